@@ -1,0 +1,1 @@
+cohort_folder(core LINKS PkgConfig::OPENBLAS)

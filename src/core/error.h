@@ -1,0 +1,35 @@
+/* Failures travel up as a status and a message; `main` prints the message, once. */
+#pragma once
+
+#include <stdbool.h>
+
+/* These are the program's exit statuses too. */
+typedef enum {
+    STATUS_OK = 0,
+    STATUS_FAILED = 1,    /* I/O, divergence */
+    STATUS_BAD_INPUT = 2, /* usage, config or data */
+    STATUS_STOPPED = 75,  /* early, with a checkpoint */
+} Status;
+
+typedef struct {
+    char message[4096]; /* names the file, the cause and the remedy */
+    bool quiet;         /* set on every rank but the first, so that a notice appears once */
+} Error;
+
+void error_set(Error *error, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Puts "CONTEXT: " before the message, for a caller that knows more about where it happened. */
+void error_prefix(Error *error, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Tells the user something on standard error, and goes on. */
+void notice(const Error *error, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* return BAD_INPUT(error, "%s: …", path); */
+#define BAD_INPUT(error, ...) (error_set(error, __VA_ARGS__), STATUS_BAD_INPUT)
+#define FAILED(error, ...) (error_set(error, __VA_ARGS__), STATUS_FAILED)
+
+#define TRY(call)               \
+    do {                        \
+        Status tried = (call);  \
+        if (tried != STATUS_OK) \
+            return tried;       \
+    } while (0)

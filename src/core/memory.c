@@ -1,0 +1,70 @@
+#include "core/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
+
+static void *or_exit(void *memory) {
+    if (memory)
+        return memory;
+    fputs("cohort: out of memory; lower run.max_resident or run.cache_mb\n", stderr);
+    exit(EXIT_FAILURE);
+}
+
+void *allocate(size_t count, size_t size) {
+    return or_exit(calloc(count ? count : 1, size));
+}
+
+void *reallocate(void *memory, size_t count, size_t size) {
+    return or_exit(reallocarray(memory, count ? count : 1, size));
+}
+
+char *format_text(const char *format, ...) {
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return or_exit(length < 0 ? NULL : text);
+}
+
+void *allocate_arena(size_t count, size_t size) {
+    size_t bytes;
+    void *memory;
+    if (__builtin_mul_overflow(count ? count : 1, size, &bytes) ||
+        posix_memalign(&memory, bytes < HUGE_PAGE ? CACHE_LINE : HUGE_PAGE, bytes) != 0)
+        return NULL;
+    if (bytes >= HUGE_PAGE)
+        madvise(memory, bytes, MADV_HUGEPAGE);
+    return memory;
+}
+
+/* Doubles a list's room whenever its count reaches a power of two. */
+static void *with_room(void *items, int count, size_t size) {
+    return count & (count - 1) ? items : reallocate(items, 2 * (size_t)count, size);
+}
+
+void numbers_append(Numbers *numbers, double value) {
+    numbers->values = with_room(numbers->values, numbers->count, sizeof(double));
+    numbers->values[numbers->count++] = value;
+}
+
+void numbers_free(Numbers *numbers) {
+    free(numbers->values);
+    *numbers = (Numbers){0};
+}
+
+void strings_append(Strings *strings, const char *text) {
+    strings->items = with_room(strings->items, strings->count, sizeof(char *));
+    strings->items[strings->count++] = format_text("%s", text);
+}
+
+void strings_free(Strings *strings) {
+    for (int i = 0; i < strings->count; i++)
+        free(strings->items[i]);
+    free(strings->items);
+    *strings = (Strings){0};
+}

@@ -1,0 +1,18 @@
+/* Allocation. Everything here is released with free(), the lists with their own functions. */
+#pragma once
+
+#include "core/types.h"
+
+/* For sizes that have been checked against a limit: these end the process if memory runs out. */
+void *allocate(size_t count, size_t size) __attribute__((returns_nonnull)); /* zeroed */
+void *reallocate(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
+char *format_text(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+
+/* For the large arrays that a config can make too large: NULL if memory runs out. Aligned for
+ * vectors, on huge pages where the system has them, and not cleared. */
+void *allocate_arena(size_t count, size_t size);
+
+void numbers_append(Numbers *numbers, double value);
+void numbers_free(Numbers *numbers);
+void strings_append(Strings *strings, const char *text); /* copies the text */
+void strings_free(Strings *strings);

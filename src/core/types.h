@@ -1,0 +1,68 @@
+/* The small value types that every folder shares. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef COHORT_F64
+typedef double real;
+#else
+typedef float real;
+#endif
+
+#define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
+
+/* One example's activations, stored [height][width][channels]. A vector is 1 × 1 × features. */
+typedef struct {
+    int height, width, channels;
+} Shape;
+
+/* What an example should be classified as. Mixup and CutMix blend in a partner's label. */
+typedef struct {
+    int label, partner_label;
+    double partner_share; /* 0 for an unmixed example */
+} Target;
+
+/* Lists that own their memory. */
+typedef struct {
+    double *values;
+    int count;
+} Numbers;
+
+typedef struct {
+    char **items;
+    int count;
+} Strings;
+
+/* The spellings of choice `index`, separated by spaces with the usual one first, or NULL past the
+ * last choice. Each table of choices gives the config parser one of these. */
+typedef const char *ChoiceNames(int index);
+
+/* Processes that work together, as seen by code that knows no MPI. */
+typedef struct Peers {
+    int rank, count;
+    /* Replaces `values` by their sum over the peers. All of them call it, with the same count. */
+    void (*sum)(struct Peers *peers, double *values, size_t count);
+} Peers;
+
+static inline size_t shape_size(Shape shape) {
+    return (size_t)shape.height * shape.width * shape.channels;
+}
+
+static inline int min_int(int a, int b) {
+    return a < b ? a : b;
+}
+
+static inline int max_int(int a, int b) {
+    return a > b ? a : b;
+}
+
+static inline int divide_up(int a, int b) {
+    return (a + b - 1) / b;
+}
+
+/* Where part `part` of `parts` nearly equal ones begins, among `total` items. */
+static inline int share_start(int total, int part, int parts) {
+    return (int)((int64_t)total * part / parts);
+}

@@ -1,0 +1,90 @@
+/* From the files that a config names to batches of normalised images. */
+#pragma once
+
+#include "core/error.h"
+#include "core/types.h"
+
+typedef enum { ORDER_SHUFFLE, ORDER_SEQUENTIAL, ORDER_BALANCED, ORDER_BY_CLASS } Order;
+ChoiceNames order_names;
+
+typedef enum {
+    AUGMENT_CROP,
+    AUGMENT_FLIP,
+    AUGMENT_VFLIP,
+    AUGMENT_RESIZED_CROP,
+    AUGMENT_ERASE,
+    AUGMENT_MIXUP,
+    AUGMENT_CUTMIX,
+} Augmentation;
+ChoiceNames augmentation_names;
+
+typedef enum { INTERPOLATION_BILINEAR, INTERPOLATION_BICUBIC } Interpolation;
+ChoiceNames interpolation_names;
+
+typedef struct {
+    char *train, *val; /* NULL: none */
+    struct {
+        int examples, size, channels, classes;
+    } synthetic;
+    int channels;        /* 0: from the data */
+    double val_fraction; /* 0: none */
+    Order order;
+    int class_run;
+    unsigned augment;  /* bit 1 << Augmentation */
+    Numbers mean, std; /* empty: from the training set */
+    int resize, size;  /* 0: native */
+    Interpolation interpolation;
+    bool exif_orientation, skip_unreadable;
+} DataConfig;
+
+/* What the caller needs of the data, and what it already knows. */
+typedef struct {
+    bool train, val;     /* which sets to open; `val` may turn out not to exist */
+    int classes;         /* if not 0, labels must lie below it */
+    Strings class_names; /* if not empty, a trained model's: named classes are matched to them */
+    Shape shape;         /* if not zero, the input that a trained model was made for */
+    int cache_mb;        /* 0: auto */
+    int threads;
+    Peers *peers; /* share the first pass over the files; NULL alone */
+} DataRequest;
+
+typedef struct Source Source;
+
+typedef struct {
+    int count;            /* 0: there is no such set */
+    int *labels;          /* [count] */
+    uint32_t fingerprint; /* of pixels and labels: the same for any rank count, path and cache */
+    Source *source;
+    int *members; /* [count] indices into the source, which two sets may share */
+} Dataset;
+
+typedef struct {
+    const DataConfig *config;
+    Dataset train, val;
+    Shape shape; /* of an example as the net sees it */
+    int classes;
+    Strings class_names; /* [classes]; the labels' numbers where the data has no names */
+    int threads;
+} Data;
+
+/* Opens and checks the sets, and fills in `channels`, `mean` and `std` where the config leaves
+ * them to the data. Every peer calls it. Call data_close whatever it returns. */
+Status data_open(Data *data, DataConfig *config, const DataRequest *request, Error *error);
+void data_close(Data *data);
+
+/* One epoch's ordering of a set. order: [set->count] */
+void data_order(int *order, const Dataset *set, Order kind, int class_run, uint32_t seed,
+                int epoch);
+
+/* How examples are drawn from a set. */
+typedef struct {
+    const int *order; /* the example at each position; NULL: file order */
+    bool augment;     /* as in training, which needs the fields below */
+    uint32_t seed;
+    int epoch;
+    int step_batch; /* mixing partners come from the same step; 0: no mixing */
+} Draw;
+
+/* Loads the examples at `count` positions. images: [count][height][width][channels] */
+Status data_load(const Data *data, const Dataset *set, const Draw *draw, const int *positions,
+                 int count, real *images, Target *targets, Error *error);

@@ -1,0 +1,1 @@
+cohort_folder(io USES core LINKS HDF5::HDF5 PkgConfig::JANSSON ZLIB::ZLIB)

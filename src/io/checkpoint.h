@@ -1,0 +1,51 @@
+/* Checkpoints: plain HDF5, versioned, checksummed and replaced atomically. See docs/checkpoints.md.
+ */
+#pragma once
+
+#include "core/array.h"
+#include "core/error.h"
+
+enum { CHECKPOINT_FORMAT_VERSION = 1 };
+
+/* The file's groups of tensors. */
+typedef enum {
+    SECTION_PARAMETERS,     /* /parameters/NAME */
+    SECTION_BUFFERS,        /* /buffers/NAME */
+    SECTION_OPTIMIZER,      /* /optimizer/NAME.momentum_buffer and the like */
+    SECTION_EMA_PARAMETERS, /* /ema/parameters/NAME, only with optim.ema */
+    SECTION_EMA_BUFFERS,    /* /ema/buffers/NAME */
+    SECTION_COUNT,
+} Section;
+
+/* Everything but the tensors. */
+typedef struct {
+    int step, total_steps; /* updates done, and in the whole run */
+    double epoch;          /* epochs done */
+    double best_top1;      /* of the evaluations so far; -1 before the first */
+    char *config;          /* YAML */
+    Strings class_names;
+    Shape input;
+    Numbers mean, std;
+    uint32_t train_fingerprint, val_fingerprint;
+} CheckpointInfo;
+
+typedef struct {
+    int format_version; /* 0: a file of weights alone, with no `info` */
+    CheckpointInfo info;
+    Arrays sections[SECTION_COUNT];
+} Checkpoint;
+
+/* Reads and verifies the whole file. Call checkpoint_free whatever these return. */
+Status checkpoint_read(Checkpoint *checkpoint, const char *path, Error *error);
+/* The same for initial weights: a checkpoint, any HDF5 file with /parameters and /buffers, or
+ * safetensors, whose tensors all go into SECTION_PARAMETERS. */
+Status weights_read(Checkpoint *checkpoint, const char *path, Error *error);
+void checkpoint_free(Checkpoint *checkpoint);
+
+/* Writes one tensor at a time, so that saving needs no second copy of the model. A failure is
+ * remembered and reported by checkpoint_commit, which also frees the writer. */
+typedef struct CheckpointWriter CheckpointWriter;
+CheckpointWriter *checkpoint_create(const char *path, const CheckpointInfo *info);
+void checkpoint_put(CheckpointWriter *writer, Section section, const Array *array);
+/* If `previous` is not NULL, the file that is replaced lives on under that name. */
+Status checkpoint_commit(CheckpointWriter *writer, const char *previous, Error *error);

@@ -1,0 +1,94 @@
+#include "io/files.h"
+
+#include "core/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+Status file_read(const char *path, size_t limit, char **bytes, size_t *size, Error *error) {
+    FILE *file = fopen(path, "rb");
+    if (!file)
+        return BAD_INPUT(error, "cannot open %s: %s; check the path", path, strerror(errno));
+    char *content = NULL;
+    size_t length = 0, room = 1 << 15;
+    do { /* a pipe has no size to ask for */
+        room *= 2;
+        content = reallocate(content, room + 1, 1);
+        length += fread(content + length, 1, room - length, file);
+    } while (length == room && length <= limit);
+    Status status = STATUS_OK;
+    if (ferror(file))
+        status = BAD_INPUT(error, "cannot read %s: %s; check the path", path, strerror(errno));
+    else if (length > limit)
+        status = BAD_INPUT(error, "%s is over the limit of %zu bytes; is it the right file?", path,
+                           limit);
+    fclose(file);
+    if (status != STATUS_OK) {
+        free(content);
+        return status;
+    }
+    content[length] = '\0';
+    *bytes = content;
+    *size = length;
+    return STATUS_OK;
+}
+
+Status folder_create(const char *path, Error *error) {
+    char *parent = format_text("%s/", path);
+    Status status = STATUS_OK;
+    for (char *slash = strchr(parent + 1, '/'); slash && !status; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (mkdir(parent, 0777) != 0 && errno != EEXIST)
+            status = FAILED(error, "cannot create the folder %s: %s; choose another place", parent,
+                            strerror(errno));
+        *slash = '/';
+    }
+    free(parent);
+    return status;
+}
+
+char *file_temporary_name(const char *path) {
+    return format_text("%s.partial", path);
+}
+
+static Status cannot_write(const char *path, Error *error) {
+    return FAILED(error, "cannot write %s: %s; check the folder, its permissions and its space",
+                  path, strerror(errno));
+}
+
+static bool sync_path(const char *path) {
+    int descriptor = open(path, O_RDONLY);
+    if (descriptor < 0)
+        return false;
+    bool synced = fsync(descriptor) == 0;
+    return close(descriptor) == 0 && synced;
+}
+
+Status file_commit(const char *path, Status written, Error *error) {
+    char *temporary = file_temporary_name(path);
+    if (written == STATUS_OK && (!sync_path(temporary) || rename(temporary, path) != 0))
+        written = cannot_write(path, error);
+    if (written == STATUS_OK)
+        sync_path(dirname(temporary)); /* not every file system can, and the file is whole */
+    else
+        unlink(temporary);
+    free(temporary);
+    return written;
+}
+
+Status file_write(const char *path, const void *bytes, size_t size, Error *error) {
+    char *temporary = file_temporary_name(path);
+    FILE *file = fopen(temporary, "wb");
+    free(temporary);
+    if (!file)
+        return cannot_write(path, error);
+    bool written = fwrite(bytes, 1, size, file) == size;
+    written = fclose(file) == 0 && written;
+    return file_commit(path, written ? STATUS_OK : cannot_write(path, error), error);
+}

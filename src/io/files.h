@@ -1,0 +1,20 @@
+/* Whole files, read at once or replaced at once. */
+#pragma once
+
+#include "core/error.h"
+#include "core/types.h"
+
+/* The file's bytes and a NUL, for the caller to free. A file over `limit` bytes is refused. */
+Status file_read(const char *path, size_t limit, char **bytes, size_t *size, Error *error);
+
+/* Like `mkdir -p`. */
+Status folder_create(const char *path, Error *error);
+
+/* An output is written under a temporary name beside it, and appears only when complete. */
+char *file_temporary_name(const char *path);
+/* If `written` is STATUS_OK, syncs the temporary file and renames it to `path`; if not, removes it
+ * and returns `written`. */
+Status file_commit(const char *path, Status written, Error *error);
+
+/* Writes and commits. */
+Status file_write(const char *path, const void *bytes, size_t size, Error *error);

@@ -1,0 +1,1 @@
+cohort_folder(models USES core)
