@@ -57,7 +57,7 @@ char *file_temporary_name(const char *path) {
     return format_text("%s.partial", path);
 }
 
-static Status cannot_write(const char *path, Error *error) {
+Status file_cannot_write(const char *path, Error *error) {
     return FAILED(error, "cannot write %s: %s; check the folder, its permissions and its space",
                   path, strerror(errno));
 }
@@ -73,7 +73,7 @@ static bool sync_path(const char *path) {
 Status file_commit(const char *path, Status written, Error *error) {
     char *temporary = file_temporary_name(path);
     if (written == STATUS_OK && (!sync_path(temporary) || rename(temporary, path) != 0))
-        written = cannot_write(path, error);
+        written = file_cannot_write(path, error);
     if (written == STATUS_OK)
         sync_path(dirname(temporary)); /* not every file system can, and the file is whole */
     else
@@ -87,8 +87,8 @@ Status file_write(const char *path, const void *bytes, size_t size, Error *error
     FILE *file = fopen(temporary, "wb");
     free(temporary);
     if (!file)
-        return cannot_write(path, error);
+        return file_cannot_write(path, error);
     bool written = fwrite(bytes, 1, size, file) == size;
     written = fclose(file) == 0 && written;
-    return file_commit(path, written ? STATUS_OK : cannot_write(path, error), error);
+    return file_commit(path, written ? STATUS_OK : file_cannot_write(path, error), error);
 }

@@ -18,3 +18,6 @@ Status file_commit(const char *path, Status written, Error *error);
 
 /* Writes and commits. */
 Status file_write(const char *path, const void *bytes, size_t size, Error *error);
+
+/* The failure of a write to `path`, with errno as its cause. */
+Status file_cannot_write(const char *path, Error *error);

@@ -1,0 +1,290 @@
+#include "io/hdf5_file.h"
+
+#include "core/memory.h"
+#include "io/files.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    MAX_STRINGS = 1 << 24,
+    MAX_STRING_BYTES = 1 << 30,
+    MAX_COMPACT_BYTES = 16 << 10,
+};
+
+static void start_library(void) {
+    H5dont_atexit(); /* its clean-up crashes after a failed write */
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+}
+
+static hid_t file_access(void) {
+    start_library();
+    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+    H5Pset_file_locking(access, false, true); /* files are replaced, never changed in place */
+    H5Pset_fclose_degree(access, H5F_CLOSE_STRONG);
+    return access;
+}
+
+bool hdf5_recognise(const char *path) {
+    start_library();
+    return H5Fis_hdf5(path) > 0;
+}
+
+Status hdf5_open(const char *path, hid_t *file, Error *error) {
+    *file = H5I_INVALID_HID;
+    if (access(path, R_OK) != 0)
+        return BAD_INPUT(error, "cannot open %s: %s; check the path", path, strerror(errno));
+    if (!hdf5_recognise(path))
+        return BAD_INPUT(error, "%s is not an HDF5 file, or is damaged; is it the right file?",
+                         path);
+    hid_t list = file_access();
+    *file = H5Fopen(path, H5F_ACC_RDONLY, list);
+    H5Pclose(list);
+    if (*file < 0)
+        return BAD_INPUT(error,
+                         "%s is truncated, damaged or still open for writing; close the program "
+                         "that writes it, or use another copy",
+                         path);
+    return STATUS_OK;
+}
+
+hid_t hdf5_timeless(hid_t list_class) {
+    hid_t list = H5Pcreate(list_class);
+    H5Pset_obj_track_times(list, false);
+    return list;
+}
+
+hid_t hdf5_create(const char *path) {
+    hid_t access = file_access(), creation = hdf5_timeless(H5P_FILE_CREATE);
+    H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110); /* checksums all metadata */
+    char *temporary = file_temporary_name(path);
+    hid_t file = H5Fcreate(temporary, H5F_ACC_TRUNC, creation, access);
+    free(temporary);
+    H5Pclose(creation);
+    H5Pclose(access);
+    return file;
+}
+
+Status hdf5_finish(hid_t file, bool written, const char *path, Error *error) {
+    if (file >= 0 && H5Fclose(file) >= 0 && written)
+        return STATUS_OK;
+    return file_cannot_write(path, error);
+}
+
+static Status refuse(hid_t file, const char *name, const char *problem, Error *error) {
+    char path[PATH_MAX] = "";
+    H5Fget_name(file, path, sizeof path);
+    return BAD_INPUT(error, "%s: %s %s", path, name, problem);
+}
+
+static const char DAMAGED[] = "is damaged; use another copy of the file";
+static const char ELSEWHERE[] = "is kept in another file, which is not read; copy the data itself "
+                                "into this one";
+
+static herr_t refuse_link(const char *parent_file, const char *parent_group, const char *file,
+                          const char *object, unsigned *flags, hid_t access, void *leads_out) {
+    (void)parent_file, (void)parent_group, (void)file, (void)object, (void)flags, (void)access;
+    *(bool *)leads_out = true;
+    return -1;
+}
+
+/* An access list under which no path leaves the file, not even by way of a soft link. */
+static hid_t link_access(bool *leads_out) {
+    hid_t access = H5Pcreate(H5P_LINK_ACCESS);
+    H5Pset_elink_cb(access, refuse_link, leads_out);
+    return access;
+}
+
+bool hdf5_has(hid_t file, const char *name) {
+    bool leads_out = false;
+    hid_t access = link_access(&leads_out);
+    bool exists = H5Lexists(file, name, access) > 0;
+    H5Pclose(access);
+    return exists || leads_out;
+}
+
+static Status open_object(hid_t file, const char *name, H5I_type_t type, hid_t *id, Error *error) {
+    bool leads_out = false;
+    hid_t access = link_access(&leads_out);
+    *id = H5Oopen(file, name, access);
+    H5Pclose(access);
+    if (leads_out)
+        return refuse(file, name, ELSEWHERE, error);
+    if (*id < 0)
+        return refuse(file, name,
+                      hdf5_has(file, name) ? DAMAGED : "is missing; is it the right file?", error);
+    if (H5Iget_type(*id) == type)
+        return STATUS_OK;
+    H5Oclose(*id);
+    return refuse(file, name, type == H5I_GROUP ? "must be a group" : "must be a data set", error);
+}
+
+static herr_t append_member(hid_t group, const char *name, const H5L_info_t *link, void *members) {
+    (void)group, (void)link;
+    strings_append(members, name);
+    return 0;
+}
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+Status hdf5_list(hid_t file, const char *name, Strings *members, Error *error) {
+    hid_t group;
+    TRY(open_object(file, name, H5I_GROUP, &group, error));
+    /* Asked for any other order, HDF5 1.10 frees wild pointers when the group is damaged. */
+    herr_t listed = H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, append_member, members);
+    H5Gclose(group);
+    if (members->count)
+        qsort(members->items, members->count, sizeof *members->items, compare_names);
+    return listed < 0 ? refuse(file, name, DAMAGED, error) : STATUS_OK;
+}
+
+static Status check_filters(hid_t file, const char *name, hid_t creation, Error *error) {
+    for (int i = 0; i < H5Pget_nfilters(creation); i++) {
+        char filter[64] = "", problem[256];
+        H5Z_filter_t id =
+            H5Pget_filter2(creation, i, NULL, NULL, NULL, sizeof filter, filter, NULL);
+        if (H5Zfilter_avail(id) > 0)
+            continue;
+        snprintf(problem, sizeof problem,
+                 "needs the filter \"%s\" (%d), which this HDF5 library lacks; write it with "
+                 "compression=\"gzip\" or none",
+                 filter, id);
+        return refuse(file, name, problem, error);
+    }
+    return STATUS_OK;
+}
+
+/* HDF5 reads whatever was never written as zeros. */
+static bool is_written(const Hdf5Dataset *dataset, hid_t creation, hid_t space) {
+    if (H5Sget_simple_extent_npoints(space) == 0)
+        return H5Sget_simple_extent_type(space) != H5S_NULL;
+    if (H5Pget_layout(creation) != H5D_CHUNKED)
+        return H5Dget_storage_size(dataset->id) > 0;
+    hsize_t chunk[H5S_MAX_RANK], stored = 0;
+    if (H5Pget_chunk(creation, H5S_MAX_RANK, chunk) != dataset->rank ||
+        H5Dget_num_chunks(dataset->id, space, &stored) < 0)
+        return false;
+    double needed = 1;
+    for (int axis = 0; axis < dataset->rank; axis++) {
+        hsize_t along = (dataset->shape[axis] - 1) / chunk[axis] + 1;
+        needed *= (double)along;
+    }
+    return (double)stored >= needed;
+}
+
+static Status describe(hid_t file, const char *name, Hdf5Dataset *dataset, hid_t creation,
+                       Error *error) {
+    if (H5Pget_layout(creation) == H5D_VIRTUAL || H5Pget_external_count(creation) > 0)
+        return refuse(file, name, ELSEWHERE, error); /* before its extent, which opens them */
+    TRY(check_filters(file, name, creation, error));
+    hid_t type = H5Dget_type(dataset->id), space = H5Dget_space(dataset->id);
+    dataset->kind = H5Tget_class(type);
+    dataset->element_size = H5Tget_size(type);
+    dataset->is_signed = dataset->kind == H5T_INTEGER && H5Tget_sign(type) == H5T_SGN_2;
+    dataset->rank = H5Sget_simple_extent_dims(space, dataset->shape, NULL);
+    bool written = dataset->rank >= 0 && is_written(dataset, creation, space);
+    H5Sclose(space);
+    H5Tclose(type);
+    return written ? STATUS_OK
+                   : refuse(file, name, "was created but not wholly written; write the file again",
+                            error);
+}
+
+Status hdf5_open_dataset(hid_t file, const char *name, Hdf5Dataset *dataset, Error *error) {
+    hid_t id;
+    *dataset = (Hdf5Dataset){.id = H5I_INVALID_HID};
+    TRY(open_object(file, name, H5I_DATASET, &id, error));
+    dataset->id = id;
+    hid_t creation = H5Dget_create_plist(id);
+    Status status = describe(file, name, dataset, creation, error);
+    H5Pclose(creation);
+    if (status != STATUS_OK) {
+        H5Dclose(id);
+        dataset->id = H5I_INVALID_HID;
+    }
+    return status;
+}
+
+static bool read_variable_strings(hid_t dataset, hid_t type, size_t count, Strings *strings) {
+    char **texts = allocate(count, sizeof *texts);
+    bool read = H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, texts) >= 0;
+    for (size_t i = 0; read && i < count; i++) {
+        strings_append(strings, texts[i] ? texts[i] : "");
+        H5free_memory(texts[i]);
+    }
+    free(texts);
+    return read;
+}
+
+static bool read_fixed_strings(hid_t dataset, hid_t type, size_t count, Strings *strings) {
+    size_t width = H5Tget_size(type) + 1;
+    H5Tset_size(type, width);
+    H5Tset_strpad(type, H5T_STR_NULLTERM);
+    char *texts = allocate(count, width);
+    bool read = H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, texts) >= 0;
+    for (size_t i = 0; read && i < count; i++)
+        strings_append(strings, texts + i * width);
+    free(texts);
+    return read;
+}
+
+Status hdf5_read_strings(hid_t file, const char *name, Strings *strings, Error *error) {
+    Hdf5Dataset dataset;
+    TRY(hdf5_open_dataset(file, name, &dataset, error));
+    size_t count = dataset.rank ? dataset.shape[0] : 1;
+    hid_t type = H5Dget_type(dataset.id);
+    const char *problem = NULL;
+    if (dataset.kind != H5T_STRING || dataset.rank > 1)
+        problem = "must be a list of strings";
+    else if (count > MAX_STRINGS || count * dataset.element_size > MAX_STRING_BYTES)
+        problem = "is over the limit of 16 million strings or 1 GiB; is it the right file?";
+    else if (H5Tis_variable_str(type) > 0 ? !read_variable_strings(dataset.id, type, count, strings)
+                                          : !read_fixed_strings(dataset.id, type, count, strings))
+        problem = DAMAGED;
+    H5Tclose(type);
+    H5Dclose(dataset.id);
+    return problem ? refuse(file, name, problem, error) : STATUS_OK;
+}
+
+bool hdf5_write(hid_t file, const char *name, hid_t type, int rank, const hsize_t *shape,
+                const void *data) {
+    hid_t space = H5Screate_simple(rank, shape, NULL), creation = hdf5_timeless(H5P_DATASET_CREATE);
+    size_t bytes = H5Sget_simple_extent_npoints(space) * H5Tget_size(type);
+    if (bytes <= MAX_COMPACT_BYTES) {
+        H5Pset_layout(creation, H5D_COMPACT); /* inside the header, which has a checksum */
+    } else if (rank > 0) {
+        H5Pset_chunk(creation, rank, shape);
+        H5Pset_fletcher32(creation);
+    }
+    hid_t dataset = H5Dcreate2(file, name, type, space, H5P_DEFAULT, creation, H5P_DEFAULT);
+    bool written = !bytes || H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, data) >= 0;
+    written = H5Dclose(dataset) >= 0 && written;
+    H5Pclose(creation);
+    H5Sclose(space);
+    return written;
+}
+
+bool hdf5_write_strings(hid_t file, const char *name, const Strings *strings, int rank) {
+    hsize_t count = strings->count;
+    size_t width = 1;
+    for (size_t i = 0; i < count; i++)
+        if (strlen(strings->items[i]) > width)
+            width = strlen(strings->items[i]);
+    char *texts = allocate(count, width);
+    for (size_t i = 0; i < count; i++)
+        strncpy(texts + i * width, strings->items[i], width);
+    hid_t type = H5Tcopy(H5T_C_S1);
+    H5Tset_size(type, width);
+    H5Tset_strpad(type, H5T_STR_NULLPAD);
+    H5Tset_cset(type, H5T_CSET_UTF8);
+    bool written = hdf5_write(file, name, type, rank, &count, texts);
+    H5Tclose(type);
+    free(texts);
+    return written;
+}
