@@ -16,6 +16,7 @@ typedef enum {
     SECTION_EMA_BUFFERS,    /* /ema/buffers/NAME */
     SECTION_COUNT,
 } Section;
+const char *section_name(Section section); /* "parameters", "ema/buffers" */
 
 /* Everything but the tensors. */
 typedef struct {
@@ -42,10 +43,15 @@ Status checkpoint_read(Checkpoint *checkpoint, const char *path, Error *error);
 Status weights_read(Checkpoint *checkpoint, const char *path, Error *error);
 void checkpoint_free(Checkpoint *checkpoint);
 
-/* Writes one tensor at a time, so that saving needs no second copy of the model. A failure is
- * remembered and reported by checkpoint_commit, which also frees the writer. */
+/* Writes one tensor at a time, so that saving needs no second copy of the model. A failure, or a
+ * value that is not finite, is reported by checkpoint_commit, which also frees the writer. */
 typedef struct CheckpointWriter CheckpointWriter;
 CheckpointWriter *checkpoint_create(const char *path, const CheckpointInfo *info);
 void checkpoint_put(CheckpointWriter *writer, Section section, const Array *array);
 /* If `previous` is not NULL, the file that is replaced lives on under that name. */
 Status checkpoint_commit(CheckpointWriter *writer, const char *previous, Error *error);
+/* Frees the writer, and leaves the files as they were. */
+void checkpoint_discard(CheckpointWriter *writer);
+
+/* Creates, puts and commits, for a checkpoint that is in memory. */
+Status checkpoint_write(const Checkpoint *checkpoint, const char *path, Error *error);

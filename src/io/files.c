@@ -62,7 +62,7 @@ Status file_cannot_write(const char *path, Error *error) {
                   path, strerror(errno));
 }
 
-static bool sync_path(const char *path) {
+bool file_sync(const char *path) {
     int descriptor = open(path, O_RDONLY);
     if (descriptor < 0)
         return false;
@@ -72,10 +72,10 @@ static bool sync_path(const char *path) {
 
 Status file_commit(const char *path, Status written, Error *error) {
     char *temporary = file_temporary_name(path);
-    if (written == STATUS_OK && (!sync_path(temporary) || rename(temporary, path) != 0))
+    if (written == STATUS_OK && (!file_sync(temporary) || rename(temporary, path) != 0))
         written = file_cannot_write(path, error);
     if (written == STATUS_OK)
-        sync_path(dirname(temporary)); /* not every file system can, and the file is whole */
+        file_sync(dirname(temporary)); /* not every file system can, and the file is whole */
     else
         unlink(temporary);
     free(temporary);

@@ -7,6 +7,9 @@
 /* The file's bytes and a NUL, for the caller to free. A file over `limit` bytes is refused. */
 Status file_read(const char *path, size_t limit, char **bytes, size_t *size, Error *error);
 
+/* Waits until a file or folder is on the disk. */
+bool file_sync(const char *path);
+
 /* Like `mkdir -p`. */
 Status folder_create(const char *path, Error *error);
 

@@ -222,7 +222,8 @@ static bool read_variable_strings(hid_t dataset, hid_t type, size_t count, Strin
     return read;
 }
 
-static bool read_fixed_strings(hid_t dataset, hid_t type, size_t count, Strings *strings) {
+static bool read_fixed_strings(hid_t dataset, hid_t stored, size_t count, Strings *strings) {
+    hid_t type = H5Tcopy(stored);
     size_t width = H5Tget_size(type) + 1;
     H5Tset_size(type, width);
     H5Tset_strpad(type, H5T_STR_NULLTERM);
@@ -231,6 +232,7 @@ static bool read_fixed_strings(hid_t dataset, hid_t type, size_t count, Strings 
     for (size_t i = 0; read && i < count; i++)
         strings_append(strings, texts + i * width);
     free(texts);
+    H5Tclose(type);
     return read;
 }
 

@@ -1,0 +1,27 @@
+/* What the reader and the writer of checkpoints share. Private to this folder. */
+#pragma once
+
+#include "io/checkpoint.h"
+#include "io/hdf5_file.h"
+#include "io/tensors.h"
+
+extern const char *const SECTION_GROUPS[SECTION_COUNT];
+
+/* The numbers of CheckpointInfo that are attributes of the root. */
+typedef struct {
+    const char *name;
+    hid_t type;
+    size_t offset;
+} Attribute;
+enum { ATTRIBUTE_COUNT = 6 };
+Attribute checkpoint_attribute(int index);
+
+hid_t element_hdf5_type(ElementType type);
+
+/* A file's checksum is the sum of these, so the order of its tensors does not matter. It covers
+ * what HDF5's own checksums let through: edits, and chunks that are wholly zero. */
+uint32_t info_checksum(const CheckpointInfo *info);
+uint32_t array_checksum(Section section, const Array *array);
+
+/* weights_read's part for HDF5 files. */
+Status weights_read_hdf5(Checkpoint *checkpoint, const char *path, Error *error);

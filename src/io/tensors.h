@@ -1,0 +1,13 @@
+/* What holds for a tensor in a file of any format. */
+#pragma once
+
+#include "core/array.h"
+#include "core/error.h"
+
+enum { MAX_TENSOR_SIZE = 1 << 29 }; /* values */
+
+const char *element_name(ElementType type); /* as NumPy has it: "float32" */
+
+bool array_is_finite(const Array *array);
+/* Refuses one that is not, as `name` in the file `path`. */
+Status array_check_finite(const Array *array, const char *name, const char *path, Error *error);
