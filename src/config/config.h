@@ -12,6 +12,18 @@ typedef enum { STATS_RUNNING, STATS_PRECISE, STATS_BATCH, STATS_ADAPT, STATS_RES
 enum { EVAL_STATS_COUNT = STATS_RESET + 1 };
 ChoiceNames eval_stats_names;
 
+typedef struct {
+    EvalStats kinds[EVAL_STATS_COUNT];
+    int count;
+} EvalStatsList;
+
+typedef struct {
+    bool balanced;
+    Numbers list;
+} ClassWeights;
+
+enum { MAX_STEP_BATCH = 1 << 24 };
+
 /* A number that may be `auto` or `none` is then 0, a text NULL, and a list empty. */
 typedef struct {
     ModelConfig model;
@@ -22,10 +34,7 @@ typedef struct {
     DataConfig data;
     struct {
         double label_smoothing;
-        struct {
-            bool balanced;
-            Numbers list;
-        } class_weights;
+        ClassWeights class_weights;
     } loss;
     OptimizerConfig optim;
     ScheduleConfig schedule;
@@ -35,10 +44,7 @@ typedef struct {
     } train;
     struct {
         double every;
-        struct {
-            EvalStats kinds[EVAL_STATS_COUNT];
-            int count;
-        } stats;
+        EvalStatsList stats;
         int precise_examples, norm_batch;
         double adapt_prior;
     } eval;
@@ -57,6 +63,10 @@ Status config_load(Config *config, const char *path, const Strings *overrides, E
 Status config_parse(Config *config, const char *text, const char *origin, const Strings *overrides,
                     Error *error);
 void config_free(Config *config);
+
+/* The checks of keys together. Loading makes them, but some wait for batch.devices and
+ * model.classes: call this again once those are filled in. */
+Status config_check(const Config *config, Error *error);
 
 /* YAML that loads to the same config, for the caller to free. */
 char *config_dump(const Config *config);

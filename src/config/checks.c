@@ -1,0 +1,86 @@
+/* Combinations of keys that make no sense, as far as that shows without the data or the model. */
+#include "config/config.h"
+
+static bool augments(const Config *config, Augmentation augmentation) {
+    return config->data.augment & 1U << augmentation;
+}
+
+static Status check_batch(const Config *config, Error *error) {
+    int per_device = config->batch.per_device, devices = config->batch.devices;
+    int accumulate = config->batch.accumulate, sync_devices = config->norm.sync_devices;
+    double step_batch = (double)per_device * max_int(devices, 1) * accumulate;
+    if (step_batch > MAX_STEP_BATCH)
+        return BAD_INPUT(
+            error,
+            "batch.per_device × batch.devices × batch.accumulate is %d × %d × %d, over "
+            "the limit of %d examples a step; lower one of them",
+            per_device, max_int(devices, 1), accumulate, MAX_STEP_BATCH);
+    if (devices && sync_devices && devices % sync_devices)
+        return BAD_INPUT(error,
+                         "norm.sync_devices is %d, which does not divide batch.devices, %d; change "
+                         "one of them",
+                         sync_devices, devices);
+    if (devices && step_batch == 1 &&
+        (augments(config, AUGMENT_MIXUP) || augments(config, AUGMENT_CUTMIX)))
+        return BAD_INPUT(error, "data.augment mixes the examples of a step, but the step batch is "
+                                "1; raise batch.per_device, or leave out mixup and cutmix");
+    return STATUS_OK;
+}
+
+static Status check_model(const Config *config, Error *error) {
+    if (config->model.zero_init_residual && config->norm.type == NORM_FROZEN && !config->model.init)
+        return BAD_INPUT(error, "with model.zero_init_residual, norm.type=frozen would hold every "
+                                "residual branch at zero for ever; change one of them");
+    return STATUS_OK;
+}
+
+static Status check_data(const Config *config, Error *error) {
+    const DataConfig *data = &config->data;
+    if (augments(config, AUGMENT_CROP) && augments(config, AUGMENT_RESIZED_CROP))
+        return BAD_INPUT(error, "data.augment has crop and resized_crop, and each cuts the image; "
+                                "keep one");
+    if (data->resize && data->size > data->resize)
+        return BAD_INPUT(error,
+                         "data.size, %d, cannot be cut from a short side of data.resize, %d; lower "
+                         "data.size or raise data.resize",
+                         data->size, data->resize);
+    if (data->mean.count > 1 && data->std.count > 1 && data->mean.count != data->std.count)
+        return BAD_INPUT(error,
+                         "data.mean has %d values and data.std has %d; give one for each channel",
+                         data->mean.count, data->std.count);
+    return STATUS_OK;
+}
+
+static Status check_loss(const Config *config, Error *error) {
+    const Numbers *weights = &config->loss.class_weights.list;
+    if (!weights->count)
+        return STATUS_OK;
+    if (config->model.classes && weights->count != config->model.classes)
+        return BAD_INPUT(error,
+                         "loss.class_weights has %d values for %d classes; give one for each class",
+                         weights->count, config->model.classes);
+    for (int i = 0; i < weights->count; i++)
+        if (weights->values[i] > 0)
+            return STATUS_OK;
+    return BAD_INPUT(error, "loss.class_weights are all 0; give some class a weight");
+}
+
+static Status check_update(const Config *config, Error *error) {
+    if (config->optim.nesterov && config->optim.type != OPTIMIZER_SGD)
+        return BAD_INPUT(error, "optim.nesterov needs optim.type=sgd, not %s; change one of them",
+                         choice_name(optimizer_type_names, config->optim.type).text);
+    if (config->optim.nesterov && config->optim.momentum == 0)
+        return BAD_INPUT(error, "optim.nesterov needs optim.momentum above 0; change one of them");
+    if (config->schedule.type == SCHEDULE_STEP && !config->schedule.milestones.count)
+        return BAD_INPUT(error, "schedule.type=step needs schedule.milestones, the epochs at which "
+                                "the rate drops, such as [30, 60]");
+    return STATUS_OK;
+}
+
+Status config_check(const Config *config, Error *error) {
+    TRY(check_batch(config, error));
+    TRY(check_model(config, error));
+    TRY(check_data(config, error));
+    TRY(check_loss(config, error));
+    return check_update(config, error);
+}

@@ -1,0 +1,45 @@
+#include "config/conditions.h"
+
+#include <string.h>
+
+/* Defines a condition from an expression in `config`. */
+#define CONDITION(name, expression, text)            \
+    static bool holds_##name(const Config *config) { \
+        return expression;                           \
+    }                                                \
+    const Condition name = {holds_##name, text}
+
+static bool is_resnet(const Config *config) {
+    return strcmp(choice_name(architecture_names, config->model.arch).text, "mlp") != 0;
+}
+
+static bool is_synthetic(const char *source) {
+    return source && strcmp(source, "synthetic") == 0;
+}
+
+CONDITION(WITH_RESNET, is_resnet(config), "to a ResNet");
+CONDITION(WITH_NORMED_RESNET, is_resnet(config) && config->norm.type != NORM_NONE,
+          "to a ResNet whose `norm.type` is not `none`");
+CONDITION(WITH_INIT, config->model.init != NULL, "with `model.init`");
+
+CONDITION(WITH_NORM, config->norm.type != NORM_NONE, "when `norm.type` is not `none`");
+CONDITION(WITH_SYNC, config->norm.type == NORM_SYNC, "to the `sync` norm");
+CONDITION(WITH_GROUP, config->norm.type == NORM_GROUP, "to the `group` norm");
+CONDITION(WITH_RENORM, config->norm.type == NORM_RENORM, "to the `renorm` norm");
+CONDITION(WITH_BATCH_STATISTICS, norm_kind(config->norm.type)->pools_examples,
+          "to the `batch`, `sync` and `renorm` norms");
+CONDITION(WITH_STORED_STATISTICS, norm_kind(config->norm.type)->has_buffers,
+          "to the `batch`, `sync`, `renorm` and `frozen` norms");
+
+CONDITION(WITH_SYNTHETIC, is_synthetic(config->data.train) || is_synthetic(config->data.val),
+          "to `synthetic` data");
+CONDITION(WITH_BY_CLASS, config->data.order == ORDER_BY_CLASS, "with `data.order=by_class`");
+CONDITION(WITH_SCALING,
+          config->data.resize || config->data.size ||
+              (config->data.augment & 1U << AUGMENT_RESIZED_CROP),
+          "with `data.resize`, `data.size` or `resized_crop`");
+CONDITION(WITH_VALIDATION, config->data.val || config->data.val_fraction > 0,
+          "with `data.val` or `data.val_fraction`");
+
+CONDITION(WITH_DECAY, config->optim.weight_decay > 0, "when `optim.weight_decay` is above 0");
+CONDITION(WITH_STEP_SCHEDULE, config->schedule.type == SCHEDULE_STEP, "with `schedule.type=step`");

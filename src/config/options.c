@@ -1,0 +1,230 @@
+#include "config/options.h"
+
+#include "config/conditions.h"
+#include "core/kernels/kernels.h"
+
+#include <limits.h>
+#include <math.h>
+#include <string.h>
+
+const char *eval_stats_names(int index) {
+    static const char *const NAMES[] = {
+        "running stored", "precise precisebn", "batch", "adapt adapted", "reset", NULL};
+    return NAMES[index];
+}
+
+enum { MAX_CLASSES = 1 << 20, MAX_CHANNELS = 4096, MAX_SIDE = 16384, MAX_EPOCHS = 1000000 };
+
+/* A key is the name of its field, so the two cannot drift apart. */
+#define KEY(field) #field, offsetof(Config, field)
+#define FROM(least, most) .range = {least, most}
+#define ABOVE(bound, most) .range = {bound, most, .low_excluded = true}
+#define BELOW_ONE .range = {0, 1, .high_excluded = true}
+#define PROPER_FRACTION .range = {0, 1, .low_excluded = true, .high_excluded = true}
+
+static const Option OPTIONS[] = {
+    {KEY(model.arch), OPTION_CHOICE, "resnet20",
+     "The CIFAR family (8 to 110), torchvision's (18 to 152), or two hidden layers of 256 × width.",
+     .choices = architecture_names},
+    {KEY(model.classes), OPTION_WHOLE, "auto",
+     "Outputs of the classifier. `auto` takes them from the data, or in `import` from the weights.",
+     FROM(1, MAX_CLASSES), .blank = "auto"},
+    {KEY(model.blocks), OPTION_WHOLES, "auto",
+     "Residual blocks in each stage. `auto` is the architecture's own.", FROM(1, 1000),
+     .blank = "auto", .applies = &WITH_RESNET},
+    {KEY(model.width), OPTION_NUMBER, "1", "Multiplies every layer's channels.", ABOVE(0, 64)},
+    {KEY(model.preact), OPTION_FLAG, "false", "Norm and ReLU stand before each convolution.",
+     .applies = &WITH_RESNET},
+    {KEY(model.zero_init_residual), OPTION_FLAG, "false",
+     "Each block's residual branch starts at zero.", .applies = &WITH_NORMED_RESNET},
+    {KEY(model.dropout), OPTION_NUMBER, "0", "The share of the classifier's inputs to drop.",
+     BELOW_ONE},
+    {KEY(model.init), OPTION_PATH, "none",
+     "Weights to start from: safetensors, or HDF5 with `/parameters` and `/buffers`.",
+     .blank = "none"},
+    {KEY(model.reset), OPTION_NAMES, "[]",
+     "Prefixes of tensor names, such as `[fc]`, that `model.init` leaves fresh.",
+     .blank = "[] none", .applies = &WITH_INIT},
+    {KEY(model.freeze), OPTION_NAMES, "[]",
+     "Prefixes, such as `[conv1, layer1]`, whose parameters and statistics stay fixed.",
+     .blank = "[] none"},
+
+    {KEY(norm.type), OPTION_CHOICE, "batch", "The normalisation. `none` initialises with Fixup.",
+     .choices = norm_type_names},
+    {KEY(norm.sync_devices), OPTION_WHOLE, "all",
+     "Consecutive devices that share statistics. It must divide `batch.devices`.",
+     FROM(1, MAX_STEP_BATCH), .blank = "all auto", .applies = &WITH_SYNC},
+    {KEY(norm.groups), OPTION_WHOLE, "auto",
+     "Groups of channels. It must divide each layer's channels; `auto` takes the largest divisor "
+     "up to 32 that leaves two channels in a group.",
+     FROM(1, 1 << 20), .blank = "auto", .applies = &WITH_GROUP},
+    {KEY(norm.eps), OPTION_NUMBER, "auto",
+     "Added to the variance. `auto` is 1e-5, or 1e-6 for `rms`.", ABOVE(0, INFINITY),
+     .blank = "auto", .applies = &WITH_NORM},
+    {KEY(norm.momentum), OPTION_NUMBER, "0.1",
+     "The weight of each micro-batch in the running statistics.", FROM(0, 1),
+     .applies = &WITH_BATCH_STATISTICS},
+    {KEY(norm.running_stats), OPTION_CHOICE, "mean",
+     "Running statistics follow the mean over norm groups, or the first group as in PyTorch DDP.",
+     .choices = running_stats_names, .applies = &WITH_BATCH_STATISTICS},
+    {KEY(norm.rmax), OPTION_NUMBER, "3", "The final limit on the correction of scale.",
+     FROM(1, INFINITY), .applies = &WITH_RENORM},
+    {KEY(norm.dmax), OPTION_NUMBER, "5", "The final limit on the correction of the mean.",
+     FROM(0, INFINITY), .applies = &WITH_RENORM},
+
+    {KEY(batch.per_device), OPTION_WHOLE, "32", "Examples in one device's micro-batch.",
+     FROM(1, MAX_STEP_BATCH)},
+    {KEY(batch.devices), OPTION_WHOLE, "auto",
+     "Logical replicas of the model. `auto` is the rank count, on resume the stored value, and in "
+     "a sweep 1.",
+     FROM(1, MAX_STEP_BATCH), .blank = "auto"},
+    {KEY(batch.accumulate), OPTION_WHOLE, "1",
+     "Micro-batches in one update. They do not share statistics.", FROM(1, MAX_STEP_BATCH)},
+
+    {KEY(data.train), OPTION_PATH, "none", "The training set: a file, a folder or `synthetic`.",
+     .blank = "none"},
+    {KEY(data.val), OPTION_PATH, "none", "The validation set, in the same forms.", .blank = "none",
+     .rival = "data.val_fraction"},
+    {KEY(data.val_fraction), OPTION_NUMBER, "none",
+     "The share of each training class to hold out for validation, the same for every seed.",
+     PROPER_FRACTION, .blank = "none", .rival = "data.val"},
+    {KEY(data.channels), OPTION_WHOLE, "auto",
+     "Input channels; grey images are repeated to fill them. `auto` takes them from `model.init`, "
+     "else from the data.",
+     FROM(1, MAX_CHANNELS), .blank = "auto"},
+    {KEY(data.order), OPTION_CHOICE, "shuffle",
+     "An epoch's order: random, the file's, classes equally often, or runs of one class.",
+     .choices = order_names},
+    {KEY(data.class_run), OPTION_WHOLE, "2", "Consecutive examples of one class.",
+     FROM(1, MAX_STEP_BATCH), .applies = &WITH_BY_CLASS},
+    {KEY(data.augment), OPTION_CHOICE_SET, "[]",
+     "Random changes to training images. `crop` pads by 4 pixels; `mixup` and `cutmix` draw "
+     "partners from the whole step batch.",
+     .choices = augmentation_names, .blank = "[] none"},
+    {KEY(data.mean), OPTION_NUMBERS, "auto",
+     "Subtracted from each channel, after 8-bit pixels are divided by 255 and 16-bit ones by "
+     "65535. `auto` takes it from a `model.init` checkpoint, else from the training set.",
+     FROM(-INFINITY, INFINITY), .blank = "auto"},
+    {KEY(data.std), OPTION_NUMBERS, "auto", "Then divides each channel. `auto` as for `data.mean`.",
+     ABOVE(0, INFINITY), .blank = "auto"},
+    {KEY(data.resize), OPTION_WHOLE, "native", "The short side is scaled to this many pixels.",
+     FROM(1, MAX_SIDE), .blank = "native none auto"},
+    {KEY(data.size), OPTION_WHOLE, "native",
+     "Then a square of this side is cut: the centre, unless an augmentation does the cutting.",
+     FROM(1, MAX_SIDE), .blank = "native none auto"},
+    {KEY(data.interpolation), OPTION_CHOICE, "bilinear",
+     "The scaling filter, antialiased as in torchvision.", .choices = interpolation_names,
+     .applies = &WITH_SCALING},
+    {KEY(data.exif_orientation), OPTION_FLAG, "true", .help = "Turns photos upright."},
+    {KEY(data.skip_unreadable), OPTION_FLAG, "false",
+     .help = "Leaves out and counts the image files that cannot be read, instead of stopping."},
+    {KEY(data.synthetic.examples), OPTION_WHOLE, "1024", "Images in the set.", FROM(1, 100000000),
+     .applies = &WITH_SYNTHETIC},
+    {KEY(data.synthetic.size), OPTION_WHOLE, "32", "Their height and width.", FROM(1, MAX_SIDE),
+     .applies = &WITH_SYNTHETIC},
+    {KEY(data.synthetic.channels), OPTION_WHOLE, "3", "Their channels.", FROM(1, MAX_CHANNELS),
+     .applies = &WITH_SYNTHETIC},
+    {KEY(data.synthetic.classes), OPTION_WHOLE, "10", "Their classes.", FROM(1, MAX_CLASSES),
+     .applies = &WITH_SYNTHETIC},
+
+    {KEY(loss.label_smoothing), OPTION_NUMBER, "0",
+     "The share of each target that is spread over all classes.", FROM(0, 1)},
+    {KEY(loss.class_weights), OPTION_WEIGHTS, "none",
+     "A weight for each class, normalised over the step batch. `balanced` weighs by rarity.",
+     FROM(0, INFINITY), .blank = "none"},
+
+    {KEY(optim.type), OPTION_CHOICE, "sgd",
+     "`sgd` and `adamw` follow PyTorch. `lars` has trust 0.001 and leaves out norms and biases.",
+     .choices = optimizer_type_names},
+    {KEY(optim.lr), OPTION_NUMBER, "0.1", "The base learning rate.", FROM(0, INFINITY)},
+    {KEY(optim.lr_reference_batch), OPTION_WHOLE, "none",
+     "If set, the rate is `optim.lr` × step batch / this.", FROM(1, MAX_STEP_BATCH),
+     .blank = "none"},
+    {KEY(optim.momentum), OPTION_NUMBER, "0.9", "For `adamw`, this is β₁.", BELOW_ONE},
+    {KEY(optim.nesterov), OPTION_FLAG, "false", .help = "Nesterov's form of momentum, for `sgd`."},
+    {KEY(optim.weight_decay), OPTION_NUMBER, "0.0001",
+     "Added to the gradient times the weight; decoupled for `adamw`.", FROM(0, INFINITY)},
+    {KEY(optim.decay_norm_and_bias), OPTION_FLAG, "true",
+     "Whether norms' parameters and biases decay too.", .applies = &WITH_DECAY},
+    {KEY(optim.clip_norm), OPTION_NUMBER, "none", "The limit on the whole gradient's L2 norm.",
+     ABOVE(0, INFINITY), .blank = "none"},
+    {KEY(optim.ema), OPTION_NUMBER, "none",
+     "The decay, each step, of a moving average of parameters and buffers.", PROPER_FRACTION,
+     .blank = "none"},
+
+    {KEY(schedule.type), OPTION_CHOICE, "cosine", "How the rate falls over the run.",
+     .choices = schedule_type_names},
+    {KEY(schedule.warmup_epochs), OPTION_NUMBER, "0", "The rate first rises linearly for so long.",
+     FROM(0, MAX_EPOCHS)},
+    {KEY(schedule.milestones), OPTION_NUMBERS, "[]", "The epochs at which the rate drops.",
+     ABOVE(0, MAX_EPOCHS), .blank = "[] none", .applies = &WITH_STEP_SCHEDULE},
+    {KEY(schedule.gamma), OPTION_NUMBER, "0.1", "Multiplies the rate at each milestone.",
+     ABOVE(0, INFINITY), .applies = &WITH_STEP_SCHEDULE},
+
+    {KEY(train.epochs), OPTION_NUMBER, "none", "The run's length in passes over the training set.",
+     ABOVE(0, MAX_EPOCHS), .blank = "none", .rival = "train.steps"},
+    {KEY(train.steps), OPTION_WHOLE, "none", "The run's length in updates.", FROM(1, INT_MAX),
+     .blank = "none", .rival = "train.epochs"},
+    {KEY(train.seed), OPTION_WHOLE, "0",
+     "Decides the initial weights, the order, the augmentation and dropout.", FROM(0, INT_MAX)},
+
+    {KEY(eval.every), OPTION_NUMBER, "1", "Epochs between evaluations. A run also ends with one.",
+     ABOVE(0, MAX_EPOCHS), .applies = &WITH_VALIDATION},
+    {KEY(eval.stats), OPTION_CHOICE_LIST, "running",
+     "The statistics to evaluate with. Training takes several: it skips those that the norm "
+     "lacks, and the first chooses `best.h5`.",
+     .choices = eval_stats_names},
+    {KEY(eval.precise_examples), OPTION_WHOLE, "10000",
+     "Training examples behind `precise` statistics.", FROM(1, INT_MAX),
+     .applies = &WITH_STORED_STATISTICS},
+    {KEY(eval.norm_batch), OPTION_WHOLE, "auto",
+     "Examples that share statistics while evaluation measures them. `auto` is training's.",
+     FROM(1, MAX_STEP_BATCH), .blank = "auto", .applies = &WITH_STORED_STATISTICS},
+    {KEY(eval.adapt_prior), OPTION_NUMBER, "16",
+     "In `adapt`, the stored statistics weigh as much as this many images.", FROM(0, INFINITY),
+     .applies = &WITH_STORED_STATISTICS},
+
+    {KEY(run.dir), OPTION_PATH, "auto",
+     "The run folder. `auto` is `runs/NAME`, after the config file's name without its ending.",
+     .blank = "auto"},
+    {KEY(run.threads), OPTION_WHOLE, "auto",
+     "Threads in a rank. `auto` is 1 under mpirun, else the allowed cores.", FROM(1, 1024),
+     .blank = "auto"},
+    {KEY(run.isa), OPTION_CHOICE, "auto", "The kernel set. `auto` is the best that the CPU runs.",
+     .choices = kernel_set_names},
+    {KEY(run.max_resident), OPTION_WHOLE, "auto",
+     "Examples in a rank's memory at once. `auto` depends on shapes alone.", FROM(1, INT_MAX),
+     .blank = "auto"},
+    {KEY(run.cache_mb), OPTION_WHOLE, "auto",
+     "Megabytes of data to keep in memory. A larger data set is read on demand.", FROM(1, INT_MAX),
+     .blank = "auto"},
+    {KEY(run.log_every), OPTION_WHOLE, "auto", "Steps between lines of `metrics.jsonl`.",
+     FROM(1, INT_MAX), .blank = "auto"},
+    {KEY(run.checkpoint_every), OPTION_WHOLE, "auto",
+     "Steps between checkpoints. `auto` saves each epoch, and at least every ten minutes.",
+     FROM(1, INT_MAX), .blank = "auto"},
+    {KEY(run.stop_after_steps), OPTION_WHOLE, "none",
+     "Saves and exits 75 after this many steps of one launch.", FROM(1, INT_MAX), .blank = "none"},
+    {KEY(run.max_minutes), OPTION_NUMBER, "none",
+     "Saves and exits 75 after this much wall time in one launch.", ABOVE(0, 1000000),
+     .blank = "none"},
+    {KEY(run.stall_minutes), OPTION_NUMBER, "30",
+     "A rank that waits this long for the others ends the job.", ABOVE(0, 1000000),
+     .blank = "none"},
+};
+_Static_assert(COUNT_OF(OPTIONS) <= MAX_OPTIONS, "raise MAX_OPTIONS");
+
+const Option *option_at(int index) {
+    return index < COUNT_OF(OPTIONS) ? &OPTIONS[index] : NULL;
+}
+
+int option_find(const char *key) {
+    for (int i = 0; i < COUNT_OF(OPTIONS); i++)
+        if (strcmp(OPTIONS[i].key, key) == 0)
+            return i;
+    return -1;
+}
+
+bool option_defines_experiment(const Option *option) {
+    return strncmp(option->key, "run.", 4) != 0 && strncmp(option->key, "eval.", 5) != 0;
+}

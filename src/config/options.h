@@ -1,0 +1,60 @@
+/* The table of config keys, which drives parsing, checks, the dump and the reference. */
+#pragma once
+
+#include "config/config.h"
+
+typedef enum {
+    OPTION_FLAG,        /* bool */
+    OPTION_WHOLE,       /* int */
+    OPTION_NUMBER,      /* double */
+    OPTION_CHOICE,      /* an enum */
+    OPTION_PATH,        /* char * */
+    OPTION_WHOLES,      /* Numbers; this type and those below are lists */
+    OPTION_NUMBERS,     /* Numbers */
+    OPTION_WEIGHTS,     /* ClassWeights */
+    OPTION_CHOICE_SET,  /* unsigned, a bit for each choice */
+    OPTION_CHOICE_LIST, /* EvalStatsList */
+    OPTION_NAMES,       /* Strings */
+} OptionType;
+
+typedef struct {
+    double low, high;
+    bool low_excluded, high_excluded;
+} Range;
+
+/* When a key has an effect. */
+typedef struct {
+    bool (*holds)(const Config *config);
+    const char *text; /* completes "applies only …" */
+} Condition;
+
+typedef struct {
+    const char *key;
+    size_t offset; /* of its field in Config */
+    OptionType type;
+    const char *preset; /* the default, as YAML */
+    const char *help;   /* `code` stands between backticks */
+    Range range;        /* of a number, or of each in a list */
+    ChoiceNames *choices;
+    const char *blank;        /* spellings of the word that leaves the field zero, such as `auto` */
+    const Condition *applies; /* NULL: always */
+    const char *rival;        /* a key that cannot be set with this one, and that it overrides */
+} Option;
+
+enum { MAX_OPTIONS = 96 };
+
+/* Option `index`, in the reference's order, or NULL past the last. */
+const Option *option_at(int index);
+/* The index of a key, or -1. */
+int option_find(const char *key);
+
+static inline bool option_is_list(const Option *option) {
+    return option->type >= OPTION_WHOLES;
+}
+
+static inline bool option_applies(const Option *option, const Config *config) {
+    return !option->applies || option->applies->holds(config);
+}
+
+/* False in `run` and `eval`, which say how the work is carried out and may change on resume. */
+bool option_defines_experiment(const Option *option);

@@ -1,0 +1,216 @@
+#include "config/settings.h"
+
+#include "config/spelling.h"
+#include "config/values.h"
+#include "core/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char *last_part(const char *key) {
+    const char *dot = strrchr(key, '.');
+    return dot ? dot + 1 : key;
+}
+
+static const char *key_names(int index) {
+    return option_at(index) ? option_at(index)->key : NULL;
+}
+
+static const char *last_part_names(int index) {
+    return option_at(index) ? last_part(option_at(index)->key) : NULL;
+}
+
+static bool lies_under(const char *key, const char *section) {
+    size_t length = strlen(section);
+    return !length || (strncmp(key, section, length) == 0 && key[length] == '.');
+}
+
+/* The names directly under a section, such as "type, lr, momentum"; NULL if it is no section. */
+static char *names_under(const char *section) {
+    char *list = NULL;
+    const char *previous = "";
+    for (int i = 0; option_at(i); i++) {
+        if (!lies_under(option_at(i)->key, section))
+            continue;
+        const char *name = option_at(i)->key + strlen(section) + (section[0] != '\0');
+        int length = (int)strcspn(name, ".");
+        if (strncmp(name, previous, length + 1) != 0)
+            text_append(&list, "%s%.*s", list ? ", " : "", length, name);
+        previous = name;
+    }
+    return list;
+}
+
+/* The keys that a slip may stand for: one spelt nearly so, or those named so in any section. */
+static char *likely_keys(const char *key) {
+    int nearest = choice_nearest(key_names, key);
+    if (nearest >= 0)
+        return format_text("%s", option_at(nearest)->key);
+    char *list = NULL;
+    nearest = choice_nearest(last_part_names, last_part(key));
+    for (int i = 0; nearest >= 0 && option_at(i); i++)
+        if (strcmp(last_part_names(i), last_part_names(nearest)) == 0)
+            text_append(&list, "%s%s", list ? " or " : "", option_at(i)->key);
+    return list;
+}
+
+static void explain_unknown(const char *key, Error *error) {
+    const char *name = last_part(key);
+    char *section = format_text("%.*s", (int)(name - key) - (name > key), key);
+    char *likely = likely_keys(key), *siblings = names_under(section), *sections = names_under("");
+    if (strchr(key, ':'))
+        error_set(error, "'%.80s' needs a space after the colon", key);
+    else if (name[0] && !name[strspn(name, "0123456789")]) /* {lr: 0,1} */
+        error_set(error, "%.80s is not a key; write decimals with a point, not a comma", name);
+    else if (likely)
+        error_set(error, "unknown key %.80s; did you mean %s?", key, likely);
+    else if (siblings && section[0])
+        error_set(error, "unknown key %.80s; %s has %s", key, section, siblings);
+    else
+        error_set(error, "unknown key %.80s; the sections are %s", key, sections);
+    free(section);
+    free(likely);
+    free(siblings);
+    free(sections);
+}
+
+Status settings_find(const char *key, const Node *place, int *index, Error *error) {
+    *index = option_find(key);
+    if (*index >= 0)
+        return STATUS_OK;
+    explain_unknown(key, error);
+    node_locate(place, error);
+    return STATUS_BAD_INPUT;
+}
+
+/* A section, or the top of a file, that is not a map. */
+static Status refuse_section(const char *key, const char *names, const Node *value, Error *error) {
+    if (value->line && strpbrk(value->text, ":="))
+        return BAD_NODE(value, error,
+                        "expected `key: value`, with a space after the colon, not '%.80s'",
+                        value->text);
+    return BAD_NODE(value, error, "%s holds keys, not a %s; set %s", key[0] ? key : "a config",
+                    value->kind == NODE_LIST ? "list" : "value", names);
+}
+
+Status settings_add(Settings *settings, const char *key, const Node *value, Error *error) {
+    int index = option_find(key);
+    Status status = STATUS_OK;
+    if (index < 0 && value->kind == NODE_MAP && value->count) {
+        for (int i = 0; i < value->count && !status; i++) {
+            char *inner = format_text("%s%s%s", key, key[0] ? "." : "", value->items[i].key);
+            status = settings_add(settings, inner, &value->items[i], error);
+            free(inner);
+        }
+        return status;
+    }
+    char *names = names_under(key);
+    if (names) { /* an empty section is fine: its keys may be commented out */
+        if (value->kind != NODE_MAP && !node_is_null(value))
+            status = refuse_section(key, names, value, error);
+        free(names);
+        return status;
+    }
+    TRY(settings_find(key, value, &index, error));
+    if (settings->values[index])
+        return BAD_NODE(value, error, "%s is given twice, first on line %d; keep one", key,
+                        max_int(settings->values[index]->line, 1));
+    settings->values[index] = value;
+    return STATUS_OK;
+}
+
+static Status add_override(Settings *settings, Forest *forest, const char *text, Error *error) {
+    const char *equals = strchr(text, '=');
+    if (!equals || equals == text)
+        return BAD_INPUT(error,
+                         "'%.200s' is not KEY=VALUE; put no space around the =, and quote a value "
+                         "that holds spaces",
+                         text);
+    const char *key = forest_keep(forest, format_text("%.*s", (int)(equals - text), text));
+    const char *origin = forest_keep(forest, format_text("argument '%.200s'", text));
+    Node *value = forest_keep(forest, allocate(1, sizeof(Node)));
+    *value = (Node){.text = equals + 1, .origin = origin};
+    /* The shell has taken a path's quotes off, so its `#` and `:` must not be read as YAML. */
+    int index = option_find(key);
+    if (index < 0 || option_at(index)->type != OPTION_PATH || equals[1] == '"' || equals[1] == '\'')
+        TRY(document_parse_value(forest, value, equals + 1, origin, error));
+    if (index < 0 && node_is_null(value)) /* in a file, this would be an empty section */
+        return settings_find(key, value, &index, error);
+    Settings added = {0};
+    TRY(settings_add(&added, key, value, error));
+    for (int i = 0; i < MAX_OPTIONS; i++)
+        if (added.values[i])
+            settings->values[i] = added.values[i];
+    return STATUS_OK;
+}
+
+Status settings_override(Settings *settings, Forest *forest, const Strings *overrides,
+                         Error *error) {
+    for (int i = 0; overrides && i < overrides->count; i++)
+        TRY(add_override(settings, forest, overrides->items[i], error));
+    return STATUS_OK;
+}
+
+static Status apply_layer(Config *config, const Settings *layer, Error *error) {
+    for (int i = 0; option_at(i); i++)
+        if (layer->values[i])
+            TRY(value_set(config, option_at(i), layer->values[i], error));
+    for (int i = 0; option_at(i); i++) {
+        const Option *option = option_at(i);
+        if (!layer->values[i] || !option->rival || value_is_blank(config, option))
+            continue;
+        int rival = option_find(option->rival);
+        if (layer->values[rival] && !value_is_blank(config, option_at(rival)))
+            return BAD_NODE(layer->values[rival], error, "%s and %s are both given; keep one",
+                            option->key, option->rival);
+        value_clear(config, option_at(rival));
+    }
+    return STATUS_OK;
+}
+
+static void add_notice(Strings *notices, char *text) {
+    strings_append(notices, without_backticks(text));
+    free(text);
+}
+
+/* Parts of a schedule that lie past the run's end. */
+static void notice_unreached(const Config *config, Strings *notices) {
+    double epochs = config->train.epochs;
+    if (epochs > 0 && config->schedule.warmup_epochs > epochs)
+        add_notice(notices,
+                   format_text("schedule.warmup_epochs is %g, but the run ends at epoch %g",
+                               config->schedule.warmup_epochs, epochs));
+    for (int i = 0; epochs > 0 && i < config->schedule.milestones.count; i++)
+        if (config->schedule.milestones.values[i] >= epochs) {
+            add_notice(notices,
+                       format_text("schedule.milestones has %g, but the run ends at epoch %g",
+                                   config->schedule.milestones.values[i], epochs));
+            break;
+        }
+}
+
+Status settings_apply(Config *config, const Settings *layers, int count, int first_typed,
+                      Strings *notices, Error *error) {
+    *config = (Config){0};
+    for (int i = 0; option_at(i); i++)
+        value_set_default(config, option_at(i));
+    for (int layer = 0; layer < count; layer++)
+        TRY(apply_layer(config, &layers[layer], error));
+    for (int i = 0; option_at(i); i++) {
+        const Option *option = option_at(i);
+        if (option_applies(option, config))
+            continue;
+        bool typed = false;
+        for (int layer = first_typed; layer < count; layer++)
+            typed |= layers[layer].values[i] != NULL;
+        if (typed)
+            add_notice(notices, format_text("%s has no effect here: it applies only %s",
+                                            option->key, option->applies->text));
+        value_set_default(config, option);
+    }
+    if (config->norm.eps == 0)
+        config->norm.eps = config->norm.type == NORM_RMS ? 1e-6 : 1e-5;
+    if (first_typed == 0)
+        notice_unreached(config, notices);
+    return STATUS_OK;
+}

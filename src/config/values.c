@@ -1,0 +1,220 @@
+#include "config/values.h"
+
+#include "config/spelling.h"
+#include "core/memory.h"
+
+#include <jansson.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void *field_of(Config *config, const Option *option) {
+    return (char *)config + option->offset;
+}
+
+void value_clear(Config *config, const Option *option) {
+    void *field = field_of(config, option);
+    switch (option->type) {
+    case OPTION_FLAG:
+        *(bool *)field = false;
+        break;
+    case OPTION_WHOLE:
+    case OPTION_CHOICE:
+    case OPTION_CHOICE_SET:
+        *(int *)field = 0;
+        break;
+    case OPTION_NUMBER:
+        *(double *)field = 0;
+        break;
+    case OPTION_PATH:
+        free(*(char **)field);
+        *(char **)field = NULL;
+        break;
+    case OPTION_WHOLES:
+    case OPTION_NUMBERS:
+        numbers_free(field);
+        break;
+    case OPTION_WEIGHTS:
+        numbers_free(&((ClassWeights *)field)->list);
+        ((ClassWeights *)field)->balanced = false;
+        break;
+    case OPTION_CHOICE_LIST:
+        *(EvalStatsList *)field = (EvalStatsList){0};
+        break;
+    case OPTION_NAMES:
+        strings_free(field);
+        break;
+    }
+}
+
+/* Says what was wrong with a text, and what would be right. */
+static Status refuse(const Option *option, const Node *item, const char *hint, Error *error) {
+    char *expected = without_backticks(value_describe(option));
+    if (item->kind != NODE_TEXT)
+        error_set(error, "%s takes %s, not a %s", option->key, expected,
+                  item->kind == NODE_LIST ? "list" : "map");
+    else if (!item->text[0])
+        error_set(error, "%s has no value; it takes %s", option->key, expected);
+    else
+        error_set(error, "%s takes %s, not '%.80s'%s", option->key, expected, item->text, hint);
+    free(expected);
+    node_locate(item, error);
+    return STATUS_BAD_INPUT;
+}
+
+/* Decimal notation alone: strtod would also take nan, inf and hexadecimal. */
+static bool parse_decimal(const char *text, double *number) {
+    char digits[64], *end;
+    size_t length = 0;
+    for (; *text; text++) {
+        if (!strchr("0123456789+-.eE_", *text) || length + 1 == sizeof digits)
+            return false;
+        if (*text != '_') /* 10_000 */
+            digits[length++] = *text;
+    }
+    digits[length] = '\0';
+    *number = strtod(digits, &end) + 0.0; /* -0 becomes 0 */
+    return length && !*end && isfinite(*number);
+}
+
+static bool in_range(Range range, double number) {
+    return (range.low_excluded ? number > range.low : number >= range.low) &&
+           (range.high_excluded ? number < range.high : number <= range.high);
+}
+
+static const char *comma_hint(const Option *option, bool whole) {
+    if (option_is_list(option))
+        return "; write a list in brackets, and decimals with a point, not a comma: [1.5, 2]";
+    return whole ? "; leave out the comma" : "; write decimals with a point, not a comma";
+}
+
+static Status read_number(const Option *option, const Node *item, double *number, Error *error) {
+    bool whole = option->type == OPTION_WHOLE || option->type == OPTION_WHOLES;
+    const char *text = item->text;
+    if (!parse_decimal(text, number))
+        return refuse(option, item, strchr(text, ',') ? comma_hint(option, whole) : "", error);
+    if (!in_range(option->range, *number) || (whole && *number != floor(*number)))
+        return refuse(option, item, "", error);
+    return STATUS_OK;
+}
+
+static Status read_choice(const Option *option, const Node *item, int *choice, Error *error) {
+    *choice = choice_find(option->choices, item->text);
+    if (*choice >= 0)
+        return STATUS_OK;
+    int nearest = choice_nearest(option->choices, item->text);
+    char hint[80] = "";
+    if (option_is_list(option) && strpbrk(item->text, ", "))
+        snprintf(hint, sizeof hint, "; write a list in brackets, with commas: [a, b]");
+    else if (nearest >= 0)
+        snprintf(hint, sizeof hint, "; did you mean %s?",
+                 choice_name(option->choices, nearest).text);
+    return refuse(option, item, hint, error);
+}
+
+static Status add_choice(void *field, const Option *option, const Node *item, Error *error) {
+    int choice;
+    TRY(read_choice(option, item, &choice, error));
+    bool repeated = false;
+    if (option->type == OPTION_CHOICE_SET) {
+        repeated = *(unsigned *)field & 1U << choice;
+        *(unsigned *)field |= 1U << choice;
+    } else {
+        EvalStatsList *list = field;
+        for (int i = 0; i < list->count; i++)
+            repeated |= list->kinds[i] == (EvalStats)choice;
+        if (!repeated)
+            list->kinds[list->count++] = choice;
+    }
+    if (repeated)
+        return BAD_NODE(item, error, "%s names %s twice; keep one", option->key, item->text);
+    return STATUS_OK;
+}
+
+static Status check_text(const Option *option, const Node *item, Error *error) {
+    if (!item->text[0])
+        return refuse(option, item, "", error);
+    json_t *utf8 = json_string(item->text); /* config.yaml could hold nothing else */
+    json_decref(utf8);
+    if (!utf8)
+        return BAD_NODE(item, error, "%s is not UTF-8; rename the file, or link to it",
+                        option->key);
+    return STATUS_OK;
+}
+
+static Status read_path(const Option *option, const Node *item, char **path, Error *error) {
+    /* The shell leaves the tilde in `data.train=~/x` alone. */
+    const char *home = strncmp(item->text, "~/", 2) == 0 ? getenv("HOME") : NULL;
+    Node expanded = *item;
+    expanded.text = *path = format_text("%s%s", home ? home : "", item->text + (home != NULL));
+    return check_text(option, &expanded, error);
+}
+
+/* Sets a single value, or adds one to a list. */
+static Status add_item(void *field, const Option *option, const Node *item, Error *error) {
+    double number;
+    if (item->kind != NODE_TEXT)
+        return refuse(option, item, "", error);
+    switch (option->type) {
+    case OPTION_FLAG:
+        *(bool *)field = spelt_as(item->text, "true yes on");
+        if (*(bool *)field || spelt_as(item->text, "false no off"))
+            return STATUS_OK;
+        return refuse(option, item, "", error);
+    case OPTION_CHOICE:
+        return read_choice(option, item, field, error);
+    case OPTION_CHOICE_SET:
+    case OPTION_CHOICE_LIST:
+        return add_choice(field, option, item, error);
+    case OPTION_PATH:
+        return read_path(option, item, field, error);
+    case OPTION_NAMES:
+        strings_append(field, item->text);
+        return check_text(option, item, error);
+    case OPTION_NUMBER:
+        return read_number(option, item, field, error);
+    case OPTION_WHOLE:
+        TRY(read_number(option, item, &number, error));
+        *(int *)field = (int)number;
+        return STATUS_OK;
+    default:
+        TRY(read_number(option, item, &number, error));
+        numbers_append(option->type == OPTION_WEIGHTS ? &((ClassWeights *)field)->list : field,
+                       number);
+        return STATUS_OK;
+    }
+}
+
+static bool says_blank(const Option *option, const Node *node) {
+    if (!option->blank || node->kind != NODE_TEXT)
+        return false;
+    if (node_is_null(node))
+        return true;
+    if (option->type == OPTION_PATH) /* `auto_` and "none" may be files */
+        return !node->quoted && strcasecmp(node->text, option->blank) == 0;
+    return spelt_as(node->text, option->blank);
+}
+
+Status value_set(Config *config, const Option *option, const Node *node, Error *error) {
+    void *field = field_of(config, option);
+    value_clear(config, option);
+    if (says_blank(option, node))
+        return STATUS_OK;
+    if (option->type == OPTION_WEIGHTS && spelt_as(node->text, "balanced")) {
+        ((ClassWeights *)field)->balanced = true;
+        return STATUS_OK;
+    }
+    if (node->kind != NODE_LIST || !option_is_list(option))
+        return add_item(field, option, node, error);
+    if (!node->count && !option->blank)
+        return BAD_NODE(node, error, "%s is an empty list; name at least one", option->key);
+    for (int i = 0; i < node->count; i++)
+        TRY(add_item(field, option, &node->items[i], error));
+    return STATUS_OK;
+}
+
+void value_set_default(Config *config, const Option *option) {
+    Error error;
+    if (value_set(config, option, &(Node){.text = option->preset, .origin = "default"}, &error))
+        abort(); /* a mistake in the table */
+}

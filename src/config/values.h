@@ -1,0 +1,22 @@
+/* One key's value, between YAML and its field in Config. */
+#pragma once
+
+#include "config/document.h"
+#include "config/options.h"
+
+/* Checks the value and replaces the field. */
+Status value_set(Config *config, const Option *option, const Node *node, Error *error);
+void value_set_default(Config *config, const Option *option);
+/* Frees and zeroes the field. */
+void value_clear(Config *config, const Option *option);
+/* Whether the field holds `none`, `auto` or the like. */
+bool value_is_blank(const Config *config, const Option *option);
+
+/* The value as one line of YAML that sets the same bits, for the caller to free. */
+char *value_format(const Config *config, const Option *option);
+
+/* What the key takes, such as "`auto` or a whole number from 1 to 1024", for the caller to free. */
+char *value_describe(const Option *option);
+
+/* Removes the backticks from a text of the options table, for a terminal. Returns `text`. */
+char *without_backticks(char *text);
