@@ -31,7 +31,7 @@ typedef struct {
 } CheckpointInfo;
 
 typedef struct {
-    int format_version; /* 0: a file of weights alone, with no `info` */
+    int format_version; /* 0: a file of weights, with only what weights_write kept of `info` */
     CheckpointInfo info;
     Arrays sections[SECTION_COUNT];
 } Checkpoint;
@@ -39,9 +39,13 @@ typedef struct {
 /* Reads and verifies the whole file. Call checkpoint_free whatever these return. */
 Status checkpoint_read(Checkpoint *checkpoint, const char *path, Error *error);
 /* The same for initial weights: a checkpoint, any HDF5 file with /parameters and /buffers, or
- * safetensors, whose tensors all go into SECTION_PARAMETERS. */
+ * safetensors, whose tensors all go into SECTION_PARAMETERS. A prefix such as `module.` goes. */
 Status weights_read(Checkpoint *checkpoint, const char *path, Error *error);
 void checkpoint_free(Checkpoint *checkpoint);
+
+/* Writes safetensors, with the config, class names, input shape, mean and std as metadata. */
+Status weights_write(const Arrays *tensors, const CheckpointInfo *info, const char *path,
+                     Error *error);
 
 /* Writes one tensor at a time, so that saving needs no second copy of the model. A failure, or a
  * value that is not finite, is reported by checkpoint_commit, which also frees the writer. */

@@ -82,13 +82,22 @@ Status file_commit(const char *path, Status written, Error *error) {
     return written;
 }
 
-Status file_write(const char *path, const void *bytes, size_t size, Error *error) {
+Status file_create(const char *path, FILE **file, Error *error) {
     char *temporary = file_temporary_name(path);
-    FILE *file = fopen(temporary, "wb");
+    *file = fopen(temporary, "wb");
     free(temporary);
-    if (!file)
-        return file_cannot_write(path, error);
-    bool written = fwrite(bytes, 1, size, file) == size;
+    return *file ? STATUS_OK : file_cannot_write(path, error);
+}
+
+Status file_close(const char *path, FILE *file, Error *error) {
+    bool written = !ferror(file);
     written = fclose(file) == 0 && written;
     return file_commit(path, written ? STATUS_OK : file_cannot_write(path, error), error);
+}
+
+Status file_write(const char *path, const void *bytes, size_t size, Error *error) {
+    FILE *file;
+    TRY(file_create(path, &file, error));
+    fwrite(bytes, 1, size, file);
+    return file_close(path, file, error);
 }

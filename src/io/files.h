@@ -4,6 +4,8 @@
 #include "core/error.h"
 #include "core/types.h"
 
+#include <stdio.h>
+
 /* The file's bytes and a NUL, for the caller to free. A file over `limit` bytes is refused. */
 Status file_read(const char *path, size_t limit, char **bytes, size_t *size, Error *error);
 
@@ -18,6 +20,10 @@ char *file_temporary_name(const char *path);
 /* If `written` is STATUS_OK, syncs the temporary file and renames it to `path`; if not, removes it
  * and returns `written`. */
 Status file_commit(const char *path, Status written, Error *error);
+
+/* A stream to the temporary file. Closing it commits the file, unless any write has failed. */
+Status file_create(const char *path, FILE **file, Error *error);
+Status file_close(const char *path, FILE *file, Error *error);
 
 /* Writes and commits. */
 Status file_write(const char *path, const void *bytes, size_t size, Error *error);

@@ -61,6 +61,9 @@ hid_t hdf5_timeless(hid_t list_class) {
 hid_t hdf5_create(const char *path) {
     hid_t access = file_access(), creation = hdf5_timeless(H5P_FILE_CREATE);
     H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110); /* checksums all metadata */
+    /* Room for the root's links and attributes in one block: HDF5 1.10 opens a file whose root
+     * goes on in a damaged second block as if that block were empty. */
+    H5Pset_est_link_info(creation, 8, 100);
     char *temporary = file_temporary_name(path);
     hid_t file = H5Fcreate(temporary, H5F_ACC_TRUNC, creation, access);
     free(temporary);
@@ -100,11 +103,17 @@ static hid_t link_access(bool *leads_out) {
 }
 
 bool hdf5_has(hid_t file, const char *name) {
-    bool leads_out = false;
+    bool leads_out = false, exists = true;
     hid_t access = link_access(&leads_out);
-    bool exists = H5Lexists(file, name, access) > 0;
+    /* One level at a time, since a missing parent and a damaged one are the same error. */
+    for (const char *end = name; exists && *end;) {
+        end = strchrnul(end + 1, '/');
+        char *prefix = format_text("%.*s", (int)(end - name), name);
+        exists = H5Lexists(file, prefix, access) != 0;
+        free(prefix);
+    }
     H5Pclose(access);
-    return exists || leads_out;
+    return exists;
 }
 
 static Status open_object(hid_t file, const char *name, H5I_type_t type, hid_t *id, Error *error) {

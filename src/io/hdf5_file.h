@@ -22,6 +22,8 @@ Status hdf5_finish(hid_t file, bool written, const char *path, Error *error);
 hid_t hdf5_timeless(hid_t list_class);
 
 /* In all of these, `name` is a path from the root, such as "/images". */
+
+/* Also true where damage hides the answer, so that opening it then says so. */
 bool hdf5_has(hid_t file, const char *name);
 /* Appends the names in a group, in alphabetical order. */
 Status hdf5_list(hid_t file, const char *name, Strings *members, Error *error);

@@ -1,5 +1,129 @@
+/* Weights on their way from and to PyTorch. */
+#include "core/memory.h"
 #include "io/checkpoint_format.h"
+#include "io/safetensors.h"
+#include "io/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* What DistributedDataParallel, Lightning and torch.compile put before every name. */
+static const char *const WRAPPERS[] = {"module.", "model.", "_orig_mod."};
+
+static bool strip_prefix(Checkpoint *weights, const char *prefix) {
+    size_t length = strlen(prefix);
+    for (Section section = 0; section <= SECTION_BUFFERS; section++)
+        for (int i = 0; i < weights->sections[section].count; i++)
+            if (strncmp(weights->sections[section].items[i].name, prefix, length) != 0)
+                return false;
+    for (Section section = 0; section <= SECTION_BUFFERS; section++)
+        for (int i = 0; i < weights->sections[section].count; i++) {
+            char *name = weights->sections[section].items[i].name;
+            memmove(name, name + length, strlen(name + length) + 1);
+        }
+    return true;
+}
+
+static void strip_wrappers(Checkpoint *weights, const char *path, const Error *error) {
+    for (int round = 0; round < COUNT_OF(WRAPPERS); round++) /* they nest in any order */
+        for (int i = 0; i < COUNT_OF(WRAPPERS); i++)
+            if (strip_prefix(weights, WRAPPERS[i]))
+                notice(error, "%s: dropped the prefix \"%s\" from every name", path, WRAPPERS[i]);
+}
+
+/* Metadata values are strings, so a list is stored as its JSON text. */
+static json_t *list_in(const json_t *metadata, const char *key) {
+    const char *text = json_string_value(json_object_get(metadata, key));
+    return text ? json_loads(text, 0, NULL) : json_array();
+}
+
+static bool read_numbers(const json_t *metadata, const char *key, Numbers *numbers) {
+    json_t *list = list_in(metadata, key);
+    bool valid = json_is_array(list);
+    for (size_t i = 0; valid && i < json_array_size(list); i++) {
+        valid = json_is_number(json_array_get(list, i));
+        numbers_append(numbers, json_number_value(json_array_get(list, i)));
+    }
+    json_decref(list);
+    return valid;
+}
+
+static bool read_strings(const json_t *metadata, const char *key, Strings *strings) {
+    json_t *list = list_in(metadata, key);
+    bool valid = json_is_array(list);
+    for (size_t i = 0; valid && i < json_array_size(list); i++) {
+        valid = json_is_string(json_array_get(list, i));
+        strings_append(strings, valid ? json_string_value(json_array_get(list, i)) : "");
+    }
+    json_decref(list);
+    return valid;
+}
+
+static bool read_shape(const json_t *metadata, const char *key, Shape *shape) {
+    json_t *list = list_in(metadata, key);
+    bool valid = !json_object_get(metadata, key) ||
+                 json_unpack(list, "[iii!]", &shape->height, &shape->width, &shape->channels) == 0;
+    json_decref(list);
+    return valid;
+}
+
+static bool read_metadata(const json_t *metadata, CheckpointInfo *info) {
+    const char *config = json_string_value(json_object_get(metadata, "cohort.config"));
+    info->config = config ? format_text("%s", config) : NULL;
+    return read_strings(metadata, "cohort.classes", &info->class_names) &&
+           read_shape(metadata, "cohort.shape", &info->input) &&
+           read_numbers(metadata, "cohort.mean", &info->mean) &&
+           read_numbers(metadata, "cohort.std", &info->std) && info->mean.count == info->std.count;
+}
+
+static Status read_safetensors(Checkpoint *weights, const char *path, Error *error) {
+    json_t *metadata;
+    Status status =
+        safetensors_read(path, &weights->sections[SECTION_PARAMETERS], &metadata, error);
+    if (status == STATUS_OK && !read_metadata(metadata, &weights->info))
+        status = BAD_INPUT(error, "%s: its cohort.* metadata is damaged; export it again", path);
+    json_decref(metadata);
+    return status;
+}
 
 Status weights_read(Checkpoint *checkpoint, const char *path, Error *error) {
-    return weights_read_hdf5(checkpoint, path, error);
+    *checkpoint = (Checkpoint){0};
+    TRY(hdf5_recognise(path) ? weights_read_hdf5(checkpoint, path, error)
+                             : read_safetensors(checkpoint, path, error));
+    if (!checkpoint->sections[SECTION_PARAMETERS].count)
+        return BAD_INPUT(error, "%s holds no parameters; is it the right file?", path);
+    strip_wrappers(checkpoint, path, error);
+    return STATUS_OK;
+}
+
+static void put_list(json_t *metadata, const char *key, json_t *list) {
+    char *text = json_dumps(list, 0);
+    json_object_set_new(metadata, key, json_string(text));
+    free(text);
+    json_decref(list);
+}
+
+static json_t *number_list(const Numbers *numbers) {
+    json_t *list = json_array();
+    for (int i = 0; i < numbers->count; i++)
+        json_array_append_new(list, json_real(numbers->values[i]));
+    return list;
+}
+
+Status weights_write(const Arrays *tensors, const CheckpointInfo *info, const char *path,
+                     Error *error) {
+    json_t *metadata = json_pack("{s:s}", "format", "pt"); /* Hugging Face's loaders ask for it */
+    if (info->config)
+        json_object_set_new(metadata, "cohort.config", text_as_json(info->config));
+    json_t *classes = json_array();
+    for (int i = 0; i < info->class_names.count; i++)
+        json_array_append_new(classes, text_as_json(info->class_names.items[i]));
+    put_list(metadata, "cohort.classes", classes);
+    put_list(metadata, "cohort.shape",
+             json_pack("[iii]", info->input.height, info->input.width, info->input.channels));
+    put_list(metadata, "cohort.mean", number_list(&info->mean));
+    put_list(metadata, "cohort.std", number_list(&info->std));
+    Status status = safetensors_write(path, tensors, metadata, error);
+    json_decref(metadata);
+    return status;
 }

@@ -1,2 +1,6 @@
 cohort_test(checkpoint USES io LINKS HDF5::HDF5 SOURCES sample.c)
 cohort_test(run_folder USES io SOURCES sample.c)
+cohort_test(checkpoint_damage USES io SOURCES sample.c)
+cohort_test(hdf5_file USES io LINKS HDF5::HDF5 SOURCES sample.c)
+cohort_test(safetensors USES io SOURCES sample.c)
+cohort_test(text_output USES io)

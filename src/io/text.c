@@ -1,0 +1,50 @@
+#include "io/text.h"
+
+#include "core/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Of the valid character that starts the text, or 0. Jansson is the judge. */
+static size_t character_length(const char *text) {
+    for (size_t length = 1; length <= strnlen(text, 4); length++) {
+        json_t *valid = json_stringn(text, length);
+        if (valid) {
+            json_decref(valid);
+            return length;
+        }
+    }
+    return 0;
+}
+
+char *text_as_utf8(const char *text) {
+    static const char REPLACEMENT[] = "\xef\xbf\xbd";
+    char *valid = allocate(strlen(text) + 1, strlen(REPLACEMENT)), *end = valid;
+    while (*text) {
+        size_t length = character_length(text);
+        end = length ? mempcpy(end, text, length) : stpcpy(end, REPLACEMENT);
+        text += length ? length : 1;
+    }
+    return valid;
+}
+
+json_t *text_as_json(const char *text) {
+    char *valid = text_as_utf8(text);
+    json_t *string = json_string(valid);
+    free(valid);
+    return string;
+}
+
+char *text_replace(const char *text, const char *part, const char *replacement) {
+    char *result = allocate(strlen(text) + 1, strlen(replacement) + 1), *end = result;
+    for (const char *found; (found = strstr(text, part)); text = found + strlen(part))
+        end = stpcpy(mempcpy(end, text, found - text), replacement);
+    memcpy(end, text, strlen(text) + 1);
+    return result;
+}
+
+char *text_for_shell(const char *text) {
+    char *inside = text_replace(text, "'", "'\\''"), *word = format_text("'%s'", inside);
+    free(inside);
+    return word;
+}
