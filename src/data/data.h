@@ -37,6 +37,12 @@ typedef struct {
     bool exif_orientation, skip_unreadable;
 } DataConfig;
 
+/* Hears how far a pass over the examples has come. `report` may be NULL. */
+typedef struct {
+    void (*report)(void *context, const char *task, int done, int total);
+    void *context;
+} DataProgress;
+
 /* What the caller needs of the data, and what it already knows. */
 typedef struct {
     bool train, val;     /* which sets to open; `val` may turn out not to exist */
@@ -46,9 +52,12 @@ typedef struct {
     int cache_mb;        /* 0: auto */
     int threads;
     Peers *peers; /* share the first pass over the files; NULL alone */
+    bool skim;    /* counts, shape and classes only, from a few examples: nothing can be loaded */
+    DataProgress progress;
 } DataRequest;
 
 typedef struct Source Source;
+typedef struct Cache Cache;
 
 typedef struct {
     int count;            /* 0: there is no such set */
@@ -65,6 +74,7 @@ typedef struct {
     int classes;
     Strings class_names; /* [classes]; the labels' numbers where the data has no names */
     int threads;
+    Cache *cache;
 } Data;
 
 /* Opens and checks the sets, and fills in `channels`, `mean` and `std` where the config leaves

@@ -1,0 +1,1 @@
+cohort_folder(data USES io core LINKS HDF5::HDF5 ZLIB::ZLIB)

@@ -1,0 +1,108 @@
+#include "data/augment.h"
+
+#include <math.h>
+
+enum { CROP_PADDING = 4, ATTEMPTS = 10 };
+static const double MIXUP_ALPHA = 0.2, CUTMIX_ALPHA = 1; /* torchvision's ImageNet recipe */
+
+const char *augmentation_names(int index) {
+    static const char *const names[] = {
+        [AUGMENT_CROP] = "crop random_crop",
+        [AUGMENT_FLIP] = "flip hflip horizontal_flip",
+        [AUGMENT_VFLIP] = "vflip vertical_flip",
+        [AUGMENT_RESIZED_CROP] = "resized_crop random_resized_crop",
+        [AUGMENT_ERASE] = "erase random_erasing",
+        [AUGMENT_MIXUP] = "mixup",
+        [AUGMENT_CUTMIX] = "cutmix",
+    };
+    return index < COUNT_OF(names) ? names[index] : NULL;
+}
+
+/* An image too small for the cut, even when padded, lies anywhere inside it. */
+static int crop_offset(Random *random, int whole, int part) {
+    int slack = whole + 2 * CROP_PADDING - part;
+    return random_below(random, max_int(slack, -slack) + 1) + min_int(slack, 0) - CROP_PADDING;
+}
+
+Box draw_crop(Random *random, Shape image, Shape cut) {
+    int top = crop_offset(random, image.height, cut.height);
+    return (Box){top, crop_offset(random, image.width, cut.width), cut.height, cut.width};
+}
+
+typedef struct {
+    double low, high;
+} Range;
+
+static double draw_in(Random *random, double low, double high) {
+    return low + (high - low) * random_uniform(random);
+}
+
+/* A box with a uniform share of the area and a log-uniform width / height, at least `margin`
+ * smaller than the image; or an empty one, if none of a few attempts fits. */
+static Box draw_box(Random *random, Shape image, Range share, Range aspect, int margin) {
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        double area = draw_in(random, share.low, share.high) * image.height * image.width;
+        double ratio = exp(draw_in(random, log(aspect.low), log(aspect.high)));
+        int height = (int)round(sqrt(area / ratio)), width = (int)round(sqrt(area * ratio));
+        if (height > 0 && width > 0 && height + margin <= image.height &&
+            width + margin <= image.width) {
+            int top = random_below(random, image.height - height + 1);
+            return (Box){top, random_below(random, image.width - width + 1), height, width};
+        }
+    }
+    return (Box){0};
+}
+
+Box draw_resized_crop(Random *random, Shape image) {
+    Box box = draw_box(random, image, (Range){0.08, 1}, (Range){3.0 / 4, 4.0 / 3}, 0);
+    if (box.height)
+        return box;
+    int height = min_int(image.height, (int)round(image.width * 4.0 / 3));
+    int width = min_int(image.width, (int)round(image.height * 4.0 / 3));
+    return (Box){(image.height - height) / 2, (image.width - width) / 2, height, width};
+}
+
+Box draw_erasure(Random *random, Shape image) {
+    if (random_below(random, 2))
+        return (Box){0};
+    return draw_box(random, image, (Range){0.02, 0.33}, (Range){1 / 3.3, 1 / 0.3}, 1);
+}
+
+/* Beta(α, α) by Jöhnk's method, which suits α ≤ 1. */
+static double draw_beta(Random *random, double alpha) {
+    for (;;) {
+        double x = pow(random_uniform(random), 1 / alpha);
+        double y = pow(random_uniform(random), 1 / alpha);
+        if (x + y <= 1)
+            return x / (x + y);
+    }
+}
+
+/* Covers `share` of the image around a random centre, less what falls outside. */
+static Box draw_paste(Random *random, Shape image, double share) {
+    int y = random_below(random, image.height), x = random_below(random, image.width);
+    int up = (int)(sqrt(share) / 2 * image.height), across = (int)(sqrt(share) / 2 * image.width);
+    int top = max_int(y - up, 0), left = max_int(x - across, 0);
+    return (Box){top, left, min_int(y + up, image.height) - top,
+                 min_int(x + across, image.width) - left};
+}
+
+Mixing draw_mixing(const Draw *draw, unsigned augment, int position, int count, Shape image) {
+    bool blends = augments(augment, AUGMENT_MIXUP), pastes = augments(augment, AUGMENT_CUTMIX);
+    if (!draw->step_batch || !(blends || pastes))
+        return (Mixing){0};
+    int step = position / draw->step_batch, first = step * draw->step_batch;
+    int size = min_int(draw->step_batch, count - first);
+    if (size < 2)
+        return (Mixing){0};
+    Random random = random_stream(draw->seed, "mix", draw->epoch, step);
+    int distance = 1 + random_below(&random, size - 1);
+    Mixing mixing = {.partner = first + (position - first + distance) % size};
+    if (blends && (!pastes || random_below(&random, 2))) {
+        mixing.share = draw_beta(&random, MIXUP_ALPHA);
+    } else {
+        mixing.box = draw_paste(&random, image, draw_beta(&random, CUTMIX_ALPHA));
+        mixing.share = (double)mixing.box.height * mixing.box.width / image.height / image.width;
+    }
+    return mixing;
+}

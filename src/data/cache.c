@@ -1,0 +1,107 @@
+#include "data/cache.h"
+
+#include "core/memory.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MEGABYTE = 1 << 20, MAX_AUTO_MB = 4096, MALLOC_OVERHEAD = 24 };
+
+Cache *cache_create(int megabytes, int ranks) {
+    double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE) / MEGABYTE;
+    Cache *cache = allocate(1, sizeof *cache);
+    cache->room = (int64_t)(megabytes ? megabytes : fmin(memory / 4 / ranks, MAX_AUTO_MB));
+    cache->room *= MEGABYTE;
+    return cache;
+}
+
+void cache_attach(Cache *cache, Source *source) {
+    source->cached = allocate(source->count, sizeof(Image));
+    cache->room -= (int64_t)(source->count * (sizeof(Image) + sizeof(Facts)));
+}
+
+/* An example is kept before or after its resizing, whichever is smaller. */
+static Image kept_form(const Source *source, const Image *image) {
+    Image kept = {shape_resized(image->shape, source->config->resize), image->type, NULL};
+    if (image_bytes(&kept) > image_bytes(image))
+        kept.shape = image->shape;
+    return kept;
+}
+
+static int64_t cost(const Image *image) {
+    return (int64_t)image_bytes(image) + MALLOC_OVERHEAD;
+}
+
+bool cache_fits(const Cache *cache, const Source *source) {
+    Image kept = kept_form(source, &source->example);
+    return cost(&kept) * source->count <= cache->room;
+}
+
+/* Takes room, or gives it back. */
+static bool reserve(Cache *cache, int64_t bytes) {
+    bool granted;
+#pragma omp critical(data_cache)
+    {
+        granted = bytes < 0 || bytes <= cache->room;
+        cache->room -= granted ? bytes : 0;
+    }
+    return granted;
+}
+
+void cache_offer(Cache *cache, Source *source, int index, const Image *image) {
+    Image kept = kept_form(source, image);
+    if (!reserve(cache, cost(&kept)))
+        return;
+    if (image_bytes(&kept) < image_bytes(image))
+        kept =
+            image_resize(image, kept.shape.height, kept.shape.width, source->config->interpolation);
+    else
+        kept.samples =
+            memcpy(reallocate(NULL, image_bytes(image), 1), image->samples, image_bytes(image));
+    bool first; /* two threads may have read the same example */
+#pragma omp critical(data_cache)
+    {
+        first = !source->cached[index].samples;
+        if (first)
+            source->cached[index] = kept;
+    }
+    if (!first) {
+        reserve(cache, -cost(&kept));
+        free(kept.samples);
+    }
+}
+
+static void look_up(const Source *source, int index, Image *image) {
+#pragma omp critical(data_cache)
+    if (source->cached[index].samples)
+        *image = source->cached[index];
+}
+
+Status cache_fetch(Cache *cache, Source *source, int index, Image *image, void **owned,
+                   Error *error) {
+    *image = (Image){0};
+    *owned = NULL;
+    look_up(source, index, image);
+    if (!image->samples) {
+        TRY(source_read(source, index, image, error));
+        if (memcmp(&image->shape, &source->facts[index].shape, sizeof(Shape)) != 0) {
+            free(image->samples);
+            error_set(error, "it has changed since the start; restore it and run again");
+            return source_blame(source, index, error);
+        }
+        *owned = image->samples;
+        cache_offer(cache, source, index, image);
+        look_up(source, index, image);
+    }
+    Shape shape = shape_resized(image->shape, source->config->resize);
+    if (shape_size(shape) != shape_size(image->shape)) {
+        Image resized =
+            image_resize(image, shape.height, shape.width, source->config->interpolation);
+        free(*owned);
+        *image = resized;
+        *owned = resized.samples;
+    }
+    return STATUS_OK;
+}

@@ -1,0 +1,21 @@
+/* Decoded examples, kept while they fit run.cache_mb. Nothing is ever evicted: an epoch visits each
+ * example once, so no example is a better one to keep than another. */
+#pragma once
+
+#include "data/source.h"
+
+struct Cache {
+    int64_t room; /* bytes left, for all sources together */
+};
+
+/* `megabytes` 0: a share of this machine's memory, for one of `ranks`. */
+Cache *cache_create(int megabytes, int ranks);
+void cache_attach(Cache *cache, Source *source);
+/* Whether the whole of an array would fit. */
+bool cache_fits(const Cache *cache, const Source *source);
+
+/* Keeps a copy if there is room, shrunk to data.resize. Any thread may call these two. */
+void cache_offer(Cache *cache, Source *source, int index, const Image *image);
+/* The example, brought to data.resize. `owned` is NULL or memory to free after use. */
+Status cache_fetch(Cache *cache, Source *source, int index, Image *image, void **owned,
+                   Error *error);

@@ -1,0 +1,206 @@
+/* Opening the data: sources, classes, the held-out part, the first pass, and the net's input. */
+#include "data/data.h"
+
+#include "core/memory.h"
+#include "core/random.h"
+#include "data/classes.h"
+#include "data/peers.h"
+#include "data/scan.h"
+#include "data/statistics.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { SKIMMED_FILES = 32 };
+
+/* The examples of `source` whose mark is `mark`; all of them if there are no marks. */
+static Dataset dataset_create(Source *source, const bool *marks, bool mark) {
+    Dataset set = {.source = source,
+                   .labels = allocate(source->count, sizeof(int)),
+                   .members = allocate(source->count, sizeof(int))};
+    for (int i = 0; i < source->count; i++)
+        if (!marks || marks[i] == mark) {
+            set.members[set.count] = i;
+            set.labels[set.count++] = source->labels[i];
+        }
+    return set;
+}
+
+/* Holds out a share of each class, but at least one example and never the last one. */
+static Status hold_out(Data *data, Source *source, Error *error) {
+    double fraction = data->config->val_fraction;
+    bool *held = allocate(source->count, sizeof *held);
+    ClassGroups groups = class_groups_create(source->labels, source->count);
+    for (int c = 0; c < groups.classes; c++) {
+        int *examples = groups.examples + groups.start[c];
+        int size = groups.start[c + 1] - groups.start[c];
+        Random random = random_stream(0, "hold out", c, 0);
+        random_shuffle(&random, examples, size);
+        for (int i = 0; i < min_int(max_int((int)round(fraction * size), 1), size - 1); i++)
+            held[examples[i]] = true;
+    }
+    data->train = dataset_create(source, held, false);
+    data->val = dataset_create(source, held, true);
+    class_groups_free(&groups);
+    free(held);
+    if (data->val.count == 0)
+        return BAD_INPUT(error,
+                         "data.val_fraction has nothing to hold out, as no class of %s has "
+                         "two examples; add examples or drop it",
+                         source->path);
+    return STATUS_OK;
+}
+
+static Status open_set(Data *data, Dataset *set, const char *path, const DataRequest *request,
+                       Error *error) {
+    TRY(source_open(&set->source, path, set == &data->val, data->config, error));
+    TRY(classes_match(data, set->source, request, error));
+    if (set == &data->train && data->config->val_fraction > 0)
+        return hold_out(data, set->source, error);
+    *set = dataset_create(set->source, NULL, true);
+    return STATUS_OK;
+}
+
+static Status open_sets(Data *data, const DataRequest *request, bool needs_train, Error *error) {
+    const DataConfig *config = data->config;
+    if (!config->train && needs_train)
+        return BAD_INPUT(error, request->train ? "data.train is not set; name a data set, or try "
+                                                 "data.train=synthetic"
+                                               : "data.mean and data.std are not set, and there is "
+                                                 "no data.train to measure them on; set them");
+    /* Where a trained model is scored on data.val, that takes the place of the held-out part. */
+    bool holds_out = request->val && !config->val && config->val_fraction > 0 && config->train;
+    if (needs_train || holds_out)
+        TRY(open_set(data, &data->train, config->train, request, error));
+    if (!needs_train)
+        data->train.count = 0;
+    if (!request->val || config->val)
+        data->val.count = 0;
+    if (request->val && config->val) {
+        free(data->val.labels);
+        free(data->val.members);
+        data->val = (Dataset){0};
+        TRY(open_set(data, &data->val, config->val, request, error));
+    }
+    return STATUS_OK;
+}
+
+/* Takes the facts of a few files, or of an array's header, for those of all examples. */
+static void skim(Source *source) {
+    source->facts = allocate(source->count, sizeof(Facts));
+    Facts facts = {source->example.shape, source->example.type, 0};
+    int stride = divide_up(source->count, SKIMMED_FILES);
+    for (int i = 0; i < source->count; i++) {
+        Image image = {0};
+        Error unused;
+        bool looks = source->files.count && (i % stride == 0 || !facts.shape.channels);
+        if (looks && source_read(source, i, &image, &unused) == STATUS_OK)
+            facts = (Facts){image.shape, image.type, 0};
+        source->facts[i] = facts;
+        free(image.samples);
+    }
+}
+
+static Status first_pass(Data *data, Source *source, const DataRequest *request, Error *error) {
+    if (!source || source->facts)
+        return STATUS_OK;
+    if (request->skim) {
+        skim(source);
+        return STATUS_OK;
+    }
+    bool *wanted = allocate(source->count, sizeof *wanted);
+    const Dataset *sets[] = {&data->train, &data->val};
+    for (int s = 0; s < COUNT_OF(sets); s++)
+        for (int i = 0; sets[s]->source == source && i < sets[s]->count; i++)
+            wanted[sets[s]->members[i]] = true;
+    Status status = scan_source(source, wanted, data->cache, request, error);
+    free(wanted);
+    return status;
+}
+
+static Shape input_shape(const Dataset *set, const DataConfig *config, Shape trained) {
+    const Facts *facts = set->source->facts;
+    Shape shape =
+        trained.height ? trained : shape_resized(facts[set->members[0]].shape, config->resize);
+    if (config->size)
+        shape.height = shape.width = config->size;
+    for (int i = 0; i < set->count && !trained.channels; i++)
+        if (shape.channels == 1)
+            shape.channels = facts[set->members[i]].shape.channels;
+    if (config->channels)
+        shape.channels = config->channels;
+    return shape;
+}
+
+static Status check_example(Shape native, Shape input, const DataConfig *config, Error *error) {
+    Shape shape = shape_resized(native, config->resize), unused;
+    TRY(image_shape_from(&unused, shape.height, shape.width, shape.channels, error));
+    TRY(check_channels(shape.channels, input.channels, error));
+    if (!config->size && (shape.height != input.height || shape.width != input.width))
+        return BAD_INPUT(error,
+                         "it is %d wide and %d high%s, but the input is %d wide and %d high; set "
+                         "data.resize and data.size to bring all images to one size",
+                         shape.width, shape.height, config->resize ? " after data.resize" : "",
+                         input.width, input.height);
+    return STATUS_OK;
+}
+
+static Status settle_shape(Data *data, const DataRequest *request, Error *error) {
+    const DataConfig *config = data->config;
+    const Dataset *sets[] = {&data->train, &data->val}, *first = sets[!data->train.count];
+    Shape shape = input_shape(first, config, request->shape);
+    if (image_shape_from(&data->shape, shape.height, shape.width, shape.channels, error)) {
+        error_prefix(error, "data.resize, data.size and data.channels");
+        return STATUS_BAD_INPUT;
+    }
+    Shape array = first->source->example.shape;
+    if (array.height == 1 && array.width == 1 &&
+        (config->resize || config->size || config->augment & ~(1u << AUGMENT_MIXUP)))
+        return BAD_INPUT(error,
+                         "%s holds vectors, not images; drop data.resize, data.size and every "
+                         "augmentation but mixup",
+                         first->source->path);
+    for (int s = 0; s < COUNT_OF(sets); s++)
+        for (int i = 0; i < sets[s]->count; i++) {
+            int index = sets[s]->members[i];
+            if (check_example(sets[s]->source->facts[index].shape, shape, config, error))
+                return source_blame(sets[s]->source, index, error);
+        }
+    return STATUS_OK;
+}
+
+Status data_open(Data *data, DataConfig *config, const DataRequest *request, Error *error) {
+    Peers *peers = request->peers;
+    *data = (Data){.config = config,
+                   .threads = max_int(request->threads, 1),
+                   .cache = cache_create(request->cache_mb, peers ? peers->count : 1)};
+    bool measures = !request->skim && !(config->mean.count && config->std.count);
+    TRY(peers_agree(peers, open_sets(data, request, request->train || measures, error), error));
+    if (data->train.count + data->val.count == 0)
+        return STATUS_OK;
+    TRY(first_pass(data, data->train.source, request, error));
+    TRY(first_pass(data, data->val.source, request, error));
+
+    /* From here on the peers hold the same facts, and so reach the same verdicts. */
+    TRY(drop_unreadable(data, error));
+    TRY(settle_shape(data, request, error));
+    TRY(statistics_check(config, data->shape.channels, error));
+    config->channels = data->shape.channels;
+    data->train.fingerprint = dataset_fingerprint(&data->train);
+    data->val.fingerprint = dataset_fingerprint(&data->val);
+    return measures ? statistics_measure(data, config, request, error) : STATUS_OK;
+}
+
+void data_close(Data *data) {
+    if (data->val.source != data->train.source)
+        source_close(data->val.source);
+    source_close(data->train.source);
+    free(data->train.labels);
+    free(data->train.members);
+    free(data->val.labels);
+    free(data->val.members);
+    strings_free(&data->class_names);
+    free(data->cache);
+    *data = (Data){0};
+}

@@ -1,0 +1,15 @@
+/* What reading and writing HDF5 data sets have in common. */
+#pragma once
+
+#include "data/image.h"
+#include "io/hdf5_file.h"
+
+hid_t hdf5_sample_type(SampleType type);
+
+/* The two spaces that H5Dread or H5Dwrite needs for `count` examples from `first` on. */
+typedef struct {
+    hid_t memory, file;
+} Hdf5Rows;
+
+Hdf5Rows hdf5_rows_select(hid_t dataset, int first, int count);
+void hdf5_rows_close(Hdf5Rows rows);

@@ -1,0 +1,156 @@
+#include "data/image.h"
+
+#include "core/memory.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+size_t sample_bytes(SampleType type) {
+    return (size_t)1 << type;
+}
+
+double sample_white(SampleType type) {
+    return type == SAMPLE_U8 ? UINT8_MAX : type == SAMPLE_U16 ? UINT16_MAX : 1;
+}
+
+size_t image_bytes(const Image *image) {
+    return shape_size(image->shape) * sample_bytes(image->type);
+}
+
+Status image_shape_from(Shape *shape, uint64_t height, uint64_t width, uint64_t channels,
+                        Error *error) {
+    double pixels = (double)height * (double)width, samples = pixels * (double)channels;
+    if (samples == 0 || pixels > MAX_IMAGE_PIXELS || samples > MAX_IMAGE_SAMPLES)
+        return BAD_INPUT(error,
+                         "a size of %" PRIu64 "x%" PRIu64 "x%" PRIu64 " is empty or over the limit "
+                         "of %d pixels and %d values; scale the image down",
+                         height, width, channels, MAX_IMAGE_PIXELS, MAX_IMAGE_SAMPLES);
+    *shape = (Shape){(int)height, (int)width, (int)channels};
+    return STATUS_OK;
+}
+
+Image image_create(Shape shape, SampleType type) {
+    return (Image){shape, type, allocate(shape_size(shape), sample_bytes(type))};
+}
+
+Status image_check_finite(const Image *image, Error *error) {
+    size_t size = image->type >= SAMPLE_F32 ? shape_size(image->shape) : 0;
+    for (size_t i = 0; i < size; i++) {
+        double value = image->type == SAMPLE_F32 ? ((const float *)image->samples)[i]
+                                                 : ((const double *)image->samples)[i];
+        if (!(fabs(value) <= FLT_MAX))
+            return BAD_INPUT(error, "it holds %g, which is not finite as a float; replace it",
+                             value);
+    }
+    return STATUS_OK;
+}
+
+void image_get_row(const Image *image, int y, double *restrict row) {
+    size_t size = (size_t)image->shape.width * image->shape.channels;
+    const void *from = (const char *)image->samples + y * size * sample_bytes(image->type);
+    switch (image->type) {
+    case SAMPLE_U8:
+#pragma omp simd
+        for (size_t i = 0; i < size; i++)
+            row[i] = ((const uint8_t *)from)[i];
+        break;
+    case SAMPLE_U16:
+        for (size_t i = 0; i < size; i++)
+            row[i] = ((const uint16_t *)from)[i];
+        break;
+    case SAMPLE_F32:
+        for (size_t i = 0; i < size; i++)
+            row[i] = ((const float *)from)[i];
+        break;
+    case SAMPLE_F64:
+        memcpy(row, from, size * sizeof *row);
+    }
+}
+
+static int round_within(double value, int white) {
+    return min_int(max_int((int)(value + 0.5), 0), white); // NOLINT(bugprone-incorrect-roundings)
+}
+
+void image_set_row(Image *image, int y, const double *restrict row) {
+    size_t size = (size_t)image->shape.width * image->shape.channels;
+    void *to = (char *)image->samples + y * size * sample_bytes(image->type);
+    switch (image->type) {
+    case SAMPLE_U8:
+#pragma omp simd
+        for (size_t i = 0; i < size; i++)
+            ((uint8_t *)to)[i] = round_within(row[i], UINT8_MAX);
+        break;
+    case SAMPLE_U16:
+        for (size_t i = 0; i < size; i++)
+            ((uint16_t *)to)[i] = round_within(row[i], UINT16_MAX);
+        break;
+    case SAMPLE_F32:
+        for (size_t i = 0; i < size; i++)
+            ((float *)to)[i] = (float)row[i];
+        break;
+    case SAMPLE_F64:
+        memcpy(to, row, size * sizeof *row);
+    }
+}
+
+Image image_cut(const Image *image, Box box) {
+    Shape shape = image->shape;
+    Image cut = image_create((Shape){box.height, box.width, shape.channels}, image->type);
+    size_t pixel = shape.channels * sample_bytes(image->type);
+    int left = max_int(box.left, 0), right = min_int(box.left + box.width, shape.width);
+    int top = max_int(box.top, 0), bottom = min_int(box.top + box.height, shape.height);
+    for (int y = top; y < bottom && left < right; y++)
+        memcpy((char *)cut.samples + ((size_t)(y - box.top) * box.width + left - box.left) * pixel,
+               (const char *)image->samples + ((size_t)y * shape.width + left) * pixel,
+               (right - left) * pixel);
+    return cut;
+}
+
+Image image_convert(const Image *image, int channels, SampleType type) {
+    Shape shape = image->shape;
+    Image converted = image_create((Shape){shape.height, shape.width, channels}, type);
+    double *row = allocate((size_t)shape.width * channels, sizeof *row);
+    double white = sample_white(image->type), new_white = sample_white(type);
+    int repeats = channels / shape.channels;
+    for (int y = 0; y < shape.height; y++) {
+        image_get_row(image, y, row);
+        if (repeats > 1 || white != new_white)
+            for (int i = shape.width * channels - 1; i >= 0; i--) /* backwards, so in place */
+                row[i] = row[i / repeats] * new_white / white;
+        image_set_row(&converted, y, row);
+    }
+    free(row);
+    return converted;
+}
+
+Shape shape_resized(Shape shape, int side) {
+    int shortest = min_int(shape.height, shape.width);
+    if (side == 0 || shortest == 0)
+        return shape;
+    /* torchvision truncates the long side. One past the limit is enough to be refused. */
+    return (Shape){(int)fmin((double)side * shape.height / shortest, MAX_IMAGE_PIXELS + 1),
+                   (int)fmin((double)side * shape.width / shortest, MAX_IMAGE_PIXELS + 1),
+                   shape.channels};
+}
+
+/* As torchvision: a margin is halved to the nearest even number, padding is rounded down. */
+static int centre_offset(int whole, int part) {
+    return whole >= part ? (int)nearbyint((whole - part) / 2.0) : (whole - part) / 2;
+}
+
+Box centre_box(Shape image, Shape cut) {
+    return (Box){centre_offset(image.height, cut.height), centre_offset(image.width, cut.width),
+                 cut.height, cut.width};
+}
+
+Status check_channels(int channels, int wanted, Error *error) {
+    if (channels == wanted || channels == 1)
+        return STATUS_OK;
+    return BAD_INPUT(error,
+                     "it has %d channels, but the input has %d and only grey can be repeated; "
+                     "convert the image, or train with data.channels=%d",
+                     channels, wanted, channels);
+}

@@ -1,0 +1,45 @@
+/* One image in the depth that its file has, and the geometry that is done at that depth. */
+#pragma once
+
+#include "data/data.h"
+
+enum { MAX_IMAGE_PIXELS = 89478485, MAX_IMAGE_SAMPLES = 1 << 29 }; /* the first is Pillow's */
+
+typedef enum { SAMPLE_U8, SAMPLE_U16, SAMPLE_F32, SAMPLE_F64 } SampleType; /* narrowest first */
+
+typedef struct {
+    Shape shape;
+    SampleType type;
+    void *samples; /* [height][width][channels], released with free() */
+} Image;
+
+/* A rectangle of pixels, which may reach outside its image. */
+typedef struct {
+    int top, left, height, width;
+} Box;
+
+size_t sample_bytes(SampleType type);
+double sample_white(SampleType type); /* 255, 65535, or 1 for floating point */
+size_t image_bytes(const Image *image);
+
+/* Makes a shape of the sizes in a file's header, unless it is empty or past the limits. */
+Status image_shape_from(Shape *shape, uint64_t height, uint64_t width, uint64_t channels,
+                        Error *error);
+Image image_create(Shape shape, SampleType type); /* black */
+Status image_check_finite(const Image *image, Error *error);
+
+/* row: [width][channels], in the samples' own units. Whole samples are rounded and clamped. */
+void image_get_row(const Image *image, int y, double *row);
+void image_set_row(Image *image, int y, const double *row);
+
+/* These three return a new image. Outside the old one, a cut is black. */
+Image image_cut(const Image *image, Box box);
+Image image_resize(const Image *image, int height, int width, Interpolation interpolation);
+/* `channels` is the image's own count, or any if it is grey. */
+Image image_convert(const Image *image, int channels, SampleType type);
+
+/* The shape whose short side is `side`, or the same shape if that is 0. */
+Shape shape_resized(Shape shape, int side);
+Box centre_box(Shape image, Shape cut);
+/* Whether an image with `channels` can feed an input with `wanted`. */
+Status check_channels(int channels, int wanted, Error *error);

@@ -1,0 +1,123 @@
+/* One example's way to the net: cut, flip, normalise, erase, mix. */
+#include "data/load.h"
+
+#include "core/memory.h"
+#include "data/augment.h"
+#include "data/cache.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void image_normalise(real *input, int channels, const Image *image, const DataConfig *config,
+                     bool flip, bool vflip) {
+    int height = image->shape.height, width = image->shape.width, bands = image->shape.channels;
+    double *row = allocate((size_t)width * bands + 2 * (size_t)channels, sizeof *row);
+    double *offsets = row + (size_t)width * bands, *scales = offsets + channels;
+    double white = sample_white(image->type);
+    for (int c = 0; c < channels; c++) { /* a single value serves all channels */
+        offsets[c] = white * config->mean.values[c % config->mean.count];
+        scales[c] = 1 / (white * config->std.values[c % config->std.count]);
+    }
+    ptrdiff_t step = flip ? -bands : bands, start = flip ? (ptrdiff_t)(width - 1) * bands : 0;
+    for (int y = 0; y < height; y++, input += (size_t)width * channels) {
+        image_get_row(image, vflip ? height - 1 - y : y, row);
+        for (int c = 0; c < channels; c++) {
+            const double *band = row + start + (bands > 1 ? c : 0);
+            double offset = offsets[c], scale = scales[c];
+            for (ptrdiff_t x = 0; x < width; x++)
+                input[x * channels + c] = (real)((band[x * step] - offset) * scale);
+        }
+    }
+    free(row);
+}
+
+/* Copies a box from `from`, or zeroes it if that is NULL. */
+static void fill_box(real *input, const real *from, Shape shape, Box box) {
+    size_t bytes = (size_t)box.width * shape.channels * sizeof(real);
+    for (int y = box.top; y < box.top + box.height; y++) {
+        size_t at = ((size_t)y * shape.width + box.left) * shape.channels;
+        if (from)
+            memcpy(input + at, from + at, bytes);
+        else
+            memset(input + at, 0, bytes);
+    }
+}
+
+static Image cut_to_shape(const Data *data, const Image *image, unsigned augment, Random *random) {
+    Shape shape = data->shape;
+    Image zoomed = {0};
+    if (augments(augment, AUGMENT_RESIZED_CROP)) {
+        Image part = image_cut(image, draw_resized_crop(random, image->shape));
+        zoomed = image_resize(&part, shape.height, shape.width, data->config->interpolation);
+        free(part.samples);
+        image = &zoomed;
+    }
+    Image cut =
+        image_cut(image, augments(augment, AUGMENT_CROP) ? draw_crop(random, image->shape, shape)
+                                                         : centre_box(image->shape, shape));
+    free(zoomed.samples);
+    return cut;
+}
+
+static Status load_unmixed(const Data *data, const Dataset *set, const Draw *draw, int position,
+                           real *input, int *label, Error *error) {
+    int example = draw->order ? draw->order[position] : position;
+    *label = set->labels[example];
+    Image image;
+    void *owned;
+    if (cache_fetch(data->cache, set->source, set->members[example], &image, &owned, error))
+        return STATUS_FAILED; /* it could be read at the start */
+
+    unsigned augment = draw->augment ? data->config->augment : 0;
+    Random random = random_stream(draw->seed, "augment", draw->epoch, position);
+    Image cut = cut_to_shape(data, &image, augment, &random);
+    bool flip = augments(augment, AUGMENT_FLIP) && random_below(&random, 2);
+    bool vflip = augments(augment, AUGMENT_VFLIP) && random_below(&random, 2);
+    image_normalise(input, data->shape.channels, &cut, data->config, flip, vflip);
+    if (augments(augment, AUGMENT_ERASE))
+        fill_box(input, NULL, data->shape, draw_erasure(&random, data->shape));
+    free(cut.samples);
+    free(owned);
+    return STATUS_OK;
+}
+
+/* The partner is loaded afresh, as it may be another rank's example. */
+static Status load_example(const Data *data, const Dataset *set, const Draw *draw, int position,
+                           real *input, Target *target, Error *error) {
+    TRY(load_unmixed(data, set, draw, position, input, &target->label, error));
+    Mixing mixing = draw_mixing(draw, draw->augment ? data->config->augment : 0, position,
+                                set->count, data->shape);
+    target->partner_label = target->label;
+    target->partner_share = mixing.share;
+    if (mixing.share == 0)
+        return STATUS_OK;
+    size_t size = shape_size(data->shape);
+    real *partner = allocate(size, sizeof *partner);
+    Status status =
+        load_unmixed(data, set, draw, mixing.partner, partner, &target->partner_label, error);
+    if (mixing.box.height) {
+        fill_box(input, partner, data->shape, mixing.box);
+    } else {
+        real share = (real)mixing.share;
+#pragma omp simd
+        for (size_t i = 0; i < size; i++)
+            input[i] += share * (partner[i] - input[i]);
+    }
+    free(partner);
+    return status;
+}
+
+Status data_load(const Data *data, const Dataset *set, const Draw *draw, const int *positions,
+                 int count, real *images, Target *targets, Error *error) {
+    Status status = STATUS_OK;
+#pragma omp parallel for schedule(dynamic) num_threads(data->threads)
+    for (int i = 0; i < count; i++) {
+        Error own;
+        real *input = images + i * shape_size(data->shape);
+        if (load_example(data, set, draw, positions[i], input, &targets[i], &own) != STATUS_OK) {
+#pragma omp critical(data_error)
+            status = FAILED(error, "%s", own.message);
+        }
+    }
+    return status;
+}

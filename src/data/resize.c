@@ -1,0 +1,132 @@
+/* Antialiased resampling, along the rows and then down the columns. It rounds where Pillow does,
+ * so that 8-bit results are the same pixels as torchvision's. */
+#include "data/image.h"
+
+#include "core/memory.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static double triangle(double x) {
+    return x < 1 ? 1 - x : 0;
+}
+
+/* Keys' cubic with a = −0.5. */
+static double cubic(double x) {
+    return x < 1 ? (1.5 * x - 2.5) * x * x + 1 : x < 2 ? (((x - 5) * x + 8) * x - 4) * -0.5 : 0;
+}
+
+static const struct {
+    const char *names;
+    double (*weight)(double distance);
+    double radius;
+} filters[] = {
+    [INTERPOLATION_BILINEAR] = {"bilinear linear", triangle, 1},
+    [INTERPOLATION_BICUBIC] = {"bicubic cubic", cubic, 2},
+};
+
+const char *interpolation_names(int index) {
+    return index < COUNT_OF(filters) ? filters[index].names : NULL;
+}
+
+/* Along one axis, output i is Σ weights[i][k] · input[first[i] + k] over k < count[i]. */
+typedef struct {
+    int *first, *count;
+    double *weights;
+    size_t stride;
+} Taps;
+
+static Taps taps_create(int inputs, int outputs, Interpolation interpolation, SampleType type) {
+    double scale = (double)inputs / outputs, stretch = fmax(scale, 1);
+    double radius = filters[interpolation].radius * stretch;
+    Taps taps = {allocate(outputs, sizeof(int)), allocate(outputs, sizeof(int)), NULL,
+                 2 * (size_t)ceil(radius) + 1};
+    taps.weights = allocate(outputs * taps.stride, sizeof(double));
+    for (int i = 0; i < outputs; i++) {
+        double centre = (i + 0.5) * scale, total = 0, *weights = taps.weights + i * taps.stride;
+        int first = taps.first[i] = (int)fmax(centre - radius + 0.5, 0);
+        int count = taps.count[i] = (int)fmin(centre + radius + 0.5, inputs) - first;
+        for (int k = 0; k < count; k++) {
+            weights[k] = filters[interpolation].weight(fabs(first + k - centre + 0.5) / stretch);
+            total += weights[k];
+        }
+        for (int k = 0; k < count; k++) /* for 8 bits, Pillow's weights have 22 binary places */
+            weights[k] = type == SAMPLE_U8 ? round(weights[k] / total * 0x1p22) * 0x1p-22
+                                           : weights[k] / total;
+    }
+    return taps;
+}
+
+static void taps_free(Taps *taps) {
+    free(taps->first);
+    free(taps->count);
+    free(taps->weights);
+}
+
+/* Takes four channels at a time, to give the CPU independent sums. The spare ones run into the
+ * next pixel, which then overwrites them; so both rows need LANES values to spare. */
+enum { LANES = 4 };
+
+static void resize_row(double *restrict out, const double *restrict in, const Taps *taps, int width,
+                       size_t channels) {
+    for (int x = 0; x < width; x++) {
+        const double *weights = taps->weights + x * taps->stride;
+        for (size_t c = 0; c < channels; c += LANES) {
+            const double *pixel = in + taps->first[x] * channels + c;
+            double sums[LANES] = {0};
+            for (int k = 0; k < taps->count[x]; k++, pixel += channels)
+#pragma GCC unroll 4
+                for (int lane = 0; lane < LANES; lane++)
+                    sums[lane] += weights[k] * pixel[lane];
+            memcpy(out + x * channels + c, sums, sizeof sums);
+        }
+    }
+}
+
+static Image resize_across(const Image *image, int width, Interpolation interpolation) {
+    Shape shape = image->shape;
+    Image resized = image_create((Shape){shape.height, width, shape.channels}, image->type);
+    Taps taps = taps_create(shape.width, width, interpolation, image->type);
+    double *in = allocate((size_t)shape.width * shape.channels + LANES, sizeof *in);
+    double *out = allocate((size_t)width * shape.channels + LANES, sizeof *out);
+    for (int y = 0; y < shape.height; y++) {
+        image_get_row(image, y, in);
+        resize_row(out, in, &taps, width, shape.channels);
+        image_set_row(&resized, y, out);
+    }
+    free(in);
+    free(out);
+    taps_free(&taps);
+    return resized;
+}
+
+static Image resize_down(const Image *image, int height, Interpolation interpolation) {
+    Shape shape = image->shape;
+    Image resized = image_create((Shape){height, shape.width, shape.channels}, image->type);
+    Taps taps = taps_create(shape.height, height, interpolation, image->type);
+    size_t size = (size_t)shape.width * shape.channels;
+    double *in = allocate(size, sizeof *in), *out = allocate(size, sizeof *out);
+    for (int y = 0; y < height; y++) {
+        memset(out, 0, size * sizeof *out);
+        for (int k = 0; k < taps.count[y]; k++) {
+            double weight = taps.weights[y * taps.stride + k];
+            image_get_row(image, taps.first[y] + k, in);
+#pragma omp simd
+            for (size_t i = 0; i < size; i++)
+                out[i] += weight * in[i];
+        }
+        image_set_row(&resized, y, out);
+    }
+    free(in);
+    free(out);
+    taps_free(&taps);
+    return resized;
+}
+
+Image image_resize(const Image *image, int height, int width, Interpolation interpolation) {
+    Image narrow = resize_across(image, width, interpolation);
+    Image resized = resize_down(&narrow, height, interpolation);
+    free(narrow.samples);
+    return resized;
+}

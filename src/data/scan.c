@@ -1,0 +1,207 @@
+#include "data/scan.h"
+
+#include "core/memory.h"
+#include "data/peers.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <zlib.h>
+
+enum { BLOCK_BYTES = 1 << 18, FILES_AT_ONCE = 64 };
+
+typedef struct {
+    Source *source;
+    const bool *wanted;
+    Cache *cache;
+    const DataRequest *request;
+    int first, end; /* this peer's share */
+} Scan;
+
+void report_progress(const DataProgress *progress, const char *task, int done, int total) {
+    if (progress->report)
+        progress->report(progress->context, task, done, total);
+}
+
+static void record(const Scan *scan, int index, const Image *image) {
+    if (index >= scan->first && index < scan->end)
+        scan->source->facts[index] =
+            (Facts){image->shape, image->type, crc32_z(0, image->samples, image_bytes(image))};
+    cache_offer(scan->cache, scan->source, index, image);
+}
+
+static void scan_files(const Scan *scan) {
+    for (int first = scan->first; first < scan->end; first += FILES_AT_ONCE) {
+        int end = min_int(first + FILES_AT_ONCE, scan->end);
+#pragma omp parallel for schedule(dynamic) num_threads(max_int(scan->request->threads, 1))
+        for (int i = first; i < end; i++) {
+            Image image = {0};
+            Error unused;
+            if (scan->wanted[i] && source_read(scan->source, i, &image, &unused) == STATUS_OK)
+                record(scan, i, &image);
+            free(image.samples);
+        }
+        report_progress(&scan->request->progress, "checking", end - scan->first,
+                        scan->end - scan->first);
+    }
+}
+
+static Status cannot_spool(const Source *source, Error *error) {
+    return FAILED(error,
+                  "cannot write a temporary copy of %s: %s; raise run.cache_mb, or set TMPDIR to a "
+                  "folder with room",
+                  source->path, strerror(errno));
+}
+
+static Status spool_create(Source *source, Error *error) {
+    const char *folder = getenv("TMPDIR");
+    char *path = format_text("%s/cohort-XXXXXX", folder && *folder ? folder : P_tmpdir);
+    int descriptor = mkstemp(path);
+    if (descriptor >= 0) {
+        unlink(path);
+        source->spool = fdopen(descriptor, "w+b");
+    }
+    free(path);
+    return source->spool ? STATUS_OK : cannot_spool(source, error);
+}
+
+static Status scan_block(const Scan *scan, int first, int count, char *samples, Error *error) {
+    Source *source = scan->source;
+    Image image = source->example;
+    size_t bytes = image_bytes(&image);
+    TRY(source->format->read(source, first, count, samples, error));
+    if (source->spool &&
+        (fwrite(samples, bytes, count, source->spool) != (size_t)count || fflush(source->spool)))
+        return cannot_spool(source, error);
+    for (int i = 0; i < count; i++) {
+        image.samples = samples + i * bytes;
+        if (image_check_finite(&image, error) != STATUS_OK)
+            return source_blame(source, first + i, error);
+        if (scan->wanted[first + i])
+            record(scan, first + i, &image);
+    }
+    return STATUS_OK;
+}
+
+static Status scan_array(const Scan *scan, Error *error) {
+    Source *source = scan->source;
+    Cache *cache = scan->cache;
+    double bytes = (double)image_bytes(&source->example);
+    int chunk = max_int((int)fmin(source->chunk, (double)cache->room / 2 / bytes), 1);
+    int block = chunk * (int)fmax(BLOCK_BYTES / (chunk * bytes), 1);
+    cache->room -= (int64_t)(block * bytes);
+
+    /* Bulk reading is far quicker than example by example, so each peer takes all that it can. */
+    bool fits = cache_fits(cache, source), spools = !fits && source->slow_to_seek;
+    int first = fits || spools ? 0 : scan->first, end = fits || spools ? source->count : scan->end;
+    Status status = spools ? spool_create(source, error) : STATUS_OK;
+    char *samples = allocate(min_int(block, source->count), (size_t)bytes);
+    for (int i = first; i < end && status == STATUS_OK; i += block) {
+        int count = min_int(block, end - i);
+        status = scan_block(scan, i, count, samples, error);
+        report_progress(&scan->request->progress, "checking", i + count - first, end - first);
+    }
+    free(samples);
+    cache->room += (int64_t)(block * bytes);
+    return status;
+}
+
+Status scan_source(Source *source, const bool *wanted, Cache *cache, const DataRequest *request,
+                   Error *error) {
+    if (!peers_same(request->peers, source->count))
+        return BAD_INPUT(error,
+                         "the ranks find different numbers of examples in %s; give every "
+                         "host the same data",
+                         source->path);
+    Scan scan = {source, wanted, cache, request, 0, 0};
+    peers_share(request->peers, source->count, &scan.first, &scan.end);
+    source->facts = allocate(source->count, sizeof(Facts));
+    cache_attach(cache, source);
+    Status status = STATUS_OK;
+    if (source->files.count)
+        scan_files(&scan);
+    else
+        status = scan_array(&scan, error);
+    TRY(peers_agree(request->peers, status, error));
+    peers_merge(request->peers, source->facts, source->count * sizeof(Facts));
+    return STATUS_OK;
+}
+
+/* Takes the unreadable members out of a set, and appends a line about each. */
+static void drop_from(Dataset *set, Strings *lines) {
+    int kept = 0;
+    for (int i = 0; i < set->count; i++) {
+        int index = set->members[i];
+        if (set->source->facts[index].shape.channels) {
+            set->members[kept] = index;
+            set->labels[kept++] = set->labels[i];
+            continue;
+        }
+        Image image; /* the reason may be with another peer, and reading again tells it */
+        Error reason;
+        if (source_read(set->source, index, &image, &reason) == STATUS_OK) {
+            free(image.samples);
+            error_set(&reason, "some rank could not read it; check it on every host");
+            source_blame(set->source, index, &reason);
+        }
+        strings_append(lines, reason.message);
+    }
+    set->count = kept;
+}
+
+/* A report too long for one message goes out line by line, ahead of its summary. */
+static Status report_unreadable(const Strings *lines, int total, bool skip, Error *error) {
+    size_t length = 0;
+    for (int i = 0; i < lines->count; i++)
+        length += strlen(lines->items[i]) + 3;
+    bool inside = !skip && length < sizeof error->message - 512;
+    for (int i = 0; i < lines->count && !inside; i++)
+        notice(error, "%s", lines->items[i]);
+    if (skip) {
+        notice(error, "skipped %d of %d images, which cannot be read", lines->count, total);
+        return STATUS_OK;
+    }
+    error_set(error,
+              "%d of %d images cannot be read; mend or remove them, or set "
+              "data.skip_unreadable=true%s",
+              lines->count, total, inside ? ":" : " (they are named above)");
+    for (int i = 0; i < lines->count && inside; i++) {
+        size_t used = strlen(error->message);
+        snprintf(error->message + used, sizeof error->message - used, "\n  %s", lines->items[i]);
+    }
+    return STATUS_BAD_INPUT;
+}
+
+Status drop_unreadable(Data *data, Error *error) {
+    Strings lines = {0};
+    Status status = STATUS_OK;
+    int total = data->train.count + data->val.count;
+    Dataset *sets[] = {&data->train, &data->val}, *emptied = NULL;
+    for (int i = 0; i < COUNT_OF(sets); i++) {
+        int count = sets[i]->count;
+        drop_from(sets[i], &lines);
+        if (count && !sets[i]->count)
+            emptied = sets[i];
+    }
+    if (lines.count)
+        status = report_unreadable(&lines, total, data->config->skip_unreadable, error);
+    strings_free(&lines);
+    if (status == STATUS_OK && emptied)
+        return BAD_INPUT(error, "no image of %s can be read; check the path",
+                         emptied->source->path);
+    return status;
+}
+
+uint32_t dataset_fingerprint(const Dataset *set) {
+    uint32_t crc = 0;
+    for (int i = 0; i < set->count; i++) {
+        struct {
+            Facts facts;
+            int32_t label;
+        } example = {set->source->facts[set->members[i]], set->labels[i]};
+        crc = crc32_z(crc, (const Bytef *)&example, sizeof example);
+    }
+    return crc;
+}

@@ -1,0 +1,149 @@
+#include "data/source.h"
+
+#include "core/memory.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The first that recognises a path reads it. */
+static const Format *const formats[] = {&hdf5_format, &idx_format};
+
+static bool is_text(const unsigned char *bytes, size_t size) {
+    for (size_t i = 0; i < size; i++)
+        if (bytes[i] < ' ' && bytes[i] != '\t' && bytes[i] != '\n' && bytes[i] != '\r')
+            return false;
+    return size > 0;
+}
+
+static Status probe_path(Probe *probe, Error *error) {
+    struct stat about;
+    if (stat(probe->path, &about) == 0) {
+        probe->is_folder = S_ISDIR(about.st_mode);
+        probe->size = about.st_size;
+        if (probe->is_folder)
+            return STATUS_OK;
+        if (!S_ISREG(about.st_mode))
+            return BAD_INPUT(error, "%s is a pipe or a device; save the data to a file",
+                             probe->path);
+    }
+    FILE *file = fopen(probe->path, "rb");
+    if (!file)
+        return BAD_INPUT(error, "cannot open the data %s: %s; check the path", probe->path,
+                         strerror(errno));
+    probe->is_text = is_text(probe->head, fread(probe->head, 1, sizeof probe->head, file));
+    fclose(file);
+    return STATUS_OK;
+}
+
+Status source_open(Source **opened, const char *path, bool validation, const DataConfig *config,
+                   Error *error) {
+    Source *source = *opened = allocate(1, sizeof *source);
+    *source = (Source){.config = config, .path = path, .validation = validation};
+    Probe probe = {.path = path};
+    if (synthetic_format.recognises(&probe))
+        source->format = &synthetic_format;
+    else
+        TRY(probe_path(&probe, error));
+    for (int i = 0; i < COUNT_OF(formats) && !source->format; i++)
+        if (formats[i]->recognises(&probe))
+            source->format = formats[i];
+    if (!source->format)
+        return BAD_INPUT(error,
+                         "%s is %s; give a folder with a folder of images for each class, a CSV "
+                         "list, or an HDF5, IDX or CIFAR binary file",
+                         path, probe.size ? "not a data set" : "empty");
+    return source->format->open(source, &probe, error);
+}
+
+void source_close(Source *source) {
+    if (!source)
+        return;
+    if (source->state)
+        (source->format->close ? source->format->close : free)(source->state);
+    for (int i = 0; source->cached && i < source->count; i++)
+        free(source->cached[i].samples);
+    if (source->spool)
+        fclose(source->spool);
+    strings_free(&source->class_names);
+    strings_free(&source->files);
+    free(source->cached);
+    free(source->facts);
+    free(source->labels);
+    free(source);
+}
+
+static Status read_from_array(Source *source, int index, Image *image, Error *error) {
+    *image = image_create(source->example.shape, source->example.type);
+    ssize_t bytes = (ssize_t)image_bytes(image);
+    if (source->spool)
+        return pread(fileno(source->spool), image->samples, bytes, index * bytes) == bytes
+                   ? STATUS_OK
+                   : FAILED(error, "cannot read the temporary copy of %s", source->path);
+    Status status;
+#pragma omp critical(data_array)
+    status = source->format->read(source, index, 1, image->samples, error);
+    return status;
+}
+
+Status source_read(Source *source, int index, Image *image, Error *error) {
+    Status status = read_from_array(source, index, image, error);
+    if (status == STATUS_OK && image_check_finite(image, error) != STATUS_OK)
+        status = source_blame(source, index, error);
+    if (status != STATUS_OK) {
+        free(image->samples);
+        *image = (Image){0};
+    }
+    return status;
+}
+
+Status source_blame(const Source *source, int index, Error *error) {
+    if (source->files.count)
+        error_prefix(error, "%s", source->files.items[index]);
+    else
+        error_prefix(error, "%s, example %d", source->path, index);
+    return STATUS_BAD_INPUT;
+}
+
+Status source_set_count(Source *source, uint64_t count, Error *error) {
+    if (count == 0)
+        return BAD_INPUT(error, "%s holds no examples; is it the right file?", source->path);
+    if (count > MAX_EXAMPLES)
+        return BAD_INPUT(error, "%s has %" PRIu64 " examples, over the limit of %d; use a part",
+                         source->path, count, MAX_EXAMPLES);
+    source->count = (int)count;
+    source->labels = allocate(count, sizeof(int));
+    return STATUS_OK;
+}
+
+Status source_set_label(Source *source, int index, double label, Error *error) {
+    int limit = source->class_names.count ? source->class_names.count : MAX_CLASSES;
+    if (label >= 0 && label < limit && label == floor(label)) {
+        source->labels[index] = (int)label;
+        return STATUS_OK;
+    }
+    error_set(error, "its label is %.15g in %s; labels must be whole numbers from 0 to %d", label,
+              source->files.count ? source->path : "the file", limit - 1);
+    return source_blame(source, index, error);
+}
+
+Status source_set_example(Source *source, int rank, const uint64_t *sizes, SampleType type,
+                          Error *error) {
+    Shape *shape = &source->example.shape;
+    source->example.type = type;
+    if (rank == 2 ? image_shape_from(shape, 1, 1, sizes[1], error)
+                  : image_shape_from(shape, sizes[1], sizes[2], rank == 4 ? sizes[3] : 1, error)) {
+        error_prefix(error, "%s", source->path);
+        return STATUS_BAD_INPUT;
+    }
+    if (rank == 4 && shape->height <= 4 && shape->channels > 4 && shape->width == shape->channels)
+        notice(error,
+               "%s is read as images %d high with %d channels; if it is N x C x H x W, "
+               "transpose it to N x H x W x C",
+               source->path, shape->height, shape->channels);
+    return STATUS_OK;
+}

@@ -1,0 +1,126 @@
+#include "data/statistics.h"
+
+#include "core/memory.h"
+#include "data/peers.h"
+#include "data/scan.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+Status statistics_check(const DataConfig *config, int channels, Error *error) {
+    const Numbers *lists[] = {&config->mean, &config->std};
+    for (int i = 0; i < COUNT_OF(lists); i++)
+        if (lists[i]->count > 1 && lists[i]->count != channels)
+            return BAD_INPUT(error,
+                             "data.%s has %d values for %d channel%s; give one value, or one for "
+                             "each channel, or set data.channels",
+                             i ? "std" : "mean", lists[i]->count, channels,
+                             channels == 1 ? "" : "s");
+    for (int c = 0; c < config->std.count; c++)
+        if (!(config->std.values[c] > 0))
+            return BAD_INPUT(error,
+                             "data.std holds %g; pixels are divided by it, so it must be "
+                             "above 0",
+                             config->std.values[c]);
+    return STATUS_OK;
+}
+
+/* Σ(x − origin) and Σ(x − origin)² for each column of values, which the compiler can vectorise.
+ * The origin is the set's first pixel: a large offset then cannot swamp the variance. */
+typedef struct {
+    size_t size; /* width × channels */
+    double *row, *origin, *sums, *squares;
+} Columns;
+
+static Status fetch_view(const Data *data, int example, Image *view, void **owned, Error *error) {
+    const Dataset *set = &data->train;
+    TRY(cache_fetch(data->cache, set->source, set->members[example], view, owned, error));
+    if (view->shape.height != data->shape.height || view->shape.width != data->shape.width) {
+        *view = image_cut(view, centre_box(view->shape, data->shape));
+        free(*owned);
+        *owned = view->samples;
+    }
+    if (view->shape.channels != data->shape.channels) {
+        *view = image_convert(view, data->shape.channels, view->type);
+        free(*owned);
+        *owned = view->samples;
+    }
+    return STATUS_OK;
+}
+
+static Status set_origin(const Data *data, Columns *columns, Error *error) {
+    Image view;
+    void *owned;
+    TRY(fetch_view(data, 0, &view, &owned, error));
+    image_get_row(&view, 0, columns->row);
+    for (size_t i = 0; i < columns->size; i++)
+        columns->origin[i] = columns->row[i % view.shape.channels] * (1 / sample_white(view.type));
+    free(owned);
+    return STATUS_OK;
+}
+
+static Status add_example(const Data *data, int example, Columns columns, Error *error) {
+    Image view;
+    void *owned;
+    TRY(fetch_view(data, example, &view, &owned, error));
+    double unit = 1 / sample_white(view.type);
+    for (int y = 0; y < view.shape.height; y++) {
+        image_get_row(&view, y, columns.row);
+#pragma omp simd
+        for (size_t i = 0; i < columns.size; i++) {
+            double value = columns.row[i] * unit - columns.origin[i];
+            columns.sums[i] += value;
+            columns.squares[i] += value * value;
+        }
+    }
+    free(owned);
+    return STATUS_OK;
+}
+
+/* To the sixth significant digit of `scale`, which hides how the sums were split among peers. */
+static double round_like(double value, double scale) {
+    int places = 5 - (int)floor(log10(scale));
+    double power = pow(10, abs(places));
+    return (places > 0 ? round(value * power) / power : round(value / power) * power) + 0.0;
+}
+
+static void fill_in(const Data *data, const Columns *columns, DataConfig *config) {
+    int channels = data->shape.channels;
+    bool has_mean = config->mean.count, has_std = config->std.count;
+    double count = (double)data->train.count * data->shape.height * data->shape.width;
+    for (int c = 0; c < channels; c++) {
+        double sum = 0, squares = 0;
+        for (size_t i = c; i < columns->size; i += channels) {
+            sum += columns->sums[i];
+            squares += columns->squares[i];
+        }
+        double offset = sum / count, std = sqrt(fmax(squares / count - offset * offset, 0));
+        if (std < 1e-12 * fabs(columns->origin[c]) + 1e-30)
+            std = 1; /* a constant channel is only centred */
+        if (!has_mean)
+            numbers_append(&config->mean, round_like(columns->origin[c] + offset, std));
+        if (!has_std)
+            numbers_append(&config->std, round_like(std, std));
+    }
+}
+
+Status statistics_measure(const Data *data, DataConfig *config, const DataRequest *request,
+                          Error *error) {
+    size_t size = (size_t)data->shape.width * data->shape.channels;
+    double *memory = allocate(4 * size, sizeof *memory);
+    Columns columns = {size, memory, memory + size, memory + 2 * size, memory + 3 * size};
+    int first, end;
+    peers_share(request->peers, data->train.count, &first, &end);
+    Status status = set_origin(data, &columns, error);
+    for (int i = first; i < end && status == STATUS_OK; i++) {
+        status = add_example(data, i, columns, error);
+        report_progress(&request->progress, "measuring", i + 1 - first, end - first);
+    }
+    status = peers_agree(request->peers, status, error);
+    if (status == STATUS_OK && request->peers)
+        request->peers->sum(request->peers, columns.sums, 2 * size); /* the squares follow */
+    if (status == STATUS_OK)
+        fill_in(data, &columns, config);
+    free(memory);
+    return status;
+}

@@ -1,0 +1,11 @@
+/* The mean and standard deviation that normalise each channel. */
+#pragma once
+
+#include "data/data.h"
+
+/* Checks the values that the config gives against the number of channels. */
+Status statistics_check(const DataConfig *config, int channels, Error *error);
+/* Measures what the config leaves open on the training set, resized and cut as in evaluation.
+ * Every peer calls it. */
+Status statistics_measure(const Data *data, DataConfig *config, const DataRequest *request,
+                          Error *error);
