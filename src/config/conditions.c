@@ -34,10 +34,8 @@ CONDITION(WITH_STORED_STATISTICS, norm_kind(config->norm.type)->has_buffers,
 CONDITION(WITH_SYNTHETIC, is_synthetic(config->data.train) || is_synthetic(config->data.val),
           "to `synthetic` data");
 CONDITION(WITH_BY_CLASS, config->data.order == ORDER_BY_CLASS, "with `data.order=by_class`");
-CONDITION(WITH_SCALING,
-          config->data.resize || config->data.size ||
-              (config->data.augment & 1U << AUGMENT_RESIZED_CROP),
-          "with `data.resize`, `data.size` or `resized_crop`");
+CONDITION(WITH_SCALING, config->data.resize || (config->data.augment & 1U << AUGMENT_RESIZED_CROP),
+          "with `data.resize` or `resized_crop`");
 CONDITION(WITH_VALIDATION, config->data.val || config->data.val_fraction > 0,
           "with `data.val` or `data.val_fraction`");
 

@@ -204,8 +204,8 @@ Status settings_apply(Config *config, const Settings *layers, int count, int fir
         for (int layer = first_typed; layer < count; layer++)
             typed |= layers[layer].values[i] != NULL;
         if (typed)
-            add_notice(notices, format_text("%s has no effect here: it applies only %s",
-                                            option->key, option->applies->text));
+            add_notice(notices, format_text("%s has no effect: it applies only %s", option->key,
+                                            option->applies->text));
         value_set_default(config, option);
     }
     if (config->norm.eps == 0)

@@ -1,0 +1,68 @@
+/* The reference agrees with the options table. Run with --rewrite, this updates docs/config.md. */
+#include "config/reference.h"
+#include "core/memory.h"
+#include "support/support.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define PAGE SOURCE_DIR "/docs/config.md"
+
+static char *printed(void (*print)(FILE *out)) {
+    char *text;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    print(out);
+    fclose(out);
+    return text;
+}
+
+/* The page with fresh tables between its markers. */
+static char *fresh_page(void) {
+    static const char START[] = "<!-- keys: start -->\n", END[] = "<!-- keys: end -->\n";
+    char *page = read_bytes(PAGE, NULL), *tables = printed(reference_print_markdown);
+    const char *start = strstr(page, START), *end = strstr(page, END);
+    assert_true(start && end > start);
+    char *fresh = format_text("%.*s%s\n%s\n%s", (int)(start - page), page, START, tables, end);
+    free(page);
+    free(tables);
+    return fresh;
+}
+
+static void the_page_is_up_to_date(void **state) {
+    (void)state;
+    char *page = read_bytes(PAGE, NULL), *fresh = fresh_page();
+    bool same = strcmp(page, fresh) == 0;
+    free(page);
+    free(fresh);
+    if (!same)
+        fail_msg("docs/config.md is out of date; run %s --rewrite", program_invocation_name);
+}
+
+static void the_help_shows_every_key_within_80_columns(void **state) {
+    (void)state;
+    char *help = printed(reference_print_text);
+    for (int i = 0; option_at(i); i++) {
+        char *heading = format_text("  %s=%s\n", option_at(i)->key, option_at(i)->preset);
+        assert_contains(help, heading);
+        free(heading);
+    }
+    for (const char *line = help; *line; line += strcspn(line, "\n") + 1)
+        assert_in_range(strcspn(line, "\n"), 0, 80);
+    free(help);
+}
+
+int main(int argc, char **argv) {
+    if (argc == 2 && strcmp(argv[1], "--rewrite") == 0) {
+        char *fresh = fresh_page();
+        write_text(PAGE, fresh);
+        free(fresh);
+        return 0;
+    }
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_page_is_up_to_date),
+        cmocka_unit_test(the_help_shows_every_key_within_80_columns),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
