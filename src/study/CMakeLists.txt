@@ -1,0 +1,1 @@
+cohort_folder(study USES config io LINKS PkgConfig::JANSSON)

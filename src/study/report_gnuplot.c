@@ -1,0 +1,226 @@
+/* A figure as a gnuplot script. */
+#include "core/memory.h"
+#include "io/text.h"
+#include "study/report_figure.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Sizes are in the pixels of the SVG, of which the PDF has 120 an inch. */
+enum { WIDTH = 640, PLOT_HEIGHT = 380, LINE_HEIGHT = 20, CHARACTER_WIDTH = 8, DPI = 120 };
+enum { MAX_LABEL_CHARACTERS = 64, MAX_LABELLED_SIZES = 12 };
+
+/* Okabe and Ito's colours, which colour-blind readers tell apart. The three lists have different
+ * lengths, so that many series still differ. */
+static const char *const COLOURS[] = {"0072B2", "D55E00", "009E73", "CC79A7",
+                                      "E69F00", "56B4E9", "000000"};
+static const char *const DASHES[] = {"solid", "(6,4)", "(1,3)", "(8,3,1,3)", "(3,3)"};
+static const int MARKERS[] = {7, 4, 9, 12, 11, 6, 5, 8, 13, 10, 2, 1};
+
+static bool starts_character(char byte) {
+    return (byte & 0xc0) != 0x80;
+}
+
+static int label_width(const char *text) {
+    int characters = 0;
+    for (; *text; text++)
+        characters += starts_character(*text);
+    return min_int(characters, MAX_LABEL_CHARACTERS) * CHARACTER_WIDTH;
+}
+
+/* gnuplot runs backticks inside quotes, so every byte goes in octal. It also copies into the SVG
+ * some things that XML forbids, which an invisible U+2060 or a space disarms. */
+static void put_text(FILE *script, const char *text, bool is_tic) {
+    const char *changes[][2] = {{"&#", "&\u2060#"},
+                                {"]]>", "]]\u2060>"},
+                                {"\xef\xbf\xbe", " "},
+                                {"\xef\xbf\xbf", " "},
+                                {"%", is_tic ? "%%" : "%"}};
+    const char *end = text;
+    for (int characters = 0;
+         *end && (characters += starts_character(*end)) <= MAX_LABEL_CHARACTERS;)
+        end++;
+    char *safe = format_text("%.*s%s", (int)(end - text), text, *end ? "…" : "");
+    for (int i = 0; i < COUNT_OF(changes); i++) {
+        char *changed = text_replace(safe, changes[i][0], changes[i][1]);
+        free(safe);
+        safe = changed;
+    }
+    putc('"', script);
+    for (const unsigned char *byte = (const unsigned char *)safe; *byte; byte++)
+        fprintf(script, "\\%03o", *byte < ' ' ? ' ' : *byte);
+    putc('"', script);
+    free(safe);
+}
+
+static void put_label(FILE *script, char axis, const char *text) {
+    fprintf(script, "set %clabel ", axis);
+    put_text(script, text, false);
+    putc('\n', script);
+}
+
+typedef struct {
+    double low, high;
+} Range;
+
+static Range range_of(const Figure *figure, bool of_y) {
+    Range range = {INFINITY, -INFINITY};
+    for (int i = 0; i < figure->count; i++)
+        for (int j = 0; j < figure->series[i].count; j++) {
+            Point point = figure->series[i].points[j];
+            range.low = fmin(range.low, of_y ? point.y - point.spread : point.x);
+            range.high = fmax(range.high, of_y ? point.y + point.spread : point.x);
+        }
+    return range;
+}
+
+/* With a margin, so that no marker sits on the frame and no range is empty. */
+static void put_range(FILE *script, char axis, Range range, bool is_log) {
+    double span = is_log ? log(range.high / range.low) : range.high - range.low;
+    double margin = 0.06 * (span > 1e-9 ? span : is_log ? 10 : fmax(fabs(range.high), 1e-3));
+    double low = is_log ? range.low / exp(margin) : range.low - margin;
+    fprintf(script, "set %crange [%.12g:%.12g]\n", axis, low,
+            is_log ? range.high * exp(margin) : range.high + margin);
+}
+
+static void put_score_axis(FILE *script, const Figure *figure, char axis) {
+    Range range = range_of(figure, true);
+    bool is_log = figure->y_may_be_log && range.low > 0 && range.high > 4 * range.low;
+    char *label = format_text("%s%s", figure->y_label, is_log ? ", log scale" : "");
+    put_label(script, axis, label);
+    free(label);
+    put_range(script, axis, range, is_log);
+    fprintf(script, "set grid %ctics lc rgb '#dddddd' lt 1 lw 0.7\n", axis);
+    if (!is_log)
+        return;
+    fprintf(script, "set logscale %c\nunset m%ctics\n", axis, axis);
+    if (range.high > 300 * range.low)
+        return;
+    const double steps[] = {1, 2, 3, 5, 7};
+    fprintf(script, "set %ctics (", axis);
+    for (int i = 0; i < 5 * COUNT_OF(steps); i++)
+        fprintf(script, "%s%e", i ? ", " : "",
+                steps[i % COUNT_OF(steps)] * pow(10, floor(log10(range.low)) + floor(i / 5.0)));
+    fputs(")\n", script);
+}
+
+static void put_size_axis(FILE *script, const Figure *figure) {
+    Range range = range_of(figure, false);
+    if (range.low > 0)
+        fputs("set logscale x 2\nunset mxtics\n", script);
+    put_range(script, 'x', range, range.low > 0);
+    Numbers sizes = {0};
+    for (int i = 0; i < figure->count; i++)
+        for (int j = 0; j < figure->series[i].count; j++) {
+            int known = 0;
+            while (known < sizes.count && sizes.values[known] != figure->series[i].points[j].x)
+                known++;
+            if (known == sizes.count)
+                numbers_append(&sizes, figure->series[i].points[j].x);
+        }
+    for (int i = 0; sizes.count <= MAX_LABELLED_SIZES && i < sizes.count; i++)
+        fprintf(script, "set xtics %s('%g' %.12e)\n", i ? "add " : "", sizes.values[i],
+                sizes.values[i]);
+    numbers_free(&sizes);
+}
+
+/* Categories go down the side, where long names have room. */
+static void put_category_axis(FILE *script, const Figure *figure) {
+    fprintf(script, "set yrange [%d-0.5:-0.5]\nset ytics scale 0\n", figure->categories.count);
+    for (int i = 0; i < figure->categories.count; i++) {
+        fprintf(script, "set ytics %s(", i ? "add " : "");
+        put_text(script, figure->categories.items[i], true);
+        fprintf(script, " %d)\n", i);
+        if (i % 2)
+            fprintf(script,
+                    "set object rectangle from graph 0, first %d-0.5 to graph 1, first %d+0.5 "
+                    "behind fc rgb '#f3f3f3' fs solid noborder\n",
+                    i, i);
+    }
+}
+
+static void put_axes(FILE *script, const Figure *figure) {
+    bool sideways = figure->x_kind == AXIS_CATEGORIES;
+    fputs("set border 3 lw 1\nset tics nomirror out scale 0.7\nset format '%g'\n", script);
+    put_score_axis(script, figure, sideways ? 'x' : 'y');
+    put_label(script, sideways ? 'y' : 'x', figure->x_label);
+    if (sideways)
+        put_category_axis(script, figure);
+    else if (figure->x_kind == AXIS_SIZES)
+        put_size_axis(script, figure);
+    else
+        fprintf(script, "set xrange [0:%.12g]\n", fmax(1.02 * range_of(figure, false).high, 1e-6));
+}
+
+static void put_page(FILE *script, const Figure *figure, const char *format) {
+    int widest = 0, width = WIDTH, height = PLOT_HEIGHT;
+    if (figure->x_kind == AXIS_CATEGORIES) {
+        for (int i = 0; i < figure->categories.count; i++)
+            width = max_int(width, 2 * WIDTH / 3 + label_width(figure->categories.items[i]));
+        height = max_int(200, 90 + figure->categories.count * (22 + 10 * figure->count));
+    }
+    for (int i = 0; i < figure->count; i++)
+        widest = max_int(widest, label_width(figure->series[i].label));
+    int columns = max_int(1, width / (widest + 10 * CHARACTER_WIDTH));
+    int rows = widest ? divide_up(figure->count, columns) : 0;
+    height += rows * LINE_HEIGHT;
+    if (strcmp(format, "svg") == 0)
+        fprintf(script,
+                "set terminal svg size %d,%d font 'Helvetica,14' noenhanced background 'white'\n",
+                width, height);
+    else
+        fprintf(script,
+                "set terminal pdfcairo size %g,%g font 'Helvetica,12' noenhanced linewidth 0.8 "
+                "pointscale 0.6\n",
+                (double)width / DPI, (double)height / DPI);
+    if (rows)
+        fprintf(script, "set key above center vertical maxrows %d Left reverse samplen 4\n", rows);
+    else
+        fputs("unset key\n", script);
+}
+
+static void put_data(FILE *script, const Figure *figure, int index) {
+    const Series *series = &figure->series[index];
+    double shift =
+        figure->x_kind == AXIS_CATEGORIES ? (index + 1.0) / (figure->count + 1) - 0.5 : 0;
+    fprintf(script, "$series%d << END\n", index);
+    for (int i = 0; i < series->count; i++)
+        fprintf(script, "%.12g %.12g %.12g\n", series->points[i].x + shift, series->points[i].y,
+                series->points[i].spread);
+    fputs("END\n", script);
+}
+
+static void put_series(FILE *script, const Figure *figure, int index) {
+    const Series *series = &figure->series[index];
+    const char *colour = COLOURS[index % COUNT_OF(COLOURS)];
+    bool sideways = figure->x_kind == AXIS_CATEGORIES;
+    const char *columns = sideways ? "2:1" : "1:2";
+    if (figure->x_kind != AXIS_LINEAR)
+        fprintf(script,
+                "$series%d using %s:($3 > 0 ? $3 : NaN) with %cerrorbars lc rgb '#%s' lw 1.2 "
+                "pt -1 notitle, ",
+                index, columns, sideways ? 'x' : 'y', colour);
+    fprintf(script, "$series%d using %s with %s lc rgb '#%s' lw 1.8 dt %s ", index, columns,
+            sideways           ? "points"
+            : series->is_curve ? "lines"
+                               : "linespoints",
+            colour, DASHES[index % COUNT_OF(DASHES)]);
+    if (!series->is_curve)
+        fprintf(script, "pt %d ps 0.75 ", MARKERS[index % COUNT_OF(MARKERS)]);
+    fputs("title ", script);
+    put_text(script, series->label, false);
+}
+
+void figure_script(FILE *script, const Figure *figure, const char *format) {
+    fputs("set encoding utf8\n", script);
+    put_page(script, figure, format);
+    put_axes(script, figure);
+    for (int i = 0; i < figure->count; i++)
+        put_data(script, figure, i);
+    for (int i = 0; i < figure->count; i++) {
+        fputs(i ? ", " : "plot ", script);
+        put_series(script, figure, i);
+    }
+    putc('\n', script);
+}

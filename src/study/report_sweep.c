@@ -1,0 +1,270 @@
+/* The figures of a sweep. Each row of the summary is one point: rows are never merged. */
+#include "core/memory.h"
+#include "study/report_figure.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* As papers have them. Anything else is shown as the config has it. */
+static const char *const AXIS_TITLES[][2] = {
+    {"batch.per_device", "Images per device"},
+    {"batch.devices", "Devices"},
+    {"batch.accumulate", "Accumulated micro-batches"},
+    {"norm_batch", "Norm batch (images that share statistics)"},
+    {"step_batch", "Step batch (images per update)"},
+    {"optim.lr", "Learning rate"},
+    {"norm.type", ""},
+    {NULL, NULL},
+};
+static const char *const NORM_TITLES[][2] = {
+    {"batch", "BatchNorm"},       {"sync", "SyncBN"},
+    {"group", "GroupNorm"},       {"layer", "LayerNorm"},
+    {"instance", "InstanceNorm"}, {"rms", "RMSNorm"},
+    {"renorm", "Batch Renorm"},   {"frozen", "Frozen BatchNorm"},
+    {"none", "No norm"},          {NULL, NULL},
+};
+
+static const char *title_of(const char *const titles[][2], const char *name) {
+    for (; titles[0][0]; titles++)
+        if (strcmp(titles[0][0], name) == 0)
+            return titles[0][1];
+    return name;
+}
+
+typedef struct {
+    const json_t *axes;
+    const char *x;  /* a column; "" if nothing varies */
+    bool numeric;   /* else x has categories */
+    json_t *series; /* the keys that always tell series apart */
+    json_t *with_x; /* the keys that a category's name also shows */
+    Figure *figure;
+} Layout;
+
+/* NaN where the row has none. */
+static double number_at(const json_t *row, const char *column) {
+    const json_t *value = json_object_get(row, column);
+    if (!json_is_string(value))
+        return json_is_number(value) ? json_number_value(value) : NAN;
+    char *end;
+    double number = strtod(json_string_value(value), &end);
+    return end != json_string_value(value) && !*end && isfinite(number) ? number : NAN;
+}
+
+static bool is_numeric(const json_t *rows, const char *column) {
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        if (isnan(number_at(json_array_get(rows, i), column)))
+            return false;
+    return true;
+}
+
+/* Lists of the rows that have the same value in `column`, keyed by that value as JSON. */
+static json_t *split_by(const json_t *rows, const char *column) {
+    json_t *parts = json_object(), *row;
+    size_t index;
+    json_array_foreach (rows, index, row) {
+        json_t *value = json_object_get(row, column);
+        char *key = json_dumps(value ? value : json_null(), JSON_ENCODE_ANY);
+        if (!json_object_get(parts, key))
+            json_object_set_new(parts, key, json_array());
+        json_array_append(json_object_get(parts, key), row);
+        free(key);
+    }
+    return parts;
+}
+
+typedef struct {
+    bool varies, has_gaps;
+} Variety;
+
+static Variety variety_of(const json_t *rows, const char *column) {
+    json_t *parts = split_by(rows, column);
+    Variety variety = {json_object_size(parts) > 1, json_object_get(parts, "null") != NULL};
+    json_decref(parts);
+    return variety;
+}
+
+/* Images a device if they vary, then any other number, then any setting that every run has. */
+static const char *choose_x(const Layout *layout, const json_t *rows) {
+    const char *best = "";
+    int best_merit = 0;
+    for (size_t i = 0; i < json_array_size(layout->axes); i++) {
+        const json_t *axis = json_array_get(layout->axes, i);
+        const char *key = json_string_value(axis);
+        Variety variety = variety_of(rows, key);
+        int merit =
+            is_numeric(rows, key) ? 3 + !strcmp(key, "batch.per_device") : 2 - variety.has_gaps;
+        if (variety.varies && !list_has(layout->series, axis) && merit > best_merit) {
+            best = key;
+            best_merit = merit;
+        }
+    }
+    return best;
+}
+
+static Layout plan_layout(const ReportData *data, const json_t *rows) {
+    json_t *wishes = json_object_get(data->plan, "report"), *axis;
+    json_t *series = json_object_get(wishes, "series");
+    Layout layout = {.axes = data->axes, .series = json_array(), .with_x = json_array()};
+    if (json_is_string(series))
+        json_array_append(layout.series, series);
+    json_array_extend(layout.series, series);
+    layout.x = json_string_value(json_object_get(wishes, "x"));
+    if (!layout.x)
+        layout.x = choose_x(&layout, rows);
+    layout.numeric = is_numeric(rows, layout.x);
+    size_t index;
+    json_array_foreach (data->axes, index, axis) {
+        const char *key = json_string_value(axis);
+        Variety variety = variety_of(rows, key);
+        if (!variety.varies || !strcmp(key, layout.x) || list_has(layout.series, axis))
+            continue;
+        if (!strcmp(key, "norm.type")) /* a line must not join different norms */
+            json_array_insert(layout.series, 0, axis);
+        else if (variety.has_gaps && !layout.numeric)
+            json_array_append(layout.with_x, axis);
+    }
+    return layout;
+}
+
+/* `label` and the row's setting, for the caller to free. */
+static char *extend_label(const char *label, const json_t *row, const char *key, bool with_key) {
+    const json_t *value = json_object_get(row, key);
+    const char *text = json_string_value(value), *comma = *label ? ", " : "";
+    if (json_is_number(value))
+        return format_text("%s%s%s = %g", label, comma, key, json_number_value(value));
+    if (!text)
+        return format_text("%s", label);
+    if (!strcmp(key, "norm.type"))
+        return format_text("%s%s%s", label, comma, title_of(NORM_TITLES, text));
+    return with_key ? format_text("%s%s%s = %s", label, comma, key, text)
+                    : format_text("%s%s%s", label, comma, text);
+}
+
+static char *extend_with_keys(char *label, const json_t *row, const json_t *keys) {
+    for (size_t i = 0; i < json_array_size(keys); i++) {
+        char *longer = extend_label(label, row, json_string_value(json_array_get(keys, i)), true);
+        free(label);
+        label = longer;
+    }
+    return label;
+}
+
+static double category_of(const Layout *layout, const json_t *row) {
+    char *label = extend_with_keys(extend_label("", row, layout->x, false), row, layout->with_x);
+    const char *name = *label || !*layout->x ? label : "as in the base config";
+    Strings *names = &layout->figure->categories;
+    int index = 0;
+    while (index < names->count && strcmp(names->items[index], name) != 0)
+        index++;
+    if (index == names->count)
+        strings_append(names, name);
+    free(label);
+    return index;
+}
+
+static size_t count_places(const json_t *rows) {
+    json_t *places = split_by(rows, "place");
+    size_t count = json_object_size(places);
+    json_decref(places);
+    return count;
+}
+
+/* The key that parts the most rows that share a place on the axis, or NULL if none does. */
+static const char *choose_further_key(const Layout *layout, const json_t *rows) {
+    const char *best = NULL, *value;
+    size_t most = count_places(rows);
+    for (size_t i = 0; i < json_array_size(layout->axes); i++) {
+        const char *key = json_string_value(json_array_get(layout->axes, i));
+        json_t *parts = split_by(rows, key), *part;
+        size_t places = 0;
+        json_object_foreach (parts, value, part)
+            places += count_places(part);
+        json_decref(parts);
+        if (places > most) {
+            best = key;
+            most = places;
+        }
+    }
+    return best;
+}
+
+/* Splits the rows into series until none has two points in one place. */
+static void add_series(const Layout *layout, const json_t *rows, const char *label) {
+    const char *key = choose_further_key(layout, rows), *value;
+    json_t *parts = key ? split_by(rows, key) : NULL, *part;
+    json_object_foreach (parts, value, part) {
+        char *longer = extend_label(label, json_array_get(part, 0), key, true);
+        add_series(layout, part, longer);
+        free(longer);
+    }
+    json_decref(parts);
+    for (size_t i = 0; !key && i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        Point point = {number_at(row, "place"), number_at(row, "error"), number_at(row, "spread")};
+        figure_add(layout->figure, label, point);
+    }
+}
+
+/* Copies of the rows that have the score, with their "place", "error", "spread" and "label". */
+static json_t *place_rows(const Layout *layout, const json_t *summary, bool training) {
+    json_t *rows = json_array(), *row;
+    size_t index;
+    json_array_foreach (summary, index, row) {
+        double score = number_at(row, training ? "train_top1_mean" : "top1_mean");
+        json_t *spread = json_object_get(row, training ? "train_top1_std" : "top1_std");
+        if (isnan(score))
+            continue;
+        char *label = extend_with_keys(format_text("%s", ""), row, layout->series);
+        if (!training)
+            label = label_with_statistics(label, row);
+        json_t *copy =
+            json_pack("{s:f, s:f, s:f, s:s}", "place",
+                      layout->numeric ? number_at(row, layout->x) : category_of(layout, row),
+                      "error", 100 - score, "spread", json_number_value(spread), "label", label);
+        json_object_update(copy, row);
+        json_array_append_new(rows, copy);
+        free(label);
+    }
+    return rows;
+}
+
+static void name_unnamed_series(Figure *figure) {
+    for (int i = 0; figure->count > 1 && i < figure->count; i++)
+        if (!*figure->series[i].label) {
+            free(figure->series[i].label);
+            figure->series[i].label = format_text("%s", "as trained");
+        }
+}
+
+static void fill_figure(Figure *figure, Layout *layout, const json_t *summary, bool training) {
+    layout->figure = figure;
+    figure->x_label = title_of(AXIS_TITLES, layout->x);
+    figure->x_kind = layout->numeric ? AXIS_SIZES : AXIS_CATEGORIES;
+    figure->y_may_be_log = true;
+    json_t *rows = place_rows(layout, summary, training), *parts = split_by(rows, "label"), *part;
+    const char *key;
+    json_object_foreach (parts, key, part) {
+        add_series(layout, part,
+                   json_string_value(json_object_get(json_array_get(part, 0), "label")));
+    }
+    name_unnamed_series(figure);
+    json_decref(parts);
+    json_decref(rows);
+}
+
+void sweep_figures(Figure *figures, const ReportData *data, json_t *summary) {
+    Layout layout = plan_layout(data, summary);
+    figures[0] = (Figure){.name = "error",
+                          .caption = "Error on the validation set at the end of training: the "
+                                     "mean and standard deviation over the finished seeds.",
+                          .y_label = "Validation top-1 error (%)"};
+    fill_figure(&figures[0], &layout, summary, false);
+    figures[1] = (Figure){.name = "training_error",
+                          .caption = "Error on the last training batches, with their own "
+                                     "statistics and augmentation.",
+                          .y_label = "Training top-1 error (%)"};
+    fill_figure(&figures[1], &layout, summary, true);
+    json_decref(layout.series);
+    json_decref(layout.with_x);
+}

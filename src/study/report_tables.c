@@ -1,0 +1,187 @@
+#include "core/memory.h"
+#include "io/csv_write.h"
+#include "io/files.h"
+#include "study/report_data.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static const char *const PROGRESS[] = {"status", "step", "epoch", "seconds"};
+static const char *const TRAINING[] = {"train_top1", "train_loss"};
+static const char *const SCORES[] = {"top1", "top5", "balanced_accuracy", "loss"};
+
+static void put(json_t *row, const char *column, json_t *value) {
+    json_object_set(row, column, value ? value : json_null());
+}
+
+static void put_joined(json_t *row, const char *first, const char *second, json_t *value) {
+    char *column = format_text("%s_%s", first, second);
+    put(row, column, value);
+    free(column);
+}
+
+static void copy(json_t *row, const json_t *from, const char *const *columns, int count) {
+    for (int i = 0; i < count; i++)
+        put(row, columns[i], json_object_get(from, columns[i]));
+}
+
+static json_t *result_of(const json_t *run) {
+    return json_object_get(run, "result");
+}
+
+static void put_settings(json_t *row, const ReportData *data, const json_t *run) {
+    for (size_t i = 0; i < json_array_size(data->axes); i++) {
+        const char *key = json_string_value(json_array_get(data->axes, i));
+        put(row, key, json_object_get(json_object_get(run, "settings"), key));
+    }
+    const char *const sizes[] = {"step_batch", "norm_batch"};
+    copy(row, json_object_get(run, sizes[0]) ? run : result_of(run), sizes, COUNT_OF(sizes));
+}
+
+/* The kinds of statistics that any of the runs was scored with, from its `first`th on. */
+static json_t *kinds_of(const json_t *runs, size_t first) {
+    json_t *kinds = json_array();
+    for (size_t i = 0; i < json_array_size(runs); i++) {
+        json_t *evaluations = json_object_get(result_of(json_array_get(runs, i)), "evaluations");
+        for (size_t j = first; j < json_array_size(evaluations); j++) {
+            json_t *kind = json_object_get(json_array_get(evaluations, j), "stats");
+            if (json_is_string(kind) && !list_has(kinds, kind))
+                json_array_append(kinds, kind);
+        }
+    }
+    return kinds;
+}
+
+static json_t *evaluation_of(const json_t *run, const json_t *kind) {
+    size_t index;
+    json_t *evaluation;
+    json_array_foreach (json_object_get(result_of(run), "evaluations"), index, evaluation) {
+        if (json_equal(json_object_get(evaluation, "stats"), kind))
+            return evaluation;
+    }
+    return NULL;
+}
+
+static json_t *result_row(const ReportData *data, const json_t *run, const json_t *further_kinds) {
+    json_t *row = json_object(), *result = result_of(run), *kind;
+    put(row, "run", json_object_get(run, "dir"));
+    put_settings(row, data, run);
+    put(row, "seed", json_object_get(run, "seed"));
+    copy(row, result, PROGRESS, COUNT_OF(PROGRESS));
+    copy(row, result, TRAINING, COUNT_OF(TRAINING));
+    put(row, "stats", json_object_get(result, "stats"));
+    copy(row, result, SCORES, COUNT_OF(SCORES));
+    put(row, "count", json_object_get(result, "count"));
+    size_t index;
+    json_array_foreach (further_kinds, index, kind) {
+        for (int i = 0; i < COUNT_OF(SCORES); i++)
+            put_joined(row, SCORES[i], json_string_value(kind),
+                       json_object_get(evaluation_of(run, kind), SCORES[i]));
+    }
+    return row;
+}
+
+json_t *report_results(const ReportData *data) {
+    json_t *table = json_array(), *further_kinds = kinds_of(data->runs, 1);
+    for (size_t i = 0; i < json_array_size(data->runs); i++)
+        json_array_append_new(table,
+                              result_row(data, json_array_get(data->runs, i), further_kinds));
+    json_decref(further_kinds);
+    return table;
+}
+
+/* The mean and the sample standard deviation of `name` among the objects that have it. */
+static void put_spread(json_t *row, const char *name, const json_t *objects) {
+    double count = 0, mean = 0, squares = 0;
+    for (size_t i = 0; i < json_array_size(objects); i++) {
+        const json_t *value = json_object_get(json_array_get(objects, i), name);
+        if (json_is_number(value)) {
+            double before = json_number_value(value) - mean;
+            mean += before / ++count;
+            squares += before * (json_number_value(value) - mean);
+        }
+    }
+    json_t *figures[] = {count > 0 ? json_real(mean) : NULL,
+                         count > 1 ? json_real(sqrt(squares / (count - 1))) : NULL};
+    put_joined(row, name, "mean", figures[0]);
+    put_joined(row, name, "std", figures[1]);
+    json_decref(figures[0]);
+    json_decref(figures[1]);
+}
+
+/* `kind` is NULL for seeds that have no evaluation. */
+static json_t *summary_row(const ReportData *data, const json_t *seeds, json_t *kind) {
+    json_t *row = json_object(), *results = json_array(), *evaluations = json_array(), *run;
+    json_int_t diverged = 0, unfinished = 0;
+    size_t index;
+    json_array_foreach (seeds, index, run) {
+        bool finished = has_text(result_of(run), "status", "finished");
+        if (finished && (!kind || evaluation_of(run, kind))) {
+            json_array_append(results, result_of(run));
+            json_array_append(evaluations, evaluation_of(run, kind));
+        }
+        diverged += has_text(result_of(run), "status", "diverged");
+        unfinished += has_text(result_of(run), "status", "unfinished");
+    }
+    put_settings(row, data, json_array_get(seeds, 0));
+    put(row, "stats", kind);
+    json_object_set_new(row, "count", json_integer((json_int_t)json_array_size(results)));
+    json_object_set_new(row, "diverged", json_integer(diverged));
+    json_object_set_new(row, "unfinished", json_integer(unfinished));
+    for (int i = 0; i < COUNT_OF(SCORES); i++)
+        put_spread(row, SCORES[i], evaluations);
+    for (int i = 0; i < COUNT_OF(TRAINING); i++)
+        put_spread(row, TRAINING[i], results);
+    json_decref(results);
+    json_decref(evaluations);
+    return row;
+}
+
+/* Lists of runs with the same settings, in the plan's order. */
+static json_t *group_by_settings(const json_t *runs) {
+    json_t *groups = json_object(), *run;
+    size_t index;
+    json_array_foreach (runs, index, run) {
+        char *key = json_dumps(json_object_get(run, "settings"), JSON_SORT_KEYS);
+        if (!json_object_get(groups, key))
+            json_object_set_new(groups, key, json_array());
+        json_array_append(json_object_get(groups, key), run);
+        free(key);
+    }
+    return groups;
+}
+
+json_t *report_summary(const ReportData *data) {
+    json_t *table = json_array(), *groups = group_by_settings(data->runs), *seeds;
+    const char *key;
+    json_object_foreach (groups, key, seeds) {
+        json_t *kinds = kinds_of(seeds, 0);
+        for (size_t i = 0; i == 0 || i < json_array_size(kinds); i++)
+            json_array_append_new(table, summary_row(data, seeds, json_array_get(kinds, i)));
+        json_decref(kinds);
+    }
+    json_decref(groups);
+    return table;
+}
+
+static void write_line(FILE *file, json_t *row, bool header) {
+    size_t left = json_object_size(row);
+    const char *column;
+    json_t *value;
+    json_object_foreach (row, column, value) {
+        char number[32] = "";
+        if (json_is_number(value))
+            snprintf(number, sizeof number, "%.10g", json_number_value(value));
+        const char *text = json_is_string(value) ? json_string_value(value) : number;
+        csv_write_cell(file, header ? column : text, --left ? ',' : '\n');
+    }
+}
+
+Status report_write_csv(json_t *table, const char *path, Error *error) {
+    FILE *file;
+    TRY(file_create(path, &file, error));
+    write_line(file, json_array_get(table, 0), true);
+    for (size_t i = 0; i < json_array_size(table); i++)
+        write_line(file, json_array_get(table, i), false);
+    return file_close(path, file, error);
+}
