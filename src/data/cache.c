@@ -105,3 +105,19 @@ Status cache_fetch(Cache *cache, Source *source, int index, Image *image, void *
     }
     return STATUS_OK;
 }
+
+Status cache_fetch_view(const Data *data, int example, Image *view, void **owned, Error *error) {
+    const Dataset *set = &data->train;
+    TRY(cache_fetch(data->cache, set->source, set->members[example], view, owned, error));
+    if (view->shape.height != data->shape.height || view->shape.width != data->shape.width) {
+        *view = image_cut(view, centre_box(view->shape, data->shape));
+        free(*owned);
+        *owned = view->samples;
+    }
+    if (view->shape.channels != data->shape.channels) {
+        *view = image_convert(view, data->shape.channels, view->type);
+        free(*owned);
+        *owned = view->samples;
+    }
+    return STATUS_OK;
+}

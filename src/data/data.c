@@ -133,19 +133,6 @@ static Shape input_shape(const Dataset *set, const DataConfig *config, Shape tra
     return shape;
 }
 
-static Status check_example(Shape native, Shape input, const DataConfig *config, Error *error) {
-    Shape shape = shape_resized(native, config->resize), unused;
-    TRY(image_shape_from(&unused, shape.height, shape.width, shape.channels, error));
-    TRY(check_channels(shape.channels, input.channels, error));
-    if (!config->size && (shape.height != input.height || shape.width != input.width))
-        return BAD_INPUT(error,
-                         "it is %d wide and %d high%s, but the input is %d wide and %d high; set "
-                         "data.resize and data.size to bring all images to one size",
-                         shape.width, shape.height, config->resize ? " after data.resize" : "",
-                         input.width, input.height);
-    return STATUS_OK;
-}
-
 static Status settle_shape(Data *data, const DataRequest *request, Error *error) {
     const DataConfig *config = data->config;
     const Dataset *sets[] = {&data->train, &data->val}, *first = sets[!data->train.count];
@@ -164,7 +151,8 @@ static Status settle_shape(Data *data, const DataRequest *request, Error *error)
     for (int s = 0; s < COUNT_OF(sets); s++)
         for (int i = 0; i < sets[s]->count; i++) {
             int index = sets[s]->members[i];
-            if (check_example(sets[s]->source->facts[index].shape, shape, config, error))
+            if (check_input(sets[s]->source->facts[index].shape, config->resize, config->size,
+                            shape, error))
                 return source_blame(sets[s]->source, index, error);
         }
     return STATUS_OK;

@@ -146,11 +146,21 @@ Box centre_box(Shape image, Shape cut) {
                  cut.height, cut.width};
 }
 
-Status check_channels(int channels, int wanted, Error *error) {
-    if (channels == wanted || channels == 1)
-        return STATUS_OK;
-    return BAD_INPUT(error,
-                     "it has %d channels, but the input has %d and only grey can be repeated; "
-                     "convert the image, or train with data.channels=%d",
-                     channels, wanted, channels);
+Status check_input(Shape native, int side, bool cuts, Shape input, Error *error) {
+    Shape shape = shape_resized(native, side);
+    if (image_shape_from(&shape, shape.height, shape.width, shape.channels, error) != STATUS_OK) {
+        error_prefix(error, "after data.resize");
+        return STATUS_BAD_INPUT;
+    }
+    if (shape.channels != input.channels && shape.channels != 1)
+        return BAD_INPUT(error,
+                         "it has %d channels, but the input has %d and only grey can be repeated; "
+                         "convert the image, or train with data.channels=%d",
+                         shape.channels, input.channels, shape.channels);
+    if (!cuts && (shape.height != input.height || shape.width != input.width))
+        return BAD_INPUT(error,
+                         "it is %d wide and %d high, but the input is %d wide and %d high; set "
+                         "data.resize and data.size to bring all images to one size",
+                         native.width, native.height, input.width, input.height);
+    return STATUS_OK;
 }

@@ -41,5 +41,5 @@ Image image_convert(const Image *image, int channels, SampleType type);
 /* The shape whose short side is `side`, or the same shape if that is 0. */
 Shape shape_resized(Shape shape, int side);
 Box centre_box(Shape image, Shape cut);
-/* Whether an image with `channels` can feed an input with `wanted`. */
-Status check_channels(int channels, int wanted, Error *error);
+/* Whether an image can feed `input`, once resized to `side` and, if it `cuts`, cut or padded. */
+Status check_input(Shape native, int side, bool cuts, Shape input, Error *error);

@@ -125,6 +125,8 @@ static Image resize_down(const Image *image, int height, Interpolation interpola
 }
 
 Image image_resize(const Image *image, int height, int width, Interpolation interpolation) {
+    if (height == image->shape.height && width == image->shape.width)
+        return image_cut(image, (Box){0, 0, height, width});
     Image narrow = resize_across(image, width, interpolation);
     Image resized = resize_down(&narrow, height, interpolation);
     free(narrow.samples);

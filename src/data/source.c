@@ -1,6 +1,7 @@
 #include "data/source.h"
 
 #include "core/memory.h"
+#include "data/decode/decode.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -11,7 +12,8 @@
 #include <unistd.h>
 
 /* The first that recognises a path reads it. */
-static const Format *const formats[] = {&hdf5_format, &idx_format};
+static const Format *const formats[] = {&hdf5_format, &idx_format, &cifar_format, &folder_format,
+                                        &list_format};
 
 static bool is_text(const unsigned char *bytes, size_t size) {
     for (size_t i = 0; i < size; i++)
@@ -91,6 +93,11 @@ static Status read_from_array(Source *source, int index, Image *image, Error *er
 }
 
 Status source_read(Source *source, int index, Image *image, Error *error) {
+    if (source->files.count)
+        return image_file_read(source->files.items[index], source->config->exif_orientation, image,
+                               error)
+                   ? source_blame(source, index, error)
+                   : STATUS_OK;
     Status status = read_from_array(source, index, image, error);
     if (status == STATUS_OK && image_check_finite(image, error) != STATUS_OK)
         status = source_blame(source, index, error);

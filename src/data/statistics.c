@@ -32,26 +32,10 @@ typedef struct {
     double *row, *origin, *sums, *squares;
 } Columns;
 
-static Status fetch_view(const Data *data, int example, Image *view, void **owned, Error *error) {
-    const Dataset *set = &data->train;
-    TRY(cache_fetch(data->cache, set->source, set->members[example], view, owned, error));
-    if (view->shape.height != data->shape.height || view->shape.width != data->shape.width) {
-        *view = image_cut(view, centre_box(view->shape, data->shape));
-        free(*owned);
-        *owned = view->samples;
-    }
-    if (view->shape.channels != data->shape.channels) {
-        *view = image_convert(view, data->shape.channels, view->type);
-        free(*owned);
-        *owned = view->samples;
-    }
-    return STATUS_OK;
-}
-
 static Status set_origin(const Data *data, Columns *columns, Error *error) {
     Image view;
     void *owned;
-    TRY(fetch_view(data, 0, &view, &owned, error));
+    TRY(cache_fetch_view(data, 0, &view, &owned, error));
     image_get_row(&view, 0, columns->row);
     for (size_t i = 0; i < columns->size; i++)
         columns->origin[i] = columns->row[i % view.shape.channels] * (1 / sample_white(view.type));
@@ -62,7 +46,7 @@ static Status set_origin(const Data *data, Columns *columns, Error *error) {
 static Status add_example(const Data *data, int example, Columns columns, Error *error) {
     Image view;
     void *owned;
-    TRY(fetch_view(data, example, &view, &owned, error));
+    TRY(cache_fetch_view(data, example, &view, &owned, error));
     double unit = 1 / sample_white(view.type);
     for (int y = 0; y < view.shape.height; y++) {
         image_get_row(&view, y, columns.row);

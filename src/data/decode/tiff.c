@@ -1,0 +1,225 @@
+/* Reads the strips or tiles themselves: libtiff's RGBA reader loses depth and bands. */
+#include "data/decode/decode.h"
+
+#include "core/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <tiffio.h>
+
+enum { MAX_PAGES = 1024, SPARE_TILE_BYTES = 64 << 20 };
+
+/* How one page is stored. A strip is a tile as wide as the page. */
+typedef struct {
+    uint32_t height, width, tile_height, tile_width;
+    uint16_t bits, samples, format, photometric, planar;
+    int bands; /* the samples that are kept: all but alpha */
+} Page;
+
+static int hear_error(TIFF *tiff, void *error, const char *module, const char *format,
+                      va_list arguments) {
+    (void)tiff, (void)module;
+    char cause[256];
+    vsnprintf(cause, sizeof cause, format, arguments);
+    if (error)
+        error_set(error, "the TIFF data is damaged or of a rare kind (%s)", cause);
+    return 1;
+}
+
+static Page describe_page(TIFF *tiff) {
+    Page page = {.photometric = PHOTOMETRIC_MINISBLACK};
+    uint16_t compression, extras, *extra_kinds;
+    TIFFGetField(tiff, TIFFTAG_IMAGELENGTH, &page.height);
+    TIFFGetField(tiff, TIFFTAG_IMAGEWIDTH, &page.width);
+    TIFFGetField(tiff, TIFFTAG_PHOTOMETRIC, &page.photometric);
+    TIFFGetFieldDefaulted(tiff, TIFFTAG_BITSPERSAMPLE, &page.bits);
+    TIFFGetFieldDefaulted(tiff, TIFFTAG_SAMPLESPERPIXEL, &page.samples);
+    TIFFGetFieldDefaulted(tiff, TIFFTAG_SAMPLEFORMAT, &page.format);
+    TIFFGetFieldDefaulted(tiff, TIFFTAG_PLANARCONFIG, &page.planar);
+    TIFFGetFieldDefaulted(tiff, TIFFTAG_COMPRESSION, &compression);
+    TIFFGetFieldDefaulted(tiff, TIFFTAG_EXTRASAMPLES, &extras, &extra_kinds);
+    if (TIFFIsTiled(tiff)) {
+        TIFFGetField(tiff, TIFFTAG_TILELENGTH, &page.tile_height);
+        TIFFGetField(tiff, TIFFTAG_TILEWIDTH, &page.tile_width);
+    } else {
+        TIFFGetFieldDefaulted(tiff, TIFFTAG_ROWSPERSTRIP, &page.tile_height);
+        page.tile_height = page.tile_height < page.height ? page.tile_height : page.height;
+        page.tile_width = page.width;
+    }
+    bool interleaved = page.planar == PLANARCONFIG_CONTIG;
+    if (page.photometric == PHOTOMETRIC_YCBCR && compression == COMPRESSION_JPEG && interleaved) {
+        TIFFSetField(tiff, TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
+        page.photometric = PHOTOMETRIC_RGB;
+    }
+    /* Writers of four-band planes mark the last as alpha by habit, so planes are all kept. */
+    bool has_alpha = interleaved && extras == 1 && extra_kinds[0] != EXTRASAMPLE_UNSPECIFIED;
+    page.bands = page.samples - has_alpha;
+    return page;
+}
+
+static Status check_page(const Page *page, SampleType *type, Error *error) {
+    bool whole = page->format == SAMPLEFORMAT_UINT && page->bits >= 1 && page->bits <= 16;
+    if (!whole && !(page->format == SAMPLEFORMAT_IEEEFP && (page->bits == 32 || page->bits == 64)))
+        return BAD_INPUT(error,
+                         "its %d-bit samples are signed, or of another kind with no known scale; "
+                         "save it with 8 or 16 unsigned bits, or in floating point",
+                         page->bits);
+    *type = whole ? (page->bits <= 8 ? SAMPLE_U8 : SAMPLE_U16)
+                  : (page->bits == 32 ? SAMPLE_F32 : SAMPLE_F64);
+    int kind = page->photometric;
+    if (kind == PHOTOMETRIC_MINISBLACK || kind == PHOTOMETRIC_RGB ||
+        (kind == PHOTOMETRIC_MINISWHITE && whole) ||
+        (kind == PHOTOMETRIC_PALETTE && *type == SAMPLE_U8 && page->bands == 1) ||
+        (kind == PHOTOMETRIC_SEPARATED && *type == SAMPLE_U8 && page->bands == 4))
+        return STATUS_OK;
+    return BAD_INPUT(
+        error, "its colour model (TIFF's number %d) is not read; save it as grey or RGB", kind);
+}
+
+/* Sample `index` of a stored row. Depths other than 8 and 16 are packed from the high bit down. */
+static unsigned whole_sample(const uint8_t *row, size_t index, int bits) {
+    if (bits == 8 || bits == 16)
+        return bits == 8 ? row[index] : ((const uint16_t *)row)[index];
+    unsigned value = 0;
+    for (size_t bit = index * bits; bit < (index + 1) * bits; bit++)
+        value = value << 1 | (row[bit / 8] >> (7 - bit % 8) & 1);
+    return value;
+}
+
+static void store_sample(Image *image, size_t to, const Page *page, const uint8_t *row,
+                         size_t from) {
+    size_t bytes = sample_bytes(image->type);
+    if (image->type >= SAMPLE_F32) {
+        memcpy((char *)image->samples + to * bytes, row + from * bytes, bytes);
+        return;
+    }
+    unsigned value = whole_sample(row, from, page->bits), largest = (1u << page->bits) - 1;
+    if (page->photometric == PHOTOMETRIC_MINISWHITE)
+        value = largest - value;
+    if (page->bits < 8 && page->photometric != PHOTOMETRIC_PALETTE)
+        value = value * 255 / largest;
+    if (image->type == SAMPLE_U8)
+        ((uint8_t *)image->samples)[to] = value;
+    else
+        ((uint16_t *)image->samples)[to] = value;
+}
+
+/* Copies the part of a tile that lies on the page, into the channels from `channel` on. */
+static void store_tile(Image *image, int channel, const Page *page, const uint8_t *tile,
+                       size_t stride, Box box) {
+    bool interleaved = page->planar == PLANARCONFIG_CONTIG;
+    size_t samples = interleaved ? page->samples : 1, bands = interleaved ? page->bands : 1;
+    for (int y = 0; y < box.height; y++)
+        for (int x = 0; x < box.width; x++) {
+            size_t to =
+                ((size_t)(box.top + y) * page->width + box.left + x) * image->shape.channels;
+            for (size_t band = 0; band < bands; band++)
+                store_sample(image, to + channel + band, page, tile + y * stride,
+                             x * samples + band);
+        }
+}
+
+static Status read_page(TIFF *tiff, const Page *page, Image *image, int channel, Error *error) {
+    bool tiled = TIFFIsTiled(tiff), read = true;
+    size_t stride = tiled ? TIFFTileRowSize64(tiff) : TIFFScanlineSize64(tiff);
+    double size = (double)stride * page->tile_height;
+    if (size == 0 || size > 4.0 * (double)image_bytes(image) + SPARE_TILE_BYTES)
+        return BAD_INPUT(error, "its TIFF tiles are empty or far larger than the image");
+    uint8_t *tile = allocate(page->tile_height, stride);
+    for (int plane = 0; plane < (page->planar == PLANARCONFIG_CONTIG ? 1 : page->bands); plane++)
+        for (size_t top = 0; top < page->height && read; top += page->tile_height)
+            for (size_t left = 0; left < page->width && read; left += page->tile_width) {
+                Box box = {(int)top, (int)left, min_int(page->tile_height, page->height - top),
+                           min_int(page->tile_width, page->width - left)};
+                tmsize_t length =
+                    tiled ? TIFFReadTile(tiff, tile, left, top, 0, plane)
+                          : TIFFReadEncodedStrip(tiff, TIFFComputeStrip(tiff, top, plane), tile,
+                                                 (tmsize_t)size);
+                read = length >= (tmsize_t)(box.height * stride);
+                store_tile(image, channel + plane, page, tile, stride, box);
+            }
+    free(tile);
+    return read ? STATUS_OK : STATUS_BAD_INPUT;
+}
+
+static Status apply_palette(TIFF *tiff, Image *image) {
+    uint16_t *palette[3];
+    if (!TIFFGetField(tiff, TIFFTAG_COLORMAP, &palette[0], &palette[1], &palette[2]))
+        return STATUS_BAD_INPUT;
+    Image rgb = image_convert(image, 3, SAMPLE_U8);
+    uint8_t *samples = rgb.samples;
+    for (size_t i = 0; i < shape_size(rgb.shape); i++)
+        samples[i] = palette[i % 3][samples[i]] >> 8;
+    free(image->samples);
+    *image = rgb;
+    return STATUS_OK;
+}
+
+/* Moves to the next page that is not a preview of another. Returns false after the last. */
+static bool next_page(TIFF *tiff, Status *status) {
+    uint32_t kind = FILETYPE_REDUCEDIMAGE;
+    while (kind & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK)) {
+        if (TIFFLastDirectory(tiff))
+            return false;
+        if (TIFFCurrentDirectory(tiff) + 1 >= MAX_PAGES || !TIFFReadDirectory(tiff)) {
+            *status = STATUS_BAD_INPUT;
+            return false;
+        }
+        TIFFGetFieldDefaulted(tiff, TIFFTAG_SUBFILETYPE, &kind);
+    }
+    return true;
+}
+
+/* Grey pages of one size are the channels of one image, as microscopes store them. */
+static Status count_pages(TIFF *tiff, const Page *first, int *pages, Error *error) {
+    Status status = STATUS_OK;
+    for (*pages = 1; next_page(tiff, &status); ++*pages) {
+        Page page = describe_page(tiff);
+        if (page.height != first->height || page.width != first->width ||
+            page.bits != first->bits || page.format != first->format || page.bands != 1 ||
+            first->bands != 1 || page.photometric != first->photometric ||
+            page.photometric > PHOTOMETRIC_MINISBLACK)
+            return BAD_INPUT(error, "its pages are not grey channels of one size and depth; save "
+                                    "each page as a file");
+    }
+    return status;
+}
+
+static Status read_image(TIFF *tiff, Decoded *decoded, Error *error) {
+    Page page = describe_page(tiff);
+    SampleType type;
+    Shape shape;
+    int pages;
+    uint16_t orientation; /* Pillow turns a TIFF file upright whether asked to or not */
+    TIFFGetFieldDefaulted(tiff, TIFFTAG_ORIENTATION, &orientation);
+    decoded->orientation = orientation;
+    TRY(check_page(&page, &type, error));
+    TRY(count_pages(tiff, &page, &pages, error));
+    TRY(image_shape_from(&shape, page.height, page.width, (uint64_t)page.bands * pages, error));
+    decoded->image = image_create(shape, type);
+    Status status = TIFFSetDirectory(tiff, 0) ? STATUS_OK : STATUS_BAD_INPUT;
+    for (int i = 0; i < pages && status == STATUS_OK && (i == 0 || next_page(tiff, &status)); i++) {
+        page = describe_page(tiff);
+        status = read_page(tiff, &page, &decoded->image, i, error);
+    }
+    TRY(status);
+    if (page.photometric == PHOTOMETRIC_SEPARATED)
+        cmyk_to_rgb(&decoded->image, false);
+    return page.photometric == PHOTOMETRIC_PALETTE ? apply_palette(tiff, &decoded->image)
+                                                   : STATUS_OK;
+}
+
+Status decode_tiff(FILE *file, Decoded *decoded, Error *error) {
+    /* libtiff replaces this where it knows more. */
+    error_set(error, "the TIFF data is damaged, or over the limit of %d pages", MAX_PAGES);
+    TIFFOpenOptions *options = TIFFOpenOptionsAlloc();
+    TIFFOpenOptionsSetErrorHandlerExtR(options, hear_error, error);
+    TIFFOpenOptionsSetWarningHandlerExtR(options, hear_error, NULL);
+    TIFF *tiff = TIFFFdOpenExt(fileno(file), "file", "rm", options);
+    TIFFOpenOptionsFree(options);
+    if (!tiff)
+        return STATUS_BAD_INPUT;
+    Status status = read_image(tiff, decoded, error);
+    TIFFCleanup(tiff); /* leaves the file open */
+    return status;
+}

@@ -1,0 +1,65 @@
+/* A folder with a folder of images for each class, as torchvision's ImageFolder reads it. */
+#include "core/memory.h"
+#include "data/image_files.h"
+#include "data/source.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool recognises(const Probe *probe) {
+    return probe->is_folder;
+}
+
+/* Appends a class's files, and to `ends` how many files there are after it. */
+static Status add_class(Source *source, const char *name, Numbers *ends, int *others,
+                        Error *error) {
+    char *folder = path_join(source->path, name);
+    int before = source->files.count;
+    Status status = image_files_find(folder, &source->files, others, error);
+    if (status == STATUS_OK && source->files.count == before && !source->validation)
+        status =
+            BAD_INPUT(error, "the class folder %s has no images; add some or remove it", folder);
+    if (strcmp(name, "test") == 0 || strcmp(name, "val") == 0)
+        notice(error, "%s is read as a class; if it is a set, name the training folder beside it",
+               folder);
+    strings_append(&source->class_names, name);
+    numbers_append(ends, source->files.count);
+    free(folder);
+    return status;
+}
+
+static Status add_classes(Source *source, const Listing *listing, Numbers *ends, Error *error) {
+    if (listing->folders.count == 0)
+        return BAD_INPUT(error,
+                         "%s has no class folders; put each class's images in a folder of "
+                         "its own, or name a CSV list",
+                         source->path);
+    int others = 0;
+    for (int c = 0; c < listing->folders.count; c++)
+        TRY(add_class(source, listing->folders.items[c], ends, &others, error));
+    if (listing->images.count)
+        notice(error,
+               "%s: left out %d images or broken links that are in no class folder, such as "
+               "%s",
+               source->path, listing->images.count, listing->images.items[0]);
+    if (others)
+        notice(error, "%s: left out %d files that are not images", source->path, others);
+    TRY(source_set_count(source, source->files.count, error));
+    for (int c = 0, i = 0; c < ends->count; c++)
+        for (; i < ends->values[c]; i++)
+            source->labels[i] = c;
+    return STATUS_OK;
+}
+
+static Status open_folder(Source *source, const Probe *probe, Error *error) {
+    Listing listing;
+    Numbers ends = {0};
+    Status status = folder_list(probe->path, &listing, error);
+    if (status == STATUS_OK)
+        status = add_classes(source, &listing, &ends, error);
+    numbers_free(&ends);
+    listing_free(&listing);
+    return status;
+}
+
+const Format folder_format = {recognises, open_folder, NULL, NULL};

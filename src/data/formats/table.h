@@ -1,0 +1,17 @@
+/* The rows of a CSV file, read with libcsv. */
+#pragma once
+
+#include "core/error.h"
+#include "core/types.h"
+
+/* The file as UTF-8 without a byte-order mark, for the caller to free. */
+Status table_read_text(const char *path, char **text, Error *error);
+bool starts_as_utf16(const void *bytes);
+
+/* Gets each row that is not empty: its cells, trimmed and without the empty ones at the end, and
+ * the line on which it ends. STATUS_STOPPED ends the reading. */
+typedef Status RowVisitor(void *context, const Strings *cells, int line, Error *error);
+
+/* A failure's message starts with the line. */
+Status table_visit(const char *text, char delimiter, RowVisitor *visit, void *context,
+                   Error *error);

@@ -1,0 +1,16 @@
+/* Any source, written as one HDF5 data set. */
+#pragma once
+
+#include "data/data.h"
+
+typedef struct {
+    int count, classes;
+    Shape shape;
+    int bits;
+} Packed;
+
+/* Writes the examples of config->train to `path`, resized and cut as for evaluation and at the
+ * source's depth. The file appears only when complete. Of the request, only the cache, the threads
+ * and the progress apply. */
+Status data_pack(const DataConfig *config, const DataRequest *request, const char *path,
+                 Packed *packed, Error *error);

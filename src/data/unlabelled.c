@@ -1,0 +1,55 @@
+#include "data/unlabelled.h"
+
+#include "core/memory.h"
+#include "data/decode/decode.h"
+#include "data/image_files.h"
+#include "data/load.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+Status unlabelled_find(const Strings *paths, Strings *files, Error *error) {
+    for (int i = 0; i < paths->count; i++) {
+        const char *path = paths->items[i];
+        struct stat about;
+        int before = files->count, others = 0;
+        if (stat(path, &about) != 0)
+            return BAD_INPUT(error, "cannot open %s: %s; check the path", path, strerror(errno));
+        if (S_ISDIR(about.st_mode))
+            TRY(image_files_find(path, files, &others, error));
+        else
+            strings_append(files, path);
+        if (files->count == before)
+            return BAD_INPUT(error, "%s holds no images; check the path", path);
+        if (others)
+            notice(error, "%s: left out %d files that are not images", path, others);
+    }
+    return STATUS_OK;
+}
+
+static Status prepare(const Image *image, const DataConfig *config, Shape input, real *values,
+                      Error *error) {
+    int side = config->resize || config->size ? config->resize : min_int(input.height, input.width);
+    TRY(check_input(image->shape, side, config->size, input, error));
+    Shape shape = shape_resized(image->shape, side);
+    Image resized = image_resize(image, shape.height, shape.width, config->interpolation);
+    Image cut = image_cut(&resized, centre_box(shape, input));
+    image_normalise(values, input.channels, &cut, config, false, false);
+    free(cut.samples);
+    free(resized.samples);
+    return STATUS_OK;
+}
+
+Status unlabelled_load(const char *path, const DataConfig *config, Shape shape, real *input,
+                       Error *error) {
+    Image image;
+    Status status = image_file_read(path, config->exif_orientation, &image, error);
+    if (status == STATUS_OK)
+        status = prepare(&image, config, shape, input, error);
+    if (status != STATUS_OK)
+        error_prefix(error, "%s", path);
+    free(image.samples);
+    return status;
+}
