@@ -21,6 +21,9 @@ Series *figure_add(Figure *figure, const char *label, Point point) {
         figure->series[index] = (Series){.label = format_text("%s", label)};
     }
     Series *series = &figure->series[index];
+    for (int i = 0; i < series->count; i++)
+        if (series->points[i].x == point.x && series->points[i].y == point.y)
+            return series;
     series->points = reallocate(series->points, series->count + 1, sizeof point);
     int place = series->count++;
     for (; place > 0 && series->points[place - 1].x > point.x; place--)

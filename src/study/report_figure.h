@@ -34,9 +34,9 @@ enum { MAX_FIGURES = 3 };
 void run_figures(Figure *figures, const ReportData *data);
 void sweep_figures(Figure *figures, const ReportData *data, json_t *summary);
 
-/* Adds a point to the series of that label, which it starts if need be, and returns the series. */
+/* Adds a new point to the series of that label, started if need be, and returns the series. */
 Series *figure_add(Figure *figure, const char *label, Point point);
-/* Adds " with precise statistics" to `label`, which it frees, unless they are the usual ones. */
+/* Adds ", precise statistics" to `label`, which it frees, unless they are the usual ones. */
 char *label_with_statistics(char *label, const json_t *scores);
 void figure_free(Figure *figure);
 

@@ -8,25 +8,45 @@
 #include <string.h>
 
 /* Sizes are in the pixels of the SVG, of which the PDF has 120 an inch. */
-enum { WIDTH = 640, PLOT_HEIGHT = 380, LINE_HEIGHT = 20, CHARACTER_WIDTH = 8, DPI = 120 };
+enum { WIDTH = 640, PLOT_HEIGHT = 380, DPI = 120 };
+enum { LINE_HEIGHT = 21, CHARACTER_WIDTH = 8, SAMPLE_WIDTH = 80 };
 enum { MAX_LABEL_CHARACTERS = 64, MAX_LABELLED_SIZES = 12 };
 
 /* Okabe and Ito's colours, which colour-blind readers tell apart. The three lists have different
  * lengths, so that many series still differ. */
 static const char *const COLOURS[] = {"0072B2", "D55E00", "009E73", "CC79A7",
                                       "E69F00", "56B4E9", "000000"};
-static const char *const DASHES[] = {"solid", "(6,4)", "(1,3)", "(8,3,1,3)", "(3,3)"};
+static const char *const DASHES[] = {"solid", "(12,6)", "(3,5)", "(14,5,3,5)", "(7,10)"};
 static const int MARKERS[] = {7, 4, 9, 12, 11, 6, 5, 8, 13, 10, 2, 1};
 
 static bool starts_character(char byte) {
     return (byte & 0xc0) != 0x80;
 }
 
-static int label_width(const char *text) {
+static int count_characters(const char *text) {
     int characters = 0;
     for (; *text; text++)
         characters += starts_character(*text);
-    return min_int(characters, MAX_LABEL_CHARACTERS) * CHARACTER_WIDTH;
+    return characters;
+}
+
+static const char *skip_characters(const char *text, int count) {
+    while (*text && (count -= starts_character(*text)) >= 0)
+        text++;
+    return text;
+}
+
+static int label_width(const char *text) {
+    return min_int(count_characters(text), MAX_LABEL_CHARACTERS) * CHARACTER_WIDTH;
+}
+
+/* Without its middle if it is too long: paths differ at their ends. */
+static char *shorten(const char *text) {
+    int excess = count_characters(text) - MAX_LABEL_CHARACTERS;
+    if (excess <= 0)
+        return format_text("%s", text);
+    const char *gap = skip_characters(text, MAX_LABEL_CHARACTERS / 3);
+    return format_text("%.*s…%s", (int)(gap - text), text, skip_characters(gap, excess + 1));
 }
 
 /* gnuplot runs backticks inside quotes, so every byte goes in octal. It also copies into the SVG
@@ -37,11 +57,7 @@ static void put_text(FILE *script, const char *text, bool is_tic) {
                                 {"\xef\xbf\xbe", " "},
                                 {"\xef\xbf\xbf", " "},
                                 {"%", is_tic ? "%%" : "%"}};
-    const char *end = text;
-    for (int characters = 0;
-         *end && (characters += starts_character(*end)) <= MAX_LABEL_CHARACTERS;)
-        end++;
-    char *safe = format_text("%.*s%s", (int)(end - text), text, *end ? "…" : "");
+    char *safe = shorten(text);
     for (int i = 0; i < COUNT_OF(changes); i++) {
         char *changed = text_replace(safe, changes[i][0], changes[i][1]);
         free(safe);
@@ -95,13 +111,14 @@ static void put_score_axis(FILE *script, const Figure *figure, char axis) {
     if (!is_log)
         return;
     fprintf(script, "set logscale %c\nunset m%ctics\n", axis, axis);
-    if (range.high > 300 * range.low)
+    if (range.high > 100 * range.low)
         return;
-    const double steps[] = {1, 2, 3, 5, 7};
+    const double steps[] = {1, 1.5, 2, 3, 5, 7};
     fprintf(script, "set %ctics (", axis);
-    for (int i = 0; i < 5 * COUNT_OF(steps); i++)
+    for (int i = 0; i < 4 * COUNT_OF(steps); i++)
         fprintf(script, "%s%e", i ? ", " : "",
-                steps[i % COUNT_OF(steps)] * pow(10, floor(log10(range.low)) + floor(i / 5.0)));
+                steps[i % COUNT_OF(steps)] *
+                    pow(10, floor(log10(range.low)) + floor((double)i / COUNT_OF(steps))));
     fputs(")\n", script);
 }
 
@@ -144,7 +161,8 @@ static void put_axes(FILE *script, const Figure *figure) {
     bool sideways = figure->x_kind == AXIS_CATEGORIES;
     fputs("set border 3 lw 1\nset tics nomirror out scale 0.7\nset format '%g'\n", script);
     put_score_axis(script, figure, sideways ? 'x' : 'y');
-    put_label(script, sideways ? 'y' : 'x', figure->x_label);
+    if (!sideways)
+        put_label(script, 'x', figure->x_label);
     if (sideways)
         put_category_axis(script, figure);
     else if (figure->x_kind == AXIS_SIZES)
@@ -153,18 +171,7 @@ static void put_axes(FILE *script, const Figure *figure) {
         fprintf(script, "set xrange [0:%.12g]\n", fmax(1.02 * range_of(figure, false).high, 1e-6));
 }
 
-static void put_page(FILE *script, const Figure *figure, const char *format) {
-    int widest = 0, width = WIDTH, height = PLOT_HEIGHT;
-    if (figure->x_kind == AXIS_CATEGORIES) {
-        for (int i = 0; i < figure->categories.count; i++)
-            width = max_int(width, 2 * WIDTH / 3 + label_width(figure->categories.items[i]));
-        height = max_int(200, 90 + figure->categories.count * (22 + 10 * figure->count));
-    }
-    for (int i = 0; i < figure->count; i++)
-        widest = max_int(widest, label_width(figure->series[i].label));
-    int columns = max_int(1, width / (widest + 10 * CHARACTER_WIDTH));
-    int rows = widest ? divide_up(figure->count, columns) : 0;
-    height += rows * LINE_HEIGHT;
+static void put_terminal(FILE *script, const char *format, int width, int height) {
     if (strcmp(format, "svg") == 0)
         fprintf(script,
                 "set terminal svg size %d,%d font 'Helvetica,14' noenhanced background 'white'\n",
@@ -172,10 +179,32 @@ static void put_page(FILE *script, const Figure *figure, const char *format) {
     else
         fprintf(script,
                 "set terminal pdfcairo size %g,%g font 'Helvetica,12' noenhanced linewidth 0.8 "
-                "pointscale 0.6\n",
+                "pointscale 0.75\n",
                 (double)width / DPI, (double)height / DPI);
-    if (rows)
-        fprintf(script, "set key above center vertical maxrows %d Left reverse samplen 4\n", rows);
+}
+
+/* The page grows with the legend above the plot, and with the categories beside it. */
+static void put_page(FILE *script, const Figure *figure, const char *format) {
+    int entry = 0, side = 0, height = PLOT_HEIGHT;
+    for (int i = 0; i < figure->count; i++)
+        entry = max_int(entry, label_width(figure->series[i].label));
+    for (int i = 0; i < figure->categories.count; i++)
+        side = max_int(side, label_width(figure->categories.items[i]) + 2 * LINE_HEIGHT);
+    if (side)
+        height = max_int(200, 90 + figure->categories.count * (22 + 10 * figure->count));
+    int width = max_int(WIDTH, max_int(side + WIDTH / 2, entry + SAMPLE_WIDTH + LINE_HEIGHT));
+    int rows = entry ? divide_up(figure->count, width / (entry + SAMPLE_WIDTH)) : 0;
+    int top = (rows + 1) * LINE_HEIGHT;
+    height += top;
+    put_terminal(script, format, width, height);
+    fprintf(script, "set tmargin at screen %g\n", 1 - (double)top / height);
+    if (side)
+        fprintf(script, "set lmargin at screen %g\n", (double)side / width);
+    if (rows) /* gnuplot takes text for a fifth wider than it is */
+        fprintf(
+            script,
+            "set key at screen 0.5, 0.99 center top maxrows %d Left reverse samplen 4 width %g\n",
+            rows, 2 - 0.2 * entry / CHARACTER_WIDTH);
     else
         fputs("unset key\n", script);
 }

@@ -14,7 +14,6 @@ static const char *const AXIS_TITLES[][2] = {
     {"norm_batch", "Norm batch (images that share statistics)"},
     {"step_batch", "Step batch (images per update)"},
     {"optim.lr", "Learning rate"},
-    {"norm.type", ""},
     {NULL, NULL},
 };
 static const char *const NORM_TITLES[][2] = {
@@ -128,7 +127,7 @@ static Layout plan_layout(const ReportData *data, const json_t *rows) {
 }
 
 /* `label` and the row's setting, for the caller to free. */
-static char *extend_label(const char *label, const json_t *row, const char *key, bool with_key) {
+static char *extend_label(const char *label, const json_t *row, const char *key) {
     const json_t *value = json_object_get(row, key);
     const char *text = json_string_value(value), *comma = *label ? ", " : "";
     if (json_is_number(value))
@@ -137,13 +136,12 @@ static char *extend_label(const char *label, const json_t *row, const char *key,
         return format_text("%s", label);
     if (!strcmp(key, "norm.type"))
         return format_text("%s%s%s", label, comma, title_of(NORM_TITLES, text));
-    return with_key ? format_text("%s%s%s = %s", label, comma, key, text)
-                    : format_text("%s%s%s", label, comma, text);
+    return format_text("%s%s%s = %s", label, comma, key, text);
 }
 
 static char *extend_with_keys(char *label, const json_t *row, const json_t *keys) {
     for (size_t i = 0; i < json_array_size(keys); i++) {
-        char *longer = extend_label(label, row, json_string_value(json_array_get(keys, i)), true);
+        char *longer = extend_label(label, row, json_string_value(json_array_get(keys, i)));
         free(label);
         label = longer;
     }
@@ -151,7 +149,7 @@ static char *extend_with_keys(char *label, const json_t *row, const json_t *keys
 }
 
 static double category_of(const Layout *layout, const json_t *row) {
-    char *label = extend_with_keys(extend_label("", row, layout->x, false), row, layout->with_x);
+    char *label = extend_with_keys(extend_label("", row, layout->x), row, layout->with_x);
     const char *name = *label || !*layout->x ? label : "as in the base config";
     Strings *names = &layout->figure->categories;
     int index = 0;
@@ -194,7 +192,7 @@ static void add_series(const Layout *layout, const json_t *rows, const char *lab
     const char *key = choose_further_key(layout, rows), *value;
     json_t *parts = key ? split_by(rows, key) : NULL, *part;
     json_object_foreach (parts, value, part) {
-        char *longer = extend_label(label, json_array_get(part, 0), key, true);
+        char *longer = extend_label(label, json_array_get(part, 0), key);
         add_series(layout, part, longer);
         free(longer);
     }
@@ -206,34 +204,41 @@ static void add_series(const Layout *layout, const json_t *rows, const char *lab
     }
 }
 
-/* Copies of the rows that have the score, with their "place", "error", "spread" and "label". */
+/* A copy of the row with its "place", "error", "spread" and "label", or NULL without the score. */
+static json_t *place_row(const Layout *layout, json_t *row, bool training) {
+    double score = number_at(row, training ? "train_top1_mean" : "top1_mean");
+    json_t *spread = json_object_get(row, training ? "train_top1_std" : "top1_std");
+    if (isnan(score))
+        return NULL;
+    char *label = extend_with_keys(format_text("%s", ""), row, layout->series);
+    if (!training)
+        label = label_with_statistics(label, row);
+    double place = layout->numeric ? number_at(row, layout->x) : category_of(layout, row);
+    json_t *copy = json_pack("{s:f, s:f, s:f, s:s}", "place", place, "error", 100 - score, "spread",
+                             json_number_value(spread), "label", label);
+    json_object_update(copy, row);
+    free(label);
+    return copy;
+}
+
+/* The usual statistics come first, so that a series looks the same in both figures. */
 static json_t *place_rows(const Layout *layout, const json_t *summary, bool training) {
-    json_t *rows = json_array(), *row;
+    json_t *usual = json_array(), *others = json_array(), *row;
     size_t index;
     json_array_foreach (summary, index, row) {
-        double score = number_at(row, training ? "train_top1_mean" : "top1_mean");
-        json_t *spread = json_object_get(row, training ? "train_top1_std" : "top1_std");
-        if (isnan(score))
-            continue;
-        char *label = extend_with_keys(format_text("%s", ""), row, layout->series);
-        if (!training)
-            label = label_with_statistics(label, row);
-        json_t *copy =
-            json_pack("{s:f, s:f, s:f, s:s}", "place",
-                      layout->numeric ? number_at(row, layout->x) : category_of(layout, row),
-                      "error", 100 - score, "spread", json_number_value(spread), "label", label);
-        json_object_update(copy, row);
-        json_array_append_new(rows, copy);
-        free(label);
+        json_array_append_new(training || has_text(row, "stats", "running") ? usual : others,
+                              place_row(layout, row, training));
     }
-    return rows;
+    json_array_extend(usual, others);
+    json_decref(others);
+    return usual;
 }
 
 static void name_unnamed_series(Figure *figure) {
     for (int i = 0; figure->count > 1 && i < figure->count; i++)
         if (!*figure->series[i].label) {
             free(figure->series[i].label);
-            figure->series[i].label = format_text("%s", "as trained");
+            figure->series[i].label = format_text("%s", "default");
         }
 }
 

@@ -1,0 +1,281 @@
+#include "support/support.h"
+
+#include "core/memory.h"
+#include "study/report.h"
+#include "study/report_figure.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* Adds a run to the plan's list. `result` is its result.json, or NULL. Takes both values over. */
+static void add_run(json_t *runs, json_t *settings, int seed, json_t *result) {
+    char *dir = format_text("run%zu", json_array_size(runs));
+    char *path = format_text("%s/result.json", dir);
+    json_array_append_new(runs, json_pack("{s:s, s:i, s:o, s:i, s:i}", "dir", dir, "seed", seed,
+                                          "settings", settings, "step_batch", 32, "norm_batch", 2));
+    if (result) {
+        mkdir(dir, 0777);
+        assert_int_equal(json_dump_file(result, path, 0), 0);
+    }
+    json_decref(result);
+    free(path);
+    free(dir);
+}
+
+static json_t *scores(const char *stats, double top1) {
+    return json_pack("{s:s, s:f, s:f, s:i}", "stats", stats, "top1", top1, "loss", 0.5, "count",
+                     100);
+}
+
+static json_t *finished(double top1) {
+    json_t *result = json_pack("{s:s, s:i, s:f, s:[o]}", "status", "finished", "step", 10,
+                               "train_top1", 90.0, "evaluations", scores("running", top1));
+    json_object_update_new(result, scores("running", top1));
+    return result;
+}
+
+static json_t *cell(const char *norm, const char *per_device) {
+    return json_pack("{s:s, s:s}", "norm.type", norm, "batch.per_device", per_device);
+}
+
+/* `wishes` is the JSON of "report". The axes are the keys of the runs' settings. */
+static void write_plan(const char *name, json_t *runs, const char *wishes) {
+    json_t *axes = json_array(), *run, *value;
+    size_t index;
+    const char *key;
+    json_array_foreach (runs, index, run) {
+        json_object_foreach (json_object_get(run, "settings"), key, value) {
+            json_t *axis = json_string(key);
+            if (!list_has(axes, axis))
+                json_array_append(axes, axis);
+            json_decref(axis);
+        }
+    }
+    json_t *plan = json_pack("{s:i, s:s, s:o, s:o, s:o}", "format_version", 1, "name", name, "axes",
+                             axes, "report", parse_json(wishes), "runs", runs);
+    assert_int_equal(json_dump_file(plan, "sweep.json", 0), 0);
+    json_decref(plan);
+}
+
+static void report(void) {
+    Error error = {0};
+    if (report_write(".", &error) != STATUS_OK)
+        fail_msg("%s", error.message);
+}
+
+static int count_in(const char *path, const char *part) {
+    char *text = read_bytes(path, NULL);
+    int count = count_occurrences(text, part);
+    free(text);
+    return count;
+}
+
+/* The first figure as "label: x=y x=y; label: …", with a category's name for its x. */
+static void assert_figure(const char *expected) {
+    ReportData data;
+    assert_int_equal(report_data_read(&data, ".", &(Error){0}), STATUS_OK);
+    json_t *summary = report_summary(&data);
+    Figure figures[MAX_FIGURES] = {0};
+    sweep_figures(figures, &data, summary);
+    char *text;
+    size_t size;
+    FILE *stream = open_memstream(&text, &size);
+    for (int i = 0; i < figures[0].count; i++) {
+        const Series *series = &figures[0].series[i];
+        fprintf(stream, "%s%s:", i ? "; " : "", series->label);
+        for (const Point *point = series->points; point < series->points + series->count; point++)
+            if (figures[0].x_kind == AXIS_CATEGORIES)
+                fprintf(stream, " [%s]=%g", figures[0].categories.items[(int)point->x], point->y);
+            else
+                fprintf(stream, " %g=%g", point->x, point->y);
+    }
+    fclose(stream);
+    assert_string_equal(text, expected);
+    free(text);
+    for (int i = 0; i < MAX_FIGURES; i++)
+        figure_free(&figures[i]);
+    json_decref(summary);
+    report_data_free(&data);
+}
+
+static void write_mixed_sweep(void) {
+    json_t *runs = json_array(), *with_precise = finished(70);
+    json_array_append_new(json_object_get(with_precise, "evaluations"), scores("precise", 75));
+    add_run(runs, cell("batch", "8"), 0, finished(80));
+    add_run(runs, cell("batch", "8"), 1, finished(82));
+    add_run(runs, cell("batch", "8"), 2, finished(87));
+    add_run(runs, cell("batch", "2"), 0, with_precise);
+    add_run(runs, cell("batch", "2"), 1, json_pack("{s:s, s:i}", "status", "diverged", "step", 3));
+    add_run(runs, cell("group", "8"), 0, finished(79));
+    add_run(runs, cell("group", "2"), 0, NULL);
+    write_plan("mixed", runs, "{\"x\": null, \"series\": null}");
+}
+
+static void a_sweep_is_summed_up_over_seeds(void **state) {
+    (void)state;
+    write_mixed_sweep();
+    report();
+    char *results = read_bytes("results.csv", NULL), *summary = read_bytes("summary.csv", NULL);
+    assert_int_equal(count_occurrences(results, "\n"), 1 + 7);
+    assert_contains(results,
+                    "run,norm.type,batch.per_device,step_batch,norm_batch,seed,status,step,"
+                    "epoch,seconds,train_top1,train_loss,stats,top1,top5,"
+                    "balanced_accuracy,loss,count,top1_precise,");
+    assert_contains(results, "\nrun3,batch,2,32,2,0,finished,10,,,90,,running,70,,,0.5,100,75,");
+    assert_contains(results, "\nrun4,batch,2,32,2,1,diverged,3,,,,,,,");
+    assert_contains(results, "\nrun6,group,2,32,2,0,unfinished,,");
+    assert_contains(summary, ",stats,count,diverged,unfinished,top1_mean,top1_std,");
+    assert_contains(summary, "\nbatch,8,32,2,running,3,0,0,83,3.605551275,"); /* √13 */
+    assert_contains(summary, "\nbatch,2,32,2,running,1,1,0,70,,");
+    assert_contains(summary, "\nbatch,2,32,2,precise,1,1,0,75,,");
+    assert_contains(summary, "\ngroup,2,32,2,,0,0,1,,,");
+    free(results);
+    free(summary);
+
+    assert_figure("BatchNorm: 2=30 8=17; GroupNorm: 8=21; BatchNorm, precise statistics: 2=25");
+    assert_int_equal(count_in("error.svg", ">Images per device<"), 1);
+    assert_int_equal(count_in("error.pdf", "%PDF"), 1);
+    assert_int_equal(count_in("report.html", "<svg"), 2);
+    assert_int_equal(count_in("report.html", "7 runs: 5 finished, 1 diverged, 1 unfinished"), 1);
+    assert_int_equal(count_in("report.html", "83.00 ± 3.61"), 1);
+}
+
+static void different_settings_never_share_a_point(void **state) {
+    (void)state;
+    json_t *runs = json_array();
+    for (int i = 0; i < 4; i++) {
+        json_t *settings = cell("batch", i % 2 ? "4" : "8");
+        json_object_set_new(settings, "batch.devices", json_string(i % 2 ? "2" : "1"));
+        json_object_set_new(settings, "optim.lr", json_string(i / 2 ? "0.1" : "0.2"));
+        add_run(runs, settings, 0, finished(80 + i));
+    }
+    write_plan("rates", json_incref(runs),
+               "{\"x\": \"batch.per_device\", \"series\": \"norm.type\"}");
+    assert_figure("BatchNorm, optim.lr = 0.2: 4=19 8=20; BatchNorm, optim.lr = 0.1: 4=17 8=18");
+    write_plan("rates", runs,
+               "{\"x\": \"step_batch\", \"series\": [\"optim.lr\", \"batch.devices\"]}");
+    assert_figure("optim.lr = 0.2, batch.devices = 1: 32=20; optim.lr = 0.2, batch.devices = 2: "
+                  "32=19; optim.lr = 0.1, batch.devices = 1: 32=18; optim.lr = 0.1, "
+                  "batch.devices = 2: 32=17");
+}
+
+static void settings_that_are_not_numbers_are_categories(void **state) {
+    (void)state;
+    json_t *runs = json_array();
+    add_run(runs, json_pack("{ss}", "norm.type", "renorm"), 0, finished(80));
+    add_run(runs, json_pack("{ssss}", "norm.type", "sync", "norm.sync_devices", "2"), 0,
+            finished(81));
+    write_plan("remedies", runs, "{}");
+    assert_figure(": [Batch Renorm]=20 [SyncBN, norm.sync_devices = 2]=19");
+}
+
+static void a_run_shows_its_curves(void **state) {
+    (void)state;
+    write_text("config.yaml", "train:\n  seed: 7 # <b>\n");
+    FILE *metrics = fopen("metrics.jsonl", "w");
+    for (int step = 1; step <= 20000; step++)
+        fprintf(
+            metrics,
+            "{\"event\":\"step\",\"step\":%d,\"epoch\":%g,\"loss\":%g,\"top1\":%d,\"lr\":0.1}\n",
+            step, step / 1e4, 1.0 / step, step % 97);
+    fputs("{\"event\":\"eval\",\"step\":20000,\"epoch\":2,\"stats\":\"precise\",\"top1\":50,"
+          "\"loss\":null}\n{\"event\":\"st",
+          metrics);
+    fclose(metrics);
+    report();
+    assert_int_equal(count_in("results.csv", ",7,unfinished,20000,2,"), 1);
+    assert_int_equal(count_in("accuracy.svg", ">Validation, precise statistics<"), 1);
+    assert_int_equal(count_in("loss.svg", "Validation"), 0);
+    assert_int_equal(count_in("report.html", "<svg"), 3);
+    assert_int_equal(count_in("report.html", "<b>"), 0);
+    size_t size;
+    free(read_bytes("accuracy.svg", &size));
+    assert_true(size < 30000);
+}
+
+static void a_run_that_has_only_begun_has_tables(void **state) {
+    (void)state;
+    write_text("config.yaml", "");
+    report();
+    assert_int_equal(count_in("results.csv", "unfinished"), 1);
+    assert_false(file_exists("loss.svg"));
+}
+
+static void users_text_stays_text(void **state) {
+    (void)state;
+    const char *texts[] = {"`touch ran` 100%s @x $y x_1^2",
+                           "</text><script>a()</script> &#x0; ]]> \x01 \xef\xbf\xbf",
+                           "=1+1'\n\"\nsystem('touch ran')"};
+    json_t *runs = json_array();
+    for (int i = 0; i < 9; i++)
+        add_run(runs, json_pack("{ssss}", "data.val", texts[i % 3], "data.train", texts[i / 3]), 0,
+                finished(80 + i));
+    write_plan("</title><script>", runs, "{}");
+    report();
+    assert_false(file_exists("ran"));
+    assert_int_equal(count_in("error.svg", texts[0]), 2); /* a category and a series */
+    const char *forbidden[] = {"<script", "&#x0;", "]]>", "\x01", "\xef\xbf\xbf"};
+    for (int i = 0; i < COUNT_OF(forbidden); i++)
+        assert_int_equal(count_in("error.svg", forbidden[i]), 0);
+    assert_int_equal(count_in("report.html", "<script"), 0);
+    assert_int_equal(count_in("results.csv", "=1+1"), 6);
+    assert_int_equal(count_in("results.csv", "\"'=1+1"), 6);
+}
+
+static Status report_with_path(const char *path, Error *error) {
+    char *usual = format_text("%s", getenv("PATH"));
+    setenv("PATH", path, true);
+    Status status = report_write(".", error);
+    setenv("PATH", usual, true);
+    free(usual);
+    return status;
+}
+
+static void tables_do_not_need_gnuplot(void **state) {
+    (void)state;
+    write_mixed_sweep();
+    Error error = {.quiet = true};
+    assert_int_equal(report_with_path(".", &error), STATUS_OK);
+    assert_int_equal(count_in("summary.csv", "\n"), 1 + 5);
+    assert_int_equal(count_in("report.html", "error.svg needs gnuplot"), 2);
+    assert_false(file_exists("error.svg") || file_exists("error.svg.partial"));
+
+    write_text("gnuplot", "#!/bin/sh\necho half; exit 1\n");
+    chmod("gnuplot", 0777);
+    assert_int_equal(report_with_path(".", &error), STATUS_FAILED);
+    assert_contains(error.message, "gnuplot could not draw ./error.svg");
+    assert_false(file_exists("error.svg"));
+}
+
+static void assert_refused(const char *cause) {
+    Error error = {0};
+    assert_int_equal(report_write(".", &error), STATUS_BAD_INPUT);
+    assert_contains(error.message, cause);
+}
+
+static void other_folders_are_refused(void **state) {
+    (void)state;
+    assert_refused("neither sweep.json nor config.yaml");
+    write_mixed_sweep();
+    write_text("run1/result.json", "{\"status\":");
+    assert_refused("run1/result.json is damaged");
+    write_text("sweep.json", "{\"format_version\": 1, \"axes\": [], \"runs\": [7]}");
+    assert_refused("sweep.json is damaged");
+    write_text("sweep.json", "{\"format_version\": 2}");
+    assert_refused("format_version 2");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        scratch_test(a_sweep_is_summed_up_over_seeds),
+        scratch_test(different_settings_never_share_a_point),
+        scratch_test(settings_that_are_not_numbers_are_categories),
+        scratch_test(a_run_shows_its_curves),
+        scratch_test(a_run_that_has_only_begun_has_tables),
+        scratch_test(users_text_stays_text),
+        scratch_test(tables_do_not_need_gnuplot),
+        scratch_test(other_folders_are_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
