@@ -7,6 +7,15 @@
 
 enum { USUAL_STRIDE = 101 };
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+
+/* HDF5 leaks a header whose checksum is wrong. */
+const char *__lsan_default_suppressions(void) {
+    return "leak:libhdf5";
+}
+#endif
+
 typedef struct {
     Checkpoint original;
     char *bytes;
