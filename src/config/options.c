@@ -13,7 +13,7 @@ const char *eval_stats_names(int index) {
     return NAMES[index];
 }
 
-enum { MAX_CLASSES = 1 << 20, MAX_CHANNELS = 4096, MAX_SIDE = 16384, MAX_EPOCHS = 1000000 };
+enum { MAX_CLASSES = 1 << 20, MAX_SIDE = 16384, MAX_EPOCHS = 1000000 };
 
 /* A key is the name of its field, so the two cannot drift apart. */
 #define KEY(field) #field, offsetof(Config, field)

@@ -4,6 +4,8 @@
 #include "core/error.h"
 #include "core/types.h"
 
+enum { MAX_CHANNELS = 16384 }; /* or features of a vector; a config holds a mean and std for each */
+
 typedef enum { ORDER_SHUFFLE, ORDER_SEQUENTIAL, ORDER_BALANCED, ORDER_BY_CLASS } Order;
 ChoiceNames order_names;
 

@@ -28,6 +28,10 @@ Status image_shape_from(Shape *shape, uint64_t height, uint64_t width, uint64_t 
                          "a size of %" PRIu64 "x%" PRIu64 "x%" PRIu64 " is empty or over the limit "
                          "of %d pixels and %d values; scale the image down",
                          height, width, channels, MAX_IMAGE_PIXELS, MAX_IMAGE_SAMPLES);
+    if (channels > MAX_CHANNELS)
+        return BAD_INPUT(error,
+                         "%" PRIu64 " channels or features are over the limit of %d; use fewer",
+                         channels, MAX_CHANNELS);
     *shape = (Shape){(int)height, (int)width, (int)channels};
     return STATUS_OK;
 }

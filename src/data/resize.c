@@ -1,4 +1,4 @@
-/* Antialiased resampling, along the rows and then down the columns. It rounds where Pillow does,
+/* Antialiased resampling, one axis after the other. It rounds where Pillow does,
  * so that 8-bit results are the same pixels as torchvision's. */
 #include "data/image.h"
 
@@ -127,8 +127,13 @@ static Image resize_down(const Image *image, int height, Interpolation interpola
 Image image_resize(const Image *image, int height, int width, Interpolation interpolation) {
     if (height == image->shape.height && width == image->shape.width)
         return image_cut(image, (Box){0, 0, height, width});
-    Image narrow = resize_across(image, width, interpolation);
-    Image resized = resize_down(&narrow, height, interpolation);
-    free(narrow.samples);
+    /* The order shows in the rounding. This is the one that Pillow 13 takes. */
+    int fewer_rows = image->shape.height - height, fewer_columns = image->shape.width - width;
+    bool down_first = fewer_rows > 0 && fewer_rows > 2 * fewer_columns;
+    Image half = down_first ? resize_down(image, height, interpolation)
+                            : resize_across(image, width, interpolation);
+    Image resized = down_first ? resize_across(&half, width, interpolation)
+                               : resize_down(&half, height, interpolation);
+    free(half.samples);
     return resized;
 }

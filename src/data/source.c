@@ -128,7 +128,7 @@ Status source_set_count(Source *source, uint64_t count, Error *error) {
 }
 
 Status source_set_label(Source *source, int index, double label, Error *error) {
-    int limit = source->class_names.count ? source->class_names.count : MAX_CLASSES;
+    int limit = source->class_names.count ? source->class_names.count : MAX_LABELS;
     if (label >= 0 && label < limit && label == floor(label)) {
         source->labels[index] = (int)label;
         return STATUS_OK;

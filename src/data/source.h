@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-enum { MAX_EXAMPLES = 100000000, MAX_CLASSES = 100000 };
+enum { MAX_EXAMPLES = 100000000, MAX_LABELS = 100000 };
 
 /* What a format is recognised by. */
 typedef struct {

@@ -1,0 +1,10 @@
+set(writers HDF5::HDF5 ZLIB::ZLIB PkgConfig::IMAGES)
+find_package(Threads REQUIRED)
+
+cohort_test(decode USES data LINKS ${writers} SOURCES fixtures.c)
+cohort_test(image_sets USES data LINKS ${writers} SOURCES fixtures.c)
+cohort_test(array_sets USES data LINKS ${writers} SOURCES fixtures.c)
+cohort_test(preprocessing BOTH USES data LINKS ${writers} SOURCES fixtures.c)
+cohort_test(sampling USES data LINKS ${writers} SOURCES fixtures.c)
+cohort_test(first_pass USES data LINKS ${writers} Threads::Threads SOURCES fixtures.c)
+cohort_test(download LINKS Threads::Threads)
