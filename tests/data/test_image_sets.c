@@ -153,6 +153,7 @@ static void bad_lists_name_the_place_and_the_cause(void **state) {
         {A ",0\n" C ",-1\n", C ": its label is -1 in set/list.csv"},
         {A ",0\n" C ",1.5\n", "its label is 1.5"},
         {A ",0\nlost.png,1\n", "set/lost.png: No such file"},
+        {A ",0\n" A ",1\n" C ",n/a\n" A ",0\n" A ",1\n", C ": its label is \"n/a\""},
         {"path,label\n", "holds no examples"},
         {"model:\n  arch: resnet8\n", "it is no list of images"},
     };

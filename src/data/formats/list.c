@@ -1,6 +1,7 @@
 /* A CSV list of image paths and labels, as people and spreadsheets save it. */
 #include "core/memory.h"
 #include "data/decode/decode.h"
+#include "data/formats/labels.h"
 #include "data/formats/table.h"
 #include "data/image_files.h"
 #include "data/source.h"
@@ -128,52 +129,6 @@ static Status read_rows(List *list, const char *text, Error *error) {
                                      "row for each image, with commas, semicolons or tabs");
 }
 
-/* Takes "3", "3.0" and "3,0" alike. */
-static bool parse_number(const char *text, double *number) {
-    char copy[32], *end, *comma;
-    if (strlen(text) >= sizeof copy || text[strspn(text, "+-0123456789.,")])
-        return false;
-    snprintf(copy, sizeof copy, "%s", text);
-    if ((comma = strchr(copy, ',')))
-        *comma = '.';
-    *number = strtod(copy, &end);
-    return !*end;
-}
-
-static int compare_names(const void *a, const void *b) {
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
-static void collect_names(Strings *names, const Strings *labels) {
-    char **sorted = allocate(labels->count, sizeof *sorted);
-    memcpy(sorted, labels->items, labels->count * sizeof *sorted);
-    qsort(sorted, labels->count, sizeof *sorted, compare_names);
-    for (int i = 0; i < labels->count; i++)
-        if (i == 0 || strcmp(sorted[i], sorted[i - 1]) != 0)
-            strings_append(names, sorted[i]);
-    free(sorted);
-}
-
-/* Labels that are all numbers are the classes' numbers; any others are their names. */
-static Status set_labels(Source *source, const Strings *labels, Error *error) {
-    TRY(source_set_count(source, labels->count, error));
-    Strings *names = &source->class_names;
-    double label;
-    for (int i = 0; i < labels->count && !names->count; i++)
-        if (!parse_number(labels->items[i], &label))
-            collect_names(names, labels);
-    for (int i = 0; i < labels->count; i++) {
-        if (names->count)
-            label = (double)((char **)bsearch(&labels->items[i], names->items, names->count,
-                                              sizeof(char *), compare_names) -
-                             names->items);
-        else
-            parse_number(labels->items[i], &label);
-        TRY(source_set_label(source, i, label, error));
-    }
-    return STATUS_OK;
-}
-
 static Status open_list(Source *source, const Probe *probe, Error *error) {
     const char *slash = strrchr(probe->path, '/');
     List list = {.source = source,
@@ -184,7 +139,7 @@ static Status open_list(Source *source, const Probe *probe, Error *error) {
     if (status == STATUS_OK && (status = read_rows(&list, text, error)) != STATUS_OK)
         error_prefix(error, "%s", probe->path);
     if (status == STATUS_OK)
-        status = set_labels(source, &list.labels, error);
+        status = labels_from_text(source, &list.labels, error);
     strings_free(&list.labels);
     free(list.folder);
     free(text);
