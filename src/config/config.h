@@ -6,6 +6,7 @@
 #include "core/optimizer.h"
 #include "core/schedule.h"
 #include "data/data.h"
+#include "dist/layout.h"
 #include "models/models.h"
 
 typedef enum { STATS_RUNNING, STATS_PRECISE, STATS_BATCH, STATS_ADAPT, STATS_RESET } EvalStats;
@@ -28,9 +29,7 @@ enum { MAX_STEP_BATCH = 1 << 24 };
 typedef struct {
     ModelConfig model;
     NormConfig norm;
-    struct {
-        int per_device, devices, accumulate;
-    } batch;
+    BatchConfig batch;
     DataConfig data;
     struct {
         double label_smoothing;

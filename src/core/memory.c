@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
@@ -40,6 +41,10 @@ void *allocate_arena(size_t count, size_t size) {
     if (bytes >= HUGE_PAGE)
         madvise(memory, bytes, MADV_HUGEPAGE);
     return memory;
+}
+
+real *allocate_reals(size_t count) {
+    return memset(or_exit(allocate_arena(count, sizeof(real))), 0, count * sizeof(real));
 }
 
 /* Doubles a list's room whenever its count reaches a power of two. */

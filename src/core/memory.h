@@ -12,6 +12,9 @@ char *format_text(const char *format, ...) __attribute__((format(printf, 1, 2), 
  * vectors, on huge pages where the system has them, and not cleared. */
 void *allocate_arena(size_t count, size_t size);
 
+/* A cleared arena, for sizes that have been checked. */
+real *allocate_reals(size_t count) __attribute__((returns_nonnull));
+
 void numbers_append(Numbers *numbers, double value);
 void numbers_free(Numbers *numbers);
 void strings_append(Strings *strings, const char *text); /* copies the text */

@@ -1,7 +1,8 @@
 /* The family of norms: what a config chooses, and what sets each kind apart. */
 #pragma once
 
-#include "core/types.h"
+#include "core/error.h"
+#include "core/registry.h"
 
 typedef enum {
     NORM_BATCH,
@@ -39,3 +40,32 @@ typedef struct {
 } NormKind;
 
 const NormKind *norm_kind(NormType type);
+
+/* The channels in a set, for a layer of this shape. Fails if the groups do not fit, or if a set
+ * would hold a single value. `norm_batch` is the size of a norm group, or 0 to allow any. */
+Status norm_choose_set(int *set_channels, const NormConfig *config, const char *layer, Shape shape,
+                       int norm_batch, Error *error);
+
+typedef struct {
+    double mean, variance;
+} Moments;
+
+/* From E[x] and E[x²]. */
+Moments moments_of(double mean, double mean_square);
+/* share·a + (1 − share)·b */
+Moments blend(Moments a, Moments b, double share);
+
+/* Renorm's r and d, clipped to the limits that hold at `progress` through the run. */
+void renorm_correction(double *r, double *d, const NormConfig *config, double progress,
+                       Moments batch, Moments stored);
+
+/* What the running variance averages, given a batch's biased variance over `size` values. */
+double running_spread(const NormConfig *config, double variance, double size);
+
+/* Each of a step's micro-batches does running += momentum × (new − running) in turn. That is
+ * linear, so every norm group has a fixed weight in the result, and they may come in any order. */
+double running_weight(const NormConfig *config, int micro_batch, int micro_batches, int group,
+                      int groups);
+/* tally: the weighted sums of all the step's means and spreads, laid out like the buffers. */
+void running_update(Registry *registry, const NormConfig *config, const double *tally,
+                    int micro_batches);

@@ -1,6 +1,156 @@
 #include "core/optimizer.h"
 
+#include "core/memory.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { WORTH_THREADS = 1 << 14 }; /* elements */
+
+/* One tensor's update. */
+typedef struct {
+    real *weights, *gradients, *slots[MAX_SLOTS];
+    size_t size;
+    bool is_matrix; /* not a norm's parameter or a bias */
+    int step;
+    double lr, decay, scale;
+} Update;
+
+static double norm_of(const real *values, size_t size) {
+    double sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (size_t i = 0; i < size; i++)
+        sum += (double)values[i] * values[i];
+    return sqrt(sum);
+}
+
+/* v = momentum·v + gain·(g + decay·w), then w −= lr·v */
+static void follow_momentum(const OptimizerConfig *config, Update u, real gain, real lr) {
+    real *restrict w = u.weights, *restrict g = u.gradients, *restrict v = u.slots[0];
+    real scale = gain * u.scale, decay = gain * u.decay, momentum = config->momentum;
+    /* Nesterov's step is that direction plus momentum·v. */
+    real direct_lr = config->nesterov ? lr : 0, momentum_lr = config->nesterov ? lr * momentum : lr;
+#pragma omp parallel for simd if (parallel : u.size > WORTH_THREADS)
+    for (size_t i = 0; i < u.size; i++) {
+        real direction = scale * g[i] + decay * w[i];
+        v[i] = momentum * v[i] + direction;
+        w[i] -= direct_lr * direction + momentum_lr * v[i];
+        g[i] = 0;
+    }
+}
+
+static void sgd(const OptimizerConfig *config, Update u) {
+    follow_momentum(config, u, 1, u.lr);
+}
+
+/* You et al. 2017, Algorithm 1, where the rate is inside the momentum. */
+static void lars(const OptimizerConfig *config, Update u) {
+    double weights = norm_of(u.weights, u.size), gradients = u.scale * norm_of(u.gradients, u.size);
+    double trust = u.is_matrix && weights > 0 && gradients > 0
+                       ? 0.001 * weights / (gradients + u.decay * weights)
+                       : 1;
+    follow_momentum(config, u, u.lr * trust, 1);
+}
+
+static void adamw(const OptimizerConfig *config, Update u) {
+    const double beta_2 = 0.999, eps = 1e-8;
+    real *restrict w = u.weights, *restrict g = u.gradients;
+    real *restrict mean = u.slots[0], *restrict square = u.slots[1];
+    real scale = u.scale, keep = 1 - u.lr * u.decay, mean_rate = 1 - config->momentum;
+    real lr = u.lr / (1 - pow(config->momentum, u.step + 1));
+    real unbias = 1 / (1 - pow(beta_2, u.step + 1));
+#pragma omp parallel for simd if (parallel : u.size > WORTH_THREADS)
+    for (size_t i = 0; i < u.size; i++) {
+        real gradient = scale * g[i];
+        mean[i] += mean_rate * (gradient - mean[i]);
+        square[i] += (real)(1 - beta_2) * (gradient * gradient - square[i]);
+        w[i] = keep * w[i] - lr * mean[i] / ((real)sqrt(unbias * square[i]) + (real)eps);
+        g[i] = 0;
+    }
+}
+
+static const struct {
+    const char *names;
+    void (*update)(const OptimizerConfig *config, Update update);
+    const char *slots[MAX_SLOTS];
+} TYPES[] = {
+    [OPTIMIZER_SGD] = {"sgd", sgd, {"momentum_buffer"}},
+    [OPTIMIZER_ADAMW] = {"adamw", adamw, {"exp_avg", "exp_avg_sq"}},
+    [OPTIMIZER_LARS] = {"lars", lars, {"momentum_buffer"}},
+};
+
 const char *optimizer_type_names(int index) {
-    static const char *const NAMES[] = {"sgd", "adamw", "lars", NULL};
-    return NAMES[index];
+    return index < COUNT_OF(TYPES) ? TYPES[index].names : NULL;
+}
+
+static int slot_count(const OptimizerConfig *config) {
+    return TYPES[config->type].slots[1] ? 2 : 1;
+}
+
+void optimizer_create(Optimizer *optimizer, const OptimizerConfig *config, Registry *registry) {
+    *optimizer = (Optimizer){config, registry, .slot_count = slot_count(config)};
+    registry->gradients = allocate_reals(registry->trainable_size);
+    for (int slot = 0; slot < optimizer->slot_count; slot++) {
+        optimizer->slots[slot] = allocate_reals(registry->trainable_size);
+        optimizer->slot_names[slot] = TYPES[config->type].slots[slot];
+    }
+    if (config->ema)
+        optimizer->average = weights_copy(registry, registry->weights);
+}
+
+void optimizer_free(Optimizer *optimizer) {
+    for (int slot = 0; slot < optimizer->slot_count; slot++)
+        free(optimizer->slots[slot]);
+    weights_free(&optimizer->average);
+}
+
+size_t optimizer_bytes(const OptimizerConfig *config, const Registry *registry) {
+    return sizeof(real) * ((1 + slot_count(config)) * registry->trainable_size +
+                           (config->ema ? registry->parameter_size : 0));
+}
+
+static void update_average(Optimizer *optimizer) {
+    const Registry *registry = optimizer->registry;
+    Weights now = registry->weights, average = optimizer->average;
+    real rate = 1 - optimizer->config->ema;
+#pragma omp parallel for simd
+    for (size_t i = 0; i < registry->trainable_size; i++)
+        average.parameters[i] += rate * (now.parameters[i] - average.parameters[i]);
+    for (int t = 0; t < registry->count; t++) {
+        const Tensor *tensor = registry->tensors[t];
+        if (tensor->role == ROLE_PARAMETER)
+            continue;
+        for (size_t i = tensor->offset; i < tensor->offset + tensor->size; i++) {
+            real moved = average.buffers[i] + rate * (now.buffers[i] - average.buffers[i]);
+            average.buffers[i] = tensor->role == ROLE_COUNTER ? now.buffers[i] : moved;
+        }
+    }
+}
+
+void optimizer_update(Optimizer *optimizer, int step, double lr, double scale) {
+    const OptimizerConfig *config = optimizer->config;
+    const Registry *registry = optimizer->registry;
+    if (config->clip_norm) {
+        double norm = scale * norm_of(registry->gradients, registry->trainable_size);
+        scale *= fmin(1, config->clip_norm / (norm + 1e-6));
+    }
+    for (int t = 0; t < registry->count; t++) {
+        const Tensor *tensor = registry->tensors[t];
+        if (!tensor_is_trainable(tensor))
+            continue;
+        Update update = {.weights = registry->weights.parameters + tensor->offset,
+                         .gradients = registry->gradients + tensor->offset,
+                         .size = tensor->size,
+                         .is_matrix = tensor->rank > 1,
+                         .step = step,
+                         .lr = tensor->slow ? lr / 10 : lr,
+                         .scale = scale};
+        if (update.is_matrix || config->decay_norm_and_bias)
+            update.decay = config->weight_decay;
+        for (int slot = 0; slot < optimizer->slot_count; slot++)
+            update.slots[slot] = optimizer->slots[slot] + tensor->offset;
+        TYPES[config->type].update(config, update);
+    }
+    if (config->ema)
+        update_average(optimizer);
 }

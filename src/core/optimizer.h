@@ -1,7 +1,7 @@
 /* Turns the summed gradients into an update of the parameters. */
 #pragma once
 
-#include "core/types.h"
+#include "core/registry.h"
 
 typedef enum { OPTIMIZER_SGD, OPTIMIZER_ADAMW, OPTIMIZER_LARS } OptimizerType;
 ChoiceNames optimizer_type_names;
@@ -13,3 +13,24 @@ typedef struct {
     int lr_reference_batch; /* 0: none */
     double clip_norm, ema;  /* 0: none */
 } OptimizerConfig;
+
+enum { MAX_SLOTS = 2 };
+
+typedef struct {
+    const OptimizerConfig *config;
+    Registry *registry;
+    /* State for each trainable parameter, laid out like the gradients, under PyTorch's names. */
+    real *slots[MAX_SLOTS];
+    const char *slot_names[MAX_SLOTS];
+    int slot_count;
+    Weights average; /* with optim.ema; it starts as the registry's weights */
+} Optimizer;
+
+/* Also gives the registry its gradients. */
+void optimizer_create(Optimizer *optimizer, const OptimizerConfig *config, Registry *registry);
+void optimizer_free(Optimizer *optimizer);
+/* What optimizer_create allocates. */
+size_t optimizer_bytes(const OptimizerConfig *config, const Registry *registry);
+
+/* Makes update `step`, counting from 0, from the gradients times `scale`, and clears them. */
+void optimizer_update(Optimizer *optimizer, int step, double lr, double scale);

@@ -1,8 +1,94 @@
-#include "models/models.h"
+#include "models/builders.h"
+
+/* Far above any real net, and low enough for a wrong size to be refused before it is allocated. */
+static const double MAX_ELEMENTS = 2e9;
+
+static const Architecture ARCHITECTURES[] = {
+    {"resnet8", build_resnet, 3, .blocks = {1, 1, 1}},
+    {"resnet14", build_resnet, 3, .blocks = {2, 2, 2}},
+    {"resnet20", build_resnet, 3, .blocks = {3, 3, 3}},
+    {"resnet32", build_resnet, 3, .blocks = {5, 5, 5}},
+    {"resnet44", build_resnet, 3, .blocks = {7, 7, 7}},
+    {"resnet56", build_resnet, 3, .blocks = {9, 9, 9}},
+    {"resnet110", build_resnet, 3, .blocks = {18, 18, 18}},
+    {"resnet18", build_resnet, 4, .blocks = {2, 2, 2, 2}},
+    {"resnet34", build_resnet, 4, .blocks = {3, 4, 6, 3}},
+    {"resnet50", build_resnet, 4, .blocks = {3, 4, 6, 3}, .bottleneck = true},
+    {"resnet101", build_resnet, 4, .blocks = {3, 4, 23, 3}, .bottleneck = true},
+    {"resnet152", build_resnet, 4, .blocks = {3, 8, 36, 3}, .bottleneck = true},
+    {"mlp", build_mlp, .stages = 0},
+};
 
 const char *architecture_names(int index) {
-    static const char *const NAMES[] = {
-        "resnet8",  "resnet14", "resnet20", "resnet32",  "resnet44",  "resnet56", "resnet110",
-        "resnet18", "resnet34", "resnet50", "resnet101", "resnet152", "mlp",      NULL};
-    return NAMES[index];
+    return index < COUNT_OF(ARCHITECTURES) ? ARCHITECTURES[index].names : NULL;
+}
+
+Status model_build(Model *model, Net *net, const NetSettings *settings, Error *error) {
+    const Architecture *architecture = &ARCHITECTURES[model->config->arch];
+    architecture->build(net_begin(net, settings, &model->registry, model->input, error), model,
+                        architecture);
+    return net->status;
+}
+
+bool model_takes_any_size(const Model *model) {
+    return ARCHITECTURES[model->config->arch].stages > 0;
+}
+
+size_t model_parameter_count(const Model *model) {
+    size_t count = 0;
+    for (int i = 0; i < model->registry.count; i++)
+        if (model->registry.tensors[i]->role == ROLE_PARAMETER)
+            count += model->registry.tensors[i]->size;
+    return count;
+}
+
+static Status check_prefixes(const Registry *registry, const char *key, const Strings *prefixes,
+                             Error *error) {
+    for (int p = 0; p < prefixes->count; p++) {
+        bool matches = false;
+        for (int i = 0; i < registry->count; i++)
+            matches = matches || name_has_prefix(registry->tensors[i]->name, prefixes->items[p]);
+        if (!matches)
+            return BAD_INPUT(error,
+                             "%s: no tensor's name starts with %s; use whole parts of a name, such "
+                             "as conv1, layer1.0 or fc",
+                             key, prefixes->items[p]);
+    }
+    return STATUS_OK;
+}
+
+/* A norm uses its stored statistics or updates them: it cannot do that for one of them alone. */
+static Status check_frozen_buffers(const Registry *registry, Error *error) {
+    for (int i = 1; i < registry->count; i++) {
+        const Tensor *before = registry->tensors[i - 1], *tensor = registry->tensors[i];
+        if (tensor->role == ROLE_VARIANCE && tensor->frozen != before->frozen)
+            return BAD_INPUT(error, "model.freeze names one of %s and %s; name both, or the layer",
+                             before->name, tensor->name);
+    }
+    return STATUS_OK;
+}
+
+Status model_declare(Model *model, const ModelConfig *config, const NormConfig *norm, Shape input,
+                     int classes, Error *error) {
+    *model = (Model){config, norm, input, classes, {.freeze = config->freeze}};
+    const Architecture *architecture = &ARCHITECTURES[config->arch];
+    if (config->blocks.count && config->blocks.count != architecture->stages)
+        return BAD_INPUT(error, "model.blocks lists %d stages, but %s has %d; give one number each",
+                         config->blocks.count, architecture->names, architecture->stages);
+    Net net;
+    Status status = model_build(model, &net, &(NetSettings){.mode = NET_TRAIN}, error);
+    double largest = (double)model_parameter_count(model);
+    for (int i = 0; i < net.count; i++)
+        largest = fmax(largest, (double)shape_size(net.layers[i]->shape));
+    net_free(&net);
+    TRY(status);
+    if (largest > MAX_ELEMENTS)
+        return BAD_INPUT(error,
+                         "the model's parameters, or one layer's output, would hold %.3g numbers, "
+                         "over the limit of %.0g; lower model.width, model.classes or data.size",
+                         largest, MAX_ELEMENTS);
+    registry_lay_out(&model->registry);
+    TRY(check_prefixes(&model->registry, "model.freeze", &config->freeze, error));
+    TRY(check_frozen_buffers(&model->registry, error));
+    return check_prefixes(&model->registry, "model.reset", &config->reset, error);
 }

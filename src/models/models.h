@@ -1,7 +1,7 @@
 /* The architectures. */
 #pragma once
 
-#include "core/types.h"
+#include "core/net.h"
 
 ChoiceNames architecture_names;
 
@@ -14,3 +14,26 @@ typedef struct {
     char *init;
     Strings reset, freeze;
 } ModelConfig;
+
+/* A model's tensors, and the recipe for any net over them. The configs must outlive it. */
+typedef struct {
+    const ModelConfig *config;
+    const NormConfig *norm;
+    Shape input;
+    int classes;
+    Registry registry;
+} Model;
+
+/* Declares and lays out the tensors, but gives them no memory. Fails if the layers do not fit the
+ * input, or a prefix matches nothing. Free the registry whatever it returns. */
+Status model_declare(Model *model, const ModelConfig *config, const NormConfig *norm, Shape input,
+                     int classes, Error *error);
+
+/* Adds the model's layers to a new net. Call net_free whatever it returns. */
+Status model_build(Model *model, Net *net, const NetSettings *settings, Error *error);
+
+/* Whether its tensors fit an input of any height and width. */
+bool model_takes_any_size(const Model *model);
+
+/* As PyTorch counts them, frozen ones included. */
+size_t model_parameter_count(const Model *model);

@@ -1,0 +1,169 @@
+/* A convolution's three passes, block by block: M = V·U forward, and dU = Vᵀ·dM for the weights.
+ * The input's gradient is the forward pass on flipped, transposed filters. */
+#pragma once
+
+#include "core/kernels/vector/conv_plan.h"
+
+#define DEPTH_BLOCK 256
+
+/* A thread's part of a problem: some rows of all panels, or all rows of some panels. */
+typedef struct {
+    Range rows, panels;
+    real *v, *m, *u, *spare;
+} Share;
+
+static size_t plan_scratch_size(Plan plan) {
+    /* V, M, U, and a panel to spare */
+    return plan.planes * (plan.v_plane + plan.m_plane) + (plan.block_panels + 1) * plan.u_panel;
+}
+
+static size_t conv_scratch_size(const ConvShape *shape) {
+    size_t size = plan_scratch_size(plan_problem(forward_problem(shape)));
+    for (int phase = 0; phase < shape->stride * shape->stride; phase++) {
+        size_t backward = plan_scratch_size(plan_problem(backward_problem(shape, phase)));
+        size = backward > size ? backward : size;
+    }
+    return size;
+}
+
+static bool shares_rows(const Plan *plan) {
+    return plan->block_panels == plan->panels;
+}
+
+static Share share_of(const Plan *plan, const Workspace *workspace, int thread) {
+    Share share = {.rows = {0, plan->rows}, .panels = {0, plan->panels}};
+    Range *split = shares_rows(plan) ? &share.rows : &share.panels;
+    split->first = share_start(split->count, thread, workspace->threads);
+    split->count = share_start(split->count, thread + 1, workspace->threads) - split->first;
+    share.v = workspace->scratch + thread * workspace->size;
+    share.m = share.v + plan->planes * plan->v_plane;
+    share.u = share.m + plan->planes * plan->m_plane;
+    share.spare = share.u + plan->block_panels * plan->u_panel;
+    return share;
+}
+
+/* The block of up to `size` that follows `block` in `whole`; it is empty at the end. */
+static Range next_block(Range whole, Range block, int size) {
+    int first = block.first + block.count;
+    return (Range){first, min_int(size, whole.first + whole.count - first)};
+}
+
+static Range first_block(Range whole, int size) {
+    return (Range){whole.first, min_int(size, whole.count)};
+}
+
+static void multiply_forward(const Plan *plan, const Share *share, int rows, int panels) {
+    ptrdiff_t width = plan->panel_width;
+    for (int plane = 0; plane < plan->planes; plane++)
+        for (int k = 0; k == 0 || k < plan->depth; k += DEPTH_BLOCK) /* no taps give zeros */
+            for (int panel = 0; panel < panels; panel++)
+                multiply((Product){.c = share->m + plane * plan->m_plane + panel * width,
+                                   .a = share->v + plane * plan->v_plane + k,
+                                   .b = share->u + panel * plan->u_panel + plane * plan->u_plane +
+                                        k * width,
+                                   .c_row = plan->m_row,
+                                   .a_row = plan->v_row,
+                                   .a_column = 1,
+                                   .b_row = width,
+                                   .rows = rows,
+                                   .depth = min_int(DEPTH_BLOCK, plan->depth - k),
+                                   .add = k > 0},
+                         width);
+}
+
+static void multiply_for_weights(const Plan *plan, const Share *share, int rows, int panels,
+                                 bool add) {
+    ptrdiff_t width = plan->panel_width;
+    for (int plane = 0; plane < plan->planes; plane++)
+        for (int k = 0; k < rows; k += DEPTH_BLOCK)
+            for (int panel = 0; panel < panels; panel++)
+                multiply((Product){.c = share->u + panel * plan->u_panel + plane * plan->u_plane,
+                                   .a = share->v + plane * plan->v_plane + k * plan->v_row,
+                                   .b = share->m + plane * plan->m_plane + k * plan->m_row +
+                                        panel * width,
+                                   .c_row = width,
+                                   .a_row = 1,
+                                   .a_column = plan->v_row,
+                                   .b_row = plan->m_row,
+                                   .rows = plan->depth,
+                                   .depth = min_int(DEPTH_BLOCK, rows - k),
+                                   .add = add || k > 0},
+                         width);
+}
+
+static void convolve_share(real *y, const real *x, const real *w, const Epilogue *epilogue,
+                           const Plan *plan, Share share) {
+    const Method *method = plan->method;
+    for (Range panels = first_block(share.panels, plan->block_panels); panels.count;
+         panels = next_block(share.panels, panels, plan->block_panels)) {
+        for (int i = 0; i < panels.count; i++)
+            method->read_filters(share.u + i * plan->u_panel, w, plan, panels.first + i,
+                                 share.spare);
+        for (Range rows = first_block(share.rows, plan->block_rows); rows.count;
+             rows = next_block(share.rows, rows, plan->block_rows)) {
+            if (panels.first == share.panels.first) /* later panels find V as it is */
+                method->read_input(share.v, x, plan, rows);
+            multiply_forward(plan, &share, rows.count, panels.count);
+            method->write_output(y, share.m, epilogue, plan, rows, panel_channels(plan, panels));
+        }
+    }
+}
+
+static void convolve(real *y, const real *x, const real *w, const Epilogue *epilogue,
+                     Problem problem, const Workspace *workspace) {
+    Plan plan = plan_problem(problem);
+#pragma omp parallel for if (workspace->threads > 1)
+    for (int thread = 0; thread < workspace->threads; thread++)
+        convolve_share(y, x, w, epilogue, &plan, share_of(&plan, workspace, thread));
+}
+
+static void conv_forward(real *y, const real *x, const real *w, const Epilogue *epilogue,
+                         const ConvShape *shape, const Workspace *workspace) {
+    convolve(y, x, w, epilogue, forward_problem(shape), workspace);
+}
+
+static void conv_backward_data(real *dx, bool add, const real *dy, const real *w,
+                               const ConvShape *shape, const Workspace *workspace) {
+    for (int phase = 0; phase < shape->stride * shape->stride; phase++) {
+        Problem problem = backward_problem(shape, phase);
+        if (!add || problem.down.taps * problem.across.taps > 0)
+            convolve(dx, dy, w, &(Epilogue){.skip = add ? dx : NULL}, problem, workspace);
+    }
+}
+
+/* A share of the panels is added to dw. A share of the rows is left in U, as others have the same
+ * filters to add to. */
+static void sum_weights_share(real *dw, const real *x, const real *dy, const Plan *plan,
+                              Share share) {
+    const Method *method = plan->method;
+    for (Range panels = first_block(share.panels, plan->block_panels); panels.count;
+         panels = next_block(share.panels, panels, plan->block_panels)) {
+        for (Range rows = first_block(share.rows, plan->block_rows); rows.count;
+             rows = next_block(share.rows, rows, plan->block_rows)) {
+            if (panels.first == share.panels.first)
+                method->read_input(share.v, x, plan, rows);
+            method->read_output(share.m, dy, plan, rows, panel_channels(plan, panels));
+            multiply_for_weights(plan, &share, rows.count, panels.count,
+                                 rows.first > share.rows.first);
+        }
+        for (int i = 0; i < panels.count && !shares_rows(plan); i++)
+            method->add_to_filters(dw, share.u + i * plan->u_panel, plan, panels.first + i);
+    }
+}
+
+static void conv_backward_weights(real *dw, const real *x, const real *dy, const ConvShape *shape,
+                                  const Workspace *workspace) {
+    Plan plan = plan_problem(forward_problem(shape));
+#pragma omp parallel for if (workspace->threads > 1)
+    for (int thread = 0; thread < workspace->threads; thread++)
+        sum_weights_share(dw, x, dy, &plan, share_of(&plan, workspace, thread));
+    if (!shares_rows(&plan))
+        return;
+#pragma omp parallel for if (workspace->threads > 1)
+    for (int panel = 0; panel < plan.panels; panel++)
+        for (int thread = 0; thread < workspace->threads; thread++) { /* in a fixed order */
+            Share share = share_of(&plan, workspace, thread);
+            if (share.rows.count)
+                plan.method->add_to_filters(dw, share.u + panel * plan.u_panel, &plan, panel);
+        }
+}

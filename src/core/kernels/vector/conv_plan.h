@@ -1,0 +1,109 @@
+/* Chooses a convolution's method and block sizes, from its shape alone. */
+#pragma once
+
+#include "core/kernels/vector/direct.h"
+#include "core/kernels/vector/winograd.h"
+
+#define BLOCK_SIZE (128 * 1024 / (int)sizeof(real))
+
+static Problem forward_problem(const ConvShape *shape) {
+    Axis down = {.positions = shape->out.height,
+                 .taps = shape->kernel,
+                 .stride = shape->stride,
+                 .first_input = -shape->pad,
+                 .tap_step = 1,
+                 .output_step = 1};
+    Axis across = down;
+    across.positions = shape->out.width;
+    return (Problem){shape->examples, shape->in, shape->out, down, across, shape->kernel, false};
+}
+
+/* The input pixels `phase` mod stride meet only every stride-th tap, in reverse order. */
+static Axis backward_axis(const ConvShape *shape, int size, int phase) {
+    int stride = shape->stride, lowest_tap = (phase + shape->pad) % stride;
+    int taps = divide_up(shape->kernel - lowest_tap, stride);
+    return (Axis){.positions = divide_up(size - phase, stride),
+                  .taps = taps,
+                  .stride = 1,
+                  .first_input = (phase + shape->pad) / stride - (taps - 1),
+                  .first_tap = lowest_tap + (taps - 1) * stride,
+                  .tap_step = -stride,
+                  .first_output = phase,
+                  .output_step = stride};
+}
+
+/* The input's gradient is stride² convolutions of dy, one for each phase of the input's pixels. */
+static Problem backward_problem(const ConvShape *shape, int phase) {
+    return (Problem){shape->examples,
+                     shape->out,
+                     shape->in,
+                     backward_axis(shape, shape->in.height, phase / shape->stride),
+                     backward_axis(shape, shape->in.width, phase % shape->stride),
+                     shape->kernel,
+                     true};
+}
+
+static bool is_plain_3_taps(Axis axis) {
+    return axis.taps == TAPS && axis.stride == 1 && axis.first_input == -1 && axis.output_step == 1;
+}
+
+static bool winograd_wins(const Problem *p) {
+    if (!is_plain_3_taps(p->down) || !is_plain_3_taps(p->across) || p->in.channels % LANES ||
+        p->out.channels % LANES)
+        return false;
+    /* In multiply-adds for each pair of channels. Transforms add about a quarter to a tile's 36,
+     * and a filter's transform is worth about 120. */
+    int64_t tiles = (int64_t)divide_up(p->out.height, TILE) * divide_up(p->out.width, TILE);
+    int64_t pixels = (int64_t)p->out.height * p->out.width;
+    return 45 * tiles * p->examples + 120 < 9 * pixels * p->examples;
+}
+
+/* An odd number of cache lines: rows or planes this far apart spread over all the cache's sets. */
+static ptrdiff_t odd_lines(ptrdiff_t size) {
+    return ((size + CACHE_LINE - 1) / CACHE_LINE | 1) * CACHE_LINE;
+}
+
+static ptrdiff_t row_stride(int size) {
+    return size <= 4 * CACHE_LINE ? round_up(size, LANES) : odd_lines(size);
+}
+
+static void choose_blocks(Plan *plan) {
+    int columns = plan->panels * plan->panel_width;
+    int64_t panel_size = (int64_t)plan->planes * plan->depth * plan->panel_width;
+    if (plan->rows < columns) {
+        /* V is smaller than U: keep all of V, and make U a few panels at a time. */
+        plan->block_rows = plan->rows;
+        plan->block_panels = max_int(2, BLOCK_SIZE / (panel_size + 1));
+    } else {
+        /* Keep all of U. If it is too large for the cache, more rows share each trip to it. */
+        int fitting = BLOCK_SIZE / (plan->planes * (plan->depth + columns));
+        int least = panel_size * plan->panels <= 2 * BLOCK_SIZE ? 24 : plan->planes > 1 ? 48 : 96;
+        plan->block_rows = max_int(least, min_int(fitting, 240) / 24 * 24);
+        plan->block_panels = plan->panels;
+    }
+    plan->block_rows = min_int(plan->block_rows, plan->rows);
+    plan->block_panels = min_int(plan->block_panels, plan->panels);
+}
+
+static Plan plan_problem(Problem p) {
+    bool winograd = winograd_wins(&p);
+    Plan plan = {.problem = p,
+                 .method = winograd ? &WINOGRAD : &DIRECT,
+                 .rows_down = divide_up(p.down.positions, winograd ? TILE : 1),
+                 .rows_across = divide_up(p.across.positions, winograd ? TILE : 1),
+                 .planes = winograd ? PATCH * PATCH : 1,
+                 .depth = p.in.channels * (winograd ? 1 : p.down.taps * p.across.taps),
+                 .panel_width = p.out.channels <= LANES ? LANES : TILE_VECTORS * LANES};
+    plan.rows = p.examples * plan.rows_down * plan.rows_across;
+    plan.panels = divide_up(p.out.channels, plan.panel_width);
+    choose_blocks(&plan);
+    /* A product runs past its last row: in V and M going forward, in U for the weights. */
+    ptrdiff_t rows = plan.block_rows + SHORT_TILE_ROWS, depth = plan.depth + SHORT_TILE_ROWS;
+    plan.v_row = row_stride(plan.depth);
+    plan.v_plane = odd_lines(rows * plan.v_row);
+    plan.m_row = row_stride(plan.block_panels * plan.panel_width);
+    plan.m_plane = odd_lines(rows * plan.m_row);
+    plan.u_plane = odd_lines(depth * plan.panel_width);
+    plan.u_panel = plan.planes * plan.u_plane;
+    return plan;
+}

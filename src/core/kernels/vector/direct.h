@@ -1,0 +1,79 @@
+/* Direct convolution, for any shape: a row of V is one pixel's window. */
+#pragma once
+
+#include "core/kernels/vector/lowering.h"
+
+INLINE void copy(real *to, const real *from, int count) {
+    if (count < LANES) {
+        memcpy(to, from, count * sizeof(real));
+        return;
+    }
+    for (int i = 0; i < count - LANES; i += LANES)
+        store(to + i, load(from + i));
+    store(to + count - LANES, load(from + count - LANES));
+}
+
+static void direct_read_input(real *v, const real *x, const Plan *plan, Range rows) {
+    Problem p = plan->problem;
+    int channels = p.in.channels, run = p.across.taps * channels; /* contiguous in x */
+    Cursor at = cursor_at(plan, rows.first);
+    for (int row = 0; row < rows.count; row++, cursor_advance(&at, plan)) {
+        int top = at.down * p.down.stride + p.down.first_input;
+        int left = at.across * p.across.stride + p.across.first_input;
+        int begin = max_int(0, -left), end = min_int(p.across.taps, p.in.width - left);
+        real *to = v + row * plan->v_row;
+        for (int i = top; i < top + p.down.taps; i++, to += run) {
+            bool inside = within(i, p.in.height) && begin < end;
+            if (!inside || end - begin < p.across.taps)
+                memset(to, 0, run * sizeof(real));
+            if (inside)
+                copy(to + (ptrdiff_t)begin * channels,
+                     x + pixel_offset(p.in, at.example, i, left + begin), (end - begin) * channels);
+        }
+    }
+}
+
+static void direct_read_filters(real *u, const real *w, const Plan *plan, int panel, real *spare) {
+    (void)spare;
+    pack_filters(u, w, plan, panel);
+}
+
+INLINE ptrdiff_t output_pixel(const Problem *p, Cursor at) {
+    return pixel_offset(p->out, at.example, at.down * p->down.output_step + p->down.first_output,
+                        at.across * p->across.output_step + p->across.first_output);
+}
+
+static void direct_write_output(real *y, const real *m, const Epilogue *epilogue, const Plan *plan,
+                                Range rows, Range channels) {
+    Epilogue last = *epilogue;
+    Cursor at = cursor_at(plan, rows.first);
+    for (int row = 0; row < rows.count; row++, m += plan->m_row, cursor_advance(&at, plan)) {
+        ptrdiff_t pixel = output_pixel(&plan->problem, at);
+        int c = 0;
+        for (; c + LANES <= channels.count; c += LANES)
+            finish(y, load(m + c), &last, pixel, channels.first + c, LANES);
+        if (c < channels.count)
+            finish(y, load(m + c), &last, pixel, channels.first + c, channels.count - c);
+    }
+}
+
+static void direct_add_to_filters(real *dw, const real *u, const Plan *plan, int panel) {
+    Range channels = panel_channels(plan, (Range){panel, 1});
+    dw += channels.first;
+    for (int k = 0; k < plan->depth; k++, u += plan->panel_width, dw += plan->problem.out.channels)
+        for (int c = 0; c < channels.count; c += LANES) {
+            int lanes = min_int(LANES, channels.count - c);
+            store_lanes(dw + c, load_lanes(dw + c, lanes) + load(u + c), lanes);
+        }
+}
+
+static void direct_read_output(real *m, const real *dy, const Plan *plan, Range rows,
+                               Range channels) {
+    ptrdiff_t pixel_size = plan->problem.out.channels;
+    for (int row = 0; row < rows.count; row++)
+        copy(m + row * plan->m_row, dy + (rows.first + row) * pixel_size + channels.first,
+             channels.count);
+}
+
+static const Method DIRECT = {direct_read_input, direct_read_filters, direct_write_output,
+                              direct_add_to_filters, direct_read_output};

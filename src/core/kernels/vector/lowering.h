@@ -1,0 +1,143 @@
+/* Every convolution is lowered to products M = V·U, one for each of a few planes:
+ *
+ *               a row is    planes   V holds                 U holds
+ *   direct      a pixel     1        its window              the filters
+ *   Winograd    a 4×4 tile  36       its transformed patch   the transformed filters
+ *
+ * This file has what the two methods share; conv.h drives them. */
+#pragma once
+
+#include "core/kernels/vector/multiply.h"
+
+/* Along one axis, position i reads `taps` input pixels from i·stride + first_input, weighs them by
+ * the filter's taps first_tap + t·tap_step, and gives output pixel i·output_step + first_output. */
+typedef struct {
+    int positions, taps;
+    int stride, first_input;
+    int first_tap, tap_step;
+    int first_output, output_step;
+} Axis;
+
+/* A convolution, or one part of a transposed one. */
+typedef struct {
+    int examples;
+    Shape in, out;
+    Axis down, across;
+    int kernel;
+    bool transposed; /* the filters are [kernel][kernel][out][in] */
+} Problem;
+
+typedef struct Method Method;
+
+/* How a problem is cut into blocks that stay in cache, and where a block lies in scratch:
+ *   V [planes][block_rows][depth]   M [planes][block_rows][block_panels × panel_width]
+ *   U [block_panels][planes][depth][panel_width] */
+typedef struct {
+    Problem problem;
+    const Method *method;
+    int rows_down, rows_across, rows;
+    int planes, depth;
+    int panel_width, panels; /* output channels come in panels */
+    int block_rows, block_panels;
+    ptrdiff_t v_row, v_plane, m_row, m_plane, u_plane, u_panel; /* strides */
+} Plan;
+
+typedef struct {
+    int first, count;
+} Range;
+
+/* Each move between a tensor and a matrix; the last two are the adjoints of the two before. */
+struct Method {
+    void (*read_input)(real *v, const real *x, const Plan *plan, Range rows);
+    void (*read_filters)(real *u, const real *w, const Plan *plan, int panel, real *spare);
+    void (*write_output)(real *y, const real *m, const Epilogue *epilogue, const Plan *plan,
+                         Range rows, Range channels);
+    void (*add_to_filters)(real *dw, const real *u, const Plan *plan, int panel);
+    void (*read_output)(real *m, const real *dy, const Plan *plan, Range rows, Range channels);
+};
+
+static Range panel_channels(const Plan *plan, Range panels) {
+    int first = panels.first * plan->panel_width;
+    return (Range){first,
+                   min_int(panels.count * plan->panel_width, plan->problem.out.channels - first)};
+}
+
+/* Where a row lies: stepping through them spares a division for each. */
+typedef struct {
+    int example, down, across;
+} Cursor;
+
+INLINE Cursor cursor_at(const Plan *plan, int row) {
+    int line = row / plan->rows_across;
+    return (Cursor){line / plan->rows_down, line % plan->rows_down, row % plan->rows_across};
+}
+
+INLINE void cursor_advance(Cursor *at, const Plan *plan) {
+    if (++at->across < plan->rows_across)
+        return;
+    at->across = 0;
+    if (++at->down < plan->rows_down)
+        return;
+    at->down = 0;
+    at->example++;
+}
+
+INLINE ptrdiff_t pixel_offset(Shape shape, int example, int i, int j) {
+    return (((ptrdiff_t)example * shape.height + i) * shape.width + j) * shape.channels;
+}
+
+INLINE bool within(int index, int size) {
+    return (unsigned)index < (unsigned)size;
+}
+
+/* Stores output channels from `channel` on, for the pixel that starts at y[pixel]. */
+INLINE void finish(real *y, Vector value, const Epilogue *epilogue, ptrdiff_t pixel, int channel,
+                   int lanes) {
+    if (epilogue->scale)
+        value = value * load_lanes(epilogue->scale + channel, lanes) +
+                load_lanes(epilogue->shift + channel, lanes);
+    if (epilogue->skip)
+        value += load_lanes(epilogue->skip + pixel + channel, lanes);
+    store_lanes(y + pixel + channel, epilogue->relu ? rectify(value) : value, lanes);
+}
+
+/* to[k][j] = from[j][k] for a panel's `count` channels j, and 0 for the rest of its width. */
+static void transpose_into_panel(real *to, int width, const real *from, int depth, int count) {
+    enum { SIDE = 4 }; /* the compiler turns a square of this side into shuffles */
+    int whole_depth = depth / SIDE * SIDE, whole_count = count / SIDE * SIDE;
+    for (ptrdiff_t k = 0; k < whole_depth; k += SIDE)
+        for (ptrdiff_t j = 0; j < whole_count; j += SIDE) {
+            real square[SIDE][SIDE];
+            for (int s = 0; s < SIDE; s++)
+                for (int t = 0; t < SIDE; t++)
+                    square[t][s] = from[(j + s) * depth + k + t];
+            for (int t = 0; t < SIDE; t++)
+                memcpy(to + (k + t) * width + j, square[t], sizeof square[t]);
+        }
+    for (ptrdiff_t k = whole_count == width ? whole_depth : 0; k < depth; k++)
+        for (ptrdiff_t j = k < whole_depth ? whole_count : 0; j < width; j++)
+            to[k * width + j] = j < count ? from[j * depth + k] : 0;
+}
+
+/* One panel of the filters, as [taps down][taps across][in][panel_width]. */
+static void pack_filters(real *to, const real *w, const Plan *plan, int panel) {
+    const Problem *p = &plan->problem;
+    Range channels = panel_channels(plan, (Range){panel, 1});
+    ptrdiff_t in = p->in.channels, out = p->out.channels, width = plan->panel_width;
+    for (int s = 0; s < p->down.taps; s++)
+        for (int t = 0; t < p->across.taps; t++, to += in * width) {
+            int tap = (p->down.first_tap + s * p->down.tap_step) * p->kernel + p->across.first_tap +
+                      t * p->across.tap_step;
+            const real *matrix = w + tap * in * out;
+            if (p->transposed) {
+                transpose_into_panel(to, width, matrix + channels.first * in, in, channels.count);
+                continue;
+            }
+            for (int j = 0; j < width; j += LANES) {
+                int lanes = max_int(0, min_int(LANES, channels.count - j));
+                for (int k = 0; k < in; k++)
+                    store(to + k * width + j,
+                          load_lanes(matrix + k * out + channels.first + j, lanes));
+            }
+        }
+}

@@ -1,0 +1,65 @@
+/* The matrix product under every convolution: a tile of the result stays in registers, while
+ * vectors of b are loaded and elements of a are broadcast. */
+#pragma once
+
+#include "core/kernels/vector/vector.h"
+
+/* At least 8 accumulators hide the FMA's latency; 16 registers hold 6 × 2, and 32 hold 8 × 2. */
+enum { TILE_ROWS = VECTOR_BYTES == 64 ? 8 : 6, SHORT_TILE_ROWS = 4, TILE_VECTORS = 2 };
+
+/* c (+)= a·b, where b and c are a panel: one or two vectors wide. Up to SHORT_TILE_ROWS − 1 rows
+ * past the end of a are read, and as many of c written. */
+typedef struct {
+    real *c;
+    const real *a, *b;
+    ptrdiff_t c_row, a_row, a_column, b_row; /* strides */
+    int rows, depth;
+    bool add;
+} Product;
+
+INLINE void multiply_tile(const Product *p, int first_row, int rows, int vectors) {
+    const real *a = p->a + first_row * p->a_row, *b = p->b;
+    real *c = p->c + first_row * p->c_row;
+    Vector sums[TILE_ROWS][TILE_VECTORS];
+    UNROLLED
+    for (ptrdiff_t i = 0; i < rows; i++) {
+        UNROLLED
+        for (ptrdiff_t j = 0; j < vectors; j++)
+            sums[i][j] = p->add ? load(c + i * p->c_row + j * LANES) : (Vector){0};
+    }
+#pragma GCC unroll 2
+    for (int k = 0; k < p->depth; k++, a += p->a_column, b += p->b_row) {
+        UNROLLED
+        for (ptrdiff_t i = 0; i < rows; i++) {
+            UNROLLED
+            for (ptrdiff_t j = 0; j < vectors; j++)
+                sums[i][j] += a[i * p->a_row] * load(b + j * LANES);
+        }
+    }
+    UNROLLED
+    for (ptrdiff_t i = 0; i < rows; i++) {
+        UNROLLED
+        for (ptrdiff_t j = 0; j < vectors; j++)
+            store(c + i * p->c_row + j * LANES, sums[i][j]);
+    }
+}
+
+INLINE void multiply_tiles(const Product *p, int vectors) {
+    int row = 0;
+    /* Two short tiles beat a full one and a nearly empty one. */
+    for (int left = p->rows; left > SHORT_TILE_ROWS; left -= TILE_ROWS, row += TILE_ROWS) {
+        if (left > TILE_ROWS && left <= 2 * SHORT_TILE_ROWS)
+            break;
+        multiply_tile(p, row, TILE_ROWS, vectors);
+    }
+    for (; row < p->rows; row += SHORT_TILE_ROWS)
+        multiply_tile(p, row, SHORT_TILE_ROWS, vectors);
+}
+
+/* Each call site fixes one of a's strides at 1, which frees registers. */
+INLINE void multiply(Product product, int panel_width) {
+    if (panel_width == LANES)
+        multiply_tiles(&product, 1);
+    else
+        multiply_tiles(&product, TILE_VECTORS);
+}

@@ -1,0 +1,55 @@
+/* The compiler's vector types: all that the kernels know of the instruction set. */
+#pragma once
+
+#include "core/kernels/kernels.h"
+
+#include <string.h>
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16")
+
+enum { LANES = VECTOR_BYTES / sizeof(real), CACHE_LINE = 64 / sizeof(real) };
+
+typedef real Vector __attribute__((vector_size(VECTOR_BYTES)));
+typedef real Unaligned __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(real))));
+typedef __typeof__((Vector){0} < (Vector){0}) Mask;
+
+INLINE Vector load(const real *from) {
+    return *(const Unaligned *)from;
+}
+
+INLINE void store(real *to, Vector value) {
+    *(Unaligned *)to = value;
+}
+
+/* The first `lanes` lanes only, for channel counts that do not fill the last vector. */
+INLINE Vector load_lanes(const real *from, int lanes) {
+    if (__builtin_expect(lanes == LANES, 1))
+        return load(from);
+    real values[LANES] = {0};
+    memcpy(values, from, lanes * sizeof(real));
+    return load(values);
+}
+
+INLINE void store_lanes(real *to, Vector value, int lanes) {
+    if (__builtin_expect(lanes == LANES, 1)) {
+        store(to, value);
+        return;
+    }
+    real values[LANES];
+    store(values, value);
+    memcpy(to, values, lanes * sizeof(real));
+}
+
+INLINE Vector keep_where(Mask mask, Vector value) {
+    return (Vector)(mask & (Mask)value);
+}
+
+/* A NaN stays one, so that divergence shows in the loss. */
+INLINE Vector rectify(Vector value) {
+    return keep_where(~(value < 0), value);
+}
+
+INLINE int round_up(int value, int multiple) {
+    return divide_up(value, multiple) * multiple;
+}

@@ -1,0 +1,60 @@
+#include "core/kernels/blas.h"
+#include "core/layers/layers.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef struct {
+    Layer layer;
+    Tensor *weight, *bias; /* stored [inputs][outputs], [outputs] */
+    int inputs, outputs;
+} Linear;
+
+static void forward(Layer *layer, const Pass *pass) {
+    const Linear *linear = (Linear *)layer;
+    for (int n = 0; n < pass->examples; n++)
+        memcpy(example_of(layer->output, layer->shape, n), parameter_of(layer, linear->bias),
+               linear->outputs * sizeof(real));
+    matrix_multiply(layer->output, true, layer->input->output, AS_IS,
+                    parameter_of(layer, linear->weight), AS_IS, pass->examples, linear->outputs,
+                    linear->inputs);
+}
+
+static void backward(Layer *layer, const Pass *pass) {
+    const Linear *linear = (Linear *)layer;
+    const real *dy = layer->gradient;
+    real *dw = gradient_of(layer, linear->weight), *db = gradient_of(layer, linear->bias);
+    if (dw)
+        matrix_multiply(dw, true, layer->input->output, TRANSPOSED, dy, AS_IS, linear->inputs,
+                        linear->outputs, pass->examples);
+    for (int n = 0; db && n < pass->examples; n++)
+        for (int j = 0; j < linear->outputs; j++)
+            db[j] += dy[(size_t)n * linear->outputs + j];
+    if (layer->input->gradient)
+        matrix_multiply(layer->input->gradient, layer->adds_gradient, dy, AS_IS,
+                        parameter_of(layer, linear->weight), TRANSPOSED, pass->examples,
+                        linear->inputs, linear->outputs);
+}
+
+Layer *linear_layer(Layer *input, const char *name, int features, double gain) {
+    static const LayerType TYPE = {NULL, forward, backward, .phase = PHASE_OTHER};
+    Linear *linear = net_add(input, &TYPE, sizeof *linear, name, (Shape){1, 1, features});
+    Registry *registry = input->net->registry;
+    linear->inputs = (int)shape_size(input->shape);
+    linear->outputs = features;
+    Initializer initial = {.uniform = gain / sqrt(linear->inputs)};
+    /* PyTorch flattens channels first and we pixels first, so the pixels are the weight's taps. */
+    linear->weight = registry_declare(registry, name,
+                                      (Tensor){.name = "weight",
+                                               .rank = 2,
+                                               .shape = {features, linear->inputs},
+                                               .taps = input->shape.height * input->shape.width,
+                                               .initial = initial});
+    linear->bias = registry_declare(
+        registry, name,
+        (Tensor){.name = "bias", .rank = 1, .shape = {features}, .initial = initial});
+    linear->layer.reads_input = tensor_is_trainable(linear->weight);
+    linear->layer.trainable = linear->layer.reads_input || tensor_is_trainable(linear->bias);
+    linear->layer.multiply_adds = (double)linear->inputs * features;
+    return &linear->layer;
+}

@@ -1,0 +1,290 @@
+/* Every norm. Kernels sum each channel of each example over its pixels; scalar code pools those
+ * sums over the kind's sets; kernels apply the result. With s = 1 / sqrt(var + eps):
+ *
+ *   x̂ = s·(x − mean)    y = γ·(r·x̂ + d) + β         r = 1 and d = 0, except in Renorm
+ *   g = γ·r·dy          dx = s·(g − mean(g) − x̂·mean(g·x̂))
+ */
+#include "core/layers/layers.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef struct {
+    Layer layer;
+    const NormConfig *config;
+    const NormKind *kind;
+    Tensor *gamma, *beta, *running_mean, *running_var; /* NULL where the kind has none */
+    bool relu;
+    bool uses_stored; /* statistics, in place of its input's */
+    int set_channels;
+} Norm;
+
+/* The layer's state holds one for each set. */
+typedef struct {
+    double mean, s, r, d;
+} Set;
+
+/* How a pass divides into sets, and the scratch memory that works on them. */
+typedef struct {
+    int channels, group_size, groups, sets_across; /* sets: [groups][sets_across] */
+    Set *sets;
+    double *sums;   /* [examples][2][channels] */
+    double *pooled; /* [sets][2], then the number of values in a set */
+    real *lines;    /* [examples][4][channels]: an Affine and a gain */
+} Work;
+
+static void plan(Layer *layer) {
+    const Norm *norm = (Norm *)layer;
+    size_t channels = layer->shape.channels, cells = layer->net->capacity * channels;
+    layer->state_size = cells / norm->set_channels * sizeof(Set);
+    if (layer->input->folded) /* the convolution has the scratch then */
+        layer->state_size += 2 * channels * sizeof(real);
+    net_reserve_scratch(layer->net, (4 * cells + 1) * (sizeof(double) / sizeof(real) + 1));
+}
+
+static Work work_of(const Norm *norm, const Pass *pass) {
+    const Layer *layer = &norm->layer;
+    Work work = {.channels = layer->shape.channels, .group_size = 1, .groups = pass->examples};
+    if (norm->uses_stored || (norm->kind->pools_examples && pass->peers)) {
+        work.group_size = pass->examples;
+        work.groups = 1;
+    } else if (norm->kind->pools_examples) {
+        work.group_size = pass->group_size;
+        work.groups = pass->examples / pass->group_size;
+    }
+    size_t cells = (size_t)layer->net->capacity * work.channels;
+    work.sets_across = work.channels / norm->set_channels;
+    work.sets = layer->state;
+    work.sums = (double *)layer->net->workspace.scratch;
+    work.pooled = work.sums + 2 * cells;
+    work.lines = (real *)(work.pooled + 2 * cells + 1);
+    return work;
+}
+
+static Sums sums_of(const Work *work, size_t n) {
+    double *first = work->sums + n * 2 * work->channels;
+    return (Sums){first, first + work->channels};
+}
+
+static Affine affine_of(const Work *work, size_t n) {
+    real *mean = work->lines + n * 4 * work->channels, *scale = mean + work->channels;
+    return (Affine){mean, scale, scale + work->channels};
+}
+
+/* The index of the first of example n's sets. */
+static size_t first_set(const Work *work, int n) {
+    return (size_t)(n / work->group_size) * work->sets_across;
+}
+
+/* Averages the sums over each set, across ranks if it straddles them. Returns a set's size. */
+static double pool(const Norm *norm, const Work *work, const Pass *pass) {
+    size_t count = (size_t)2 * work->groups * work->sets_across;
+    memset(work->pooled, 0, count * sizeof(double));
+    for (int n = 0; n < pass->examples; n++) {
+        Sums sums = sums_of(work, n);
+        double *pooled = work->pooled + 2 * first_set(work, n);
+        for (int c = 0; c < work->channels; pooled += 2)
+            for (int end = c + norm->set_channels; c < end; c++) {
+                pooled[0] += sums.first[c];
+                pooled[1] += sums.second[c];
+            }
+    }
+    Shape shape = norm->layer.shape;
+    work->pooled[count] =
+        (double)work->group_size * norm->set_channels * shape.height * shape.width;
+    if (norm->kind->pools_examples && pass->peers)
+        pass->peers->sum(pass->peers, work->pooled, count + 1);
+    double size = work->pooled[count];
+    for (size_t i = 0; i < count; i++)
+        work->pooled[i] /= size;
+    return size;
+}
+
+static Set set_of(const Norm *norm, Moments moments) {
+    return (Set){moments.mean, 1 / sqrt(moments.variance + norm->config->eps), .r = 1};
+}
+
+static Moments stored_moments(const Norm *norm, int channel) {
+    return (Moments){buffer_of(&norm->layer, norm->running_mean)[channel],
+                     buffer_of(&norm->layer, norm->running_var)[channel]};
+}
+
+/* A batch's set, for the kinds that keep running statistics too. */
+static Set tracked_set(const Norm *norm, const Pass *pass, int group, int channel, Moments batch,
+                       double size) {
+    if (pass->tally) {
+        double weight = pass->group_weights[group];
+        double spread = norm->layer.net->settings.mode == NET_MEASURE
+                            ? batch.variance + batch.mean * batch.mean
+                            : running_spread(norm->config, batch.variance, size);
+        pass->tally[norm->running_mean->offset + channel] += weight * batch.mean;
+        pass->tally[norm->running_var->offset + channel] += weight * spread;
+    }
+    Moments stored = stored_moments(norm, channel);
+    Set set = set_of(norm, pass->stored_share ? blend(stored, batch, pass->stored_share) : batch);
+    if (norm->config->type == NORM_RENORM)
+        renorm_correction(&set.r, &set.d, norm->config, pass->progress, batch, stored);
+    return set;
+}
+
+static void measure_sets(const Norm *norm, const Work *work, const Pass *pass) {
+    const Layer *layer = &norm->layer;
+#pragma omp parallel for
+    for (int n = 0; n < pass->examples; n++)
+        layer->net->settings.kernels.sum_values(
+            sums_of(work, n), example_of(layer->input->output, layer->shape, n), layer->shape);
+    double size = pool(norm, work, pass);
+    const double *pooled = work->pooled;
+    Set *set = work->sets;
+    for (int group = 0; group < work->groups; group++)
+        for (int across = 0; across < work->sets_across; across++, pooled += 2) {
+            Moments batch = moments_of(norm->kind->centres ? pooled[0] : 0, pooled[1]);
+            *set++ = norm->running_mean ? tracked_set(norm, pass, group, across, batch, size)
+                                        : set_of(norm, batch);
+        }
+}
+
+/* y = affine(x), for example n. */
+static Affine forward_affine(const Norm *norm, const Work *work, int n) {
+    const real *gamma = parameter_of(&norm->layer, norm->gamma);
+    const real *beta = norm->beta ? parameter_of(&norm->layer, norm->beta) : NULL;
+    const Set *set = work->sets + first_set(work, n);
+    Affine affine = affine_of(work, n);
+    for (int c = 0; c < work->channels; set++)
+        for (int end = c + norm->set_channels; c < end; c++) {
+            affine.mean[c] = set->mean;
+            affine.scale[c] = gamma[c] * set->r * set->s;
+            affine.shift[c] = gamma[c] * set->d + (beta ? beta[c] : 0);
+        }
+    return affine;
+}
+
+static void forward_folded(const Norm *norm, const Work *work, const Pass *pass) {
+    const Layer *layer = &norm->layer;
+    Affine affine = forward_affine(norm, work, 0);
+    real *scale = (real *)(work->sets + work->channels), *shift = scale + work->channels;
+    for (int c = 0; c < work->channels; c++) {
+        scale[c] = affine.scale[c];
+        shift[c] = affine.shift[c] - work->sets[c].mean * affine.scale[c];
+    }
+    conv_run(layer->input, pass, layer->output,
+             &(Epilogue){scale, shift, skip_of(layer, 0), norm->relu});
+}
+
+static void forward(Layer *layer, const Pass *pass) {
+    const Norm *norm = (Norm *)layer;
+    Work work = work_of(norm, pass);
+    if (norm->uses_stored)
+        for (int c = 0; c < work.channels; c++)
+            work.sets[c] = set_of(norm, stored_moments(norm, c));
+    else
+        measure_sets(norm, &work, pass);
+    if (layer->input->folded) {
+        forward_folded(norm, &work, pass);
+        return;
+    }
+#pragma omp parallel for
+    for (int n = 0; n < pass->examples; n++)
+        layer->net->settings.kernels.apply(example_of(layer->output, layer->shape, n),
+                                           example_of(layer->input->output, layer->shape, n),
+                                           forward_affine(norm, &work, n), skip_of(layer, n),
+                                           norm->relu, layer->shape);
+}
+
+/* Adds to dγ and dβ, from this rank's sums alone, and turns those into Σg and Σg·x̂. */
+static void use_gradient_sums(const Norm *norm, const Work *work, int n) {
+    const real *gamma = parameter_of(&norm->layer, norm->gamma);
+    real *dgamma = gradient_of(&norm->layer, norm->gamma);
+    real *dbeta = gradient_of(&norm->layer, norm->beta);
+    const Set *set = work->sets + first_set(work, n);
+    Sums sums = sums_of(work, n);
+    for (int c = 0; c < work->channels; set++)
+        for (int end = c + norm->set_channels; c < end; c++) {
+            double dy = sums.first[c], dy_normalized = sums.second[c] * set->s;
+            if (dgamma)
+                dgamma[c] += set->r * dy_normalized + set->d * dy;
+            if (dbeta)
+                dbeta[c] += dy;
+            sums.first[c] = gamma[c] * set->r * dy;
+            sums.second[c] = gamma[c] * set->r * dy_normalized;
+        }
+}
+
+static void backward_example(const Norm *norm, const Work *work, int n) {
+    const Layer *layer = &norm->layer;
+    const Set *set = work->sets + first_set(work, n);
+    const double *means = work->pooled + 2 * first_set(work, n); /* of g and g·x̂ */
+    Affine affine = affine_of(work, n);
+    real *gain = affine.shift + work->channels;
+    for (int c = 0; c < work->channels; set++, means += 2)
+        for (int end = c + norm->set_channels; c < end; c++) {
+            gain[c] = affine.scale[c];
+            affine.scale[c] = norm->uses_stored ? 0 : -set->s * set->s * means[1];
+            affine.shift[c] = norm->uses_stored || !norm->kind->centres ? 0 : -set->s * means[0];
+        }
+    layer->net->settings.kernels.apply_gradient(
+        example_of(layer->input->gradient, layer->shape, n), layer->adds_gradient,
+        example_of(layer->gradient, layer->shape, n), gain,
+        example_of(layer->input->output, layer->shape, n), affine, layer->shape);
+}
+
+static void backward(Layer *layer, const Pass *pass) {
+    const Norm *norm = (Norm *)layer;
+    Work work = work_of(norm, pass);
+#pragma omp parallel for
+    for (int n = 0; n < pass->examples; n++)
+        layer->net->settings.kernels.sum_gradients(
+            sums_of(&work, n), example_of(layer->gradient, layer->shape, n),
+            example_of(norm->relu ? layer->output : NULL, layer->shape, n),
+            example_of(layer->input->output, layer->shape, n), forward_affine(norm, &work, n).mean,
+            layer->shape);
+    for (int n = 0; n < pass->examples; n++)
+        use_gradient_sums(norm, &work, n);
+    if (!layer->input->gradient)
+        return;
+    if (!norm->uses_stored)
+        pool(norm, &work, pass);
+#pragma omp parallel for
+    for (int n = 0; n < pass->examples; n++)
+        backward_example(norm, &work, n);
+}
+
+static Tensor *declare(const Norm *norm, char *name, Role role, double initial) {
+    return registry_declare(norm->layer.net->registry, norm->layer.name,
+                            (Tensor){.name = name,
+                                     .role = role,
+                                     .rank = role != ROLE_COUNTER,
+                                     .shape = {norm->layer.shape.channels},
+                                     .initial.constant = initial,
+                                     .frozen = !norm->kind->set_channels});
+}
+
+Layer *norm_layer(Layer *input, const char *name, const NormConfig *config, double initial_gamma,
+                  Tail tail) {
+    static const LayerType TYPE = {plan, forward, backward, PHASE_NORMS, .in_place = true};
+    Net *net = input->net;
+    Norm *norm = net_add(input, &TYPE, sizeof *norm, name, input->shape);
+    Layer *layer = &norm->layer;
+    norm->config = config;
+    norm->kind = norm_kind(config->type);
+    norm->gamma = declare(norm, "weight", ROLE_PARAMETER, initial_gamma);
+    if (norm->kind->centres)
+        norm->beta = declare(norm, "bias", ROLE_PARAMETER, 0);
+    if (norm->kind->has_buffers) {
+        norm->running_mean = declare(norm, "running_mean", ROLE_MEAN, 0);
+        norm->running_var = declare(norm, "running_var", ROLE_VARIANCE, 1);
+        declare(norm, "num_batches_tracked", ROLE_COUNTER, 0);
+        norm->uses_stored = net->settings.mode == NET_INFER || norm->running_mean->frozen;
+    }
+    norm->set_channels = 1;
+    if (!norm->uses_stored && net->status == STATUS_OK)
+        net->status = norm_choose_set(&norm->set_channels, config, name, layer->shape,
+                                      net->settings.norm_batch, net->error);
+    norm->relu = layer->reads_output = tail.relu;
+    layer->skip = tail.skip;
+    layer->reads_input = true;
+    layer->trainable = tensor_is_trainable(norm->gamma) || tensor_is_trainable(norm->beta);
+    layer->foldable = norm->uses_stored;
+    layer->pools_examples = norm->kind->pools_examples && !norm->uses_stored;
+    return layer;
+}

@@ -1,0 +1,93 @@
+/* y = relu(x·scale + bias + skip), on the norms' kernels with the same line for every channel. */
+#include "core/layers/layers.h"
+
+typedef struct {
+    Layer layer;
+    Tensor *scale, *bias; /* scalars, or NULL */
+    bool relu;
+} Pointwise;
+
+static void plan(Layer *layer) {
+    size_t channels = layer->shape.channels;
+    layer->state_size = 3 * channels * sizeof(real);
+    net_reserve_scratch(layer->net,
+                        2 * channels * layer->net->capacity * (sizeof(double) / sizeof(real)));
+}
+
+static Affine affine_of(const Layer *layer) {
+    real *zeros = layer->state, *scale = zeros + layer->shape.channels;
+    return (Affine){zeros, scale, scale + layer->shape.channels};
+}
+
+static void forward(Layer *layer, const Pass *pass) {
+    const Pointwise *pointwise = (Pointwise *)layer;
+    Affine affine = affine_of(layer);
+    for (int c = 0; c < layer->shape.channels; c++) {
+        affine.mean[c] = 0;
+        affine.scale[c] = pointwise->scale ? *parameter_of(layer, pointwise->scale) : 1;
+        affine.shift[c] = pointwise->bias ? *parameter_of(layer, pointwise->bias) : 0;
+    }
+    if (layer->input->folded) {
+        conv_run(layer->input, pass, layer->output,
+                 &(Epilogue){affine.scale, affine.shift, skip_of(layer, 0), pointwise->relu});
+        return;
+    }
+#pragma omp parallel for
+    for (int n = 0; n < pass->examples; n++)
+        layer->net->settings.kernels.apply(example_of(layer->output, layer->shape, n),
+                                           example_of(layer->input->output, layer->shape, n),
+                                           affine, skip_of(layer, n), pointwise->relu,
+                                           layer->shape);
+}
+
+static void add_total(real *gradient, const double *values, size_t count) {
+    double total = 0;
+    for (size_t i = 0; gradient && i < count; i++)
+        total += values[i];
+    if (gradient)
+        *gradient += total;
+}
+
+static void backward(Layer *layer, const Pass *pass) {
+    const Pointwise *pointwise = (Pointwise *)layer;
+    const Kernels *kernels = &layer->net->settings.kernels;
+    Shape shape = layer->shape;
+    size_t channels = shape.channels, cells = pass->examples * channels;
+    double *dy_sums = (double *)layer->net->workspace.scratch, *dy_x_sums = dy_sums + cells;
+    real *zeros = affine_of(layer).mean;
+#pragma omp parallel for
+    for (int n = 0; n < pass->examples; n++) {
+        real *dy = example_of(layer->gradient, shape, n);
+        /* Only the scale's gradient needs x; without one, dy stands in and counts for nothing. */
+        const real *x = layer->reads_input ? example_of(layer->input->output, shape, n) : dy;
+        kernels->sum_gradients((Sums){dy_sums + n * channels, dy_x_sums + n * channels}, dy,
+                               example_of(pointwise->relu ? layer->output : NULL, shape, n), x,
+                               zeros, shape);
+        if (layer->input->gradient)
+            kernels->apply_gradient(example_of(layer->input->gradient, shape, n),
+                                    layer->adds_gradient, dy, affine_of(layer).scale, dy,
+                                    (Affine){zeros, zeros, zeros}, shape);
+    }
+    add_total(gradient_of(layer, pointwise->bias), dy_sums, cells);
+    add_total(gradient_of(layer, pointwise->scale), dy_x_sums, cells);
+}
+
+static Tensor *declare_scalar(const Layer *layer, const char *name, double initial) {
+    Tensor scalar = {(char *)name, .rank = 1, .shape = {1}, .initial = {initial}, .slow = true};
+    return name ? registry_declare(layer->net->registry, layer->name, scalar) : NULL;
+}
+
+Layer *pointwise_layer(Layer *input, const char *name, const char *scale, const char *bias,
+                       Tail tail) {
+    static const LayerType TYPE = {plan, forward, backward, PHASE_NORMS, .in_place = true};
+    Pointwise *pointwise = net_add(input, &TYPE, sizeof *pointwise, name, input->shape);
+    Layer *layer = &pointwise->layer;
+    pointwise->scale = declare_scalar(layer, scale, 1);
+    pointwise->bias = declare_scalar(layer, bias, 0);
+    pointwise->relu = layer->reads_output = tail.relu;
+    layer->skip = tail.skip;
+    layer->reads_input = tensor_is_trainable(pointwise->scale);
+    layer->trainable = layer->reads_input || tensor_is_trainable(pointwise->bias);
+    layer->foldable = true;
+    return layer;
+}

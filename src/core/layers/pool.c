@@ -1,0 +1,66 @@
+/* Max and global average pooling. Each is its input's only reader, so it overwrites its gradient.
+ */
+#include "core/layers/layers.h"
+
+#include <string.h>
+
+static void max_forward(Layer *layer, const Pass *pass) {
+    Shape in = layer->input->shape, out = layer->shape;
+#pragma omp parallel for
+    for (int n = 0; n < pass->examples; n++)
+        layer->net->settings.kernels.max_pool(example_of(layer->output, out, n),
+                                              example_of(layer->input->output, in, n), in, out);
+}
+
+static void max_backward(Layer *layer, const Pass *pass) {
+    Shape in = layer->input->shape, out = layer->shape;
+#pragma omp parallel for
+    for (int n = 0; n < pass->examples; n++)
+        layer->net->settings.kernels.max_pool_backward(
+            example_of(layer->input->gradient, in, n), example_of(layer->gradient, out, n),
+            example_of(layer->input->output, in, n), example_of(layer->output, out, n), in, out);
+}
+
+Layer *max_pool_layer(Layer *input) {
+    static const LayerType TYPE = {NULL, max_forward, max_backward, .phase = PHASE_OTHER};
+    Shape in = input->shape;
+    Layer *layer = net_add(input, &TYPE, sizeof *layer, "maxpool",
+                           (Shape){divide_up(in.height, 2), divide_up(in.width, 2), in.channels});
+    layer->reads_input = layer->reads_output = true;
+    return layer;
+}
+
+static void average_forward(Layer *layer, const Pass *pass) {
+    Shape in = layer->input->shape;
+    int pixels = in.height * in.width;
+#pragma omp parallel for
+    for (int n = 0; n < pass->examples; n++) {
+        const real *x = example_of(layer->input->output, in, n);
+        real *y = example_of(layer->output, layer->shape, n);
+        memset(y, 0, in.channels * sizeof(real));
+        for (int pixel = 0; pixel < pixels; pixel++, x += in.channels)
+            for (int c = 0; c < in.channels; c++)
+                y[c] += x[c];
+        for (int c = 0; c < in.channels; c++)
+            y[c] /= pixels;
+    }
+}
+
+static void average_backward(Layer *layer, const Pass *pass) {
+    Shape in = layer->input->shape;
+    int pixels = in.height * in.width;
+#pragma omp parallel for
+    for (int n = 0; n < pass->examples; n++) {
+        const real *dy = example_of(layer->gradient, layer->shape, n);
+        real *dx = example_of(layer->input->gradient, in, n);
+        for (int c = 0; c < in.channels; c++)
+            dx[c] = dy[c] / pixels;
+        for (size_t pixel = 1; pixel < (size_t)pixels; pixel++)
+            memcpy(dx + pixel * in.channels, dx, in.channels * sizeof(real));
+    }
+}
+
+Layer *average_pool_layer(Layer *input) {
+    static const LayerType TYPE = {NULL, average_forward, average_backward, .phase = PHASE_OTHER};
+    return net_add(input, &TYPE, sizeof(Layer), "avgpool", (Shape){1, 1, input->shape.channels});
+}

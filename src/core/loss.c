@@ -1,0 +1,53 @@
+#include "core/loss.h"
+
+#include <math.h>
+
+int predicted_class(const real *logits, int classes) {
+    int best = 0;
+    for (int c = 1; c < classes; c++)
+        if (logits[c] > logits[best])
+            best = c;
+    return best;
+}
+
+int rank_of_class(const real *logits, int classes, int label) {
+    int rank = 0;
+    for (int c = 0; c < classes; c++)
+        rank += logits[c] > logits[label] || (logits[c] == logits[label] && c < label);
+    return rank;
+}
+
+double log_partition(const real *logits, int classes) {
+    double largest = logits[predicted_class(logits, classes)], sum = 0;
+    for (int c = 0; c < classes; c++)
+        sum += exp(logits[c] - largest);
+    return largest + log(sum);
+}
+
+static double class_weight(const Loss *loss, int c) {
+    return loss->class_weights ? loss->class_weights[c] : 1;
+}
+
+static double label_share(Target target, int c) {
+    return (c == target.label) * (1 - target.partner_share) +
+           (c == target.partner_label) * target.partner_share;
+}
+
+/* The loss is −Σ q·log p, and its gradient p·Σq − q. */
+static double q_of(const Loss *loss, Target target, int c) {
+    return class_weight(loss, c) *
+           ((1 - loss->smoothing) * label_share(target, c) + loss->smoothing / loss->classes);
+}
+
+void loss_add(LossTotals *totals, real *gradient, double scale, const Loss *loss,
+              const real *logits, Target target) {
+    double partition = log_partition(logits, loss->classes), q_sum = 0;
+    for (int c = 0; c < loss->classes; c++) {
+        q_sum += q_of(loss, target, c);
+        totals->loss += q_of(loss, target, c) * (partition - logits[c]);
+        totals->weight += class_weight(loss, c) * label_share(target, c);
+    }
+    totals->correct += label_share(target, predicted_class(logits, loss->classes));
+    for (int c = 0; gradient && c < loss->classes; c++)
+        gradient[c] = scale * (exp(logits[c] - partition) * q_sum - q_of(loss, target, c));
+}

@@ -1,0 +1,176 @@
+/* Places a net's activations and gradients in one arena, reusing memory by lifetime.
+ * Of n layers, layer i runs forward at time i and backward at time 2n − 1 − i. */
+#include "core/memory.h"
+#include "core/net.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    size_t size, offset; /* bytes; an unused buffer has no size */
+    int first, last;     /* times */
+} Buffer;
+
+typedef struct {
+    Buffer output, own_gradient, state;
+    Buffer *gradient; /* its own, or one that a later layer hands down; NULL until written */
+} Memory;
+
+/* A few cache lines more, so that equal tensors do not fall on the same cache sets. */
+static size_t padded(size_t bytes) {
+    return (bytes + 63) / 64 * 64 + (size_t)5 * 64;
+}
+
+static void use(Buffer *buffer, size_t bytes, int time) {
+    if (!buffer->size)
+        *buffer = (Buffer){.size = padded(bytes), .first = time};
+    buffer->last = max_int(buffer->last, time);
+}
+
+static size_t output_bytes(const Layer *layer) {
+    return layer->net->capacity * shape_size(layer->shape) * sizeof(real);
+}
+
+static void use_output(Memory *memory, const Layer *layer, int time) {
+    if (layer->folded) /* its reader runs it, on its input */
+        layer = layer->input;
+    use(&memory[layer->index].output, output_bytes(layer), time);
+}
+
+static int count_readers(const Net *net, const Layer *layer) {
+    int readers = 0;
+    for (int i = layer->index + 1; i < net->count; i++)
+        readers += (net->layers[i]->input == layer) + (net->layers[i]->skip == layer);
+    return readers;
+}
+
+static void plan_forward(Net *net, Memory *memory) {
+    use_output(memory, net_images(net), 0);
+    for (int i = 1; i < net->count; i++) {
+        Layer *layer = net->layers[i], *next = i + 1 < net->count ? net->layers[i + 1] : NULL;
+        layer->runs_backward =
+            net->settings.mode == NET_TRAIN && (layer->trainable || layer->input->runs_backward ||
+                                                (layer->skip && layer->skip->runs_backward));
+        layer->folded = net->settings.mode == NET_INFER &&
+                        layer->type->phase == PHASE_CONVOLUTIONS && next && next->foldable &&
+                        next->input == layer && count_readers(net, layer) == 1;
+        if (layer->type->plan)
+            layer->type->plan(layer);
+        use_output(memory, layer, i);
+        use_output(memory, layer->input, i);
+        if (layer->skip)
+            use_output(memory, layer->skip, i);
+        use(&memory[i].state, layer->state_size, i);
+    }
+}
+
+/* `inherited`, if not NULL, serves unless the layer's gradient has a buffer already. */
+static void use_gradient(Memory *memory, const Layer *layer, Buffer *inherited, int time) {
+    Memory *own = &memory[layer->index];
+    if (!own->gradient)
+        own->gradient = inherited ? inherited : &own->own_gradient;
+    use(own->gradient, output_bytes(layer), time);
+}
+
+static void plan_backward(Net *net, Memory *memory) {
+    use_output(memory, net_logits(net), 2 * net->count);
+    for (int i = net->count - 1, time = net->count; i > 0; i--, time++) {
+        Layer *layer = net->layers[i];
+        if (!layer->runs_backward)
+            continue;
+        use_gradient(memory, layer, NULL, time);
+        Buffer *heirloom = layer->type->in_place ? memory[i].gradient : NULL;
+        /* A skip's addition is its last reader, so it has no gradient yet and takes this as is. */
+        if (layer->skip && layer->skip->runs_backward) {
+            use_gradient(memory, layer->skip, heirloom, time);
+            heirloom = NULL;
+        }
+        if (layer->input->runs_backward) {
+            layer->adds_gradient = memory[layer->input->index].gradient != NULL;
+            use_gradient(memory, layer->input, heirloom, time);
+        }
+        if (layer->reads_input)
+            use_output(memory, layer->input, time);
+        if (layer->reads_output)
+            use_output(memory, layer, time);
+        use(&memory[i].state, layer->state_size, time);
+    }
+}
+
+static int larger_first(const void *a, const void *b) {
+    const Buffer *x = *(Buffer *const *)a, *y = *(Buffer *const *)b;
+    return x->size != y->size ? (x->size < y->size) - (x->size > y->size) : x->first - y->first;
+}
+
+/* Largest first, each in the lowest gap among those alive with it. Returns the arena's size. */
+static size_t place_buffers(Buffer **buffers, int count) {
+    qsort(buffers, count, sizeof(Buffer *), larger_first);
+    size_t end = 0;
+    for (int placed = 0; placed < count; placed++) { /* the placed ones are in order of offset */
+        Buffer *buffer = buffers[placed];
+        for (int i = 0; i < placed && buffers[i]->offset < buffer->offset + buffer->size; i++) {
+            const Buffer *other = buffers[i];
+            if (other->first <= buffer->last && buffer->first <= other->last &&
+                buffer->offset < other->offset + other->size)
+                buffer->offset = other->offset + other->size;
+        }
+        int slot = placed;
+        for (; slot > 0 && buffers[slot - 1]->offset > buffer->offset; slot--)
+            buffers[slot] = buffers[slot - 1];
+        buffers[slot] = buffer;
+        if (end < buffer->offset + buffer->size)
+            end = buffer->offset + buffer->size;
+    }
+    return end;
+}
+
+void net_reserve_scratch(Net *net, size_t size) {
+    size = padded(size * sizeof(real)) / sizeof(real);
+    if (net->workspace.size < size)
+        net->workspace.size = size;
+}
+
+size_t net_scratch_bytes(const Net *net) {
+    return net->workspace.threads * net->workspace.size * sizeof(real);
+}
+
+static Memory *plan(Net *net, int capacity) {
+    net->capacity = capacity;
+    net->workspace = (Workspace){.threads = net->settings.threads};
+    Memory *memory = allocate(net->count, sizeof *memory);
+    plan_forward(net, memory);
+    plan_backward(net, memory);
+    Buffer **buffers = allocate(3 * (size_t)net->count, sizeof(Buffer *));
+    int count = 0;
+    for (int i = 0; i < net->count; i++) {
+        buffers[count++] = &memory[i].output;
+        buffers[count++] = &memory[i].own_gradient;
+        buffers[count++] = &memory[i].state;
+    }
+    net->bytes = net_scratch_bytes(net) + place_buffers(buffers, count);
+    free(buffers);
+    return memory;
+}
+
+void net_plan(Net *net, int capacity) {
+    free(plan(net, capacity));
+}
+
+Status net_allocate(Net *net, int capacity, Error *error) {
+    Memory *memory = plan(net, capacity);
+    net->arena = allocate_arena(net->bytes, 1);
+    net->workspace.scratch = (real *)net->arena;
+    for (int i = 0; i < net->count && net->arena; i++) {
+        char *base = net->arena + net_scratch_bytes(net);
+        Layer *layer = net->layers[i];
+        layer->output = (real *)(base + memory[i].output.offset);
+        layer->gradient = memory[i].gradient ? (real *)(base + memory[i].gradient->offset) : NULL;
+        layer->state = base + memory[i].state.offset;
+    }
+    free(memory);
+    if (!net->arena)
+        return BAD_INPUT(error,
+                         "%d examples at once need %.1f GB, more than there is; lower "
+                         "batch.per_device, run.max_resident or data.size",
+                         capacity, net->bytes / 1e9);
+    return STATUS_OK;
+}

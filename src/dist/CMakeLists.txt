@@ -1,0 +1,1 @@
+cohort_folder(dist USES core LINKS MPI::MPI_C)

@@ -1,0 +1,149 @@
+#include "dist/world.h"
+
+#include "core/machine.h"
+
+#include <math.h>
+#include <mpi.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static MPI_Comm communicator_of(const World *world) {
+    return MPI_Comm_f2c(world->communicator);
+}
+
+static void sum_for_peers(Peers *peers, double *values, size_t count) {
+    world_sum((World *)peers, values, count);
+}
+
+static World world_of(MPI_Comm communicator) {
+    World world = {.peers.sum = sum_for_peers, .communicator = MPI_Comm_c2f(communicator)};
+    if (communicator != MPI_COMM_NULL) {
+        MPI_Comm_rank(communicator, &world.peers.rank);
+        MPI_Comm_size(communicator, &world.peers.count);
+    }
+    return world;
+}
+
+/* How many tasks the launcher says that it started, or 0. A Slurm batch script is no launcher:
+ * only srun sets the step's count. */
+static int launched_tasks(void) {
+    static const char *const VARIABLES[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE",
+                                            "SLURM_STEP_NUM_TASKS"};
+    for (int i = 0; i < COUNT_OF(VARIABLES); i++) {
+        const char *value = getenv(VARIABLES[i]);
+        if (value)
+            return (int)strtol(value, NULL, 10);
+    }
+    return 0;
+}
+
+bool world_is_launched(void) {
+    return launched_tasks() > 0;
+}
+
+static void on_stall(int signal_number) {
+    (void)signal_number;
+    static const char MESSAGE[] =
+        "cohort: another rank has stopped answering (see run.stall_minutes); check the hosts and "
+        "the network, then run the same command to go on from the last checkpoint\n";
+    (void)!write(STDERR_FILENO, MESSAGE, sizeof MESSAGE - 1);
+    _exit(STATUS_FAILED);
+}
+
+Status world_start(World *world, Error *error) {
+    int tasks = launched_tasks(), provided;
+    setenv("OMPI_MCA_ess_singleton_isolated", "1", 0); /* or a process alone needs ssh */
+    if (tasks == 0)
+        setenv("OMPI_MCA_pml", "ob1", 0); /* nor need it spend time looking for a fast network */
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
+    *world = world_of(MPI_COMM_WORLD);
+    signal(SIGALRM, on_stall);
+    if (tasks > 1 && world->peers.count == 1)
+        return BAD_INPUT(error,
+                         "the launcher started %d tasks, but MPI sees 1, so each would train "
+                         "alone; use the mpirun of the MPI that cohort was built with, or srun "
+                         "--mpi=pmix",
+                         tasks);
+    return STATUS_OK;
+}
+
+void world_stop(void) {
+    MPI_Finalize();
+}
+
+/* Later ranks wait a little longer, so that usually one of them reports. */
+static void watch(const World *world) {
+    if (world->stall_minutes)
+        alarm((unsigned)ceil(world->stall_minutes * 60) + 3 * min_int(world->peers.rank, 2));
+}
+
+static void stop_watching(const World *world) {
+    if (world->stall_minutes)
+        alarm(0);
+}
+
+World world_split(World *world, int colour) {
+    MPI_Comm communicator;
+    watch(world);
+    MPI_Comm_split(communicator_of(world), colour < 0 ? MPI_UNDEFINED : colour, world->peers.rank,
+                   &communicator);
+    stop_watching(world);
+    World part = world_of(communicator);
+    part.stall_minutes = world->stall_minutes;
+    return part;
+}
+
+void world_free(World *world) {
+    MPI_Comm communicator = communicator_of(world);
+    if (world->peers.count)
+        MPI_Comm_free(&communicator);
+    *world = (World){0};
+}
+
+static void sum(World *world, char *values, size_t count, size_t size) {
+    for (size_t done = 0; done < count && world->peers.count > 1; done += MAX_MESSAGE) {
+        size_t now = count - done < MAX_MESSAGE ? count - done : MAX_MESSAGE;
+        double start = machine_seconds();
+        watch(world);
+        MPI_Allreduce(MPI_IN_PLACE, values + done * size, (int)now,
+                      size == sizeof(float) ? MPI_FLOAT : MPI_DOUBLE, MPI_SUM,
+                      communicator_of(world));
+        stop_watching(world);
+        world->traffic.calls++;
+        world->traffic.bytes += (double)(now * size);
+        world->traffic.seconds += machine_seconds() - start;
+    }
+}
+
+void world_sum(World *world, double *values, size_t count) {
+    sum(world, (char *)values, count, sizeof *values);
+}
+
+void world_sum_reals(World *world, real *values, size_t count) {
+    sum(world, (char *)values, count, sizeof *values);
+}
+
+static void broadcast_from(World *world, int rank, void *bytes, size_t size) {
+    watch(world);
+    MPI_Bcast(bytes, (int)size, MPI_BYTE, rank, communicator_of(world));
+    stop_watching(world);
+}
+
+void world_broadcast(World *world, void *bytes, size_t size) {
+    broadcast_from(world, 0, bytes, size);
+}
+
+Status world_agree(World *world, Status status, Error *error) {
+    int first = status == STATUS_OK ? world->peers.count : world->peers.rank;
+    watch(world);
+    MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, communicator_of(world));
+    stop_watching(world);
+    if (first == world->peers.count)
+        return status;
+    broadcast_from(world, first, &status, sizeof status);
+    broadcast_from(world, first, error->message, sizeof error->message);
+    if (first > 0) /* the first rank was fine, so the fault is this one's own */
+        error_prefix(error, "rank %d", first);
+    return status;
+}

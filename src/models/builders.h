@@ -1,0 +1,26 @@
+/* The functions behind the table of architectures. Each returns the logits. */
+#pragma once
+
+#include "core/layers/layers.h"
+#include "models/models.h"
+
+#include <math.h>
+
+enum { MAX_STAGES = 4 };
+
+typedef struct Architecture Architecture;
+
+struct Architecture {
+    const char *names;
+    Layer *(*build)(Layer *images, const Model *model, const Architecture *architecture);
+    int stages; /* 3 in the CIFAR family, 4 in torchvision's */
+    int blocks[MAX_STAGES];
+    bool bottleneck;
+};
+
+Layer *build_resnet(Layer *images, const Model *model, const Architecture *architecture);
+Layer *build_mlp(Layer *images, const Model *model, const Architecture *architecture);
+
+static inline int widened(const Model *model, int channels) {
+    return max_int(1, (int)lround(channels * model->config->width));
+}
