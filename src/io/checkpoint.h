@@ -23,6 +23,7 @@ typedef struct {
     int step, total_steps; /* updates done, and in the whole run */
     double epoch;          /* epochs done */
     double best_top1;      /* of the evaluations so far; -1 before the first */
+    Numbers score_sums;    /* of training scores that are yet to be logged */
     char *config;          /* YAML */
     Strings class_names;
     Shape input;
@@ -32,6 +33,7 @@ typedef struct {
 
 typedef struct {
     int format_version; /* 0: a file of weights, with only what weights_write kept of `info` */
+    bool is_safetensors;
     CheckpointInfo info;
     Arrays sections[SECTION_COUNT];
 } Checkpoint;

@@ -52,6 +52,7 @@ uint32_t info_checksum(const CheckpointInfo *info) {
         crc = add_text(crc, info->class_names.items[i]);
     int input[] = {info->input.height, info->input.width, info->input.channels};
     crc = add_bytes(crc, input, sizeof input);
+    crc = add_numbers(crc, &info->score_sums);
     return add_numbers(add_numbers(crc, &info->mean), &info->std);
 }
 
@@ -69,6 +70,7 @@ const char *section_name(Section section) {
 void checkpoint_free(Checkpoint *checkpoint) {
     free(checkpoint->info.config);
     strings_free(&checkpoint->info.class_names);
+    numbers_free(&checkpoint->info.score_sums);
     numbers_free(&checkpoint->info.mean);
     numbers_free(&checkpoint->info.std);
     for (int section = 0; section < SECTION_COUNT; section++)

@@ -88,6 +88,7 @@ static Status read_info(const Reader *reader, CheckpointInfo *info) {
     strings_free(&config);
     TRY(status);
     TRY(hdf5_read_strings(reader->file, "/classes", &info->class_names, reader->error));
+    TRY(read_numbers(reader, "/score_sums", &info->score_sums));
     TRY(read_input_shape(reader, &info->input));
     TRY(read_numbers(reader, "/preprocessing/mean", &info->mean));
     return read_numbers(reader, "/preprocessing/std", &info->std);

@@ -49,6 +49,7 @@ static bool write_info(hid_t file, const CheckpointInfo *info) {
     int input[] = {info->input.height, info->input.width, info->input.channels};
     return written && hdf5_write_strings(file, "/config", &(Strings){&config, 1}, 0) &&
            hdf5_write_strings(file, "/classes", &info->class_names, 1) &&
+           write_numbers(file, "/score_sums", &info->score_sums) &&
            ensure_group(file, "/preprocessing") &&
            hdf5_write(file, "/preprocessing/shape", H5T_NATIVE_INT, 1, &(hsize_t){3}, input) &&
            write_numbers(file, "/preprocessing/mean", &info->mean) &&

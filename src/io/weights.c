@@ -77,6 +77,7 @@ static bool read_metadata(const json_t *metadata, CheckpointInfo *info) {
 }
 
 static Status read_safetensors(Checkpoint *weights, const char *path, Error *error) {
+    weights->is_safetensors = true;
     json_t *metadata;
     Status status =
         safetensors_read(path, &weights->sections[SECTION_PARAMETERS], &metadata, error);

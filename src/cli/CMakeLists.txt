@@ -1,0 +1,7 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+foreach(suffix "" -f64)
+  add_executable(cohort${suffix} ${sources})
+  target_compile_definitions(cohort${suffix} PRIVATE COHORT_VERSION="${PROJECT_VERSION}")
+  target_link_libraries(cohort${suffix} train${suffix} $<TARGET_NAME_IF_EXISTS:study${suffix}> PkgConfig::JANSSON)
+  set_target_properties(cohort${suffix} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+endforeach()

@@ -1,0 +1,61 @@
+/* The commands. Each is a file that defines one Command, and a row in the table in commands.c. */
+#pragma once
+
+#include "core/error.h"
+#include "dist/world.h"
+
+#include <stdio.h>
+
+enum { MAX_FLAGS = 4 };
+
+typedef struct {
+    const char *name;  /* "json" for --json */
+    const char *value; /* "N" for --ranks N, or NULL if it takes none */
+    const char *help;
+} Flag;
+
+typedef struct Command Command;
+
+typedef struct {
+    const Command *command;
+    Strings words, overrides;
+    const char *flags[MAX_FLAGS];
+} Arguments;
+
+struct Command {
+    const char *name;
+    const char *words[2]; /* what it needs, in order: "CHECKPOINT", "OUT.h5" */
+    bool repeats_last;    /* PATH… */
+    bool takes_overrides;
+    Flag flags[MAX_FLAGS];
+    const char *summary;
+    /* Runs on every rank, which then agree on the status; or, if `alone`, on the first rank only,
+     * in a world of its own. */
+    Status (*run)(const Arguments *arguments, World *world, Error *error);
+    bool alone;
+    bool catches_signals; /* it calls train(), which saves and stops on one */
+};
+
+#define JSON_FLAG \
+    { "json", NULL, "Print one JSON object and nothing else." }
+
+/* The table, or NULL past its end. */
+const Command *command_at(int index);
+
+/* argv[1] is the command. Call arguments_free whatever it returns. */
+Status arguments_parse(Arguments *arguments, int argc, char **argv, Error *error);
+void arguments_free(Arguments *arguments);
+const Command *command_find(const char *name);
+
+/* A flag's value, "" if it takes none, or NULL if it was not given. */
+const char *flag_value(const Arguments *arguments, const char *name);
+/* A flag's value as a number within bounds. Leaves `number` as it is if the flag was not given. */
+Status flag_number(const Arguments *arguments, const char *name, double least, double most,
+                   bool whole, double *number, Error *error);
+/* Whether an override sets this key. */
+bool overrides_key(const Arguments *arguments, const char *key);
+
+/* "train CONFIG [KEY=VALUE…]", for the caller to free. */
+char *command_usage(const Command *command);
+/* Of one command, or of the program if that is NULL. */
+void help_print(const Command *command);

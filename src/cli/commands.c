@@ -1,0 +1,25 @@
+#include "cli/cli.h"
+
+#include <string.h>
+
+extern const Command TRAIN_COMMAND;
+extern const Command EVAL_COMMAND;
+extern const Command BENCH_COMMAND;
+
+const Command *command_at(int index) {
+    /* clang-format off */
+    static const Command *const COMMANDS[] = {
+        &TRAIN_COMMAND,
+        &EVAL_COMMAND,
+        &BENCH_COMMAND,
+    };
+    /* clang-format on */
+    return index < COUNT_OF(COMMANDS) ? COMMANDS[index] : NULL;
+}
+
+const Command *command_find(const char *name) {
+    for (int i = 0; command_at(i); i++)
+        if (strcmp(command_at(i)->name, name) == 0)
+            return command_at(i);
+    return NULL;
+}

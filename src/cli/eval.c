@@ -1,0 +1,140 @@
+#include "cli/cli.h"
+#include "io/text.h"
+#include "train/evaluate.h"
+#include "train/state.h"
+
+#include <math.h>
+
+enum { MAX_PRINTED_CONFUSION = 20 };
+
+typedef struct {
+    double recall, precision, f1; /* percent; NaN where there is nothing to divide by */
+} ClassScores;
+
+static ClassScores class_scores(ClassCounts c) {
+    return (ClassScores){100 * c.correct / c.examples, 100 * c.correct / c.predicted,
+                         200 * c.correct / (c.examples + c.predicted)};
+}
+
+static void print_json(const Scores *scores, const Scores *average, const Strings *names) {
+    json_t *json = scores_json(scores, average), *per_class = json_array();
+    json_t *confusion = scores->confusion ? json_array() : json_null();
+    for (int c = 0; c < scores->classes; c++) {
+        ClassScores own = class_scores(scores->per_class[c]);
+        json_array_append_new(
+            per_class,
+            json_pack("{s:o, s:i, s:o, s:o, s:o}", "class", text_as_json(names->items[c]), "count",
+                      (int)scores->per_class[c].examples, "recall", json_measure(own.recall),
+                      "precision", json_measure(own.precision), "f1", json_measure(own.f1)));
+        if (!scores->confusion)
+            continue;
+        json_t *row = json_array();
+        for (int p = 0; p < scores->classes; p++)
+            json_array_append_new(row,
+                                  json_integer((int)scores->confusion[c * scores->classes + p]));
+        json_array_append_new(confusion, row);
+    }
+    json_object_set_new(json, "per_class", per_class);
+    json_object_set_new(json, "confusion", confusion);
+    json_print(json, stdout);
+    json_decref(json);
+}
+
+static void print_percent(double value) {
+    if (isnan(value))
+        printf("%11s", "-");
+    else
+        printf("%10.2f%%", value);
+}
+
+static void print_summary(const char *label, const Scores *scores) {
+    printf("%stop-1 %.2f%%  top-5 %.2f%%  balanced accuracy %.2f%%  loss %.4f\n", label,
+           scores->top1, scores->top5, scores->balanced_accuracy, scores->loss);
+}
+
+static void print_text(const Scores *scores, const Scores *average, const Strings *names) {
+    printf("%d examples, %s statistics\n", scores->count,
+           choice_name(eval_stats_names, scores->stats).text);
+    print_summary("", scores);
+    if (average)
+        print_summary("moving average: ", average);
+    printf("\n%8s%11s%11s%11s  class\n", "count", "recall", "precision", "F1");
+    for (int c = 0; c < scores->classes; c++) {
+        ClassScores own = class_scores(scores->per_class[c]);
+        if (isnan(own.f1))
+            continue;
+        printf("%8.0f", scores->per_class[c].examples);
+        print_percent(own.recall);
+        print_percent(own.precision);
+        print_percent(own.f1);
+        printf("  %s\n", names->items[c]);
+    }
+    if (scores->classes > MAX_PRINTED_CONFUSION)
+        return;
+    puts("\nconfusion: a row for each true class, a column for each predicted one");
+    for (int c = 0; c < scores->classes; c++) {
+        for (int p = 0; p < scores->classes; p++)
+            printf(" %5.0f", scores->confusion[c * scores->classes + p]);
+        printf("  %s\n", names->items[c]);
+    }
+}
+
+/* Left to the checkpoint, it is the kind that chose best.h5. */
+static Status choose_stats(EvalStats *stats, const Arguments *arguments, const Config *config,
+                           Error *error) {
+    EvalStats kinds[EVAL_STATS_COUNT];
+    stats_available(kinds, config);
+    *stats = kinds[0];
+    if (!overrides_key(arguments, "eval.stats"))
+        return STATUS_OK;
+    if (config->eval.stats.count > 1)
+        return BAD_INPUT(error,
+                         "eval takes one kind of eval.stats; `cohort diagnose` compares them");
+    return stats_check(&config->norm, config->eval.stats.kinds[0], error);
+}
+
+static Status score(Trained *trained, const Arguments *arguments, Scores *scores, Scores *average,
+                    Error *error) {
+    Job *job = &trained->job;
+    const char *path = arguments->words.items[0];
+    Evaluation how = {.confusion = true};
+    TRY(choose_stats(&how.stats, arguments, job->config, error));
+    TRY(trained_open_data(trained, how.stats == STATS_PRECISE, true, error));
+    if (!job->data.val.count)
+        return BAD_INPUT(error, "%s has no data.val to score; add data.val=PATH", path);
+    TRY(evaluate(scores, job, &job->data.val, how, error));
+    if (!trained->checkpoint.sections[SECTION_EMA_PARAMETERS].count)
+        return STATUS_OK;
+    Weights weights = weights_create(&job->model.registry);
+    Status status =
+        state_load_average(&job->model.registry, weights, &trained->checkpoint, path, error);
+    if (status == STATUS_OK)
+        status = evaluate_weights(average, job, weights, &job->data.val, how, error);
+    weights_free(&weights);
+    return status;
+}
+
+static Status run(const Arguments *arguments, World *world, Error *error) {
+    Trained trained;
+    Scores scores = {0}, average = {0};
+    Status status =
+        trained_open(&trained, arguments->words.items[0], &arguments->overrides, world, error);
+    if (status == STATUS_OK)
+        status = score(&trained, arguments, &scores, &average, error);
+    if (status == STATUS_OK && world->peers.rank == 0)
+        (flag_value(arguments, "json") ? print_json : print_text)(
+            &scores, average.count ? &average : NULL, &trained.job.data.class_names);
+    scores_free(&scores);
+    scores_free(&average);
+    trained_close(&trained);
+    return status;
+}
+
+const Command EVAL_COMMAND = {
+    "eval",
+    {"CHECKPOINT"},
+    .takes_overrides = true,
+    .flags = {JSON_FLAG},
+    .summary = "Scores data.val, each example once. The config comes from the checkpoint.",
+    .run = run,
+};

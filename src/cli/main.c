@@ -1,0 +1,59 @@
+#include "cli/cli.h"
+#include "train/train.h"
+
+#include <errno.h>
+#include <string.h>
+
+static bool has_word(char **argv, const char *word) {
+    for (argv++; *argv && strcmp(*argv, "--") != 0; argv++)
+        if (strcmp(*argv, word) == 0)
+            return true;
+    return false;
+}
+
+/* These need no MPI, so they work where it does not. */
+static bool answer_question(char **argv) {
+    if (has_word(argv, "--version"))
+        printf("cohort %s (float%zu)\n", COHORT_VERSION, 8 * sizeof(real));
+    else if (has_word(argv, "--help") || has_word(argv, "-h"))
+        help_print(command_find(argv[1]));
+    else
+        return false;
+    return true;
+}
+
+static Status run_command(const Arguments *arguments, World *world, Error *error) {
+    if (!arguments->command->alone)
+        return arguments->command->run(arguments, world, error);
+    World own = world_split(world, world->peers.rank == 0 ? 0 : -1);
+    Status status = own.peers.count ? arguments->command->run(arguments, &own, error) : STATUS_OK;
+    world_free(&own);
+    return status;
+}
+
+int main(int argc, char **argv) {
+    if (answer_question(argv))
+        return STATUS_OK;
+    Error error = {0};
+    Arguments arguments;
+    Status status = arguments_parse(&arguments, argc, argv, &error);
+    if (status == STATUS_OK && arguments.command->catches_signals)
+        train_catch_signals();
+
+    World world;
+    Status started = world_start(&world, &error);
+    error.quiet = world.peers.rank > 0;
+    if (started != STATUS_OK)
+        status = started;
+    if (status == STATUS_OK)
+        status = run_command(&arguments, &world, &error);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == STATUS_OK)
+        status = FAILED(&error, "cannot write to standard output: %s", strerror(errno));
+    world.stall_minutes = 0; /* a rank may have had far more to do than the others */
+    status = world_agree(&world, status, &error);
+    if (status != STATUS_OK)
+        notice(&error, "%s", error.message);
+    arguments_free(&arguments);
+    world_stop();
+    return status;
+}

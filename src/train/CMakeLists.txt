@@ -1,0 +1,1 @@
+cohort_folder(train USES config dist models data io core LINKS PkgConfig::JANSSON)

@@ -1,0 +1,27 @@
+/* Scoring a data set, under each kind of statistics. Any number of ranks share the work. */
+#pragma once
+
+#include "train/job.h"
+#include "train/scores.h"
+
+/* Fails, and says why, if the norm has no such statistics. */
+Status stats_check(const NormConfig *norm, EvalStats stats, Error *error);
+
+/* Those of eval.stats that the norm has, or else `running`. Returns how many. */
+int stats_available(EvalStats kinds[EVAL_STATS_COUNT], const Config *config);
+
+/* Replaces the job's buffers by the `precise`, `adapt` or `reset` statistics; `adapt` measures
+ * `test`. Frozen layers keep theirs, except under `reset`. The other kinds change nothing. */
+Status stats_replace(Job *job, EvalStats stats, const Dataset *test, Error *error);
+
+typedef struct {
+    EvalStats stats;
+    int limit;      /* score only about this many examples, spread over the set; 0: all */
+    bool confusion; /* keep the whole matrix */
+} Evaluation;
+
+/* Scores each example once, and leaves the buffers as they were. Free the scores in any case. */
+Status evaluate(Scores *scores, Job *job, const Dataset *set, Evaluation how, Error *error);
+/* The same with other weights, such as the moving average. */
+Status evaluate_weights(Scores *scores, Job *job, Weights weights, const Dataset *set,
+                        Evaluation how, Error *error);

@@ -1,0 +1,163 @@
+#include "train/job.h"
+
+#include "core/machine.h"
+#include "core/memory.h"
+#include "train/progress.h"
+#include "train/state.h"
+
+#include <string.h>
+
+static void choose_threads(Job *job, const Error *error) {
+    int cores = machine_cores(), wanted = job->config->run.threads;
+    job->threads = machine_use_threads(wanted ? wanted : world_is_launched() ? 1 : cores);
+    if (job->threads < wanted)
+        notice(error, "warning: run.threads is %d, but this build has no OpenMP and uses 1",
+               wanted);
+    else if (job->threads > cores)
+        notice(error,
+               "warning: run.threads is %d, but this rank may use only %d %s, which is slow; give "
+               "mpirun `--map-by slot:PE=%d` or `--bind-to none`, or lower run.threads",
+               wanted, cores, cores == 1 ? "core" : "cores", wanted);
+}
+
+/* The layers and their channels do not depend on the input, so a large stand-in shows most faults.
+ */
+static Status check_model(const Config *config, Error *error) {
+    Model model;
+    Status status =
+        model_declare(&model, &config->model, &config->norm, (Shape){64, 64, 1}, 1, error);
+    registry_free(&model.registry);
+    return status;
+}
+
+Status job_start(Job *job, Config *config, World *world, Error *error) {
+    *job = (Job){.world = world, .config = config};
+    world->stall_minutes = config->run.stall_minutes;
+    choose_threads(job, error);
+    TRY(check_model(config, error));
+    return world_agree(world, kernels_select(&job->kernels, config->run.isa, error), error);
+}
+
+void job_close(Job *job) {
+    registry_free(&job->model.registry);
+    data_close(&job->data);
+}
+
+static Status open_data(Job *job, DataRequest request, Error *error) {
+    request.cache_mb = job->config->run.cache_mb;
+    request.threads = job->threads;
+    request.peers = &job->world->peers;
+    Progress progress = progress_start(error->quiet, stderr);
+    request.progress = (DataProgress){progress_of_task, &progress};
+    Status status = data_open(&job->data, &job->config->data, &request, error);
+    progress_clear(&progress);
+    return world_agree(job->world, status, error);
+}
+
+static Status declare_model(Job *job, Shape input, Error *error) {
+    Config *config = job->config;
+    TRY(config_check(config, error));
+    return model_declare(&job->model, &config->model, &config->norm, input, config->model.classes,
+                         error);
+}
+
+static Status open_with_weights(Job *job, const Checkpoint *weights, const char *path, bool resumes,
+                                bool skim, Error *error) {
+    Config *config = job->config;
+    if (!config->batch.devices)
+        config->batch.devices = job->world->peers.count;
+    TRY(config_check(config, error));
+    if (weights && !resumes)
+        TRY(state_adopt_input(config, weights, path, error));
+    TRY(open_data(
+        job,
+        (DataRequest){.train = true, .val = true, .classes = config->model.classes, .skim = skim},
+        error));
+    if (!config->model.classes)
+        config->model.classes = job->data.classes;
+    TRY(declare_model(job, job->data.shape, error));
+    if (resumes)
+        TRY(state_check_data(&job->data, &weights->info, path, error));
+    if (skim)
+        return STATUS_OK;
+    return state_load(&job->model.registry, weights, path, resumes ? NULL : &config->model.reset,
+                      config->train.seed, error);
+}
+
+Status job_open_for_training(Job *job, const Checkpoint *resumed, const char *resumed_path,
+                             bool skim, Error *error) {
+    const char *init = job->config->model.init;
+    if (resumed || !init)
+        return open_with_weights(job, resumed, resumed_path, resumed != NULL, skim, error);
+    Checkpoint weights;
+    Status status = world_agree(job->world, weights_read(&weights, init, error), error);
+    if (status == STATUS_OK)
+        status = open_with_weights(job, &weights, init, false, skim, error);
+    checkpoint_free(&weights);
+    return status;
+}
+
+static Status refuse_training_keys(const Strings *overrides, const char *path, Error *error) {
+    static const char *const KEYS[] = {"optim.",      "schedule.",  "loss.",      "train.epochs",
+                                       "train.steps", "model.init", "model.reset"};
+    for (int i = 0; i < overrides->count; i++)
+        for (int k = 0; k < COUNT_OF(KEYS); k++)
+            if (strncmp(overrides->items[i], KEYS[k], strlen(KEYS[k])) == 0)
+                return BAD_INPUT(error, "%s only acts in training, and %s is trained; leave it out",
+                                 overrides->items[i], path);
+    return STATUS_OK;
+}
+
+Status trained_open(Trained *trained, const char *path, const Strings *overrides, World *world,
+                    Error *error) {
+    *trained = (Trained){0};
+    const CheckpointInfo *info = &trained->checkpoint.info;
+    Config *config = &trained->config;
+    TRY(refuse_training_keys(overrides, path, error));
+    TRY(world_agree(world, checkpoint_read(&trained->checkpoint, path, error), error));
+    TRY(config_parse(config, info->config, path, overrides, error));
+    config->batch.devices = max_int(config->batch.devices, 1);
+    TRY(job_start(&trained->job, config, world, error));
+    Shape input = info->input;
+    if (config->data.size)
+        input.height = input.width = config->data.size;
+    TRY(declare_model(&trained->job, input, error));
+    return state_load(&trained->job.model.registry, &trained->checkpoint, path, NULL, 0, error);
+}
+
+Status trained_open_data(Trained *trained, bool train, bool val, Error *error) {
+    Job *job = &trained->job;
+    DataRequest request = {.train = train,
+                           .val = val,
+                           .classes = job->model.classes,
+                           .class_names = trained->checkpoint.info.class_names,
+                           .shape = job->model.input};
+    if (model_takes_any_size(&job->model))
+        request.shape.height = request.shape.width = 0;
+    TRY(open_data(job, request, error));
+    if (job->data.train.count + job->data.val.count > 0)
+        job->model.input = job->data.shape;
+    return STATUS_OK;
+}
+
+void trained_close(Trained *trained) {
+    job_close(&trained->job);
+    config_free(&trained->config);
+    checkpoint_free(&trained->checkpoint);
+}
+
+Status job_build_net(Job *job, Net *net, NetMode mode, int norm_batch, Error *error) {
+    NetSettings settings = {mode, job->kernels, job->threads, norm_batch};
+    return model_build(&job->model, net, &settings, error);
+}
+
+int job_max_resident(const Job *job, Net *net) {
+    /* More examples than this gain no speed, and more memory than this is the user's to ask for. */
+    enum { MOST_EXAMPLES = 32 };
+    const size_t most_bytes = (size_t)2 << 30;
+    if (job->config->run.max_resident)
+        return job->config->run.max_resident;
+    net_plan(net, 1);
+    size_t fitting = most_bytes / (net->bytes - net_scratch_bytes(net));
+    return fitting > MOST_EXAMPLES ? MOST_EXAMPLES : max_int(1, (int)fitting);
+}

@@ -1,0 +1,77 @@
+#include "train/progress.h"
+
+#include "core/machine.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <sys/ioctl.h>
+
+Progress progress_start(bool silent, FILE *out) {
+    /* Under mpirun the output is a terminal of 0 columns, wherever it ends up. */
+    struct winsize window = {0};
+    ioctl(fileno(out), TIOCGWINSZ, &window);
+    double now = machine_seconds();
+    return (Progress){silent ? NULL : out, window.ws_col, .start = now, .shown = now};
+}
+
+bool progress_is_due(const Progress *progress) {
+    double now = machine_seconds();
+    /* A log gets a line every 5 s at first, and every 5 min in the end. */
+    double pause = progress->columns ? 0.25 : fmin(300, fmax(5, (now - progress->start) / 10));
+    return progress->out && now - progress->shown >= pause;
+}
+
+void progress_clear(Progress *progress) {
+    if (!progress->is_drawn)
+        return;
+    fputs("\r\033[K", progress->out);
+    fflush(progress->out);
+    progress->is_drawn = false;
+}
+
+static void write_line(Progress *progress, bool stays, const char *format, va_list arguments) {
+    if (!progress->out)
+        return;
+    char line[8192];
+    vsnprintf(line, sizeof line, format, arguments);
+    progress_clear(progress);
+    if (stays)
+        fprintf(progress->out, "%s\n", line);
+    else
+        fprintf(progress->out, "%.*s", progress->columns - 1, line);
+    fflush(progress->out);
+    progress->is_drawn = !stays;
+}
+
+void progress_show(Progress *progress, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(progress, !progress->columns, format, arguments);
+    va_end(arguments);
+    progress->shown = machine_seconds();
+}
+
+void progress_print(Progress *progress, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(progress, true, format, arguments);
+    va_end(arguments);
+}
+
+void progress_of_task(void *progress, const char *task, int done, int total) {
+    if (progress_is_due(progress))
+        progress_show(progress, "%s: %d of %d", task, done, total);
+}
+
+Duration duration_of(double seconds) {
+    Duration duration;
+    long whole = lround(seconds);
+    if (whole < 60)
+        snprintf(duration.text, sizeof duration.text, "%ld s", whole);
+    else if (whole < 3600)
+        snprintf(duration.text, sizeof duration.text, "%ld min %02ld s", whole / 60, whole % 60);
+    else
+        snprintf(duration.text, sizeof duration.text, "%ld h %02ld min", whole / 3600,
+                 whole / 60 % 60);
+    return duration;
+}

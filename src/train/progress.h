@@ -1,0 +1,31 @@
+/* A status line: redrawn in place in a terminal, and now and then a new line in a log. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+typedef struct {
+    FILE *out;   /* NULL: silent */
+    int columns; /* 0 in a log */
+    bool is_drawn;
+    double start, shown; /* times */
+} Progress;
+
+Progress progress_start(bool silent, FILE *out);
+/* Whether it is time for progress_show. */
+bool progress_is_due(const Progress *progress);
+void progress_show(Progress *progress, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+/* A line that stays. */
+void progress_print(Progress *progress, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+void progress_clear(Progress *progress);
+
+/* A DataProgress callback, whose context is a Progress. */
+void progress_of_task(void *progress, const char *task, int done, int total);
+
+/* "42 s", "7 min 05 s", "3 h 20 min" */
+typedef struct {
+    char text[32];
+} Duration;
+Duration duration_of(double seconds);

@@ -1,0 +1,39 @@
+/* A run in progress: what the loop in train.c shares with the files that set it up and record it.
+ */
+#pragma once
+
+#include "io/run_folder.h"
+#include "train/progress.h"
+#include "train/trainer.h"
+
+/* Training scores over some steps. */
+typedef struct {
+    double loss, weight, correct, examples;
+} Window;
+
+typedef struct {
+    Job job;
+    Trainer trainer;
+    RunFolder folder; /* on the first rank */
+    Progress progress;
+    double best_top1;
+    Window since_logged, last_steps; /* saved, so that resumed metrics are an unbroken run's */
+    json_t *evaluations;             /* the latest, one for each kind of statistics */
+    int logged_steps;                /* since the last metrics line, in this launch */
+    double logged_seconds;
+} Run;
+
+/* Opens everything, and resumes if the folder has a checkpoint. Close it whatever this returns. */
+Status run_open(Run *run, Config *config, World *world, Error *error);
+void run_close(Run *run);
+
+/* These write to the run folder from the first rank, and all ranks get the status. */
+Status run_log_step(Run *run, Error *error);
+/* Fills `evaluations`. With `record`, also logs them and keeps best.h5. */
+Status run_evaluate(Run *run, bool record, Error *error);
+Status run_save(Run *run, Error *error);
+Status run_write_result(Run *run, const char *outcome, Error *error);
+
+static inline double run_epoch(const Run *run) {
+    return (double)run->trainer.step / run->trainer.steps_per_epoch;
+}

@@ -1,0 +1,35 @@
+/* How well a model did on a set. */
+#pragma once
+
+#include "config/config.h"
+
+#include <jansson.h>
+
+enum { MAX_CONFUSION_CLASSES = 4096 };
+
+/* Counts are doubles, since that is how they are summed across ranks. */
+typedef struct {
+    double examples, predicted, correct;
+} ClassCounts;
+
+typedef struct {
+    EvalStats stats;
+    int classes, count;
+    double top1, top5, balanced_accuracy; /* percent */
+    double loss;                          /* plain cross-entropy, whatever training used */
+    ClassCounts *per_class;               /* [classes] */
+    double *confusion;                    /* [true class][predicted class], or NULL */
+} Scores;
+
+/* Create, add each of this rank's examples, then finish on all peers. */
+Scores scores_create(EvalStats stats, int classes, bool confusion);
+void scores_add(Scores *scores, const real *logits, int label);
+void scores_finish(Scores *scores, Peers *peers);
+void scores_free(Scores *scores);
+
+/* The scalar fields, with those of the moving average as ema_top1 and so on if that is not NULL. */
+json_t *scores_json(const Scores *scores, const Scores *average);
+/* JSON has no NaN or infinity: they become null. */
+json_t *json_measure(double value);
+/* Indented, with a newline at the end. */
+void json_print(const json_t *json, FILE *out);

@@ -1,0 +1,194 @@
+#include "train/state.h"
+
+#include "core/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static Status load_tensor(const Tensor *tensor, Weights weights, const Array *array,
+                          const char *name, const char *path, const char *remedy, Error *error) {
+    if (!array)
+        return BAD_INPUT(error, "%s has no tensor %s; %s", path, name, remedy);
+    if (array->rank != tensor->rank ||
+        memcmp(array->shape, tensor->shape, tensor->rank * sizeof(int)) != 0) {
+        char *has = array_shape_text(array->rank, array->shape);
+        char *needs = array_shape_text(tensor->rank, tensor->shape);
+        error_set(error, "%s: %s has the shape %s, but the model needs %s; %s", path, name, has,
+                  needs, remedy);
+        free(has);
+        free(needs);
+        return STATUS_BAD_INPUT;
+    }
+    tensor_from_array(tensor, weights, array);
+    if (!tensor_is_finite(tensor, weights))
+        return BAD_INPUT(error, "%s: %s has values too large for float32; use cohort-f64", path,
+                         name);
+    for (size_t i = 0; tensor->role == ROLE_VARIANCE && i < tensor->size; i++)
+        if (array_get(array, i) < 0)
+            return BAD_INPUT(error, "%s: %s holds a negative variance; %s", path, name, remedy);
+    return STATUS_OK;
+}
+
+/* safetensors has no sections, so a tensor may be in either. */
+static const Array *find_weight(const Arrays *sections, const char *name) {
+    const Array *array = arrays_find(&sections[0], name);
+    return array ? array : arrays_find(&sections[1], name);
+}
+
+static Status refuse_unknown(const Registry *registry, const Checkpoint *weights, const char *path,
+                             const Strings *reset, Error *error) {
+    int statistics = 0;
+    for (Section section = SECTION_PARAMETERS; section <= SECTION_BUFFERS; section++)
+        for (int i = 0; i < weights->sections[section].count; i++) {
+            const char *name = weights->sections[section].items[i].name;
+            if (registry_find(registry, name) || (reset && name_has_any_prefix(name, reset)))
+                continue;
+            /* BatchNorm's weights are a fair start for a norm that keeps no statistics. */
+            if (!reset || registry->buffer_size ||
+                !(strstr(name, ".running_") || strstr(name, ".num_batches_tracked")))
+                return BAD_INPUT(error,
+                                 "%s has the tensor %s, which the model lacks; check model.arch "
+                                 "and norm.type",
+                                 path, name);
+            statistics++;
+        }
+    if (statistics)
+        notice(error, "%s: left out %d buffers, as this norm keeps no statistics", path,
+               statistics);
+    return STATUS_OK;
+}
+
+Status state_load(Registry *registry, const Checkpoint *weights, const char *path,
+                  const Strings *reset, uint32_t seed, Error *error) {
+    const char *remedy = reset ? "check model.arch and norm.type, or name its layer in model.reset"
+                               : "check model.arch, model.classes and norm.type";
+    registry->weights = weights_create(registry);
+    for (int i = 0; i < registry->count; i++) {
+        const Tensor *tensor = registry->tensors[i];
+        if (!weights || (reset && name_has_any_prefix(tensor->name, reset)))
+            tensor_initialize(tensor, registry->weights, seed);
+        else
+            TRY(load_tensor(tensor, registry->weights, find_weight(weights->sections, tensor->name),
+                            tensor->name, path, remedy, error));
+    }
+    return weights ? refuse_unknown(registry, weights, path, reset, error) : STATUS_OK;
+}
+
+Status state_load_average(const Registry *registry, Weights average, const Checkpoint *checkpoint,
+                          const char *path, Error *error) {
+    for (int i = 0; i < registry->count; i++) {
+        const Tensor *tensor = registry->tensors[i];
+        TRY(load_tensor(tensor, average,
+                        find_weight(&checkpoint->sections[SECTION_EMA_PARAMETERS], tensor->name),
+                        tensor->name, path, "its moving average needs a run with optim.ema",
+                        error));
+    }
+    return STATUS_OK;
+}
+
+/* A slot is laid out like the parameters, so it passes for weights. */
+static Weights slot_weights(const Optimizer *optimizer, int slot) {
+    return (Weights){.parameters = optimizer->slots[slot]};
+}
+
+static char *slot_name(const Optimizer *optimizer, int slot, const Tensor *tensor) {
+    return format_text("%s.%s", tensor->name, optimizer->slot_names[slot]);
+}
+
+Status state_load_optimizer(Optimizer *optimizer, const Checkpoint *checkpoint, const char *path,
+                            Error *error) {
+    const Registry *registry = optimizer->registry;
+    for (int i = 0; i < registry->count; i++) {
+        const Tensor *tensor = registry->tensors[i];
+        for (int slot = 0; slot < optimizer->slot_count && tensor_is_trainable(tensor); slot++) {
+            char *name = slot_name(optimizer, slot, tensor);
+            Status status =
+                load_tensor(tensor, slot_weights(optimizer, slot),
+                            arrays_find(&checkpoint->sections[SECTION_OPTIMIZER], name), name, path,
+                            "to start from its weights, use model.init and a new run.dir", error);
+            free(name);
+            TRY(status);
+        }
+    }
+    if (!optimizer->config->ema)
+        return STATUS_OK;
+    return state_load_average(registry, optimizer->average, checkpoint, path, error);
+}
+
+static void adopt_numbers(Numbers *numbers, const Numbers *stored, int channels) {
+    if (numbers->count || (channels && stored->count > 1 && stored->count != channels))
+        return;
+    for (int i = 0; i < stored->count; i++)
+        numbers_append(numbers, stored->values[i]);
+}
+
+Status state_adopt_input(Config *config, const Checkpoint *weights, const char *path,
+                         Error *error) {
+    DataConfig *data = &config->data;
+    const Array *stem = find_weight(weights->sections, "conv1.weight");
+    if (stem && name_has_any_prefix(stem->name, &config->model.reset))
+        return STATUS_OK; /* a fresh stem has no habits */
+    if (!data->channels)
+        data->channels = stem && stem->rank == 4 ? stem->shape[1] : weights->info.input.channels;
+    adopt_numbers(&data->mean, &weights->info.mean, data->channels);
+    adopt_numbers(&data->std, &weights->info.std, data->channels);
+    if (!(data->mean.count && data->std.count) && weights->is_safetensors)
+        return BAD_INPUT(
+            error,
+            "%s does not say how its input was normalised; set data.mean and data.std. "
+            "ImageNet's are 'data.mean=[0.485,0.456,0.406]' "
+            "'data.std=[0.229,0.224,0.225]'",
+            path);
+    return STATUS_OK;
+}
+
+Status state_check_data(const Data *data, const CheckpointInfo *info, const char *path,
+                        Error *error) {
+    bool same_train = data->train.fingerprint == info->train_fingerprint;
+    if (same_train && data->val.fingerprint == info->val_fingerprint)
+        return STATUS_OK;
+    bool blames_val = same_train && data->config->val;
+    return BAD_INPUT(error,
+                     "%s was made with different data: the images or labels of %s, %s, have "
+                     "changed; restore them, or choose another run.dir",
+                     path, blames_val ? "data.val" : "data.train",
+                     blames_val ? data->config->val : data->config->train);
+}
+
+char *state_config_text(const Config *config) {
+    Config defaults, stored = *config;
+    Error unused = {.quiet = true};
+    config_parse(&defaults, "", "", &(Strings){0}, &unused);
+    stored.run = defaults.run;
+    char *text = config_dump(&stored);
+    config_free(&defaults);
+    return text;
+}
+
+static void put(CheckpointWriter *writer, Section section, const Tensor *tensor, Weights weights,
+                char *other_name) {
+    Array array = tensor_to_array(tensor, weights);
+    if (other_name) {
+        free(array.name);
+        array.name = other_name;
+    }
+    checkpoint_put(writer, section, &array);
+    array_free(&array);
+}
+
+void state_put(CheckpointWriter *writer, const Registry *registry, const Optimizer *optimizer) {
+    for (int i = 0; i < registry->count; i++) {
+        const Tensor *tensor = registry->tensors[i];
+        bool is_buffer = tensor->role != ROLE_PARAMETER;
+        put(writer, is_buffer ? SECTION_BUFFERS : SECTION_PARAMETERS, tensor, registry->weights,
+            NULL);
+        if (!optimizer)
+            continue;
+        for (int slot = 0; slot < optimizer->slot_count && tensor_is_trainable(tensor); slot++)
+            put(writer, SECTION_OPTIMIZER, tensor, slot_weights(optimizer, slot),
+                slot_name(optimizer, slot, tensor));
+        if (optimizer->config->ema)
+            put(writer, is_buffer ? SECTION_EMA_BUFFERS : SECTION_EMA_PARAMETERS, tensor,
+                optimizer->average, NULL);
+    }
+}

@@ -1,0 +1,27 @@
+/* Between a model in memory and the tensors of a file. */
+#pragma once
+
+#include "train/job.h"
+
+/* Gives the registry its weights: from the file, if `weights` is not NULL, except for the prefixes
+ * in `reset`, and otherwise from the seed. Any other missing, misshapen or unknown tensor fails.
+ * `reset` is NULL where the file is a checkpoint of this very model. */
+Status state_load(Registry *registry, const Checkpoint *weights, const char *path,
+                  const Strings *reset, uint32_t seed, Error *error);
+/* A checkpoint's moving averages, into weights that exist. */
+Status state_load_average(const Registry *registry, Weights average, const Checkpoint *checkpoint,
+                          const char *path, Error *error);
+Status state_load_optimizer(Optimizer *optimizer, const Checkpoint *checkpoint, const char *path,
+                            Error *error);
+
+/* Fills in data.channels, data.mean and data.std from initial weights, where the config has none.
+ */
+Status state_adopt_input(Config *config, const Checkpoint *weights, const char *path, Error *error);
+/* Fails unless this is the data that the checkpoint was trained on. */
+Status state_check_data(const Data *data, const CheckpointInfo *info, const char *path,
+                        Error *error);
+
+/* The config as a checkpoint holds it, without the `run` keys of this launch. To be freed. */
+char *state_config_text(const Config *config);
+/* `optimizer` may be NULL. */
+void state_put(CheckpointWriter *writer, const Registry *registry, const Optimizer *optimizer);

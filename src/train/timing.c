@@ -1,0 +1,76 @@
+#include "train/timing.h"
+
+#include "core/machine.h"
+#include "core/memory.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { WARM_UP_STEPS = 2 };
+
+static double flop_per_example(const Net *net) {
+    double multiply_adds = 0;
+    for (int i = 1; i < net->count; i++) {
+        const Layer *layer = net->layers[i];
+        multiply_adds +=
+            layer->multiply_adds * (1 + layer->trainable + layer->input->runs_backward);
+    }
+    return 2 * multiply_adds;
+}
+
+static int ascending(const void *a, const void *b) {
+    double x = *(const double *)a, y = *(const double *)b;
+    return (x > y) - (x < y);
+}
+
+static Status take_steps(Numbers *times, Trainer *trainer, double seconds, int most_steps,
+                         Error *error) {
+    double end = machine_seconds() + seconds;
+    for (StepSums sums = {0}; !sums.votes[VOTE_STOP] && times->count < most_steps;) {
+        double start = machine_seconds();
+        sums = (StepSums){.votes[VOTE_STOP] = start >= end};
+        TRY(trainer_step(trainer, &sums, error));
+        numbers_append(times, machine_seconds() - start);
+    }
+    return STATUS_OK;
+}
+
+static void summarize(Timing *timing, const Trainer *trainer, Numbers *times, Traffic before) {
+    Traffic after = trainer_traffic(trainer);
+    int steps = timing->steps = times->count;
+    qsort(times->values, steps, sizeof(double), ascending);
+    timing->median_seconds = times->values[steps / 2];
+    for (int i = 0; i < steps; i++)
+        timing->seconds += times->values[i] / steps;
+    timing->traffic =
+        (Traffic){(after.calls - before.calls) / steps, (after.bytes - before.bytes) / steps,
+                  (after.seconds - before.seconds) / steps};
+    for (Phase phase = 0; phase < PHASE_COUNT; phase++)
+        timing->phases[phase] = trainer->net.seconds[phase] / steps;
+    timing->phases[PHASE_COMMUNICATION] = timing->traffic.seconds;
+    for (int side = 0; side < SIDES; side++) /* SyncBN waits inside the norms */
+        timing->phases[PHASE_NORMS] -= trainer->shared[side].traffic.seconds / steps;
+    timing->phases[PHASE_OTHER] = timing->seconds;
+    for (Phase phase = 0; phase < PHASE_COUNT; phase++)
+        if (phase != PHASE_OTHER)
+            timing->phases[PHASE_OTHER] -= timing->phases[phase];
+    timing->flop = flop_per_example(&trainer->net) * step_batch(&trainer->job->config->batch);
+}
+
+Status time_steps(Timing *timing, Trainer *trainer, double seconds, int most_steps, Error *error) {
+    *timing = (Timing){0};
+    trainer->steps = INT_MAX; /* so that the rate stays at its start */
+    for (int i = 0; i < WARM_UP_STEPS; i++)
+        TRY(trainer_step(trainer, &(StepSums){0}, error));
+    memset(trainer->net.seconds, 0, sizeof trainer->net.seconds);
+    for (int side = 0; side < SIDES; side++)
+        trainer->shared[side].traffic = (Traffic){0};
+    Traffic before = trainer_traffic(trainer);
+    Numbers times = {0};
+    Status status = take_steps(&times, trainer, seconds, most_steps, error);
+    if (status == STATUS_OK && times.count)
+        summarize(timing, trainer, &times, before);
+    numbers_free(&times);
+    return status;
+}

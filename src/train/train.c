@@ -1,0 +1,188 @@
+/* The training loop: when to step, log, evaluate, save and stop. */
+#include "train/train.h"
+
+#include "core/machine.h"
+#include "core/memory.h"
+#include "train/run.h"
+#include "train/warnings.h"
+
+#include <math.h>
+#include <signal.h>
+#include <unistd.h>
+
+enum { SAVE_SECONDS = 600, LAST_STEPS = 200 };
+
+static volatile sig_atomic_t signalled;
+
+static void on_signal(int signal_number) {
+    (void)signal_number;
+    signalled = 1;
+}
+
+void train_catch_signals(void) {
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+    sigaction(SIGUSR1, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    sigaction(SIGINT, &action, NULL);
+}
+
+bool train_was_signalled(void) {
+    return signalled;
+}
+
+static const char *plural(int count) {
+    return count == 1 ? "" : "s";
+}
+
+static void introduce(Run *run, const Error *error) {
+    const Job *job = &run->job;
+    const Config *config = job->config;
+    const BatchConfig *batch = &config->batch;
+    Shape shape = job->data.shape;
+    int ranks = job->world->peers.count;
+    progress_print(&run->progress,
+                   "step batch %d (%d a device × %d device%s × %d accumulated), norm batch %d "
+                   "(norm.type %s)",
+                   step_batch(batch), batch->per_device, batch->devices, plural(batch->devices),
+                   batch->accumulate, norm_batch(batch, &config->norm),
+                   choice_name(norm_type_names, config->norm.type).text);
+    progress_print(&run->progress,
+                   "%s with %zu parameters; %d training and %d validation examples of %d×%d×%d in "
+                   "%d classes",
+                   choice_name(architecture_names, config->model.arch).text,
+                   model_parameter_count(&job->model), job->data.train.count, job->data.val.count,
+                   shape.height, shape.width, shape.channels, job->model.classes);
+    progress_print(&run->progress,
+                   "%d steps, %d an epoch, on %d rank%s × %d thread%s with %s kernels, into %s",
+                   run->trainer.steps, run->trainer.steps_per_epoch, ranks, plural(ranks),
+                   job->threads, plural(job->threads),
+                   choice_name(kernel_set_names, job->kernels.isa).text, config->run.dir);
+    Strings warnings = training_warnings(&run->trainer);
+    for (int i = 0; i < warnings.count; i++)
+        notice(error, "warning: %s", warnings.items[i]);
+    strings_free(&warnings);
+    if (run->trainer.step)
+        progress_print(&run->progress, "resuming after step %d", run->trainer.step);
+}
+
+static void add_to_window(Window *window, const LossTotals *totals, int examples) {
+    window->loss += totals->loss;
+    window->weight += totals->weight;
+    window->correct += totals->correct;
+    window->examples += examples;
+}
+
+/* What one launch keeps track of. */
+typedef struct {
+    int first_step;
+    double start, saved; /* times */
+    Window shown;        /* the steps since the status line */
+    double shown_seconds;
+} Launch;
+
+static void show_progress(Run *run, Launch *launch) {
+    const Trainer *trainer = &run->trainer;
+    double pace = (machine_seconds() - launch->start) / (trainer->step - launch->first_step);
+    Window window = launch->shown;
+    progress_show(
+        &run->progress, "step %d/%d  epoch %.2f  loss %.3f  top-1 %.1f%%  %.*f images/s  %s left",
+        trainer->step, trainer->steps, run_epoch(run), window.loss / window.weight,
+        100 * window.correct / window.examples, window.examples < 100 * launch->shown_seconds,
+        window.examples / launch->shown_seconds,
+        duration_of(pace * (trainer->steps - trainer->step)).text);
+    launch->shown = (Window){0};
+    launch->shown_seconds = 0;
+}
+
+static Status take_step(Run *run, Launch *launch, StepSums *sums, Error *error) {
+    const Config *config = run->job.config;
+    double start = machine_seconds(), limit = 60 * config->run.max_minutes;
+    sums->votes[VOTE_STOP] = signalled || (limit && start - run->progress.start >= limit);
+    sums->votes[VOTE_SAVE] = !config->run.checkpoint_every && start - launch->saved >= SAVE_SECONDS;
+    TRY(trainer_step(&run->trainer, sums, error));
+    double seconds = machine_seconds() - start;
+    int examples = step_batch(&config->batch), left = run->trainer.steps - run->trainer.step;
+    add_to_window(&run->since_logged, &sums->totals, examples);
+    add_to_window(&launch->shown, &sums->totals, examples);
+    if (left < min_int(LAST_STEPS, divide_up(run->trainer.steps, 10)))
+        add_to_window(&run->last_steps, &sums->totals, examples);
+    run->logged_steps++;
+    run->logged_seconds += seconds;
+    launch->shown_seconds += seconds;
+    if (progress_is_due(&run->progress) || left == 0)
+        show_progress(run, launch);
+    return STATUS_OK;
+}
+
+/* Whether the step just taken ends a period of this many steps, or the run. */
+static bool ends_period(const Trainer *trainer, double period) {
+    return trainer->step == trainer->steps || fmod(trainer->step, fmax(1, round(period))) == 0;
+}
+
+static Status train_to_the_end(Run *run, Error *error) {
+    const Config *config = run->job.config;
+    Trainer *trainer = &run->trainer;
+    int log_every =
+        config->run.log_every ? config->run.log_every : min_int(trainer->steps / 200, 100);
+    int save_every =
+        config->run.checkpoint_every ? config->run.checkpoint_every : trainer->steps_per_epoch;
+    Launch launch = {trainer->step, .start = machine_seconds(), .saved = machine_seconds()};
+    while (trainer->step < trainer->steps) {
+        StepSums sums = {0};
+        TRY(take_step(run, &launch, &sums, error));
+        bool stops = sums.votes[VOTE_STOP] ||
+                     trainer->step - launch.first_step == config->run.stop_after_steps;
+        bool saves = stops || sums.votes[VOTE_SAVE] || ends_period(trainer, save_every);
+        bool evaluates = ends_period(trainer, config->eval.every * trainer->steps_per_epoch);
+        if (saves || evaluates)
+            TRY(trainer_check_weights(trainer, error));
+        if (ends_period(trainer, log_every))
+            TRY(run_log_step(run, error));
+        if (evaluates)
+            TRY(run_evaluate(run, true, error));
+        if (saves) { /* last, so that a checkpoint vouches for all the records up to its step */
+            TRY(run_save(run, error));
+            launch.saved = machine_seconds();
+        }
+        if (stops && trainer->step < trainer->steps) {
+            error_set(error,
+                      "stopped after step %d of %d, saved in %s; run the same command to go on",
+                      trainer->step, trainer->steps, config->run.dir);
+            return STATUS_STOPPED;
+        }
+    }
+    return STATUS_OK;
+}
+
+static Status finish(Run *run, Error *error) {
+    if (!run->evaluations) { /* no step was left */
+        bool has_result = job_is_first_rank(&run->job) && access(run->folder.result, F_OK) == 0;
+        world_broadcast(run->job.world, &has_result, sizeof has_result);
+        if (has_result) {
+            progress_print(&run->progress, "the run is already finished; see %s",
+                           run->folder.result);
+            return STATUS_OK;
+        }
+        TRY(run_evaluate(run, false, error));
+    }
+    TRY(run_write_result(run, "finished", error));
+    progress_print(&run->progress, "finished in %s: %s",
+                   duration_of(machine_seconds() - run->progress.start).text,
+                   run->folder.checkpoint);
+    return STATUS_OK;
+}
+
+Status train(Config *config, World *world, Error *error) {
+    Run run;
+    Status status = run_open(&run, config, world, error);
+    if (status == STATUS_OK) {
+        introduce(&run, error);
+        status = train_to_the_end(&run, error);
+    }
+    if (status == STATUS_OK)
+        status = finish(&run, error);
+    if (run.trainer.diverged)
+        run_write_result(&run, "diverged", &(Error){.quiet = true}); /* the first error stands */
+    run_close(&run);
+    return status;
+}

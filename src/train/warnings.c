@@ -1,0 +1,94 @@
+#include "train/warnings.h"
+
+#include "core/memory.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { SAFE_NORM_BATCH = 16 };
+
+static void add(Strings *warnings, char *text) {
+    strings_append(warnings, text);
+    free(text);
+}
+
+static bool uses_batch_statistics(const Net *net) {
+    for (int i = 0; i < net->count; i++)
+        if (net->layers[i]->pools_examples)
+            return true;
+    return false;
+}
+
+static void check_size(Strings *warnings, const Config *config, int size) {
+    if (size >= SAFE_NORM_BATCH)
+        return;
+    bool can_sync = size < config->batch.per_device * config->batch.devices;
+    add(warnings,
+        format_text(
+            "the norm batch is %d, under %d, so its statistics are noisy and evaluation may "
+            "be far worse than training; raise batch.per_device, or %sset norm.type=group",
+            size, SAFE_NORM_BATCH,
+            !can_sync                        ? ""
+            : config->norm.type == NORM_SYNC ? "raise norm.sync_devices, or "
+                                             : "set norm.type=sync, or "));
+    if (config->batch.accumulate > 1)
+        add(warnings, format_text("batch.accumulate=%d makes the step batch %d, but the norm batch "
+                                  "stays %d; trade batch.accumulate for batch.per_device",
+                                  config->batch.accumulate, step_batch(&config->batch), size));
+}
+
+static void check_momentum(Strings *warnings, const Config *config, int steps) {
+    double updates = (double)steps * config->batch.accumulate;
+    double initial_share = pow(1 - config->norm.momentum, updates);
+    if (steps && initial_share > 0.01)
+        add(warnings,
+            format_text("with norm.momentum=%g, the running statistics are still %.0f%% their "
+                        "initial values after the run's %.0f updates; raise norm.momentum to %.2g "
+                        "or more, or set eval.stats=precise",
+                        config->norm.momentum, 100 * initial_share, updates, fmin(1, 5 / updates)));
+}
+
+/* The share of the first epoch's norm groups whose examples are all of one class. */
+static double one_class_share(const Dataset *set, const int *order, int size) {
+    int groups = set->count / size, pure = 0;
+    for (const int *group = order; group < order + (ptrdiff_t)groups * size; group += size) {
+        int same = 1;
+        while (same < size && set->labels[group[same]] == set->labels[group[0]])
+            same++;
+        pure += same == size;
+    }
+    return (double)pure / groups;
+}
+
+static void check_classes(Strings *warnings, const Job *job, int size) {
+    const DataConfig *data = &job->config->data;
+    const Dataset *set = &job->data.train;
+    if (size == 1 || data->order == ORDER_SHUFFLE || data->order == ORDER_BALANCED)
+        return;
+    int *order = allocate(set->count, sizeof *order);
+    data_order(order, set, data->order, data->class_run, job->config->train.seed, 0);
+    double share = one_class_share(set, order, size);
+    data_order(order, set, ORDER_SHUFFLE, 0, 0, 0);
+    double by_chance = one_class_share(set, order, size);
+    free(order);
+    if (share > by_chance + 0.2)
+        add(warnings, format_text("%.0f%% of the norm batches hold one class only, so the net can "
+                                  "read labels from its statistics; set data.order=shuffle",
+                                  100 * share));
+    else if (data->order == ORDER_BY_CLASS && data->class_run > 1)
+        add(warnings, format_text("a norm batch holds runs of %d examples of one class, which the "
+                                  "net can learn to rely on; set data.order=shuffle",
+                                  data->class_run));
+}
+
+Strings training_warnings(const Trainer *trainer) {
+    const Config *config = trainer->job->config;
+    Strings warnings = {0};
+    if (!uses_batch_statistics(&trainer->net))
+        return warnings;
+    int size = norm_batch(&config->batch, &config->norm);
+    check_size(&warnings, config, size);
+    check_momentum(&warnings, config, trainer->steps);
+    check_classes(&warnings, trainer->job, size);
+    return warnings;
+}

@@ -1,0 +1,7 @@
+/* Settings that train without complaint and then evaluate badly. */
+#pragma once
+
+#include "train/trainer.h"
+
+/* A sentence for each, which names the key to change. The trainer need only be planned. */
+Strings training_warnings(const Trainer *trainer);
