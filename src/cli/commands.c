@@ -5,6 +5,7 @@
 extern const Command TRAIN_COMMAND;
 extern const Command EVAL_COMMAND;
 extern const Command BENCH_COMMAND;
+extern const Command SWEEP_COMMAND;
 
 const Command *command_at(int index) {
     /* clang-format off */
@@ -12,6 +13,7 @@ const Command *command_at(int index) {
         &TRAIN_COMMAND,
         &EVAL_COMMAND,
         &BENCH_COMMAND,
+        &SWEEP_COMMAND,
     };
     /* clang-format on */
     return index < COUNT_OF(COMMANDS) ? COMMANDS[index] : NULL;

@@ -90,6 +90,14 @@ char *config_dump(const Config *config) {
     return text;
 }
 
+Config config_copy(const Config *config) {
+    Config copy;
+    char *text = config_dump(config);
+    config_parse(&copy, text, "a copy", NULL, &(Error){.quiet = true});
+    free(text);
+    return copy;
+}
+
 static void inherit_numbers(Numbers *numbers, const Numbers *stored) {
     if (!numbers->count)
         for (int i = 0; i < stored->count; i++)

@@ -62,6 +62,8 @@ Status config_load(Config *config, const char *path, const Strings *overrides, E
 Status config_parse(Config *config, const char *text, const char *origin, const Strings *overrides,
                     Error *error);
 void config_free(Config *config);
+/* A copy, to be freed, of a config that has passed config_check. */
+Config config_copy(const Config *config);
 
 /* The checks of keys together. Loading makes them, but some wait for batch.devices and
  * model.classes: call this again once those are filled in. */

@@ -73,7 +73,7 @@ static Status past_limit(const Reader *reader, yaml_mark_t mark, int limit, cons
 /* libyaml names a symptom, often a line late. `last` is the event before it. */
 static Status syntax_error(const Reader *reader, const yaml_parser_t *parser,
                            const yaml_event_t *last) {
-    static const char *const NO_SPACE = "expected `key: value`, with a space after the colon";
+    static const char *const NO_SPACE = "expected `key: value`, with a plain space after the colon";
     const char *problem = parser->problem ? parser->problem : "out of memory";
     if (parser->error == YAML_READER_ERROR)
         return BAD_INPUT(reader->error, "%s: %s at byte %zu; save it as plain text in UTF-8",

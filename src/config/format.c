@@ -117,6 +117,14 @@ char *value_format(const Config *config, const Option *option) {
     return text;
 }
 
+bool value_equals(const Config *a, const Config *b, const Option *option) {
+    char *first = value_format(a, option), *second = value_format(b, option);
+    bool equal = strcmp(first, second) == 0;
+    free(first);
+    free(second);
+    return equal;
+}
+
 static void describe_range(char **text, Range range) {
     if (isfinite(range.low))
         text_append(text, " %s %.0f", range.low_excluded ? "above" : "from", range.low);

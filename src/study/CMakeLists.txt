@@ -1,1 +1,1 @@
-cohort_folder(study USES train config io LINKS PkgConfig::JANSSON)
+cohort_folder(study USES train config io LINKS PkgConfig::JANSSON ZLIB::ZLIB)

@@ -1,0 +1,149 @@
+#include "study/sweep.h"
+
+#include "config/values.h"
+#include "core/machine.h"
+#include "core/memory.h"
+#include "io/files.h"
+#include "study/report.h"
+#include "study/sweep_steps.h"
+#include "train/progress.h"
+
+#include <fcntl.h>
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+enum { SWEEP_FORMAT_VERSION = 1 };
+
+static json_t *strings_json(const Strings *strings) {
+    json_t *array = json_array();
+    for (int i = 0; i < strings->count; i++)
+        json_array_append_new(array, json_string(strings->items[i]));
+    return array;
+}
+
+static json_t *one_or_several(const Strings *strings) {
+    if (strings->count > 1)
+        return strings_json(strings);
+    return strings->count ? json_string(strings->items[0]) : json_null();
+}
+
+static json_t *run_json(const SweepRun *run, const Strings *axes) {
+    const Config *config = &run->config;
+    json_t *settings = json_object();
+    for (int i = 0; i < axes->count; i++) {
+        const Option *option = option_at(option_find(axes->items[i]));
+        char *value = value_format(config, option);
+        if (option_applies(option, config))
+            json_object_set_new(settings, option->key, json_string(value));
+        free(value);
+    }
+    return json_pack("{s:s, s:i, s:o, s:i, s:i}", "dir", run->name, "seed", config->train.seed,
+                     "settings", settings, "step_batch", step_batch(&config->batch), "norm_batch",
+                     norm_batch(&config->batch, &config->norm));
+}
+
+/* sweep.json, from which `report` knows the runs. */
+static Status write_plan(const Sweep *sweep, Error *error) {
+    json_t *runs = json_array();
+    for (int i = 0; i < sweep->count; i++)
+        json_array_append_new(runs, run_json(&sweep->runs[i], &sweep->axes));
+    json_t *plan = json_pack("{s:i, s:s, s:o, s:{s:o, s:o}, s:o}", "format_version",
+                             SWEEP_FORMAT_VERSION, "name", sweep->name, "axes",
+                             strings_json(&sweep->axes), "report", "x", one_or_several(&sweep->x),
+                             "series", one_or_several(&sweep->series), "runs", runs);
+    char *path = format_text("%s/sweep.json", sweep->dir), *text = json_dumps(plan, JSON_INDENT(1));
+    Status status = text ? file_write(path, text, strlen(text), error)
+                         : BAD_INPUT(error, "the sweep file's name is not UTF-8; rename it");
+    json_decref(plan);
+    free(path);
+    free(text);
+    return status;
+}
+
+static Status write_report(const Sweep *sweep, Error *error) {
+    TRY(report_write(sweep->dir, error));
+    int counts[RUN_DIVERGED + 1] = {0};
+    for (int i = 0; i < sweep->count; i++)
+        counts[sweep_run_state(&sweep->runs[i], NULL)]++;
+    printf("runs: %d finished, %d diverged, %d unfinished; see %s/report.html\n",
+           counts[RUN_FINISHED], counts[RUN_DIVERGED], counts[RUN_WAITING], sweep->dir);
+    return STATUS_OK;
+}
+
+/* From the first rank. Shards write the same files, so they take turns where there are locks. */
+static Status write_in_turn(Status (*writer)(const Sweep *, Error *), const Sweep *sweep,
+                            World *world, Error *error) {
+    Status status = STATUS_OK;
+    if (world->peers.rank == 0 && !(status = folder_create(sweep->dir, error))) {
+        char *path = format_text("%s/.sweep.lock", sweep->dir);
+        int lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+        flock(lock, LOCK_EX);
+        status = lock < 0 ? file_cannot_write(path, error) : writer(sweep, error);
+        close(lock);
+        free(path);
+    }
+    return world_agree(world, status, error);
+}
+
+static void list_runs(const Sweep *sweep, const SweepRequest *request, int ranks) {
+    double seconds = 0;
+    int waiting = 0;
+    printf("%10s %10s %8s %12s  %s\n", "step batch", "norm batch", "steps", "time", "run");
+    for (int i = request->shard; i < sweep->count; i += request->shards) {
+        const SweepRun *run = &sweep->runs[i];
+        const Config *config = &run->config;
+        printf("%10d %10d ", step_batch(&config->batch), norm_batch(&config->batch, &config->norm));
+        if (run->state == RUN_WAITING) {
+            printf("%8d %12s", run->steps, duration_of(run->seconds).text);
+            seconds += run->seconds;
+            waiting++;
+        } else {
+            printf("%21s", run->state == RUN_FINISHED ? "finished" : "diverged");
+        }
+        printf("  %s\n", run->name);
+    }
+    if (waiting)
+        printf("about %s on %d rank%s\n", duration_of(seconds / min_int(ranks, waiting)).text,
+               ranks, ranks == 1 ? "" : "s");
+}
+
+static Status carry_out(Sweep *sweep, Queue queue, const SweepRequest *request, double start,
+                        World *world, Error *error) {
+    TRY(sweep_survey(sweep, world, error));
+    Status status = sweep_check(sweep, request->dry_run, world, error);
+    if (status != STATUS_OK) {
+        error_prefix(error, "%s", request->path);
+        return status;
+    }
+    for (int i = request->shard; i < sweep->count; i += request->shards)
+        if (sweep->runs[i].state == RUN_WAITING)
+            queue.runs[queue.count++] = &sweep->runs[i];
+    if (world->peers.rank == 0) {
+        printf("%d of %d runs to train%s, in %s\n", queue.count, sweep->count,
+               request->shards > 1 ? " in this shard" : "", sweep->dir);
+        if (request->dry_run)
+            list_runs(sweep, request, world->peers.count);
+        fflush(stdout);
+    }
+    if (request->dry_run)
+        return STATUS_OK;
+    TRY(write_in_turn(write_plan, sweep, world, error));
+    TRY(sweep_train(sweep, queue, start, world, error));
+    return write_in_turn(write_report, sweep, world, error);
+}
+
+Status sweep(const SweepRequest *request, World *world, Error *error) {
+    double start = machine_seconds();
+    Sweep loaded;
+    Status status = sweep_load(&loaded, request->path, request->overrides, error);
+    status = world_agree(world, status, error);
+    Queue queue = {.runs = allocate(loaded.count, sizeof(SweepRun *))};
+    if (status == STATUS_OK)
+        status = carry_out(&loaded, queue, request, start, world, error);
+    free(queue.runs);
+    sweep_free(&loaded);
+    return status;
+}

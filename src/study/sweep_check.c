@@ -1,0 +1,160 @@
+/* Finds, before anything is trained, the faults that only the data or the model shows. */
+#include "config/values.h"
+#include "core/memory.h"
+#include "study/sweep_steps.h"
+#include "train/state.h"
+#include "train/timing.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const double TIMED_SECONDS = 0.1;
+enum { TIMED_STEPS = 20 };
+
+/* A data set and initial weights, opened for one run and lent to those that have the same. */
+typedef struct {
+    const SweepRun *run;
+    Config config;
+    Job job;
+    Checkpoint weights;
+} Input;
+
+static Status input_open(Input *input, World *world, Error *error) {
+    Config *config = &input->config;
+    *config = config_copy(&input->run->config);
+    TRY(job_start(&input->job, config, world, error));
+    TRY(world_agree(world, job_open_for_training(&input->job, NULL, NULL, false, error), error));
+    if (!config->model.init)
+        return STATUS_OK;
+    return world_agree(world, weights_read(&input->weights, config->model.init, error), error);
+}
+
+static bool input_serves(const Input *input, const SweepRun *run) {
+    Shape shape = input->job.data.shape;
+    bool is_image = shape.height * shape.width > 1; /* which takes any augmentation */
+    for (int i = 0; option_at(i); i++) {
+        const char *key = option_at(i)->key;
+        bool acts_later = strcmp(key, "data.order") == 0 || strcmp(key, "data.class_run") == 0 ||
+                          (is_image && strcmp(key, "data.augment") == 0);
+        bool matters = strncmp(key, "data.", strlen("data.")) == 0 ||
+                       strcmp(key, "model.init") == 0 || strcmp(key, "model.classes") == 0;
+        if (matters && !acts_later &&
+            !value_equals(&input->run->config, &run->config, option_at(i)))
+            return false;
+    }
+    return true;
+}
+
+/* New runs must see the data that the finished ones saw. One of those speaks for all. */
+static Status check_data_unchanged(const Sweep *sweep, const Input *input, Error *error) {
+    bool compared = false;
+    Status status = STATUS_OK;
+    for (int i = 0; i < sweep->count && !compared; i++) {
+        const SweepRun *run = &sweep->runs[i];
+        if (run->state != RUN_FINISHED || !input_serves(input, run))
+            continue;
+        char *path = format_text("%s/checkpoint.h5", run->config.run.dir);
+        Checkpoint checkpoint;
+        compared = checkpoint_read(&checkpoint, path, error) == STATUS_OK; /* it may be deleted */
+        if (compared)
+            status = state_check_data(&input->job.data, &checkpoint.info, path, error);
+        checkpoint_free(&checkpoint);
+        free(path);
+    }
+    return status;
+}
+
+static Status time_run(SweepRun *run, Trainer *trainer, Error *error) {
+    const Config *config = trainer->job->config;
+    double evaluations = ceil(run->steps / fmax(1, config->eval.every * trainer->steps_per_epoch));
+    double scored = evaluations * config->eval.stats.count * trainer->job->data.val.count;
+    Timing timing;
+    TRY(time_steps(&timing, trainer, TIMED_SECONDS, TIMED_STEPS, error));
+    /* Scoring an example is about a third of training on it. */
+    run->seconds = timing.median_seconds * (run->steps + scored / 3 / step_batch(&config->batch));
+    return STATUS_OK;
+}
+
+static Status plan_run(SweepRun *run, Trainer *trainer, Job *job, const Input *input, bool timed,
+                       Error *error) {
+    Config *config = job->config;
+    const char *init = config->model.init;
+    if (!config->train.epochs && !config->train.steps)
+        return BAD_INPUT(error, "it has no length; set train.epochs or train.steps");
+    TRY(config_check(config, error));
+    TRY(model_declare(&job->model, &config->model, &config->norm, job->data.shape,
+                      config->model.classes, error));
+    if (init || timed)
+        TRY(state_load(&job->model.registry, init ? &input->weights : NULL, init,
+                       &config->model.reset, config->train.seed, error));
+    TRY(timed ? trainer_create(trainer, job, error) : trainer_plan(trainer, job, 0, 1, error));
+    run->steps = trainer->steps;
+    for (int i = 0; i < trainer->net.count; i++)
+        run->work +=
+            trainer->net.layers[i]->multiply_adds * run->steps * step_batch(&config->batch);
+    return timed ? time_run(run, trainer, error) : STATUS_OK;
+}
+
+static Status check_run(SweepRun *run, const Input *input, bool timed, World *alone, Error *error) {
+    Config config = config_copy(&run->config);
+    config_inherit(&config, &input->config);
+    config.optim.lr = 0; /* so that no rate diverges while it is timed */
+    Job job;
+    Trainer trainer = {0};
+    Error own = {.quiet = true}; /* the run will give its notices itself */
+    Status status = job_start(&job, &config, alone, &own);
+    job.data = input->job.data;
+    job.data.config = &config.data;
+    if (!status)
+        status = plan_run(run, &trainer, &job, input, timed, &own);
+    if (status)
+        error_set(error, "in the run %s: %s", run->name, own.message);
+    trainer_free(&trainer);
+    job.data = (Data){0};
+    job_close(&job);
+    config_free(&config);
+    return status;
+}
+
+static bool is_unchecked(const SweepRun *run) {
+    return run->state == RUN_WAITING && !run->steps;
+}
+
+static Status check_runs_on(Sweep *sweep, const Input *input, bool timed, World *alone,
+                            Error *error) {
+    for (int i = 0; i < sweep->count; i++) {
+        SweepRun *run = &sweep->runs[i];
+        if (!is_unchecked(run) || !input_serves(input, run))
+            continue;
+        TRY(check_run(run, input, timed, alone, error));
+        for (int later = i + sweep->cells; later < sweep->count; later += sweep->cells) {
+            sweep->runs[later].steps = run->steps;
+            sweep->runs[later].work = run->work;
+            sweep->runs[later].seconds = run->seconds;
+        }
+    }
+    return STATUS_OK;
+}
+
+Status sweep_check(Sweep *sweep, bool timed, World *world, Error *error) {
+    World alone = world_split(world, world->peers.rank);
+    Status status = STATUS_OK;
+    for (int i = 0; i < sweep->count && !status; i++) {
+        if (!is_unchecked(&sweep->runs[i]))
+            continue;
+        Input input = {.run = &sweep->runs[i]};
+        if ((status = input_open(&input, world, error)))
+            error_prefix(error, "in the run %s", input.run->name);
+        if (!status && world->peers.rank == 0)
+            status = check_data_unchanged(sweep, &input, error);
+        if (!status)
+            status = check_runs_on(sweep, &input, timed, &alone, error);
+        status = world_agree(world, status, error);
+        checkpoint_free(&input.weights);
+        job_close(&input.job);
+        config_free(&input.config);
+    }
+    world_free(&alone);
+    return status;
+}

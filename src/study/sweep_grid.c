@@ -1,0 +1,273 @@
+#include "study/sweep_grid.h"
+
+#include "config/settings.h"
+#include "config/spelling.h"
+#include "core/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The sources of a run's settings. A later one overrides an earlier. */
+enum { BASE_LAYER, CELL_LAYER, OVERRIDE_LAYER, LAYER_COUNT };
+
+typedef struct {
+    const char *key; /* "" where each entry is a map of several keys */
+    const Node *entries;
+    int count;
+} Axis;
+
+typedef struct {
+    Sweep *sweep;
+    Forest forest;
+    Node root, base;
+    Settings layers[LAYER_COUNT];
+    Axis *axes; /* the first varies slowest */
+    int axis_count, combinations;
+    Config reference; /* what the folders' names are relative to */
+    Strings notices;  /* given already */
+    Error *error;
+} Expansion;
+
+static bool has_text(const Strings *strings, const char *text) {
+    for (int i = 0; i < strings->count; i++)
+        if (strcmp(strings->items[i], text) == 0)
+            return true;
+    return false;
+}
+
+/* A list's items; anything else stands for a list of itself. */
+static Axis as_list(const char *key, const Node *node) {
+    return node->kind == NODE_LIST ? (Axis){key, node->items, node->count} : (Axis){key, node, 1};
+}
+
+/* An entry of a map, unless it is missing or left empty. */
+static const Node *entry_of(const Node *map, const char *key) {
+    const Node *entry = map ? node_find(map, key) : NULL;
+    return entry && !node_is_null(entry) ? entry : NULL;
+}
+
+static const char *sweep_keys(int index) {
+    static const char *const KEYS[] = {"base", "seeds", "grid", "report", NULL};
+    return KEYS[index];
+}
+
+static const char *report_keys(int index) {
+    static const char *const KEYS[] = {"x", "series", NULL};
+    return KEYS[index];
+}
+
+static Status check_keys(const Node *map, const char *what, ChoiceNames *keys, Error *error) {
+    char *list = choice_list(keys, ", ");
+    Status status = STATUS_OK;
+    if (map->kind != NODE_MAP)
+        status = BAD_NODE(map, error, "%s holds `key: value` lines; set %s", what, list);
+    for (int i = 0; !status && i < map->count; i++) {
+        const Node *entry = &map->items[i];
+        int known = choice_find(keys, entry->key);
+        if (known < 0 || strcmp(keys(known), entry->key) != 0)
+            status = BAD_NODE(entry, error, "unknown key %.80s; %s has %s", entry->key, what, list);
+    }
+    free(list);
+    return status;
+}
+
+static Status read_base(Expansion *e, const char *sweep_path) {
+    const Node *base = entry_of(&e->root, "base");
+    if (!base)
+        return STATUS_OK;
+    if (base->kind != NODE_TEXT)
+        return BAD_NODE(base, e->error, "base takes the path of a config file");
+    int folder = base->text[0] == '/' ? 0 : (int)(basename(sweep_path) - sweep_path);
+    char *path = forest_keep(&e->forest, format_text("%.*s%s", folder, sweep_path, base->text));
+    Status status = document_read(&e->forest, &e->base, path, e->error);
+    if (status)
+        node_locate(base, e->error);
+    return status ? status : settings_add(&e->layers[BASE_LAYER], "", &e->base, e->error);
+}
+
+static Status add_axis(Expansion *e, const char *key, const Node *values) {
+    Axis axis = as_list(key, values);
+    if (!axis.count)
+        return BAD_NODE(values, e->error, "%.80s is an empty list; give it a value", values->key);
+    if (axis.count > SWEEP_MAX_RUNS / e->combinations)
+        return BAD_NODE(values, e->error, "with %.80s the sweep is over the limit of %d runs",
+                        values->key, SWEEP_MAX_RUNS);
+    e->combinations *= axis.count;
+    e->axes = reallocate(e->axes, e->axis_count + 1, sizeof(Axis));
+    e->axes[e->axis_count++] = axis;
+    return STATUS_OK;
+}
+
+/* Notes the config keys that an entry of an axis sets. */
+static Status note_keys(Expansion *e, const char *key, const Node *entry) {
+    Settings settings = {0};
+    TRY(settings_add(&settings, key, entry, e->error));
+    for (int i = 0; option_at(i); i++) {
+        const char *name = option_at(i)->key;
+        if (!settings.values[i] || has_text(&e->sweep->axes, name))
+            continue;
+        if (strcmp(name, "train.seed") == 0)
+            return BAD_NODE(entry, e->error,
+                            "train.seed cannot be in the grid; use `seeds: [0, 1]`");
+        if (strcmp(name, "run.dir") == 0)
+            return BAD_NODE(entry, e->error, "run.dir cannot be in the grid; pass run.dir=FOLDER");
+        strings_append(&e->sweep->axes, name);
+    }
+    return STATUS_OK;
+}
+
+/* `node` is the grid, or the part of it under the nested or dotted `key`. */
+static Status read_axes(Expansion *e, const char *key, const Node *node) {
+    if (node->kind == NODE_MAP) {
+        for (int i = 0; i < node->count; i++) {
+            char *inner = format_text("%s%s%s", key, key[0] ? "." : "", node->items[i].key);
+            TRY(read_axes(e, forest_keep(&e->forest, inner), &node->items[i]));
+        }
+        return STATUS_OK;
+    }
+    if (!key[0])
+        return BAD_NODE(node, e->error, "grid holds lines such as `norm.type: [batch, group]`");
+    Axis axis = as_list(key, node);
+    bool is_group = !strchr(key, '.') && axis.count && axis.entries[0].kind == NODE_MAP;
+    TRY(add_axis(e, is_group ? "" : key, node));
+    for (int i = 0; i < axis.count; i++)
+        TRY(note_keys(e, is_group ? "" : key, &axis.entries[i]));
+    return STATUS_OK;
+}
+
+static Status read_report_names(Expansion *e, Strings *names, const Node *node) {
+    Axis list = node ? as_list("", node) : (Axis){0};
+    for (int i = 0; i < list.count; i++) {
+        const char *name = list.entries[i].text;
+        if (!has_text(&e->sweep->axes, name) && strcmp(name, "norm_batch") != 0 &&
+            strcmp(name, "step_batch") != 0)
+            return BAD_NODE(node, e->error,
+                            "report.%s is '%.80s'; name a key that the grid sets, norm_batch or "
+                            "step_batch",
+                            node->key, name);
+        strings_append(names, name);
+    }
+    return STATUS_OK;
+}
+
+static Status read_report(Expansion *e) {
+    const Node *report = entry_of(&e->root, "report"), *x = entry_of(report, "x");
+    if (report)
+        TRY(check_keys(report, "report", report_keys, e->error));
+    if (x && x->kind != NODE_TEXT)
+        return BAD_NODE(x, e->error, "report.x takes one key");
+    TRY(read_report_names(e, &e->sweep->x, x));
+    return read_report_names(e, &e->sweep->series, entry_of(report, "series"));
+}
+
+static Status build_config(Config *config, const Settings *layers, Strings *notices, Error *error) {
+    TRY(settings_apply(config, layers, LAYER_COUNT, BASE_LAYER, notices, error));
+    if (!config->batch.devices)
+        config->batch.devices = 1;
+    return STATUS_OK;
+}
+
+/* The base, with the overrides of keys outside the grid. An override of a key in the grid then
+ * picks runs out of the whole sweep, under their usual names. */
+static Status build_reference(Expansion *e) {
+    Settings layers[LAYER_COUNT] = {e->layers[BASE_LAYER], {{0}}, e->layers[OVERRIDE_LAYER]};
+    for (int i = 0; i < e->sweep->axes.count; i++)
+        layers[OVERRIDE_LAYER].values[option_find(e->sweep->axes.items[i])] = NULL;
+    Strings notices = {0};
+    Status status = build_config(&e->reference, layers, &notices, e->error);
+    strings_free(&notices);
+    return status;
+}
+
+/* Takes over `config`, unless an earlier cell has the same experiment. */
+static Status add_run(Expansion *e, Config *config) {
+    Sweep *sweep = e->sweep;
+    char *name = sweep_run_name(config, &e->reference);
+    for (int i = 0; i < sweep->count; i++)
+        if (strcmp(sweep->runs[i].name, name) == 0) {
+            free(name);
+            return STATUS_OK;
+        }
+    free(config->run.dir);
+    config->run.dir = format_text("%s/%s", sweep->dir, name);
+    SweepRun *run = &sweep->runs[sweep->count++];
+    *run = (SweepRun){name, .config = *config};
+    *config = (Config){0};
+    sweep->cells += run->config.train.seed == sweep->runs[0].config.train.seed;
+    Status status = config_check(&run->config, e->error);
+    if (status)
+        error_prefix(e->error, "%s: in the run %s", e->root.origin, name);
+    return status;
+}
+
+static Status expand_cell(Expansion *e, int combination) {
+    Settings *cell = &e->layers[CELL_LAYER];
+    *cell = (Settings){0};
+    for (int i = 0, stride = e->combinations; i < e->axis_count; i++) {
+        const Axis *axis = &e->axes[i];
+        stride /= axis->count;
+        TRY(settings_add(cell, axis->key, &axis->entries[combination / stride % axis->count],
+                         e->error));
+    }
+    Config config;
+    Strings notices = {0};
+    Status status = build_config(&config, e->layers, &notices, e->error);
+    if (!status)
+        status = add_run(e, &config);
+    for (int i = 0; !status && i < notices.count; i++)
+        if (!has_text(&e->notices, notices.items[i])) {
+            notice(e->error, "%s: in some runs, %s", e->root.origin, notices.items[i]);
+            strings_append(&e->notices, notices.items[i]);
+        }
+    strings_free(&notices);
+    config_free(&config);
+    return status;
+}
+
+static Status expand(Expansion *e, const char *path, const Strings *overrides) {
+    TRY(document_read(&e->forest, &e->root, path, e->error));
+    TRY(check_keys(&e->root, "a sweep file", sweep_keys, e->error));
+    TRY(read_base(e, path));
+    TRY(settings_override(&e->layers[OVERRIDE_LAYER], &e->forest, overrides, e->error));
+    const Node *seeds = entry_of(&e->root, "seeds"), *grid = entry_of(&e->root, "grid");
+    if (seeds)
+        TRY(add_axis(e, "train.seed", seeds));
+    if (grid)
+        TRY(read_axes(e, "", grid));
+    TRY(read_report(e));
+    TRY(build_reference(e));
+
+    Sweep *sweep = e->sweep;
+    char *usual_dir = forest_keep(&e->forest, default_run_dir(path));
+    sweep->name = format_text("%s", basename(usual_dir));
+    sweep->dir = format_text("%s", e->reference.run.dir ? e->reference.run.dir : usual_dir);
+    sweep->runs = allocate(e->combinations, sizeof(SweepRun));
+    for (int i = 0; i < e->combinations; i++)
+        TRY(expand_cell(e, i));
+    return STATUS_OK;
+}
+
+Status sweep_load(Sweep *sweep, const char *path, const Strings *overrides, Error *error) {
+    *sweep = (Sweep){0};
+    Expansion expansion = {.sweep = sweep, .combinations = 1, .error = error};
+    Status status = expand(&expansion, path, overrides);
+    forest_free(&expansion.forest);
+    free(expansion.axes);
+    config_free(&expansion.reference);
+    strings_free(&expansion.notices);
+    return status;
+}
+
+void sweep_free(Sweep *sweep) {
+    for (int i = 0; i < sweep->count; i++) {
+        free(sweep->runs[i].name);
+        config_free(&sweep->runs[i].config);
+    }
+    free(sweep->runs);
+    free(sweep->name);
+    free(sweep->dir);
+    strings_free(&sweep->axes);
+    strings_free(&sweep->x);
+    strings_free(&sweep->series);
+    *sweep = (Sweep){0};
+}

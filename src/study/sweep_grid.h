@@ -1,0 +1,34 @@
+/* A sweep file, expanded into its runs. See docs/sweeps.md. */
+#pragma once
+
+#include "config/config.h"
+
+enum { SWEEP_MAX_RUNS = 10000 };
+
+typedef enum { RUN_WAITING, RUN_FINISHED, RUN_DIVERGED } RunState;
+
+typedef struct {
+    char *name; /* of its folder */
+    Config config;
+    /* sweep_check fills these in, the numbers for waiting runs only. */
+    RunState state;
+    int steps;
+    double work;    /* multiply-adds of its forward passes */
+    double seconds; /* on one rank, if timed */
+} SweepRun;
+
+typedef struct {
+    char *name, *dir;
+    Strings axes;      /* the config keys that the grid sets */
+    Strings x, series; /* what `report` names; at most one x */
+    SweepRun *runs;    /* each experiment once: the whole grid for one seed, then for the next */
+    int count, cells;  /* run i + cells is run i with the next seed */
+} Sweep;
+
+/* Reads the file and checks every cell's config. Call sweep_free whatever it returns. */
+Status sweep_load(Sweep *sweep, const char *path, const Strings *overrides, Error *error);
+void sweep_free(Sweep *sweep);
+
+/* The folder of a run, named by its seed and by how it differs from `base`: so the name does not
+ * depend on the rest of the grid, and equal experiments have equal names. The caller frees it. */
+char *sweep_run_name(const Config *config, const Config *base);

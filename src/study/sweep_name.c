@@ -1,0 +1,50 @@
+#include "config/spelling.h"
+#include "config/values.h"
+#include "core/memory.h"
+#include "study/sweep_grid.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <zlib.h>
+
+enum { LONGEST_SETTINGS = 160 }; /* a file's name may have 255 bytes */
+
+/* Keeps what needs no quoting anywhere, with one `_` for each stretch of the rest. */
+static void append_safely(char **name, const char *value) {
+    bool started = false, skipped = false;
+    for (; *value; value++) {
+        if (!isalnum((unsigned char)*value) && !strchr("._-", *value)) {
+            skipped = started;
+            continue;
+        }
+        text_append(name, "%s%c", skipped ? "_" : "", *value);
+        started = true;
+        skipped = false;
+    }
+}
+
+char *sweep_run_name(const Config *config, const Config *base) {
+    char *safe = format_text("%s", ""), *exact = format_text("%s", "");
+    for (int i = 0; option_at(i); i++) {
+        const Option *option = option_at(i);
+        if (!option_applies(option, config) || strcmp(option->key, "train.seed") == 0)
+            continue;
+        char *value = value_format(config, option), *usual = value_format(base, option);
+        if (strcmp(value, usual) != 0) {
+            const char *joint = exact[0] ? "+" : "";
+            text_append(&exact, "%s%s-%s", joint, option->key, value);
+            text_append(&safe, "%s%s-", joint, option->key);
+            append_safely(&safe, value);
+        }
+        free(value);
+        free(usual);
+    }
+    char *name = format_text("%.*s", LONGEST_SETTINGS, exact[0] ? safe : "base");
+    if (exact[0] && strcmp(name, exact) != 0) /* a checksum stands for what was lost */
+        text_append(&name, "+%08lx", crc32_z(0, (const Bytef *)exact, strlen(exact)));
+    text_append(&name, "+seed-%d", config->train.seed);
+    free(safe);
+    free(exact);
+    return name;
+}

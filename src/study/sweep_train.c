@@ -1,0 +1,206 @@
+/* Keeps the ranks busy. Any rank count computes the same training and one rank wastes no time on
+ * communication, so each rank takes the next run and trains it alone. Only the last few runs,
+ * which would leave ranks idle, are trained by teams. */
+#include "core/machine.h"
+#include "core/memory.h"
+#include "io/files.h"
+#include "study/sweep_steps.h"
+#include "train/progress.h"
+#include "train/train.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct {
+    Queue queue;
+    int ranks;
+    double start;
+    double work, rank_seconds; /* of the runs that this rank has finished */
+    int started;
+} Launch;
+
+/* Runs side by side would garble each other's progress, so each writes its own to a file. */
+static Status train_into_log(Config *config, World *team, Error *error) {
+    Status status = STATUS_OK;
+    int log = -1;
+    if (team->peers.rank == 0 && !(status = folder_create(config->run.dir, error))) {
+        char *path = format_text("%s/train.log", config->run.dir);
+        log = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+        status = log < 0 ? file_cannot_write(path, error) : STATUS_OK;
+        free(path);
+    }
+    TRY(world_agree(team, status, error));
+    if (log < 0)
+        return train(config, team, error);
+    int screen = dup(STDOUT_FILENO);
+    dup2(log, STDOUT_FILENO);
+    status = train(config, team, error);
+    fflush(stdout);
+    dup2(screen, STDOUT_FILENO);
+    close(screen);
+    close(log);
+    return status;
+}
+
+static void announce_end(const Launch *launch, const SweepRun *run, const char *outcome) {
+    int left = 0;
+    double work = 0;
+    for (int i = 0; i < launch->queue.count; i++) { /* other ranks have been finishing runs too */
+        SweepRun *other = launch->queue.runs[i];
+        if (other->state == RUN_WAITING &&
+            (other->state = sweep_run_state(other, NULL)) == RUN_WAITING) {
+            left++;
+            work += other->work;
+        }
+    }
+    printf("[%d/%d] %s %s", launch->queue.count - left, launch->queue.count, run->name, outcome);
+    if (left && launch->work > 0)
+        printf("; about %s left", duration_of(work / launch->work * launch->rank_seconds /
+                                              min_int(left, launch->ranks))
+                                      .text);
+    printf("\n");
+    fflush(stdout);
+}
+
+/* On a team's first rank. Divergence is a result like any other. */
+static Status conclude(Launch *launch, const SweepRun *run, Status status, double rank_seconds,
+                       Error *error) {
+    double top1;
+    RunState state = sweep_run_state(run, &top1);
+    if (status == STATUS_FAILED && state == RUN_DIVERGED) {
+        announce_end(launch, run, "diverged");
+        return STATUS_OK;
+    }
+    if (status != STATUS_OK) {
+        if (status != STATUS_STOPPED)
+            error_prefix(error, "in the run %s", run->name);
+        return status;
+    }
+    launch->work += run->work;
+    launch->rank_seconds += rank_seconds;
+    char *outcome =
+        isnan(top1) ? format_text("finished") : format_text("finished, top-1 %.2f%%", top1);
+    announce_end(launch, run, outcome);
+    free(outcome);
+    return STATUS_OK;
+}
+
+/* Only the team's first rank returns the run's own status. */
+static Status train_run(Launch *launch, const SweepRun *run, World *team, Error *error) {
+    double start = machine_seconds(), limit = run->config.run.max_minutes;
+    double minutes_left = limit - (start - launch->start) / 60;
+    Status status = STATUS_OK;
+    /* A launch takes at least one step, or a job that requeues itself might never end. */
+    if (train_was_signalled() || (limit > 0 && minutes_left <= 0 && launch->started)) {
+        error_set(error, "stopped before the run %s; run the same command to go on", run->name);
+        status = STATUS_STOPPED;
+    }
+    TRY(world_agree(team, status, error));
+    launch->started++;
+
+    bool leads = team->peers.rank == 0, was_quiet = error->quiet;
+    if (leads) {
+        printf("starting %s on %d rank%s\n", run->name, team->peers.count,
+               team->peers.count == 1 ? "" : "s");
+        fflush(stdout);
+    }
+    Config config = config_copy(&run->config);
+    if (limit > 0)
+        config.run.max_minutes = fmax(minutes_left, 1e-9);
+    error->quiet = !leads;
+    bool side_by_side = launch->ranks > 1 && launch->queue.count > 1;
+    status = (side_by_side ? train_into_log : train)(&config, team, error);
+    error->quiet = was_quiet;
+    config_free(&config);
+    double rank_seconds = (machine_seconds() - start) * team->peers.count;
+    return leads ? conclude(launch, run, status, rank_seconds, error) : STATUS_OK;
+}
+
+/* A failure on any rank outweighs a stop on another. */
+static Status agree_on_end(World *world, Status status, Error *error) {
+    TRY(world_agree(world, status == STATUS_STOPPED ? STATUS_OK : status, error));
+    return world_agree(world, status, error);
+}
+
+/* A rank claims run i by making the folder CLAIMS/i, which is atomic on network file systems too,
+ * and needs no answer from a rank that is busy. */
+static Status train_claimed(Launch *launch, int count, const char *claims, World *alone,
+                            Error *error) {
+    Status status = STATUS_OK;
+    for (int i = 0; i < count; i++) { /* after a failure it goes on claiming, so that all stop */
+        char *claim = format_text("%s/%d", claims, i);
+        bool is_mine = mkdir(claim, 0777) == 0;
+        if (!status && is_mine)
+            status = train_run(launch, launch->queue.runs[i], alone, error);
+        else if (!status && errno != EEXIST)
+            status = file_cannot_write(claim, error);
+        free(claim);
+    }
+    return status;
+}
+
+static void remove_claims(const char *claims, int count) {
+    for (int i = 0; i < count; i++) {
+        char *claim = format_text("%s/%d", claims, i);
+        rmdir(claim);
+        free(claim);
+    }
+    rmdir(claims);
+}
+
+/* Trains the first `count` runs of the queue, each on one rank. */
+static Status train_singly(Launch *launch, int count, const char *dir, World *world, Error *error) {
+    bool is_first = world->peers.rank == 0;
+    char *claims = format_text("%s/.claims-XXXXXX", dir);
+    Status status = is_first && !mkdtemp(claims) ? file_cannot_write(claims, error) : STATUS_OK;
+    world_broadcast(world, claims, strlen(claims));
+    if (!(status = world_agree(world, status, error))) {
+        World alone = world_split(world, world->peers.rank);
+        status = agree_on_end(world, train_claimed(launch, count, claims, &alone, error), error);
+        world_free(&alone);
+        if (is_first)
+            remove_claims(claims, count);
+    }
+    free(claims);
+    return status;
+}
+
+/* Deals the ranks out to the runs, in turn, until each has a rank for every device. Returns the
+ * run that `rank` gets, or -1. */
+static int team_of(int rank, Queue queue) {
+    for (int round = 0, rounds = rank + 1; round < rounds; round++)
+        for (int i = 0; i < queue.count; i++)
+            if (queue.runs[i]->config.batch.devices > round && rank-- == 0)
+                return i;
+    return -1;
+}
+
+static Status train_in_teams(Launch *launch, Queue last, World *world, Error *error) {
+    int mine = team_of(world->peers.rank, last);
+    World team = world_split(world, mine);
+    Status status = mine < 0 ? STATUS_OK : train_run(launch, last.runs[mine], &team, error);
+    world_free(&team);
+    return agree_on_end(world, status, error);
+}
+
+/* Teams start when all ranks are free, which does not pay if a run has one device. */
+static int runs_for_teams(Queue queue, int ranks) {
+    int count = queue.count % ranks;
+    for (int i = queue.count - count; i < queue.count && queue.count > ranks; i++)
+        if (queue.runs[i]->config.batch.devices == 1)
+            return 0;
+    return count;
+}
+
+Status sweep_train(const Sweep *sweep, Queue queue, double start, World *world, Error *error) {
+    Launch launch = {queue, world->peers.count, .start = start};
+    world->stall_minutes = 0; /* here a rank waits for whole runs of the others */
+    int in_teams = runs_for_teams(queue, launch.ranks), singly = queue.count - in_teams;
+    TRY(train_singly(&launch, singly, sweep->dir, world, error));
+    return train_in_teams(&launch, (Queue){queue.runs + singly, in_teams}, world, error);
+}
