@@ -125,11 +125,10 @@ static Shape input_shape(const Dataset *set, const DataConfig *config, Shape tra
         trained.height ? trained : shape_resized(facts[set->members[0]].shape, config->resize);
     if (config->size)
         shape.height = shape.width = config->size;
-    for (int i = 0; i < set->count && !trained.channels; i++)
-        if (shape.channels == 1)
-            shape.channels = facts[set->members[i]].shape.channels;
-    if (config->channels)
-        shape.channels = config->channels;
+    for (int i = 0; i < set->count && shape.channels == 1; i++)
+        shape.channels = facts[set->members[i]].shape.channels;
+    if (config->channels || trained.channels)
+        shape.channels = config->channels ? config->channels : trained.channels;
     return shape;
 }
 

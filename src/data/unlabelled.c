@@ -4,6 +4,7 @@
 #include "data/decode/decode.h"
 #include "data/image_files.h"
 #include "data/load.h"
+#include "data/statistics.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -29,6 +30,17 @@ Status unlabelled_find(const Strings *paths, Strings *files, Error *error) {
     return STATUS_OK;
 }
 
+Status unlabelled_check(const DataConfig *config, Shape shape, Error *error) {
+    if (shape.height == 1 && shape.width == 1)
+        return BAD_INPUT(error,
+                         "the model takes vectors of %d features, not images; score an HDF5 "
+                         "data set with `cohort eval`",
+                         shape.channels);
+    if (!config->mean.count || !config->std.count)
+        return BAD_INPUT(error, "data.mean and data.std are not set; give those of the training");
+    return statistics_check(config, shape.channels, error);
+}
+
 static Status prepare(const Image *image, const DataConfig *config, Shape input, real *values,
                       Error *error) {
     int side = config->resize || config->size ? config->resize : min_int(input.height, input.width);
@@ -48,8 +60,10 @@ Status unlabelled_load(const char *path, const DataConfig *config, Shape shape, 
     Status status = image_file_read(path, config->exif_orientation, &image, error);
     if (status == STATUS_OK)
         status = prepare(&image, config, shape, input, error);
-    if (status != STATUS_OK)
+    if (status != STATUS_OK) {
         error_prefix(error, "%s", path);
+        memset(input, 0, shape_size(shape) * sizeof *input);
+    }
     free(image.samples);
     return status;
 }
