@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 
+#include <fnmatch.h>
 #include <getopt.h>
 #include <math.h>
 #include <stdlib.h>
@@ -111,4 +112,19 @@ bool overrides_key(const Arguments *arguments, const char *key) {
             return true;
     }
     return false;
+}
+
+Status overrides_only(const Arguments *arguments, const char *const *keys, Error *error) {
+    for (int i = 0; i < arguments->overrides.count; i++) {
+        char key[256], list[1024] = "";
+        const char *override = arguments->overrides.items[i], *const *allowed = keys;
+        snprintf(key, sizeof key, "%.*s", (int)strcspn(override, "="), override);
+        for (; *allowed && fnmatch(*allowed, key, 0) != 0; allowed++)
+            snprintf(list + strlen(list), sizeof list - strlen(list), "%s%s", *list ? ", " : "",
+                     *allowed);
+        if (!*allowed)
+            return BAD_INPUT(error, "%s has no effect on %s, which takes only %s", key,
+                             arguments->command->name, list);
+    }
+    return STATUS_OK;
 }

@@ -54,6 +54,8 @@ Status flag_number(const Arguments *arguments, const char *name, double least, d
                    bool whole, double *number, Error *error);
 /* Whether an override sets this key. */
 bool overrides_key(const Arguments *arguments, const char *key);
+/* Refuses an override of any key but these, which are shell patterns and end with NULL. */
+Status overrides_only(const Arguments *arguments, const char *const *keys, Error *error);
 
 /* "train CONFIG [KEY=VALUE…]", for the caller to free. */
 char *command_usage(const Command *command);

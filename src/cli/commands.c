@@ -5,6 +5,8 @@
 extern const Command TRAIN_COMMAND;
 extern const Command EVAL_COMMAND;
 extern const Command BENCH_COMMAND;
+extern const Command PREDICT_COMMAND;
+extern const Command PACK_COMMAND;
 extern const Command SWEEP_COMMAND;
 
 const Command *command_at(int index) {
@@ -13,6 +15,8 @@ const Command *command_at(int index) {
         &TRAIN_COMMAND,
         &EVAL_COMMAND,
         &BENCH_COMMAND,
+        &PREDICT_COMMAND,
+        &PACK_COMMAND,
         &SWEEP_COMMAND,
     };
     /* clang-format on */

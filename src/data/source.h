@@ -56,7 +56,7 @@ struct Source {
 };
 
 /* Call source_close whatever this returns. */
-Status source_open(Source **source, const char *path, bool validation, const DataConfig *config,
+Status source_open(Source **opened, const char *path, bool validation, const DataConfig *config,
                    Error *error);
 void source_close(Source *source);
 

@@ -52,7 +52,7 @@ static void by_class_keeps_runs_aligned(void **state) {
     Dataset set = unbalanced(labels);
     data_order(order, &set, ORDER_BY_CLASS, 4, 0, 0);
     for (int i = 1; i < 80 + 16; i++) {
-        assert_int_equal(labels[order[i]], labels[order[i / 4 * 4]]);
+        assert_int_equal(labels[order[i]], labels[order[i - i % 4]]);
         changes += labels[order[i]] != labels[order[i - 1]];
     }
     assert_true(changes > 2);

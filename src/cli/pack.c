@@ -1,0 +1,59 @@
+#include "data/pack.h"
+#include "cli/cli.h"
+#include "core/memory.h"
+#include "train/job.h"
+#include "train/progress.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+static const char *const KEYS[] = {"data.resize",           "data.size",
+                                   "data.interpolation",    "data.channels",
+                                   "data.exif_orientation", "data.skip_unreadable",
+                                   "data.synthetic.*",      "run.threads",
+                                   "run.cache_mb",          NULL};
+
+static Status pack(const Job *job, const char *source, const char *path, Error *error) {
+    Progress progress = progress_start(error->quiet, stderr);
+    DataRequest request = {.cache_mb = job->config->run.cache_mb,
+                           .threads = job->threads,
+                           .progress = {progress_of_task, &progress}};
+    Packed packed;
+    Status status = data_pack(&job->config->data, &request, path, &packed, error);
+    progress_clear(&progress);
+    if (status == STATUS_OK)
+        printf("packed %s into %s: %d examples of %dx%dx%d, %d bits, %d classes\n", source, path,
+               packed.count, packed.shape.height, packed.shape.width, packed.shape.channels,
+               packed.bits, packed.classes);
+    return status;
+}
+
+static Status run(const Arguments *arguments, World *world, Error *error) {
+    const char *source = arguments->words.items[0];
+    Config config;
+    Job job = {0};
+    /* A path need not be valid YAML, so it is set afterwards. */
+    const char *text = strcasecmp(source, "synthetic") == 0 ? "data.train: synthetic" : "";
+    Status status = config_parse(&config, text, "pack", &arguments->overrides, error);
+    if (status == STATUS_OK)
+        status = overrides_only(arguments, KEYS, error);
+    if (status == STATUS_OK) {
+        free(config.data.train);
+        config.data.train = format_text("%s", source);
+        status = job_start(&job, &config, world, error);
+    }
+    if (status == STATUS_OK)
+        status = pack(&job, source, arguments->words.items[1], error);
+    job_close(&job);
+    config_free(&config);
+    return status;
+}
+
+const Command PACK_COMMAND = {
+    "pack",
+    {"SOURCE", "OUT.h5"},
+    .takes_overrides = true,
+    .summary = "Checks any data source and writes it as one HDF5 data set.",
+    .run = run,
+    .alone = true,
+};
