@@ -7,7 +7,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 enum { BLOCK_BYTES = 1 << 21 };
 
@@ -103,16 +102,9 @@ static Status write_file(Packing *packing, const char *path, Error *error) {
     return file_commit(path, finished ? finished : filled, error);
 }
 
-static bool same_file(const char *path, const char *other) {
-    struct stat a, b;
-    return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
-}
-
 Status data_pack(const DataConfig *config, const DataRequest *request, const char *path,
                  Packed *packed, Error *error) {
-    if (same_file(config->train, path))
-        return BAD_INPUT(error, "%s is the source itself; name another output", path);
+    TRY(file_refuse_same(config->train, path, error));
     DataRequest own = {.train = true,
                        .cache_mb = request->cache_mb,
                        .threads = request->threads,

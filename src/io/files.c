@@ -53,6 +53,14 @@ Status folder_create(const char *path, Error *error) {
     return status;
 }
 
+Status file_refuse_same(const char *input, const char *output, Error *error) {
+    struct stat a, b;
+    if (stat(input, &a) == 0 && stat(output, &b) == 0 && a.st_dev == b.st_dev &&
+        a.st_ino == b.st_ino)
+        return BAD_INPUT(error, "%s is the source itself; name another output", output);
+    return STATUS_OK;
+}
+
 char *file_temporary_name(const char *path) {
     return format_text("%s.partial", path);
 }

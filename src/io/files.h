@@ -15,6 +15,9 @@ bool file_sync(const char *path);
 /* Like `mkdir -p`. */
 Status folder_create(const char *path, Error *error);
 
+/* Fails if writing `output` would replace `input`. */
+Status file_refuse_same(const char *input, const char *output, Error *error);
+
 /* An output is written under a temporary name beside it, and appears only when complete. */
 char *file_temporary_name(const char *path);
 /* If `written` is STATUS_OK, syncs the temporary file and renames it to `path`; if not, removes it

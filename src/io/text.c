@@ -35,6 +35,20 @@ json_t *text_as_json(const char *text) {
     return string;
 }
 
+json_t *strings_as_json(const Strings *strings) {
+    json_t *list = json_array();
+    for (int i = 0; i < strings->count; i++)
+        json_array_append_new(list, text_as_json(strings->items[i]));
+    return list;
+}
+
+json_t *numbers_as_json(const Numbers *numbers) {
+    json_t *list = json_array();
+    for (int i = 0; i < numbers->count; i++)
+        json_array_append_new(list, json_real(numbers->values[i]));
+    return list;
+}
+
 char *text_replace(const char *text, const char *part, const char *replacement) {
     char *result = allocate(strlen(text) + 1, strlen(replacement) + 1), *end = result;
     for (const char *found; (found = strstr(text, part)); text = found + strlen(part))

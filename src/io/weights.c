@@ -104,26 +104,16 @@ static void put_list(json_t *metadata, const char *key, json_t *list) {
     json_decref(list);
 }
 
-static json_t *number_list(const Numbers *numbers) {
-    json_t *list = json_array();
-    for (int i = 0; i < numbers->count; i++)
-        json_array_append_new(list, json_real(numbers->values[i]));
-    return list;
-}
-
 Status weights_write(const Arrays *tensors, const CheckpointInfo *info, const char *path,
                      Error *error) {
     json_t *metadata = json_pack("{s:s}", "format", "pt"); /* Hugging Face's loaders ask for it */
     if (info->config)
         json_object_set_new(metadata, "cohort.config", text_as_json(info->config));
-    json_t *classes = json_array();
-    for (int i = 0; i < info->class_names.count; i++)
-        json_array_append_new(classes, text_as_json(info->class_names.items[i]));
-    put_list(metadata, "cohort.classes", classes);
+    put_list(metadata, "cohort.classes", strings_as_json(&info->class_names));
     put_list(metadata, "cohort.shape",
              json_pack("[iii]", info->input.height, info->input.width, info->input.channels));
-    put_list(metadata, "cohort.mean", number_list(&info->mean));
-    put_list(metadata, "cohort.std", number_list(&info->std));
+    put_list(metadata, "cohort.mean", numbers_as_json(&info->mean));
+    put_list(metadata, "cohort.std", numbers_as_json(&info->std));
     Status status = safetensors_write(path, tensors, metadata, error);
     json_decref(metadata);
     return status;
