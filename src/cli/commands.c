@@ -6,6 +6,9 @@ extern const Command TRAIN_COMMAND;
 extern const Command EVAL_COMMAND;
 extern const Command INSPECT_COMMAND;
 extern const Command BENCH_COMMAND;
+extern const Command EXPLAIN_COMMAND;
+extern const Command DIAGNOSE_COMMAND;
+extern const Command RECALIBRATE_COMMAND;
 extern const Command PREDICT_COMMAND;
 extern const Command PACK_COMMAND;
 extern const Command IMPORT_COMMAND;
@@ -20,6 +23,9 @@ const Command *command_at(int index) {
         &EVAL_COMMAND,
         &INSPECT_COMMAND,
         &BENCH_COMMAND,
+        &EXPLAIN_COMMAND,
+        &DIAGNOSE_COMMAND,
+        &RECALIBRATE_COMMAND,
         &PREDICT_COMMAND,
         &PACK_COMMAND,
         &IMPORT_COMMAND,

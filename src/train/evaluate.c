@@ -167,7 +167,7 @@ Status evaluate_weights(Scores *scores, Job *job, Weights weights, const Dataset
     *scores = scores_create(how.stats, job->model.classes, how.confusion);
     bool own_batches = how.stats == STATS_BATCH;
     Walk walk = {set, how.limit, own_batches ? NET_MEASURE : NET_INFER,
-                 own_batches || how.limit ? ORDER_SHUFFLE : ORDER_SEQUENTIAL, .scores = scores};
+                 own_batches || how.limit ? how.order : ORDER_SEQUENTIAL, .scores = scores};
     Status status = stats_replace(job, how.stats, set, error);
     if (status == STATUS_OK)
         status = take_walk(job, &walk, error);

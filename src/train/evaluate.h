@@ -17,6 +17,7 @@ Status stats_replace(Job *job, EvalStats stats, const Dataset *test, Error *erro
 typedef struct {
     EvalStats stats;
     int limit;      /* score only about this many examples, spread over the set; 0: all */
+    Order order;    /* that batches and a limited sample are cut from; shuffled unless set */
     bool confusion; /* keep the whole matrix */
 } Evaluation;
 

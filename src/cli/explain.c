@@ -1,0 +1,182 @@
+#include "study/explain.h"
+#include "cli/cli.h"
+#include "train/scores.h"
+
+#include <math.h>
+
+enum { MAX_RANKS = 8192 };
+
+/* Consecutive devices that share statistics, or 0 if examples share none. */
+static int sharing_devices(const Explanation *explanation) {
+    const Trainer *trainer = &explanation->trainer;
+    for (int i = 0; i < explanation->set_count; i++)
+        if (explanation->sets[i].layer->pools_examples)
+            return trainer->net.settings.norm_batch / trainer->job->config->batch.per_device;
+    return 0;
+}
+
+static json_t *traffic_json(Traffic traffic) {
+    return json_pack("{s:I, s:I}", "calls", (json_int_t)traffic.calls, "bytes",
+                     (json_int_t)traffic.bytes);
+}
+
+static json_t *step_json(const StepTraffic *step) {
+    return json_pack("{s:i, s:o, s:o, s:o}", "rank", step->rank, "gradients",
+                     traffic_json(step->gradients), "buffers", traffic_json(step->buffers),
+                     "norm_statistics", traffic_json(step->norm_statistics));
+}
+
+static json_t *memory_json(const MemoryUse *memory) {
+    return json_pack("{s:I, s:I, s:I, s:I, s:I, s:I}", "program", (json_int_t)memory->program,
+                     "data", (json_int_t)memory->data, "weights", (json_int_t)memory->weights,
+                     "optimizer", (json_int_t)memory->optimizer, "activations",
+                     (json_int_t)memory->activations, "transient", (json_int_t)memory->transient);
+}
+
+static void print_json(const Explanation *explanation) {
+    const Trainer *trainer = &explanation->trainer;
+    const BatchConfig *batch = &trainer->job->config->batch;
+    json_t *layers = json_array(), *warnings = json_array();
+    for (int i = 0; i < explanation->set_count; i++) {
+        NormSet set = explanation->sets[i];
+        json_array_append_new(layers,
+                              json_pack("{s:s, s:I, s:f, s:o}", "name", set.layer->name, "values",
+                                        (json_int_t)set.values, "least_noise", set.least_noise,
+                                        "most_noise", json_measure(set.most_noise)));
+    }
+    for (int i = 0; i < explanation->warnings.count; i++)
+        json_array_append_new(warnings, json_string(explanation->warnings.items[i]));
+    json_t *json = json_pack(
+        "{s:i, s:i, s:i, s:i, s:i, s:i, s:I, s:i, s:i}", "step_batch", step_batch(batch),
+        "norm_batch", trainer->net.settings.norm_batch, "resident_batch", trainer->layout.capacity,
+        "devices", batch->devices, "sharing_devices", sharing_devices(explanation), "ranks",
+        explanation->ranks, "parameters", (json_int_t)model_parameter_count(&trainer->job->model),
+        "steps", trainer->steps, "steps_per_epoch", trainer->steps_per_epoch);
+    json_object_update_new(
+        json, json_pack("{s:I, s:o, s:I, s:I, s:o, s:o, s:o, s:o}", "peak_memory_bytes",
+                        (json_int_t)explanation->memory.total, "memory",
+                        memory_json(&explanation->memory), "allreduce_calls",
+                        (json_int_t)explanation->first.total.calls, "allreduce_bytes",
+                        (json_int_t)explanation->first.total.bytes, "traffic",
+                        step_json(&explanation->first), "busiest_traffic",
+                        step_json(&explanation->busiest), "layers", layers, "warnings", warnings));
+    json_print(json, stdout);
+    json_decref(json);
+}
+
+static void print_batches(const Explanation *explanation) {
+    const Trainer *trainer = &explanation->trainer;
+    const Job *job = trainer->job;
+    const Config *config = job->config;
+    const BatchConfig *batch = &config->batch;
+    Shape input = job->data.shape;
+    printf("%s, norm.type %s, %zu parameters; %d training examples of %d×%d×%d\n",
+           choice_name(architecture_names, config->model.arch).text,
+           choice_name(norm_type_names, config->norm.type).text, model_parameter_count(&job->model),
+           job->data.train.count, input.height, input.width, input.channels);
+    printf("ranks %d, steps an epoch %d", explanation->ranks, trainer->steps_per_epoch);
+    if (trainer->steps)
+        printf(", steps in all %d", trainer->steps);
+    printf("\n\nstep batch     %7d  per_device %d × devices %d × accumulate %d\n",
+           step_batch(batch), batch->per_device, batch->devices, batch->accumulate);
+    printf("norm batch     %7d  ", trainer->net.settings.norm_batch);
+    int sharing = sharing_devices(explanation), last = batch->devices - 1;
+    if (sharing <= 1)
+        puts(sharing ? "each device has its own statistics" : "examples share no statistics");
+    else if (sharing == batch->devices)
+        puts("all devices share statistics");
+    else
+        printf("devices %d-%d share statistics, %s %d-%d\n", 0, sharing - 1,
+               2 * sharing == batch->devices ? "and so do" : "and so on up to", last - sharing + 1,
+               last);
+    printf("resident batch %7d  in the memory of the fullest rank at once\n",
+           trainer->layout.capacity);
+}
+
+/* A line for each size of set, with the first layer that has it. */
+static void print_sets(const NormSet *sets, int count) {
+    if (count)
+        printf("\n%12s  %-19s %7s  %s\n", "values a set", "noise of a variance", "layers", "first");
+    for (int i = 0; i < count; i++) {
+        int earlier = 0, alike = 0;
+        for (int other = 0; other < count; other++) {
+            alike += sets[other].values == sets[i].values;
+            earlier += sets[other].values == sets[i].values && other < i;
+        }
+        if (earlier)
+            continue;
+        char noise[64] = "none: stored";
+        if (sets[i].values && isfinite(sets[i].most_noise))
+            snprintf(noise, sizeof noise, "%.1f%% to %.1f%%", 100 * sets[i].least_noise,
+                     100 * sets[i].most_noise);
+        else if (sets[i].values)
+            snprintf(noise, sizeof noise, "%.1f%% or more", 100 * sets[i].least_noise);
+        printf("%12.0f  %-19s %7d  %s\n", sets[i].values, noise, alike, sets[i].layer->name);
+    }
+}
+
+static void print_bytes(const char *label, double bytes) {
+    printf("%-38s %10.1f MB\n", label, bytes / 1e6);
+}
+
+static void print_traffic(const char *label, Traffic traffic) {
+    printf("%-32s %6.0f calls %12.0f bytes\n", label, traffic.calls, traffic.bytes);
+}
+
+static void print_text(const Explanation *explanation) {
+    print_batches(explanation);
+    print_sets(explanation->sets, explanation->set_count);
+    const MemoryUse *memory = &explanation->memory;
+    putchar('\n');
+    print_bytes("peak memory of the fullest rank", memory->total);
+    print_bytes("  program and libraries", memory->program);
+    print_bytes("  cached data", memory->data);
+    print_bytes("  weights", memory->weights);
+    print_bytes("  gradients and optimiser", memory->optimizer);
+    print_bytes("  activations", memory->activations);
+    print_bytes("  evaluating, saving or summing", memory->transient);
+    putchar('\n');
+    print_traffic("all-reduces a step, first rank", explanation->first.total);
+    if (explanation->ranks > 1) {
+        print_traffic("  gradients", explanation->first.gradients);
+        print_traffic("  buffers and loss", explanation->first.buffers);
+        print_traffic("  norm statistics", explanation->first.norm_statistics);
+    }
+    if (explanation->busiest.rank)
+        print_traffic("all-reduces a step, busiest rank", explanation->busiest.total);
+    puts(explanation->warnings.count ? "" : "\nno warnings");
+    for (int i = 0; i < explanation->warnings.count; i++)
+        printf("warning: %s\n", explanation->warnings.items[i]);
+}
+
+static Status run(const Arguments *arguments, World *world, Error *error) {
+    double ranks = world->peers.count;
+    TRY(flag_number(arguments, "ranks", 1, MAX_RANKS, true, &ranks, error));
+    Config config;
+    Job job = {0};
+    Explanation explanation = {0};
+    Status status = config_load(&config, arguments->words.items[0], &arguments->overrides, error);
+    status = world_agree(world, status, error);
+    if (status == STATUS_OK && ranks > 1 && !config.run.threads)
+        config.run.threads = 1; /* as under mpirun */
+    if (status == STATUS_OK)
+        status = job_start(&job, &config, world, error);
+    if (status == STATUS_OK)
+        status = explain(&explanation, &job, (int)ranks, error);
+    if (status == STATUS_OK && job_is_first_rank(&job))
+        (flag_value(arguments, "json") ? print_json : print_text)(&explanation);
+    explanation_free(&explanation);
+    job_close(&job);
+    config_free(&config);
+    return status;
+}
+
+const Command EXPLAIN_COMMAND = {
+    "explain",
+    {"CONFIG"},
+    .takes_overrides = true,
+    .flags = {JSON_FLAG, {"ranks", "N", "Plan for this many ranks, not for those that run it."}},
+    .summary = "Trains nothing. Shows the batch sizes, who shares statistics, memory, traffic and "
+               "warnings.",
+    .run = run,
+};

@@ -1,0 +1,119 @@
+#include "study/explain.h"
+
+#include "core/memory.h"
+#include "train/warnings.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static void add_traffic(Traffic *total, Traffic part, double times) {
+    total->calls += times * part.calls;
+    total->bytes += times * part.bytes;
+}
+
+static Traffic sum_of(size_t count, size_t size) {
+    return (Traffic){ceil((double)count / MAX_MESSAGE), .bytes = (double)(count * size)};
+}
+
+/* Two sums a channel and a count, forward, and backward if the layer's input needs a gradient. */
+static Traffic straddling_pass(const Net *net) {
+    Traffic traffic = {0};
+    for (int i = 1; i < net->count; i++) {
+        const Layer *layer = net->layers[i];
+        if (layer->pools_examples)
+            add_traffic(&traffic, sum_of(2 * (size_t)layer->shape.channels + 1, sizeof(double)),
+                        1 + layer->input->runs_backward);
+    }
+    return traffic;
+}
+
+static StepTraffic step_traffic(const Net *net, const Layout *layout, int rank, int ranks) {
+    StepTraffic step = {.rank = rank};
+    if (ranks == 1)
+        return step;
+    step.gradients = sum_of(net->registry->trainable_size, sizeof(real));
+    step.buffers =
+        sum_of(net->registry->buffer_size + sizeof(StepSums) / sizeof(double), sizeof(double));
+    int straddling = 0;
+    for (int i = 0; i < layout->pass_count; i++)
+        straddling += layout->passes[i].side != UNSHARED;
+    add_traffic(&step.norm_statistics, straddling_pass(net), straddling);
+    step.total = step.gradients;
+    add_traffic(&step.total, step.buffers, 1);
+    add_traffic(&step.total, step.norm_statistics, 1);
+    return step;
+}
+
+/* Ranks differ where they do not divide the devices, or the sync groups, evenly. */
+static void compare_ranks(Explanation *explanation) {
+    Trainer *trainer = &explanation->trainer;
+    const Config *config = trainer->job->config;
+    int resident = job_max_resident(trainer->job, &trainer->net), ranks = explanation->ranks;
+    explanation->first = step_traffic(&trainer->net, &trainer->layout, 0, ranks);
+    explanation->busiest = explanation->first;
+    for (int rank = 1; rank < ranks; rank++) {
+        Layout layout = layout_create(&config->batch, &config->norm, rank, ranks, resident);
+        StepTraffic traffic = step_traffic(&trainer->net, &layout, rank, ranks);
+        if (traffic.total.calls > explanation->busiest.total.calls)
+            explanation->busiest = traffic;
+        if (layout.capacity > trainer->layout.capacity) {
+            layout_free(&trainer->layout);
+            trainer->layout = layout;
+        } else {
+            layout_free(&layout);
+        }
+    }
+    net_plan(&trainer->net, trainer->layout.capacity);
+}
+
+/* Fixup's scalars and plain additions are timed as norms too, but have no γ. */
+static bool is_norm(const Layer *layer, const NormConfig *norm) {
+    char *gamma = format_text("%s.weight", layer->name);
+    bool has_gamma = registry_find(layer->net->registry, gamma);
+    free(gamma);
+    return norm->type != NORM_NONE && layer->type->phase == PHASE_NORMS && has_gamma;
+}
+
+/* Of a variance estimated from this many independent Gaussian values. */
+static double variance_noise(double values) {
+    return sqrt(2 / (values - 1));
+}
+
+static void list_sets(Explanation *explanation) {
+    const Net *net = &explanation->trainer.net;
+    const NormConfig *norm = &explanation->trainer.job->config->norm;
+    const NormKind *kind = norm_kind(norm->type);
+    double examples = net->settings.norm_batch;
+    explanation->sets = allocate(net->count, sizeof(NormSet));
+    for (int i = 1; i < net->count; i++) {
+        const Layer *layer = net->layers[i];
+        if (!is_norm(layer, norm))
+            continue;
+        NormSet set = {.layer = layer};
+        if (layer->pools_examples || !kind->has_buffers) {
+            set.values = examples * kind->set_channels(norm, layer->shape.channels) *
+                         layer->shape.height * layer->shape.width;
+            set.least_noise = variance_noise(set.values);
+            set.most_noise = variance_noise(examples);
+        }
+        explanation->sets[explanation->set_count++] = set;
+    }
+}
+
+Status explain(Explanation *explanation, Job *job, int ranks, Error *error) {
+    *explanation = (Explanation){.ranks = ranks};
+    if (!job->config->batch.devices)
+        job->config->batch.devices = ranks;
+    TRY(job_open_for_training(job, NULL, NULL, true, error));
+    TRY(trainer_plan(&explanation->trainer, job, 0, ranks, error));
+    compare_ranks(explanation);
+    list_sets(explanation);
+    explanation->warnings = training_warnings(&explanation->trainer);
+    return explain_memory(&explanation->memory, &explanation->trainer, ranks, error);
+}
+
+void explanation_free(Explanation *explanation) {
+    trainer_free(&explanation->trainer);
+    free(explanation->sets);
+    strings_free(&explanation->warnings);
+}

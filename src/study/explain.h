@@ -1,0 +1,43 @@
+/* What a config will do on a number of ranks, worked out from its plan alone. */
+#pragma once
+
+#include "train/trainer.h"
+
+/* Bytes that a rank has resident at its peak. */
+typedef struct {
+    double program, data, weights, optimizer, activations;
+    double transient; /* the largest of evaluating, saving and summing, which never overlap */
+    double total;
+} MemoryUse;
+
+/* A rank's all-reduces in one step. */
+typedef struct {
+    int rank;
+    Traffic gradients, buffers, norm_statistics, total;
+} StepTraffic;
+
+/* The set that a norm layer takes its statistics from. */
+typedef struct {
+    const Layer *layer;
+    double values; /* 0 if it uses stored statistics */
+    /* The relative noise of its variance if all values are independent, and if only the examples
+     * are. The second is not finite for a single example. */
+    double least_noise, most_noise;
+} NormSet;
+
+typedef struct {
+    Trainer trainer; /* planned, for the rank with the largest pass */
+    int ranks;
+    MemoryUse memory;
+    StepTraffic first, busiest;
+    NormSet *sets;
+    int set_count;
+    Strings warnings;
+} Explanation;
+
+/* Skims the data of a started job. Call explanation_free whatever it returns. */
+Status explain(Explanation *explanation, Job *job, int ranks, Error *error);
+void explanation_free(Explanation *explanation);
+
+/* For a trainer that is planned. */
+Status explain_memory(MemoryUse *memory, const Trainer *trainer, int ranks, Error *error);

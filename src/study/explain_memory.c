@@ -1,0 +1,90 @@
+/* The resident memory of a rank that trains. */
+#include "data/cache.h"
+#include "study/explain.h"
+#include "train/evaluate.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Measured on Debian 12, and next to nothing for a large model: the pages that the program and its
+ * libraries touch, HDF5's included, and those that Open MPI adds once it has peers. */
+static const double PROGRAM_BYTES = 29e6, PEERS_BYTES = 1e6;
+
+enum { MALLOC_OVERHEAD = 16 };
+
+/* Adds the set's tables, which are always kept, and its images, as the cache would keep them. */
+static void add_set(double *tables, double *images, const Dataset *set) {
+    const Source *source = set->source;
+    for (int i = 0; i < set->count; i++) {
+        Facts facts = source->facts[set->members[i]];
+        Image native = {facts.shape, .type = facts.type};
+        Image resized = {shape_resized(facts.shape, source->config->resize), .type = facts.type};
+        *images += fmin((double)image_bytes(&native), (double)image_bytes(&resized));
+        *images += MALLOC_OVERHEAD;
+        *tables += sizeof(Facts) + sizeof(Image) + 4 * sizeof(int); /* labels, members, order */
+        if (source->files.count)
+            *tables += (double)(strlen(source->files.items[set->members[i]]) + sizeof(char *) +
+                                MALLOC_OVERHEAD);
+    }
+}
+
+static double data_bytes(const Job *job, int ranks) {
+    double tables = 0, images = 0;
+    add_set(&tables, &images, &job->data.train);
+    add_set(&tables, &images, &job->data.val);
+    Cache *cache = cache_create(job->config->run.cache_mb, ranks);
+    double room = (double)cache->room;
+    free(cache);
+    return fmax(tables, fmin(tables + images, room));
+}
+
+/* Evaluation plans a net of its own, while the training net keeps its memory. */
+static Status add_evaluation(double *most, Job *job, EvalStats stats, Error *error) {
+    const Config *config = job->config;
+    bool measures = stats != STATS_RUNNING && stats != STATS_RESET;
+    int examples = (stats == STATS_PRECISE ? job->data.train : job->data.val).count;
+    int group = config->eval.norm_batch ? config->eval.norm_batch
+                                        : norm_batch(&config->batch, &config->norm);
+    group = measures ? min_int(group, examples) : 1;
+    Net net;
+    Status status = job_build_net(job, &net, measures ? NET_MEASURE : NET_INFER, group, error);
+    if (status == STATUS_OK) {
+        net_plan(&net, max_int(1, min_int(job_max_resident(job, &net), examples) / group) * group);
+        *most = fmax(*most, (double)net.bytes);
+    }
+    net_free(&net);
+    return status;
+}
+
+static Status transient_bytes(double *most, Job *job, int ranks, Error *error) {
+    const Registry *registry = &job->model.registry;
+    /* MPI has a buffer as large as a message, and saving copies one tensor at a time. */
+    size_t reals = ranks > 1 ? (size_t)fmin((double)registry->trainable_size, MAX_MESSAGE) : 0;
+    for (int i = 0; i < registry->count; i++)
+        reals = reals > registry->tensors[i]->size ? reals : registry->tensors[i]->size;
+    *most = (double)(reals * sizeof(real));
+    if (!job->data.val.count)
+        return STATUS_OK;
+    EvalStats kinds[EVAL_STATS_COUNT];
+    for (int i = 0, count = stats_available(kinds, job->config); i < count; i++)
+        TRY(add_evaluation(most, job, kinds[i], error));
+    return STATUS_OK;
+}
+
+Status explain_memory(MemoryUse *memory, const Trainer *trainer, int ranks, Error *error) {
+    Job *job = trainer->job;
+    const Registry *registry = &job->model.registry;
+    *memory = (MemoryUse){
+        .program = PROGRAM_BYTES + (ranks > 1 ? PEERS_BYTES : 0),
+        .data = data_bytes(job, ranks),
+        .weights = (double)(registry->parameter_size * sizeof(real) +
+                            registry->buffer_size * sizeof(double)),
+        .optimizer = (double)optimizer_bytes(&job->config->optim, registry),
+        .activations = (double)trainer->net.bytes,
+    };
+    TRY(transient_bytes(&memory->transient, job, ranks, error));
+    memory->total = memory->program + memory->data + memory->weights + memory->optimizer +
+                    memory->activations + memory->transient;
+    return STATUS_OK;
+}
