@@ -17,7 +17,7 @@ enum { MAX_CLASSES = 1 << 20, MAX_SIDE = 16384, MAX_EPOCHS = 1000000 };
 
 /* A key is the name of its field, so the two cannot drift apart. */
 #define KEY(field) #field, offsetof(Config, field)
-#define FROM(least, most) .range = {least, most}
+#define FROM(least, most) .range = {.low = (least), .high = (most)}
 #define ABOVE(bound, most) .range = {bound, most, .low_excluded = true}
 #define BELOW_ONE .range = {0, 1, .high_excluded = true}
 #define PROPER_FRACTION .range = {0, 1, .low_excluded = true, .high_excluded = true}
