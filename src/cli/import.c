@@ -7,6 +7,11 @@
 #include <limits.h>
 #include <stdlib.h>
 
+/* What describes the weights, and what later commands take from the checkpoint. */
+static const char *const KEYS[] = {
+    "model.arch", "model.classes", "model.blocks", "model.width", "model.preact",
+    "norm.*",     "batch.*",       "data.*",       "eval.*",      NULL};
+
 typedef struct {
     const char *path;
     Checkpoint weights;
@@ -49,7 +54,7 @@ static int nearest_architecture(const Import *import) {
 
 /* Weights alone do not tell the size of their images. A ResNet takes any, so the usual one for its
  * stem stands in. */
-static Shape input_shape(const Import *import) {
+static Shape input_shape(const Import *import, const Error *error) {
     const DataConfig *data = &import->config.data;
     Shape stored = import->weights.info.input;
     int features = length_of(import, "fc1.weight", 1), channels = max_int(data->channels, 1);
@@ -60,6 +65,10 @@ static Shape input_shape(const Import *import) {
     if (features)
         return (Shape){1, 1, features};
     int side = length_of(import, "conv1.weight", 2) == 7 ? 224 : 32;
+    notice(error,
+           "%s does not say how large its images are; predict will take them at %d × %d, unless "
+           "data.size is set",
+           import->path, side, side);
     return (Shape){side, side, channels};
 }
 
@@ -79,7 +88,7 @@ static Status settle_normalisation(DataConfig *data, const char *path, Error *er
 
 static Status load(Import *import, const Arguments *arguments, Error *error) {
     Config *config = &import->config;
-    TRY(refuse_training_keys(&arguments->overrides, import->path, error));
+    TRY(overrides_only(arguments, KEYS, error));
     TRY(weights_read(&import->weights, import->path, error));
     const char *stored = import->weights.info.config;
     TRY(config_parse(config, stored ? stored : "", import->path, &arguments->overrides, error));
@@ -88,7 +97,7 @@ static Status load(Import *import, const Arguments *arguments, Error *error) {
     if (!overrides_key(arguments, "model.classes"))
         config->model.classes = max_int(length_of(import, "fc.weight", 0), 1);
     TRY(state_adopt_input(config, &import->weights, import->path, error));
-    Shape input = input_shape(import);
+    Shape input = input_shape(import, error);
     config->data.channels = input.channels;
     TRY(config_check(config, error));
     TRY(model_declare(&import->model, &config->model, &config->norm, input, config->model.classes,

@@ -97,7 +97,7 @@ Status job_open_for_training(Job *job, const Checkpoint *resumed, const char *re
     return status;
 }
 
-Status refuse_training_keys(const Strings *overrides, const char *path, Error *error) {
+static Status refuse_training_keys(const Strings *overrides, const char *path, Error *error) {
     static const char *const KEYS[] = {"optim.",      "schedule.",  "loss.",      "train.epochs",
                                        "train.steps", "model.init", "model.reset"};
     for (int i = 0; i < overrides->count; i++)

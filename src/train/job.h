@@ -25,9 +25,6 @@ void job_close(Job *job);
 Status job_open_for_training(Job *job, const Checkpoint *resumed, const char *resumed_path,
                              bool skim, Error *error);
 
-/* Fails if an override could only change how the weights at `path` were trained. */
-Status refuse_training_keys(const Strings *overrides, const char *path, Error *error);
-
 /* A checkpoint, its config with the overrides, and a started job with its weights. */
 typedef struct {
     Checkpoint checkpoint;

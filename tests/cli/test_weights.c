@@ -131,7 +131,7 @@ static void foreign_weights_need_their_normalisation(void **state) {
         {"model.arch=resnet8", "which the model lacks"},
         {"model.classes=5", "fc.weight has the shape [4, 64], but the model needs [5, 64]"},
         {"data.std=[1,2]", "data.std has 2 values for 3 channels"},
-        {"optim.lr=1", "only acts in training"},
+        {"optim.lr=1", "optim.lr has no effect on import"},
     };
     run_expecting(0, "cp a.h5 before.h5");
     for (int i = 0; i < COUNT_OF(mistakes); i++)
