@@ -8,12 +8,13 @@
 #include <unistd.h>
 
 enum { MEGABYTE = 1 << 20, MAX_AUTO_MB = 4096, MALLOC_OVERHEAD = 24 };
+enum { BUFFERS_MB = 10 }; /* of the bound, left to the libraries and the images being decoded */
 
 Cache *cache_create(int megabytes, int ranks) {
     double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE) / MEGABYTE;
     Cache *cache = allocate(1, sizeof *cache);
-    cache->room = (int64_t)(megabytes ? megabytes : fmin(memory / 4 / ranks, MAX_AUTO_MB));
-    cache->room *= MEGABYTE;
+    double bound = megabytes ? megabytes : fmin(memory / 4 / ranks, MAX_AUTO_MB);
+    cache->room = (int64_t)((bound - fmin(bound / 2, BUFFERS_MB)) * MEGABYTE);
     return cache;
 }
 

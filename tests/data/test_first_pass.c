@@ -52,17 +52,17 @@ static void sets_larger_than_the_cache_load_the_same(void **state) {
     Shape shape = {64, 64, 3};
     DataConfig config = {"plain.h5", .size = 16, .augment = 1 << AUGMENT_CROP};
     write_noise_hdf5("plain.h5", 860, shape, SAMPLE_U8, 3, H5P_DEFAULT); /* 10 MB */
-    check_small_cache(config, 0.7);                                      /* HDF5's own tables */
+    check_small_cache(config, 0.2);                                      /* HDF5's own tables */
 
     hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
     H5Pset_chunk(creation, 4, (hsize_t[]){100, 16, 16, 1});
     H5Pset_deflate(creation, 1);
     write_noise_hdf5(config.train = "chunked.h5", 200, shape, SAMPLE_U8, 3, creation);
-    check_small_cache(config, 1.7); /* and its cache of chunks */
+    check_small_cache(config, 1.2); /* and its cache of chunks */
 
     write_folder(config.train = "set", 150, shape);
     config.resize = 60;
-    check_small_cache(config, 0.1);
+    check_small_cache(config, 0);
 }
 
 static void the_fingerprint_follows_content_and_not_place(void **state) {
