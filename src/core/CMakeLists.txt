@@ -1,19 +1,20 @@
 cohort_folder(core LINKS PkgConfig::OPENBLAS)
 
+# Strict C11 would not fuse a multiply and an add, nor would a sqrt that sets errno be vectorised.
+set(CORE_OPTIONS -ffp-contract=fast -fno-math-errno $<$<NOT:$<BOOL:${COHORT_SANITIZE}>>:-O3>
+  CACHE INTERNAL "")
+
 # Compiles kernels/vector once more, as the table NAME_kernels, with vectors of BYTES bytes.
 function(cohort_kernel_set target real name bytes)
   add_library(${target}-${name} OBJECT ${CMAKE_SOURCE_DIR}/src/core/kernels/vector/kernel_set.c)
   target_link_libraries(${target}-${name} PRIVATE ${real})
   target_compile_definitions(${target}-${name} PRIVATE KERNEL_SET=${name}_kernels VECTOR_BYTES=${bytes})
-  # Strict C11 would not fuse a multiply and an add.
-  target_compile_options(${target}-${name} PRIVATE -ffp-contract=fast ${ARGN})
-  if(NOT COHORT_SANITIZE)
-    target_compile_options(${target}-${name} PRIVATE -O3)
-  endif()
+  target_compile_options(${target}-${name} PRIVATE ${CORE_OPTIONS} ${ARGN})
   target_sources(${target} PRIVATE $<TARGET_OBJECTS:${target}-${name}>)
 endfunction()
 
 foreach(suffix "" -f64)
+  target_compile_options(core${suffix} PRIVATE ${CORE_OPTIONS})
   cohort_kernel_set(core${suffix} real${suffix} portable 16)
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     cohort_kernel_set(core${suffix} real${suffix} avx2 32 -mavx2 -mfma)

@@ -4,12 +4,13 @@
 
 #include "core/kernels/vector/conv_plan.h"
 
-#define DEPTH_BLOCK 256
+enum { DEPTH_BLOCK = 256 }; /* a panel of this depth stays in the L1 cache */
 
 /* A thread's part of a problem: some rows of all panels, or all rows of some panels. */
 typedef struct {
     Range rows, panels;
     real *v, *m, *u, *spare;
+    Lookahead ahead[LOOKAHEADS];
 } Share;
 
 static size_t plan_scratch_size(Plan plan) {
@@ -52,7 +53,29 @@ static Range first_block(Range whole, int size) {
     return (Range){whole.first, min_int(size, whole.count)};
 }
 
-static void multiply_forward(const Plan *plan, const Share *share, int rows, int panels) {
+/* What the block after `rows` will touch. Rows run through a tensor in order, give or take a line
+ * of them. A small tensor is in the cache already. */
+static Lookahead lookahead(const real *tensor, Shape shape, const Plan *plan, Range rows,
+                           int tiles) {
+    ptrdiff_t size = plan->problem.examples * shape_size(shape);
+    if (size <= 2 * BLOCK_SIZE)
+        return (Lookahead){0};
+    int first = rows.first + rows.count + (plan->problem.down.taps > 1 ? plan->rows_across : 0);
+    ptrdiff_t begin = size * first / plan->rows;
+    ptrdiff_t end = size * min_int(plan->rows, first + rows.count) / plan->rows;
+    return (Lookahead){tensor, begin, end, (end - begin) / max_int(1, tiles) + 1};
+}
+
+/* Spreads the next block's cache misses over the tiles of a product of this height and depth. */
+static void aim_ahead(Share *share, const real *x, const real *y, const Plan *plan, Range rows,
+                      int height, int depth) {
+    int tiles =
+        plan->planes * plan->block_panels * divide_up(depth, DEPTH_BLOCK) * (height / TILE_ROWS);
+    share->ahead[0] = lookahead(x, plan->problem.in, plan, rows, tiles);
+    share->ahead[1] = lookahead(y, plan->problem.out, plan, rows, tiles);
+}
+
+static void multiply_forward(const Plan *plan, Share *share, int rows, int panels) {
     ptrdiff_t width = plan->panel_width;
     for (int plane = 0; plane < plan->planes; plane++)
         for (int k = 0; k == 0 || k < plan->depth; k += DEPTH_BLOCK) /* no taps give zeros */
@@ -67,12 +90,12 @@ static void multiply_forward(const Plan *plan, const Share *share, int rows, int
                                    .b_row = width,
                                    .rows = rows,
                                    .depth = min_int(DEPTH_BLOCK, plan->depth - k),
-                                   .add = k > 0},
+                                   .add = k > 0,
+                                   .ahead = share->ahead},
                          width);
 }
 
-static void multiply_for_weights(const Plan *plan, const Share *share, int rows, int panels,
-                                 bool add) {
+static void multiply_for_weights(const Plan *plan, Share *share, int rows, int panels, bool add) {
     ptrdiff_t width = plan->panel_width;
     for (int plane = 0; plane < plan->planes; plane++)
         for (int k = 0; k < rows; k += DEPTH_BLOCK)
@@ -87,7 +110,8 @@ static void multiply_for_weights(const Plan *plan, const Share *share, int rows,
                                    .b_row = plan->m_row,
                                    .rows = plan->depth,
                                    .depth = min_int(DEPTH_BLOCK, rows - k),
-                                   .add = add || k > 0},
+                                   .add = add || k > 0,
+                                   .ahead = share->ahead},
                          width);
 }
 
@@ -103,6 +127,7 @@ static void convolve_share(real *y, const real *x, const real *w, const Epilogue
              rows = next_block(share.rows, rows, plan->block_rows)) {
             if (panels.first == share.panels.first) /* later panels find V as it is */
                 method->read_input(share.v, x, plan, rows);
+            aim_ahead(&share, x, y, plan, rows, rows.count, plan->depth);
             multiply_forward(plan, &share, rows.count, panels.count);
             method->write_output(y, share.m, epilogue, plan, rows, panel_channels(plan, panels));
         }
@@ -143,6 +168,7 @@ static void sum_weights_share(real *dw, const real *x, const real *dy, const Pla
             if (panels.first == share.panels.first)
                 method->read_input(share.v, x, plan, rows);
             method->read_output(share.m, dy, plan, rows, panel_channels(plan, panels));
+            aim_ahead(&share, x, dy, plan, rows, plan->depth, rows.count);
             multiply_for_weights(plan, &share, rows.count, panels.count,
                                  rows.first > share.rows.first);
         }

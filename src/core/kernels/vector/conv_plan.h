@@ -4,7 +4,10 @@
 #include "core/kernels/vector/direct.h"
 #include "core/kernels/vector/winograd.h"
 
-#define BLOCK_SIZE (128 * 1024 / (int)sizeof(real))
+enum {
+    BLOCK_SIZE = (128 << 10) / sizeof(real), /* a fraction of any L2 cache */
+    ROW_UNIT = 24,                           /* whole tiles of the product, in every set */
+};
 
 static Problem forward_problem(const ConvShape *shape) {
     Axis down = {.positions = shape->out.height,
@@ -77,8 +80,10 @@ static void choose_blocks(Plan *plan) {
     } else {
         /* Keep all of U. If it is too large for the cache, more rows share each trip to it. */
         int fitting = BLOCK_SIZE / (plan->planes * (plan->depth + columns));
-        int least = panel_size * plan->panels <= 2 * BLOCK_SIZE ? 24 : plan->planes > 1 ? 48 : 96;
-        plan->block_rows = max_int(least, min_int(fitting, 240) / 24 * 24);
+        int least = panel_size * plan->panels <= 2 * BLOCK_SIZE
+                        ? ROW_UNIT
+                        : max_int(2 * ROW_UNIT, columns / 2);
+        plan->block_rows = min_int(max_int(least, fitting) / ROW_UNIT, 10) * ROW_UNIT;
         plan->block_panels = plan->panels;
     }
     plan->block_rows = min_int(plan->block_rows, plan->rows);

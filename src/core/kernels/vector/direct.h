@@ -16,20 +16,21 @@ INLINE void copy(real *to, const real *from, int count) {
 static void direct_read_input(real *v, const real *x, const Plan *plan, Range rows) {
     Problem p = plan->problem;
     int channels = p.in.channels, run = p.across.taps * channels; /* contiguous in x */
+    ptrdiff_t line = (ptrdiff_t)p.in.width * channels;
     Cursor at = cursor_at(plan, rows.first);
     for (int row = 0; row < rows.count; row++, cursor_advance(&at, plan)) {
         int top = at.down * p.down.stride + p.down.first_input;
         int left = at.across * p.across.stride + p.across.first_input;
+        /* The taps inside the image: lines first to last, columns begin to end. */
+        int first = max_int(0, -top), last = min_int(p.down.taps, p.in.height - top);
         int begin = max_int(0, -left), end = min_int(p.across.taps, p.in.width - left);
         real *to = v + row * plan->v_row;
-        for (int i = top; i < top + p.down.taps; i++, to += run) {
-            bool inside = within(i, p.in.height) && begin < end;
-            if (!inside || end - begin < p.across.taps)
-                memset(to, 0, run * sizeof(real));
-            if (inside)
-                copy(to + (ptrdiff_t)begin * channels,
-                     x + pixel_offset(p.in, at.example, i, left + begin), (end - begin) * channels);
-        }
+        if (last - first < p.down.taps || end - begin < p.across.taps)
+            memset(to, 0, plan->depth * sizeof(real));
+        const real *from = x + pixel_offset(p.in, at.example, top + first, left + begin);
+        to += first * run + begin * channels;
+        for (int i = first; i < last && begin < end; i++, to += run, from += line)
+            copy(to, from, (end - begin) * channels);
     }
 }
 

@@ -7,6 +7,22 @@
 /* At least 8 accumulators hide the FMA's latency; 16 registers hold 6 × 2, and 32 hold 8 × 2. */
 enum { TILE_ROWS = VECTOR_BYTES == 64 ? 8 : 6, SHORT_TILE_ROWS = 4, TILE_VECTORS = 2 };
 
+/* A product keeps the arithmetic busy and leaves the memory idle, so each of its tiles asks for a
+ * portion of the two tensors that the next block will read and write. */
+typedef struct {
+    const real *tensor;
+    ptrdiff_t next, end, portion;
+} Lookahead;
+
+enum { LOOKAHEADS = 2 };
+
+INLINE void look_ahead(Lookahead *ahead) {
+    ptrdiff_t next = ahead->next, end = next + ahead->portion;
+    for (end = end < ahead->end ? end : ahead->end; next < end; next += CACHE_LINE)
+        __builtin_prefetch(ahead->tensor + next, 0, 2);
+    ahead->next = next;
+}
+
 /* c (+)= a·b, where b and c are a panel: one or two vectors wide. Up to SHORT_TILE_ROWS − 1 rows
  * past the end of a are read, and as many of c written. */
 typedef struct {
@@ -15,6 +31,7 @@ typedef struct {
     ptrdiff_t c_row, a_row, a_column, b_row; /* strides */
     int rows, depth;
     bool add;
+    Lookahead *ahead; /* [LOOKAHEADS] */
 } Product;
 
 INLINE void multiply_tile(const Product *p, int first_row, int rows, int vectors) {
@@ -50,6 +67,8 @@ INLINE void multiply_tiles(const Product *p, int vectors) {
     for (int left = p->rows; left > SHORT_TILE_ROWS; left -= TILE_ROWS, row += TILE_ROWS) {
         if (left > TILE_ROWS && left <= 2 * SHORT_TILE_ROWS)
             break;
+        for (int i = 0; i < LOOKAHEADS; i++)
+            look_ahead(&p->ahead[i]);
         multiply_tile(p, row, TILE_ROWS, vectors);
     }
     for (; row < p->rows; row += SHORT_TILE_ROWS)

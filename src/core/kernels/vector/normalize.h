@@ -11,7 +11,8 @@ typedef struct {
 } Strip;
 
 INLINE Strip strip_at(Shape shape, ptrdiff_t pixel, int channel) {
-    ptrdiff_t length = shape.channels <= 64 ? 32 : 16;
+    /* The strips across a few kilobytes of pixels still look like one stream to the prefetcher. */
+    ptrdiff_t length = max_int(4, min_int(32, 2048 / shape.channels));
     ptrdiff_t end = pixel + length * shape.channels, size = shape_size(shape);
     return (Strip){pixel + channel, end < size ? end : size, channel,
                    min_int(LANES, shape.channels - channel)};

@@ -7,6 +7,8 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 16")
+/* For loops whose unrolled addresses would not fit the registers. */
+#define ROLLED _Pragma("GCC unroll 1")
 
 enum { LANES = VECTOR_BYTES / sizeof(real), CACHE_LINE = 64 / sizeof(real) };
 

@@ -95,14 +95,15 @@ INLINE Square image_square(Shape shape, int example, int top, int left) {
 /* Transforms each line of a square, and leaves the result transposed for the second axis. */
 INLINE void transform_lines(Vector half[PATCH][PATCH], Transform *transform, const real *from,
                             Square square, int side) {
-    UNROLLED
-    for (int i = 0; i < side; i++) {
+    ptrdiff_t at = square.corner;
+    ROLLED
+    for (int i = 0; i < side; i++, at += square.line) {
         Vector line[PATCH] = {0};
         if (in_range(i, square.lines)) {
             UNROLLED
             for (int j = 0; j < side; j++)
                 if (in_range(j, square.columns))
-                    line[j] = load(from + (square.corner + i * square.line + j * square.column));
+                    line[j] = load(from + (at + j * square.column));
         }
         transform(&half[0][i], PATCH, line);
     }
@@ -113,6 +114,7 @@ INLINE void spread(real *to, ptrdiff_t plane, Transform *transform, const real *
                    int side) {
     Vector half[PATCH][PATCH];
     transform_lines(half, transform, from, square, side);
+    ROLLED
     for (int j = 0; j < PATCH; j++, to += plane)
         transform((Vector *)to, PATCH * plane / LANES, half[j]);
 }
@@ -152,10 +154,12 @@ static void winograd_write_output(real *y, const real *m, const Epilogue *epilog
     Cursor at = cursor_at(plan, rows.first);
     for (int row = 0; row < rows.count; row++, m += plan->m_row, cursor_advance(&at, plan)) {
         Square tile = image_square(plan->problem.out, at.example, at.down * TILE, at.across * TILE);
+        int columns = min_int(TILE, tile.columns.first + tile.columns.count);
         for (int c = 0; c < channels.count; c += LANES) {
             Vector half[PATCH][PATCH], column[TILE];
             transform_lines(half, times_at, m + c, planes, PATCH);
-            for (int j = 0; j < TILE && in_range(j, tile.columns); j++) {
+            ROLLED
+            for (int j = 0; j < columns; j++) {
                 times_at(column, 1, half[j]);
                 UNROLLED
                 for (int i = 0; i < TILE; i++)
