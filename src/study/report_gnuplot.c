@@ -243,6 +243,7 @@ static void put_series(FILE *script, const Figure *figure, int index) {
 
 void figure_script(FILE *script, const Figure *figure, const char *format) {
     fputs("set encoding utf8\n", script);
+    fputs("set pointintervalbox 0\n", script); /* or a marker blanks out the bars near it */
     put_page(script, figure, format);
     put_axes(script, figure);
     for (int i = 0; i < figure->count; i++)
