@@ -38,8 +38,7 @@ typedef struct {
     OptimizerConfig optim;
     ScheduleConfig schedule;
     struct {
-        double epochs;
-        int steps, seed;
+        int epochs, steps, seed;
     } train;
     struct {
         double every;

@@ -57,7 +57,7 @@ static const Option OPTIONS[] = {
     {KEY(norm.groups), OPTION_WHOLE, "auto",
      "Groups of channels. It must divide each layer's channels; `auto` takes the largest divisor "
      "up to 32 that leaves two channels in a group.",
-     FROM(1, 1 << 20), .blank = "auto", .applies = &WITH_GROUP},
+     FROM(1, 1 << 20), .blank = "auto", .applies = &WITH_GROUP, .layers_judge = true},
     {KEY(norm.eps), OPTION_NUMBER, "auto",
      "Added to the variance. `auto` is 1e-5, or 1e-6 for `rms`.", ABOVE(0, INFINITY),
      .blank = "auto", .applies = &WITH_NORM},
@@ -161,8 +161,8 @@ static const Option OPTIONS[] = {
     {KEY(schedule.gamma), OPTION_NUMBER, "0.1", "Multiplies the rate at each milestone.",
      ABOVE(0, INFINITY), .applies = &WITH_STEP_SCHEDULE},
 
-    {KEY(train.epochs), OPTION_NUMBER, "none", "The run's length in passes over the training set.",
-     ABOVE(0, MAX_EPOCHS), .blank = "none", .rival = "train.steps"},
+    {KEY(train.epochs), OPTION_WHOLE, "none", "The run's length in passes over the training set.",
+     FROM(1, MAX_EPOCHS), .blank = "none", .rival = "train.steps"},
     {KEY(train.steps), OPTION_WHOLE, "none", "The run's length in updates.", FROM(1, INT_MAX),
      .blank = "none", .rival = "train.epochs"},
     {KEY(train.seed), OPTION_WHOLE, "0",

@@ -39,6 +39,7 @@ typedef struct {
     const char *blank;        /* spellings of the word that leaves the field zero, such as `auto` */
     const Condition *applies; /* NULL: always */
     const char *rival;        /* a key that cannot be set with this one, and that it overrides */
+    bool layers_judge; /* 0 is kept as -1, for a layer to refuse with the values that fit it */
 } Option;
 
 enum { MAX_OPTIONS = 96 };

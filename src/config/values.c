@@ -93,8 +93,16 @@ static Status read_number(const Option *option, const Node *item, double *number
     const char *text = item->text;
     if (!parse_decimal(text, number))
         return refuse(option, item, strchr(text, ',') ? comma_hint(option, whole) : "", error);
-    if (!in_range(option->range, *number) || (whole && *number != floor(*number)))
+    if (*number == 0 && option->layers_judge)
+        *number = -1;
+    else if (!in_range(option->range, *number))
         return refuse(option, item, "", error);
+    if (whole && *number != floor(*number)) {
+        char hint[80] = "; round it";
+        if (option->rival)
+            snprintf(hint, sizeof hint, "; round it, or set %s instead", option->rival);
+        return refuse(option, item, hint, error);
+    }
     return STATUS_OK;
 }
 

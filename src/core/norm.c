@@ -58,7 +58,7 @@ static Status refuse_groups(int groups, const char *layer, int channels, Error *
     return BAD_INPUT(error,
                      "norm.groups is %d, which does not divide the %d channels of %s; use auto, or "
                      "one of %s",
-                     groups, channels, layer, counts);
+                     max_int(groups, 0), channels, layer, counts);
 }
 
 Status norm_choose_set(int *set_channels, const NormConfig *config, const char *layer, Shape shape,

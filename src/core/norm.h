@@ -23,7 +23,7 @@ ChoiceNames running_stats_names;
 typedef struct {
     NormType type;
     int sync_devices; /* 0: all */
-    int groups;       /* 0: auto */
+    int groups;       /* 0: auto; -1: the user asked for none */
     double eps, momentum;
     RunningStats running_stats;
     double rmax, dmax;

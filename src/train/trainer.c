@@ -19,11 +19,11 @@ static Status count_steps(Trainer *trainer, Error *error) {
                          config->data.train, examples, step_batch(batch), batch->per_device,
                          batch->devices, batch->accumulate);
     trainer->steps_per_epoch = examples / step_batch(batch);
-    double steps = round(config->train.epochs * trainer->steps_per_epoch);
+    double steps = (double)config->train.epochs * trainer->steps_per_epoch;
     if (steps >= INT_MAX)
         return BAD_INPUT(error, "train.epochs comes to %.3g steps, over the limit of %d; lower it",
                          steps, INT_MAX);
-    trainer->steps = config->train.epochs ? max_int(1, (int)steps) : config->train.steps;
+    trainer->steps = config->train.epochs ? (int)steps : config->train.steps;
     return STATUS_OK;
 }
 

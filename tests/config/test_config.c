@@ -56,10 +56,10 @@ static void overrides_work_as_a_shell_leaves_them(void **state) {
 
 static void an_override_replaces_its_rival(void **state) {
     (void)state;
-    const Config *config = accepted("train.epochs: 1.5", "train.steps=7");
+    const Config *config = accepted("train.epochs: 2", "train.steps=7");
     assert_true(config->train.epochs == 0 && config->train.steps == 7);
-    config = accepted("train.steps: 7", "train.epochs=1.5");
-    assert_true(config->train.epochs == 1.5 && config->train.steps == 0);
+    config = accepted("train.steps: 7", "train.epochs=2");
+    assert_true(config->train.epochs == 2 && config->train.steps == 0);
     assert_int_equal(accepted("train.steps: 7", "train.epochs=none")->train.steps, 7);
     assert_null(accepted("data.val: v.h5", "data.val_fraction=0.1")->data.val);
 }
@@ -69,7 +69,8 @@ static void values_out_of_range_are_refused(void **state) {
     const Refusal refusals[] = {
         {"\ndata.std: [0.2, 0, 0.2]", NULL, "c.yaml:2",
          "data.std takes auto or a list of numbers above 0"},
-        {"norm.groups: 0", NULL, "c.yaml:1", "from 1"},
+        {"norm.groups: -1", NULL, "c.yaml:1", "from 1"},
+        {"train.epochs: 1.5", NULL, "c.yaml:1", "train.steps"},
         {"batch.per_device: 99999999999", NULL, "c.yaml:1", "to 16777216"},
         {"model.dropout: 1", NULL, "c.yaml:1", "below 1"},
         {"model.blocks: [1, 1.5]", NULL, "c.yaml:1", "whole numbers"},
