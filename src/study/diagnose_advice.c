@@ -11,7 +11,10 @@
 
 /* Appends a word to a shell command, and frees the word. */
 static void add_word(char **command, char *word) {
-    char *quoted = text_for_shell(word), *longer = format_text("%s %s", *command, quoted);
+    static const char PLAIN[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789./=_-";
+    char *quoted = text_for_shell(word);
+    char *longer = format_text("%s %s", *command, word[strspn(word, PLAIN)] ? quoted : word);
     free(*command);
     free(quoted);
     free(word);
@@ -85,9 +88,16 @@ static Advice on_overfitting(const Diagnosis *diagnosis, const Job *job, const c
 }
 
 static char *on_health(const Diagnosis *diagnosis, const Config *config) {
+    char noise[128] = "";
+    if (diagnosis->layer_count)
+        snprintf(noise, sizeof noise,
+                 " Other statistics would have to gain %.1f points to count; --examples sets the "
+                 "size of the sample.",
+                 diagnosis->findings[VERDICT_STATISTICS].threshold);
     return format_text(
         "No fault shows beyond the noise of the sample; if the scores are low, the weights have "
-        "more to learn.%s%s",
+        "more to learn.%s%s%s",
+        noise,
         config->norm.type == NORM_FROZEN
             ? " Frozen statistics are not measured; add norm.type=batch to check them."
             : "",

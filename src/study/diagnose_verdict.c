@@ -45,7 +45,7 @@ void diagnosis_judge(Diagnosis *diagnosis) {
         compare(&val[STATS_ADAPT], best_from_training(val), ON_VAL, STATISTICS_FLOOR);
     findings[VERDICT_OVERFITTING] =
         compare(best_fixed(train), better(best_fixed(val), &val[STATS_BATCH]), ON_VAL, GAP_FLOOR);
-    for (ScoredSet set = ON_TRAIN; set < SET_COUNT; set++) {
+    for (ScoredSet set = ON_TRAIN; (int)set < diagnosis->sets; set++) {
         const Scores *kinds = diagnosis->scores[set];
         if (!findings[VERDICT_BATCH_DEPENDENCE].found)
             findings[VERDICT_BATCH_DEPENDENCE] =

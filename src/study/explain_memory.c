@@ -9,7 +9,7 @@
 
 /* Measured on Debian 12, and next to nothing for a large model: the pages that the program and its
  * libraries touch, HDF5's included, and those that Open MPI adds once it has peers. */
-static const double PROGRAM_BYTES = 29e6, PEERS_BYTES = 1e6;
+static const double PROGRAM_BYTES = 27e6, PEERS_BYTES = 3e6;
 
 enum { MALLOC_OVERHEAD = 16 };
 
@@ -59,11 +59,12 @@ static Status add_evaluation(double *most, Job *job, EvalStats stats, Error *err
 
 static Status transient_bytes(double *most, Job *job, int ranks, Error *error) {
     const Registry *registry = &job->model.registry;
-    /* MPI has a buffer as large as a message, and saving copies one tensor at a time. */
-    size_t reals = ranks > 1 ? (size_t)fmin((double)registry->trainable_size, MAX_MESSAGE) : 0;
+    /* MPI has a buffer as large as a message. Saving copies one tensor at a time, and HDF5 copies
+     * that twice more to checksum it. */
+    double reals = ranks > 1 ? fmin((double)registry->trainable_size, MAX_MESSAGE) : 0;
     for (int i = 0; i < registry->count; i++)
-        reals = reals > registry->tensors[i]->size ? reals : registry->tensors[i]->size;
-    *most = (double)(reals * sizeof(real));
+        reals = fmax(reals, 3 * (double)registry->tensors[i]->size);
+    *most = reals * sizeof(real);
     if (!job->data.val.count)
         return STATUS_OK;
     EvalStats kinds[EVAL_STATS_COUNT];

@@ -1,0 +1,230 @@
+/* Each fault is caused in a real training, and must get its verdict. */
+#include "cli/stripes.h"
+#include "core/types.h"
+#include "study/diagnose.h"
+#include "support/support.h"
+
+#include <math.h>
+#include <string.h>
+
+static void train(const char *overrides) {
+    run_expecting(0, "rm -rf r; cohort train c.yaml %s", overrides);
+}
+
+static json_t *expect_verdict(const char *verdict, const char *path, const char *overrides) {
+    const char *out =
+        run_expecting(0, "cohort diagnose %s run.threads=1 %s --json", path, overrides)->out;
+    json_t *json = parse_json(out);
+    if (strcmp(json_string_value(json_object_get(json, "verdict")), verdict) != 0)
+        fail_msg("the verdict is not %s:\n%s", verdict, out);
+    return json;
+}
+
+static void check_verdict(const char *verdict, const char *path, const char *overrides) {
+    json_decref(expect_verdict(verdict, path, overrides));
+}
+
+static json_t *scores_on(const json_t *json, const char *set) {
+    return json_object_get(json_object_get(json, "scores"), set);
+}
+
+static double top1(const json_t *json, const char *set, const char *stats) {
+    return number_in(json_object_get(scores_on(json, set), stats), "top1");
+}
+
+static double stem_drift(const json_t *json, const char *set, const char *key) {
+    json_t *stem = json_array_get(json_object_get(json, "layers"), 0);
+    assert_string_equal(json_string_value(json_object_get(stem, "name")), "bn1");
+    return number_in(json_object_get(stem, set), key);
+}
+
+static double stem_buffer(const Checkpoint *checkpoint, const char *name, int channel) {
+    return array_get(arrays_find(&checkpoint->sections[SECTION_BUFFERS], name), channel);
+}
+
+/* The drift must be the distance to the buffers of the recalibrated copy. */
+static void check_stem_drift(const json_t *json, const char *set, const char *path,
+                             const char *copy_path) {
+    enum { CHANNELS = 8 };
+    Checkpoint stored, copy;
+    Error error = {0};
+    assert_int_equal(checkpoint_read(&stored, path, &error), STATUS_OK);
+    assert_int_equal(checkpoint_read(&copy, copy_path, &error), STATUS_OK);
+    double shift = 0, log_factor = 0;
+    for (int c = 0; c < CHANNELS; c++) {
+        double variance = stem_buffer(&copy, "bn1.running_var", c) + 1e-5;
+        double apart =
+            stem_buffer(&stored, "bn1.running_mean", c) - stem_buffer(&copy, "bn1.running_mean", c);
+        shift = hypot(shift, apart / sqrt(variance * CHANNELS));
+        log_factor =
+            hypot(log_factor, log((stem_buffer(&stored, "bn1.running_var", c) + 1e-5) / variance) /
+                                  sqrt(CHANNELS));
+    }
+    assert_near(stem_drift(json, set, "mean_shift"), shift, 1e-4);
+    assert_near(stem_drift(json, set, "variance_factor"), exp(log_factor), 1e-4);
+    checkpoint_free(&stored);
+    checkpoint_free(&copy);
+}
+
+/* Runs the command that comes with the verdict, and releases the diagnosis. */
+static void follow_advice(json_t *json, const char *part) {
+    json_t *finding = json_array_get(json_object_get(json, "findings"), 0);
+    const char *command = json_string_value(json_object_get(finding, "command"));
+    assert_contains(command, part);
+    run_expecting(0, "%s", command);
+    json_decref(json);
+}
+
+static void healthy_runs_are_called_healthy(void **state) {
+    (void)state;
+    static const char *const RUNS[] = {"train.seed=1", "train.seed=2", "train.seed=3",
+                                       "train.seed=4 model.arch=mlp",
+                                       "train.seed=5 norm.type=renorm"};
+    stripes_set_up();
+    for (int i = 0; i < COUNT_OF(RUNS); i++) {
+        train(RUNS[i]);
+        json_t *json = expect_verdict("healthy", "r/checkpoint.h5", "--examples 1000");
+        assert_int_equal(json_array_size(json_object_get(json, "findings")), 0);
+        assert_near(top1(json, "val", "running"), 83, 10);
+        assert_true(stem_drift(json, "val", "mean_shift") < 0.2);
+        json_decref(json);
+    }
+}
+
+static void a_slow_momentum_leaves_stale_statistics(void **state) {
+    (void)state;
+    stripes_set_up();
+    train("norm.momentum=0.001");
+    run_expecting(0, "mv r \"it's a run\"");
+    check_verdict("statistics", "it*/checkpoint.h5", "data.val=none --examples 500");
+    json_t *json = expect_verdict("statistics", "it*/checkpoint.h5", "--examples 500");
+    follow_advice(json_incref(json), "cohort recalibrate");
+    check_stem_drift(json, "train", "it's a run/checkpoint.h5", "it's a run/checkpoint-precise.h5");
+    json_decref(json);
+    json = expect_verdict("healthy", "it*/checkpoint-precise.h5", "--examples 500");
+    assert_near(stem_drift(json, "train", "mean_shift"), 0, 1e-5);
+    assert_near(stem_drift(json, "train", "variance_factor"), 1, 1e-5);
+    json_decref(json);
+}
+
+/* Alone in its batch an image loses its brightness, which stored statistics cannot take away. */
+static void a_norm_batch_of_one_is_depended_on(void **state) {
+    (void)state;
+    stripes_set_up();
+    stripes_write("train", (Stripes){4000, .seed = 1, .brightness_spread = 40});
+    stripes_write("val", (Stripes){1000, .seed = 2, .brightness_spread = 40});
+    train("batch.per_device=1 batch.devices=32");
+    follow_advice(expect_verdict("batch_dependence", "r/checkpoint.h5", "--examples 1000"),
+                  "norm.type=group");
+    check_verdict("healthy", "r-group/checkpoint.h5", "");
+}
+
+static void batches_of_one_class_are_depended_on(void **state) {
+    (void)state;
+    stripes_set_up();
+    train("data.order=by_class data.class_run=8 batch.per_device=8 batch.devices=4");
+    follow_advice(expect_verdict("batch_dependence", "r/checkpoint.h5", "--examples 500"),
+                  "data.order=shuffle");
+    check_verdict("healthy", "r-shuffle/checkpoint.h5", "--examples 500");
+}
+
+static void brighter_images_are_a_shift(void **state) {
+    (void)state;
+    stripes_set_up();
+    train("");
+    json_t *json = expect_verdict("shift", "r/checkpoint.h5", "data.val=shifted-images");
+    assert_true(stem_drift(json, "train", "mean_shift") < 0.2);
+    follow_advice(json_incref(json), "data.val=shifted-images eval.stats=adapt");
+    check_stem_drift(json, "val", "r/checkpoint.h5", "r/checkpoint-adapt.h5");
+    json_decref(json);
+}
+
+static void few_examples_are_overfitted(void **state) {
+    (void)state;
+    stripes_set_up();
+    stripes_write("train", (Stripes){96, .seed = 1});
+    train("train.steps=100");
+    follow_advice(expect_verdict("overfitting", "r/checkpoint.h5", ""), "optim.weight_decay");
+    train("train.steps=100 norm.type=group model.arch=mlp");
+    check_verdict("overfitting", "r/checkpoint.h5", "");
+}
+
+static void scores_are_those_of_eval_on_any_ranks(void **state) {
+    (void)state;
+    stripes_set_up();
+    train("model.arch=mlp model.width=0.25 train.steps=10");
+    json_t *json = parse_json(
+        run_expecting(0, "mpirun -np 3 cohort diagnose r/checkpoint.h5 --json --examples 1500")
+            ->out);
+    assert_near(number_in(json_object_get(scores_on(json, "train"), "batch"), "count"), 1500, 0);
+    assert_int_equal(json_object_size(scores_on(json, "val")), EVAL_STATS_COUNT);
+    const char *kind;
+    json_t *scores;
+    json_object_foreach (scores_on(json, "val"), kind, scores) {
+        json_t *eval = parse_json(
+            run_expecting(0, "cohort eval r/checkpoint.h5 run.threads=1 eval.stats=%s --json", kind)
+                ->out);
+        assert_near(number_in(scores, "loss"), number_in(eval, "loss"), 1e-4);
+        json_decref(eval);
+    }
+    json_decref(json);
+}
+
+static void every_norm_gets_the_kinds_that_it_has(void **state) {
+    (void)state;
+    static const struct {
+        const char *type;
+        int kinds, layers;
+    } NORMS[] = {{"sync", 5, 7}, {"layer", 1, 0},  {"instance", 1, 0},
+                 {"rms", 1, 0},  {"frozen", 2, 0}, {"none", 1, 0}};
+    stripes_set_up();
+    for (int i = 0; i < COUNT_OF(NORMS); i++) {
+        run_expecting(0, "rm -rf r; cohort train c.yaml train.steps=1 data.val=none norm.type=%s",
+                      NORMS[i].type);
+        json_t *json = expect_verdict("healthy", "r/checkpoint.h5", "--examples 64");
+        assert_int_equal(json_object_size(scores_on(json, "train")), NORMS[i].kinds);
+        assert_null(scores_on(json, "val"));
+        assert_int_equal(json_array_size(json_object_get(json, "layers")), NORMS[i].layers);
+        json_decref(json);
+    }
+    const char *text = run_expecting(0, "cohort diagnose r/checkpoint.h5 --examples 64")->out;
+    assert_contains(text, "verdict: healthy");
+    assert_contains(text, "add data.val=PATH");
+    assert_contains(run_expecting(2, "cohort diagnose r/checkpoint.h5 eval.stats=batch")->err,
+                    "leave out eval.stats");
+    assert_contains(run_expecting(2, "cohort diagnose r/checkpoint.h5 data.train=none")->err,
+                    "data.train is not set");
+}
+
+static Verdict verdict_of(double running, double precise, int count) {
+    Diagnosis diagnosis = {.sets = 1};
+    diagnosis.scores[ON_TRAIN][STATS_RUNNING] = (Scores){.count = count, .top1 = running};
+    diagnosis.scores[ON_TRAIN][STATS_PRECISE] = (Scores){.count = count, .top1 = precise};
+    diagnosis_judge(&diagnosis);
+    return diagnosis.verdict;
+}
+
+/* Around 80% of 2000, a difference has a standard error of 1.26 points. */
+static void a_gain_must_pass_the_noise_and_the_floor(void **state) {
+    (void)state;
+    assert_int_equal(verdict_of(78.3, 81.7, 2000), VERDICT_HEALTHY);
+    assert_int_equal(verdict_of(78.2, 81.8, 2000), VERDICT_STATISTICS);
+    assert_int_equal(verdict_of(70, 100, 10), VERDICT_HEALTHY);
+    assert_int_equal(verdict_of(80, 80.9, 100000000), VERDICT_HEALTHY);
+    assert_int_equal(verdict_of(80, 81.1, 100000000), VERDICT_STATISTICS);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        scratch_test(healthy_runs_are_called_healthy),
+        scratch_test(a_slow_momentum_leaves_stale_statistics),
+        scratch_test(a_norm_batch_of_one_is_depended_on),
+        scratch_test(batches_of_one_class_are_depended_on),
+        scratch_test(brighter_images_are_a_shift),
+        scratch_test(few_examples_are_overfitted),
+        scratch_test(scores_are_those_of_eval_on_any_ranks),
+        scratch_test(every_norm_gets_the_kinds_that_it_has),
+        cmocka_unit_test(a_gain_must_pass_the_noise_and_the_floor),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

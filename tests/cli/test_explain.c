@@ -1,0 +1,205 @@
+#include "core/types.h"
+#include "support/support.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static void write_config(void) {
+    write_text("c.yaml", "model: {arch: resnet8, width: 0.25}\n"
+                         "data: {train: synthetic, val: synthetic}\n"
+                         "data.synthetic: {size: 8, examples: 256}\n"
+                         "train.steps: 100\n"
+                         "run: {dir: r, threads: 1}\n");
+}
+
+static json_t *explain(int ranks, const char *overrides) {
+    write_config();
+    return parse_json(
+        run_expecting(0, "cohort explain c.yaml %s --ranks %d --json", overrides, ranks)->out);
+}
+
+static double traffic(const json_t *json, const char *rank, const char *part, const char *key) {
+    return number_in(json_object_get(json_object_get(json, rank), part), key);
+}
+
+static void traffic_equals_what_bench_counts(void **state) {
+    (void)state;
+    static const struct {
+        int ranks;
+        const char *overrides;
+    } CASES[] = {
+        {1, "norm.type=sync batch.devices=2"},
+        {2, ""},
+        {2, "norm.type=group"},
+        {2, "norm.type=sync batch.accumulate=3"},
+        {2, "norm.type=sync batch.devices=4 norm.sync_devices=2"},
+        {3, "norm.type=sync batch.devices=4 norm.sync_devices=2 batch.accumulate=2"},
+        {2, "norm.type=sync 'model.freeze=[conv1,layer2]' model.preact=true"},
+        {2, "norm.type=sync model.arch=mlp model.width=8 batch.per_device=2"}, /* two messages */
+    };
+    for (int i = 0; i < COUNT_OF(CASES); i++) {
+        json_t *json = explain(CASES[i].ranks, CASES[i].overrides);
+        json_t *bench =
+            parse_json(run_expecting(0, "mpirun -np %d cohort bench c.yaml %s --seconds 0 --json",
+                                     CASES[i].ranks, CASES[i].overrides)
+                           ->out);
+        const char *const keys[][2] = {{"allreduce_calls", "calls"}, {"allreduce_bytes", "bytes"}};
+        for (int k = 0; k < COUNT_OF(keys); k++) {
+            double counted = number_in(bench, keys[k][0]);
+            assert_near(number_in(json, keys[k][0]), counted, 0);
+            assert_near(traffic(json, "traffic", "gradients", keys[k][1]) +
+                            traffic(json, "traffic", "buffers", keys[k][1]) +
+                            traffic(json, "traffic", "norm_statistics", keys[k][1]),
+                        counted, 0);
+        }
+        assert_near(number_in(json, "norm_batch"), number_in(bench, "norm_batch"), 0);
+        json_decref(json);
+        json_decref(bench);
+    }
+}
+
+/* The ranks have devices 0-1, 2-4 and 5-7, so only the last two share a group. */
+static void uneven_ranks_are_told_apart(void **state) {
+    (void)state;
+    json_t *json =
+        explain(3, "norm.type=sync batch.devices=8 norm.sync_devices=2 batch.per_device=4");
+    assert_near(number_in(json, "sharing_devices"), 2, 0);
+    assert_near(traffic(json, "traffic", "norm_statistics", "calls"), 0, 0);
+    assert_near(traffic(json, "busiest_traffic", "norm_statistics", "calls"), 2 * 7, 0);
+    json_decref(json);
+    json = explain(2, "batch.devices=3 batch.per_device=4");
+    assert_near(number_in(json, "resident_batch"), 8, 0);
+    json_decref(json);
+    assert_contains(run_expecting(2, "cohort explain c.yaml batch.devices=2 --ranks 3")->err,
+                    "batch.devices is 2");
+    assert_contains(run_expecting(2, "cohort explain c.yaml --ranks 0")->err, "--ranks");
+}
+
+/* Of the largest process, from a child of its own so that earlier commands do not count. */
+static double measured_peak(int ranks, const char *overrides) {
+    pid_t child = fork();
+    if (child == 0)
+        _exit(run("rm -rf r; %s cohort train c.yaml %s", ranks > 1 ? "mpirun -np 2" : "", overrides)
+                  ->status);
+    int status;
+    struct rusage usage;
+    assert_int_equal(wait4(child, &status, 0, &usage), child);
+    assert_int_equal(status, 0);
+    return 1024.0 * (double)usage.ru_maxrss;
+}
+
+static void memory_is_within_15_percent_of_the_peak(void **state) {
+    (void)state;
+    if (SANITIZED) /* which multiplies the memory */
+        skip();
+    static const struct {
+        int ranks;
+        const char *overrides;
+    } CASES[] = {
+        {1, "train.steps=2"},
+        {1, "train.steps=1 data.val=none data.synthetic.size=32 data.synthetic.examples=8000"},
+        {1, "train.steps=1 data.synthetic.size=64 model.width=1 data.synthetic.examples=32"},
+        {1, "train.steps=1 data.synthetic.size=64 batch.per_device=1 eval.stats=batch "
+            "eval.norm_batch=128"},
+        {2,
+         "train.steps=1 model.arch=mlp model.width=8 optim.type=adamw optim.ema=0.9 data.val=none"},
+    };
+    for (int i = 0; i < COUNT_OF(CASES); i++) {
+        json_t *json = explain(CASES[i].ranks, CASES[i].overrides);
+        assert_false(i == 0 && file_exists("r"));
+        double peak = measured_peak(CASES[i].ranks, CASES[i].overrides);
+        print_message("%.1f MB explained, %.1f MB measured\n",
+                      number_in(json, "peak_memory_bytes") / 1e6, peak / 1e6);
+        assert_near(number_in(json, "peak_memory_bytes") / peak, 1, 0.15);
+        json_decref(json);
+    }
+}
+
+static void a_cluster_job_is_explained_on_one_process(void **state) {
+    (void)state;
+    json_t *json =
+        explain(256, "model.arch=resnet50 model.width=1 model.classes=1000 "
+                     "data.synthetic.size=224 data.synthetic.examples=1000000 "
+                     "norm.type=sync norm.sync_devices=4 batch.per_device=8 batch.accumulate=2");
+    assert_near(number_in(json, "parameters"), 25557032, 0);
+    assert_near(number_in(json, "devices"), 256, 0);
+    assert_near(number_in(json, "step_batch"), 4096, 0);
+    assert_near(number_in(json, "norm_batch"), 32, 0);
+    assert_near(number_in(json, "resident_batch"), 8, 0);
+    assert_near(traffic(json, "traffic", "norm_statistics", "calls"), 53 * 2 * 2, 0);
+    json_t *layers = json_object_get(json, "layers"), *last = json_array_get(layers, 52);
+    assert_int_equal(json_array_size(layers), 53);
+    assert_near(number_in(last, "values"), 32 * 7 * 7, 0);
+    assert_near(number_in(last, "least_noise"), sqrt(2.0 / (32 * 7 * 7 - 1)), 1e-12);
+    assert_near(number_in(last, "most_noise"), 0.254, 1e-3);
+    json_decref(json);
+}
+
+static void each_norm_has_its_own_set(void **state) {
+    (void)state;
+    static const struct {
+        const char *overrides;
+        int layers, values; /* of the first, on 4 channels of 8×8 */
+    } CASES[] = {
+        {"norm.type=group", 7, 128},    {"norm.type=layer", 7, 256},
+        {"norm.type=instance", 7, 64},  {"norm.type=frozen", 7, 0},
+        {"'model.freeze=[bn1]'", 7, 0}, {"model.preact=true", 7, 32 * 64},
+        {"model.arch=mlp", 2, 32},      {"model.arch=mlp norm.type=none", 0, 0},
+    };
+    for (int i = 0; i < COUNT_OF(CASES); i++) {
+        json_t *json = explain(1, CASES[i].overrides), *layers = json_object_get(json, "layers");
+        assert_int_equal(json_array_size(layers), CASES[i].layers);
+        if (CASES[i].layers)
+            assert_near(number_in(json_array_get(layers, 0), "values"), CASES[i].values, 0);
+        json_decref(json);
+    }
+}
+
+static void warnings_name_the_key_and_train_repeats_them(void **state) {
+    (void)state;
+    static const struct {
+        const char *overrides, *key; /* of the last warning */
+        int warnings;
+    } CASES[] = {
+        {"batch.per_device=16", NULL, 0},
+        {"batch.per_device=2 norm.type=group", NULL, 0},
+        {"batch.per_device=2 batch.devices=8 norm.type=sync", NULL, 0},
+        {"batch.per_device=15", "raise batch.per_device", 1},
+        {"batch.per_device=2 batch.devices=8", "norm.type=sync", 1},
+        {"batch.per_device=2 batch.accumulate=8", "batch.accumulate", 2},
+        {"norm.momentum=0.01", "norm.momentum", 1},
+        {"batch.per_device=16 data.order=by_class data.class_run=16", "data.order=shuffle", 1},
+    };
+    for (int i = 0; i < COUNT_OF(CASES); i++) {
+        json_t *json = explain(1, CASES[i].overrides),
+               *warnings = json_object_get(json, "warnings");
+        assert_int_equal(json_array_size(warnings), CASES[i].warnings);
+        if (CASES[i].key) {
+            const char *last = json_string_value(json_array_get(warnings, CASES[i].warnings - 1));
+            assert_contains(last, CASES[i].key);
+            const Outcome *both = run_expecting(75,
+                                                "cohort explain c.yaml %1$s; rm -rf r; "
+                                                "cohort train c.yaml %1$s run.stop_after_steps=1",
+                                                CASES[i].overrides);
+            assert_contains(both->out, last);
+            assert_contains(both->err, last);
+        }
+        json_decref(json);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        scratch_test(traffic_equals_what_bench_counts),
+        scratch_test(uneven_ranks_are_told_apart),
+        scratch_test(memory_is_within_15_percent_of_the_peak),
+        scratch_test(a_cluster_job_is_explained_on_one_process),
+        scratch_test(each_norm_has_its_own_set),
+        scratch_test(warnings_name_the_key_and_train_repeats_them),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

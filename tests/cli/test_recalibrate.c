@@ -1,0 +1,107 @@
+#include "cli/stripes.h"
+#include "io/checkpoint.h"
+#include "support/support.h"
+
+#include <string.h>
+
+static double score(const char *path, const char *overrides, const char *key) {
+    json_t *json = parse_json(
+        run_expecting(0, "cohort eval %s run.threads=1 %s --json", path, overrides)->out);
+    double value = number_in(json, key);
+    json_decref(json);
+    return value;
+}
+
+/* Running means and variances must have changed, except under `frozen`, and nothing else. */
+static void check_copy(const char *path, const char *copy_path, const char *frozen) {
+    Checkpoint original, copy;
+    Error error = {0};
+    assert_int_equal(checkpoint_read(&original, path, &error), STATUS_OK);
+    assert_int_equal(checkpoint_read(&copy, copy_path, &error), STATUS_OK);
+    assert_int_equal(copy.info.step, original.info.step);
+    assert_int_equal(copy.info.train_fingerprint, original.info.train_fingerprint);
+    for (Section section = 0; section < SECTION_COUNT; section++) {
+        const Arrays *arrays = &original.sections[section];
+        assert_int_equal(copy.sections[section].count, arrays->count);
+        for (int i = 0; i < arrays->count; i++) {
+            const Array *array = &arrays->items[i];
+            const Array *twin = arrays_find(&copy.sections[section], array->name);
+            assert_non_null(twin);
+            assert_int_equal(twin->type, array->type);
+            bool measured = strstr(array->name, ".running_") && !strstr(array->name, frozen);
+            assert_int_equal(memcmp(twin->data, array->data, array_bytes(array)) != 0, measured);
+        }
+    }
+    checkpoint_free(&original);
+    checkpoint_free(&copy);
+}
+
+static void stale_and_shifted_statistics_are_repaired(void **state) {
+    (void)state;
+    stripes_set_up();
+    run_expecting(0, "cohort train c.yaml norm.momentum=0.001");
+    run_expecting(0, "cohort recalibrate r/checkpoint.h5 precise.h5 run.threads=1");
+    check_copy("r/checkpoint.h5", "precise.h5", "nothing");
+    double stale = score("r/checkpoint.h5", "", "top1"), repaired = score("precise.h5", "", "top1");
+    assert_true(repaired > stale + 10 && repaired > 75);
+
+    const char *shifted = "data.val=shifted-images";
+    run_expecting(0, "cohort recalibrate precise.h5 adapt.h5 eval.stats=adapt run.threads=1 %s",
+                  shifted);
+    check_copy("precise.h5", "adapt.h5", "nothing");
+    double before = score("precise.h5", shifted, "top1"),
+           after = score("adapt.h5", shifted, "top1");
+    assert_true(after > before + 10 && after > 65);
+    print_message("stale %.1f%% to %.1f%%, shifted %.1f%% to %.1f%%\n", stale, repaired, before,
+                  after);
+}
+
+static void the_copy_scores_as_eval_does_with_those_statistics(void **state) {
+    (void)state;
+    stripes_set_up();
+    run_expecting(0, "cohort train c.yaml train.steps=10 optim.ema=0.9 'model.freeze=[layer2]' "
+                     "eval.stats=batch");
+    const char *out =
+        run_expecting(0, "mpirun -np 3 cohort recalibrate r/checkpoint.h5 out.h5")->out;
+    assert_int_equal(count_occurrences(out, "wrote out.h5"), 1);
+    check_copy("r/checkpoint.h5", "out.h5", "layer2");
+    assert_near(score("out.h5", "", "loss"), score("r/checkpoint.h5", "eval.stats=precise", "loss"),
+                1e-5);
+    assert_near(score("out.h5", "", "ema_loss"),
+                score("r/checkpoint.h5", "eval.stats=precise", "ema_loss"), 1e-5);
+}
+
+static void check_refused(const char *arguments, const char *reason) {
+    assert_contains(run_expecting(2, "cohort recalibrate r/checkpoint.h5 %s", arguments)->err,
+                    reason);
+    assert_false(file_exists("out.h5"));
+}
+
+static void senseless_requests_are_refused_and_lose_nothing(void **state) {
+    (void)state;
+    stripes_set_up();
+    run_expecting(0, "cohort train c.yaml train.steps=1 data.val=none");
+    run_expecting(0, "cp r/checkpoint.h5 kept.h5; cp train-images kept-images; ln -s r link");
+    check_refused("r/checkpoint.h5", "would replace the input");
+    check_refused("link/checkpoint.h5", "would replace the input");
+    check_refused("./train-images", "would replace the input");
+    check_refused("out.h5 eval.stats=batch", "precise, for data.train, or adapt");
+    check_refused("out.h5 eval.stats=adapt", "add data.val=PATH");
+    check_refused("out.h5 'model.freeze=[bn1,layer1,layer2,layer3]'", "every layer");
+    check_refused("out.h5 norm.type=frozen", "add norm.type=batch");
+    assert_contains(run_expecting(1, "cohort recalibrate r/checkpoint.h5 missing/out.h5")->err,
+                    "missing/out.h5");
+    assert_true(same_bytes("r/checkpoint.h5", "kept.h5"));
+    assert_true(same_bytes("train-images", "kept-images"));
+    run_expecting(0, "rm -r r; cohort train c.yaml train.steps=1 norm.type=group");
+    check_refused("out.h5", "stores none");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        scratch_test(stale_and_shifted_statistics_are_repaired),
+        scratch_test(the_copy_scores_as_eval_does_with_those_statistics),
+        scratch_test(senseless_requests_are_refused_and_lose_nothing),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
