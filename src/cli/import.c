@@ -52,9 +52,8 @@ static int nearest_architecture(const Import *import) {
     return nearest;
 }
 
-/* Weights alone do not tell the size of their images. A ResNet takes any, so the usual one for its
- * stem stands in. */
-static Shape input_shape(const Import *import, const Error *error) {
+/* A ResNet's weights do not tell the size of their images, which is then stored as 0 × 0. */
+static Shape input_shape(const Import *import) {
     const DataConfig *data = &import->config.data;
     Shape stored = import->weights.info.input;
     int features = length_of(import, "fc1.weight", 1), channels = max_int(data->channels, 1);
@@ -62,14 +61,7 @@ static Shape input_shape(const Import *import, const Error *error) {
         return (Shape){data->size, data->size, channels};
     if (stored.height > 0 && stored.width > 0)
         return (Shape){stored.height, stored.width, channels};
-    if (features)
-        return (Shape){1, 1, features};
-    int side = length_of(import, "conv1.weight", 2) == 7 ? 224 : 32;
-    notice(error,
-           "%s does not say how large its images are; predict will take them at %d × %d, unless "
-           "data.size is set",
-           import->path, side, side);
-    return (Shape){side, side, channels};
+    return features ? (Shape){1, 1, features} : (Shape){0, 0, channels};
 }
 
 static Status settle_normalisation(DataConfig *data, const char *path, Error *error) {
@@ -97,7 +89,7 @@ static Status load(Import *import, const Arguments *arguments, Error *error) {
     if (!overrides_key(arguments, "model.classes"))
         config->model.classes = max_int(length_of(import, "fc.weight", 0), 1);
     TRY(state_adopt_input(config, &import->weights, import->path, error));
-    Shape input = input_shape(import, error);
+    Shape input = input_shape(import);
     config->data.channels = input.channels;
     TRY(config_check(config, error));
     TRY(model_declare(&import->model, &config->model, &config->norm, input, config->model.classes,

@@ -59,8 +59,10 @@ static void print_info(const CheckpointInfo *info) {
            info->epoch);
     if (info->best_top1 >= 0)
         printf("%-12s%.2f%%\n", "best top-1", info->best_top1);
-    printf("%-12s%d high, %d wide, %d channel%s\n", "input", info->input.height, info->input.width,
-           info->input.channels, info->input.channels == 1 ? "" : "s");
+    printf("%-12s", "input");
+    if (info->input.height)
+        printf("%d high, %d wide, ", info->input.height, info->input.width);
+    printf("%d channel%s\n", info->input.channels, info->input.channels == 1 ? "" : "s");
     print_numbers("mean", &info->mean);
     print_numbers("std", &info->std);
     const Strings *names = &info->class_names;

@@ -76,6 +76,24 @@ static void predict_pass(Prediction *prediction, char *const *files, int count,
     free(loaded);
 }
 
+static Status build_net(Prediction *prediction, int most_files, Error *error) {
+    Job *job = &prediction->trained.job;
+    Net *net = &prediction->net;
+    net_free(net);
+    TRY(job_build_net(job, net, NET_INFER, 0, error));
+    return net_allocate(net, min_int(job_max_resident(job, net), most_files), error);
+}
+
+/* A model of no set size takes each file at the file's own. Loading reports an unreadable one. */
+static Status fit_net(Prediction *prediction, const char *file, Error *error) {
+    Job *job = &prediction->trained.job;
+    Shape shape = job->model.input;
+    if (unlabelled_measure(file, &job->config->data, &shape, error) != STATUS_OK)
+        shape.height = shape.width = 2;
+    job->model.input = shape;
+    return build_net(prediction, 1, error);
+}
+
 static Status predict(Prediction *prediction, const Arguments *arguments, Error *error) {
     Job *job = &prediction->trained.job;
     Net *net = &prediction->net;
@@ -85,14 +103,18 @@ static Status predict(Prediction *prediction, const Arguments *arguments, Error 
     TRY(unlabelled_check(data, job->model.input, error));
     Strings paths = {arguments->words.items + 1, arguments->words.count - 1};
     TRY(unlabelled_find(&paths, &prediction->files, error));
-    TRY(job_build_net(job, net, NET_INFER, 0, error));
-    TRY(net_allocate(net, min_int(job_max_resident(job, net), files->count), error));
+    bool has_size = job->model.input.height > 0;
+    if (has_size)
+        TRY(build_net(prediction, files->count, error));
 
     prediction->logits = flag_value(arguments, "logits") ? job->model.classes : 0;
     print_header(prediction);
-    for (int first = 0; first < files->count && !ferror(stdout); first += net->capacity)
+    for (int first = 0; first < files->count && !ferror(stdout); first += net->capacity) {
+        if (!has_size)
+            TRY(fit_net(prediction, files->items[first], error));
         predict_pass(prediction, files->items + first, min_int(net->capacity, files->count - first),
                      error);
+    }
     if (prediction->refused && !data->skip_unreadable)
         return BAD_INPUT(error,
                          "%d of %d files have no row, for the reasons above; mend them, or set "

@@ -41,6 +41,17 @@ Status unlabelled_check(const DataConfig *config, Shape shape, Error *error) {
     return statistics_check(config, shape.channels, error);
 }
 
+Status unlabelled_measure(const char *path, const DataConfig *config, Shape *shape, Error *error) {
+    Image image;
+    Status status = image_file_read(path, config->exif_orientation, &image, error);
+    if (status == STATUS_OK) {
+        Shape own = shape_resized(image.shape, config->resize);
+        status = image_shape_from(shape, own.height, own.width, shape->channels, error);
+    }
+    free(image.samples);
+    return status;
+}
+
 static Status prepare(const Image *image, const DataConfig *config, Shape input, real *values,
                       Error *error) {
     int side = config->resize || config->size ? config->resize : min_int(input.height, input.width);

@@ -26,7 +26,7 @@ typedef struct {
     Numbers score_sums;    /* of training scores that are yet to be logged */
     char *config;          /* YAML */
     Strings class_names;
-    Shape input;
+    Shape input; /* 0 × 0 for imported weights of unknown size */
     Numbers mean, std;
     uint32_t train_fingerprint, val_fingerprint;
 } CheckpointInfo;

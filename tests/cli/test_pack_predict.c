@@ -104,6 +104,23 @@ static void predictions_give_evals_loss(void **state) {
                     "eval.stats has no effect on predict");
 }
 
+static void weights_of_no_size_take_each_image_at_its_own(void **state) {
+    (void)state;
+    write_photos();
+    run_expecting(0, TRAIN "train.steps=1 run.dir=run data.train=set data.resize=10 data.size=8 "
+                           "norm.type=group");
+    /* The same length keeps the header valid, and under other names the metadata is not ours. */
+    run_expecting(0, "cohort export run/checkpoint.h5 w.safetensors && "
+                     "LC_ALL=C sed -i '1s/\"cohort\\./\"others./g' w.safetensors && "
+                     "cohort import w.safetensors w.h5 model.width=0.25 norm.type=group "
+                     "data.mean=0.5 data.std=0.25");
+    /* Of the photos, 12×20 to 20×12, only set/b/4.jpg is square. */
+    run_expecting(0, "cohort predict w.h5 set --logits | grep 4.jpg >own.csv");
+    run_expecting(0, "cohort predict w.h5 set/b/4.jpg --logits data.size=16 | tail -1 >16.csv");
+    assert_true(same_bytes("own.csv", "16.csv"));
+    assert_int_equal(count_occurrences(run_expecting(0, "cohort predict w.h5 set")->out, "\n"), 10);
+}
+
 static void pack_names_every_bad_file_and_keeps_the_old_output(void **state) {
     (void)state;
     write_dim_classes();
@@ -143,6 +160,7 @@ int main(void) {
         scratch_test(sixteen_bits_last_through_pack_train_and_predict),
         scratch_test(a_packed_set_trains_as_its_source),
         scratch_test(predictions_give_evals_loss),
+        scratch_test(weights_of_no_size_take_each_image_at_its_own),
         scratch_test(pack_names_every_bad_file_and_keeps_the_old_output),
         scratch_test(pack_keeps_the_widest_depth),
     };
