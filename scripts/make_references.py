@@ -1,0 +1,462 @@
+#!/usr/bin/env python3
+"""Train small nets in PyTorch, in float64, and write what tests/train/test_reference.c expects.
+
+Needs torch, torchvision and h5py. To add a case, add a row to CASES and run this again. Keep at
+least 16 values in each norm's set: smaller sets amplify rounding past the test's 1e-9.
+"""
+
+import copy
+import json
+import math
+import zlib
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torchvision.models import resnet
+
+FOLDER = Path(__file__).resolve().parent.parent / "tests" / "reference"
+CLASSES = 3
+MEAN, STD = [0.5, 0.4, 0.6], [0.3, 0.25, 0.2]
+SETS = {"small": (48, 13, 14), "small-val": (16, 13, 14), "large": (24, 34, 33)}
+Config = dict[str, Any]
+
+BASE: Config = {
+    "model.arch": "resnet8",
+    "model.width": 0.125,
+    "norm.type": "batch",
+    "batch.per_device": 2,
+    "batch.devices": 4,
+    "batch.accumulate": 1,
+    "data.train": "small.h5",
+    "data.order": "sequential",
+    "data.mean": MEAN,
+    "data.std": STD,
+    "optim.lr": 0.01,
+    "train.steps": 7,
+    "run.log_every": 1,
+    "run.threads": 1,
+}
+LARGE = "model.blocks=[1,1,1,1] model.width=0.03125 data.train=large.h5 batch.per_device=4"
+VAL = "data.val=small-val.h5 eval.every=100"
+# With the whole validation set as one batch, its shuffled order does not matter.
+STATS = f'{VAL} eval.norm_batch=16 eval.stats=["running","precise","batch","adapt","reset"]'
+
+# A case is its name, its rank count, and the keys that differ from BASE.
+CASES = f"""
+batch 1 {STATS} batch.accumulate=2 run.max_resident=6 optim.ema=0.8;
+batch_first_group 3 {VAL} eval.stats=["precise"] norm.running_stats=first norm.momentum=0.3
+    norm.eps=0.01 batch.accumulate=3 optim.nesterov=true optim.weight_decay=0.05 run.isa=portable;
+sync 4 {STATS} norm.type=sync eval.adapt_prior=5 batch.accumulate=2 schedule.warmup_epochs=1
+    optim.lr_reference_batch=20 loss.label_smoothing=0.1 loss.class_weights=[1,4,0.5];
+sync_straddling 4 norm.type=sync norm.sync_devices=3 batch.devices=9 batch.per_device=1
+    batch.accumulate=2 norm.running_stats=first optim.type=adamw optim.weight_decay=0.1;
+sync_partly_frozen 3 {STATS} norm.type=sync norm.sync_devices=2 batch.devices=8
+    model.freeze=["layer2"] optim.clip_norm=0.5 optim.weight_decay=0.05;
+group 2 {VAL} norm.type=group model.width=0.25 batch.accumulate=2 optim.weight_decay=0.05
+    optim.decay_norm_and_bias=false schedule.type=step schedule.milestones=[1,2] run.threads=2;
+layer 3 norm.type=layer optim.type=lars optim.weight_decay=0.01 schedule.type=constant;
+instance 1 norm.type=instance run.isa=im2col model.freeze=["conv1","bn1"];
+rms 2 {VAL} norm.type=rms loss.class_weights=balanced batch.devices=3;
+frozen 2 {VAL} norm.type=frozen optim.weight_decay=0.05;
+renorm 3 {VAL} norm.type=renorm norm.rmax=1.5 norm.dmax=0.5 batch.accumulate=2;
+fixup 2 {VAL} norm.type=none optim.weight_decay=0.05;
+preact 2 {STATS} model.preact=true;
+preact_fixup 1 {VAL} model.preact=true norm.type=none;
+basic 2 model.arch=resnet18 {LARGE} batch.devices=3 data.val=large.h5 eval.every=100;
+bottleneck 3 model.arch=resnet50 {LARGE} norm.type=sync batch.devices=3;
+bottleneck_preact 1 model.arch=resnet50 {LARGE} model.preact=true norm.type=group norm.groups=2;
+bottleneck_fixup 2 model.arch=resnet50 {LARGE} norm.type=none data.val=large.h5;
+mlp 2 model.arch=mlp model.width=0.03125 {STATS} batch.per_device=16 batch.devices=2;
+mlp_layer 4 model.arch=mlp model.width=0.0625 norm.type=layer
+"""
+
+
+class Norm(nn.Module):
+    """Every norm, on one micro-batch of all the devices."""
+
+    running_mean: Tensor
+    running_var: Tensor
+    num_batches_tracked: Tensor
+
+    def __init__(self, config: Config, channels: int):
+        super().__init__()
+        self.config, self.kind = config, config["norm.type"]
+        self.eps = config.get("norm.eps", 1e-6 if self.kind == "rms" else 1e-5)
+        self.weight = nn.Parameter(torch.ones(channels))
+        self.bias = None if self.kind == "rms" else nn.Parameter(torch.zeros(channels))
+        if self.kind in ("batch", "sync", "renorm", "frozen"):
+            self.register_buffer("running_mean", torch.zeros(channels))
+            self.register_buffer("running_var", torch.ones(channels))
+            self.register_buffer("num_batches_tracked", torch.tensor(0))
+        self.stats = "running"
+        self.seen: list[Tensor] = []  # inputs, for `precise`
+        self.step_start = (torch.zeros(0), torch.zeros(0))  # Renorm's μ and σ
+        self.limits, self.clipped = (1.0, 0.0), 0
+
+    def forward(self, x: Tensor) -> Tensor:
+        channels = x.shape[1]
+        if self.kind == "rms":
+            return F.rms_norm(x, x.shape[1:], eps=self.eps) * per_channel(self.weight, x)
+        if self.kind == "instance":
+            return F.instance_norm(x, weight=self.weight, bias=self.bias, eps=self.eps)
+        if self.kind in ("group", "layer"):
+            auto = max(g for g in range(1, min(32, max(1, channels // 2)) + 1) if channels % g == 0)
+            groups = 1 if self.kind == "layer" else self.config.get("norm.groups", auto)
+            return F.group_norm(x, groups, self.weight, self.bias, self.eps)
+        if self.training and self.weight.requires_grad:
+            return self.train_groups(x)
+        mean, var = self.running_mean, self.running_var
+        if self.stats != "running" and self.weight.requires_grad:
+            self.seen.append(x)
+            prior = self.config.get("eval.adapt_prior", 16) if self.stats == "adapt" else 0
+            share = prior / (prior + len(x))
+            own_var, own_mean = moments(x)
+            mean, var = share * mean + (1 - share) * own_mean, share * var + (1 - share) * own_var
+        return F.batch_norm(x, mean, var, self.weight, self.bias, eps=self.eps)
+
+    def train_groups(self, x: Tensor) -> Tensor:
+        momentum, outputs, updated = self.config.get("norm.momentum", 0.1), [], []
+        for group in x.split(norm_batch(self.config)):
+            mean, var = self.running_mean.clone(), self.running_var.clone()
+            if self.kind == "renorm":
+                own_var, own_mean = moments(group.detach())
+                own_sigma = (own_var + self.eps).sqrt()
+                outputs.append(self.renormalize(group, own_mean, own_sigma))
+                mean, var = (
+                    mean.lerp(own_mean, momentum),
+                    (var + self.eps).sqrt().lerp(own_sigma, momentum),
+                )
+            else:
+                outputs.append(
+                    F.batch_norm(group, mean, var, self.weight, self.bias, True, momentum, self.eps)
+                )
+            updated.append(torch.stack([mean, var]))
+        first = self.config.get("norm.running_stats") == "first"
+        self.running_mean, spread = (updated[0] if first else torch.stack(updated).mean(0)).clone()
+        self.running_var = spread**2 - self.eps if self.kind == "renorm" else spread
+        self.num_batches_tracked += 1
+        return torch.cat(outputs)
+
+    def renormalize(self, x: Tensor, mean: Tensor, sigma: Tensor) -> Tensor:
+        (moving_mean, moving_sigma), (rmax, dmax) = self.step_start, self.limits
+        r = (sigma / moving_sigma).clamp(1 / rmax, rmax)
+        d = ((mean - moving_mean) / moving_sigma).clamp(-dmax, dmax)
+        self.clipped += int(dmax > 0 and bool((r == rmax).any()) and bool((d == dmax).any()))
+        normal = F.batch_norm(x, None, None, training=True, eps=self.eps)
+        assert self.bias is not None
+        y = normal * per_channel(r, x) + per_channel(d, x)
+        return y * per_channel(self.weight, x) + per_channel(self.bias, x)
+
+    def begin_step(self, progress: float) -> None:
+        if self.kind == "renorm":
+            self.step_start = (self.running_mean, (self.running_var + self.eps).sqrt())
+            self.limits = (
+                float(np.interp(progress, [0.04, 0.31], [1, self.config["norm.rmax"]])),
+                float(np.interp(progress, [0.04, 0.19], [0, self.config["norm.dmax"]])),
+            )
+
+
+def per_channel(values: Tensor, x: Tensor) -> Tensor:
+    return values.view(-1, *[1] * (x.dim() - 2))
+
+
+def moments(x: Tensor) -> tuple[Tensor, Tensor]:
+    """Each channel's biased variance, and its mean."""
+    return torch.var_mean(x.transpose(0, 1).flatten(1), dim=1, correction=0)
+
+
+def norm_batch(config: Config) -> int:
+    devices = config.get("norm.sync_devices", config["batch.devices"])
+    return int(config["batch.per_device"] * (devices if config["norm.type"] == "sync" else 1))
+
+
+def scalar() -> nn.Parameter:
+    return nn.Parameter(torch.zeros(1))
+
+
+class PadShortcut(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        half = x.shape[1] // 2
+        return F.pad(x[:, :, ::2, ::2], (0, 0, 0, 0, half, half))
+
+
+class Rewired(nn.Module):
+    """The convolutions of a torchvision block, with pre-activation, Fixup's scalars or both."""
+
+    def __init__(self, block: nn.Module, config: Config):
+        super().__init__()
+        self.preact, self.fixup = config.get("model.preact"), config["norm.type"] == "none"
+        self.convs = [m for name, m in block.named_children() if name.startswith("conv")]
+        shortcut: Any = block.downsample
+        self.projects = isinstance(shortcut, nn.Sequential)
+        self.downsample = shortcut[:1] if self.projects else shortcut or nn.Identity()
+        for i, conv in enumerate(self.convs, 1):
+            setattr(self, f"conv{i}", conv)
+            if self.fixup:
+                setattr(self, f"bias{i}a", scalar())
+                setattr(self, f"bias{i}b", scalar())
+            else:
+                setattr(self, f"bn{i}", Norm(config, conv.get_parameter("weight").shape[1]))
+        self.scale = scalar() if self.fixup else None
+
+    def norm(self, x: Tensor, i: int) -> Tensor:
+        return x + getattr(self, f"bias{i}b") if self.fixup else getattr(self, f"bn{i}")(x)
+
+    def forward(self, x: Tensor) -> Tensor:
+        y, last = x, len(self.convs)
+        for i, conv in enumerate(self.convs, 1):
+            if self.preact or i > 1:
+                y = self.norm(y, i if self.preact else i - 1).relu()
+            if self.fixup:
+                y = y + getattr(self, f"bias{i}a")
+            if i == 1:
+                skip = self.downsample(y if self.projects else x)
+            y = conv(y)
+        if self.scale is not None:
+            y = y * self.scale
+        return y + skip if self.preact else (self.norm(y, last) + skip).relu()
+
+
+class ResNet(resnet.ResNet):
+    """torchvision's, narrowed and with one block a stage, or the CIFAR family in its place."""
+
+    def __init__(self, config: Config):
+        nn.Module.__init__(self)
+        large, fixup = config["model.arch"] != "resnet8", config["norm.type"] == "none"
+        self.preact, self.fixup = config.get("model.preact"), fixup
+        kind = resnet.Bottleneck if config["model.arch"] == "resnet50" else resnet.BasicBlock
+        base = self.inplanes = round((64 if large else 16) * config["model.width"])
+        self._norm_layer = lambda channels: Norm(config, channels)
+        self.dilation, self.groups, self.base_width = 1, 1, 64
+        self.conv1 = nn.Conv2d(3, base, *((7, 2, 3) if large else (3, 1, 1)), bias=False)
+        self.maxpool = nn.MaxPool2d(3, 2, 1) if large else nn.Identity()
+        self.stages = []
+        for i in range(4 if large else 3):
+            stage = self._make_layer(kind, base << i, 1, stride=2 if i else 1)
+            if i and not large:
+                stage[0].downsample = PadShortcut()
+            if self.preact or fixup:
+                stage[0] = Rewired(stage[0], config)
+            self.add_module(f"layer{i + 1}", stage)
+            self.stages.append(stage)
+        if fixup:
+            self.bias1, self.bias2 = scalar(), scalar()
+        elif self.preact:
+            self.bn_final = Norm(config, self.inplanes)
+        else:
+            self.bn1 = Norm(config, base)
+        self.fc = nn.Linear(self.inplanes, CLASSES)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.conv1(x)
+        if not self.preact:
+            x = (x + self.bias1 if self.fixup else self.bn1(x)).relu()
+        x = self.maxpool(x)
+        for stage in self.stages:
+            x = stage(x)
+        if self.preact:
+            x = (x + self.bias1 if self.fixup else self.bn_final(x)).relu()
+        x = x.mean((2, 3))
+        return self.fc(x + self.bias2 if self.fixup else x)
+
+
+class Mlp(nn.Module):
+    def __init__(self, config: Config):
+        super().__init__()
+        width = round(256 * config["model.width"])
+        self.fc1, self.bn1 = nn.Linear(3 * math.prod(SETS["small"][1:]), width), Norm(config, width)
+        self.fc2, self.bn2 = nn.Linear(width, width), Norm(config, width)
+        self.fc = nn.Linear(width, CLASSES)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.fc(self.bn2(self.fc2(self.bn1(self.fc1(x.flatten(1))).relu())).relu())
+
+
+def norms_of(model: nn.Module) -> list[Norm]:
+    return [module for module in model.modules() if isinstance(module, Norm)]
+
+
+def randomize(model: nn.Module) -> None:
+    """Values that depend on the name alone, and hide nothing as a zero or a one would."""
+    for name, tensor in model.state_dict().items():
+        noise = np.random.RandomState(zlib.crc32(name.encode())).uniform(-1, 1, tuple(tensor.shape))
+        if tensor.dim() > 1:
+            noise *= math.sqrt(4 / tensor[0].numel())
+        elif name.endswith(("weight", "running_var", "scale")):
+            noise = 1 + noise / 2
+        else:
+            noise = noise / 4 if tensor.dim() else np.array(5)
+        tensor.copy_(torch.tensor(noise).float())
+
+
+def write_weights(name: str, model: nn.Module, dtype: str = "f8") -> str:
+    parameters = dict(model.named_parameters())
+    with h5py.File(FOLDER / name, "w", libver=("v108", "v108")) as file:
+        groups = {True: file.create_group("parameters"), False: file.create_group("buffers")}
+        for key, tensor in model.state_dict().items():
+            values = tensor.numpy().astype(dtype if tensor.dim() else "i8")
+            groups[key in parameters].create_dataset(key, data=values)
+    return name
+
+
+def write_set(name: str, count: int, height: int, width: int) -> None:
+    random = np.random.RandomState(zlib.crc32(name.encode()))
+    pixels = random.randint(0, 128, (count, height, width, 3))
+    pixels += random.randint(0, 128, (count, 1, 1, 3))  # so that groups' statistics differ
+    with h5py.File(FOLDER / f"{name}.h5", "w") as file:
+        file["images"] = pixels.astype("u1")
+        file["labels"] = random.choice(CLASSES, count, p=[0.5, 0.3, 0.2])
+
+
+def read_set(name: str) -> tuple[Tensor, Tensor]:
+    with h5py.File(FOLDER / name) as file:
+        images, labels = torch.tensor(file["images"][:]), torch.tensor(file["labels"][:])
+    return ((images / 255 - torch.tensor(MEAN)) / torch.tensor(STD)).permute(0, 3, 1, 2), labels
+
+
+class Lars(torch.optim.SGD):
+    """You et al. 2017, Algorithm 1."""
+
+    def step(self, closure: Any = None) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            for w in group["params"]:
+                decay, size = group["weight_decay"], w.data.norm()
+                trust = 0.001 * size / (w.grad.norm() + decay * size) if w.dim() > 1 else 1
+                v = group["momentum"] * self.state[w].get("v", 0)
+                self.state[w]["v"] = v + group["lr"] * trust * (w.grad + decay * w.data)
+                w.data -= self.state[w]["v"]
+
+
+def make_optimizer(model: nn.Module, config: Config, rate: float) -> torch.optim.Optimizer:
+    groups = []
+    for name, parameter in model.named_parameters():
+        frozen = any(name.startswith(f"{prefix}.") for prefix in config.get("model.freeze", []))
+        owner = model.get_submodule(name.rpartition(".")[0])
+        parameter.requires_grad = not (frozen or getattr(owner, "kind", "") == "frozen")
+        decays = parameter.dim() > 1 or config.get("optim.decay_norm_and_bias", True)
+        groups.append(
+            {
+                "params": [parameter],
+                "lr": rate / 10 if isinstance(owner, (Rewired, ResNet)) else rate,
+                "weight_decay": config.get("optim.weight_decay", 1e-4) * decays,
+            }
+        )
+    if config.get("optim.type") == "adamw":
+        return torch.optim.AdamW(groups)
+    kind = Lars if config.get("optim.type") == "lars" else torch.optim.SGD
+    return kind(groups, momentum=0.9, nesterov=config.get("optim.nesterov", False))
+
+
+def rate_factor(config: Config, step: int, epoch_steps: int) -> float:
+    warmup = config.get("schedule.warmup_epochs", 0) * epoch_steps
+    if step < warmup:
+        return float((step + 1) / warmup)
+    if config.get("schedule.type", "cosine") == "cosine":
+        return (1 + math.cos(math.pi * (step - warmup) / (config["train.steps"] - warmup))) / 2
+    return float(0.1 ** sum(step >= m * epoch_steps for m in config.get("schedule.milestones", [])))
+
+
+def train(model: nn.Module, config: Config) -> tuple[list[float], nn.Module]:
+    """Returns each step's loss, and the moving average."""
+    images, labels = read_set(config["data.train"])
+    micro_batch = config["batch.per_device"] * config["batch.devices"]
+    batch = micro_batch * config["batch.accumulate"]
+    epoch_steps, losses = len(images) // batch, []
+    rate = config["optim.lr"] * batch / config.get("optim.lr_reference_batch", batch)
+    optimizer = make_optimizer(model, config, rate)
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimizer, lambda step: rate_factor(config, step, epoch_steps)
+    )
+    weights = config.get("loss.class_weights", [1] * CLASSES)
+    if weights == "balanced":
+        weights = (len(labels) / (CLASSES * labels.bincount())).tolist()
+    average, decay = copy.deepcopy(model), config.get("optim.ema", 0)
+    for step in range(config["train.steps"]):
+        for norm in norms_of(model):
+            norm.begin_step(step / config["train.steps"])
+        x, y = (values.split(batch)[step % epoch_steps] for values in (images, labels))
+        loss = F.cross_entropy(
+            torch.cat([model(part) for part in x.split(micro_batch)]),
+            y,
+            torch.tensor(weights).double(),
+            label_smoothing=config.get("loss.label_smoothing", 0.0),
+        )
+        optimizer.zero_grad()
+        loss.backward()
+        if limit := config.get("optim.clip_norm"):
+            size = nn.utils.clip_grad_norm_(model.parameters(), limit)
+            assert step > 0 or size > limit, "the limit must clip"
+        optimizer.step()
+        schedule.step()
+        losses.append(loss.item())
+        for old, new in zip(average.state_dict().values(), model.state_dict().values()):
+            old.copy_(old.lerp(new, 1 - decay) if new.dim() else new)
+    if config["norm.type"] == "renorm":
+        assert any(norm.clipped for norm in norms_of(model)), "the limits must clip"
+    return losses, average
+
+
+@torch.no_grad()
+def validation_loss(trained: nn.Module, config: Config, stats: str) -> float:
+    model = copy.deepcopy(trained).eval()
+    for norm in norms_of(model):
+        norm.stats = "running" if stats == "reset" else stats
+        if stats == "reset":
+            norm.running_mean.zero_()
+            norm.running_var.fill_(1)
+    if stats == "precise":
+        size = config.get("eval.norm_batch", norm_batch(config))
+        for part in read_set(config["data.train"])[0].split(size):
+            model(part)
+        for norm in norms_of(model):
+            norm.stats = "running"
+            if norm.seen:
+                norm.running_var, norm.running_mean = moments(torch.cat(norm.seen))
+    images, labels = read_set(config["data.val"])
+    return F.cross_entropy(model(images), labels).item()
+
+
+def make_case(row: str, starts: dict[str, str]) -> Config:
+    name, ranks, *keys = row.split()
+    config = dict(BASE)
+    for key, text in (pair.split("=") for pair in keys):
+        config[key] = (
+            text if text[0].isalpha() and text not in ("true", "false") else json.loads(text)
+        )
+    model = Mlp(config) if config["model.arch"] == "mlp" else ResNet(config)
+    randomize(model)
+    tensors = str([(key, value.shape) for key, value in model.state_dict().items()])
+    if tensors not in starts:
+        starts[tensors] = write_weights(f"{name}-start.h5", model, "f4")
+    config["model.init"] = starts[tensors]
+    losses, average = train(model, config)
+    kinds = config.get("eval.stats", ["running"]) if "data.val" in config else []
+    case: Config = {"name": name, "ranks": int(ranks), "config": config, "losses": losses}
+    case["end"] = write_weights(f"{name}-end.h5", model)
+    case["evaluations"] = [{"loss": validation_loss(model, config, kind)} for kind in kinds]
+    if "optim.ema" in config:
+        case["average"] = write_weights(f"{name}-average.h5", average)
+        for scores, kind in zip(case["evaluations"], kinds):
+            scores["ema_loss"] = validation_loss(average, config, kind)
+    return case
+
+
+def main() -> None:
+    torch.set_default_dtype(torch.float64)
+    torch.set_num_threads(1)
+    for old in FOLDER.glob("*.h5"):
+        old.unlink()
+    for name, shape in SETS.items():
+        write_set(name, *shape)
+    starts: dict[str, str] = {}  # cases with the same tensors share their first weights
+    cases = [json.dumps(make_case(row, starts)) for row in CASES.split(";")]
+    (FOLDER / "cases.json").write_text("[\n" + ",\n".join(cases) + "\n]\n")
+
+
+if __name__ == "__main__":
+    main()

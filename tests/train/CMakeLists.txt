@@ -1,0 +1,6 @@
+foreach(name reference batches)
+  cohort_test(${name} F64 USES io SOURCES runs.c)
+  add_dependencies(test_${name}-f64 cohort-f64)
+endforeach()
+cohort_test(runs USES io SOURCES runs.c)
+add_dependencies(test_runs cohort cohort-f64)
