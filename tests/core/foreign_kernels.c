@@ -1,0 +1,23 @@
+/* Checks a kernel set that this CPU would not choose: NEON under an emulator, or AVX-512's tile
+ * sizes on AVX2. The argument limits a convolution's multiply-adds. */
+#include "kernel_check.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { SKIPPED = 77 };
+
+extern const Kernels foreign_kernels;
+
+int main(int argc, char **argv) {
+#ifdef __x86_64__
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
+        return SKIPPED;
+#endif
+    double limit = argc > 1 ? strtod(argv[1], NULL) : INFINITY;
+    double worst = fmax(check_norm_kernels(&foreign_kernels), check_max_pooling(&foreign_kernels));
+    worst = fmax(worst, check_convolutions(&foreign_kernels.conv, limit));
+    printf("worst error %.1e\n", worst);
+    return worst > KERNEL_TOLERANCE;
+}

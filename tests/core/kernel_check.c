@@ -1,0 +1,297 @@
+#include "kernel_check.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { GUARD = 64, MAX_BLOCKS = 32, RANDOM_SHAPES = 60 };
+static const real SENTINEL = 12345;
+
+/* Hands out seeded arrays, and keeps the worst error. */
+typedef struct {
+    uint64_t seed;
+    void *blocks[MAX_BLOCKS];
+    int block_count;
+    char name[128]; /* of the present case */
+    double worst;
+} Check;
+
+static int draw(Check *check, int limit) {
+    check->seed = check->seed * 6364136223846793005u + 1442695040888963407u;
+    return (int)((check->seed >> 33) % limit);
+}
+
+static void *take(Check *check, size_t bytes) {
+    void *block = aligned_alloc(64, (bytes / 64 + 1) * 64);
+    return check->blocks[check->block_count++] = memset(block, 0, bytes);
+}
+
+static void release(Check *check) {
+    while (check->block_count)
+        free(check->blocks[--check->block_count]);
+}
+
+/* Values in ±1, between bands of `guard`: NaN shows a read past the ends, SENTINEL a write. */
+static real *guarded(Check *check, size_t size, real guard) {
+    real *values = take(check, (GUARD + size + GUARD) * sizeof(real));
+    for (size_t i = 0; i < GUARD + size + GUARD; i++)
+        values[i] = i < GUARD || i >= GUARD + size ? guard : draw(check, 2000001) / 1e6 - 1;
+    return values + GUARD;
+}
+
+static real *poisoned(real *values, size_t size) {
+    for (size_t i = 0; i < size; i++)
+        values[i] = NAN;
+    return values;
+}
+
+static void record(Check *check, const char *what, double error) {
+    if (!(error <= KERNEL_TOLERANCE))
+        printf("%s: %s is off by %g\n", check->name, what, error);
+    check->worst = isnan(error) ? INFINITY : fmax(check->worst, error);
+}
+
+static void check_guards(Check *check, const char *what, const real *values, size_t size) {
+    for (int i = 0; i < GUARD; i++)
+        if (values[-1 - i] != SENTINEL || values[size + i] != SENTINEL) {
+            record(check, what, INFINITY);
+            return;
+        }
+}
+
+static void compare(Check *check, const char *what, const real *actual, const double *expected,
+                    size_t size) {
+    double error = 0, total = 1e-300;
+    for (size_t i = 0; i < size; i++) {
+        error += (actual[i] - expected[i]) * (actual[i] - expected[i]);
+        total += expected[i] * expected[i];
+    }
+    record(check, what, sqrt(error / total));
+    check_guards(check, what, actual, size);
+}
+
+/* An array for a kernel to overwrite or, with `add`, to add to; `sum` is what it should become. */
+static real *target(Check *check, double *sum, const double *result, size_t size, bool add) {
+    real *values = guarded(check, size, SENTINEL);
+    for (size_t i = 0; i < size; i++)
+        sum[i] = result[i] + (add ? values[i] : 0);
+    return add ? values : poisoned(values, size);
+}
+
+typedef struct {
+    ConvShape shape;
+    size_t x_size, y_size, w_size;
+    const real *x, *w, *dy;
+    double *y, *dx, *dw;
+} Convolution;
+
+static void add_tap(const Convolution *c, size_t in_pixel, size_t out_pixel, size_t tap) {
+    size_t ins = c->shape.in.channels, outs = c->shape.out.channels;
+    for (size_t i = 0; i < ins; i++)
+        for (size_t o = 0; o < outs; o++) {
+            size_t x = in_pixel * ins + i, y = out_pixel * outs + o, w = (tap * ins + i) * outs + o;
+            c->y[y] += (double)c->x[x] * c->w[w];
+            c->dx[x] += (double)c->dy[y] * c->w[w];
+            c->dw[w] += (double)c->dy[y] * c->x[x];
+        }
+}
+
+static Convolution convolve_plainly(Check *check, ConvShape s) {
+    Convolution c = {s, s.examples * shape_size(s.in), s.examples * shape_size(s.out),
+                     .w_size = (size_t)s.kernel * s.kernel * s.in.channels * s.out.channels};
+    c.x = guarded(check, c.x_size, NAN), c.dx = take(check, c.x_size * sizeof(double));
+    c.w = guarded(check, c.w_size, NAN), c.dw = take(check, c.w_size * sizeof(double));
+    c.dy = guarded(check, c.y_size, NAN), c.y = take(check, c.y_size * sizeof(double));
+    for (int pixel = 0; pixel < s.examples * s.out.height * s.out.width; pixel++)
+        for (int tap = 0; tap < s.kernel * s.kernel; tap++) {
+            int n = pixel / s.out.width / s.out.height;
+            int i = pixel / s.out.width % s.out.height * s.stride - s.pad + tap / s.kernel;
+            int j = pixel % s.out.width * s.stride - s.pad + tap % s.kernel;
+            if (i >= 0 && i < s.in.height && j >= 0 && j < s.in.width)
+                add_tap(&c, (n * s.in.height + i) * s.in.width + j, pixel, tap);
+        }
+    return c;
+}
+
+/* Each bit of `form` turns on one part of the epilogue; the lowest also makes dx a sum. */
+static void check_passes(Check *check, const ConvKernels *kernels, const Convolution *c,
+                         int threads, int form) {
+    size_t size = (kernels->scratch_size(&c->shape) + 15) / 16 * 16, all = threads * size;
+    size_t channels = c->shape.out.channels;
+    Workspace workspace = {threads, poisoned(guarded(check, all, SENTINEL), all), size};
+    double *sum = take(check, (c->x_size + c->y_size + c->w_size) * sizeof(double));
+    Epilogue epilogue = {.skip = form & 1 ? guarded(check, c->y_size, NAN) : NULL,
+                         .relu = form & 2};
+    if (form & 4) {
+        epilogue.scale = guarded(check, channels, NAN);
+        epilogue.shift = guarded(check, channels, NAN);
+    }
+    real *y = target(check, sum, c->y, c->y_size, false);
+    for (size_t i = 0; i < c->y_size; i++) {
+        if (epilogue.scale)
+            sum[i] = sum[i] * epilogue.scale[i % channels] + epilogue.shift[i % channels];
+        sum[i] = fmax(sum[i] + (epilogue.skip ? epilogue.skip[i] : 0), form & 2 ? 0 : -INFINITY);
+    }
+    kernels->forward(y, c->x, c->w, &epilogue, &c->shape, &workspace);
+    compare(check, "y", y, sum, c->y_size);
+
+    real *dx = target(check, sum, c->dx, c->x_size, form & 1);
+    poisoned(workspace.scratch, all);
+    kernels->backward_data(dx, form & 1, c->dy, c->w, &c->shape, &workspace);
+    compare(check, "dx", dx, sum, c->x_size);
+
+    real *dw = target(check, sum, c->dw, c->w_size, true);
+    poisoned(workspace.scratch, all);
+    kernels->backward_weights(dw, c->x, c->dy, &c->shape, &workspace);
+    compare(check, "dw", dw, sum, c->w_size);
+    check_guards(check, "the scratch", workspace.scratch, all);
+}
+
+typedef struct {
+    int examples, height, width, in, out, kernel, stride;
+} Sizes;
+
+static const Sizes CONVOLUTIONS[] = {
+    {1, 1, 1, 1, 1, 3, 1},      {2, 1, 1, 65, 3, 3, 2},   {2, 7, 5, 3, 65, 3, 1},
+    {1, 100, 100, 1, 3, 3, 1},  {2, 7, 5, 65, 1, 3, 2},   {2, 15, 14, 3, 16, 7, 2},
+    {3, 7, 8, 16, 32, 1, 2},    {2, 8, 8, 16, 32, 3, 2},  {1, 1, 9, 16, 16, 3, 1},
+    {3, 7, 7, 16, 32, 3, 1},    /* Winograd, with ragged tiles */
+    {2, 28, 28, 16, 16, 3, 1},  /* Winograd, in many blocks of rows */
+    {2, 4, 4, 272, 16, 3, 1},   /* Winograd, deeper than one product */
+    {2, 8, 8, 64, 80, 3, 1},    /* Winograd, with few rows: blocks of panels */
+    {3, 17, 17, 48, 48, 3, 1},  /* Winograd, with filters too large for the cache */
+    {1, 3, 3, 130, 70, 3, 1},   /* direct, with few rows */
+    {1, 10, 10, 230, 31, 3, 1}, /* direct, with filters too large for the cache */
+    {1, 17, 16, 3, 290, 1, 1},  /* more rows in a block than one product sums over */
+    {2, 2, 2, 64, 64, 3, 1},    {5, 6, 6, 96, 128, 1, 1},
+};
+
+static Sizes random_sizes(Check *check) {
+    int whole = draw(check, 2) ? 16 : 1, most = whole > 1 ? 2 : 40; /* whole vectors, or any */
+    int drawn[] = {3, 12, 12, most, most, 6, 3};
+    for (int i = 0; i < COUNT_OF(drawn); i++)
+        drawn[i] = 1 + draw(check, drawn[i]);
+    static const int KERNELS[] = {1, 3, 3, 3, 3, 7};
+    return (Sizes){drawn[0],         drawn[1],         drawn[2],
+                   drawn[3] * whole, drawn[4] * whole, KERNELS[drawn[5] - 1],
+                   1 + drawn[6] / 3};
+}
+
+double check_convolutions(const ConvKernels *kernels, double max_multiply_adds) {
+    Check check = {.seed = 1};
+    for (int i = 0; i < COUNT_OF(CONVOLUTIONS) + RANDOM_SHAPES; i++) {
+        Sizes s = i < COUNT_OF(CONVOLUTIONS) ? CONVOLUTIONS[i] : random_sizes(&check);
+        Shape out = {divide_up(s.height, s.stride), divide_up(s.width, s.stride), s.out};
+        if ((double)shape_size(out) * s.examples * s.in * s.kernel * s.kernel > max_multiply_adds)
+            continue;
+        Convolution c =
+            convolve_plainly(&check, (ConvShape){s.examples, (Shape){s.height, s.width, s.in}, out,
+                                                 s.kernel, s.stride, s.kernel / 2});
+        for (int threads = 1; threads <= 3; threads++) {
+            snprintf(check.name, sizeof check.name, "{%d, %d, %d, %d, %d, %d, %d} on %d threads",
+                     s.examples, s.height, s.width, s.in, s.out, s.kernel, s.stride, threads);
+            check_passes(&check, kernels, &c, threads, (i + 3 * threads) % 8);
+        }
+        release(&check);
+    }
+    return check.worst;
+}
+
+static const Shape EXAMPLES[] = {{1, 1, 1},      {1, 1, 3},  {1, 1, 65},    {7, 5, 1},
+                                 {7, 5, 3},      {7, 5, 65}, {100, 100, 1}, {100, 100, 3},
+                                 {100, 100, 65}, {8, 8, 16}, {2, 9, 64},    {6, 1, 128}};
+
+static void name_shape(Check *check, Shape shape) {
+    snprintf(check->name, sizeof check->name, "%d×%d×%d", shape.height, shape.width,
+             shape.channels);
+}
+
+/* A sum may cancel, so its error counts against the root of the number of its terms. */
+static void compare_sums(Check *check, const char *what, const double *actual,
+                         const double *expected, Shape shape) {
+    for (int i = 0; i < 2 * shape.channels; i++)
+        record(check, what,
+               fabs(actual[i] - expected[i]) /
+                   (fabs(expected[i]) + sqrt(shape.height * shape.width)));
+}
+
+static void check_norm_passes(Check *check, const Kernels *kernels, Shape shape, bool with_tail) {
+    size_t size = shape_size(shape), channels = shape.channels;
+    real *x = guarded(check, size, NAN), *skip = with_tail ? guarded(check, size, NAN) : NULL;
+    real *gain = guarded(check, channels, NAN), *dy = guarded(check, size, SENTINEL);
+    Affine affine = {.mean = guarded(check, channels, NAN)};
+    affine.scale = guarded(check, channels, NAN), affine.shift = guarded(check, channels, NAN);
+    double *y = take(check, 3 * size * sizeof(double)), *masked = y + size, *dx = masked + size;
+    double *values = take(check, 6 * channels * sizeof(double));
+    double *gradients = values + 2 * channels, *sums = gradients + 2 * channels;
+    real *actual_y = poisoned(guarded(check, size, SENTINEL), size);
+    kernels->apply(actual_y, x, affine, skip, with_tail, shape);
+    for (size_t i = 0, c = 0; i < size; c = ++i % channels) {
+        double centred = (double)x[i] - affine.mean[c];
+        double line = centred * affine.scale[c] + affine.shift[c];
+        y[i] = with_tail ? fmax(line + skip[i], 0) : line;
+        masked[i] = with_tail && actual_y[i] == 0 ? 0 : dy[i];
+        dx[i] = gain[c] * masked[i] + line;
+        values[c] += x[i], values[channels + c] += (double)x[i] * x[i];
+        gradients[c] += masked[i], gradients[channels + c] += masked[i] * centred;
+    }
+    compare(check, "y", actual_y, y, size);
+    kernels->sum_values((Sums){sums, sums + channels}, x, shape);
+    compare_sums(check, "a sum of values", sums, values, shape);
+    kernels->sum_gradients((Sums){sums, sums + channels}, dy, with_tail ? actual_y : NULL, x,
+                           affine.mean, shape);
+    compare_sums(check, "a sum of gradients", sums, gradients, shape);
+    compare(check, "dy", dy, masked, size);
+    real *actual_dx = with_tail ? target(check, dx, dx, size, true) : dy;
+    kernels->apply_gradient(actual_dx, with_tail, dy, gain, x, affine, shape);
+    compare(check, "dx", actual_dx, dx, size);
+}
+
+double check_norm_kernels(const Kernels *kernels) {
+    Check check = {.seed = 2};
+    for (int i = 0; i < 2 * COUNT_OF(EXAMPLES); i++) {
+        name_shape(&check, EXAMPLES[i / 2]);
+        check_norm_passes(&check, kernels, EXAMPLES[i / 2], i % 2);
+        release(&check);
+    }
+    return check.worst;
+}
+
+static size_t first_maximum(const real *x, Shape in, int row, int column, int channel) {
+    ptrdiff_t best = -1;
+    for (int i = 2 * row - 1; i <= 2 * row + 1; i++)
+        for (int j = 2 * column - 1; j <= 2 * column + 1; j++) {
+            int at = (i * in.width + j) * in.channels + channel;
+            if (i >= 0 && i < in.height && j >= 0 && j < in.width && (best < 0 || x[at] > x[best]))
+                best = at;
+        }
+    return best;
+}
+
+double check_max_pooling(const Kernels *kernels) {
+    Check check = {.seed = 3};
+    for (int e = 0; e < COUNT_OF(EXAMPLES); e++) {
+        Shape in = EXAMPLES[e], out = {(in.height + 1) / 2, (in.width + 1) / 2, in.channels};
+        size_t x_size = shape_size(in), y_size = shape_size(out);
+        name_shape(&check, in);
+        real *x = guarded(&check, x_size, NAN), *dy = guarded(&check, y_size, NAN);
+        for (size_t i = 0; i < x_size; i++)
+            x[i] = draw(&check, 8) - 6; /* many ties, and windows below the padding's zero */
+        double *y = take(&check, (y_size + x_size) * sizeof(double)), *dx = y + y_size;
+        for (int i = 0; i < (int)y_size; i++) {
+            int pixel = i / in.channels;
+            size_t at = first_maximum(x, in, pixel / out.width, pixel % out.width, i % in.channels);
+            y[i] = x[at];
+            dx[at] += dy[i];
+        }
+        real *actual_y = target(&check, y, y, y_size, false);
+        real *actual_dx = target(&check, dx, dx, x_size, false);
+        kernels->max_pool(actual_y, x, in, out);
+        kernels->max_pool_backward(actual_dx, dy, x, actual_y, in, out);
+        compare(&check, "y", actual_y, y, y_size);
+        compare(&check, "dx", actual_dx, dx, x_size);
+        release(&check);
+    }
+    return check.worst;
+}

@@ -1,0 +1,59 @@
+#include "core/loss.h"
+#include "support/support.h"
+
+#include <math.h>
+
+static const double CLASS_WEIGHTS[] = {1, 4, 0.5};
+
+static double loss_of(const Loss *loss, const real *logits, Target target) {
+    LossTotals totals = {0};
+    loss_add(&totals, NULL, 1, loss, logits, target);
+    return totals.loss;
+}
+
+static void a_mixed_target_blends_two_losses_and_has_their_gradient(void **state) {
+    (void)state;
+    for (int form = 0; form < 4; form++) {
+        Loss loss = {3, form & 1 ? 0.1 : 0, form & 2 ? CLASS_WEIGHTS : NULL};
+        Target mixed = {2, 1, 0.3};
+        real logits[] = {0.5, -1, 2}, gradient[3];
+        LossTotals totals = {0};
+        loss_add(&totals, gradient, 0.25, &loss, logits, mixed);
+        assert_near(totals.loss,
+                    0.7 * loss_of(&loss, logits, (Target){.label = 2}) +
+                        0.3 * loss_of(&loss, logits, (Target){.label = 1}),
+                    1e-14);
+        assert_near(totals.weight, form & 2 ? 0.7 * 0.5 + 0.3 * 4 : 1, 1e-14);
+        assert_near(totals.correct, 0.7, 1e-14);
+        for (int c = 0; c < 3; c++) {
+            logits[c] += 1e-5;
+            double above = loss_of(&loss, logits, mixed);
+            logits[c] -= 2e-5;
+            assert_near(gradient[c], 0.25 * (above - loss_of(&loss, logits, mixed)) / 2e-5, 1e-9);
+            logits[c] += 1e-5;
+        }
+    }
+}
+
+static void huge_logits_do_not_overflow(void **state) {
+    (void)state;
+    real logits[] = {5000, -5000, 5000};
+    assert_near(loss_of(&(Loss){.classes = 3}, logits, (Target){.label = 1}), 1e4 + log(2), 1e-9);
+}
+
+static void ties_go_to_the_first_class(void **state) {
+    (void)state;
+    real logits[] = {1, 7, 7, 3};
+    assert_int_equal(predicted_class(logits, 4), 1);
+    for (int c = 0; c < 4; c++)
+        assert_int_equal(rank_of_class(logits, 4, c), (c + 3) % 4);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_mixed_target_blends_two_losses_and_has_their_gradient),
+        cmocka_unit_test(huge_logits_do_not_overflow),
+        cmocka_unit_test(ties_go_to_the_first_class),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,1 @@
+cohort_test(layout USES dist)

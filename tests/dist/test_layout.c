@@ -1,0 +1,126 @@
+/* What holds of the ranks' layouts together, for all small jobs. */
+#include "dist/layout.h"
+#include "support/support.h"
+
+#include <math.h>
+
+enum { MAX_DEVICES = 9, MAX_BATCH = 3 * MAX_DEVICES * 2 };
+
+typedef struct {
+    BatchConfig batch;
+    NormConfig norm;
+    int ranks, max_resident;
+    /* Gathered from all the ranks. Groups count through the step's micro-batches. */
+    int times_seen[MAX_BATCH];
+    double group_weights[MAX_BATCH];
+    int numbers[MAX_BATCH];  /* of a straddling group, plus 1 */
+    int numbered[MAX_BATCH]; /* the group with each number, plus 1 */
+} Job;
+
+static void agree(int *slot, int value) {
+    assert_true(*slot == 0 || *slot == value + 1);
+    *slot = value + 1;
+}
+
+static void check_pass(Job *job, const Layout *layout, const PassLayout *pass, int rank) {
+    int size = norm_batch(&job->batch, &job->norm), devices = job->batch.devices;
+    const int *positions = layout->positions + pass->first;
+    assert_in_range(pass->examples, 1, layout->capacity);
+    assert_int_equal(pass->examples % pass->group_size, 0);
+    for (int i = 0; i < pass->examples; i++) {
+        assert_in_range(positions[i], 0, step_batch(&job->batch) - 1);
+        assert_in_range(positions[i] / job->batch.per_device % devices, rank * devices / job->ranks,
+                        (rank + 1) * devices / job->ranks - 1);
+        job->times_seen[positions[i]]++;
+        int group = positions[i - i % pass->group_size] / size;
+        assert_int_equal(positions[i] / size, group);
+        if (i % pass->group_size == 0)
+            job->group_weights[group] +=
+                layout->group_weights[pass->first_group + i / pass->group_size];
+    }
+    if (pass->side == UNSHARED) {
+        assert_int_equal(pass->group_size, size);
+        return;
+    }
+    /* The ranks that share a group, and only they, give it the same number. */
+    int group = positions[0] % (devices * job->batch.per_device) / size;
+    int number = layout->shared_groups[pass->side];
+    assert_true(pass->examples == pass->group_size && pass->examples < size);
+    assert_int_equal(number % SIDES, pass->side);
+    agree(&job->numbers[group], number);
+    agree(&job->numbered[number], group);
+}
+
+static void check_rank(Job *job, int rank) {
+    Layout layout = layout_create(&job->batch, &job->norm, rank, job->ranks, job->max_resident);
+    assert_true(layout.capacity <= max_int(job->max_resident, norm_batch(&job->batch, &job->norm)));
+    /* Shared passes come in one order on every rank, or two ranks would wait for each other. */
+    for (int p = 0, latest = -1; p < layout.pass_count; p++) {
+        const PassLayout *pass = &layout.passes[p];
+        check_pass(job, &layout, pass, rank);
+        int turn = pass->side * MAX_BATCH + layout.positions[pass->first];
+        assert_true(pass->side == UNSHARED || turn > latest);
+        latest = pass->side == UNSHARED ? SIDES * MAX_BATCH : turn;
+    }
+    layout_free(&layout);
+}
+
+static void check_job(Job job) {
+    for (int rank = 0; rank < job.ranks; rank++)
+        check_rank(&job, rank);
+    for (int i = 0; i < step_batch(&job.batch); i++)
+        assert_int_equal(job.times_seen[i], 1);
+    /* The weights give what updating a running mean after each micro-batch would. */
+    int groups = job.batch.per_device * job.batch.devices / norm_batch(&job.batch, &job.norm);
+    double running = 0, weighted = 0;
+    for (int a = 0; a < job.batch.accumulate; a++) {
+        double mean = 0;
+        for (int g = a * groups; g < (a + 1) * groups; g++) {
+            mean += cos(g) / groups;
+            weighted += job.group_weights[g] * cos(g);
+        }
+        double new = job.norm.running_stats == RUNNING_FIRST ? cos(a * groups) : mean;
+        running += job.norm.momentum * (new - running);
+    }
+    assert_near(weighted, running, 1e-14);
+}
+
+static void check_norm(NormType type, int devices, int sync_devices) {
+    for (int ranks = 1; ranks <= devices; ranks++)
+        for (int form = 0; form < 16; form++)
+            check_job((Job){{form & 1 ? 3 : 1, devices, form & 2 ? 2 : 1},
+                            {type, sync_devices, .momentum = 0.3,
+                             .running_stats = form & 4 ? RUNNING_FIRST : RUNNING_MEAN},
+                            ranks,
+                            .max_resident = form & 8 ? 7 : 1});
+}
+
+static void every_example_and_norm_group_counts_once(void **state) {
+    (void)state;
+    for (int devices = 1; devices <= MAX_DEVICES; devices++) {
+        check_norm(NORM_BATCH, devices, 0);
+        check_norm(NORM_GROUP, devices, 0);
+        for (int sync_devices = 0; sync_devices <= devices; sync_devices++)
+            if (sync_devices == 0 || devices % sync_devices == 0)
+                check_norm(NORM_SYNC, devices, sync_devices);
+    }
+}
+
+static void accumulation_enlarges_the_step_batch_alone(void **state) {
+    (void)state;
+    BatchConfig batch = {.per_device = 8, .devices = 8, .accumulate = 8};
+    assert_int_equal(step_batch(&batch), 512);
+    assert_int_equal(norm_batch(&batch, &(NormConfig){.type = NORM_BATCH}), 8);
+    assert_int_equal(norm_batch(&batch, &(NormConfig){.type = NORM_RENORM}), 8);
+    assert_int_equal(norm_batch(&batch, &(NormConfig){.type = NORM_SYNC}), 64);
+    assert_int_equal(norm_batch(&batch, &(NormConfig){NORM_SYNC, .sync_devices = 2}), 16);
+    assert_int_equal(norm_batch(&batch, &(NormConfig){.type = NORM_GROUP}), 1);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_example_and_norm_group_counts_once),
+        cmocka_unit_test(accumulation_enlarges_the_step_batch_alone),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,2 @@
+cohort_test(gradients F64 USES models)
+cohort_test(models USES models)

@@ -1,0 +1,131 @@
+/* The architectures' sizes and first weights, and dropout. */
+#include "core/layers/layers.h"
+#include "core/machine.h"
+#include "models/models.h"
+#include "support/support.h"
+
+#include <math.h>
+#include <string.h>
+
+static ModelConfig config_of(const char *arch) {
+    ModelConfig config = {.width = 1};
+    while (strcmp(architecture_names(config.arch), arch) != 0)
+        config.arch++;
+    return config;
+}
+
+static Model declare(const ModelConfig *config, const NormConfig *norm, int classes) {
+    Model model;
+    assert_int_equal(model_declare(&model, config, norm, (Shape){32, 32, 3}, classes, &(Error){0}),
+                     STATUS_OK);
+    return model;
+}
+
+static void parameter_counts_are_the_published_ones(void **state) {
+    (void)state;
+    static const struct {
+        const char *arch;
+        int classes, parameters;
+    } COUNTS[] = {{"resnet20", 10, 269722},      {"resnet32", 10, 464154},
+                  {"resnet44", 10, 658586},      {"resnet56", 10, 853018},
+                  {"resnet110", 10, 1727962},    {"resnet18", 1000, 11689512},
+                  {"resnet34", 1000, 21797672},  {"resnet50", 1000, 25557032},
+                  {"resnet101", 1000, 44549160}, {"resnet152", 1000, 60192808}};
+    for (int i = 0; i < COUNT_OF(COUNTS); i++) {
+        ModelConfig config = config_of(COUNTS[i].arch);
+        NormConfig norm = {.type = NORM_BATCH};
+        Model model = declare(&config, &norm, COUNTS[i].classes);
+        assert_int_equal(model_parameter_count(&model), COUNTS[i].parameters);
+        registry_free(&model.registry);
+    }
+}
+
+/* The root mean square of a tensor's first values. */
+static double initial_size(const ModelConfig *config, NormType type, const char *name) {
+    NormConfig norm = {.type = type};
+    Model model = declare(config, &norm, 100);
+    const Tensor *tensor = registry_find(&model.registry, name);
+    assert_non_null(tensor);
+    model.registry.weights = weights_create(&model.registry);
+    tensor_initialize(tensor, model.registry.weights, 0);
+    double sum = 0;
+    for (size_t i = 0; i < tensor->size; i++)
+        sum += pow(model.registry.weights.parameters[tensor->offset + i], 2) / tensor->size;
+    registry_free(&model.registry);
+    return sqrt(sum);
+}
+
+static void first_weights_follow_he_pytorch_and_fixup(void **state) {
+    (void)state;
+    const double he = sqrt(2.0 / (9 * 64)); /* by the fan-out, as in torchvision */
+    const struct {
+        const char *arch, *name;
+        NormType norm;
+        bool zero_init_residual;
+        double size;
+    } cases[] = {
+        {"resnet20", "layer3.0.conv1.weight", NORM_BATCH, false, he},
+        {"resnet20", "fc.weight", NORM_BATCH, false, 1 / sqrt(3 * 64)},
+        {"resnet20", "layer3.0.bn2.weight", NORM_GROUP, false, 1},
+        {"resnet20", "layer3.0.bn2.weight", NORM_GROUP, true, 0},
+        {"resnet50", "layer1.0.bn2.weight", NORM_BATCH, true, 1},
+        {"resnet50", "layer1.0.bn3.weight", NORM_BATCH, true, 0},
+        {"resnet50", "layer1.0.downsample.1.weight", NORM_BATCH, true, 1},
+        {"resnet20", "layer3.0.conv1.weight", NORM_NONE, false, he / sqrt(9)},
+        {"resnet20", "layer3.0.conv2.weight", NORM_NONE, false, 0},
+        {"resnet20", "layer3.0.scale", NORM_NONE, false, 1},
+        {"resnet20", "fc.weight", NORM_NONE, false, 0},
+        {"resnet50", "layer1.0.conv2.weight", NORM_NONE, false, he / pow(16, 0.25)},
+        {"resnet50", "layer1.0.conv3.weight", NORM_NONE, false, 0},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        ModelConfig config = config_of(cases[i].arch);
+        config.zero_init_residual = cases[i].zero_init_residual;
+        assert_near(initial_size(&config, cases[i].norm, cases[i].name), cases[i].size,
+                    0.02 * cases[i].size);
+    }
+}
+
+static void runs_that_differ_in_their_norm_start_alike(void **state) {
+    (void)state;
+    ModelConfig config = config_of("resnet8");
+    double with_batch = initial_size(&config, NORM_BATCH, "layer3.0.conv1.weight");
+    assert_near(initial_size(&config, NORM_RMS, "layer3.0.conv1.weight"), with_batch, 0);
+}
+
+static void dropout_drops_its_share_by_position_and_keeps_the_mean(void **state) {
+    (void)state;
+    enum { FEATURES = 10000 };
+    Net net;
+    Error error = {0};
+    NetSettings settings = {NET_TRAIN, .threads = 1};
+    Layer *images = net_begin(&net, &settings, NULL, (Shape){1, 1, FEATURES}, &error);
+    Layer *dropout = dropout_layer(images, 0.2);
+    assert_int_equal(net_allocate(&net, 3, &error), STATUS_OK);
+    for (int i = 0; i < 3 * FEATURES; i++)
+        images->output[i] = 1;
+    net_forward(&net, &(Pass){3, .positions = (int[]){5, 6, 5}});
+    const real *y = dropout->output, *other = y + FEATURES, *same = other + FEATURES;
+    int dropped = 0;
+    for (int i = 0; i < FEATURES; i++) {
+        assert_true(y[i] == 0 || y[i] == 1.25);
+        dropped += y[i] == 0;
+    }
+    assert_near(dropped, 0.2 * FEATURES, 160); /* four standard deviations */
+    assert_memory_equal(y, same, FEATURES * sizeof(real));
+    assert_memory_not_equal(y, other, FEATURES * sizeof(real));
+    net.settings.mode = NET_INFER;
+    assert_ptr_equal(dropout_layer(images, 0.2), images);
+    net_free(&net);
+}
+
+int main(void) {
+    machine_use_threads(1);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(parameter_counts_are_the_published_ones),
+        cmocka_unit_test(first_weights_follow_he_pytorch_and_fixup),
+        cmocka_unit_test(runs_that_differ_in_their_norm_start_alike),
+        cmocka_unit_test(dropout_drops_its_share_by_position_and_keeps_the_mean),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
