@@ -49,11 +49,10 @@ int main(int argc, char **argv) {
         status = run_command(&arguments, &world, &error);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == STATUS_OK)
         status = FAILED(&error, "cannot write to standard output: %s", strerror(errno));
-    world.stall_minutes = 0; /* a rank may have had far more to do than the others */
     status = world_agree(&world, status, &error);
     if (status != STATUS_OK)
         notice(&error, "%s", error.message);
     arguments_free(&arguments);
-    world_stop();
+    world_stop(&world);
     return status;
 }

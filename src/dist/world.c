@@ -6,6 +6,7 @@
 #include <mpi.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 static MPI_Comm communicator_of(const World *world) {
@@ -42,13 +43,35 @@ bool world_is_launched(void) {
     return launched_tasks() > 0;
 }
 
-static void on_stall(int signal_number) {
+/* The watchdog counts ticks rather than read a clock, so a job that is suspended whole survives. */
+static volatile sig_atomic_t seconds_left;
+
+static void on_tick(int signal_number) {
     (void)signal_number;
+    if (--seconds_left > 0)
+        return;
     static const char MESSAGE[] =
         "cohort: another rank has stopped answering (see run.stall_minutes); check the hosts and "
         "the network, then run the same command to go on from the last checkpoint\n";
     (void)!write(STDERR_FILENO, MESSAGE, sizeof MESSAGE - 1);
     _exit(STATUS_FAILED);
+}
+
+static void tick_every(int seconds) {
+    setitimer(ITIMER_REAL, &(struct itimerval){{seconds, 0}, {seconds, 0}}, NULL);
+}
+
+/* Later ranks wait a little longer, so that usually one of them reports. */
+static void watch(const World *world) {
+    if (!world->stall_minutes || world->peers.count < 2)
+        return;
+    seconds_left = (int)ceil(world->stall_minutes * 60) + 3 * min_int(world->peers.rank, 2);
+    tick_every(1);
+}
+
+static void stop_watching(const World *world) {
+    if (world->stall_minutes)
+        tick_every(0);
 }
 
 Status world_start(World *world, Error *error) {
@@ -58,7 +81,7 @@ Status world_start(World *world, Error *error) {
         setenv("OMPI_MCA_pml", "ob1", 0); /* nor need it spend time looking for a fast network */
     MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
     *world = world_of(MPI_COMM_WORLD);
-    signal(SIGALRM, on_stall);
+    signal(SIGALRM, on_tick);
     if (tasks > 1 && world->peers.count == 1)
         return BAD_INPUT(error,
                          "the launcher started %d tasks, but MPI sees 1, so each would train "
@@ -68,19 +91,10 @@ Status world_start(World *world, Error *error) {
     return STATUS_OK;
 }
 
-void world_stop(void) {
+void world_stop(const World *world) {
+    watch(world);
     MPI_Finalize();
-}
-
-/* Later ranks wait a little longer, so that usually one of them reports. */
-static void watch(const World *world) {
-    if (world->stall_minutes)
-        alarm((unsigned)ceil(world->stall_minutes * 60) + 3 * min_int(world->peers.rank, 2));
-}
-
-static void stop_watching(const World *world) {
-    if (world->stall_minutes)
-        alarm(0);
+    stop_watching(world);
 }
 
 World world_split(World *world, int colour) {

@@ -19,7 +19,7 @@ typedef struct World {
 
 /* Starts MPI. Fails if the launcher started several tasks that MPI does not see as one job. */
 Status world_start(World *world, Error *error);
-void world_stop(void);
+void world_stop(const World *world);
 
 /* The ranks that give the same `colour` form a world, in their present order. Those that give a
  * negative one get a world of no ranks. */
