@@ -2,6 +2,7 @@
 #include "train/train.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 
 static bool has_word(char **argv, const char *word) {
@@ -39,6 +40,7 @@ int main(int argc, char **argv) {
     Status status = arguments_parse(&arguments, argc, argv, &error);
     if (status == STATUS_OK && arguments.command->catches_signals)
         train_catch_signals();
+    signal(SIGXFSZ, SIG_IGN); /* a limit on file size then fails a write, as a full disk does */
 
     World world;
     Status started = world_start(&world, &error);
