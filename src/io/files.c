@@ -16,16 +16,20 @@ Status file_read(const char *path, size_t limit, char **bytes, size_t *size, Err
     if (!file)
         return BAD_INPUT(error, "cannot open %s: %s; check the path", path, strerror(errno));
     char *content = NULL;
-    size_t length = 0, room = 1 << 15;
-    do { /* a pipe has no size to ask for */
-        room *= 2;
+    struct stat about;
+    bool too_large = fstat(fileno(file), &about) == 0 && (size_t)about.st_size > limit;
+    size_t length = 0;
+    for (size_t room = 1 << 16; !too_large; room *= 2) { /* a pipe has no size to ask for */
         content = reallocate(content, room + 1, 1);
         length += fread(content + length, 1, room - length, file);
-    } while (length == room && length <= limit);
+        too_large = length > limit;
+        if (length < room)
+            break;
+    }
     Status status = STATUS_OK;
     if (ferror(file))
         status = BAD_INPUT(error, "cannot read %s: %s; check the path", path, strerror(errno));
-    else if (length > limit)
+    else if (too_large)
         status = BAD_INPUT(error, "%s is over the limit of %zu bytes; is it the right file?", path,
                            limit);
     fclose(file);
