@@ -87,7 +87,8 @@ Status cache_fetch(Cache *cache, Source *source, int index, Image *image, void *
     look_up(source, index, image);
     if (!image->samples) {
         TRY(source_read(source, index, image, error));
-        if (memcmp(&image->shape, &source->facts[index].shape, sizeof(Shape)) != 0) {
+        Facts facts = facts_of(image); /* HDF5 reads a file that has been cut short as zeros */
+        if (memcmp(&facts, &source->facts[index], sizeof facts) != 0) {
             free(image->samples);
             error_set(error, "it has changed since the start; restore it and run again");
             return source_blame(source, index, error);

@@ -27,8 +27,7 @@ void report_progress(const DataProgress *progress, const char *task, int done, i
 
 static void record(const Scan *scan, int index, const Image *image) {
     if (index >= scan->first && index < scan->end)
-        scan->source->facts[index] =
-            (Facts){image->shape, image->type, crc32_z(0, image->samples, image_bytes(image))};
+        scan->source->facts[index] = facts_of(image);
     cache_offer(scan->cache, scan->source, index, image);
 }
 

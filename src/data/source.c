@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 /* The first that recognises a path reads it. */
 static const Format *const formats[] = {&hdf5_format, &idx_format, &cifar_format, &folder_format,
@@ -106,6 +107,10 @@ Status source_read(Source *source, int index, Image *image, Error *error) {
         *image = (Image){0};
     }
     return status;
+}
+
+Facts facts_of(const Image *image) {
+    return (Facts){image->shape, image->type, crc32_z(0, image->samples, image_bytes(image))};
 }
 
 Status source_blame(const Source *source, int index, Error *error) {

@@ -34,6 +34,7 @@ typedef struct {
     int32_t type;
     uint32_t checksum;
 } Facts;
+Facts facts_of(const Image *image);
 
 struct Source {
     const Format *format;
