@@ -1,0 +1,99 @@
+#!/bin/bash
+# Runs a job on two test hosts, which are network namespaces joined by a veth pair. It must give the
+# one-host job's files: unbroken, and after a killed rank, a stopped rank and a cut link.
+#   sudo scripts/two-hosts.sh                 needs iproute2
+# COHORT names the program, if it is not build/cohort.
+set -euo pipefail
+# shellcheck source=tests/faults/common.sh
+. "$(dirname "$0")/../tests/faults/common.sh"
+HOSTS=(10.77.0.1 10.77.0.2)
+PATIENCE=30 # seconds for a broken job to end
+train+=(train.steps=128 run.stall_minutes=0.1)
+made=()
+
+remove_hosts() {
+    local name
+    for name in "${made[@]}"; do
+        ip netns pids "$name" | xargs -r kill -KILL 2>/dev/null || true
+        ip netns delete "$name"
+    done
+}
+
+on_host() {
+    ip -netns "cohort-$$-${HOSTS[$1]}" "${@:2}"
+}
+
+make_hosts() {
+    local i
+    for i in 0 1; do
+        ip netns add "cohort-$$-${HOSTS[i]}"
+        made+=("cohort-$$-${HOSTS[i]}")
+    done
+    on_host 0 link add wire type veth peer name wire netns "${made[1]}"
+    for i in 0 1; do
+        on_host "$i" address add "${HOSTS[i]}/24" dev wire
+        on_host "$i" link set wire up
+        on_host "$i" link set lo up
+    done
+    # In place of ssh: the first argument is a host, and the rest a command.
+    cat >agent <<EOF
+#!/bin/sh
+host=\$1
+shift
+exec ip netns exec "cohort-$$-\$host" sh -c "\$*"
+EOF
+    chmod +x agent
+}
+
+# Without the keepalive settings, mpirun takes minutes to give up on a dead link.
+launch() {
+    ip netns exec "${made[0]}" mpirun -np 2 -H "${HOSTS[0]},${HOSTS[1]}" --mca btl tcp,self \
+        --mca plm_rsh_agent "$work/agent" --mca oob_tcp_keepalive_time 3 \
+        --mca oob_tcp_keepalive_intvl 1 --mca oob_tcp_keepalive_probes 3 \
+        "${train[@]}" </dev/null >output 2>errors &
+    job=$!
+}
+
+finish_and_compare() {
+    launch
+    wait "$job" || fail "the job failed"
+    compare_runs
+    rm -r run
+}
+
+# Does what the arguments say to a job that has saved, then resumes it.
+survive() {
+    launch
+    until [[ -e run/checkpoint.h5 ]]; do
+        is_alive "$job" || fail "the job ended before it saved"
+        sleep 0.01
+    done
+    [[ $(ip netns identify "$(<rank1)") == "${made[1]}" ]] || fail "rank 1 is on the wrong host"
+    "${@:2}"
+    SECONDS=0
+    while is_alive "$job" || is_alive "$(<rank0)" || is_alive "$(<rank1)"; do
+        ((SECONDS < PATIENCE)) || fail "the job has outlived $1 by $PATIENCE s"
+        sleep 0.1
+    done
+    local seconds=$SECONDS
+    ! wait "$job" || fail "the job did not fail after $1"
+    on_host 1 link set wire up
+    finish_and_compare
+    grep -q "resuming after" output || fail "the job started afresh"
+    echo "after $1 the job ended in $seconds s, and resumed to the same files"
+}
+
+signal_rank1() {
+    kill "$1" "$(<rank1)"
+}
+
+trap remove_hosts EXIT
+make_hosts
+mpirun -np 2 "${train[@]}" </dev/null >output 2>errors || fail "the one-host job failed"
+mv run unbroken
+finish_and_compare
+echo "two hosts give the files of one"
+survive "a killed rank" signal_rank1 -KILL
+survive "a stopped rank" signal_rank1 -STOP
+survive "a cut link" on_host 1 link set wire down
+rm -rf "$work"
