@@ -13,8 +13,9 @@ static Dataset sample_of(const Dataset *set, int most) {
     sample.labels = allocate(sample.count, sizeof(int));
     sample.members = allocate(sample.count, sizeof(int));
     int *order = allocate(set->count, sizeof *order);
-    /* A whole set keeps its order, so that its scores are those of `eval`. */
-    data_order(order, set, sample.count < set->count ? ORDER_SHUFFLE : ORDER_SEQUENTIAL, 0, 0, 0);
+    /* A whole set keeps its order, so that its scores are those of `eval`. No run has an epoch −1,
+     * so the sample is not what a short run happened to train on. */
+    data_order(order, set, sample.count < set->count ? ORDER_SHUFFLE : ORDER_SEQUENTIAL, 0, 0, -1);
     for (int i = 0; i < sample.count; i++) {
         sample.labels[i] = set->labels[order[i]];
         sample.members[i] = set->members[order[i]];

@@ -89,6 +89,10 @@ static void healthy_runs_are_called_healthy(void **state) {
         assert_true(stem_drift(json, "val", "mean_shift") < 0.2);
         json_decref(json);
     }
+    /* Were the sample the start of the epoch, it would hold only what this run has memorised. */
+    train("model.arch=mlp model.width=2 norm.type=layer train.steps=1 batch.per_device=64 "
+          "optim.type=adamw optim.lr=0.001 data.mean=0.5 data.std=0.12");
+    check_verdict("healthy", "r/checkpoint.h5", "--examples 64");
 }
 
 static void a_slow_momentum_leaves_stale_statistics(void **state) {
