@@ -90,9 +90,10 @@ static void healthy_runs_are_called_healthy(void **state) {
         json_decref(json);
     }
     /* Were the sample the start of the epoch, it would hold only what this run has memorised. */
-    train("model.arch=mlp model.width=2 norm.type=layer train.steps=1 batch.per_device=64 "
-          "optim.type=adamw optim.lr=0.001 data.mean=0.5 data.std=0.12");
-    check_verdict("healthy", "r/checkpoint.h5", "--examples 64");
+    train("model.arch=mlp norm.type=layer train.steps=1 optim.lr=1 data.mean=0.5 data.std=0.12 "
+          "data.train=synthetic data.val=synthetic data.synthetic.size=8 "
+          "data.synthetic.classes=1000");
+    check_verdict("healthy", "r/checkpoint.h5", "--examples 32");
 }
 
 static void a_slow_momentum_leaves_stale_statistics(void **state) {
