@@ -1,0 +1,1 @@
+cohort_test(format_1)
