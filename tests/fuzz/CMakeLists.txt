@@ -1,0 +1,15 @@
+# scripts/fuzz.sh links the targets with libFuzzer. Otherwise each is a test that replays its seeds.
+option(COHORT_FUZZ "Link tests/fuzz with libFuzzer" OFF)
+
+foreach(name config idx cifar safetensors)
+  add_executable(fuzz_${name} fuzz_${name}.c fuzz.c)
+  target_link_libraries(fuzz_${name} config PkgConfig::JANSSON)
+  if(COHORT_FUZZ)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    target_sources(fuzz_${name} PRIVATE replay.c)
+    target_link_libraries(fuzz_${name} test-support)
+    file(GLOB seeds CONFIGURE_DEPENDS seeds/${name}/*)
+    add_test(NAME fuzz_${name} COMMAND fuzz_${name} ${seeds})
+  endif()
+endforeach()

@@ -1,0 +1,66 @@
+#include "fuzz.h"
+
+#include "core/memory.h"
+#include "data/data.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static int accepted;
+
+Input input_take(Input *input) {
+    static const char MARK[] = "<next>";
+    const uint8_t *mark = memmem(input->bytes, input->size, MARK, strlen(MARK));
+    Input part = {input->bytes, mark ? (size_t)(mark - input->bytes) : input->size};
+    size_t used = part.size + (mark ? strlen(MARK) : 0);
+    *input = (Input){input->bytes + used, input->size - used};
+    return part;
+}
+
+void input_write(Input input, const char *path) {
+    unlink(path); /* some file systems flush a file that is overwritten */
+    FILE *file = fopen(path, "wb");
+    require(file && fwrite(input.bytes, 1, input.size, file) == input.size && fclose(file) == 0,
+            "the input can be written");
+}
+
+void require(bool holds, const char *promise) {
+    if (holds)
+        return;
+    fprintf(stderr, "broken: %s\n", promise);
+    abort();
+}
+
+bool is_accepted(Status status, const Error *error) {
+    require(status == STATUS_OK || (status == STATUS_BAD_INPUT && *error->message),
+            "a refusal has status 2 and a message");
+    accepted += status == STATUS_OK;
+    return status == STATUS_OK;
+}
+
+int accepted_count(void) {
+    return accepted;
+}
+
+void try_data_set(const char *path) {
+    DataConfig config = {.train = (char *)path};
+    Data data;
+    Error error = {.quiet = true};
+    if (is_accepted(data_open(&data, &config, &(DataRequest){.train = true}, &error), &error)) {
+        real *image = allocate(shape_size(data.shape), sizeof *image);
+        Target target;
+        int last = data.train.count - 1;
+        Status status = data_load(&data, &data.train, &(Draw){0}, &last, 1, image, &target, &error);
+        require(status == STATUS_OK, "a set that opens can be loaded");
+        require(target.label >= 0 && target.label < data.classes, "a label is a class");
+        for (size_t i = 0; i < shape_size(data.shape); i++)
+            require(isfinite(image[i]), "pixels are finite");
+        free(image);
+    }
+    data_close(&data);
+    numbers_free(&config.mean);
+    numbers_free(&config.std);
+}
