@@ -1,0 +1,25 @@
+# Fine-tunes an ImageNet ResNet-18 on a folder of images, 2 to a device: see docs/fine-tuning.md.
+model:
+  arch: resnet18
+  init: data/resnet18.safetensors
+  reset: [fc]
+norm:
+  type: sync
+batch:
+  per_device: 2
+  devices: 16
+data:
+  train: data/photos/train
+  val: data/photos/val
+  resize: 64
+  size: 64
+  augment: [flip]
+  mean: [0.485, 0.456, 0.406]
+  std: [0.229, 0.224, 0.225]
+optim:
+  lr: 0.01
+  clip_norm: 5
+schedule:
+  warmup_epochs: 0.5
+train:
+  epochs: 4
