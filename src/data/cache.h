@@ -8,8 +8,8 @@ struct Cache {
     int64_t room; /* bytes left, for all sources together */
 };
 
-/* `megabytes` 0: a share of this machine's memory, for one of `ranks`. */
-Cache *cache_create(int megabytes, int ranks);
+/* `megabytes` 0: a quarter of the memory that this machine has for `threads` of its cores. */
+Cache *cache_create(int megabytes, int threads);
 void cache_attach(Cache *cache, Source *source);
 /* Whether the whole of an array would fit. */
 bool cache_fits(const Cache *cache, const Source *source);

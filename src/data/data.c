@@ -161,7 +161,7 @@ Status data_open(Data *data, DataConfig *config, const DataRequest *request, Err
     Peers *peers = request->peers;
     *data = (Data){.config = config,
                    .threads = max_int(request->threads, 1),
-                   .cache = cache_create(request->cache_mb, peers ? peers->count : 1)};
+                   .cache = cache_create(request->cache_mb, max_int(request->threads, 1))};
     bool measures = !request->skim && !(config->mean.count && config->std.count);
     TRY(peers_agree(peers, open_sets(data, request, request->train || measures, error), error));
     if (data->train.count + data->val.count == 0)

@@ -29,11 +29,11 @@ static void add_set(double *tables, double *images, const Dataset *set) {
     }
 }
 
-static double data_bytes(const Job *job, int ranks) {
+static double data_bytes(const Job *job) {
     double tables = 0, images = 0;
     add_set(&tables, &images, &job->data.train);
     add_set(&tables, &images, &job->data.val);
-    Cache *cache = cache_create(job->config->run.cache_mb, ranks);
+    Cache *cache = cache_create(job->config->run.cache_mb, job->threads);
     double room = (double)cache->room;
     free(cache);
     return fmax(tables, fmin(tables + images, room));
@@ -78,7 +78,7 @@ Status explain_memory(MemoryUse *memory, const Trainer *trainer, int ranks, Erro
     const Registry *registry = &job->model.registry;
     *memory = (MemoryUse){
         .program = PROGRAM_BYTES + (ranks > 1 ? PEERS_BYTES : 0),
-        .data = data_bytes(job, ranks),
+        .data = data_bytes(job),
         .weights = (double)(registry->parameter_size * sizeof(real) +
                             registry->buffer_size * sizeof(double)),
         .optimizer = (double)optimizer_bytes(&job->config->optim, registry),
