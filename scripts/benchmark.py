@@ -64,6 +64,11 @@ AGAINST_PYTORCH = {
     "ResNet-50, 224×224, batch 8": Work("resnet50", 224, 8),
 }
 
+RECIPE = (
+    *("optim.type=adamw", "optim.clip_norm=1", "optim.ema=0.999", "loss.label_smoothing=0.1"),
+    *("model.dropout=0.1", "data.augment=[erase,mixup,cutmix]"),
+)
+
 AGAINST_ITSELF = {
     "2 ranks × 32 against 1 × 32": (Work(ranks=2), Work()),
     "SyncBN against BatchNorm, 2 ranks × 2": (
@@ -71,6 +76,8 @@ AGAINST_ITSELF = {
         Work(batch=2, ranks=2),
     ),
     "16 devices × 2 against 1 × 32, one rank": (Work(batch=2, devices=16), Work()),
+    "ten times the examples": (Work(keys=("data.synthetic.examples=10240",)), Work()),
+    "the whole recipe against plain SGD": (Work(keys=RECIPE), Work()),
     **{
         f"norm.type={norm} against batch": (Work(norm=norm), Work())
         for norm in ("layer", "instance", "rms", "renorm", "frozen", "none")
@@ -160,8 +167,17 @@ def print_header(*cells: str) -> None:
     print_row("---", *["--:"] * (len(cells) - 1))
 
 
+def fma_peak() -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        flags = ["-O2", "-march=native", "-ffp-contract=fast"]
+        subprocess.check_call(["cc", *flags, str(HERE / "fma_peak.c"), "-o", f"{folder}/peak"])
+        return max(float(subprocess.check_output(f"{folder}/peak")) for _ in range(3))
+
+
 def against_pytorch(args: argparse.Namespace) -> None:
-    print_header("Images a second", "Cohort", "eager", "compiled", "Ratio", "im2col", "GFLOP/s")
+    peak = fma_peak()
+    print(f"FMA peak: {peak:.0f} GFLOP/s a core")
+    print_header("Images a second", "Cohort", "eager", "compiled", "Ratio", "im2col", "Of peak")
     for name, work in AGAINST_PYTORCH.items():
         if args.only not in name:
             continue
@@ -175,7 +191,7 @@ def against_pytorch(args: argparse.Namespace) -> None:
         ours, *theirs, im2col = (f"{speed:.{1 if speed > 10 else 2}f}" for speed in speeds)
         ratio = speeds[0] / max(speeds[1:3])
         gflops = results[0]["gflop"] / results[0]["seconds"] / work.threads / work.ranks
-        print_row(name, ours, *theirs, f"{ratio:.2f}×", im2col, f"{gflops:.0f}")
+        print_row(name, ours, *theirs, f"{ratio:.2f}×", im2col, f"{gflops / peak:.0%}")
 
 
 def against_itself(args: argparse.Namespace) -> None:
