@@ -73,7 +73,8 @@ static void backward(Layer *layer, const Pass *pass) {
 }
 
 static Tensor *declare_scalar(const Layer *layer, const char *name, double initial) {
-    Tensor scalar = {(char *)name, .rank = 1, .shape = {1}, .initial = {initial}, .slow = true};
+    Tensor scalar = {(char *)name, .rank = 1, .shape = {1}, .initial.constant = initial,
+                     .slow = true};
     return name ? registry_declare(layer->net->registry, layer->name, scalar) : NULL;
 }
 
