@@ -3,7 +3,7 @@
 
 #include "core/types.h"
 
-enum { MAX_RANK = 4 };
+enum { MAX_RANK = 4, MAX_TENSOR_SIZE = 1 << 29 /* values */ };
 
 typedef enum { ELEMENT_F32, ELEMENT_F64, ELEMENT_I64 } ElementType;
 #define ELEMENT_REAL (sizeof(real) == sizeof(float) ? ELEMENT_F32 : ELEMENT_F64)

@@ -4,8 +4,6 @@
 #include "core/array.h"
 #include "core/error.h"
 
-enum { MAX_TENSOR_SIZE = 1 << 29 }; /* values */
-
 const char *element_name(ElementType type); /* as NumPy has it: "float32" */
 
 bool array_is_finite(const Array *array);

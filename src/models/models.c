@@ -68,6 +68,18 @@ static Status check_frozen_buffers(const Registry *registry, Error *error) {
     return STATUS_OK;
 }
 
+/* A checkpoint with a larger tensor could not be read. */
+static Status check_tensor_sizes(const Registry *registry, Error *error) {
+    for (int i = 0; i < registry->count; i++)
+        if (registry->tensors[i]->size > MAX_TENSOR_SIZE)
+            return BAD_INPUT(error,
+                             "%s would hold %zu numbers, over the limit of %d; lower model.width "
+                             "or model.classes",
+                             registry->tensors[i]->name, registry->tensors[i]->size,
+                             MAX_TENSOR_SIZE);
+    return STATUS_OK;
+}
+
 Status model_declare(Model *model, const ModelConfig *config, const NormConfig *norm, Shape input,
                      int classes, Error *error) {
     *model = (Model){config, norm, input, classes, {.freeze = config->freeze}};
@@ -87,6 +99,7 @@ Status model_declare(Model *model, const ModelConfig *config, const NormConfig *
                          "the model's parameters, or one layer's output, would hold %.3g numbers, "
                          "over the limit of %.0g; lower model.width, model.classes or data.size",
                          largest, MAX_ELEMENTS);
+    TRY(check_tensor_sizes(&model->registry, error));
     registry_lay_out(&model->registry);
     TRY(check_prefixes(&model->registry, "model.freeze", &config->freeze, error));
     TRY(check_frozen_buffers(&model->registry, error));

@@ -33,6 +33,8 @@ static void sizes_in_a_config(void **state) {
     (void)state;
     assert_refused("train /dev/zero", "limit of 1048576 bytes");
     assert_refused(TRAIN "data.train=synthetic model.arch=resnet152 model.width=64", "limit");
+    assert_refused(TRAIN "data.train=synthetic model.arch=resnet50 model.classes=300000",
+                   "fc.weight would hold");
     assert_refused(TRAIN "data.train=synthetic data.synthetic.size=16384", "limit");
     assert_refused(TRAIN "data.train=synthetic data.resize=16384", "limit");
     assert_refused(TRAIN "data.train=synthetic data.size=16384", "limit");
