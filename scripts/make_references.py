@@ -394,7 +394,9 @@ def train(model: nn.Module, config: Config) -> tuple[list[float], nn.Module]:
         optimizer.step()
         schedule.step()
         losses.append(loss.item())
-        for old, new in zip(average.state_dict().values(), model.state_dict().values()):
+        for old, new in zip(
+            average.state_dict().values(), model.state_dict().values(), strict=True
+        ):
             old.copy_(old.lerp(new, 1 - decay) if new.dim() else new)
     if config["norm.type"] == "renorm":
         assert any(norm.clipped for norm in norms_of(model)), "the limits must clip"
@@ -441,7 +443,7 @@ def make_case(row: str, starts: dict[str, str]) -> Config:
     case["evaluations"] = [{"loss": validation_loss(model, config, kind)} for kind in kinds]
     if "optim.ema" in config:
         case["average"] = write_weights(f"{name}-average.h5", average)
-        for scores, kind in zip(case["evaluations"], kinds):
+        for scores, kind in zip(case["evaluations"], kinds, strict=True):
             scores["ema_loss"] = validation_loss(average, config, kind)
     return case
 

@@ -24,7 +24,7 @@ static void impossible_jobs_are_refused_once_and_leave_nothing(void **state) {
         {"",
          "model.width=1 norm.type=group norm.groups=32 data.train=missing",
          {"16 channels of bn1", "1, 2, 4, 8, 16"}},
-        {"", "norm.type=group norm.groups=0 data.train=missing", {"norm.groups takes auto"}},
+        {"", "norm.type=group norm.groups=0 data.train=missing", {"4 channels of bn1", "1, 2, 4"}},
         {"", "data.synthetic.size=4 batch.per_device=1", {"layer3.0.bn1", "single value"}},
         {"", "model.freeze=[layer]", {"model.freeze", "starts with layer;"}},
     };
