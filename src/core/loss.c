@@ -12,8 +12,8 @@ int predicted_class(const real *logits, int classes) {
 
 int rank_of_class(const real *logits, int classes, int label) {
     int rank = 0;
-    for (int c = 0; c < classes; c++)
-        rank += logits[c] > logits[label] || (logits[c] == logits[label] && c < label);
+    for (int c = 0; c < classes; c++) /* a NaN ties with everything */
+        rank += c < label ? !(logits[c] < logits[label]) : logits[c] > logits[label];
     return rank;
 }
 

@@ -68,7 +68,8 @@ Status norm_choose_set(int *set_channels, const NormConfig *config, const char *
         (config->groups < 0 || shape.channels % config->groups))
         return refuse_groups(config->groups, layer, shape.channels, error);
     *set_channels = kind->set_channels(config, shape.channels);
-    if (shape.height * shape.width * *set_channels != 1 || (kind->pools_examples && norm_batch != 1))
+    if (shape_size((Shape){shape.height, shape.width, *set_channels}) != 1 ||
+        (kind->pools_examples && norm_batch != 1))
         return STATUS_OK;
     return BAD_INPUT(
         error, "%s would take its statistics from a single value, as its input is 1×1; %s", layer,

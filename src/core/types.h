@@ -59,7 +59,7 @@ static inline int max_int(int a, int b) {
 }
 
 static inline int divide_up(int a, int b) {
-    return (a + b - 1) / b;
+    return (int)(((int64_t)a + b - 1) / b);
 }
 
 /* Where part `part` of `parts` nearly equal ones begins, among `total` items. */

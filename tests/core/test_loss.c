@@ -49,11 +49,19 @@ static void ties_go_to_the_first_class(void **state) {
         assert_int_equal(rank_of_class(logits, 4, c), (c + 3) % 4);
 }
 
+static void logits_that_are_not_numbers_score_as_ties(void **state) {
+    (void)state;
+    real logits[] = {NAN, NAN, NAN};
+    for (int c = 0; c < 3; c++)
+        assert_int_equal(rank_of_class(logits, 3, c), c);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_mixed_target_blends_two_losses_and_has_their_gradient),
         cmocka_unit_test(huge_logits_do_not_overflow),
         cmocka_unit_test(ties_go_to_the_first_class),
+        cmocka_unit_test(logits_that_are_not_numbers_score_as_ties),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -106,6 +106,15 @@ static void every_example_and_norm_group_counts_once(void **state) {
     }
 }
 
+static void the_largest_resident_limit_gives_one_pass(void **state) {
+    (void)state;
+    Layout layout =
+        layout_create(&(BatchConfig){8, 2, 1}, &(NormConfig){.type = NORM_GROUP}, 0, 1, INT32_MAX);
+    assert_int_equal(layout.pass_count, 1);
+    assert_int_equal(layout.capacity, 16);
+    layout_free(&layout);
+}
+
 static void accumulation_enlarges_the_step_batch_alone(void **state) {
     (void)state;
     BatchConfig batch = {.per_device = 8, .devices = 8, .accumulate = 8};
@@ -120,6 +129,7 @@ static void accumulation_enlarges_the_step_batch_alone(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_example_and_norm_group_counts_once),
+        cmocka_unit_test(the_largest_resident_limit_gives_one_pass),
         cmocka_unit_test(accumulation_enlarges_the_step_batch_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
