@@ -39,24 +39,6 @@ static double data_bytes(const Job *job) {
     return fmax(tables, fmin(tables + images, room));
 }
 
-/* Evaluation plans a net of its own, while the training net keeps its memory. */
-static Status add_evaluation(double *most, Job *job, EvalStats stats, Error *error) {
-    const Config *config = job->config;
-    bool measures = stats != STATS_RUNNING && stats != STATS_RESET;
-    int examples = (stats == STATS_PRECISE ? job->data.train : job->data.val).count;
-    int group = config->eval.norm_batch ? config->eval.norm_batch
-                                        : norm_batch(&config->batch, &config->norm);
-    group = measures ? min_int(group, examples) : 1;
-    Net net;
-    Status status = job_build_net(job, &net, measures ? NET_MEASURE : NET_INFER, group, error);
-    if (status == STATUS_OK) {
-        net_plan(&net, max_int(1, min_int(job_max_resident(job, &net), examples) / group) * group);
-        *most = fmax(*most, (double)net.bytes);
-    }
-    net_free(&net);
-    return status;
-}
-
 static Status transient_bytes(double *most, Job *job, int ranks, Error *error) {
     const Registry *registry = &job->model.registry;
     /* MPI has a buffer as large as a message. Saving copies one tensor at a time, and HDF5 copies
@@ -64,12 +46,9 @@ static Status transient_bytes(double *most, Job *job, int ranks, Error *error) {
     double reals = ranks > 1 ? fmin((double)registry->trainable_size, MAX_MESSAGE) : 0;
     for (int i = 0; i < registry->count; i++)
         reals = fmax(reals, 3 * (double)registry->tensors[i]->size);
-    *most = reals * sizeof(real);
-    if (!job->data.val.count)
-        return STATUS_OK;
-    EvalStats kinds[EVAL_STATS_COUNT];
-    for (int i = 0, count = stats_available(kinds, job->config); i < count; i++)
-        TRY(add_evaluation(most, job, kinds[i], error));
+    size_t evaluation; /* has a net of its own, while the training net keeps its memory */
+    TRY(evaluation_plan(&evaluation, job, error));
+    *most = fmax(reals * sizeof(real), (double)evaluation);
     return STATUS_OK;
 }
 

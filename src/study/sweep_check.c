@@ -2,6 +2,7 @@
 #include "config/values.h"
 #include "core/memory.h"
 #include "study/sweep_steps.h"
+#include "train/evaluate.h"
 #include "train/state.h"
 #include "train/timing.h"
 
@@ -89,6 +90,7 @@ static Status plan_run(SweepRun *run, Trainer *trainer, Job *job, const Input *i
         TRY(state_load(&job->model.registry, init ? &input->weights : NULL, init,
                        &config->model.reset, config->train.seed, error));
     TRY(timed ? trainer_create(trainer, job, error) : trainer_plan(trainer, job, 0, 1, error));
+    TRY(evaluation_plan(&(size_t){0}, job, error));
     run->steps = trainer->steps;
     for (int i = 0; i < trainer->net.count; i++)
         run->work +=

@@ -74,14 +74,26 @@ static Status run_passes(Job *job, Walk *walk, Net *net, const int *positions, i
     return status == STATUS_OK ? STATUS_OK : STATUS_FAILED;
 }
 
+/* A net for the walk's largest pass, only planned unless `allocates`. Free it in any case. */
+static Status net_for(Net *net, Job *job, const Walk *walk, bool allocates, Error *error) {
+    int group_size = group_size_of(job, walk);
+    Status status = job_build_net(job, net, walk->mode, group_size, error);
+    if (status == STATUS_OK) {
+        int groups = min_int(job_max_resident(job, net), walk->examples) / group_size;
+        net_plan(net, max_int(1, groups) * group_size);
+        if (allocates)
+            status = net_allocate(net, net->capacity, error);
+    }
+    if (status != STATUS_OK && walk->mode == NET_MEASURE)
+        error_prefix(error, "evaluation measures batches of %d, which eval.norm_batch changes",
+                     group_size);
+    return status;
+}
+
 static Status take_walk(Job *job, Walk *walk, Error *error) {
     int group_size = group_size_of(job, walk), *positions = choose_positions(walk, group_size);
     Net net;
-    Status status = job_build_net(job, &net, walk->mode, group_size, error);
-    if (status == STATUS_OK) {
-        int groups = min_int(job_max_resident(job, &net), walk->examples) / group_size;
-        status = net_allocate(&net, max_int(1, groups) * group_size, error);
-    }
+    Status status = net_for(&net, job, walk, true, error);
     if (status == STATUS_OK)
         status = run_passes(job, walk, &net, positions, group_size, error);
     net_free(&net);
@@ -111,6 +123,24 @@ int stats_available(EvalStats kinds[EVAL_STATS_COUNT], const Config *config) {
         if (stats_check(&config->norm, config->eval.stats.kinds[i], &unused) == STATUS_OK)
             kinds[count++] = config->eval.stats.kinds[i];
     return max_int(count, 1);
+}
+
+Status evaluation_plan(size_t *bytes, Job *job, Error *error) {
+    EvalStats kinds[EVAL_STATS_COUNT];
+    int count = job->data.val.count ? stats_available(kinds, job->config) : 0;
+    Status status = STATUS_OK;
+    *bytes = 0;
+    for (int i = 0; i < count && status == STATUS_OK; i++) {
+        bool measures = kinds[i] != STATS_RUNNING && kinds[i] != STATS_RESET;
+        const Dataset *set = kinds[i] == STATS_PRECISE ? &job->data.train : &job->data.val;
+        Walk walk = {set, .mode = measures ? NET_MEASURE : NET_INFER, .examples = set->count};
+        Net net;
+        status = net_for(&net, job, &walk, false, error);
+        if (*bytes < net.bytes)
+            *bytes = net.bytes;
+        net_free(&net);
+    }
+    return status;
 }
 
 /* tally: E[x] and E[x²] of each channel. A layer's variance is declared right after its mean. */

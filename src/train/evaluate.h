@@ -10,6 +10,10 @@ Status stats_check(const NormConfig *norm, EvalStats stats, Error *error);
 /* Those of eval.stats that the norm has, or else `running`. Returns how many. */
 int stats_available(EvalStats kinds[EVAL_STATS_COUNT], const Config *config);
 
+/* Plans a run's evaluations, so that an impossible one fails before any training. `bytes` is the
+ * largest of their nets. It communicates nothing. */
+Status evaluation_plan(size_t *bytes, Job *job, Error *error);
+
 /* Replaces the job's buffers by the `precise`, `adapt` or `reset` statistics; `adapt` measures
  * `test`. Frozen layers keep theirs, except under `reset`. The other kinds change nothing. */
 Status stats_replace(Job *job, EvalStats stats, const Dataset *test, Error *error);

@@ -1,6 +1,7 @@
 /* Setting a run up: afresh, or from its folder's checkpoint. */
 #include "core/memory.h"
 #include "io/files.h"
+#include "train/evaluate.h"
 #include "train/run.h"
 #include "train/state.h"
 
@@ -84,6 +85,7 @@ static Status open_from(Run *run, Checkpoint *checkpoint, Error *error) {
         TRY(check_same_experiment(run->job.config, checkpoint, path, error));
     TRY(job_open_for_training(&run->job, *path ? checkpoint : NULL, path, false, error));
     TRY(trainer_create(&run->trainer, &run->job, error));
+    TRY(evaluation_plan(&(size_t){0}, &run->job, error));
     if (*path)
         TRY(resume(run, checkpoint, path, error));
     return world_agree(run->job.world, start_files(run, error), error);

@@ -3,6 +3,7 @@
 
 #include "core/machine.h"
 #include "core/memory.h"
+#include "train/evaluate.h"
 #include "train/run.h"
 #include "train/warnings.h"
 
@@ -61,6 +62,11 @@ static void introduce(Run *run, const Error *error) {
     for (int i = 0; i < warnings.count; i++)
         notice(error, "warning: %s", warnings.items[i]);
     strings_free(&warnings);
+    EvalStats kinds[EVAL_STATS_COUNT];
+    if (stats_available(kinds, config) < config->eval.stats.count ||
+        kinds[0] != config->eval.stats.kinds[0])
+        notice(error, "skipping the kinds of eval.stats that norm.type=%s lacks",
+               choice_name(norm_type_names, config->norm.type).text);
     if (run->trainer.step)
         progress_print(&run->progress, "resuming after step %d", run->trainer.step);
 }

@@ -26,6 +26,9 @@ static void impossible_jobs_are_refused_once_and_leave_nothing(void **state) {
          {"16 channels of bn1", "1, 2, 4, 8, 16"}},
         {"", "norm.type=group norm.groups=0 data.train=missing", {"4 channels of bn1", "1, 2, 4"}},
         {"", "data.synthetic.size=4 batch.per_device=1", {"layer3.0.bn1", "single value"}},
+        {"",
+         "model.arch=mlp data.val=synthetic eval.stats=batch eval.norm_batch=1",
+         {"eval.norm_batch", "bn1", "single value"}},
         {"", "model.freeze=[layer]", {"model.freeze", "starts with layer;"}},
     };
     write_tiny_config();
@@ -40,6 +43,14 @@ static void one_value_a_device_works_when_synchronised(void **state) {
     write_tiny_config();
     run_expecting(0, "mpirun -np 2 cohort train c.yaml data.synthetic.size=4 norm.type=sync "
                      "batch.per_device=1 batch.devices=2");
+}
+
+static void statistics_that_the_norm_lacks_are_skipped_with_one_notice(void **state) {
+    (void)state;
+    write_tiny_config();
+    const Outcome *outcome = run_expecting(
+        0, "mpirun -np 2 cohort train c.yaml norm.type=gn data.val=synthetic eval.stats=precise");
+    assert_int_equal(count_occurrences(outcome->err, "eval.stats"), 1);
 }
 
 static void float32_trains_as_float64_does(void **state) {
@@ -151,6 +162,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(impossible_jobs_are_refused_once_and_leave_nothing),
         scratch_test(one_value_a_device_works_when_synchronised),
+        scratch_test(statistics_that_the_norm_lacks_are_skipped_with_one_notice),
         scratch_test(float32_trains_as_float64_does),
         scratch_test(a_resumed_run_has_the_bits_and_metrics_of_an_unbroken_one),
         scratch_test(a_changed_experiment_or_changed_data_is_refused),
