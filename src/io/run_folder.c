@@ -48,6 +48,7 @@ Status run_folder_open(RunFolder *folder, const char *dir, Error *error) {
         .best = format_text("%s/best.h5", dir),
         .metrics = format_text("%s/metrics.jsonl", dir),
         .result = format_text("%s/result.json", dir),
+        .diverged = format_text("%s/diverged.json", dir),
         .lock = -1,
         .metrics_file = -1,
     };
@@ -63,7 +64,7 @@ void run_folder_close(RunFolder *folder) {
     if (folder->lock >= 0)
         close(folder->lock);
     char *paths[] = {folder->dir,  folder->config,  folder->checkpoint, folder->previous,
-                     folder->best, folder->metrics, folder->result};
+                     folder->best, folder->metrics, folder->result,     folder->diverged};
     for (int i = 0; i < COUNT_OF(paths); i++)
         free(paths[i]);
     *folder = (RunFolder){0};

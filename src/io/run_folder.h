@@ -7,8 +7,8 @@
 
 typedef struct {
     char *dir;
-    char *config, *checkpoint, *previous, *best, *metrics, *result; /* paths of its files */
-    int lock, metrics_file;                                         /* descriptors */
+    char *config, *checkpoint, *previous, *best, *metrics, *result, *diverged; /* paths */
+    int lock, metrics_file;                                                    /* descriptors */
     bool newest_is_damaged; /* then the next save must not make it the previous one */
 } RunFolder;
 

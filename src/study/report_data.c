@@ -66,6 +66,8 @@ static json_t *progress_so_far(const char *dir) {
 static Status add_result(json_t *run, const char *dir, Error *error) {
     json_t *result;
     Status status = read_object(dir, "result.json", &result, error);
+    if (status == STATUS_OK && !result)
+        status = read_object(dir, "diverged.json", &result, error);
     json_object_set_new(run, "result", result ? result : progress_so_far(dir));
     return status;
 }

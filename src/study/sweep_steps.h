@@ -4,7 +4,7 @@
 #include "dist/world.h"
 #include "study/sweep_grid.h"
 
-/* What a run's result.json says. `top1`, which may be NULL, becomes NaN if it has no score. */
+/* How a run has ended, by its files. `top1`, which may be NULL, becomes NaN if it has no score. */
 RunState sweep_run_state(const SweepRun *run, double *top1);
 
 /* Notes which runs have ended, and refuses a folder that holds a different experiment. */

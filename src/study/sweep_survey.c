@@ -12,7 +12,8 @@
 
 RunState sweep_run_state(const SweepRun *run, double *top1) {
     char *path = format_text("%s/result.json", run->config.run.dir);
-    json_t *result = json_load_file(path, 0, NULL);
+    char *diverged = format_text("%s/diverged.json", run->config.run.dir);
+    json_t *result = json_load_file(access(diverged, F_OK) == 0 ? diverged : path, 0, NULL);
     const json_t *score = json_object_get(result, "top1");
     const char *status = json_string_value(json_object_get(result, "status"));
     RunState state = RUN_WAITING;
@@ -22,6 +23,7 @@ RunState sweep_run_state(const SweepRun *run, double *top1) {
         *top1 = json_is_number(score) ? json_number_value(score) : NAN;
     json_decref(result);
     free(path);
+    free(diverged);
     return state;
 }
 

@@ -32,7 +32,8 @@ Status run_log_step(Run *run, Error *error);
 /* Fills `evaluations`. With `record`, also logs them and keeps best.h5. */
 Status run_evaluate(Run *run, bool record, Error *error);
 Status run_save(Run *run, Error *error);
-Status run_write_result(Run *run, const char *outcome, Error *error);
+/* result.json, or diverged.json. */
+Status run_write_result(Run *run, Error *error);
 
 static inline double run_epoch(const Run *run) {
     return (double)run->trainer.step / run->trainer.steps_per_epoch;

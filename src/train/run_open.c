@@ -70,7 +70,8 @@ static Status start_files(Run *run, Error *error) {
         return STATUS_OK;
     TRY(open_folder(run, error));
     if (run->trainer.step < run->trainer.steps)
-        unlink(run->folder.result); /* of a run that diverged, or lost its last checkpoint */
+        unlink(run->folder.result); /* of a run that lost its last checkpoint */
+    unlink(run->folder.diverged);
     char *text = config_dump(run->job.config);
     Status status = file_write(run->folder.config, text, strlen(text), error);
     free(text);

@@ -114,8 +114,10 @@ Status run_evaluate(Run *run, bool record, Error *error) {
     return world_agree(run->job.world, save(run, true, error), error);
 }
 
-static Status write_result(const Run *run, const char *outcome, Error *error) {
+static Status write_result(const Run *run, Error *error) {
     const Config *config = run->job.config;
+    const char *outcome = run->trainer.diverged ? "diverged" : "finished";
+    const char *path = run->trainer.diverged ? run->folder.diverged : run->folder.result;
     json_t *result =
         json_pack("{s:s, s:i, s:f, s:i, s:i, s:f}", "status", outcome, "step", run->trainer.step,
                   "epoch", run_epoch(run), "step_batch", step_batch(&config->batch), "norm_batch",
@@ -130,16 +132,16 @@ static Status write_result(const Run *run, const char *outcome, Error *error) {
         json_object_set(result, "evaluations", run->evaluations);
     }
     FILE *file;
-    Status status = file_create(run->folder.result, &file, error);
+    Status status = file_create(path, &file, error);
     if (status == STATUS_OK) {
         json_print(result, file);
-        status = file_close(run->folder.result, file, error);
+        status = file_close(path, file, error);
     }
     json_decref(result);
     return status;
 }
 
-Status run_write_result(Run *run, const char *outcome, Error *error) {
-    Status status = job_is_first_rank(&run->job) ? write_result(run, outcome, error) : STATUS_OK;
+Status run_write_result(Run *run, Error *error) {
+    Status status = job_is_first_rank(&run->job) ? write_result(run, error) : STATUS_OK;
     return world_agree(run->job.world, status, error);
 }

@@ -171,7 +171,7 @@ static Status finish(Run *run, Error *error) {
         }
         TRY(run_evaluate(run, false, error));
     }
-    TRY(run_write_result(run, "finished", error));
+    TRY(run_write_result(run, error));
     progress_print(&run->progress, "finished in %s: %s",
                    duration_of(machine_seconds() - run->progress.start).text,
                    run->folder.checkpoint);
@@ -188,7 +188,7 @@ Status train(Config *config, World *world, Error *error) {
     if (status == STATUS_OK)
         status = finish(&run, error);
     if (run.trainer.diverged)
-        run_write_result(&run, "diverged", &(Error){.quiet = true}); /* the first error stands */
+        run_write_result(&run, &(Error){.quiet = true}); /* the first error stands */
     run_close(&run);
     return status;
 }

@@ -152,7 +152,8 @@ static void divergence_ends_every_rank_and_keeps_the_last_good_checkpoint(void *
         assert_int_equal(checkpoint_read(&kept, "run/checkpoint.h5", &(Error){0}), STATUS_OK);
         assert_in_range(kept.info.step, 1, 49);
         checkpoint_free(&kept);
-        json_t *result = read_json("run/result.json");
+        assert_false(file_exists("run/result.json"));
+        json_t *result = read_json("run/diverged.json");
         assert_string_equal(json_string_value(json_object_get(result, "status")), "diverged");
         json_decref(result);
     }
