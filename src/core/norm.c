@@ -23,17 +23,18 @@ static int group_channels(const NormConfig *config, int channels) {
 }
 
 static const NormKind KINDS[] = {
-    [NORM_BATCH] = {"batch bn batchnorm batchnorm2d", one_channel, .pools_examples = true,
-                    .has_buffers = true, .centres = true},
+    [NORM_BATCH] = {"batch bn batchnorm batchnorm1d batchnorm2d", one_channel,
+                    .pools_examples = true, .has_buffers = true, .centres = true},
     [NORM_SYNC] = {"sync syncbn syncbatchnorm", one_channel, .pools_examples = true,
                    .has_buffers = true, .centres = true},
     [NORM_GROUP] = {"group gn groupnorm", group_channels, .centres = true},
     [NORM_LAYER] = {"layer ln layernorm", all_channels, .centres = true},
-    [NORM_INSTANCE] = {"instance in instancenorm", one_channel, .centres = true},
+    [NORM_INSTANCE] = {"instance in instancenorm instancenorm2d", one_channel, .centres = true},
     [NORM_RMS] = {"rms rmsnorm", all_channels, .centres = false},
     [NORM_RENORM] = {"renorm brn batchrenorm", one_channel, .pools_examples = true,
                      .has_buffers = true, .centres = true},
-    [NORM_FROZEN] = {"frozen frozenbn frozenbatchnorm", .has_buffers = true, .centres = true},
+    [NORM_FROZEN] = {"frozen frozenbn frozenbatchnorm frozenbatchnorm2d", .has_buffers = true,
+                     .centres = true},
     [NORM_NONE] = {.names = "none fixup"},
 };
 

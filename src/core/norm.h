@@ -35,7 +35,7 @@ typedef struct {
     /* Consecutive channels in a set, or NULL if the kind takes no statistics from its input. */
     int (*set_channels)(const NormConfig *config, int channels);
     bool pools_examples; /* a set spans a norm group, not one example */
-    bool has_buffers;    /* evaluation uses stored statistics */
+    bool has_buffers;    /* evaluation uses stored statistics; needs one channel a set */
     bool centres;        /* subtracts the mean, and has β */
 } NormKind;
 
