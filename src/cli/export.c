@@ -91,7 +91,7 @@ static Status export(Trained *trained, Arrays *arrays, const Arguments *argument
 
 static Status run(const Arguments *arguments, World *world, Error *error) {
     const char *path = arguments->words.items[0];
-    TRY(file_refuse_same(path, arguments->words.items[1], error));
+    TRY(file_check_output(arguments->words.items[1], path, error));
     Trained trained;
     Arrays arrays = {0};
     Status status = trained_open(&trained, path, &arguments->overrides, world, error);

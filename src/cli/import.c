@@ -123,7 +123,7 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
     (void)world;
     Import import = {.path = arguments->words.items[0]};
     const char *out = arguments->words.items[1];
-    TRY(file_refuse_same(import.path, out, error));
+    TRY(file_check_output(out, import.path, error));
     Status status = load(&import, arguments, error);
     if (status == STATUS_OK)
         status = save(&import, out, error);

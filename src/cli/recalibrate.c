@@ -1,9 +1,9 @@
 #include "cli/cli.h"
+#include "io/files.h"
 #include "train/evaluate.h"
 #include "train/state.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
 
 static Status choose_stats(EvalStats *stats, const Arguments *arguments, const Job *job,
                            Error *error) {
@@ -20,15 +20,6 @@ static Status choose_stats(EvalStats *stats, const Arguments *arguments, const J
             return STATUS_OK;
     return BAD_INPUT(error, "model.freeze fixes the statistics of every layer, so there is nothing "
                             "to measure; add 'model.freeze=[]' to measure them all the same");
-}
-
-static Status refuse_to_replace(const char *out, const char *input, Error *error) {
-    struct stat a, b;
-    if (input && stat(out, &a) == 0 && stat(input, &b) == 0 && a.st_dev == b.st_dev &&
-        a.st_ino == b.st_ino)
-        return BAD_INPUT(error, "writing %s would replace the input %s; give OUT.h5 another name",
-                         out, input);
-    return STATUS_OK;
 }
 
 /* Measures with the job's weights, and puts the result into the file's own arrays. */
@@ -74,7 +65,7 @@ static Status recalibrate(Trained *trained, const Arguments *arguments, Error *e
     TRY(choose_stats(&stats, arguments, job, error));
     const char *inputs[] = {path, job->config->data.train, job->config->data.val};
     for (int i = 0; i < COUNT_OF(inputs); i++)
-        TRY(world_agree(job->world, refuse_to_replace(out, inputs[i], error), error));
+        TRY(world_agree(job->world, file_check_output(out, inputs[i], error), error));
     TRY(trained_open_data(trained, stats == STATS_PRECISE, stats == STATS_ADAPT, error));
     if (stats == STATS_ADAPT && !job->data.val.count)
         return BAD_INPUT(error, "%s has no data.val to adapt to; add data.val=PATH", path);

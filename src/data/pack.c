@@ -104,7 +104,7 @@ static Status write_file(Packing *packing, const char *path, Error *error) {
 
 Status data_pack(const DataConfig *config, const DataRequest *request, const char *path,
                  Packed *packed, Error *error) {
-    TRY(file_refuse_same(config->train, path, error));
+    TRY(file_check_output(path, config->train, error));
     DataRequest own = {.train = true,
                        .cache_mb = request->cache_mb,
                        .threads = request->threads,

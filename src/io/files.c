@@ -57,11 +57,16 @@ Status folder_create(const char *path, Error *error) {
     return status;
 }
 
-Status file_refuse_same(const char *input, const char *output, Error *error) {
-    struct stat a, b;
-    if (stat(input, &a) == 0 && stat(output, &b) == 0 && a.st_dev == b.st_dev &&
-        a.st_ino == b.st_ino)
-        return BAD_INPUT(error, "%s is the source itself; name another output", output);
+Status file_check_output(const char *output, const char *input, Error *error) {
+    struct stat old, source;
+    if (stat(output, &old) != 0)
+        return STATUS_OK;
+    if (!S_ISREG(old.st_mode)) /* renaming would put a file in the place of /dev/null */
+        return BAD_INPUT(error, "%s is a folder, a pipe or a device; name a file to write", output);
+    if (input && stat(input, &source) == 0 && source.st_dev == old.st_dev &&
+        source.st_ino == old.st_ino)
+        return BAD_INPUT(error, "writing %s would replace the input %s; name another output",
+                         output, input);
     return STATUS_OK;
 }
 

@@ -15,8 +15,8 @@ bool file_sync(const char *path);
 /* Like `mkdir -p`. */
 Status folder_create(const char *path, Error *error);
 
-/* Fails if writing `output` would replace `input`. */
-Status file_refuse_same(const char *input, const char *output, Error *error);
+/* Fails if writing `output` would replace `input`, which may be NULL, or anything but a file. */
+Status file_check_output(const char *output, const char *input, Error *error);
 
 /* An output is written under a temporary name beside it, and appears only when complete. */
 char *file_temporary_name(const char *path);

@@ -129,7 +129,9 @@ static void pack_names_every_bad_file_and_keeps_the_old_output(void **state) {
     const char *report = run_expecting(2, "cohort pack set out.h5")->err;
     assert_int_equal(count_occurrences(report, ".jpg: the file is empty"), 200);
     assert_contains(report, "200 of 208 images cannot be read");
-    assert_contains(run_expecting(2, "cohort pack out.h5 ./out.h5")->err, "the source itself");
+    assert_contains(run_expecting(2, "cohort pack out.h5 ./out.h5")->err, "replace the input");
+    assert_contains(run_expecting(2, "mkfifo pipe && cohort pack synthetic pipe")->err,
+                    "pipe is a folder, a pipe or a device");
     assert_contains(run_expecting(2, "cohort pack set out.h5 data.augment=[flip]")->err,
                     "no effect on pack");
     assert_contains(run_expecting(1, "cohort pack synthetic absent/out.h5")->err,
