@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 #include "data/decode/decode.h"
+#include "data/formats/table.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -17,6 +18,8 @@ static const Format *const formats[] = {&hdf5_format, &idx_format, &cifar_format
                                         &list_format};
 
 static bool is_text(const unsigned char *bytes, size_t size) {
+    if (starts_as_utf16(bytes))
+        return true;
     for (size_t i = 0; i < size; i++)
         if (bytes[i] < ' ' && bytes[i] != '\t' && bytes[i] != '\n' && bytes[i] != '\r')
             return false;
@@ -152,7 +155,7 @@ Status source_set_example(Source *source, int rank, const uint64_t *sizes, Sampl
         error_prefix(error, "%s", source->path);
         return STATUS_BAD_INPUT;
     }
-    if (rank == 4 && shape->height <= 4 && shape->channels > 4 && shape->width == shape->channels)
+    if (rank == 4 && shape->height <= 4 && shape->width > 4 && shape->channels > 4)
         notice(error,
                "%s is read as images %d high with %d channels; if it is N x C x H x W, "
                "transpose it to N x H x W x C",

@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 #include "io/files.h"
+#include "io/text.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -138,10 +139,6 @@ static herr_t append_member(hid_t group, const char *name, const H5L_info_t *lin
     return 0;
 }
 
-static int compare_names(const void *a, const void *b) {
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 Status hdf5_list(hid_t file, const char *name, Strings *members, Error *error) {
     hid_t group;
     TRY(open_object(file, name, H5I_GROUP, &group, error));
@@ -149,7 +146,7 @@ Status hdf5_list(hid_t file, const char *name, Strings *members, Error *error) {
     herr_t listed = H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, append_member, members);
     H5Gclose(group);
     if (members->count)
-        qsort(members->items, members->count, sizeof *members->items, compare_names);
+        qsort(members->items, members->count, sizeof *members->items, compare_texts);
     return listed < 0 ? refuse(file, name, DAMAGED, error) : STATUS_OK;
 }
 

@@ -5,15 +5,32 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Of the valid character that starts the text, or 0. Jansson is the judge. */
+bool text_ends_with(const char *text, const char *ending) {
+    size_t length = strlen(text);
+    return length >= strlen(ending) && strcmp(text + length - strlen(ending), ending) == 0;
+}
+
+int compare_texts(const void *a, const void *b) {
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+/* Jansson is the judge. */
+static bool is_utf8(const char *text, size_t length) {
+    json_t *string = json_stringn(text, length);
+    bool valid = string != NULL;
+    json_decref(string);
+    return valid;
+}
+
+bool text_is_utf8(const char *text) {
+    return is_utf8(text, strlen(text));
+}
+
+/* Of the valid character that starts the text, or 0. */
 static size_t character_length(const char *text) {
-    for (size_t length = 1; length <= strnlen(text, 4); length++) {
-        json_t *valid = json_stringn(text, length);
-        if (valid) {
-            json_decref(valid);
+    for (size_t length = 1; length <= strnlen(text, 4); length++)
+        if (is_utf8(text, length))
             return length;
-        }
-    }
     return 0;
 }
 

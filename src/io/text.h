@@ -1,10 +1,14 @@
-/* Users' text, made fit for where it goes. Each result is for the caller to free. */
+/* Users' text, made fit for where it goes. Each new text is for the caller to free. */
 #pragma once
 
 #include "core/types.h"
 
 #include <jansson.h>
 
+bool text_ends_with(const char *text, const char *ending);
+int compare_texts(const void *a, const void *b); /* for qsort and bsearch, over `char *` */
+
+bool text_is_utf8(const char *text);
 /* File names may be any bytes. What is not UTF-8 becomes U+FFFD. */
 char *text_as_utf8(const char *text);
 

@@ -45,10 +45,6 @@ static void put_element(FILE *page, const char *tag, const char *text) {
     fprintf(page, "</%s>\n", tag);
 }
 
-static bool ends_with(const char *text, const char *ending) {
-    return strlen(text) >= strlen(ending) && !strcmp(text + strlen(text) - strlen(ending), ending);
-}
-
 /* A column of the page: NAME_mean also shows NAME_std, and one without values is left out. */
 typedef struct {
     char *title;
@@ -56,9 +52,9 @@ typedef struct {
 } Column;
 
 static Column describe_column(const json_t *table, const char *name) {
-    bool is_setting = strchr(name, '.'), is_mean = !is_setting && ends_with(name, "_mean");
+    bool is_setting = strchr(name, '.'), is_mean = !is_setting && text_ends_with(name, "_mean");
     Column column = {format_text("%.*s", (int)(strlen(name) - (is_mean ? 5 : 0)), name), 0, 0};
-    for (size_t i = 0; (is_setting || !ends_with(name, "_std")) && i < json_array_size(table);
+    for (size_t i = 0; (is_setting || !text_ends_with(name, "_std")) && i < json_array_size(table);
          i++) {
         const json_t *value = json_object_get(json_array_get(table, i), name);
         column.shown |= !json_is_null(value);

@@ -4,6 +4,7 @@
 #include "core/machine.h"
 #include "core/memory.h"
 #include "io/files.h"
+#include "io/text.h"
 #include "study/report.h"
 #include "study/sweep_steps.h"
 #include "train/progress.h"
@@ -17,16 +18,9 @@
 
 enum { SWEEP_FORMAT_VERSION = 1 };
 
-static json_t *strings_json(const Strings *strings) {
-    json_t *array = json_array();
-    for (int i = 0; i < strings->count; i++)
-        json_array_append_new(array, json_string(strings->items[i]));
-    return array;
-}
-
 static json_t *one_or_several(const Strings *strings) {
     if (strings->count > 1)
-        return strings_json(strings);
+        return strings_as_json(strings);
     return strings->count ? json_string(strings->items[0]) : json_null();
 }
 
@@ -50,10 +44,10 @@ static Status write_plan(const Sweep *sweep, Error *error) {
     json_t *runs = json_array();
     for (int i = 0; i < sweep->count; i++)
         json_array_append_new(runs, run_json(&sweep->runs[i], &sweep->axes));
-    json_t *plan = json_pack("{s:i, s:s, s:o, s:{s:o, s:o}, s:o}", "format_version",
-                             SWEEP_FORMAT_VERSION, "name", sweep->name, "axes",
-                             strings_json(&sweep->axes), "report", "x", one_or_several(&sweep->x),
-                             "series", one_or_several(&sweep->series), "runs", runs);
+    json_t *plan = json_pack(
+        "{s:i, s:s, s:o, s:{s:o, s:o}, s:o}", "format_version", SWEEP_FORMAT_VERSION, "name",
+        sweep->name, "axes", strings_as_json(&sweep->axes), "report", "x",
+        one_or_several(&sweep->x), "series", one_or_several(&sweep->series), "runs", runs);
     char *path = format_text("%s/sweep.json", sweep->dir), *text = json_dumps(plan, JSON_INDENT(1));
     Status status = text ? file_write(path, text, strlen(text), error)
                          : BAD_INPUT(error, "the sweep file's name is not UTF-8; rename it");

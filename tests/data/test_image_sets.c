@@ -139,6 +139,9 @@ static void lists_read_the_same_however_they_are_saved(void **state) {
     write_text("utf8", lists[0]);
     run_expecting(0, "iconv -f UTF-8 -t UTF-16 utf8 >set/list.csv");
     assert_is_the_clean_list();
+    /* With its mark, this has the 3074 bytes of a CIFAR-100 record. */
+    run_expecting(0, "printf '%%-1536s' '" A ",dog' | iconv -f UTF-8 -t UTF-16 >set/list.csv");
+    assert_greys(open_data((DataConfig){.train = "set/list.csv", UNNORMALISED}), 1, (int[]){1});
 }
 
 static void bad_lists_name_the_place_and_the_cause(void **state) {
@@ -154,6 +157,8 @@ static void bad_lists_name_the_place_and_the_cause(void **state) {
         {A ",0\n" C ",1.5\n", "its label is 1.5"},
         {A ",0\nlost.png,1\n", "set/lost.png: No such file"},
         {A ",0\n" A ",1\n" C ",n/a\n" A ",0\n" A ",1\n", C ": its label is \"n/a\""},
+        {A ",dog\n" A ",K\xe4tzchen\n", "line 2: the row is not UTF-8"},
+        {A ",dog\npictures/\xe9.png,cat\n", "line 2: the row is not UTF-8"},
         {"path,label\n", "holds no examples"},
         {"model:\n  arch: resnet8\n", "it is no list of images"},
     };

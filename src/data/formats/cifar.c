@@ -4,6 +4,7 @@
 #include "data/image_files.h"
 #include "data/source.h"
 #include "io/files.h"
+#include "io/text.h"
 
 #include <errno.h>
 #include <libgen.h>
@@ -49,20 +50,15 @@ static bool folder_has(const char *folder, const char *name) {
     return has;
 }
 
-static bool ends_with(const char *text, const char *ending) {
-    size_t length = strlen(text);
-    return length >= strlen(ending) && strcmp(text + length - strlen(ending), ending) == 0;
-}
-
 /* The files have no header. A file's size tells its edition; if it is damaged, its name may. */
 static const Edition *find_edition(const Probe *probe) {
     for (const Edition *edition = editions; edition < editions + COUNT_OF(editions); edition++)
         if (probe->is_folder ? folder_has(probe->path, edition->train[0]) ||
                                    folder_has(probe->path, edition->test[0])
                              : probe->size && probe->size % edition->record_bytes == 0 &&
-                                   (!probe->is_text || ends_with(probe->path, ".bin")))
+                                   (!probe->is_text || text_ends_with(probe->path, ".bin")))
             return edition;
-    return !probe->is_folder && ends_with(probe->path, ".bin") ? editions : NULL;
+    return !probe->is_folder && text_ends_with(probe->path, ".bin") ? editions : NULL;
 }
 
 static bool recognises(const Probe *probe) {

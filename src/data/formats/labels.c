@@ -1,6 +1,7 @@
 #include "data/formats/labels.h"
 
 #include "core/memory.h"
+#include "io/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,10 +20,6 @@ static bool parse_number(const char *text, double *number) {
     return !*end;
 }
 
-static int compare_names(const void *a, const void *b) {
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static int compare_caseless(const void *a, const void *b) {
     return strcasecmp(*(char *const *)a, *(char *const *)b);
 }
@@ -36,7 +33,7 @@ static void collect_names(Source *source, const Strings *texts, const Error *err
     for (int i = 1; i < count; i++)
         if (strcasecmp(sorted[i - 1], sorted[i]) == 0 && strcmp(sorted[i - 1], sorted[i]) != 0)
             twin = sorted[i];
-    qsort(sorted, count, sizeof *sorted, compare_names);
+    qsort(sorted, count, sizeof *sorted, compare_texts);
     for (int i = 0, first = 0; i < count; i++)
         if (i + 1 == count || strcmp(sorted[i], sorted[i + 1]) != 0) {
             strings_append(&source->class_names, sorted[i]);
@@ -72,7 +69,7 @@ Status labels_from_text(Source *source, const Strings *texts, Error *error) {
     for (int i = 0; i < texts->count; i++) {
         if (word >= 0) {
             char **name =
-                bsearch(&texts->items[i], names->items, names->count, sizeof *name, compare_names);
+                bsearch(&texts->items[i], names->items, names->count, sizeof *name, compare_texts);
             label = (double)(name - names->items);
         } else {
             parse_number(texts->items[i], &label);

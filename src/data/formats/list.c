@@ -5,6 +5,7 @@
 #include "data/formats/table.h"
 #include "data/image_files.h"
 #include "data/source.h"
+#include "io/text.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -22,7 +23,7 @@ typedef struct {
 } List;
 
 static bool recognises(const Probe *probe) {
-    return probe->is_text || starts_as_utf16(probe->head);
+    return probe->is_text;
 }
 
 /* The column with the earliest of these headings, ignoring case and all but letters; or −1. */
@@ -108,9 +109,13 @@ static Status add_row(void *context, const Strings *cells, int line, Error *erro
         free(path);
         path = image_path("", cell);
     }
+    /* A file's name may be any bytes, but then the file is there. */
+    bool is_utf8 = text_is_utf8(label) && (text_is_utf8(cell) || access(path, F_OK) == 0);
     strings_append(&list->source->files, path);
     strings_append(&list->labels, label);
     free(path);
+    if (!is_utf8)
+        return BAD_INPUT(error, "the row is not UTF-8; save the list as \"CSV UTF-8\"");
     return STATUS_OK;
 }
 
