@@ -122,7 +122,9 @@ Status overrides_only(const Arguments *arguments, const char *const *keys, Error
         for (; *allowed && fnmatch(*allowed, key, 0) != 0; allowed++)
             snprintf(list + strlen(list), sizeof list - strlen(list), "%s%s", *list ? ", " : "",
                      *allowed);
-        if (!*allowed)
+        if (!*allowed && fnmatch("run.*", key, 0) == 0) /* these never change a result */
+            notice(error, "%s has no effect on %s", key, arguments->command->name);
+        else if (!*allowed)
             return BAD_INPUT(error, "%s has no effect on %s, which takes only %s", key,
                              arguments->command->name, list);
     }

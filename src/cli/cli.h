@@ -54,7 +54,8 @@ Status flag_number(const Arguments *arguments, const char *name, double least, d
                    bool whole, double *number, Error *error);
 /* Whether an override sets this key. */
 bool overrides_key(const Arguments *arguments, const char *key);
-/* Refuses an override of any key but these, which are shell patterns and end with NULL. */
+/* Refuses an override of any key but these, which are shell patterns and end with NULL. Another
+ * `run` key only gets a notice, so that a script can give every command the same ones. */
 Status overrides_only(const Arguments *arguments, const char *const *keys, Error *error);
 
 /* "train CONFIG [KEY=VALUE…]", for the caller to free. */

@@ -7,10 +7,19 @@
 #include <limits.h>
 #include <stdlib.h>
 
-/* What describes the weights, and what later commands take from the checkpoint. */
-static const char *const KEYS[] = {
-    "model.arch", "model.classes", "model.blocks", "model.width", "model.preact",
-    "norm.*",     "batch.*",       "data.*",       "eval.*",      NULL};
+/* What describes the model, and what later commands take from the checkpoint. */
+static const char *const KEYS[] = {"model.arch",
+                                   "model.classes",
+                                   "model.blocks",
+                                   "model.width",
+                                   "model.preact",
+                                   "model.dropout",
+                                   "model.zero_init_residual",
+                                   "norm.*",
+                                   "batch.*",
+                                   "data.*",
+                                   "eval.*",
+                                   NULL};
 
 typedef struct {
     const char *path;

@@ -58,14 +58,25 @@ static Status refuse_unknown(const Registry *registry, const Checkpoint *weights
     return STATUS_OK;
 }
 
+static bool has_counters(const Registry *registry, const Checkpoint *weights) {
+    for (int i = 0; i < registry->count; i++)
+        if (registry->tensors[i]->role == ROLE_COUNTER &&
+            find_weight(weights->sections, registry->tensors[i]->name))
+            return true;
+    return false;
+}
+
 Status state_load(Registry *registry, const Checkpoint *weights, const char *path,
                   const Strings *reset, uint32_t seed, Error *error) {
     const char *remedy = reset ? "check model.arch and norm.type, or name its layer in model.reset"
-                               : "check model.arch, model.classes and norm.type";
+                               : "check model.arch, model.width, model.classes and norm.type";
+    /* Weights from before PyTorch 0.4.1 have no num_batches_tracked, and it starts them at 0. */
+    bool counts = weights && has_counters(registry, weights);
     registry->weights = weights_create(registry);
     for (int i = 0; i < registry->count; i++) {
         const Tensor *tensor = registry->tensors[i];
-        if (!weights || (reset && name_has_any_prefix(tensor->name, reset)))
+        if (!weights || (reset && name_has_any_prefix(tensor->name, reset)) ||
+            (tensor->role == ROLE_COUNTER && !counts))
             tensor_initialize(tensor, registry->weights, seed);
         else
             TRY(load_tensor(tensor, registry->weights, find_weight(weights->sections, tensor->name),

@@ -51,14 +51,15 @@ static void assert_exported(const char *path, Section first) {
     checkpoint_free(&exported);
 }
 
-/* Writes the run's weights as another program would: under a prefix, and with no metadata. */
+/* Writes the run's weights as another program would: under a prefix, with no metadata, and without
+ * those whose names hold `left_out`. */
 static void write_foreign(const char *prefix, const char *left_out) {
     Checkpoint original = read_weights("run/checkpoint.h5");
     Arrays tensors = {0};
     for (Section section = SECTION_PARAMETERS; section <= SECTION_BUFFERS; section++)
         for (int i = 0; i < original.sections[section].count; i++) {
             const Array *array = &original.sections[section].items[i];
-            if (strcmp(array->name, left_out) == 0)
+            if (*left_out && strstr(array->name, left_out))
                 continue;
             char *name = format_text("%s%s", prefix, array->name);
             Array copy = array_create(name, array->type, array->rank, array->shape);
@@ -157,6 +158,21 @@ static void a_prefix_goes_but_a_missing_buffer_is_named(void **state) {
     }
 }
 
+static void old_weights_may_lack_every_counter_but_not_one(void **state) {
+    (void)state;
+    train("");
+    const char *import = "cohort import w.safetensors a.h5 model.width=0.25 " NORMALISED;
+    write_foreign("", "num_batches_tracked");
+    assert_contains(run_expecting(0, "%s run.threads=1", import)->err, "run.threads has no effect");
+    Checkpoint imported = read_weights("a.h5");
+    const Array *counter =
+        arrays_find(&imported.sections[SECTION_BUFFERS], "bn1.num_batches_tracked");
+    assert_near(array_get(counter, 0), 0, 0);
+    checkpoint_free(&imported);
+    write_foreign("", "layer2.0.bn1.num_batches_tracked");
+    assert_contains(run_expecting(2, "%s", import)->err, "no tensor layer2.0.bn1.num_batches");
+}
+
 /* "layer1.0.bn2" and "layer1.0.downsample.1" follow "layer1.0.conv2" and "layer1.0.downsample.0".
  */
 static char *name_before(const char *norm, int length, const char *stem) {
@@ -249,6 +265,7 @@ int main(void) {
         scratch_test(the_average_is_exported_on_request),
         scratch_test(foreign_weights_need_their_normalisation),
         scratch_test(a_prefix_goes_but_a_missing_buffer_is_named),
+        scratch_test(old_weights_may_lack_every_counter_but_not_one),
         scratch_test(folding_keeps_the_function),
         scratch_test(folding_is_refused_with_the_reason),
         scratch_test(an_input_is_never_the_output),
