@@ -150,7 +150,7 @@ static char *extend_with_keys(char *label, const json_t *row, const json_t *keys
 
 static double category_of(const Layout *layout, const json_t *row) {
     char *label = extend_with_keys(extend_label("", row, layout->x), row, layout->with_x);
-    const char *name = *label || !*layout->x ? label : "as in the base config";
+    const char *name = *label || !*layout->x ? label : "does not apply";
     Strings *names = &layout->figure->categories;
     int index = 0;
     while (index < names->count && strcmp(names->items[index], name) != 0)
