@@ -132,3 +132,15 @@ char *config_differences(const Config *stored, const Config *config) {
     }
     return lines;
 }
+
+Status config_resume(Config *config, const Config *stored, Error *error) {
+    config_inherit(config, stored);
+    char *differences = config_differences(stored, config);
+    if (!differences)
+        return STATUS_OK;
+    error_set(error,
+              "%s holds a different experiment; choose another run.dir, or undo these changes:\n%s",
+              config->run.dir, differences);
+    free(differences);
+    return STATUS_BAD_INPUT;
+}

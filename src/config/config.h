@@ -77,6 +77,8 @@ void config_inherit(Config *config, const Config *stored);
 
 /* A line for each key outside `run` and `eval` whose values differ, or NULL if none does. */
 char *config_differences(const Config *stored, const Config *config);
+/* Inherits from what the run folder has stored, and fails if that is a different experiment. */
+Status config_resume(Config *config, const Config *stored, Error *error);
 
 /* The first spelling of a choice, for the caller to print with "%s". */
 typedef struct {

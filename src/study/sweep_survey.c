@@ -47,15 +47,7 @@ static Status read_stored_config(Config *stored, const SweepRun *run, Error *err
 
 static Status check_same_experiment(const SweepRun *run, const Config *stored, Error *error) {
     Config config = config_copy(&run->config);
-    config_inherit(&config, stored);
-    char *differences = config_differences(stored, &config);
-    Status status = STATUS_OK;
-    if (differences)
-        status = BAD_INPUT(error,
-                           "%s holds a different experiment; give the sweep another run.dir, or "
-                           "undo these changes:\n%s",
-                           config.run.dir, differences);
-    free(differences);
+    Status status = config_resume(&config, stored, error);
     config_free(&config);
     return status;
 }

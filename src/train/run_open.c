@@ -39,16 +39,8 @@ static Status check_same_experiment(Config *config, const Checkpoint *checkpoint
                                     Error *error) {
     Config stored;
     Status status = config_parse(&stored, checkpoint->info.config, path, &(Strings){0}, error);
-    if (status == STATUS_OK) {
-        config_inherit(config, &stored);
-        char *differences = config_differences(&stored, config);
-        if (differences)
-            status = BAD_INPUT(error,
-                               "%s holds a different experiment; choose another run.dir, or undo "
-                               "these changes:\n%s",
-                               config->run.dir, differences);
-        free(differences);
-    }
+    if (status == STATUS_OK)
+        status = config_resume(config, &stored, error);
     config_free(&stored);
     return status;
 }
