@@ -116,7 +116,7 @@ while ((kills < wanted)); do
     while ((status)); do attempt; done
     await_orphans
     compare_runs
-    rm -r run
+    rm -rf run ompi.* vader_segment.*
     ((++runs % 20)) || echo "$kills kills so far"
 done
 
