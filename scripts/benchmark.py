@@ -2,7 +2,8 @@
 """Times whole training steps beside PyTorch on the same cores, and prints Markdown tables.
 
 The contenders take turns, round after round, so that a change in the machine's pace hits all alike.
-Each turn gives its median step time, and each contender the median of its turns.
+A turn gives its median step time. A speed is the median over the rounds, and so is a ratio, which
+is taken within each round.
 Needs torch and torchvision (scripts/requirements.txt), two cores, and an otherwise idle machine.
 """
 
@@ -76,7 +77,6 @@ AGAINST_ITSELF = {
         Work(batch=2, ranks=2),
     ),
     "16 devices × 2 against 1 × 32, one rank": (Work(batch=2, devices=16), Work()),
-    "ten times the examples": (Work(keys=("data.synthetic.examples=10240",)), Work()),
     "the whole recipe against plain SGD": (Work(keys=RECIPE), Work()),
     **{
         f"norm.type={norm} against batch": (Work(norm=norm), Work())
@@ -85,7 +85,7 @@ AGAINST_ITSELF = {
 }
 
 
-def cohort(args: argparse.Namespace, work: Work) -> Turn:
+def cohort(args: argparse.Namespace, work: Work, seconds: float | None = None) -> Turn:
     settings = {
         "model.arch": work.arch,
         "model.classes": work.classes,
@@ -94,11 +94,11 @@ def cohort(args: argparse.Namespace, work: Work) -> Turn:
         "batch.devices": work.devices or work.ranks,
         "data.train": "synthetic",
         "data.synthetic.size": work.size,
-        "data.synthetic.examples": work.images * (2 if work.size > 64 else 32),
+        "data.synthetic.examples": work.images * (1 if work.size > 64 else 8),
         "optim.lr": 1e-6 if work.norm == "frozen" else 0.01,  # untrained statistics are unstable
         "run.threads": work.threads,
     }
-    command = [args.cohort, "bench", os.devnull, "--json", "--seconds", str(args.seconds)]
+    command = [args.cohort, "bench", os.devnull, "--json", f"--seconds={seconds or args.seconds}"]
     command += [*(f"{key}={value}" for key, value in settings.items()), *work.keys]
     if work.ranks > 1:
         command = ["mpirun", "--allow-run-as-root", "-np", str(work.ranks), *command]
@@ -149,12 +149,20 @@ def pytorch(args: argparse.Namespace, work: Work, mode: str, env: dict[str, str]
         yield turn
 
 
-def take_turns(args: argparse.Namespace, turns: list[Turn]) -> list[dict[str, Any]]:
-    rounds = [[turn() for turn in turns] for _ in range(args.rounds)]
-    return [
-        {**results[-1], "seconds": statistics.median(result["seconds"] for result in results)}
-        for results in zip(*rounds, strict=True)
-    ]
+def take_turns(rounds: int, contenders: list[tuple[Work, Turn]]) -> list[list[float]]:
+    """Each contender's images a second, in each round."""
+    speeds = [[work.images / turn()["seconds"] for work, turn in contenders] for _ in range(rounds)]
+    return [list(own) for own in zip(*speeds, strict=True)]
+
+
+def speed_text(speeds: list[float]) -> str:
+    speed = statistics.median(speeds)
+    return f"{speed:.{0 if speed >= 100 else 1 if speed >= 10 else 2}f}"
+
+
+def ratio_text(speeds: list[float], others: list[float]) -> str:
+    ratios = sorted(speed / other for speed, other in zip(speeds, others, strict=True))
+    return f"**{statistics.median(ratios):.2f}** ({ratios[0]:.2f}–{ratios[-1]:.2f})"
 
 
 def print_row(*cells: str) -> None:
@@ -165,6 +173,10 @@ def print_header(*cells: str) -> None:
     print()
     print_row(*cells)
     print_row("---", *["--:"] * (len(cells) - 1))
+
+
+def gflop_an_image(args: argparse.Namespace, work: Work) -> float:
+    return float(cohort(args, replace(work, batch=2, ranks=1), 0.01)()["gflop"] / 2)
 
 
 def fma_peak() -> float:
@@ -186,12 +198,14 @@ def against_pytorch(args: argparse.Namespace) -> None:
             pytorch(args, work, "compiled", KEEP_MEMORY) as compiled,
         ):
             baseline = cohort(args, replace(work, keys=("run.isa=im2col",)))
-            results = take_turns(args, [cohort(args, work), eager, compiled, baseline])
-        speeds = [work.images / result["seconds"] for result in results]
-        ours, *theirs, im2col = (f"{speed:.{1 if speed > 10 else 2}f}" for speed in speeds)
-        ratio = speeds[0] / max(speeds[1:3])
-        gflops = results[0]["gflop"] / results[0]["seconds"] / work.threads / work.ranks
-        print_row(name, ours, *theirs, f"{ratio:.2f}×", im2col, f"{gflops / peak:.0%}")
+            turns = (eager, cohort(args, work), compiled, baseline)
+            in_eager, ours, in_compiled, im2col = take_turns(
+                args.rounds, [(work, t) for t in turns]
+            )
+        ratio = ratio_text(ours, max(in_eager, in_compiled, key=statistics.median))
+        gflops = statistics.median(ours) * gflop_an_image(args, work) / work.threads / work.ranks
+        speeds = map(speed_text, (ours, in_eager, in_compiled))
+        print_row(name, *speeds, ratio, speed_text(im2col), f"{gflops / peak:.0%}")
 
 
 def against_itself(args: argparse.Namespace) -> None:
@@ -199,9 +213,10 @@ def against_itself(args: argparse.Namespace) -> None:
     for name, works in AGAINST_ITSELF.items():
         if args.only not in name:
             continue
-        results = take_turns(args, [cohort(args, work) for work in works])
-        first, second = (w.images / r["seconds"] for w, r in zip(works, results, strict=True))
-        print_row(name, f"{first:.0f}", f"{second:.0f}", f"{first / second:.2f}×")
+        # These ratios lie near 1, so they need more and shorter turns.
+        contenders = [(work, cohort(args, work, args.seconds / 4)) for work in works]
+        first, second = take_turns(3 * args.rounds, contenders)
+        print_row(name, speed_text(first), speed_text(second), ratio_text(first, second))
 
 
 def memory(args: argparse.Namespace) -> None:
@@ -221,8 +236,8 @@ def main() -> None:
     parser.add_argument("--table", choices=tables, action="append", help="default: all")
     parser.add_argument("--only", default="", help="only the speed rows whose names hold this")
     parser.add_argument("--cohort", default=str(HERE.parent / "build/cohort"))
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=2, help="of a turn")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=1, help="of a turn")
     args = parser.parse_args()
     cpu = subprocess.check_output(["lscpu"], text=True).splitlines()
     facts = [" ".join(line.split()) for line in cpu if line.startswith(("Model", "CPU family"))]

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Copies a packed 8-bit data set with less contrast and some noise, as a hazy camera would see it."""
+"""Copies a packed 8-bit data set with less contrast and some noise, as if seen through haze."""
 
 import argparse
 import shutil

@@ -2,8 +2,8 @@
 """Projects a step's time on 8 to 256 ranks, and prints a Markdown table.
 
 Compute time is measured here on one rank, by `cohort bench`; message counts and sizes come from
-`cohort explain`; the network is a model. An all-reduce of n bytes among p ranks is taken to cost the
-less of recursive doubling, log2(p)·(latency + n/bandwidth), and Rabenseifner's method,
+`cohort explain`; the network is a model. An all-reduce of n bytes among p ranks is taken to cost
+the less of recursive doubling, log2(p)·(latency + n/bandwidth), and Rabenseifner's method,
 2·log2(p)·latency + 2·(p − 1)/p·n/bandwidth. Nothing overlaps, and no rank is late.
 """
 

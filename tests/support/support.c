@@ -91,6 +91,7 @@ bool file_exists(const char *path) {
 static const char ENVIRONMENT[] =
     "export PATH='" BUILD_DIR "':\"$PATH\" OMPI_ALLOW_RUN_AS_ROOT=1"
     " OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_pml=ob1"
+    " OPENBLAS_NUM_THREADS=1"
     " OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_hwloc_base_binding_policy=none"
     " OMPI_MCA_odls_base_sigkill_timeout=0 OMP_WAIT_POLICY=passive ASAN_OPTIONS=detect_leaks=0";
 

@@ -14,7 +14,7 @@ typedef struct {
 /* What becomes of a convolution's result v: y = relu(v·scale + shift + skip). */
 typedef struct {
     const real *scale, *shift; /* [channels], or both NULL */
-    const real *skip;          /* shaped as y, and may be y; or NULL */
+    const real *skip;          /* shaped as y, or NULL */
     bool relu;
 } Epilogue;
 
