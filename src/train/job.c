@@ -5,6 +5,8 @@
 #include "train/progress.h"
 #include "train/state.h"
 
+#include <fnmatch.h>
+#include <stdlib.h>
 #include <string.h>
 
 static void choose_threads(Job *job, const Error *error) {
@@ -97,15 +99,23 @@ Status job_open_for_training(Job *job, const Checkpoint *resumed, const char *re
     return status;
 }
 
-static Status refuse_training_keys(const Strings *overrides, const char *path, Error *error) {
-    static const char *const KEYS[] = {"optim.",      "schedule.",  "loss.",      "train.epochs",
-                                       "train.steps", "model.init", "model.reset"};
-    for (int i = 0; i < overrides->count; i++)
+/* Scripts give `train` and `eval` the same overrides, so these are no error. */
+static void note_training_keys(const Strings *overrides, const Error *error) {
+    static const char *const KEYS[] = {
+        "optim.*",        "schedule.*",         "loss.*",
+        "train.epochs",   "train.steps",        "model.init",
+        "model.reset",    "model.dropout",      "model.zero_init_residual",
+        "norm.momentum",  "norm.running_stats", "eval.every",
+        "run.dir",        "run.*_every",        "run.stop_after_steps",
+        "run.max_minutes"};
+    for (int i = 0; i < overrides->count; i++) {
+        char *key =
+            format_text("%.*s", (int)strcspn(overrides->items[i], "="), overrides->items[i]);
         for (int k = 0; k < COUNT_OF(KEYS); k++)
-            if (strncmp(overrides->items[i], KEYS[k], strlen(KEYS[k])) == 0)
-                return BAD_INPUT(error, "%s only acts in training, and %s is trained; leave it out",
-                                 overrides->items[i], path);
-    return STATUS_OK;
+            if (fnmatch(KEYS[k], key, 0) == 0)
+                notice(error, "%s acts only in training, and has no effect here", key);
+        free(key);
+    }
 }
 
 Status trained_open(Trained *trained, const char *path, const Strings *overrides, World *world,
@@ -113,7 +123,7 @@ Status trained_open(Trained *trained, const char *path, const Strings *overrides
     *trained = (Trained){0};
     const CheckpointInfo *info = &trained->checkpoint.info;
     Config *config = &trained->config;
-    TRY(refuse_training_keys(overrides, path, error));
+    note_training_keys(overrides, error);
     TRY(world_agree(world, checkpoint_read(&trained->checkpoint, path, error), error));
     TRY(config_parse(config, info->config, path, overrides, error));
     config->batch.devices = max_int(config->batch.devices, 1);

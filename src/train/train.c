@@ -24,6 +24,7 @@ void train_catch_signals(void) {
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
     sigaction(SIGUSR1, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
+    action.sa_flags |= SA_RESETHAND; /* a second Ctrl-C does not wait for a step */
     sigaction(SIGINT, &action, NULL);
 }
 
