@@ -22,4 +22,4 @@ optim:
 schedule:
   warmup_epochs: 0.5
 train:
-  epochs: 4
+  epochs: 3
