@@ -77,8 +77,11 @@ static void stop_watching(const World *world) {
 Status world_start(World *world, Error *error) {
     int tasks = launched_tasks(), provided;
     setenv("OMPI_MCA_ess_singleton_isolated", "1", 0); /* or a process alone needs ssh */
-    if (tasks == 0)
+    if (tasks == 0) {
         setenv("OMPI_MCA_pml", "ob1", 0); /* nor need it spend time looking for a fast network */
+        /* Lone processes all get the same folder in /tmp, and one that ends removes it. */
+        setenv("OMPI_MCA_orte_create_session_dirs", "0", 0);
+    }
     MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
     *world = world_of(MPI_COMM_WORLD);
     signal(SIGALRM, on_tick);
