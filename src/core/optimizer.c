@@ -2,8 +2,8 @@
 
 #include "core/memory.h"
 
-#include <math.h>
 #include <stdlib.h>
+#include <tgmath.h>
 
 enum { WORTH_THREADS = 1 << 14 }; /* elements */
 
@@ -64,7 +64,7 @@ static void adamw(const OptimizerConfig *config, Update u) {
         real gradient = scale * g[i];
         mean[i] += mean_rate * (gradient - mean[i]);
         square[i] += (real)(1 - beta_2) * (gradient * gradient - square[i]);
-        w[i] = keep * w[i] - lr * mean[i] / ((real)sqrt(unbias * square[i]) + (real)eps);
+        w[i] = keep * w[i] - lr * mean[i] / (sqrt(unbias * square[i]) + (real)eps);
         g[i] = 0;
     }
 }

@@ -81,6 +81,12 @@ static void look_up(const Source *source, int index, Image *image) {
         *image = source->cached[index];
 }
 
+static void replace(Image *image, void **owned, Image changed) {
+    free(*owned);
+    *image = changed;
+    *owned = changed.samples;
+}
+
 Status cache_fetch(Cache *cache, Source *source, int index, Image *image, void **owned,
                    Error *error) {
     *image = (Image){0};
@@ -99,28 +105,18 @@ Status cache_fetch(Cache *cache, Source *source, int index, Image *image, void *
         look_up(source, index, image);
     }
     Shape shape = shape_resized(image->shape, source->config->resize);
-    if (shape_size(shape) != shape_size(image->shape)) {
-        Image resized =
-            image_resize(image, shape.height, shape.width, source->config->interpolation);
-        free(*owned);
-        *image = resized;
-        *owned = resized.samples;
-    }
+    if (shape_size(shape) != shape_size(image->shape))
+        replace(image, owned,
+                image_resize(image, shape.height, shape.width, source->config->interpolation));
     return STATUS_OK;
 }
 
 Status cache_fetch_view(const Data *data, int example, Image *view, void **owned, Error *error) {
     const Dataset *set = &data->train;
     TRY(cache_fetch(data->cache, set->source, set->members[example], view, owned, error));
-    if (view->shape.height != data->shape.height || view->shape.width != data->shape.width) {
-        *view = image_cut(view, centre_box(view->shape, data->shape));
-        free(*owned);
-        *owned = view->samples;
-    }
-    if (view->shape.channels != data->shape.channels) {
-        *view = image_convert(view, data->shape.channels, view->type);
-        free(*owned);
-        *owned = view->samples;
-    }
+    if (view->shape.height != data->shape.height || view->shape.width != data->shape.width)
+        replace(view, owned, image_cut(view, centre_box(view->shape, data->shape)));
+    if (view->shape.channels != data->shape.channels)
+        replace(view, owned, image_convert(view, data->shape.channels, view->type));
     return STATUS_OK;
 }

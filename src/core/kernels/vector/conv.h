@@ -58,7 +58,7 @@ static Range first_block(Range whole, int size) {
 static Lookahead lookahead(const real *tensor, Shape shape, const Plan *plan, Range rows,
                            int tiles) {
     ptrdiff_t size = plan->problem.examples * shape_size(shape);
-    if (size <= 2 * BLOCK_SIZE)
+    if (size <= CACHED_SIZE)
         return (Lookahead){0};
     int first = rows.first + rows.count + (plan->problem.down.taps > 1 ? plan->rows_across : 0);
     ptrdiff_t begin = size * first / plan->rows;

@@ -6,6 +6,7 @@
 
 enum {
     BLOCK_SIZE = (128 << 10) / sizeof(real), /* a fraction of any L2 cache */
+    CACHED_SIZE = 2 * BLOCK_SIZE,            /* stays there beside a block */
     ROW_UNIT = 24,                           /* whole tiles of the product, in every set */
 };
 
@@ -80,9 +81,8 @@ static void choose_blocks(Plan *plan) {
     } else {
         /* Keep all of U. If it is too large for the cache, more rows share each trip to it. */
         int fitting = BLOCK_SIZE / (plan->planes * (plan->depth + columns));
-        int least = panel_size * plan->panels <= 2 * BLOCK_SIZE
-                        ? ROW_UNIT
-                        : max_int(2 * ROW_UNIT, columns / 2);
+        int least = panel_size * plan->panels <= CACHED_SIZE ? ROW_UNIT
+                                                             : max_int(2 * ROW_UNIT, columns / 2);
         plan->block_rows = min_int(max_int(least, fitting) / ROW_UNIT, 10) * ROW_UNIT;
         plan->block_panels = plan->panels;
     }
