@@ -1,5 +1,5 @@
 # With 2 images on each of 16 devices, which remedy recovers what BatchNorm loses?
-# 33 runs: about TIME on two cores.
+# 30 runs: about TIME on two cores.
 base: cifar10-short.yaml
 seeds: [0, 1, 2]
 grid:
@@ -8,7 +8,6 @@ grid:
     - {norm.type: sync, norm.sync_devices: 2}
     - {norm.type: sync, norm.sync_devices: 4}
     - {norm.type: sync, norm.sync_devices: 8}
-    - {norm.type: sync, norm.sync_devices: 16}
     - {norm.type: renorm}
     - {norm.type: group}
     - {norm.type: layer}
