@@ -234,11 +234,11 @@ static json_t *place_rows(const Layout *layout, const json_t *summary, bool trai
     return usual;
 }
 
-static void name_unnamed_series(Figure *figure) {
+static void name_unnamed_series(Figure *figure, const char *name) {
     for (int i = 0; figure->count > 1 && i < figure->count; i++)
         if (!*figure->series[i].label) {
             free(figure->series[i].label);
-            figure->series[i].label = format_text("%s", "default");
+            figure->series[i].label = format_text("%s", name);
         }
 }
 
@@ -253,7 +253,10 @@ static void fill_figure(Figure *figure, Layout *layout, const json_t *summary, b
         add_series(layout, part,
                    json_string_value(json_object_get(json_array_get(part, 0), "label")));
     }
-    name_unnamed_series(figure);
+    json_t *kinds = split_by(summary, "stats");
+    bool compares_kinds = !training && json_object_size(kinds) > 1;
+    name_unnamed_series(figure, compares_kinds ? "running statistics" : "default");
+    json_decref(kinds);
     json_decref(parts);
     json_decref(rows);
 }
