@@ -2,7 +2,6 @@
 
 #include "core/memory.h"
 
-#include <fnmatch.h>
 #include <getopt.h>
 #include <math.h>
 #include <stdlib.h>
@@ -102,31 +101,5 @@ Status flag_number(const Arguments *arguments, const char *name, double least, d
         (whole && *number != floor(*number)))
         return BAD_INPUT(error, "--%s is `%s`; give a %snumber from %g to %g", name, text,
                          whole ? "whole " : "", least, most);
-    return STATUS_OK;
-}
-
-bool overrides_key(const Arguments *arguments, const char *key) {
-    for (int i = 0; i < arguments->overrides.count; i++) {
-        const char *override = arguments->overrides.items[i];
-        if (strncmp(override, key, strlen(key)) == 0 && override[strlen(key)] == '=')
-            return true;
-    }
-    return false;
-}
-
-Status overrides_only(const Arguments *arguments, const char *const *keys, Error *error) {
-    for (int i = 0; i < arguments->overrides.count; i++) {
-        char key[256], list[1024] = "";
-        const char *override = arguments->overrides.items[i], *const *allowed = keys;
-        snprintf(key, sizeof key, "%.*s", (int)strcspn(override, "="), override);
-        for (; *allowed && fnmatch(*allowed, key, 0) != 0; allowed++)
-            snprintf(list + strlen(list), sizeof list - strlen(list), "%s%s", *list ? ", " : "",
-                     *allowed);
-        if (!*allowed && fnmatch("run.*", key, 0) == 0) /* these never change a result */
-            notice(error, "%s has no effect on %s", key, arguments->command->name);
-        else if (!*allowed)
-            return BAD_INPUT(error, "%s has no effect on %s, which takes only %s", key,
-                             arguments->command->name, list);
-    }
     return STATUS_OK;
 }

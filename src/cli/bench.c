@@ -32,9 +32,9 @@ static void print_text(const Timing *timing, const Job *job) {
     printf("step batch %d, norm batch %d; ranks %d, threads %d, %s kernels\n", examples,
            norm_batch(&job->config->batch, &job->config->norm), job->world->peers.count,
            job->threads, choice_name(kernel_set_names, job->kernels.isa).text);
-    printf("%.1f images/s, %.1f GFLOP/s, %.2f ms a step over %d steps\n\n",
+    printf("%.1f images/s, %.1f GFLOP/s, %.2f ms a step over %d step%s\n\n",
            examples / timing->seconds, timing->flop / timing->seconds / 1e9, 1e3 * timing->seconds,
-           timing->steps);
+           timing->steps, plural(timing->steps));
     for (Phase phase = 0; phase < PHASE_COUNT; phase++)
         printf("%-14s %9.2f ms %5.1f%%\n", PHASE_NAMES[phase], 1e3 * timing->phases[phase],
                100 * timing->phases[phase] / timing->seconds);
@@ -59,8 +59,7 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
     Config config;
     Job job = {0};
     Trainer trainer = {0};
-    Status status = config_load(&config, arguments->words.items[0], &arguments->overrides, error);
-    status = world_agree(world, status, error);
+    Status status = config_from_arguments(&config, arguments, world, error);
     if (status == STATUS_OK)
         status = job_start(&job, &config, world, error);
     if (status == STATUS_OK)

@@ -1,7 +1,7 @@
 /* The commands. Each is a file that defines one Command, and a row in the table in commands.c. */
 #pragma once
 
-#include "core/error.h"
+#include "config/config.h"
 #include "dist/world.h"
 
 #include <stdio.h>
@@ -27,6 +27,9 @@ struct Command {
     const char *words[2]; /* what it needs, in order: "CHECKPOINT", "OUT.h5" */
     bool repeats_last;    /* PATH… */
     bool takes_overrides;
+    /* Optional shell patterns, ending with NULL. A key outside `only_keys` is refused. An idle one,
+     * or any `run` key, gets a notice instead, so that a script can give every command the same. */
+    const char *const *only_keys, *const *idle_keys;
     Flag flags[MAX_FLAGS];
     const char *summary;
     /* Runs on every rank, which then agree on the status; or, if `alone`, on the first rank only,
@@ -52,11 +55,22 @@ const char *flag_value(const Arguments *arguments, const char *name);
 /* A flag's value as a number within bounds. Leaves `number` as it is if the flag was not given. */
 Status flag_number(const Arguments *arguments, const char *name, double least, double most,
                    bool whole, double *number, Error *error);
+
+/* What a command that uses a trained model leaves idle. */
+extern const char *const TRAINING_KEYS[];
+/* Holds the overrides to the command's `only_keys` and `idle_keys`. */
+Status overrides_check(const Arguments *arguments, Error *error);
 /* Whether an override sets this key. */
 bool overrides_key(const Arguments *arguments, const char *key);
-/* Refuses an override of any key but these, which are shell patterns and end with NULL. Another
- * `run` key only gets a notice, so that a script can give every command the same ones. */
-Status overrides_only(const Arguments *arguments, const char *const *keys, Error *error);
+/* The first word's file, with the overrides. Call config_free whatever it returns. */
+Status config_from_arguments(Config *config, const Arguments *arguments, World *world,
+                             Error *error);
+
+/* "data.size, run.threads" */
+typedef struct {
+    char text[1024];
+} KeyList;
+KeyList key_list(const char *const *keys);
 
 /* "train CONFIG [KEY=VALUE…]", for the caller to free. */
 char *command_usage(const Command *command);

@@ -1,6 +1,7 @@
 #include "study/diagnose.h"
 #include "cli/cli.h"
 #include "io/text.h"
+#include "train/trained.h"
 
 #include <stdlib.h>
 
@@ -138,6 +139,7 @@ const Command DIAGNOSE_COMMAND = {
     "diagnose",
     {"CHECKPOINT"},
     .takes_overrides = true,
+    .idle_keys = TRAINING_KEYS,
     .flags = {JSON_FLAG, {"examples", "N", "Score up to this many examples of each set (2000)."}},
     .summary = "Finds out whether the weights or the stored statistics are at fault.",
     .run = run,

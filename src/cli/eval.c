@@ -2,6 +2,7 @@
 #include "io/text.h"
 #include "train/evaluate.h"
 #include "train/state.h"
+#include "train/trained.h"
 
 #include <math.h>
 
@@ -134,6 +135,7 @@ const Command EVAL_COMMAND = {
     "eval",
     {"CHECKPOINT"},
     .takes_overrides = true,
+    .idle_keys = TRAINING_KEYS,
     .flags = {JSON_FLAG},
     .summary = "Scores data.val, each example once. The config comes from the checkpoint.",
     .run = run,

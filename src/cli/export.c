@@ -3,6 +3,7 @@
 #include "io/files.h"
 #include "io/tensors.h"
 #include "train/state.h"
+#include "train/trained.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -15,6 +15,8 @@ void help_print(const Command *command) {
         print_command("usage: cohort ", command);
         for (int i = 0; i < MAX_FLAGS && command->flags[i].name; i++)
             printf("  --%-8s  %s\n", command->flags[i].name, command->flags[i].help);
+        if (command->only_keys)
+            printf("\nIts keys are %s.", key_list(command->only_keys).text);
         if (command->takes_overrides)
             puts("\n`cohort --help` lists the keys.");
         return;

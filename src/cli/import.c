@@ -49,8 +49,8 @@ static int nearest_architecture(const Import *import) {
     int nearest = config.arch, fewest = INT_MAX;
     for (config.arch = 0; architecture_names(config.arch); config.arch++) {
         Model model;
-        Status status = model_declare(&model, &config, &import->config.norm, (Shape){64, 64, 1}, 1,
-                                      &(Error){.quiet = true});
+        Status status =
+            model_sketch(&model, &config, &import->config.norm, &(Error){.quiet = true});
         int strangers = count_strangers(&model.registry, import->weights.sections);
         if (status == STATUS_OK && strangers < fewest) {
             nearest = config.arch;
@@ -89,7 +89,6 @@ static Status settle_normalisation(DataConfig *data, const char *path, Error *er
 
 static Status load(Import *import, const Arguments *arguments, Error *error) {
     Config *config = &import->config;
-    TRY(overrides_only(arguments, KEYS, error));
     TRY(weights_read(&import->weights, import->path, error));
     const char *stored = import->weights.info.config;
     TRY(config_parse(config, stored ? stored : "", import->path, &arguments->overrides, error));
@@ -150,6 +149,7 @@ const Command IMPORT_COMMAND = {
     "import",
     {"WEIGHTS", "OUT.h5"},
     .takes_overrides = true,
+    .only_keys = KEYS,
     .summary = "Makes a checkpoint of a PyTorch state dict in safetensors, or of weights in HDF5.",
     .run = run,
     .alone = true,

@@ -62,7 +62,7 @@ static void print_info(const CheckpointInfo *info) {
     printf("%-12s", "input");
     if (info->input.height)
         printf("%d high, %d wide, ", info->input.height, info->input.width);
-    printf("%d channel%s\n", info->input.channels, info->input.channels == 1 ? "" : "s");
+    printf("%d channel%s\n", info->input.channels, plural(info->input.channels));
     print_numbers("mean", &info->mean);
     print_numbers("std", &info->std);
     const Strings *names = &info->class_names;

@@ -24,6 +24,7 @@ static bool answer_question(char **argv) {
 }
 
 static Status run_command(const Arguments *arguments, World *world, Error *error) {
+    TRY(overrides_check(arguments, error));
     if (!arguments->command->alone)
         return arguments->command->run(arguments, world, error);
     World own = world_split(world, world->peers.rank == 0 ? 0 : -1);

@@ -35,8 +35,6 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
     /* A path need not be valid YAML, so it is set afterwards. */
     const char *text = strcasecmp(source, "synthetic") == 0 ? "data.train: synthetic" : "";
     Status status = config_parse(&config, text, "pack", &arguments->overrides, error);
-    if (status == STATUS_OK)
-        status = overrides_only(arguments, KEYS, error);
     if (status == STATUS_OK) {
         free(config.data.train);
         config.data.train = format_text("%s", source);
@@ -53,6 +51,7 @@ const Command PACK_COMMAND = {
     "pack",
     {"SOURCE", "OUT.h5"},
     .takes_overrides = true,
+    .only_keys = KEYS,
     .summary = "Checks any data source and writes it as one HDF5 data set.",
     .run = run,
     .alone = true,

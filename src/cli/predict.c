@@ -3,7 +3,7 @@
 #include "core/memory.h"
 #include "data/unlabelled.h"
 #include "io/csv_write.h"
-#include "train/job.h"
+#include "train/trained.h"
 
 #include <float.h>
 #include <math.h>
@@ -99,7 +99,6 @@ static Status predict(Prediction *prediction, const Arguments *arguments, Error 
     Net *net = &prediction->net;
     const DataConfig *data = &job->config->data;
     const Strings *files = &prediction->files;
-    TRY(overrides_only(arguments, KEYS, error));
     TRY(unlabelled_check(data, job->model.input, error));
     Strings paths = {arguments->words.items + 1, arguments->words.count - 1};
     TRY(unlabelled_find(&paths, &prediction->files, error));
@@ -142,6 +141,7 @@ const Command PREDICT_COMMAND = {
     {"CHECKPOINT", "PATH"},
     .repeats_last = true,
     .takes_overrides = true,
+    .only_keys = KEYS,
     .flags = {{"logits", NULL, "Add a column for each class's logit."}},
     .summary = "Classifies image files or folders, and prints CSV: path,class,probability.",
     .run = run,

@@ -2,6 +2,7 @@
 #include "io/files.h"
 #include "train/evaluate.h"
 #include "train/state.h"
+#include "train/trained.h"
 
 #include <stdlib.h>
 
@@ -99,6 +100,7 @@ const Command RECALIBRATE_COMMAND = {
     "recalibrate",
     {"CHECKPOINT", "OUT.h5"},
     .takes_overrides = true,
+    .idle_keys = TRAINING_KEYS,
     .summary = "Writes a copy with statistics measured on data.train, or with eval.stats=adapt on "
                "data.val.",
     .run = run,

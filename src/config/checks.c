@@ -1,10 +1,6 @@
 /* Combinations of keys that make no sense, as far as that shows without the data or the model. */
 #include "config/config.h"
 
-static bool augments(const Config *config, Augmentation augmentation) {
-    return config->data.augment & 1U << augmentation;
-}
-
 static Status check_batch(const Config *config, Error *error) {
     int per_device = config->batch.per_device, devices = config->batch.devices;
     int accumulate = config->batch.accumulate, sync_devices = config->norm.sync_devices;
@@ -21,7 +17,8 @@ static Status check_batch(const Config *config, Error *error) {
                          "one of them",
                          sync_devices, devices);
     if (devices && step_batch == 1 &&
-        (augments(config, AUGMENT_MIXUP) || augments(config, AUGMENT_CUTMIX)))
+        (augments(config->data.augment, AUGMENT_MIXUP) ||
+         augments(config->data.augment, AUGMENT_CUTMIX)))
         return BAD_INPUT(error, "data.augment mixes the examples of a step, but the step batch is "
                                 "1; raise batch.per_device, or leave out mixup and cutmix");
     return STATUS_OK;
@@ -36,7 +33,8 @@ static Status check_model(const Config *config, Error *error) {
 
 static Status check_data(const Config *config, Error *error) {
     const DataConfig *data = &config->data;
-    if (augments(config, AUGMENT_CROP) && augments(config, AUGMENT_RESIZED_CROP))
+    if (augments(config->data.augment, AUGMENT_CROP) &&
+        augments(config->data.augment, AUGMENT_RESIZED_CROP))
         return BAD_INPUT(error, "data.augment has crop and resized_crop, and each cuts the image; "
                                 "keep one");
     if (data->resize && data->size > data->resize)
@@ -83,4 +81,10 @@ Status config_check(const Config *config, Error *error) {
     TRY(check_data(config, error));
     TRY(check_loss(config, error));
     return check_update(config, error);
+}
+
+Status config_check_length(const Config *config, Error *error) {
+    if (!config->train.epochs && !config->train.steps)
+        return BAD_INPUT(error, "the run has no length; set train.epochs or train.steps");
+    return STATUS_OK;
 }

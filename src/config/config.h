@@ -67,6 +67,8 @@ Config config_copy(const Config *config);
 /* The checks of keys together. Loading makes them, but some wait for batch.devices and
  * model.classes: call this again once those are filled in. */
 Status config_check(const Config *config, Error *error);
+/* Only training needs train.epochs or train.steps. */
+Status config_check_length(const Config *config, Error *error);
 
 /* YAML that loads to the same config, for the caller to free. */
 char *config_dump(const Config *config);

@@ -74,7 +74,8 @@ static void explain_unknown(const char *key, Error *error) {
     free(sections);
 }
 
-Status settings_find(const char *key, const Node *place, int *index, Error *error) {
+/* An unknown key is refused at `place`, with a suggestion. */
+static Status find_key(const char *key, const Node *place, int *index, Error *error) {
     *index = option_find(key);
     if (*index >= 0)
         return STATUS_OK;
@@ -111,7 +112,7 @@ Status settings_add(Settings *settings, const char *key, const Node *value, Erro
         free(names);
         return status;
     }
-    TRY(settings_find(key, value, &index, error));
+    TRY(find_key(key, value, &index, error));
     if (settings->values[index])
         return BAD_NODE(value, error, "%s is given twice, first on line %d; keep one", key,
                         max_int(settings->values[index]->line, 1));
@@ -135,7 +136,7 @@ static Status add_override(Settings *settings, Forest *forest, const char *text,
     if (index < 0 || option_at(index)->type != OPTION_PATH || equals[1] == '"' || equals[1] == '\'')
         TRY(document_parse_value(forest, value, equals + 1, origin, error));
     if (index < 0 && node_is_null(value)) /* in a file, this would be an empty section */
-        return settings_find(key, value, &index, error);
+        return find_key(key, value, &index, error);
     Settings added = {0};
     TRY(settings_add(&added, key, value, error));
     for (int i = 0; i < MAX_OPTIONS; i++)

@@ -17,9 +17,6 @@ Status settings_add(Settings *settings, const char *key, const Node *value, Erro
 Status settings_override(Settings *settings, Forest *forest, const Strings *overrides,
                          Error *error);
 
-/* The index of a key. An unknown one is refused at `place`, with a suggestion. */
-Status settings_find(const char *key, const Node *place, int *index, Error *error);
-
 /* Defaults, then each layer in turn, each value checked alone. Keys that have no effect with the
  * rest go back to their defaults. `notices` gains a line for each of those that a layer from
  * `first_typed` on set: earlier layers were written by config_dump. Call config_free whatever

@@ -23,6 +23,11 @@ void error_prefix(Error *error, const char *format, ...) __attribute__((format(p
 /* Tells the user something on standard error, and goes on. */
 void notice(const Error *error, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* "%d rank%s", count, plural(count) */
+static inline const char *plural(double count) {
+    return count == 1 ? "" : "s";
+}
+
 /* return BAD_INPUT(error, "%s: …", path); */
 #define BAD_INPUT(error, ...) (error_set(error, __VA_ARGS__), STATUS_BAD_INPUT)
 #define FAILED(error, ...) (error_set(error, __VA_ARGS__), STATUS_FAILED)

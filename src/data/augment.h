@@ -1,13 +1,8 @@
-/* The random choices of the augmentations, with torchvision's distributions. load.c acts on them.
- */
+/* The random choices of the augmentations, distributed as torchvision's. load.c acts on them. */
 #pragma once
 
 #include "core/random.h"
 #include "data/image.h"
-
-static inline bool augments(unsigned set, Augmentation augmentation) {
-    return set >> augmentation & 1;
-}
 
 Box draw_crop(Random *random, Shape image, Shape cut);
 Box draw_resized_crop(Random *random, Shape image);

@@ -20,6 +20,10 @@ typedef enum {
 } Augmentation;
 ChoiceNames augmentation_names;
 
+static inline bool augments(unsigned set, Augmentation augmentation) {
+    return set >> augmentation & 1;
+}
+
 typedef enum { INTERPOLATION_BILINEAR, INTERPOLATION_BICUBIC } Interpolation;
 ChoiceNames interpolation_names;
 

@@ -14,8 +14,7 @@ Status statistics_check(const DataConfig *config, int channels, Error *error) {
             return BAD_INPUT(error,
                              "data.%s has %d values for %d channel%s; give one value, or one for "
                              "each channel, or set data.channels",
-                             i ? "std" : "mean", lists[i]->count, channels,
-                             channels == 1 ? "" : "s");
+                             i ? "std" : "mean", lists[i]->count, channels, plural(channels));
     for (int c = 0; c < config->std.count; c++)
         if (!(config->std.values[c] > 0))
             return BAD_INPUT(error,

@@ -46,8 +46,7 @@ static void add_pass(Layout *layout, PassLayout pass) {
     layout->capacity = max_int(layout->capacity, pass.examples);
 }
 
-/* All even-numbered groups run at once, then all odd ones, so no rank waits on a chain of others.
- */
+/* All even-numbered groups run at once, then all odd ones, so no rank waits on a chain. */
 static void add_shared_passes(Layout *layout, const Cut *cut, int ranks) {
     int groups[SIDES] = {0};
     for (int rank = 1, number = -1, previous = -1; rank < ranks; rank++) {

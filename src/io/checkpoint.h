@@ -1,5 +1,5 @@
-/* Checkpoints: plain HDF5, versioned, checksummed and replaced atomically. See docs/checkpoints.md.
- */
+/* Checkpoints: plain HDF5, versioned, checksummed and replaced atomically.
+ * See docs/checkpoints.md. */
 #pragma once
 
 #include "core/array.h"

@@ -105,3 +105,8 @@ Status model_declare(Model *model, const ModelConfig *config, const NormConfig *
     TRY(check_frozen_buffers(&model->registry, error));
     return check_prefixes(&model->registry, "model.reset", &config->reset, error);
 }
+
+Status model_sketch(Model *model, const ModelConfig *config, const NormConfig *norm, Error *error) {
+    const Shape large_enough = {64, 64, 1}; /* that no layer shrinks it to one pixel */
+    return model_declare(model, config, norm, large_enough, 1, error);
+}

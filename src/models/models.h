@@ -28,6 +28,8 @@ typedef struct {
  * input, or a prefix matches nothing. Free the registry whatever it returns. */
 Status model_declare(Model *model, const ModelConfig *config, const NormConfig *norm, Shape input,
                      int classes, Error *error);
+/* The same before the data is known: the tensors' names, and most faults, do not depend on it. */
+Status model_sketch(Model *model, const ModelConfig *config, const NormConfig *norm, Error *error);
 
 /* Adds the model's layers to a new net. Call net_free whatever it returns. */
 Status model_build(Model *model, Net *net, const NetSettings *settings, Error *error);

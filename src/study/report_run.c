@@ -12,8 +12,7 @@ static bool read_point(const json_t *event, const char *kind, const char *field,
     return has_text(event, "event", kind) && json_is_number(epoch) && json_is_number(value);
 }
 
-/* A long run's steps are averaged in equal shares, which keeps the file small and the line clear.
- */
+/* A long run's steps are averaged in equal shares, for a small file and a clear line. */
 static void add_training(Figure *figure, const json_t *events, const char *field,
                          const char *label) {
     Point *points = allocate(json_array_size(events), sizeof *points);

@@ -101,7 +101,7 @@ static void list_runs(const Sweep *sweep, const SweepRequest *request, int ranks
     }
     if (waiting)
         printf("about %s on %d rank%s\n", duration_of(seconds / min_int(ranks, waiting)).text,
-               ranks, ranks == 1 ? "" : "s");
+               ranks, plural(ranks));
 }
 
 static Status carry_out(Sweep *sweep, Queue queue, const SweepRequest *request, double start,

@@ -81,11 +81,8 @@ static Status plan_run(SweepRun *run, Trainer *trainer, Job *job, const Input *i
                        Error *error) {
     Config *config = job->config;
     const char *init = config->model.init;
-    if (!config->train.epochs && !config->train.steps)
-        return BAD_INPUT(error, "it has no length; set train.epochs or train.steps");
-    TRY(config_check(config, error));
-    TRY(model_declare(&job->model, &config->model, &config->norm, job->data.shape,
-                      config->model.classes, error));
+    TRY(config_check_length(config, error));
+    TRY(job_declare_model(job, job->data.shape, error));
     if (init || timed)
         TRY(state_load(&job->model.registry, init ? &input->weights : NULL, init,
                        &config->model.reset, config->train.seed, error));

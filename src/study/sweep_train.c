@@ -106,7 +106,7 @@ static Status train_run(Launch *launch, const SweepRun *run, World *team, Error 
     bool leads = team->peers.rank == 0, was_quiet = error->quiet;
     if (leads) {
         printf("starting %s on %d rank%s\n", run->name, team->peers.count,
-               team->peers.count == 1 ? "" : "s");
+               plural(team->peers.count));
         fflush(stdout);
     }
     Config config = config_copy(&run->config);

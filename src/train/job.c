@@ -1,13 +1,8 @@
 #include "train/job.h"
 
 #include "core/machine.h"
-#include "core/memory.h"
 #include "train/progress.h"
 #include "train/state.h"
-
-#include <fnmatch.h>
-#include <stdlib.h>
-#include <string.h>
 
 static void choose_threads(Job *job, const Error *error) {
     int cores = machine_cores(), wanted = job->config->run.threads;
@@ -16,27 +11,21 @@ static void choose_threads(Job *job, const Error *error) {
         notice(error, "warning: run.threads is %d, but this build has no OpenMP and uses 1",
                wanted);
     else if (job->threads > cores)
-        notice(error,
-               "warning: run.threads is %d, but this rank may use only %d %s, which is slow; give "
-               "mpirun `--map-by slot:PE=%d` or `--bind-to none`, or lower run.threads",
-               wanted, cores, cores == 1 ? "core" : "cores", wanted);
-}
-
-/* The layers and their channels do not depend on the input, so a large stand-in shows most faults.
- */
-static Status check_model(const Config *config, Error *error) {
-    Model model;
-    Status status =
-        model_declare(&model, &config->model, &config->norm, (Shape){64, 64, 1}, 1, error);
-    registry_free(&model.registry);
-    return status;
+        notice(
+            error,
+            "warning: run.threads is %d, but this rank may use only %d core%s, which is slow; give "
+            "mpirun `--map-by slot:PE=%d` or `--bind-to none`, or lower run.threads",
+            wanted, cores, plural(cores), wanted);
 }
 
 Status job_start(Job *job, Config *config, World *world, Error *error) {
     *job = (Job){.world = world, .config = config};
     world->stall_minutes = config->run.stall_minutes;
     choose_threads(job, error);
-    TRY(check_model(config, error));
+    Model sketch;
+    Status status = model_sketch(&sketch, &config->model, &config->norm, error);
+    registry_free(&sketch.registry);
+    TRY(status);
     return world_agree(world, kernels_select(&job->kernels, config->run.isa, error), error);
 }
 
@@ -45,7 +34,7 @@ void job_close(Job *job) {
     data_close(&job->data);
 }
 
-static Status open_data(Job *job, DataRequest request, Error *error) {
+Status job_open_data(Job *job, DataRequest request, Error *error) {
     request.cache_mb = job->config->run.cache_mb;
     request.threads = job->threads;
     request.peers = &job->world->peers;
@@ -56,7 +45,7 @@ static Status open_data(Job *job, DataRequest request, Error *error) {
     return world_agree(job->world, status, error);
 }
 
-static Status declare_model(Job *job, Shape input, Error *error) {
+Status job_declare_model(Job *job, Shape input, Error *error) {
     Config *config = job->config;
     TRY(config_check(config, error));
     return model_declare(&job->model, &config->model, &config->norm, input, config->model.classes,
@@ -71,13 +60,13 @@ static Status open_with_weights(Job *job, const Checkpoint *weights, const char 
     TRY(config_check(config, error));
     if (weights && !resumes)
         TRY(state_adopt_input(config, weights, path, error));
-    TRY(open_data(
+    TRY(job_open_data(
         job,
         (DataRequest){.train = true, .val = true, .classes = config->model.classes, .skim = skim},
         error));
     if (!config->model.classes)
         config->model.classes = job->data.classes;
-    TRY(declare_model(job, job->data.shape, error));
+    TRY(job_declare_model(job, job->data.shape, error));
     if (resumes)
         TRY(state_check_data(&job->data, &weights->info, path, error));
     if (skim)
@@ -97,63 +86,6 @@ Status job_open_for_training(Job *job, const Checkpoint *resumed, const char *re
         status = open_with_weights(job, &weights, init, false, skim, error);
     checkpoint_free(&weights);
     return status;
-}
-
-/* Scripts give `train` and `eval` the same overrides, so these are no error. */
-static void note_training_keys(const Strings *overrides, const Error *error) {
-    static const char *const KEYS[] = {
-        "optim.*",        "schedule.*",         "loss.*",
-        "train.epochs",   "train.steps",        "model.init",
-        "model.reset",    "model.dropout",      "model.zero_init_residual",
-        "norm.momentum",  "norm.running_stats", "eval.every",
-        "run.dir",        "run.*_every",        "run.stop_after_steps",
-        "run.max_minutes"};
-    for (int i = 0; i < overrides->count; i++) {
-        char *key =
-            format_text("%.*s", (int)strcspn(overrides->items[i], "="), overrides->items[i]);
-        for (int k = 0; k < COUNT_OF(KEYS); k++)
-            if (fnmatch(KEYS[k], key, 0) == 0)
-                notice(error, "%s acts only in training, and has no effect here", key);
-        free(key);
-    }
-}
-
-Status trained_open(Trained *trained, const char *path, const Strings *overrides, World *world,
-                    Error *error) {
-    *trained = (Trained){0};
-    const CheckpointInfo *info = &trained->checkpoint.info;
-    Config *config = &trained->config;
-    note_training_keys(overrides, error);
-    TRY(world_agree(world, checkpoint_read(&trained->checkpoint, path, error), error));
-    TRY(config_parse(config, info->config, path, overrides, error));
-    config->batch.devices = max_int(config->batch.devices, 1);
-    TRY(job_start(&trained->job, config, world, error));
-    Shape input = info->input;
-    if (config->data.size)
-        input.height = input.width = config->data.size;
-    TRY(declare_model(&trained->job, input, error));
-    return state_load(&trained->job.model.registry, &trained->checkpoint, path, NULL, 0, error);
-}
-
-Status trained_open_data(Trained *trained, bool train, bool val, Error *error) {
-    Job *job = &trained->job;
-    DataRequest request = {.train = train,
-                           .val = val,
-                           .classes = job->model.classes,
-                           .class_names = trained->checkpoint.info.class_names,
-                           .shape = job->model.input};
-    if (model_takes_any_size(&job->model))
-        request.shape.height = request.shape.width = 0;
-    TRY(open_data(job, request, error));
-    if (job->data.train.count + job->data.val.count > 0)
-        job->model.input = job->data.shape;
-    return STATUS_OK;
-}
-
-void trained_close(Trained *trained) {
-    job_close(&trained->job);
-    config_free(&trained->config);
-    checkpoint_free(&trained->checkpoint);
 }
 
 Status job_build_net(Job *job, Net *net, NetMode mode, int norm_batch, Error *error) {

@@ -20,23 +20,15 @@ typedef struct {
 Status job_start(Job *job, Config *config, World *world, Error *error);
 void job_close(Job *job);
 
+/* Completes the request with the job's cache, threads and ranks. */
+Status job_open_data(Job *job, DataRequest request, Error *error);
+/* Once the config has its classes and devices. */
+Status job_declare_model(Job *job, Shape input, Error *error);
+
 /* Opens the data for training and declares the model. With `skim` that is all, and it is quick.
  * Otherwise the weights come from `resumed`, if not NULL, or else from model.init and the seed. */
 Status job_open_for_training(Job *job, const Checkpoint *resumed, const char *resumed_path,
                              bool skim, Error *error);
-
-/* A checkpoint, its config with the overrides, and a started job with its weights. */
-typedef struct {
-    Checkpoint checkpoint;
-    Config config;
-    Job job;
-} Trained;
-
-Status trained_open(Trained *trained, const char *path, const Strings *overrides, World *world,
-                    Error *error);
-/* Opens data.train, data.val or both, as the model's classes and input need them. */
-Status trained_open_data(Trained *trained, bool train, bool val, Error *error);
-void trained_close(Trained *trained);
 
 /* Builds a net over the job's weights. `norm_batch` is checked against the layers, unless 0.
  * It is not collective, nor is the next. Call net_free whatever it returns. */

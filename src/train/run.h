@@ -1,5 +1,4 @@
-/* A run in progress: what the loop in train.c shares with the files that set it up and record it.
- */
+/* A run in progress: what train.c shares with the files that set it up and record it. */
 #pragma once
 
 #include "io/run_folder.h"

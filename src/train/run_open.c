@@ -87,8 +87,7 @@ static Status open_from(Run *run, Checkpoint *checkpoint, Error *error) {
 Status run_open(Run *run, Config *config, World *world, Error *error) {
     *run = (Run){.progress = progress_start(error->quiet, stdout), .best_top1 = -1};
     TRY(job_start(&run->job, config, world, error));
-    if (!config->train.epochs && !config->train.steps)
-        return BAD_INPUT(error, "the run has no length; set train.epochs or train.steps");
+    TRY(config_check_length(config, error));
     Checkpoint checkpoint = {0};
     Status status = open_from(run, &checkpoint, error);
     checkpoint_free(&checkpoint);

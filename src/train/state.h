@@ -14,8 +14,7 @@ Status state_load_average(const Registry *registry, Weights average, const Check
 Status state_load_optimizer(Optimizer *optimizer, const Checkpoint *checkpoint, const char *path,
                             Error *error);
 
-/* Fills in data.channels, data.mean and data.std from initial weights, where the config has none.
- */
+/* Fills in data.channels, data.mean and data.std from initial weights, if the config has none. */
 Status state_adopt_input(Config *config, const Checkpoint *weights, const char *path, Error *error);
 /* Fails unless this is the data that the checkpoint was trained on. */
 Status state_check_data(const Data *data, const CheckpointInfo *info, const char *path,

@@ -32,10 +32,6 @@ bool train_was_signalled(void) {
     return signalled;
 }
 
-static const char *plural(int count) {
-    return count == 1 ? "" : "s";
-}
-
 static void introduce(Run *run, const Error *error) {
     const Job *job = &run->job;
     const Config *config = job->config;
@@ -55,9 +51,9 @@ static void introduce(Run *run, const Error *error) {
                    model_parameter_count(&job->model), job->data.train.count, job->data.val.count,
                    shape.height, shape.width, shape.channels, job->model.classes);
     progress_print(&run->progress,
-                   "%d steps, %d an epoch, on %d rank%s × %d thread%s with %s kernels, into %s",
-                   run->trainer.steps, run->trainer.steps_per_epoch, ranks, plural(ranks),
-                   job->threads, plural(job->threads),
+                   "%d step%s, %d an epoch, on %d rank%s × %d thread%s with %s kernels, into %s",
+                   run->trainer.steps, plural(run->trainer.steps), run->trainer.steps_per_epoch,
+                   ranks, plural(ranks), job->threads, plural(job->threads),
                    choice_name(kernel_set_names, job->kernels.isa).text, config->run.dir);
     Strings warnings = training_warnings(&run->trainer);
     for (int i = 0; i < warnings.count; i++)

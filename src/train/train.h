@@ -7,8 +7,7 @@
 /* Trains on the ranks of `world`, going on from the run folder's checkpoint if it has one. Fills in
  * what the config leaves open. Prints progress unless error->quiet. Every rank gets the same
  * status: STATUS_STOPPED if a limit or a signal ended it early, and STATUS_FAILED if it diverged,
- * which diverged.json then says. It frees all that it takes, so it can be called again and again.
- */
+ * which diverged.json then says. It frees all that it takes, so a sweep can call it again. */
 Status train(Config *config, World *world, Error *error);
 
 /* From now on SIGUSR1, SIGTERM and SIGINT make train() save and stop after its step. */

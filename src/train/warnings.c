@@ -43,9 +43,10 @@ static void check_momentum(Strings *warnings, const Config *config, int steps) {
     if (steps && initial_share > 0.01)
         add(warnings,
             format_text("with norm.momentum=%g, the running statistics are still %.0f%% their "
-                        "initial values after the run's %.0f updates; raise norm.momentum to %.2g "
+                        "initial values after the run's %.0f update%s; raise norm.momentum to %.2g "
                         "or more, or set eval.stats=precise",
-                        config->norm.momentum, 100 * initial_share, updates, fmin(1, 5 / updates)));
+                        config->norm.momentum, 100 * initial_share, updates, plural(updates),
+                        fmin(1, 5 / updates)));
 }
 
 /* The share of the first epoch's norm groups whose examples are all of one class. */

@@ -173,8 +173,7 @@ static void old_weights_may_lack_every_counter_but_not_one(void **state) {
     assert_contains(run_expecting(2, "%s", import)->err, "no tensor layer2.0.bn1.num_batches");
 }
 
-/* "layer1.0.bn2" and "layer1.0.downsample.1" follow "layer1.0.conv2" and "layer1.0.downsample.0".
- */
+/* In a block, "bn2" follows "conv2", and "downsample.1" follows "downsample.0". */
 static char *name_before(const char *norm, int length, const char *stem) {
     if (strstr(norm, "downsample"))
         return format_text("%.*s0", length - 1, norm);

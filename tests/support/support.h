@@ -1,5 +1,4 @@
-/* What every test includes: cmocka, scratch folders, and a way to run the program as a user does.
- */
+/* What every test includes: cmocka, scratch folders, and running the program as a user does. */
 #pragma once
 
 #include <setjmp.h>

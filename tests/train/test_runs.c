@@ -1,5 +1,4 @@
-/* A run's life, in float32 as users have it: refusals, resuming, the best weights and divergence.
- */
+/* A run's life, in float32: refusals, resuming, the best weights and divergence. */
 #include "runs.h"
 
 #include <string.h>

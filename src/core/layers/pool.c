@@ -1,5 +1,4 @@
-/* Max and global average pooling. Each is its input's only reader, so it overwrites its gradient.
- */
+/* Max and global average pooling. Each is its input's only reader, so it writes its gradient. */
 #include "core/layers/layers.h"
 
 #include <string.h>

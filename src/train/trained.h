@@ -1,0 +1,17 @@
+/* A checkpoint put to use: its config with the overrides, and a started job with its weights. */
+#pragma once
+
+#include "train/job.h"
+
+typedef struct {
+    Checkpoint checkpoint;
+    Config config;
+    Job job;
+} Trained;
+
+/* Call trained_close whatever this returns. */
+Status trained_open(Trained *trained, const char *path, const Strings *overrides, World *world,
+                    Error *error);
+/* Opens data.train, data.val or both, as the model's classes and input need them. */
+Status trained_open_data(Trained *trained, bool train, bool val, Error *error);
+void trained_close(Trained *trained);
