@@ -164,6 +164,8 @@ static const Sizes CONVOLUTIONS[] = {
     {1, 3, 3, 130, 70, 3, 1},   /* direct, with few rows */
     {1, 10, 10, 230, 31, 3, 1}, /* direct, with filters too large for the cache */
     {1, 17, 16, 3, 290, 1, 1},  /* more rows in a block than one product sums over */
+    {3, 17, 17, 64, 64, 3, 1},  /* Winograd, in the widest tiles */
+    {1, 7, 5, 61, 125, 3, 2},   /* direct, in the widest tiles, with ragged rows and channels */
     {2, 2, 2, 64, 64, 3, 1},    {5, 6, 6, 96, 128, 1, 1},
 };
 

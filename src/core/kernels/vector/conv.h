@@ -4,7 +4,7 @@
 
 #include "core/kernels/vector/conv_plan.h"
 
-enum { DEPTH_BLOCK = 256 }; /* a panel of this depth stays in the L1 cache */
+enum { DEPTH_BLOCK = 256 }; /* a panel of this depth stays in or near the L1 cache */
 
 /* A thread's part of a problem: some rows of all panels, or all rows of some panels. */
 typedef struct {
@@ -69,8 +69,8 @@ static Lookahead lookahead(const real *tensor, Shape shape, const Plan *plan, Ra
 /* Spreads the next block's cache misses over the tiles of a product of this height and depth. */
 static void aim_ahead(Share *share, const real *x, const real *y, const Plan *plan, Range rows,
                       int height, int depth) {
-    int tiles =
-        plan->planes * plan->block_panels * divide_up(depth, DEPTH_BLOCK) * (height / TILE_ROWS);
+    int tiles = plan->planes * plan->block_panels * divide_up(depth, DEPTH_BLOCK) *
+                (height / tile_rows(plan->panel_width / LANES));
     share->ahead[0] = lookahead(x, plan->problem.in, plan, rows, tiles);
     share->ahead[1] = lookahead(y, plan->problem.out, plan, rows, tiles);
 }

@@ -8,6 +8,7 @@ enum {
     BLOCK_SIZE = (128 << 10) / sizeof(real), /* a fraction of any L2 cache */
     CACHED_SIZE = 2 * BLOCK_SIZE,            /* stays there beside a block */
     ROW_UNIT = 24,                           /* whole tiles of the product, in every set */
+    LEAST_COLUMNS = 32, /* in a block, so that it reads whole cache lines of the filters */
 };
 
 static Problem forward_problem(const ConvShape *shape) {
@@ -77,7 +78,8 @@ static void choose_blocks(Plan *plan) {
     if (plan->rows < columns) {
         /* V is smaller than U: keep all of V, and make U a few panels at a time. */
         plan->block_rows = plan->rows;
-        plan->block_panels = max_int(2, BLOCK_SIZE / (panel_size + 1));
+        plan->block_panels =
+            max_int(divide_up(LEAST_COLUMNS, plan->panel_width), BLOCK_SIZE / (panel_size + 1));
     } else {
         /* Keep all of U. If it is too large for the cache, more rows share each trip to it. */
         int fitting = BLOCK_SIZE / (plan->planes * (plan->depth + columns));
@@ -90,6 +92,12 @@ static void choose_blocks(Plan *plan) {
     plan->block_panels = min_int(plan->block_panels, plan->panels);
 }
 
+/* The widest tile, unless that would leave the last panel with vectors to spare. */
+static int panel_width(int channels) {
+    int vectors = divide_up(channels, LANES);
+    return LANES * (vectors % TILE_VECTORS == 0 ? TILE_VECTORS : min_int(vectors, 2));
+}
+
 static Plan plan_problem(Problem p) {
     bool winograd = winograd_wins(&p);
     Plan plan = {.problem = p,
@@ -98,7 +106,7 @@ static Plan plan_problem(Problem p) {
                  .rows_across = divide_up(p.across.positions, winograd ? TILE : 1),
                  .planes = winograd ? PATCH * PATCH : 1,
                  .depth = p.in.channels * (winograd ? 1 : p.down.taps * p.across.taps),
-                 .panel_width = p.out.channels <= LANES ? LANES : TILE_VECTORS * LANES};
+                 .panel_width = panel_width(p.out.channels)};
     plan.rows = p.examples * plan.rows_down * plan.rows_across;
     plan.panels = divide_up(p.out.channels, plan.panel_width);
     choose_blocks(&plan);

@@ -3,14 +3,21 @@
 
 #include "core/kernels/vector/lowering.h"
 
+/* In pieces of a constant size, of which the last may overlap the one before. */
+INLINE void copy_pieces(real *to, const real *from, int count, int piece) {
+    for (int i = 0; i < count - piece; i += piece)
+        memcpy(to + i, from + i, piece * sizeof(real));
+    memcpy(to + count - piece, from + count - piece, piece * sizeof(real));
+}
+
+/* A stem's runs of 3 or 9 values are too short to pay for a call. */
 INLINE void copy(real *to, const real *from, int count) {
-    if (count < LANES) {
-        memcpy(to, from, count * sizeof(real));
-        return;
-    }
-    for (int i = 0; i < count - LANES; i += LANES)
-        store(to + i, load(from + i));
-    store(to + count - LANES, load(from + count - LANES));
+    if (count >= LANES)
+        copy_pieces(to, from, count, LANES);
+    else if (count >= 4)
+        copy_pieces(to, from, count, 4);
+    else
+        copy_pieces(to, from, count, 1);
 }
 
 static void direct_read_input(real *v, const real *x, const Plan *plan, Range rows) {

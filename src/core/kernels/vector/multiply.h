@@ -4,8 +4,13 @@
 
 #include "core/kernels/vector/vector.h"
 
-/* At least 8 accumulators hide the FMA's latency; 16 registers hold 6 × 2, and 32 hold 8 × 2. */
-enum { TILE_ROWS = VECTOR_BYTES == 64 ? 8 : 6, SHORT_TILE_ROWS = 4, TILE_VECTORS = 2 };
+/* At least 8 accumulators hide the FMA's latency. 16 registers hold 6 rows × 2 vectors, and 32 hold
+ * 6 × 4, which needs the fewest loads for its arithmetic. A narrower tile has more rows. */
+enum { TILE_VECTORS = VECTOR_BYTES == 64 ? 4 : 2, MOST_TILE_ROWS = 8, SHORT_TILE_ROWS = 4 };
+
+INLINE int tile_rows(int vectors) {
+    return vectors == TILE_VECTORS ? 6 : MOST_TILE_ROWS;
+}
 
 /* A product keeps the arithmetic busy and leaves the memory idle, so each of its tiles asks for a
  * portion of the two tensors that the next block will read and write. */
@@ -23,7 +28,7 @@ INLINE void look_ahead(Lookahead *ahead) {
     ahead->next = next;
 }
 
-/* c (+)= a·b, where b and c are a panel: one or two vectors wide. Up to SHORT_TILE_ROWS − 1 rows
+/* c (+)= a·b, where b and c are a panel: as wide as a tile. Up to SHORT_TILE_ROWS − 1 rows
  * past the end of a are read, and as many of c written. */
 typedef struct {
     real *c;
@@ -37,7 +42,7 @@ typedef struct {
 INLINE void multiply_tile(const Product *p, int first_row, int rows, int vectors) {
     const real *a = p->a + first_row * p->a_row, *b = p->b;
     real *c = p->c + first_row * p->c_row;
-    Vector sums[TILE_ROWS][TILE_VECTORS];
+    Vector sums[MOST_TILE_ROWS][TILE_VECTORS];
     UNROLLED
     for (ptrdiff_t i = 0; i < rows; i++) {
         UNROLLED
@@ -62,14 +67,14 @@ INLINE void multiply_tile(const Product *p, int first_row, int rows, int vectors
 }
 
 INLINE void multiply_tiles(const Product *p, int vectors) {
-    int row = 0;
+    int row = 0, height = tile_rows(vectors);
     /* Two short tiles beat a full one and a nearly empty one. */
-    for (int left = p->rows; left > SHORT_TILE_ROWS; left -= TILE_ROWS, row += TILE_ROWS) {
-        if (left > TILE_ROWS && left <= 2 * SHORT_TILE_ROWS)
+    for (int left = p->rows; left > SHORT_TILE_ROWS; left -= height, row += height) {
+        if (left > height && left <= 2 * SHORT_TILE_ROWS)
             break;
         for (int i = 0; i < LOOKAHEADS; i++)
             look_ahead(&p->ahead[i]);
-        multiply_tile(p, row, TILE_ROWS, vectors);
+        multiply_tile(p, row, height, vectors);
     }
     for (; row < p->rows; row += SHORT_TILE_ROWS)
         multiply_tile(p, row, SHORT_TILE_ROWS, vectors);
@@ -79,6 +84,8 @@ INLINE void multiply_tiles(const Product *p, int vectors) {
 INLINE void multiply(Product product, int panel_width) {
     if (panel_width == LANES)
         multiply_tiles(&product, 1);
+    else if (TILE_VECTORS > 2 && panel_width == 2 * LANES)
+        multiply_tiles(&product, 2);
     else
         multiply_tiles(&product, TILE_VECTORS);
 }

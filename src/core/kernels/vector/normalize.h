@@ -24,6 +24,16 @@ INLINE Strip next_strip(Shape shape, Strip strip) {
     return strip_at(shape, strip.end, 0);
 }
 
+/* These passes wait on memory, and the CPU's own prefetcher stops at each page's end. */
+INLINE void fetch_ahead(const real *place) {
+    __builtin_prefetch((const char *)place + 2048);
+}
+
+INLINE Vector stream(const real *from, int lanes) {
+    fetch_ahead(from);
+    return load_lanes(from, lanes);
+}
+
 INLINE void clear_sums(Sums sums, int channels) {
     memset(sums.first, 0, channels * sizeof(double));
     memset(sums.second, 0, channels * sizeof(double));
@@ -44,7 +54,7 @@ static void sum_values(Sums sums, const real *x, Shape shape) {
     for (Strip s = strip_at(shape, 0, 0); s.begin < s.end; s = next_strip(shape, s)) {
         Vector origin = load_lanes(x + s.channel, s.lanes), first = {0}, second = {0};
         for (ptrdiff_t at = s.begin; at < s.end; at += shape.channels) {
-            Vector distance = load_lanes(x + at, s.lanes) - origin;
+            Vector distance = stream(x + at, s.lanes) - origin;
             first += distance;
             second += distance * distance;
         }
@@ -64,9 +74,10 @@ static void apply(real *y, const real *x, Affine affine, const real *skip, bool 
         Vector scale = load_lanes(affine.scale + s.channel, s.lanes);
         Vector shift = load_lanes(affine.shift + s.channel, s.lanes);
         for (ptrdiff_t at = s.begin; at < s.end; at += shape.channels) {
-            Vector value = (load_lanes(x + at, s.lanes) - mean) * scale + shift;
+            Vector value = (stream(x + at, s.lanes) - mean) * scale + shift;
             if (skip)
-                value += load_lanes(skip + at, s.lanes);
+                value += stream(skip + at, s.lanes);
+            fetch_ahead(y + at);
             store_lanes(y + at, relu ? rectify(value) : value, s.lanes);
         }
     }
@@ -78,13 +89,13 @@ static void sum_gradients(Sums sums, real *dy, const real *y, const real *x, con
     for (Strip s = strip_at(shape, 0, 0); s.begin < s.end; s = next_strip(shape, s)) {
         Vector centre = load_lanes(mean + s.channel, s.lanes), first = {0}, second = {0};
         for (ptrdiff_t at = s.begin; at < s.end; at += shape.channels) {
-            Vector gradient = load_lanes(dy + at, s.lanes);
+            Vector gradient = stream(dy + at, s.lanes);
             if (y) {
-                gradient = keep_where(load_lanes(y + at, s.lanes) > 0, gradient);
+                gradient = keep_where(stream(y + at, s.lanes) > 0, gradient);
                 store_lanes(dy + at, gradient, s.lanes);
             }
             first += gradient;
-            second += gradient * (load_lanes(x + at, s.lanes) - centre);
+            second += gradient * (stream(x + at, s.lanes) - centre);
         }
         add_lanes(sums.first + s.channel, first, s.lanes);
         add_lanes(sums.second + s.channel, second, s.lanes);
@@ -99,8 +110,9 @@ static void apply_gradient(real *dx, bool add, const real *dy, const real *gain,
         Vector scale = load_lanes(affine.scale + s.channel, s.lanes);
         Vector shift = load_lanes(affine.shift + s.channel, s.lanes);
         for (ptrdiff_t at = s.begin; at < s.end; at += shape.channels) {
-            Vector value = (load_lanes(x + at, s.lanes) - mean) * scale + shift +
-                           factor * load_lanes(dy + at, s.lanes);
+            Vector value = (stream(x + at, s.lanes) - mean) * scale + shift +
+                           factor * stream(dy + at, s.lanes);
+            fetch_ahead(dx + at);
             if (add)
                 value += load_lanes(dx + at, s.lanes);
             store_lanes(dx + at, value, s.lanes);
