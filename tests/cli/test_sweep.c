@@ -117,6 +117,7 @@ static void a_fault_in_the_last_cell_stops_the_sweep_before_it_starts(void **sta
         {"{optim.lr: fast}", "s.yaml:5: optim.lr takes a number"},
         {"{schedule.type: step}", "needs schedule.milestones"},
         {"{norm.type: group, norm.groups: 3}", "in the run norm.type-group+norm.groups-3+seed-0"},
+        {"{norm.type: group, norm.groups: 0}", "norm.groups-0+seed-0: norm.groups"},
         {"{batch.per_device: 64}", "fewer than the step batch of 64"},
         {"{data.val: missing.h5}", "missing.h5"},
         {"{model.init: missing.h5}", "missing.h5"},
