@@ -13,10 +13,6 @@ static bool is_resnet(const Config *config) {
     return strcmp(choice_name(architecture_names, config->model.arch).text, "mlp") != 0;
 }
 
-static bool is_synthetic(const char *source) {
-    return source && strcmp(source, "synthetic") == 0;
-}
-
 CONDITION(WITH_RESNET, is_resnet(config), "to a ResNet");
 CONDITION(WITH_NORMED_RESNET, is_resnet(config) && config->norm.type != NORM_NONE,
           "to a ResNet whose `norm.type` is not `none`");
@@ -34,7 +30,7 @@ CONDITION(WITH_STORED_STATISTICS, norm_kind(config->norm.type)->has_buffers,
 CONDITION(WITH_SYNTHETIC, is_synthetic(config->data.train) || is_synthetic(config->data.val),
           "to `synthetic` data");
 CONDITION(WITH_BY_CLASS, config->data.order == ORDER_BY_CLASS, "with `data.order=by_class`");
-CONDITION(WITH_SCALING, config->data.resize || (config->data.augment & 1U << AUGMENT_RESIZED_CROP),
+CONDITION(WITH_SCALING, config->data.resize || augments(config->data.augment, AUGMENT_RESIZED_CROP),
           "with `data.resize` or `resized_crop`");
 CONDITION(WITH_VALIDATION, config->data.val || config->data.val_fraction > 0,
           "with `data.val` or `data.val_fraction`");

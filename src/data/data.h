@@ -27,6 +27,9 @@ static inline bool augments(unsigned set, Augmentation augmentation) {
 typedef enum { INTERPOLATION_BILINEAR, INTERPOLATION_BICUBIC } Interpolation;
 ChoiceNames interpolation_names;
 
+/* Whether data.train or data.val, which may be NULL, asks for the made-up images. */
+bool is_synthetic(const char *path);
+
 typedef struct {
     char *train, *val; /* NULL: none */
     struct {

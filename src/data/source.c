@@ -51,7 +51,7 @@ Status source_open(Source **opened, const char *path, bool validation, const Dat
     Source *source = *opened = allocate(1, sizeof *source);
     *source = (Source){.config = config, .path = path, .validation = validation};
     Probe probe = {.path = path};
-    if (synthetic_format.recognises(&probe))
+    if (is_synthetic(path))
         source->format = &synthetic_format;
     else
         TRY(probe_path(&probe, error));

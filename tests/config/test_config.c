@@ -136,6 +136,7 @@ static void a_key_without_effect_gets_one_notice(void **state) {
         {"{schedule.milestones: [1, 2], schedule.type: step}", "train.epochs=2", "train.epochs=3"},
         {"data.class_run: 4", NULL, "data.order=by_class"},
         {"data.synthetic.size: 8", "data.train=a.h5", "data.train=synthetic"},
+        {"data.synthetic.size: 8", "data.train=a.h5", "data.train=Synthetic"},
         {"data.interpolation: bicubic", NULL, "data.resize=8"},
         {"model.reset: [fc]", NULL, "model.init=w.h5"},
         {"model.preact: true", "model.arch=mlp", NULL},

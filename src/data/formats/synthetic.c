@@ -9,8 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool recognises(const Probe *probe) {
-    return strcasecmp(probe->path, "synthetic") == 0;
+bool is_synthetic(const char *path) {
+    return path && strcasecmp(path, "synthetic") == 0;
 }
 
 static Status open_synthetic(Source *source, const Probe *probe, Error *error) {
@@ -67,4 +67,4 @@ static Status read_synthetic(Source *source, int first, int count, void *samples
     return STATUS_OK;
 }
 
-const Format synthetic_format = {recognises, open_synthetic, read_synthetic, NULL};
+const Format synthetic_format = {NULL, open_synthetic, read_synthetic, NULL};
