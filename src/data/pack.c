@@ -105,6 +105,7 @@ static Status write_file(Packing *packing, const char *path, Error *error) {
 Status data_pack(const DataConfig *config, const DataRequest *request, const char *path,
                  Packed *packed, Error *error) {
     TRY(file_check_output(path, config->train, error));
+    TRY(file_check_folder(path, error));
     DataRequest own = {.train = true,
                        .cache_mb = request->cache_mb,
                        .threads = request->threads,

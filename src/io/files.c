@@ -70,6 +70,13 @@ Status file_check_output(const char *output, const char *input, Error *error) {
     return STATUS_OK;
 }
 
+Status file_check_folder(const char *path, Error *error) {
+    char *copy = format_text("%s", path);
+    Status status = access(dirname(copy), W_OK) == 0 ? STATUS_OK : file_cannot_write(path, error);
+    free(copy);
+    return status;
+}
+
 char *file_temporary_name(const char *path) {
     return format_text("%s.partial", path);
 }

@@ -136,6 +136,7 @@ static void pack_names_every_bad_file_and_keeps_the_old_output(void **state) {
                     "no effect on pack");
     assert_contains(run_expecting(1, "cohort pack synthetic absent/out.h5")->err,
                     "cannot write absent/out.h5");
+    run_expecting(1, "cohort pack set absent/out.h5"); /* before it comes to the bad files */
     assert_true(same_bytes("out.h5", "old.h5") && !file_exists("out.h5.partial"));
     assert_contains(run_expecting(0, "cohort pack set out.h5 data.skip_unreadable=true")->err,
                     "skipped 200 of 208");
