@@ -13,16 +13,14 @@ static Status write_table(json_t *table, const char *dir, const char *name, Erro
 }
 
 static Status draw_figures(Figure *figures, const char *dir, Error *error) {
-    for (int i = 0; i < MAX_FIGURES; i++) {
-        if (!figures[i].count)
-            continue;
+    bool undrawn = false;
+    for (int i = 0; i < MAX_FIGURES && figures[i].name; i++) {
         TRY(figure_draw(&figures[i], dir, error));
-        if (!figures[i].svg) {
-            notice(error, "gnuplot is not installed, so the report has no figures; install it "
-                          "(gnuplot-nox on Debian), and run `cohort report`");
-            break;
-        }
+        undrawn |= figures[i].count && !figures[i].svg;
     }
+    if (undrawn)
+        notice(error, "gnuplot is not installed, so the report has no figures; install it "
+                      "(gnuplot-nox on Debian), and run `cohort report`");
     return STATUS_OK;
 }
 

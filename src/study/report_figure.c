@@ -70,6 +70,10 @@ static int run_gnuplot(FILE *script, FILE *output) {
 
 static Status draw_file(const Figure *figure, const char *format, const char *path, bool *missing,
                         Error *error) {
+    if (!figure->count) {
+        unlink(path); /* an earlier report's */
+        return STATUS_OK;
+    }
     FILE *script = tmpfile(), *output = NULL;
     if (!script)
         return file_cannot_write("a temporary file", error);
@@ -93,7 +97,7 @@ Status figure_draw(Figure *figure, const char *dir, Error *error) {
     char *pdf = format_text("%s/%s.pdf", dir, figure->name);
     bool missing = false;
     Status status = draw_file(figure, "svg", svg, &missing, error);
-    if (status == STATUS_OK)
+    if (status == STATUS_OK && figure->count)
         status = file_read(svg, MAX_FIGURE_BYTES, &figure->svg, &(size_t){0}, error);
     if (status == STATUS_OK)
         status = draw_file(figure, "pdf", pdf, &missing, error);

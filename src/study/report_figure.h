@@ -42,7 +42,8 @@ void figure_free(Figure *figure);
 
 /* The gnuplot script that prints the figure as "svg" or "pdf". */
 void figure_script(FILE *script, const Figure *figure, const char *format);
-/* Writes DIR/NAME.svg and .pdf. Without gnuplot it succeeds, and `svg` stays NULL. */
+/* Writes DIR/NAME.svg and .pdf, or removes them if the figure is empty. Without gnuplot it
+ * succeeds, and `svg` stays NULL. */
 Status figure_draw(Figure *figure, const char *dir, Error *error);
 
 /* report.html, with the figures that were drawn. */

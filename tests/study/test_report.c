@@ -202,6 +202,15 @@ static void a_run_that_has_only_begun_has_tables(void **state) {
     assert_false(file_exists("loss.svg"));
 }
 
+static void a_figure_that_has_become_empty_loses_its_files(void **state) {
+    (void)state;
+    write_text("config.yaml", "");
+    write_text("loss.svg", "old");
+    write_text("loss.pdf", "old");
+    report();
+    assert_false(file_exists("loss.svg") || file_exists("loss.pdf"));
+}
+
 static void users_text_stays_text(void **state) {
     (void)state;
     const char *texts[] = {"`touch ran` 100%s @x $y x_1^2",
@@ -273,6 +282,7 @@ int main(void) {
         scratch_test(settings_that_are_not_numbers_are_categories),
         scratch_test(a_run_shows_its_curves),
         scratch_test(a_run_that_has_only_begun_has_tables),
+        scratch_test(a_figure_that_has_become_empty_loses_its_files),
         scratch_test(users_text_stays_text),
         scratch_test(tables_do_not_need_gnuplot),
         scratch_test(other_folders_are_refused),
