@@ -109,3 +109,9 @@ Status image_files_find(const char *path, Strings *files, int *others, Error *er
         qsort(files->items + first, files->count - first, sizeof *files->items, compare_paths);
     return STATUS_OK;
 }
+
+void notice_other_files(const char *path, int others, const Error *error) {
+    if (others)
+        notice(error, "%s: left out %d %s", path, others,
+               others == 1 ? "file that is not an image" : "files that are not images");
+}

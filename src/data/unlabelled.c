@@ -24,8 +24,7 @@ Status unlabelled_find(const Strings *paths, Strings *files, Error *error) {
             strings_append(files, path);
         if (files->count == before)
             return BAD_INPUT(error, "%s holds no images; check the path", path);
-        if (others)
-            notice(error, "%s: left out %d files that are not images", path, others);
+        notice_other_files(path, others, error);
     }
     return STATUS_OK;
 }

@@ -146,7 +146,8 @@ static void pack_keeps_the_widest_depth(void **state) {
     (void)state;
     write_dim_classes();
     write_grey_png("set/last/8 bits.png", 8, 8, 3);
-    run_expecting(0, "cohort pack set set.h5");
+    write_text("set/last/notes.txt", "");
+    assert_contains(run_expecting(0, "cohort pack set set.h5")->err, "left out 1 file that is");
     Opened *opened = open_data((DataConfig){"set.h5", UNNORMALISED});
     assert_int_equal(opened->data.train.source->example.type, SAMPLE_U16);
     assert_string_equal(opened->data.class_names.items[2], "last");

@@ -37,13 +37,11 @@ static Status add_classes(Source *source, const Listing *listing, Numbers *ends,
     int others = 0;
     for (int c = 0; c < listing->folders.count; c++)
         TRY(add_class(source, listing->folders.items[c], ends, &others, error));
-    if (listing->images.count)
-        notice(error,
-               "%s: left out %d images or broken links that are in no class folder, such as "
-               "%s",
-               source->path, listing->images.count, listing->images.items[0]);
-    if (others)
-        notice(error, "%s: left out %d files that are not images", source->path, others);
+    int strays = listing->images.count;
+    if (strays)
+        notice(error, "%s: left out %d image%s or broken link%s in no class folder, such as %s",
+               source->path, strays, plural(strays), plural(strays), listing->images.items[0]);
+    notice_other_files(source->path, others, error);
     TRY(source_set_count(source, source->files.count, error));
     for (int c = 0, i = 0; c < ends->count; c++)
         for (; i < ends->values[c]; i++)
