@@ -1,9 +1,9 @@
 #include "config/config.h"
 
 #include "config/settings.h"
-#include "config/spelling.h"
 #include "config/values.h"
 #include "core/memory.h"
+#include "io/text.h"
 
 #include <stdlib.h>
 #include <string.h>

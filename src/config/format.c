@@ -2,6 +2,7 @@
 #include "config/spelling.h"
 #include "config/values.h"
 #include "core/memory.h"
+#include "io/text.h"
 
 #include <ctype.h>
 #include <math.h>

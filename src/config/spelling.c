@@ -1,11 +1,10 @@
 #include "config/spelling.h"
 
 #include "config/config.h"
-#include "core/memory.h"
+#include "io/text.h"
 
 #include <ctype.h>
 #include <limits.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -91,15 +90,4 @@ char *choice_list(ChoiceNames *names, const char *separator) {
     for (int i = 0; names(i); i++)
         text_append(&list, "%s%s", i ? separator : "", choice_name(names, i).text);
     return list;
-}
-
-void text_append(char **text, const char *format, ...) {
-    va_list arguments, again;
-    va_start(arguments, format);
-    va_copy(again, arguments);
-    size_t start = *text ? strlen(*text) : 0, added = vsnprintf(NULL, 0, format, arguments);
-    *text = reallocate(*text, start + added + 1, 1);
-    vsnprintf(*text + start, added + 1, format, again);
-    va_end(again);
-    va_end(arguments);
 }

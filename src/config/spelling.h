@@ -12,6 +12,3 @@ int choice_find(ChoiceNames *names, const char *text);
 int choice_nearest(ChoiceNames *names, const char *text);
 /* Every choice's first spelling with `separator` between, for the caller to free. */
 char *choice_list(ChoiceNames *names, const char *separator);
-
-/* Adds to a text that is NULL or came from format_text(). */
-void text_append(char **text, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -2,8 +2,8 @@
 
 #include "config/spelling.h"
 #include "core/memory.h"
+#include "io/text.h"
 
-#include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -142,9 +142,7 @@ static Status add_choice(void *field, const Option *option, const Node *item, Er
 static Status check_text(const Option *option, const Node *item, Error *error) {
     if (!item->text[0])
         return refuse(option, item, "", error);
-    json_t *utf8 = json_string(item->text); /* config.yaml could hold nothing else */
-    json_decref(utf8);
-    if (!utf8)
+    if (!text_is_utf8(item->text)) /* config.yaml could hold nothing else */
         return BAD_NODE(item, error, "%s is not UTF-8; rename the file, or link to it",
                         option->key);
     return STATUS_OK;

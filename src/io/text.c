@@ -2,8 +2,28 @@
 
 #include "core/memory.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+void text_append(char **text, const char *format, ...) {
+    va_list arguments, again;
+    va_start(arguments, format);
+    va_copy(again, arguments);
+    size_t start = *text ? strlen(*text) : 0, added = vsnprintf(NULL, 0, format, arguments);
+    *text = reallocate(*text, start + added + 1, 1);
+    vsnprintf(*text + start, added + 1, format, again);
+    va_end(again);
+    va_end(arguments);
+}
+
+int strings_find(const Strings *strings, const char *text) {
+    for (int i = 0; i < strings->count; i++)
+        if (strcmp(strings->items[i], text) == 0)
+            return i;
+    return -1;
+}
 
 bool text_ends_with(const char *text, const char *ending) {
     size_t length = strlen(text);

@@ -1,10 +1,14 @@
-/* Users' text, made fit for where it goes. Each new text is for the caller to free. */
+/* Building text, and making users' text fit for where it goes. New text is the caller's to free. */
 #pragma once
 
 #include "core/types.h"
 
 #include <jansson.h>
 
+/* Adds to a text that is NULL or came from format_text(). */
+void text_append(char **text, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+int strings_find(const Strings *strings, const char *text); /* its index, or -1 */
 bool text_ends_with(const char *text, const char *ending);
 int compare_texts(const void *a, const void *b); /* for qsort and bsearch, over `char *` */
 

@@ -14,17 +14,14 @@ static void add_word(char **command, char *word) {
     static const char PLAIN[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789./=_-";
     char *quoted = text_for_shell(word);
-    char *longer = format_text("%s %s", *command, word[strspn(word, PLAIN)] ? quoted : word);
-    free(*command);
+    text_append(command, " %s", word[strspn(word, PLAIN)] ? quoted : word);
     free(quoted);
     free(word);
-    *command = longer;
 }
 
 static char *recalibration(const char *path, const Strings *overrides, EvalStats stats) {
     ChoiceName name = choice_name(eval_stats_names, stats);
-    size_t stem = strlen(path);
-    stem -= stem > 3 && strcmp(path + stem - 3, ".h5") == 0 ? 3 : 0;
+    size_t stem = strlen(path) - (text_ends_with(path, ".h5") ? strlen(".h5") : 0);
     char *command = format_text("cohort recalibrate");
     add_word(&command, format_text("%s", path));
     add_word(&command, format_text("%.*s-%s.h5", (int)stem, path, name.text));

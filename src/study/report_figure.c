@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 #include "io/files.h"
+#include "io/text.h"
 
 #include <errno.h>
 #include <spawn.h>
@@ -32,13 +33,10 @@ Series *figure_add(Figure *figure, const char *label, Point point) {
     return series;
 }
 
-char *label_with_statistics(char *label, const json_t *scores) {
+void label_add_statistics(char **label, const json_t *scores) {
     const char *kind = json_string_value(json_object_get(scores, "stats"));
-    if (!kind || strcmp(kind, "running") == 0)
-        return label;
-    char *longer = format_text("%s%s%s statistics", label, *label ? ", " : "", kind);
-    free(label);
-    return longer;
+    if (kind && strcmp(kind, "running") != 0)
+        text_append(label, "%s%s statistics", **label ? ", " : "", kind);
 }
 
 void figure_free(Figure *figure) {

@@ -36,8 +36,8 @@ void sweep_figures(Figure *figures, const ReportData *data, json_t *summary);
 
 /* Adds a new point to the series of that label, started if need be, and returns the series. */
 Series *figure_add(Figure *figure, const char *label, Point point);
-/* Adds ", precise statistics" to `label`, which it frees, unless they are the usual ones. */
-char *label_with_statistics(char *label, const json_t *scores);
+/* Adds ", precise statistics" to a label, unless they are the usual ones. */
+void label_add_statistics(char **label, const json_t *scores);
 void figure_free(Figure *figure);
 
 /* The gnuplot script that prints the figure as "svg" or "pdf". */

@@ -39,7 +39,8 @@ static void add_validation(Figure *figure, const json_t *events, const char *fie
         Point point;
         if (!read_point(event, "eval", field, &point))
             continue;
-        char *label = label_with_statistics(format_text("Validation"), event);
+        char *label = format_text("Validation");
+        label_add_statistics(&label, event);
         Series *series = figure_add(figure, label, point);
         series->is_curve = series->count > MAX_MARKED_POINTS;
         free(label);

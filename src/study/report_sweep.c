@@ -1,5 +1,6 @@
 /* The figures of a sweep. Each row of the summary is one point: rows are never merged. */
 #include "core/memory.h"
+#include "io/text.h"
 #include "study/report_figure.h"
 
 #include <math.h>
@@ -126,37 +127,33 @@ static Layout plan_layout(const ReportData *data, const json_t *rows) {
     return layout;
 }
 
-/* `label` and the row's setting, for the caller to free. */
-static char *extend_label(const char *label, const json_t *row, const char *key) {
+/* Adds the row's setting, if it has one, to a label. */
+static void add_setting(char **label, const json_t *row, const char *key) {
     const json_t *value = json_object_get(row, key);
-    const char *text = json_string_value(value), *comma = *label ? ", " : "";
+    const char *text = json_string_value(value), *comma = **label ? ", " : "";
     if (json_is_number(value))
-        return format_text("%s%s%s = %g", label, comma, key, json_number_value(value));
-    if (!text)
-        return format_text("%s", label);
-    if (!strcmp(key, "norm.type"))
-        return format_text("%s%s%s", label, comma, title_of(NORM_TITLES, text));
-    return format_text("%s%s%s = %s", label, comma, key, text);
+        text_append(label, "%s%s = %g", comma, key, json_number_value(value));
+    else if (text && !strcmp(key, "norm.type"))
+        text_append(label, "%s%s", comma, title_of(NORM_TITLES, text));
+    else if (text)
+        text_append(label, "%s%s = %s", comma, key, text);
 }
 
-static char *extend_with_keys(char *label, const json_t *row, const json_t *keys) {
-    for (size_t i = 0; i < json_array_size(keys); i++) {
-        char *longer = extend_label(label, row, json_string_value(json_array_get(keys, i)));
-        free(label);
-        label = longer;
-    }
-    return label;
+static void add_settings(char **label, const json_t *row, const json_t *keys) {
+    for (size_t i = 0; i < json_array_size(keys); i++)
+        add_setting(label, row, json_string_value(json_array_get(keys, i)));
 }
 
 static double category_of(const Layout *layout, const json_t *row) {
-    char *label = extend_with_keys(extend_label("", row, layout->x), row, layout->with_x);
-    const char *name = *label || !*layout->x ? label : "does not apply";
+    char *label = format_text("%s", "");
+    add_setting(&label, row, layout->x);
+    add_settings(&label, row, layout->with_x);
+    if (!*label && *layout->x)
+        text_append(&label, "does not apply");
     Strings *names = &layout->figure->categories;
-    int index = 0;
-    while (index < names->count && strcmp(names->items[index], name) != 0)
-        index++;
-    if (index == names->count)
-        strings_append(names, name);
+    if (strings_find(names, label) < 0)
+        strings_append(names, label);
+    int index = strings_find(names, label);
     free(label);
     return index;
 }
@@ -192,7 +189,8 @@ static void add_series(const Layout *layout, const json_t *rows, const char *lab
     const char *key = choose_further_key(layout, rows), *value;
     json_t *parts = key ? split_by(rows, key) : NULL, *part;
     json_object_foreach (parts, value, part) {
-        char *longer = extend_label(label, json_array_get(part, 0), key);
+        char *longer = format_text("%s", label);
+        add_setting(&longer, json_array_get(part, 0), key);
         add_series(layout, part, longer);
         free(longer);
     }
@@ -210,9 +208,10 @@ static json_t *place_row(const Layout *layout, json_t *row, bool training) {
     json_t *spread = json_object_get(row, training ? "train_top1_std" : "top1_std");
     if (isnan(score))
         return NULL;
-    char *label = extend_with_keys(format_text("%s", ""), row, layout->series);
+    char *label = format_text("%s", "");
+    add_settings(&label, row, layout->series);
     if (!training)
-        label = label_with_statistics(label, row);
+        label_add_statistics(&label, row);
     double place = layout->numeric ? number_at(row, layout->x) : category_of(layout, row);
     json_t *copy = json_pack("{s:f, s:f, s:f, s:s}", "place", place, "error", 100 - score, "spread",
                              json_number_value(spread), "label", label);
@@ -236,10 +235,8 @@ static json_t *place_rows(const Layout *layout, const json_t *summary, bool trai
 
 static void name_unnamed_series(Figure *figure, const char *name) {
     for (int i = 0; figure->count > 1 && i < figure->count; i++)
-        if (!*figure->series[i].label) {
-            free(figure->series[i].label);
-            figure->series[i].label = format_text("%s", name);
-        }
+        if (!*figure->series[i].label)
+            text_append(&figure->series[i].label, "%s", name);
 }
 
 static void fill_figure(Figure *figure, Layout *layout, const json_t *summary, bool training) {

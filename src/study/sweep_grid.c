@@ -3,6 +3,7 @@
 #include "config/settings.h"
 #include "config/spelling.h"
 #include "core/memory.h"
+#include "io/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -27,13 +28,6 @@ typedef struct {
     Strings notices;  /* given already */
     Error *error;
 } Expansion;
-
-static bool has_text(const Strings *strings, const char *text) {
-    for (int i = 0; i < strings->count; i++)
-        if (strcmp(strings->items[i], text) == 0)
-            return true;
-    return false;
-}
 
 /* A list's items; anything else stands for a list of itself. */
 static Axis as_list(const char *key, const Node *node) {
@@ -104,7 +98,7 @@ static Status note_keys(Expansion *e, const char *key, const Node *entry) {
     TRY(settings_add(&settings, key, entry, e->error));
     for (int i = 0; option_at(i); i++) {
         const char *name = option_at(i)->key;
-        if (!settings.values[i] || has_text(&e->sweep->axes, name))
+        if (!settings.values[i] || strings_find(&e->sweep->axes, name) >= 0)
             continue;
         if (strcmp(name, "train.seed") == 0)
             return BAD_NODE(entry, e->error,
@@ -139,7 +133,7 @@ static Status read_report_names(Expansion *e, Strings *names, const Node *node) 
     Axis list = node ? as_list("", node) : (Axis){0};
     for (int i = 0; i < list.count; i++) {
         const char *name = list.entries[i].text;
-        if (!has_text(&e->sweep->axes, name) && strcmp(name, "norm_batch") != 0 &&
+        if (strings_find(&e->sweep->axes, name) < 0 && strcmp(name, "norm_batch") != 0 &&
             strcmp(name, "step_batch") != 0)
             return BAD_NODE(node, e->error,
                             "report.%s is '%.80s'; name a key that the grid sets, norm_batch or "
@@ -215,7 +209,7 @@ static Status expand_cell(Expansion *e, int combination) {
     if (!status)
         status = add_run(e, &config);
     for (int i = 0; !status && i < notices.count; i++)
-        if (!has_text(&e->notices, notices.items[i])) {
+        if (strings_find(&e->notices, notices.items[i]) < 0) {
             notice(e->error, "%s: in some runs, %s", e->root.origin, notices.items[i]);
             strings_append(&e->notices, notices.items[i]);
         }

@@ -1,6 +1,6 @@
-#include "config/spelling.h"
 #include "config/values.h"
 #include "core/memory.h"
+#include "io/text.h"
 #include "study/sweep_grid.h"
 
 #include <ctype.h>

@@ -2,8 +2,8 @@
 #include "loading.h"
 
 #include "config/document.h"
-#include "config/spelling.h"
 #include "core/memory.h"
+#include "io/text.h"
 
 #include <stdlib.h>
 #include <string.h>
