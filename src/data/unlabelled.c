@@ -5,8 +5,8 @@
 #include "data/image_files.h"
 #include "data/load.h"
 #include "data/statistics.h"
+#include "io/files.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -17,7 +17,7 @@ Status unlabelled_find(const Strings *paths, Strings *files, Error *error) {
         struct stat about;
         int before = files->count, others = 0;
         if (stat(path, &about) != 0)
-            return BAD_INPUT(error, "cannot open %s: %s; check the path", path, strerror(errno));
+            return file_cannot_open(path, error);
         if (S_ISDIR(about.st_mode))
             TRY(image_files_find(path, files, &others, error));
         else

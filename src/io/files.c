@@ -14,7 +14,7 @@
 Status file_read(const char *path, size_t limit, char **bytes, size_t *size, Error *error) {
     FILE *file = fopen(path, "rb");
     if (!file)
-        return BAD_INPUT(error, "cannot open %s: %s; check the path", path, strerror(errno));
+        return file_cannot_open(path, error);
     char *content = NULL;
     struct stat about;
     bool too_large = fstat(fileno(file), &about) == 0 && (size_t)about.st_size > limit;
@@ -79,6 +79,10 @@ Status file_check_folder(const char *path, Error *error) {
 
 char *file_temporary_name(const char *path) {
     return format_text("%s.partial", path);
+}
+
+Status file_cannot_open(const char *path, Error *error) {
+    return BAD_INPUT(error, "cannot open %s: %s; check the path", path, strerror(errno));
 }
 
 Status file_cannot_write(const char *path, Error *error) {

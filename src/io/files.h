@@ -35,5 +35,6 @@ Status file_close(const char *path, FILE *file, Error *error);
 /* Writes and commits. */
 Status file_write(const char *path, const void *bytes, size_t size, Error *error);
 
-/* The failure of a write to `path`, with errno as its cause. */
+/* The failure to open an input, or to write an output, with errno as its cause. */
+Status file_cannot_open(const char *path, Error *error);
 Status file_cannot_write(const char *path, Error *error);

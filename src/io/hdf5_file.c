@@ -4,7 +4,6 @@
 #include "io/files.h"
 #include "io/text.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -38,7 +37,7 @@ bool hdf5_recognise(const char *path) {
 Status hdf5_open(const char *path, hid_t *file, Error *error) {
     *file = H5I_INVALID_HID;
     if (access(path, R_OK) != 0)
-        return BAD_INPUT(error, "cannot open %s: %s; check the path", path, strerror(errno));
+        return file_cannot_open(path, error);
     if (!hdf5_recognise(path))
         return BAD_INPUT(error, "%s is not an HDF5 file, or is damaged; is it the right file?",
                          path);

@@ -1,9 +1,9 @@
 #include "core/memory.h"
+#include "io/files.h"
 #include "io/safetensors.h"
 #include "io/tensors.h"
 #include "io/text.h"
 
-#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -224,7 +224,7 @@ Status safetensors_read(const char *path, Arrays *arrays, json_t **metadata, Err
     struct stat facts;
     FILE *file = stat(path, &facts) == 0 ? fopen(path, "rb") : NULL;
     if (!file)
-        return BAD_INPUT(error, "cannot open %s: %s; check the path", path, strerror(errno));
+        return file_cannot_open(path, error);
     Reader reader = {file, facts.st_size, path, error};
     json_t *header = NULL;
     Status status = read_header(&reader, &header);

@@ -4,12 +4,11 @@
 #include "core/memory.h"
 #include "io/files.h"
 #include "io/text.h"
+#include "study/report.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-enum { PLAN_FORMAT_VERSION = 1 };
 
 bool has_text(const json_t *object, const char *key, const char *text) {
     const char *found = json_string_value(json_object_get(object, key));
@@ -100,7 +99,7 @@ static bool is_valid_plan(const ReportData *data) {
 
 static Status read_sweep(ReportData *data, const char *dir, Error *error) {
     double version = json_number_value(json_object_get(data->plan, "format_version"));
-    if (version > PLAN_FORMAT_VERSION)
+    if (version > SWEEP_FORMAT_VERSION)
         return BAD_INPUT(error, "%s/sweep.json has format_version %g; use a newer Cohort", dir,
                          version);
     data->axes = json_object_get(data->plan, "axes");

@@ -24,6 +24,9 @@ json_t *report_results(const ReportData *data);
 /* A row for each combination of settings and each kind of statistics, over the seeds. */
 json_t *report_summary(const ReportData *data);
 
+/* Lists of the rows that have the same value in `column`, in order, keyed by that value as JSON. */
+json_t *split_by(const json_t *rows, const char *column);
+
 Status report_write_csv(json_t *table, const char *path, Error *error);
 
 /* Whether `object` has this text under `key`. */

@@ -58,21 +58,6 @@ static bool is_numeric(const json_t *rows, const char *column) {
     return true;
 }
 
-/* Lists of the rows that have the same value in `column`, keyed by that value as JSON. */
-static json_t *split_by(const json_t *rows, const char *column) {
-    json_t *parts = json_object(), *row;
-    size_t index;
-    json_array_foreach (rows, index, row) {
-        json_t *value = json_object_get(row, column);
-        char *key = json_dumps(value ? value : json_null(), JSON_ENCODE_ANY);
-        if (!json_object_get(parts, key))
-            json_object_set_new(parts, key, json_array());
-        json_array_append(json_object_get(parts, key), row);
-        free(key);
-    }
-    return parts;
-}
-
 typedef struct {
     bool varies, has_gaps;
 } Variety;
@@ -158,23 +143,23 @@ static double category_of(const Layout *layout, const json_t *row) {
     return index;
 }
 
-static size_t count_places(const json_t *rows) {
-    json_t *places = split_by(rows, "place");
-    size_t count = json_object_size(places);
-    json_decref(places);
+static size_t count_values(const json_t *rows, const char *column) {
+    json_t *parts = split_by(rows, column);
+    size_t count = json_object_size(parts);
+    json_decref(parts);
     return count;
 }
 
 /* The key that parts the most rows that share a place on the axis, or NULL if none does. */
 static const char *choose_further_key(const Layout *layout, const json_t *rows) {
     const char *best = NULL, *value;
-    size_t most = count_places(rows);
+    size_t most = count_values(rows, "place");
     for (size_t i = 0; i < json_array_size(layout->axes); i++) {
         const char *key = json_string_value(json_array_get(layout->axes, i));
         json_t *parts = split_by(rows, key), *part;
         size_t places = 0;
         json_object_foreach (parts, value, part)
-            places += count_places(part);
+            places += count_values(part, "place");
         json_decref(parts);
         if (places > most) {
             best = key;
@@ -250,10 +235,8 @@ static void fill_figure(Figure *figure, Layout *layout, const json_t *summary, b
         add_series(layout, part,
                    json_string_value(json_object_get(json_array_get(part, 0), "label")));
     }
-    json_t *kinds = split_by(summary, "stats");
-    bool compares_kinds = !training && json_object_size(kinds) > 1;
+    bool compares_kinds = !training && count_values(summary, "stats") > 1;
     name_unnamed_series(figure, compares_kinds ? "running statistics" : "default");
-    json_decref(kinds);
     json_decref(parts);
     json_decref(rows);
 }

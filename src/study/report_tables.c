@@ -137,22 +137,22 @@ static json_t *summary_row(const ReportData *data, const json_t *seeds, json_t *
     return row;
 }
 
-/* Lists of runs with the same settings, in the plan's order. */
-static json_t *group_by_settings(const json_t *runs) {
-    json_t *groups = json_object(), *run;
+json_t *split_by(const json_t *rows, const char *column) {
+    json_t *parts = json_object(), *row;
     size_t index;
-    json_array_foreach (runs, index, run) {
-        char *key = json_dumps(json_object_get(run, "settings"), JSON_SORT_KEYS);
-        if (!json_object_get(groups, key))
-            json_object_set_new(groups, key, json_array());
-        json_array_append(json_object_get(groups, key), run);
+    json_array_foreach (rows, index, row) {
+        json_t *value = json_object_get(row, column);
+        char *key = json_dumps(value ? value : json_null(), JSON_ENCODE_ANY | JSON_SORT_KEYS);
+        if (!json_object_get(parts, key))
+            json_object_set_new(parts, key, json_array());
+        json_array_append(json_object_get(parts, key), row);
         free(key);
     }
-    return groups;
+    return parts;
 }
 
 json_t *report_summary(const ReportData *data) {
-    json_t *table = json_array(), *groups = group_by_settings(data->runs), *seeds;
+    json_t *table = json_array(), *groups = split_by(data->runs, "settings"), *seeds;
     const char *key;
     json_object_foreach (groups, key, seeds) {
         json_t *kinds = kinds_of(seeds, 0);

@@ -16,8 +16,6 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-enum { SWEEP_FORMAT_VERSION = 1 };
-
 static json_t *one_or_several(const Strings *strings) {
     if (strings->count > 1)
         return strings_as_json(strings);

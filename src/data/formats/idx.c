@@ -1,8 +1,8 @@
 /* MNIST's format, gzipped or not: two zero bytes, a type, a rank, big-endian sizes, the values. */
 #include "core/memory.h"
 #include "data/source.h"
+#include "io/files.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -32,7 +32,7 @@ static Status cut_short(const char *path, Error *error) {
 static Status read_header(Idx *idx, const char *path, Error *error) {
     struct stat about;
     if (stat(path, &about) != 0 || !(idx->file = gzopen(path, "rb")))
-        return BAD_INPUT(error, "cannot open %s: %s; check the path", path, strerror(errno));
+        return file_cannot_open(path, error);
     unsigned char word[4];
     if (gzread(idx->file, word, 4) != 4)
         return cut_short(path, error);
