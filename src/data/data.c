@@ -69,20 +69,15 @@ static Status open_sets(Data *data, const DataRequest *request, bool needs_train
                                                  "data.train=synthetic"
                                                : "data.mean and data.std are not set, and there is "
                                                  "no data.train to measure them on; set them");
-    /* Where a trained model is scored on data.val, that takes the place of the held-out part. */
-    bool holds_out = request->val && !config->val && config->val_fraction > 0 && config->train;
+    bool holds_out = request->val && config->val_fraction > 0 && config->train;
     if (needs_train || holds_out)
         TRY(open_set(data, &data->train, config->train, request, error));
     if (!needs_train)
         data->train.count = 0;
-    if (!request->val || config->val)
+    if (!request->val)
         data->val.count = 0;
-    if (request->val && config->val) {
-        free(data->val.labels);
-        free(data->val.members);
-        data->val = (Dataset){0};
+    else if (config->val)
         TRY(open_set(data, &data->val, config->val, request, error));
-    }
     return STATUS_OK;
 }
 

@@ -36,7 +36,7 @@ typedef struct {
         int examples, size, channels, classes;
     } synthetic;
     int channels;        /* 0: from the data */
-    double val_fraction; /* 0: none */
+    double val_fraction; /* 0: none, as it always is with `val` */
     Order order;
     int class_run;
     unsigned augment;  /* bit 1 << Augmentation */
