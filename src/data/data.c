@@ -12,8 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SKIMMED_FILES = 32 };
-
 /* The examples of `source` whose mark is `mark`; all of them if there are no marks. */
 static Dataset dataset_create(Source *source, const bool *marks, bool mark) {
     Dataset set = {.source = source,
@@ -81,39 +79,6 @@ static Status open_sets(Data *data, const DataRequest *request, bool needs_train
     return STATUS_OK;
 }
 
-/* Takes the facts of a few files, or of an array's header, for those of all examples. */
-static void skim(Source *source) {
-    source->facts = allocate(source->count, sizeof(Facts));
-    Facts facts = {source->example.shape, source->example.type, 0};
-    int stride = divide_up(source->count, SKIMMED_FILES);
-    for (int i = 0; i < source->count; i++) {
-        Image image = {0};
-        Error unused;
-        bool looks = source->files.count && (i % stride == 0 || !facts.shape.channels);
-        if (looks && source_read(source, i, &image, &unused) == STATUS_OK)
-            facts = (Facts){image.shape, image.type, 0};
-        source->facts[i] = facts;
-        free(image.samples);
-    }
-}
-
-static Status first_pass(Data *data, Source *source, const DataRequest *request, Error *error) {
-    if (!source || source->facts)
-        return STATUS_OK;
-    if (request->skim) {
-        skim(source);
-        return STATUS_OK;
-    }
-    bool *wanted = allocate(source->count, sizeof *wanted);
-    const Dataset *sets[] = {&data->train, &data->val};
-    for (int s = 0; s < COUNT_OF(sets); s++)
-        for (int i = 0; sets[s]->source == source && i < sets[s]->count; i++)
-            wanted[sets[s]->members[i]] = true;
-    Status status = scan_source(source, wanted, data->cache, request, error);
-    free(wanted);
-    return status;
-}
-
 static Shape input_shape(const Dataset *set, const DataConfig *config, Shape trained) {
     const Facts *facts = set->source->facts;
     Shape shape =
@@ -161,8 +126,8 @@ Status data_open(Data *data, DataConfig *config, const DataRequest *request, Err
     TRY(peers_agree(peers, open_sets(data, request, request->train || measures, error), error));
     if (data->train.count + data->val.count == 0)
         return STATUS_OK;
-    TRY(first_pass(data, data->train.source, request, error));
-    TRY(first_pass(data, data->val.source, request, error));
+    TRY(scan_source(data, data->train.source, request, error));
+    TRY(scan_source(data, data->val.source, request, error));
 
     /* From here on the peers hold the same facts, and so reach the same verdicts. */
     TRY(drop_unreadable(data, error));

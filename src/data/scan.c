@@ -10,11 +10,11 @@
 #include <unistd.h>
 #include <zlib.h>
 
-enum { BLOCK_BYTES = 1 << 18, FILES_AT_ONCE = 64 };
+enum { BLOCK_BYTES = 1 << 18, FILES_AT_ONCE = 64, SKIMMED_FILES = 32 };
 
 typedef struct {
     Source *source;
-    const bool *wanted;
+    bool *wanted; /* [source->count] */
     Cache *cache;
     const DataRequest *request;
     int first, end; /* this peer's share */
@@ -107,90 +107,56 @@ static Status scan_array(const Scan *scan, Error *error) {
     return status;
 }
 
-Status scan_source(Source *source, const bool *wanted, Cache *cache, const DataRequest *request,
-                   Error *error) {
+/* Takes the facts of a few files, or of an array's header, for those of all examples. */
+static void skim(Source *source) {
+    Facts facts = {source->example.shape, source->example.type, 0};
+    int stride = divide_up(source->count, SKIMMED_FILES);
+    for (int i = 0; i < source->count; i++) {
+        Image image = {0};
+        Error unused;
+        bool looks = source->files.count && (i % stride == 0 || !facts.shape.channels);
+        if (looks && source_read(source, i, &image, &unused) == STATUS_OK)
+            facts = (Facts){image.shape, image.type, 0};
+        source->facts[i] = facts;
+        free(image.samples);
+    }
+}
+
+/* Marks the examples of a source that either set holds. */
+static bool *members_of(const Data *data, const Source *source) {
+    bool *marks = allocate(source->count, sizeof *marks);
+    const Dataset *sets[] = {&data->train, &data->val};
+    for (int s = 0; s < COUNT_OF(sets); s++)
+        for (int i = 0; sets[s]->source == source && i < sets[s]->count; i++)
+            marks[sets[s]->members[i]] = true;
+    return marks;
+}
+
+Status scan_source(const Data *data, Source *source, const DataRequest *request, Error *error) {
+    if (!source || source->facts)
+        return STATUS_OK;
+    source->facts = allocate(source->count, sizeof(Facts));
+    if (request->skim) {
+        skim(source);
+        return STATUS_OK;
+    }
     if (!peers_same(request->peers, source->count))
         return BAD_INPUT(error,
                          "the ranks find different numbers of examples in %s; give every "
                          "host the same data",
                          source->path);
-    Scan scan = {source, wanted, cache, request, 0, 0};
+    Scan scan = {source, members_of(data, source), data->cache, request, 0, 0};
     peers_share(request->peers, source->count, &scan.first, &scan.end);
-    source->facts = allocate(source->count, sizeof(Facts));
-    cache_attach(cache, source);
+    cache_attach(data->cache, source);
     Status status = STATUS_OK;
     if (source->files.count)
         scan_files(&scan);
     else
         status = scan_array(&scan, error);
+    free(scan.wanted);
     TRY(peers_agree(request->peers, status, error));
     peers_merge(request->peers, source->facts, source->count * sizeof(Facts));
     return STATUS_OK;
-}
-
-/* Takes the unreadable members out of a set, and appends a line about each. */
-static void drop_from(Dataset *set, Strings *lines) {
-    int kept = 0;
-    for (int i = 0; i < set->count; i++) {
-        int index = set->members[i];
-        if (set->source->facts[index].shape.channels) {
-            set->members[kept] = index;
-            set->labels[kept++] = set->labels[i];
-            continue;
-        }
-        Image image; /* the reason may be with another peer, and reading again tells it */
-        Error reason;
-        if (source_read(set->source, index, &image, &reason) == STATUS_OK) {
-            free(image.samples);
-            error_set(&reason, "some rank could not read it; check it on every host");
-            source_blame(set->source, index, &reason);
-        }
-        strings_append(lines, reason.message);
-    }
-    set->count = kept;
-}
-
-/* A report too long for one message goes out line by line, ahead of its summary. */
-static Status report_unreadable(const Strings *lines, int total, bool skip, Error *error) {
-    size_t length = 0;
-    for (int i = 0; i < lines->count; i++)
-        length += strlen(lines->items[i]) + 3;
-    bool inside = !skip && length < sizeof error->message - 512;
-    for (int i = 0; i < lines->count && !inside; i++)
-        notice(error, "%s", lines->items[i]);
-    if (skip) {
-        notice(error, "skipped %d of %d images, which cannot be read", lines->count, total);
-        return STATUS_OK;
-    }
-    error_set(error,
-              "%d of %d images cannot be read; mend or remove them, or set "
-              "data.skip_unreadable=true%s",
-              lines->count, total, inside ? ":" : " (they are named above)");
-    for (int i = 0; i < lines->count && inside; i++) {
-        size_t used = strlen(error->message);
-        snprintf(error->message + used, sizeof error->message - used, "\n  %s", lines->items[i]);
-    }
-    return STATUS_BAD_INPUT;
-}
-
-Status drop_unreadable(Data *data, Error *error) {
-    Strings lines = {0};
-    Status status = STATUS_OK;
-    int total = data->train.count + data->val.count;
-    Dataset *sets[] = {&data->train, &data->val}, *emptied = NULL;
-    for (int i = 0; i < COUNT_OF(sets); i++) {
-        int count = sets[i]->count;
-        drop_from(sets[i], &lines);
-        if (count && !sets[i]->count)
-            emptied = sets[i];
-    }
-    if (lines.count)
-        status = report_unreadable(&lines, total, data->config->skip_unreadable, error);
-    strings_free(&lines);
-    if (status == STATUS_OK && emptied)
-        return BAD_INPUT(error, "no image of %s can be read; check the path",
-                         emptied->source->path);
-    return status;
 }
 
 uint32_t dataset_fingerprint(const Dataset *set) {

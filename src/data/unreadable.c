@@ -1,0 +1,71 @@
+/* What becomes of the files that the first pass could not read. */
+#include "core/memory.h"
+#include "data/scan.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Takes the unreadable members out of a set, and appends a line about each. */
+static void drop_from(Dataset *set, Strings *lines) {
+    int kept = 0;
+    for (int i = 0; i < set->count; i++) {
+        int index = set->members[i];
+        if (set->source->facts[index].shape.channels) {
+            set->members[kept] = index;
+            set->labels[kept++] = set->labels[i];
+            continue;
+        }
+        Image image; /* the reason may be with another peer, and reading again tells it */
+        Error reason;
+        if (source_read(set->source, index, &image, &reason) == STATUS_OK) {
+            free(image.samples);
+            error_set(&reason, "some rank could not read it; check it on every host");
+            source_blame(set->source, index, &reason);
+        }
+        strings_append(lines, reason.message);
+    }
+    set->count = kept;
+}
+
+/* A report too long for one message goes out line by line, ahead of its summary. */
+static Status report_unreadable(const Strings *lines, int total, bool skip, Error *error) {
+    size_t length = 0;
+    for (int i = 0; i < lines->count; i++)
+        length += strlen(lines->items[i]) + 3;
+    bool inside = !skip && length < sizeof error->message - 512;
+    for (int i = 0; i < lines->count && !inside; i++)
+        notice(error, "%s", lines->items[i]);
+    if (skip) {
+        notice(error, "skipped %d of %d images, which cannot be read", lines->count, total);
+        return STATUS_OK;
+    }
+    error_set(error,
+              "%d of %d images cannot be read; mend or remove them, or set "
+              "data.skip_unreadable=true%s",
+              lines->count, total, inside ? ":" : " (they are named above)");
+    for (int i = 0; i < lines->count && inside; i++) {
+        size_t used = strlen(error->message);
+        snprintf(error->message + used, sizeof error->message - used, "\n  %s", lines->items[i]);
+    }
+    return STATUS_BAD_INPUT;
+}
+
+Status drop_unreadable(Data *data, Error *error) {
+    Strings lines = {0};
+    Status status = STATUS_OK;
+    int total = data->train.count + data->val.count;
+    Dataset *sets[] = {&data->train, &data->val}, *emptied = NULL;
+    for (int i = 0; i < COUNT_OF(sets); i++) {
+        int count = sets[i]->count;
+        drop_from(sets[i], &lines);
+        if (count && !sets[i]->count)
+            emptied = sets[i];
+    }
+    if (lines.count)
+        status = report_unreadable(&lines, total, data->config->skip_unreadable, error);
+    strings_free(&lines);
+    if (status == STATUS_OK && emptied)
+        return BAD_INPUT(error, "no image of %s can be read; check the path",
+                         emptied->source->path);
+    return status;
+}
