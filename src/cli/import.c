@@ -1,6 +1,6 @@
 #include "cli/cli.h"
 #include "core/memory.h"
-#include "data/statistics.h"
+#include "data/mean_std.h"
 #include "io/files.h"
 #include "train/state.h"
 
@@ -79,7 +79,7 @@ static Status settle_normalisation(DataConfig *data, const char *path, Error *er
                          "%s does not say how its input was normalised; set data.mean and "
                          "data.std",
                          path);
-    TRY(statistics_check(data, data->channels, error));
+    TRY(mean_std_check(data, data->channels, error));
     Numbers *lists[] = {&data->mean, &data->std};
     for (int i = 0; i < COUNT_OF(lists); i++)
         while (lists[i]->count < data->channels)

@@ -64,6 +64,9 @@ void config_free(Config *config);
 /* A copy, to be freed, of a config that has passed config_check. */
 Config config_copy(const Config *config);
 
+/* runs/NAME for the file at `path`, for the caller to free. */
+char *default_run_dir(const char *path);
+
 /* The checks of keys together. Loading makes them, but some wait for batch.devices and
  * model.classes: call this again once those are filled in. */
 Status config_check(const Config *config, Error *error);

@@ -23,6 +23,3 @@ Status settings_override(Settings *settings, Forest *forest, const Strings *over
  * this returns. */
 Status settings_apply(Config *config, const Settings *layers, int count, int first_typed,
                       Strings *notices, Error *error);
-
-/* runs/NAME for the file at `path`, for the caller to free. */
-char *default_run_dir(const char *path);

@@ -20,4 +20,4 @@ void cache_offer(Cache *cache, Source *source, int index, const Image *image);
 Status cache_fetch(Cache *cache, Source *source, int index, Image *image, void **owned,
                    Error *error);
 /* The same for an example of the training set, also cut at its centre and filled to data->shape. */
-Status cache_fetch_view(const Data *data, int example, Image *view, void **owned, Error *error);
+Status cache_fetch_centred(const Data *data, int example, Image *view, void **owned, Error *error);

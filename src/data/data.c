@@ -4,9 +4,9 @@
 #include "core/memory.h"
 #include "core/random.h"
 #include "data/classes.h"
+#include "data/mean_std.h"
 #include "data/peers.h"
 #include "data/scan.h"
-#include "data/statistics.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -110,8 +110,8 @@ static Status settle_shape(Data *data, const DataRequest *request, Error *error)
     for (int s = 0; s < COUNT_OF(sets); s++)
         for (int i = 0; i < sets[s]->count; i++) {
             int index = sets[s]->members[i];
-            if (check_input(sets[s]->source->facts[index].shape, config->resize, config->size,
-                            shape, error))
+            if (image_check_input(sets[s]->source->facts[index].shape, config->resize, config->size,
+                                  shape, error))
                 return source_blame(sets[s]->source, index, error);
         }
     return STATUS_OK;
@@ -132,11 +132,11 @@ Status data_open(Data *data, DataConfig *config, const DataRequest *request, Err
     /* From here on the peers hold the same facts, and so reach the same verdicts. */
     TRY(drop_unreadable(data, error));
     TRY(settle_shape(data, request, error));
-    TRY(statistics_check(config, data->shape.channels, error));
+    TRY(mean_std_check(config, data->shape.channels, error));
     config->channels = data->shape.channels;
     data->train.fingerprint = dataset_fingerprint(&data->train);
     data->val.fingerprint = dataset_fingerprint(&data->val);
-    return measures ? statistics_measure(data, config, request, error) : STATUS_OK;
+    return measures ? mean_std_measure(data, config, request, error) : STATUS_OK;
 }
 
 void data_close(Data *data) {

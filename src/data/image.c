@@ -150,7 +150,7 @@ Box centre_box(Shape image, Shape cut) {
                  cut.height, cut.width};
 }
 
-Status check_input(Shape native, int side, bool cuts, Shape input, Error *error) {
+Status image_check_input(Shape native, int side, bool cuts, Shape input, Error *error) {
     Shape shape = shape_resized(native, side);
     if (image_shape_from(&shape, shape.height, shape.width, shape.channels, error) != STATUS_OK) {
         error_prefix(error, "after data.resize");

@@ -42,4 +42,4 @@ Image image_convert(const Image *image, int channels, SampleType type);
 Shape shape_resized(Shape shape, int side);
 Box centre_box(Shape image, Shape cut);
 /* Whether an image can feed `input`, once resized to `side` and, if it `cuts`, cut or padded. */
-Status check_input(Shape native, int side, bool cuts, Shape input, Error *error);
+Status image_check_input(Shape native, int side, bool cuts, Shape input, Error *error);

@@ -27,7 +27,7 @@ static SampleType widest_type(const Dataset *set) {
 static Status fill_example(const Packing *packing, int example, char *samples, Error *error) {
     Image view;
     void *owned;
-    TRY(cache_fetch_view(&packing->data, example, &view, &owned, error));
+    TRY(cache_fetch_centred(&packing->data, example, &view, &owned, error));
     if (view.type != packing->example.type) {
         view = image_convert(&view, view.shape.channels, packing->example.type);
         free(owned);
@@ -82,7 +82,7 @@ static Status write_images(hid_t file, Packing *packing, Error *error) {
         packing->written =
             H5Dwrite(images, type, rows.memory, rows.file, H5P_DEFAULT, samples) >= 0;
         hdf5_rows_close(rows);
-        report_progress(packing->progress, "packing", first + count, total);
+        data_progress(packing->progress, "packing", first + count, total);
     }
     packing->written = H5Dclose(images) >= 0 && packing->written;
     free(samples);

@@ -20,7 +20,7 @@ typedef struct {
     int first, end; /* this peer's share */
 } Scan;
 
-void report_progress(const DataProgress *progress, const char *task, int done, int total) {
+void data_progress(const DataProgress *progress, const char *task, int done, int total) {
     if (progress->report)
         progress->report(progress->context, task, done, total);
 }
@@ -42,8 +42,8 @@ static void scan_files(const Scan *scan) {
                 record(scan, i, &image);
             free(image.samples);
         }
-        report_progress(&scan->request->progress, "checking", end - scan->first,
-                        scan->end - scan->first);
+        data_progress(&scan->request->progress, "checking", end - scan->first,
+                      scan->end - scan->first);
     }
 }
 
@@ -100,7 +100,7 @@ static Status scan_array(const Scan *scan, Error *error) {
     for (int i = first; i < end && status == STATUS_OK; i += block) {
         int count = min_int(block, end - i);
         status = scan_block(scan, i, count, samples, error);
-        report_progress(&scan->request->progress, "checking", i + count - first, end - first);
+        data_progress(&scan->request->progress, "checking", i + count - first, end - first);
     }
     free(samples);
     cache->room += (int64_t)(block * bytes);

@@ -14,4 +14,4 @@ Status drop_unreadable(Data *data, Error *error);
 
 uint32_t dataset_fingerprint(const Dataset *set);
 
-void report_progress(const DataProgress *progress, const char *task, int done, int total);
+void data_progress(const DataProgress *progress, const char *task, int done, int total);

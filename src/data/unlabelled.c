@@ -4,7 +4,7 @@
 #include "data/decode/decode.h"
 #include "data/image_files.h"
 #include "data/load.h"
-#include "data/statistics.h"
+#include "data/mean_std.h"
 #include "io/files.h"
 
 #include <stdlib.h>
@@ -37,7 +37,7 @@ Status unlabelled_check(const DataConfig *config, Shape shape, Error *error) {
                          shape.channels);
     if (!config->mean.count || !config->std.count)
         return BAD_INPUT(error, "data.mean and data.std are not set; give those of the training");
-    return statistics_check(config, shape.channels, error);
+    return mean_std_check(config, shape.channels, error);
 }
 
 Status unlabelled_measure(const char *path, const DataConfig *config, Shape *shape, Error *error) {
@@ -54,7 +54,7 @@ Status unlabelled_measure(const char *path, const DataConfig *config, Shape *sha
 static Status prepare(const Image *image, const DataConfig *config, Shape input, real *values,
                       Error *error) {
     int side = config->resize || config->size ? config->resize : min_int(input.height, input.width);
-    TRY(check_input(image->shape, side, config->size, input, error));
+    TRY(image_check_input(image->shape, side, config->size, input, error));
     Shape shape = shape_resized(image->shape, side);
     Image resized = image_resize(image, shape.height, shape.width, config->interpolation);
     Image cut = image_cut(&resized, centre_box(shape, input));

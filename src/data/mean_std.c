@@ -1,4 +1,4 @@
-#include "data/statistics.h"
+#include "data/mean_std.h"
 
 #include "core/memory.h"
 #include "data/peers.h"
@@ -7,7 +7,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-Status statistics_check(const DataConfig *config, int channels, Error *error) {
+Status mean_std_check(const DataConfig *config, int channels, Error *error) {
     const Numbers *lists[] = {&config->mean, &config->std};
     for (int i = 0; i < COUNT_OF(lists); i++)
         if (lists[i]->count > 1 && lists[i]->count != channels)
@@ -34,7 +34,7 @@ typedef struct {
 static Status set_origin(const Data *data, Columns *columns, Error *error) {
     Image view;
     void *owned;
-    TRY(cache_fetch_view(data, 0, &view, &owned, error));
+    TRY(cache_fetch_centred(data, 0, &view, &owned, error));
     image_get_row(&view, 0, columns->row);
     for (size_t i = 0; i < columns->size; i++)
         columns->origin[i] = columns->row[i % view.shape.channels] * (1 / sample_white(view.type));
@@ -45,7 +45,7 @@ static Status set_origin(const Data *data, Columns *columns, Error *error) {
 static Status add_example(const Data *data, int example, Columns columns, Error *error) {
     Image view;
     void *owned;
-    TRY(cache_fetch_view(data, example, &view, &owned, error));
+    TRY(cache_fetch_centred(data, example, &view, &owned, error));
     double unit = 1 / sample_white(view.type);
     for (int y = 0; y < view.shape.height; y++) {
         image_get_row(&view, y, columns.row);
@@ -87,8 +87,8 @@ static void fill_in(const Data *data, const Columns *columns, DataConfig *config
     }
 }
 
-Status statistics_measure(const Data *data, DataConfig *config, const DataRequest *request,
-                          Error *error) {
+Status mean_std_measure(const Data *data, DataConfig *config, const DataRequest *request,
+                        Error *error) {
     size_t size = (size_t)data->shape.width * data->shape.channels;
     double *memory = allocate(4 * size, sizeof *memory);
     Columns columns = {size, memory, memory + size, memory + 2 * size, memory + 3 * size};
@@ -97,7 +97,7 @@ Status statistics_measure(const Data *data, DataConfig *config, const DataReques
     Status status = set_origin(data, &columns, error);
     for (int i = first; i < end && status == STATUS_OK; i++) {
         status = add_example(data, i, columns, error);
-        report_progress(&request->progress, "measuring", i + 1 - first, end - first);
+        data_progress(&request->progress, "measuring", i + 1 - first, end - first);
     }
     status = peers_agree(request->peers, status, error);
     if (status == STATUS_OK && request->peers)

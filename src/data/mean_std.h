@@ -4,8 +4,8 @@
 #include "data/data.h"
 
 /* Checks the values that the config gives against the number of channels. */
-Status statistics_check(const DataConfig *config, int channels, Error *error);
+Status mean_std_check(const DataConfig *config, int channels, Error *error);
 /* Measures what the config leaves open on the training set, resized and cut as in evaluation.
  * Every peer calls it. */
-Status statistics_measure(const Data *data, DataConfig *config, const DataRequest *request,
-                          Error *error);
+Status mean_std_measure(const Data *data, DataConfig *config, const DataRequest *request,
+                        Error *error);
