@@ -16,8 +16,9 @@ void help_print(const Command *command) {
         for (int i = 0; i < MAX_FLAGS && command->flags[i].name; i++)
             printf("  --%-8s  %s\n", command->flags[i].name, command->flags[i].help);
         if (command->only_keys)
-            printf("\nIts keys are %s.", key_list(command->only_keys).text);
-        if (command->takes_overrides)
+            printf("\nIt takes %s.\n`cohort --help` describes them.\n",
+                   key_list(command->only_keys).text);
+        else if (command->takes_overrides)
             puts("\n`cohort --help` lists the keys.");
         return;
     }

@@ -1,0 +1,47 @@
+/* The shipped configs, and the overrides that a command does not use. */
+#include "support/support.h"
+
+#include <glob.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* In place of the data and weights that the files name. */
+#define STAND_INS                                                                           \
+    "data.train=synthetic data.val=synthetic data.synthetic.examples=8192 model.init=none " \
+    "data.synthetic.size=8 model.width=0.125"
+
+static void every_shipped_config_is_accepted(void **state) {
+    (void)state;
+    glob_t files;
+    assert_int_equal(glob(SOURCE_DIR "/configs/*.yaml", 0, NULL, &files), 0);
+    for (char **path = files.gl_pathv; *path; path++) {
+        char *text = read_bytes(*path, NULL);
+        if (strstr(text, "\ngrid:"))
+            run_expecting(0, "cohort sweep '%s' --dry-run train.steps=1 " STAND_INS, *path);
+        else
+            run_expecting(0, "cohort explain '%s' " STAND_INS, *path);
+        free(text);
+    }
+    globfree(&files);
+}
+
+static void an_unused_override_gets_one_message(void **state) {
+    (void)state;
+    run_expecting(0, "cohort train /dev/null run.dir=run train.steps=1 data.train=synthetic "
+                     "data.synthetic.size=8 data.synthetic.examples=32 model.arch=resnet8");
+    const Outcome *outcome = run_expecting(
+        0, "mpirun -np 2 cohort eval run/checkpoint.h5 data.val=synthetic optim.lr=1");
+    assert_int_equal(count_occurrences(outcome->err, "optim.lr has no effect on eval"), 1);
+    outcome = run_expecting(2, "cohort predict run/checkpoint.h5 a.jpg optim.lr=1");
+    assert_int_equal(count_occurrences(outcome->err, "optim.lr"), 1);
+    assert_contains(outcome->err, "takes only data.resize, ");
+    assert_contains(run_expecting(0, "cohort predict --help")->out, "data.resize, ");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        scratch_test(every_shipped_config_is_accepted),
+        scratch_test(an_unused_override_gets_one_message),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
