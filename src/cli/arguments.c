@@ -75,12 +75,13 @@ Status arguments_parse(Arguments *arguments, int argc, char **argv, Error *error
     }
     if (arguments->words.count < word_count(command))
         return misused(command, "missing", command->words[arguments->words.count], error);
-    return STATUS_OK;
+    return config_override_keys(&arguments->keys, &arguments->overrides, error);
 }
 
 void arguments_free(Arguments *arguments) {
     strings_free(&arguments->words);
     strings_free(&arguments->overrides);
+    strings_free(&arguments->keys);
 }
 
 const char *flag_value(const Arguments *arguments, const char *name) {

@@ -19,6 +19,7 @@ typedef struct Command Command;
 typedef struct {
     const Command *command;
     Strings words, overrides;
+    Strings keys; /* that the overrides set */
     const char *flags[MAX_FLAGS];
 } Arguments;
 

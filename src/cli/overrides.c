@@ -38,10 +38,8 @@ KeyList key_list(const char *const *keys) {
 
 Status overrides_check(const Arguments *arguments, Error *error) {
     const Command *command = arguments->command;
-    for (int i = 0; i < arguments->overrides.count; i++) {
-        char key[256];
-        const char *override = arguments->overrides.items[i];
-        snprintf(key, sizeof key, "%.*s", (int)strcspn(override, "="), override);
+    for (int i = 0; i < arguments->keys.count; i++) {
+        const char *key = arguments->keys.items[i];
         bool unlisted = command->only_keys && !is_among(key, command->only_keys);
         if (unlisted && fnmatch("run.*", key, 0) != 0) /* those never change a result */
             return BAD_INPUT(error, "%s has no effect on %s, which takes only %s", key,
@@ -53,11 +51,9 @@ Status overrides_check(const Arguments *arguments, Error *error) {
 }
 
 bool overrides_key(const Arguments *arguments, const char *key) {
-    for (int i = 0; i < arguments->overrides.count; i++) {
-        const char *override = arguments->overrides.items[i];
-        if (strncmp(override, key, strlen(key)) == 0 && override[strlen(key)] == '=')
+    for (int i = 0; i < arguments->keys.count; i++)
+        if (strcmp(arguments->keys.items[i], key) == 0)
             return true;
-    }
     return false;
 }
 

@@ -5,7 +5,6 @@
 #include "train/progress.h"
 
 #include <stdlib.h>
-#include <strings.h>
 
 static const char *const KEYS[] = {"data.resize",           "data.size",
                                    "data.interpolation",    "data.channels",
@@ -33,7 +32,7 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
     Config config;
     Job job = {0};
     /* A path need not be valid YAML, so it is set afterwards. */
-    const char *text = strcasecmp(source, "synthetic") == 0 ? "data.train: synthetic" : "";
+    const char *text = is_synthetic(source) ? "data.train: synthetic" : "";
     Status status = config_parse(&config, text, "pack", &arguments->overrides, error);
     if (status == STATUS_OK) {
         free(config.data.train);

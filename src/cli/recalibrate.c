@@ -67,6 +67,8 @@ static Status recalibrate(Trained *trained, const Arguments *arguments, Error *e
     const char *inputs[] = {path, job->config->data.train, job->config->data.val};
     for (int i = 0; i < COUNT_OF(inputs); i++)
         TRY(world_agree(job->world, file_check_output(out, inputs[i], error), error));
+    Status writable = job_is_first_rank(job) ? file_check_folder(out, error) : STATUS_OK;
+    TRY(world_agree(job->world, writable, error));
     TRY(trained_open_data(trained, stats == STATS_PRECISE, stats == STATS_ADAPT, error));
     if (stats == STATS_ADAPT && !job->data.val.count)
         return BAD_INPUT(error, "%s has no data.val to adapt to; add data.val=PATH", path);

@@ -59,6 +59,17 @@ Status config_parse(Config *config, const char *text, const char *origin, const 
     return status;
 }
 
+Status config_override_keys(Strings *keys, const Strings *overrides, Error *error) {
+    Forest forest = {0};
+    Settings settings = {0};
+    Status status = settings_override(&settings, &forest, overrides, error);
+    for (int i = 0; option_at(i); i++)
+        if (settings.values[i])
+            strings_append(keys, option_at(i)->key);
+    forest_free(&forest);
+    return status;
+}
+
 void config_free(Config *config) {
     for (int i = 0; option_at(i); i++)
         value_clear(config, option_at(i));

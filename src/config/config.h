@@ -61,6 +61,8 @@ Status config_load(Config *config, const char *path, const Strings *overrides, E
 Status config_parse(Config *config, const char *text, const char *origin, const Strings *overrides,
                     Error *error);
 void config_free(Config *config);
+/* Appends the keys that the overrides set, in full: eval.stats for `eval={stats: adapt}`. */
+Status config_override_keys(Strings *keys, const Strings *overrides, Error *error);
 /* A copy, to be freed, of a config that has passed config_check. */
 Config config_copy(const Config *config);
 

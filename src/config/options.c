@@ -134,7 +134,7 @@ static const Option OPTIONS[] = {
      FROM(0, INFINITY), .blank = "none"},
 
     {KEY(optim.type), OPTION_CHOICE, "sgd",
-     "`sgd` and `adamw` follow PyTorch. `lars` has trust 0.001 and leaves out norms and biases.",
+     "`sgd` and `adamw` follow PyTorch. `lars` has trust 0.001, but not for norms and biases.",
      .choices = optimizer_type_names},
     {KEY(optim.lr), OPTION_NUMBER, "0.1", "The base learning rate.", FROM(0, INFINITY)},
     {KEY(optim.lr_reference_batch), OPTION_WHOLE, "none",

@@ -121,6 +121,7 @@ static void update_average(Optimizer *optimizer) {
         if (tensor->role == ROLE_PARAMETER)
             continue;
         for (size_t i = tensor->offset; i < tensor->offset + tensor->size; i++) {
+            /* Rounded as a checkpoint stores it, so that resuming is exact. */
             real moved = average.buffers[i] + rate * (now.buffers[i] - average.buffers[i]);
             average.buffers[i] = tensor->role == ROLE_COUNTER ? now.buffers[i] : moved;
         }

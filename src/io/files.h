@@ -18,8 +18,7 @@ Status folder_create(const char *path, Error *error);
 /* Fails if writing `output` would replace `input`, which may be NULL, or anything but a file. */
 Status file_check_output(const char *output, const char *input, Error *error);
 
-/* Fails as writing `path` would, if its folder is missing or read-only: a check before long work.
- */
+/* Fails as writing `path` would, if its folder is missing or read-only, before long work. */
 Status file_check_folder(const char *path, Error *error);
 
 /* An output is written under a temporary name beside it, and appears only when complete. */

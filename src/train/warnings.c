@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 enum { SAFE_NORM_BATCH = 16 };
+static const double MOST_INITIAL_SHARE = 0.01; /* in a moving average, at the end of a run */
 
 static void add(Strings *warnings, char *text) {
     strings_append(warnings, text);
@@ -40,13 +41,21 @@ static void check_size(Strings *warnings, const Config *config, int size) {
 static void check_momentum(Strings *warnings, const Config *config, int steps) {
     double updates = (double)steps * config->batch.accumulate;
     double initial_share = pow(1 - config->norm.momentum, updates);
-    if (steps && initial_share > 0.01)
+    if (steps && initial_share > MOST_INITIAL_SHARE)
         add(warnings,
             format_text("with norm.momentum=%g, the running statistics are still %.0f%% their "
                         "initial values after the run's %.0f update%s; raise norm.momentum to %.2g "
                         "or more, or set eval.stats=precise",
                         config->norm.momentum, 100 * initial_share, updates, plural(updates),
                         fmin(1, 5 / updates)));
+}
+
+static void check_average(Strings *warnings, double decay, int steps) {
+    if (steps && pow(decay, steps) > MOST_INITIAL_SHARE)
+        add(warnings,
+            format_text("with optim.ema=%g, the moving average is still %.0f%% the initial weights "
+                        "after the run's %d step%s; lower it, or train longer",
+                        decay, 100 * pow(decay, steps), steps, plural(steps)));
 }
 
 /* The share of the first epoch's norm groups whose examples are all of one class. */
@@ -85,6 +94,8 @@ static void check_classes(Strings *warnings, const Job *job, int size) {
 Strings training_warnings(const Trainer *trainer) {
     const Config *config = trainer->job->config;
     Strings warnings = {0};
+    if (!config->model.init) /* given weights are a fair part of an average */
+        check_average(&warnings, config->optim.ema, trainer->steps);
     if (!uses_batch_statistics(&trainer->net))
         return warnings;
     int size = norm_batch(&config->batch, &config->norm);

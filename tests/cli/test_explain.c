@@ -172,6 +172,8 @@ static void warnings_name_the_key_and_train_repeats_them(void **state) {
         {"batch.per_device=2 batch.devices=8", "norm.type=sync", 1},
         {"batch.per_device=2 batch.accumulate=8", "batch.accumulate", 2},
         {"norm.momentum=0.01", "norm.momentum", 1},
+        {"norm.type=group optim.ema=0.999", "optim.ema", 1},
+        {"norm.type=group optim.ema=0.1", NULL, 0},
         {"batch.per_device=16 data.order=by_class data.class_run=16", "data.order=shuffle", 1},
     };
     for (int i = 0; i < COUNT_OF(CASES); i++) {

@@ -10,6 +10,10 @@
     "data.train=synthetic data.val=synthetic data.synthetic.examples=8192 model.init=none " \
     "data.synthetic.size=8 model.width=0.125"
 
+#define TRAIN                                                                \
+    "cohort train /dev/null run.dir=run train.steps=1 data.train=synthetic " \
+    "data.synthetic.size=8 data.synthetic.examples=32 model.arch=resnet8"
+
 static void every_shipped_config_is_accepted(void **state) {
     (void)state;
     glob_t files;
@@ -27,21 +31,32 @@ static void every_shipped_config_is_accepted(void **state) {
 
 static void an_unused_override_gets_one_message(void **state) {
     (void)state;
-    run_expecting(0, "cohort train /dev/null run.dir=run train.steps=1 data.train=synthetic "
-                     "data.synthetic.size=8 data.synthetic.examples=32 model.arch=resnet8");
+    run_expecting(0, TRAIN);
     const Outcome *outcome = run_expecting(
         0, "mpirun -np 2 cohort eval run/checkpoint.h5 data.val=synthetic optim.lr=1");
     assert_int_equal(count_occurrences(outcome->err, "optim.lr has no effect on eval"), 1);
     outcome = run_expecting(2, "cohort predict run/checkpoint.h5 a.jpg optim.lr=1");
     assert_int_equal(count_occurrences(outcome->err, "optim.lr"), 1);
     assert_contains(outcome->err, "takes only data.resize, ");
+    assert_contains(run_expecting(2, "cohort pack synthetic o.h5 data.sise=8")->err,
+                    "did you mean");
     assert_contains(run_expecting(0, "cohort predict --help")->out, "data.resize, ");
+}
+
+static void a_nested_override_counts_as_its_keys(void **state) {
+    (void)state;
+    run_expecting(0, TRAIN);
+    const Outcome *outcome = run_expecting(
+        0, "cohort recalibrate run/checkpoint.h5 o.h5 data.val=synthetic 'eval={stats: adapt}'");
+    assert_contains(outcome->out, "adapt statistics");
+    run_expecting(0, "cohort pack synthetic set.h5 'data={size: 8}'");
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(every_shipped_config_is_accepted),
         scratch_test(an_unused_override_gets_one_message),
+        scratch_test(a_nested_override_counts_as_its_keys),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
