@@ -1,5 +1,5 @@
 # Does gradient accumulation make up for a small batch? Two devices reach a step batch of 32 in more
-# and more micro-batches. 45 runs: about 10 minutes on two cores.
+# and more micro-batches. 45 runs.
 base: cifar10-short.yaml
 seeds: [0, 1, 2]
 grid:

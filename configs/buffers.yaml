@@ -1,5 +1,5 @@
 # How much of a score is in the buffers? The same weights under four kinds of statistics, on clean
-# images and on a hazy copy from scripts/corrupt.py. 6 runs: about 2 minutes on two cores.
+# images and on a hazy copy from scripts/corrupt.py. 6 runs.
 base: cifar10-short.yaml
 seeds: [0, 1, 2]
 grid:

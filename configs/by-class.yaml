@@ -1,5 +1,5 @@
 # What if a batch is no independent sample, but four runs of 8 images of one class?
-# 18 runs: about 4 minutes on two cores.
+# 18 runs.
 base: cifar10-short.yaml
 seeds: [0, 1, 2]
 grid:

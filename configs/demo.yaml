@@ -1,5 +1,5 @@
 # What do fewer images a device do to BatchNorm, SyncBN and GroupNorm, with the step batch held at
-# 32? Twelve runs of one epoch on Fashion-MNIST: about 5 minutes on two cores.
+# 32? Twelve runs of one epoch on Fashion-MNIST.
 #   mpirun -np 2 build/cohort sweep configs/demo.yaml
 base: fashion-mnist.yaml
 grid:

@@ -1,5 +1,5 @@
 # What does the norm batch alone do? The step batch stays 32, split over more and more devices.
-# 54 runs: about 13 minutes on two cores.
+# 54 runs.
 base: cifar10-short.yaml
 seeds: [0, 1, 2]
 grid:

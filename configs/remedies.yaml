@@ -1,5 +1,5 @@
 # With 2 images on each of 16 devices, which remedy recovers what BatchNorm loses?
-# 30 runs: about 7 minutes on two cores.
+# 30 runs.
 base: cifar10-short.yaml
 seeds: [0, 1, 2]
 grid:

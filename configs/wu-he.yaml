@@ -1,5 +1,5 @@
 # What happens under Wu and He's protocol, where the devices are held, so that the step batch and the
-# rate shrink with the images a device? 24 runs: about 5 minutes on two cores.
+# rate shrink with the images a device? 24 runs.
 base: cifar10-short.yaml
 seeds: [0, 1, 2]
 grid:

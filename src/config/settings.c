@@ -63,6 +63,8 @@ static void explain_unknown(const char *key, Error *error) {
         error_set(error, "'%.80s' needs a space after the colon", key);
     else if (name[0] && !name[strspn(name, "0123456789")]) /* {lr: 0,1} */
         error_set(error, "%.80s is not a key; write decimals with a point, not a comma", name);
+    else if (strcmp(key, "base") == 0 || strcmp(key, "grid") == 0)
+        error_set(error, "%s is a key of sweep files; run those with `cohort sweep`", key);
     else if (likely)
         error_set(error, "unknown key %.80s; did you mean %s?", key, likely);
     else if (siblings && section[0])

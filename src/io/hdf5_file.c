@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -38,6 +39,9 @@ Status hdf5_open(const char *path, hid_t *file, Error *error) {
     *file = H5I_INVALID_HID;
     if (access(path, R_OK) != 0)
         return file_cannot_open(path, error);
+    struct stat about;
+    if (stat(path, &about) == 0 && S_ISDIR(about.st_mode))
+        return BAD_INPUT(error, "%s is a folder; name a file, such as a run's checkpoint.h5", path);
     if (!hdf5_recognise(path))
         return BAD_INPUT(error, "%s is not an HDF5 file, or is damaged; is it the right file?",
                          path);

@@ -52,11 +52,19 @@ static void a_nested_override_counts_as_its_keys(void **state) {
     run_expecting(0, "cohort pack synthetic set.h5 'data={size: 8}'");
 }
 
+static void a_file_of_the_wrong_kind_is_named_for_what_it_is(void **state) {
+    (void)state;
+    assert_contains(run_expecting(2, "cohort eval .")->err, "is a folder");
+    write_text("sweep.yaml", "base: job.yaml\ngrid: {optim.lr: [1, 2]}\n");
+    assert_contains(run_expecting(2, "cohort train sweep.yaml")->err, "cohort sweep");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(every_shipped_config_is_accepted),
         scratch_test(an_unused_override_gets_one_message),
         scratch_test(a_nested_override_counts_as_its_keys),
+        scratch_test(a_file_of_the_wrong_kind_is_named_for_what_it_is),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
