@@ -17,7 +17,8 @@ data:
   mean: [0.485, 0.456, 0.406]
   std: [0.229, 0.224, 0.225]
 optim:
-  lr: 0.01
+  type: adamw
+  lr: 1e-3
   clip_norm: 5
 schedule:
   warmup_epochs: 0.5
