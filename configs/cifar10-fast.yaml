@@ -1,9 +1,9 @@
 # A good CIFAR-10 network on two cores: see "Recipes" in docs/training.md.
 # Get the data with scripts/download-cifar.sh.
 model:
-  arch: resnet14
-  width: 1.5
-  blocks: [1, 2, 2]
+  arch: resnet20
+  width: 2
+  blocks: [0, 1, 3]
 batch:
   per_device: 32
   devices: 2
@@ -19,8 +19,8 @@ optim:
   weight_decay: 5e-4
   decay_norm_and_bias: false
 schedule:
-  warmup_epochs: 1
+  warmup_epochs: 3
 train:
-  epochs: 25
+  epochs: 20
 eval:
   every: 5

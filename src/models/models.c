@@ -51,7 +51,7 @@ static Status check_prefixes(const Registry *registry, const char *key, const St
         if (!matches)
             return BAD_INPUT(error,
                              "%s: no tensor's name starts with %s; use whole parts of a name, such "
-                             "as conv1, layer1.0 or fc",
+                             "as conv1, layer3.0 or fc",
                              key, prefixes->items[p]);
     }
     return STATUS_OK;

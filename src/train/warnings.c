@@ -95,7 +95,8 @@ static void check_classes(Strings *warnings, const Job *job, int size) {
 Strings training_warnings(const Trainer *trainer) {
     const Config *config = trainer->job->config;
     Strings warnings = {0};
-    if (!config->model.init) /* given weights are a fair part of an average */
+    /* Given weights are a fair part of an average; random ones are not. */
+    if (!config->model.init || config->model.reset.count)
         check_average(&warnings, config->optim.ema, trainer->steps);
     if (!uses_batch_statistics(&trainer->net))
         return warnings;

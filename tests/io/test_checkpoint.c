@@ -129,7 +129,7 @@ static void other_files_are_refused(void **state) {
     assert_refused(checkpoint_read, "none.h5", "No such file");
     write_text("text.h5", "model: resnet8\n");
     assert_refused(checkpoint_read, "text.h5", "not an HDF5 file");
-    assert_refused(checkpoint_read, ".", "not an HDF5 file");
+    assert_refused(checkpoint_read, ".", "is a folder");
     H5Fclose(H5Fcreate("empty.h5", H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT));
     assert_refused(checkpoint_read, "empty.h5", "not a Cohort checkpoint");
     assert_refused(weights_read, "empty.h5", "/parameters is missing");

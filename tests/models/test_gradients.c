@@ -14,7 +14,9 @@ enum { EXAMPLES = 4, GROUP_SIZE = 2, CLASSES = 3, LOGITS = EXAMPLES * CLASSES, S
 typedef struct {
     const char *arch;
     double width;
-    int blocks, side; /* in each of four stages; of the images */
+    int stages; /* that `blocks` gives; 0 for the architecture's own */
+    double blocks[4];
+    int side; /* of the images */
     bool preact;
     char *frozen[4];
 } Form;
@@ -22,17 +24,23 @@ typedef struct {
 static const Form FORMS[] = {
     {"resnet8", 0.25, .side = 6},
     {"resnet14", 0.125, .side = 5, .preact = true},
-    {"resnet18", 1.0 / 32, 1, .side = 33},
-    {"resnet50", 1.0 / 32, 1, .side = 33},
-    {"resnet50", 1.0 / 32, 1, .side = 33, .preact = true},
+    {"resnet18", 1.0 / 32, 4, {1, 1, 1, 1}, .side = 33},
+    {"resnet50", 1.0 / 32, 4, {1, 1, 1, 1}, .side = 33},
+    {"resnet50", 1.0 / 32, 4, {1, 1, 1, 1}, .side = 33, .preact = true},
+    {"resnet8", 0.25, 3, {0, 0, 1}, .side = 6},
+    {"resnet18", 1.0 / 32, 4, {0, 1, 0, 1}, .side = 33, .preact = true},
     {"mlp", 1.0 / 32, .side = 2},
     /* Backward stops early, passes through frozen layers, or reaches a layer by its skip alone. */
     {"resnet8", 0.25, .side = 6, .frozen = {"conv1", "layer1", "layer3", "fc.weight"}},
-    {"resnet18", 1.0 / 32, 1, .side = 33, .frozen = {"conv1", "layer1", "layer2.0.conv1", "fc"}},
+    {"resnet18",
+     1.0 / 32,
+     4,
+     {1, 1, 1, 1},
+     .side = 33,
+     .frozen = {"conv1", "layer1", "layer2.0.conv1", "fc"}},
 };
 
 typedef struct {
-    double blocks[4];
     ModelConfig config;
     NormConfig norm;
     Model model;
@@ -56,10 +64,9 @@ static void randomize(Subject *subject) {
 }
 
 static void subject_create(Subject *subject, const Form *form, NormType type) {
-    *subject = (Subject){.blocks = {form->blocks, form->blocks, form->blocks, form->blocks},
-                         .norm = {type, .eps = 1e-2, .rmax = 1.5, .dmax = 0.25}};
+    *subject = (Subject){.norm = {type, .eps = 1e-2, .rmax = 1.5, .dmax = 0.25}};
     ModelConfig *config = &subject->config;
-    *config = (ModelConfig){.blocks = {subject->blocks, form->blocks ? 4 : 0},
+    *config = (ModelConfig){.blocks = {(double *)form->blocks, form->stages},
                             .width = form->width,
                             .dropout = 0.25,
                             .preact = form->preact,
