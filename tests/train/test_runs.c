@@ -64,8 +64,8 @@ static void a_resumed_run_has_the_bits_and_metrics_of_an_unbroken_one(void **sta
     (void)state;
     static const char *const JOBS[] = {
         "mpirun -np 2 cohort train c.yaml data.augment=[crop,flip] optim.nesterov=true",
-        "cohort train c.yaml data.augment=[erase,mixup,cutmix] model.dropout=0.3 optim.type=adamw "
-        "optim.ema=0.9 norm.type=renorm run.threads=2 model.width=1",
+        ("cohort train c.yaml data.augment=[erase,mixup,cutmix] model.dropout=0.3 optim.type=adamw "
+         "optim.ema=0.9 norm.type=renorm run.threads=2 model.width=1"),
         "cohort train c.yaml optim.type=lars optim.clip_norm=1 loss.label_smoothing=0.1",
     };
     static const char KEYS[] = "train.steps=20 batch.accumulate=2 data.val=synthetic eval.every=2";
