@@ -119,7 +119,7 @@ def cohort(args: argparse.Namespace, work: Work, seconds: float | None = None) -
 def pytorch(args: argparse.Namespace, work: Work, mode: str, env: dict[str, str]) -> Iterator[Turn]:
     with ExitStack() as stack:
         store = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "store"
-        command = [sys.executable, str(HERE / "benchmark_pytorch.py"), f"--mode={mode}"]
+        command = [sys.executable, str(HERE / "dev/benchmark_pytorch.py"), f"--mode={mode}"]
         for name in ("arch", "norm", "size", "classes", "batch", "threads", "ranks"):
             command.append(f"--{name}={getattr(work, name)}")
         ranks = [
@@ -182,7 +182,7 @@ def gflop_an_image(args: argparse.Namespace, work: Work) -> float:
 def fma_peak() -> float:
     with tempfile.TemporaryDirectory() as folder:
         flags = ["-O2", "-march=native", "-ffp-contract=fast"]
-        subprocess.check_call(["cc", *flags, str(HERE / "fma_peak.c"), "-o", f"{folder}/peak"])
+        subprocess.check_call(["cc", *flags, str(HERE / "dev/fma_peak.c"), "-o", f"{folder}/peak"])
         return max(float(subprocess.check_output(f"{folder}/peak")) for _ in range(3))
 
 

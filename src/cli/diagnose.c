@@ -1,4 +1,4 @@
-#include "study/diagnose.h"
+#include "study/diagnose/diagnose.h"
 #include "cli/cli.h"
 #include "io/text.h"
 #include "train/trained.h"

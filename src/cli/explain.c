@@ -1,4 +1,4 @@
-#include "study/explain.h"
+#include "study/explain/explain.h"
 #include "cli/cli.h"
 #include "train/scores.h"
 

@@ -1,4 +1,4 @@
-#include "study/report.h"
+#include "study/report/report.h"
 #include "cli/cli.h"
 
 static Status run(const Arguments *arguments, World *world, Error *error) {

@@ -1,4 +1,4 @@
-#include "study/sweep.h"
+#include "study/sweep/sweep.h"
 #include "cli/cli.h"
 
 #include <ctype.h>

@@ -1,7 +1,7 @@
 /* Each fault is caused in a real training, and must get its verdict. */
 #include "cli/stripes.h"
 #include "core/types.h"
-#include "study/diagnose.h"
+#include "study/diagnose/diagnose.h"
 #include "support/support.h"
 
 #include <math.h>

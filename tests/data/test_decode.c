@@ -1,4 +1,4 @@
-/* Single image files. scripts/check_pixels.py holds many more kinds against Pillow. */
+/* Single image files. scripts/dev/check_pixels.py holds many more kinds against Pillow. */
 #include "fixtures.h"
 
 #include "core/random.h"

@@ -7,5 +7,5 @@ add_library(plain-file-system MODULE plain_file_system.c)
 target_compile_definitions(test_faults PRIVATE PLAIN_FILE_SYSTEM="$<TARGET_FILE:plain-file-system>")
 add_dependencies(test_faults plain-file-system)
 
-add_test(NAME kills COMMAND ${CMAKE_SOURCE_DIR}/scripts/kill-test.sh 10 3)
+add_test(NAME kills COMMAND ${CMAKE_SOURCE_DIR}/scripts/dev/kill-test.sh 10 3)
 set_tests_properties(kills PROPERTIES TIMEOUT 600 ENVIRONMENT COHORT=$<TARGET_FILE:cohort>)

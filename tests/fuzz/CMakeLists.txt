@@ -1,4 +1,4 @@
-# scripts/fuzz.sh links the targets with libFuzzer. Otherwise each is a test that replays its seeds.
+# scripts/dev/fuzz.sh links the targets with libFuzzer. Otherwise each is a test that replays its seeds.
 option(COHORT_FUZZ "Link tests/fuzz with libFuzzer" OFF)
 
 foreach(name config idx cifar safetensors)

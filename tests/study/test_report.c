@@ -1,8 +1,8 @@
 #include "support/support.h"
 
 #include "core/memory.h"
-#include "study/report.h"
-#include "study/report_figure.h"
+#include "study/report/figure.h"
+#include "study/report/report.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-/* Real runs in float64 against PyTorch's, which scripts/make_references.py has recorded. */
+/* Real runs in float64 against PyTorch's, which scripts/dev/make_references.py has recorded. */
 #include "runs.h"
 
 #include <stdlib.h>

@@ -1,10 +1,10 @@
-#include "study/report_data.h"
+#include "study/report/data.h"
 
 #include "config/document.h"
 #include "core/memory.h"
 #include "io/files.h"
 #include "io/text.h"
-#include "study/report.h"
+#include "study/report/report.h"
 
 #include <stdlib.h>
 #include <string.h>

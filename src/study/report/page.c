@@ -2,7 +2,7 @@
 #include "core/memory.h"
 #include "io/files.h"
 #include "io/text.h"
-#include "study/report_figure.h"
+#include "study/report/figure.h"
 
 #include <math.h>
 #include <stdlib.h>

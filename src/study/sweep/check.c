@@ -1,7 +1,7 @@
 /* Finds, before anything is trained, the faults that only the data or the model shows. */
 #include "config/values.h"
 #include "core/memory.h"
-#include "study/sweep_steps.h"
+#include "study/sweep/steps.h"
 #include "train/evaluate.h"
 #include "train/state.h"
 #include "train/timing.h"

@@ -1,7 +1,7 @@
 #include "core/memory.h"
 #include "io/csv_write.h"
 #include "io/files.h"
-#include "study/report_data.h"
+#include "study/report/data.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,12 +1,12 @@
-#include "study/sweep.h"
+#include "study/sweep/sweep.h"
 
 #include "config/values.h"
 #include "core/machine.h"
 #include "core/memory.h"
 #include "io/files.h"
 #include "io/text.h"
-#include "study/report.h"
-#include "study/sweep_steps.h"
+#include "study/report/report.h"
+#include "study/sweep/steps.h"
 #include "train/progress.h"
 
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Formatting, static checks, and a build with Clang and without OpenMP.
 set -euo pipefail
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")/../.."
 
 scripts/install-packages.sh lint
 [[ -x .venv/bin/mypy ]] || {

@@ -1,11 +1,11 @@
 #!/bin/bash
 # Runs a job on two test hosts, which are network namespaces joined by a veth pair. It must give the
 # one-host job's files: unbroken, and after a killed rank, a stopped rank and a cut link.
-#   sudo scripts/two-hosts.sh                 needs iproute2
+#   sudo scripts/dev/two-hosts.sh                 needs iproute2
 # COHORT names the program, if it is not build/cohort.
 set -euo pipefail
 # shellcheck source=tests/faults/common.sh
-. "$(dirname "$0")/../tests/faults/common.sh"
+. "$(dirname "$0")/../../tests/faults/common.sh"
 HOSTS=(10.77.0.1 10.77.0.2)
 PATIENCE=30 # seconds for a broken job to end
 train+=(train.steps=128 run.stall_minutes=0.1)

@@ -1,7 +1,7 @@
 /* A figure as a gnuplot script. */
 #include "core/memory.h"
 #include "io/text.h"
-#include "study/report_figure.h"
+#include "study/report/figure.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "study/report_figure.h"
+#include "study/report/figure.h"
 
 #include "core/memory.h"
 #include "io/files.h"

@@ -1,6 +1,6 @@
 /* The resident memory of a rank that trains. */
 #include "data/cache.h"
-#include "study/explain.h"
+#include "study/explain/explain.h"
 #include "train/evaluate.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "study/explain.h"
+#include "study/explain/explain.h"
 
 #include "core/memory.h"
 #include "train/warnings.h"

@@ -1,5 +1,5 @@
 /* From scores to a verdict. docs/diagnosis.md gives the reasons for the thresholds. */
-#include "study/diagnose.h"
+#include "study/diagnose/diagnose.h"
 
 #include <math.h>
 

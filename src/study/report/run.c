@@ -1,6 +1,6 @@
 /* The figures of one run. */
 #include "core/memory.h"
-#include "study/report_figure.h"
+#include "study/report/figure.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dist/world.h"
-#include "study/sweep_grid.h"
+#include "study/sweep/grid.h"
 
 /* How a run has ended, by its files. `top1`, which may be NULL, becomes NaN if it has no score. */
 RunState sweep_run_state(const SweepRun *run, double *top1);

@@ -1,5 +1,5 @@
 /* The measurements behind a diagnosis. */
-#include "study/diagnose.h"
+#include "study/diagnose/diagnose.h"
 
 #include "core/memory.h"
 

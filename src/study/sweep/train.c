@@ -1,12 +1,12 @@
 /* Keeps the ranks busy. Any rank count computes the same training and one rank wastes no time on
  * communication, so each rank takes the next run and trains it alone. Only the last few runs,
  * which would leave ranks idle, are trained by teams. */
+#include "train/train.h"
 #include "core/machine.h"
 #include "core/memory.h"
 #include "io/files.h"
-#include "study/sweep_steps.h"
+#include "study/sweep/steps.h"
 #include "train/progress.h"
-#include "train/train.h"
 
 #include <errno.h>
 #include <fcntl.h>

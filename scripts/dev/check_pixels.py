@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Holds Cohort's decoding against Pillow, and its resizing and cutting against torchvision.
 
-Usage: scripts/check_pixels.py [build/cohort]. Needs Pillow, torchvision and h5py.
+Usage: scripts/dev/check_pixels.py [build/cohort]. Needs Pillow, torchvision and h5py.
 Each case is an image file that `cohort pack` reads; every sample must be the reference's.
 """
 

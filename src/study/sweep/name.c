@@ -1,7 +1,7 @@
 #include "config/values.h"
 #include "core/memory.h"
 #include "io/text.h"
-#include "study/sweep_grid.h"
+#include "study/sweep/grid.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -1,13 +1,13 @@
 #!/bin/bash
 # Sends SIGKILL to a two-rank job at random instants, and runs the same command again at once, until
 # the job finishes. Each finished job must leave the same files as one that was never killed.
-#   scripts/kill-test.sh [KILLS [SEED]]       by default 1000 and 1
+#   scripts/dev/kill-test.sh [KILLS [SEED]]       by default 1000 and 1
 # COHORT names the program, if it is not build/cohort.
 set -euo pipefail
 wanted=${1:-1000}
 RANDOM=${2:-1}
 # shellcheck source=tests/faults/common.sh
-. "$(dirname "$0")/../tests/faults/common.sh"
+. "$(dirname "$0")/../../tests/faults/common.sh"
 export OMPI_MCA_btl=self,vader OMPI_MCA_odls_base_sigkill_timeout=0 # quick to start and to end
 
 VICTIMS=(rank0 rank0 rank1 rank1 all all mpirun)

@@ -1,7 +1,7 @@
 /* A verdict in plain words, and the command that helps. */
 #include "core/memory.h"
 #include "io/text.h"
-#include "study/diagnose.h"
+#include "study/diagnose/diagnose.h"
 
 #include <libgen.h>
 #include <math.h>

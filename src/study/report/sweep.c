@@ -1,7 +1,7 @@
 /* The figures of a sweep. Each row of the summary is one point: rows are never merged. */
 #include "core/memory.h"
 #include "io/text.h"
-#include "study/report_figure.h"
+#include "study/report/figure.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #include "config/values.h"
 #include "core/memory.h"
 #include "io/files.h"
-#include "study/sweep_steps.h"
+#include "study/sweep/steps.h"
 
 #include <jansson.h>
 #include <math.h>

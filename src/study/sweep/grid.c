@@ -1,4 +1,4 @@
-#include "study/sweep_grid.h"
+#include "study/sweep/grid.h"
 
 #include "config/settings.h"
 #include "config/spelling.h"

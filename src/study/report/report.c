@@ -1,7 +1,7 @@
-#include "study/report.h"
+#include "study/report/report.h"
 
 #include "core/memory.h"
-#include "study/report_figure.h"
+#include "study/report/figure.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,9 @@
 #!/bin/bash
 # Fuzzes our parsers with libFuzzer and the sanitizers. Needs Debian's clang and libclang-rt-dev.
-#   scripts/fuzz.sh [SECONDS [TARGET...]]     by default 60 for each of config idx cifar safetensors
+#   scripts/dev/fuzz.sh [SECONDS [TARGET...]]     by default 60 for each of config idx cifar safetensors
 # The corpus grows in build-fuzz/corpus, and an input that fails is left in build-fuzz/findings.
 set -euo pipefail
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")/../.."
 root=$PWD seconds=${1:-60} targets=("${@:2}")
 ((${#targets[@]})) || targets=(config idx cifar safetensors)
 

@@ -1,7 +1,7 @@
 /* A report's figures: what they show, and their drawing by gnuplot. */
 #pragma once
 
-#include "study/report_data.h"
+#include "study/report/data.h"
 
 #include <stdio.h>
 

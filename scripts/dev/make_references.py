@@ -19,7 +19,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torchvision.models import resnet
 
-FOLDER = Path(__file__).resolve().parent.parent / "tests" / "reference"
+FOLDER = Path(__file__).resolve().parents[2] / "tests" / "reference"
 CLASSES = 3
 MEAN, STD = [0.5, 0.4, 0.6], [0.3, 0.25, 0.2]
 SETS = {"small": (48, 13, 14), "small-val": (16, 13, 14), "large": (24, 34, 33)}
