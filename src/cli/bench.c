@@ -59,7 +59,7 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
     Config config;
     Job job = {0};
     Trainer trainer = {0};
-    Status status = config_from_arguments(&config, arguments, world, error);
+    Status status = config_load(&config, arguments->words.items[0], &arguments->overrides, error);
     if (status == STATUS_OK)
         status = job_start(&job, &config, world, error);
     if (status == STATUS_OK)

@@ -63,9 +63,6 @@ extern const char *const TRAINING_KEYS[];
 Status overrides_check(const Arguments *arguments, Error *error);
 /* Whether an override sets this key. */
 bool overrides_key(const Arguments *arguments, const char *key);
-/* The first word's file, with the overrides. Call config_free whatever it returns. */
-Status config_from_arguments(Config *config, const Arguments *arguments, World *world,
-                             Error *error);
 
 /* "data.size, run.threads" */
 typedef struct {

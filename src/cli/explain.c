@@ -155,7 +155,7 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
     Config config;
     Job job = {0};
     Explanation explanation = {0};
-    Status status = config_from_arguments(&config, arguments, world, error);
+    Status status = config_load(&config, arguments->words.items[0], &arguments->overrides, error);
     if (status == STATUS_OK && ranks > 1 && !config.run.threads)
         config.run.threads = 1; /* as under mpirun */
     if (status == STATUS_OK)

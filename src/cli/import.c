@@ -49,8 +49,7 @@ static int nearest_architecture(const Import *import) {
     int nearest = config.arch, fewest = INT_MAX;
     for (config.arch = 0; architecture_names(config.arch); config.arch++) {
         Model model;
-        Status status =
-            model_sketch(&model, &config, &import->config.norm, &(Error){.quiet = true});
+        Status status = model_sketch(&model, &config, &import->config.norm, &(Error){0});
         int strangers = count_strangers(&model.registry, import->weights.sections);
         if (status == STATUS_OK && strangers < fewest) {
             nearest = config.arch;

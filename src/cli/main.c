@@ -1,4 +1,5 @@
 #include "cli/cli.h"
+#include "core/log.h"
 #include "train/train.h"
 
 #include <errno.h>
@@ -27,7 +28,8 @@ static Status run_command(const Arguments *arguments, World *world, Error *error
     TRY(overrides_check(arguments, error));
     if (!arguments->command->alone)
         return arguments->command->run(arguments, world, error);
-    World own = world_split(world, world->peers.rank == 0 ? 0 : -1);
+    World own;
+    TRY(world_split(&own, world, world->peers.rank == 0 ? 0 : -1, error));
     Status status = own.peers.count ? arguments->command->run(arguments, &own, error) : STATUS_OK;
     world_free(&own);
     return status;
@@ -45,16 +47,17 @@ int main(int argc, char **argv) {
 
     World world;
     Status started = world_start(&world, &error);
-    error.quiet = world.peers.rank > 0;
+    if (world.peers.rank > 0)
+        log_redirect((Log){0});
     if (started != STATUS_OK)
         status = started;
     if (status == STATUS_OK)
         status = run_command(&arguments, &world, &error);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == STATUS_OK)
         status = FAILED(&error, "cannot write to standard output: %s", strerror(errno));
-    status = world_agree(&world, status, &error);
+    status = peers_finish(&world.peers, status, &error);
     if (status != STATUS_OK)
-        notice(&error, "%s", error.message);
+        notice("%s", error.message);
     arguments_free(&arguments);
     world_stop(&world);
     return status;

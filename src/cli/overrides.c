@@ -1,5 +1,6 @@
 /* KEY=VALUE words: which of them a command uses. */
 #include "cli/cli.h"
+#include "core/log.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -45,7 +46,7 @@ Status overrides_check(const Arguments *arguments, Error *error) {
             return BAD_INPUT(error, "%s has no effect on %s, which takes only %s", key,
                              command->name, key_list(command->only_keys).text);
         if (unlisted || is_among(key, command->idle_keys))
-            notice(error, "%s has no effect on %s", key, command->name);
+            notice("%s has no effect on %s", key, command->name);
     }
     return STATUS_OK;
 }
@@ -55,10 +56,4 @@ bool overrides_key(const Arguments *arguments, const char *key) {
         if (strcmp(arguments->keys.items[i], key) == 0)
             return true;
     return false;
-}
-
-Status config_from_arguments(Config *config, const Arguments *arguments, World *world,
-                             Error *error) {
-    const char *path = arguments->words.items[0];
-    return world_agree(world, config_load(config, path, &arguments->overrides, error), error);
 }

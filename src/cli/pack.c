@@ -1,5 +1,6 @@
 #include "data/pack.h"
 #include "cli/cli.h"
+#include "core/log.h"
 #include "core/memory.h"
 #include "train/job.h"
 #include "train/progress.h"
@@ -13,7 +14,7 @@ static const char *const KEYS[] = {"data.resize",           "data.size",
                                    "run.cache_mb",          NULL};
 
 static Status pack(const Job *job, const char *source, const char *path, Error *error) {
-    Progress progress = progress_start(error->quiet, stderr);
+    Progress progress = progress_start(log_current().notices);
     DataRequest request = {.cache_mb = job->config->run.cache_mb,
                            .threads = job->threads,
                            .progress = {progress_of_task, &progress}};

@@ -1,4 +1,5 @@
 #include "cli/cli.h"
+#include "core/log.h"
 #include "core/loss.h"
 #include "core/memory.h"
 #include "data/unlabelled.h"
@@ -52,8 +53,7 @@ static void print_row(const Prediction *prediction, const char *path, const real
 }
 
 /* A file that cannot be used is named and gets no row, and the others go on. */
-static void predict_pass(Prediction *prediction, char *const *files, int count,
-                         const Error *error) {
+static void predict_chunk(Prediction *prediction, char *const *files, int count) {
     const Job *job = &prediction->trained.job;
     Shape shape = job->model.input;
     Error *reasons = allocate(count, sizeof *reasons);
@@ -63,13 +63,13 @@ static void predict_pass(Prediction *prediction, char *const *files, int count,
         loaded[i] = unlabelled_load(files[i], &job->config->data, shape,
                                     net_images(&prediction->net)->output + i * shape_size(shape),
                                     &reasons[i]);
-    net_forward(&prediction->net, &(Pass){.examples = count, .group_size = 1});
+    net_forward(&prediction->net, &(Chunk){.examples = count, .norm_batch_size = 1});
     for (int i = 0; i < count; i++) {
         if (loaded[i] == STATUS_OK)
             print_row(prediction, files[i],
                       net_logits(&prediction->net)->output + (size_t)i * job->model.classes);
         else
-            notice(error, "%s", reasons[i].message);
+            notice("%s", reasons[i].message);
         prediction->refused += loaded[i] != STATUS_OK;
     }
     free(reasons);
@@ -111,8 +111,8 @@ static Status predict(Prediction *prediction, const Arguments *arguments, Error 
     for (int first = 0; first < files->count && !ferror(stdout); first += net->capacity) {
         if (!has_size)
             TRY(fit_net(prediction, files->items[first], error));
-        predict_pass(prediction, files->items + first, min_int(net->capacity, files->count - first),
-                     error);
+        predict_chunk(prediction, files->items + first,
+                      min_int(net->capacity, files->count - first));
     }
     if (prediction->refused && !data->skip_unreadable)
         return BAD_INPUT(error,
@@ -120,7 +120,7 @@ static Status predict(Prediction *prediction, const Arguments *arguments, Error 
                          "data.skip_unreadable=true",
                          prediction->refused, files->count);
     if (prediction->refused)
-        notice(error, "skipped %d of %d files", prediction->refused, files->count);
+        notice("skipped %d of %d files", prediction->refused, files->count);
     return STATUS_OK;
 }
 

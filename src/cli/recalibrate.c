@@ -44,10 +44,8 @@ static Status measure(Job *job, EvalStats stats, const Arrays *buffers, Error *e
 /* With another eval.stats, `eval` of the copy would pass over the statistics just stored. */
 static Status use_stored_stats(CheckpointInfo *info, const char *path, Error *error) {
     Config config;
-    bool quiet = error->quiet;
-    error->quiet = true; /* any notices have been given */
     Status status = config_parse(&config, info->config, path, &(Strings){0}, error);
-    error->quiet = quiet;
+
     if (status == STATUS_OK && config.eval.stats.kinds[0] != STATS_RUNNING) {
         config.eval.stats = (EvalStatsList){{STATS_RUNNING}, 1};
         free(info->config);
@@ -66,9 +64,9 @@ static Status recalibrate(Trained *trained, const Arguments *arguments, Error *e
     TRY(choose_stats(&stats, arguments, job, error));
     const char *inputs[] = {path, job->config->data.train, job->config->data.val};
     for (int i = 0; i < COUNT_OF(inputs); i++)
-        TRY(world_agree(job->world, file_check_output(out, inputs[i], error), error));
-    Status writable = job_is_first_rank(job) ? file_check_folder(out, error) : STATUS_OK;
-    TRY(world_agree(job->world, writable, error));
+        TRY(file_check_output(out, inputs[i], error));
+    if (job_is_first_rank(job))
+        TRY(file_check_folder(out, error));
     TRY(trained_open_data(trained, stats == STATS_PRECISE, stats == STATS_ADAPT, error));
     if (stats == STATS_ADAPT && !job->data.val.count)
         return BAD_INPUT(error, "%s has no data.val to adapt to; add data.val=PATH", path);

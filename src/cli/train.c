@@ -3,7 +3,7 @@
 
 static Status run(const Arguments *arguments, World *world, Error *error) {
     Config config;
-    Status status = config_from_arguments(&config, arguments, world, error);
+    Status status = config_load(&config, arguments->words.items[0], &arguments->overrides, error);
     if (status == STATUS_OK)
         status = train(&config, world, error);
     config_free(&config);

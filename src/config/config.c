@@ -2,6 +2,7 @@
 
 #include "config/settings.h"
 #include "config/values.h"
+#include "core/log.h"
 #include "core/memory.h"
 #include "io/text.h"
 
@@ -20,7 +21,7 @@ static Status build(Config *config, Forest *forest, const Node *root, const Stri
     if (!status && (status = config_check(config, error)))
         error_prefix(error, "%s", root->origin);
     for (int i = 0; !status && i < notices.count; i++)
-        notice(error, "%s", notices.items[i]);
+        notice("%s", notices.items[i]);
     strings_free(&notices);
     return status;
 }
@@ -104,7 +105,7 @@ char *config_dump(const Config *config) {
 Config config_copy(const Config *config) {
     Config copy;
     char *text = config_dump(config);
-    config_parse(&copy, text, "a copy", NULL, &(Error){.quiet = true});
+    config_parse(&copy, text, "a copy", NULL, &(Error){0});
     free(text);
     return copy;
 }

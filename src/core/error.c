@@ -23,14 +23,3 @@ void error_prefix(Error *error, const char *format, ...) {
     error_set(error, "%s: %s", context, message);
     free(message);
 }
-
-void notice(const Error *error, const char *format, ...) {
-    if (error->quiet)
-        return;
-    char text[sizeof error->message];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    fprintf(stderr, "cohort: %s\n", text);
-}

@@ -13,15 +13,11 @@ typedef enum {
 
 typedef struct {
     char message[4096]; /* names the file, the cause and the remedy */
-    bool quiet;         /* set on every rank but the first, so that a notice appears once */
 } Error;
 
 void error_set(Error *error, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* Puts "CONTEXT: " before the message, for a caller that knows more about where it happened. */
 void error_prefix(Error *error, const char *format, ...) __attribute__((format(printf, 2, 3)));
-
-/* Tells the user something on standard error, and goes on. */
-void notice(const Error *error, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* "%d rank%s", count, plural(count) */
 static inline const char *plural(double count) {

@@ -36,20 +36,20 @@ void net_free(Net *net) {
     *net = (Net){0};
 }
 
-static void run_timed(void (*direction)(Layer *, const Pass *), Layer *layer, const Pass *pass) {
+static void run_timed(void (*direction)(Layer *, const Chunk *), Layer *layer, const Chunk *chunk) {
     double start = machine_seconds();
-    direction(layer, pass);
+    direction(layer, chunk);
     layer->net->seconds[layer->type->phase] += machine_seconds() - start;
 }
 
-void net_forward(Net *net, const Pass *pass) {
+void net_forward(Net *net, const Chunk *chunk) {
     for (int i = 1; i < net->count; i++)
         if (!net->layers[i]->folded)
-            run_timed(net->layers[i]->type->forward, net->layers[i], pass);
+            run_timed(net->layers[i]->type->forward, net->layers[i], chunk);
 }
 
-void net_backward(Net *net, const Pass *pass) {
+void net_backward(Net *net, const Chunk *chunk) {
     for (int i = net->count - 1; i > 0; i--)
         if (net->layers[i]->runs_backward)
-            run_timed(net->layers[i]->type->backward, net->layers[i], pass);
+            run_timed(net->layers[i]->type->backward, net->layers[i], chunk);
 }

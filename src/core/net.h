@@ -1,10 +1,11 @@
 /* A net is an array of layers, walked forward, then back to the earliest trainable one.
- * Add layers with the functions of layers/layers.h, then plan and allocate; a pass allocates
+ * Add layers with the functions of layers/layers.h, then plan and allocate; a chunk allocates
  * nothing. Several nets may share one registry, say one to train and one to evaluate. */
 #pragma once
 
 #include "core/kernels/kernels.h"
 #include "core/norm.h"
+#include "core/peers.h"
 #include "core/registry.h"
 
 typedef enum {
@@ -16,13 +17,14 @@ typedef enum {
 /* The examples that go through the net together: whole norm groups, or a share of one. */
 typedef struct {
     int examples;
-    int group_size; /* consecutive examples that share batch statistics */
-    Peers *peers;   /* if the one group straddles ranks, those ranks */
+    int norm_batch_size; /* consecutive examples that share batch statistics */
+    Peers *peers;        /* if the one group straddles ranks, those ranks */
 
-    /* Norms add each group's mean and spread, times its weight, to `tally`, which is laid out like
-     * the buffers. The spread is what the running variance follows, or in NET_MEASURE E[x²]. */
-    const double *group_weights; /* [examples / group_size] */
-    double *tally;               /* or NULL */
+    /* Norms add each group's mean and spread, times its weight, to `batch_statistics`, which is
+     * laid out like the buffers. The spread is what the running variance follows, or in NET_MEASURE
+     * E[x²]. */
+    const double *running_weights; /* [examples / norm_batch_size] */
+    double *batch_statistics;      /* or NULL */
 
     double stored_share; /* NET_MEASURE: how much of the stored statistics to blend in */
     double progress;     /* of the run, from 0 to 1, for Renorm's limits */
@@ -30,7 +32,7 @@ typedef struct {
     uint32_t seed; /* dropout depends on these three alone */
     int epoch;
     const int *positions; /* [examples] */
-} Pass;
+} Chunk;
 
 /* What the time of a step goes to. */
 typedef enum {
@@ -47,11 +49,11 @@ typedef struct Net Net;
 typedef struct Layer Layer;
 
 typedef struct {
-    /* Optional: reserves memory, once the largest pass is known. */
+    /* Optional: reserves memory, once the largest chunk is known. */
     void (*plan)(Layer *layer);
-    void (*forward)(Layer *layer, const Pass *pass);
+    void (*forward)(Layer *layer, const Chunk *chunk);
     /* Adds to the parameters' gradients, and writes or adds to the input's if that has one. */
-    void (*backward)(Layer *layer, const Pass *pass);
+    void (*backward)(Layer *layer, const Chunk *chunk);
     Phase phase;
     /* backward may get one buffer as both gradients; with a skip, the skip inherits it instead. */
     bool in_place;
@@ -97,7 +99,7 @@ struct Net {
     Status status; /* of adding layers: the first failure stays, with its message in `error` */
     Error *error;
 
-    int capacity; /* examples in the largest pass */
+    int capacity; /* examples in the largest chunk */
     Workspace workspace;
     size_t bytes;
     char *arena;
@@ -111,7 +113,7 @@ Layer *net_begin(Net *net, const NetSettings *settings, Registry *registry, Shap
 void *net_add(Layer *input, const LayerType *type, size_t size, const char *name, Shape shape);
 void net_free(Net *net);
 
-/* Decides where everything lies for passes of up to `capacity` examples, and sets `bytes`. */
+/* Decides where everything lies for chunks of up to `capacity` examples, and sets `bytes`. */
 void net_plan(Net *net, int capacity);
 /* Plans, and takes the memory. */
 Status net_allocate(Net *net, int capacity, Error *error);
@@ -121,8 +123,8 @@ size_t net_scratch_bytes(const Net *net);
 void net_reserve_scratch(Net *net, size_t size);
 
 /* Fill the first layer's output, go forward, fill the last layer's gradient, go backward. */
-void net_forward(Net *net, const Pass *pass);
-void net_backward(Net *net, const Pass *pass);
+void net_forward(Net *net, const Chunk *chunk);
+void net_backward(Net *net, const Chunk *chunk);
 
 static inline Layer *net_images(const Net *net) {
     return net->layers[0];

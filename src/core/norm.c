@@ -114,7 +114,7 @@ double running_weight(const NormConfig *config, int micro_batch, int micro_batch
     return share * config->momentum * pow(1 - config->momentum, micro_batches - 1 - micro_batch);
 }
 
-void running_update(Registry *registry, const NormConfig *config, const double *tally,
+void running_update(Registry *registry, const NormConfig *config, const double *batch_statistics,
                     int micro_batches) {
     double keep = pow(1 - config->momentum, micro_batches), *values = registry->weights.buffers;
     for (int t = 0; t < registry->count; t++) {
@@ -125,11 +125,11 @@ void running_update(Registry *registry, const NormConfig *config, const double *
             if (tensor->role == ROLE_COUNTER) {
                 values[i] += micro_batches;
             } else if (tensor->role == ROLE_VARIANCE && config->type == NORM_RENORM) {
-                double deviation = keep * sqrt(values[i] + config->eps) + tally[i];
+                double deviation = keep * sqrt(values[i] + config->eps) + batch_statistics[i];
                 double variance = deviation * deviation - config->eps;
                 values[i] = variance < 0 ? 0 : (real)variance;
             } else {
-                values[i] = (real)(keep * values[i] + tally[i]);
+                values[i] = (real)(keep * values[i] + batch_statistics[i]);
             }
     }
 }

@@ -66,6 +66,7 @@ double running_spread(const NormConfig *config, double variance, double size);
  * linear, so every norm group has a fixed weight in the result, and they may come in any order. */
 double running_weight(const NormConfig *config, int micro_batch, int micro_batches, int group,
                       int groups);
-/* tally: the weighted sums of all the step's means and spreads, laid out like the buffers. */
-void running_update(Registry *registry, const NormConfig *config, const double *tally,
+/* batch_statistics: the weighted sums of all the step's means and spreads, laid out like the
+ * buffers. */
+void running_update(Registry *registry, const NormConfig *config, const double *batch_statistics,
                     int micro_batches);

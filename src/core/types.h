@@ -39,13 +39,6 @@ typedef struct {
  * last choice. Each table of choices gives the config parser one of these. */
 typedef const char *ChoiceNames(int index);
 
-/* Processes that work together, as seen by code that knows no MPI. */
-typedef struct Peers {
-    int rank, count;
-    /* Replaces `values` by their sum over the peers. All of them call it, with the same count. */
-    void (*sum)(struct Peers *peers, double *values, size_t count);
-} Peers;
-
 static inline size_t shape_size(Shape shape) {
     return (size_t)shape.height * shape.width * shape.channels;
 }

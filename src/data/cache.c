@@ -97,7 +97,8 @@ Status cache_fetch(Cache *cache, Source *source, int index, Image *image, void *
         Facts facts = facts_of(image); /* HDF5 reads a file that has been cut short as zeros */
         if (memcmp(&facts, &source->facts[index], sizeof facts) != 0) {
             free(image->samples);
-            error_set(error, "it has changed since the start; restore it and run again");
+            error_set(error, "it has changed since the start, or differs between the hosts; "
+                             "restore it and run again");
             return source_blame(source, index, error);
         }
         *owned = image->samples;

@@ -1,5 +1,6 @@
 #include "data/classes.h"
 
+#include "core/log.h"
 #include "core/memory.h"
 
 #include <stdlib.h>
@@ -78,7 +79,7 @@ static Status match_names(Source *source, const Strings *known, Error *error) {
     if (unknown < 0)
         return STATUS_OK;
     if (matches == 0 && names->count == known->count && only_numbered(known)) {
-        notice(error, "the model's classes have no names, so those of %s count from 0 in order",
+        notice("the model's classes have no names, so those of %s count from 0 in order",
                source->path);
         return STATUS_OK;
     }

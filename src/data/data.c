@@ -5,7 +5,6 @@
 #include "core/random.h"
 #include "data/classes.h"
 #include "data/mean_std.h"
-#include "data/peers.h"
 #include "data/scan.h"
 
 #include <math.h>
@@ -118,12 +117,12 @@ static Status settle_shape(Data *data, const DataRequest *request, Error *error)
 }
 
 Status data_open(Data *data, DataConfig *config, const DataRequest *request, Error *error) {
-    Peers *peers = request->peers;
+
     *data = (Data){.config = config,
                    .threads = max_int(request->threads, 1),
                    .cache = cache_create(request->cache_mb, max_int(request->threads, 1))};
     bool measures = !request->skim && !(config->mean.count && config->std.count);
-    TRY(peers_agree(peers, open_sets(data, request, request->train || measures, error), error));
+    TRY(open_sets(data, request, request->train || measures, error));
     if (data->train.count + data->val.count == 0)
         return STATUS_OK;
     TRY(scan_source(data, data->train.source, request, error));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/error.h"
+#include "core/peers.h"
 #include "core/types.h"
 
 enum { MAX_CHANNELS = 16384 }; /* or features of a vector; a config holds a mean and std for each */

@@ -1,5 +1,6 @@
 #include "data/image_files.h"
 
+#include "core/log.h"
 #include "core/memory.h"
 #include "data/decode/decode.h"
 
@@ -110,8 +111,8 @@ Status image_files_find(const char *path, Strings *files, int *others, Error *er
     return STATUS_OK;
 }
 
-void notice_other_files(const char *path, int others, const Error *error) {
+void notice_other_files(const char *path, int others) {
     if (others)
-        notice(error, "%s: left out %d %s", path, others,
+        notice("%s: left out %d %s", path, others,
                others == 1 ? "file that is not an image" : "files that are not images");
 }

@@ -19,7 +19,7 @@ void listing_free(Listing *listing);
 Status image_files_find(const char *path, Strings *files, int *others, Error *error);
 
 /* Tells the user of those others, if there are any. */
-void notice_other_files(const char *path, int others, const Error *error);
+void notice_other_files(const char *path, int others);
 
 /* "FOLDER/NAME", for the caller to free. */
 char *path_join(const char *folder, const char *name);

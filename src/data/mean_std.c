@@ -1,7 +1,6 @@
 #include "data/mean_std.h"
 
 #include "core/memory.h"
-#include "data/peers.h"
 #include "data/scan.h"
 
 #include <math.h>
@@ -99,9 +98,8 @@ Status mean_std_measure(const Data *data, DataConfig *config, const DataRequest 
         status = add_example(data, i, columns, error);
         data_progress(&request->progress, "measuring", i + 1 - first, end - first);
     }
-    status = peers_agree(request->peers, status, error);
-    if (status == STATUS_OK && request->peers)
-        request->peers->sum(request->peers, columns.sums, 2 * size); /* the squares follow */
+    if (status == STATUS_OK) /* the squares follow the sums */
+        status = peers_sum(request->peers, columns.sums, 2 * size, error);
     if (status == STATUS_OK)
         fill_in(data, &columns, config);
     free(memory);

@@ -1,7 +1,6 @@
 #include "data/scan.h"
 
 #include "core/memory.h"
-#include "data/peers.h"
 
 #include <errno.h>
 #include <math.h>
@@ -11,6 +10,7 @@
 #include <zlib.h>
 
 enum { BLOCK_BYTES = 1 << 18, FILES_AT_ONCE = 64, SKIMMED_FILES = 32 };
+enum { COMPARED_EXAMPLES = 2048, COMPARED_BYTES = 1 << 27 };
 
 typedef struct {
     Source *source;
@@ -132,6 +132,42 @@ static bool *members_of(const Data *data, const Source *source) {
     return marks;
 }
 
+/* The peers divide the examples by number, so they must first have found the same ones. */
+static Status require_same_listing(const Source *source, Peers *peers, Error *error) {
+    const char *key = source->validation ? "data.val" : "data.train";
+    uLong labels = crc32_z(0, (const Bytef *)source->labels, source->count * sizeof(int));
+    char *facts = format_text("%s: %d examples, whose labels have the checksum %08lx\n", key,
+                              source->count, labels);
+    Status status = peers_require_same(peers, facts, error);
+    free(facts);
+    return status;
+}
+
+/* Hosts may have copies of their own, so a peer also reads a sample of what the others scanned.
+ * Loading compares every other example, when this peer first needs it. */
+static Status compare_other_shares(const Scan *scan, Error *error) {
+    Source *source = scan->source;
+    double bytes = 0;
+    int stride = divide_up(source->count, COMPARED_EXAMPLES);
+    for (int i = 0; i < source->count && bytes < COMPARED_BYTES; i += stride) {
+        if ((i >= scan->first && i < scan->end) || !source->facts[i].shape.channels)
+            continue;
+        Image image;
+        TRY(source_read(source, i, &image, error));
+        Facts own = facts_of(&image);
+        bytes += (double)image_bytes(&image);
+        free(image.samples);
+        if (memcmp(&own, &source->facts[i], sizeof own) == 0)
+            continue;
+        const Peers *peers = scan->request->peers;
+        int owner = (int)((((int64_t)i + 1) * peers->count - 1) / source->count);
+        error_set(error, "rank %d and rank %d read different pixels; give every host the same data",
+                  peers->rank, owner);
+        return source_blame(source, i, error);
+    }
+    return STATUS_OK;
+}
+
 Status scan_source(const Data *data, Source *source, const DataRequest *request, Error *error) {
     if (!source || source->facts)
         return STATUS_OK;
@@ -140,11 +176,7 @@ Status scan_source(const Data *data, Source *source, const DataRequest *request,
         skim(source);
         return STATUS_OK;
     }
-    if (!peers_same(request->peers, source->count))
-        return BAD_INPUT(error,
-                         "the ranks find different numbers of examples in %s; give every "
-                         "host the same data",
-                         source->path);
+    TRY(require_same_listing(source, request->peers, error));
     Scan scan = {source, members_of(data, source), data->cache, request, 0, 0};
     peers_share(request->peers, source->count, &scan.first, &scan.end);
     cache_attach(data->cache, source);
@@ -154,9 +186,9 @@ Status scan_source(const Data *data, Source *source, const DataRequest *request,
     else
         status = scan_array(&scan, error);
     free(scan.wanted);
-    TRY(peers_agree(request->peers, status, error));
-    peers_merge(request->peers, source->facts, source->count * sizeof(Facts));
-    return STATUS_OK;
+    TRY(status);
+    TRY(peers_merge(request->peers, source->facts, source->count * sizeof(Facts), error));
+    return compare_other_shares(&scan, error);
 }
 
 uint32_t dataset_fingerprint(const Dataset *set) {

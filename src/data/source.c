@@ -1,5 +1,6 @@
 #include "data/source.h"
 
+#include "core/log.h"
 #include "core/memory.h"
 #include "data/decode/decode.h"
 #include "data/formats/table.h"
@@ -156,8 +157,7 @@ Status source_set_example(Source *source, int rank, const uint64_t *sizes, Sampl
         return STATUS_BAD_INPUT;
     }
     if (rank == 4 && shape->height <= 4 && shape->width > 4 && shape->channels > 4)
-        notice(error,
-               "%s is read as images %d high with %d channels; if it is N x C x H x W, "
+        notice("%s is read as images %d high with %d channels; if it is N x C x H x W, "
                "transpose it to N x H x W x C",
                source->path, shape->height, shape->channels);
     return STATUS_OK;

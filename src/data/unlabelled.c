@@ -24,7 +24,7 @@ Status unlabelled_find(const Strings *paths, Strings *files, Error *error) {
             strings_append(files, path);
         if (files->count == before)
             return BAD_INPUT(error, "%s holds no images; check the path", path);
-        notice_other_files(path, others, error);
+        notice_other_files(path, others);
     }
     return STATUS_OK;
 }

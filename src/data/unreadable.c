@@ -1,4 +1,5 @@
 /* What becomes of the files that the first pass could not read. */
+#include "core/log.h"
 #include "core/memory.h"
 #include "data/scan.h"
 
@@ -34,9 +35,9 @@ static Status report_unreadable(const Strings *lines, int total, bool skip, Erro
         length += strlen(lines->items[i]) + 3;
     bool inside = !skip && length < sizeof error->message - 512;
     for (int i = 0; i < lines->count && !inside; i++)
-        notice(error, "%s", lines->items[i]);
+        notice("%s", lines->items[i]);
     if (skip) {
-        notice(error, "skipped %d of %d images, which cannot be read", lines->count, total);
+        notice("skipped %d of %d images, which cannot be read", lines->count, total);
         return STATUS_OK;
     }
     error_set(error,

@@ -1,4 +1,4 @@
-/* Which of a step's examples a rank computes, and in which passes. Nothing here communicates, so
+/* Which of a step's examples a rank computes, and in which chunks. Nothing here communicates, so
  * any rank's layout can be looked at from anywhere. */
 #pragma once
 
@@ -17,22 +17,24 @@ int norm_batch(const BatchConfig *batch, const NormConfig *norm);
 enum { SIDES = 2, UNSHARED = -1 };
 
 typedef struct {
-    int first, examples;         /* in the layout's `positions` */
-    int first_group, group_size; /* in its `group_weights`; this rank's examples in a group */
-    int side;                    /* of the one group, if it straddles ranks */
-} PassLayout;
+    int first, examples; /* in the layout's `positions` */
+    int first_group,
+        norm_batch_size; /* in its `running_weights`; this rank's examples in a group */
+    int side;            /* of the one group, if it straddles ranks */
+} ChunkLayout;
 
 typedef struct {
-    int *positions;        /* [examples] within the step */
-    double *group_weights; /* [groups] in the running statistics */
-    PassLayout *passes;
-    int examples, groups, pass_count;
-    int capacity;             /* examples in the largest pass */
+    int *positions;          /* [examples] within the step */
+    double *running_weights; /* [groups] in the running statistics */
+    ChunkLayout *chunks;
+    int examples, groups, chunk_count;
+    int capacity;             /* examples in the largest chunk */
     int shared_groups[SIDES]; /* the number of the straddling group on each side, or UNSHARED */
 } Layout;
 
 /* Rank r of R owns devices ⌊rD/R⌋ to ⌊(r+1)D/R⌋ − 1. The weights stay fixed during a step, so a
- * pass may mix micro-batches: it takes as many whole groups as fit `max_resident`, at least one. */
+ * chunk may mix micro-batches: it takes as many whole groups as fit `max_resident`, at least one.
+ */
 Layout layout_create(const BatchConfig *batch, const NormConfig *norm, int rank, int ranks,
                      int max_resident);
 void layout_free(Layout *layout);

@@ -13,19 +13,6 @@ static MPI_Comm communicator_of(const World *world) {
     return MPI_Comm_f2c(world->communicator);
 }
 
-static void sum_for_peers(Peers *peers, double *values, size_t count) {
-    world_sum((World *)peers, values, count);
-}
-
-static World world_of(MPI_Comm communicator) {
-    World world = {.peers.sum = sum_for_peers, .communicator = MPI_Comm_c2f(communicator)};
-    if (communicator != MPI_COMM_NULL) {
-        MPI_Comm_rank(communicator, &world.peers.rank);
-        MPI_Comm_size(communicator, &world.peers.count);
-    }
-    return world;
-}
-
 /* How many tasks the launcher says that it started, or 0. A Slurm batch script is no launcher:
  * only srun sets the step's count. */
 static int launched_tasks(void) {
@@ -74,6 +61,34 @@ static void stop_watching(const World *world) {
         tick_every(0);
 }
 
+static void sum(World *world, char *values, size_t count, size_t size) {
+    for (size_t done = 0; done < count && world->peers.count > 1; done += MAX_MESSAGE) {
+        size_t now = count - done < MAX_MESSAGE ? count - done : MAX_MESSAGE;
+        double start = machine_seconds();
+        watch(world);
+        MPI_Allreduce(MPI_IN_PLACE, values + done * size, (int)now,
+                      size == sizeof(float) ? MPI_FLOAT : MPI_DOUBLE, MPI_SUM,
+                      communicator_of(world));
+        stop_watching(world);
+        world->traffic.calls++;
+        world->traffic.bytes += (double)(now * size);
+        world->traffic.seconds += machine_seconds() - start;
+    }
+}
+
+static void sum_for_peers(Peers *peers, double *values, size_t count) {
+    sum((World *)peers, (char *)values, count, sizeof *values);
+}
+
+static World world_of(MPI_Comm communicator) {
+    World world = {.peers.sum = sum_for_peers, .communicator = MPI_Comm_c2f(communicator)};
+    if (communicator != MPI_COMM_NULL) {
+        MPI_Comm_rank(communicator, &world.peers.rank);
+        MPI_Comm_size(communicator, &world.peers.count);
+    }
+    return world;
+}
+
 Status world_start(World *world, Error *error) {
     int tasks = launched_tasks(), provided;
     setenv("OMPI_MCA_ess_singleton_isolated", "1", 0); /* or a process alone needs ssh */
@@ -100,15 +115,17 @@ void world_stop(const World *world) {
     stop_watching(world);
 }
 
-World world_split(World *world, int colour) {
+Status world_split(World *part, World *world, int colour, Error *error) {
+    *part = (World){0};
+    TRY(peers_wait(&world->peers, error));
     MPI_Comm communicator;
     watch(world);
     MPI_Comm_split(communicator_of(world), colour < 0 ? MPI_UNDEFINED : colour, world->peers.rank,
                    &communicator);
     stop_watching(world);
-    World part = world_of(communicator);
-    part.stall_minutes = world->stall_minutes;
-    return part;
+    *part = world_of(communicator);
+    part->stall_minutes = world->stall_minutes;
+    return STATUS_OK;
 }
 
 void world_free(World *world) {
@@ -118,49 +135,6 @@ void world_free(World *world) {
     *world = (World){0};
 }
 
-static void sum(World *world, char *values, size_t count, size_t size) {
-    for (size_t done = 0; done < count && world->peers.count > 1; done += MAX_MESSAGE) {
-        size_t now = count - done < MAX_MESSAGE ? count - done : MAX_MESSAGE;
-        double start = machine_seconds();
-        watch(world);
-        MPI_Allreduce(MPI_IN_PLACE, values + done * size, (int)now,
-                      size == sizeof(float) ? MPI_FLOAT : MPI_DOUBLE, MPI_SUM,
-                      communicator_of(world));
-        stop_watching(world);
-        world->traffic.calls++;
-        world->traffic.bytes += (double)(now * size);
-        world->traffic.seconds += machine_seconds() - start;
-    }
-}
-
-void world_sum(World *world, double *values, size_t count) {
-    sum(world, (char *)values, count, sizeof *values);
-}
-
 void world_sum_reals(World *world, real *values, size_t count) {
     sum(world, (char *)values, count, sizeof *values);
-}
-
-static void broadcast_from(World *world, int rank, void *bytes, size_t size) {
-    watch(world);
-    MPI_Bcast(bytes, (int)size, MPI_BYTE, rank, communicator_of(world));
-    stop_watching(world);
-}
-
-void world_broadcast(World *world, void *bytes, size_t size) {
-    broadcast_from(world, 0, bytes, size);
-}
-
-Status world_agree(World *world, Status status, Error *error) {
-    int first = status == STATUS_OK ? world->peers.count : world->peers.rank;
-    watch(world);
-    MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, communicator_of(world));
-    stop_watching(world);
-    if (first == world->peers.count)
-        return status;
-    broadcast_from(world, first, &status, sizeof status);
-    broadcast_from(world, first, error->message, sizeof error->message);
-    if (first > 0) /* the first rank was fine, so the fault is this one's own */
-        error_prefix(error, "rank %d", first);
-    return status;
 }

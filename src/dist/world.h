@@ -1,9 +1,8 @@
-/* A set of ranks. All of MPI is behind this header. Every rank of a world makes the same calls in
- * the same order. */
+/* A set of ranks. All of MPI is behind this header. The functions of core/peers.h work on a
+ * world's `peers`, and say how a failure on one rank reaches the others. */
 #pragma once
 
-#include "core/error.h"
-#include "core/types.h"
+#include "core/peers.h"
 
 /* What a rank has given to sums, and how long it has waited for them. */
 typedef struct {
@@ -11,7 +10,7 @@ typedef struct {
 } Traffic;
 
 typedef struct World {
-    Peers peers; /* its rank and count, and its sum for code that knows no MPI */
+    Peers peers; /* its rank and count */
     Traffic traffic;
     double stall_minutes; /* a sum that takes this long ends the job; 0: never */
     int communicator;     /* MPI's handle, in its Fortran form */
@@ -23,7 +22,7 @@ void world_stop(const World *world);
 
 /* The ranks that give the same `colour` form a world, in their present order. Those that give a
  * negative one get a world of no ranks. */
-World world_split(World *world, int colour);
+Status world_split(World *part, World *world, int colour, Error *error) MUST_CHECK;
 void world_free(World *world);
 
 /* Whether a launcher such as mpirun started this process. */
@@ -31,10 +30,5 @@ bool world_is_launched(void);
 
 /* MPI allocates a buffer as large as the message, so a sum goes in pieces of this many values. */
 enum { MAX_MESSAGE = 1 << 22 };
-void world_sum(World *world, double *values, size_t count);
+/* A bare all-reduce like the `sum` of Peers, for the gradients. */
 void world_sum_reals(World *world, real *values, size_t count);
-/* From the first rank. */
-void world_broadcast(World *world, void *bytes, size_t size);
-
-/* If any rank has failed, all return the status and get the message of the first that did. */
-Status world_agree(World *world, Status status, Error *error);

@@ -1,3 +1,4 @@
+#include "core/log.h"
 #include "core/memory.h"
 #include "io/checkpoint_format.h"
 
@@ -171,10 +172,9 @@ static Status read_weights(const Reader *reader, Checkpoint *checkpoint) {
     bool unchanged;
     TRY(read_whole(reader, checkpoint, &unchanged));
     if (!unchanged)
-        notice(reader->error,
-               "warning: %s fails its checksum; its weights are taken as they are, so use another "
-               "copy unless you edited it",
-               reader->path);
+        warning("%s fails its checksum; its weights are taken as they are, so use another "
+                "copy unless you edited it",
+                reader->path);
     return STATUS_OK;
 }
 

@@ -1,5 +1,6 @@
 #include "io/run_folder.h"
 
+#include "core/log.h"
 #include "core/memory.h"
 #include "io/files.h"
 
@@ -27,8 +28,8 @@ static Status take_lock(RunFolder *folder, Error *error) {
         if (flock(folder->lock, LOCK_EX | LOCK_NB) == 0)
             return STATUS_OK;
         if (errno != EWOULDBLOCK) {
-            notice(error, "%s cannot be locked (%s), so make sure that no other job uses it",
-                   folder->dir, strerror(errno));
+            notice("%s cannot be locked (%s), so make sure that no other job uses it", folder->dir,
+                   strerror(errno));
             return STATUS_OK;
         }
         usleep(LOCK_PAUSE_MICROSECONDS);
@@ -92,8 +93,8 @@ Status run_folder_resume(RunFolder *folder, Checkpoint *checkpoint, const char *
                          "%s has no valid checkpoint, checkpoint.prev.h5 included; restore one, "
                          "or remove the folder to start afresh. %s",
                          folder->dir, newest.message);
-    notice(error, "warning: going back to %s, at step %d. %s", folder->previous,
-           checkpoint->info.step, newest.message);
+    warning("going back to %s, at step %d. %s", folder->previous, checkpoint->info.step,
+            newest.message);
     folder->newest_is_damaged = true;
     *path = folder->previous;
     return STATUS_OK;

@@ -1,4 +1,5 @@
 /* Weights on their way from and to PyTorch. */
+#include "core/log.h"
 #include "core/memory.h"
 #include "io/checkpoint_format.h"
 #include "io/safetensors.h"
@@ -24,11 +25,11 @@ static bool strip_prefix(Checkpoint *weights, const char *prefix) {
     return true;
 }
 
-static void strip_wrappers(Checkpoint *weights, const char *path, const Error *error) {
+static void strip_wrappers(Checkpoint *weights, const char *path) {
     for (int round = 0; round < COUNT_OF(WRAPPERS); round++) /* they nest in any order */
         for (int i = 0; i < COUNT_OF(WRAPPERS); i++)
             if (strip_prefix(weights, WRAPPERS[i]))
-                notice(error, "%s: dropped the prefix \"%s\" from every name", path, WRAPPERS[i]);
+                notice("%s: dropped the prefix \"%s\" from every name", path, WRAPPERS[i]);
 }
 
 /* Metadata values are strings, so a list is stored as its JSON text. */
@@ -93,7 +94,7 @@ Status weights_read(Checkpoint *checkpoint, const char *path, Error *error) {
                              : read_safetensors(checkpoint, path, error));
     if (!checkpoint->sections[SECTION_PARAMETERS].count)
         return BAD_INPUT(error, "%s holds no parameters; is it the right file?", path);
-    strip_wrappers(checkpoint, path, error);
+    strip_wrappers(checkpoint, path);
     return STATUS_OK;
 }
 

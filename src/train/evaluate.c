@@ -12,12 +12,12 @@ typedef struct {
     NetMode mode;
     Order order;
     bool augment;
-    Pass pass;      /* its tally, stored_share and progress */
+    Chunk chunk;    /* its batch_statistics, stored_share and progress */
     Scores *scores; /* or NULL */
     int examples;   /* filled in: how many went through, on all ranks */
 } Walk;
 
-static int group_size_of(const Job *job, const Walk *walk) {
+static int norm_batch_size_of(const Job *job, const Walk *walk) {
     const Config *config = job->config;
     if (walk->mode == NET_INFER)
         return 1;
@@ -27,19 +27,20 @@ static int group_size_of(const Job *job, const Walk *walk) {
 }
 
 /* Whole groups up to the limit, spread evenly, since a set in file order is often sorted. */
-static int *choose_positions(Walk *walk, int group_size) {
-    int count = walk->set->count, groups = count / group_size;
-    int chosen = walk->limit && walk->limit < count ? max_int(1, walk->limit / group_size) : 0;
-    walk->examples = chosen ? chosen * group_size : count;
+static int *choose_positions(Walk *walk, int norm_batch_size) {
+    int count = walk->set->count, groups = count / norm_batch_size;
+    int chosen = walk->limit && walk->limit < count ? max_int(1, walk->limit / norm_batch_size) : 0;
+    walk->examples = chosen ? chosen * norm_batch_size : count;
     int *positions = allocate(walk->examples, sizeof *positions);
     for (int i = 0; i < walk->examples; i++)
-        positions[i] =
-            chosen ? share_start(groups, i / group_size, chosen) * group_size + i % group_size : i;
+        positions[i] = chosen ? share_start(groups, i / norm_batch_size, chosen) * norm_batch_size +
+                                    i % norm_batch_size
+                              : i;
     return positions;
 }
 
-/* The passes are the same for any number of ranks, which take them in turn. */
-static Status run_passes(Job *job, Walk *walk, Net *net, const int *positions, int group_size,
+/* The chunks are the same for any number of ranks, which take them in turn. */
+static Status run_chunks(Job *job, Walk *walk, Net *net, const int *positions, int norm_batch_size,
                          Error *error) {
     const Config *config = job->config;
     const Peers *peers = &job->world->peers;
@@ -47,58 +48,60 @@ static Status run_passes(Job *job, Walk *walk, Net *net, const int *positions, i
     data_order(order, walk->set, walk->order, config->data.class_run, config->train.seed, 0);
     Draw draw = {order, walk->augment, .seed = config->train.seed};
     Target *targets = allocate(net->capacity, sizeof *targets);
-    double *group_weights = allocate(net->capacity, sizeof *group_weights);
-    Pass pass = walk->pass;
-    pass.group_weights = group_weights;
+    double *running_weights = allocate(net->capacity, sizeof *running_weights);
+    Chunk chunk = walk->chunk;
+    chunk.running_weights = running_weights;
     Status status = STATUS_OK;
-    for (int first = 0, turn = 0; first < walk->examples; first += pass.examples, turn++) {
-        pass.group_size = min_int(group_size, walk->examples - first); /* the last may be short */
-        pass.examples = min_int(net->capacity, walk->examples - first);
-        pass.examples -= pass.examples % pass.group_size;
+    for (int first = 0, turn = 0; first < walk->examples; first += chunk.examples, turn++) {
+        chunk.norm_batch_size =
+            min_int(norm_batch_size, walk->examples - first); /* the last may be short */
+        chunk.examples = min_int(net->capacity, walk->examples - first);
+        chunk.examples -= chunk.examples % chunk.norm_batch_size;
         if (turn % peers->count != peers->rank)
             continue;
-        status = data_load(&job->data, walk->set, &draw, positions + first, pass.examples,
+        status = data_load(&job->data, walk->set, &draw, positions + first, chunk.examples,
                            net_images(net)->output, targets, error);
         if (status != STATUS_OK)
             break;
-        for (int group = 0; group < pass.examples / pass.group_size; group++)
-            group_weights[group] = (double)pass.group_size / walk->examples;
-        net_forward(net, &pass);
-        for (size_t n = 0; walk->scores && n < (size_t)pass.examples; n++)
+        for (int group = 0; group < chunk.examples / chunk.norm_batch_size; group++)
+            running_weights[group] = (double)chunk.norm_batch_size / walk->examples;
+        net_forward(net, &chunk);
+        for (size_t n = 0; walk->scores && n < (size_t)chunk.examples; n++)
             scores_add(walk->scores, net_logits(net)->output + n * job->model.classes,
                        targets[n].label);
     }
     free(order);
     free(targets);
-    free(group_weights);
+    free(running_weights);
     return status == STATUS_OK ? STATUS_OK : STATUS_FAILED;
 }
 
-/* A net for the walk's largest pass, only planned unless `allocates`. Free it in any case. */
+/* A net for the walk's largest chunk, only planned unless `allocates`. Free it in any case. */
 static Status net_for(Net *net, Job *job, const Walk *walk, bool allocates, Error *error) {
-    int group_size = group_size_of(job, walk);
-    Status status = job_build_net(job, net, walk->mode, group_size, error);
+    int norm_batch_size = norm_batch_size_of(job, walk);
+    Status status = job_build_net(job, net, walk->mode, norm_batch_size, error);
     if (status == STATUS_OK) {
-        int groups = min_int(job_max_resident(job, net), walk->examples) / group_size;
-        net_plan(net, max_int(1, groups) * group_size);
+        int groups = min_int(job_max_resident(job, net), walk->examples) / norm_batch_size;
+        net_plan(net, max_int(1, groups) * norm_batch_size);
         if (allocates)
             status = net_allocate(net, net->capacity, error);
     }
     if (status != STATUS_OK && walk->mode == NET_MEASURE)
         error_prefix(error, "evaluation measures batches of %d, which eval.norm_batch changes",
-                     group_size);
+                     norm_batch_size);
     return status;
 }
 
 static Status take_walk(Job *job, Walk *walk, Error *error) {
-    int group_size = group_size_of(job, walk), *positions = choose_positions(walk, group_size);
+    int norm_batch_size = norm_batch_size_of(job, walk),
+        *positions = choose_positions(walk, norm_batch_size);
     Net net;
     Status status = net_for(&net, job, walk, true, error);
     if (status == STATUS_OK)
-        status = run_passes(job, walk, &net, positions, group_size, error);
+        status = run_chunks(job, walk, &net, positions, norm_batch_size, error);
     net_free(&net);
     free(positions);
-    return world_agree(job->world, status, error);
+    return status;
 }
 
 Status stats_check(const NormConfig *norm, EvalStats stats, Error *error) {
@@ -143,15 +146,18 @@ Status evaluation_plan(size_t *bytes, Job *job, Error *error) {
     return status;
 }
 
-/* tally: E[x] and E[x²] of each channel. A layer's variance is declared right after its mean. */
-static void store_measured(Registry *registry, const double *tally, double stored_share) {
+/* batch_statistics: E[x] and E[x²] of each channel. A layer's variance is declared right after its
+ * mean. */
+static void store_measured(Registry *registry, const double *batch_statistics,
+                           double stored_share) {
     for (int t = 1; t < registry->count; t++) {
         const Tensor *means = registry->tensors[t - 1], *variances = registry->tensors[t];
         for (size_t c = 0; variances->role == ROLE_VARIANCE && !means->frozen && c < means->size;
              c++) {
             double *mean = registry->weights.buffers + means->offset + c;
             double *variance = registry->weights.buffers + variances->offset + c;
-            Moments measured = moments_of(tally[means->offset + c], tally[variances->offset + c]);
+            Moments measured = moments_of(batch_statistics[means->offset + c],
+                                          batch_statistics[variances->offset + c]);
             Moments blended = blend((Moments){*mean, *variance}, measured, stored_share);
             *mean = (real)blended.mean;
             *variance = (real)blended.variance;
@@ -169,21 +175,22 @@ Status stats_replace(Job *job, EvalStats stats, const Dataset *test, Error *erro
     if (stats == STATS_PRECISE) { /* as training ended, Renorm's limits included */
         walk = (Walk){&job->data.train, config->eval.precise_examples,
                       NET_MEASURE,      config->data.order,
-                      .augment = true,  .pass.progress = 1};
+                      .augment = true,  .chunk.progress = 1};
     } else if (stats == STATS_ADAPT) {
         walk = (Walk){test, .mode = NET_MEASURE, .order = ORDER_SHUFFLE};
-        walk.pass.stored_share =
+        walk.chunk.stored_share =
             config->eval.adapt_prior / (config->eval.adapt_prior + test->count);
     } else {
         return STATUS_OK;
     }
-    walk.pass.tally = allocate(registry->buffer_size, sizeof(double));
+    walk.chunk.batch_statistics = allocate(registry->buffer_size, sizeof(double));
     Status status = take_walk(job, &walk, error);
-    if (status == STATUS_OK) {
-        world_sum(job->world, walk.pass.tally, registry->buffer_size);
-        store_measured(registry, walk.pass.tally, walk.pass.stored_share);
-    }
-    free(walk.pass.tally);
+    if (status == STATUS_OK)
+        status = peers_sum(&job->world->peers, walk.chunk.batch_statistics, registry->buffer_size,
+                           error);
+    if (status == STATUS_OK)
+        store_measured(registry, walk.chunk.batch_statistics, walk.chunk.stored_share);
+    free(walk.chunk.batch_statistics);
     return status;
 }
 
@@ -202,7 +209,7 @@ Status evaluate_weights(Scores *scores, Job *job, Weights weights, const Dataset
     if (status == STATUS_OK)
         status = take_walk(job, &walk, error);
     if (status == STATUS_OK)
-        scores_finish(scores, &job->world->peers);
+        status = scores_finish(scores, &job->world->peers, error);
     free(registry->weights.buffers);
     registry->weights = own;
     return status;

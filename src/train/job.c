@@ -1,32 +1,30 @@
 #include "train/job.h"
 
+#include "core/log.h"
 #include "core/machine.h"
 #include "train/progress.h"
 #include "train/state.h"
 
-static void choose_threads(Job *job, const Error *error) {
+static void choose_threads(Job *job) {
     int cores = machine_cores(), wanted = job->config->run.threads;
     job->threads = machine_use_threads(wanted ? wanted : world_is_launched() ? 1 : cores);
     if (job->threads < wanted)
-        notice(error, "warning: run.threads is %d, but this build has no OpenMP and uses 1",
-               wanted);
+        warning("run.threads is %d, but this build has no OpenMP and uses 1", wanted);
     else if (job->threads > cores)
-        notice(
-            error,
-            "warning: run.threads is %d, but this rank may use only %d core%s, which is slow; give "
-            "mpirun `--map-by slot:PE=%d` or `--bind-to none`, or lower run.threads",
-            wanted, cores, plural(cores), wanted);
+        warning("run.threads is %d, but this rank may use only %d core%s, which is slow; give "
+                "mpirun `--map-by slot:PE=%d` or `--bind-to none`, or lower run.threads",
+                wanted, cores, plural(cores), wanted);
 }
 
 Status job_start(Job *job, Config *config, World *world, Error *error) {
     *job = (Job){.world = world, .config = config};
     world->stall_minutes = config->run.stall_minutes;
-    choose_threads(job, error);
+    choose_threads(job);
     Model sketch;
     Status status = model_sketch(&sketch, &config->model, &config->norm, error);
     registry_free(&sketch.registry);
     TRY(status);
-    return world_agree(world, kernels_select(&job->kernels, config->run.isa, error), error);
+    return kernels_select(&job->kernels, config->run.isa, error);
 }
 
 void job_close(Job *job) {
@@ -38,11 +36,11 @@ Status job_open_data(Job *job, DataRequest request, Error *error) {
     request.cache_mb = job->config->run.cache_mb;
     request.threads = job->threads;
     request.peers = &job->world->peers;
-    Progress progress = progress_start(error->quiet, stderr);
+    Progress progress = progress_start(log_current().notices);
     request.progress = (DataProgress){progress_of_task, &progress};
     Status status = data_open(&job->data, &job->config->data, &request, error);
     progress_clear(&progress);
-    return world_agree(job->world, status, error);
+    return status;
 }
 
 Status job_declare_model(Job *job, Shape input, Error *error) {
@@ -81,7 +79,7 @@ Status job_open_for_training(Job *job, const Checkpoint *resumed, const char *re
     if (resumed || !init)
         return open_with_weights(job, resumed, resumed_path, resumed != NULL, skim, error);
     Checkpoint weights;
-    Status status = world_agree(job->world, weights_read(&weights, init, error), error);
+    Status status = weights_read(&weights, init, error);
     if (status == STATUS_OK)
         status = open_with_weights(job, &weights, init, false, skim, error);
     checkpoint_free(&weights);

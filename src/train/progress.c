@@ -6,12 +6,13 @@
 #include <stdarg.h>
 #include <sys/ioctl.h>
 
-Progress progress_start(bool silent, FILE *out) {
+Progress progress_start(FILE *out) {
     /* Under mpirun the output is a terminal of 0 columns, wherever it ends up. */
     struct winsize window = {0};
-    ioctl(fileno(out), TIOCGWINSZ, &window);
+    if (out)
+        ioctl(fileno(out), TIOCGWINSZ, &window);
     double now = machine_seconds();
-    return (Progress){silent ? NULL : out, window.ws_col, .start = now, .shown = now};
+    return (Progress){out, window.ws_col, .start = now, .shown = now};
 }
 
 bool progress_is_due(const Progress *progress) {

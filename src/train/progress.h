@@ -11,7 +11,7 @@ typedef struct {
     double start, shown; /* times */
 } Progress;
 
-Progress progress_start(bool silent, FILE *out);
+Progress progress_start(FILE *out);
 /* Whether it is time for progress_show. */
 bool progress_is_due(const Progress *progress);
 void progress_show(Progress *progress, const char *format, ...)

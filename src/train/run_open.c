@@ -1,4 +1,5 @@
 /* Setting a run up: afresh, or from its folder's checkpoint. */
+#include "core/log.h"
 #include "core/memory.h"
 #include "io/files.h"
 #include "train/evaluate.h"
@@ -27,12 +28,12 @@ static Status find_checkpoint(Run *run, Checkpoint *checkpoint, char path[PATH_M
         if (status == STATUS_OK)
             status = run_folder_resume(&run->folder, checkpoint, &found, error);
     }
-    TRY(world_agree(world, status, error));
+    TRY(status);
     snprintf(path, PATH_MAX, "%s", found ? found : "");
-    world_broadcast(world, path, PATH_MAX);
+    TRY(peers_broadcast(&world->peers, path, PATH_MAX, error));
     if (*path && !found)
         status = checkpoint_read(checkpoint, path, error);
-    return world_agree(world, status, error);
+    return status;
 }
 
 static Status check_same_experiment(Config *config, const Checkpoint *checkpoint, const char *path,
@@ -81,11 +82,12 @@ static Status open_from(Run *run, Checkpoint *checkpoint, Error *error) {
     TRY(evaluation_plan(&(size_t){0}, &run->job, error));
     if (*path)
         TRY(resume(run, checkpoint, path, error));
-    return world_agree(run->job.world, start_files(run, error), error);
+    TRY(start_files(run, error));
+    return peers_wait(&run->job.world->peers, error);
 }
 
 Status run_open(Run *run, Config *config, World *world, Error *error) {
-    *run = (Run){.progress = progress_start(error->quiet, stdout), .best_top1 = -1};
+    *run = (Run){.progress = progress_start(log_current().progress), .best_top1 = -1};
     TRY(job_start(&run->job, config, world, error));
     TRY(config_check_length(config, error));
     Checkpoint checkpoint = {0};

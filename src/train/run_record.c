@@ -21,7 +21,7 @@ static Status log_event(Run *run, const char *kind, json_t *fields, Error *error
         status = run_folder_log(&run->folder, event, error);
     else
         json_decref(event);
-    return world_agree(run->job.world, status, error);
+    return status;
 }
 
 Status run_log_step(Run *run, Error *error) {
@@ -65,7 +65,7 @@ static Status save(Run *run, bool as_best, Error *error) {
 }
 
 Status run_save(Run *run, Error *error) {
-    return world_agree(run->job.world, save(run, false, error), error);
+    return save(run, false, error);
 }
 
 static Status evaluate_kind(Run *run, EvalStats stats, Error *error) {
@@ -111,7 +111,7 @@ Status run_evaluate(Run *run, bool record, Error *error) {
     if (!record || top1 <= run->best_top1)
         return STATUS_OK;
     run->best_top1 = top1;
-    return world_agree(run->job.world, save(run, true, error), error);
+    return save(run, true, error);
 }
 
 static Status write_result(const Run *run, Error *error) {
@@ -143,5 +143,5 @@ static Status write_result(const Run *run, Error *error) {
 
 Status run_write_result(Run *run, Error *error) {
     Status status = job_is_first_rank(&run->job) ? write_result(run, error) : STATUS_OK;
-    return world_agree(run->job.world, status, error);
+    return status;
 }

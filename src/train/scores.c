@@ -24,14 +24,14 @@ void scores_add(Scores *scores, const real *logits, int label) {
         scores->confusion[(size_t)label * scores->classes + predicted]++;
 }
 
-void scores_finish(Scores *scores, Peers *peers) {
+Status scores_finish(Scores *scores, Peers *peers, Error *error) {
     size_t classes = scores->classes;
     double totals[] = {scores->loss, scores->top5}, correct = 0, recalls = 0, present = 0;
-    peers->sum(peers, totals, COUNT_OF(totals));
-    peers->sum(peers, (double *)scores->per_class,
-               classes * (sizeof(ClassCounts) / sizeof(double)));
+    TRY(peers_sum(peers, totals, COUNT_OF(totals), error));
+    TRY(peers_sum(peers, (double *)scores->per_class,
+                  classes * (sizeof(ClassCounts) / sizeof(double)), error));
     if (scores->confusion)
-        peers->sum(peers, scores->confusion, classes * classes);
+        TRY(peers_sum(peers, scores->confusion, classes * classes, error));
     for (const ClassCounts *c = scores->per_class; c < scores->per_class + classes; c++) {
         scores->count += (int)c->examples;
         correct += c->correct;
@@ -42,6 +42,7 @@ void scores_finish(Scores *scores, Peers *peers) {
     scores->top5 = 100 * totals[1] / scores->count;
     scores->top1 = 100 * correct / scores->count;
     scores->balanced_accuracy = 100 * recalls / present;
+    return STATUS_OK;
 }
 
 void scores_free(Scores *scores) {

@@ -24,7 +24,7 @@ typedef struct {
 /* Create, add each of this rank's examples, then finish on all peers. */
 Scores scores_create(EvalStats stats, int classes, bool confusion);
 void scores_add(Scores *scores, const real *logits, int label);
-void scores_finish(Scores *scores, Peers *peers);
+Status scores_finish(Scores *scores, Peers *peers, Error *error);
 void scores_free(Scores *scores);
 
 /* The scalar fields, with those of the moving average as ema_top1 and so on if that is not NULL. */

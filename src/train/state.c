@@ -1,5 +1,6 @@
 #include "train/state.h"
 
+#include "core/log.h"
 #include "core/memory.h"
 
 #include <stdlib.h>
@@ -53,8 +54,7 @@ static Status refuse_unknown(const Registry *registry, const Checkpoint *weights
             statistics++;
         }
     if (statistics)
-        notice(error, "%s: left out %d buffers, as this norm keeps no statistics", path,
-               statistics);
+        notice("%s: left out %d buffers, as this norm keeps no statistics", path, statistics);
     return STATUS_OK;
 }
 
@@ -168,7 +168,7 @@ Status state_check_data(const Data *data, const CheckpointInfo *info, const char
 
 char *state_config_text(const Config *config) {
     Config defaults, stored = *config;
-    Error unused = {.quiet = true};
+    Error unused = {0};
     config_parse(&defaults, "", "", &(Strings){0}, &unused);
     stored.run = defaults.run;
     char *text = config_dump(&stored);

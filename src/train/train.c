@@ -1,6 +1,7 @@
 /* The training loop: when to step, log, evaluate, save and stop. */
 #include "train/train.h"
 
+#include "core/log.h"
 #include "core/machine.h"
 #include "core/memory.h"
 #include "train/evaluate.h"
@@ -32,7 +33,7 @@ bool train_was_signalled(void) {
     return signalled;
 }
 
-static void introduce(Run *run, const Error *error) {
+static void introduce(Run *run) {
     const Job *job = &run->job;
     const Config *config = job->config;
     const BatchConfig *batch = &config->batch;
@@ -57,12 +58,12 @@ static void introduce(Run *run, const Error *error) {
                    choice_name(kernel_set_names, job->kernels.isa).text, config->run.dir);
     Strings warnings = training_warnings(&run->trainer);
     for (int i = 0; i < warnings.count; i++)
-        notice(error, "warning: %s", warnings.items[i]);
+        warning("%s", warnings.items[i]);
     strings_free(&warnings);
     EvalStats kinds[EVAL_STATS_COUNT];
     if (stats_available(kinds, config) < config->eval.stats.count ||
         kinds[0] != config->eval.stats.kinds[0])
-        notice(error, "skipping the kinds of eval.stats that norm.type=%s lacks",
+        notice("skipping the kinds of eval.stats that norm.type=%s lacks",
                choice_name(norm_type_names, config->norm.type).text);
     if (run->trainer.step)
         progress_print(&run->progress, "resuming after step %d", run->trainer.step);
@@ -147,6 +148,7 @@ static Status train_to_the_end(Run *run, Error *error) {
             TRY(run_save(run, error));
             launch.saved = machine_seconds();
         }
+        TRY(peers_wait(&run->job.world->peers, error));
         if (stops && trainer->step < trainer->steps) {
             error_set(error,
                       "stopped after step %d of %d, saved in %s; run the same command to go on",
@@ -160,7 +162,7 @@ static Status train_to_the_end(Run *run, Error *error) {
 static Status finish(Run *run, Error *error) {
     if (!run->evaluations) { /* no step was left */
         bool has_result = job_is_first_rank(&run->job) && access(run->folder.result, F_OK) == 0;
-        world_broadcast(run->job.world, &has_result, sizeof has_result);
+        TRY(peers_broadcast(&run->job.world->peers, &has_result, sizeof has_result, error));
         if (has_result) {
             progress_print(&run->progress, "the run is already finished; see %s",
                            run->folder.result);
@@ -179,13 +181,13 @@ Status train(Config *config, World *world, Error *error) {
     Run run;
     Status status = run_open(&run, config, world, error);
     if (status == STATUS_OK) {
-        introduce(&run, error);
+        introduce(&run);
         status = train_to_the_end(&run, error);
     }
     if (status == STATUS_OK)
         status = finish(&run, error);
     if (run.trainer.diverged)
-        run_write_result(&run, &(Error){.quiet = true}); /* the first error stands */
+        run_write_result(&run, &(Error){0}); /* the first error stands */
     run_close(&run);
     return status;
 }

@@ -7,7 +7,7 @@ Status trained_open(Trained *trained, const char *path, const Strings *overrides
     *trained = (Trained){0};
     const CheckpointInfo *info = &trained->checkpoint.info;
     Config *config = &trained->config;
-    TRY(world_agree(world, checkpoint_read(&trained->checkpoint, path, error), error));
+    TRY(checkpoint_read(&trained->checkpoint, path, error));
     TRY(config_parse(config, info->config, path, overrides, error));
     config->batch.devices = max_int(config->batch.devices, 1);
     TRY(job_start(&trained->job, config, world, error));

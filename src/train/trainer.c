@@ -63,7 +63,7 @@ static double *class_weights(const Job *job) {
     return weights;
 }
 
-static size_t tally_size(const Trainer *trainer) {
+static size_t batch_statistics_size(const Trainer *trainer) {
     return trainer->job->model.registry.buffer_size + sizeof(StepSums) / sizeof(double);
 }
 
@@ -71,9 +71,9 @@ Status trainer_create(Trainer *trainer, Job *job, Error *error) {
     World *world = job->world;
     TRY(trainer_plan(trainer, job, world->peers.rank, world->peers.count, error));
     int capacity = trainer->layout.capacity;
-    TRY(world_agree(world, net_allocate(&trainer->net, capacity, error), error));
+    TRY(net_allocate(&trainer->net, capacity, error));
     for (int side = 0; side < SIDES; side++)
-        trainer->shared[side] = world_split(world, trainer->layout.shared_groups[side]);
+        TRY(world_split(&trainer->shared[side], world, trainer->layout.shared_groups[side], error));
     optimizer_create(&trainer->optimizer, &job->config->optim, &job->model.registry);
     trainer->class_weights = class_weights(job);
     trainer->loss =
@@ -81,7 +81,7 @@ Status trainer_create(Trainer *trainer, Job *job, Error *error) {
     trainer->order = allocate(job->data.train.count, sizeof(int));
     trainer->positions = allocate(capacity, sizeof(int));
     trainer->targets = allocate(capacity, sizeof(Target));
-    trainer->tally = allocate(tally_size(trainer), sizeof(double));
+    trainer->batch_statistics = allocate(batch_statistics_size(trainer), sizeof(double));
     return STATUS_OK;
 }
 
@@ -95,7 +95,7 @@ void trainer_free(Trainer *trainer) {
     free(trainer->order);
     free(trainer->positions);
     free(trainer->targets);
-    free(trainer->tally);
+    free(trainer->batch_statistics);
 }
 
 double trainer_rate(const Trainer *trainer, int step) {
@@ -107,7 +107,7 @@ double trainer_rate(const Trainer *trainer, int step) {
            schedule_factor(&config->schedule, step, trainer->steps, trainer->steps_per_epoch);
 }
 
-static Status load_pass(Trainer *trainer, const PassLayout *pass, Error *error) {
+static Status load_chunk(Trainer *trainer, const ChunkLayout *chunk, Error *error) {
     const Job *job = trainer->job;
     const Config *config = job->config;
     double start = machine_seconds();
@@ -116,33 +116,33 @@ static Status load_pass(Trainer *trainer, const PassLayout *pass, Error *error) 
     if (trainer->order_epoch != draw.epoch)
         data_order(trainer->order, &job->data.train, config->data.order, config->data.class_run,
                    draw.seed, trainer->order_epoch = draw.epoch);
-    for (int i = 0; i < pass->examples; i++)
+    for (int i = 0; i < chunk->examples; i++)
         trainer->positions[i] = trainer->step % trainer->steps_per_epoch * draw.step_batch +
-                                trainer->layout.positions[pass->first + i];
+                                trainer->layout.positions[chunk->first + i];
     Status status =
-        data_load(&job->data, &job->data.train, &draw, trainer->positions, pass->examples,
+        data_load(&job->data, &job->data.train, &draw, trainer->positions, chunk->examples,
                   net_images(&trainer->net)->output, trainer->targets, error);
     trainer->net.seconds[PHASE_DATA] += machine_seconds() - start;
     return status;
 }
 
-static void run_pass(Trainer *trainer, const PassLayout *layout, LossTotals *totals) {
+static void run_chunk(Trainer *trainer, const ChunkLayout *layout, LossTotals *totals) {
     const Config *config = trainer->job->config;
-    Pass pass = {.examples = layout->examples,
-                 .group_size = layout->group_size,
-                 .peers = layout->side == UNSHARED ? NULL : &trainer->shared[layout->side].peers,
-                 .group_weights = trainer->layout.group_weights + layout->first_group,
-                 .tally = trainer->tally,
-                 .progress = (double)trainer->step / trainer->steps,
-                 .seed = config->train.seed,
-                 .epoch = trainer->order_epoch,
-                 .positions = trainer->positions};
-    net_forward(&trainer->net, &pass);
+    Chunk chunk = {.examples = layout->examples,
+                   .norm_batch_size = layout->norm_batch_size,
+                   .peers = layout->side == UNSHARED ? NULL : &trainer->shared[layout->side].peers,
+                   .running_weights = trainer->layout.running_weights + layout->first_group,
+                   .batch_statistics = trainer->batch_statistics,
+                   .progress = (double)trainer->step / trainer->steps,
+                   .seed = config->train.seed,
+                   .epoch = trainer->order_epoch,
+                   .positions = trainer->positions};
+    net_forward(&trainer->net, &chunk);
     const Layer *logits = net_logits(&trainer->net);
-    for (size_t n = 0, classes = trainer->loss.classes; n < (size_t)pass.examples; n++)
+    for (size_t n = 0, classes = trainer->loss.classes; n < (size_t)chunk.examples; n++)
         loss_add(totals, logits->gradient + n * classes, 1.0 / step_batch(&config->batch),
                  &trainer->loss, logits->output + n * classes, trainer->targets[n]);
-    net_backward(&trainer->net, &pass);
+    net_backward(&trainer->net, &chunk);
 }
 
 static Status diverge(Trainer *trainer, const char *what, int step, Error *error) {
@@ -165,13 +165,13 @@ static Status check_tensors(Trainer *trainer, bool parameters_too, Error *error)
 }
 
 Status trainer_check_weights(Trainer *trainer, Error *error) {
-    return world_agree(trainer->job->world, check_tensors(trainer, true, error), error);
+    return check_tensors(trainer, true, error);
 }
 
 static void update(Trainer *trainer, const LossTotals *totals) {
     const Config *config = trainer->job->config;
     double start = machine_seconds();
-    running_update(&trainer->job->model.registry, &config->norm, trainer->tally,
+    running_update(&trainer->job->model.registry, &config->norm, trainer->batch_statistics,
                    config->batch.accumulate);
     /* Only now is the step's total of class weights known, which the loss is a mean over. */
     double scale = totals->weight ? step_batch(&config->batch) / totals->weight : 0;
@@ -184,23 +184,23 @@ static void update(Trainer *trainer, const LossTotals *totals) {
 Status trainer_step(Trainer *trainer, StepSums *sums, Error *error) {
     World *world = trainer->job->world;
     Registry *registry = &trainer->job->model.registry;
-    memset(trainer->tally, 0, registry->buffer_size * sizeof(double));
+    memset(trainer->batch_statistics, 0, registry->buffer_size * sizeof(double));
     Status loaded = STATUS_OK;
-    for (int i = 0; i < trainer->layout.pass_count; i++) {
+    for (int i = 0; i < trainer->layout.chunk_count; i++) {
         if (loaded == STATUS_OK)
-            loaded = load_pass(trainer, &trainer->layout.passes[i], error);
+            loaded = load_chunk(trainer, &trainer->layout.chunks[i], error);
         /* Even without data, since other ranks wait for this one's part in their statistics. */
-        run_pass(trainer, &trainer->layout.passes[i], &sums->totals);
+        run_chunk(trainer, &trainer->layout.chunks[i], &sums->totals);
     }
     sums->votes[VOTE_FAILED] = loaded != STATUS_OK;
 
     world_sum_reals(world, registry->gradients, registry->trainable_size);
-    memcpy(trainer->tally + registry->buffer_size, sums, sizeof *sums);
-    world_sum(world, trainer->tally, tally_size(trainer));
-    memcpy(sums, trainer->tally + registry->buffer_size, sizeof *sums);
+    memcpy(trainer->batch_statistics + registry->buffer_size, sums, sizeof *sums);
+    world->peers.sum(&world->peers, trainer->batch_statistics, batch_statistics_size(trainer));
+    memcpy(sums, trainer->batch_statistics + registry->buffer_size, sizeof *sums);
 
     if (sums->votes[VOTE_FAILED])
-        return world_agree(world, loaded == STATUS_OK ? STATUS_OK : STATUS_FAILED, error);
+        return loaded == STATUS_OK ? peers_wait(&world->peers, error) : STATUS_FAILED;
     if (!isfinite(sums->totals.loss))
         return diverge(trainer, "the loss", trainer->step + 1, error);
     update(trainer, &sums->totals);

@@ -1,4 +1,4 @@
-/* One training step: passes, one sum across the ranks, one update. */
+/* One training step: chunks, one sum across the ranks, one update. */
 #pragma once
 
 #include "core/loss.h"
@@ -25,12 +25,12 @@ typedef struct {
     World shared[SIDES]; /* the ranks of this rank's straddling groups */
     double *class_weights;
     int *order, order_epoch;
-    int *positions;  /* [capacity] within the epoch */
-    Target *targets; /* [capacity] */
-    double *tally;   /* the new statistics, then a StepSums: one message */
+    int *positions;           /* [capacity] within the epoch */
+    Target *targets;          /* [capacity] */
+    double *batch_statistics; /* the new statistics, then a StepSums: one message */
 } Trainer;
 
-/* Checks the batch sizes, and plans one rank's passes and net, but allocates little and
+/* Checks the batch sizes, and plans one rank's chunks and net, but allocates little and
  * communicates nothing. Call trainer_free whatever this and the next return. */
 Status trainer_plan(Trainer *trainer, Job *job, int rank, int ranks, Error *error);
 /* Plans for this rank, and allocates. */

@@ -75,7 +75,7 @@ static void any_path_survives(void **state) {
 
 static char *differences(const char *stored_text, const char *text) {
     Config stored, config;
-    Error error = {.quiet = true};
+    Error error = {0};
     assert_int_equal(config_parse(&stored, stored_text, "stored", NULL, &error), STATUS_OK);
     assert_int_equal(config_parse(&config, text, "new", NULL, &error), STATUS_OK);
     config_inherit(&config, &stored);

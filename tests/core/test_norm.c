@@ -19,7 +19,7 @@ typedef struct {
     Net net;
     Error error;
     Layer *norm;
-    double tally[MAX_TALLY];
+    double batch_statistics[MAX_TALLY];
 } Rig;
 
 static Layer *rig_begin(Rig *rig, NormType type, NetMode mode, Shape shape, int norm_batch) {
@@ -50,13 +50,14 @@ static void rig_free(Rig *rig) {
     registry_free(&rig->registry);
 }
 
-static Pass rig_forward(Rig *rig, const real *x, int examples, int group_size, Peers *peers) {
+static Chunk rig_forward(Rig *rig, const real *x, int examples, int norm_batch_size, Peers *peers) {
     static const double WEIGHTS[] = {0.1, 0, 0, 0}; /* the momentum, on the first group */
     Layer *images = net_images(&rig->net);
     memcpy(images->output, x, examples * shape_size(images->shape) * sizeof(real));
-    Pass pass = {examples, group_size, peers, WEIGHTS, .tally = rig->tally};
-    net_forward(&rig->net, &pass);
-    return pass;
+    Chunk chunk = {examples, norm_batch_size, peers, WEIGHTS,
+                   .batch_statistics = rig->batch_statistics};
+    net_forward(&rig->net, &chunk);
+    return chunk;
 }
 
 static const Tensor *tensor_of(const Rig *rig, const char *name) {
@@ -102,10 +103,10 @@ static void *run_rank(void *argument) {
     Rank *rank = argument;
     Rig *rig = &rank->rig;
     size_t bytes = rank->examples * shape_size(rig->norm->shape) * sizeof(real);
-    Pass pass = rig_forward(rig, rank->x, rank->examples, rank->examples, &rank->peers);
+    Chunk chunk = rig_forward(rig, rank->x, rank->examples, rank->examples, &rank->peers);
     memcpy(rank->y, rig->norm->output, bytes);
     memcpy(rig->norm->gradient, rank->dy, bytes);
-    net_backward(&rig->net, &pass);
+    net_backward(&rig->net, &chunk);
     return NULL;
 }
 
@@ -115,9 +116,12 @@ static void run_ranks(Rank *ranks, int count, const int *examples, const real *x
     pthread_barrier_t barrier;
     pthread_barrier_init(&barrier, NULL, count);
     for (int r = 0, first = 0; r < count; first += examples[r++]) {
-        ranks[r] =
-            (Rank){{r, count, sum_over_threads}, ranks, &barrier, .x = x + first, .dy = dy + first,
-                   .examples = examples[r]};
+        ranks[r] = (Rank){{r, count, .sum = sum_over_threads},
+                          ranks,
+                          &barrier,
+                          .x = x + first,
+                          .dy = dy + first,
+                          .examples = examples[r]};
         rig_create(&ranks[r].rig, NORM_SYNC, (Shape){1, 1, 1}, examples[r], 0);
     }
     for (int r = 0; r < count; r++)
@@ -145,7 +149,7 @@ static void any_split_over_ranks_gives_the_worked_values(void **state) {
             check_values(rig->norm->input->gradient, DX + first, ranks[r].examples, PRINTED);
             dgamma += *gradient_of(rig->norm, tensor_of(rig, "bn.weight"));
             dbeta += *gradient_of(rig->norm, tensor_of(rig, "bn.bias"));
-            running_update(&rig->registry, &rig->config, rig->tally, 1);
+            running_update(&rig->registry, &rig->config, rig->batch_statistics, 1);
             assert_near(*buffer_of(rig->norm, tensor_of(rig, "bn.running_mean")), 0.4, PRINTED);
             assert_near(*buffer_of(rig->norm, tensor_of(rig, "bn.running_var")), 2.56667, PRINTED);
             rig_free(rig);
@@ -211,7 +215,7 @@ static void a_large_mean_keeps_the_spread_and_a_constant_gives_beta(void **state
     }
 }
 
-static void norm_groups_in_one_pass_keep_their_own_means(void **state) {
+static void norm_groups_in_one_chunk_keep_their_own_means(void **state) {
     (void)state;
     static const real X[] = {1, 3, 5, 7, 101, 103, 105, 107};
     Rig rig;
@@ -295,7 +299,7 @@ int main(void) {
         cmocka_unit_test(batch_norm_works_down_columns_and_layer_norm_along_rows),
         cmocka_unit_test(evaluation_uses_the_running_statistics),
         cmocka_unit_test(a_large_mean_keeps_the_spread_and_a_constant_gives_beta),
-        cmocka_unit_test(norm_groups_in_one_pass_keep_their_own_means),
+        cmocka_unit_test(norm_groups_in_one_chunk_keep_their_own_means),
         cmocka_unit_test(odd_shapes_follow_the_definition_and_single_values_are_refused),
         cmocka_unit_test(renorm_widens_its_limits_on_the_papers_schedule),
     };

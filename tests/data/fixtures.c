@@ -228,7 +228,7 @@ void close_opened(void) {
 
 static Status try_opening(DataConfig config, DataRequest request) {
     close_opened();
-    last = (Opened){.config = config, .error.quiet = true};
+    last = (Opened){.config = config};
     last.config.mean = last.config.std = (Numbers){0};
     for (int i = 0; i < config.mean.count; i++)
         numbers_append(&last.config.mean, config.mean.values[i]);

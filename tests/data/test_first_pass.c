@@ -137,8 +137,9 @@ static void sum_over_threads(Peers *peers, double *values, size_t count) {
 static void *open_as_peer(void *argument) {
     Peer *peer = argument;
     DataRequest request = {.train = true, .threads = 1, .peers = &peer->peers};
-    peer->status =
-        data_open(&peer->opened.data, &peer->opened.config, &request, &peer->opened.error);
+    Error *error = &peer->opened.error;
+    Status own = data_open(&peer->opened.data, &peer->opened.config, &request, error);
+    peer->status = peers_finish(&peer->peers, own, error);
     return NULL;
 }
 
@@ -150,7 +151,7 @@ static void check_peers(char *other, const char *message) {
     pthread_barrier_t barrier;
     pthread_barrier_init(&barrier, NULL, PEERS);
     for (int rank = 0; rank < PEERS; rank++) {
-        all[rank] = (Peer){{rank, PEERS, sum_over_threads},
+        all[rank] = (Peer){{rank, PEERS, .sum = sum_over_threads},
                            all,
                            &barrier,
                            .opened.config.train = rank == 1 ? other : "set"};
@@ -182,11 +183,11 @@ static void peers_reach_one_result_or_one_verdict(void **state) {
     check_peers("set", NULL);
     write_folder("set", 12, (Shape){8, 8, 3});
     check_peers("set", NULL);
-    check_peers("absent", "on rank 1: cannot open the data absent");
+    check_peers("absent", "rank 1: cannot open the data absent");
     run_expecting(0, "cp -r set copy; : >copy/1/4.jpg");
     check_peers("copy", "/1/4.jpg");
     run_expecting(0, "rm copy/1/4.jpg");
-    check_peers("copy", "different numbers of examples");
+    check_peers("copy", "this rank has  data.train: 11 examples");
 }
 
 int main(void) {

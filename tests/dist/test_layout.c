@@ -12,7 +12,7 @@ typedef struct {
     int ranks, max_resident;
     /* Gathered from all the ranks. Groups count through the step's micro-batches. */
     int times_seen[MAX_BATCH];
-    double group_weights[MAX_BATCH];
+    double running_weights[MAX_BATCH];
     int numbers[MAX_BATCH];  /* of a straddling group, plus 1 */
     int numbered[MAX_BATCH]; /* the group with each number, plus 1 */
 } Job;
@@ -22,31 +22,31 @@ static void agree(int *slot, int value) {
     *slot = value + 1;
 }
 
-static void check_pass(Job *job, const Layout *layout, const PassLayout *pass, int rank) {
+static void check_chunk(Job *job, const Layout *layout, const ChunkLayout *chunk, int rank) {
     int size = norm_batch(&job->batch, &job->norm), devices = job->batch.devices;
-    const int *positions = layout->positions + pass->first;
-    assert_in_range(pass->examples, 1, layout->capacity);
-    assert_int_equal(pass->examples % pass->group_size, 0);
-    for (int i = 0; i < pass->examples; i++) {
+    const int *positions = layout->positions + chunk->first;
+    assert_in_range(chunk->examples, 1, layout->capacity);
+    assert_int_equal(chunk->examples % chunk->norm_batch_size, 0);
+    for (int i = 0; i < chunk->examples; i++) {
         assert_in_range(positions[i], 0, step_batch(&job->batch) - 1);
         assert_in_range(positions[i] / job->batch.per_device % devices, rank * devices / job->ranks,
                         (rank + 1) * devices / job->ranks - 1);
         job->times_seen[positions[i]]++;
-        int group = positions[i - i % pass->group_size] / size;
+        int group = positions[i - i % chunk->norm_batch_size] / size;
         assert_int_equal(positions[i] / size, group);
-        if (i % pass->group_size == 0)
-            job->group_weights[group] +=
-                layout->group_weights[pass->first_group + i / pass->group_size];
+        if (i % chunk->norm_batch_size == 0)
+            job->running_weights[group] +=
+                layout->running_weights[chunk->first_group + i / chunk->norm_batch_size];
     }
-    if (pass->side == UNSHARED) {
-        assert_int_equal(pass->group_size, size);
+    if (chunk->side == UNSHARED) {
+        assert_int_equal(chunk->norm_batch_size, size);
         return;
     }
     /* The ranks that share a group, and only they, give it the same number. */
     int group = positions[0] % (devices * job->batch.per_device) / size;
-    int number = layout->shared_groups[pass->side];
-    assert_true(pass->examples == pass->group_size && pass->examples < size);
-    assert_int_equal(number % SIDES, pass->side);
+    int number = layout->shared_groups[chunk->side];
+    assert_true(chunk->examples == chunk->norm_batch_size && chunk->examples < size);
+    assert_int_equal(number % SIDES, chunk->side);
     agree(&job->numbers[group], number);
     agree(&job->numbered[number], group);
 }
@@ -54,13 +54,13 @@ static void check_pass(Job *job, const Layout *layout, const PassLayout *pass, i
 static void check_rank(Job *job, int rank) {
     Layout layout = layout_create(&job->batch, &job->norm, rank, job->ranks, job->max_resident);
     assert_true(layout.capacity <= max_int(job->max_resident, norm_batch(&job->batch, &job->norm)));
-    /* Shared passes come in one order on every rank, or two ranks would wait for each other. */
-    for (int p = 0, latest = -1; p < layout.pass_count; p++) {
-        const PassLayout *pass = &layout.passes[p];
-        check_pass(job, &layout, pass, rank);
-        int turn = pass->side * MAX_BATCH + layout.positions[pass->first];
-        assert_true(pass->side == UNSHARED || turn > latest);
-        latest = pass->side == UNSHARED ? SIDES * MAX_BATCH : turn;
+    /* Shared chunks come in one order on every rank, or two ranks would wait for each other. */
+    for (int p = 0, latest = -1; p < layout.chunk_count; p++) {
+        const ChunkLayout *chunk = &layout.chunks[p];
+        check_chunk(job, &layout, chunk, rank);
+        int turn = chunk->side * MAX_BATCH + layout.positions[chunk->first];
+        assert_true(chunk->side == UNSHARED || turn > latest);
+        latest = chunk->side == UNSHARED ? SIDES * MAX_BATCH : turn;
     }
     layout_free(&layout);
 }
@@ -77,7 +77,7 @@ static void check_job(Job job) {
         double mean = 0;
         for (int g = a * groups; g < (a + 1) * groups; g++) {
             mean += cos(g) / groups;
-            weighted += job.group_weights[g] * cos(g);
+            weighted += job.running_weights[g] * cos(g);
         }
         double new = job.norm.running_stats == RUNNING_FIRST ? cos(a * groups) : mean;
         running += job.norm.momentum * (new - running);
@@ -106,11 +106,11 @@ static void every_example_and_norm_group_counts_once(void **state) {
     }
 }
 
-static void the_largest_resident_limit_gives_one_pass(void **state) {
+static void the_largest_resident_limit_gives_one_chunk(void **state) {
     (void)state;
     Layout layout =
         layout_create(&(BatchConfig){8, 2, 1}, &(NormConfig){.type = NORM_GROUP}, 0, 1, INT32_MAX);
-    assert_int_equal(layout.pass_count, 1);
+    assert_int_equal(layout.chunk_count, 1);
     assert_int_equal(layout.capacity, 16);
     layout_free(&layout);
 }
@@ -129,7 +129,7 @@ static void accumulation_enlarges_the_step_batch_alone(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_example_and_norm_group_counts_once),
-        cmocka_unit_test(the_largest_resident_limit_gives_one_pass),
+        cmocka_unit_test(the_largest_resident_limit_gives_one_chunk),
         cmocka_unit_test(accumulation_enlarges_the_step_batch_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -48,7 +48,7 @@ int accepted_count(void) {
 void try_data_set(const char *path) {
     DataConfig config = {.train = (char *)path};
     Data data;
-    Error error = {.quiet = true};
+    Error error = {0};
     if (is_accepted(data_open(&data, &config, &(DataRequest){.train = true}, &error), &error)) {
         real *image = allocate(shape_size(data.shape), sizeof *image);
         Target target;

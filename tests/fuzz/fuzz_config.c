@@ -9,7 +9,7 @@
 
 static void check_dump(const Config *config) {
     Config again;
-    Error error = {.quiet = true};
+    Error error = {0};
     char *text = config_dump(config);
     require(config_parse(&again, text, "dump", &(Strings){0}, &error) == STATUS_OK, error.message);
     char *text_again = config_dump(&again);
@@ -32,7 +32,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
         free(word);
     }
     Config config;
-    Error error = {.quiet = true};
+    Error error = {0};
     if (is_accepted(config_load(&config, "c.yaml", &overrides, &error), &error))
         check_dump(&config);
     config_free(&config);

@@ -26,7 +26,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     else
         input_write(header, "w.safetensors");
     Checkpoint weights;
-    Error error = {.quiet = true};
+    Error error = {0};
     if (is_accepted(weights_read(&weights, "w.safetensors", &error), &error)) {
         const Arrays *tensors = &weights.sections[SECTION_PARAMETERS];
         for (int i = 0; i < tensors->count; i++)

@@ -35,7 +35,7 @@ static Trial start_trial(void) {
 static void try_file(Trial *trial, const char *bytes, size_t size) {
     write_bytes("damaged.h5", bytes, size);
     Checkpoint read;
-    Error error = {.quiet = true};
+    Error error = {0};
     /* weights_read forgives edits, so it must not take damage for one. */
     ReadFile *read_file = (trial->detected + trial->harmless) % 2 ? checkpoint_read : weights_read;
     Status status = read_file(&read, "damaged.h5", &error);

@@ -55,7 +55,7 @@ static void weights_may_have_any_type_of_number(void **state) {
     H5Fclose(file);
 
     Checkpoint weights;
-    assert_int_equal(weights_read(&weights, "w.h5", &(Error){.quiet = true}), STATUS_OK);
+    assert_int_equal(weights_read(&weights, "w.h5", &(Error){0}), STATUS_OK);
     assert_int_equal(weights.format_version, 0);
     const ElementType types[] = {ELEMENT_F32, ELEMENT_F32, ELEMENT_F64, ELEMENT_I64};
     for (int i = 0; i < COUNT_OF(types); i++) {

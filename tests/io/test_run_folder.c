@@ -30,7 +30,7 @@ int link(const char *from, const char *to) {
 
 static RunFolder open_run(void) {
     RunFolder folder;
-    assert_int_equal(run_folder_open(&folder, "runs/a", &(Error){.quiet = true}), STATUS_OK);
+    assert_int_equal(run_folder_open(&folder, "runs/a", &(Error){0}), STATUS_OK);
     return folder;
 }
 
@@ -137,7 +137,7 @@ static void kill_while_saving(int rounds) {
         kill(child, SIGKILL);
         waitpid(child, NULL, 0);
         RunFolder folder = open_run(); /* the dead job's lock is gone */
-        int step = resumed_step(&folder, &(Error){.quiet = true});
+        int step = resumed_step(&folder, &(Error){0});
         assert_true(step >= reached);
         reached = step;
         run_folder_close(&folder);

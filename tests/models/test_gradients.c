@@ -30,7 +30,7 @@ static const Form FORMS[] = {
     {"resnet8", 0.25, 3, {0, 0, 1}, .side = 6},
     {"resnet18", 1.0 / 32, 4, {0, 1, 0, 1}, .side = 33, .preact = true},
     {"mlp", 1.0 / 32, .side = 2},
-    /* Backward stops early, passes through frozen layers, or reaches a layer by its skip alone. */
+    /* Backward stops early, chunks through frozen layers, or reaches a layer by its skip alone. */
     {"resnet8", 0.25, .side = 6, .frozen = {"conv1", "layer1", "layer3", "fc.weight"}},
     {"resnet18",
      1.0 / 32,
@@ -89,11 +89,11 @@ static void build(Net *net, Subject *subject, NetMode mode) {
 }
 
 /* Returns Σ sin(i + 1)·logit[i], which stands for a loss. */
-static double forward(Net *net, const Pass *pass) {
+static double forward(Net *net, const Chunk *chunk) {
     Random random = random_stream(0, "images", 0, 0);
     for (size_t i = 0; i < EXAMPLES * shape_size(net_images(net)->shape); i++)
         net_images(net)->output[i] = 4 * random_uniform(&random) - 2;
-    net_forward(net, pass);
+    net_forward(net, chunk);
     double sum = 0;
     for (int i = 0; i < LOGITS; i++)
         sum += sin(i + 1) * net_logits(net)->output[i];
@@ -101,7 +101,7 @@ static double forward(Net *net, const Pass *pass) {
 }
 
 /* Relative L2 over a few elements. The floor is for true zeros, such as a bias's before a norm. */
-static double gradient_error(Net *net, const Pass *pass, const Tensor *tensor, double step) {
+static double gradient_error(Net *net, const Chunk *chunk, const Tensor *tensor, double step) {
     const double floor = 0.02;
     Random random = random_stream(0, tensor->name, 0, 0);
     double error = 0, size = 0;
@@ -109,9 +109,9 @@ static double gradient_error(Net *net, const Pass *pass, const Tensor *tensor, d
         size_t at = tensor->offset + random_below(&random, (int)tensor->size);
         real *weight = net->registry->weights.parameters + at, kept = *weight;
         *weight = kept + step;
-        double above = forward(net, pass);
+        double above = forward(net, chunk);
         *weight = kept - step;
-        double slope = (above - forward(net, pass)) / (2 * step);
+        double slope = (above - forward(net, chunk)) / (2 * step);
         *weight = kept;
         error = hypot(error, slope - net->registry->gradients[at]);
         size = hypot(size, slope);
@@ -135,24 +135,24 @@ static double check_gradients(Subject *subject) {
         push_past_limits(registry);
     Net net;
     build(&net, subject, NET_TRAIN);
-    Pass pass = {EXAMPLES, GROUP_SIZE, .progress = 1, .positions = (int[]){7, 8, 9, 10}};
-    forward(&net, &pass);
+    Chunk chunk = {EXAMPLES, GROUP_SIZE, .progress = 1, .positions = (int[]){7, 8, 9, 10}};
+    forward(&net, &chunk);
     for (int i = 0; i < LOGITS; i++)
         net_logits(&net)->gradient[i] = sin(i + 1);
-    net_backward(&net, &pass);
+    net_backward(&net, &chunk);
     double worst = 0;
     for (int i = 0; i < registry->count; i++) {
         if (!tensor_is_trainable(registry->tensors[i]))
             continue;
-        double error = gradient_error(&net, &pass, registry->tensors[i], 1e-6);
+        double error = gradient_error(&net, &chunk, registry->tensors[i], 1e-6);
         if (error > 1e-6) /* the step may have crossed a ReLU's kink */
-            error = gradient_error(&net, &pass, registry->tensors[i], 1e-7);
+            error = gradient_error(&net, &chunk, registry->tensors[i], 1e-7);
         if (!(error <= 1e-6))
             fail_msg("%s is off by %g in %s, norm %s", registry->tensors[i]->name, error,
                      architecture_names(subject->config.arch), norm_type_names(subject->norm.type));
         worst = fmax(worst, error);
     }
-    double total = 0; /* a net whose ReLUs were all shut would pass unseen */
+    double total = 0; /* a net whose ReLUs were all shut would chunk unseen */
     for (size_t i = 0; i < registry->tensors[0]->size && !subject->config.freeze.count; i++)
         total += fabs(registry->gradients[i]);
     assert_true(total > 1e-3 || subject->config.freeze.count);
@@ -164,8 +164,8 @@ static double check_folding(Subject *subject) {
     Net folded, unfolded;
     build(&folded, subject, NET_INFER);
     build(&unfolded, subject, NET_MEASURE);
-    forward(&folded, &(Pass){EXAMPLES, .group_size = 1});
-    forward(&unfolded, &(Pass){EXAMPLES, GROUP_SIZE, .stored_share = 1});
+    forward(&folded, &(Chunk){EXAMPLES, .norm_batch_size = 1});
+    forward(&unfolded, &(Chunk){EXAMPLES, GROUP_SIZE, .stored_share = 1});
     double worst = 0;
     for (int i = 0; i < LOGITS; i++) {
         double expected = net_logits(&unfolded)->output[i];

@@ -104,7 +104,7 @@ static void dropout_drops_its_share_by_position_and_keeps_the_mean(void **state)
     assert_int_equal(net_allocate(&net, 3, &error), STATUS_OK);
     for (int i = 0; i < 3 * FEATURES; i++)
         images->output[i] = 1;
-    net_forward(&net, &(Pass){3, .positions = (int[]){5, 6, 5}});
+    net_forward(&net, &(Chunk){3, .positions = (int[]){5, 6, 5}});
     const real *y = dropout->output, *other = y + FEATURES, *same = other + FEATURES;
     int dropped = 0;
     for (int i = 0; i < FEATURES; i++) {

@@ -244,7 +244,7 @@ static Status report_with_path(const char *path, Error *error) {
 static void tables_do_not_need_gnuplot(void **state) {
     (void)state;
     write_mixed_sweep();
-    Error error = {.quiet = true};
+    Error error = {0};
     assert_int_equal(report_with_path(".", &error), STATUS_OK);
     assert_int_equal(count_in("summary.csv", "\n"), 1 + 5);
     assert_int_equal(count_in("report.html", "error.svg needs gnuplot"), 2);

@@ -14,28 +14,28 @@ static ConvShape conv_shape(const Conv *conv, int examples) {
 }
 
 static void plan(Layer *layer) {
-    /* A smaller pass may be cut into other blocks, and larger ones. */
+    /* A smaller chunk may be cut into other blocks, and larger ones. */
     for (int examples = 1; examples <= layer->net->capacity; examples++) {
         ConvShape shape = conv_shape((Conv *)layer, examples);
         net_reserve_scratch(layer->net, layer->net->settings.kernels.conv.scratch_size(&shape));
     }
 }
 
-void conv_run(Layer *conv, const Pass *pass, real *y, const Epilogue *epilogue) {
-    ConvShape shape = conv_shape((Conv *)conv, pass->examples);
+void conv_run(Layer *conv, const Chunk *chunk, real *y, const Epilogue *epilogue) {
+    ConvShape shape = conv_shape((Conv *)conv, chunk->examples);
     conv->net->settings.kernels.conv.forward(y, conv->input->output,
                                              parameter_of(conv, ((Conv *)conv)->weight), epilogue,
                                              &shape, &conv->net->workspace);
 }
 
-static void forward(Layer *layer, const Pass *pass) {
-    conv_run(layer, pass, layer->output, &(Epilogue){0});
+static void forward(Layer *layer, const Chunk *chunk) {
+    conv_run(layer, chunk, layer->output, &(Epilogue){0});
 }
 
-static void backward(Layer *layer, const Pass *pass) {
+static void backward(Layer *layer, const Chunk *chunk) {
     const Conv *conv = (Conv *)layer;
     const ConvKernels *kernels = &layer->net->settings.kernels.conv;
-    ConvShape shape = conv_shape(conv, pass->examples);
+    ConvShape shape = conv_shape(conv, chunk->examples);
     if (layer->trainable)
         kernels->backward_weights(gradient_of(layer, conv->weight), layer->input->output,
                                   layer->gradient, &shape, &layer->net->workspace);

@@ -7,21 +7,21 @@ typedef struct {
 } Dropout;
 
 /* The mask is a function of the example's position, so backward draws it again. */
-static void mask(real *to, const real *from, const Layer *layer, const Pass *pass) {
+static void mask(real *to, const real *from, const Layer *layer, const Chunk *chunk) {
     double rate = ((const Dropout *)layer)->rate;
-    for (int n = 0; n < pass->examples; n++) {
-        Random random = random_stream(pass->seed, "dropout", pass->epoch, pass->positions[n]);
+    for (int n = 0; n < chunk->examples; n++) {
+        Random random = random_stream(chunk->seed, "dropout", chunk->epoch, chunk->positions[n]);
         for (size_t i = 0; i < shape_size(layer->shape); i++)
             *to++ = *from++ * (random_uniform(&random) < rate ? 0 : 1 / (1 - rate));
     }
 }
 
-static void forward(Layer *layer, const Pass *pass) {
-    mask(layer->output, layer->input->output, layer, pass);
+static void forward(Layer *layer, const Chunk *chunk) {
+    mask(layer->output, layer->input->output, layer, chunk);
 }
 
-static void backward(Layer *layer, const Pass *pass) {
-    mask(layer->input->gradient, layer->gradient, layer, pass);
+static void backward(Layer *layer, const Chunk *chunk) {
+    mask(layer->input->gradient, layer->gradient, layer, chunk);
 }
 
 Layer *dropout_layer(Layer *input, double rate) {

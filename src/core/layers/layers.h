@@ -8,7 +8,7 @@
 Layer *conv_layer(Layer *input, const char *name, int channels, int kernel, int stride,
                   double gain);
 /* Runs a folded convolution on behalf of the layer after it. */
-void conv_run(Layer *conv, const Pass *pass, real *y, const Epilogue *epilogue);
+void conv_run(Layer *conv, const Chunk *chunk, real *y, const Epilogue *epilogue);
 
 /* On the flattened input, with a bias, and initialised as PyTorch does times `gain`. */
 Layer *linear_layer(Layer *input, const char *name, int features, double gain);

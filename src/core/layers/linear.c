@@ -10,29 +10,29 @@ typedef struct {
     int inputs, outputs;
 } Linear;
 
-static void forward(Layer *layer, const Pass *pass) {
+static void forward(Layer *layer, const Chunk *chunk) {
     const Linear *linear = (Linear *)layer;
-    for (int n = 0; n < pass->examples; n++)
+    for (int n = 0; n < chunk->examples; n++)
         memcpy(example_of(layer->output, layer->shape, n), parameter_of(layer, linear->bias),
                linear->outputs * sizeof(real));
     matrix_multiply(layer->output, true, layer->input->output, AS_IS,
-                    parameter_of(layer, linear->weight), AS_IS, pass->examples, linear->outputs,
+                    parameter_of(layer, linear->weight), AS_IS, chunk->examples, linear->outputs,
                     linear->inputs);
 }
 
-static void backward(Layer *layer, const Pass *pass) {
+static void backward(Layer *layer, const Chunk *chunk) {
     const Linear *linear = (Linear *)layer;
     const real *dy = layer->gradient;
     real *dw = gradient_of(layer, linear->weight), *db = gradient_of(layer, linear->bias);
     if (dw)
         matrix_multiply(dw, true, layer->input->output, TRANSPOSED, dy, AS_IS, linear->inputs,
-                        linear->outputs, pass->examples);
-    for (int n = 0; db && n < pass->examples; n++)
+                        linear->outputs, chunk->examples);
+    for (int n = 0; db && n < chunk->examples; n++)
         for (int j = 0; j < linear->outputs; j++)
             db[j] += dy[(size_t)n * linear->outputs + j];
     if (layer->input->gradient)
         matrix_multiply(layer->input->gradient, layer->adds_gradient, dy, AS_IS,
-                        parameter_of(layer, linear->weight), TRANSPOSED, pass->examples,
+                        parameter_of(layer, linear->weight), TRANSPOSED, chunk->examples,
                         linear->inputs, linear->outputs);
 }
 

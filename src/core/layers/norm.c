@@ -24,9 +24,9 @@ typedef struct {
     double mean, s, r, d;
 } Set;
 
-/* How a pass divides into sets, and the scratch memory that works on them. */
+/* How a chunk divides into sets, and the scratch memory that works on them. */
 typedef struct {
-    int channels, group_size, groups, sets_across; /* sets: [groups][sets_across] */
+    int channels, norm_batch_size, groups, sets_across; /* sets: [groups][sets_across] */
     Set *sets;
     double *sums;   /* [examples][2][channels] */
     double *pooled; /* [sets][2], then the number of values in a set */
@@ -42,15 +42,16 @@ static void plan(Layer *layer) {
     net_reserve_scratch(layer->net, (4 * cells + 1) * (sizeof(double) / sizeof(real) + 1));
 }
 
-static Work work_of(const Norm *norm, const Pass *pass) {
+static Work work_of(const Norm *norm, const Chunk *chunk) {
     const Layer *layer = &norm->layer;
-    Work work = {.channels = layer->shape.channels, .group_size = 1, .groups = pass->examples};
-    if (norm->uses_stored || (norm->kind->pools_examples && pass->peers)) {
-        work.group_size = pass->examples;
+    Work work = {
+        .channels = layer->shape.channels, .norm_batch_size = 1, .groups = chunk->examples};
+    if (norm->uses_stored || (norm->kind->pools_examples && chunk->peers)) {
+        work.norm_batch_size = chunk->examples;
         work.groups = 1;
     } else if (norm->kind->pools_examples) {
-        work.group_size = pass->group_size;
-        work.groups = pass->examples / pass->group_size;
+        work.norm_batch_size = chunk->norm_batch_size;
+        work.groups = chunk->examples / chunk->norm_batch_size;
     }
     size_t cells = (size_t)layer->net->capacity * work.channels;
     work.sets_across = work.channels / norm->set_channels;
@@ -73,14 +74,14 @@ static Affine affine_of(const Work *work, size_t n) {
 
 /* The index of the first of example n's sets. */
 static size_t first_set(const Work *work, int n) {
-    return (size_t)(n / work->group_size) * work->sets_across;
+    return (size_t)(n / work->norm_batch_size) * work->sets_across;
 }
 
 /* Averages the sums over each set, across ranks if it straddles them. Returns a set's size. */
-static double pool(const Norm *norm, const Work *work, const Pass *pass) {
+static double pool(const Norm *norm, const Work *work, const Chunk *chunk) {
     size_t count = (size_t)2 * work->groups * work->sets_across;
     memset(work->pooled, 0, count * sizeof(double));
-    for (int n = 0; n < pass->examples; n++) {
+    for (int n = 0; n < chunk->examples; n++) {
         Sums sums = sums_of(work, n);
         double *pooled = work->pooled + 2 * first_set(work, n);
         for (int c = 0; c < work->channels; pooled += 2)
@@ -91,9 +92,9 @@ static double pool(const Norm *norm, const Work *work, const Pass *pass) {
     }
     Shape shape = norm->layer.shape;
     work->pooled[count] =
-        (double)work->group_size * norm->set_channels * shape.height * shape.width;
-    if (norm->kind->pools_examples && pass->peers)
-        pass->peers->sum(pass->peers, work->pooled, count + 1);
+        (double)work->norm_batch_size * norm->set_channels * shape.height * shape.width;
+    if (norm->kind->pools_examples && chunk->peers)
+        chunk->peers->sum(chunk->peers, work->pooled, count + 1);
     double size = work->pooled[count];
     for (size_t i = 0; i < count; i++)
         work->pooled[i] /= size;
@@ -110,36 +111,36 @@ static Moments stored_moments(const Norm *norm, int channel) {
 }
 
 /* A batch's set, for the kinds that keep running statistics too. */
-static Set tracked_set(const Norm *norm, const Pass *pass, int group, int channel, Moments batch,
+static Set tracked_set(const Norm *norm, const Chunk *chunk, int group, int channel, Moments batch,
                        double size) {
-    if (pass->tally) {
-        double weight = pass->group_weights[group];
+    if (chunk->batch_statistics) {
+        double weight = chunk->running_weights[group];
         double spread = norm->layer.net->settings.mode == NET_MEASURE
                             ? batch.variance + batch.mean * batch.mean
                             : running_spread(norm->config, batch.variance, size);
-        pass->tally[norm->running_mean->offset + channel] += weight * batch.mean;
-        pass->tally[norm->running_var->offset + channel] += weight * spread;
+        chunk->batch_statistics[norm->running_mean->offset + channel] += weight * batch.mean;
+        chunk->batch_statistics[norm->running_var->offset + channel] += weight * spread;
     }
     Moments stored = stored_moments(norm, channel);
-    Set set = set_of(norm, pass->stored_share ? blend(stored, batch, pass->stored_share) : batch);
+    Set set = set_of(norm, chunk->stored_share ? blend(stored, batch, chunk->stored_share) : batch);
     if (norm->config->type == NORM_RENORM)
-        renorm_correction(&set.r, &set.d, norm->config, pass->progress, batch, stored);
+        renorm_correction(&set.r, &set.d, norm->config, chunk->progress, batch, stored);
     return set;
 }
 
-static void measure_sets(const Norm *norm, const Work *work, const Pass *pass) {
+static void measure_sets(const Norm *norm, const Work *work, const Chunk *chunk) {
     const Layer *layer = &norm->layer;
 #pragma omp parallel for
-    for (int n = 0; n < pass->examples; n++)
+    for (int n = 0; n < chunk->examples; n++)
         layer->net->settings.kernels.sum_values(
             sums_of(work, n), example_of(layer->input->output, layer->shape, n), layer->shape);
-    double size = pool(norm, work, pass);
+    double size = pool(norm, work, chunk);
     const double *pooled = work->pooled;
     Set *set = work->sets;
     for (int group = 0; group < work->groups; group++)
         for (int across = 0; across < work->sets_across; across++, pooled += 2) {
             Moments batch = moments_of(norm->kind->centres ? pooled[0] : 0, pooled[1]);
-            *set++ = norm->running_mean ? tracked_set(norm, pass, group, across, batch, size)
+            *set++ = norm->running_mean ? tracked_set(norm, chunk, group, across, batch, size)
                                         : set_of(norm, batch);
         }
 }
@@ -159,7 +160,7 @@ static Affine forward_affine(const Norm *norm, const Work *work, int n) {
     return affine;
 }
 
-static void forward_folded(const Norm *norm, const Work *work, const Pass *pass) {
+static void forward_folded(const Norm *norm, const Work *work, const Chunk *chunk) {
     const Layer *layer = &norm->layer;
     Affine affine = forward_affine(norm, work, 0);
     real *scale = (real *)(work->sets + work->channels), *shift = scale + work->channels;
@@ -167,24 +168,24 @@ static void forward_folded(const Norm *norm, const Work *work, const Pass *pass)
         scale[c] = affine.scale[c];
         shift[c] = affine.shift[c] - work->sets[c].mean * affine.scale[c];
     }
-    conv_run(layer->input, pass, layer->output,
+    conv_run(layer->input, chunk, layer->output,
              &(Epilogue){scale, shift, skip_of(layer, 0), norm->relu});
 }
 
-static void forward(Layer *layer, const Pass *pass) {
+static void forward(Layer *layer, const Chunk *chunk) {
     const Norm *norm = (Norm *)layer;
-    Work work = work_of(norm, pass);
+    Work work = work_of(norm, chunk);
     if (norm->uses_stored)
         for (int c = 0; c < work.channels; c++)
             work.sets[c] = set_of(norm, stored_moments(norm, c));
     else
-        measure_sets(norm, &work, pass);
+        measure_sets(norm, &work, chunk);
     if (layer->input->folded) {
-        forward_folded(norm, &work, pass);
+        forward_folded(norm, &work, chunk);
         return;
     }
 #pragma omp parallel for
-    for (int n = 0; n < pass->examples; n++)
+    for (int n = 0; n < chunk->examples; n++)
         layer->net->settings.kernels.apply(example_of(layer->output, layer->shape, n),
                                            example_of(layer->input->output, layer->shape, n),
                                            forward_affine(norm, &work, n), skip_of(layer, n),
@@ -228,24 +229,24 @@ static void backward_example(const Norm *norm, const Work *work, int n) {
         example_of(layer->input->output, layer->shape, n), affine, layer->shape);
 }
 
-static void backward(Layer *layer, const Pass *pass) {
+static void backward(Layer *layer, const Chunk *chunk) {
     const Norm *norm = (Norm *)layer;
-    Work work = work_of(norm, pass);
+    Work work = work_of(norm, chunk);
 #pragma omp parallel for
-    for (int n = 0; n < pass->examples; n++)
+    for (int n = 0; n < chunk->examples; n++)
         layer->net->settings.kernels.sum_gradients(
             sums_of(&work, n), example_of(layer->gradient, layer->shape, n),
             example_of(norm->relu ? layer->output : NULL, layer->shape, n),
             example_of(layer->input->output, layer->shape, n), forward_affine(norm, &work, n).mean,
             layer->shape);
-    for (int n = 0; n < pass->examples; n++)
+    for (int n = 0; n < chunk->examples; n++)
         use_gradient_sums(norm, &work, n);
     if (!layer->input->gradient)
         return;
     if (!norm->uses_stored)
-        pool(norm, &work, pass);
+        pool(norm, &work, chunk);
 #pragma omp parallel for
-    for (int n = 0; n < pass->examples; n++)
+    for (int n = 0; n < chunk->examples; n++)
         backward_example(norm, &work, n);
 }
 

@@ -19,7 +19,7 @@ static Affine affine_of(const Layer *layer) {
     return (Affine){zeros, scale, scale + layer->shape.channels};
 }
 
-static void forward(Layer *layer, const Pass *pass) {
+static void forward(Layer *layer, const Chunk *chunk) {
     const Pointwise *pointwise = (Pointwise *)layer;
     Affine affine = affine_of(layer);
     for (int c = 0; c < layer->shape.channels; c++) {
@@ -28,12 +28,12 @@ static void forward(Layer *layer, const Pass *pass) {
         affine.shift[c] = pointwise->bias ? *parameter_of(layer, pointwise->bias) : 0;
     }
     if (layer->input->folded) {
-        conv_run(layer->input, pass, layer->output,
+        conv_run(layer->input, chunk, layer->output,
                  &(Epilogue){affine.scale, affine.shift, skip_of(layer, 0), pointwise->relu});
         return;
     }
 #pragma omp parallel for
-    for (int n = 0; n < pass->examples; n++)
+    for (int n = 0; n < chunk->examples; n++)
         layer->net->settings.kernels.apply(example_of(layer->output, layer->shape, n),
                                            example_of(layer->input->output, layer->shape, n),
                                            affine, skip_of(layer, n), pointwise->relu,
@@ -48,15 +48,15 @@ static void add_total(real *gradient, const double *values, size_t count) {
         *gradient += total;
 }
 
-static void backward(Layer *layer, const Pass *pass) {
+static void backward(Layer *layer, const Chunk *chunk) {
     const Pointwise *pointwise = (Pointwise *)layer;
     const Kernels *kernels = &layer->net->settings.kernels;
     Shape shape = layer->shape;
-    size_t channels = shape.channels, cells = pass->examples * channels;
+    size_t channels = shape.channels, cells = chunk->examples * channels;
     double *dy_sums = (double *)layer->net->workspace.scratch, *dy_x_sums = dy_sums + cells;
     real *zeros = affine_of(layer).mean;
 #pragma omp parallel for
-    for (int n = 0; n < pass->examples; n++) {
+    for (int n = 0; n < chunk->examples; n++) {
         real *dy = example_of(layer->gradient, shape, n);
         /* Only the scale's gradient needs x; without one, dy stands in and counts for nothing. */
         const real *x = layer->reads_input ? example_of(layer->input->output, shape, n) : dy;

@@ -3,18 +3,18 @@
 
 #include <string.h>
 
-static void max_forward(Layer *layer, const Pass *pass) {
+static void max_forward(Layer *layer, const Chunk *chunk) {
     Shape in = layer->input->shape, out = layer->shape;
 #pragma omp parallel for
-    for (int n = 0; n < pass->examples; n++)
+    for (int n = 0; n < chunk->examples; n++)
         layer->net->settings.kernels.max_pool(example_of(layer->output, out, n),
                                               example_of(layer->input->output, in, n), in, out);
 }
 
-static void max_backward(Layer *layer, const Pass *pass) {
+static void max_backward(Layer *layer, const Chunk *chunk) {
     Shape in = layer->input->shape, out = layer->shape;
 #pragma omp parallel for
-    for (int n = 0; n < pass->examples; n++)
+    for (int n = 0; n < chunk->examples; n++)
         layer->net->settings.kernels.max_pool_backward(
             example_of(layer->input->gradient, in, n), example_of(layer->gradient, out, n),
             example_of(layer->input->output, in, n), example_of(layer->output, out, n), in, out);
@@ -29,11 +29,11 @@ Layer *max_pool_layer(Layer *input) {
     return layer;
 }
 
-static void average_forward(Layer *layer, const Pass *pass) {
+static void average_forward(Layer *layer, const Chunk *chunk) {
     Shape in = layer->input->shape;
     int pixels = in.height * in.width;
 #pragma omp parallel for
-    for (int n = 0; n < pass->examples; n++) {
+    for (int n = 0; n < chunk->examples; n++) {
         const real *x = example_of(layer->input->output, in, n);
         real *y = example_of(layer->output, layer->shape, n);
         memset(y, 0, in.channels * sizeof(real));
@@ -45,11 +45,11 @@ static void average_forward(Layer *layer, const Pass *pass) {
     }
 }
 
-static void average_backward(Layer *layer, const Pass *pass) {
+static void average_backward(Layer *layer, const Chunk *chunk) {
     Shape in = layer->input->shape;
     int pixels = in.height * in.width;
 #pragma omp parallel for
-    for (int n = 0; n < pass->examples; n++) {
+    for (int n = 0; n < chunk->examples; n++) {
         const real *dy = example_of(layer->gradient, layer->shape, n);
         real *dx = example_of(layer->input->gradient, in, n);
         for (int c = 0; c < in.channels; c++)

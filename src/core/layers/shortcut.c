@@ -26,17 +26,17 @@ static void clear_example(real *examples, Shape shape, int n) {
     memset(examples + n * shape_size(shape), 0, shape_size(shape) * sizeof(real));
 }
 
-static void forward(Layer *layer, const Pass *pass) {
+static void forward(Layer *layer, const Chunk *chunk) {
 #pragma omp parallel for
-    for (int n = 0; n < pass->examples; n++) {
+    for (int n = 0; n < chunk->examples; n++) {
         clear_example(layer->output, layer->shape, n);
         add_pixels(layer, n, layer->input->output, layer->output, false);
     }
 }
 
-static void backward(Layer *layer, const Pass *pass) {
+static void backward(Layer *layer, const Chunk *chunk) {
 #pragma omp parallel for
-    for (int n = 0; n < pass->examples; n++) {
+    for (int n = 0; n < chunk->examples; n++) {
         if (!layer->adds_gradient)
             clear_example(layer->input->gradient, layer->input->shape, n);
         add_pixels(layer, n, layer->input->gradient, layer->gradient, true);

@@ -1,4 +1,5 @@
 /* A folder with a folder of images for each class, as torchvision's ImageFolder reads it. */
+#include "core/log.h"
 #include "core/memory.h"
 #include "data/image_files.h"
 #include "data/source.h"
@@ -20,8 +21,7 @@ static Status add_class(Source *source, const char *name, Numbers *ends, int *ot
         status =
             BAD_INPUT(error, "the class folder %s has no images; add some or remove it", folder);
     if (strcmp(name, "test") == 0 || strcmp(name, "val") == 0)
-        notice(error, "%s is read as a class; if it is a set, name the training folder beside it",
-               folder);
+        notice("%s is read as a class; if it is a set, name the training folder beside it", folder);
     strings_append(&source->class_names, name);
     numbers_append(ends, source->files.count);
     free(folder);
@@ -39,9 +39,9 @@ static Status add_classes(Source *source, const Listing *listing, Numbers *ends,
         TRY(add_class(source, listing->folders.items[c], ends, &others, error));
     int strays = listing->images.count;
     if (strays)
-        notice(error, "%s: left out %d image%s or broken link%s in no class folder, such as %s",
+        notice("%s: left out %d image%s or broken link%s in no class folder, such as %s",
                source->path, strays, plural(strays), plural(strays), listing->images.items[0]);
-    notice_other_files(source->path, others, error);
+    notice_other_files(source->path, others);
     TRY(source_set_count(source, source->files.count, error));
     for (int c = 0, i = 0; c < ends->count; c++)
         for (; i < ends->values[c]; i++)

@@ -1,5 +1,6 @@
 #include "data/formats/labels.h"
 
+#include "core/log.h"
 #include "core/memory.h"
 #include "io/text.h"
 
@@ -25,7 +26,7 @@ static int compare_caseless(const void *a, const void *b) {
 }
 
 /* A slip of the hand makes a class of its own, which shows as a twin or as a class of one. */
-static void collect_names(Source *source, const Strings *texts, const Error *error) {
+static void collect_names(Source *source, const Strings *texts) {
     int count = texts->count;
     char **sorted = memcpy(allocate(count, sizeof *sorted), texts->items, count * sizeof *sorted);
     const char *twin = NULL, *single = NULL;
@@ -41,8 +42,7 @@ static void collect_names(Source *source, const Strings *texts, const Error *err
             first = i + 1;
         }
     if (twin || single)
-        notice(error, "%s: the label \"%s\" %s; check its spelling", source->path,
-               twin ? twin : single,
+        notice("%s: the label \"%s\" %s; check its spelling", source->path, twin ? twin : single,
                twin ? "differs from another class's only in letter case" : "has only one image");
     free(sorted);
 }
@@ -65,7 +65,7 @@ Status labels_from_text(Source *source, const Strings *texts, Error *error) {
         return source_blame(source, word, error);
     }
     if (word >= 0)
-        collect_names(source, texts, error);
+        collect_names(source, texts);
     for (int i = 0; i < texts->count; i++) {
         if (word >= 0) {
             char **name =

@@ -122,7 +122,7 @@ static Status add_row(void *context, const Strings *cells, int line, Error *erro
 static Status read_rows(List *list, const char *text, Error *error) {
     Status status = STATUS_OK;
     for (const char *delimiter = ",;\t"; *delimiter; delimiter++) {
-        Error tried = {.quiet = error->quiet};
+        Error tried = {0};
         Status found = table_visit(text, *delimiter, find_table, list, &tried);
         if (list->first_line)
             return table_visit(text, *delimiter, add_row, list, error);

@@ -92,7 +92,7 @@ Status diagnose(Diagnosis *diagnosis, Job *job, int examples, Error *error) {
     double *stored = memcpy(allocate(bytes, 1), registry->weights.buffers, bytes);
     Status status = STATUS_OK;
     for (int stats = 0; stats < EVAL_STATS_COUNT && status == STATUS_OK; stats++)
-        if (stats_check(&job->config->norm, stats, &(Error){.quiet = true}) == STATUS_OK)
+        if (stats_check(&job->config->norm, stats, &(Error){0}) == STATUS_OK)
             status = score_kind(diagnosis, job, stats, samples, stored, error);
     memcpy(registry->weights.buffers, stored, bytes);
     free(stored);

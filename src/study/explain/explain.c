@@ -16,7 +16,7 @@ static Traffic sum_of(size_t count, size_t size) {
 }
 
 /* Two sums a channel and a count, forward, and backward if the layer's input needs a gradient. */
-static Traffic straddling_pass(const Net *net) {
+static Traffic straddling_chunk(const Net *net) {
     Traffic traffic = {0};
     for (int i = 1; i < net->count; i++) {
         const Layer *layer = net->layers[i];
@@ -35,9 +35,9 @@ static StepTraffic step_traffic(const Net *net, const Layout *layout, int rank, 
     step.buffers =
         sum_of(net->registry->buffer_size + sizeof(StepSums) / sizeof(double), sizeof(double));
     int straddling = 0;
-    for (int i = 0; i < layout->pass_count; i++)
-        straddling += layout->passes[i].side != UNSHARED;
-    add_traffic(&step.norm_statistics, straddling_pass(net), straddling);
+    for (int i = 0; i < layout->chunk_count; i++)
+        straddling += layout->chunks[i].side != UNSHARED;
+    add_traffic(&step.norm_statistics, straddling_chunk(net), straddling);
     step.total = step.gradients;
     add_traffic(&step.total, step.buffers, 1);
     add_traffic(&step.total, step.norm_statistics, 1);

@@ -26,7 +26,7 @@ typedef struct {
 } NormSet;
 
 typedef struct {
-    Trainer trainer; /* planned, for the rank with the largest pass */
+    Trainer trainer; /* planned, for the rank with the largest chunk */
     int ranks;
     MemoryUse memory;
     StepTraffic first, busiest;

@@ -1,5 +1,6 @@
 #include "study/report/report.h"
 
+#include "core/log.h"
 #include "core/memory.h"
 #include "study/report/figure.h"
 
@@ -19,8 +20,8 @@ static Status draw_figures(Figure *figures, const char *dir, Error *error) {
         undrawn |= figures[i].count && !figures[i].svg;
     }
     if (undrawn)
-        notice(error, "gnuplot is not installed, so the report has no figures; install it "
-                      "(gnuplot-nox on Debian), and run `cohort report`");
+        notice("gnuplot is not installed, so the report has no figures; install it "
+               "(gnuplot-nox on Debian), and run `cohort report`");
     return STATUS_OK;
 }
 

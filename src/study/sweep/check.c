@@ -1,5 +1,6 @@
 /* Finds, before anything is trained, the faults that only the data or the model shows. */
 #include "config/values.h"
+#include "core/log.h"
 #include "core/memory.h"
 #include "study/sweep/steps.h"
 #include "train/evaluate.h"
@@ -25,10 +26,10 @@ static Status input_open(Input *input, World *world, Error *error) {
     Config *config = &input->config;
     *config = config_copy(&input->run->config);
     TRY(job_start(&input->job, config, world, error));
-    TRY(world_agree(world, job_open_for_training(&input->job, NULL, NULL, false, error), error));
+    TRY(job_open_for_training(&input->job, NULL, NULL, false, error));
     if (!config->model.init)
         return STATUS_OK;
-    return world_agree(world, weights_read(&input->weights, config->model.init, error), error);
+    return weights_read(&input->weights, config->model.init, error);
 }
 
 static bool input_serves(const Input *input, const SweepRun *run) {
@@ -101,14 +102,15 @@ static Status check_run(SweepRun *run, const Input *input, bool timed, World *al
     config.optim.lr = 0; /* so that no rate diverges while it is timed */
     Job job;
     Trainer trainer = {0};
-    Error own = {.quiet = true}; /* the run will give its notices itself */
-    Status status = job_start(&job, &config, alone, &own);
+    Log log = log_redirect((Log){0}); /* the run will give its notices itself */
+    Status status = job_start(&job, &config, alone, error);
     job.data = input->job.data;
     job.data.config = &config.data;
     if (!status)
-        status = plan_run(run, &trainer, &job, input, timed, &own);
+        status = plan_run(run, &trainer, &job, input, timed, error);
     if (status)
-        error_set(error, "in the run %s: %s", run->name, own.message);
+        error_prefix(error, "in the run %s", run->name);
+    log_redirect(log);
     trainer_free(&trainer);
     job.data = (Data){0};
     job_close(&job);
@@ -137,8 +139,8 @@ static Status check_runs_on(Sweep *sweep, const Input *input, bool timed, World 
 }
 
 Status sweep_check(Sweep *sweep, bool timed, World *world, Error *error) {
-    World alone = world_split(world, world->peers.rank);
-    Status status = STATUS_OK;
+    World alone;
+    Status status = world_split(&alone, world, world->peers.rank, error);
     for (int i = 0; i < sweep->count && !status; i++) {
         if (!is_unchecked(&sweep->runs[i]))
             continue;
@@ -149,7 +151,6 @@ Status sweep_check(Sweep *sweep, bool timed, World *world, Error *error) {
             status = check_data_unchanged(sweep, &input, error);
         if (!status)
             status = check_runs_on(sweep, &input, timed, &alone, error);
-        status = world_agree(world, status, error);
         checkpoint_free(&input.weights);
         job_close(&input.job);
         config_free(&input.config);

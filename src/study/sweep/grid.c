@@ -2,6 +2,7 @@
 
 #include "config/settings.h"
 #include "config/spelling.h"
+#include "core/log.h"
 #include "core/memory.h"
 #include "io/text.h"
 
@@ -210,7 +211,7 @@ static Status expand_cell(Expansion *e, int combination) {
         status = add_run(e, &config);
     for (int i = 0; !status && i < notices.count; i++)
         if (strings_find(&e->notices, notices.items[i]) < 0) {
-            notice(e->error, "%s: in some runs, %s", e->root.origin, notices.items[i]);
+            notice("%s: in some runs, %s", e->root.origin, notices.items[i]);
             strings_append(&e->notices, notices.items[i]);
         }
     strings_free(&notices);

@@ -1,5 +1,6 @@
 /* What earlier launches have left in a sweep's folder. */
 #include "config/values.h"
+#include "core/log.h"
 #include "core/memory.h"
 #include "io/files.h"
 #include "study/sweep/steps.h"
@@ -77,16 +78,15 @@ static Status survey(Sweep *sweep, Error *error) {
         TRY(status);
     }
     if (evaluated_otherwise)
-        notice(error,
-               "the eval keys have changed, but the finished runs (%d) keep their scores; use "
+        notice("the eval keys have changed, but the finished runs (%d) keep their scores; use "
                "`cohort eval` on their checkpoints, or another run.dir",
                evaluated_otherwise);
     return STATUS_OK;
 }
 
 Status sweep_survey(Sweep *sweep, World *world, Error *error) {
-    TRY(world_agree(world, world->peers.rank == 0 ? survey(sweep, error) : STATUS_OK, error));
+    TRY(world->peers.rank == 0 ? survey(sweep, error) : STATUS_OK);
     for (int i = 0; i < sweep->count; i++)
-        world_broadcast(world, &sweep->runs[i].state, sizeof(RunState));
+        TRY(peers_broadcast(&world->peers, &sweep->runs[i].state, sizeof(RunState), error));
     return STATUS_OK;
 }

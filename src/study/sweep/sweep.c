@@ -77,7 +77,7 @@ static Status write_in_turn(Status (*writer)(const Sweep *, Error *), const Swee
         close(lock);
         free(path);
     }
-    return world_agree(world, status, error);
+    return status;
 }
 
 static void list_runs(const Sweep *sweep, const SweepRequest *request, int ranks) {
@@ -131,7 +131,6 @@ Status sweep(const SweepRequest *request, World *world, Error *error) {
     double start = machine_seconds();
     Sweep loaded;
     Status status = sweep_load(&loaded, request->path, request->overrides, error);
-    status = world_agree(world, status, error);
     Queue queue = {.runs = allocate(loaded.count, sizeof(SweepRun *))};
     if (status == STATUS_OK)
         status = carry_out(&loaded, queue, request, start, world, error);

@@ -2,6 +2,7 @@
  * communication, so each rank takes the next run and trains it alone. Only the last few runs,
  * which would leave ranks idle, are trained by teams. */
 #include "train/train.h"
+#include "core/log.h"
 #include "core/machine.h"
 #include "core/memory.h"
 #include "io/files.h"
@@ -25,25 +26,27 @@ typedef struct {
 } Launch;
 
 /* Runs side by side would garble each other's progress, so each writes its own to a file. */
-static Status train_into_log(Config *config, World *team, Error *error) {
-    Status status = STATUS_OK;
-    int log = -1;
-    if (team->peers.rank == 0 && !(status = folder_create(config->run.dir, error))) {
-        char *path = format_text("%s/train.log", config->run.dir);
-        log = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-        status = log < 0 ? file_cannot_write(path, error) : STATUS_OK;
-        free(path);
-    }
-    TRY(world_agree(team, status, error));
-    if (log < 0)
+static Status open_log(FILE **file, const char *dir, Error *error) {
+    TRY(folder_create(dir, error));
+    char *path = format_text("%s/train.log", dir);
+    *file = fopen(path, "ae");
+    Status status = *file ? STATUS_OK : file_cannot_write(path, error);
+    free(path);
+    return status;
+}
+
+/* A team's first rank speaks for its run. */
+static Status train_logged(Config *config, bool side_by_side, World *team, Error *error) {
+    if (team->peers.rank > 0)
         return train(config, team, error);
-    int screen = dup(STDOUT_FILENO);
-    dup2(log, STDOUT_FILENO);
-    status = train(config, team, error);
-    fflush(stdout);
-    dup2(screen, STDOUT_FILENO);
-    close(screen);
-    close(log);
+    FILE *file = NULL;
+    if (side_by_side)
+        TRY(open_log(&file, config->run.dir, error));
+    Log before = log_redirect((Log){stderr, file ? file : stdout});
+    Status status = train(config, team, error);
+    log_redirect(before);
+    if (file)
+        fclose(file);
     return status;
 }
 
@@ -94,16 +97,14 @@ static Status conclude(Launch *launch, const SweepRun *run, Status status, doubl
 static Status train_run(Launch *launch, const SweepRun *run, World *team, Error *error) {
     double start = machine_seconds(), limit = run->config.run.max_minutes;
     double minutes_left = limit - (start - launch->start) / 60;
-    Status status = STATUS_OK;
     /* A launch takes at least one step, or a job that requeues itself might never end. */
-    if (train_was_signalled() || (limit > 0 && minutes_left <= 0 && launch->started)) {
-        error_set(error, "stopped before the run %s; run the same command to go on", run->name);
-        status = STATUS_STOPPED;
-    }
-    TRY(world_agree(team, status, error));
+    bool stops = train_was_signalled() || (limit > 0 && minutes_left <= 0 && launch->started);
     launch->started++;
-
-    bool leads = team->peers.rank == 0, was_quiet = error->quiet;
+    if (stops) {
+        error_set(error, "stopped before the run %s; run the same command to go on", run->name);
+        return peers_finish(&team->peers, STATUS_STOPPED, error);
+    }
+    bool leads = team->peers.rank == 0;
     if (leads) {
         printf("starting %s on %d rank%s\n", run->name, team->peers.count,
                plural(team->peers.count));
@@ -112,19 +113,14 @@ static Status train_run(Launch *launch, const SweepRun *run, World *team, Error 
     Config config = config_copy(&run->config);
     if (limit > 0)
         config.run.max_minutes = fmax(minutes_left, 1e-9);
-    error->quiet = !leads;
+
     bool side_by_side = launch->ranks > 1 && launch->queue.count > 1;
-    status = (side_by_side ? train_into_log : train)(&config, team, error);
-    error->quiet = was_quiet;
+    Status status = train_logged(&config, side_by_side, team, error);
+    status = peers_finish(&team->peers, status, error);
+
     config_free(&config);
     double rank_seconds = (machine_seconds() - start) * team->peers.count;
     return leads ? conclude(launch, run, status, rank_seconds, error) : STATUS_OK;
-}
-
-/* A failure on any rank outweighs a stop on another. */
-static Status agree_on_end(World *world, Status status, Error *error) {
-    TRY(world_agree(world, status == STATUS_STOPPED ? STATUS_OK : status, error));
-    return world_agree(world, status, error);
 }
 
 /* A rank claims run i by making the folder CLAIMS/i, which is atomic on network file systems too,
@@ -157,15 +153,18 @@ static void remove_claims(const char *claims, int count) {
 static Status train_singly(Launch *launch, int count, const char *dir, World *world, Error *error) {
     bool is_first = world->peers.rank == 0;
     char *claims = format_text("%s/.claims-XXXXXX", dir);
+    World alone = {0};
     Status status = is_first && !mkdtemp(claims) ? file_cannot_write(claims, error) : STATUS_OK;
-    world_broadcast(world, claims, strlen(claims));
-    if (!(status = world_agree(world, status, error))) {
-        World alone = world_split(world, world->peers.rank);
-        status = agree_on_end(world, train_claimed(launch, count, claims, &alone, error), error);
-        world_free(&alone);
-        if (is_first)
-            remove_claims(claims, count);
-    }
+    if (!status)
+        status = peers_broadcast(&world->peers, claims, strlen(claims), error);
+    if (!status)
+        status = world_split(&alone, world, world->peers.rank, error);
+    if (!status)
+        status = train_claimed(launch, count, claims, &alone, error);
+    status = peers_finish(&world->peers, status, error);
+    world_free(&alone);
+    if (is_first)
+        remove_claims(claims, count);
     free(claims);
     return status;
 }
@@ -182,10 +181,12 @@ static int team_of(int rank, Queue queue) {
 
 static Status train_in_teams(Launch *launch, Queue last, World *world, Error *error) {
     int mine = team_of(world->peers.rank, last);
-    World team = world_split(world, mine);
+    World team;
+    TRY(world_split(&team, world, mine, error));
     Status status = mine < 0 ? STATUS_OK : train_run(launch, last.runs[mine], &team, error);
     world_free(&team);
-    return agree_on_end(world, status, error);
+    TRY(status);
+    return peers_wait(&world->peers, error);
 }
 
 /* Teams start when all ranks are free, which does not pay if a run has one device. */

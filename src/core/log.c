@@ -1,0 +1,41 @@
+#include "core/log.h"
+
+#include <stdarg.h>
+#include <stdbool.h>
+
+static Log redirected;
+static bool is_redirected;
+
+Log log_current(void) {
+    return is_redirected ? redirected : (Log){stderr, stdout};
+}
+
+Log log_redirect(Log to) {
+    Log before = log_current();
+    redirected = to;
+    is_redirected = true;
+    return before;
+}
+
+static void print_line(const char *label, const char *format, va_list arguments) {
+    FILE *out = log_current().notices;
+    if (!out)
+        return;
+    char text[8192]; /* one write, so that the lines of several processes do not mix */
+    vsnprintf(text, sizeof text, format, arguments);
+    fprintf(out, "cohort: %s%s\n", label, text);
+}
+
+void notice(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    print_line("", format, arguments);
+    va_end(arguments);
+}
+
+void warning(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    print_line("warning: ", format, arguments);
+    va_end(arguments);
+}
