@@ -62,7 +62,7 @@ function(cohort_folder name)
   endforeach()
 endfunction()
 
-foreach(folder core dist models io data config train study cli)
+foreach(folder core dist models io data config exchange train study cli)
   add_subdirectory(src/${folder})
 endforeach()
 include(cmake/packaging.cmake)

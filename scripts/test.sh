@@ -4,9 +4,13 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
+python=python3
 if [[ -e /etc/debian_version ]]; then
     scripts/install-packages.sh build test
+    python=/usr/bin/python3
 fi
+[[ -d .venv-test ]] || "$python" -m venv --system-site-packages .venv-test
+.venv-test/bin/pip install --quiet -r tests/requirements.txt
 
 build_and_test() {
     cmake -S . -B "$@"

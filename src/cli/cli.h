@@ -57,12 +57,8 @@ const char *flag_value(const Arguments *arguments, const char *name);
 Status flag_number(const Arguments *arguments, const char *name, double least, double most,
                    bool whole, double *number, Error *error);
 
-/* What a command that uses a trained model leaves idle. */
-extern const char *const TRAINING_KEYS[];
 /* Holds the overrides to the command's `only_keys` and `idle_keys`. */
 Status overrides_check(const Arguments *arguments, Error *error);
-/* Whether an override sets this key. */
-bool overrides_key(const Arguments *arguments, const char *key);
 
 /* "data.size, run.threads" */
 typedef struct {

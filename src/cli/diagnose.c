@@ -118,7 +118,7 @@ static void print(const Diagnosis *diagnosis, const Job *job, const Arguments *a
 static Status run(const Arguments *arguments, World *world, Error *error) {
     double examples = 2000;
     TRY(flag_number(arguments, "examples", 2, 1e8, true, &examples, error));
-    if (overrides_key(arguments, "eval.stats"))
+    if (strings_find(&arguments->keys, "eval.stats") >= 0)
         return BAD_INPUT(error, "diagnose compares every kind of statistics; leave out eval.stats");
     Trained trained;
     Diagnosis diagnosis = {0};

@@ -1,7 +1,7 @@
 #include "cli/cli.h"
+#include "exchange/state.h"
 #include "io/text.h"
 #include "train/evaluate.h"
-#include "train/state.h"
 #include "train/trained.h"
 
 #include <math.h>
@@ -81,12 +81,11 @@ static void print_text(const Scores *scores, const Scores *average, const String
 }
 
 /* Left to the checkpoint, it is the kind that chose best.h5. */
-static Status choose_stats(EvalStats *stats, const Arguments *arguments, const Config *config,
-                           Error *error) {
+static Status choose_stats(EvalStats *stats, const Config *config, Error *error) {
     EvalStats kinds[EVAL_STATS_COUNT];
     stats_available(kinds, config);
     *stats = kinds[0];
-    if (!overrides_key(arguments, "eval.stats"))
+    if (config_origin(config, "eval.stats") != ORIGIN_OVERRIDE)
         return STATUS_OK;
     if (config->eval.stats.count > 1)
         return BAD_INPUT(error,
@@ -99,7 +98,7 @@ static Status score(Trained *trained, const Arguments *arguments, Scores *scores
     Job *job = &trained->job;
     const char *path = arguments->words.items[0];
     Evaluation how = {.confusion = true};
-    TRY(choose_stats(&how.stats, arguments, job->config, error));
+    TRY(choose_stats(&how.stats, job->config, error));
     TRY(trained_open_data(trained, how.stats == STATS_PRECISE, true, error));
     if (!job->data.val.count)
         return BAD_INPUT(error, "%s has no data.val to score; add data.val=PATH", path);

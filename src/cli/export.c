@@ -1,8 +1,8 @@
 #include "cli/cli.h"
 #include "core/memory.h"
+#include "exchange/state.h"
 #include "io/files.h"
 #include "io/tensors.h"
-#include "train/state.h"
 #include "train/trained.h"
 
 #include <math.h>

@@ -1,8 +1,8 @@
 #include "cli/cli.h"
 #include "core/memory.h"
 #include "data/mean_std.h"
+#include "exchange/state.h"
 #include "io/files.h"
-#include "train/state.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -91,9 +91,9 @@ static Status load(Import *import, const Arguments *arguments, Error *error) {
     TRY(weights_read(&import->weights, import->path, error));
     const char *stored = import->weights.info.config;
     TRY(config_parse(config, stored ? stored : "", import->path, &arguments->overrides, error));
-    if (!stored && !overrides_key(arguments, "model.arch"))
+    if (config_origin(config, "model.arch") == ORIGIN_DEFAULT)
         config->model.arch = nearest_architecture(import);
-    if (!overrides_key(arguments, "model.classes"))
+    if (config_origin(config, "model.classes") != ORIGIN_OVERRIDE)
         config->model.classes = max_int(length_of(import, "fc.weight", 0), 1);
     TRY(state_adopt_input(config, &import->weights, import->path, error));
     Shape input = input_shape(import);
@@ -115,7 +115,7 @@ static Status save(Import *import, const char *path, Error *error) {
         strings_append(names, number);
     }
     CheckpointInfo info = {.best_top1 = -1,
-                           .config = state_config_text(&import->config),
+                           .config = config_dump_for_checkpoint(&import->config),
                            .class_names = *names,
                            .input = import->model.input,
                            .mean = import->config.data.mean,

@@ -1,9 +1,12 @@
 #include "cli/cli.h"
 #include "core/log.h"
-#include "train/train.h"
+#include "core/memory.h"
+#include "io/text.h"
+#include "train/signals.h"
 
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 
 static bool has_word(char **argv, const char *word) {
@@ -24,7 +27,19 @@ static bool answer_question(char **argv) {
     return true;
 }
 
+static Status require_same_command(const Arguments *arguments, World *world, Error *error) {
+    char *line = format_text("the command: cohort %s (float%zu) %s", COHORT_VERSION,
+                             8 * sizeof(real), arguments->command->name);
+    for (int i = 0; i < MAX_FLAGS; i++)
+        if (arguments->flags[i])
+            text_append(&line, " --%s %s", arguments->command->flags[i].name, arguments->flags[i]);
+    Status status = peers_require_same(&world->peers, line, error);
+    free(line);
+    return status;
+}
+
 static Status run_command(const Arguments *arguments, World *world, Error *error) {
+    TRY(require_same_command(arguments, world, error));
     TRY(overrides_check(arguments, error));
     if (!arguments->command->alone)
         return arguments->command->run(arguments, world, error);
@@ -35,14 +50,20 @@ static Status run_command(const Arguments *arguments, World *world, Error *error
     return status;
 }
 
+static void *allocate_for_json(size_t size) {
+    return reallocate(NULL, size, 1);
+}
+
 int main(int argc, char **argv) {
     if (answer_question(argv))
         return STATUS_OK;
+    /* Jansson would report running out of memory as a file that cannot be parsed. */
+    json_set_alloc_funcs(allocate_for_json, free);
     Error error = {0};
     Arguments arguments;
     Status status = arguments_parse(&arguments, argc, argv, &error);
     if (status == STATUS_OK && arguments.command->catches_signals)
-        train_catch_signals();
+        signals_catch();
     signal(SIGXFSZ, SIG_IGN); /* a limit on file size then fails a write, as a full disk does */
 
     World world;

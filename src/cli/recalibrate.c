@@ -1,15 +1,14 @@
 #include "cli/cli.h"
+#include "exchange/state.h"
 #include "io/files.h"
 #include "train/evaluate.h"
-#include "train/state.h"
 #include "train/trained.h"
 
 #include <stdlib.h>
 
-static Status choose_stats(EvalStats *stats, const Arguments *arguments, const Job *job,
-                           Error *error) {
+static Status choose_stats(EvalStats *stats, const Job *job, Error *error) {
     const EvalStatsList *list = &job->config->eval.stats;
-    bool chosen = overrides_key(arguments, "eval.stats");
+    bool chosen = config_origin(job->config, "eval.stats") == ORIGIN_OVERRIDE;
     *stats = chosen ? list->kinds[0] : STATS_PRECISE;
     if (chosen && (list->count != 1 || (*stats != STATS_PRECISE && *stats != STATS_ADAPT)))
         return BAD_INPUT(error, "recalibrate stores statistics that it measures; set eval.stats to "
@@ -49,7 +48,7 @@ static Status use_stored_stats(CheckpointInfo *info, const char *path, Error *er
     if (status == STATUS_OK && config.eval.stats.kinds[0] != STATS_RUNNING) {
         config.eval.stats = (EvalStatsList){{STATS_RUNNING}, 1};
         free(info->config);
-        info->config = state_config_text(&config);
+        info->config = config_dump_for_checkpoint(&config);
     }
     config_free(&config);
     return status;
@@ -61,7 +60,7 @@ static Status recalibrate(Trained *trained, const Arguments *arguments, Error *e
     Checkpoint *checkpoint = &trained->checkpoint;
     Registry *registry = &job->model.registry;
     EvalStats stats;
-    TRY(choose_stats(&stats, arguments, job, error));
+    TRY(choose_stats(&stats, job, error));
     const char *inputs[] = {path, job->config->data.train, job->config->data.val};
     for (int i = 0; i < COUNT_OF(inputs); i++)
         TRY(file_check_output(out, inputs[i], error));

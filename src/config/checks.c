@@ -16,9 +16,12 @@ static Status check_batch(const Config *config, Error *error) {
                          "norm.sync_devices is %d, which does not divide batch.devices, %d; change "
                          "one of them",
                          sync_devices, devices);
-    if (devices && step_batch == 1 &&
-        (augments(config->data.augment, AUGMENT_MIXUP) ||
-         augments(config->data.augment, AUGMENT_CUTMIX)))
+    return STATUS_OK;
+}
+
+static Status check_mixing(const Config *config, Error *error) {
+    if (step_batch(&config->batch) == 1 && (augments(config->data.augment, AUGMENT_MIXUP) ||
+                                            augments(config->data.augment, AUGMENT_CUTMIX)))
         return BAD_INPUT(error, "data.augment mixes the examples of a step, but the step batch is "
                                 "1; raise batch.per_device, or leave out mixup and cutmix");
     return STATUS_OK;
@@ -75,10 +78,15 @@ static Status check_update(const Config *config, Error *error) {
     return STATUS_OK;
 }
 
-Status config_check(const Config *config, Error *error) {
+Status config_check_trained(const Config *config, Error *error) {
     TRY(check_batch(config, error));
+    return check_data(config, error);
+}
+
+Status config_check(const Config *config, Error *error) {
+    TRY(config_check_trained(config, error));
+    TRY(check_mixing(config, error));
     TRY(check_model(config, error));
-    TRY(check_data(config, error));
     TRY(check_loss(config, error));
     return check_update(config, error);
 }

@@ -4,21 +4,58 @@
 #include "config/values.h"
 #include "core/log.h"
 #include "core/memory.h"
-#include "io/text.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { FILE_LAYER, OVERRIDE_LAYER, LAYER_COUNT };
 
+const char *const TRAINING_KEYS[] = {"optim.*",
+                                     "schedule.*",
+                                     "loss.*",
+                                     "train.epochs",
+                                     "train.steps",
+                                     "model.init",
+                                     "model.reset",
+                                     "model.dropout",
+                                     "model.zero_init_residual",
+                                     "norm.momentum",
+                                     "norm.running_stats",
+                                     "eval.every",
+                                     "run.dir",
+                                     "run.*_every",
+                                     "run.stop_after_steps",
+                                     "run.max_minutes",
+                                     NULL};
+
+/* A value that is left out must still be one that the key takes. */
+static Status leave_out(Settings *settings, const char *const *patterns, Error *error) {
+    Config unused = {0};
+    Status status = STATUS_OK;
+    for (int i = 0; option_at(i) && !status; i++)
+        if (settings->values[i] && key_matches_any(option_at(i)->key, patterns)) {
+            status = value_set(&unused, option_at(i), settings->values[i], error);
+            settings->values[i] = NULL;
+        }
+    config_free(&unused);
+    return status;
+}
+
+typedef enum { FROM_FILE, FROM_TEXT, FROM_TRAINED } Purpose;
+
 static Status build(Config *config, Forest *forest, const Node *root, const Strings *overrides,
-                    int first_typed, Error *error) {
+                    Purpose purpose, Error *error) {
     Settings layers[LAYER_COUNT] = {0};
     TRY(settings_add(&layers[FILE_LAYER], "", root, error));
     TRY(settings_override(&layers[OVERRIDE_LAYER], forest, overrides, error));
+    if (purpose == FROM_TRAINED)
+        TRY(leave_out(&layers[OVERRIDE_LAYER], TRAINING_KEYS, error));
     Strings notices = {0};
+    int first_typed = purpose == FROM_FILE ? FILE_LAYER : OVERRIDE_LAYER;
     Status status = settings_apply(config, layers, LAYER_COUNT, first_typed, &notices, error);
-    if (!status && (status = config_check(config, error)))
+    if (!status &&
+        (status = (purpose == FROM_TRAINED ? config_check_trained : config_check)(config, error)))
         error_prefix(error, "%s", root->origin);
     for (int i = 0; !status && i < notices.count; i++)
         notice("%s", notices.items[i]);
@@ -39,7 +76,7 @@ Status config_load(Config *config, const char *path, const Strings *overrides, E
     Node root;
     Status status = document_read(&forest, &root, path, error);
     if (!status)
-        status = build(config, &forest, &root, overrides, FILE_LAYER, error);
+        status = build(config, &forest, &root, overrides, FROM_FILE, error);
     if (!status && !config->run.dir) {
         Node dir = {.text = forest_keep(&forest, default_run_dir(path)), .origin = path};
         status = value_set(config, option_at(option_find("run.dir")), &dir, error);
@@ -48,16 +85,26 @@ Status config_load(Config *config, const char *path, const Strings *overrides, E
     return status;
 }
 
-Status config_parse(Config *config, const char *text, const char *origin, const Strings *overrides,
-                    Error *error) {
+static Status parse(Config *config, const char *text, const char *origin, const Strings *overrides,
+                    Purpose purpose, Error *error) {
     *config = (Config){0};
     Forest forest = {0};
     Node root;
     Status status = document_parse(&forest, &root, text, origin, error);
     if (!status)
-        status = build(config, &forest, &root, overrides, OVERRIDE_LAYER, error);
+        status = build(config, &forest, &root, overrides, purpose, error);
     forest_free(&forest);
     return status;
+}
+
+Status config_parse(Config *config, const char *text, const char *origin, const Strings *overrides,
+                    Error *error) {
+    return parse(config, text, origin, overrides, FROM_TEXT, error);
+}
+
+Status config_parse_trained(Config *config, const char *text, const char *origin,
+                            const Strings *overrides, Error *error) {
+    return parse(config, text, origin, overrides, FROM_TRAINED, error);
 }
 
 Status config_override_keys(Strings *keys, const Strings *overrides, Error *error) {
@@ -76,73 +123,31 @@ void config_free(Config *config) {
         value_clear(config, option_at(i));
 }
 
-/* Writes the headings of `key` that `previous` has not opened, then its indented last part. */
-static void start_entry(char **text, const char *key, const char *previous) {
-    const char *part = key;
-    int indent = 0;
-    for (const char *dot; (dot = strchr(part, '.')); part = dot + 1, indent += 2)
-        if (strncmp(key, previous, dot + 1 - key) != 0)
-            text_append(text, "%*s%.*s:\n", indent, "", (int)(dot - part), part);
-    text_append(text, "%*s%s: ", indent, "", part);
-}
-
-char *config_dump(const Config *config) {
-    char *text = NULL;
-    const char *previous = "";
-    for (int i = 0; option_at(i); i++) {
-        const Option *option = option_at(i);
-        if (!option_applies(option, config))
-            continue;
-        char *value = value_format(config, option);
-        start_entry(&text, option->key, previous);
-        text_append(&text, "%s\n", value);
-        free(value);
-        previous = option->key;
-    }
-    return text;
-}
-
 Config config_copy(const Config *config) {
-    Config copy;
-    char *text = config_dump(config);
-    config_parse(&copy, text, "a copy", NULL, &(Error){0});
-    free(text);
+    Config copy = *config;
+    for (int i = 0; option_at(i); i++)
+        value_copy(&copy, config, option_at(i));
     return copy;
 }
 
-static void inherit_numbers(Numbers *numbers, const Numbers *stored) {
-    if (!numbers->count)
-        for (int i = 0; i < stored->count; i++)
-            numbers_append(numbers, stored->values[i]);
+Origin config_origin(const Config *config, const char *key) {
+    return config->origins[option_find(key)];
+}
+
+bool key_matches(const char *key, const char *pattern) {
+    return fnmatch(pattern, key, FNM_EXTMATCH) == 0;
+}
+
+bool key_matches_any(const char *key, const char *const *patterns) {
+    while (patterns && *patterns && !key_matches(key, *patterns))
+        patterns++;
+    return patterns && *patterns;
 }
 
 void config_inherit(Config *config, const Config *stored) {
-    if (!config->batch.devices)
-        config->batch.devices = stored->batch.devices;
-    if (!config->model.classes)
-        config->model.classes = stored->model.classes;
-    if (!config->data.channels)
-        config->data.channels = stored->data.channels;
-    inherit_numbers(&config->data.mean, &stored->data.mean);
-    inherit_numbers(&config->data.std, &stored->data.std);
-}
-
-char *config_differences(const Config *stored, const Config *config) {
-    char *lines = NULL;
-    for (int i = 0; option_at(i); i++) {
-        const Option *option = option_at(i);
-        /* Where a key applies to one alone, the key that decides this is the difference. */
-        if (!option_defines_experiment(option) || !option_applies(option, stored) ||
-            !option_applies(option, config))
-            continue;
-        char *was = value_format(stored, option), *is = value_format(config, option);
-        if (strcmp(was, is) != 0)
-            text_append(&lines, "%s  %s: stored %s, now %s", lines ? "\n" : "", option->key, was,
-                        is);
-        free(was);
-        free(is);
-    }
-    return lines;
+    for (int i = 0; option_at(i); i++)
+        if (config->origins[i] == ORIGIN_DERIVED && value_is_blank(config, option_at(i)))
+            value_copy(config, stored, option_at(i));
 }
 
 Status config_resume(Config *config, const Config *stored, Error *error) {

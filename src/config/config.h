@@ -23,7 +23,15 @@ typedef struct {
     Numbers list;
 } ClassWeights;
 
-enum { MAX_STEP_BATCH = 1 << 24 };
+enum { MAX_STEP_BATCH = 1 << 24, MAX_OPTIONS = 128 };
+
+/* Where a key's value came from. */
+typedef enum {
+    ORIGIN_DEFAULT,
+    ORIGIN_FILE, /* a config file, a sweep's grid or a checkpoint */
+    ORIGIN_OVERRIDE,
+    ORIGIN_DERIVED, /* the user asked for `auto`; the field gets the value once that is known */
+} Origin;
 
 /* A number that may be `auto` or `none` is then 0, a text NULL, and a list empty. */
 typedef struct {
@@ -52,6 +60,7 @@ typedef struct {
         int log_every, checkpoint_every, stop_after_steps;
         double max_minutes, stall_minutes;
     } run;
+    Origin origins[MAX_OPTIONS]; /* in the order of the table */
 } Config;
 
 /* Defaults, then the YAML file, then the KEY=VALUE overrides; checked, alone and together.
@@ -60,11 +69,21 @@ Status config_load(Config *config, const char *path, const Strings *overrides, E
 /* The same from text, such as a checkpoint's. `origin` names it in messages. */
 Status config_parse(Config *config, const char *text, const char *origin, const Strings *overrides,
                     Error *error);
+/* The same for a model that will not be trained any further: overrides of TRAINING_KEYS are left
+ * out, and so are the checks that only training needs. */
+Status config_parse_trained(Config *config, const char *text, const char *origin,
+                            const Strings *overrides, Error *error);
+extern const char *const TRAINING_KEYS[]; /* patterns, ending with NULL */
+Config config_copy(const Config *config);
 void config_free(Config *config);
+
+Origin config_origin(const Config *config, const char *key);
 /* Appends the keys that the overrides set, in full: eval.stats for `eval={stats: adapt}`. */
 Status config_override_keys(Strings *keys, const Strings *overrides, Error *error);
-/* A copy, to be freed, of a config that has passed config_check. */
-Config config_copy(const Config *config);
+
+/* Shell patterns, such as "run.*" or "model.@(init|reset)". The list ends with NULL, or is NULL. */
+bool key_matches(const char *key, const char *pattern);
+bool key_matches_any(const char *key, const char *const *patterns);
 
 /* runs/NAME for the file at `path`, for the caller to free. */
 char *default_run_dir(const char *path);
@@ -72,17 +91,25 @@ char *default_run_dir(const char *path);
 /* The checks of keys together. Loading makes them, but some wait for batch.devices and
  * model.classes: call this again once those are filled in. */
 Status config_check(const Config *config, Error *error);
+/* The part of them that holds without training. */
+Status config_check_trained(const Config *config, Error *error);
 /* Only training needs train.epochs or train.steps. */
 Status config_check_length(const Config *config, Error *error);
 
-/* YAML that loads to the same config, for the caller to free. */
+/* YAML that loads to the same values, for the caller to free. */
 char *config_dump(const Config *config);
+/* For a run's config.yaml: the same, and a `derived` section that says which were not asked for. */
+char *config_dump_with_origins(const Config *config);
+/* Without the `run` keys of this launch, so that they do not change a checkpoint's bytes. */
+char *config_dump_for_checkpoint(const Config *config);
+/* A line for each key that all the ranks of a job must agree on. */
+char *config_shared_values(const Config *config);
 
-/* Takes from `stored` what `config` leaves to the launch, the data or the initial weights:
- * batch.devices, model.classes, data.channels, data.mean and data.std. */
+/* Takes from `stored` each derived value that `config` does not have yet. */
 void config_inherit(Config *config, const Config *stored);
 
-/* A line for each key outside `run` and `eval` whose values differ, or NULL if none does. */
+/* A line for each key outside `run` and `eval` whose values differ, or NULL if none does. Two paths
+ * never differ here: compare what they lead to. */
 char *config_differences(const Config *stored, const Config *config);
 /* Inherits from what the run folder has stored, and fails if that is a different experiment. */
 Status config_resume(Config *config, const Config *stored, Error *error);

@@ -42,8 +42,6 @@ typedef struct {
     bool layers_judge; /* 0 is kept as -1, for a layer to refuse with the values that fit it */
 } Option;
 
-enum { MAX_OPTIONS = 96 };
-
 /* Option `index`, in the reference's order, or NULL past the last. */
 const Option *option_at(int index);
 /* The index of a key, or -1. */

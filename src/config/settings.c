@@ -1,5 +1,6 @@
 #include "config/settings.h"
 
+#include "config/derived.h"
 #include "config/spelling.h"
 #include "config/values.h"
 #include "core/memory.h"
@@ -98,6 +99,11 @@ static Status refuse_section(const char *key, const char *names, const Node *val
 }
 
 Status settings_add(Settings *settings, const char *key, const Node *value, Error *error) {
+    if (strcmp(key, "derived") == 0 && value->line &&
+        (value->kind == NODE_MAP || node_is_null(value))) {
+        settings->derived = value;
+        return STATUS_OK;
+    }
     int index = option_find(key);
     Status status = STATUS_OK;
     if (index < 0 && value->kind == NODE_MAP && value->count) {
@@ -155,10 +161,13 @@ Status settings_override(Settings *settings, Forest *forest, const Strings *over
     return STATUS_OK;
 }
 
-static Status apply_layer(Config *config, const Settings *layer, Error *error) {
+static Status apply_layer(Config *config, const Settings *layer, Origin origin, Error *error) {
+    derived_forget(config, layer);
     for (int i = 0; option_at(i); i++)
-        if (layer->values[i])
+        if (layer->values[i]) {
             TRY(value_set(config, option_at(i), layer->values[i], error));
+            config->origins[i] = origin;
+        }
     for (int i = 0; option_at(i); i++) {
         const Option *option = option_at(i);
         if (!layer->values[i] || !option->rival || value_is_blank(config, option))
@@ -168,8 +177,9 @@ static Status apply_layer(Config *config, const Settings *layer, Error *error) {
             return BAD_NODE(layer->values[rival], error, "%s and %s are both given; keep one",
                             option->key, option->rival);
         value_clear(config, option_at(rival));
+        config->origins[rival] = ORIGIN_DEFAULT;
     }
-    return STATUS_OK;
+    return derived_recall(config, layer, error);
 }
 
 static void add_notice(Strings *notices, char *text) {
@@ -199,21 +209,23 @@ Status settings_apply(Config *config, const Settings *layers, int count, int fir
     for (int i = 0; option_at(i); i++)
         value_set_default(config, option_at(i));
     for (int layer = 0; layer < count; layer++)
-        TRY(apply_layer(config, &layers[layer], error));
+        TRY(apply_layer(config, &layers[layer], layer == count - 1 ? ORIGIN_OVERRIDE : ORIGIN_FILE,
+                        error));
     for (int i = 0; option_at(i); i++) {
         const Option *option = option_at(i);
         if (option_applies(option, config))
             continue;
         bool typed = false;
-        for (int layer = first_typed; layer < count; layer++)
-            typed |= layers[layer].values[i] != NULL;
+        for (int layer = first_typed; layer < count;
+             layer++) /* a run's config.yaml lists every key */
+            typed |= layers[layer].values[i] && !layers[layer].derived;
         if (typed)
             add_notice(notices, format_text("%s has no effect: it applies only %s", option->key,
                                             option->applies->text));
         value_set_default(config, option);
+        config->origins[i] = ORIGIN_DEFAULT;
     }
-    if (config->norm.eps == 0)
-        config->norm.eps = config->norm.type == NORM_RMS ? 1e-6 : 1e-5;
+    derived_complete(config);
     if (first_typed == 0)
         notice_unreached(config, notices);
     return STATUS_OK;

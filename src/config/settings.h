@@ -7,6 +7,7 @@
 /* It starts zeroed, and points into a Forest. */
 typedef struct {
     const Node *values[MAX_OPTIONS]; /* by option index; NULL: not set */
+    const Node *derived;             /* that section of a run's config.yaml, or NULL */
 } Settings;
 
 /* Adds `value`, which may be a map of nested or dotted keys, under `key`: "" at the top of a file.
@@ -17,7 +18,8 @@ Status settings_add(Settings *settings, const char *key, const Node *value, Erro
 Status settings_override(Settings *settings, Forest *forest, const Strings *overrides,
                          Error *error);
 
-/* Defaults, then each layer in turn, each value checked alone. Keys that have no effect with the
+/* Defaults, then each layer in turn, the last being the overrides; each value is checked alone.
+ * Keys that have no effect with the
  * rest go back to their defaults. `notices` gains a line for each of those that a layer from
  * `first_typed` on set: earlier layers were written by config_dump. Call config_free whatever
  * this returns. */

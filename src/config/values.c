@@ -12,6 +12,53 @@ static void *field_of(Config *config, const Option *option) {
     return (char *)config + option->offset;
 }
 
+static Numbers numbers_copy(const Numbers *numbers) {
+    Numbers copy = {0};
+    for (int i = 0; i < numbers->count; i++)
+        numbers_append(&copy, numbers->values[i]);
+    return copy;
+}
+
+void value_copy(Config *to, const Config *from, const Option *option) {
+    void *field = field_of(to, option);
+    const void *value = (const char *)from + option->offset;
+    switch (option->type) {
+    case OPTION_FLAG:
+        *(bool *)field = *(const bool *)value;
+        break;
+    case OPTION_WHOLE:
+    case OPTION_CHOICE:
+    case OPTION_CHOICE_SET:
+        *(int *)field = *(const int *)value;
+        break;
+    case OPTION_NUMBER:
+        *(double *)field = *(const double *)value;
+        break;
+    case OPTION_PATH: {
+        const char *path = *(char *const *)value;
+        *(char **)field = path ? format_text("%s", path) : NULL;
+        break;
+    }
+    case OPTION_WHOLES:
+    case OPTION_NUMBERS:
+        *(Numbers *)field = numbers_copy(value);
+        break;
+    case OPTION_WEIGHTS: {
+        const ClassWeights *weights = value;
+        *(ClassWeights *)field = (ClassWeights){weights->balanced, numbers_copy(&weights->list)};
+        break;
+    }
+    case OPTION_CHOICE_LIST:
+        *(EvalStatsList *)field = *(const EvalStatsList *)value;
+        break;
+    case OPTION_NAMES:
+        *(Strings *)field = (Strings){0};
+        for (int i = 0; i < ((const Strings *)value)->count; i++)
+            strings_append(field, ((const Strings *)value)->items[i]);
+        break;
+    }
+}
+
 void value_clear(Config *config, const Option *option) {
     void *field = field_of(config, option);
     switch (option->type) {

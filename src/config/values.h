@@ -9,6 +9,8 @@ Status value_set(Config *config, const Option *option, const Node *node, Error *
 void value_set_default(Config *config, const Option *option);
 /* Frees and zeroes the field. */
 void value_clear(Config *config, const Option *option);
+/* Gives `to` a copy of the value, with memory of its own. It frees nothing. */
+void value_copy(Config *to, const Config *from, const Option *option);
 /* Whether the field holds `none`, `auto` or the like. */
 bool value_is_blank(const Config *config, const Option *option);
 bool value_equals(const Config *a, const Config *b, const Option *option);

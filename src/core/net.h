@@ -117,6 +117,8 @@ void net_free(Net *net);
 void net_plan(Net *net, int capacity);
 /* Plans, and takes the memory. */
 Status net_allocate(Net *net, int capacity, Error *error);
+/* Gives the memory back, until the next net_allocate. */
+void net_release(Net *net);
 /* The part of `bytes` that is workspace. */
 size_t net_scratch_bytes(const Net *net);
 /* For a layer's `plan`: asks for this many reals of workspace for each thread. */

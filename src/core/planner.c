@@ -155,6 +155,11 @@ void net_plan(Net *net, int capacity) {
     free(plan(net, capacity));
 }
 
+void net_release(Net *net) {
+    free(net->arena);
+    net->arena = NULL;
+}
+
 Status net_allocate(Net *net, int capacity, Error *error) {
     Memory *memory = plan(net, capacity);
     net->arena = allocate_arena(net->bytes, 1);

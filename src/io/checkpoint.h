@@ -29,11 +29,15 @@ typedef struct {
     Shape input; /* 0 × 0 for imported weights of unknown size */
     Numbers mean, std;
     uint32_t train_fingerprint, val_fingerprint;
+    /* A file may lack these attributes, which are then 0. */
+    uint32_t init_fingerprint; /* of the weights in model.init */
+    int evaluation_due;        /* 1: saved before its step's evaluation was done */
 } CheckpointInfo;
 
 typedef struct {
     int format_version; /* 0: a file of weights, with only what weights_write kept of `info` */
     bool is_safetensors;
+    uint32_t checksum; /* of a whole checkpoint */
     CheckpointInfo info;
     Arrays sections[SECTION_COUNT];
 } Checkpoint;
@@ -44,6 +48,8 @@ Status checkpoint_read(Checkpoint *checkpoint, const char *path, Error *error);
  * safetensors, whose tensors all go into SECTION_PARAMETERS. A prefix such as `module.` goes. */
 Status weights_read(Checkpoint *checkpoint, const char *path, Error *error);
 void checkpoint_free(Checkpoint *checkpoint);
+/* Of the parameters and buffers alone: the same for a checkpoint and its export. */
+uint32_t weights_fingerprint(const Checkpoint *weights);
 
 /* Writes safetensors, with the config, class names, input shape, mean and std as metadata. */
 Status weights_write(const Arrays *tensors, const CheckpointInfo *info, const char *path,

@@ -18,6 +18,8 @@ Attribute checkpoint_attribute(int index) {
         {"best_top1", H5T_NATIVE_DOUBLE, offsetof(CheckpointInfo, best_top1)},
         {"train_fingerprint", H5T_NATIVE_UINT32, offsetof(CheckpointInfo, train_fingerprint)},
         {"val_fingerprint", H5T_NATIVE_UINT32, offsetof(CheckpointInfo, val_fingerprint)},
+        {"init_fingerprint", H5T_NATIVE_UINT32, offsetof(CheckpointInfo, init_fingerprint)},
+        {"evaluation_due", H5T_NATIVE_INT, offsetof(CheckpointInfo, evaluation_due)},
     };
     return attributes[index];
 }
@@ -43,7 +45,7 @@ static uint32_t add_numbers(uint32_t crc, const Numbers *numbers) {
 
 uint32_t info_checksum(const CheckpointInfo *info) {
     uint32_t crc = 0;
-    for (int i = 0; i < ATTRIBUTE_COUNT; i++) {
+    for (int i = 0; i < REQUIRED_ATTRIBUTES; i++) {
         Attribute attribute = checkpoint_attribute(i);
         crc = add_bytes(crc, (const char *)info + attribute.offset, H5Tget_size(attribute.type));
     }
@@ -61,6 +63,14 @@ uint32_t array_checksum(Section section, const Array *array) {
     crc = add_text(crc, element_name(array->type));
     crc = add_bytes(crc, array->shape, array->rank * sizeof *array->shape);
     return add_bytes(crc, array->data, array_bytes(array));
+}
+
+uint32_t weights_fingerprint(const Checkpoint *weights) {
+    uint32_t sum = 0;
+    for (Section section = SECTION_PARAMETERS; section <= SECTION_BUFFERS; section++)
+        for (int i = 0; i < weights->sections[section].count; i++)
+            sum += array_checksum(SECTION_PARAMETERS, &weights->sections[section].items[i]);
+    return sum;
 }
 
 const char *section_name(Section section) {

@@ -13,7 +13,8 @@ typedef struct {
     hid_t type;
     size_t offset;
 } Attribute;
-enum { ATTRIBUTE_COUNT = 6 };
+/* Those past the required ones are written only if they are not 0. */
+enum { REQUIRED_ATTRIBUTES = 6, ATTRIBUTE_COUNT = 8 };
 Attribute checkpoint_attribute(int index);
 
 hid_t element_hdf5_type(ElementType type);

@@ -80,8 +80,9 @@ static Status read_input_shape(const Reader *reader, Shape *shape) {
 static Status read_info(const Reader *reader, CheckpointInfo *info) {
     for (int i = 0; i < ATTRIBUTE_COUNT; i++) {
         Attribute attribute = checkpoint_attribute(i);
-        TRY(read_attribute(reader, attribute.name, attribute.type,
-                           (char *)info + attribute.offset));
+        if (i < REQUIRED_ATTRIBUTES || H5Aexists(reader->file, attribute.name) != 0)
+            TRY(read_attribute(reader, attribute.name, attribute.type,
+                               (char *)info + attribute.offset));
     }
     Strings config = {0};
     Status status = hdf5_read_strings(reader->file, "/config", &config, reader->error);
@@ -135,6 +136,7 @@ static Status read_whole(const Reader *reader, Checkpoint *checkpoint, bool *unc
         for (int i = 0; i < arrays->count; i++)
             checksum += array_checksum(section, &arrays->items[i]);
     }
+    checkpoint->checksum = checksum;
     *unchanged = checksum == stored;
     return STATUS_OK;
 }

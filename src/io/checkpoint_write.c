@@ -42,8 +42,9 @@ static bool write_info(hid_t file, const CheckpointInfo *info) {
     bool written = write_attribute(file, "format_version", H5T_NATIVE_INT, &version);
     for (int i = 0; written && i < ATTRIBUTE_COUNT; i++) {
         Attribute attribute = checkpoint_attribute(i);
-        written = write_attribute(file, attribute.name, attribute.type,
-                                  (const char *)info + attribute.offset);
+        const void *value = (const char *)info + attribute.offset;
+        if (i < REQUIRED_ATTRIBUTES || *(const uint32_t *)value)
+            written = write_attribute(file, attribute.name, attribute.type, value);
     }
     char *config = info->config ? info->config : "";
     int input[] = {info->input.height, info->input.width, info->input.channels};

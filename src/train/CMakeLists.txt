@@ -1,1 +1,1 @@
-cohort_folder(train USES config dist models data io core LINKS PkgConfig::JANSSON)
+cohort_folder(train USES exchange config dist models data io core LINKS PkgConfig::JANSSON ZLIB::ZLIB)

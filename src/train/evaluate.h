@@ -12,7 +12,7 @@ int stats_available(EvalStats kinds[EVAL_STATS_COUNT], const Config *config);
 
 /* Plans a run's evaluations, so that an impossible one fails before any training. `bytes` is the
  * largest of their nets. It communicates nothing. */
-Status evaluation_plan(size_t *bytes, Job *job, Error *error);
+Status evaluation_plan(size_t *bytes, Job *job, int ranks, Error *error);
 
 /* Replaces the job's buffers by the `precise`, `adapt` or `reset` statistics; `adapt` measures
  * `test`. Frozen layers keep theirs, except under `reset`. The other kinds change nothing. */

@@ -2,8 +2,14 @@
 
 #include "core/log.h"
 #include "core/machine.h"
+#include "core/memory.h"
+#include "exchange/state.h"
+#include "io/text.h"
 #include "train/progress.h"
-#include "train/state.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <zlib.h>
 
 static void choose_threads(Job *job) {
     int cores = machine_cores(), wanted = job->config->run.threads;
@@ -32,7 +38,30 @@ void job_close(Job *job) {
     data_close(&job->data);
 }
 
+/* Ranks may have their own working folders and disks, and so read other files by the same name. */
+static Status require_same_job(const Job *job, Error *error) {
+    const Data *data = &job->data;
+    uLong names = 0;
+    for (int i = 0; i < data->class_names.count; i++) {
+        const char *name = data->class_names.items[i];
+        names = crc32_z(names, (const Bytef *)name, strlen(name) + 1);
+    }
+    char *facts =
+        format_text("the checkpoint: checksum %08x\nmodel.init: weights with the checksum %08x\n",
+                    job->checkpoint_checksum, job->init_fingerprint);
+    char *config = config_shared_values(job->config);
+    text_append(
+        &facts,
+        "%sdata.train: checksum %08x\ndata.val: checksum %08x\nthe class names: checksum %08lx\n",
+        config, data->train.fingerprint, data->val.fingerprint, names);
+    Status status = peers_require_same(&job->world->peers, facts, error);
+    free(config);
+    free(facts);
+    return status;
+}
+
 Status job_open_data(Job *job, DataRequest request, Error *error) {
+    TRY(require_same_job(job, error)); /* first, since the config says how the data is shared out */
     request.cache_mb = job->config->run.cache_mb;
     request.threads = job->threads;
     request.peers = &job->world->peers;
@@ -40,12 +69,12 @@ Status job_open_data(Job *job, DataRequest request, Error *error) {
     request.progress = (DataProgress){progress_of_task, &progress};
     Status status = data_open(&job->data, &job->config->data, &request, error);
     progress_clear(&progress);
-    return status;
+    TRY(status);
+    return require_same_job(job, error);
 }
 
 Status job_declare_model(Job *job, Shape input, Error *error) {
     Config *config = job->config;
-    TRY(config_check(config, error));
     return model_declare(&job->model, &config->model, &config->norm, input, config->model.classes,
                          error);
 }
@@ -56,17 +85,22 @@ static Status open_with_weights(Job *job, const Checkpoint *weights, const char 
     if (!config->batch.devices)
         config->batch.devices = job->world->peers.count;
     TRY(config_check(config, error));
-    if (weights && !resumes)
+    if (resumes) {
+        job->checkpoint_checksum = weights->checksum;
+        job->init_fingerprint = weights->info.init_fingerprint;
+    } else if (weights) {
+        job->init_fingerprint = weights_fingerprint(weights);
         TRY(state_adopt_input(config, weights, path, error));
+    }
     TRY(job_open_data(
         job,
         (DataRequest){.train = true, .val = true, .classes = config->model.classes, .skim = skim},
         error));
     if (!config->model.classes)
         config->model.classes = job->data.classes;
+    TRY(config_check(config, error));
     TRY(job_declare_model(job, job->data.shape, error));
-    if (resumes)
-        TRY(state_check_data(&job->data, &weights->info, path, error));
+
     if (skim)
         return STATUS_OK;
     return state_load(&job->model.registry, weights, path, resumes ? NULL : &config->model.reset,

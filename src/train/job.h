@@ -1,5 +1,5 @@
 /* What every command that runs a model needs: its config, kernels, data and weights.
- * Functions that take a job are collective, and return the same status on every rank. */
+ * Every rank calls the functions that take a job. See core/peers.h for what a failure does. */
 #pragma once
 
 #include "config/config.h"
@@ -13,6 +13,7 @@ typedef struct {
     int threads;
     Data data;
     Model model;
+    uint32_t init_fingerprint, checkpoint_checksum; /* of the files that it has read, or 0 */
 } Job;
 
 /* Chooses the kernels and threads, and checks the model as far as that needs no data.
@@ -20,7 +21,9 @@ typedef struct {
 Status job_start(Job *job, Config *config, World *world, Error *error);
 void job_close(Job *job);
 
-/* Completes the request with the job's cache, threads and ranks. */
+/* Completes the request with the job's cache, threads and ranks. Every job comes this way before
+ * it computes, so this is where the ranks prove that they hold the same config, weights and data.
+ */
 Status job_open_data(Job *job, DataRequest request, Error *error);
 /* Once the config has its classes and devices. */
 Status job_declare_model(Job *job, Shape input, Error *error);
@@ -31,7 +34,7 @@ Status job_open_for_training(Job *job, const Checkpoint *resumed, const char *re
                              bool skim, Error *error);
 
 /* Builds a net over the job's weights. `norm_batch` is checked against the layers, unless 0.
- * It is not collective, nor is the next. Call net_free whatever it returns. */
+ * It communicates nothing, nor does the next. Call net_free whatever it returns. */
 Status job_build_net(Job *job, Net *net, NetMode mode, int norm_batch, Error *error);
 /* run.max_resident, or what `auto` comes to for this net. */
 int job_max_resident(const Job *job, Net *net);

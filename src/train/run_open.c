@@ -1,10 +1,11 @@
 /* Setting a run up: afresh, or from its folder's checkpoint. */
 #include "core/log.h"
 #include "core/memory.h"
+#include "exchange/state.h"
 #include "io/files.h"
 #include "train/evaluate.h"
+#include "train/experiment.h"
 #include "train/run.h"
-#include "train/state.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -65,7 +66,7 @@ static Status start_files(Run *run, Error *error) {
     if (run->trainer.step < run->trainer.steps)
         unlink(run->folder.result); /* of a run that lost its last checkpoint */
     unlink(run->folder.diverged);
-    char *text = config_dump(run->job.config);
+    char *text = config_dump_with_origins(run->job.config);
     Status status = file_write(run->folder.config, text, strlen(text), error);
     free(text);
     TRY(status);
@@ -78,8 +79,10 @@ static Status open_from(Run *run, Checkpoint *checkpoint, Error *error) {
     if (*path)
         TRY(check_same_experiment(run->job.config, checkpoint, path, error));
     TRY(job_open_for_training(&run->job, *path ? checkpoint : NULL, path, false, error));
+    if (*path)
+        TRY(experiment_check_data(&run->job.data, &checkpoint->info, path, error));
     TRY(trainer_create(&run->trainer, &run->job, error));
-    TRY(evaluation_plan(&(size_t){0}, &run->job, error));
+    TRY(evaluation_plan(&(size_t){0}, &run->job, run->job.world->peers.count, error));
     if (*path)
         TRY(resume(run, checkpoint, path, error));
     TRY(start_files(run, error));

@@ -1,9 +1,9 @@
 /* What a run leaves in its folder: metrics, checkpoints and its result. */
 #include "core/machine.h"
+#include "exchange/state.h"
 #include "io/files.h"
 #include "train/evaluate.h"
 #include "train/run.h"
-#include "train/state.h"
 
 #include <stdlib.h>
 
@@ -48,13 +48,14 @@ static Status save(Run *run, bool as_best, Error *error) {
                            .epoch = run_epoch(run),
                            .best_top1 = run->best_top1,
                            .score_sums = {(double *)windows, 2 * (sizeof(Window) / sizeof(double))},
-                           .config = state_config_text(job->config),
+                           .config = config_dump_for_checkpoint(job->config),
                            .class_names = job->data.class_names,
                            .input = job->data.shape,
                            .mean = job->config->data.mean,
                            .std = job->config->data.std,
                            .train_fingerprint = job->data.train.fingerprint,
-                           .val_fingerprint = job->data.val.fingerprint};
+                           .val_fingerprint = job->data.val.fingerprint,
+                           .init_fingerprint = job->init_fingerprint};
     CheckpointWriter *writer =
         checkpoint_create(as_best ? run->folder.best : run->folder.checkpoint, &info);
     state_put(writer, &job->model.registry, &run->trainer.optimizer);
@@ -102,11 +103,13 @@ Status run_evaluate(Run *run, bool record, Error *error) {
         return STATUS_OK;
     EvalStats kinds[EVAL_STATS_COUNT];
     int count = stats_available(kinds, config);
+    net_release(&run->trainer.net); /* so that evaluation fits wherever training does */
     for (int i = 0; i < count; i++) {
         TRY(evaluate_kind(run, kinds[i], error));
         if (record)
             TRY(log_event(run, "eval", json_incref(json_array_get(run->evaluations, i)), error));
     }
+    TRY(net_allocate(&run->trainer.net, run->trainer.net.capacity, error));
     double top1 = json_number_value(json_object_get(json_array_get(run->evaluations, 0), "top1"));
     if (!record || top1 <= run->best_top1)
         return STATUS_OK;

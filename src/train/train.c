@@ -6,32 +6,14 @@
 #include "core/memory.h"
 #include "train/evaluate.h"
 #include "train/run.h"
+#include "train/signals.h"
 #include "train/warnings.h"
 
 #include <math.h>
-#include <signal.h>
+
 #include <unistd.h>
 
 enum { SAVE_SECONDS = 600, LAST_STEPS = 200 };
-
-static volatile sig_atomic_t signalled;
-
-static void on_signal(int signal_number) {
-    (void)signal_number;
-    signalled = 1;
-}
-
-void train_catch_signals(void) {
-    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
-    sigaction(SIGUSR1, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-    action.sa_flags |= SA_RESETHAND; /* a second Ctrl-C does not wait for a step */
-    sigaction(SIGINT, &action, NULL);
-}
-
-bool train_was_signalled(void) {
-    return signalled;
-}
 
 static void introduce(Run *run) {
     const Job *job = &run->job;
@@ -101,7 +83,8 @@ static void show_progress(Run *run, Launch *launch) {
 static Status take_step(Run *run, Launch *launch, StepSums *sums, Error *error) {
     const Config *config = run->job.config;
     double start = machine_seconds(), limit = 60 * config->run.max_minutes;
-    sums->votes[VOTE_STOP] = signalled || (limit && start - run->progress.start >= limit);
+    sums->votes[VOTE_STOP] =
+        stop_was_requested() || (limit && start - run->progress.start >= limit);
     sums->votes[VOTE_SAVE] = !config->run.checkpoint_every && start - launch->saved >= SAVE_SECONDS;
     TRY(trainer_step(&run->trainer, sums, error));
     double seconds = machine_seconds() - start;

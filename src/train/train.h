@@ -9,8 +9,3 @@
  * status: STATUS_STOPPED if a limit or a signal ended it early, and STATUS_FAILED if it diverged,
  * which diverged.json then says. It frees all that it takes, so a sweep can call it again. */
 Status train(Config *config, World *world, Error *error);
-
-/* From now on SIGUSR1, SIGTERM and SIGINT make train() save and stop after its step. */
-void train_catch_signals(void);
-/* Whether this process has had one of them. */
-bool train_was_signalled(void);

@@ -1,16 +1,18 @@
 #include "train/trained.h"
 
-#include "train/state.h"
+#include "core/log.h"
+#include "exchange/state.h"
 
 Status trained_open(Trained *trained, const char *path, const Strings *overrides, World *world,
                     Error *error) {
-    *trained = (Trained){0};
+    *trained = (Trained){.path = path};
     const CheckpointInfo *info = &trained->checkpoint.info;
     Config *config = &trained->config;
     TRY(checkpoint_read(&trained->checkpoint, path, error));
-    TRY(config_parse(config, info->config, path, overrides, error));
+    TRY(config_parse_trained(config, info->config, path, overrides, error));
     config->batch.devices = max_int(config->batch.devices, 1);
     TRY(job_start(&trained->job, config, world, error));
+    trained->job.checkpoint_checksum = trained->checkpoint.checksum;
     Shape input = info->input;
     if (config->data.size)
         input.height = input.width = config->data.size;
@@ -18,7 +20,7 @@ Status trained_open(Trained *trained, const char *path, const Strings *overrides
     return state_load(&trained->job.model.registry, &trained->checkpoint, path, NULL, 0, error);
 }
 
-Status trained_open_data(Trained *trained, bool train, bool val, Error *error) {
+static Status open_sets(Trained *trained, bool train, bool val, Error *error) {
     Job *job = &trained->job;
     DataRequest request = {.train = train,
                            .val = val,
@@ -27,7 +29,59 @@ Status trained_open_data(Trained *trained, bool train, bool val, Error *error) {
                            .shape = job->model.input};
     if (model_takes_any_size(&job->model))
         request.shape.height = request.shape.width = 0;
-    TRY(job_open_data(job, request, error));
+    return job_open_data(job, request, error);
+}
+
+/* data.val_fraction draws its examples from the files as they are now. If it draws any but those
+ * that training held out, then some of them have been trained on. */
+static Status open_held_out(Trained *trained, bool train, double stored_fraction, Error *error) {
+    DataConfig *data = &trained->config.data;
+    double fraction = data->val_fraction;
+    if (fraction > stored_fraction)
+        return BAD_INPUT(
+            error,
+            "training held out %g%% of data.train, so data.val_fraction=%g would score "
+            "%s on its training images; name other images with data.val=PATH",
+            100 * stored_fraction, fraction, trained->path);
+    data->val_fraction = stored_fraction;
+    TRY(open_sets(trained, train, true, error));
+    if (trained->job.data.val.fingerprint != trained->checkpoint.info.val_fingerprint)
+        return BAD_INPUT(error,
+                         "%s is not the data that %s was trained on, so the held-out part is "
+                         "another one and may hold training images; restore the data, or name the "
+                         "images to score with data.val=PATH",
+                         data->train, trained->path);
+    if (fraction == stored_fraction)
+        return STATUS_OK;
+    data->val_fraction = fraction; /* a smaller share is a part of the larger one */
+    data_close(&trained->job.data);
+    return open_sets(trained, train, true, error);
+}
+
+static Status read_stored_fraction(double *fraction, const Trained *trained, Error *error) {
+    Config stored;
+    Status status =
+        config_parse_trained(&stored, trained->checkpoint.info.config, trained->path, NULL, error);
+    *fraction = stored.data.val_fraction;
+    config_free(&stored);
+    return status;
+}
+
+Status trained_open_data(Trained *trained, bool train, bool val, Error *error) {
+    Job *job = &trained->job;
+    const DataConfig *data = &trained->config.data;
+    bool holds_out = val && data->val_fraction > 0 && data->train;
+    if (holds_out && trained->checkpoint.info.train_fingerprint) {
+        double stored_fraction;
+        TRY(read_stored_fraction(&stored_fraction, trained, error));
+        TRY(open_held_out(trained, train, stored_fraction, error));
+    } else {
+        TRY(open_sets(trained, train, val, error));
+        if (holds_out)
+            warning("%s does not say what it was trained on, so data.val_fraction may score its "
+                    "training images; name unseen images with data.val=PATH",
+                    trained->path);
+    }
     if (job->data.train.count + job->data.val.count > 0)
         job->model.input = job->data.shape;
     return STATUS_OK;

@@ -4,6 +4,7 @@
 #include "train/job.h"
 
 typedef struct {
+    const char *path;
     Checkpoint checkpoint;
     Config config;
     Job job;
@@ -12,6 +13,7 @@ typedef struct {
 /* Call trained_close whatever this returns. */
 Status trained_open(Trained *trained, const char *path, const Strings *overrides, World *world,
                     Error *error);
-/* Opens data.train, data.val or both, as the model's classes and input need them. */
+/* Opens data.train, data.val or both, as the model's classes and input need them. It refuses a
+ * data.val_fraction that would not hold out what training held out. */
 Status trained_open_data(Trained *trained, bool train, bool val, Error *error);
 void trained_close(Trained *trained);

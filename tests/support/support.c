@@ -90,7 +90,7 @@ bool file_exists(const char *path) {
  * frees little of what it allocates, so leaks are looked for in the tests that call the libraries
  * directly. */
 static const char ENVIRONMENT[] =
-    "export PATH='" BUILD_DIR "':\"$PATH\" OMPI_ALLOW_RUN_AS_ROOT=1"
+    "export PATH='" BUILD_DIR ":" SOURCE_DIR "/.venv-test/bin':\"$PATH\" OMPI_ALLOW_RUN_AS_ROOT=1"
     " OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_pml=ob1"
     " OPENBLAS_NUM_THREADS=1 OMPI_MCA_orte_tmpdir_base=\"$PWD\""
     " OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_hwloc_base_binding_policy=none"

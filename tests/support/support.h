@@ -38,8 +38,8 @@ typedef struct {
     char *out, *err;
 } Outcome;
 
-/* Runs a shell command with the built programs first on its PATH, so that it reads as a user
- * types it: run("mpirun -np %d cohort train c.yaml", ranks). */
+/* Runs a shell command with the built programs and the tests' Python first on its PATH, so that it
+ * reads as a user types it: run("mpirun -np %d cohort train c.yaml", ranks). */
 const Outcome *run(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* The same, and fails the test with the command's messages unless it exits with `status`. */
 const Outcome *run_expecting(int status, const char *format, ...)

@@ -39,16 +39,17 @@ static double data_bytes(const Job *job) {
     return fmax(tables, fmin(tables + images, room));
 }
 
-static Status transient_bytes(double *most, Job *job, int ranks, Error *error) {
+static Status transient_bytes(double *most, const Trainer *trainer, int ranks, Error *error) {
+    Job *job = trainer->job;
     const Registry *registry = &job->model.registry;
     /* MPI has a buffer as large as a message. Saving copies one tensor at a time, and HDF5 copies
      * that twice more to checksum it. */
     double reals = ranks > 1 ? fmin((double)registry->trainable_size, MAX_MESSAGE) : 0;
     for (int i = 0; i < registry->count; i++)
         reals = fmax(reals, 3 * (double)registry->tensors[i]->size);
-    size_t evaluation; /* has a net of its own, while the training net keeps its memory */
-    TRY(evaluation_plan(&evaluation, job, error));
-    *most = fmax(reals * sizeof(real), (double)evaluation);
+    size_t evaluation; /* has a net of its own, in place of the training net */
+    TRY(evaluation_plan(&evaluation, job, ranks, error));
+    *most = fmax(reals * sizeof(real), (double)evaluation - (double)trainer->net.bytes);
     return STATUS_OK;
 }
 
@@ -63,7 +64,7 @@ Status explain_memory(MemoryUse *memory, const Trainer *trainer, int ranks, Erro
         .optimizer = (double)optimizer_bytes(&job->config->optim, registry),
         .activations = (double)trainer->net.bytes,
     };
-    TRY(transient_bytes(&memory->transient, job, ranks, error));
+    TRY(transient_bytes(&memory->transient, trainer, ranks, error));
     memory->total = memory->program + memory->data + memory->weights + memory->optimizer +
                     memory->activations + memory->transient;
     return STATUS_OK;

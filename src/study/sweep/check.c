@@ -2,9 +2,10 @@
 #include "config/values.h"
 #include "core/log.h"
 #include "core/memory.h"
+#include "exchange/state.h"
 #include "study/sweep/steps.h"
 #include "train/evaluate.h"
-#include "train/state.h"
+#include "train/experiment.h"
 #include "train/timing.h"
 
 #include <math.h>
@@ -60,7 +61,7 @@ static Status check_data_unchanged(const Sweep *sweep, const Input *input, Error
         Checkpoint checkpoint;
         compared = checkpoint_read(&checkpoint, path, error) == STATUS_OK; /* it may be deleted */
         if (compared)
-            status = state_check_data(&input->job.data, &checkpoint.info, path, error);
+            status = experiment_check_data(&input->job.data, &checkpoint.info, path, error);
         checkpoint_free(&checkpoint);
         free(path);
     }
@@ -83,12 +84,13 @@ static Status plan_run(SweepRun *run, Trainer *trainer, Job *job, const Input *i
     Config *config = job->config;
     const char *init = config->model.init;
     TRY(config_check_length(config, error));
+    TRY(config_check(config, error));
     TRY(job_declare_model(job, job->data.shape, error));
     if (init || timed)
         TRY(state_load(&job->model.registry, init ? &input->weights : NULL, init,
                        &config->model.reset, config->train.seed, error));
     TRY(timed ? trainer_create(trainer, job, error) : trainer_plan(trainer, job, 0, 1, error));
-    TRY(evaluation_plan(&(size_t){0}, job, error));
+    TRY(evaluation_plan(&(size_t){0}, job, 1, error));
     run->steps = trainer->steps;
     for (int i = 0; i < trainer->net.count; i++)
         run->work +=

@@ -165,7 +165,8 @@ static Status build_config(Config *config, const Settings *layers, Strings *noti
 /* The base, with the overrides of keys outside the grid. An override of a key in the grid then
  * picks runs out of the whole sweep, under their usual names. */
 static Status build_reference(Expansion *e) {
-    Settings layers[LAYER_COUNT] = {e->layers[BASE_LAYER], {{0}}, e->layers[OVERRIDE_LAYER]};
+    Settings layers[LAYER_COUNT] = {e->layers[BASE_LAYER], [OVERRIDE_LAYER] =
+                                                               e->layers[OVERRIDE_LAYER]};
     for (int i = 0; i < e->sweep->axes.count; i++)
         layers[OVERRIDE_LAYER].values[option_find(e->sweep->axes.items[i])] = NULL;
     Strings notices = {0};

@@ -8,6 +8,7 @@
 #include "io/files.h"
 #include "study/sweep/steps.h"
 #include "train/progress.h"
+#include "train/signals.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -98,7 +99,7 @@ static Status train_run(Launch *launch, const SweepRun *run, World *team, Error 
     double start = machine_seconds(), limit = run->config.run.max_minutes;
     double minutes_left = limit - (start - launch->start) / 60;
     /* A launch takes at least one step, or a job that requeues itself might never end. */
-    bool stops = train_was_signalled() || (limit > 0 && minutes_left <= 0 && launch->started);
+    bool stops = stop_was_requested() || (limit > 0 && minutes_left <= 0 && launch->started);
     launch->started++;
     if (stops) {
         error_set(error, "stopped before the run %s; run the same command to go on", run->name);

@@ -1,7 +1,8 @@
 /* Between a model in memory and the tensors of a file. */
 #pragma once
 
-#include "train/job.h"
+#include "config/config.h"
+#include "io/checkpoint.h"
 
 /* Gives the registry its weights: from the file, if `weights` is not NULL, except for the prefixes
  * in `reset`, and otherwise from the seed. Any other missing, misshapen or unknown tensor fails.
@@ -16,11 +17,6 @@ Status state_load_optimizer(Optimizer *optimizer, const Checkpoint *checkpoint, 
 
 /* Fills in data.channels, data.mean and data.std from initial weights, if the config has none. */
 Status state_adopt_input(Config *config, const Checkpoint *weights, const char *path, Error *error);
-/* Fails unless this is the data that the checkpoint was trained on. */
-Status state_check_data(const Data *data, const CheckpointInfo *info, const char *path,
-                        Error *error);
 
-/* The config as a checkpoint holds it, without the `run` keys of this launch. To be freed. */
-char *state_config_text(const Config *config);
 /* `optimizer` may be NULL. */
 void state_put(CheckpointWriter *writer, const Registry *registry, const Optimizer *optimizer);

@@ -1,4 +1,4 @@
-#include "train/state.h"
+#include "exchange/state.h"
 
 #include "core/log.h"
 #include "core/memory.h"
@@ -151,29 +151,6 @@ Status state_adopt_input(Config *config, const Checkpoint *weights, const char *
             "'data.std=[0.229,0.224,0.225]'",
             path);
     return STATUS_OK;
-}
-
-Status state_check_data(const Data *data, const CheckpointInfo *info, const char *path,
-                        Error *error) {
-    bool same_train = data->train.fingerprint == info->train_fingerprint;
-    if (same_train && data->val.fingerprint == info->val_fingerprint)
-        return STATUS_OK;
-    bool blames_val = same_train && data->config->val;
-    return BAD_INPUT(error,
-                     "%s was made with different data: the images or labels of %s, %s, have "
-                     "changed; restore them, or choose another run.dir",
-                     path, blames_val ? "data.val" : "data.train",
-                     blames_val ? data->config->val : data->config->train);
-}
-
-char *state_config_text(const Config *config) {
-    Config defaults, stored = *config;
-    Error unused = {0};
-    config_parse(&defaults, "", "", &(Strings){0}, &unused);
-    stored.run = defaults.run;
-    char *text = config_dump(&stored);
-    config_free(&defaults);
-    return text;
 }
 
 static void put(CheckpointWriter *writer, Section section, const Tensor *tensor, Weights weights,

@@ -1,0 +1,95 @@
+/* A config as text, and how two of them differ. */
+#include "config/derived.h"
+#include "config/values.h"
+#include "core/memory.h"
+#include "io/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Writes the headings of `key` that `previous` has not opened, then its indented last part. */
+static void start_entry(char **text, const char *key, const char *previous) {
+    const char *part = key;
+    int indent = 0;
+    for (const char *dot; (dot = strchr(part, '.')); part = dot + 1, indent += 2)
+        if (strncmp(key, previous, dot + 1 - key) != 0)
+            text_append(text, "%*s%.*s:\n", indent, "", (int)(dot - part), part);
+    text_append(text, "%*s%s: ", indent, "", part);
+}
+
+char *config_dump(const Config *config) {
+    char *text = NULL;
+    const char *previous = "";
+    for (int i = 0; option_at(i); i++) {
+        const Option *option = option_at(i);
+        if (!option_applies(option, config))
+            continue;
+        char *value = value_format(config, option);
+        start_entry(&text, option->key, previous);
+        text_append(&text, "%s\n", value);
+        free(value);
+        previous = option->key;
+    }
+    return text;
+}
+
+char *config_dump_with_origins(const Config *config) {
+    char *text = config_dump(config);
+    text_append(&text, "# Cohort worked these values out. It does so again if you override a key "
+                       "that one depends on.\n# A value that you edit above counts as your own.\n"
+                       "derived:\n");
+    for (int i = 0; option_at(i); i++) {
+        if (!derived_is_listed(config, i))
+            continue;
+        char *value = value_format(config, option_at(i));
+        text_append(&text, "  %s: %s\n", option_at(i)->key, value);
+        free(value);
+    }
+    return text;
+}
+
+char *config_dump_for_checkpoint(const Config *config) {
+    Config stored = config_copy(config);
+    for (int i = 0; option_at(i); i++)
+        if (key_matches(option_at(i)->key, "run.*"))
+            value_set_default(&stored, option_at(i));
+    char *text = config_dump(&stored);
+    config_free(&stored);
+    return text;
+}
+
+/* A file is known by its content, so of a path only this counts: whether there is one. */
+static bool is_file(const Config *config, const Option *option) {
+    return option->type == OPTION_PATH && !value_is_blank(config, option);
+}
+
+char *config_shared_values(const Config *config) {
+    char *lines = NULL;
+    for (int i = 0; option_at(i); i++) {
+        const Option *option = option_at(i);
+        if (key_matches(option->key, "run.@(dir|threads|isa|cache_mb|max_minutes|stall_minutes)"))
+            continue;
+        char *value = value_format(config, option);
+        text_append(&lines, "%s: %s\n", option->key, is_file(config, option) ? "a path" : value);
+        free(value);
+    }
+    return lines;
+}
+
+char *config_differences(const Config *stored, const Config *config) {
+    char *lines = NULL;
+    for (int i = 0; option_at(i); i++) {
+        const Option *option = option_at(i);
+        /* Where a key applies to one alone, the key that decides this is the difference. */
+        if (!option_defines_experiment(option) || !option_applies(option, stored) ||
+            !option_applies(option, config) || (is_file(stored, option) && is_file(config, option)))
+            continue;
+        char *was = value_format(stored, option), *is = value_format(config, option);
+        if (strcmp(was, is) != 0)
+            text_append(&lines, "%s  %s: stored %s, now %s", lines ? "\n" : "", option->key, was,
+                        is);
+        free(was);
+        free(is);
+    }
+    return lines;
+}

@@ -1,0 +1,1 @@
+cohort_folder(exchange USES config models data io core LINKS PkgConfig::JANSSON)
