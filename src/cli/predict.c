@@ -1,13 +1,11 @@
+#include "train/predict.h"
 #include "cli/cli.h"
 #include "core/log.h"
-#include "core/loss.h"
-#include "core/memory.h"
-#include "data/unlabelled.h"
 #include "io/csv_write.h"
 #include "train/trained.h"
 
 #include <float.h>
-#include <math.h>
+#include <limits.h>
 #include <stdlib.h>
 
 static const char *const KEYS[] = {"data.resize",
@@ -22,117 +20,78 @@ static const char *const KEYS[] = {"data.resize",
                                    "run.max_resident",
                                    NULL};
 
+/* The CSV that is printed, and how many columns of each kind it has. */
 typedef struct {
-    Trained trained;
-    Net net;
-    Strings files;
-    int logits;  /* columns of them to print */
-    int refused; /* files so far */
-} Prediction;
+    const Strings *class_names;
+    int classes;
+    int top, logits, features;
+} Table;
 
-static void print_header(const Prediction *prediction) {
+static void print_header(const Table *table) {
     fputs("path,class,probability", stdout);
-    for (int c = 0; c < prediction->logits; c++)
-        printf(",logit_%d", c);
+    for (int place = 2; place <= table->top; place++)
+        printf(",class_%d,probability_%d", place, place);
+    for (int i = 0; i < table->logits; i++)
+        printf(",logit_%d", i);
+    for (int i = 0; i < table->features; i++)
+        printf(",feature_%d", i);
     putchar('\n');
 }
 
-static void print_row(const Prediction *prediction, const char *path, const real *logits) {
-    const Strings *names = &prediction->trained.checkpoint.info.class_names;
-    int classes = prediction->trained.job.model.classes, best = predicted_class(logits, classes);
-    csv_write_cell(stdout, path, ',');
-    if (best < names->count)
-        csv_write_cell(stdout, names->items[best], ',');
-    else
-        printf("%d,", best);
-    printf("%.6g", exp(logits[best] - log_partition(logits, classes)));
-    for (int c = 0; c < prediction->logits; c++)
-        printf(",%.*g", sizeof(real) == sizeof(float) ? FLT_DECIMAL_DIG : DBL_DECIMAL_DIG,
-               logits[c]);
-    putchar('\n');
-}
-
-/* A file that cannot be used is named and gets no row, and the others go on. */
-static void predict_chunk(Prediction *prediction, char *const *files, int count) {
-    const Job *job = &prediction->trained.job;
-    Shape shape = job->model.input;
-    Error *reasons = allocate(count, sizeof *reasons);
-    Status *loaded = allocate(count, sizeof *loaded);
-#pragma omp parallel for schedule(dynamic) num_threads(job->threads)
+/* With enough digits to give the same bits when they are read back. */
+static void print_exactly(const real *values, int count) {
     for (int i = 0; i < count; i++)
-        loaded[i] = unlabelled_load(files[i], &job->config->data, shape,
-                                    net_images(&prediction->net)->output + i * shape_size(shape),
-                                    &reasons[i]);
-    net_forward(&prediction->net, &(Chunk){.examples = count, .norm_batch_size = 1});
-    for (int i = 0; i < count; i++) {
-        if (loaded[i] == STATUS_OK)
-            print_row(prediction, files[i],
-                      net_logits(&prediction->net)->output + (size_t)i * job->model.classes);
+        printf(",%.*g", sizeof(real) == sizeof(float) ? FLT_DECIMAL_DIG : DBL_DECIMAL_DIG,
+               values[i]);
+}
+
+static bool print_row(void *context, const Prediction *prediction) {
+    const Table *table = context;
+    Guess *guesses = rank_classes(prediction->logits, table->classes);
+    csv_write_cell(stdout, prediction->path, ',');
+    for (int place = 0; place < table->top; place++) {
+        int label = guesses[place].label;
+        if (place)
+            putchar(',');
+        if (label < table->class_names->count)
+            csv_write_cell(stdout, table->class_names->items[label], ',');
         else
-            notice("%s", reasons[i].message);
-        prediction->refused += loaded[i] != STATUS_OK;
+            printf("%d,", label);
+        printf("%.6g", guesses[place].probability);
     }
-    free(reasons);
-    free(loaded);
+    free(guesses);
+    print_exactly(prediction->logits, table->logits);
+    print_exactly(prediction->features, table->features);
+    putchar('\n');
+    return !ferror(stdout);
 }
 
-static Status build_net(Prediction *prediction, int most_files, Error *error) {
-    Job *job = &prediction->trained.job;
-    Net *net = &prediction->net;
-    net_free(net);
-    TRY(job_build_net(job, net, NET_INFER, 0, error));
-    return net_allocate(net, min_int(job_max_resident(job, net), most_files), error);
-}
-
-/* A model of no set size takes each file at the file's own. Loading reports an unreadable one. */
-static Status fit_net(Prediction *prediction, const char *file, Error *error) {
-    Job *job = &prediction->trained.job;
-    Shape shape = job->model.input;
-    if (unlabelled_measure(file, &job->config->data, &shape, error) != STATUS_OK)
-        shape.height = shape.width = 2;
-    job->model.input = shape;
-    return build_net(prediction, 1, error);
-}
-
-static Status predict(Prediction *prediction, const Arguments *arguments, Error *error) {
-    Job *job = &prediction->trained.job;
-    Net *net = &prediction->net;
-    const DataConfig *data = &job->config->data;
-    const Strings *files = &prediction->files;
-    TRY(unlabelled_check(data, job->model.input, error));
+static Status predict(Predictor *predictor, Trained *trained, const Arguments *arguments,
+                      World *world, Error *error) {
+    double top = 1;
+    TRY(flag_number(arguments, "top", 1, INT_MAX, true, &top, error));
+    TRY(trained_open(trained, arguments->words.items[0], &arguments->overrides, world, error));
     Strings paths = {arguments->words.items + 1, arguments->words.count - 1};
-    TRY(unlabelled_find(&paths, &prediction->files, error));
-    bool has_size = job->model.input.height > 0;
-    if (has_size)
-        TRY(build_net(prediction, files->count, error));
-
-    prediction->logits = flag_value(arguments, "logits") ? job->model.classes : 0;
-    print_header(prediction);
-    for (int first = 0; first < files->count && !ferror(stdout); first += net->capacity) {
-        if (!has_size)
-            TRY(fit_net(prediction, files->items[first], error));
-        predict_chunk(prediction, files->items + first,
-                      min_int(net->capacity, files->count - first));
-    }
-    if (prediction->refused && !data->skip_unreadable)
-        return BAD_INPUT(error,
-                         "%d of %d files have no row, for the reasons above; mend them, or set "
-                         "data.skip_unreadable=true",
-                         prediction->refused, files->count);
-    if (prediction->refused)
-        notice("skipped %d of %d files", prediction->refused, files->count);
-    return STATUS_OK;
+    TRY(predictor_open(predictor, &trained->job, &paths, error));
+    int classes = trained->job.model.classes;
+    if (top > classes)
+        notice("--top is %.0f, but the model has only %d class%s", top, classes,
+               classes == 1 ? "" : "es");
+    Table table = {.class_names = &trained->checkpoint.info.class_names,
+                   .classes = classes,
+                   .top = min_int((int)top, classes),
+                   .logits = flag_value(arguments, "logits") ? classes : 0,
+                   .features = flag_value(arguments, "features") ? predictor->features : 0};
+    print_header(&table);
+    return predictor_run(predictor, print_row, &table, error);
 }
 
 static Status run(const Arguments *arguments, World *world, Error *error) {
-    Prediction prediction = {0};
-    Status status = trained_open(&prediction.trained, arguments->words.items[0],
-                                 &arguments->overrides, world, error);
-    if (status == STATUS_OK)
-        status = predict(&prediction, arguments, error);
-    net_free(&prediction.net);
-    strings_free(&prediction.files);
-    trained_close(&prediction.trained);
+    Trained trained = {0};
+    Predictor predictor = {0};
+    Status status = predict(&predictor, &trained, arguments, world, error);
+    predictor_close(&predictor);
+    trained_close(&trained);
     return status;
 }
 
@@ -142,7 +101,10 @@ const Command PREDICT_COMMAND = {
     .repeats_last = true,
     .takes_overrides = true,
     .only_keys = KEYS,
-    .flags = {{"logits", NULL, "Add a column for each class's logit."}},
+    .flags = {{"top", "K", "Give the K likeliest classes, each with its probability."},
+              {"logits", NULL, "Add a column for each class's logit."},
+              {"features", NULL,
+               "Add a column for each of the classifier's inputs: the image's embedding."}},
     .summary = "Classifies image files or folders, and prints CSV: path,class,probability.",
     .run = run,
     .alone = true,

@@ -42,6 +42,8 @@ typedef struct {
     Arrays sections[SECTION_COUNT];
 } Checkpoint;
 
+/* Whether the file is a checkpoint, sound or not, and not merely weights. */
+bool checkpoint_recognise(const char *path);
 /* Reads and verifies the whole file. Call checkpoint_free whatever these return. */
 Status checkpoint_read(Checkpoint *checkpoint, const char *path, Error *error);
 /* The same for initial weights: a checkpoint, any HDF5 file with /parameters and /buffers, or

@@ -190,6 +190,16 @@ static Status read_file(Status read(const Reader *, Checkpoint *), Checkpoint *c
     return status;
 }
 
+bool checkpoint_recognise(const char *path) {
+    Error unused;
+    Reader reader = {.path = path, .error = &unused};
+    if (hdf5_open(path, &reader.file, reader.error) != STATUS_OK)
+        return false;
+    bool recognised = is_checkpoint(&reader, H5Aexists(reader.file, "format_version") > 0);
+    H5Fclose(reader.file);
+    return recognised;
+}
+
 Status checkpoint_read(Checkpoint *checkpoint, const char *path, Error *error) {
     return read_file(read_checkpoint, checkpoint, path, error);
 }

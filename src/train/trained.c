@@ -1,15 +1,15 @@
 #include "train/trained.h"
 
 #include "core/log.h"
+#include "exchange/import.h"
 #include "exchange/state.h"
 
-Status trained_open(Trained *trained, const char *path, const Strings *overrides, World *world,
-                    Error *error) {
-    *trained = (Trained){.path = path};
+/* Once it has its checkpoint and its config. */
+static Status start(Trained *trained, World *world, Error *error) {
+    const char *path = trained->path;
     const CheckpointInfo *info = &trained->checkpoint.info;
     Config *config = &trained->config;
-    TRY(checkpoint_read(&trained->checkpoint, path, error));
-    TRY(config_parse_trained(config, info->config, path, overrides, error));
+    trained->imported = checkpoint_is_imported(&trained->checkpoint);
     config->batch.devices = max_int(config->batch.devices, 1);
     TRY(job_start(&trained->job, config, world, error));
     trained->job.checkpoint_checksum = trained->checkpoint.checksum;
@@ -18,6 +18,24 @@ Status trained_open(Trained *trained, const char *path, const Strings *overrides
         input.height = input.width = config->data.size;
     TRY(job_declare_model(&trained->job, input, error));
     return state_load(&trained->job.model.registry, &trained->checkpoint, path, NULL, 0, error);
+}
+
+Status trained_open(Trained *trained, const char *path, const Strings *overrides, World *world,
+                    Error *error) {
+    *trained = (Trained){.path = path};
+    TRY(checkpoint_read(&trained->checkpoint, path, error));
+    TRY(config_parse_trained(&trained->config, trained->checkpoint.info.config, path, overrides,
+                             error));
+    return start(trained, world, error);
+}
+
+Status trained_open_or_import(Trained *trained, const char *path, const Strings *overrides,
+                              World *world, Error *error) {
+    if (checkpoint_recognise(path))
+        return trained_open(trained, path, overrides, world, error);
+    *trained = (Trained){.path = path};
+    TRY(import_weights(&trained->checkpoint, &trained->config, path, overrides, error));
+    return start(trained, world, error);
 }
 
 static Status open_sets(Trained *trained, bool train, bool val, Error *error) {

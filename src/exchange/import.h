@@ -1,0 +1,16 @@
+/* Weights from elsewhere, made into a checkpoint. */
+#pragma once
+
+#include "config/config.h"
+#include "io/checkpoint.h"
+
+/* Reads whatever weights_read takes. `checkpoint` becomes what `cohort import` writes, and `config`
+ * its config. Free both whatever this returns. */
+Status import_weights(Checkpoint *checkpoint, Config *config, const char *path,
+                      const Strings *overrides, Error *error);
+
+/* Whether it came from import_weights and not from a run. Its `batch` keys are then only defaults
+ * or the user's word, and say nothing about how the weights were trained. */
+static inline bool checkpoint_is_imported(const Checkpoint *checkpoint) {
+    return checkpoint->info.total_steps == 0;
+}

@@ -1,0 +1,115 @@
+#include "train/predict.h"
+
+#include "core/log.h"
+#include "core/loss.h"
+#include "core/memory.h"
+#include "data/unlabelled.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static Status build_net(Predictor *predictor, int most_files, Error *error) {
+    Job *job = predictor->job;
+    Net *net = &predictor->net;
+    net_free(net);
+    TRY(job_build_net(job, net, NET_INFER, 0, error));
+    return net_allocate(net, min_int(job_max_resident(job, net), most_files), error);
+}
+
+/* A model with no set size takes each file at the file's own size. An unreadable file gets any
+ * size here, and is reported when it is loaded. */
+static Status build_net_for_file(Predictor *predictor, const char *file, Error *error) {
+    Job *job = predictor->job;
+    Shape shape = job->model.input;
+    if (unlabelled_measure(file, &job->config->data, &shape, error) != STATUS_OK)
+        shape.height = shape.width = 2;
+    job->model.input = shape;
+    return build_net(predictor, 1, error);
+}
+
+Status predictor_open(Predictor *predictor, Job *job, const Strings *paths, Error *error) {
+    *predictor = (Predictor){.job = job};
+    predictor->features = registry_find(&job->model.registry, "fc.weight")->shape[1];
+    TRY(unlabelled_check(&job->config->data, job->model.input, error));
+    TRY(unlabelled_find(paths, &predictor->files, error));
+    if (job->model.input.height > 0)
+        TRY(build_net(predictor, predictor->files.count, error));
+    return STATUS_OK;
+}
+
+typedef struct {
+    PredictionReceiver *receive;
+    void *context;
+    bool wants_more;
+    int refused; /* files so far */
+} Delivery;
+
+static void predict_chunk(Predictor *predictor, char *const *files, int count, Delivery *delivery) {
+    const Job *job = predictor->job;
+    Net *net = &predictor->net;
+    Shape shape = job->model.input;
+    Error *reasons = allocate(count, sizeof *reasons);
+    Status *loaded = allocate(count, sizeof *loaded);
+#pragma omp parallel for schedule(dynamic) num_threads(job->threads)
+    for (int i = 0; i < count; i++)
+        loaded[i] = unlabelled_load(files[i], &job->config->data, shape,
+                                    net_images(net)->output + i * shape_size(shape), &reasons[i]);
+    net_forward(net, &(Chunk){.examples = count, .norm_batch_size = 1});
+    /* The classifier runs last, so nothing has reused the memory of its input. */
+    const Layer *classifier = net_logits(net);
+    for (int i = 0; i < count && delivery->wants_more; i++) {
+        Prediction prediction = {files[i], classifier->output + (size_t)i * job->model.classes,
+                                 classifier->input->output + (size_t)i * predictor->features};
+        if (loaded[i] == STATUS_OK)
+            delivery->wants_more = delivery->receive(delivery->context, &prediction);
+        else
+            notice("%s", reasons[i].message);
+        delivery->refused += loaded[i] != STATUS_OK;
+    }
+    free(reasons);
+    free(loaded);
+}
+
+Status predictor_run(Predictor *predictor, PredictionReceiver *receive, void *context,
+                     Error *error) {
+    const Strings *files = &predictor->files;
+    const Net *net = &predictor->net;
+    bool has_size = predictor->job->model.input.height > 0;
+    Delivery delivery = {receive, context, .wants_more = true};
+    for (int first = 0; first < files->count && delivery.wants_more; first += net->capacity) {
+        if (!has_size)
+            TRY(build_net_for_file(predictor, files->items[first], error));
+        predict_chunk(predictor, files->items + first, min_int(net->capacity, files->count - first),
+                      &delivery);
+    }
+    if (delivery.refused && !predictor->job->config->data.skip_unreadable)
+        return BAD_INPUT(error,
+                         "%d of %d files have no row, for the reasons above; mend them, or set "
+                         "data.skip_unreadable=true",
+                         delivery.refused, files->count);
+    if (delivery.refused)
+        notice("skipped %d of %d files", delivery.refused, files->count);
+    return STATUS_OK;
+}
+
+void predictor_close(Predictor *predictor) {
+    net_free(&predictor->net);
+    strings_free(&predictor->files);
+}
+
+/* Of equal logits the lower class comes first, as with argmax. */
+static int likelier_first(const void *first, const void *second) {
+    const Guess *a = first, *b = second;
+    int order = (a->logit < b->logit) - (a->logit > b->logit);
+    return order ? order : a->label - b->label;
+}
+
+Guess *rank_classes(const real *logits, int classes) {
+    Guess *guesses = allocate(classes, sizeof *guesses);
+    double log_sum = log_partition(logits, classes);
+    for (int c = 0; c < classes; c++)
+        guesses[c] = (Guess){c, logits[c], exp(logits[c] - log_sum)};
+    if (isfinite(log_sum)) /* NaNs have no order */
+        qsort(guesses, classes, sizeof *guesses, likelier_first);
+    return guesses;
+}
