@@ -16,7 +16,10 @@ static Layer *append(Net *net, size_t size, const char *name, Shape shape) {
 Layer *net_begin(Net *net, const NetSettings *settings, Registry *registry, Shape input,
                  Error *error) {
     *net = (Net){.settings = *settings, .registry = registry, .error = error};
-    return append(net, sizeof(Layer), "images", input);
+    static const LayerType TYPE = {.kind = LAYER_IMAGES};
+    Layer *images = append(net, sizeof(Layer), "images", input);
+    images->type = &TYPE;
+    return images;
 }
 
 void *net_add(Layer *input, const LayerType *type, size_t size, const char *name, Shape shape) {
@@ -36,20 +39,32 @@ void net_free(Net *net) {
     *net = (Net){0};
 }
 
-static void run_timed(void (*direction)(Layer *, const Chunk *), Layer *layer, const Chunk *chunk) {
-    double start = machine_seconds();
-    direction(layer, chunk);
-    layer->net->seconds[layer->type->phase] += machine_seconds() - start;
+int net_count_readers(const Layer *layer) {
+    const Net *net = layer->net;
+    int readers = 0;
+    for (int i = layer->index + 1; i < net->count; i++)
+        readers += (net->layers[i]->input == layer) + (net->layers[i]->skip == layer);
+    return readers;
 }
 
 void net_forward(Net *net, const Chunk *chunk) {
-    for (int i = 1; i < net->count; i++)
-        if (!net->layers[i]->folded)
-            run_timed(net->layers[i]->type->forward, net->layers[i], chunk);
+    for (int i = 1; i < net->count; i++) {
+        Layer *layer = net->layers[i];
+        if (layer->folded)
+            continue;
+        double start = machine_seconds();
+        layer->type->forward(layer, chunk);
+        net->seconds[layer->type->phase] += machine_seconds() - start;
+    }
 }
 
 void net_backward(Net *net, const Chunk *chunk) {
-    for (int i = net->count - 1; i > 0; i--)
-        if (net->layers[i]->runs_backward)
-            run_timed(net->layers[i]->type->backward, net->layers[i], chunk);
+    for (int i = net->count - 1; i > 0; i--) {
+        Layer *layer = net->layers[i];
+        if (!layer->runs_backward)
+            continue;
+        double start = machine_seconds();
+        layer->type->backward(layer, chunk);
+        net->seconds[layer->type->phase] += machine_seconds() - start;
+    }
 }

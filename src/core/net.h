@@ -1,6 +1,7 @@
-/* A net is an array of layers, walked forward, then back to the earliest trainable one.
- * Add layers with the functions of layers/layers.h, then plan and allocate; a chunk allocates
- * nothing. Several nets may share one registry, say one to train and one to evaluate. */
+/* A net is an array of layers. Forward runs them in order, and backward runs them in reverse, as
+ * far as the first trainable one. Add layers with the functions of layers/layers.h, then call
+ * net_allocate: running the net allocates nothing. Several nets may share one registry of tensors,
+ * say one to train and one to evaluate. */
 #pragma once
 
 #include "core/kernels/kernels.h"
@@ -9,32 +10,34 @@
 #include "core/registry.h"
 
 typedef enum {
-    NET_TRAIN,   /* batch statistics and dropout; keeps what the backward pass needs */
-    NET_MEASURE, /* batch statistics; forward only */
-    NET_INFER,   /* stored statistics, folded into the convolutions; forward only */
+    NET_TRAIN,   /* model.train(): batch statistics and dropout, and a backward pass follows */
+    NET_MEASURE, /* batch statistics, but no dropout and no backward pass */
+    NET_INFER,   /* model.eval(): running statistics, folded into the convolutions */
 } NetMode;
 
-/* The examples that go through the net together: whole norm groups, or a share of one. */
+/* A chunk is the slice of a step's examples that goes through the net at once. It holds whole norm
+ * batches (examples that share batch statistics), or this rank's part of a single one. */
 typedef struct {
     int examples;
-    int norm_batch_size; /* consecutive examples that share batch statistics */
-    Peers *peers;        /* if the one group straddles ranks, those ranks */
+    int norm_batch_size; /* of this chunk's examples, how many in a row are one norm batch */
+    Peers *peers;        /* the ranks that hold the norm batch's other parts, or NULL */
 
-    /* Norms add each group's mean and spread, times its weight, to `batch_statistics`, which is
-     * laid out like the buffers. The spread is what the running variance follows, or in NET_MEASURE
-     * E[x²]. */
+    /* Each BatchNorm adds every norm batch's mean and variance, times that norm batch's weight, to
+     * `batch_statistics`, which is laid out like the buffers. running_update then applies the sums.
+     * Renorm adds σ in place of the variance, and NET_MEASURE adds E[x²]. */
     const double *running_weights; /* [examples / norm_batch_size] */
     double *batch_statistics;      /* or NULL */
 
-    double stored_share; /* NET_MEASURE: how much of the stored statistics to blend in */
-    double progress;     /* of the run, from 0 to 1, for Renorm's limits */
+    double stored_share; /* NET_MEASURE: the share of the running statistics to blend in */
+    double progress;     /* through the run, from 0 to 1, which sets Renorm's limits */
 
-    uint32_t seed; /* dropout depends on these three alone */
+    /* A dropout mask depends only on these three and on the layer's name. */
+    uint32_t seed;
     int epoch;
-    const int *positions; /* [examples] */
+    const int *positions; /* [examples] each example's place in the epoch */
 } Chunk;
 
-/* What the time of a step goes to. */
+/* The parts of a step that `cohort bench` times. */
 typedef enum {
     PHASE_DATA,
     PHASE_CONVOLUTIONS,
@@ -48,39 +51,58 @@ typedef enum {
 typedef struct Net Net;
 typedef struct Layer Layer;
 
+/* What a layer computes. layers/layers.h has the struct with each kind's parameters. */
+typedef enum {
+    LAYER_IMAGES,
+    LAYER_CONV,
+    LAYER_LINEAR,
+    LAYER_NORM,
+    LAYER_POINTWISE,
+    LAYER_MAX_POOL,
+    LAYER_GLOBAL_POOL,
+    LAYER_SHORTCUT,
+    LAYER_DROPOUT,
+} LayerKind;
+
 typedef struct {
-    /* Optional: reserves memory, once the largest chunk is known. */
+    LayerKind kind;
+    /* Optional: sets state_size and reserves scratch memory, once the largest chunk is known. */
     void (*plan)(Layer *layer);
     void (*forward)(Layer *layer, const Chunk *chunk);
-    /* Adds to the parameters' gradients, and writes or adds to the input's if that has one. */
+    /* Adds to the parameters' gradients, and gives the input its gradient if that has a buffer. */
     void (*backward)(Layer *layer, const Chunk *chunk);
     Phase phase;
-    /* backward may get one buffer as both gradients; with a skip, the skip inherits it instead. */
+    /* backward honours `adds_gradient`, so later layers may read the same input. */
+    bool can_add_gradient;
+    /* backward works even if the input's gradient and its own are one buffer. A layer with a skip
+     * needs this: there the skip takes the buffer over, since an addition passes dy on as it is. */
     bool in_place;
 } LayerType;
 
-/* Each layer's own struct begins with this. */
+/* Each kind's own struct begins with this. */
 struct Layer {
     const LayerType *type;
     Net *net;
-    Layer *input, *skip; /* skip is added to the result */
-    Shape shape;         /* of the output */
+    char *name; /* as in PyTorch's named_modules() */
+    Layer *input;
+    Shape shape; /* of the output */
+    Layer *skip; /* a layer whose output is added to the result, or NULL */
+    bool relu;   /* applied last, after that addition */
 
-    /* What the layer says of itself. */
+    /* Set by the layer. */
     bool trainable;
-    bool reads_input, reads_output; /* in backward */
-    bool foldable;                  /* a convolution before it can do its work */
-    double multiply_adds;           /* for one example, forward */
-    bool pools_examples;            /* its statistics span a norm group */
-    size_t state_size;              /* bytes kept from forward to backward */
-    char *name;
+    bool reads_input, reads_output; /* backward needs these activations, so they are kept */
+    bool foldable;        /* a fixed scale and shift, which a convolution before it can apply */
+    double multiply_adds; /* of the forward pass, for one example */
+    bool pools_examples;  /* it takes statistics over a norm batch */
+    size_t state_size;    /* bytes that it keeps from forward to backward */
 
-    /* What the planner decides. */
+    /* Set by the planner. */
     int index;
     bool runs_backward;
-    bool adds_gradient;      /* a later layer has already written the input's gradient */
-    bool folded;             /* the next layer runs this one */
-    real *output, *gradient; /* [examples][shape] */
+    bool adds_gradient; /* a later layer has already written the input's gradient: add to it */
+    bool folded;        /* a convolution that the next layer runs, with its own work fused in */
+    real *output, *gradient; /* [examples][shape]; `gradient` is that of the output */
     void *state;
 };
 
@@ -88,7 +110,7 @@ typedef struct {
     NetMode mode;
     Kernels kernels;
     int threads;
-    int norm_batch; /* examples in a whole norm group */
+    int norm_batch; /* examples in a whole norm batch, over all ranks */
 } NetSettings;
 
 struct Net {
@@ -113,15 +135,21 @@ Layer *net_begin(Net *net, const NetSettings *settings, Registry *registry, Shap
 void *net_add(Layer *input, const LayerType *type, size_t size, const char *name, Shape shape);
 void net_free(Net *net);
 
-/* Decides where everything lies for chunks of up to `capacity` examples, and sets `bytes`. */
-void net_plan(Net *net, int capacity);
+/* How many layers read this one's output, as their input or their skip. */
+int net_count_readers(const Layer *layer);
+
+/* Plans the memory for chunks of up to `capacity` examples, and sets `bytes`. Fails if the chunk is
+ * too large for the kernels, or if the layers are wired in a way that backward cannot handle. */
+Status net_plan(Net *net, int capacity, Error *error);
+/* The memory for one example's activations and gradients. It replaces the plan. */
+size_t net_example_bytes(Net *net);
 /* Plans, and takes the memory. */
 Status net_allocate(Net *net, int capacity, Error *error);
 /* Gives the memory back, until the next net_allocate. */
 void net_release(Net *net);
-/* The part of `bytes` that is workspace. */
+/* The part of `bytes` that is the kernels' scratch memory. */
 size_t net_scratch_bytes(const Net *net);
-/* For a layer's `plan`: asks for this many reals of workspace for each thread. */
+/* For a layer's `plan`: asks for this many reals of scratch memory for each thread. */
 void net_reserve_scratch(Net *net, size_t size);
 
 /* Fill the first layer's output, go forward, fill the last layer's gradient, go backward. */

@@ -1,18 +1,22 @@
-/* Places a net's activations and gradients in one arena, reusing memory by lifetime.
- * Of n layers, layer i runs forward at time i and backward at time 2n − 1 − i. */
+/* Places a net's activations and gradients in one block of memory, the arena. Two buffers share
+ * bytes if they are never needed at the same time. In a net of n layers, layer i runs forward at
+ * time i and backward at time 2n − 1 − i. */
 #include "core/memory.h"
 #include "core/net.h"
 
 #include <stdlib.h>
 
+/* The kernels count a chunk's pixels in an int. */
+static const double MAX_CHUNK_PIXELS = 2e9;
+
 typedef struct {
     size_t size, offset; /* bytes; an unused buffer has no size */
-    int first, last;     /* times */
+    int first, last;     /* the times between which it is needed */
 } Buffer;
 
 typedef struct {
     Buffer output, own_gradient, state;
-    Buffer *gradient; /* its own, or one that a later layer hands down; NULL until written */
+    Buffer *gradient; /* own_gradient, or a later layer's buffer; NULL until first written */
 } Memory;
 
 /* A few cache lines more, so that equal tensors do not fall on the same cache sets. */
@@ -31,16 +35,9 @@ static size_t output_bytes(const Layer *layer) {
 }
 
 static void use_output(Memory *memory, const Layer *layer, int time) {
-    if (layer->folded) /* its reader runs it, on its input */
+    if (layer->folded) /* it has no output of its own: the next layer reads its input */
         layer = layer->input;
     use(&memory[layer->index].output, output_bytes(layer), time);
-}
-
-static int count_readers(const Net *net, const Layer *layer) {
-    int readers = 0;
-    for (int i = layer->index + 1; i < net->count; i++)
-        readers += (net->layers[i]->input == layer) + (net->layers[i]->skip == layer);
-    return readers;
 }
 
 static void plan_forward(Net *net, Memory *memory) {
@@ -50,9 +47,9 @@ static void plan_forward(Net *net, Memory *memory) {
         layer->runs_backward =
             net->settings.mode == NET_TRAIN && (layer->trainable || layer->input->runs_backward ||
                                                 (layer->skip && layer->skip->runs_backward));
-        layer->folded = net->settings.mode == NET_INFER &&
-                        layer->type->phase == PHASE_CONVOLUTIONS && next && next->foldable &&
-                        next->input == layer && count_readers(net, layer) == 1;
+        layer->folded = net->settings.mode == NET_INFER && layer->type->kind == LAYER_CONV &&
+                        next && next->foldable && next->input == layer &&
+                        net_count_readers(layer) == 1;
         if (layer->type->plan)
             layer->type->plan(layer);
         use_output(memory, layer, i);
@@ -63,11 +60,11 @@ static void plan_forward(Net *net, Memory *memory) {
     }
 }
 
-/* `inherited`, if not NULL, serves unless the layer's gradient has a buffer already. */
-static void use_gradient(Memory *memory, const Layer *layer, Buffer *inherited, int time) {
+/* A gradient that has no buffer yet takes `reusable`, or a new one if that is NULL. */
+static void use_gradient(Memory *memory, const Layer *layer, Buffer *reusable, int time) {
     Memory *own = &memory[layer->index];
     if (!own->gradient)
-        own->gradient = inherited ? inherited : &own->own_gradient;
+        own->gradient = reusable ? reusable : &own->own_gradient;
     use(own->gradient, output_bytes(layer), time);
 }
 
@@ -78,15 +75,15 @@ static void plan_backward(Net *net, Memory *memory) {
         if (!layer->runs_backward)
             continue;
         use_gradient(memory, layer, NULL, time);
-        Buffer *heirloom = layer->type->in_place ? memory[i].gradient : NULL;
-        /* A skip's addition is its last reader, so it has no gradient yet and takes this as is. */
+        Buffer *reusable = layer->type->in_place ? memory[i].gradient : NULL;
+        /* d(x + skip)/d(skip) = 1, so the skip's gradient is this layer's very buffer. */
         if (layer->skip && layer->skip->runs_backward) {
-            use_gradient(memory, layer->skip, heirloom, time);
-            heirloom = NULL;
+            use_gradient(memory, layer->skip, reusable, time);
+            reusable = NULL;
         }
         if (layer->input->runs_backward) {
             layer->adds_gradient = memory[layer->input->index].gradient != NULL;
-            use_gradient(memory, layer->input, heirloom, time);
+            use_gradient(memory, layer->input, reusable, time);
         }
         if (layer->reads_input)
             use_output(memory, layer->input, time);
@@ -101,7 +98,8 @@ static int larger_first(const void *a, const void *b) {
     return x->size != y->size ? (x->size < y->size) - (x->size > y->size) : x->first - y->first;
 }
 
-/* Largest first, each in the lowest gap among those alive with it. Returns the arena's size. */
+/* Places the largest buffer first, each at the lowest offset where it overlaps no buffer that is
+ * needed at the same time. Returns the arena's size. */
 static size_t place_buffers(Buffer **buffers, int count) {
     qsort(buffers, count, sizeof(Buffer *), larger_first);
     size_t end = 0;
@@ -151,8 +149,63 @@ static Memory *plan(Net *net, int capacity) {
     return memory;
 }
 
-void net_plan(Net *net, int capacity) {
+/* What plan_backward assumes of a layer, given the index of each layer's last reader. Returns the
+ * rule that it breaks, or NULL. */
+static const char *broken_rule(const Layer *layer, const int *last_reader) {
+    const Layer *input = layer->input, *skip = layer->skip;
+    if (!last_reader[layer->index] && layer != net_logits(layer->net))
+        return "no layer reads its output";
+    if (last_reader[input->index] != layer->index && !layer->type->can_add_gradient)
+        return "a later layer reads its input too, but it cannot add to that input's gradient";
+    if (layer->type->in_place && !shapes_equal(layer->shape, input->shape))
+        return "it works in place, but its input has another shape";
+    if (skip && !(layer->type->in_place && shapes_equal(layer->shape, skip->shape)))
+        return "it has a skip, so it must work in place and have the skip's shape";
+    if (skip && (skip == input || last_reader[skip->index] != layer->index))
+        return "the addition of its skip must be the last use of that skip";
+    return NULL;
+}
+
+static Status check_wiring(const Net *net, Error *error) {
+    int *last_reader = allocate(net->count, sizeof *last_reader);
+    for (int i = 1; i < net->count; i++) {
+        last_reader[net->layers[i]->input->index] = i;
+        if (net->layers[i]->skip)
+            last_reader[net->layers[i]->skip->index] = i;
+    }
+    Status status = STATUS_OK;
+    for (int i = 1; i < net->count && status == STATUS_OK; i++) {
+        const char *rule = broken_rule(net->layers[i], last_reader);
+        if (rule)
+            status = FAILED(error, "the model is wired wrongly at layer %d, %s: %s", i,
+                            net->layers[i]->name, rule);
+    }
+    free(last_reader);
+    return status;
+}
+
+static Status check_net(const Net *net, int capacity, Error *error) {
+    for (int i = 0; i < net->count; i++) {
+        Shape shape = net->layers[i]->shape;
+        double pixels = (double)capacity * shape.height * shape.width;
+        if (pixels > MAX_CHUNK_PIXELS)
+            return BAD_INPUT(error,
+                             "%d examples of %d×%d at once are %.3g pixels, over the limit of "
+                             "%.0g; lower batch.per_device, run.max_resident or data.size",
+                             capacity, shape.height, shape.width, pixels, MAX_CHUNK_PIXELS);
+    }
+    return check_wiring(net, error);
+}
+
+Status net_plan(Net *net, int capacity, Error *error) {
+    TRY(check_net(net, capacity, error));
     free(plan(net, capacity));
+    return STATUS_OK;
+}
+
+size_t net_example_bytes(Net *net) {
+    free(plan(net, 1));
+    return net->bytes - net_scratch_bytes(net);
 }
 
 void net_release(Net *net) {
@@ -161,6 +214,7 @@ void net_release(Net *net) {
 }
 
 Status net_allocate(Net *net, int capacity, Error *error) {
+    TRY(check_net(net, capacity, error));
     Memory *memory = plan(net, capacity);
     net->arena = allocate_arena(net->bytes, 1);
     net->workspace.scratch = (real *)net->arena;

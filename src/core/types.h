@@ -43,6 +43,10 @@ static inline size_t shape_size(Shape shape) {
     return (size_t)shape.height * shape.width * shape.channels;
 }
 
+static inline bool shapes_equal(Shape a, Shape b) {
+    return a.height == b.height && a.width == b.width && a.channels == b.channels;
+}
+
 static inline int min_int(int a, int b) {
     return a < b ? a : b;
 }

@@ -11,5 +11,6 @@ Layer *build_mlp(Layer *images, const Model *model, const Architecture *architec
     (void)architecture;
     Layer *x = hidden_layer(images, model, "fc1", "bn1");
     x = hidden_layer(x, model, "fc2", "bn2");
-    return linear_layer(dropout_layer(x, model->config->dropout), "fc", model->classes, 1);
+    return linear_layer(dropout_layer(x, "dropout", model->config->dropout), "fc", model->classes,
+                        1);
 }

@@ -131,7 +131,7 @@ Layer *build_resnet(Layer *images, const Model *model, const Architecture *archi
         }
     if (config->preact)
         x = outer_norm(x, model, "bn_final");
-    x = dropout_layer(average_pool_layer(x), config->dropout);
+    x = dropout_layer(global_pool_layer(x), "dropout", config->dropout);
     if (fixup)
         x = pointwise_layer(x, "", NULL, "bias2", (Tail){0});
     return linear_layer(x, "fc", model->classes, !fixup);

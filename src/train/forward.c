@@ -52,8 +52,7 @@ static Status plan(Work *work, int ranks, Error *error) {
     int most = max_int(resident, work->job->config->batch.per_device);
     work->team_size = min_int(ranks, divide_up(size, most));
     work->turn = max_int(1, min_int(resident, work->examples) / size) * size;
-    net_plan(&work->net, divide_up(work->turn, work->team_size));
-    return STATUS_OK;
+    return net_plan(&work->net, divide_up(work->turn, work->team_size), error);
 }
 
 /* A job that has only just enough memory to train takes its turns in smaller chunks. */

@@ -131,7 +131,6 @@ int job_max_resident(const Job *job, Net *net) {
     const size_t most_bytes = (size_t)2 << 30;
     if (job->config->run.max_resident)
         return job->config->run.max_resident;
-    net_plan(net, 1);
-    size_t fitting = most_bytes / (net->bytes - net_scratch_bytes(net));
+    size_t fitting = most_bytes / net_example_bytes(net);
     return fitting > MOST_EXAMPLES ? MOST_EXAMPLES : max_int(1, (int)fitting);
 }

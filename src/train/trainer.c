@@ -42,8 +42,7 @@ Status trainer_plan(Trainer *trainer, Job *job, int rank, int ranks, Error *erro
                       error));
     trainer->layout = layout_create(&config->batch, &config->norm, rank, ranks,
                                     job_max_resident(job, &trainer->net));
-    net_plan(&trainer->net, trainer->layout.capacity);
-    return STATUS_OK;
+    return net_plan(&trainer->net, trainer->layout.capacity, error);
 }
 
 /* `balanced` is scikit-learn's: examples / (classes × the class's examples). */

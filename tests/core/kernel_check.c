@@ -288,7 +288,7 @@ double check_max_pooling(const Kernels *kernels) {
             dx[at] += dy[i];
         }
         real *actual_y = target(&check, y, y, y_size, false);
-        real *actual_dx = target(&check, dx, dx, x_size, false);
+        real *actual_dx = target(&check, dx, dx, x_size, true);
         kernels->max_pool(actual_y, x, in, out);
         kernels->max_pool_backward(actual_dx, dy, x, actual_y, in, out);
         compare(&check, "y", actual_y, y, y_size);

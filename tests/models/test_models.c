@@ -100,7 +100,7 @@ static void dropout_drops_its_share_by_position_and_keeps_the_mean(void **state)
     Error error = {0};
     NetSettings settings = {NET_TRAIN, .threads = 1};
     Layer *images = net_begin(&net, &settings, NULL, (Shape){1, 1, FEATURES}, &error);
-    Layer *dropout = dropout_layer(images, 0.2);
+    Layer *dropout = dropout_layer(images, "dropout", 0.2);
     assert_int_equal(net_allocate(&net, 3, &error), STATUS_OK);
     for (int i = 0; i < 3 * FEATURES; i++)
         images->output[i] = 1;
@@ -115,7 +115,7 @@ static void dropout_drops_its_share_by_position_and_keeps_the_mean(void **state)
     assert_memory_equal(y, same, FEATURES * sizeof(real));
     assert_memory_not_equal(y, other, FEATURES * sizeof(real));
     net.settings.mode = NET_INFER;
-    assert_ptr_equal(dropout_layer(images, 0.2), images);
+    assert_ptr_equal(dropout_layer(images, "dropout", 0.2), images);
     net_free(&net);
 }
 

@@ -51,6 +51,8 @@ static void move_windows(real *windows, const real *x, real *dx, const ConvShape
 
 static void forward(real *y, const real *x, const real *w, const Epilogue *epilogue,
                     const ConvShape *shape, const Workspace *workspace) {
+    assert_conv_shape(shape);
+    assert_workspace(workspace, scratch_size(shape));
     int channels = shape->out.channels;
     for (int n = 0; n < shape->examples; n++) {
         move_windows(workspace->scratch, x + n * shape_size(shape->in), NULL, shape);
@@ -71,6 +73,8 @@ static void forward(real *y, const real *x, const real *w, const Epilogue *epilo
 
 static void backward_data(real *dx, bool add, const real *dy, const real *w, const ConvShape *shape,
                           const Workspace *workspace) {
+    assert_conv_shape(shape);
+    assert_workspace(workspace, scratch_size(shape));
     if (!add)
         memset(dx, 0, shape->examples * shape_size(shape->in) * sizeof(real));
     for (int n = 0; n < shape->examples; n++) {
@@ -82,6 +86,8 @@ static void backward_data(real *dx, bool add, const real *dy, const real *w, con
 
 static void backward_weights(real *dw, const real *x, const real *dy, const ConvShape *shape,
                              const Workspace *workspace) {
+    assert_conv_shape(shape);
+    assert_workspace(workspace, scratch_size(shape));
     for (int n = 0; n < shape->examples; n++) {
         move_windows(workspace->scratch, x + n * shape_size(shape->in), NULL, shape);
         matrix_multiply(dw, true, workspace->scratch, TRANSPOSED, dy + n * shape_size(shape->out),

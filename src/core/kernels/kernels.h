@@ -5,13 +5,25 @@
 #include "core/error.h"
 #include "core/types.h"
 
+#include <assert.h>
+#include <limits.h>
+
 typedef struct {
     int examples;
     Shape in, out;
     int kernel, stride, pad;
 } ConvShape;
 
-/* What becomes of a convolution's result v: y = relu(v·scale + shift + skip). */
+/* What every convolution kernel assumes. */
+static inline void assert_conv_shape(const ConvShape *shape) {
+    assert(shape->examples > 0 && shape->stride > 0 && shape_size(shape->in) > 0);
+    assert(shape->kernel == 2 * shape->pad + 1);
+    assert(shape->out.height == divide_up(shape->in.height, shape->stride));
+    assert(shape->out.width == divide_up(shape->in.width, shape->stride));
+    assert((double)shape->examples * shape->in.height * shape->in.width <= INT_MAX);
+}
+
+/* Work that is fused into a convolution, on its result v: y = relu(v·scale + shift + skip). */
 typedef struct {
     const real *scale, *shift; /* [channels], or both NULL */
     const real *skip;          /* shaped as y, or NULL */
@@ -29,14 +41,19 @@ typedef struct {
     double *first, *second;
 } Sums;
 
-/* The line (x − mean)·scale + shift, each [channels]. Centring first keeps the digits of an x
- * whose mean is far larger than its spread. */
+/* y = (x − mean)·scale + shift, each [channels]. Subtracting the mean first keeps the digits of an
+ * x whose mean is far larger than its standard deviation. */
 typedef struct {
     real *mean, *scale, *shift;
 } Affine;
 
-/* The same workspace size and thread count give the same bits. */
+/* A convolution's scratch size is the same for any number of examples beyond this plus its input
+ * and output channels. */
+enum { SCRATCH_SETTLES = 256 };
+
+/* The same thread count gives the same bits. No output may overlap an input. */
 typedef struct {
+    /* Reals for each thread, enough for any of the three functions below. */
     size_t (*scratch_size)(const ConvShape *shape);
     void (*forward)(real *y, const real *x, const real *w, const Epilogue *epilogue,
                     const ConvShape *shape, const Workspace *workspace);
@@ -66,11 +83,17 @@ typedef struct {
     void (*apply_gradient)(real *dx, bool add, const real *dy, const real *gain, const real *x,
                            Affine affine, Shape shape);
 
-    /* 3×3 windows, stride 2, padding 1. A window's gradient goes to its first maximum. */
+    /* 3×3 windows, stride 2, padding 1. Backward adds a window's gradient to dx at its first
+     * maximum. */
     void (*max_pool)(real *y, const real *x, Shape in, Shape out);
     void (*max_pool_backward)(real *dx, const real *dy, const real *x, const real *y, Shape in,
                               Shape out);
 } Kernels;
+
+/* What each of the three functions of ConvKernels assumes of its workspace. */
+static inline void assert_workspace(const Workspace *workspace, size_t needed) {
+    assert(workspace->threads > 0 && workspace->scratch && workspace->size >= needed);
+}
 
 /* Fails if this CPU cannot run the set. */
 Status kernels_select(Kernels *kernels, Isa isa, Error *error);

@@ -2,30 +2,25 @@
 
 #include <math.h>
 
-typedef struct {
-    Layer layer;
-    Tensor *weight;
-    int kernel, stride;
-} Conv;
-
-static ConvShape conv_shape(const Conv *conv, int examples) {
+static ConvShape conv_shape(const ConvLayer *conv, int examples) {
     return (ConvShape){examples,     conv->layer.input->shape, conv->layer.shape, conv->kernel,
                        conv->stride, conv->kernel / 2};
 }
 
 static void plan(Layer *layer) {
-    /* A smaller chunk may be cut into other blocks, and larger ones. */
-    for (int examples = 1; examples <= layer->net->capacity; examples++) {
-        ConvShape shape = conv_shape((Conv *)layer, examples);
+    /* A smaller chunk may need more scratch memory than a larger one, so try every size. */
+    int most = SCRATCH_SETTLES + layer->input->shape.channels + layer->shape.channels;
+    for (int examples = 1; examples <= min_int(most, layer->net->capacity); examples++) {
+        ConvShape shape = conv_shape((ConvLayer *)layer, examples);
         net_reserve_scratch(layer->net, layer->net->settings.kernels.conv.scratch_size(&shape));
     }
 }
 
 void conv_run(Layer *conv, const Chunk *chunk, real *y, const Epilogue *epilogue) {
-    ConvShape shape = conv_shape((Conv *)conv, chunk->examples);
+    ConvShape shape = conv_shape((ConvLayer *)conv, chunk->examples);
     conv->net->settings.kernels.conv.forward(y, conv->input->output,
-                                             parameter_of(conv, ((Conv *)conv)->weight), epilogue,
-                                             &shape, &conv->net->workspace);
+                                             parameter_of(conv, ((ConvLayer *)conv)->weight),
+                                             epilogue, &shape, &conv->net->workspace);
 }
 
 static void forward(Layer *layer, const Chunk *chunk) {
@@ -33,7 +28,7 @@ static void forward(Layer *layer, const Chunk *chunk) {
 }
 
 static void backward(Layer *layer, const Chunk *chunk) {
-    const Conv *conv = (Conv *)layer;
+    const ConvLayer *conv = (ConvLayer *)layer;
     const ConvKernels *kernels = &layer->net->settings.kernels.conv;
     ConvShape shape = conv_shape(conv, chunk->examples);
     if (layer->trainable)
@@ -46,10 +41,11 @@ static void backward(Layer *layer, const Chunk *chunk) {
 
 Layer *conv_layer(Layer *input, const char *name, int channels, int kernel, int stride,
                   double gain) {
-    static const LayerType TYPE = {plan, forward, backward, .phase = PHASE_CONVOLUTIONS};
+    static const LayerType TYPE = {
+        LAYER_CONV, plan, forward, backward, PHASE_CONVOLUTIONS, .can_add_gradient = true};
     Shape in = input->shape;
     Shape out = {divide_up(in.height, stride), divide_up(in.width, stride), channels};
-    Conv *conv = net_add(input, &TYPE, sizeof *conv, name, out);
+    ConvLayer *conv = net_add(input, &TYPE, sizeof *conv, name, out);
     int taps = kernel * kernel;
     conv->kernel = kernel;
     conv->stride = stride;

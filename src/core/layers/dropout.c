@@ -1,34 +1,39 @@
 #include "core/layers/layers.h"
 #include "core/random.h"
 
-typedef struct {
-    Layer layer;
-    double rate;
-} Dropout;
+#include <assert.h>
 
-/* The mask is a function of the example's position, so backward draws it again. */
-static void mask(real *to, const real *from, const Layer *layer, const Chunk *chunk) {
-    double rate = ((const Dropout *)layer)->rate;
+/* to (+)= mask·from. The mask is not stored: backward draws the same random numbers again. */
+static void apply_mask(real *to, bool add, const real *from, const Layer *layer,
+                       const Chunk *chunk) {
+    double rate = ((const DropoutLayer *)layer)->rate;
     for (int n = 0; n < chunk->examples; n++) {
-        Random random = random_stream(chunk->seed, "dropout", chunk->epoch, chunk->positions[n]);
-        for (size_t i = 0; i < shape_size(layer->shape); i++)
-            *to++ = *from++ * (random_uniform(&random) < rate ? 0 : 1 / (1 - rate));
+        Random random = random_stream(chunk->seed, layer->name, chunk->epoch, chunk->positions[n]);
+        for (size_t i = 0; i < shape_size(layer->shape); i++, to++, from++) {
+            real kept = *from * (random_uniform(&random) < rate ? 0 : 1 / (1 - rate));
+            *to = add ? *to + kept : kept;
+        }
     }
 }
 
 static void forward(Layer *layer, const Chunk *chunk) {
-    mask(layer->output, layer->input->output, layer, chunk);
+    apply_mask(layer->output, false, layer->input->output, layer, chunk);
 }
 
 static void backward(Layer *layer, const Chunk *chunk) {
-    mask(layer->input->gradient, layer->gradient, layer, chunk);
+    apply_mask(layer->input->gradient, layer->adds_gradient, layer->gradient, layer, chunk);
 }
 
-Layer *dropout_layer(Layer *input, double rate) {
-    static const LayerType TYPE = {NULL, forward, backward, PHASE_OTHER, .in_place = true};
-    if (rate == 0 || input->net->settings.mode != NET_TRAIN)
+Layer *dropout_layer(Layer *input, const char *name, double rate) {
+    static const LayerType TYPE = {LAYER_DROPOUT,   NULL,        forward,
+                                   backward,        PHASE_OTHER, .can_add_gradient = true,
+                                   .in_place = true};
+    const Net *net = input->net;
+    if (rate == 0 || net->settings.mode != NET_TRAIN)
         return input;
-    Dropout *dropout = net_add(input, &TYPE, sizeof *dropout, "dropout", input->shape);
+    for (int i = 0; i < net->count; i++) /* two layers of one name would draw the same mask */
+        assert(strcmp(net->layers[i]->name, name) != 0);
+    DropoutLayer *dropout = net_add(input, &TYPE, sizeof *dropout, name, input->shape);
     dropout->rate = rate;
     return &dropout->layer;
 }

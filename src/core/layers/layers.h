@@ -1,47 +1,122 @@
-/* The layers. Each function appends one to its input's net and returns it. A layer that makes no
- * sense sets the net's status, so that a builder checks once, at the end. */
+/* The layers. Each NAME_layer function appends one to its input's net and returns it. A layer that
+ * makes no sense sets the net's status, so that a model's builder checks once, at the end.
+ *
+ * The structs are public, so that any tool can walk a net and read what each layer is:
+ *
+ *     const NormLayer *norm = as_norm(net->layers[i]);
+ *     if (norm && norm->running_var) …
+ */
 #pragma once
 
 #include "core/net.h"
 
-/* Without bias, padded by kernel / 2, and initialised as He et al. times `gain`. */
+#include <string.h>
+
+/* nn.Conv2d without a bias, padded by kernel / 2. */
+typedef struct {
+    Layer layer;
+    Tensor *weight;
+    int kernel, stride;
+} ConvLayer;
+
+/* The weights start as He et al.'s, times `gain`. */
 Layer *conv_layer(Layer *input, const char *name, int channels, int kernel, int stride,
                   double gain);
-/* Runs a folded convolution on behalf of the layer after it. */
-void conv_run(Layer *conv, const Chunk *chunk, real *y, const Epilogue *epilogue);
+/* Runs a folded convolution for the layer after it, whose own work is the epilogue. */
+void conv_run(Layer *layer, const Chunk *chunk, real *y, const Epilogue *epilogue);
 
-/* On the flattened input, with a bias, and initialised as PyTorch does times `gain`. */
+/* nn.Flatten, then nn.Linear. */
+typedef struct {
+    Layer layer;
+    Tensor *weight, *bias; /* stored as [inputs][outputs] and [outputs] */
+    int inputs, outputs;
+} LinearLayer;
+
+/* The weights start as PyTorch's, times `gain`. */
 Layer *linear_layer(Layer *input, const char *name, int features, double gain);
 
-/* What follows a norm, or a pointwise layer, in the same pass over memory. */
+/* The residual addition and the ReLU that a norm or a pointwise layer does in the same loop. */
 typedef struct {
     Layer *skip; /* is added, or NULL */
     bool relu;   /* comes last */
 } Tail;
 
+/* Any norm, then its tail. */
+typedef struct {
+    Layer layer;
+    const NormConfig *config; /* its type and eps */
+    const NormKind *kind;
+    Tensor *gamma, *beta, *running_mean, *running_var, *counter; /* NULL where the kind has none */
+    bool uses_stored; /* it normalises with the running statistics, not with its input's */
+    int set_channels; /* consecutive channels that share statistics */
+} NormLayer;
+
 /* `config` must outlive the net. */
 Layer *norm_layer(Layer *input, const char *name, const NormConfig *config, double initial_gamma,
                   Tail tail);
 
-/* x·scale + bias with Fixup's two scalars, then the tail. A scalar whose name is NULL is left out,
- * so this is also the plain ReLU and the plain residual addition. */
+/* x·scale + bias with Fixup's two scalars, then its tail. */
+typedef struct {
+    Layer layer;
+    Tensor *scale, *bias; /* or NULL */
+} PointwiseLayer;
+
+/* A scalar whose name is NULL is left out, so this is also the plain ReLU and the plain residual
+ * addition. */
 Layer *pointwise_layer(Layer *input, const char *name, const char *scale, const char *bias,
                        Tail tail);
 
-/* 3×3 with stride 2. */
+/* nn.MaxPool2d(3, stride=2, padding=1) */
 Layer *max_pool_layer(Layer *input);
-Layer *average_pool_layer(Layer *input);
-/* He's parameter-free shortcut: every stride-th pixel, between equal runs of zero channels. */
-Layer *shortcut_layer(Layer *input, int channels, int stride);
-/* Returns its input where it would do nothing. */
-Layer *dropout_layer(Layer *input, double rate);
+/* nn.AdaptiveAvgPool2d(1) */
+Layer *global_pool_layer(Layer *input);
 
-/* Example n of an array of such shapes, or NULL of NULL. */
+/* He et al.'s shortcut without parameters: it keeps every stride-th pixel, and adds channels of
+ * zeros, half of them before the input's and half after. */
+typedef struct {
+    Layer layer;
+    int stride;
+} ShortcutLayer;
+
+Layer *shortcut_layer(Layer *input, int channels, int stride);
+
+/* nn.Dropout */
+typedef struct {
+    Layer layer;
+    double rate;
+} DropoutLayer;
+
+/* The name selects the random stream, so each needs its own. Where dropout would do nothing, this
+ * adds no layer and returns its input. */
+Layer *dropout_layer(Layer *input, const char *name, double rate);
+
+/* Each of these gives the layer as its own struct, or NULL if it is of another kind. */
+static inline const ConvLayer *as_conv(const Layer *layer) {
+    return layer->type->kind == LAYER_CONV ? (const ConvLayer *)layer : NULL;
+}
+
+static inline const LinearLayer *as_linear(const Layer *layer) {
+    return layer->type->kind == LAYER_LINEAR ? (const LinearLayer *)layer : NULL;
+}
+
+static inline const NormLayer *as_norm(const Layer *layer) {
+    return layer->type->kind == LAYER_NORM ? (const NormLayer *)layer : NULL;
+}
+
+/* Example n of an array [examples][shape], or NULL if the array is NULL. */
 static inline real *example_of(real *examples, Shape shape, int n) {
     return examples ? examples + n * shape_size(shape) : NULL;
 }
 
-/* Example n of what a layer's tail adds, or NULL. */
+/* Example n of the layer's skip, or NULL if it has none. */
 static inline const real *skip_of(const Layer *layer, int n) {
     return layer->skip ? example_of(layer->skip->output, layer->shape, n) : NULL;
+}
+
+/* Example n of the input's gradient, for backward to add to. It is cleared first, unless a later
+ * layer has written to it. */
+static inline real *input_gradient_to_add_to(const Layer *layer, int n) {
+    Shape in = layer->input->shape;
+    real *dx = layer->input->gradient + n * shape_size(in);
+    return layer->adds_gradient ? dx : memset(dx, 0, shape_size(in) * sizeof(real));
 }

@@ -4,14 +4,8 @@
 #include <math.h>
 #include <string.h>
 
-typedef struct {
-    Layer layer;
-    Tensor *weight, *bias; /* stored [inputs][outputs], [outputs] */
-    int inputs, outputs;
-} Linear;
-
 static void forward(Layer *layer, const Chunk *chunk) {
-    const Linear *linear = (Linear *)layer;
+    const LinearLayer *linear = (LinearLayer *)layer;
     for (int n = 0; n < chunk->examples; n++)
         memcpy(example_of(layer->output, layer->shape, n), parameter_of(layer, linear->bias),
                linear->outputs * sizeof(real));
@@ -21,7 +15,7 @@ static void forward(Layer *layer, const Chunk *chunk) {
 }
 
 static void backward(Layer *layer, const Chunk *chunk) {
-    const Linear *linear = (Linear *)layer;
+    const LinearLayer *linear = (LinearLayer *)layer;
     const real *dy = layer->gradient;
     real *dw = gradient_of(layer, linear->weight), *db = gradient_of(layer, linear->bias);
     if (dw)
@@ -37,8 +31,9 @@ static void backward(Layer *layer, const Chunk *chunk) {
 }
 
 Layer *linear_layer(Layer *input, const char *name, int features, double gain) {
-    static const LayerType TYPE = {NULL, forward, backward, .phase = PHASE_OTHER};
-    Linear *linear = net_add(input, &TYPE, sizeof *linear, name, (Shape){1, 1, features});
+    static const LayerType TYPE = {LAYER_LINEAR, NULL,        forward,
+                                   backward,     PHASE_OTHER, .can_add_gradient = true};
+    LinearLayer *linear = net_add(input, &TYPE, sizeof *linear, name, (Shape){1, 1, features});
     Registry *registry = input->net->registry;
     linear->inputs = (int)shape_size(input->shape);
     linear->outputs = features;

@@ -9,16 +9,6 @@
 #include <math.h>
 #include <string.h>
 
-typedef struct {
-    Layer layer;
-    const NormConfig *config;
-    const NormKind *kind;
-    Tensor *gamma, *beta, *running_mean, *running_var; /* NULL where the kind has none */
-    bool relu;
-    bool uses_stored; /* statistics, in place of its input's */
-    int set_channels;
-} Norm;
-
 /* The layer's state holds one for each set. */
 typedef struct {
     double mean, s, r, d;
@@ -34,7 +24,7 @@ typedef struct {
 } Work;
 
 static void plan(Layer *layer) {
-    const Norm *norm = (Norm *)layer;
+    const NormLayer *norm = (NormLayer *)layer;
     size_t channels = layer->shape.channels, cells = layer->net->capacity * channels;
     layer->state_size = cells / norm->set_channels * sizeof(Set);
     if (layer->input->folded) /* the convolution has the scratch then */
@@ -42,7 +32,7 @@ static void plan(Layer *layer) {
     net_reserve_scratch(layer->net, (4 * cells + 1) * (sizeof(double) / sizeof(real) + 1));
 }
 
-static Work work_of(const Norm *norm, const Chunk *chunk) {
+static Work work_of(const NormLayer *norm, const Chunk *chunk) {
     const Layer *layer = &norm->layer;
     Work work = {
         .channels = layer->shape.channels, .norm_batch_size = 1, .groups = chunk->examples};
@@ -78,7 +68,7 @@ static size_t first_set(const Work *work, int n) {
 }
 
 /* Averages the sums over each set, across ranks if it straddles them. Returns a set's size. */
-static double pool(const Norm *norm, const Work *work, const Chunk *chunk) {
+static double pool(const NormLayer *norm, const Work *work, const Chunk *chunk) {
     size_t count = (size_t)2 * work->groups * work->sets_across;
     memset(work->pooled, 0, count * sizeof(double));
     for (int n = 0; n < chunk->examples; n++) {
@@ -101,18 +91,18 @@ static double pool(const Norm *norm, const Work *work, const Chunk *chunk) {
     return size;
 }
 
-static Set set_of(const Norm *norm, Moments moments) {
+static Set set_of(const NormLayer *norm, Moments moments) {
     return (Set){moments.mean, 1 / sqrt(moments.variance + norm->config->eps), .r = 1};
 }
 
-static Moments stored_moments(const Norm *norm, int channel) {
+static Moments stored_moments(const NormLayer *norm, int channel) {
     return (Moments){buffer_of(&norm->layer, norm->running_mean)[channel],
                      buffer_of(&norm->layer, norm->running_var)[channel]};
 }
 
 /* A batch's set, for the kinds that keep running statistics too. */
-static Set tracked_set(const Norm *norm, const Chunk *chunk, int group, int channel, Moments batch,
-                       double size) {
+static Set tracked_set(const NormLayer *norm, const Chunk *chunk, int group, int channel,
+                       Moments batch, double size) {
     if (chunk->batch_statistics) {
         double weight = chunk->running_weights[group];
         double spread = norm->layer.net->settings.mode == NET_MEASURE
@@ -128,7 +118,7 @@ static Set tracked_set(const Norm *norm, const Chunk *chunk, int group, int chan
     return set;
 }
 
-static void measure_sets(const Norm *norm, const Work *work, const Chunk *chunk) {
+static void measure_sets(const NormLayer *norm, const Work *work, const Chunk *chunk) {
     const Layer *layer = &norm->layer;
 #pragma omp parallel for
     for (int n = 0; n < chunk->examples; n++)
@@ -146,7 +136,7 @@ static void measure_sets(const Norm *norm, const Work *work, const Chunk *chunk)
 }
 
 /* y = affine(x), for example n. */
-static Affine forward_affine(const Norm *norm, const Work *work, int n) {
+static Affine forward_affine(const NormLayer *norm, const Work *work, int n) {
     const real *gamma = parameter_of(&norm->layer, norm->gamma);
     const real *beta = norm->beta ? parameter_of(&norm->layer, norm->beta) : NULL;
     const Set *set = work->sets + first_set(work, n);
@@ -160,7 +150,7 @@ static Affine forward_affine(const Norm *norm, const Work *work, int n) {
     return affine;
 }
 
-static void forward_folded(const Norm *norm, const Work *work, const Chunk *chunk) {
+static void forward_folded(const NormLayer *norm, const Work *work, const Chunk *chunk) {
     const Layer *layer = &norm->layer;
     Affine affine = forward_affine(norm, work, 0);
     real *scale = (real *)(work->sets + work->channels), *shift = scale + work->channels;
@@ -169,11 +159,11 @@ static void forward_folded(const Norm *norm, const Work *work, const Chunk *chun
         shift[c] = affine.shift[c] - work->sets[c].mean * affine.scale[c];
     }
     conv_run(layer->input, chunk, layer->output,
-             &(Epilogue){scale, shift, skip_of(layer, 0), norm->relu});
+             &(Epilogue){scale, shift, skip_of(layer, 0), layer->relu});
 }
 
 static void forward(Layer *layer, const Chunk *chunk) {
-    const Norm *norm = (Norm *)layer;
+    const NormLayer *norm = (NormLayer *)layer;
     Work work = work_of(norm, chunk);
     if (norm->uses_stored)
         for (int c = 0; c < work.channels; c++)
@@ -189,11 +179,11 @@ static void forward(Layer *layer, const Chunk *chunk) {
         layer->net->settings.kernels.apply(example_of(layer->output, layer->shape, n),
                                            example_of(layer->input->output, layer->shape, n),
                                            forward_affine(norm, &work, n), skip_of(layer, n),
-                                           norm->relu, layer->shape);
+                                           layer->relu, layer->shape);
 }
 
 /* Adds to dγ and dβ, from this rank's sums alone, and turns those into Σg and Σg·x̂. */
-static void use_gradient_sums(const Norm *norm, const Work *work, int n) {
+static void use_gradient_sums(const NormLayer *norm, const Work *work, int n) {
     const real *gamma = parameter_of(&norm->layer, norm->gamma);
     real *dgamma = gradient_of(&norm->layer, norm->gamma);
     real *dbeta = gradient_of(&norm->layer, norm->beta);
@@ -211,7 +201,7 @@ static void use_gradient_sums(const Norm *norm, const Work *work, int n) {
         }
 }
 
-static void backward_example(const Norm *norm, const Work *work, int n) {
+static void backward_example(const NormLayer *norm, const Work *work, int n) {
     const Layer *layer = &norm->layer;
     const Set *set = work->sets + first_set(work, n);
     const double *means = work->pooled + 2 * first_set(work, n); /* of g and g·x̂ */
@@ -230,13 +220,13 @@ static void backward_example(const Norm *norm, const Work *work, int n) {
 }
 
 static void backward(Layer *layer, const Chunk *chunk) {
-    const Norm *norm = (Norm *)layer;
+    const NormLayer *norm = (NormLayer *)layer;
     Work work = work_of(norm, chunk);
 #pragma omp parallel for
     for (int n = 0; n < chunk->examples; n++)
         layer->net->settings.kernels.sum_gradients(
             sums_of(&work, n), example_of(layer->gradient, layer->shape, n),
-            example_of(norm->relu ? layer->output : NULL, layer->shape, n),
+            example_of(layer->relu ? layer->output : NULL, layer->shape, n),
             example_of(layer->input->output, layer->shape, n), forward_affine(norm, &work, n).mean,
             layer->shape);
     for (int n = 0; n < chunk->examples; n++)
@@ -250,7 +240,7 @@ static void backward(Layer *layer, const Chunk *chunk) {
         backward_example(norm, &work, n);
 }
 
-static Tensor *declare(const Norm *norm, char *name, Role role, double initial) {
+static Tensor *declare(const NormLayer *norm, char *name, Role role, double initial) {
     return registry_declare(norm->layer.net->registry, norm->layer.name,
                             (Tensor){.name = name,
                                      .role = role,
@@ -262,9 +252,11 @@ static Tensor *declare(const Norm *norm, char *name, Role role, double initial) 
 
 Layer *norm_layer(Layer *input, const char *name, const NormConfig *config, double initial_gamma,
                   Tail tail) {
-    static const LayerType TYPE = {plan, forward, backward, PHASE_NORMS, .in_place = true};
+    static const LayerType TYPE = {LAYER_NORM,      plan,        forward,
+                                   backward,        PHASE_NORMS, .can_add_gradient = true,
+                                   .in_place = true};
     Net *net = input->net;
-    Norm *norm = net_add(input, &TYPE, sizeof *norm, name, input->shape);
+    NormLayer *norm = net_add(input, &TYPE, sizeof *norm, name, input->shape);
     Layer *layer = &norm->layer;
     norm->config = config;
     norm->kind = norm_kind(config->type);
@@ -274,14 +266,14 @@ Layer *norm_layer(Layer *input, const char *name, const NormConfig *config, doub
     if (norm->kind->has_buffers) {
         norm->running_mean = declare(norm, "running_mean", ROLE_MEAN, 0);
         norm->running_var = declare(norm, "running_var", ROLE_VARIANCE, 1);
-        declare(norm, "num_batches_tracked", ROLE_COUNTER, 0);
+        norm->counter = declare(norm, "num_batches_tracked", ROLE_COUNTER, 0);
         norm->uses_stored = net->settings.mode == NET_INFER || norm->running_mean->frozen;
     }
     norm->set_channels = 1;
     if (!norm->uses_stored && net->status == STATUS_OK)
         net->status = norm_choose_set(&norm->set_channels, config, name, layer->shape,
                                       net->settings.norm_batch, net->error);
-    norm->relu = layer->reads_output = tail.relu;
+    layer->relu = layer->reads_output = tail.relu;
     layer->skip = tail.skip;
     layer->reads_input = true;
     layer->trainable = tensor_is_trainable(norm->gamma) || tensor_is_trainable(norm->beta);

@@ -1,12 +1,6 @@
 /* y = relu(x·scale + bias + skip), on the norms' kernels with the same line for every channel. */
 #include "core/layers/layers.h"
 
-typedef struct {
-    Layer layer;
-    Tensor *scale, *bias; /* scalars, or NULL */
-    bool relu;
-} Pointwise;
-
 static void plan(Layer *layer) {
     size_t channels = layer->shape.channels;
     layer->state_size = 3 * channels * sizeof(real);
@@ -20,7 +14,7 @@ static Affine affine_of(const Layer *layer) {
 }
 
 static void forward(Layer *layer, const Chunk *chunk) {
-    const Pointwise *pointwise = (Pointwise *)layer;
+    const PointwiseLayer *pointwise = (PointwiseLayer *)layer;
     Affine affine = affine_of(layer);
     for (int c = 0; c < layer->shape.channels; c++) {
         affine.mean[c] = 0;
@@ -29,15 +23,14 @@ static void forward(Layer *layer, const Chunk *chunk) {
     }
     if (layer->input->folded) {
         conv_run(layer->input, chunk, layer->output,
-                 &(Epilogue){affine.scale, affine.shift, skip_of(layer, 0), pointwise->relu});
+                 &(Epilogue){affine.scale, affine.shift, skip_of(layer, 0), layer->relu});
         return;
     }
 #pragma omp parallel for
     for (int n = 0; n < chunk->examples; n++)
         layer->net->settings.kernels.apply(example_of(layer->output, layer->shape, n),
                                            example_of(layer->input->output, layer->shape, n),
-                                           affine, skip_of(layer, n), pointwise->relu,
-                                           layer->shape);
+                                           affine, skip_of(layer, n), layer->relu, layer->shape);
 }
 
 static void add_total(real *gradient, const double *values, size_t count) {
@@ -49,7 +42,7 @@ static void add_total(real *gradient, const double *values, size_t count) {
 }
 
 static void backward(Layer *layer, const Chunk *chunk) {
-    const Pointwise *pointwise = (Pointwise *)layer;
+    const PointwiseLayer *pointwise = (PointwiseLayer *)layer;
     const Kernels *kernels = &layer->net->settings.kernels;
     Shape shape = layer->shape;
     size_t channels = shape.channels, cells = chunk->examples * channels;
@@ -61,8 +54,8 @@ static void backward(Layer *layer, const Chunk *chunk) {
         /* Only the scale's gradient needs x; without one, dy stands in and counts for nothing. */
         const real *x = layer->reads_input ? example_of(layer->input->output, shape, n) : dy;
         kernels->sum_gradients((Sums){dy_sums + n * channels, dy_x_sums + n * channels}, dy,
-                               example_of(pointwise->relu ? layer->output : NULL, shape, n), x,
-                               zeros, shape);
+                               example_of(layer->relu ? layer->output : NULL, shape, n), x, zeros,
+                               shape);
         if (layer->input->gradient)
             kernels->apply_gradient(example_of(layer->input->gradient, shape, n),
                                     layer->adds_gradient, dy, affine_of(layer).scale, dy,
@@ -80,12 +73,14 @@ static Tensor *declare_scalar(const Layer *layer, const char *name, double initi
 
 Layer *pointwise_layer(Layer *input, const char *name, const char *scale, const char *bias,
                        Tail tail) {
-    static const LayerType TYPE = {plan, forward, backward, PHASE_NORMS, .in_place = true};
-    Pointwise *pointwise = net_add(input, &TYPE, sizeof *pointwise, name, input->shape);
+    static const LayerType TYPE = {LAYER_POINTWISE, plan,        forward,
+                                   backward,        PHASE_NORMS, .can_add_gradient = true,
+                                   .in_place = true};
+    PointwiseLayer *pointwise = net_add(input, &TYPE, sizeof *pointwise, name, input->shape);
     Layer *layer = &pointwise->layer;
     pointwise->scale = declare_scalar(layer, scale, 1);
     pointwise->bias = declare_scalar(layer, bias, 0);
-    pointwise->relu = layer->reads_output = tail.relu;
+    layer->relu = layer->reads_output = tail.relu;
     layer->skip = tail.skip;
     layer->reads_input = tensor_is_trainable(pointwise->scale);
     layer->trainable = layer->reads_input || tensor_is_trainable(pointwise->bias);

@@ -1,4 +1,4 @@
-/* Max and global average pooling. Each is its input's only reader, so it writes its gradient. */
+/* Max pooling and average pooling. */
 #include "core/layers/layers.h"
 
 #include <string.h>
@@ -16,12 +16,13 @@ static void max_backward(Layer *layer, const Chunk *chunk) {
 #pragma omp parallel for
     for (int n = 0; n < chunk->examples; n++)
         layer->net->settings.kernels.max_pool_backward(
-            example_of(layer->input->gradient, in, n), example_of(layer->gradient, out, n),
+            input_gradient_to_add_to(layer, n), example_of(layer->gradient, out, n),
             example_of(layer->input->output, in, n), example_of(layer->output, out, n), in, out);
 }
 
 Layer *max_pool_layer(Layer *input) {
-    static const LayerType TYPE = {NULL, max_forward, max_backward, .phase = PHASE_OTHER};
+    static const LayerType TYPE = {LAYER_MAX_POOL, NULL,        max_forward,
+                                   max_backward,   PHASE_OTHER, .can_add_gradient = true};
     Shape in = input->shape;
     Layer *layer = net_add(input, &TYPE, sizeof *layer, "maxpool",
                            (Shape){divide_up(in.height, 2), divide_up(in.width, 2), in.channels});
@@ -29,7 +30,7 @@ Layer *max_pool_layer(Layer *input) {
     return layer;
 }
 
-static void average_forward(Layer *layer, const Chunk *chunk) {
+static void global_forward(Layer *layer, const Chunk *chunk) {
     Shape in = layer->input->shape;
     int pixels = in.height * in.width;
 #pragma omp parallel for
@@ -45,21 +46,21 @@ static void average_forward(Layer *layer, const Chunk *chunk) {
     }
 }
 
-static void average_backward(Layer *layer, const Chunk *chunk) {
+static void global_backward(Layer *layer, const Chunk *chunk) {
     Shape in = layer->input->shape;
     int pixels = in.height * in.width;
 #pragma omp parallel for
     for (int n = 0; n < chunk->examples; n++) {
         const real *dy = example_of(layer->gradient, layer->shape, n);
-        real *dx = example_of(layer->input->gradient, in, n);
-        for (int c = 0; c < in.channels; c++)
-            dx[c] = dy[c] / pixels;
-        for (size_t pixel = 1; pixel < (size_t)pixels; pixel++)
-            memcpy(dx + pixel * in.channels, dx, in.channels * sizeof(real));
+        real *dx = input_gradient_to_add_to(layer, n), share = (real)1 / pixels;
+        for (int pixel = 0; pixel < pixels; pixel++, dx += in.channels)
+            for (int c = 0; c < in.channels; c++)
+                dx[c] += share * dy[c];
     }
 }
 
-Layer *average_pool_layer(Layer *input) {
-    static const LayerType TYPE = {NULL, average_forward, average_backward, .phase = PHASE_OTHER};
+Layer *global_pool_layer(Layer *input) {
+    static const LayerType TYPE = {LAYER_GLOBAL_POOL, NULL,        global_forward,
+                                   global_backward,   PHASE_OTHER, .can_add_gradient = true};
     return net_add(input, &TYPE, sizeof(Layer), "avgpool", (Shape){1, 1, input->shape.channels});
 }

@@ -2,17 +2,11 @@
 
 #include <string.h>
 
-typedef struct {
-    Layer layer;
-    int stride;
-} Shortcut;
-
-/* Adds example n's kept pixels of x to their channels of y, or the other way round. */
-static void add_pixels(const Layer *layer, int n, real *x, real *y, bool to_x) {
+/* For one example: adds the kept pixels of x to their channels of y, or with `to_x` the reverse. */
+static void add_pixels(const Layer *layer, real *x, real *y, bool to_x) {
     Shape in = layer->input->shape, out = layer->shape;
-    size_t stride = ((const Shortcut *)layer)->stride;
-    x = example_of(x, in, n);
-    y = example_of(y, out, n) + (out.channels - in.channels) / 2;
+    size_t stride = ((const ShortcutLayer *)layer)->stride;
+    y += (out.channels - in.channels) / 2;
     for (int i = 0; i < out.height; i++)
         for (int j = 0; j < out.width; j++, y += out.channels) {
             real *pixel = x + (i * stride * in.width + j * stride) * in.channels;
@@ -22,31 +16,27 @@ static void add_pixels(const Layer *layer, int n, real *x, real *y, bool to_x) {
         }
 }
 
-static void clear_example(real *examples, Shape shape, int n) {
-    memset(examples + n * shape_size(shape), 0, shape_size(shape) * sizeof(real));
-}
-
 static void forward(Layer *layer, const Chunk *chunk) {
 #pragma omp parallel for
     for (int n = 0; n < chunk->examples; n++) {
-        clear_example(layer->output, layer->shape, n);
-        add_pixels(layer, n, layer->input->output, layer->output, false);
+        real *y = layer->output + n * shape_size(layer->shape);
+        memset(y, 0, shape_size(layer->shape) * sizeof(real));
+        add_pixels(layer, example_of(layer->input->output, layer->input->shape, n), y, false);
     }
 }
 
 static void backward(Layer *layer, const Chunk *chunk) {
 #pragma omp parallel for
-    for (int n = 0; n < chunk->examples; n++) {
-        if (!layer->adds_gradient)
-            clear_example(layer->input->gradient, layer->input->shape, n);
-        add_pixels(layer, n, layer->input->gradient, layer->gradient, true);
-    }
+    for (int n = 0; n < chunk->examples; n++)
+        add_pixels(layer, input_gradient_to_add_to(layer, n),
+                   example_of(layer->gradient, layer->shape, n), true);
 }
 
 Layer *shortcut_layer(Layer *input, int channels, int stride) {
-    static const LayerType TYPE = {NULL, forward, backward, .phase = PHASE_OTHER};
+    static const LayerType TYPE = {LAYER_SHORTCUT, NULL,        forward,
+                                   backward,       PHASE_OTHER, .can_add_gradient = true};
     Shape in = input->shape;
-    Shortcut *shortcut =
+    ShortcutLayer *shortcut =
         net_add(input, &TYPE, sizeof *shortcut, "shortcut",
                 (Shape){divide_up(in.height, stride), divide_up(in.width, stride), channels});
     shortcut->stride = stride;

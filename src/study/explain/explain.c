@@ -1,5 +1,6 @@
 #include "study/explain/explain.h"
 
+#include "core/layers/layers.h"
 #include "core/memory.h"
 #include "train/warnings.h"
 
@@ -15,7 +16,8 @@ static Traffic sum_of(size_t count, size_t size) {
     return (Traffic){ceil((double)count / MAX_MESSAGE), .bytes = (double)(count * size)};
 }
 
-/* Two sums a channel and a count, forward, and backward if the layer's input needs a gradient. */
+/* The traffic of a chunk whose norm batch spans ranks. Each SyncBN layer sends two sums for each
+ * channel and a count in forward, and again in backward if its input needs a gradient. */
 static Traffic straddling_chunk(const Net *net) {
     Traffic traffic = {0};
     for (int i = 1; i < net->count; i++) {
@@ -45,7 +47,7 @@ static StepTraffic step_traffic(const Net *net, const Layout *layout, int rank, 
 }
 
 /* Ranks differ where they do not divide the devices, or the sync groups, evenly. */
-static void compare_ranks(Explanation *explanation) {
+static Status compare_ranks(Explanation *explanation, Error *error) {
     Trainer *trainer = &explanation->trainer;
     const Config *config = trainer->job->config;
     int resident = job_max_resident(trainer->job, &trainer->net), ranks = explanation->ranks;
@@ -63,36 +65,28 @@ static void compare_ranks(Explanation *explanation) {
             layout_free(&layout);
         }
     }
-    net_plan(&trainer->net, trainer->layout.capacity);
+    return net_plan(&trainer->net, trainer->layout.capacity, error);
 }
 
-/* Fixup's scalars and plain additions are timed as norms too, but have no γ. */
-static bool is_norm(const Layer *layer, const NormConfig *norm) {
-    char *gamma = format_text("%s.weight", layer->name);
-    bool has_gamma = registry_find(layer->net->registry, gamma);
-    free(gamma);
-    return norm->type != NORM_NONE && layer->type->phase == PHASE_NORMS && has_gamma;
-}
-
-/* Of a variance estimated from this many independent Gaussian values. */
+/* The relative standard error of a variance that is estimated from this many independent Gaussian
+ * values. */
 static double variance_noise(double values) {
     return sqrt(2 / (values - 1));
 }
 
 static void list_sets(Explanation *explanation) {
     const Net *net = &explanation->trainer.net;
-    const NormConfig *norm = &explanation->trainer.job->config->norm;
-    const NormKind *kind = norm_kind(norm->type);
+
     double examples = net->settings.norm_batch;
     explanation->sets = allocate(net->count, sizeof(NormSet));
     for (int i = 1; i < net->count; i++) {
         const Layer *layer = net->layers[i];
-        if (!is_norm(layer, norm))
+        const NormLayer *norm = as_norm(layer);
+        if (!norm)
             continue;
         NormSet set = {.layer = layer};
-        if (layer->pools_examples || !kind->has_buffers) {
-            set.values = examples * kind->set_channels(norm, layer->shape.channels) *
-                         layer->shape.height * layer->shape.width;
+        if (!norm->uses_stored) {
+            set.values = examples * norm->set_channels * layer->shape.height * layer->shape.width;
             set.least_noise = variance_noise(set.values);
             set.most_noise = variance_noise(examples);
         }
@@ -106,7 +100,7 @@ Status explain(Explanation *explanation, Job *job, int ranks, Error *error) {
         job->config->batch.devices = ranks;
     TRY(job_open_for_training(job, NULL, NULL, true, error));
     TRY(trainer_plan(&explanation->trainer, job, 0, ranks, error));
-    compare_ranks(explanation);
+    TRY(compare_ranks(explanation, error));
     list_sets(explanation);
     explanation->warnings = training_warnings(&explanation->trainer);
     return explain_memory(&explanation->memory, &explanation->trainer, ranks, error);

@@ -61,8 +61,9 @@ static Lookahead lookahead(const real *tensor, Shape shape, const Plan *plan, Ra
     if (size <= CACHED_SIZE)
         return (Lookahead){0};
     int first = rows.first + rows.count + (plan->problem.down.taps > 1 ? plan->rows_across : 0);
-    ptrdiff_t begin = size * first / plan->rows;
-    ptrdiff_t end = size * min_int(plan->rows, first + rows.count) / plan->rows;
+    double row_size = (double)size / plan->rows;
+    ptrdiff_t begin = (ptrdiff_t)(row_size * first);
+    ptrdiff_t end = (ptrdiff_t)(row_size * min_int(plan->rows, first + rows.count));
     return (Lookahead){tensor, begin, end, (end - begin) / max_int(1, tiles) + 1};
 }
 
@@ -137,6 +138,8 @@ static void convolve_share(real *y, const real *x, const real *w, const Epilogue
 static void convolve(real *y, const real *x, const real *w, const Epilogue *epilogue,
                      Problem problem, const Workspace *workspace) {
     Plan plan = plan_problem(problem);
+    assert_workspace(workspace, plan_scratch_size(plan));
+    assert(y != x && !epilogue->scale == !epilogue->shift);
 #pragma omp parallel for if (workspace->threads > 1)
     for (int thread = 0; thread < workspace->threads; thread++)
         convolve_share(y, x, w, epilogue, &plan, share_of(&plan, workspace, thread));
@@ -144,11 +147,13 @@ static void convolve(real *y, const real *x, const real *w, const Epilogue *epil
 
 static void conv_forward(real *y, const real *x, const real *w, const Epilogue *epilogue,
                          const ConvShape *shape, const Workspace *workspace) {
+    assert_conv_shape(shape);
     convolve(y, x, w, epilogue, forward_problem(shape), workspace);
 }
 
 static void conv_backward_data(real *dx, bool add, const real *dy, const real *w,
                                const ConvShape *shape, const Workspace *workspace) {
+    assert_conv_shape(shape);
     for (int phase = 0; phase < shape->stride * shape->stride; phase++) {
         Problem problem = backward_problem(shape, phase);
         if (!add || problem.down.taps * problem.across.taps > 0)
@@ -179,7 +184,9 @@ static void sum_weights_share(real *dw, const real *x, const real *dy, const Pla
 
 static void conv_backward_weights(real *dw, const real *x, const real *dy, const ConvShape *shape,
                                   const Workspace *workspace) {
+    assert_conv_shape(shape);
     Plan plan = plan_problem(forward_problem(shape));
+    assert_workspace(workspace, plan_scratch_size(plan));
 #pragma omp parallel for if (workspace->threads > 1)
     for (int thread = 0; thread < workspace->threads; thread++)
         sum_weights_share(dw, x, dy, &plan, share_of(&plan, workspace, thread));

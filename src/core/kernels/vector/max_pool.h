@@ -12,7 +12,13 @@ INLINE int pool_window(ptrdiff_t offsets[9], int pixel, Shape in, Shape out) {
     return count;
 }
 
+INLINE void assert_halved(Shape in, Shape out) {
+    assert(
+        shapes_equal(out, (Shape){divide_up(in.height, 2), divide_up(in.width, 2), in.channels}));
+}
+
 static void max_pool(real *y, const real *x, Shape in, Shape out) {
+    assert_halved(in, out);
     for (int pixel = 0; pixel < out.height * out.width; pixel++, y += out.channels) {
         ptrdiff_t window[9] = {0};
         int count = pool_window(window, pixel, in, out);
@@ -31,7 +37,7 @@ static void max_pool(real *y, const real *x, Shape in, Shape out) {
 
 static void max_pool_backward(real *dx, const real *dy, const real *x, const real *y, Shape in,
                               Shape out) {
-    memset(dx, 0, shape_size(in) * sizeof(real));
+    assert_halved(in, out);
     for (int pixel = 0; pixel < out.height * out.width; pixel++) {
         ptrdiff_t window[9], output = (ptrdiff_t)pixel * out.channels;
         int count = pool_window(window, pixel, in, out);

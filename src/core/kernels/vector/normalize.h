@@ -1,4 +1,4 @@
-/* The four passes over memory that all norms share. */
+/* The four loops over memory that all norms share. */
 #pragma once
 
 #include "core/kernels/vector/vector.h"
@@ -24,7 +24,7 @@ INLINE Strip next_strip(Shape shape, Strip strip) {
     return strip_at(shape, strip.end, 0);
 }
 
-/* These passes wait on memory, and the CPU's own prefetcher stops at each page's end. */
+/* These loops wait on memory, and the CPU's own prefetcher stops at each page's end. */
 INLINE void fetch_ahead(const real *place) {
     __builtin_prefetch((const char *)place + 2048);
 }
@@ -49,7 +49,9 @@ INLINE void add_lanes(double *totals, Vector sums, int lanes) {
 }
 
 static void sum_values(Sums sums, const real *x, Shape shape) {
-    /* Summing distances from the first pixel keeps a small spread around a large mean. */
+    assert(shape_size(shape) > 0);
+    /* Summing distances from the first pixel keeps the digits of a small variance beside a large
+     * mean. */
     clear_sums(sums, shape.channels);
     for (Strip s = strip_at(shape, 0, 0); s.begin < s.end; s = next_strip(shape, s)) {
         Vector origin = load_lanes(x + s.channel, s.lanes), first = {0}, second = {0};
@@ -69,6 +71,7 @@ static void sum_values(Sums sums, const real *x, Shape shape) {
 }
 
 static void apply(real *y, const real *x, Affine affine, const real *skip, bool relu, Shape shape) {
+    assert(y != x && y != skip); /* backward needs x */
     for (Strip s = strip_at(shape, 0, 0); s.begin < s.end; s = next_strip(shape, s)) {
         Vector mean = load_lanes(affine.mean + s.channel, s.lanes);
         Vector scale = load_lanes(affine.scale + s.channel, s.lanes);
@@ -104,6 +107,7 @@ static void sum_gradients(Sums sums, real *dy, const real *y, const real *x, con
 
 static void apply_gradient(real *dx, bool add, const real *dy, const real *gain, const real *x,
                            Affine affine, Shape shape) {
+    assert(!(add && dx == dy));
     for (Strip s = strip_at(shape, 0, 0); s.begin < s.end; s = next_strip(shape, s)) {
         Vector factor = load_lanes(gain + s.channel, s.lanes);
         Vector mean = load_lanes(affine.mean + s.channel, s.lanes);

@@ -1,0 +1,64 @@
+#include "exchange/fold.h"
+
+#include "core/layers/layers.h"
+#include "core/memory.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static const Tensor *weight_of(const Layer *layer) {
+    return as_conv(layer)     ? as_conv(layer)->weight
+           : as_linear(layer) ? as_linear(layer)->weight
+                              : NULL;
+}
+
+bool layer_can_fold(const Layer *layer) {
+    return as_norm(layer) && as_norm(layer)->uses_stored && weight_of(layer->input) &&
+           net_count_readers(layer->input) == 1;
+}
+
+Array *folded_bias(const Arrays *arrays, const Layer *layer) {
+    char *name = format_text("%s.bias", layer->name);
+    Array *bias = arrays_find(arrays, name);
+    free(name);
+    return bias;
+}
+
+static void remove_tensor(Arrays *arrays, const Tensor *tensor) {
+    Array *array = arrays_find(arrays, tensor->name), *end = arrays->items + --arrays->count;
+    array_free(array);
+    memmove(array, array + 1, (end - array) * sizeof *array);
+}
+
+/* With k = γ / sqrt(variance + eps) for each output channel: W′ = k·W and b′ = k·(b − mean) + β. */
+static void fold_norm(Arrays *arrays, const NormLayer *norm) {
+    const Layer *layer = &norm->layer, *before = layer->input;
+    int channels = layer->shape.channels;
+    if (!folded_bias(arrays, before)) {
+        char *name = format_text("%s.bias", before->name);
+        arrays_append(arrays, array_create(name, ELEMENT_REAL, 1, &channels));
+        free(name);
+    }
+    Array *weight = arrays_find(arrays, weight_of(before)->name),
+          *bias = folded_bias(arrays, before);
+    const real *gamma = parameter_of(layer, norm->gamma), *beta = parameter_of(layer, norm->beta);
+    const double *mean = buffer_of(layer, norm->running_mean);
+    const double *variance = buffer_of(layer, norm->running_var);
+    size_t filter_size = array_size(weight) / channels;
+    for (size_t c = 0; c < (size_t)channels; c++) {
+        double k = gamma[c] / sqrt(variance[c] + norm->config->eps);
+        for (size_t i = c * filter_size; i < (c + 1) * filter_size; i++)
+            array_set(weight, i, k * array_get(weight, i));
+        array_set(bias, c, k * (array_get(bias, c) - mean[c]) + beta[c]);
+    }
+    const Tensor *merged[] = {norm->gamma, norm->beta, norm->running_mean, norm->running_var,
+                              norm->counter};
+    for (int i = 0; i < COUNT_OF(merged); i++)
+        remove_tensor(arrays, merged[i]);
+}
+
+void fold_net(Arrays *arrays, const Net *net) {
+    for (int i = 1; i < net->count; i++)
+        if (layer_can_fold(net->layers[i]))
+            fold_norm(arrays, as_norm(net->layers[i]));
+}

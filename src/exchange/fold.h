@@ -1,0 +1,15 @@
+/* Folding: merging a BatchNorm into the weights of the layer before it, for inference. */
+#pragma once
+
+#include "core/net.h"
+
+/* Whether this is a norm with running statistics that alone reads a convolution or a linear layer.
+ */
+bool layer_can_fold(const Layer *layer);
+
+/* `arrays` holds the tensors of a NET_INFER net. For each norm that can fold, this rescales the
+ * weight before it, gives that layer a tensor NAME.bias, and removes the norm's own tensors. */
+void fold_net(Arrays *arrays, const Net *net);
+
+/* The bias of a convolution or a linear layer, or NULL if it has none. */
+Array *folded_bias(const Arrays *arrays, const Layer *layer);
