@@ -1,5 +1,6 @@
 /* Combinations of keys that make no sense, as far as that shows without the data or the model. */
 #include "config/config.h"
+#include "data/transforms/geometry.h"
 
 static Status check_batch(const Config *config, Error *error) {
     int per_device = config->batch.per_device, devices = config->batch.devices;
@@ -40,11 +41,18 @@ static Status check_data(const Config *config, Error *error) {
         augments(config->data.augment, AUGMENT_RESIZED_CROP))
         return BAD_INPUT(error, "data.augment has crop and resized_crop, and each cuts the image; "
                                 "keep one");
-    if (data->resize && data->size > data->resize)
+    Shape cut = shape_cut((Shape){0}, data->size);
+    int short_side = min_int(cut.height, cut.width);
+    if (data->resize.side && short_side > data->resize.side)
         return BAD_INPUT(error,
                          "data.size, %d, cannot be cut from a short side of data.resize, %d; lower "
                          "data.size or raise data.resize",
-                         data->size, data->resize);
+                         short_side, data->resize.side);
+    if (data->resize.height && (cut.height > data->resize.height || cut.width > data->resize.width))
+        return BAD_INPUT(error,
+                         "data.size, [%d, %d], cannot be cut from data.resize, [%d, %d]; lower "
+                         "data.size or raise data.resize",
+                         cut.height, cut.width, data->resize.height, data->resize.width);
     if (data->mean.count > 1 && data->std.count > 1 && data->mean.count != data->std.count)
         return BAD_INPUT(error,
                          "data.mean has %d values and data.std has %d; give one for each channel",

@@ -30,7 +30,8 @@ CONDITION(WITH_STORED_STATISTICS, norm_kind(config->norm.type)->has_buffers,
 CONDITION(WITH_SYNTHETIC, is_synthetic(config->data.train) || is_synthetic(config->data.val),
           "to `synthetic` data");
 CONDITION(WITH_BY_CLASS, config->data.order == ORDER_BY_CLASS, "with `data.order=by_class`");
-CONDITION(WITH_SCALING, config->data.resize || augments(config->data.augment, AUGMENT_RESIZED_CROP),
+CONDITION(WITH_SCALING,
+          size_is_set(config->data.resize) || augments(config->data.augment, AUGMENT_RESIZED_CROP),
           "with `data.resize` or `resized_crop`");
 CONDITION(WITH_VALIDATION, config->data.val || config->data.val_fraction > 0,
           "with `data.val` or `data.val_fraction`");

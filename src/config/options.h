@@ -9,6 +9,7 @@ typedef enum {
     OPTION_NUMBER,      /* double */
     OPTION_CHOICE,      /* an enum */
     OPTION_PATH,        /* char * */
+    OPTION_SIZE,        /* Size */
     OPTION_WHOLES,      /* Numbers; this type and those below are lists */
     OPTION_NUMBERS,     /* Numbers */
     OPTION_WEIGHTS,     /* ClassWeights */

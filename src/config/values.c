@@ -34,6 +34,9 @@ void value_copy(Config *to, const Config *from, const Option *option) {
     case OPTION_NUMBER:
         *(double *)field = *(const double *)value;
         break;
+    case OPTION_SIZE:
+        *(Size *)field = *(const Size *)value;
+        break;
     case OPTION_PATH: {
         const char *path = *(char *const *)value;
         *(char **)field = path ? format_text("%s", path) : NULL;
@@ -72,6 +75,9 @@ void value_clear(Config *config, const Option *option) {
         break;
     case OPTION_NUMBER:
         *(double *)field = 0;
+        break;
+    case OPTION_SIZE:
+        *(Size *)field = (Size){0};
         break;
     case OPTION_PATH:
         free(*(char **)field);
@@ -132,11 +138,14 @@ static bool in_range(Range range, double number) {
 static const char *comma_hint(const Option *option, bool whole) {
     if (option_is_list(option))
         return "; write a list in brackets, and decimals with a point, not a comma: [1.5, 2]";
+    if (option->type == OPTION_SIZE)
+        return "; write two numbers in brackets: [224, 320]";
     return whole ? "; leave out the comma" : "; write decimals with a point, not a comma";
 }
 
 static Status read_number(const Option *option, const Node *item, double *number, Error *error) {
-    bool whole = option->type == OPTION_WHOLE || option->type == OPTION_WHOLES;
+    bool whole = option->type == OPTION_WHOLE || option->type == OPTION_WHOLES ||
+                 option->type == OPTION_SIZE;
     const char *text = item->text;
     if (!parse_decimal(text, number))
         return refuse(option, item, strchr(text, ',') ? comma_hint(option, whole) : "", error);
@@ -238,6 +247,24 @@ static Status add_item(void *field, const Option *option, const Node *item, Erro
     }
 }
 
+static Status read_size(Size *size, const Option *option, const Node *node, Error *error) {
+    bool is_list = node->kind == NODE_LIST;
+    int count = is_list ? node->count : 1;
+    if (count != 1 && count != 2)
+        return BAD_NODE(node, error, "%s has %d values; give one number, or [height, width]",
+                        option->key, count);
+    double numbers[2] = {0};
+    for (int i = 0; i < count; i++) {
+        const Node *item = is_list ? &node->items[i] : node;
+        if (item->kind != NODE_TEXT)
+            return refuse(option, item, "", error);
+        TRY(read_number(option, item, &numbers[i], error));
+    }
+    *size = count == 1 ? (Size){.side = (int)numbers[0]}
+                       : (Size){.height = (int)numbers[0], .width = (int)numbers[1]};
+    return STATUS_OK;
+}
+
 static bool says_blank(const Option *option, const Node *node) {
     if (!option->blank || node->kind != NODE_TEXT)
         return false;
@@ -257,6 +284,8 @@ Status value_set(Config *config, const Option *option, const Node *node, Error *
         ((ClassWeights *)field)->balanced = true;
         return STATUS_OK;
     }
+    if (option->type == OPTION_SIZE)
+        return read_size(field, option, node, error);
     if (node->kind != NODE_LIST || !option_is_list(option))
         return add_item(field, option, node, error);
     if (!node->count && !option->blank)

@@ -60,6 +60,14 @@ static Strings items_of(const Config *config, const Option *option) {
     case OPTION_CHOICE:
         strings_append(&items, choice_name(option->choices, *(const int *)field).text);
         break;
+    case OPTION_SIZE: {
+        const Size *size = field;
+        if (size_is_set(*size))
+            add_number(&items, size->side ? size->side : size->height);
+        if (size->width)
+            add_number(&items, size->width);
+        break;
+    }
     case OPTION_PATH:
         if (*(char *const *)field)
             add_text(&items, *(char *const *)field);
@@ -142,6 +150,7 @@ char *value_describe(const Option *option) {
         [OPTION_NUMBER] = "a number",
         [OPTION_CHOICE] = "one of",
         [OPTION_PATH] = "a path",
+        [OPTION_SIZE] = "`[height, width]` or a whole number",
         [OPTION_WHOLES] = "a list of whole numbers",
         [OPTION_NUMBERS] = "a list of numbers",
         [OPTION_WEIGHTS] = "`balanced` or a list of numbers",
@@ -151,7 +160,8 @@ char *value_describe(const Option *option) {
     };
     char *text = NULL, *blank = blank_word(option);
     if (strcmp(blank, "[]") != 0)
-        text_append(&text, "`%s`%s", blank, option->type == OPTION_WEIGHTS ? ", " : " or ");
+        text_append(&text, "`%s`%s", blank,
+                    option->type == OPTION_WEIGHTS || option->type == OPTION_SIZE ? ", " : " or ");
     free(blank);
     text_append(&text, "%s", KINDS[option->type]);
     if (option->choices) {

@@ -27,7 +27,7 @@ void cache_attach(Cache *cache, Source *source) {
 /* An example is kept before or after its resizing, whichever is smaller. */
 static Image kept_form(const Source *source, const Image *image) {
     Image kept = {shape_resized(image->shape, source->config->resize), image->type, NULL};
-    if (image_bytes(&kept) > image_bytes(image))
+    if (image_bytes(&kept) >= image_bytes(image))
         kept.shape = image->shape;
     return kept;
 }
@@ -106,7 +106,7 @@ Status cache_fetch(Cache *cache, Source *source, int index, Image *image, void *
         look_up(source, index, image);
     }
     Shape shape = shape_resized(image->shape, source->config->resize);
-    if (shape_size(shape) != shape_size(image->shape))
+    if (!same_size(shape, image->shape))
         replace(image, owned,
                 image_resize(image, shape.height, shape.width, source->config->interpolation));
     return STATUS_OK;

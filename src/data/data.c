@@ -1,4 +1,4 @@
-/* Opening the data: sources, classes, the held-out part, the first pass, and the net's input. */
+/* Opening the data: sources, classes, the held-out part, the scan, and the net's input. */
 #include "data/data.h"
 
 #include "core/memory.h"
@@ -82,8 +82,7 @@ static Shape input_shape(const Dataset *set, const DataConfig *config, Shape tra
     const Facts *facts = set->source->facts;
     Shape shape =
         trained.height ? trained : shape_resized(facts[set->members[0]].shape, config->resize);
-    if (config->size)
-        shape.height = shape.width = config->size;
+    shape = shape_cut(shape, config->size);
     for (int i = 0; i < set->count && shape.channels == 1; i++)
         shape.channels = facts[set->members[i]].shape.channels;
     if (config->channels || trained.channels)
@@ -101,7 +100,8 @@ static Status settle_shape(Data *data, const DataRequest *request, Error *error)
     }
     Shape array = first->source->example.shape;
     if (array.height == 1 && array.width == 1 &&
-        (config->resize || config->size || config->augment & ~(1u << AUGMENT_MIXUP)))
+        (size_is_set(config->resize) || size_is_set(config->size) ||
+         config->augment & ~(1u << AUGMENT_MIXUP)))
         return BAD_INPUT(error,
                          "%s holds vectors, not images; drop data.resize, data.size and every "
                          "augmentation but mixup",
@@ -109,15 +109,14 @@ static Status settle_shape(Data *data, const DataRequest *request, Error *error)
     for (int s = 0; s < COUNT_OF(sets); s++)
         for (int i = 0; i < sets[s]->count; i++) {
             int index = sets[s]->members[i];
-            if (image_check_input(sets[s]->source->facts[index].shape, config->resize, config->size,
-                                  shape, error))
+            if (image_check_input(sets[s]->source->facts[index].shape, config->resize,
+                                  size_is_set(config->size), shape, error))
                 return source_blame(sets[s]->source, index, error);
         }
     return STATUS_OK;
 }
 
 Status data_open(Data *data, DataConfig *config, const DataRequest *request, Error *error) {
-
     *data = (Data){.config = config,
                    .threads = max_int(request->threads, 1),
                    .cache = cache_create(request->cache_mb, max_int(request->threads, 1))};

@@ -28,6 +28,15 @@ static inline bool augments(unsigned set, Augmentation augmentation) {
 typedef enum { INTERPOLATION_BILINEAR, INTERPOLATION_BICUBIC } Interpolation;
 ChoiceNames interpolation_names;
 
+/* data.resize or data.size: one number, or [height, width]. All zero if it is not set. */
+typedef struct {
+    int side, height, width;
+} Size;
+
+static inline bool size_is_set(Size size) {
+    return size.side || size.height;
+}
+
 /* Whether data.train or data.val, which may be NULL, asks for the made-up images. */
 bool is_synthetic(const char *path);
 
@@ -42,7 +51,7 @@ typedef struct {
     int class_run;
     unsigned augment;  /* bit 1 << Augmentation */
     Numbers mean, std; /* empty: from the training set */
-    int resize, size;  /* 0: native */
+    Size resize, size;
     Interpolation interpolation;
     bool exif_orientation, skip_unreadable;
 } DataConfig;
@@ -61,7 +70,7 @@ typedef struct {
     Shape shape;         /* if not zero, the input that a trained model was made for */
     int cache_mb;        /* 0: auto */
     int threads;
-    Peers *peers; /* share the first pass over the files; NULL alone */
+    Peers *peers; /* share the scan; NULL alone */
     bool skim;    /* counts, shape and classes only, from a few examples: nothing can be loaded */
     DataProgress progress;
 } DataRequest;

@@ -100,19 +100,6 @@ void image_set_row(Image *image, int y, const double *restrict row) {
     }
 }
 
-Image image_cut(const Image *image, Box box) {
-    Shape shape = image->shape;
-    Image cut = image_create((Shape){box.height, box.width, shape.channels}, image->type);
-    size_t pixel = shape.channels * sample_bytes(image->type);
-    int left = max_int(box.left, 0), right = min_int(box.left + box.width, shape.width);
-    int top = max_int(box.top, 0), bottom = min_int(box.top + box.height, shape.height);
-    for (int y = top; y < bottom && left < right; y++)
-        memcpy((char *)cut.samples + ((size_t)(y - box.top) * box.width + left - box.left) * pixel,
-               (const char *)image->samples + ((size_t)y * shape.width + left) * pixel,
-               (right - left) * pixel);
-    return cut;
-}
-
 Image image_convert(const Image *image, int channels, SampleType type) {
     Shape shape = image->shape;
     Image converted = image_create((Shape){shape.height, shape.width, channels}, type);
@@ -128,43 +115,4 @@ Image image_convert(const Image *image, int channels, SampleType type) {
     }
     free(row);
     return converted;
-}
-
-Shape shape_resized(Shape shape, int side) {
-    int shortest = min_int(shape.height, shape.width);
-    if (side == 0 || shortest == 0)
-        return shape;
-    /* torchvision truncates the long side. One past the limit is enough to be refused. */
-    return (Shape){(int)fmin((double)side * shape.height / shortest, MAX_IMAGE_PIXELS + 1),
-                   (int)fmin((double)side * shape.width / shortest, MAX_IMAGE_PIXELS + 1),
-                   shape.channels};
-}
-
-/* As torchvision: a margin is halved to the nearest even number, padding is rounded down. */
-static int centre_offset(int whole, int part) {
-    return whole >= part ? (int)nearbyint((whole - part) / 2.0) : (whole - part) / 2;
-}
-
-Box centre_box(Shape image, Shape cut) {
-    return (Box){centre_offset(image.height, cut.height), centre_offset(image.width, cut.width),
-                 cut.height, cut.width};
-}
-
-Status image_check_input(Shape native, int side, bool cuts, Shape input, Error *error) {
-    Shape shape = shape_resized(native, side);
-    if (image_shape_from(&shape, shape.height, shape.width, shape.channels, error) != STATUS_OK) {
-        error_prefix(error, "after data.resize");
-        return STATUS_BAD_INPUT;
-    }
-    if (shape.channels != input.channels && shape.channels != 1)
-        return BAD_INPUT(error,
-                         "it has %d channels, but the input has %d and only grey can be repeated; "
-                         "convert the image, or train with data.channels=%d",
-                         shape.channels, input.channels, shape.channels);
-    if (!cuts && (shape.height != input.height || shape.width != input.width))
-        return BAD_INPUT(error,
-                         "it is %d wide and %d high, but the input is %d wide and %d high; set "
-                         "data.resize and data.size to bring all images to one size",
-                         native.width, native.height, input.width, input.height);
-    return STATUS_OK;
 }

@@ -1,4 +1,4 @@
-/* One image in the depth that its file has, and the geometry that is done at that depth. */
+/* One image, with the bit depth that its file has. */
 #pragma once
 
 #include "data/data.h"
@@ -12,11 +12,6 @@ typedef struct {
     SampleType type;
     void *samples; /* [height][width][channels], released with free() */
 } Image;
-
-/* A rectangle of pixels, which may reach outside its image. */
-typedef struct {
-    int top, left, height, width;
-} Box;
 
 size_t sample_bytes(SampleType type);
 double sample_white(SampleType type); /* 255, 65535, or 1 for floating point */
@@ -32,14 +27,9 @@ Status image_check_finite(const Image *image, Error *error);
 void image_get_row(const Image *image, int y, double *row);
 void image_set_row(Image *image, int y, const double *row);
 
-/* These three return a new image. Outside the old one, a cut is black. */
-Image image_cut(const Image *image, Box box);
-Image image_resize(const Image *image, int height, int width, Interpolation interpolation);
-/* `channels` is the image's own count, or any if it is grey. */
+/* A new image. `channels` is the image's own count, or any if it is grey. */
 Image image_convert(const Image *image, int channels, SampleType type);
 
-/* The shape whose short side is `side`, or the same shape if that is 0. */
-Shape shape_resized(Shape shape, int side);
-Box centre_box(Shape image, Shape cut);
-/* Whether an image can feed `input`, once resized to `side` and, if it `cuts`, cut or padded. */
-Status image_check_input(Shape native, int side, bool cuts, Shape input, Error *error);
+static inline bool same_size(Shape a, Shape b) {
+    return a.height == b.height && a.width == b.width;
+}

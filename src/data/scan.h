@@ -1,4 +1,4 @@
-/* The first pass: every example is read once, so that bad data is found before training starts. */
+/* The scan: every example is read once, so that bad data is found before training starts. */
 #pragma once
 
 #include "data/cache.h"

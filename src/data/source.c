@@ -1,13 +1,10 @@
 #include "data/source.h"
 
-#include "core/log.h"
 #include "core/memory.h"
 #include "data/decode/decode.h"
 #include "data/formats/table.h"
 
 #include <errno.h>
-#include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -17,6 +14,10 @@
 /* The first that recognises a path reads it. */
 static const Format *const formats[] = {&hdf5_format, &idx_format, &cifar_format, &folder_format,
                                         &list_format};
+
+bool is_synthetic(const char *path) {
+    return path && strcasecmp(path, "synthetic") == 0;
+}
 
 static bool is_text(const unsigned char *bytes, size_t size) {
     if (starts_as_utf16(bytes))
@@ -115,50 +116,4 @@ Status source_read(Source *source, int index, Image *image, Error *error) {
 
 Facts facts_of(const Image *image) {
     return (Facts){image->shape, image->type, crc32_z(0, image->samples, image_bytes(image))};
-}
-
-Status source_blame(const Source *source, int index, Error *error) {
-    if (source->files.count)
-        error_prefix(error, "%s", source->files.items[index]);
-    else
-        error_prefix(error, "%s, example %d", source->path, index);
-    return STATUS_BAD_INPUT;
-}
-
-Status source_set_count(Source *source, uint64_t count, Error *error) {
-    if (count == 0)
-        return BAD_INPUT(error, "%s holds no examples; is it the right file?", source->path);
-    if (count > MAX_EXAMPLES)
-        return BAD_INPUT(error, "%s has %" PRIu64 " examples, over the limit of %d; use a part",
-                         source->path, count, MAX_EXAMPLES);
-    source->count = (int)count;
-    source->labels = allocate(count, sizeof(int));
-    return STATUS_OK;
-}
-
-Status source_set_label(Source *source, int index, double label, Error *error) {
-    int limit = source->class_names.count ? source->class_names.count : MAX_LABELS;
-    if (label >= 0 && label < limit && label == floor(label)) {
-        source->labels[index] = (int)label;
-        return STATUS_OK;
-    }
-    error_set(error, "its label is %.15g in %s; labels must be whole numbers from 0 to %d", label,
-              source->files.count ? source->path : "the file", limit - 1);
-    return source_blame(source, index, error);
-}
-
-Status source_set_example(Source *source, int rank, const uint64_t *sizes, SampleType type,
-                          Error *error) {
-    Shape *shape = &source->example.shape;
-    source->example.type = type;
-    if (rank == 2 ? image_shape_from(shape, 1, 1, sizes[1], error)
-                  : image_shape_from(shape, sizes[1], sizes[2], rank == 4 ? sizes[3] : 1, error)) {
-        error_prefix(error, "%s", source->path);
-        return STATUS_BAD_INPUT;
-    }
-    if (rank == 4 && shape->height <= 4 && shape->width > 4 && shape->channels > 4)
-        notice("%s is read as images %d high with %d channels; if it is N x C x H x W, "
-               "transpose it to N x H x W x C",
-               source->path, shape->height, shape->channels);
-    return STATUS_OK;
 }

@@ -3,8 +3,9 @@
 #include "core/memory.h"
 #include "data/decode/decode.h"
 #include "data/image_files.h"
-#include "data/load.h"
 #include "data/mean_std.h"
+#include "data/transforms/geometry.h"
+#include "data/transforms/normalise.h"
 #include "io/files.h"
 
 #include <stdlib.h>
@@ -53,9 +54,12 @@ Status unlabelled_measure(const char *path, const DataConfig *config, Shape *sha
 
 static Status prepare(const Image *image, const DataConfig *config, Shape input, real *values,
                       Error *error) {
-    int side = config->resize || config->size ? config->resize : min_int(input.height, input.width);
-    TRY(image_check_input(image->shape, side, config->size, input, error));
-    Shape shape = shape_resized(image->shape, side);
+    bool cuts = size_is_set(config->size);
+    Size resize = config->resize;
+    if (!cuts && !size_is_set(resize))
+        resize.side = min_int(input.height, input.width);
+    TRY(image_check_input(image->shape, resize, cuts, input, error));
+    Shape shape = shape_resized(image->shape, resize);
     Image resized = image_resize(image, shape.height, shape.width, config->interpolation);
     Image cut = image_cut(&resized, centre_box(shape, input));
     image_normalise(values, input.channels, &cut, config, false, false);

@@ -1,4 +1,4 @@
-/* What becomes of the files that the first pass could not read. */
+/* What becomes of the files that the scan could not read. */
 #include "core/log.h"
 #include "core/memory.h"
 #include "data/scan.h"

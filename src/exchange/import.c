@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 #include "data/mean_std.h"
+#include "data/transforms/geometry.h"
 #include "exchange/state.h"
 
 #include <limits.h>
@@ -51,8 +52,8 @@ static Shape input_shape(const Import *import) {
     const DataConfig *data = &import->config->data;
     Shape stored = import->weights.info.input;
     int features = length_of(import, "fc1.weight", 1), channels = max_int(data->channels, 1);
-    if (data->size)
-        return (Shape){data->size, data->size, channels};
+    if (size_is_set(data->size))
+        return shape_cut((Shape){.channels = channels}, data->size);
     if (stored.height > 0 && stored.width > 0)
         return (Shape){stored.height, stored.width, channels};
     return features ? (Shape){1, 1, features} : (Shape){0, 0, channels};

@@ -1,6 +1,7 @@
 #include "train/trained.h"
 
 #include "core/log.h"
+#include "data/transforms/geometry.h"
 #include "exchange/import.h"
 #include "exchange/state.h"
 
@@ -13,9 +14,7 @@ static Status start(Trained *trained, World *world, Error *error) {
     config->batch.devices = max_int(config->batch.devices, 1);
     TRY(job_start(&trained->job, config, world, error));
     trained->job.checkpoint_checksum = trained->checkpoint.checksum;
-    Shape input = info->input;
-    if (config->data.size)
-        input.height = input.width = config->data.size;
+    Shape input = shape_cut(info->input, config->data.size);
     TRY(job_declare_model(&trained->job, input, error));
     return state_load(&trained->job.model.registry, &trained->checkpoint, path, NULL, 0, error);
 }

@@ -1,7 +1,7 @@
 /* Data files for tests, written through the libraries, and short ways to open and load them. */
 #pragma once
 
-#include "data/image.h"
+#include "data/transforms/geometry.h"
 #include "support/support.h"
 
 #include <hdf5.h>

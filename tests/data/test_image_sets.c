@@ -95,7 +95,7 @@ static void folders_of_the_wrong_form_are_explained(void **state) {
     run_expecting(0, "rm train/3/again");
     write_grey_png("train/3/wide.png", 4, 6, 0);
     assert_contains(refusal(config), "train/3/wide.png: it is 6 wide and 4 high");
-    config.size = 4;
+    config.size.side = 4;
     assert_int_equal(open_data(config)->data.train.count, 4);
 }
 

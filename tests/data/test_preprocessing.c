@@ -1,7 +1,7 @@
 /* Resizing, cutting, normalising and the augmentations. */
 #include "fixtures.h"
 
-#include "data/augment.h"
+#include "data/transforms/augment.h"
 #include "data/unlabelled.h"
 
 #include <math.h>
@@ -47,7 +47,7 @@ static void resizing_gives_pillows_pixels(void **state) {
 
 static void sizes_and_offsets_round_as_torchvisions(void **state) {
     (void)state;
-    Shape resized = shape_resized((Shape){375, 500, 3}, 256), cut = {224, 224, 3};
+    Shape resized = shape_resized((Shape){375, 500, 3}, (Size){.side = 256}), cut = {224, 224, 3};
     assert_int_equal(resized.height, 256);
     assert_int_equal(resized.width, 341);
     assert_int_equal(centre_box(resized, cut).left, 58);
@@ -83,7 +83,7 @@ static void statistics_are_those_of_the_training_set(void **state) {
     write_png("set/a/2.png", &colour, 0);
     write_grey_png("val/a/1.png", 4, 4, 255);
     const DataConfig *config =
-        &open_data((DataConfig){"set", "val", .resize = 4, .size = 4})->config;
+        &open_data((DataConfig){"set", "val", .resize.side = 4, .size.side = 4})->config;
     assert_int_equal(config->channels, 3);
     assert_memory_equal(config->mean.values, ((double[]){0.1, 0.2, 0.6}), 3 * sizeof(double));
     assert_memory_equal(config->std.values, ((double[]){0.1, 1, 0.4}), 3 * sizeof(double));
@@ -270,7 +270,7 @@ static void a_lone_file_is_prepared_as_in_evaluation(void **state) {
     Image image = noise_image((Shape){24, 36, 3}, SAMPLE_U8, 0);
     write_jpeg("set/a/photo.jpg", &image, 6);
     Opened *opened =
-        open_data((DataConfig){"set", .resize = 12, .size = SIDE,
+        open_data((DataConfig){"set", .resize.side = 12, .size.side = SIDE,
                                .interpolation = INTERPOLATION_BICUBIC, .exif_orientation = true});
     real *expected = load_first(opened, (Draw){0}, 1, NULL), input[3 * SIZE];
     Shape shape = opened->data.shape;

@@ -2,6 +2,7 @@
 #include "data/decode/decode.h"
 
 #include "core/memory.h"
+#include "data/transforms/geometry.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* A folder with a folder of images for each class, as torchvision's ImageFolder reads it. */
 #include "core/log.h"
 #include "core/memory.h"
+#include "data/formats/format.h"
 #include "data/image_files.h"
-#include "data/source.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #include "data/formats/hdf5.h"
 
 #include "core/memory.h"
-#include "data/source.h"
+#include "data/formats/format.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 /* MNIST's format, gzipped or not: two zero bytes, a type, a rank, big-endian sizes, the values. */
 #include "core/memory.h"
-#include "data/source.h"
+#include "data/formats/format.h"
 #include "io/files.h"
 
 #include <stdlib.h>

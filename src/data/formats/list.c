@@ -1,10 +1,10 @@
 /* A CSV list of image paths and labels, as people and spreadsheets save it. */
 #include "core/memory.h"
 #include "data/decode/decode.h"
+#include "data/formats/format.h"
 #include "data/formats/labels.h"
 #include "data/formats/table.h"
 #include "data/image_files.h"
-#include "data/source.h"
 #include "io/text.h"
 
 #include <ctype.h>

@@ -3,15 +3,11 @@
  * class, and norms that remove the tint still see the stripes. */
 #include "core/memory.h"
 #include "core/random.h"
-#include "data/source.h"
+#include "data/formats/format.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-bool is_synthetic(const char *path) {
-    return path && strcasecmp(path, "synthetic") == 0;
-}
 
 static Status open_synthetic(Source *source, const Probe *probe, Error *error) {
     (void)probe;

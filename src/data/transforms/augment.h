@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/random.h"
-#include "data/image.h"
+#include "data/transforms/geometry.h"
 
 Box draw_crop(Random *random, Shape image, Shape cut);
 Box draw_resized_crop(Random *random, Shape image);

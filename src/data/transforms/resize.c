@@ -1,6 +1,6 @@
 /* Antialiased resampling, one axis after the other. It rounds where Pillow does,
  * so that 8-bit results are the same pixels as torchvision's. */
-#include "data/image.h"
+#include "data/transforms/geometry.h"
 
 #include "core/memory.h"
 
@@ -136,4 +136,16 @@ Image image_resize(const Image *image, int height, int width, Interpolation inte
                                : resize_down(&half, height, interpolation);
     free(half.samples);
     return resized;
+}
+
+Shape shape_resized(Shape shape, Size resize) {
+    int shortest = min_int(shape.height, shape.width);
+    if (resize.height)
+        return (Shape){resize.height, resize.width, shape.channels};
+    if (resize.side == 0 || shortest == 0)
+        return shape;
+    /* torchvision truncates the long side. One past the limit is enough to be refused. */
+    return (Shape){(int)fmin((double)resize.side * shape.height / shortest, MAX_IMAGE_PIXELS + 1),
+                   (int)fmin((double)resize.side * shape.width / shortest, MAX_IMAGE_PIXELS + 1),
+                   shape.channels};
 }

@@ -1,4 +1,4 @@
-/* The cache, the fingerprint, and peers that share the first pass. */
+/* The cache, the fingerprint, and peers that share the scan. */
 #include "fixtures.h"
 
 #include "core/memory.h"
@@ -50,7 +50,7 @@ static void check_small_cache(DataConfig config, double slack) {
 static void sets_larger_than_the_cache_load_the_same(void **state) {
     (void)state;
     Shape shape = {64, 64, 3};
-    DataConfig config = {"plain.h5", .size = 16, .augment = 1 << AUGMENT_CROP};
+    DataConfig config = {"plain.h5", .size.side = 16, .augment = 1 << AUGMENT_CROP};
     write_noise_hdf5("plain.h5", 860, shape, SAMPLE_U8, 3, H5P_DEFAULT); /* 10 MB */
     check_small_cache(config, 0.2);                                      /* HDF5's own tables */
 
@@ -61,7 +61,7 @@ static void sets_larger_than_the_cache_load_the_same(void **state) {
     check_small_cache(config, 1.2); /* and its cache of chunks */
 
     write_folder(config.train = "set", 150, shape);
-    config.resize = 60;
+    config.resize.side = 60;
     check_small_cache(config, 0);
 }
 
@@ -84,7 +84,7 @@ static void a_file_lost_during_training_fails_by_name(void **state) {
     (void)state;
     write_folder("set", 1, (Shape){640, 640, 3});
     Opened *opened =
-        open_with((DataConfig){"set", .size = 1}, (DataRequest){.train = true, .cache_mb = 1});
+        open_with((DataConfig){"set", .size.side = 1}, (DataRequest){.train = true, .cache_mb = 1});
     for (int i = 0; i < 2; i++) {
         if (i)
             run_expecting(0, "rm set/0/0.jpg");

@@ -1,0 +1,20 @@
+/* Resizing and cutting, which keep an image's bit depth. */
+#pragma once
+
+#include "data/image.h"
+
+/* A rectangle of pixels, which may reach outside its image. */
+typedef struct {
+    int top, left, height, width;
+} Box;
+
+/* These two return a new image. Where a cut reaches outside the old one, it is black. */
+Image image_cut(const Image *image, Box box);
+Image image_resize(const Image *image, int height, int width, Interpolation interpolation);
+
+/* The shape after data.resize, and after data.size. A size that is not set changes nothing. */
+Shape shape_resized(Shape shape, Size resize);
+Shape shape_cut(Shape shape, Size size);
+Box centre_box(Shape image, Shape cut);
+/* Whether an image can feed `input`, once it is resized and, if it `cuts`, cut or padded. */
+Status image_check_input(Shape native, Size resize, bool cuts, Shape input, Error *error);
