@@ -1,10 +1,10 @@
 #include "cli/cli.h"
-#include "exchange/state.h"
 #include "io/text.h"
-#include "train/evaluate.h"
-#include "train/trained.h"
+#include "train/score_trained.h"
 
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 enum { MAX_PRINTED_CONFUSION = 20 };
 
@@ -17,9 +17,21 @@ static ClassScores class_scores(ClassCounts c) {
                          200 * c.correct / (c.examples + c.predicted)};
 }
 
+/* As Jansson would lay it out, but without an object in memory for each of the classes² cells. */
+static void print_json_confusion(const Scores *scores) {
+    const double *cell = scores->confusion;
+    for (int c = 0; cell && c < scores->classes; c++) {
+        printf("%s\n    [", c ? "," : "[");
+        for (int p = 0; p < scores->classes; p++)
+            printf("%s\n      %d", p ? "," : "", (int)*cell++);
+        fputs("\n    ]", stdout);
+    }
+    fputs(cell ? "\n  ]" : "null", stdout);
+}
+
 static void print_json(const Scores *scores, const Scores *average, const Strings *names) {
     json_t *json = scores_json(scores, average), *per_class = json_array();
-    json_t *confusion = scores->confusion ? json_array() : json_null();
+
     for (int c = 0; c < scores->classes; c++) {
         ClassScores own = class_scores(scores->per_class[c]);
         json_array_append_new(
@@ -27,17 +39,13 @@ static void print_json(const Scores *scores, const Scores *average, const String
             json_pack("{s:o, s:i, s:o, s:o, s:o}", "class", text_as_json(names->items[c]), "count",
                       (int)scores->per_class[c].examples, "recall", json_measure(own.recall),
                       "precision", json_measure(own.precision), "f1", json_measure(own.f1)));
-        if (!scores->confusion)
-            continue;
-        json_t *row = json_array();
-        for (int p = 0; p < scores->classes; p++)
-            json_array_append_new(row,
-                                  json_integer((int)scores->confusion[c * scores->classes + p]));
-        json_array_append_new(confusion, row);
     }
     json_object_set_new(json, "per_class", per_class);
-    json_object_set_new(json, "confusion", confusion);
-    json_print(json, stdout);
+    char *text = json_dumps(json, JSON_LAYOUT);
+    printf("%.*s,\n  \"confusion\": ", (int)(strlen(text) - strlen("\n}")), text);
+    print_json_confusion(scores);
+    puts("\n}");
+    free(text);
     json_decref(json);
 }
 
@@ -80,47 +88,13 @@ static void print_text(const Scores *scores, const Scores *average, const String
     }
 }
 
-/* Left to the checkpoint, it is the kind that chose best.h5. */
-static Status choose_stats(EvalStats *stats, const Config *config, Error *error) {
-    EvalStats kinds[EVAL_STATS_COUNT];
-    stats_available(kinds, config);
-    *stats = kinds[0];
-    if (config_origin(config, "eval.stats") != ORIGIN_OVERRIDE)
-        return STATUS_OK;
-    if (config->eval.stats.count > 1)
-        return BAD_INPUT(error,
-                         "eval takes one kind of eval.stats; `cohort diagnose` compares them");
-    return stats_check(&config->norm, config->eval.stats.kinds[0], error);
-}
-
-static Status score(Trained *trained, const Arguments *arguments, Scores *scores, Scores *average,
-                    Error *error) {
-    Job *job = &trained->job;
-    const char *path = arguments->words.items[0];
-    Evaluation how = {.confusion = true};
-    TRY(choose_stats(&how.stats, job->config, error));
-    TRY(trained_open_data(trained, how.stats == STATS_PRECISE, true, error));
-    if (!job->data.val.count)
-        return BAD_INPUT(error, "%s has no data.val to score; add data.val=PATH", path);
-    TRY(evaluate(scores, job, &job->data.val, how, error));
-    if (!trained->checkpoint.sections[SECTION_EMA_PARAMETERS].count)
-        return STATUS_OK;
-    Weights weights = weights_create(&job->model.registry);
-    Status status =
-        state_load_average(&job->model.registry, weights, &trained->checkpoint, path, error);
-    if (status == STATUS_OK)
-        status = evaluate_weights(average, job, weights, &job->data.val, how, error);
-    weights_free(&weights);
-    return status;
-}
-
 static Status run(const Arguments *arguments, World *world, Error *error) {
     Trained trained;
     Scores scores = {0}, average = {0};
     Status status =
         trained_open(&trained, arguments->words.items[0], &arguments->overrides, world, error);
     if (status == STATUS_OK)
-        status = score(&trained, arguments, &scores, &average, error);
+        status = score_trained(&scores, &average, &trained, error);
     if (status == STATUS_OK && world->peers.rank == 0)
         (flag_value(arguments, "json") ? print_json : print_text)(
             &scores, average.count ? &average : NULL, &trained.job.data.class_names);

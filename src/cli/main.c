@@ -1,6 +1,7 @@
 #include "cli/cli.h"
 #include "core/log.h"
 #include "core/memory.h"
+#include "io/files.h"
 #include "io/text.h"
 #include "train/signals.h"
 
@@ -62,6 +63,7 @@ int main(int argc, char **argv) {
     Error error = {0};
     Arguments arguments;
     Status status = arguments_parse(&arguments, argc, argv, &error);
+    files_clean_up_on_exit();
     if (status == STATUS_OK && arguments.command->catches_signals)
         signals_catch();
     signal(SIGXFSZ, SIG_IGN); /* a limit on file size then fails a write, as a full disk does */

@@ -56,6 +56,8 @@ Status peers_finish(Peers *peers, Status own, Error *error) {
         return own;
     if (peers->failure == STATUS_OK)
         call_roll(peers, own, error);
+    else if (own != STATUS_OK && !strstr(error->message, peers->reason.message))
+        return own; /* this peer has met with more since then */
     if (peers->failure != STATUS_OK)
         *error = peers->reason;
     return peers->failure;

@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -57,14 +59,19 @@ Status folder_create(const char *path, Error *error) {
     return status;
 }
 
+bool file_is_same(const char *path, const char *other) {
+    struct stat a, b;
+    return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
 Status file_check_output(const char *output, const char *input, Error *error) {
-    struct stat old, source;
+    struct stat old;
     if (stat(output, &old) != 0)
         return STATUS_OK;
     if (!S_ISREG(old.st_mode)) /* renaming would put a file in the place of /dev/null */
         return BAD_INPUT(error, "%s is a folder, a pipe or a device; name a file to write", output);
-    if (input && stat(input, &source) == 0 && source.st_dev == old.st_dev &&
-        source.st_ino == old.st_ino)
+    if (input && file_is_same(input, output))
         return BAD_INPUT(error, "writing %s would replace the input %s; name another output",
                          output, input);
     return STATUS_OK;
@@ -77,8 +84,37 @@ Status file_check_folder(const char *path, Error *error) {
     return status;
 }
 
+static char unfinished[PATH_MAX]; /* the temporary file being written, or "" */
+
 char *file_temporary_name(const char *path) {
-    return format_text("%s.partial", path);
+    char *name = format_text("%s.partial", path);
+    if (strlen(name) < sizeof unfinished)
+        memcpy(unfinished, name, strlen(name) + 1);
+    return name;
+}
+
+static void remove_unfinished(void) {
+    unlink(unfinished);
+    unfinished[0] = '\0';
+}
+
+void file_remove_temporary(const char *path) {
+    free(file_temporary_name(path));
+    remove_unfinished();
+}
+
+static void end_by_signal(int number) {
+    remove_unfinished();
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+void files_clean_up_on_exit(void) {
+    static const int SIGNALS[] = {SIGINT, SIGTERM, SIGHUP};
+    for (int i = 0; i < COUNT_OF(SIGNALS); i++)
+        if (signal(SIGNALS[i], end_by_signal) == SIG_IGN) /* as under nohup */
+            signal(SIGNALS[i], SIG_IGN);
+    atexit(remove_unfinished);
 }
 
 Status file_cannot_open(const char *path, Error *error) {
@@ -106,6 +142,7 @@ Status file_commit(const char *path, Status written, Error *error) {
         file_sync(dirname(temporary)); /* not every file system can, and the file is whole */
     else
         unlink(temporary);
+    unfinished[0] = '\0';
     free(temporary);
     return written;
 }

@@ -15,6 +15,9 @@ bool file_sync(const char *path);
 /* Like `mkdir -p`. */
 Status folder_create(const char *path, Error *error);
 
+/* Whether both paths lead to one file or folder. */
+bool file_is_same(const char *path, const char *other);
+
 /* Fails if writing `output` would replace `input`, which may be NULL, or anything but a file. */
 Status file_check_output(const char *output, const char *input, Error *error);
 
@@ -23,6 +26,10 @@ Status file_check_folder(const char *path, Error *error);
 
 /* An output is written under a temporary name beside it, and appears only when complete. */
 char *file_temporary_name(const char *path);
+/* From now on, a process that is interrupted or exits early removes the one that it is writing. */
+void files_clean_up_on_exit(void);
+/* The one for `path`, if a killed process has left it. */
+void file_remove_temporary(const char *path);
 /* If `written` is STATUS_OK, syncs the temporary file and renames it to `path`; if not, removes it
  * and returns `written`. */
 Status file_commit(const char *path, Status written, Error *error);

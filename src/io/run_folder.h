@@ -1,31 +1,26 @@
-/* A run's folder, as its first rank keeps it. */
+/* Writing a run's folder. Only the run's first rank does that. */
 #pragma once
 
-#include "io/checkpoint.h"
-
-#include <jansson.h>
+#include "io/run_state.h"
 
 typedef struct {
-    char *dir;
-    char *config, *checkpoint, *previous, *best, *metrics, *result, *diverged; /* paths */
-    int lock, metrics_file;                                                    /* descriptors */
-    bool newest_is_damaged; /* then the next save must not make it the previous one */
+    char *paths[RUN_FILE_COUNT];
+    int lock, metrics; /* descriptors */
+    int saved_step;    /* of checkpoint.h5, or -1 if that is missing or damaged */
 } RunFolder;
 
-/* Creates the folder if need be, and makes sure that it is writable and that no live job has it.
- * Call run_folder_close whatever it returns; a zeroed RunFolder may be closed too. */
-Status run_folder_open(RunFolder *folder, const char *dir, Error *error);
+/* Creates the folder if need be, makes sure that it is writable and that no live job has it, and
+ * reads it. Call run_folder_close and run_contents_free whatever it returns; zeroed ones may be
+ * closed too. */
+Status run_folder_open(RunFolder *folder, RunContents *contents, const char *dir, Error *error);
 void run_folder_close(RunFolder *folder);
 
-/* Reads the newest valid checkpoint, and points `path` at its name, or at NULL in a new run.
- * Warns when it falls back to the previous one. Fails if there are some and none is valid. */
-Status run_folder_resume(RunFolder *folder, Checkpoint *checkpoint, const char **path,
-                         Error *error);
-
-/* Opens the metrics for a run that goes on from `step`: drops later lines, and a torn last one. */
-Status run_folder_start_metrics(RunFolder *folder, int step, Error *error);
+/* Opens the metrics for a run that goes on from `step`. It drops the later lines, and also that
+ * step's evaluation if the run is going to repeat it. */
+Status run_folder_start_metrics(RunFolder *folder, int step, bool evaluation_due, Error *error);
 /* Appends one line, and releases `event`. */
 Status run_folder_log(RunFolder *folder, json_t *event, Error *error);
 
-/* Commits a writer that was created for folder->checkpoint, after the metrics up to it are safe. */
-Status run_folder_commit(RunFolder *folder, CheckpointWriter *writer, Error *error);
+/* Commits a writer of FILE_CHECKPOINT or FILE_BEST, after the metrics up to it are on the disk. */
+Status run_folder_commit(RunFolder *folder, CheckpointWriter *writer, RunFile file, int step,
+                         Error *error);

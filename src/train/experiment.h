@@ -2,8 +2,19 @@
 #pragma once
 
 #include "config/config.h"
-#include "io/checkpoint.h"
+#include "io/run_state.h"
 
+/* The config of the run in `dir`: its checkpoint's, or else config.yaml. Call config_free whatever
+ * this returns. */
+Status experiment_read(Config *stored, const RunContents *run, const char *dir, Error *error);
+
+/* Gives `config` the values that the run has derived, and fails if it is a different experiment.
+ * That needs no data. Where the run has a checkpoint, check the data too, once it is open. */
+Status experiment_check_config(Config *config, const Config *stored, const RunContents *run,
+                               Error *error);
 /* Fails unless this is the data that the checkpoint was trained on. */
-Status experiment_check_data(const Data *data, const CheckpointInfo *info, const char *path,
+Status experiment_check_data(const Data *data, const CheckpointInfo *info, const char *dir,
                              Error *error);
+
+/* Whether the two spell the path of a data set or of model.init differently. */
+bool experiment_paths_differ(const Config *config, const Config *stored);

@@ -5,7 +5,7 @@
 #include "train/progress.h"
 #include "train/trainer.h"
 
-/* Training scores over some steps. */
+/* Sums of the training scores over some steps. */
 typedef struct {
     double loss, weight, correct, examples;
 } Window;
@@ -15,6 +15,11 @@ typedef struct {
     Trainer trainer;
     RunFolder folder; /* on the first rank */
     Progress progress;
+    /* The folder has a result. Its records then keep their bytes, and training goes on only to
+     * restore a last checkpoint that was lost. */
+    bool is_finished, needs_training;
+
+    bool evaluation_due; /* the last step's evaluation is yet to be done */
     double best_top1;
     Window since_logged, last_steps; /* saved, so that resumed metrics are an unbroken run's */
     json_t *evaluations;             /* the latest, one for each kind of statistics */
@@ -26,10 +31,10 @@ typedef struct {
 Status run_open(Run *run, Config *config, World *world, Error *error);
 void run_close(Run *run);
 
-/* These write to the run folder from the first rank, and all ranks get the status. */
+/* Every rank calls these, and the first one writes. */
 Status run_log_step(Run *run, Error *error);
-/* Fills `evaluations`. With `record`, also logs them and keeps best.h5. */
-Status run_evaluate(Run *run, bool record, Error *error);
+/* Fills `evaluations`. If the evaluation was due, also logs them and keeps best.h5. */
+Status run_evaluate(Run *run, Error *error);
 Status run_save(Run *run, Error *error);
 /* result.json, or diverged.json. */
 Status run_write_result(Run *run, Error *error);

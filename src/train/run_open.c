@@ -1,101 +1,119 @@
 /* Setting a run up: afresh, or from its folder's checkpoint. */
 #include "core/log.h"
-#include "core/memory.h"
 #include "exchange/state.h"
 #include "io/files.h"
 #include "train/evaluate.h"
 #include "train/experiment.h"
 #include "train/run.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-static Status open_folder(Run *run, Error *error) {
-    if (!job_is_first_rank(&run->job) || run->folder.dir)
+/* The first rank reads the folder and chooses the checkpoint, which the others then read too. A new
+ * run's folder is not made until its config has proved good. */
+static Status read_folder(Run *run, RunContents *contents, Error *error) {
+    const char *dir = run->job.config->run.dir;
+    bool is_first = job_is_first_rank(&run->job);
+    if (is_first && access(dir, F_OK) == 0)
+        TRY(run_folder_open(&run->folder, contents, dir, error));
+    int found[] = {contents->state, contents->source};
+    TRY(peers_broadcast(&run->job.world->peers, found, sizeof found, error));
+    contents->state = found[0];
+    contents->source = found[1];
+    if (is_first || contents->source == NO_FILE)
         return STATUS_OK;
-    return run_folder_open(&run->folder, run->job.config->run.dir, error);
-}
-
-/* The first rank chooses the checkpoint, and all read it. `path` stays empty in a new run, whose
- * folder is not made until the config has proved good. */
-static Status find_checkpoint(Run *run, Checkpoint *checkpoint, char path[PATH_MAX], Error *error) {
-    World *world = run->job.world;
-    const char *found = NULL;
-    Status status = STATUS_OK;
-    if (job_is_first_rank(&run->job) && access(run->job.config->run.dir, F_OK) == 0) {
-        status = open_folder(run, error);
-        if (status == STATUS_OK)
-            status = run_folder_resume(&run->folder, checkpoint, &found, error);
-    }
-    TRY(status);
-    snprintf(path, PATH_MAX, "%s", found ? found : "");
-    TRY(peers_broadcast(&world->peers, path, PATH_MAX, error));
-    if (*path && !found)
-        status = checkpoint_read(checkpoint, path, error);
+    char *path = run_file_path(dir, contents->source);
+    Status status = checkpoint_read(&contents->checkpoint, path, error);
+    free(path);
     return status;
 }
 
-static Status check_same_experiment(Config *config, const Checkpoint *checkpoint, const char *path,
-                                    Error *error) {
+static Status check_same_experiment(Config *config, const RunContents *contents, Error *error) {
     Config stored;
-    Status status = config_parse(&stored, checkpoint->info.config, path, &(Strings){0}, error);
+    Status status = experiment_read(&stored, contents, config->run.dir, error);
     if (status == STATUS_OK)
-        status = config_resume(config, &stored, error);
+        status = experiment_check_config(config, &stored, contents, error);
     config_free(&stored);
     return status;
 }
 
-static Status resume(Run *run, const Checkpoint *checkpoint, const char *path, Error *error) {
-    const CheckpointInfo *info = &checkpoint->info;
+static Status resume(Run *run, const RunContents *contents, const char *path, Error *error) {
+    const CheckpointInfo *info = &contents->checkpoint.info;
+    if (contents->source != FILE_CHECKPOINT)
+        warning("going back to %s, at step %d. %s", path, info->step,
+                contents->passed_over.message);
     run->trainer.step = info->step;
     run->best_top1 = info->best_top1;
+    run->evaluation_due = info->evaluation_due;
     if (info->score_sums.count * sizeof(double) == 2 * sizeof(Window)) {
         const Window *windows = (const Window *)info->score_sums.values;
         run->since_logged = windows[0];
         run->last_steps = windows[1];
     }
-    return state_load_optimizer(&run->trainer.optimizer, checkpoint, path, error);
+    return state_load_optimizer(&run->trainer.optimizer, &contents->checkpoint, path, error);
 }
 
 static Status start_files(Run *run, Error *error) {
-    if (!job_is_first_rank(&run->job))
-        return STATUS_OK;
-    TRY(open_folder(run, error));
-    if (run->trainer.step < run->trainer.steps)
-        unlink(run->folder.result); /* of a run that lost its last checkpoint */
-    unlink(run->folder.diverged);
-    char *text = config_dump_with_origins(run->job.config);
-    Status status = file_write(run->folder.config, text, strlen(text), error);
+    const Config *config = run->job.config;
+    RunFolder *folder = &run->folder;
+    if (!folder->paths[0]) {
+        RunContents contents;
+        Status status = run_folder_open(folder, &contents, config->run.dir, error);
+        run_contents_free(&contents);
+        TRY(status);
+        if (contents.state != RUN_NEW)
+            return BAD_INPUT(error,
+                             "another job wrote to %s while this one was starting; run the same "
+                             "command again, or choose another run.dir",
+                             config->run.dir);
+    }
+    unlink(folder->paths[FILE_DIVERGED]);
+    char *text = config_dump_with_origins(config);
+    Status status = file_write(folder->paths[FILE_CONFIG], text, strlen(text), error);
     free(text);
     TRY(status);
-    return run_folder_start_metrics(&run->folder, run->trainer.step, error);
+    return run_folder_start_metrics(folder, run->trainer.step, run->evaluation_due, error);
 }
 
-static Status open_from(Run *run, Checkpoint *checkpoint, Error *error) {
-    char path[PATH_MAX];
-    TRY(find_checkpoint(run, checkpoint, path, error));
-    if (*path)
-        TRY(check_same_experiment(run->job.config, checkpoint, path, error));
-    TRY(job_open_for_training(&run->job, *path ? checkpoint : NULL, path, false, error));
-    if (*path)
-        TRY(experiment_check_data(&run->job.data, &checkpoint->info, path, error));
-    TRY(trainer_create(&run->trainer, &run->job, error));
-    TRY(evaluation_plan(&(size_t){0}, &run->job, run->job.world->peers.count, error));
-    if (*path)
-        TRY(resume(run, checkpoint, path, error));
-    TRY(start_files(run, error));
-    return peers_wait(&run->job.world->peers, error);
+/* `path` is that of the checkpoint, or NULL. */
+static Status open_from(Run *run, const RunContents *contents, const char *path, Error *error) {
+    Job *job = &run->job;
+    const CheckpointInfo *info = &contents->checkpoint.info;
+    run->is_finished = contents->state == RUN_FINISHED;
+    if (path || run->is_finished)
+        TRY(check_same_experiment(job->config, contents, error));
+    if (!path && run->is_finished)
+        return STATUS_OK;
+    TRY(job_open_for_training(job, path ? &contents->checkpoint : NULL, path, false, error));
+    if (path)
+        TRY(experiment_check_data(&job->data, info, job->config->run.dir, error));
+    bool is_last = info->step == info->total_steps && !info->evaluation_due;
+    if (run->is_finished && (is_last || contents->source == FILE_BEST))
+        return STATUS_OK;
+
+    run->needs_training = true;
+    TRY(trainer_create(&run->trainer, job, error));
+    TRY(evaluation_plan(&(size_t){0}, job, job->world->peers.count, error));
+    if (path)
+        TRY(resume(run, contents, path, error));
+    if (job_is_first_rank(job) && !run->is_finished)
+        TRY(start_files(run, error));
+    return peers_wait(&job->world->peers, error);
 }
 
 Status run_open(Run *run, Config *config, World *world, Error *error) {
     *run = (Run){.progress = progress_start(log_current().progress), .best_top1 = -1};
     TRY(job_start(&run->job, config, world, error));
     TRY(config_check_length(config, error));
-    Checkpoint checkpoint = {0};
-    Status status = open_from(run, &checkpoint, error);
-    checkpoint_free(&checkpoint);
+    RunContents contents = {RUN_NEW, .source = NO_FILE};
+    Status status = read_folder(run, &contents, error);
+    char *path =
+        contents.source == NO_FILE ? NULL : run_file_path(config->run.dir, contents.source);
+    if (status == STATUS_OK)
+        status = open_from(run, &contents, path, error);
+    free(path);
+    run_contents_free(&contents);
     return status;
 }
 

@@ -12,16 +12,18 @@ static json_t *event_of(const Run *run, const char *kind) {
                      run_epoch(run));
 }
 
+static bool writes_records(const Run *run) {
+    return job_is_first_rank(&run->job) && !run->is_finished;
+}
+
 /* Takes over `fields`. */
 static Status log_event(Run *run, const char *kind, json_t *fields, Error *error) {
     json_t *event = event_of(run, kind);
     json_object_update_new(event, fields);
-    Status status = STATUS_OK;
-    if (job_is_first_rank(&run->job))
-        status = run_folder_log(&run->folder, event, error);
-    else
-        json_decref(event);
-    return status;
+    if (writes_records(run))
+        return run_folder_log(&run->folder, event, error);
+    json_decref(event);
+    return STATUS_OK;
 }
 
 Status run_log_step(Run *run, Error *error) {
@@ -38,15 +40,14 @@ Status run_log_step(Run *run, Error *error) {
     return log_event(run, "step", fields, error);
 }
 
-static Status save(Run *run, bool as_best, Error *error) {
-    if (!job_is_first_rank(&run->job))
-        return STATUS_OK;
+static Status save(Run *run, RunFile file, double best_top1, Error *error) {
     const Job *job = &run->job;
     Window windows[] = {run->since_logged, run->last_steps};
     CheckpointInfo info = {.step = run->trainer.step,
                            .total_steps = run->trainer.steps,
                            .epoch = run_epoch(run),
-                           .best_top1 = run->best_top1,
+                           .best_top1 = best_top1,
+                           .evaluation_due = run->evaluation_due && file != FILE_BEST,
                            .score_sums = {(double *)windows, 2 * (sizeof(Window) / sizeof(double))},
                            .config = config_dump_for_checkpoint(job->config),
                            .class_names = job->data.class_names,
@@ -56,17 +57,16 @@ static Status save(Run *run, bool as_best, Error *error) {
                            .train_fingerprint = job->data.train.fingerprint,
                            .val_fingerprint = job->data.val.fingerprint,
                            .init_fingerprint = job->init_fingerprint};
-    CheckpointWriter *writer =
-        checkpoint_create(as_best ? run->folder.best : run->folder.checkpoint, &info);
+    CheckpointWriter *writer = checkpoint_create(run->folder.paths[file], &info);
     state_put(writer, &job->model.registry, &run->trainer.optimizer);
-    Status status = as_best ? checkpoint_commit(writer, NULL, error)
-                            : run_folder_commit(&run->folder, writer, error);
+    Status status = run_folder_commit(&run->folder, writer, file, info.step, error);
     free(info.config);
     return status;
 }
 
 Status run_save(Run *run, Error *error) {
-    return save(run, false, error);
+    return job_is_first_rank(&run->job) ? save(run, FILE_CHECKPOINT, run->best_top1, error)
+                                        : STATUS_OK;
 }
 
 static Status evaluate_kind(Run *run, EvalStats stats, Error *error) {
@@ -95,7 +95,7 @@ static Status evaluate_kind(Run *run, EvalStats stats, Error *error) {
     return status;
 }
 
-Status run_evaluate(Run *run, bool record, Error *error) {
+Status run_evaluate(Run *run, Error *error) {
     const Config *config = run->job.config;
     json_decref(run->evaluations);
     run->evaluations = json_array();
@@ -106,21 +106,24 @@ Status run_evaluate(Run *run, bool record, Error *error) {
     net_release(&run->trainer.net); /* so that evaluation fits wherever training does */
     for (int i = 0; i < count; i++) {
         TRY(evaluate_kind(run, kinds[i], error));
-        if (record)
+        if (run->evaluation_due)
             TRY(log_event(run, "eval", json_incref(json_array_get(run->evaluations, i)), error));
     }
     TRY(net_allocate(&run->trainer.net, run->trainer.net.capacity, error));
     double top1 = json_number_value(json_object_get(json_array_get(run->evaluations, 0), "top1"));
-    if (!record || top1 <= run->best_top1)
-        return STATUS_OK;
-    run->best_top1 = top1;
-    return save(run, true, error);
+    if (run->evaluation_due && top1 > run->best_top1) {
+        if (writes_records(run))
+            TRY(save(run, FILE_BEST, top1, error));
+        run->best_top1 = top1;
+    }
+    run->evaluation_due = false;
+    return STATUS_OK;
 }
 
 static Status write_result(const Run *run, Error *error) {
     const Config *config = run->job.config;
     const char *outcome = run->trainer.diverged ? "diverged" : "finished";
-    const char *path = run->trainer.diverged ? run->folder.diverged : run->folder.result;
+    const char *path = run->folder.paths[run->trainer.diverged ? FILE_DIVERGED : FILE_RESULT];
     json_t *result =
         json_pack("{s:s, s:i, s:f, s:i, s:i, s:f}", "status", outcome, "step", run->trainer.step,
                   "epoch", run_epoch(run), "step_batch", step_batch(&config->batch), "norm_batch",
@@ -145,6 +148,5 @@ static Status write_result(const Run *run, Error *error) {
 }
 
 Status run_write_result(Run *run, Error *error) {
-    Status status = job_is_first_rank(&run->job) ? write_result(run, error) : STATUS_OK;
-    return status;
+    return writes_records(run) ? write_result(run, error) : STATUS_OK;
 }

@@ -70,6 +70,6 @@ json_t *scores_json(const Scores *scores, const Scores *average) {
 }
 
 void json_print(const json_t *json, FILE *out) {
-    json_dumpf(json, out, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+    json_dumpf(json, out, JSON_LAYOUT);
     fputc('\n', out);
 }

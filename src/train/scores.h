@@ -31,5 +31,6 @@ void scores_free(Scores *scores);
 json_t *scores_json(const Scores *scores, const Scores *average);
 /* JSON has no NaN or infinity: they become null. */
 json_t *json_measure(double value);
+#define JSON_LAYOUT (JSON_INDENT(2) | JSON_REAL_PRECISION(15))
 /* Indented, with a newline at the end. */
 void json_print(const json_t *json, FILE *out);

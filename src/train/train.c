@@ -11,8 +11,6 @@
 
 #include <math.h>
 
-#include <unistd.h>
-
 enum { SAVE_SECONDS = 600, LAST_STEPS = 200 };
 
 static void introduce(Run *run) {
@@ -106,11 +104,44 @@ static bool ends_period(const Trainer *trainer, double period) {
     return trainer->step == trainer->steps || fmod(trainer->step, fmax(1, round(period))) == 0;
 }
 
-static Status train_to_the_end(Run *run, Error *error) {
+/* The weights are on the disk before an evaluation begins, or else as soon as it fails. Such a
+ * checkpoint says that its evaluation is due, and a run that resumes from it begins with that. */
+static Status evaluate_safely(Run *run, bool is_saved, Error *error) {
+    Status status = run_evaluate(run, error);
+    if (status == STATUS_OK ? is_saved : !is_saved)
+        TRY(run_save(run, error));
+    return status;
+}
+
+/* The first rank writes while the others go on to the wait, where they learn if it has failed. */
+static Status end_step(Run *run, bool saves, Error *error) {
     const Config *config = run->job.config;
     Trainer *trainer = &run->trainer;
     int log_every =
         config->run.log_every ? config->run.log_every : min_int(trainer->steps / 200, 100);
+    bool logs = ends_period(trainer, log_every);
+    run->evaluation_due = run->job.data.val.count &&
+                          ends_period(trainer, config->eval.every * trainer->steps_per_epoch);
+    if (!logs && !saves && !run->evaluation_due)
+        return STATUS_OK;
+    if (saves || run->evaluation_due)
+        TRY(trainer_check_weights(trainer, error));
+    if (logs)
+        TRY(run_log_step(run, error));
+    if (saves)
+        TRY(run_save(run, error));
+    if (run->evaluation_due)
+        TRY(evaluate_safely(run, saves, error));
+    return peers_wait(&run->job.world->peers, error);
+}
+
+static Status train_to_the_end(Run *run, Error *error) {
+    const Config *config = run->job.config;
+    Trainer *trainer = &run->trainer;
+    if (run->evaluation_due) {
+        TRY(evaluate_safely(run, true, error));
+        TRY(peers_wait(&run->job.world->peers, error));
+    }
     int save_every =
         config->run.checkpoint_every ? config->run.checkpoint_every : trainer->steps_per_epoch;
     Launch launch = {trainer->step, .start = machine_seconds(), .saved = machine_seconds()};
@@ -120,55 +151,38 @@ static Status train_to_the_end(Run *run, Error *error) {
         bool stops = sums.votes[VOTE_STOP] ||
                      trainer->step - launch.first_step == config->run.stop_after_steps;
         bool saves = stops || sums.votes[VOTE_SAVE] || ends_period(trainer, save_every);
-        bool evaluates = ends_period(trainer, config->eval.every * trainer->steps_per_epoch);
-        if (saves || evaluates)
-            TRY(trainer_check_weights(trainer, error));
-        if (ends_period(trainer, log_every))
-            TRY(run_log_step(run, error));
-        if (evaluates)
-            TRY(run_evaluate(run, true, error));
-        if (saves) { /* last, so that a checkpoint vouches for all the records up to its step */
-            TRY(run_save(run, error));
+        TRY(end_step(run, saves, error));
+        if (saves)
             launch.saved = machine_seconds();
-        }
-        TRY(peers_wait(&run->job.world->peers, error));
-        if (stops && trainer->step < trainer->steps) {
-            error_set(error,
-                      "stopped after step %d of %d, saved in %s; run the same command to go on",
-                      trainer->step, trainer->steps, config->run.dir);
+        if (stops && trainer->step < trainer->steps)
             return STATUS_STOPPED;
-        }
     }
     return STATUS_OK;
 }
 
-static Status finish(Run *run, Error *error) {
-    if (!run->evaluations) { /* no step was left */
-        bool has_result = job_is_first_rank(&run->job) && access(run->folder.result, F_OK) == 0;
-        TRY(peers_broadcast(&run->job.world->peers, &has_result, sizeof has_result, error));
-        if (has_result) {
-            progress_print(&run->progress, "the run is already finished; see %s",
-                           run->folder.result);
-            return STATUS_OK;
-        }
-        TRY(run_evaluate(run, false, error));
-    }
+static Status train_and_finish(Run *run, Error *error) {
+    introduce(run);
+    TRY(train_to_the_end(run, error));
+    if (!run->evaluations) /* the last step was taken in an earlier launch */
+        TRY(run_evaluate(run, error));
     TRY(run_write_result(run, error));
     progress_print(&run->progress, "finished in %s: %s",
                    duration_of(machine_seconds() - run->progress.start).text,
-                   run->folder.checkpoint);
+                   run->folder.paths[FILE_CHECKPOINT]);
     return STATUS_OK;
 }
 
 Status train(Config *config, World *world, Error *error) {
     Run run;
     Status status = run_open(&run, config, world, error);
-    if (status == STATUS_OK) {
-        introduce(&run);
-        status = train_to_the_end(&run, error);
-    }
-    if (status == STATUS_OK)
-        status = finish(&run, error);
+    if (status == STATUS_OK && run.needs_training)
+        status = train_and_finish(&run, error);
+    else if (status == STATUS_OK)
+        progress_print(&run.progress, "the run is already finished; see %s",
+                       run.folder.paths[FILE_RESULT]);
+    if (status == STATUS_STOPPED && run.needs_training)
+        error_set(error, "stopped after step %d of %d, saved in %s; run the same command to go on",
+                  run.trainer.step, run.trainer.steps, config->run.dir);
     if (run.trainer.diverged)
         run_write_result(&run, &(Error){0}); /* the first error stands */
     run_close(&run);

@@ -5,7 +5,7 @@
 #include "dist/world.h"
 
 /* Trains on the ranks of `world`, going on from the run folder's checkpoint if it has one. Fills in
- * what the config leaves open. Prints progress to the log. Every rank gets the same
- * status: STATUS_STOPPED if a limit or a signal ended it early, and STATUS_FAILED if it diverged,
- * which diverged.json then says. It frees all that it takes, so a sweep can call it again. */
+ * what the config leaves open. Returns STATUS_STOPPED if a limit or a signal ended it early, and
+ * STATUS_FAILED if it diverged, which diverged.json then says. It frees all that it takes, so a
+ * sweep can call it again. */
 Status train(Config *config, World *world, Error *error);

@@ -22,8 +22,11 @@ static int stopped_step(const Outcome *outcome, int status) {
     return step;
 }
 
+/* One step later, since a signal also cuts an evaluation short, which the next launch makes up for.
+ */
 static void assert_as_if_unbroken(const char *command, int step) {
-    run_expecting(75, "%s run.dir=unbroken run.stop_after_steps=%d", command, step);
+    run_expecting(75, "%s run.stop_after_steps=1", command);
+    run_expecting(75, "%s run.dir=unbroken run.stop_after_steps=%d", command, step + 1);
     assert_true(same_bytes("run/checkpoint.h5", "unbroken/checkpoint.h5"));
 }
 

@@ -28,19 +28,26 @@ int link(const char *from, const char *to) {
     return is_plain_file_system() ? -1 : linkat(AT_FDCWD, from, AT_FDCWD, to, 0);
 }
 
+static Status open_folder(RunFolder *folder, Error *error) {
+    RunContents contents;
+    Status status = run_folder_open(folder, &contents, "runs/a", error);
+    run_contents_free(&contents);
+    return status;
+}
+
 static RunFolder open_run(void) {
     RunFolder folder;
-    assert_int_equal(run_folder_open(&folder, "runs/a", &(Error){0}), STATUS_OK);
+    assert_int_equal(open_folder(&folder, &(Error){0}), STATUS_OK);
     return folder;
 }
 
 static Status save(RunFolder *folder, int step, Error *error) {
     Checkpoint sample = sample_checkpoint(step);
-    CheckpointWriter *writer = checkpoint_create(folder->checkpoint, &sample.info);
+    CheckpointWriter *writer = checkpoint_create(folder->paths[FILE_CHECKPOINT], &sample.info);
     for (int i = 0; i < sample.sections[SECTION_PARAMETERS].count; i++)
         checkpoint_put(writer, SECTION_PARAMETERS, &sample.sections[SECTION_PARAMETERS].items[i]);
     checkpoint_free(&sample);
-    return run_folder_commit(folder, writer, error);
+    return run_folder_commit(folder, writer, FILE_CHECKPOINT, step, error);
 }
 
 static void save_steps(int first, int last) {
@@ -59,14 +66,42 @@ static int step_in(const char *path) {
 }
 
 /* 0 in a new run, and -1 if the folder is refused. */
-static int resumed_step(RunFolder *folder, Error *error) {
-    Checkpoint checkpoint;
-    const char *path;
-    Status status = run_folder_resume(folder, &checkpoint, &path, error);
-    int step = status != STATUS_OK ? -1 : path ? step_in(path) : 0;
-    assert_true(step < 0 ? status == STATUS_BAD_INPUT : checkpoint.info.step == step);
-    checkpoint_free(&checkpoint);
+static int resumed_step(Error *error) {
+    RunContents run;
+    Status status = run_read(&run, "runs/a", READ_AS_OWNER, error);
+    int step = status != STATUS_OK ? -1 : run.checkpoint.info.step;
+    assert_int_equal(run.state, step < 0 ? RUN_DAMAGED : step ? RUN_RESUMABLE : RUN_NEW);
+    assert_int_equal(status, step < 0 ? STATUS_BAD_INPUT : STATUS_OK);
+    run_contents_free(&run);
     return step;
+}
+
+static RunState state_of_run(void) {
+    RunContents run;
+    run_read(&run, "runs/a", READ_STATE, &(Error){0});
+    run_contents_free(&run);
+    return run.state;
+}
+
+static void a_folder_has_one_state(void **state) {
+    (void)state;
+    assert_int_equal(state_of_run(), RUN_NEW);
+    RunFolder folder = open_run();
+    assert_int_equal(state_of_run(), RUN_RUNNING);
+    run_folder_close(&folder);
+    assert_int_equal(state_of_run(), RUN_NEW);
+    save_steps(1, 1);
+    assert_int_equal(state_of_run(), RUN_RESUMABLE);
+    assert_int_equal(rename("runs/a/checkpoint.h5", "runs/a/best.h5"), 0);
+    assert_int_equal(state_of_run(), RUN_RESUMABLE);
+    write_text("runs/a/best.h5", "");
+    assert_int_equal(state_of_run(), RUN_DAMAGED);
+    write_text("runs/a/diverged.json", "{\"status\": \"diverged\"}");
+    assert_int_equal(state_of_run(), RUN_DIVERGED);
+    write_text("runs/a/result.json", "{\"status\": \"finished\"}");
+    assert_int_equal(state_of_run(), RUN_FINISHED);
+    write_text("runs/a/result.json", "{\"status\": \"fin");
+    assert_int_equal(state_of_run(), RUN_DAMAGED);
 }
 
 static void assert_child_succeeds(pid_t child) {
@@ -78,7 +113,7 @@ static void assert_child_succeeds(pid_t child) {
 static void the_last_two_checkpoints_are_kept(void **state) {
     (void)state;
     RunFolder folder = open_run();
-    assert_int_equal(resumed_step(&folder, &(Error){0}), 0);
+    assert_int_equal(resumed_step(&(Error){0}), 0);
     run_folder_close(&folder);
     run_folder_close(&folder);
     save_steps(1, 3);
@@ -92,22 +127,21 @@ static void a_damaged_checkpoint_gives_way_to_the_previous(void **state) {
         save_steps(1, 2);
         RunFolder folder = open_run();
         size_t size;
-        char *bytes = read_bytes(folder.checkpoint, &size);
+        char *bytes = read_bytes(folder.paths[FILE_CHECKPOINT], &size);
         bytes[size / 2] ^= damage == 0;
-        write_bytes(folder.checkpoint, bytes, damage == 1 ? size - 1 : size);
+        write_bytes(folder.paths[FILE_CHECKPOINT], bytes, damage == 1 ? size - 1 : size);
         if (damage == 2)
-            unlink(folder.checkpoint);
-        int capture = start_capture(), step = resumed_step(&folder, &(Error){0});
-        char *warning = end_capture(capture);
-        assert_int_equal(step, 1);
-        assert_contains(warning, "going back to runs/a/checkpoint.prev.h5");
-
-        assert_int_equal(save(&folder, 3, &(Error){0}), STATUS_OK);
-        assert_int_equal(step_in(folder.previous), 1);
-        assert_int_equal(save(&folder, 4, &(Error){0}), STATUS_OK);
-        assert_int_equal(step_in(folder.previous), 3);
+            unlink(folder.paths[FILE_CHECKPOINT]);
         run_folder_close(&folder);
-        free(warning);
+        assert_int_equal(resumed_step(&(Error){0}), 1);
+
+        folder = open_run();
+        assert_int_equal(save(&folder, 3, &(Error){0}), STATUS_OK);
+        assert_int_equal(step_in(folder.paths[FILE_PREVIOUS]), 1);
+        assert_int_equal(save(&folder, 4, &(Error){0}), STATUS_OK);
+        assert_int_equal(step_in(folder.paths[FILE_PREVIOUS]), 3);
+        run_folder_close(&folder);
+
         free(bytes);
     }
 }
@@ -115,11 +149,11 @@ static void a_damaged_checkpoint_gives_way_to_the_previous(void **state) {
 static void without_a_valid_checkpoint_nothing_starts_afresh(void **state) {
     (void)state;
     RunFolder folder = open_run();
-    const char *paths[] = {folder.checkpoint, folder.previous};
+    const char *paths[] = {folder.paths[FILE_CHECKPOINT], folder.paths[FILE_PREVIOUS]};
     for (int i = 0; i < COUNT_OF(paths); i++) {
         Error error = {0};
         write_text(paths[i], "");
-        assert_int_equal(resumed_step(&folder, &error), -1);
+        assert_int_equal(resumed_step(&error), -1);
         assert_contains(error.message, "runs/a has no valid checkpoint");
     }
     run_folder_close(&folder);
@@ -137,7 +171,7 @@ static void kill_while_saving(int rounds) {
         kill(child, SIGKILL);
         waitpid(child, NULL, 0);
         RunFolder folder = open_run(); /* the dead job's lock is gone */
-        int step = resumed_step(&folder, &(Error){0});
+        int step = resumed_step(&(Error){0});
         assert_true(step >= reached);
         reached = step;
         run_folder_close(&folder);
@@ -202,7 +236,7 @@ static void a_read_only_folder_fails_at_once(void **state) {
         RunFolder folder;
         Error error = {0};
         _exit((getuid() == 0 && setuid(NOBODY) != 0) ||
-              run_folder_open(&folder, "runs/a", &error) != STATUS_FAILED ||
+              open_folder(&folder, &error) != STATUS_FAILED ||
               !strstr(error.message, "runs/a: Permission denied"));
     }
     assert_child_succeeds(child);
@@ -213,7 +247,7 @@ static void a_live_folder_is_refused(void **state) {
     (void)state;
     RunFolder first = open_run(), second;
     Error error = {0};
-    assert_int_equal(run_folder_open(&second, "runs/a", &error), STATUS_BAD_INPUT);
+    assert_int_equal(open_folder(&second, &error), STATUS_BAD_INPUT);
     assert_contains(error.message, "runs/a is in use by another job");
     run_folder_close(&second);
     run_folder_close(&first);
@@ -222,10 +256,10 @@ static void a_live_folder_is_refused(void **state) {
 static void assert_metrics_after(int step, const char *expected) {
     RunFolder folder = open_run();
     Error error = {0};
-    assert_int_equal(run_folder_start_metrics(&folder, step, &error), STATUS_OK);
+    assert_int_equal(run_folder_start_metrics(&folder, step, false, &error), STATUS_OK);
     json_t *event = json_pack("{sisf}", "step", step + 1, "loss", 0.1);
     assert_int_equal(run_folder_log(&folder, event, &error), STATUS_OK);
-    char *text = read_bytes(folder.metrics, NULL);
+    char *text = read_bytes(folder.paths[FILE_METRICS], NULL);
     assert_string_equal(text, expected);
     free(text);
     run_folder_close(&folder);
@@ -241,6 +275,7 @@ static void metrics_go_on_from_the_checkpoint(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        scratch_test(a_folder_has_one_state),
         scratch_test(the_last_two_checkpoints_are_kept),
         scratch_test(a_damaged_checkpoint_gives_way_to_the_previous),
         scratch_test(without_a_valid_checkpoint_nothing_starts_afresh),

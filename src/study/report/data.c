@@ -1,9 +1,12 @@
 #include "study/report/data.h"
 
 #include "config/document.h"
+#include "core/log.h"
 #include "core/memory.h"
 #include "io/files.h"
+#include "io/run_state.h"
 #include "io/text.h"
+#include "study/report/events.h"
 #include "study/report/report.h"
 
 #include <stdlib.h>
@@ -35,39 +38,30 @@ static Status read_object(const char *dir, const char *name, json_t **object, Er
     return status;
 }
 
-/* Skips what is not an event, such as the line that a live or killed job was writing. */
-static json_t *read_events(const char *dir) {
-    json_t *events = json_array();
-    char *path = format_text("%s/metrics.jsonl", dir), *line = NULL;
-    FILE *file = fopen(path, "r");
-    for (size_t room = 0; file && getline(&line, &room, file) > 0;) {
-        json_t *event = json_loads(line, 0, NULL);
-        if (json_is_number(json_object_get(event, "step")))
-            json_array_append(events, event);
-        json_decref(event);
-    }
-    if (file)
-        fclose(file);
-    free(line);
-    free(path);
-    return events;
-}
-
-static json_t *progress_so_far(const char *dir) {
-    json_t *events = read_events(dir), *last = json_array_get(events, json_array_size(events) - 1);
-    json_t *result =
-        json_pack("{s:s, s:O?, s:O?}", "status", "unfinished", "step",
-                  json_object_get(last, "step"), "epoch", json_object_get(last, "epoch"));
-    json_decref(events);
-    return result;
+/* A run that has no result shows how far it has come. */
+static Status add_progress(json_t *run, const char *dir, const char *outcome, Error *error) {
+    json_t *last;
+    Status status = events_read_last(&last, dir, error);
+    json_object_set_new(run, "result",
+                        json_pack("{s:s, s:O?, s:O?}", "status", outcome, "step",
+                                  json_object_get(last, "step"), "epoch",
+                                  json_object_get(last, "epoch")));
+    json_decref(last);
+    return status;
 }
 
 static Status add_result(json_t *run, const char *dir, Error *error) {
-    json_t *result;
-    Status status = read_object(dir, "result.json", &result, error);
-    if (status == STATUS_OK && !result)
-        status = read_object(dir, "diverged.json", &result, error);
-    json_object_set_new(run, "result", result ? result : progress_so_far(dir));
+    RunContents contents;
+    Status status = run_read(&contents, dir, READ_STATE, error);
+    if (run_has_ended(contents.state)) {
+        json_object_set(run, "result", contents.result);
+    } else if (contents.damaged == FILE_CHECKPOINT) { /* its metrics are still worth showing */
+        warning("%s", error->message);
+        status = add_progress(run, dir, "damaged", error);
+    } else if (status == STATUS_OK) {
+        status = add_progress(run, dir, "unfinished", error);
+    }
+    run_contents_free(&contents);
     return status;
 }
 
@@ -129,7 +123,7 @@ static json_t *seed_in(const char *config) {
 }
 
 static Status read_config(ReportData *data, const char *dir, Error *error) {
-    char *path = format_text("%s/config.yaml", dir);
+    char *path = run_file_path(dir, FILE_CONFIG);
     Status status =
         access(path, F_OK) == 0
             ? file_read(path, DOCUMENT_MAX_BYTES, &data->config, &(size_t){0}, error)
@@ -151,7 +145,7 @@ static Status read_single_run(ReportData *data, const char *dir, Error *error) {
     data->axes = json_array();
     data->runs = json_pack("[o]", run);
     data->plan = json_pack("{s:o, s:o, s:o}", "name", name, "axes", data->axes, "runs", data->runs);
-    data->events = read_events(dir);
+    TRY(events_read(&data->events, dir, error));
     return add_result(run, dir, error);
 }
 

@@ -116,7 +116,8 @@ static void put_table(FILE *page, const char *heading, const char *note, json_t 
 }
 
 static void put_progress(FILE *page, const json_t *results) {
-    const char *const states[] = {"finished", "diverged", "unfinished"}, *separator = ":";
+    const char *const states[] = {"finished", "diverged", "damaged", "unfinished"},
+                      *separator = ":";
     size_t runs = json_array_size(results);
     fprintf(page, "<p>%zu run%s", runs, plural((double)runs));
     for (int state = 0; state < COUNT_OF(states); state++) {

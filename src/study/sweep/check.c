@@ -49,21 +49,30 @@ static bool input_serves(const Input *input, const SweepRun *run) {
     return true;
 }
 
-/* New runs must see the data that the finished ones saw. One of those speaks for all. */
-static Status check_data_unchanged(const Sweep *sweep, const Input *input, Error *error) {
+static Status check_same_input(const Input *input, const CheckpointInfo *info, const char *dir,
+                               Error *error) {
+    if (info->init_fingerprint && info->init_fingerprint != input->job.init_fingerprint)
+        return BAD_INPUT(error,
+                         "%s began with other weights than %s has now; restore that file, or "
+                         "choose another run.dir",
+                         dir, input->config.model.init);
+    return experiment_check_data(&input->job.data, info, dir, error);
+}
+
+/* New runs must see the data and weights that earlier ones saw. One of those speaks for all. */
+static Status check_input_unchanged(const Sweep *sweep, const Input *input, Error *error) {
     bool compared = false;
     Status status = STATUS_OK;
     for (int i = 0; i < sweep->count && !compared; i++) {
         const SweepRun *run = &sweep->runs[i];
-        if (run->state != RUN_FINISHED || !input_serves(input, run))
+        if (run->state == RUN_NEW || !input_serves(input, run))
             continue;
-        char *path = format_text("%s/checkpoint.h5", run->config.run.dir);
-        Checkpoint checkpoint;
-        compared = checkpoint_read(&checkpoint, path, error) == STATUS_OK; /* it may be deleted */
+        RunContents contents; /* a finished run needs no valid checkpoint */
+        run_read(&contents, run->config.run.dir, READ_CHECKPOINT, &(Error){0});
+        compared = contents.source != NO_FILE;
         if (compared)
-            status = experiment_check_data(&input->job.data, &checkpoint.info, path, error);
-        checkpoint_free(&checkpoint);
-        free(path);
+            status = check_same_input(input, &contents.checkpoint.info, run->config.run.dir, error);
+        run_contents_free(&contents);
     }
     return status;
 }
@@ -121,7 +130,7 @@ static Status check_run(SweepRun *run, const Input *input, bool timed, World *al
 }
 
 static bool is_unchecked(const SweepRun *run) {
-    return run->state == RUN_WAITING && !run->steps;
+    return (!run_has_ended(run->state) || run->is_respelt) && !run->steps;
 }
 
 static Status check_runs_on(Sweep *sweep, const Input *input, bool timed, World *alone,
@@ -150,7 +159,7 @@ Status sweep_check(Sweep *sweep, bool timed, World *world, Error *error) {
         if ((status = input_open(&input, world, error)))
             error_prefix(error, "in the run %s", input.run->name);
         if (!status && world->peers.rank == 0)
-            status = check_data_unchanged(sweep, &input, error);
+            status = check_input_unchanged(sweep, &input, error);
         if (!status)
             status = check_runs_on(sweep, &input, timed, &alone, error);
         checkpoint_free(&input.weights);

@@ -2,16 +2,18 @@
 #pragma once
 
 #include "config/config.h"
+#include "io/run_state.h"
 
 enum { SWEEP_MAX_RUNS = 10000 };
-
-typedef enum { RUN_WAITING, RUN_FINISHED, RUN_DIVERGED } RunState;
 
 typedef struct {
     char *name; /* of its folder */
     Config config;
-    /* sweep_check fills these in, the numbers for waiting runs only. */
+    bool is_mine; /* this launch is to train it, unless it has ended */
+    /* From sweep_survey. */
     RunState state;
+    bool is_respelt; /* its folder has another path for the data or the weights */
+                     /* From sweep_check, for the runs that have not ended. */
     int steps;
     double work;    /* multiply-adds of its forward passes */
     double seconds; /* on one rank, if timed */

@@ -1,24 +1,21 @@
-/* The steps of sweep(). Those that take a world are collective, and agree on their status. */
+/* The steps of sweep(). Every rank calls those that take a world. */
 #pragma once
 
 #include "dist/world.h"
 #include "study/sweep/grid.h"
+#include "study/sweep/sweep.h"
 
-/* How a run has ended, by its files. `top1`, which may be NULL, becomes NaN if it has no score. */
+/* The state of a run's folder just now. `top1`, which may be NULL, becomes NaN if it has no score.
+ */
 RunState sweep_run_state(const SweepRun *run, double *top1);
 
-/* Notes which runs have ended, and refuses a folder that holds a different experiment. */
+/* Notes each run's state. Refuses a run that is damaged, in use, or a different experiment. */
 Status sweep_survey(Sweep *sweep, World *world, Error *error);
 
 /* Opens each data set that a waiting run needs, once, and plans each such cell on it. With `timed`
  * it also takes a few steps. It writes nothing. */
 Status sweep_check(Sweep *sweep, bool timed, World *world, Error *error);
 
-/* The runs that one launch has to train. */
-typedef struct {
-    SweepRun **runs;
-    int count;
-} Queue;
-
-/* Shares the queue out among the ranks. run.max_minutes counts from the time `start`. */
-Status sweep_train(const Sweep *sweep, Queue queue, double start, World *world, Error *error);
+/* Shares the launch's runs out among the ranks. run.max_minutes counts from the time `start`. */
+Status sweep_train(Sweep *sweep, const SweepRequest *request, double start, World *world,
+                   Error *error);

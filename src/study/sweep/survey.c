@@ -1,80 +1,74 @@
 /* What earlier launches have left in a sweep's folder. */
 #include "config/values.h"
 #include "core/log.h"
-#include "core/memory.h"
-#include "io/files.h"
 #include "study/sweep/steps.h"
+#include "train/experiment.h"
 
-#include <jansson.h>
+#include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 RunState sweep_run_state(const SweepRun *run, double *top1) {
-    char *path = format_text("%s/result.json", run->config.run.dir);
-    char *diverged = format_text("%s/diverged.json", run->config.run.dir);
-    json_t *result = json_load_file(access(diverged, F_OK) == 0 ? diverged : path, 0, NULL);
-    const json_t *score = json_object_get(result, "top1");
-    const char *status = json_string_value(json_object_get(result, "status"));
-    RunState state = RUN_WAITING;
-    if (status)
-        state = strcmp(status, "diverged") == 0 ? RUN_DIVERGED : RUN_FINISHED;
+    RunContents contents;
+    run_read(&contents, run->config.run.dir, READ_STATE, &(Error){0});
+    const json_t *score = json_object_get(contents.result, "top1");
     if (top1)
         *top1 = json_is_number(score) ? json_number_value(score) : NAN;
-    json_decref(result);
-    free(path);
-    free(diverged);
-    return state;
-}
-
-static bool has_checkpoint(const SweepRun *run) {
-    char *path = format_text("%s/checkpoint.h5", run->config.run.dir);
-    bool exists = access(path, F_OK) == 0;
-    free(path);
-    return exists;
-}
-
-static Status read_stored_config(Config *stored, const SweepRun *run, Error *error) {
-    char *path = format_text("%s/config.yaml", run->config.run.dir), *text = NULL;
-    size_t size;
-    Status status = file_read(path, DOCUMENT_MAX_BYTES, &text, &size, error);
-    if (!status)
-        status = config_parse(stored, text, path, NULL, error);
-    free(path);
-    free(text);
-    return status;
-}
-
-static Status check_same_experiment(const SweepRun *run, const Config *stored, Error *error) {
-    Config config = config_copy(&run->config);
-    Status status = config_resume(&config, stored, error);
-    config_free(&config);
-    return status;
+    run_contents_free(&contents);
+    return contents.state;
 }
 
 static bool same_evaluation(const Config *a, const Config *b) {
     bool same = true;
     for (int i = 0; option_at(i); i++)
-        if (strncmp(option_at(i)->key, "eval.", strlen("eval.")) == 0)
+        if (key_matches(option_at(i)->key, "eval.*"))
             same &= value_equals(a, b, option_at(i));
     return same;
+}
+
+/* A job that has just been killed lets go within seconds. */
+static Status wait_for_run(const char *dir, Error *error) {
+    char *path = run_file_path(dir, FILE_LOCK);
+    int lock = open(path, O_RDWR | O_CLOEXEC);
+    free(path);
+    if (lock < 0)
+        return STATUS_OK;
+    Status status = run_take_lock(lock, dir, error);
+    close(lock);
+    return status;
+}
+
+static Status compare_run(SweepRun *run, RunContents *contents, int *evaluated_otherwise,
+                          Error *error) {
+    const char *dir = run->config.run.dir;
+    Config stored, config = config_copy(&run->config);
+    Status status = experiment_read(&stored, contents, dir, error);
+    run->is_respelt = !status && experiment_paths_differ(&config, &stored);
+    if (run->is_respelt && run->state == RUN_FINISHED) { /* its checkpoint has the fingerprints */
+        run_contents_free(contents);
+        status = run_read(contents, dir, READ_CHECKPOINT, error);
+    }
+    if (!status)
+        status = experiment_check_config(&config, &stored, contents, error);
+    *evaluated_otherwise += run->state == RUN_FINISHED && !same_evaluation(&stored, &config);
+    config_free(&stored);
+    config_free(&config);
+    return status;
 }
 
 static Status survey(Sweep *sweep, Error *error) {
     int evaluated_otherwise = 0;
     for (int i = 0; i < sweep->count; i++) {
         SweepRun *run = &sweep->runs[i];
-        run->state = sweep_run_state(run, NULL);
-        if (run->state == RUN_WAITING && !has_checkpoint(run))
-            continue;
-        Config stored = {0};
-        Status status = read_stored_config(&stored, run, error);
-        if (!status)
-            status = check_same_experiment(run, &stored, error);
-        evaluated_otherwise +=
-            run->state == RUN_FINISHED && !same_evaluation(&stored, &run->config);
-        config_free(&stored);
+        if (run->is_mine && sweep_run_state(run, NULL) == RUN_RUNNING)
+            TRY(wait_for_run(run->config.run.dir, error));
+        RunContents contents;
+        Status status = run_read(&contents, run->config.run.dir, READ_STATE, error);
+        run->state = contents.state;
+        if (!status && run->state != RUN_NEW && run->state != RUN_RUNNING)
+            status = compare_run(run, &contents, &evaluated_otherwise, error);
+        run_contents_free(&contents);
         TRY(status);
     }
     if (evaluated_otherwise)
@@ -85,8 +79,13 @@ static Status survey(Sweep *sweep, Error *error) {
 }
 
 Status sweep_survey(Sweep *sweep, World *world, Error *error) {
-    TRY(world->peers.rank == 0 ? survey(sweep, error) : STATUS_OK);
-    for (int i = 0; i < sweep->count; i++)
-        TRY(peers_broadcast(&world->peers, &sweep->runs[i].state, sizeof(RunState), error));
+    if (world->peers.rank == 0)
+        TRY(survey(sweep, error));
+    for (SweepRun *run = sweep->runs; run < sweep->runs + sweep->count; run++) {
+        int found[] = {run->state, run->is_respelt};
+        TRY(peers_broadcast(&world->peers, found, sizeof found, error));
+        run->state = found[0];
+        run->is_respelt = found[1];
+    }
     return STATUS_OK;
 }

@@ -6,6 +6,7 @@
 #include "io/files.h"
 #include "io/text.h"
 #include "study/report/report.h"
+#include "study/sweep/claims.h"
 #include "study/sweep/steps.h"
 #include "train/progress.h"
 
@@ -57,26 +58,31 @@ static Status write_plan(const Sweep *sweep, Error *error) {
 
 static Status write_report(const Sweep *sweep, Error *error) {
     TRY(report_write(sweep->dir, error));
-    int counts[RUN_DIVERGED + 1] = {0};
-    for (int i = 0; i < sweep->count; i++)
-        counts[sweep_run_state(&sweep->runs[i], NULL)]++;
-    printf("runs: %d finished, %d diverged, %d unfinished; see %s/report.html\n",
-           counts[RUN_FINISHED], counts[RUN_DIVERGED], counts[RUN_WAITING], sweep->dir);
+    int finished = 0, diverged = 0;
+    for (int i = 0; i < sweep->count; i++) {
+        RunState state = sweep_run_state(&sweep->runs[i], NULL);
+        finished += state == RUN_FINISHED;
+        diverged += state == RUN_DIVERGED;
+    }
+    printf("runs: %d finished, %d diverged, %d unfinished; see %s/report.html\n", finished,
+           diverged, sweep->count - finished - diverged, sweep->dir);
+    if (finished + diverged == sweep->count)
+        claims_remove_all(sweep->dir);
     return STATUS_OK;
 }
 
-/* From the first rank. Shards write the same files, so they take turns where there are locks. */
+/* Shards write the same files, so they take turns where there are locks. */
 static Status write_in_turn(Status (*writer)(const Sweep *, Error *), const Sweep *sweep,
-                            World *world, Error *error) {
-    Status status = STATUS_OK;
-    if (world->peers.rank == 0 && !(status = folder_create(sweep->dir, error))) {
-        char *path = format_text("%s/.sweep.lock", sweep->dir);
-        int lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-        flock(lock, LOCK_EX);
-        status = lock < 0 ? file_cannot_write(path, error) : writer(sweep, error);
-        close(lock);
-        free(path);
-    }
+                            Error *error) {
+    TRY(folder_create(sweep->dir, error));
+    char *path = format_text("%s/.sweep.lock", sweep->dir);
+    int lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    Status status = lock < 0 ? file_cannot_write(path, error) : STATUS_OK;
+    free(path);
+    TRY(status);
+    flock(lock, LOCK_EX);
+    status = writer(sweep, error);
+    close(lock);
     return status;
 }
 
@@ -88,7 +94,7 @@ static void list_runs(const Sweep *sweep, const SweepRequest *request, int ranks
         const SweepRun *run = &sweep->runs[i];
         const Config *config = &run->config;
         printf("%10d %10d ", step_batch(&config->batch), norm_batch(&config->batch, &config->norm));
-        if (run->state == RUN_WAITING) {
+        if (!run_has_ended(run->state)) {
             printf("%8d %12s", run->steps, duration_of(run->seconds).text);
             seconds += run->seconds;
             waiting++;
@@ -102,39 +108,60 @@ static void list_runs(const Sweep *sweep, const SweepRequest *request, int ranks
                ranks, plural(ranks));
 }
 
-static Status carry_out(Sweep *sweep, Queue queue, const SweepRequest *request, double start,
-                        World *world, Error *error) {
+/* Each rank will train runs on its own, by its own reading of the sweep file. */
+static Status require_same_sweep(const Sweep *sweep, Peers *peers, Error *error) {
+    char *facts = format_text("the sweep: %d runs in %d cells\n", sweep->count, sweep->cells);
+    Status status = peers_require_same(peers, facts, error);
+    free(facts);
+    for (int i = 0; i < sweep->count && !status; i++) {
+        facts = config_shared_values(&sweep->runs[i].config);
+        text_append(&facts, "the run: %s\n", sweep->runs[i].name);
+        status = peers_require_same(peers, facts, error);
+        free(facts);
+    }
+    return status;
+}
+
+static void announce(const Sweep *sweep, const SweepRequest *request, int ranks) {
+    int waiting = 0;
+    for (int i = request->shard; i < sweep->count; i += request->shards)
+        waiting += !run_has_ended(sweep->runs[i].state);
+    printf("%d of %d runs to train%s, in %s\n", waiting, sweep->count,
+           request->shards > 1 ? " in this shard" : "", sweep->dir);
+    if (request->dry_run)
+        list_runs(sweep, request, ranks);
+    fflush(stdout);
+}
+
+static Status carry_out(Sweep *sweep, const SweepRequest *request, double start, World *world,
+                        Error *error) {
+    bool is_first = world->peers.rank == 0;
+    for (int i = request->shard; i < sweep->count && !request->dry_run; i += request->shards)
+        sweep->runs[i].is_mine = true;
+    TRY(require_same_sweep(sweep, &world->peers, error));
     TRY(sweep_survey(sweep, world, error));
     Status status = sweep_check(sweep, request->dry_run, world, error);
     if (status != STATUS_OK) {
         error_prefix(error, "%s", request->path);
         return status;
     }
-    for (int i = request->shard; i < sweep->count; i += request->shards)
-        if (sweep->runs[i].state == RUN_WAITING)
-            queue.runs[queue.count++] = &sweep->runs[i];
-    if (world->peers.rank == 0) {
-        printf("%d of %d runs to train%s, in %s\n", queue.count, sweep->count,
-               request->shards > 1 ? " in this shard" : "", sweep->dir);
-        if (request->dry_run)
-            list_runs(sweep, request, world->peers.count);
-        fflush(stdout);
-    }
+    TRY(peers_wait(&world->peers, error));
+    if (is_first)
+        announce(sweep, request, world->peers.count);
     if (request->dry_run)
         return STATUS_OK;
-    TRY(write_in_turn(write_plan, sweep, world, error));
-    TRY(sweep_train(sweep, queue, start, world, error));
-    return write_in_turn(write_report, sweep, world, error);
+    if (is_first)
+        TRY(write_in_turn(write_plan, sweep, error));
+    TRY(sweep_train(sweep, request, start, world, error));
+    return is_first ? write_in_turn(write_report, sweep, error) : STATUS_OK;
 }
 
 Status sweep(const SweepRequest *request, World *world, Error *error) {
     double start = machine_seconds();
     Sweep loaded;
     Status status = sweep_load(&loaded, request->path, request->overrides, error);
-    Queue queue = {.runs = allocate(loaded.count, sizeof(SweepRun *))};
     if (status == STATUS_OK)
-        status = carry_out(&loaded, queue, request, start, world, error);
-    free(queue.runs);
+        status = carry_out(&loaded, request, start, world, error);
     sweep_free(&loaded);
     return status;
 }

@@ -10,5 +10,5 @@ typedef struct {
     int shard, shards; /* this launch trains runs shard, shard + shards, … */
 } SweepRequest;
 
-/* Every rank calls it, and then agrees on the status. A diverged run is no failure. */
+/* Every rank calls it. A diverged run is no failure. */
 Status sweep(const SweepRequest *request, World *world, Error *error);

@@ -6,20 +6,21 @@
 #include "core/machine.h"
 #include "core/memory.h"
 #include "io/files.h"
+#include "study/sweep/claims.h"
 #include "study/sweep/steps.h"
 #include "train/progress.h"
 #include "train/signals.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 typedef struct {
-    Queue queue;
+    SweepRun **runs;
+    int count;
+} Queue;
+
+typedef struct {
+    Queue queue; /* the runs that had not ended when it began */
     int ranks;
     double start;
     double work, rank_seconds; /* of the runs that this rank has finished */
@@ -56,8 +57,8 @@ static void announce_end(const Launch *launch, const SweepRun *run, const char *
     double work = 0;
     for (int i = 0; i < launch->queue.count; i++) { /* other ranks have been finishing runs too */
         SweepRun *other = launch->queue.runs[i];
-        if (other->state == RUN_WAITING &&
-            (other->state = sweep_run_state(other, NULL)) == RUN_WAITING) {
+        if (!run_has_ended(other->state) &&
+            !run_has_ended(other->state = sweep_run_state(other, NULL))) {
             left++;
             work += other->work;
         }
@@ -124,48 +125,33 @@ static Status train_run(Launch *launch, const SweepRun *run, World *team, Error 
     return leads ? conclude(launch, run, status, rank_seconds, error) : STATUS_OK;
 }
 
-/* A rank claims run i by making the folder CLAIMS/i, which is atomic on network file systems too,
- * and needs no answer from a rank that is busy. */
 static Status train_claimed(Launch *launch, int count, const char *claims, World *alone,
                             Error *error) {
     Status status = STATUS_OK;
     for (int i = 0; i < count; i++) { /* after a failure it goes on claiming, so that all stop */
-        char *claim = format_text("%s/%d", claims, i);
-        bool is_mine = mkdir(claim, 0777) == 0;
-        if (!status && is_mine)
-            status = train_run(launch, launch->queue.runs[i], alone, error);
-        else if (!status && errno != EEXIST)
-            status = file_cannot_write(claim, error);
-        free(claim);
+        bool is_mine;
+        Status taken = claims_take(&is_mine, claims, i, status ? &(Error){0} : error);
+        if (!status)
+            status = is_mine ? train_run(launch, launch->queue.runs[i], alone, error) : taken;
     }
     return status;
 }
 
-static void remove_claims(const char *claims, int count) {
-    for (int i = 0; i < count; i++) {
-        char *claim = format_text("%s/%d", claims, i);
-        rmdir(claim);
-        free(claim);
-    }
-    rmdir(claims);
-}
-
-/* Trains the first `count` runs of the queue, each on one rank. */
-static Status train_singly(Launch *launch, int count, const char *dir, World *world, Error *error) {
-    bool is_first = world->peers.rank == 0;
-    char *claims = format_text("%s/.claims-XXXXXX", dir);
+/* Trains the first `count` runs of the launch's queue, each on one rank. */
+static Status train_singly(Launch *launch, int count, const char *dir, const SweepRequest *request,
+                           World *world, Error *error) {
+    char *claims;
     World alone = {0};
-    Status status = is_first && !mkdtemp(claims) ? file_cannot_write(claims, error) : STATUS_OK;
-    if (!status)
-        status = peers_broadcast(&world->peers, claims, strlen(claims), error);
+    Status status =
+        claims_create(&claims, dir, request->shard, request->shards, &world->peers, error);
     if (!status)
         status = world_split(&alone, world, world->peers.rank, error);
     if (!status)
         status = train_claimed(launch, count, claims, &alone, error);
     status = peers_finish(&world->peers, status, error);
     world_free(&alone);
-    if (is_first)
-        remove_claims(claims, count);
+    if (world->peers.rank == 0)
+        claims_remove(claims);
     free(claims);
     return status;
 }
@@ -180,8 +166,7 @@ static int team_of(int rank, Queue queue) {
     return -1;
 }
 
-static Status train_in_teams(Launch *launch, Queue last, World *world, Error *error) {
-    int mine = team_of(world->peers.rank, last);
+static Status train_in_team(Launch *launch, int mine, Queue last, World *world, Error *error) {
     World team;
     TRY(world_split(&team, world, mine, error));
     Status status = mine < 0 ? STATUS_OK : train_run(launch, last.runs[mine], &team, error);
@@ -199,10 +184,32 @@ static int runs_for_teams(Queue queue, int ranks) {
     return count;
 }
 
-Status sweep_train(const Sweep *sweep, Queue queue, double start, World *world, Error *error) {
-    Launch launch = {queue, world->peers.count, .start = start};
+/* A run's bits depend on its number of ranks. So the teams are formed from all of the shard's runs,
+ * ended or not, and a run has the same team however often the sweep is interrupted. */
+Status sweep_train(Sweep *sweep, const SweepRequest *request, double start, World *world,
+                   Error *error) {
+    Queue shard = {.runs = allocate(sweep->count, sizeof(SweepRun *))};
+    Launch launch = {
+        {.runs = allocate(sweep->count, sizeof(SweepRun *))}, world->peers.count, .start = start};
+    for (int i = 0; i < sweep->count; i++)
+        if (sweep->runs[i].is_mine)
+            shard.runs[shard.count++] = &sweep->runs[i];
+    int in_teams = runs_for_teams(shard, launch.ranks), singly = 0;
+    for (int i = 0; i < shard.count; i++)
+        if (!run_has_ended(shard.runs[i]->state)) {
+            launch.queue.runs[launch.queue.count++] = shard.runs[i];
+            singly += i < shard.count - in_teams;
+        }
+    Queue last = {shard.runs + shard.count - in_teams, in_teams};
+    int mine = team_of(world->peers.rank, last);
+    if (mine >= 0 && run_has_ended(last.runs[mine]->state))
+        mine = -1;
+
     world->stall_minutes = 0; /* here a rank waits for whole runs of the others */
-    int in_teams = runs_for_teams(queue, launch.ranks), singly = queue.count - in_teams;
-    TRY(train_singly(&launch, singly, sweep->dir, world, error));
-    return train_in_teams(&launch, (Queue){queue.runs + singly, in_teams}, world, error);
+    Status status = train_singly(&launch, singly, sweep->dir, request, world, error);
+    if (!status)
+        status = train_in_team(&launch, mine, last, world, error);
+    free(shard.runs);
+    free(launch.queue.runs);
+    return status;
 }
