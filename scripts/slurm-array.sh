@@ -12,6 +12,9 @@
 #SBATCH --open-mode=append
 set -u
 
+# srun does not inherit sbatch's --cpus-per-task, and may have no default for --mpi.
+export SRUN_CPUS_PER_TASK=${SLURM_CPUS_PER_TASK:-1}
+((${SLURM_NTASKS:-1} == 1)) || export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmix}
 srun "${COHORT:-cohort}" sweep "$@" --shard "$SLURM_ARRAY_TASK_ID/$SLURM_ARRAY_TASK_COUNT"
 status=$?
 

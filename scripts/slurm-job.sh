@@ -11,8 +11,12 @@
 #SBATCH --open-mode=append
 set -u
 
+# With --cpus-per-task a rank has that many threads, which mpirun would bind to a single core.
+launcher=(mpirun -np "$SLURM_NTASKS")
+((${SLURM_CPUS_PER_TASK:-1} == 1)) || launcher+=(--bind-to none)
+
 # Slurm signals this shell, which runs a trap only while it waits. mpirun tells the ranks.
-mpirun -np "$SLURM_NTASKS" "${COHORT:-cohort}" "$@" &
+"${launcher[@]}" "${COHORT:-cohort}" "$@" &
 job=$!
 trap 'signalled=true; kill -USR1 "$job"' USR1
 signalled=true

@@ -190,8 +190,9 @@ static const Option OPTIONS[] = {
      "The run folder. `auto` is `runs/NAME`, after the config file's name without its ending.",
      .blank = "auto"},
     {KEY(run.threads), OPTION_WHOLE, "auto",
-     "Threads in a rank. `auto` is 1 under mpirun, else the allowed cores.", FROM(1, 1024),
-     .blank = "auto"},
+     "Threads in a rank. `auto` is `OMP_NUM_THREADS` or Slurm's `--cpus-per-task`, or else 1 under "
+     "a launcher and every core without one. It stays within the rank's cores and CPU quota.",
+     FROM(1, 1024), .blank = "auto"},
     {KEY(run.isa), OPTION_CHOICE, "auto", "The kernel set. `auto` is the best that the CPU runs.",
      .choices = kernel_set_names},
     {KEY(run.max_resident), OPTION_WHOLE, "auto",

@@ -1,20 +1,18 @@
 #include "data/cache.h"
 
+#include "core/machine.h"
 #include "core/memory.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { MEGABYTE = 1 << 20, MAX_AUTO_MB = 4096, MALLOC_OVERHEAD = 24 };
 enum { BUFFERS_MB = 10 }; /* of the bound, left to the libraries and the images being decoded */
 
 Cache *cache_create(int megabytes, int threads) {
-    double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE) / MEGABYTE;
-    double share = fmin(1, threads / (double)sysconf(_SC_NPROCESSORS_ONLN));
     Cache *cache = allocate(1, sizeof *cache);
-    double bound = megabytes ? megabytes : fmin(share * memory / 4, MAX_AUTO_MB);
+    double bound = megabytes ? megabytes : fmin(machine_own_bytes(threads) / MEGABYTE / 4, MAX_AUTO_MB);
     cache->room = (int64_t)((bound - fmin(bound / 2, BUFFERS_MB)) * MEGABYTE);
     return cache;
 }

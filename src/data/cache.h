@@ -8,7 +8,7 @@ struct Cache {
     int64_t room; /* bytes left, for all sources together */
 };
 
-/* `megabytes` 0: a quarter of the memory that this machine has for `threads` of its cores. */
+/* `megabytes` 0: a quarter of machine_own_bytes(threads). */
 Cache *cache_create(int megabytes, int threads);
 void cache_attach(Cache *cache, Source *source);
 /* Whether the whole of an array would fit. */

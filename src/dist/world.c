@@ -6,6 +6,7 @@
 #include <mpi.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/time.h>
 #include <unistd.h>
 
@@ -30,7 +31,31 @@ bool world_is_launched(void) {
     return launched_tasks() > 0;
 }
 
-/* The watchdog counts ticks rather than read a clock, so a job that is suspended whole survives. */
+static bool has_variable_starting(const char *prefix) {
+    for (char **entry = environ; *entry; entry++)
+        if (strncmp(*entry, prefix, strlen(prefix)) == 0)
+            return true;
+    return false;
+}
+
+/* Launchers tell MPI how to reach the other ranks in these variables; the last two are Cray's.
+ * srun sets none of them unless it has a default for --mpi or is given one. */
+static bool launcher_offers_mpi(void) {
+    static const char *const PREFIXES[] = {"OMPI_COMM_WORLD_", "PMIX_RANK", "PMI_", "ALPS_APP_PE",
+                                           "PALS_RANKID"};
+    for (int i = 0; i < COUNT_OF(PREFIXES); i++)
+        if (has_variable_starting(PREFIXES[i]))
+            return true;
+    return false;
+}
+
+static bool mpi_is_started(void) {
+    int started;
+    MPI_Initialized(&started);
+    return started;
+}
+
+/* The watchdog counts ticks instead of reading a clock, so that a suspended job survives. */
 static volatile sig_atomic_t seconds_left;
 
 static void on_tick(int signal_number) {
@@ -89,17 +114,31 @@ static World world_of(MPI_Comm communicator) {
     return world;
 }
 
+/* The ranks on one host share its cores and its memory. */
+static void share_the_host(void) {
+    MPI_Comm host;
+    int ranks;
+    cpu_set_t cores = machine_allowed_cores();
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+    MPI_Comm_size(host, &ranks);
+    MPI_Allreduce(MPI_IN_PLACE, &cores, sizeof cores, MPI_BYTE, MPI_BOR, host);
+    MPI_Comm_free(&host);
+    machine_share_with(ranks, CPU_COUNT(&cores));
+}
+
+/* A lone process does not start MPI. It has no use for it, and inside a one-task Slurm step MPI
+ * aborts, or can be started only once. */
 Status world_start(World *world, Error *error) {
     int tasks = launched_tasks(), provided;
-    setenv("OMPI_MCA_ess_singleton_isolated", "1", 0); /* or a process alone needs ssh */
-    if (tasks == 0) {
-        setenv("OMPI_MCA_pml", "ob1", 0); /* nor need it spend time looking for a fast network */
-        /* Lone processes all get the same folder in /tmp, and one that ends removes it. */
-        setenv("OMPI_MCA_orte_create_session_dirs", "0", 0);
+    *world = (World){.peers = {.count = 1, .sum = sum_for_peers}};
+    if (tasks != 1 && launcher_offers_mpi()) {
+        /* Under another MPI's launcher, Open MPI 4 finds itself alone and would look for ssh. */
+        setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
+        MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
+        *world = world_of(MPI_COMM_WORLD);
+        share_the_host();
+        signal(SIGALRM, on_tick);
     }
-    MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
-    *world = world_of(MPI_COMM_WORLD);
-    signal(SIGALRM, on_tick);
     if (tasks > 1 && world->peers.count == 1)
         return BAD_INPUT(error,
                          "the launcher started %d tasks, but MPI sees 1, so each would train "
@@ -110,6 +149,8 @@ Status world_start(World *world, Error *error) {
 }
 
 void world_stop(const World *world) {
+    if (!mpi_is_started())
+        return;
     watch(world);
     MPI_Finalize();
     stop_watching(world);
@@ -118,6 +159,11 @@ void world_stop(const World *world) {
 Status world_split(World *part, World *world, int colour, Error *error) {
     *part = (World){0};
     TRY(peers_wait(&world->peers, error));
+    if (!mpi_is_started()) {
+        *part = (World){.peers = {.count = colour >= 0, .sum = sum_for_peers},
+                        .stall_minutes = world->stall_minutes};
+        return STATUS_OK;
+    }
     MPI_Comm communicator;
     watch(world);
     MPI_Comm_split(communicator_of(world), colour < 0 ? MPI_UNDEFINED : colour, world->peers.rank,
@@ -129,9 +175,10 @@ Status world_split(World *part, World *world, int colour, Error *error) {
 }
 
 void world_free(World *world) {
-    MPI_Comm communicator = communicator_of(world);
-    if (world->peers.count)
+    if (world->peers.count && mpi_is_started()) {
+        MPI_Comm communicator = communicator_of(world);
         MPI_Comm_free(&communicator);
+    }
     *world = (World){0};
 }
 

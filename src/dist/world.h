@@ -16,7 +16,8 @@ typedef struct World {
     int communicator;     /* MPI's handle, in its Fortran form */
 } World;
 
-/* Starts MPI. Fails if the launcher started several tasks that MPI does not see as one job. */
+/* Starts MPI, unless the process is alone. Fails if the launcher started several tasks that MPI
+ * does not see as one job. */
 Status world_start(World *world, Error *error);
 void world_stop(const World *world);
 

@@ -1,31 +1,20 @@
 #include "train/job.h"
 
 #include "core/log.h"
-#include "core/machine.h"
 #include "core/memory.h"
 #include "exchange/state.h"
 #include "io/text.h"
 #include "train/progress.h"
+#include "train/threads.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
 
-static void choose_threads(Job *job) {
-    int cores = machine_cores(), wanted = job->config->run.threads;
-    job->threads = machine_use_threads(wanted ? wanted : world_is_launched() ? 1 : cores);
-    if (job->threads < wanted)
-        warning("run.threads is %d, but this build has no OpenMP and uses 1", wanted);
-    else if (job->threads > cores)
-        warning("run.threads is %d, but this rank may use only %d core%s, which is slow; give "
-                "mpirun `--map-by slot:PE=%d` or `--bind-to none`, or lower run.threads",
-                wanted, cores, plural(cores), wanted);
-}
-
 Status job_start(Job *job, Config *config, World *world, Error *error) {
     *job = (Job){.world = world, .config = config};
     world->stall_minutes = config->run.stall_minutes;
-    choose_threads(job);
+    job->threads = threads_start(config->run.threads);
     Model sketch;
     Status status = model_sketch(&sketch, &config->model, &config->norm, error);
     registry_free(&sketch.registry);

@@ -1,5 +1,7 @@
 #include "core/kernels/blas.h"
 
+#include "core/openblas.h"
+
 #include <cblas.h>
 #include <string.h>
 
@@ -11,6 +13,7 @@
 
 void matrix_multiply(real *c, bool add, const real *a, Orientation a_is, const real *b,
                      Orientation b_is, int m, int n, int k) {
+    openblas_require_buffer();
     gemm(CblasRowMajor, a_is == AS_IS ? CblasNoTrans : CblasTrans,
          b_is == AS_IS ? CblasNoTrans : CblasTrans, m, n, k, 1, a, a_is == AS_IS ? k : m, b,
          b_is == AS_IS ? n : k, add, c, n);

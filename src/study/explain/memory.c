@@ -9,7 +9,7 @@
 
 /* Measured on Debian 12, and next to nothing for a large model: the pages that the program and its
  * libraries touch, HDF5's included, and those that Open MPI adds once it has peers. */
-static const double PROGRAM_BYTES = 27e6, PEERS_BYTES = 3e6;
+static const double PROGRAM_BYTES = 20.5e6, PEERS_BYTES = 9.5e6;
 
 enum { MALLOC_OVERHEAD = 16 };
 

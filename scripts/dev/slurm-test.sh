@@ -1,0 +1,157 @@
+#!/bin/bash
+# Runs the shipped Slurm scripts on a one-node Slurm, through the time limit's signal and a requeue.
+# Each must end with the checkpoints of an unbroken job. It takes about two minutes, mostly waiting.
+#   sudo apt-get install slurmctld slurmd slurm-client munge iproute2
+#   sudo scripts/dev/slurm-test.sh
+# COHORT names the program, if it is not build/cohort.
+set -euo pipefail
+
+# The daemons get their own network, host name, mounts and process ids, and end with this script.
+(($$ == 1)) || exec unshare --net --uts --pid --mount-proc --kill-child "$0"
+# shellcheck source=tests/faults/common.sh
+. "$(dirname "$0")/../../tests/faults/common.sh"
+KEYS=(train.steps=600 data.val=none run.checkpoint_every=50 run.log_every=50)
+touch errors
+
+# Waits for a command to succeed.
+await() {
+    SECONDS=0
+    until "$@" 2>/dev/null; do
+        ((SECONDS < 120)) || fail "waited in vain for: $*"
+        sleep 0.05
+    done
+}
+
+start_slurm() {
+    hostname node
+    echo "127.0.0.1 localhost node" >hosts
+    mount --bind hosts /etc/hosts
+    mount -t tmpfs none /sys/fs/cgroup # so that Slurm cannot touch the machine's cgroups
+    ip link set lo up
+    ip link add wire type veth # Slurm resolves no name on a host that has only a loopback address
+    ip address add 10.77.0.1/24 dev wire
+    mkdir state spool
+    echo CgroupPlugin=cgroup/v1 >cgroup.conf
+    export SLURM_CONF=$work/slurm.conf
+    # MpiDefault is left unset, as Debian leaves it.
+    cat >slurm.conf <<CONF
+ClusterName=test
+SlurmctldHost=node
+AuthInfo=socket=$work/munge.socket,cred_expire=10
+StateSaveLocation=$work/state
+SlurmdSpoolDir=$work/spool
+SlurmctldPidFile=$work/slurmctld.pid
+SlurmdPidFile=$work/slurmd.pid
+ProctrackType=proctrack/linuxproc
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
+SchedulerParameters=sched_interval=1,batch_sched_delay=0
+SlurmdParameters=config_overrides
+NodeName=node CPUs=4
+PartitionName=all Nodes=node Default=YES
+CONF
+    mungekey --keyfile munge.key
+    munged --foreground --force --key-file "$work/munge.key" --socket "$work/munge.socket" \
+        --pid-file "$work/munge.pid" --seed-file "$work/munge.seed" &>munged.log &
+    await test -S munge.socket
+    slurmctld -D &>slurmctld.log &
+    slurmd -D &>slurmd.log &
+    await node_is_idle
+}
+
+node_is_idle() {
+    [[ $(sinfo --noheader --format %T) == idle ]]
+}
+
+queue_is_empty() {
+    [[ -z $(squeue --noheader) ]]
+}
+
+# Slurm wakes the tasks of srun before it signals them, so those end by themselves.
+has_got_usr1() {
+    ! is_alive "$1" ||
+        (($(sed -n 's/^ShdPnd:\s*/0x/p' "/proc/$1/status") & 1 << ($(kill -l USR1) - 1)))
+}
+
+is_requeued() {
+    [[ $(scontrol show job "$1" | grep -c 'Restarts=1') == "$2" ]]
+}
+
+submit() {
+    rm -f pids output
+    : >errors
+    COHORT=$work/task sbatch --parsable --output output --error errors "$@"
+}
+
+# Suspends a job's processes once they have saved, so that they cannot finish, and shortens its time
+# limit until Slurm sends the signal that the script has asked for.
+run_into_time_limit() {
+    local job=$1 array_tasks=$2 pids pid file
+    for file in "${@:3}"; do await test -e "$file"; done
+    mapfile -t pids <pids
+    kill -STOP "${pids[@]}"
+    scontrol update JobId="$job" TimeLimit=5
+    for pid in "${pids[@]}"; do await has_got_usr1 "$pid"; done
+    scontrol update JobId="$job" TimeLimit=60
+    kill -CONT "${pids[@]}" 2>/dev/null || true
+    await is_requeued "$job" "$array_tasks"
+    await queue_is_empty
+    scontrol show job "$job" >accounting
+    (($(grep -c JobState=COMPLETED accounting) == array_tasks)) || fail "job $job did not complete"
+    (($(grep -c "stopped" errors) >= array_tasks)) || fail "job $job did not stop early"
+}
+
+check_job_script() {
+    local job
+    mpirun -np 2 "$cohort" train job.yaml "${KEYS[@]}" run.dir=unbroken &>errors </dev/null ||
+        fail "the unbroken job failed"
+    job=$(submit --ntasks=2 "$root/scripts/slurm-job.sh" train job.yaml "${KEYS[@]}")
+    run_into_time_limit "$job" 1 run/checkpoint.h5
+    grep -q "resuming after" output || fail "the job started afresh"
+    cmp {unbroken,run}/checkpoint.h5 || fail "the job's checkpoint differs"
+    echo "slurm-job.sh saved at its signal, was requeued, and ended as the unbroken job"
+}
+
+check_array_script() {
+    local job file files=(base+seed-{0,1}/checkpoint.h5)
+    echo "{base: job.yaml, seeds: [0, 1]}" >sweep.yaml
+    "$cohort" sweep sweep.yaml "${KEYS[@]}" run.dir=whole &>errors || fail "the sweep failed"
+    job=$(submit --array=0-1 "$root/scripts/slurm-array.sh" sweep.yaml "${KEYS[@]}" run.dir=array)
+    run_into_time_limit "$job" 2 "${files[@]/#/array/}"
+    for file in "${files[@]}"; do
+        cmp {whole,array}/"$file" || fail "the array's $file differs"
+    done
+    echo "slurm-array.sh saved at its signal, was requeued, and ended as the unbroken sweep"
+
+    job=$(submit --wait --array=0 --ntasks=2 "$root/scripts/slurm-array.sh" sweep.yaml \
+        run.dir=pairs) || fail "an array of two-task jobs failed"
+    echo "slurm-array.sh runs with several tasks in a job"
+}
+
+# The first argument is a pattern that the output of the command in the others must match.
+expect() {
+    "${@:2}" &>errors </dev/null || true
+    grep -q "$1" errors || fail "\`${*:2}\` did not say: $1"
+}
+
+check_srun() {
+    local bench=("$cohort" bench job.yaml run.threads=auto --seconds 0 --json)
+    # shellcheck disable=SC2016
+    expect "both ran" srun -n1 bash -c \
+        '"$0" explain job.yaml && "$0" inspect run/checkpoint.h5 && echo both ran' "$cohort"
+    expect '"ranks": 2' srun -n2 --mpi=pmix "${bench[@]}"
+    expect "or srun --mpi=pmix" srun -n2 "${bench[@]}"
+    expect '"threads": 2' srun -n1 -c2 "${bench[@]}"
+    submit --wait --ntasks=1 --cpus-per-task=2 "$root/scripts/slurm-job.sh" "${bench[@]:1}" >job
+    expect '"threads": 2' cat output
+    echo "srun runs several commands in a task, ranks with --mpi=pmix, and threads with -c"
+}
+
+unset OMP_NUM_THREADS OMPI_MCA_hwloc_base_binding_policy
+printf '#!/bin/sh\necho $$ >>pids\nexec "%s" "$@"\n' "$cohort" >task
+chmod +x task
+start_slurm
+check_job_script
+check_array_script
+check_srun
+rm -rf "$work"
