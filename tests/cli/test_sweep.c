@@ -205,6 +205,45 @@ static void the_slurm_scripts_requeue_a_stopped_job(void **state) {
     assert_true(file_exists("runs/s/base+seed-1/result.json") && !file_exists(BATCH_RUN));
 }
 
+/* The third run has both ranks in an unbroken sweep, and would have one if it went by what is left.
+ */
+static void a_run_has_the_same_ranks_after_an_interruption(void **state) {
+    (void)state;
+    const char *sweep = "mpirun -np 2 cohort sweep s.yaml batch.devices=2";
+    write_sweep("seeds: [0, 1, 2]");
+    run_expecting(0, "%s run.dir=whole", sweep);
+    for (int lost = 1; lost <= 2; lost++) {
+        run_expecting(0,
+                      "rm -rf part; cp -r whole part; rm -r part/base+seed-[1-%d]; %s run.dir=part",
+                      lost, sweep);
+        run_expecting(0, "for run in base+seed-1 base+seed-2; do cmp whole/$run/checkpoint.h5 "
+                         "part/$run/checkpoint.h5 || exit; done");
+    }
+}
+
+static void what_a_killed_sweep_leaves_is_cleared_away(void **state) {
+    (void)state;
+    write_sweep("seeds: [0, 1]");
+    run_expecting(128 + 9, "cohort sweep s.yaml train.steps=1e6 & until [ -e " BATCH_RUN
+                           "/checkpoint.h5 ]; do "
+                           "kill -0 $! || exit 1; sleep 0.02; done; kill -KILL $!; wait $!");
+    run_expecting(0, "ls -d runs/s/.claims-* && touch " BATCH_RUN "/best.h5.partial");
+    run_expecting(75, "cohort sweep s.yaml train.steps=1e6 run.stop_after_steps=1");
+    assert_string_equal(run("find runs -name '.claims-*' -o -name '*.partial'")->out, "");
+}
+
+static void train_sweep_and_report_agree_that_a_run_is_damaged(void **state) {
+    (void)state;
+    static const char *const COMMANDS[] = {"train base.yaml run.dir=" BATCH_RUN, "sweep s.yaml",
+                                           "report runs/s"};
+    write_sweep("");
+    run_expecting(0, "cohort sweep s.yaml && : >" BATCH_RUN "/result.json");
+    for (int i = 0; i < COUNT_OF(COMMANDS); i++)
+        assert_contains(run_expecting(2, "cohort %s", COMMANDS[i])->err, "result.json is damaged");
+    run_expecting(0, "rm " BATCH_RUN "/result.json && cohort sweep s.yaml");
+    check_file_has("runs/s/results.csv", ",finished,", 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(a_sweep_trains_each_run_as_train_would),
@@ -217,6 +256,9 @@ int main(void) {
         scratch_test(ranks_take_whole_runs_and_share_the_last),
         scratch_test(shards_divide_the_runs),
         scratch_test(the_slurm_scripts_requeue_a_stopped_job),
+        scratch_test(a_run_has_the_same_ranks_after_an_interruption),
+        scratch_test(what_a_killed_sweep_leaves_is_cleared_away),
+        scratch_test(train_sweep_and_report_agree_that_a_run_is_damaged),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,6 @@
 cohort_test(signals SOURCES jobs.c)
 cohort_test(faults SOURCES jobs.c)
+cohort_test(memory)
 cohort_test(limits USES data LINKS HDF5::HDF5 PkgConfig::IMAGES SOURCES ../data/fixtures.c)
 target_compile_definitions(test_limits PRIVATE SANITIZED=$<BOOL:${COHORT_SANITIZE}>)
 

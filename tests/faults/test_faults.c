@@ -68,6 +68,9 @@ static void a_read_only_folder_fails_before_the_first_step(void **state) {
     const Outcome *outcome = run_expecting(1, "mkdir -m 555 run; %s " TRAIN, obeying_permissions);
     assert_contains(outcome->err, "cannot write in the run folder run: Permission denied");
     assert_string_equal(outcome->out, "");
+    write_text("s.yaml", "base: " SOURCE_DIR "/tests/faults/job.yaml");
+    assert_contains(run_expecting(1, "%s cohort sweep s.yaml", obeying_permissions)->err,
+                    "Permission denied");
 }
 
 /* Each rank reads its own copy, as from a local disk. It is larger than the cache. */

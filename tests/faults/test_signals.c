@@ -79,6 +79,30 @@ static void a_suspended_job_goes_on(void **state) {
     stopped_step(interfere(TRAIN_ON_TWO " run.stall_minutes=0.05", suspend, PATIENCE), 75);
 }
 
+/* Ctrl-C reaches the whole pipeline, so the reader is gone before the job has saved. The job
+ * evaluates, and so prints, after every step. */
+static void ctrl_c_saves_a_job_whose_output_is_piped(void **state) {
+    (void)state;
+    run_expecting(0, "mkfifo pipe");
+    const Outcome *outcome =
+        interfere("cat pipe >log & reader=$!; " TRAIN " eval.every=0.01 >pipe 2>&1",
+                  "kill $reader; sleep 0.5; kill -INT $job", PATIENCE);
+    assert_int_equal(outcome->status, 75);
+    char *metrics = read_bytes("run/metrics.jsonl", NULL);
+    assert_int_equal(count_occurrences(metrics, "\"event\": \"step\""),
+                     saved_step("run/checkpoint.h5"));
+    free(metrics);
+}
+
+static void an_interrupted_command_leaves_no_partial_file(void **state) {
+    (void)state;
+    run_expecting(
+        128 + 15,
+        "cohort pack synthetic set.h5 data.synthetic.size=4 data.resize=512 & "
+        "until [ -e set.h5.partial ]; do kill -0 $! || exit 1; sleep 0.01; done; kill $!; wait $!");
+    assert_string_equal(run("ls")->out, "");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(each_signal_saves_a_lone_process),
@@ -87,6 +111,8 @@ int main(void) {
         scratch_test(the_time_limit_holds_for_each_launch),
         scratch_test(a_stopped_rank_ends_the_job),
         scratch_test(a_suspended_job_goes_on),
+        scratch_test(ctrl_c_saves_a_job_whose_output_is_piped),
+        scratch_test(an_interrupted_command_leaves_no_partial_file),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

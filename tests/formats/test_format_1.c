@@ -37,10 +37,39 @@ static void the_checkpoint_resumes(void **state) {
     free(text);
 }
 
+/* The losses are those of the release's own unbroken job. */
+static void a_stopped_run_goes_on(void **state) {
+    (void)state;
+    run_expecting(0, "cp -r %s. .", KEPT);
+    assert_contains(
+        run_expecting(0, "cohort-f64 train stopped-run/config.yaml run.stop_after_steps=none")->out,
+        "resuming after step 4");
+    char *text = read_bytes("stopped-run/result.json", NULL);
+    json_t *result = parse_json(text);
+    assert_near(number_in(result, "loss"), 0.973651329170921, 1e-12);
+    assert_near(number_in(result, "train_loss"), 1.01183528912065, 1e-12);
+    json_decref(result);
+    free(text);
+    run_expecting(0, "head -n 3 stopped-run/metrics.jsonl | cmp - %s",
+                  KEPT "stopped-run/metrics.jsonl");
+}
+
+static void a_finished_sweep_stays_as_it_is_and_grows(void **state) {
+    (void)state;
+    const char *sweep = "cohort-f64 sweep sweep.yaml run.dir=finished-sweep";
+    assert_contains(run_expecting(0, "cp -r %s. .; %s", KEPT, sweep)->out, "0 of 2 runs");
+    run_expecting(0, "cmp finished-sweep/results.csv %s", KEPT "finished-sweep/results.csv");
+    assert_contains(run_expecting(0, "echo 'seeds: [0, 1]' >>sweep.yaml; %s", sweep)->out,
+                    "2 of 4 runs");
+    run_expecting(0, "diff -r finished-sweep/base+seed-0 %s", KEPT "finished-sweep/base+seed-0");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(the_checkpoint_scores_the_data_set),
         scratch_test(the_checkpoint_resumes),
+        scratch_test(a_stopped_run_goes_on),
+        scratch_test(a_finished_sweep_stays_as_it_is_and_grows),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -41,7 +41,10 @@ static void one_value_a_device_works_when_synchronised(void **state) {
     (void)state;
     write_tiny_config();
     run_expecting(0, "mpirun -np 2 cohort train c.yaml data.synthetic.size=4 norm.type=sync "
-                     "batch.per_device=1 batch.devices=2");
+                     "batch.per_device=1 batch.devices=2 train.steps=1");
+    run_expecting(0, "cohort train c.yaml data.synthetic.size=4 batch.per_device=2 batch.devices=1 "
+                     "train.steps=1 run.dir=one");
+    assert_near(runs_difference("run", "one"), 0, 1e-3);
 }
 
 static void statistics_that_the_norm_lacks_are_skipped_with_one_notice(void **state) {
@@ -50,6 +53,11 @@ static void statistics_that_the_norm_lacks_are_skipped_with_one_notice(void **st
     const Outcome *outcome = run_expecting(
         0, "mpirun -np 2 cohort train c.yaml norm.type=gn data.val=synthetic eval.stats=precise");
     assert_int_equal(count_occurrences(outcome->err, "eval.stats"), 1);
+    json_t *events = read_events("run", "eval");
+    assert_int_equal(json_array_size(events), 2);
+    assert_string_equal(json_string_value(json_object_get(json_array_get(events, 1), "stats")),
+                        "running");
+    json_decref(events);
 }
 
 static void float32_trains_as_float64_does(void **state) {
@@ -159,6 +167,41 @@ static void divergence_ends_every_rank_and_keeps_the_last_good_checkpoint(void *
     }
 }
 
+/* 48 examples make two norm batches of 23 and a rest of 2, which is fewer than the ranks. */
+static void ranks_that_share_a_norm_batch_score_as_one_rank_does(void **state) {
+    (void)state;
+    static const char JOB[] =
+        "cohort-f64 train c.yaml data.val=synthetic train.steps=2 run.max_resident=8 "
+        "eval.norm_batch=23 eval.stats=[precise,batch,adapt]";
+    write_tiny_config();
+    run_expecting(0, "%s run.dir=one && mpirun -np 4 %s", JOB, JOB);
+    json_t *one = read_events("one", "eval"), *four = read_events("run", "eval");
+    for (int i = 0; i < 3; i++) {
+        assert_near(number_in(json_array_get(four, i), "count"), 48, 0);
+        assert_near(number_in(json_array_get(four, i), "loss"),
+                    number_in(json_array_get(one, i), "loss"), 1e-10);
+    }
+    json_decref(one);
+    json_decref(four);
+}
+
+/* A folder in the place of its temporary file keeps best.h5 from being written. */
+static void a_failed_evaluation_loses_no_training(void **state) {
+    (void)state;
+    static const char JOB[] = "mpirun -np 2 cohort train c.yaml data.val=synthetic eval.every=0.5";
+    write_tiny_config();
+    run_expecting(0, "%s run.dir=whole", JOB);
+    assert_contains(run_expecting(1, "mkdir -p run/best.h5.partial; %s", JOB)->err, "best.h5");
+    assert_contains(run_expecting(0, "rmdir run/best.h5.partial; %s", JOB)->out,
+                    "resuming after step 3");
+    assert_true(same_bytes("run/checkpoint.h5", "whole/checkpoint.h5"));
+    assert_true(same_bytes("run/best.h5", "whole/best.h5"));
+    json_t *resumed = read_events("run", "eval"), *whole = read_events("whole", "eval");
+    assert_true(json_equal(resumed, whole));
+    json_decref(resumed);
+    json_decref(whole);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(impossible_jobs_are_refused_once_and_leave_nothing),
@@ -170,6 +213,8 @@ int main(void) {
         scratch_test(a_worse_score_after_resuming_leaves_the_best_checkpoint),
         scratch_test(a_frozen_stage_keeps_its_bytes_while_earlier_layers_learn),
         scratch_test(divergence_ends_every_rank_and_keeps_the_last_good_checkpoint),
+        scratch_test(ranks_that_share_a_norm_batch_score_as_one_rank_does),
+        scratch_test(a_failed_evaluation_loses_no_training),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,2 @@
+base: folders.yaml
+grid: {norm.type: [batch, layer]}
