@@ -1,0 +1,7 @@
+add_library(mpi-leaks OBJECT mpi_leaks.c)
+target_link_libraries(mpi-leaks PRIVATE MPI::MPI_C)
+if(COHORT_SANITIZE)
+  foreach(program cohort cohort-f64)
+    target_sources(${program} PRIVATE $<TARGET_OBJECTS:mpi-leaks>)
+  endforeach()
+endif()
