@@ -44,7 +44,7 @@ class Work:
 
     @property
     def classes(self) -> int:
-        return 1000 if self.arch in ("resnet18", "resnet34", "resnet50") else 10
+        return 10 if self.arch in ("resnet8", "resnet20") else 1000
 
     @property
     def images(self) -> int:
@@ -63,6 +63,7 @@ AGAINST_PYTORCH = {
     "ResNet-8, 28×28, batch 16": Work("resnet8", 28, 16),
     "ResNet-18, 224×224, batch 16": Work("resnet18", 224, 16),
     "ResNet-50, 224×224, batch 8": Work("resnet50", 224, 8),
+    "ResNeXt-50, 224×224, batch 8": Work("resnext50_32x4d", 224, 8),
 }
 
 RECIPE = (
@@ -78,9 +79,13 @@ AGAINST_ITSELF = {
     ),
     "16 devices × 2 against 1 × 32, one rank": (Work(batch=2, devices=16), Work()),
     "the whole recipe against plain SGD": (Work(keys=RECIPE), Work()),
+    "standardised weights against plain ones": (
+        Work(keys=("model.standardize_weights=true",)),
+        Work(),
+    ),
     **{
         f"norm.type={norm} against batch": (Work(norm=norm), Work())
-        for norm in ("layer", "instance", "rms", "renorm", "frozen", "none")
+        for norm in ("layer", "instance", "rms", "frn", "renorm", "frozen", "none")
     },
 }
 

@@ -44,9 +44,8 @@ def group_norm(channels: int) -> nn.Module:
 
 def make_step(args: argparse.Namespace) -> Callable[[], None]:
     norm = group_norm if args.norm == "group" else nn.BatchNorm2d
-    depth = int(args.arch.removeprefix("resnet"))
     if args.classes == 10:
-        model = cifar_resnet(depth, norm)
+        model = cifar_resnet(int(args.arch.removeprefix("resnet")), norm)
     else:
         model = torchvision.models.get_model(args.arch, norm_layer=norm)
     model = model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
