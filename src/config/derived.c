@@ -68,7 +68,8 @@ void derived_complete(Config *config) {
             config->origins[index] = ORIGIN_DERIVED;
     }
     if (config->norm.eps == 0)
-        config->norm.eps = config->norm.type == NORM_RMS ? 1e-6 : 1e-5;
+        config->norm.eps =
+            config->norm.type == NORM_RMS || config->norm.type == NORM_FRN ? 1e-6 : 1e-5;
 }
 
 bool derived_is_listed(const Config *config, int index) {

@@ -24,7 +24,9 @@ enum { MAX_CLASSES = 1 << 20, MAX_SIDE = 16384, MAX_EPOCHS = 1000000 };
 
 static const Option OPTIONS[] = {
     {KEY(model.arch), OPTION_CHOICE, "resnet20",
-     "The CIFAR family (8 to 110), torchvision's (18 to 152), or two hidden layers of 256 × width.",
+     "The CIFAR family (8 to 110), torchvision's (18 to 152, Wide and ResNeXt), timm's ResNet-D, "
+     "or "
+     "two hidden layers of 256 × width.",
      .choices = architecture_names},
     {KEY(model.classes), OPTION_WHOLE, "auto",
      "Outputs of the classifier. `auto` takes them from the data, or in `import` from the weights.",
@@ -37,6 +39,9 @@ static const Option OPTIONS[] = {
      .applies = &WITH_RESNET},
     {KEY(model.zero_init_residual), OPTION_FLAG, "false",
      "Each block's residual branch starts at zero.", .applies = &WITH_NORMED_RESNET},
+    {KEY(model.standardize_weights), OPTION_FLAG, "false",
+     "Convolutions use each filter with mean 0 and variance 1. It is meant for `norm.type=group`.",
+     .applies = &WITH_RESNET},
     {KEY(model.dropout), OPTION_NUMBER, "0", "The share of the classifier's inputs to drop.",
      BELOW_ONE},
     {KEY(model.init), OPTION_PATH, "none",
@@ -59,7 +64,7 @@ static const Option OPTIONS[] = {
      "up to 32 that leaves two channels in a group.",
      FROM(1, 1 << 20), .blank = "auto", .applies = &WITH_GROUP, .layers_judge = true},
     {KEY(norm.eps), OPTION_NUMBER, "auto",
-     "Added to the variance. `auto` is 1e-5, or 1e-6 for `rms`.", ABOVE(0, INFINITY),
+     "Added to the variance. `auto` is 1e-5, or 1e-6 for `rms` and `frn`.", ABOVE(0, INFINITY),
      .blank = "auto", .applies = &WITH_NORM},
     {KEY(norm.momentum), OPTION_NUMBER, "0.1",
      "The weight of each micro-batch in the running statistics.", FROM(0, 1),

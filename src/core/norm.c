@@ -30,9 +30,10 @@ static const NormKind KINDS[] = {
     [NORM_GROUP] = {"group gn groupnorm", group_channels, .centres = true},
     [NORM_LAYER] = {"layer ln layernorm", all_channels, .centres = true},
     [NORM_INSTANCE] = {"instance in instancenorm instancenorm2d", one_channel, .centres = true},
-    [NORM_RMS] = {"rms rmsnorm", all_channels, .centres = false},
+    [NORM_RMS] = {"rms rmsnorm", all_channels, .lacks_beta = true},
     [NORM_RENORM] = {"renorm brn batchrenorm", one_channel, .pools_examples = true,
                      .has_buffers = true, .centres = true},
+    [NORM_FRN] = {"frn filterresponsenorm", one_channel, .has_tau = true},
     [NORM_FROZEN] = {"frozen frozenbn frozenbatchnorm frozenbatchnorm2d", .has_buffers = true,
                      .centres = true},
     [NORM_NONE] = {.names = "none fixup"},
@@ -103,14 +104,14 @@ void renorm_correction(double *r, double *d, const NormConfig *config, double pr
     *d = clip((batch.mean - stored.mean) / deviation, -dmax, dmax);
 }
 
-double running_spread(const NormConfig *config, double variance, double size) {
+double running_variance_sample(const NormConfig *config, double variance, double size) {
     return config->type == NORM_RENORM ? sqrt(variance + config->eps)
                                        : variance * size / (size - 1);
 }
 
-double running_weight(const NormConfig *config, int micro_batch, int micro_batches, int group,
-                      int groups) {
-    double share = config->running_stats == RUNNING_MEAN ? 1.0 / groups : group == 0;
+double running_weight(const NormConfig *config, int micro_batch, int micro_batches, int index,
+                      int count) {
+    double share = config->running_stats == RUNNING_MEAN ? 1.0 / count : index == 0;
     return share * config->momentum * pow(1 - config->momentum, micro_batches - 1 - micro_batch);
 }
 

@@ -12,6 +12,7 @@ typedef enum {
     NORM_INSTANCE,
     NORM_RMS,
     NORM_RENORM,
+    NORM_FRN,
     NORM_FROZEN,
     NORM_NONE,
 } NormType;
@@ -23,7 +24,7 @@ ChoiceNames running_stats_names;
 typedef struct {
     NormType type;
     int sync_devices; /* 0: all */
-    int groups;       /* 0: auto; -1: the user asked for none */
+    int groups;       /* 0: auto; -1: the user gave 0, which the layers refuse */
     double eps, momentum;
     RunningStats running_stats;
     double rmax, dmax;
@@ -34,15 +35,18 @@ typedef struct {
     const char *names;
     /* Consecutive channels in a set, or NULL if the kind takes no statistics from its input. */
     int (*set_channels)(const NormConfig *config, int channels);
-    bool pools_examples; /* a set spans a norm group, not one example */
-    bool has_buffers;    /* evaluation uses stored statistics; needs one channel a set */
-    bool centres;        /* subtracts the mean, and has β */
+    bool pools_examples; /* a set spans a norm batch, not one example */
+    bool has_buffers;    /* it keeps running statistics; this needs one channel in a set */
+    bool centres;        /* it subtracts the mean */
+    bool lacks_beta;
+    bool has_tau; /* a ReLU after it is max(·, τ), with a learned τ for each channel */
 } NormKind;
 
 const NormKind *norm_kind(NormType type);
 
 /* The channels in a set, for a layer of this shape. Fails if the groups do not fit, or if a set
- * would hold a single value. `norm_batch` is the size of a norm group, or 0 to allow any. */
+ * would hold a single value. `norm_batch` is the number of examples that share statistics, or 0 to
+ * allow any. */
 Status norm_choose_set(int *set_channels, const NormConfig *config, const char *layer, Shape shape,
                        int norm_batch, Error *error);
 
@@ -59,14 +63,16 @@ Moments blend(Moments a, Moments b, double share);
 void renorm_correction(double *r, double *d, const NormConfig *config, double progress,
                        Moments batch, Moments stored);
 
-/* What the running variance averages, given a batch's biased variance over `size` values. */
-double running_spread(const NormConfig *config, double variance, double size);
+/* The value that the running variance moves towards, given a batch's biased variance over `size`
+ * values: the unbiased variance, or for Renorm σ. */
+double running_variance_sample(const NormConfig *config, double variance, double size);
 
-/* Each of a step's micro-batches does running += momentum × (new − running) in turn. That is
- * linear, so every norm group has a fixed weight in the result, and they may come in any order. */
-double running_weight(const NormConfig *config, int micro_batch, int micro_batches, int group,
-                      int groups);
-/* batch_statistics: the weighted sums of all the step's means and spreads, laid out like the
- * buffers. */
+/* PyTorch does running += momentum × (new − running) after each micro-batch. That is linear, so
+ * each norm batch of a step has a fixed weight in the result, and they can be computed in any
+ * order. This is the weight of norm batch `index` of the `count` in one micro-batch. */
+double running_weight(const NormConfig *config, int micro_batch, int micro_batches, int index,
+                      int count);
+/* Moves the running statistics by one step. `batch_statistics` is laid out like the buffers, and
+ * has the weighted sums of the means and variances of all the step's norm batches. */
 void running_update(Registry *registry, const NormConfig *config, const double *batch_statistics,
                     int micro_batches);

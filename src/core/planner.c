@@ -57,6 +57,7 @@ static void plan_forward(Net *net, Memory *memory) {
         if (layer->skip)
             use_output(memory, layer->skip, i);
         use(&memory[i].state, layer->state_size, i);
+        use(&memory[i].state, layer->state_size, layer->folded ? i + 1 : i);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "exchange/export.h"
 
 #include "core/layers/layers.h"
+#include "core/log.h"
 #include "exchange/fold.h"
 #include "exchange/state.h"
 #include "io/tensors.h"
@@ -19,16 +20,27 @@ static const char *why_not_foldable(const Net *net) {
     return norms ? NULL : "it has no norms";
 }
 
+static bool standardizes_weights(const Net *net) {
+    for (int i = 1; i < net->count; i++)
+        if (as_conv(net->layers[i]) && as_conv(net->layers[i])->spec.standardized)
+            return true;
+    return false;
+}
+
 static Status write_net(Arrays *arrays, const Net *net, const CheckpointInfo *info,
                         const Export *export, Error *error) {
     const char *reason = export->fold ? why_not_foldable(net) : NULL;
-    if (reason)
+    if (reason && !standardizes_weights(net))
         return BAD_INPUT(error, "%s cannot be folded: %s; leave out --fold", export->path, reason);
+    if (reason)
+        notice("%s: the weights are standardised, but no norm is folded: %s", export->path, reason);
     const Registry *registry = net->registry;
     for (int i = 0; i < registry->count; i++)
         arrays_append(arrays, tensor_to_array(registry->tensors[i], registry->weights));
     if (export->fold)
-        fold_net(arrays, net);
+        fold_standardization(arrays, net);
+    if (export->fold && !reason)
+        fold_norms(arrays, net);
     for (int i = 0; i < arrays->count; i++)
         TRY(array_check_finite(&arrays->items[i], arrays->items[i].name, export->path, error));
     return weights_write(arrays, info, export->out, error);

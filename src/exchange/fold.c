@@ -57,7 +57,28 @@ static void fold_norm(Arrays *arrays, const NormLayer *norm) {
         remove_tensor(arrays, merged[i]);
 }
 
-void fold_net(Arrays *arrays, const Net *net) {
+static void standardize(Array *weight) {
+    size_t size = array_size(weight) / weight->shape[0];
+    for (size_t first = 0; first < array_size(weight); first += size) {
+        double mean = 0, variance = 0;
+        for (size_t i = first; i < first + size; i++)
+            mean += array_get(weight, i) / size;
+        for (size_t i = first; i < first + size; i++)
+            variance += pow(array_get(weight, i) - mean, 2) / size;
+        for (size_t i = first; i < first + size; i++)
+            array_set(weight, i, (array_get(weight, i) - mean) / sqrt(variance + STANDARDIZE_EPS));
+    }
+}
+
+void fold_standardization(Arrays *arrays, const Net *net) {
+    for (int i = 1; i < net->count; i++) {
+        const ConvLayer *conv = as_conv(net->layers[i]);
+        if (conv && conv->spec.standardized)
+            standardize(arrays_find(arrays, conv->weight->name));
+    }
+}
+
+void fold_norms(Arrays *arrays, const Net *net) {
     for (int i = 1; i < net->count; i++)
         if (layer_can_fold(net->layers[i]))
             fold_norm(arrays, as_norm(net->layers[i]));

@@ -16,6 +16,10 @@ struct Architecture {
     int stages; /* 3 in the CIFAR family, 4 in torchvision's */
     int blocks[MAX_STAGES];
     bool bottleneck;
+    /* A bottleneck's 3×3 convolution, as torchvision's groups and width_per_group. 0 is 1 and 64.
+     */
+    int groups, group_width;
+    bool variant_d; /* ResNet-D: a stem of three 3×3 convolutions, and shortcuts that average */
 };
 
 Layer *build_resnet(Layer *images, const Model *model, const Architecture *architecture);

@@ -10,7 +10,7 @@ typedef struct {
     int classes;    /* 0 until the data or the weights have told */
     Numbers blocks; /* in each stage; empty: the architecture's own */
     double width, dropout;
-    bool preact, zero_init_residual;
+    bool preact, zero_init_residual, standardize_weights;
     char *init;
     Strings reset, freeze;
 } ModelConfig;

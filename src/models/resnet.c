@@ -1,5 +1,6 @@
-/* ResNets under torchvision's names. With norm.type=none they are Fixup's: scalars stand where the
- * norms were and before the convolutions, and each branch starts out as zero. */
+/* ResNets, with the tensor names of torchvision, or of timm for ResNet-D. With norm.type=none they
+ * are Fixup's: learned scalars stand where the norms were and before the convolutions, and each
+ * residual branch starts as zero. */
 #include "models/builders.h"
 
 #include <stdio.h>
@@ -12,17 +13,20 @@ typedef struct {
 
 typedef struct {
     const Model *model;
-    bool fixup, projects; /* a changed shape takes a 1×1 convolution, not He's zero padding */
-    double inner_gain;    /* of a branch's convolutions but the last */
-    Name name;
-    int convs;
-    struct {
-        int channels, kernel, stride;
-    } conv[MAX_CONVS];
-    int stride;
+    const Architecture *architecture;
+    bool fixup;
+    double inner_gain; /* multiplies the initial weights of a branch's convolutions but the last */
+    Name name;         /* "layer1.0" */
+    int convs, stride;
+    ConvSpec conv[MAX_CONVS];
 } Block;
 
 static const Tail RELU = {.relu = true};
+
+/* As opposed to the CIFAR family, which has a small stem and no projections. */
+static bool is_for_imagenet(const Architecture *architecture) {
+    return architecture->stages == 4;
+}
 
 static Name numbered(const char *stem, int number, const char *ending) {
     Name name;
@@ -37,7 +41,11 @@ static Name part_name(const Block *block, const char *part, int number) {
     return name;
 }
 
-/* The block's i-th norm, from 1. One with a skip ends the branch. */
+static ConvSpec conv_spec(const Model *model, int channels, int kernel, int stride) {
+    return (ConvSpec){channels, kernel, stride, 1, model->config->standardize_weights};
+}
+
+/* The block's norm number i, counting from 1. The one with a skip is the branch's last. */
 static Layer *block_norm(Layer *x, const Block *block, int i, Tail tail) {
     if (block->fixup)
         return pointwise_layer(x, block->name.text, tail.skip ? "scale" : NULL,
@@ -46,6 +54,7 @@ static Layer *block_norm(Layer *x, const Block *block, int i, Tail tail) {
     return norm_layer(x, part_name(block, "bn", i).text, block->model->norm, gamma, tail);
 }
 
+/* Fixup's bias before convolution number i. */
 static Layer *before_conv(Layer *x, const Block *block, int i) {
     if (!block->fixup)
         return x;
@@ -54,24 +63,33 @@ static Layer *before_conv(Layer *x, const Block *block, int i) {
 
 static Layer *block_conv(Layer *x, const Block *block, int i) {
     const ModelConfig *config = block->model->config;
-    /* After pre-activation a zero γ would shut the ReLU for good, so the convolution is zeroed. */
+    /* With pre-activation a ReLU follows the last norm, and with γ = 0 it would never pass a
+     * gradient. So zero_init_residual zeroes the last convolution there, not the γ. */
     bool ends_in_zero = block->fixup || (config->preact && config->zero_init_residual);
-    return conv_layer(x, part_name(block, "conv", i).text, block->conv[i - 1].channels,
-                      block->conv[i - 1].kernel, block->conv[i - 1].stride,
+    return conv_layer(x, part_name(block, "conv", i).text, block->conv[i - 1],
                       i < block->convs ? block->inner_gain : !ends_in_zero);
 }
 
-/* `branch` is what the block's first convolution reads. */
+/* x is the block's input, and `branch` is what its first convolution reads. They differ with
+ * pre-activation or Fixup, where a projection reads `branch` too. */
 static Layer *shortcut(Layer *x, Layer *branch, const Block *block) {
-    int channels = block->conv[block->convs - 1].channels;
-    if (block->stride == 1 && x->shape.channels == channels)
+    ConvSpec spec =
+        conv_spec(block->model, block->conv[block->convs - 1].channels, 1, block->stride);
+    if (spec.stride == 1 && x->shape.channels == spec.channels)
         return x;
-    if (!block->projects)
-        return shortcut_layer(x, channels, block->stride);
-    x = conv_layer(branch, part_name(block, "downsample.", 0).text, channels, 1, block->stride, 1);
+    if (!is_for_imagenet(block->architecture))
+        return shortcut_layer(x, spec.channels, spec.stride);
+    int index = 0; /* in the nn.Sequential `downsample` */
+    if (block->architecture->variant_d) {
+        branch = spec.stride == 1 ? branch : average_pool_layer(branch);
+        spec.stride = 1;
+        index++;
+    }
+    x = conv_layer(branch, part_name(block, "downsample.", index).text, spec, 1);
     if (block->fixup || block->model->config->preact)
         return x;
-    return norm_layer(x, part_name(block, "downsample.", 1).text, block->model->norm, 1, (Tail){0});
+    return norm_layer(x, part_name(block, "downsample.", index + 1).text, block->model->norm, 1,
+                      (Tail){0});
 }
 
 static Layer *residual_block(Layer *input, const Block *block) {
@@ -89,17 +107,46 @@ static Layer *residual_block(Layer *input, const Block *block) {
     return block_norm(x, block, block->convs, (Tail){skip, .relu = true});
 }
 
+/* `channels` is torchvision's `planes`. The stride is on the first 3×3 convolution. */
 static void shape_block(Block *block, int channels, int stride) {
-    bool bottleneck = block->convs == 3;
+    const Model *model = block->model;
+    const Architecture *architecture = block->architecture;
     block->stride = stride;
-    for (int i = 0; i < block->convs; i++) {
-        block->conv[i].channels = i == 2 ? 4 * channels : channels;
-        block->conv[i].kernel = bottleneck && i != 1 ? 1 : 3;
-        block->conv[i].stride = i == bottleneck ? stride : 1; /* on the first 3×3 */
+    if (!architecture->bottleneck) {
+        block->conv[0] = conv_spec(model, channels, 3, stride);
+        block->conv[1] = conv_spec(model, channels, 3, 1);
+        return;
     }
+    int groups = max_int(1, architecture->groups);
+    int group_width = architecture->group_width ? architecture->group_width : 64;
+    int width = groups * max_int(1, channels * group_width / 64);
+    block->conv[0] = conv_spec(model, width, 1, 1);
+    block->conv[1] = conv_spec(model, width, 3, stride);
+    block->conv[1].groups = groups;
+    block->conv[2] = conv_spec(model, 4 * channels, 1, 1);
 }
 
-/* The one norm and ReLU outside the blocks: after the stem, or with pre-activation at the end. */
+/* A convolution, norm and ReLU of ResNet-D's stem, from `index` on in the nn.Sequential `conv1`. */
+static Layer *stem_unit(Layer *x, const Model *model, int index, int stride) {
+    x = conv_layer(x, numbered("conv1.", index, "").text,
+                   conv_spec(model, widened(model, 32), 3, stride), 1);
+    Name norm = numbered("conv1.", index + 1, "");
+    if (model->norm->type == NORM_NONE)
+        return pointwise_layer(x, norm.text, NULL, "bias", RELU);
+    return norm_layer(x, norm.text, model->norm, 1, RELU);
+}
+
+/* What PyTorch calls conv1. */
+static Layer *stem(Layer *x, const Model *model, const Architecture *architecture) {
+    if (!is_for_imagenet(architecture))
+        return conv_layer(x, "conv1", conv_spec(model, widened(model, 16), 3, 1), 1);
+    if (!architecture->variant_d)
+        return conv_layer(x, "conv1", conv_spec(model, widened(model, 64), 7, 2), 1);
+    x = stem_unit(stem_unit(x, model, 0, 2), model, 3, 1);
+    return conv_layer(x, "conv1.6", conv_spec(model, widened(model, 64), 3, 1), 1);
+}
+
+/* The norm and ReLU after the stem, or with pre-activation after the last block. */
 static Layer *outer_norm(Layer *x, const Model *model, const char *name) {
     if (model->norm->type == NORM_NONE)
         return pointwise_layer(x, "", NULL, "bias1", RELU);
@@ -108,8 +155,8 @@ static Layer *outer_norm(Layer *x, const Model *model, const char *name) {
 
 Layer *build_resnet(Layer *images, const Model *model, const Architecture *architecture) {
     const ModelConfig *config = model->config;
-    bool large = architecture->stages == 4, fixup = model->norm->type == NORM_NONE;
-    Block block = {model, fixup, .projects = large, .convs = architecture->bottleneck ? 3 : 2};
+    bool large = is_for_imagenet(architecture), fixup = model->norm->type == NORM_NONE;
+    Block block = {model, architecture, fixup, .convs = architecture->bottleneck ? 3 : 2};
     int base = large ? 64 : 16, blocks[MAX_STAGES], total = 0;
     for (int stage = 0; stage < architecture->stages; stage++) {
         blocks[stage] =
@@ -118,7 +165,7 @@ Layer *build_resnet(Layer *images, const Model *model, const Architecture *archi
     }
     block.inner_gain = fixup ? pow(total, -1.0 / (2 * block.convs - 2)) : 1;
 
-    Layer *x = conv_layer(images, "conv1", widened(model, base), large ? 7 : 3, large ? 2 : 1, 1);
+    Layer *x = stem(images, model, architecture);
     if (!config->preact)
         x = outer_norm(x, model, "bn1");
     if (large)

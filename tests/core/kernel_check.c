@@ -88,9 +88,11 @@ typedef struct {
 
 static void add_tap(const Convolution *c, size_t in_pixel, size_t out_pixel, size_t tap) {
     size_t ins = c->shape.in.channels, outs = c->shape.out.channels;
+    size_t group_ins = ins / c->shape.groups, group_outs = outs / c->shape.groups;
     for (size_t i = 0; i < ins; i++)
-        for (size_t o = 0; o < outs; o++) {
-            size_t x = in_pixel * ins + i, y = out_pixel * outs + o, w = (tap * ins + i) * outs + o;
+        for (size_t o = i / group_ins * group_outs, end = o + group_outs; o < end; o++) {
+            size_t x = in_pixel * ins + i, y = out_pixel * outs + o;
+            size_t w = (tap * group_ins + i % group_ins) * outs + o;
             c->y[y] += (double)c->x[x] * c->w[w];
             c->dx[x] += (double)c->dy[y] * c->w[w];
             c->dw[w] += (double)c->dy[y] * c->x[x];
@@ -99,7 +101,8 @@ static void add_tap(const Convolution *c, size_t in_pixel, size_t out_pixel, siz
 
 static Convolution convolve_plainly(Check *check, ConvShape s) {
     Convolution c = {s, s.examples * shape_size(s.in), s.examples * shape_size(s.out),
-                     .w_size = (size_t)s.kernel * s.kernel * s.in.channels * s.out.channels};
+                     .w_size =
+                         (size_t)s.kernel * s.kernel * s.in.channels * s.out.channels / s.groups};
     c.x = guarded(check, c.x_size, NAN), c.dx = take(check, c.x_size * sizeof(double));
     c.w = guarded(check, c.w_size, NAN), c.dw = take(check, c.w_size * sizeof(double));
     c.dy = guarded(check, c.y_size, NAN), c.y = take(check, c.y_size * sizeof(double));
@@ -169,6 +172,19 @@ static const Sizes CONVOLUTIONS[] = {
     {2, 2, 2, 64, 64, 3, 1},    {5, 6, 6, 96, 128, 1, 1},
 };
 
+static const struct {
+    Sizes sizes;
+    int groups;
+} GROUPED[] = {
+    {{2, 9, 7, 64, 64, 3, 1}, 16},  /* Winograd, with several groups in a bundle */
+    {{2, 8, 8, 64, 64, 3, 1}, 2},   /* and with one */
+    {{1, 22, 21, 32, 32, 3, 1}, 4}, /* and in several blocks of rows */
+    {{2, 7, 8, 48, 48, 3, 2}, 6},   /* direct */
+    {{1, 5, 4, 32, 32, 3, 1}, 32},  /* one channel a group */
+    {{2, 5, 6, 21, 35, 3, 1}, 7},   /* channels that fill no vector, and one bundle */
+    {{2, 6, 5, 40, 24, 3, 2}, 8},   {{3, 3, 3, 38, 34, 1, 1}, 2}, {{1, 1, 1, 96, 96, 3, 2}, 32},
+};
+
 static Sizes random_sizes(Check *check) {
     int whole = draw(check, 2) ? 16 : 1, most = whole > 1 ? 2 : 40; /* whole vectors, or any */
     int drawn[] = {3, 12, 12, most, most, 6, 3};
@@ -180,23 +196,38 @@ static Sizes random_sizes(Check *check) {
                    1 + drawn[6] / 3};
 }
 
+static void check_convolution(Check *check, const ConvKernels *kernels, Sizes s, int groups,
+                              int form, double max_multiply_adds) {
+    Shape out = {divide_up(s.height, s.stride), divide_up(s.width, s.stride), s.out};
+    if ((double)shape_size(out) * s.examples * s.in * s.kernel * s.kernel / groups >
+        max_multiply_adds)
+        return;
+    Convolution c =
+        convolve_plainly(check, (ConvShape){s.examples, (Shape){s.height, s.width, s.in}, out,
+                                            s.kernel, s.stride, s.kernel / 2, groups});
+    for (int threads = 1; threads <= 3; threads++) {
+        snprintf(check->name, sizeof check->name,
+                 "{%d, %d, %d, %d, %d, %d, %d} in %d groups on %d threads", s.examples, s.height,
+                 s.width, s.in, s.out, s.kernel, s.stride, groups, threads);
+        check_passes(check, kernels, &c, threads, (form + 3 * threads) % 8);
+    }
+    /* The planner relies on this. */
+    c.shape.examples = SCRATCH_SETTLES + s.in + s.out;
+    size_t settled = kernels->scratch_size(&c.shape);
+    c.shape.examples *= 50;
+    record(check, "the scratch size", kernels->scratch_size(&c.shape) != settled);
+    release(check);
+}
+
 double check_convolutions(const ConvKernels *kernels, double max_multiply_adds) {
     Check check = {.seed = 1};
     for (int i = 0; i < COUNT_OF(CONVOLUTIONS) + RANDOM_SHAPES; i++) {
-        Sizes s = i < COUNT_OF(CONVOLUTIONS) ? CONVOLUTIONS[i] : random_sizes(&check);
-        Shape out = {divide_up(s.height, s.stride), divide_up(s.width, s.stride), s.out};
-        if ((double)shape_size(out) * s.examples * s.in * s.kernel * s.kernel > max_multiply_adds)
-            continue;
-        Convolution c =
-            convolve_plainly(&check, (ConvShape){s.examples, (Shape){s.height, s.width, s.in}, out,
-                                                 s.kernel, s.stride, s.kernel / 2});
-        for (int threads = 1; threads <= 3; threads++) {
-            snprintf(check.name, sizeof check.name, "{%d, %d, %d, %d, %d, %d, %d} on %d threads",
-                     s.examples, s.height, s.width, s.in, s.out, s.kernel, s.stride, threads);
-            check_passes(&check, kernels, &c, threads, (i + 3 * threads) % 8);
-        }
-        release(&check);
+        Sizes sizes = i < COUNT_OF(CONVOLUTIONS) ? CONVOLUTIONS[i] : random_sizes(&check);
+        check_convolution(&check, kernels, sizes, 1, i, max_multiply_adds);
     }
+    for (int i = 0; i < COUNT_OF(GROUPED); i++)
+        check_convolution(&check, kernels, GROUPED[i].sizes, GROUPED[i].groups, i,
+                          max_multiply_adds);
     return check.worst;
 }
 
@@ -211,14 +242,15 @@ static void name_shape(Check *check, Shape shape) {
 
 /* A sum may cancel, so its error counts against the root of the number of its terms. */
 static void compare_sums(Check *check, const char *what, const double *actual,
-                         const double *expected, Shape shape) {
-    for (int i = 0; i < 2 * shape.channels; i++)
+                         const double *expected, int count, Shape shape) {
+    for (int i = 0; i < count; i++)
         record(check, what,
                fabs(actual[i] - expected[i]) /
                    (fabs(expected[i]) + sqrt(shape.height * shape.width)));
 }
 
-static void check_norm_passes(Check *check, const Kernels *kernels, Shape shape, bool with_tail) {
+static void check_norm_loops(Check *check, const Kernels *kernels, Shape shape, bool with_tail,
+                             bool with_tau) {
     size_t size = shape_size(shape), channels = shape.channels;
     real *x = guarded(check, size, NAN), *skip = with_tail ? guarded(check, size, NAN) : NULL;
     real *gain = guarded(check, channels, NAN), *dy = guarded(check, size, SENTINEL);
@@ -227,24 +259,30 @@ static void check_norm_passes(Check *check, const Kernels *kernels, Shape shape,
     double *y = take(check, 3 * size * sizeof(double)), *masked = y + size, *dx = masked + size;
     double *values = take(check, 6 * channels * sizeof(double));
     double *gradients = values + 2 * channels, *sums = gradients + 2 * channels;
+    double *tau_sums = take(check, 2 * channels * sizeof(double));
+    Relu relu = {with_tail, with_tau ? guarded(check, channels, NAN) : NULL, tau_sums + channels};
     real *actual_y = poisoned(guarded(check, size, SENTINEL), size);
-    kernels->apply(actual_y, x, affine, skip, with_tail, shape);
+    kernels->apply(actual_y, x, affine, skip, relu, shape);
     for (size_t i = 0, c = 0; i < size; c = ++i % channels) {
         double centred = (double)x[i] - affine.mean[c];
-        double line = centred * affine.scale[c] + affine.shift[c];
-        y[i] = with_tail ? fmax(line + skip[i], 0) : line;
-        masked[i] = with_tail && actual_y[i] == 0 ? 0 : dy[i];
-        dx[i] = gain[c] * masked[i] + line;
+        double scaled = centred * affine.scale[c] + affine.shift[c],
+               tau = with_tau ? relu.tau[c] : 0;
+        y[i] = with_tail ? fmax(scaled + skip[i], tau) : scaled;
+        masked[i] = with_tail && actual_y[i] == tau ? 0 : dy[i];
+        dx[i] = gain[c] * masked[i] + scaled;
+        tau_sums[c] += dy[i] - masked[i];
         values[c] += x[i], values[channels + c] += (double)x[i] * x[i];
         gradients[c] += masked[i], gradients[channels + c] += masked[i] * centred;
     }
     compare(check, "y", actual_y, y, size);
     kernels->sum_values((Sums){sums, sums + channels}, x, shape);
-    compare_sums(check, "a sum of values", sums, values, shape);
-    kernels->sum_gradients((Sums){sums, sums + channels}, dy, with_tail ? actual_y : NULL, x,
-                           affine.mean, shape);
-    compare_sums(check, "a sum of gradients", sums, gradients, shape);
+    compare_sums(check, "a sum of values", sums, values, 2 * shape.channels, shape);
+    kernels->sum_gradients((Sums){sums, sums + channels}, dy, relu, actual_y, x, affine.mean,
+                           shape);
+    compare_sums(check, "a sum of gradients", sums, gradients, 2 * shape.channels, shape);
     compare(check, "dy", dy, masked, size);
+    if (with_tau)
+        compare_sums(check, "a sum for τ", relu.tau_sums, tau_sums, shape.channels, shape);
     real *actual_dx = with_tail ? target(check, dx, dx, size, true) : dy;
     kernels->apply_gradient(actual_dx, with_tail, dy, gain, x, affine, shape);
     compare(check, "dx", actual_dx, dx, size);
@@ -252,9 +290,9 @@ static void check_norm_passes(Check *check, const Kernels *kernels, Shape shape,
 
 double check_norm_kernels(const Kernels *kernels) {
     Check check = {.seed = 2};
-    for (int i = 0; i < 2 * COUNT_OF(EXAMPLES); i++) {
-        name_shape(&check, EXAMPLES[i / 2]);
-        check_norm_passes(&check, kernels, EXAMPLES[i / 2], i % 2);
+    for (int i = 0; i < 3 * COUNT_OF(EXAMPLES); i++) {
+        name_shape(&check, EXAMPLES[i / 3]);
+        check_norm_loops(&check, kernels, EXAMPLES[i / 3], i % 3 > 0, i % 3 == 2);
         release(&check);
     }
     return check.worst;

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_RANKS = 4, MAX_TALLY = 256 };
+enum { MAX_RANKS = 4, MAX_STATISTICS = 256 };
 static const double PRINTED = 1e-5; /* the last digit of a worked value */
 
 /* A net that ends in one norm. */
@@ -19,7 +19,7 @@ typedef struct {
     Net net;
     Error error;
     Layer *norm;
-    double batch_statistics[MAX_TALLY];
+    double batch_statistics[MAX_STATISTICS];
 } Rig;
 
 static Layer *rig_begin(Rig *rig, NormType type, NetMode mode, Shape shape, int norm_batch) {

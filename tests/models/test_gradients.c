@@ -1,5 +1,6 @@
 /* Every norm in every form of block, which between them use every layer: the backward pass against
  * finite differences, and folded inference against unfolded. */
+#include "core/layers/layers.h"
 #include "core/machine.h"
 #include "core/memory.h"
 #include "core/random.h"
@@ -7,9 +8,10 @@
 #include "support/support.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
-enum { EXAMPLES = 4, GROUP_SIZE = 2, CLASSES = 3, LOGITS = EXAMPLES * CLASSES, SAMPLES = 2 };
+enum { EXAMPLES = 4, NORM_BATCH_SIZE = 2, CLASSES = 3, LOGITS = EXAMPLES * CLASSES, SAMPLES = 2 };
 
 typedef struct {
     const char *arch;
@@ -17,7 +19,7 @@ typedef struct {
     int stages; /* that `blocks` gives; 0 for the architecture's own */
     double blocks[4];
     int side; /* of the images */
-    bool preact;
+    bool preact, standardized;
     char *frozen[4];
 } Form;
 
@@ -25,12 +27,17 @@ static const Form FORMS[] = {
     {"resnet8", 0.25, .side = 6},
     {"resnet14", 0.125, .side = 5, .preact = true},
     {"resnet18", 1.0 / 32, 4, {1, 1, 1, 1}, .side = 33},
-    {"resnet50", 1.0 / 32, 4, {1, 1, 1, 1}, .side = 33},
-    {"resnet50", 1.0 / 32, 4, {1, 1, 1, 1}, .side = 33, .preact = true},
+    {"resnet50", 1.0 / 16, 4, {1, 1, 1, 1}, .side = 33},
+    {"resnet50", 1.0 / 16, 4, {1, 1, 1, 1}, .side = 33, .preact = true},
     {"resnet8", 0.25, 3, {0, 0, 1}, .side = 6},
     {"resnet18", 1.0 / 32, 4, {0, 1, 0, 1}, .side = 33, .preact = true},
     {"mlp", 1.0 / 32, .side = 2},
-    /* Backward stops early, chunks through frozen layers, or reaches a layer by its skip alone. */
+    {"resnext50_32x4d", 1.0 / 32, 4, {1, 1, 0, 0}, .side = 9, .standardized = true},
+    {"resnet18d", 1.0 / 16, 4, {1, 1, 1, 0}, .side = 19},
+    {"resnet50d", 1.0 / 16, 4, {1, 1, 0, 0}, .side = 9, .preact = true},
+    {"resnet8", 0.25, .side = 6, .standardized = true,
+     .frozen = {"layer1", "layer2.0.conv2", "layer3.0.conv1", "fc.bias"}},
+    /* Backward stops early, goes through frozen layers, or reaches a layer by its skip alone. */
     {"resnet8", 0.25, .side = 6, .frozen = {"conv1", "layer1", "layer3", "fc.weight"}},
     {"resnet18",
      1.0 / 32,
@@ -47,16 +54,17 @@ typedef struct {
     Error error;
 } Subject;
 
-/* A γ of zero would hide its branch, as would Fixup's zeros, so every value is random. */
-static void randomize(Subject *subject) {
-    Registry *registry = &subject->model.registry;
+/* A γ of zero would hide its branch, as would Fixup's zeros, so every value is random. The running
+ * variances lie around `variance`. */
+static void randomize(Registry *registry, double variance) {
     registry->weights = weights_create(registry);
     registry->gradients = allocate_reals(registry->trainable_size);
     for (int i = 0; i < registry->count; i++) {
         Tensor tensor = *registry->tensors[i];
-        bool is_scale = strstr(tensor.name, "weight") || strstr(tensor.name, "scale") ||
-                        tensor.role == ROLE_VARIANCE;
+        bool is_scale = strstr(tensor.name, "weight") || strstr(tensor.name, "scale");
         tensor.initial = (Initializer){is_scale ? 1 : 0.2, .uniform = 0.4};
+        if (tensor.role == ROLE_VARIANCE)
+            tensor.initial = (Initializer){variance, .uniform = 0.4 * variance};
         if (tensor.rank > 1)
             tensor.initial = (Initializer){.normal = sqrt(1.0 * tensor.shape[0] / tensor.size)};
         tensor_initialize(&tensor, registry->weights, 1);
@@ -70,21 +78,22 @@ static void subject_create(Subject *subject, const Form *form, NormType type) {
                             .width = form->width,
                             .dropout = 0.25,
                             .preact = form->preact,
+                            .standardize_weights = form->standardized,
                             .freeze = {(char **)form->frozen, form->frozen[0] ? 4 : 0}};
     while (strcmp(architecture_names(config->arch), form->arch) != 0)
         config->arch++;
     if (model_declare(&subject->model, config, &subject->norm,
                       (Shape){form->side, form->side + 1, 2}, CLASSES, &subject->error))
         fail_msg("%s", subject->error.message);
-    randomize(subject);
+    randomize(&subject->model.registry, form->standardized ? 50 : 1); /* about the fan-in */
 }
 
 /* With room to spare, and full of NaNs. */
 static void build(Net *net, Subject *subject, NetMode mode) {
-    NetSettings settings = {mode, .threads = 1, .norm_batch = GROUP_SIZE};
+    NetSettings settings = {mode, .threads = 1, .norm_batch = NORM_BATCH_SIZE};
     assert_int_equal(kernels_select(&settings.kernels, ISA_AUTO, &subject->error), STATUS_OK);
     assert_int_equal(model_build(&subject->model, net, &settings, &subject->error), STATUS_OK);
-    assert_int_equal(net_allocate(net, EXAMPLES + GROUP_SIZE, &subject->error), STATUS_OK);
+    assert_int_equal(net_allocate(net, EXAMPLES + NORM_BATCH_SIZE, &subject->error), STATUS_OK);
     memset(net->arena, 0xff, net->bytes);
 }
 
@@ -129,33 +138,49 @@ static void push_past_limits(Registry *registry) {
     }
 }
 
-static double check_gradients(Subject *subject) {
-    Registry *registry = &subject->model.registry;
-    if (subject->norm.type == NORM_RENORM)
-        push_past_limits(registry);
-    Net net;
-    build(&net, subject, NET_TRAIN);
-    Chunk chunk = {EXAMPLES, GROUP_SIZE, .progress = 1, .positions = (int[]){7, 8, 9, 10}};
-    forward(&net, &chunk);
+/* A net whose ReLUs were all shut would match finite differences with a gradient of zeros. */
+static void check_gradient_arrives(const Registry *registry, const Tensor *weight,
+                                   const char *what) {
+    double total = 0;
+    for (size_t i = 0; i < weight->size; i++)
+        total += fabs(registry->gradients[weight->offset + i]);
+    if (!(total > 1e-6))
+        fail_msg("the gradient of %s sums to only %g in %s", weight->name, total, what);
+}
+
+static double check_net(Net *net, const char *what) {
+    const Registry *registry = net->registry;
+    Chunk chunk = {EXAMPLES, NORM_BATCH_SIZE, .progress = 1, .positions = (int[]){7, 8, 9, 10}};
+    forward(net, &chunk);
     for (int i = 0; i < LOGITS; i++)
-        net_logits(&net)->gradient[i] = sin(i + 1);
-    net_backward(&net, &chunk);
+        net_logits(net)->gradient[i] = sin(i + 1);
+    net_backward(net, &chunk);
     double worst = 0;
     for (int i = 0; i < registry->count; i++) {
-        if (!tensor_is_trainable(registry->tensors[i]))
+        const Tensor *tensor = registry->tensors[i];
+        if (!tensor_is_trainable(tensor))
             continue;
-        double error = gradient_error(&net, &chunk, registry->tensors[i], 1e-6);
+        double error = gradient_error(net, &chunk, tensor, 1e-6);
         if (error > 1e-6) /* the step may have crossed a ReLU's kink */
-            error = gradient_error(&net, &chunk, registry->tensors[i], 1e-7);
+            error = gradient_error(net, &chunk, tensor, 1e-7);
         if (!(error <= 1e-6))
-            fail_msg("%s is off by %g in %s, norm %s", registry->tensors[i]->name, error,
-                     architecture_names(subject->config.arch), norm_type_names(subject->norm.type));
+            fail_msg("%s is off by %g in %s", tensor->name, error, what);
+        if (tensor->rank > 1)
+            check_gradient_arrives(registry, tensor, what);
         worst = fmax(worst, error);
     }
-    double total = 0; /* a net whose ReLUs were all shut would chunk unseen */
-    for (size_t i = 0; i < registry->tensors[0]->size && !subject->config.freeze.count; i++)
-        total += fabs(registry->gradients[i]);
-    assert_true(total > 1e-3 || subject->config.freeze.count);
+    return worst;
+}
+
+static double check_gradients(Subject *subject) {
+    if (subject->norm.type == NORM_RENORM)
+        push_past_limits(&subject->model.registry);
+    Net net;
+    build(&net, subject, NET_TRAIN);
+    char what[128];
+    snprintf(what, sizeof what, "%s, norm %s", architecture_names(subject->config.arch),
+             norm_type_names(subject->norm.type));
+    double worst = check_net(&net, what);
     net_free(&net);
     return worst;
 }
@@ -165,7 +190,7 @@ static double check_folding(Subject *subject) {
     build(&folded, subject, NET_INFER);
     build(&unfolded, subject, NET_MEASURE);
     forward(&folded, &(Chunk){EXAMPLES, .norm_batch_size = 1});
-    forward(&unfolded, &(Chunk){EXAMPLES, GROUP_SIZE, .stored_share = 1});
+    forward(&unfolded, &(Chunk){EXAMPLES, NORM_BATCH_SIZE, .stored_share = 1});
     double worst = 0;
     for (int i = 0; i < LOGITS; i++) {
         double expected = net_logits(&unfolded)->output[i];
@@ -186,8 +211,11 @@ static void check_every_model(double (*check)(Subject *subject)) {
     double worst = 0;
     for (int f = 0; f < COUNT_OF(FORMS); f++)
         for (NormType type = 0; norm_type_names(type); type++) {
-            if (type == NORM_INSTANCE && strcmp(FORMS[f].arch, "mlp") == 0)
-                continue; /* one value a set */
+            if ((type == NORM_INSTANCE || type == NORM_FRN) && strcmp(FORMS[f].arch, "mlp") == 0)
+                continue; /* a set would hold one value */
+            if (FORMS[f].standardized && type == NORM_NONE)
+                continue; /* nothing would scale the outputs down, so differences lose their digits
+                           */
             Subject subject;
             subject_create(&subject, &FORMS[f], type);
             worst = fmax(worst, check(&subject));
@@ -206,11 +234,48 @@ static void folded_inference_matches_unfolded(void **state) {
     check_every_model(check_folding);
 }
 
+static Layer *dropout(Layer *x) {
+    return dropout_layer(x, x->net->count % 2 ? "odd" : "even", 0.25);
+}
+
+static Layer *shortcut(Layer *x) {
+    return shortcut_layer(x, 5, 2);
+}
+
+/* Two layers of one kind read one convolution, as a U-Net's encoder and decoder both would. The
+ * first must add its gradient to the second's. */
+static void layers_that_share_an_input_add_their_gradients(void **state) {
+    (void)state;
+    Layer *(*const READERS[])(Layer *) = {max_pool_layer, average_pool_layer, global_pool_layer,
+                                          dropout, shortcut};
+    for (int i = 0; i < COUNT_OF(READERS); i++) {
+        Registry registry = {0};
+        Error error;
+        Net net;
+        NetSettings settings = {NET_TRAIN, .threads = 1};
+        assert_int_equal(kernels_select(&settings.kernels, ISA_AUTO, &error), STATUS_OK);
+        Layer *images = net_begin(&net, &settings, &registry, (Shape){5, 4, 2}, &error);
+        Layer *shared = conv_layer(images, "conv", (ConvSpec){3, 3, 1, .groups = 1}, 1);
+        Layer *first = READERS[i](shared), *second = READERS[i](shared);
+        Layer *sum = pointwise_layer(second, "sum", "scale", NULL, (Tail){.skip = first});
+        linear_layer(sum, "fc", CLASSES, 1);
+        registry_lay_out(&registry);
+        randomize(&registry, 1);
+        assert_int_equal(net_allocate(&net, EXAMPLES, &error), STATUS_OK);
+        memset(net.arena, 0xff, net.bytes);
+        assert_true(first->adds_gradient);
+        check_net(&net, first->name);
+        net_free(&net);
+        registry_free(&registry);
+    }
+}
+
 int main(void) {
     machine_use_threads(1);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(backward_matches_finite_differences),
         cmocka_unit_test(folded_inference_matches_unfolded),
+        cmocka_unit_test(layers_that_share_an_input_add_their_gradients),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

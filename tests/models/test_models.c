@@ -1,6 +1,7 @@
 /* The architectures' sizes and first weights, and dropout. */
 #include "core/layers/layers.h"
 #include "core/machine.h"
+#include "core/random.h"
 #include "models/models.h"
 #include "support/support.h"
 
@@ -26,11 +27,24 @@ static void parameter_counts_are_the_published_ones(void **state) {
     static const struct {
         const char *arch;
         int classes, parameters;
-    } COUNTS[] = {{"resnet20", 10, 269722},      {"resnet32", 10, 464154},
-                  {"resnet44", 10, 658586},      {"resnet56", 10, 853018},
-                  {"resnet110", 10, 1727962},    {"resnet18", 1000, 11689512},
-                  {"resnet34", 1000, 21797672},  {"resnet50", 1000, 25557032},
-                  {"resnet101", 1000, 44549160}, {"resnet152", 1000, 60192808}};
+    } COUNTS[] = {{"resnet20", 10, 269722},
+                  {"resnet32", 10, 464154},
+                  {"resnet44", 10, 658586},
+                  {"resnet56", 10, 853018},
+                  {"resnet110", 10, 1727962},
+                  {"resnet18", 1000, 11689512},
+                  {"resnet34", 1000, 21797672},
+                  {"resnet50", 1000, 25557032},
+                  {"resnet101", 1000, 44549160},
+                  {"resnet152", 1000, 60192808},
+                  {"wide_resnet50_2", 1000, 68883240},
+                  {"wide_resnet101_2", 1000, 126886696},
+                  {"resnext50_32x4d", 1000, 25028904},
+                  {"resnext101_32x8d", 1000, 88791336},
+                  {"resnext101_64x4d", 1000, 83455272},
+                  {"resnet18d", 1000, 11708744},
+                  {"resnet34d", 1000, 21816904},
+                  {"resnet50d", 1000, 25576264}};
     for (int i = 0; i < COUNT_OF(COUNTS); i++) {
         ModelConfig config = config_of(COUNTS[i].arch);
         NormConfig norm = {.type = NORM_BATCH};
@@ -119,6 +133,37 @@ static void dropout_drops_its_share_by_position_and_keeps_the_mean(void **state)
     net_free(&net);
 }
 
+static void each_dropout_layer_has_its_own_stream(void **state) {
+    (void)state;
+    enum { FEATURES = 64 };
+    Net net;
+    Error error;
+    Layer *images = net_begin(&net, &(NetSettings){NET_TRAIN, .threads = 1}, NULL,
+                              (Shape){1, 1, FEATURES}, &error);
+    Layer *last = dropout_layer(dropout_layer(images, "other", 0.5), "dropout", 0.5);
+    assert_int_equal(net_allocate(&net, 1, &error), STATUS_OK);
+    for (int i = 0; i < FEATURES; i++)
+        images->output[i] = 1;
+    net_forward(&net, &(Chunk){1, .seed = 3, .epoch = 2, .positions = (int[]){5}});
+    /* Stored runs resume with the classifier's stream, so its name and its counters must stay. */
+    Random classifiers = random_stream(3, "dropout", 2, 5),
+           others = random_stream(3, "other", 2, 5);
+    for (int i = 0; i < FEATURES; i++) {
+        int kept = (random_uniform(&classifiers) >= 0.5) * (random_uniform(&others) >= 0.5);
+        assert_near(last->output[i], 4 * kept, 0);
+    }
+    net_free(&net);
+
+    ModelConfig config = config_of("resnet8");
+    config.dropout = 0.5;
+    Model model = declare(&config, &(NormConfig){.type = NORM_BATCH}, 10);
+    assert_int_equal(model_build(&model, &net, &(NetSettings){.mode = NET_TRAIN}, &error),
+                     STATUS_OK);
+    assert_string_equal(net_logits(&net)->input->name, "dropout");
+    net_free(&net);
+    registry_free(&model.registry);
+}
+
 int main(void) {
     machine_use_threads(1);
     const struct CMUnitTest tests[] = {
@@ -126,6 +171,7 @@ int main(void) {
         cmocka_unit_test(first_weights_follow_he_pytorch_and_fixup),
         cmocka_unit_test(runs_that_differ_in_their_norm_start_alike),
         cmocka_unit_test(dropout_drops_its_share_by_position_and_keeps_the_mean),
+        cmocka_unit_test(each_dropout_layer_has_its_own_stream),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

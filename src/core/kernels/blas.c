@@ -11,12 +11,20 @@
 #define gemm cblas_sgemm
 #endif
 
-void matrix_multiply(real *c, bool add, const real *a, Orientation a_is, const real *b,
-                     Orientation b_is, int m, int n, int k) {
+/* matrix_multiply on some columns of wider matrices. `strides` are those of the rows of c, a and b.
+ */
+static void multiply_columns(real *c, bool add, const real *a, Orientation a_is, const real *b,
+                             Orientation b_is, int m, int n, int k, const int strides[3]) {
     openblas_require_buffer();
     gemm(CblasRowMajor, a_is == AS_IS ? CblasNoTrans : CblasTrans,
-         b_is == AS_IS ? CblasNoTrans : CblasTrans, m, n, k, 1, a, a_is == AS_IS ? k : m, b,
-         b_is == AS_IS ? n : k, add, c, n);
+         b_is == AS_IS ? CblasNoTrans : CblasTrans, m, n, k, 1, a, strides[1], b, strides[2], add,
+         c, strides[0]);
+}
+
+void matrix_multiply(real *c, bool add, const real *a, Orientation a_is, const real *b,
+                     Orientation b_is, int m, int n, int k) {
+    multiply_columns(c, add, a, a_is, b, b_is, m, n, k,
+                     (int[]){n, a_is == AS_IS ? k : m, b_is == AS_IS ? n : k});
 }
 
 static int pixel_count(const ConvShape *shape) {
@@ -24,43 +32,60 @@ static int pixel_count(const ConvShape *shape) {
 }
 
 static int window_size(const ConvShape *shape) {
-    return shape->kernel * shape->kernel * shape->in.channels;
+    return shape->kernel * shape->kernel * (shape->in.channels / shape->groups);
 }
 
 static size_t scratch_size(const ConvShape *shape) {
     return (size_t)pixel_count(shape) * window_size(shape);
 }
 
-/* Copies every window of image x to a row of `windows`; or, given dx, adds the rows back to it. */
+/* Copies every window of one group of image x to a row of `windows`; or, given dx, adds the rows
+ * back to it. x or dx points at the group's first channel. */
 static void move_windows(real *windows, const real *x, real *dx, const ConvShape *shape) {
     Shape in = shape->in;
+    int channels = in.channels / shape->groups;
     for (int pixel = 0; pixel < pixel_count(shape); pixel++) {
         int top = pixel / shape->out.width * shape->stride - shape->pad;
         int left = pixel % shape->out.width * shape->stride - shape->pad;
         for (int i = top; i < top + shape->kernel; i++)
-            for (int j = left; j < left + shape->kernel; j++, windows += in.channels) {
+            for (int j = left; j < left + shape->kernel; j++, windows += channels) {
                 bool inside = i >= 0 && i < in.height && j >= 0 && j < in.width;
                 ptrdiff_t at = ((ptrdiff_t)i * in.width + j) * in.channels;
                 if (dx && inside)
-                    for (int c = 0; c < in.channels; c++)
+                    for (int c = 0; c < channels; c++)
                         dx[at + c] += windows[c];
                 else if (x && inside)
-                    memcpy(windows, x + at, in.channels * sizeof(real));
+                    memcpy(windows, x + at, channels * sizeof(real));
                 else
-                    memset(windows, 0, in.channels * sizeof(real));
+                    memset(windows, 0, channels * sizeof(real));
             }
     }
+}
+
+/* Where one group of one example begins in x, in y and in w. */
+typedef struct {
+    size_t x, y, w;
+} Offsets;
+
+/* `part` counts the groups of all examples. */
+static Offsets offsets_of(const ConvShape *shape, size_t part) {
+    size_t n = part / shape->groups, group = part % shape->groups;
+    size_t in = group * (shape->in.channels / shape->groups);
+    size_t out = group * (shape->out.channels / shape->groups);
+    return (Offsets){n * shape_size(shape->in) + in, n * shape_size(shape->out) + out, out};
 }
 
 static void forward(real *y, const real *x, const real *w, const Epilogue *epilogue,
                     const ConvShape *shape, const Workspace *workspace) {
     assert_conv_shape(shape);
     assert_workspace(workspace, scratch_size(shape));
-    int channels = shape->out.channels;
-    for (int n = 0; n < shape->examples; n++) {
-        move_windows(workspace->scratch, x + n * shape_size(shape->in), NULL, shape);
-        matrix_multiply(y + n * shape_size(shape->out), false, workspace->scratch, AS_IS, w, AS_IS,
-                        pixel_count(shape), channels, window_size(shape));
+    int channels = shape->out.channels, window = window_size(shape);
+    for (size_t part = 0; part < (size_t)shape->examples * shape->groups; part++) {
+        Offsets at = offsets_of(shape, part);
+        move_windows(workspace->scratch, x + at.x, NULL, shape);
+        multiply_columns(y + at.y, false, workspace->scratch, AS_IS, w + at.w, AS_IS,
+                         pixel_count(shape), channels / shape->groups, window,
+                         (int[]){channels, window, channels});
     }
     if (!epilogue->scale && !epilogue->skip && !epilogue->relu)
         return;
@@ -80,10 +105,13 @@ static void backward_data(real *dx, bool add, const real *dy, const real *w, con
     assert_workspace(workspace, scratch_size(shape));
     if (!add)
         memset(dx, 0, shape->examples * shape_size(shape->in) * sizeof(real));
-    for (int n = 0; n < shape->examples; n++) {
-        matrix_multiply(workspace->scratch, false, dy + n * shape_size(shape->out), AS_IS, w,
-                        TRANSPOSED, pixel_count(shape), window_size(shape), shape->out.channels);
-        move_windows(workspace->scratch, NULL, dx + n * shape_size(shape->in), shape);
+    int channels = shape->out.channels, window = window_size(shape);
+    for (size_t part = 0; part < (size_t)shape->examples * shape->groups; part++) {
+        Offsets at = offsets_of(shape, part);
+        multiply_columns(workspace->scratch, false, dy + at.y, AS_IS, w + at.w, TRANSPOSED,
+                         pixel_count(shape), window, channels / shape->groups,
+                         (int[]){window, channels, channels});
+        move_windows(workspace->scratch, NULL, dx + at.x, shape);
     }
 }
 
@@ -91,10 +119,13 @@ static void backward_weights(real *dw, const real *x, const real *dy, const Conv
                              const Workspace *workspace) {
     assert_conv_shape(shape);
     assert_workspace(workspace, scratch_size(shape));
-    for (int n = 0; n < shape->examples; n++) {
-        move_windows(workspace->scratch, x + n * shape_size(shape->in), NULL, shape);
-        matrix_multiply(dw, true, workspace->scratch, TRANSPOSED, dy + n * shape_size(shape->out),
-                        AS_IS, window_size(shape), shape->out.channels, pixel_count(shape));
+    int channels = shape->out.channels, window = window_size(shape);
+    for (size_t part = 0; part < (size_t)shape->examples * shape->groups; part++) {
+        Offsets at = offsets_of(shape, part);
+        move_windows(workspace->scratch, x + at.x, NULL, shape);
+        multiply_columns(dw + at.w, true, workspace->scratch, TRANSPOSED, dy + at.y, AS_IS, window,
+                         channels / shape->groups, pixel_count(shape),
+                         (int[]){channels, window, channels});
     }
 }
 

@@ -1,5 +1,6 @@
 /* Arithmetic on raw arrays, behind one table for each instruction set.
- * Activations are [examples][height][width][channels], filters [kernel][kernel][in][out]. */
+ * Activations are [examples][height][width][channels], and filters are
+ * [kernel][kernel][in / groups][out]. */
 #pragma once
 
 #include "core/error.h"
@@ -11,13 +12,14 @@
 typedef struct {
     int examples;
     Shape in, out;
-    int kernel, stride, pad;
+    int kernel, stride, pad, groups;
 } ConvShape;
 
 /* What every convolution kernel assumes. */
 static inline void assert_conv_shape(const ConvShape *shape) {
     assert(shape->examples > 0 && shape->stride > 0 && shape_size(shape->in) > 0);
-    assert(shape->kernel == 2 * shape->pad + 1);
+    assert(shape->kernel == 2 * shape->pad + 1 && shape->groups > 0);
+    assert(shape->in.channels % shape->groups == 0 && shape->out.channels % shape->groups == 0);
     assert(shape->out.height == divide_up(shape->in.height, shape->stride));
     assert(shape->out.width == divide_up(shape->in.width, shape->stride));
     assert((double)shape->examples * shape->in.height * shape->in.width <= INT_MAX);
@@ -40,6 +42,13 @@ typedef struct {
 typedef struct {
     double *first, *second;
 } Sums;
+
+/* The activation max(v, τ). It is the ReLU, unless FRN gives each channel its own τ. */
+typedef struct {
+    bool on;
+    const real *tau;  /* [channels], or NULL for 0 */
+    double *tau_sums; /* [channels], for backward with a τ: gets Σdy over where y = τ */
+} Relu;
 
 /* y = (x − mean)·scale + shift, each [channels]. Subtracting the mean first keeps the digits of an
  * x whose mean is far larger than its standard deviation. */
@@ -75,10 +84,10 @@ typedef struct {
     /* Σx and Σx² */
     void (*sum_values)(Sums sums, const real *x, Shape shape);
     /* y = relu(affine(x) + skip); skip may be NULL */
-    void (*apply)(real *y, const real *x, Affine affine, const real *skip, bool relu, Shape shape);
-    /* Σdy and Σdy·(x − mean). Given a ReLU's output y, first clears dy where y is 0. */
-    void (*sum_gradients)(Sums sums, real *dy, const real *y, const real *x, const real *mean,
-                          Shape shape);
+    void (*apply)(real *y, const real *x, Affine affine, const real *skip, Relu relu, Shape shape);
+    /* Σdy and Σdy·(x − mean). With a ReLU, whose output is y, it first clears dy where y = τ. */
+    void (*sum_gradients)(Sums sums, real *dy, Relu relu, const real *y, const real *x,
+                          const real *mean, Shape shape);
     /* dx (+)= gain·dy + affine(x); dx may be dy */
     void (*apply_gradient)(real *dx, bool add, const real *dy, const real *gain, const real *x,
                            Affine affine, Shape shape);

@@ -1,26 +1,32 @@
 #include "core/layers/layers.h"
+#include "core/layers/standardize.h"
 
 #include <math.h>
 
 static ConvShape conv_shape(const ConvLayer *conv, int examples) {
-    return (ConvShape){examples,     conv->layer.input->shape, conv->layer.shape, conv->kernel,
-                       conv->stride, conv->kernel / 2};
+    ConvSpec spec = conv->spec;
+    return (ConvShape){examples,    conv->layer.input->shape, conv->layer.shape, spec.kernel,
+                       spec.stride, spec.kernel / 2,          spec.groups};
 }
 
 static void plan(Layer *layer) {
+    const ConvLayer *conv = (ConvLayer *)layer;
+    layer->state_size = conv->spec.standardized ? standardize_state_size(conv) : 0;
     /* A smaller chunk may need more scratch memory than a larger one, so try every size. */
     int most = SCRATCH_SETTLES + layer->input->shape.channels + layer->shape.channels;
     for (int examples = 1; examples <= min_int(most, layer->net->capacity); examples++) {
-        ConvShape shape = conv_shape((ConvLayer *)layer, examples);
+        ConvShape shape = conv_shape(conv, examples);
         net_reserve_scratch(layer->net, layer->net->settings.kernels.conv.scratch_size(&shape));
     }
 }
 
-void conv_run(Layer *conv, const Chunk *chunk, real *y, const Epilogue *epilogue) {
-    ConvShape shape = conv_shape((ConvLayer *)conv, chunk->examples);
-    conv->net->settings.kernels.conv.forward(y, conv->input->output,
-                                             parameter_of(conv, ((ConvLayer *)conv)->weight),
-                                             epilogue, &shape, &conv->net->workspace);
+void conv_run(Layer *layer, const Chunk *chunk, real *y, const Epilogue *epilogue) {
+    const ConvLayer *conv = (ConvLayer *)layer;
+    ConvShape shape = conv_shape(conv, chunk->examples);
+    const real *w =
+        conv->spec.standardized ? standardize_forward(conv) : parameter_of(layer, conv->weight);
+    layer->net->settings.kernels.conv.forward(y, layer->input->output, w, epilogue, &shape,
+                                              &layer->net->workspace);
 }
 
 static void forward(Layer *layer, const Chunk *chunk) {
@@ -30,32 +36,40 @@ static void forward(Layer *layer, const Chunk *chunk) {
 static void backward(Layer *layer, const Chunk *chunk) {
     const ConvLayer *conv = (ConvLayer *)layer;
     const ConvKernels *kernels = &layer->net->settings.kernels.conv;
+    const Workspace *workspace = &layer->net->workspace;
     ConvShape shape = conv_shape(conv, chunk->examples);
-    if (layer->trainable)
-        kernels->backward_weights(gradient_of(layer, conv->weight), layer->input->output,
-                                  layer->gradient, &shape, &layer->net->workspace);
+    bool standardized = conv->spec.standardized;
+    real *w = standardized ? standardized_filters(conv) : parameter_of(layer, conv->weight);
     if (layer->input->gradient)
-        kernels->backward_data(layer->input->gradient, layer->adds_gradient, layer->gradient,
-                               parameter_of(layer, conv->weight), &shape, &layer->net->workspace);
+        kernels->backward_data(layer->input->gradient, layer->adds_gradient, layer->gradient, w,
+                               &shape, workspace);
+    if (!layer->trainable)
+        return;
+    /* The standardised filters are needed no more, so their gradient takes their place. */
+    real *dw = standardized ? memset(w, 0, conv->weight->size * sizeof(real))
+                            : gradient_of(layer, conv->weight);
+    kernels->backward_weights(dw, layer->input->output, layer->gradient, &shape, workspace);
+    if (standardized)
+        standardize_backward(conv);
 }
 
-Layer *conv_layer(Layer *input, const char *name, int channels, int kernel, int stride,
-                  double gain) {
+Layer *conv_layer(Layer *input, const char *name, ConvSpec spec, double gain) {
     static const LayerType TYPE = {
         LAYER_CONV, plan, forward, backward, PHASE_CONVOLUTIONS, .can_add_gradient = true};
     Shape in = input->shape;
-    Shape out = {divide_up(in.height, stride), divide_up(in.width, stride), channels};
+    Shape out = {divide_up(in.height, spec.stride), divide_up(in.width, spec.stride),
+                 spec.channels};
     ConvLayer *conv = net_add(input, &TYPE, sizeof *conv, name, out);
-    int taps = kernel * kernel;
-    conv->kernel = kernel;
-    conv->stride = stride;
-    conv->weight = registry_declare(input->net->registry, name,
-                                    (Tensor){.name = "weight",
-                                             .rank = 4,
-                                             .shape = {channels, in.channels, kernel, kernel},
-                                             .taps = taps,
-                                             .initial.normal = gain * sqrt(2.0 / taps / channels)});
+    int taps = spec.kernel * spec.kernel, group_inputs = in.channels / spec.groups;
+    conv->spec = spec;
+    conv->weight =
+        registry_declare(input->net->registry, name,
+                         (Tensor){.name = "weight",
+                                  .rank = 4,
+                                  .shape = {spec.channels, group_inputs, spec.kernel, spec.kernel},
+                                  .taps = taps,
+                                  .initial.normal = gain * sqrt(2.0 / taps / spec.channels)});
     conv->layer.trainable = conv->layer.reads_input = tensor_is_trainable(conv->weight);
-    conv->layer.multiply_adds = (double)shape_size(out) * taps * in.channels;
+    conv->layer.multiply_adds = (double)shape_size(out) * taps * group_inputs;
     return &conv->layer;
 }

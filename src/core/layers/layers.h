@@ -14,14 +14,20 @@
 
 /* nn.Conv2d without a bias, padded by kernel / 2. */
 typedef struct {
+    int channels, kernel, stride, groups;
+    bool standardized; /* it uses each filter as (W − mean) / sqrt(var + STANDARDIZE_EPS) */
+} ConvSpec;
+
+static const double STANDARDIZE_EPS = 1e-6;
+
+typedef struct {
     Layer layer;
+    ConvSpec spec;
     Tensor *weight;
-    int kernel, stride;
 } ConvLayer;
 
 /* The weights start as He et al.'s, times `gain`. */
-Layer *conv_layer(Layer *input, const char *name, int channels, int kernel, int stride,
-                  double gain);
+Layer *conv_layer(Layer *input, const char *name, ConvSpec spec, double gain);
 /* Runs a folded convolution for the layer after it, whose own work is the epilogue. */
 void conv_run(Layer *layer, const Chunk *chunk, real *y, const Epilogue *epilogue);
 
@@ -46,7 +52,8 @@ typedef struct {
     Layer layer;
     const NormConfig *config; /* its type and eps */
     const NormKind *kind;
-    Tensor *gamma, *beta, *running_mean, *running_var, *counter; /* NULL where the kind has none */
+    /* Each is NULL where the kind has none. With a τ, the layer's ReLU is max(·, τ). */
+    Tensor *gamma, *beta, *tau, *running_mean, *running_var, *counter;
     bool uses_stored; /* it normalises with the running statistics, not with its input's */
     int set_channels; /* consecutive channels that share statistics */
 } NormLayer;
@@ -68,6 +75,8 @@ Layer *pointwise_layer(Layer *input, const char *name, const char *scale, const 
 
 /* nn.MaxPool2d(3, stride=2, padding=1) */
 Layer *max_pool_layer(Layer *input);
+/* nn.AvgPool2d(2, ceil_mode=True, count_include_pad=False) */
+Layer *average_pool_layer(Layer *input);
 /* nn.AdaptiveAvgPool2d(1) */
 Layer *global_pool_layer(Layer *input);
 

@@ -1,65 +1,76 @@
-/* Every norm. Kernels sum each channel of each example over its pixels; scalar code pools those
- * sums over the kind's sets; kernels apply the result. With s = 1 / sqrt(var + eps):
+/* Every norm. A norm takes its statistics over a set of values: all pixels of some channels of
+ * some examples. Kernels sum each channel of each example over its pixels, scalar code adds up
+ * those sums for each set, and kernels apply the result. With s = 1 / sqrt(var + eps):
  *
  *   x̂ = s·(x − mean)    y = γ·(r·x̂ + d) + β         r = 1 and d = 0, except in Renorm
  *   g = γ·r·dy          dx = s·(g − mean(g) − x̂·mean(g·x̂))
- */
+ *
+ * RMSNorm and FRN take the mean as 0, so their dx has no mean(g). */
 #include "core/layers/layers.h"
 
 #include <math.h>
 #include <string.h>
 
-/* The layer's state holds one for each set. */
+/* One set's statistics, which the layer's state keeps for backward. */
 typedef struct {
     double mean, s, r, d;
 } Set;
 
 /* How a chunk divides into sets, and the scratch memory that works on them. */
 typedef struct {
-    int channels, norm_batch_size, groups, sets_across; /* sets: [groups][sets_across] */
-    Set *sets;
-    double *sums;   /* [examples][2][channels] */
-    double *pooled; /* [sets][2], then the number of values in a set */
-    real *lines;    /* [examples][4][channels]: an Affine and a gain */
+    int channels, norm_batch_size, norm_batches;
+    int sets_across; /* the channels of one norm batch */
+    Set *sets;       /* [norm_batches][sets_across] */
+    double *sums;    /* [examples][SUMS][channels]: a Sums, and the sums for dτ */
+    double *pooled;  /* [sets][2], then the number of values in a set */
+    real *factors;   /* [examples][FACTORS][channels]: an Affine, and dy's factor in backward */
 } Work;
+
+enum { SUMS = 3, FACTORS = 4 };
 
 static void plan(Layer *layer) {
     const NormLayer *norm = (NormLayer *)layer;
     size_t channels = layer->shape.channels, cells = layer->net->capacity * channels;
     layer->state_size = cells / norm->set_channels * sizeof(Set);
-    if (layer->input->folded) /* the convolution has the scratch then */
+    if (layer->input->folded) /* for the scale and shift, as the convolution uses the scratch */
         layer->state_size += 2 * channels * sizeof(real);
-    net_reserve_scratch(layer->net, (4 * cells + 1) * (sizeof(double) / sizeof(real) + 1));
+    size_t doubles = (SUMS + 2) * cells + 1;
+    net_reserve_scratch(layer->net, doubles * (sizeof(double) / sizeof(real)) + FACTORS * cells);
 }
 
 static Work work_of(const NormLayer *norm, const Chunk *chunk) {
     const Layer *layer = &norm->layer;
     Work work = {
-        .channels = layer->shape.channels, .norm_batch_size = 1, .groups = chunk->examples};
+        .channels = layer->shape.channels, .norm_batch_size = 1, .norm_batches = chunk->examples};
     if (norm->uses_stored || (norm->kind->pools_examples && chunk->peers)) {
         work.norm_batch_size = chunk->examples;
-        work.groups = 1;
+        work.norm_batches = 1;
     } else if (norm->kind->pools_examples) {
         work.norm_batch_size = chunk->norm_batch_size;
-        work.groups = chunk->examples / chunk->norm_batch_size;
+        work.norm_batches = chunk->examples / chunk->norm_batch_size;
     }
     size_t cells = (size_t)layer->net->capacity * work.channels;
     work.sets_across = work.channels / norm->set_channels;
     work.sets = layer->state;
     work.sums = (double *)layer->net->workspace.scratch;
-    work.pooled = work.sums + 2 * cells;
-    work.lines = (real *)(work.pooled + 2 * cells + 1);
+    work.pooled = work.sums + SUMS * cells;
+    work.factors = (real *)(work.pooled + 2 * cells + 1);
     return work;
 }
 
 static Sums sums_of(const Work *work, size_t n) {
-    double *first = work->sums + n * 2 * work->channels;
+    double *first = work->sums + n * SUMS * work->channels;
     return (Sums){first, first + work->channels};
 }
 
 static Affine affine_of(const Work *work, size_t n) {
-    real *mean = work->lines + n * 4 * work->channels, *scale = mean + work->channels;
+    real *mean = work->factors + n * FACTORS * work->channels, *scale = mean + work->channels;
     return (Affine){mean, scale, scale + work->channels};
+}
+
+static Relu relu_of(const NormLayer *norm, const Work *work, size_t n) {
+    return (Relu){norm->layer.relu, norm->tau ? parameter_of(&norm->layer, norm->tau) : NULL,
+                  sums_of(work, n).second + work->channels};
 }
 
 /* The index of the first of example n's sets. */
@@ -67,9 +78,10 @@ static size_t first_set(const Work *work, int n) {
     return (size_t)(n / work->norm_batch_size) * work->sets_across;
 }
 
-/* Averages the sums over each set, across ranks if it straddles them. Returns a set's size. */
+/* Turns the sums into means over each set, with an all-reduce if the set spans ranks (SyncBN).
+ * Returns the number of values in a set. */
 static double pool(const NormLayer *norm, const Work *work, const Chunk *chunk) {
-    size_t count = (size_t)2 * work->groups * work->sets_across;
+    size_t count = (size_t)2 * work->norm_batches * work->sets_across;
     memset(work->pooled, 0, count * sizeof(double));
     for (int n = 0; n < chunk->examples; n++) {
         Sums sums = sums_of(work, n);
@@ -100,16 +112,16 @@ static Moments stored_moments(const NormLayer *norm, int channel) {
                      buffer_of(&norm->layer, norm->running_var)[channel]};
 }
 
-/* A batch's set, for the kinds that keep running statistics too. */
-static Set tracked_set(const NormLayer *norm, const Chunk *chunk, int group, int channel,
+/* The set of a kind with running statistics, to which it also adds this norm batch's. */
+static Set tracked_set(const NormLayer *norm, const Chunk *chunk, int norm_batch, int channel,
                        Moments batch, double size) {
     if (chunk->batch_statistics) {
-        double weight = chunk->running_weights[group];
-        double spread = norm->layer.net->settings.mode == NET_MEASURE
-                            ? batch.variance + batch.mean * batch.mean
-                            : running_spread(norm->config, batch.variance, size);
+        double weight = chunk->running_weights[norm_batch];
+        double variance = norm->layer.net->settings.mode == NET_MEASURE
+                              ? batch.variance + batch.mean * batch.mean
+                              : running_variance_sample(norm->config, batch.variance, size);
         chunk->batch_statistics[norm->running_mean->offset + channel] += weight * batch.mean;
-        chunk->batch_statistics[norm->running_var->offset + channel] += weight * spread;
+        chunk->batch_statistics[norm->running_var->offset + channel] += weight * variance;
     }
     Moments stored = stored_moments(norm, channel);
     Set set = set_of(norm, chunk->stored_share ? blend(stored, batch, chunk->stored_share) : batch);
@@ -127,15 +139,15 @@ static void measure_sets(const NormLayer *norm, const Work *work, const Chunk *c
     double size = pool(norm, work, chunk);
     const double *pooled = work->pooled;
     Set *set = work->sets;
-    for (int group = 0; group < work->groups; group++)
+    for (int norm_batch = 0; norm_batch < work->norm_batches; norm_batch++)
         for (int across = 0; across < work->sets_across; across++, pooled += 2) {
             Moments batch = moments_of(norm->kind->centres ? pooled[0] : 0, pooled[1]);
-            *set++ = norm->running_mean ? tracked_set(norm, chunk, group, across, batch, size)
+            *set++ = norm->running_mean ? tracked_set(norm, chunk, norm_batch, across, batch, size)
                                         : set_of(norm, batch);
         }
 }
 
-/* y = affine(x), for example n. */
+/* The scale and shift of example n, which give y from x. */
 static Affine forward_affine(const NormLayer *norm, const Work *work, int n) {
     const real *gamma = parameter_of(&norm->layer, norm->gamma);
     const real *beta = norm->beta ? parameter_of(&norm->layer, norm->beta) : NULL;
@@ -179,14 +191,16 @@ static void forward(Layer *layer, const Chunk *chunk) {
         layer->net->settings.kernels.apply(example_of(layer->output, layer->shape, n),
                                            example_of(layer->input->output, layer->shape, n),
                                            forward_affine(norm, &work, n), skip_of(layer, n),
-                                           layer->relu, layer->shape);
+                                           relu_of(norm, &work, n), layer->shape);
 }
 
-/* Adds to dγ and dβ, from this rank's sums alone, and turns those into Σg and Σg·x̂. */
+/* Adds example n to dγ, dβ and dτ. Then turns its Σdy and Σdy·(x − mean) into Σg and Σg·x̂. */
 static void use_gradient_sums(const NormLayer *norm, const Work *work, int n) {
     const real *gamma = parameter_of(&norm->layer, norm->gamma);
     real *dgamma = gradient_of(&norm->layer, norm->gamma);
     real *dbeta = gradient_of(&norm->layer, norm->beta);
+    real *dtau = gradient_of(&norm->layer, norm->tau);
+    const double *tau_sums = relu_of(norm, work, n).tau_sums;
     const Set *set = work->sets + first_set(work, n);
     Sums sums = sums_of(work, n);
     for (int c = 0; c < work->channels; set++)
@@ -196,11 +210,14 @@ static void use_gradient_sums(const NormLayer *norm, const Work *work, int n) {
                 dgamma[c] += set->r * dy_normalized + set->d * dy;
             if (dbeta)
                 dbeta[c] += dy;
+            if (dtau)
+                dtau[c] += tau_sums[c];
             sums.first[c] = gamma[c] * set->r * dy;
             sums.second[c] = gamma[c] * set->r * dy_normalized;
         }
 }
 
+/* dx = gain·dy + scale·(x − mean) + shift, where the gain is forward's scale γ·r·s. */
 static void backward_example(const NormLayer *norm, const Work *work, int n) {
     const Layer *layer = &norm->layer;
     const Set *set = work->sets + first_set(work, n);
@@ -226,7 +243,7 @@ static void backward(Layer *layer, const Chunk *chunk) {
     for (int n = 0; n < chunk->examples; n++)
         layer->net->settings.kernels.sum_gradients(
             sums_of(&work, n), example_of(layer->gradient, layer->shape, n),
-            example_of(layer->relu ? layer->output : NULL, layer->shape, n),
+            relu_of(norm, &work, n), example_of(layer->output, layer->shape, n),
             example_of(layer->input->output, layer->shape, n), forward_affine(norm, &work, n).mean,
             layer->shape);
     for (int n = 0; n < chunk->examples; n++)
@@ -261,8 +278,10 @@ Layer *norm_layer(Layer *input, const char *name, const NormConfig *config, doub
     norm->config = config;
     norm->kind = norm_kind(config->type);
     norm->gamma = declare(norm, "weight", ROLE_PARAMETER, initial_gamma);
-    if (norm->kind->centres)
+    if (!norm->kind->lacks_beta)
         norm->beta = declare(norm, "bias", ROLE_PARAMETER, 0);
+    if (norm->kind->has_tau && tail.relu)
+        norm->tau = declare(norm, "tau", ROLE_PARAMETER, 0);
     if (norm->kind->has_buffers) {
         norm->running_mean = declare(norm, "running_mean", ROLE_MEAN, 0);
         norm->running_var = declare(norm, "running_var", ROLE_VARIANCE, 1);
@@ -276,7 +295,8 @@ Layer *norm_layer(Layer *input, const char *name, const NormConfig *config, doub
     layer->relu = layer->reads_output = tail.relu;
     layer->skip = tail.skip;
     layer->reads_input = true;
-    layer->trainable = tensor_is_trainable(norm->gamma) || tensor_is_trainable(norm->beta);
+    layer->trainable = tensor_is_trainable(norm->gamma) || tensor_is_trainable(norm->beta) ||
+                       tensor_is_trainable(norm->tau);
     layer->foldable = norm->uses_stored;
     layer->pools_examples = norm->kind->pools_examples && !norm->uses_stored;
     return layer;

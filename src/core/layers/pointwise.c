@@ -1,4 +1,5 @@
-/* y = relu(x·scale + bias + skip), on the norms' kernels with the same line for every channel. */
+/* y = relu(x·scale + bias + skip), on the norms' kernels, with the same scale and shift for every
+ * channel. */
 #include "core/layers/layers.h"
 
 static void plan(Layer *layer) {
@@ -30,7 +31,8 @@ static void forward(Layer *layer, const Chunk *chunk) {
     for (int n = 0; n < chunk->examples; n++)
         layer->net->settings.kernels.apply(example_of(layer->output, layer->shape, n),
                                            example_of(layer->input->output, layer->shape, n),
-                                           affine, skip_of(layer, n), layer->relu, layer->shape);
+                                           affine, skip_of(layer, n), (Relu){.on = layer->relu},
+                                           layer->shape);
 }
 
 static void add_total(real *gradient, const double *values, size_t count) {
@@ -51,11 +53,12 @@ static void backward(Layer *layer, const Chunk *chunk) {
 #pragma omp parallel for
     for (int n = 0; n < chunk->examples; n++) {
         real *dy = example_of(layer->gradient, shape, n);
-        /* Only the scale's gradient needs x; without one, dy stands in and counts for nothing. */
+        /* Only the scale's gradient needs x. Without a scale x is not kept, so the kernel gets dy
+         * in its place, and that sum goes unused. */
         const real *x = layer->reads_input ? example_of(layer->input->output, shape, n) : dy;
         kernels->sum_gradients((Sums){dy_sums + n * channels, dy_x_sums + n * channels}, dy,
-                               example_of(layer->relu ? layer->output : NULL, shape, n), x, zeros,
-                               shape);
+                               (Relu){.on = layer->relu}, example_of(layer->output, shape, n), x,
+                               zeros, shape);
         if (layer->input->gradient)
             kernels->apply_gradient(example_of(layer->input->gradient, shape, n),
                                     layer->adds_gradient, dy, affine_of(layer).scale, dy,

@@ -3,6 +3,10 @@
 
 #include <string.h>
 
+static Shape halved(Shape in) {
+    return (Shape){divide_up(in.height, 2), divide_up(in.width, 2), in.channels};
+}
+
 static void max_forward(Layer *layer, const Chunk *chunk) {
     Shape in = layer->input->shape, out = layer->shape;
 #pragma omp parallel for
@@ -23,44 +27,65 @@ static void max_backward(Layer *layer, const Chunk *chunk) {
 Layer *max_pool_layer(Layer *input) {
     static const LayerType TYPE = {LAYER_MAX_POOL, NULL,        max_forward,
                                    max_backward,   PHASE_OTHER, .can_add_gradient = true};
-    Shape in = input->shape;
-    Layer *layer = net_add(input, &TYPE, sizeof *layer, "maxpool",
-                           (Shape){divide_up(in.height, 2), divide_up(in.width, 2), in.channels});
+    Layer *layer = net_add(input, &TYPE, sizeof *layer, "maxpool", halved(input->shape));
     layer->reads_input = layer->reads_output = true;
     return layer;
 }
 
-static void global_forward(Layer *layer, const Chunk *chunk) {
+/* The input pixels that one output pixel averages. Windows do not overlap. */
+typedef struct {
+    int top, left, height, width;
+} Window;
+
+static Window window_of(const Layer *layer, int pixel) {
     Shape in = layer->input->shape;
-    int pixels = in.height * in.width;
-#pragma omp parallel for
-    for (int n = 0; n < chunk->examples; n++) {
-        const real *x = example_of(layer->input->output, in, n);
-        real *y = example_of(layer->output, layer->shape, n);
-        memset(y, 0, in.channels * sizeof(real));
-        for (int pixel = 0; pixel < pixels; pixel++, x += in.channels)
-            for (int c = 0; c < in.channels; c++)
-                y[c] += x[c];
-        for (int c = 0; c < in.channels; c++)
-            y[c] /= pixels;
+    if (layer->type->kind == LAYER_GLOBAL_POOL)
+        return (Window){0, 0, in.height, in.width};
+    int top = pixel / layer->shape.width * 2, left = pixel % layer->shape.width * 2;
+    return (Window){top, left, min_int(2, in.height - top), min_int(2, in.width - left)};
+}
+
+/* For one example: adds each window's mean of x to y, or with `to_x` spreads y over its window. */
+static void add_windows(const Layer *layer, real *x, real *y, bool to_x) {
+    Shape in = layer->input->shape;
+    for (int pixel = 0; pixel < layer->shape.height * layer->shape.width;
+         pixel++, y += in.channels) {
+        Window window = window_of(layer, pixel);
+        real share = (real)1 / (window.height * window.width);
+        for (ptrdiff_t i = window.top; i < window.top + window.height; i++)
+            for (int j = window.left; j < window.left + window.width; j++) {
+                real *inside = x + (i * in.width + j) * in.channels;
+                real *to = to_x ? inside : y, *from = to_x ? y : inside;
+                for (int c = 0; c < in.channels; c++)
+                    to[c] += share * from[c];
+            }
     }
 }
 
-static void global_backward(Layer *layer, const Chunk *chunk) {
-    Shape in = layer->input->shape;
-    int pixels = in.height * in.width;
+static void average_forward(Layer *layer, const Chunk *chunk) {
 #pragma omp parallel for
     for (int n = 0; n < chunk->examples; n++) {
-        const real *dy = example_of(layer->gradient, layer->shape, n);
-        real *dx = input_gradient_to_add_to(layer, n), share = (real)1 / pixels;
-        for (int pixel = 0; pixel < pixels; pixel++, dx += in.channels)
-            for (int c = 0; c < in.channels; c++)
-                dx[c] += share * dy[c];
+        real *y = layer->output + n * shape_size(layer->shape);
+        memset(y, 0, shape_size(layer->shape) * sizeof(real));
+        add_windows(layer, example_of(layer->input->output, layer->input->shape, n), y, false);
     }
+}
+
+static void average_backward(Layer *layer, const Chunk *chunk) {
+#pragma omp parallel for
+    for (int n = 0; n < chunk->examples; n++)
+        add_windows(layer, input_gradient_to_add_to(layer, n),
+                    example_of(layer->gradient, layer->shape, n), true);
+}
+
+Layer *average_pool_layer(Layer *input) {
+    static const LayerType TYPE = {LAYER_AVERAGE_POOL, NULL,        average_forward,
+                                   average_backward,   PHASE_OTHER, .can_add_gradient = true};
+    return net_add(input, &TYPE, sizeof(Layer), "pool", halved(input->shape));
 }
 
 Layer *global_pool_layer(Layer *input) {
-    static const LayerType TYPE = {LAYER_GLOBAL_POOL, NULL,        global_forward,
-                                   global_backward,   PHASE_OTHER, .can_add_gradient = true};
+    static const LayerType TYPE = {LAYER_GLOBAL_POOL, NULL,        average_forward,
+                                   average_backward,  PHASE_OTHER, .can_add_gradient = true};
     return net_add(input, &TYPE, sizeof(Layer), "avgpool", (Shape){1, 1, input->shape.channels});
 }

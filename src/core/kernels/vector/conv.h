@@ -1,4 +1,4 @@
-/* A convolution's three passes, block by block: M = V·U forward, and dU = Vᵀ·dM for the weights.
+/* A convolution without groups, block by block: M = V·U forward, and dU = Vᵀ·dM for the weights.
  * The input's gradient is the forward pass on flipped, transposed filters. */
 #pragma once
 
@@ -18,10 +18,10 @@ static size_t plan_scratch_size(Plan plan) {
     return plan.planes * (plan.v_plane + plan.m_plane) + (plan.block_panels + 1) * plan.u_panel;
 }
 
-static size_t conv_scratch_size(const ConvShape *shape) {
-    size_t size = plan_scratch_size(plan_problem(forward_problem(shape)));
+static size_t dense_scratch_size(const ConvShape *shape, Channels channels) {
+    size_t size = plan_scratch_size(plan_problem(forward_problem(shape, channels)));
     for (int phase = 0; phase < shape->stride * shape->stride; phase++) {
-        size_t backward = plan_scratch_size(plan_problem(backward_problem(shape, phase)));
+        size_t backward = plan_scratch_size(plan_problem(backward_problem(shape, channels, phase)));
         size = backward > size ? backward : size;
     }
     return size;
@@ -53,12 +53,13 @@ static Range first_block(Range whole, int size) {
     return (Range){whole.first, min_int(size, whole.count)};
 }
 
-/* What the block after `rows` will touch. Rows run through a tensor in order, give or take a line
- * of them. A small tensor is in the cache already. */
+/* The part of a tensor that the block after `rows` will touch, to be prefetched. Rows run through a
+ * tensor in order, give or take a line of them. A small tensor is in the cache already, and a
+ * bundle of groups uses too little of each pixel. */
 static Lookahead lookahead(const real *tensor, Shape shape, const Plan *plan, Range rows,
                            int tiles) {
     ptrdiff_t size = plan->problem.examples * shape_size(shape);
-    if (size <= CACHED_SIZE)
+    if (size <= CACHED_SIZE || plan->problem.ins < plan->problem.in.channels)
         return (Lookahead){0};
     int first = rows.first + rows.count + (plan->problem.down.taps > 1 ? plan->rows_across : 0);
     double row_size = (double)size / plan->rows;
@@ -67,9 +68,10 @@ static Lookahead lookahead(const real *tensor, Shape shape, const Plan *plan, Ra
     return (Lookahead){tensor, begin, end, (end - begin) / max_int(1, tiles) + 1};
 }
 
-/* Spreads the next block's cache misses over the tiles of a product of this height and depth. */
-static void aim_ahead(Share *share, const real *x, const real *y, const Plan *plan, Range rows,
-                      int height, int depth) {
+/* Spreads the prefetching for the next block over the tiles of a product of this height and depth.
+ */
+static void plan_prefetch(Share *share, const real *x, const real *y, const Plan *plan, Range rows,
+                          int height, int depth) {
     int tiles = plan->planes * plan->block_panels * divide_up(depth, DEPTH_BLOCK) *
                 (height / tile_rows(plan->panel_width / LANES));
     share->ahead[0] = lookahead(x, plan->problem.in, plan, rows, tiles);
@@ -128,7 +130,7 @@ static void convolve_share(real *y, const real *x, const real *w, const Epilogue
              rows = next_block(share.rows, rows, plan->block_rows)) {
             if (panels.first == share.panels.first) /* later panels find V as it is */
                 method->read_input(share.v, x, plan, rows);
-            aim_ahead(&share, x, y, plan, rows, rows.count, plan->depth);
+            plan_prefetch(&share, x, y, plan, rows, rows.count, plan->depth);
             multiply_forward(plan, &share, rows.count, panels.count);
             method->write_output(y, share.m, epilogue, plan, rows, panel_channels(plan, panels));
         }
@@ -145,24 +147,18 @@ static void convolve(real *y, const real *x, const real *w, const Epilogue *epil
         convolve_share(y, x, w, epilogue, &plan, share_of(&plan, workspace, thread));
 }
 
-static void conv_forward(real *y, const real *x, const real *w, const Epilogue *epilogue,
-                         const ConvShape *shape, const Workspace *workspace) {
-    assert_conv_shape(shape);
-    convolve(y, x, w, epilogue, forward_problem(shape), workspace);
-}
-
-static void conv_backward_data(real *dx, bool add, const real *dy, const real *w,
-                               const ConvShape *shape, const Workspace *workspace) {
-    assert_conv_shape(shape);
+static void dense_backward_data(real *dx, bool add, const real *dy, const real *w,
+                                const ConvShape *shape, Channels channels,
+                                const Workspace *workspace) {
     for (int phase = 0; phase < shape->stride * shape->stride; phase++) {
-        Problem problem = backward_problem(shape, phase);
+        Problem problem = backward_problem(shape, channels, phase);
         if (!add || problem.down.taps * problem.across.taps > 0)
             convolve(dx, dy, w, &(Epilogue){.skip = add ? dx : NULL}, problem, workspace);
     }
 }
 
-/* A share of the panels is added to dw. A share of the rows is left in U, as others have the same
- * filters to add to. */
+/* One thread's part of dw. If threads split the panels, it is added to dw here. If they split the
+ * rows, all have sums for the same filters, so it stays in U for the caller to add up. */
 static void sum_weights_share(real *dw, const real *x, const real *dy, const Plan *plan,
                               Share share) {
     const Method *method = plan->method;
@@ -173,7 +169,7 @@ static void sum_weights_share(real *dw, const real *x, const real *dy, const Pla
             if (panels.first == share.panels.first)
                 method->read_input(share.v, x, plan, rows);
             method->read_output(share.m, dy, plan, rows, panel_channels(plan, panels));
-            aim_ahead(&share, x, dy, plan, rows, plan->depth, rows.count);
+            plan_prefetch(&share, x, dy, plan, rows, plan->depth, rows.count);
             multiply_for_weights(plan, &share, rows.count, panels.count,
                                  rows.first > share.rows.first);
         }
@@ -182,10 +178,9 @@ static void sum_weights_share(real *dw, const real *x, const real *dy, const Pla
     }
 }
 
-static void conv_backward_weights(real *dw, const real *x, const real *dy, const ConvShape *shape,
-                                  const Workspace *workspace) {
-    assert_conv_shape(shape);
-    Plan plan = plan_problem(forward_problem(shape));
+static void dense_backward_weights(real *dw, const real *x, const real *dy, Problem problem,
+                                   const Workspace *workspace) {
+    Plan plan = plan_problem(problem);
     assert_workspace(workspace, plan_scratch_size(plan));
 #pragma omp parallel for if (workspace->threads > 1)
     for (int thread = 0; thread < workspace->threads; thread++)

@@ -11,7 +11,12 @@ enum {
     LEAST_COLUMNS = 32, /* in a block, so that it reads whole cache lines of the filters */
 };
 
-static Problem forward_problem(const ConvShape *shape) {
+/* How many consecutive channels of x and of y a convolution covers. */
+typedef struct {
+    int in, out;
+} Channels;
+
+static Problem forward_problem(const ConvShape *shape, Channels channels) {
     Axis down = {.positions = shape->out.height,
                  .taps = shape->kernel,
                  .stride = shape->stride,
@@ -20,7 +25,8 @@ static Problem forward_problem(const ConvShape *shape) {
                  .output_step = 1};
     Axis across = down;
     across.positions = shape->out.width;
-    return (Problem){shape->examples, shape->in, shape->out, down, across, shape->kernel, false};
+    return (Problem){shape->examples, shape->in,     shape->out, channels.in, channels.out, down,
+                     across,          shape->kernel, false};
 }
 
 /* The input pixels `phase` mod stride meet only every stride-th tap, in reverse order. */
@@ -38,10 +44,12 @@ static Axis backward_axis(const ConvShape *shape, int size, int phase) {
 }
 
 /* The input's gradient is stride² convolutions of dy, one for each phase of the input's pixels. */
-static Problem backward_problem(const ConvShape *shape, int phase) {
+static Problem backward_problem(const ConvShape *shape, Channels channels, int phase) {
     return (Problem){shape->examples,
                      shape->out,
                      shape->in,
+                     channels.out,
+                     channels.in,
                      backward_axis(shape, shape->in.height, phase / shape->stride),
                      backward_axis(shape, shape->in.width, phase % shape->stride),
                      shape->kernel,
@@ -53,8 +61,8 @@ static bool is_plain_3_taps(Axis axis) {
 }
 
 static bool winograd_wins(const Problem *p) {
-    if (!is_plain_3_taps(p->down) || !is_plain_3_taps(p->across) || p->in.channels % LANES ||
-        p->out.channels % LANES)
+    if (!is_plain_3_taps(p->down) || !is_plain_3_taps(p->across) || p->ins % LANES ||
+        p->outs % LANES)
         return false;
     /* In multiply-adds for each pair of channels. Transforms add about a quarter to a tile's 36,
      * and a filter's transform is worth about 120. */
@@ -105,10 +113,10 @@ static Plan plan_problem(Problem p) {
                  .rows_down = divide_up(p.down.positions, winograd ? TILE : 1),
                  .rows_across = divide_up(p.across.positions, winograd ? TILE : 1),
                  .planes = winograd ? PATCH * PATCH : 1,
-                 .depth = p.in.channels * (winograd ? 1 : p.down.taps * p.across.taps),
-                 .panel_width = panel_width(p.out.channels)};
+                 .depth = p.ins * (winograd ? 1 : p.down.taps * p.across.taps),
+                 .panel_width = panel_width(p.outs)};
     plan.rows = p.examples * plan.rows_down * plan.rows_across;
-    plan.panels = divide_up(p.out.channels, plan.panel_width);
+    plan.panels = divide_up(p.outs, plan.panel_width);
     choose_blocks(&plan);
     /* A product runs past its last row: in V and M going forward, in U for the weights. */
     ptrdiff_t rows = plan.block_rows + SHORT_TILE_ROWS, depth = plan.depth + SHORT_TILE_ROWS;

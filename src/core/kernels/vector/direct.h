@@ -22,8 +22,8 @@ INLINE void copy(real *to, const real *from, int count) {
 
 static void direct_read_input(real *v, const real *x, const Plan *plan, Range rows) {
     Problem p = plan->problem;
-    int channels = p.in.channels, run = p.across.taps * channels; /* contiguous in x */
-    ptrdiff_t line = (ptrdiff_t)p.in.width * channels;
+    int channels = p.ins, run = p.across.taps * channels; /* one line of a window */
+    ptrdiff_t pixel_size = p.in.channels, line = p.in.width * pixel_size;
     Cursor at = cursor_at(plan, rows.first);
     for (int row = 0; row < rows.count; row++, cursor_advance(&at, plan)) {
         int top = at.down * p.down.stride + p.down.first_input;
@@ -37,7 +37,11 @@ static void direct_read_input(real *v, const real *x, const Plan *plan, Range ro
         const real *from = x + pixel_offset(p.in, at.example, top + first, left + begin);
         to += first * run + begin * channels;
         for (int i = first; i < last && begin < end; i++, to += run, from += line)
-            copy(to, from, (end - begin) * channels);
+            if (channels == pixel_size) /* the line is contiguous in x */
+                copy(to, from, (end - begin) * channels);
+            else
+                for (ptrdiff_t j = 0; j < end - begin; j++)
+                    copy(to + j * channels, from + j * pixel_size, channels);
     }
 }
 
@@ -68,7 +72,7 @@ static void direct_write_output(real *y, const real *m, const Epilogue *epilogue
 static void direct_add_to_filters(real *dw, const real *u, const Plan *plan, int panel) {
     Range channels = panel_channels(plan, (Range){panel, 1});
     dw += channels.first;
-    for (int k = 0; k < plan->depth; k++, u += plan->panel_width, dw += plan->problem.out.channels)
+    for (int k = 0; k < plan->depth; k++, u += plan->panel_width, dw += plan->problem.outs)
         for (int c = 0; c < channels.count; c += LANES) {
             int lanes = min_int(LANES, channels.count - c);
             store_lanes(dw + c, load_lanes(dw + c, lanes) + load(u + c), lanes);

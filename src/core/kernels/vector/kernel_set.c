@@ -1,6 +1,6 @@
 /* One instruction set's kernels. The build compiles this file once for each, with KERNEL_SET
  * naming the table and VECTOR_BYTES the width. The headers beside it hold the functions. */
-#include "core/kernels/vector/conv.h"
+#include "core/kernels/vector/groups.h"
 #include "core/kernels/vector/max_pool.h"
 #include "core/kernels/vector/normalize.h"
 

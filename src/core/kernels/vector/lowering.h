@@ -22,9 +22,10 @@ typedef struct {
 typedef struct {
     int examples;
     Shape in, out;
+    int ins, outs; /* the channels of those that it reads and writes: all, unless it has groups */
     Axis down, across;
     int kernel;
-    bool transposed; /* the filters are [kernel][kernel][out][in] */
+    bool transposed; /* the filters are [kernel][kernel][outs][ins] */
 } Problem;
 
 typedef struct Method Method;
@@ -58,8 +59,7 @@ struct Method {
 
 static Range panel_channels(const Plan *plan, Range panels) {
     int first = panels.first * plan->panel_width;
-    return (Range){first,
-                   min_int(panels.count * plan->panel_width, plan->problem.out.channels - first)};
+    return (Range){first, min_int(panels.count * plan->panel_width, plan->problem.outs - first)};
 }
 
 /* Where a row lies: stepping through them spares a division for each. */
@@ -123,7 +123,7 @@ static void transpose_into_panel(real *to, int width, const real *from, int dept
 static void pack_filters(real *to, const real *w, const Plan *plan, int panel) {
     const Problem *p = &plan->problem;
     Range channels = panel_channels(plan, (Range){panel, 1});
-    ptrdiff_t in = p->in.channels, out = p->out.channels, width = plan->panel_width;
+    ptrdiff_t in = p->ins, out = p->outs, width = plan->panel_width;
     for (int s = 0; s < p->down.taps; s++)
         for (int t = 0; t < p->across.taps; t++, to += in * width) {
             int tap = (p->down.first_tap + s * p->down.tap_step) * p->kernel + p->across.first_tap +

@@ -70,31 +70,40 @@ static void sum_values(Sums sums, const real *x, Shape shape) {
     }
 }
 
-static void apply(real *y, const real *x, Affine affine, const real *skip, bool relu, Shape shape) {
+INLINE Vector tau_of(Relu relu, Strip s) {
+    return relu.tau ? load_lanes(relu.tau + s.channel, s.lanes) : (Vector){0};
+}
+
+static void apply(real *y, const real *x, Affine affine, const real *skip, Relu relu, Shape shape) {
     assert(y != x && y != skip); /* backward needs x */
     for (Strip s = strip_at(shape, 0, 0); s.begin < s.end; s = next_strip(shape, s)) {
         Vector mean = load_lanes(affine.mean + s.channel, s.lanes);
         Vector scale = load_lanes(affine.scale + s.channel, s.lanes);
-        Vector shift = load_lanes(affine.shift + s.channel, s.lanes);
+        Vector shift = load_lanes(affine.shift + s.channel, s.lanes), tau = tau_of(relu, s);
         for (ptrdiff_t at = s.begin; at < s.end; at += shape.channels) {
             Vector value = (stream(x + at, s.lanes) - mean) * scale + shift;
             if (skip)
                 value += stream(skip + at, s.lanes);
             fetch_ahead(y + at);
-            store_lanes(y + at, relu ? rectify(value) : value, s.lanes);
+            store_lanes(y + at, relu.on ? at_least(value, tau) : value, s.lanes);
         }
     }
 }
 
-static void sum_gradients(Sums sums, real *dy, const real *y, const real *x, const real *mean,
-                          Shape shape) {
+static void sum_gradients(Sums sums, real *dy, Relu relu, const real *y, const real *x,
+                          const real *mean, Shape shape) {
     clear_sums(sums, shape.channels);
+    if (relu.tau)
+        memset(relu.tau_sums, 0, shape.channels * sizeof(double));
     for (Strip s = strip_at(shape, 0, 0); s.begin < s.end; s = next_strip(shape, s)) {
-        Vector centre = load_lanes(mean + s.channel, s.lanes), first = {0}, second = {0};
+        Vector centre = load_lanes(mean + s.channel, s.lanes), tau = tau_of(relu, s);
+        Vector first = {0}, second = {0}, stopped = {0};
         for (ptrdiff_t at = s.begin; at < s.end; at += shape.channels) {
             Vector gradient = stream(dy + at, s.lanes);
-            if (y) {
-                gradient = keep_where(stream(y + at, s.lanes) > 0, gradient);
+            if (relu.on) {
+                Mask passes = stream(y + at, s.lanes) > tau;
+                stopped += keep_where(~passes, gradient);
+                gradient = keep_where(passes, gradient);
                 store_lanes(dy + at, gradient, s.lanes);
             }
             first += gradient;
@@ -102,6 +111,8 @@ static void sum_gradients(Sums sums, real *dy, const real *y, const real *x, con
         }
         add_lanes(sums.first + s.channel, first, s.lanes);
         add_lanes(sums.second + s.channel, second, s.lanes);
+        if (relu.tau)
+            add_lanes(relu.tau_sums + s.channel, stopped, s.lanes);
     }
 }
 

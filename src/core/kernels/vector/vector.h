@@ -47,7 +47,13 @@ INLINE Vector keep_where(Mask mask, Vector value) {
     return (Vector)(mask & (Mask)value);
 }
 
-/* A NaN stays one, so that divergence shows in the loss. */
+/* max(value, least). A NaN stays one, so that divergence shows in the loss. */
+INLINE Vector at_least(Vector value, Vector least) {
+    Mask below = value < least;
+    return (Vector)((below & (Mask)least) | (~below & (Mask)value));
+}
+
+/* The ReLU, which keeps a NaN too. */
 INLINE Vector rectify(Vector value) {
     return keep_where(~(value < 0), value);
 }

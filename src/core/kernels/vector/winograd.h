@@ -110,8 +110,8 @@ INLINE void transform_lines(Vector half[PATCH][PATCH], Transform *transform, con
 }
 
 /* Transforms a square along both axes, into the 36 planes. */
-INLINE void spread(real *to, ptrdiff_t plane, Transform *transform, const real *from, Square square,
-                   int side) {
+INLINE void transform_square(real *to, ptrdiff_t plane, Transform *transform, const real *from,
+                             Square square, int side) {
     Vector half[PATCH][PATCH];
     transform_lines(half, transform, from, square, side);
     ROLLED
@@ -124,8 +124,8 @@ static void winograd_read_input(real *v, const real *x, const Plan *plan, Range 
     Cursor at = cursor_at(plan, rows.first);
     for (int row = 0; row < rows.count; row++, v += plan->v_row, cursor_advance(&at, plan)) {
         Square patch = image_square(in, at.example, at.down * TILE - 1, at.across * TILE - 1);
-        for (int c = 0; c < in.channels; c += LANES)
-            spread(v + c, plan->v_plane, times_bt, x + c, patch, PATCH);
+        for (int c = 0; c < plan->problem.ins; c += LANES)
+            transform_square(v + c, plan->v_plane, times_bt, x + c, patch, PATCH);
     }
 }
 
@@ -135,7 +135,7 @@ static void winograd_read_output(real *m, const real *dy, const Plan *plan, Rang
     for (int row = 0; row < rows.count; row++, m += plan->m_row, cursor_advance(&at, plan)) {
         Square tile = image_square(plan->problem.out, at.example, at.down * TILE, at.across * TILE);
         for (int c = 0; c < channels.count; c += LANES)
-            spread(m + c, plan->m_plane, times_a, dy + channels.first + c, tile, TILE);
+            transform_square(m + c, plan->m_plane, times_a, dy + channels.first + c, tile, TILE);
     }
 }
 
@@ -144,7 +144,8 @@ static void winograd_read_filters(real *u, const real *w, const Plan *plan, int 
     pack_filters(spare, w, plan, panel);
     int tap_size = plan->depth * plan->panel_width;
     for (int i = 0; i < tap_size; i += LANES)
-        spread(u + i, plan->u_plane, times_g, spare + i, whole_square(TAPS, tap_size), TAPS);
+        transform_square(u + i, plan->u_plane, times_g, spare + i, whole_square(TAPS, tap_size),
+                         TAPS);
 }
 
 static void winograd_write_output(real *y, const real *m, const Epilogue *epilogue,
@@ -174,7 +175,7 @@ static void winograd_write_output(real *y, const real *m, const Epilogue *epilog
 static void winograd_add_to_filters(real *dw, const real *u, const Plan *plan, int panel) {
     Range channels = panel_channels(plan, (Range){panel, 1});
     Square planes = whole_square(PATCH, plan->u_plane);
-    ptrdiff_t out = plan->problem.out.channels, tap_size = plan->depth * out;
+    ptrdiff_t out = plan->problem.outs, tap_size = plan->depth * out;
     dw += channels.first;
     for (int k = 0; k < plan->depth; k++, u += plan->panel_width, dw += out)
         for (int c = 0; c < channels.count; c += LANES) {
