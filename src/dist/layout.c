@@ -16,28 +16,28 @@ int norm_batch(const BatchConfig *batch, const NormConfig *norm) {
     return batch->per_device * (norm->sync_devices ? norm->sync_devices : batch->devices);
 }
 
-/* Positions here count within one micro-batch of all the devices. */
+/* One rank's part of each micro-batch. Positions count the examples of all the devices. */
 typedef struct {
     const BatchConfig *batch;
     const NormConfig *norm;
     int norm_batch_size;
-    int begin, end; /* this rank's */
-} Cut;
+    int begin, end;
+} Share;
 
 static int rank_begin(const BatchConfig *batch, int rank, int ranks) {
     return share_start(batch->devices, rank, ranks) * batch->per_device;
 }
 
-/* Appends this rank's examples of a group, and returns how many they are. */
-static int add_group(Layout *layout, const Cut *cut, int micro_batch, int group) {
-    int size = cut->batch->per_device * cut->batch->devices, start = group * cut->norm_batch_size;
-    int begin = max_int(start, cut->begin), end = min_int(start + cut->norm_batch_size, cut->end);
+/* Appends this rank's examples of a micro-batch's norm batch `index`, and returns their count. */
+static int add_norm_batch(Layout *layout, const Share *share, int micro_batch, int index) {
+    int all = share->batch->per_device * share->batch->devices, size = share->norm_batch_size;
+    int begin = max_int(index * size, share->begin), end = min_int((index + 1) * size, share->end);
     for (int position = begin; position < end; position++)
-        layout->positions[layout->examples++] = micro_batch * size + position;
-    /* A group counts once, on the rank where it starts. */
-    layout->running_weights[layout->groups++] =
-        (begin == start) * running_weight(cut->norm, micro_batch, cut->batch->accumulate, group,
-                                          size / cut->norm_batch_size);
+        layout->positions[layout->examples++] = micro_batch * all + position;
+    /* A shared norm batch must count once, so only the rank that has its start gives it weight. */
+    double weight =
+        running_weight(share->norm, micro_batch, share->batch->accumulate, index, all / size);
+    layout->running_weights[layout->norm_batches++] = begin == index * size ? weight : 0;
     return end - begin;
 }
 
@@ -46,55 +46,61 @@ static void add_chunk(Layout *layout, ChunkLayout chunk) {
     layout->capacity = max_int(layout->capacity, chunk.examples);
 }
 
-/* All even-numbered groups run at once, then all odd ones, so no rank waits on a chain. */
-static void add_shared_chunks(Layout *layout, const Cut *cut, int ranks) {
-    int groups[SIDES] = {0};
+/* Every rank runs its even norm batch first, and then its odd one. In their natural order, each
+ * norm batch would have to wait for the one before it, since the two have a rank in common. */
+static void add_shared_chunks(Layout *layout, const Share *share, int ranks) {
+    int size = share->norm_batch_size, indices[PARITIES] = {0};
     for (int rank = 1, number = -1, previous = -1; rank < ranks; rank++) {
-        int border = rank_begin(cut->batch, rank, ranks), group = border / cut->norm_batch_size;
-        if (border % cut->norm_batch_size == 0)
+        int border = rank_begin(share->batch, rank, ranks), index = border / size;
+        if (border % size == 0)
             continue;
-        number += group != previous;
-        previous = group;
-        if (border == cut->begin || border == cut->end) {
-            layout->shared_groups[number % SIDES] = number;
-            groups[number % SIDES] = group;
+        number += index != previous;
+        previous = index;
+        if (border == share->begin || border == share->end) {
+            layout->shared[number % PARITIES] = number;
+            indices[number % PARITIES] = index;
         }
     }
-    for (int side = 0; side < SIDES; side++)
-        for (int a = 0; a < cut->batch->accumulate && layout->shared_groups[side] != UNSHARED;
-             a++) {
-            ChunkLayout chunk = {layout->examples, .first_group = layout->groups, .side = side};
-            chunk.examples = chunk.norm_batch_size = add_group(layout, cut, a, groups[side]);
+    for (int parity = 0; parity < PARITIES; parity++) {
+        if (layout->shared[parity] == UNSHARED)
+            continue;
+        for (int micro_batch = 0; micro_batch < share->batch->accumulate; micro_batch++) {
+            ChunkLayout chunk = {layout->examples, .first_norm_batch = layout->norm_batches,
+                                 .parity = parity};
+            chunk.examples = chunk.norm_batch_size =
+                add_norm_batch(layout, share, micro_batch, indices[parity]);
             add_chunk(layout, chunk);
         }
+    }
 }
 
-static void add_own_chunks(Layout *layout, const Cut *cut, int max_resident) {
-    int first = layout->examples, first_group = layout->groups, size = cut->norm_batch_size;
-    for (int a = 0; a < cut->batch->accumulate; a++)
-        for (int group = divide_up(cut->begin, size); group < cut->end / size; group++)
-            add_group(layout, cut, a, group);
-    int groups = layout->groups - first_group;
-    int chunks = divide_up(groups, max_int(1, max_resident / size));
+/* The norm batches that lie wholly on this rank, in chunks of nearly equal size. */
+static void add_own_chunks(Layout *layout, const Share *share, int max_resident) {
+    int size = share->norm_batch_size;
+    int first = layout->examples, first_norm_batch = layout->norm_batches;
+    for (int micro_batch = 0; micro_batch < share->batch->accumulate; micro_batch++)
+        for (int index = divide_up(share->begin, size); index < share->end / size; index++)
+            add_norm_batch(layout, share, micro_batch, index);
+    int count = layout->norm_batches - first_norm_batch;
+    int chunks = divide_up(count, max_int(1, max_resident / size));
     for (int chunk = 0; chunk < chunks; chunk++) {
-        int begin = share_start(groups, chunk, chunks),
-            end = share_start(groups, chunk + 1, chunks);
+        int begin = share_start(count, chunk, chunks), end = share_start(count, chunk + 1, chunks);
         add_chunk(layout, (ChunkLayout){first + begin * size, (end - begin) * size,
-                                        first_group + begin, size, UNSHARED});
+                                        first_norm_batch + begin, size, UNSHARED});
     }
 }
 
 Layout layout_create(const BatchConfig *batch, const NormConfig *norm, int rank, int ranks,
                      int max_resident) {
-    Cut cut = {batch, norm, norm_batch(batch, norm), rank_begin(batch, rank, ranks),
-               rank_begin(batch, rank + 1, ranks)};
-    size_t examples = (size_t)(cut.end - cut.begin) * batch->accumulate;
+    Share share = {batch, norm, norm_batch(batch, norm), rank_begin(batch, rank, ranks),
+                   rank_begin(batch, rank + 1, ranks)};
+    size_t examples = (size_t)(share.end - share.begin) * batch->accumulate;
     Layout layout = {.positions = allocate(examples, sizeof(int)),
                      .running_weights = allocate(examples, sizeof(double)),
                      .chunks = allocate(examples, sizeof(ChunkLayout)),
-                     .shared_groups = {UNSHARED, UNSHARED}};
-    add_shared_chunks(&layout, &cut, ranks);
-    add_own_chunks(&layout, &cut, max_resident);
+                     .shared = {UNSHARED, UNSHARED}};
+    add_shared_chunks(&layout, &share, ranks);
+    add_own_chunks(&layout, &share, max_resident);
     return layout;
 }
 

@@ -8,33 +8,41 @@ typedef struct {
     int per_device, devices, accumulate;
 } BatchConfig;
 
+/* The examples behind one update. */
 int step_batch(const BatchConfig *batch);
-/* Examples that share statistics. */
+/* The examples that share batch statistics. */
 int norm_batch(const BatchConfig *batch, const NormConfig *norm);
 
-/* A rank can share its first norm group with earlier ranks, and its last with later ones. Groups
- * that straddle ranks are numbered in order, and a group's number mod 2 is its `side`. */
-enum { SIDES = 2, UNSHARED = -1 };
+/* Under SyncBN a norm batch can be split between ranks. A rank then shares at most two: its first
+ * with earlier ranks, and its last with later ones. Shared norm batches are numbered in order, so
+ * one of these two is even and the other odd, and that is its `parity`. For example, with five
+ * ranks, and norm batches of four devices:
+ *
+ *     device    0 1 2 3   4 5 6 7   8 9 10 11
+ *     rank      0 0 1 1   2 2 2 3   3 4 4  4
+ *     parity    0         1         0             rank 3 shares two
+ */
+enum { PARITIES = 2, UNSHARED = -1 };
 
 typedef struct {
-    int first, examples; /* in the layout's `positions` */
-    int first_group,
-        norm_batch_size; /* in its `running_weights`; this rank's examples in a group */
-    int side;            /* of the one group, if it straddles ranks */
+    int first, examples;  /* its part of the layout's `positions` */
+    int first_norm_batch; /* its start in the layout's `running_weights` */
+    int norm_batch_size;  /* this rank's examples in each of its norm batches */
+    int parity;           /* if it is this rank's part of a shared norm batch; else UNSHARED */
 } ChunkLayout;
 
 typedef struct {
-    int *positions;          /* [examples] within the step */
-    double *running_weights; /* [groups] in the running statistics */
+    int *positions;          /* [examples] each example's place in the step batch */
+    double *running_weights; /* [norm_batches] each one's weight in the running statistics */
     ChunkLayout *chunks;
-    int examples, groups, chunk_count;
-    int capacity;             /* examples in the largest chunk */
-    int shared_groups[SIDES]; /* the number of the straddling group on each side, or UNSHARED */
+    int examples, norm_batches, chunk_count;
+    int capacity;         /* examples in the largest chunk */
+    int shared[PARITIES]; /* the number of this rank's shared norm batch, or UNSHARED */
 } Layout;
 
-/* Rank r of R owns devices ⌊rD/R⌋ to ⌊(r+1)D/R⌋ − 1. The weights stay fixed during a step, so a
- * chunk may mix micro-batches: it takes as many whole groups as fit `max_resident`, at least one.
- */
+/* Rank r of R has devices ⌊rD/R⌋ to ⌊(r+1)D/R⌋ − 1. The weights stay fixed during a step, so a
+ * chunk may mix micro-batches. It takes as many whole norm batches as fit into `max_resident`
+ * examples, and at least one. */
 Layout layout_create(const BatchConfig *batch, const NormConfig *norm, int rank, int ranks,
                      int max_resident);
 void layout_free(Layout *layout);

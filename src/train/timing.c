@@ -49,8 +49,8 @@ static void summarize(Timing *timing, const Trainer *trainer, Numbers *times, Tr
     for (Phase phase = 0; phase < PHASE_COUNT; phase++)
         timing->phases[phase] = trainer->net.seconds[phase] / steps;
     timing->phases[PHASE_COMMUNICATION] = timing->traffic.seconds;
-    for (int side = 0; side < SIDES; side++) /* SyncBN waits inside the norms */
-        timing->phases[PHASE_NORMS] -= trainer->shared[side].traffic.seconds / steps;
+    for (int parity = 0; parity < PARITIES; parity++) /* SyncBN waits inside the norms */
+        timing->phases[PHASE_NORMS] -= trainer->shared[parity].traffic.seconds / steps;
     timing->phases[PHASE_OTHER] = timing->seconds;
     for (Phase phase = 0; phase < PHASE_COUNT; phase++)
         if (phase != PHASE_OTHER)
@@ -64,8 +64,8 @@ Status time_steps(Timing *timing, Trainer *trainer, double seconds, int most_ste
     for (int i = 0; i < WARM_UP_STEPS; i++)
         TRY(trainer_step(trainer, &(StepSums){0}, error));
     memset(trainer->net.seconds, 0, sizeof trainer->net.seconds);
-    for (int side = 0; side < SIDES; side++)
-        trainer->shared[side].traffic = (Traffic){0};
+    for (int parity = 0; parity < PARITIES; parity++)
+        trainer->shared[parity].traffic = (Traffic){0};
     Traffic before = trainer_traffic(trainer);
     Numbers times = {0};
     Status status = take_steps(&times, trainer, seconds, most_steps, error);

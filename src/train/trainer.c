@@ -1,10 +1,9 @@
+/* Setting up a Trainer. step.c has the step itself. */
 #include "train/trainer.h"
 
-#include "core/machine.h"
 #include "core/memory.h"
 
 #include <limits.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -62,17 +61,13 @@ static double *class_weights(const Job *job) {
     return weights;
 }
 
-static size_t batch_statistics_size(const Trainer *trainer) {
-    return trainer->job->model.registry.buffer_size + sizeof(StepSums) / sizeof(double);
-}
-
 Status trainer_create(Trainer *trainer, Job *job, Error *error) {
     World *world = job->world;
     TRY(trainer_plan(trainer, job, world->peers.rank, world->peers.count, error));
     int capacity = trainer->layout.capacity;
     TRY(net_allocate(&trainer->net, capacity, error));
-    for (int side = 0; side < SIDES; side++)
-        TRY(world_split(&trainer->shared[side], world, trainer->layout.shared_groups[side], error));
+    for (int parity = 0; parity < PARITIES; parity++)
+        TRY(world_split(&trainer->shared[parity], world, trainer->layout.shared[parity], error));
     optimizer_create(&trainer->optimizer, &job->config->optim, &job->model.registry);
     trainer->class_weights = class_weights(job);
     trainer->loss =
@@ -80,7 +75,8 @@ Status trainer_create(Trainer *trainer, Job *job, Error *error) {
     trainer->order = allocate(job->data.train.count, sizeof(int));
     trainer->positions = allocate(capacity, sizeof(int));
     trainer->targets = allocate(capacity, sizeof(Target));
-    trainer->batch_statistics = allocate(batch_statistics_size(trainer), sizeof(double));
+    trainer->batch_statistics =
+        allocate(job->model.registry.buffer_size * sizeof(double) + sizeof(StepSums), 1);
     return STATUS_OK;
 }
 
@@ -88,8 +84,8 @@ void trainer_free(Trainer *trainer) {
     layout_free(&trainer->layout);
     net_free(&trainer->net);
     optimizer_free(&trainer->optimizer);
-    for (int side = 0; side < SIDES; side++)
-        world_free(&trainer->shared[side]);
+    for (int parity = 0; parity < PARITIES; parity++)
+        world_free(&trainer->shared[parity]);
     free(trainer->class_weights);
     free(trainer->order);
     free(trainer->positions);
@@ -106,112 +102,12 @@ double trainer_rate(const Trainer *trainer, int step) {
            schedule_factor(&config->schedule, step, trainer->steps, trainer->steps_per_epoch);
 }
 
-static Status load_chunk(Trainer *trainer, const ChunkLayout *chunk, Error *error) {
-    const Job *job = trainer->job;
-    const Config *config = job->config;
-    double start = machine_seconds();
-    Draw draw = {trainer->order, .augment = true, config->train.seed,
-                 trainer->step / trainer->steps_per_epoch, step_batch(&config->batch)};
-    if (trainer->order_epoch != draw.epoch)
-        data_order(trainer->order, &job->data.train, config->data.order, config->data.class_run,
-                   draw.seed, trainer->order_epoch = draw.epoch);
-    for (int i = 0; i < chunk->examples; i++)
-        trainer->positions[i] = trainer->step % trainer->steps_per_epoch * draw.step_batch +
-                                trainer->layout.positions[chunk->first + i];
-    Status status =
-        data_load(&job->data, &job->data.train, &draw, trainer->positions, chunk->examples,
-                  net_images(&trainer->net)->output, trainer->targets, error);
-    trainer->net.seconds[PHASE_DATA] += machine_seconds() - start;
-    return status;
-}
-
-static void run_chunk(Trainer *trainer, const ChunkLayout *layout, LossTotals *totals) {
-    const Config *config = trainer->job->config;
-    Chunk chunk = {.examples = layout->examples,
-                   .norm_batch_size = layout->norm_batch_size,
-                   .peers = layout->side == UNSHARED ? NULL : &trainer->shared[layout->side].peers,
-                   .running_weights = trainer->layout.running_weights + layout->first_group,
-                   .batch_statistics = trainer->batch_statistics,
-                   .progress = (double)trainer->step / trainer->steps,
-                   .seed = config->train.seed,
-                   .epoch = trainer->order_epoch,
-                   .positions = trainer->positions};
-    net_forward(&trainer->net, &chunk);
-    const Layer *logits = net_logits(&trainer->net);
-    for (size_t n = 0, classes = trainer->loss.classes; n < (size_t)chunk.examples; n++)
-        loss_add(totals, logits->gradient + n * classes, 1.0 / step_batch(&config->batch),
-                 &trainer->loss, logits->output + n * classes, trainer->targets[n]);
-    net_backward(&trainer->net, &chunk);
-}
-
-static Status diverge(Trainer *trainer, const char *what, int step, Error *error) {
-    trainer->diverged = true;
-    return FAILED(error,
-                  "training diverged: %s is not finite at step %d; lower optim.lr, or add "
-                  "schedule.warmup_epochs or optim.clip_norm",
-                  what, step);
-}
-
-static Status check_tensors(Trainer *trainer, bool parameters_too, Error *error) {
-    const Registry *registry = &trainer->job->model.registry;
-    for (int i = 0; i < registry->count; i++) {
-        const Tensor *tensor = registry->tensors[i];
-        if ((parameters_too || tensor->role != ROLE_PARAMETER) &&
-            !tensor_is_finite(tensor, registry->weights))
-            return diverge(trainer, tensor->name, trainer->step, error);
-    }
-    return STATUS_OK;
-}
-
-Status trainer_check_weights(Trainer *trainer, Error *error) {
-    return check_tensors(trainer, true, error);
-}
-
-static void update(Trainer *trainer, const LossTotals *totals) {
-    const Config *config = trainer->job->config;
-    double start = machine_seconds();
-    running_update(&trainer->job->model.registry, &config->norm, trainer->batch_statistics,
-                   config->batch.accumulate);
-    /* Only now is the step's total of class weights known, which the loss is a mean over. */
-    double scale = totals->weight ? step_batch(&config->batch) / totals->weight : 0;
-    optimizer_update(&trainer->optimizer, trainer->step, trainer_rate(trainer, trainer->step),
-                     scale);
-    trainer->step++;
-    trainer->net.seconds[PHASE_UPDATE] += machine_seconds() - start;
-}
-
-Status trainer_step(Trainer *trainer, StepSums *sums, Error *error) {
-    World *world = trainer->job->world;
-    Registry *registry = &trainer->job->model.registry;
-    memset(trainer->batch_statistics, 0, registry->buffer_size * sizeof(double));
-    Status loaded = STATUS_OK;
-    for (int i = 0; i < trainer->layout.chunk_count; i++) {
-        if (loaded == STATUS_OK)
-            loaded = load_chunk(trainer, &trainer->layout.chunks[i], error);
-        /* Even without data, since other ranks wait for this one's part in their statistics. */
-        run_chunk(trainer, &trainer->layout.chunks[i], &sums->totals);
-    }
-    sums->votes[VOTE_FAILED] = loaded != STATUS_OK;
-
-    world_sum_reals(world, registry->gradients, registry->trainable_size);
-    memcpy(trainer->batch_statistics + registry->buffer_size, sums, sizeof *sums);
-    world->peers.sum(&world->peers, trainer->batch_statistics, batch_statistics_size(trainer));
-    memcpy(sums, trainer->batch_statistics + registry->buffer_size, sizeof *sums);
-
-    if (sums->votes[VOTE_FAILED])
-        return loaded == STATUS_OK ? peers_wait(&world->peers, error) : STATUS_FAILED;
-    if (!isfinite(sums->totals.loss))
-        return diverge(trainer, "the loss", trainer->step + 1, error);
-    update(trainer, &sums->totals);
-    return check_tensors(trainer, false, error);
-}
-
 Traffic trainer_traffic(const Trainer *trainer) {
     Traffic total = trainer->job->world->traffic;
-    for (int side = 0; side < SIDES; side++) {
-        total.calls += trainer->shared[side].traffic.calls;
-        total.bytes += trainer->shared[side].traffic.bytes;
-        total.seconds += trainer->shared[side].traffic.seconds;
+    for (int parity = 0; parity < PARITIES; parity++) {
+        total.calls += trainer->shared[parity].traffic.calls;
+        total.bytes += trainer->shared[parity].traffic.bytes;
+        total.seconds += trainer->shared[parity].traffic.seconds;
     }
     return total;
 }

@@ -1,13 +1,13 @@
-/* One training step: chunks, one sum across the ranks, one update. */
+/* Training, one step at a time. trainer.c sets it up, and step.c is the step. */
 #pragma once
 
 #include "core/loss.h"
 #include "train/job.h"
 
-/* Requests that any rank may make in a step, and that all then act on. */
+/* Requests that any rank may make in a step. They are summed, so that all ranks act on them. */
 typedef enum { VOTE_STOP, VOTE_SAVE, VOTE_FAILED, VOTE_COUNT } Vote;
 
-/* Summed over the ranks. */
+/* What a step sums over the ranks, besides gradients and batch statistics. */
 typedef struct {
     LossTotals totals;
     double votes[VOTE_COUNT];
@@ -22,12 +22,13 @@ typedef struct {
 
     Optimizer optimizer;
     Loss loss;
-    World shared[SIDES]; /* the ranks of this rank's straddling groups */
+    World shared[PARITIES]; /* the ranks with which this one shares a norm batch */
     double *class_weights;
-    int *order, order_epoch;
-    int *positions;           /* [capacity] within the epoch */
-    Target *targets;          /* [capacity] */
-    double *batch_statistics; /* the new statistics, then a StepSums: one message */
+    int *order, order_epoch; /* the training set's order in that epoch */
+    int *positions;          /* [capacity] the chunk's examples, as places in that order */
+    Target *targets;         /* [capacity] */
+    /* Laid out like the buffers. A StepSums follows, so that one all-reduce carries both. */
+    double *batch_statistics;
 } Trainer;
 
 /* Checks the batch sizes, and plans one rank's chunks and net, but allocates little and
@@ -37,13 +38,15 @@ Status trainer_plan(Trainer *trainer, Job *job, int rank, int ranks, Error *erro
 Status trainer_create(Trainer *trainer, Job *job, Error *error);
 void trainer_free(Trainer *trainer);
 
+/* The learning rate of update `step`, counted from 0. */
 double trainer_rate(const Trainer *trainer, int step);
 
-/* `sums` brings this rank's votes, and returns the totals. Fails, on every rank, if one could not
- * read its data or the run has diverged. */
+/* Makes one update. `sums` brings this rank's votes, and returns the totals of all ranks. Fails, on
+ * every rank, if one could not read its data or the run has diverged. */
 Status trainer_step(Trainer *trainer, StepSums *sums, Error *error);
-/* Fails, and sets `diverged`, unless the weights are finite. A step looks at the buffers only. */
+/* Fails, and sets `diverged`, unless all the weights are finite. That takes a while, so a step
+ * checks only its loss and the running statistics. */
 Status trainer_check_weights(Trainer *trainer, Error *error);
 
-/* What this rank has sent, to all the ranks and to those of its norm groups. */
+/* What this rank has sent, to all the ranks and to those that share its norm batches. */
 Traffic trainer_traffic(const Trainer *trainer);

@@ -36,17 +36,17 @@ static void check_chunk(Job *job, const Layout *layout, const ChunkLayout *chunk
         assert_int_equal(positions[i] / size, group);
         if (i % chunk->norm_batch_size == 0)
             job->running_weights[group] +=
-                layout->running_weights[chunk->first_group + i / chunk->norm_batch_size];
+                layout->running_weights[chunk->first_norm_batch + i / chunk->norm_batch_size];
     }
-    if (chunk->side == UNSHARED) {
+    if (chunk->parity == UNSHARED) {
         assert_int_equal(chunk->norm_batch_size, size);
         return;
     }
     /* The ranks that share a group, and only they, give it the same number. */
     int group = positions[0] % (devices * job->batch.per_device) / size;
-    int number = layout->shared_groups[chunk->side];
+    int number = layout->shared[chunk->parity];
     assert_true(chunk->examples == chunk->norm_batch_size && chunk->examples < size);
-    assert_int_equal(number % SIDES, chunk->side);
+    assert_int_equal(number % PARITIES, chunk->parity);
     agree(&job->numbers[group], number);
     agree(&job->numbered[number], group);
 }
@@ -58,9 +58,9 @@ static void check_rank(Job *job, int rank) {
     for (int p = 0, latest = -1; p < layout.chunk_count; p++) {
         const ChunkLayout *chunk = &layout.chunks[p];
         check_chunk(job, &layout, chunk, rank);
-        int turn = chunk->side * MAX_BATCH + layout.positions[chunk->first];
-        assert_true(chunk->side == UNSHARED || turn > latest);
-        latest = chunk->side == UNSHARED ? SIDES * MAX_BATCH : turn;
+        int turn = chunk->parity * MAX_BATCH + layout.positions[chunk->first];
+        assert_true(chunk->parity == UNSHARED || turn > latest);
+        latest = chunk->parity == UNSHARED ? PARITIES * MAX_BATCH : turn;
     }
     layout_free(&layout);
 }

@@ -92,7 +92,7 @@ static const char ENVIRONMENT[] =
     " OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_pml=ob1"
     " OPENBLAS_NUM_THREADS=1 OMPI_MCA_orte_tmpdir_base=\"$PWD\""
     " OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_hwloc_base_binding_policy=none"
-    " OMPI_MCA_odls_base_sigkill_timeout=0 OMP_WAIT_POLICY=passive  ASAN_OPTIONS=detect_leaks=1";
+    " OMPI_MCA_odls_base_sigkill_timeout=0 OMP_WAIT_POLICY=passive ASAN_OPTIONS=detect_leaks=1";
 
 static const Outcome *run_formatted(const char *format, va_list arguments) {
     static Outcome outcome;

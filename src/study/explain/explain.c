@@ -38,7 +38,7 @@ static StepTraffic step_traffic(const Net *net, const Layout *layout, int rank, 
         sum_of(net->registry->buffer_size + sizeof(StepSums) / sizeof(double), sizeof(double));
     int straddling = 0;
     for (int i = 0; i < layout->chunk_count; i++)
-        straddling += layout->chunks[i].side != UNSHARED;
+        straddling += layout->chunks[i].parity != UNSHARED;
     add_traffic(&step.norm_statistics, straddling_chunk(net), straddling);
     step.total = step.gradients;
     add_traffic(&step.total, step.buffers, 1);
