@@ -21,7 +21,8 @@ foreach(name cohort cohort-f64)
     DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 endforeach()
 install(DIRECTORY configs DESTINATION ${CMAKE_INSTALL_DATADIR}/cohort)
-install(PROGRAMS scripts/download-cifar.sh scripts/slurm-array.sh scripts/slurm-job.sh
+install(PROGRAMS scripts/download-cifar.sh scripts/download-weights.sh scripts/slurm-array.sh
+  scripts/slurm-job.sh
   DESTINATION ${CMAKE_INSTALL_DATADIR}/cohort/scripts)
 install(DIRECTORY docs TYPE DOC)
 install(FILES README.md TYPE DOC)

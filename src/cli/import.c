@@ -8,6 +8,7 @@ static const char *const KEYS[] = {"model.arch",
                                    "model.blocks",
                                    "model.width",
                                    "model.preact",
+                                   "model.standardize_weights",
                                    "model.dropout",
                                    "model.zero_init_residual",
                                    "norm.*",
@@ -46,7 +47,8 @@ const Command IMPORT_COMMAND = {
     {"WEIGHTS", "OUT.h5"},
     .takes_overrides = true,
     .only_keys = KEYS,
-    .summary = "Makes a checkpoint of a PyTorch state dict in safetensors, or of weights in HDF5.",
+    .summary = "Makes a checkpoint of a model's folder from the hub, or of weights in safetensors "
+               "or HDF5.",
     .run = run,
     .alone = true,
 };

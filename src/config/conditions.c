@@ -20,7 +20,9 @@ CONDITION(WITH_INIT, config->model.init != NULL, "with `model.init`");
 
 CONDITION(WITH_NORM, config->norm.type != NORM_NONE, "when `norm.type` is not `none`");
 CONDITION(WITH_SYNC, config->norm.type == NORM_SYNC, "to the `sync` norm");
-CONDITION(WITH_GROUP, config->norm.type == NORM_GROUP, "to the `group` norm");
+CONDITION(WITH_GROUP,
+          config->norm.type == NORM_GROUP || config_leaves_to_weights(config, "norm.type"),
+          "to the `group` norm");
 CONDITION(WITH_RENORM, config->norm.type == NORM_RENORM, "to the `renorm` norm");
 CONDITION(WITH_BATCH_STATISTICS, norm_kind(config->norm.type)->pools_examples,
           "to the `batch`, `sync` and `renorm` norms");
@@ -31,7 +33,8 @@ CONDITION(WITH_SYNTHETIC, is_synthetic(config->data.train) || is_synthetic(confi
           "to `synthetic` data");
 CONDITION(WITH_BY_CLASS, config->data.order == ORDER_BY_CLASS, "with `data.order=by_class`");
 CONDITION(WITH_SCALING,
-          size_is_set(config->data.resize) || augments(config->data.augment, AUGMENT_RESIZED_CROP),
+          size_is_set(config->data.resize) || config_leaves_to_weights(config, "data.resize") ||
+              augments(config->data.augment, AUGMENT_RESIZED_CROP),
           "with `data.resize` or `resized_crop`");
 CONDITION(WITH_VALIDATION, config->data.val || config->data.val_fraction > 0,
           "with `data.val` or `data.val_fraction`");

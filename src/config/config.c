@@ -49,8 +49,10 @@ static Status build(Config *config, Forest *forest, const Node *root, const Stri
     Settings layers[LAYER_COUNT] = {0};
     TRY(settings_add(&layers[FILE_LAYER], "", root, error));
     TRY(settings_override(&layers[OVERRIDE_LAYER], forest, overrides, error));
-    if (purpose == FROM_TRAINED)
+    if (purpose == FROM_TRAINED) {
         TRY(leave_out(&layers[OVERRIDE_LAYER], TRAINING_KEYS, error));
+        layers[FILE_LAYER].derived = NULL; /* a trained model derives nothing again */
+    }
     Strings notices = {0};
     int first_typed = purpose == FROM_FILE ? FILE_LAYER : OVERRIDE_LAYER;
     Status status = settings_apply(config, layers, LAYER_COUNT, first_typed, &notices, error);
@@ -142,12 +144,6 @@ bool key_matches_any(const char *key, const char *const *patterns) {
     while (patterns && *patterns && !key_matches(key, *patterns))
         patterns++;
     return patterns && *patterns;
-}
-
-void config_inherit(Config *config, const Config *stored) {
-    for (int i = 0; option_at(i); i++)
-        if (config->origins[i] == ORIGIN_DERIVED && value_is_blank(config, option_at(i)))
-            value_copy(config, stored, option_at(i));
 }
 
 Status config_resume(Config *config, const Config *stored, Error *error) {

@@ -105,6 +105,14 @@ char *config_dump_for_checkpoint(const Config *config);
 /* A line for each key that all the ranks of a job must agree on. */
 char *config_shared_values(const Config *config);
 
+/* Whether the key is one that model.init decides, the user has left it out, and it is still open.
+ */
+bool config_leaves_to_weights(const Config *config, const char *key);
+/* Once those keys have their values: marks them as derived, and updates what depends on them. */
+void config_settle(Config *config);
+/* Adds `fc` to model.reset, as a derived value. */
+void config_reset_classifier(Config *config);
+
 /* Takes from `stored` each derived value that `config` does not have yet. */
 void config_inherit(Config *config, const Config *stored);
 

@@ -1,17 +1,23 @@
 #include "config/derived.h"
 
 #include "config/values.h"
+#include "core/log.h"
+#include "core/memory.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* Patterns of the keys that change the training set, or what is taken from the initial weights. */
 #define EXAMPLES "data.!(order|class_run|augment|mean|std|val)"
 #define WEIGHTS "model.@(init|reset)"
 
-static const struct {
+typedef struct {
     const char *key;
     const char *depends_on; /* NULL: once a run has it, it counts as the user's own */
-} DERIVATIONS[] = {
+} Derivation;
+
+/* Each of these is derived if it is `auto`. */
+static const Derivation DERIVATIONS[] = {
     {"model.classes", EXAMPLES},
     {"norm.eps", "norm.type"},
     {"batch.devices", NULL},
@@ -19,6 +25,40 @@ static const struct {
     {"data.mean", "@(" EXAMPLES "|" WEIGHTS ")"},
     {"data.std", "@(" EXAMPLES "|" WEIGHTS ")"},
 };
+
+/* With model.init, each of these that the user leaves out is taken from the weights. Until they are
+ * read, it has its default and ORIGIN_DEFAULT. */
+static const Derivation FROM_WEIGHTS[] = {
+    {"model.arch", WEIGHTS},
+    {"model.blocks", "@(model.arch|" WEIGHTS ")"},
+    {"model.width", "@(model.arch|" WEIGHTS ")"},
+    {"model.preact", WEIGHTS},
+    {"model.standardize_weights", WEIGHTS},
+    {"norm.type", WEIGHTS},
+    {"norm.groups", "@(norm.type|" WEIGHTS ")"},
+    {"data.resize", "@(model.init|data.size)"},
+    {"data.size", "@(model.init|data.resize)"},
+};
+
+/* model.reset is derived when Cohort has put the classifier at the end of the user's list. */
+static const Derivation FRESH_CLASSIFIER = {"model.reset", "@(" EXAMPLES "|model.@(init|classes))"};
+
+static bool comes_from_weights(const char *key) {
+    for (int i = 0; i < COUNT_OF(FROM_WEIGHTS); i++)
+        if (strcmp(FROM_WEIGHTS[i].key, key) == 0)
+            return true;
+    return false;
+}
+
+bool config_leaves_to_weights(const Config *config, const char *key) {
+    return config->model.init && comes_from_weights(key) &&
+           config_origin(config, key) == ORIGIN_DEFAULT;
+}
+
+void config_reset_classifier(Config *config) {
+    strings_append(&config->model.reset, "fc");
+    config->origins[option_find(FRESH_CLASSIFIER.key)] = ORIGIN_DERIVED;
+}
 
 static bool sets_any(const Config *config, const Settings *layer, const char *pattern) {
     for (int i = 0; option_at(i); i++) {
@@ -34,12 +74,38 @@ static bool sets_any(const Config *config, const Settings *layer, const char *pa
     return false;
 }
 
+static bool is_outdated(const Config *config, const Settings *layer, Derivation derivation) {
+    return config_origin(config, derivation.key) == ORIGIN_DERIVED && derivation.depends_on &&
+           sets_any(config, layer, derivation.depends_on);
+}
+
+static bool sets_no_init(const Settings *layer) {
+    int index = option_find("model.init");
+    Config given = {0};
+    Error unused; /* it is reported when the layer is applied */
+    bool sets_none =
+        layer->values[index] &&
+        value_set(&given, option_at(index), layer->values[index], &unused) == STATUS_OK &&
+        !given.model.init;
+    config_free(&given);
+    return sets_none;
+}
+
 void derived_forget(Config *config, const Settings *layer) {
-    for (int i = 0; i < COUNT_OF(DERIVATIONS); i++) {
-        int index = option_find(DERIVATIONS[i].key);
-        if (config->origins[index] == ORIGIN_DERIVED && DERIVATIONS[i].depends_on &&
-            sets_any(config, layer, DERIVATIONS[i].depends_on))
+    for (int i = 0; i < COUNT_OF(DERIVATIONS); i++)
+        if (is_outdated(config, layer, DERIVATIONS[i]))
+            value_set_default(config, option_at(option_find(DERIVATIONS[i].key)));
+    /* With model.init=none the same model trains from scratch. */
+    for (int i = 0; i < COUNT_OF(FROM_WEIGHTS) && !sets_no_init(layer); i++)
+        if (is_outdated(config, layer, FROM_WEIGHTS[i])) {
+            int index = option_find(FROM_WEIGHTS[i].key);
             value_set_default(config, option_at(index));
+            config->origins[index] = ORIGIN_DEFAULT;
+        }
+    Strings *reset = &config->model.reset;
+    if (is_outdated(config, layer, FRESH_CLASSIFIER) && reset->count) {
+        free(reset->items[--reset->count]);
+        config->origins[option_find(FRESH_CLASSIFIER.key)] = ORIGIN_FILE;
     }
 }
 
@@ -61,15 +127,81 @@ Status derived_recall(Config *config, const Settings *layer, Error *error) {
     return STATUS_OK;
 }
 
+static void fill_eps(Config *config) {
+    if (config->norm.eps == 0)
+        config->norm.eps =
+            config->norm.type == NORM_RMS || config->norm.type == NORM_FRN ? 1e-6 : 1e-5;
+}
+
 void derived_complete(Config *config) {
     for (int i = 0; i < COUNT_OF(DERIVATIONS); i++) {
         int index = option_find(DERIVATIONS[i].key);
         if (value_is_blank(config, option_at(index)))
             config->origins[index] = ORIGIN_DERIVED;
     }
-    if (config->norm.eps == 0)
-        config->norm.eps =
-            config->norm.type == NORM_RMS || config->norm.type == NORM_FRN ? 1e-6 : 1e-5;
+    fill_eps(config);
+}
+
+/* After norm.type has been taken from the weights. */
+static void refill_eps(Config *config) {
+    if (config_origin(config, "norm.eps") == ORIGIN_DERIVED)
+        config->norm.eps = 0;
+    fill_eps(config);
+}
+
+void config_settle(Config *config) {
+    for (int i = 0; i < COUNT_OF(FROM_WEIGHTS); i++)
+        if (config_leaves_to_weights(config, FROM_WEIGHTS[i].key))
+            config->origins[option_find(FROM_WEIGHTS[i].key)] = ORIGIN_DERIVED;
+    for (int i = 0; option_at(i); i++) {
+        const Option *option = option_at(i);
+        if (option_applies(option, config) || config->origins[i] == ORIGIN_DERIVED ||
+            value_is_default(config, option))
+            continue;
+        char *condition = without_backticks(format_text("%s", option->applies->text));
+        notice("%s has no effect: it applies only %s", option->key, condition);
+        free(condition);
+        value_set_default(config, option);
+    }
+    refill_eps(config);
+}
+
+static bool lacks_only_the_last(const Strings *list, const Strings *longer) {
+    bool same = list->count + 1 == longer->count;
+    for (int i = 0; same && i < list->count; i++)
+        same = strcmp(list->items[i], longer->items[i]) == 0;
+    return same;
+}
+
+void config_inherit(Config *config, const Config *stored) {
+    for (int i = 0; i < COUNT_OF(DERIVATIONS); i++) {
+        const Option *option = option_at(option_find(DERIVATIONS[i].key));
+        if (config_origin(config, option->key) == ORIGIN_DERIVED && value_is_blank(config, option))
+            value_copy(config, stored, option);
+    }
+    /* A value that the user chose for the stored run is not inherited: leaving it out is a change.
+     */
+    for (int i = 0; i < COUNT_OF(FROM_WEIGHTS); i++) {
+        int index = option_find(FROM_WEIGHTS[i].key);
+        if (config_leaves_to_weights(config, FROM_WEIGHTS[i].key) &&
+            (stored->origins[index] == ORIGIN_DERIVED ||
+             value_equals(config, stored, option_at(index)))) {
+            value_copy(config, stored, option_at(index));
+            config->origins[index] = ORIGIN_DERIVED;
+        }
+    }
+    if (config_origin(config, "norm.type") == ORIGIN_DERIVED)
+        refill_eps(config);
+    if (config_origin(stored, FRESH_CLASSIFIER.key) == ORIGIN_DERIVED &&
+        lacks_only_the_last(&config->model.reset, &stored->model.reset))
+        config_reset_classifier(config);
+}
+
+static bool is_derived_from_weights(const Config *config, int index) {
+    const Option *option = option_at(index);
+    return config->model.init && config->origins[index] == ORIGIN_DERIVED &&
+           option_applies(option, config) &&
+           (comes_from_weights(option->key) || strcmp(option->key, FRESH_CLASSIFIER.key) == 0);
 }
 
 bool derived_is_listed(const Config *config, int index) {
@@ -77,5 +209,9 @@ bool derived_is_listed(const Config *config, int index) {
         if (strcmp(DERIVATIONS[i].key, option_at(index)->key) == 0)
             return DERIVATIONS[i].depends_on && config->origins[index] == ORIGIN_DERIVED &&
                    option_applies(option_at(index), config);
-    return false;
+    return is_derived_from_weights(config, index);
+}
+
+bool derived_is_in_checkpoint(const Config *config, int index) {
+    return is_derived_from_weights(config, index) && !value_is_default(config, option_at(index));
 }

@@ -13,3 +13,6 @@ void derived_complete(Config *config);
 
 /* Whether a run's config.yaml lists this key in its `derived` section. */
 bool derived_is_listed(const Config *config, int index);
+/* The same for a checkpoint's config, which lists only what a resume cannot tell otherwise: the
+ * values that were taken from model.init and are not the defaults. */
+bool derived_is_in_checkpoint(const Config *config, int index);

@@ -18,11 +18,15 @@ static void start_entry(char **text, const char *key, const char *previous) {
 }
 
 char *config_dump(const Config *config) {
+    /* The text gives every key a value, so it leaves none to the weights. */
+    Config as_loaded = *config;
+    for (int i = 0; option_at(i); i++)
+        as_loaded.origins[i] = ORIGIN_FILE;
     char *text = NULL;
     const char *previous = "";
     for (int i = 0; option_at(i); i++) {
         const Option *option = option_at(i);
-        if (!option_applies(option, config))
+        if (!option_applies(option, &as_loaded))
             continue;
         char *value = value_format(config, option);
         start_entry(&text, option->key, previous);
@@ -33,18 +37,25 @@ char *config_dump(const Config *config) {
     return text;
 }
 
+static void append_derived(char **text, const Config *config, bool is_listed(const Config *, int)) {
+    const char *heading = "derived:\n";
+    for (int i = 0; option_at(i); i++) {
+        if (!is_listed(config, i))
+            continue;
+        char *value = value_format(config, option_at(i));
+        text_append(text, "%s  %s: %s\n", heading, option_at(i)->key, value);
+        free(value);
+        heading = "";
+    }
+}
+
 char *config_dump_with_origins(const Config *config) {
     char *text = config_dump(config);
     text_append(&text, "# Cohort worked these values out. It does so again if you override a key "
-                       "that one depends on.\n# A value that you edit above counts as your own.\n"
-                       "derived:\n");
-    for (int i = 0; option_at(i); i++) {
-        if (!derived_is_listed(config, i))
-            continue;
-        char *value = value_format(config, option_at(i));
-        text_append(&text, "  %s: %s\n", option_at(i)->key, value);
-        free(value);
-    }
+                       "that one depends on.\n# A value that you edit above counts as your own.\n");
+    append_derived(&text, config, derived_is_listed);
+    if (!strstr(text, "\nderived:\n"))
+        text_append(&text, "derived:\n");
     return text;
 }
 
@@ -54,6 +65,7 @@ char *config_dump_for_checkpoint(const Config *config) {
         if (key_matches(option_at(i)->key, "run.*"))
             value_set_default(&stored, option_at(i));
     char *text = config_dump(&stored);
+    append_derived(&text, config, derived_is_in_checkpoint);
     config_free(&stored);
     return text;
 }

@@ -45,10 +45,13 @@ static const Option OPTIONS[] = {
     {KEY(model.dropout), OPTION_NUMBER, "0", "The share of the classifier's inputs to drop.",
      BELOW_ONE},
     {KEY(model.init), OPTION_PATH, "none",
-     "Weights to start from: safetensors, or HDF5 with `/parameters` and `/buffers`.",
+     "Weights to start from: a model's folder from the Hugging Face hub, safetensors, or HDF5. "
+     "They decide `model.arch`, `model.blocks`, `model.width`, `model.preact` and `norm.type` "
+     "where you leave those out.",
      .blank = "none"},
     {KEY(model.reset), OPTION_NAMES, "[]",
-     "Prefixes of tensor names, such as `[fc]`, that `model.init` leaves fresh.",
+     "Prefixes of tensor names, such as `[fc]`, that `model.init` leaves fresh. A classifier of "
+     "another size is added to them.",
      .blank = "[] none", .applies = &WITH_INIT},
     {KEY(model.freeze), OPTION_NAMES, "[]",
      "Prefixes, such as `[conv1, layer1]`, whose parameters and statistics stay fixed.",

@@ -13,6 +13,7 @@ void value_clear(Config *config, const Option *option);
 void value_copy(Config *to, const Config *from, const Option *option);
 /* Whether the field holds `none`, `auto` or the like. */
 bool value_is_blank(const Config *config, const Option *option);
+bool value_is_default(const Config *config, const Option *option);
 bool value_equals(const Config *a, const Config *b, const Option *option);
 
 /* The value as one line of YAML that sets the same bits, for the caller to free. */

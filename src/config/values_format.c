@@ -134,6 +134,14 @@ bool value_equals(const Config *a, const Config *b, const Option *option) {
     return equal;
 }
 
+bool value_is_default(const Config *config, const Option *option) {
+    Config preset = {0};
+    value_set_default(&preset, option);
+    bool is_default = value_equals(config, &preset, option);
+    value_clear(&preset, option);
+    return is_default;
+}
+
 static void describe_range(char **text, Range range) {
     if (isfinite(range.low))
         text_append(text, " %s %.0f", range.low_excluded ? "above" : "from", range.low);

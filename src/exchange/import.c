@@ -4,54 +4,26 @@
 #include "data/mean_std.h"
 #include "data/transforms/geometry.h"
 #include "exchange/state.h"
+#include "exchange/pretrained.h"
 
-#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 typedef struct {
     const char *path;
-    Checkpoint weights;
+    Pretrained pretrained;
     Config *config;
     Model model;
 } Import;
 
-/* Length of an axis of a tensor in the file, or 0. */
-static int length_of(const Import *import, const char *name, int axis) {
-    const Array *array = arrays_find(&import->weights.sections[SECTION_PARAMETERS], name);
-    return array && axis < array->rank ? array->shape[axis] : 0;
-}
-
-/* How many names only one of the model and the file has. */
-static int count_strangers(const Registry *registry, const Arrays *sections) {
-    int count = registry->count;
-    for (Section section = SECTION_PARAMETERS; section <= SECTION_BUFFERS; section++)
-        for (int i = 0; i < sections[section].count; i++)
-            count += registry_find(registry, sections[section].items[i].name) ? -1 : 1;
-    return count;
-}
-
-/* The nearest one rather than an exact match, so that loading can name what is wrong. */
-static int nearest_architecture(const Import *import) {
-    ModelConfig config = import->config->model;
-    int nearest = config.arch, fewest = INT_MAX;
-    for (config.arch = 0; architecture_names(config.arch); config.arch++) {
-        Model model;
-        Status status = model_sketch(&model, &config, &import->config->norm, &(Error){0});
-        int strangers = count_strangers(&model.registry, import->weights.sections);
-        if (status == STATUS_OK && strangers < fewest) {
-            nearest = config.arch;
-            fewest = strangers;
-        }
-        registry_free(&model.registry);
-    }
-    return nearest;
-}
-
 /* A ResNet's weights do not tell the size of their images, which is then stored as 0 × 0. */
 static Shape input_shape(const Import *import) {
     const DataConfig *data = &import->config->data;
-    Shape stored = import->weights.info.input;
-    int features = length_of(import, "fc1.weight", 1), channels = max_int(data->channels, 1);
+    const Checkpoint *weights = &import->pretrained.weights;
+    const Array *first = arrays_find(&weights->sections[SECTION_PARAMETERS], "fc1.weight"); /* an MLP's */
+    Shape stored = weights->info.input;
+    int features = first ? first->shape[1] : 0, channels = max_int(data->channels, 1);
     if (size_is_set(data->size))
         return shape_cut((Shape){.channels = channels}, data->size);
     if (stored.height > 0 && stored.width > 0)
@@ -59,12 +31,8 @@ static Shape input_shape(const Import *import) {
     return features ? (Shape){1, 1, features} : (Shape){0, 0, channels};
 }
 
-static Status settle_normalisation(DataConfig *data, const char *path, Error *error) {
-    if (!data->mean.count || !data->std.count)
-        return BAD_INPUT(error,
-                         "%s does not say how its input was normalised; set data.mean and "
-                         "data.std",
-                         path);
+/* A checkpoint has a mean and a std for each channel, where the config may have one for all. */
+static Status expand_mean_std(DataConfig *data, Error *error) {
     TRY(mean_std_check(data, data->channels, error));
     Numbers *lists[] = {&data->mean, &data->std};
     for (int i = 0; i < COUNT_OF(lists); i++)
@@ -73,33 +41,71 @@ static Status settle_normalisation(DataConfig *data, const char *path, Error *er
     return STATUS_OK;
 }
 
+/* A file from Cohort has its config. Any other starts from the defaults, under a model.init that
+ * leaves the same keys to the weights as it does in training. */
+static Status parse_config(Import *import, const Strings *overrides, Error *error) {
+    const char *stored = import->pretrained.weights.info.config;
+    char *text = format_text("%s", stored ? stored : "model.init: weights");
+    char *derived = strstr(text, "\nderived:\n"); /* which matters only to a resume */
+    if (derived)
+        derived[1] = '\0';
+    Status status = config_parse(import->config, text, import->path, overrides, error);
+    free(text);
+    return status;
+}
+
+static Status count_classes(Import *import, Error *error) {
+    Config *config = import->config;
+    Pretrained *pretrained = &import->pretrained;
+    bool is_given = config_origin(config, "model.classes") == ORIGIN_OVERRIDE;
+    if (pretrained_outputs(pretrained) == 1 && (!is_given || config->model.classes == 2))
+        pretrained_make_binary(pretrained);
+    if (!is_given)
+        config->model.classes = pretrained_outputs(pretrained);
+    if (!config->model.classes)
+        return BAD_INPUT(error, "%s: fc.weight has no rows; is it the right file?", import->path);
+    return STATUS_OK;
+}
+
 static Status load(Import *import, const Strings *overrides, Error *error) {
     Config *config = import->config;
-    TRY(weights_read(&import->weights, import->path, error));
-    const char *stored = import->weights.info.config;
-    TRY(config_parse(config, stored ? stored : "", import->path, overrides, error));
-    if (config_origin(config, "model.arch") == ORIGIN_DEFAULT)
-        config->model.arch = nearest_architecture(import);
-    if (config_origin(config, "model.classes") != ORIGIN_OVERRIDE)
-        config->model.classes = max_int(length_of(import, "fc.weight", 0), 1);
-    TRY(state_adopt_input(config, &import->weights, import->path, error));
+    Pretrained *pretrained = &import->pretrained;
+    TRY(pretrained_read(pretrained, import->path, error));
+    TRY(parse_config(import, overrides, error));
+    TRY(pretrained_configure(config, pretrained, USE_AS_IS, error));
+    if (!pretrained->weights.info.config) {
+        free(config->model.init);
+        config->model.init = NULL;
+    }
+    TRY(count_classes(import, error));
     Shape input = input_shape(import);
     config->data.channels = input.channels;
     TRY(config_check(config, error));
     TRY(model_declare(&import->model, &config->model, &config->norm, input, config->model.classes,
                       error));
-    TRY(state_load(&import->model.registry, &import->weights, import->path, NULL, 0, error));
-    return settle_normalisation(&config->data, import->path, error);
+    TRY(state_load(&import->model.registry, &pretrained->weights, import->path, NULL, 0, error));
+    return expand_mean_std(&config->data, error);
+}
+
+/* They prove that data.val_fraction still holds out what training held out, so they are kept for as
+ * long as the config names that same split. */
+static void keep_data_fingerprints(CheckpointInfo *info, const Import *import) {
+    if (config_origin(import->config, "data.train") == ORIGIN_OVERRIDE ||
+        config_origin(import->config, "data.val_fraction") == ORIGIN_OVERRIDE)
+        return;
+    info->train_fingerprint = import->pretrained.weights.info.train_fingerprint;
+    info->val_fingerprint = import->pretrained.weights.info.val_fingerprint;
 }
 
 static void fill_checkpoint(Checkpoint *checkpoint, const Import *import) {
     const Model *model = &import->model;
     const DataConfig *data = &import->config->data;
-    const Strings *names = &import->weights.info.class_names;
+    const Strings *names = &import->pretrained.weights.info.class_names;
     CheckpointInfo *info = &checkpoint->info;
     *info = (CheckpointInfo){.best_top1 = -1,
                              .config = config_dump_for_checkpoint(import->config),
                              .input = model->input};
+    keep_data_fingerprints(info, import);
     for (int i = 0; i < model->classes; i++) {
         char number[16];
         snprintf(number, sizeof number, "%d", i);
@@ -128,6 +134,6 @@ Status import_weights(Checkpoint *checkpoint, Config *config, const char *path,
         fill_checkpoint(checkpoint, &import);
     checkpoint->checksum = weights_fingerprint(checkpoint); /* for the ranks to compare */
     registry_free(&import.model.registry);
-    checkpoint_free(&import.weights);
+    pretrained_free(&import.pretrained);
     return status;
 }

@@ -1,7 +1,7 @@
 #include "exchange/state.h"
 
-#include "core/log.h"
 #include "core/memory.h"
+#include "io/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -36,25 +36,34 @@ static const Array *find_weight(const Arrays *sections, const char *name) {
     return array ? array : arrays_find(&sections[1], name);
 }
 
+bool weights_have_statistics(const Arrays *tensors) {
+    for (int i = 0; i < tensors->count; i++)
+        if (text_ends_with(tensors->items[i].name, ".running_var"))
+            return true;
+    return false;
+}
+
+bool state_may_lack(const Tensor *tensor, const Arrays *tensors, const Strings *reset) {
+    return tensor->role == ROLE_COUNTER ||
+           (reset && text_ends_with(tensor->name, ".tau") && weights_have_statistics(tensors));
+}
+
+bool state_may_ignore(const char *name, const Registry *registry, const Strings *reset) {
+    return reset && !registry->buffer_size && (strstr(name, ".running_") || strstr(name, ".num_batches_tracked"));
+}
+
 static Status refuse_unknown(const Registry *registry, const Checkpoint *weights, const char *path,
                              const Strings *reset, Error *error) {
-    int statistics = 0;
     for (Section section = SECTION_PARAMETERS; section <= SECTION_BUFFERS; section++)
         for (int i = 0; i < weights->sections[section].count; i++) {
             const char *name = weights->sections[section].items[i].name;
-            if (registry_find(registry, name) || (reset && name_has_any_prefix(name, reset)))
-                continue;
-            /* BatchNorm's weights are a fair start for a norm that keeps no statistics. */
-            if (!reset || registry->buffer_size ||
-                !(strstr(name, ".running_") || strstr(name, ".num_batches_tracked")))
+            if (!registry_find(registry, name) && !(reset && name_has_any_prefix(name, reset)) &&
+                !state_may_ignore(name, registry, reset))
                 return BAD_INPUT(error,
                                  "%s has the tensor %s, which the model lacks; check model.arch "
                                  "and norm.type",
                                  path, name);
-            statistics++;
         }
-    if (statistics)
-        notice("%s: left out %d buffers, as this norm keeps no statistics", path, statistics);
     return STATUS_OK;
 }
 
@@ -70,17 +79,17 @@ Status state_load(Registry *registry, const Checkpoint *weights, const char *pat
                   const Strings *reset, uint32_t seed, Error *error) {
     const char *remedy = reset ? "check model.arch and norm.type, or name its layer in model.reset"
                                : "check model.arch, model.width, model.classes and norm.type";
-    /* Weights from before PyTorch 0.4.1 have no num_batches_tracked, and it starts them at 0. */
+    /* A file has all the counters or none. If it has some, the others were lost. */
     bool counts = weights && has_counters(registry, weights);
     registry->weights = weights_create(registry);
     for (int i = 0; i < registry->count; i++) {
         const Tensor *tensor = registry->tensors[i];
+        const Array *array = weights ? find_weight(weights->sections, tensor->name) : NULL;
         if (!weights || (reset && name_has_any_prefix(tensor->name, reset)) ||
-            (tensor->role == ROLE_COUNTER && !counts))
+            (!array && state_may_lack(tensor, weights->sections, reset) && !(tensor->role == ROLE_COUNTER && counts)))
             tensor_initialize(tensor, registry->weights, seed);
         else
-            TRY(load_tensor(tensor, registry->weights, find_weight(weights->sections, tensor->name),
-                            tensor->name, path, remedy, error));
+            TRY(load_tensor(tensor, registry->weights, array, tensor->name, path, remedy, error));
     }
     return weights ? refuse_unknown(registry, weights, path, reset, error) : STATUS_OK;
 }
@@ -97,7 +106,7 @@ Status state_load_average(const Registry *registry, Weights average, const Check
     return STATUS_OK;
 }
 
-/* A slot is laid out like the parameters, so it passes for weights. */
+/* An optimiser's state, such as its momentum, is laid out like the parameters. */
 static Weights slot_weights(const Optimizer *optimizer, int slot) {
     return (Weights){.parameters = optimizer->slots[slot]};
 }
@@ -124,33 +133,6 @@ Status state_load_optimizer(Optimizer *optimizer, const Checkpoint *checkpoint, 
     if (!optimizer->config->ema)
         return STATUS_OK;
     return state_load_average(registry, optimizer->average, checkpoint, path, error);
-}
-
-static void adopt_numbers(Numbers *numbers, const Numbers *stored, int channels) {
-    if (numbers->count || (channels && stored->count > 1 && stored->count != channels))
-        return;
-    for (int i = 0; i < stored->count; i++)
-        numbers_append(numbers, stored->values[i]);
-}
-
-Status state_adopt_input(Config *config, const Checkpoint *weights, const char *path,
-                         Error *error) {
-    DataConfig *data = &config->data;
-    const Array *stem = find_weight(weights->sections, "conv1.weight");
-    if (stem && name_has_any_prefix(stem->name, &config->model.reset))
-        return STATUS_OK; /* a fresh stem has no habits */
-    if (!data->channels)
-        data->channels = stem && stem->rank == 4 ? stem->shape[1] : weights->info.input.channels;
-    adopt_numbers(&data->mean, &weights->info.mean, data->channels);
-    adopt_numbers(&data->std, &weights->info.std, data->channels);
-    if (!(data->mean.count && data->std.count) && weights->is_safetensors)
-        return BAD_INPUT(
-            error,
-            "%s does not say how its input was normalised; set data.mean and data.std. "
-            "ImageNet's are 'data.mean=[0.485,0.456,0.406]' "
-            "'data.std=[0.229,0.224,0.225]'",
-            path);
-    return STATUS_OK;
 }
 
 static void put(CheckpointWriter *writer, Section section, const Tensor *tensor, Weights weights,

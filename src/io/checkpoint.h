@@ -46,14 +46,17 @@ typedef struct {
 bool checkpoint_recognise(const char *path);
 /* Reads and verifies the whole file. Call checkpoint_free whatever these return. */
 Status checkpoint_read(Checkpoint *checkpoint, const char *path, Error *error);
-/* The same for initial weights: a checkpoint, any HDF5 file with /parameters and /buffers, or
- * safetensors, whose tensors all go into SECTION_PARAMETERS. A prefix such as `module.` goes. */
+/* The same for initial weights: a checkpoint, any HDF5 file with /parameters and /buffers,
+ * safetensors, whose tensors all go into SECTION_PARAMETERS, or a folder with model.safetensors.
+ * A wrapper's prefix, such as `module.`, is dropped. */
 Status weights_read(Checkpoint *checkpoint, const char *path, Error *error);
+bool weights_are_a_folder(const char *path);
 void checkpoint_free(Checkpoint *checkpoint);
 /* Of the parameters and buffers alone: the same for a checkpoint and its export. */
 uint32_t weights_fingerprint(const Checkpoint *weights);
 
-/* Writes safetensors, with the config, class names, input shape, mean and std as metadata. */
+/* Writes safetensors, with the config, class names, input shape, mean, std and data fingerprints as
+ * metadata. */
 Status weights_write(const Arrays *tensors, const CheckpointInfo *info, const char *path,
                      Error *error);
 

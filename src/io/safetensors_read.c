@@ -3,6 +3,7 @@
 #include "io/safetensors.h"
 #include "io/tensors.h"
 #include "io/text.h"
+#include "io/pickle.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -19,6 +20,20 @@ static double from_half(uint64_t bits) {
                   : exponent     ? ldexp(1024 + fraction, exponent - 25)
                                  : ldexp(fraction, -24);
     return bits >> 15 ? -size : size;
+}
+
+/* It is the upper byte of a float16. */
+static double from_float8_e5m2(uint64_t bits) {
+    return from_half(bits << 8);
+}
+
+/* PyTorch's float8_e4m3fn, which has no infinity and one NaN. */
+static double from_float8_e4m3(uint64_t bits) {
+    int exponent = (int)(bits >> 3 & 15), fraction = (int)(bits & 7);
+    double size = (bits & 127) == 127 ? NAN
+                  : exponent          ? ldexp(8 + fraction, exponent - 10)
+                                      : ldexp(fraction, -9);
+    return bits >> 7 ? -size : size;
 }
 
 static double from_bfloat(uint64_t bits) {
@@ -47,6 +62,8 @@ static const Dtype DTYPES[] = {
     {"I16", 2, ELEMENT_I64, from_unsigned}, {"I8", 1, ELEMENT_I64, from_unsigned},
     {"U64", 8, ELEMENT_I64, NULL},          {"U32", 4, ELEMENT_I64, from_unsigned},
     {"U16", 2, ELEMENT_I64, from_unsigned}, {"U8", 1, ELEMENT_I64, from_unsigned},
+{"BOOL", 1, ELEMENT_I64, from_unsigned},
+{"F8_E5M2", 1, ELEMENT_F32, from_float8_e5m2}, {"F8_E4M3", 1, ELEMENT_F32, from_float8_e4m3},
 };
 
 typedef struct {
@@ -68,25 +85,14 @@ static Status malformed(const Reader *reader, const char *subject, const char *p
                      subject, problem);
 }
 
-static Status refuse_pickle(const Reader *reader) {
-    char *word = text_for_shell(reader->path);
-    error_set(reader->error,
-              "%s is a pickled PyTorch file, which only Python can read; convert it with\n"
-              "  python3 -c 'import sys, torch, safetensors.torch as s; "
-              "d = torch.load(sys.argv[1], \"cpu\", weights_only=True); "
-              "s.save_file({k: v.contiguous() for k, v in d.get(\"state_dict\", d).items()}, "
-              "sys.argv[2])' %s weights.safetensors",
-              reader->path, word);
-    free(word);
-    return STATUS_BAD_INPUT;
-}
-
 static Status read_header(Reader *reader, json_t **header) {
     unsigned char start[LENGTH_BYTES + 1] = {0};
     if (fread(start, 1, sizeof start, reader->file) != sizeof start || start[LENGTH_BYTES] != '{') {
         bool zipped = memcmp(start, "PK\3\4", 4) == 0, pickled = start[0] == 0x80 && start[1] <= 5;
         if (zipped || pickled)
-            return refuse_pickle(reader);
+            return refuse_pickle(reader->path, "weights.safetensors", reader->error);
+        if (memcmp(start, "version h", sizeof start) == 0)
+            return BAD_INPUT(reader->error, "%s is a Git LFS pointer, and not the weights; run `git lfs pull`, or use download-weights.sh", reader->path);
         return BAD_INPUT(reader->error, "%s is neither safetensors nor HDF5; is it the right file?",
                          reader->path);
     }
@@ -206,6 +212,9 @@ static Status read_tensor(const Reader *reader, const Entry *entry, Arrays *arra
         return malformed(reader, entry->name, "cannot be read");
     if (entry->dtype->widen)
         widen(&array, entry->dtype);
+    /* A whole state dict cast to float16 has counters that overflowed. No result depends on them. */
+    if (text_ends_with(entry->name, ".num_batches_tracked") && !array_is_finite(&array))
+        memset(array.data, 0, array_bytes(&array));
     return array_check_finite(&array, entry->name, reader->path, reader->error);
 }
 

@@ -4,9 +4,12 @@
 #include "io/checkpoint_format.h"
 #include "io/safetensors.h"
 #include "io/text.h"
+#include "io/pickle.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 /* What DistributedDataParallel, Lightning and torch.compile put before every name. */
 static const char *const WRAPPERS[] = {"module.", "model.", "_orig_mod."};
@@ -68,11 +71,22 @@ static bool read_shape(const json_t *metadata, const char *key, Shape *shape) {
     return valid;
 }
 
+static bool read_fingerprints(const json_t *metadata, CheckpointInfo *info) {
+    const char *key = "cohort.data_fingerprints";
+    json_t *list = list_in(metadata, key);
+    json_int_t train = 0, val = 0;
+    bool valid = !json_object_get(metadata, key) || json_unpack(list, "[II!]", &train, &val) == 0;
+    info->train_fingerprint = (uint32_t)train;
+    info->val_fingerprint = (uint32_t)val;
+    json_decref(list);
+    return valid;
+}
+
 static bool read_metadata(const json_t *metadata, CheckpointInfo *info) {
     const char *config = json_string_value(json_object_get(metadata, "cohort.config"));
     info->config = config ? format_text("%s", config) : NULL;
     return read_strings(metadata, "cohort.classes", &info->class_names) &&
-           read_shape(metadata, "cohort.shape", &info->input) &&
+           read_shape(metadata, "cohort.shape", &info->input) && read_fingerprints(metadata, info) &&
            read_numbers(metadata, "cohort.mean", &info->mean) &&
            read_numbers(metadata, "cohort.std", &info->std) && info->mean.count == info->std.count;
 }
@@ -88,10 +102,33 @@ static Status read_safetensors(Checkpoint *weights, const char *path, Error *err
     return status;
 }
 
+bool weights_are_a_folder(const char *path) {
+    struct stat about;
+    return stat(path, &about) == 0 && S_ISDIR(about.st_mode);
+}
+
+static Status read_folder(Checkpoint *weights, const char *folder, Error *error) {
+    const char *slash = text_ends_with(folder, "/") ? "" : "/";
+    char *path = format_text("%s%smodel.safetensors", folder, slash);
+    char *pickle = format_text("%s%spytorch_model.bin", folder, slash);
+    Status status;
+    if (access(path, F_OK) == 0)
+        status = read_safetensors(weights, path, error);
+    else if (access(pickle, F_OK) == 0)
+        status = refuse_pickle(pickle, path, error);
+    else
+        status = BAD_INPUT(error, "%s is a folder with no model.safetensors; name a model's folder from "
+                           "the hub, or a file of weights", folder);
+    free(path);
+    free(pickle);
+    return status;
+}
+
 Status weights_read(Checkpoint *checkpoint, const char *path, Error *error) {
     *checkpoint = (Checkpoint){0};
-    TRY(hdf5_recognise(path) ? weights_read_hdf5(checkpoint, path, error)
-                             : read_safetensors(checkpoint, path, error));
+    TRY(weights_are_a_folder(path) ? read_folder(checkpoint, path, error)
+        : hdf5_recognise(path)     ? weights_read_hdf5(checkpoint, path, error)
+                                   : read_safetensors(checkpoint, path, error));
     if (!checkpoint->sections[SECTION_PARAMETERS].count)
         return BAD_INPUT(error, "%s holds no parameters; is it the right file?", path);
     strip_wrappers(checkpoint, path);
@@ -115,6 +152,9 @@ Status weights_write(const Arrays *tensors, const CheckpointInfo *info, const ch
              json_pack("[iii]", info->input.height, info->input.width, info->input.channels));
     put_list(metadata, "cohort.mean", numbers_as_json(&info->mean));
     put_list(metadata, "cohort.std", numbers_as_json(&info->std));
+    if (info->train_fingerprint)
+        put_list(metadata, "cohort.data_fingerprints",
+                 json_pack("[II]", (json_int_t)info->train_fingerprint, (json_int_t)info->val_fingerprint));
     Status status = safetensors_write(path, tensors, metadata, error);
     json_decref(metadata);
     return status;

@@ -2,6 +2,7 @@
 
 #include "core/log.h"
 #include "core/memory.h"
+#include "exchange/pretrained.h"
 #include "exchange/state.h"
 #include "io/text.h"
 #include "train/progress.h"
@@ -11,14 +12,20 @@
 #include <string.h>
 #include <zlib.h>
 
+/* Finds a wrong model before the data is scanned, which may take long. */
+static Status check_model(const Config *config, Error *error) {
+    Model sketch;
+    Status status = model_sketch(&sketch, &config->model, &config->norm, error);
+    registry_free(&sketch.registry);
+    return status;
+}
+
 Status job_start(Job *job, Config *config, World *world, Error *error) {
     *job = (Job){.world = world, .config = config};
     world->stall_minutes = config->run.stall_minutes;
     job->threads = threads_start(config->run.threads);
-    Model sketch;
-    Status status = model_sketch(&sketch, &config->model, &config->norm, error);
-    registry_free(&sketch.registry);
-    TRY(status);
+    if (!config->model.init) /* which may yet change the model */
+        TRY(check_model(config, error));
     return kernels_select(&job->kernels, config->run.isa, error);
 }
 
@@ -68,19 +75,11 @@ Status job_declare_model(Job *job, Shape input, Error *error) {
                          error);
 }
 
-static Status open_with_weights(Job *job, const Checkpoint *weights, const char *path, bool resumes,
-                                bool skim, Error *error) {
+static Status open_data_and_model(Job *job, bool skim, Error *error) {
     Config *config = job->config;
     if (!config->batch.devices)
         config->batch.devices = job->world->peers.count;
     TRY(config_check(config, error));
-    if (resumes) {
-        job->checkpoint_checksum = weights->checksum;
-        job->init_fingerprint = weights->info.init_fingerprint;
-    } else if (weights) {
-        job->init_fingerprint = weights_fingerprint(weights);
-        TRY(state_adopt_input(config, weights, path, error));
-    }
     TRY(job_open_data(
         job,
         (DataRequest){.train = true, .val = true, .classes = config->model.classes, .skim = skim},
@@ -88,25 +87,37 @@ static Status open_with_weights(Job *job, const Checkpoint *weights, const char 
     if (!config->model.classes)
         config->model.classes = job->data.classes;
     TRY(config_check(config, error));
-    TRY(job_declare_model(job, job->data.shape, error));
+    return job_declare_model(job, job->data.shape, error);
+}
 
-    if (skim)
-        return STATUS_OK;
-    return state_load(&job->model.registry, weights, path, resumes ? NULL : &config->model.reset,
-                      config->train.seed, error);
+static Status open_with_init(Job *job, Pretrained *init, bool skim, Error *error) {
+    Config *config = job->config;
+    Use use = skim ? USE_TO_PLAN : USE_TO_TRAIN;
+    TRY(pretrained_read(init, config->model.init, error));
+    job->init_fingerprint = init->fingerprint;
+    TRY(pretrained_configure(config, init, use, error));
+    TRY(check_model(config, error));
+    TRY(open_data_and_model(job, skim, error));
+    return pretrained_load(&job->model, config, init, use, error);
 }
 
 Status job_open_for_training(Job *job, const Checkpoint *resumed, const char *resumed_path,
                              bool skim, Error *error) {
-    const char *init = job->config->model.init;
-    if (resumed || !init)
-        return open_with_weights(job, resumed, resumed_path, resumed != NULL, skim, error);
-    Checkpoint weights;
-    Status status = weights_read(&weights, init, error);
-    if (status == STATUS_OK)
-        status = open_with_weights(job, &weights, init, false, skim, error);
-    checkpoint_free(&weights);
-    return status;
+    if (!resumed && job->config->model.init) {
+        Pretrained init;
+        Status status = open_with_init(job, &init, skim, error);
+        pretrained_free(&init);
+        return status;
+    }
+    if (resumed) {
+        job->checkpoint_checksum = resumed->checksum;
+        job->init_fingerprint = resumed->info.init_fingerprint;
+    }
+    TRY(open_data_and_model(job, skim, error));
+    if (skim)
+        return STATUS_OK;
+    return state_load(&job->model.registry, resumed, resumed_path, NULL, job->config->train.seed,
+                      error);
 }
 
 Status job_build_net(Job *job, Net *net, NetMode mode, int norm_batch, Error *error) {

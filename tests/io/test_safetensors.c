@@ -44,6 +44,10 @@ static void each_type_gives_its_values(void **state) {
         {"I16", "\x07\0\xfe\xff", 4, {7, -2}},
         {"I8", "\x7f\x80", 2, {127, -128}},
         {"U8", "\x7f\x80", 2, {127, 128}},
+{"BOOL", "\1\0", 2, {1, 0}},
+{"F8_E5M2", "\x7b\xc1", 2, {57344, -2.5}},
+{"F8_E4M3", "\x7e\xc2", 2, {448, -2.5}},
+{"F8_E4M3", "\x01\x38", 2, {0x1p-9, 1}},
     };
     for (int i = 0; i < COUNT_OF(cases); i++) {
         char *header = format_text("{'a':{'dtype':'%s','shape':[1,2],'data_offsets':[0,%d]}}",
@@ -95,7 +99,8 @@ static void malformed_files_are_refused(void **state) {
         {"{" BYTES("a", "[4.0]", "[0,4]") "}", "not whole numbers"},
         {"{" BYTES("a", "[1,1,1,1,4]", "[0,4]") "}", "at most 4 axes"},
         {"{" BYTES("a", "[4,4611686018427387905]", "[0,4]") "}", "over the limit"},
-        {"{'a':{'dtype':'F8_E5M2','shape':[4],'data_offsets':[0,4]}}", "a has the type F8_E5M2"},
+        {"{'a':{'dtype':'F8_E8M0','shape':[4],'data_offsets':[0,4]}}", "a has the type F8_E8M0"},
+{"{'a':{'dtype':'F8_E4M3','shape':[4],'data_offsets':[0,4]}}", "a has values that are not fin"},
         {"{'a':{'dtype':'F32','shape':[],'data_offsets':[0,4]}}", "a has values that are not fin"},
         {"{'a':{'dtype':'F16','shape':[2],'data_offsets':[0,4]}}", "a has values that are not fin"},
         {"{'a':7}", "a needs a dtype"},
@@ -113,7 +118,7 @@ static void malformed_files_are_refused(void **state) {
     assert_refused(weights_read, "w.safetensors", "the header is over the limit");
     write_bytes("w.safetensors", "\x80\0\0\0\0\0\0\0{}", 10);
     assert_refused(weights_read, "w.safetensors", "the header is cut short");
-    assert_refused(weights_read, ".", "neither safetensors nor HDF5");
+    assert_refused(weights_read, ".", "a folder with no model.safetensors");
     assert_refused(weights_read, "none", "No such file");
 }
 

@@ -2,6 +2,7 @@
 #include "config/values.h"
 #include "core/log.h"
 #include "core/memory.h"
+#include "exchange/pretrained.h"
 #include "exchange/state.h"
 #include "study/sweep/steps.h"
 #include "train/evaluate.h"
@@ -20,7 +21,7 @@ typedef struct {
     const SweepRun *run;
     Config config;
     Job job;
-    Checkpoint weights;
+    Pretrained init;
 } Input;
 
 static Status input_open(Input *input, World *world, Error *error) {
@@ -30,7 +31,10 @@ static Status input_open(Input *input, World *world, Error *error) {
     TRY(job_open_for_training(&input->job, NULL, NULL, false, error));
     if (!config->model.init)
         return STATUS_OK;
-    return weights_read(&input->weights, config->model.init, error);
+    Log log = log_redirect((Log){0}); /* the job has just given the file's notices */
+    Status status = pretrained_read(&input->init, config->model.init, error);
+    log_redirect(log);
+    return status;
 }
 
 static bool input_serves(const Input *input, const SweepRun *run) {
@@ -88,16 +92,19 @@ static Status time_run(SweepRun *run, Trainer *trainer, Error *error) {
     return STATUS_OK;
 }
 
-static Status plan_run(SweepRun *run, Trainer *trainer, Job *job, const Input *input, bool timed,
+static Status plan_run(SweepRun *run, Trainer *trainer, Job *job, Input *input, bool timed,
                        Error *error) {
     Config *config = job->config;
-    const char *init = config->model.init;
+    if (config->model.init) /* runs that share an input may differ in what they leave to it */
+        TRY(pretrained_configure(config, &input->init, USE_TO_TRAIN, error));
+    config_inherit(config, &input->config);
     TRY(config_check_length(config, error));
     TRY(config_check(config, error));
     TRY(job_declare_model(job, job->data.shape, error));
-    if (init || timed)
-        TRY(state_load(&job->model.registry, init ? &input->weights : NULL, init,
-                       &config->model.reset, config->train.seed, error));
+    if (config->model.init)
+        TRY(pretrained_load(&job->model, config, &input->init, USE_TO_TRAIN, error));
+    else if (timed)
+        TRY(state_load(&job->model.registry, NULL, NULL, NULL, config->train.seed, error));
     TRY(timed ? trainer_create(trainer, job, error) : trainer_plan(trainer, job, 0, 1, error));
     TRY(evaluation_plan(&(size_t){0}, job, 1, error));
     run->steps = trainer->steps;
@@ -107,9 +114,8 @@ static Status plan_run(SweepRun *run, Trainer *trainer, Job *job, const Input *i
     return timed ? time_run(run, trainer, error) : STATUS_OK;
 }
 
-static Status check_run(SweepRun *run, const Input *input, bool timed, World *alone, Error *error) {
+static Status check_run(SweepRun *run, Input *input, bool timed, World *alone, Error *error) {
     Config config = config_copy(&run->config);
-    config_inherit(&config, &input->config);
     config.optim.lr = 0; /* so that no rate diverges while it is timed */
     Job job;
     Trainer trainer = {0};
@@ -133,8 +139,7 @@ static bool is_unchecked(const SweepRun *run) {
     return (!run_has_ended(run->state) || run->is_respelt) && !run->steps;
 }
 
-static Status check_runs_on(Sweep *sweep, const Input *input, bool timed, World *alone,
-                            Error *error) {
+static Status check_runs_on(Sweep *sweep, Input *input, bool timed, World *alone, Error *error) {
     for (int i = 0; i < sweep->count; i++) {
         SweepRun *run = &sweep->runs[i];
         if (!is_unchecked(run) || !input_serves(input, run))
@@ -162,7 +167,7 @@ Status sweep_check(Sweep *sweep, bool timed, World *world, Error *error) {
             status = check_input_unchanged(sweep, &input, error);
         if (!status)
             status = check_runs_on(sweep, &input, timed, &alone, error);
-        checkpoint_free(&input.weights);
+        pretrained_free(&input.init);
         job_close(&input.job);
         config_free(&input.config);
     }

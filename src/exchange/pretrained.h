@@ -1,0 +1,38 @@
+/* Weights as they come, and what they say about the config. `cohort import` and model.init both
+ * take them in these three steps: read, configure, load. */
+#pragma once
+
+#include "config/config.h"
+#include "exchange/hub.h"
+
+typedef struct {
+    const char *path;     /* borrowed */
+    uint32_t fingerprint; /* of the tensors as weights_read gave them */
+    Checkpoint weights;   /* under Cohort's names, all in SECTION_PARAMETERS */
+    Strings left_out;     /* tensors of the file that are no part of the network */
+    HubSizes sizes;
+} Pretrained;
+
+typedef enum {
+    USE_AS_IS,    /* `import`: the model must compute what it computed before */
+    USE_TO_TRAIN, /* model.init: parts of it may start afresh */
+    USE_TO_PLAN,  /* the same for `explain`, which loads nothing and only warns of a mismatch */
+} Use;
+
+/* A file or a hub folder. Call pretrained_free whatever this returns. */
+Status pretrained_read(Pretrained *pretrained, const char *path, Error *error);
+void pretrained_free(Pretrained *pretrained);
+
+/* Fills in the keys that the config leaves to the weights, and says what it has assumed. Fails, with
+ * all that is wrong, if the model does not fit the tensors or the input's mean and std are unknown. */
+Status pretrained_configure(Config *config, const Pretrained *pretrained, Use use, Error *error);
+
+/* The classifier's outputs, or 0 if there is none. */
+int pretrained_outputs(const Pretrained *pretrained);
+/* Turns a classifier with the one output z into one with the logits 0 and z, whose softmax gives
+ * the second class the probability sigmoid(z). */
+void pretrained_make_binary(Pretrained *pretrained);
+
+/* For model.init, once the model is declared: adds `fc` to model.reset if the file's classifier is
+ * not the model's size, and then, unless `use` is USE_TO_PLAN, gives the model its weights. */
+Status pretrained_load(Model *model, Config *config, Pretrained *pretrained, Use use, Error *error);

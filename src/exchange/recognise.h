@@ -1,0 +1,24 @@
+/* Which model a file's tensors belong to. It tries the architectures and norms of the tables in
+ * models.c and norm.c, so one that is added there is recognised with no change here. */
+#pragma once
+
+#include "config/config.h"
+
+typedef struct {
+    const Arrays *tensors; /* under Cohort's names */
+    const Strings *reset;  /* as for state_load: NULL unless they are initial weights */
+} Evidence;
+
+/* Whether the config's model has these tensors. The number of input channels and of classes is not
+ * compared, and for initial weights nothing of the classifier is. */
+bool model_fits(const Config *config, const Evidence *evidence);
+
+/* Sets the keys that the config leaves to the weights to those of the nearest model. */
+void model_recognise(Config *config, const Evidence *evidence);
+
+/* Fails unless model_fits. The message has a difference, the file's names and the nearest model. */
+Status model_check_fit(const Config *config, const Evidence *evidence, const char *path, Error *error);
+
+/* "model.arch=resnet18 norm.type=group": the architecture, and the other keys that model_recognise
+ * can set where they are not at their defaults. For the caller to free. */
+char *model_keys_text(const Config *config);

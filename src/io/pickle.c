@@ -1,0 +1,43 @@
+#include "io/pickle.h"
+
+#include "io/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A pickle can name any function to call, so this one is read with all but four replaced by a stub.
+ * PyTorch's own weights_only=True is as safe, but refuses what training scripts save beside the
+ * weights: an argparse.Namespace, NumPy's scalars, and in PyTorch 1.13 even a learning rate. */
+static const char CONVERTER[] =
+    "import sys, pickle, torch, safetensors.torch as st; "
+    "safe = \"collections.OrderedDict torch._utils._rebuild_tensor torch._utils._rebuild_tensor_v2 "
+    "torch._utils._rebuild_parameter\".split(); "
+    "Stub = type(\"Stub\", (), dict.fromkeys(\"__init__ __setstate__ __setitem__ extend\".split(), "
+    "lambda *a: None)); "
+    /* Replaced in the module itself, since PyTorch 1.13 ignores torch.load's pickle_module. */
+    "Base = pickle.Unpickler; "
+    "pickle.Unpickler = type(\"Safe\", (Base,), {\"find_class\": lambda u, m, n: "
+    "Base.find_class(u, m, n) if m + \".\" + n in safe else Stub}); "
+    "pickle.load = lambda f, **k: pickle.Unpickler(f, **k).load(); "
+    "d = torch.load(sys.argv[1], \"cpu\", weights_only=False); "
+    "isinstance(d, dict) or sys.exit(\"This is a whole model: save its state_dict() instead.\"); "
+    /* The state dict is the first of the nested dicts that have the most weights. */
+    "dicts = lambda d: [d] + [e for v in d.values() if isinstance(v, dict) for e in dicts(v)]; "
+    "d = max(dicts(d.get(\"state_dict\", d)), key=lambda d: sum(torch.is_tensor(v) and "
+    "str(k).endswith(\"weight\") for k, v in d.items())); "
+    /* safetensors takes neither channels_last nor tensors that share memory. */
+    "st.save_file({k: v.detach().contiguous().clone() for k, v in d.items() if "
+    "torch.is_tensor(v)}, "
+    "sys.argv[2])";
+
+Status refuse_pickle(const char *path, const char *out, Error *error) {
+    char *from = text_for_shell(path), *to = text_for_shell(out);
+    bool is_plain = !out[strspn(out, "abcdefghijklmnopqrstuvwxyz.")];
+    error_set(error,
+              "%s is a pickled PyTorch file, which only Python can read; convert it with this "
+              "command, which runs no code from the file:\n  python3 -c '%s' %s %s",
+              path, CONVERTER, from, is_plain ? out : to);
+    free(from);
+    free(to);
+    return STATUS_BAD_INPUT;
+}
