@@ -100,7 +100,7 @@ static void a_real_mismatch_shows_the_names_and_the_nearest_model(void **state) 
          "conv1.weight has the shape [16, 3, 3, 3], but the model needs [16, 3, 7, 7]",
          "model.arch=resnet18 " SHAPE},
         {"unlike", "", "The file has c1.weight", "The nearest architecture is model.arch=resnet"},
-        {"plain", "model.arch=resnet50", "layer1.0.conv1.weight has the shape",
+        {"plain", "model.arch=resnet50", "has no tensor layer1.0.downsample.0",
          SHAPE ", which fits"},
         {"group", "norm.type=batch", "has no tensor bn1.running_mean",
          "norm.type=group, which fits"},
