@@ -12,9 +12,12 @@
 #SBATCH --open-mode=append
 set -u
 
-# srun does not inherit sbatch's --cpus-per-task, and may have no default for --mpi.
+# srun does not inherit sbatch's --cpus-per-task.
 export SRUN_CPUS_PER_TASK=${SLURM_CPUS_PER_TASK:-1}
-((${SLURM_NTASKS:-1} == 1)) || export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmix}
+# Several tasks need srun's --mpi, which may have no default. For MPICH set SLURM_MPI_TYPE=pmi2.
+if ((${SLURM_NTASKS:-1} > 1)) && scontrol show config | grep -qE '^MpiDefault += (none|\(null\))'; then
+    export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmix}
+fi
 srun "${COHORT:-cohort}" sweep "$@" --shard "$SLURM_ARRAY_TASK_ID/$SLURM_ARRAY_TASK_COUNT"
 status=$?
 

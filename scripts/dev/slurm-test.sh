@@ -3,7 +3,7 @@
 # Each must end with the checkpoints of an unbroken job. It takes about two minutes, mostly waiting.
 #   sudo apt-get install slurmctld slurmd slurm-client munge iproute2
 #   sudo scripts/dev/slurm-test.sh
-# COHORT names the program, if it is not build/cohort.
+# COHORT names the program, if it is not build/cohort. For MPICH set SLURM_MPI_TYPE=pmi2.
 set -euo pipefail
 
 # The daemons get their own network, host name, mounts and process ids, and end with this script.
@@ -128,6 +128,21 @@ check_array_script() {
     echo "slurm-array.sh runs with several tasks in a job"
 }
 
+# The first argument has scancel's flags, and the others are the script and its arguments.
+check_scancel() {
+    local job
+    rm -rf endless
+    job=$(submit --array=0 --ntasks=1 "${@:2}" train.steps=1e6 run.dir=endless)
+    await grep -rq images_per_second endless
+    # shellcheck disable=SC2086
+    scancel $1 "$job"
+    await is_requeued "$job" 1
+    grep -q stopped errors || fail "job $job did not stop at scancel's signal"
+    scancel "$job"
+    await queue_is_empty
+    echo "${2##*/} saves at scancel $1"
+}
+
 # The first argument is a pattern that the output of the command in the others must match.
 expect() {
     "${@:2}" &>errors </dev/null || true
@@ -139,12 +154,12 @@ check_srun() {
     # shellcheck disable=SC2016
     expect "both ran" srun -n1 bash -c \
         '"$0" explain job.yaml && "$0" inspect run/checkpoint.h5 && echo both ran' "$cohort"
-    expect '"ranks": 2' srun -n2 --mpi=pmix "${bench[@]}"
-    expect "or srun --mpi=pmix" srun -n2 "${bench[@]}"
+    expect '"ranks": 2' srun -n2 --mpi="${SLURM_MPI_TYPE:-pmix}" "${bench[@]}"
+    expect "or srun --mpi=pmix" env -u SLURM_MPI_TYPE srun -n2 "${bench[@]}"
     expect '"threads": 2' srun -n1 -c2 "${bench[@]}"
     submit --wait --ntasks=1 --cpus-per-task=2 "$root/scripts/slurm-job.sh" "${bench[@]:1}" >job
     expect '"threads": 2' cat output
-    echo "srun runs several commands in a task, ranks with --mpi=pmix, and threads with -c"
+    echo "srun runs several commands in a task, ranks with --mpi, and threads with -c"
 }
 
 unset OMP_NUM_THREADS OMPI_MCA_hwloc_base_binding_policy
@@ -154,4 +169,6 @@ start_slurm
 check_job_script
 check_array_script
 check_srun
+check_scancel "--batch --signal=USR1" "$root/scripts/slurm-job.sh" train job.yaml
+check_scancel --signal=USR1 "$root/scripts/slurm-array.sh" sweep.yaml
 rm -rf "$work"

@@ -8,13 +8,13 @@ cd "$work" || exit
 
 # A killed mpirun leaves its files behind, so they go into the scratch folder too.
 export TMPDIR=$work OMPI_MCA_btl_vader_backing_directory=$work
-export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_pml=ob1
-export OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_hwloc_base_binding_policy=none
-export OMPI_MCA_mpi_yield_when_idle=1 ASAN_OPTIONS=detect_leaks=0
+export OMPI_MCA_btl_sm_backing_directory=$work ASAN_OPTIONS=detect_leaks=0
+# shellcheck source=tests/support/mpi.sh
+. "$root/tests/support/mpi.sh"
 
 # What mpirun starts. Rank N leaves its process id in the file rankN.
 # shellcheck disable=SC2016,SC2034
-train=(sh -c 'echo $$ >"rank$OMPI_COMM_WORLD_RANK"; exec "$@"' sh "$cohort" train job.yaml)
+train=(sh -c 'echo $$ >"rank${OMPI_COMM_WORLD_RANK-$PMI_RANK}"; exec "$@"' sh "$cohort" train job.yaml)
 
 fail() {
     echo "$0: $1; the files are in $work" >&2

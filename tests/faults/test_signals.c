@@ -45,13 +45,15 @@ static void a_signal_to_mpirun_or_one_rank_saves_all(void **state) {
     assert_as_if_unbroken(TRAIN_ON_TWO, step);
 }
 
-/* On SIGTERM mpirun waits, passes it on, waits as long again, kills the ranks and exits 1. */
+/* On SIGTERM Open MPI's mpirun waits, passes it on, waits as long again, kills the ranks and exits
+ * 1. MPICH's passes it on and lets them stop. */
 static void mpiruns_deadline_leaves_a_whole_checkpoint(void **state) {
     (void)state;
+    int status = strstr(run("mpirun --version")->out, "HYDRA") ? 75 : 1;
     const char *waiting = "OMPI_MCA_odls_base_sigkill_timeout=1 " TRAIN_ON_TWO;
-    assert_int_equal(interfere(waiting, "kill -TERM $job", PATIENCE)->status, 1);
+    assert_int_equal(interfere(waiting, "kill -TERM $job", PATIENCE)->status, status);
     int step = saved_step("run/checkpoint.h5");
-    assert_int_equal(interfere(TRAIN_ON_TWO, "kill -TERM $job", PATIENCE)->status, 1);
+    assert_int_equal(interfere(TRAIN_ON_TWO, "kill -TERM $job", PATIENCE)->status, status);
     assert_true(saved_step("run/checkpoint.h5") > step);
 }
 

@@ -122,7 +122,7 @@ static void a_limit_on_address_space_hangs_nothing(void **state) {
                     run(CLEAN "rm -rf run; ulimit -%c %d000; OMP_NUM_THREADS=2 timeout -s KILL 30 "
                               "cohort %s",
                         *flag, megabytes, COMMANDS[i]);
-                bool refused = (outcome->status == 1 || outcome->status == 127) && *outcome->err;
+                bool refused = outcome->status < 128 && *outcome->err; /* not by a signal */
                 if (outcome->status != 0 && (!refused || megabytes == 800))
                     fail_msg("`ulimit -%c %d000; cohort %s` exited %d: %s", *flag, megabytes,
                              COMMANDS[i], outcome->status, outcome->err);

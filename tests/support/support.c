@@ -86,12 +86,11 @@ bool file_exists(const char *path) {
     return access(path, F_OK) == 0;
 }
 
-/* Open MPI as root, with more ranks than cores, quick to start, and apart from other tests. */
+/* Open MPI keeps its files apart from those of other tests. */
 static const char ENVIRONMENT[] =
-    "export PATH='" BUILD_DIR ":" SOURCE_DIR "/.venv-test/bin':\"$PATH\" OMPI_ALLOW_RUN_AS_ROOT=1"
-    " OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_pml=ob1"
-    " OPENBLAS_NUM_THREADS=1 OMPI_MCA_orte_tmpdir_base=\"$PWD\""
-    " OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_hwloc_base_binding_policy=none"
+    ". '" SOURCE_DIR "/tests/support/mpi.sh';"
+    " export PATH='" BUILD_DIR ":" SOURCE_DIR "/.venv-test/bin':\"$PATH\""
+    " OPENBLAS_NUM_THREADS=1 OMPI_MCA_orte_tmpdir_base=\"$PWD\" PRTE_MCA_prte_tmpdir_base=\"$PWD\""
     " OMPI_MCA_odls_base_sigkill_timeout=0 OMP_WAIT_POLICY=passive ASAN_OPTIONS=detect_leaks=1";
 
 static const Outcome *run_formatted(const char *format, va_list arguments) {

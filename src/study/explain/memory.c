@@ -7,9 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Measured on Debian 12, and next to nothing for a large model: the pages that the program and its
- * libraries touch, HDF5's included, and those that Open MPI adds once it has peers. */
-static const double PROGRAM_BYTES = 20.5e6, PEERS_BYTES = 9.5e6;
+/* Between what Debian 12's and conda-forge's builds measure, and next to nothing for a large model:
+ * the pages that the program and its libraries touch, HDF5's included, and those that Open MPI adds
+ * once it has peers. */
+static const double PROGRAM_BYTES = 23e6, PEERS_BYTES = 7e6;
 
 enum { MALLOC_OVERHEAD = 16 };
 
