@@ -1,8 +1,9 @@
-#include "study/diagnose/diagnose.h"
 #include "cli/cli.h"
+#include "core/memory.h"
 #include "io/text.h"
-#include "train/trained.h"
+#include "study/diagnose/advice.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 static const char *const SET_NAMES[SET_COUNT] = {"train", "val"};
@@ -43,47 +44,133 @@ static json_t *layers_json(const Diagnosis *diagnosis) {
     return layers;
 }
 
+static json_t *trials_json(const Trials *trials) {
+    json_t *list = json_array();
+    for (const Trial *trial = trials->items; trial < trials->items + trials->count; trial++) {
+        json_t *json = json_pack("{s:i, s:f, s:o}", "norm_batch", trial->norm_batch, "top1",
+                                 trial->scores.top1, "loss", json_measure(trial->scores.loss));
+        if (trial->class_run)
+            json_object_set_new(json, "class_run", json_integer(trial->class_run));
+        json_array_append_new(list, json);
+    }
+    return list;
+}
+
+static json_t *remedy_json(const Remedy *remedy) {
+    char *command = format_text("cohort %s", remedy->command.arguments);
+    json_t *json = json_pack("{s:o, s:o, s:o}", "text", text_as_json(remedy->text), "command",
+                             text_as_json(command), "result", text_as_json(remedy->command.result));
+    free(command);
+    return json;
+}
+
+static json_t *finding_json(const Finding *finding, Verdict verdict, const Advice *advice) {
+    json_t *remedies = json_array();
+    for (int i = 0; i < advice->count; i++)
+        json_array_append_new(remedies, remedy_json(&advice->remedies[i]));
+    return json_pack("{s:s, s:f, s:f, s:o, s:O?, s:o}", "verdict", verdict_names(verdict), "points",
+                     finding->higher - finding->lower, "threshold", finding->threshold, "text",
+                     text_as_json(advice->text), "command",
+                     json_object_get(json_array_get(remedies, 0), "command"), "remedies", remedies);
+}
+
+static json_t *estimate_json(const Diagnosis *diagnosis) {
+    Estimate estimate = diagnosis->trained_at;
+    if (!estimate.norm_batch)
+        return json_null();
+    return json_pack("{s:i, s:b, s:b, s:b}", "norm_batch", estimate.norm_batch, "or_more",
+                     estimate.or_more, "tolerates_one", estimate.tolerates_one, "sorted_by_class",
+                     diagnosis->needs_sorted_batches);
+}
+
 static void print_json(const Diagnosis *diagnosis, const Opinion *opinion) {
     json_t *findings = json_array();
-    for (int i = 0; i < opinion->count && diagnosis->verdict != VERDICT_HEALTHY; i++) {
-        Finding finding = diagnosis->findings[opinion->verdicts[i]];
-        json_array_append_new(findings,
-                              json_pack("{s:s, s:f, s:f, s:s, s:o}", "verdict",
-                                        verdict_names(opinion->verdicts[i]), "points",
-                                        finding.higher - finding.lower, "threshold",
-                                        finding.threshold, "text", opinion->advice[i].text,
-                                        "command", text_as_json(opinion->advice[i].command)));
-    }
-    json_t *json =
-        json_pack("{s:s, s:o, s:o, s:o}", "verdict", verdict_names(diagnosis->verdict), "findings",
-                  findings, "scores", scores_by_set(diagnosis), "layers", layers_json(diagnosis));
+    for (int i = 0; i < opinion->count && diagnosis->verdict != VERDICT_HEALTHY; i++)
+        json_array_append_new(findings, finding_json(&diagnosis->findings[opinion->verdicts[i]],
+                                                     opinion->verdicts[i], &opinion->advice[i]));
+    json_t *json = json_pack(
+        "{s:s, s:o, s:o, s:i, s:o, s:o, s:o, s:o}", "verdict", verdict_names(diagnosis->verdict),
+        "findings", findings, "scores", scores_by_set(diagnosis), "measured_at_norm_batch",
+        diagnosis->norm_batch, "by_norm_batch", trials_json(&diagnosis->ladder), "by_class_run",
+        trials_json(&diagnosis->sorted), "seems_trained_at", estimate_json(diagnosis), "layers",
+        layers_json(diagnosis));
     json_print(json, stdout);
     json_decref(json);
 }
 
 static void print_scores(const Diagnosis *diagnosis) {
-    printf("%-24s", "top-1 and loss");
+    static const char *const MEANINGS[EVAL_STATS_COUNT] = {
+        [STATS_RUNNING] = "the stored ones, as in model.eval()",
+        [STATS_PRECISE] = "measured again on the training data",
+        [STATS_BATCH] = "each batch's own, as in model.train()",
+        [STATS_ADAPT] = "measured on the scored data",
+        [STATS_RESET] = "mean 0 and variance 1"};
+    printf("%-24s", "");
     for (int set = 0; set < SET_COUNT && set < diagnosis->sets; set++)
-        printf("%10s, %6d", SET_NAMES[set], diagnosis->scores[set][STATS_RUNNING].count);
-    puts(" examples");
+        printf("%14s, %7d", SET_NAMES[set], diagnosis->scores[set][STATS_RUNNING].count);
+    printf(" examples\n%-24s", "statistics");
+    for (int set = 0; set < diagnosis->sets; set++)
+        printf("%14s %8s", "top-1", "loss");
+    putchar('\n');
     for (int stats = 0; stats < EVAL_STATS_COUNT; stats++) {
         if (!diagnosis->scores[ON_TRAIN][stats].count)
             continue;
         printf("%-24s", choice_name(eval_stats_names, stats).text);
         for (int set = 0; set < diagnosis->sets; set++)
-            printf("%8.2f%% %8.3g", diagnosis->scores[set][stats].top1,
+            printf("%13.2f%% %8.3g", diagnosis->scores[set][stats].top1,
                    diagnosis->scores[set][stats].loss);
-        putchar('\n');
+        printf("   %s\n", diagnosis->layer_count ? MEANINGS[stats] : "");
     }
+    if (diagnosis->layer_count)
+        printf("precise, batch and adapt use a norm batch of %d.\n", diagnosis->norm_batch);
+}
+
+static void print_trials(const Trials *trials) {
+    printf("%-24s", "norm batch");
+    for (int i = 0; i < trials->count; i++)
+        printf("%8d", trials->items[i].norm_batch);
+    if (trials->items[0].class_run)
+        printf("\n%-24s", "one class, in a row");
+    for (int i = 0; i < trials->count && trials->items[i].class_run; i++)
+        printf("%8d", trials->items[i].class_run);
+    printf("\n%-24s", "top-1");
+    for (int i = 0; i < trials->count; i++)
+        printf("%7.1f%%", trials->items[i].scores.top1);
+    putchar('\n');
+}
+
+static void print_ladder(const Diagnosis *diagnosis) {
+    if (!diagnosis->ladder.count)
+        return;
+    puts("\nTraining data, with each batch's own statistics:");
+    print_trials(&diagnosis->ladder);
+    if (diagnosis->sorted.count) {
+        puts("The same on batches that are sorted by class:");
+        print_trials(&diagnosis->sorted);
+    }
+    if (!diagnosis->imported || diagnosis->verdict == VERDICT_GUESSING)
+        return;
+    if (diagnosis->needs_sorted_batches)
+        puts("The model seems to have been trained on batches that were sorted by class.");
+    else
+        printf("The model seems to have been trained at a norm batch of %d%s.\n",
+               diagnosis->trained_at.norm_batch, diagnosis->trained_at.or_more ? " or more" : "");
 }
 
 static void print_layers(const Diagnosis *diagnosis) {
-    if (diagnosis->layer_count)
-        puts("\nstored against measured: means apart, in deviations; variances apart, as a factor");
+    if (!diagnosis->layer_count)
+        return;
+    printf("\nRunning statistics against measured ones; 0 and 1 mean that they agree:\n%-24s", "");
+    for (int set = 0; set < SET_COUNT && set < diagnosis->sets; set++)
+        printf("%32s", SET_NAMES[set]);
+    printf("\n%-24s", "layer");
+    for (int set = 0; set < diagnosis->sets; set++)
+        printf("  mean shift (σ)  variance ratio");
+    putchar('\n');
     for (int i = 0; i < diagnosis->layer_count; i++) {
         printf("%-24s", diagnosis->layers[i].name);
         for (int set = 0; set < diagnosis->sets; set++)
-            printf("%9.2f %8.2f", diagnosis->layers[i].drift[set].mean_shift,
+            printf("%16.2f%16.2f", diagnosis->layers[i].drift[set].mean_shift,
                    diagnosis->layers[i].drift[set].variance_factor);
         putchar('\n');
     }
@@ -91,28 +178,31 @@ static void print_layers(const Diagnosis *diagnosis) {
 
 static void print_text(const Diagnosis *diagnosis, const Opinion *opinion) {
     print_scores(diagnosis);
+    print_ladder(diagnosis);
     print_layers(diagnosis);
+    char *program = shell_word(program_invocation_name); /* `cohort` may not be on the PATH */
     for (int i = 0; i < opinion->count; i++) {
+        const Advice *advice = &opinion->advice[i];
         printf("\n%s: %s\n%s\n", i ? "also" : "verdict", verdict_names(opinion->verdicts[i]),
-               opinion->advice[i].text);
-        if (opinion->advice[i].command)
-            printf("    %s\n", opinion->advice[i].command);
+               advice->text);
+        for (int r = 0; r < advice->count; r++)
+            printf("%s%s\n    %s %s\n", r ? "Another way: " : "", advice->remedies[r].text, program,
+                   advice->remedies[r].command.arguments);
     }
+    free(program);
 }
 
-static void print(const Diagnosis *diagnosis, const Job *job, const Arguments *arguments) {
+static void print(const Diagnosis *diagnosis, const Trained *trained, const Arguments *arguments) {
     Opinion opinion = {{diagnosis->verdict}, .count = 1};
     for (int fault = (int)diagnosis->verdict + 1; fault < FAULT_COUNT; fault++)
         if (diagnosis->findings[fault].found)
             opinion.verdicts[opinion.count++] = fault;
     for (int i = 0; i < opinion.count; i++)
-        opinion.advice[i] = diagnosis_advice(diagnosis, opinion.verdicts[i], job,
-                                             arguments->words.items[0], &arguments->overrides);
+        opinion.advice[i] =
+            diagnosis_advice(diagnosis, opinion.verdicts[i], trained, &arguments->overrides);
     (flag_value(arguments, "json") ? print_json : print_text)(diagnosis, &opinion);
-    for (int i = 0; i < opinion.count; i++) {
-        free(opinion.advice[i].text);
-        free(opinion.advice[i].command);
-    }
+    for (int i = 0; i < opinion.count; i++)
+        advice_free(&opinion.advice[i]);
 }
 
 static Status run(const Arguments *arguments, World *world, Error *error) {
@@ -122,14 +212,14 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
         return BAD_INPUT(error, "diagnose compares every kind of statistics; leave out eval.stats");
     Trained trained;
     Diagnosis diagnosis = {0};
-    Status status =
-        trained_open(&trained, arguments->words.items[0], &arguments->overrides, world, error);
+    Status status = trained_open_or_import(&trained, arguments->words.items[0],
+                                           &arguments->overrides, world, error);
     if (status == STATUS_OK)
         status = trained_open_data(&trained, true, true, error);
     if (status == STATUS_OK)
-        status = diagnose(&diagnosis, &trained.job, (int)examples, error);
+        status = diagnose(&diagnosis, &trained, (int)examples, error);
     if (status == STATUS_OK && world->peers.rank == 0)
-        print(&diagnosis, &trained.job, arguments);
+        print(&diagnosis, &trained, arguments);
     diagnosis_free(&diagnosis);
     trained_close(&trained);
     return status;
@@ -141,6 +231,7 @@ const Command DIAGNOSE_COMMAND = {
     .takes_overrides = true,
     .idle_keys = TRAINING_KEYS,
     .flags = {JSON_FLAG, {"examples", "N", "Score up to this many examples of each set (2000)."}},
-    .summary = "Finds out whether the weights or the stored statistics are at fault.",
+    .summary = "Finds out whether the weights or the running statistics are at fault. It also "
+               "takes whatever import takes.",
     .run = run,
 };

@@ -52,7 +52,8 @@ static Status hold_out(Data *data, Source *source, Error *error) {
 static Status open_set(Data *data, Dataset *set, const char *path, const DataRequest *request,
                        Error *error) {
     TRY(source_open(&set->source, path, set == &data->val, data->config, error));
-    TRY(classes_match(data, set->source, request, error));
+    if (source_needs_labels(set->source))
+        TRY(classes_match(data, set->source, request, error));
     if (set == &data->train && data->config->val_fraction > 0)
         return hold_out(data, set->source, error);
     *set = dataset_create(set->source, NULL, true);

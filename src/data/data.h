@@ -54,6 +54,7 @@ typedef struct {
     Size resize, size;
     Interpolation interpolation;
     bool exif_orientation, skip_unreadable;
+    bool ignore_val_labels; /* not a key: for work that needs only the images of `val` */
 } DataConfig;
 
 /* Hears how far a pass over the examples has come. `report` may be NULL. */

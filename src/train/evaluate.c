@@ -47,22 +47,33 @@ Status evaluation_plan(size_t *bytes, Job *job, int ranks, Error *error) {
     return status;
 }
 
-/* batch_statistics: E[x] and E[x²] of each channel. A layer's variance is declared right after its
- * mean. */
-static void store_measured(Registry *registry, const double *batch_statistics,
-                           double stored_share) {
-    for (int t = 1; t < registry->count; t++) {
-        const Tensor *means = registry->tensors[t - 1], *variances = registry->tensors[t];
-        for (size_t c = 0; variances->role == ROLE_VARIANCE && !means->frozen && c < means->size;
-             c++) {
-            double *mean = registry->weights.buffers + means->offset + c;
-            double *variance = registry->weights.buffers + variances->offset + c;
-            Moments measured = moments_of(batch_statistics[means->offset + c],
-                                          batch_statistics[variances->offset + c]);
-            Moments blended = blend((Moments){*mean, *variance}, measured, stored_share);
-            *mean = (real)blended.mean;
-            *variance = (real)blended.variance;
-        }
+Status tracked_norms_find(TrackedNorms *norms, Job *job, Error *error) {
+    *norms = (TrackedNorms){0};
+    TRY(job_build_net(job, &norms->net, NET_MEASURE, 0, error));
+    norms->items = allocate(norms->net.count, sizeof(const NormLayer *));
+    for (int i = 0; i < norms->net.count; i++) {
+        const NormLayer *norm = as_norm(norms->net.layers[i]);
+        if (norm && norm->running_mean && !norm->uses_stored)
+            norms->items[norms->count++] = norm;
+    }
+    return STATUS_OK;
+}
+
+void tracked_norms_free(TrackedNorms *norms) {
+    net_free(&norms->net);
+    free(norms->items);
+}
+
+/* The chunk's batch_statistics hold E[x] and E[x²] of each channel, laid out like the buffers. */
+static void store_measured(const NormLayer *norm, const Chunk *chunk) {
+    double *means = buffer_of(&norm->layer, norm->running_mean);
+    double *variances = buffer_of(&norm->layer, norm->running_var);
+    for (int c = 0; c < norm->layer.shape.channels; c++) {
+        Moments measured = moments_of(chunk->batch_statistics[norm->running_mean->offset + c],
+                                      chunk->batch_statistics[norm->running_var->offset + c]);
+        Moments blended = blend((Moments){means[c], variances[c]}, measured, chunk->stored_share);
+        means[c] = (real)blended.mean;
+        variances[c] = (real)blended.variance;
     }
 }
 
@@ -73,7 +84,7 @@ Status stats_replace(Job *job, EvalStats stats, const Dataset *test, Error *erro
         if (registry->tensors[t]->role != ROLE_PARAMETER)
             tensor_initialize(registry->tensors[t], registry->weights, 0);
     Forward forward;
-    if (stats == STATS_PRECISE) { /* as training ended, Renorm's limits included */
+    if (stats == STATS_PRECISE) { /* as at the end of training, with Renorm's final limits */
         forward = (Forward){&job->data.train, config->eval.precise_examples,
                             NET_MEASURE,      config->data.order,
                             .augment = true,  .chunk.progress = 1};
@@ -89,8 +100,12 @@ Status stats_replace(Job *job, EvalStats stats, const Dataset *test, Error *erro
     if (status == STATUS_OK)
         status = peers_sum(&job->world->peers, forward.chunk.batch_statistics,
                            registry->buffer_size, error);
+    TrackedNorms norms = {0};
     if (status == STATUS_OK)
-        store_measured(registry, forward.chunk.batch_statistics, forward.chunk.stored_share);
+        status = tracked_norms_find(&norms, job, error);
+    for (int i = 0; i < norms.count; i++)
+        store_measured(norms.items[i], &forward.chunk);
+    tracked_norms_free(&norms);
     free(forward.chunk.batch_statistics);
     return status;
 }
@@ -105,7 +120,7 @@ Status evaluate_weights(Scores *scores, Job *job, Weights weights, const Dataset
     *scores = scores_create(how.stats, job->model.classes, how.confusion);
     bool own_batches = how.stats == STATS_BATCH;
     Forward forward = {set, how.limit, own_batches ? NET_MEASURE : NET_INFER,
-                       own_batches || how.limit ? how.order : ORDER_SEQUENTIAL, .scores = scores};
+                       own_batches || how.limit ? how.order : ORDER_SEQUENTIAL, .scores = scores, .norm_batch = how.norm_batch, .class_run = how.class_run};
     Status status = stats_replace(job, how.stats, set, error);
     if (status == STATUS_OK)
         status = forward_run(job, &forward, error);

@@ -21,18 +21,22 @@ typedef struct {
     double *running_weights; /* [net.capacity] */
 } Work;
 
+int evaluation_norm_batch(const Config *config) {
+    return config->eval.norm_batch ? config->eval.norm_batch
+                                   : norm_batch(&config->batch, &config->norm);
+}
+
 static void count_examples(Work *work) {
-    const Config *config = work->job->config;
     const Forward *forward = work->forward;
-    int size = config->eval.norm_batch ? config->eval.norm_batch
-                                       : norm_batch(&config->batch, &config->norm);
+    int size = forward->norm_batch ? forward->norm_batch : evaluation_norm_batch(work->job->config);
     int count = forward->set->count;
     work->norm_batch = size = forward->mode == NET_INFER ? 1 : min_int(size, count);
     bool limited = forward->limit && forward->limit < count;
     work->examples = limited ? max_int(1, forward->limit / size) * size : count;
 }
 
-/* Whole norm batches spread evenly, since a set in file order is often sorted by class. */
+/* A limited sample takes whole norm batches from all over the set, since a set in file order is
+ * often sorted by class. */
 static int *choose_positions(const Work *work) {
     int count = work->forward->set->count, size = work->norm_batch;
     int *positions = allocate(work->examples, sizeof *positions);
@@ -81,7 +85,8 @@ static Status run_chunk(Work *work, int first, Chunk chunk, double weight, Error
     return STATUS_OK;
 }
 
-/* The examples from `first` to `end` are whole norm batches of `size`; with a team, just one. */
+/* The examples from `first` to `end` are whole norm batches of `size`. A team of several ranks
+ * takes one norm batch in a turn. */
 static Status take_turn(Work *work, Peers *team, int first, int end, int size, Error *error) {
     Chunk chunk = work->forward->chunk;
     double weight = (double)size / work->examples;
@@ -126,7 +131,8 @@ static Status run_planned(Work *work, Error *error) {
     const Config *config = work->job->config;
     const Forward *forward = work->forward;
     int *order = allocate(forward->set->count, sizeof *order);
-    data_order(order, forward->set, forward->order, config->data.class_run, config->train.seed, 0);
+    int class_run = forward->class_run ? forward->class_run : config->data.class_run;
+    data_order(order, forward->set, forward->order, class_run, config->train.seed, 0);
     work->draw = (Draw){order, forward->augment, .seed = config->train.seed};
     work->positions = choose_positions(work);
     work->targets = allocate(work->net.capacity, sizeof(Target));
@@ -166,4 +172,16 @@ Status forward_plan(size_t *bytes, Job *job, const Forward *forward, int ranks, 
     *bytes = work.net.bytes;
     net_free(&work.net);
     return blame_norm_batch(&work, status, error);
+}
+
+Status forward_check_resident(Job *job, int norm_batch, Error *error) {
+    const size_t most_bytes = (size_t)2 << 30; /* as for run.max_resident=auto */
+    int share = divide_up(norm_batch, job->world->peers.count), most = job->config->run.max_resident;
+    Net net;
+    Status status = job_build_net(job, &net, NET_MEASURE, norm_batch, error);
+    if (status == STATUS_OK && (most ? share > most : share * net_example_bytes(&net) > most_bytes))
+        status = BAD_INPUT(error, "a norm batch of %d is more than run.max_resident allows",
+                           norm_batch);
+    net_free(&net);
+    return status;
 }

@@ -1,11 +1,11 @@
 #include "train/warnings.h"
 
 #include "core/memory.h"
+#include "io/text.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-enum { SAFE_NORM_BATCH = 16 };
 static const double MOST_INITIAL_SHARE = 0.01; /* in a moving average, at the end of a run */
 
 static void add(Strings *warnings, char *text) {
@@ -24,14 +24,20 @@ static void check_size(Strings *warnings, const Config *config, int size) {
     if (size >= SAFE_NORM_BATCH)
         return;
     bool can_sync = size < config->batch.per_device * config->batch.devices;
-    add(warnings,
-        format_text(
-            "the norm batch is %d, under %d, so its statistics are noisy and evaluation may "
-            "be far worse than training; raise batch.per_device, or %sset norm.type=group",
-            size, SAFE_NORM_BATCH,
-            !can_sync                        ? ""
-            : config->norm.type == NORM_SYNC ? "raise norm.sync_devices, or "
-                                             : "set norm.type=sync, or "));
+    const char *sync = !can_sync                        ? ""
+                       : config->norm.type == NORM_SYNC ? "raise norm.sync_devices, or "
+                                                        : "set norm.type=sync, or ";
+    char *text = format_text("the norm batch is %d, under %d, so its statistics are noisy and "
+                             "evaluation may be far worse than training; ",
+                             size, SAFE_NORM_BATCH);
+    if (config->model.init) /* another norm would lose what the pretrained weights compute */
+        text_append(&text,
+                    "set norm.type=frozen to keep the pretrained statistics, or %sraise "
+                    "batch.per_device",
+                    sync);
+    else
+        text_append(&text, "raise batch.per_device, or %sset norm.type=group", sync);
+    add(warnings, text);
     if (config->batch.accumulate > 1)
         add(warnings, format_text("batch.accumulate=%d makes the step batch %d, but the norm batch "
                                   "stays %d; trade batch.accumulate for batch.per_device",
@@ -59,16 +65,16 @@ static void check_average(Strings *warnings, double decay, int steps) {
                         decay, 100 * pow(decay, steps), steps, plural(steps)));
 }
 
-/* The share of the first epoch's norm groups whose examples are all of one class. */
+/* The share of the first epoch's norm batches whose examples are all of one class. */
 static double one_class_share(const Dataset *set, const int *order, int size) {
-    int groups = set->count / size, pure = 0;
-    for (const int *group = order; group < order + (ptrdiff_t)groups * size; group += size) {
+    int batches = set->count / size, pure = 0;
+    for (const int *batch = order; batch < order + (ptrdiff_t)batches * size; batch += size) {
         int same = 1;
-        while (same < size && set->labels[group[same]] == set->labels[group[0]])
+        while (same < size && set->labels[batch[same]] == set->labels[batch[0]])
             same++;
         pure += same == size;
     }
-    return (double)pure / groups;
+    return (double)pure / batches;
 }
 
 static void check_classes(Strings *warnings, const Job *job, int size) {
@@ -95,7 +101,7 @@ static void check_classes(Strings *warnings, const Job *job, int size) {
 Strings training_warnings(const Trainer *trainer) {
     const Config *config = trainer->job->config;
     Strings warnings = {0};
-    /* Given weights are a fair part of an average; random ones are not. */
+    /* Pretrained weights do no harm in the moving average, but random ones do. */
     if (!config->model.init || config->model.reset.count)
         check_average(&warnings, config->optim.ema, trainer->steps);
     if (!uses_batch_statistics(&trainer->net))

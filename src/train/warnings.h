@@ -3,5 +3,7 @@
 
 #include "train/trainer.h"
 
+enum { SAFE_NORM_BATCH = 16 }; /* from here up, batch statistics are rarely too noisy */
+
 /* A sentence for each, which names the key to change. The trainer need only be planned. */
 Strings training_warnings(const Trainer *trainer);

@@ -75,6 +75,50 @@ static void follow_advice(json_t *json, const char *part) {
     json_decref(json);
 }
 
+static const char *remedy_field(const json_t *json, int index, const char *field) {
+    json_t *finding = json_array_get(json_object_get(json, "findings"), 0);
+    json_t *remedy = json_array_get(json_object_get(finding, "remedies"), index);
+    assert_non_null(remedy);
+    return json_string_value(json_object_get(remedy, field));
+}
+
+/* Runs one of the verdict's commands, and returns what `eval` makes of its result. */
+static double top1_after(const json_t *json, int index, const char *part) {
+    assert_contains(remedy_field(json, index, "command"), part);
+    run_expecting(0, "%s run.threads=1", remedy_field(json, index, "command"));
+    json_t *scores =
+        parse_json(run_expecting(0, "cohort eval \"./%s\" data.val=val-images run.threads=1 --json",
+                                 remedy_field(json, index, "result"))
+                       ->out);
+    double after = number_in(scores, "top1");
+    json_decref(scores);
+    return after;
+}
+
+static json_t *rung(const json_t *json, int index) {
+    return json_array_get(json_object_get(json, "by_norm_batch"), index);
+}
+
+static bool seems(const json_t *json, const char *key) {
+    return json_is_true(json_object_get(json_object_get(json, "seems_trained_at"), key));
+}
+
+/* The run's weights as PyTorch would save them, with no word of how they were trained. */
+static void export_bare(const char *name) {
+    run_expecting(0,
+                  "cohort export r/checkpoint.h5 full.safetensors && python -c \""
+                  "from safetensors.numpy import *; "
+                  "save_file(load_file('full.safetensors'), 'bare')\" && mv bare \"./%s\"",
+                  name);
+}
+#define ON_STRIPES "data.train=train-images data.val=val-images --examples 1000"
+#define BARE_MODEL "model.width=0.5 data.mean=0 data.std=0.25"
+
+static void vary_brightness(void) {
+    stripes_write("train", (Stripes){4000, .seed = 1, .brightness_spread = 40});
+    stripes_write("val", (Stripes){1000, .seed = 2, .brightness_spread = 40});
+}
+
 static void healthy_runs_are_called_healthy(void **state) {
     (void)state;
     static const char *const RUNS[] = {"train.seed=1", "train.seed=2", "train.seed=3",
@@ -116,12 +160,106 @@ static void a_slow_momentum_leaves_stale_statistics(void **state) {
 static void a_norm_batch_of_one_is_depended_on(void **state) {
     (void)state;
     stripes_set_up();
-    stripes_write("train", (Stripes){4000, .seed = 1, .brightness_spread = 40});
-    stripes_write("val", (Stripes){1000, .seed = 2, .brightness_spread = 40});
+    vary_brightness();
     train("batch.per_device=1 batch.devices=32");
     follow_advice(expect_verdict("batch_dependence", "r/checkpoint.h5", "--examples 1000"),
                   "norm.type=group");
     check_verdict("healthy", "r-group/checkpoint.h5", "");
+}
+
+static void imported_weights_tell_their_norm_batch(void **state) {
+    (void)state;
+    stripes_set_up();
+    vary_brightness();
+    train("batch.per_device=1 batch.accumulate=8 train.steps=500 optim.lr=0.02");
+    export_bare("my model.safetensors");
+    run_expecting(0, "cohort import my*.safetensors w.h5 " BARE_MODEL);
+    json_t *json = expect_verdict("batch_dependence", "w.h5", ON_STRIPES);
+    assert_near(number_in(json_object_get(json, "seems_trained_at"), "norm_batch"), 1, 0);
+    assert_false(seems(json, "or_more") || seems(json, "sorted_by_class"));
+    for (int i = 0; i < LADDER_RUNGS; i++)
+        assert_near(number_in(rung(json, i), "norm_batch"), 1 << i, 0);
+    assert_true(number_in(rung(json, 0), "top1") > number_in(rung(json, 5), "top1") + 5);
+    assert_near(top1_after(json, 0, "eval.norm_batch=1"), top1(json, "val", "batch"), 0.11);
+
+    json_t *direct =
+        expect_verdict("batch_dependence", "my*.safetensors", BARE_MODEL " " ON_STRIPES);
+    assert_true(json_equal(rung(json, 3), rung(direct, 3)));
+    double before = top1(direct, "val", "running");
+    assert_true(top1_after(direct, 0, "my model-instance.h5") > before + 5);
+    assert_true(top1_after(direct, 1, "model.init=my model") > before + 5);
+    json_decref(json);
+    json_decref(direct);
+    const char *text = run_expecting(0, "cohort diagnose w.h5 run.threads=1 " ON_STRIPES)->out;
+    assert_contains(text, "trained at a norm batch of 1.");
+    assert_contains(text, " w-instance-2.h5 "); /* the first name is taken by now */
+}
+
+static void imported_weights_tell_of_sorted_batches(void **state) {
+    (void)state;
+    stripes_set_up();
+    train("data.order=by_class data.class_run=8 batch.per_device=8 batch.devices=4");
+    export_bare("-a=b");
+    json_t *json = expect_verdict("batch_dependence", "./-a=b", BARE_MODEL " " ON_STRIPES);
+    assert_true(seems(json, "sorted_by_class"));
+    assert_true(top1_after(json, 0, "model.init") > top1(json, "val", "running") + 5);
+    json_decref(json);
+}
+
+static void sound_imported_weights_are_healthy_only_on_their_own_classes(void **state) {
+    (void)state;
+    stripes_set_up();
+    train("");
+    export_bare("w.safetensors");
+    json_t *json = expect_verdict("healthy", "w.safetensors", BARE_MODEL " " ON_STRIPES);
+    assert_true(seems(json, "or_more"));
+    json_decref(json);
+    run_expecting(0, "python -c \"from safetensors.numpy import *; w = load_file('w.safetensors'); "
+                     "save_file({k: v[[1, 2, 3, 0]] if k.startswith('fc') else v "
+                     "for k, v in w.items()}, 'w.safetensors')\"");
+    check_verdict("guessing", "w.safetensors", BARE_MODEL " " ON_STRIPES);
+}
+
+static void the_ladder_leaves_out_what_cannot_run(void **state) {
+    (void)state;
+    stripes_set_up();
+    train("model.arch=mlp model.width=0.25"); /* BatchNorm1d cannot take one example */
+    json_t *json = parse_json(run_expecting(0, "mpirun -np 2 cohort diagnose r/checkpoint.h5 "
+                                               "run.max_resident=4 --examples 100 --json")
+                                  ->out);
+    assert_near(number_in(rung(json, 0), "norm_batch"), 2, 0);
+    assert_near(number_in(rung(json, 2), "norm_batch"), 8, 0);
+    assert_null(rung(json, 3));
+    json_decref(json);
+}
+
+static void pretrained_weights_keep_their_batch_norm(void **state) {
+    (void)state;
+    stripes_set_up();
+    vary_brightness();
+    train("train.steps=60");
+    run_expecting(0, "mv r/checkpoint.h5 start.h5");
+    const char *tune = "model.init=start.h5 batch.per_device=1 batch.devices=32 optim.lr=0.3";
+    const char *warned = run_expecting(0, "rm -r r; cohort train c.yaml %s", tune)->err;
+    assert_contains(warned, "set norm.type=frozen");
+    assert_null(strstr(warned, "norm.type=group"));
+    json_t *json = expect_verdict("batch_dependence", "r/checkpoint.h5", "--examples 1000");
+    double before = top1(json, "val", "running");
+    assert_true(top1_after(json, 0, "norm.type=sync") > before + 5);
+    assert_true(top1_after(json, 1, "norm.type=frozen") > before + 5);
+    json_decref(json);
+
+    /* The commands still run once the run's folder and its data have moved, */
+    run_expecting(0, "mv r/checkpoint.h5 alone.h5; mkdir 'new #1'; mv train-* 'new #1'");
+    const char *moved = "'data.train=new #1/train-images' --examples 1000";
+    json = expect_verdict("batch_dependence", "alone.h5", moved);
+    assert_true(top1_after(json, 0, "norm.type=sync") > before + 5);
+    json_decref(json);
+    /* and once the initial weights are gone. */
+    run_expecting(0, "rm start.h5");
+    json = expect_verdict("batch_dependence", "alone.h5", moved);
+    assert_true(top1_after(json, 1, "model.init=alone.h5") > before + 5);
+    json_decref(json);
 }
 
 static void batches_of_one_class_are_depended_on(void **state) {
@@ -141,6 +279,13 @@ static void brighter_images_are_a_shift(void **state) {
     assert_true(stem_drift(json, "train", "mean_shift") < 0.2);
     follow_advice(json_incref(json), "data.val=shifted-images eval.stats=adapt");
     check_stem_drift(json, "val", "r/checkpoint.h5", "r/checkpoint-adapt.h5");
+    json_decref(json);
+    /* Measuring on the training data again would undo the adaptation. */
+    json = parse_json(run_expecting(0, "cohort diagnose r/checkpoint-adapt.h5 run.threads=1 "
+                                       "data.val=shifted-images --examples 500 --json")
+                          ->out);
+    assert_true(top1(json, "train", "precise") > top1(json, "train", "running") + 10);
+    assert_int_equal(json_array_size(json_object_get(json, "findings")), 0);
     json_decref(json);
 }
 
@@ -209,6 +354,20 @@ static Verdict verdict_of(double running, double precise, int count) {
     return diagnosis.verdict;
 }
 
+static void a_gap_between_unlike_sets_is_a_shift(void **state) {
+    (void)state;
+    Diagnosis diagnosis = {.sets = SET_COUNT, .input_distance = 0.07};
+    diagnosis.scores[ON_TRAIN][STATS_RUNNING] = (Scores){.count = 2000, .top1 = 85};
+    diagnosis.scores[ON_VAL][STATS_RUNNING] = (Scores){.count = 2000, .top1 = 70};
+    Diagnosis unlike = diagnosis;
+    unlike.input_distance = 0.08; /* over 0.01 + 2·sqrt(2 / 2000) */
+    diagnosis_judge(&diagnosis);
+    diagnosis_judge(&unlike);
+    assert_int_equal(diagnosis.verdict, VERDICT_OVERFITTING);
+    assert_int_equal(unlike.verdict, VERDICT_SHIFT);
+    assert_false(unlike.findings[VERDICT_OVERFITTING].found);
+}
+
 /* Around 80% of 2000, a difference has a standard error of 1.26 points. */
 static void a_gain_must_pass_the_noise_and_the_floor(void **state) {
     (void)state;
@@ -224,11 +383,17 @@ int main(void) {
         scratch_test(healthy_runs_are_called_healthy),
         scratch_test(a_slow_momentum_leaves_stale_statistics),
         scratch_test(a_norm_batch_of_one_is_depended_on),
+        scratch_test(imported_weights_tell_their_norm_batch),
+        scratch_test(imported_weights_tell_of_sorted_batches),
+        scratch_test(sound_imported_weights_are_healthy_only_on_their_own_classes),
+        scratch_test(the_ladder_leaves_out_what_cannot_run),
+        scratch_test(pretrained_weights_keep_their_batch_norm),
         scratch_test(batches_of_one_class_are_depended_on),
         scratch_test(brighter_images_are_a_shift),
         scratch_test(few_examples_are_overfitted),
         scratch_test(scores_are_those_of_eval_on_any_ranks),
         scratch_test(every_norm_gets_the_kinds_that_it_has),
+        cmocka_unit_test(a_gap_between_unlike_sets_is_a_shift),
         cmocka_unit_test(a_gain_must_pass_the_noise_and_the_floor),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

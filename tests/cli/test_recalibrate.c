@@ -2,6 +2,8 @@
 #include "io/checkpoint.h"
 #include "support/support.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static double score(const char *path, const char *overrides, const char *key) {
@@ -71,6 +73,74 @@ static void the_copy_scores_as_eval_does_with_those_statistics(void **state) {
                 score("r/checkpoint.h5", "eval.stats=precise", "ema_loss"), 1e-5);
 }
 
+/* The printed scores must be those of `eval`. Returns whether there was a warning. */
+static bool check_scores_shown(const char *path, const char *arguments, double *after) {
+    const Outcome *outcome =
+        run_expecting(0, "cohort recalibrate %s out.h5 run.threads=1 %s", path, arguments);
+    bool warned = strstr(outcome->err, "warning: the new statistics lower the score");
+    char *out = strdup(outcome->out), shown[80];
+    *after = score("out.h5", "", "top1");
+    snprintf(shown, sizeof shown, "of data.val: %.2f%% before, %.2f%% after",
+             score(path, "", "top1"), *after);
+    assert_contains(out, shown);
+    free(out);
+    return warned;
+}
+
+static void scores_are_shown_and_a_loss_is_warned_of(void **state) {
+    (void)state;
+    stripes_set_up();
+    run_expecting(0, "cohort train c.yaml norm.momentum=0.001");
+    double repaired, harmed, alone;
+    assert_false(check_scores_shown("r/checkpoint.h5", "", &repaired));
+    run_expecting(0, "mv out.h5 good.h5");
+    assert_true(check_scores_shown("good.h5", "data.train=shifted-images", &harmed));
+    assert_true(harmed < repaired - 10);
+    check_scores_shown("good.h5", "eval.stats=batch eval.norm_batch=1", &alone);
+    assert_near(score("out.h5", "", "loss"),
+                score("good.h5", "eval.stats=batch eval.norm_batch=1", "loss"), 1e-5);
+
+    /* The repair itself needs no validation data. */
+    run_expecting(0, "rm val-images");
+    const Outcome *outcome = run_expecting(0, "mpirun -np 2 cohort recalibrate good.h5 out.h5");
+    assert_contains(outcome->out, "examples of data.train: ");
+    assert_contains(outcome->err, "val-images");
+}
+
+static void adapting_needs_no_labels(void **state) {
+    (void)state;
+    stripes_set_up();
+    stripes_write("few", (Stripes){100, .seed = 2, .brightness = 70, .contrast_loss = 0.6});
+    write_text(
+        "unlabelled.py",
+        "import os, struct, zlib\n"
+        "def chunk(b): return struct.pack('>I', len(b) - 4) + b + "
+        "struct.pack('>I', zlib.crc32(b))\n"
+        "pixels = open('few-images', 'rb').read()[16:]\n"
+        "for i in range(100):\n"
+        "    rows = b''.join(b'\\0' + pixels[64 * i + 8 * y:][:8] for y in range(8))\n"
+        "    png = (b'\\x89PNG\\r\\n\\x1a\\n' + chunk(b'IHDR' + struct.pack('>IIB4x', 8, 8, 8))"
+        " + chunk(b'IDAT' + zlib.compress(rows)) + chunk(b'IEND'))\n"
+        "    for folder in 'flat', f'cameras/camera{i // 50}':\n"
+        "        os.makedirs(folder, exist_ok=True)\n"
+        "        open(f'{folder}/{i:03}.png', 'wb').write(png)\n");
+    run_expecting(0, "python unlabelled.py && cohort train c.yaml train.steps=20");
+    double expected = score("r/checkpoint.h5", "eval.stats=adapt data.val=few-images", "loss");
+    static const char *const SETS[] = {"flat", "cameras"};
+    for (int i = 0; i < COUNT_OF(SETS); i++) {
+        const Outcome *outcome = run_expecting(
+            0, "%s cohort recalibrate r/checkpoint.h5 out.h5 eval.stats=adapt data.val=%s",
+            i == 0 ? "mpirun -np 2" : "", SETS[i]);
+        assert_contains(outcome->err, "without labels");
+        assert_null(strstr(outcome->out, "top-1"));
+        assert_near(score("out.h5", "data.val=few-images", "loss"), expected, 1e-4);
+    }
+    assert_contains(run_expecting(2, "mkdir empty; cohort recalibrate r/checkpoint.h5 none.h5 "
+                                     "eval.stats=adapt data.val=empty")
+                        ->err,
+                    "empty");
+}
+
 static void check_refused(const char *arguments, const char *reason) {
     assert_contains(run_expecting(2, "cohort recalibrate r/checkpoint.h5 %s", arguments)->err,
                     reason);
@@ -101,6 +171,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(stale_and_shifted_statistics_are_repaired),
         scratch_test(the_copy_scores_as_eval_does_with_those_statistics),
+        scratch_test(scores_are_shown_and_a_loss_is_warned_of),
+        scratch_test(adapting_needs_no_labels),
         scratch_test(senseless_requests_are_refused_and_lose_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -49,7 +49,16 @@ static Status add_classes(Source *source, const Listing *listing, Numbers *ends,
     return STATUS_OK;
 }
 
+/* Every image in the folder or below it. */
+static Status open_without_labels(Source *source, Error *error) {
+    int others = 0;
+    TRY(image_files_find(source->path, &source->files, &others, error));
+    return source_set_count(source, source->files.count, error);
+}
+
 static Status open_folder(Source *source, const Probe *probe, Error *error) {
+    if (!source_needs_labels(source))
+        return open_without_labels(source, error);
     Listing listing;
     Numbers ends = {0};
     Status status = folder_list(probe->path, &listing, error);

@@ -55,6 +55,11 @@ struct Source {
     FILE *spool;   /* a plain copy of an array that is too large to cache and slow to seek in */
 };
 
+/* If not, a reader may leave every label 0. */
+static inline bool source_needs_labels(const Source *source) {
+    return !(source->validation && source->config->ignore_val_labels);
+}
+
 /* Puts the name of an example before the message, and returns STATUS_BAD_INPUT. */
 Status source_blame(const Source *source, int index, Error *error);
 

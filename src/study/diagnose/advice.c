@@ -1,129 +1,282 @@
-/* A verdict in plain words, and the command that helps. */
+#include "study/diagnose/advice.h"
+
 #include "core/memory.h"
 #include "io/text.h"
-#include "study/diagnose/diagnose.h"
+#include "train/recalibrate.h"
+#include "train/warnings.h"
 
-#include <libgen.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
-/* Appends a word to a shell command, and frees the word. */
-static void add_word(char **command, char *word) {
-    static const char PLAIN[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789./=_-";
-    char *quoted = text_for_shell(word);
-    text_append(command, " %s", word[strspn(word, PLAIN)] ? quoted : word);
-    free(quoted);
-    free(word);
+/* In points of top-1. A smaller gain on the sample might be a loss on the whole set. */
+static const double LEAST_GAIN = 1;
+
+typedef struct {
+    const Diagnosis *diagnosis;
+    const Finding *finding;
+    const Trained *trained;
+    const Strings *overrides;
+    Advice advice;
+} Case;
+
+static const char *set_name(ScoredSet set) {
+    return set == ON_TRAIN ? "training" : "validation";
 }
 
-static char *recalibration(const char *path, const Strings *overrides, EvalStats stats) {
-    ChoiceName name = choice_name(eval_stats_names, stats);
-    size_t stem = strlen(path) - (text_ends_with(path, ".h5") ? strlen(".h5") : 0);
-    char *command = format_text("cohort recalibrate");
-    add_word(&command, format_text("%s", path));
-    add_word(&command, format_text("%.*s-%s.h5", (int)stem, path, name.text));
-    for (int i = 0; i < overrides->count; i++)
-        add_word(&command, format_text("%s", overrides->items[i]));
-    if (stats != STATS_PRECISE)
-        add_word(&command, format_text("eval.stats=%s", name.text));
-    return command;
+static void offer(Case *c, char *text, Repair command) {
+    c->advice.remedies[c->advice.count++] = (Remedy){text, command};
 }
 
-/* From the config in the checkpoint's run folder, into a new folder beside that. */
-static char *retraining(const char *path, const char *ending, char *change) {
-    char *copy = format_text("%s", path), *command = format_text("cohort train");
-    const char *folder = dirname(copy);
-    char *config = format_text("%s/config.yaml", folder);
-    add_word(&command, format_text("%s", access(config, F_OK) == 0 ? config : "CONFIG"));
-    bool named = folder[strlen(folder) - 1] != '.';
-    add_word(&command, format_text("run.dir=%s%s%s", folder, named ? "-" : "/", ending));
-    add_word(&command, change);
-    free(config);
-    free(copy);
-    return command;
+/* The diagnosis has scored these statistics already, so they are offered only if they help on the
+ * validation data, or without that on the training data. */
+static void offer_recalibration(Case *c, EvalStats stats, const char *ending, const char *action) {
+    ScoredSet set = c->diagnosis->sets - 1;
+    double before = c->diagnosis->scores[set][STATS_RUNNING].top1;
+    double after = c->diagnosis->scores[set][stats].top1;
+    if (after >= before + LEAST_GAIN)
+        offer(c,
+              format_text("%s That takes the %s score from %.1f%% to %.1f%%:", action,
+                          set_name(set), before, after),
+              recalibration_command(c->trained, c->overrides, stats, c->diagnosis->norm_batch,
+                                    ending));
+    else
+        text_append(
+            &c->advice.text,
+            " `%s` statistics do not clearly raise the %s score (%.1f%% against %.1f%%), so do not "
+            "store them.",
+            choice_name(eval_stats_names, stats).text, set_name(set), after, before);
 }
 
-static const char *set_name(const Finding *finding) {
-    return finding->set == ON_TRAIN ? "training" : "validation";
+/* Frees `changed`. */
+static void offer_retraining(Case *c, Config *changed, const char *ending, char *text) {
+    offer(c, text, retraining_command(c->trained, changed, ending));
+    config_free(changed);
 }
 
-static Advice on_dependence(const Finding *finding, const Config *config, const char *path) {
-    int size = norm_batch(&config->batch, &config->norm);
-    bool ordered = size > 1 && finding->set == ON_TRAIN &&
-                   (config->data.order == ORDER_BY_CLASS || config->data.order == ORDER_SEQUENTIAL);
-    return (Advice){
-        format_text("The net needs its batch's own statistics: with them it scores %.1f%% on %s "
-                    "data, and with the best fixed ones %.1f%%. No repair of the checkpoint closes "
-                    "that. Its norm batch is %d%s.",
-                    finding->higher, set_name(finding), finding->lower, size,
-                    ordered ? ", and is not drawn at random. Train again with shuffled batches"
-                            : ". Train again with a larger one, or with a norm that treats each "
-                              "example alone"),
-        ordered ? retraining(path, "shuffle", format_text("data.order=shuffle"))
-                : retraining(path, "group", format_text("norm.type=group"))};
+static bool is_ordered(const Config *config) {
+    return config->data.order == ORDER_BY_CLASS || config->data.order == ORDER_SEQUENTIAL;
 }
 
-static Advice on_overfitting(const Diagnosis *diagnosis, const Job *job, const char *path) {
-    const Finding *finding = &diagnosis->findings[VERDICT_OVERFITTING];
-    const Config *config = job->config;
-    double decay = fmax(5 * config->optim.weight_decay, 5e-4);
-    Advice advice = {
-        format_text("The net scores %.1f%% on training data and at best %.1f%% on validation data, "
-                    "and no choice of statistics closes the gap. %sMore data, augmentation or "
-                    "weight decay may narrow it.",
-                    finding->higher, finding->lower,
-                    diagnosis->layer_count ? ""
-                                           : "There are none to adapt, so validation data of "
-                                             "another kind would look the same. "),
-        retraining(path, "regularised", format_text("optim.weight_decay=%g", decay))};
-    if (!config->data.augment && job->model.input.height > 1)
-        add_word(&advice.command, format_text("data.augment=[crop]"));
-    return advice;
-}
-
-static char *on_health(const Diagnosis *diagnosis, const Config *config) {
-    char noise[128] = "";
-    if (diagnosis->layer_count)
-        snprintf(noise, sizeof noise,
-                 " Other statistics would have to gain %.1f points to count; --examples sets the "
-                 "size of the sample.",
-                 diagnosis->findings[VERDICT_STATISTICS].threshold);
-    return format_text(
-        "No fault shows beyond the noise of the sample; if the scores are low, the weights have "
-        "more to learn.%s%s%s",
-        noise,
-        config->norm.type == NORM_FROZEN
-            ? " Frozen statistics are not measured; add norm.type=batch to check them."
-            : "",
-        diagnosis->sets < SET_COUNT
-            ? " Shift and overfitting were not checked; add data.val=PATH for that."
-            : "");
-}
-
-Advice diagnosis_advice(const Diagnosis *diagnosis, Verdict verdict, const Job *job,
-                        const char *path, const Strings *overrides) {
-    const Finding *finding = diagnosis->findings + verdict;
-    switch (verdict) {
-    case VERDICT_BATCH_DEPENDENCE:
-        return on_dependence(finding, job->config, path);
-    case VERDICT_STATISTICS:
-        return (Advice){format_text("The stored statistics are stale or noisy: measuring them "
-                                    "again raises the score on %s data from %.1f%% to %.1f%%, with "
-                                    "the same weights.",
-                                    set_name(finding), finding->lower, finding->higher),
-                        recalibration(path, overrides, STATS_PRECISE)};
-    case VERDICT_SHIFT:
-        return (Advice){format_text("The validation data differs from the training data: "
-                                    "statistics adapted to it raise its score from %.1f%% to "
-                                    "%.1f%%. If it should not differ, check how it was prepared.",
-                                    finding->lower, finding->higher),
-                        recalibration(path, overrides, STATS_ADAPT)};
-    case VERDICT_OVERFITTING:
-        return on_overfitting(diagnosis, job, path);
-    default:
-        return (Advice){.text = on_health(diagnosis, job->config)};
+/* With frozen statistics nothing rescales the activations, so a rate that BatchNorm bears can
+ * diverge. The limits are usual rates for fine-tuning at a step batch of 32. */
+static void limit_updates(Config *config) {
+    OptimizerConfig *optim = &config->optim;
+    if (!optim->clip_norm)
+        optim->clip_norm = 1;
+    double step = step_batch(&config->batch);
+    double most = (optim->type == OPTIMIZER_ADAMW ? 0.001 : 0.01) * sqrt(step / 32);
+    double scale = optim->lr_reference_batch ? step / optim->lr_reference_batch : 1;
+    if (optim->type != OPTIMIZER_LARS && optim->lr * scale > most) {
+        char digits[16];
+        snprintf(digits, sizeof digits, "%.2g", most / scale);
+        optim->lr = strtod(digits, NULL);
     }
+}
+
+/* Pretrained weights expect BatchNorm, and another norm would lose what they compute. */
+static void advise_pretrained(Case *c) {
+    const Config *config = &c->trained->config;
+    const BatchConfig *batch = &config->batch;
+    int together = batch->per_device * batch->devices;
+    if (together >= SAFE_NORM_BATCH && together > norm_batch(batch, &config->norm)) {
+        Config changed = config_copy(config);
+        changed.norm.type = NORM_SYNC;
+        changed.norm.sync_devices = 0;
+        offer_retraining(
+            c, &changed, "sync",
+            format_text("Fine-tune again with SyncBN, which makes the norm batch %d:", together));
+    }
+    Config changed = config_copy(config);
+    changed.norm.type = NORM_FROZEN;
+    limit_updates(&changed);
+    offer_retraining(c, &changed, "frozen",
+                     format_text("Fine-tune again with the pretrained statistics frozen, which "
+                                 "works at any batch size but needs small updates:"));
+}
+
+static void advise_from_scratch(Case *c) {
+    Config changed = config_copy(&c->trained->config);
+    /* On vectors, a group of a few features is too small a set for statistics. */
+    bool vectors = !model_takes_any_size(&c->trained->job.model);
+    changed.norm.type = vectors ? NORM_LAYER : NORM_GROUP;
+    offer_retraining(c, &changed, vectors ? "layer" : "group",
+                     format_text("Train again with a larger norm batch, or with %s, which treats "
+                                 "each example alone:",
+                                 vectors ? "LayerNorm" : "GroupNorm"));
+}
+
+static void advise_instance_norm(Case *c) {
+    if (c->diagnosis->norm_batch == 1 &&
+        instance_norm_check(&c->trained->job, &(Error){0}) == STATUS_OK)
+        offer_recalibration(c, STATS_BATCH, "instance",
+                            "BatchNorm on one example is InstanceNorm, so use the same weights "
+                            "with InstanceNorm.");
+}
+
+static void describe_dependence(Case *c, bool sorted) {
+    const Diagnosis *diagnosis = c->diagnosis;
+    const Config *config = &c->trained->config;
+    char **text = &c->advice.text;
+    text_append(text,
+                "The model needs each batch's own statistics, as in model.train(). With them it "
+                "scores %.1f%% on the %s data, and with the best fixed statistics %.1f%%, so "
+                "measuring the running statistics again cannot close the gap. ",
+                c->finding->higher, set_name(c->finding->set), c->finding->lower);
+    if (sorted)
+        text_append(text,
+                    "It %s on batches that were sorted by class, and uses the other examples "
+                    "in its batch to predict the label.",
+                    diagnosis->imported ? "seems to have been trained" : "was trained");
+    else if (diagnosis->imported)
+        text_append(text,
+                    "It seems to have been trained at a norm batch of %d%s. Gradient "
+                    "accumulation and more GPUs do not enlarge the norm batch.",
+                    diagnosis->trained_at.norm_batch,
+                    diagnosis->trained_at.or_more ? " or a little more" : "");
+    else
+        text_append(text, "Its norm batch was %d.", norm_batch(&config->batch, &config->norm));
+    if (!diagnosis->imported && !can_train_again(c->trained))
+        text_append(text,
+                    " The run cannot be repeated from here, since its model.init, %s, is "
+                    "missing.",
+                    config->model.init);
+}
+
+static void on_dependence(Case *c) {
+    const Diagnosis *diagnosis = c->diagnosis;
+    const Config *config = &c->trained->config;
+    bool ordered = is_ordered(config) && norm_batch(&config->batch, &config->norm) > 1;
+    bool sorted = diagnosis->needs_sorted_batches && (diagnosis->imported || ordered);
+    describe_dependence(c, sorted);
+    if (!can_train_again(c->trained)) {
+        int size = min_int(SAFE_NORM_BATCH, c->trained->job.data.train.count);
+        if (!sorted)
+            advise_instance_norm(c);
+        offer(c,
+              format_text("Fine-tune the weights on shuffled batches of %d. That keeps BatchNorm; "
+                          "compare the scores afterwards:",
+                          size),
+              fine_tuning_command(c->trained, size));
+    } else if (sorted) {
+        Config changed = config_copy(config);
+        changed.data.order = ORDER_SHUFFLE;
+        offer_retraining(c, &changed, "shuffle", format_text("Train again on shuffled batches:"));
+    } else {
+        (config->model.init ? advise_pretrained : advise_from_scratch)(c);
+        advise_instance_norm(c);
+    }
+}
+
+static void on_statistics(Case *c) {
+    c->advice.text = format_text(
+        "The running statistics are stale, noisy or lost. With the same weights, measuring them "
+        "again raises the score on the %s data from %.1f%% to %.1f%%.%s",
+        set_name(c->finding->set), c->finding->lower, c->finding->higher,
+        c->diagnosis->imported ? " A data.mean or data.std that is not the one of its training "
+                                 "looks the same, so check those first."
+                               : "");
+    offer_recalibration(c, STATS_PRECISE, "precise", "Store statistics of the training data.");
+}
+
+static void on_shift(Case *c) {
+    const Scores *train = c->diagnosis->scores[ON_TRAIN], *val = c->diagnosis->scores[ON_VAL];
+    char **text = &c->advice.text;
+    text_append(text,
+                "The validation data differs from the training data: the inputs of %s lie %.2f σ "
+                "apart. It scores %.1f%%, and %.1f%% with statistics adapted to it.",
+                c->diagnosis->layers[0].name, c->diagnosis->input_distance, val[STATS_RUNNING].top1,
+                val[STATS_ADAPT].top1);
+    if (c->diagnosis->shift_remains)
+        text_append(text,
+                    " That is still far below the training data's %.1f%%. The rest needs training "
+                    "data like it, and may in part be overfitting.",
+                    fmax(train[STATS_RUNNING].top1, train[STATS_ADAPT].top1));
+    text_append(text, " If it should not differ, check how it was prepared.");
+    offer_recalibration(c, STATS_ADAPT, "adapt", "Store statistics of the validation data.");
+}
+
+static void on_overfitting(Case *c) {
+    const Config *config = &c->trained->config;
+    c->advice.text = format_text(
+        "The model scores %.1f%% on the training data and at best %.1f%% on the validation data, "
+        "and no choice of statistics closes the gap. %sMore data, augmentation or weight decay may "
+        "narrow it.",
+        c->finding->higher, c->finding->lower,
+        c->diagnosis->layer_count ? ""
+                                  : "It has no statistics to adapt, so validation data of another "
+                                    "kind would look the same. ");
+    if (!can_train_again(c->trained))
+        return;
+    Config changed = config_copy(config);
+    changed.optim.weight_decay = fmax(5 * config->optim.weight_decay, 5e-4);
+    Shape input = c->trained->job.model.input;
+    enum { SMALLEST_TO_CROP = 24 }; /* `crop` moves an image by up to 4 pixels */
+    if (!config->data.augment && min_int(input.height, input.width) >= SMALLEST_TO_CROP)
+        changed.data.augment = 1u << AUGMENT_CROP;
+    offer_retraining(c, &changed, "regularised",
+                     format_text("Train again with more regularisation. Only that run can tell "
+                                 "whether it helps, so compare the scores afterwards:"));
+}
+
+static void on_guessing(Case *c) {
+    c->advice.text = format_text(
+        "Under any statistics, the model does little better than guessing on the training data: "
+        "its balanced accuracy is at best %.1f%%, where a guess has %.1f%%. Check that the classes "
+        "are in the order of its training, and that data.mean, data.std, data.resize and data.size "
+        "are those of its training. If they are, the training failed, as it does when the data is "
+        "sorted by class and never shuffled.",
+        c->finding->higher, c->finding->lower);
+}
+
+static void on_health(Case *c) {
+    const Diagnosis *diagnosis = c->diagnosis;
+    const Config *config = &c->trained->config;
+    char **text = &c->advice.text;
+    text_append(text, "No fault shows beyond the noise of the sample. If the scores are low, the "
+                      "weights have more to learn.");
+    if (diagnosis->layer_count)
+        text_append(text,
+                    " Other statistics would have to gain %.1f points to count; a larger "
+                    "--examples finds smaller gains.",
+                    diagnosis->findings[VERDICT_BATCH_DEPENDENCE].threshold);
+    int size = norm_batch(&config->batch, &config->norm);
+    if (diagnosis->layer_count && !diagnosis->imported && size < SAFE_NORM_BATCH)
+        text_append(text,
+                    " A norm batch of %d can also harm the weights themselves, which no statistics "
+                    "show; to find out, train again with %s.",
+                    size, config->model.init ? "norm.type=frozen" : "a larger one");
+    if (diagnosis->imported && diagnosis->trained_at.tolerates_one)
+        text_append(text, " The model loses little even at a norm batch of 1, as is typical after "
+                          "training on tiny or class-sorted batches. Those can harm the weights "
+                          "themselves, which no statistics show; if you used them, train again on "
+                          "larger, shuffled ones.");
+    if (config->norm.type == NORM_FROZEN)
+        text_append(text,
+                    " Frozen statistics are not measured; add norm.type=batch to check them.");
+    if (diagnosis->sets < SET_COUNT)
+        text_append(text, " Shift and overfitting were not checked; add data.val=PATH for that.");
+}
+
+Advice diagnosis_advice(const Diagnosis *diagnosis, Verdict verdict, const Trained *trained,
+                        const Strings *overrides) {
+    static void (*const ADVISERS[])(Case *) = {
+        [VERDICT_BATCH_DEPENDENCE] = on_dependence,
+        [VERDICT_STATISTICS] = on_statistics,
+        [VERDICT_SHIFT] = on_shift,
+        [VERDICT_OVERFITTING] = on_overfitting,
+        [VERDICT_GUESSING] = on_guessing,
+        [VERDICT_HEALTHY] = on_health,
+    };
+    Case c = {diagnosis, diagnosis->findings + verdict, trained, .overrides = overrides};
+    ADVISERS[verdict](&c);
+    return c.advice;
+}
+
+void advice_free(Advice *advice) {
+    for (int i = 0; i < advice->count; i++) {
+        free(advice->remedies[i].text);
+        free(advice->remedies[i].command.arguments);
+        free(advice->remedies[i].command.result);
+    }
+    free(advice->text);
 }

@@ -2,10 +2,21 @@
 #include "study/diagnose/diagnose.h"
 
 #include "core/memory.h"
+#include "train/attempt.h"
+#include "train/forward.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+typedef struct {
+    Diagnosis *diagnosis;
+    Job *job;
+    Dataset samples[SET_COUNT];
+    TrackedNorms norms;
+    double *stored;                 /* the checkpoint's own buffers */
+    Moments *first_norm[SET_COUNT]; /* [channels] as measured on each set */
+} Examination;
 
 /* Up to `most` examples of a set, drawn at random. Free its labels and members. */
 static Dataset sample_of(const Dataset *set, int most) {
@@ -24,36 +35,98 @@ static Dataset sample_of(const Dataset *set, int most) {
     return sample;
 }
 
-static Drift drift_of(const Tensor *means, const Tensor *variances, const double *stored,
-                      const double *measured, double eps) {
-    double shifts = 0, logs = 0, channels = (double)means->size;
-    for (size_t c = 0; c < means->size; c++) {
-        size_t mean = means->offset + c, variance = variances->offset + c;
+/* Adds a trial, unless the model or the memory cannot take its norm batch. */
+static Status add_trial(Trials *trials, Examination *exam, int norm_batch, int class_run,
+                        Error *error) {
+    Job *job = exam->job;
+    const Dataset *sample = &exam->samples[ON_TRAIN];
+    if (norm_batch > sample->count)
+        return STATUS_OK;
+    Trial *trial = &trials->items[trials->count];
+    *trial = (Trial){norm_batch, .class_run = class_run};
+    Evaluation how = {STATS_BATCH, .order = class_run ? ORDER_BY_CLASS : ORDER_SHUFFLE,
+                      .norm_batch = norm_batch, .class_run = class_run};
+    Attempt attempt;
+    TRY(attempt_begin(&attempt, job, error));
+    Status status = forward_check_resident(job, norm_batch, error);
+    if (status == STATUS_OK)
+        status = evaluate(&trial->scores, job, sample, how, error);
+    status = attempt_end(&attempt, status, error);
+    if (status == STATUS_OK)
+        trials->count++;
+    else
+        scores_free(&trial->scores);
+    return status == STATUS_BAD_INPUT ? STATUS_OK : status;
+}
+
+/* Imported weights are measured at the norm batch that they seem to have been trained at. If that
+ * is only a lower bound, any batch from there up will do, as long as it fits. */
+static int choose_norm_batch(const Diagnosis *diagnosis, const Config *config) {
+    const Trials *ladder = &diagnosis->ladder;
+    int configured = evaluation_norm_batch(config);
+    if (!diagnosis->imported || config->eval.norm_batch || !ladder->count)
+        return configured;
+    Estimate estimate = diagnosis->trained_at;
+    int largest = ladder->items[ladder->count - 1].norm_batch;
+    return estimate.or_more ? max_int(estimate.norm_batch, min_int(configured, largest))
+                            : estimate.norm_batch;
+}
+
+static Status try_batches(Examination *exam, Error *error) {
+    static const Trial SORTED[] = {{.norm_batch = 32, .class_run = 2}, {.norm_batch = 32, .class_run = 8},
+                                   {.norm_batch = 32, .class_run = 32}, {.norm_batch = 8, .class_run = 8}};
+    Diagnosis *diagnosis = exam->diagnosis;
+    Trials *ladder = &diagnosis->ladder;
+    for (int rung = 0; rung < LADDER_RUNGS; rung++)
+        TRY(add_trial(ladder, exam, 1 << rung, 0, error));
+    diagnosis->trained_at = estimate_norm_batch(ladder);
+    for (int i = 0; diagnosis->imported && i < COUNT_OF(SORTED); i++)
+        TRY(add_trial(&diagnosis->sorted, exam, SORTED[i].norm_batch, SORTED[i].class_run, error));
+    return STATUS_OK;
+}
+
+static Drift drift_of(const NormLayer *norm, const double *stored, const double *measured) {
+    double shifts = 0, logs = 0, eps = norm->config->eps;
+    int channels = norm->layer.shape.channels;
+    for (int c = 0; c < channels; c++) {
+        size_t mean = norm->running_mean->offset + c, variance = norm->running_var->offset + c;
         shifts += pow(stored[mean] - measured[mean], 2) / (measured[variance] + eps);
         logs += pow(log((stored[variance] + eps) / (measured[variance] + eps)), 2);
     }
     return (Drift){sqrt(shifts / channels), exp(sqrt(logs / channels))};
 }
 
-/* A layer's variance is declared right after its mean. */
-static void compare_layers(Diagnosis *diagnosis, ScoredSet set, const Job *job,
-                           const double *stored) {
-    const Registry *registry = &job->model.registry;
-    diagnosis->layer_count = 0;
-    for (int t = 1; t < registry->count; t++) {
-        const Tensor *means = registry->tensors[t - 1], *variances = registry->tensors[t];
-        if (variances->role != ROLE_VARIANCE || variances->frozen)
-            continue;
-        LayerDrift *layer = &diagnosis->layers[diagnosis->layer_count++];
-        if (!layer->name)
-            layer->name =
-                format_text("%.*s", (int)(strrchr(means->name, '.') - means->name), means->name);
-        layer->drift[set] =
-            drift_of(means, variances, stored, registry->weights.buffers, job->config->norm.eps);
+/* `adapt` has just blended the sample's statistics with the stored ones. Nothing before the first
+ * norm depends on statistics, so undoing the blend gives exactly those of the sample. */
+static Moments *first_norm_moments(const Examination *exam, const Dataset *sample) {
+    const NormLayer *norm = exam->norms.items[0];
+    const double *adapted = exam->job->model.registry.weights.buffers;
+    double share = -exam->job->config->eval.adapt_prior / sample->count;
+    Moments *moments = allocate(norm->layer.shape.channels, sizeof *moments);
+    for (int c = 0; c < norm->layer.shape.channels; c++) {
+        size_t mean = norm->running_mean->offset + c, variance = norm->running_var->offset + c;
+        moments[c] = blend((Moments){exam->stored[mean], exam->stored[variance]},
+                           (Moments){adapted[mean], adapted[variance]}, share);
     }
+    return moments;
 }
 
-/* A net that leans on the class mates in its batch shows it only in training's own batches. */
+/* sqrt(Δmean² + Δσ²) / σ, as a root mean square over the channels. */
+static double input_distance(const Examination *exam) {
+    const NormLayer *norm = exam->norms.items[0];
+    int channels = norm->layer.shape.channels;
+    double sum = 0;
+    for (int c = 0; c < channels; c++) {
+        Moments a = exam->first_norm[ON_TRAIN][c], b = exam->first_norm[ON_VAL][c];
+        double sigma_a = sqrt(fmax(a.variance, 0) + norm->config->eps);
+        double sigma_b = sqrt(fmax(b.variance, 0) + norm->config->eps);
+        sum += (pow(a.mean - b.mean, 2) + pow(sigma_a - sigma_b, 2)) / (sigma_a * sigma_b);
+    }
+    return sqrt(sum / channels);
+}
+
+/* A net that uses the other examples in its batch to predict the label shows it only in batches
+ * that are cut as in its training. */
 static Status score_batches(Scores *scores, Job *job, ScoredSet set, const Dataset *sample,
                             Error *error) {
     Order order = job->config->data.order;
@@ -63,45 +136,75 @@ static Status score_batches(Scores *scores, Job *job, ScoredSet set, const Datas
     return evaluate(scores, job, sample, (Evaluation){.stats = STATS_BATCH}, error);
 }
 
-/* Leaves the last statistics that it used in the job's buffers. */
-static Status score_kind(Diagnosis *diagnosis, Job *job, EvalStats stats, const Dataset *samples,
-                         const double *stored, Error *error) {
-    const Registry *registry = &job->model.registry;
+static void restore_buffers(const Examination *exam) {
+    const Registry *registry = &exam->job->model.registry;
+    memcpy(registry->weights.buffers, exam->stored, registry->buffer_size * sizeof(double));
+}
+
+static Status score_kind(Examination *exam, EvalStats stats, Error *error) {
+    Diagnosis *diagnosis = exam->diagnosis;
+    Job *job = exam->job;
     for (ScoredSet set = ON_TRAIN; (int)set < diagnosis->sets; set++) {
         Scores *scores = &diagnosis->scores[set][stats];
+        const Dataset *sample = &exam->samples[set];
         if (set == ON_TRAIN || stats == STATS_ADAPT) { /* the other kinds serve both sets */
-            memcpy(registry->weights.buffers, stored, registry->buffer_size * sizeof(double));
-            TRY(stats_replace(job, stats, &samples[set], error));
+            restore_buffers(exam);
+            TRY(stats_replace(job, stats, sample, error));
         }
         if (stats == (set == ON_TRAIN ? STATS_PRECISE : STATS_ADAPT))
-            compare_layers(diagnosis, set, job, stored);
-        TRY(stats == STATS_BATCH ? score_batches(scores, job, set, &samples[set], error)
-                                 : evaluate(scores, job, &samples[set], (Evaluation){0}, error));
+            for (int i = 0; i < exam->norms.count; i++)
+                diagnosis->layers[i].drift[set] = drift_of(exam->norms.items[i], exam->stored,
+                                                           job->model.registry.weights.buffers);
+        if (stats == STATS_ADAPT && exam->norms.count)
+            exam->first_norm[set] = first_norm_moments(exam, sample);
+        TRY(stats == STATS_BATCH ? score_batches(scores, job, set, sample, error)
+                                 : evaluate(scores, job, sample, (Evaluation){0}, error));
         scores->stats = stats;
     }
     return STATUS_OK;
 }
 
-Status diagnose(Diagnosis *diagnosis, Job *job, int examples, Error *error) {
+static Status examine(Examination *exam, Error *error) {
+    Diagnosis *diagnosis = exam->diagnosis;
+    Config *config = exam->job->config;
+    TRY(tracked_norms_find(&exam->norms, exam->job, error));
+    diagnosis->layer_count = exam->norms.count;
+    diagnosis->layers = allocate(exam->norms.count, sizeof(LayerDrift));
+    for (int i = 0; i < exam->norms.count; i++)
+        diagnosis->layers[i].name = format_text("%s", exam->norms.items[i]->layer.name);
+    if (exam->norms.count)
+        TRY(try_batches(exam, error));
+    config->eval.norm_batch = diagnosis->norm_batch = choose_norm_batch(diagnosis, config);
+    for (int stats = 0; stats < EVAL_STATS_COUNT; stats++)
+        if (stats_check(&config->norm, stats, &(Error){0}) == STATUS_OK)
+            TRY(score_kind(exam, stats, error));
+    if (exam->first_norm[ON_VAL])
+        diagnosis->input_distance = input_distance(exam);
+    diagnosis_judge(diagnosis);
+    return STATUS_OK;
+}
+
+Status diagnose(Diagnosis *diagnosis, Trained *trained, int examples, Error *error) {
+    Job *job = &trained->job;
     const Registry *registry = &job->model.registry;
-    *diagnosis = (Diagnosis){job->data.val.count ? SET_COUNT : 1,
-                             .layers = allocate(registry->count, sizeof(LayerDrift))};
-    Dataset samples[SET_COUNT] = {sample_of(&job->data.train, examples),
-                                  sample_of(&job->data.val, examples)};
+    *diagnosis = (Diagnosis){trained->imported, .sets = job->data.val.count ? SET_COUNT : 1};
     size_t bytes = registry->buffer_size * sizeof(double);
-    double *stored = memcpy(allocate(bytes, 1), registry->weights.buffers, bytes);
-    Status status = STATUS_OK;
-    for (int stats = 0; stats < EVAL_STATS_COUNT && status == STATUS_OK; stats++)
-        if (stats_check(&job->config->norm, stats, &(Error){0}) == STATUS_OK)
-            status = score_kind(diagnosis, job, stats, samples, stored, error);
-    memcpy(registry->weights.buffers, stored, bytes);
-    free(stored);
+    Examination exam = {
+        diagnosis,
+        job,
+        {sample_of(&job->data.train, examples), sample_of(&job->data.val, examples)},
+        .stored = memcpy(allocate(bytes, 1), registry->weights.buffers, bytes)};
+    int configured = job->config->eval.norm_batch;
+    Status status = examine(&exam, error);
+    job->config->eval.norm_batch = configured;
+    restore_buffers(&exam);
+    free(exam.stored);
+    tracked_norms_free(&exam.norms);
     for (int set = 0; set < SET_COUNT; set++) {
-        free(samples[set].labels);
-        free(samples[set].members);
+        free(exam.samples[set].labels);
+        free(exam.samples[set].members);
+        free(exam.first_norm[set]);
     }
-    if (status == STATUS_OK)
-        diagnosis_judge(diagnosis);
     return status;
 }
 
@@ -109,6 +212,10 @@ void diagnosis_free(Diagnosis *diagnosis) {
     for (int set = 0; set < SET_COUNT; set++)
         for (int stats = 0; stats < EVAL_STATS_COUNT; stats++)
             scores_free(&diagnosis->scores[set][stats]);
+    for (int i = 0; i < LADDER_RUNGS; i++) {
+        scores_free(&diagnosis->ladder.items[i].scores);
+        scores_free(&diagnosis->sorted.items[i].scores);
+    }
     for (int i = 0; i < diagnosis->layer_count; i++)
         free(diagnosis->layers[i].name);
     free(diagnosis->layers);

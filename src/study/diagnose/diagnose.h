@@ -1,7 +1,8 @@
-/* Whether a model's weights or its stored statistics are at fault. See docs/diagnosis.md. */
+/* Whether a model's weights or its running statistics are at fault. See docs/diagnosis.md. */
 #pragma once
 
 #include "train/evaluate.h"
+#include "train/trained.h"
 
 /* The faults are in the order in which they become the verdict. */
 typedef enum {
@@ -9,6 +10,7 @@ typedef enum {
     VERDICT_STATISTICS,
     VERDICT_SHIFT,
     VERDICT_OVERFITTING,
+    VERDICT_GUESSING,
     VERDICT_HEALTHY,
 } Verdict;
 enum { FAULT_COUNT = VERDICT_HEALTHY };
@@ -16,8 +18,8 @@ ChoiceNames verdict_names;
 
 typedef enum { ON_TRAIN, ON_VAL, SET_COUNT } ScoredSet;
 
-/* How far a layer's stored statistics lie from measured ones, as a root mean square over its
- * channels: the means in measured deviations, and the variances as a factor of 1 or more. */
+/* How far a layer's running statistics lie from measured ones, as a root mean square over its
+ * channels: the means in standard deviations, and the variances as a ratio of 1 or more. */
 typedef struct {
     double mean_shift, variance_factor;
 } Drift;
@@ -27,6 +29,27 @@ typedef struct {
     Drift drift[SET_COUNT];
 } LayerDrift;
 
+/* A score on the training data in which each batch is normalised with its own statistics. */
+typedef struct {
+    int norm_batch;
+    int class_run; /* consecutive examples of one class; 0 if the batches are shuffled */
+    Scores scores;
+} Trial;
+
+enum { LADDER_RUNGS = 7 }; /* the norm batches 1, 2, 4 … 64 */
+typedef struct {
+    Trial items[LADDER_RUNGS];
+    int count;
+} Trials;
+
+/* The norm batch that the weights seem to have been trained at, or 0 if nothing was tried. */
+typedef struct {
+    int norm_batch;
+    bool or_more;       /* no larger one scores clearly worse, so this is only a lower bound */
+    bool tolerates_one; /* a norm batch of 1 costs little, which large shuffled batches seldom teach
+                         */
+} Estimate;
+
 /* A fault is found where one top-1 lies above another by more than the threshold. */
 typedef struct {
     bool found;
@@ -35,24 +58,27 @@ typedef struct {
 } Finding;
 
 typedef struct {
-    int sets;                                   /* 1 without validation data */
+    bool imported;  /* nothing is known of how the weights were trained */
+    int sets;       /* 1 without validation data */
+    int norm_batch; /* at which `precise`, `batch` and `adapt` were measured */
     Scores scores[SET_COUNT][EVAL_STATS_COUNT]; /* the count is 0 where the norm lacks the kind */
-    LayerDrift *layers;                         /* those whose statistics are not frozen */
+    Trials ladder;                              /* shuffled batches of growing size */
+    Trials sorted;                              /* batches sorted by class, if `imported` */
+    LayerDrift *layers;                         /* the norms whose statistics are not frozen */
     int layer_count;
+    double input_distance; /* between the two sets' statistics in the first of them, in σ */
+
+    Estimate trained_at;
+    bool needs_sorted_batches; /* the batch dependence comes from the order, not from the size */
+    bool shift_remains;        /* the sets differ, and adapted statistics leave a gap */
     Finding findings[FAULT_COUNT];
     Verdict verdict;
 } Diagnosis;
 
-/* Scores up to `examples` of each of the job's sets. Call diagnosis_free whatever it returns. */
-Status diagnose(Diagnosis *diagnosis, Job *job, int examples, Error *error);
+/* Scores up to `examples` of each open set. Call diagnosis_free whatever it returns. */
+Status diagnose(Diagnosis *diagnosis, Trained *trained, int examples, Error *error);
 void diagnosis_free(Diagnosis *diagnosis);
 
+Estimate estimate_norm_batch(const Trials *ladder);
 /* From the scores to the findings and the verdict. */
 void diagnosis_judge(Diagnosis *diagnosis);
-
-/* What a verdict means here, and the shell command that helps, or NULL. Free both. */
-typedef struct {
-    char *text, *command;
-} Advice;
-Advice diagnosis_advice(const Diagnosis *diagnosis, Verdict verdict, const Job *job,
-                        const char *path, const Strings *overrides);

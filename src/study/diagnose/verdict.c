@@ -6,9 +6,14 @@
 /* A difference counts when it is this many standard errors above a floor, in points of top-1. */
 static const double STANDARD_ERRORS = 2, STATISTICS_FLOOR = 1, GAP_FLOOR = 5;
 
+static const double DISTANCE_FLOOR = 0.01; /* in σ */
+static const double TOLERANT_SHARE = 0.75; /* of the best top-1, at a norm batch of 1 */
+
+static const Scores NOT_TAKEN = {0};
+
 const char *verdict_names(int index) {
-    static const char *const NAMES[] = {"batch_dependence", "statistics", "shift",
-                                        "overfitting",      "healthy",    NULL};
+    static const char *const NAMES[] = {"batch_dependence", "statistics", "shift", "overfitting",
+                                        "guessing",         "healthy",    NULL};
     return NAMES[index];
 }
 
@@ -25,37 +30,127 @@ static Finding compare(const Scores *higher, const Scores *lower, ScoredSet set,
     return (Finding){found, set, higher->top1, lower->top1, threshold};
 }
 
+static bool beats(const Scores *higher, const Scores *lower) {
+    return compare(higher, lower, ON_TRAIN, STATISTICS_FLOOR).found;
+}
+
 static const Scores *better(const Scores *a, const Scores *b) {
     return b->top1 > a->top1 ? b : a;
 }
 
-/* Without seeing the data that is scored, and with that. */
+static const Scores *best_trial(const Trials *trials) {
+    const Scores *best = &NOT_TAKEN;
+    for (int i = 0; i < trials->count; i++)
+        best = better(best, &trials->items[i].scores);
+    return best;
+}
+
+/* Of the statistics that come from the training data. */
 static const Scores *best_from_training(const Scores *kinds) {
     return better(&kinds[STATS_RUNNING], &kinds[STATS_PRECISE]);
 }
 
+/* Of the statistics that are the same for every example. */
 static const Scores *best_fixed(const Scores *kinds) {
     return better(best_from_training(kinds), &kinds[STATS_ADAPT]);
 }
 
-void diagnosis_judge(Diagnosis *diagnosis) {
+/* Weights score best near the norm batch of their training. A large one gives nearly the statistics
+ * of the whole set, so past some size the scores level off and tell no more. */
+Estimate estimate_norm_batch(const Trials *ladder) {
+    if (!ladder->count)
+        return (Estimate){0};
+    const Scores *best = best_trial(ladder);
+    bool peaks = beats(best, &ladder->items[ladder->count - 1].scores);
+    const Trial *trial = ladder->items;
+    while (peaks ? &trial->scores != best : beats(best, &trial->scores))
+        trial++;
+    const Trial *smallest = ladder->items;
+    return (Estimate){trial->norm_batch, !peaks,
+                      smallest->norm_batch == 1 && ladder->count > 3 &&
+                          smallest->scores.top1 > TOLERANT_SHARE * best->top1};
+}
+
+/* A run's own batches are known. For imported weights, any of the trials may be like training. */
+static const Scores *best_with_own_batches(const Diagnosis *diagnosis) {
+    const Scores *batch = &diagnosis->scores[ON_TRAIN][STATS_BATCH];
+    if (!diagnosis->imported)
+        return batch;
+    return better(batch, better(best_trial(&diagnosis->ladder), best_trial(&diagnosis->sorted)));
+}
+
+static void judge_dependence(Diagnosis *diagnosis) {
     const Scores *train = diagnosis->scores[ON_TRAIN], *val = diagnosis->scores[ON_VAL];
+    const Scores *own = best_with_own_batches(diagnosis);
+    const Scores *shuffled = best_trial(&diagnosis->ladder);
+    Finding *finding = &diagnosis->findings[VERDICT_BATCH_DEPENDENCE];
+    *finding = compare(own, best_fixed(train), ON_TRAIN, STATISTICS_FLOOR);
+    diagnosis->needs_sorted_batches =
+        finding->found && (beats(own, shuffled) || !beats(shuffled, best_fixed(train)));
+    if (!finding->found)
+        *finding = compare(&val[STATS_BATCH], best_fixed(val), ON_VAL, STATISTICS_FLOOR);
+}
+
+static Finding judge_statistics(const Diagnosis *diagnosis) {
+    const Scores *train = diagnosis->scores[ON_TRAIN], *val = diagnosis->scores[ON_VAL];
+    /* Statistics that were adapted to the validation data are not stale. */
+    if (beats(&val[STATS_RUNNING], &val[STATS_PRECISE]))
+        return (Finding){0};
+    Finding finding =
+        compare(&train[STATS_PRECISE], &train[STATS_RUNNING], ON_TRAIN, STATISTICS_FLOOR);
+    /* On shifted data, any change of statistics may help by accident. */
+    if (finding.found || diagnosis->findings[VERDICT_SHIFT].found)
+        return finding;
+    return compare(&val[STATS_PRECISE], &val[STATS_RUNNING], ON_VAL, STATISTICS_FLOOR);
+}
+
+/* A gap that no statistics close is overfitting only if the two sets look alike. The mean of n
+ * examples has a standard error of at most σ / sqrt(n). */
+static void judge_gap(Diagnosis *diagnosis) {
+    const Scores *train = diagnosis->scores[ON_TRAIN], *val = diagnosis->scores[ON_VAL];
+    Finding gap =
+        compare(best_fixed(train), better(best_fixed(val), &val[STATS_BATCH]), ON_VAL, GAP_FLOOR);
+    if (!gap.found)
+        return;
+    double noise = sqrt(1.0 / train->count + 1.0 / val->count);
+    diagnosis->shift_remains = diagnosis->input_distance > DISTANCE_FLOOR + STANDARD_ERRORS * noise;
+    if (!diagnosis->shift_remains)
+        diagnosis->findings[VERDICT_OVERFITTING] = gap;
+    else if (!diagnosis->findings[VERDICT_SHIFT].found)
+        diagnosis->findings[VERDICT_SHIFT] = gap;
+}
+
+/* Whatever the classes' sizes, a guess has a balanced accuracy of 1 / classes. */
+static Finding judge_guessing(const Diagnosis *diagnosis) {
+    const Scores *kinds = diagnosis->scores[ON_TRAIN], *own = best_with_own_batches(diagnosis);
+    double best = own->balanced_accuracy;
+    for (int stats = 0; stats < EVAL_STATS_COUNT; stats++)
+        best = fmax(best, kinds[stats].balanced_accuracy);
+    int classes = 0;
+    for (int c = 0; c < kinds->classes; c++)
+        classes += kinds->per_class[c].examples > 0;
+    Scores guess = {.count = kinds->count, .top1 = 100.0 / max_int(classes, 1)};
+    double threshold = GAP_FLOOR + STANDARD_ERRORS * sqrt(top1_variance(&guess));
+    /* With very few examples, even a good score would not pass the threshold. */
+    bool can_tell = guess.top1 + 2 * threshold < 100;
+    return (Finding){can_tell && best - guess.top1 < threshold, ON_TRAIN, best, guess.top1,
+                     threshold};
+}
+
+void diagnosis_judge(Diagnosis *diagnosis) {
+    const Scores *val = diagnosis->scores[ON_VAL];
     Finding *findings = diagnosis->findings;
+    if (diagnosis->imported) /* a run's own classes and preprocessing cannot be the wrong ones */
+        findings[VERDICT_GUESSING] = judge_guessing(diagnosis);
+    if (findings[VERDICT_GUESSING].found) { /* differences between guesses mean nothing */
+        diagnosis->verdict = VERDICT_GUESSING;
+        return;
+    }
+    judge_dependence(diagnosis);
     findings[VERDICT_SHIFT] =
         compare(&val[STATS_ADAPT], best_from_training(val), ON_VAL, STATISTICS_FLOOR);
-    findings[VERDICT_OVERFITTING] =
-        compare(best_fixed(train), better(best_fixed(val), &val[STATS_BATCH]), ON_VAL, GAP_FLOOR);
-    for (ScoredSet set = ON_TRAIN; (int)set < diagnosis->sets; set++) {
-        const Scores *kinds = diagnosis->scores[set];
-        if (!findings[VERDICT_BATCH_DEPENDENCE].found)
-            findings[VERDICT_BATCH_DEPENDENCE] =
-                compare(&kinds[STATS_BATCH], best_fixed(kinds), set, STATISTICS_FLOOR);
-        /* On shifted data, any change of statistics may help by accident. */
-        if (!findings[VERDICT_STATISTICS].found &&
-            !(set == ON_VAL && findings[VERDICT_SHIFT].found))
-            findings[VERDICT_STATISTICS] =
-                compare(&kinds[STATS_PRECISE], &kinds[STATS_RUNNING], set, STATISTICS_FLOOR);
-    }
+    findings[VERDICT_STATISTICS] = judge_statistics(diagnosis);
+    judge_gap(diagnosis);
     diagnosis->verdict = 0;
     while (diagnosis->verdict < VERDICT_HEALTHY && !findings[diagnosis->verdict].found)
         diagnosis->verdict++;

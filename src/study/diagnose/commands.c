@@ -1,0 +1,165 @@
+#include "study/diagnose/commands.h"
+
+#include "config/values.h"
+#include "core/log.h"
+#include "core/memory.h"
+#include "io/text.h"
+#include "train/forward.h"
+
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static bool exists(const char *path) {
+    return access(path, F_OK) == 0;
+}
+
+/* Appends a word to a shell command, and frees the word. */
+static void add_word(Repair *repair, char *word) {
+    char *quoted = shell_word(word);
+    text_append(&repair->arguments, " %s", quoted);
+    free(quoted);
+    free(word);
+}
+
+char *shell_word(const char *word) {
+    static const char PLAIN[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789./=_-";
+    return word[strspn(word, PLAIN)] ? text_for_shell(word) : format_text("%s", word);
+}
+
+/* A path that starts with `-` would be read as a flag, and a name with `=` as an override. */
+static void add_path(Repair *repair, const char *path) {
+    bool misread = path[0] == '-' || path[strcspn(path, "=/")] == '=';
+    add_word(repair, format_text("%s%s", misread ? "./" : "", path));
+}
+
+/* The same path if it is free, or else with -2, -3 … before the extension. It frees `stem`. */
+static char *unused_path(char *stem, const char *extension) {
+    char *path = format_text("%s%s", stem, extension);
+    for (int number = 2; exists(path); number++) {
+        free(path);
+        path = format_text("%s-%d%s", stem, number, extension);
+    }
+    free(stem);
+    return path;
+}
+
+/* PATH-ENDING, without the extension that a file of weights has. If the folder is read-only, as
+ * shared models often are, then the same name in the current folder. */
+static char *name_beside(const char *path, const char *ending) {
+    static const char *const EXTENSIONS[] = {".h5", ".safetensors"};
+    size_t length = strlen(path);
+    for (int i = 0; i < COUNT_OF(EXTENSIONS); i++)
+        if (text_ends_with(path, EXTENSIONS[i]))
+            length -= strlen(EXTENSIONS[i]);
+    while (length > 1 && path[length - 1] == '/')
+        length--;
+    bool is_dots = path[length - 1] == '.'; /* such as `..`, which is no name to add to */
+    char *name = format_text("%.*s%s%s", (int)length, path, is_dots ? "/" : "-", ending);
+    char *copy = format_text("%s", name);
+    if (access(dirname(copy), W_OK) != 0 && strchr(name, '/')) {
+        const char *last = strrchr(name, '/') + 1;
+        memmove(name, last, strlen(last) + 1);
+    }
+    free(copy);
+    return name;
+}
+
+Repair recalibration_command(const Trained *trained, const Strings *overrides, EvalStats stats,
+                             int norm_batch, const char *ending) {
+    Repair repair = {format_text("recalibrate"),
+                     unused_path(name_beside(trained->path, ending), ".h5")};
+    add_path(&repair, trained->path);
+    add_path(&repair, repair.result);
+    for (int i = 0; i < overrides->count; i++)
+        add_word(&repair, format_text("%s", overrides->items[i]));
+    if (stats != STATS_PRECISE)
+        add_word(&repair, format_text("eval.stats=%s", choice_name(eval_stats_names, stats).text));
+    if (norm_batch != evaluation_norm_batch(&trained->config))
+        add_word(&repair, format_text("eval.norm_batch=%d", norm_batch));
+    return repair;
+}
+
+/* In a value, a quote or `~` at the start of a path would have a meaning of its own. */
+static void add_path_key(Repair *repair, const char *key, const char *path) {
+    bool misread = strchr("'\"~", path[0]);
+    add_word(repair, format_text("%s=%s%s", key, misread ? "./" : "", path));
+}
+
+/* KEY=VALUE for each key that matches the pattern and that `wanted` has otherwise than `base`. */
+static void add_differences(Repair *repair, const Config *base, const Config *wanted,
+                            const char *pattern) {
+    for (int i = 0; option_at(i); i++) {
+        const Option *option = option_at(i);
+        bool replaced =
+            option->rival && !value_is_blank(wanted, option_at(option_find(option->rival)));
+        if (!key_matches(option->key, pattern) || !option_applies(option, wanted) || replaced ||
+            value_equals(base, wanted, option))
+            continue;
+        char *value = value_format(wanted, option);
+        if (option->type == OPTION_PATH && strchr(value, '/')) /* no need for YAML's quotes */
+            add_path_key(repair, option->key,
+                         *(char *const *)((const char *)wanted + option->offset));
+        else
+            add_word(repair, format_text("%s=%s", option->key, value));
+        free(value);
+    }
+}
+
+/* Starts `train` from a config file, or from /dev/null, the empty config, if that cannot be read.
+ * `base` becomes what the file holds. */
+static Repair training_from(const char *file, Config *base) {
+    Repair repair = {.arguments = format_text("train")};
+    Log log = log_redirect((Log){0});
+    if (config_load(base, file, NULL, &(Error){0}) != STATUS_OK) {
+        config_free(base);
+        file = "/dev/null";
+        (void)config_load(base, file, NULL, &(Error){0});
+    }
+    log_redirect(log);
+    add_path(&repair, file);
+    return repair;
+}
+
+static void add_run_folder(Repair *repair, const char *beside, const char *ending) {
+    char *folder = unused_path(name_beside(beside, ending), "");
+    add_path_key(repair, "run.dir", folder);
+    repair->result = format_text("%s/checkpoint.h5", folder);
+    free(folder);
+}
+
+bool can_train_again(const Trained *trained) {
+    const char *init = trained->config.model.init;
+    return !trained->imported && (!init || exists(init));
+}
+
+Repair retraining_command(const Trained *trained, const Config *changed, const char *ending) {
+    char *copy = format_text("%s", trained->path);
+    const char *folder = dirname(copy);
+    char *file = format_text("%s/config.yaml", folder);
+    Config base;
+    Repair repair = training_from(file, &base);
+    add_differences(&repair, &base, changed, "@(!(run.*)|run.stop_after_steps)");
+    add_run_folder(&repair, exists(file) ? folder : trained->path, ending);
+    config_free(&base);
+    free(file);
+    free(copy);
+    return repair;
+}
+
+Repair fine_tuning_command(const Trained *trained, int norm_batch) {
+    enum { FEWEST_STEPS = 500 };
+    Config base;
+    Repair repair = training_from("/dev/null", &base);
+    add_path_key(&repair, "model.init", trained->path);
+    add_differences(&repair, &base, &trained->config,
+                    "@(model.!(init|reset|freeze)|norm.eps|data.!(order|class_run))");
+    int epoch = trained->job.data.train.count / norm_batch;
+    text_append(&repair.arguments, " batch.per_device=%d optim.lr=0.01 train.steps=%d", norm_batch,
+                max_int(FEWEST_STEPS, epoch));
+    add_run_folder(&repair, trained->path, "tuned");
+    config_free(&base);
+    return repair;
+}
