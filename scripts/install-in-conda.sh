@@ -23,7 +23,9 @@ download() {
 # These small libraries come from their authors, since environment.yml does not provide them.
 download random123 https://github.com/DEShawResearch/random123/archive/refs/tags/v1.14.0.tar.gz
 download libcsv https://downloads.sourceforge.net/project/libcsv/libcsv/libcsv-3.0.3/libcsv-3.0.3.tar.gz
-cp -Rup "$sources/random123/include/Random123" "$sources/libcsv/csv.h" "$prefix/include"
+download stb https://github.com/nothings/stb/archive/f58f558c120e9b32c217290b80bad1a0729fbb2c.tar.gz
+cp -Rup "$sources/random123/include/Random123" "$sources/libcsv/csv.h" "$sources"/stb/stb_*.h \
+    "$prefix/include"
 cc -O2 -fPIC -shared -Wl,-soname,libcsv.so -o "$prefix/lib/libcsv.so" "$sources/libcsv/libcsv.c"
 
 cmake -S "$root" -B "$build" -G Ninja -DCMAKE_PREFIX_PATH="$prefix" -DBUILD_TESTING=OFF "$@"

@@ -4,7 +4,7 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test-support STATIC ${support_sources})
 target_include_directories(test-support PUBLIC .)
 target_link_libraries(test-support PUBLIC real PkgConfig::CMOCKA PkgConfig::JANSSON)
-target_compile_definitions(test-support PUBLIC CMOCKA_DISABLE_DEPRECATION_WARNINGS # cmocka 1 or 2
+target_compile_definitions(test-support PUBLIC CMOCKA_DISABLE_DEPRECTATION_WARNINGS # cmocka 1 or 2
   SOURCE_DIR="${CMAKE_SOURCE_DIR}" BUILD_DIR="${CMAKE_BINARY_DIR}")
 
 # Builds test_NAME.c, with the helpers in SOURCES, against the folders in USES: in float, or in
