@@ -1,8 +1,9 @@
 /* Processes that work together, as seen by code that knows no MPI.
  *
- * A peer that fails returns its error, as a lone process would, up to peers_finish. Every function
- * here that returns a status begins with a roll call, which the failed peer answers from
- * peers_finish. So the others get its error from their next call, and none is left waiting.
+ * A roll call is a collective call in which every peer reports success or its error. Each function
+ * here that returns a status begins with one. A peer that fails just returns its error, as a lone
+ * process would, until `main` makes the matching call in peers_finish. So the others get that
+ * error from their next collective call, and none is left waiting.
  * NULL stands for a lone process. */
 #pragma once
 
@@ -13,8 +14,7 @@
 
 typedef struct Peers {
     int rank, count;
-    /* A bare all-reduce, with no roll call. It is for the inside of a step, where none may leave.
-     */
+    /* dist.all_reduce with no roll call, for use inside a step. Every peer must reach it. */
     void (*sum)(struct Peers *peers, double *values, size_t count);
     Status failure; /* that a roll call has found, with its message in `reason` */
     Error reason;
@@ -28,7 +28,7 @@ Status peers_finish(Peers *peers, Status status, Error *error) MUST_CHECK;
 Status peers_wait(Peers *peers, Error *error) MUST_CHECK;
 /* Replaces `values` by their sum over the peers. */
 Status peers_sum(Peers *peers, double *values, size_t count, Error *error) MUST_CHECK;
-/* Gives everyone the whole of `bytes`, of which each byte is zero on all peers but at most one. */
+/* Like all_gather: each peer fills its own part of a zeroed array, and all get the whole. */
 Status peers_merge(Peers *peers, void *bytes, size_t size, Error *error) MUST_CHECK;
 /* Gives everyone the first peer's bytes. */
 Status peers_broadcast(Peers *peers, void *bytes, size_t size, Error *error) MUST_CHECK;

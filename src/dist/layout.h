@@ -13,10 +13,11 @@ int step_batch(const BatchConfig *batch);
 /* The examples that share batch statistics. */
 int norm_batch(const BatchConfig *batch, const NormConfig *norm);
 
-/* Under SyncBN a norm batch can be split between ranks. A rank then shares at most two: its first
- * with earlier ranks, and its last with later ones. Shared norm batches are numbered in order, so
- * one of these two is even and the other odd, and that is its `parity`. For example, with five
- * ranks, and norm batches of four devices:
+/* Under SyncBN a norm batch can be split between ranks, which then need a process group to sum its
+ * statistics. A rank shares at most two: its first with earlier ranks, and its last with later
+ * ones. If we number the split norm batches in order, one of those two is even and the other odd.
+ * So a rank keeps one process group for each `parity`. For example, with five ranks, and norm
+ * batches of four devices:
  *
  *     device    0 1 2 3   4 5 6 7   8 9 10 11
  *     rank      0 0 1 1   2 2 2 3   3 4 4  4

@@ -1,1 +1,2 @@
-cohort_folder(train USES exchange config dist models data io core LINKS PkgConfig::JANSSON ZLIB::ZLIB)
+find_package(Threads REQUIRED)
+cohort_folder(train USES exchange config dist models data io core LINKS PkgConfig::JANSSON ZLIB::ZLIB Threads::Threads)

@@ -1,45 +1,38 @@
-/* One training step. In PyTorch with DistributedDataParallel it would be:
+/* One training step. In PyTorch-like pseudocode:
  *
  *     for images, labels in this_ranks_chunks:
- *         loss = criterion(model(images), labels)    # the norms note their batch statistics
- *         (loss * len(images) / step_batch).backward()
+ *         loss = cross_entropy(model(images), labels, reduction="sum") / step_batch
+ *         loss.backward()
  *     all_reduce(gradients); all_reduce(batch_statistics)
  *     update the running statistics; optimizer.step(); optimizer.zero_grad()
- */
+ *
+ * Unlike in PyTorch, BatchNorm normalises each norm batch of a chunk separately, and its running
+ * statistics change only at the end of the step. */
 #include "core/machine.h"
 #include "train/trainer.h"
 
 #include <math.h>
 #include <string.h>
 
-/* Fills the net's first layer and trainer->targets, as a DataLoader would. */
-static Status load_chunk(Trainer *trainer, const ChunkLayout *chunk, Error *error) {
-    const Job *job = trainer->job;
-    const Config *config = job->config;
+static Status load_chunk(Trainer *trainer, int chunk, Error *error) {
     double start = machine_seconds();
-    Draw draw = {.order = trainer->order,
-                 .augment = true,
-                 .seed = config->train.seed,
-                 .epoch = trainer->step / trainer->steps_per_epoch,
-                 .step_batch = step_batch(&config->batch)};
-    if (trainer->order_epoch != draw.epoch) {
-        data_order(trainer->order, &job->data.train, config->data.order, config->data.class_run,
-                   draw.seed, draw.epoch);
-        trainer->order_epoch = draw.epoch;
-    }
-    int step_start = trainer->step % trainer->steps_per_epoch * draw.step_batch;
-    for (int i = 0; i < chunk->examples; i++)
-        trainer->positions[i] = step_start + trainer->layout.positions[chunk->first + i];
-    Status status =
-        data_load(&job->data, &job->data.train, &draw, trainer->positions, chunk->examples,
-                  net_images(&trainer->net)->output, trainer->targets, error);
+    Status status = loader_take(&trainer->loader, trainer->step, chunk,
+                                net_images(&trainer->net)->output, error);
     trainer->net.seconds[PHASE_DATA] += machine_seconds() - start;
     return status;
+}
+
+/* The step leaves no thread behind, as a save or an evaluation may follow. */
+static void wait_for_loader(Trainer *trainer) {
+    double start = machine_seconds();
+    loader_wait(&trainer->loader);
+    trainer->net.seconds[PHASE_DATA] += machine_seconds() - start;
 }
 
 /* Adds the chunk's part to the gradients, the batch statistics and the totals. */
 static void forward_and_backward(Trainer *trainer, const ChunkLayout *layout, LossTotals *totals) {
     const Config *config = trainer->job->config;
+    const Examples *examples = &trainer->loader.current;
     Chunk chunk = {.examples = layout->examples,
                    .norm_batch_size = layout->norm_batch_size,
                    .peers =
@@ -48,15 +41,15 @@ static void forward_and_backward(Trainer *trainer, const ChunkLayout *layout, Lo
                    .batch_statistics = trainer->batch_statistics,
                    .progress = (double)trainer->step / trainer->steps,
                    .seed = config->train.seed,
-                   .epoch = trainer->order_epoch,
-                   .positions = trainer->positions};
+                   .epoch = examples->epoch,
+                   .positions = examples->positions};
     net_forward(&trainer->net, &chunk);
     /* The loss is a mean over the whole step batch, so the ranks' gradients need only be summed. */
     double scale = 1.0 / step_batch(&config->batch);
     const Layer *logits = net_logits(&trainer->net);
     for (size_t n = 0, classes = trainer->loss.classes; n < (size_t)chunk.examples; n++)
         loss_add(totals, logits->gradient + n * classes, scale, &trainer->loss,
-                 logits->output + n * classes, trainer->targets[n]);
+                 logits->output + n * classes, examples->targets[n]);
     net_backward(&trainer->net, &chunk);
 }
 
@@ -77,8 +70,8 @@ static void update(Trainer *trainer, const LossTotals *totals) {
     double start = machine_seconds();
     running_update(&trainer->job->model.registry, &config->norm, trainer->batch_statistics,
                    config->batch.accumulate);
-    /* With class weights the loss is a mean over their total, which is known only now. Without
-     * them that total is the step batch, and this is 1. */
+    /* Backward divided by the step batch. CrossEntropyLoss(weight=…) divides by the sum of the
+     * examples' class weights, which is known only now. Without class weights, `scale` is 1. */
     double scale = totals->weight ? step_batch(&config->batch) / totals->weight : 0;
     optimizer_update(&trainer->optimizer, trainer->step, trainer_rate(trainer, trainer->step),
                      scale);
@@ -114,17 +107,18 @@ Status trainer_step(Trainer *trainer, StepSums *sums, Error *error) {
     Status loaded = STATUS_OK;
     for (int i = 0; i < trainer->layout.chunk_count; i++) {
         if (loaded == STATUS_OK)
-            loaded = load_chunk(trainer, &trainer->layout.chunks[i], error);
-        /* A rank that could not load goes on all the same, since SyncBN on other ranks waits for
-         * it. Its vote then has the whole step thrown away. */
+            loaded = load_chunk(trainer, i, error);
+        /* If loading fails, run on whatever the input holds, so that SyncBN's all-reduces still
+         * match on all ranks. REQUEST_FAIL then makes every rank skip the update. */
         forward_and_backward(trainer, &trainer->layout.chunks[i], &sums->totals);
     }
-    sums->votes[VOTE_FAILED] = loaded != STATUS_OK;
+    sums->requests[REQUEST_FAIL] = loaded != STATUS_OK;
     sum_over_ranks(trainer, sums);
+    wait_for_loader(trainer);
 
     if (loaded != STATUS_OK)
         return STATUS_FAILED;
-    if (sums->votes[VOTE_FAILED]) /* this returns the other rank's error */
+    if (sums->requests[REQUEST_FAIL]) /* the roll call fetches the other rank's error */
         return peers_wait(&trainer->job->world->peers, error);
     if (!isfinite(sums->totals.loss))
         return diverge(trainer, "the loss", trainer->step + 1, error);

@@ -27,9 +27,9 @@ static int ascending(const void *a, const void *b) {
 static Status take_steps(Numbers *times, Trainer *trainer, double seconds, int most_steps,
                          Error *error) {
     double end = machine_seconds() + seconds;
-    for (StepSums sums = {0}; !sums.votes[VOTE_STOP] && times->count < most_steps;) {
+    for (StepSums sums = {0}; !sums.requests[REQUEST_STOP] && times->count < most_steps;) {
         double start = machine_seconds();
-        sums = (StepSums){.votes[VOTE_STOP] = start >= end};
+        sums = (StepSums){.requests[REQUEST_STOP] = start >= end};
         TRY(trainer_step(trainer, &sums, error));
         numbers_append(times, machine_seconds() - start);
     }

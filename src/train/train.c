@@ -11,7 +11,8 @@
 
 #include <math.h>
 
-enum { SAVE_SECONDS = 600, LAST_STEPS = 200 };
+enum { SAVE_SECONDS = 600 };
+enum { LAST_STEPS = 200 }; /* result.json's training scores cover the last tenth, up to these */
 
 static void introduce(Run *run) {
     const Job *job = &run->job;
@@ -68,12 +69,13 @@ static void show_progress(Run *run, Launch *launch) {
     const Trainer *trainer = &run->trainer;
     double pace = (machine_seconds() - launch->start) / (trainer->step - launch->first_step);
     Window window = launch->shown;
-    progress_show(
-        &run->progress, "step %d/%d  epoch %.2f  loss %.3f  top-1 %.1f%%  %.*f images/s  %s left",
-        trainer->step, trainer->steps, run_epoch(run), window.loss / window.weight,
-        100 * window.correct / window.examples, window.examples < 100 * launch->shown_seconds,
-        window.examples / launch->shown_seconds,
-        duration_of(pace * (trainer->steps - trainer->step)).text);
+    double speed = window.examples / launch->shown_seconds;
+    int decimals = speed < 100 ? 1 : 0;
+    progress_show(&run->progress,
+                  "step %d/%d  epoch %.2f  loss %.3f  top-1 %.1f%%  %.*f images/s  %s left",
+                  trainer->step, trainer->steps, run_epoch(run), window.loss / window.weight,
+                  100 * window.correct / window.examples, decimals, speed,
+                  duration_of(pace * (trainer->steps - trainer->step)).text);
     launch->shown = (Window){0};
     launch->shown_seconds = 0;
 }
@@ -81,9 +83,10 @@ static void show_progress(Run *run, Launch *launch) {
 static Status take_step(Run *run, Launch *launch, StepSums *sums, Error *error) {
     const Config *config = run->job.config;
     double start = machine_seconds(), limit = 60 * config->run.max_minutes;
-    sums->votes[VOTE_STOP] =
+    sums->requests[REQUEST_STOP] =
         stop_was_requested() || (limit && start - run->progress.start >= limit);
-    sums->votes[VOTE_SAVE] = !config->run.checkpoint_every && start - launch->saved >= SAVE_SECONDS;
+    sums->requests[REQUEST_SAVE] =
+        !config->run.checkpoint_every && start - launch->saved >= SAVE_SECONDS;
     TRY(trainer_step(&run->trainer, sums, error));
     double seconds = machine_seconds() - start;
     int examples = step_batch(&config->batch), left = run->trainer.steps - run->trainer.step;
@@ -104,16 +107,18 @@ static bool ends_period(const Trainer *trainer, double period) {
     return trainer->step == trainer->steps || fmod(trainer->step, fmax(1, round(period))) == 0;
 }
 
-/* The weights are on the disk before an evaluation begins, or else as soon as it fails. Such a
- * checkpoint says that its evaluation is due, and a run that resumes from it begins with that. */
+/* A checkpoint that is saved before its evaluation has ended is marked `evaluation_due`, and a run
+ * that resumes from it begins with that evaluation. */
 static Status evaluate_safely(Run *run, bool is_saved, Error *error) {
     Status status = run_evaluate(run, error);
-    if (status == STATUS_OK ? is_saved : !is_saved)
+    if (status == STATUS_OK && is_saved) /* again, to clear the mark */
+        return run_save(run, error);
+    if (status != STATUS_OK && !is_saved) /* so that the training is not lost */
         TRY(run_save(run, error));
     return status;
 }
 
-/* The first rank writes while the others go on to the wait, where they learn if it has failed. */
+/* Only the first rank writes files. The others go on to peers_wait, which returns its error. */
 static Status end_step(Run *run, bool saves, Error *error) {
     const Config *config = run->job.config;
     Trainer *trainer = &run->trainer;
@@ -148,9 +153,9 @@ static Status train_to_the_end(Run *run, Error *error) {
     while (trainer->step < trainer->steps) {
         StepSums sums = {0};
         TRY(take_step(run, &launch, &sums, error));
-        bool stops = sums.votes[VOTE_STOP] ||
+        bool stops = sums.requests[REQUEST_STOP] ||
                      trainer->step - launch.first_step == config->run.stop_after_steps;
-        bool saves = stops || sums.votes[VOTE_SAVE] || ends_period(trainer, save_every);
+        bool saves = stops || sums.requests[REQUEST_SAVE] || ends_period(trainer, save_every);
         TRY(end_step(run, saves, error));
         if (saves)
             launch.saved = machine_seconds();

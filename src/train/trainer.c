@@ -27,7 +27,7 @@ static Status count_steps(Trainer *trainer, Error *error) {
 }
 
 Status trainer_plan(Trainer *trainer, Job *job, int rank, int ranks, Error *error) {
-    *trainer = (Trainer){.job = job, .order_epoch = -1};
+    *trainer = (Trainer){.job = job};
     const Config *config = job->config;
     if (ranks > config->batch.devices)
         return BAD_INPUT(error,
@@ -64,32 +64,27 @@ static double *class_weights(const Job *job) {
 Status trainer_create(Trainer *trainer, Job *job, Error *error) {
     World *world = job->world;
     TRY(trainer_plan(trainer, job, world->peers.rank, world->peers.count, error));
-    int capacity = trainer->layout.capacity;
-    TRY(net_allocate(&trainer->net, capacity, error));
+    TRY(net_allocate(&trainer->net, trainer->layout.capacity, error));
     for (int parity = 0; parity < PARITIES; parity++)
         TRY(world_split(&trainer->shared[parity], world, trainer->layout.shared[parity], error));
     optimizer_create(&trainer->optimizer, &job->config->optim, &job->model.registry);
     trainer->class_weights = class_weights(job);
     trainer->loss =
         (Loss){job->model.classes, job->config->loss.label_smoothing, trainer->class_weights};
-    trainer->order = allocate(job->data.train.count, sizeof(int));
-    trainer->positions = allocate(capacity, sizeof(int));
-    trainer->targets = allocate(capacity, sizeof(Target));
+    loader_create(&trainer->loader, job, &trainer->layout, trainer->steps_per_epoch);
     trainer->batch_statistics =
         allocate(job->model.registry.buffer_size * sizeof(double) + sizeof(StepSums), 1);
     return STATUS_OK;
 }
 
 void trainer_free(Trainer *trainer) {
+    loader_free(&trainer->loader);
     layout_free(&trainer->layout);
     net_free(&trainer->net);
     optimizer_free(&trainer->optimizer);
     for (int parity = 0; parity < PARITIES; parity++)
         world_free(&trainer->shared[parity]);
     free(trainer->class_weights);
-    free(trainer->order);
-    free(trainer->positions);
-    free(trainer->targets);
     free(trainer->batch_statistics);
 }
 

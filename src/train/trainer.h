@@ -2,15 +2,15 @@
 #pragma once
 
 #include "core/loss.h"
-#include "train/job.h"
+#include "train/loader.h"
 
-/* Requests that any rank may make in a step. They are summed, so that all ranks act on them. */
-typedef enum { VOTE_STOP, VOTE_SAVE, VOTE_FAILED, VOTE_COUNT } Vote;
+/* Flags that a step sums over the ranks: if one rank sets one, all of them act on it. */
+typedef enum { REQUEST_STOP, REQUEST_SAVE, REQUEST_FAIL, REQUEST_COUNT } Request;
 
 /* What a step sums over the ranks, besides gradients and batch statistics. */
 typedef struct {
     LossTotals totals;
-    double votes[VOTE_COUNT];
+    double requests[REQUEST_COUNT];
 } StepSums;
 
 typedef struct {
@@ -20,14 +20,13 @@ typedef struct {
     int step, steps, steps_per_epoch; /* `steps` is 0 if the config gives no length */
     bool diverged;
 
+    Loader loader;
     Optimizer optimizer;
     Loss loss;
-    World shared[PARITIES]; /* the ranks with which this one shares a norm batch */
+    World shared[PARITIES]; /* a process group for each split norm batch; see layout.h */
     double *class_weights;
-    int *order, order_epoch; /* the training set's order in that epoch */
-    int *positions;          /* [capacity] the chunk's examples, as places in that order */
-    Target *targets;         /* [capacity] */
-    /* Laid out like the buffers. A StepSums follows, so that one all-reduce carries both. */
+    /* The step's weighted means and variances, at the offsets that running_mean and running_var
+     * have in Weights.buffers. A StepSums follows, so that one all-reduce carries both. */
     double *batch_statistics;
 } Trainer;
 
@@ -41,8 +40,8 @@ void trainer_free(Trainer *trainer);
 /* The learning rate of update `step`, counted from 0. */
 double trainer_rate(const Trainer *trainer, int step);
 
-/* Makes one update. `sums` brings this rank's votes, and returns the totals of all ranks. Fails, on
- * every rank, if one could not read its data or the run has diverged. */
+/* Makes one update. `sums` brings this rank's requests, and returns the totals of all ranks. Fails,
+ * on every rank, if one could not read its data or the run has diverged. */
 Status trainer_step(Trainer *trainer, StepSums *sums, Error *error);
 /* Fails, and sets `diverged`, unless all the weights are finite. That takes a while, so a step
  * checks only its loss and the running statistics. */

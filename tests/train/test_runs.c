@@ -1,6 +1,7 @@
 /* A run's life, in float32: refusals, resuming, the best weights and divergence. */
 #include "runs.h"
 
+#include <sched.h>
 #include <string.h>
 
 static void check_refused(const char *launcher, const char *overrides, const char *const *parts) {
@@ -202,11 +203,24 @@ static void a_failed_evaluation_loses_no_training(void **state) {
     json_decref(whole);
 }
 
+/* With a cache of 1 MB the images are read on demand, and so by the second thread. */
+static void loading_ahead_gives_the_same_batches(void **state) {
+    (void)state;
+    static const char JOB[] =
+        "taskset -c %d cohort train c.yaml data.synthetic.size=128 data.size=8 "
+        "data.augment=[crop,flip,mixup] model.dropout=0.2 run.max_resident=6 %s";
+    write_tiny_config();
+    run_expecting(0, JOB, sched_getcpu(), "run.dir=cached");
+    run_expecting(0, JOB, sched_getcpu(), "run.cache_mb=1");
+    assert_true(same_bytes("run/checkpoint.h5", "cached/checkpoint.h5"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(impossible_jobs_are_refused_once_and_leave_nothing),
         scratch_test(one_value_a_device_works_when_synchronised),
         scratch_test(statistics_that_the_norm_lacks_are_skipped_with_one_notice),
+        scratch_test(loading_ahead_gives_the_same_batches),
         scratch_test(float32_trains_as_float64_does),
         scratch_test(a_resumed_run_has_the_bits_and_metrics_of_an_unbroken_one),
         scratch_test(a_changed_experiment_or_changed_data_is_refused),

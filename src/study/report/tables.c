@@ -121,7 +121,7 @@ static json_t *summary_row(const ReportData *data, const json_t *seeds, json_t *
             json_array_append(evaluations, evaluation_of(run, kind));
         }
         diverged += has_text(result_of(run), "status", "diverged");
-        unfinished += has_text(result_of(run), "status", "unfinished");
+        unfinished += !finished && !has_text(result_of(run), "status", "diverged");
     }
     put_settings(row, data, json_array_get(seeds, 0));
     put(row, "stats", kind);

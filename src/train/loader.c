@@ -1,0 +1,144 @@
+#include "train/loader.h"
+
+#include "core/machine.h"
+#include "core/memory.h"
+#include "data/source.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A smaller chunk comes out of the cache in about the time that it takes to start a thread. */
+enum { FEWEST_VALUES_AHEAD = 1 << 16 };
+enum { THREADS_FED_BY_A_CORE = 4 };
+
+static Examples examples_create(int capacity) {
+    return (Examples){.step = -1,
+                      .positions = allocate(capacity, sizeof(int)),
+                      .targets = allocate(capacity, sizeof(Target))};
+}
+
+/* Too few spare cores would load more slowly than all the computing threads do between chunks. */
+static int count_spare_cores(const Job *job) {
+    int spare = machine_own_cores() - job->threads;
+    return spare * THREADS_FED_BY_A_CORE >= job->threads ? min_int(spare, job->threads) : 0;
+}
+
+void loader_create(Loader *loader, const Job *job, const Layout *layout, int steps_per_epoch) {
+    *loader = (Loader){.job = job,
+                       .layout = layout,
+                       .steps_per_epoch = steps_per_epoch,
+                       .spare_cores = count_spare_cores(job),
+                       .order = allocate(job->data.train.count, sizeof(int)),
+                       .order_epoch = -1,
+                       .current = examples_create(layout->capacity),
+                       .next = examples_create(layout->capacity)};
+}
+
+void loader_free(Loader *loader) {
+    loader_wait(loader);
+    free(loader->order);
+    free(loader->current.positions);
+    free(loader->current.targets);
+    free(loader->next.positions);
+    free(loader->next.targets);
+    free(loader->next_images);
+}
+
+static int count_of(const Loader *loader, const Examples *examples) {
+    return loader->layout->chunks[examples->chunk].examples;
+}
+
+static size_t values_of(const Loader *loader, const Examples *examples) {
+    return count_of(loader, examples) * shape_size(loader->job->data.shape);
+}
+
+static void choose_examples(Loader *loader, Examples *examples, int step, int chunk) {
+    const Config *config = loader->job->config;
+    examples->step = step;
+    examples->chunk = chunk;
+    examples->epoch = step / loader->steps_per_epoch;
+    if (loader->order_epoch != examples->epoch) {
+        data_order(loader->order, &loader->job->data.train, config->data.order,
+                   config->data.class_run, config->train.seed, examples->epoch);
+        loader->order_epoch = examples->epoch;
+    }
+    int step_start = step % loader->steps_per_epoch * step_batch(&config->batch);
+    const int *in_step = loader->layout->positions + loader->layout->chunks[chunk].first;
+    for (int i = 0; i < count_of(loader, examples); i++)
+        examples->positions[i] = step_start + in_step[i];
+}
+
+static Status load(const Loader *loader, const Examples *examples, int threads, real *images,
+                   Error *error) {
+    const Config *config = loader->job->config;
+    Data data = loader->job->data;
+    data.threads = threads;
+    Draw draw = {.order = loader->order,
+                 .augment = true,
+                 .seed = config->train.seed,
+                 .epoch = examples->epoch,
+                 .step_batch = step_batch(&config->batch)};
+    return data_load(&data, &data.train, &draw, examples->positions, count_of(loader, examples),
+                     images, examples->targets, error);
+}
+
+static void *load_next(void *argument) {
+    Loader *loader = argument;
+    cpu_set_t cores = machine_allowed_cores(); /* OpenMP may have pinned the thread's parent */
+    sched_setaffinity(0, sizeof cores, &cores);
+    int threads = max_int(1, loader->spare_cores);
+    loader->status = load(loader, &loader->next, threads, loader->next_images, &loader->error);
+    return NULL;
+}
+
+/* With no core to spare, a second thread can only fill waits for the disk. Even that does not pay
+ * beside several computing threads, which all stand still whenever it displaces one of them. */
+static bool pays_to_load_ahead(const Loader *loader) {
+    const Dataset *set = &loader->job->data.train;
+    if (loader->spare_cores && values_of(loader, &loader->next) >= FEWEST_VALUES_AHEAD)
+        return true;
+    if (!loader->spare_cores && loader->job->threads > 1)
+        return false;
+    for (int i = 0; i < count_of(loader, &loader->next); i++)
+        if (!set->source->cached[set->members[loader->order[loader->next.positions[i]]]].samples)
+            return true;
+    return false;
+}
+
+static void start_next(Loader *loader, int step, int chunk) {
+    bool ends_step = chunk + 1 == loader->layout->chunk_count;
+    choose_examples(loader, &loader->next, step + ends_step, ends_step ? 0 : chunk + 1);
+    if (pays_to_load_ahead(loader)) {
+        if (!loader->next_images)
+            loader->next_images = allocate_arena(
+                loader->layout->capacity * shape_size(loader->job->data.shape), sizeof(real));
+        loader->is_running =
+            loader->next_images && pthread_create(&loader->thread, NULL, load_next, loader) == 0;
+    }
+    if (!loader->is_running)
+        loader->next.step = -1;
+}
+
+Status loader_take(Loader *loader, int step, int chunk, real *images, Error *error) {
+    loader_wait(loader);
+    if (loader->next.step == step && loader->next.chunk == chunk) {
+        Examples ready = loader->next;
+        loader->next = loader->current;
+        loader->current = ready;
+        loader->next.step = -1;
+        if (loader->status != STATUS_OK)
+            return FAILED(error, "%s", loader->error.message);
+        memcpy(images, loader->next_images, values_of(loader, &ready) * sizeof(real));
+    } else {
+        choose_examples(loader, &loader->current, step, chunk);
+        TRY(load(loader, &loader->current, loader->job->threads, images, error));
+    }
+    start_next(loader, step, chunk);
+    return STATUS_OK;
+}
+
+void loader_wait(Loader *loader) {
+    if (loader->is_running)
+        pthread_join(loader->thread, NULL);
+    loader->is_running = false;
+}

@@ -1,0 +1,40 @@
+/* Gives a rank its chunks of training examples, as a DataLoader would. Where it pays, a second
+ * thread loads the next chunk while the present one is computed. The examples are the same. */
+#pragma once
+
+#include "dist/layout.h"
+#include "train/job.h"
+
+#include <pthread.h>
+
+/* One chunk's examples, without their images. */
+typedef struct {
+    int step, chunk; /* which one it is */
+    int epoch;
+    int *positions;  /* [capacity] their places in the epoch's order */
+    Target *targets; /* [capacity] */
+} Examples;
+
+typedef struct {
+    const Job *job;
+    const Layout *layout;
+    int steps_per_epoch, spare_cores;
+    int *order, order_epoch; /* the training set's order in that epoch */
+    Examples current;
+
+    /* The chunk that is loaded ahead, with the outcome. Its step is -1 if there is none. */
+    Examples next;
+    real *next_images;
+    Status status;
+    Error error;
+    pthread_t thread;
+    bool is_running;
+} Loader;
+
+void loader_create(Loader *loader, const Job *job, const Layout *layout, int steps_per_epoch);
+void loader_free(Loader *loader);
+
+/* Fills `images` and loader->current, and may start on the chunk that follows. */
+Status loader_take(Loader *loader, int step, int chunk, real *images, Error *error);
+/* Waits for the second thread. Call it before anything else uses the data, or HDF5. */
+void loader_wait(Loader *loader);
