@@ -1,7 +1,9 @@
 #!/usr/bin/env python3
-"""Check `import`, `predict` and `export` against timm and torchvision, on real weights.
+"""Check `import`, `predict` and `export` against timm and Transformers, on real weights.
 
-Needs torch, torchvision, timm, safetensors, Pillow and huggingface_hub, and downloads 150 MB.
+Each model is imported from its hub folder with no other setting. Cohort and the model's own
+library then get the same image files, and each does its own preprocessing. Needs torch,
+torchvision, timm, transformers, safetensors and Pillow, and downloads 250 MB.
 """
 
 import argparse
@@ -14,12 +16,18 @@ from pathlib import Path
 import timm
 import torch
 import torchvision
-from huggingface_hub import hf_hub_download
+import transformers
+from PIL import Image
 from safetensors.torch import load_file
 from torchvision.transforms import functional
 
-MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
-SIZE = 224
+MODELS = {
+    "timm/resnet18.a1_in1k": "resnet18",
+    "timm/resnet50.a1_in1k": "resnet50",
+    "microsoft/resnet-50": "resnet50",
+}
+# Heights and widths of photos: landscape, portrait, 16:9, and one that has to be enlarged.
+SIZES = [(375, 500), (640, 427), (360, 640), (120, 160)]
 TOLERANCE = 1e-4
 
 
@@ -28,17 +36,29 @@ def run(*command: object) -> str:
     return subprocess.run(words, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def write_images(folder: Path) -> tuple[list[Path], torch.Tensor]:
-    """Lossless files of seeded blotches, coarse to fine, and the tensor that they stand for."""
+def write_images(folder: Path) -> list[Path]:
+    """Seeded blotches, coarse to fine, as PNG and JPEG."""
     generator = torch.Generator().manual_seed(0)
-    paths, tensors = [], []
-    for cells in (4, 14, 56, SIZE):
-        noise = torch.rand(3, cells, cells, generator=generator)
-        image = functional.to_pil_image(functional.resize(noise, [SIZE, SIZE]))
-        paths.append(folder / f"{cells}.png")
-        image.save(paths[-1])
-        tensors.append(functional.normalize(functional.to_tensor(image), MEAN, STD))
-    return paths, torch.stack(tensors)
+    paths = []
+    for i, size in enumerate(SIZES):
+        noise = torch.rand(3, 4 << i, 4 << i, generator=generator)
+        paths.append(folder / f"{i}.{'jpg' if i % 2 else 'png'}")
+        functional.to_pil_image(functional.resize(noise, list(size))).save(paths[-1])
+    return paths
+
+
+def run_own_library(name: str, folder: Path, paths: list[Path]) -> tuple[torch.Tensor, torch.Tensor]:
+    """The preprocessed images and their logits."""
+    images = [Image.open(path) for path in paths]
+    if name.startswith("timm/"):
+        model = timm.create_model(f"local-dir:{folder}", pretrained=True).eval()
+        transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+        inputs = torch.stack([transform(image) for image in images])
+        return inputs, model(inputs)
+    processor = transformers.AutoImageProcessor.from_pretrained(folder, backend="pil")
+    inputs = processor(images, return_tensors="pt").pixel_values
+    model = transformers.AutoModelForImageClassification.from_pretrained(folder).eval()
+    return inputs, model(inputs).logits
 
 
 def predict(cohort: Path, checkpoint: Path, paths: list[Path]) -> torch.Tensor:
@@ -59,37 +79,37 @@ def load_export(arch: str, path: Path, folded: bool) -> torch.nn.Module:
     return model.eval()
 
 
-def check(cohort: Path, arch: str, folder: Path) -> bool:
-    weights = hf_hub_download(f"timm/{arch}.a1_in1k", "model.safetensors")
-    reference = timm.create_model(arch)
-    reference.load_state_dict(load_file(weights))
-    paths, images = write_images(folder)
-    expected = reference.eval()(images)
+def check(cohort: Path, name: str, hub: Path, work: Path) -> bool:
+    run(Path(__file__).resolve().parents[1] / "download-weights.sh", name, hub)
+    paths = write_images(work)
+    inputs, expected = run_own_library(name, hub / name, paths)
 
-    checkpoint, plain, folded = (folder / n for n in ("a.h5", "a.safetensors", "b.safetensors"))
-    preprocessing = [f"data.mean={MEAN}", f"data.std={STD}", f"data.size={SIZE}"]
-    run(cohort, "import", weights, checkpoint, f"model.arch={arch}", *preprocessing)
+    checkpoint, plain, folded = (work / n for n in ("a.h5", "a.safetensors", "b.safetensors"))
+    run(cohort, "import", hub / name, checkpoint)
     run(cohort, "export", checkpoint, plain)
     run(cohort, "export", checkpoint, folded, "--fold")
 
     passed = True
     for label, logits in (
         ("cohort predict", predict(cohort, checkpoint, paths)),
-        ("export, in torchvision", load_export(arch, plain, folded=False)(images)),
-        ("export --fold, in torchvision", load_export(arch, folded, folded=True)(images)),
+        ("export, in torchvision", load_export(MODELS[name], plain, folded=False)(inputs)),
+        ("export --fold, in torchvision", load_export(MODELS[name], folded, folded=True)(inputs)),
     ):
-        difference = float((logits - expected).abs().max())
-        print(f"{arch}: {label}: logits differ from timm's by at most {difference:.1e}")
-        passed = passed and difference <= TOLERANCE
+        differences = (logits - expected).abs().amax(dim=1).tolist()
+        listed = ", ".join(f"{difference:.1e}" for difference in differences)
+        print(f"{name}: {label}: each image's logits differ by at most {listed}")
+        passed = passed and max(differences) <= TOLERANCE
     return passed
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cohort", nargs="?", type=Path, default=Path("build/cohort"))
-    cohort = parser.parse_args().cohort.resolve()
-    with tempfile.TemporaryDirectory() as folder, torch.no_grad():
-        results = [check(cohort, arch, Path(folder)) for arch in ("resnet18", "resnet50")]
+    parser.add_argument("--hub", type=Path, default=Path("data"), help="where the models are kept")
+    arguments = parser.parse_args()
+    cohort = arguments.cohort.resolve()
+    with tempfile.TemporaryDirectory() as work, torch.no_grad():
+        results = [check(cohort, name, arguments.hub, Path(work)) for name in MODELS]
     print("passed" if all(results) else f"FAILED: the limit is {TOLERANCE}")
     return 0 if all(results) else 1
 
