@@ -1,4 +1,5 @@
 # Fine-tunes an ImageNet ResNet-18 on a folder of images, 2 to a device: see docs/fine-tuning.md.
+# It spells out the model and the mean and std, so model.init may be a hub folder or a bare file.
 model:
   arch: resnet18
   init: data/resnet18.safetensors

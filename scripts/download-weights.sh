@@ -27,10 +27,13 @@ esac
 folder=${2:-data}/$name
 endpoint=${HF_ENDPOINT:-https://huggingface.co}
 
+# Returns 1 if the model has no such file.
 fetch() {
     url=${endpoint%/}/$name/resolve/main/$1
-    curl --fail --location --retry 2 --progress-bar --output "$work/model/$1" "$url" ||
-        fail "cannot download $url; check the name, that the model has this file, and the network or HF_ENDPOINT"
+    code=$(curl --fail --location --retry 2 --progress-bar --write-out '%{http_code}' \
+        --output "$work/model/$1" "$url") && return
+    [ "$code" = 404 ] || fail "cannot download $url; check the name, the network and HF_ENDPOINT"
+    return 1
 }
 
 # The folder gets its name only when it is whole, so one that is there needs no second look.
@@ -40,12 +43,13 @@ if [ ! -e "$folder" ]; then
     trap 'rm -rf -- "$work"' EXIT
     trap 'exit 1' HUP INT TERM
     mkdir -- "$work/model"
-    fetch config.json
+    fetch config.json || fail "$endpoint has no model $name with a config.json; check the name"
     # Transformers keeps the preprocessing in a file of its own, and timm in config.json.
     if grep -q '"model_type"' "$work/model/config.json"; then
-        fetch preprocessor_config.json
+        fetch preprocessor_config.json ||
+            echo "$0: $name does not say how to preprocess; you will have to set data.mean and data.std" >&2
     fi
-    fetch model.safetensors
+    fetch model.safetensors || fail "$name has no model.safetensors; choose another model"
     mv -- "$work/model" "$folder"
 fi
 [ -f "$folder/model.safetensors" ] ||

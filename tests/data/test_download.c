@@ -1,4 +1,4 @@
-/* scripts/download-cifar.sh, against a server of this test's own on the loopback address. */
+/* The download scripts, against a server of this test's own on the loopback address. */
 #include "support/support.h"
 
 #include <arpa/inet.h>
@@ -10,27 +10,31 @@
 
 typedef struct {
     int socket, port, requests;
-    char *archive;
-    size_t size;
+    pthread_t thread;
 } Server;
 
-/* Has CIFAR-10 and nothing else. */
+/* Serves the files below the folder `served`. It sends half of one whose path has "broken" in it.
+ */
 static void *serve(void *argument) {
     Server *server = argument;
     for (int client; (client = accept(server->socket, NULL, NULL)) >= 0; close(client)) {
-        char request[4096] = "";
+        char request[4096] = "", path[4200];
         recv(client, request, sizeof request - 1, 0);
-        bool found = strstr(request, "GET /cifar-10-binary.tar.gz ");
-        size_t size = found ? server->size : 0;
+        const char *target = request + strlen("GET ");
+        snprintf(path, sizeof path, "served%.*s", (int)strcspn(target, " "), target);
+        size_t size = 0;
+        char *content = file_exists(path) ? read_bytes(path, &size) : NULL;
         server->requests++;
         dprintf(client, "HTTP/1.0 %s\r\nContent-Length: %zu\r\n\r\n",
-                found ? "200 OK" : "404 Not Found", size);
-        send(client, server->archive, size, MSG_NOSIGNAL);
+                content ? "200 OK" : "404 Not Found", size);
+        if (content)
+            send(client, content, strstr(path, "broken") ? size / 2 : size, MSG_NOSIGNAL);
+        free(content);
     }
     return NULL;
 }
 
-static void listen_on_loopback(Server *server) {
+static void start_on_loopback(Server *server) {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     socklen_t length = sizeof address;
     server->socket = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -38,6 +42,13 @@ static void listen_on_loopback(Server *server) {
     assert_int_equal(listen(server->socket, 4), 0);
     assert_int_equal(getsockname(server->socket, (struct sockaddr *)&address, &length), 0);
     server->port = ntohs(address.sin_port);
+    pthread_create(&server->thread, NULL, serve, server);
+}
+
+static void stop(Server *server) {
+    shutdown(server->socket, SHUT_RDWR);
+    pthread_join(server->thread, NULL);
+    close(server->socket);
 }
 
 static const Outcome *download(const Server *server, int status, const char *setting, int edition) {
@@ -51,12 +62,10 @@ static void only_a_verified_archive_is_unpacked(void **state) {
     (void)state;
     static const char trust[] = "CIFAR_SHA256=$(sha256sum <archive | cut -c1-64)";
     run_expecting(0, "mkdir cifar-10-batches-bin; echo pixels >cifar-10-batches-bin/test_batch.bin;"
-                     "tar -czf archive cifar-10-batches-bin");
+                     "tar -czf archive cifar-10-batches-bin;"
+                     "mkdir served; cp archive served/cifar-10-binary.tar.gz");
     Server server = {0};
-    server.archive = read_bytes("archive", &server.size);
-    listen_on_loopback(&server);
-    pthread_t thread;
-    pthread_create(&thread, NULL, serve, &server);
+    start_on_loopback(&server);
 
     assert_contains(download(&server, 1, "", 10)->err, "wrong SHA-256");
     assert_contains(download(&server, 1, trust, 100)->err, "cannot download");
@@ -67,14 +76,49 @@ static void only_a_verified_archive_is_unpacked(void **state) {
     assert_true(same_bytes("cifar-10-batches-bin/test_batch.bin",
                            "my data/cifar-10-batches-bin/test_batch.bin"));
 
-    shutdown(server.socket, SHUT_RDWR);
-    pthread_join(thread, NULL);
+    stop(&server);
     assert_int_equal(server.requests, 3); /* a set that is there is not fetched again */
-    close(server.socket);
-    free(server.archive);
+}
+
+static const Outcome *download_weights(const Server *server, int status, const char *name) {
+    return run_expecting(status,
+                         "no_proxy=127.0.0.1 HF_ENDPOINT=http://127.0.0.1:%d/ "
+                         "'%s/scripts/download-weights.sh' '%s' 'my data'",
+                         server->port, SOURCE_DIR, name);
+}
+
+static void a_model_arrives_whole_or_not_at_all(void **state) {
+    (void)state;
+    run_expecting(0, "for m in timm processed bare pickled broken; do d=served/a/$m/resolve/main;"
+                     " mkdir -p $d; echo '{\"model_type\": 1}' >$d/config.json;"
+                     " echo weights of $m >$d/model.safetensors; done; cd served/a;"
+                     "echo {} >timm/resolve/main/config.json; rm pickled/*/*/model.safetensors;"
+                     "echo {} >processed/resolve/main/preprocessor_config.json");
+    Server server = {0};
+    start_on_loopback(&server);
+    const char *bad_names[] = {"", "resnet18", "../a", "a/..", "a/b/c", "a/b c", "--help"};
+    for (size_t i = 0; i < sizeof bad_names / sizeof *bad_names; i++)
+        assert_contains(download_weights(&server, 2, bad_names[i])->err, "usage");
+    assert_contains(download_weights(&server, 1, "a/none")->err, "has no model a/none");
+    assert_contains(download_weights(&server, 1, "a/pickled")->err, "has no model.safetensors");
+    assert_contains(download_weights(&server, 1, "a/broken")->err, "cannot download");
+    assert_string_equal(run("ls -A 'my data/a'")->out, "");
+
+    assert_contains(download_weights(&server, 0, "a/timm")->out, "my data/a/timm");
+    download_weights(&server, 0, "a/processed");
+    assert_contains(download_weights(&server, 0, "a/bare")->err, "does not say how to preprocess");
+    run_expecting(0, "for m in timm processed bare; do"
+                     " diff -r served/a/$m/resolve/main 'my data'/a/$m || exit 1; done");
+    /* A model that is there is not fetched again. */
+    run_expecting(0, "rm -r served");
+    download_weights(&server, 0, "a/timm");
+    stop(&server);
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {scratch_test(only_a_verified_archive_is_unpacked)};
+    const struct CMUnitTest tests[] = {
+        scratch_test(only_a_verified_archive_is_unpacked),
+        scratch_test(a_model_arrives_whole_or_not_at_all),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
