@@ -36,6 +36,8 @@ CONDITION(WITH_SCALING,
           size_is_set(config->data.resize) || config_leaves_to_weights(config, "data.resize") ||
               augments(config->data.augment, AUGMENT_RESIZED_CROP),
           "with `data.resize` or `resized_crop`");
+CONDITION(WITH_CUT, size_is_set(config->data.size) || config_leaves_to_weights(config, "data.size"),
+          "with `data.size`");
 CONDITION(WITH_VALIDATION, config->data.val || config->data.val_fraction > 0,
           "with `data.val` or `data.val_fraction`");
 

@@ -125,6 +125,10 @@ static const Option OPTIONS[] = {
     {KEY(data.interpolation), OPTION_CHOICE, "bilinear",
      "The scaling filter, antialiased as in torchvision.", .choices = interpolation_names,
      .applies = &WITH_SCALING},
+    {KEY(data.crop_rounding), OPTION_CHOICE, "even",
+     "How the centre cut halves an odd margin: to the even number as torchvision and timm do, or "
+     "down as Transformers does.",
+     .choices = crop_rounding_names, .applies = &WITH_CUT},
     {KEY(data.exif_orientation), OPTION_FLAG, "true", .help = "Turns photos upright."},
     {KEY(data.skip_unreadable), OPTION_FLAG, "false",
      .help = "Leaves out and counts the image files that cannot be read, instead of stopping."},

@@ -12,7 +12,8 @@ enum { BUFFERS_MB = 10 }; /* of the bound, left to the libraries and the images 
 
 Cache *cache_create(int megabytes, int threads) {
     Cache *cache = allocate(1, sizeof *cache);
-    double bound = megabytes ? megabytes : fmin(machine_own_bytes(threads) / MEGABYTE / 4, MAX_AUTO_MB);
+    double bound =
+        megabytes ? megabytes : fmin(machine_own_bytes(threads) / MEGABYTE / 4, MAX_AUTO_MB);
     cache->room = (int64_t)((bound - fmin(bound / 2, BUFFERS_MB)) * MEGABYTE);
     return cache;
 }
@@ -114,7 +115,8 @@ Status cache_fetch_centred(const Data *data, int example, Image *view, void **ow
     const Dataset *set = &data->train;
     TRY(cache_fetch(data->cache, set->source, set->members[example], view, owned, error));
     if (view->shape.height != data->shape.height || view->shape.width != data->shape.width)
-        replace(view, owned, image_cut(view, centre_box(view->shape, data->shape)));
+        replace(view, owned,
+                image_cut(view, centre_box(view->shape, data->shape, data->config->crop_rounding)));
     if (view->shape.channels != data->shape.channels)
         replace(view, owned, image_convert(view, data->shape.channels, view->type));
     return STATUS_OK;

@@ -28,6 +28,10 @@ static inline bool augments(unsigned set, Augmentation augmentation) {
 typedef enum { INTERPOLATION_BILINEAR, INTERPOLATION_BICUBIC } Interpolation;
 ChoiceNames interpolation_names;
 
+/* Where the centre is cut when the margin is an odd number of pixels. */
+typedef enum { ROUND_TO_EVEN, ROUND_DOWN } CropRounding;
+ChoiceNames crop_rounding_names;
+
 /* data.resize or data.size: one number, or [height, width]. All zero if it is not set. */
 typedef struct {
     int side, height, width;
@@ -53,6 +57,7 @@ typedef struct {
     Numbers mean, std; /* empty: from the training set */
     Size resize, size;
     Interpolation interpolation;
+    CropRounding crop_rounding;
     bool exif_orientation, skip_unreadable;
     bool ignore_val_labels; /* not a key: for work that needs only the images of `val` */
 } DataConfig;

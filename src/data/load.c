@@ -29,8 +29,9 @@ static Image cut_to_shape(const Data *data, const Image *image, unsigned augment
         image = &zoomed;
     }
     Image cut =
-        image_cut(image, augments(augment, AUGMENT_CROP) ? draw_crop(random, image->shape, shape)
-                                                         : centre_box(image->shape, shape));
+        image_cut(image, augments(augment, AUGMENT_CROP)
+                             ? draw_crop(random, image->shape, shape)
+                             : centre_box(image->shape, shape, data->config->crop_rounding));
     free(zoomed.samples);
     return cut;
 }

@@ -61,7 +61,7 @@ static Status prepare(const Image *image, const DataConfig *config, Shape input,
     TRY(image_check_input(image->shape, resize, cuts, input, error));
     Shape shape = shape_resized(image->shape, resize);
     Image resized = image_resize(image, shape.height, shape.width, config->interpolation);
-    Image cut = image_cut(&resized, centre_box(shape, input));
+    Image cut = image_cut(&resized, centre_box(shape, input, config->crop_rounding));
     image_normalise(values, input.channels, &cut, config, false, false);
     free(cut.samples);
     free(resized.samples);

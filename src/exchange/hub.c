@@ -55,13 +55,15 @@ static Status require_text(const Reader *reader, const json_t *object, const cha
 }
 
 /* Leaves `number` as it is if the key is absent. */
-static Status read_positive(const Reader *reader, const json_t *object, const char *key, double *number) {
+static Status read_positive(const Reader *reader, const json_t *object, const char *key,
+                            double *number) {
     if (get(object, key))
         *number = json_number_value(get(object, key));
     return *number > 0 ? STATUS_OK : refuse_value(reader, key, "a number above 0");
 }
 
-static Status read_numbers(const Reader *reader, const json_t *object, const char *key, Numbers *numbers) {
+static Status read_numbers(const Reader *reader, const json_t *object, const char *key,
+                           Numbers *numbers) {
     const json_t *list = get(object, key);
     size_t count = json_is_array(list) ? json_array_size(list) : list != NULL;
     for (size_t i = 0; i < count; i++) {
@@ -73,7 +75,8 @@ static Status read_numbers(const Reader *reader, const json_t *object, const cha
     return STATUS_OK;
 }
 
-static Status set_size(const Reader *reader, const char *key, Size *size, double height, double width, bool as_rectangle) {
+static Status set_size(const Reader *reader, const char *key, Size *size, double height,
+                       double width, bool as_rectangle) {
     if (!(fmin(height, width) >= 1 && fmax(height, width) <= MAX_HUB_SIDE))
         return refuse_value(reader, key, "a size from 1 to 16384 pixels");
     *size = as_rectangle || height != width ? (Size){.height = (int)height, .width = (int)width}
@@ -82,18 +85,21 @@ static Status set_size(const Reader *reader, const char *key, Size *size, double
 }
 
 /* Scales to ⌊size / crop_pct⌋, and cuts the size from the centre. */
-static Status set_crop(const Reader *reader, const char *key, double height, double width, double crop_pct, bool stretches) {
+static Status set_crop(const Reader *reader, const char *key, double height, double width,
+                       double crop_pct, bool stretches) {
     if (crop_pct > 1)
         return refuse_value(reader, "crop_pct", "at most 1");
     TRY(set_size(reader, key, &reader->sizes->size, height, width, false));
-    return set_size(reader, key, &reader->sizes->resize, floor(height / crop_pct), floor(width / crop_pct), stretches);
+    return set_size(reader, key, &reader->sizes->resize, floor(height / crop_pct),
+                    floor(width / crop_pct), stretches);
 }
 
 static void set_interpolation(const Reader *reader, bool bilinear, bool bicubic) {
     reader->sizes->interpolation = bilinear ? INTERPOLATION_BILINEAR : INTERPOLATION_BICUBIC;
     if (!bilinear && !bicubic)
         warning("%s scales images with a filter that Cohort does not have, so the logits will "
-                "differ a little from its own library's", reader->path);
+                "differ a little from its own library's",
+                reader->path);
 }
 
 /* Class names are a list, or an object with the keys "0", "1" and so on. */
@@ -106,7 +112,8 @@ static Status read_labels(const Reader *reader, const json_t *config, const char
     for (size_t i = 0; i < json_array_size(labels) + json_object_size(labels); i++) {
         char number[32];
         snprintf(number, sizeof number, "%zu", i);
-        const char *name = json_string_value(json_is_array(labels) ? json_array_get(labels, i) : get(labels, number));
+        const char *name = json_string_value(json_is_array(labels) ? json_array_get(labels, i)
+                                                                   : get(labels, number));
         if (!name)
             return refuse_value(reader, key, "a name for each class, counted from 0");
         placeholders = placeholders && key_matches(name, "LABEL_+([0-9])");
@@ -131,7 +138,8 @@ static Status read_timm_sizes(const Reader *reader, const json_t *settings) {
     set_interpolation(reader, strcmp(filter, "bilinear") == 0, strcmp(filter, "bicubic") == 0);
     if (!stretches && (height != width || strcmp(mode, "center") != 0))
         warning("%s: Cohort has no exact equal of crop_mode %.40s at %g×%g, so images of other "
-                "proportions will be framed otherwise than in timm", reader->path, mode, height, width);
+                "proportions will be framed otherwise than in timm",
+                reader->path, mode, height, width);
     return STATUS_OK;
 }
 
@@ -167,7 +175,8 @@ static Status read_transformers(const Reader *reader, const json_t *config) {
         return refuse_variant(reader, "downsample_in_first_stage", json_true());
     if (strcmp(text_or(config, "problem_type", ""), "multi_label_classification") == 0)
         warning("%s: the model gives several labels to one image, but Cohort's probabilities and "
-                "scores assume one; use `predict --logits`", reader->path);
+                "scores assume one; use `predict --logits`",
+                reader->path);
     return STATUS_OK;
 }
 
@@ -177,7 +186,8 @@ static Status read_model_config(const Reader *reader, const json_t *config) {
     else if (get(config, "model_type"))
         TRY(read_transformers(reader, config));
     else
-        notice("%s is neither timm's nor Transformers' form, so only the weights are read", reader->path);
+        notice("%s is neither timm's nor Transformers' form, so only the weights are read",
+               reader->path);
     return read_labels(reader, config, "id2label");
 }
 
@@ -195,6 +205,7 @@ static Status read_processor_sizes(const Reader *reader, const json_t *processor
         return STATUS_OK;
     set_interpolation(reader, json_number_value(filter) == PILLOW_BILINEAR,
                       !filter || json_number_value(filter) == PILLOW_BICUBIC);
+    reader->sizes->crop_rounding = ROUND_DOWN;
     double height, width, crop_pct = 0.875;
     get_size(size, &height, &width);
     /* ResNets use ConvNeXt's processor, which stretches large inputs and does not crop them. */
@@ -209,7 +220,9 @@ static Status read_processor_sizes(const Reader *reader, const json_t *processor
     TRY(set_size(reader, "size", &reader->sizes->resize, height, width, stretches));
     if (crops)
         get_size(get(processor, "crop_size"), &height, &width);
-    return crops || stretches ? set_size(reader, "crop_size", &reader->sizes->size, height, width, false) : STATUS_OK;
+    return crops || stretches
+               ? set_size(reader, "crop_size", &reader->sizes->size, height, width, false)
+               : STATUS_OK;
 }
 
 static Status read_processor(const Reader *reader, const json_t *processor) {
@@ -248,7 +261,8 @@ static Status load_json(json_t **object, const char *path, Error *error) {
     return STATUS_OK;
 }
 
-static Status read_file(Reader reader, const char *folder, const char *name, Status read(const Reader *, const json_t *)) {
+static Status read_file(Reader reader, const char *folder, const char *name,
+                        Status read(const Reader *, const json_t *)) {
     char *path = format_text("%s%s%s", folder, text_ends_with(folder, "/") ? "" : "/", name);
     reader.path = path;
     json_t *object = NULL;

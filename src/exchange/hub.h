@@ -8,6 +8,7 @@
 typedef struct {
     Size resize, size;
     Interpolation interpolation;
+    CropRounding crop_rounding;
 } HubSizes;
 
 /* Reads timm's or Transformers' form, and gives `info` the class names, mean and std. It refuses a

@@ -164,6 +164,8 @@ static void take_sizes(Config *config, const HubSizes *sizes, Use use) {
         config->data.size = sizes->size;
     if (use == USE_AS_IS && config_origin(config, "data.interpolation") == ORIGIN_DEFAULT)
         config->data.interpolation = sizes->interpolation;
+    if (use == USE_AS_IS && config_origin(config, "data.crop_rounding") == ORIGIN_DEFAULT)
+        config->data.crop_rounding = sizes->crop_rounding;
 }
 
 static void take_numbers(Numbers *numbers, const Numbers *stored, int channels) {

@@ -127,7 +127,7 @@ def save_hub_folders(state: State) -> None:
     timm = {"architecture": "resnet18", "label_names": names, "pretrained_cfg": settings}
     transformers = {"model_type": "resnet", "hidden_act": "relu", "layer_type": "bottleneck"}
     labels = {"id2label": dict(reversed(list(enumerate(names))))}
-    processor = {"size": {"shortest_edge": 32}, "crop_pct": 0.8, "resample": 2}
+    processor = {"size": {"shortest_edge": 32}, "crop_pct": 0.74, "resample": 2}
     processor |= {"image_mean": [0.5] * 3, "image_std": [0.25] * 3}
     save("timm/model", state)
     save("transformers/model", as_transformers(state))

@@ -196,7 +196,7 @@ static void a_hub_folder_brings_its_preprocessing_and_names(void **state) {
     (void)state;
     const char *cases[][2] = {
         {"timm", "data.resize=35 data.size=32 data.interpolation=bicubic"},
-        {"transformers/", "data.resize=40 data.size=32"},
+        {"transformers/", "data.resize=43 data.size=32 data.crop_rounding=down"},
         {"timm data.size=24 data.interpolation=bilinear", "data.resize=35 data.size=24"}};
     for (int i = 0; i < COUNT_OF(cases); i++) {
         import(0, "plain", cases[i][1]);

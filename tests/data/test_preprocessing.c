@@ -50,9 +50,10 @@ static void sizes_and_offsets_round_as_torchvisions(void **state) {
     Shape resized = shape_resized((Shape){375, 500, 3}, (Size){.side = 256}), cut = {224, 224, 3};
     assert_int_equal(resized.height, 256);
     assert_int_equal(resized.width, 341);
-    assert_int_equal(centre_box(resized, cut).left, 58);
-    assert_int_equal(centre_box((Shape){227, 221, 3}, cut).top, 2);
-    assert_int_equal(centre_box((Shape){227, 221, 3}, cut).left, -1);
+    assert_int_equal(centre_box(resized, cut, ROUND_TO_EVEN).left, 58);
+    assert_int_equal(centre_box((Shape){227, 221, 3}, cut, ROUND_TO_EVEN).top, 2);
+    assert_int_equal(centre_box((Shape){227, 221, 3}, cut, ROUND_DOWN).top, 1);
+    assert_int_equal(centre_box((Shape){227, 221, 3}, cut, ROUND_TO_EVEN).left, -1);
 }
 
 static void pixels_are_normalised_to_the_last_place(void **state) {

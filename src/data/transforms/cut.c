@@ -22,14 +22,20 @@ Shape shape_cut(Shape shape, Size size) {
     return size.height ? (Shape){size.height, size.width, shape.channels} : shape;
 }
 
-/* As torchvision: a margin is halved to the nearest even number, padding is rounded down. */
-static int centre_offset(int whole, int part) {
-    return whole >= part ? (int)nearbyint((whole - part) / 2.0) : (whole - part) / 2;
+const char *crop_rounding_names(int index) {
+    static const char *const NAMES[] = {"even", "down", NULL};
+    return NAMES[index];
 }
 
-Box centre_box(Shape image, Shape cut) {
-    return (Box){centre_offset(image.height, cut.height), centre_offset(image.width, cut.width),
-                 cut.height, cut.width};
+/* torchvision rounds half a margin to the nearest even number. Padding is always rounded down. */
+static int centre_offset(int whole, int part, CropRounding rounding) {
+    return whole >= part && rounding == ROUND_TO_EVEN ? (int)nearbyint((whole - part) / 2.0)
+                                                      : (whole - part) / 2;
+}
+
+Box centre_box(Shape image, Shape cut, CropRounding rounding) {
+    return (Box){centre_offset(image.height, cut.height, rounding),
+                 centre_offset(image.width, cut.width, rounding), cut.height, cut.width};
 }
 
 Status image_check_input(Shape native, Size resize, bool cuts, Shape input, Error *error) {

@@ -15,6 +15,6 @@ Image image_resize(const Image *image, int height, int width, Interpolation inte
 /* The shape after data.resize, and after data.size. A size that is not set changes nothing. */
 Shape shape_resized(Shape shape, Size resize);
 Shape shape_cut(Shape shape, Size size);
-Box centre_box(Shape image, Shape cut);
+Box centre_box(Shape image, Shape cut, CropRounding rounding);
 /* Whether an image can feed `input`, once it is resized and, if it `cuts`, cut or padded. */
 Status image_check_input(Shape native, Size resize, bool cuts, Shape input, Error *error);
