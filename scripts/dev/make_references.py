@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Train small nets in PyTorch, in float64, and write what tests/train/test_reference.c expects.
 
-Needs torch, torchvision and h5py. To add a case, add a row to CASES and run this again. Keep at
+Needs torch, torchvision, timm and h5py. To add a case, add a row to CASES and run this again. Keep at
 least 16 values in each norm's set: smaller sets amplify rounding past the test's 1e-9.
 """
 
@@ -14,6 +14,8 @@ from typing import Any
 
 import h5py
 import numpy as np
+import timm.layers
+import timm.models.resnet
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -23,6 +25,7 @@ FOLDER = Path(__file__).resolve().parents[2] / "tests" / "reference"
 CLASSES = 3
 MEAN, STD = [0.5, 0.4, 0.6], [0.3, 0.25, 0.2]
 SETS = {"small": (48, 13, 14), "small-val": (16, 13, 14), "large": (24, 34, 33)}
+SETS["uneven"] = (12, 35, 44)  # ResNet-D's shortcuts then pool both odd and even sizes
 Config = dict[str, Any]
 
 BASE: Config = {
@@ -42,6 +45,7 @@ BASE: Config = {
     "run.threads": 1,
 }
 LARGE = "model.blocks=[1,1,1,1] model.width=0.03125 data.train=large.h5 batch.per_device=4"
+RESNET_D = "model.blocks=[1,1,1,1] model.width=0.0625 data.train=uneven.h5 batch.per_device=6"
 VAL = "data.val=small-val.h5 eval.every=100"
 # With the whole validation set as one batch, its shuffled order does not matter.
 STATS = f'{VAL} eval.norm_batch=16 eval.stats=["running","precise","batch","adapt","reset"]'
@@ -72,7 +76,17 @@ bottleneck 3 model.arch=resnet50 {LARGE} norm.type=sync batch.devices=3;
 bottleneck_preact 1 model.arch=resnet50 {LARGE} model.preact=true norm.type=group norm.groups=2;
 bottleneck_fixup 2 model.arch=resnet50 {LARGE} norm.type=none data.val=large.h5;
 mlp 2 model.arch=mlp model.width=0.03125 {STATS} batch.per_device=16 batch.devices=2;
-mlp_layer 4 model.arch=mlp model.width=0.0625 norm.type=layer
+mlp_layer 4 model.arch=mlp model.width=0.0625 norm.type=layer;
+frn 2 {VAL} norm.type=frn optim.weight_decay=0.05 optim.decay_norm_and_bias=false;
+bottleneck_frn 1 model.arch=resnet50 {LARGE} norm.type=frn model.blocks=[1,1,0,0];
+preact_frn 1 norm.type=frn model.preact=true;
+standardized 2 {VAL} model.standardize_weights=true batch.accumulate=2 run.max_resident=4;
+standardized_group 1 {VAL} model.standardize_weights=true norm.type=group model.width=0.25;
+wide 1 model.arch=wide_resnet50_2 {LARGE} model.blocks=[1,1,1,0] batch.devices=2;
+resnext 2 model.arch=resnext50_32x4d {LARGE} model.width=0.25 model.blocks=[1,1,0,0]
+    data.val=large.h5 eval.every=100 run.threads=2;
+basic_d 1 model.arch=resnet18d {RESNET_D} batch.devices=2 data.val=uneven.h5 eval.every=100;
+bottleneck_d 2 model.arch=resnet50d {RESNET_D} batch.devices=2 model.width=0.03125
 """
 
 
@@ -83,12 +97,13 @@ class Norm(nn.Module):
     running_var: Tensor
     num_batches_tracked: Tensor
 
-    def __init__(self, config: Config, channels: int):
+    def __init__(self, config: Config, channels: int, activated: bool = False):
         super().__init__()
         self.config, self.kind = config, config["norm.type"]
-        self.eps = config.get("norm.eps", 1e-6 if self.kind == "rms" else 1e-5)
+        self.eps = config.get("norm.eps", 1e-6 if self.kind in ("rms", "frn") else 1e-5)
         self.weight = nn.Parameter(torch.ones(channels))
         self.bias = None if self.kind == "rms" else nn.Parameter(torch.zeros(channels))
+        self.tau = nn.Parameter(torch.zeros(channels)) if self.kind == "frn" and activated else None
         if self.kind in ("batch", "sync", "renorm", "frozen"):
             self.register_buffer("running_mean", torch.zeros(channels))
             self.register_buffer("running_var", torch.ones(channels))
@@ -102,6 +117,10 @@ class Norm(nn.Module):
         channels = x.shape[1]
         if self.kind == "rms":
             return F.rms_norm(x, x.shape[1:], eps=self.eps) * per_channel(self.weight, x)
+        if self.kind == "frn":
+            assert self.bias is not None
+            normal = F.rms_norm(x, x.shape[2:], eps=self.eps)
+            return normal * per_channel(self.weight, x) + per_channel(self.bias, x)
         if self.kind == "instance":
             return F.instance_norm(x, weight=self.weight, bias=self.bias, eps=self.eps)
         if self.kind in ("group", "layer"):
@@ -109,7 +128,7 @@ class Norm(nn.Module):
             groups = 1 if self.kind == "layer" else self.config.get("norm.groups", auto)
             return F.group_norm(x, groups, self.weight, self.bias, self.eps)
         if self.training and self.weight.requires_grad:
-            return self.train_groups(x)
+            return self.train_norm_batches(x)
         mean, var = self.running_mean, self.running_var
         if self.stats != "running" and self.weight.requires_grad:
             self.seen.append(x)
@@ -119,7 +138,10 @@ class Norm(nn.Module):
             mean, var = share * mean + (1 - share) * own_mean, share * var + (1 - share) * own_var
         return F.batch_norm(x, mean, var, self.weight, self.bias, eps=self.eps)
 
-    def train_groups(self, x: Tensor) -> Tensor:
+    def activate(self, x: Tensor) -> Tensor:
+        return x.relu() if self.tau is None else torch.maximum(x, per_channel(self.tau, x))
+
+    def train_norm_batches(self, x: Tensor) -> Tensor:
         momentum, outputs, updated = self.config.get("norm.momentum", 0.1), [], []
         for group in x.split(norm_batch(self.config)):
             mean, var = self.running_mean.clone(), self.running_var.clone()
@@ -137,8 +159,8 @@ class Norm(nn.Module):
                 )
             updated.append(torch.stack([mean, var]))
         first = self.config.get("norm.running_stats") == "first"
-        self.running_mean, spread = (updated[0] if first else torch.stack(updated).mean(0)).clone()
-        self.running_var = spread**2 - self.eps if self.kind == "renorm" else spread
+        self.running_mean, second = (updated[0] if first else torch.stack(updated).mean(0)).clone()
+        self.running_var = second**2 - self.eps if self.kind == "renorm" else second
         self.num_batches_tracked += 1
         return torch.cat(outputs)
 
@@ -186,7 +208,7 @@ class PadShortcut(nn.Module):
 
 
 class Rewired(nn.Module):
-    """The convolutions of a torchvision block, with pre-activation, Fixup's scalars or both."""
+    """The convolutions of a torchvision block, rewired for pre-activation, Fixup or FRN."""
 
     def __init__(self, block: nn.Module, config: Config):
         super().__init__()
@@ -194,24 +216,30 @@ class Rewired(nn.Module):
         self.convs = [m for name, m in block.named_children() if name.startswith("conv")]
         shortcut: Any = block.downsample
         self.projects = isinstance(shortcut, nn.Sequential)
-        self.downsample = shortcut[:1] if self.projects else shortcut or nn.Identity()
+        if self.projects and (self.preact or self.fixup):
+            shortcut = shortcut[:1]
+        self.downsample = shortcut or nn.Identity()
         for i, conv in enumerate(self.convs, 1):
             setattr(self, f"conv{i}", conv)
             if self.fixup:
                 setattr(self, f"bias{i}a", scalar())
                 setattr(self, f"bias{i}b", scalar())
             else:
-                setattr(self, f"bn{i}", Norm(config, conv.get_parameter("weight").shape[1]))
+                channels = conv.get_parameter("weight").shape[1 if self.preact else 0]
+                setattr(self, f"bn{i}", Norm(config, channels, activated=True))
         self.scale = scalar() if self.fixup else None
 
-    def norm(self, x: Tensor, i: int) -> Tensor:
-        return x + getattr(self, f"bias{i}b") if self.fixup else getattr(self, f"bn{i}")(x)
+    def activated_norm(self, x: Tensor, i: int, skip: Tensor | float = 0) -> Any:
+        if self.fixup:
+            return (x + getattr(self, f"bias{i}b") + skip).relu()
+        norm = getattr(self, f"bn{i}")
+        return norm.activate(norm(x) + skip)
 
     def forward(self, x: Tensor) -> Tensor:
         y, last = x, len(self.convs)
         for i, conv in enumerate(self.convs, 1):
             if self.preact or i > 1:
-                y = self.norm(y, i if self.preact else i - 1).relu()
+                y = self.activated_norm(y, i if self.preact else i - 1)
             if self.fixup:
                 y = y + getattr(self, f"bias{i}a")
             if i == 1:
@@ -219,7 +247,7 @@ class Rewired(nn.Module):
             y = conv(y)
         if self.scale is not None:
             y = y * self.scale
-        return y + skip if self.preact else (self.norm(y, last) + skip).relu()
+        return y + skip if self.preact else self.activated_norm(y, last, skip)
 
 
 class ResNet(resnet.ResNet):
@@ -229,38 +257,39 @@ class ResNet(resnet.ResNet):
         nn.Module.__init__(self)
         large, fixup = config["model.arch"] != "resnet8", config["norm.type"] == "none"
         self.preact, self.fixup = config.get("model.preact"), fixup
-        kind = resnet.Bottleneck if config["model.arch"] == "resnet50" else resnet.BasicBlock
+        kind = resnet.Bottleneck if "50" in config["model.arch"] else resnet.BasicBlock
         base = self.inplanes = round((64 if large else 16) * config["model.width"])
         self._norm_layer = lambda channels: Norm(config, channels)
-        self.dilation, self.groups, self.base_width = 1, 1, 64
+        widths = {"wide_resnet50_2": (1, 128), "resnext50_32x4d": (32, 4)}
+        self.dilation, (self.groups, self.base_width) = 1, widths.get(config["model.arch"], (1, 64))
         self.conv1 = nn.Conv2d(3, base, *((7, 2, 3) if large else (3, 1, 1)), bias=False)
         self.maxpool = nn.MaxPool2d(3, 2, 1) if large else nn.Identity()
         self.stages = []
-        for i in range(4 if large else 3):
+        for i in range(sum(config["model.blocks"]) if large else 3):
             stage = self._make_layer(kind, base << i, 1, stride=2 if i else 1)
             if i and not large:
                 stage[0].downsample = PadShortcut()
-            if self.preact or fixup:
+            if self.preact or config["norm.type"] in ("none", "frn"):
                 stage[0] = Rewired(stage[0], config)
             self.add_module(f"layer{i + 1}", stage)
             self.stages.append(stage)
         if fixup:
             self.bias1, self.bias2 = scalar(), scalar()
         elif self.preact:
-            self.bn_final = Norm(config, self.inplanes)
+            self.bn_final = Norm(config, self.inplanes, activated=True)
         else:
-            self.bn1 = Norm(config, base)
+            self.bn1 = Norm(config, base, activated=True)
         self.fc = nn.Linear(self.inplanes, CLASSES)
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.conv1(x)
         if not self.preact:
-            x = (x + self.bias1 if self.fixup else self.bn1(x)).relu()
+            x = (x + self.bias1).relu() if self.fixup else self.bn1.activate(self.bn1(x))
         x = self.maxpool(x)
         for stage in self.stages:
             x = stage(x)
         if self.preact:
-            x = (x + self.bias1 if self.fixup else self.bn_final(x)).relu()
+            x = (x + self.bias1).relu() if self.fixup else self.bn_final.activate(self.bn_final(x))
         x = x.mean((2, 3))
         return self.fc(x + self.bias2 if self.fixup else x)
 
@@ -275,6 +304,32 @@ class Mlp(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return self.fc(self.bn2(self.fc2(self.bn1(self.fc1(x.flatten(1))).relu())).relu())
+
+
+def resnet_d(config: Config) -> Any:
+    """timm's, narrowed."""
+    family, width = timm.models.resnet, config["model.width"]
+    return family.ResNet(
+        family.Bottleneck if "50" in config["model.arch"] else family.BasicBlock,
+        config["model.blocks"],
+        CLASSES,
+        stem_width=round(32 * width),
+        stem_type="deep",
+        avg_down=True,
+        channels=tuple(round(width * (64 << i)) for i in range(4)),
+        norm_layer=lambda channels, **_: Norm(config, channels),
+    )
+
+
+def make_model(config: Config) -> nn.Module:
+    arch = config["model.arch"]
+    is_d = arch in ("resnet18d", "resnet50d")
+    model = Mlp(config) if arch == "mlp" else resnet_d(config) if is_d else ResNet(config)
+    for name, conv in list(model.named_modules()):
+        if isinstance(conv, nn.Conv2d) and config.get("model.standardize_weights"):
+            sizes = (conv.in_channels, conv.out_channels, conv.kernel_size[0], conv.stride[0])
+            model.set_submodule(name, timm.layers.StdConv2d(*sizes))
+    return model
 
 
 def norms_of(model: nn.Module) -> list[Norm]:
@@ -307,7 +362,7 @@ def write_weights(name: str, model: nn.Module, dtype: str = "f8") -> str:
 def write_set(name: str, count: int, height: int, width: int) -> None:
     random = np.random.RandomState(zlib.crc32(name.encode()))
     pixels = random.randint(0, 128, (count, height, width, 3))
-    pixels += random.randint(0, 128, (count, 1, 1, 3))  # so that groups' statistics differ
+    pixels += random.randint(0, 128, (count, 1, 1, 3))  # so that norm batches' statistics differ
     with h5py.File(FOLDER / f"{name}.h5", "w") as file:
         file["images"] = pixels.astype("u1")
         file["labels"] = random.choice(CLASSES, count, p=[0.5, 0.3, 0.2])
@@ -430,7 +485,7 @@ def make_case(row: str, starts: dict[str, str]) -> Config:
         config[key] = (
             text if text[0].isalpha() and text not in ("true", "false") else json.loads(text)
         )
-    model = Mlp(config) if config["model.arch"] == "mlp" else ResNet(config)
+    model = make_model(config)
     randomize(model)
     tensors = str([(key, value.shape) for key, value in model.state_dict().items()])
     if tensors not in starts:
@@ -448,6 +503,25 @@ def make_case(row: str, starts: dict[str, str]) -> Config:
     return case
 
 
+def mixed_target_case(smoothing: float, weights: list[float]) -> Config:
+    """The summed loss of Mixup's soft targets, and its gradient, for tests/core/test_loss.c."""
+    labels, partners, shares = [0, 2, 1, 1], [1, 0, 1, 2], [0.3, 0.9, 0.5, 0.0]
+    logits = torch.tensor(np.random.RandomState(0).uniform(-3, 3, (4, CLASSES)), requires_grad=True)
+    own, other = (F.one_hot(torch.tensor(y), CLASSES).double() for y in (labels, partners))
+    targets = own.lerp(other, torch.tensor(shares)[:, None])
+    loss = F.cross_entropy(
+        logits, targets, torch.tensor(weights), reduction="sum", label_smoothing=smoothing
+    )
+    (gradient,) = torch.autograd.grad(loss, logits)
+    case: Config = {"smoothing": smoothing, "weights": weights, "loss": loss.item()}
+    case |= {"labels": labels, "partners": partners, "shares": shares}
+    return case | {"logits": logits.flatten().tolist(), "gradient": gradient.flatten().tolist()}
+
+
+def write_cases(name: str, cases: list[Config]) -> None:
+    (FOLDER / name).write_text("[\n" + ",\n".join(map(json.dumps, cases)) + "\n]\n")
+
+
 def main() -> None:
     torch.set_default_dtype(torch.float64)
     torch.set_num_threads(1)
@@ -456,8 +530,9 @@ def main() -> None:
     for name, shape in SETS.items():
         write_set(name, *shape)
     starts: dict[str, str] = {}  # cases with the same tensors share their first weights
-    cases = [json.dumps(make_case(row, starts)) for row in CASES.split(";")]
-    (FOLDER / "cases.json").write_text("[\n" + ",\n".join(cases) + "\n]\n")
+    write_cases("cases.json", [make_case(row, starts) for row in CASES.split(";")])
+    losses = [(0.0, [1.0, 1.0, 1.0]), (0.1, [1.0, 1.0, 1.0]), (0.2, [1.0, 4.0, 0.5])]
+    write_cases("mixed_targets.json", [mixed_target_case(*loss) for loss in losses])
 
 
 if __name__ == "__main__":

@@ -35,6 +35,39 @@ static void a_mixed_target_blends_two_losses_and_has_their_gradient(void **state
     }
 }
 
+static double item(const json_t *object, const char *key, int index) {
+    const json_t *number = json_array_get(json_object_get(object, key), index);
+    assert_true(json_is_number(number));
+    return json_number_value(number);
+}
+
+/* F.cross_entropy with soft targets, as scripts/dev/make_references.py has recorded it. */
+static void mixed_targets_match_pytorch(void **state) {
+    (void)state;
+    json_t *cases = json_load_file(SOURCE_DIR "/tests/reference/mixed_targets.json", 0, NULL),
+           *json;
+    assert_int_equal(json_array_size(cases), 3);
+    size_t i;
+    json_array_foreach (cases, i, json) {
+        double weights[] = {item(json, "weights", 0), item(json, "weights", 1),
+                            item(json, "weights", 2)};
+        Loss loss = {3, number_in(json, "smoothing"), weights};
+        LossTotals totals = {0};
+        for (int n = 0; n < 4; n++) {
+            real logits[3], gradient[3];
+            for (int c = 0; c < 3; c++)
+                logits[c] = item(json, "logits", 3 * n + c);
+            Target target = {(int)item(json, "labels", n), (int)item(json, "partners", n),
+                             item(json, "shares", n)};
+            loss_add(&totals, gradient, 1, &loss, logits, target);
+            for (int c = 0; c < 3; c++)
+                assert_near(gradient[c], item(json, "gradient", 3 * n + c), 1e-13);
+        }
+        assert_near(totals.loss, number_in(json, "loss"), 1e-13);
+    }
+    json_decref(cases);
+}
+
 static void huge_logits_do_not_overflow(void **state) {
     (void)state;
     real logits[] = {5000, -5000, 5000};
@@ -59,6 +92,7 @@ static void logits_that_are_not_numbers_score_as_ties(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_mixed_target_blends_two_losses_and_has_their_gradient),
+        cmocka_unit_test(mixed_targets_match_pytorch),
         cmocka_unit_test(huge_logits_do_not_overflow),
         cmocka_unit_test(ties_go_to_the_first_class),
         cmocka_unit_test(logits_that_are_not_numbers_score_as_ties),
