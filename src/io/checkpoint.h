@@ -55,8 +55,10 @@ void checkpoint_free(Checkpoint *checkpoint);
 /* Of the parameters and buffers alone: the same for a checkpoint and its export. */
 uint32_t weights_fingerprint(const Checkpoint *weights);
 
-/* Writes safetensors, with the config, class names, input shape, mean, std and data fingerprints as
- * metadata. */
+/* The config, class names, input shape, mean, std and data fingerprints, as a new JSON object of
+ * strings. */
+struct json_t *weights_metadata(const CheckpointInfo *info);
+/* Writes safetensors, with that metadata. */
 Status weights_write(const Arrays *tensors, const CheckpointInfo *info, const char *path,
                      Error *error);
 

@@ -142,9 +142,8 @@ static void put_list(json_t *metadata, const char *key, json_t *list) {
     json_decref(list);
 }
 
-Status weights_write(const Arrays *tensors, const CheckpointInfo *info, const char *path,
-                     Error *error) {
-    json_t *metadata = json_pack("{s:s}", "format", "pt"); /* Hugging Face's loaders ask for it */
+json_t *weights_metadata(const CheckpointInfo *info) {
+    json_t *metadata = json_object();
     if (info->config)
         json_object_set_new(metadata, "cohort.config", text_as_json(info->config));
     put_list(metadata, "cohort.classes", strings_as_json(&info->class_names));
@@ -155,6 +154,13 @@ Status weights_write(const Arrays *tensors, const CheckpointInfo *info, const ch
     if (info->train_fingerprint)
         put_list(metadata, "cohort.data_fingerprints",
                  json_pack("[II]", (json_int_t)info->train_fingerprint, (json_int_t)info->val_fingerprint));
+    return metadata;
+}
+
+Status weights_write(const Arrays *tensors, const CheckpointInfo *info, const char *path,
+                     Error *error) {
+    json_t *metadata = json_pack("{s:s}", "format", "pt"); /* Hugging Face's loaders ask for it */
+    json_object_update_new(metadata, weights_metadata(info));
     Status status = safetensors_write(path, tensors, metadata, error);
     json_decref(metadata);
     return status;

@@ -4,6 +4,7 @@ cohort_test(pack_predict USES data SOURCES ../data/fixtures.c
   LINKS HDF5::HDF5 PkgConfig::IMAGES)
 cohort_test(weights USES io)
 cohort_test(pretrained USES io)
+cohort_test(export USES io)
 cohort_test(explain)
 target_compile_definitions(test_explain PRIVATE SANITIZED=$<BOOL:${COHORT_SANITIZE}>)
 cohort_test(diagnose USES study SOURCES stripes.c)

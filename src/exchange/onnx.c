@@ -1,0 +1,190 @@
+/* Turns each layer into a few ONNX nodes, in PyTorch's layout: N×C×H×W, or N×C after a linear
+ * layer. To support a new kind of layer, add a case to add_layer. */
+#include "exchange/onnx.h"
+
+#include "core/layers/layers.h"
+#include "core/memory.h"
+#include "exchange/fold.h"
+#include "exchange/onnx_graph.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    OnnxGraph *graph;
+    const Arrays *arrays;
+} Writer;
+
+static const char *weight(const Writer *writer, const Tensor *tensor) {
+    return onnx_weight(writer->graph, arrays_find(writer->arrays, tensor->name), (Ints){0});
+}
+
+/* NULL for a convolution that no norm was folded into. */
+static const char *bias_of(const Writer *writer, const Layer *layer) {
+    const Array *bias = folded_bias(writer->arrays, layer);
+    return bias ? onnx_weight(writer->graph, bias, (Ints){0}) : NULL;
+}
+
+/* Whether the layer's output is N×C: a linear layer has flattened it. */
+static bool is_flat(const Layer *layer) {
+    while (layer && !as_linear(layer))
+        layer = layer->input;
+    return layer != NULL;
+}
+
+/* A tensor [C], shaped so that it broadcasts over the layer's output. */
+static const char *per_channel(const Writer *writer, const Layer *layer, const Tensor *tensor) {
+    return onnx_weight(writer->graph, arrays_find(writer->arrays, tensor->name),
+                       is_flat(layer) ? (Ints){0} : INTS(layer->shape.channels, 1, 1));
+}
+
+static void set_window(OnnxGraph *graph, int side, int stride, int pad) {
+    onnx_set_ints(graph, "kernel_shape", INTS(side, side));
+    onnx_set_ints(graph, "strides", INTS(stride, stride));
+    onnx_set_ints(graph, "pads", INTS(pad, pad, pad, pad));
+}
+
+static const char *add_conv(const Writer *writer, const ConvLayer *conv, const char *x) {
+    const char *filters = weight(writer, conv->weight);
+    x = ONNX_NODE(writer->graph, "Conv", x, filters, bias_of(writer, &conv->layer));
+    set_window(writer->graph, conv->spec.kernel, conv->spec.stride, conv->spec.kernel / 2);
+    onnx_set_int(writer->graph, "group", conv->spec.groups);
+    return x;
+}
+
+static const char *add_linear(const Writer *writer, const LinearLayer *linear, const char *x) {
+    if (!is_flat(linear->layer.input))
+        x = ONNX_NODE(writer->graph, "Flatten", x);
+    const char *matrix = weight(writer, linear->weight);
+    x = ONNX_NODE(writer->graph, "Gemm", x, matrix, bias_of(writer, &linear->layer));
+    onnx_set_int(writer->graph, "transB", 1);
+    return x;
+}
+
+static const char *add_batch_norm(const Writer *writer, const NormLayer *norm, const char *x) {
+    const char *inputs[6] = {x};
+    const Tensor *tensors[] = {norm->gamma, norm->beta, norm->running_mean, norm->running_var};
+    for (int i = 0; i < COUNT_OF(tensors); i++)
+        inputs[1 + i] = weight(writer, tensors[i]);
+    x = onnx_node(writer->graph, "BatchNormalization", inputs);
+    onnx_set_float(writer->graph, "epsilon", norm->config->eps);
+    return x;
+}
+
+/* Normalises each set of x: [N][sets][values], with no γ or β. */
+static const char *normalize_sets(OnnxGraph *graph, const NormLayer *norm, int sets,
+                                  const char *x) {
+    if (norm->kind->centres) {
+        const char *ones = onnx_filled(graph, sets, 1), *zeros = onnx_filled(graph, sets, 0);
+        x = ONNX_NODE(graph, "InstanceNormalization", x, ones, zeros);
+        onnx_set_float(graph, "epsilon", norm->config->eps);
+        return x;
+    }
+    const char *mean_square = ONNX_NODE(graph, "ReduceMean", ONNX_NODE(graph, "Mul", x, x));
+    onnx_set_ints(graph, "axes", INTS(2));
+    mean_square = ONNX_NODE(graph, "Add", mean_square, onnx_filled(graph, 1, norm->config->eps));
+    return ONNX_NODE(graph, "Div", x, ONNX_NODE(graph, "Sqrt", mean_square));
+}
+
+/* ONNX's own GroupNormalization changed its meaning between opsets, so this reshapes instead. */
+static const char *add_example_norm(const Writer *writer, const NormLayer *norm, const char *x) {
+    OnnxGraph *graph = writer->graph;
+    const Layer *layer = &norm->layer;
+    int sets = layer->shape.channels / norm->set_channels;
+    const char *shape = ONNX_NODE(graph, "Shape", x);
+    x = ONNX_NODE(graph, "Reshape", x, onnx_integers(graph, INTS(0, sets, -1)));
+    x = ONNX_NODE(graph, "Reshape", normalize_sets(graph, norm, sets, x), shape);
+    x = ONNX_NODE(graph, "Mul", x, per_channel(writer, layer, norm->gamma));
+    return norm->beta ? ONNX_NODE(graph, "Add", x, per_channel(writer, layer, norm->beta)) : x;
+}
+
+static const char *add_norm(const Writer *writer, const NormLayer *norm, const char *x) {
+    if (layer_can_fold(&norm->layer))
+        return x;
+    return norm->uses_stored ? add_batch_norm(writer, norm, x) : add_example_norm(writer, norm, x);
+}
+
+static const char *add_pointwise(const Writer *writer, const PointwiseLayer *pointwise,
+                                 const char *x) {
+    if (pointwise->scale)
+        x = ONNX_NODE(writer->graph, "Mul", x, weight(writer, pointwise->scale));
+    if (pointwise->bias)
+        x = ONNX_NODE(writer->graph, "Add", x, weight(writer, pointwise->bias));
+    return x;
+}
+
+static const char *add_shortcut(OnnxGraph *graph, const ShortcutLayer *shortcut, const char *x) {
+    const char *starts = onnx_integers(graph, INTS(0, 0));
+    const char *ends = onnx_integers(graph, INTS(INT64_MAX, INT64_MAX));
+    const char *axes = onnx_integers(graph, INTS(2, 3));
+    const char *steps = onnx_integers(graph, INTS(shortcut->stride, shortcut->stride));
+    x = ONNX_NODE(graph, "Slice", x, starts, ends, axes, steps);
+    int added = shortcut->layer.shape.channels - shortcut->layer.input->shape.channels;
+    return ONNX_NODE(graph, "Pad", x,
+                     onnx_integers(graph, INTS(0, added / 2, 0, 0, 0, added - added / 2, 0, 0)));
+}
+
+/* The layer's own work on x, without its skip and its ReLU. */
+static const char *add_layer(const Writer *writer, const Layer *layer, const char *x) {
+    OnnxGraph *graph = writer->graph;
+    switch (layer->type->kind) {
+    case LAYER_CONV:
+        return add_conv(writer, as_conv(layer), x);
+    case LAYER_LINEAR:
+        return add_linear(writer, as_linear(layer), x);
+    case LAYER_NORM:
+        return add_norm(writer, as_norm(layer), x);
+    case LAYER_POINTWISE:
+        return add_pointwise(writer, (const PointwiseLayer *)layer, x);
+    case LAYER_SHORTCUT:
+        return add_shortcut(graph, (const ShortcutLayer *)layer, x);
+    case LAYER_GLOBAL_POOL:
+        return ONNX_NODE(graph, "GlobalAveragePool", x);
+    case LAYER_MAX_POOL:
+        x = ONNX_NODE(graph, "MaxPool", x);
+        set_window(graph, 3, 2, 1);
+        return x;
+    case LAYER_AVERAGE_POOL:
+        x = ONNX_NODE(graph, "AveragePool", x);
+        set_window(graph, 2, 2, 0);
+        onnx_set_int(graph, "ceil_mode", 1);
+        return x;
+    case LAYER_IMAGES:
+    case LAYER_DROPOUT:
+        break;
+    }
+    return x;
+}
+
+static const char *add_activation(const Writer *writer, const Layer *layer, const char *x) {
+    const NormLayer *norm = as_norm(layer);
+    if (norm && norm->tau)
+        return ONNX_NODE(writer->graph, "Max", x, per_channel(writer, layer, norm->tau));
+    return layer->relu ? ONNX_NODE(writer->graph, "Relu", x) : x;
+}
+
+Status onnx_export(const Net *net, const Arrays *arrays, bool any_size, json_t *metadata,
+                   const char *path, Error *error) {
+    Writer writer = {onnx_create(), arrays};
+    const char **outputs = allocate(net->count, sizeof *outputs); /* each layer's, by name */
+    outputs[0] = "input";
+    for (int i = 1; i < net->count; i++) {
+        const Layer *layer = net->layers[i];
+        onnx_set_scope(writer.graph, layer->name);
+        const char *x = add_layer(&writer, layer, outputs[layer->input->index]);
+        if (layer->skip)
+            x = ONNX_NODE(writer.graph, "Add", x, outputs[layer->skip->index]);
+        outputs[i] = add_activation(&writer, layer, x);
+    }
+    Shape in = net_images(net)->shape;
+    OnnxDimension input[] = {{.name = "N"},
+                             {.size = in.channels},
+                             {in.height, any_size ? "H" : NULL},
+                             {in.width, any_size ? "W" : NULL}};
+    OnnxDimension logits[] = {{.name = "N"}, {.size = net_logits(net)->shape.channels}};
+    onnx_set_input(writer.graph, outputs[0], COUNT_OF(input), input);
+    onnx_set_output(writer.graph, "logits", COUNT_OF(logits), logits);
+    Status status = onnx_write(writer.graph, metadata, path, error);
+    free(outputs);
+    onnx_free(writer.graph);
+    return status;
+}
