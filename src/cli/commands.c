@@ -11,6 +11,7 @@ extern const Command DIAGNOSE_COMMAND;
 extern const Command RECALIBRATE_COMMAND;
 extern const Command PREDICT_COMMAND;
 extern const Command PACK_COMMAND;
+extern const Command PREVIEW_COMMAND;
 extern const Command IMPORT_COMMAND;
 extern const Command EXPORT_COMMAND;
 extern const Command SWEEP_COMMAND;
@@ -28,6 +29,7 @@ const Command *command_at(int index) {
         &RECALIBRATE_COMMAND,
         &PREDICT_COMMAND,
         &PACK_COMMAND,
+        &PREVIEW_COMMAND,
         &IMPORT_COMMAND,
         &EXPORT_COMMAND,
         &SWEEP_COMMAND,

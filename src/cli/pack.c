@@ -7,11 +7,13 @@
 
 #include <stdlib.h>
 
-static const char *const KEYS[] = {"data.resize",           "data.size",
-                                   "data.interpolation",    "data.channels",
-                                   "data.exif_orientation", "data.skip_unreadable",
-                                   "data.synthetic.*",      "run.threads",
-                                   "run.cache_mb",          NULL};
+/* clang-format off */
+static const char *const KEYS[] = {
+    "data.resize", "data.size", "data.interpolation", "data.channels", "data.background",
+    "data.exif_orientation", "data.skip_unreadable", "data.classes", "data.layout", "data.images",
+    "data.labels", "data.image_folder", "data.split", "data.split_column", "data.synthetic.*",
+    "run.threads", "run.cache_mb", NULL};
+/* clang-format on */
 
 static Status pack(const Job *job, const char *source, const char *path, Error *error) {
     Progress progress = progress_start(log_current().notices);

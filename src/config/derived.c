@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* Patterns of the keys that change the training set, or what is taken from the initial weights. */
-#define EXAMPLES "data.!(order|class_run|augment|mean|std|val)"
+#define EXAMPLES "data.!(order|class_run|augment|mean|std|val|val_!(fraction))"
 #define WEIGHTS "model.@(init|reset)"
 
 typedef struct {
@@ -21,6 +21,7 @@ static const Derivation DERIVATIONS[] = {
     {"model.classes", EXAMPLES},
     {"norm.eps", "norm.type"},
     {"batch.devices", NULL},
+    {"data.classes", "@(" EXAMPLES "|" WEIGHTS ")"}, /* only where model.init gave their order */
     {"data.channels", "@(" EXAMPLES "|" WEIGHTS ")"},
     {"data.mean", "@(" EXAMPLES "|" WEIGHTS ")"},
     {"data.std", "@(" EXAMPLES "|" WEIGHTS ")"},
@@ -208,7 +209,8 @@ bool derived_is_listed(const Config *config, int index) {
     for (int i = 0; i < COUNT_OF(DERIVATIONS); i++)
         if (strcmp(DERIVATIONS[i].key, option_at(index)->key) == 0)
             return DERIVATIONS[i].depends_on && config->origins[index] == ORIGIN_DERIVED &&
-                   option_applies(option_at(index), config);
+                   option_applies(option_at(index), config) &&
+                   !value_is_blank(config, option_at(index));
     return is_derived_from_weights(config, index);
 }
 

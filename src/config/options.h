@@ -9,6 +9,7 @@ typedef enum {
     OPTION_NUMBER,      /* double */
     OPTION_CHOICE,      /* an enum */
     OPTION_PATH,        /* char * */
+    OPTION_NAME,        /* char * */
     OPTION_SIZE,        /* Size */
     OPTION_WHOLES,      /* Numbers; this type and those below are lists */
     OPTION_NUMBERS,     /* Numbers */
@@ -16,6 +17,7 @@ typedef enum {
     OPTION_CHOICE_SET,  /* unsigned, a bit for each choice */
     OPTION_CHOICE_LIST, /* EvalStatsList */
     OPTION_NAMES,       /* Strings */
+    OPTION_CLASS_NAMES, /* Strings; a single text is a file, which is read at once */
 } OptionType;
 
 typedef struct {

@@ -2,6 +2,7 @@
 
 #include "config/spelling.h"
 #include "core/memory.h"
+#include "data/class_names.h"
 #include "io/text.h"
 
 #include <math.h>
@@ -37,6 +38,7 @@ void value_copy(Config *to, const Config *from, const Option *option) {
     case OPTION_SIZE:
         *(Size *)field = *(const Size *)value;
         break;
+    case OPTION_NAME:
     case OPTION_PATH: {
         const char *path = *(char *const *)value;
         *(char **)field = path ? format_text("%s", path) : NULL;
@@ -54,6 +56,7 @@ void value_copy(Config *to, const Config *from, const Option *option) {
     case OPTION_CHOICE_LIST:
         *(EvalStatsList *)field = *(const EvalStatsList *)value;
         break;
+    case OPTION_CLASS_NAMES:
     case OPTION_NAMES:
         *(Strings *)field = (Strings){0};
         for (int i = 0; i < ((const Strings *)value)->count; i++)
@@ -79,6 +82,7 @@ void value_clear(Config *config, const Option *option) {
     case OPTION_SIZE:
         *(Size *)field = (Size){0};
         break;
+    case OPTION_NAME:
     case OPTION_PATH:
         free(*(char **)field);
         *(char **)field = NULL;
@@ -94,6 +98,7 @@ void value_clear(Config *config, const Option *option) {
     case OPTION_CHOICE_LIST:
         *(EvalStatsList *)field = (EvalStatsList){0};
         break;
+    case OPTION_CLASS_NAMES:
     case OPTION_NAMES:
         strings_free(field);
         break;
@@ -228,8 +233,12 @@ static Status add_item(void *field, const Option *option, const Node *item, Erro
     case OPTION_CHOICE_SET:
     case OPTION_CHOICE_LIST:
         return add_choice(field, option, item, error);
+    case OPTION_NAME:
+        *(char **)field = format_text("%s", item->text);
+        return check_text(option, item, error);
     case OPTION_PATH:
         return read_path(option, item, field, error);
+    case OPTION_CLASS_NAMES:
     case OPTION_NAMES:
         strings_append(field, item->text);
         return check_text(option, item, error);
@@ -265,12 +274,35 @@ static Status read_size(Size *size, const Option *option, const Node *node, Erro
     return STATUS_OK;
 }
 
+/* The config keeps the names and not the path, so that no checkpoint depends on the file. */
+static Status read_class_names(Strings *names, const Option *option, const Node *node,
+                               Error *error) {
+    for (int i = 0; node->kind == NODE_LIST && i < node->count; i++)
+        TRY(add_item(names, option, &node->items[i], error));
+    if (node->kind != NODE_LIST) {
+        char *path = NULL;
+        Status status = node->kind == NODE_TEXT ? read_path(option, node, &path, error)
+                                                : refuse(option, node, "", error);
+        if (status == STATUS_OK && (status = class_names_read(names, path, error)))
+            error_prefix(error, "%s takes a list such as [cat, dog], or a text file", option->key);
+        free(path);
+        TRY(status);
+    }
+    if (!class_names_fit_config(names))
+        return BAD_NODE(node, error,
+                        "%s is over the limit of %d names or %d bytes; name the classes "
+                        "in the data itself",
+                        option->key, MAX_CONFIG_NAMES, MAX_CONFIG_NAME_BYTES);
+    return STATUS_OK;
+}
+
 static bool says_blank(const Option *option, const Node *node) {
     if (!option->blank || node->kind != NODE_TEXT)
         return false;
     if (node_is_null(node))
         return true;
-    if (option->type == OPTION_PATH) /* `auto_` and "none" may be files */
+    if (option->type == OPTION_PATH ||
+        option->type == OPTION_NAME) /* `auto_` and "none" may be files */
         return !node->quoted && strcasecmp(node->text, option->blank) == 0;
     return spelt_as(node->text, option->blank);
 }
@@ -284,6 +316,8 @@ Status value_set(Config *config, const Option *option, const Node *node, Error *
         ((ClassWeights *)field)->balanced = true;
         return STATUS_OK;
     }
+    if (option->type == OPTION_CLASS_NAMES)
+        return read_class_names(field, option, node, error);
     if (option->type == OPTION_SIZE)
         return read_size(field, option, node, error);
     if (node->kind != NODE_LIST || !option_is_list(option))

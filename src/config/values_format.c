@@ -68,6 +68,7 @@ static Strings items_of(const Config *config, const Option *option) {
             add_number(&items, size->width);
         break;
     }
+    case OPTION_NAME:
     case OPTION_PATH:
         if (*(char *const *)field)
             add_text(&items, *(char *const *)field);
@@ -92,6 +93,7 @@ static Strings items_of(const Config *config, const Option *option) {
             strings_append(&items, choice_name(option->choices, list->kinds[i]).text);
         break;
     }
+    case OPTION_CLASS_NAMES:
     case OPTION_NAMES:
         for (int i = 0; i < ((const Strings *)field)->count; i++)
             add_text(&items, ((const Strings *)field)->items[i]);
@@ -158,6 +160,7 @@ char *value_describe(const Option *option) {
         [OPTION_NUMBER] = "a number",
         [OPTION_CHOICE] = "one of",
         [OPTION_PATH] = "a path",
+        [OPTION_NAME] = "a name",
         [OPTION_SIZE] = "`[height, width]` or a whole number",
         [OPTION_WHOLES] = "a list of whole numbers",
         [OPTION_NUMBERS] = "a list of numbers",
@@ -165,6 +168,7 @@ char *value_describe(const Option *option) {
         [OPTION_CHOICE_SET] = "a list from",
         [OPTION_CHOICE_LIST] = "one or a list of",
         [OPTION_NAMES] = "a list of names",
+        [OPTION_CLASS_NAMES] = "a list of names, or a text file with one on each line",
     };
     char *text = NULL, *blank = blank_word(option);
     if (strcmp(blank, "[]") != 0)

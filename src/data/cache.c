@@ -111,8 +111,8 @@ Status cache_fetch(Cache *cache, Source *source, int index, Image *image, void *
     return STATUS_OK;
 }
 
-Status cache_fetch_centred(const Data *data, int example, Image *view, void **owned, Error *error) {
-    const Dataset *set = &data->train;
+Status cache_fetch_centred(const Data *data, const Dataset *set, int example, Image *view,
+                           void **owned, Error *error) {
     TRY(cache_fetch(data->cache, set->source, set->members[example], view, owned, error));
     if (view->shape.height != data->shape.height || view->shape.width != data->shape.width)
         replace(view, owned,

@@ -19,5 +19,6 @@ void cache_offer(Cache *cache, Source *source, int index, const Image *image);
 /* The example, brought to data.resize. `owned` is NULL or memory to free after use. */
 Status cache_fetch(Cache *cache, Source *source, int index, Image *image, void **owned,
                    Error *error);
-/* The same for an example of the training set, also cut at its centre and filled to data->shape. */
-Status cache_fetch_centred(const Data *data, int example, Image *view, void **owned, Error *error);
+/* The same for an example of a set, also cut at its centre and filled to data->shape. */
+Status cache_fetch_centred(const Data *data, const Dataset *set, int example, Image *view,
+                           void **owned, Error *error);

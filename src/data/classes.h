@@ -1,18 +1,22 @@
-/* One numbering of the classes, for the model and for both sets. */
+/* What a label means, in every format. A label is text. If every label of a set names one of the
+ * model's classes, they match by name. Otherwise whole numbers are class indices, and anything else
+ * is an error. */
 #pragma once
 
 #include "data/source.h"
 
-/* Numbers a source's labels as `data` does. The first source settles data->classes and
- * data->class_names, as far as the request leaves them open. */
-Status classes_match(Data *data, Source *source, const DataRequest *request, Error *error);
+/* Turns a source's labels into the model's class numbers. The first source settles data->classes
+ * and data->class_names, as far as the request and data.classes leave them open. If it takes their
+ * order from model.init, it records that in config->classes. */
+Status classes_match(Data *data, DataConfig *config, Source *source, const DataRequest *request,
+                     Error *error);
 
-/* Examples sorted by class, each class in its old order: class c has
- * examples[start[c]] to examples[start[c + 1] − 1]. */
-typedef struct {
-    int classes;
-    int *start, *examples;
-} ClassGroups;
+/* Weights that record no training set and have only indices for names were imported without any. */
+KnownClasses known_classes(const Strings *names, uint32_t train_fingerprint);
 
-ClassGroups class_groups_create(const int *labels, int count);
-void class_groups_free(ClassGroups *groups);
+/* Whether all of a source's labels are numbers that no list of names goes with. */
+bool labels_are_numbers(const Source *source);
+
+/* Sets the `names` that came with trained weights, if any, to those of their `count` outputs:
+ * data.classes, or else the names as they are, or else the indices. */
+Status classes_name_outputs(Strings *names, int count, const DataConfig *config, Error *error);

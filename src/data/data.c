@@ -1,8 +1,11 @@
 /* Opening the data: sources, classes, the held-out part, the scan, and the net's input. */
 #include "data/data.h"
 
+#include "core/log.h"
 #include "core/memory.h"
 #include "core/random.h"
+#include "data/audit.h"
+#include "data/class_groups.h"
 #include "data/classes.h"
 #include "data/mean_std.h"
 #include "data/scan.h"
@@ -49,19 +52,19 @@ static Status hold_out(Data *data, Source *source, Error *error) {
     return STATUS_OK;
 }
 
-static Status open_set(Data *data, Dataset *set, const char *path, const DataRequest *request,
-                       Error *error) {
+static Status open_set(Data *data, DataConfig *config, Dataset *set, const char *path,
+                       const DataRequest *request, Error *error) {
     TRY(source_open(&set->source, path, set == &data->val, data->config, error));
     if (source_needs_labels(set->source))
-        TRY(classes_match(data, set->source, request, error));
+        TRY(classes_match(data, config, set->source, request, error));
     if (set == &data->train && data->config->val_fraction > 0)
         return hold_out(data, set->source, error);
     *set = dataset_create(set->source, NULL, true);
     return STATUS_OK;
 }
 
-static Status open_sets(Data *data, const DataRequest *request, bool needs_train, Error *error) {
-    const DataConfig *config = data->config;
+static Status open_sets(Data *data, DataConfig *config, const DataRequest *request,
+                        bool needs_train, Error *error) {
     if (!config->train && needs_train)
         return BAD_INPUT(error, request->train ? "data.train is not set; name a data set, or try "
                                                  "data.train=synthetic"
@@ -69,13 +72,13 @@ static Status open_sets(Data *data, const DataRequest *request, bool needs_train
                                                  "no data.train to measure them on; set them");
     bool holds_out = request->val && config->val_fraction > 0 && config->train;
     if (needs_train || holds_out)
-        TRY(open_set(data, &data->train, config->train, request, error));
+        TRY(open_set(data, config, &data->train, config->train, request, error));
     if (!needs_train)
         data->train.count = 0;
     if (!request->val)
         data->val.count = 0;
     else if (config->val)
-        TRY(open_set(data, &data->val, config->val, request, error));
+        TRY(open_set(data, config, &data->val, config->val, request, error));
     return STATUS_OK;
 }
 
@@ -117,12 +120,16 @@ static Status settle_shape(Data *data, const DataRequest *request, Error *error)
     return STATUS_OK;
 }
 
-Status data_open(Data *data, DataConfig *config, const DataRequest *request, Error *error) {
+static bool must_measure(const DataConfig *config, const DataRequest *request) {
+    return !request->skim && !(config->mean.count && config->std.count);
+}
+
+static Status open_and_scan(Data *data, DataConfig *config, const DataRequest *request,
+                            Error *error) {
     *data = (Data){.config = config,
                    .threads = max_int(request->threads, 1),
                    .cache = cache_create(request->cache_mb, max_int(request->threads, 1))};
-    bool measures = !request->skim && !(config->mean.count && config->std.count);
-    TRY(open_sets(data, request, request->train || measures, error));
+    TRY(open_sets(data, config, request, request->train || must_measure(config, request), error));
     if (data->train.count + data->val.count == 0)
         return STATUS_OK;
     TRY(scan_source(data, data->train.source, request, error));
@@ -135,7 +142,55 @@ Status data_open(Data *data, DataConfig *config, const DataRequest *request, Err
     config->channels = data->shape.channels;
     data->train.fingerprint = dataset_fingerprint(&data->train);
     data->val.fingerprint = dataset_fingerprint(&data->val);
-    return measures ? mean_std_measure(data, config, request, error) : STATUS_OK;
+    return STATUS_OK;
+}
+
+static bool is_as_expected(const Dataset *set, uint32_t fingerprint) {
+    return !set->count || !fingerprint || set->fingerprint == fingerprint;
+}
+
+static bool fits_checkpoint(const Data *data, const DataRequest *request) {
+    return is_as_expected(&data->train, request->train_fingerprint) &&
+           is_as_expected(&data->val, request->val_fingerprint);
+}
+
+/* Version 0.1 skipped BMP, WebP, PGM and PPM files as unreadable, kept two Unicode spellings of a
+ * class apart, and took some numbers for indices that now name classes. Its runs must go on. */
+static bool version_0_1_may_differ(const Source *source) {
+    return source && (source->numbered_otherwise_by_0_1 ||
+                      (source->files.count && source->config->skip_unreadable));
+}
+
+static Status reopen_as_version_0_1(Data *data, DataConfig *config, const DataRequest *request,
+                                    Error *error) {
+    data_close(data);
+    config->as_version_0_1 = true;
+    Log log = log_redirect((Log){0});
+    Status status = open_and_scan(data, config, request, error);
+    log_redirect(log);
+    if (status == STATUS_OK && fits_checkpoint(data, request))
+        notice("the run began with Cohort 0.1, which read fewer of these images or numbered their "
+               "classes otherwise; it keeps that reading, and a new run.dir gets today's");
+    return status;
+}
+
+Status data_open(Data *data, DataConfig *config, const DataRequest *request, Error *error) {
+    TRY(open_and_scan(data, config, request, error));
+    if (!request->skim && !fits_checkpoint(data, request) &&
+        (version_0_1_may_differ(data->train.source) || version_0_1_may_differ(data->val.source)))
+        TRY(reopen_as_version_0_1(data, config, request, error));
+    if (request->skim || data->train.count + data->val.count == 0)
+        return STATUS_OK;
+    if (must_measure(config, request))
+        TRY(mean_std_measure(data, config, request, error));
+    TRY(data_audit(data, config->audited ? AUDIT_NONE : request->audit, error));
+    Source *sources[] = {data->train.source, data->val.source};
+    for (int s = 0; s < COUNT_OF(sources); s++)
+        if (sources[s]) {
+            free(sources[s]->traits);
+            sources[s]->traits = NULL;
+        }
+    return STATUS_OK;
 }
 
 void data_close(Data *data) {

@@ -32,6 +32,12 @@ ChoiceNames interpolation_names;
 typedef enum { ROUND_TO_EVEN, ROUND_DOWN } CropRounding;
 ChoiceNames crop_rounding_names;
 
+typedef enum { LAYOUT_NHWC, LAYOUT_NCHW } ImageLayout;
+ChoiceNames image_layout_names;
+
+typedef enum { BACKGROUND_NONE, BACKGROUND_BLACK, BACKGROUND_WHITE } Background;
+ChoiceNames background_names;
+
 /* data.resize or data.size: one number, or [height, width]. All zero if it is not set. */
 typedef struct {
     int side, height, width;
@@ -59,22 +65,54 @@ typedef struct {
     Interpolation interpolation;
     CropRounding crop_rounding;
     bool exif_orientation, skip_unreadable;
-    bool ignore_val_labels; /* not a key: for work that needs only the images of `val` */
+    Background background;
+    ImageLayout layout;
+    Strings classes; /* empty: from the data */
+
+    /* Which columns, rows or HDF5 data sets of a file to read. NULL or empty: the usual ones. */
+    char *images, *val_images;
+    Strings labels, val_labels;
+    char *image_folder, *val_image_folder;
+    char *split_column;
+    Strings split, val_split;
+
+    /* These are not keys. */
+    bool ignore_val_labels; /* for work that needs only the images of `val` */
+    bool audited;           /* by a sweep, for all of its runs */
+    bool as_version_0_1;    /* set by data_open for a run that began when less could be read */
 } DataConfig;
 
-/* Hears how far a pass over the examples has come. `report` may be NULL. */
+/* Hears how far a loop over the examples has come. `report` may be NULL. */
 typedef struct {
     void (*report)(void *context, const char *task, int done, int total);
     void *context;
 } DataProgress;
 
+/* What the audit of the data does with a finding. See audit.h. */
+typedef enum {
+    AUDIT_NONE,
+    AUDIT_TO_SCORE,  /* leaves out the checks of the labels */
+    AUDIT_TO_PACK,   /* only warns, and knows no mean and std */
+    AUDIT_TO_RESUME, /* only warns */
+    AUDIT_TO_TRAIN,
+} AuditPurpose;
+
+/* The classes of a trained classifier. */
+typedef struct {
+    Strings names;    /* empty: there is none */
+    bool are_guessed; /* its file had no names, so they are 0, 1, 2 and so on */
+} KnownClasses;
+
 /* What the caller needs of the data, and what it already knows. */
 typedef struct {
-    bool train, val;     /* which sets to open; `val` may turn out not to exist */
-    int classes;         /* if not 0, labels must lie below it */
-    Strings class_names; /* if not empty, a trained model's: named classes are matched to them */
-    Shape shape;         /* if not zero, the input that a trained model was made for */
-    int cache_mb;        /* 0: auto */
+    bool train, val;      /* which sets to open; `val` may turn out not to exist */
+    int classes;          /* if not 0, labels must lie below it */
+    KnownClasses model;   /* the model's, to which the labels are matched */
+    KnownClasses initial; /* model.init's, if its classifier is kept */
+    uint32_t train_fingerprint, val_fingerprint; /* that a checkpoint expects, or 0 */
+    AuditPurpose audit;
+    Shape shape;  /* if not zero, the input that a trained model was made for */
+    int cache_mb; /* 0: auto */
     int threads;
     Peers *peers; /* share the scan; NULL alone */
     bool skim;    /* counts, shape and classes only, from a few examples: nothing can be loaded */
@@ -102,8 +140,8 @@ typedef struct {
     Cache *cache;
 } Data;
 
-/* Opens and checks the sets, and fills in `channels`, `mean` and `std` where the config leaves
- * them to the data. Every peer calls it. Call data_close whatever it returns. */
+/* Opens and audits the sets, and fills in `channels`, `mean`, `std` and `classes` where the config
+ * leaves them open. Every peer calls it. Call data_close whatever it returns. */
 Status data_open(Data *data, DataConfig *config, const DataRequest *request, Error *error);
 void data_close(Data *data);
 

@@ -13,6 +13,13 @@ typedef struct {
     void *samples; /* [height][width][channels], released with free() */
 } Image;
 
+/* What a file held beyond its image's channels, as far as that is worth a warning. */
+typedef enum {
+    DROPPED_NOTHING,
+    DROPPED_SHAPE, /* alpha that draws something which the colours do not show */
+    DROPPED_BAND,  /* a TIFF's band that is marked as alpha, and varies */
+} Dropped;
+
 size_t sample_bytes(SampleType type);
 double sample_white(SampleType type); /* 255, 65535, or 1 for floating point */
 size_t image_bytes(const Image *image);

@@ -17,6 +17,14 @@ char *path_join(const char *folder, const char *name) {
     return format_text("%s%s%s", folder, length && folder[length - 1] != '/' ? "/" : "", name);
 }
 
+bool folder_has_file(const char *folder, const char *name) {
+    char *path = path_join(*name == '/' ? "" : folder, name);
+    struct stat about;
+    bool has = stat(path, &about) == 0 && S_ISREG(about.st_mode);
+    free(path);
+    return has;
+}
+
 static int is_content(const struct dirent *entry) {
     static const char *const litter[] = {"Thumbs.db", "desktop.ini", "__MACOSX", "@eaDir",
                                          "__pycache__"};

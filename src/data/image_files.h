@@ -23,3 +23,4 @@ void notice_other_files(const char *path, int others);
 
 /* "FOLDER/NAME", for the caller to free. */
 char *path_join(const char *folder, const char *name);
+bool folder_has_file(const char *folder, const char *name); /* an ordinary one */

@@ -33,7 +33,7 @@ typedef struct {
 static Status set_origin(const Data *data, Columns *columns, Error *error) {
     Image view;
     void *owned;
-    TRY(cache_fetch_centred(data, 0, &view, &owned, error));
+    TRY(cache_fetch_centred(data, &data->train, 0, &view, &owned, error));
     image_get_row(&view, 0, columns->row);
     for (size_t i = 0; i < columns->size; i++)
         columns->origin[i] = columns->row[i % view.shape.channels] * (1 / sample_white(view.type));
@@ -44,7 +44,7 @@ static Status set_origin(const Data *data, Columns *columns, Error *error) {
 static Status add_example(const Data *data, int example, Columns columns, Error *error) {
     Image view;
     void *owned;
-    TRY(cache_fetch_centred(data, example, &view, &owned, error));
+    TRY(cache_fetch_centred(data, &data->train, example, &view, &owned, error));
     double unit = 1 / sample_white(view.type);
     for (int y = 0; y < view.shape.height; y++) {
         image_get_row(&view, y, columns.row);

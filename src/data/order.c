@@ -1,7 +1,8 @@
 /* The orders in which an epoch visits a set. */
 #include "core/memory.h"
 #include "core/random.h"
-#include "data/classes.h"
+#include "data/class_groups.h"
+#include "data/data.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,7 @@
 #include "data/pack.h"
 
 #include "core/memory.h"
+#include "data/classes.h"
 #include "data/formats/hdf5.h"
 #include "data/scan.h"
 #include "io/files.h"
@@ -27,7 +28,7 @@ static SampleType widest_type(const Dataset *set) {
 static Status fill_example(const Packing *packing, int example, char *samples, Error *error) {
     Image view;
     void *owned;
-    TRY(cache_fetch_centred(&packing->data, example, &view, &owned, error));
+    TRY(cache_fetch_centred(&packing->data, &packing->data.train, example, &view, &owned, error));
     if (view.type != packing->example.type) {
         view = image_convert(&view, view.shape.channels, packing->example.type);
         free(owned);
@@ -89,15 +90,36 @@ static Status write_images(hid_t file, Packing *packing, Error *error) {
     return status;
 }
 
+/* A list's "007" may name a class, which the number 7 does not. */
+static bool write_label_texts(hid_t file, const Dataset *set) {
+    Strings texts = {allocate(set->count, sizeof(char *)), set->count};
+    bool differ = false;
+    for (int i = 0; i < set->count; i++) {
+        char number[16];
+        snprintf(number, sizeof number, "%d", set->labels[i]);
+        texts.items[i] = set->source->class_names.items[set->source->typed_labels[set->members[i]]];
+        differ |= strcmp(texts.items[i], number) != 0;
+    }
+    bool written = !differ || hdf5_write_strings(file, "/label_texts", &texts, 1);
+    free(texts.items);
+    return written;
+}
+
+/* The file's labels are the same texts as the source's, or the names in data.classes. */
+static bool write_labels(hid_t file, const Data *data) {
+    const Dataset *set = &data->train;
+    if (!hdf5_write(file, "/labels", H5T_NATIVE_INT, 1, &(hsize_t){set->count}, set->labels))
+        return false;
+    if (data->config->classes.count || !labels_are_numbers(set->source))
+        return hdf5_write_strings(file, "/classes", &data->class_names, 1);
+    return !set->source->typed_labels || write_label_texts(file, set);
+}
+
 static Status write_file(Packing *packing, const char *path, Error *error) {
-    const Dataset *set = &packing->data.train;
-    const Strings *names = &set->source->class_names;
-    hsize_t count = set->count;
     hid_t file = hdf5_create(path);
     Status filled = file < 0 ? STATUS_OK : write_images(file, packing, error);
-    bool written = packing->written &&
-                   hdf5_write(file, "/labels", H5T_NATIVE_INT, 1, &count, set->labels) &&
-                   (!names->count || hdf5_write_strings(file, "/classes", names, 1));
+    bool written = packing->written && write_labels(file, &packing->data) &&
+                   hdf5_write_strings(file, PACKED_MARK, &(Strings){(char *[]){"nhwc"}, 1}, 0);
     Status finished = hdf5_finish(file, written, path, error);
     return file_commit(path, finished ? finished : filled, error);
 }
@@ -107,6 +129,7 @@ Status data_pack(const DataConfig *config, const DataRequest *request, const cha
     TRY(file_check_output(path, config->train, error));
     TRY(file_check_folder(path, error));
     DataRequest own = {.train = true,
+                       .audit = AUDIT_TO_PACK,
                        .cache_mb = request->cache_mb,
                        .threads = request->threads,
                        .progress = request->progress};

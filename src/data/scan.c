@@ -1,6 +1,8 @@
 #include "data/scan.h"
 
 #include "core/memory.h"
+#include "data/audit.h"
+#include "data/decode/decode.h"
 
 #include <errno.h>
 #include <math.h>
@@ -25,9 +27,12 @@ void data_progress(const DataProgress *progress, const char *task, int done, int
         progress->report(progress->context, task, done, total);
 }
 
-static void record(const Scan *scan, int index, const Image *image) {
-    if (index >= scan->first && index < scan->end)
+static void record(const Scan *scan, int index, const Image *image, Dropped dropped) {
+    if (index >= scan->first && index < scan->end) {
         scan->source->facts[index] = facts_of(image);
+        if (scan->source->traits)
+            scan->source->traits[index] = traits_of(image, dropped);
+    }
     cache_offer(scan->cache, scan->source, index, image);
 }
 
@@ -36,11 +41,13 @@ static void scan_files(const Scan *scan) {
         int end = min_int(first + FILES_AT_ONCE, scan->end);
 #pragma omp parallel for schedule(dynamic) num_threads(max_int(scan->request->threads, 1))
         for (int i = first; i < end; i++) {
-            Image image = {0};
+            const Source *source = scan->source;
+            Decoded decoded = {0};
             Error unused;
-            if (scan->wanted[i] && source_read(scan->source, i, &image, &unused) == STATUS_OK)
-                record(scan, i, &image);
-            free(image.samples);
+            if (scan->wanted[i] && image_file_decode(source->files.items[i], source->config,
+                                                     &decoded, &unused) == STATUS_OK)
+                record(scan, i, &decoded.image, decoded.dropped);
+            free(decoded.image.samples);
         }
         data_progress(&scan->request->progress, "checking", end - scan->first,
                       scan->end - scan->first);
@@ -79,7 +86,7 @@ static Status scan_block(const Scan *scan, int first, int count, char *samples, 
         if (image_check_finite(&image, error) != STATUS_OK)
             return source_blame(source, first + i, error);
         if (scan->wanted[first + i])
-            record(scan, first + i, &image);
+            record(scan, first + i, &image, DROPPED_NOTHING);
     }
     return STATUS_OK;
 }
@@ -180,6 +187,8 @@ Status scan_source(const Data *data, Source *source, const DataRequest *request,
     Scan scan = {source, members_of(data, source), data->cache, request, 0, 0};
     peers_share(request->peers, source->count, &scan.first, &scan.end);
     cache_attach(data->cache, source);
+    if (request->audit != AUDIT_NONE && !data->config->audited)
+        source->traits = allocate(source->count, sizeof(Traits));
     Status status = STATUS_OK;
     if (source->files.count)
         scan_files(&scan);
@@ -188,6 +197,8 @@ Status scan_source(const Data *data, Source *source, const DataRequest *request,
     free(scan.wanted);
     TRY(status);
     TRY(peers_merge(request->peers, source->facts, source->count * sizeof(Facts), error));
+    if (source->traits)
+        TRY(peers_merge(request->peers, source->traits, source->count * sizeof(Traits), error));
     return compare_other_shares(&scan, error);
 }
 

@@ -3,9 +3,9 @@
 
 #include "data/cache.h"
 
-/* Fills in source->facts for the members of the sets, and warms the cache, unless the source is
- * NULL or has been scanned. Every peer calls it. A file that cannot be read is no failure yet: its
- * facts stay zero. */
+/* Fills in source->facts and source->traits for the members of the sets, and warms the cache,
+ * unless the source is NULL or has been scanned. Every peer calls it. A file that cannot be read is
+ * no failure yet: its facts stay zero. */
 Status scan_source(const Data *data, Source *source, const DataRequest *request, Error *error);
 
 /* Names every unreadable member of the two sets in one report, which is an error unless

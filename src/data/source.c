@@ -1,5 +1,6 @@
 #include "data/source.h"
 
+#include "core/log.h"
 #include "core/memory.h"
 #include "data/decode/decode.h"
 #include "data/formats/table.h"
@@ -12,20 +13,11 @@
 #include <zlib.h>
 
 /* The first that recognises a path reads it. */
-static const Format *const formats[] = {&hdf5_format, &idx_format, &cifar_format, &folder_format,
-                                        &list_format};
+static const Format *const formats[] = {&hdf5_format,  &foreign_format, &idx_format,
+                                        &cifar_format, &folder_format,  &list_format};
 
 bool is_synthetic(const char *path) {
     return path && strcasecmp(path, "synthetic") == 0;
-}
-
-static bool is_text(const unsigned char *bytes, size_t size) {
-    if (starts_as_utf16(bytes))
-        return true;
-    for (size_t i = 0; i < size; i++)
-        if (bytes[i] < ' ' && bytes[i] != '\t' && bytes[i] != '\n' && bytes[i] != '\r')
-            return false;
-    return size > 0;
 }
 
 static Status probe_path(Probe *probe, Error *error) {
@@ -43,15 +35,55 @@ static Status probe_path(Probe *probe, Error *error) {
     if (!file)
         return BAD_INPUT(error, "cannot open the data %s: %s; check the path", probe->path,
                          strerror(errno));
-    probe->is_text = is_text(probe->head, fread(probe->head, 1, sizeof probe->head, file));
+    size_t size = fread(probe->head, 1, sizeof probe->head, file);
+    for (size_t i = 0; i < size; i++)
+        probe->controls += is_control_byte(probe->head[i]);
+    probe->is_text = starts_as_utf16(probe->head) || (size > 0 && probe->controls == 0);
     fclose(file);
     return STATUS_OK;
+}
+
+static Selection select_keys(const DataConfig *config, bool validation) {
+    if (!validation)
+        return (Selection){"data.", .images = config->images, .folder = config->image_folder,
+                           .labels = config->labels, .split = config->split};
+    return (Selection){"data.val_",
+                       .images = config->val_images ? config->val_images : config->images,
+                       .folder = config->val_image_folder,
+                       .labels = config->val_labels.count ? config->val_labels : config->labels,
+                       .split = config->val_split,
+                       .borrows_images = !config->val_images,
+                       .borrows_labels = !config->val_labels.count};
+}
+
+static void notice_idle_keys(const Source *source) {
+    const Selection *keys = &source->keys;
+    bool is_list = source->format == &list_format, is_hdf5 = source->format == &hdf5_format;
+    bool is_only_set = !source->validation && !source->config->val;
+    const struct {
+        const char *name;
+        bool is_set, applies;
+    } uses[] = {
+        {"images", keys->images && !keys->borrows_images, is_list || is_hdf5},
+        {"labels", keys->labels.count && !keys->borrows_labels, is_list || is_hdf5},
+        {"image_folder", keys->folder != NULL, is_list},
+        {"split", keys->split.count > 0, is_list},
+        {"split_column", is_only_set && source->config->split_column, is_list},
+        {"layout", is_only_set && source->config->layout == LAYOUT_NCHW, is_hdf5},
+    };
+    for (int i = 0; i < COUNT_OF(uses); i++)
+        if (uses[i].is_set && !uses[i].applies)
+            notice("%s%s has no effect on the format of %s", keys->prefix, uses[i].name,
+                   source->path);
 }
 
 Status source_open(Source **opened, const char *path, bool validation, const DataConfig *config,
                    Error *error) {
     Source *source = *opened = allocate(1, sizeof *source);
-    *source = (Source){.config = config, .path = path, .validation = validation};
+    *source = (Source){.config = config,
+                       .path = path,
+                       .validation = validation,
+                       .keys = select_keys(config, validation)};
     Probe probe = {.path = path};
     if (is_synthetic(path))
         source->format = &synthetic_format;
@@ -65,6 +97,7 @@ Status source_open(Source **opened, const char *path, bool validation, const Dat
                          "%s is %s; give a folder with a folder of images for each class, a CSV "
                          "list, or an HDF5, IDX or CIFAR binary file",
                          path, probe.size ? "not a data set" : "empty");
+    notice_idle_keys(source);
     return source->format->open(source, &probe, error);
 }
 
@@ -81,6 +114,8 @@ void source_close(Source *source) {
     strings_free(&source->files);
     free(source->cached);
     free(source->facts);
+    free(source->traits);
+    free(source->typed_labels);
     free(source->labels);
     free(source);
 }
@@ -100,8 +135,7 @@ static Status read_from_array(Source *source, int index, Image *image, Error *er
 
 Status source_read(Source *source, int index, Image *image, Error *error) {
     if (source->files.count)
-        return image_file_read(source->files.items[index], source->config->exif_orientation, image,
-                               error)
+        return image_file_read(source->files.items[index], source->config, image, error)
                    ? source_blame(source, index, error)
                    : STATUS_OK;
     Status status = read_from_array(source, index, image, error);

@@ -43,7 +43,7 @@ Status unlabelled_check(const DataConfig *config, Shape shape, Error *error) {
 
 Status unlabelled_measure(const char *path, const DataConfig *config, Shape *shape, Error *error) {
     Image image;
-    Status status = image_file_read(path, config->exif_orientation, &image, error);
+    Status status = image_file_read(path, config, &image, error);
     if (status == STATUS_OK) {
         Shape own = shape_resized(image.shape, config->resize);
         status = image_shape_from(shape, own.height, own.width, shape->channels, error);
@@ -71,7 +71,7 @@ static Status prepare(const Image *image, const DataConfig *config, Shape input,
 Status unlabelled_load(const char *path, const DataConfig *config, Shape shape, real *input,
                        Error *error) {
     Image image;
-    Status status = image_file_read(path, config->exif_orientation, &image, error);
+    Status status = image_file_read(path, config, &image, error);
     if (status == STATUS_OK)
         status = prepare(&image, config, shape, input, error);
     if (status != STATUS_OK) {

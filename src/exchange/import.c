@@ -1,12 +1,12 @@
 #include "exchange/import.h"
 
 #include "core/memory.h"
+#include "data/classes.h"
 #include "data/mean_std.h"
 #include "data/transforms/geometry.h"
-#include "exchange/state.h"
 #include "exchange/pretrained.h"
+#include "exchange/state.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,7 +21,8 @@ typedef struct {
 static Shape input_shape(const Import *import) {
     const DataConfig *data = &import->config->data;
     const Checkpoint *weights = &import->pretrained.weights;
-    const Array *first = arrays_find(&weights->sections[SECTION_PARAMETERS], "fc1.weight"); /* an MLP's */
+    const Array *first =
+        arrays_find(&weights->sections[SECTION_PARAMETERS], "fc1.weight"); /* an MLP's */
     Shape stored = weights->info.input;
     int features = first ? first->shape[1] : 0, channels = max_int(data->channels, 1);
     if (size_is_set(data->size))
@@ -78,6 +79,8 @@ static Status load(Import *import, const Strings *overrides, Error *error) {
         config->model.init = NULL;
     }
     TRY(count_classes(import, error));
+    TRY(classes_name_outputs(&pretrained->weights.info.class_names, config->model.classes,
+                             &config->data, error));
     Shape input = input_shape(import);
     config->data.channels = input.channels;
     TRY(config_check(config, error));
@@ -106,12 +109,8 @@ static void fill_checkpoint(Checkpoint *checkpoint, const Import *import) {
                              .config = config_dump_for_checkpoint(import->config),
                              .input = model->input};
     keep_data_fingerprints(info, import);
-    for (int i = 0; i < model->classes; i++) {
-        char number[16];
-        snprintf(number, sizeof number, "%d", i);
-        strings_append(&info->class_names,
-                       names->count == model->classes ? names->items[i] : number);
-    }
+    for (int i = 0; i < names->count; i++)
+        strings_append(&info->class_names, names->items[i]);
     for (int i = 0; i < data->mean.count; i++) {
         numbers_append(&info->mean, data->mean.values[i]);
         numbers_append(&info->std, data->std.values[i]);

@@ -30,6 +30,22 @@ static hid_t file_access(void) {
     return access;
 }
 
+static herr_t look_for_version(unsigned depth, const H5E_error2_t *cause, void *found) {
+    (void)depth;
+    *(bool *)found |= cause->desc && strstr(cause->desc, "version");
+    return 0;
+}
+
+/* Whether the last call failed on a version number that this library does not know. */
+static bool failed_on_version(void) {
+    bool found = false;
+    H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, look_for_version, &found);
+    return found;
+}
+
+static const char TOO_NEW[] = "is in a newer layout than this HDF5 library reads, or else damaged; "
+                              "write it again with h5py, without libver=\"latest\"";
+
 bool hdf5_recognise(const char *path) {
     start_library();
     return H5Fis_hdf5(path) > 0;
@@ -47,7 +63,10 @@ Status hdf5_open(const char *path, hid_t *file, Error *error) {
                          path);
     hid_t list = file_access();
     *file = H5Fopen(path, H5F_ACC_RDONLY, list);
+    bool too_new = *file < 0 && failed_on_version();
     H5Pclose(list);
+    if (too_new)
+        return BAD_INPUT(error, "%s %s", path, TOO_NEW);
     if (*file < 0)
         return BAD_INPUT(error,
                          "%s is truncated, damaged or still open for writing; close the program "
@@ -124,7 +143,10 @@ static Status open_object(hid_t file, const char *name, H5I_type_t type, hid_t *
     bool leads_out = false;
     hid_t access = link_access(&leads_out);
     *id = H5Oopen(file, name, access);
+    bool too_new = *id < 0 && failed_on_version();
     H5Pclose(access);
+    if (too_new)
+        return refuse(file, name, TOO_NEW, error);
     if (leads_out)
         return refuse(file, name, ELSEWHERE, error);
     if (*id < 0)

@@ -2,6 +2,7 @@
 
 #include "core/log.h"
 #include "core/memory.h"
+#include "data/classes.h"
 #include "exchange/pretrained.h"
 #include "exchange/state.h"
 #include "io/text.h"
@@ -75,15 +76,14 @@ Status job_declare_model(Job *job, Shape input, Error *error) {
                          error);
 }
 
-static Status open_data_and_model(Job *job, bool skim, Error *error) {
+static Status open_data_and_model(Job *job, DataRequest request, Error *error) {
     Config *config = job->config;
     if (!config->batch.devices)
         config->batch.devices = job->world->peers.count;
     TRY(config_check(config, error));
-    TRY(job_open_data(
-        job,
-        (DataRequest){.train = true, .val = true, .classes = config->model.classes, .skim = skim},
-        error));
+    request.train = request.val = true;
+    request.classes = config->model.classes;
+    TRY(job_open_data(job, request, error));
     if (!config->model.classes)
         config->model.classes = job->data.classes;
     TRY(config_check(config, error));
@@ -97,7 +97,11 @@ static Status open_with_init(Job *job, Pretrained *init, bool skim, Error *error
     job->init_fingerprint = init->fingerprint;
     TRY(pretrained_configure(config, init, use, error));
     TRY(check_model(config, error));
-    TRY(open_data_and_model(job, skim, error));
+    const CheckpointInfo *info = &init->weights.info;
+    DataRequest request = {.skim = skim, .audit = AUDIT_TO_TRAIN};
+    if (!name_has_any_prefix("fc.weight", &config->model.reset))
+        request.initial = known_classes(&info->class_names, info->train_fingerprint);
+    TRY(open_data_and_model(job, request, error));
     return pretrained_load(&job->model, config, init, use, error);
 }
 
@@ -109,11 +113,14 @@ Status job_open_for_training(Job *job, const Checkpoint *resumed, const char *re
         pretrained_free(&init);
         return status;
     }
+    DataRequest request = {.skim = skim, .audit = resumed ? AUDIT_TO_RESUME : AUDIT_TO_TRAIN};
     if (resumed) {
+        request.train_fingerprint = resumed->info.train_fingerprint;
+        request.val_fingerprint = resumed->info.val_fingerprint;
         job->checkpoint_checksum = resumed->checksum;
         job->init_fingerprint = resumed->info.init_fingerprint;
     }
-    TRY(open_data_and_model(job, skim, error));
+    TRY(open_data_and_model(job, request, error));
     if (skim)
         return STATUS_OK;
     return state_load(&job->model.registry, resumed, resumed_path, NULL, job->config->train.seed,

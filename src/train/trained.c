@@ -1,6 +1,7 @@
 #include "train/trained.h"
 
 #include "core/log.h"
+#include "data/classes.h"
 #include "data/transforms/geometry.h"
 #include "exchange/import.h"
 #include "exchange/state.h"
@@ -16,6 +17,8 @@ static Status start(Trained *trained, World *world, Error *error) {
     trained->job.checkpoint_checksum = trained->checkpoint.checksum;
     Shape input = shape_cut(info->input, config->data.size);
     TRY(job_declare_model(&trained->job, input, error));
+    TRY(classes_name_outputs(&trained->checkpoint.info.class_names, trained->job.model.classes,
+                             &config->data, error));
     return state_load(&trained->job.model.registry, &trained->checkpoint, path, NULL, 0, error);
 }
 
@@ -37,12 +40,16 @@ Status trained_open_or_import(Trained *trained, const char *path, const Strings 
     return start(trained, world, error);
 }
 
-static Status open_sets(Trained *trained, bool train, bool val, Error *error) {
+static Status open_sets(Trained *trained, bool train, bool val, uint32_t val_fingerprint,
+                        Error *error) {
     Job *job = &trained->job;
+    const CheckpointInfo *info = &trained->checkpoint.info;
     DataRequest request = {.train = train,
                            .val = val,
                            .classes = job->model.classes,
-                           .class_names = trained->checkpoint.info.class_names,
+                           .model = known_classes(&info->class_names, info->train_fingerprint),
+                           .val_fingerprint = val_fingerprint,
+                           .audit = AUDIT_TO_SCORE,
                            .shape = job->model.input};
     if (model_takes_any_size(&job->model))
         request.shape.height = request.shape.width = 0;
@@ -61,7 +68,7 @@ static Status open_held_out(Trained *trained, bool train, double stored_fraction
             "%s on its training images; name other images with data.val=PATH",
             100 * stored_fraction, fraction, trained->path);
     data->val_fraction = stored_fraction;
-    TRY(open_sets(trained, train, true, error));
+    TRY(open_sets(trained, train, true, trained->checkpoint.info.val_fingerprint, error));
     if (trained->job.data.val.fingerprint != trained->checkpoint.info.val_fingerprint)
         return BAD_INPUT(error,
                          "%s is not the data that %s was trained on, so the held-out part is "
@@ -71,8 +78,9 @@ static Status open_held_out(Trained *trained, bool train, double stored_fraction
     if (fraction == stored_fraction)
         return STATUS_OK;
     data->val_fraction = fraction; /* a smaller share is a part of the larger one */
+    data->audited = true;
     data_close(&trained->job.data);
-    return open_sets(trained, train, true, error);
+    return open_sets(trained, train, true, 0, error);
 }
 
 static Status read_stored_fraction(double *fraction, const Trained *trained, Error *error) {
@@ -93,7 +101,7 @@ Status trained_open_data(Trained *trained, bool train, bool val, Error *error) {
         TRY(read_stored_fraction(&stored_fraction, trained, error));
         TRY(open_held_out(trained, train, stored_fraction, error));
     } else {
-        TRY(open_sets(trained, train, val, error));
+        TRY(open_sets(trained, train, val, 0, error));
         if (holds_out)
             warning("%s does not say what it was trained on, so data.val_fraction may score its "
                     "training images; name unseen images with data.val=PATH",

@@ -14,7 +14,8 @@
 static Image decode(const char *path, bool upright) {
     Image image;
     Error error;
-    if (image_file_read(path, upright, &image, &error) != STATUS_OK)
+    if (image_file_read(path, &(DataConfig){.exif_orientation = upright}, &image, &error) !=
+        STATUS_OK)
         fail_msg("%s: %s", path, error.message);
     return image;
 }
@@ -30,7 +31,8 @@ static void assert_decodes_to(const char *path, const Image *expected) {
 static void assert_refused(const char *path, const char *cause) {
     Image image;
     Error error;
-    assert_int_equal(image_file_read(path, true, &image, &error), STATUS_BAD_INPUT);
+    assert_int_equal(image_file_read(path, &(DataConfig){.exif_orientation = true}, &image, &error),
+                     STATUS_BAD_INPUT);
     assert_contains(error.message, cause);
 }
 
@@ -212,7 +214,8 @@ static void damage_gives_an_image_or_a_message(void **state) {
         write_bytes("damaged", bytes, size);
         Image image;
         Error error = {0};
-        Status status = image_file_read("damaged", true, &image, &error);
+        Status status =
+            image_file_read("damaged", &(DataConfig){.exif_orientation = true}, &image, &error);
         assert_true(status == STATUS_OK ? image.samples != NULL : error.message[0] != '\0');
         refused += status != STATUS_OK;
         free(image.samples);

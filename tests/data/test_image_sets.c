@@ -38,7 +38,7 @@ static void classes_are_sorted_as_text_and_matched_by_name(void **state) {
     assert_greys(opened, 3, (int[]){1, 10, 2});
     assert_labels(&opened->data.val, 2, (int[]){0, 2});
 
-    DataRequest trained = {.val = true, .class_names = {(char *[]){"2", "x", "1"}, 3}};
+    DataRequest trained = {.val = true, .model.names = {(char *[]){"2", "x", "1"}, 3}};
     assert_labels(&open_with(config, trained)->data.val, 2, (int[]){2, 0});
     write_text("val.csv", "val/2/a.png,2\nval/1/a.png,10\n");
     assert_labels(&open_data((DataConfig){.train = "train", .val = "val.csv"})->data.val, 2,

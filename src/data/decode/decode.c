@@ -10,22 +10,34 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-typedef Status Decoder(FILE *file, Decoded *decoded, Error *error);
+typedef struct {
+    const char *magic;
+    size_t length;
+    Decoder *decode;
+    bool
+        needs_ending; /* its mark alone does not make a file an image, as other files have it too */
+} ImageFormat;
 
-static Decoder *find_decoder(FILE *file) {
-    static const struct {
-        const char *magic;
-        size_t length;
-        Decoder *decode;
-    } decoders[] = {
-        {"\xff\xd8\xff", 3, decode_jpeg}, {"\x89PNG", 4, decode_png}, {"II*\0", 4, decode_tiff},
-        {"MM\0*", 4, decode_tiff},        {"II+\0", 4, decode_tiff},  {"MM\0+", 4, decode_tiff},
+static const ImageFormat *find_format(FILE *file) {
+    static const ImageFormat formats[] = {
+        {"\xff\xd8\xff", 3, decode_jpeg, false},
+        {"\x89PNG", 4, decode_png, false},
+        {"II*\0", 4, decode_tiff, false},
+        {"MM\0*", 4, decode_tiff, false},
+        {"II+\0", 4, decode_tiff, false},
+        {"MM\0+", 4, decode_tiff, false},
+        {"RIFF", 4, decode_webp, true},
+        {"BM", 2, decode_bmp, true},
+        {"P2", 2, decode_pnm, true},
+        {"P3", 2, decode_pnm, true},
+        {"P5", 2, decode_pnm, true},
+        {"P6", 2, decode_pnm, true},
     };
     char head[4];
     if (pread(fileno(file), head, sizeof head, 0) == sizeof head)
-        for (int i = 0; i < COUNT_OF(decoders); i++)
-            if (memcmp(head, decoders[i].magic, decoders[i].length) == 0)
-                return decoders[i].decode;
+        for (int i = 0; i < COUNT_OF(formats); i++)
+            if (memcmp(head, formats[i].magic, formats[i].length) == 0)
+                return &formats[i];
     return NULL;
 }
 
@@ -38,22 +50,37 @@ static Status open_image(const char *path, FILE **file, Error *error) {
     return STATUS_OK;
 }
 
-/* Endings without a decoder are here too, so that such files are reported rather than missed. */
-bool is_image_file(const char *path) {
-    static const char *const endings[] = {".jpg",  ".jpeg", ".jfif", ".png", ".tif",
-                                          ".tiff", ".bmp",  ".gif",  ".ppm", ".pgm",
-                                          ".webp", ".heic", ".avif"};
+const char *const IMAGE_ENDINGS[] = {".jpg", ".jpeg", ".jfif", ".png",  ".tif",  ".tiff", ".bmp",
+                                     ".gif", ".ppm",  ".pgm",  ".webp", ".heic", ".avif", NULL};
+
+bool has_image_ending(const char *path) {
     const char *ending = strrchr(path, '.');
-    for (int i = 0; ending && i < COUNT_OF(endings); i++)
-        if (strcasecmp(ending, endings[i]) == 0)
+    for (int i = 0; ending && IMAGE_ENDINGS[i]; i++)
+        if (strcasecmp(ending, IMAGE_ENDINGS[i]) == 0)
             return true;
+    return false;
+}
+
+bool is_image_file(const char *path) {
+    if (has_image_ending(path))
+        return true;
     FILE *file;
     Error unused;
     if (open_image(path, &file, &unused) != STATUS_OK)
         return false;
-    bool known = find_decoder(file);
+    const ImageFormat *format = find_format(file);
     fclose(file);
-    return known;
+    return format && !format->needs_ending;
+}
+
+Status read_whole_file(FILE *file, uint8_t **bytes, size_t *size, Error *error) {
+    struct stat about;
+    *bytes = NULL;
+    if (fstat(fileno(file), &about) != 0 || about.st_size > MAX_IMAGE_SAMPLES)
+        return BAD_INPUT(error, "the file is over the limit of %d bytes", MAX_IMAGE_SAMPLES);
+    *bytes = allocate(about.st_size, 1);
+    *size = fread(*bytes, 1, about.st_size, file);
+    return STATUS_OK;
 }
 
 int exif_orientation(const unsigned char *block, size_t size) {
@@ -102,25 +129,43 @@ static Image turn_upright(const Image *stored, int orientation) {
     return upright;
 }
 
-Status image_file_read(const char *path, bool exif_orientation, Image *image, Error *error) {
-    FILE *file;
-    *image = (Image){0};
-    TRY(open_image(path, &file, error));
-    Decoded decoded = {.reads_exif = exif_orientation};
-    Decoder *decode = find_decoder(file);
-    Status status = decode ? decode(file, &decoded, error)
-                    : getc(file) == EOF
-                        ? BAD_INPUT(error, "the file is empty")
-                        : BAD_INPUT(error, "it is not a JPEG, PNG or TIFF file; convert it to one");
-    fclose(file);
-    if (status == STATUS_OK)
-        status = image_check_finite(&decoded.image, error);
-    if (status == STATUS_OK && (decoded.orientation < 2 || decoded.orientation > 8)) {
-        *image = decoded.image;
-        return STATUS_OK;
+static Status decode(FILE *file, Decoded *decoded, Error *error) {
+    const DataConfig *config = decoded->config;
+    const ImageFormat *format = find_format(file);
+    if (!format && getc(file) == EOF)
+        return BAD_INPUT(error, "the file is empty");
+    /* Version 0.1 had no decoder for the formats that need an ending. */
+    if (!format || (format->needs_ending && config->as_version_0_1 && config->skip_unreadable))
+        return BAD_INPUT(error, "it is not a JPEG, PNG, TIFF, BMP, WebP, PGM or PPM file; convert "
+                                "it to one");
+    TRY(format->decode(file, decoded, error));
+    resolve_alpha(decoded);
+    TRY(image_check_finite(&decoded->image, error));
+    if (decoded->orientation >= 2 && decoded->orientation <= 8) {
+        Image upright = turn_upright(&decoded->image, decoded->orientation);
+        free(decoded->image.samples);
+        decoded->image = upright;
     }
-    if (status == STATUS_OK)
-        *image = turn_upright(&decoded.image, decoded.orientation);
-    free(decoded.image.samples);
+    return STATUS_OK;
+}
+
+Status image_file_decode(const char *path, const DataConfig *config, Decoded *decoded,
+                         Error *error) {
+    FILE *file;
+    *decoded = (Decoded){.config = config};
+    TRY(open_image(path, &file, error));
+    Status status = decode(file, decoded, error);
+    fclose(file);
+    if (status != STATUS_OK) {
+        free(decoded->image.samples);
+        decoded->image = (Image){0};
+    }
+    return status;
+}
+
+Status image_file_read(const char *path, const DataConfig *config, Image *image, Error *error) {
+    Decoded decoded;
+    Status status = image_file_decode(path, config, &decoded, error);
+    *image = decoded.image;
     return status;
 }

@@ -1,27 +1,41 @@
-/* Image files, recognised by their content and decoded to Pillow's pixels, without alpha. */
+/* Image files, recognised by their content and decoded to Pillow's pixels. */
 #pragma once
 
 #include "data/image.h"
 
 #include <stdio.h>
 
+/* The endings of image files, ending with NULL. Some have no decoder, so that such files are
+ * reported rather than missed. */
+extern const char *const IMAGE_ENDINGS[];
+bool has_image_ending(const char *path);
 /* Whether a file is meant to be an image, by its ending or else by its content. */
 bool is_image_file(const char *path);
-/* The message gives the cause and leaves it to the caller to name the file. */
-Status image_file_read(const char *path, bool exif_orientation, Image *image, Error *error);
 
 /* What a decoder fills in. The caller frees the samples, also after a failure. */
 typedef struct {
-    bool reads_exif; /* given */
+    const DataConfig *config; /* given */
     Image image;
+    enum { ALPHA_NONE, ALPHA_STRAIGHT, ALPHA_PREMULTIPLIED } alpha; /* in the last channel */
+    bool alpha_may_be_a_band;
     int orientation; /* EXIF's 1 to 8; anything else means upright */
+    Dropped dropped;
 } Decoded;
 
-Status decode_jpeg(FILE *file, Decoded *decoded, Error *error);
-Status decode_png(FILE *file, Decoded *decoded, Error *error);
-Status decode_tiff(FILE *file, Decoded *decoded, Error *error);
+/* The image is upright, and has alpha only if data.channels asks for it. A message gives the cause
+ * and leaves it to the caller to name the file. After a failure there are no samples. */
+Status image_file_decode(const char *path, const DataConfig *config, Decoded *decoded,
+                         Error *error);
+Status image_file_read(const char *path, const DataConfig *config, Image *image, Error *error);
+
+typedef Status Decoder(FILE *file, Decoded *decoded, Error *error);
+Decoder decode_jpeg, decode_png, decode_tiff, decode_webp, decode_bmp, decode_pnm;
 
 /* For the decoders. `block` is an EXIF block from its byte-order mark on. */
 int exif_orientation(const unsigned char *block, size_t size);
 /* Turns 8-bit CMYK into RGB in place. JPEG files store it `inverted`. */
 void cmyk_to_rgb(Image *image, bool inverted);
+/* All of a file that has not been read from yet. The caller frees the bytes in any case. */
+Status read_whole_file(FILE *file, uint8_t **bytes, size_t *size, Error *error);
+/* Keeps alpha as a channel, puts the image on data.background, or drops alpha. */
+void resolve_alpha(Decoded *decoded);

@@ -48,7 +48,7 @@ static Status read_image(Reader *reader, FILE *file, Decoded *decoded) {
     jpeg_create_decompress(jpeg);
     jpeg->progress = &reader->progress;
     jpeg_stdio_src(jpeg, file);
-    if (decoded->reads_exif)
+    if (decoded->config->exif_orientation)
         jpeg_save_markers(jpeg, JPEG_APP0 + 1, UINT16_MAX);
     jpeg_read_header(jpeg, TRUE);
     for (jpeg_saved_marker_ptr at = jpeg->marker_list; at && !decoded->orientation; at = at->next)

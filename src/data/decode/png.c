@@ -20,12 +20,13 @@ static Status read_image(png_structp png, png_infop info, Decoded *decoded, Erro
     Shape shape;
     TRY(image_shape_from(&shape, png_get_image_height(png, info), png_get_image_width(png, info),
                          png_get_color_type(png, info) & PNG_COLOR_MASK_COLOR ? 3 : 1, error));
-    png_set_expand(png); /* palettes to RGB, and 1, 2 or 4 bits to 8 */
-    png_set_strip_alpha(png);
+    png_set_expand(png); /* palettes to RGB, a transparent colour to alpha, and few bits to 8 */
     if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
         png_set_swap(png);
     int passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
+    decoded->alpha = png_get_channels(png, info) > shape.channels ? ALPHA_STRAIGHT : ALPHA_NONE;
+    shape.channels = png_get_channels(png, info);
     decoded->image =
         image_create(shape, png_get_bit_depth(png, info) == 16 ? SAMPLE_U16 : SAMPLE_U8);
     size_t stride = image_bytes(&decoded->image) / shape.height;
@@ -36,7 +37,7 @@ static Status read_image(png_structp png, png_infop info, Decoded *decoded, Erro
 
     png_uint_32 size;
     png_bytep exif;
-    if (decoded->reads_exif && png_get_eXIf_1(png, info, &size, &exif))
+    if (decoded->config->exif_orientation && png_get_eXIf_1(png, info, &size, &exif))
         decoded->orientation = exif_orientation(exif, size);
     return STATUS_OK;
 }

@@ -14,7 +14,8 @@ enum { MAX_PAGES = 1024, SPARE_TILE_BYTES = 64 << 20 };
 typedef struct {
     uint32_t height, width, tile_height, tile_width;
     uint16_t bits, samples, format, photometric, planar;
-    int bands; /* the samples that are kept: all but alpha */
+    int bands; /* the samples that are read */
+    bool is_premultiplied;
 } Page;
 
 static int hear_error(TIFF *tiff, void *error, const char *module, const char *format,
@@ -55,6 +56,7 @@ static Page describe_page(TIFF *tiff) {
     /* Writers of four-band planes mark the last as alpha by habit, so planes are all kept. */
     bool has_alpha = interleaved && extras == 1 && extra_kinds[0] != EXTRASAMPLE_UNSPECIFIED;
     page.bands = page.samples - has_alpha;
+    page.is_premultiplied = has_alpha && extra_kinds[0] == EXTRASAMPLE_ASSOCALPHA;
     return page;
 }
 
@@ -196,11 +198,19 @@ static Status read_image(TIFF *tiff, Decoded *decoded, Error *error) {
     decoded->orientation = orientation;
     TRY(check_page(&page, &type, error));
     TRY(count_pages(tiff, &page, &pages, error));
-    TRY(image_shape_from(&shape, page.height, page.width, (uint64_t)page.bands * pages, error));
+    bool reads_alpha =
+        pages == 1 && page.bands > 0 && page.bands < page.samples &&
+        (page.photometric == PHOTOMETRIC_MINISBLACK || page.photometric == PHOTOMETRIC_RGB);
+    if (reads_alpha)
+        decoded->alpha = page.is_premultiplied ? ALPHA_PREMULTIPLIED : ALPHA_STRAIGHT;
+    decoded->alpha_may_be_a_band = true;
+    TRY(image_shape_from(&shape, page.height, page.width,
+                         (uint64_t)page.bands * pages + reads_alpha, error));
     decoded->image = image_create(shape, type);
     Status status = TIFFSetDirectory(tiff, 0) ? STATUS_OK : STATUS_BAD_INPUT;
     for (int i = 0; i < pages && status == STATUS_OK && (i == 0 || next_page(tiff, &status)); i++) {
         page = describe_page(tiff);
+        page.bands += reads_alpha;
         status = read_page(tiff, &page, &decoded->image, i, error);
     }
     TRY(status);

@@ -43,18 +43,11 @@ typedef struct {
     int64_t ends[MAX_FILES]; /* the records in this file and those before it */
 } Reader;
 
-static bool folder_has(const char *folder, const char *name) {
-    char *path = path_join(folder, name);
-    bool has = access(path, F_OK) == 0;
-    free(path);
-    return has;
-}
-
 /* The files have no header. A file's size tells its edition; if it is damaged, its name may. */
 static const Edition *find_edition(const Probe *probe) {
     for (const Edition *edition = editions; edition < editions + COUNT_OF(editions); edition++)
-        if (probe->is_folder ? folder_has(probe->path, edition->train[0]) ||
-                                   folder_has(probe->path, edition->test[0])
+        if (probe->is_folder ? folder_has_file(probe->path, edition->train[0]) ||
+                                   folder_has_file(probe->path, edition->test[0])
                              : probe->size && probe->size % edition->record_bytes == 0 &&
                                    (!probe->is_text || text_ends_with(probe->path, ".bin")))
             return edition;
@@ -96,7 +89,7 @@ static Status read_record(const Source *source, int index, uint8_t *bytes, size_
 }
 
 static Status read_names(Source *source, const char *folder, const char *name, Error *error) {
-    if (!folder_has(folder, name))
+    if (!folder_has_file(folder, name))
         return STATUS_OK;
     char *path = path_join(folder, name), *text = NULL, *rest;
     size_t size;

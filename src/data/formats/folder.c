@@ -18,8 +18,10 @@ static Status add_class(Source *source, const char *name, Numbers *ends, int *ot
     int before = source->files.count;
     Status status = image_files_find(folder, &source->files, others, error);
     if (status == STATUS_OK && source->files.count == before && !source->validation)
-        status =
-            BAD_INPUT(error, "the class folder %s has no images; add some or remove it", folder);
+        status = BAD_INPUT(error,
+                           "the class folder %s has no images; add some or remove it, or, if it is "
+                           "no class, name the folder that holds the classes",
+                           folder);
     if (strcmp(name, "test") == 0 || strcmp(name, "val") == 0)
         notice("%s is read as a class; if it is a set, name the training folder beside it", folder);
     strings_append(&source->class_names, name);
@@ -32,7 +34,7 @@ static Status add_classes(Source *source, const Listing *listing, Numbers *ends,
     if (listing->folders.count == 0)
         return BAD_INPUT(error,
                          "%s has no class folders; put each class's images in a folder of "
-                         "its own, or name a CSV list",
+                         "its own, or name a CSV list of the images and their labels",
                          source->path);
     int others = 0;
     for (int c = 0; c < listing->folders.count; c++)

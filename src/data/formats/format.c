@@ -1,10 +1,12 @@
 #include "data/formats/format.h"
 
-#include "core/log.h"
 #include "core/memory.h"
+#include "io/text.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 Status source_blame(const Source *source, int index, Error *error) {
     if (source->files.count)
@@ -31,8 +33,8 @@ Status source_set_label(Source *source, int index, double label, Error *error) {
         source->labels[index] = (int)label;
         return STATUS_OK;
     }
-    error_set(error, "its label is %.15g in %s; labels must be whole numbers from 0 to %d", label,
-              source->files.count ? source->path : "the file", limit - 1);
+    error_set(error, "its label is %.15g in the file; labels must be whole numbers from 0 to %d",
+              label, limit - 1);
     return source_blame(source, index, error);
 }
 
@@ -45,9 +47,22 @@ Status source_set_example(Source *source, int rank, const uint64_t *sizes, Sampl
         error_prefix(error, "%s", source->path);
         return STATUS_BAD_INPUT;
     }
-    if (rank == 4 && shape->height <= 4 && shape->width > 4 && shape->channels > 4)
-        notice("%s is read as images %d high with %d channels; if it is N x C x H x W, "
-               "transpose it to N x H x W x C",
-               source->path, shape->height, shape->channels);
     return STATUS_OK;
+}
+
+void source_set_texts(Source *source, const Strings *texts) {
+    int count = texts->count;
+    Strings *names = &source->class_names;
+    char **sorted = memcpy(allocate(count, sizeof *sorted), texts->items, count * sizeof *sorted);
+    qsort(sorted, count, sizeof *sorted, compare_texts);
+    for (int i = 0; i < count; i++)
+        if (i == 0 || strcmp(sorted[i - 1], sorted[i]) != 0)
+            strings_append(names, sorted[i]);
+    free(sorted);
+    source->typed_labels = allocate(count, sizeof(int));
+    for (int i = 0; i < count; i++) {
+        char **name =
+            bsearch(&texts->items[i], names->items, names->count, sizeof *name, compare_texts);
+        source->labels[i] = source->typed_labels[i] = (int)(name - names->items);
+    }
 }

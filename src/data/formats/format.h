@@ -12,6 +12,7 @@ enum { MAX_EXAMPLES = 100000000, MAX_LABELS = 100000 };
 typedef struct {
     const char *path;
     bool is_folder, is_text;
+    int controls; /* bytes in `head` that text does not have */
     uint64_t size;
     unsigned char head[512]; /* zeros past the end of the file */
 } Probe;
@@ -25,34 +26,56 @@ typedef struct {
     void (*close)(void *state); /* NULL: free() */
 } Format;
 
-extern const Format synthetic_format, hdf5_format, idx_format, cifar_format, folder_format,
-    list_format;
+extern const Format synthetic_format, hdf5_format, foreign_format, idx_format, cifar_format,
+    folder_format, list_format;
 
-/* What the scan learned of an example. */
+/* The config's keys that say what to read of a list or an HDF5 file, for one of the two sets. */
+typedef struct {
+    const char *prefix; /* "data." or "data.val_", for messages */
+    const char *images, *folder;
+    Strings labels, split;
+    /* The validation set borrows the training set's keys, but only where they fit its file. */
+    bool borrows_images, borrows_labels;
+} Selection;
+
+/* What the scan learned of an example. The fingerprint is made of these bytes. */
 typedef struct {
     Shape shape; /* zero if it was not read, or could not be */
     int32_t type;
     uint32_t checksum;
 } Facts;
 
+/* What else the scan notes of an example, for the audit. */
+typedef struct {
+    float low, high;   /* its extreme values, with white as 1; not measured for 8 bits */
+    uint32_t hash;     /* of a few samples, since checksums alone collide in a large set */
+    uint8_t is_blank;  /* all its pixels are alike */
+    uint8_t dropped;   /* a Dropped */
+    uint8_t unused[2]; /* ranks exchange whole words */
+} Traits;
+
 struct Source {
     const Format *format;
     const DataConfig *config;
     const char *path;
     bool validation; /* `synthetic` and CIFAR's folder hold a set for either use */
+    Selection keys;
 
     int count;
     int *labels;         /* [count] */
-    Strings class_names; /* empty if the classes are only numbered */
-    Strings files;       /* a source is a file for each example, */
-    Image example;       /* or one array of examples with this shape and type */
-    int chunk;           /* examples that the array stores together, or 0 */
-    bool slow_to_seek;   /* it reads well only in order */
-    void *state;         /* the format's own */
+    Strings class_names; /* the texts that `labels` index; empty if the labels are numbers */
+    int *typed_labels;   /* [count] if each label was a text: a copy that is never renumbered */
+    bool numbered_otherwise_by_0_1; /* that version would have given the labels other classes */
+    Strings files;                  /* a source is a file for each example, */
+    Image example;                  /* or one array of examples with this shape and type */
+    int chunk;                      /* examples that the array stores together, or 0 */
+    bool slow_to_seek;              /* it reads well only in order */
+    void *state;                    /* the format's own */
 
-    Facts *facts;  /* [count], after the scan */
-    Image *cached; /* [count], see cache.h */
-    FILE *spool;   /* a plain copy of an array that is too large to cache and slow to seek in */
+    Facts *facts;   /* [count], after the scan */
+    Traits *traits; /* [count], from the scan until the audit is done */
+    Image *cached;  /* [count], see cache.h */
+    FILE *spool;    /* a plain copy of an array that is too large to cache and slow to seek in */
 };
 
 /* If not, a reader may leave every label 0. */
@@ -66,6 +89,8 @@ Status source_blame(const Source *source, int index, Error *error);
 /* Checks a header's count and makes room for the labels. */
 Status source_set_count(Source *source, uint64_t count, Error *error);
 Status source_set_label(Source *source, int index, double label, Error *error);
+/* Sets the labels and class names from a text for each example, once the count is set. */
+void source_set_texts(Source *source, const Strings *texts);
 /* sizes: N × H × W × C, N × H × W, or N × F for vectors. */
 Status source_set_example(Source *source, int rank, const uint64_t *sizes, SampleType type,
                           Error *error);

@@ -1,15 +1,27 @@
-/* /images, /labels and optionally /classes, as `cohort pack` or h5py writes them. */
+/* Images, labels and optionally /classes, as `cohort pack` or h5py writes them. */
 #include "data/formats/hdf5.h"
 
+#include "core/log.h"
 #include "core/memory.h"
 #include "data/formats/format.h"
+#include "io/text.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct {
     hid_t file;
     Hdf5Dataset images;
+    char *images_name, *labels_name;
+    bool channels_first;
 } Reader;
+
+enum { MAX_LISTED_BYTES = 1500, MAX_LISTED_DEPTH = 3, LABEL_BLOCK = 1 << 16 /* values */ };
+
+const char *image_layout_names(int index) {
+    static const char *const names[] = {"nhwc channels_last", "nchw channels_first"};
+    return index < COUNT_OF(names) ? names[index] : NULL;
+}
 
 hid_t hdf5_sample_type(SampleType type) {
     hid_t types[] = {H5T_NATIVE_UINT8, H5T_NATIVE_UINT16, H5T_NATIVE_FLOAT, H5T_NATIVE_DOUBLE};
@@ -60,76 +72,206 @@ static void describe_chunks(Source *source, const Hdf5Dataset *images) {
     H5Pclose(creation);
 }
 
-static Status describe_images(Source *source, const Hdf5Dataset *images, Error *error) {
+/* Appends "/x_train (60000x28x28), " for each data set in or below `name`. */
+static void list_data_sets(char **text, hid_t file, const char *name, int depth) {
+    Hdf5Dataset dataset;
+    Strings members = {0};
+    Error unused;
+    if (hdf5_open_dataset(file, name, &dataset, &unused) == STATUS_OK) {
+        text_append(text, "%s%s (", **text ? ", " : "", name);
+        for (int axis = 0; axis < dataset.rank; axis++)
+            text_append(text, "%s%zu", axis ? "x" : "", (size_t)dataset.shape[axis]);
+        text_append(text, ")");
+        H5Dclose(dataset.id);
+    } else if (depth < MAX_LISTED_DEPTH && hdf5_list(file, name, &members, &unused) != STATUS_OK) {
+        text_append(text, "%s%s", **text ? ", " : "", name);
+    }
+    for (int i = 0; i < members.count && strlen(*text) < MAX_LISTED_BYTES; i++) {
+        char *inside = format_text("%s/%s", depth ? name : "", members.items[i]);
+        list_data_sets(text, file, inside, depth + 1);
+        free(inside);
+    }
+    strings_free(&members);
+}
+
+/* The path of the data set that a key names, or else of the one with the `usual` name. */
+static Status find_data_set(char **name, const Source *source, const char *given, bool borrowed,
+                            const char *usual, Error *error) {
+    hid_t file = ((Reader *)source->state)->file;
+    *name = format_text("/%s", given ? given + (*given == '/') : usual);
+    if (hdf5_has(file, *name))
+        return STATUS_OK;
+    if (given && (borrowed || hdf5_has(file, PACKED_MARK))) {
+        free(*name);
+        return find_data_set(name, source, NULL, false, usual, error);
+    }
+    char *present = format_text("%s", "");
+    list_data_sets(&present, file, "/", 0);
+    error_set(error,
+              "%s: %s is missing. The file holds %s; name the right ones with %simages=NAME "
+              "and %slabels=NAME",
+              source->path, *name, *present ? present : "nothing", source->keys.prefix,
+              source->keys.prefix);
+    free(present);
+    return STATUS_BAD_INPUT;
+}
+
+/* Images have few channels and many rows, so the shape shows when the layout is the wrong one. */
+static void check_layout(const Source *source, const Reader *reader) {
+    Shape shape = source->example.shape;
+    bool looks_swapped = reader->channels_first
+                             ? shape.width < shape.channels && shape.width < shape.height &&
+                                   (shape.width <= 4 || shape.height == shape.channels)
+                             : shape.height < shape.channels && shape.height < shape.width &&
+                                   (shape.height <= 4 || shape.width == shape.channels);
+    if (looks_swapped && shape.channels > 4)
+        warning("%s is read as images %d high and %d wide with %d channels; if it is %s",
+                source->path, shape.height, shape.width, shape.channels,
+                reader->channels_first ? "N x H x W x C, set data.layout=nhwc"
+                                       : "N x C x H x W, set data.layout=nchw");
+}
+
+static Status describe_images(Source *source, Reader *reader, Error *error) {
+    const Hdf5Dataset *images = &reader->images;
     if (images->rank < 2 || images->rank > 4)
-        return BAD_INPUT(error,
-                         "%s: /images has %d axes; it must be N x H x W x C, N x H x W or N x F",
-                         source->path, images->rank);
+        return BAD_INPUT(error, "%s: %s has %d axes; it must be N x H x W x C, N x H x W or N x F",
+                         source->path, reader->images_name, images->rank);
     size_t size = images->element_size;
     bool whole = images->kind == H5T_INTEGER && !images->is_signed && size <= 2;
     if (!whole && images->kind != H5T_FLOAT)
         return BAD_INPUT(error,
-                         "%s: /images holds %s, whose scale is unknown; save it as uint8, uint16 "
+                         "%s: %s holds %s, whose scale is unknown; save it as uint8, uint16 "
                          "or floating point",
-                         source->path,
+                         source->path, reader->images_name,
                          images->kind == H5T_INTEGER ? "signed or wide integers"
                                                      : "a special type");
     SampleType type =
         whole ? (size == 1 ? SAMPLE_U8 : SAMPLE_U16) : (size <= 4 ? SAMPLE_F32 : SAMPLE_F64);
+    bool may_be_either = images->rank == 4 && !hdf5_has(reader->file, PACKED_MARK);
+    reader->channels_first = may_be_either && source->config->layout == LAYOUT_NCHW;
     uint64_t sizes[4];
     for (int axis = 0; axis < images->rank; axis++)
-        sizes[axis] = images->shape[axis];
+        sizes[axis] = images->shape[reader->channels_first && axis ? axis % 3 + 1 : axis];
     TRY(source_set_example(source, images->rank, sizes, type, error));
     TRY(source_set_count(source, sizes[0], error));
     describe_chunks(source, images);
+    if (may_be_either)
+        check_layout(source, reader);
     return STATUS_OK;
 }
 
-/* Labels are read as doubles, since HDF5 would clip them silently on the way to int. */
-static Status read_labels(Source *source, hid_t file, Error *error) {
-    Hdf5Dataset labels;
-    TRY(hdf5_open_dataset(file, "/labels", &labels, error));
-    if (labels.kind != H5T_INTEGER && labels.kind != H5T_FLOAT && labels.kind != H5T_ENUM)
-        return BAD_INPUT(error, "%s: /labels must hold numbers; put the names in /classes",
-                         source->path);
-    if (labels.rank != 1 && (labels.rank != 2 || labels.shape[1] != 1))
-        return BAD_INPUT(error,
-                         "%s: /labels must be a list with one number for each image; if it "
-                         "is one-hot, take its argmax",
-                         source->path);
-    if (labels.shape[0] != (hsize_t)source->count)
-        return BAD_INPUT(error, "%s has %d images but %zu labels; give each image one",
-                         source->path, source->count, (size_t)labels.shape[0]);
-    double *values = allocate(source->count, sizeof *values);
-    Status status =
-        read_rows(source, labels.id, H5T_NATIVE_DOUBLE, 0, source->count, values, error);
-    for (int i = 0; i < source->count && status == STATUS_OK; i++)
-        status = source_set_label(source, i, values[i], error);
+static Status read_text_labels(Source *source, const Reader *reader, Error *error) {
+    Strings texts = {0};
+    Status status = hdf5_read_strings(reader->file, reader->labels_name, &texts, error);
+    if (status == STATUS_OK)
+        source_set_texts(source, &texts);
+    strings_free(&texts);
+    return status;
+}
+
+/* `values` is one number, or a one-hot row. */
+static Status set_label(Source *source, int index, const double *values, int width, Error *error) {
+    if (width == 1)
+        return source_set_label(source, index, *values, error);
+    int hot = 0, others = 0;
+    for (int c = 0; c < width; c++) {
+        hot = values[c] == 1 ? c : hot;
+        others += values[c] != 0;
+    }
+    if (others == 1 && values[hot] == 1)
+        return source_set_label(source, index, hot, error);
+    error_set(error, "its %d labels are not one 1 among zeros; give each image one class", width);
+    return source_blame(source, index, error);
+}
+
+/* As doubles, since HDF5 would clip them silently on the way to int. */
+static Status read_number_labels(Source *source, hid_t labels, int width, Error *error) {
+    int block = max_int(LABEL_BLOCK / width, 1);
+    double *values = allocate((size_t)block * width, sizeof *values);
+    Status status = STATUS_OK;
+    for (int first = 0; first < source->count && status == STATUS_OK; first += block) {
+        int count = min_int(block, source->count - first);
+        status = read_rows(source, labels, H5T_NATIVE_DOUBLE, first, count, values, error);
+        for (int i = 0; i < count && status == STATUS_OK; i++)
+            status = set_label(source, first + i, values + (size_t)i * width, width, error);
+    }
     free(values);
     return status;
 }
 
+static Status read_labels(Source *source, const Reader *reader, Error *error) {
+    const char *name = reader->labels_name;
+    Hdf5Dataset labels;
+    TRY(hdf5_open_dataset(reader->file, name, &labels, error));
+    if (labels.rank == 0 || labels.shape[0] != (hsize_t)source->count)
+        return BAD_INPUT(error, "%s has %d images but %zu labels; give each image one",
+                         source->path, source->count, labels.rank ? (size_t)labels.shape[0] : 1);
+    if (labels.kind == H5T_STRING)
+        return read_text_labels(source, reader, error);
+    hsize_t width = 1; /* axes of length 1 do not count */
+    int long_axes = 0;
+    for (int axis = 1; axis < labels.rank; axis++) {
+        long_axes += labels.shape[axis] != 1;
+        width *= labels.shape[axis];
+    }
+    if (long_axes > 1 || width == 0 || width > MAX_LABELS ||
+        (labels.kind != H5T_INTEGER && labels.kind != H5T_FLOAT && labels.kind != H5T_ENUM))
+        return BAD_INPUT(error, "%s: %s must hold a number, a name or a one-hot row for each image",
+                         source->path, name);
+    if (hdf5_has(reader->file, "/classes") && strcmp(name, "/classes") != 0)
+        TRY(hdf5_read_strings(reader->file, "/classes", &source->class_names, error));
+    return read_number_labels(source, labels.id, (int)width, error);
+}
+
 static Status open_hdf5(Source *source, const Probe *probe, Error *error) {
+    const Selection *keys = &source->keys;
     hid_t file;
     TRY(hdf5_open(probe->path, &file, error));
     Reader *reader = source->state = allocate(1, sizeof *reader);
     reader->file = file;
-    TRY(hdf5_open_dataset(file, "/images", &reader->images, error));
-    TRY(describe_images(source, &reader->images, error));
-    if (hdf5_has(file, "/classes"))
-        TRY(hdf5_read_strings(file, "/classes", &source->class_names, error));
-    return read_labels(source, file, error);
+    if (keys->labels.count > 1 && !keys->borrows_labels && !hdf5_has(file, PACKED_MARK))
+        return BAD_INPUT(error, "%slabels has %d names, but %s is HDF5; name one data set",
+                         keys->prefix, keys->labels.count, source->path);
+    TRY(find_data_set(&reader->images_name, source, keys->images, keys->borrows_images, "images",
+                      error));
+    TRY(hdf5_open_dataset(file, reader->images_name, &reader->images, error));
+    TRY(describe_images(source, reader, error));
+    TRY(find_data_set(&reader->labels_name, source,
+                      keys->labels.count == 1 ? keys->labels.items[0] : NULL, keys->borrows_labels,
+                      hdf5_has(file, "/label_texts") ? "label_texts" : "labels", error));
+    return read_labels(source, reader, error);
+}
+
+/* [channels][pixels] becomes [pixels][channels]. */
+static void move_channels_last(char *samples, int count, const Image *example) {
+    size_t bytes = image_bytes(example), sample = sample_bytes(example->type);
+    size_t channels = example->shape.channels, pixels = shape_size(example->shape) / channels;
+    char *planes = allocate(bytes, 1);
+    for (int i = 0; i < count; i++, samples += bytes) {
+        memcpy(planes, samples, bytes);
+        for (size_t c = 0; c < channels; c++)
+            for (size_t p = 0; p < pixels; p++)
+                memcpy(samples + (p * channels + c) * sample, planes + (c * pixels + p) * sample,
+                       sample);
+    }
+    free(planes);
 }
 
 static Status read_hdf5(Source *source, int first, int count, void *samples, Error *error) {
     const Reader *reader = source->state;
-    return read_rows(source, reader->images.id, hdf5_sample_type(source->example.type), first,
-                     count, samples, error);
+    TRY(read_rows(source, reader->images.id, hdf5_sample_type(source->example.type), first, count,
+                  samples, error));
+    if (reader->channels_first)
+        move_channels_last(samples, count, &source->example);
+    return STATUS_OK;
 }
 
 static void close_hdf5(void *state) {
-    H5Fclose(((Reader *)state)->file);
-    free(state);
+    Reader *reader = state;
+    H5Fclose(reader->file);
+    free(reader->images_name);
+    free(reader->labels_name);
+    free(reader);
 }
 
 const Format hdf5_format = {recognises, open_hdf5, read_hdf5, close_hdf5};

@@ -4,6 +4,10 @@
 #include "data/image.h"
 #include "io/hdf5_file.h"
 
+/* `pack` writes this string, "nhwc". The keys that described its source do not apply to its file.
+ */
+#define PACKED_MARK "/packed_layout"
+
 hid_t hdf5_sample_type(SampleType type);
 
 /* The two spaces that H5Dread or H5Dwrite needs for `count` examples from `first` on. */

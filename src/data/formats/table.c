@@ -14,6 +14,18 @@ bool starts_as_utf16(const void *bytes) {
     return strncmp(bytes, "\xff\xfe", 2) == 0 || strncmp(bytes, "\xfe\xff", 2) == 0;
 }
 
+bool is_control_byte(unsigned char byte) {
+    return byte < ' ' && byte != '\t' && byte != '\n' && byte != '\r';
+}
+
+Status refuse_control_bytes(const char *text, Error *error) {
+    for (; *text; text++)
+        if (is_control_byte(*text))
+            return BAD_INPUT(error, "it holds the control byte 0x%02X, which is no text; remove it",
+                             *text);
+    return STATUS_OK;
+}
+
 static bool convert_utf16(char **text, size_t *size) {
     size_t room = 2 * *size;
     char *converted = allocate(room + 1, 1), *from = *text, *to = converted;
@@ -29,8 +41,18 @@ static bool convert_utf16(char **text, size_t *size) {
 Status table_read_text(const char *path, char **text, Error *error) {
     size_t size;
     TRY(file_read(path, MAX_TABLE_BYTES, text, &size, error));
-    if ((starts_as_utf16(*text) && !convert_utf16(text, &size)) || strlen(*text) != size)
-        return BAD_INPUT(error, "%s is not text throughout; save it as CSV in UTF-8", path);
+    if (starts_as_utf16(*text) && !convert_utf16(text, &size))
+        return BAD_INPUT(error, "%s starts as UTF-16 but does not go on so; save it in UTF-8",
+                         path);
+    if (strlen(*text) != size) {
+        int line = 1;
+        for (const char *at = *text; *at; at++)
+            line += *at == '\n';
+        return BAD_INPUT(error,
+                         "%s: line %d: it holds the control byte 0x00, which is no text; "
+                         "remove it, or save the file in UTF-8",
+                         path, line);
+    }
     if (strncmp(*text, "\xef\xbb\xbf", 3) == 0)
         memmove(*text, *text + 3, size - 2);
     return STATUS_OK;
@@ -52,16 +74,21 @@ static size_t space_before(const char *start, const char *end) {
     return end - start >= 2 && strncmp(end - 2, "\xc2\xa0", 2) == 0 ? 2 : 0;
 }
 
-static void add_cell(void *cell, size_t length, void *context) {
-    Reading *reading = context;
-    char *start = cell, *end = start + length;
+char *trim_spaces(char *start) {
+    char *end = start + strlen(start);
     while (space_before(start, end))
         end -= space_before(start, end);
     *end = '\0';
-    while (*start == ' ' || strncmp(start, "\xc2\xa0", 2) == 0)
-        start += *start == ' ' ? 1 : 2;
+    while (*start == ' ' || *start == '\t' || strncmp(start, "\xc2\xa0", 2) == 0)
+        start += *start == '\xc2' ? 2 : 1;
+    return start;
+}
+
+static void add_cell(void *cell, size_t length, void *context) {
+    (void)length;
+    Reading *reading = context;
     if (reading->cells.count < MAX_COLUMNS)
-        strings_append(&reading->cells, start);
+        strings_append(&reading->cells, trim_spaces(cell));
 }
 
 static void end_row(int terminator, void *context) {

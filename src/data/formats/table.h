@@ -7,6 +7,10 @@
 /* The file as UTF-8 without a byte-order mark, for the caller to free. */
 Status table_read_text(const char *path, char **text, Error *error);
 bool starts_as_utf16(const void *bytes);
+bool is_control_byte(unsigned char byte); /* other than a tab or a line's end */
+Status refuse_control_bytes(const char *text, Error *error);
+/* Cuts spaces, tabs and no-break spaces off the end, and returns where the rest starts. */
+char *trim_spaces(char *text);
 
 /* Gets each row that is not empty: its cells, trimmed and without the empty ones at the end, and
  * the line on which it ends. STATUS_STOPPED ends the reading. */

@@ -39,6 +39,7 @@ static Status open_log(FILE **file, const char *dir, Error *error) {
 
 /* A team's first rank speaks for its run. */
 static Status train_logged(Config *config, bool side_by_side, World *team, Error *error) {
+    config->data.audited = true; /* by sweep_check */
     if (team->peers.rank > 0)
         return train(config, team, error);
     FILE *file = NULL;

@@ -1,0 +1,74 @@
+#include "data/preview.h"
+#include "cli/cli.h"
+#include "core/memory.h"
+#include "io/files.h"
+#include "train/job.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static int class_size(const Dataset *set, int class) {
+    int size = 0;
+    for (int i = 0; i < set->count; i++)
+        size += set->labels[i] == class;
+    return size;
+}
+
+static void print_counts(const Data *data, const Numbers *rows, const char *path) {
+    printf("%d training and %d validation examples of %dx%dx%d, in %d classes\n", data->train.count,
+           data->val.count, data->shape.height, data->shape.width, data->shape.channels,
+           data->classes);
+    printf("wrote %s, with a row for each of these %d classes:\n%8s%8s  class\n", path, rows->count,
+           "train", "val");
+    for (int row = 0; row < rows->count; row++) {
+        int class = (int)rows->values[row];
+        printf("%8d%8d  %s\n", class_size(&data->train, class), class_size(&data->val, class),
+               data->class_names.items[class]);
+    }
+}
+
+/* The examples are the first epoch's, with the augmentations that they get in it. */
+static Status preview(Job *job, const char *path, Error *error) {
+    const Config *config = job->config;
+    const Data *data = &job->data;
+    TRY(file_check_output(path, config->data.train, error));
+    TRY(file_check_folder(path, error));
+    TRY(job_open_for_training(job, NULL, NULL, false, error));
+    int *order = allocate(data->train.count, sizeof *order);
+    data_order(order, &data->train, config->data.order, config->data.class_run, config->train.seed,
+               0);
+    Draw draw = {order, .augment = true, .seed = config->train.seed,
+                 .step_batch = step_batch(&config->batch)};
+    Numbers rows = {0};
+    Status status = data_preview(data, &draw, path, &rows, error);
+    if (status == STATUS_OK)
+        print_counts(data, &rows, path);
+    numbers_free(&rows);
+    free(order);
+    return status;
+}
+
+static Status run(const Arguments *arguments, World *world, Error *error) {
+    const char *path = arguments->words.items[1], *ending = strrchr(path, '.');
+    if (!ending || strcasecmp(ending, ".png") != 0)
+        return BAD_INPUT(error, "preview writes a PNG file; end the name %s with .png", path);
+    Config config;
+    Job job = {0};
+    Status status = config_load(&config, arguments->words.items[0], &arguments->overrides, error);
+    if (status == STATUS_OK)
+        status = job_start(&job, &config, world, error);
+    if (status == STATUS_OK)
+        status = preview(&job, path, error);
+    job_close(&job);
+    config_free(&config);
+    return status;
+}
+
+const Command PREVIEW_COMMAND = {
+    "preview",
+    {"CONFIG", "OUT.png"},
+    .takes_overrides = true,
+    .summary = "Checks the data, and draws training examples as the net gets them.",
+    .run = run,
+    .alone = true,
+};

@@ -1,0 +1,528 @@
+/* The checks of the data, with their table at the end. A finding says what was seen, in numbers,
+ * and which key mends it. Ordinary data must pass every check in silence. */
+#include "data/audit.h"
+
+#include "core/log.h"
+#include "core/memory.h"
+#include "data/class_names.h"
+#include "data/image_files.h"
+#include "io/text.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { NAMES_SHOWN = 6, MOST_SPLITS = 6, MOST_SUBFOLDERS = 1024 };
+
+/* One set, as the checks see it. */
+typedef struct AuditedSet {
+    const Data *data;
+    const Dataset *set;
+    const Source *source;
+    PixelSample sample;
+    const struct AuditedSet *train; /* for the validation set, if the training set is open too */
+    int *class_sizes, classes_present;
+    bool is_normalised; /* there is a mean and a std */
+} AuditedSet;
+
+/* Ends a check: return FOUND(finding, "…"); */
+#define FOUND(finding, ...) (error_set(finding, __VA_ARGS__), true)
+
+static const Facts *facts_at(const AuditedSet *of, int example) {
+    return &of->source->facts[of->set->members[example]];
+}
+
+static const Traits *traits_at(const AuditedSet *of, int example) {
+    return &of->source->traits[of->set->members[example]];
+}
+
+typedef struct {
+    char text[1024];
+} ExampleName;
+
+static ExampleName name_of(const AuditedSet *of, int example) {
+    ExampleName name;
+    int index = of->set->members[example];
+    if (of->source->files.count)
+        snprintf(name.text, sizeof name.text, "%s", of->source->files.items[index]);
+    else
+        snprintf(name.text, sizeof name.text, "example %d", index);
+    return name;
+}
+
+/* Labels that cannot be meant */
+
+/* Of a class folder: the folders below it that hold its images, and the one above the first. */
+typedef struct {
+    Strings names;
+    char parent[1024];
+} Subfolders;
+
+static Subfolders subfolders_of(const AuditedSet *of, int class) {
+    Subfolders found = {0};
+    size_t root = strlen(of->source->path) + !text_ends_with(of->source->path, "/");
+    const char *previous = "";
+    for (int i = 0; i < of->set->count && of->source->format == &folder_format; i++) {
+        const char *path = of->source->files.items[of->set->members[i]];
+        if (of->set->labels[i] != class || found.names.count == MOST_SUBFOLDERS)
+            continue;
+        const char *end = strrchr(path, '/'), *start = memrchr(path + root, '/', end - path - root);
+        if (!start || strncmp(path, previous, end + 1 - path) == 0)
+            continue;
+        previous = path;
+        char *name = format_text("%.*s", (int)(end - start - 1), start + 1);
+        if (!found.names.count)
+            snprintf(found.parent, sizeof found.parent, "%.*s", (int)(start - path), path);
+        if (strings_find(&found.names, name) < 0)
+            strings_append(&found.names, name);
+        free(name);
+    }
+    return found;
+}
+
+static bool single_class(const AuditedSet *of, Error *finding) {
+    if (of->classes_present > 1)
+        return false;
+    int class = of->set->labels[0];
+    Subfolders below = subfolders_of(of, class);
+    char *remedy =
+        below.names.count > 1
+            ? format_text("its classes seem to be in %s, so name that folder", below.parent)
+            : format_text("check the path and the labels");
+    error_set(finding, "%s has a single class, \"%s\", so every prediction would be right; %s",
+              of->source->path, of->data->class_names.items[class], remedy);
+    free(remedy);
+    strings_free(&below.names);
+    return true;
+}
+
+/* A few "classes" that each have the same folders inside them are splits, whatever their names. */
+static bool splits_by_structure(const AuditedSet *of, Error *finding) {
+    int classes = of->data->classes, largest = 0, partner = -1;
+    if (of->source->format != &folder_format || of->classes_present > MOST_SPLITS)
+        return false;
+    for (int c = 0; c < classes; c++)
+        largest = of->class_sizes[c] > of->class_sizes[largest] ? c : largest;
+    Subfolders train = subfolders_of(of, largest);
+    for (int c = 0; c < classes && partner < 0 && train.names.count > 1; c++) {
+        if (c == largest || !of->class_sizes[c])
+            continue;
+        Subfolders other = subfolders_of(of, c);
+        int shared = 0;
+        for (int i = 0; i < other.names.count; i++)
+            shared += strings_find(&train.names, other.names.items[i]) >= 0;
+        if (shared >= 2 && 2 * shared > other.names.count) {
+            partner = c;
+            error_set(finding,
+                      "%s and %s are read as classes, but both hold the same %d folders, such as "
+                      "\"%s\", as the splits of a data set do; if so, name the training one in "
+                      "data.train and the other in data.val, as in data.train=%s data.val=%s",
+                      train.parent, other.parent, shared, train.names.items[0], train.parent,
+                      other.parent);
+        }
+        strings_free(&other.names);
+    }
+    strings_free(&train.names);
+    return partner >= 0;
+}
+
+/* A test set often has no class folders, and then only its name shows what it is. */
+static bool splits_by_name(const AuditedSet *of, Error *finding) {
+    static const char *const words[] = {"test", "testing", "val", "valid", "validation"};
+    const Strings *names = &of->data->class_names;
+    bool has_training = false;
+    for (int c = 0; c < names->count; c++)
+        has_training |= strncasecmp(names->items[c], "train", strlen("train")) == 0;
+    for (int c = 0; c < names->count && has_training; c++)
+        for (int w = 0; w < COUNT_OF(words); w++)
+            if (strcasecmp(names->items[c], words[w]) == 0)
+                return FOUND(finding,
+                             "\"%s\" in %s is read as a class, with %d images; if it is a "
+                             "split, name the training images alone in data.train, and "
+                             "these in data.val",
+                             names->items[c], of->source->path, of->class_sizes[c]);
+    return false;
+}
+
+static bool splits_as_classes(const AuditedSet *of, Error *finding) {
+    return splits_by_structure(of, finding) || splits_by_name(of, finding);
+}
+
+static bool class_for_each_example(const AuditedSet *of, Error *finding) {
+    if (of->classes_present < 8 || of->classes_present < of->source->count * 0.6)
+        return false;
+    return FOUND(finding,
+                 "%s has %d classes for %d examples, so the labels may be ids, file names "
+                 "or measurements; check the folders, or name the right column with "
+                 "data.labels",
+                 of->source->path, of->classes_present, of->source->count);
+}
+
+static bool classes_without_examples(const AuditedSet *of, Error *finding) {
+    const Strings *names = &of->data->class_names;
+    if (of->classes_present == names->count)
+        return false;
+    Strings empty = {0}, present = {0};
+    for (int c = 0; c < names->count; c++)
+        strings_append(of->class_sizes[c] ? &present : &empty, names->items[c]);
+    char *lacking = class_names_text(&empty, NAMES_SHOWN);
+    char *used = class_names_text(&present, 2 * NAMES_SHOWN);
+    error_set(finding, "%d of the %d classes %s no example in %s (%s), and cannot be learned; ",
+              empty.count, names->count, empty.count == 1 ? "has" : "have", of->source->path,
+              lacking);
+    size_t length = strlen(finding->message);
+    snprintf(finding->message + length, sizeof finding->message - length,
+             class_names_are_indices(names)
+                 ? "numbers count from 0, so list the labels that occur: 'data.classes=[%s]'"
+                 : "check data.classes and model.classes against the labels, which are %s",
+             used);
+    free(lacking);
+    free(used);
+    strings_free(&empty);
+    strings_free(&present);
+    return true;
+}
+
+/* Values on the wrong scale */
+
+static double std_of(const AuditedSet *of, int channel) {
+    const Numbers *std = &of->data->config->std;
+    return std->values[channel % std->count];
+}
+
+static double normalised(const AuditedSet *of, int channel, double value) {
+    const Numbers *mean = &of->data->config->mean;
+    return (value - mean->values[channel % mean->count]) / std_of(of, channel);
+}
+
+/* A set's sampled values over all channels: as read, with white as 1, and as the net gets them. */
+typedef struct {
+    double low, high, net_low, net_high;
+    double net_mean, net_std; /* of the channel that varies most */
+} Spread;
+
+static Spread spread_of(const AuditedSet *of) {
+    Spread spread = {INFINITY, -INFINITY, INFINITY, -INFINITY, 0, -1};
+    for (int c = 0; c < of->sample.channels; c++) {
+        ChannelSummary channel = of->sample.summaries[c];
+        spread.low = fmin(spread.low, channel.low);
+        spread.high = fmax(spread.high, channel.high);
+        spread.net_low = fmin(spread.net_low, normalised(of, c, channel.low));
+        spread.net_high = fmax(spread.net_high, normalised(of, c, channel.high));
+        if (channel.std / std_of(of, c) > spread.net_std) {
+            spread.net_std = channel.std / std_of(of, c);
+            spread.net_mean = normalised(of, c, channel.mean);
+        }
+    }
+    return spread;
+}
+
+/* The share of the sampled values that reach the net outside a range. */
+static double share_outside(const AuditedSet *of, double low, double high) {
+    const PixelSample *sample = &of->sample;
+    double outside = 0;
+    for (int c = 0; c < sample->channels; c++) {
+        double offset = normalised(of, c, 0), scale = 1 / std_of(of, c);
+        for (int i = 0; i < sample->pixels; i++) {
+            double value = sample->values[(size_t)c * sample->pixels + i] * scale + offset;
+            outside += value < low || value > high;
+        }
+    }
+    return outside / sample->channels / sample->pixels;
+}
+
+/* A marker of missing data, such as −9999, or a few images on another scale. */
+static bool extreme_values(const AuditedSet *of, Error *finding) {
+    int count = 0, worst = 0;
+    double low, high, peak = 0, widest_std = 0, excess = 0;
+    bool is_all_8_bits = true;
+    for (int i = 0; i < of->set->count; i++)
+        is_all_8_bits &= facts_at(of, i)->type == SAMPLE_U8;
+    if (is_all_8_bits)
+        return false;
+    pixel_sample_usual_range(&of->sample, &low, &high);
+    for (int i = 0; i < of->set->count && high > low; i++) {
+        const Traits *traits = traits_at(of, i);
+        double below = low - traits->low, above = traits->high - high;
+        if (fmax(below, above) < 10 * (high - low) || facts_at(of, i)->type == SAMPLE_U8)
+            continue;
+        count++;
+        if (fmax(below, above) > excess) {
+            excess = fmax(below, above);
+            peak = below > above ? traits->low : traits->high;
+            worst = i;
+        }
+    }
+    for (int c = 0; c < of->sample.channels && of->is_normalised; c++)
+        widest_std = fmax(widest_std, std_of(of, c));
+    bool squeezes_the_rest = high - low < widest_std / 2;
+    if (!count || !(squeezes_the_rest || excess > 30 * (high - low)))
+        return false;
+    double white = sample_white(facts_at(of, worst)->type);
+    return FOUND(finding,
+                 "%s: nine tenths of the values lie from %.3g to %.3g, but %d of %d examples "
+                 "%s extreme ones, such as %.6g in %s. These wreck data.mean, data.std and the "
+                 "batch statistics; clip or replace them",
+                 of->source->path, low * white, high * white, count, of->set->count,
+                 count == 1 ? "holds" : "hold", peak * white, name_of(of, worst).text);
+}
+
+/* Such as 8-bit files beside 16-bit files that use only 12 bits. */
+static bool depths_disagree(const AuditedSet *of, Error *finding) {
+    static const char *const names[] = {"8-bit", "16-bit", "floating-point", "floating-point"};
+    double brightest[SAMPLE_F64 + 1] = {0};
+    for (int i = 0; i < of->set->count; i++)
+        if (traits_at(of, i)->high > brightest[facts_at(of, i)->type])
+            brightest[facts_at(of, i)->type] = traits_at(of, i)->high;
+    for (SampleType a = SAMPLE_U8; a <= SAMPLE_F64; a++)
+        for (SampleType b = SAMPLE_U8; b <= SAMPLE_F64; b++)
+            if (brightest[b] > 0 && brightest[a] > 10 * brightest[b])
+                return FOUND(finding,
+                             "%s mixes two scales: with white as 1, its %s images reach "
+                             "%.3g and its %s images %.3g; save them all alike",
+                             of->source->path, names[a], brightest[a], names[b], brightest[b]);
+    return false;
+}
+
+static bool sets_disagree(const AuditedSet *of, Error *finding) {
+    const AuditedSet *train = of->train;
+    if (!train || train->source == of->source)
+        return false;
+    Spread a = spread_of(train), b = spread_of(of);
+    double wider = fmax(a.net_std, b.net_std), narrower = fmin(a.net_std, b.net_std), apart = 0;
+    for (int c = 0; c < of->sample.channels; c++)
+        apart = fmax(apart, fabs(train->sample.summaries[c].mean - of->sample.summaries[c].mean) /
+                                std_of(of, c));
+    /* Floating point has no fixed range: one set may be from 0 to 1 and the other from −1 to 1. */
+    bool compares_ranges = min_int(of->set->count, train->set->count) >= 8 &&
+                           max_int(facts_at(of, 0)->type, facts_at(train, 0)->type) >= SAMPLE_F32;
+    bool ranges_differ =
+        compares_ranges &&
+        fmax(share_outside(of, a.net_low - a.net_std / 2, a.net_high + a.net_std / 2),
+             share_outside(train, b.net_low - b.net_std / 2, b.net_high + b.net_std / 2)) > 0.2;
+    if (narrower == 0 || !(wider > 10 * narrower || apart > 4 * wider || ranges_differ))
+        return false;
+    return FOUND(finding,
+                 "the two sets are on different scales: %s reaches the net as values from %.3g to "
+                 "%.3g, and %s from %.3g to %.3g. Pixels of 8 and 16 bits are divided by 255 and "
+                 "65535, and floating point by 1; save both sets alike",
+                 train->source->path, a.net_low, a.net_high, of->source->path, b.net_low,
+                 b.net_high);
+}
+
+/* Under a set's own mean and std, at most 1/36 of its values can lie beyond ±6 (Chebyshev). */
+static bool wrong_scale(const AuditedSet *of, Error *finding) {
+    Spread spread = spread_of(of);
+    bool is_flat = spread.net_std > 0 &&
+                   (spread.net_std < 0.02 || (spread.net_std < 0.1 && fabs(spread.net_mean) > 1));
+    if (!is_flat && share_outside(of, -6, 6) < 0.05)
+        return false;
+    return FOUND(finding,
+                 "%s reaches the net as values from %.3g to %.3g, where about -2 to 2 is usual. "
+                 "Before data.mean and data.std they lie from %.3g to %.3g, as 8 and 16 bits are "
+                 "divided by 255 and 65535, and floating point by 1; rescale the images, or set "
+                 "data.mean and data.std on that scale",
+                 of->source->path, spread.net_low, spread.net_high, spread.low, spread.high);
+}
+
+/* Content that is thrown away */
+
+/* How many examples lost this, if they are more than a stray few; else 0. */
+static int count_dropped(const AuditedSet *of, Dropped what, int *first) {
+    int count = 0;
+    for (int i = of->set->count - 1; i >= 0; i--)
+        if (traits_at(of, i)->dropped == what) {
+            *first = i;
+            count++;
+        }
+    return count >= 0.02 * of->set->count ? count : 0;
+}
+
+static bool content_in_alpha(const AuditedSet *of, Error *finding) {
+    int first = 0, count = count_dropped(of, DROPPED_SHAPE, &first);
+    return count && FOUND(finding,
+                          "%s: in %d of %d images, such as %s, the alpha channel draws "
+                          "something that the colours do not show, and alpha is dropped; "
+                          "set data.background=white or data.background=black",
+                          of->source->path, count, of->set->count, name_of(of, first).text);
+}
+
+static bool dropped_band(const AuditedSet *of, Error *finding) {
+    int first = 0, count = count_dropped(of, DROPPED_BAND, &first);
+    int band = facts_at(of, first)->shape.channels + 1;
+    return count &&
+           FOUND(finding,
+                 "%s: in %d of %d images, such as %s, band %d varies, but it is "
+                 "marked as alpha and dropped; keep it with data.channels=%d, or "
+                 "set data.background if it is transparency",
+                 of->source->path, count, of->set->count, name_of(of, first).text, band, band);
+}
+
+static bool blank_images(const AuditedSet *of, Error *finding) {
+    int count = 0, first = 0;
+    for (int i = of->set->count - 1; i >= 0; i--)
+        if (traits_at(of, i)->is_blank) {
+            first = i;
+            count++;
+        }
+    return count && FOUND(finding,
+                          "%s: %d of %d images %s blank, with all pixels alike, such as %s; "
+                          "check how they were saved, or remove them",
+                          of->source->path, count, of->set->count, count == 1 ? "is" : "are",
+                          name_of(of, first).text);
+}
+
+/* The usual 224 of 256 keeps 57% of a 4:3 photo, and 43% of a 16:9 one. */
+static bool lost_to_the_cut(const AuditedSet *of, Error *finding) {
+    const DataConfig *config = of->data->config;
+    Shape cut = of->data->shape, previous = {0}, whole = {0};
+    if (!size_is_set(config->size) ||
+        (of->set == &of->data->train && augments(config->augment, AUGMENT_RESIZED_CROP)))
+        return false;
+    double kept = 0, filled = 0;
+    for (int i = 0; i < of->set->count; i++) {
+        if (!same_size(previous, facts_at(of, i)->shape))
+            whole = shape_resized(previous = facts_at(of, i)->shape, config->resize);
+        double both = (double)min_int(whole.height, cut.height) * min_int(whole.width, cut.width);
+        kept += both / whole.height / whole.width / of->set->count;
+        filled += both / cut.height / cut.width / of->set->count;
+    }
+    Shape first = facts_at(of, 0)->shape;
+    if (filled < 0.36)
+        return FOUND(finding,
+                     "%s: data.size is larger than the images, so %.0f%% of the input is "
+                     "black padding; lower it, or scale the images with data.resize=[%d,%d]",
+                     of->source->path, 100 - 100 * filled, cut.height, cut.width);
+    /* The suggestion keeps the first image's proportions. */
+    Shape fitted = shape_resized(first, (Size){.side = min_int(cut.height, cut.width)});
+    return kept < 0.36 &&
+           FOUND(finding,
+                 "%s: data.size cuts off %.0f%% of an image on average (the first is %d "
+                 "high and %d wide); to keep it all, set 'data.resize=[%d,%d]' "
+                 "data.size=native",
+                 of->source->path, floor(100 - 100 * kept + 1e-6), first.height, first.width,
+                 fitted.height, fitted.width);
+}
+
+/* Leaks */
+
+static bool same_pixels(const AuditedSet *a, int i, const AuditedSet *b, int k) {
+    return memcmp(facts_at(a, i), facts_at(b, k), sizeof(Facts)) == 0 &&
+           traits_at(a, i)->hash == traits_at(b, k)->hash;
+}
+
+/* In a hash table of validation examples, counted from 1: the slot for these pixels. */
+static size_t slot_for(const int *table, size_t mask, const AuditedSet *val, const AuditedSet *of,
+                       int example) {
+    size_t slot = facts_at(of, example)->checksum & mask;
+    while (table[slot] && !same_pixels(val, table[slot] - 1, of, example))
+        slot = (slot + 1) & mask;
+    return slot;
+}
+
+static bool leaked_examples(const AuditedSet *of, Error *finding) {
+    const AuditedSet *train = of->train;
+    if (!train)
+        return false;
+    size_t size = 1;
+    while (size < 4 * (size_t)of->set->count)
+        size *= 2;
+    int *table = allocate(size, sizeof *table), count = 0, first = 0, its_twin = 0;
+    int *twins = allocate(of->set->count + 1, sizeof *twins); /* training examples, from 1 */
+    for (int i = 0; i < of->set->count; i++)
+        table[slot_for(table, size - 1, of, of, i)] = i + 1;
+    for (int k = 0; k < train->set->count; k++)
+        twins[table[slot_for(table, size - 1, of, train, k)]] = k + 1;
+    for (int i = of->set->count - 1; i >= 0; i--) {
+        int twin = twins[table[slot_for(table, size - 1, of, of, i)]];
+        if (twin && !traits_at(of, i)->is_blank) {
+            first = i;
+            its_twin = twin - 1;
+            count++;
+        }
+    }
+    free(table);
+    free(twins);
+    return count && FOUND(finding,
+                          "%d of the %d validation images %s, so the scores are too good: "
+                          "%s has the same pixels as %s; remove the copies, or name "
+                          "unseen images in data.val",
+                          count, of->set->count,
+                          count == 1 ? "is also a training image" : "are also training images",
+                          name_of(of, first).text, name_of(train, its_twin).text);
+}
+
+/* Findings of one topic usually have one cause, so only the first of them is reported. */
+typedef enum { LABELS, SCALE, PIXELS, CUT, LEAKS, TOPIC_COUNT } Topic;
+
+static const struct {
+    bool (*finds)(const AuditedSet *of, Error *finding);
+    Topic topic;
+    bool refuses; /* as no result could mean anything */
+    bool needs_mean_std;
+} CHECKS[] = {
+    {single_class, LABELS, .refuses = true},
+    {splits_as_classes, .topic = LABELS},
+    {class_for_each_example, .topic = LABELS},
+    {classes_without_examples, .topic = LABELS},
+    {depths_disagree, .topic = SCALE},
+    {extreme_values, .topic = SCALE},
+    {sets_disagree, SCALE, .needs_mean_std = true},
+    {wrong_scale, SCALE, .needs_mean_std = true},
+    {content_in_alpha, .topic = PIXELS},
+    {dropped_band, .topic = PIXELS},
+    {blank_images, .topic = PIXELS},
+    {lost_to_the_cut, .topic = CUT},
+    {leaked_examples, .topic = LEAKS},
+};
+
+static bool applies(int check, const AuditedSet *of, AuditPurpose purpose) {
+    Topic topic = CHECKS[check].topic;
+    if (!of->set->count || (CHECKS[check].needs_mean_std && !of->is_normalised))
+        return false;
+    if (of->source->format == &synthetic_format) /* which is for trying out any other setting */
+        return topic == SCALE;
+    return topic != LABELS || (of->set == &of->data->train && purpose != AUDIT_TO_SCORE);
+}
+
+static Status run_checks(const AuditedSet sets[2], AuditPurpose purpose, Error *error) {
+    bool reported[TOPIC_COUNT] = {0};
+    for (int check = 0; check < COUNT_OF(CHECKS); check++)
+        for (int s = 0; s < 2; s++) {
+            Error finding;
+            if (reported[CHECKS[check].topic] || !applies(check, &sets[s], purpose) ||
+                !CHECKS[check].finds(&sets[s], &finding))
+                continue;
+            if (CHECKS[check].refuses && purpose == AUDIT_TO_TRAIN)
+                return BAD_INPUT(error, "%s", finding.message);
+            warning("%s", finding.message);
+            reported[CHECKS[check].topic] = true;
+        }
+    return STATUS_OK;
+}
+
+static Status prepare(AuditedSet *of, const Data *data, const Dataset *set, AuditPurpose purpose,
+                      Error *error) {
+    *of = (AuditedSet){data, set, set->source, .class_sizes = allocate(data->classes, sizeof(int)),
+                       .is_normalised = purpose != AUDIT_TO_PACK};
+    for (int i = 0; i < set->count; i++)
+        of->classes_present += of->class_sizes[set->labels[i]]++ == 0;
+    return pixel_sample_take(&of->sample, data, set, error);
+}
+
+Status data_audit(const Data *data, AuditPurpose purpose, Error *error) {
+    if (purpose == AUDIT_NONE)
+        return STATUS_OK;
+    AuditedSet sets[2] = {0};
+    Status status = prepare(&sets[0], data, &data->train, purpose, error);
+    if (status == STATUS_OK)
+        status = prepare(&sets[1], data, &data->val, purpose, error);
+    sets[1].train = data->train.count ? &sets[0] : NULL;
+    if (status == STATUS_OK)
+        status = run_checks(sets, purpose, error);
+    for (int s = 0; s < 2; s++) {
+        pixel_sample_free(&sets[s].sample);
+        free(sets[s].class_sizes);
+    }
+    return status;
+}

@@ -1,0 +1,91 @@
+/* What becomes of an image's alpha channel. */
+#include "core/memory.h"
+#include "data/decode/decode.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_ROWS_COMPARED = 32 };
+
+const char *background_names(int index) {
+    static const char *const names[] = {"none", "black", "white"};
+    return index < COUNT_OF(names) ? names[index] : NULL;
+}
+
+/* colour = colour · alpha + background · (1 − alpha) */
+static void put_on_background(Image *image, bool is_premultiplied, Background background) {
+    int channels = image->shape.channels;
+    size_t size = (size_t)image->shape.width * channels;
+    double *row = allocate(size, sizeof *row), white = sample_white(image->type);
+    for (int y = 0; y < image->shape.height; y++) {
+        image_get_row(image, y, row);
+        for (double *pixel = row; pixel < row + size; pixel += channels) {
+            double alpha = pixel[channels - 1] / white;
+            for (int c = 0; c < channels - 1; c++)
+                pixel[c] = pixel[c] * (is_premultiplied ? 1 : alpha) +
+                           (background == BACKGROUND_WHITE ? white : 0) * (1 - alpha);
+        }
+        image_set_row(image, y, row);
+    }
+    free(row);
+}
+
+static bool alpha_varies(const Image *image) {
+    size_t sample = sample_bytes(image->type), pixel = sample * image->shape.channels;
+    const char *samples = image->samples;
+    for (size_t at = pixel - sample, end = image_bytes(image) - pixel; at < end; at += pixel)
+        for (size_t byte = at; byte < at + sample; byte++)
+            if (samples[byte] != samples[byte + pixel])
+                return true;
+    return false;
+}
+
+/* Whether the opaque and the transparent parts have the same mean colour, as with black strokes on
+ * transparent black. An object that is cut out on a plain background still shows without alpha. */
+static bool only_alpha_shows_shape(const Image *image) {
+    int channels = image->shape.channels, colours = channels - 1;
+    size_t size = (size_t)image->shape.width * channels;
+    double *row = allocate(size + 2 * (size_t)channels, sizeof *row);
+    double *opaque = row + size, *clear = opaque + channels; /* sums; the last is the weights' */
+    double white = sample_white(image->type), least = 1, most = 0, contrast = 0;
+    int step = divide_up(image->shape.height, MOST_ROWS_COMPARED);
+    for (int y = step / 2; y < image->shape.height; y += step) {
+        image_get_row(image, y, row);
+        for (const double *pixel = row; pixel < row + size; pixel += channels) {
+            double alpha = pixel[colours] / white;
+            least = alpha < least ? alpha : least;
+            most = alpha > most ? alpha : most;
+            for (int c = 0; c < channels; c++) {
+                opaque[c] += alpha * (c < colours ? pixel[c] : white);
+                clear[c] += (1 - alpha) * (c < colours ? pixel[c] : white);
+            }
+        }
+    }
+    for (int c = 0; c < colours && most > least; c++)
+        contrast = fmax(contrast, fabs(opaque[c] / opaque[colours] - clear[c] / clear[colours]));
+    free(row);
+    return most - least > 0.25 && contrast < 0.05;
+}
+
+static void remove_last_channel(Image *image) {
+    size_t sample = sample_bytes(image->type), kept = sample * --image->shape.channels;
+    const char *from = image->samples;
+    for (char *to = image->samples, *end = to + image_bytes(image); to < end; from += sample)
+        for (size_t byte = 0; byte < kept; byte++)
+            *to++ = *from++;
+}
+
+void resolve_alpha(Decoded *decoded) {
+    Image *image = &decoded->image;
+    const DataConfig *config = decoded->config;
+    if (decoded->alpha == ALPHA_NONE || config->channels == image->shape.channels)
+        return;
+    if (config->background != BACKGROUND_NONE)
+        put_on_background(image, decoded->alpha == ALPHA_PREMULTIPLIED, config->background);
+    else if (alpha_varies(image))
+        decoded->dropped = decoded->alpha_may_be_a_band    ? DROPPED_BAND
+                           : only_alpha_shows_shape(image) ? DROPPED_SHAPE
+                                                           : DROPPED_NOTHING;
+    remove_last_channel(image);
+}

@@ -1,0 +1,50 @@
+/* PGM and PPM: a header of three numbers, then the samples as bytes or as decimal text.
+ * stb_image is no use here, as it ignores the file's white level and cannot read the text form. */
+#include "data/decode/decode.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <math.h>
+
+/* Skips space and comments, and takes one more byte after the digits. −1 if there is no number. */
+static long read_number(FILE *file) {
+    int byte = getc_unlocked(file);
+    for (bool in_comment = false; byte != EOF && (in_comment || byte == '#' || isspace(byte));
+         byte = getc_unlocked(file))
+        in_comment = (in_comment || byte == '#') && byte != '\n' && byte != '\r';
+    long number = isdigit(byte) ? 0 : -1;
+    for (; isdigit(byte) && number < INT_MAX; byte = getc_unlocked(file))
+        number = 10 * number + byte - '0';
+    return byte == EOF || isspace(byte) ? number : -1;
+}
+
+static long read_binary(FILE *file, bool is_wide) {
+    int high = is_wide ? getc_unlocked(file) : 0, low = getc_unlocked(file);
+    return low == EOF ? -1 : high << 8 | low;
+}
+
+Status decode_pnm(FILE *file, Decoded *decoded, Error *error) {
+    error_set(error, "the PGM or PPM data is damaged or cut short");
+    fseek(file, 1, SEEK_SET);
+    int kind = getc_unlocked(file);
+    long width = read_number(file), height = read_number(file), largest = read_number(file);
+    if (width < 0 || height < 0 || largest < 1 || largest > UINT16_MAX)
+        return STATUS_BAD_INPUT;
+    Shape shape;
+    TRY(image_shape_from(&shape, height, width, kind == '3' || kind == '6' ? 3 : 1, error));
+    bool is_wide = largest > UINT8_MAX, is_text = kind < '5';
+    decoded->image = image_create(shape, is_wide ? SAMPLE_U16 : SAMPLE_U8);
+    double white = sample_white(decoded->image.type);
+    for (size_t i = 0; i < shape_size(shape); i++) {
+        long value = is_text ? read_number(file) : read_binary(file, is_wide);
+        if (value < 0 || value > largest)
+            return STATUS_BAD_INPUT;
+        if ((double)largest != white)
+            value = lrint((double)value / (double)largest * white);
+        if (is_wide)
+            ((uint16_t *)decoded->image.samples)[i] = value;
+        else
+            ((uint8_t *)decoded->image.samples)[i] = value;
+    }
+    return STATUS_OK;
+}

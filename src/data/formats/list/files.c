@@ -1,0 +1,175 @@
+/* From a list's cells to image files. */
+#include "core/memory.h"
+#include "data/class_names.h"
+#include "data/decode/decode.h"
+#include "data/formats/list/list.h"
+#include "data/image_files.h"
+#include "io/text.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { SOUGHT_IMAGES = 8 };
+
+/* A list from Windows has backslashes, and macOS spells accents in file names in its own way. */
+static char *respelt_path(const char *folder, const char *cell) {
+    char *path = path_join(*cell == '/' ? "" : folder, cell);
+    bool is_plain = !strchr(cell, '\\');
+    for (const char *at = cell; *at; at++)
+        is_plain &= (unsigned char)*at < 128;
+    if (is_plain || access(path, F_OK) == 0)
+        return path;
+    size_t start = strlen(path) - strlen(cell);
+    for (char *at = path + start; (at = strchr(at, '\\'));)
+        *at = '/';
+    for (int composed = 0; composed < 2 && access(path, F_OK) != 0; composed++) {
+        char *name = unicode_normalised(path + start, composed);
+        char *other = format_text("%.*s%s", (int)start, path, name);
+        free(name);
+        free(path);
+        path = other;
+    }
+    return path;
+}
+
+/* Appends the endings that make `cell` a file in `folder`: "" if it is one as it stands. */
+static void find_endings(Strings *endings, const char *folder, const char *cell) {
+    char *path = respelt_path(folder, cell);
+    bool is_whole = folder_has_file("", path);
+    if (is_whole)
+        strings_append(endings, "");
+    for (int i = 0; IMAGE_ENDINGS[i] && !is_whole && !has_image_ending(cell); i++) {
+        char *name = format_text("%s%s", path, IMAGE_ENDINGS[i]);
+        bool found = folder_has_file("", name);
+        for (char *at = name + strlen(path); *at && !found; at++)
+            *at = (char)toupper(*at);
+        if (found || folder_has_file("", name))
+            strings_append(endings, name + strlen(path));
+        free(name);
+    }
+    free(path);
+}
+
+/* The endings of the first of the list's first few images that `folder` holds. */
+static Strings endings_in(const List *list, const char *folder) {
+    Strings endings = {0};
+    int end = min_int(list->first_row + SOUGHT_IMAGES, list->head.count);
+    for (int row = list->first_row; row < end && !endings.count; row++) {
+        const char *cell = cell_at(&list->head.rows[row], list->image_column);
+        if (*cell)
+            find_endings(&endings, folder, cell);
+    }
+    return endings;
+}
+
+static bool holds_images(const List *list, const char *folder) {
+    Strings endings = endings_in(list, folder);
+    bool holds = endings.count;
+    strings_free(&endings);
+    return holds;
+}
+
+static void set_folder(List *list, const char *folder) {
+    char *copy = format_text("%s", folder);
+    free(list->folder);
+    list->folder = copy;
+}
+
+/* Of the folders beside train.csv that hold its images, the only one, or `train`, or the only one
+ * whose name starts with that. */
+static Status choose_neighbour(List *list, const Strings *holders, Error *error) {
+    const char *name = basename(list->source->path), *chosen = holders->items[0];
+    size_t stem = strcspn(name, ".");
+    int fitting = 0;
+    bool is_exact = false;
+    for (int i = 0; i < holders->count && !is_exact; i++) {
+        const char *folder = basename(holders->items[i]);
+        if (strncmp(folder, name, stem) != 0)
+            continue;
+        chosen = holders->items[i];
+        is_exact = !folder[stem];
+        fitting++;
+    }
+    if (holders->count > 1 && fitting != 1 && !is_exact)
+        return BAD_INPUT(error,
+                         "both %s and %s hold images with its names; say which is meant "
+                         "with %simage_folder=FOLDER",
+                         holders->items[0], holders->items[1], list->source->keys.prefix);
+    set_folder(list, chosen);
+    return STATUS_OK;
+}
+
+static Status search_neighbours(List *list, Error *error) {
+    const char *trained_on = list->source->config->image_folder;
+    Listing listing;
+    Strings holders = {0};
+    Status status = folder_list(*list->folder ? list->folder : ".", &listing, error);
+    for (int i = 0; i < listing.folders.count; i++) {
+        char *folder = path_join(list->folder, listing.folders.items[i]);
+        if (holds_images(list, folder))
+            strings_append(&holders, folder);
+        free(folder);
+    }
+    if (!holders.count && trained_on && holds_images(list, trained_on))
+        strings_append(&holders, trained_on);
+    if (status == STATUS_OK)
+        status = holders.count ? choose_neighbour(list, &holders, error) : STATUS_STOPPED;
+    strings_free(&holders);
+    listing_free(&listing);
+    return status;
+}
+
+static Status find_folder(List *list, Error *error) {
+    const Source *source = list->source;
+    const DataConfig *config = source->config;
+    bool is_training_list = config->train && strcmp(source->path, config->train) == 0;
+    const char *given =
+        source->keys.folder || !is_training_list ? source->keys.folder : config->image_folder;
+    if (given) {
+        set_folder(list, given);
+        return holds_images(list, given) ? STATUS_OK : STATUS_STOPPED;
+    }
+    const char *first = cell_at(&list->head.rows[list->first_row], list->image_column);
+    bool is_only_here = !folder_has_file(list->folder, first) && folder_has_file("", first);
+    if (!is_only_here && holds_images(list, list->folder))
+        return STATUS_OK;
+    if (!holds_images(list, ""))
+        return search_neighbours(list, error);
+    set_folder(list, ""); /* the paths start at the working directory */
+    return STATUS_OK;
+}
+
+Status list_find_images(List *list, Error *error) {
+    if (list->first_row == list->head.count)
+        return STATUS_OK;
+    TRY(find_folder(list, error));
+    Strings endings = endings_in(list, list->folder);
+    Status status = STATUS_OK;
+    if (endings.count > 1)
+        status = BAD_INPUT(error,
+                           "its first image is there both as %s and as %s; write the endings "
+                           "in the list",
+                           endings.items[0], endings.items[1]);
+    snprintf(list->ending, sizeof list->ending, "%s", cell_at(&endings, 0));
+    strings_free(&endings);
+    return status;
+}
+
+char *list_image_path(const List *list, const char *cell) {
+    char *path = respelt_path(list->folder, cell);
+    if (has_image_ending(cell))
+        return path;
+    text_append(&path, "%s", list->ending);
+    if (folder_has_file("", path))
+        return path;
+    Strings endings = {0};
+    find_endings(&endings, list->folder, cell);
+    if (endings.count == 1) {
+        path[strlen(path) - strlen(list->ending)] = '\0';
+        text_append(&path, "%s", endings.items[0]);
+    }
+    strings_free(&endings);
+    return path;
+}

@@ -1,0 +1,255 @@
+/* A list of images and labels, as people, spreadsheets, Kaggle and Caffe write it. */
+#include "data/formats/list/list.h"
+
+#include "core/log.h"
+#include "core/memory.h"
+#include "data/decode/decode.h"
+#include "data/formats/table.h"
+#include "io/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { NAMED_SPLITS = 8 };
+
+typedef struct {
+    const List *list;
+    Strings labels;
+    Numbers hot_columns;
+    Strings splits; /* the first few values of that column */
+} Rows;
+
+static bool recognises(const Probe *probe) {
+    bool is_nearly_text = (uint64_t)probe->controls * 20 < probe->size && probe->controls < 10;
+    return probe->is_text || is_nearly_text ||
+           (probe->size &&
+            (text_ends_with(probe->path, ".csv") || text_ends_with(probe->path, ".txt")));
+}
+
+/* Where a line's first word with an image's ending stops, or 0. */
+static size_t path_length(const char *line, size_t length) {
+    for (size_t end = 1; end < length; end++) {
+        if (line[end] != ' ')
+            continue;
+        char tail[8];
+        size_t start = end < sizeof tail ? 0 : end + 1 - sizeof tail;
+        snprintf(tail, sizeof tail, "%.*s", (int)(end - start), line + start);
+        if (has_image_ending(tail))
+            return end;
+    }
+    return 0;
+}
+
+/* Caffe's lists have lines like "my cats/1.png 0". Spaces after the path become one tab. */
+static char *spaces_as_tabs(const char *text) {
+    char *tabbed = allocate(strlen(text) + 1, 1), *to = tabbed;
+    while (*text) {
+        text += strspn(text, " ");
+        size_t length = strcspn(text, "\r\n"), path = path_length(text, length);
+        bool is_quoted = false;
+        for (size_t i = 0; i < length; i++) {
+            is_quoted ^= text[i] == '"';
+            if (text[i] != ' ' || i < path || is_quoted)
+                *to++ = text[i];
+            else if (text[i + 1] != ' ')
+                *to++ = '\t';
+        }
+        text += length;
+        if (*text)
+            *to++ = *text++;
+    }
+    return tabbed;
+}
+
+/* A wrong delimiter may fail too, so a failure counts only if no other of the same round fits. */
+static Status find_table(List *list, const char *text, char **tabbed, Error *error) {
+    static const struct {
+        const char *delimiters;
+        bool by_ids;
+    } rounds[] = {{",;\t|", false}, {" ", false}, {",;\t| ", true}};
+    Status status = STATUS_STOPPED;
+    for (int round = 0; round < COUNT_OF(rounds) && status == STATUS_STOPPED; round++)
+        for (const char *delimiter = rounds[round].delimiters; *delimiter; delimiter++) {
+            if (*delimiter == ' ' && !*tabbed)
+                *tabbed = spaces_as_tabs(text);
+            list_forget_table(list);
+            list->text = *delimiter == ' ' ? *tabbed : text;
+            list->delimiter = (char)(*delimiter == ' ' ? '\t' : *delimiter);
+            Error tried;
+            Status found = list_find_table(list, rounds[round].by_ids, &tried);
+            if (found == STATUS_OK)
+                return STATUS_OK;
+            if (found == STATUS_BAD_INPUT && status == STATUS_STOPPED)
+                status = BAD_INPUT(error, "%s", tried.message);
+        }
+    if (status != STATUS_STOPPED)
+        return status;
+    TRY(refuse_control_bytes(text, error));
+    return BAD_INPUT(error,
+                     "it is no list of images; write the header path,label and a row for "
+                     "each image, or name its columns with %simages and %slabels",
+                     list->source->keys.prefix, list->source->keys.prefix);
+}
+
+static bool is_selected(Rows *rows, const Strings *cells) {
+    const List *list = rows->list;
+    if (list->split_column < 0)
+        return true;
+    const char *split = cell_at(cells, list->split_column);
+    if (rows->splits.count < NAMED_SPLITS && strings_find(&rows->splits, split) < 0)
+        strings_append(&rows->splits, split);
+    const Strings *wanted = &list->source->keys.split;
+    for (int i = 0; i < wanted->count; i++)
+        if (strcasecmp(wanted->items[i], split) == 0)
+            return true;
+    return !wanted->count;
+}
+
+static Status add_one_hot_label(Rows *rows, const Strings *cells, Error *error) {
+    const Numbers *columns = &rows->list->label_columns;
+    int ones = 0, others = 0;
+    for (int i = 0; i < columns->count; i++) {
+        int value = list_binary_value(cell_at(cells, (int)columns->values[i]));
+        if (value == 1)
+            numbers_append(&rows->hot_columns, i);
+        ones += value == 1;
+        others += value < 0;
+    }
+    if (ones == 1 && others == 0)
+        return STATUS_OK;
+    return BAD_INPUT(error,
+                     "the row's %d label columns are not one 1 among zeros; give each image "
+                     "one class, or name the right columns with %slabels=[A,B]",
+                     columns->count, rows->list->source->keys.prefix);
+}
+
+static Status add_label(Rows *rows, const Strings *cells, Error *error) {
+    if (rows->list->label_columns.count > 1)
+        return add_one_hot_label(rows, cells, error);
+    const char *label = cell_at(cells, (int)rows->list->label_columns.values[0]);
+    if (!*label)
+        return BAD_INPUT(error, "the row has no label; add it, or remove the row");
+    strings_append(&rows->labels, label);
+    return refuse_control_bytes(label, error);
+}
+
+static Status add_row(void *context, const Strings *cells, int line, Error *error) {
+    Rows *rows = context;
+    const List *list = rows->list;
+    if (list->first_row && line <= list->head.lines[list->first_row - 1])
+        return STATUS_OK;
+    if (cells->count > list->width)
+        return BAD_INPUT(error,
+                         "the row has %d cells, and the table's first has %d; put a cell "
+                         "that holds the separator in quotes",
+                         cells->count, list->width);
+    if (!is_selected(rows, cells))
+        return STATUS_OK;
+    const char *cell = cell_at(cells, list->image_column);
+    if (!*cell)
+        return BAD_INPUT(error, "the row has no path; add it, or remove the row");
+    Strings *files = &list->source->files;
+    char *path = list_image_path(list, cell);
+    strings_append(files, path);
+    free(path);
+    /* A file's name may be any bytes, but then the file is there. */
+    bool is_odd = !text_is_utf8(cell) || refuse_control_bytes(cell, error);
+    bool is_garbled = is_odd && access(files->items[files->count - 1], F_OK) != 0;
+    if (is_garbled)
+        TRY(refuse_control_bytes(cell, error));
+    TRY(add_label(rows, cells, error));
+    if (is_garbled || !text_is_utf8(cell_at(&rows->labels, rows->labels.count - 1)))
+        return BAD_INPUT(error, "the row is not UTF-8; save the list as \"CSV UTF-8\"");
+    return STATUS_OK;
+}
+
+static Status check_splits(const Rows *rows, Error *error) {
+    const List *list = rows->list;
+    const Source *source = list->source;
+    const Selection *keys = &source->keys;
+    if (list->split_column < 0 && keys->split.count)
+        notice("%s has no column of splits, so %ssplit has no effect", source->path, keys->prefix);
+    if (list->split_column < 0)
+        return STATUS_OK;
+    char *values = format_text("%s", "");
+    bool is_whole = rows->splits.count < NAMED_SPLITS;
+    for (int i = 0; i < rows->splits.count; i++)
+        text_append(&values, "%s\"%.40s\"", i ? ", " : "", rows->splits.items[i]);
+    Status status = STATUS_OK;
+    for (int i = 0; i < keys->split.count; i++) {
+        bool occurs = !is_whole && source->files.count;
+        for (int k = 0; k < rows->splits.count; k++)
+            occurs |= strcasecmp(rows->splits.items[k], keys->split.items[i]) == 0;
+        if (!occurs)
+            status =
+                BAD_INPUT(error, "no row belongs to the split \"%s\"; set %ssplit to one of %s",
+                          keys->split.items[i], keys->prefix, values);
+    }
+    if (!keys->split.count && rows->splits.count > 1)
+        warning("%s divides its rows into %s, but all %d are %s; choose rows with %ssplit=NAME",
+                source->path, values, source->files.count,
+                source->validation ? "scored" : "trained on", keys->prefix);
+    free(values);
+    return status;
+}
+
+/* One-hot classes keep the order of their columns, as an argmax does. */
+static Status set_labels(const Rows *rows, Error *error) {
+    const List *list = rows->list;
+    Source *source = list->source;
+    TRY(source_set_count(source, source->files.count, error));
+    if (list->label_columns.count == 1) {
+        source_set_texts(source, &rows->labels);
+        return STATUS_OK;
+    }
+    for (int i = 0; list->header && i < list->label_columns.count; i++) {
+        const char *name = list->header->items[(int)list->label_columns.values[i]];
+        if (!text_is_utf8(name))
+            return BAD_INPUT(error, "%s: the header is not UTF-8; save the list as \"CSV UTF-8\"",
+                             source->path);
+        strings_append(&source->class_names, name);
+    }
+    for (int i = 0; i < source->count; i++)
+        source->labels[i] = (int)rows->hot_columns.values[i];
+    return STATUS_OK;
+}
+
+static Status read_rows(List *list, Rows *rows, Error *error) {
+    Status found = list_find_images(list, error);
+    if (found != STATUS_STOPPED)
+        TRY(found);
+    TRY(table_visit(list->text, list->delimiter, add_row, rows, error));
+    TRY(check_splits(rows, error));
+    const Source *source = list->source;
+    for (int i = 0; i < source->files.count && found == STATUS_STOPPED; i++)
+        if (access(source->files.items[i], F_OK) == 0)
+            found = STATUS_OK;
+    if (found == STATUS_OK || !source->files.count)
+        return STATUS_OK;
+    return BAD_INPUT(error,
+                     "none of its images is there, starting with %s; name their folder with "
+                     "%simage_folder=FOLDER, or their column with %simages=HEADING",
+                     source->files.items[0], source->keys.prefix, source->keys.prefix);
+}
+
+static Status open_list(Source *source, const Probe *probe, Error *error) {
+    List list = {.source = source};
+    Rows rows = {.list = &list};
+    char *text = NULL, *tabbed = NULL;
+    Status status = table_read_text(probe->path, &text, error);
+    if (status == STATUS_OK && ((status = find_table(&list, text, &tabbed, error)) ||
+                                (status = read_rows(&list, &rows, error))))
+        error_prefix(error, "%s", probe->path);
+    if (status == STATUS_OK)
+        status = set_labels(&rows, error);
+    strings_free(&rows.labels);
+    strings_free(&rows.splits);
+    numbers_free(&rows.hot_columns);
+    list_forget_table(&list);
+    free(tabbed);
+    free(text);
+    return status;
+}
+
+const Format list_format = {recognises, open_list, NULL, NULL};

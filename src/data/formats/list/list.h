@@ -1,0 +1,45 @@
+/* What the three parts of the list reader share: columns.c finds the table and its columns,
+ * files.c finds the images, and list.c reads the rows. */
+#pragma once
+
+#include "data/formats/format.h"
+
+enum { HEAD_LINES = 100 }; /* the table must start within these */
+
+/* A file's first rows. */
+typedef struct {
+    Strings rows[HEAD_LINES];
+    int lines[HEAD_LINES], count;
+} Head;
+
+typedef struct {
+    Source *source;
+    const char *text;
+    char delimiter;
+    Head head;
+    const Strings *header; /* one of the head's rows, or NULL */
+    int first_row;         /* of the head: the first example. The head's count if there is none */
+    int width;             /* the most cells that a row may have */
+    int image_column, split_column; /* from 0; −1: none */
+    Numbers label_columns;          /* one, or the columns of a one-hot label */
+    char *folder;                   /* where relative paths start */
+    char ending[8];                 /* of the first image, if the list leaves endings out */
+} List;
+
+static inline const char *cell_at(const Strings *row, int column) {
+    return column >= 0 && column < row->count ? row->items[column] : "";
+}
+
+/* Looks for a table in `text` with this `delimiter`, whose images have file names, or else ids
+ * such as 7 for 7.png. STATUS_STOPPED: there is none. Call list_forget_table before trying again.
+ */
+Status list_find_table(List *list, bool by_ids, Error *error);
+void list_forget_table(List *list);
+
+/* A one-hot cell as spreadsheets and pandas write it: 1 or 0, or −1 if it is something else. */
+int list_binary_value(const char *cell);
+
+/* Sets `folder` and `ending`, from the first examples. STATUS_STOPPED: none of them is there. */
+Status list_find_images(List *list, Error *error);
+/* The file that a cell means, for the caller to free. */
+char *list_image_path(const List *list, const char *cell);
