@@ -51,8 +51,10 @@ static void append_derived(char **text, const Config *config, bool is_listed(con
 
 char *config_dump_with_origins(const Config *config) {
     char *text = config_dump(config);
-    text_append(&text, "# Cohort worked these values out. It does so again if you override a key "
-                       "that one depends on.\n# A value that you edit above counts as your own.\n");
+    text_append(&text,
+                "# Cohort worked these values out. It does so again if a KEY=VALUE override or a\n"
+                "# sweep changes a key that one depends on, but not if you edit that key above:\n"
+                "# then set the value to auto. A value that you edit counts as your own.\n");
     append_derived(&text, config, derived_is_listed);
     if (!strstr(text, "\nderived:\n"))
         text_append(&text, "derived:\n");

@@ -73,7 +73,8 @@ static const Option OPTIONS[] = {
      "The weight of each micro-batch in the running statistics.", FROM(0, 1),
      .applies = &WITH_BATCH_STATISTICS},
     {KEY(norm.running_stats), OPTION_CHOICE, "mean",
-     "Running statistics follow the mean over norm groups, or the first group as in PyTorch DDP.",
+     "Running statistics follow the mean over the norm batches, or the first one as in PyTorch "
+     "DDP.",
      .choices = running_stats_names, .applies = &WITH_BATCH_STATISTICS},
     {KEY(norm.rmax), OPTION_NUMBER, "3", "The final limit on the correction of scale.",
      FROM(1, INFINITY), .applies = &WITH_RENORM},
@@ -206,8 +207,8 @@ static const Option OPTIONS[] = {
     {KEY(schedule.gamma), OPTION_NUMBER, "0.1", "Multiplies the rate at each milestone.",
      ABOVE(0, INFINITY), .applies = &WITH_STEP_SCHEDULE},
 
-    {KEY(train.epochs), OPTION_WHOLE, "none", "The run's length in passes over the training set.",
-     FROM(1, MAX_EPOCHS), .blank = "none", .rival = "train.steps"},
+    {KEY(train.epochs), OPTION_WHOLE, "none", "The run's length in epochs.", FROM(1, MAX_EPOCHS),
+     .blank = "none", .rival = "train.steps"},
     {KEY(train.steps), OPTION_WHOLE, "none", "The run's length in updates.", FROM(1, INT_MAX),
      .blank = "none", .rival = "train.epochs"},
     {KEY(train.seed), OPTION_WHOLE, "0",

@@ -85,7 +85,8 @@ static Status read_checkpoint(RunContents *run, const char *dir, RunFile file, E
 
 static Status find_checkpoint(RunContents *run, const char *dir, Error *error) {
     bool has_regular = has_file(dir, FILE_CHECKPOINT) || has_file(dir, FILE_PREVIOUS);
-    if (!has_regular && !has_file(dir, FILE_BEST))
+    /* A run that diverged before its first checkpoint may start afresh, say at a lower rate. */
+    if (!has_regular && (!has_file(dir, FILE_BEST) || run->state == RUN_DIVERGED))
         return STATUS_OK;
     if (read_checkpoint(run, dir, FILE_CHECKPOINT, &run->passed_over) == STATUS_OK)
         return STATUS_OK;
@@ -97,8 +98,12 @@ static Status find_checkpoint(RunContents *run, const char *dir, Error *error) {
     Error reason = has_regular ? run->passed_over : *error;
     return BAD_INPUT(error,
                      "%s has no valid checkpoint, checkpoint.prev.h5 included; restore one, or "
-                     "remove the folder to start afresh. %s",
-                     dir, reason.message);
+                     "%s. %s",
+                     dir,
+                     run->state == RUN_FINISHED
+                         ? "delete the damaged ones, which keeps the finished run's results"
+                         : "remove the folder to start afresh",
+                     reason.message);
 }
 
 Status run_read(RunContents *run, const char *dir, RunReading reading, Error *error) {

@@ -5,6 +5,7 @@
 #include "data/classes.h"
 #include "exchange/pretrained.h"
 #include "exchange/state.h"
+#include "io/files.h"
 #include "io/text.h"
 #include "train/progress.h"
 #include "train/threads.h"
@@ -90,6 +91,28 @@ static Status open_data_and_model(Job *job, DataRequest request, Error *error) {
     return job_declare_model(job, job->data.shape, error);
 }
 
+static bool val_is_from_training_file(const DataConfig *data, const char *stored_config) {
+    if (data->split_column || data->val_images) /* one file holds both sets */
+        return false;
+    Config stored;
+    bool same = config_parse_trained(&stored, stored_config, "", NULL, &(Error){0}) == STATUS_OK &&
+                stored.data.train &&
+                file_is_same(data->val ? data->val : data->train, stored.data.train);
+    config_free(&stored);
+    return same;
+}
+
+void job_warn_if_trained_on_val(const Job *job, const CheckpointInfo *weights, const char *path) {
+    const DataConfig *data = &job->config->data;
+    uint32_t val = job->data.val.fingerprint;
+    if (!job->data.val.count || !weights->train_fingerprint || val == weights->val_fingerprint)
+        return;
+    if (val == weights->train_fingerprint || val_is_from_training_file(data, weights->config))
+        warning("%s was trained on %s, which the validation images come from, so their scores may "
+                "be too high; name unseen images with data.val=PATH",
+                path, data->val ? data->val : data->train);
+}
+
 static Status open_with_init(Job *job, Pretrained *init, bool skim, Error *error) {
     Config *config = job->config;
     Use use = skim ? USE_TO_PLAN : USE_TO_TRAIN;
@@ -102,6 +125,8 @@ static Status open_with_init(Job *job, Pretrained *init, bool skim, Error *error
     if (!name_has_any_prefix("fc.weight", &config->model.reset))
         request.initial = known_classes(&info->class_names, info->train_fingerprint);
     TRY(open_data_and_model(job, request, error));
+    if (!skim)
+        job_warn_if_trained_on_val(job, info, config->model.init);
     return pretrained_load(&job->model, config, init, use, error);
 }
 
@@ -135,9 +160,11 @@ Status job_build_net(Job *job, Net *net, NetMode mode, int norm_batch, Error *er
 int job_max_resident(const Job *job, Net *net) {
     /* More examples than this gain no speed, and more memory than this is the user's to ask for. */
     enum { MOST_EXAMPLES = 32 };
-    const size_t most_bytes = (size_t)2 << 30;
-    if (job->config->run.max_resident)
-        return job->config->run.max_resident;
-    size_t fitting = most_bytes / net_example_bytes(net);
-    return fitting > MOST_EXAMPLES ? MOST_EXAMPLES : max_int(1, (int)fitting);
+    const size_t auto_bytes = (size_t)2 << 30, negligible_bytes = (size_t)16 << 20;
+    int asked = job->config->run.max_resident;
+    size_t most = asked ? (size_t)asked : MOST_EXAMPLES, bytes = asked ? SIZE_MAX : auto_bytes;
+    if (job->training_bytes && net->settings.mode != NET_TRAIN)
+        bytes = job->training_bytes > negligible_bytes ? job->training_bytes : negligible_bytes;
+    size_t fitting = bytes / net_example_bytes(net);
+    return max_int(1, (int)(fitting < most ? fitting : most));
 }

@@ -14,6 +14,7 @@ typedef struct {
     Data data;
     Model model;
     uint32_t init_fingerprint, checkpoint_checksum; /* of the files that it has read, or 0 */
+    size_t training_bytes; /* of its training net, within which evaluations stay; or 0 */
 } Job;
 
 /* Chooses the kernels and threads, and checks the model as far as that needs no data.
@@ -28,6 +29,10 @@ Status job_open_data(Job *job, DataRequest request, Error *error);
 /* Once the config has its classes and devices. */
 Status job_declare_model(Job *job, Shape input, Error *error);
 
+/* Warns if the validation images are drawn from the data that the weights at `path` were trained
+ * on, and are not the ones that were held out then. */
+void job_warn_if_trained_on_val(const Job *job, const CheckpointInfo *weights, const char *path);
+
 /* Opens the data for training and declares the model. With `skim` that is all, and it is quick.
  * Otherwise the weights come from `resumed`, if not NULL, or else from model.init and the seed. */
 Status job_open_for_training(Job *job, const Checkpoint *resumed, const char *resumed_path,
@@ -36,7 +41,8 @@ Status job_open_for_training(Job *job, const Checkpoint *resumed, const char *re
 /* Builds a net over the job's weights. `norm_batch` is checked against the layers, unless 0.
  * It communicates nothing, nor does the next. Call net_free whatever it returns. */
 Status job_build_net(Job *job, Net *net, NetMode mode, int norm_batch, Error *error);
-/* run.max_resident, or what `auto` comes to for this net. */
+/* run.max_resident, or what `auto` comes to for this net. A run's evaluations get fewer, if they
+ * would need more memory than its training. */
 int job_max_resident(const Job *job, Net *net);
 
 static inline bool job_is_first_rank(const Job *job) {

@@ -62,11 +62,10 @@ static Status open_held_out(Trained *trained, bool train, double stored_fraction
     DataConfig *data = &trained->config.data;
     double fraction = data->val_fraction;
     if (fraction > stored_fraction)
-        return BAD_INPUT(
-            error,
-            "training held out %g%% of data.train, so data.val_fraction=%g would score "
-            "%s on its training images; name other images with data.val=PATH",
-            100 * stored_fraction, fraction, trained->path);
+        return BAD_INPUT(error,
+                         "training held out %g%% of its data, so data.val_fraction=%g may score %s "
+                         "on its training images; name the images to score with data.val=PATH",
+                         100 * stored_fraction, fraction, trained->path);
     data->val_fraction = stored_fraction;
     TRY(open_sets(trained, train, true, trained->checkpoint.info.val_fingerprint, error));
     if (trained->job.data.val.fingerprint != trained->checkpoint.info.val_fingerprint)
@@ -102,6 +101,7 @@ Status trained_open_data(Trained *trained, bool train, bool val, Error *error) {
         TRY(open_held_out(trained, train, stored_fraction, error));
     } else {
         TRY(open_sets(trained, train, val, 0, error));
+        job_warn_if_trained_on_val(job, &trained->checkpoint.info, trained->path);
         if (holds_out)
             warning("%s does not say what it was trained on, so data.val_fraction may score its "
                     "training images; name unseen images with data.val=PATH",

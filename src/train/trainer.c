@@ -41,7 +41,9 @@ Status trainer_plan(Trainer *trainer, Job *job, int rank, int ranks, Error *erro
                       error));
     trainer->layout = layout_create(&config->batch, &config->norm, rank, ranks,
                                     job_max_resident(job, &trainer->net));
-    return net_plan(&trainer->net, trainer->layout.capacity, error);
+    TRY(net_plan(&trainer->net, trainer->layout.capacity, error));
+    job->training_bytes = trainer->net.bytes - net_scratch_bytes(&trainer->net);
+    return STATUS_OK;
 }
 
 /* `balanced` is scikit-learn's: examples / (classes × the class's examples). */

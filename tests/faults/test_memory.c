@@ -67,11 +67,22 @@ static void measuring_statistics_fits_as_training_does(void **state) {
                   1.15, training);
 }
 
+/* Evaluation would take 32 images at once, where training takes one. */
+static void evaluating_fits_where_small_batches_train(void **state) {
+    (void)state;
+    write_text("c.yaml", "model: {arch: resnet8, blocks: [1, 0, 0]}\nnorm.type: group\n"
+                         "batch.per_device: 1\ntrain.steps: 1\nrun.cache_mb: 1\n"
+                         "data: {train: synthetic, synthetic: {examples: 32, size: 192}}\n");
+    double training = peak_of("cohort train c.yaml run.dir=plain");
+    assert_within(peak_of("cohort train c.yaml data.val=synthetic"), 1.25, training);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(a_report_reads_any_number_of_metrics),
         scratch_test(a_large_confusion_matrix_is_printed_as_it_is_read),
         scratch_test(measuring_statistics_fits_as_training_does),
+        scratch_test(evaluating_fits_where_small_batches_train),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

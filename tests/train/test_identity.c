@@ -59,6 +59,39 @@ static void no_training_image_is_scored_as_held_out(void **state) {
                     "on its training images");
 }
 
+static void weights_that_have_seen_the_validation_images_get_a_warning(void **state) {
+    (void)state;
+    static const struct {
+        const char *command;
+        bool warns;
+    } CASES[] = {
+        {"cohort eval run/best.h5", false},
+        {"cohort eval run/best.h5 data.val=y/images", false},
+        {"cohort eval run/best.h5 data.val=./x/images", true},
+        {"cohort eval all/checkpoint.h5 data.val=copy/images", true},
+        {TRAIN " model.init=run/best.h5", false},
+        {TRAIN " model.init=run/best.h5 data.train=y/images", false},
+        {TRAIN " model.init=run/best.h5 data.val_fraction=0.4", true},
+        {TRAIN " model.init=all/checkpoint.h5", true},
+    };
+    write_job();
+    write_set("y", 40, 2);
+    run_expecting(0, TRAIN " && " TRAIN " run.dir=all data.val_fraction=none && cp -r x copy");
+    for (int i = 0; i < COUNT_OF(CASES); i++) {
+        const Outcome *outcome = run_expecting(0, "%s run.dir=case%d", CASES[i].command, i);
+        assert_int_equal(count_occurrences(outcome->err, "scores may be too high"), CASES[i].warns);
+    }
+}
+
+static void a_run_that_diverged_before_its_first_checkpoint_starts_afresh(void **state) {
+    (void)state;
+    write_job();
+    run_expecting(1, TRAIN " optim.lr=1e6 eval.every=0.25 run.checkpoint_every=100");
+    assert_true(file_exists("run/best.h5") && !file_exists("run/checkpoint.h5"));
+    run_expecting(0, TRAIN " && " TRAIN " run.dir=fresh");
+    assert_true(same_bytes("run/best.h5", "fresh/best.h5"));
+}
+
 static void a_finished_run_keeps_its_records_without_its_checkpoints(void **state) {
     (void)state;
     write_job();
@@ -114,6 +147,15 @@ static void a_sweep_compares_content_too(void **state) {
                     "0 of 2 runs");
     assert_contains(run_expecting(2, "cohort sweep s.yaml data.train=y/images")->err,
                     "different data");
+}
+
+static void a_sweep_names_its_runs_by_what_was_asked(void **state) {
+    (void)state;
+    write_job();
+    write_text("s.yaml", "base: run/config.yaml\ngrid: {data.val_fraction: [0.2, 0.4]}\n");
+    run_expecting(0, TRAIN " && cohort sweep s.yaml run.dir=s");
+    assert_true(file_exists("s/base+seed-0/result.json"));
+    assert_true(file_exists("s/data.val_fraction-0.4+seed-0/result.json"));
 }
 
 static void derived_values_follow_the_keys_that_they_come_from(void **state) {
@@ -187,10 +229,13 @@ static void keys_that_only_training_uses_do_not_stop_an_evaluation(void **state)
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(no_training_image_is_scored_as_held_out),
+        scratch_test(weights_that_have_seen_the_validation_images_get_a_warning),
+        scratch_test(a_run_that_diverged_before_its_first_checkpoint_starts_afresh),
         scratch_test(a_finished_run_keeps_its_records_without_its_checkpoints),
         scratch_test(an_unfinished_run_goes_on_from_its_best_checkpoint),
         scratch_test(paths_may_be_spelt_otherwise_and_files_may_move),
         scratch_test(a_sweep_compares_content_too),
+        scratch_test(a_sweep_names_its_runs_by_what_was_asked),
         scratch_test(derived_values_follow_the_keys_that_they_come_from),
         scratch_test(ranks_with_different_jobs_are_refused),
         scratch_test(keys_that_only_training_uses_do_not_stop_an_evaluation),

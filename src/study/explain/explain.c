@@ -18,7 +18,7 @@ static Traffic sum_of(size_t count, size_t size) {
 
 /* The traffic of a chunk whose norm batch spans ranks. Each SyncBN layer sends two sums for each
  * channel and a count in forward, and again in backward if its input needs a gradient. */
-static Traffic straddling_chunk(const Net *net) {
+static Traffic shared_chunk_traffic(const Net *net) {
     Traffic traffic = {0};
     for (int i = 1; i < net->count; i++) {
         const Layer *layer = net->layers[i];
@@ -36,10 +36,10 @@ static StepTraffic step_traffic(const Net *net, const Layout *layout, int rank, 
     step.gradients = sum_of(net->registry->trainable_size, sizeof(real));
     step.buffers =
         sum_of(net->registry->buffer_size + sizeof(StepSums) / sizeof(double), sizeof(double));
-    int straddling = 0;
+    int shared_chunks = 0;
     for (int i = 0; i < layout->chunk_count; i++)
-        straddling += layout->chunks[i].parity != UNSHARED;
-    add_traffic(&step.norm_statistics, straddling_chunk(net), straddling);
+        shared_chunks += layout->chunks[i].parity != UNSHARED;
+    add_traffic(&step.norm_statistics, shared_chunk_traffic(net), shared_chunks);
     step.total = step.gradients;
     add_traffic(&step.total, step.buffers, 1);
     add_traffic(&step.total, step.norm_statistics, 1);

@@ -28,7 +28,10 @@ char *sweep_run_name(const Config *config, const Config *base) {
     char *safe = format_text("%s", ""), *exact = format_text("%s", "");
     for (int i = 0; option_at(i); i++) {
         const Option *option = option_at(i);
-        if (!option_applies(option, config) || strcmp(option->key, "train.seed") == 0)
+        /* A value that is yet to be derived from the data is no choice of the sweep's. */
+        bool is_open = config->origins[i] == ORIGIN_DERIVED && value_is_blank(config, option) &&
+                       base->origins[i] == ORIGIN_DERIVED;
+        if (!option_applies(option, config) || is_open || strcmp(option->key, "train.seed") == 0)
             continue;
         char *value = value_format(config, option), *usual = value_format(base, option);
         if (strcmp(value, usual) != 0) {
