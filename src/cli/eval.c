@@ -8,15 +8,6 @@
 
 enum { MAX_PRINTED_CONFUSION = 20 };
 
-typedef struct {
-    double recall, precision, f1; /* percent; NaN where there is nothing to divide by */
-} ClassScores;
-
-static ClassScores class_scores(ClassCounts c) {
-    return (ClassScores){100 * c.correct / c.examples, 100 * c.correct / c.predicted,
-                         200 * c.correct / (c.examples + c.predicted)};
-}
-
 /* As Jansson would lay it out, but without an object in memory for each of the classes² cells. */
 static void print_json_confusion(const Scores *scores) {
     const double *cell = scores->confusion;

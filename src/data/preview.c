@@ -53,13 +53,23 @@ static uint8_t *pixel_at(const Image *image, int y, int x) {
     return (uint8_t *)image->samples + 3 * ((size_t)y * image->shape.width + x);
 }
 
+Status data_thumbnail(Image *thumbnail, const Data *data, const Dataset *set, const Draw *draw,
+                      int position, Error *error) {
+    real *input = allocate(shape_size(data->shape), sizeof *input);
+    Status status = data_load(data, set, draw, &position, 1, input, &(Target){0}, error);
+    Image colours = as_colours(data, input);
+    Shape tile = tile_shape(data->shape);
+    *thumbnail = image_resize(&colours, min_int(tile.height, data->shape.height),
+                              min_int(tile.width, data->shape.width), INTERPOLATION_BILINEAR);
+    free(colours.samples);
+    free(input);
+    return status;
+}
+
 static Status draw_example(Image *sheet, Box box, const Data *data, const Draw *draw, int position,
                            Error *error) {
-    real *input = allocate(shape_size(data->shape), sizeof *input);
-    Status status = data_load(data, &data->train, draw, &position, 1, input, &(Target){0}, error);
-    Image colours = as_colours(data, input);
-    Image tile = image_resize(&colours, min_int(box.height, data->shape.height),
-                              min_int(box.width, data->shape.width), INTERPOLATION_BILINEAR);
+    Image tile;
+    Status status = data_thumbnail(&tile, data, &data->train, draw, position, error);
     for (int y = 0; y < box.height; y++)
         for (int x = 0; x < box.width; x++)
             memcpy(pixel_at(sheet, box.top + y, box.left + x),
@@ -67,8 +77,6 @@ static Status draw_example(Image *sheet, Box box, const Data *data, const Draw *
                             x * tile.shape.width / box.width),
                    3);
     free(tile.samples);
-    free(colours.samples);
-    free(input);
     return status;
 }
 
@@ -101,16 +109,24 @@ static void draw_caption(Image *sheet, int top, const char *text) {
                     memset(pixel_at(sheet, top + GAP + y, GAP + x), 0, 3);
 }
 
-static Status write_png(const Image *sheet, const char *path, Error *error) {
+void *picture_as_png(const Image *picture, size_t *size) {
     png_image png = {.version = PNG_IMAGE_VERSION,
                      .format = PNG_FORMAT_RGB,
-                     .height = sheet->shape.height,
-                     .width = sheet->shape.width};
-    png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(png);
-    void *bytes = allocate(size, 1);
-    Status status = png_image_write_to_memory(&png, bytes, &size, false, sheet->samples, 0, NULL)
-                        ? file_write(path, bytes, size, error)
-                        : FAILED(error, "cannot write %s: %s", path, png.message);
+                     .height = picture->shape.height,
+                     .width = picture->shape.width};
+    *size = PNG_IMAGE_PNG_SIZE_MAX(png);
+    void *bytes = allocate(*size, 1);
+    if (png_image_write_to_memory(&png, bytes, size, false, picture->samples, 0, NULL))
+        return bytes;
+    free(bytes);
+    return NULL;
+}
+
+static Status write_png(const Image *sheet, const char *path, Error *error) {
+    size_t size;
+    void *bytes = picture_as_png(sheet, &size);
+    Status status = bytes ? file_write(path, bytes, size, error)
+                          : FAILED(error, "cannot write %s: out of memory", path);
     free(bytes);
     return status;
 }

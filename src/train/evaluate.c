@@ -119,8 +119,14 @@ Status evaluate_weights(Scores *scores, Job *job, Weights weights, const Dataset
     memcpy(registry->weights.buffers, weights.buffers, registry->buffer_size * sizeof(double));
     *scores = scores_create(how.stats, job->model.classes, how.confusion);
     bool own_batches = how.stats == STATS_BATCH;
-    Forward forward = {set, how.limit, own_batches ? NET_MEASURE : NET_INFER,
-                       own_batches || how.limit ? how.order : ORDER_SEQUENTIAL, .scores = scores, .norm_batch = how.norm_batch, .class_run = how.class_run};
+    Forward forward = {set,
+                       how.limit,
+                       own_batches ? NET_MEASURE : NET_INFER,
+                       own_batches || how.limit ? how.order : ORDER_SEQUENTIAL,
+                       .scores = scores,
+                       .norm_batch = how.norm_batch,
+                       .class_run = how.class_run};
+    forward.observer = how.observer;
     Status status = stats_replace(job, how.stats, set, error);
     if (status == STATUS_OK)
         status = forward_run(job, &forward, error);

@@ -15,7 +15,8 @@ int stats_available(EvalStats kinds[EVAL_STATS_COUNT], const Config *config);
  * largest of their nets. It communicates nothing. */
 Status evaluation_plan(size_t *bytes, Job *job, int ranks, Error *error);
 
-/* The norms whose running statistics can be measured again: those that have some and are not frozen. */
+/* The norms whose running statistics can be measured again: those that have some and are not
+ * frozen. */
 typedef struct {
     Net net; /* owns the layers, and is never run */
     const NormLayer **items;
@@ -36,6 +37,7 @@ typedef struct {
     Order order;    /* that batches and a limited sample are cut from; shuffled unless set */
     bool confusion; /* keep the whole matrix */
     int norm_batch, class_run; /* for `batch` statistics; 0: the config's */
+    Observer observer;
 } Evaluation;
 
 /* Scores each example once, and leaves the buffers as they were. Free the scores in any case. */

@@ -82,6 +82,10 @@ static Status run_chunk(Work *work, int first, Chunk chunk, double weight, Error
     for (size_t n = 0; forward->scores && n < (size_t)chunk.examples; n++)
         scores_add(forward->scores, logits->output + n * shape_size(logits->shape),
                    work->targets[n].label);
+    for (size_t n = 0; forward->observer.see && n < (size_t)chunk.examples; n++)
+        forward->observer.see(forward->observer.context,
+                              work->draw.order[work->positions[first + n]],
+                              logits->output + n * shape_size(logits->shape));
     return STATUS_OK;
 }
 
@@ -176,12 +180,13 @@ Status forward_plan(size_t *bytes, Job *job, const Forward *forward, int ranks, 
 
 Status forward_check_resident(Job *job, int norm_batch, Error *error) {
     const size_t most_bytes = (size_t)2 << 30; /* as for run.max_resident=auto */
-    int share = divide_up(norm_batch, job->world->peers.count), most = job->config->run.max_resident;
+    int share = divide_up(norm_batch, job->world->peers.count),
+        most = job->config->run.max_resident;
     Net net;
     Status status = job_build_net(job, &net, NET_MEASURE, norm_batch, error);
     if (status == STATUS_OK && (most ? share > most : share * net_example_bytes(&net) > most_bytes))
-        status = BAD_INPUT(error, "a norm batch of %d is more than run.max_resident allows",
-                           norm_batch);
+        status =
+            BAD_INPUT(error, "a norm batch of %d is more than run.max_resident allows", norm_batch);
     net_free(&net);
     return status;
 }

@@ -6,7 +6,7 @@
 
 typedef struct {
     const Dataset *set;
-    int limit;    /* about this many examples, spread over the set; 0: all */
+    int limit; /* about this many examples, spread over the set; 0: all */
     NetMode mode;
     Order order;
     bool augment;
@@ -14,6 +14,7 @@ typedef struct {
     Scores *scores; /* this rank adds its examples to them; or NULL */
     int norm_batch; /* for NET_MEASURE; 0: evaluation_norm_batch */
     int class_run;  /* for ORDER_BY_CLASS; 0: data.class_run */
+    Observer observer;
 } Forward;
 
 /* eval.norm_batch, or else the norm batch of training. */

@@ -6,6 +6,12 @@
 #include <math.h>
 #include <stdlib.h>
 
+ClassScores class_scores(ClassCounts counts) {
+    return (ClassScores){100 * counts.correct / counts.examples,
+                         100 * counts.correct / counts.predicted,
+                         200 * counts.correct / (counts.examples + counts.predicted)};
+}
+
 Scores scores_create(EvalStats stats, int classes, bool confusion) {
     Scores scores = {stats, classes, .per_class = allocate(classes, sizeof(ClassCounts))};
     if (confusion && classes <= MAX_CONFUSION_CLASSES)

@@ -13,6 +13,18 @@ typedef struct {
 } ClassCounts;
 
 typedef struct {
+    double recall, precision, f1; /* percent; NaN where there is nothing to divide by */
+} ClassScores;
+
+ClassScores class_scores(ClassCounts counts);
+
+/* Sees the logits of each example that this rank scores. `see` may be NULL. */
+typedef struct {
+    void (*see)(void *context, int example, const real *logits);
+    void *context;
+} Observer;
+
+typedef struct {
     EvalStats stats;
     int classes, count;
     double top1, top5, balanced_accuracy; /* percent */
