@@ -41,6 +41,9 @@ static Status check_data(const Config *config, Error *error) {
         augments(config->data.augment, AUGMENT_RESIZED_CROP))
         return BAD_INPUT(error, "data.augment has crop and resized_crop, and each cuts the image; "
                                 "keep one");
+    if (augments(data->augment, AUGMENT_SCALE) && augments(data->augment, AUGMENT_RESIZED_CROP))
+        return BAD_INPUT(error, "data.augment has scale and resized_crop, which would undo the "
+                                "scaling; keep one, and cut with crop after scale");
     Shape cut = shape_cut((Shape){0}, data->size);
     int short_side = min_int(cut.height, cut.width);
     if (data->resize.side && short_side > data->resize.side)

@@ -34,8 +34,9 @@ CONDITION(WITH_SYNTHETIC, is_synthetic(config->data.train) || is_synthetic(confi
 CONDITION(WITH_BY_CLASS, config->data.order == ORDER_BY_CLASS, "with `data.order=by_class`");
 CONDITION(WITH_SCALING,
           size_is_set(config->data.resize) || config_leaves_to_weights(config, "data.resize") ||
-              augments(config->data.augment, AUGMENT_RESIZED_CROP),
-          "with `data.resize` or `resized_crop`");
+              augments(config->data.augment, AUGMENT_RESIZED_CROP) ||
+              augments(config->data.augment, AUGMENT_SCALE),
+          "with `data.resize`, `resized_crop` or `scale`");
 CONDITION(WITH_CUT, size_is_set(config->data.size) || config_leaves_to_weights(config, "data.size"),
           "with `data.size`");
 CONDITION(WITH_VALIDATION, config->data.val || config->data.val_fraction > 0,

@@ -18,6 +18,11 @@ typedef struct {
     int count;
 } EvalStatsList;
 
+/* Each is named as its field of an evaluation. Checkpoints store scores in this order. */
+typedef enum { BEST_BY_TOP1, BEST_BY_BALANCED_ACCURACY, BEST_BY_LOSS } BestBy;
+enum { BEST_BY_COUNT = BEST_BY_LOSS + 1 };
+ChoiceNames best_by_names;
+
 typedef struct {
     bool balanced;
     Numbers list;
@@ -46,11 +51,12 @@ typedef struct {
     OptimizerConfig optim;
     ScheduleConfig schedule;
     struct {
-        int epochs, steps, seed;
+        int epochs, steps, patience, seed;
     } train;
     struct {
         double every;
         EvalStatsList stats;
+        BestBy best_by;
         int precise_examples, norm_batch;
         double adapt_prior;
     } eval;
@@ -59,6 +65,7 @@ typedef struct {
         int threads, isa, max_resident, cache_mb;
         int log_every, checkpoint_every, stop_after_steps;
         double max_minutes, stall_minutes;
+        bool tensorboard;
     } run;
     Origin origins[MAX_OPTIONS]; /* in the order of the table */
 } Config;

@@ -7,7 +7,7 @@
 
 enum { WORTH_THREADS = 1 << 14 }; /* elements */
 
-/* One tensor's update. */
+/* One tensor's update. In the formulas below, w is a weight and g its gradient times `scale`. */
 typedef struct {
     real *weights, *gradients, *slots[MAX_SLOTS];
     size_t size;
@@ -16,7 +16,7 @@ typedef struct {
     double lr, decay, scale;
 } Update;
 
-static double norm_of(const real *values, size_t size) {
+static double l2_norm(const real *values, size_t size) {
     double sum = 0;
 #pragma omp simd reduction(+ : sum)
     for (size_t i = 0; i < size; i++)
@@ -39,19 +39,28 @@ static void follow_momentum(const OptimizerConfig *config, Update u, real gain, 
     }
 }
 
+/* torch.optim.SGD: v = momentum·v + g + decay·w, then w −= lr·v */
 static void sgd(const OptimizerConfig *config, Update u) {
     follow_momentum(config, u, 1, u.lr);
 }
 
-/* You et al. 2017, Algorithm 1, where the rate is inside the momentum. */
+/* You et al. 2017, Algorithm 1, where the rate is inside the momentum:
+ *     trust = η·‖w‖ / (‖g‖ + decay·‖w‖), or 1 for norms and biases
+ *     v = momentum·v + lr·trust·(g + decay·w), then w −= v */
 static void lars(const OptimizerConfig *config, Update u) {
-    double weights = norm_of(u.weights, u.size), gradients = u.scale * norm_of(u.gradients, u.size);
+    /* The paper's η: at a rate of 1, a gradient moves a tensor by at most this share of its norm.
+     */
+    const double trust_coefficient = 0.001;
+    double weights = l2_norm(u.weights, u.size), gradients = u.scale * l2_norm(u.gradients, u.size);
     double trust = u.is_matrix && weights > 0 && gradients > 0
-                       ? 0.001 * weights / (gradients + u.decay * weights)
+                       ? trust_coefficient * weights / (gradients + u.decay * weights)
                        : 1;
     follow_momentum(config, u, u.lr * trust, 1);
 }
 
+/* torch.optim.AdamW, at step t from 1:
+ *     mean = β₁·mean + (1 − β₁)·g,  square = β₂·square + (1 − β₂)·g²
+ *     w = (1 − lr·decay)·w − lr·(mean / (1 − β₁ᵗ)) / (√(square / (1 − β₂ᵗ)) + ε) */
 static void adamw(const OptimizerConfig *config, Update u) {
     const double beta_2 = 0.999, eps = 1e-8;
     real *restrict w = u.weights, *restrict g = u.gradients;
@@ -109,6 +118,7 @@ size_t optimizer_bytes(const OptimizerConfig *config, const Registry *registry) 
                            (config->ema ? registry->parameter_size : 0));
 }
 
+/* average += (1 − ema)·(value − average), for parameters and running statistics alike */
 static void update_average(Optimizer *optimizer) {
     const Registry *registry = optimizer->registry;
     Weights now = registry->weights, average = optimizer->average;
@@ -131,10 +141,10 @@ static void update_average(Optimizer *optimizer) {
 void optimizer_update(Optimizer *optimizer, int step, double lr, double scale) {
     const OptimizerConfig *config = optimizer->config;
     const Registry *registry = optimizer->registry;
-    if (config->clip_norm) {
-        double norm = scale * norm_of(registry->gradients, registry->trainable_size);
-        scale *= fmin(1, config->clip_norm / (norm + 1e-6));
-    }
+    if (config->clip_norm || optimizer->wants_gradient_norm)
+        optimizer->gradient_norm = scale * l2_norm(registry->gradients, registry->trainable_size);
+    if (config->clip_norm) /* as clip_grad_norm_ does, with its 1e-6 */
+        scale *= fmin(1, config->clip_norm / (optimizer->gradient_norm + 1e-6));
     for (int t = 0; t < registry->count; t++) {
         const Tensor *tensor = registry->tensors[t];
         if (!tensor_is_trainable(tensor))
@@ -146,6 +156,8 @@ void optimizer_update(Optimizer *optimizer, int step, double lr, double scale) {
                          .step = step,
                          .lr = tensor->slow ? lr / 10 : lr,
                          .scale = scale};
+        if (tensor->pretrained)
+            update.lr *= config->pretrained_lr_scale;
         if (update.is_matrix || config->decay_norm_and_bias)
             update.decay = config->weight_decay;
         for (int slot = 0; slot < optimizer->slot_count; slot++)

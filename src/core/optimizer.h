@@ -9,6 +9,7 @@ ChoiceNames optimizer_type_names;
 typedef struct {
     OptimizerType type;
     double lr, momentum, weight_decay; /* AdamW's β₁ is `momentum` */
+    double pretrained_lr_scale;
     bool nesterov, decay_norm_and_bias;
     int lr_reference_batch; /* 0: none */
     double clip_norm, ema;  /* 0: none */
@@ -24,6 +25,9 @@ typedef struct {
     const char *slot_names[MAX_SLOTS];
     int slot_count;
     Weights average; /* with optim.ema; it starts as the registry's weights */
+    /* The last update's gradient before clipping. Measuring takes time, so it must be asked for. */
+    bool wants_gradient_norm;
+    double gradient_norm;
 } Optimizer;
 
 /* Also gives the registry its gradients. */

@@ -17,7 +17,8 @@ typedef struct {
     int taps; /* if not 0, a weight that PyTorch has as [out][in][taps], stored [taps][in][out] */
     Initializer initial;
     bool frozen;
-    bool slow; /* learns at a tenth of the rate, as Fixup's scalars do */
+    bool slow;       /* learns at a tenth of the rate, as Fixup's scalars do */
+    bool pretrained; /* it came from model.init */
     size_t size, offset;
 } Tensor;
 

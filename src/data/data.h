@@ -18,6 +18,10 @@ typedef enum {
     AUGMENT_ERASE,
     AUGMENT_MIXUP,
     AUGMENT_CUTMIX,
+    AUGMENT_SCALE,
+    AUGMENT_ROTATE,
+    AUGMENT_COLOR_JITTER,
+    AUGMENT_TRIVIAL,
 } Augmentation;
 ChoiceNames augmentation_names;
 

@@ -1,4 +1,4 @@
-/* One example's way to the net: cut, flip, normalise, erase, mix. */
+/* One example's way to the net: scale, cut, warp, recolour, flip, normalise, erase, mix. */
 #include "core/memory.h"
 #include "data/cache.h"
 #include "data/transforms/augment.h"
@@ -19,23 +19,6 @@ static void fill_box(real *input, const real *from, Shape shape, Box box) {
     }
 }
 
-static Image cut_to_shape(const Data *data, const Image *image, unsigned augment, Random *random) {
-    Shape shape = data->shape;
-    Image zoomed = {0};
-    if (augments(augment, AUGMENT_RESIZED_CROP)) {
-        Image part = image_cut(image, draw_resized_crop(random, image->shape));
-        zoomed = image_resize(&part, shape.height, shape.width, data->config->interpolation);
-        free(part.samples);
-        image = &zoomed;
-    }
-    Image cut =
-        image_cut(image, augments(augment, AUGMENT_CROP)
-                             ? draw_crop(random, image->shape, shape)
-                             : centre_box(image->shape, shape, data->config->crop_rounding));
-    free(zoomed.samples);
-    return cut;
-}
-
 static Status load_unmixed(const Data *data, const Dataset *set, const Draw *draw, int position,
                            real *input, int *label, Error *error) {
     int example = draw->order ? draw->order[position] : position;
@@ -45,14 +28,10 @@ static Status load_unmixed(const Data *data, const Dataset *set, const Draw *dra
     if (cache_fetch(data->cache, set->source, set->members[example], &image, &owned, error))
         return STATUS_FAILED; /* it could be read at the start */
 
-    unsigned augment = draw->augment ? data->config->augment : 0;
-    Random random = random_stream(draw->seed, "augment", draw->epoch, position);
-    Image cut = cut_to_shape(data, &image, augment, &random);
-    bool flip = augments(augment, AUGMENT_FLIP) && random_below(&random, 2);
-    bool vflip = augments(augment, AUGMENT_VFLIP) && random_below(&random, 2);
-    image_normalise(input, data->shape.channels, &cut, data->config, flip, vflip);
-    if (augments(augment, AUGMENT_ERASE))
-        fill_box(input, NULL, data->shape, draw_erasure(&random, data->shape));
+    Recipe recipe = draw_recipe(draw, data->config, position, image.shape, data->shape);
+    Image cut = recipe_apply(&recipe, &image, data->config->interpolation);
+    image_normalise(input, data->shape.channels, &cut, data->config, recipe.flip, recipe.vflip);
+    fill_box(input, NULL, data->shape, recipe.erased);
     free(cut.samples);
     free(owned);
     return STATUS_OK;

@@ -49,7 +49,8 @@ bool state_may_lack(const Tensor *tensor, const Arrays *tensors, const Strings *
 }
 
 bool state_may_ignore(const char *name, const Registry *registry, const Strings *reset) {
-    return reset && !registry->buffer_size && (strstr(name, ".running_") || strstr(name, ".num_batches_tracked"));
+    return reset && !registry->buffer_size &&
+           (strstr(name, ".running_") || strstr(name, ".num_batches_tracked"));
 }
 
 static Status refuse_unknown(const Registry *registry, const Checkpoint *weights, const char *path,
@@ -83,13 +84,16 @@ Status state_load(Registry *registry, const Checkpoint *weights, const char *pat
     bool counts = weights && has_counters(registry, weights);
     registry->weights = weights_create(registry);
     for (int i = 0; i < registry->count; i++) {
-        const Tensor *tensor = registry->tensors[i];
+        Tensor *tensor = registry->tensors[i];
         const Array *array = weights ? find_weight(weights->sections, tensor->name) : NULL;
         if (!weights || (reset && name_has_any_prefix(tensor->name, reset)) ||
-            (!array && state_may_lack(tensor, weights->sections, reset) && !(tensor->role == ROLE_COUNTER && counts)))
+            (!array && state_may_lack(tensor, weights->sections, reset) &&
+             !(tensor->role == ROLE_COUNTER && counts))) {
             tensor_initialize(tensor, registry->weights, seed);
-        else
-            TRY(load_tensor(tensor, registry->weights, array, tensor->name, path, remedy, error));
+            continue;
+        }
+        TRY(load_tensor(tensor, registry->weights, array, tensor->name, path, remedy, error));
+        tensor->pretrained = reset != NULL;
     }
     return weights ? refuse_unknown(registry, weights, path, reset, error) : STATUS_OK;
 }

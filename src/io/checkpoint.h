@@ -22,16 +22,18 @@ const char *section_name(Section section); /* "parameters", "ema/buffers" */
 typedef struct {
     int step, total_steps; /* updates done, and in the whole run */
     double epoch;          /* epochs done */
-    double best_top1;      /* of the evaluations so far; -1 before the first */
-    Numbers score_sums;    /* of training scores that are yet to be logged */
+    double best_top1;      /* of the best evaluation so far; -1 before the first */
+    Numbers score_sums;    /* of the training scores: since the last log, and of recent steps */
     char *config;          /* YAML */
     Strings class_names;
     Shape input; /* 0 × 0 for imported weights of unknown size */
     Numbers mean, std;
     uint32_t train_fingerprint, val_fingerprint;
-    /* A file may lack these attributes, which are then 0. */
+    /* A file may lack these, which are then 0 or empty. */
     uint32_t init_fingerprint; /* of the weights in model.init */
     int evaluation_due;        /* 1: saved before its step's evaluation was done */
+    Strings pretrained;        /* the parameters that optim.pretrained_lr_scale applies to */
+    Numbers best;              /* what the evaluations so far have found; see train/best.h */
 } CheckpointInfo;
 
 typedef struct {

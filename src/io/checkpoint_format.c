@@ -52,6 +52,9 @@ uint32_t info_checksum(const CheckpointInfo *info) {
     crc = add_text(crc, info->config ? info->config : "");
     for (int i = 0; i < info->class_names.count; i++)
         crc = add_text(crc, info->class_names.items[i]);
+    for (int i = 0; i < info->pretrained.count; i++)
+        crc = add_text(crc, info->pretrained.items[i]);
+    crc = add_bytes(crc, info->best.values, info->best.count * sizeof *info->best.values);
     int input[] = {info->input.height, info->input.width, info->input.channels};
     crc = add_bytes(crc, input, sizeof input);
     crc = add_numbers(crc, &info->score_sums);
@@ -80,6 +83,8 @@ const char *section_name(Section section) {
 void checkpoint_free(Checkpoint *checkpoint) {
     free(checkpoint->info.config);
     strings_free(&checkpoint->info.class_names);
+    strings_free(&checkpoint->info.pretrained);
+    numbers_free(&checkpoint->info.best);
     numbers_free(&checkpoint->info.score_sums);
     numbers_free(&checkpoint->info.mean);
     numbers_free(&checkpoint->info.std);

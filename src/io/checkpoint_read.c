@@ -91,6 +91,10 @@ static Status read_info(const Reader *reader, CheckpointInfo *info) {
     TRY(status);
     TRY(hdf5_read_strings(reader->file, "/classes", &info->class_names, reader->error));
     TRY(read_numbers(reader, "/score_sums", &info->score_sums));
+    if (hdf5_has(reader->file, "/pretrained"))
+        TRY(hdf5_read_strings(reader->file, "/pretrained", &info->pretrained, reader->error));
+    if (hdf5_has(reader->file, "/best"))
+        TRY(read_numbers(reader, "/best", &info->best));
     TRY(read_input_shape(reader, &info->input));
     TRY(read_numbers(reader, "/preprocessing/mean", &info->mean));
     return read_numbers(reader, "/preprocessing/std", &info->std);

@@ -51,6 +51,9 @@ static bool write_info(hid_t file, const CheckpointInfo *info) {
     return written && hdf5_write_strings(file, "/config", &(Strings){&config, 1}, 0) &&
            hdf5_write_strings(file, "/classes", &info->class_names, 1) &&
            write_numbers(file, "/score_sums", &info->score_sums) &&
+           (!info->pretrained.count ||
+            hdf5_write_strings(file, "/pretrained", &info->pretrained, 1)) &&
+           (!info->best.count || write_numbers(file, "/best", &info->best)) &&
            ensure_group(file, "/preprocessing") &&
            hdf5_write(file, "/preprocessing/shape", H5T_NATIVE_INT, 1, &(hsize_t){3}, input) &&
            write_numbers(file, "/preprocessing/mean", &info->mean) &&

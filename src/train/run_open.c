@@ -51,6 +51,11 @@ static Status resume(Run *run, const RunContents *contents, const char *path, Er
         run->since_logged = windows[0];
         run->last_steps = windows[1];
     }
+    for (int i = 0; i < info->pretrained.count; i++) {
+        Tensor *tensor = registry_find(&run->job.model.registry, info->pretrained.items[i]);
+        if (tensor)
+            tensor->pretrained = true;
+    }
     return state_load_optimizer(&run->trainer.optimizer, &contents->checkpoint, path, error);
 }
 

@@ -1,5 +1,6 @@
 /* What a run leaves in its folder: metrics, checkpoints and its result. */
 #include "core/machine.h"
+#include "core/memory.h"
 #include "exchange/state.h"
 #include "io/files.h"
 #include "train/evaluate.h"
@@ -40,6 +41,16 @@ Status run_log_step(Run *run, Error *error) {
     return log_event(run, "step", fields, error);
 }
 
+/* A resumed run needs these, and model.init may be gone by then. */
+static Strings pretrained_names(const Job *job) {
+    const Registry *registry = &job->model.registry;
+    Strings names = {0};
+    for (int i = 0; i < registry->count && job->config->optim.pretrained_lr_scale != 1; i++)
+        if (registry->tensors[i]->pretrained && tensor_is_trainable(registry->tensors[i]))
+            strings_append(&names, registry->tensors[i]->name);
+    return names;
+}
+
 static Status save(Run *run, RunFile file, double best_top1, Error *error) {
     const Job *job = &run->job;
     Window windows[] = {run->since_logged, run->last_steps};
@@ -56,11 +67,13 @@ static Status save(Run *run, RunFile file, double best_top1, Error *error) {
                            .std = job->config->data.std,
                            .train_fingerprint = job->data.train.fingerprint,
                            .val_fingerprint = job->data.val.fingerprint,
-                           .init_fingerprint = job->init_fingerprint};
+                           .init_fingerprint = job->init_fingerprint,
+                           .pretrained = pretrained_names(job)};
     CheckpointWriter *writer = checkpoint_create(run->folder.paths[file], &info);
     state_put(writer, &job->model.registry, &run->trainer.optimizer);
     Status status = run_folder_commit(&run->folder, writer, file, info.step, error);
     free(info.config);
+    strings_free(&info.pretrained);
     return status;
 }
 

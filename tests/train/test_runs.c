@@ -29,6 +29,7 @@ static void impossible_jobs_are_refused_once_and_leave_nothing(void **state) {
         {"",
          "model.arch=mlp data.val=synthetic eval.stats=batch eval.norm_batch=1",
          {"eval.norm_batch", "bn1", "single value"}},
+        {"", "data.augment=[scale,resized_crop]", {"scale and resized_crop"}},
         {"", "model.freeze=[layer]", {"model.freeze", "starts with layer;"}},
     };
     write_tiny_config();
@@ -75,7 +76,8 @@ static void a_resumed_run_has_the_bits_and_metrics_of_an_unbroken_one(void **sta
         "mpirun -np 2 cohort train c.yaml data.augment=[crop,flip] optim.nesterov=true",
         ("cohort train c.yaml data.augment=[erase,mixup,cutmix] model.dropout=0.3 optim.type=adamw "
          "optim.ema=0.9 norm.type=renorm run.threads=2 model.width=1"),
-        "cohort train c.yaml optim.type=lars optim.clip_norm=1 loss.label_smoothing=0.1",
+        ("cohort train c.yaml optim.type=lars optim.clip_norm=1 loss.label_smoothing=0.1 "
+         "data.augment=[scale,rotate,color_jitter,trivial_augment]"),
     };
     static const char KEYS[] = "train.steps=20 batch.accumulate=2 data.val=synthetic eval.every=2";
     write_tiny_config();
@@ -144,6 +146,36 @@ static void a_frozen_stage_keeps_its_bytes_while_earlier_layers_learn(void **sta
         }
     checkpoint_free(&before);
     checkpoint_free(&after);
+}
+
+/* The first step is the rate times a gradient that does not depend on it. BatchNorm's weights have
+ * no thresholds for FRN, so those are fresh though model.reset does not name them. */
+static void pretrained_tensors_take_their_own_rate_also_after_resuming(void **state) {
+    (void)state;
+    static const char JOB[] = "cohort-f64 train c.yaml model.init=first.h5 model.reset=[fc] "
+                              "norm.type=frn schedule.type=constant";
+    write_tiny_config();
+    run_expecting(0, "cohort-f64 train c.yaml train.steps=1 && mv run/checkpoint.h5 first.h5");
+    run_expecting(0,
+                  "%s train.steps=1 run.dir=fast && %s train.steps=1 optim.lr=0.0025 run.dir=slow",
+                  JOB, JOB);
+    run_expecting(0, "rm -r run; %s optim.pretrained_lr_scale=0.25 run.dir=whole", JOB);
+    run_expecting(75, "%s optim.pretrained_lr_scale=0.25 run.stop_after_steps=1", JOB);
+    Checkpoint both = read_weights("run/checkpoint.h5");
+    Checkpoint plain[] = {read_weights("slow/checkpoint.h5"), read_weights("fast/checkpoint.h5")};
+    const Arrays *tensors = &both.sections[SECTION_PARAMETERS];
+    for (const Array *array = tensors->items; array < tensors->items + tensors->count; array++)
+        for (int is_fast = 0; is_fast < 2; is_fast++) {
+            const Array *other = arrays_find(plain[is_fast].sections, array->name);
+            bool is_fresh = strstr(array->name, "fc.") || strstr(array->name, ".tau");
+            assert_int_equal(memcmp(array->data, other->data, array_bytes(array)) == 0,
+                             is_fresh == is_fast);
+        }
+    run_expecting(0, "rm first.h5; %s optim.pretrained_lr_scale=0.25", JOB);
+    assert_true(same_bytes("run/checkpoint.h5", "whole/checkpoint.h5"));
+    checkpoint_free(&both);
+    checkpoint_free(&plain[0]);
+    checkpoint_free(&plain[1]);
 }
 
 static void divergence_ends_every_rank_and_keeps_the_last_good_checkpoint(void **state) {
@@ -226,6 +258,7 @@ int main(void) {
         scratch_test(a_changed_experiment_or_changed_data_is_refused),
         scratch_test(a_worse_score_after_resuming_leaves_the_best_checkpoint),
         scratch_test(a_frozen_stage_keeps_its_bytes_while_earlier_layers_learn),
+        scratch_test(pretrained_tensors_take_their_own_rate_also_after_resuming),
         scratch_test(divergence_ends_every_rank_and_keeps_the_last_good_checkpoint),
         scratch_test(ranks_that_share_a_norm_batch_score_as_one_rank_does),
         scratch_test(a_failed_evaluation_loses_no_training),

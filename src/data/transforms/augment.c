@@ -1,9 +1,12 @@
 #include "data/transforms/augment.h"
 
+#include "data/transforms/trivial.h"
+
 #include <math.h>
 
 enum { CROP_PADDING = 4, ATTEMPTS = 10 };
 static const double MIXUP_ALPHA = 0.2, CUTMIX_ALPHA = 1; /* torchvision's ImageNet recipe */
+static const double LEAST_SCALE = 0.5, MOST_SCALE = 2, MOST_DEGREES = 15, JITTER = 0.4;
 
 const char *augmentation_names(int index) {
     static const char *const names[] = {
@@ -14,6 +17,10 @@ const char *augmentation_names(int index) {
         [AUGMENT_ERASE] = "erase random_erasing",
         [AUGMENT_MIXUP] = "mixup",
         [AUGMENT_CUTMIX] = "cutmix",
+        [AUGMENT_SCALE] = "scale random_scale",
+        [AUGMENT_ROTATE] = "rotate random_rotation",
+        [AUGMENT_COLOR_JITTER] = "color_jitter colour_jitter",
+        [AUGMENT_TRIVIAL] = "trivial_augment trivial_augment_wide ta_wide",
     };
     return index < COUNT_OF(names) ? names[index] : NULL;
 }
@@ -24,7 +31,7 @@ static int crop_offset(Random *random, int whole, int part) {
     return random_below(random, max_int(slack, -slack) + 1) + min_int(slack, 0) - CROP_PADDING;
 }
 
-Box draw_crop(Random *random, Shape image, Shape cut) {
+static Box draw_crop(Random *random, Shape image, Shape cut) {
     int top = crop_offset(random, image.height, cut.height);
     return (Box){top, crop_offset(random, image.width, cut.width), cut.height, cut.width};
 }
@@ -66,6 +73,63 @@ Box draw_erasure(Random *random, Shape image) {
     if (random_below(random, 2))
         return (Box){0};
     return draw_box(random, image, (Range){0.02, 0.33}, (Range){1 / 3.3, 1 / 0.3}, 1);
+}
+
+static Shape draw_scale(Random random, Shape image) {
+    double factor = draw_in(&random, LEAST_SCALE, MOST_SCALE);
+    return (Shape){(int)round(image.height * factor), (int)round(image.width * factor),
+                   image.channels};
+}
+
+static void draw_rotation(Recipe *recipe, Random random, Shape cut) {
+    recipe->warps[recipe->warp_count++] =
+        rotation_warp(cut, draw_in(&random, -MOST_DEGREES, MOST_DEGREES));
+}
+
+static void draw_trivial(Recipe *recipe, Random random) {
+    int operation = random_below(&random, TRIVIAL_COUNT), bin = random_below(&random, TRIVIAL_BINS);
+    recipe_add_trivial(recipe, operation, bin, random_below(&random, 2) ? -1 : 1);
+}
+
+static void draw_jitter(Recipe *recipe, Random random) {
+    int order[] = {COLOUR_BRIGHTNESS, COLOUR_CONTRAST, COLOUR_SATURATION};
+    random_shuffle(&random, order, COUNT_OF(order));
+    for (int i = 0; i < COUNT_OF(order); i++)
+        recipe->colours[recipe->colour_count++] =
+            (ColourChange){order[i], draw_in(&random, 1 - JITTER, 1 + JITTER)};
+}
+
+static Random stream(const Draw *draw, const char *purpose, int position) {
+    return random_stream(draw->seed, purpose, draw->epoch, position);
+}
+
+/* The cut, the flips and the erasure share a stream, in an order that stored runs depend on. Each
+ * of the others has its own, so that switching it on leaves the rest as they were. */
+Recipe draw_recipe(const Draw *draw, const DataConfig *config, int position, Shape image,
+                   Shape cut) {
+    unsigned augment = draw->augment ? config->augment : 0;
+    Random random = stream(draw, "augment", position);
+    Recipe recipe = {.part = {0, 0, image.height, image.width}, .zoomed = image};
+    if (augments(augment, AUGMENT_RESIZED_CROP)) {
+        recipe.part = draw_resized_crop(&random, image);
+        recipe.zoomed = cut;
+    } else if (augments(augment, AUGMENT_SCALE)) {
+        recipe.zoomed = draw_scale(stream(draw, "scale", position), image);
+    }
+    recipe.cut = augments(augment, AUGMENT_CROP)
+                     ? draw_crop(&random, recipe.zoomed, cut)
+                     : centre_box(recipe.zoomed, cut, config->crop_rounding);
+    if (augments(augment, AUGMENT_ROTATE))
+        draw_rotation(&recipe, stream(draw, "rotate", position), cut);
+    if (augments(augment, AUGMENT_TRIVIAL))
+        draw_trivial(&recipe, stream(draw, "trivial augment", position));
+    if (augments(augment, AUGMENT_COLOR_JITTER))
+        draw_jitter(&recipe, stream(draw, "color jitter", position));
+    recipe.flip = augments(augment, AUGMENT_FLIP) && random_below(&random, 2);
+    recipe.vflip = augments(augment, AUGMENT_VFLIP) && random_below(&random, 2);
+    if (augments(augment, AUGMENT_ERASE))
+        recipe.erased = draw_erasure(&random, cut);
+    return recipe;
 }
 
 /* Beta(α, α) by Jöhnk's method, which suits α ≤ 1. */

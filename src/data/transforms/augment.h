@@ -2,9 +2,12 @@
 #pragma once
 
 #include "core/random.h"
-#include "data/transforms/geometry.h"
+#include "data/transforms/recipe.h"
 
-Box draw_crop(Random *random, Shape image, Shape cut);
+/* How the example at `position` gets the size `cut`: without augmentations, by its centre. */
+Recipe draw_recipe(const Draw *draw, const DataConfig *config, int position, Shape image,
+                   Shape cut);
+
 Box draw_resized_crop(Random *random, Shape image);
 Box draw_erasure(Random *random, Shape image); /* half of them are empty */
 

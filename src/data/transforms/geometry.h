@@ -11,6 +11,19 @@ typedef struct {
 /* These two return a new image. Where a cut reaches outside the old one, it is black. */
 Image image_cut(const Image *image, Box box);
 Image image_resize(const Image *image, int height, int width, Interpolation interpolation);
+/* The same as resizing to `size` and then cutting a box that lies inside, for the cost of the box.
+ */
+Image image_resize_part(const Image *image, Shape size, Box box, Interpolation interpolation);
+
+/* Where the point (x, y) of a new image lies in the old one: at x[0]·x + x[1]·y + x[2] across, and
+ * likewise down. */
+typedef struct {
+    double x[3], y[3];
+} Warp;
+
+Warp rotation_warp(Shape image, double degrees); /* anticlockwise, about the centre */
+/* Gives each pixel of `to` the nearest of `from`, unless the map leads outside. */
+void image_warp(Image *to, const Image *from, Warp map);
 
 /* The shape after data.resize, and after data.size. A size that is not set changes nothing. */
 Shape shape_resized(Shape shape, Size resize);

@@ -35,16 +35,20 @@ typedef struct {
     int *first, *count;
     double *weights;
     size_t stride;
+    int outputs;
 } Taps;
 
-static Taps taps_create(int inputs, int outputs, Interpolation interpolation, SampleType type) {
-    double scale = (double)inputs / outputs, stretch = fmax(scale, 1);
+/* For `outputs` of the `size` pixels that the inputs become, from `start` on. */
+static Taps taps_create(int inputs, int size, int start, int outputs, Interpolation interpolation,
+                        SampleType type) {
+    double scale = (double)inputs / size, stretch = fmax(scale, 1);
     double radius = filters[interpolation].radius * stretch;
     Taps taps = {allocate(outputs, sizeof(int)), allocate(outputs, sizeof(int)), NULL,
-                 2 * (size_t)ceil(radius) + 1};
+                 2 * (size_t)ceil(radius) + 1, outputs};
     taps.weights = allocate(outputs * taps.stride, sizeof(double));
     for (int i = 0; i < outputs; i++) {
-        double centre = (i + 0.5) * scale, total = 0, *weights = taps.weights + i * taps.stride;
+        double centre = (start + i + 0.5) * scale, total = 0;
+        double *weights = taps.weights + i * taps.stride;
         int first = taps.first[i] = (int)fmax(centre - radius + 0.5, 0);
         int count = taps.count[i] = (int)fmin(centre + radius + 0.5, inputs) - first;
         for (int k = 0; k < count; k++) {
@@ -56,6 +60,15 @@ static Taps taps_create(int inputs, int outputs, Interpolation interpolation, Sa
                                            : weights[k] / total;
     }
     return taps;
+}
+
+/* Makes the taps count from the first input that they read, which is returned in `start`. Returns
+ * how many they read. */
+static int taps_narrow(Taps *taps, int *start) {
+    *start = taps->first[0];
+    for (int i = 0; i < taps->outputs; i++)
+        taps->first[i] -= *start;
+    return taps->first[taps->outputs - 1] + taps->count[taps->outputs - 1];
 }
 
 static void taps_free(Taps *taps) {
@@ -84,34 +97,33 @@ static void resize_row(double *restrict out, const double *restrict in, const Ta
     }
 }
 
-static Image resize_across(const Image *image, int width, Interpolation interpolation) {
+static Image resize_across(const Image *image, const Taps *taps) {
+    int width = taps->outputs;
     Shape shape = image->shape;
     Image resized = image_create((Shape){shape.height, width, shape.channels}, image->type);
-    Taps taps = taps_create(shape.width, width, interpolation, image->type);
     double *in = allocate((size_t)shape.width * shape.channels + LANES, sizeof *in);
     double *out = allocate((size_t)width * shape.channels + LANES, sizeof *out);
     for (int y = 0; y < shape.height; y++) {
         image_get_row(image, y, in);
-        resize_row(out, in, &taps, width, shape.channels);
+        resize_row(out, in, taps, width, shape.channels);
         image_set_row(&resized, y, out);
     }
     free(in);
     free(out);
-    taps_free(&taps);
     return resized;
 }
 
-static Image resize_down(const Image *image, int height, Interpolation interpolation) {
+static Image resize_down(const Image *image, const Taps *taps) {
+    int height = taps->outputs;
     Shape shape = image->shape;
     Image resized = image_create((Shape){height, shape.width, shape.channels}, image->type);
-    Taps taps = taps_create(shape.height, height, interpolation, image->type);
     size_t size = (size_t)shape.width * shape.channels;
     double *in = allocate(size, sizeof *in), *out = allocate(size, sizeof *out);
     for (int y = 0; y < height; y++) {
         memset(out, 0, size * sizeof *out);
-        for (int k = 0; k < taps.count[y]; k++) {
-            double weight = taps.weights[y * taps.stride + k];
-            image_get_row(image, taps.first[y] + k, in);
+        for (int k = 0; k < taps->count[y]; k++) {
+            double weight = taps->weights[y * taps->stride + k];
+            image_get_row(image, taps->first[y] + k, in);
 #pragma omp simd
             for (size_t i = 0; i < size; i++)
                 out[i] += weight * in[i];
@@ -120,22 +132,40 @@ static Image resize_down(const Image *image, int height, Interpolation interpola
     }
     free(in);
     free(out);
-    taps_free(&taps);
+    return resized;
+}
+
+Image image_resize_part(const Image *image, Shape size, Box box, Interpolation interpolation) {
+    Shape shape = image->shape;
+    if (same_size(shape, size))
+        return image_cut(image, box);
+    Taps rows =
+        taps_create(shape.height, size.height, box.top, box.height, interpolation, image->type);
+    Taps columns =
+        taps_create(shape.width, size.width, box.left, box.width, interpolation, image->type);
+    Box read;
+    read.height = taps_narrow(&rows, &read.top);
+    read.width = taps_narrow(&columns, &read.left);
+    Image part = {0};
+    if (read.height < shape.height || read.width < shape.width) {
+        part = image_cut(image, read);
+        image = &part;
+    }
+    /* The order shows in the rounding. This is the one that Pillow 13 takes. */
+    int fewer_rows = shape.height - size.height, fewer_columns = shape.width - size.width;
+    bool down_first = fewer_rows > 0 && fewer_rows > 2 * fewer_columns;
+    Image half = down_first ? resize_down(image, &rows) : resize_across(image, &columns);
+    Image resized = down_first ? resize_across(&half, &columns) : resize_down(&half, &rows);
+    free(half.samples);
+    free(part.samples);
+    taps_free(&rows);
+    taps_free(&columns);
     return resized;
 }
 
 Image image_resize(const Image *image, int height, int width, Interpolation interpolation) {
-    if (height == image->shape.height && width == image->shape.width)
-        return image_cut(image, (Box){0, 0, height, width});
-    /* The order shows in the rounding. This is the one that Pillow 13 takes. */
-    int fewer_rows = image->shape.height - height, fewer_columns = image->shape.width - width;
-    bool down_first = fewer_rows > 0 && fewer_rows > 2 * fewer_columns;
-    Image half = down_first ? resize_down(image, height, interpolation)
-                            : resize_across(image, width, interpolation);
-    Image resized = down_first ? resize_across(&half, width, interpolation)
-                               : resize_down(&half, height, interpolation);
-    free(half.samples);
-    return resized;
+    return image_resize_part(image, (Shape){height, width, image->shape.channels},
+                             (Box){0, 0, height, width}, interpolation);
 }
 
 Shape shape_resized(Shape shape, Size resize) {

@@ -1,0 +1,141 @@
+#include "data/transforms/colour.h"
+
+#include "core/memory.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { LEVELS = 256, TOP = LEVELS - 1 };
+
+/* An image's samples, in their own units. */
+typedef struct {
+    double *values; /* [height][width][bands] */
+    size_t height, width, bands, size;
+    SampleType type;
+} Samples;
+
+/* To the nearest whole number, unless the image is floating point. */
+static double rounded(const Samples *image, double value) {
+    return image->type < SAMPLE_F32 ? floor(value + 0.5) : value;
+}
+
+/* ITU-R 601's 0.299 R + 0.587 G + 0.114 B, with 16 binary places. Only three bands are a colour:
+ * with any other count, each band is its own grey. */
+static void make_grey(double *grey, const Samples *image) {
+    memcpy(grey, image->values, image->size * sizeof *grey);
+    for (double *rgb = grey; image->bands == 3 && rgb < grey + image->size; rgb += 3)
+        rgb[0] = rgb[1] = rgb[2] =
+            rounded(image, (19595 * rgb[0] + 38470 * rgb[1] + 7471 * rgb[2]) / 65536);
+}
+
+static void make_mean_grey(double *flat, const Samples *image) {
+    make_grey(flat, image);
+    for (size_t band = 0; band < image->bands; band++) {
+        double sum = 0;
+        for (size_t i = band; i < image->size; i += image->bands)
+            sum += flat[i];
+        double mean = rounded(image, sum / (double)(image->height * image->width));
+        for (size_t i = band; i < image->size; i += image->bands)
+            flat[i] = mean;
+    }
+}
+
+/* A 3×3 mean in which the centre counts five times. The border stays as it is. */
+static void make_blurred(double *blurred, const Samples *image) {
+    memcpy(blurred, image->values, image->size * sizeof *blurred);
+    size_t pixel = image->bands, row = image->width * pixel;
+    for (size_t y = 1; y + 1 < image->height; y++)
+        for (size_t i = y * row + pixel; i < (y + 1) * row - pixel; i++) {
+            double sum = 4 * image->values[i];
+            for (size_t k = i - row; k <= i + row; k += row)
+                sum += image->values[k - pixel] + image->values[k] + image->values[k + pixel];
+            blurred[i] = rounded(image, sum / 13);
+        }
+}
+
+/* value = plain + factor·(value − plain), where `plain` is the image with none of the quality:
+ * black, flat, grey or blurred. */
+static void blend(Samples *image, ColourChange change) {
+    double *plain = allocate(image->size, sizeof *plain), *values = image->values;
+    if (change.operation == COLOUR_CONTRAST)
+        make_mean_grey(plain, image);
+    else if (change.operation == COLOUR_SATURATION)
+        make_grey(plain, image);
+    else if (change.operation == COLOUR_SHARPNESS)
+        make_blurred(plain, image);
+    float factor = (float)change.amount;
+    for (size_t i = 0; i < image->size; i++)
+        values[i] = image->type < SAMPLE_F32 /* Pillow computes in float, and truncates */
+                        ? (double)(int)((float)plain[i] + factor * (float)(values[i] - plain[i]))
+                        : plain[i] + change.amount * (values[i] - plain[i]);
+    free(plain);
+}
+
+/* The level that each of a band's levels becomes, given how many pixels have each. */
+static void make_table(int table[LEVELS], const int counts[LEVELS], ColourChange change) {
+    int low = 0, high = TOP, below_high = 0;
+    while (!counts[low])
+        low++;
+    while (!counts[high])
+        high--;
+    for (int level = 0; level < high; level++)
+        below_high += counts[level];
+    int per_level = below_high / TOP, below = 0;
+    for (int level = 0; level < LEVELS; below += counts[level++]) {
+        table[level] = level;
+        if (change.operation == COLOUR_POSTERIZE) {
+            table[level] -= level % (LEVELS >> (int)change.amount);
+        } else if (change.operation == COLOUR_SOLARIZE && level >= change.amount) {
+            table[level] = TOP - level;
+        } else if (change.operation == COLOUR_AUTOCONTRAST && high > low) {
+            double stretch = (double)TOP / (high - low);
+            table[level] = min_int((int)(level * stretch - low * stretch), TOP);
+        } else if (change.operation == COLOUR_EQUALIZE && per_level) {
+            table[level] = min_int((below + per_level / 2) / per_level, TOP);
+        }
+    }
+}
+
+/* Deeper images seldom fill their type's range, so their levels span the band's own values. */
+static void map_levels(Samples *image, size_t band, ColourChange change) {
+    double *values = image->values, black = 0, white = TOP;
+    if (image->type != SAMPLE_U8) {
+        black = white = values[band];
+        for (size_t i = band; i < image->size; i += image->bands) {
+            black = fmin(black, values[i]);
+            white = fmax(white, values[i]);
+        }
+        if (black == white || change.operation == COLOUR_AUTOCONTRAST)
+            return;
+    }
+    int counts[LEVELS] = {0}, table[LEVELS];
+    for (size_t i = band; i < image->size; i += image->bands) {
+        values[i] = floor((values[i] - black) / (white - black) * TOP + 0.5);
+        counts[(int)values[i]]++;
+    }
+    make_table(table, counts, change);
+    for (size_t i = band; i < image->size; i += image->bands)
+        values[i] = black + (white - black) / TOP * table[(int)values[i]];
+}
+
+void image_change_colour(Image *image, ColourChange change) {
+    Shape shape = image->shape;
+    Samples samples = {allocate(shape_size(shape), sizeof(double)),
+                       shape.height,
+                       shape.width,
+                       shape.channels,
+                       shape_size(shape),
+                       image->type};
+    size_t row = samples.width * samples.bands;
+    for (int y = 0; y < shape.height; y++)
+        image_get_row(image, y, samples.values + y * row);
+    if (change.operation <= COLOUR_SHARPNESS)
+        blend(&samples, change);
+    else
+        for (size_t band = 0; band < samples.bands; band++)
+            map_levels(&samples, band, change);
+    for (int y = 0; y < shape.height; y++)
+        image_set_row(image, y, samples.values + y * row);
+    free(samples.values);
+}

@@ -1,0 +1,68 @@
+#include "data/transforms/recipe.h"
+
+#include "core/memory.h"
+
+#include <stdlib.h>
+
+static void replace(Image *image, Image next) {
+    free(image->samples);
+    *image = next;
+}
+
+static Image zoom_and_cut(const Recipe *recipe, const Image *image, Interpolation interpolation) {
+    Box cut = recipe->cut;
+    Shape zoomed = recipe->zoomed;
+    /* Only the pixels that are kept are scaled, as the image may be far larger than the cut. */
+    Box kept = {.top = max_int(cut.top, 0), .left = max_int(cut.left, 0)};
+    kept.height = min_int(cut.top + cut.height, zoomed.height) - kept.top;
+    kept.width = min_int(cut.left + cut.width, zoomed.width) - kept.left;
+    if (kept.height <= 0 || kept.width <= 0)
+        return image_create((Shape){cut.height, cut.width, image->shape.channels}, image->type);
+    Image result = image_resize_part(image, zoomed, kept, interpolation);
+    replace(&result, image_cut(&result, (Box){cut.top - kept.top, cut.left - kept.left, cut.height,
+                                              cut.width}));
+    return result;
+}
+
+/* A new image of this size, with `padding` where the map leads outside the old one. */
+static Image warped(const Image *image, Box size, Warp map, double padding) {
+    Image result =
+        image_create((Shape){size.height, size.width, image->shape.channels}, image->type);
+    size_t count = (size_t)size.width * image->shape.channels;
+    double *row = allocate(count, sizeof *row);
+    for (size_t i = 0; i < count; i++)
+        row[i] = padding;
+    for (int y = 0; y < size.height; y++)
+        image_set_row(&result, y, row);
+    free(row);
+    image_warp(&result, image, map);
+    return result;
+}
+
+Image recipe_apply(const Recipe *recipe, const Image *image, Interpolation interpolation) {
+    Image part = {0};
+    if (recipe->part.height < image->shape.height || recipe->part.width < image->shape.width) {
+        part = image_cut(image, recipe->part);
+        image = &part;
+    }
+    Image result = same_size(image->shape, recipe->zoomed)
+                       ? image_cut(image, recipe->cut)
+                       : zoom_and_cut(recipe, image, interpolation);
+    free(part.samples);
+    for (int i = 0; i < recipe->warp_count; i++)
+        replace(&result, warped(&result, recipe->cut, recipe->warps[i], 0));
+    for (int i = 0; i < recipe->colour_count; i++)
+        image_change_colour(&result, recipe->colours[i]);
+    return result;
+}
+
+Image recipe_apply_to_mask(const Recipe *recipe, const Image *mask, double padding) {
+    Box part = recipe->part, cut = recipe->cut;
+    double across = (double)part.width / recipe->zoomed.width;
+    double down = (double)part.height / recipe->zoomed.height;
+    Warp zoom = {{across, 0, part.left + across * cut.left}, {0, down, part.top + down * cut.top}};
+    Image result = warped(mask, cut, zoom, padding);
+    for (int i = 0; i < recipe->warp_count; i++)
+        replace(&result, warped(&result, cut, recipe->warps[i], padding));
+    return result;
+}
