@@ -58,10 +58,21 @@ def decoding_cases() -> Iterator[Case]:
     yield Case(noise("1"), "tif", {"compression": "group4"})
     for mode in ("RGB", "YCbCr"):
         yield Case(noise(mode), "tif", {"compression": "jpeg"})
+    for mode in ("1", "L", "P", "RGB", "RGBA"):
+        yield Case(noise(mode), "bmp")
+    yield Case(noise("RGB").quantize(4), "bmp")
+    for mode in ("RGB", "RGBA"):
+        yield Case(noise(mode), "webp")
+        yield Case(noise(mode), "webp", {"lossless": True})
+    yield Case(noise("RGB"), "webp", {"save_all": True, "append_images": [noise("L")]})
+    for mode in ("L", "I;16"):
+        yield Case(noise(mode), "pgm")
+    yield Case(noise("RGB"), "ppm")
+    yield Case(noise("1"), "ppm")
 
 
 def orientation_cases() -> Iterator[Case]:
-    for ending in ("jpg", "png", "tif"):
+    for ending in ("jpg", "png", "tif", "webp"):
         for orientation in range(1, 9):
             exif = Image.Exif()
             exif[ORIENTATION_TAG] = orientation
@@ -77,6 +88,8 @@ def geometry_cases() -> Iterator[Case]:
                 keys = {"resize": resize, "size": size, "interpolation": interpolation}
                 yield Case(noise(mode, width, height), "png", keys=keys)
     yield Case(noise("I;16"), "png", keys={"resize": 20})
+    yield Case(noise("RGB"), "png", keys={"resize": [20, 70]})
+    yield Case(noise("RGB"), "png", keys={"resize": [41, 30], "size": [16, 35]})
     for size in (20, 21, 22, 42, 60):
         yield Case(noise("RGB"), "png", keys={"size": size})
 
@@ -87,13 +100,13 @@ def reference_pixels(path: Path, keys: dict[str, Any]) -> np.ndarray:
         image.load()
     if keys.get("exif_orientation", True):
         image = ImageOps.exif_transpose(image)
-    if image.mode not in ("I;16", "F"):
+    if image.mode not in ("I;16", "I", "F"):
         image = image.convert("L" if image.mode in ("1", "L", "LA") else "RGB")
     if "resize" in keys:
         mode = InterpolationMode(keys.get("interpolation", "bilinear"))
-        image = transforms.resize(image, [keys["resize"]], mode)
+        image = transforms.resize(image, keys["resize"], mode)
     if "size" in keys:
-        image = transforms.center_crop(image, [keys["size"]])
+        image = transforms.center_crop(image, keys["size"])
     return np.atleast_3d(np.asarray(image))
 
 

@@ -5,14 +5,13 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "data/class_names.h"
-#include "data/image_files.h"
 #include "io/text.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { NAMES_SHOWN = 6, MOST_SPLITS = 6, MOST_SUBFOLDERS = 1024 };
+enum { NAMES_SHOWN = 6, MOST_SPLITS = 6 };
 
 /* One set, as the checks see it. */
 typedef struct AuditedSet {
@@ -20,9 +19,9 @@ typedef struct AuditedSet {
     const Dataset *set;
     const Source *source;
     PixelSample sample;
-    const struct AuditedSet *train; /* for the validation set, if the training set is open too */
-    int *class_sizes, classes_present;
-    bool is_normalised; /* there is a mean and a std */
+    const struct AuditedSet *train;    /* for the validation set, if the training set is open too */
+    int *class_sizes, classes_present; /* of the training set */
+    bool is_normalised;                /* there is a mean and a std */
 } AuditedSet;
 
 /* Ends a check: return FOUND(finding, "…"); */
@@ -46,84 +45,65 @@ static ExampleName name_of(const AuditedSet *of, int example) {
     if (of->source->files.count)
         snprintf(name.text, sizeof name.text, "%s", of->source->files.items[index]);
     else
-        snprintf(name.text, sizeof name.text, "example %d", index);
+        snprintf(name.text, sizeof name.text, "example %d of %s", index, of->source->path);
     return name;
 }
 
 /* Labels that cannot be meant */
 
-/* Of a class folder: the folders below it that hold its images, and the one above the first. */
-typedef struct {
-    Strings names;
-    char parent[1024];
-} Subfolders;
-
-static Subfolders subfolders_of(const AuditedSet *of, int class) {
-    Subfolders found = {0};
-    size_t root = strlen(of->source->path) + !text_ends_with(of->source->path, "/");
-    const char *previous = "";
-    for (int i = 0; i < of->set->count && of->source->format == &folder_format; i++) {
-        const char *path = of->source->files.items[of->set->members[i]];
-        if (of->set->labels[i] != class || found.names.count == MOST_SUBFOLDERS)
-            continue;
-        const char *end = strrchr(path, '/'), *start = memrchr(path + root, '/', end - path - root);
-        if (!start || strncmp(path, previous, end + 1 - path) == 0)
-            continue;
-        previous = path;
-        char *name = format_text("%.*s", (int)(end - start - 1), start + 1);
-        if (!found.names.count)
-            snprintf(found.parent, sizeof found.parent, "%.*s", (int)(start - path), path);
-        if (strings_find(&found.names, name) < 0)
-            strings_append(&found.names, name);
-        free(name);
-    }
-    return found;
-}
-
 static bool single_class(const AuditedSet *of, Error *finding) {
     if (of->classes_present > 1)
         return false;
     int class = of->set->labels[0];
-    Subfolders below = subfolders_of(of, class);
+    Subfolders below = subfolders_of_class(of->set, class);
     char *remedy =
         below.names.count > 1
             ? format_text("its classes seem to be in %s, so name that folder", below.parent)
-            : format_text("check the path and the labels");
+        : *below.parent ? format_text("give each class a folder, or name a CSV list of the labels")
+                        : format_text("check the labels, and data.labels if they are a column");
     error_set(finding, "%s has a single class, \"%s\", so every prediction would be right; %s",
               of->source->path, of->data->class_names.items[class], remedy);
     free(remedy);
-    strings_free(&below.names);
+    subfolders_free(&below);
     return true;
+}
+
+/* If the classes are splits, the one to train on: the one that says so, or else the largest. */
+static int likely_training_split(const AuditedSet *of) {
+    int largest = 0;
+    for (int c = 0; c < of->data->classes; c++) {
+        if (of->class_sizes[c] && strcasestr(of->data->class_names.items[c], "train"))
+            return c;
+        largest = of->class_sizes[c] > of->class_sizes[largest] ? c : largest;
+    }
+    return largest;
 }
 
 /* A few "classes" that each have the same folders inside them are splits, whatever their names. */
 static bool splits_by_structure(const AuditedSet *of, Error *finding) {
-    int classes = of->data->classes, largest = 0, partner = -1;
-    if (of->source->format != &folder_format || of->classes_present > MOST_SPLITS)
+    if (of->classes_present > MOST_SPLITS)
         return false;
-    for (int c = 0; c < classes; c++)
-        largest = of->class_sizes[c] > of->class_sizes[largest] ? c : largest;
-    Subfolders train = subfolders_of(of, largest);
-    for (int c = 0; c < classes && partner < 0 && train.names.count > 1; c++) {
-        if (c == largest || !of->class_sizes[c])
+    int training = likely_training_split(of);
+    bool found = false;
+    Subfolders train = subfolders_of_class(of->set, training);
+    for (int c = 0; c < of->data->classes && !found && train.names.count > 1; c++) {
+        if (c == training || !of->class_sizes[c])
             continue;
-        Subfolders other = subfolders_of(of, c);
+        Subfolders other = subfolders_of_class(of->set, c);
         int shared = 0;
         for (int i = 0; i < other.names.count; i++)
             shared += strings_find(&train.names, other.names.items[i]) >= 0;
-        if (shared >= 2 && 2 * shared > other.names.count) {
-            partner = c;
-            error_set(finding,
+        found = shared >= 2 && 2 * shared > other.names.count &&
+                FOUND(finding,
                       "%s and %s are read as classes, but both hold the same %d folders, such as "
                       "\"%s\", as the splits of a data set do; if so, name the training one in "
                       "data.train and the other in data.val, as in data.train=%s data.val=%s",
                       train.parent, other.parent, shared, train.names.items[0], train.parent,
                       other.parent);
-        }
-        strings_free(&other.names);
+        subfolders_free(&other);
     }
-    strings_free(&train.names);
-    return partner >= 0;
+    subfolders_free(&train);
+    return found;
 }
 
 /* A test set often has no class folders, and then only its name shows what it is. */
@@ -142,10 +122,6 @@ static bool splits_by_name(const AuditedSet *of, Error *finding) {
                              "these in data.val",
                              names->items[c], of->source->path, of->class_sizes[c]);
     return false;
-}
-
-static bool splits_as_classes(const AuditedSet *of, Error *finding) {
-    return splits_by_structure(of, finding) || splits_by_name(of, finding);
 }
 
 static bool class_for_each_example(const AuditedSet *of, Error *finding) {
@@ -167,15 +143,18 @@ static bool classes_without_examples(const AuditedSet *of, Error *finding) {
         strings_append(of->class_sizes[c] ? &present : &empty, names->items[c]);
     char *lacking = class_names_text(&empty, NAMES_SHOWN);
     char *used = class_names_text(&present, 2 * NAMES_SHOWN);
-    error_set(finding, "%d of the %d classes %s no example in %s (%s), and cannot be learned; ",
+    char *remedy = format_text(
+        !class_names_are_indices(names)
+            ? "check data.classes and model.classes against the labels, which are %s"
+        : present.count <= 2 * NAMES_SHOWN
+            ? "numbers count from 0, so list the labels that occur: 'data.classes=[%s]'"
+            : "numbers count from 0, so write the labels that occur (%s) in a file, one on each "
+              "line, and set data.classes=FILE",
+        used);
+    error_set(finding, "%d of the %d classes %s no example in %s (%s), and cannot be learned; %s",
               empty.count, names->count, empty.count == 1 ? "has" : "have", of->source->path,
-              lacking);
-    size_t length = strlen(finding->message);
-    snprintf(finding->message + length, sizeof finding->message - length,
-             class_names_are_indices(names)
-                 ? "numbers count from 0, so list the labels that occur: 'data.classes=[%s]'"
-                 : "check data.classes and model.classes against the labels, which are %s",
-             used);
+              lacking, remedy);
+    free(remedy);
     free(lacking);
     free(used);
     strings_free(&empty);
@@ -240,7 +219,7 @@ static bool extreme_values(const AuditedSet *of, Error *finding) {
         is_all_8_bits &= facts_at(of, i)->type == SAMPLE_U8;
     if (is_all_8_bits)
         return false;
-    pixel_sample_usual_range(&of->sample, &low, &high);
+    pixel_sample_usual_range(&of->sample, of->set, &low, &high);
     for (int i = 0; i < of->set->count && high > low; i++) {
         const Traits *traits = traits_at(of, i);
         double below = low - traits->low, above = traits->high - high;
@@ -260,7 +239,7 @@ static bool extreme_values(const AuditedSet *of, Error *finding) {
         return false;
     double white = sample_white(facts_at(of, worst)->type);
     return FOUND(finding,
-                 "%s: nine tenths of the values lie from %.3g to %.3g, but %d of %d examples "
+                 "%s: most values lie from %.3g to %.3g, but %d of %d examples "
                  "%s extreme ones, such as %.6g in %s. These wreck data.mean, data.std and the "
                  "batch statistics; clip or replace them",
                  of->source->path, low * white, high * white, count, of->set->count,
@@ -293,21 +272,47 @@ static bool sets_disagree(const AuditedSet *of, Error *finding) {
     for (int c = 0; c < of->sample.channels; c++)
         apart = fmax(apart, fabs(train->sample.summaries[c].mean - of->sample.summaries[c].mean) /
                                 std_of(of, c));
+    int fewest = min_int(of->set->count, train->set->count);
     /* Floating point has no fixed range: one set may be from 0 to 1 and the other from −1 to 1. */
-    bool compares_ranges = min_int(of->set->count, train->set->count) >= 8 &&
-                           max_int(facts_at(of, 0)->type, facts_at(train, 0)->type) >= SAMPLE_F32;
+    bool compares_ranges =
+        fewest >= 8 && max_int(facts_at(of, 0)->type, facts_at(train, 0)->type) >= SAMPLE_F32;
     bool ranges_differ =
         compares_ranges &&
         fmax(share_outside(of, a.net_low - a.net_std / 2, a.net_high + a.net_std / 2),
              share_outside(train, b.net_low - b.net_std / 2, b.net_high + b.net_std / 2)) > 0.2;
-    if (narrower == 0 || !(wider > 10 * narrower || apart > 4 * wider || ranges_differ))
+    /* By chance, the means of 32 images are at most about a quarter of a std apart. */
+    double too_far_apart = (fewest >= 32 ? 1 : 4) * wider;
+    if (narrower == 0 || !(wider > 10 * narrower || apart > too_far_apart || ranges_differ))
         return false;
-    return FOUND(finding,
-                 "the two sets are on different scales: %s reaches the net as values from %.3g to "
-                 "%.3g, and %s from %.3g to %.3g. Pixels of 8 and 16 bits are divided by 255 and "
-                 "65535, and floating point by 1; save both sets alike",
-                 train->source->path, a.net_low, a.net_high, of->source->path, b.net_low,
-                 b.net_high);
+    return FOUND(
+        finding,
+        "the two sets disagree: %s reaches the net as values from %.3g to %.3g with a mean "
+        "of %.2f, and %s from %.3g to %.3g with a mean of %.2f. Pixels of 8 and 16 bits "
+        "are divided by 255 and 65535, and floating point by 1; save both sets alike, on "
+        "one scale and neither inverted",
+        train->source->path, a.net_low, a.net_high, a.net_mean, of->source->path, b.net_low,
+        b.net_high, b.net_mean);
+}
+
+static int count_grey(const AuditedSet *of) {
+    int count = 0;
+    for (int i = 0; i < of->set->count; i++)
+        count += facts_at(of, i)->shape.channels == 1;
+    return count;
+}
+
+/* Grey is repeated to fill the channels, so the shapes alone do not give this away. */
+static bool only_one_set_is_grey(const AuditedSet *of, Error *finding) {
+    const AuditedSet *train = of->train;
+    if (!train || train->source == of->source || count_grey(of) < of->set->count ||
+        2 * count_grey(train) > train->set->count)
+        return false;
+    return FOUND(
+        finding,
+        "the two sets disagree: all %d images of %s are stored as grey, and %d of the %d in "
+        "%s as colour; save both sets alike",
+        of->set->count, of->source->path, train->set->count - count_grey(train), train->set->count,
+        train->source->path);
 }
 
 /* Under a set's own mean and std, at most 1/36 of its values can lie beyond ±6 (Chebyshev). */
@@ -406,42 +411,17 @@ static bool lost_to_the_cut(const AuditedSet *of, Error *finding) {
 
 /* Leaks */
 
-static bool same_pixels(const AuditedSet *a, int i, const AuditedSet *b, int k) {
-    return memcmp(facts_at(a, i), facts_at(b, k), sizeof(Facts)) == 0 &&
-           traits_at(a, i)->hash == traits_at(b, k)->hash;
-}
-
-/* In a hash table of validation examples, counted from 1: the slot for these pixels. */
-static size_t slot_for(const int *table, size_t mask, const AuditedSet *val, const AuditedSet *of,
-                       int example) {
-    size_t slot = facts_at(of, example)->checksum & mask;
-    while (table[slot] && !same_pixels(val, table[slot] - 1, of, example))
-        slot = (slot + 1) & mask;
-    return slot;
-}
-
 static bool leaked_examples(const AuditedSet *of, Error *finding) {
     const AuditedSet *train = of->train;
     if (!train)
         return false;
-    size_t size = 1;
-    while (size < 4 * (size_t)of->set->count)
-        size *= 2;
-    int *table = allocate(size, sizeof *table), count = 0, first = 0, its_twin = 0;
-    int *twins = allocate(of->set->count + 1, sizeof *twins); /* training examples, from 1 */
-    for (int i = 0; i < of->set->count; i++)
-        table[slot_for(table, size - 1, of, of, i)] = i + 1;
-    for (int k = 0; k < train->set->count; k++)
-        twins[table[slot_for(table, size - 1, of, train, k)]] = k + 1;
-    for (int i = of->set->count - 1; i >= 0; i--) {
-        int twin = twins[table[slot_for(table, size - 1, of, of, i)]];
-        if (twin && !traits_at(of, i)->is_blank) {
+    int *twins = find_twins(of->set, train->set), count = 0, first = 0;
+    for (int i = of->set->count - 1; i >= 0; i--)
+        if (twins[i] >= 0 && !traits_at(of, i)->is_blank) {
             first = i;
-            its_twin = twin - 1;
             count++;
         }
-    }
-    free(table);
+    int its_twin = twins[first];
     free(twins);
     return count && FOUND(finding,
                           "%d of the %d validation images %s, so the scores are too good: "
@@ -462,12 +442,14 @@ static const struct {
     bool needs_mean_std;
 } CHECKS[] = {
     {single_class, LABELS, .refuses = true},
-    {splits_as_classes, .topic = LABELS},
+    {splits_by_structure, .topic = LABELS},
+    {splits_by_name, .topic = LABELS},
     {class_for_each_example, .topic = LABELS},
     {classes_without_examples, .topic = LABELS},
     {depths_disagree, .topic = SCALE},
     {extreme_values, .topic = SCALE},
     {sets_disagree, SCALE, .needs_mean_std = true},
+    {only_one_set_is_grey, .topic = SCALE},
     {wrong_scale, SCALE, .needs_mean_std = true},
     {content_in_alpha, .topic = PIXELS},
     {dropped_band, .topic = PIXELS},
@@ -505,7 +487,7 @@ static Status prepare(AuditedSet *of, const Data *data, const Dataset *set, Audi
                       Error *error) {
     *of = (AuditedSet){data, set, set->source, .class_sizes = allocate(data->classes, sizeof(int)),
                        .is_normalised = purpose != AUDIT_TO_PACK};
-    for (int i = 0; i < set->count; i++)
+    for (int i = 0; i < set->count && set == &data->train; i++)
         of->classes_present += of->class_sizes[set->labels[i]]++ == 0;
     return pixel_sample_take(&of->sample, data, set, error);
 }

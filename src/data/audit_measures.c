@@ -2,17 +2,25 @@
 #include "core/memory.h"
 #include "data/audit.h"
 #include "data/cache.h"
+#include "io/text.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { HASHED_BYTES = 8, SAMPLED_EXAMPLES = 128, VALUES_PER_EXAMPLE = 192 };
+enum { MOST_SUBFOLDERS = 1024 };
 
 /* The next of a sequence in [0, 1) that spreads evenly, and falls into step with no period. */
 static double next_spread(double at) {
     at += 0.6180339887498949; /* the golden ratio */
     return at < 1 ? at : at - 1;
+}
+
+/* The example to sample after `taken` others: each one of a small set, or some of a large one. */
+static int next_example(const Dataset *set, int taken, double *choice) {
+    *choice = next_spread(*choice);
+    return set->count <= SAMPLED_EXAMPLES ? taken : (int)(*choice * set->count);
 }
 
 #define FIND_EXTREMES(Type)                                                                     \
@@ -83,9 +91,7 @@ Status pixel_sample_take(PixelSample *sample, const Data *data, const Dataset *s
     for (int e = 0; e < examples; e++) {
         Image view;
         void *owned;
-        choice = next_spread(choice);
-        int example = examples == set->count ? e : (int)(choice * set->count);
-        TRY(cache_fetch_centred(data, set, example, &view, &owned, error));
+        TRY(cache_fetch_centred(data, set, next_example(set, e, &choice), &view, &owned, error));
         for (int p = 0; p < each; p++) {
             place = next_spread(place);
             size_t at = each == area ? (size_t)p : (size_t)(place * area);
@@ -109,14 +115,108 @@ static int compare_numbers(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-void pixel_sample_usual_range(const PixelSample *sample, double *low, double *high) {
-    int tail = sample->pixels / 20;
-    *low = INFINITY;
-    *high = -INFINITY;
+/* The value that a `share` of the values lie below. It sorts them. */
+static double quantile(double *values, int count, double share) {
+    qsort(values, count, sizeof *values, compare_numbers);
+    return values[lround(share * (count - 1))];
+}
+
+void pixel_sample_usual_range(const PixelSample *sample, const Dataset *set, double *low,
+                              double *high) {
+    double pixels_low = INFINITY, pixels_high = -INFINITY; /* around nine tenths of the pixels */
     for (size_t c = 0; c < (size_t)sample->channels; c++) {
         double *values = sample->values + c * sample->pixels;
-        qsort(values, sample->pixels, sizeof *values, compare_numbers);
-        *low = fmin(*low, values[tail]);
-        *high = fmax(*high, values[sample->pixels - 1 - tail]);
+        pixels_low = fmin(pixels_low, quantile(values, sample->pixels, 0.05));
+        pixels_high = fmax(pixels_high, values[lround(0.95 * (sample->pixels - 1))]);
     }
+    double lows[SAMPLED_EXAMPLES], highs[SAMPLED_EXAMPLES], choice = 0;
+    int examples = min_int(set->count, SAMPLED_EXAMPLES);
+    for (int e = 0; e < examples; e++) {
+        const Traits *traits = &set->source->traits[set->members[next_example(set, e, &choice)]];
+        lows[e] = traits->low;
+        highs[e] = traits->high;
+    }
+    *low = quantile(lows, examples, 0.25); /* three quarters of the images stay within each end */
+    *high = quantile(highs, examples, 0.75);
+    if (pixels_high > pixels_low) { /* or else the images are nearly all background */
+        *low = fmax(*low, pixels_low);
+        *high = fmin(*high, pixels_high);
+    }
+}
+
+static const char *file_of(const Dataset *set, int example) {
+    return set->source->files.items[set->members[example]];
+}
+
+Subfolders subfolders_of_class(const Dataset *set, int class) {
+    const char *first = NULL;
+    size_t shared = 0; /* bytes that all the paths start with, up to and with a slash */
+    for (int i = 0; i < set->count && set->source->format == &folder_format; i++) {
+        if (set->labels[i] != class)
+            continue;
+        if (!first)
+            shared = strlen(first = file_of(set, i));
+        while (first[shared - 1] != '/' || strncmp(first, file_of(set, i), shared) != 0)
+            shared--;
+    }
+    Subfolders found = {format_text("%.*s", first ? (int)shared - 1 : 0, first ? first : ""), {0}};
+    const char *previous = "";
+    for (int i = 0; first && i < set->count && found.names.count < MOST_SUBFOLDERS; i++) {
+        const char *inside = set->labels[i] == class ? file_of(set, i) + shared : "";
+        size_t length = strcspn(inside, "/");
+        if (!inside[length] || strncmp(inside, previous, length + 1) == 0)
+            continue;
+        previous = inside;
+        char *name = format_text("%.*s", (int)length, inside);
+        if (strings_find(&found.names, name) < 0)
+            strings_append(&found.names, name);
+        free(name);
+    }
+    return found;
+}
+
+void subfolders_free(Subfolders *subfolders) {
+    free(subfolders->parent);
+    strings_free(&subfolders->names);
+}
+
+/* A hash table of a set's examples by their pixels. */
+typedef struct {
+    const Dataset *set;
+    int *slots; /* examples, counted from 1; 0: empty */
+    size_t mask;
+} PixelTable;
+
+/* The slot that holds an example with these pixels, or else the empty one where it belongs. */
+static int *slot_for(const PixelTable *table, const Dataset *set, int example) {
+    const Source *source = set->source, *stored = table->set->source;
+    int index = set->members[example];
+    for (size_t at = source->facts[index].checksum;; at++) {
+        int *slot = &table->slots[at & table->mask];
+        int other = *slot ? table->set->members[*slot - 1] : -1;
+        if (other < 0 || (source->traits[index].hash == stored->traits[other].hash &&
+                          memcmp(&source->facts[index], &stored->facts[other], sizeof(Facts)) == 0))
+            return slot;
+    }
+}
+
+int *find_twins(const Dataset *val, const Dataset *train) {
+    size_t size = 1;
+    while (size < 4 * (size_t)val->count)
+        size *= 2;
+    PixelTable table = {val, allocate(size, sizeof(int)), size - 1};
+    int *twins = allocate(val->count, sizeof *twins);
+    for (int i = 0; i < val->count; i++) {
+        *slot_for(&table, val, i) = i + 1; /* so the last of several copies stands for them all */
+        twins[i] = -1;
+    }
+    for (int k = 0; k < train->count; k++) {
+        int match = *slot_for(&table, train, k);
+        if (match)
+            twins[match - 1] = k;
+    }
+    for (int i = 0; i < val->count; i++)
+        twins[i] = twins[*slot_for(&table, val, i) - 1];
+    free(table.slots);
+    return twins;
 }

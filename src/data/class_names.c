@@ -68,6 +68,18 @@ bool class_names_fit_config(const Strings *names) {
     return names->count <= MAX_CONFIG_NAMES && bytes <= MAX_CONFIG_NAME_BYTES;
 }
 
+void class_names_append(Strings *names, const Strings *more) {
+    for (int i = 0; i < more->count; i++)
+        strings_append(names, more->items[i]);
+}
+
+bool class_names_equal(const Strings *a, const Strings *b) {
+    for (int i = 0; i < a->count && a->count == b->count; i++)
+        if (strcmp(a->items[i], b->items[i]) != 0)
+            return false;
+    return a->count == b->count;
+}
+
 static bool is_index(const char *name, int index) {
     char number[16];
     snprintf(number, sizeof number, "%d", index);

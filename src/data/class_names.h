@@ -11,6 +11,8 @@ Status class_names_read(Strings *names, const char *path, Error *error);
 enum { MAX_CONFIG_NAMES = 24000, MAX_CONFIG_NAME_BYTES = 400000 };
 bool class_names_fit_config(const Strings *names);
 
+void class_names_append(Strings *names, const Strings *more);
+bool class_names_equal(const Strings *a, const Strings *b);
 /* Appends "0", "1" and so on, each at its own index, until there are `count` names. */
 void class_names_pad(Strings *names, int count);
 bool class_names_are_indices(const Strings *names);

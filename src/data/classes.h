@@ -14,9 +14,6 @@ Status classes_match(Data *data, DataConfig *config, Source *source, const DataR
 /* Weights that record no training set and have only indices for names were imported without any. */
 KnownClasses known_classes(const Strings *names, uint32_t train_fingerprint);
 
-/* Whether all of a source's labels are numbers that no list of names goes with. */
-bool labels_are_numbers(const Source *source);
-
 /* Sets the `names` that came with trained weights, if any, to those of their `count` outputs:
  * data.classes, or else the names as they are, or else the indices. */
 Status classes_name_outputs(Strings *names, int count, const DataConfig *config, Error *error);

@@ -1,8 +1,8 @@
 #include "data/pack.h"
 
 #include "core/memory.h"
-#include "data/classes.h"
 #include "data/formats/hdf5.h"
+#include "data/labels.h"
 #include "data/scan.h"
 #include "io/files.h"
 

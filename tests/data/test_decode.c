@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <tiffio.h>
+#include <webp/encode.h>
 #include <zlib.h>
 
 static Image decode(const char *path, bool upright) {
@@ -154,18 +155,74 @@ static void tiff_drops_alpha_and_inverts_white_is_zero(void **state) {
     free(expected.samples);
 }
 
+static void write_webp(const char *path, const Image *image) {
+    uint8_t *bytes;
+    Shape shape = image->shape;
+    size_t size =
+        WebPEncodeLosslessRGB(image->samples, shape.width, shape.height, 3 * shape.width, &bytes);
+    write_bytes(path, bytes, size);
+    WebPFree(bytes);
+}
+
+/* 24 bits: rows from the bottom up, padded to four bytes, with blue first. */
+static void write_bmp(const char *path, const Image *image) {
+    enum { HEADER = 54 };
+    int height = image->shape.height, width = image->shape.width, stride = (3 * width + 3) / 4 * 4;
+    uint8_t bytes[HEADER + 24 * 72] = {
+        'B', 'M', [10] = HEADER, [14] = 40, [18] = width, [22] = height, [26] = 1, [28] = 24};
+    for (int y = 0; y < height; y++)
+        for (int i = 0; i < 3 * width; i++)
+            bytes[HEADER + (height - 1 - y) * stride + i] =
+                (uint8_t)sample_at(image, y, i / 3, 2 - i % 3);
+    write_bytes(path, bytes, HEADER + height * stride);
+}
+
+static void write_ppm(const char *path, const Image *image) {
+    FILE *file = fopen(path, "wb");
+    fprintf(file, "P6\n# a comment\n%d %d\n255\n", image->shape.width, image->shape.height);
+    fwrite(image->samples, 1, image_bytes(image), file);
+    fclose(file);
+}
+
+static void bmp_webp_ppm_and_pgm_keep_their_pixels(void **state) {
+    (void)state;
+    Image image = noise_image((Shape){6, 5, 3}, SAMPLE_U8, 0);
+    write_png("set/a/0.png", &image, 0);
+    write_bmp("set/a/1.BMP", &image);
+    write_webp("set/a/2.webp", &image);
+    write_ppm("set/a/3.ppm", &image);
+    assert_decodes_to("set/a/1.BMP", &image);
+    assert_decodes_to("set/a/2.webp", &image);
+    assert_decodes_to("set/a/3.ppm", &image);
+    write_text("set/a/notes", "BMI and P2 are no images");
+    assert_contains(run_expecting(0, "cohort pack set set.h5")->out, "4 examples of 6x5x3");
+    free(image.samples);
+
+    /* As in Pillow, the header's largest value becomes white. */
+    write_text("text.pgm", "P2 3 1 15\n0 1 15");
+    assert_decodes_to("text.pgm", &(Image){{1, 3, 1}, SAMPLE_U8, (uint8_t[]){0, 17, 255}});
+    write_text("deep.pgm", "P5 2 1 4095\n\x0f\xff\x01\x11");
+    assert_decodes_to("deep.pgm", &(Image){{1, 2, 1}, SAMPLE_U16, (uint16_t[]){65535, 4369}});
+}
+
+enum { FORMATS = 6 };
+
 static void write_each_format(void) {
     Image image = noise_image((Shape){24, 24, 3}, SAMPLE_U8, 0);
     write_jpeg("0", &image, 6);
     write_png("1", &image, 6);
     write_tiff("2", &image, (TiffStyle){PHOTOMETRIC_RGB, .tile = 16});
+    write_bmp("3", &image);
+    write_webp("4", &image);
+    write_ppm("5", &image);
     free(image.samples);
 }
 
 static void bad_files_are_refused_with_the_cause(void **state) {
     (void)state;
     write_each_format();
-    static const char *const files[][2] = {{"0", "JPEG"}, {"1", "PNG"}, {"2", "TIFF"}};
+    static const char *const files[FORMATS][2] = {{"0", "JPEG"}, {"1", "PNG"},  {"2", "TIFF"},
+                                                  {"3", "BMP"},  {"4", "WebP"}, {"5", "PPM"}};
     for (int i = 0; i < COUNT_OF(files); i++) {
         truncate_by_half(files[i][0]);
         assert_refused(files[i][0], files[i][1]);
@@ -173,7 +230,7 @@ static void bad_files_are_refused_with_the_cause(void **state) {
     write_text("empty.jpg", "");
     write_text("page.jpg", "<html>");
     assert_refused("empty.jpg", "empty");
-    assert_refused("page.jpg", "not a JPEG, PNG or TIFF");
+    assert_refused("page.jpg", "not a JPEG, PNG, TIFF, BMP");
     assert_refused("absent.jpg", "No such file");
     Image nan = flat_image((Shape){2, 2, 1}, SAMPLE_F32, (double[]){NAN});
     write_tiff("nan.tif", &nan, (TiffStyle){.photometric = PHOTOMETRIC_MINISBLACK});
@@ -205,11 +262,11 @@ static void damage_gives_an_image_or_a_message(void **state) {
     write_each_format();
     Random random = random_stream(0, "damage", 0, 0);
     int refused = 0;
-    for (int trial = 0; trial < 900; trial++) {
+    for (int trial = 0; trial < 300 * FORMATS; trial++) {
         size_t size;
-        char *bytes = read_bytes((char[]){(char)('0' + trial % 3), 0}, &size);
+        char *bytes = read_bytes((char[]){(char)('0' + trial % FORMATS), 0}, &size);
         int near = random_below(&random, 200); /* the headers lie at the ends */
-        bytes[trial % 3 == 2 ? (int)size - 1 - near : near] ^=
+        bytes[trial % FORMATS == 2 ? (int)size - 1 - near : near] ^=
             (char)(1 << random_below(&random, 8));
         write_bytes("damaged", bytes, size);
         Image image;
@@ -221,7 +278,7 @@ static void damage_gives_an_image_or_a_message(void **state) {
         free(image.samples);
         free(bytes);
     }
-    assert_in_range(refused, 200, 899);
+    assert_in_range(refused, 400, 300 * FORMATS - 1);
 }
 
 int main(void) {
@@ -233,6 +290,7 @@ int main(void) {
         scratch_test(tiff_keeps_every_band_in_every_layout),
         scratch_test(a_tiff_of_four_planes_feeds_four_channels),
         scratch_test(tiff_drops_alpha_and_inverts_white_is_zero),
+        scratch_test(bmp_webp_ppm_and_pgm_keep_their_pixels),
         scratch_test(bad_files_are_refused_with_the_cause),
         scratch_test(oversized_headers_are_refused),
         scratch_test(damage_gives_an_image_or_a_message),

@@ -45,7 +45,7 @@ static void start_on_loopback(Server *server) {
     pthread_create(&server->thread, NULL, serve, server);
 }
 
-static void stop(Server *server) {
+static void stop_server(Server *server) {
     shutdown(server->socket, SHUT_RDWR);
     pthread_join(server->thread, NULL);
     close(server->socket);
@@ -76,7 +76,7 @@ static void only_a_verified_archive_is_unpacked(void **state) {
     assert_true(same_bytes("cifar-10-batches-bin/test_batch.bin",
                            "my data/cifar-10-batches-bin/test_batch.bin"));
 
-    stop(&server);
+    stop_server(&server);
     assert_int_equal(server.requests, 3); /* a set that is there is not fetched again */
 }
 
@@ -112,7 +112,7 @@ static void a_model_arrives_whole_or_not_at_all(void **state) {
     /* A model that is there is not fetched again. */
     run_expecting(0, "rm -r served");
     download_weights(&server, 0, "a/timm");
-    stop(&server);
+    stop_server(&server);
 }
 
 int main(void) {

@@ -14,8 +14,7 @@ typedef struct {
     const char *magic;
     size_t length;
     Decoder *decode;
-    bool
-        needs_ending; /* its mark alone does not make a file an image, as other files have it too */
+    bool needs_ending; /* to count as an image, since other files start with these bytes too */
 } ImageFormat;
 
 static const ImageFormat *find_format(FILE *file) {

@@ -236,6 +236,8 @@ static Status open_hdf5(Source *source, const Probe *probe, Error *error) {
                       error));
     TRY(hdf5_open_dataset(file, reader->images_name, &reader->images, error));
     TRY(describe_images(source, reader, error));
+    if (!source_needs_labels(source))
+        return STATUS_OK;
     TRY(find_data_set(&reader->labels_name, source,
                       keys->labels.count == 1 ? keys->labels.items[0] : NULL, keys->borrows_labels,
                       hdf5_has(file, "/label_texts") ? "label_texts" : "labels", error));

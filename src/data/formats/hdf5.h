@@ -4,8 +4,7 @@
 #include "data/image.h"
 #include "io/hdf5_file.h"
 
-/* `pack` writes this string, "nhwc". The keys that described its source do not apply to its file.
- */
+/* `pack` writes "nhwc" here. The keys that described its source do not apply to its file. */
 #define PACKED_MARK "/packed_layout"
 
 hid_t hdf5_sample_type(SampleType type);
