@@ -2,8 +2,8 @@
 """Measures how often `cohort diagnose` is right, on PyTorch models with known faults.
 
 For each case and seed it trains a small ResNet in PyTorch on Fashion-MNIST, imports it, diagnoses
-it and runs the advice. It prints two Markdown tables, the second for the mild faults.
-Trained models are kept in FOLDER and reused.
+it and runs the advice. It prints a Markdown table. Trained models are kept in FOLDER and reused.
+The thresholds were chosen on seed 1, so count on others.
 """
 
 import argparse
@@ -14,7 +14,7 @@ import shlex
 import shutil
 import struct
 import subprocess
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,7 +41,6 @@ class Case:
     class_run: int = 0  # consecutive examples of one class; 0 shuffles
     lose_buffers: bool = False
     val: str = "val"
-    mild: bool = False  # it leaves evaluation within a few points of training
 
 
 CASES = [
@@ -49,16 +48,18 @@ CASES = [
     Case("no fault, Adam at batch 64", "healthy", batch=64, adam=True),
     Case("no fault, batch 16 x 4", "healthy", batch=16, accumulate=4),
     Case("batch 1", "batch_dependence", batch=1, images=3_000),
-    Case("batch 2", "batch_dependence", batch=2, images=6_000, mild=True),
+    Case("batch 2", "small_batches", batch=2, images=6_000),
     Case("batch 1 x 8 accumulated", "batch_dependence", batch=1, accumulate=8, images=3_000),
-    Case("batch 2 x 8 accumulated", "batch_dependence", batch=2, accumulate=8, images=6_000, mild=True),
+    Case("batch 2 x 8 accumulated", "small_batches", batch=2, accumulate=8, images=6_000),
     Case("one class in a batch", "batch_dependence", class_run=32),
-    Case("four classes in a batch", "batch_dependence", class_run=8, mild=True),
+    Case("four classes in a batch", "small_batches", class_run=8),
     Case("momentum 0.001", "statistics", momentum=0.001),
-    Case("momentum 0.99 at batch 8", "statistics", batch=8, momentum=0.99, images=10_000, mild=True),
+    Case("momentum 0.99 at batch 8", "statistics", batch=8, momentum=0.99, images=10_000),
     Case("lost buffers", "statistics", lose_buffers=True),
     Case("paler validation images", "shift", val="pale"),
     Case("noisy validation images", "shift", val="noisy"),
+    Case("momentum 0.005", "statistics", momentum=0.005),
+    Case("batch 4", "small_batches", batch=4, images=8_000),
 ]
 
 
@@ -150,7 +151,8 @@ def train(case: Case, images: Tensor, labels: Tensor) -> dict[str, Tensor]:
 
 @dataclass
 class Outcome:
-    diagnosis: dict[str, Any]
+    verdict: str
+    trained_at: str
     before: float
     after: list[float]  # for each command that the diagnosis gives
 
@@ -171,46 +173,50 @@ def examine(case: Case, weights: Path) -> Outcome:
         return float(json.loads(run(f"cohort eval {checkpoint} {val} --json"))["top1"])
 
     val = f"data.val=../{case.val}-images"
-    run(f"cohort import ../{weights.name} model.h5 model.width=0.5 data.mean={MEAN} data.std={STD}")
+    run(f"cohort import ../{weights.name} model.h5 data.mean={MEAN} data.std={STD}")
     diagnosis = json.loads(run(f"cohort diagnose model.h5 data.train=../train-images {val} --json"))
     after = []
     for finding in diagnosis["findings"]:
         for remedy in finding["remedies"]:
             run(remedy["command"])
             after.append(top1(shlex.quote(remedy["result"])))
-    return Outcome(diagnosis, top1("model.h5"), after)
+    guess = diagnosis["seems_trained_at"]
+    size = f"{guess['norm_batch']}{'+' if guess['or_more'] else ''}"
+    trained_at = "sorted" if guess["sorted_by_class"] else size
+    return Outcome(diagnosis["verdict"], trained_at, top1("model.h5"), after)
 
 
-def report(outcomes: list[tuple[Case, Outcome]]) -> None:
-    print("| Model | Verdict | Seems trained at | Top-1 | After each command |")
-    print("|---|---|---|--:|--:|")
-    right = missed = lowered = commands = 0
-    for case, outcome in outcomes:
-        verdict, guess = outcome.diagnosis["verdict"], outcome.diagnosis["seems_trained_at"]
-        right += verdict == case.verdict
-        missed += verdict == "healthy" and case.verdict != "healthy"
-        lowered += sum(after < outcome.before for after in outcome.after)
-        commands += len(outcome.after)
-        trained_at = f"{guess['norm_batch']}{' or more' if guess['or_more'] else ''}"
-        if guess["sorted_by_class"]:
-            trained_at = "sorted batches"
-        elif guess["or_more"] and guess["tolerates_one"]:
-            trained_at += ", tolerates 1"
-        print(
-            f"| {case.name} | `{verdict}`{'' if verdict == case.verdict else ' (wrong)'} "
-            f"| {trained_at} | {outcome.before:.1f} "
-            f"| {', '.join(f'{after:.1f}' for after in outcome.after)} |"
+def report(results: dict[Case, list[Outcome]]) -> None:
+    print("| Model | Right verdict | Given | Seems trained at | Top-1 | After the first command |")
+    print("|---|---|---|---|--:|--:|")
+    for case, outcomes in results.items():
+        verdicts = Counter(outcome.verdict for outcome in outcomes)
+        given = f"{verdicts.pop(case.verdict, 0)} of {len(outcomes)}"
+        given += "".join(f"; {count} `{verdict}`" for verdict, count in verdicts.items())
+        cells = (
+            case.name,
+            f"`{case.verdict}`",
+            given,
+            ", ".join(outcome.trained_at for outcome in outcomes),
+            ", ".join(f"{outcome.before:.0f}" for outcome in outcomes),
+            ", ".join(f"{outcome.after[0]:.0f}" if outcome.after else "–" for outcome in outcomes),
         )
+        print(f"| {' | '.join(cells)} |")
+    pairs = [(case, outcome) for case, outcomes in results.items() for outcome in outcomes]
+    wrong = [outcome.verdict for case, outcome in pairs if outcome.verdict != case.verdict]
+    gains = [after - outcome.before for _, outcome in pairs for after in outcome.after]
     print(
-        f"\nRight verdicts: {right} of {len(outcomes)}. Faulty models called healthy: {missed}. "
-        f"Commands that lowered the score: {lowered} of {commands}.\n"
+        f"\nRight verdicts: {len(pairs) - len(wrong)} of {len(pairs)}. "
+        f"Faulty models called healthy: {wrong.count('healthy')}. "
+        f"Commands that lowered the score: {sum(gain < 0 for gain in gains)} of {len(gains)}. "
+        f"The least gain: {min(gains):.1f} points."
     )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102, 103])
     parser.add_argument("--build", type=Path, default=Path("build"), help="where cohort is")
     parser.add_argument("--data", type=Path, default=Path("/usr/share/datasets/fashion-mnist"))
     parser.add_argument("--train-only", action="store_true", help="only fill the folder")
@@ -228,17 +234,17 @@ def main() -> None:
     write_set(folder, "pale", 0.6 * val_images + 60, val_labels)
     write_set(folder, "noisy", val_images + 40 * torch.randn_like(val_images), val_labels)
 
-    models = []
+    results: dict[Case, list[Outcome]] = {case: [] for case in CASES}
     for number, case in enumerate(CASES):
         for seed in arguments.seeds:
             weights = folder / f"{case.name.replace(' ', '-').replace(',', '')}-{seed}.safetensors"
             if not weights.exists():
                 torch.manual_seed(1000 * seed + number)
                 save_file(train(case, images, labels), weights)
-            models.append((case, weights))
+            if not arguments.train_only:
+                results[case].append(examine(case, weights))
     if not arguments.train_only:
-        for mild in False, True:
-            report([(case, examine(case, weights)) for case, weights in models if case.mild == mild])
+        report(results)
 
 
 if __name__ == "__main__":

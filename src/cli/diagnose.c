@@ -78,9 +78,8 @@ static json_t *estimate_json(const Diagnosis *diagnosis) {
     Estimate estimate = diagnosis->trained_at;
     if (!estimate.norm_batch)
         return json_null();
-    return json_pack("{s:i, s:b, s:b, s:b}", "norm_batch", estimate.norm_batch, "or_more",
-                     estimate.or_more, "tolerates_one", estimate.tolerates_one, "sorted_by_class",
-                     diagnosis->needs_sorted_batches);
+    return json_pack("{s:i, s:b, s:b}", "norm_batch", estimate.norm_batch, "or_more",
+                     estimate.or_more, "sorted_by_class", diagnosis->needs_sorted_batches);
 }
 
 static void print_json(const Diagnosis *diagnosis, const Opinion *opinion) {
@@ -214,6 +213,9 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
     Diagnosis diagnosis = {0};
     Status status = trained_open_or_import(&trained, arguments->words.items[0],
                                            &arguments->overrides, world, error);
+    if (status == STATUS_OK && !trained.config.data.train)
+        status = BAD_INPUT(error, "data.train is not set; add data.train=PATH, with the model's "
+                                  "training images or labelled ones like them, and data.val=PATH");
     if (status == STATUS_OK)
         status = trained_open_data(&trained, true, true, error);
     if (status == STATUS_OK)

@@ -46,6 +46,8 @@ static Status write_onnx(Arrays *arrays, const Net *net, const Model *model, con
     json_object_set_new(metadata, "cohort.size", size_text(data->size));
     json_object_set_new(metadata, "cohort.interpolation",
                         json_string(choice_name(interpolation_names, data->interpolation).text));
+    json_object_set_new(metadata, "cohort.crop_rounding",
+                        json_string(choice_name(crop_rounding_names, data->crop_rounding).text));
     Status status =
         onnx_export(net, arrays, model_takes_any_size(model), metadata, export->out, error);
     json_decref(metadata);

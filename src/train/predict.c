@@ -30,6 +30,9 @@ static Status build_net_for_file(Predictor *predictor, const char *file, Error *
 Status predictor_open(Predictor *predictor, Job *job, const Strings *paths, Error *error) {
     *predictor = (Predictor){.job = job};
     predictor->features = registry_find(&job->model.registry, "fc.weight")->shape[1];
+    if (job->model.classes == 1)
+        warning("the model has one output, so every probability is 1. If that is the logit of a "
+                "binary classifier, `cohort import CHECKPOINT OUT.h5` makes two classes of it");
     TRY(unlabelled_check(&job->config->data, job->model.input, error));
     TRY(unlabelled_find(paths, &predictor->files, error));
     if (job->model.input.height > 0)

@@ -51,6 +51,10 @@ static Status open_data(Recalibration *result, Trained *trained, Error *error) {
     DataConfig *data = &trained->config.data;
     bool adapts = result->stats == STATS_ADAPT;
     bool train = result->stats == STATS_PRECISE || (!adapts && !data->val);
+    if (train && !data->train)
+        return BAD_INPUT(error,
+                         "data.train is not set; add data.train=PATH to measure the training "
+                         "images, or eval.stats=adapt data.val=PATH for any others");
     Attempt attempt;
     TRY(attempt_begin(&attempt, job, error));
     Status status = attempt_end(&attempt, trained_open_data(trained, train, true, error), error);
@@ -114,7 +118,8 @@ static Status replace_statistics(Recalibration *result, Trained *trained, const 
     TRY(score(&result->after, result, job, STATS_RUNNING, error));
     if (!sections[SECTION_EMA_PARAMETERS].count)
         return STATUS_OK;
-    TRY(state_load_average(registry, registry->weights, &trained->checkpoint, trained->path, error));
+    TRY(state_load_average(registry, registry->weights, &trained->checkpoint, trained->path,
+                           error));
     return measure(job, result->stats, norms, &sections[SECTION_EMA_BUFFERS], error);
 }
 

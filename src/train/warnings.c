@@ -49,12 +49,12 @@ static void check_momentum(Strings *warnings, const Config *config, int steps) {
     double initial_share = pow(1 - config->norm.momentum, updates);
     if (steps && initial_share > MOST_INITIAL_SHARE)
         add(warnings,
-            format_text(
-                "with norm.momentum=%g, the running statistics are still %.0f%% their "
-                "initial values after the run's %.0f update%s; raise norm.momentum to %.2g, "
-                "or set eval.stats=precise",
-                config->norm.momentum, 100 * initial_share, updates, plural(updates),
-                fmin(1, 5 / updates)));
+            format_text("with norm.momentum=%g, the running statistics are still %.0f%% their "
+                        "%s values after the run's %.0f update%s; raise norm.momentum to %.2g, "
+                        "or set eval.stats=precise",
+                        config->norm.momentum, 100 * initial_share,
+                        config->model.init ? "pretrained" : "initial", updates, plural(updates),
+                        fmin(1, 5 / updates)));
 }
 
 static void check_average(Strings *warnings, double decay, int steps) {

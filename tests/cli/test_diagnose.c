@@ -206,6 +206,19 @@ static void imported_weights_tell_of_sorted_batches(void **state) {
     json_decref(json);
 }
 
+/* Evaluation is as good as training here, and only the ladder shows the fault. */
+static void imported_weights_tell_of_small_batches(void **state) {
+    (void)state;
+    stripes_set_up();
+    train("batch.per_device=2 batch.devices=16");
+    export_bare("w.safetensors");
+    json_t *json = expect_verdict("small_batches", "w.safetensors", BARE_MODEL " " ON_STRIPES);
+    assert_true(number_in(json_object_get(json, "seems_trained_at"), "norm_batch") <= 4);
+    assert_false(seems(json, "or_more"));
+    assert_true(top1_after(json, 0, "batch.per_device=16") > top1(json, "val", "running"));
+    json_decref(json);
+}
+
 static void sound_imported_weights_are_healthy_only_on_their_own_classes(void **state) {
     (void)state;
     stripes_set_up();
@@ -385,6 +398,7 @@ int main(void) {
         scratch_test(a_norm_batch_of_one_is_depended_on),
         scratch_test(imported_weights_tell_their_norm_batch),
         scratch_test(imported_weights_tell_of_sorted_batches),
+        scratch_test(imported_weights_tell_of_small_batches),
         scratch_test(sound_imported_weights_are_healthy_only_on_their_own_classes),
         scratch_test(the_ladder_leaves_out_what_cannot_run),
         scratch_test(pretrained_weights_keep_their_batch_norm),

@@ -141,6 +141,7 @@ static void the_average_and_float64_export_with_their_preprocessing(void **state
     assert_string_equal(text_in(metadata, "cohort.resize"), "null");
     assert_string_equal(text_in(metadata, "cohort.size"), "[32, 24]");
     assert_string_equal(text_in(metadata, "cohort.interpolation"), "bilinear");
+    assert_string_equal(text_in(metadata, "cohort.crop_rounding"), "even");
     json_decref(classes);
     json_decref(results);
 }

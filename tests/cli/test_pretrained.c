@@ -150,6 +150,12 @@ static void one_output_is_a_binary_classifier(void **state) {
     assert_int_equal(weights_fingerprint(&before), weights_fingerprint(&after));
     checkpoint_free(&before);
     checkpoint_free(&after);
+
+    /* Earlier versions imported it as one class. */
+    import(0, "binary", "model.classes=1");
+    assert_contains(run_expecting(0, "cohort predict a.h5 image.png")->err,
+                    "every probability is 1");
+    assert_contains(run_expecting(0, "cohort import a.h5 two.h5")->out, "2 classes");
 }
 
 static void predict_gives_the_runners_up_and_the_features(void **state) {

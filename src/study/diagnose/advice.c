@@ -113,6 +113,15 @@ static void advise_instance_norm(Case *c) {
                             "with InstanceNorm.");
 }
 
+static void advise_fine_tuning(Case *c) {
+    int size = min_int(SAFE_NORM_BATCH, c->trained->job.data.train.count);
+    offer(c,
+          format_text("Fine-tune the weights on shuffled batches of %d. That keeps BatchNorm; "
+                      "compare the scores afterwards:",
+                      size),
+          fine_tuning_command(c->trained, size));
+}
+
 static void describe_dependence(Case *c, bool sorted) {
     const Diagnosis *diagnosis = c->diagnosis;
     const Config *config = &c->trained->config;
@@ -149,14 +158,9 @@ static void on_dependence(Case *c) {
     bool sorted = diagnosis->needs_sorted_batches && (diagnosis->imported || ordered);
     describe_dependence(c, sorted);
     if (!can_train_again(c->trained)) {
-        int size = min_int(SAFE_NORM_BATCH, c->trained->job.data.train.count);
         if (!sorted)
             advise_instance_norm(c);
-        offer(c,
-              format_text("Fine-tune the weights on shuffled batches of %d. That keeps BatchNorm; "
-                          "compare the scores afterwards:",
-                          size),
-              fine_tuning_command(c->trained, size));
+        advise_fine_tuning(c);
     } else if (sorted) {
         Config changed = config_copy(config);
         changed.data.order = ORDER_SHUFFLE;
@@ -218,6 +222,19 @@ static void on_overfitting(Case *c) {
                                  "whether it helps, so compare the scores afterwards:"));
 }
 
+static void on_small_batches(Case *c) {
+    const Trials *ladder = &c->diagnosis->ladder;
+    const Trial *largest = &ladder->items[ladder->count - 1];
+    c->advice.text = format_text(
+        "The model scores %.1f%% even at a norm batch of 1, against %.1f%% at %d. Large shuffled "
+        "batches do not teach that: it seems to have been trained on about %d examples, or as few "
+        "classes, at a time. It does not need their statistics, but their noise tends to leave "
+        "the weights worse than they could be.",
+        ladder->items[0].scores.top1, largest->scores.top1, largest->norm_batch,
+        c->diagnosis->trained_at.norm_batch);
+    advise_fine_tuning(c);
+}
+
 static void on_guessing(Case *c) {
     c->advice.text = format_text(
         "Under any statistics, the model does little better than guessing on the training data: "
@@ -245,11 +262,6 @@ static void on_health(Case *c) {
                     " A norm batch of %d can also harm the weights themselves, which no statistics "
                     "show; to find out, train again with %s.",
                     size, config->model.init ? "norm.type=frozen" : "a larger one");
-    if (diagnosis->imported && diagnosis->trained_at.tolerates_one)
-        text_append(text, " The model loses little even at a norm batch of 1, as is typical after "
-                          "training on tiny or class-sorted batches. Those can harm the weights "
-                          "themselves, which no statistics show; if you used them, train again on "
-                          "larger, shuffled ones.");
     if (config->norm.type == NORM_FROZEN)
         text_append(text,
                     " Frozen statistics are not measured; add norm.type=batch to check them.");
@@ -264,6 +276,7 @@ Advice diagnosis_advice(const Diagnosis *diagnosis, Verdict verdict, const Train
         [VERDICT_STATISTICS] = on_statistics,
         [VERDICT_SHIFT] = on_shift,
         [VERDICT_OVERFITTING] = on_overfitting,
+        [VERDICT_SMALL_BATCHES] = on_small_batches,
         [VERDICT_GUESSING] = on_guessing,
         [VERDICT_HEALTHY] = on_health,
     };

@@ -10,6 +10,7 @@ typedef enum {
     VERDICT_STATISTICS,
     VERDICT_SHIFT,
     VERDICT_OVERFITTING,
+    VERDICT_SMALL_BATCHES,
     VERDICT_GUESSING,
     VERDICT_HEALTHY,
 } Verdict;
@@ -45,12 +46,10 @@ typedef struct {
 /* The norm batch that the weights seem to have been trained at, or 0 if nothing was tried. */
 typedef struct {
     int norm_batch;
-    bool or_more;       /* no larger one scores clearly worse, so this is only a lower bound */
-    bool tolerates_one; /* a norm batch of 1 costs little, which large shuffled batches seldom teach
-                         */
+    bool or_more; /* no larger one scores clearly worse, so this is only a lower bound */
 } Estimate;
 
-/* A fault is found where one top-1 lies above another by more than the threshold. */
+/* A fault is found where one figure, mostly a top-1, lies above another by over the threshold. */
 typedef struct {
     bool found;
     ScoredSet set; /* of the lower score */

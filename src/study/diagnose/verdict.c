@@ -7,13 +7,17 @@
 static const double STANDARD_ERRORS = 2, STATISTICS_FLOOR = 1, GAP_FLOOR = 5;
 
 static const double DISTANCE_FLOOR = 0.01; /* in σ */
-static const double TOLERANT_SHARE = 0.75; /* of the best top-1, at a norm batch of 1 */
+
+/* Percent of what a model has learnt. Only one that was trained on small batches keeps this much at
+ * the norm batches 1 and 2. */
+static const double KEPT_AT_ONE = 65, KEPT_AT_TWO = 85;
+static const double LEAST_LEARNT = 0.2; /* of a guess's loss; a share of less would be noise */
 
 static const Scores NOT_TAKEN = {0};
 
 const char *verdict_names(int index) {
-    static const char *const NAMES[] = {"batch_dependence", "statistics", "shift", "overfitting",
-                                        "guessing",         "healthy",    NULL};
+    static const char *const NAMES[] = {"batch_dependence", "statistics", "shift",   "overfitting",
+                                        "small_batches",    "guessing",   "healthy", NULL};
     return NAMES[index];
 }
 
@@ -55,6 +59,34 @@ static const Scores *best_fixed(const Scores *kinds) {
     return better(best_from_training(kinds), &kinds[STATS_ADAPT]);
 }
 
+/* The loss of a model that knows only how common each class is. */
+static double guessing_loss(const Scores *scores) {
+    double entropy = 0;
+    for (int c = 0; c < scores->classes; c++) {
+        double share = scores->per_class[c].examples / scores->count;
+        entropy -= share > 0 ? share * log(share) : 0;
+    }
+    return entropy;
+}
+
+/* Training on tiny or class-sorted batches forces the weights to work under any statistics, at a
+ * cost that evaluation alone does not show. This goes by the loss, since an easy task keeps its
+ * top-1 after the logits have shrunk. */
+static Finding judge_small_batches(const Trials *ladder) {
+    enum { FEWEST_RUNGS = 5 };
+    const Trial *rungs = ladder->items;
+    if (ladder->count < FEWEST_RUNGS || rungs[0].norm_batch != 1)
+        return (Finding){0};
+    double guess = guessing_loss(&rungs[0].scores);
+    double learnt = guess - rungs[ladder->count - 1].scores.loss;
+    if (!(learnt > LEAST_LEARNT * guess))
+        return (Finding){0};
+    double at_one = 100 * (guess - rungs[0].scores.loss) / learnt;
+    double at_two = 100 * (guess - rungs[1].scores.loss) / learnt;
+    return (Finding){at_one > KEPT_AT_ONE && at_two > KEPT_AT_TWO, ON_TRAIN, .higher = at_one,
+                     .threshold = KEPT_AT_ONE};
+}
+
 /* Weights score best near the norm batch of their training. A large one gives nearly the statistics
  * of the whole set, so past some size the scores level off and tell no more. */
 Estimate estimate_norm_batch(const Trials *ladder) {
@@ -65,10 +97,9 @@ Estimate estimate_norm_batch(const Trials *ladder) {
     const Trial *trial = ladder->items;
     while (peaks ? &trial->scores != best : beats(best, &trial->scores))
         trial++;
-    const Trial *smallest = ladder->items;
-    return (Estimate){trial->norm_batch, !peaks,
-                      smallest->norm_batch == 1 && ladder->count > 3 &&
-                          smallest->scores.top1 > TOLERANT_SHARE * best->top1};
+    if (!peaks && judge_small_batches(ladder).found) /* training at 1 would have left a peak */
+        return (Estimate){.norm_batch = max_int(trial->norm_batch, 2)};
+    return (Estimate){trial->norm_batch, .or_more = !peaks};
 }
 
 /* A run's own batches are known. For imported weights, any of the trials may be like training. */
@@ -85,8 +116,12 @@ static void judge_dependence(Diagnosis *diagnosis) {
     const Scores *shuffled = best_trial(&diagnosis->ladder);
     Finding *finding = &diagnosis->findings[VERDICT_BATCH_DEPENDENCE];
     *finding = compare(own, best_fixed(train), ON_TRAIN, STATISTICS_FLOOR);
+    /* A batch of one class is much like one example, so it suits a model trained at 1 as well. */
     diagnosis->needs_sorted_batches =
-        finding->found && (beats(own, shuffled) || !beats(shuffled, best_fixed(train)));
+        finding->found &&
+        (compare(own, shuffled, ON_TRAIN, GAP_FLOOR).found || !beats(shuffled, best_fixed(train)));
+    if (finding->found && diagnosis->imported && !diagnosis->needs_sorted_batches)
+        *finding = compare(shuffled, best_fixed(train), ON_TRAIN, STATISTICS_FLOOR);
     if (!finding->found)
         *finding = compare(&val[STATS_BATCH], best_fixed(val), ON_VAL, STATISTICS_FLOOR);
 }
@@ -151,6 +186,8 @@ void diagnosis_judge(Diagnosis *diagnosis) {
         compare(&val[STATS_ADAPT], best_from_training(val), ON_VAL, STATISTICS_FLOOR);
     findings[VERDICT_STATISTICS] = judge_statistics(diagnosis);
     judge_gap(diagnosis);
+    if (diagnosis->imported && !findings[VERDICT_BATCH_DEPENDENCE].found)
+        findings[VERDICT_SMALL_BATCHES] = judge_small_batches(&diagnosis->ladder);
     diagnosis->verdict = 0;
     while (diagnosis->verdict < VERDICT_HEALTHY && !findings[diagnosis->verdict].found)
         diagnosis->verdict++;
