@@ -31,6 +31,8 @@ find_package(ZLIB REQUIRED)
 pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET openblas)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
+pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET libprotobuf-c)
+find_program(PROTOC NAMES protoc-c protoc REQUIRED)
 find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
 if(COHORT_OPENMP)
   find_package(OpenMP COMPONENTS C)
@@ -70,6 +72,16 @@ function(cohort_folder name)
     add_library(${name}${suffix} STATIC ${sources})
     target_link_libraries(${name}${suffix} PUBLIC real${suffix} ${uses} PRIVATE ${arg_LINKS})
   endforeach()
+endfunction()
+
+# NAME-messages: the encoder that protobuf-c generates from the folder's NAME.proto.
+function(cohort_messages name)
+  add_custom_command(OUTPUT ${name}.pb-c.c ${name}.pb-c.h
+    COMMAND ${PROTOC} --c_out=. --proto_path=${CMAKE_CURRENT_SOURCE_DIR} ${name}.proto
+    DEPENDS ${name}.proto VERBATIM)
+  add_library(${name}-messages STATIC ${CMAKE_CURRENT_BINARY_DIR}/${name}.pb-c.c)
+  target_include_directories(${name}-messages SYSTEM INTERFACE ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(${name}-messages PUBLIC PkgConfig::PROTOBUF_C)
 endfunction()
 
 foreach(folder core dist models io data config exchange train study cli)

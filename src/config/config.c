@@ -11,23 +11,16 @@
 
 enum { FILE_LAYER, OVERRIDE_LAYER, LAYER_COUNT };
 
-const char *const TRAINING_KEYS[] = {"optim.*",
-                                     "schedule.*",
-                                     "loss.*",
-                                     "train.epochs",
-                                     "train.steps",
-                                     "model.init",
-                                     "model.reset",
-                                     "model.dropout",
-                                     "model.zero_init_residual",
-                                     "norm.momentum",
-                                     "norm.running_stats",
-                                     "eval.every",
-                                     "run.dir",
-                                     "run.*_every",
-                                     "run.stop_after_steps",
-                                     "run.max_minutes",
-                                     NULL};
+const char *const TRAINING_KEYS[] = {"optim.*",         "schedule.*",
+                                     "loss.*",          "train.epochs",
+                                     "train.steps",     "train.patience",
+                                     "model.init",      "model.reset",
+                                     "model.dropout",   "model.zero_init_residual",
+                                     "norm.momentum",   "norm.running_stats",
+                                     "eval.every",      "eval.best_by",
+                                     "run.dir",         "run.*_every",
+                                     "run.tensorboard", "run.stop_after_steps",
+                                     "run.max_minutes", NULL};
 
 /* A value that is left out must still be one that the key takes. */
 static Status leave_out(Settings *settings, const char *const *patterns, Error *error) {

@@ -13,6 +13,11 @@ const char *eval_stats_names(int index) {
     return NAMES[index];
 }
 
+const char *best_by_names(int index) {
+    static const char *const NAMES[] = {"top1 accuracy", "balanced_accuracy", "loss", NULL};
+    return NAMES[index];
+}
+
 enum { MAX_CLASSES = 1 << 20, MAX_SIDE = 16384, MAX_EPOCHS = 1000000 };
 
 /* A key is the name of its field, so the two cannot drift apart. */
@@ -214,6 +219,9 @@ static const Option OPTIONS[] = {
      .blank = "none", .rival = "train.steps"},
     {KEY(train.steps), OPTION_WHOLE, "none", "The run's length in updates.", FROM(1, INT_MAX),
      .blank = "none", .rival = "train.epochs"},
+    {KEY(train.patience), OPTION_WHOLE, "none",
+     "The run finishes after this many evaluations in a row with no new best.", FROM(1, INT_MAX),
+     .blank = "none", .applies = &WITH_VALIDATION},
     {KEY(train.seed), OPTION_WHOLE, "0",
      "Decides the initial weights, the order, the augmentation and dropout.", FROM(0, INT_MAX)},
 
@@ -223,6 +231,9 @@ static const Option OPTIONS[] = {
      "The statistics to evaluate with. Training takes several: it skips those that the norm "
      "lacks, and the first chooses `best.h5`.",
      .choices = eval_stats_names},
+    {KEY(eval.best_by), OPTION_CHOICE, "top1",
+     "The score that chooses `best.h5` and drives `train.patience`.", .choices = best_by_names,
+     .applies = &WITH_VALIDATION},
     {KEY(eval.precise_examples), OPTION_WHOLE, "10000",
      "Training examples behind `precise` statistics.", FROM(1, INT_MAX),
      .applies = &WITH_STORED_STATISTICS},
@@ -250,6 +261,8 @@ static const Option OPTIONS[] = {
      .blank = "auto"},
     {KEY(run.log_every), OPTION_WHOLE, "auto", "Steps between lines of `metrics.jsonl`.",
      FROM(1, INT_MAX), .blank = "auto"},
+    {KEY(run.tensorboard), OPTION_FLAG, "true",
+     .help = "Also writes the metrics to an event file in the run folder, for TensorBoard."},
     {KEY(run.checkpoint_every), OPTION_WHOLE, "auto",
      "Steps between checkpoints. `auto` saves each epoch, and at least every ten minutes.",
      FROM(1, INT_MAX), .blank = "auto"},

@@ -1,1 +1,2 @@
-cohort_folder(io USES core LINKS HDF5::HDF5 PkgConfig::JANSSON ZLIB::ZLIB)
+cohort_messages(tensorboard)
+cohort_folder(io USES core LINKS HDF5::HDF5 PkgConfig::JANSSON ZLIB::ZLIB tensorboard-messages)

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { METRIC_DIGITS = 15 };
+enum { METRIC_DIGITS = 15, MAX_METRICS_BYTES = INT32_MAX };
 
 Status run_folder_open(RunFolder *folder, RunContents *contents, const char *dir, Error *error) {
     *folder = (RunFolder){.lock = -1, .metrics = -1, .saved_step = -1};
@@ -34,6 +34,7 @@ Status run_folder_open(RunFolder *folder, RunContents *contents, const char *dir
 void run_folder_close(RunFolder *folder) {
     if (!folder->paths[0])
         return;
+    event_file_close(folder->events);
     if (folder->metrics >= 0)
         close(folder->metrics);
     if (folder->lock >= 0)
@@ -45,21 +46,53 @@ void run_folder_close(RunFolder *folder) {
 
 typedef struct {
     int step;
-    bool evaluation_due;
+    long start, end; /* of the line; `end` is 0 until it is found */
+} StepLine;
+
+static void find_step_line(void *context, json_t *event, long end) {
+    StepLine *line = context;
+    if (line->end || !end)
+        return;
+    if (json_number_value(json_object_get(event, "step")) == line->step &&
+        !json_object_get(event, "stats"))
+        line->end = end;
+    else
+        line->start = end;
+}
+
+/* The step's evaluation may follow the line, so cutting the file short would not do. */
+Status run_folder_drop_step_line(RunFolder *folder, int step, Error *error) {
+    const char *path = folder->paths[FILE_METRICS];
+    StepLine line = {.step = step};
+    TRY(metrics_visit(path, find_step_line, &line, error));
+    if (!line.end)
+        return STATUS_OK;
+    char *text;
+    size_t size;
+    TRY(file_read(path, MAX_METRICS_BYTES, &text, &size, error));
+    memmove(text + line.start, text + line.end, size - line.end);
+    Status status = file_write(path, text, size - (line.end - line.start), error);
+    free(text);
+    return status;
+}
+
+typedef struct {
+    int step;
+    bool drops_evaluation;
     long end; /* of the last line to keep */
 } KeptLines;
 
 static void note_kept_line(void *context, json_t *event, long end) {
     KeptLines *kept = context;
     double step = json_number_value(json_object_get(event, "step"));
-    bool repeated = kept->evaluation_due && json_object_get(event, "stats");
-    if (end && kept->step && (step < kept->step || (step == kept->step && !repeated)))
+    bool dropped = kept->drops_evaluation && json_object_get(event, "stats");
+    if (end && kept->step && (step < kept->step || (step == kept->step && !dropped)))
         kept->end = end;
 }
 
-Status run_folder_start_metrics(RunFolder *folder, int step, bool evaluation_due, Error *error) {
+Status run_folder_start_metrics(RunFolder *folder, int step, bool drops_evaluation, Error *error) {
     const char *path = folder->paths[FILE_METRICS];
-    KeptLines kept = {step, evaluation_due, 0};
+    KeptLines kept = {step, drops_evaluation, 0};
     TRY(metrics_visit(path, note_kept_line, &kept, error));
     folder->metrics = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
     if (folder->metrics < 0 || ftruncate(folder->metrics, kept.end) != 0)
@@ -67,15 +100,22 @@ Status run_folder_start_metrics(RunFolder *folder, int step, bool evaluation_due
     return STATUS_OK;
 }
 
-Status run_folder_log(RunFolder *folder, json_t *event, Error *error) {
+static Status log_line(RunFolder *folder, const json_t *event, Error *error) {
     const char *path = folder->paths[FILE_METRICS];
     char *line = json_dumps(event, JSON_REAL_PRECISION(METRIC_DIGITS));
-    json_decref(event);
     if (!line)
         return FAILED(error, "%s: a metric is not finite; lower optim.lr", path);
     bool written = dprintf(folder->metrics, "%s\n", line) > 0;
     free(line);
-    return written ? STATUS_OK : file_cannot_write(path, error);
+    if (!written)
+        return file_cannot_write(path, error);
+    return folder->events ? event_file_add(folder->events, event, error) : STATUS_OK;
+}
+
+Status run_folder_log(RunFolder *folder, json_t *event, Error *error) {
+    Status status = log_line(folder, event, error);
+    json_decref(event);
+    return status;
 }
 
 Status run_folder_commit(RunFolder *folder, CheckpointWriter *writer, RunFile file, int step,
@@ -91,5 +131,22 @@ Status run_folder_commit(RunFolder *folder, CheckpointWriter *writer, RunFile fi
     bool keeps = folder->saved_step >= 0 && folder->saved_step != step;
     TRY(checkpoint_commit(writer, keeps ? folder->paths[FILE_PREVIOUS] : NULL, error));
     folder->saved_step = step;
+    return STATUS_OK;
+}
+
+Status run_folder_keep_best(RunFolder *folder, Error *error) {
+    const char *best = folder->paths[FILE_BEST], *kept = folder->paths[FILE_PREVIOUS_BEST];
+    /* If it is there already, a kill has come between, and best.h5 may be the new one. */
+    if (access(kept, F_OK) == 0 || link(best, kept) == 0 || rename(best, kept) == 0 ||
+        errno == ENOENT)
+        return STATUS_OK;
+    return file_cannot_write(kept, error);
+}
+
+Status run_folder_restore_best(RunFolder *folder, Error *error) {
+    const char *best = folder->paths[FILE_BEST], *kept = folder->paths[FILE_PREVIOUS_BEST];
+    if (rename(kept, best) != 0 && errno != ENOENT)
+        return file_cannot_write(best, error);
+    unlink(kept); /* rename leaves both names of one file */
     return STATUS_OK;
 }

@@ -10,6 +10,7 @@ typedef enum {
     FILE_CHECKPOINT,
     FILE_PREVIOUS,
     FILE_BEST,
+    FILE_PREVIOUS_BEST, /* no run falls back on it; see run_folder_keep_best */
     FILE_CONFIG,
     FILE_METRICS,
     FILE_RESULT,

@@ -66,10 +66,34 @@ static Status check_init(const Config *config, const char *stored, uint32_t fing
     return status;
 }
 
+bool experiment_ends_otherwise(const Config *config, const Config *stored) {
+    return config->train.epochs != stored->train.epochs ||
+           config->train.steps != stored->train.steps ||
+           config->train.patience != stored->train.patience;
+}
+
+void experiment_take_end(Config *stored, const Config *config) {
+    stored->train.epochs = config->train.epochs;
+    stored->train.steps = config->train.steps;
+    stored->train.patience = config->train.patience;
+}
+
+static Status check_keys(Config *config, const Config *stored, Error *error) {
+    Status status = config_resume(config, stored, error);
+    if (status != STATUS_OK && experiment_ends_otherwise(config, stored)) {
+        Error refusal = *error;
+        error_set(error,
+                  "%s\nTo make a run longer, or change its patience, give `cohort train` the flag "
+                  "--extend",
+                  refusal.message);
+    }
+    return status;
+}
+
 Status experiment_check_config(Config *config, const Config *stored, const RunContents *run,
                                Error *error) {
     const char *dir = config->run.dir;
-    TRY(config_resume(config, stored, error));
+    TRY(check_keys(config, stored, error));
     TRY(check_init(config, stored->model.init, run->checkpoint.info.init_fingerprint, error));
     if (run->source != NO_FILE)
         return STATUS_OK;

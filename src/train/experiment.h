@@ -12,6 +12,10 @@ Status experiment_read(Config *stored, const RunContents *run, const char *dir, 
  * That needs no data. Where the run has a checkpoint, check the data too, once it is open. */
 Status experiment_check_config(Config *config, const Config *stored, const RunContents *run,
                                Error *error);
+/* Whether the two differ in what `train --extend` may change: the length and the patience. */
+bool experiment_ends_otherwise(const Config *config, const Config *stored);
+/* Gives `stored` the values that `config` has for those keys. */
+void experiment_take_end(Config *stored, const Config *config);
 /* Fails unless this is the data that the checkpoint was trained on. */
 Status experiment_check_data(const Data *data, const CheckpointInfo *info, const char *dir,
                              Error *error);

@@ -2,13 +2,27 @@
 #pragma once
 
 #include "io/run_folder.h"
+#include "train/best.h"
 #include "train/progress.h"
 #include "train/trainer.h"
+
+#include <math.h>
 
 /* Sums of the training scores over some steps. */
 typedef struct {
     double loss, weight, correct, examples;
 } Window;
+
+static inline void window_add(Window *window, Window more) {
+    window->loss += more.loss;
+    window->weight += more.weight;
+    window->correct += more.correct;
+    window->examples += more.examples;
+}
+
+/* result.json's training scores cover the last tenth of the run, up to this many steps. They are
+ * kept one by one, as --extend and train.patience move the end. */
+enum { LAST_STEPS = 200 };
 
 typedef struct {
     Job job;
@@ -20,15 +34,17 @@ typedef struct {
     bool is_finished, needs_training;
 
     bool evaluation_due; /* the last step's evaluation is yet to be done */
-    double best_top1;
-    Window since_logged, last_steps; /* saved, so that resumed metrics are an unbroken run's */
-    json_t *evaluations;             /* the latest, one for each kind of statistics */
-    int logged_steps;                /* since the last metrics line, in this launch */
+    Best best;
+    double best_top1; /* of best.h5 */
+    /* Saved, so that resumed metrics are an unbroken run's. The newest step comes last. */
+    Window since_logged, last_steps[LAST_STEPS];
+    json_t *evaluations; /* the latest, one for each kind of statistics */
+    int logged_steps;    /* since the last metrics line, in this launch */
     double logged_seconds;
 } Run;
 
 /* Opens everything, and resumes if the folder has a checkpoint. Close it whatever this returns. */
-Status run_open(Run *run, Config *config, World *world, Error *error);
+Status run_open(Run *run, Config *config, bool may_extend, World *world, Error *error);
 void run_close(Run *run);
 
 /* Every rank calls these, and the first one writes. */
@@ -41,4 +57,27 @@ Status run_write_result(Run *run, Error *error);
 
 static inline double run_epoch(const Run *run) {
     return (double)run->trainer.step / run->trainer.steps_per_epoch;
+}
+
+/* Whether `step` ends a period of this many steps. */
+static inline bool ends_period(int step, double period) {
+    return fmod(step, fmax(1, round(period))) == 0;
+}
+
+/* A run also logs and evaluates its last step. Where these two are false for that step, a longer
+ * run would not, so the records are made in a way that --extend can undo. */
+static inline bool run_logs_at(const Run *run, int step) {
+    int every = run->job.config->run.log_every;
+    return ends_period(step, every ? every : min_int(run->trainer.steps / 200, 100));
+}
+
+static inline bool run_evaluates_at(const Run *run, int step) {
+    return run->job.data.val.count &&
+           ends_period(step, run->job.config->eval.every * run->trainer.steps_per_epoch);
+}
+
+/* Every rank has the same scores, and so comes to the same answer. */
+static inline bool run_is_out_of_patience(const Run *run) {
+    int patience = run->job.config->train.patience;
+    return patience && run->best.misses >= patience && !run->evaluation_due;
 }

@@ -6,6 +6,7 @@
 #include "train/experiment.h"
 #include "train/run.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -29,13 +30,28 @@ static Status read_folder(Run *run, RunContents *contents, Error *error) {
     return status;
 }
 
-static Status check_same_experiment(Config *config, const RunContents *contents, Error *error) {
+/* `extends` says whether --extend was given, and then whether it has anything to change. */
+static Status check_same_experiment(Config *config, const RunContents *contents, bool *extends,
+                                    Error *error) {
     Config stored;
     Status status = experiment_read(&stored, contents, config->run.dir, error);
+    *extends = *extends && experiment_ends_otherwise(config, &stored);
+    if (*extends)
+        experiment_take_end(&stored, config);
     if (status == STATUS_OK)
         status = experiment_check_config(config, &stored, contents, error);
     config_free(&stored);
     return status;
+}
+
+/* Version 0.1 stored one sum for all the last steps, which here passes for the newest of them. */
+static void read_windows(Run *run, const Numbers *sums) {
+    const Window *windows = (const Window *)sums->values;
+    int steps = (int)(sums->count * sizeof(double) / sizeof(Window)) - 1;
+    if (steps < 1 || steps > LAST_STEPS)
+        return;
+    run->since_logged = windows[0];
+    memcpy(run->last_steps + LAST_STEPS - steps, windows + 1, steps * sizeof(Window));
 }
 
 static Status resume(Run *run, const RunContents *contents, const char *path, Error *error) {
@@ -44,19 +60,76 @@ static Status resume(Run *run, const RunContents *contents, const char *path, Er
         warning("going back to %s, at step %d. %s", path, info->step,
                 contents->passed_over.message);
     run->trainer.step = info->step;
-    run->best_top1 = info->best_top1;
-    run->evaluation_due = info->evaluation_due;
-    if (info->score_sums.count * sizeof(double) == 2 * sizeof(Window)) {
-        const Window *windows = (const Window *)info->score_sums.values;
-        run->since_logged = windows[0];
-        run->last_steps = windows[1];
-    }
+    run->best_top1 = info->step < run->trainer.steps ? best_top1(&run->best) : info->best_top1;
+    read_windows(run, &info->score_sums);
     for (int i = 0; i < info->pretrained.count; i++) {
         Tensor *tensor = registry_find(&run->job.model.registry, info->pretrained.items[i]);
         if (tensor)
             tensor->pretrained = true;
     }
     return state_load_optimizer(&run->trainer.optimizer, &contents->checkpoint, path, error);
+}
+
+static void say_what_extending_changes(const Run *run, int old_steps) {
+    const Config *config = run->job.config;
+    Trainer before = run->trainer;
+    before.steps = old_steps;
+    if (config->schedule.type == SCHEDULE_COSINE)
+        notice("the cosine schedule now spans %d steps instead of %d, so the rate jumps from %.3g "
+               "to %.3g",
+               run->trainer.steps, old_steps, trainer_rate(&before, before.step - 1),
+               trainer_rate(&run->trainer, before.step));
+    if (config->norm.type == NORM_RENORM)
+        notice("Renorm's limits follow the run's length, so they have widened sooner than in a "
+               "run of %d steps from the start",
+               run->trainer.steps);
+}
+
+/* Decides what the new length and patience mean for a resumed run. It writes nothing. */
+static Status plan_extension(Run *run, const CheckpointInfo *info, Error *error) {
+    const Trainer *trainer = &run->trainer;
+    const char *dir = run->job.config->run.dir;
+    if (trainer->steps < info->total_steps)
+        return BAD_INPUT(error,
+                         "--extend cannot shorten a run: %s has %d steps, and this config has %d; "
+                         "raise train.epochs or train.steps, or choose another run.dir",
+                         dir, info->total_steps, trainer->steps);
+    bool has_steps_left = trainer->step < trainer->steps;
+    if (has_steps_left && info->step == info->total_steps)
+        run->evaluation_due =
+            run_evaluates_at(run, trainer->step) && run->best.latest_step != trainer->step;
+    if (has_steps_left && run_is_out_of_patience(run))
+        warning("%s has had no new best in its last %.0f evaluation%s, so it trains no further; "
+                "raise train.patience, or set it to none",
+                dir, run->best.misses, plural((int)run->best.misses));
+    else if (trainer->steps > info->total_steps)
+        say_what_extending_changes(run, info->total_steps);
+    if (has_steps_left && !run_is_out_of_patience(run))
+        run->is_finished = false;
+    run->needs_training = !run->is_finished;
+    return STATUS_OK;
+}
+
+/* In this order, a kill leaves either the short run without its result, which it can write again,
+ * or the long run, stopped. */
+static Status store_extension(Run *run, Error *error) {
+    const char *result = run->folder.paths[FILE_RESULT];
+    if (unlink(result) != 0 && errno != ENOENT)
+        return file_cannot_write(result, error);
+    return run_save(run, error);
+}
+
+/* Drops what is later than the checkpoint, and what was recorded only because it ended the run. */
+static Status rewind_records(Run *run, Error *error) {
+    RunFolder *folder = &run->folder;
+    int step = run->trainer.step;
+    bool goes_on = step < run->trainer.steps;
+    if (goes_on)
+        TRY(run_folder_restore_best(folder, error));
+    if (goes_on && run->since_logged.examples)
+        TRY(run_folder_drop_step_line(folder, step, error));
+    return run_folder_start_metrics(
+        folder, step, run->evaluation_due || (goes_on && run->best.latest_step != step), error);
 }
 
 static Status start_files(Run *run, Error *error) {
@@ -78,23 +151,37 @@ static Status start_files(Run *run, Error *error) {
     Status status = file_write(folder->paths[FILE_CONFIG], text, strlen(text), error);
     free(text);
     TRY(status);
-    return run_folder_start_metrics(folder, run->trainer.step, run->evaluation_due, error);
+    TRY(rewind_records(run, error));
+    if (!config->run.tensorboard)
+        return STATUS_OK;
+    return event_file_create(&folder->events, config->run.dir, folder->paths[FILE_METRICS], error);
 }
 
 /* `path` is that of the checkpoint, or NULL. */
-static Status open_from(Run *run, const RunContents *contents, const char *path, Error *error) {
+static Status open_from(Run *run, const RunContents *contents, const char *path, bool may_extend,
+                        Error *error) {
     Job *job = &run->job;
     const CheckpointInfo *info = &contents->checkpoint.info;
     run->is_finished = contents->state == RUN_FINISHED;
+    bool extends = may_extend && (path || run->is_finished);
     if (path || run->is_finished)
-        TRY(check_same_experiment(job->config, contents, error));
+        TRY(check_same_experiment(job->config, contents, &extends, error));
+    if (!path && extends)
+        return BAD_INPUT(error,
+                         "%s has no checkpoint left for --extend to go on from; restore "
+                         "checkpoint.h5, or choose another run.dir",
+                         job->config->run.dir);
     if (!path && run->is_finished)
         return STATUS_OK;
     TRY(job_open_for_training(job, path ? &contents->checkpoint : NULL, path, false, error));
-    if (path)
+    if (path) {
         TRY(experiment_check_data(&job->data, info, job->config->run.dir, error));
-    bool is_last = info->step == info->total_steps && !info->evaluation_due;
-    if (run->is_finished && (is_last || contents->source == FILE_BEST))
+        run->best = best_from_checkpoint(info);
+        run->evaluation_due = info->evaluation_due;
+    }
+    bool is_last =
+        (info->step == info->total_steps && !info->evaluation_due) || run_is_out_of_patience(run);
+    if (run->is_finished && !extends && (is_last || contents->source == FILE_BEST))
         return STATUS_OK;
 
     run->needs_training = true;
@@ -102,13 +189,19 @@ static Status open_from(Run *run, const RunContents *contents, const char *path,
     TRY(evaluation_plan(&(size_t){0}, job, job->world->peers.count, error));
     if (path)
         TRY(resume(run, contents, path, error));
-    if (job_is_first_rank(job) && !run->is_finished)
+    if (extends)
+        TRY(plan_extension(run, info, error));
+    if (job_is_first_rank(job) && !run->is_finished) {
+        if (extends)
+            TRY(store_extension(run, error));
         TRY(start_files(run, error));
+    }
     return peers_wait(&job->world->peers, error);
 }
 
-Status run_open(Run *run, Config *config, World *world, Error *error) {
-    *run = (Run){.progress = progress_start(log_current().progress), .best_top1 = -1};
+Status run_open(Run *run, Config *config, bool may_extend, World *world, Error *error) {
+    *run = (Run){
+        .progress = progress_start(log_current().progress), .best = best_none(), .best_top1 = -1};
     TRY(job_start(&run->job, config, world, error));
     TRY(config_check_length(config, error));
     RunContents contents = {RUN_NEW, .source = NO_FILE};
@@ -116,7 +209,7 @@ Status run_open(Run *run, Config *config, World *world, Error *error) {
     char *path =
         contents.source == NO_FILE ? NULL : run_file_path(config->run.dir, contents.source);
     if (status == STATUS_OK)
-        status = open_from(run, &contents, path, error);
+        status = open_from(run, &contents, path, may_extend, error);
     free(path);
     run_contents_free(&contents);
     return status;

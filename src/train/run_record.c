@@ -7,6 +7,7 @@
 #include "train/run.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static json_t *event_of(const Run *run, const char *kind) {
     return json_pack("{s:s, s:i, s:f}", "event", kind, "step", run->trainer.step, "epoch",
@@ -31,11 +32,13 @@ Status run_log_step(Run *run, Error *error) {
     Window window = run->since_logged;
     double images = (double)run->logged_steps * step_batch(&run->job.config->batch);
     json_t *fields =
-        json_pack("{s:o, s:f, s:f, s:o}", "loss", json_measure(window.loss / window.weight), "top1",
-                  100 * window.correct / window.examples, "lr",
-                  trainer_rate(&run->trainer, run->trainer.step - 1), "images_per_second",
+        json_pack("{s:o, s:f, s:f, s:o, s:o}", "loss", json_measure(window.loss / window.weight),
+                  "top1", 100 * window.correct / window.examples, "lr",
+                  trainer_rate(&run->trainer, run->trainer.step - 1), "grad_norm",
+                  json_measure(run->trainer.optimizer.gradient_norm), "images_per_second",
                   json_measure(images / run->logged_seconds));
-    run->since_logged = (Window){0};
+    if (run_logs_at(run, run->trainer.step))
+        run->since_logged = (Window){0};
     run->logged_steps = 0;
     run->logged_seconds = 0;
     return log_event(run, "step", fields, error);
@@ -51,15 +54,22 @@ static Strings pretrained_names(const Job *job) {
     return names;
 }
 
-static Status save(Run *run, RunFile file, double best_top1, Error *error) {
+/* A struct of doubles, or an array of them, as a checkpoint takes it. */
+static Numbers as_numbers(void *doubles, size_t bytes) {
+    return (Numbers){doubles, (int)(bytes / sizeof(double))};
+}
+
+static Status save(Run *run, RunFile file, Best best, double top1, Error *error) {
     const Job *job = &run->job;
-    Window windows[] = {run->since_logged, run->last_steps};
+    Window windows[1 + LAST_STEPS] = {run->since_logged};
+    int steps = min_int(run->trainer.step, LAST_STEPS);
+    memcpy(windows + 1, run->last_steps + LAST_STEPS - steps, steps * sizeof(Window));
     CheckpointInfo info = {.step = run->trainer.step,
                            .total_steps = run->trainer.steps,
                            .epoch = run_epoch(run),
-                           .best_top1 = best_top1,
+                           .best_top1 = top1,
                            .evaluation_due = run->evaluation_due && file != FILE_BEST,
-                           .score_sums = {(double *)windows, 2 * (sizeof(Window) / sizeof(double))},
+                           .score_sums = as_numbers(windows, (1 + steps) * sizeof(Window)),
                            .config = config_dump_for_checkpoint(job->config),
                            .class_names = job->data.class_names,
                            .input = job->data.shape,
@@ -68,7 +78,8 @@ static Status save(Run *run, RunFile file, double best_top1, Error *error) {
                            .train_fingerprint = job->data.train.fingerprint,
                            .val_fingerprint = job->data.val.fingerprint,
                            .init_fingerprint = job->init_fingerprint,
-                           .pretrained = pretrained_names(job)};
+                           .pretrained = pretrained_names(job),
+                           .best = as_numbers(&best, job->data.val.count ? sizeof best : 0)};
     CheckpointWriter *writer = checkpoint_create(run->folder.paths[file], &info);
     state_put(writer, &job->model.registry, &run->trainer.optimizer);
     Status status = run_folder_commit(&run->folder, writer, file, info.step, error);
@@ -78,8 +89,9 @@ static Status save(Run *run, RunFile file, double best_top1, Error *error) {
 }
 
 Status run_save(Run *run, Error *error) {
-    return job_is_first_rank(&run->job) ? save(run, FILE_CHECKPOINT, run->best_top1, error)
-                                        : STATUS_OK;
+    return job_is_first_rank(&run->job)
+               ? save(run, FILE_CHECKPOINT, run->best, run->best_top1, error)
+               : STATUS_OK;
 }
 
 static Status evaluate_kind(Run *run, EvalStats stats, Error *error) {
@@ -108,6 +120,22 @@ static Status evaluate_kind(Run *run, EvalStats stats, Error *error) {
     return status;
 }
 
+static Status keep_best(Run *run, const json_t *scores, Error *error) {
+    int step = run->trainer.step;
+    BestBy by = run->job.config->eval.best_by;
+    bool counts = step < run->trainer.steps || run_evaluates_at(run, step);
+    Best after = best_after(run->best, step, scores, by), kept = counts ? after : run->best;
+    if (best_is_beaten(&run->best, scores, by)) {
+        if (writes_records(run) && !counts && best_top1(&run->best) >= 0)
+            TRY(run_folder_keep_best(&run->folder, error));
+        if (writes_records(run))
+            TRY(save(run, FILE_BEST, kept, best_top1(&after), error));
+        run->best_top1 = best_top1(&after);
+    }
+    run->best = kept;
+    return STATUS_OK;
+}
+
 Status run_evaluate(Run *run, Error *error) {
     const Config *config = run->job.config;
     json_decref(run->evaluations);
@@ -123,14 +151,44 @@ Status run_evaluate(Run *run, Error *error) {
             TRY(log_event(run, "eval", json_incref(json_array_get(run->evaluations, i)), error));
     }
     TRY(net_allocate(&run->trainer.net, run->trainer.net.capacity, error));
-    double top1 = json_number_value(json_object_get(json_array_get(run->evaluations, 0), "top1"));
-    if (run->evaluation_due && top1 > run->best_top1) {
-        if (writes_records(run))
-            TRY(save(run, FILE_BEST, top1, error));
-        run->best_top1 = top1;
-    }
+    if (run->evaluation_due)
+        TRY(keep_best(run, json_array_get(run->evaluations, 0), error));
     run->evaluation_due = false;
     return STATUS_OK;
+}
+
+static const char *precision_name(const Job *job) {
+    (void)job;
+    return sizeof(real) == sizeof(double) ? "fp64" : "fp32";
+}
+
+/* What the bits of a result depend on, besides the config. */
+static json_t *launch_json(const Job *job) {
+    return json_pack("{s:s, s:s, s:s, s:i}", "version", COHORT_VERSION, "isa",
+                     choice_name(kernel_set_names, job->kernels.isa).text, "precision",
+                     precision_name(job), "ranks", job->world->peers.count);
+}
+
+static void add_scores(json_t *result, const Run *run) {
+    const Trainer *trainer = &run->trainer;
+    Window window = {0};
+    for (int i = max_int(LAST_STEPS - divide_up(trainer->step, 10), 0); i < LAST_STEPS; i++)
+        window_add(&window, run->last_steps[i]);
+    json_object_set_new(result, "ended_by",
+                        json_string(trainer->step < trainer->steps ? "patience" : "length"));
+    json_object_set_new(result, "train_loss", json_measure(window.loss / window.weight));
+    json_object_set_new(result, "train_top1", json_measure(100 * window.correct / window.examples));
+    json_t *scores = json_array_get(run->evaluations, 0);
+    Best best = run->best;
+    /* The last evaluation, if it fell between two periods. */
+    if (scores && trainer->step == trainer->steps && best.latest_step != trainer->step)
+        best = best_after(best, trainer->step, scores, run->job.config->eval.best_by);
+    if (best.step)
+        json_object_update_new(result,
+                               json_pack("{s:i, s:f}", "best_step", (int)best.step, "best_epoch",
+                                         best.step / trainer->steps_per_epoch));
+    json_object_update(result, scores);
+    json_object_set(result, "evaluations", run->evaluations);
 }
 
 static Status write_result(const Run *run, Error *error) {
@@ -142,14 +200,9 @@ static Status write_result(const Run *run, Error *error) {
                   "epoch", run_epoch(run), "step_batch", step_batch(&config->batch), "norm_batch",
                   norm_batch(&config->batch, &config->norm), "seconds",
                   machine_seconds() - run->progress.start);
-    if (!run->trainer.diverged) {
-        Window window = run->last_steps;
-        json_object_set_new(result, "train_loss", json_measure(window.loss / window.weight));
-        json_object_set_new(result, "train_top1",
-                            json_measure(100 * window.correct / window.examples));
-        json_object_update(result, json_array_get(run->evaluations, 0));
-        json_object_set(result, "evaluations", run->evaluations);
-    }
+    json_object_update_new(result, launch_json(&run->job));
+    if (!run->trainer.diverged)
+        add_scores(result, run);
     FILE *file;
     Status status = file_create(path, &file, error);
     if (status == STATUS_OK) {

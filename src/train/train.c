@@ -9,10 +9,9 @@
 #include "train/signals.h"
 #include "train/warnings.h"
 
-#include <math.h>
+#include <string.h>
 
 enum { SAVE_SECONDS = 600 };
-enum { LAST_STEPS = 200 }; /* result.json's training scores cover the last tenth, up to these */
 
 static void introduce(Run *run) {
     const Job *job = &run->job;
@@ -50,13 +49,6 @@ static void introduce(Run *run) {
         progress_print(&run->progress, "resuming after step %d", run->trainer.step);
 }
 
-static void add_to_window(Window *window, const LossTotals *totals, int examples) {
-    window->loss += totals->loss;
-    window->weight += totals->weight;
-    window->correct += totals->correct;
-    window->examples += examples;
-}
-
 /* What one launch keeps track of. */
 typedef struct {
     int first_step;
@@ -87,31 +79,31 @@ static Status take_step(Run *run, Launch *launch, StepSums *sums, Error *error) 
         stop_was_requested() || (limit && start - run->progress.start >= limit);
     sums->requests[REQUEST_SAVE] =
         !config->run.checkpoint_every && start - launch->saved >= SAVE_SECONDS;
+    int step = run->trainer.step + 1;
+    bool is_last = step == run->trainer.steps;
+    run->trainer.optimizer.wants_gradient_norm = is_last || run_logs_at(run, step);
     TRY(trainer_step(&run->trainer, sums, error));
     double seconds = machine_seconds() - start;
-    int examples = step_batch(&config->batch), left = run->trainer.steps - run->trainer.step;
-    add_to_window(&run->since_logged, &sums->totals, examples);
-    add_to_window(&launch->shown, &sums->totals, examples);
-    if (left < min_int(LAST_STEPS, divide_up(run->trainer.steps, 10)))
-        add_to_window(&run->last_steps, &sums->totals, examples);
+    Window scores = {sums->totals.loss, sums->totals.weight, sums->totals.correct,
+                     step_batch(&config->batch)};
+    window_add(&run->since_logged, scores);
+    window_add(&launch->shown, scores);
+    memmove(run->last_steps, run->last_steps + 1, (LAST_STEPS - 1) * sizeof(Window));
+    run->last_steps[LAST_STEPS - 1] = scores;
     run->logged_steps++;
     run->logged_seconds += seconds;
     launch->shown_seconds += seconds;
-    if (progress_is_due(&run->progress) || left == 0)
+    if (progress_is_due(&run->progress) || is_last)
         show_progress(run, launch);
     return STATUS_OK;
-}
-
-/* Whether the step just taken ends a period of this many steps, or the run. */
-static bool ends_period(const Trainer *trainer, double period) {
-    return trainer->step == trainer->steps || fmod(trainer->step, fmax(1, round(period))) == 0;
 }
 
 /* A checkpoint that is saved before its evaluation has ended is marked `evaluation_due`, and a run
  * that resumes from it begins with that evaluation. */
 static Status evaluate_safely(Run *run, bool is_saved, Error *error) {
     Status status = run_evaluate(run, error);
-    if (status == STATUS_OK && is_saved) /* again, to clear the mark */
+    /* Again, to clear the mark; or because the run ends here. */
+    if (status == STATUS_OK && (is_saved || run_is_out_of_patience(run)))
         return run_save(run, error);
     if (status != STATUS_OK && !is_saved) /* so that the training is not lost */
         TRY(run_save(run, error));
@@ -120,13 +112,11 @@ static Status evaluate_safely(Run *run, bool is_saved, Error *error) {
 
 /* Only the first rank writes files. The others go on to peers_wait, which returns its error. */
 static Status end_step(Run *run, bool saves, Error *error) {
-    const Config *config = run->job.config;
     Trainer *trainer = &run->trainer;
-    int log_every =
-        config->run.log_every ? config->run.log_every : min_int(trainer->steps / 200, 100);
-    bool logs = ends_period(trainer, log_every);
-    run->evaluation_due = run->job.data.val.count &&
-                          ends_period(trainer, config->eval.every * trainer->steps_per_epoch);
+    bool is_last = trainer->step == trainer->steps;
+    bool logs = is_last || run_logs_at(run, trainer->step);
+    run->evaluation_due =
+        (is_last && run->job.data.val.count) || run_evaluates_at(run, trainer->step);
     if (!logs && !saves && !run->evaluation_due)
         return STATUS_OK;
     if (saves || run->evaluation_due)
@@ -140,6 +130,10 @@ static Status end_step(Run *run, bool saves, Error *error) {
     return peers_wait(&run->job.world->peers, error);
 }
 
+static bool goes_on(const Run *run) {
+    return run->trainer.step < run->trainer.steps && !run_is_out_of_patience(run);
+}
+
 static Status train_to_the_end(Run *run, Error *error) {
     const Config *config = run->job.config;
     Trainer *trainer = &run->trainer;
@@ -150,16 +144,17 @@ static Status train_to_the_end(Run *run, Error *error) {
     int save_every =
         config->run.checkpoint_every ? config->run.checkpoint_every : trainer->steps_per_epoch;
     Launch launch = {trainer->step, .start = machine_seconds(), .saved = machine_seconds()};
-    while (trainer->step < trainer->steps) {
+    while (goes_on(run)) {
         StepSums sums = {0};
         TRY(take_step(run, &launch, &sums, error));
         bool stops = sums.requests[REQUEST_STOP] ||
                      trainer->step - launch.first_step == config->run.stop_after_steps;
-        bool saves = stops || sums.requests[REQUEST_SAVE] || ends_period(trainer, save_every);
+        bool saves = stops || sums.requests[REQUEST_SAVE] || trainer->step == trainer->steps ||
+                     ends_period(trainer->step, save_every);
         TRY(end_step(run, saves, error));
         if (saves)
             launch.saved = machine_seconds();
-        if (stops && trainer->step < trainer->steps)
+        if (stops && goes_on(run))
             return STATUS_STOPPED;
     }
     return STATUS_OK;
@@ -171,15 +166,23 @@ static Status train_and_finish(Run *run, Error *error) {
     if (!run->evaluations) /* the last step was taken in an earlier launch */
         TRY(run_evaluate(run, error));
     TRY(run_write_result(run, error));
+    if (run->trainer.step < run->trainer.steps)
+        progress_print(&run->progress,
+                       "train.patience ends the run after step %d of %d: no better %s in %.0f "
+                       "evaluation%s; the best weights are in %s",
+                       run->trainer.step, run->trainer.steps,
+                       choice_name(best_by_names, run->job.config->eval.best_by).text,
+                       run->best.misses, plural((int)run->best.misses),
+                       run->folder.paths[FILE_BEST]);
     progress_print(&run->progress, "finished in %s: %s",
                    duration_of(machine_seconds() - run->progress.start).text,
                    run->folder.paths[FILE_CHECKPOINT]);
     return STATUS_OK;
 }
 
-Status train(Config *config, World *world, Error *error) {
+static Status train_run(Config *config, bool may_extend, World *world, Error *error) {
     Run run;
-    Status status = run_open(&run, config, world, error);
+    Status status = run_open(&run, config, may_extend, world, error);
     if (status == STATUS_OK && run.needs_training)
         status = train_and_finish(&run, error);
     else if (status == STATUS_OK)
@@ -192,4 +195,12 @@ Status train(Config *config, World *world, Error *error) {
         run_write_result(&run, &(Error){0}); /* the first error stands */
     run_close(&run);
     return status;
+}
+
+Status train(Config *config, World *world, Error *error) {
+    return train_run(config, false, world, error);
+}
+
+Status train_extending(Config *config, World *world, Error *error) {
+    return train_run(config, true, world, error);
 }

@@ -9,3 +9,5 @@
  * STATUS_FAILED if it diverged, which diverged.json then says. It frees all that it takes, so a
  * sweep can call it again. */
 Status train(Config *config, World *world, Error *error);
+/* The same, but the folder's run may grow or change its patience, even if it has finished. */
+Status train_extending(Config *config, World *world, Error *error);

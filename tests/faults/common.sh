@@ -31,10 +31,16 @@ without_times() {
     sed -E 's/"(images_per_second|seconds)": *[^,}]*//' "$1"
 }
 
+# An event file is named after the time of its launch, and the next launch empties it.
+names_in() {
+    find "$1" -mindepth 1 ! \( -name 'events.*' -empty \) -printf '%f\n' |
+        sed -E 's/tfevents[.][0-9]+/tfevents/' | sort
+}
+
 # Fails unless run/ holds the same files as unbroken/, with the same bytes but for times.
 compare_runs() {
     local file
-    diff <(ls -A unbroken) <(ls -A run) || fail "the folders hold different files"
+    diff <(names_in unbroken) <(names_in run) || fail "the folders hold different files"
     for file in checkpoint.h5 checkpoint.prev.h5 best.h5; do
         cmp "unbroken/$file" "run/$file" || fail "$file differs from the unbroken run's"
     done

@@ -1,0 +1,194 @@
+#include "io/tensorboard.h"
+
+#include "core/memory.h"
+#include "io/files.h"
+#include "io/metrics.h"
+
+#include <dirent.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include <tensorboard.pb-c.h>
+
+#define NAME_START "events.out.tfevents."
+#define NAME_END ".cohort"
+enum { MAX_VALUES = 32, MAX_TAG = 64, MAX_EVENT_BYTES = 4096 };
+
+struct EventFile {
+    char *path;
+    FILE *file;
+    FILE *old;          /* while the earlier lines are copied, for their times */
+    int evaluated_step; /* of the last evaluation's line */
+};
+
+/* CRC-32C, which is not zlib's CRC, masked as the format asks. */
+static uint32_t masked_crc(const void *bytes, size_t size) {
+    uint32_t crc = UINT32_MAX;
+    for (size_t i = 0; i < size; i++) {
+        crc ^= ((const uint8_t *)bytes)[i];
+        for (int bit = 0; bit < 8; bit++)
+            crc = crc >> 1 ^ (crc & 1 ? 0x82f63b78 : 0);
+    }
+    crc = ~crc;
+    return (crc >> 15 | crc << 17) + 0xa282ead8;
+}
+
+/* A record is two checked parts: a 64-bit length, and then an event. */
+static void write_checked(FILE *file, const void *bytes, size_t size) {
+    uint32_t crc = masked_crc(bytes, size);
+    fwrite(bytes, 1, size, file);
+    fwrite(&crc, sizeof crc, 1, file);
+}
+
+static bool read_checked(FILE *file, void *bytes, size_t size) {
+    uint32_t crc;
+    return fread(bytes, 1, size, file) == size && fread(&crc, sizeof crc, 1, file) == 1 &&
+           crc == masked_crc(bytes, size);
+}
+
+/* metrics.jsonl has no times, so a copied line keeps that of its old record, if there is one. */
+static double next_wall_time(FILE *old) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    double seconds = (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+    uint64_t size;
+    uint8_t bytes[MAX_EVENT_BYTES];
+    if (!old || !read_checked(old, &size, sizeof size) || size > sizeof bytes ||
+        !read_checked(old, bytes, size))
+        return seconds;
+    Board__Event *event = board__event__unpack(NULL, size, bytes);
+    if (event)
+        seconds = event->wall_time;
+    board__event__free_unpacked(event, NULL);
+    return seconds;
+}
+
+static void write_event(EventFile *events, Board__Event event) {
+    event.wall_time = next_wall_time(events->old);
+    uint64_t size = board__event__get_packed_size(&event);
+    uint8_t *bytes = allocate(size, 1);
+    board__event__pack(&event, bytes);
+    write_checked(events->file, &size, sizeof size);
+    write_checked(events->file, bytes, size);
+    free(bytes);
+}
+
+/* train, val, or val_precise and so on for the further kinds of statistics at a step. */
+static char *group_of(EventFile *events, const json_t *line, int step) {
+    const char *stats = json_string_value(json_object_get(line, "stats"));
+    if (!stats)
+        return format_text("train");
+    bool is_first = step != events->evaluated_step;
+    events->evaluated_step = step;
+    return is_first ? format_text("val") : format_text("val_%s", stats);
+}
+
+static void write_line(EventFile *events, const json_t *line) {
+    int step = (int)json_integer_value(json_object_get(line, "step"));
+    char *group = group_of(events, line, step), tags[MAX_VALUES][MAX_TAG];
+    Board__Value values[MAX_VALUES], *listed[MAX_VALUES];
+    Board__Summary summary = BOARD__SUMMARY__INIT;
+    summary.value = listed;
+    const char *key;
+    json_t *number;
+    json_object_foreach ((json_t *)line, key, number) {
+        size_t i = summary.n_value;
+        /* The whole numbers are the step and the count of examples. */
+        if (!json_is_real(number) || strcmp(key, "epoch") == 0 || i == MAX_VALUES)
+            continue;
+        snprintf(tags[i], MAX_TAG, "%s/%s", group, key);
+        values[i] = (Board__Value)BOARD__VALUE__INIT;
+        values[i].tag = tags[i];
+        values[i].simple_value = (float)json_real_value(number);
+        listed[summary.n_value++] = &values[i];
+    }
+    Board__Event event = BOARD__EVENT__INIT;
+    event.step = step;
+    event.summary = &summary;
+    write_event(events, event);
+    free(group);
+}
+
+static void copy_line(void *events, json_t *line, long end) {
+    (void)end;
+    write_line(events, line);
+}
+
+static void write_start(EventFile *events) {
+    Board__Event version = BOARD__EVENT__INIT, start = BOARD__EVENT__INIT;
+    Board__SessionLog log = BOARD__SESSION_LOG__INIT;
+    version.file_version = "brain.Event:2";
+    log.status = BOARD__SESSION_LOG__STATUS__START;
+    start.session_log = &log;
+    write_event(events, version);
+    write_event(events, start);
+}
+
+static int is_event_file(const struct dirent *entry) {
+    return fnmatch(NAME_START "*" NAME_END, entry->d_name, 0) == 0;
+}
+
+/* TensorBoard reads files in the order of their names, so this is later than the `last` one's. */
+static long long next_stamp(const char *last) {
+    long long now = time(NULL), old = last ? strtoll(last + strlen(NAME_START), NULL, 10) : 0;
+    return old >= now && old < INT64_MAX ? old + 1 : now;
+}
+
+static Status flush(EventFile *events, Error *error) {
+    return fflush(events->file) == 0 && !ferror(events->file)
+               ? STATUS_OK
+               : file_cannot_write(events->path, error);
+}
+
+static Status start_file(EventFile *events, const char *dir, const char *last,
+                         const char *metrics_path, Error *error) {
+    events->path = format_text("%s/" NAME_START "%lld" NAME_END, dir, next_stamp(last));
+    events->file = fopen(events->path, "we");
+    if (!events->file)
+        return file_cannot_write(events->path, error);
+    char *old_path = last ? format_text("%s/%s", dir, last) : NULL;
+    events->old = old_path ? fopen(old_path, "re") : NULL;
+    write_start(events);
+    Status status = metrics_visit(metrics_path, copy_line, events, error);
+    if (events->old)
+        fclose(events->old);
+    events->old = NULL;
+    free(old_path);
+    return status == STATUS_OK ? flush(events, error) : status;
+}
+
+Status event_file_create(EventFile **events, const char *dir, const char *metrics_path,
+                         Error *error) {
+    *events = allocate(1, sizeof **events);
+    struct dirent **old = NULL;
+    int count = scandir(dir, &old, is_event_file, alphasort);
+    Status status =
+        start_file(*events, dir, count > 0 ? old[count - 1]->d_name : NULL, metrics_path, error);
+    for (int i = 0; i < count; i++) {
+        /* TensorBoard's Python reader would wait for ever for a file that was removed. */
+        char *path = format_text("%s/%s", dir, old[i]->d_name);
+        if (status == STATUS_OK && truncate(path, 0) != 0)
+            status = file_cannot_write(path, error);
+        free(path);
+        free(old[i]);
+    }
+    free((void *)old);
+    return status;
+}
+
+Status event_file_add(EventFile *events, const json_t *line, Error *error) {
+    write_line(events, line);
+    return flush(events, error);
+}
+
+void event_file_close(EventFile *events) {
+    if (!events)
+        return;
+    if (events->file)
+        fclose(events->file);
+    free(events->path);
+    free(events);
+}
