@@ -1,18 +1,35 @@
 #include "study/report/report.h"
 #include "cli/cli.h"
 
+#include <stdlib.h>
+
 static Status run(const Arguments *arguments, World *world, Error *error) {
-    (void)world;
-    const char *dir = arguments->words.items[0];
-    TRY(report_write(dir, error));
+    ReportRequest request = {arguments->words, flag_value(arguments, "out"),
+                             flag_value(arguments, "skip-data") ? NULL : world,
+                             &arguments->overrides};
+    if (request.out && !*request.out)
+        return BAD_INPUT(error, "--out is empty; give it a folder");
+    TRY(report_create(&request, error));
+    char *dir = report_folder(&request);
     printf("wrote %s/report.html, results.csv and summary.csv\n", dir);
+    free(dir);
     return STATUS_OK;
 }
+
+static const char *const KEYS[] = {"data.train", "data.val", "run.threads", NULL};
 
 const Command REPORT_COMMAND = {
     "report",
     {"DIR"},
-    .summary = "Writes tables, figures and report.html for a run or a sweep, finished or not.",
+    .repeats_last = true,
+    .takes_overrides = true,
+    .only_keys = KEYS,
+    .flags =
+        {{"out", "DIR",
+          "Write there. By default into DIR, or for several into `comparison` beside the first."},
+         {"skip-data", NULL, "Do not score a run's validation set, or show any of its images."}},
+    .summary =
+        "Writes tables, figures and report.html for a run or a sweep, or compares several runs.",
     .run = run,
     .alone = true,
 };

@@ -1,7 +1,7 @@
 #include "support/support.h"
 
 #include "core/memory.h"
-#include "study/report/figure.h"
+#include "study/report/figures/figure.h"
 #include "study/report/report.h"
 
 #include <stdlib.h>
@@ -152,12 +152,11 @@ static void different_settings_never_share_a_point(void **state) {
     }
     write_plan("rates", json_incref(runs),
                "{\"x\": \"batch.per_device\", \"series\": \"norm.type\"}");
-    assert_figure("BatchNorm, optim.lr = 0.2: 4=19 8=20; BatchNorm, optim.lr = 0.1: 4=17 8=18");
+    assert_figure("BatchNorm, rate 0.2: 4=19 8=20; BatchNorm, rate 0.1: 4=17 8=18");
     write_plan("rates", runs,
                "{\"x\": \"step_batch\", \"series\": [\"optim.lr\", \"batch.devices\"]}");
-    assert_figure("optim.lr = 0.2, batch.devices = 1: 32=20; optim.lr = 0.2, batch.devices = 2: "
-                  "32=19; optim.lr = 0.1, batch.devices = 1: 32=18; optim.lr = 0.1, "
-                  "batch.devices = 2: 32=17");
+    assert_figure("rate 0.2, 1 device: 32=20; rate 0.2, 2 devices: 32=19; rate 0.1, 1 device: "
+                  "32=18; rate 0.1, 2 devices: 32=17");
 }
 
 static void settings_that_are_not_numbers_are_categories(void **state) {
@@ -167,7 +166,7 @@ static void settings_that_are_not_numbers_are_categories(void **state) {
     add_run(runs, json_pack("{ssss}", "norm.type", "sync", "norm.sync_devices", "2"), 0,
             finished(81));
     write_plan("remedies", runs, "{}");
-    assert_figure(": [Batch Renorm]=20 [SyncBN, norm.sync_devices = 2]=19");
+    assert_figure("Batch Renorm: [Batch Renorm]=20; SyncBN: [SyncBN, over 2 devices]=19");
 }
 
 static void a_run_shows_its_curves(void **state) {

@@ -1,29 +1,16 @@
 #include "study/report/data.h"
 
-#include "config/document.h"
+#include "config/values.h"
 #include "core/log.h"
 #include "core/memory.h"
 #include "io/files.h"
 #include "io/run_state.h"
 #include "io/text.h"
-#include "study/report/events.h"
 #include "study/report/report.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-bool has_text(const json_t *object, const char *key, const char *text) {
-    const char *found = json_string_value(json_object_get(object, key));
-    return found && strcmp(found, text) == 0;
-}
-
-bool list_has(const json_t *list, const json_t *value) {
-    for (size_t i = 0; i < json_array_size(list); i++)
-        if (json_equal(json_array_get(list, i), value))
-            return true;
-    return false;
-}
 
 /* Leaves `object` NULL if there is no such file. */
 static Status read_object(const char *dir, const char *name, json_t **object, Error *error) {
@@ -39,30 +26,72 @@ static Status read_object(const char *dir, const char *name, json_t **object, Er
 }
 
 /* A run that has no result shows how far it has come. */
-static Status add_progress(json_t *run, const char *dir, const char *outcome, Error *error) {
-    json_t *last;
-    Status status = events_read_last(&last, dir, error);
+static Status add_result(json_t *run, const char *dir, const json_t *last, Error *error) {
+    RunContents contents;
+    Status status = run_read(&contents, dir, READ_STATE, error);
+    bool is_damaged = contents.damaged == FILE_CHECKPOINT;
+    if (is_damaged) { /* its metrics are still worth showing */
+        warning("%s", error->message);
+        status = STATUS_OK;
+    }
     json_object_set_new(run, "result",
-                        json_pack("{s:s, s:O?, s:O?}", "status", outcome, "step",
-                                  json_object_get(last, "step"), "epoch",
-                                  json_object_get(last, "epoch")));
-    json_decref(last);
+                        run_has_ended(contents.state)
+                            ? json_incref(contents.result)
+                            : json_pack("{s:s, s:O?, s:O?, s:b}", "status",
+                                        is_damaged ? "damaged" : "unfinished", "step",
+                                        json_object_get(last, "step"), "epoch",
+                                        json_object_get(last, "epoch"), "is_training",
+                                        contents.state == RUN_RUNNING));
+    run_contents_free(&contents);
     return status;
 }
 
-static Status add_result(json_t *run, const char *dir, Error *error) {
-    RunContents contents;
-    Status status = run_read(&contents, dir, READ_STATE, error);
-    if (run_has_ended(contents.state)) {
-        json_object_set(run, "result", contents.result);
-    } else if (contents.damaged == FILE_CHECKPOINT) { /* its metrics are still worth showing */
-        warning("%s", error->message);
-        status = add_progress(run, dir, "damaged", error);
-    } else if (status == STATUS_OK) {
-        status = add_progress(run, dir, "unfinished", error);
-    }
-    run_contents_free(&contents);
+static Status read_config_text(char **text, const char *dir, Error *error) {
+    char *path = run_file_path(dir, FILE_CONFIG);
+    Status status = file_read(path, DOCUMENT_MAX_BYTES, text, &(size_t){0}, error);
+    free(path);
     return status;
+}
+
+/* Through the table of keys, so that those which an older run's file lacks get their defaults. */
+static Status add_config(json_t *run, const char *dir, Error *error) {
+    char *text = NULL;
+    TRY(read_config_text(&text, dir, error));
+    Config config;
+    Status status = config_parse_trained(&config, text, "config.yaml", NULL, error);
+    json_t *values = json_object();
+    for (int i = 0; status == STATUS_OK && option_at(i); i++) {
+        const Option *option = option_at(i);
+        char *value = value_format(&config, option);
+        bool is_unknown = option->type == OPTION_CLASS_NAMES && value_is_blank(&config, option);
+        if (option_applies(option, &config) && !is_unknown)
+            json_object_set_new(values, option->key, text_as_json(value));
+        free(value);
+    }
+    json_object_set_new(run, "config", values);
+    if (status == STATUS_OK)
+        json_object_update_missing_new(run, json_pack("{s:i}", "seed", config.train.seed));
+    config_free(&config);
+    free(text);
+    return status;
+}
+
+bool folder_has(const char *dir, const char *name) {
+    char *path = format_text("%s/%s", dir, name);
+    bool exists = access(path, F_OK) == 0;
+    free(path);
+    return exists;
+}
+
+/* data->events has room for it. */
+static Status read_run(ReportData *data, size_t index, const char *dir, Error *error) {
+    json_t *run = json_array_get(data->runs, index);
+    json_object_set_new(run, "index", json_integer((json_int_t)index));
+    if (folder_has(dir, "config.yaml") && add_config(run, dir, error) != STATUS_OK)
+        warning("the report leaves out the settings of %s: %s", dir, error->message);
+    const ScoreName *best_by = score_named(text_at(json_object_get(run, "config"), "eval.best_by"));
+    TRY(events_read(&data->events[index], dir, best_by ? best_by : data->score, error));
+    return add_result(run, dir, data->events[index].last, error);
 }
 
 static bool all_texts(json_t *list_or_object) {
@@ -100,63 +129,60 @@ static Status read_sweep(ReportData *data, const char *dir, Error *error) {
     data->runs = json_object_get(data->plan, "runs");
     if (!is_valid_plan(data))
         return BAD_INPUT(error, "%s/sweep.json is damaged; run the sweep again", dir);
+    data->events = allocate(json_array_size(data->runs), sizeof(Events));
     Status status = STATUS_OK;
     for (size_t i = 0; status == STATUS_OK && i < json_array_size(data->runs); i++) {
-        json_t *run = json_array_get(data->runs, i);
-        char *run_dir = format_text("%s/%s", dir, json_string_value(json_object_get(run, "dir")));
-        status = add_result(run, run_dir, error);
+        char *run_dir = format_text("%s/%s", dir, text_at(json_array_get(data->runs, i), "dir"));
+        status = read_run(data, i, run_dir, error);
         free(run_dir);
     }
     return status;
 }
 
-static json_t *seed_in(const char *config) {
-    Forest forest = {0};
-    Node root;
-    const Node *train = document_parse(&forest, &root, config, "", &(Error){0}) == STATUS_OK
-                            ? node_find(&root, "train")
-                            : NULL;
-    const Node *seed = train ? node_find(train, "seed") : NULL;
-    json_t *value = seed ? json_integer(strtol(seed->text, NULL, 10)) : NULL;
-    forest_free(&forest);
-    return value;
+static ReportData empty_data(ReportKind kind) {
+    return (ReportData){kind, .score = score_at(0)};
 }
 
-static Status read_config(ReportData *data, const char *dir, Error *error) {
-    char *path = run_file_path(dir, FILE_CONFIG);
-    Status status =
-        access(path, F_OK) == 0
-            ? file_read(path, DOCUMENT_MAX_BYTES, &data->config, &(size_t){0}, error)
-            : BAD_INPUT(error,
-                        "%s has neither sweep.json nor config.yaml; give the run.dir of a sweep "
-                        "or a run",
-                        dir);
-    free(path);
-    return status;
+void report_data_start(ReportData *data, ReportKind kind, json_t *name) {
+    *data = empty_data(kind);
+    data->axes = json_array();
+    data->runs = json_array();
+    data->plan = json_pack("{s:o, s:o, s:o}", "name", name, "axes", data->axes, "runs", data->runs);
+}
+
+Status report_data_add(ReportData *data, const char *dir, const char *name, Error *error) {
+    size_t index = json_array_size(data->runs);
+    json_array_append_new(data->runs,
+                          json_pack("{s:o, s:{}}", "dir", text_as_json(name), "settings"));
+    data->events = reallocate(data->events, index + 1, sizeof(Events));
+    return read_run(data, index, dir, error);
 }
 
 static Status read_single_run(ReportData *data, const char *dir, Error *error) {
-    TRY(read_config(data, dir, error));
     char *full = realpath(dir, NULL);
-    json_t *name = text_as_json(basename(full ? full : dir));
+    const char *name = basename(full ? full : dir);
+    report_data_start(data, REPORT_RUN, text_as_json(name));
+    Status status = read_config_text(&data->config, dir, error);
+    if (status == STATUS_OK)
+        status = report_data_add(data, dir, name, error);
     free(full);
-    json_t *run =
-        json_pack("{s:O, s:o?, s:{}}", "dir", name, "seed", seed_in(data->config), "settings");
-    data->axes = json_array();
-    data->runs = json_pack("[o]", run);
-    data->plan = json_pack("{s:o, s:o, s:o}", "name", name, "axes", data->axes, "runs", data->runs);
-    TRY(events_read(&data->events, dir, error));
-    return add_result(run, dir, error);
+    return status;
+}
+
+bool is_run_or_sweep(const char *dir) {
+    return folder_has(dir, "sweep.json") || folder_has(dir, "config.yaml");
 }
 
 Status report_data_read(ReportData *data, const char *dir, Error *error) {
-    *data = (ReportData){0};
+    *data = empty_data(REPORT_SWEEP);
     TRY(read_object(dir, "sweep.json", &data->plan, error));
     return data->plan ? read_sweep(data, dir, error) : read_single_run(data, dir, error);
 }
 
 void report_data_free(ReportData *data) {
+    for (size_t i = 0; data->events && i < json_array_size(data->runs); i++)
+        events_free(&data->events[i]);
+    free(data->events);
     json_decref(data->plan);
-    json_decref(data->events);
     free(data->config);
 }

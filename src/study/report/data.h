@@ -1,34 +1,54 @@
-/* What a report is made from, and its tables. A table is a JSON array of objects with the same
- * keys; a value that does not exist is null. */
+/* What a report is made from, and its tables. */
 #pragma once
 
-#include "core/error.h"
-#include "core/types.h"
+#include "study/report/events.h"
+#include "study/report/rows.h"
 
-#include <jansson.h>
+typedef enum { REPORT_RUN, REPORT_SWEEP, REPORT_COMPARISON } ReportKind;
 
 typedef struct {
-    /* sweep.json, or the like for one run. Each of its "runs" has gained a "result". */
+    ReportKind kind;
+    /* sweep.json, or the like for other runs. Each of its "runs" has gained a "result", its
+     * "index", and its "config": the text of each key that has an effect. */
     json_t *plan;
-    json_t *axes, *runs; /* parts of the plan */
-    json_t *events;      /* of one run: its metrics. NULL in a sweep */
-    char *config;        /* of one run */
+    json_t *axes, *runs;    /* parts of the plan */
+    Events *events;         /* of each run */
+    const ScoreName *score; /* that figures and differences show */
+    char *config;           /* of one run: its config.yaml */
 } ReportData;
 
-/* Call report_data_free whatever this returns. */
+bool folder_has(const char *dir, const char *name);
+bool is_run_or_sweep(const char *dir);
+/* Of one run or sweep. Call report_data_free whatever these return. */
 Status report_data_read(ReportData *data, const char *dir, Error *error);
+/* Of every run in or under the folders. The axes are the keys in which they differ. */
+Status report_data_compare(ReportData *data, const Strings *dirs, Error *error);
 void report_data_free(ReportData *data);
+
+/* Starts the data of runs that have no sweep.json. Takes over `name`. */
+void report_data_start(ReportData *data, ReportKind kind, json_t *name);
+/* Reads a run into it, under that name. */
+Status report_data_add(ReportData *data, const char *dir, const char *name, Error *error);
+
+static inline const Events *events_of(const ReportData *data, const json_t *run) {
+    return &data->events[json_integer_value(json_object_get(run, "index"))];
+}
 
 /* A row for each run. */
 json_t *report_results(const ReportData *data);
-/* A row for each combination of settings and each kind of statistics, over the seeds. */
+/* A row for each combination of settings and each kind of statistics, over the seeds. A row also
+ * has its "runs", and those that "finished" with its statistics. */
 json_t *report_summary(const ReportData *data);
+static inline bool is_first_of_cell(const json_t *summary, size_t row) {
+    return !row || json_object_get(json_array_get(summary, row), "runs") !=
+                       json_object_get(json_array_get(summary, row - 1), "runs");
+}
+/* The run's final scores with this kind of statistics, or NULL. */
+json_t *evaluation_of(const json_t *run, const json_t *kind);
 
-/* Lists of the rows that have the same value in `column`, in order, keyed by that value as JSON. */
-json_t *split_by(const json_t *rows, const char *column);
-
-Status report_write_csv(json_t *table, const char *path, Error *error);
-
-/* Whether `object` has this text under `key`. */
-bool has_text(const json_t *object, const char *key, const char *text);
-bool list_has(const json_t *list, const json_t *value);
+/* The summary's row that report.baseline names, or NULL. */
+json_t *report_baseline(const ReportData *data, const json_t *summary);
+/* Gives each row its paired differences from that one. */
+void report_add_differences(json_t *summary, const json_t *baseline);
+/* The t for which Student's distribution has 95% of its mass between −t and t. */
+double student_t_95(int degrees_of_freedom);

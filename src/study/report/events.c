@@ -3,80 +3,123 @@
 #include "core/memory.h"
 #include "io/metrics.h"
 #include "io/run_state.h"
+#include "study/report/rows.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-enum { MOST_EVENTS = 2000 }; /* of one kind */
+enum { MAX_CURVES = 128, MAX_KINDS = 8 }; /* far more than a run writes */
 
-static Status visit_metrics(const char *dir, EventVisitor *visit, void *context, Error *error) {
+const Curve *events_curve(const Events *events, const char *stats, const char *field) {
+    for (int i = 0; i < events->count; i++)
+        if (!strcmp(events->curves[i].field, field) && !strcmp(events->curves[i].stats, stats))
+            return &events->curves[i];
+    return NULL;
+}
+
+static const char *stats_of(const json_t *evaluation) {
+    const char *stats = text_at(evaluation, "stats");
+    return stats ? stats : "running";
+}
+
+const char *events_first_stats(const Events *events) {
+    return stats_of(json_array_get(events->latest, 0));
+}
+
+static void average_pairs(Numbers *numbers) {
+    numbers->count /= 2;
+    for (size_t i = 0; i < (size_t)numbers->count; i++)
+        numbers->values[i] = numbers->values[2 * i] / 2 + numbers->values[2 * i + 1] / 2;
+}
+
+static void average_into_last(Numbers *numbers, double value, long count) {
+    double *mean = &numbers->values[numbers->count - 1];
+    *mean += value / count - *mean / count;
+}
+
+static void extend(Curve *curve, double epoch, double value) {
+    if (curve->filled < curve->span) {
+        average_into_last(&curve->epochs, epoch, ++curve->filled);
+        average_into_last(&curve->values, value, curve->filled);
+        return;
+    }
+    if (curve->epochs.count == MAX_CURVE_POINTS) {
+        average_pairs(&curve->epochs);
+        average_pairs(&curve->values);
+        curve->span *= 2;
+    }
+    numbers_append(&curve->epochs, epoch);
+    numbers_append(&curve->values, value);
+    curve->filled = 1;
+}
+
+static void add_value(Events *events, const char *stats, const char *field, double epoch,
+                      double value) {
+    const Curve *known = events_curve(events, stats, field);
+    int index = known ? (int)(known - events->curves) : events->count;
+    if (index == MAX_CURVES)
+        return;
+    if (!known) {
+        events->curves = reallocate(events->curves, ++events->count, sizeof(Curve));
+        events->curves[index] =
+            (Curve){format_text("%s", stats), format_text("%s", field), .span = 1, .filled = 1};
+    }
+    extend(&events->curves[index], epoch, value);
+}
+
+static void replace(json_t **kept, json_t *event) {
+    json_decref(*kept);
+    *kept = json_incref(event);
+}
+
+static void note_evaluation(Events *events, json_t *event) {
+    const ScoreName *by = events->best_by;
+    if (number_at(event, "step") != number_at(json_array_get(events->latest, 0), "step")) {
+        json_array_clear(events->latest);
+        double score = number_at(event, by->field), best = number_at(events->best, by->field);
+        if (!isnan(score) && (isnan(best) || (by->error_title ? score > best : score < best)))
+            replace(&events->best, event);
+    }
+    if (json_array_size(events->latest) < MAX_KINDS)
+        json_array_append(events->latest, event);
+}
+
+static void add_event(void *context, json_t *event, long end) {
+    (void)end;
+    Events *events = context;
+    bool is_evaluation = has_text(event, "event", "eval");
+    double epoch = number_at(event, "epoch");
+    replace(&events->last, event);
+    if (is_evaluation)
+        note_evaluation(events, event);
+    if (isnan(epoch) || !(is_evaluation || has_text(event, "event", "step")))
+        return;
+    const char *field;
+    json_t *value;
+    json_object_foreach (event, field, value) {
+        if (json_is_number(value) && strcmp(field, "step") != 0 && strcmp(field, "epoch") != 0)
+            add_value(events, is_evaluation ? stats_of(event) : "", field, epoch,
+                      json_number_value(value));
+    }
+}
+
+Status events_read(Events *events, const char *dir, const ScoreName *best_by, Error *error) {
+    *events = (Events){.latest = json_array(), .best_by = best_by};
     char *path = run_file_path(dir, FILE_METRICS);
-    Status status = metrics_visit(path, visit, context, error);
+    Status status = metrics_visit(path, add_event, events, error);
     free(path);
     return status;
 }
 
-static void keep_last(void *last, json_t *event, long end) {
-    (void)end;
-    json_decref(*(json_t **)last);
-    *(json_t **)last = json_incref(event);
-}
-
-Status events_read_last(json_t **last, const char *dir, Error *error) {
-    *last = NULL;
-    return visit_metrics(dir, keep_last, last, error);
-}
-
-/* How many lines of the file an event stands for. */
-static double lines_of(const json_t *event) {
-    return json_number_value(json_object_get(event, "lines"));
-}
-
-static void average_into(json_t *mean, json_t *event) {
-    double lines = lines_of(mean) + lines_of(event), share = lines_of(event) / lines;
-    const char *key;
-    json_t *value;
-    json_object_foreach (event, key, value) {
-        json_t *own = json_object_get(mean, key);
-        double old = json_number_value(own);
-        if (json_is_number(own) && json_is_number(value))
-            json_object_set_new(mean, key,
-                                json_real((1 - share) * old + share * json_number_value(value)));
+void events_free(Events *events) {
+    for (int i = 0; i < events->count; i++) {
+        free(events->curves[i].stats);
+        free(events->curves[i].field);
+        numbers_free(&events->curves[i].epochs);
+        numbers_free(&events->curves[i].values);
     }
-    json_object_set_new(mean, "lines", json_real(lines));
-}
-
-/* `kinds` has an array for each kind of event and of statistics. A full one is halved. */
-static void add_event(void *kinds, json_t *event, long end) {
-    (void)end;
-    const char *name = json_string_value(json_object_get(event, "event"));
-    const char *stats = json_string_value(json_object_get(event, "stats"));
-    char *kind = format_text("%s %s", name ? name : "", stats ? stats : "");
-    if (!json_object_get(kinds, kind))
-        json_object_set_new(kinds, kind, json_array());
-    json_t *events = json_object_get(kinds, kind);
-    free(kind);
-
-    json_object_set_new(event, "lines", json_real(1));
-    json_t *last = json_array_get(events, json_array_size(events) - 1);
-    if (lines_of(last) < lines_of(json_array_get(events, 0))) {
-        average_into(last, event);
-        return;
-    }
-    if (json_array_size(events) == MOST_EVENTS)
-        for (size_t i = 0; i < MOST_EVENTS / 2; i++) {
-            average_into(json_array_get(events, i), json_array_get(events, i + 1));
-            json_array_remove(events, i + 1);
-        }
-    json_array_append(events, event);
-}
-
-Status events_read(json_t **events, const char *dir, Error *error) {
-    json_t *kinds = json_object(), *some;
-    Status status = visit_metrics(dir, add_event, kinds, error);
-    const char *kind;
-    *events = json_array();
-    json_object_foreach (kinds, kind, some)
-        json_array_extend(*events, some);
-    json_decref(kinds);
-    return status;
+    free(events->curves);
+    json_decref(events->last);
+    json_decref(events->latest);
+    json_decref(events->best);
 }

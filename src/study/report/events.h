@@ -2,11 +2,33 @@
 #pragma once
 
 #include "core/error.h"
+#include "study/report/words.h"
 
-#include <jansson.h>
+enum { MAX_CURVE_POINTS = 256 };
 
-/* An array of the events, those of each kind in order. Where a kind has very many, each stands for
- * the mean of several. Release it whatever this returns. */
-Status events_read(json_t **events, const char *dir, Error *error);
-/* The last event, or NULL. Release it whatever this returns. */
-Status events_read_last(json_t **last, const char *dir, Error *error);
+/* One field of one kind of event, over the epochs. In a long run each point is a mean of several.
+ */
+typedef struct {
+    char *stats; /* of evaluations; "" for training steps */
+    char *field;
+    Numbers epochs, values;
+    long span, filled; /* lines in each point, and so far in the last one */
+} Curve;
+
+typedef struct {
+    Curve *curves;
+    int count;
+    json_t *last;   /* event; or NULL */
+    json_t *latest; /* an array of the last evaluation's events, one for each kind of statistics */
+    json_t *best;   /* of the evaluations' first kind; the earliest of equals; or NULL */
+    const ScoreName *best_by;
+} Events;
+
+/* Call events_free whatever this returns. */
+Status events_read(Events *events, const char *dir, const ScoreName *best_by, Error *error);
+void events_free(Events *events);
+
+/* Or NULL. */
+const Curve *events_curve(const Events *events, const char *stats, const char *field);
+/* The kind of statistics that is evaluated first, and so chooses best.h5. */
+const char *events_first_stats(const Events *events);

@@ -1,9 +1,23 @@
-/* Tables, figures and a page for a run or a sweep, finished or not. See docs/reports.md. */
+/* Tables, figures and a page for a run, a sweep or several runs, finished or not. See
+ * docs/reports.md. */
 #pragma once
 
 #include "core/error.h"
+#include "core/types.h"
+#include "dist/world.h"
 
 enum { SWEEP_FORMAT_VERSION = 1 }; /* of sweep.json, which a sweep writes and a report reads */
 
-/* Writes results.csv, summary.csv, report.html and the figures into the run's or sweep's folder. */
+typedef struct {
+    Strings dirs;             /* runs, sweeps, or folders of them */
+    const char *out;          /* NULL: the usual place */
+    World *world;             /* to score one run's validation set in; NULL leaves that out */
+    const Strings *overrides; /* of that run's config; or NULL */
+} ReportRequest;
+
+/* The folder that it writes into, for the caller to free. */
+char *report_folder(const ReportRequest *request);
+/* Writes results.csv, summary.csv, report.html and the figures. */
+Status report_create(const ReportRequest *request, Error *error);
+/* The same for one folder, into it, and without opening any data. */
 Status report_write(const char *dir, Error *error);

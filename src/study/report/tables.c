@@ -1,14 +1,11 @@
+/* results.csv and summary.csv. Scripts read them, so a new column goes at the end. */
 #include "core/memory.h"
-#include "io/csv_write.h"
-#include "io/files.h"
 #include "study/report/data.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 static const char *const PROGRESS[] = {"status", "step", "epoch", "seconds"};
 static const char *const TRAINING[] = {"train_top1", "train_loss"};
-static const char *const SCORES[] = {"top1", "top5", "balanced_accuracy", "loss"};
 
 static void put(json_t *row, const char *column, json_t *value) {
     json_object_set(row, column, value ? value : json_null());
@@ -52,7 +49,7 @@ static json_t *kinds_of(const json_t *runs, size_t first) {
     return kinds;
 }
 
-static json_t *evaluation_of(const json_t *run, const json_t *kind) {
+json_t *evaluation_of(const json_t *run, const json_t *kind) {
     size_t index;
     json_t *evaluation;
     json_array_foreach (json_object_get(result_of(run), "evaluations"), index, evaluation) {
@@ -60,6 +57,17 @@ static json_t *evaluation_of(const json_t *run, const json_t *kind) {
             return evaluation;
     }
     return NULL;
+}
+
+static void put_history(json_t *row, const Events *events) {
+    const json_t *latest = json_array_get(events->latest, 0);
+    put(row, "latest_epoch", json_object_get(latest, "epoch"));
+    for (int i = 0; score_at(i); i++)
+        put_joined(row, "latest", score_at(i)->field, json_object_get(latest, score_at(i)->field));
+    json_object_set_new(row, "best_by",
+                        events->best ? json_string(events->best_by->field) : json_null());
+    put(row, "best_epoch", json_object_get(events->best, "epoch"));
+    put(row, "best_score", json_object_get(events->best, events->best_by->field));
 }
 
 static json_t *result_row(const ReportData *data, const json_t *run, const json_t *further_kinds) {
@@ -70,14 +78,16 @@ static json_t *result_row(const ReportData *data, const json_t *run, const json_
     copy(row, result, PROGRESS, COUNT_OF(PROGRESS));
     copy(row, result, TRAINING, COUNT_OF(TRAINING));
     put(row, "stats", json_object_get(result, "stats"));
-    copy(row, result, SCORES, COUNT_OF(SCORES));
+    for (int i = 0; score_at(i); i++)
+        copy(row, result, &score_at(i)->field, 1);
     put(row, "count", json_object_get(result, "count"));
     size_t index;
     json_array_foreach (further_kinds, index, kind) {
-        for (int i = 0; i < COUNT_OF(SCORES); i++)
-            put_joined(row, SCORES[i], json_string_value(kind),
-                       json_object_get(evaluation_of(run, kind), SCORES[i]));
+        for (int i = 0; score_at(i); i++)
+            put_joined(row, score_at(i)->field, json_string_value(kind),
+                       json_object_get(evaluation_of(run, kind), score_at(i)->field));
     }
+    put_history(row, events_of(data, run));
     return row;
 }
 
@@ -92,31 +102,23 @@ json_t *report_results(const ReportData *data) {
 
 /* The mean and the sample standard deviation of `name` among the objects that have it. */
 static void put_spread(json_t *row, const char *name, const json_t *objects) {
-    double count = 0, mean = 0, squares = 0;
-    for (size_t i = 0; i < json_array_size(objects); i++) {
-        const json_t *value = json_object_get(json_array_get(objects, i), name);
-        if (json_is_number(value)) {
-            double before = json_number_value(value) - mean;
-            mean += before / ++count;
-            squares += before * (json_number_value(value) - mean);
-        }
-    }
-    json_t *figures[] = {count > 0 ? json_real(mean) : NULL,
-                         count > 1 ? json_real(sqrt(squares / (count - 1))) : NULL};
-    put_joined(row, name, "mean", figures[0]);
-    put_joined(row, name, "std", figures[1]);
-    json_decref(figures[0]);
-    json_decref(figures[1]);
+    Spread spread = {0};
+    for (size_t i = 0; i < json_array_size(objects); i++)
+        spread_add(&spread, number_at(json_array_get(objects, i), name));
+    column_set(row, name, "mean", spread.count ? spread.mean : NAN);
+    column_set(row, name, "std", spread_std(spread));
 }
 
 /* `kind` is NULL for seeds that have no evaluation. */
-static json_t *summary_row(const ReportData *data, const json_t *seeds, json_t *kind) {
-    json_t *row = json_object(), *results = json_array(), *evaluations = json_array(), *run;
+static json_t *summary_row(const ReportData *data, json_t *seeds, json_t *kind) {
+    json_t *row = json_pack("{s:O, s:[]}", "runs", seeds, "finished"), *results = json_array(),
+           *evaluations = json_array(), *run;
     json_int_t diverged = 0, unfinished = 0;
     size_t index;
     json_array_foreach (seeds, index, run) {
         bool finished = has_text(result_of(run), "status", "finished");
         if (finished && (!kind || evaluation_of(run, kind))) {
+            json_array_append(json_object_get(row, "finished"), run);
             json_array_append(results, result_of(run));
             json_array_append(evaluations, evaluation_of(run, kind));
         }
@@ -128,27 +130,13 @@ static json_t *summary_row(const ReportData *data, const json_t *seeds, json_t *
     json_object_set_new(row, "count", json_integer((json_int_t)json_array_size(results)));
     json_object_set_new(row, "diverged", json_integer(diverged));
     json_object_set_new(row, "unfinished", json_integer(unfinished));
-    for (int i = 0; i < COUNT_OF(SCORES); i++)
-        put_spread(row, SCORES[i], evaluations);
+    for (int i = 0; score_at(i); i++)
+        put_spread(row, score_at(i)->field, evaluations);
     for (int i = 0; i < COUNT_OF(TRAINING); i++)
         put_spread(row, TRAINING[i], results);
     json_decref(results);
     json_decref(evaluations);
     return row;
-}
-
-json_t *split_by(const json_t *rows, const char *column) {
-    json_t *parts = json_object(), *row;
-    size_t index;
-    json_array_foreach (rows, index, row) {
-        json_t *value = json_object_get(row, column);
-        char *key = json_dumps(value ? value : json_null(), JSON_ENCODE_ANY | JSON_SORT_KEYS);
-        if (!json_object_get(parts, key))
-            json_object_set_new(parts, key, json_array());
-        json_array_append(json_object_get(parts, key), row);
-        free(key);
-    }
-    return parts;
 }
 
 json_t *report_summary(const ReportData *data) {
@@ -161,27 +149,8 @@ json_t *report_summary(const ReportData *data) {
         json_decref(kinds);
     }
     json_decref(groups);
+    const json_t *baseline = report_baseline(data, table);
+    if (baseline)
+        report_add_differences(table, baseline);
     return table;
-}
-
-static void write_line(FILE *file, json_t *row, bool header) {
-    size_t left = json_object_size(row);
-    const char *column;
-    json_t *value;
-    json_object_foreach (row, column, value) {
-        char number[32] = "";
-        if (json_is_number(value))
-            snprintf(number, sizeof number, "%.10g", json_number_value(value));
-        const char *text = json_is_string(value) ? json_string_value(value) : number;
-        csv_write_cell(file, header ? column : text, --left ? ',' : '\n');
-    }
-}
-
-Status report_write_csv(json_t *table, const char *path, Error *error) {
-    FILE *file;
-    TRY(file_create(path, &file, error));
-    write_line(file, json_array_get(table, 0), true);
-    for (size_t i = 0; i < json_array_size(table); i++)
-        write_line(file, json_array_get(table, i), false);
-    return file_close(path, file, error);
 }

@@ -2,6 +2,7 @@
 
 #include "config/settings.h"
 #include "config/spelling.h"
+#include "config/values.h"
 #include "core/log.h"
 #include "core/memory.h"
 #include "io/text.h"
@@ -47,7 +48,7 @@ static const char *sweep_keys(int index) {
 }
 
 static const char *report_keys(int index) {
-    static const char *const KEYS[] = {"x", "series", NULL};
+    static const char *const KEYS[] = {"x", "series", "baseline", NULL};
     return KEYS[index];
 }
 
@@ -220,6 +221,69 @@ static Status expand_cell(Expansion *e, int combination) {
     return status;
 }
 
+static bool has_settings(const Config *config, const Config *wanted, const Settings *keys) {
+    for (int i = 0; option_at(i); i++)
+        if (keys->values[i] &&
+            !(option_applies(option_at(i), config) && value_equals(config, wanted, option_at(i))))
+            return false;
+    return true;
+}
+
+static const char *key_that_differs(const Sweep *sweep, const Config *a, const Config *b) {
+    int i = 0;
+    while (i < sweep->axes.count - 1 &&
+           value_equals(a, b, option_at(option_find(sweep->axes.items[i]))))
+        i++;
+    return sweep->axes.items[i];
+}
+
+static bool is_part_of_grid(const Expansion *e) {
+    for (int i = 0; i < e->sweep->axes.count; i++)
+        if (e->layers[OVERRIDE_LAYER].values[option_find(e->sweep->axes.items[i])])
+            return true;
+    return false;
+}
+
+/* `wanted` starts zeroed, and gets the baseline's values. */
+static Status find_baseline(Expansion *e, const Node *node, Config *wanted) {
+    Sweep *sweep = e->sweep;
+    Settings keys = {0};
+    if (node->kind != NODE_MAP || !node->count)
+        return BAD_NODE(node, e->error,
+                        "report.baseline takes keys and values, such as {norm.type: batch}");
+    TRY(settings_add(&keys, "", node, e->error));
+    if (keys.values[option_find("train.seed")])
+        return BAD_NODE(node, e->error,
+                        "report.baseline names a cell, with all its seeds; leave out train.seed");
+    for (int i = 0; option_at(i); i++)
+        if (keys.values[i])
+            TRY(value_set(wanted, option_at(i), keys.values[i], e->error));
+    for (const SweepRun *run = sweep->runs; run < sweep->runs + sweep->cells; run++) {
+        if (!has_settings(&run->config, wanted, &keys))
+            continue;
+        if (sweep->baseline)
+            return BAD_NODE(node, e->error, "report.baseline fits both %s and %s; give %s too",
+                            sweep->baseline->name, run->name,
+                            key_that_differs(sweep, &sweep->baseline->config, &run->config));
+        sweep->baseline = run;
+    }
+    if (!sweep->baseline && !is_part_of_grid(e))
+        return BAD_NODE(node, e->error,
+                        "no run has all the settings of report.baseline; give values that one cell "
+                        "of the grid has, for keys that have an effect in it");
+    if (!sweep->baseline)
+        notice("the overrides leave out report.baseline, so the report has no differences");
+    return STATUS_OK;
+}
+
+static Status read_baseline(Expansion *e) {
+    const Node *node = entry_of(entry_of(&e->root, "report"), "baseline");
+    Config wanted = {0};
+    Status status = node ? find_baseline(e, node, &wanted) : STATUS_OK;
+    config_free(&wanted);
+    return status;
+}
+
 static Status expand(Expansion *e, const char *path, const Strings *overrides) {
     TRY(document_read(&e->forest, &e->root, path, e->error));
     TRY(check_keys(&e->root, "a sweep file", sweep_keys, e->error));
@@ -240,7 +304,7 @@ static Status expand(Expansion *e, const char *path, const Strings *overrides) {
     sweep->runs = allocate(e->combinations, sizeof(SweepRun));
     for (int i = 0; i < e->combinations; i++)
         TRY(expand_cell(e, i));
-    return STATUS_OK;
+    return read_baseline(e);
 }
 
 Status sweep_load(Sweep *sweep, const char *path, const Strings *overrides, Error *error) {

@@ -25,6 +25,7 @@ typedef struct {
     Strings x, series; /* what `report` names; at most one x */
     SweepRun *runs;    /* each experiment once: the whole grid for one seed, then for the next */
     int count, cells;  /* run i + cells is run i with the next seed */
+    const SweepRun *baseline; /* of the cell that report.baseline names; or NULL */
 } Sweep;
 
 /* Reads the file and checks every cell's config. Call sweep_free whatever it returns. */

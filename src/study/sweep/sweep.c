@@ -47,6 +47,10 @@ static Status write_plan(const Sweep *sweep, Error *error) {
         "{s:i, s:s, s:o, s:{s:o, s:o}, s:o}", "format_version", SWEEP_FORMAT_VERSION, "name",
         sweep->name, "axes", strings_as_json(&sweep->axes), "report", "x",
         one_or_several(&sweep->x), "series", one_or_several(&sweep->series), "runs", runs);
+    if (sweep->baseline)
+        json_object_set(
+            json_object_get(plan, "report"), "baseline",
+            json_object_get(json_array_get(runs, sweep->baseline - sweep->runs), "settings"));
     char *path = format_text("%s/sweep.json", sweep->dir), *text = json_dumps(plan, JSON_INDENT(1));
     Status status = text ? file_write(path, text, strlen(text), error)
                          : BAD_INPUT(error, "the sweep file's name is not UTF-8; rename it");

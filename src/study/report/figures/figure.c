@@ -1,27 +1,27 @@
-#include "study/report/figure.h"
+#include "study/report/figures/figure.h"
 
 #include "core/memory.h"
 #include "io/files.h"
-#include "io/text.h"
 
 #include <errno.h>
 #include <spawn.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { MAX_FIGURE_BYTES = 1 << 28 };
 
-Series *figure_add(Figure *figure, const char *label, Point point) {
-    int index = 0;
-    while (index < figure->count && strcmp(figure->series[index].label, label) != 0)
-        index++;
-    if (index == figure->count) {
-        figure->series = reallocate(figure->series, ++figure->count, sizeof *figure->series);
-        figure->series[index] = (Series){.label = format_text("%s", label)};
-    }
-    Series *series = &figure->series[index];
+Series *figure_series(Figure *figure, json_t *settings) {
+    for (int i = figure->count - 1; i >= 0; i--)
+        if (json_equal(figure->series[i].settings, settings))
+            return &figure->series[i];
+    figure->series = reallocate(figure->series, figure->count + 1, sizeof *figure->series);
+    figure->series[figure->count] = (Series){.settings = json_incref(settings)};
+    return &figure->series[figure->count++];
+}
+
+Series *figure_add(Figure *figure, json_t *settings, Point point) {
+    Series *series = figure_series(figure, settings);
     for (int i = 0; i < series->count; i++)
         if (series->points[i].x == point.x && series->points[i].y == point.y)
             return series;
@@ -33,19 +33,21 @@ Series *figure_add(Figure *figure, const char *label, Point point) {
     return series;
 }
 
-void label_add_statistics(char **label, const json_t *scores) {
-    const char *kind = json_string_value(json_object_get(scores, "stats"));
-    if (kind && strcmp(kind, "running") != 0)
-        text_append(label, "%s%s statistics", **label ? ", " : "", kind);
+void series_free(Series *series) {
+    json_decref(series->settings);
+    free(series->label);
+    free(series->points);
 }
 
 void figure_free(Figure *figure) {
-    for (int i = 0; i < figure->count; i++) {
-        free(figure->series[i].label);
-        free(figure->series[i].points);
-    }
+    for (int i = 0; i < figure->count; i++)
+        series_free(&figure->series[i]);
     free(figure->series);
+    free(figure->caption);
+    free(figure->x_label);
+    free(figure->y_label);
     strings_free(&figure->categories);
+    strings_free(&figure->panels);
     free(figure->svg);
 }
 

@@ -1,0 +1,71 @@
+/* A report's figures: what they show, and their drawing by gnuplot. */
+#pragma once
+
+#include "study/report/data.h"
+
+#include <stdio.h>
+
+typedef struct {
+    double x, y, spread; /* x is an index where the axis has categories */
+} Point;
+
+typedef struct {
+    const char *colour, *dash; /* as gnuplot spells them */
+    int marker;
+    double marker_size;
+} Style;
+
+typedef struct {
+    json_t *settings; /* that tell it from the others: see settings_in_words */
+    Point *points;    /* in the order of x */
+    int count;
+    bool unmarked; /* a plain line */
+    /* From figure_arrange. */
+    char *label;
+    int panel;
+    Style style;
+} Series;
+
+typedef enum { AXIS_EPOCHS, AXIS_SIZES, AXIS_CATEGORIES } AxisKind;
+
+typedef struct {
+    const char *name; /* of its files */
+    char *caption, *x_label, *y_label;
+    AxisKind x_kind;
+    Strings categories;
+    bool rows_are_series; /* each category has one point, and names it in full */
+    bool y_may_be_log;    /* where one value would otherwise flatten the rest */
+    bool is_difference;   /* it has a line at 0 */
+    double best_epoch;    /* has a line, unless 0 */
+    Series *series;
+    int count;
+    Strings panels; /* their titles, from figure_arrange */
+    char *svg;      /* once drawn */
+} Figure;
+
+enum { MAX_FIGURES = 5 };
+/* These fill zeroed figures. One that has nothing to show is left without series. */
+void run_figures(Figure *figures, const ReportData *data);
+void comparison_figures(Figure *figures, const ReportData *data);
+void sweep_figures(Figure *figures, const ReportData *data, json_t *summary);
+/* The last two of a sweep's. `names` is from sweep_row_settings. */
+void sweep_curves(Figure *figures, const ReportData *data, const json_t *summary, json_t *names);
+
+/* An array with the settings that name each row of the summary, as its figures do. */
+json_t *sweep_row_settings(const ReportData *data, const json_t *summary);
+
+/* The series with those settings, started if need be. One that stays without points is not drawn,
+ * but keeps its style from the others. */
+Series *figure_series(Figure *figure, json_t *settings);
+/* Adds a new point to it. */
+Series *figure_add(Figure *figure, json_t *settings, Point point);
+/* Once it has its points: deals the series out to panels, and gives each its label and style. */
+void figure_arrange(Figure *figure, const ReportData *data);
+void series_free(Series *series);
+void figure_free(Figure *figure);
+
+/* The gnuplot script that prints the figure as "svg" or "pdf". */
+void figure_script(FILE *script, const Figure *figure, const char *format);
+/* Writes DIR/NAME.svg and .pdf, or removes them if the figure is empty. Without gnuplot it
+ * succeeds, and `svg` stays NULL. */
+Status figure_draw(Figure *figure, const char *dir, Error *error);

@@ -1,0 +1,271 @@
+#include "study/report/page/page.h"
+
+#include "core/memory.h"
+#include "io/files.h"
+#include "io/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char START[] = "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+                            "<meta name=\"generator\" content=\"Cohort\">\n";
+static const char STYLE[] =
+    "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+    "<style>\n"
+    "body { font: 15px/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff;\n"
+    "  max-width: 1320px; margin: 2em auto; padding: 0 1em; overflow-wrap: anywhere }\n"
+    "h2 { margin: 1.6em 0 .3em; font-size: 1.2em }\n"
+    ".figures { display: flex; flex-wrap: wrap; align-items: start; gap: 1.5em; margin-top: 1em }\n"
+    "figure { margin: 0; max-width: 100% }\n"
+    "figcaption { max-width: 640px }\n"
+    "figcaption, .note { color: #555; font-size: .9em }\n"
+    ".missing { border-left: 4px solid #e69f00; padding-left: .8em }\n"
+    "svg { max-width: 100%; height: auto }\n"
+    ".mistakes { display: grid; grid-template-columns: repeat(auto-fill, 148px); gap: 1em }\n"
+    ".mistakes img { display: block; width: 148px; height: 148px; object-fit: contain;\n"
+    "  image-rendering: pixelated }\n"
+    ".mistakes figcaption { color: inherit; line-height: 1.3 }\n"
+    "small { color: #555 }\n"
+    ".table, pre { overflow-x: auto }\n"
+    "table { border-collapse: collapse; font-size: .88em; font-variant-numeric: tabular-nums }\n"
+    "th, td { padding: .25em .6em; text-align: left; overflow-wrap: normal }\n"
+    "th { border-bottom: 1px solid #1a1a1a; vertical-align: bottom }\n"
+    "td { white-space: nowrap }\n"
+    "tbody tr:nth-child(even), pre { background: #f3f3f3 }\n"
+    "pre { padding: 1em }\n"
+    ".number { text-align: right }\n"
+    "</style>\n";
+
+bool folder_has_page(const char *dir) {
+    char *path = format_text("%s/report.html", dir), start[sizeof START] = "";
+    FILE *file = fopen(path, "r");
+    free(path);
+    if (!file)
+        return false;
+    bool is_ours = fread(start, strlen(START), 1, file) == 1 && strcmp(start, START) == 0;
+    fclose(file);
+    return is_ours;
+}
+
+static void put_progress(FILE *html, const json_t *results) {
+    const char *const states[] = {"finished", "diverged", "damaged", "unfinished"},
+                      *separator = ":";
+    size_t runs = json_array_size(results);
+    fprintf(html, "<p>%zu run%s", runs, plural((double)runs));
+    for (int state = 0; state < COUNT_OF(states); state++) {
+        int count = 0;
+        for (size_t i = 0; i < runs; i++)
+            count += has_text(json_array_get(results, i), "status", states[state]);
+        if (count) {
+            fprintf(html, "%s %d %s", separator, count, states[state]);
+            separator = ",";
+        }
+    }
+    fputs(".</p>\n", html);
+}
+
+static void put_figures(FILE *html, const Figure *figures) {
+    fputs("<div class=\"figures\">\n", html);
+    for (int i = 0; i < MAX_FIGURES; i++) {
+        const char *svg = figures[i].svg ? strstr(figures[i].svg, "<svg") : NULL;
+        if (svg)
+            fprintf(html, "<figure>%s<figcaption>%s</figcaption></figure>\n", svg,
+                    figures[i].caption);
+        else if (figures[i].count)
+            fprintf(html, "<p class=\"note\">%s.svg needs gnuplot.</p>\n", figures[i].name);
+    }
+    fputs("</div>\n", html);
+}
+
+/* A run without final scores has its latest ones in their place. */
+static void put_runs(FILE *html, const Page *page, const char *hidden) {
+    json_t *table = json_deep_copy(page->results), *row;
+    size_t index;
+    json_array_foreach (table, index, row) {
+        const json_t *latest = json_array_get(page->data->events[index].latest, 0);
+        if (!latest || text_at(row, "stats")) {
+            json_object_set_new(row, "latest_epoch", json_null());
+            continue;
+        }
+        const char *field;
+        json_t *value;
+        json_object_foreach ((json_t *)latest, field, value) {
+            if (score_named(field) || key_matches(field, "@(stats|count)"))
+                json_object_set(row, field, value);
+        }
+    }
+    char *all_hidden = format_text("@(latest_!(epoch)|%s)", hidden);
+    put_section(html, "Runs",
+                "Scores are those of the final evaluation, or of the latest in a run that has not "
+                "finished. Accuracies are in percent.");
+    put_table(html, table, all_hidden);
+    free(all_hidden);
+    json_decref(table);
+}
+
+static char *interval_of(const json_t *row, const char *field) {
+    double low = column_at(row, field, "diff_low"), high = column_at(row, field, "diff_high");
+    return isnan(low) ? format_text("needs 2 seeds") : format_text("%+.2f to %+.2f", low, high);
+}
+
+static json_t *difference_row(const json_t *row, const char *field, bool is_baseline) {
+    double mean = column_at(row, field, "diff");
+    if (is_baseline || isnan(mean))
+        return json_pack("{s:n, s:n, s:n, s:s}", "difference", "95% interval", "pairs", "verdict",
+                         is_baseline ? "the baseline" : "no finished pair");
+    char *difference = format_text("%+.2f", mean), *interval = interval_of(row, field);
+    const char *verdict = column_at(row, field, "diff_low") > 0    ? "better"
+                          : column_at(row, field, "diff_high") < 0 ? "worse"
+                          : number_at(row, "pairs") > 1            ? "no clear difference"
+                                                                   : "";
+    json_t *cells = json_pack("{s:s, s:s, s:O, s:s}", "difference", difference, "95% interval",
+                              interval, "pairs", json_object_get(row, "pairs"), "verdict", verdict);
+    free(difference);
+    free(interval);
+    return cells;
+}
+
+static void put_differences(FILE *html, const Page *page, const json_t *baseline) {
+    const ScoreName *score = page->data->score;
+    json_t *names = sweep_row_settings(page->data, page->summary), *table = json_array(), *row;
+    size_t index;
+    json_array_foreach (page->summary, index, row) {
+        char *name = settings_in_words(json_array_get(names, index), page->data->runs);
+        json_t *shown = json_pack("{s:o}", "cell", text_as_json(name));
+        column_set(shown, score->field, "mean", column_at(row, score->field, "mean"));
+        column_set(shown, score->field, "std", column_at(row, score->field, "std"));
+        json_object_update_new(shown, difference_row(row, score->field, row == baseline));
+        json_array_append_new(table, shown);
+        free(name);
+    }
+    put_section(
+        html, "Against the baseline",
+        "Each seed's score minus the baseline's with the same seed, in points: the mean over "
+        "those pairs, and its 95% interval by Student's <i>t</i>. The intervals are not "
+        "widened for their number.");
+    put_table(html, table, "");
+    json_decref(table);
+    json_decref(names);
+}
+
+/* Its `count` is of seeds, not of images. */
+static void put_summary(FILE *html, const json_t *summary) {
+    json_t *table = json_array(), *row, *value;
+    size_t index;
+    json_array_foreach (summary, index, row) {
+        json_t *shown = json_object();
+        const char *column;
+        json_object_foreach (row, column, value)
+            json_object_set(shown, strcmp(column, "count") ? column : "seeds", value);
+        json_array_append_new(table, shown);
+    }
+    put_section(
+        html, "Summary",
+        "Mean ± standard deviation over the seeds that finished. Accuracies are in percent.");
+    put_table(html, table, "@(pairs|*_diff|*_diff_low|*_diff_high)");
+    json_decref(table);
+}
+
+static void put_sweep(FILE *html, const Page *page) {
+    put_progress(html, page->results);
+    put_figures(html, page->figures);
+    const json_t *baseline = report_baseline(page->data, page->summary);
+    if (baseline)
+        put_differences(html, page, baseline);
+    put_summary(html, page->summary);
+    put_runs(html, page, "best_*");
+}
+
+static void put_comparison(FILE *html, const Page *page) {
+    put_progress(html, page->results);
+    bool seeds_differ = count_values(page->results, "seed") > 1;
+    if (json_array_size(page->data->axes) || seeds_differ) {
+        put_section(html, "What differs", "A cell is empty where the key has no effect.");
+        put_table(html, page->results, seeds_differ ? "!(*.*|run|seed)" : "!(*.*|run)");
+    } else if (json_array_size(page->results) > 1) {
+        put_section(html, "What differs", "Nothing: the runs have the same settings and seed.");
+    }
+    put_runs(html, page, "*.*|seed|step|*_batch");
+    put_figures(html, page->figures);
+}
+
+static void put_state(FILE *html, const json_t *result) {
+    const char *state =
+        has_text(result, "ended_by", "patience") ? "Ran out of patience and finished"
+        : has_text(result, "status", "finished") ? "Finished"
+        : has_text(result, "status", "diverged") ? "Diverged"
+        : has_text(result, "status", "damaged")  ? "Stopped, with no valid checkpoint,"
+        : json_is_true(json_object_get(result, "is_training")) ? "Still training,"
+                                                               : "Stopped";
+    fprintf(html, "<p>%s at epoch %.4g, step %.0f.</p>\n", state,
+            json_number_value(json_object_get(result, "epoch")),
+            json_number_value(json_object_get(result, "step")));
+}
+
+/* A row for the weights, and one for their moving average if the evaluation has that. */
+static void add_evaluation(json_t *table, const char *name, const json_t *scores, double epoch) {
+    for (int averaged = 0; scores && averaged <= !!json_object_get(scores, "ema_loss");
+         averaged++) {
+        char *title = format_text("%s%s", name, averaged ? ", moving average" : "");
+        json_t *row = json_pack("{s:s, s:o, s:O?}", "evaluation", title, "epoch",
+                                json_measure(epoch), "stats", json_object_get(scores, "stats"));
+        for (int i = 0; score_at(i); i++) {
+            const char *field = score_at(i)->field;
+            json_object_set_new(row, field,
+                                json_measure(averaged ? column_at(scores, "ema", field)
+                                                      : number_at(scores, field)));
+        }
+        json_array_append_new(table, row);
+        free(title);
+    }
+}
+
+static void put_evaluations(FILE *html, const Events *events, const json_t *result) {
+    json_t *table = json_array();
+    char *best = format_text("Best epoch by %s", events->best_by->title);
+    add_evaluation(table, best, events->best, number_at(events->best, "epoch"));
+    free(best);
+    const json_t *final = json_object_get(result, "evaluations"),
+                 *last = final ? final : events->latest;
+    for (size_t i = 0; i < json_array_size(last); i++)
+        add_evaluation(table, final ? "Final" : "Latest", json_array_get(last, i),
+                       number_at(final ? result : json_array_get(last, i), "epoch"));
+    if (json_array_size(table)) {
+        put_section(html, "Validation scores", "Accuracies are in percent.");
+        put_table(html, table, "");
+    }
+    json_decref(table);
+}
+
+static void put_run(FILE *html, const Page *page) {
+    const ReportData *data = page->data;
+    const json_t *result = json_object_get(json_array_get(data->runs, 0), "result");
+    put_state(html, result);
+    put_evaluations(html, data->events, result);
+    put_figures(html, page->figures);
+    put_review(html, page->review);
+    put_section(html, "Training", "Its scores are those of the last training batches.");
+    put_table(html, page->results, "!(seed|status|step|epoch|seconds|*_batch|train_*)");
+    put_section(html, "Config", "");
+    put_element(html, "pre", data->config);
+}
+
+Status page_write(const Page *page, const char *dir, Error *error) {
+    char *path = format_text("%s/report.html", dir);
+    FILE *html;
+    Status status = file_create(path, &html, error);
+    if (status == STATUS_OK) {
+        const char *name = text_at(page->data->plan, "name");
+        ReportKind kind = page->data->kind;
+        fprintf(html, "%s%s", START, STYLE);
+        put_element(html, "title", name ? name : "Sweep");
+        put_element(html, "h1", name ? name : "Sweep");
+        (kind == REPORT_RUN     ? put_run
+         : kind == REPORT_SWEEP ? put_sweep
+                                : put_comparison)(html, page);
+        fputs("</html>\n", html);
+        status = file_close(path, html, error);
+    }
+    free(path);
+    return status;
+}

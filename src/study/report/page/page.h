@@ -1,0 +1,32 @@
+/* report.html: one file, with no script and nothing to fetch. */
+#pragma once
+
+#include "study/report/figures/figure.h"
+#include "study/report/review.h"
+
+typedef struct {
+    const ReportData *data;
+    json_t *results, *summary;
+    Figure figures[MAX_FIGURES];
+    Review *review; /* of one run; NULL if it was not asked for */
+} Page;
+
+Status page_write(const Page *page, const char *dir, Error *error);
+/* Whether the folder's report.html is one that page_write wrote. */
+bool folder_has_page(const char *dir);
+
+/* Writes DIR/confusion.svg, or removes it if there is no matrix. */
+Status confusion_write(const Review *review, const char *dir, Error *error);
+
+/* Parts of the page. */
+void put_review(FILE *html, const Review *review);
+void put_confusion(FILE *svg, const Review *review);
+
+/* Users' text, made safe for HTML and SVG. */
+void put_text(FILE *html, const char *text);
+void put_element(FILE *html, const char *tag, const char *text);
+/* A heading, and a note unless that is "". Both are HTML. */
+void put_section(FILE *html, const char *heading, const char *note);
+/* Leaves out the columns that have no values, or match `hidden`. NAME_mean also shows NAME_std. */
+void put_table(FILE *html, const json_t *table, const char *hidden);
+void put_png(FILE *html, const void *png, size_t size);
