@@ -1,5 +1,6 @@
 #include "exchange/import.h"
 #include "cli/cli.h"
+#include "exchange/export.h"
 #include "io/files.h"
 
 /* What describes the model, and what later commands take from the checkpoint. */
@@ -22,6 +23,7 @@ static void print_summary(const char *out, const Checkpoint *checkpoint, const C
     size_t count = 0;
     for (int i = 0; i < parameters->count; i++)
         count += array_size(&parameters->items[i]);
+    warn_if_named_as_export(out);
     printf("wrote %s: %s, %d classes, %zu parameters\n", out,
            choice_name(architecture_names, config->model.arch).text, config->model.classes, count);
 }

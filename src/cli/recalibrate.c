@@ -1,7 +1,9 @@
 #include "train/recalibrate.h"
 #include "cli/cli.h"
+#include "exchange/export.h"
 
 static void print(const Recalibration *result, const char *out) {
+    warn_if_named_as_export(out);
     printf("wrote %s, with the same weights and %s\n", out,
            result->stats == STATS_PRECISE ? "precise statistics from data.train"
            : result->stats == STATS_ADAPT ? "adapt statistics from data.val"

@@ -29,6 +29,15 @@ static bool has_ending(const char *path, const char *ending) {
     return dot && strcasecmp(dot, ending) == 0;
 }
 
+void warn_if_named_as_export(const char *checkpoint) {
+    static const char *const ENDINGS[] = {".safetensors", ".onnx", ".pt", ".pth", ".bin"};
+    for (int i = 0; i < COUNT_OF(ENDINGS); i++)
+        if (has_ending(checkpoint, ENDINGS[i]))
+            warning("%s is a Cohort checkpoint in HDF5, whatever its ending. End the name in .h5, "
+                    "and use `cohort export` to get safetensors or ONNX",
+                    checkpoint);
+}
+
 /* As JSON: null, one number, or [height, width]. */
 static json_t *size_text(Size size) {
     if (size.height)

@@ -17,3 +17,6 @@ typedef struct {
  * weights; with `ema` they are replaced by their moving average. Sets `tensors` to the number of
  * tensors written. */
 Status export_model(int *tensors, Model *model, const Export *export, Error *error);
+
+/* For a checkpoint that was written under a name such as model.onnx or model.pt. */
+void warn_if_named_as_export(const char *checkpoint);

@@ -1,10 +1,14 @@
 #include "train/trained.h"
 
 #include "core/log.h"
+#include "core/memory.h"
 #include "data/classes.h"
 #include "data/transforms/geometry.h"
 #include "exchange/import.h"
 #include "exchange/state.h"
+
+#include <stdlib.h>
+#include <unistd.h>
 
 /* Once it has its checkpoint and its config. */
 static Status start(Trained *trained, World *world, Error *error) {
@@ -22,10 +26,24 @@ static Status start(Trained *trained, World *world, Error *error) {
     return state_load(&trained->job.model.registry, &trained->checkpoint, path, NULL, 0, error);
 }
 
+static bool looks_like_weights(const char *path) {
+    char *inside = format_text("%s/model.safetensors", path);
+    bool is_hub_folder = access(inside, F_OK) == 0;
+    free(inside);
+    return is_hub_folder || (key_matches(path, "*.@(safetensors|pt|pth|bin|ckpt)") &&
+                             access(path, F_OK) == 0 && !checkpoint_recognise(path));
+}
+
 Status trained_open(Trained *trained, const char *path, const Strings *overrides, World *world,
                     Error *error) {
     *trained = (Trained){.path = path};
-    TRY(checkpoint_read(&trained->checkpoint, path, error));
+    Status status = checkpoint_read(&trained->checkpoint, path, error);
+    if (status == STATUS_BAD_INPUT && looks_like_weights(path))
+        return BAD_INPUT(error,
+                         "%s is no checkpoint; if it holds a model's weights, make one of "
+                         "them with `cohort import WEIGHTS OUT.h5`",
+                         path);
+    TRY(status);
     TRY(config_parse_trained(&trained->config, trained->checkpoint.info.config, path, overrides,
                              error));
     return start(trained, world, error);

@@ -217,6 +217,24 @@ static void imported_weights_tell_of_small_batches(void **state) {
     assert_false(seems(json, "or_more"));
     assert_true(top1_after(json, 0, "batch.per_device=16") > top1(json, "val", "running"));
     json_decref(json);
+    follow_advice(expect_verdict("small_batches", "r/checkpoint.h5", "--examples 500"),
+                  "norm.type=sync");
+    check_verdict("healthy", "r-sync/checkpoint.h5", "--examples 500");
+}
+
+/* So short a run leaves no sign in the ladder, and no statistics score better than its own. */
+static void fine_tuning_on_small_batches_is_never_healthy(void **state) {
+    (void)state;
+    stripes_set_up();
+    train("train.steps=100");
+    run_expecting(0, "mv r/checkpoint.h5 start.h5");
+    train("model.init=start.h5 batch.per_device=2 batch.devices=16 train.steps=10");
+    json_t *json = expect_verdict("small_batches", "r/checkpoint.h5", "--examples 200");
+    assert_contains(remedy_field(json, 0, "command"), "norm.type=sync");
+    assert_contains(remedy_field(json, 1, "command"), "norm.type=frozen");
+    top1_after(json, 1, "run.dir=r-frozen");
+    json_decref(json);
+    check_verdict("healthy", "r-frozen/checkpoint.h5", "--examples 200 norm.type=batch");
 }
 
 static void sound_imported_weights_are_healthy_only_on_their_own_classes(void **state) {
@@ -399,6 +417,7 @@ int main(void) {
         scratch_test(imported_weights_tell_their_norm_batch),
         scratch_test(imported_weights_tell_of_sorted_batches),
         scratch_test(imported_weights_tell_of_small_batches),
+        scratch_test(fine_tuning_on_small_batches_is_never_healthy),
         scratch_test(sound_imported_weights_are_healthy_only_on_their_own_classes),
         scratch_test(the_ladder_leaves_out_what_cannot_run),
         scratch_test(pretrained_weights_keep_their_batch_norm),

@@ -157,6 +157,10 @@ static void any_other_ending_is_safetensors_with_a_warning(void **state) {
         assert_contains(message, "is a safetensors file");
         assert_true(same_bytes(NAMES[i], "m.safetensors"));
     }
+    assert_contains(run_expecting(0, "cohort import m.pt new.onnx")->err, "is a Cohort checkpoint");
+    assert_contains(run_expecting(0, "cohort recalibrate m.h5 new.pth")->err,
+                    "is a Cohort checkpoint");
+    assert_string_equal(run_expecting(0, "cohort export new.pth new.safetensors")->err, "");
 }
 
 static double first_filters_mean_square(const char *path) {

@@ -198,6 +198,14 @@ static void the_printed_command_converts_a_pickle(void **state) {
     assert_false(file_exists("trap-ran"));
 }
 
+static void weights_in_place_of_a_checkpoint_are_sent_to_import(void **state) {
+    (void)state;
+    const char *commands[] = {"predict timm image.png", "eval old.pt",
+                              "export plain.safetensors a.onnx"};
+    for (int i = 0; i < COUNT_OF(commands); i++)
+        assert_contains(run_expecting(2, "cohort %s", commands[i])->err, "`cohort import");
+}
+
 static void a_hub_folder_brings_its_preprocessing_and_names(void **state) {
     (void)state;
     const char *cases[][2] = {
@@ -342,6 +350,7 @@ int main(void) {
         cmocka_unit_test(one_output_is_a_binary_classifier),
         cmocka_unit_test(predict_gives_the_runners_up_and_the_features),
         cmocka_unit_test(the_printed_command_converts_a_pickle),
+        cmocka_unit_test(weights_in_place_of_a_checkpoint_are_sent_to_import),
         cmocka_unit_test(a_hub_folder_brings_its_preprocessing_and_names),
         cmocka_unit_test(a_faulty_hub_folder_is_refused_with_the_cause),
         cmocka_unit_test(photos_train_from_a_hub_folder_and_resume_without_it),

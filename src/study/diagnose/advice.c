@@ -73,20 +73,26 @@ static void limit_updates(Config *config) {
     }
 }
 
-/* Pretrained weights expect BatchNorm, and another norm would lose what they compute. */
-static void advise_pretrained(Case *c) {
+/* Returns false if the devices together have too few examples. */
+static bool advise_sync(Case *c) {
     const Config *config = &c->trained->config;
     const BatchConfig *batch = &config->batch;
     int together = batch->per_device * batch->devices;
-    if (together >= SAFE_NORM_BATCH && together > norm_batch(batch, &config->norm)) {
-        Config changed = config_copy(config);
-        changed.norm.type = NORM_SYNC;
-        changed.norm.sync_devices = 0;
-        offer_retraining(
-            c, &changed, "sync",
-            format_text("Fine-tune again with SyncBN, which makes the norm batch %d:", together));
-    }
+    if (together < SAFE_NORM_BATCH || together <= norm_batch(batch, &config->norm))
+        return false;
     Config changed = config_copy(config);
+    changed.norm.type = NORM_SYNC;
+    changed.norm.sync_devices = 0;
+    offer_retraining(c, &changed, "sync",
+                     format_text("%s again with SyncBN, which makes the norm batch %d:",
+                                 config->model.init ? "Fine-tune" : "Train", together));
+    return true;
+}
+
+/* Pretrained weights expect BatchNorm, and another norm would lose what they compute. */
+static void advise_pretrained(Case *c) {
+    advise_sync(c);
+    Config changed = config_copy(&c->trained->config);
     changed.norm.type = NORM_FROZEN;
     limit_updates(&changed);
     offer_retraining(c, &changed, "frozen",
@@ -223,16 +229,27 @@ static void on_overfitting(Case *c) {
 }
 
 static void on_small_batches(Case *c) {
-    const Trials *ladder = &c->diagnosis->ladder;
-    const Trial *largest = &ladder->items[ladder->count - 1];
-    c->advice.text = format_text(
-        "The model scores %.1f%% even at a norm batch of 1, against %.1f%% at %d. Large shuffled "
-        "batches do not teach that: it seems to have been trained on about %d examples, or as few "
-        "classes, at a time. It does not need their statistics, but their noise tends to leave "
-        "the weights worse than they could be.",
-        ladder->items[0].scores.top1, largest->scores.top1, largest->norm_batch,
-        c->diagnosis->trained_at.norm_batch);
-    advise_fine_tuning(c);
+    const Diagnosis *diagnosis = c->diagnosis;
+    const Trials *ladder = &diagnosis->ladder;
+    char **text = &c->advice.text;
+    if (diagnosis->imported)
+        text_append(
+            text,
+            "The model scores %.1f%% even at a norm batch of 1, against %.1f%% at %d. Large "
+            "shuffled batches do not teach that: it seems to have been trained on about %d "
+            "examples, or as few classes, at a time.",
+            ladder->items[0].scores.top1, ladder->items[ladder->count - 1].scores.top1,
+            ladder->items[ladder->count - 1].norm_batch, diagnosis->trained_at.norm_batch);
+    else
+        text_append(text, "The model was trained at a norm batch of %d.",
+                    diagnosis->run_norm_batch);
+    text_append(text, " It does not need such batches' statistics, but their noise tends to leave "
+                      "the weights worse than they could be.");
+    bool again = can_train_again(c->trained);
+    if (again && diagnosis->fine_tuned)
+        advise_pretrained(c);
+    else if (!again || !advise_sync(c))
+        advise_fine_tuning(c);
 }
 
 static void on_guessing(Case *c) {
@@ -256,8 +273,8 @@ static void on_health(Case *c) {
                     " Other statistics would have to gain %.1f points to count; a larger "
                     "--examples finds smaller gains.",
                     diagnosis->findings[VERDICT_BATCH_DEPENDENCE].threshold);
-    int size = norm_batch(&config->batch, &config->norm);
-    if (diagnosis->layer_count && !diagnosis->imported && size < SAFE_NORM_BATCH)
+    int size = diagnosis->run_norm_batch;
+    if (size > 0 && size < SAFE_NORM_BATCH)
         text_append(text,
                     " A norm batch of %d can also harm the weights themselves, which no statistics "
                     "show; to find out, train again with %s.",
@@ -275,8 +292,8 @@ Advice diagnosis_advice(const Diagnosis *diagnosis, Verdict verdict, const Train
         [VERDICT_BATCH_DEPENDENCE] = on_dependence,
         [VERDICT_STATISTICS] = on_statistics,
         [VERDICT_SHIFT] = on_shift,
-        [VERDICT_OVERFITTING] = on_overfitting,
         [VERDICT_SMALL_BATCHES] = on_small_batches,
+        [VERDICT_OVERFITTING] = on_overfitting,
         [VERDICT_GUESSING] = on_guessing,
         [VERDICT_HEALTHY] = on_health,
     };

@@ -73,8 +73,10 @@ static int choose_norm_batch(const Diagnosis *diagnosis, const Config *config) {
 }
 
 static Status try_batches(Examination *exam, Error *error) {
-    static const Trial SORTED[] = {{.norm_batch = 32, .class_run = 2}, {.norm_batch = 32, .class_run = 8},
-                                   {.norm_batch = 32, .class_run = 32}, {.norm_batch = 8, .class_run = 8}};
+    static const Trial SORTED[] = {{.norm_batch = 32, .class_run = 2},
+                                   {.norm_batch = 32, .class_run = 8},
+                                   {.norm_batch = 32, .class_run = 32},
+                                   {.norm_batch = 8, .class_run = 8}};
     Diagnosis *diagnosis = exam->diagnosis;
     Trials *ladder = &diagnosis->ladder;
     for (int rung = 0; rung < LADDER_RUNGS; rung++)
@@ -172,6 +174,10 @@ static Status examine(Examination *exam, Error *error) {
     diagnosis->layers = allocate(exam->norms.count, sizeof(LayerDrift));
     for (int i = 0; i < exam->norms.count; i++)
         diagnosis->layers[i].name = format_text("%s", exam->norms.items[i]->layer.name);
+    /* With norm.type overridden, the config no longer tells how the run was trained. */
+    if (exam->norms.count && !diagnosis->imported && config->norm.type != NORM_RENORM &&
+        config_origin(config, "norm.type") != ORIGIN_OVERRIDE)
+        diagnosis->run_norm_batch = norm_batch(&config->batch, &config->norm);
     if (exam->norms.count)
         TRY(try_batches(exam, error));
     config->eval.norm_batch = diagnosis->norm_batch = choose_norm_batch(diagnosis, config);
@@ -187,7 +193,8 @@ static Status examine(Examination *exam, Error *error) {
 Status diagnose(Diagnosis *diagnosis, Trained *trained, int examples, Error *error) {
     Job *job = &trained->job;
     const Registry *registry = &job->model.registry;
-    *diagnosis = (Diagnosis){trained->imported, .sets = job->data.val.count ? SET_COUNT : 1};
+    *diagnosis = (Diagnosis){trained->imported, .fine_tuned = trained->config.model.init != NULL,
+                             .sets = job->data.val.count ? SET_COUNT : 1};
     size_t bytes = registry->buffer_size * sizeof(double);
     Examination exam = {
         diagnosis,

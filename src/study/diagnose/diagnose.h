@@ -9,8 +9,8 @@ typedef enum {
     VERDICT_BATCH_DEPENDENCE,
     VERDICT_STATISTICS,
     VERDICT_SHIFT,
-    VERDICT_OVERFITTING,
     VERDICT_SMALL_BATCHES,
+    VERDICT_OVERFITTING,
     VERDICT_GUESSING,
     VERDICT_HEALTHY,
 } Verdict;
@@ -57,9 +57,11 @@ typedef struct {
 } Finding;
 
 typedef struct {
-    bool imported;  /* nothing is known of how the weights were trained */
-    int sets;       /* 1 without validation data */
-    int norm_batch; /* at which `precise`, `batch` and `adapt` were measured */
+    bool imported;      /* nothing is known of how the weights were trained */
+    bool fine_tuned;    /* a run that started from model.init */
+    int run_norm_batch; /* of a run's plain BatchNorm; 0 for other norms, and if `imported` */
+    int sets;           /* 1 without validation data */
+    int norm_batch;     /* at which `precise`, `batch` and `adapt` were measured */
     Scores scores[SET_COUNT][EVAL_STATS_COUNT]; /* the count is 0 where the norm lacks the kind */
     Trials ladder;                              /* shuffled batches of growing size */
     Trials sorted;                              /* batches sorted by class, if `imported` */

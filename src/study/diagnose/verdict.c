@@ -13,11 +13,14 @@ static const double DISTANCE_FLOOR = 0.01; /* in σ */
 static const double KEPT_AT_ONE = 65, KEPT_AT_TWO = 85;
 static const double LEAST_LEARNT = 0.2; /* of a guess's loss; a share of less would be noise */
 
+enum { LARGEST_SMALL_BATCH = 4 };
+
 static const Scores NOT_TAKEN = {0};
 
 const char *verdict_names(int index) {
-    static const char *const NAMES[] = {"batch_dependence", "statistics", "shift",   "overfitting",
-                                        "small_batches",    "guessing",   "healthy", NULL};
+    static const char *const NAMES[] = {"batch_dependence", "statistics",  "shift",
+                                        "small_batches",    "overfitting", "guessing",
+                                        "healthy",          NULL};
     return NAMES[index];
 }
 
@@ -72,7 +75,7 @@ static double guessing_loss(const Scores *scores) {
 /* Training on tiny or class-sorted batches forces the weights to work under any statistics, at a
  * cost that evaluation alone does not show. This goes by the loss, since an easy task keeps its
  * top-1 after the logits have shrunk. */
-static Finding judge_small_batches(const Trials *ladder) {
+static Finding judge_tolerance(const Trials *ladder) {
     enum { FEWEST_RUNGS = 5 };
     const Trial *rungs = ladder->items;
     if (ladder->count < FEWEST_RUNGS || rungs[0].norm_batch != 1)
@@ -87,6 +90,17 @@ static Finding judge_small_batches(const Trials *ladder) {
                      .threshold = KEPT_AT_ONE};
 }
 
+/* A run's own norm batch is known. Fine-tuning on a small one damages the pretrained features long
+ * before the ladder shows it. */
+static Finding judge_small_batches(const Diagnosis *diagnosis) {
+    Finding finding = judge_tolerance(&diagnosis->ladder);
+    int size = diagnosis->run_norm_batch;
+    if (!diagnosis->imported)
+        finding.found =
+            size > 0 && size <= LARGEST_SMALL_BATCH && (finding.found || diagnosis->fine_tuned);
+    return finding;
+}
+
 /* Weights score best near the norm batch of their training. A large one gives nearly the statistics
  * of the whole set, so past some size the scores level off and tell no more. */
 Estimate estimate_norm_batch(const Trials *ladder) {
@@ -97,7 +111,7 @@ Estimate estimate_norm_batch(const Trials *ladder) {
     const Trial *trial = ladder->items;
     while (peaks ? &trial->scores != best : beats(best, &trial->scores))
         trial++;
-    if (!peaks && judge_small_batches(ladder).found) /* training at 1 would have left a peak */
+    if (!peaks && judge_tolerance(ladder).found) /* training at 1 would have left a peak */
         return (Estimate){.norm_batch = max_int(trial->norm_batch, 2)};
     return (Estimate){trial->norm_batch, .or_more = !peaks};
 }
@@ -186,8 +200,8 @@ void diagnosis_judge(Diagnosis *diagnosis) {
         compare(&val[STATS_ADAPT], best_from_training(val), ON_VAL, STATISTICS_FLOOR);
     findings[VERDICT_STATISTICS] = judge_statistics(diagnosis);
     judge_gap(diagnosis);
-    if (diagnosis->imported && !findings[VERDICT_BATCH_DEPENDENCE].found)
-        findings[VERDICT_SMALL_BATCHES] = judge_small_batches(&diagnosis->ladder);
+    if (!findings[VERDICT_BATCH_DEPENDENCE].found)
+        findings[VERDICT_SMALL_BATCHES] = judge_small_batches(diagnosis);
     diagnosis->verdict = 0;
     while (diagnosis->verdict < VERDICT_HEALTHY && !findings[diagnosis->verdict].found)
         diagnosis->verdict++;
