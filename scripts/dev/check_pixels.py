@@ -89,7 +89,7 @@ def geometry_cases() -> Iterator[Case]:
                 yield Case(noise(mode, width, height), "png", keys=keys)
     yield Case(noise("I;16"), "png", keys={"resize": 20})
     yield Case(noise("RGB"), "png", keys={"resize": [20, 70]})
-    yield Case(noise("RGB"), "png", keys={"resize": [41, 30], "size": [16, 35]})
+    yield Case(noise("RGB"), "png", keys={"resize": [41, 30], "size": [16, 25]})
     for size in (20, 21, 22, 42, 60):
         yield Case(noise("RGB"), "png", keys={"size": size})
 

@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { NAMES_SHOWN = 6, MOST_SPLITS = 6 };
+enum { NAMES_SHOWN = 6, MOST_SPLITS = 12 };
 
 /* One set, as the checks see it. */
 typedef struct AuditedSet {
@@ -79,6 +79,18 @@ static int likely_training_split(const AuditedSet *of) {
     return largest;
 }
 
+/* How many of `these` are among `those`, in any letter case. */
+static int count_shared(const Strings *these, const Strings *those) {
+    int shared = 0;
+    for (int i = 0; i < these->count; i++) {
+        int k = 0;
+        while (k < those->count && strcasecmp(these->items[i], those->items[k]) != 0)
+            k++;
+        shared += k < those->count;
+    }
+    return shared;
+}
+
 /* A few "classes" that each have the same folders inside them are splits, whatever their names. */
 static bool splits_by_structure(const AuditedSet *of, Error *finding) {
     if (of->classes_present > MOST_SPLITS)
@@ -90,9 +102,7 @@ static bool splits_by_structure(const AuditedSet *of, Error *finding) {
         if (c == training || !of->class_sizes[c])
             continue;
         Subfolders other = subfolders_of_class(of->set, c);
-        int shared = 0;
-        for (int i = 0; i < other.names.count; i++)
-            shared += strings_find(&train.names, other.names.items[i]) >= 0;
+        int shared = count_shared(&other.names, &train.names);
         found = shared >= 2 && 2 * shared > other.names.count &&
                 FOUND(finding,
                       "%s and %s are read as classes, but both hold the same %d folders, such as "
@@ -106,7 +116,30 @@ static bool splits_by_structure(const AuditedSet *of, Error *finding) {
     return found;
 }
 
-/* A test set often has no class folders, and then only its name shows what it is. */
+/* One "class" is divided into folders, and the rest are not: a training set beside a test set
+ * without labels, or a second copy of the classes. */
+static bool one_class_holds_the_classes(const AuditedSet *of, Error *finding) {
+    if (of->classes_present > MOST_SPLITS)
+        return false;
+    int divided = 0;
+    bool found = false;
+    for (int c = 0; c < of->data->classes; c++) {
+        if (!of->class_sizes[c])
+            continue;
+        Subfolders below = subfolders_of_class(of->set, c);
+        divided += below.names.count > 0;
+        if (below.names.count > 1 && !below.has_own_images &&
+            (of->classes_present <= 3 || count_shared(&below.names, &of->data->class_names) > 1))
+            found = FOUND(finding,
+                          "%s is read as one class, but it alone is divided into %d folders, such "
+                          "as \"%s\"; if those are the classes, set data.train=%s",
+                          below.parent, below.names.count, below.names.items[0], below.parent);
+        subfolders_free(&below);
+    }
+    return found && divided == 1;
+}
+
+/* Splits without class folders, or with different ones, still show by their usual names. */
 static bool splits_by_name(const AuditedSet *of, Error *finding) {
     static const char *const words[] = {"test", "testing", "val", "valid", "validation"};
     const Strings *names = &of->data->class_names;
@@ -363,6 +396,18 @@ static bool dropped_band(const AuditedSet *of, Error *finding) {
                  of->source->path, count, of->set->count, name_of(of, first).text, band, band);
 }
 
+/* tifffile saves an array of H×W×5 as H pages of W×5, and pages are read as channels. */
+static bool bands_taken_for_columns(const AuditedSet *of, Error *finding) {
+    Shape shape = facts_at(of, 0)->shape;
+    return of->source->files.count &&
+           side_looks_like_channels(shape.width, shape.height, shape.channels) &&
+           FOUND(finding,
+                 "%s is read as %d high and %d wide with %d channels, one for each page; if it has "
+                 "%d bands, save such files with tifffile's photometric=\"minisblack\", "
+                 "planarconfig=\"contig\"",
+                 name_of(of, 0).text, shape.height, shape.width, shape.channels, shape.width);
+}
+
 static bool blank_images(const AuditedSet *of, Error *finding) {
     int count = 0, first = 0;
     for (int i = of->set->count - 1; i >= 0; i--)
@@ -377,19 +422,22 @@ static bool blank_images(const AuditedSet *of, Error *finding) {
                           name_of(of, first).text);
 }
 
-/* The usual 224 of 256 keeps 57% of a 4:3 photo, and 43% of a 16:9 one. */
+/* More than half is lost, beyond a narrow margin on all sides such as the usual 224 of 256 has.
+ * That cut keeps 57% of a 4:3 photo and 43% of a 16:9 one, and must pass. */
 static bool lost_to_the_cut(const AuditedSet *of, Error *finding) {
     const DataConfig *config = of->data->config;
     Shape cut = of->data->shape, previous = {0}, whole = {0};
     if (!size_is_set(config->size) ||
         (of->set == &of->data->train && augments(config->augment, AUGMENT_RESIZED_CROP)))
         return false;
-    double kept = 0, filled = 0;
+    double kept = 0, inside_margin = 0, filled = 0;
     for (int i = 0; i < of->set->count; i++) {
         if (!same_size(previous, facts_at(of, i)->shape))
             whole = shape_resized(previous = facts_at(of, i)->shape, config->resize);
         double both = (double)min_int(whole.height, cut.height) * min_int(whole.width, cut.width);
         kept += both / whole.height / whole.width / of->set->count;
+        double side = fmax((double)cut.height / whole.height, (double)cut.width / whole.width);
+        inside_margin += (side >= 0.75 && side < 1 ? side * side : 1) / of->set->count;
         filled += both / cut.height / cut.width / of->set->count;
     }
     Shape first = facts_at(of, 0)->shape;
@@ -400,7 +448,7 @@ static bool lost_to_the_cut(const AuditedSet *of, Error *finding) {
                      of->source->path, 100 - 100 * filled, cut.height, cut.width);
     /* The suggestion keeps the first image's proportions. */
     Shape fitted = shape_resized(first, (Size){.side = min_int(cut.height, cut.width)});
-    return kept < 0.36 &&
+    return kept < 0.499 * inside_margin &&
            FOUND(finding,
                  "%s: data.size cuts off %.0f%% of an image on average (the first is %d "
                  "high and %d wide); to keep it all, set 'data.resize=[%d,%d]' "
@@ -444,6 +492,7 @@ static const struct {
     {single_class, LABELS, .refuses = true},
     {splits_by_structure, .topic = LABELS},
     {splits_by_name, .topic = LABELS},
+    {one_class_holds_the_classes, .topic = LABELS},
     {class_for_each_example, .topic = LABELS},
     {classes_without_examples, .topic = LABELS},
     {depths_disagree, .topic = SCALE},
@@ -453,6 +502,7 @@ static const struct {
     {wrong_scale, SCALE, .needs_mean_std = true},
     {content_in_alpha, .topic = PIXELS},
     {dropped_band, .topic = PIXELS},
+    {bands_taken_for_columns, .topic = PIXELS},
     {blank_images, .topic = PIXELS},
     {lost_to_the_cut, .topic = CUT},
     {leaked_examples, .topic = LEAKS},

@@ -35,8 +35,9 @@ void pixel_sample_usual_range(const PixelSample *sample, const Dataset *set, dou
 
 /* How one class of an image folder is laid out. Both are empty for other formats. */
 typedef struct {
-    char *parent;  /* the deepest folder that holds all of the class's images */
-    Strings names; /* the folders in it that hold any */
+    char *parent;        /* the deepest folder that holds all of the class's images */
+    Strings names;       /* the folders in it that hold any */
+    bool has_own_images; /* which lie in none of those */
 } Subfolders;
 
 Subfolders subfolders_of_class(const Dataset *set, int class);

@@ -115,9 +115,13 @@ static int compare_numbers(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-/* The value that a `share` of the values lie below. It sorts them. */
-static double quantile(double *values, int count, double share) {
+static double *sorted(double *values, int count) {
     qsort(values, count, sizeof *values, compare_numbers);
+    return values;
+}
+
+/* The value that a `share` of the sorted values lie below. */
+static double quantile(const double *values, int count, double share) {
     return values[lround(share * (count - 1))];
 }
 
@@ -125,9 +129,17 @@ void pixel_sample_usual_range(const PixelSample *sample, const Dataset *set, dou
                               double *high) {
     double pixels_low = INFINITY, pixels_high = -INFINITY; /* around nine tenths of the pixels */
     for (size_t c = 0; c < (size_t)sample->channels; c++) {
-        double *values = sample->values + c * sample->pixels;
-        pixels_low = fmin(pixels_low, quantile(values, sample->pixels, 0.05));
-        pixels_high = fmax(pixels_high, values[lround(0.95 * (sample->pixels - 1))]);
+        const double *values = sorted(sample->values + c * sample->pixels, sample->pixels);
+        /* A marker of missing data may fill much of an image, but it is one value, at an end. */
+        int first = 0, end = sample->pixels;
+        while (first < end && values[first] == values[0] && values[0] < 0)
+            first++;
+        while (first < end && values[end - 1] == values[sample->pixels - 1] && values[end - 1] > 0)
+            end--;
+        if (first == end)
+            continue;
+        pixels_low = fmin(pixels_low, quantile(values + first, end - first, 0.05));
+        pixels_high = fmax(pixels_high, quantile(values + first, end - first, 0.95));
     }
     double lows[SAMPLED_EXAMPLES], highs[SAMPLED_EXAMPLES], choice = 0;
     int examples = min_int(set->count, SAMPLED_EXAMPLES);
@@ -136,8 +148,9 @@ void pixel_sample_usual_range(const PixelSample *sample, const Dataset *set, dou
         lows[e] = traits->low;
         highs[e] = traits->high;
     }
-    *low = quantile(lows, examples, 0.25); /* three quarters of the images stay within each end */
-    *high = quantile(highs, examples, 0.75);
+    /* Three quarters of the images stay within each end. */
+    *low = quantile(sorted(lows, examples), examples, 0.25);
+    *high = quantile(sorted(highs, examples), examples, 0.75);
     if (pixels_high > pixels_low) { /* or else the images are nearly all background */
         *low = fmax(*low, pixels_low);
         *high = fmin(*high, pixels_high);
@@ -159,11 +172,13 @@ Subfolders subfolders_of_class(const Dataset *set, int class) {
         while (first[shared - 1] != '/' || strncmp(first, file_of(set, i), shared) != 0)
             shared--;
     }
-    Subfolders found = {format_text("%.*s", first ? (int)shared - 1 : 0, first ? first : ""), {0}};
+    Subfolders found = {.parent =
+                            format_text("%.*s", first ? (int)shared - 1 : 0, first ? first : "")};
     const char *previous = "";
     for (int i = 0; first && i < set->count && found.names.count < MOST_SUBFOLDERS; i++) {
         const char *inside = set->labels[i] == class ? file_of(set, i) + shared : "";
         size_t length = strcspn(inside, "/");
+        found.has_own_images |= length && !inside[length];
         if (!inside[length] || strncmp(inside, previous, length + 1) == 0)
             continue;
         previous = inside;
@@ -200,23 +215,43 @@ static int *slot_for(const PixelTable *table, const Dataset *set, int example) {
     }
 }
 
+static size_t power_of_two_from(size_t least) {
+    size_t power = 1;
+    while (power < least)
+        power *= 2;
+    return power;
+}
+
+static uint32_t checksum_of(const Dataset *set, int example) {
+    return set->source->facts[set->members[example]].checksum;
+}
+
+/* The examples of `set` whose checksum may occur in `other`, which are usually few. This table of
+ * bits stays in the CPU's cache, where one of examples would not. The caller frees them. */
+static int *find_candidates(const Dataset *set, const Dataset *other, int *count) {
+    size_t bytes = power_of_two_from(4 * (size_t)other->count);
+    uint8_t *bits = allocate(bytes, 1);
+    for (int i = 0; i < other->count; i++)
+        bits[checksum_of(other, i) / 8 & (bytes - 1)] |= 1 << checksum_of(other, i) % 8;
+    int *candidates = allocate(set->count, sizeof *candidates);
+    *count = 0;
+    for (int i = 0; i < set->count; i++)
+        if (bits[checksum_of(set, i) / 8 & (bytes - 1)] >> checksum_of(set, i) % 8 & 1)
+            candidates[(*count)++] = i;
+    free(bits);
+    return candidates;
+}
+
 int *find_twins(const Dataset *val, const Dataset *train) {
-    size_t size = 1;
-    while (size < 4 * (size_t)val->count)
-        size *= 2;
-    PixelTable table = {val, allocate(size, sizeof(int)), size - 1};
+    int count, *candidates = find_candidates(train, val, &count);
+    size_t size = power_of_two_from(4 * (size_t)count);
+    PixelTable table = {train, allocate(size, sizeof(int)), size - 1};
+    for (int k = 0; k < count; k++)
+        *slot_for(&table, train, candidates[k]) = candidates[k] + 1;
     int *twins = allocate(val->count, sizeof *twins);
-    for (int i = 0; i < val->count; i++) {
-        *slot_for(&table, val, i) = i + 1; /* so the last of several copies stands for them all */
-        twins[i] = -1;
-    }
-    for (int k = 0; k < train->count; k++) {
-        int match = *slot_for(&table, train, k);
-        if (match)
-            twins[match - 1] = k;
-    }
     for (int i = 0; i < val->count; i++)
-        twins[i] = twins[*slot_for(&table, val, i) - 1];
+        twins[i] = *slot_for(&table, val, i) - 1;
     free(table.slots);
+    free(candidates);
     return twins;
 }

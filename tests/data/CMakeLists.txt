@@ -12,3 +12,6 @@ foreach(name audit labels user_files preview)
   cohort_test(${name} USES data LINKS ${writers} SOURCES fixtures.c commands.c)
 endforeach()
 cohort_test(download LINKS Threads::Threads)
+
+add_executable(audit_cost EXCLUDE_FROM_ALL audit_cost.c)
+target_link_libraries(audit_cost data)

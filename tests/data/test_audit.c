@@ -43,6 +43,18 @@ static void splits_are_not_taken_for_classes(void **state) {
     write_noise_folders("f/train/a f/train/b f/Test", 2, COLOUR);
     assert_warns(preview(0, "data.train=f"), "\"Test\" in f is read as a class");
 
+    write_noise_folders("upper/one/Cat upper/one/Dog upper/two/cat upper/two/dog "
+                        "bare/lernen/a bare/lernen/b bare/pruefen "
+                        "twice/a twice/b twice/c twice/all/a twice/all/b twice/all/c",
+                        2, COLOUR);
+    assert_warns(preview(0, "data.train=upper"), "data.train=upper/one data.val=upper/two");
+    assert_warns(preview(0, "data.train=bare"), "set data.train=bare/lernen");
+    assert_warns(preview(0, "data.train=twice"), "set data.train=twice/all");
+    run_expecting(0, "mkdir folds; for n in $(seq 10); do cp -r d/Testing folds/$n; done");
+    assert_warns(preview(0, "data.train=folds"), "as the splits of a data set do");
+
+    write_noise_folders("more/cat more/cat/may more/cat/june more/dog", 2, COLOUR);
+    assert_quiet(preview(0, "data.train=more"));
     write_noise_folders("g/cat/tabby g/cat/manx g/dog/pug g/dog/collie "
                         "h/cat/images h/dog/images",
                         2, COLOUR);
@@ -55,12 +67,16 @@ static void labels_that_cannot_be_meant_are_named(void **state) {
     python("x = random.integers(0, 256, (12, 8, 8), np.uint8)\n"
            "save('years.h5', images=x, labels=[2019, 2021] * 6)\n"
            "save('from_one.h5', images=x, labels=[1, 2] * 6)\n"
+           "save('signs.h5', images=x, labels=[-1, 1] * 6)\n"
            "save('ids.h5', images=x, labels=range(12))");
     assert_warns(train_one_step(0, "data.train=years.h5"), "2020 of the 2022 classes have no");
     assert_warns(train_one_step(0, "data.train=from_one.h5"), "'data.classes=[1, 2]'");
     assert_warns(preview(0, "data.train=ids.h5"), "12 classes for 12 examples");
     assert_quiet(train_one_step(0, "data.train=years.h5 'data.classes=[2019, 2021]'"));
     assert_contains(run_expecting(0, "grep -A9 ^model: run/config.yaml")->out, "classes: 2\n");
+
+    assert_contains(preview(2, "data.train=signs.h5"), "or names that data.classes lists");
+    assert_quiet(preview(0, "data.train=signs.h5 data.classes=[1,-1]"));
 
     write_noise_folders("images", 4, COLOUR);
     write_text("list.csv", "images/0.png,1\nimages/1.png,2\nimages/2.png,1\nimages/3.png,2\n");
@@ -102,11 +118,13 @@ static void extreme_values_and_blank_images_are_found(void **state) {
            "    save(name, images=x, labels=[0, 1] * 10)\n"
            "changed('marker.h5', (7, 2, 2), -9999)\n"
            "changed('corners.h5', np.s_[:, 0, 0], -3e38)\n"
+           "changed('half.h5', np.s_[:, :4], -9999)\n"
            "changed('three.h5', np.s_[:3], random.random((3, 8, 8)) * 255)\n"
            "changed('blank.h5', np.s_[4:6], 0)\n"
            "changed('sparse.h5', np.s_[:, 3, 3:5], random.random((20, 2)), np.zeros((20, 8, 8)))");
     assert_warns(preview(0, "data.train=marker.h5"), "-9999 in example 7");
     assert_warns(preview(0, "data.train=corners.h5"), "20 of 20 examples hold extreme");
+    assert_warns(preview(0, "data.train=half.h5"), "such as -9999");
     assert_warns(preview(0, "data.train=three.h5"), "3 of 20 examples hold extreme");
     assert_warns(preview(0, "data.train=blank.h5"), "2 of 20 images are blank");
     assert_quiet(preview(0, "data.train=sparse.h5"));
@@ -180,6 +198,20 @@ static void a_fourth_band_is_not_dropped_in_silence(void **state) {
     free(first.samples);
 }
 
+static void bands_that_were_saved_as_columns_are_reported(void **state) {
+    (void)state;
+    Image pages = noise_image((Shape){20, 5, 16}, SAMPLE_U8, 0);
+    Image bands = noise_image((Shape){16, 20, 5}, SAMPLE_U8, 0);
+    TiffStyle style = {.photometric = PHOTOMETRIC_MINISBLACK};
+    write_tiff("pages/a/0.tif", &pages, style);
+    write_tiff("bands/a/0.tif", &bands, style);
+    run_expecting(0, "cp -r pages/a pages/b; cp -r bands/a bands/b");
+    assert_warns(preview(0, "data.train=pages"), "if it has 5 bands");
+    assert_quiet(preview(0, "data.train=bands"));
+    free(pages.samples);
+    free(bands.samples);
+}
+
 static void leaks_are_counted(void **state) {
     (void)state;
     write_noise_folders("train/a train/b val/a val/b", 8, COLOUR);
@@ -212,6 +244,8 @@ static void a_cut_that_loses_most_of_the_image_is_reported(void **state) {
     assert_warns(messages, "cuts off 75%");
     assert_contains(messages, "data.resize=[16,64]");
     assert_warns(run_expecting(0, "cohort pack large large.h5 data.size=16")->err, "cuts off 99%");
+    assert_warns(preview(0, "data.train=large data.size=128"), "cuts off 59%");
+    assert_warns(preview(0, "data.train=wide data.size=[16,24]"), "cuts off 62%");
     assert_warns(preview(0, "data.train=wide data.size=64"), "75% of the input is black padding");
     assert_quiet(preview(0, "data.train=photos data.resize=32 data.size=28" IMAGENET));
     assert_quiet(preview(0, "data.train=large data.size=16 data.augment=resized_crop"));
@@ -232,6 +266,7 @@ int main(void) {
         scratch_test(extreme_values_and_blank_images_are_found),
         scratch_test(strokes_in_alpha_need_a_background),
         scratch_test(a_fourth_band_is_not_dropped_in_silence),
+        scratch_test(bands_that_were_saved_as_columns_are_reported),
         scratch_test(leaks_are_counted),
         scratch_test(a_cut_that_loses_most_of_the_image_is_reported),
     };

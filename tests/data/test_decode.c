@@ -203,6 +203,40 @@ static void bmp_webp_ppm_and_pgm_keep_their_pixels(void **state) {
     assert_decodes_to("text.pgm", &(Image){{1, 3, 1}, SAMPLE_U8, (uint8_t[]){0, 17, 255}});
     write_text("deep.pgm", "P5 2 1 4095\n\x0f\xff\x01\x11");
     assert_decodes_to("deep.pgm", &(Image){{1, 2, 1}, SAMPLE_U16, (uint16_t[]){65535, 4369}});
+    Image bitmap = {{2, 3, 1}, SAMPLE_U8, (uint8_t[]){0, 255, 0, 255, 0, 0}};
+    write_text("text.ppm", "P1 3 2 101\n0 1 1");
+    write_text("bits.ppm", "P4 3 2\n\xa0\x60");
+    assert_decodes_to("text.ppm", &bitmap);
+    assert_decodes_to("bits.ppm", &bitmap);
+}
+
+/* An image 2 high and 5 wide, with four shades of grey: 0, 10, 20 and 30. */
+static void write_runs(const char *path, int bits, const char *runs, size_t size) {
+    enum { PALETTE = 54, PIXELS = PALETTE + 16 };
+    uint8_t bytes[PIXELS + 32] = {'B',       'M',         [10] = PIXELS,
+                                  [14] = 40, [18] = 5,    [22] = 2,
+                                  [26] = 1,  [28] = bits, [30] = bits == 8 ? 1 : 2,
+                                  [46] = 4};
+    for (int i = 0; i < 16; i++)
+        bytes[PALETTE + i] = i % 4 < 3 ? i / 4 * 10 : 0;
+    memcpy(bytes + PIXELS, runs, size);
+    write_bytes(path, bytes, PIXELS + size);
+}
+
+static void run_length_encoded_bmp_is_unpacked(void **state) {
+    (void)state;
+    /* Two repeats, three single pixels, the row's end, a move by two, and a run past the edge. */
+    const char bytes[] = "\2\3\0\3\1\2\1\0\0\0\0\2\2\0\x09\2\0\1";
+    const char nibbles[] = "\2\x33\0\3\x12\x10\0\0\0\2\2\0\x09\x22\0\1";
+    Image image = {{2, 5, 1}, SAMPLE_U8, (uint8_t[]){0, 0, 20, 20, 20, 30, 30, 10, 20, 10}};
+    write_runs("8.bmp", 8, bytes, sizeof bytes - 1);
+    write_runs("4.bmp", 4, nibbles, sizeof nibbles - 1);
+    assert_decodes_to("8.bmp", &image);
+    assert_decodes_to("4.bmp", &image);
+    for (size_t size = 0; size < sizeof bytes - 1; size++) {
+        write_runs("short.bmp", 8, bytes, size);
+        assert_refused("short.bmp", "cut short");
+    }
 }
 
 enum { FORMATS = 6 };
@@ -229,6 +263,10 @@ static void bad_files_are_refused_with_the_cause(void **state) {
     }
     write_text("empty.jpg", "");
     write_text("page.jpg", "<html>");
+    write_bytes(
+        "os2.bmp",
+        (uint8_t[80]){'B', 'M', [10] = 74, [14] = 12, [18] = 1, [20] = 1, [22] = 1, [24] = 4}, 80);
+    assert_refused("os2.bmp", "convert it to PNG");
     assert_refused("empty.jpg", "empty");
     assert_refused("page.jpg", "not a JPEG, PNG, TIFF, BMP");
     assert_refused("absent.jpg", "No such file");
@@ -291,6 +329,7 @@ int main(void) {
         scratch_test(a_tiff_of_four_planes_feeds_four_channels),
         scratch_test(tiff_drops_alpha_and_inverts_white_is_zero),
         scratch_test(bmp_webp_ppm_and_pgm_keep_their_pixels),
+        scratch_test(run_length_encoded_bmp_is_unpacked),
         scratch_test(bad_files_are_refused_with_the_cause),
         scratch_test(oversized_headers_are_refused),
         scratch_test(damage_gives_an_image_or_a_message),

@@ -33,6 +33,7 @@ static void lists_load_as_kaggle_and_caffe_write_them(void **state) {
         {"numbers.h5", "image_id,label,fold\n0.png,0,4\n1.png,1,3\n2.png,1,2\n3.png,0,2\n", ""},
         {"numbers.h5", "id_code,diagnosis\n0,0\n1,1\n2,1\n3,0\n", ""},
         {"numbers.h5", "train/0.png 0\ntrain/1.png  1\ntrain/2.png 1\r\ntrain/3.png 0 \n", ""},
+        {"numbers.h5", "name,0\n0.png,0\n1.png,1\n2.png,1\n3.png,0\n", ""},
         {"names.h5", "id,breed\n0,cat\n1,dog\n2,dog\n3,cat\n", ""},
         {"names.h5", "image,cat,dog\n0,1.0,0.0\n1,0.0,1.0\n2,0.0,1.0\n3,1.0,0.0\n", ""},
         {"names.h5", "id,age,cat,dog\n0,3,True,False\n1,4,0,1\n2,5,0,1\n3,6,1,0\n",
@@ -79,12 +80,15 @@ static void a_split_column_is_not_ignored(void **state) {
     (void)state;
     write_plain_lists();
     write_noise_folders("set/more", 2, (Shape){8, 8, 1});
-    run_expecting(0, "cd set; (echo path,label,split; sed 's/$/,train/' names.csv;"
-                     "echo more/0.png,cat,test; echo more/1.png,dog,Test) >all.csv;"
-                     "sed s/split/usage/ all.csv >usage.csv;"
-                     "sed 's/split/fold/; s/,train/,0/; s/,.est/,1/' all.csv >folds.csv");
+    run_expecting(0,
+                  "cd set; (echo path,label,split; sed 's/$/,train/' names.csv;"
+                  "echo more/0.png,cat,test; echo more/1.png,dog,Test) >all.csv;"
+                  "sed s/split/usage/ all.csv >usage.csv;"
+                  "sed 's/split/is_valid/; s/,train/,False/; s/,.est/,True/' all.csv >fastai.csv;"
+                  "sed 's/split/fold/; s/,train/,0/; s/,.est/,1/' all.csv >folds.csv");
     assert_warns(train_one_step(0, "data.train=set/all.csv"), "all 6 are trained on");
     assert_warns(preview(0, "data.train=set/usage.csv"), "data.split=NAME");
+    assert_warns(preview(0, "data.train=set/fastai.csv"), "into \"False\", \"True\"");
     assert_packs_as("names.h5", "set/all.csv data.split=train");
     assert_packs_as("names.h5", "set/folds.csv data.split_column=fold data.split=0");
     assert_contains(pack_refusal("set/all.csv data.split=trian"), "one of \"train\", \"test\"");
@@ -102,10 +106,13 @@ static void a_missing_first_image_does_not_pass_for_a_header(void **state) {
         {"lost,cat\n1,dog\n2,cat\n", "set/train/lost.png: No such file"},
         {"9,0\n1,1\n2,1\n", "set/train/9.png: No such file"},
         {"train/9.png 0\ntrain/1.png 1\n", "set/train/9.png: No such file"},
+        {"lost,1\n1,0\n2,2\n", "set/train/lost.png: No such file"},
+        {"9f3a77c2e1,owl\nb2c4d6e8f0,cat\n", "set/train/9f3a77c2e1.png: No such file"},
         {"bare/z,0\nbare/a,1\n", "set/bare/z: No such file"},
     };
     write_plain_lists();
-    run_expecting(0, "mkdir set/bare && cp set/train/0.png set/bare/a");
+    run_expecting(0, "mkdir set/bare && cp set/train/0.png set/bare/a && cp set/bare/a "
+                     "set/train/b2c4d6e8f0.png");
     for (int i = 0; i < COUNT_OF(lists); i++) {
         write_text("set/train.csv", lists[i][0]);
         assert_contains(pack_refusal("set/train.csv"), lists[i][1]);
@@ -183,6 +190,8 @@ static void other_unreadable_files_say_what_they_are(void **state) {
     write_plain_lists();
     write_text("set/train.csv", "path,label\ntrain/0.png,cat\ntrain/1.png,d\x1aog\n");
     assert_contains(pack_refusal("set/train.csv"), "line 3: it holds the control byte 0x1A");
+    write_text("set/metadata.jsonl", "{\"file_name\": \"train/0.png\", \"label\": 0}\n");
+    assert_contains(pack_refusal("set/metadata.jsonl"), "is JSON; write it as a CSV list");
     run_expecting(0, "tar -cf set.tar set");
     assert_contains(pack_refusal("set.tar"), "an archive; unpack it");
 

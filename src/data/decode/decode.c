@@ -27,8 +27,10 @@ static const ImageFormat *find_format(FILE *file) {
         {"MM\0+", 4, decode_tiff, false},
         {"RIFF", 4, decode_webp, true},
         {"BM", 2, decode_bmp, true},
+        {"P1", 2, decode_pnm, true},
         {"P2", 2, decode_pnm, true},
         {"P3", 2, decode_pnm, true},
+        {"P4", 2, decode_pnm, true},
         {"P5", 2, decode_pnm, true},
         {"P6", 2, decode_pnm, true},
     };

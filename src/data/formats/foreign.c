@@ -43,6 +43,13 @@ static bool is_zip_with(const Probe *probe, const char *name) {
            memmem(probe->head, sizeof probe->head, name, strlen(name));
 }
 
+/* An object or a list of objects. A list of images may well start with a bracket. */
+static bool is_json(const Probe *probe) {
+    char text[64] = "", next = 0;
+    memcpy(text, probe->head, sizeof text - 1);
+    return (sscanf(text, "{ %c", &next) == 1 || sscanf(text, "[ { %c", &next) == 1) && next == '"';
+}
+
 /* What the file is and what to do with it, where that needs no program; or NULL. */
 static const char *plain_advice(const Probe *probe) {
     if (is_zip_with(probe, "[Content_Types]") || is_zip_with(probe, "opendocument") ||
@@ -58,6 +65,11 @@ static const char *plain_advice(const Probe *probe) {
                "/images and /labels";
     if (starts_with(probe, "PAR1") && !probe->is_text)
         return "a Parquet table; save its images in a folder for each class";
+    if (starts_with(probe, "MATLAB 5.0"))
+        return "a MATLAB file; read it with scipy.io.loadmat, and save it with h5py as /images "
+               "(N x H x W x C) and /labels";
+    if (is_json(probe))
+        return "JSON; write it as a CSV list with the columns path and label";
     return NULL;
 }
 

@@ -6,6 +6,7 @@
 #include "data/formats/format.h"
 #include "io/text.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -116,15 +117,11 @@ static Status find_data_set(char **name, const Source *source, const char *given
     return STATUS_BAD_INPUT;
 }
 
-/* Images have few channels and many rows, so the shape shows when the layout is the wrong one. */
 static void check_layout(const Source *source, const Reader *reader) {
     Shape shape = source->example.shape;
-    bool looks_swapped = reader->channels_first
-                             ? shape.width < shape.channels && shape.width < shape.height &&
-                                   (shape.width <= 4 || shape.height == shape.channels)
-                             : shape.height < shape.channels && shape.height < shape.width &&
-                                   (shape.height <= 4 || shape.width == shape.channels);
-    if (looks_swapped && shape.channels > 4)
+    if (reader->channels_first
+            ? side_looks_like_channels(shape.width, shape.height, shape.channels)
+            : side_looks_like_channels(shape.height, shape.width, shape.channels))
         warning("%s is read as images %d high and %d wide with %d channels; if it is %s",
                 source->path, shape.height, shape.width, shape.channels,
                 reader->channels_first ? "N x H x W x C, set data.layout=nhwc"
@@ -170,31 +167,55 @@ static Status read_text_labels(Source *source, const Reader *reader, Error *erro
 }
 
 /* `values` is one number, or a one-hot row. */
-static Status set_label(Source *source, int index, const double *values, int width, Error *error) {
-    if (width == 1)
-        return source_set_label(source, index, *values, error);
+static Status label_in_row(double *label, const double *values, int width, Error *error) {
     int hot = 0, others = 0;
     for (int c = 0; c < width; c++) {
         hot = values[c] == 1 ? c : hot;
         others += values[c] != 0;
     }
-    if (others == 1 && values[hot] == 1)
-        return source_set_label(source, index, hot, error);
-    error_set(error, "its %d labels are not one 1 among zeros; give each image one class", width);
-    return source_blame(source, index, error);
+    *label = width == 1 ? *values : hot;
+    if (width == 1 || (others == 1 && values[hot] == 1))
+        return STATUS_OK;
+    return BAD_INPUT(error, "its %d labels are not one 1 among zeros; give each image one class",
+                     width);
+}
+
+/* Whole numbers that are no indices, such as −1 and 1, can still name classes, as in a list. */
+static Status set_number_labels(Source *source, const double *labels, Error *error) {
+    bool are_whole = true, are_indices = true;
+    for (int i = 0; i < source->count; i++) {
+        are_whole &= isfinite(labels[i]) && labels[i] == floor(labels[i]);
+        are_indices &= labels[i] >= 0 && labels[i] < MAX_LABELS;
+    }
+    if (are_indices || !are_whole || source->class_names.count) {
+        for (int i = 0; i < source->count; i++)
+            TRY(source_set_label(source, i, labels[i], error));
+        return STATUS_OK;
+    }
+    Strings texts = {allocate(source->count, sizeof(char *)), source->count};
+    for (int i = 0; i < source->count; i++)
+        texts.items[i] = format_text("%.17g", labels[i]);
+    source_set_texts(source, &texts);
+    strings_free(&texts);
+    return STATUS_OK;
 }
 
 /* As doubles, since HDF5 would clip them silently on the way to int. */
-static Status read_number_labels(Source *source, hid_t labels, int width, Error *error) {
+static Status read_number_labels(Source *source, hid_t dataset, int width, Error *error) {
     int block = max_int(LABEL_BLOCK / width, 1);
     double *values = allocate((size_t)block * width, sizeof *values);
+    double *labels = allocate(source->count, sizeof *labels);
     Status status = STATUS_OK;
     for (int first = 0; first < source->count && status == STATUS_OK; first += block) {
         int count = min_int(block, source->count - first);
-        status = read_rows(source, labels, H5T_NATIVE_DOUBLE, first, count, values, error);
+        status = read_rows(source, dataset, H5T_NATIVE_DOUBLE, first, count, values, error);
         for (int i = 0; i < count && status == STATUS_OK; i++)
-            status = set_label(source, first + i, values + (size_t)i * width, width, error);
+            if (label_in_row(&labels[first + i], values + (size_t)i * width, width, error))
+                status = source_blame(source, first + i, error);
     }
+    if (status == STATUS_OK)
+        status = set_number_labels(source, labels, error);
+    free(labels);
     free(values);
     return status;
 }

@@ -16,10 +16,12 @@ static const char *const PATH_HEADINGS[] = {"path",  "filepath",  "imagepath", "
 static const char *const ID_HEADINGS[] = {"imageid", "imgid", "imgname", "fileid", "id", NULL};
 static const char *const LABEL_HEADINGS[] = {"label",    "labels", "class", "classname",
                                              "category", "target", NULL};
-static const char *const SPLIT_HEADINGS[] = {"split", "subset", "partition", NULL};
+static const char *const SPLIT_HEADINGS[] = {"split",   "subset", "partition", "isvalid",
+                                             "istrain", "istest", NULL};
 static const char *const TRAINING_WORDS[] = {"train", "training", NULL};
-static const char *const HELD_OUT_WORDS[] = {"val",     "valid", "validation", "test",
-                                             "testing", "dev",   NULL};
+static const char *const HELD_OUT_WORDS[] = {"val",        "valid",       "validation", "test",
+                                             "testing",    "dev",         "eval",       "holdout",
+                                             "publictest", "privatetest", NULL};
 
 /* Ignoring case, spaces, underscores and hyphens. */
 static bool is_spelt(const char *cell, const char *word) {
@@ -89,10 +91,12 @@ static char next_in_pattern(const char **at) {
     return (char)(digits ? '0' : (*at)[-1]);
 }
 
-/* Whether two paths start in one folder, have one ending, or differ only in their numbers. */
+/* Whether two paths start in one folder, have one ending, are hashes of one length, or differ only
+ * in their numbers. */
 static bool look_alike(const char *a, const char *b) {
     const char *a_ending = strrchr(a, '.'), *b_ending = strrchr(b, '.');
-    if ((strchr(a, '/') && strchr(b, '/')) ||
+    bool is_hash = strlen(a) >= 8 && !a[strspn(a, "0123456789abcdefABCDEF-")];
+    if ((strchr(a, '/') && strchr(b, '/')) || (is_hash && strlen(a) == strlen(b)) ||
         (a_ending && b_ending && strcmp(a_ending, b_ending) == 0))
         return true;
     while (*a && *b)
@@ -111,8 +115,12 @@ static bool is_example(const List *list, int row) {
     if (look_alike(cells->items[image], cell_at(&head->rows[row + 1], image)))
         return true;
     const char *label = cell_at(cells, !image);
-    bool is_word = label[strspn(label, "0123456789")]; /* pandas heads columns 0 and 1 */
-    for (int below = row + 1; below < head->count && cells->count == 2 && is_word; below++)
+    bool is_word = label[strspn(label, "0123456789")];
+    if (cells->count == 2 && !is_word) /* pandas heads a column without a name 0 or 1 */
+        return !has_image_ending(cell_at(&head->rows[row + 1], image)) &&
+               strlen(cells->items[image]) > 1 && find_word(cells, PATH_HEADINGS) < 0 &&
+               find_word(cells, ID_HEADINGS) < 0;
+    for (int below = row + 1; below < head->count && cells->count == 2; below++)
         if (strcmp(label, cell_at(&head->rows[below], !image)) == 0)
             return true;
     return false;
