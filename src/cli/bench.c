@@ -14,13 +14,14 @@ static void print_json(const Timing *timing, const Job *job) {
     for (Phase phase = 0; phase < PHASE_COUNT; phase++)
         json_object_set_new(phases, PHASE_NAMES[phase], json_real(timing->phases[phase]));
     json_t *json = json_pack(
-        "{s:f, s:f, s:f, s:f, s:o, s:i, s:i, s:i, s:i, s:i, s:s, s:I, s:I, s:I}",
+        "{s:f, s:f, s:f, s:f, s:o, s:i, s:i, s:i, s:i, s:i, s:s, s:s, s:I, s:I, s:I}",
         "images_per_second", examples / timing->seconds, "gflops",
         timing->flop / timing->seconds / 1e9, "step_seconds", timing->seconds,
         "median_step_seconds", timing->median_seconds, "phase_seconds", phases, "steps",
         timing->steps, "step_batch", examples, "norm_batch",
         norm_batch(&job->config->batch, &job->config->norm), "ranks", job->world->peers.count,
         "threads", job->threads, "isa", choice_name(kernel_set_names, job->kernels.isa).text,
+        "precision", choice_name(precision_names, job->config->run.precision).text,
         "allreduce_calls", (json_int_t)timing->traffic.calls, "allreduce_bytes",
         (json_int_t)timing->traffic.bytes, "peak_memory_bytes", (json_int_t)machine_peak_bytes());
     json_print(json, stdout);
@@ -29,9 +30,10 @@ static void print_json(const Timing *timing, const Job *job) {
 
 static void print_text(const Timing *timing, const Job *job) {
     int examples = step_batch(&job->config->batch);
-    printf("step batch %d, norm batch %d; ranks %d, threads %d, %s kernels\n", examples,
+    printf("step batch %d, norm batch %d; ranks %d, threads %d, %s kernels, %s\n", examples,
            norm_batch(&job->config->batch, &job->config->norm), job->world->peers.count,
-           job->threads, choice_name(kernel_set_names, job->kernels.isa).text);
+           job->threads, choice_name(kernel_set_names, job->kernels.isa).text,
+           choice_name(precision_names, job->config->run.precision).text);
     printf("%.1f images/s, %.1f GFLOP/s, %.2f ms a step over %d step%s\n\n",
            examples / timing->seconds, timing->flop / timing->seconds / 1e9, 1e3 * timing->seconds,
            timing->steps, plural(timing->steps));

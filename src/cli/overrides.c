@@ -15,7 +15,7 @@ Status overrides_check(const Arguments *arguments, Error *error) {
     for (int i = 0; i < arguments->keys.count; i++) {
         const char *key = arguments->keys.items[i];
         bool unlisted = command->only_keys && !key_matches_any(key, command->only_keys);
-        if (unlisted && !key_matches(key, "run.*")) /* those never change a result */
+        if (unlisted && !key_matches(key, "run.*")) /* those do not define the experiment */
             return BAD_INPUT(error, "%s has no effect on %s, which takes only %s", key,
                              command->name, key_list(command->only_keys).text);
         if (unlisted || key_matches_any(key, command->idle_keys))

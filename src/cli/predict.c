@@ -8,20 +8,12 @@
 #include <limits.h>
 #include <stdlib.h>
 
-static const char *const KEYS[] = {"data.resize",
-                                   "data.size",
-                                   "data.interpolation",
-                                   "data.crop_rounding",
-                                   "data.mean",
-                                   "data.std",
-                                   "data.exif_orientation",
-                                   "data.background",
-                                   "data.classes",
-                                   "data.skip_unreadable",
-                                   "run.threads",
-                                   "run.isa",
-                                   "run.max_resident",
-                                   NULL};
+static const char *const KEYS[] = {
+    "data.resize",           "data.size",        "data.interpolation",
+    "data.crop_rounding",    "data.mean",        "data.std",
+    "data.exif_orientation", "data.background",  "data.classes",
+    "data.skip_unreadable",  "run.threads",      "run.isa",
+    "run.precision",         "run.max_resident", NULL};
 
 /* The CSV that is printed, and how many columns of each kind it has. */
 typedef struct {

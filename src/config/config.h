@@ -62,7 +62,7 @@ typedef struct {
     } eval;
     struct {
         char *dir;
-        int threads, isa, max_resident, cache_mb;
+        int threads, isa, precision, max_resident, cache_mb;
         int log_every, checkpoint_every, stop_after_steps;
         double max_minutes, stall_minutes;
         bool tensorboard;

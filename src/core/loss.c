@@ -17,7 +17,7 @@ int rank_of_class(const real *logits, int classes, int label) {
     return rank;
 }
 
-double log_partition(const real *logits, int classes) {
+double logsumexp(const real *logits, int classes) {
     double largest = logits[predicted_class(logits, classes)], sum = 0;
     for (int c = 0; c < classes; c++)
         sum += exp(logits[c] - largest);
@@ -28,12 +28,14 @@ static double class_weight(const Loss *loss, int c) {
     return loss->class_weights ? loss->class_weights[c] : 1;
 }
 
+/* The target as probabilities: one-hot, or shared between two labels by Mixup and CutMix. */
 static double label_share(Target target, int c) {
     return (c == target.label) * (1 - target.partner_share) +
            (c == target.partner_label) * target.partner_share;
 }
 
-/* The loss is −Σ q·log p, and its gradient p·Σq − q. */
+/* q is the target after label smoothing, times the class's weight. With p = softmax(logits), the
+ * loss is −Σ q·log p, and its gradient p·Σq − q. */
 static double q_of(const Loss *loss, Target target, int c) {
     return class_weight(loss, c) *
            ((1 - loss->smoothing) * label_share(target, c) + loss->smoothing / loss->classes);
@@ -41,13 +43,13 @@ static double q_of(const Loss *loss, Target target, int c) {
 
 void loss_add(LossTotals *totals, real *gradient, double scale, const Loss *loss,
               const real *logits, Target target) {
-    double partition = log_partition(logits, loss->classes), q_sum = 0;
+    double log_sum = logsumexp(logits, loss->classes), q_sum = 0;
     for (int c = 0; c < loss->classes; c++) {
         q_sum += q_of(loss, target, c);
-        totals->loss += q_of(loss, target, c) * (partition - logits[c]);
+        totals->loss += q_of(loss, target, c) * (log_sum - logits[c]);
         totals->weight += class_weight(loss, c) * label_share(target, c);
     }
     totals->correct += label_share(target, predicted_class(logits, loss->classes));
     for (int c = 0; gradient && c < loss->classes; c++)
-        gradient[c] = scale * (exp(logits[c] - partition) * q_sum - q_of(loss, target, c));
+        gradient[c] = scale * (exp(logits[c] - log_sum) * q_sum - q_of(loss, target, c));
 }

@@ -24,4 +24,4 @@ int predicted_class(const real *logits, int classes);
 /* How many classes come before `label` in that order. */
 int rank_of_class(const real *logits, int classes, int label);
 /* log Σ exp(logit), so that a class's probability is exp(its logit − this). */
-double log_partition(const real *logits, int classes);
+double logsumexp(const real *logits, int classes);

@@ -26,6 +26,7 @@ void *net_add(Layer *input, const LayerType *type, size_t size, const char *name
     Layer *layer = append(input->net, size, name, shape);
     layer->type = type;
     layer->input = input;
+    layer->precision = input->precision;
     return layer;
 }
 
@@ -42,19 +43,35 @@ void net_free(Net *net) {
 int net_count_readers(const Layer *layer) {
     const Net *net = layer->net;
     int readers = 0;
-    for (int i = layer->index + 1; i < net->count; i++)
-        readers += (net->layers[i]->input == layer) + (net->layers[i]->skip == layer);
+    for (int i = layer->index + 1; i < net->count; i++) {
+        const Layer *later = net->layers[i];
+        readers += (later->input == layer) + (later->skip == layer) + (later->appended == layer);
+    }
     return readers;
+}
+
+static void run_timed(void (*pass)(Layer *, const Chunk *), Layer *layer, const Chunk *chunk) {
+    double start = machine_seconds();
+    pass(layer, chunk);
+    layer->net->seconds[layer->type->phase] += machine_seconds() - start;
 }
 
 void net_forward(Net *net, const Chunk *chunk) {
     for (int i = 1; i < net->count; i++) {
         Layer *layer = net->layers[i];
-        if (layer->folded)
+        layer->output = layer->first_output;
+        if (!layer->folded)
+            run_timed(layer->type->forward, layer, chunk);
+    }
+}
+
+static void recompute_before(const Layer *reader, const Chunk *chunk) {
+    for (int i = 1; i < reader->index; i++) {
+        Layer *layer = reader->net->layers[i];
+        if (layer->recomputed_before != reader->index)
             continue;
-        double start = machine_seconds();
-        layer->type->forward(layer, chunk);
-        net->seconds[layer->type->phase] += machine_seconds() - start;
+        layer->output = layer->second_output;
+        run_timed(layer->type->recompute, layer, chunk);
     }
 }
 
@@ -63,8 +80,7 @@ void net_backward(Net *net, const Chunk *chunk) {
         Layer *layer = net->layers[i];
         if (!layer->runs_backward)
             continue;
-        double start = machine_seconds();
-        layer->type->backward(layer, chunk);
-        net->seconds[layer->type->phase] += machine_seconds() - start;
+        recompute_before(layer, chunk);
+        run_timed(layer->type->backward, layer, chunk);
     }
 }

@@ -11,7 +11,7 @@
 
 typedef enum {
     NET_TRAIN,   /* model.train(): batch statistics and dropout, and a backward pass follows */
-    NET_MEASURE, /* batch statistics, but no dropout and no backward pass */
+    NET_MEASURE, /* BatchNorm as in train(), all else as in eval(): to measure statistics */
     NET_INFER,   /* model.eval(): running statistics, folded into the convolutions */
 } NetMode;
 
@@ -22,19 +22,21 @@ typedef struct {
     int norm_batch_size; /* of this chunk's examples, how many in a row are one norm batch */
     Peers *peers;        /* the ranks that hold the norm batch's other parts, or NULL */
 
-    /* Each BatchNorm adds every norm batch's mean and variance, times that norm batch's weight, to
-     * `batch_statistics`, which is laid out like the buffers. running_update then applies the sums.
-     * Renorm adds σ in place of the variance, and NET_MEASURE adds E[x²]. */
-    const double *running_weights; /* [examples / norm_batch_size] */
+    /* A BatchNorm does not update its running statistics itself. It adds each norm batch's mean and
+     * variance, times that norm batch's weight, to `batch_statistics`, at the offsets that its
+     * running_mean and running_var have in Weights.buffers. At the end of the step, running_update
+     * applies the sums. Renorm adds σ in place of the variance, and NET_MEASURE adds E[x²]. */
+    const double *running_weights; /* [examples / norm_batch_size]; see running_weight in norm.h */
     double *batch_statistics;      /* or NULL */
 
-    double stored_share; /* NET_MEASURE: the share of the running statistics to blend in */
-    double progress;     /* through the run, from 0 to 1, which sets Renorm's limits */
+    /* NET_MEASURE normalises with stored_share·running + (1 − stored_share)·batch statistics. */
+    double stored_share;
+    double progress; /* through the run, from 0 to 1, which sets Renorm's limits */
 
     /* A dropout mask depends only on these three and on the layer's name. */
     uint32_t seed;
     int epoch;
-    const int *positions; /* [examples] each example's place in the epoch */
+    const int *positions; /* [examples] each example's index in the epoch's shuffled order */
 } Chunk;
 
 /* The parts of a step that `cohort bench` times. */
@@ -63,6 +65,8 @@ typedef enum {
     LAYER_GLOBAL_POOL,
     LAYER_SHORTCUT,
     LAYER_DROPOUT,
+    LAYER_CAST,
+    LAYER_UPSAMPLE,
 } LayerKind;
 
 typedef struct {
@@ -73,11 +77,15 @@ typedef struct {
     /* Adds to the parameters' gradients, and gives the input its gradient if that has a buffer. */
     void (*backward)(Layer *layer, const Chunk *chunk);
     Phase phase;
-    /* backward honours `adds_gradient`, so later layers may read the same input. */
+    /* When several layers read one output, their gradients must be summed, as autograd does. This
+     * says that backward can do `dx +=`, which it does when the planner sets `adds_gradient`. */
     bool can_add_gradient;
-    /* backward works even if the input's gradient and its own are one buffer. A layer with a skip
-     * needs this: there the skip takes the buffer over, since an addition passes dy on as it is. */
+    /* backward works even if dx and dy are one buffer. A layer with a skip must be able to: as
+     * d(x + skip)/d(skip) = 1, its dy buffer becomes the skip's gradient, with no copy. */
     bool in_place;
+    /* Optional: computes the output again, cheaply and to the same bits, so that a large net need
+     * not keep it until backward. It is torch.utils.checkpoint for one layer. */
+    void (*recompute)(Layer *layer, const Chunk *chunk);
 } LayerType;
 
 /* Each kind's own struct begins with this. */
@@ -86,14 +94,18 @@ struct Layer {
     Net *net;
     char *name; /* as in PyTorch's named_modules() */
     Layer *input;
-    Shape shape; /* of the output */
-    Layer *skip; /* a layer whose output is added to the result, or NULL */
-    bool relu;   /* applied last, after that addition */
+    Shape shape;         /* of the output */
+    Precision precision; /* of the output and its gradient */
+    Layer *skip;         /* a layer whose output is added to the result, or NULL */
+    bool relu;           /* applied last, after that addition */
+    Layer *appended;     /* a layer whose channels follow the result's, as by torch.cat, or NULL */
 
     /* Set by the layer. */
     bool trainable;
-    bool reads_input, reads_output; /* backward needs these activations, so they are kept */
-    bool foldable;        /* a fixed scale and shift, which a convolution before it can apply */
+    bool reads_input; /* backward needs the input, as with ctx.save_for_backward(x) */
+    /* It only scales and shifts each channel, as BatchNorm does in eval(). In inference, a
+     * convolution just before it then does that work too: see `folded`. */
+    bool foldable;
     double multiply_adds; /* of the forward pass, for one example */
     bool pools_examples;  /* it takes statistics over a norm batch */
     size_t state_size;    /* bytes that it keeps from forward to backward */
@@ -101,17 +113,28 @@ struct Layer {
     /* Set by the planner. */
     int index;
     bool runs_backward;
-    bool adds_gradient; /* a later layer has already written the input's gradient: add to it */
-    bool folded;        /* a convolution that the next layer runs, with its own work fused in */
-    real *output, *gradient; /* [examples][shape]; `gradient` is that of the output */
+    /* A later layer has already written the gradient of `input`, or of `appended`: add to it. */
+    bool adds_gradient, adds_appended_gradient;
+    /* A convolution that net_forward passes over. The foldable layer after it runs it, and has its
+     * own scale, shift, skip and ReLU applied to each result before that is stored. */
+    bool folded;
+    void *output, *gradient; /* [examples][shape]; `gradient` is that of the output */
+    MaskWord *mask;          /* [examples][mask_words]: where the ReLU passed; NULL if not needed */
     void *state;
+    /* If not 0, the output is dropped after forward, and computed again into `second_output` just
+     * before the backward pass of the layer with this index. */
+    int recomputed_before;
+    void *first_output, *second_output;
 };
 
 typedef struct {
     NetMode mode;
     Kernels kernels;
     int threads;
-    int norm_batch; /* examples in a whole norm batch, over all ranks */
+    int norm_batch;      /* examples in a whole norm batch, over all ranks */
+    Precision precision; /* what convolutions cast their input to, as under torch.autocast */
+    /* Layers are recomputed if backward would otherwise need more values than this. 0: never. */
+    size_t recompute_above;
 } NetSettings;
 
 struct Net {
@@ -136,7 +159,7 @@ Layer *net_begin(Net *net, const NetSettings *settings, Registry *registry, Shap
 void *net_add(Layer *input, const LayerType *type, size_t size, const char *name, Shape shape);
 void net_free(Net *net);
 
-/* How many layers read this one's output, as their input or their skip. */
+/* How many layers read this one's output. */
 int net_count_readers(const Layer *layer);
 
 /* Plans the memory for chunks of up to `capacity` examples, and sets `bytes`. Fails if the chunk is
@@ -153,7 +176,8 @@ size_t net_scratch_bytes(const Net *net);
 /* For a layer's `plan`: asks for this many reals of scratch memory for each thread. */
 void net_reserve_scratch(Net *net, size_t size);
 
-/* Fill the first layer's output, go forward, fill the last layer's gradient, go backward. */
+/* Fill the first layer's output, go forward, fill the last layer's gradient, go backward. Those two
+ * layers always hold `real`s. */
 void net_forward(Net *net, const Chunk *chunk);
 void net_backward(Net *net, const Chunk *chunk);
 
@@ -163,6 +187,25 @@ static inline Layer *net_images(const Net *net) {
 
 static inline Layer *net_logits(const Net *net) {
     return net->layers[net->count - 1];
+}
+
+/* Example n of the net's input, of its output, and of the output's gradient. */
+static inline real *image_of(const Net *net, int n) {
+    return (real *)net_images(net)->output + n * shape_size(net_images(net)->shape);
+}
+
+static inline real *logits_of(const Net *net, int n) {
+    return (real *)net_logits(net)->output + n * shape_size(net_logits(net)->shape);
+}
+
+static inline real *logits_gradient_of(const Net *net, int n) {
+    return (real *)net_logits(net)->gradient + n * shape_size(net_logits(net)->shape);
+}
+
+/* The kernels that read and write this layer's output. */
+static inline const Kernels *kernels_of(const Layer *layer) {
+    const Kernels *kernels = &layer->net->settings.kernels;
+    return layer->precision == PRECISION_BF16 ? kernels->bf16 : kernels;
 }
 
 static inline real *parameter_of(const Layer *layer, const Tensor *tensor) {

@@ -22,6 +22,8 @@ static int group_channels(const NormConfig *config, int channels) {
     return channels / groups;
 }
 
+/* LayerNorm and RMSNorm take their statistics over all channels and pixels of an example, as
+ * nn.GroupNorm(1, C) does, and have a γ for each channel. */
 static const NormKind KINDS[] = {
     [NORM_BATCH] = {"batch bn batchnorm batchnorm1d batchnorm2d", one_channel,
                     .pools_examples = true, .has_buffers = true, .centres = true},

@@ -18,6 +18,8 @@ typedef enum {
 } NormType;
 ChoiceNames norm_type_names;
 
+/* Which norm batches of a micro-batch move the running statistics: the mean of all, or the first
+ * alone, as in PyTorch's DDP, which broadcasts rank 0's buffers. */
 typedef enum { RUNNING_MEAN, RUNNING_FIRST } RunningStats;
 ChoiceNames running_stats_names;
 
@@ -69,10 +71,14 @@ double running_variance_sample(const NormConfig *config, double variance, double
 
 /* PyTorch does running += momentum × (new − running) after each micro-batch. That is linear, so
  * each norm batch of a step has a fixed weight in the result, and they can be computed in any
- * order. This is the weight of norm batch `index` of the `count` in one micro-batch. */
+ * order. After M micro-batches, with m the momentum:
+ *
+ *   running = (1 − m)^M·running + Σ_k m·(1 − m)^(M − 1 − k)·new_k
+ *
+ * This is the weight of norm batch `index` of the `count` in micro-batch k. */
 double running_weight(const NormConfig *config, int micro_batch, int micro_batches, int index,
                       int count);
-/* Moves the running statistics by one step. `batch_statistics` is laid out like the buffers, and
- * has the weighted sums of the means and variances of all the step's norm batches. */
+/* Moves the running statistics by one step. `batch_statistics` has that Σ for each running_mean
+ * and running_var, at the offset that the tensor has in Weights.buffers. */
 void running_update(Registry *registry, const NormConfig *config, const double *batch_statistics,
                     int micro_batches);

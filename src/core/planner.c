@@ -15,9 +15,20 @@ typedef struct {
 } Buffer;
 
 typedef struct {
-    Buffer output, own_gradient, state;
+    Buffer output, second_output, own_gradient, mask, state;
     Buffer *gradient; /* own_gradient, or a later layer's buffer; NULL until first written */
 } Memory;
+
+enum { BUFFERS_OF_A_LAYER = 5 };
+
+/* The layers whose outputs a layer reads. Any but the first may be NULL. */
+typedef struct {
+    Layer *layers[3];
+} Sources;
+
+static Sources sources_of(const Layer *layer) {
+    return (Sources){{layer->input, layer->skip, layer->appended}};
+}
 
 /* A few cache lines more, so that equal tensors do not fall on the same cache sets. */
 static size_t padded(size_t bytes) {
@@ -25,13 +36,15 @@ static size_t padded(size_t bytes) {
 }
 
 static void use(Buffer *buffer, size_t bytes, int time) {
+    if (!bytes)
+        return;
     if (!buffer->size)
         *buffer = (Buffer){.size = padded(bytes), .first = time};
     buffer->last = max_int(buffer->last, time);
 }
 
 static size_t output_bytes(const Layer *layer) {
-    return layer->net->capacity * shape_size(layer->shape) * sizeof(real);
+    return layer->net->capacity * shape_size(layer->shape) * precision_bytes(layer->precision);
 }
 
 static void use_output(Memory *memory, const Layer *layer, int time) {
@@ -40,25 +53,66 @@ static void use_output(Memory *memory, const Layer *layer, int time) {
     use(&memory[layer->index].output, output_bytes(layer), time);
 }
 
+/* What a layer keeps from forward to backward, besides activations. */
+static void use_state(Memory *memory, const Layer *layer, int time) {
+    size_t mask_bytes = layer->net->capacity * mask_words(layer->shape) * sizeof(MaskWord);
+    use(&memory[layer->index].mask, layer->relu && layer->runs_backward ? mask_bytes : 0, time);
+    use(&memory[layer->index].state, layer->state_size, time);
+}
+
 static void plan_forward(Net *net, Memory *memory) {
     use_output(memory, net_images(net), 0);
     for (int i = 1; i < net->count; i++) {
         Layer *layer = net->layers[i], *next = i + 1 < net->count ? net->layers[i + 1] : NULL;
-        layer->runs_backward =
-            net->settings.mode == NET_TRAIN && (layer->trainable || layer->input->runs_backward ||
-                                                (layer->skip && layer->skip->runs_backward));
         layer->folded = net->settings.mode == NET_INFER && layer->type->kind == LAYER_CONV &&
                         next && next->foldable && next->input == layer &&
                         net_count_readers(layer) == 1;
+        layer->runs_backward = net->settings.mode == NET_TRAIN && layer->trainable;
+        layer->recomputed_before = 0;
+        Sources sources = sources_of(layer);
+        for (int s = 0; s < COUNT_OF(sources.layers); s++)
+            if (sources.layers[s]) {
+                layer->runs_backward |= sources.layers[s]->runs_backward;
+                use_output(memory, sources.layers[s], i);
+            }
         if (layer->type->plan)
             layer->type->plan(layer);
         use_output(memory, layer, i);
-        use_output(memory, layer->input, i);
-        if (layer->skip)
-            use_output(memory, layer->skip, i);
-        use(&memory[i].state, layer->state_size, i);
-        use(&memory[i].state, layer->state_size, layer->folded ? i + 1 : i);
+        use_state(memory, layer, i);
+        if (layer->folded) /* the next layer runs it */
+            use_state(memory, layer, i + 1);
     }
+}
+
+/* Recomputing takes a few percent of a step, so it is for nets whose activations are large. */
+static bool needs_recomputing(const Net *net) {
+    size_t values = 0;
+    for (int i = 1; i < net->count; i++)
+        if (net->layers[i]->runs_backward && net->layers[i]->reads_input)
+            values += net->capacity * shape_size(net->layers[i]->input->shape);
+    return net->settings.recompute_above && values > net->settings.recompute_above;
+}
+
+/* Makes a layer's output available to the backward pass of `reader`, by keeping or by recomputing
+ * it. A residual block's output needs the one before, so a whole stage may be recomputed at once.
+ */
+// NOLINTNEXTLINE(misc-no-recursion): as deep as a stage has blocks
+static void provide_output(Memory *memory, Layer *layer, const Layer *reader, bool recomputing,
+                           int time) {
+    /* A norm that keeps no input would have to keep it just for this. */
+    bool saves_memory = layer->runs_backward && (layer->reads_input || !layer->type->in_place);
+    if (!recomputing || !layer->type->recompute || !saves_memory) {
+        use_output(memory, layer, time);
+        return;
+    }
+    use(&memory[layer->index].second_output, output_bytes(layer), time);
+    if (layer->recomputed_before)
+        return;
+    layer->recomputed_before = reader->index;
+    Sources sources = sources_of(layer);
+    for (int s = 0; s < COUNT_OF(sources.layers); s++)
+        if (sources.layers[s])
+            provide_output(memory, sources.layers[s], reader, true, time);
 }
 
 /* A gradient that has no buffer yet takes `reusable`, or a new one if that is NULL. */
@@ -71,6 +125,7 @@ static void use_gradient(Memory *memory, const Layer *layer, Buffer *reusable, i
 
 static void plan_backward(Net *net, Memory *memory) {
     use_output(memory, net_logits(net), 2 * net->count);
+    bool recomputing = needs_recomputing(net);
     for (int i = net->count - 1, time = net->count; i > 0; i--, time++) {
         Layer *layer = net->layers[i];
         if (!layer->runs_backward)
@@ -86,11 +141,13 @@ static void plan_backward(Net *net, Memory *memory) {
             layer->adds_gradient = memory[layer->input->index].gradient != NULL;
             use_gradient(memory, layer->input, reusable, time);
         }
+        if (layer->appended && layer->appended->runs_backward) {
+            layer->adds_appended_gradient = memory[layer->appended->index].gradient != NULL;
+            use_gradient(memory, layer->appended, NULL, time);
+        }
         if (layer->reads_input)
-            use_output(memory, layer->input, time);
-        if (layer->reads_output)
-            use_output(memory, layer, time);
-        use(&memory[i].state, layer->state_size, time);
+            provide_output(memory, layer->input, layer, recomputing, time);
+        use_state(memory, layer, time);
     }
 }
 
@@ -138,11 +195,13 @@ static Memory *plan(Net *net, int capacity) {
     Memory *memory = allocate(net->count, sizeof *memory);
     plan_forward(net, memory);
     plan_backward(net, memory);
-    Buffer **buffers = allocate(3 * (size_t)net->count, sizeof(Buffer *));
+    Buffer **buffers = allocate(BUFFERS_OF_A_LAYER * (size_t)net->count, sizeof(Buffer *));
     int count = 0;
     for (int i = 0; i < net->count; i++) {
         buffers[count++] = &memory[i].output;
+        buffers[count++] = &memory[i].second_output;
         buffers[count++] = &memory[i].own_gradient;
+        buffers[count++] = &memory[i].mask;
         buffers[count++] = &memory[i].state;
     }
     net->bytes = net_scratch_bytes(net) + place_buffers(buffers, count);
@@ -162,6 +221,9 @@ static const char *broken_rule(const Layer *layer, const int *last_reader) {
         return "it works in place, but its input has another shape";
     if (skip && !(layer->type->in_place && shapes_equal(layer->shape, skip->shape)))
         return "it has a skip, so it must work in place and have the skip's shape";
+    const Layer *second = skip ? skip : layer->appended;
+    if (second && second->precision != layer->precision)
+        return "its two inputs differ in precision";
     if (skip && (skip == input || last_reader[skip->index] != layer->index))
         return "the addition of its skip must be the last use of that skip";
     return NULL;
@@ -170,9 +232,10 @@ static const char *broken_rule(const Layer *layer, const int *last_reader) {
 static Status check_wiring(const Net *net, Error *error) {
     int *last_reader = allocate(net->count, sizeof *last_reader);
     for (int i = 1; i < net->count; i++) {
-        last_reader[net->layers[i]->input->index] = i;
-        if (net->layers[i]->skip)
-            last_reader[net->layers[i]->skip->index] = i;
+        Sources sources = sources_of(net->layers[i]);
+        for (int s = 0; s < COUNT_OF(sources.layers); s++)
+            if (sources.layers[s])
+                last_reader[sources.layers[s]->index] = i;
     }
     Status status = STATUS_OK;
     for (int i = 1; i < net->count && status == STATUS_OK; i++) {
@@ -222,8 +285,10 @@ Status net_allocate(Net *net, int capacity, Error *error) {
     for (int i = 0; i < net->count && net->arena; i++) {
         char *base = net->arena + net_scratch_bytes(net);
         Layer *layer = net->layers[i];
-        layer->output = (real *)(base + memory[i].output.offset);
-        layer->gradient = memory[i].gradient ? (real *)(base + memory[i].gradient->offset) : NULL;
+        layer->output = layer->first_output = base + memory[i].output.offset;
+        layer->second_output = base + memory[i].second_output.offset;
+        layer->gradient = memory[i].gradient ? base + memory[i].gradient->offset : NULL;
+        layer->mask = memory[i].mask.size ? (MaskWord *)(base + memory[i].mask.offset) : NULL;
         layer->state = base + memory[i].state.offset;
     }
     free(memory);

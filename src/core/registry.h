@@ -13,13 +13,15 @@ typedef struct {
 typedef struct {
     char *name; /* as in PyTorch's state_dict */
     Role role;
-    int rank, shape[MAX_RANK];
-    int taps; /* if not 0, a weight that PyTorch has as [out][in][taps], stored [taps][in][out] */
+    int rank, shape[MAX_RANK]; /* PyTorch's ndim and shape */
+    /* For the weight of a convolution, kernel height × width; otherwise 0. PyTorch stores such a
+     * weight as [out][in][taps], and Cohort as [taps][in][out]. */
+    int taps;
     Initializer initial;
     bool frozen;
-    bool slow;       /* learns at a tenth of the rate, as Fixup's scalars do */
-    bool pretrained; /* it came from model.init */
-    size_t size, offset;
+    bool slow;           /* learns at a tenth of the rate, as Fixup's scalars do */
+    bool pretrained;     /* it came from model.init */
+    size_t size, offset; /* its numel(), and where it begins in one of the arrays of Weights */
 } Tensor;
 
 /* A value for every tensor. Buffers are few and only scalar code reads them, so they are kept as
@@ -32,8 +34,9 @@ typedef struct {
 typedef struct {
     Tensor **tensors;
     int count;
-    Strings freeze; /* prefixes, borrowed */
-    /* Trainable parameters come first in their arena. */
+    Strings freeze; /* model.freeze: tensors whose names begin with one of these are frozen */
+    /* Trainable parameters come first in Weights.parameters, so one all-reduce sums all gradients.
+     */
     size_t trainable_size, parameter_size, buffer_size;
     Weights weights;
     real *gradients; /* [trainable_size], while training */

@@ -150,6 +150,8 @@ static const char *add_layer(const Writer *writer, const Layer *layer, const cha
         return x;
     case LAYER_IMAGES:
     case LAYER_DROPOUT:
+    case LAYER_CAST:
+    case LAYER_UPSAMPLE:
         break;
     }
     return x;

@@ -51,8 +51,8 @@ const char *architecture_names(int index) {
 
 Status model_build(Model *model, Net *net, const NetSettings *settings, Error *error) {
     const Architecture *architecture = &ARCHITECTURES[model->config->arch];
-    architecture->build(net_begin(net, settings, &model->registry, model->input, error), model,
-                        architecture);
+    Layer *images = net_begin(net, settings, &model->registry, model->input, error);
+    cast_layer(architecture->build(images, model, architecture), PRECISION_FULL);
     return net->status;
 }
 

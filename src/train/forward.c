@@ -71,21 +71,19 @@ static Status allocate_net(Work *work, Error *error) {
 static Status run_chunk(Work *work, int first, Chunk chunk, double weight, Error *error) {
     const Forward *forward = work->forward;
     Status loaded = data_load(&work->job->data, forward->set, &work->draw, work->positions + first,
-                              chunk.examples, net_images(&work->net)->output, work->targets, error);
+                              chunk.examples, image_of(&work->net, 0), work->targets, error);
     for (int i = 0; i < chunk.examples / chunk.norm_batch_size; i++)
         work->running_weights[i] = weight;
     chunk.running_weights = work->running_weights;
     net_forward(&work->net, &chunk); /* even without data, since the team waits for this rank */
     if (loaded != STATUS_OK)
         return STATUS_FAILED;
-    const Layer *logits = net_logits(&work->net);
-    for (size_t n = 0; forward->scores && n < (size_t)chunk.examples; n++)
-        scores_add(forward->scores, logits->output + n * shape_size(logits->shape),
-                   work->targets[n].label);
-    for (size_t n = 0; forward->observer.see && n < (size_t)chunk.examples; n++)
+    for (int n = 0; forward->scores && n < chunk.examples; n++)
+        scores_add(forward->scores, logits_of(&work->net, n), work->targets[n].label);
+    for (int n = 0; forward->observer.see && n < chunk.examples; n++)
         forward->observer.see(forward->observer.context,
                               work->draw.order[work->positions[first + n]],
-                              logits->output + n * shape_size(logits->shape));
+                              logits_of(&work->net, n));
     return STATUS_OK;
 }
 

@@ -22,13 +22,26 @@ static Status check_model(const Config *config, Error *error) {
     return status;
 }
 
+static Status check_precision(const Job *job, Error *error) {
+    if (job->config->run.precision == PRECISION_FULL)
+        return STATUS_OK;
+    if (!job->kernels.bf16)
+        return BAD_INPUT(error, "run.precision is bf16, but %s; use run.precision=fp32",
+                         sizeof(real) == sizeof(float) ? "run.isa=im2col has no bf16 kernels"
+                                                       : "this build computes in float64");
+    notice("run.precision=bf16 stores activations in half the memory, but widens them to float32 "
+           "to multiply, so it is about as fast as fp32");
+    return STATUS_OK;
+}
+
 Status job_start(Job *job, Config *config, World *world, Error *error) {
     *job = (Job){.world = world, .config = config};
     world->stall_minutes = config->run.stall_minutes;
     job->threads = threads_start(config->run.threads);
     if (!config->model.init) /* which may yet change the model */
         TRY(check_model(config, error));
-    return kernels_select(&job->kernels, config->run.isa, error);
+    TRY(kernels_select(&job->kernels, config->run.isa, error));
+    return check_precision(job, error);
 }
 
 void job_close(Job *job) {
@@ -153,7 +166,12 @@ Status job_open_for_training(Job *job, const Checkpoint *resumed, const char *re
 }
 
 Status job_build_net(Job *job, Net *net, NetMode mode, int norm_batch, Error *error) {
-    NetSettings settings = {mode, job->kernels, job->threads, norm_batch};
+    NetSettings settings = {mode,
+                            job->kernels,
+                            job->threads,
+                            norm_batch,
+                            job->config->run.precision,
+                            .recompute_above = (size_t)1 << 28};
     return model_build(&job->model, net, &settings, error);
 }
 

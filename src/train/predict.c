@@ -1,5 +1,6 @@
 #include "train/predict.h"
 
+#include "core/layers/layers.h"
 #include "core/log.h"
 #include "core/loss.h"
 #include "core/memory.h"
@@ -55,14 +56,13 @@ static void predict_chunk(Predictor *predictor, char *const *files, int count, D
     Status *loaded = allocate(count, sizeof *loaded);
 #pragma omp parallel for schedule(dynamic) num_threads(job->threads)
     for (int i = 0; i < count; i++)
-        loaded[i] = unlabelled_load(files[i], &job->config->data, shape,
-                                    net_images(net)->output + i * shape_size(shape), &reasons[i]);
+        loaded[i] =
+            unlabelled_load(files[i], &job->config->data, shape, image_of(net, i), &reasons[i]);
     net_forward(net, &(Chunk){.examples = count, .norm_batch_size = 1});
     /* The classifier runs last, so nothing has reused the memory of its input. */
     const Layer *classifier = net_logits(net);
     for (int i = 0; i < count && delivery->wants_more; i++) {
-        Prediction prediction = {files[i], classifier->output + (size_t)i * job->model.classes,
-                                 classifier->input->output + (size_t)i * predictor->features};
+        Prediction prediction = {files[i], logits_of(net, i), output_of(classifier->input, i)};
         if (loaded[i] == STATUS_OK)
             delivery->wants_more = delivery->receive(delivery->context, &prediction);
         else
@@ -109,7 +109,7 @@ static int likelier_first(const void *first, const void *second) {
 
 Guess *rank_classes(const real *logits, int classes) {
     Guess *guesses = allocate(classes, sizeof *guesses);
-    double log_sum = log_partition(logits, classes);
+    double log_sum = logsumexp(logits, classes);
     for (int c = 0; c < classes; c++)
         guesses[c] = (Guess){c, logits[c], exp(logits[c] - log_sum)};
     if (isfinite(log_sum)) /* NaNs have no order */

@@ -21,7 +21,7 @@ Scores scores_create(EvalStats stats, int classes, bool confusion) {
 
 void scores_add(Scores *scores, const real *logits, int label) {
     int predicted = predicted_class(logits, scores->classes);
-    scores->loss += log_partition(logits, scores->classes) - logits[label];
+    scores->loss += logsumexp(logits, scores->classes) - logits[label];
     scores->top5 += rank_of_class(logits, scores->classes, label) < 5;
     scores->per_class[label].examples++;
     scores->per_class[predicted].predicted++;

@@ -16,8 +16,8 @@
 
 static Status load_chunk(Trainer *trainer, int chunk, Error *error) {
     double start = machine_seconds();
-    Status status = loader_take(&trainer->loader, trainer->step, chunk,
-                                net_images(&trainer->net)->output, error);
+    Status status =
+        loader_take(&trainer->loader, trainer->step, chunk, image_of(&trainer->net, 0), error);
     trainer->net.seconds[PHASE_DATA] += machine_seconds() - start;
     return status;
 }
@@ -46,10 +46,9 @@ static void forward_and_backward(Trainer *trainer, const ChunkLayout *layout, Lo
     net_forward(&trainer->net, &chunk);
     /* The loss is a mean over the whole step batch, so the ranks' gradients need only be summed. */
     double scale = 1.0 / step_batch(&config->batch);
-    const Layer *logits = net_logits(&trainer->net);
-    for (size_t n = 0, classes = trainer->loss.classes; n < (size_t)chunk.examples; n++)
-        loss_add(totals, logits->gradient + n * classes, scale, &trainer->loss,
-                 logits->output + n * classes, examples->targets[n]);
+    for (int n = 0; n < chunk.examples; n++)
+        loss_add(totals, logits_gradient_of(&trainer->net, n), scale, &trainer->loss,
+                 logits_of(&trainer->net, n), examples->targets[n]);
     net_backward(&trainer->net, &chunk);
 }
 

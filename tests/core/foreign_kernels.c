@@ -16,8 +16,9 @@ int main(int argc, char **argv) {
         return SKIPPED;
 #endif
     double limit = argc > 1 ? strtod(argv[1], NULL) : INFINITY;
-    double worst = fmax(check_norm_kernels(&foreign_kernels), check_max_pooling(&foreign_kernels));
-    worst = fmax(worst, check_convolutions(&foreign_kernels.conv, limit));
+    double worst = fmax(check_norm_kernels(&foreign_kernels, PRECISION_FULL),
+                        check_max_pooling(&foreign_kernels, PRECISION_FULL));
+    worst = fmax(worst, check_convolutions(&foreign_kernels.conv, PRECISION_FULL, limit));
     printf("worst error %.1e\n", worst);
-    return worst > KERNEL_TOLERANCE;
+    return worst > kernel_tolerance(PRECISION_FULL);
 }

@@ -5,12 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { GUARD = 64, MAX_BLOCKS = 32, RANDOM_SHAPES = 60 };
-static const real SENTINEL = 12345;
+enum { GUARD = 64, MAX_BLOCKS = 96, RANDOM_SHAPES = 60 };
+static const real SENTINEL = 12288; /* bf16 holds it exactly */
 
 /* Hands out seeded arrays, and keeps the worst error. */
 typedef struct {
     uint64_t seed;
+    Precision precision;
     void *blocks[MAX_BLOCKS];
     int block_count;
     char name[128]; /* of the present case */
@@ -46,8 +47,33 @@ static real *poisoned(real *values, size_t size) {
     return values;
 }
 
+/* An activation as the kernels take it. For bf16 that is a copy, guards and all, and `values` lose
+ * the digits that the copy cannot hold. */
+static void *as_stored(Check *check, real *values, size_t size) {
+    if (check->precision == PRECISION_FULL || !values)
+        return values;
+    uint16_t *halves = take(check, (GUARD + size + GUARD) * sizeof *halves);
+    for (size_t i = 0; i < GUARD + size + GUARD; i++) {
+        uint32_t bits;
+        memcpy(&bits, values - GUARD + i, sizeof bits);
+        halves[i] = bits >> 16;
+        bits &= 0xffff0000;
+        memcpy(values - GUARD + i, &bits, sizeof bits);
+    }
+    return halves + GUARD;
+}
+
+/* Brings back what a kernel wrote there. */
+static real *read_back(const Check *check, real *values, const void *stored, size_t size) {
+    for (size_t i = 0; check->precision == PRECISION_BF16 && i < GUARD + size + GUARD; i++) {
+        uint32_t bits = (uint32_t)((const uint16_t *)stored - GUARD)[i] << 16;
+        memcpy(values - GUARD + i, &bits, sizeof bits);
+    }
+    return values;
+}
+
 static void record(Check *check, const char *what, double error) {
-    if (!(error <= KERNEL_TOLERANCE))
+    if (!(error <= kernel_tolerance(check->precision)))
         printf("%s: %s is off by %g\n", check->name, what, error);
     check->worst = isnan(error) ? INFINITY : fmax(check->worst, error);
 }
@@ -82,7 +108,8 @@ static real *target(Check *check, double *sum, const double *result, size_t size
 typedef struct {
     ConvShape shape;
     size_t x_size, y_size, w_size;
-    const real *x, *w, *dy;
+    real *x, *w, *dy;
+    const void *stored_x, *stored_dy;
     double *y, *dx, *dw;
 } Convolution;
 
@@ -106,6 +133,7 @@ static Convolution convolve_plainly(Check *check, ConvShape s) {
     c.x = guarded(check, c.x_size, NAN), c.dx = take(check, c.x_size * sizeof(double));
     c.w = guarded(check, c.w_size, NAN), c.dw = take(check, c.w_size * sizeof(double));
     c.dy = guarded(check, c.y_size, NAN), c.y = take(check, c.y_size * sizeof(double));
+    c.stored_x = as_stored(check, c.x, c.x_size), c.stored_dy = as_stored(check, c.dy, c.y_size);
     for (int pixel = 0; pixel < s.examples * s.out.height * s.out.width; pixel++)
         for (int tap = 0; tap < s.kernel * s.kernel; tap++) {
             int n = pixel / s.out.width / s.out.height;
@@ -124,8 +152,8 @@ static void check_passes(Check *check, const ConvKernels *kernels, const Convolu
     size_t channels = c->shape.out.channels;
     Workspace workspace = {threads, poisoned(guarded(check, all, SENTINEL), all), size};
     double *sum = take(check, (c->x_size + c->y_size + c->w_size) * sizeof(double));
-    Epilogue epilogue = {.skip = form & 1 ? guarded(check, c->y_size, NAN) : NULL,
-                         .relu = form & 2};
+    real *skip = form & 1 ? guarded(check, c->y_size, NAN) : NULL;
+    Epilogue epilogue = {.skip = as_stored(check, skip, c->y_size), .relu = form & 2};
     if (form & 4) {
         epilogue.scale = guarded(check, channels, NAN);
         epilogue.shift = guarded(check, channels, NAN);
@@ -134,19 +162,21 @@ static void check_passes(Check *check, const ConvKernels *kernels, const Convolu
     for (size_t i = 0; i < c->y_size; i++) {
         if (epilogue.scale)
             sum[i] = sum[i] * epilogue.scale[i % channels] + epilogue.shift[i % channels];
-        sum[i] = fmax(sum[i] + (epilogue.skip ? epilogue.skip[i] : 0), form & 2 ? 0 : -INFINITY);
+        sum[i] = fmax(sum[i] + (skip ? skip[i] : 0), form & 2 ? 0 : -INFINITY);
     }
-    kernels->forward(y, c->x, c->w, &epilogue, &c->shape, &workspace);
-    compare(check, "y", y, sum, c->y_size);
+    void *written = as_stored(check, y, c->y_size);
+    kernels->forward(written, c->stored_x, c->w, &epilogue, &c->shape, &workspace);
+    compare(check, "y", read_back(check, y, written, c->y_size), sum, c->y_size);
 
     real *dx = target(check, sum, c->dx, c->x_size, form & 1);
     poisoned(workspace.scratch, all);
-    kernels->backward_data(dx, form & 1, c->dy, c->w, &c->shape, &workspace);
-    compare(check, "dx", dx, sum, c->x_size);
+    written = as_stored(check, dx, c->x_size);
+    kernels->backward_data(written, form & 1, c->stored_dy, c->w, &c->shape, &workspace);
+    compare(check, "dx", read_back(check, dx, written, c->x_size), sum, c->x_size);
 
     real *dw = target(check, sum, c->dw, c->w_size, true);
     poisoned(workspace.scratch, all);
-    kernels->backward_weights(dw, c->x, c->dy, &c->shape, &workspace);
+    kernels->backward_weights(dw, c->stored_x, c->stored_dy, &c->shape, &workspace);
     compare(check, "dw", dw, sum, c->w_size);
     check_guards(check, "the scratch", workspace.scratch, all);
 }
@@ -219,8 +249,9 @@ static void check_convolution(Check *check, const ConvKernels *kernels, Sizes s,
     release(check);
 }
 
-double check_convolutions(const ConvKernels *kernels, double max_multiply_adds) {
-    Check check = {.seed = 1};
+double check_convolutions(const ConvKernels *kernels, Precision precision,
+                          double max_multiply_adds) {
+    Check check = {.seed = 1, precision};
     for (int i = 0; i < COUNT_OF(CONVOLUTIONS) + RANDOM_SHAPES; i++) {
         Sizes sizes = i < COUNT_OF(CONVOLUTIONS) ? CONVOLUTIONS[i] : random_sizes(&check);
         check_convolution(&check, kernels, sizes, 1, i, max_multiply_adds);
@@ -240,12 +271,14 @@ static void name_shape(Check *check, Shape shape) {
              shape.channels);
 }
 
-/* A sum may cancel, so its error counts against the root of the number of its terms. */
+/* A sum may cancel, so its error counts against the root of the number of its terms. Sums are never
+ * taken in bf16, so they must meet the bound for full precision. */
 static void compare_sums(Check *check, const char *what, const double *actual,
                          const double *expected, int count, Shape shape) {
+    double strictness = kernel_tolerance(check->precision) / kernel_tolerance(PRECISION_FULL);
     for (int i = 0; i < count; i++)
         record(check, what,
-               fabs(actual[i] - expected[i]) /
+               strictness * fabs(actual[i] - expected[i]) /
                    (fabs(expected[i]) + sqrt(shape.height * shape.width)));
 }
 
@@ -260,36 +293,43 @@ static void check_norm_loops(Check *check, const Kernels *kernels, Shape shape, 
     double *values = take(check, 6 * channels * sizeof(double));
     double *gradients = values + 2 * channels, *sums = gradients + 2 * channels;
     double *tau_sums = take(check, 2 * channels * sizeof(double));
-    Relu relu = {with_tail, with_tau ? guarded(check, channels, NAN) : NULL, tau_sums + channels};
+    Relu relu = {with_tail, with_tau ? guarded(check, channels, NAN) : NULL,
+                 (MaskWord *)guarded(check, mask_words(shape), SENTINEL), tau_sums + channels,
+                 .clears_dy = with_tau};
     real *actual_y = poisoned(guarded(check, size, SENTINEL), size);
-    kernels->apply(actual_y, x, affine, skip, relu, shape);
+    void *stored_x = as_stored(check, x, size), *stored_y = as_stored(check, actual_y, size);
+    void *stored_dy = as_stored(check, dy, size);
+    kernels->apply(stored_y, stored_x, affine, as_stored(check, skip, size), relu, shape);
+    check_guards(check, "the mask", (real *)relu.mask, mask_words(shape));
     for (size_t i = 0, c = 0; i < size; c = ++i % channels) {
         double centred = (double)x[i] - affine.mean[c];
         double scaled = centred * affine.scale[c] + affine.shift[c],
                tau = with_tau ? relu.tau[c] : 0;
         y[i] = with_tail ? fmax(scaled + skip[i], tau) : scaled;
-        masked[i] = with_tail && actual_y[i] == tau ? 0 : dy[i];
+        masked[i] = with_tail && y[i] == tau ? 0 : dy[i];
         dx[i] = gain[c] * masked[i] + scaled;
         tau_sums[c] += dy[i] - masked[i];
         values[c] += x[i], values[channels + c] += (double)x[i] * x[i];
         gradients[c] += masked[i], gradients[channels + c] += masked[i] * centred;
     }
-    compare(check, "y", actual_y, y, size);
-    kernels->sum_values((Sums){sums, sums + channels}, x, shape);
+    compare(check, "y", read_back(check, actual_y, stored_y, size), y, size);
+    kernels->sum_values((Sums){sums, sums + channels}, stored_x, shape);
     compare_sums(check, "a sum of values", sums, values, 2 * shape.channels, shape);
-    kernels->sum_gradients((Sums){sums, sums + channels}, dy, relu, actual_y, x, affine.mean,
+    kernels->sum_gradients((Sums){sums, sums + channels}, stored_dy, relu, stored_x, affine.mean,
                            shape);
     compare_sums(check, "a sum of gradients", sums, gradients, 2 * shape.channels, shape);
-    compare(check, "dy", dy, masked, size);
-    if (with_tau)
+    if (with_tau) {
+        compare(check, "dy", read_back(check, dy, stored_dy, size), masked, size);
         compare_sums(check, "a sum for τ", relu.tau_sums, tau_sums, shape.channels, shape);
+    }
     real *actual_dx = with_tail ? target(check, dx, dx, size, true) : dy;
-    kernels->apply_gradient(actual_dx, with_tail, dy, gain, x, affine, shape);
-    compare(check, "dx", actual_dx, dx, size);
+    void *stored_dx = with_tail ? as_stored(check, actual_dx, size) : stored_dy;
+    kernels->apply_gradient(stored_dx, with_tail, stored_dy, relu, gain, stored_x, affine, shape);
+    compare(check, "dx", read_back(check, actual_dx, stored_dx, size), dx, size);
 }
 
-double check_norm_kernels(const Kernels *kernels) {
-    Check check = {.seed = 2};
+double check_norm_kernels(const Kernels *kernels, Precision precision) {
+    Check check = {.seed = 2, precision};
     for (int i = 0; i < 3 * COUNT_OF(EXAMPLES); i++) {
         name_shape(&check, EXAMPLES[i / 3]);
         check_norm_loops(&check, kernels, EXAMPLES[i / 3], i % 3 > 0, i % 3 == 2);
@@ -309,8 +349,8 @@ static size_t first_maximum(const real *x, Shape in, int row, int column, int ch
     return best;
 }
 
-double check_max_pooling(const Kernels *kernels) {
-    Check check = {.seed = 3};
+double check_max_pooling(const Kernels *kernels, Precision precision) {
+    Check check = {.seed = 3, precision};
     for (int e = 0; e < COUNT_OF(EXAMPLES); e++) {
         Shape in = EXAMPLES[e], out = {(in.height + 1) / 2, (in.width + 1) / 2, in.channels};
         size_t x_size = shape_size(in), y_size = shape_size(out);
@@ -318,6 +358,7 @@ double check_max_pooling(const Kernels *kernels) {
         real *x = guarded(&check, x_size, NAN), *dy = guarded(&check, y_size, NAN);
         for (size_t i = 0; i < x_size; i++)
             x[i] = draw(&check, 8) - 6; /* many ties, and windows below the padding's zero */
+        void *stored_x = as_stored(&check, x, x_size), *stored_dy = as_stored(&check, dy, y_size);
         double *y = take(&check, (y_size + x_size) * sizeof(double)), *dx = y + y_size;
         for (int i = 0; i < (int)y_size; i++) {
             int pixel = i / in.channels;
@@ -327,10 +368,15 @@ double check_max_pooling(const Kernels *kernels) {
         }
         real *actual_y = target(&check, y, y, y_size, false);
         real *actual_dx = target(&check, dx, dx, x_size, true);
-        kernels->max_pool(actual_y, x, in, out);
-        kernels->max_pool_backward(actual_dx, dy, x, actual_y, in, out);
-        compare(&check, "y", actual_y, y, y_size);
-        compare(&check, "dx", actual_dx, dx, x_size);
+        void *stored_y = as_stored(&check, actual_y, y_size);
+        void *stored_dx = as_stored(&check, actual_dx, x_size);
+        void *choices = take(&check, y_size * precision_bytes(precision));
+        for (int row = 0; row < out.height; row++)
+            kernels->max_pool(stored_y, choices, stored_x, in, out, row);
+        for (int row = 0; row < in.height; row++)
+            kernels->max_pool_backward(stored_dx, true, stored_dy, choices, in, out, row);
+        compare(&check, "y", read_back(&check, actual_y, stored_y, y_size), y, y_size);
+        compare(&check, "dx", read_back(&check, actual_dx, stored_dx, x_size), dx, x_size);
         release(&check);
     }
     return check.worst;

@@ -8,7 +8,8 @@ static void auto_takes_the_best_set_that_runs(void **state) {
     assert_int_equal(kernels_select(&best, ISA_AUTO, &error), STATUS_OK);
     if (*state)
         assert_contains(kernel_set_names(best.isa), *state);
-    assert_near(check_convolutions(&best.conv, 1e4), 0, KERNEL_TOLERANCE);
+    assert_near(check_convolutions(&best.conv, PRECISION_FULL, 1e4), 0,
+                kernel_tolerance(PRECISION_FULL));
     for (Isa isa = ISA_AVX512; isa <= ISA_IM2COL; isa++) {
         Status status = kernels_select(&kernels, isa, &error);
         assert_int_equal(status, isa < best.isa ? STATUS_BAD_INPUT : STATUS_OK);

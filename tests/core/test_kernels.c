@@ -5,19 +5,37 @@
 
 #include <math.h>
 
-static void check_set(Isa isa) {
-    Kernels kernels;
-    if (kernels_select(&kernels, isa, &(Error){0}) != STATUS_OK)
-        skip();
-    double convolutions = check_convolutions(&kernels.conv, INFINITY);
-    double others = fmax(check_norm_kernels(&kernels), check_max_pooling(&kernels));
+static void check_set(const Kernels *kernels, Precision precision) {
+    double convolutions = check_convolutions(&kernels->conv, precision, INFINITY);
+    double others =
+        fmax(check_norm_kernels(kernels, precision), check_max_pooling(kernels, precision));
     print_message("worst errors: convolutions %.1e, others %.1e\n", convolutions, others);
-    assert_near(convolutions, 0, KERNEL_TOLERANCE);
-    assert_near(others, 0, KERNEL_TOLERANCE);
+    assert_near(convolutions, 0, kernel_tolerance(precision));
+    assert_near(others, 0, kernel_tolerance(precision));
+}
+
+/* bf16 has 8 significant bits, so beside 1 its values lie 2⁻⁷ apart. */
+static void check_rounding(const Kernels *bf16) {
+    const real unit = 0x1p-7;
+    const real given[] = {1 + unit / 2, 1 + 3 * unit / 2, 1 + 0.51 * unit, -1 - 0.49 * unit, NAN};
+    const real nearest_even[] = {1, 1 + 2 * unit, 1 + unit, -1};
+    uint16_t halves[COUNT_OF(given)];
+    real back[COUNT_OF(given)];
+    bf16->from_reals(halves, false, given, COUNT_OF(given));
+    bf16->to_reals(back, false, halves, COUNT_OF(given));
+    assert_memory_equal(back, nearest_even, sizeof nearest_even);
+    assert_true(isnan(back[4]));
 }
 
 static void matches_plain_loops(void **state) {
-    check_set(*(const Isa *)*state);
+    Kernels kernels;
+    if (kernels_select(&kernels, *(const Isa *)*state, &(Error){0}) != STATUS_OK)
+        skip();
+    check_set(&kernels, PRECISION_FULL);
+    if (sizeof(real) == sizeof(float) && kernels.isa != ISA_IM2COL) {
+        check_set(kernels.bf16, PRECISION_BF16);
+        check_rounding(kernels.bf16);
+    }
 }
 
 int main(void) {

@@ -182,7 +182,7 @@ static double after_linear_and_relu(NetMode mode) {
     set_tensor(&rig, "bn.bias", (double[]){0, 0, 1});
     set_tensor(&rig, "bn.running_mean", (double[]){1, 1, 1});
     rig_forward(&rig, (real[]){1, 0, 2, 0, 3, 1, 3, 1, 0, 0, 1, 2}, 4, 4, NULL);
-    double first = rig.norm->output[0];
+    double first = ((real *)rig.norm->output)[0];
     rig_free(&rig);
     return first;
 }
@@ -222,7 +222,8 @@ static void norm_groups_in_one_chunk_keep_their_own_means(void **state) {
     rig_create(&rig, NORM_SYNC, (Shape){1, 1, 1}, 8, 4);
     rig_forward(&rig, X, 8, 4, NULL);
     for (int i = 0; i < 8; i++)
-        assert_near(X[i] - rig.norm->output[i] * sqrt(5 + 1e-5), i < 4 ? 4 : 104, PRINTED);
+        assert_near(X[i] - ((real *)rig.norm->output)[i] * sqrt(5 + 1e-5), i < 4 ? 4 : 104,
+                    PRINTED);
     rig_free(&rig);
 }
 
@@ -249,7 +250,7 @@ static void check_definition(NormType type, Shape shape, int examples, int chann
     else
         assert_contains(rig.error.message, "bn would take its statistics from a single value");
     for (int i = 0; i < 2 * size && count > 1; i++)
-        assert_near(rig.norm->output[i],
+        assert_near(((real *)rig.norm->output)[i],
                     (x[i] - moments[sets[i]][0]) / sqrt(moments[sets[i]][1] + 1e-5),
                     sizeof(real) == sizeof(float) ? 1e-5 : 1e-11);
     free(x), free(moments), free(sets);

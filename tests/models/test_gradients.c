@@ -9,6 +9,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { EXAMPLES = 4, NORM_BATCH_SIZE = 2, CLASSES = 3, LOGITS = EXAMPLES * CLASSES, SAMPLES = 2 };
@@ -89,23 +90,27 @@ static void subject_create(Subject *subject, const Form *form, NormType type) {
 }
 
 /* With room to spare, and full of NaNs. */
-static void build(Net *net, Subject *subject, NetMode mode) {
-    NetSettings settings = {mode, .threads = 1, .norm_batch = NORM_BATCH_SIZE};
+static void build_with(Net *net, Subject *subject, NetSettings settings) {
+    settings.norm_batch = NORM_BATCH_SIZE;
     assert_int_equal(kernels_select(&settings.kernels, ISA_AUTO, &subject->error), STATUS_OK);
     assert_int_equal(model_build(&subject->model, net, &settings, &subject->error), STATUS_OK);
     assert_int_equal(net_allocate(net, EXAMPLES + NORM_BATCH_SIZE, &subject->error), STATUS_OK);
     memset(net->arena, 0xff, net->bytes);
 }
 
+static void build(Net *net, Subject *subject, NetMode mode) {
+    build_with(net, subject, (NetSettings){mode, .threads = 1});
+}
+
 /* Returns Σ sin(i + 1)·logit[i], which stands for a loss. */
 static double forward(Net *net, const Chunk *chunk) {
     Random random = random_stream(0, "images", 0, 0);
     for (size_t i = 0; i < EXAMPLES * shape_size(net_images(net)->shape); i++)
-        net_images(net)->output[i] = 4 * random_uniform(&random) - 2;
+        image_of(net, 0)[i] = 4 * random_uniform(&random) - 2;
     net_forward(net, chunk);
     double sum = 0;
     for (int i = 0; i < LOGITS; i++)
-        sum += sin(i + 1) * net_logits(net)->output[i];
+        sum += sin(i + 1) * logits_of(net, 0)[i];
     return sum;
 }
 
@@ -148,13 +153,20 @@ static void check_gradient_arrives(const Registry *registry, const Tensor *weigh
         fail_msg("the gradient of %s sums to only %g in %s", weight->name, total, what);
 }
 
-static double check_net(Net *net, const char *what) {
-    const Registry *registry = net->registry;
-    Chunk chunk = {EXAMPLES, NORM_BATCH_SIZE, .progress = 1, .positions = (int[]){7, 8, 9, 10}};
+static Chunk forward_and_backward(Net *net) {
+    static const int POSITIONS[EXAMPLES] = {7, 8, 9, 10};
+    Chunk chunk = {EXAMPLES, NORM_BATCH_SIZE, .progress = 1, .positions = POSITIONS};
+    memset(net->registry->gradients, 0, net->registry->trainable_size * sizeof(real));
     forward(net, &chunk);
     for (int i = 0; i < LOGITS; i++)
-        net_logits(net)->gradient[i] = sin(i + 1);
+        logits_gradient_of(net, 0)[i] = sin(i + 1);
     net_backward(net, &chunk);
+    return chunk;
+}
+
+static double check_net(Net *net, const char *what) {
+    const Registry *registry = net->registry;
+    Chunk chunk = forward_and_backward(net);
     double worst = 0;
     for (int i = 0; i < registry->count; i++) {
         const Tensor *tensor = registry->tensors[i];
@@ -193,9 +205,9 @@ static double check_folding(Subject *subject) {
     forward(&unfolded, &(Chunk){EXAMPLES, NORM_BATCH_SIZE, .stored_share = 1});
     double worst = 0;
     for (int i = 0; i < LOGITS; i++) {
-        double expected = net_logits(&unfolded)->output[i];
-        assert_near(net_logits(&folded)->output[i], expected, 1e-12);
-        worst = fmax(worst, fabs(net_logits(&folded)->output[i] - expected));
+        double expected = logits_of(&unfolded, 0)[i];
+        assert_near(logits_of(&folded, 0)[i], expected, 1e-12);
+        worst = fmax(worst, fabs(logits_of(&folded, 0)[i] - expected));
     }
     int count = 0;
     for (int i = 0; i < folded.count; i++)
@@ -205,6 +217,47 @@ static double check_folding(Subject *subject) {
     net_free(&folded);
     net_free(&unfolded);
     return worst;
+}
+
+/* The relative L2 distance of the gradients under these settings from the plain net's. */
+static double distance_from_plain(Subject *subject, NetSettings settings, int *recomputed) {
+    const Registry *registry = &subject->model.registry;
+    Net net;
+    build(&net, subject, NET_TRAIN);
+    forward_and_backward(&net);
+    net_free(&net);
+    real *plain = allocate_reals(registry->trainable_size);
+    memcpy(plain, registry->gradients, registry->trainable_size * sizeof(real));
+    build_with(&net, subject, settings);
+    forward_and_backward(&net);
+    forward_and_backward(&net); /* the second forward pass must use the first buffers again */
+    for (int i = 0; i < net.count; i++)
+        *recomputed += net.layers[i]->recomputed_before > 0;
+    net_free(&net);
+    double error = 0, size = 0;
+    for (size_t i = 0; i < registry->trainable_size; i++) {
+        error = hypot(error, registry->gradients[i] - plain[i]);
+        size = hypot(size, plain[i]);
+    }
+    free(plain);
+    return error / size;
+}
+
+static double check_recomputing(Subject *subject) {
+    int recomputed = 0;
+    NetSettings settings = {NET_TRAIN, .threads = 1, .recompute_above = 1};
+    assert_near(distance_from_plain(subject, settings, &recomputed), 0, 0);
+    if (subject->norm.type != NORM_NONE && subject->norm.type != NORM_FROZEN &&
+        !subject->config.freeze.count)
+        assert_true(recomputed > 0);
+    return 0;
+}
+
+/* Five threads cut each example into up to five pieces. */
+static double check_pieces(Subject *subject) {
+    double error = distance_from_plain(subject, (NetSettings){NET_TRAIN, .threads = 5}, &(int){0});
+    assert_near(error, 0, 1e-9);
+    return error;
 }
 
 static void check_every_model(double (*check)(Subject *subject)) {
@@ -234,6 +287,25 @@ static void folded_inference_matches_unfolded(void **state) {
     check_every_model(check_folding);
 }
 
+static void recomputing_gives_the_same_bits(void **state) {
+    (void)state;
+    check_every_model(check_recomputing);
+}
+
+static void threads_that_share_an_example_give_the_same_gradients(void **state) {
+    (void)state;
+    check_every_model(check_pieces);
+}
+
+/* It reads x twice: as its input's input, and as what it appends. */
+static Layer *upsample(Layer *x) {
+    return upsample_layer(max_pool_layer(x), "upsample", x->shape.height, x->shape.width, x);
+}
+
+static Layer *bias(Layer *x) {
+    return bias_layer(x, x->net->count % 2 ? "odd" : "even", (Tail){.relu = true});
+}
+
 static Layer *dropout(Layer *x) {
     return dropout_layer(x, x->net->count % 2 ? "odd" : "even", 0.25);
 }
@@ -246,8 +318,8 @@ static Layer *shortcut(Layer *x) {
  * first must add its gradient to the second's. */
 static void layers_that_share_an_input_add_their_gradients(void **state) {
     (void)state;
-    Layer *(*const READERS[])(Layer *) = {max_pool_layer, average_pool_layer, global_pool_layer,
-                                          dropout, shortcut};
+    Layer *(*const READERS[])(Layer *) = {
+        max_pool_layer, average_pool_layer, global_pool_layer, dropout, shortcut, upsample, bias};
     for (int i = 0; i < COUNT_OF(READERS); i++) {
         Registry registry = {0};
         Error error;
@@ -263,7 +335,7 @@ static void layers_that_share_an_input_add_their_gradients(void **state) {
         randomize(&registry, 1);
         assert_int_equal(net_allocate(&net, EXAMPLES, &error), STATUS_OK);
         memset(net.arena, 0xff, net.bytes);
-        assert_true(first->adds_gradient);
+        assert_true(first->appended ? first->adds_appended_gradient : first->adds_gradient);
         check_net(&net, first->name);
         net_free(&net);
         registry_free(&registry);
@@ -275,6 +347,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(backward_matches_finite_differences),
         cmocka_unit_test(folded_inference_matches_unfolded),
+        cmocka_unit_test(recomputing_gives_the_same_bits),
+        cmocka_unit_test(threads_that_share_an_example_give_the_same_gradients),
         cmocka_unit_test(layers_that_share_an_input_add_their_gradients),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

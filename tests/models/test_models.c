@@ -117,7 +117,7 @@ static void dropout_drops_its_share_by_position_and_keeps_the_mean(void **state)
     Layer *dropout = dropout_layer(images, "dropout", 0.2);
     assert_int_equal(net_allocate(&net, 3, &error), STATUS_OK);
     for (int i = 0; i < 3 * FEATURES; i++)
-        images->output[i] = 1;
+        image_of(&net, 0)[i] = 1;
     net_forward(&net, &(Chunk){3, .positions = (int[]){5, 6, 5}});
     const real *y = dropout->output, *other = y + FEATURES, *same = other + FEATURES;
     int dropped = 0;
@@ -143,14 +143,14 @@ static void each_dropout_layer_has_its_own_stream(void **state) {
     Layer *last = dropout_layer(dropout_layer(images, "other", 0.5), "dropout", 0.5);
     assert_int_equal(net_allocate(&net, 1, &error), STATUS_OK);
     for (int i = 0; i < FEATURES; i++)
-        images->output[i] = 1;
+        image_of(&net, 0)[i] = 1;
     net_forward(&net, &(Chunk){1, .seed = 3, .epoch = 2, .positions = (int[]){5}});
     /* Stored runs resume with the classifier's stream, so its name and its counters must stay. */
     Random classifiers = random_stream(3, "dropout", 2, 5),
            others = random_stream(3, "other", 2, 5);
     for (int i = 0; i < FEATURES; i++) {
         int kept = (random_uniform(&classifiers) >= 0.5) * (random_uniform(&others) >= 0.5);
-        assert_near(last->output[i], 4 * kept, 0);
+        assert_near(((real *)last->output)[i], 4 * kept, 0);
     }
     net_free(&net);
 

@@ -75,8 +75,10 @@ static Offsets offsets_of(const ConvShape *shape, size_t part) {
     return (Offsets){n * shape_size(shape->in) + in, n * shape_size(shape->out) + out, out};
 }
 
-static void forward(real *y, const real *x, const real *w, const Epilogue *epilogue,
+static void forward(void *output, const void *input, const real *w, const Epilogue *epilogue,
                     const ConvShape *shape, const Workspace *workspace) {
+    real *y = output;
+    const real *x = input, *skip = epilogue->skip;
     assert_conv_shape(shape);
     assert_workspace(workspace, scratch_size(shape));
     int channels = shape->out.channels, window = window_size(shape);
@@ -92,14 +94,14 @@ static void forward(real *y, const real *x, const real *w, const Epilogue *epilo
     for (size_t i = 0; i < shape->examples * shape_size(shape->out); i++) {
         if (epilogue->scale)
             y[i] = y[i] * epilogue->scale[i % channels] + epilogue->shift[i % channels];
-        if (epilogue->skip)
-            y[i] += epilogue->skip[i];
+        if (skip)
+            y[i] += skip[i];
         if (epilogue->relu && y[i] < 0)
             y[i] = 0;
     }
 }
 
-static void backward_data(real *dx, bool add, const real *dy, const real *w, const ConvShape *shape,
+static void backward_data(void *dx, bool add, const void *dy, const real *w, const ConvShape *shape,
                           const Workspace *workspace) {
     assert_conv_shape(shape);
     assert_workspace(workspace, scratch_size(shape));
@@ -108,23 +110,23 @@ static void backward_data(real *dx, bool add, const real *dy, const real *w, con
     int channels = shape->out.channels, window = window_size(shape);
     for (size_t part = 0; part < (size_t)shape->examples * shape->groups; part++) {
         Offsets at = offsets_of(shape, part);
-        multiply_columns(workspace->scratch, false, dy + at.y, AS_IS, w + at.w, TRANSPOSED,
-                         pixel_count(shape), window, channels / shape->groups,
+        multiply_columns(workspace->scratch, false, (const real *)dy + at.y, AS_IS, w + at.w,
+                         TRANSPOSED, pixel_count(shape), window, channels / shape->groups,
                          (int[]){window, channels, channels});
-        move_windows(workspace->scratch, NULL, dx + at.x, shape);
+        move_windows(workspace->scratch, NULL, (real *)dx + at.x, shape);
     }
 }
 
-static void backward_weights(real *dw, const real *x, const real *dy, const ConvShape *shape,
+static void backward_weights(real *dw, const void *x, const void *dy, const ConvShape *shape,
                              const Workspace *workspace) {
     assert_conv_shape(shape);
     assert_workspace(workspace, scratch_size(shape));
     int channels = shape->out.channels, window = window_size(shape);
     for (size_t part = 0; part < (size_t)shape->examples * shape->groups; part++) {
         Offsets at = offsets_of(shape, part);
-        move_windows(workspace->scratch, x + at.x, NULL, shape);
-        multiply_columns(dw + at.w, true, workspace->scratch, TRANSPOSED, dy + at.y, AS_IS, window,
-                         channels / shape->groups, pixel_count(shape),
+        move_windows(workspace->scratch, (const real *)x + at.x, NULL, shape);
+        multiply_columns(dw + at.w, true, workspace->scratch, TRANSPOSED, (const real *)dy + at.y,
+                         AS_IS, window, channels / shape->groups, pixel_count(shape),
                          (int[]){channels, window, channels});
     }
 }

@@ -9,11 +9,17 @@ const char *kernel_set_names(int index) {
     return NAMES[index];
 }
 
+const char *precision_names(int index) {
+    static const char *const NAMES[] = {"fp32 float32", "bf16 bfloat16", NULL};
+    return NAMES[index];
+}
+
 /* NULL if the CPU lacks the instructions. */
 static const Kernels *vector_kernels(Isa isa) {
 #ifdef __x86_64__
     if (isa == ISA_AVX512 && __builtin_cpu_supports("avx512f") &&
-        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
+        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
+        __builtin_cpu_supports("avx512bw"))
         return &avx512_kernels;
     if (isa == ISA_AVX2 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
         return &avx2_kernels;
@@ -37,7 +43,9 @@ Status kernels_select(Kernels *kernels, Isa isa, Error *error) {
                          kernel_set_names(isa));
     *kernels = *set;
     kernels->isa = isa;
-    if (isa == ISA_IM2COL)
+    if (isa == ISA_IM2COL) {
         kernels->conv = im2col_kernels;
+        kernels->bf16 = NULL;
+    }
     return STATUS_OK;
 }

@@ -1,6 +1,9 @@
 /* Arithmetic on raw arrays, behind one table for each instruction set.
  * Activations are [examples][height][width][channels], and filters are
- * [kernel][kernel][in / groups][out]. */
+ * [kernel][kernel][in / groups][out].
+ *
+ * Activations and their gradients are `void *`: they hold `real`s, or bf16 values in the tables for
+ * mixed precision. The arithmetic is always in `real`. */
 #pragma once
 
 #include "core/error.h"
@@ -28,7 +31,7 @@ static inline void assert_conv_shape(const ConvShape *shape) {
 /* Work that is fused into a convolution, on its result v: y = relu(v·scale + shift + skip). */
 typedef struct {
     const real *scale, *shift; /* [channels], or both NULL */
-    const real *skip;          /* shaped as y, or NULL */
+    const void *skip;          /* shaped as y, or NULL */
     bool relu;
 } Epilogue;
 
@@ -38,16 +41,30 @@ typedef struct {
     size_t size;
 } Workspace;
 
-/* Sums over the pixels of one example, each [channels]. */
+/* Sums over pixels, each [channels]. */
 typedef struct {
     double *first, *second;
 } Sums;
+
+/* One bit for each value says whether it passed the ReLU, so that backward does not need the
+ * output. A word has one channel's bits for 32 pixels, and is as wide as a `real`. */
+typedef struct {
+    _Alignas(real) char bits[sizeof(real)];
+} MaskWord;
+
+enum { MASK_PIXELS = 32 };
+
+static inline size_t mask_words(Shape shape) {
+    return (size_t)divide_up(shape.height * shape.width, MASK_PIXELS) * shape.channels;
+}
 
 /* The activation max(v, τ). It is the ReLU, unless FRN gives each channel its own τ. */
 typedef struct {
     bool on;
     const real *tau;  /* [channels], or NULL for 0 */
+    MaskWord *mask;   /* [mask_words]; may be NULL in forward */
     double *tau_sums; /* [channels], for backward with a τ: gets Σdy over where y = τ */
+    bool clears_dy;   /* backward stores the zeros in dy, for a skip that shares it */
 } Relu;
 
 /* y = (x − mean)·scale + shift, each [channels]. Subtracting the mean first keeps the digits of an
@@ -64,39 +81,53 @@ enum { SCRATCH_SETTLES = 256 };
 typedef struct {
     /* Reals for each thread, enough for any of the three functions below. */
     size_t (*scratch_size)(const ConvShape *shape);
-    void (*forward)(real *y, const real *x, const real *w, const Epilogue *epilogue,
+    void (*forward)(void *y, const void *x, const real *w, const Epilogue *epilogue,
                     const ConvShape *shape, const Workspace *workspace);
-    void (*backward_data)(real *dx, bool add, const real *dy, const real *w, const ConvShape *shape,
+    void (*backward_data)(void *dx, bool add, const void *dy, const real *w, const ConvShape *shape,
                           const Workspace *workspace);
     /* Adds to dw. */
-    void (*backward_weights)(real *dw, const real *x, const real *dy, const ConvShape *shape,
+    void (*backward_weights)(real *dw, const void *x, const void *dy, const ConvShape *shape,
                              const Workspace *workspace);
 } ConvKernels;
 
 typedef enum { ISA_AUTO, ISA_AVX512, ISA_AVX2, ISA_PORTABLE, ISA_IM2COL } Isa;
 ChoiceNames kernel_set_names;
 
-/* All but the convolutions work on one example. */
-typedef struct {
+/* How activations are stored. PRECISION_FULL is `real`. */
+typedef enum { PRECISION_FULL, PRECISION_BF16 } Precision;
+ChoiceNames precision_names;
+
+static inline size_t precision_bytes(Precision precision) {
+    return precision == PRECISION_BF16 ? sizeof(uint16_t) : sizeof(real);
+}
+
+/* All but the convolutions work on the pixels of one example, or on some of them. */
+typedef struct Kernels {
     Isa isa;
+    const struct Kernels *bf16; /* the same for bf16 activations, or NULL if there are none */
     ConvKernels conv;
 
     /* Σx and Σx² */
-    void (*sum_values)(Sums sums, const real *x, Shape shape);
+    void (*sum_values)(Sums sums, const void *x, Shape shape);
     /* y = relu(affine(x) + skip); skip may be NULL */
-    void (*apply)(real *y, const real *x, Affine affine, const real *skip, Relu relu, Shape shape);
-    /* Σdy and Σdy·(x − mean). With a ReLU, whose output is y, it first clears dy where y = τ. */
-    void (*sum_gradients)(Sums sums, real *dy, Relu relu, const real *y, const real *x,
-                          const real *mean, Shape shape);
+    void (*apply)(void *y, const void *x, Affine affine, const void *skip, Relu relu, Shape shape);
+    /* Σdy and Σdy·(x − mean). Here and in the next, dy counts as 0 where the ReLU stopped it. */
+    void (*sum_gradients)(Sums sums, void *dy, Relu relu, const void *x, const real *mean,
+                          Shape shape);
     /* dx (+)= gain·dy + affine(x); dx may be dy */
-    void (*apply_gradient)(real *dx, bool add, const real *dy, const real *gain, const real *x,
-                           Affine affine, Shape shape);
+    void (*apply_gradient)(void *dx, bool add, const void *dy, Relu relu, const real *gain,
+                           const void *x, Affine affine, Shape shape);
 
-    /* 3×3 windows, stride 2, padding 1. Backward adds a window's gradient to dx at its first
-     * maximum. */
-    void (*max_pool)(real *y, const real *x, Shape in, Shape out);
-    void (*max_pool_backward)(real *dx, const real *dy, const real *x, const real *y, Shape in,
-                              Shape out);
+    /* One row of y, from 3×3 windows with stride 2 and padding 1. `choices`, if not NULL, is shaped
+     * as y and gets the place of each window's first maximum. */
+    void (*max_pool)(void *y, void *choices, const void *x, Shape in, Shape out, int row);
+    /* One row of dx (+)= the gradients of the windows that chose its pixels. */
+    void (*max_pool_backward)(void *dx, bool add, const void *dy, const void *choices, Shape in,
+                              Shape out, int row);
+
+    /* to (+)= from, between activations and `real`s. */
+    void (*to_reals)(real *to, bool add, const void *from, size_t count);
+    void (*from_reals)(void *to, bool add, const real *from, size_t count);
 } Kernels;
 
 /* What each of the three functions of ConvKernels assumes of its workspace. */

@@ -12,21 +12,22 @@ static ConvShape conv_shape(const ConvLayer *conv, int examples) {
 static void plan(Layer *layer) {
     const ConvLayer *conv = (ConvLayer *)layer;
     layer->state_size = conv->spec.standardized ? standardize_state_size(conv) : 0;
-    /* A smaller chunk may need more scratch memory than a larger one, so try every size. */
+    /* The kernels choose their method by the number of examples, so a short chunk may need more
+     * scratch memory than a full one. Take the most that any number needs. */
     int most = SCRATCH_SETTLES + layer->input->shape.channels + layer->shape.channels;
     for (int examples = 1; examples <= min_int(most, layer->net->capacity); examples++) {
         ConvShape shape = conv_shape(conv, examples);
-        net_reserve_scratch(layer->net, layer->net->settings.kernels.conv.scratch_size(&shape));
+        net_reserve_scratch(layer->net, kernels_of(layer)->conv.scratch_size(&shape));
     }
 }
 
-void conv_run(Layer *layer, const Chunk *chunk, real *y, const Epilogue *epilogue) {
+void conv_run(Layer *layer, const Chunk *chunk, void *y, const Epilogue *epilogue) {
     const ConvLayer *conv = (ConvLayer *)layer;
     ConvShape shape = conv_shape(conv, chunk->examples);
     const real *w =
         conv->spec.standardized ? standardize_forward(conv) : parameter_of(layer, conv->weight);
-    layer->net->settings.kernels.conv.forward(y, layer->input->output, w, epilogue, &shape,
-                                              &layer->net->workspace);
+    kernels_of(layer)->conv.forward(y, layer->input->output, w, epilogue, &shape,
+                                    &layer->net->workspace);
 }
 
 static void forward(Layer *layer, const Chunk *chunk) {
@@ -35,7 +36,7 @@ static void forward(Layer *layer, const Chunk *chunk) {
 
 static void backward(Layer *layer, const Chunk *chunk) {
     const ConvLayer *conv = (ConvLayer *)layer;
-    const ConvKernels *kernels = &layer->net->settings.kernels.conv;
+    const ConvKernels *kernels = &kernels_of(layer)->conv;
     const Workspace *workspace = &layer->net->workspace;
     ConvShape shape = conv_shape(conv, chunk->examples);
     bool standardized = conv->spec.standardized;
@@ -56,12 +57,14 @@ static void backward(Layer *layer, const Chunk *chunk) {
 Layer *conv_layer(Layer *input, const char *name, ConvSpec spec, double gain) {
     static const LayerType TYPE = {
         LAYER_CONV, plan, forward, backward, PHASE_CONVOLUTIONS, .can_add_gradient = true};
+    input = cast_layer(input, input->net->settings.precision);
     Shape in = input->shape;
     Shape out = {divide_up(in.height, spec.stride), divide_up(in.width, spec.stride),
                  spec.channels};
     ConvLayer *conv = net_add(input, &TYPE, sizeof *conv, name, out);
     int taps = spec.kernel * spec.kernel, group_inputs = in.channels / spec.groups;
     conv->spec = spec;
+    /* It starts as kaiming_normal_(mode="fan_out"), like torchvision's. */
     conv->weight =
         registry_declare(input->net->registry, name,
                          (Tensor){.name = "weight",

@@ -33,6 +33,7 @@ Layer *dropout_layer(Layer *input, const char *name, double rate) {
         return input;
     for (int i = 0; i < net->count; i++) /* two layers of one name would draw the same mask */
         assert(strcmp(net->layers[i]->name, name) != 0);
+    input = cast_layer(input, PRECISION_FULL);
     DropoutLayer *dropout = net_add(input, &TYPE, sizeof *dropout, name, input->shape);
     dropout->rate = rate;
     return &dropout->layer;

@@ -29,7 +29,7 @@ typedef struct {
 /* The weights start as He et al.'s, times `gain`. */
 Layer *conv_layer(Layer *input, const char *name, ConvSpec spec, double gain);
 /* Runs a folded convolution for the layer after it, whose own work is the epilogue. */
-void conv_run(Layer *layer, const Chunk *chunk, real *y, const Epilogue *epilogue);
+void conv_run(Layer *layer, const Chunk *chunk, void *y, const Epilogue *epilogue);
 
 /* nn.Flatten, then nn.Linear. */
 typedef struct {
@@ -62,7 +62,7 @@ typedef struct {
 Layer *norm_layer(Layer *input, const char *name, const NormConfig *config, double initial_gamma,
                   Tail tail);
 
-/* x·scale + bias with Fixup's two scalars, then its tail. */
+/* x·scale + bias, then its tail. The two are Fixup's scalars, or the bias is a convolution's. */
 typedef struct {
     Layer layer;
     Tensor *scale, *bias; /* or NULL */
@@ -72,6 +72,17 @@ typedef struct {
  * addition. */
 Layer *pointwise_layer(Layer *input, const char *name, const char *scale, const char *bias,
                        Tail tail);
+/* A bias for each channel, NAME.bias, which starts at 0. */
+Layer *bias_layer(Layer *input, const char *name, Tail tail);
+
+/* x.to(precision). Convolutions cast their input to the net's precision, and layers that sum many
+ * values cast theirs to full precision, as under torch.autocast. If the input has that precision
+ * already, this adds no layer and returns it. */
+Layer *cast_layer(Layer *input, Precision precision);
+
+/* F.interpolate(input, (height, width), mode="nearest"), then torch.cat with `appended`'s channels.
+ * `appended` has that height and width, or is NULL. */
+Layer *upsample_layer(Layer *input, const char *name, int height, int width, Layer *appended);
 
 /* nn.MaxPool2d(3, stride=2, padding=1) */
 Layer *max_pool_layer(Layer *input);
@@ -112,20 +123,24 @@ static inline const NormLayer *as_norm(const Layer *layer) {
     return layer->type->kind == LAYER_NORM ? (const NormLayer *)layer : NULL;
 }
 
-/* Example n of an array [examples][shape], or NULL if the array is NULL. */
-static inline real *example_of(real *examples, Shape shape, int n) {
-    return examples ? examples + n * shape_size(shape) : NULL;
+/* The value at `offset` in an array of the layer's precision, or NULL if the array is NULL. */
+static inline void *value_at(const Layer *layer, void *values, size_t offset) {
+    return values ? (char *)values + offset * precision_bytes(layer->precision) : NULL;
 }
 
-/* Example n of the layer's skip, or NULL if it has none. */
-static inline const real *skip_of(const Layer *layer, int n) {
-    return layer->skip ? example_of(layer->skip->output, layer->shape, n) : NULL;
+/* Example n of the layer's output, and of its gradient. */
+static inline void *output_of(const Layer *layer, int n) {
+    return value_at(layer, layer->output, n * shape_size(layer->shape));
+}
+
+static inline void *output_gradient_of(const Layer *layer, int n) {
+    return value_at(layer, layer->gradient, n * shape_size(layer->shape));
 }
 
 /* Example n of the input's gradient, for backward to add to. It is cleared first, unless a later
- * layer has written to it. */
+ * layer has written to it. The input must have full precision. */
 static inline real *input_gradient_to_add_to(const Layer *layer, int n) {
-    Shape in = layer->input->shape;
-    real *dx = layer->input->gradient + n * shape_size(in);
-    return layer->adds_gradient ? dx : memset(dx, 0, shape_size(in) * sizeof(real));
+    real *dx = output_gradient_of(layer->input, n);
+    return layer->adds_gradient ? dx
+                                : memset(dx, 0, shape_size(layer->input->shape) * sizeof(real));
 }

@@ -7,7 +7,7 @@
 static void forward(Layer *layer, const Chunk *chunk) {
     const LinearLayer *linear = (LinearLayer *)layer;
     for (int n = 0; n < chunk->examples; n++)
-        memcpy(example_of(layer->output, layer->shape, n), parameter_of(layer, linear->bias),
+        memcpy(output_of(layer, n), parameter_of(layer, linear->bias),
                linear->outputs * sizeof(real));
     matrix_multiply(layer->output, true, layer->input->output, AS_IS,
                     parameter_of(layer, linear->weight), AS_IS, chunk->examples, linear->outputs,
@@ -33,6 +33,7 @@ static void backward(Layer *layer, const Chunk *chunk) {
 Layer *linear_layer(Layer *input, const char *name, int features, double gain) {
     static const LayerType TYPE = {LAYER_LINEAR, NULL,        forward,
                                    backward,     PHASE_OTHER, .can_add_gradient = true};
+    input = cast_layer(input, PRECISION_FULL);
     LinearLayer *linear = net_add(input, &TYPE, sizeof *linear, name, (Shape){1, 1, features});
     Registry *registry = input->net->registry;
     linear->inputs = (int)shape_size(input->shape);

@@ -1,110 +1,129 @@
 /* Every norm. A norm takes its statistics over a set of values: all pixels of some channels of
- * some examples. Kernels sum each channel of each example over its pixels, scalar code adds up
- * those sums for each set, and kernels apply the result. With s = 1 / sqrt(var + eps):
+ * some examples. For BatchNorm a set is one channel of a norm batch, and for GroupNorm one group of
+ * one example. With s = 1 / sqrt(var + eps):
  *
  *   x̂ = s·(x − mean)    y = γ·(r·x̂ + d) + β         r = 1 and d = 0, except in Renorm
  *   g = γ·r·dy          dx = s·(g − mean(g) − x̂·mean(g·x̂))
  *
- * RMSNorm and FRN take the mean as 0, so their dx has no mean(g). */
-#include "core/layers/layers.h"
+ * RMSNorm and FRN take the mean as 0, so their dx has no mean(g).
+ *
+ * Each direction has three stages. A kernel sums each channel over the pixels of each piece of an
+ * example (see pieces.h). Scalar code averages those sums over each set, and turns them into a few
+ * factors for each channel. A second kernel applies the factors to the pixels. */
+#include "core/layers/pieces.h"
 
 #include <math.h>
 #include <string.h>
 
-/* One set's statistics, which the layer's state keeps for backward. */
+/* The layer's state keeps these for backward. */
 typedef struct {
     double mean, s, r, d;
-} Set;
+} SetStatistics;
 
 /* How a chunk divides into sets, and the scratch memory that works on them. */
 typedef struct {
-    int channels, norm_batch_size, norm_batches;
-    int sets_across; /* the channels of one norm batch */
-    Set *sets;       /* [norm_batches][sets_across] */
-    double *sums;    /* [examples][SUMS][channels]: a Sums, and the sums for dτ */
-    double *pooled;  /* [sets][2], then the number of values in a set */
-    real *factors;   /* [examples][FACTORS][channels]: an Affine, and dy's factor in backward */
+    int channels, pieces;
+    int norm_batch_size, norm_batches; /* a norm batch is the examples of one set */
+    int sets_across;                   /* sets in one norm batch: channels, or GroupNorm's groups */
+    SetStatistics *sets;               /* [norm_batches][sets_across] */
+
+    /* These lie in the scratch memory, one after the other. */
+    double *sums;      /* [pieces][SUMS][channels]: the two of a Sums, and the sums for dτ */
+    double *set_means; /* [sets][2]: the means of a Sums; then the number of values in a set */
+    real *factors; /* [pieces][FACTORS][channels]: the three of an Affine, and backward's gain */
 } Work;
 
 enum { SUMS = 3, FACTORS = 4 };
 
 static void plan(Layer *layer) {
     const NormLayer *norm = (NormLayer *)layer;
-    size_t channels = layer->shape.channels, cells = layer->net->capacity * channels;
-    layer->state_size = cells / norm->set_channels * sizeof(Set);
+    size_t channels = layer->shape.channels, examples = layer->net->capacity;
+    layer->state_size = examples * channels / norm->set_channels * sizeof(SetStatistics);
     if (layer->input->folded) /* for the scale and shift, as the convolution uses the scratch */
         layer->state_size += 2 * channels * sizeof(real);
+    size_t cells = count_pieces(layer, layer->net->capacity) * channels;
     size_t doubles = (SUMS + 2) * cells + 1;
     net_reserve_scratch(layer->net, doubles * (sizeof(double) / sizeof(real)) + FACTORS * cells);
 }
 
+static int examples_in_a_set(const NormLayer *norm, const Chunk *chunk) {
+    if (norm->uses_stored) /* all examples share the running statistics */
+        return chunk->examples;
+    if (!norm->kind->pools_examples) /* GroupNorm and its like */
+        return 1;
+    /* A chunk with peers is this rank's part of one norm batch. */
+    return chunk->peers ? chunk->examples : chunk->norm_batch_size;
+}
+
 static Work work_of(const NormLayer *norm, const Chunk *chunk) {
     const Layer *layer = &norm->layer;
-    Work work = {
-        .channels = layer->shape.channels, .norm_batch_size = 1, .norm_batches = chunk->examples};
-    if (norm->uses_stored || (norm->kind->pools_examples && chunk->peers)) {
-        work.norm_batch_size = chunk->examples;
-        work.norm_batches = 1;
-    } else if (norm->kind->pools_examples) {
-        work.norm_batch_size = chunk->norm_batch_size;
-        work.norm_batches = chunk->examples / chunk->norm_batch_size;
-    }
-    size_t cells = (size_t)layer->net->capacity * work.channels;
-    work.sets_across = work.channels / norm->set_channels;
-    work.sets = layer->state;
-    work.sums = (double *)layer->net->workspace.scratch;
-    work.pooled = work.sums + SUMS * cells;
-    work.factors = (real *)(work.pooled + 2 * cells + 1);
+    Work work = {.channels = layer->shape.channels,
+                 .pieces = count_pieces(layer, chunk->examples),
+                 .norm_batch_size = examples_in_a_set(norm, chunk),
+                 .sets_across = layer->shape.channels / norm->set_channels,
+                 .sets = layer->state,
+                 .sums = (double *)layer->net->workspace.scratch};
+    size_t cells = (size_t)work.pieces * work.channels;
+    work.norm_batches = chunk->examples / work.norm_batch_size;
+    work.set_means = work.sums + SUMS * cells;
+    work.factors = (real *)(work.set_means + 2 * cells + 1);
     return work;
 }
 
-static Sums sums_of(const Work *work, size_t n) {
-    double *first = work->sums + n * SUMS * work->channels;
+static Sums sums_of(const Work *work, size_t piece) {
+    double *first = work->sums + piece * SUMS * work->channels;
     return (Sums){first, first + work->channels};
 }
 
-static Affine affine_of(const Work *work, size_t n) {
-    real *mean = work->factors + n * FACTORS * work->channels, *scale = mean + work->channels;
+static double *tau_sums_of(const Work *work, size_t piece) {
+    return sums_of(work, piece).second + work->channels;
+}
+
+static Affine affine_of(const Work *work, size_t piece) {
+    real *mean = work->factors + piece * FACTORS * work->channels, *scale = mean + work->channels;
     return (Affine){mean, scale, scale + work->channels};
 }
 
-static Relu relu_of(const NormLayer *norm, const Work *work, size_t n) {
-    return (Relu){norm->layer.relu, norm->tau ? parameter_of(&norm->layer, norm->tau) : NULL,
-                  sums_of(work, n).second + work->channels};
+static Relu relu_of(const NormLayer *norm, const Work *work, int piece) {
+    Relu relu = relu_at(&norm->layer, piece_of(&norm->layer, piece));
+    relu.tau = norm->tau ? parameter_of(&norm->layer, norm->tau) : NULL;
+    relu.tau_sums = tau_sums_of(work, piece);
+    return relu;
 }
 
-/* The index of the first of example n's sets. */
-static size_t first_set(const Work *work, int n) {
-    return (size_t)(n / work->norm_batch_size) * work->sets_across;
+/* The index of the first of the sets that a piece has values of. */
+static size_t first_set(const NormLayer *norm, const Work *work, int piece) {
+    int example = piece / pieces_per_example(&norm->layer);
+    return (size_t)(example / work->norm_batch_size) * work->sets_across;
 }
 
-/* Turns the sums into means over each set, with an all-reduce if the set spans ranks (SyncBN).
+/* Turns the pieces' sums into `set_means`, with an all-reduce if a set spans ranks (SyncBN).
  * Returns the number of values in a set. */
-static double pool(const NormLayer *norm, const Work *work, const Chunk *chunk) {
+static double average_over_sets(const NormLayer *norm, const Work *work, const Chunk *chunk) {
     size_t count = (size_t)2 * work->norm_batches * work->sets_across;
-    memset(work->pooled, 0, count * sizeof(double));
-    for (int n = 0; n < chunk->examples; n++) {
-        Sums sums = sums_of(work, n);
-        double *pooled = work->pooled + 2 * first_set(work, n);
-        for (int c = 0; c < work->channels; pooled += 2)
+    memset(work->set_means, 0, count * sizeof(double));
+    for (int i = 0; i < work->pieces; i++) {
+        Sums sums = sums_of(work, i);
+        double *totals = work->set_means + 2 * first_set(norm, work, i);
+        for (int c = 0; c < work->channels; totals += 2)
             for (int end = c + norm->set_channels; c < end; c++) {
-                pooled[0] += sums.first[c];
-                pooled[1] += sums.second[c];
+                totals[0] += sums.first[c];
+                totals[1] += sums.second[c];
             }
     }
     Shape shape = norm->layer.shape;
-    work->pooled[count] =
+    work->set_means[count] =
         (double)work->norm_batch_size * norm->set_channels * shape.height * shape.width;
     if (norm->kind->pools_examples && chunk->peers)
-        chunk->peers->sum(chunk->peers, work->pooled, count + 1);
-    double size = work->pooled[count];
+        chunk->peers->sum(chunk->peers, work->set_means, count + 1);
+    double size = work->set_means[count];
     for (size_t i = 0; i < count; i++)
-        work->pooled[i] /= size;
+        work->set_means[i] /= size;
     return size;
 }
 
-static Set set_of(const NormLayer *norm, Moments moments) {
-    return (Set){moments.mean, 1 / sqrt(moments.variance + norm->config->eps), .r = 1};
+static SetStatistics statistics_of(const NormLayer *norm, Moments moments) {
+    return (SetStatistics){moments.mean, 1 / sqrt(moments.variance + norm->config->eps), .r = 1};
 }
 
 static Moments stored_moments(const NormLayer *norm, int channel) {
@@ -112,9 +131,9 @@ static Moments stored_moments(const NormLayer *norm, int channel) {
                      buffer_of(&norm->layer, norm->running_var)[channel]};
 }
 
-/* The set of a kind with running statistics, to which it also adds this norm batch's. */
-static Set tracked_set(const NormLayer *norm, const Chunk *chunk, int norm_batch, int channel,
-                       Moments batch, double size) {
+/* For a norm with running statistics. It also adds the batch's to the chunk's batch_statistics. */
+static SetStatistics tracked_statistics(const NormLayer *norm, const Chunk *chunk, int norm_batch,
+                                        int channel, Moments batch, double size) {
     if (chunk->batch_statistics) {
         double weight = chunk->running_weights[norm_batch];
         double variance = norm->layer.net->settings.mode == NET_MEASURE
@@ -124,7 +143,8 @@ static Set tracked_set(const NormLayer *norm, const Chunk *chunk, int norm_batch
         chunk->batch_statistics[norm->running_var->offset + channel] += weight * variance;
     }
     Moments stored = stored_moments(norm, channel);
-    Set set = set_of(norm, chunk->stored_share ? blend(stored, batch, chunk->stored_share) : batch);
+    SetStatistics set = statistics_of(
+        norm, chunk->stored_share ? blend(stored, batch, chunk->stored_share) : batch);
     if (norm->config->type == NORM_RENORM)
         renorm_correction(&set.r, &set.d, norm->config, chunk->progress, batch, stored);
     return set;
@@ -133,26 +153,29 @@ static Set tracked_set(const NormLayer *norm, const Chunk *chunk, int norm_batch
 static void measure_sets(const NormLayer *norm, const Work *work, const Chunk *chunk) {
     const Layer *layer = &norm->layer;
 #pragma omp parallel for
-    for (int n = 0; n < chunk->examples; n++)
-        layer->net->settings.kernels.sum_values(
-            sums_of(work, n), example_of(layer->input->output, layer->shape, n), layer->shape);
-    double size = pool(norm, work, chunk);
-    const double *pooled = work->pooled;
-    Set *set = work->sets;
+    for (int i = 0; i < work->pieces; i++) {
+        Piece piece = piece_of(layer, i);
+        kernels_of(layer)->sum_values(sums_of(work, i), output_at(layer->input, piece),
+                                      piece.shape);
+    }
+    double size = average_over_sets(norm, work, chunk);
+    const double *means = work->set_means; /* of x and x² */
+    SetStatistics *set = work->sets;
     for (int norm_batch = 0; norm_batch < work->norm_batches; norm_batch++)
-        for (int across = 0; across < work->sets_across; across++, pooled += 2) {
-            Moments batch = moments_of(norm->kind->centres ? pooled[0] : 0, pooled[1]);
-            *set++ = norm->running_mean ? tracked_set(norm, chunk, norm_batch, across, batch, size)
-                                        : set_of(norm, batch);
+        for (int across = 0; across < work->sets_across; across++, means += 2) {
+            Moments batch = moments_of(norm->kind->centres ? means[0] : 0, means[1]);
+            *set++ = norm->running_mean
+                         ? tracked_statistics(norm, chunk, norm_batch, across, batch, size)
+                         : statistics_of(norm, batch);
         }
 }
 
-/* The scale and shift of example n, which give y from x. */
-static Affine forward_affine(const NormLayer *norm, const Work *work, int n) {
+/* The factors that give a piece's y from its x. */
+static Affine forward_affine(const NormLayer *norm, const Work *work, int piece) {
     const real *gamma = parameter_of(&norm->layer, norm->gamma);
     const real *beta = norm->beta ? parameter_of(&norm->layer, norm->beta) : NULL;
-    const Set *set = work->sets + first_set(work, n);
-    Affine affine = affine_of(work, n);
+    const SetStatistics *set = work->sets + first_set(norm, work, piece);
+    Affine affine = affine_of(work, piece);
     for (int c = 0; c < work->channels; set++)
         for (int end = c + norm->set_channels; c < end; c++) {
             affine.mean[c] = set->mean;
@@ -162,6 +185,7 @@ static Affine forward_affine(const NormLayer *norm, const Work *work, int n) {
     return affine;
 }
 
+/* Runs the convolution before this layer, with this layer as its epilogue. */
 static void forward_folded(const NormLayer *norm, const Work *work, const Chunk *chunk) {
     const Layer *layer = &norm->layer;
     Affine affine = forward_affine(norm, work, 0);
@@ -171,7 +195,20 @@ static void forward_folded(const NormLayer *norm, const Work *work, const Chunk 
         shift[c] = affine.shift[c] - work->sets[c].mean * affine.scale[c];
     }
     conv_run(layer->input, chunk, layer->output,
-             &(Epilogue){scale, shift, skip_of(layer, 0), layer->relu});
+             &(Epilogue){scale, shift, layer->skip ? layer->skip->output : NULL, layer->relu});
+}
+
+/* The output, from the input and the sets' statistics. */
+static void normalize(Layer *layer, const Chunk *chunk) {
+    const NormLayer *norm = (NormLayer *)layer;
+    Work work = work_of(norm, chunk);
+#pragma omp parallel for
+    for (int i = 0; i < work.pieces; i++) {
+        Piece piece = piece_of(layer, i);
+        kernels_of(layer)->apply(output_at(layer, piece), output_at(layer->input, piece),
+                                 forward_affine(norm, &work, i), output_at(layer->skip, piece),
+                                 relu_of(norm, &work, i), piece.shape);
+    }
 }
 
 static void forward(Layer *layer, const Chunk *chunk) {
@@ -179,30 +216,23 @@ static void forward(Layer *layer, const Chunk *chunk) {
     Work work = work_of(norm, chunk);
     if (norm->uses_stored)
         for (int c = 0; c < work.channels; c++)
-            work.sets[c] = set_of(norm, stored_moments(norm, c));
+            work.sets[c] = statistics_of(norm, stored_moments(norm, c));
     else
         measure_sets(norm, &work, chunk);
-    if (layer->input->folded) {
+    if (layer->input->folded)
         forward_folded(norm, &work, chunk);
-        return;
-    }
-#pragma omp parallel for
-    for (int n = 0; n < chunk->examples; n++)
-        layer->net->settings.kernels.apply(example_of(layer->output, layer->shape, n),
-                                           example_of(layer->input->output, layer->shape, n),
-                                           forward_affine(norm, &work, n), skip_of(layer, n),
-                                           relu_of(norm, &work, n), layer->shape);
+    else
+        normalize(layer, chunk);
 }
 
-/* Adds example n to dγ, dβ and dτ. Then turns its Σdy and Σdy·(x − mean) into Σg and Σg·x̂. */
-static void use_gradient_sums(const NormLayer *norm, const Work *work, int n) {
+/* Adds a piece to dγ, dβ and dτ. Then turns its Σdy and Σdy·(x − mean) into Σg and Σg·x̂. */
+static void use_gradient_sums(const NormLayer *norm, const Work *work, int piece) {
     const real *gamma = parameter_of(&norm->layer, norm->gamma);
     real *dgamma = gradient_of(&norm->layer, norm->gamma);
     real *dbeta = gradient_of(&norm->layer, norm->beta);
     real *dtau = gradient_of(&norm->layer, norm->tau);
-    const double *tau_sums = relu_of(norm, work, n).tau_sums;
-    const Set *set = work->sets + first_set(work, n);
-    Sums sums = sums_of(work, n);
+    const SetStatistics *set = work->sets + first_set(norm, work, piece);
+    Sums sums = sums_of(work, piece);
     for (int c = 0; c < work->channels; set++)
         for (int end = c + norm->set_channels; c < end; c++) {
             double dy = sums.first[c], dy_normalized = sums.second[c] * set->s;
@@ -211,18 +241,23 @@ static void use_gradient_sums(const NormLayer *norm, const Work *work, int n) {
             if (dbeta)
                 dbeta[c] += dy;
             if (dtau)
-                dtau[c] += tau_sums[c];
+                dtau[c] += tau_sums_of(work, piece)[c];
             sums.first[c] = gamma[c] * set->r * dy;
             sums.second[c] = gamma[c] * set->r * dy_normalized;
         }
 }
 
-/* dx = gain·dy + scale·(x − mean) + shift, where the gain is forward's scale γ·r·s. */
-static void backward_example(const NormLayer *norm, const Work *work, int n) {
+/* The formula for dx, multiplied out so that each channel needs three factors:
+ *
+ *   dx = (γ·r·s)·dy + (−s²·mean(g·x̂))·(x − mean) + (−s·mean(g))
+ *          gain              scale                     shift
+ *
+ * Running statistics do not depend on x, so with them only the gain is left. */
+static void input_gradient(const NormLayer *norm, const Work *work, int index) {
     const Layer *layer = &norm->layer;
-    const Set *set = work->sets + first_set(work, n);
-    const double *means = work->pooled + 2 * first_set(work, n); /* of g and g·x̂ */
-    Affine affine = affine_of(work, n);
+    const SetStatistics *set = work->sets + first_set(norm, work, index);
+    const double *means = work->set_means + 2 * first_set(norm, work, index); /* of g and g·x̂ */
+    Affine affine = forward_affine(norm, work, index);
     real *gain = affine.shift + work->channels;
     for (int c = 0; c < work->channels; set++, means += 2)
         for (int end = c + norm->set_channels; c < end; c++) {
@@ -230,31 +265,34 @@ static void backward_example(const NormLayer *norm, const Work *work, int n) {
             affine.scale[c] = norm->uses_stored ? 0 : -set->s * set->s * means[1];
             affine.shift[c] = norm->uses_stored || !norm->kind->centres ? 0 : -set->s * means[0];
         }
-    layer->net->settings.kernels.apply_gradient(
-        example_of(layer->input->gradient, layer->shape, n), layer->adds_gradient,
-        example_of(layer->gradient, layer->shape, n), gain,
-        example_of(layer->input->output, layer->shape, n), affine, layer->shape);
+    Piece piece = piece_of(layer, index);
+    kernels_of(layer)->apply_gradient(gradient_at(layer->input, piece), layer->adds_gradient,
+                                      gradient_at(layer, piece), relu_of(norm, work, index), gain,
+                                      saved_input_at(layer, piece), affine, piece.shape);
 }
 
+/* The kernels also do the ReLU's backward pass, and the skip's gradient is dy: see relu_at. */
 static void backward(Layer *layer, const Chunk *chunk) {
     const NormLayer *norm = (NormLayer *)layer;
     Work work = work_of(norm, chunk);
+    if (layer->reads_input || layer->skip) { /* a frozen norm needs no sums */
 #pragma omp parallel for
-    for (int n = 0; n < chunk->examples; n++)
-        layer->net->settings.kernels.sum_gradients(
-            sums_of(&work, n), example_of(layer->gradient, layer->shape, n),
-            relu_of(norm, &work, n), example_of(layer->output, layer->shape, n),
-            example_of(layer->input->output, layer->shape, n), forward_affine(norm, &work, n).mean,
-            layer->shape);
-    for (int n = 0; n < chunk->examples; n++)
-        use_gradient_sums(norm, &work, n);
+        for (int i = 0; i < work.pieces; i++) {
+            Piece piece = piece_of(layer, i);
+            kernels_of(layer)->sum_gradients(sums_of(&work, i), gradient_at(layer, piece),
+                                             relu_of(norm, &work, i), saved_input_at(layer, piece),
+                                             forward_affine(norm, &work, i).mean, piece.shape);
+        }
+        for (int i = 0; i < work.pieces; i++)
+            use_gradient_sums(norm, &work, i);
+    }
     if (!layer->input->gradient)
         return;
     if (!norm->uses_stored)
-        pool(norm, &work, chunk);
+        average_over_sets(norm, &work, chunk);
 #pragma omp parallel for
-    for (int n = 0; n < chunk->examples; n++)
-        backward_example(norm, &work, n);
+    for (int i = 0; i < work.pieces; i++)
+        input_gradient(norm, &work, i);
 }
 
 static Tensor *declare(const NormLayer *norm, char *name, Role role, double initial) {
@@ -264,14 +302,15 @@ static Tensor *declare(const NormLayer *norm, char *name, Role role, double init
                                      .rank = role != ROLE_COUNTER,
                                      .shape = {norm->layer.shape.channels},
                                      .initial.constant = initial,
-                                     .frozen = !norm->kind->set_channels});
+                                     .frozen = norm->config->type == NORM_FROZEN});
 }
 
 Layer *norm_layer(Layer *input, const char *name, const NormConfig *config, double initial_gamma,
                   Tail tail) {
-    static const LayerType TYPE = {LAYER_NORM,      plan,        forward,
-                                   backward,        PHASE_NORMS, .can_add_gradient = true,
-                                   .in_place = true};
+    static const LayerType TYPE = {LAYER_NORM,       plan,
+                                   forward,          backward,
+                                   PHASE_NORMS,      .can_add_gradient = true,
+                                   .in_place = true, .recompute = normalize};
     Net *net = input->net;
     NormLayer *norm = net_add(input, &TYPE, sizeof *norm, name, input->shape);
     Layer *layer = &norm->layer;
@@ -292,11 +331,11 @@ Layer *norm_layer(Layer *input, const char *name, const NormConfig *config, doub
     if (!norm->uses_stored && net->status == STATUS_OK)
         net->status = norm_choose_set(&norm->set_channels, config, name, layer->shape,
                                       net->settings.norm_batch, net->error);
-    layer->relu = layer->reads_output = tail.relu;
+    layer->relu = tail.relu;
     layer->skip = tail.skip;
-    layer->reads_input = true;
     layer->trainable = tensor_is_trainable(norm->gamma) || tensor_is_trainable(norm->beta) ||
                        tensor_is_trainable(norm->tau);
+    layer->reads_input = layer->trainable || !norm->uses_stored;
     layer->foldable = norm->uses_stored;
     layer->pools_examples = norm->kind->pools_examples && !norm->uses_stored;
     return layer;

@@ -7,29 +7,40 @@ static Shape halved(Shape in) {
     return (Shape){divide_up(in.height, 2), divide_up(in.width, 2), in.channels};
 }
 
+/* The state is shaped as the output, and says which pixel each window chose: return_indices. */
+static void max_plan(Layer *layer) {
+    size_t values = layer->runs_backward ? layer->net->capacity * shape_size(layer->shape) : 0;
+    layer->state_size = values * precision_bytes(layer->precision);
+}
+
+static void *choices_of(const Layer *layer, int n) {
+    return value_at(layer, layer->runs_backward ? layer->state : NULL,
+                    n * shape_size(layer->shape));
+}
+
 static void max_forward(Layer *layer, const Chunk *chunk) {
     Shape in = layer->input->shape, out = layer->shape;
-#pragma omp parallel for
+#pragma omp parallel for collapse(2)
     for (int n = 0; n < chunk->examples; n++)
-        layer->net->settings.kernels.max_pool(example_of(layer->output, out, n),
-                                              example_of(layer->input->output, in, n), in, out);
+        for (int row = 0; row < out.height; row++)
+            kernels_of(layer)->max_pool(output_of(layer, n), choices_of(layer, n),
+                                        output_of(layer->input, n), in, out, row);
 }
 
 static void max_backward(Layer *layer, const Chunk *chunk) {
     Shape in = layer->input->shape, out = layer->shape;
-#pragma omp parallel for
+#pragma omp parallel for collapse(2)
     for (int n = 0; n < chunk->examples; n++)
-        layer->net->settings.kernels.max_pool_backward(
-            input_gradient_to_add_to(layer, n), example_of(layer->gradient, out, n),
-            example_of(layer->input->output, in, n), example_of(layer->output, out, n), in, out);
+        for (int row = 0; row < in.height; row++)
+            kernels_of(layer)->max_pool_backward(output_gradient_of(layer->input, n),
+                                                 layer->adds_gradient, output_gradient_of(layer, n),
+                                                 choices_of(layer, n), in, out, row);
 }
 
 Layer *max_pool_layer(Layer *input) {
-    static const LayerType TYPE = {LAYER_MAX_POOL, NULL,        max_forward,
+    static const LayerType TYPE = {LAYER_MAX_POOL, max_plan,    max_forward,
                                    max_backward,   PHASE_OTHER, .can_add_gradient = true};
-    Layer *layer = net_add(input, &TYPE, sizeof *layer, "maxpool", halved(input->shape));
-    layer->reads_input = layer->reads_output = true;
-    return layer;
+    return net_add(input, &TYPE, sizeof(Layer), "maxpool", halved(input->shape));
 }
 
 /* The input pixels that one output pixel averages. Windows do not overlap. */
@@ -65,27 +76,28 @@ static void add_windows(const Layer *layer, real *x, real *y, bool to_x) {
 static void average_forward(Layer *layer, const Chunk *chunk) {
 #pragma omp parallel for
     for (int n = 0; n < chunk->examples; n++) {
-        real *y = layer->output + n * shape_size(layer->shape);
+        real *y = output_of(layer, n);
         memset(y, 0, shape_size(layer->shape) * sizeof(real));
-        add_windows(layer, example_of(layer->input->output, layer->input->shape, n), y, false);
+        add_windows(layer, output_of(layer->input, n), y, false);
     }
 }
 
 static void average_backward(Layer *layer, const Chunk *chunk) {
 #pragma omp parallel for
     for (int n = 0; n < chunk->examples; n++)
-        add_windows(layer, input_gradient_to_add_to(layer, n),
-                    example_of(layer->gradient, layer->shape, n), true);
+        add_windows(layer, input_gradient_to_add_to(layer, n), output_gradient_of(layer, n), true);
 }
 
 Layer *average_pool_layer(Layer *input) {
     static const LayerType TYPE = {LAYER_AVERAGE_POOL, NULL,        average_forward,
                                    average_backward,   PHASE_OTHER, .can_add_gradient = true};
-    return net_add(input, &TYPE, sizeof(Layer), "pool", halved(input->shape));
+    Layer *full = cast_layer(input, PRECISION_FULL);
+    return net_add(full, &TYPE, sizeof(Layer), "pool", halved(input->shape));
 }
 
 Layer *global_pool_layer(Layer *input) {
     static const LayerType TYPE = {LAYER_GLOBAL_POOL, NULL,        average_forward,
                                    average_backward,  PHASE_OTHER, .can_add_gradient = true};
-    return net_add(input, &TYPE, sizeof(Layer), "avgpool", (Shape){1, 1, input->shape.channels});
+    Layer *full = cast_layer(input, PRECISION_FULL);
+    return net_add(full, &TYPE, sizeof(Layer), "avgpool", (Shape){1, 1, input->shape.channels});
 }

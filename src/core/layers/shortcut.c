@@ -19,17 +19,16 @@ static void add_pixels(const Layer *layer, real *x, real *y, bool to_x) {
 static void forward(Layer *layer, const Chunk *chunk) {
 #pragma omp parallel for
     for (int n = 0; n < chunk->examples; n++) {
-        real *y = layer->output + n * shape_size(layer->shape);
+        real *y = output_of(layer, n);
         memset(y, 0, shape_size(layer->shape) * sizeof(real));
-        add_pixels(layer, example_of(layer->input->output, layer->input->shape, n), y, false);
+        add_pixels(layer, output_of(layer->input, n), y, false);
     }
 }
 
 static void backward(Layer *layer, const Chunk *chunk) {
 #pragma omp parallel for
     for (int n = 0; n < chunk->examples; n++)
-        add_pixels(layer, input_gradient_to_add_to(layer, n),
-                   example_of(layer->gradient, layer->shape, n), true);
+        add_pixels(layer, input_gradient_to_add_to(layer, n), output_gradient_of(layer, n), true);
 }
 
 Layer *shortcut_layer(Layer *input, int channels, int stride) {
@@ -37,8 +36,8 @@ Layer *shortcut_layer(Layer *input, int channels, int stride) {
                                    backward,       PHASE_OTHER, .can_add_gradient = true};
     Shape in = input->shape;
     ShortcutLayer *shortcut =
-        net_add(input, &TYPE, sizeof *shortcut, "shortcut",
+        net_add(cast_layer(input, PRECISION_FULL), &TYPE, sizeof *shortcut, "shortcut",
                 (Shape){divide_up(in.height, stride), divide_up(in.width, stride), channels});
     shortcut->stride = stride;
-    return &shortcut->layer;
+    return cast_layer(&shortcut->layer, input->precision);
 }

@@ -62,12 +62,12 @@ void standardize_backward(const ConvLayer *conv) {
     real *g = standardized_filters(conv);
     Statistics of = statistics_of(conv);
     Shape shape = image_shape(conv);
-    kernels->sum_gradients(of.sums, g, (Relu){0}, NULL, w, of.affine.mean, shape);
+    kernels->sum_gradients(of.sums, g, (Relu){0}, w, of.affine.mean, shape);
     for (int c = 0; c < shape.channels; c++) {
         double s = of.s[c];
         of.affine.scale[c] = -s * s * s * of.sums.second[c] / shape.width;
         of.affine.shift[c] = -s * of.sums.first[c] / shape.width;
     }
-    kernels->apply_gradient(gradient_of(&conv->layer, conv->weight), true, g, of.s, w, of.affine,
-                            shape);
+    kernels->apply_gradient(gradient_of(&conv->layer, conv->weight), true, g, (Relu){0}, of.s, w,
+                            of.affine, shape);
 }

@@ -56,7 +56,7 @@ static Range first_block(Range whole, int size) {
 /* The part of a tensor that the block after `rows` will touch, to be prefetched. Rows run through a
  * tensor in order, give or take a line of them. A small tensor is in the cache already, and a
  * bundle of groups uses too little of each pixel. */
-static Lookahead lookahead(const real *tensor, Shape shape, const Plan *plan, Range rows,
+static Lookahead lookahead(const stored *tensor, Shape shape, const Plan *plan, Range rows,
                            int tiles) {
     ptrdiff_t size = plan->problem.examples * shape_size(shape);
     if (size <= CACHED_SIZE || plan->problem.ins < plan->problem.in.channels)
@@ -70,8 +70,8 @@ static Lookahead lookahead(const real *tensor, Shape shape, const Plan *plan, Ra
 
 /* Spreads the prefetching for the next block over the tiles of a product of this height and depth.
  */
-static void plan_prefetch(Share *share, const real *x, const real *y, const Plan *plan, Range rows,
-                          int height, int depth) {
+static void plan_prefetch(Share *share, const stored *x, const stored *y, const Plan *plan,
+                          Range rows, int height, int depth) {
     int tiles = plan->planes * plan->block_panels * divide_up(depth, DEPTH_BLOCK) *
                 (height / tile_rows(plan->panel_width / LANES));
     share->ahead[0] = lookahead(x, plan->problem.in, plan, rows, tiles);
@@ -118,7 +118,7 @@ static void multiply_for_weights(const Plan *plan, Share *share, int rows, int p
                          width);
 }
 
-static void convolve_share(real *y, const real *x, const real *w, const Epilogue *epilogue,
+static void convolve_share(stored *y, const stored *x, const real *w, const Epilogue *epilogue,
                            const Plan *plan, Share share) {
     const Method *method = plan->method;
     for (Range panels = first_block(share.panels, plan->block_panels); panels.count;
@@ -137,7 +137,7 @@ static void convolve_share(real *y, const real *x, const real *w, const Epilogue
     }
 }
 
-static void convolve(real *y, const real *x, const real *w, const Epilogue *epilogue,
+static void convolve(stored *y, const stored *x, const real *w, const Epilogue *epilogue,
                      Problem problem, const Workspace *workspace) {
     Plan plan = plan_problem(problem);
     assert_workspace(workspace, plan_scratch_size(plan));
@@ -147,7 +147,7 @@ static void convolve(real *y, const real *x, const real *w, const Epilogue *epil
         convolve_share(y, x, w, epilogue, &plan, share_of(&plan, workspace, thread));
 }
 
-static void dense_backward_data(real *dx, bool add, const real *dy, const real *w,
+static void dense_backward_data(stored *dx, bool add, const stored *dy, const real *w,
                                 const ConvShape *shape, Channels channels,
                                 const Workspace *workspace) {
     for (int phase = 0; phase < shape->stride * shape->stride; phase++) {
@@ -159,7 +159,7 @@ static void dense_backward_data(real *dx, bool add, const real *dy, const real *
 
 /* One thread's part of dw. If threads split the panels, it is added to dw here. If they split the
  * rows, all have sums for the same filters, so it stays in U for the caller to add up. */
-static void sum_weights_share(real *dw, const real *x, const real *dy, const Plan *plan,
+static void sum_weights_share(real *dw, const stored *x, const stored *dy, const Plan *plan,
                               Share share) {
     const Method *method = plan->method;
     for (Range panels = first_block(share.panels, plan->block_panels); panels.count;
@@ -178,7 +178,7 @@ static void sum_weights_share(real *dw, const real *x, const real *dy, const Pla
     }
 }
 
-static void dense_backward_weights(real *dw, const real *x, const real *dy, Problem problem,
+static void dense_backward_weights(real *dw, const stored *x, const stored *dy, Problem problem,
                                    const Workspace *workspace) {
     Plan plan = plan_problem(problem);
     assert_workspace(workspace, plan_scratch_size(plan));

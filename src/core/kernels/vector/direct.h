@@ -4,14 +4,14 @@
 #include "core/kernels/vector/lowering.h"
 
 /* In pieces of a constant size, of which the last may overlap the one before. */
-INLINE void copy_pieces(real *to, const real *from, int count, int piece) {
+INLINE void copy_pieces(real *to, const stored *from, int count, int piece) {
     for (int i = 0; i < count - piece; i += piece)
-        memcpy(to + i, from + i, piece * sizeof(real));
-    memcpy(to + count - piece, from + count - piece, piece * sizeof(real));
+        read_values(to + i, from + i, piece);
+    read_values(to + count - piece, from + count - piece, piece);
 }
 
 /* A stem's runs of 3 or 9 values are too short to pay for a call. */
-INLINE void copy(real *to, const real *from, int count) {
+INLINE void copy(real *to, const stored *from, int count) {
     if (count >= LANES)
         copy_pieces(to, from, count, LANES);
     else if (count >= 4)
@@ -20,7 +20,7 @@ INLINE void copy(real *to, const real *from, int count) {
         copy_pieces(to, from, count, 1);
 }
 
-static void direct_read_input(real *v, const real *x, const Plan *plan, Range rows) {
+static void direct_read_input(real *v, const stored *x, const Plan *plan, Range rows) {
     Problem p = plan->problem;
     int channels = p.ins, run = p.across.taps * channels; /* one line of a window */
     ptrdiff_t pixel_size = p.in.channels, line = p.in.width * pixel_size;
@@ -34,7 +34,7 @@ static void direct_read_input(real *v, const real *x, const Plan *plan, Range ro
         real *to = v + row * plan->v_row;
         if (last - first < p.down.taps || end - begin < p.across.taps)
             memset(to, 0, plan->depth * sizeof(real));
-        const real *from = x + pixel_offset(p.in, at.example, top + first, left + begin);
+        const stored *from = x + pixel_offset(p.in, at.example, top + first, left + begin);
         to += first * run + begin * channels;
         for (int i = first; i < last && begin < end; i++, to += run, from += line)
             if (channels == pixel_size) /* the line is contiguous in x */
@@ -55,8 +55,8 @@ INLINE ptrdiff_t output_pixel(const Problem *p, Cursor at) {
                         at.across * p->across.output_step + p->across.first_output);
 }
 
-static void direct_write_output(real *y, const real *m, const Epilogue *epilogue, const Plan *plan,
-                                Range rows, Range channels) {
+static void direct_write_output(stored *y, const real *m, const Epilogue *epilogue,
+                                const Plan *plan, Range rows, Range channels) {
     Epilogue last = *epilogue;
     Cursor at = cursor_at(plan, rows.first);
     for (int row = 0; row < rows.count; row++, m += plan->m_row, cursor_advance(&at, plan)) {
@@ -79,7 +79,7 @@ static void direct_add_to_filters(real *dw, const real *u, const Plan *plan, int
         }
 }
 
-static void direct_read_output(real *m, const real *dy, const Plan *plan, Range rows,
+static void direct_read_output(real *m, const stored *dy, const Plan *plan, Range rows,
                                Range channels) {
     ptrdiff_t pixel_size = plan->problem.out.channels;
     for (int row = 0; row < rows.count; row++)

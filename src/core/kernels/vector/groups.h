@@ -71,11 +71,11 @@ static void move_groups(const Bundle *bundle, const real *w, real *dw, const Con
         for (int diagonal = 0; diagonal < channels.out; diagonal += group.out)
             for (int i = 0; i < group.in; i++, row += channels.out) {
                 ptrdiff_t at = (tap * group.in + i) * shape->out.channels + bundle->first.out;
-                if (dw)
-                    for (int c = diagonal; c < diagonal + group.out; c++)
+                for (int c = diagonal; c < diagonal + group.out; c++)
+                    if (dw)
                         dw[at + c] += row[c];
-                else
-                    copy(row + diagonal, w + at + diagonal, group.out);
+                    else
+                        row[c] = w[at + c];
             }
 }
 
@@ -83,11 +83,14 @@ static Channels all_channels(const ConvShape *shape) {
     return (Channels){shape->in.channels, shape->out.channels};
 }
 
-static const real *from_channel(const real *values, int channel) {
-    return values ? values + channel : NULL;
+static Epilogue from_channel(const Epilogue *epilogue, int channel) {
+    const real *scale = epilogue->scale, *shift = epilogue->shift;
+    const stored *skip = epilogue->skip;
+    return (Epilogue){scale ? scale + channel : NULL, shift ? shift + channel : NULL,
+                      skip ? skip + channel : NULL, epilogue->relu};
 }
 
-static void conv_forward(real *y, const real *x, const real *w, const Epilogue *epilogue,
+static void conv_forward(void *y, const void *x, const real *w, const Epilogue *epilogue,
                          const ConvShape *shape, const Workspace *workspace) {
     assert_conv_shape(shape);
     if (shape->groups == 1) {
@@ -100,15 +103,13 @@ static void conv_forward(real *y, const real *x, const real *w, const Epilogue *
              i < first_bundle(shape, workspace, thread + 1); i++) {
             Bundle b = bundle_at(shape, i, workspace, thread);
             move_groups(&b, w, NULL, shape);
-            Epilogue part = {from_channel(epilogue->scale, b.first.out),
-                             from_channel(epilogue->shift, b.first.out),
-                             from_channel(epilogue->skip, b.first.out), epilogue->relu};
-            convolve(y + b.first.out, x + b.first.in, b.filters, &part,
+            Epilogue part = from_channel(epilogue, b.first.out);
+            convolve((stored *)y + b.first.out, (const stored *)x + b.first.in, b.filters, &part,
                      forward_problem(shape, b.all.channels), &b.workspace);
         }
 }
 
-static void conv_backward_data(real *dx, bool add, const real *dy, const real *w,
+static void conv_backward_data(void *dx, bool add, const void *dy, const real *w,
                                const ConvShape *shape, const Workspace *workspace) {
     assert_conv_shape(shape);
     if (shape->groups == 1) {
@@ -121,12 +122,12 @@ static void conv_backward_data(real *dx, bool add, const real *dy, const real *w
              i < first_bundle(shape, workspace, thread + 1); i++) {
             Bundle b = bundle_at(shape, i, workspace, thread);
             move_groups(&b, w, NULL, shape);
-            dense_backward_data(dx + b.first.in, add, dy + b.first.out, b.filters, shape,
-                                b.all.channels, &b.workspace);
+            dense_backward_data((stored *)dx + b.first.in, add, (const stored *)dy + b.first.out,
+                                b.filters, shape, b.all.channels, &b.workspace);
         }
 }
 
-static void conv_backward_weights(real *dw, const real *x, const real *dy, const ConvShape *shape,
+static void conv_backward_weights(real *dw, const void *x, const void *dy, const ConvShape *shape,
                                   const Workspace *workspace) {
     assert_conv_shape(shape);
     if (shape->groups == 1) {
@@ -138,7 +139,8 @@ static void conv_backward_weights(real *dw, const real *x, const real *dy, const
         for (int i = first_bundle(shape, workspace, thread);
              i < first_bundle(shape, workspace, thread + 1); i++) {
             Bundle b = bundle_at(shape, i, workspace, thread);
-            dense_backward_weights(b.filters, x + b.first.in, dy + b.first.out,
+            dense_backward_weights(b.filters, (const stored *)x + b.first.in,
+                                   (const stored *)dy + b.first.out,
                                    forward_problem(shape, b.all.channels), &b.workspace);
             move_groups(&b, NULL, dw, shape);
         }

@@ -1,10 +1,18 @@
-/* One instruction set's kernels. The build compiles this file once for each, with KERNEL_SET
- * naming the table and VECTOR_BYTES the width. The headers beside it hold the functions. */
+/* One instruction set's kernels, for one way to store activations. The build compiles this file
+ * once for each: KERNEL_SET names the table, VECTOR_BYTES is the width, and BF16 chooses the
+ * storage. The headers beside it hold the functions. */
 #include "core/kernels/vector/groups.h"
 #include "core/kernels/vector/max_pool.h"
 #include "core/kernels/vector/normalize.h"
 
+#ifdef BF16_SET
+extern const Kernels BF16_SET;
+#endif
+
 const Kernels KERNEL_SET = {
+#ifdef BF16_SET
+    .bf16 = &BF16_SET,
+#endif
     .conv = {conv_scratch_size, conv_forward, conv_backward_data, conv_backward_weights},
     .sum_values = sum_values,
     .apply = apply,
@@ -12,4 +20,6 @@ const Kernels KERNEL_SET = {
     .apply_gradient = apply_gradient,
     .max_pool = max_pool,
     .max_pool_backward = max_pool_backward,
+    .to_reals = to_reals,
+    .from_reals = from_reals,
 };

@@ -49,12 +49,12 @@ typedef struct {
 
 /* Each move between a tensor and a matrix; the last two are the adjoints of the two before. */
 struct Method {
-    void (*read_input)(real *v, const real *x, const Plan *plan, Range rows);
+    void (*read_input)(real *v, const stored *x, const Plan *plan, Range rows);
     void (*read_filters)(real *u, const real *w, const Plan *plan, int panel, real *spare);
-    void (*write_output)(real *y, const real *m, const Epilogue *epilogue, const Plan *plan,
+    void (*write_output)(stored *y, const real *m, const Epilogue *epilogue, const Plan *plan,
                          Range rows, Range channels);
     void (*add_to_filters)(real *dw, const real *u, const Plan *plan, int panel);
-    void (*read_output)(real *m, const real *dy, const Plan *plan, Range rows, Range channels);
+    void (*read_output)(real *m, const stored *dy, const Plan *plan, Range rows, Range channels);
 };
 
 static Range panel_channels(const Plan *plan, Range panels) {
@@ -91,14 +91,14 @@ INLINE bool within(int index, int size) {
 }
 
 /* Stores output channels from `channel` on, for the pixel that starts at y[pixel]. */
-INLINE void finish(real *y, Vector value, const Epilogue *epilogue, ptrdiff_t pixel, int channel,
+INLINE void finish(stored *y, Vector value, const Epilogue *epilogue, ptrdiff_t pixel, int channel,
                    int lanes) {
     if (epilogue->scale)
         value = value * load_lanes(epilogue->scale + channel, lanes) +
                 load_lanes(epilogue->shift + channel, lanes);
     if (epilogue->skip)
-        value += load_lanes(epilogue->skip + pixel + channel, lanes);
-    store_lanes(y + pixel + channel, epilogue->relu ? rectify(value) : value, lanes);
+        value += read_lanes((const stored *)epilogue->skip + pixel + channel, lanes);
+    write_lanes(y + pixel + channel, epilogue->relu ? rectify(value) : value, lanes);
 }
 
 /* to[k][j] = from[j][k] for a panel's `count` channels j, and 0 for the rest of its width. */
@@ -119,7 +119,8 @@ static void transpose_into_panel(real *to, int width, const real *from, int dept
             to[k * width + j] = j < count ? from[j * depth + k] : 0;
 }
 
-/* One panel of the filters, as [taps down][taps across][in][panel_width]. */
+/* One panel of the filters, as [taps down][taps across][in][panel_width], rounded to the
+ * precision of the activations. */
 static void pack_filters(real *to, const real *w, const Plan *plan, int panel) {
     const Problem *p = &plan->problem;
     Range channels = panel_channels(plan, (Range){panel, 1});
@@ -131,13 +132,15 @@ static void pack_filters(real *to, const real *w, const Plan *plan, int panel) {
             const real *matrix = w + tap * in * out;
             if (p->transposed) {
                 transpose_into_panel(to, width, matrix + channels.first * in, in, channels.count);
+                for (ptrdiff_t i = 0; sizeof(stored) < sizeof(real) && i < in * width; i += LANES)
+                    store(to + i, rounded(load(to + i)));
                 continue;
             }
             for (int j = 0; j < width; j += LANES) {
                 int lanes = max_int(0, min_int(LANES, channels.count - j));
                 for (int k = 0; k < in; k++)
                     store(to + k * width + j,
-                          load_lanes(matrix + k * out + channels.first + j, lanes));
+                          rounded(load_lanes(matrix + k * out + channels.first + j, lanes)));
             }
         }
 }

@@ -2,7 +2,7 @@
  * vectors of b are loaded and elements of a are broadcast. */
 #pragma once
 
-#include "core/kernels/vector/vector.h"
+#include "core/kernels/vector/storage.h"
 
 /* At least 8 accumulators hide the FMA's latency. 16 registers hold 6 rows × 2 vectors, and 32 hold
  * 6 × 4, which needs the fewest loads for its arithmetic. A narrower tile has more rows. */
@@ -15,7 +15,7 @@ INLINE int tile_rows(int vectors) {
 /* A product keeps the arithmetic busy and leaves the memory idle, so each of its tiles asks for a
  * portion of the two tensors that the next block will read and write. */
 typedef struct {
-    const real *tensor;
+    const stored *tensor;
     ptrdiff_t next, end, portion;
 } Lookahead;
 
@@ -23,7 +23,7 @@ enum { LOOKAHEADS = 2 };
 
 INLINE void look_ahead(Lookahead *ahead) {
     ptrdiff_t next = ahead->next, end = next + ahead->portion;
-    for (end = end < ahead->end ? end : ahead->end; next < end; next += CACHE_LINE)
+    for (end = end < ahead->end ? end : ahead->end; next < end; next += 64 / sizeof(stored))
         __builtin_prefetch(ahead->tensor + next, 0, 2);
     ahead->next = next;
 }

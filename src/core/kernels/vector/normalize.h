@@ -1,37 +1,68 @@
 /* The four loops over memory that all norms share. */
 #pragma once
 
-#include "core/kernels/vector/vector.h"
+#include "core/kernels/vector/storage.h"
 
 /* One vector of channels in a few consecutive pixels. Its coefficients and sums stay in
  * registers, and it is short enough for float sums to keep their digits. */
 typedef struct {
-    ptrdiff_t begin, end; /* offsets in the example, which advance by a pixel's channels */
-    int channel, lanes;
+    ptrdiff_t begin, end; /* offsets of values, which advance by a pixel's channels */
+    int pixel, channel, lanes;
 } Strip;
 
-INLINE Strip strip_at(Shape shape, ptrdiff_t pixel, int channel) {
-    /* The strips across a few kilobytes of pixels still look like one stream to the prefetcher. */
-    ptrdiff_t length = max_int(4, min_int(32, 2048 / shape.channels));
-    ptrdiff_t end = pixel + length * shape.channels, size = shape_size(shape);
-    return (Strip){pixel + channel, end < size ? end : size, channel,
-                   min_int(LANES, shape.channels - channel)};
+/* The strips across a few kilobytes of pixels still look like one stream to the prefetcher. Each
+ * length divides MASK_PIXELS. */
+INLINE int strip_length(Shape shape) {
+    return shape.channels <= 64 ? 32 : shape.channels <= 128 ? 16 : 8;
+}
+
+INLINE Strip strip_at(Shape shape, int pixel, int channel) {
+    ptrdiff_t end = min_int(pixel + strip_length(shape), shape.height * shape.width);
+    return (Strip){(ptrdiff_t)pixel * shape.channels + channel, end * shape.channels, pixel,
+                   channel, min_int(LANES, shape.channels - channel)};
 }
 
 INLINE Strip next_strip(Shape shape, Strip strip) {
     if (strip.channel + LANES < shape.channels)
-        return strip_at(shape, strip.begin - strip.channel, strip.channel + LANES);
-    return strip_at(shape, strip.end, 0);
+        return strip_at(shape, strip.pixel, strip.channel + LANES);
+    return strip_at(shape, strip.pixel + strip_length(shape), 0);
 }
 
 /* These loops wait on memory, and the CPU's own prefetcher stops at each page's end. */
-INLINE void fetch_ahead(const real *place) {
-    __builtin_prefetch((const char *)place + 2048);
+INLINE void fetch_ahead(const void *values, ptrdiff_t at) {
+    __builtin_prefetch((const char *)((const stored *)values + at) + 2048);
 }
 
-INLINE Vector stream(const real *from, int lanes) {
-    fetch_ahead(from);
-    return load_lanes(from, lanes);
+INLINE Vector stream(const void *from, ptrdiff_t at, Strip s) {
+    fetch_ahead(from, at);
+    return read_lanes((const stored *)from + at, s.lanes);
+}
+
+INLINE Vector of_channels(const real *values, Strip s) {
+    return load_lanes(values + s.channel, s.lanes);
+}
+
+/* A strip's part of the ReLU's mask, and the bit of the present pixel. */
+typedef struct {
+    Mask passed, bit;
+} Bits;
+
+INLINE real *mask_place(Relu relu, Shape shape, Strip s) {
+    return (real *)(relu.mask + (ptrdiff_t)(s.pixel / MASK_PIXELS) * shape.channels + s.channel);
+}
+
+INLINE Bits bits_of(Relu relu, Shape shape, Strip s, bool are_stored) {
+    Bits bits = {.bit = (Mask){0} + (MaskLane)((uint32_t)1 << s.pixel % MASK_PIXELS)};
+    if (are_stored)
+        bits.passed = (Mask)load_lanes(mask_place(relu, shape, s), s.lanes);
+    return bits;
+}
+
+/* Whether the present pixel passed. It moves on to the next. */
+INLINE Mask next_passed(Bits *bits) {
+    Mask passed = (bits->passed & bits->bit) != 0;
+    bits->bit <<= 1;
+    return passed;
 }
 
 INLINE void clear_sums(Sums sums, int channels) {
@@ -48,15 +79,16 @@ INLINE void add_lanes(double *totals, Vector sums, int lanes) {
             totals[i] += sums[i];
 }
 
-static void sum_values(Sums sums, const real *x, Shape shape) {
+static void sum_values(Sums sums, const void *values, Shape shape) {
     assert(shape_size(shape) > 0);
+    const stored *x = values;
     /* Summing distances from the first pixel keeps the digits of a small variance beside a large
      * mean. */
     clear_sums(sums, shape.channels);
     for (Strip s = strip_at(shape, 0, 0); s.begin < s.end; s = next_strip(shape, s)) {
-        Vector origin = load_lanes(x + s.channel, s.lanes), first = {0}, second = {0};
+        Vector origin = read_lanes(x + s.channel, s.lanes), first = {0}, second = {0};
         for (ptrdiff_t at = s.begin; at < s.end; at += shape.channels) {
-            Vector distance = stream(x + at, s.lanes) - origin;
+            Vector distance = stream(x, at, s) - origin;
             first += distance;
             second += distance * distance;
         }
@@ -65,49 +97,56 @@ static void sum_values(Sums sums, const real *x, Shape shape) {
     }
     double pixels = (double)shape.height * shape.width;
     for (int c = 0; c < shape.channels; c++) {
-        sums.second[c] += x[c] * (2 * sums.first[c] + pixels * x[c]);
-        sums.first[c] += pixels * x[c];
+        real origin;
+        read_values(&origin, x + c, 1);
+        sums.second[c] += origin * (2 * sums.first[c] + pixels * origin);
+        sums.first[c] += pixels * origin;
     }
 }
 
-INLINE Vector tau_of(Relu relu, Strip s) {
-    return relu.tau ? load_lanes(relu.tau + s.channel, s.lanes) : (Vector){0};
-}
-
-static void apply(real *y, const real *x, Affine affine, const real *skip, Relu relu, Shape shape) {
+static void apply(void *y, const void *x, Affine affine, const void *skip, Relu relu, Shape shape) {
     assert(y != x && y != skip); /* backward needs x */
     for (Strip s = strip_at(shape, 0, 0); s.begin < s.end; s = next_strip(shape, s)) {
-        Vector mean = load_lanes(affine.mean + s.channel, s.lanes);
-        Vector scale = load_lanes(affine.scale + s.channel, s.lanes);
-        Vector shift = load_lanes(affine.shift + s.channel, s.lanes), tau = tau_of(relu, s);
-        for (ptrdiff_t at = s.begin; at < s.end; at += shape.channels) {
-            Vector value = (stream(x + at, s.lanes) - mean) * scale + shift;
+        Vector mean = of_channels(affine.mean, s), scale = of_channels(affine.scale, s);
+        Vector shift = of_channels(affine.shift, s);
+        Vector tau = relu.tau ? of_channels(relu.tau, s) : (Vector){0};
+        Bits bits = bits_of(relu, shape, s, relu.mask && s.pixel % MASK_PIXELS);
+        for (ptrdiff_t at = s.begin; at < s.end; at += shape.channels, bits.bit <<= 1) {
+            Vector value = (stream(x, at, s) - mean) * scale + shift;
             if (skip)
-                value += stream(skip + at, s.lanes);
-            fetch_ahead(y + at);
-            store_lanes(y + at, relu.on ? at_least(value, tau) : value, s.lanes);
+                value += stream(skip, at, s);
+            if (relu.on) {
+                Mask stopped = value <= tau; /* a NaN passes, so that divergence shows */
+                bits.passed |= ~stopped & bits.bit;
+                value = choose(stopped, tau, value);
+            }
+            fetch_ahead(y, at);
+            write_lanes((stored *)y + at, value, s.lanes);
         }
+        if (relu.mask)
+            store_lanes(mask_place(relu, shape, s), (Vector)bits.passed, s.lanes);
     }
 }
 
-static void sum_gradients(Sums sums, real *dy, Relu relu, const real *y, const real *x,
-                          const real *mean, Shape shape) {
+static void sum_gradients(Sums sums, void *dy, Relu relu, const void *x, const real *mean,
+                          Shape shape) {
     clear_sums(sums, shape.channels);
     if (relu.tau)
         memset(relu.tau_sums, 0, shape.channels * sizeof(double));
     for (Strip s = strip_at(shape, 0, 0); s.begin < s.end; s = next_strip(shape, s)) {
-        Vector centre = load_lanes(mean + s.channel, s.lanes), tau = tau_of(relu, s);
-        Vector first = {0}, second = {0}, stopped = {0};
+        Vector centre = of_channels(mean, s), first = {0}, second = {0}, stopped = {0};
+        Bits bits = bits_of(relu, shape, s, relu.on);
         for (ptrdiff_t at = s.begin; at < s.end; at += shape.channels) {
-            Vector gradient = stream(dy + at, s.lanes);
+            Vector gradient = stream(dy, at, s);
             if (relu.on) {
-                Mask passes = stream(y + at, s.lanes) > tau;
-                stopped += keep_where(~passes, gradient);
-                gradient = keep_where(passes, gradient);
-                store_lanes(dy + at, gradient, s.lanes);
+                Mask passed = next_passed(&bits);
+                stopped += keep_where(~passed, gradient);
+                gradient = keep_where(passed, gradient);
+                if (relu.clears_dy)
+                    write_lanes((stored *)dy + at, gradient, s.lanes);
             }
             first += gradient;
-            second += gradient * (stream(x + at, s.lanes) - centre);
+            second += gradient * (stream(x, at, s) - centre);
         }
         add_lanes(sums.first + s.channel, first, s.lanes);
         add_lanes(sums.second + s.channel, second, s.lanes);
@@ -116,21 +155,22 @@ static void sum_gradients(Sums sums, real *dy, Relu relu, const real *y, const r
     }
 }
 
-static void apply_gradient(real *dx, bool add, const real *dy, const real *gain, const real *x,
-                           Affine affine, Shape shape) {
+static void apply_gradient(void *dx, bool add, const void *dy, Relu relu, const real *gain,
+                           const void *x, Affine affine, Shape shape) {
     assert(!(add && dx == dy));
     for (Strip s = strip_at(shape, 0, 0); s.begin < s.end; s = next_strip(shape, s)) {
-        Vector factor = load_lanes(gain + s.channel, s.lanes);
-        Vector mean = load_lanes(affine.mean + s.channel, s.lanes);
-        Vector scale = load_lanes(affine.scale + s.channel, s.lanes);
-        Vector shift = load_lanes(affine.shift + s.channel, s.lanes);
+        Vector factor = of_channels(gain, s), mean = of_channels(affine.mean, s);
+        Vector scale = of_channels(affine.scale, s), shift = of_channels(affine.shift, s);
+        Bits bits = bits_of(relu, shape, s, relu.on);
         for (ptrdiff_t at = s.begin; at < s.end; at += shape.channels) {
-            Vector value = (stream(x + at, s.lanes) - mean) * scale + shift +
-                           factor * stream(dy + at, s.lanes);
-            fetch_ahead(dx + at);
+            Vector gradient = stream(dy, at, s);
+            if (relu.on)
+                gradient = keep_where(next_passed(&bits), gradient);
+            Vector value = (stream(x, at, s) - mean) * scale + shift + factor * gradient;
+            fetch_ahead(dx, at);
             if (add)
-                value += load_lanes(dx + at, s.lanes);
-            store_lanes(dx + at, value, s.lanes);
+                value += read_lanes((stored *)dx + at, s.lanes);
+            write_lanes((stored *)dx + at, value, s.lanes);
         }
     }
 }

@@ -14,7 +14,10 @@ enum { LANES = VECTOR_BYTES / sizeof(real), CACHE_LINE = 64 / sizeof(real) };
 
 typedef real Vector __attribute__((vector_size(VECTOR_BYTES)));
 typedef real Unaligned __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(real))));
-typedef __typeof__((Vector){0} < (Vector){0}) Mask;
+
+/* What comparing two vectors gives: all of a lane's bits are set where the comparison holds. */
+typedef __typeof__(_Generic((real)0, float : (int32_t)0, double : (int64_t)0)) MaskLane;
+typedef MaskLane Mask __attribute__((vector_size(VECTOR_BYTES)));
 
 INLINE Vector load(const real *from) {
     return *(const Unaligned *)from;
@@ -47,13 +50,11 @@ INLINE Vector keep_where(Mask mask, Vector value) {
     return (Vector)(mask & (Mask)value);
 }
 
-/* max(value, least). A NaN stays one, so that divergence shows in the loss. */
-INLINE Vector at_least(Vector value, Vector least) {
-    Mask below = value < least;
-    return (Vector)((below & (Mask)least) | (~below & (Mask)value));
+INLINE Vector choose(Mask mask, Vector where_set, Vector elsewhere) {
+    return (Vector)((mask & (Mask)where_set) | (~mask & (Mask)elsewhere));
 }
 
-/* The ReLU, which keeps a NaN too. */
+/* The ReLU. A NaN stays one, so that divergence shows in the loss. */
 INLINE Vector rectify(Vector value) {
     return keep_where(~(value < 0), value);
 }

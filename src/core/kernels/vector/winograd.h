@@ -72,6 +72,7 @@ typedef void Transform(Vector *to, ptrdiff_t stride, const Vector *from);
 
 /* A square of vectors in memory. Those outside `lines` and `columns` read as zero. */
 typedef struct {
+    bool is_image;                  /* of `stored` values, not of `real`s */
     ptrdiff_t corner, line, column; /* an offset and two strides */
     Range lines, columns;
 } Square;
@@ -81,19 +82,24 @@ INLINE bool in_range(int index, Range range) {
 }
 
 INLINE Square whole_square(int side, ptrdiff_t stride) {
-    return (Square){0, side * stride, stride, {0, side}, {0, side}};
+    return (Square){false, 0, side * stride, stride, {0, side}, {0, side}};
 }
 
 INLINE Square image_square(Shape shape, int example, int top, int left) {
-    return (Square){pixel_offset(shape, example, top, left),
+    return (Square){true,
+                    pixel_offset(shape, example, top, left),
                     (ptrdiff_t)shape.width * shape.channels,
                     shape.channels,
                     {-top, shape.height},
                     {-left, shape.width}};
 }
 
+INLINE Vector read_square(const void *from, Square square, ptrdiff_t at) {
+    return square.is_image ? read_vector((const stored *)from + at) : load((const real *)from + at);
+}
+
 /* Transforms each line of a square, and leaves the result transposed for the second axis. */
-INLINE void transform_lines(Vector half[PATCH][PATCH], Transform *transform, const real *from,
+INLINE void transform_lines(Vector half[PATCH][PATCH], Transform *transform, const void *from,
                             Square square, int side) {
     ptrdiff_t at = square.corner;
     ROLLED
@@ -103,14 +109,14 @@ INLINE void transform_lines(Vector half[PATCH][PATCH], Transform *transform, con
             UNROLLED
             for (int j = 0; j < side; j++)
                 if (in_range(j, square.columns))
-                    line[j] = load(from + (at + j * square.column));
+                    line[j] = read_square(from, square, at + j * square.column);
         }
         transform(&half[0][i], PATCH, line);
     }
 }
 
 /* Transforms a square along both axes, into the 36 planes. */
-INLINE void transform_square(real *to, ptrdiff_t plane, Transform *transform, const real *from,
+INLINE void transform_square(real *to, ptrdiff_t plane, Transform *transform, const void *from,
                              Square square, int side) {
     Vector half[PATCH][PATCH];
     transform_lines(half, transform, from, square, side);
@@ -119,7 +125,7 @@ INLINE void transform_square(real *to, ptrdiff_t plane, Transform *transform, co
         transform((Vector *)to, PATCH * plane / LANES, half[j]);
 }
 
-static void winograd_read_input(real *v, const real *x, const Plan *plan, Range rows) {
+static void winograd_read_input(real *v, const stored *x, const Plan *plan, Range rows) {
     Shape in = plan->problem.in;
     Cursor at = cursor_at(plan, rows.first);
     for (int row = 0; row < rows.count; row++, v += plan->v_row, cursor_advance(&at, plan)) {
@@ -129,7 +135,7 @@ static void winograd_read_input(real *v, const real *x, const Plan *plan, Range 
     }
 }
 
-static void winograd_read_output(real *m, const real *dy, const Plan *plan, Range rows,
+static void winograd_read_output(real *m, const stored *dy, const Plan *plan, Range rows,
                                  Range channels) {
     Cursor at = cursor_at(plan, rows.first);
     for (int row = 0; row < rows.count; row++, m += plan->m_row, cursor_advance(&at, plan)) {
@@ -148,7 +154,7 @@ static void winograd_read_filters(real *u, const real *w, const Plan *plan, int 
                          TAPS);
 }
 
-static void winograd_write_output(real *y, const real *m, const Epilogue *epilogue,
+static void winograd_write_output(stored *y, const real *m, const Epilogue *epilogue,
                                   const Plan *plan, Range rows, Range channels) {
     Epilogue last = *epilogue;
     Square planes = whole_square(PATCH, plan->m_plane);

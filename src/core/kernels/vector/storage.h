@@ -1,0 +1,87 @@
+/* How activations lie in memory: as `real`, or with BF16 defined as the upper 16 bits of a float.
+ * This is the only file that knows the difference. */
+#pragma once
+
+#include "core/kernels/vector/vector.h"
+
+#ifdef BF16
+typedef uint16_t stored;
+typedef uint32_t Words __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint16_t Halves __attribute__((vector_size(VECTOR_BYTES / 2), aligned(2)));
+
+/* To the nearest bf16 value, and to the even one in a tie. A NaN is not rounded, as it could carry
+ * over to zero. */
+INLINE Vector rounded(Vector value) {
+    Words bits = (Words)value, is_nan = (Words)((Mask)(bits & 0x7fffffff) > 0x7f800000);
+    return (Vector)((bits + (~is_nan & (0x7fff + (bits >> 16 & 1)))) & 0xffff0000);
+}
+
+INLINE Vector read_vector(const stored *from) {
+    return (Vector)(__builtin_convertvector(*(const Halves *)from, Words) << 16);
+}
+
+INLINE void write_vector(stored *to, Vector value) {
+    *(Halves *)to = __builtin_convertvector((Words)rounded(value) >> 16, Halves);
+}
+
+INLINE void read_values(real *to, const stored *from, int count) {
+    for (int i = 0; i < count; i++) {
+        uint32_t bits = (uint32_t)from[i] << 16;
+        memcpy(to + i, &bits, sizeof bits);
+    }
+}
+#else
+typedef real stored;
+
+INLINE Vector rounded(Vector value) {
+    return value;
+}
+
+INLINE Vector read_vector(const stored *from) {
+    return load(from);
+}
+
+INLINE void write_vector(stored *to, Vector value) {
+    store(to, value);
+}
+
+INLINE void read_values(real *to, const stored *from, int count) {
+    memcpy(to, from, count * sizeof(real));
+}
+#endif
+
+/* As load_lanes and store_lanes. */
+INLINE Vector read_lanes(const stored *from, int lanes) {
+    if (__builtin_expect(lanes == LANES, 1))
+        return read_vector(from);
+    stored values[LANES] = {0};
+    memcpy(values, from, lanes * sizeof(stored));
+    return read_vector(values);
+}
+
+INLINE void write_lanes(stored *to, Vector value, int lanes) {
+    if (__builtin_expect(lanes == LANES, 1)) {
+        write_vector(to, value);
+        return;
+    }
+    stored values[LANES];
+    write_vector(values, value);
+    memcpy(to, values, lanes * sizeof(stored));
+}
+
+static void to_reals(real *to, bool add, const void *from, size_t count) {
+    for (size_t i = 0; i < count; i += LANES) {
+        int lanes = count - i < LANES ? (int)(count - i) : LANES;
+        Vector value = read_lanes((const stored *)from + i, lanes);
+        store_lanes(to + i, add ? value + load_lanes(to + i, lanes) : value, lanes);
+    }
+}
+
+static void from_reals(void *to, bool add, const real *from, size_t count) {
+    for (size_t i = 0; i < count; i += LANES) {
+        int lanes = count - i < LANES ? (int)(count - i) : LANES;
+        stored *place = (stored *)to + i;
+        Vector value = load_lanes(from + i, lanes);
+        write_lanes(place, add ? value + read_lanes(place, lanes) : value, lanes);
+    }
+}

@@ -1,0 +1,95 @@
+/* The start of a U-Net's decoder block. Each output pixel is a copy of the nearest input pixel's
+ * channels, followed by those of the same pixel of `appended`. */
+#include "core/layers/layers.h"
+
+/* PyTorch's rule, with its rounding: the ratio of the sizes is a `real`. */
+static int nearest(int index, int in_size, int out_size) {
+    return min_int((int)((real)index * ((real)in_size / out_size)), in_size - 1);
+}
+
+static void *pixel_of(const Layer *layer, void *values, size_t row, int column) {
+    return value_at(layer, values, (row * layer->shape.width + column) * layer->shape.channels);
+}
+
+/* Rows are counted through all the chunk's examples. */
+static size_t input_row(const Layer *layer, int row) {
+    int in = layer->input->shape.height, out = layer->shape.height;
+    return (size_t)(row / out) * in + nearest(row % out, in, out);
+}
+
+static void forward(Layer *layer, const Chunk *chunk) {
+    const Layer *input = layer->input, *appended = layer->appended;
+    size_t value_bytes = precision_bytes(layer->precision);
+    size_t first_bytes = input->shape.channels * value_bytes;
+#pragma omp parallel for
+    for (int row = 0; row < chunk->examples * layer->shape.height; row++) {
+        size_t source = input_row(layer, row);
+        for (int j = 0; j < layer->shape.width; j++) {
+            char *y = pixel_of(layer, layer->output, row, j);
+            int column = nearest(j, input->shape.width, layer->shape.width);
+            memcpy(y, pixel_of(input, input->output, source, column), first_bytes);
+            if (appended)
+                memcpy(y + first_bytes, pixel_of(appended, appended->output, row, j),
+                       appended->shape.channels * value_bytes);
+        }
+    }
+}
+
+/* Each thread needs a row of the input, and a pixel of `appended`, in full precision. */
+static void plan(Layer *layer) {
+    Shape in = layer->input->shape;
+    net_reserve_scratch(layer->net, (size_t)in.width * in.channels + layer->shape.channels);
+}
+
+/* Gives one row of the input the sum of its copies' gradients, and `appended` those of the same
+ * output rows. */
+static void backward_row(const Layer *layer, int row, real *sums) {
+    const Layer *input = layer->input, *appended = layer->appended;
+    const Kernels *kernels = kernels_of(layer);
+    Shape in = input->shape, out = layer->shape;
+    size_t channels = in.channels, rest = out.channels - channels, row_size = in.width * channels;
+    real *pixel = sums + row_size;
+    memset(sums, 0, row_size * sizeof(real));
+    for (int i = 0; i < out.height; i++) {
+        if (nearest(i, in.height, out.height) != row % in.height)
+            continue;
+        size_t copy = (size_t)(row / in.height) * out.height + i;
+        for (int j = 0; j < out.width; j++) {
+            void *dy = pixel_of(layer, layer->gradient, copy, j);
+            kernels->to_reals(sums + nearest(j, in.width, out.width) * channels, true, dy,
+                              channels);
+            if (!appended || !appended->gradient)
+                continue;
+            kernels->to_reals(pixel, false, value_at(layer, dy, channels), rest);
+            kernels->from_reals(pixel_of(appended, appended->gradient, copy, j),
+                                layer->adds_appended_gradient, pixel, rest);
+        }
+    }
+    if (input->gradient)
+        kernels->from_reals(pixel_of(input, input->gradient, row, 0), layer->adds_gradient, sums,
+                            row_size);
+}
+
+static void backward(Layer *layer, const Chunk *chunk) {
+    const Workspace *workspace = &layer->net->workspace;
+    int rows = chunk->examples * layer->input->shape.height;
+#pragma omp parallel for
+    for (int thread = 0; thread < workspace->threads; thread++)
+        for (int row = share_start(rows, thread, workspace->threads);
+             row < share_start(rows, thread + 1, workspace->threads); row++)
+            backward_row(layer, row, workspace->scratch + thread * workspace->size);
+}
+
+Layer *upsample_layer(Layer *input, const char *name, int height, int width, Layer *appended) {
+    static const LayerType TYPE = {
+        LAYER_UPSAMPLE,      plan, forward, backward, PHASE_OTHER, .can_add_gradient = true,
+        .recompute = forward};
+    Shape shape = {height, width, input->shape.channels};
+    if (appended) {
+        assert(appended->shape.height == height && appended->shape.width == width);
+        shape.channels += appended->shape.channels;
+    }
+    Layer *layer = net_add(input, &TYPE, sizeof *layer, name, shape);
+    layer->appended = appended;
+    return layer;
+}
