@@ -22,7 +22,7 @@ static void note_mistake(void *context, int example, const real *logits) {
     Review *review = watch->review;
     int classes = watch->job->model.classes, predicted = predicted_class(logits, classes);
     Mistake mistake = {example, watch->job->data.val.labels[example], predicted,
-                       .log_probability = logits[predicted] - log_partition(logits, classes)};
+                       .log_probability = logits[predicted] - logsumexp(logits, classes)};
     if (predicted == mistake.label || isnan(mistake.log_probability))
         return;
     int place = review->count;
