@@ -5,15 +5,24 @@
 #include <stdlib.h>
 #include <tgmath.h>
 
-enum { WORTH_THREADS = 1 << 14 }; /* elements */
+enum { WORTH_THREADS = 1 << 14 }; /* a tensor with fewer elements is updated by one thread */
 
-/* One tensor's update. In the formulas below, w is a weight and g its gradient times `scale`. */
+static const double ADAM_BETA_2 = 0.999, ADAM_EPS = 1e-8; /* torch.optim.AdamW's defaults */
+static const double LARS_TRUST_COEFFICIENT = 0.001;       /* η in the formula below */
+static const double CLIP_EPS = 1e-6;                      /* as in clip_grad_norm_ */
+static const double FIXUP_LR_DIVISOR = 10; /* Fixup's scalars learn at a tenth of the rate */
+
+/* One tensor and its settings, like a PyTorch param group of one. In the formulas below, w is a
+ * weight and g its gradient times `gradient_scale`. Each update also zeroes the gradients, as
+ * zero_grad() would. */
 typedef struct {
-    real *weights, *gradients, *slots[MAX_SLOTS];
+    real *weights, *gradients;
+    real *slots[MAX_SLOTS]; /* PyTorch's optimizer.state[tensor], in the order that TYPES gives */
     size_t size;
     bool is_matrix; /* not a norm's parameter or a bias */
-    int step;
-    double lr, decay, scale;
+    int step;       /* from 0 */
+    double lr, decay;
+    double gradient_scale; /* turns the summed gradients into their mean, and clips it */
 } Update;
 
 static double l2_norm(const real *values, size_t size) {
@@ -24,56 +33,60 @@ static double l2_norm(const real *values, size_t size) {
     return sqrt(sum);
 }
 
-/* v = momentum·v + gain·(g + decay·w), then w −= lr·v */
-static void follow_momentum(const OptimizerConfig *config, Update u, real gain, real lr) {
+/* What SGD and LARS share, with v the momentum buffer:
+ *     d = gain·(g + decay·w)
+ *     v = momentum·v + d
+ *     w −= lr·v, or with Nesterov w −= lr·(d + momentum·v) */
+static void momentum_step(const OptimizerConfig *config, Update u, real gain, real lr) {
     real *restrict w = u.weights, *restrict g = u.gradients, *restrict v = u.slots[0];
-    real scale = gain * u.scale, decay = gain * u.decay, momentum = config->momentum;
-    /* Nesterov's step is that direction plus momentum·v. */
-    real direct_lr = config->nesterov ? lr : 0, momentum_lr = config->nesterov ? lr * momentum : lr;
+    real g_factor = gain * u.gradient_scale, w_factor = gain * u.decay, momentum = config->momentum;
+    real d_lr = config->nesterov ? lr : 0, v_lr = config->nesterov ? lr * momentum : lr;
 #pragma omp parallel for simd if (parallel : u.size > WORTH_THREADS)
     for (size_t i = 0; i < u.size; i++) {
-        real direction = scale * g[i] + decay * w[i];
-        v[i] = momentum * v[i] + direction;
-        w[i] -= direct_lr * direction + momentum_lr * v[i];
+        real d = g_factor * g[i] + w_factor * w[i];
+        v[i] = momentum * v[i] + d;
+        w[i] -= d_lr * d + v_lr * v[i];
         g[i] = 0;
     }
 }
 
 /* torch.optim.SGD: v = momentum·v + g + decay·w, then w −= lr·v */
 static void sgd(const OptimizerConfig *config, Update u) {
-    follow_momentum(config, u, 1, u.lr);
+    momentum_step(config, u, 1, u.lr);
 }
 
-/* You et al. 2017, Algorithm 1, where the rate is inside the momentum:
+/* Layer-wise adaptive rate scaling (You et al. 2017, Algorithm 1): SGD whose step is in proportion
+ * to the tensor's own norm. Unlike in PyTorch's SGD, the rate is inside the momentum.
  *     trust = η·‖w‖ / (‖g‖ + decay·‖w‖), or 1 for norms and biases
  *     v = momentum·v + lr·trust·(g + decay·w), then w −= v */
 static void lars(const OptimizerConfig *config, Update u) {
-    /* The paper's η: at a rate of 1, a gradient moves a tensor by at most this share of its norm.
-     */
-    const double trust_coefficient = 0.001;
-    double weights = l2_norm(u.weights, u.size), gradients = u.scale * l2_norm(u.gradients, u.size);
-    double trust = u.is_matrix && weights > 0 && gradients > 0
-                       ? trust_coefficient * weights / (gradients + u.decay * weights)
+    double w_norm = l2_norm(u.weights, u.size);
+    double g_norm = u.gradient_scale * l2_norm(u.gradients, u.size);
+    double trust = u.is_matrix && w_norm > 0 && g_norm > 0
+                       ? LARS_TRUST_COEFFICIENT * w_norm / (g_norm + u.decay * w_norm)
                        : 1;
-    follow_momentum(config, u, u.lr * trust, 1);
+    momentum_step(config, u, u.lr * trust, 1);
 }
 
 /* torch.optim.AdamW, at step t from 1:
- *     mean = β₁·mean + (1 − β₁)·g,  square = β₂·square + (1 − β₂)·g²
- *     w = (1 − lr·decay)·w − lr·(mean / (1 − β₁ᵗ)) / (√(square / (1 − β₂ᵗ)) + ε) */
+ *     exp_avg    = β₁·exp_avg    + (1 − β₁)·g
+ *     exp_avg_sq = β₂·exp_avg_sq + (1 − β₂)·g²
+ *     w = (1 − lr·decay)·w − lr·(exp_avg / (1 − β₁ᵗ)) / (√(exp_avg_sq / (1 − β₂ᵗ)) + ε) */
 static void adamw(const OptimizerConfig *config, Update u) {
-    const double beta_2 = 0.999, eps = 1e-8;
     real *restrict w = u.weights, *restrict g = u.gradients;
-    real *restrict mean = u.slots[0], *restrict square = u.slots[1];
-    real scale = u.scale, keep = 1 - u.lr * u.decay, mean_rate = 1 - config->momentum;
-    real lr = u.lr / (1 - pow(config->momentum, u.step + 1));
-    real unbias = 1 / (1 - pow(beta_2, u.step + 1));
+    real *restrict exp_avg = u.slots[0], *restrict exp_avg_sq = u.slots[1];
+    double beta_1 = config->momentum;
+    double bias_correction_1 = 1 - pow(beta_1, u.step + 1);
+    double bias_correction_2 = 1 - pow(ADAM_BETA_2, u.step + 1);
+    real scale = u.gradient_scale, after_decay = 1 - u.lr * u.decay;
+    real step_size = u.lr / bias_correction_1, square_scale = 1 / bias_correction_2;
 #pragma omp parallel for simd if (parallel : u.size > WORTH_THREADS)
     for (size_t i = 0; i < u.size; i++) {
         real gradient = scale * g[i];
-        mean[i] += mean_rate * (gradient - mean[i]);
-        square[i] += (real)(1 - beta_2) * (gradient * gradient - square[i]);
-        w[i] = keep * w[i] - lr * mean[i] / (sqrt(unbias * square[i]) + (real)eps);
+        exp_avg[i] += (real)(1 - beta_1) * (gradient - exp_avg[i]);
+        exp_avg_sq[i] += (real)(1 - ADAM_BETA_2) * (gradient * gradient - exp_avg_sq[i]);
+        real denominator = sqrt(square_scale * exp_avg_sq[i]) + (real)ADAM_EPS;
+        w[i] = after_decay * w[i] - step_size * exp_avg[i] / denominator;
         g[i] = 0;
     }
 }
@@ -143,8 +156,8 @@ void optimizer_update(Optimizer *optimizer, int step, double lr, double scale) {
     const Registry *registry = optimizer->registry;
     if (config->clip_norm || optimizer->wants_gradient_norm)
         optimizer->gradient_norm = scale * l2_norm(registry->gradients, registry->trainable_size);
-    if (config->clip_norm) /* as clip_grad_norm_ does, with its 1e-6 */
-        scale *= fmin(1, config->clip_norm / (optimizer->gradient_norm + 1e-6));
+    if (config->clip_norm) /* clip_grad_norm_: g ×= min(1, clip_norm / (‖g‖ + ε)) */
+        scale *= fmin(1, config->clip_norm / (optimizer->gradient_norm + CLIP_EPS));
     for (int t = 0; t < registry->count; t++) {
         const Tensor *tensor = registry->tensors[t];
         if (!tensor_is_trainable(tensor))
@@ -154,8 +167,8 @@ void optimizer_update(Optimizer *optimizer, int step, double lr, double scale) {
                          .size = tensor->size,
                          .is_matrix = tensor->rank > 1,
                          .step = step,
-                         .lr = tensor->slow ? lr / 10 : lr,
-                         .scale = scale};
+                         .lr = tensor->slow ? lr / FIXUP_LR_DIVISOR : lr,
+                         .gradient_scale = scale};
         if (tensor->pretrained)
             update.lr *= config->pretrained_lr_scale;
         if (update.is_matrix || config->decay_norm_and_bias)
