@@ -157,16 +157,13 @@ Status run_evaluate(Run *run, Error *error) {
     return STATUS_OK;
 }
 
-static const char *precision_name(const Job *job) {
-    (void)job;
-    return sizeof(real) == sizeof(double) ? "fp64" : "fp32";
-}
-
 /* What the bits of a result depend on, besides the config. */
 static json_t *launch_json(const Job *job) {
+    ChoiceName precision = choice_name(precision_names, job->config->run.precision);
     return json_pack("{s:s, s:s, s:s, s:i}", "version", COHORT_VERSION, "isa",
                      choice_name(kernel_set_names, job->kernels.isa).text, "precision",
-                     precision_name(job), "ranks", job->world->peers.count);
+                     sizeof(real) == sizeof(double) ? "fp64" : precision.text, "ranks",
+                     job->world->peers.count);
 }
 
 static void add_scores(json_t *result, const Run *run) {

@@ -232,6 +232,8 @@ static void the_result_says_what_computed_it(void **state) {
     assert_int_equal(ranks, 2);
     free(line);
     json_decref(result);
+    run_expecting(0, "for p in fp32 bf16; do cohort train c.yaml run.precision=$p run.dir=$p && "
+                     "grep 'precision.: .'$p $p/result.json || exit; done");
 }
 
 int main(void) {
