@@ -57,6 +57,24 @@ static void a_sweep_trains_each_run_as_train_would(void **state) {
         same_bytes("runs/base/checkpoint.h5", "runs/s/norm.type-group+seed-1/checkpoint.h5"));
 }
 
+static void a_baseline_is_named_as_any_setting_is(void **state) {
+    (void)state;
+    write_sweep("seeds: [0, 1]\ngrid: {norm.type: [group, batch], optim.lr: 0.05}\n"
+                "report: {baseline: {norm: {type: BatchNorm}, optim.lr: 5e-2}}\n");
+    run_expecting(0, "cohort sweep s.yaml");
+    json_t *plan = json_load_file("runs/s/sweep.json", 0, NULL);
+    json_t *expected = parse_json("{\"norm.type\": \"batch\", \"optim.lr\": \"0.05\"}");
+    assert_true(json_equal(json_object_get(json_object_get(plan, "report"), "baseline"), expected));
+    json_decref(plan);
+    json_decref(expected);
+    check_file_has("runs/s/summary.csv", ",top1_diff_low,", 1);
+    assert_true(file_exists("runs/s/difference.svg"));
+
+    assert_contains(run_expecting(0, "cohort sweep s.yaml norm.type=group")->err,
+                    "the overrides leave out report.baseline");
+    assert_false(file_exists("runs/s/difference.svg"));
+}
+
 static void an_interrupted_sweep_resumes_to_the_same_bits(void **state) {
     (void)state;
     write_sweep("grid: {norm.type: [batch, group]}");
@@ -127,6 +145,11 @@ static void a_fault_in_the_last_cell_stops_the_sweep_before_it_starts(void **sta
         {"{}\n  optim.lr: [1]", "optim.lr is given twice"},
         {"{}\n  norm.type: []", "empty list"},
         {"{}\nreport: {x: norm.type}", "s.yaml:6: report.x is 'norm.type'"},
+        {"{}\nreport: {baseline: batch}", "s.yaml:6: report.baseline takes keys and values"},
+        {"{}\nreport: {baseline: {optim.rl: 1}}", "did you mean optim.lr?"},
+        {"{}\nreport: {baseline: {optim.lr: 7}}", "s.yaml:6: no run has all the settings"},
+        {"{}\nreport: {baseline: {norm.type: batch}}", "seed-0; give optim.lr too"},
+        {"{}\nreport: {baseline: {train.seed: 0}}", "leave out train.seed"},
         {"{}\nseed: [1]", "s.yaml:6: unknown key seed; a sweep file has base, seeds"},
         {"{}\n  a: &n [{}, {}, {}, {}, {}, {}, {}, {}, {}, {}]\n  b: *n\n  c: *n\n  d: *n",
          "10000 runs"},
@@ -247,6 +270,7 @@ static void train_sweep_and_report_agree_that_a_run_is_damaged(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(a_sweep_trains_each_run_as_train_would),
+        scratch_test(a_baseline_is_named_as_any_setting_is),
         scratch_test(an_interrupted_sweep_resumes_to_the_same_bits),
         scratch_test(a_grown_grid_keeps_its_finished_runs),
         scratch_test(changed_data_is_refused),

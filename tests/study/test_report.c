@@ -71,13 +71,31 @@ static int count_in(const char *path, const char *part) {
     return count;
 }
 
+typedef struct {
+    ReportData data;
+    json_t *summary;
+    Figure figures[MAX_FIGURES];
+} Drawn;
+
+static Drawn draw_sweep(void) {
+    Drawn drawn = {0};
+    assert_int_equal(report_data_read(&drawn.data, ".", &(Error){0}), STATUS_OK);
+    drawn.summary = report_summary(&drawn.data);
+    sweep_figures(drawn.figures, &drawn.data, drawn.summary);
+    return drawn;
+}
+
+static void drawn_free(Drawn *drawn) {
+    for (int i = 0; i < MAX_FIGURES; i++)
+        figure_free(&drawn->figures[i]);
+    json_decref(drawn->summary);
+    report_data_free(&drawn->data);
+}
+
 /* The first figure as "label: x=y x=y; label: …", with a category's name for its x. */
 static void assert_figure(const char *expected) {
-    ReportData data;
-    assert_int_equal(report_data_read(&data, ".", &(Error){0}), STATUS_OK);
-    json_t *summary = report_summary(&data);
-    Figure figures[MAX_FIGURES] = {0};
-    sweep_figures(figures, &data, summary);
+    Drawn drawn = draw_sweep();
+    const Figure *figures = drawn.figures;
     char *text;
     size_t size;
     FILE *stream = open_memstream(&text, &size);
@@ -93,10 +111,7 @@ static void assert_figure(const char *expected) {
     fclose(stream);
     assert_string_equal(text, expected);
     free(text);
-    for (int i = 0; i < MAX_FIGURES; i++)
-        figure_free(&figures[i]);
-    json_decref(summary);
-    report_data_free(&data);
+    drawn_free(&drawn);
 }
 
 static void write_mixed_sweep(void) {
@@ -155,8 +170,8 @@ static void different_settings_never_share_a_point(void **state) {
     assert_figure("BatchNorm, rate 0.2: 4=19 8=20; BatchNorm, rate 0.1: 4=17 8=18");
     write_plan("rates", runs,
                "{\"x\": \"step_batch\", \"series\": [\"optim.lr\", \"batch.devices\"]}");
-    assert_figure("rate 0.2, 1 device: 32=20; rate 0.2, 2 devices: 32=19; rate 0.1, 1 device: "
-                  "32=18; rate 0.1, 2 devices: 32=17");
+    assert_figure("1 device, rate 0.2: 32=20; 2 devices, rate 0.2: 32=19; 1 device, rate 0.1: "
+                  "32=18; 2 devices, rate 0.1: 32=17");
 }
 
 static void settings_that_are_not_numbers_are_categories(void **state) {
@@ -167,6 +182,144 @@ static void settings_that_are_not_numbers_are_categories(void **state) {
             finished(81));
     write_plan("remedies", runs, "{}");
     assert_figure("Batch Renorm: [Batch Renorm]=20; SyncBN: [SyncBN, over 2 devices]=19");
+}
+
+static void labels_are_words(void **state) {
+    (void)state;
+    json_t *runs = json_array(), *with_precise = finished(70);
+    json_array_append_new(json_object_get(with_precise, "evaluations"), scores("precise", 75));
+    add_run(runs, cell("batch", "32"), 0, finished(80));
+    add_run(runs, cell("batch", "2"), 0, with_precise);
+    add_run(runs, cell("none", "2"), 0, finished(77));
+    write_plan("remedies", runs, "{\"x\": \"norm.type\"}");
+    assert_figure(
+        "BatchNorm: [BatchNorm, 32 per device]=20 [BatchNorm, 2 per device]=30 "
+        "[BatchNorm, 2 per device, precise statistics]=25; Fixup: [Fixup, 2 per device]=23");
+
+    const char *const paths[] = {"data/clean.h5", "a/hazy.h5", "b/hazy.h5"};
+    runs = json_array();
+    for (int i = 0; i < COUNT_OF(paths); i++)
+        add_run(runs, json_pack("{ss}", "data.val", paths[i]), 0, finished(80 + i));
+    write_plan("shifts", runs, "{}");
+    assert_figure(": [scored on clean]=20 [scored on a/hazy.h5]=19 [scored on b/hazy.h5]=18");
+}
+
+/* The values in these two are SciPy's: t.ppf, and ttest_rel's confidence_interval. */
+static void the_t_quantile_is_scipys(void **state) {
+    (void)state;
+    const double quantiles[][2] = {{1, 12.706204736174694},  {2, 4.302652729749462},
+                                   {3, 3.1824463052837078},  {4, 2.7764451051977934},
+                                   {9, 2.262157162798205},   {30, 2.0422724563012378},
+                                   {999, 1.9623414611334493}};
+    for (int i = 0; i < COUNT_OF(quantiles); i++)
+        assert_near(student_t_95((int)quantiles[i][0]), quantiles[i][1], 1e-10);
+}
+
+static void differences_pair_the_seeds_that_both_cells_finished(void **state) {
+    (void)state;
+    const struct {
+        const char *norm;
+        int seed;
+        double top1; /* 0: it diverged */
+    } scored[] = {{"group", 2, 76.25}, {"group", 0, 70.5}, {"group", 1, 74}, {"group", 3, 99},
+                  {"batch", 0, 80},    {"batch", 1, 82},   {"batch", 2, 87}, {"batch", 3, 0},
+                  {"sync", 0, 81},     {"sync", 1, 0},     {"sync", 2, 89},  {"frn", 1, 81},
+                  {"none", 3, 60}};
+    json_t *runs = json_array();
+    for (int i = 0; i < COUNT_OF(scored); i++)
+        add_run(runs, cell(scored[i].norm, "8"), scored[i].seed,
+                scored[i].top1 > 0 ? finished(scored[i].top1)
+                                   : json_pack("{ss}", "status", "diverged"));
+    write_plan("paired", runs,
+               "{\"baseline\": {\"norm.type\": \"batch\", \"batch.per_device\": \"8\"}}");
+    report();
+    assert_int_equal(
+        count_in("summary.csv", "train_loss_std,pairs,top1_diff,top1_diff_low,top1_diff_high,"), 1);
+    const char *const in_csv[] = {",3,-9.416666667,-12.83705759,-5.996275743,", ",3,0,,,",
+                                  ",2,1.5,-4.853102368,7.853102368,", ",1,-1,,,"};
+    for (int i = 0; i < COUNT_OF(in_csv); i++)
+        assert_int_equal(count_in("summary.csv", in_csv[i]), 1);
+    const char *const on_page[] = {">-9.42<",
+                                   ">-12.84 to -6.00<",
+                                   ">worse<",
+                                   ">-4.85 to +7.85<",
+                                   ">no clear difference<",
+                                   ">the baseline<",
+                                   ">an interval needs 2 pairs<",
+                                   ">no pair has finished<"};
+    for (int i = 0; i < COUNT_OF(on_page); i++)
+        assert_int_equal(count_in("report.html", on_page[i]), 1);
+    Drawn drawn = draw_sweep();
+    assert_string_equal(drawn.figures[2].name, "difference");
+    assert_near(drawn.figures[2].series[0].points[0].spread, 12.83705759 - 9.416666667, 1e-8);
+    drawn_free(&drawn);
+}
+
+/* A finished run whose top-1 grows by 10 in each of 3 epochs, to `top1`. */
+static void add_learning_run(json_t *runs, json_t *settings, int seed, double top1) {
+    char *path = format_text("run%zu/metrics.jsonl", json_array_size(runs));
+    add_run(runs, settings, seed, finished(top1));
+    FILE *metrics = fopen(path, "w");
+    for (int epoch = 1; epoch <= 3; epoch++)
+        fprintf(metrics,
+                "{\"event\":\"step\",\"step\":%d,\"epoch\":%d,\"loss\":%d}\n"
+                "{\"event\":\"eval\",\"step\":%d,\"epoch\":%d,\"stats\":\"running\",\"top1\":%g}\n",
+                epoch, epoch, 4 - epoch, epoch, epoch, top1 - 10 * (3 - epoch));
+    fclose(metrics);
+    free(path);
+}
+
+static void many_learning_curves_become_panels(void **state) {
+    (void)state;
+    const char *const norms[] = {"batch", "sync", "group"}, *const sizes[] = {"8", "4", "2"};
+    json_t *runs = json_array();
+    for (int i = 0; i < 18; i++)
+        add_learning_run(runs, cell(norms[i / 6], sizes[i / 2 % 3]), i % 2, 60 + 2 * i);
+    write_plan("panels", runs, "{}");
+    Drawn drawn = draw_sweep();
+    const Figure *curves = &drawn.figures[FIRST_CURVES];
+    assert_int_equal(drawn.figures[0].panels.count, 1);
+    assert_int_equal(curves->panels.count, 3);
+    const Series *last = &curves->series[8];
+    assert_string_equal(curves->panels.items[last->panel], "2 per device");
+    assert_string_equal(last->label, "GroupNorm");
+    assert_int_equal(last->count, 3);
+    assert_near(last->points[0].y, 100 - (72 + 74) / 2.0, 1e-12);
+    assert_near(last->points[0].spread, sqrt(2), 1e-12);
+    drawn_free(&drawn);
+    report();
+    assert_int_equal(count_in("curves.svg", ">GroupNorm<"), 3);
+    assert_int_equal(count_in("training_curves.svg", ">4 per device<"), 1);
+}
+
+static void a_norm_looks_the_same_wherever_it_stands(void **state) {
+    (void)state;
+    const char *const norms[] = {"group", "batch", "none", "frn"};
+    Style seen[COUNT_OF(norms)] = {0};
+    for (int first = 0; first < COUNT_OF(norms); first++) { /* with ever fewer norms before it */
+        json_t *runs = json_array();
+        for (int i = 2 * first; i < 2 * COUNT_OF(norms); i++)
+            add_learning_run(runs, cell(norms[i / 2], i % 2 ? "2" : "8"), 0, 60 + i);
+        write_plan("looks", runs,
+                   first % 2 ? "{\"series\": \"norm.type\"}" : "{\"x\": \"norm.type\"}");
+        Drawn drawn = draw_sweep();
+        for (int f = 0; f < MAX_FIGURES; f++)
+            for (int i = 0; i < drawn.figures[f].count; i++) {
+                const Series *series = &drawn.figures[f].series[i];
+                int norm = 0;
+                while (!has_text(series->settings, "norm.type", norms[norm]))
+                    norm++;
+                seen[norm] = seen[norm].dash ? seen[norm] : series->style;
+                assert_int_equal(series->style.colour, seen[norm].colour);
+                /* A second line of a norm has the marker's outline, which gnuplot numbers one
+                 * lower. */
+                assert_in_range(series->style.marker, seen[norm].marker - 1, seen[norm].marker);
+            }
+        drawn_free(&drawn);
+    }
+    for (int i = 0; i < COUNT_OF(norms); i++)
+        for (int j = 0; j < i; j++)
+            assert_true(seen[i].colour != seen[j].colour && seen[i].marker != seen[j].marker);
 }
 
 static void a_run_shows_its_curves(void **state) {
@@ -191,6 +344,33 @@ static void a_run_shows_its_curves(void **state) {
     size_t size;
     free(read_bytes("accuracy.svg", &size));
     assert_true(size < 30000);
+}
+
+static void the_best_epoch_follows_best_by(void **state) {
+    (void)state;
+    const double evaluations[][3] = {{70, 50, 0.9}, {60, 65, 0.8}, {70, 55, 0.7}, {41.5, 40, 1}};
+    FILE *metrics = fopen("metrics.jsonl", "w");
+    for (int i = 0; i < 2 * COUNT_OF(evaluations); i++) { /* the second kind has no say */
+        const double *own = evaluations[i / 2];
+        fprintf(metrics,
+                "{\"event\":\"eval\",\"step\":%d,\"epoch\":%d,\"stats\":\"%s\",\"top1\":%g,"
+                "\"balanced_accuracy\":%g,\"loss\":%g}\n",
+                i / 2 + 1, i / 2 + 1, i % 2 ? "precise" : "running", i % 2 ? 90 + i : own[0],
+                own[1], own[2]);
+    }
+    fclose(metrics);
+    const char *const cases[][2] = {
+        {"", "top-1 accuracy</td><td class=\"number\">1<"},
+        {"data.val: v.h5\neval.best_by: balanced_accuracy",
+         "balanced accuracy</td><td class=\"number\">2<"},
+        {"data.val: v.h5\neval.best_by: loss", "loss</td><td class=\"number\">3<"}};
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        write_text("config.yaml", cases[i][0]);
+        report();
+        assert_int_equal(count_in("report.html", cases[i][1]), 1);
+        assert_int_equal(count_in("report.html", ">41.50<"), 1);
+        assert_int_equal(count_in("results.csv", ",4,41.5,,40,1\n"), 1);
+    }
 }
 
 static void a_run_that_has_only_begun_has_tables(void **state) {
@@ -279,7 +459,13 @@ int main(void) {
         scratch_test(a_sweep_is_summed_up_over_seeds),
         scratch_test(different_settings_never_share_a_point),
         scratch_test(settings_that_are_not_numbers_are_categories),
+        scratch_test(labels_are_words),
+        cmocka_unit_test(the_t_quantile_is_scipys),
+        scratch_test(differences_pair_the_seeds_that_both_cells_finished),
+        scratch_test(many_learning_curves_become_panels),
+        scratch_test(a_norm_looks_the_same_wherever_it_stands),
         scratch_test(a_run_shows_its_curves),
+        scratch_test(the_best_epoch_follows_best_by),
         scratch_test(a_run_that_has_only_begun_has_tables),
         scratch_test(a_figure_that_has_become_empty_loses_its_files),
         scratch_test(users_text_stays_text),

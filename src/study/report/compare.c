@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 enum { MAX_DEPTH = 3 }; /* so that a folder of images is not searched to its end */
+enum { LONGEST_LABEL = 56 };
 
 static int may_be_folder(const struct dirent *entry) {
     return entry->d_name[0] != '.' && entry->d_type != DT_REG;
@@ -111,18 +112,79 @@ static bool differs(const json_t *runs, const char *key) {
     return false;
 }
 
+static json_t *differing_keys(const json_t *runs, const char *except) {
+    json_t *keys = json_array();
+    for (int i = 0; option_at(i); i++)
+        if (!key_matches(option_at(i)->key, except) && differs(runs, option_at(i)->key))
+            json_array_append_new(keys, json_string(option_at(i)->key));
+    return keys;
+}
+
 /* The seed has a column of its own, and the `run` keys say only how the work was carried out. */
 static void find_axes(ReportData *data) {
-    for (int i = 0; option_at(i); i++) {
-        const char *key = option_at(i)->key;
-        if (key_matches(key, "@(train.seed|run.!(precision))") || !differs(data->runs, key))
-            continue;
-        json_array_append_new(data->axes, json_string(key));
-        size_t index;
-        json_t *run;
-        json_array_foreach (data->runs, index, run)
+    json_t *keys = differing_keys(data->runs, "@(train.seed|run.!(precision))"), *run;
+    json_array_extend(data->axes, keys);
+    size_t index;
+    json_array_foreach (data->runs, index, run) {
+        for (size_t i = 0; i < json_array_size(keys); i++) {
+            const char *key = json_string_value(json_array_get(keys, i));
             json_object_set(json_object_get(run, "settings"), key, config_value(run, key));
+        }
     }
+    json_decref(keys);
+}
+
+static char *values_in_words(const json_t *run, const json_t *keys, const ReportData *data) {
+    json_t *settings = json_object();
+    for (size_t i = 0; i < json_array_size(keys); i++) {
+        const char *key = json_string_value(json_array_get(keys, i));
+        json_object_set(settings, key, config_value(run, key));
+    }
+    char *words = settings_in_words(settings, data->runs);
+    json_decref(settings);
+    return words;
+}
+
+/* These do not change the training, or mostly follow from other keys. */
+static const char NOT_IN_LABELS[] =
+    "@(run.!(precision)|eval.*|norm.eps|data.@(mean|std|channels|classes)|model.classes)";
+
+/* A label is the folder's name, with what sets the run apart if all have room for that. A sweep's
+ * folders are named by keys, so there the words follow the sweep's name. */
+static void label_peers(json_t *peers, const ReportData *data) {
+    json_t *varying = differing_keys(peers, NOT_IN_LABELS), *run;
+    const char *sweep = text_at(json_array_get(peers, 0), "sweep");
+    bool is_usable = true;
+    size_t index;
+    json_array_foreach (peers, index, run) {
+        char *words = values_in_words(run, varying, data);
+        const char *name = sweep ? sweep : text_at(run, "dir");
+        char *label = format_text("%s%s%s", name, *name && *words ? ": " : "", words);
+        is_usable &= *label && (sweep || count_characters(label) <= LONGEST_LABEL);
+        json_object_set_new(run, "label", json_string(label));
+        free(label);
+        free(words);
+    }
+    is_usable &= count_values(peers, "label") == json_array_size(peers);
+    for (size_t i = 0; !is_usable && i < json_array_size(peers); i++)
+        json_object_set(json_array_get(peers, i), "label",
+                        json_object_get(json_array_get(peers, i), "dir"));
+    json_decref(varying);
+}
+
+static void label_runs(ReportData *data) {
+    size_t index;
+    json_t *run, *peers;
+    json_array_foreach (data->runs, index, run) {
+        const char *dir = text_at(run, "dir"), *name = basename(dir);
+        if (key_matches(name, "*+seed-+([0-9])"))
+            json_object_set_new(run, "sweep", json_stringn(dir, name > dir ? name - dir - 1 : 0));
+    }
+    json_t *groups = split_by(data->runs, "sweep");
+    const char *sweep;
+    json_object_foreach (groups, sweep, peers)
+        label_peers(peers, data);
+    json_decref(groups);
 }
 
 Status report_data_compare(ReportData *data, const Strings *dirs, Error *error) {
@@ -136,8 +198,10 @@ Status report_data_compare(ReportData *data, const Strings *dirs, Error *error) 
             found.count
                 ? add_each_once(data, &found, error)
                 : BAD_INPUT(error, "none of the folders holds a run; give the run.dir of each");
-    if (status == STATUS_OK)
-        find_axes(data);
     strings_free(&found);
-    return status;
+    TRY(status);
+    find_axes(data);
+    label_runs(data);
+    report_data_choose_scores(data);
+    return STATUS_OK;
 }

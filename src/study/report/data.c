@@ -90,7 +90,7 @@ static Status read_run(ReportData *data, size_t index, const char *dir, Error *e
     if (folder_has(dir, "config.yaml") && add_config(run, dir, error) != STATUS_OK)
         warning("the report leaves out the settings of %s: %s", dir, error->message);
     const ScoreName *best_by = score_named(text_at(json_object_get(run, "config"), "eval.best_by"));
-    TRY(events_read(&data->events[index], dir, best_by ? best_by : data->score, error));
+    TRY(events_read(&data->events[index], dir, best_by ? best_by : score_at(0), error));
     return add_result(run, dir, data->events[index].last, error);
 }
 
@@ -139,12 +139,27 @@ static Status read_sweep(ReportData *data, const char *dir, Error *error) {
     return status;
 }
 
-static ReportData empty_data(ReportKind kind) {
-    return (ReportData){kind, .score = score_at(0)};
+static bool has_score(const ReportData *data, const char *field) {
+    for (size_t i = 0; i < json_array_size(data->runs); i++)
+        if (json_object_get(json_array_get(data->events[i].latest, 0), field) ||
+            json_object_get(json_object_get(json_array_get(data->runs, i), "result"), field))
+            return true;
+    return false;
+}
+
+void report_data_choose_scores(ReportData *data) {
+    for (int i = 0, count = 0; score_at(i); i++) {
+        const ScoreName *score = score_at(i);
+        if (score->traits & SCORE_OPTIONAL && !has_score(data, score->field))
+            continue;
+        data->scores[count++] = score;
+        if (score->traits & SCORE_HEADLINE)
+            data->score = score;
+    }
 }
 
 void report_data_start(ReportData *data, ReportKind kind, json_t *name) {
-    *data = empty_data(kind);
+    *data = (ReportData){.kind = kind};
     data->axes = json_array();
     data->runs = json_array();
     data->plan = json_pack("{s:o, s:o, s:o}", "name", name, "axes", data->axes, "runs", data->runs);
@@ -174,9 +189,11 @@ bool is_run_or_sweep(const char *dir) {
 }
 
 Status report_data_read(ReportData *data, const char *dir, Error *error) {
-    *data = empty_data(REPORT_SWEEP);
+    *data = (ReportData){.kind = REPORT_SWEEP};
     TRY(read_object(dir, "sweep.json", &data->plan, error));
-    return data->plan ? read_sweep(data, dir, error) : read_single_run(data, dir, error);
+    TRY(data->plan ? read_sweep(data, dir, error) : read_single_run(data, dir, error));
+    report_data_choose_scores(data);
+    return STATUS_OK;
 }
 
 void report_data_free(ReportData *data) {

@@ -9,12 +9,14 @@ typedef enum { REPORT_RUN, REPORT_SWEEP, REPORT_COMPARISON } ReportKind;
 typedef struct {
     ReportKind kind;
     /* sweep.json, or the like for other runs. Each of its "runs" has gained a "result", its
-     * "index", and its "config": the text of each key that has an effect. */
+     * "index", and its "config": the text of each key that has an effect. In a comparison it also
+     * has a "label". */
     json_t *plan;
-    json_t *axes, *runs;    /* parts of the plan */
-    Events *events;         /* of each run */
-    const ScoreName *score; /* that figures and differences show */
-    char *config;           /* of one run: its config.yaml */
+    json_t *axes, *runs;                     /* parts of the plan */
+    Events *events;                          /* of each run */
+    const ScoreName *scores[MAX_SCORES + 1]; /* that the tables have, and NULL */
+    const ScoreName *score;                  /* that figures and differences show */
+    char *config;                            /* of one run: its config.yaml */
 } ReportData;
 
 bool folder_has(const char *dir, const char *name);
@@ -29,6 +31,8 @@ void report_data_free(ReportData *data);
 void report_data_start(ReportData *data, ReportKind kind, json_t *name);
 /* Reads a run into it, under that name. */
 Status report_data_add(ReportData *data, const char *dir, const char *name, Error *error);
+/* Once it has all its runs. */
+void report_data_choose_scores(ReportData *data);
 
 static inline const Events *events_of(const ReportData *data, const json_t *run) {
     return &data->events[json_integer_value(json_object_get(run, "index"))];
@@ -45,10 +49,12 @@ static inline bool is_first_of_cell(const json_t *summary, size_t row) {
 }
 /* The run's final scores with this kind of statistics, or NULL. */
 json_t *evaluation_of(const json_t *run, const json_t *kind);
+/* The last evaluation of a run that has no final scores, or NULL. */
+json_t *latest_scores(const ReportData *data, const json_t *run);
 
 /* The summary's row that report.baseline names, or NULL. */
 json_t *report_baseline(const ReportData *data, const json_t *summary);
 /* Gives each row its paired differences from that one. */
-void report_add_differences(json_t *summary, const json_t *baseline);
+void report_add_differences(json_t *summary, const ReportData *data, const json_t *baseline);
 /* The t for which Student's distribution has 95% of its mass between −t and t. */
 double student_t_95(int degrees_of_freedom);

@@ -9,6 +9,7 @@
 #include <string.h>
 
 enum { MAX_CURVES = 128, MAX_KINDS = 8 }; /* far more than a run writes */
+enum { SMOOTH_POINTS = 40 };
 
 const Curve *events_curve(const Events *events, const char *stats, const char *field) {
     for (int i = 0; i < events->count; i++)
@@ -77,7 +78,8 @@ static void note_evaluation(Events *events, json_t *event) {
     if (number_at(event, "step") != number_at(json_array_get(events->latest, 0), "step")) {
         json_array_clear(events->latest);
         double score = number_at(event, by->field), best = number_at(events->best, by->field);
-        if (!isnan(score) && (isnan(best) || (by->error_title ? score > best : score < best)))
+        if (!isnan(score) &&
+            (isnan(best) || (by->traits & SCORE_LOSS ? score < best : score > best)))
             replace(&events->best, event);
     }
     if (json_array_size(events->latest) < MAX_KINDS)
@@ -103,11 +105,36 @@ static void add_event(void *context, json_t *event, long end) {
     }
 }
 
+/* The scores of a few steps are too noisy for one line to be told from another. */
+static void smooth(Curve *curve) {
+    int count = curve->epochs.count, shares = min_int(count, SMOOTH_POINTS);
+    Numbers epochs = {0}, values = {0};
+    for (int share = 0; share < shares; share++) {
+        double lines = 0, epoch = 0, value = 0;
+        for (int i = share_start(count, share, shares); i < share_start(count, share + 1, shares);
+             i++) {
+            double own = (double)(i == count - 1 ? curve->filled : curve->span);
+            lines += own;
+            epoch += own * curve->epochs.values[i];
+            value += own * curve->values.values[i];
+        }
+        numbers_append(&epochs, epoch / lines);
+        numbers_append(&values, value / lines);
+    }
+    numbers_free(&curve->epochs);
+    numbers_free(&curve->values);
+    curve->epochs = epochs;
+    curve->values = values;
+}
+
 Status events_read(Events *events, const char *dir, const ScoreName *best_by, Error *error) {
     *events = (Events){.latest = json_array(), .best_by = best_by};
     char *path = run_file_path(dir, FILE_METRICS);
     Status status = metrics_visit(path, add_event, events, error);
     free(path);
+    for (int i = 0; i < events->count; i++)
+        if (!*events->curves[i].stats && strcmp(events->curves[i].field, "lr") != 0)
+            smooth(&events->curves[i]);
     return status;
 }
 

@@ -57,12 +57,12 @@ static Spread differences_of(const json_t *row, const json_t *baseline, const ch
     return differences;
 }
 
-void report_add_differences(json_t *summary, const json_t *baseline) {
+void report_add_differences(json_t *summary, const ReportData *data, const json_t *baseline) {
     size_t index;
     json_t *row;
     json_array_foreach (summary, index, row) {
-        for (int i = 0; score_at(i); i++) {
-            const char *field = score_at(i)->field;
+        for (int i = 0; data->scores[i]; i++) {
+            const char *field = data->scores[i]->field;
             Spread pairs = differences_of(row, baseline, field);
             double margin =
                 pairs.count > 1 && row != baseline

@@ -59,8 +59,9 @@ static Status score(Review *review, Trained *trained, Error *error) {
     }
     Status status = trained_open_data(trained, kinds[0] == STATS_PRECISE, true, error);
     if (status != STATUS_OK) {
-        error_prefix(error, "the data must be where training had it, or named with data.val=PATH "
-                            "and data.train=PATH");
+        Error cause = *error;
+        error_set(error, "%s. If the data has moved, add data.val=PATH or data.train=PATH",
+                  cause.message);
         return status;
     }
     Watch watch = {review, job};

@@ -1,4 +1,5 @@
-/* results.csv and summary.csv. Scripts read them, so a new column goes at the end. */
+/* results.csv and summary.csv. Scripts read them, so a further column goes at the end, and only in
+ * the reports that need it. */
 #include "core/memory.h"
 #include "study/report/data.h"
 
@@ -59,15 +60,23 @@ json_t *evaluation_of(const json_t *run, const json_t *kind) {
     return NULL;
 }
 
-static void put_history(json_t *row, const Events *events) {
-    const json_t *latest = json_array_get(events->latest, 0);
+json_t *latest_scores(const ReportData *data, const json_t *run) {
+    return text_at(result_of(run), "stats") ? NULL
+                                            : json_array_get(events_of(data, run)->latest, 0);
+}
+
+static void put_latest(json_t *row, const ReportData *data, const json_t *latest) {
     put(row, "latest_epoch", json_object_get(latest, "epoch"));
-    for (int i = 0; score_at(i); i++)
-        put_joined(row, "latest", score_at(i)->field, json_object_get(latest, score_at(i)->field));
-    json_object_set_new(row, "best_by",
-                        events->best ? json_string(events->best_by->field) : json_null());
+    for (int i = 0; data->scores[i]; i++)
+        put_joined(row, "latest", data->scores[i]->field,
+                   json_object_get(latest, data->scores[i]->field));
+}
+
+static void put_best(json_t *row, const Events *events) {
+    const char *field = events->best_by->field;
+    json_object_set_new(row, "best_by", events->best ? json_string(field) : json_null());
     put(row, "best_epoch", json_object_get(events->best, "epoch"));
-    put(row, "best_score", json_object_get(events->best, events->best_by->field));
+    put(row, "best_score", json_object_get(events->best, field));
 }
 
 static json_t *result_row(const ReportData *data, const json_t *run, const json_t *further_kinds) {
@@ -78,24 +87,32 @@ static json_t *result_row(const ReportData *data, const json_t *run, const json_
     copy(row, result, PROGRESS, COUNT_OF(PROGRESS));
     copy(row, result, TRAINING, COUNT_OF(TRAINING));
     put(row, "stats", json_object_get(result, "stats"));
-    for (int i = 0; score_at(i); i++)
-        copy(row, result, &score_at(i)->field, 1);
+    for (int i = 0; data->scores[i]; i++)
+        copy(row, result, &data->scores[i]->field, 1);
     put(row, "count", json_object_get(result, "count"));
     size_t index;
     json_array_foreach (further_kinds, index, kind) {
-        for (int i = 0; score_at(i); i++)
-            put_joined(row, score_at(i)->field, json_string_value(kind),
-                       json_object_get(evaluation_of(run, kind), score_at(i)->field));
+        for (int i = 0; data->scores[i]; i++)
+            put_joined(row, data->scores[i]->field, json_string_value(kind),
+                       json_object_get(evaluation_of(run, kind), data->scores[i]->field));
     }
-    put_history(row, events_of(data, run));
     return row;
 }
 
 json_t *report_results(const ReportData *data) {
-    json_t *table = json_array(), *further_kinds = kinds_of(data->runs, 1);
-    for (size_t i = 0; i < json_array_size(data->runs); i++)
-        json_array_append_new(table,
-                              result_row(data, json_array_get(data->runs, i), further_kinds));
+    json_t *table = json_array(), *further_kinds = kinds_of(data->runs, 1), *run;
+    bool has_latest = false;
+    size_t index;
+    json_array_foreach (data->runs, index, run)
+        has_latest |= latest_scores(data, run) != NULL;
+    json_array_foreach (data->runs, index, run) {
+        json_t *row = result_row(data, run, further_kinds);
+        if (data->kind == REPORT_COMPARISON)
+            put_best(row, events_of(data, run));
+        if (has_latest)
+            put_latest(row, data, latest_scores(data, run));
+        json_array_append_new(table, row);
+    }
     json_decref(further_kinds);
     return table;
 }
@@ -130,8 +147,8 @@ static json_t *summary_row(const ReportData *data, json_t *seeds, json_t *kind) 
     json_object_set_new(row, "count", json_integer((json_int_t)json_array_size(results)));
     json_object_set_new(row, "diverged", json_integer(diverged));
     json_object_set_new(row, "unfinished", json_integer(unfinished));
-    for (int i = 0; score_at(i); i++)
-        put_spread(row, score_at(i)->field, evaluations);
+    for (int i = 0; data->scores[i]; i++)
+        put_spread(row, data->scores[i]->field, evaluations);
     for (int i = 0; i < COUNT_OF(TRAINING); i++)
         put_spread(row, TRAINING[i], results);
     json_decref(results);
@@ -151,6 +168,6 @@ json_t *report_summary(const ReportData *data) {
     json_decref(groups);
     const json_t *baseline = report_baseline(data, table);
     if (baseline)
-        report_add_differences(table, baseline);
+        report_add_differences(table, data, baseline);
     return table;
 }

@@ -10,11 +10,12 @@
 #include <string.h>
 
 static const ScoreName SCORES[] = {
-    {"top1", "top-1 accuracy", "top-1 error"},
-    {"top5", "top-5 accuracy", "top-5 error"},
-    {"balanced_accuracy", "balanced accuracy", "balanced error"},
-    {"loss", "loss", NULL},
+    {"top1", "top-1 accuracy", "top-1 error", SCORE_HEADLINE},
+    {"top5", "top-5 accuracy", NULL, 0},
+    {"balanced_accuracy", "balanced accuracy", NULL, 0},
+    {"loss", "loss", NULL, SCORE_LOSS},
 };
+_Static_assert(COUNT_OF(SCORES) <= MAX_SCORES, "a report has room for all");
 
 const ScoreName *score_at(int index) {
     return index < COUNT_OF(SCORES) ? &SCORES[index] : NULL;
@@ -246,28 +247,35 @@ static bool goes_without_saying(const char *key, const char *value) {
            (is_one_of(value, OFF) || is_one_of(value, AUTOMATIC));
 }
 
-/* Where a key stands in a label, from 0; or -1. */
-static int place_of(const char *key, const json_t *settings) {
-    if (strcmp(key, "norm.type") == 0)
-        return json_object_get(settings, OWN_NAME) ? -1 : 0;
-    return strcmp(key, OWN_NAME) == 0 ? 0 : strcmp(key, STATISTICS) == 0 ? 2 : 1;
+static void add_phrase(char **label, const json_t *settings, const char *key, const json_t *runs,
+                       bool all) {
+    const json_t *setting = json_object_get(settings, key);
+    if (!setting)
+        return;
+    char *value = json_is_string(setting) ? format_text("%s", json_string_value(setting))
+                                          : format_text("%.10g", json_number_value(setting));
+    if (all || !goes_without_saying(key, value)) {
+        char *phrase = phrase_of(key, value, runs);
+        text_append(label, "%s%s", **label ? ", " : "", phrase);
+        free(phrase);
+    }
+    free(value);
 }
 
+/* Config keys come in the order of the reference. */
 static void add_phrases(char **label, json_t *settings, const json_t *runs, bool all) {
+    add_phrase(label, settings, json_object_get(settings, OWN_NAME) ? OWN_NAME : "norm.type", runs,
+               all);
+    for (int i = 0; option_at(i); i++)
+        if (strcmp(option_at(i)->key, "norm.type") != 0)
+            add_phrase(label, settings, option_at(i)->key, runs, all);
     const char *key;
-    json_t *setting;
-    for (int place = 0; place <= 2; place++)
-        json_object_foreach (settings, key, setting) {
-            char *value = json_is_string(setting)
-                              ? format_text("%s", json_string_value(setting))
-                              : format_text("%.10g", json_number_value(setting));
-            if (place_of(key, settings) == place && (all || !goes_without_saying(key, value))) {
-                char *phrase = phrase_of(key, value, runs);
-                text_append(label, "%s%s", **label ? ", " : "", phrase);
-                free(phrase);
-            }
-            free(value);
-        }
+    json_t *value;
+    json_object_foreach (settings, key, value) {
+        if (!option_of(key) && strcmp(key, OWN_NAME) != 0 && strcmp(key, STATISTICS) != 0)
+            add_phrase(label, settings, key, runs, all);
+    }
+    add_phrase(label, settings, STATISTICS, runs, all);
 }
 
 char *settings_in_words(json_t *settings, const json_t *runs) {

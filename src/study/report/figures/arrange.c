@@ -14,62 +14,71 @@ enum { USUAL_LINES = 6, MOST_LINES = 8, MOST_PANELS = 24 }; /* the first two are
 enum { PLUS = 1, CROSS, STAR, SQUARE = 5, DOT = 7, UP = 9, DOWN = 11, DIAMOND = 13, PENTAGON = 15 };
 
 typedef struct {
-    const char *colour;
+    unsigned colour;
     int marker;
 } Look;
 
 /* Okabe and Ito's colours, and three of Tol's, which colour-blind readers tell apart. */
 static const Look NORM_LOOKS[] = {
-    [NORM_BATCH] = {"0072B2", DOT},  [NORM_SYNC] = {"D55E00", SQUARE},
-    [NORM_GROUP] = {"009E73", UP},   [NORM_RENORM] = {"CC79A7", DIAMOND},
-    [NORM_FRN] = {"E69F00", DOWN},   [NORM_NONE] = {"000000", PENTAGON},
-    [NORM_LAYER] = {"56B4E9", PLUS}, [NORM_INSTANCE] = {"882255", CROSS},
-    [NORM_RMS] = {"999933", STAR},   [NORM_FROZEN] = {"332288", PENTAGON - 1},
+    [NORM_BATCH] = {0x0072B2, DOT},  [NORM_SYNC] = {0xD55E00, SQUARE},
+    [NORM_GROUP] = {0x009E73, UP},   [NORM_RENORM] = {0xCC79A7, DIAMOND},
+    [NORM_FRN] = {0xE69F00, DOWN},   [NORM_NONE] = {0x000000, PENTAGON},
+    [NORM_LAYER] = {0x56B4E9, PLUS}, [NORM_INSTANCE] = {0x882255, CROSS},
+    [NORM_RMS] = {0x999933, STAR},   [NORM_FROZEN] = {0x332288, PENTAGON - 1},
 };
 _Static_assert(COUNT_OF(NORM_LOOKS) == NORM_NONE + 1, "each norm needs a look");
 
 static const Look OTHER_LOOKS[MOST_LINES] = {
-    {"0072B2", DOT},  {"D55E00", SQUARE},   {"009E73", UP},   {"CC79A7", DIAMOND},
-    {"E69F00", DOWN}, {"000000", PENTAGON}, {"56B4E9", PLUS}, {"882255", CROSS}};
+    {0x0072B2, DOT},  {0xD55E00, SQUARE},   {0x009E73, UP},   {0xCC79A7, DIAMOND},
+    {0xE69F00, DOWN}, {0x000000, PENTAGON}, {0x56B4E9, PLUS}, {0x882255, CROSS}};
 static const char *const DASHES[] = {"solid", "(10,5)", "(2,4)", "(12,4,2,4)", "(5,8)", "(20,5)"};
 
-/* Or -1. */
-static int norm_of(const Series *series) {
+/* Or -1. A sweep whose lines do not name their norm has the same in all its runs. */
+static int norm_of(const Series *series, const ReportData *data) {
     const char *name = text_at(series->settings, "norm.type");
+    const json_t *first = json_array_get(data->runs, 0);
+    if (!name && data->kind == REPORT_SWEEP)
+        name = text_at(json_object_get(first, "config"), "norm.type");
     return name ? choice_find(norm_type_names, name) : -1;
 }
 
-/* Several lines of one norm keep its colour and marker, and differ in dash, filling and size. */
-static Style style_of(int norm, int variant) {
-    Look look = norm < 0 ? OTHER_LOOKS[variant % MOST_LINES] : NORM_LOOKS[norm];
-    Style style = {look.colour, DASHES[0], look.marker, 0.75};
-    if (norm < 0) {
-        style.dash = DASHES[variant / MOST_LINES % COUNT_OF(DASHES)];
-        return style;
-    }
-    style.dash = DASHES[variant % COUNT_OF(DASHES)];
-    style.marker -= variant % 2 && look.marker > STAR && look.marker % 2;
-    style.marker_size += 0.3 * (variant / 2 % 3 == 1) - 0.25 * (variant / 2 % 3 == 2);
-    return style;
+/* Two fifths of the way to black or white. */
+static unsigned blended(unsigned colour, unsigned level) {
+    unsigned blend = 0;
+    for (int shift = 0; shift < 24; shift += 8)
+        blend |= (3 * (colour >> shift & 255) + 2 * level) / 5 << shift;
+    return blend;
 }
 
-/* Colour stands for the norm, unless all the lines have the same one and need it to differ.
- * Where `panels_repeat`, a label looks the same in all of them. */
-static void choose_styles(Figure *figure, bool panels_repeat) {
-    bool by_norm = figure->count == 1;
+/* Further lines of a norm keep its hue and the shape of its marker. They differ in dash and
+ * filling, and from the third on in shade. */
+static Style style_of(int norm, int variant) {
+    Look look = norm < 0 ? OTHER_LOOKS[variant % MOST_LINES] : NORM_LOOKS[norm];
+    if (norm < 0)
+        return (Style){look.colour, DASHES[0], look.marker};
+    const unsigned shades[] = {look.colour, look.colour, blended(look.colour, 0),
+                               blended(look.colour, 255)};
+    bool is_hollow = variant % 2 && look.marker > STAR && look.marker % 2;
+    return (Style){shades[variant % COUNT_OF(shades)], DASHES[variant % COUNT_OF(DASHES)],
+                   look.marker - is_hollow};
+}
+
+/* Colour stands for the norm, except among runs that are compared and all have the same one.
+ * A label looks the same in all the panels. */
+static void choose_styles(Figure *figure, const ReportData *data) {
+    bool by_norm = data->kind == REPORT_SWEEP;
     for (int i = 1; i < figure->count; i++)
-        by_norm |= norm_of(&figure->series[i]) != norm_of(&figure->series[0]);
+        by_norm |= norm_of(&figure->series[i], data) != norm_of(&figure->series[0], data);
+    Strings labels[1 + COUNT_OF(NORM_LOOKS)] = {0}; /* of each norm, from -1 */
     for (int i = 0; i < figure->count; i++) {
         Series *series = &figure->series[i];
-        int norm = by_norm ? norm_of(series) : -1;
-        Strings labels = {0};
-        for (const Series *other = figure->series; other <= series; other++)
-            if ((panels_repeat || other->panel == series->panel) &&
-                (!by_norm || norm_of(other) == norm) && strings_find(&labels, other->label) < 0)
-                strings_append(&labels, other->label);
-        series->style = style_of(norm, strings_find(&labels, series->label));
-        strings_free(&labels);
+        int norm = by_norm ? norm_of(series, data) : -1;
+        if (strings_find(&labels[1 + norm], series->label) < 0)
+            strings_append(&labels[1 + norm], series->label);
+        series->style = style_of(norm, strings_find(&labels[1 + norm], series->label));
     }
+    for (int i = 0; i < COUNT_OF(labels); i++)
+        strings_free(&labels[i]);
 }
 
 /* How many panels there are with one for each value of the key; 0 if they would be lopsided. */
@@ -165,10 +174,10 @@ void figure_arrange(Figure *figure, const ReportData *data) {
         place_by_key(figure, &figure->series[i], json_string_value(key), data);
     if (!key)
         place_in_order(figure, data);
-    for (int i = 0; figure->count > 1 && i < figure->count; i++)
+    choose_styles(figure, data);
+    drop_undrawn(figure);
+    for (int i = 0; figure->count > figure->panels.count && i < figure->count; i++)
         if (!*figure->series[i].label)
             text_append(&figure->series[i].label, "others");
-    choose_styles(figure, key != NULL);
-    drop_undrawn(figure);
     json_decref(key);
 }

@@ -7,13 +7,12 @@
 #include <string.h>
 
 static const char TRAINING[] = ""; /* as a kind of statistics */
-enum { LONGEST_NAME = 56 };
 
 static Figure score_figure(const char *name, const char *set, const ScoreName *score) {
     return (Figure){name, .x_label = format_text("Epoch"),
-                    .y_label = capitalised(
-                        format_text("%s%s%s", set, score->title, score->error_title ? " (%)" : "")),
-                    .y_may_be_log = !score->error_title};
+                    .y_label = capitalised(format_text("%s%s%s", set, score->title,
+                                                       score->traits & SCORE_LOSS ? "" : " (%)")),
+                    .y_may_be_log = score->traits & SCORE_LOSS};
 }
 
 static Figure rate_figure(void) {
@@ -56,7 +55,8 @@ static Figure run_figure(const char *name, const Events *events, const ScoreName
 /* A score that chooses some run's best epoch and has no figure otherwise; or NULL. */
 static const ScoreName *further_score(const ReportData *data) {
     for (size_t i = 0; i < json_array_size(data->runs); i++)
-        if (data->events[i].best_by != data->score && data->events[i].best_by->error_title)
+        if (data->events[i].best && data->events[i].best_by != data->score &&
+            !(data->events[i].best_by->traits & SCORE_LOSS))
             return data->events[i].best_by;
     return NULL;
 }
@@ -74,41 +74,13 @@ void run_figures(Figure *figures, const ReportData *data) {
         figure_arrange(figure, data);
 }
 
-/* The folder's name, with what sets the run apart if there is room for that in every label. A
- * sweep's folders are named by their keys, so there the words stand alone. */
-static Strings name_runs(const ReportData *data) {
-    Strings plain = {0}, full = {0};
-    bool seeds_differ = count_values(data->runs, "seed") > 1, is_usable = true;
-    size_t index;
-    json_t *run;
-    json_array_foreach (data->runs, index, run) {
-        json_t *settings = json_copy(json_object_get(run, "settings"));
-        if (seeds_differ)
-            json_object_set(settings, "train.seed", json_object_get(run, "seed"));
-        const char *dir = text_at(run, "dir");
-        char *words = settings_in_words(settings, data->runs);
-        bool shows_dir = !*words || !strstr(dir, "+seed-");
-        char *name =
-            format_text("%s%s%s", shows_dir ? dir : "", shows_dir && *words ? ": " : "", words);
-        is_usable &= strlen(name) <= LONGEST_NAME && strings_find(&full, name) < 0;
-        strings_append(&plain, dir);
-        strings_append(&full, name);
-        free(name);
-        free(words);
-        json_decref(settings);
-    }
-    strings_free(is_usable ? &plain : &full);
-    return is_usable ? full : plain;
-}
-
-static void overlay(Figure *figure, const ReportData *data, const Strings *names, bool training,
-                    const char *field) {
-    for (int i = 0; i < names->count; i++) {
+static void overlay(Figure *figure, const ReportData *data, bool training, const char *field) {
+    for (size_t i = 0; i < json_array_size(data->runs); i++) {
         const Events *events = &data->events[i];
-        const json_t *config = json_object_get(json_array_get(data->runs, i), "config");
+        const json_t *run = json_array_get(data->runs, i), *config = json_object_get(run, "config");
         const char *stats = training ? TRAINING : events_first_stats(events);
         json_t *settings =
-            json_pack("{s:s, s:O*, s:s*}", OWN_NAME, names->items[i], "norm.type",
+            json_pack("{s:s, s:O*, s:s*}", OWN_NAME, text_at(run, "label"), "norm.type",
                       json_object_get(config, "norm.type"), STATISTICS, training ? NULL : stats);
         figure_series(figure, settings);
         add_curve(figure, settings, events, stats, field);
@@ -126,7 +98,6 @@ void comparison_figures(Figure *figures, const ReportData *data) {
         {further_score(data) ? further_score(data)->field : NULL, further_score(data), false},
         {"loss", score_named("loss"), false},
         {"training_loss", score_named("loss"), true}};
-    Strings names = name_runs(data);
     for (int i = 0; i < COUNT_OF(plots); i++) {
         const ScoreName *score = plots[i].score;
         if (!score)
@@ -136,11 +107,10 @@ void comparison_figures(Figure *figures, const ReportData *data) {
         figures->caption =
             capitalised(format_text("%s on the %s.", score->title,
                                     plots[i].training ? "training batches" : "validation set"));
-        overlay(figures++, data, &names, plots[i].training, score->field);
+        overlay(figures++, data, plots[i].training, score->field);
     }
     *figures = rate_figure();
-    overlay(figures, data, &names, true, "lr");
-    strings_free(&names);
+    overlay(figures, data, true, "lr");
 }
 
 /* Between its points, along a straight line. NaN outside them. */
@@ -188,32 +158,31 @@ static void add_mean_curve(Figure *figure, json_t *settings, const ReportData *d
         }
         if (spread.count)
             figure_add(figure, settings,
-                       (Point){epoch, training ? spread.mean : 100 - spread.mean,
+                       (Point){epoch, training ? spread.mean : as_plotted(data->score, spread.mean),
                                fmax(spread_std(spread), 0)});
     }
 }
 
 void sweep_curves(Figure *figures, const ReportData *data, const json_t *summary, json_t *names) {
     const char *how = "the mean over the seeds, in a band of one standard deviation each way";
+    const char *title = plotted_title(data->score);
     figures[0] = (Figure){
-        "curves", .caption = format_text("Error on the validation set during training: %s.", how),
-        .x_label = format_text("Epoch"),
-        .y_label = format_text("Validation %s (%%)", data->score->error_title),
-        .y_may_be_log = true};
+        "curves", .caption = format_text("Validation %s during training: %s.", title, how),
+        .x_label = format_text("Epoch"), .y_label = format_text("Validation %s (%%)", title),
+        .y_may_be_log = data->score->error_title};
     figures[1] = score_figure("training_curves", "training ", score_named("loss"));
     figures[1].caption = format_text("Loss on the training batches: %s.", how);
-    for (int is_first = 1; is_first >= 0; is_first--) /* so that a cell looks the same in both */
-        for (size_t i = 0; i < json_array_size(summary); i++) {
-            const json_t *row = json_array_get(summary, i);
-            if (is_first_of_cell(summary, i) != is_first)
-                continue;
-            add_mean_curve(&figures[0], json_array_get(names, i), data, row, false);
-            json_t *settings = json_copy(json_array_get(names, i));
-            json_object_del(settings, STATISTICS);
-            if (is_first)
-                add_mean_curve(&figures[1], settings, data, row, true);
-            json_decref(settings);
-        }
+    for (size_t i = 0; i < json_array_size(summary); i++) {
+        const json_t *row = json_array_get(summary, i);
+        json_t *settings = json_array_get(names, i), *of_cell = json_copy(settings);
+        json_object_del(of_cell, STATISTICS);
+        add_mean_curve(&figures[0], settings, data, row, false);
+        if (is_first_of_cell(summary, i))
+            add_mean_curve(&figures[1], of_cell, data, row, true);
+        else
+            figure_series(&figures[1], settings); /* so that a cell looks the same in both */
+        json_decref(of_cell);
+    }
     bool has_line = false; /* final scores alone would repeat the first figure */
     for (int i = 0; i < figures[0].count; i++)
         has_line |= figures[0].series[i].count > 1;

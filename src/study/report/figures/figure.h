@@ -10,9 +10,9 @@ typedef struct {
 } Point;
 
 typedef struct {
-    const char *colour, *dash; /* as gnuplot spells them */
+    unsigned colour;  /* 0xRRGGBB */
+    const char *dash; /* this and the marker as gnuplot spells them */
     int marker;
-    double marker_size;
 } Style;
 
 typedef struct {
@@ -43,13 +43,21 @@ typedef struct {
     char *svg;      /* once drawn */
 } Figure;
 
-enum { MAX_FIGURES = 5 };
+enum { MAX_FIGURES = 5, FIRST_CURVES = 3 }; /* the second is a place among a sweep's figures */
 /* These fill zeroed figures. One that has nothing to show is left without series. */
 void run_figures(Figure *figures, const ReportData *data);
 void comparison_figures(Figure *figures, const ReportData *data);
 void sweep_figures(Figure *figures, const ReportData *data, json_t *summary);
-/* The last two of a sweep's. `names` is from sweep_row_settings. */
+/* A sweep's learning curves. `names` is from sweep_row_settings. */
 void sweep_curves(Figure *figures, const ReportData *data, const json_t *summary, json_t *names);
+
+/* A sweep's figures show a score as an error where papers do. */
+static inline double as_plotted(const ScoreName *score, double value) {
+    return score->error_title ? 100 - value : value;
+}
+static inline const char *plotted_title(const ScoreName *score) {
+    return score->error_title ? score->error_title : score->title;
+}
 
 /* An array with the settings that name each row of the summary, as its figures do. */
 json_t *sweep_row_settings(const ReportData *data, const json_t *summary);

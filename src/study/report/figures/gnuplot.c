@@ -10,13 +10,13 @@
 /* Sizes are in the pixels of the SVG, of which the PDF has 120 an inch. */
 enum {
     WIDTH = 640,
-    PLOT_HEIGHT = 380,
+    PLOT_HEIGHT = 390,
     PANEL_WIDTH = 430,
-    PANEL_HEIGHT = 290,
+    PANEL_HEIGHT = 320,
     PAGE_WIDTH = 1300,
     DPI = 120
 };
-enum { LEFT_MARGIN = 84, RIGHT_MARGIN = 20, BOTTOM_MARGIN = 64 };
+enum { LEFT_MARGIN = 48, RIGHT_MARGIN = 20, BOTTOM_MARGIN = 76 };
 enum { LINE_HEIGHT = 21, CHARACTER_WIDTH = 8, SAMPLE_WIDTH = 80 };
 enum { MAX_LABEL_CHARACTERS = 64, MAX_LABELLED_SIZES = 12, MAX_MARKERS = 20, FEW_MARKERS = 7 };
 
@@ -75,9 +75,14 @@ static void put_range(FILE *script, char axis, Range range, bool is_log) {
             is_log ? range.high * exp(margin) : range.high + margin);
 }
 
+static bool is_logarithmic(const Figure *figure) {
+    Range range = range_of(figure, true);
+    return figure->y_may_be_log && range.low > 0 && range.high > 4 * range.low;
+}
+
 static void put_score_axis(FILE *script, const Figure *figure, char axis) {
     Range range = range_of(figure, true);
-    bool is_log = figure->y_may_be_log && range.low > 0 && range.high > 4 * range.low;
+    bool is_log = is_logarithmic(figure);
     char *label = format_text("%s%s", figure->y_label, is_log ? ", log scale" : "");
     put_label(script, axis, label);
     free(label);
@@ -181,6 +186,17 @@ static int count_lines(const Figure *figure, int panel) {
     return count;
 }
 
+/* In characters, roughly: gnuplot has not chosen the tics yet. */
+static int longest_tic(const Figure *figure) {
+    Range range = range_of(figure, true);
+    double largest = fmax(fabs(range.low), fabs(range.high));
+    double step = (range.high > range.low ? range.high - range.low : largest / 10) / 10;
+    if (is_logarithmic(figure))
+        step = range.low;
+    double digits = fmax(1, ceil(log10(largest))) + fmax(0, 1 + ceil(-log10(step)));
+    return (int)fmin(fmax(digits + (range.low < 0), 4), 8);
+}
+
 static Layout lay_out(const Figure *figure) {
     int panels = figure->panels.count, lines = 0, side = 0;
     Layout layout = {.title = *figure->panels.items[0] ? LINE_HEIGHT + 4 : 0};
@@ -188,7 +204,7 @@ static Layout lay_out(const Figure *figure) {
         layout.entry = max_int(layout.entry, label_width(figure->series[i].label));
     for (int i = 0; i < figure->categories.count; i++)
         side = max_int(side, label_width(figure->categories.items[i]) + LINE_HEIGHT);
-    layout.left = side ? side : LEFT_MARGIN;
+    layout.left = side ? side : LEFT_MARGIN + 9 * longest_tic(figure);
     layout.width = max_int(
         panels > 1 ? PANEL_WIDTH : WIDTH,
         max_int(side + PANEL_WIDTH - LINE_HEIGHT, layout.entry + SAMPLE_WIDTH + LINE_HEIGHT));
@@ -198,6 +214,7 @@ static Layout lay_out(const Figure *figure) {
     }
     layout.rows = divide_up(panels, max_int(1, PAGE_WIDTH / layout.width));
     layout.columns = divide_up(panels, layout.rows);
+    layout.width = max_int(layout.width, min_int(WIDTH, PAGE_WIDTH / layout.columns));
     layout.entries_in_row = layout.width / (layout.entry + SAMPLE_WIDTH);
     int legend = layout.entry ? divide_up(lines, layout.entries_in_row) : 0;
     layout.top = layout.title + (legend + 1) * LINE_HEIGHT + (figure->best_epoch > 0 ? 8 : 0);
@@ -221,7 +238,7 @@ static void put_panel(FILE *script, const Figure *figure, Layout layout, int pan
             top - (layout.height - BOTTOM_MARGIN) * down, top - layout.top * down);
     fputs("set label 99 ", script);
     put_text(script, figure->panels.items[panel], false);
-    fprintf(script, " at screen %g, %g center font 'Helvetica:Bold'\n", middle, top - 16 * down);
+    fprintf(script, " at screen %g, %g center font 'Helvetica Bold'\n", middle, top - 16 * down);
     if (layout.entry) /* gnuplot takes text for a fifth wider than it is */
         fprintf(script,
                 "set key at screen %g, %g center top maxrows %d Left reverse samplen 4 width %g\n",
@@ -261,12 +278,12 @@ static void put_spread(FILE *script, const Figure *figure, int index) {
         has_spread |= series->points[i].spread > 0;
     if (has_spread && figure->x_kind == AXIS_EPOCHS)
         fprintf(script,
-                "$series%d using 1:($2-$3):($2+$3) with filledcurves fc rgb '#%s' "
+                "$series%d using 1:($2-$3):($2+$3) with filledcurves fc rgb '#%06X' "
                 "fs transparent solid 0.15 noborder notitle, ",
                 index, series->style.colour);
     else if (has_spread)
         fprintf(script,
-                "$series%d using %s:($3 > 0 ? $3 : NaN) with %cerrorbars lc rgb '#%s' lw 1.2 "
+                "$series%d using %s:($3 > 0 ? $3 : NaN) with %cerrorbars lc rgb '#%06X' lw 1.2 "
                 "pt -1 notitle, ",
                 index, sideways ? "2:1" : "1:2", sideways ? 'x' : 'y', series->style.colour);
 }
@@ -275,13 +292,13 @@ static void put_series(FILE *script, const Figure *figure, int index) {
     const Series *series = &figure->series[index];
     Style style = series->style;
     bool sideways = figure->x_kind == AXIS_CATEGORIES;
-    fprintf(script, "$series%d using %s lc rgb '#%s' lw 1.8 dt %s ", index,
+    fprintf(script, "$series%d using %s lc rgb '#%06X' lw 1.8 dt %s ", index,
             sideways           ? "2:1 with points"
             : series->unmarked ? "1:2 with lines"
                                : "1:2 with linespoints",
             style.colour, style.dash);
     if (!series->unmarked)
-        fprintf(script, "pt %d ps %g ", style.marker, style.marker_size);
+        fprintf(script, "pt %d ps 0.8 ", style.marker);
     if (!series->unmarked && figure->x_kind == AXIS_EPOCHS && series->count > MAX_MARKERS)
         fprintf(script, "pointnumber %d ", FEW_MARKERS);
     fputs("title ", script);

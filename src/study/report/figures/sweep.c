@@ -105,6 +105,17 @@ static void name_settings(json_t *row, const char *part, const json_t *keys) {
         name_setting(row, part, json_string_value(json_array_get(keys, i)));
 }
 
+static void name_in_all(const json_t *rows, const char *key) {
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        name_setting(json_array_get(rows, i), "line", key);
+}
+
+/* Down the side, the marker is the norm's and cannot also stand for a series. So there each point
+ * has a row, with its whole name. */
+static bool has_row_for_each_point(const Chart *chart) {
+    return !chart->numeric && chart->has_norms;
+}
+
 /* The key that parts the most rows that share a place on the axis, or NULL if none does. Of equals
  * the optimiser's come last, since they are often only tuned to fit the others. */
 static const char *choose_further_key(const Chart *chart, const json_t *rows) {
@@ -125,16 +136,28 @@ static const char *choose_further_key(const Chart *chart, const json_t *rows) {
     return best;
 }
 
-/* Splits lines until none has two points in one place. */
-static void tell_apart(const Chart *chart, const json_t *rows) {
+/* Splits lines until none has two points in one place, and adds the keys that it took to `used`. */
+static void tell_apart(const Chart *chart, const json_t *rows, json_t *used) {
     json_t *lines = split_by(rows, "line"), *line;
     const char *name;
     json_object_foreach (lines, name, line) {
         const char *key = choose_further_key(chart, line);
-        for (size_t i = 0; key && i < json_array_size(line); i++)
-            name_setting(json_array_get(line, i), "line", key);
-        if (key)
-            tell_apart(chart, line);
+        if (!key)
+            continue;
+        name_in_all(line, key);
+        json_object_set_new(used, key, json_true());
+        tell_apart(chart, line, used);
+    }
+    json_decref(lines);
+}
+
+/* Or a reader could not tell which of its values the other lines have. */
+static void name_in_other_lines(const Chart *chart, const json_t *rows, const char *key) {
+    json_t *lines = split_by(rows, "line"), *line;
+    const char *name;
+    json_object_foreach (lines, name, line) {
+        if (has_row_for_each_point(chart) || count_values(line, key) == 1)
+            name_in_all(line, key);
     }
     json_decref(lines);
 }
@@ -162,7 +185,12 @@ static json_t *place_rows(const Chart *chart, const json_t *summary, bool traini
                 json_string(text_at(row, "stats") ? text_at(row, "stats") : "running"));
         json_array_append_new(rows, row);
     }
-    tell_apart(chart, rows);
+    json_t *used = json_object(), *value;
+    tell_apart(chart, rows, used);
+    const char *key;
+    json_object_foreach (used, key, value)
+        name_in_other_lines(chart, rows, key);
+    json_decref(used);
     return rows;
 }
 
@@ -205,20 +233,19 @@ static Point measure_row(const json_t *row, const ScoreName *score, Measure meas
         return (Point){0, mean, fmax(column_at(row, score->field, "diff_high") - mean, 0)};
     }
     char *field = format_text("%s%s", measure == TRAINING_ERROR ? "train_" : "", score->field);
-    Point point = {0, 100 - column_at(row, field, "mean"), fmax(column_at(row, field, "std"), 0)};
+    Point point = {0, as_plotted(score, column_at(row, field, "mean")),
+                   fmax(column_at(row, field, "std"), 0)};
     free(field);
     return point;
 }
 
-/* Down the side, the marker is the norm's and cannot also stand for a series. So there each point
- * has a row, with its whole name. */
 static void fill_figure(Figure *figure, const Chart *chart, const json_t *summary,
                         Measure measure) {
     figure->x_label = key_in_words(chart->x);
     figure->x_kind = chart->numeric ? AXIS_SIZES : AXIS_CATEGORIES;
-    figure->rows_are_series = !chart->numeric && chart->has_norms;
+    figure->rows_are_series = has_row_for_each_point(chart);
     figure->is_difference = measure == DIFFERENCE;
-    figure->y_may_be_log = !figure->is_difference;
+    figure->y_may_be_log = !figure->is_difference && chart->data->score->error_title;
     json_t *rows = place_rows(chart, summary, measure == TRAINING_ERROR), *row;
     size_t index;
     /* The first kind of statistics comes first, so that a series looks the same in every figure. */
@@ -244,28 +271,29 @@ static void fill_figure(Figure *figure, const Chart *chart, const json_t *summar
 void sweep_figures(Figure *figures, const ReportData *data, json_t *summary) {
     Chart chart = plan_chart(data, summary);
     const ScoreName *score = data->score;
-    figures[0] =
-        (Figure){"error",
-                 .caption = format_text("Error on the validation set at the end of training: the "
-                                        "mean and standard deviation over the finished seeds."),
-                 .y_label = format_text("Validation %s (%%)", score->error_title)};
+    const char *title = plotted_title(score);
+    figures[0] = (Figure){"error",
+                          .caption = format_text("Validation %s at the end of training: the mean "
+                                                 "and standard deviation over the finished seeds.",
+                                                 title),
+                          .y_label = format_text("Validation %s (%%)", title)};
     fill_figure(&figures[0], &chart, summary, VALIDATION_ERROR);
-    figures[1] =
-        (Figure){"training_error",
-                 .caption = format_text("Error on the last training batches, with their own "
-                                        "statistics and augmentation."),
-                 .y_label = format_text("Training %s (%%)", score->error_title)};
+    figures[1] = (Figure){
+        "training_error",
+        .caption = format_text(
+            "The same on the last training batches, with their own statistics and augmentation."),
+        .y_label = format_text("Training %s (%%)", title)};
     fill_figure(&figures[1], &chart, summary, TRAINING_ERROR);
     figures[2] = (Figure){
         "difference",
         .caption = capitalised(format_text("%s minus the baseline's with the same seed: the mean "
-                                           "and its 95%% interval. Above 0 is better.",
+                                           "and its 95%% interval. Positive is better.",
                                            score->title)),
         .y_label = capitalised(format_text("%s − baseline (points)", score->title))};
     if (report_baseline(data, summary))
         fill_figure(&figures[2], &chart, summary, DIFFERENCE);
     chart_free(&chart);
     json_t *names = sweep_row_settings(data, summary);
-    sweep_curves(&figures[3], data, summary, names);
+    sweep_curves(&figures[FIRST_CURVES], data, summary, names);
     json_decref(names);
 }

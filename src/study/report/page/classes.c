@@ -63,7 +63,7 @@ static void put_mistakes(FILE *html, const Review *review) {
     fputs("</div>\n", html);
 }
 
-void put_review(FILE *html, const Review *review) {
+void put_review(FILE *html, const Review *review, const ScoreName *headline) {
     put_section(html, "Classes", "");
     if (!review || review->missing) {
         fputs("<p class=\"missing\">Each class's scores, the confusion matrix and the most "
@@ -74,12 +74,14 @@ void put_review(FILE *html, const Review *review) {
         return;
     }
     const Scores *scores = &review->scores;
-    fprintf(
-        html,
-        "<p class=\"note\">From %s, of epoch %.4g, with %s statistics: top-1 accuracy %.2f%% on "
-        "%d image%s. Scores are in percent.</p>\n",
-        review->checkpoint, review->epoch, choice_name(eval_stats_names, scores->stats).text,
-        scores->top1, scores->count, plural(scores->count));
+    json_t *totals = scores_json(scores, NULL);
+    fprintf(html,
+            "<p class=\"note\">From %s, of epoch %.4g, with %s statistics: %s %.2f%% on %d "
+            "image%s. Scores are in percent.</p>\n",
+            review->checkpoint, review->epoch, choice_name(eval_stats_names, scores->stats).text,
+            headline->title, number_at(totals, headline->field), scores->count,
+            plural(scores->count));
+    json_decref(totals);
     if (review->is_other_set)
         fputs(
             "<p class=\"missing\">These are not the validation images that training scored.</p>\n",

@@ -43,11 +43,18 @@ static void put_value(FILE *html, const json_t *row, Column column) {
     double number = json_number_value(value), spread = column_at(row, column.field, "std");
     bool is_whole =
         json_is_integer(value) || (strstr(column.name, "epoch") && number == round(number));
-    int decimals = is_whole ? 0 : strstr(column.name, "loss") ? 3 : 2;
+    bool is_signed = strcmp(column.name, "difference") == 0;
+    bool is_loss = strstr(column.name, "loss") ||
+                   (strcmp(column.name, "best_score") == 0 && has_text(row, "best_by", "loss"));
+    int decimals = is_whole ? 0 : is_loss ? 3 : 2;
     if (json_is_string(value))
         put_text(html, json_string_value(value));
     else if (json_is_number(value))
-        fprintf(html, fabs(number) < 1e10 ? "%.*f" : "%.*e", decimals, number);
+        fprintf(html,
+                is_signed             ? "%+.*f"
+                : fabs(number) < 1e10 ? "%.*f"
+                                      : "%.*e",
+                decimals, number);
     if (!isnan(spread))
         fprintf(html, " ± %.*f", decimals, spread);
 }
@@ -75,13 +82,13 @@ void put_table(FILE *html, const json_t *table, const char *hidden) {
     const char *name;
     int count = 0;
     json_object_foreach (first, name, value) {
-        bool has_text = false, has_number = false;
+        bool has_words = false, has_number = false;
         for (size_t i = 0; i < json_array_size(table); i++) {
-            has_text |= text_at(json_array_get(table, i), name) != NULL;
+            has_words |= text_at(json_array_get(table, i), name) != NULL;
             has_number |= !isnan(number_at(json_array_get(table, i), name));
         }
         size_t length = strlen(name) - (key_matches(name, "!(*.*)_mean") ? strlen("_mean") : 0);
-        if ((has_text || has_number) && !key_matches(name, hidden) &&
+        if ((has_words || has_number) && !key_matches(name, hidden) &&
             !key_matches(name, "!(*.*)_std"))
             columns[count++] = (Column){name, format_text("%.*s", (int)length, name), has_number};
     }

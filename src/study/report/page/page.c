@@ -64,9 +64,9 @@ static void put_progress(FILE *html, const json_t *results) {
     fputs(".</p>\n", html);
 }
 
-static void put_figures(FILE *html, const Figure *figures) {
+static void put_figures(FILE *html, const Figure *figures, int count) {
     fputs("<div class=\"figures\">\n", html);
-    for (int i = 0; i < MAX_FIGURES; i++) {
+    for (int i = 0; i < count; i++) {
         const char *svg = figures[i].svg ? strstr(figures[i].svg, "<svg") : NULL;
         if (svg)
             fprintf(html, "<figure>%s<figcaption>%s</figcaption></figure>\n", svg,
@@ -77,103 +77,18 @@ static void put_figures(FILE *html, const Figure *figures) {
     fputs("</div>\n", html);
 }
 
-/* A run without final scores has its latest ones in their place. */
-static void put_runs(FILE *html, const Page *page, const char *hidden) {
-    json_t *table = json_deep_copy(page->results), *row;
-    size_t index;
-    json_array_foreach (table, index, row) {
-        const json_t *latest = json_array_get(page->data->events[index].latest, 0);
-        if (!latest || text_at(row, "stats")) {
-            json_object_set_new(row, "latest_epoch", json_null());
-            continue;
-        }
-        const char *field;
-        json_t *value;
-        json_object_foreach ((json_t *)latest, field, value) {
-            if (score_named(field) || key_matches(field, "@(stats|count)"))
-                json_object_set(row, field, value);
-        }
-    }
-    char *all_hidden = format_text("@(latest_!(epoch)|%s)", hidden);
-    put_section(html, "Runs",
-                "Scores are those of the final evaluation, or of the latest in a run that has not "
-                "finished. Accuracies are in percent.");
-    put_table(html, table, all_hidden);
-    free(all_hidden);
-    json_decref(table);
-}
-
-static char *interval_of(const json_t *row, const char *field) {
-    double low = column_at(row, field, "diff_low"), high = column_at(row, field, "diff_high");
-    return isnan(low) ? format_text("needs 2 seeds") : format_text("%+.2f to %+.2f", low, high);
-}
-
-static json_t *difference_row(const json_t *row, const char *field, bool is_baseline) {
-    double mean = column_at(row, field, "diff");
-    if (is_baseline || isnan(mean))
-        return json_pack("{s:n, s:n, s:n, s:s}", "difference", "95% interval", "pairs", "verdict",
-                         is_baseline ? "the baseline" : "no finished pair");
-    char *difference = format_text("%+.2f", mean), *interval = interval_of(row, field);
-    const char *verdict = column_at(row, field, "diff_low") > 0    ? "better"
-                          : column_at(row, field, "diff_high") < 0 ? "worse"
-                          : number_at(row, "pairs") > 1            ? "no clear difference"
-                                                                   : "";
-    json_t *cells = json_pack("{s:s, s:s, s:O, s:s}", "difference", difference, "95% interval",
-                              interval, "pairs", json_object_get(row, "pairs"), "verdict", verdict);
-    free(difference);
-    free(interval);
-    return cells;
-}
-
-static void put_differences(FILE *html, const Page *page, const json_t *baseline) {
-    const ScoreName *score = page->data->score;
-    json_t *names = sweep_row_settings(page->data, page->summary), *table = json_array(), *row;
-    size_t index;
-    json_array_foreach (page->summary, index, row) {
-        char *name = settings_in_words(json_array_get(names, index), page->data->runs);
-        json_t *shown = json_pack("{s:o}", "cell", text_as_json(name));
-        column_set(shown, score->field, "mean", column_at(row, score->field, "mean"));
-        column_set(shown, score->field, "std", column_at(row, score->field, "std"));
-        json_object_update_new(shown, difference_row(row, score->field, row == baseline));
-        json_array_append_new(table, shown);
-        free(name);
-    }
-    put_section(
-        html, "Against the baseline",
-        "Each seed's score minus the baseline's with the same seed, in points: the mean over "
-        "those pairs, and its 95% interval by Student's <i>t</i>. The intervals are not "
-        "widened for their number.");
-    put_table(html, table, "");
-    json_decref(table);
-    json_decref(names);
-}
-
-/* Its `count` is of seeds, not of images. */
-static void put_summary(FILE *html, const json_t *summary) {
-    json_t *table = json_array(), *row, *value;
-    size_t index;
-    json_array_foreach (summary, index, row) {
-        json_t *shown = json_object();
-        const char *column;
-        json_object_foreach (row, column, value)
-            json_object_set(shown, strcmp(column, "count") ? column : "seeds", value);
-        json_array_append_new(table, shown);
-    }
-    put_section(
-        html, "Summary",
-        "Mean ± standard deviation over the seeds that finished. Accuracies are in percent.");
-    put_table(html, table, "@(pairs|*_diff|*_diff_low|*_diff_high)");
-    json_decref(table);
-}
-
 static void put_sweep(FILE *html, const Page *page) {
+    json_t *names = sweep_row_settings(page->data, page->summary);
     put_progress(html, page->results);
-    put_figures(html, page->figures);
-    const json_t *baseline = report_baseline(page->data, page->summary);
-    if (baseline)
-        put_differences(html, page, baseline);
-    put_summary(html, page->summary);
-    put_runs(html, page, "best_*");
+    put_figures(html, page->figures, FIRST_CURVES);
+    put_differences(html, page, names);
+    const Figure *curves = &page->figures[FIRST_CURVES];
+    if (curves[0].count || curves[1].count)
+        put_section(html, "Learning curves", "");
+    put_figures(html, curves, MAX_FIGURES - FIRST_CURVES);
+    put_summary(html, page, names);
+    put_runs_by_cell(html, page, names);
+    json_decref(names);
 }
 
 static void put_comparison(FILE *html, const Page *page) {
@@ -185,21 +100,23 @@ static void put_comparison(FILE *html, const Page *page) {
     } else if (json_array_size(page->results) > 1) {
         put_section(html, "What differs", "Nothing: the runs have the same settings and seed.");
     }
-    put_runs(html, page, "*.*|seed|step|*_batch");
-    put_figures(html, page->figures);
+    put_compared_runs(html, page);
+    if (seeds_differ && count_values(page->data->runs, "settings") < json_array_size(page->results))
+        put_summary(html, page, NULL);
+    put_section(html, "Learning curves", "");
+    put_figures(html, page->figures, MAX_FIGURES);
 }
 
-static void put_state(FILE *html, const json_t *result) {
-    const char *state =
-        has_text(result, "ended_by", "patience") ? "Ran out of patience and finished"
-        : has_text(result, "status", "finished") ? "Finished"
-        : has_text(result, "status", "diverged") ? "Diverged"
-        : has_text(result, "status", "damaged")  ? "Stopped, with no valid checkpoint,"
-        : json_is_true(json_object_get(result, "is_training")) ? "Still training,"
-                                                               : "Stopped";
-    fprintf(html, "<p>%s at epoch %.4g, step %.0f.</p>\n", state,
-            json_number_value(json_object_get(result, "epoch")),
-            json_number_value(json_object_get(result, "step")));
+static const char *state_of(const json_t *result) {
+    if (has_text(result, "ended_by", "patience"))
+        return "Finished early, as train.patience ran out,";
+    if (has_text(result, "status", "finished"))
+        return "Finished";
+    if (has_text(result, "status", "diverged"))
+        return "Diverged";
+    if (has_text(result, "status", "damaged"))
+        return "Stopped, with no valid checkpoint,";
+    return json_is_true(json_object_get(result, "is_training")) ? "Still training," : "Stopped";
 }
 
 /* A row for the weights, and one for their moving average if the evaluation has that. */
@@ -240,10 +157,12 @@ static void put_evaluations(FILE *html, const Events *events, const json_t *resu
 static void put_run(FILE *html, const Page *page) {
     const ReportData *data = page->data;
     const json_t *result = json_object_get(json_array_get(data->runs, 0), "result");
-    put_state(html, result);
+    fprintf(html, "<p>%s at epoch %.4g, step %.0f.</p>\n", state_of(result),
+            json_number_value(json_object_get(result, "epoch")),
+            json_number_value(json_object_get(result, "step")));
     put_evaluations(html, data->events, result);
-    put_figures(html, page->figures);
-    put_review(html, page->review);
+    put_figures(html, page->figures, MAX_FIGURES);
+    put_review(html, page->review, data->score);
     put_section(html, "Training", "Its scores are those of the last training batches.");
     put_table(html, page->results, "!(seed|status|step|epoch|seconds|*_batch|train_*)");
     put_section(html, "Config", "");
@@ -260,9 +179,12 @@ Status page_write(const Page *page, const char *dir, Error *error) {
         fprintf(html, "%s%s", START, STYLE);
         put_element(html, "title", name ? name : "Sweep");
         put_element(html, "h1", name ? name : "Sweep");
-        (kind == REPORT_RUN     ? put_run
-         : kind == REPORT_SWEEP ? put_sweep
-                                : put_comparison)(html, page);
+        if (kind == REPORT_RUN)
+            put_run(html, page);
+        else if (kind == REPORT_SWEEP)
+            put_sweep(html, page);
+        else
+            put_comparison(html, page);
         fputs("</html>\n", html);
         status = file_close(path, html, error);
     }

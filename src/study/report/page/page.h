@@ -18,8 +18,12 @@ bool folder_has_page(const char *dir);
 /* Writes DIR/confusion.svg, or removes it if there is no matrix. */
 Status confusion_write(const Review *review, const char *dir, Error *error);
 
-/* Parts of the page. */
-void put_review(FILE *html, const Review *review);
+/* Parts of the page. `names` is from sweep_row_settings; the summary does without, given NULL. */
+void put_differences(FILE *html, const Page *page, const json_t *names);
+void put_summary(FILE *html, const Page *page, const json_t *names);
+void put_runs_by_cell(FILE *html, const Page *page, const json_t *names);
+void put_compared_runs(FILE *html, const Page *page);
+void put_review(FILE *html, const Review *review, const ScoreName *headline);
 void put_confusion(FILE *svg, const Review *review);
 
 /* Users' text, made safe for HTML and SVG. */

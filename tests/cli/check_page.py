@@ -1,0 +1,68 @@
+"""check_page.py RUN EVAL.json PREDICTED.csv: holds a run's page to what eval and predict print."""
+
+import base64
+import csv
+import json
+import re
+import struct
+import sys
+import zlib
+from html import unescape
+from pathlib import Path
+from xml.etree import ElementTree
+
+
+def pixels(png):
+    """The samples of an 8-bit RGB PNG."""
+    width, height = struct.unpack(">II", png[16:24])
+    packed, at = b"", 8
+    while at < len(png):
+        size, kind = struct.unpack(">I4s", png[at : at + 8])
+        packed += png[at + 8 : at + 8 + size] if kind == b"IDAT" else b""
+        at += size + 12
+    data, rows = zlib.decompress(packed), [[0] * (3 + 3 * width)]
+    for y in range(height):
+        method, *line = data[y * (1 + 3 * width) : (y + 1) * (1 + 3 * width)]
+        row = [0, 0, 0]
+        for x, value in enumerate(line):
+            a, b, c = row[x], rows[-1][x + 3], rows[-1][x]
+            paeth = min((abs(a + b - c - v), i, v) for i, v in enumerate((a, b, c)))[2]
+            row.append((value + (0, a, b, (a + b) // 2, paeth)[method]) % 256)
+        rows.append(row)
+    return rows
+
+
+def shown(name):
+    return name.replace("\x01", " ")
+
+
+run, scores = Path(sys.argv[1]), json.loads(Path(sys.argv[2]).read_text())
+page = (run / "report.html").read_text()
+assert "<script" not in page and "<i>" not in page
+assert all(link.startswith(("data:", "#")) for link in re.findall("(?:src|href)=.(.*)", page))
+
+rows = [re.findall("<td.*?>(.*?)</td>", row) for row in re.findall("<tr>.*", page)]
+rows = {unescape(row[0]): row[1:] for row in rows if row}
+assert rows["Best epoch by top-1 accuracy"][-1] == f"{scores['loss']:.3f}"
+for own in scores["per_class"]:
+    expected = [own[key] for key in ("recall", "precision", "f1")]
+    expected = [str(own["count"])] + ["" if v is None else f"{v:.2f}" for v in expected]
+    assert rows[shown(own["class"])][:4] == expected, (own, rows)
+
+texts = ElementTree.parse(run / "confusion.svg").findall("{*}text[@x]")
+cells = sorted((float(t.get("y")), float(t.get("x")), int(t.text)) for t in texts)
+assert [cell[2] for cell in cells] == [n for row in scores["confusion"] for n in row if n]
+
+with open(sys.argv[3], newline="") as file:
+    guesses = {row["path"]: row for row in csv.DictReader(file)}
+wrong = [row for path, row in guesses.items() if Path(path).parent.name != row["class"]]
+wrong.sort(key=lambda row: -float(row["probability"]))
+paths = {shown(path): path for path in guesses}
+tiles = re.findall(r'base64,(.*?)".*?<b>(.*?)</b>.*?<b>(.*?)</b>.*?<small>(.*?)<', page, re.S)
+assert len(wrong) > len(tiles) == 24
+for (png, label, guess, name), expected in zip(tiles, wrong[:24], strict=True):
+    path = paths[unescape(name)]
+    assert abs(float(guesses[path]["probability"]) - float(expected["probability"])) < 1e-4
+    assert unescape(label) == shown(Path(path).parent.name)
+    assert unescape(guess) == shown(guesses[path]["class"]) != unescape(label)
+    assert pixels(base64.b64decode(png, validate=True)) == pixels(Path(path).read_bytes())
