@@ -199,6 +199,8 @@ static const Sizes CONVOLUTIONS[] = {
     {1, 17, 16, 3, 290, 1, 1},  /* more rows in a block than one product sums over */
     {3, 17, 17, 64, 64, 3, 1},  /* Winograd, in the widest tiles */
     {1, 7, 5, 61, 125, 3, 2},   /* direct, in the widest tiles, with ragged rows and channels */
+    {2, 12, 13, 24, 64, 1, 1},  /* whole blocks of rows, multiplied where they lie */
+    {4, 12, 12, 32, 16, 1, 1},  /* and on any number of threads */
     {2, 2, 2, 64, 64, 3, 1},    {5, 6, 6, 96, 128, 1, 1},
 };
 

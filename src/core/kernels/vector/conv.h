@@ -78,22 +78,30 @@ static void plan_prefetch(Share *share, const stored *x, const stored *y, const 
     share->ahead[1] = lookahead(y, plan->problem.out, plan, rows, tiles);
 }
 
-static void multiply_forward(const Plan *plan, Share *share, int rows, int panels) {
+/* Where a block's product finds V and leaves M: in the scratch memory, or in the tensors. */
+typedef struct {
+    const real *v;
+    real *m;
+    ptrdiff_t v_row, m_row;
+    bool add;
+} Operands;
+
+static void multiply_forward(const Plan *plan, Share *share, Operands in, int rows, int panels) {
     ptrdiff_t width = plan->panel_width;
     for (int plane = 0; plane < plan->planes; plane++)
         for (int k = 0; k == 0 || k < plan->depth; k += DEPTH_BLOCK) /* no taps give zeros */
             for (int panel = 0; panel < panels; panel++)
-                multiply((Product){.c = share->m + plane * plan->m_plane + panel * width,
-                                   .a = share->v + plane * plan->v_plane + k,
+                multiply((Product){.c = in.m + plane * plan->m_plane + panel * width,
+                                   .a = in.v + plane * plan->v_plane + k,
                                    .b = share->u + panel * plan->u_panel + plane * plan->u_plane +
                                         k * width,
-                                   .c_row = plan->m_row,
-                                   .a_row = plan->v_row,
+                                   .c_row = in.m_row,
+                                   .a_row = in.v_row,
                                    .a_column = 1,
                                    .b_row = width,
                                    .rows = rows,
                                    .depth = min_int(DEPTH_BLOCK, plan->depth - k),
-                                   .add = k > 0,
+                                   .add = in.add || k > 0,
                                    .ahead = share->ahead},
                          width);
 }
@@ -118,6 +126,30 @@ static void multiply_for_weights(const Plan *plan, Share *share, int rows, int p
                          width);
 }
 
+/* A plain 1×1 convolution's x is its V already, and a direct convolution's y has the rows of its M.
+ * Where that holds, the product works on them and saves the copies. It needs `real`s and whole
+ * tiles, as it would otherwise run past the block's end. */
+static Operands choose_operands(stored *y, const stored *x, const Epilogue *epilogue,
+                                const Plan *plan, const Share *share, Range rows) {
+    const Problem *p = &plan->problem;
+    Operands operands = {share->v, share->m, plan->v_row, plan->m_row, false};
+    if (sizeof(stored) < sizeof(real) || plan->method != &DIRECT || !shares_rows(plan) ||
+        rows.count % ROW_UNIT || p->down.output_step > 1)
+        return operands;
+    if (p->kernel == 1 && p->down.stride == 1) {
+        operands.v_row = p->in.channels;
+        operands.v = (const real *)x + rows.first * operands.v_row;
+    }
+    bool only_adds =
+        !epilogue->scale && !epilogue->relu && (!epilogue->skip || epilogue->skip == y);
+    if (only_adds && p->outs % plan->panel_width == 0) {
+        operands.m_row = p->out.channels;
+        operands.m = (real *)y + rows.first * operands.m_row;
+        operands.add = epilogue->skip == y;
+    }
+    return operands;
+}
+
 static void convolve_share(stored *y, const stored *x, const real *w, const Epilogue *epilogue,
                            const Plan *plan, Share share) {
     const Method *method = plan->method;
@@ -128,11 +160,15 @@ static void convolve_share(stored *y, const stored *x, const real *w, const Epil
                                  share.spare);
         for (Range rows = first_block(share.rows, plan->block_rows); rows.count;
              rows = next_block(share.rows, rows, plan->block_rows)) {
-            if (panels.first == share.panels.first) /* later panels find V as it is */
+            Operands operands = choose_operands(y, x, epilogue, plan, &share, rows);
+            /* Later panels find V as it is. */
+            if (operands.v == share.v && panels.first == share.panels.first)
                 method->read_input(share.v, x, plan, rows);
             plan_prefetch(&share, x, y, plan, rows, rows.count, plan->depth);
-            multiply_forward(plan, &share, rows.count, panels.count);
-            method->write_output(y, share.m, epilogue, plan, rows, panel_channels(plan, panels));
+            multiply_forward(plan, &share, operands, rows.count, panels.count);
+            if (operands.m == share.m)
+                method->write_output(y, share.m, epilogue, plan, rows,
+                                     panel_channels(plan, panels));
         }
     }
 }

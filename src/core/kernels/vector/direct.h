@@ -20,28 +20,68 @@ INLINE void copy(real *to, const stored *from, int count) {
         copy_pieces(to, from, count, 1);
 }
 
+/* One row of V. Taps outside the image are zeros. */
+INLINE void read_window(real *to, const stored *x, const Plan *plan, Cursor at) {
+    const Problem *p = &plan->problem;
+    int channels = p->ins, run = p->across.taps * channels; /* one line of a window */
+    ptrdiff_t pixel_size = p->in.channels, line = p->in.width * pixel_size;
+    int top = at.down * p->down.stride + p->down.first_input;
+    int left = at.across * p->across.stride + p->across.first_input;
+    /* The taps inside the image: lines first to last, columns begin to end. */
+    int first = max_int(0, -top), last = min_int(p->down.taps, p->in.height - top);
+    int begin = max_int(0, -left), end = min_int(p->across.taps, p->in.width - left);
+    if (last - first < p->down.taps || end - begin < p->across.taps)
+        for (int i = 0; i < plan->depth; i += LANES)
+            store(to + i, (Vector){0});
+    const stored *from = x + pixel_offset(p->in, at.example, top + first, left + begin);
+    to += first * run + begin * channels;
+    for (int i = first; i < last && begin < end; i++, to += run, from += line)
+        if (channels == pixel_size) /* the line is contiguous in x */
+            copy(to, from, (end - begin) * channels);
+        else
+            for (ptrdiff_t j = 0; j < end - begin; j++)
+                copy(to + j * channels, from + j * pixel_size, channels);
+}
+
+/* How many windows from `at` on, in its line, can be copied in whole vectors with no test. They lie
+ * inside the image, and so does the rest of each line's last vector. */
+INLINE int plain_windows(const Plan *plan, Cursor at) {
+    const Problem *p = &plan->problem;
+    int top = at.down * p->down.stride + p->down.first_input;
+    int left = at.across * p->across.stride + p->across.first_input;
+    int reach = divide_up(round_up(p->across.taps * p->ins, LANES), p->ins); /* in pixels */
+    if (p->ins < p->in.channels || top < 0 || top + p->down.taps > p->in.height || left < 0 ||
+        left + reach > p->in.width)
+        return 0;
+    return min_int((p->in.width - reach - left) / p->across.stride + 1,
+                   plan->rows_across - at.across);
+}
+
+/* What a line's last vector writes too much is overwritten by the next line or row, or is unused.
+ */
+INLINE void read_plain_windows(real *v, const stored *x, const Plan *plan, Cursor at, int count) {
+    const Problem *p = &plan->problem;
+    ptrdiff_t run = p->across.taps * p->ins, line = p->in.width * p->ins;
+    ptrdiff_t step = p->across.stride * p->ins, v_row = plan->v_row, lines = p->down.taps;
+    x += pixel_offset(p->in, at.example, at.down * p->down.stride + p->down.first_input,
+                      at.across * p->across.stride + p->across.first_input);
+    for (int window = 0; window < count; window++, v += v_row, x += step)
+        for (ptrdiff_t i = 0; i < lines; i++)
+            for (ptrdiff_t j = 0; j < run; j += LANES)
+                store(v + i * run + j, read_vector(x + i * line + j));
+}
+
 static void direct_read_input(real *v, const stored *x, const Plan *plan, Range rows) {
-    Problem p = plan->problem;
-    int channels = p.ins, run = p.across.taps * channels; /* one line of a window */
-    ptrdiff_t pixel_size = p.in.channels, line = p.in.width * pixel_size;
     Cursor at = cursor_at(plan, rows.first);
     for (int row = 0; row < rows.count; row++, cursor_advance(&at, plan)) {
-        int top = at.down * p.down.stride + p.down.first_input;
-        int left = at.across * p.across.stride + p.across.first_input;
-        /* The taps inside the image: lines first to last, columns begin to end. */
-        int first = max_int(0, -top), last = min_int(p.down.taps, p.in.height - top);
-        int begin = max_int(0, -left), end = min_int(p.across.taps, p.in.width - left);
-        real *to = v + row * plan->v_row;
-        if (last - first < p.down.taps || end - begin < p.across.taps)
-            memset(to, 0, plan->depth * sizeof(real));
-        const stored *from = x + pixel_offset(p.in, at.example, top + first, left + begin);
-        to += first * run + begin * channels;
-        for (int i = first; i < last && begin < end; i++, to += run, from += line)
-            if (channels == pixel_size) /* the line is contiguous in x */
-                copy(to, from, (end - begin) * channels);
-            else
-                for (ptrdiff_t j = 0; j < end - begin; j++)
-                    copy(to + j * channels, from + j * pixel_size, channels);
+        int plain = min_int(plain_windows(plan, at), rows.count - row);
+        if (!plain) {
+            read_window(v + row * plan->v_row, x, plan, at);
+            continue;
+        }
+        read_plain_windows(v + row * plan->v_row, x, plan, at, plain);
+        row += plain - 1;
+        at.across += plain - 1;
     }
 }
 

@@ -16,15 +16,29 @@ INLINE Vector rounded(Vector value) {
     return (Vector)((bits + (~is_nan & (0x7fff + (bits >> 16 & 1)))) & 0xffff0000);
 }
 
+/* GCC converts a wide vector in two halves, though one instruction can do it whole. */
+#ifdef __AVX512BW__
+#include <immintrin.h>
+#define WIDEN(halves) (Words) _mm512_cvtepu16_epi32((__m256i)(halves))
+#define NARROW(words) (Halves) _mm512_cvtepi32_epi16((__m512i)(words))
+#else
+#define WIDEN(halves) __builtin_convertvector(halves, Words)
+#define NARROW(words) __builtin_convertvector(words, Halves)
+#endif
+
 INLINE Vector read_vector(const stored *from) {
-    return (Vector)(__builtin_convertvector(*(const Halves *)from, Words) << 16);
+    return (Vector)(WIDEN(*(const Halves *)from) << 16);
 }
 
 INLINE void write_vector(stored *to, Vector value) {
-    *(Halves *)to = __builtin_convertvector((Words)rounded(value) >> 16, Halves);
+    *(Halves *)to = NARROW((Words)rounded(value) >> 16);
 }
 
 INLINE void read_values(real *to, const stored *from, int count) {
+    if (count == LANES) {
+        store(to, read_vector(from));
+        return;
+    }
     for (int i = 0; i < count; i++) {
         uint32_t bits = (uint32_t)from[i] << 16;
         memcpy(to + i, &bits, sizeof bits);
