@@ -51,7 +51,9 @@ static Status bench(Job *job, Trainer *trainer, const Arguments *arguments, Erro
     TRY(job_open_for_training(job, NULL, NULL, false, error));
     TRY(trainer_create(trainer, job, error));
     Timing timing;
-    TRY(time_steps(&timing, trainer, seconds, trainer->steps ? trainer->steps : INT_MAX, error));
+    int most_steps = trainer->steps ? trainer->steps : INT_MAX;
+    TRY((flag_value(arguments, "inference") ? time_inference : time_steps)(
+        &timing, trainer, seconds, most_steps, error));
     if (job_is_first_rank(job))
         (flag_value(arguments, "json") ? print_json : print_text)(&timing, job);
     return STATUS_OK;
@@ -76,7 +78,9 @@ const Command BENCH_COMMAND = {
     "bench",
     {"CONFIG"},
     .takes_overrides = true,
-    .flags = {JSON_FLAG, {"seconds", "S", "Time steps for this long (5), or to the run's end."}},
+    .flags = {JSON_FLAG,
+              {"seconds", "S", "Time steps for this long (5), or to the run's end."},
+              {"inference", NULL, "Time the forward pass alone, as in evaluation."}},
     .summary = "Times whole training steps, split by phase. It writes nothing.",
     .run = run,
 };

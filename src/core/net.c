@@ -1,5 +1,6 @@
 #include "core/net.h"
 
+#include "core/layers/layers.h"
 #include "core/machine.h"
 #include "core/memory.h"
 
@@ -75,6 +76,15 @@ static void recompute_before(const Layer *reader, const Chunk *chunk) {
     }
 }
 
+/* Tensors lie in the order of their layers, and these two kinds hold nearly all the values. */
+static void report_gradients(const Layer *layer, const Chunk *chunk) {
+    const ConvLayer *conv = as_conv(layer);
+    const LinearLayer *linear = as_linear(layer);
+    const Tensor *weight = conv ? conv->weight : linear ? linear->weight : NULL;
+    if (chunk->gradients_done && tensor_is_trainable(weight))
+        chunk->gradients_done(chunk->context, weight->offset);
+}
+
 void net_backward(Net *net, const Chunk *chunk) {
     for (int i = net->count - 1; i > 0; i--) {
         Layer *layer = net->layers[i];
@@ -82,5 +92,6 @@ void net_backward(Net *net, const Chunk *chunk) {
             continue;
         recompute_before(layer, chunk);
         run_timed(layer->type->backward, layer, chunk);
+        report_gradients(layer, chunk);
     }
 }

@@ -37,6 +37,11 @@ typedef struct {
     uint32_t seed;
     int epoch;
     const int *positions; /* [examples] each example's index in the epoch's shuffled order */
+
+    /* Optional: backward calls it to say that it is done with Registry.gradients from `first` on.
+     */
+    void (*gradients_done)(void *context, size_t first);
+    void *context;
 } Chunk;
 
 /* The parts of a step that `cohort bench` times. */

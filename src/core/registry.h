@@ -35,8 +35,7 @@ typedef struct {
     Tensor **tensors;
     int count;
     Strings freeze; /* model.freeze: tensors whose names begin with one of these are frozen */
-    /* Trainable parameters come first in Weights.parameters, so one all-reduce sums all gradients.
-     */
+    /* Trainable parameters come first in Weights.parameters, in the order of their layers. */
     size_t trainable_size, parameter_size, buffer_size;
     Weights weights;
     real *gradients; /* [trainable_size], while training */

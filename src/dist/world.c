@@ -1,18 +1,16 @@
 #include "dist/world.h"
 
 #include "core/machine.h"
+#include "dist/calls.h"
 
 #include <math.h>
-#include <mpi.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/time.h>
 #include <unistd.h>
 
-static MPI_Comm communicator_of(const World *world) {
-    return MPI_Comm_f2c(world->communicator);
-}
+pthread_mutex_t mpi_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* How many tasks the launcher says that it started, or 0. A Slurm batch script is no launcher:
  * only srun sets the step's count. */
@@ -86,23 +84,33 @@ static void stop_watching(const World *world) {
         tick_every(0);
 }
 
-static void sum(World *world, char *values, size_t count, size_t size) {
+double begin_waiting(const World *world) {
+    double start = machine_seconds();
+    watch(world);
+    pthread_mutex_lock(&mpi_lock);
+    return start;
+}
+
+void end_waiting(World *world, double start, size_t bytes) {
+    pthread_mutex_unlock(&mpi_lock);
+    stop_watching(world);
+    world->traffic.calls++;
+    world->traffic.bytes += (double)bytes;
+    world->traffic.seconds += machine_seconds() - start;
+}
+
+void sum_values(World *world, void *values, size_t count, size_t size) {
     for (size_t done = 0; done < count && world->peers.count > 1; done += MAX_MESSAGE) {
         size_t now = count - done < MAX_MESSAGE ? count - done : MAX_MESSAGE;
-        double start = machine_seconds();
-        watch(world);
-        MPI_Allreduce(MPI_IN_PLACE, values + done * size, (int)now,
-                      size == sizeof(float) ? MPI_FLOAT : MPI_DOUBLE, MPI_SUM,
-                      communicator_of(world));
-        stop_watching(world);
-        world->traffic.calls++;
-        world->traffic.bytes += (double)(now * size);
-        world->traffic.seconds += machine_seconds() - start;
+        double start = begin_waiting(world);
+        MPI_Allreduce(MPI_IN_PLACE, (char *)values + done * size, (int)now, type_of_size(size),
+                      MPI_SUM, communicator_of(world));
+        end_waiting(world, start, now * size);
     }
 }
 
 static void sum_for_peers(Peers *peers, double *values, size_t count) {
-    sum((World *)peers, (char *)values, count, sizeof *values);
+    sum_values((World *)peers, values, count, sizeof *values);
 }
 
 static World world_of(MPI_Comm communicator) {
@@ -134,7 +142,10 @@ Status world_start(World *world, Error *error) {
     if (tasks != 1 && launcher_offers_mpi()) {
         /* Under another MPI's launcher, Open MPI 4 finds itself alone and would look for ssh. */
         setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
-        MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
+        /* Open MPI's own choice for a non-blocking sum in place is a tree, whose root moves log₂ of
+         * the ranks times the data. Number 3, Rabenseifner's, moves at most twice the data. */
+        setenv("OMPI_MCA_coll_libnbc_iallreduce_algorithm", "3", 0);
+        MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &provided);
         *world = world_of(MPI_COMM_WORLD);
         share_the_host();
         signal(SIGALRM, on_tick);
@@ -180,8 +191,4 @@ void world_free(World *world) {
         MPI_Comm_free(&communicator);
     }
     *world = (World){0};
-}
-
-void world_sum_reals(World *world, real *values, size_t count) {
-    sum(world, (char *)values, count, sizeof *values);
 }

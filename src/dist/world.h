@@ -1,5 +1,5 @@
-/* A set of ranks. All of MPI is behind this header. The functions of core/peers.h work on a
- * world's `peers`, and say how a failure on one rank reaches the others. */
+/* A set of ranks. All of MPI is behind this header and buckets.h. The functions of core/peers.h
+ * work on a world's `peers`, and say how a failure on one rank reaches the others. */
 #pragma once
 
 #include "core/peers.h"
@@ -31,5 +31,3 @@ bool world_is_launched(void);
 
 /* MPI allocates a buffer as large as the message, so a sum goes in pieces of this many values. */
 enum { MAX_MESSAGE = 1 << 22 };
-/* A bare all-reduce like the `sum` of Peers, for the gradients. */
-void world_sum_reals(World *world, real *values, size_t count);

@@ -2,8 +2,8 @@
  *
  *     for images, labels in this_ranks_chunks:
  *         loss = cross_entropy(model(images), labels, reduction="sum") / step_batch
- *         loss.backward()
- *     all_reduce(gradients); all_reduce(batch_statistics)
+ *         loss.backward()  # the last one starts all_reduce(gradients), bucket by bucket
+ *     wait for the gradients; all_reduce(batch_statistics)
  *     update the running statistics; optimizer.step(); optimizer.zero_grad()
  *
  * Unlike in PyTorch, BatchNorm normalises each norm batch of a chunk separately, and its running
@@ -14,7 +14,7 @@
 #include <math.h>
 #include <string.h>
 
-static Status load_chunk(Trainer *trainer, int chunk, Error *error) {
+Status trainer_load_chunk(Trainer *trainer, int chunk, Error *error) {
     double start = machine_seconds();
     Status status =
         loader_take(&trainer->loader, trainer->step, chunk, image_of(&trainer->net, 0), error);
@@ -29,10 +29,16 @@ static void wait_for_loader(Trainer *trainer) {
     trainer->net.seconds[PHASE_DATA] += machine_seconds() - start;
 }
 
+static void start_summing(void *buckets, size_t first_gradient) {
+    buckets_release(buckets, first_gradient);
+}
+
 /* Adds the chunk's part to the gradients, the batch statistics and the totals. */
 static void forward_and_backward(Trainer *trainer, const ChunkLayout *layout, LossTotals *totals) {
     const Config *config = trainer->job->config;
     const Examples *examples = &trainer->loader.current;
+    /* Earlier chunks only add to the gradients, as under DDP's no_sync(). */
+    bool is_last = layout == &trainer->layout.chunks[trainer->layout.chunk_count - 1];
     Chunk chunk = {.examples = layout->examples,
                    .norm_batch_size = layout->norm_batch_size,
                    .peers =
@@ -42,7 +48,9 @@ static void forward_and_backward(Trainer *trainer, const ChunkLayout *layout, Lo
                    .progress = (double)trainer->step / trainer->steps,
                    .seed = config->train.seed,
                    .epoch = examples->epoch,
-                   .positions = examples->positions};
+                   .positions = examples->positions,
+                   .gradients_done = is_last ? start_summing : NULL,
+                   .context = trainer->buckets};
     net_forward(&trainer->net, &chunk);
     /* The loss is a mean over the whole step batch, so the ranks' gradients need only be summed. */
     double scale = 1.0 / step_batch(&config->batch);
@@ -55,7 +63,7 @@ static void forward_and_backward(Trainer *trainer, const ChunkLayout *layout, Lo
 static void sum_over_ranks(Trainer *trainer, StepSums *sums) {
     World *world = trainer->job->world;
     const Registry *registry = &trainer->job->model.registry;
-    world_sum_reals(world, registry->gradients, registry->trainable_size);
+    buckets_finish(trainer->buckets);
     double *after_statistics = trainer->batch_statistics + registry->buffer_size;
     memcpy(after_statistics, sums, sizeof *sums);
     world->peers.sum(&world->peers, trainer->batch_statistics,
@@ -106,7 +114,7 @@ Status trainer_step(Trainer *trainer, StepSums *sums, Error *error) {
     Status loaded = STATUS_OK;
     for (int i = 0; i < trainer->layout.chunk_count; i++) {
         if (loaded == STATUS_OK)
-            loaded = load_chunk(trainer, i, error);
+            loaded = trainer_load_chunk(trainer, i, error);
         /* If loading fails, run on whatever the input holds, so that SyncBN's all-reduces still
          * match on all ranks. REQUEST_FAIL then makes every rank skip the update. */
         forward_and_backward(trainer, &trainer->layout.chunks[i], &sums->totals);

@@ -13,8 +13,8 @@ static double flop_per_example(const Net *net) {
     double multiply_adds = 0;
     for (int i = 1; i < net->count; i++) {
         const Layer *layer = net->layers[i];
-        multiply_adds +=
-            layer->multiply_adds * (1 + layer->trainable + layer->input->runs_backward);
+        int backward = layer->runs_backward ? layer->trainable + layer->input->runs_backward : 0;
+        multiply_adds += layer->multiply_adds * (1 + backward);
     }
     return 2 * multiply_adds;
 }
@@ -24,13 +24,29 @@ static int ascending(const void *a, const void *b) {
     return (x > y) - (x < y);
 }
 
+/* A step's examples go forward only, and the ranks share nothing but the request to stop. */
+static Status infer_step(Trainer *trainer, StepSums *sums, Error *error) {
+    for (int i = 0; i < trainer->layout.chunk_count; i++) {
+        TRY(trainer_load_chunk(trainer, i, error));
+        net_forward(&trainer->net,
+                    &(Chunk){trainer->layout.chunks[i].examples, .norm_batch_size = 1});
+    }
+    trainer->step++;
+    return peers_sum(&trainer->job->world->peers, sums->requests, REQUEST_COUNT, error);
+}
+
+static Status take_step(Trainer *trainer, StepSums *sums, Error *error) {
+    bool infers = trainer->net.settings.mode == NET_INFER;
+    return (infers ? infer_step : trainer_step)(trainer, sums, error);
+}
+
 static Status take_steps(Numbers *times, Trainer *trainer, double seconds, int most_steps,
                          Error *error) {
     double end = machine_seconds() + seconds;
     for (StepSums sums = {0}; !sums.requests[REQUEST_STOP] && times->count < most_steps;) {
         double start = machine_seconds();
         sums = (StepSums){.requests[REQUEST_STOP] = start >= end};
-        TRY(trainer_step(trainer, &sums, error));
+        TRY(take_step(trainer, &sums, error));
         numbers_append(times, machine_seconds() - start);
     }
     return STATUS_OK;
@@ -62,7 +78,7 @@ Status time_steps(Timing *timing, Trainer *trainer, double seconds, int most_ste
     *timing = (Timing){0};
     trainer->steps = INT_MAX; /* so that the rate stays at its start */
     for (int i = 0; i < WARM_UP_STEPS; i++)
-        TRY(trainer_step(trainer, &(StepSums){0}, error));
+        TRY(take_step(trainer, &(StepSums){0}, error));
     memset(trainer->net.seconds, 0, sizeof trainer->net.seconds);
     for (int parity = 0; parity < PARITIES; parity++)
         trainer->shared[parity].traffic = (Traffic){0};
@@ -73,4 +89,12 @@ Status time_steps(Timing *timing, Trainer *trainer, double seconds, int most_ste
         summarize(timing, trainer, &times, before);
     numbers_free(&times);
     return status;
+}
+
+Status time_inference(Timing *timing, Trainer *trainer, double seconds, int most_steps,
+                      Error *error) {
+    net_free(&trainer->net);
+    TRY(job_build_net(trainer->job, &trainer->net, NET_INFER, 0, error));
+    TRY(net_allocate(&trainer->net, trainer->layout.capacity, error));
+    return time_steps(timing, trainer, seconds, most_steps, error);
 }

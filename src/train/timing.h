@@ -15,3 +15,6 @@ typedef struct {
 /* Takes two steps to warm up, then times steps until `seconds` have passed or `most_steps` are
  * done. The trainer is of no use for real training afterwards. */
 Status time_steps(Timing *timing, Trainer *trainer, double seconds, int most_steps, Error *error);
+/* The same for the forward pass alone, as in evaluation. */
+Status time_inference(Timing *timing, Trainer *trainer, double seconds, int most_steps,
+                      Error *error);

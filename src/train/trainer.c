@@ -70,6 +70,8 @@ Status trainer_create(Trainer *trainer, Job *job, Error *error) {
     for (int parity = 0; parity < PARITIES; parity++)
         TRY(world_split(&trainer->shared[parity], world, trainer->layout.shared[parity], error));
     optimizer_create(&trainer->optimizer, &job->config->optim, &job->model.registry);
+    trainer->buckets =
+        buckets_create(world, job->model.registry.gradients, job->model.registry.trainable_size);
     trainer->class_weights = class_weights(job);
     trainer->loss =
         (Loss){job->model.classes, job->config->loss.label_smoothing, trainer->class_weights};
@@ -83,6 +85,7 @@ void trainer_free(Trainer *trainer) {
     loader_free(&trainer->loader);
     layout_free(&trainer->layout);
     net_free(&trainer->net);
+    buckets_free(trainer->buckets);
     optimizer_free(&trainer->optimizer);
     for (int parity = 0; parity < PARITIES; parity++)
         world_free(&trainer->shared[parity]);

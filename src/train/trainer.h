@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/loss.h"
+#include "dist/buckets.h"
 #include "train/loader.h"
 
 /* Flags that a step sums over the ranks: if one rank sets one, all of them act on it. */
@@ -23,6 +24,7 @@ typedef struct {
     Loader loader;
     Optimizer optimizer;
     Loss loss;
+    Buckets *buckets;
     World shared[PARITIES]; /* a process group for each split norm batch; see layout.h */
     double *class_weights;
     /* The step's weighted means and variances, at the offsets that running_mean and running_var
@@ -40,6 +42,8 @@ void trainer_free(Trainer *trainer);
 /* The learning rate of update `step`, counted from 0. */
 double trainer_rate(const Trainer *trainer, int step);
 
+/* Puts a chunk of the present step into the net's input. */
+Status trainer_load_chunk(Trainer *trainer, int chunk, Error *error);
 /* Makes one update. `sums` brings this rank's requests, and returns the totals of all ranks. Fails,
  * on every rank, if one could not read its data or the run has diverged. */
 Status trainer_step(Trainer *trainer, StepSums *sums, Error *error);

@@ -39,7 +39,7 @@ static void traffic_equals_what_bench_counts(void **state) {
         {2, "norm.type=sync batch.devices=4 norm.sync_devices=2"},
         {3, "norm.type=sync batch.devices=4 norm.sync_devices=2 batch.accumulate=2"},
         {2, "norm.type=sync 'model.freeze=[conv1,layer2]' model.preact=true"},
-        {2, "norm.type=sync model.arch=mlp model.width=8 batch.per_device=2"}, /* two messages */
+        {2, "norm.type=sync model.arch=mlp model.width=8 batch.per_device=2"}, /* many buckets */
     };
     for (int i = 0; i < COUNT_OF(CASES); i++) {
         json_t *json = explain(CASES[i].ranks, CASES[i].overrides);
@@ -60,6 +60,23 @@ static void traffic_equals_what_bench_counts(void **state) {
         json_decref(json);
         json_decref(bench);
     }
+}
+
+/* Training adds two products to each of forward's, but only one to the first convolution's. */
+static void bench_can_time_inference_alone(void **state) {
+    (void)state;
+    write_config();
+    double flop[2];
+    for (int infers = 0; infers < 2; infers++) {
+        json_t *bench =
+            parse_json(run_expecting(0, "mpirun -np 2 cohort bench c.yaml --seconds 0 --json %s",
+                                     infers ? "--inference" : "")
+                           ->out);
+        flop[infers] = number_in(bench, "gflops") * number_in(bench, "step_seconds");
+        assert_int_equal(number_in(json_object_get(bench, "phase_seconds"), "update") == 0, infers);
+        json_decref(bench);
+    }
+    assert_near(flop[0] / flop[1], 2.85, 0.15);
 }
 
 /* The ranks have devices 0-1, 2-4 and 5-7, so only the last two share a group. */
@@ -117,6 +134,25 @@ static void memory_is_within_15_percent_of_the_peak(void **state) {
         assert_near(number_in(json, "peak_memory_bytes") / peak, 1, 0.15);
         json_decref(json);
     }
+}
+
+/* Here the activations are most of the memory. */
+static void a_large_nets_memory_is_within_10_percent_in_both_precisions(void **state) {
+    (void)state;
+    if (SANITIZED)
+        skip();
+#define LARGE                                                                                  \
+    "train.steps=1 data.val=none model.arch=resnet50 model.blocks=[2,1,0,0] model.width=0.25 " \
+    "data.synthetic.size=224 data.synthetic.examples=24 batch.per_device=24 "
+    static const char *const CASES[] = {LARGE, LARGE "run.precision=bf16"};
+    double peaks[COUNT_OF(CASES)];
+    for (int i = 0; i < COUNT_OF(CASES); i++) {
+        json_t *json = explain(1, CASES[i]);
+        peaks[i] = measured_peak(1, CASES[i]);
+        assert_near(number_in(json, "peak_memory_bytes") / peaks[i], 1, 0.1);
+        json_decref(json);
+    }
+    assert_true(peaks[1] < 0.75 * peaks[0]);
 }
 
 static void a_cluster_job_is_explained_on_one_process(void **state) {
@@ -206,8 +242,10 @@ static void a_slow_average_of_given_weights_is_fair_unless_some_are_reset(void *
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(traffic_equals_what_bench_counts),
+        scratch_test(bench_can_time_inference_alone),
         scratch_test(uneven_ranks_are_told_apart),
         scratch_test(memory_is_within_15_percent_of_the_peak),
+        scratch_test(a_large_nets_memory_is_within_10_percent_in_both_precisions),
         scratch_test(a_cluster_job_is_explained_on_one_process),
         scratch_test(each_norm_has_its_own_set),
         scratch_test(warnings_name_the_key_and_train_repeats_them),

@@ -63,14 +63,18 @@ static void the_time_limit_holds_for_each_launch(void **state) {
     assert_true(stopped_step(run(TRAIN_ON_TWO " run.max_minutes=0.005"), 75) > step);
 }
 
-/* The first rank holds the folder's lock, so it must be gone too. */
+/* The first rank holds the folder's lock, so it must be gone too. The net is wide enough for the
+ * other to wait for a bucket of gradients. */
 static void a_stopped_rank_ends_the_job(void **state) {
     (void)state;
     const Outcome *outcome =
-        interfere(TRAIN_ON_TWO " run.stall_minutes=0.03", "kill -STOP $(cat rank0)", PATIENCE);
+        interfere(TRAIN_ON_TWO " run.stall_minutes=0.03 norm.type=batch model.width=2",
+                  "kill -STOP $(cat rank0)", PATIENCE);
     assert_int_equal(outcome->status, 1);
     assert_int_equal(count_occurrences(outcome->err, "another rank has stopped answering"), 1);
-    assert_contains(run_expecting(75, TRAIN " run.stop_after_steps=1")->out, "resuming after");
+    assert_contains(
+        run_expecting(75, TRAIN " run.stop_after_steps=1 norm.type=batch model.width=2")->out,
+        "resuming after");
 }
 
 /* The first rank is suspended while it waits for the second, for longer than it would wait. */

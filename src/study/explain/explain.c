@@ -33,7 +33,9 @@ static StepTraffic step_traffic(const Net *net, const Layout *layout, int rank, 
     StepTraffic step = {.rank = rank};
     if (ranks == 1)
         return step;
-    step.gradients = sum_of(net->registry->trainable_size, sizeof(real));
+    size_t gradients = net->registry->trainable_size;
+    step.gradients = (Traffic){ceil((double)gradients / (double)bucket_size(gradients)),
+                               .bytes = (double)(gradients * sizeof(real))};
     step.buffers =
         sum_of(net->registry->buffer_size + sizeof(StepSums) / sizeof(double), sizeof(double));
     int shared_chunks = 0;

@@ -43,9 +43,10 @@ static double data_bytes(const Job *job) {
 static Status transient_bytes(double *most, const Trainer *trainer, int ranks, Error *error) {
     Job *job = trainer->job;
     const Registry *registry = &job->model.registry;
-    /* MPI has a buffer as large as a message. Saving copies one tensor at a time, and HDF5 copies
-     * that twice more to checksum it. */
-    double reals = ranks > 1 ? fmin((double)registry->trainable_size, MAX_MESSAGE) : 0;
+    /* MPI has a buffer for each bucket in flight. Saving copies one tensor at a time, and HDF5
+     * copies that twice more to checksum it. */
+    size_t in_flight = BUCKETS_IN_FLIGHT * bucket_size(registry->trainable_size);
+    double reals = ranks > 1 ? fmin((double)registry->trainable_size, (double)in_flight) : 0;
     for (int i = 0; i < registry->count; i++)
         reals = fmax(reals, 3 * (double)registry->tensors[i]->size);
     size_t evaluation; /* has a net of its own, in place of the training net */
