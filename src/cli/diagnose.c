@@ -212,7 +212,7 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
     Trained trained;
     Diagnosis diagnosis = {0};
     Status status = trained_open_or_import(&trained, arguments->words.items[0],
-                                           &arguments->overrides, world, error);
+                                           &arguments->overrides, false, world, error);
     if (status == STATUS_OK && !trained.config.data.train)
         status = BAD_INPUT(error, "data.train is not set; add data.train=PATH, with the model's "
                                   "training images or labelled ones like them, and data.val=PATH");

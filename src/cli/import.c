@@ -34,7 +34,7 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
     TRY(file_check_output(out, path, error));
     Checkpoint checkpoint;
     Config config;
-    Status status = import_weights(&checkpoint, &config, path, &arguments->overrides, error);
+    Status status = import_weights(&checkpoint, &config, path, &arguments->overrides, false, error);
     if (status == STATUS_OK)
         status = checkpoint_write(&checkpoint, out, error);
     if (status == STATUS_OK)

@@ -17,7 +17,8 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
     const char *path = arguments->words.items[0], *out = arguments->words.items[1];
     Trained trained;
     Recalibration result = {0};
-    Status status = trained_open_or_import(&trained, path, &arguments->overrides, world, error);
+    Status status =
+        trained_open_or_import(&trained, path, &arguments->overrides, true, world, error);
     if (status == STATUS_OK)
         status = recalibrate(&result, &trained, out, error);
     if (status == STATUS_OK && world->peers.rank == 0)

@@ -12,6 +12,7 @@
 
 typedef struct {
     const char *path;
+    bool will_measure;
     Pretrained pretrained;
     Config *config;
     Model model;
@@ -73,6 +74,10 @@ static Status load(Import *import, const Strings *overrides, Error *error) {
     Pretrained *pretrained = &import->pretrained;
     TRY(pretrained_read(pretrained, import->path, error));
     TRY(parse_config(import, overrides, error));
+    bool blends = config->eval.stats.kinds[0] == STATS_ADAPT; /* with the stored statistics */
+    if (import->will_measure && !blends && config_origin(config, "norm.type") == ORIGIN_OVERRIDE &&
+        norm_kind(config->norm.type)->has_buffers)
+        pretrained_supply_statistics(pretrained);
     TRY(pretrained_configure(config, pretrained, USE_AS_IS, error));
     if (!pretrained->weights.info.config) {
         free(config->model.init);
@@ -124,10 +129,10 @@ static void fill_checkpoint(Checkpoint *checkpoint, const Import *import) {
 }
 
 Status import_weights(Checkpoint *checkpoint, Config *config, const char *path,
-                      const Strings *overrides, Error *error) {
+                      const Strings *overrides, bool will_measure, Error *error) {
     *checkpoint = (Checkpoint){.format_version = CHECKPOINT_FORMAT_VERSION};
     *config = (Config){0};
-    Import import = {.path = path, .config = config};
+    Import import = {.path = path, .will_measure = will_measure, .config = config};
     Status status = load(&import, overrides, error);
     if (status == STATUS_OK)
         fill_checkpoint(checkpoint, &import);

@@ -5,9 +5,10 @@
 #include "io/checkpoint.h"
 
 /* Reads whatever weights_read takes. `checkpoint` becomes what `cohort import` writes, and `config`
- * its config. Free both whatever this returns. */
+ * its config. Free both whatever this returns. If the caller `will_measure` the running statistics,
+ * the weights of a BatchNorm model may come with none at all. */
 Status import_weights(Checkpoint *checkpoint, Config *config, const char *path,
-                      const Strings *overrides, Error *error);
+                      const Strings *overrides, bool will_measure, Error *error);
 
 /* Whether it came from import_weights and not from a run. Its `batch` keys are then only defaults
  * or the user's word, and say nothing about how the weights were trained. */

@@ -126,7 +126,8 @@ static void warn_about_norm(const Config *config, const Config *stored,
             config_leaves_to_weights(config, "norm.type")
                 ? ". It has no running statistics, so it was taken for GroupNorm: for "
                   "InstanceNorm set norm.type=instance, and for BatchNorm save the whole "
-                  "state_dict(), with its buffers"
+                  "state_dict(), with its buffers, or measure them by `cohort recalibrate` with "
+                  "norm.type=batch"
                 : "");
     else if (guessed_groups && stored->norm.type == NORM_GROUP &&
              stored->norm.groups != norm->groups)
@@ -236,6 +237,33 @@ Status pretrained_configure(Config *config, const Pretrained *pretrained, Use us
     notice_keys(path, "took the folder's", config, "data.@(resize|size)");
     config_settle(config);
     return STATUS_OK;
+}
+
+static void add_statistic(Arrays *tensors, const char *gamma, const char *ending, int channels,
+                          double value) {
+    char *name = format_text("%.*s%s", (int)(strlen(gamma) - strlen("weight")), gamma, ending);
+    if (!arrays_find(tensors, name)) {
+        Array array = array_create(name, ELEMENT_F32, 1, &channels);
+        for (int c = 0; c < channels; c++)
+            array_set(&array, c, value);
+        arrays_append(tensors, array);
+    }
+    free(name);
+}
+
+void pretrained_supply_statistics(Pretrained *pretrained) {
+    Arrays *tensors = &pretrained->weights.sections[SECTION_PARAMETERS];
+    if (weights_have_statistics(tensors))
+        return;
+    notice("%s has no running statistics, so they start at mean 0 and variance 1",
+           pretrained->path);
+    for (int i = 0, count = tensors->count; i < count; i++) {
+        Array gamma = tensors->items[i]; /* a copy, since appending moves the items */
+        if (gamma.rank != 1 || !text_ends_with(gamma.name, ".weight"))
+            continue;
+        add_statistic(tensors, gamma.name, "running_mean", gamma.shape[0], 0);
+        add_statistic(tensors, gamma.name, "running_var", gamma.shape[0], 1);
+    }
 }
 
 int pretrained_outputs(const Pretrained *pretrained) {

@@ -23,9 +23,14 @@ typedef enum {
 Status pretrained_read(Pretrained *pretrained, const char *path, Error *error);
 void pretrained_free(Pretrained *pretrained);
 
-/* Fills in the keys that the config leaves to the weights, and says what it has assumed. Fails, with
- * all that is wrong, if the model does not fit the tensors or the input's mean and std are unknown. */
+/* Fills in the keys that the config leaves to the weights, and says what it has assumed. Fails,
+ * with all that is wrong, if the model does not fit the tensors or the input's mean and std are
+ * unknown. */
 Status pretrained_configure(Config *config, const Pretrained *pretrained, Use use, Error *error);
+
+/* If the file has no running statistics, as when only named_parameters() were saved, gives every
+ * norm a mean of 0 and a variance of 1. */
+void pretrained_supply_statistics(Pretrained *pretrained);
 
 /* The classifier's outputs, or 0 if there is none. */
 int pretrained_outputs(const Pretrained *pretrained);

@@ -50,11 +50,12 @@ Status trained_open(Trained *trained, const char *path, const Strings *overrides
 }
 
 Status trained_open_or_import(Trained *trained, const char *path, const Strings *overrides,
-                              World *world, Error *error) {
+                              bool will_measure, World *world, Error *error) {
     if (checkpoint_recognise(path))
         return trained_open(trained, path, overrides, world, error);
     *trained = (Trained){.path = path};
-    TRY(import_weights(&trained->checkpoint, &trained->config, path, overrides, error));
+    TRY(import_weights(&trained->checkpoint, &trained->config, path, overrides, will_measure,
+                       error));
     return start(trained, world, error);
 }
 

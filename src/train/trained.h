@@ -14,9 +14,10 @@ typedef struct {
 /* Call trained_close whatever this returns. */
 Status trained_open(Trained *trained, const char *path, const Strings *overrides, World *world,
                     Error *error);
-/* The same, but it also takes whatever `cohort import` takes, and imports that in memory. */
+/* The same, but it also takes whatever `cohort import` takes, and imports that in memory.
+ * `will_measure` is as for import_weights. */
 Status trained_open_or_import(Trained *trained, const char *path, const Strings *overrides,
-                              World *world, Error *error);
+                              bool will_measure, World *world, Error *error);
 /* Opens data.train, data.val or both, as the model's classes and input need them. It refuses a
  * data.val_fraction that would not hold out what training held out. */
 Status trained_open_data(Trained *trained, bool train, bool val, Error *error);

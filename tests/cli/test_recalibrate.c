@@ -141,6 +141,29 @@ static void adapting_needs_no_labels(void **state) {
                     "empty");
 }
 
+static void weights_saved_without_buffers_get_new_ones(void **state) {
+    (void)state;
+    stripes_set_up();
+    run_expecting(0, "cohort train c.yaml train.steps=40 && cohort export r/checkpoint.h5 w && "
+                     "python -c \"from safetensors.numpy import *; save_file({k: v for k, v in "
+                     "load_file('w').items() if k.endswith(('weight', 'bias'))}, 'bare')\"");
+    const char *keys = "data.mean=0 data.std=0.25 data.train=train-images data.val=val-images "
+                       "eval.precise_examples=1000";
+    assert_contains(run_expecting(0, "cohort import bare out.h5 %s", keys)->err,
+                    "`cohort recalibrate` with norm.type=batch");
+    assert_contains(
+        run_expecting(0, "cohort recalibrate bare out.h5 norm.type=batch run.threads=1 %s", keys)
+            ->err,
+        "has no running statistics");
+    assert_near(score("out.h5", "", "loss"), score("r/checkpoint.h5", "eval.stats=precise", "loss"),
+                1e-5);
+    assert_contains(
+        run_expecting(2, "cohort recalibrate bare adapted.h5 norm.type=batch eval.stats=adapt %s",
+                      keys)
+            ->err,
+        "has no tensor bn1.running_mean");
+}
+
 static void check_refused(const char *arguments, const char *reason) {
     assert_contains(run_expecting(2, "cohort recalibrate r/checkpoint.h5 %s", arguments)->err,
                     reason);
@@ -173,6 +196,7 @@ int main(void) {
         scratch_test(the_copy_scores_as_eval_does_with_those_statistics),
         scratch_test(scores_are_shown_and_a_loss_is_warned_of),
         scratch_test(adapting_needs_no_labels),
+        scratch_test(weights_saved_without_buffers_get_new_ones),
         scratch_test(senseless_requests_are_refused_and_lose_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
