@@ -94,6 +94,10 @@ static const Option OPTIONS[] = {
      FROM(1, MAX_STEP_BATCH), .blank = "auto"},
     {KEY(batch.accumulate), OPTION_WHOLE, "1",
      "Micro-batches in one update. They do not share statistics.", FROM(1, MAX_STEP_BATCH)},
+    {KEY(batch.interleave), OPTION_FLAG, "false",
+     "Deals a micro-batch's examples to the devices in turn, as `DistributedSampler` does. It "
+     "changes which examples share statistics, and nothing else.",
+     .applies = &WITH_BATCH_STATISTICS},
 
     {KEY(data.train), OPTION_PATH, "none", "The training set: a file, a folder or `synthetic`.",
      .blank = "none"},

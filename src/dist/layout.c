@@ -16,6 +16,12 @@ int norm_batch(const BatchConfig *batch, const NormConfig *norm) {
     return batch->per_device * (norm->sync_devices ? norm->sync_devices : batch->devices);
 }
 
+int dealt_position(const BatchConfig *batch, int slot) {
+    int within = slot % (batch->per_device * batch->devices), device = within / batch->per_device;
+    return batch->interleave ? slot - within + within % batch->per_device * batch->devices + device
+                             : slot;
+}
+
 /* One rank's part of each micro-batch. Positions count the examples of all the devices. */
 typedef struct {
     const BatchConfig *batch;
@@ -33,7 +39,8 @@ static int add_norm_batch(Layout *layout, const Share *share, int micro_batch, i
     int all = share->batch->per_device * share->batch->devices, size = share->norm_batch_size;
     int begin = max_int(index * size, share->begin), end = min_int((index + 1) * size, share->end);
     for (int position = begin; position < end; position++)
-        layout->positions[layout->examples++] = micro_batch * all + position;
+        layout->positions[layout->examples++] =
+            dealt_position(share->batch, micro_batch * all + position);
     /* A shared norm batch must count once, so only the rank that has its start gives it weight. */
     double weight =
         running_weight(share->norm, micro_batch, share->batch->accumulate, index, all / size);

@@ -6,12 +6,17 @@
 
 typedef struct {
     int per_device, devices, accumulate;
+    bool interleave;
 } BatchConfig;
 
 /* The examples behind one update. */
 int step_batch(const BatchConfig *batch);
 /* The examples that share batch statistics. */
 int norm_batch(const BatchConfig *batch, const NormConfig *norm);
+
+/* Where in the epoch's order the example lies that fills `slot`, if slots are counted device after
+ * device. It differs from the slot only with `interleave`, which deals examples out in turn. */
+int dealt_position(const BatchConfig *batch, int slot);
 
 /* Under SyncBN a norm batch can be split between ranks, which then need a process group to sum its
  * statistics. A rank shares at most two: its first with earlier ranks, and its last with later

@@ -66,11 +66,12 @@ static void check_average(Strings *warnings, double decay, int steps) {
 }
 
 /* The share of the first epoch's norm batches whose examples are all of one class. */
-static double one_class_share(const Dataset *set, const int *order, int size) {
-    int batches = set->count / size, pure = 0;
-    for (const int *batch = order; batch < order + (ptrdiff_t)batches * size; batch += size) {
-        int same = 1;
-        while (same < size && set->labels[batch[same]] == set->labels[batch[0]])
+static double one_class_share(const Dataset *set, const int *order, const BatchConfig *batch,
+                              int size) {
+    int batches = set->count / step_batch(batch) * (step_batch(batch) / size), pure = 0;
+    for (int first = 0; first < batches * size; first += size) {
+        int same = 1, label = set->labels[order[dealt_position(batch, first)]];
+        while (same < size && set->labels[order[dealt_position(batch, first + same)]] == label)
             same++;
         pure += same == size;
     }
@@ -79,23 +80,28 @@ static double one_class_share(const Dataset *set, const int *order, int size) {
 
 static void check_classes(Strings *warnings, const Job *job, int size) {
     const DataConfig *data = &job->config->data;
+    const BatchConfig *batch = &job->config->batch;
     const Dataset *set = &job->data.train;
     if (size == 1 || data->order == ORDER_SHUFFLE || data->order == ORDER_BALANCED)
         return;
     int *order = allocate(set->count, sizeof *order);
     data_order(order, set, data->order, data->class_run, job->config->train.seed, 0);
-    double share = one_class_share(set, order, size);
+    double share = one_class_share(set, order, batch, size);
     data_order(order, set, ORDER_SHUFFLE, 0, 0, 0);
-    double by_chance = one_class_share(set, order, size);
+    double by_chance = one_class_share(set, order, batch, size);
     free(order);
+    /* Interleaving spreads a run over the devices, of which a norm batch has one or a few. */
+    int run = data->class_run, together = size / batch->per_device;
+    if (batch->interleave)
+        run = min_int(run, together) * divide_up(run, batch->devices);
     if (share > by_chance + 0.2)
         add(warnings, format_text("%.0f%% of the norm batches hold one class only, so the net can "
                                   "read labels from its statistics; set data.order=shuffle",
                                   100 * share));
-    else if (data->order == ORDER_BY_CLASS && data->class_run > 1)
+    else if (data->order == ORDER_BY_CLASS && run > 1)
         add(warnings, format_text("a norm batch holds runs of %d examples of one class, which the "
                                   "net can learn to rely on; set data.order=shuffle",
-                                  data->class_run));
+                                  run));
 }
 
 Strings training_warnings(const Trainer *trainer) {

@@ -211,6 +211,8 @@ static void warnings_name_the_key_and_train_repeats_them(void **state) {
         {"norm.type=group optim.ema=0.999", "optim.ema", 1},
         {"norm.type=group optim.ema=0.1", NULL, 0},
         {"batch.per_device=16 data.order=by_class data.class_run=16", "data.order=shuffle", 1},
+        {"batch.per_device=16 batch.devices=2 data.order=by_class", "runs of 2", 1},
+        {"batch.per_device=16 batch.devices=2 data.order=by_class batch.interleave=true", NULL, 0},
     };
     for (int i = 0; i < COUNT_OF(CASES); i++) {
         json_t *json = explain(1, CASES[i].overrides),

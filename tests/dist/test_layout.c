@@ -108,8 +108,8 @@ static void every_example_and_norm_group_counts_once(void **state) {
 
 static void the_largest_resident_limit_gives_one_chunk(void **state) {
     (void)state;
-    Layout layout =
-        layout_create(&(BatchConfig){8, 2, 1}, &(NormConfig){.type = NORM_GROUP}, 0, 1, INT32_MAX);
+    Layout layout = layout_create(&(BatchConfig){8, 2, .accumulate = 1},
+                                  &(NormConfig){.type = NORM_GROUP}, 0, 1, INT32_MAX);
     assert_int_equal(layout.chunk_count, 1);
     assert_int_equal(layout.capacity, 16);
     layout_free(&layout);

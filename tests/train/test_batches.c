@@ -51,6 +51,24 @@ static void running_statistics_follow_the_mean_or_the_first_device(void **state)
     }
 }
 
+static void interleaving_deals_examples_to_the_devices_in_turn(void **state) {
+    (void)state;
+    write_pixel_job((uint8_t[]){1, 3, 11, 13, 20, 22, 24, 40}, 8);
+    run_expecting(0, "mpirun -np 2 cohort-f64 train c.yaml norm.momentum=1 batch.accumulate=2 "
+                     "norm.running_stats=first batch.interleave=true");
+    check_pixel_statistics("run/checkpoint.h5", 22, 8); /* of 20 and 24 */
+}
+
+/* When all devices share their statistics, it does not matter which device has an example. */
+static void interleaving_keeps_each_steps_examples_and_their_augmentation(void **state) {
+    (void)state;
+    write_tiny_config();
+    run_expecting(0, "for deal in true false; do cohort-f64 train c.yaml norm.type=sync "
+                     "data.augment=[crop,flip,mixup] model.dropout=0.3 batch.interleave=$deal "
+                     "run.dir=$deal || exit; done");
+    assert_near(runs_difference("true", "false"), 0, 1e-9);
+}
+
 static void sync_groups_are_runs_of_consecutive_devices(void **state) {
     (void)state;
     write_pixel_job((uint8_t[]){1, 3, 5, 7, 101, 103, 105, 107}, 8);
@@ -160,6 +178,8 @@ static void the_whole_recipe_trains_alike_on_any_ranks(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(running_statistics_follow_the_mean_or_the_first_device),
+        scratch_test(interleaving_deals_examples_to_the_devices_in_turn),
+        scratch_test(interleaving_keeps_each_steps_examples_and_their_augmentation),
         scratch_test(sync_groups_are_runs_of_consecutive_devices),
         scratch_test(precise_statistics_count_the_spread_between_batches),
         scratch_test(class_weights_are_normalised_over_the_step_batch),

@@ -51,6 +51,7 @@ static const KeyWords KEYS[] = {
     {"batch.per_device", "images per device", "# per device"},
     {"batch.devices", "devices", "# device~"},
     {"batch.accumulate", "accumulated micro-batches", "# accumulated"},
+    {"batch.interleave", "examples dealt in turn", NULL},
     {"norm_batch", "norm batch (images that share statistics)", "norm batch #"},
     {"step_batch", "step batch (images per update)", "step batch #"},
     {"data.train", "training set", "trained on #"},
