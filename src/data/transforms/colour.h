@@ -1,5 +1,5 @@
 /* torchvision's operations on an image's values. On 8-bit grey and RGB images they give the same
- * pixels as it does on Pillow's. docs/data.md says what they do to other images. */
+ * pixels as it does on Pillow's. docs/preprocessing.md has the other images. */
 #pragma once
 
 #include "data/image.h"
