@@ -26,20 +26,20 @@ static const Look NORM_LOOKS[] = {
     [NORM_LAYER] = {0x56B4E9, PLUS}, [NORM_INSTANCE] = {0x882255, CROSS},
     [NORM_RMS] = {0x999933, STAR},   [NORM_FROZEN] = {0x332288, PENTAGON - 1},
 };
-_Static_assert(COUNT_OF(NORM_LOOKS) == NORM_NONE + 1, "each norm needs a look");
 
 static const Look OTHER_LOOKS[MOST_LINES] = {
     {0x0072B2, DOT},  {0xD55E00, SQUARE},   {0x009E73, UP},   {0xCC79A7, DIAMOND},
     {0xE69F00, DOWN}, {0x000000, PENTAGON}, {0x56B4E9, PLUS}, {0x882255, CROSS}};
 static const char *const DASHES[] = {"solid", "(10,5)", "(2,4)", "(12,4,2,4)", "(5,8)", "(20,5)"};
 
-/* Or -1. A sweep whose lines do not name their norm has the same in all its runs. */
+/* -1 if it has no look. A sweep whose lines do not name their norm has the same in all its runs. */
 static int norm_of(const Series *series, const ReportData *data) {
     const char *name = text_at(series->settings, "norm.type");
     const json_t *first = json_array_get(data->runs, 0);
     if (!name && data->kind == REPORT_SWEEP)
         name = text_at(json_object_get(first, "config"), "norm.type");
-    return name ? choice_find(norm_type_names, name) : -1;
+    int norm = name ? choice_find(norm_type_names, name) : -1;
+    return norm >= 0 && norm < COUNT_OF(NORM_LOOKS) && NORM_LOOKS[norm].marker ? norm : -1;
 }
 
 /* Two fifths of the way to black or white. */

@@ -64,7 +64,9 @@ static void put_row(FILE *html, const json_t *row, const Column *columns, int co
     const char *tag = row ? "td" : "th";
     fputs("<tr>", html);
     for (int i = 0; i < count; i++) {
-        fprintf(html, "<%s%s>", tag, columns[i].is_numeric ? " class=\"number\"" : "");
+        const char *text = text_at(row, columns[i].name);
+        const char *look = text && *text == '[' ? " class=\"list\"" : ""; /* which may wrap */
+        fprintf(html, "<%s%s>", tag, columns[i].is_numeric ? " class=\"number\"" : look);
         char *title = row ? NULL : column_in_words(columns[i].field);
         if (row)
             put_value(html, row, columns[i]);

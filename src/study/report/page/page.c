@@ -31,6 +31,8 @@ static const char STYLE[] =
     "th, td { padding: .25em .6em; text-align: left; overflow-wrap: normal }\n"
     "th { border-bottom: 1px solid #1a1a1a; vertical-align: bottom }\n"
     "td { white-space: nowrap }\n"
+    "td.list { white-space: normal; min-width: 7em }\n"
+    ".figures .table { max-height: 720px }\n"
     "tbody tr:nth-child(even), pre { background: #f3f3f3 }\n"
     "pre { padding: 1em }\n"
     ".number { text-align: right }\n"
