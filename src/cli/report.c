@@ -5,7 +5,7 @@
 
 static Status run(const Arguments *arguments, World *world, Error *error) {
     ReportRequest request = {arguments->words, flag_value(arguments, "out"),
-                             flag_value(arguments, "skip-data") ? NULL : world,
+                             flag_value(arguments, "no-data") ? NULL : world,
                              &arguments->overrides};
     if (request.out && !*request.out)
         return BAD_INPUT(error, "--out is empty; give it a folder");
@@ -27,7 +27,7 @@ const Command REPORT_COMMAND = {
     .flags =
         {{"out", "DIR",
           "Write there. By default into DIR, or for several into `comparison` beside the first."},
-         {"skip-data", NULL, "Do not score a run's validation set, or show any of its images."}},
+         {"no-data", NULL, "Do not score a run's validation set, or show any of its images."}},
     .summary =
         "Writes tables, figures and report.html for a run or a sweep, or compares several runs.",
     .run = run,

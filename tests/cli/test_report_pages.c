@@ -57,7 +57,7 @@ static void a_page_says_what_is_missing(void **state) {
     write_set();
     run_expecting(0, "cohort train c.yaml run.dir=r && mv set moved");
     assert_page_lacks_classes("", "data.val=PATH");
-    assert_page_lacks_classes("--skip-data", "--skip-data");
+    assert_page_lacks_classes("--no-data", "--no-data");
     run_expecting(0, "cohort report r data.val=moved");
     assert_int_equal(count_in("r/report.html", "class=\"missing\""), 0);
     run_expecting(0, "rm r/best.h5 moved/*/'<i>7.png' && cohort report r data.val=moved");

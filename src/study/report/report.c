@@ -103,7 +103,9 @@ char *report_folder(const ReportRequest *request) {
     char *first = format_text("%s", request->out ? request->out : request->dirs.items[0]);
     if (request->out || request->dirs.count == 1)
         return first;
-    char *beside = format_text("%s/comparison", dirname(first));
+    char *beside = key_matches(first, "?(*/)@(.|..)*(/)")
+                       ? format_text("%s/../comparison", first)
+                       : format_text("%s/comparison", dirname(first));
     free(first);
     return beside;
 }

@@ -69,7 +69,7 @@ void put_review(FILE *html, const Review *review, const ScoreName *headline) {
         fputs("<p class=\"missing\">Each class's scores, the confusion matrix and the most "
               "confident mistakes are missing: ",
               html);
-        put_text(html, review ? review->missing : "the report was made with --skip-data");
+        put_text(html, review ? review->missing : "the report was made with --no-data");
         fputs(".</p>\n", html);
         return;
     }
