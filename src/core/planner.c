@@ -21,13 +21,19 @@ typedef struct {
 
 enum { BUFFERS_OF_A_LAYER = 5 };
 
-/* The layers whose outputs a layer reads. Any but the first may be NULL. */
+/* The layers whose outputs a layer reads. */
 typedef struct {
     Layer *layers[3];
+    int count;
 } Sources;
 
 static Sources sources_of(const Layer *layer) {
-    return (Sources){{layer->input, layer->skip, layer->appended}};
+    Sources sources = {{layer->input}, 1};
+    if (layer->skip)
+        sources.layers[sources.count++] = layer->skip;
+    if (layer->appended)
+        sources.layers[sources.count++] = layer->appended;
+    return sources;
 }
 
 /* A few cache lines more, so that equal tensors do not fall on the same cache sets. */
@@ -70,11 +76,10 @@ static void plan_forward(Net *net, Memory *memory) {
         layer->runs_backward = net->settings.mode == NET_TRAIN && layer->trainable;
         layer->recomputed_before = 0;
         Sources sources = sources_of(layer);
-        for (int s = 0; s < COUNT_OF(sources.layers); s++)
-            if (sources.layers[s]) {
-                layer->runs_backward |= sources.layers[s]->runs_backward;
-                use_output(memory, sources.layers[s], i);
-            }
+        for (int s = 0; s < sources.count; s++) {
+            layer->runs_backward |= sources.layers[s]->runs_backward;
+            use_output(memory, sources.layers[s], i);
+        }
         if (layer->type->plan)
             layer->type->plan(layer);
         use_output(memory, layer, i);
@@ -110,9 +115,8 @@ static void provide_output(Memory *memory, Layer *layer, const Layer *reader, bo
         return;
     layer->recomputed_before = reader->index;
     Sources sources = sources_of(layer);
-    for (int s = 0; s < COUNT_OF(sources.layers); s++)
-        if (sources.layers[s])
-            provide_output(memory, sources.layers[s], reader, true, time);
+    for (int s = 0; s < sources.count; s++)
+        provide_output(memory, sources.layers[s], reader, true, time);
 }
 
 /* A gradient that has no buffer yet takes `reusable`, or a new one if that is NULL. */
@@ -233,9 +237,8 @@ static Status check_wiring(const Net *net, Error *error) {
     int *last_reader = allocate(net->count, sizeof *last_reader);
     for (int i = 1; i < net->count; i++) {
         Sources sources = sources_of(net->layers[i]);
-        for (int s = 0; s < COUNT_OF(sources.layers); s++)
-            if (sources.layers[s])
-                last_reader[sources.layers[s]->index] = i;
+        for (int s = 0; s < sources.count; s++)
+            last_reader[sources.layers[s]->index] = i;
     }
     Status status = STATUS_OK;
     for (int i = 1; i < net->count && status == STATUS_OK; i++) {

@@ -123,9 +123,9 @@ static inline const NormLayer *as_norm(const Layer *layer) {
     return layer->type->kind == LAYER_NORM ? (const NormLayer *)layer : NULL;
 }
 
-/* The value at `offset` in an array of the layer's precision, or NULL if the array is NULL. */
+/* The value at `offset` in an array of the layer's precision. */
 static inline void *value_at(const Layer *layer, void *values, size_t offset) {
-    return values ? (char *)values + offset * precision_bytes(layer->precision) : NULL;
+    return (char *)values + offset * precision_bytes(layer->precision);
 }
 
 /* Example n of the layer's output, and of its gradient. */

@@ -14,8 +14,8 @@ static void max_plan(Layer *layer) {
 }
 
 static void *choices_of(const Layer *layer, int n) {
-    return value_at(layer, layer->runs_backward ? layer->state : NULL,
-                    n * shape_size(layer->shape));
+    return layer->runs_backward ? value_at(layer, layer->state, n * shape_size(layer->shape))
+                                : NULL;
 }
 
 static void max_forward(Layer *layer, const Chunk *chunk) {

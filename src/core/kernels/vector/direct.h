@@ -61,8 +61,8 @@ INLINE int plain_windows(const Plan *plan, Cursor at) {
  */
 INLINE void read_plain_windows(real *v, const stored *x, const Plan *plan, Cursor at, int count) {
     const Problem *p = &plan->problem;
-    ptrdiff_t run = p->across.taps * p->ins, line = p->in.width * p->ins;
-    ptrdiff_t step = p->across.stride * p->ins, v_row = plan->v_row, lines = p->down.taps;
+    ptrdiff_t channels = p->ins, run = p->across.taps * channels, line = p->in.width * channels;
+    ptrdiff_t step = p->across.stride * channels, v_row = plan->v_row, lines = p->down.taps;
     x += pixel_offset(p->in, at.example, at.down * p->down.stride + p->down.first_input,
                       at.across * p->across.stride + p->across.first_input);
     for (int window = 0; window < count; window++, v += v_row, x += step)
