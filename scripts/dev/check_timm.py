@@ -47,7 +47,9 @@ def write_images(folder: Path) -> list[Path]:
     return paths
 
 
-def run_own_library(name: str, folder: Path, paths: list[Path]) -> tuple[torch.Tensor, torch.Tensor]:
+def run_own_library(
+    name: str, folder: Path, paths: list[Path]
+) -> tuple[torch.Tensor, torch.Tensor]:
     """The preprocessed images and their logits."""
     images = [Image.open(path) for path in paths]
     if name.startswith("timm/"):
