@@ -14,7 +14,7 @@ static void print_json_confusion(const Scores *scores) {
     for (int c = 0; cell && c < scores->classes; c++) {
         printf("%s\n    [", c ? "," : "[");
         for (int p = 0; p < scores->classes; p++)
-            printf("%s\n      %d", p ? "," : "", (int)*cell++);
+            printf("%s\n      %.0f", p ? "," : "", *cell++);
         fputs("\n    ]", stdout);
     }
     fputs(cell ? "\n  ]" : "null", stdout);
@@ -25,11 +25,13 @@ static void print_json(const Scores *scores, const Scores *average, const String
 
     for (int c = 0; c < scores->classes; c++) {
         ClassScores own = class_scores(scores->per_class[c]);
-        json_array_append_new(
-            per_class,
-            json_pack("{s:o, s:i, s:o, s:o, s:o}", "class", text_as_json(names->items[c]), "count",
-                      (int)scores->per_class[c].examples, "recall", json_measure(own.recall),
-                      "precision", json_measure(own.precision), "f1", json_measure(own.f1)));
+        json_t *row =
+            json_pack("{s:o, s:I, s:o, s:o, s:o}", "class", text_as_json(names->items[c]), "count",
+                      (json_int_t)scores->per_class[c].examples, "recall", json_measure(own.recall),
+                      "precision", json_measure(own.precision), "f1", json_measure(own.f1));
+        if (scores->of_masks)
+            json_object_set_new(row, "iou", json_measure(own.iou));
+        json_array_append_new(per_class, row);
     }
     json_object_set_new(json, "per_class", per_class);
     char *text = json_dumps(json, JSON_LAYOUT);
@@ -48,8 +50,12 @@ static void print_percent(double value) {
 }
 
 static void print_summary(const char *label, const Scores *scores) {
-    printf("%stop-1 %.2f%%  top-5 %.2f%%  balanced accuracy %.2f%%  loss %.4f\n", label,
-           scores->top1, scores->top5, scores->balanced_accuracy, scores->loss);
+    if (scores->of_masks)
+        printf("%smIoU %.2f%%  Dice %.2f%%  pixel accuracy %.2f%%  loss %.4f\n", label,
+               scores->miou, scores->dice, scores->top1, scores->loss);
+    else
+        printf("%stop-1 %.2f%%  top-5 %.2f%%  balanced accuracy %.2f%%  loss %.4f\n", label,
+               scores->top1, scores->top5, scores->balanced_accuracy, scores->loss);
 }
 
 static void print_text(const Scores *scores, const Scores *average, const Strings *names) {
@@ -58,15 +64,20 @@ static void print_text(const Scores *scores, const Scores *average, const String
     print_summary("", scores);
     if (average)
         print_summary("moving average: ", average);
-    printf("\n%8s%11s%11s%11s  class\n", "count", "recall", "precision", "F1");
+    bool masks = scores->of_masks;
+    int digits = masks ? 9 : 5;
+    printf("\n%*s%11s%11s%11s%s  class\n", digits + 3, masks ? "pixels" : "count", "recall",
+           "precision", masks ? "Dice" : "F1", masks ? "        IoU" : "");
     for (int c = 0; c < scores->classes; c++) {
         ClassScores own = class_scores(scores->per_class[c]);
         if (isnan(own.f1))
             continue;
-        printf("%8.0f", scores->per_class[c].examples);
+        printf("%*.0f", digits + 3, scores->per_class[c].examples);
         print_percent(own.recall);
         print_percent(own.precision);
         print_percent(own.f1);
+        if (masks)
+            print_percent(own.iou);
         printf("  %s\n", names->items[c]);
     }
     if (scores->classes > MAX_PRINTED_CONFUSION)
@@ -74,7 +85,7 @@ static void print_text(const Scores *scores, const Scores *average, const String
     puts("\nconfusion: a row for each true class, a column for each predicted one");
     for (int c = 0; c < scores->classes; c++) {
         for (int p = 0; p < scores->classes; p++)
-            printf(" %5.0f", scores->confusion[c * scores->classes + p]);
+            printf(" %*.0f", digits, scores->confusion[c * scores->classes + p]);
         printf("  %s\n", names->items[c]);
     }
 }

@@ -5,6 +5,7 @@
 
 /* What describes the model, and what later commands take from the checkpoint. */
 static const char *const KEYS[] = {"model.arch",
+                                   "model.decoder",
                                    "model.classes",
                                    "model.blocks",
                                    "model.width",

@@ -2,6 +2,7 @@
 #include "cli/cli.h"
 #include "core/log.h"
 #include "core/memory.h"
+#include "io/text.h"
 #include "train/job.h"
 #include "train/progress.h"
 
@@ -12,7 +13,8 @@ static const char *const KEYS[] = {
     "data.resize", "data.size", "data.interpolation", "data.crop_rounding", "data.channels",
     "data.background", "data.exif_orientation", "data.skip_unreadable", "data.classes",
     "data.layout", "data.images", "data.labels", "data.image_folder", "data.split",
-    "data.split_column", "data.synthetic.*", "run.threads", "run.cache_mb", NULL};
+    "data.split_column", "data.ignore_label", "data.synthetic.*", "model.decoder",
+    "run.threads", "run.cache_mb", NULL};
 /* clang-format on */
 
 static Status pack(const Job *job, const char *source, const char *path, Error *error) {
@@ -35,11 +37,16 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
     Config config;
     Job job = {0};
     /* A path need not be valid YAML, so it is set afterwards. */
-    const char *text = is_synthetic(source) ? "data.train: synthetic" : "";
+    char *text = format_text(
+        "%s%s", is_synthetic(source) ? "data.train: synthetic\n" : "",
+        /* The keys for masks apply only to a model that segments. */
+        strings_find(&arguments->keys, "data.ignore_label") >= 0 ? "model.decoder: unet" : "");
     Status status = config_parse(&config, text, "pack", &arguments->overrides, error);
+    free(text);
     if (status == STATUS_OK) {
         free(config.data.train);
         config.data.train = format_text("%s", source);
+        config.model.decoder = DECODER_NONE; /* only the data is opened */
         status = job_start(&job, &config, world, error);
     }
     if (status == STATUS_OK)

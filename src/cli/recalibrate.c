@@ -9,8 +9,9 @@ static void print(const Recalibration *result, const char *out) {
            : result->stats == STATS_ADAPT ? "adapt statistics from data.val"
                                           : "InstanceNorm in place of BatchNorm");
     if (result->scored_set)
-        printf("top-1 on %d examples of %s: %.2f%% before, %.2f%% after\n", result->after.count,
-               result->scored_set, result->before.top1, result->after.top1);
+        printf("%s on %d examples of %s: %.2f%% before, %.2f%% after\n",
+               scores_main_name(result->after.of_masks), result->after.count, result->scored_set,
+               scores_main(&result->before), scores_main(&result->after));
 }
 
 static Status run(const Arguments *arguments, World *world, Error *error) {

@@ -28,6 +28,26 @@ static Status check_mixing(const Config *config, Error *error) {
     return STATUS_OK;
 }
 
+static Status check_task(const Config *config, Error *error) {
+    const DataConfig *data = &config->data;
+    if (!config->model.decoder)
+        return config->eval.best_by != BEST_BY_MIOU ||
+                       config_leaves_to_weights(config, "model.decoder")
+                   ? STATUS_OK
+                   : BAD_INPUT(error, "eval.best_by=miou needs masks; set model.decoder=unet, or "
+                                      "choose another score");
+    if (augments(data->augment, AUGMENT_MIXUP) || augments(data->augment, AUGMENT_CUTMIX))
+        return BAD_INPUT(error,
+                         "mixup and cutmix blend the labels of two whole images, which makes "
+                         "no sense with masks; take them out of data.augment");
+    if (data->order == ORDER_BALANCED || data->order == ORDER_BY_CLASS)
+        return BAD_INPUT(error,
+                         "data.order=%s needs one class for each image, but a mask has many; use "
+                         "shuffle, and loss.class_weights for the rare classes",
+                         choice_name(order_names, data->order).text);
+    return STATUS_OK;
+}
+
 static Status check_model(const Config *config, Error *error) {
     if (config->model.zero_init_residual && config->norm.type == NORM_FROZEN && !config->model.init)
         return BAD_INPUT(error, "with model.zero_init_residual, norm.type=frozen would hold every "
@@ -96,6 +116,7 @@ Status config_check_trained(const Config *config, Error *error) {
 
 Status config_check(const Config *config, Error *error) {
     TRY(config_check_trained(config, error));
+    TRY(check_task(config, error));
     TRY(check_mixing(config, error));
     TRY(check_model(config, error));
     TRY(check_loss(config, error));

@@ -18,15 +18,23 @@ CONDITION(WITH_NORMED_RESNET, is_resnet(config) && config->norm.type != NORM_NON
           "to a ResNet whose `norm.type` is not `none`");
 CONDITION(WITH_INIT, config->model.init != NULL, "with `model.init`");
 
-CONDITION(WITH_NORM, config->norm.type != NORM_NONE, "when `norm.type` is not `none`");
-CONDITION(WITH_SYNC, config->norm.type == NORM_SYNC, "to the `sync` norm");
-CONDITION(WITH_GROUP,
-          config->norm.type == NORM_GROUP || config_leaves_to_weights(config, "norm.type"),
-          "to the `group` norm");
-CONDITION(WITH_RENORM, config->norm.type == NORM_RENORM, "to the `renorm` norm");
-CONDITION(WITH_BATCH_STATISTICS, norm_kind(config->norm.type)->pools_examples,
+CONDITION(WITH_DECODER, config->model.decoder || config_leaves_to_weights(config, "model.decoder"),
+          "with `model.decoder`");
+
+/* Beside a frozen encoder, a fresh decoder gets GroupNorm. */
+static bool may_use_groups(const Config *config) {
+    const NormConfig *norm = &config->norm;
+    return norm_is_used(norm, NORM_GROUP) || config_leaves_to_weights(config, "norm.type") ||
+           (holds_WITH_DECODER(config) && !norm->decoder && norm->type == NORM_FROZEN);
+}
+
+CONDITION(WITH_NORM, norm_leading(&config->norm) != NORM_NONE, "when `norm.type` is not `none`");
+CONDITION(WITH_SYNC, norm_is_used(&config->norm, NORM_SYNC), "to the `sync` norm");
+CONDITION(WITH_GROUP, may_use_groups(config), "to the `group` norm");
+CONDITION(WITH_RENORM, norm_is_used(&config->norm, NORM_RENORM), "to the `renorm` norm");
+CONDITION(WITH_BATCH_STATISTICS, norm_kind(norm_leading(&config->norm))->pools_examples,
           "to the `batch`, `sync` and `renorm` norms");
-CONDITION(WITH_STORED_STATISTICS, norm_kind(config->norm.type)->has_buffers,
+CONDITION(WITH_STORED_STATISTICS, norm_kind(norm_leading(&config->norm))->has_buffers,
           "to the `batch`, `sync`, `renorm` and `frozen` norms");
 
 CONDITION(WITH_SYNTHETIC, is_synthetic(config->data.train) || is_synthetic(config->data.val),

@@ -19,9 +19,12 @@ typedef struct {
 } EvalStatsList;
 
 /* Each is named as its field of an evaluation. Checkpoints store scores in this order. */
-typedef enum { BEST_BY_TOP1, BEST_BY_BALANCED_ACCURACY, BEST_BY_LOSS } BestBy;
-enum { BEST_BY_COUNT = BEST_BY_LOSS + 1 };
+typedef enum { BEST_BY_TOP1, BEST_BY_BALANCED_ACCURACY, BEST_BY_LOSS, BEST_BY_MIOU } BestBy;
+enum { BEST_BY_COUNT = BEST_BY_MIOU + 1 };
 ChoiceNames best_by_names;
+
+typedef enum { AVERAGE_OVER_STEP, AVERAGE_OVER_DEVICE } AverageOver;
+ChoiceNames average_over_names;
 
 typedef struct {
     bool balanced;
@@ -47,6 +50,8 @@ typedef struct {
     struct {
         double label_smoothing;
         ClassWeights class_weights;
+        AverageOver average_over;
+        double dice;
     } loss;
     OptimizerConfig optim;
     ScheduleConfig schedule;
@@ -117,8 +122,10 @@ char *config_shared_values(const Config *config);
 bool config_leaves_to_weights(const Config *config, const char *key);
 /* Once those keys have their values: marks them as derived, and updates what depends on them. */
 void config_settle(Config *config);
-/* Adds `fc` to model.reset, as a derived value. */
+/* Adds `fc` or `segmentation_head` to model.reset, as a derived value. */
 void config_reset_classifier(Config *config);
+/* Resolves norm.decoder=auto for a decoder that starts from no weights. */
+void config_choose_decoder_norm(Config *config);
 
 /* Takes from `stored` each derived value that `config` does not have yet. */
 void config_inherit(Config *config, const Config *stored);

@@ -20,7 +20,9 @@ typedef struct {
 static const Derivation DERIVATIONS[] = {
     {"model.classes", EXAMPLES},
     {"norm.eps", "norm.type"},
+    {"norm.decoder", "@(norm.type|" WEIGHTS ")"},
     {"batch.devices", NULL},
+    {"data.ignore_label", "data.@(train|labels|classes)"},
     {"data.classes", "@(" EXAMPLES "|" WEIGHTS ")"}, /* only where model.init gave their order */
     {"data.channels", "@(" EXAMPLES "|" WEIGHTS ")"},
     {"data.mean", "@(" EXAMPLES "|" WEIGHTS ")"},
@@ -31,6 +33,7 @@ static const Derivation DERIVATIONS[] = {
  * read, it has its default and ORIGIN_DEFAULT. */
 static const Derivation FROM_WEIGHTS[] = {
     {"model.arch", WEIGHTS},
+    {"model.decoder", WEIGHTS},
     {"model.blocks", "@(model.arch|" WEIGHTS ")"},
     {"model.width", "@(model.arch|" WEIGHTS ")"},
     {"model.preact", WEIGHTS},
@@ -57,8 +60,17 @@ bool config_leaves_to_weights(const Config *config, const char *key) {
 }
 
 void config_reset_classifier(Config *config) {
-    strings_append(&config->model.reset, "fc");
+    strings_append(&config->model.reset, model_head_name(&config->model));
     config->origins[option_find(FRESH_CLASSIFIER.key)] = ORIGIN_DERIVED;
+}
+
+void config_choose_decoder_norm(Config *config) {
+    NormConfig *norm = &config->norm;
+    if (!config->model.decoder || norm->decoder)
+        return;
+    norm->decoder = 1 + (norm->type == NORM_FROZEN ? NORM_GROUP : norm->type);
+    if (norm->type == NORM_FROZEN)
+        notice("a fresh decoder has no statistics to freeze, so it gets norm.decoder=group");
 }
 
 static bool sets_any(const Config *config, const Settings *layer, const char *pattern) {
@@ -130,8 +142,16 @@ Status derived_recall(Config *config, const Settings *layer, Error *error) {
 
 static void fill_eps(Config *config) {
     if (config->norm.eps == 0)
-        config->norm.eps =
-            config->norm.type == NORM_RMS || config->norm.type == NORM_FRN ? 1e-6 : 1e-5;
+        config->norm.eps = norm_default_eps(config->norm.type);
+}
+
+/* Whenever model.decoder may have changed. */
+static void follow_decoder(Config *config) {
+    int best_by = option_find("eval.best_by");
+    config->data.segments = config->model.decoder != DECODER_NONE;
+    if (config->data.segments && config->origins[best_by] == ORIGIN_DEFAULT &&
+        option_applies(option_at(best_by), config))
+        config->eval.best_by = BEST_BY_MIOU;
 }
 
 void derived_complete(Config *config) {
@@ -141,6 +161,7 @@ void derived_complete(Config *config) {
             config->origins[index] = ORIGIN_DERIVED;
     }
     fill_eps(config);
+    follow_decoder(config);
 }
 
 /* After norm.type has been taken from the weights. */
@@ -165,6 +186,7 @@ void config_settle(Config *config) {
         value_set_default(config, option);
     }
     refill_eps(config);
+    follow_decoder(config);
 }
 
 static bool lacks_only_the_last(const Strings *list, const Strings *longer) {
@@ -193,6 +215,7 @@ void config_inherit(Config *config, const Config *stored) {
     }
     if (config_origin(config, "norm.type") == ORIGIN_DERIVED)
         refill_eps(config);
+    follow_decoder(config);
     if (config_origin(stored, FRESH_CLASSIFIER.key) == ORIGIN_DERIVED &&
         lacks_only_the_last(&config->model.reset, &stored->model.reset))
         config_reset_classifier(config);

@@ -14,7 +14,13 @@ const char *eval_stats_names(int index) {
 }
 
 const char *best_by_names(int index) {
-    static const char *const NAMES[] = {"top1 accuracy", "balanced_accuracy", "loss", NULL};
+    static const char *const NAMES[] = {"top1 accuracy", "balanced_accuracy", "loss", "miou iou",
+                                        NULL};
+    return NAMES[index];
+}
+
+const char *average_over_names(int index) {
+    static const char *const NAMES[] = {"step", "device", NULL};
     return NAMES[index];
 }
 
@@ -33,6 +39,9 @@ static const Option OPTIONS[] = {
      "or "
      "two hidden layers of 256 × width.",
      .choices = architecture_names},
+    {KEY(model.decoder), OPTION_CHOICE, "none",
+     "`unet` makes a segmentation model, which gives a class to each pixel.",
+     .choices = decoder_names},
     {KEY(model.classes), OPTION_WHOLE, "auto",
      "Outputs of the classifier. `auto` takes them from the data, or in `import` from the weights.",
      FROM(1, MAX_CLASSES), .blank = "auto"},
@@ -51,7 +60,8 @@ static const Option OPTIONS[] = {
      BELOW_ONE},
     {KEY(model.init), OPTION_PATH, "none",
      "Weights to start from: a model's folder from the Hugging Face hub, safetensors, or HDF5. "
-     "They decide `model.arch`, `model.blocks`, `model.width`, `model.preact` and `norm.type` "
+     "They decide `model.arch`, `model.decoder`, `model.blocks`, `model.width`, `model.preact` and "
+     "`norm.type` "
      "where you leave those out.",
      .blank = "none"},
     {KEY(model.reset), OPTION_NAMES, "[]",
@@ -64,6 +74,11 @@ static const Option OPTIONS[] = {
 
     {KEY(norm.type), OPTION_CHOICE, "batch", "The normalisation. `none` initialises with Fixup.",
      .choices = norm_type_names},
+    {KEY(norm.decoder), OPTION_CHOICE, "auto",
+     "The decoder's norm. `auto` is `norm.type`, but `group` where that is `frozen` and the "
+     "decoder "
+     "is fresh. With `none` its convolutions get a bias.",
+     .choices = norm_type_names, .blank = "auto", .applies = &WITH_DECODER},
     {KEY(norm.sync_devices), OPTION_WHOLE, "all",
      "Consecutive devices that share statistics. It must divide `batch.devices`.",
      FROM(1, MAX_STEP_BATCH), .blank = "all auto", .applies = &WITH_SYNC},
@@ -107,8 +122,13 @@ static const Option OPTIONS[] = {
      "The share of each training class to hold out for validation, the same for every seed.",
      PROPER_FRACTION, .blank = "none", .rival = "data.val"},
     {KEY(data.classes), OPTION_CLASS_NAMES, "auto",
-     "The names of the classes, in the order of their numbers. `auto` takes them from the data.",
+     "The names of the classes, in the order of their numbers. For colour masks each also has R, G "
+     "and B, and `ignore` names the ignored colour. `auto` takes them from the data.",
      .blank = "auto none"},
+    {KEY(data.ignore_label), OPTION_LABEL, "auto",
+     "The value in the masks that counts in no loss and no score. `auto` is 255, unless the "
+     "training masks hold only 0 and 255, which are then two classes.",
+     FROM(LEAST_MASK_VALUE, UINT16_MAX), .blank = "auto", .applies = &WITH_DECODER},
     {KEY(data.images), OPTION_NAME, "auto",
      "The column of a list, by heading or by number from 1, or the HDF5 data set, that holds the "
      "images.",
@@ -175,7 +195,7 @@ static const Option OPTIONS[] = {
      .help = "Leaves out and counts the image files that cannot be read, instead of stopping."},
     {KEY(data.synthetic.examples), OPTION_WHOLE, "1024", "Images in the set.", FROM(1, 100000000),
      .applies = &WITH_SYNTHETIC},
-    {KEY(data.synthetic.size), OPTION_WHOLE, "32", "Their height and width.", FROM(1, MAX_SIDE),
+    {KEY(data.synthetic.size), OPTION_SIZE, "32", "Their height and width.", FROM(1, MAX_SIDE),
      .applies = &WITH_SYNTHETIC},
     {KEY(data.synthetic.channels), OPTION_WHOLE, "3", "Their channels.", FROM(1, MAX_CHANNELS),
      .applies = &WITH_SYNTHETIC},
@@ -187,6 +207,12 @@ static const Option OPTIONS[] = {
     {KEY(loss.class_weights), OPTION_WEIGHTS, "none",
      "A weight for each class, normalised over the step batch. `balanced` weighs by rarity.",
      FROM(0, INFINITY), .blank = "none"},
+    {KEY(loss.average_over), OPTION_CHOICE, "step",
+     "`device` averages each device's micro-batch by itself, as a plain DDP or accumulation loop "
+     "does. That differs with class weights or ignored pixels.",
+     .choices = average_over_names},
+    {KEY(loss.dice), OPTION_NUMBER, "0", "The weight of a Dice term beside the cross-entropy.",
+     FROM(0, INFINITY), .applies = &WITH_DECODER},
 
     {KEY(optim.type), OPTION_CHOICE, "sgd",
      "`sgd` and `adamw` follow PyTorch. `lars` has trust 0.001, but not for norms and biases.",
@@ -236,8 +262,9 @@ static const Option OPTIONS[] = {
      "lacks, and the first chooses `best.h5`.",
      .choices = eval_stats_names},
     {KEY(eval.best_by), OPTION_CHOICE, "top1",
-     "The score that chooses `best.h5` and drives `train.patience`.", .choices = best_by_names,
-     .applies = &WITH_VALIDATION},
+     "The score that chooses `best.h5` and drives `train.patience`. With masks the default is "
+     "`miou`.",
+     .choices = best_by_names, .applies = &WITH_VALIDATION},
     {KEY(eval.precise_examples), OPTION_WHOLE, "10000",
      "Training examples behind `precise` statistics.", FROM(1, INT_MAX),
      .applies = &WITH_STORED_STATISTICS},

@@ -7,7 +7,8 @@ typedef enum {
     OPTION_FLAG,        /* bool */
     OPTION_WHOLE,       /* int */
     OPTION_NUMBER,      /* double */
-    OPTION_CHOICE,      /* an enum */
+    OPTION_CHOICE,      /* an enum; if the key has a `blank`, 1 + the enum */
+    OPTION_LABEL,       /* OptionalLabel */
     OPTION_PATH,        /* char * */
     OPTION_NAME,        /* char * */
     OPTION_SIZE,        /* Size */

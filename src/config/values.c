@@ -35,6 +35,9 @@ void value_copy(Config *to, const Config *from, const Option *option) {
     case OPTION_NUMBER:
         *(double *)field = *(const double *)value;
         break;
+    case OPTION_LABEL:
+        *(OptionalLabel *)field = *(const OptionalLabel *)value;
+        break;
     case OPTION_SIZE:
         *(Size *)field = *(const Size *)value;
         break;
@@ -78,6 +81,9 @@ void value_clear(Config *config, const Option *option) {
         break;
     case OPTION_NUMBER:
         *(double *)field = 0;
+        break;
+    case OPTION_LABEL:
+        *(OptionalLabel *)field = (OptionalLabel){0};
         break;
     case OPTION_SIZE:
         *(Size *)field = (Size){0};
@@ -150,7 +156,7 @@ static const char *comma_hint(const Option *option, bool whole) {
 
 static Status read_number(const Option *option, const Node *item, double *number, Error *error) {
     bool whole = option->type == OPTION_WHOLE || option->type == OPTION_WHOLES ||
-                 option->type == OPTION_SIZE;
+                 option->type == OPTION_SIZE || option->type == OPTION_LABEL;
     const char *text = item->text;
     if (!parse_decimal(text, number))
         return refuse(option, item, strchr(text, ',') ? comma_hint(option, whole) : "", error);
@@ -229,7 +235,16 @@ static Status add_item(void *field, const Option *option, const Node *item, Erro
             return STATUS_OK;
         return refuse(option, item, "", error);
     case OPTION_CHOICE:
-        return read_choice(option, item, field, error);
+        TRY(read_choice(option, item, field, error));
+        *(int *)field += option->blank != NULL;
+        return STATUS_OK;
+    case OPTION_LABEL:
+        *(OptionalLabel *)field = (OptionalLabel){.is_decided = true};
+        if (spelt_as(item->text, "none"))
+            return STATUS_OK;
+        TRY(read_number(option, item, &number, error));
+        *(OptionalLabel *)field = (OptionalLabel){true, true, (int)number};
+        return STATUS_OK;
     case OPTION_CHOICE_SET:
     case OPTION_CHOICE_LIST:
         return add_choice(field, option, item, error);

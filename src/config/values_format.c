@@ -57,9 +57,20 @@ static Strings items_of(const Config *config, const Option *option) {
             add_number(&items, option->layers_judge ? fmax(number, 0) : number);
         break;
     }
-    case OPTION_CHOICE:
-        strings_append(&items, choice_name(option->choices, *(const int *)field).text);
+    case OPTION_CHOICE: {
+        int choice = *(const int *)field - (option->blank != NULL);
+        if (choice >= 0)
+            strings_append(&items, choice_name(option->choices, choice).text);
         break;
+    }
+    case OPTION_LABEL: {
+        const OptionalLabel *label = field;
+        if (label->exists)
+            add_number(&items, label->value);
+        else if (label->is_decided)
+            strings_append(&items, "none");
+        break;
+    }
     case OPTION_SIZE: {
         const Size *size = field;
         if (size_is_set(*size))
@@ -159,6 +170,7 @@ char *value_describe(const Option *option) {
         [OPTION_WHOLE] = "a whole number",
         [OPTION_NUMBER] = "a number",
         [OPTION_CHOICE] = "one of",
+        [OPTION_LABEL] = "`none` or a whole number",
         [OPTION_PATH] = "a path",
         [OPTION_NAME] = "a name",
         [OPTION_SIZE] = "`[height, width]` or a whole number",
@@ -172,8 +184,7 @@ char *value_describe(const Option *option) {
     };
     char *text = NULL, *blank = blank_word(option);
     if (strcmp(blank, "[]") != 0)
-        text_append(&text, "`%s`%s", blank,
-                    option->type == OPTION_WEIGHTS || option->type == OPTION_SIZE ? ", " : " or ");
+        text_append(&text, "`%s`%s", blank, KINDS[option->type][0] == '`' ? ", " : " or ");
     free(blank);
     text_append(&text, "%s", KINDS[option->type]);
     if (option->choices) {

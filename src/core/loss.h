@@ -1,4 +1,5 @@
-/* Softmax cross-entropy, as PyTorch defines it with label smoothing and class weights. */
+/* Softmax cross-entropy, as PyTorch defines it with label smoothing, class weights and ignored
+ * pixels; and for masks a Dice term. */
 #pragma once
 
 #include "core/types.h"
@@ -9,14 +10,23 @@ typedef struct {
     const double *class_weights; /* [classes], or NULL */
 } Loss;
 
-/* Sums over examples. The mean loss is loss / weight. */
+/* An example's loss is cross_entropy·Σ w·loss + dice·Dice, with the sum over its pixels. The
+ * gradient that is written is that of the loss times `gradient`. */
 typedef struct {
-    double loss, weight, correct;
+    double cross_entropy, dice, gradient;
+} LossFactors;
+
+/* Sums over the counted examples or pixels. The mean loss is loss / weight. */
+typedef struct {
+    double loss, weight, correct, count;
 } LossTotals;
 
-/* Adds one example to the totals and, unless `gradient` is NULL, writes the gradient of its loss
- * times `scale`. logits, gradient: [classes] */
-void loss_add(LossTotals *totals, real *gradient, double scale, const Loss *loss,
+/* The sum of the class weights of an example's labels. */
+double loss_weight(const Loss *loss, Target target);
+
+/* Adds one example to the totals, and writes the gradient of its loss. For a class number,
+ * `gradient` may be NULL. logits, gradient: [the target's pixels][classes] */
+void loss_add(LossTotals *totals, real *gradient, LossFactors factors, const Loss *loss,
               const real *logits, Target target);
 
 /* The class with the highest logit; the first of equals. */

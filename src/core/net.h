@@ -28,6 +28,10 @@ typedef struct {
      * applies the sums. Renorm adds σ in place of the variance, and NET_MEASURE adds E[x²]. */
     const double *running_weights; /* [examples / norm_batch_size]; see running_weight in norm.h */
     double *batch_statistics;      /* or NULL */
+    /* If not 0, only SyncBN goes by the above. Other norms pool this many examples, with these
+     * weights: a U-Net may have both. */
+    int device_size;
+    const double *device_weights;
 
     /* NET_MEASURE normalises with stored_share·running + (1 − stored_share)·batch statistics. */
     double stored_share;

@@ -45,6 +45,33 @@ const NormKind *norm_kind(NormType type) {
     return &KINDS[type];
 }
 
+double norm_default_eps(NormType type) {
+    return type == NORM_RMS || type == NORM_FRN ? 1e-6 : 1e-5;
+}
+
+NormConfig norm_of_decoder(const NormConfig *config) {
+    NormConfig decoder = *config;
+    if (config->decoder)
+        decoder.type = config->decoder - 1;
+    if (config->eps == norm_default_eps(config->type))
+        decoder.eps = norm_default_eps(decoder.type);
+    return decoder;
+}
+
+bool norm_is_used(const NormConfig *config, NormType type) {
+    return config->type == type || norm_of_decoder(config).type == type;
+}
+
+static int precedence(NormType type) {
+    return (type != NORM_NONE) + KINDS[type].has_buffers + KINDS[type].pools_examples +
+           (type == NORM_SYNC);
+}
+
+NormType norm_leading(const NormConfig *config) {
+    NormType decoder = norm_of_decoder(config).type;
+    return precedence(decoder) > precedence(config->type) ? decoder : config->type;
+}
+
 const char *norm_type_names(int index) {
     return index < COUNT_OF(KINDS) ? KINDS[index].names : NULL;
 }
@@ -127,9 +154,10 @@ void running_update(Registry *registry, const NormConfig *config, const double *
         for (size_t i = tensor->offset; i < tensor->offset + tensor->size; i++)
             if (tensor->role == ROLE_COUNTER) {
                 values[i] += micro_batches;
-            } else if (tensor->role == ROLE_VARIANCE && config->type == NORM_RENORM) {
-                double deviation = keep * sqrt(values[i] + config->eps) + batch_statistics[i];
-                double variance = deviation * deviation - config->eps;
+            } else if (tensor->renorm_eps) {
+                double deviation =
+                    keep * sqrt(values[i] + tensor->renorm_eps) + batch_statistics[i];
+                double variance = deviation * deviation - tensor->renorm_eps;
                 values[i] = variance < 0 ? 0 : (real)variance;
             } else {
                 values[i] = (real)(keep * values[i] + batch_statistics[i]);

@@ -30,7 +30,16 @@ typedef struct {
     double eps, momentum;
     RunningStats running_stats;
     double rmax, dmax;
+    int decoder; /* 1 + the NormType of a U-Net's decoder; 0: the same as `type` */
 } NormConfig;
+
+double norm_default_eps(NormType type);
+/* The config of the decoder's norms. */
+NormConfig norm_of_decoder(const NormConfig *config);
+/* Whether the encoder or the decoder has this norm. */
+bool norm_is_used(const NormConfig *config, NormType type);
+/* Of those two norms, the one that decides how a model's statistics are gathered and stored. */
+NormType norm_leading(const NormConfig *config);
 
 /* A norm takes its statistics over a set of values: some examples × some channels × all pixels. */
 typedef struct {

@@ -18,10 +18,15 @@ typedef struct {
     int height, width, channels;
 } Shape;
 
-/* What an example should be classified as. Mixup and CutMix blend in a partner's label. */
+enum { IGNORED = UINT16_MAX }; /* the label of a pixel that counts in no loss and no score */
+
+/* What an example should be classified as: a map of labels, of which a class number is the 1×1
+ * case. Mixup and CutMix blend in a partner's label. */
 typedef struct {
     int label, partner_label;
     double partner_share; /* 0 for an unmixed example */
+    uint16_t *mask;       /* [height][width], in place of `label`; or NULL */
+    int height, width;
 } Target;
 
 /* Lists that own their memory. */

@@ -5,6 +5,7 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "data/class_names.h"
+#include "data/masks/masks.h"
 #include "io/text.h"
 
 #include <math.h>
@@ -19,9 +20,10 @@ typedef struct AuditedSet {
     const Dataset *set;
     const Source *source;
     PixelSample sample;
-    const struct AuditedSet *train;    /* for the validation set, if the training set is open too */
-    int *class_sizes, classes_present; /* of the training set */
-    bool is_normalised;                /* there is a mean and a std */
+    const struct AuditedSet *train; /* for the validation set, if the training set is open too */
+    const double *class_sizes;
+    int classes_present; /* in the training set */
+    bool is_normalised;  /* there is a mean and a std */
 } AuditedSet;
 
 /* Ends a check: return FOUND(finding, "…"); */
@@ -150,7 +152,7 @@ static bool splits_by_name(const AuditedSet *of, Error *finding) {
         for (int w = 0; w < COUNT_OF(words); w++)
             if (strcasecmp(names->items[c], words[w]) == 0)
                 return FOUND(finding,
-                             "\"%s\" in %s is read as a class, with %d images; if it is a "
+                             "\"%s\" in %s is read as a class, with %.0f images; if it is a "
                              "split, name the training images alone in data.train, and "
                              "these in data.val",
                              names->items[c], of->source->path, of->class_sizes[c]);
@@ -193,6 +195,52 @@ static bool classes_without_examples(const AuditedSet *of, Error *finding) {
     strings_free(&empty);
     strings_free(&present);
     return true;
+}
+
+static bool masks_of_one_class(const AuditedSet *of, Error *finding) {
+    int class = 0;
+    while (!of->class_sizes[class])
+        class ++;
+    return of->classes_present == 1 &&
+           FOUND(finding,
+                 "the masks of %s hold a single class, \"%s\", so every prediction would be right; "
+                 "check them, and data.ignore_label",
+                 of->source->path, of->data->class_names.items[class]);
+}
+
+/* Classes that are only counted up to the highest value often come of a stray one. */
+static bool classes_without_pixels(const AuditedSet *of, Error *finding) {
+    const Strings *names = &of->data->class_names;
+    OptionalLabel ignored = of->data->config->ignore_label;
+    Strings empty = {0}, present = {0};
+    for (int c = 0; c < names->count; c++)
+        if (of->class_sizes[c] || !ignored.exists || c != ignored.value)
+            strings_append(of->class_sizes[c] ? &present : &empty, names->items[c]);
+    char *lacking = class_names_text(&empty, NAMES_SHOWN),
+         *used = class_names_text(&present, 2 * NAMES_SHOWN);
+    bool found =
+        empty.count &&
+        FOUND(finding,
+              "%d of the %d classes %s no pixel in the masks of %s (%s), and cannot be learned",
+              empty.count, names->count, empty.count == 1 ? "has" : "have", of->source->path,
+              lacking);
+    if (found && class_names_are_indices(names) && of->class_sizes[names->count - 1]) {
+        Error cause = *finding;
+        error_set(finding,
+                  "it holds %d, so %s; mend the mask, set data.ignore_label, or list the values "
+                  "that occur: 'data.classes=[%s]'",
+                  names->count - 1, cause.message, used);
+        masks_blame_value(of->data, of->set, names->count - 1, finding);
+    } else if (found) {
+        Error cause = *finding;
+        error_set(finding, "%s; check data.classes and model.classes against the masks",
+                  cause.message);
+    }
+    free(lacking);
+    free(used);
+    strings_free(&empty);
+    strings_free(&present);
+    return found;
 }
 
 /* Values on the wrong scale */
@@ -430,6 +478,8 @@ static bool lost_to_the_cut(const AuditedSet *of, Error *finding) {
     if (!size_is_set(config->size) ||
         (of->set == &of->data->train && augments(config->augment, AUGMENT_RESIZED_CROP)))
         return false;
+    if (config->segments && of->set != &of->data->train) /* it is scored whole */
+        return false;
     double kept = 0, inside_margin = 0, filled = 0;
     for (int i = 0; i < of->set->count; i++) {
         if (!same_size(previous, facts_at(of, i)->shape))
@@ -446,6 +496,13 @@ static bool lost_to_the_cut(const AuditedSet *of, Error *finding) {
                      "%s: data.size is larger than the images, so %.0f%% of the input is "
                      "black padding; lower it, or scale the images with data.resize=[%d,%d]",
                      of->source->path, 100 - 100 * filled, cut.height, cut.width);
+    if (config->segments)
+        return kept < 0.75 && !augments(config->augment, AUGMENT_CROP) &&
+               FOUND(
+                   finding,
+                   "%s: data.size cuts out the centre, so training never sees %.0f%% of an image; "
+                   "add crop to data.augment, which cuts anywhere",
+                   of->source->path, 100 - 100 * kept);
     /* The suggestion keeps the first image's proportions. */
     Shape fitted = shape_resized(first, (Size){.side = min_int(cut.height, cut.width)});
     return kept < 0.499 * inside_margin &&
@@ -481,7 +538,7 @@ static bool leaked_examples(const AuditedSet *of, Error *finding) {
 }
 
 /* Findings of one topic usually have one cause, so only the first of them is reported. */
-typedef enum { LABELS, SCALE, PIXELS, CUT, LEAKS, TOPIC_COUNT } Topic;
+typedef enum { LABELS, MASKS, SCALE, PIXELS, CUT, LEAKS, TOPIC_COUNT } Topic;
 
 static const struct {
     bool (*finds)(const AuditedSet *of, Error *finding);
@@ -495,6 +552,8 @@ static const struct {
     {one_class_holds_the_classes, .topic = LABELS},
     {class_for_each_example, .topic = LABELS},
     {classes_without_examples, .topic = LABELS},
+    {masks_of_one_class, MASKS, .refuses = true},
+    {classes_without_pixels, .topic = MASKS},
     {depths_disagree, .topic = SCALE},
     {extreme_values, .topic = SCALE},
     {sets_disagree, SCALE, .needs_mean_std = true},
@@ -514,7 +573,10 @@ static bool applies(int check, const AuditedSet *of, AuditPurpose purpose) {
         return false;
     if (of->source->format == &synthetic_format) /* which is for trying out any other setting */
         return topic == SCALE;
-    return topic != LABELS || (of->set == &of->data->train && purpose != AUDIT_TO_SCORE);
+    if (topic != LABELS && topic != MASKS)
+        return true;
+    return (topic == MASKS) == of->data->config->segments && of->set == &of->data->train &&
+           purpose != AUDIT_TO_SCORE;
 }
 
 static Status run_checks(const AuditedSet sets[2], AuditPurpose purpose, Error *error) {
@@ -535,10 +597,10 @@ static Status run_checks(const AuditedSet sets[2], AuditPurpose purpose, Error *
 
 static Status prepare(AuditedSet *of, const Data *data, const Dataset *set, AuditPurpose purpose,
                       Error *error) {
-    *of = (AuditedSet){data, set, set->source, .class_sizes = allocate(data->classes, sizeof(int)),
+    *of = (AuditedSet){data, set, set->source, .class_sizes = set->class_sizes,
                        .is_normalised = purpose != AUDIT_TO_PACK};
-    for (int i = 0; i < set->count && set == &data->train; i++)
-        of->classes_present += of->class_sizes[set->labels[i]]++ == 0;
+    for (int c = 0; c < data->classes && set->count && set == &data->train; c++)
+        of->classes_present += set->class_sizes[c] > 0;
     return pixel_sample_take(&of->sample, data, set, error);
 }
 
@@ -552,9 +614,7 @@ Status data_audit(const Data *data, AuditPurpose purpose, Error *error) {
     sets[1].train = data->train.count ? &sets[0] : NULL;
     if (status == STATUS_OK)
         status = run_checks(sets, purpose, error);
-    for (int s = 0; s < 2; s++) {
+    for (int s = 0; s < 2; s++)
         pixel_sample_free(&sets[s].sample);
-        free(sets[s].class_sizes);
-    }
     return status;
 }

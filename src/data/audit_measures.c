@@ -92,9 +92,10 @@ Status pixel_sample_take(PixelSample *sample, const Data *data, const Dataset *s
         Image view;
         void *owned;
         TRY(cache_fetch_centred(data, set, next_example(set, e, &choice), &view, &owned, error));
+        int own_area = view.shape.height * view.shape.width;
         for (int p = 0; p < each; p++) {
             place = next_spread(place);
-            size_t at = each == area ? (size_t)p : (size_t)(place * area);
+            size_t at = each == own_area ? (size_t)p : (size_t)(place * own_area);
             for (size_t c = 0; c < (size_t)channels; c++)
                 sample->values[c * pixels + (size_t)e * each + p] =
                     value_at(&view, at * channels + c);

@@ -23,9 +23,14 @@ void cache_attach(Cache *cache, Source *source) {
     cache->room -= (int64_t)(source->count * (sizeof(Image) + sizeof(Facts)));
 }
 
+/* Masks are scored at their own size. */
+static Shape resized(const Source *source, Shape shape) {
+    return source->images ? shape : shape_resized(shape, source->config->resize);
+}
+
 /* An example is kept before or after its resizing, whichever is smaller. */
 static Image kept_form(const Source *source, const Image *image) {
-    Image kept = {shape_resized(image->shape, source->config->resize), image->type, NULL};
+    Image kept = {resized(source, image->shape), image->type, NULL};
     if (image_bytes(&kept) >= image_bytes(image))
         kept.shape = image->shape;
     return kept;
@@ -104,7 +109,7 @@ Status cache_fetch(Cache *cache, Source *source, int index, Image *image, void *
         cache_offer(cache, source, index, image);
         look_up(source, index, image);
     }
-    Shape shape = shape_resized(image->shape, source->config->resize);
+    Shape shape = resized(source, image->shape);
     if (!same_size(shape, image->shape))
         replace(image, owned,
                 image_resize(image, shape.height, shape.width, source->config->interpolation));
@@ -114,7 +119,7 @@ Status cache_fetch(Cache *cache, Source *source, int index, Image *image, void *
 Status cache_fetch_centred(const Data *data, const Dataset *set, int example, Image *view,
                            void **owned, Error *error) {
     TRY(cache_fetch(data->cache, set->source, set->members[example], view, owned, error));
-    if (view->shape.height != data->shape.height || view->shape.width != data->shape.width)
+    if (!data->config->segments && !same_size(view->shape, data->shape))
         replace(view, owned,
                 image_cut(view, centre_box(view->shape, data->shape, data->config->crop_rounding)));
     if (view->shape.channels != data->shape.channels)

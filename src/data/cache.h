@@ -19,6 +19,7 @@ void cache_offer(Cache *cache, Source *source, int index, const Image *image);
 /* The example, brought to data.resize. `owned` is NULL or memory to free after use. */
 Status cache_fetch(Cache *cache, Source *source, int index, Image *image, void **owned,
                    Error *error);
-/* The same for an example of a set, also cut at its centre and filled to data->shape. */
+/* The same for an example of a set, as evaluation takes it: with the channels of data->shape, and
+ * for classification cut at its centre to that size. */
 Status cache_fetch_centred(const Data *data, const Dataset *set, int example, Image *view,
                            void **owned, Error *error);

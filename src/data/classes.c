@@ -125,11 +125,11 @@ static Status match_classes(Labels *labels, const Strings *names, bool guessed, 
 }
 
 KnownClasses known_classes(const Strings *names, uint32_t train_fingerprint) {
-    return (KnownClasses){*names, !train_fingerprint && class_names_are_indices(names)};
+    return (KnownClasses){*names,
+                          .are_guessed = !train_fingerprint && class_names_are_indices(names)};
 }
 
-Status classes_name_outputs(Strings *names, int count, const DataConfig *config, Error *error) {
-    const Strings *given = &config->classes;
+static Status name_outputs(Strings *names, int count, const Strings *given, Error *error) {
     if (given->count && given->count != count)
         return BAD_INPUT(error,
                          "data.classes has %d names, but the model has %d classes; give a "
@@ -140,6 +140,17 @@ Status classes_name_outputs(Strings *names, int count, const DataConfig *config,
     class_names_append(names, given);
     class_names_pad(names, count);
     return STATUS_OK;
+}
+
+Status classes_name_outputs(Strings *names, int count, const DataConfig *config, Error *error) {
+    if (!config->segments)
+        return name_outputs(names, count, &config->classes, error);
+    ClassList list;
+    Status status = class_list_parse(&list, &config->classes, error);
+    if (status == STATUS_OK)
+        status = name_outputs(names, count, &list.names, error);
+    class_list_free(&list);
+    return status;
 }
 
 static Status settle_and_match(Data *data, DataConfig *config, Labels *labels,

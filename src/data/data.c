@@ -7,6 +7,7 @@
 #include "data/audit.h"
 #include "data/class_groups.h"
 #include "data/classes.h"
+#include "data/masks/masks.h"
 #include "data/mean_std.h"
 #include "data/scan.h"
 
@@ -52,10 +53,28 @@ static Status hold_out(Data *data, Source *source, Error *error) {
     return STATUS_OK;
 }
 
+/* `pack` has no model, so it takes the labels for what they are. */
+static Status check_kind_of_labels(const Source *source, DataConfig *config,
+                                   const DataRequest *request, Error *error) {
+    config->segments |= source->masks && request->audit == AUDIT_TO_PACK;
+    if (source->masks && !config->segments)
+        return BAD_INPUT(error,
+                         "%s has a mask for each image, but the model is a classifier; to segment, "
+                         "train with model.decoder=unet",
+                         source->path);
+    if (config->segments && !source->masks && source_needs_labels(source))
+        return BAD_INPUT(error,
+                         "%s has no masks, which model.decoder=unet needs; give a folder with "
+                         "images/ and masks/, a CSV list of both, or HDF5",
+                         source->path);
+    return STATUS_OK;
+}
+
 static Status open_set(Data *data, DataConfig *config, Dataset *set, const char *path,
                        const DataRequest *request, Error *error) {
     TRY(source_open(&set->source, path, set == &data->val, data->config, error));
-    if (source_needs_labels(set->source))
+    TRY(check_kind_of_labels(set->source, config, request, error));
+    if (source_needs_labels(set->source) && !config->segments)
         TRY(classes_match(data, config, set->source, request, error));
     if (set == &data->train && data->config->val_fraction > 0)
         return hold_out(data, set->source, error);
@@ -113,11 +132,19 @@ static Status settle_shape(Data *data, const DataRequest *request, Error *error)
     for (int s = 0; s < COUNT_OF(sets); s++)
         for (int i = 0; i < sets[s]->count; i++) {
             int index = sets[s]->members[i];
+            bool takes_any_size =
+                size_is_set(config->size) || (config->segments && sets[s] == &data->val);
             if (image_check_input(sets[s]->source->facts[index].shape, config->resize,
-                                  size_is_set(config->size), shape, error))
+                                  takes_any_size, shape, error))
                 return source_blame(sets[s]->source, index, error);
         }
     return STATUS_OK;
+}
+
+static void count_class_sizes(Dataset *set, int classes) {
+    set->class_sizes = allocate(classes, sizeof(double));
+    for (int i = 0; i < set->count && source_needs_labels(set->source); i++)
+        set->class_sizes[set->labels[i]]++;
 }
 
 static bool must_measure(const DataConfig *config, const DataRequest *request) {
@@ -138,6 +165,12 @@ static Status open_and_scan(Data *data, DataConfig *config, const DataRequest *r
     /* From here on the peers hold the same facts, and so reach the same verdicts. */
     TRY(drop_unreadable(data, error));
     TRY(settle_shape(data, request, error));
+    if (config->segments) {
+        TRY(masks_settle(data, config, request, error));
+    } else {
+        count_class_sizes(&data->train, data->classes);
+        count_class_sizes(&data->val, data->classes);
+    }
     TRY(mean_std_check(config, data->shape.channels, error));
     config->channels = data->shape.channels;
     data->train.fingerprint = dataset_fingerprint(&data->train);
@@ -199,6 +232,8 @@ void data_close(Data *data) {
     source_close(data->train.source);
     free(data->train.labels);
     free(data->train.members);
+    free(data->train.class_sizes);
+    free(data->val.class_sizes);
     free(data->val.labels);
     free(data->val.members);
     strings_free(&data->class_names);

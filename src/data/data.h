@@ -51,13 +51,21 @@ static inline bool size_is_set(Size size) {
     return size.side || size.height;
 }
 
+/* data.ignore_label: `auto`, `none` or a number. Masks are held in 16 bits, so −1 is 65535. */
+typedef struct {
+    bool is_decided, exists;
+    int value;
+} OptionalLabel;
+enum { LEAST_MASK_VALUE = INT16_MIN };
+
 /* Whether data.train or data.val, which may be NULL, asks for the made-up images. */
 bool is_synthetic(const char *path);
 
 typedef struct {
     char *train, *val; /* NULL: none */
     struct {
-        int examples, size, channels, classes;
+        int examples, channels, classes;
+        Size size;
     } synthetic;
     int channels;        /* 0: from the data */
     double val_fraction; /* 0: none, as it always is with `val` */
@@ -72,6 +80,7 @@ typedef struct {
     Background background;
     ImageLayout layout;
     Strings classes; /* empty: from the data */
+    OptionalLabel ignore_label;
 
     /* Which columns, rows or HDF5 data sets of a file to read. NULL or empty: the usual ones. */
     char *images, *val_images;
@@ -81,6 +90,8 @@ typedef struct {
     Strings split, val_split;
 
     /* These are not keys. */
+    bool segments;          /* the labels are masks, as model.decoder is set */
+    bool keeps_indices;     /* a file is decoded to its stored numbers, as a mask must be */
     bool ignore_val_labels; /* for work that needs only the images of `val` */
     bool audited;           /* by a sweep, for all of its runs */
     bool as_version_0_1;    /* set by data_open for a run that began when less could be read */
@@ -105,6 +116,7 @@ typedef enum {
 typedef struct {
     Strings names;    /* empty: there is none */
     bool are_guessed; /* its file had no names, so they are 0, 1, 2 and so on */
+    bool are_pixels;  /* it is a segmentation head */
 } KnownClasses;
 
 /* What the caller needs of the data, and what it already knows. */
@@ -128,7 +140,8 @@ typedef struct Cache Cache;
 
 typedef struct {
     int count;            /* 0: there is no such set */
-    int *labels;          /* [count] */
+    int *labels;          /* [count]; all 0 if they are masks */
+    double *class_sizes;  /* [classes] examples, or pixels of the masks */
     uint32_t fingerprint; /* of pixels and labels: the same for any rank count, path and cache */
     Source *source;
     int *members; /* [count] indices into the source, which two sets may share */
@@ -162,6 +175,14 @@ typedef struct {
     int step_batch; /* mixing partners come from the same step; 0: no mixing */
 } Draw;
 
-/* Loads the examples at `count` positions. images: [count][height][width][channels] */
+/* The shape in which an example reaches the net. That is data->shape, except that segmentation cuts
+ * images only to train on them: otherwise it takes each one whole, with its mask at the mask's own
+ * size. */
+Shape data_shape_at(const Data *data, const Dataset *set, const Draw *draw, int position);
+
+/* Loads the examples at `count` positions, which must be of one shape. Where the set has masks, the
+ * targets start zeroed, may be loaded into again, and need targets_release in the end.
+ * images: [count][height][width][channels], or NULL for the targets alone */
 Status data_load(const Data *data, const Dataset *set, const Draw *draw, const int *positions,
                  int count, real *images, Target *targets, Error *error);
+void targets_release(Target *targets, int count);

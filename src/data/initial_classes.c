@@ -22,8 +22,8 @@ void initial_classes_check(const Strings *names, const KnownClasses *initial) {
          *is = class_names_text(names, NAMES_SHOWN);
     if (!keep_their_meaning)
         warning("the classifier of model.init was trained for the classes %s, and its outputs now "
-                "stand for %s; start it afresh with 'model.reset=[fc]'",
-                was, is);
+                "stand for %s; start it afresh with 'model.reset=[%s]'",
+                was, is, initial->are_pixels ? "segmentation_head" : "fc");
     free(was);
     free(is);
 }

@@ -1,6 +1,7 @@
 /* One example's way to the net: scale, cut, warp, recolour, flip, normalise, erase, mix. */
 #include "core/memory.h"
 #include "data/cache.h"
+#include "data/masks/masks.h"
 #include "data/transforms/augment.h"
 #include "data/transforms/normalise.h"
 
@@ -19,19 +20,71 @@ static void fill_box(real *input, const real *from, Shape shape, Box box) {
     }
 }
 
+static int example_at(const Draw *draw, int position) {
+    return draw->order ? draw->order[position] : position;
+}
+
+/* After data.resize. */
+static Shape whole_shape(const Data *data, const Dataset *set, int example) {
+    Shape shape =
+        shape_resized(set->source->facts[set->members[example]].shape, data->config->resize);
+    return (Shape){shape.height, shape.width, data->shape.channels};
+}
+
+Shape data_shape_at(const Data *data, const Dataset *set, const Draw *draw, int position) {
+    return data->config->segments && !draw->augment
+               ? whole_shape(data, set, example_at(draw, position))
+               : data->shape;
+}
+
+static void flip_labels(Image *image, const Recipe *recipe) {
+    size_t height = image->shape.height, width = image->shape.width;
+    uint16_t *labels = image->samples, *flipped = allocate(height * width, sizeof *flipped);
+    for (size_t y = 0; y < height; y++)
+        for (size_t x = 0; x < width; x++)
+            flipped[y * width + x] = labels[(recipe->vflip ? height - 1 - y : y) * width +
+                                            (recipe->flip ? width - 1 - x : x)];
+    free(labels);
+    image->samples = flipped;
+}
+
+/* `recipe` is NULL for the whole mask at its own size. */
+static Status load_mask(const Data *data, const Dataset *set, int example, const Recipe *recipe,
+                        Target *target, Error *error) {
+    Image labels;
+    TRY(mask_labels(&labels, data, set, example, error));
+    if (recipe) {
+        Shape shape = whole_shape(data, set, example);
+        Image resized = image_resize_nearest(&labels, shape.height, shape.width);
+        free(labels.samples);
+        labels = recipe_apply_to_mask(recipe, &resized, IGNORED);
+        free(resized.samples);
+        flip_labels(&labels, recipe);
+    }
+    *target = (Target){.mask = labels.samples, labels.shape.height, labels.shape.width};
+    return STATUS_OK;
+}
+
 static Status load_unmixed(const Data *data, const Dataset *set, const Draw *draw, int position,
-                           real *input, int *label, Error *error) {
-    int example = draw->order ? draw->order[position] : position;
-    *label = set->labels[example];
+                           real *input, Target *target, Error *error) {
+    int example = example_at(draw, position);
+    Shape shape = data_shape_at(data, set, draw, position);
+    Recipe recipe =
+        draw_recipe(draw, data->config, position, whole_shape(data, set, example), shape);
+    *target = (Target){set->labels[example], .partner_label = set->labels[example]};
+    /* A failure is no bad input, as the files could be read at the start. */
+    if (set->source->masks &&
+        load_mask(data, set, example, draw->augment ? &recipe : NULL, target, error))
+        return STATUS_FAILED;
+    if (!input)
+        return STATUS_OK;
     Image image;
     void *owned;
     if (cache_fetch(data->cache, set->source, set->members[example], &image, &owned, error))
-        return STATUS_FAILED; /* it could be read at the start */
-
-    Recipe recipe = draw_recipe(draw, data->config, position, image.shape, data->shape);
+        return STATUS_FAILED;
     Image cut = recipe_apply(&recipe, &image, data->config->interpolation);
-    image_normalise(input, data->shape.channels, &cut, data->config, recipe.flip, recipe.vflip);
-    fill_box(input, NULL, data->shape, recipe.erased);
+    image_normalise(input, shape.channels, &cut, data->config, recipe.flip, recipe.vflip);
+    fill_box(input, NULL, shape, recipe.erased);
     free(cut.samples);
     free(owned);
     return STATUS_OK;
@@ -40,17 +93,17 @@ static Status load_unmixed(const Data *data, const Dataset *set, const Draw *dra
 /* The partner is loaded afresh, as it may be another rank's example. */
 static Status load_example(const Data *data, const Dataset *set, const Draw *draw, int position,
                            real *input, Target *target, Error *error) {
-    TRY(load_unmixed(data, set, draw, position, input, &target->label, error));
+    TRY(load_unmixed(data, set, draw, position, input, target, error));
     Mixing mixing = draw_mixing(draw, draw->augment ? data->config->augment : 0, position,
                                 set->count, data->shape);
-    target->partner_label = target->label;
     target->partner_share = mixing.share;
-    if (mixing.share == 0)
+    if (mixing.share > 0)
+        target->partner_label = set->labels[example_at(draw, mixing.partner)];
+    if (mixing.share == 0 || !input)
         return STATUS_OK;
     size_t size = shape_size(data->shape);
     real *partner = allocate(size, sizeof *partner);
-    Status status =
-        load_unmixed(data, set, draw, mixing.partner, partner, &target->partner_label, error);
+    Status status = load_unmixed(data, set, draw, mixing.partner, partner, &(Target){0}, error);
     if (mixing.box.height) {
         fill_box(input, partner, data->shape, mixing.box);
     } else {
@@ -66,14 +119,24 @@ static Status load_example(const Data *data, const Dataset *set, const Draw *dra
 Status data_load(const Data *data, const Dataset *set, const Draw *draw, const int *positions,
                  int count, real *images, Target *targets, Error *error) {
     Status status = STATUS_OK;
+    size_t size = count ? shape_size(data_shape_at(data, set, draw, positions[0])) : 0;
+    if (set->source->masks)
+        targets_release(targets, count);
 #pragma omp parallel for schedule(dynamic) num_threads(data->threads)
     for (int i = 0; i < count; i++) {
         Error own;
-        real *input = images + i * shape_size(data->shape);
+        real *input = images ? images + i * size : NULL;
         if (load_example(data, set, draw, positions[i], input, &targets[i], &own) != STATUS_OK) {
 #pragma omp critical(data_error)
             status = FAILED(error, "%s", own.message);
         }
     }
     return status;
+}
+
+void targets_release(Target *targets, int count) {
+    for (int i = 0; targets && i < count; i++) {
+        free(targets[i].mask);
+        targets[i] = (Target){0};
+    }
 }

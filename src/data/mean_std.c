@@ -26,17 +26,23 @@ Status mean_std_check(const DataConfig *config, int channels, Error *error) {
 /* Σ(x − origin) and Σ(x − origin)² for each column of values, which the compiler can vectorise.
  * The origin is the set's first pixel: a large offset then cannot swamp the variance. */
 typedef struct {
-    size_t size; /* width × channels */
-    double *row, *origin, *sums, *squares;
+    size_t size; /* width × channels; a longer row wraps around */
+    double *origin, *sums, *squares, *pixels;
 } Columns;
+
+static size_t row_size(const Image *image) {
+    return (size_t)image->shape.width * image->shape.channels;
+}
 
 static Status set_origin(const Data *data, Columns *columns, Error *error) {
     Image view;
     void *owned;
     TRY(cache_fetch_centred(data, &data->train, 0, &view, &owned, error));
-    image_get_row(&view, 0, columns->row);
+    double *row = allocate(row_size(&view), sizeof *row);
+    image_get_row(&view, 0, row);
     for (size_t i = 0; i < columns->size; i++)
-        columns->origin[i] = columns->row[i % view.shape.channels] * (1 / sample_white(view.type));
+        columns->origin[i] = row[i % view.shape.channels] * (1 / sample_white(view.type));
+    free(row);
     free(owned);
     return STATUS_OK;
 }
@@ -45,16 +51,22 @@ static Status add_example(const Data *data, int example, Columns columns, Error 
     Image view;
     void *owned;
     TRY(cache_fetch_centred(data, &data->train, example, &view, &owned, error));
-    double unit = 1 / sample_white(view.type);
+    size_t size = row_size(&view);
+    double unit = 1 / sample_white(view.type), *row = allocate(size, sizeof *row);
     for (int y = 0; y < view.shape.height; y++) {
-        image_get_row(&view, y, columns.row);
+        image_get_row(&view, y, row);
+        for (size_t start = 0; start < size; start += columns.size) {
+            size_t count = size - start < columns.size ? size - start : columns.size;
 #pragma omp simd
-        for (size_t i = 0; i < columns.size; i++) {
-            double value = columns.row[i] * unit - columns.origin[i];
-            columns.sums[i] += value;
-            columns.squares[i] += value * value;
+            for (size_t i = 0; i < count; i++) {
+                double value = row[start + i] * unit - columns.origin[i];
+                columns.sums[i] += value;
+                columns.squares[i] += value * value;
+            }
         }
     }
+    *columns.pixels += (double)view.shape.height * view.shape.width;
+    free(row);
     free(owned);
     return STATUS_OK;
 }
@@ -69,7 +81,7 @@ static double round_like(double value, double scale) {
 static void fill_in(const Data *data, const Columns *columns, DataConfig *config) {
     int channels = data->shape.channels;
     bool has_mean = config->mean.count, has_std = config->std.count;
-    double count = (double)data->train.count * data->shape.height * data->shape.width;
+    double count = *columns->pixels;
     for (int c = 0; c < channels; c++) {
         double sum = 0, squares = 0;
         for (size_t i = c; i < columns->size; i += channels) {
@@ -89,7 +101,7 @@ static void fill_in(const Data *data, const Columns *columns, DataConfig *config
 Status mean_std_measure(const Data *data, DataConfig *config, const DataRequest *request,
                         Error *error) {
     size_t size = (size_t)data->shape.width * data->shape.channels;
-    double *memory = allocate(4 * size, sizeof *memory);
+    double *memory = allocate(3 * size + 1, sizeof *memory);
     Columns columns = {size, memory, memory + size, memory + 2 * size, memory + 3 * size};
     int first, end;
     peers_share(request->peers, data->train.count, &first, &end);
@@ -98,8 +110,8 @@ Status mean_std_measure(const Data *data, DataConfig *config, const DataRequest 
         status = add_example(data, i, columns, error);
         data_progress(&request->progress, "measuring", i + 1 - first, end - first);
     }
-    if (status == STATUS_OK) /* the squares follow the sums */
-        status = peers_sum(request->peers, columns.sums, 2 * size, error);
+    if (status == STATUS_OK) /* the squares and the pixels follow the sums */
+        status = peers_sum(request->peers, columns.sums, 2 * size + 1, error);
     if (status == STATUS_OK)
         fill_in(data, &columns, config);
     free(memory);

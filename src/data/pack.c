@@ -1,8 +1,10 @@
 #include "data/pack.h"
 
 #include "core/memory.h"
+#include "data/class_names.h"
 #include "data/formats/hdf5.h"
 #include "data/labels.h"
+#include "data/masks/masks.h"
 #include "data/scan.h"
 #include "io/files.h"
 
@@ -13,19 +15,42 @@ enum { BLOCK_BYTES = 1 << 21 };
 
 typedef struct {
     Data data;
-    Image example; /* the shape and type that are written */
+    Image example;  /* the shape and type that are being written */
+    bool are_masks; /* and what they are */
     const DataProgress *progress;
     bool written; /* no write has failed */
 } Packing;
 
-static SampleType widest_type(const Dataset *set) {
+static SampleType widest_type(const Dataset *set, const Source *source) {
     int type = SAMPLE_U8;
     for (int i = 0; i < set->count; i++)
-        type = max_int(type, set->source->facts[set->members[i]].type);
+        type = max_int(type, source->facts[set->members[i]].type);
     return type;
 }
 
+/* A mask keeps its values, so that data.ignore_label and data.classes mean what they did. In 8
+ * bits, the ignored colour becomes 255. */
+static Status fill_mask(const Packing *packing, int example, char *samples, Error *error) {
+    const Dataset *set = &packing->data.train;
+    Image view;
+    void *owned;
+    TRY(cache_fetch(packing->data.cache, set->source->masks, set->members[example], &view, &owned,
+                    error));
+    Image mask =
+        image_resize_nearest(&view, packing->example.shape.height, packing->example.shape.width);
+    for (size_t p = 0; p < shape_size(mask.shape); p++)
+        if (packing->example.type == SAMPLE_U8)
+            ((uint8_t *)samples)[p] = (uint8_t)mask_value_at(&mask, p);
+        else
+            ((uint16_t *)samples)[p] = mask_value_at(&mask, p);
+    free(mask.samples);
+    free(owned);
+    return STATUS_OK;
+}
+
 static Status fill_example(const Packing *packing, int example, char *samples, Error *error) {
+    if (packing->are_masks)
+        return fill_mask(packing, example, samples, error);
     Image view;
     void *owned;
     TRY(cache_fetch_centred(&packing->data, &packing->data.train, example, &view, &owned, error));
@@ -59,10 +84,11 @@ static hid_t create_images(hid_t file, const Packing *packing) {
     bool vectors = shape.height == 1 && shape.width == 1;
     hsize_t sizes[] = {packing->data.train.count, vectors ? shape.channels : shape.height,
                        shape.width, shape.channels};
-    hid_t space = H5Screate_simple(vectors ? 2 : 4, sizes, NULL);
+    hid_t space = H5Screate_simple(packing->are_masks ? 3 : vectors ? 2 : 4, sizes, NULL);
     hid_t creation = hdf5_timeless(H5P_DATASET_CREATE);
-    hid_t images = H5Dcreate2(file, "/images", hdf5_sample_type(packing->example.type), space,
-                              H5P_DEFAULT, creation, H5P_DEFAULT);
+    hid_t images = H5Dcreate2(file, packing->are_masks ? "/labels" : "/images",
+                              hdf5_sample_type(packing->example.type), space, H5P_DEFAULT, creation,
+                              H5P_DEFAULT);
     H5Pclose(creation);
     H5Sclose(space);
     return images;
@@ -105,9 +131,21 @@ static bool write_label_texts(hid_t file, const Dataset *set) {
     return written;
 }
 
+/* If not, the values are themselves the classes' names. */
+static bool masks_index_classes(const Data *data) {
+    const uint16_t *value_class = data->train.source->masks->value_class;
+    for (int value = 0; value < MASK_VALUES; value++)
+        if (value_class[value] != IGNORED && value_class[value] != value)
+            return value == UINT8_MAX && data->classes == 2;
+    return true;
+}
+
 /* The file's labels are the same texts as the source's, or the names in data.classes. */
 static bool write_labels(hid_t file, const Data *data) {
     const Dataset *set = &data->train;
+    if (set->source->masks)
+        return class_names_are_indices(&data->class_names) || !masks_index_classes(data) ||
+               hdf5_write_strings(file, "/classes", &data->class_names, 1);
     if (!hdf5_write(file, "/labels", H5T_NATIVE_INT, 1, &(hsize_t){set->count}, set->labels))
         return false;
     if (data->config->classes.count || !labels_are_numbers(set->source))
@@ -118,6 +156,16 @@ static bool write_labels(hid_t file, const Data *data) {
 static Status write_file(Packing *packing, const char *path, Error *error) {
     hid_t file = hdf5_create(path);
     Status filled = file < 0 ? STATUS_OK : write_images(file, packing, error);
+    const Dataset *set = &packing->data.train;
+    const Source *masks = set->source->masks;
+    if (masks && packing->written && filled == STATUS_OK) {
+        int colours = masks->class_list.colours.count;
+        packing->are_masks = true;
+        packing->example.shape.channels = 1;
+        packing->example.type =
+            colours && colours < UINT8_MAX ? SAMPLE_U8 : widest_type(set, masks);
+        filled = write_images(file, packing, error);
+    }
     bool written = packing->written && write_labels(file, &packing->data) &&
                    hdf5_write_strings(file, PACKED_MARK, &(Strings){(char *[]){"nhwc"}, 1}, 0);
     Status finished = hdf5_finish(file, written, path, error);
@@ -139,8 +187,11 @@ Status data_pack(const DataConfig *config, const DataRequest *request, const cha
     Packing packing = {.progress = &request->progress};
     Data *data = &packing.data;
     Status status = data_open(data, &plain, &own, error);
+    if (status == STATUS_OK && plain.segments && size_is_set(plain.size))
+        status = BAD_INPUT(error, "with masks, data.size is only the cut for training; bring the "
+                                  "images to one size with data.resize=[HEIGHT,WIDTH]");
     if (status == STATUS_OK) {
-        packing.example = (Image){data->shape, widest_type(&data->train), NULL};
+        packing.example = (Image){data->shape, widest_type(&data->train, data->train.source), NULL};
         *packed = (Packed){data->train.count, data->classes, data->shape,
                            8 * (int)sample_bytes(packing.example.type)};
         status = write_file(&packing, path, error);

@@ -36,19 +36,27 @@ static void record(const Scan *scan, int index, const Image *image, Dropped drop
     cache_offer(scan->cache, scan->source, index, image);
 }
 
+static void scan_file(const Scan *scan, int index) {
+    Source *source = scan->source;
+    Decoded decoded = {0};
+    Error unused;
+    Status status = source->images ? source_read(source, index, &decoded.image, &unused)
+                                   : image_file_decode(source->files.items[index], source->config,
+                                                       &decoded, &unused);
+    if (status == STATUS_OK)
+        record(scan, index, &decoded.image, decoded.dropped);
+    if (source->turns && orientation_turns(decoded.orientation))
+        source->turns[index] = decoded.orientation;
+    free(decoded.image.samples);
+}
+
 static void scan_files(const Scan *scan) {
     for (int first = scan->first; first < scan->end; first += FILES_AT_ONCE) {
         int end = min_int(first + FILES_AT_ONCE, scan->end);
 #pragma omp parallel for schedule(dynamic) num_threads(max_int(scan->request->threads, 1))
-        for (int i = first; i < end; i++) {
-            const Source *source = scan->source;
-            Decoded decoded = {0};
-            Error unused;
-            if (scan->wanted[i] && image_file_decode(source->files.items[i], source->config,
-                                                     &decoded, &unused) == STATUS_OK)
-                record(scan, i, &decoded.image, decoded.dropped);
-            free(decoded.image.samples);
-        }
+        for (int i = first; i < end; i++)
+            if (scan->wanted[i])
+                scan_file(scan, i);
         data_progress(&scan->request->progress, "checking", end - scan->first,
                       scan->end - scan->first);
     }
@@ -184,11 +192,17 @@ Status scan_source(const Data *data, Source *source, const DataRequest *request,
         return STATUS_OK;
     }
     TRY(require_same_listing(source, request->peers, error));
-    Scan scan = {source, members_of(data, source), data->cache, request, 0, 0};
+    Scan scan = {source,      members_of(data, source->images ? source->images : source),
+                 data->cache, request,
+                 0,           0};
     peers_share(request->peers, source->count, &scan.first, &scan.end);
     cache_attach(data->cache, source);
-    if (request->audit != AUDIT_NONE && !data->config->audited)
+    if (request->audit != AUDIT_NONE && !data->config->audited && !source->images)
         source->traits = allocate(source->count, sizeof(Traits));
+    size_t turn_bytes = divide_up(source->count, sizeof(uint32_t)) *
+                        sizeof(uint32_t); /* ranks exchange whole words */
+    if (source->masks && source->files.count)
+        source->turns = allocate(turn_bytes, 1);
     Status status = STATUS_OK;
     if (source->files.count)
         scan_files(&scan);
@@ -199,7 +213,10 @@ Status scan_source(const Data *data, Source *source, const DataRequest *request,
     TRY(peers_merge(request->peers, source->facts, source->count * sizeof(Facts), error));
     if (source->traits)
         TRY(peers_merge(request->peers, source->traits, source->count * sizeof(Traits), error));
-    return compare_other_shares(&scan, error);
+    if (source->turns)
+        TRY(peers_merge(request->peers, source->turns, turn_bytes, error));
+    TRY(compare_other_shares(&scan, error));
+    return scan_source(data, source->masks, request, error);
 }
 
 uint32_t dataset_fingerprint(const Dataset *set) {
@@ -210,6 +227,9 @@ uint32_t dataset_fingerprint(const Dataset *set) {
             int32_t label;
         } example = {set->source->facts[set->members[i]], set->labels[i]};
         crc = crc32_z(crc, (const Bytef *)&example, sizeof example);
+        const Source *masks = set->source->masks;
+        if (masks && masks->facts)
+            crc = crc32_z(crc, (const Bytef *)&masks->facts[set->members[i]], sizeof(Facts));
     }
     return crc;
 }

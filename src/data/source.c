@@ -4,6 +4,7 @@
 #include "core/memory.h"
 #include "data/decode/decode.h"
 #include "data/formats/table.h"
+#include "data/masks/masks.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -13,8 +14,9 @@
 #include <zlib.h>
 
 /* The first that recognises a path reads it. */
-static const Format *const formats[] = {&hdf5_format,  &foreign_format, &idx_format,
-                                        &cifar_format, &folder_format,  &list_format};
+static const Format *const formats[] = {&hdf5_format,  &foreign_format,     &idx_format,
+                                        &cifar_format, &mask_folder_format, &folder_format,
+                                        &list_format};
 
 bool is_synthetic(const char *path) {
     return path && strcasecmp(path, "synthetic") == 0;
@@ -84,7 +86,7 @@ Status source_open(Source **opened, const char *path, bool validation, const Dat
                        .path = path,
                        .validation = validation,
                        .keys = select_keys(config, validation)};
-    Probe probe = {.path = path};
+    Probe probe = {.path = path, .wants_masks = config->segments && source_needs_labels(source)};
     if (is_synthetic(path))
         source->format = &synthetic_format;
     else
@@ -98,12 +100,15 @@ Status source_open(Source **opened, const char *path, bool validation, const Dat
                          "list, or an HDF5, IDX or CIFAR binary file",
                          path, probe.size ? "not a data set" : "empty");
     notice_idle_keys(source);
-    return source->format->open(source, &probe, error);
+    TRY(source->format->open(source, &probe, error));
+    return source->masks ? class_list_parse(&source->masks->class_list, &config->classes, error)
+                         : STATUS_OK;
 }
 
 void source_close(Source *source) {
     if (!source)
         return;
+    source_close(source->masks);
     if (source->state)
         (source->format->close ? source->format->close : free)(source->state);
     for (int i = 0; source->cached && i < source->count; i++)
@@ -112,6 +117,9 @@ void source_close(Source *source) {
         fclose(source->spool);
     strings_free(&source->class_names);
     strings_free(&source->files);
+    class_list_free(&source->class_list);
+    free(source->value_class);
+    free(source->turns);
     free(source->cached);
     free(source->facts);
     free(source->traits);
@@ -134,10 +142,12 @@ static Status read_from_array(Source *source, int index, Image *image, Error *er
 }
 
 Status source_read(Source *source, int index, Image *image, Error *error) {
-    if (source->files.count)
-        return image_file_read(source->files.items[index], source->config, image, error)
-                   ? source_blame(source, index, error)
-                   : STATUS_OK;
+    if (source->files.count) {
+        Status read = source->images ? mask_file_read(source, index, image, error)
+                                     : image_file_read(source->files.items[index], source->config,
+                                                       image, error);
+        return read == STATUS_OK ? STATUS_OK : source_blame(source, index, error);
+    }
     Status status = read_from_array(source, index, image, error);
     if (status == STATUS_OK && image_check_finite(image, error) != STATUS_OK)
         status = source_blame(source, index, error);

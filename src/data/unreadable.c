@@ -11,17 +11,20 @@ static void drop_from(Dataset *set, Strings *lines) {
     int kept = 0;
     for (int i = 0; i < set->count; i++) {
         int index = set->members[i];
-        if (set->source->facts[index].shape.channels) {
+        Source *source = set->source;
+        if (source->facts[index].shape.channels && source->masks && source->masks->facts)
+            source = source->masks;
+        if (source->facts[index].shape.channels) {
             set->members[kept] = index;
             set->labels[kept++] = set->labels[i];
             continue;
         }
         Image image; /* the reason may be with another peer, and reading again tells it */
         Error reason;
-        if (source_read(set->source, index, &image, &reason) == STATUS_OK) {
+        if (source_read(source, index, &image, &reason) == STATUS_OK) {
             free(image.samples);
             error_set(&reason, "some rank could not read it; check it on every host");
-            source_blame(set->source, index, &reason);
+            source_blame(source, index, &reason);
         }
         strings_append(lines, reason.message);
     }
@@ -29,7 +32,10 @@ static void drop_from(Dataset *set, Strings *lines) {
 }
 
 /* A report too long for one message goes out line by line, ahead of its summary. */
-static Status report_unreadable(const Strings *lines, int total, bool skip, Error *error) {
+static Status report_unreadable(const Strings *lines, int total, const DataConfig *config,
+                                Error *error) {
+    bool skip = config->skip_unreadable;
+    const char *what = config->segments ? "images with their masks" : "images";
     size_t length = 0;
     for (int i = 0; i < lines->count; i++)
         length += strlen(lines->items[i]) + 3;
@@ -37,13 +43,13 @@ static Status report_unreadable(const Strings *lines, int total, bool skip, Erro
     for (int i = 0; i < lines->count && !inside; i++)
         notice("%s", lines->items[i]);
     if (skip) {
-        notice("skipped %d of %d images, which cannot be read", lines->count, total);
+        notice("skipped %d of %d %s, which cannot be read", lines->count, total, what);
         return STATUS_OK;
     }
     error_set(error,
-              "%d of %d images cannot be read; mend or remove them, or set "
+              "%d of %d %s cannot be read; mend or remove them, or set "
               "data.skip_unreadable=true%s",
-              lines->count, total, inside ? ":" : " (they are named above)");
+              lines->count, total, what, inside ? ":" : " (they are named above)");
     for (int i = 0; i < lines->count && inside; i++) {
         size_t used = strlen(error->message);
         snprintf(error->message + used, sizeof error->message - used, "\n  %s", lines->items[i]);
@@ -63,10 +69,10 @@ Status drop_unreadable(Data *data, Error *error) {
             emptied = sets[i];
     }
     if (lines.count)
-        status = report_unreadable(&lines, total, data->config->skip_unreadable, error);
+        status = report_unreadable(&lines, total, data->config, error);
     strings_free(&lines);
     if (status == STATUS_OK && emptied)
-        return BAD_INPUT(error, "no image of %s can be read; check the path",
-                         emptied->source->path);
+        return BAD_INPUT(error, "no image of %s can be read%s; check the path",
+                         emptied->source->path, emptied->source->masks ? " with its mask" : "");
     return status;
 }

@@ -9,9 +9,9 @@ int step_batch(const BatchConfig *batch) {
 }
 
 int norm_batch(const BatchConfig *batch, const NormConfig *norm) {
-    if (!norm_kind(norm->type)->pools_examples)
+    if (!norm_kind(norm_leading(norm))->pools_examples)
         return 1;
-    if (norm->type != NORM_SYNC)
+    if (!norm_is_used(norm, NORM_SYNC))
         return batch->per_device;
     return batch->per_device * (norm->sync_devices ? norm->sync_devices : batch->devices);
 }
@@ -38,9 +38,13 @@ static int rank_begin(const BatchConfig *batch, int rank, int ranks) {
 static int add_norm_batch(Layout *layout, const Share *share, int micro_batch, int index) {
     int all = share->batch->per_device * share->batch->devices, size = share->norm_batch_size;
     int begin = max_int(index * size, share->begin), end = min_int((index + 1) * size, share->end);
-    for (int position = begin; position < end; position++)
-        layout->positions[layout->examples++] =
-            dealt_position(share->batch, micro_batch * all + position);
+    const BatchConfig *batch = share->batch;
+    for (int position = begin; position < end; position++) {
+        layout->device_weights[layout->examples / batch->per_device] =
+            running_weight(share->norm, micro_batch, batch->accumulate,
+                           position / batch->per_device, batch->devices);
+        layout->positions[layout->examples++] = dealt_position(batch, micro_batch * all + position);
+    }
     /* A shared norm batch must count once, so only the rank that has its start gives it weight. */
     double weight =
         running_weight(share->norm, micro_batch, share->batch->accumulate, index, all / size);
@@ -104,6 +108,7 @@ Layout layout_create(const BatchConfig *batch, const NormConfig *norm, int rank,
     size_t examples = (size_t)(share.end - share.begin) * batch->accumulate;
     Layout layout = {.positions = allocate(examples, sizeof(int)),
                      .running_weights = allocate(examples, sizeof(double)),
+                     .device_weights = allocate(examples, sizeof(double)),
                      .chunks = allocate(examples, sizeof(ChunkLayout)),
                      .shared = {UNSHARED, UNSHARED}};
     add_shared_chunks(&layout, &share, ranks);
@@ -114,5 +119,6 @@ Layout layout_create(const BatchConfig *batch, const NormConfig *norm, int rank,
 void layout_free(Layout *layout) {
     free(layout->positions);
     free(layout->running_weights);
+    free(layout->device_weights);
     free(layout->chunks);
 }

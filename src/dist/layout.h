@@ -40,6 +40,7 @@ typedef struct {
 typedef struct {
     int *positions;          /* [examples] each example's place in the step batch */
     double *running_weights; /* [norm_batches] each one's weight in the running statistics */
+    double *device_weights;  /* the same for each device's micro-batch, for norms beside SyncBN */
     ChunkLayout *chunks;
     int examples, norm_batches, chunk_count;
     int capacity;         /* examples in the largest chunk */

@@ -52,7 +52,8 @@ static Status write_onnx(Arrays *arrays, const Net *net, const Model *model, con
     const DataConfig *data = export->data;
     json_t *metadata = weights_metadata(&export->checkpoint->info);
     json_object_set_new(metadata, "cohort.resize", size_text(data->resize));
-    json_object_set_new(metadata, "cohort.size", size_text(data->size));
+    json_object_set_new(metadata, "cohort.size",
+                        size_text(data->segments ? (Size){0} : data->size));
     json_object_set_new(metadata, "cohort.interpolation",
                         json_string(choice_name(interpolation_names, data->interpolation).text));
     json_object_set_new(metadata, "cohort.crop_rounding",

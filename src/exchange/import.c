@@ -65,7 +65,8 @@ static Status count_classes(Import *import, Error *error) {
     if (!is_given)
         config->model.classes = pretrained_outputs(pretrained);
     if (!config->model.classes)
-        return BAD_INPUT(error, "%s: fc.weight has no rows; is it the right file?", import->path);
+        return BAD_INPUT(error, "%s: %s.weight is missing or has no rows; is it the right file?",
+                         import->path, pretrained->head);
     return STATUS_OK;
 }
 

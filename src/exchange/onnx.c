@@ -12,13 +12,14 @@
 typedef struct {
     OnnxGraph *graph;
     const Arrays *arrays;
+    const char **outputs; /* each layer's, by name */
 } Writer;
 
 static const char *weight(const Writer *writer, const Tensor *tensor) {
     return onnx_weight(writer->graph, arrays_find(writer->arrays, tensor->name), (Ints){0});
 }
 
-/* NULL for a convolution that no norm was folded into. */
+/* NULL for a convolution that has none, and that no norm was folded into. */
 static const char *bias_of(const Writer *writer, const Layer *layer) {
     const Array *bias = folded_bias(writer->arrays, layer);
     return bias ? onnx_weight(writer->graph, bias, (Ints){0}) : NULL;
@@ -105,6 +106,9 @@ static const char *add_norm(const Writer *writer, const NormLayer *norm, const c
 
 static const char *add_pointwise(const Writer *writer, const PointwiseLayer *pointwise,
                                  const char *x) {
+    const Layer *layer = &pointwise->layer;
+    if (as_conv(layer->input) && strcmp(layer->input->name, layer->name) == 0)
+        return x; /* it is the convolution's own bias, which its node has added */
     if (pointwise->scale)
         x = ONNX_NODE(writer->graph, "Mul", x, weight(writer, pointwise->scale));
     if (pointwise->bias)
@@ -123,6 +127,27 @@ static const char *add_shortcut(OnnxGraph *graph, const ShortcutLayer *shortcut,
                      onnx_integers(graph, INTS(0, added / 2, 0, 0, 0, added - added / 2, 0, 0)));
 }
 
+/* The new height and width are read off another value, so that the input may have any size. */
+static const char *add_upsample(const Writer *writer, const Layer *layer, const char *x) {
+    OnnxGraph *graph = writer->graph;
+    const char *model = writer->outputs[layer->appended ? layer->appended->index : 0];
+    const char *kept = ONNX_NODE(graph, "Shape", x);
+    onnx_set_int(graph, "end", 2);
+    const char *size = ONNX_NODE(graph, "Shape", model);
+    onnx_set_int(graph, "start", 2);
+    const char *shape = ONNX_NODE(graph, "Concat", kept, size);
+    onnx_set_int(graph, "axis", 0);
+    x = ONNX_NODE(graph, "Resize", x, "", "", shape);
+    onnx_set_text(graph, "mode", "nearest");
+    onnx_set_text(graph, "coordinate_transformation_mode", "asymmetric");
+    onnx_set_text(graph, "nearest_mode", "floor");
+    if (!layer->appended)
+        return x;
+    x = ONNX_NODE(graph, "Concat", x, model);
+    onnx_set_int(graph, "axis", 1);
+    return x;
+}
+
 /* The layer's own work on x, without its skip and its ReLU. */
 static const char *add_layer(const Writer *writer, const Layer *layer, const char *x) {
     OnnxGraph *graph = writer->graph;
@@ -137,6 +162,8 @@ static const char *add_layer(const Writer *writer, const Layer *layer, const cha
         return add_pointwise(writer, (const PointwiseLayer *)layer, x);
     case LAYER_SHORTCUT:
         return add_shortcut(graph, (const ShortcutLayer *)layer, x);
+    case LAYER_UPSAMPLE:
+        return add_upsample(writer, layer, x);
     case LAYER_GLOBAL_POOL:
         return ONNX_NODE(graph, "GlobalAveragePool", x);
     case LAYER_MAX_POOL:
@@ -151,7 +178,6 @@ static const char *add_layer(const Writer *writer, const Layer *layer, const cha
     case LAYER_IMAGES:
     case LAYER_DROPOUT:
     case LAYER_CAST:
-    case LAYER_UPSAMPLE:
         break;
     }
     return x;
@@ -166,8 +192,8 @@ static const char *add_activation(const Writer *writer, const Layer *layer, cons
 
 Status onnx_export(const Net *net, const Arrays *arrays, bool any_size, json_t *metadata,
                    const char *path, Error *error) {
-    Writer writer = {onnx_create(), arrays};
-    const char **outputs = allocate(net->count, sizeof *outputs); /* each layer's, by name */
+    const char **outputs = allocate(net->count, sizeof *outputs);
+    Writer writer = {onnx_create(), arrays, outputs};
     outputs[0] = "input";
     for (int i = 1; i < net->count; i++) {
         const Layer *layer = net->layers[i];
@@ -182,9 +208,10 @@ Status onnx_export(const Net *net, const Arrays *arrays, bool any_size, json_t *
                              {.size = in.channels},
                              {in.height, any_size ? "H" : NULL},
                              {in.width, any_size ? "W" : NULL}};
-    OnnxDimension logits[] = {{.name = "N"}, {.size = net_logits(net)->shape.channels}};
+    OnnxDimension logits[] = {
+        {.name = "N"}, {.size = net_logits(net)->shape.channels}, input[2], input[3]};
     onnx_set_input(writer.graph, outputs[0], COUNT_OF(input), input);
-    onnx_set_output(writer.graph, "logits", COUNT_OF(logits), logits);
+    onnx_set_output(writer.graph, "logits", is_flat(net_logits(net)) ? 2 : 4, logits);
     Status status = onnx_write(writer.graph, metadata, path, error);
     free(outputs);
     onnx_free(writer.graph);

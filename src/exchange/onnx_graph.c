@@ -161,6 +161,10 @@ void onnx_set_ints(OnnxGraph *graph, const char *name, Ints values) {
     attribute->ints = own_copy(graph, values.values, values.count * sizeof(int64_t));
 }
 
+void onnx_set_text(OnnxGraph *graph, const char *name, const char *text) {
+    add_attribute(graph, name, ONNX__ATTRIBUTE__TYPE__STRING)->s = own_text(graph, text);
+}
+
 void onnx_set_float(OnnxGraph *graph, const char *name, double value) {
     Onnx__Attribute *attribute = add_attribute(graph, name, ONNX__ATTRIBUTE__TYPE__FLOAT);
     attribute->has_f = true;

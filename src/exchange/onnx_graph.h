@@ -37,6 +37,7 @@ const char *onnx_node(OnnxGraph *graph, const char *operation, const char *const
 /* Each of these gives the latest node an attribute. */
 void onnx_set_int(OnnxGraph *graph, const char *name, int64_t value);
 void onnx_set_ints(OnnxGraph *graph, const char *name, Ints values);
+void onnx_set_text(OnnxGraph *graph, const char *name, const char *text);
 void onnx_set_float(OnnxGraph *graph, const char *name, double value);
 
 /* Each dimension is a number, or else has a name and may take any size. */

@@ -6,6 +6,7 @@
 #include "exchange/names.h"
 #include "exchange/recognise.h"
 #include "exchange/state.h"
+#include "exchange/unet.h"
 #include "io/text.h"
 
 #include <stdlib.h>
@@ -28,7 +29,7 @@ static void tidy(Arrays *tensors) {
 }
 
 Status pretrained_read(Pretrained *pretrained, const char *path, Error *error) {
-    *pretrained = (Pretrained){.path = path};
+    *pretrained = (Pretrained){.path = path, .head = "fc"};
     Checkpoint *weights = &pretrained->weights;
     TRY(weights_read(weights, path, error));
     pretrained->fingerprint = weights_fingerprint(weights);
@@ -43,13 +44,16 @@ Status pretrained_read(Pretrained *pretrained, const char *path, Error *error) {
         strings_free(&weights->info.class_names);
         TRY(hub_read(path, &weights->info, &pretrained->sizes, error));
     }
+    unet_split(tensors, &pretrained->decoder);
     TRY(names_translate(tensors, &pretrained->left_out, path, error));
     tidy(tensors);
+    tidy(&pretrained->decoder);
     return STATUS_OK;
 }
 
 void pretrained_free(Pretrained *pretrained) {
     checkpoint_free(&pretrained->weights);
+    arrays_free(&pretrained->decoder);
     strings_free(&pretrained->left_out);
 }
 
@@ -157,7 +161,7 @@ static void notice_keys(const char *path, const char *what, const Config *config
 static void take_sizes(Config *config, const HubSizes *sizes, Use use) {
     bool resize_is_open = config_leaves_to_weights(config, "data.resize");
     bool size_is_open = config_leaves_to_weights(config, "data.size");
-    if (use != USE_AS_IS && !(resize_is_open && size_is_open))
+    if (config->model.decoder || (use != USE_AS_IS && !(resize_is_open && size_is_open)))
         return;
     if (resize_is_open)
         config->data.resize = sizes->resize;
@@ -177,28 +181,29 @@ static void take_numbers(Numbers *numbers, const Numbers *stored, int channels) 
 }
 
 /* Returns false if the user has to give data.mean and data.std. */
-static bool take_input(Config *config, const Pretrained *pretrained, Use use) {
+static bool take_input(Config *config, const Pretrained *pretrained, const Strings *reset) {
     DataConfig *data = &config->data;
     const Checkpoint *weights = &pretrained->weights;
     const Array *stem = arrays_find(tensors_of(pretrained), "conv1.weight");
     if (!stem)
         stem = arrays_find(tensors_of(pretrained), "conv1.0.weight"); /* ResNet-D's */
     /* If conv1 is reinitialised, the stored channels, mean and std do not apply. */
-    if (stem && use != USE_AS_IS && name_has_any_prefix(stem->name, &config->model.reset))
+    if (stem && reset && name_has_any_prefix(stem->name, reset))
         return true;
     if (!data->channels)
         data->channels = stem && stem->rank == 4 ? stem->shape[1] : weights->info.input.channels;
     take_numbers(&data->mean, &weights->info.mean, data->channels);
     take_numbers(&data->std, &weights->info.std, data->channels);
     /* Training from plain HDF5 weights measures them on the training set. */
-    return (data->mean.count && data->std.count) || (use != USE_AS_IS && !weights->is_safetensors);
+    return (data->mean.count && data->std.count) || (reset && !weights->is_safetensors);
 }
 
 /* Adds to the message of an earlier failure, so that the user learns of both at once. */
 static Status ask_for_preprocessing(Status earlier, const Config *config, const char *path,
                                     Error *error) {
     char *before = format_text("%s%s", earlier ? error->message : "", earlier ? "\n  Also, " : "");
-    bool has_size = size_is_set(config->data.resize) || size_is_set(config->data.size);
+    bool has_size =
+        size_is_set(config->data.resize) || size_is_set(config->data.size) || config->model.decoder;
     error_set(
         error,
         "%s%s does not say how its input was normalised; set data.mean and data.std. ImageNet's "
@@ -211,9 +216,51 @@ static Status ask_for_preprocessing(Status earlier, const Config *config, const 
     return STATUS_BAD_INPUT;
 }
 
-Status pretrained_configure(Config *config, const Pretrained *pretrained, Use use, Error *error) {
+static void choose_decoder_norm(Config *config, const Config *stored,
+                                const Pretrained *pretrained) {
+    NormConfig *norm = &config->norm;
+    if (!config->model.decoder || norm->decoder)
+        return;
+    if (!pretrained->decoder.count || name_has_any_prefix("decoder", &config->model.reset)) {
+        config_choose_decoder_norm(config);
+        return;
+    }
+    NormType type =
+        unet_recognise_norm(config, stored, tensors_of(pretrained), &pretrained->decoder);
+    norm->decoder = 1 + (int)type;
+    if (stored && type == NORM_GROUP)
+        take_open_keys(config, stored, "norm.groups");
+    if (type != norm->type)
+        notice("%s: recognised norm.decoder=%s", pretrained->path,
+               choice_name(norm_type_names, type).text);
+}
+
+/* Gives the tensors the names that the model has for them. */
+static void assemble(Pretrained *pretrained, const Config *config) {
+    if (config->model.decoder && !pretrained->decoder.count)
+        notice("%s fills the encoder; the decoder starts fresh", pretrained->path);
+    if (!config->model.decoder && pretrained->decoder.count)
+        notice("%s: left out its decoder, as model.decoder is none", pretrained->path);
+    if (!config->model.decoder != !pretrained->decoder.count)
+        strings_free(&pretrained->weights.info.class_names);
+    if (!config->model.decoder)
+        return;
+    pretrained->head = "segmentation_head.0";
+    unet_join(&pretrained->weights.sections[SECTION_PARAMETERS], &pretrained->decoder);
+}
+
+Status pretrained_configure(Config *config, Pretrained *pretrained, Use use, Error *error) {
     const char *path = pretrained->path;
-    Evidence evidence = {tensors_of(pretrained), use == USE_AS_IS ? NULL : &config->model.reset};
+    if (pretrained->decoder.count && config_leaves_to_weights(config, "model.decoder"))
+        config->model.decoder = DECODER_UNET;
+    if (config->model.decoder && !pretrained->decoder.count && use == USE_AS_IS)
+        return BAD_INPUT(error,
+                         "%s has no decoder with the names of segmentation_models_pytorch's Unet; "
+                         "to train one on it, name it in model.init",
+                         path);
+    Strings reset = unet_encoder_prefixes(&config->model);
+    Evidence evidence = {tensors_of(pretrained), use == USE_AS_IS ? NULL : &reset,
+                         .is_encoder = config->model.decoder != DECODER_NONE};
     Config stored;
     const Config *known = read_stored_config(&stored, pretrained) ? &stored : NULL;
     report_left_out(pretrained, use);
@@ -225,17 +272,21 @@ Status pretrained_configure(Config *config, const Pretrained *pretrained, Use us
                     use == USE_AS_IS ? "@(model.!(arch)|norm.*)" : "@(model|norm).*");
         warn_about_norm(config, known, pretrained);
     }
+    choose_decoder_norm(config, known, pretrained);
     config_free(&stored);
     if (status != STATUS_OK && use == USE_TO_PLAN) {
         warning("%s", error->message);
         status = STATUS_OK;
     }
     take_sizes(config, &pretrained->sizes, use);
-    if (!take_input(config, pretrained, use))
+    bool has_input = take_input(config, pretrained, evidence.reset);
+    strings_free(&reset);
+    if (!has_input)
         return ask_for_preprocessing(status, config, path, error);
     TRY(status);
     notice_keys(path, "took the folder's", config, "data.@(resize|size)");
     config_settle(config);
+    assemble(pretrained, config);
     return STATUS_OK;
 }
 
@@ -251,12 +302,7 @@ static void add_statistic(Arrays *tensors, const char *gamma, const char *ending
     free(name);
 }
 
-void pretrained_supply_statistics(Pretrained *pretrained) {
-    Arrays *tensors = &pretrained->weights.sections[SECTION_PARAMETERS];
-    if (weights_have_statistics(tensors))
-        return;
-    notice("%s has no running statistics, so they start at mean 0 and variance 1",
-           pretrained->path);
+static void add_statistics(Arrays *tensors) {
     for (int i = 0, count = tensors->count; i < count; i++) {
         Array gamma = tensors->items[i]; /* a copy, since appending moves the items */
         if (gamma.rank != 1 || !text_ends_with(gamma.name, ".weight"))
@@ -266,13 +312,29 @@ void pretrained_supply_statistics(Pretrained *pretrained) {
     }
 }
 
+void pretrained_supply_statistics(Pretrained *pretrained) {
+    Arrays *tensors = &pretrained->weights.sections[SECTION_PARAMETERS];
+    if (weights_have_statistics(tensors))
+        return;
+    notice("%s has no running statistics, so they start at mean 0 and variance 1",
+           pretrained->path);
+    add_statistics(tensors);
+    add_statistics(&pretrained->decoder);
+}
+
+static Array *head_tensor(const Pretrained *pretrained, const char *part) {
+    char name[64];
+    snprintf(name, sizeof name, "%s.%s", pretrained->head, part);
+    return arrays_find(tensors_of(pretrained), name);
+}
+
 int pretrained_outputs(const Pretrained *pretrained) {
-    const Array *weight = arrays_find(tensors_of(pretrained), "fc.weight");
-    return weight && weight->rank == 2 ? weight->shape[0] : 0;
+    const Array *weight = head_tensor(pretrained, "weight");
+    return weight && weight->rank >= 2 ? weight->shape[0] : 0;
 }
 
 static void put_zeros_before(Array *array) {
-    if (array->rank == 0 || array->shape[0] != 1)
+    if (!array || array->rank == 0 || array->shape[0] != 1)
         return; /* for loading to refuse */
     array->shape[0] = 2;
     Array doubled = array_create(array->name, array->type, array->rank, array->shape);
@@ -286,34 +348,46 @@ void pretrained_make_binary(Pretrained *pretrained) {
     notice("%s: its classifier has one output, z, so it becomes two classes with the logits 0 and "
            "z; the probability of class 1 is sigmoid(z)",
            pretrained->path);
-    put_zeros_before(arrays_find(tensors_of(pretrained), "fc.weight"));
-    put_zeros_before(arrays_find(tensors_of(pretrained), "fc.bias"));
+    put_zeros_before(head_tensor(pretrained, "weight"));
+    put_zeros_before(head_tensor(pretrained, "bias"));
     strings_free(&pretrained->weights.info.class_names);
 }
 
 static void fit_classifier(const Model *model, Config *config, Pretrained *pretrained) {
-    const Tensor *needed = registry_find(&model->registry, "fc.weight");
-    if (!needed || name_has_any_prefix(needed->name, &config->model.reset))
+    const Registry *registry = &model->registry;
+    const Tensor *needed = registry->tensors[registry->count - 2]; /* the bias comes last */
+    const char *head = model_head_name(&config->model);
+    if (name_has_any_prefix(needed->name, &config->model.reset))
         return;
-    const Array *given = arrays_find(tensors_of(pretrained), needed->name);
-    bool same_inputs = pretrained_outputs(pretrained) && given->shape[1] == needed->shape[1];
+    const Array *given = head_tensor(pretrained, "weight");
+    bool same_inputs = given && given->rank == needed->rank && given->shape[1] == needed->shape[1];
     if (same_inputs && pretrained_outputs(pretrained) == 1 && model->classes == 2)
         pretrained_make_binary(pretrained);
     if (same_inputs && pretrained_outputs(pretrained) == model->classes)
         return;
     if (same_inputs)
-        notice("%s has a classifier for %d classes, and this model has %d, so fc starts fresh",
-               pretrained->path, pretrained_outputs(pretrained), model->classes);
+        notice("%s has a classifier for %d classes, and this model has %d, so %s starts fresh",
+               pretrained->path, pretrained_outputs(pretrained), model->classes, head);
     else
-        notice("%s has no classifier that fits, so fc starts fresh", pretrained->path);
+        notice("%s has no classifier that fits, so %s starts fresh", pretrained->path, head);
     config_reset_classifier(config);
 }
 
 Status pretrained_load(Model *model, Config *config, Pretrained *pretrained, Use use,
                        Error *error) {
-    fit_classifier(model, config, pretrained);
-    if (use == USE_TO_PLAN)
-        return STATUS_OK;
-    return state_load(&model->registry, &pretrained->weights, pretrained->path,
-                      &config->model.reset, config->train.seed, error);
+    Strings fresh = {0};
+    if (config->model.decoder && !arrays_find(tensors_of(pretrained), UNET_LANDMARK)) {
+        strings_append(&fresh, "decoder");
+        strings_append(&fresh, model_head_name(&config->model));
+    } else {
+        fit_classifier(model, config, pretrained);
+    }
+    for (int i = 0; i < config->model.reset.count; i++)
+        strings_append(&fresh, config->model.reset.items[i]);
+    Status status = use == USE_TO_PLAN
+                        ? STATUS_OK
+                        : state_load(&model->registry, &pretrained->weights, pretrained->path,
+                                     &fresh, config->train.seed, error);
+    strings_free(&fresh);
+    return status;
 }

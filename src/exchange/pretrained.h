@@ -9,6 +9,8 @@ typedef struct {
     const char *path;     /* borrowed */
     uint32_t fingerprint; /* of the tensors as weights_read gave them */
     Checkpoint weights;   /* under Cohort's names, all in SECTION_PARAMETERS */
+    Arrays decoder;       /* a U-Net's, until pretrained_configure adds them to the weights */
+    const char *head;     /* the name of the last layer */
     Strings left_out;     /* tensors of the file that are no part of the network */
     HubSizes sizes;
 } Pretrained;
@@ -26,7 +28,7 @@ void pretrained_free(Pretrained *pretrained);
 /* Fills in the keys that the config leaves to the weights, and says what it has assumed. Fails,
  * with all that is wrong, if the model does not fit the tensors or the input's mean and std are
  * unknown. */
-Status pretrained_configure(Config *config, const Pretrained *pretrained, Use use, Error *error);
+Status pretrained_configure(Config *config, Pretrained *pretrained, Use use, Error *error);
 
 /* If the file has no running statistics, as when only named_parameters() were saved, gives every
  * norm a mean of 0 and a variance of 1. */
@@ -38,6 +40,6 @@ int pretrained_outputs(const Pretrained *pretrained);
  * the second class the probability sigmoid(z). */
 void pretrained_make_binary(Pretrained *pretrained);
 
-/* For model.init, once the model is declared: adds `fc` to model.reset if the file's classifier is
- * not the model's size, and then, unless `use` is USE_TO_PLAN, gives the model its weights. */
+/* For model.init, once the model is declared: adds the head to model.reset if the file's classifier
+ * is not the model's size, and then, unless `use` is USE_TO_PLAN, gives the model its weights. */
 Status pretrained_load(Model *model, Config *config, Pretrained *pretrained, Use use, Error *error);

@@ -19,6 +19,7 @@ static const char *const KEYS[] = {"model.arch", "model.blocks", "model.width", 
 /* A model's tensors, with no values. A fault of the config is for its own checks to report. */
 static Registry sketch(ModelConfig config, NormConfig norm) {
     config.freeze = config.reset = (Strings){0};
+    config.decoder = DECODER_NONE; /* see unet.h */
     norm.groups = 0;
     Model model;
     Error unused;
@@ -35,8 +36,9 @@ typedef struct {
 } Comparison;
 
 static bool is_compared(const char *name, int rank, int least_rank, const Evidence *evidence) {
-    return rank >= least_rank && !(evidence->reset && (name_has_prefix(name, "fc") ||
-                                                       name_has_any_prefix(name, evidence->reset)));
+    if (name_has_prefix(name, "fc") && (evidence->reset || evidence->is_encoder))
+        return false;
+    return rank >= least_rank && !(evidence->reset && name_has_any_prefix(name, evidence->reset));
 }
 
 /* `free_axis` may have any length. */

@@ -7,6 +7,7 @@
 typedef struct {
     const Arrays *tensors; /* under Cohort's names */
     const Strings *reset;  /* as for state_load: NULL unless they are initial weights */
+    bool is_encoder;       /* of a U-Net, so that no classifier is looked for */
 } Evidence;
 
 /* Whether the config's model has these tensors. The number of input channels and of classes is not
@@ -17,7 +18,8 @@ bool model_fits(const Config *config, const Evidence *evidence);
 void model_recognise(Config *config, const Evidence *evidence);
 
 /* Fails unless model_fits. The message has a difference, the file's names and the nearest model. */
-Status model_check_fit(const Config *config, const Evidence *evidence, const char *path, Error *error);
+Status model_check_fit(const Config *config, const Evidence *evidence, const char *path,
+                       Error *error);
 
 /* "model.arch=resnet18 norm.type=group": the architecture, and the other keys that model_recognise
  * can set where they are not at their defaults. For the caller to free. */

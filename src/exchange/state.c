@@ -49,8 +49,12 @@ bool state_may_lack(const Tensor *tensor, const Arrays *tensors, const Strings *
 }
 
 bool state_may_ignore(const char *name, const Registry *registry, const Strings *reset) {
-    return reset && !registry->buffer_size &&
-           (strstr(name, ".running_") || strstr(name, ".num_batches_tracked"));
+    if (!reset || !(strstr(name, ".running_") || strstr(name, ".num_batches_tracked")))
+        return false;
+    char *gamma = format_text("%.*s.weight", (int)(strrchr(name, '.') - name), name);
+    bool has_the_norm = registry_find(registry, gamma) != NULL;
+    free(gamma);
+    return has_the_norm || !registry->buffer_size;
 }
 
 static Status refuse_unknown(const Registry *registry, const Checkpoint *weights, const char *path,

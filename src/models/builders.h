@@ -23,6 +23,8 @@ struct Architecture {
 };
 
 Layer *build_resnet(Layer *images, const Model *model, const Architecture *architecture);
+/* `features` are the outputs of the stem, before its pooling, and of the four stages. */
+Layer *build_unet_decoder(Layer *images, Layer *const features[1 + MAX_STAGES], const Model *model);
 Layer *build_mlp(Layer *images, const Model *model, const Architecture *architecture);
 
 static inline int widened(const Model *model, int channels) {

@@ -49,6 +49,15 @@ const char *architecture_names(int index) {
     return index < COUNT_OF(ARCHITECTURES) ? ARCHITECTURES[index].names : NULL;
 }
 
+const char *decoder_names(int index) {
+    static const char *const NAMES[] = {"none", "unet", NULL};
+    return NAMES[index];
+}
+
+const char *model_head_name(const ModelConfig *config) {
+    return config->decoder ? "segmentation_head" : "fc";
+}
+
 Status model_build(Model *model, Net *net, const NetSettings *settings, Error *error) {
     const Architecture *architecture = &ARCHITECTURES[model->config->arch];
     Layer *images = net_begin(net, settings, &model->registry, model->input, error);
@@ -68,8 +77,9 @@ size_t model_parameter_count(const Model *model) {
     return count;
 }
 
-static Status check_prefixes(const Registry *registry, const char *key, const Strings *prefixes,
+static Status check_prefixes(const Model *model, const char *key, const Strings *prefixes,
                              Error *error) {
+    const Registry *registry = &model->registry;
     for (int p = 0; p < prefixes->count; p++) {
         bool matches = false;
         for (int i = 0; i < registry->count; i++)
@@ -77,8 +87,10 @@ static Status check_prefixes(const Registry *registry, const char *key, const St
         if (!matches)
             return BAD_INPUT(error,
                              "%s: no tensor's name starts with %s; use whole parts of a name, such "
-                             "as conv1, layer3.0 or fc",
-                             key, prefixes->items[p]);
+                             "as %s",
+                             key, prefixes->items[p],
+                             model->config->decoder ? "encoder, encoder.layer3.0 or decoder"
+                                                    : "conv1, layer3.0 or fc");
     }
     return STATUS_OK;
 }
@@ -106,9 +118,25 @@ static Status check_tensor_sizes(const Registry *registry, Error *error) {
     return STATUS_OK;
 }
 
+static Status check_decoder(const ModelConfig *config, Error *error) {
+    const Architecture *architecture = &ARCHITECTURES[config->arch];
+    if (config->decoder && architecture->stages != MAX_STAGES)
+        return BAD_INPUT(error,
+                         "model.decoder=unet needs an encoder with four stages, which %s is not; "
+                         "set model.arch=resnet18, or another of ImageNet's ResNets",
+                         architecture->names);
+    for (int stage = 0; config->decoder && stage < config->blocks.count; stage++)
+        if (config->blocks.values[stage] == 0)
+            return BAD_INPUT(error, "model.decoder=unet reads every stage of the encoder; give "
+                                    "each at least one block in model.blocks");
+    return STATUS_OK;
+}
+
 Status model_declare(Model *model, const ModelConfig *config, const NormConfig *norm, Shape input,
                      int classes, Error *error) {
-    *model = (Model){config, norm, input, classes, {.freeze = config->freeze}};
+    *model =
+        (Model){config, norm, input, classes, {.freeze = config->freeze}, norm_of_decoder(norm)};
+    TRY(check_decoder(config, error));
     const Architecture *architecture = &ARCHITECTURES[config->arch];
     if (config->blocks.count && config->blocks.count != architecture->stages)
         return BAD_INPUT(error, "model.blocks lists %d stages, but %s has %d; give one number each",
@@ -127,9 +155,9 @@ Status model_declare(Model *model, const ModelConfig *config, const NormConfig *
                          largest, MAX_ELEMENTS);
     TRY(check_tensor_sizes(&model->registry, error));
     registry_lay_out(&model->registry);
-    TRY(check_prefixes(&model->registry, "model.freeze", &config->freeze, error));
+    TRY(check_prefixes(model, "model.freeze", &config->freeze, error));
     TRY(check_frozen_buffers(&model->registry, error));
-    return check_prefixes(&model->registry, "model.reset", &config->reset, error);
+    return check_prefixes(model, "model.reset", &config->reset, error);
 }
 
 Status model_sketch(Model *model, const ModelConfig *config, const NormConfig *norm, Error *error) {

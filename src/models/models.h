@@ -5,6 +5,9 @@
 
 ChoiceNames architecture_names;
 
+typedef enum { DECODER_NONE, DECODER_UNET } ModelDecoder;
+ChoiceNames decoder_names;
+
 typedef struct {
     int arch;
     int classes;    /* 0 until the data or the weights have told */
@@ -13,7 +16,11 @@ typedef struct {
     bool preact, zero_init_residual, standardize_weights;
     char *init;
     Strings reset, freeze;
+    ModelDecoder decoder;
 } ModelConfig;
+
+/* The prefix of the tensors that depend on the number of classes. */
+const char *model_head_name(const ModelConfig *config);
 
 /* A model's tensors, and the recipe for any net over them. The configs must outlive it. */
 typedef struct {
@@ -22,6 +29,7 @@ typedef struct {
     Shape input;
     int classes;
     Registry registry;
+    NormConfig decoder_norm; /* from `norm` */
 } Model;
 
 /* Declares and lays out the tensors, but gives them no memory. Fails if the layers do not fit the

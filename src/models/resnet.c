@@ -34,6 +34,14 @@ static Name numbered(const char *stem, int number, const char *ending) {
     return name;
 }
 
+/* In a U-Net, the ResNet is the module `encoder`. */
+static Name scoped(const Model *model, const char *text) {
+    Name name;
+    snprintf(name.text, sizeof name.text, "%s%s%.40s", model->config->decoder ? "encoder" : "",
+             model->config->decoder && *text ? "." : "", text);
+    return name;
+}
+
 /* "layer1.0.conv2" for ("conv", 2) */
 static Name part_name(const Block *block, const char *part, int number) {
     Name name;
@@ -128,9 +136,10 @@ static void shape_block(Block *block, int channels, int stride) {
 
 /* A convolution, norm and ReLU of ResNet-D's stem, from `index` on in the nn.Sequential `conv1`. */
 static Layer *stem_unit(Layer *x, const Model *model, int index, int stride) {
-    x = conv_layer(x, numbered("conv1.", index, "").text,
+    Name sequential = scoped(model, "conv1.");
+    x = conv_layer(x, numbered(sequential.text, index, "").text,
                    conv_spec(model, widened(model, 32), 3, stride), 1);
-    Name norm = numbered("conv1.", index + 1, "");
+    Name norm = numbered(sequential.text, index + 1, "");
     if (model->norm->type == NORM_NONE)
         return pointwise_layer(x, norm.text, NULL, "bias", RELU);
     return norm_layer(x, norm.text, model->norm, 1, RELU);
@@ -141,16 +150,18 @@ static Layer *stem(Layer *x, const Model *model, const Architecture *architectur
     if (!is_for_imagenet(architecture))
         return conv_layer(x, "conv1", conv_spec(model, widened(model, 16), 3, 1), 1);
     if (!architecture->variant_d)
-        return conv_layer(x, "conv1", conv_spec(model, widened(model, 64), 7, 2), 1);
+        return conv_layer(x, scoped(model, "conv1").text,
+                          conv_spec(model, widened(model, 64), 7, 2), 1);
     x = stem_unit(stem_unit(x, model, 0, 2), model, 3, 1);
-    return conv_layer(x, "conv1.6", conv_spec(model, widened(model, 64), 3, 1), 1);
+    return conv_layer(x, scoped(model, "conv1.6").text, conv_spec(model, widened(model, 64), 3, 1),
+                      1);
 }
 
 /* The norm and ReLU after the stem, or with pre-activation after the last block. */
 static Layer *outer_norm(Layer *x, const Model *model, const char *name) {
     if (model->norm->type == NORM_NONE)
-        return pointwise_layer(x, "", NULL, "bias1", RELU);
-    return norm_layer(x, name, model->norm, 1, RELU);
+        return pointwise_layer(x, scoped(model, "").text, NULL, "bias1", RELU);
+    return norm_layer(x, scoped(model, name).text, model->norm, 1, RELU);
 }
 
 Layer *build_resnet(Layer *images, const Model *model, const Architecture *architecture) {
@@ -168,16 +179,20 @@ Layer *build_resnet(Layer *images, const Model *model, const Architecture *archi
     Layer *x = stem(images, model, architecture);
     if (!config->preact)
         x = outer_norm(x, model, "bn1");
+    Layer *features[1 + MAX_STAGES] = {x};
     if (large)
         x = max_pool_layer(x);
     for (int stage = 0; stage < architecture->stages; stage++)
         for (int i = 0; i < blocks[stage]; i++) {
-            block.name = numbered(numbered("layer", stage + 1, ".").text, i, "");
+            block.name =
+                numbered(numbered(scoped(model, "layer").text, stage + 1, ".").text, i, "");
             shape_block(&block, widened(model, base << stage), stage > 0 && i == 0 ? 2 : 1);
-            x = residual_block(x, &block);
+            x = features[1 + stage] = residual_block(x, &block);
         }
     if (config->preact)
-        x = outer_norm(x, model, "bn_final");
+        x = features[architecture->stages] = outer_norm(x, model, "bn_final");
+    if (config->decoder)
+        return build_unet_decoder(images, features, model);
     x = dropout_layer(global_pool_layer(x), "dropout", config->dropout);
     if (fixup)
         x = pointwise_layer(x, "", NULL, "bias2", (Tail){0});

@@ -7,7 +7,7 @@
 #include <string.h>
 
 Status stats_check(const NormConfig *norm, EvalStats stats, Error *error) {
-    const NormKind *kind = norm_kind(norm->type);
+    const NormKind *kind = norm_kind(norm_leading(norm));
     if (stats == STATS_RUNNING || kind->pools_examples ||
         (kind->has_buffers && stats == STATS_RESET))
         return STATUS_OK;
@@ -38,7 +38,8 @@ Status evaluation_plan(size_t *bytes, Job *job, int ranks, Error *error) {
     for (int i = 0; i < count && status == STATUS_OK; i++) {
         bool measures = kinds[i] != STATS_RUNNING && kinds[i] != STATS_RESET;
         const Dataset *set = kinds[i] == STATS_PRECISE ? &job->data.train : &job->data.val;
-        Forward forward = {set, .mode = measures ? NET_MEASURE : NET_INFER};
+        Forward forward = {set, .mode = measures ? NET_MEASURE : NET_INFER,
+                           .augment = kinds[i] == STATS_PRECISE};
         size_t own;
         status = forward_plan(&own, job, &forward, ranks, error);
         if (*bytes < own)
@@ -118,6 +119,7 @@ Status evaluate_weights(Scores *scores, Job *job, Weights weights, const Dataset
         (Weights){weights.parameters, allocate(registry->buffer_size, sizeof(double))};
     memcpy(registry->weights.buffers, weights.buffers, registry->buffer_size * sizeof(double));
     *scores = scores_create(how.stats, job->model.classes, how.confusion);
+    scores->of_masks = job->config->data.segments;
     bool own_batches = how.stats == STATS_BATCH;
     Forward forward = {set,
                        how.limit,

@@ -1,5 +1,6 @@
 /* The ranks take turns at the examples. A norm batch that is too large for one rank is shared by a
- * team of them, which sum its statistics as SyncBN does in training. */
+ * team of them, which sum its statistics as SyncBN does in training. Whole images to
+ * segment may differ in size: each size gets a net, and norm batches, of its own. */
 #include "train/forward.h"
 
 #include "core/memory.h"
@@ -13,7 +14,8 @@ typedef struct {
     Net net;
     int norm_batch, examples; /* on all ranks */
     int team_size;
-    int turn; /* examples that a team takes at a time: whole norm batches */
+    int turn;       /* examples that a team takes at a time: whole norm batches */
+    int first_turn; /* how many the earlier sizes took */
 
     Draw draw;
     int *positions;          /* [examples] */
@@ -48,14 +50,26 @@ static int *choose_positions(const Work *work) {
     return positions;
 }
 
-static Status plan(Work *work, int ranks, Error *error) {
-    count_examples(work);
+static Shape shape_at(const Work *work, int position) {
+    return data_shape_at(&work->job->data, work->forward->set, &work->draw, position);
+}
+
+static int compare_shapes(const void *first, const void *second, void *work) {
+    int i = *(const int *)first, j = *(const int *)second;
+    Shape a = shape_at(work, i), b = shape_at(work, j);
+    return a.height != b.height ? a.height - b.height
+           : a.width != b.width ? a.width - b.width
+                                : i - j;
+}
+
+/* For so many examples of one shape. */
+static Status plan(Work *work, Shape shape, int examples, int ranks, Error *error) {
     int size = work->norm_batch;
-    TRY(job_build_net(work->job, &work->net, work->forward->mode, size, error));
+    TRY(job_build_net_for(work->job, &work->net, shape, work->forward->mode, size, error));
     int resident = job_max_resident(work->job, &work->net);
     int most = max_int(resident, work->job->config->batch.per_device);
     work->team_size = min_int(ranks, divide_up(size, most));
-    work->turn = max_int(1, min_int(resident, work->examples) / size) * size;
+    work->turn = max_int(1, min_int(resident, examples) / size) * size;
     return net_plan(&work->net, divide_up(work->turn, work->team_size), error);
 }
 
@@ -79,7 +93,8 @@ static Status run_chunk(Work *work, int first, Chunk chunk, double weight, Error
     if (loaded != STATUS_OK)
         return STATUS_FAILED;
     for (int n = 0; forward->scores && n < chunk.examples; n++)
-        scores_add(forward->scores, logits_of(&work->net, n), work->targets[n].label);
+        scores_add(forward->scores, logits_of(&work->net, n), net_logits(&work->net)->shape,
+                   work->targets[n]);
     for (int n = 0; forward->observer.see && n < chunk.examples; n++)
         forward->observer.see(forward->observer.context,
                               work->draw.order[work->positions[first + n]],
@@ -115,38 +130,21 @@ static Status take_turn(Work *work, Peers *team, int first, int end, int size, E
 static Status take_turns(Work *work, int first, int end, int size, Error *error) {
     if (first == end)
         return STATUS_OK;
-    World *world = work->job->world, team;
+    World *world = work->job->world, team = {.peers.count = 1};
     int team_size = min_int(work->team_size, size), teams = world->peers.count / team_size;
     int own = world->peers.rank / team_size; /* ranks past the last whole team stay idle */
-    TRY(world_split(&team, world, own < teams ? own : -1, error));
+    if (team_size > 1)
+        TRY(world_split(&team, world, own < teams ? own : -1, error));
     Status status = STATUS_OK;
-    for (int turn = 0; first < end && status == STATUS_OK; first += work->turn, turn++)
+    for (int turn = work->first_turn; first < end && status == STATUS_OK;
+         first += work->turn, turn++)
         if (turn % teams == own)
             status =
                 take_turn(work, &team.peers, first, min_int(first + work->turn, end), size, error);
+    if (team_size == 1)
+        return status;
     status = peers_finish(&team.peers, status, error);
     world_free(&team);
-    return status;
-}
-
-static Status run_planned(Work *work, Error *error) {
-    const Config *config = work->job->config;
-    const Forward *forward = work->forward;
-    int *order = allocate(forward->set->count, sizeof *order);
-    int class_run = forward->class_run ? forward->class_run : config->data.class_run;
-    data_order(order, forward->set, forward->order, class_run, config->train.seed, 0);
-    work->draw = (Draw){order, forward->augment, .seed = config->train.seed};
-    work->positions = choose_positions(work);
-    work->targets = allocate(work->net.capacity, sizeof(Target));
-    work->running_weights = allocate(work->net.capacity, sizeof(double));
-    int rest = work->examples % work->norm_batch, whole = work->examples - rest;
-    Status status = take_turns(work, 0, whole, work->norm_batch, error);
-    if (status == STATUS_OK)
-        status = take_turns(work, whole, work->examples, rest, error);
-    free(order);
-    free(work->positions);
-    free(work->targets);
-    free(work->running_weights);
     return status;
 }
 
@@ -157,20 +155,73 @@ static Status blame_norm_batch(const Work *work, Status status, Error *error) {
     return status;
 }
 
-Status forward_run(Job *job, const Forward *forward, Error *error) {
-    Work work = {job, .forward = forward};
-    Status status = plan(&work, job->world->peers.count, error);
+static Status run_planned(Work *work, int first, int end, Error *error) {
+    work->targets = allocate(work->net.capacity, sizeof(Target));
+    work->running_weights = allocate(work->net.capacity, sizeof(double));
+    int rest = (end - first) % work->norm_batch;
+    Status status = take_turns(work, first, end - rest, work->norm_batch, error);
     if (status == STATUS_OK)
-        status = allocate_net(&work, error);
-    if (blame_norm_batch(&work, status, error) == STATUS_OK)
-        status = run_planned(&work, error);
-    net_free(&work.net);
+        status = take_turns(work, end - rest, end, rest, error);
+    targets_release(work->targets, work->net.capacity);
+    free(work->targets);
+    free(work->running_weights);
     return status;
+}
+
+/* The examples from `first` to `end` are of one shape. */
+static Status run_shape(Work *work, int first, int end, Error *error) {
+    int norm_batch = work->norm_batch;
+    work->norm_batch = min_int(norm_batch, end - first);
+    Status status = plan(work, shape_at(work, work->positions[first]), end - first,
+                         work->job->world->peers.count, error);
+    if (status == STATUS_OK)
+        status = allocate_net(work, error);
+    if (blame_norm_batch(work, status, error) == STATUS_OK) {
+        status = run_planned(work, first, end, error);
+        work->first_turn += divide_up(end - first, work->turn);
+    }
+    net_free(&work->net);
+    work->norm_batch = norm_batch;
+    return status;
+}
+
+Status forward_run(Job *job, const Forward *forward, Error *error) {
+    const Config *config = job->config;
+    int *order = allocate(forward->set->count, sizeof *order);
+    int class_run = forward->class_run ? forward->class_run : config->data.class_run;
+    data_order(order, forward->set, forward->order, class_run, config->train.seed, 0);
+    Work work = {job, forward, .draw = {order, forward->augment, .seed = config->train.seed}};
+    count_examples(&work);
+    int *positions = work.positions = choose_positions(&work);
+    if (config->data.segments)
+        qsort_r(positions, work.examples, sizeof *positions, compare_shapes, &work);
+    Status status = STATUS_OK;
+    for (int first = 0, end = 0; first < work.examples && status == STATUS_OK; first = end) {
+        while (end < work.examples &&
+               shapes_equal(shape_at(&work, positions[end]), shape_at(&work, positions[first])))
+            end++;
+        status = run_shape(&work, first, end, error);
+    }
+    free(order);
+    free(positions);
+    return status;
+}
+
+/* Of the set's examples as the net gets them. */
+static Shape largest_shape(const Job *job, const Dataset *set, bool augment) {
+    Shape largest = {0};
+    for (int i = 0; i < set->count; i++) {
+        Shape shape = data_shape_at(&job->data, set, &(Draw){.augment = augment}, i);
+        largest = shape_size(shape) > shape_size(largest) ? shape : largest;
+    }
+    return largest;
 }
 
 Status forward_plan(size_t *bytes, Job *job, const Forward *forward, int ranks, Error *error) {
     Work work = {job, .forward = forward};
-    Status status = plan(&work, ranks, error);
+    count_examples(&work);
+    Status status = plan(&work, largest_shape(job, forward->set, forward->augment), work.examples,
+                         ranks, error);
     *bytes = work.net.bytes;
     net_free(&work.net);
     return blame_norm_batch(&work, status, error);
@@ -181,7 +232,8 @@ Status forward_check_resident(Job *job, int norm_batch, Error *error) {
     int share = divide_up(norm_batch, job->world->peers.count),
         most = job->config->run.max_resident;
     Net net;
-    Status status = job_build_net(job, &net, NET_MEASURE, norm_batch, error);
+    Status status = job_build_net_for(job, &net, largest_shape(job, &job->data.train, false),
+                                      NET_MEASURE, norm_batch, error);
     if (status == STATUS_OK && (most ? share > most : share * net_example_bytes(&net) > most_bytes))
         status =
             BAD_INPUT(error, "a norm batch of %d is more than run.max_resident allows", norm_batch);

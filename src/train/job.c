@@ -38,8 +38,10 @@ Status job_start(Job *job, Config *config, World *world, Error *error) {
     *job = (Job){.world = world, .config = config};
     world->stall_minutes = config->run.stall_minutes;
     job->threads = threads_start(config->run.threads);
-    if (!config->model.init) /* which may yet change the model */
+    if (!config->model.init) { /* which may yet change the model */
+        config_choose_decoder_norm(config);
         TRY(check_model(config, error));
+    }
     TRY(kernels_select(&job->kernels, config->run.isa, error));
     return check_precision(job, error);
 }
@@ -135,8 +137,11 @@ static Status open_with_init(Job *job, Pretrained *init, bool skim, Error *error
     TRY(check_model(config, error));
     const CheckpointInfo *info = &init->weights.info;
     DataRequest request = {.skim = skim, .audit = AUDIT_TO_TRAIN};
-    if (!name_has_any_prefix("fc.weight", &config->model.reset))
+    char *head = format_text("%s.weight", init->head);
+    if (!name_has_any_prefix(head, &config->model.reset))
         request.initial = known_classes(&info->class_names, info->train_fingerprint);
+    request.initial.are_pixels = config->data.segments;
+    free(head);
     TRY(open_data_and_model(job, request, error));
     if (!skim)
         job_warn_if_trained_on_val(job, info, config->model.init);
@@ -173,6 +178,15 @@ Status job_build_net(Job *job, Net *net, NetMode mode, int norm_batch, Error *er
                             job->config->run.precision,
                             .recompute_above = (size_t)1 << 28};
     return model_build(&job->model, net, &settings, error);
+}
+
+Status job_build_net_for(Job *job, Net *net, Shape input, NetMode mode, int norm_batch,
+                         Error *error) {
+    Shape own = job->model.input;
+    job->model.input = input;
+    Status status = job_build_net(job, net, mode, norm_batch, error);
+    job->model.input = own;
+    return status;
 }
 
 int job_max_resident(const Job *job, Net *net) {

@@ -41,6 +41,9 @@ Status job_open_for_training(Job *job, const Checkpoint *resumed, const char *re
 /* Builds a net over the job's weights. `norm_batch` is checked against the layers, unless 0.
  * It communicates nothing, nor does the next. Call net_free whatever it returns. */
 Status job_build_net(Job *job, Net *net, NetMode mode, int norm_batch, Error *error);
+/* The same for images of another height and width. */
+Status job_build_net_for(Job *job, Net *net, Shape input, NetMode mode, int norm_batch,
+                         Error *error);
 /* run.max_resident, or what `auto` comes to for this net. A run's evaluations get fewer, if they
  * would need more memory than its training. */
 int job_max_resident(const Job *job, Net *net);

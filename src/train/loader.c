@@ -36,6 +36,10 @@ void loader_create(Loader *loader, const Job *job, const Layout *layout, int ste
 
 void loader_free(Loader *loader) {
     loader_wait(loader);
+    if (loader->layout) {
+        targets_release(loader->current.targets, loader->layout->capacity);
+        targets_release(loader->next.targets, loader->layout->capacity);
+    }
     free(loader->order);
     free(loader->current.positions);
     free(loader->current.targets);
@@ -135,6 +139,12 @@ Status loader_take(Loader *loader, int step, int chunk, real *images, Error *err
     }
     start_next(loader, step, chunk);
     return STATUS_OK;
+}
+
+Status loader_take_targets(Loader *loader, int step, int chunk, Error *error) {
+    loader_wait(loader);
+    choose_examples(loader, &loader->current, step, chunk);
+    return load(loader, &loader->current, loader->job->threads, NULL, error);
 }
 
 void loader_wait(Loader *loader) {

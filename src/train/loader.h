@@ -36,5 +36,7 @@ void loader_free(Loader *loader);
 
 /* Fills `images` and loader->current, and may start on the chunk that follows. */
 Status loader_take(Loader *loader, int step, int chunk, real *images, Error *error);
+/* Fills loader->current alone, and loads nothing ahead. */
+Status loader_take_targets(Loader *loader, int step, int chunk, Error *error);
 /* Waits for the second thread. Call it before anything else uses the data, or HDF5. */
 void loader_wait(Loader *loader);

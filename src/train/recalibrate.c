@@ -9,7 +9,7 @@
 
 #include <stdlib.h>
 
-/* Two estimates of the same statistics never score quite alike. In points of top-1. */
+/* Two estimates of the same statistics never score quite alike. In points of top-1 or mIoU. */
 static const double HARMLESS_DROP = 1;
 
 Status instance_norm_check(const Job *job, Error *error) {
@@ -130,7 +130,10 @@ static Status update_config(CheckpointInfo *info, EvalStats stats, const char *p
     if (status == STATUS_OK &&
         (stats == STATS_BATCH || config.eval.stats.kinds[0] != STATS_RUNNING)) {
         config.eval.stats = (EvalStatsList){{STATS_RUNNING}, 1};
-        if (stats == STATS_BATCH)
+        if (stats == STATS_BATCH && config.norm.decoder &&
+            norm_kind(config.norm.decoder - 1)->has_buffers)
+            config.norm.decoder = 1 + NORM_INSTANCE;
+        if (stats == STATS_BATCH && norm_kind(config.norm.type)->has_buffers)
             config.norm.type = NORM_INSTANCE;
         free(info->config);
         info->config = config_dump_for_checkpoint(&config);
@@ -159,10 +162,11 @@ Status recalibrate(Recalibration *result, Trained *trained, const char *out, Err
 
     TRY(update_config(&trained->checkpoint.info, result->stats, trained->path, error));
     TRY(checkpoint_write(&trained->checkpoint, out, error));
-    if (result->after.top1 < result->before.top1 - HARMLESS_DROP)
+    if (scores_main(&result->after) < scores_main(&result->before) - HARMLESS_DROP)
         warning("the new statistics lower the score on %s from %.1f%% to %.1f%%, so the stored "
                 "ones were not the fault; keep %s, and run `cohort diagnose` on it",
-                result->scored_set, result->before.top1, result->after.top1, trained->path);
+                result->scored_set, scores_main(&result->before), scores_main(&result->after),
+                trained->path);
     return STATUS_OK;
 }
 

@@ -10,7 +10,7 @@
 
 /* Sums of the training scores over some steps. */
 typedef struct {
-    double loss, weight, correct, examples;
+    double loss, weight, correct, examples; /* with masks, the last two count pixels */
 } Window;
 
 static inline void window_add(Window *window, Window more) {

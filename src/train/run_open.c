@@ -79,7 +79,7 @@ static void say_what_extending_changes(const Run *run, int old_steps) {
                "to %.3g",
                run->trainer.steps, old_steps, trainer_rate(&before, before.step - 1),
                trainer_rate(&run->trainer, before.step));
-    if (config->norm.type == NORM_RENORM)
+    if (norm_is_used(&config->norm, NORM_RENORM))
         notice("Renorm's limits follow the run's length, so they have widened sooner than in a "
                "run of %d steps from the start",
                run->trainer.steps);

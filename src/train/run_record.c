@@ -32,8 +32,8 @@ Status run_log_step(Run *run, Error *error) {
     Window window = run->since_logged;
     double images = (double)run->logged_steps * step_batch(&run->job.config->batch);
     json_t *fields =
-        json_pack("{s:o, s:f, s:f, s:o, s:o}", "loss", json_measure(window.loss / window.weight),
-                  "top1", 100 * window.correct / window.examples, "lr",
+        json_pack("{s:o, s:o, s:f, s:o, s:o}", "loss", json_measure(window.loss / window.weight),
+                  "top1", json_measure(100 * window.correct / window.examples), "lr",
                   trainer_rate(&run->trainer, run->trainer.step - 1), "grad_norm",
                   json_measure(run->trainer.optimizer.gradient_norm), "images_per_second",
                   json_measure(images / run->logged_seconds));
@@ -108,12 +108,13 @@ static Status evaluate_kind(Run *run, EvalStats stats, Error *error) {
                               scores_json(&scores, has_average ? &average : NULL));
         char more[64] = "";
         if (has_average)
-            snprintf(more, sizeof more, "  (moving average: %.2f%%)", average.top1);
+            snprintf(more, sizeof more, "  (moving average: %.2f%%)", scores_main(&average));
         bool names_stats = job->model.registry.buffer_size > 0;
-        progress_print(&run->progress, "epoch %g  validation%s%s%s: loss %.4f  top-1 %.2f%%%s",
+        progress_print(&run->progress, "epoch %g  validation%s%s%s: loss %.4f  %s %.2f%%%s",
                        run_epoch(run), names_stats ? ", " : "",
                        names_stats ? choice_name(eval_stats_names, stats).text : "",
-                       names_stats ? " statistics" : "", scores.loss, scores.top1, more);
+                       names_stats ? " statistics" : "", scores.loss,
+                       scores_main_name(scores.of_masks), scores_main(&scores), more);
     }
     scores_free(&scores);
     scores_free(&average);

@@ -2,14 +2,16 @@
 
 #include "core/loss.h"
 #include "core/memory.h"
+#include "train/logits.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 ClassScores class_scores(ClassCounts counts) {
-    return (ClassScores){100 * counts.correct / counts.examples,
-                         100 * counts.correct / counts.predicted,
-                         200 * counts.correct / (counts.examples + counts.predicted)};
+    return (ClassScores){
+        100 * counts.correct / counts.examples, 100 * counts.correct / counts.predicted,
+        200 * counts.correct / (counts.examples + counts.predicted),
+        100 * counts.correct / (counts.examples + counts.predicted - counts.correct)};
 }
 
 Scores scores_create(EvalStats stats, int classes, bool confusion) {
@@ -19,10 +21,7 @@ Scores scores_create(EvalStats stats, int classes, bool confusion) {
     return scores;
 }
 
-void scores_add(Scores *scores, const real *logits, int label) {
-    int predicted = predicted_class(logits, scores->classes);
-    scores->loss += logsumexp(logits, scores->classes) - logits[label];
-    scores->top5 += rank_of_class(logits, scores->classes, label) < 5;
+static void count_label(Scores *scores, int label, int predicted) {
     scores->per_class[label].examples++;
     scores->per_class[predicted].predicted++;
     scores->per_class[label].correct += predicted == label;
@@ -30,23 +29,79 @@ void scores_add(Scores *scores, const real *logits, int label) {
         scores->confusion[(size_t)label * scores->classes + predicted]++;
 }
 
+typedef struct {
+    double loss, top5;
+} RowSums;
+
+/* labels, predicted: [map->width] */
+static RowSums score_row(const LogitMap *map, int y, const int *labels, int *predicted) {
+    int classes = map->whole.channels;
+    RowSums sums = {0};
+    real *spare = allocate(classes, sizeof *spare);
+    for (int x = 0; x < map->width; x++) {
+        if (labels[x] < 0)
+            continue;
+        const real *logits = logits_at(map, y, x, spare);
+        predicted[x] = predicted_class(logits, classes);
+        sums.loss += logsumexp(logits, classes) - logits[labels[x]];
+        sums.top5 += rank_of_class(logits, classes, labels[x]) < 5;
+    }
+    free(spare);
+    return sums;
+}
+
+void scores_add(Scores *scores, const real *logits, Shape shape, Target target) {
+    LogitMap map = {logits,
+                    shape,
+                    {0, 0, shape.height, shape.width},
+                    target.mask ? target.height : 1,
+                    target.mask ? target.width : 1};
+    size_t width = map.width, pixels = map.height * width;
+    int *labels = allocate(2 * pixels, sizeof *labels), *predicted = labels + pixels;
+    for (size_t i = 0; i < pixels; i++)
+        labels[i] = !target.mask ? target.label : target.mask[i] == IGNORED ? -1 : target.mask[i];
+    RowSums *rows = allocate(map.height, sizeof *rows);
+#pragma omp parallel for if (map.height > 1)
+    for (int y = 0; y < map.height; y++)
+        rows[y] = score_row(&map, y, labels + y * width, predicted + y * width);
+    for (int y = 0; y < map.height; y++) {
+        scores->loss += rows[y].loss;
+        scores->top5 += rows[y].top5;
+    }
+    for (size_t i = 0; i < pixels; i++)
+        if (labels[i] >= 0)
+            count_label(scores, labels[i], predicted[i]);
+    scores->count++;
+    free(rows);
+    free(labels);
+}
+
 Status scores_finish(Scores *scores, Peers *peers, Error *error) {
     size_t classes = scores->classes;
-    double totals[] = {scores->loss, scores->top5}, correct = 0, recalls = 0, present = 0;
+    double totals[] = {scores->loss, scores->top5, scores->count};
+    double counted = 0, correct = 0, recalls = 0, present = 0, seen = 0;
     TRY(peers_sum(peers, totals, COUNT_OF(totals), error));
     TRY(peers_sum(peers, (double *)scores->per_class,
                   classes * (sizeof(ClassCounts) / sizeof(double)), error));
     if (scores->confusion)
         TRY(peers_sum(peers, scores->confusion, classes * classes, error));
     for (const ClassCounts *c = scores->per_class; c < scores->per_class + classes; c++) {
-        scores->count += (int)c->examples;
+        counted += c->examples;
         correct += c->correct;
         present += c->examples > 0;
         recalls += c->examples > 0 ? c->correct / c->examples : 0;
+        if (c->examples + c->predicted > 0) {
+            seen++;
+            scores->miou += class_scores(*c).iou;
+            scores->dice += class_scores(*c).f1;
+        }
     }
-    scores->loss = totals[0] / scores->count;
-    scores->top5 = 100 * totals[1] / scores->count;
-    scores->top1 = 100 * correct / scores->count;
+    scores->count = (int)totals[2];
+    scores->loss = totals[0] / counted;
+    scores->top5 = 100 * totals[1] / counted;
+    scores->top1 = 100 * correct / counted;
+    scores->miou /= seen;
+    scores->dice /= seen;
     scores->balanced_accuracy = 100 * recalls / present;
     return STATUS_OK;
 }
@@ -67,6 +122,12 @@ json_t *scores_json(const Scores *scores, const Scores *average) {
                   choice_name(eval_stats_names, scores->stats).text, "top1", scores->top1, "top5",
                   scores->top5, "balanced_accuracy", scores->balanced_accuracy, "loss",
                   json_measure(scores->loss), "count", scores->count);
+    if (scores->of_masks)
+        json_object_update_new(json,
+                               json_pack("{s:f, s:f}", "miou", scores->miou, "dice", scores->dice));
+    if (average && scores->of_masks)
+        json_object_update_new(
+            json, json_pack("{s:f, s:f}", "ema_miou", average->miou, "ema_dice", average->dice));
     if (average)
         json_object_update_new(json, json_pack("{s:f, s:f, s:f, s:o}", "ema_top1", average->top1,
                                                "ema_top5", average->top5, "ema_balanced_accuracy",

@@ -7,13 +7,14 @@
 
 enum { MAX_CONFUSION_CLASSES = 4096 };
 
-/* Counts are doubles, since that is how they are summed across ranks. */
+/* Of examples, or of the counted pixels of masks. They are doubles, since that is how they are
+ * summed across ranks. */
 typedef struct {
     double examples, predicted, correct;
 } ClassCounts;
 
 typedef struct {
-    double recall, precision, f1; /* percent; NaN where there is nothing to divide by */
+    double recall, precision, f1, iou; /* percent; NaN where there is nothing to divide by */
 } ClassScores;
 
 ClassScores class_scores(ClassCounts counts);
@@ -26,8 +27,10 @@ typedef struct {
 
 typedef struct {
     EvalStats stats;
-    int classes, count;
+    int classes, count; /* `count` is of images */
+    bool of_masks;
     double top1, top5, balanced_accuracy; /* percent */
+    double miou, dice;                    /* the means of the classes' IoU and F1, in percent */
     double loss;                          /* plain cross-entropy, whatever training used */
     ClassCounts *per_class;               /* [classes] */
     double *confusion;                    /* [true class][predicted class], or NULL */
@@ -35,9 +38,18 @@ typedef struct {
 
 /* Create, add each of this rank's examples, then finish on all peers. */
 Scores scores_create(EvalStats stats, int classes, bool confusion);
-void scores_add(Scores *scores, const real *logits, int label);
+void scores_add(Scores *scores, const real *logits, Shape shape, Target target);
 Status scores_finish(Scores *scores, Peers *peers, Error *error);
 void scores_free(Scores *scores);
+
+/* The score that models are compared by, and its name. */
+static inline double scores_main(const Scores *scores) {
+    return scores->of_masks ? scores->miou : scores->top1;
+}
+
+static inline const char *scores_main_name(bool of_masks) {
+    return of_masks ? "mIoU" : "top-1";
+}
 
 /* The scalar fields, with those of the moving average as ema_top1 and so on if that is not NULL. */
 json_t *scores_json(const Scores *scores, const Scores *average);

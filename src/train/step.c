@@ -39,24 +39,25 @@ static void forward_and_backward(Trainer *trainer, const ChunkLayout *layout, Lo
     const Examples *examples = &trainer->loader.current;
     /* Earlier chunks only add to the gradients, as under DDP's no_sync(). */
     bool is_last = layout == &trainer->layout.chunks[trainer->layout.chunk_count - 1];
-    Chunk chunk = {.examples = layout->examples,
-                   .norm_batch_size = layout->norm_batch_size,
-                   .peers =
-                       layout->parity == UNSHARED ? NULL : &trainer->shared[layout->parity].peers,
-                   .running_weights = trainer->layout.running_weights + layout->first_norm_batch,
-                   .batch_statistics = trainer->batch_statistics,
-                   .progress = (double)trainer->step / trainer->steps,
-                   .seed = config->train.seed,
-                   .epoch = examples->epoch,
-                   .positions = examples->positions,
-                   .gradients_done = is_last ? start_summing : NULL,
-                   .context = trainer->buckets};
+    Chunk chunk = {
+        .examples = layout->examples,
+        .norm_batch_size = layout->norm_batch_size,
+        .peers = layout->parity == UNSHARED ? NULL : &trainer->shared[layout->parity].peers,
+        .running_weights = trainer->layout.running_weights + layout->first_norm_batch,
+        .batch_statistics = trainer->batch_statistics,
+        .device_size = config->batch.per_device,
+        .device_weights = trainer->layout.device_weights + layout->first / config->batch.per_device,
+        .progress = (double)trainer->step / trainer->steps,
+        .seed = config->train.seed,
+        .epoch = examples->epoch,
+        .positions = examples->positions,
+        .gradients_done = is_last ? start_summing : NULL,
+        .context = trainer->buckets};
     net_forward(&trainer->net, &chunk);
     /* The loss is a mean over the whole step batch, so the ranks' gradients need only be summed. */
-    double scale = 1.0 / step_batch(&config->batch);
     for (int n = 0; n < chunk.examples; n++)
-        loss_add(totals, logits_gradient_of(&trainer->net, n), scale, &trainer->loss,
-                 logits_of(&trainer->net, n), examples->targets[n]);
+        loss_add(totals, logits_gradient_of(&trainer->net, n), trainer->factors[layout->first + n],
+                 &trainer->loss, logits_of(&trainer->net, n), examples->targets[n]);
     net_backward(&trainer->net, &chunk);
 }
 
@@ -111,6 +112,7 @@ Status trainer_check_weights(Trainer *trainer, Error *error) {
 
 Status trainer_step(Trainer *trainer, StepSums *sums, Error *error) {
     memset(trainer->batch_statistics, 0, trainer->job->model.registry.buffer_size * sizeof(double));
+    bool is_averaged = trainer_share_out_loss(trainer);
     Status loaded = STATUS_OK;
     for (int i = 0; i < trainer->layout.chunk_count; i++) {
         if (loaded == STATUS_OK)
@@ -122,6 +124,8 @@ Status trainer_step(Trainer *trainer, StepSums *sums, Error *error) {
     sums->requests[REQUEST_FAIL] = loaded != STATUS_OK;
     sum_over_ranks(trainer, sums);
     wait_for_loader(trainer);
+    if (is_averaged)
+        sums->totals.weight = 1;
 
     if (loaded != STATUS_OK)
         return STATUS_FAILED;

@@ -19,18 +19,23 @@ static void introduce(Run *run) {
     const BatchConfig *batch = &config->batch;
     Shape shape = job->data.shape;
     int ranks = job->world->peers.count;
+    NormType decoder = norm_of_decoder(&config->norm).type;
     progress_print(&run->progress,
                    "step batch %d (%d a device × %d device%s × %d accumulated), norm batch %d "
-                   "(norm.type %s)",
+                   "(norm.type %s%s%s)",
                    step_batch(batch), batch->per_device, batch->devices, plural(batch->devices),
                    batch->accumulate, norm_batch(batch, &config->norm),
-                   choice_name(norm_type_names, config->norm.type).text);
-    progress_print(&run->progress,
-                   "%s with %zu parameters; %d training and %d validation examples of %d×%d×%d in "
-                   "%d classes",
-                   choice_name(architecture_names, config->model.arch).text,
-                   model_parameter_count(&job->model), job->data.train.count, job->data.val.count,
-                   shape.height, shape.width, shape.channels, job->model.classes);
+                   choice_name(norm_type_names, config->norm.type).text,
+                   decoder == config->norm.type ? "" : ", norm.decoder ",
+                   decoder == config->norm.type ? "" : choice_name(norm_type_names, decoder).text);
+    progress_print(
+        &run->progress,
+        "%s%s with %zu parameters; %d training and %d validation examples of %d×%d×%d in "
+        "%d classes",
+        config->model.decoder ? "a U-Net on " : "",
+        choice_name(architecture_names, config->model.arch).text,
+        model_parameter_count(&job->model), job->data.train.count, job->data.val.count,
+        shape.height, shape.width, shape.channels, job->model.classes);
     progress_print(&run->progress,
                    "%d step%s, %d an epoch, on %d rank%s × %d thread%s with %s kernels, into %s",
                    run->trainer.steps, plural(run->trainer.steps), run->trainer.steps_per_epoch,
@@ -54,22 +59,23 @@ typedef struct {
     int first_step;
     double start, saved; /* times */
     Window shown;        /* the steps since the status line */
-    double shown_seconds;
+    double shown_images, shown_seconds;
 } Launch;
 
 static void show_progress(Run *run, Launch *launch) {
     const Trainer *trainer = &run->trainer;
     double pace = (machine_seconds() - launch->start) / (trainer->step - launch->first_step);
     Window window = launch->shown;
-    double speed = window.examples / launch->shown_seconds;
+    double speed = launch->shown_images / launch->shown_seconds;
     int decimals = speed < 100 ? 1 : 0;
     progress_show(&run->progress,
-                  "step %d/%d  epoch %.2f  loss %.3f  top-1 %.1f%%  %.*f images/s  %s left",
+                  "step %d/%d  epoch %.2f  loss %.3f  %s %.1f%%  %.*f images/s  %s left",
                   trainer->step, trainer->steps, run_epoch(run), window.loss / window.weight,
+                  run->job.config->data.segments ? "pixels right" : "top-1",
                   100 * window.correct / window.examples, decimals, speed,
                   duration_of(pace * (trainer->steps - trainer->step)).text);
     launch->shown = (Window){0};
-    launch->shown_seconds = 0;
+    launch->shown_images = launch->shown_seconds = 0;
 }
 
 static Status take_step(Run *run, Launch *launch, StepSums *sums, Error *error) {
@@ -85,13 +91,14 @@ static Status take_step(Run *run, Launch *launch, StepSums *sums, Error *error) 
     TRY(trainer_step(&run->trainer, sums, error));
     double seconds = machine_seconds() - start;
     Window scores = {sums->totals.loss, sums->totals.weight, sums->totals.correct,
-                     step_batch(&config->batch)};
+                     sums->totals.count};
     window_add(&run->since_logged, scores);
     window_add(&launch->shown, scores);
     memmove(run->last_steps, run->last_steps + 1, (LAST_STEPS - 1) * sizeof(Window));
     run->last_steps[LAST_STEPS - 1] = scores;
     run->logged_steps++;
     run->logged_seconds += seconds;
+    launch->shown_images += step_batch(&config->batch);
     launch->shown_seconds += seconds;
     if (progress_is_due(&run->progress) || is_last)
         show_progress(run, launch);

@@ -46,7 +46,8 @@ Status trainer_plan(Trainer *trainer, Job *job, int rank, int ranks, Error *erro
     return STATUS_OK;
 }
 
-/* `balanced` is scikit-learn's: examples / (classes × the class's examples). */
+/* `balanced` is scikit-learn's: examples / (classes × the class's examples), or the same of pixels.
+ */
 static double *class_weights(const Job *job) {
     const Numbers *list = &job->config->loss.class_weights.list;
     const Dataset *set = &job->data.train;
@@ -56,10 +57,11 @@ static double *class_weights(const Job *job) {
     double *weights = allocate(classes, sizeof *weights);
     if (list->count)
         return memcpy(weights, list->values, classes * sizeof *weights);
-    for (int i = 0; i < set->count; i++)
-        weights[set->labels[i]]++;
+    double all = 0;
     for (int c = 0; c < classes; c++)
-        weights[c] = weights[c] ? set->count / (classes * weights[c]) : 0;
+        all += set->class_sizes[c];
+    for (int c = 0; c < classes; c++)
+        weights[c] = set->class_sizes[c] ? all / (classes * set->class_sizes[c]) : 0;
     return weights;
 }
 
@@ -75,6 +77,7 @@ Status trainer_create(Trainer *trainer, Job *job, Error *error) {
     trainer->class_weights = class_weights(job);
     trainer->loss =
         (Loss){job->model.classes, job->config->loss.label_smoothing, trainer->class_weights};
+    trainer->factors = allocate(trainer->layout.examples, sizeof(LossFactors));
     loader_create(&trainer->loader, job, &trainer->layout, trainer->steps_per_epoch);
     trainer->batch_statistics =
         allocate(job->model.registry.buffer_size * sizeof(double) + sizeof(StepSums), 1);
@@ -90,6 +93,7 @@ void trainer_free(Trainer *trainer) {
     for (int parity = 0; parity < PARITIES; parity++)
         world_free(&trainer->shared[parity]);
     free(trainer->class_weights);
+    free(trainer->factors);
     free(trainer->batch_statistics);
 }
 

@@ -27,6 +27,7 @@ typedef struct {
     Buckets *buckets;
     World shared[PARITIES]; /* a process group for each split norm batch; see layout.h */
     double *class_weights;
+    LossFactors *factors; /* [layout.examples], for the present step */
     /* The step's weighted means and variances, at the offsets that running_mean and running_var
      * have in Weights.buffers. A StepSums follows, so that one all-reduce carries both. */
     double *batch_statistics;
@@ -42,6 +43,9 @@ void trainer_free(Trainer *trainer);
 /* The learning rate of update `step`, counted from 0. */
 double trainer_rate(const Trainer *trainer, int step);
 
+/* averaging.c. Sets `factors`, so that the loss is averaged as loss.average_over says. Returns
+ * false if the summed loss has yet to be divided by the summed weight. Every rank calls it. */
+bool trainer_share_out_loss(Trainer *trainer);
 /* Puts a chunk of the present step into the net's input. */
 Status trainer_load_chunk(Trainer *trainer, int chunk, Error *error);
 /* Makes one update. `sums` brings this rank's requests, and returns the totals of all ranks. Fails,

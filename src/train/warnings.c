@@ -24,13 +24,15 @@ static void check_size(Strings *warnings, const Config *config, int size) {
     if (size >= SAFE_NORM_BATCH)
         return;
     bool can_sync = size < config->batch.per_device * config->batch.devices;
-    const char *sync = !can_sync                        ? ""
-                       : config->norm.type == NORM_SYNC ? "raise norm.sync_devices, or "
-                                                        : "set norm.type=sync, or ";
+    const char *sync = !can_sync                                ? ""
+                       : norm_is_used(&config->norm, NORM_SYNC) ? "raise norm.sync_devices, or "
+                                                                : "set norm.type=sync, or ";
     char *text = format_text("the norm batch is %d, under %d, so its statistics are noisy and "
                              "evaluation may be far worse than training; ",
                              size, SAFE_NORM_BATCH);
-    if (config->model.init) /* another norm would lose what the pretrained weights compute */
+    if (!norm_kind(config->norm.type)->pools_examples)
+        text_append(&text, "raise batch.per_device, or set norm.decoder=group");
+    else if (config->model.init) /* another norm would lose what the pretrained weights compute */
         text_append(&text,
                     "set norm.type=frozen to keep the pretrained statistics, or %sraise "
                     "batch.per_device",
@@ -82,7 +84,8 @@ static void check_classes(Strings *warnings, const Job *job, int size) {
     const DataConfig *data = &job->config->data;
     const BatchConfig *batch = &job->config->batch;
     const Dataset *set = &job->data.train;
-    if (size == 1 || data->order == ORDER_SHUFFLE || data->order == ORDER_BALANCED)
+    if (size == 1 || data->segments || data->order == ORDER_SHUFFLE ||
+        data->order == ORDER_BALANCED)
         return;
     int *order = allocate(set->count, sizeof *order);
     data_order(order, set, data->order, data->class_run, job->config->train.seed, 0);
@@ -108,7 +111,7 @@ Strings training_warnings(const Trainer *trainer) {
     const Config *config = trainer->job->config;
     Strings warnings = {0};
     /* Pretrained weights do no harm in the moving average, but random ones do. */
-    if (!config->model.init || config->model.reset.count)
+    if (!config->model.init || config->model.reset.count || config->model.decoder)
         check_average(&warnings, config->optim.ema, trainer->steps);
     if (!uses_batch_statistics(&trainer->net))
         return warnings;

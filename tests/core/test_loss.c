@@ -7,7 +7,7 @@ static const double CLASS_WEIGHTS[] = {1, 4, 0.5};
 
 static double loss_of(const Loss *loss, const real *logits, Target target) {
     LossTotals totals = {0};
-    loss_add(&totals, NULL, 1, loss, logits, target);
+    loss_add(&totals, NULL, (LossFactors){1, 0, 1}, loss, logits, target);
     return totals.loss;
 }
 
@@ -18,7 +18,7 @@ static void a_mixed_target_blends_two_losses_and_has_their_gradient(void **state
         Target mixed = {2, 1, 0.3};
         real logits[] = {0.5, -1, 2}, gradient[3];
         LossTotals totals = {0};
-        loss_add(&totals, gradient, 0.25, &loss, logits, mixed);
+        loss_add(&totals, gradient, (LossFactors){1, 0, 0.25}, &loss, logits, mixed);
         assert_near(totals.loss,
                     0.7 * loss_of(&loss, logits, (Target){.label = 2}) +
                         0.3 * loss_of(&loss, logits, (Target){.label = 1}),
@@ -59,7 +59,7 @@ static void mixed_targets_match_pytorch(void **state) {
                 logits[c] = item(json, "logits", 3 * n + c);
             Target target = {(int)item(json, "labels", n), (int)item(json, "partners", n),
                              item(json, "shares", n)};
-            loss_add(&totals, gradient, 1, &loss, logits, target);
+            loss_add(&totals, gradient, (LossFactors){1, 0, 1}, &loss, logits, target);
             for (int c = 0; c < 3; c++)
                 assert_near(gradient[c], item(json, "gradient", 3 * n + c), 1e-13);
         }

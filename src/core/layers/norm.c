@@ -46,11 +46,17 @@ static void plan(Layer *layer) {
     net_reserve_scratch(layer->net, doubles * (sizeof(double) / sizeof(real)) + FACTORS * cells);
 }
 
+static bool keeps_to_its_device(const NormLayer *norm, const Chunk *chunk) {
+    return chunk->device_size && norm->config->type != NORM_SYNC;
+}
+
 static int examples_in_a_set(const NormLayer *norm, const Chunk *chunk) {
     if (norm->uses_stored) /* all examples share the running statistics */
         return chunk->examples;
     if (!norm->kind->pools_examples) /* GroupNorm and its like */
         return 1;
+    if (keeps_to_its_device(norm, chunk))
+        return chunk->device_size;
     /* A chunk with peers is this rank's part of one norm batch. */
     return chunk->peers ? chunk->examples : chunk->norm_batch_size;
 }
@@ -114,7 +120,7 @@ static double average_over_sets(const NormLayer *norm, const Work *work, const C
     Shape shape = norm->layer.shape;
     work->set_means[count] =
         (double)work->norm_batch_size * norm->set_channels * shape.height * shape.width;
-    if (norm->kind->pools_examples && chunk->peers)
+    if (norm->kind->pools_examples && chunk->peers && !keeps_to_its_device(norm, chunk))
         chunk->peers->sum(chunk->peers, work->set_means, count + 1);
     double size = work->set_means[count];
     for (size_t i = 0; i < count; i++)
@@ -135,7 +141,8 @@ static Moments stored_moments(const NormLayer *norm, int channel) {
 static SetStatistics tracked_statistics(const NormLayer *norm, const Chunk *chunk, int norm_batch,
                                         int channel, Moments batch, double size) {
     if (chunk->batch_statistics) {
-        double weight = chunk->running_weights[norm_batch];
+        double weight = (keeps_to_its_device(norm, chunk) ? chunk->device_weights
+                                                          : chunk->running_weights)[norm_batch];
         double variance = norm->layer.net->settings.mode == NET_MEASURE
                               ? batch.variance + batch.mean * batch.mean
                               : running_variance_sample(norm->config, batch.variance, size);
@@ -324,6 +331,7 @@ Layer *norm_layer(Layer *input, const char *name, const NormConfig *config, doub
     if (norm->kind->has_buffers) {
         norm->running_mean = declare(norm, "running_mean", ROLE_MEAN, 0);
         norm->running_var = declare(norm, "running_var", ROLE_VARIANCE, 1);
+        norm->running_var->renorm_eps = config->type == NORM_RENORM ? config->eps : 0;
         norm->counter = declare(norm, "num_batches_tracked", ROLE_COUNTER, 0);
         norm->uses_stored = net->settings.mode == NET_INFER || norm->running_mean->frozen;
     }

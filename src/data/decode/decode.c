@@ -130,6 +130,14 @@ static Image turn_upright(const Image *stored, int orientation) {
     return upright;
 }
 
+void image_turn_upright(Image *image, int orientation) {
+    if (!orientation_turns(orientation))
+        return;
+    Image upright = turn_upright(image, orientation);
+    free(image->samples);
+    *image = upright;
+}
+
 static Status decode(FILE *file, Decoded *decoded, Error *error) {
     const DataConfig *config = decoded->config;
     const ImageFormat *format = find_format(file);
@@ -142,11 +150,8 @@ static Status decode(FILE *file, Decoded *decoded, Error *error) {
     TRY(format->decode(file, decoded, error));
     resolve_alpha(decoded);
     TRY(image_check_finite(&decoded->image, error));
-    if (decoded->orientation >= 2 && decoded->orientation <= 8) {
-        Image upright = turn_upright(&decoded->image, decoded->orientation);
-        free(decoded->image.samples);
-        decoded->image = upright;
-    }
+    decoded->is_jpeg = format->decode == decode_jpeg;
+    image_turn_upright(&decoded->image, decoded->orientation);
     return STATUS_OK;
 }
 

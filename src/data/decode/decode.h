@@ -20,7 +20,15 @@ typedef struct {
     bool alpha_may_be_a_band;
     int orientation; /* EXIF's 1 to 8; anything else means upright */
     Dropped dropped;
+    bool is_jpeg, holds_indices; /* the second: of a palette, under config->keeps_indices */
 } Decoded;
+
+static inline bool orientation_turns(int orientation) {
+    return orientation >= 2 && orientation <= 8;
+}
+
+/* Replaces the image by the one that a viewer shows for this EXIF orientation. */
+void image_turn_upright(Image *image, int orientation);
 
 /* The image is upright, and has alpha only if data.channels asks for it. A message gives the cause
  * and leaves it to the caller to name the file. After a failure there are no samples. */

@@ -20,7 +20,12 @@ static Status read_image(png_structp png, png_infop info, Decoded *decoded, Erro
     Shape shape;
     TRY(image_shape_from(&shape, png_get_image_height(png, info), png_get_image_width(png, info),
                          png_get_color_type(png, info) & PNG_COLOR_MASK_COLOR ? 3 : 1, error));
-    png_set_expand(png); /* palettes to RGB, a transparent colour to alpha, and few bits to 8 */
+    if (decoded->config->keeps_indices) {
+        decoded->holds_indices = png_get_color_type(png, info) == PNG_COLOR_TYPE_PALETTE;
+        png_set_packing(png);
+    } else {
+        png_set_expand(png); /* palettes to RGB, a transparent colour to alpha, and few bits to 8 */
+    }
     if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
         png_set_swap(png);
     int passes = png_set_interlace_handling(png);

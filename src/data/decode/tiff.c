@@ -15,7 +15,7 @@ typedef struct {
     uint32_t height, width, tile_height, tile_width;
     uint16_t bits, samples, format, photometric, planar;
     int bands; /* the samples that are read */
-    bool is_premultiplied;
+    bool is_premultiplied, keeps_indices;
 } Page;
 
 static int hear_error(TIFF *tiff, void *error, const char *module, const char *format,
@@ -60,8 +60,19 @@ static Page describe_page(TIFF *tiff) {
     return page;
 }
 
+/* Signed or wide integers, as NumPy's masks have them, are read as doubles. */
+static bool has_numpy_integers(const Page *page) {
+    bool is_wide = page->bits == 32 || page->bits == 64;
+    return page->keeps_indices && page->photometric == PHOTOMETRIC_MINISBLACK &&
+           (page->format == SAMPLEFORMAT_INT ? is_wide || page->bits == 8 || page->bits == 16
+                                             : is_wide && page->format == SAMPLEFORMAT_UINT);
+}
+
 static Status check_page(const Page *page, SampleType *type, Error *error) {
     bool whole = page->format == SAMPLEFORMAT_UINT && page->bits >= 1 && page->bits <= 16;
+    *type = SAMPLE_F64;
+    if (has_numpy_integers(page))
+        return STATUS_OK;
     if (!whole && !(page->format == SAMPLEFORMAT_IEEEFP && (page->bits == 32 || page->bits == 64)))
         return BAD_INPUT(error,
                          "its %d-bit samples are signed, or of another kind with no known scale; "
@@ -92,6 +103,13 @@ static unsigned whole_sample(const uint8_t *row, size_t index, int bits) {
 static void store_sample(Image *image, size_t to, const Page *page, const uint8_t *row,
                          size_t from) {
     size_t bytes = sample_bytes(image->type);
+    if (has_numpy_integers(page)) {
+        ((double *)image->samples)[to] = page->bits == 8    ? ((const int8_t *)row)[from]
+                                         : page->bits == 16 ? ((const int16_t *)row)[from]
+                                         : page->bits == 32 ? ((const int32_t *)row)[from]
+                                                            : (double)((const int64_t *)row)[from];
+        return;
+    }
     if (image->type >= SAMPLE_F32) {
         memcpy((char *)image->samples + to * bytes, row + from * bytes, bytes);
         return;
@@ -99,7 +117,7 @@ static void store_sample(Image *image, size_t to, const Page *page, const uint8_
     unsigned value = whole_sample(row, from, page->bits), largest = (1u << page->bits) - 1;
     if (page->photometric == PHOTOMETRIC_MINISWHITE)
         value = largest - value;
-    if (page->bits < 8 && page->photometric != PHOTOMETRIC_PALETTE)
+    if (page->bits < 8 && page->photometric != PHOTOMETRIC_PALETTE && !page->keeps_indices)
         value = value * 255 / largest;
     if (image->type == SAMPLE_U8)
         ((uint8_t *)image->samples)[to] = value;
@@ -190,6 +208,7 @@ static Status count_pages(TIFF *tiff, const Page *first, int *pages, Error *erro
 
 static Status read_image(TIFF *tiff, Decoded *decoded, Error *error) {
     Page page = describe_page(tiff);
+    page.keeps_indices = decoded->config->keeps_indices;
     SampleType type;
     Shape shape;
     int pages;
@@ -211,13 +230,15 @@ static Status read_image(TIFF *tiff, Decoded *decoded, Error *error) {
     for (int i = 0; i < pages && status == STATUS_OK && (i == 0 || next_page(tiff, &status)); i++) {
         page = describe_page(tiff);
         page.bands += reads_alpha;
+        page.keeps_indices = decoded->config->keeps_indices;
         status = read_page(tiff, &page, &decoded->image, i, error);
     }
     TRY(status);
     if (page.photometric == PHOTOMETRIC_SEPARATED)
         cmyk_to_rgb(&decoded->image, false);
-    return page.photometric == PHOTOMETRIC_PALETTE ? apply_palette(tiff, &decoded->image)
-                                                   : STATUS_OK;
+    bool has_palette = page.photometric == PHOTOMETRIC_PALETTE;
+    decoded->holds_indices = has_palette && page.keeps_indices;
+    return has_palette && !page.keeps_indices ? apply_palette(tiff, &decoded->image) : STATUS_OK;
 }
 
 Status decode_tiff(FILE *file, Decoded *decoded, Error *error) {

@@ -12,7 +12,8 @@ Status source_blame(const Source *source, int index, Error *error) {
     if (source->files.count)
         error_prefix(error, "%s", source->files.items[index]);
     else
-        error_prefix(error, "%s, example %d", source->path, index);
+        error_prefix(error, "%s, %s %d", source->path,
+                     source->images ? "the mask of example" : "example", index);
     return STATUS_BAD_INPUT;
 }
 
@@ -36,6 +37,18 @@ Status source_set_label(Source *source, int index, double label, Error *error) {
     error_set(error, "its label is %.15g in the file; labels must be whole numbers from 0 to %d",
               label, limit - 1);
     return source_blame(source, index, error);
+}
+
+Source *source_add_masks(Source *source, const Format *format) {
+    Source *masks = source->masks = allocate(1, sizeof *masks);
+    *masks = (Source){.format = format,
+                      .config = source->config,
+                      .path = source->path,
+                      .validation = source->validation,
+                      .count = source->count,
+                      .labels = allocate(source->count, sizeof(int)),
+                      .images = source};
+    return masks;
 }
 
 Status source_set_example(Source *source, int rank, const uint64_t *sizes, SampleType type,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "data/image.h"
+#include "data/masks/class_list.h"
 
 #include <stdio.h>
 
@@ -11,6 +12,7 @@ enum { MAX_EXAMPLES = 100000000, MAX_LABELS = 100000 };
 /* What a format is recognised by. */
 typedef struct {
     const char *path;
+    bool wants_masks;
     bool is_folder, is_text;
     int controls; /* bytes in `head` that text does not have */
     uint64_t size;
@@ -27,7 +29,7 @@ typedef struct {
 } Format;
 
 extern const Format synthetic_format, hdf5_format, foreign_format, idx_format, cifar_format,
-    folder_format, list_format;
+    mask_folder_format, folder_format, list_format;
 
 /* The config's keys that say what to read of a list or an HDF5 file, for one of the two sets. */
 typedef struct {
@@ -72,6 +74,13 @@ struct Source {
     bool slow_to_seek;              /* it reads well only in order */
     void *state;                    /* the format's own */
 
+    /* Where the labels are masks, those are a source of their own, of one-channel images. */
+    Source *masks;
+    uint8_t *turns;        /* [count] the EXIF orientation that each image was turned by */
+    Source *images;        /* these three are set in the source of the masks */
+    ClassList class_list;  /* data.classes */
+    uint16_t *value_class; /* [MASK_VALUES] the label that each value of a mask stands for */
+
     Facts *facts;   /* [count], after the scan */
     Traits *traits; /* [count], from the scan until the audit is done */
     Image *cached;  /* [count], see cache.h */
@@ -91,6 +100,9 @@ Status source_set_count(Source *source, uint64_t count, Error *error);
 Status source_set_label(Source *source, int index, double label, Error *error);
 /* Sets the labels and class names from a text for each example, once the count is set. */
 void source_set_texts(Source *source, const Strings *texts);
+/* Once the count is set. Returns the source of the masks, whose `files` or `example` are to be
+ * filled in. `format` reads an array, and is NULL for files. */
+Source *source_add_masks(Source *source, const Format *format);
 /* sizes: N × H × W × C, N × H × W, or N × F for vectors. */
 Status source_set_example(Source *source, int rank, const uint64_t *sizes, SampleType type,
                           Error *error);

@@ -3,7 +3,7 @@
 
 #include "core/log.h"
 #include "core/memory.h"
-#include "data/formats/format.h"
+#include "data/masks/masks.h"
 #include "io/text.h"
 
 #include <math.h>
@@ -13,6 +13,7 @@
 typedef struct {
     hid_t file;
     Hdf5Dataset images;
+    hid_t masks;
     char *images_name, *labels_name;
     bool channels_first;
 } Reader;
@@ -220,6 +221,51 @@ static Status read_number_labels(Source *source, hid_t dataset, int width, Error
     return status;
 }
 
+static Status read_masks(Source *masks, int first, int count, void *samples, Error *error) {
+    hid_t dataset = ((const Reader *)masks->images->state)->masks;
+    if (masks->example.type == SAMPLE_U8)
+        return read_rows(masks, dataset, H5T_NATIVE_UINT8, first, count, samples, error);
+    size_t pixels = shape_size(masks->example.shape);
+    double *numbers = allocate(count * pixels, sizeof *numbers);
+    Status status = read_rows(masks, dataset, H5T_NATIVE_DOUBLE, first, count, numbers, error);
+    for (size_t i = 0; i < count * pixels && status == STATUS_OK; i++)
+        if (mask_value_from((uint16_t *)samples + i, numbers[i], error))
+            status = source_blame(masks, first + (int)(i / pixels), error);
+    free(numbers);
+    return status;
+}
+
+/* N × H × W, perhaps with a channel axis of length 1. */
+static bool fits_as_masks(const Hdf5Dataset *labels, Shape image) {
+    bool channel_first = labels->rank == 4 && labels->shape[3] != 1;
+    const hsize_t *sides = labels->shape + 1 + channel_first;
+    return (labels->rank == 3 ||
+            (labels->rank == 4 && (!channel_first || labels->shape[1] == 1))) &&
+           sides[0] == (hsize_t)image.height && sides[1] == (hsize_t)image.width &&
+           (labels->kind == H5T_INTEGER || labels->kind == H5T_FLOAT || labels->kind == H5T_ENUM);
+}
+
+static Status open_masks(Source *source, const Hdf5Dataset *labels, Error *error) {
+    static const Format MASKS = {.read = read_masks};
+    Reader *reader = source->state;
+    Shape image = source->example.shape;
+    if (!fits_as_masks(labels, image))
+        return BAD_INPUT(
+            error,
+            "%s: segmentation needs %s to hold a mask of numbers for each image, of the "
+            "image's size: %d x %d x %d",
+            source->path, reader->labels_name, source->count, image.height, image.width);
+    reader->masks = labels->id;
+    Source *masks = source_add_masks(source, &MASKS);
+    bool is_bytes = labels->kind == H5T_INTEGER && !labels->is_signed && labels->element_size == 1;
+    masks->example =
+        (Image){{image.height, image.width, 1}, is_bytes ? SAMPLE_U8 : SAMPLE_U16, NULL};
+    describe_chunks(masks, labels);
+    return hdf5_has(reader->file, "/classes")
+               ? hdf5_read_strings(reader->file, "/classes", &source->class_names, error)
+               : STATUS_OK;
+}
+
 static Status read_labels(Source *source, const Reader *reader, Error *error) {
     const char *name = reader->labels_name;
     Hdf5Dataset labels;
@@ -227,6 +273,10 @@ static Status read_labels(Source *source, const Reader *reader, Error *error) {
     if (labels.rank == 0 || labels.shape[0] != (hsize_t)source->count)
         return BAD_INPUT(error, "%s has %d images but %zu labels; give each image one",
                          source->path, source->count, labels.rank ? (size_t)labels.shape[0] : 1);
+    Shape image = source->example.shape;
+    if (source->config->segments ||
+        (image.height > 1 && image.width > 1 && fits_as_masks(&labels, image)))
+        return open_masks(source, &labels, error);
     if (labels.kind == H5T_STRING)
         return read_text_labels(source, reader, error);
     hsize_t width = 1; /* axes of length 1 do not count */
@@ -242,6 +292,12 @@ static Status read_labels(Source *source, const Reader *reader, Error *error) {
     if (hdf5_has(reader->file, "/classes") && strcmp(name, "/classes") != 0)
         TRY(hdf5_read_strings(reader->file, "/classes", &source->class_names, error));
     return read_number_labels(source, labels.id, (int)width, error);
+}
+
+static const char *usual_labels(hid_t file, bool segments) {
+    if (hdf5_has(file, "/masks") && (segments || !hdf5_has(file, "/labels")))
+        return "masks";
+    return hdf5_has(file, "/label_texts") ? "label_texts" : "labels";
 }
 
 static Status open_hdf5(Source *source, const Probe *probe, Error *error) {
@@ -261,7 +317,7 @@ static Status open_hdf5(Source *source, const Probe *probe, Error *error) {
         return STATUS_OK;
     TRY(find_data_set(&reader->labels_name, source,
                       keys->labels.count == 1 ? keys->labels.items[0] : NULL, keys->borrows_labels,
-                      hdf5_has(file, "/label_texts") ? "label_texts" : "labels", error));
+                      usual_labels(file, source->config->segments), error));
     return read_labels(source, reader, error);
 }
 

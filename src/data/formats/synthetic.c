@@ -1,25 +1,65 @@
 /* Seeded images that a small net learns in a few steps. A class is a tint and two stripe patterns,
  * along and across; an example shifts the stripes and adds noise. So flips and crops keep the
- * class, and norms that remove the tint still see the stripes. */
+ * class, and norms that remove the tint still see the stripes. For segmentation, a box in each
+ * image shows a second class. */
 #include "core/memory.h"
 #include "core/random.h"
-#include "data/formats/format.h"
+#include "data/class_names.h"
+#include "data/source.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+typedef struct {
+    Box box;
+    int label;
+} Patch;
+
+static Patch whole_patch(const Source *source, int index) {
+    Shape shape = source->example.shape;
+    return (Patch){{0, 0, shape.height, shape.width}, index % source->config->synthetic.classes};
+}
+
+static Patch inner_patch(const Source *source, int index) {
+    Shape shape = source->example.shape;
+    Random random = random_stream(0, "synthetic box", source->validation, index);
+    Box box = {.height = divide_up(2 * shape.height, 3), .width = divide_up(2 * shape.width, 3)};
+    box.top = random_below(&random, shape.height - box.height + 1);
+    box.left = random_below(&random, shape.width - box.width + 1);
+    return (Patch){box, random_below(&random, source->config->synthetic.classes)};
+}
+
+static Status read_masks(Source *masks, int first, int count, void *samples, Error *error) {
+    (void)error;
+    Shape shape = masks->example.shape;
+    uint16_t *mask = samples;
+    for (int i = first; i < first + count; i++, mask += shape_size(shape)) {
+        Patch patches[] = {whole_patch(masks->images, i), inner_patch(masks->images, i)};
+        for (const Patch *patch = patches; patch < patches + COUNT_OF(patches); patch++)
+            for (int y = patch->box.top; y < patch->box.top + patch->box.height; y++)
+                for (int x = patch->box.left; x < patch->box.left + patch->box.width; x++)
+                    mask[(size_t)y * shape.width + x] = patch->label;
+    }
+    return STATUS_OK;
+}
+
 static Status open_synthetic(Source *source, const Probe *probe, Error *error) {
-    (void)probe;
+    static const Format MASKS = {.read = read_masks};
     const DataConfig *config = source->config;
-    int size = config->synthetic.size, classes = config->synthetic.classes;
-    if (image_shape_from(&source->example.shape, size, size, config->synthetic.channels, error)) {
+    Shape size = shape_cut((Shape){0, 0, 1}, config->synthetic.size);
+    if (image_shape_from(&source->example.shape, size.height, size.width,
+                         config->synthetic.channels, error)) {
         error_prefix(error, "data.synthetic");
         return STATUS_BAD_INPUT;
     }
     TRY(source_set_count(source, config->synthetic.examples, error));
-    for (int i = 0; i < source->count; i++)
-        TRY(source_set_label(source, i, i % classes, error));
+    if (probe->wants_masks) {
+        source_add_masks(source, &MASKS)->example = (Image){size, SAMPLE_U16, NULL};
+        class_names_pad(&source->class_names, config->synthetic.classes);
+    }
+    for (int i = 0; i < source->count && !config->segments; i++)
+        TRY(source_set_label(source, i, whole_patch(source, i).label, error));
     return STATUS_OK;
 }
 
@@ -34,32 +74,38 @@ static void draw_stripes(double *wave, int size, int kind, Random *random) {
         wave[i] = cos(2 * M_PI * (cycles_per_pixel[kind % 4] * i + phase));
 }
 
-static void draw_example(const Source *source, int index, uint8_t *samples) {
-    int size = source->example.shape.width, channels = source->example.shape.channels;
-    int label = source->labels[index];
+static void draw_patch(const Source *source, int index, Patch patch, uint8_t *samples) {
+    size_t width = source->example.shape.width;
+    int channels = source->example.shape.channels, label = patch.label;
+    Box box = patch.box;
     Random class = random_stream(0, "synthetic class", label, 0);
     Random random = random_stream(0, "synthetic example", source->validation, index);
-    double *across = allocate(2 * (size_t)size, sizeof *across), *down = across + size;
-    draw_stripes(across, size, label, &random);
-    draw_stripes(down, size, label + label / 4, &random);
+    double *across = allocate((size_t)box.width + box.height, sizeof *across),
+           *down = across + box.width;
+    draw_stripes(across, box.width, label, &random);
+    draw_stripes(down, box.height, label + label / 4, &random);
     for (int c = 0; c < channels; c++) {
         /* The reaches and strengths add up to less than 128, so no sample is clipped. */
         double tint = draw_around(&random, draw_around(&class, 128, 36), 8);
         double strength_across = draw_around(&class, 22, 8),
                strength_down = draw_around(&class, 22, 8);
-        uint8_t *sample = samples + c;
-        for (int y = 0; y < size; y++)
-            for (int x = 0; x < size; x++, sample += channels)
-                *sample = (uint8_t)draw_around(
-                    &random, tint + strength_across * across[x] + strength_down * down[y], 23);
+        for (int y = 0; y < box.height; y++)
+            for (int x = 0; x < box.width; x++)
+                samples[((box.top + y) * width + box.left + x) * channels + c] =
+                    (uint8_t)draw_around(
+                        &random, tint + strength_across * across[x] + strength_down * down[y], 23);
     }
     free(across);
 }
 
 static Status read_synthetic(Source *source, int first, int count, void *samples, Error *error) {
     (void)error;
-    for (int i = 0; i < count; i++)
-        draw_example(source, first + i, (uint8_t *)samples + i * image_bytes(&source->example));
+    uint8_t *image = samples;
+    for (int i = first; i < first + count; i++, image += image_bytes(&source->example)) {
+        draw_patch(source, i, whole_patch(source, i), image);
+        if (source->config->segments)
+            draw_patch(source, i, inner_patch(source, i), image);
+    }
     return STATUS_OK;
 }
 

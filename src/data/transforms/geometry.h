@@ -15,6 +15,11 @@ Image image_resize(const Image *image, int height, int width, Interpolation inte
  */
 Image image_resize_part(const Image *image, Shape size, Box box, Interpolation interpolation);
 
+/* With no new values, as a mask needs it. */
+Image image_resize_nearest(const Image *image, int height, int width);
+/* Sets the pixels of `to` that lie inside `from`, once that is so resized to `size` and cut. */
+void image_paste_nearest(Image *to, const Image *from, Shape size, int top, int left);
+
 /* Where the point (x, y) of a new image lies in the old one: at x[0]·x + x[1]·y + x[2] across, and
  * likewise down. */
 typedef struct {

@@ -24,8 +24,8 @@ static Image zoom_and_cut(const Recipe *recipe, const Image *image, Interpolatio
     return result;
 }
 
-/* A new image of this size, with `padding` where the map leads outside the old one. */
-static Image warped(const Image *image, Box size, Warp map, double padding) {
+/* A new image of this size, all `padding`. */
+static Image blank_like(const Image *image, Box size, double padding) {
     Image result =
         image_create((Shape){size.height, size.width, image->shape.channels}, image->type);
     size_t count = (size_t)size.width * image->shape.channels;
@@ -35,6 +35,12 @@ static Image warped(const Image *image, Box size, Warp map, double padding) {
     for (int y = 0; y < size.height; y++)
         image_set_row(&result, y, row);
     free(row);
+    return result;
+}
+
+/* The padding stays where the map leads outside the old image. */
+static Image warped(const Image *image, Box size, Warp map, double padding) {
+    Image result = blank_like(image, size, padding);
     image_warp(&result, image, map);
     return result;
 }
@@ -57,11 +63,10 @@ Image recipe_apply(const Recipe *recipe, const Image *image, Interpolation inter
 }
 
 Image recipe_apply_to_mask(const Recipe *recipe, const Image *mask, double padding) {
-    Box part = recipe->part, cut = recipe->cut;
-    double across = (double)part.width / recipe->zoomed.width;
-    double down = (double)part.height / recipe->zoomed.height;
-    Warp zoom = {{across, 0, part.left + across * cut.left}, {0, down, part.top + down * cut.top}};
-    Image result = warped(mask, cut, zoom, padding);
+    Box cut = recipe->cut;
+    Image part = image_cut(mask, recipe->part), result = blank_like(mask, cut, padding);
+    image_paste_nearest(&result, &part, recipe->zoomed, cut.top, cut.left);
+    free(part.samples);
     for (int i = 0; i < recipe->warp_count; i++)
         replace(&result, warped(&result, cut, recipe->warps[i], padding));
     return result;

@@ -1,7 +1,10 @@
 /* Affine maps. They pick the same pixels as Pillow's NEAREST, which torchvision uses by default. */
 #include "data/transforms/geometry.h"
 
+#include "core/memory.h"
+
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 Warp rotation_warp(Shape image, double degrees) {
@@ -38,4 +41,36 @@ void image_warp(Image *to, const Image *from, Warp map) {
             if (x >= 0 && y >= 0 && x >> 16 < width && y >> 16 < height)
                 memcpy(out, (char *)from->samples + ((y >> 16) * width + (x >> 16)) * pixel, pixel);
         }
+}
+
+/* The input that each of `outputs` pixels takes. Pillow adds up the steps, which shows where a
+ * pixel's centre falls on an edge. */
+static int *nearest_inputs(int inputs, int outputs) {
+    int *chosen = allocate(outputs, sizeof *chosen);
+    double step = (double)inputs / outputs, centre = step / 2;
+    for (int i = 0; i < outputs; i++, centre += step)
+        chosen[i] = min_int((int)centre, inputs - 1);
+    return chosen;
+}
+
+void image_paste_nearest(Image *to, const Image *from, Shape size, int top, int left) {
+    int *rows = nearest_inputs(from->shape.height, size.height);
+    int *columns = nearest_inputs(from->shape.width, size.width);
+    size_t pixel = from->shape.channels * sample_bytes(from->type);
+    for (int y = max_int(top, 0); y < min_int(top + to->shape.height, size.height); y++) {
+        char *out = (char *)to->samples + (size_t)(y - top) * to->shape.width * pixel;
+        const char *in = (const char *)from->samples + (size_t)rows[y] * from->shape.width * pixel;
+        for (int x = max_int(left, 0); x < min_int(left + to->shape.width, size.width); x++)
+            memcpy(out + (x - left) * pixel, in + columns[x] * pixel, pixel);
+    }
+    free(rows);
+    free(columns);
+}
+
+Image image_resize_nearest(const Image *image, int height, int width) {
+    if (height == image->shape.height && width == image->shape.width)
+        return image_cut(image, (Box){0, 0, height, width});
+    Image resized = image_create((Shape){height, width, image->shape.channels}, image->type);
+    image_paste_nearest(&resized, image, resized.shape, 0, 0);
+    return resized;
 }

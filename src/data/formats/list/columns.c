@@ -16,6 +16,8 @@ static const char *const PATH_HEADINGS[] = {"path",  "filepath",  "imagepath", "
 static const char *const ID_HEADINGS[] = {"imageid", "imgid", "imgname", "fileid", "id", NULL};
 static const char *const LABEL_HEADINGS[] = {"label",    "labels", "class", "classname",
                                              "category", "target", NULL};
+static const char *const MASK_HEADINGS[] = {"mask",     "masks",    "maskpath",
+                                            "maskfile", "maskname", NULL};
 static const char *const SPLIT_HEADINGS[] = {"split",   "subset", "partition", "isvalid",
                                              "istrain", "istest", NULL};
 static const char *const TRAINING_WORDS[] = {"train", "training", NULL};
@@ -152,7 +154,8 @@ static Status find_start_by_names(List *list, Error *error) {
     for (int row = 0; row < list->head.count; row++) {
         const Strings *cells = &list->head.rows[row];
         int column = key && cells->count > 1 ? strings_find(cells, key) : -1;
-        if (column < 0 && find_word(cells, LABEL_HEADINGS) >= 0)
+        if (column < 0 &&
+            (find_word(cells, LABEL_HEADINGS) >= 0 || find_word(cells, MASK_HEADINGS) >= 0))
             column = find_word(cells, PATH_HEADINGS);
         if (column >= 0) {
             start_after_header(list, row, column);
@@ -271,7 +274,15 @@ static Status find_named_labels(List *list, Error *error) {
         error_set(error, "there is no column \"%s\" for the labels", keys->labels.items[i]);
         return ask_for_column(list, keys->prefix, "labels", error);
     }
-    int usual = find_word(list->header, LABEL_HEADINGS);
+    int usual = find_word(list->header, LABEL_HEADINGS),
+        mask = find_word(list->header, MASK_HEADINGS);
+    /* In a classifier's list, "mask" may say whether a face wears one. */
+    bool names_files = list->first_row < list->head.count &&
+                       has_image_ending(cell_at(&list->head.rows[list->first_row], mask));
+    list->has_masks =
+        list->source->config->segments || (names_files && usual < 0 && !list->label_columns.count);
+    if (list->has_masks && mask >= 0)
+        usual = mask;
     if (!list->label_columns.count && usual >= 0 && usual != list->image_column)
         numbers_append(&list->label_columns, usual);
     return STATUS_OK;

@@ -173,3 +173,15 @@ char *list_image_path(const List *list, const char *cell) {
     strings_free(&endings);
     return path;
 }
+
+/* The images may have been found in a folder of their own, where the masks are not. */
+char *list_mask_path(const List *list, const char *cell) {
+    const char *own = list->source->path;
+    char *folder = format_text("%.*s", (int)(basename(own) - own), own);
+    char *beside_images = list_image_path(list, cell), *beside_list = respelt_path(folder, cell);
+    bool is_beside_list = folder_has_file("", beside_list) &&
+                          (!folder_has_file("", beside_images) || !list->source->keys.folder);
+    free(folder);
+    free(is_beside_list ? beside_images : beside_list);
+    return is_beside_list ? beside_list : beside_images;
+}

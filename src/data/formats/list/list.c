@@ -194,11 +194,32 @@ static Status check_splits(const Rows *rows, Error *error) {
     return status;
 }
 
+static Status set_masks(const Rows *rows, Error *error) {
+    Source *source = rows->list->source, *masks = source_add_masks(source, NULL);
+    bool any_is_there = false;
+    for (int i = 0; i < rows->labels.count; i++) {
+        char *path = list_mask_path(rows->list, rows->labels.items[i]);
+        strings_append(&masks->files, path);
+        any_is_there =
+            any_is_there || (access(path, F_OK) == 0 && strcmp(path, source->files.items[i]) != 0);
+        free(path);
+    }
+    if (any_is_there)
+        return STATUS_OK;
+    return BAD_INPUT(
+        error,
+        "%s names no masks that are there, starting with \"%.200s\"; segmentation needs "
+        "their paths in the column mask, or in the one that %slabels names",
+        source->path, cell_at(&rows->labels, 0), source->keys.prefix);
+}
+
 /* One-hot classes keep the order of their columns, as an argmax does. */
 static Status set_labels(const Rows *rows, Error *error) {
     const List *list = rows->list;
     Source *source = list->source;
     TRY(source_set_count(source, source->files.count, error));
+    if (list->has_masks)
+        return source_needs_labels(source) ? set_masks(rows, error) : STATUS_OK;
     if (list->label_columns.count == 1) {
         source_set_texts(source, &rows->labels);
         return STATUS_OK;

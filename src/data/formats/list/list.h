@@ -22,6 +22,7 @@ typedef struct {
     int width;             /* the most cells that a row may have */
     int image_column, split_column; /* from 0; −1: none */
     Numbers label_columns;          /* one, or the columns of a one-hot label */
+    bool has_masks;                 /* that one column names files */
     char *folder;                   /* where relative paths start */
     char ending[8];                 /* of the first image, if the list leaves endings out */
 } List;
@@ -43,3 +44,4 @@ int list_binary_value(const char *cell);
 Status list_find_images(List *list, Error *error);
 /* The file that a cell means, for the caller to free. */
 char *list_image_path(const List *list, const char *cell);
+char *list_mask_path(const List *list, const char *cell);
