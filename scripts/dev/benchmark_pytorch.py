@@ -10,9 +10,11 @@ import resource
 import statistics
 import sys
 import time
+from collections import OrderedDict
 from collections.abc import Callable
 
 import torch
+import torch._inductor.config
 import torchvision
 from torch import Tensor, nn
 from torch.nn import functional
@@ -25,30 +27,73 @@ class PaddedShortcut(nn.Module):
 
 
 def cifar_resnet(depth: int, norm: Callable[[int], nn.Module]) -> nn.Module:
-    layers = [nn.Conv2d(3, 16, 3, padding=1, bias=False), norm(16), nn.ReLU(inplace=True)]
-    for channels in (16, 32, 64):
+    """With Cohort's tensor names."""
+    layers = OrderedDict(
+        conv1=nn.Conv2d(3, 16, 3, padding=1, bias=False), bn1=norm(16), relu=nn.ReLU(inplace=True)
+    )
+    for stage, channels in enumerate((16, 32, 64), 1):
+        blocks = []
         for block in range((depth - 2) // 6):
             stride = 2 if block == 0 and channels > 16 else 1
             shortcut = PaddedShortcut() if stride == 2 else None
-            layers.append(
+            blocks.append(
                 torchvision.models.resnet.BasicBlock(
                     channels // stride, channels, stride, shortcut, norm_layer=norm
                 )
             )
-    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, 10))
+        layers[f"layer{stage}"] = nn.Sequential(*blocks)
+    layers.update(pool=nn.AdaptiveAvgPool2d(1), flatten=nn.Flatten(), fc=nn.Linear(64, 10))
+    return nn.Sequential(layers)
 
 
 def group_norm(channels: int) -> nn.Module:
     return nn.GroupNorm(min(32, channels // 2), channels)
 
 
-def make_step(args: argparse.Namespace) -> Callable[[], None]:
-    norm = group_norm if args.norm == "group" else nn.BatchNorm2d
-    if args.classes == 10:
-        model = cifar_resnet(int(args.arch.removeprefix("resnet")), norm)
+def make_model(arch: str, norm: Callable[[int], nn.Module] = nn.BatchNorm2d) -> nn.Module:
+    if arch in ("resnet8", "resnet20"):
+        model = cifar_resnet(int(arch.removeprefix("resnet")), norm)
     else:
-        model = torchvision.models.get_model(args.arch, norm_layer=norm)
-    model = model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        model = torchvision.models.get_model(arch, norm_layer=norm)
+    return model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def onnx_step(args: argparse.Namespace, images: Tensor) -> Callable[[], object]:
+    import onnxruntime  # only here, so that it is not counted in PyTorch's memory
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = args.threads
+    options.add_session_config_entry("session.set_denormal_as_zero", "1")
+    session = onnxruntime.InferenceSession(args.onnx, options)
+    inputs = {session.get_inputs()[0].name: images.contiguous().numpy()}
+    return lambda: session.run(None, inputs)
+
+
+def autocast(args: argparse.Namespace) -> torch.autocast:
+    return torch.autocast("cpu", torch.bfloat16, enabled=args.precision == "bf16")
+
+
+def inference_step(
+    args: argparse.Namespace, model: nn.Module, images: Tensor
+) -> Callable[[], object]:
+    torch._inductor.config.freezing = True  # folds the norms, and packs the weights once
+    model.eval()
+    forward = torch.compile(model) if args.mode == "compiled" else model
+
+    def step() -> None:
+        with torch.no_grad(), autocast(args):
+            forward(images)
+
+    return step
+
+
+def make_step(args: argparse.Namespace) -> Callable[[], object]:
+    images = torch.randn(args.batch, 3, args.size, args.size).to(memory_format=torch.channels_last)
+    if args.onnx:
+        return onnx_step(args, images)
+    model = make_model(args.arch, group_norm if args.norm == "group" else nn.BatchNorm2d)
+    if args.inference:
+        return inference_step(args, model, images)
     optimizer = torch.optim.SGD(model.parameters(), 0.01, 0.9, weight_decay=1e-4, fused=True)
     if args.ranks > 1:
         torch.distributed.init_process_group(
@@ -58,12 +103,13 @@ def make_step(args: argparse.Namespace) -> Callable[[], None]:
             model, broadcast_buffers=False, gradient_as_bucket_view=True
         )
     forward = torch.compile(model) if args.mode == "compiled" else model
-    images = torch.randn(args.batch, 3, args.size, args.size).to(memory_format=torch.channels_last)
     labels = torch.randint(args.classes, (args.batch,))
 
     def step() -> None:
         optimizer.zero_grad()
-        functional.cross_entropy(forward(images), labels).backward()
+        with autocast(args):
+            loss = functional.cross_entropy(forward(images), labels)
+        loss.backward()
         optimizer.step()
 
     return step
@@ -73,7 +119,7 @@ def peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 
 
-def take_turn(step: Callable[[], None], steps: int, idle_bytes: int) -> None:
+def take_turn(step: Callable[[], object], steps: int, idle_bytes: int) -> None:
     times = []
     for _ in range(steps):
         start = time.perf_counter()
@@ -89,6 +135,9 @@ def main() -> None:
         parser.add_argument(f"--{name}", required=True)
     for name in ("size", "classes", "batch", "threads", "rank", "ranks"):
         parser.add_argument(f"--{name}", type=int, required=True)
+    parser.add_argument("--precision", choices=("fp32", "bf16"), default="fp32")
+    parser.add_argument("--inference", action="store_true")
+    parser.add_argument("--onnx", help="a model for ONNX Runtime to run in PyTorch's place")
     args = parser.parse_args()
     torch.set_flush_denormal(True)
     torch.set_num_threads(args.threads)

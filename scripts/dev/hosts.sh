@@ -1,0 +1,39 @@
+# shellcheck shell=bash
+# Two test hosts, which are network namespaces joined by a veth pair called `wire`. make_hosts also
+# writes `agent` into the working folder, which runs a command on one of them.
+HOSTS=(10.77.0.1 10.77.0.2)
+made=()
+
+remove_hosts() {
+    local name
+    for name in "${made[@]}"; do
+        ip netns pids "$name" | xargs -r kill -KILL 2>/dev/null || true
+        ip netns delete "$name"
+    done
+}
+
+on_host() {
+    ip -netns "cohort-$$-${HOSTS[$1]}" "${@:2}"
+}
+
+make_hosts() {
+    local i
+    for i in 0 1; do
+        ip netns add "cohort-$$-${HOSTS[i]}"
+        made+=("cohort-$$-${HOSTS[i]}")
+    done
+    on_host 0 link add wire type veth peer name wire netns "${made[1]}"
+    for i in 0 1; do
+        on_host "$i" address add "${HOSTS[i]}/24" dev wire
+        on_host "$i" link set wire up
+        on_host "$i" link set lo up
+    done
+    # In place of ssh: the first argument is a host, and the rest a command.
+    cat >agent <<EOF
+#!/bin/sh
+host=\$1
+shift
+exec ip netns exec "cohort-$$-\$host" sh -c "\$*"
+EOF
+    chmod +x agent
+}
