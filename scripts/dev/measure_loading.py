@@ -36,7 +36,7 @@ def measure(args: argparse.Namespace, folder: Path) -> None:
         "On demand, one core": on_demand,
         "On demand, a second core to spare": replace(on_demand, cores=tuple(CORES[:2])),
     }
-    print_header("Milliseconds", "Step", "of which waiting for data", "Against cached")
+    print_header("Milliseconds", "Step", "of which data", "Against cached")
     rounds = [[cohort(args, work)() for work in works.values()] for _ in range(args.rounds)]
     for i, name in enumerate(works):
         step = statistics.median(turns[i]["seconds"] for turns in rounds)

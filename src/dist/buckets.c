@@ -38,6 +38,10 @@ Buckets *buckets_create(World *world, real *gradients, size_t count) {
     Buckets *buckets = allocate(1, sizeof *buckets);
     *buckets =
         (Buckets){world, gradients, count, bucket_size(count), .wake = PTHREAD_COND_INITIALIZER};
+    /* glibc keeps freed memory up to twice the largest block that it has seen freed. Without this,
+     * MPI's buffers would go back to the system, and be faulted in again, in every step. */
+    if (world->peers.count > 1)
+        free(allocate(BUCKETS_IN_FLIGHT * buckets->size, sizeof(real)));
     return buckets;
 }
 

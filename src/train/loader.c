@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 /* A smaller chunk comes out of the cache in about the time that it takes to start a thread. */
 enum { FEWEST_VALUES_AHEAD = 1 << 16 };
@@ -92,6 +93,10 @@ static void *load_next(void *argument) {
     sched_setaffinity(0, sizeof cores, &cores);
     int threads = max_int(1, loader->spare_cores);
     loader->status = load(loader, &loader->next, threads, loader->next_images, &loader->error);
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    if (!loader->spare_cores)
+        loader->displaced_seconds += (double)used.tv_sec + 1e-9 * (double)used.tv_nsec;
     return NULL;
 }
 

@@ -29,6 +29,7 @@ typedef struct {
     Error error;
     pthread_t thread;
     bool is_running;
+    double displaced_seconds; /* that the thread has run, if it has no core of its own */
 } Loader;
 
 void loader_create(Loader *loader, const Job *job, const Layout *layout, int steps_per_epoch);

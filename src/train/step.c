@@ -22,8 +22,7 @@ Status trainer_load_chunk(Trainer *trainer, int chunk, Error *error) {
     return status;
 }
 
-/* The step leaves no thread behind, as a save or an evaluation may follow. */
-static void wait_for_loader(Trainer *trainer) {
+void trainer_wait_for_loader(Trainer *trainer) {
     double start = machine_seconds();
     loader_wait(&trainer->loader);
     trainer->net.seconds[PHASE_DATA] += machine_seconds() - start;
@@ -123,7 +122,7 @@ Status trainer_step(Trainer *trainer, StepSums *sums, Error *error) {
     }
     sums->requests[REQUEST_FAIL] = loaded != STATUS_OK;
     sum_over_ranks(trainer, sums);
-    wait_for_loader(trainer);
+    trainer_wait_for_loader(trainer);
     if (is_averaged)
         sums->totals.weight = 1;
 

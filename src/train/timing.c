@@ -31,6 +31,7 @@ static Status infer_step(Trainer *trainer, StepSums *sums, Error *error) {
         net_forward(&trainer->net,
                     &(Chunk){trainer->layout.chunks[i].examples, .norm_batch_size = 1});
     }
+    trainer_wait_for_loader(trainer);
     trainer->step++;
     return peers_sum(&trainer->job->world->peers, sums->requests, REQUEST_COUNT, error);
 }
@@ -52,6 +53,16 @@ static Status take_steps(Numbers *times, Trainer *trainer, double seconds, int m
     return STATUS_OK;
 }
 
+/* A loading thread that shares the rank's core makes every other phase look slower than it is. */
+static void charge_loading(Timing *timing, double seconds) {
+    double waited = timing->phases[PHASE_DATA];
+    if (seconds <= waited)
+        return;
+    for (Phase phase = 0; phase < PHASE_COUNT; phase++)
+        timing->phases[phase] *= (timing->seconds - seconds) / (timing->seconds - waited);
+    timing->phases[PHASE_DATA] = seconds;
+}
+
 static void summarize(Timing *timing, const Trainer *trainer, Numbers *times, Traffic before) {
     Traffic after = trainer_traffic(trainer);
     int steps = timing->steps = times->count;
@@ -71,6 +82,7 @@ static void summarize(Timing *timing, const Trainer *trainer, Numbers *times, Tr
     for (Phase phase = 0; phase < PHASE_COUNT; phase++)
         if (phase != PHASE_OTHER)
             timing->phases[PHASE_OTHER] -= timing->phases[phase];
+    charge_loading(timing, trainer->loader.displaced_seconds / steps);
     timing->flop = flop_per_example(&trainer->net) * step_batch(&trainer->job->config->batch);
 }
 
@@ -79,6 +91,7 @@ Status time_steps(Timing *timing, Trainer *trainer, double seconds, int most_ste
     trainer->steps = INT_MAX; /* so that the rate stays at its start */
     for (int i = 0; i < WARM_UP_STEPS; i++)
         TRY(take_step(trainer, &(StepSums){0}, error));
+    trainer->loader.displaced_seconds = 0;
     memset(trainer->net.seconds, 0, sizeof trainer->net.seconds);
     for (int parity = 0; parity < PARITIES; parity++)
         trainer->shared[parity].traffic = (Traffic){0};

@@ -48,6 +48,8 @@ double trainer_rate(const Trainer *trainer, int step);
 bool trainer_share_out_loss(Trainer *trainer);
 /* Puts a chunk of the present step into the net's input. */
 Status trainer_load_chunk(Trainer *trainer, int chunk, Error *error);
+/* A step ends with this and leaves no thread behind, as a save or an evaluation may follow. */
+void trainer_wait_for_loader(Trainer *trainer);
 /* Makes one update. `sums` brings this rank's requests, and returns the totals of all ranks. Fails,
  * on every rank, if one could not read its data or the run has diverged. */
 Status trainer_step(Trainer *trainer, StepSums *sums, Error *error);
