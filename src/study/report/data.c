@@ -83,14 +83,20 @@ bool folder_has(const char *dir, const char *name) {
     return exists;
 }
 
+static bool has_decoder(const json_t *run, const char *name) {
+    return has_text(json_object_get(run, "config"), "model.decoder", name);
+}
+
 /* data->events has room for it. */
 static Status read_run(ReportData *data, size_t index, const char *dir, Error *error) {
     json_t *run = json_array_get(data->runs, index);
     json_object_set_new(run, "index", json_integer((json_int_t)index));
     if (folder_has(dir, "config.yaml") && add_config(run, dir, error) != STATUS_OK)
         warning("the report leaves out the settings of %s: %s", dir, error->message);
-    const ScoreName *best_by = score_named(text_at(json_object_get(run, "config"), "eval.best_by"));
-    TRY(events_read(&data->events[index], dir, best_by ? best_by : score_at(0), error));
+    bool of_masks = has_decoder(run, "unet");
+    const ScoreName *best_by =
+        score_named(text_at(json_object_get(run, "config"), "eval.best_by"), of_masks);
+    TRY(events_read(&data->events[index], dir, best_by ? best_by : score_at(0, of_masks), error));
     return add_result(run, dir, data->events[index].last, error);
 }
 
@@ -147,13 +153,26 @@ static bool has_score(const ReportData *data, const char *field) {
     return false;
 }
 
+/* A run that has not begun has no config, and one classifier is enough to need the usual names. */
+static bool is_of_masks(const ReportData *data) {
+    bool segments = has_score(data, "miou");
+    for (size_t i = 0; i < json_array_size(data->runs); i++) {
+        if (has_decoder(json_array_get(data->runs, i), "none"))
+            return false;
+        segments |= has_decoder(json_array_get(data->runs, i), "unet");
+    }
+    return segments;
+}
+
 void report_data_choose_scores(ReportData *data) {
-    for (int i = 0, count = 0; score_at(i); i++) {
-        const ScoreName *score = score_at(i);
+    data->of_masks = is_of_masks(data);
+    data->training_score = score_named("top1", data->of_masks);
+    for (int i = 0, count = 0; score_at(i, data->of_masks); i++) {
+        const ScoreName *score = score_at(i, data->of_masks);
         if (score->traits & SCORE_OPTIONAL && !has_score(data, score->field))
             continue;
         data->scores[count++] = score;
-        if (score->traits & SCORE_HEADLINE)
+        if (score->traits & SCORE_HEADLINE && !data->score)
             data->score = score;
     }
 }

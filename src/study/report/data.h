@@ -16,6 +16,8 @@ typedef struct {
     Events *events;                          /* of each run */
     const ScoreName *scores[MAX_SCORES + 1]; /* that the tables have, and NULL */
     const ScoreName *score;                  /* that figures and differences show */
+    const ScoreName *training_score;         /* the same for the training batches */
+    bool of_masks;                           /* its runs segment, so top1 is of pixels */
     char *config;                            /* of one run: its config.yaml */
 } ReportData;
 

@@ -14,17 +14,31 @@ static const ScoreName SCORES[] = {
     {"top5", "top-5 accuracy", NULL, 0},
     {"balanced_accuracy", "balanced accuracy", NULL, 0},
     {"loss", "loss", NULL, SCORE_LOSS},
+    {"miou", "mean IoU", NULL, SCORE_OPTIONAL}, /* where classifiers stand beside U-Nets */
+    {"dice", "Dice", NULL, SCORE_OPTIONAL},
 };
-_Static_assert(COUNT_OF(SCORES) <= MAX_SCORES, "a report has room for all");
 
-const ScoreName *score_at(int index) {
+static const ScoreName MASK_SCORES[] = {
+    {"miou", "mean IoU", NULL, SCORE_OPTIONAL | SCORE_HEADLINE},
+    {"dice", "Dice", NULL, SCORE_OPTIONAL},
+    {"top1", "pixel accuracy", "pixel error", SCORE_HEADLINE},
+    {"top5", "top-5 accuracy", NULL, 0},
+    {"balanced_accuracy", "balanced accuracy", NULL, 0},
+    {"loss", "loss", NULL, SCORE_LOSS},
+};
+_Static_assert(COUNT_OF(SCORES) <= MAX_SCORES && COUNT_OF(MASK_SCORES) <= MAX_SCORES,
+               "a report has room for all");
+
+const ScoreName *score_at(int index, bool of_masks) {
+    if (of_masks)
+        return index < COUNT_OF(MASK_SCORES) ? &MASK_SCORES[index] : NULL;
     return index < COUNT_OF(SCORES) ? &SCORES[index] : NULL;
 }
 
-const ScoreName *score_named(const char *field) {
-    for (int i = 0; field && score_at(i); i++)
-        if (strcmp(score_at(i)->field, field) == 0)
-            return score_at(i);
+const ScoreName *score_named(const char *field, bool of_masks) {
+    for (int i = 0; field && score_at(i, of_masks); i++)
+        if (strcmp(score_at(i, of_masks)->field, field) == 0)
+            return score_at(i, of_masks);
     return NULL;
 }
 
@@ -42,6 +56,7 @@ static const KeyWords KEYS[] = {
     {"model.init", "pretrained weights", "from #"},
     {"model.freeze", "frozen layers", "# frozen"},
     {"model.reset", "fresh layers", "# fresh"},
+    {"model.decoder", "decoder", NULL},
     {"norm.type", "norm", NULL},
     {"norm.sync_devices", "devices that share statistics", "over # device~"},
     {"norm.groups", "groups", "# group~"},
@@ -61,6 +76,8 @@ static const KeyWords KEYS[] = {
     {"data.augment", "augmentation", "#"},
     {"data.resize", "resizing", "resized to #"},
     {"data.size", "image size", NULL},
+    {"loss.average_over", "averaging of the loss", "loss averaged over the #"},
+    {"loss.dice", "Dice term", "Dice term #"},
     {"optim.type", "optimiser", "#"},
     {"optim.lr", "learning rate", "rate #"},
     {"optim.lr_reference_batch", "scaling of the rate", "rate scaled from batch #"},
@@ -93,6 +110,7 @@ static const char *const CHOICES[][3] = {
     {"norm.type", "frozen", "Frozen BatchNorm"},
     {"norm.type", "none", "Fixup"},
     {"norm.groups", "auto", "default groups"},
+    {"model.decoder", "unet", "U-Net"},
     {"data.order", "shuffle", "shuffled"},
     {"data.order", "sequential", "in file order"},
     {"data.order", "balanced", "balanced classes"},
@@ -106,6 +124,7 @@ static const char *const CHOICES[][3] = {
 
 static const char *const COLUMNS[][2] = {
     {"count", "images"},
+    {"iou", "IoU"},
     {"stats", "statistics"},
     {"latest_epoch", "scored at epoch"},
 };
@@ -131,7 +150,7 @@ char *key_in_words(const char *key) {
     return capitalised(name_of(key));
 }
 
-char *column_in_words(const char *column) {
+char *column_in_words(const char *column, bool of_masks) {
     if (strchr(column, '.')) /* a key, for the reader to type */
         return format_text("%s", column);
     for (int i = 0; i < COUNT_OF(COLUMNS); i++)
@@ -139,11 +158,12 @@ char *column_in_words(const char *column) {
             return capitalised(format_text("%s", COLUMNS[i][1]));
     bool training = strncmp(column, "train_", strlen("train_")) == 0;
     const char *field = training ? column + strlen("train_") : column;
-    for (int i = 0; score_at(i); i++) {
-        size_t length = strlen(score_at(i)->field);
-        if (strncmp(field, score_at(i)->field, length) != 0)
+    const ScoreName *score;
+    for (int i = 0; (score = score_at(i, of_masks)); i++) {
+        size_t length = strlen(score->field);
+        if (strncmp(field, score->field, length) != 0)
             continue;
-        char *words = format_text("%s%s", training ? "training " : "", score_at(i)->title);
+        char *words = format_text("%s%s", training ? "training " : "", score->title);
         if (field[length])
             text_append(&words, ", %s statistics", field + length + 1);
         return capitalised(words);
@@ -219,10 +239,18 @@ static bool is_one_of(const char *value, const char *const *words) {
 static const char *const OFF[] = {"false", "none", "[]", NULL};
 static const char *const AUTOMATIC[] = {"auto", "all", "native", NULL};
 
-static char *phrase_of(const char *key, const char *value, const json_t *runs) {
+static const char *choice_in_words(const char *key, const char *value) {
     for (int i = 0; i < COUNT_OF(CHOICES); i++)
         if (strcmp(CHOICES[i][0], key) == 0 && strcmp(CHOICES[i][1], value) == 0)
-            return format_text("%s", CHOICES[i][2]);
+            return CHOICES[i][2];
+    return NULL;
+}
+
+static char *phrase_of(const char *key, const char *value, const json_t *runs) {
+    bool is_decoders = strcmp(key, "norm.decoder") == 0 && !is_one_of(value, OFF);
+    const char *choice = choice_in_words(is_decoders ? "norm.type" : key, value);
+    if (choice)
+        return format_text("%s%s", choice, is_decoders ? " decoder" : "");
     char *name = name_of(key), *words = value_in_words(key, value, runs), *phrase;
     if (option_of(key) && strcmp(value, "true") == 0) {
         phrase = format_text("%s", name);

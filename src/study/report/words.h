@@ -12,15 +12,15 @@ typedef struct {
     enum {
         SCORE_LOSS = 1,     /* lower is better, and it is no percentage */
         SCORE_OPTIONAL = 2, /* a report has its columns only if a run has it */
-        SCORE_HEADLINE = 4, /* figures and differences show the last such score that it has */
+        SCORE_HEADLINE = 4, /* figures and differences show the first such score that it has */
     } traits;
 } ScoreName;
 
 enum { MAX_SCORES = 15 };
 
 /* The scores of an evaluation, in the order of the tables' columns; NULL past the last. */
-const ScoreName *score_at(int index);
-const ScoreName *score_named(const char *field); /* or NULL */
+const ScoreName *score_at(int index, bool of_masks);
+const ScoreName *score_named(const char *field, bool of_masks); /* or NULL */
 
 /* Besides config keys, the settings that a label is made from may have these. */
 #define OWN_NAME "name"    /* stands first, in place of the norm's */
@@ -32,7 +32,7 @@ char *settings_in_words(json_t *settings, const json_t *runs);
 /* "Images per device", for an axis. */
 char *key_in_words(const char *key);
 /* "Top-1 accuracy, precise statistics", for the heading of a table's column. */
-char *column_in_words(const char *column);
+char *column_in_words(const char *column, bool of_masks);
 
 char *capitalised(char *text); /* returns `text` */
 int count_characters(const char *text);

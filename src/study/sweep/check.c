@@ -44,8 +44,7 @@ static bool input_serves(const Input *input, const SweepRun *run) {
         const char *key = option_at(i)->key;
         bool acts_later = strcmp(key, "data.order") == 0 || strcmp(key, "data.class_run") == 0 ||
                           (is_image && strcmp(key, "data.augment") == 0);
-        bool matters = strncmp(key, "data.", strlen("data.")) == 0 ||
-                       strcmp(key, "model.init") == 0 || strcmp(key, "model.classes") == 0;
+        bool matters = key_matches(key, "@(data.*|model.@(init|classes|decoder))");
         if (matters && !acts_later &&
             !value_equals(&input->run->config, &run->config, option_at(i)))
             return false;
@@ -84,7 +83,13 @@ static Status check_input_unchanged(const Sweep *sweep, const Input *input, Erro
 static Status time_run(SweepRun *run, Trainer *trainer, Error *error) {
     const Config *config = trainer->job->config;
     double evaluations = ceil(run->steps / fmax(1, config->eval.every * trainer->steps_per_epoch));
-    double scored = evaluations * config->eval.stats.count * trainer->job->data.val.count;
+    const Data *data = &trainer->job->data;
+    double scored = 0; /* in training examples, than which a whole image may be far larger */
+    for (int i = 0; i < data->val.count; i++) {
+        Shape shape = data_shape_at(data, &data->val, &(Draw){0}, i);
+        scored += (double)shape_size(shape) / (double)shape_size(data->shape);
+    }
+    scored *= evaluations * config->eval.stats.count;
     Timing timing;
     TRY(time_steps(&timing, trainer, TIMED_SECONDS, TIMED_STEPS, error));
     /* Scoring an example is about a third of training on it. */

@@ -5,9 +5,9 @@
 #include "study/sweep/grid.h"
 #include "study/sweep/sweep.h"
 
-/* The state of a run's folder just now. `top1`, which may be NULL, becomes NaN if it has no score.
- */
-RunState sweep_run_state(const SweepRun *run, double *top1);
+/* The state of a run's folder just now. `score`, unless NULL, gets a new text such as
+ * "top-1 85.20%", or NULL if the run has no score. */
+RunState sweep_run_state(const SweepRun *run, char **score);
 
 /* Notes each run's state. Refuses a run that is damaged, in use, or a different experiment. */
 Status sweep_survey(Sweep *sweep, World *world, Error *error);

@@ -1,20 +1,24 @@
 /* What earlier launches have left in a sweep's folder. */
 #include "config/values.h"
 #include "core/log.h"
+#include "core/memory.h"
 #include "study/sweep/steps.h"
 #include "train/experiment.h"
+#include "train/scores.h"
 
 #include <fcntl.h>
-#include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-RunState sweep_run_state(const SweepRun *run, double *top1) {
+RunState sweep_run_state(const SweepRun *run, char **score) {
     RunContents contents;
     run_read(&contents, run->config.run.dir, READ_STATE, &(Error){0});
-    const json_t *score = json_object_get(contents.result, "top1");
-    if (top1)
-        *top1 = json_is_number(score) ? json_number_value(score) : NAN;
+    bool of_masks = json_object_get(contents.result, "miou");
+    const json_t *value = json_object_get(contents.result, of_masks ? "miou" : "top1");
+    if (score)
+        *score = json_is_number(value) ? format_text("%s %.2f%%", scores_main_name(of_masks),
+                                                     json_number_value(value))
+                                       : NULL;
     run_contents_free(&contents);
     return contents.state;
 }

@@ -76,9 +76,7 @@ static void announce_end(const Launch *launch, const SweepRun *run, const char *
 /* On a team's first rank. Divergence is a result like any other. */
 static Status conclude(Launch *launch, const SweepRun *run, Status status, double rank_seconds,
                        Error *error) {
-    double top1;
-    RunState state = sweep_run_state(run, &top1);
-    if (status == STATUS_FAILED && state == RUN_DIVERGED) {
+    if (status == STATUS_FAILED && sweep_run_state(run, NULL) == RUN_DIVERGED) {
         announce_end(launch, run, "diverged");
         return STATUS_OK;
     }
@@ -89,10 +87,12 @@ static Status conclude(Launch *launch, const SweepRun *run, Status status, doubl
     }
     launch->work += run->work;
     launch->rank_seconds += rank_seconds;
-    char *outcome =
-        isnan(top1) ? format_text("finished") : format_text("finished, top-1 %.2f%%", top1);
+    char *score;
+    sweep_run_state(run, &score);
+    char *outcome = format_text("finished%s%s", score ? ", " : "", score ? score : "");
     announce_end(launch, run, outcome);
     free(outcome);
+    free(score);
     return STATUS_OK;
 }
 

@@ -52,13 +52,15 @@ static Figure run_figure(const char *name, const Events *events, const ScoreName
     return figure;
 }
 
-/* A score that chooses some run's best epoch and has no figure otherwise; or NULL. */
+/* A score that has no figure otherwise, and chooses some run's best epoch or else is the one that
+ * training has; or NULL. */
 static const ScoreName *further_score(const ReportData *data) {
     for (size_t i = 0; i < json_array_size(data->runs); i++)
-        if (data->events[i].best && data->events[i].best_by != data->score &&
+        if (data->events[i].best &&
+            strcmp(data->events[i].best_by->field, data->score->field) != 0 &&
             !(data->events[i].best_by->traits & SCORE_LOSS))
             return data->events[i].best_by;
-    return NULL;
+    return data->training_score == data->score ? NULL : data->training_score;
 }
 
 void run_figures(Figure *figures, const ReportData *data) {
@@ -67,7 +69,7 @@ void run_figures(Figure *figures, const ReportData *data) {
     *figure++ = run_figure("accuracy", data->events, data->score);
     if (further)
         *figure++ = run_figure(further->field, data->events, further);
-    *figure++ = run_figure("loss", data->events, score_named("loss"));
+    *figure++ = run_figure("loss", data->events, score_named("loss", data->of_masks));
     *figure = rate_figure();
     add_curve(figure, json_object(), data->events, TRAINING, "lr");
     for (; figure >= figures; figure--)
@@ -96,8 +98,8 @@ void comparison_figures(Figure *figures, const ReportData *data) {
     } plots[] = {
         {"accuracy", data->score, false},
         {further_score(data) ? further_score(data)->field : NULL, further_score(data), false},
-        {"loss", score_named("loss"), false},
-        {"training_loss", score_named("loss"), true}};
+        {"loss", score_named("loss", data->of_masks), false},
+        {"training_loss", score_named("loss", data->of_masks), true}};
     for (int i = 0; i < COUNT_OF(plots); i++) {
         const ScoreName *score = plots[i].score;
         if (!score)
@@ -170,7 +172,7 @@ void sweep_curves(Figure *figures, const ReportData *data, const json_t *summary
         "curves", .caption = format_text("Validation %s during training: %s.", title, how),
         .x_label = format_text("Epoch"), .y_label = format_text("Validation %s (%%)", title),
         .y_may_be_log = data->score->error_title};
-    figures[1] = score_figure("training_curves", "training ", score_named("loss"));
+    figures[1] = score_figure("training_curves", "training ", score_named("loss", data->of_masks));
     figures[1].caption = format_text("Loss on the training batches: %s.", how);
     for (size_t i = 0; i < json_array_size(summary); i++) {
         const json_t *row = json_array_get(summary, i);

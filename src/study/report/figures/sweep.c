@@ -241,11 +241,13 @@ static Point measure_row(const json_t *row, const ScoreName *score, Measure meas
 
 static void fill_figure(Figure *figure, const Chart *chart, const json_t *summary,
                         Measure measure) {
+    const ScoreName *score =
+        measure == TRAINING_ERROR ? chart->data->training_score : chart->data->score;
     figure->x_label = key_in_words(chart->x);
     figure->x_kind = chart->numeric ? AXIS_SIZES : AXIS_CATEGORIES;
     figure->rows_are_series = has_row_for_each_point(chart);
     figure->is_difference = measure == DIFFERENCE;
-    figure->y_may_be_log = !figure->is_difference && chart->data->score->error_title;
+    figure->y_may_be_log = !figure->is_difference && score->error_title;
     json_t *rows = place_rows(chart, summary, measure == TRAINING_ERROR), *row;
     size_t index;
     /* The first kind of statistics comes first, so that a series looks the same in every figure. */
@@ -254,7 +256,7 @@ static void fill_figure(Figure *figure, const Chart *chart, const json_t *summar
             figure_series(figure, json_object_get(row, "line"));
     }
     json_array_foreach (rows, index, row) {
-        Point point = measure_row(row, chart->data->score, measure);
+        Point point = measure_row(row, score, measure);
         if (isnan(point.y))
             continue;
         point.x = chart->numeric ? size_at(row, chart->x) : category_of(figure, chart, row);
@@ -271,7 +273,7 @@ static void fill_figure(Figure *figure, const Chart *chart, const json_t *summar
 void sweep_figures(Figure *figures, const ReportData *data, json_t *summary) {
     Chart chart = plan_chart(data, summary);
     const ScoreName *score = data->score;
-    const char *title = plotted_title(score);
+    const char *title = plotted_title(score), *training_title = plotted_title(data->training_score);
     figures[0] = (Figure){"error",
                           .caption = format_text("Validation %s at the end of training: the mean "
                                                  "and standard deviation over the finished seeds.",
@@ -281,8 +283,9 @@ void sweep_figures(Figure *figures, const ReportData *data, json_t *summary) {
     figures[1] = (Figure){
         "training_error",
         .caption = format_text(
-            "The same on the last training batches, with their own statistics and augmentation."),
-        .y_label = format_text("Training %s (%%)", title)};
+            "The %s on the last training batches, with their own statistics and augmentation.",
+            data->training_score == score ? "same" : training_title),
+        .y_label = format_text("Training %s (%%)", training_title)};
     fill_figure(&figures[1], &chart, summary, TRAINING_ERROR);
     figures[2] = (Figure){
         "difference",

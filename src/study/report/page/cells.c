@@ -32,12 +32,12 @@ static json_t *with_latest_scores(const Page *page) {
     size_t index;
     json_array_foreach (table, index, row) {
         json_t *latest = latest_scores(page->data, json_array_get(page->data->runs, index));
-        const ScoreName *best_by = score_named(text_at(row, "best_by"));
-        if (best_by)
-            json_object_set_new(row, "best_by", json_string(best_by->title));
+        if (text_at(row, "best_by"))
+            json_object_set_new(row, "best_by",
+                                json_string(page->data->events[index].best_by->title));
         const char *field;
         json_object_foreach (latest, field, value) {
-            if (score_named(field) || key_matches(field, "@(stats|count)"))
+            if (score_named(field, page->data->of_masks) || key_matches(field, "@(stats|count)"))
                 json_object_set(row, field, value);
         }
     }
@@ -54,7 +54,7 @@ static void put_runs(FILE *html, json_t *table, const ReportData *data, const ch
     put_section(html, "Runs",
                 "Scores are those of the final evaluation, or of the latest in a run that has not "
                 "finished. Accuracies are in percent.");
-    put_table(html, table, hidden);
+    put_table(html, table, hidden, data->of_masks);
     free(hidden);
     json_decref(table);
 }
@@ -95,7 +95,7 @@ void put_summary(FILE *html, const Page *page, const json_t *names) {
     put_section(
         html, "Summary",
         "Mean ± standard deviation over the seeds that finished. Accuracies are in percent.");
-    put_table(html, table, "@(pairs|*_diff|*_diff_low|*_diff_high)");
+    put_table(html, table, "@(pairs|*_diff|*_diff_low|*_diff_high)", page->data->of_masks);
     json_decref(table);
 }
 
@@ -138,6 +138,6 @@ void put_differences(FILE *html, const Page *page, const json_t *names) {
                 "Each seed's score minus the baseline's with the same seed, in points: the mean "
                 "over those pairs, and its 95% interval by Student's <i>t</i>. Each interval holds "
                 "for its own row, with no correction for the number of rows.");
-    put_table(html, table, "");
+    put_table(html, table, "", page->data->of_masks);
     json_decref(table);
 }

@@ -37,7 +37,7 @@ static void put_classes(FILE *html, const Review *review) {
                                             json_measure(own.precision), "f1", json_measure(own.f1),
                                             "most_often_taken_for", usual_mistake(review, c)));
     }
-    put_table(html, table, "");
+    put_table(html, table, "", review->scores.of_masks);
     json_decref(table);
 }
 

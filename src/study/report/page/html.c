@@ -60,14 +60,15 @@ static void put_value(FILE *html, const json_t *row, Column column) {
 }
 
 /* Without a row, the headings. */
-static void put_row(FILE *html, const json_t *row, const Column *columns, int count) {
+static void put_row(FILE *html, const json_t *row, const Column *columns, int count,
+                    bool of_masks) {
     const char *tag = row ? "td" : "th";
     fputs("<tr>", html);
     for (int i = 0; i < count; i++) {
         const char *text = text_at(row, columns[i].name);
         const char *look = text && *text == '[' ? " class=\"list\"" : ""; /* which may wrap */
         fprintf(html, "<%s%s>", tag, columns[i].is_numeric ? " class=\"number\"" : look);
-        char *title = row ? NULL : column_in_words(columns[i].field);
+        char *title = row ? NULL : column_in_words(columns[i].field, of_masks);
         if (row)
             put_value(html, row, columns[i]);
         else
@@ -78,7 +79,7 @@ static void put_row(FILE *html, const json_t *row, const Column *columns, int co
     fputs("</tr>\n", html);
 }
 
-void put_table(FILE *html, const json_t *table, const char *hidden) {
+void put_table(FILE *html, const json_t *table, const char *hidden, bool of_masks) {
     json_t *first = json_array_get(table, 0), *value;
     Column *columns = allocate(json_object_size(first), sizeof *columns);
     const char *name;
@@ -95,10 +96,10 @@ void put_table(FILE *html, const json_t *table, const char *hidden) {
             columns[count++] = (Column){name, format_text("%.*s", (int)length, name), has_number};
     }
     fputs("<div class=\"table\"><table><thead>\n", html);
-    put_row(html, NULL, columns, count);
+    put_row(html, NULL, columns, count, of_masks);
     fputs("</thead><tbody>\n", html);
     for (size_t i = 0; i < json_array_size(table); i++)
-        put_row(html, json_array_get(table, i), columns, count);
+        put_row(html, json_array_get(table, i), columns, count, of_masks);
     fputs("</tbody></table></div>\n", html);
     while (count > 0)
         free(columns[--count].field);

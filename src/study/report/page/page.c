@@ -98,7 +98,8 @@ static void put_comparison(FILE *html, const Page *page) {
     bool seeds_differ = count_values(page->results, "seed") > 1;
     if (json_array_size(page->data->axes) || seeds_differ) {
         put_section(html, "What differs", "A cell is empty where the key has no effect.");
-        put_table(html, page->results, seeds_differ ? "!(*.*|run|seed)" : "!(*.*|run)");
+        put_table(html, page->results, seeds_differ ? "!(*.*|run|seed)" : "!(*.*|run)",
+                  page->data->of_masks);
     } else if (json_array_size(page->results) > 1) {
         put_section(html, "What differs", "Nothing: the runs have the same settings and seed.");
     }
@@ -122,14 +123,15 @@ static const char *state_of(const json_t *result) {
 }
 
 /* A row for the weights, and one for their moving average if the evaluation has that. */
-static void add_evaluation(json_t *table, const char *name, const json_t *scores, double epoch) {
+static void add_evaluation(json_t *table, const ReportData *data, const char *name,
+                           const json_t *scores, double epoch) {
     for (int averaged = 0; scores && averaged <= !!json_object_get(scores, "ema_loss");
          averaged++) {
         char *title = format_text("%s%s", name, averaged ? ", moving average" : "");
         json_t *row = json_pack("{s:s, s:o, s:O?}", "evaluation", title, "epoch",
                                 json_measure(epoch), "stats", json_object_get(scores, "stats"));
-        for (int i = 0; score_at(i); i++) {
-            const char *field = score_at(i)->field;
+        for (int i = 0; data->scores[i]; i++) {
+            const char *field = data->scores[i]->field;
             json_object_set_new(row, field,
                                 json_measure(averaged ? column_at(scores, "ema", field)
                                                       : number_at(scores, field)));
@@ -139,19 +141,20 @@ static void add_evaluation(json_t *table, const char *name, const json_t *scores
     }
 }
 
-static void put_evaluations(FILE *html, const Events *events, const json_t *result) {
+static void put_evaluations(FILE *html, const ReportData *data, const json_t *result) {
+    const Events *events = data->events;
     json_t *table = json_array();
     char *best = format_text("Best epoch by %s", events->best_by->title);
-    add_evaluation(table, best, events->best, number_at(events->best, "epoch"));
+    add_evaluation(table, data, best, events->best, number_at(events->best, "epoch"));
     free(best);
     const json_t *final = json_object_get(result, "evaluations"),
                  *last = final ? final : events->latest;
     for (size_t i = 0; i < json_array_size(last); i++)
-        add_evaluation(table, final ? "Final" : "Latest", json_array_get(last, i),
+        add_evaluation(table, data, final ? "Final" : "Latest", json_array_get(last, i),
                        number_at(final ? result : json_array_get(last, i), "epoch"));
     if (json_array_size(table)) {
         put_section(html, "Validation scores", "Accuracies are in percent.");
-        put_table(html, table, "");
+        put_table(html, table, "", data->of_masks);
     }
     json_decref(table);
 }
@@ -162,11 +165,12 @@ static void put_run(FILE *html, const Page *page) {
     fprintf(html, "<p>%s at epoch %.4g, step %.0f.</p>\n", state_of(result),
             json_number_value(json_object_get(result, "epoch")),
             json_number_value(json_object_get(result, "step")));
-    put_evaluations(html, data->events, result);
+    put_evaluations(html, data, result);
     put_figures(html, page->figures, MAX_FIGURES);
     put_review(html, page->review, data->score);
     put_section(html, "Training", "Its scores are those of the last training batches.");
-    put_table(html, page->results, "!(seed|status|step|epoch|seconds|*_batch|train_*)");
+    put_table(html, page->results, "!(seed|status|step|epoch|seconds|*_batch|train_*)",
+              data->of_masks);
     put_section(html, "Config", "");
     put_element(html, "pre", data->config);
 }

@@ -32,5 +32,5 @@ void put_element(FILE *html, const char *tag, const char *text);
 /* A heading, and a note unless that is "". Both are HTML. */
 void put_section(FILE *html, const char *heading, const char *note);
 /* Leaves out the columns that have no values, or match `hidden`. NAME_mean also shows NAME_std. */
-void put_table(FILE *html, const json_t *table, const char *hidden);
+void put_table(FILE *html, const json_t *table, const char *hidden, bool of_masks);
 void put_png(FILE *html, const void *png, size_t size);
