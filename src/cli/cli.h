@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-enum { MAX_FLAGS = 4 };
+enum { MAX_FLAGS = 6 };
 
 typedef struct {
     const char *name;  /* "json" for --json */

@@ -2,8 +2,10 @@
 #include "io/checkpoint.h"
 #include "io/tensors.h"
 #include "io/text.h"
+#include "train/best.h"
 #include "train/scores.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum { MAX_PRINTED_CLASSES = 20 };
@@ -13,6 +15,18 @@ static size_t count_values(const Arrays *arrays) {
     for (int i = 0; i < arrays->count; i++)
         count += array_size(&arrays->items[i]);
     return count;
+}
+
+static bool segments(const Checkpoint *checkpoint) {
+    return arrays_find(&checkpoint->sections[SECTION_PARAMETERS], "segmentation_head.0.weight");
+}
+
+/* Of the evaluation that best_top1 is from. NaN if there is none, or if that was a run's last and
+ * fell between two periods, for then only its top-1 is kept. */
+static double best_miou(const CheckpointInfo *info) {
+    Best best = best_from_checkpoint(info);
+    bool is_known = best.merits[BEST_BY_MIOU] >= 0 && best_top1(&best) == info->best_top1;
+    return is_known ? best.merits[BEST_BY_MIOU] : NAN;
 }
 
 static json_t *tensor_json(Section section, const Array *array) {
@@ -35,6 +49,8 @@ static void print_json(const Checkpoint *checkpoint) {
                              info->total_steps, "epoch", json_measure(info->epoch), "best_top1",
                              info->best_top1 < 0 ? NULL : json_real(info->best_top1), "parameters",
                              (json_int_t)count_values(&checkpoint->sections[SECTION_PARAMETERS]));
+    if (segments(checkpoint))
+        json_object_set_new(json, "best_miou", json_measure(best_miou(info)));
     json_object_set_new(json, "classes", strings_as_json(&info->class_names));
     json_object_set_new(json, "preprocessing",
                         json_pack("{s:[iii], s:o, s:o}", "shape", info->input.height,
@@ -54,10 +70,15 @@ static void print_numbers(const char *label, const Numbers *numbers) {
     putchar('\n');
 }
 
-static void print_info(const CheckpointInfo *info) {
+static void print_info(const CheckpointInfo *info, bool of_masks) {
     printf("%-12sstep %d of %d, epoch %.4g\n", "progress", info->step, info->total_steps,
            info->epoch);
-    if (info->best_top1 >= 0)
+    if (!isnan(best_miou(info)))
+        printf("%-12s%.2f%%, with %.2f%% of the pixels right\n", "best mIoU", best_miou(info),
+               info->best_top1);
+    else if (info->best_top1 >= 0 && of_masks)
+        printf("%-12s%.2f%% of the pixels right\n", "best", info->best_top1);
+    else if (info->best_top1 >= 0)
         printf("%-12s%.2f%%\n", "best top-1", info->best_top1);
     printf("%-12s", "input");
     if (info->input.height)
@@ -74,7 +95,7 @@ static void print_info(const CheckpointInfo *info) {
 
 static void print_text(const Checkpoint *checkpoint, const char *path) {
     printf("%s is whole, in format %d\n", path, checkpoint->format_version);
-    print_info(&checkpoint->info);
+    print_info(&checkpoint->info, segments(checkpoint));
     printf("\n%s", checkpoint->info.config);
     for (Section section = 0; section < SECTION_COUNT; section++) {
         const Arrays *arrays = &checkpoint->sections[section];

@@ -2,11 +2,14 @@
 #include "cli/cli.h"
 #include "core/log.h"
 #include "io/csv_write.h"
+#include "train/predict_masks.h"
+#include "train/tiles.h"
 #include "train/trained.h"
 
 #include <float.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 
 static const char *const KEYS[] = {
     "data.resize",           "data.size",        "data.interpolation",
@@ -61,24 +64,80 @@ static bool print_row(void *context, const Prediction *prediction) {
     return !ferror(stdout);
 }
 
+static Status classify(Predictor *predictor, Trained *trained, const Strings *paths,
+                       const Arguments *arguments, int top, Error *error) {
+    TRY(predictor_open(predictor, &trained->job, paths, error));
+    int classes = trained->job.model.classes;
+    if (top > classes)
+        notice("--top is %d, but the model has only %d class%s", top, classes,
+               classes == 1 ? "" : "es");
+    Table table = {.class_names = &trained->checkpoint.info.class_names,
+                   .classes = classes,
+                   .top = min_int(top, classes),
+                   .logits = flag_value(arguments, "logits") ? classes : 0,
+                   .features = flag_value(arguments, "features") ? predictor->features : 0};
+    print_header(&table);
+    return predictor_run(predictor, print_row, &table, error);
+}
+
+static void print_files(const char *image, const char *mask, const char *overlay, bool is_first) {
+    if (is_first)
+        puts(overlay ? "image,mask,overlay" : "image,mask");
+    csv_write_cell(stdout, image, ',');
+    csv_write_cell(stdout, mask, overlay ? ',' : '\n');
+    if (overlay)
+        csv_write_cell(stdout, overlay, '\n');
+    fflush(stdout);
+}
+
+static Status segment(Trained *trained, const Strings *paths, const Arguments *arguments,
+                      Error *error) {
+    const char *out = flag_value(arguments, "out");
+    if (!out || !*out)
+        return BAD_INPUT(error, "%s segments images; add --out DIR, the folder for their masks",
+                         trained->path);
+    for (int i = 0; i < arguments->keys.count; i++) {
+        const char *key = arguments->keys.items[i];
+        if (key_matches(key, "data.@(size|crop_rounding)"))
+            return BAD_INPUT(error,
+                             "%s has no effect, as a U-Net takes each image whole; scale the "
+                             "images with data.resize, or cut them up with --tile",
+                             key);
+        if (strcmp(key, "run.max_resident") == 0)
+            notice("run.max_resident has no effect, as a U-Net takes one image at a time; --tile "
+                   "bounds the memory");
+    }
+    double tile = 0;
+    TRY(flag_number(arguments, "tile", SMALLEST_TILE_SIDE, 1e6, true, &tile, error));
+    MaskRequest request = {*paths,    &trained->checkpoint.info.class_names,
+                           out,       flag_value(arguments, "overlay"),
+                           (int)tile, print_files};
+    return predict_masks(&trained->job, &request, error);
+}
+
+static Status check_flags(const Trained *trained, const Arguments *arguments, Error *error) {
+    bool segments = trained->config.data.segments;
+    for (int i = 0; i < MAX_FLAGS; i++) {
+        const char *name = arguments->command->flags[i].name;
+        if (arguments->flags[i] && key_matches(name, "@(out|overlay|tile)") != segments)
+            return BAD_INPUT(error, "--%s is for %s; leave it out%s", name,
+                             segments ? "a classifier, and this model segments images"
+                                      : "a U-Net, and this model is a classifier",
+                             segments ? "" : ", and redirect the table that is printed");
+    }
+    return STATUS_OK;
+}
+
 static Status predict(Predictor *predictor, Trained *trained, const Arguments *arguments,
                       World *world, Error *error) {
     double top = 1;
     TRY(flag_number(arguments, "top", 1, INT_MAX, true, &top, error));
     TRY(trained_open(trained, arguments->words.items[0], &arguments->overrides, world, error));
+    TRY(check_flags(trained, arguments, error));
     Strings paths = {arguments->words.items + 1, arguments->words.count - 1};
-    TRY(predictor_open(predictor, &trained->job, &paths, error));
-    int classes = trained->job.model.classes;
-    if (top > classes)
-        notice("--top is %.0f, but the model has only %d class%s", top, classes,
-               classes == 1 ? "" : "es");
-    Table table = {.class_names = &trained->checkpoint.info.class_names,
-                   .classes = classes,
-                   .top = min_int((int)top, classes),
-                   .logits = flag_value(arguments, "logits") ? classes : 0,
-                   .features = flag_value(arguments, "features") ? predictor->features : 0};
-    print_header(&table);
-    return predictor_run(predictor, print_row, &table, error);
+    return trained->config.data.segments
+               ? segment(trained, &paths, arguments, error)
+               : classify(predictor, trained, &paths, arguments, (int)top, error);
 }
 
 static Status run(const Arguments *arguments, World *world, Error *error) {
@@ -99,8 +158,13 @@ const Command PREDICT_COMMAND = {
     .flags = {{"top", "K", "Give the K likeliest classes, each with its probability."},
               {"logits", NULL, "Add a column for each class's logit."},
               {"features", NULL,
-               "Add a column for each of the classifier's inputs: the image's embedding."}},
-    .summary = "Classifies image files or folders, and prints CSV: path,class,probability.",
+               "Add a column for each of the classifier's inputs: the image's embedding."},
+              {"out", "DIR", "For a U-Net: write each image's mask as DIR/STEM.png."},
+              {"overlay", NULL, "Also write DIR/STEM.overlay.png, the mask over the image."},
+              {"tile", "N",
+               "Segment N×N pixels at a time at most. By default, what fits into 2 GB."}},
+    .summary = "Classifies image files or folders, and prints CSV: path,class,probability. With a "
+               "U-Net, writes their masks.",
     .run = run,
     .alone = true,
 };

@@ -4,27 +4,47 @@
 #include "io/files.h"
 #include "train/job.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-static int class_size(const Dataset *set, int class) {
-    int size = 0;
-    for (int i = 0; i < set->count; i++)
-        size += set->labels[i] == class;
-    return size;
+static double class_size(const Dataset *set, int class) {
+    return set->count ? set->class_sizes[class] : 0;
+}
+
+static void print_rows(const Data *data, const Numbers *rows, const char *path) {
+    printf("wrote %s, with a row for each of these %d classes:\n%8s%8s  class\n", path, rows->count,
+           "train", "val");
+    for (int row = 0; row < rows->count; row++) {
+        int class = (int)rows->values[row];
+        printf("%8.0f%8.0f  %s\n", class_size(&data->train, class), class_size(&data->val, class),
+               data->class_names.items[class]);
+    }
+}
+
+/* Every class, since one that the training masks lack is worth seeing. */
+static void print_pixel_shares(const Data *data, const char *path) {
+    printf("wrote %s: each image, its mask, and the mask over the image\n"
+           "the classes' shares of the pixels that count:\n%8s%8s  class\n",
+           path, "train", "val");
+    double train = 0, val = 0;
+    for (int c = 0; c < data->classes; c++) {
+        train += class_size(&data->train, c);
+        val += class_size(&data->val, c);
+    }
+    for (int c = 0; c < data->classes; c++)
+        printf("%7.2f%%%7.2f%%  %s\n", 100 * class_size(&data->train, c) / fmax(train, 1),
+               100 * class_size(&data->val, c) / fmax(val, 1), data->class_names.items[c]);
 }
 
 static void print_counts(const Data *data, const Numbers *rows, const char *path) {
     printf("%d training and %d validation examples of %dx%dx%d, in %d classes\n", data->train.count,
            data->val.count, data->shape.height, data->shape.width, data->shape.channels,
            data->classes);
-    printf("wrote %s, with a row for each of these %d classes:\n%8s%8s  class\n", path, rows->count,
-           "train", "val");
-    for (int row = 0; row < rows->count; row++) {
-        int class = (int)rows->values[row];
-        printf("%8d%8d  %s\n", class_size(&data->train, class), class_size(&data->val, class),
-               data->class_names.items[class]);
-    }
+    if (data->config->segments)
+        print_pixel_shares(data, path);
+    else
+        print_rows(data, rows, path);
 }
 
 /* The examples are the first epoch's, with the augmentations that they get in it. */

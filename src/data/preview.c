@@ -2,124 +2,73 @@
 
 #include "core/memory.h"
 #include "data/class_groups.h"
-#include "data/class_names.h"
-#include "data/transforms/geometry.h"
 #include "io/files.h"
 
-#include <math.h>
-#include <png.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include <stb_easy_font.h>
-
-enum { COLUMNS = 12, GAP = 4, SMALLEST_TILE = 64, LARGEST_TILE = 128 };
-enum { TEXT_SCALE = 2, CAPTION_HEIGHT = 24, CAPTION_LETTERS = 64, CAPTION_WIDTH = 480 };
-enum { PAPER = 235 };
-
-/* Undoes the normalisation if its values are those of pixels from 0 to 1, so that colours look
- * natural. Other data is drawn with 0 as grey and ±2.5 as white and black. Either way, what reaches
- * the net on the wrong scale comes out flat. */
-static double brightness(const DataConfig *config, int channel, double value) {
-    double mean = config->mean.values[channel % config->mean.count];
-    double std = config->std.values[channel % config->std.count];
-    bool is_natural = mean >= 0 && mean <= 1 && std >= 0.05 && std <= 1;
-    return fmin(fmax(is_natural ? value * std + mean : 0.5 + value / 5, 0), 1);
-}
-
-/* The first three channels are red, green and blue. A single one is grey. */
-static Image as_colours(const Data *data, const real *input) {
-    Shape shape = data->shape;
-    Image image = image_create((Shape){shape.height, shape.width, 3}, SAMPLE_U8);
-    uint8_t *samples = image.samples;
-    for (size_t i = 0; i < shape_size(image.shape); i++) {
-        int channel = min_int((int)(i % 3), shape.channels - 1);
-        samples[i] = (uint8_t)lround(
-            UINT8_MAX * brightness(data->config, channel, input[i / 3 * shape.channels + channel]));
-    }
-    return image;
-}
+enum { COLUMNS = 12, GAP = 4, SMALLEST_TILE = 64, LARGEST_TILE = 128, LARGEST_MASK_TILE = 256 };
+enum { CAPTION_HEIGHT = GAP + PICTURE_TEXT_HEIGHT, CAPTION_WIDTH = 480, PAPER = 235 };
+/* A masked example has three tiles: the image, its mask, and one over the other. */
+enum { MASKED_EXAMPLES = 12, MASKED_IN_A_ROW = 2, VIEWS = 3, LEGEND_WIDTH = 190 };
 
 /* A small image is enlarged by a whole factor, and a large one shrunk. */
-static Shape tile_shape(Shape image) {
+static Shape tile_shape(const Data *data, Shape image) {
     int longest = max_int(image.height, image.width);
+    int largest = data->config->segments ? LARGEST_MASK_TILE : LARGEST_TILE;
     double scale =
-        longest > LARGEST_TILE ? (double)LARGEST_TILE / longest : divide_up(SMALLEST_TILE, longest);
+        longest > largest ? (double)largest / longest : divide_up(SMALLEST_TILE, longest);
     return (Shape){max_int((int)(image.height * scale), 1), max_int((int)(image.width * scale), 1),
                    3};
 }
 
-static uint8_t *pixel_at(const Image *image, int y, int x) {
-    return (uint8_t *)image->samples + 3 * ((size_t)y * image->shape.width + x);
-}
-
-Status data_thumbnail(Image *thumbnail, const Data *data, const Dataset *set, const Draw *draw,
+Status data_thumbnail(Thumbnail *thumbnail, const Data *data, const Dataset *set, const Draw *draw,
                       int position, Error *error) {
-    real *input = allocate(shape_size(data->shape), sizeof *input);
-    Status status = data_load(data, set, draw, &position, 1, input, &(Target){0}, error);
-    Image colours = as_colours(data, input);
-    Shape tile = tile_shape(data->shape);
-    *thumbnail = image_resize(&colours, min_int(tile.height, data->shape.height),
-                              min_int(tile.width, data->shape.width), INTERPOLATION_BILINEAR);
-    free(colours.samples);
+    Shape shape = data_shape_at(data, set, draw, position), tile = tile_shape(data, shape);
+    int height = min_int(tile.height, shape.height), width = min_int(tile.width, shape.width);
+    real *input = allocate(shape_size(shape), sizeof *input);
+    Target target = {0};
+    Status status = data_load(data, set, draw, &position, 1, input, &target, error);
+    Image whole = picture_of_input(input, shape, data->config);
+    *thumbnail =
+        (Thumbnail){.picture = image_resize(&whole, height, width, INTERPOLATION_BILINEAR)};
+    if (target.mask)
+        thumbnail->labels = image_resize_nearest(
+            &(Image){{target.height, target.width, 1}, SAMPLE_U16, target.mask}, height, width);
+    targets_release(&target, 1);
+    free(whole.samples);
     free(input);
     return status;
 }
 
+void thumbnail_free(Thumbnail *thumbnail) {
+    free(thumbnail->picture.samples);
+    free(thumbnail->labels.samples);
+}
+
+static Image blank_sheet(int height, int width) {
+    Image sheet = image_create((Shape){height, width, 3}, SAMPLE_U8);
+    memset(sheet.samples, PAPER, image_bytes(&sheet));
+    return sheet;
+}
+
+/* A mask takes the two places to the right of the box. */
 static Status draw_example(Image *sheet, Box box, const Data *data, const Draw *draw, int position,
-                           Error *error) {
-    Image tile;
+                           const Palette *palette, Error *error) {
+    Thumbnail tile;
     Status status = data_thumbnail(&tile, data, &data->train, draw, position, error);
-    for (int y = 0; y < box.height; y++)
-        for (int x = 0; x < box.width; x++)
-            memcpy(pixel_at(sheet, box.top + y, box.left + x),
-                   pixel_at(&tile, y * tile.shape.height / box.height,
-                            x * tile.shape.width / box.width),
-                   3);
-    free(tile.samples);
+    picture_paste(sheet, &tile.picture, box);
+    if (palette && tile.labels.samples) {
+        Image mask = picture_of_labels(&tile.labels, palette);
+        box.left += box.width + GAP;
+        picture_paste(sheet, &mask, box);
+        free(mask.samples);
+        picture_tint(&tile.picture, &tile.labels, palette);
+        box.left += box.width + GAP;
+        picture_paste(sheet, &tile.picture, box);
+    }
+    thumbnail_free(&tile);
     return status;
-}
-
-/* The font has only ASCII, so accents are left off and other letters become question marks. */
-static void spell_in_ascii(char letters[CAPTION_LETTERS + 1], const char *text) {
-    char *decomposed = unicode_normalised(text, false);
-    int count = 0;
-    for (const uint8_t *at = (uint8_t *)decomposed; *at && count < CAPTION_LETTERS; at++)
-        if (*at >= ' ' && *at <= '~')
-            letters[count++] = (char)*at;
-        else if (*at >= 0xc0 && *at != 0xcc && *at != 0xcd) /* those two start an accent */
-            letters[count++] = '?';
-    letters[count] = '\0';
-    free(decomposed);
-}
-
-/* stb_easy_font gives each stroke of a text as a rectangle's corners, clockwise from top left. */
-static void draw_caption(Image *sheet, int top, const char *text) {
-    struct {
-        float x, y, unused[2];
-    } strokes[CAPTION_LETTERS * 12][4];
-    char letters[CAPTION_LETTERS + 1];
-    spell_in_ascii(letters, text);
-    int count = stb_easy_font_print(0, 0, letters, NULL, strokes, sizeof strokes);
-    for (int i = 0; i < count; i++)
-        for (int y = (int)strokes[i][0].y * TEXT_SCALE; y < (int)strokes[i][2].y * TEXT_SCALE; y++)
-            for (int x = (int)strokes[i][0].x * TEXT_SCALE; x < (int)strokes[i][2].x * TEXT_SCALE;
-                 x++)
-                if (GAP + x < sheet->shape.width && GAP + y < CAPTION_HEIGHT)
-                    memset(pixel_at(sheet, top + GAP + y, GAP + x), 0, 3);
-}
-
-void *picture_as_png(const Image *picture, size_t *size) {
-    png_image png = {.version = PNG_IMAGE_VERSION,
-                     .format = PNG_FORMAT_RGB,
-                     .height = picture->shape.height,
-                     .width = picture->shape.width};
-    *size = PNG_IMAGE_PNG_SIZE_MAX(png);
-    void *bytes = allocate(*size, 1);
-    if (png_image_write_to_memory(&png, bytes, size, false, picture->samples, 0, NULL))
-        return bytes;
-    free(bytes);
-    return NULL;
 }
 
 static Status write_png(const Image *sheet, const char *path, Error *error) {
@@ -141,42 +90,93 @@ static ClassGroups group_positions(const Dataset *set, const Draw *draw) {
     return groups;
 }
 
-static void choose_rows(Numbers *rows, const ClassGroups *groups) {
+static void choose_classes(Numbers *chosen, const Data *data) {
     Numbers present = {0};
-    for (int c = 0; c < groups->classes; c++)
-        if (groups->start[c + 1] > groups->start[c])
+    for (int c = 0; c < data->classes; c++)
+        if (data->train.class_sizes[c] > 0)
             numbers_append(&present, c);
     int count = min_int(present.count, PREVIEW_ROWS);
     for (int row = 0; row < count; row++)
-        numbers_append(rows, present.values[share_start(present.count, row, count)]);
+        numbers_append(chosen, present.values[share_start(present.count, row, count)]);
     numbers_free(&present);
 }
 
-Status data_preview(const Data *data, const Draw *draw, const char *path, Numbers *rows,
+static Status draw_by_class(Image *sheet, const Data *data, const Draw *draw, const Numbers *rows,
+                            Error *error) {
+    ClassGroups groups = group_positions(&data->train, draw);
+    Shape tile = tile_shape(data, data->shape);
+    int row_height = CAPTION_HEIGHT + tile.height + GAP;
+    int width = max_int(GAP + COLUMNS * (tile.width + GAP), CAPTION_WIDTH);
+    *sheet = blank_sheet(rows->count * row_height, width);
+    Status status = STATUS_OK;
+    for (int row = 0; row < rows->count; row++) {
+        int class = (int)rows->values[row], first = groups.start[class];
+        picture_write_text(sheet,
+                           (Box){row * row_height + GAP, GAP, PICTURE_TEXT_HEIGHT, width - GAP},
+                           data->class_names.items[class]);
+        for (int i = 0; i < min_int(groups.start[class + 1] - first, COLUMNS) && !status; i++) {
+            Box box = {row * row_height + CAPTION_HEIGHT, GAP + i * (tile.width + GAP), tile.height,
+                       tile.width};
+            status = draw_example(sheet, box, data, draw, groups.examples[first + i], NULL, error);
+        }
+    }
+    class_groups_free(&groups);
+    return status;
+}
+
+static void draw_legend_entry(Image *sheet, int place, int label, const char *name,
+                              const Palette *palette) {
+    enum { SWATCH = 16 };
+    int columns = sheet->shape.width / LEGEND_WIDTH;
+    Box box = {GAP + place / columns * CAPTION_HEIGHT, GAP + place % columns * LEGEND_WIDTH, SWATCH,
+               SWATCH};
+    uint16_t labels[SWATCH * SWATCH];
+    for (int i = 0; i < COUNT_OF(labels); i++)
+        labels[i] = label;
+    Image swatch = picture_of_labels(&(Image){{SWATCH, SWATCH, 1}, SAMPLE_U16, labels}, palette);
+    picture_paste(sheet, &swatch, box);
+    free(swatch.samples);
+    picture_write_text(sheet,
+                       (Box){box.top, box.left + SWATCH + GAP, PICTURE_TEXT_HEIGHT,
+                             LEGEND_WIDTH - SWATCH - 3 * GAP},
+                       name);
+}
+
+static Status draw_with_masks(Image *sheet, const Data *data, const Draw *draw,
+                              const Numbers *classes, Error *error) {
+    Shape tile = tile_shape(data, data->shape);
+    int count = min_int(data->train.count, MASKED_EXAMPLES);
+    int across = VIEWS * (tile.width + GAP) + 2 * GAP, down = tile.height + 2 * GAP;
+    int width = max_int(MASKED_IN_A_ROW * across - GAP, CAPTION_WIDTH);
+    int top = GAP + divide_up(classes->count + 1, width / LEGEND_WIDTH) * CAPTION_HEIGHT;
+    *sheet = blank_sheet(top + divide_up(count, MASKED_IN_A_ROW) * down, width);
+    Palette palette = palette_create(data->config, &data->class_names);
+    for (int i = 0; i < classes->count; i++) {
+        int class = (int)classes->values[i];
+        draw_legend_entry(sheet, i, class, data->class_names.items[class], &palette);
+    }
+    draw_legend_entry(sheet, classes->count, IGNORED, "(ignored)", &palette);
+    Status status = STATUS_OK;
+    for (int i = 0; i < count && !status; i++) {
+        Box box = {top + i / MASKED_IN_A_ROW * down, GAP + i % MASKED_IN_A_ROW * across,
+                   tile.height, tile.width};
+        status = draw_example(sheet, box, data, draw, i, &palette, error);
+    }
+    free(palette.colours);
+    return status;
+}
+
+Status data_preview(const Data *data, const Draw *draw, const char *path, Numbers *classes,
                     Error *error) {
     if (data->shape.height == 1 && data->shape.width == 1)
         return BAD_INPUT(error, "%s holds vectors, not images, so there is nothing to draw",
                          data->config->train);
-    ClassGroups groups = group_positions(&data->train, draw);
-    choose_rows(rows, &groups);
-    Shape tile = tile_shape(data->shape);
-    int row_height = CAPTION_HEIGHT + tile.height + GAP;
-    int width = max_int(GAP + COLUMNS * (tile.width + GAP), CAPTION_WIDTH);
-    Image sheet = image_create((Shape){rows->count * row_height, width, 3}, SAMPLE_U8);
-    memset(sheet.samples, PAPER, image_bytes(&sheet));
-    Status status = STATUS_OK;
-    for (int row = 0; row < rows->count; row++) {
-        int class = (int)rows->values[row], first = groups.start[class];
-        draw_caption(&sheet, row * row_height, data->class_names.items[class]);
-        for (int i = 0; i < min_int(groups.start[class + 1] - first, COLUMNS) && !status; i++) {
-            Box box = {row * row_height + CAPTION_HEIGHT, GAP + i * (tile.width + GAP), tile.height,
-                       tile.width};
-            status = draw_example(&sheet, box, data, draw, groups.examples[first + i], error);
-        }
-    }
+    choose_classes(classes, data);
+    Image sheet;
+    Status status = (data->config->segments ? draw_with_masks : draw_by_class)(&sheet, data, draw,
+                                                                               classes, error);
     if (status == STATUS_OK)
         status = write_png(&sheet, path, error);
     free(sheet.samples);
-    class_groups_free(&groups);
     return status;
 }

@@ -85,13 +85,18 @@ Status predictor_run(Predictor *predictor, PredictionReceiver *receive, void *co
         predict_chunk(predictor, files->items + first, min_int(net->capacity, files->count - first),
                       &delivery);
     }
-    if (delivery.refused && !predictor->job->config->data.skip_unreadable)
+    return predictions_conclude(delivery.refused, files->count, &predictor->job->config->data,
+                                error);
+}
+
+Status predictions_conclude(int refused, int files, const DataConfig *config, Error *error) {
+    if (refused && !config->skip_unreadable)
         return BAD_INPUT(error,
-                         "%d of %d files have no row, for the reasons above; mend them, or set "
+                         "%d of %d files have no %s, for the reasons above; mend them, or set "
                          "data.skip_unreadable=true",
-                         delivery.refused, files->count);
-    if (delivery.refused)
-        notice("skipped %d of %d files", delivery.refused, files->count);
+                         refused, files, config->segments ? "mask" : "row");
+    if (refused)
+        notice("skipped %d of %d files", refused, files);
     return STATUS_OK;
 }
 

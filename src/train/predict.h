@@ -1,4 +1,4 @@
-/* A trained model applied to image files that have no labels. */
+/* A trained classifier applied to image files that have no labels. */
 #pragma once
 
 #include "train/job.h"
@@ -27,6 +27,8 @@ Status predictor_open(Predictor *predictor, Job *job, const Strings *paths, Erro
 Status predictor_run(Predictor *predictor, PredictionReceiver *receive, void *context,
                      Error *error);
 void predictor_close(Predictor *predictor);
+/* That ending, once so many of the files have been refused. */
+Status predictions_conclude(int refused, int files, const DataConfig *config, Error *error);
 
 typedef struct {
     int label;

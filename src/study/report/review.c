@@ -3,9 +3,10 @@
 #include "core/log.h"
 #include "core/loss.h"
 #include "core/memory.h"
-#include "data/formats/format.h"
+#include "data/masks/masks.h"
 #include "data/preview.h"
 #include "train/evaluate.h"
+#include "train/logits.h"
 #include "train/trained.h"
 
 #include <math.h>
@@ -17,35 +18,105 @@ typedef struct {
     const Job *job;
 } Watch;
 
-static void note_mistake(void *context, int example, const real *logits) {
-    Watch *watch = context;
-    Review *review = watch->review;
-    int classes = watch->job->model.classes, predicted = predicted_class(logits, classes);
-    Mistake mistake = {example, watch->job->data.val.labels[example], predicted,
-                       .log_probability = logits[predicted] - logsumexp(logits, classes)};
-    if (predicted == mistake.label || isnan(mistake.log_probability))
-        return;
-    int place = review->count;
-    for (; place && review->mistakes[place - 1].log_probability < mistake.log_probability; place--)
-        if (place < MAX_MISTAKES)
-            review->mistakes[place] = review->mistakes[place - 1];
-    if (place < MAX_MISTAKES)
-        review->mistakes[place] = mistake;
-    review->count = min_int(review->count + 1, MAX_MISTAKES);
+static void exhibit_free(Exhibit *exhibit) {
+    free(exhibit->predictions.samples);
+    free(exhibit->name);
+    for (View view = 0; view < VIEW_COUNT; view++)
+        free(exhibit->views[view].bytes);
 }
 
-static Status illustrate(Mistake *mistake, const Data *data, Error *error) {
+/* Takes over the exhibit, and keeps the `most` worst. */
+static void keep_worst(Exhibits *list, int most, Exhibit exhibit) {
+    if (list->count == most && list->items[most - 1].badness >= exhibit.badness) {
+        exhibit_free(&exhibit);
+        return;
+    }
+    if (list->count == most)
+        exhibit_free(&list->items[--list->count]);
+    int place = list->count++;
+    for (; place && list->items[place - 1].badness < exhibit.badness; place--)
+        list->items[place] = list->items[place - 1];
+    list->items[place] = exhibit;
+}
+
+static void note_class(void *context, int example, const real *logits) {
+    Watch *watch = context;
+    int classes = watch->job->model.classes, predicted = predicted_class(logits, classes);
+    Exhibit mistake = {example, watch->job->data.val.labels[example], predicted,
+                       .badness = logits[predicted] - logsumexp(logits, classes)};
+    if (predicted != mistake.label && !isnan(mistake.badness))
+        keep_worst(&watch->review->mistakes, MAX_EXHIBITS, mistake);
+}
+
+/* Of the pixels that count; 0 if none does. */
+static double wrong_share(const Image *mask, const Image *predictions) {
+    const uint16_t *labels = mask->samples, *predicted = predictions->samples;
+    double counted = 0, wrong = 0;
+    for (size_t i = 0; i < shape_size(mask->shape); i++) {
+        counted += labels[i] != IGNORED;
+        wrong += labels[i] != IGNORED && labels[i] != predicted[i];
+    }
+    return wrong / fmax(counted, 1);
+}
+
+static bool is_in_sample(int example, int count) {
+    for (int i = 0; i < MASK_EXHIBITS; i++)
+        if (example == share_start(count, i, MASK_EXHIBITS))
+            return true;
+    return false;
+}
+
+static void note_mask(void *context, int example, const real *logits) {
+    Watch *watch = context;
+    const Data *data = &watch->job->data;
+    Image mask;
+    if (mask_labels(&mask, data, &data->val, example, &(Error){0}) != STATUS_OK)
+        return; /* scoring has just read it */
+    Shape shape = data_shape_at(data, &data->val, &(Draw){0}, example), size = mask.shape;
+    shape.channels = watch->job->model.classes;
+    LogitMap map = {logits, shape, {0, 0, shape.height, shape.width}, size.height, size.width};
+    Exhibit exhibit = {example, .predictions = image_create(size, SAMPLE_U16)};
+    logits_choose(exhibit.predictions.samples, &map, (Box){0, 0, size.height, size.width});
+    exhibit.badness = wrong_share(&mask, &exhibit.predictions);
+    free(mask.samples);
+    if (is_in_sample(example, data->val.count)) {
+        Exhibit copy = exhibit;
+        copy.predictions = image_convert(&exhibit.predictions, 1, SAMPLE_U16);
+        keep_worst(&watch->review->sample, MASK_EXHIBITS, copy);
+    }
+    if (exhibit.badness > 0 && data->val.count > MASK_EXHIBITS)
+        keep_worst(&watch->review->mistakes, MASK_EXHIBITS, exhibit);
+    else
+        exhibit_free(&exhibit);
+}
+
+static Png png_of_labels(const Image *labels, Shape size, const Palette *palette) {
+    Image shrunk = image_resize_nearest(labels, size.height, size.width);
+    Image picture = picture_of_labels(&shrunk, palette);
+    Png png;
+    png.bytes = picture_as_png(&picture, &png.size);
+    free(picture.samples);
+    free(shrunk.samples);
+    return png;
+}
+
+static Status illustrate(Exhibit *exhibit, const Data *data, const Palette *palette, Error *error) {
     const Source *source = data->val.source;
-    int index = data->val.members[mistake->example];
-    mistake->name = source->files.count ? format_text("%s", source->files.items[index])
+    int index = data->val.members[exhibit->example];
+    exhibit->name = source->files.count ? format_text("%s", source->files.items[index])
                                         : format_text("example %d", index);
     if (data->shape.height == 1 && data->shape.width == 1) /* a vector of features */
         return STATUS_OK;
-    Image picture;
-    Status status = data_thumbnail(&picture, data, &data->val, &(Draw){0}, mistake->example, error);
+    Thumbnail tile;
+    Png *views = exhibit->views;
+    Status status = data_thumbnail(&tile, data, &data->val, &(Draw){0}, exhibit->example, error);
     if (status == STATUS_OK)
-        mistake->png = picture_as_png(&picture, &mistake->png_size);
-    free(picture.samples);
+        views[VIEW_IMAGE].bytes = picture_as_png(&tile.picture, &views[VIEW_IMAGE].size);
+    if (status == STATUS_OK && tile.labels.samples) {
+        views[VIEW_MASK] = png_of_labels(&tile.labels, tile.labels.shape, palette);
+        views[VIEW_PREDICTION] = png_of_labels(&exhibit->predictions, tile.labels.shape, palette);
+    }
+    thumbnail_free(&tile);
     return status;
 }
 
@@ -65,12 +136,16 @@ static Status score(Review *review, Trained *trained, Error *error) {
         return status;
     }
     Watch watch = {review, job};
-    Evaluation how = {kinds[0], .confusion = true, .observer = {note_mistake, &watch}};
+    Evaluation how = {kinds[0], .confusion = true,
+                      .observer = {job->config->data.segments ? note_mask : note_class, &watch}};
     TRY(evaluate(&review->scores, job, &job->data.val, how, error));
-    for (int i = 0; i < review->count; i++)
-        TRY(illustrate(&review->mistakes[i], &job->data, error));
     for (int c = 0; c < review->scores.classes; c++)
         strings_append(&review->class_names, job->data.class_names.items[c]);
+    review->palette = palette_create(job->data.config, &review->class_names);
+    for (int i = 0; i < review->mistakes.count; i++)
+        TRY(illustrate(&review->mistakes.items[i], &job->data, &review->palette, error));
+    for (int i = 0; i < review->sample.count; i++)
+        TRY(illustrate(&review->sample.items[i], &job->data, &review->palette, error));
     review->epoch = trained->checkpoint.info.epoch;
     review->is_other_set = job->data.val.fingerprint != trained->checkpoint.info.val_fingerprint;
     return STATUS_OK;
@@ -113,10 +188,11 @@ Review *review_run(const char *dir, const Strings *overrides, World *world) {
 void review_free(Review *review) {
     if (!review)
         return;
-    for (int i = 0; i < review->count; i++) {
-        free(review->mistakes[i].name);
-        free(review->mistakes[i].png);
-    }
+    for (int i = 0; i < review->mistakes.count; i++)
+        exhibit_free(&review->mistakes.items[i]);
+    for (int i = 0; i < review->sample.count; i++)
+        exhibit_free(&review->sample.items[i]);
+    free(review->palette.colours);
     scores_free(&review->scores);
     strings_free(&review->class_names);
     free(review->missing);

@@ -1,18 +1,33 @@
 /* What a run's best checkpoint makes of each class, and of the images that it gets wrong. */
 #pragma once
 
+#include "data/picture.h"
 #include "dist/world.h"
 #include "train/scores.h"
 
-enum { MAX_MISTAKES = 24 };
+enum { MAX_EXHIBITS = 24, MASK_EXHIBITS = 6 };
 
 typedef struct {
+    void *bytes; /* NULL if there is no such picture */
+    size_t size;
+} Png;
+
+typedef enum { VIEW_IMAGE, VIEW_MASK, VIEW_PREDICTION, VIEW_COUNT } View;
+
+/* An example that the page shows. */
+typedef struct {
     int example, label, predicted;
-    double log_probability; /* of the predicted class */
-    char *name;             /* its file, or its place in an array */
-    void *png;              /* NULL if it is no picture */
-    size_t png_size;
-} Mistake;
+    /* What ranks it: the predicted class's log-probability, or the share of wrong pixels. */
+    double badness;
+    Image predictions; /* the label of each pixel, with masks */
+    char *name;        /* its file, or its place in an array */
+    Png views[VIEW_COUNT];
+} Exhibit;
+
+typedef struct {
+    Exhibit items[MAX_EXHIBITS]; /* the worst first */
+    int count;
+} Exhibits;
 
 typedef struct {
     char *missing;          /* why there is nothing else; or NULL */
@@ -21,8 +36,9 @@ typedef struct {
     bool is_other_set; /* than training was scored on */
     Scores scores;
     Strings class_names;
-    Mistake mistakes[MAX_MISTAKES]; /* the most confident first */
-    int count;
+    Palette palette;
+    Exhibits mistakes;
+    Exhibits sample; /* with masks: examples from all over the set */
 } Review;
 
 /* Scores the validation set as `cohort eval` does. It warns and sets `missing` where that fails. */

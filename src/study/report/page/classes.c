@@ -23,57 +23,102 @@ static json_t *usual_mistake(const Review *review, int label) {
     return json;
 }
 
+static json_t *class_row(const Review *review, int label) {
+    ClassCounts counts = review->scores.per_class[label];
+    ClassScores own = class_scores(counts);
+    bool of_masks = review->scores.of_masks;
+    return json_pack("{s:o, s:I, s:o*, s:o, s:o, s:o, s:o}", "class",
+                     text_as_json(review->class_names.items[label]), of_masks ? "pixels" : "count",
+                     (json_int_t)counts.examples, "iou", of_masks ? json_measure(own.iou) : NULL,
+                     "recall", json_measure(own.recall), "precision", json_measure(own.precision),
+                     of_masks ? "dice" : "f1", json_measure(own.f1), "most_often_taken_for",
+                     usual_mistake(review, label));
+}
+
+static bool occurs(const Review *review, int label) {
+    return review->scores.per_class[label].examples + review->scores.per_class[label].predicted > 0;
+}
+
 static void put_classes(FILE *html, const Review *review) {
     json_t *table = json_array();
-    for (int c = 0; c < review->scores.classes; c++) {
-        ClassCounts counts = review->scores.per_class[c];
-        ClassScores own = class_scores(counts);
-        if (counts.examples + counts.predicted > 0)
-            json_array_append_new(table,
-                                  json_pack("{s:o, s:I, s:o, s:o, s:o, s:o}", "class",
-                                            text_as_json(review->class_names.items[c]), "count",
-                                            (json_int_t)counts.examples, "recall",
-                                            json_measure(own.recall), "precision",
-                                            json_measure(own.precision), "f1", json_measure(own.f1),
-                                            "most_often_taken_for", usual_mistake(review, c)));
-    }
+    for (int c = 0; c < review->scores.classes; c++)
+        if (occurs(review, c))
+            json_array_append_new(table, class_row(review, c));
     put_table(html, table, "", review->scores.of_masks);
     json_decref(table);
 }
 
-static void put_mistakes(FILE *html, const Review *review) {
-    put_section(html, "Most confident mistakes",
-                review->count ? "The validation images as the net gets them. Look here for wrong "
-                                "labels."
-                              : "There are none: it gets every validation image right.");
-    fputs("<div class=\"mistakes\">\n", html);
-    for (const Mistake *mistake = review->mistakes; mistake < review->mistakes + review->count;
-         mistake++) {
+static void put_exhibits(FILE *html, const Review *review, const Exhibits *list) {
+    bool of_masks = review->scores.of_masks;
+    fprintf(html, "<div class=\"%s\">\n", of_masks ? "masks" : "mistakes");
+    for (const Exhibit *exhibit = list->items; exhibit < list->items + list->count; exhibit++) {
         fputs("<figure>", html);
-        if (mistake->png)
-            put_png(html, mistake->png, mistake->png_size);
+        for (View view = 0; view < VIEW_COUNT; view++)
+            if (exhibit->views[view].bytes)
+                put_png(html, exhibit->views[view].bytes, exhibit->views[view].size);
         fputs("<figcaption>", html);
-        put_element(html, "b", review->class_names.items[mistake->label]);
-        fputs("taken for ", html);
-        put_element(html, "b", review->class_names.items[mistake->predicted]);
-        fprintf(html, "at %.1f%%<br>", 100 * exp(mistake->log_probability));
-        put_element(html, "small", mistake->name);
+        if (of_masks) {
+            fprintf(html, "%.1f%% of the pixels wrong<br>", 100 * exhibit->badness);
+        } else {
+            put_element(html, "b", review->class_names.items[exhibit->label]);
+            fputs("taken for ", html);
+            put_element(html, "b", review->class_names.items[exhibit->predicted]);
+            fprintf(html, "at %.1f%%<br>", 100 * exp(exhibit->badness));
+        }
+        put_element(html, "small", exhibit->name);
         fputs("</figcaption></figure>\n", html);
     }
     fputs("</div>\n", html);
 }
 
-void put_review(FILE *html, const Review *review, const ScoreName *headline) {
+static void put_mistakes(FILE *html, const Review *review) {
+    put_section(html, "Most confident mistakes",
+                review->mistakes.count
+                    ? "The validation images as the net gets them. Look here for wrong "
+                      "labels."
+                    : "There are none: it gets every validation image right.");
+    put_exhibits(html, review, &review->mistakes);
+}
+
+static void put_legend(FILE *html, const Review *review) {
+    fputs("<p class=\"legend\">\n", html);
+    for (int c = 0; c < review->scores.classes; c++) {
+        const uint8_t *rgb = review->palette.colours[c];
+        if (!occurs(review, c))
+            continue;
+        fprintf(html, "<span style=\"border-color: #%02x%02x%02x\">", rgb[0], rgb[1], rgb[2]);
+        put_text(html, review->class_names.items[c]);
+        fputs("</span>\n", html);
+    }
+    fputs("</p>\n", html);
+}
+
+static void put_masks(FILE *html, const Review *review) {
+    put_section(html, "Images, masks and predictions",
+                "From all over the validation set: each image, its mask, and what the model makes "
+                "of it. Striped pixels are ignored.");
+    put_legend(html, review);
+    put_exhibits(html, review, &review->sample);
+    if (!review->mistakes.count)
+        return;
+    put_section(html, "Worst images",
+                "Those with the largest share of wrong pixels. Look here for wrong masks.");
+    put_exhibits(html, review, &review->mistakes);
+}
+
+void put_review(FILE *html, const Review *review, const ReportData *data) {
     put_section(html, "Classes", "");
     if (!review || review->missing) {
-        fputs("<p class=\"missing\">Each class's scores, the confusion matrix and the most "
-              "confident mistakes are missing: ",
-              html);
+        fprintf(html,
+                "<p class=\"missing\">Each class's scores, the confusion matrix and the %s are "
+                "missing: ",
+                data->of_masks ? "predicted masks" : "most confident mistakes");
         put_text(html, review ? review->missing : "the report was made with --no-data");
         fputs(".</p>\n", html);
         return;
     }
     const Scores *scores = &review->scores;
+    const ScoreName *headline = scores->of_masks ? score_named("miou", true) : data->score;
     json_t *totals = scores_json(scores, NULL);
     fprintf(html,
             "<p class=\"note\">From %s, of epoch %.4g, with %s statistics: %s %.2f%% on %d "
@@ -96,5 +141,5 @@ void put_review(FILE *html, const Review *review, const ScoreName *headline) {
               html);
     }
     fputs("</div>\n", html);
-    put_mistakes(html, review);
+    (scores->of_masks ? put_masks : put_mistakes)(html, review);
 }

@@ -17,7 +17,8 @@ static double cell_size(int classes) {
                 fmax((double)USUAL_SIDE / classes, least));
 }
 
-static void put_cell(FILE *svg, double x, double y, double cell, double count, double share) {
+static void put_cell(FILE *svg, double x, double y, double cell, double count, double share,
+                     bool of_pixels) {
     /* The root keeps a rare mistake visible. Below a shade of 0.1 it would not be. */
     double shade = sqrt(share);
     if (shade >= 0.1 || cell >= CELL_FOR_NAME)
@@ -25,11 +26,11 @@ static void put_cell(FILE *svg, double x, double y, double cell, double count, d
                 "<rect x='%.1f' y='%.1f' width='%.1f' height='%.1f' fill='rgb(%.0f,%.0f,%.0f)'/>\n",
                 x, y, fmax(cell, 2), fmax(cell, 2), 255 - 255 * shade, 255 - 175 * shade,
                 255 - 110 * shade);
-    if (cell < CELL_FOR_COUNT)
+    if (cell < CELL_FOR_COUNT || (of_pixels && share < 0.005))
         return;
     fprintf(svg, "<text x='%.1f' y='%.1f' text-anchor='middle'%s>", x + cell / 2, y + cell / 2 + 4,
             shade > 0.65 ? " fill='white'" : "");
-    if (count < 1e4)
+    if (count < 1e4 && !of_pixels)
         fprintf(svg, "%.0f</text>\n", count);
     else
         fprintf(svg, "%.0f%%</text>\n", 100 * share);
@@ -62,7 +63,7 @@ void put_confusion(FILE *svg, const Review *review) {
         for (int p = 0; p < classes; p++, count++)
             if (*count > 0)
                 put_cell(svg, margin + p * cell, 1 + c * cell, cell, *count,
-                         *count / scores->per_class[c].examples);
+                         *count / scores->per_class[c].examples, scores->of_masks);
         if (!longest)
             continue;
         put_name(svg, review->class_names.items[c], margin - 6, 1 + (c + 0.5) * cell, 0);

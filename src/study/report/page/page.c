@@ -37,6 +37,14 @@ static const char STYLE[] =
     "pre { padding: 1em }\n"
     ".number { text-align: right }\n"
     "</style>\n";
+static const char MASK_STYLE[] =
+    "<style>\n"
+    ".masks { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(600px, 100%), "
+    "1fr));\n"
+    "  gap: 1.2em }\n"
+    ".masks img { width: 32.6%; margin-right: .7%; image-rendering: pixelated }\n"
+    ".legend span { border-left: 1.2em solid; padding: 0 1em 0 .3em; white-space: nowrap }\n"
+    "</style>\n";
 
 bool folder_has_page(const char *dir) {
     char *path = format_text("%s/report.html", dir), start[sizeof START] = "";
@@ -167,7 +175,7 @@ static void put_run(FILE *html, const Page *page) {
             json_number_value(json_object_get(result, "step")));
     put_evaluations(html, data, result);
     put_figures(html, page->figures, MAX_FIGURES);
-    put_review(html, page->review, data->score);
+    put_review(html, page->review, data);
     put_section(html, "Training", "Its scores are those of the last training batches.");
     put_table(html, page->results, "!(seed|status|step|epoch|seconds|*_batch|train_*)",
               data->of_masks);
@@ -182,7 +190,7 @@ Status page_write(const Page *page, const char *dir, Error *error) {
     if (status == STATUS_OK) {
         const char *name = text_at(page->data->plan, "name");
         ReportKind kind = page->data->kind;
-        fprintf(html, "%s%s", START, STYLE);
+        fprintf(html, "%s%s%s", START, STYLE, page->data->of_masks ? MASK_STYLE : "");
         put_element(html, "title", name ? name : "Sweep");
         put_element(html, "h1", name ? name : "Sweep");
         if (kind == REPORT_RUN)

@@ -23,7 +23,7 @@ void put_differences(FILE *html, const Page *page, const json_t *names);
 void put_summary(FILE *html, const Page *page, const json_t *names);
 void put_runs_by_cell(FILE *html, const Page *page, const json_t *names);
 void put_compared_runs(FILE *html, const Page *page);
-void put_review(FILE *html, const Review *review, const ScoreName *headline);
+void put_review(FILE *html, const Review *review, const ReportData *data);
 void put_confusion(FILE *svg, const Review *review);
 
 /* Users' text, made safe for HTML and SVG. */

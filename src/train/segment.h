@@ -1,0 +1,27 @@
+/* A U-Net applied to one image of any size, in bounded memory. */
+#pragma once
+
+#include "data/image.h"
+#include "train/job.h"
+
+typedef struct {
+    Job *job;
+    int tile_side;                   /* 0: as large as the memory allows */
+    double bytes;                    /* that it may use in all */
+    double fixed_bytes, pixel_bytes; /* of a net: the first, and the second for each pixel */
+    bool measures_each_image;        /* some norm takes its statistics from the image itself */
+    Net net;                         /* for the last shape */
+} Segmenter;
+
+/* Call segmenter_close whatever this returns. */
+Status segmenter_open(Segmenter *segmenter, Job *job, int tile_side, Error *error);
+void segmenter_close(Segmenter *segmenter);
+
+typedef struct {
+    Image labels; /* one channel of 16 bits, at the image's own size */
+    int tiles;
+} Segmentation;
+
+/* As evaluation does it: data.resize, the net, bilinear enlargement, argmax. Free the labels'
+ * samples whatever this returns. A message leaves it to the caller to name the file. */
+Status segment_image(Segmentation *result, Segmenter *segmenter, const Image *image, Error *error);
