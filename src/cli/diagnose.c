@@ -6,6 +6,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+enum { USUAL_EXAMPLES = 2000, USUAL_MASKS = 100 };
+
 static const char *const SET_NAMES[SET_COUNT] = {"train", "val"};
 
 /* The verdict comes first, then any other faults. */
@@ -49,6 +51,8 @@ static json_t *trials_json(const Trials *trials) {
     for (const Trial *trial = trials->items; trial < trials->items + trials->count; trial++) {
         json_t *json = json_pack("{s:i, s:f, s:o}", "norm_batch", trial->norm_batch, "top1",
                                  trial->scores.top1, "loss", json_measure(trial->scores.loss));
+        if (trial->scores.of_masks)
+            json_object_set_new(json, "miou", json_real(trial->scores.miou));
         if (trial->class_run)
             json_object_set_new(json, "class_run", json_integer(trial->class_run));
         json_array_append_new(list, json);
@@ -109,14 +113,14 @@ static void print_scores(const Diagnosis *diagnosis) {
         printf("%14s, %7d", SET_NAMES[set], diagnosis->scores[set][STATS_RUNNING].count);
     printf(" examples\n%-24s", "statistics");
     for (int set = 0; set < diagnosis->sets; set++)
-        printf("%14s %8s", "top-1", "loss");
+        printf("%14s %8s", scores_main_name(diagnosis->of_masks), "loss");
     putchar('\n');
     for (int stats = 0; stats < EVAL_STATS_COUNT; stats++) {
         if (!diagnosis->scores[ON_TRAIN][stats].count)
             continue;
         printf("%-24s", choice_name(eval_stats_names, stats).text);
         for (int set = 0; set < diagnosis->sets; set++)
-            printf("%13.2f%% %8.3g", diagnosis->scores[set][stats].top1,
+            printf("%13.2f%% %8.3g", scores_main(&diagnosis->scores[set][stats]),
                    diagnosis->scores[set][stats].loss);
         printf("   %s\n", diagnosis->layer_count ? MEANINGS[stats] : "");
     }
@@ -132,9 +136,9 @@ static void print_trials(const Trials *trials) {
         printf("\n%-24s", "one class, in a row");
     for (int i = 0; i < trials->count && trials->items[i].class_run; i++)
         printf("%8d", trials->items[i].class_run);
-    printf("\n%-24s", "top-1");
+    printf("\n%-24s", scores_main_name(trials->items[0].scores.of_masks));
     for (int i = 0; i < trials->count; i++)
-        printf("%7.1f%%", trials->items[i].scores.top1);
+        printf("%7.1f%%", scores_main(&trials->items[i].scores));
     putchar('\n');
 }
 
@@ -159,15 +163,17 @@ static void print_ladder(const Diagnosis *diagnosis) {
 static void print_layers(const Diagnosis *diagnosis) {
     if (!diagnosis->layer_count)
         return;
-    printf("\nRunning statistics against measured ones; 0 and 1 mean that they agree:\n%-24s", "");
+    int width = diagnosis->of_masks ? 32 : 24; /* a U-Net's names are longer */
+    printf("\nRunning statistics against measured ones; 0 and 1 mean that they agree:\n%*s", width,
+           "");
     for (int set = 0; set < SET_COUNT && set < diagnosis->sets; set++)
         printf("%32s", SET_NAMES[set]);
-    printf("\n%-24s", "layer");
+    printf("\n%-*s", width, "layer");
     for (int set = 0; set < diagnosis->sets; set++)
         printf("  mean shift (σ)  variance ratio");
     putchar('\n');
     for (int i = 0; i < diagnosis->layer_count; i++) {
-        printf("%-24s", diagnosis->layers[i].name);
+        printf("%-*s", width, diagnosis->layers[i].name);
         for (int set = 0; set < diagnosis->sets; set++)
             printf("%16.2f%16.2f", diagnosis->layers[i].drift[set].mean_shift,
                    diagnosis->layers[i].drift[set].variance_factor);
@@ -205,7 +211,7 @@ static void print(const Diagnosis *diagnosis, const Trained *trained, const Argu
 }
 
 static Status run(const Arguments *arguments, World *world, Error *error) {
-    double examples = 2000;
+    double examples = 0;
     TRY(flag_number(arguments, "examples", 2, 1e8, true, &examples, error));
     if (strings_find(&arguments->keys, "eval.stats") >= 0)
         return BAD_INPUT(error, "diagnose compares every kind of statistics; leave out eval.stats");
@@ -218,6 +224,8 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
                                   "training images or labelled ones like them, and data.val=PATH");
     if (status == STATUS_OK)
         status = trained_open_data(&trained, true, true, error);
+    if (!examples)
+        examples = trained.config.data.segments ? USUAL_MASKS : USUAL_EXAMPLES;
     if (status == STATUS_OK)
         status = diagnose(&diagnosis, &trained, (int)examples, error);
     if (status == STATUS_OK && world->peers.rank == 0)
@@ -232,7 +240,9 @@ const Command DIAGNOSE_COMMAND = {
     {"CHECKPOINT"},
     .takes_overrides = true,
     .idle_keys = TRAINING_KEYS,
-    .flags = {JSON_FLAG, {"examples", "N", "Score up to this many examples of each set (2000)."}},
+    .flags = {JSON_FLAG,
+              {"examples", "N",
+               "Score up to this many examples of each set (2000, or 100 with masks)."}},
     .summary = "Finds out whether the weights or the running statistics are at fault. It also "
                "takes whatever import takes.",
     .run = run,

@@ -70,9 +70,13 @@ static void print_batches(const Explanation *explanation) {
     const Config *config = job->config;
     const BatchConfig *batch = &config->batch;
     Shape input = job->data.shape;
-    printf("%s, norm.type %s, %zu parameters; %d training examples of %d×%d×%d\n",
+    printf("%s%s, norm.type %s, ", config->model.decoder ? "a U-Net on " : "",
            choice_name(architecture_names, config->model.arch).text,
-           choice_name(norm_type_names, config->norm.type).text, model_parameter_count(&job->model),
+           choice_name(norm_type_names, config->norm.type).text);
+    if (config->model.decoder)
+        printf("norm.decoder %s, ",
+               choice_name(norm_type_names, norm_of_decoder(&config->norm).type).text);
+    printf("%zu parameters; %d training examples of %d×%d×%d\n", model_parameter_count(&job->model),
            job->data.train.count, input.height, input.width, input.channels);
     printf("ranks %d, steps an epoch %d", explanation->ranks, trainer->steps_per_epoch);
     if (trainer->steps)

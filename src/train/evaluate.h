@@ -38,6 +38,7 @@ typedef struct {
     bool confusion; /* keep the whole matrix */
     int norm_batch, class_run; /* for `batch` statistics; 0: the config's */
     Observer observer;
+    bool miou_error; /* with masks, find the mIoU's standard error */
 } Evaluation;
 
 /* Scores each example once, and leaves the buffers as they were. Free the scores in any case. */

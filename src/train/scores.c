@@ -6,6 +6,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 ClassScores class_scores(ClassCounts counts) {
     return (ClassScores){
@@ -21,10 +22,14 @@ Scores scores_create(EvalStats stats, int classes, bool confusion) {
     return scores;
 }
 
+static void count_in(ClassCounts *per_class, int label, int predicted) {
+    per_class[label].examples++;
+    per_class[predicted].predicted++;
+    per_class[label].correct += predicted == label;
+}
+
 static void count_label(Scores *scores, int label, int predicted) {
-    scores->per_class[label].examples++;
-    scores->per_class[predicted].predicted++;
-    scores->per_class[label].correct += predicted == label;
+    count_in(scores->per_class, label, predicted);
     if (scores->confusion)
         scores->confusion[(size_t)label * scores->classes + predicted]++;
 }
@@ -50,6 +55,16 @@ static RowSums score_row(const LogitMap *map, int y, const int *labels, int *pre
     return sums;
 }
 
+static void keep_counts_of_image(Scores *scores, const int *labels, const int *predicted,
+                                 size_t pixels) {
+    size_t classes = scores->classes, bytes = classes * sizeof(ClassCounts);
+    scores->per_image = reallocate(scores->per_image, scores->count + 1, bytes);
+    ClassCounts *own = memset(scores->per_image + scores->count * classes, 0, bytes);
+    for (size_t i = 0; i < pixels; i++)
+        if (labels[i] >= 0)
+            count_in(own, labels[i], predicted[i]);
+}
+
 void scores_add(Scores *scores, const real *logits, Shape shape, Target target) {
     LogitMap map = {logits,
                     shape,
@@ -71,9 +86,42 @@ void scores_add(Scores *scores, const real *logits, Shape shape, Target target) 
     for (size_t i = 0; i < pixels; i++)
         if (labels[i] >= 0)
             count_label(scores, labels[i], predicted[i]);
+    if (scores->wants_miou_error)
+        keep_counts_of_image(scores, labels, predicted, pixels);
     scores->count++;
     free(rows);
     free(labels);
+}
+
+static double miou_without(const Scores *scores, const ClassCounts *image) {
+    double sum = 0, seen = 0;
+    for (int c = 0; c < scores->classes; c++) {
+        ClassCounts all = scores->per_class[c];
+        ClassCounts rest = {all.examples - image[c].examples, all.predicted - image[c].predicted,
+                            all.correct - image[c].correct};
+        if (rest.examples + rest.predicted > 0) {
+            sum += class_scores(rest).iou;
+            seen++;
+        }
+    }
+    return sum / fmax(seen, 1);
+}
+
+/* The pixels of one image are far from independent, so this is the jackknife over the n images:
+ * with m the mIoU without one of them, the variance is (n − 1)/n · Σ(m − mean m)². */
+static Status find_miou_error(Scores *scores, int own_images, Peers *peers, Error *error) {
+    double sums[2] = {0}, n = scores->count;
+    for (size_t i = 0; i < (size_t)own_images; i++) {
+        double change =
+            miou_without(scores, scores->per_image + i * scores->classes) - scores->miou;
+        sums[0] += change;
+        sums[1] += change * change;
+    }
+    free(scores->per_image);
+    scores->per_image = NULL;
+    TRY(peers_sum(peers, sums, COUNT_OF(sums), error));
+    scores->miou_error = sqrt((n - 1) / n * fmax(sums[1] - sums[0] * sums[0] / n, 0));
+    return STATUS_OK;
 }
 
 Status scores_finish(Scores *scores, Peers *peers, Error *error) {
@@ -96,6 +144,7 @@ Status scores_finish(Scores *scores, Peers *peers, Error *error) {
             scores->dice += class_scores(*c).f1;
         }
     }
+    int own_images = scores->count;
     scores->count = (int)totals[2];
     scores->loss = totals[0] / counted;
     scores->top5 = 100 * totals[1] / counted;
@@ -103,12 +152,13 @@ Status scores_finish(Scores *scores, Peers *peers, Error *error) {
     scores->miou /= seen;
     scores->dice /= seen;
     scores->balanced_accuracy = 100 * recalls / present;
-    return STATUS_OK;
+    return scores->wants_miou_error ? find_miou_error(scores, own_images, peers, error) : STATUS_OK;
 }
 
 void scores_free(Scores *scores) {
     free(scores->per_class);
     free(scores->confusion);
+    free(scores->per_image);
     *scores = (Scores){0};
 }
 
@@ -125,6 +175,8 @@ json_t *scores_json(const Scores *scores, const Scores *average) {
     if (scores->of_masks)
         json_object_update_new(json,
                                json_pack("{s:f, s:f}", "miou", scores->miou, "dice", scores->dice));
+    if (scores->wants_miou_error)
+        json_object_set_new(json, "miou_standard_error", json_measure(scores->miou_error));
     if (average && scores->of_masks)
         json_object_update_new(
             json, json_pack("{s:f, s:f}", "ema_miou", average->miou, "ema_dice", average->dice));

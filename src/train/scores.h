@@ -34,6 +34,10 @@ typedef struct {
     double loss;                          /* plain cross-entropy, whatever training used */
     ClassCounts *per_class;               /* [classes] */
     double *confusion;                    /* [true class][predicted class], or NULL */
+    /* If this is set before the first image is added, finishing gives the standard error. */
+    bool wants_miou_error;
+    double miou_error;
+    ClassCounts *per_image; /* [this rank's images][classes], until then */
 } Scores;
 
 /* Create, add each of this rank's examples, then finish on all peers. */

@@ -1,3 +1,4 @@
+#include "study/student.h"
 #include "support/support.h"
 
 #include "core/memory.h"

@@ -8,7 +8,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* In points of top-1. A smaller gain on the sample might be a loss on the whole set. */
+/* In points of top-1 or mIoU. A smaller gain on the sample might be a loss on the whole set. */
 static const double LEAST_GAIN = 1;
 
 typedef struct {
@@ -31,8 +31,8 @@ static void offer(Case *c, char *text, Repair command) {
  * validation data, or without that on the training data. */
 static void offer_recalibration(Case *c, EvalStats stats, const char *ending, const char *action) {
     ScoredSet set = c->diagnosis->sets - 1;
-    double before = c->diagnosis->scores[set][STATS_RUNNING].top1;
-    double after = c->diagnosis->scores[set][stats].top1;
+    double before = scores_main(&c->diagnosis->scores[set][STATS_RUNNING]);
+    double after = scores_main(&c->diagnosis->scores[set][stats]);
     if (after >= before + LEAST_GAIN)
         offer(c,
               format_text("%s That takes the %s score from %.1f%% to %.1f%%:", action,
@@ -73,6 +73,17 @@ static void limit_updates(Config *config) {
     }
 }
 
+/* A U-Net's encoder and decoder may have different norms. One that treats each example alone is not
+ * at fault, and stays. Beside a frozen encoder, `auto` suits a fresh decoder and a pretrained one.
+ */
+static void replace_batch_norms(NormConfig *norm, NormType type) {
+    bool in_decoder = norm_kind(norm_of_decoder(norm).type)->pools_examples;
+    if (norm_kind(norm->type)->pools_examples)
+        norm->type = type;
+    if (in_decoder)
+        norm->decoder = norm->type == type || type == NORM_FROZEN ? 0 : 1 + (int)type;
+}
+
 /* Returns false if the devices together have too few examples. */
 static bool advise_sync(Case *c) {
     const Config *config = &c->trained->config;
@@ -81,7 +92,7 @@ static bool advise_sync(Case *c) {
     if (together < SAFE_NORM_BATCH || together <= norm_batch(batch, &config->norm))
         return false;
     Config changed = config_copy(config);
-    changed.norm.type = NORM_SYNC;
+    replace_batch_norms(&changed.norm, NORM_SYNC);
     changed.norm.sync_devices = 0;
     offer_retraining(c, &changed, "sync",
                      format_text("%s again with SyncBN, which makes the norm batch %d:",
@@ -93,18 +104,20 @@ static bool advise_sync(Case *c) {
 static void advise_pretrained(Case *c) {
     advise_sync(c);
     Config changed = config_copy(&c->trained->config);
-    changed.norm.type = NORM_FROZEN;
+    replace_batch_norms(&changed.norm, NORM_FROZEN);
     limit_updates(&changed);
-    offer_retraining(c, &changed, "frozen",
-                     format_text("Fine-tune again with the pretrained statistics frozen, which "
-                                 "works at any batch size but needs small updates:"));
+    offer_retraining(
+        c, &changed, "frozen",
+        format_text("Fine-tune again with the pretrained statistics frozen%s, which "
+                    "works at any batch size but needs small updates:",
+                    c->diagnosis->of_masks ? ", and GroupNorm in a decoder that has none" : ""));
 }
 
 static void advise_from_scratch(Case *c) {
     Config changed = config_copy(&c->trained->config);
     /* On vectors, a group of a few features is too small a set for statistics. */
     bool vectors = !model_takes_any_size(&c->trained->job.model);
-    changed.norm.type = vectors ? NORM_LAYER : NORM_GROUP;
+    replace_batch_norms(&changed.norm, vectors ? NORM_LAYER : NORM_GROUP);
     offer_retraining(c, &changed, vectors ? "layer" : "group",
                      format_text("Train again with a larger norm batch, or with %s, which treats "
                                  "each example alone:",
@@ -194,13 +207,13 @@ static void on_shift(Case *c) {
     text_append(text,
                 "The validation data differs from the training data: the inputs of %s lie %.2f σ "
                 "apart. It scores %.1f%%, and %.1f%% with statistics adapted to it.",
-                c->diagnosis->layers[0].name, c->diagnosis->input_distance, val[STATS_RUNNING].top1,
-                val[STATS_ADAPT].top1);
+                c->diagnosis->layers[0].name, c->diagnosis->input_distance,
+                scores_main(&val[STATS_RUNNING]), scores_main(&val[STATS_ADAPT]));
     if (c->diagnosis->shift_remains)
         text_append(text,
                     " That is still far below the training data's %.1f%%. The rest needs training "
                     "data like it, and may in part be overfitting.",
-                    fmax(train[STATS_RUNNING].top1, train[STATS_ADAPT].top1));
+                    fmax(scores_main(&train[STATS_RUNNING]), scores_main(&train[STATS_ADAPT])));
     text_append(text, " If it should not differ, check how it was prepared.");
     offer_recalibration(c, STATS_ADAPT, "adapt", "Store statistics of the validation data.");
 }
@@ -257,9 +270,11 @@ static void on_guessing(Case *c) {
         "Under any statistics, the model does little better than guessing on the training data: "
         "its balanced accuracy is at best %.1f%%, where a guess has %.1f%%. Check that the classes "
         "are in the order of its training, and that data.mean, data.std, data.resize and data.size "
-        "are those of its training. If they are, the training failed, as it does when the data is "
-        "sorted by class and never shuffled.",
-        c->finding->higher, c->finding->lower);
+        "are those of its training. If they are, the training failed%s.",
+        c->finding->higher, c->finding->lower,
+        c->diagnosis->of_masks
+            ? ""
+            : ", as it does when the data is sorted by class and never shuffled");
 }
 
 static void on_health(Case *c) {
@@ -278,8 +293,11 @@ static void on_health(Case *c) {
         text_append(text,
                     " A norm batch of %d can also harm the weights themselves, which no statistics "
                     "show; to find out, train again with %s.",
-                    size, config->model.init ? "norm.type=frozen" : "a larger one");
-    if (config->norm.type == NORM_FROZEN)
+                    size,
+                    !config->model.init                ? "a larger one"
+                    : config->norm.type == NORM_FROZEN ? "norm.decoder=group"
+                                                       : "norm.type=frozen");
+    if (norm_is_used(&config->norm, NORM_FROZEN))
         text_append(text,
                     " Frozen statistics are not measured; add norm.type=batch to check them.");
     if (diagnosis->sets < SET_COUNT)

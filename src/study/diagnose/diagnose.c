@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { MASK_RUNGS = 5 }; /* up to 16, which with whole images is already a large batch */
+
 typedef struct {
     Diagnosis *diagnosis;
     Job *job;
@@ -45,7 +47,7 @@ static Status add_trial(Trials *trials, Examination *exam, int norm_batch, int c
     Trial *trial = &trials->items[trials->count];
     *trial = (Trial){norm_batch, .class_run = class_run};
     Evaluation how = {STATS_BATCH, .order = class_run ? ORDER_BY_CLASS : ORDER_SHUFFLE,
-                      .norm_batch = norm_batch, .class_run = class_run};
+                      .norm_batch = norm_batch, .class_run = class_run, .miou_error = true};
     Attempt attempt;
     TRY(attempt_begin(&attempt, job, error));
     Status status = forward_check_resident(job, norm_batch, error);
@@ -79,10 +81,11 @@ static Status try_batches(Examination *exam, Error *error) {
                                    {.norm_batch = 8, .class_run = 8}};
     Diagnosis *diagnosis = exam->diagnosis;
     Trials *ladder = &diagnosis->ladder;
-    for (int rung = 0; rung < LADDER_RUNGS; rung++)
+    int rungs = diagnosis->of_masks ? MASK_RUNGS : LADDER_RUNGS;
+    for (int rung = 0; rung < rungs; rung++)
         TRY(add_trial(ladder, exam, 1 << rung, 0, error));
     diagnosis->trained_at = estimate_norm_batch(ladder);
-    for (int i = 0; diagnosis->imported && i < COUNT_OF(SORTED); i++)
+    for (int i = 0; diagnosis->imported && !diagnosis->of_masks && i < COUNT_OF(SORTED); i++)
         TRY(add_trial(&diagnosis->sorted, exam, SORTED[i].norm_batch, SORTED[i].class_run, error));
     return STATUS_OK;
 }
@@ -133,9 +136,10 @@ static Status score_batches(Scores *scores, Job *job, ScoredSet set, const Datas
                             Error *error) {
     Order order = job->config->data.order;
     if (set == ON_TRAIN && (order == ORDER_SEQUENTIAL || order == ORDER_BY_CLASS))
-        return evaluate(scores, job, &job->data.train,
-                        (Evaluation){STATS_BATCH, sample->count, .order = order}, error);
-    return evaluate(scores, job, sample, (Evaluation){.stats = STATS_BATCH}, error);
+        return evaluate(
+            scores, job, &job->data.train,
+            (Evaluation){STATS_BATCH, sample->count, .order = order, .miou_error = true}, error);
+    return evaluate(scores, job, sample, (Evaluation){STATS_BATCH, .miou_error = true}, error);
 }
 
 static void restore_buffers(const Examination *exam) {
@@ -159,8 +163,9 @@ static Status score_kind(Examination *exam, EvalStats stats, Error *error) {
                                                            job->model.registry.weights.buffers);
         if (stats == STATS_ADAPT && exam->norms.count)
             exam->first_norm[set] = first_norm_moments(exam, sample);
-        TRY(stats == STATS_BATCH ? score_batches(scores, job, set, sample, error)
-                                 : evaluate(scores, job, sample, (Evaluation){0}, error));
+        TRY(stats == STATS_BATCH
+                ? score_batches(scores, job, set, sample, error)
+                : evaluate(scores, job, sample, (Evaluation){.miou_error = true}, error));
         scores->stats = stats;
     }
     return STATUS_OK;
@@ -175,7 +180,7 @@ static Status examine(Examination *exam, Error *error) {
     for (int i = 0; i < exam->norms.count; i++)
         diagnosis->layers[i].name = format_text("%s", exam->norms.items[i]->layer.name);
     /* With norm.type overridden, the config no longer tells how the run was trained. */
-    if (exam->norms.count && !diagnosis->imported && config->norm.type != NORM_RENORM &&
+    if (exam->norms.count && !diagnosis->imported && norm_leading(&config->norm) != NORM_RENORM &&
         config_origin(config, "norm.type") != ORIGIN_OVERRIDE)
         diagnosis->run_norm_batch = norm_batch(&config->batch, &config->norm);
     if (exam->norms.count)
@@ -193,7 +198,8 @@ static Status examine(Examination *exam, Error *error) {
 Status diagnose(Diagnosis *diagnosis, Trained *trained, int examples, Error *error) {
     Job *job = &trained->job;
     const Registry *registry = &job->model.registry;
-    *diagnosis = (Diagnosis){trained->imported, .fine_tuned = trained->config.model.init != NULL,
+    *diagnosis = (Diagnosis){trained->imported, trained->config.data.segments,
+                             .fine_tuned = trained->config.model.init != NULL,
                              .sets = job->data.val.count ? SET_COUNT : 1};
     size_t bytes = registry->buffer_size * sizeof(double);
     Examination exam = {

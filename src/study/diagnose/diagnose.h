@@ -49,7 +49,8 @@ typedef struct {
     bool or_more; /* no larger one scores clearly worse, so this is only a lower bound */
 } Estimate;
 
-/* A fault is found where one figure, mostly a top-1, lies above another by over the threshold. */
+/* A fault is found where one figure, mostly a top-1 or mIoU, lies above another by over the
+ * threshold. */
 typedef struct {
     bool found;
     ScoredSet set; /* of the lower score */
@@ -58,6 +59,7 @@ typedef struct {
 
 typedef struct {
     bool imported;      /* nothing is known of how the weights were trained */
+    bool of_masks;      /* so that the scores are mIoU */
     bool fine_tuned;    /* a run that started from model.init */
     int run_norm_batch; /* of a run's plain BatchNorm; 0 for other norms, and if `imported` */
     int sets;           /* 1 without validation data */

@@ -1,10 +1,14 @@
 /* From scores to a verdict. docs/diagnosis.md gives the reasons for the thresholds. */
 #include "study/diagnose/diagnose.h"
 
+#include "study/student.h"
+
 #include <math.h>
 
-/* A difference counts when it is this many standard errors above a floor, in points of top-1. */
+/* A difference counts when it is this many standard errors above a floor, in points. */
 static const double STANDARD_ERRORS = 2, STATISTICS_FLOOR = 1, GAP_FLOOR = 5;
+/* A wrong pixel counts against two classes, so IoU falls about twice as fast as accuracy. */
+static const double MIOU_GAP_FLOOR = 10;
 
 static const double DISTANCE_FLOOR = 0.01; /* in σ */
 
@@ -30,11 +34,22 @@ static double top1_variance(const Scores *scores) {
     return 100 * 100 * share * (1 - share) / count;
 }
 
+/* An error that is itself estimated from few images is widened, as by Student's t. One image gives
+ * none, so it gets the largest that a percentage can have. */
+static double variance_of(const Scores *scores) {
+    if (!scores->of_masks)
+        return top1_variance(scores);
+    double error =
+        scores->count > 1 ? scores->miou_error * student_t_95(scores->count - 1) / 1.96 : 50;
+    return error * error;
+}
+
 /* A score that was not taken has no count, and shows nothing. */
 static Finding compare(const Scores *higher, const Scores *lower, ScoredSet set, double floor) {
-    double threshold = floor + STANDARD_ERRORS * sqrt(top1_variance(higher) + top1_variance(lower));
-    bool found = higher->count && lower->count && higher->top1 - lower->top1 > threshold;
-    return (Finding){found, set, higher->top1, lower->top1, threshold};
+    double threshold = floor + STANDARD_ERRORS * sqrt(variance_of(higher) + variance_of(lower));
+    double high = scores_main(higher), low = scores_main(lower);
+    bool found = higher->count && lower->count && high - low > threshold;
+    return (Finding){found, set, high, low, threshold};
 }
 
 static bool beats(const Scores *higher, const Scores *lower) {
@@ -42,13 +57,13 @@ static bool beats(const Scores *higher, const Scores *lower) {
 }
 
 static const Scores *better(const Scores *a, const Scores *b) {
-    return b->top1 > a->top1 ? b : a;
+    return scores_main(b) > scores_main(a) ? b : a;
 }
 
 static const Scores *best_trial(const Trials *trials) {
     const Scores *best = &NOT_TAKEN;
     for (int i = 0; i < trials->count; i++)
-        best = better(best, &trials->items[i].scores);
+        best = i ? better(best, &trials->items[i].scores) : &trials->items[i].scores;
     return best;
 }
 
@@ -74,11 +89,12 @@ static double guessing_loss(const Scores *scores) {
 
 /* Training on tiny or class-sorted batches forces the weights to work under any statistics, at a
  * cost that evaluation alone does not show. This goes by the loss, since an easy task keeps its
- * top-1 after the logits have shrunk. */
+ * top-1 after the logits have shrunk. An image to segment has pixels enough for fair statistics of
+ * its own, so there a level ladder tells nothing. */
 static Finding judge_tolerance(const Trials *ladder) {
     enum { FEWEST_RUNGS = 5 };
     const Trial *rungs = ladder->items;
-    if (ladder->count < FEWEST_RUNGS || rungs[0].norm_batch != 1)
+    if (ladder->count < FEWEST_RUNGS || rungs[0].norm_batch != 1 || rungs[0].scores.of_masks)
         return (Finding){0};
     double guess = guessing_loss(&rungs[0].scores);
     double learnt = guess - rungs[ladder->count - 1].scores.loss;
@@ -95,7 +111,7 @@ static Finding judge_tolerance(const Trials *ladder) {
 static Finding judge_small_batches(const Diagnosis *diagnosis) {
     Finding finding = judge_tolerance(&diagnosis->ladder);
     int size = diagnosis->run_norm_batch;
-    if (!diagnosis->imported)
+    if (!diagnosis->imported && !diagnosis->of_masks)
         finding.found =
             size > 0 && size <= LARGEST_SMALL_BATCH && (finding.found || diagnosis->fine_tuned);
     return finding;
@@ -132,7 +148,7 @@ static void judge_dependence(Diagnosis *diagnosis) {
     *finding = compare(own, best_fixed(train), ON_TRAIN, STATISTICS_FLOOR);
     /* A batch of one class is much like one example, so it suits a model trained at 1 as well. */
     diagnosis->needs_sorted_batches =
-        finding->found &&
+        finding->found && !diagnosis->of_masks &&
         (compare(own, shuffled, ON_TRAIN, GAP_FLOOR).found || !beats(shuffled, best_fixed(train)));
     if (finding->found && diagnosis->imported && !diagnosis->needs_sorted_batches)
         *finding = compare(shuffled, best_fixed(train), ON_TRAIN, STATISTICS_FLOOR);
@@ -157,8 +173,9 @@ static Finding judge_statistics(const Diagnosis *diagnosis) {
  * examples has a standard error of at most σ / sqrt(n). */
 static void judge_gap(Diagnosis *diagnosis) {
     const Scores *train = diagnosis->scores[ON_TRAIN], *val = diagnosis->scores[ON_VAL];
+    double floor = diagnosis->of_masks ? MIOU_GAP_FLOOR : GAP_FLOOR;
     Finding gap =
-        compare(best_fixed(train), better(best_fixed(val), &val[STATS_BATCH]), ON_VAL, GAP_FLOOR);
+        compare(best_fixed(train), better(best_fixed(val), &val[STATS_BATCH]), ON_VAL, floor);
     if (!gap.found)
         return;
     double noise = sqrt(1.0 / train->count + 1.0 / val->count);

@@ -22,14 +22,16 @@ static Traffic shared_chunk_traffic(const Net *net) {
     Traffic traffic = {0};
     for (int i = 1; i < net->count; i++) {
         const Layer *layer = net->layers[i];
-        if (layer->pools_examples)
+        if (layer->pools_examples && as_norm(layer)->config->type == NORM_SYNC)
             add_traffic(&traffic, sum_of(2 * (size_t)layer->shape.channels + 1, sizeof(double)),
                         1 + layer->input->runs_backward);
     }
     return traffic;
 }
 
-static StepTraffic step_traffic(const Net *net, const Layout *layout, int rank, int ranks) {
+static StepTraffic step_traffic(const Trainer *trainer, const Layout *layout, int rank, int ranks) {
+    const Net *net = &trainer->net;
+    const Config *config = trainer->job->config;
     StepTraffic step = {.rank = rank};
     if (ranks == 1)
         return step;
@@ -38,6 +40,8 @@ static StepTraffic step_traffic(const Net *net, const Layout *layout, int rank, 
                                .bytes = (double)(gradients * sizeof(real))};
     step.buffers =
         sum_of(net->registry->buffer_size + sizeof(StepSums) / sizeof(double), sizeof(double));
+    if (config->loss.dice > 0 && config->loss.average_over == AVERAGE_OVER_STEP)
+        add_traffic(&step.buffers, sum_of(1, sizeof(double)), 1); /* see train/averaging.c */
     int shared_chunks = 0;
     for (int i = 0; i < layout->chunk_count; i++)
         shared_chunks += layout->chunks[i].parity != UNSHARED;
@@ -53,11 +57,11 @@ static Status compare_ranks(Explanation *explanation, Error *error) {
     Trainer *trainer = &explanation->trainer;
     const Config *config = trainer->job->config;
     int resident = job_max_resident(trainer->job, &trainer->net), ranks = explanation->ranks;
-    explanation->first = step_traffic(&trainer->net, &trainer->layout, 0, ranks);
+    explanation->first = step_traffic(trainer, &trainer->layout, 0, ranks);
     explanation->busiest = explanation->first;
     for (int rank = 1; rank < ranks; rank++) {
         Layout layout = layout_create(&config->batch, &config->norm, rank, ranks, resident);
-        StepTraffic traffic = step_traffic(&trainer->net, &layout, rank, ranks);
+        StepTraffic traffic = step_traffic(trainer, &layout, rank, ranks);
         if (traffic.total.calls > explanation->busiest.total.calls)
             explanation->busiest = traffic;
         if (layout.capacity > trainer->layout.capacity) {
@@ -78,8 +82,7 @@ static double variance_noise(double values) {
 
 static void list_sets(Explanation *explanation) {
     const Net *net = &explanation->trainer.net;
-
-    double examples = net->settings.norm_batch;
+    const BatchConfig *batch = &explanation->trainer.job->config->batch;
     explanation->sets = allocate(net->count, sizeof(NormSet));
     for (int i = 1; i < net->count; i++) {
         const Layer *layer = net->layers[i];
@@ -88,6 +91,7 @@ static void list_sets(Explanation *explanation) {
             continue;
         NormSet set = {.layer = layer};
         if (!norm->uses_stored) {
+            double examples = norm_batch(batch, norm->config); /* a decoder's may be another */
             set.values = examples * norm->set_channels * layer->shape.height * layer->shape.width;
             set.least_noise = variance_noise(set.values);
             set.most_noise = variance_noise(examples);

@@ -58,5 +58,3 @@ json_t *latest_scores(const ReportData *data, const json_t *run);
 json_t *report_baseline(const ReportData *data, const json_t *summary);
 /* Gives each row its paired differences from that one. */
 void report_add_differences(json_t *summary, const ReportData *data, const json_t *baseline);
-/* The t for which Student's distribution has 95% of its mass between −t and t. */
-double student_t_95(int degrees_of_freedom);
