@@ -1,17 +1,28 @@
-# Fine-tunes a model from the Hugging Face hub on a folder of photos: see docs/fine-tuning.md.
-# Get it with `scripts/download-weights.sh timm/resnet18.a1_in1k`. The architecture, the image size
-# and the mean and std come from its folder, and the classes from the photos' folders.
+# Fine-tunes an ImageNet ResNet-50 on a folder of photos: see docs/fine-tuning.md.
+#   scripts/download-weights.sh timm/resnet50.a1_in1k
+#   build/cohort train configs/photos.yaml data.train=FOLDER
+# The architecture and the mean and std come with the weights, and the classes from the folder.
 model:
-  init: data/timm/resnet18.a1_in1k
+  init: data/timm/resnet50.a1_in1k
+norm:
+  type: frozen
+batch:
+  per_device: 8
+  devices: 2
 data:
   train: data/photos/train
-  val: data/photos/val
-  augment: [resized_crop, flip]
+  val_fraction: 0.1
+  resize: 128
+  size: 128
+  augment: [flip]
 optim:
   type: adamw
-  lr: 1e-3
+  lr: 5e-3                   # for the new classifier
+  pretrained_lr_scale: 0.04  # so 2e-4 for the rest
   clip_norm: 5
 schedule:
   warmup_epochs: 0.5
 train:
   epochs: 3
+eval:
+  best_by: loss
