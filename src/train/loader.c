@@ -114,6 +114,13 @@ static bool pays_to_load_ahead(const Loader *loader) {
     return false;
 }
 
+bool loader_expects_to_load_ahead(const Job *job, int capacity, bool is_cached, int ranks) {
+    bool has_spare_core = ranks == 1 && count_spare_cores(job);
+    if (has_spare_core && capacity * shape_size(job->data.shape) >= FEWEST_VALUES_AHEAD)
+        return true;
+    return !is_cached && (has_spare_core || job->threads == 1);
+}
+
 static void start_next(Loader *loader, int step, int chunk) {
     bool ends_step = chunk + 1 == loader->layout->chunk_count;
     choose_examples(loader, &loader->next, step + ends_step, ends_step ? 0 : chunk + 1);

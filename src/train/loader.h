@@ -35,6 +35,10 @@ typedef struct {
 void loader_create(Loader *loader, const Job *job, const Layout *layout, int steps_per_epoch);
 void loader_free(Loader *loader);
 
+/* Whether a rank of so many will hold a second chunk. With peers it is taken to have no spare core.
+ */
+bool loader_expects_to_load_ahead(const Job *job, int capacity, bool is_cached, int ranks);
+
 /* Fills `images` and loader->current, and may start on the chunk that follows. */
 Status loader_take(Loader *loader, int step, int chunk, real *images, Error *error);
 /* Fills loader->current alone, and loads nothing ahead. */

@@ -1,41 +1,49 @@
 """For test_export.c: check_onnx.py '[[HEIGHT, WIDTH], ...]' NAME...
 
 Checks each NAME.onnx, runs it in ONNX Runtime on batches of 1 and 3 images of each size, and
-compares that with `cohort predict NAME.h5 --logits`. It prints what it found as a JSON list.
+compares that with `cohort predict NAME.h5 --logits`. A U-Net prints no logits, so its masks are
+compared with `predict`'s, and its loss with `eval`'s. It prints what it found as a JSON list.
 """
 
 import csv
 import json
+import shutil
 import subprocess
 import sys
-import zlib
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime
-
-
-def write_png(path: str, pixels: np.ndarray) -> None:
-    def chunk(body: bytes) -> bytes:
-        return (len(body) - 4).to_bytes(4, "big") + body + zlib.crc32(body).to_bytes(4, "big")
-
-    height, width, _ = pixels.shape
-    header = width.to_bytes(4, "big") + height.to_bytes(4, "big") + bytes([8, 2, 0, 0, 0])
-    rows = zlib.compress(b"".join(b"\0" + row.tobytes() for row in pixels))
-    chunks = (b"IHDR" + header, b"IDAT" + rows, b"IEND")
-    Path(path).write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, chunks)))
+import png_files
 
 
 def predict(checkpoint: str, images: np.ndarray, resized: bool) -> np.ndarray:
     names = [f"{i}.png" for i in range(len(images))]
     for name, pixels in zip(names, images, strict=True):
-        write_png(name, pixels)
+        png_files.write(name, pixels)
     size = [f"data.size={list(images.shape[1:3])}"] if resized else []
     command = ["cohort", "predict", checkpoint, *names, "--logits", "run.threads=1", *size]
     rows = csv.DictReader(subprocess.check_output(command, text=True).splitlines())
     return np.array([[float(row[key]) for key in row if key.startswith("logit_")] for row in rows])
+
+
+def segmentation_error(checkpoint: str, images: np.ndarray, logits: np.ndarray) -> float:
+    """The larger of the losses' difference and how far a predicted class's logit falls short."""
+    assert logits.shape[2:] == images.shape[1:3]
+    masks = np.random.RandomState(1).randint(0, logits.shape[1], images.shape[:3])
+    shutil.rmtree("set", ignore_errors=True)
+    for i, (pixels, mask) in enumerate(zip(images, masks, strict=True)):
+        png_files.write(f"set/images/{i}.png", pixels)
+        png_files.write(f"set/masks/{i}.png", mask)
+    subprocess.check_output(["cohort", "predict", checkpoint, "set", "--out=out", "run.threads=1"])
+    predicted = np.array([png_files.read(f"out/{i}.png") for i in range(len(images))])
+    assert len(np.unique(predicted)) > 1
+    shortfall = logits.max(1) - np.take_along_axis(logits, predicted[:, None], 1)[:, 0]
+    command = ["cohort", "eval", checkpoint, "data.val=set", "--json", "run.threads=1"]
+    losses = np.logaddexp.reduce(logits, 1) - np.take_along_axis(logits, masks[:, None], 1)[:, 0]
+    loss = json.loads(subprocess.check_output(command))["loss"]
+    return float(max(shortfall.max(), abs(losses.mean(dtype=np.float64) - loss)))
 
 
 def check(checkpoint: str, path: str, sizes: list[list[int]]) -> dict[str, object]:
@@ -51,11 +59,15 @@ def check(checkpoint: str, path: str, sizes: list[list[int]]) -> dict[str, objec
     for size in sizes:
         noise = random.randint(0, 128, (3, *size, 3))
         images = (noise + random.randint(0, 128, (3, 1, 1, 3))).astype(np.uint8)
-        expected = predict(checkpoint, images, resized="H" in shape)
         x = ((images / 255 - mean) / std).transpose(0, 3, 1, 2).astype(np.float32)
-        for batch in (1, 3):
-            (logits,) = session.run(["logits"], {"input": x[:batch]})
-            errors.append(np.abs(logits - expected[:batch]).max())
+        logits, first = (session.run(["logits"], {"input": x[:batch]})[0] for batch in (3, 1))
+        if logits.ndim == 4:
+            expected = logits
+            errors.append(segmentation_error(checkpoint, images, logits))
+        else:
+            expected = predict(checkpoint, images, resized="H" in shape)
+            errors.append(np.abs(logits - expected).max())
+        errors.append(np.abs(first - expected[:1]).max())
         contrasts.append(np.ptp(expected, axis=0).max())
     return {
         "error": float(np.max(errors)),

@@ -4,32 +4,12 @@ import base64
 import csv
 import json
 import re
-import struct
 import sys
-import zlib
 from html import unescape
 from pathlib import Path
 from xml.etree import ElementTree
 
-
-def pixels(png):
-    """The samples of an 8-bit RGB PNG."""
-    width, height = struct.unpack(">II", png[16:24])
-    packed, at = b"", 8
-    while at < len(png):
-        size, kind = struct.unpack(">I4s", png[at : at + 8])
-        packed += png[at + 8 : at + 8 + size] if kind == b"IDAT" else b""
-        at += size + 12
-    data, rows = zlib.decompress(packed), [[0] * (3 + 3 * width)]
-    for y in range(height):
-        method, *line = data[y * (1 + 3 * width) : (y + 1) * (1 + 3 * width)]
-        row = [0, 0, 0]
-        for x, value in enumerate(line):
-            a, b, c = row[x], rows[-1][x + 3], rows[-1][x]
-            paeth = min((abs(a + b - c - v), i, v) for i, v in enumerate((a, b, c)))[2]
-            row.append((value + (0, a, b, (a + b) // 2, paeth)[method]) % 256)
-        rows.append(row)
-    return rows
+import png_files
 
 
 def shown(name):
@@ -65,4 +45,5 @@ for (png, label, guess, name), expected in zip(tiles, wrong[:24], strict=True):
     assert abs(float(guesses[path]["probability"]) - float(expected["probability"])) < 1e-4
     assert unescape(label) == shown(Path(path).parent.name)
     assert unescape(guess) == shown(guesses[path]["class"]) != unescape(label)
-    assert pixels(base64.b64decode(png, validate=True)) == pixels(Path(path).read_bytes())
+    shown_pixels = png_files.decode(base64.b64decode(png, validate=True))
+    assert shown_pixels.tolist() == png_files.read(path).tolist()

@@ -8,6 +8,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define UNET "model.arch=resnet18 model.decoder=unet model.blocks=[1,1,1,1] model.width=0.125 "
+
 static void write_config(void) {
     write_text("c.yaml", "model: {arch: resnet8, width: 0.25}\n"
                          "data: {train: synthetic, val: synthetic}\n"
@@ -40,6 +42,8 @@ static void traffic_equals_what_bench_counts(void **state) {
         {3, "norm.type=sync batch.devices=4 norm.sync_devices=2 batch.accumulate=2"},
         {2, "norm.type=sync 'model.freeze=[conv1,layer2]' model.preact=true"},
         {2, "norm.type=sync model.arch=mlp model.width=8 batch.per_device=2"}, /* many buckets */
+        {2, UNET "norm.type=sync norm.decoder=batch loss.dice=1"},
+        {2, UNET "norm.type=group norm.decoder=sync loss.dice=1 loss.average_over=device"},
     };
     for (int i = 0; i < COUNT_OF(CASES); i++) {
         json_t *json = explain(CASES[i].ranks, CASES[i].overrides);
@@ -155,6 +159,38 @@ static void a_large_nets_memory_is_within_10_percent_in_both_precisions(void **s
     assert_true(peaks[1] < 0.75 * peaks[0]);
 }
 
+/* Mostly activations, in both precisions; then cached masks; then evaluation on whole images. */
+static void a_unets_memory_is_within_10_percent(void **state) {
+    (void)state;
+    if (SANITIZED)
+        skip();
+#define STEP UNET "train.steps=1 data.synthetic.examples=4 batch.per_device=4 "
+    static const char *const CASES[] = {
+        STEP "data.val=none data.synthetic.size=[360,480]",
+        STEP "data.val=none data.synthetic.size=[360,480] run.precision=bf16",
+        STEP "data.val=none data.synthetic.size=256 data.synthetic.channels=1 "
+             "data.synthetic.examples=200 data.size=64",
+        STEP "data.synthetic.size=800 data.size=64 data.synthetic.examples=2 batch.per_device=2"};
+    for (int i = 0; i < COUNT_OF(CASES); i++) {
+        json_t *json = explain(1, CASES[i]);
+        double peak = measured_peak(1, CASES[i]), explained = number_in(json, "peak_memory_bytes");
+        print_message("%.1f MB explained, %.1f MB measured\n", explained / 1e6, peak / 1e6);
+        assert_near(explained / peak, 1, 0.1);
+        json_decref(json);
+    }
+}
+
+static void a_decoders_norm_has_its_own_set(void **state) {
+    (void)state;
+    json_t *json = explain(
+        1, UNET "norm.type=sync norm.decoder=instance batch.devices=2 data.synthetic.size=40");
+    json_t *layers = json_object_get(json, "layers");
+    assert_near(number_in(json_array_get(layers, 0), "values"), 2 * 32 * 20 * 20, 0);
+    assert_near(number_in(json_array_get(layers, json_array_size(layers) - 1), "values"), 40 * 40,
+                0);
+    json_decref(json);
+}
+
 static void a_cluster_job_is_explained_on_one_process(void **state) {
     (void)state;
     json_t *json =
@@ -248,6 +284,8 @@ int main(void) {
         scratch_test(uneven_ranks_are_told_apart),
         scratch_test(memory_is_within_15_percent_of_the_peak),
         scratch_test(a_large_nets_memory_is_within_10_percent_in_both_precisions),
+        scratch_test(a_unets_memory_is_within_10_percent),
+        scratch_test(a_decoders_norm_has_its_own_set),
         scratch_test(a_cluster_job_is_explained_on_one_process),
         scratch_test(each_norm_has_its_own_set),
         scratch_test(warnings_name_the_key_and_train_repeats_them),

@@ -116,6 +116,24 @@ static void every_norm_and_architecture_runs_in_onnx_runtime(void **state) {
     json_decref(results);
 }
 
+static void unets_give_the_same_masks_in_onnx_runtime(void **state) {
+    (void)state;
+#define UNET NARROW "model.decoder=unet "
+    static const char *const MODELS[] = {
+        UNET "model.arch=resnet18 data.size=32 model.dropout=0.5",
+        UNET "model.arch=resnet18 norm.type=frozen model.standardize_weights=true",
+        UNET "model.arch=resnet50d norm.decoder=none",
+        UNET "model.arch=resnet18 model.preact=true norm.type=frn norm.decoder=batch",
+    };
+    json_t *results = export_and_compare(MODELS, COUNT_OF(MODELS), "[[33,47],[67,45]]");
+    const json_t *first = json_array_get(results, 0);
+    assert_string_equal(text_in(first, "input"), "N×3×H×W");
+    assert_string_equal(text_in(json_object_get(first, "metadata"), "cohort.size"), "null");
+    assert_int_equal(count_nodes(results, 0, "Resize"), 5);
+    assert_int_equal(count_nodes(results, 0, "BatchNormalization"), 0);
+    json_decref(results);
+}
+
 static void the_mlp_keeps_its_image_size(void **state) {
     (void)state;
     static const char *const MODELS[] = {"model.arch=mlp model.width=0.1",
@@ -189,6 +207,7 @@ static void standardised_weights_are_raw_unless_folded(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(every_norm_and_architecture_runs_in_onnx_runtime),
+        scratch_test(unets_give_the_same_masks_in_onnx_runtime),
         scratch_test(the_mlp_keeps_its_image_size),
         scratch_test(the_average_and_float64_export_with_their_preprocessing),
         scratch_test(any_other_ending_is_safetensors_with_a_warning),
