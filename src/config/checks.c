@@ -64,6 +64,14 @@ static Status check_data(const Config *config, Error *error) {
     if (augments(data->augment, AUGMENT_SCALE) && augments(data->augment, AUGMENT_RESIZED_CROP))
         return BAD_INPUT(error, "data.augment has scale and resized_crop, which would undo the "
                                 "scaling; keep one, and cut with crop after scale");
+    if (data->mean.count > 1 && data->std.count > 1 && data->mean.count != data->std.count)
+        return BAD_INPUT(error,
+                         "data.mean has %d values and data.std has %d; give one for each channel",
+                         data->mean.count, data->std.count);
+    return STATUS_OK;
+}
+
+static Status check_cut(const DataConfig *data, Error *error) {
     Shape cut = shape_cut((Shape){0}, data->size);
     int short_side = min_int(cut.height, cut.width);
     if (data->resize.side && short_side > data->resize.side)
@@ -76,10 +84,6 @@ static Status check_data(const Config *config, Error *error) {
                          "data.size, [%d, %d], cannot be cut from data.resize, [%d, %d]; lower "
                          "data.size or raise data.resize",
                          cut.height, cut.width, data->resize.height, data->resize.width);
-    if (data->mean.count > 1 && data->std.count > 1 && data->mean.count != data->std.count)
-        return BAD_INPUT(error,
-                         "data.mean has %d values and data.std has %d; give one for each channel",
-                         data->mean.count, data->std.count);
     return STATUS_OK;
 }
 
@@ -111,11 +115,14 @@ static Status check_update(const Config *config, Error *error) {
 
 Status config_check_trained(const Config *config, Error *error) {
     TRY(check_batch(config, error));
+    if (!config->model.decoder) /* a U-Net cuts images only to train on them */
+        TRY(check_cut(&config->data, error));
     return check_data(config, error);
 }
 
 Status config_check(const Config *config, Error *error) {
     TRY(config_check_trained(config, error));
+    TRY(check_cut(&config->data, error));
     TRY(check_task(config, error));
     TRY(check_mixing(config, error));
     TRY(check_model(config, error));
