@@ -89,12 +89,13 @@ static void plan_forward(Net *net, Memory *memory) {
     }
 }
 
-/* Recomputing takes a few percent of a step, so it is for nets whose activations are large. */
+/* Recomputing takes a few percent of a step, so it is for nets whose activations are large. A chunk
+ * counts as at least 8 examples, as one of a few large images cannot be made any smaller. */
 static bool needs_recomputing(const Net *net) {
-    size_t values = 0;
+    size_t values = 0, examples = max_int(net->capacity, 8);
     for (int i = 1; i < net->count; i++)
         if (net->layers[i]->runs_backward && net->layers[i]->reads_input)
-            values += net->capacity * shape_size(net->layers[i]->input->shape);
+            values += examples * shape_size(net->layers[i]->input->shape);
     return net->settings.recompute_above && values > net->settings.recompute_above;
 }
 

@@ -195,9 +195,11 @@ static const Sizes CONVOLUTIONS[] = {
     {2, 8, 8, 64, 80, 3, 1},    /* Winograd, with few rows: blocks of panels */
     {3, 17, 17, 48, 48, 3, 1},  /* Winograd, with filters too large for the cache */
     {1, 3, 3, 130, 70, 3, 1},   /* direct, with few rows */
-    {1, 10, 10, 230, 31, 3, 1}, /* direct, with filters too large for the cache */
+    {1, 20, 20, 230, 31, 3, 2}, /* direct, with filters too large for the cache */
     {1, 17, 16, 3, 290, 1, 1},  /* more rows in a block than one product sums over */
     {3, 17, 17, 64, 64, 3, 1},  /* Winograd, in the widest tiles */
+    {2, 13, 18, 16, 11, 3, 1},  /* Winograd, with channels that end inside a vector */
+    {2, 9, 10, 19, 41, 3, 1},   /* the same on both sides, in several panels */
     {1, 7, 5, 61, 125, 3, 2},   /* direct, in the widest tiles, with ragged rows and channels */
     {2, 12, 13, 24, 64, 1, 1},  /* whole blocks of rows, multiplied where they lie */
     {4, 12, 12, 32, 16, 1, 1},  /* and on any number of threads */

@@ -60,9 +60,14 @@ static bool is_plain_3_taps(Axis axis) {
     return axis.taps == TAPS && axis.stride == 1 && axis.first_input == -1 && axis.output_step == 1;
 }
 
+/* The transforms cost as much for a few channels as for a whole vector of them. */
+static bool fills_vectors(int channels) {
+    return channels % LANES == 0 || channels > 8;
+}
+
 static bool winograd_wins(const Problem *p) {
-    if (!is_plain_3_taps(p->down) || !is_plain_3_taps(p->across) || p->ins % LANES ||
-        p->outs % LANES)
+    if (!is_plain_3_taps(p->down) || !is_plain_3_taps(p->across) || !fills_vectors(p->ins) ||
+        !fills_vectors(p->outs))
         return false;
     /* In multiply-adds for each pair of channels. Transforms add about a quarter to a tile's 36,
      * and a filter's transform is worth about 120. */

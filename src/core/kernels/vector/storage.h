@@ -44,25 +44,6 @@ INLINE void read_values(real *to, const stored *from, int count) {
         memcpy(to + i, &bits, sizeof bits);
     }
 }
-#else
-typedef real stored;
-
-INLINE Vector rounded(Vector value) {
-    return value;
-}
-
-INLINE Vector read_vector(const stored *from) {
-    return load(from);
-}
-
-INLINE void write_vector(stored *to, Vector value) {
-    store(to, value);
-}
-
-INLINE void read_values(real *to, const stored *from, int count) {
-    memcpy(to, from, count * sizeof(real));
-}
-#endif
 
 /* As load_lanes and store_lanes. */
 INLINE Vector read_lanes(const stored *from, int lanes) {
@@ -82,6 +63,29 @@ INLINE void write_lanes(stored *to, Vector value, int lanes) {
     write_vector(values, value);
     memcpy(to, values, lanes * sizeof(stored));
 }
+#else
+typedef real stored;
+
+INLINE Vector rounded(Vector value) {
+    return value;
+}
+
+INLINE Vector read_vector(const stored *from) {
+    return load(from);
+}
+
+INLINE void read_values(real *to, const stored *from, int count) {
+    memcpy(to, from, count * sizeof(real));
+}
+
+INLINE Vector read_lanes(const stored *from, int lanes) {
+    return load_lanes(from, lanes);
+}
+
+INLINE void write_lanes(stored *to, Vector value, int lanes) {
+    store_lanes(to, value, lanes);
+}
+#endif
 
 static void to_reals(real *to, bool add, const void *from, size_t count) {
     for (size_t i = 0; i < count; i += LANES) {

@@ -27,23 +27,49 @@ INLINE void store(real *to, Vector value) {
     *(Unaligned *)to = value;
 }
 
-/* The first `lanes` lanes only, for channel counts that do not fill the last vector. */
-INLINE Vector load_lanes(const real *from, int lanes) {
-    if (__builtin_expect(lanes == LANES, 1))
-        return load(from);
+/* The first `lanes` lanes only, for channel counts that do not fill the last vector, such as a
+ * segmentation head's. The compiler's vector types cannot ask for x86's masked moves. */
+#if VECTOR_BYTES == 64 && defined(__AVX512F__) && !defined(COHORT_F64)
+#include <immintrin.h>
+INLINE Vector load_part(const real *from, int lanes) {
+    return _mm512_maskz_loadu_ps((1 << lanes) - 1, from);
+}
+
+INLINE void store_part(real *to, Vector value, int lanes) {
+    _mm512_mask_storeu_ps(to, (1 << lanes) - 1, value);
+}
+#elif VECTOR_BYTES == 32 && defined(__AVX2__) && !defined(COHORT_F64)
+#include <immintrin.h>
+INLINE Vector load_part(const real *from, int lanes) {
+    return _mm256_maskload_ps(from, (__m256i)((Mask){0, 1, 2, 3, 4, 5, 6, 7} < lanes));
+}
+
+INLINE void store_part(real *to, Vector value, int lanes) {
+    _mm256_maskstore_ps(to, (__m256i)((Mask){0, 1, 2, 3, 4, 5, 6, 7} < lanes), value);
+}
+#else
+INLINE Vector load_part(const real *from, int lanes) {
     real values[LANES] = {0};
     memcpy(values, from, lanes * sizeof(real));
     return load(values);
 }
 
-INLINE void store_lanes(real *to, Vector value, int lanes) {
-    if (__builtin_expect(lanes == LANES, 1)) {
-        store(to, value);
-        return;
-    }
+INLINE void store_part(real *to, Vector value, int lanes) {
     real values[LANES];
     store(values, value);
     memcpy(to, values, lanes * sizeof(real));
+}
+#endif
+
+INLINE Vector load_lanes(const real *from, int lanes) {
+    return __builtin_expect(lanes == LANES, 1) ? load(from) : load_part(from, lanes);
+}
+
+INLINE void store_lanes(real *to, Vector value, int lanes) {
+    if (__builtin_expect(lanes == LANES, 1))
+        store(to, value);
+    else
+        store_part(to, value, lanes);
 }
 
 INLINE Vector keep_where(Mask mask, Vector value) {

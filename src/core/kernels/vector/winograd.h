@@ -1,4 +1,4 @@
-/* Winograd's F(4×4, 3×3), for stride-1 3×3 convolutions whose channels fill whole vectors:
+/* Winograd's F(4×4, 3×3), for stride-1 3×3 convolutions:
  *
  *   Y = Aᵀ[(Bᵀ·X·B) ∘ (G·W·Gᵀ)]A         36 products a tile where the direct way has 144
  *   dW = Gᵀ[Σ_tiles (Bᵀ·X·B) ∘ (A·dY·Aᵀ)]G
@@ -75,6 +75,7 @@ typedef struct {
     bool is_image;                  /* of `stored` values, not of `real`s */
     ptrdiff_t corner, line, column; /* an offset and two strides */
     Range lines, columns;
+    int lanes; /* of an image's vectors; the rest read as zero */
 } Square;
 
 INLINE bool in_range(int index, Range range) {
@@ -82,7 +83,7 @@ INLINE bool in_range(int index, Range range) {
 }
 
 INLINE Square whole_square(int side, ptrdiff_t stride) {
-    return (Square){false, 0, side * stride, stride, {0, side}, {0, side}};
+    return (Square){false, 0, side * stride, stride, {0, side}, {0, side}, LANES};
 }
 
 INLINE Square image_square(Shape shape, int example, int top, int left) {
@@ -91,11 +92,13 @@ INLINE Square image_square(Shape shape, int example, int top, int left) {
                     (ptrdiff_t)shape.width * shape.channels,
                     shape.channels,
                     {-top, shape.height},
-                    {-left, shape.width}};
+                    {-left, shape.width},
+                    LANES};
 }
 
 INLINE Vector read_square(const void *from, Square square, ptrdiff_t at) {
-    return square.is_image ? read_vector((const stored *)from + at) : load((const real *)from + at);
+    return square.is_image ? read_lanes((const stored *)from + at, square.lanes)
+                           : load((const real *)from + at);
 }
 
 /* Transforms each line of a square, and leaves the result transposed for the second axis. */
@@ -125,13 +128,23 @@ INLINE void transform_square(real *to, ptrdiff_t plane, Transform *transform, co
         transform((Vector *)to, PATCH * plane / LANES, half[j]);
 }
 
+/* The same for a square of `channels` channels, of which the last may not fill a vector. */
+INLINE void transform_image(real *to, ptrdiff_t plane, Transform *transform, const stored *from,
+                            Square square, int side, int channels) {
+    int c = 0;
+    for (; c + LANES <= channels; c += LANES)
+        transform_square(to + c, plane, transform, from + c, square, side);
+    square.lanes = channels - c;
+    if (square.lanes)
+        transform_square(to + c, plane, transform, from + c, square, side);
+}
+
 static void winograd_read_input(real *v, const stored *x, const Plan *plan, Range rows) {
     Shape in = plan->problem.in;
     Cursor at = cursor_at(plan, rows.first);
     for (int row = 0; row < rows.count; row++, v += plan->v_row, cursor_advance(&at, plan)) {
         Square patch = image_square(in, at.example, at.down * TILE - 1, at.across * TILE - 1);
-        for (int c = 0; c < plan->problem.ins; c += LANES)
-            transform_square(v + c, plan->v_plane, times_bt, x + c, patch, PATCH);
+        transform_image(v, plan->v_plane, times_bt, x, patch, PATCH, plan->problem.ins);
     }
 }
 
@@ -140,8 +153,7 @@ static void winograd_read_output(real *m, const stored *dy, const Plan *plan, Ra
     Cursor at = cursor_at(plan, rows.first);
     for (int row = 0; row < rows.count; row++, m += plan->m_row, cursor_advance(&at, plan)) {
         Square tile = image_square(plan->problem.out, at.example, at.down * TILE, at.across * TILE);
-        for (int c = 0; c < channels.count; c += LANES)
-            transform_square(m + c, plan->m_plane, times_a, dy + channels.first + c, tile, TILE);
+        transform_image(m, plan->m_plane, times_a, dy + channels.first, tile, TILE, channels.count);
     }
 }
 
@@ -154,6 +166,23 @@ static void winograd_read_filters(real *u, const real *w, const Plan *plan, int 
                          TAPS);
 }
 
+/* One vector of a tile's channels, from its 36 planes. */
+INLINE void write_tile(stored *y, const real *m, const Epilogue *epilogue, Square planes,
+                       Square tile, int channel, int lanes) {
+    int columns = min_int(TILE, tile.columns.first + tile.columns.count);
+    Vector half[PATCH][PATCH], column[TILE];
+    transform_lines(half, times_at, m, planes, PATCH);
+    ROLLED
+    for (int j = 0; j < columns; j++) {
+        times_at(column, 1, half[j]);
+        UNROLLED
+        for (int i = 0; i < TILE; i++)
+            if (in_range(i, tile.lines))
+                finish(y, column[i], epilogue, tile.corner + i * tile.line + j * tile.column,
+                       channel, lanes);
+    }
+}
+
 static void winograd_write_output(stored *y, const real *m, const Epilogue *epilogue,
                                   const Plan *plan, Range rows, Range channels) {
     Epilogue last = *epilogue;
@@ -161,20 +190,11 @@ static void winograd_write_output(stored *y, const real *m, const Epilogue *epil
     Cursor at = cursor_at(plan, rows.first);
     for (int row = 0; row < rows.count; row++, m += plan->m_row, cursor_advance(&at, plan)) {
         Square tile = image_square(plan->problem.out, at.example, at.down * TILE, at.across * TILE);
-        int columns = min_int(TILE, tile.columns.first + tile.columns.count);
-        for (int c = 0; c < channels.count; c += LANES) {
-            Vector half[PATCH][PATCH], column[TILE];
-            transform_lines(half, times_at, m + c, planes, PATCH);
-            ROLLED
-            for (int j = 0; j < columns; j++) {
-                times_at(column, 1, half[j]);
-                UNROLLED
-                for (int i = 0; i < TILE; i++)
-                    if (in_range(i, tile.lines))
-                        finish(y, column[i], &last, tile.corner + i * tile.line + j * tile.column,
-                               channels.first + c, LANES);
-            }
-        }
+        int c = 0;
+        for (; c + LANES <= channels.count; c += LANES)
+            write_tile(y, m + c, &last, planes, tile, channels.first + c, LANES);
+        if (c < channels.count)
+            write_tile(y, m + c, &last, planes, tile, channels.first + c, channels.count - c);
     }
 }
 
@@ -189,8 +209,11 @@ static void winograd_add_to_filters(real *dw, const real *u, const Plan *plan, i
             transform_lines(half, times_gt, u + c, planes, PATCH);
             for (int j = 0; j < TAPS; j++)
                 times_gt(taps + j, TAPS, half[j]);
-            for (int tap = 0; tap < TAPS * TAPS; tap++)
-                store(dw + tap * tap_size + c, load(dw + tap * tap_size + c) + taps[tap]);
+            int lanes = min_int(LANES, channels.count - c);
+            for (int tap = 0; tap < TAPS * TAPS; tap++) {
+                real *sum = dw + tap * tap_size + c;
+                store_lanes(sum, load_lanes(sum, lanes) + taps[tap], lanes);
+            }
         }
 }
 
