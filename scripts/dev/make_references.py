@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Train small nets in PyTorch, in float64, and write what tests/train/test_reference.c expects.
 
-Needs torch, torchvision, timm and h5py. To add a case, add a row to CASES and run this again. Keep at
-least 16 values in each norm's set: smaller sets amplify rounding past the test's 1e-9.
+Needs scripts/requirements.txt. To add a case, add a row to CASES and run this again.
+Keep at least 16 values in each norm's set: smaller sets amplify rounding past the test's 1e-9.
 """
 
 import copy
@@ -18,14 +18,18 @@ import timm.layers
 import timm.models.resnet
 import torch
 import torch.nn.functional as F
+from PIL import Image
+from segmentation_models_pytorch.base import SegmentationHead
+from segmentation_models_pytorch.decoders.unet.decoder import UnetDecoder
 from torch import Tensor, nn
 from torchvision.models import resnet
 
 FOLDER = Path(__file__).resolve().parents[2] / "tests" / "reference"
-CLASSES = 3
+CLASSES, IGNORED = 3, 255
 MEAN, STD = [0.5, 0.4, 0.6], [0.3, 0.25, 0.2]
 SETS = {"small": (48, 13, 14), "small-val": (16, 13, 14), "large": (24, 34, 33)}
 SETS["uneven"] = (12, 35, 44)  # ResNet-D's shortcuts then pool both odd and even sizes
+SETS["masks"] = (16, 39, 45)
 Config = dict[str, Any]
 
 BASE: Config = {
@@ -46,6 +50,8 @@ BASE: Config = {
 }
 LARGE = "model.blocks=[1,1,1,1] model.width=0.03125 data.train=large.h5 batch.per_device=4"
 RESNET_D = "model.blocks=[1,1,1,1] model.width=0.0625 data.train=uneven.h5 batch.per_device=6"
+UNET = """model.arch=resnet18 model.decoder=unet model.blocks=[1,1,1,1] model.width=0.03125
+    data.train=masks.h5 data.val=masks.h5 eval.every=100 batch.per_device=4 batch.devices=2"""
 VAL = "data.val=small-val.h5 eval.every=100"
 # With the whole validation set as one batch, its shuffled order does not matter.
 STATS = f'{VAL} eval.norm_batch=16 eval.stats=["running","precise","batch","adapt","reset"]'
@@ -86,8 +92,21 @@ wide 1 model.arch=wide_resnet50_2 {LARGE} model.blocks=[1,1,1,0] batch.devices=2
 resnext 2 model.arch=resnext50_32x4d {LARGE} model.width=0.25 model.blocks=[1,1,0,0]
     data.val=large.h5 eval.every=100 run.threads=2;
 basic_d 1 model.arch=resnet18d {RESNET_D} batch.devices=2 data.val=uneven.h5 eval.every=100;
-bottleneck_d 2 model.arch=resnet50d {RESNET_D} batch.devices=2 model.width=0.03125
+bottleneck_d 2 model.arch=resnet50d {RESNET_D} batch.devices=2 model.width=0.03125;
+by_device 3 loss.average_over=device loss.class_weights=[0,4,0.5] batch.accumulate=2
+    run.max_resident=3 norm.type=layer;
+unet 1 {UNET} batch.accumulate=2 loss.class_weights=[1,4,0.5] loss.label_smoothing=0.1
+    run.threads=2;
+unet_sync 3 {UNET} norm.type=sync batch.per_device=2 batch.devices=4 batch.accumulate=2
+    loss.dice=0.7 loss.class_weights=balanced optim.type=adamw;
+unet_by_device 2 {UNET} norm.type=sync norm.decoder=batch batch.per_device=1 batch.devices=4
+    batch.accumulate=2 loss.average_over=device loss.dice=0.5 norm.running_stats=first;
+unet_resized 2 {UNET} norm.type=batch norm.decoder=sync data.resize=[33,35];
+unet_frozen 2 {UNET} norm.type=frozen norm.decoder=group;
+unet_without_norm 1 {UNET} norm.type=layer norm.decoder=none loss.dice=1
 """
+# To keep the files small, these are held to their losses and scores alone.
+WITHOUT_WEIGHTS = ("unet_by_device", "unet_resized", "unet_frozen", "unet_without_norm")
 
 
 class Norm(nn.Module):
@@ -281,17 +300,44 @@ class ResNet(resnet.ResNet):
             self.bn1 = Norm(config, base, activated=True)
         self.fc = nn.Linear(self.inplanes, CLASSES)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def features(self, x: Tensor) -> list[Tensor]:
+        """Of the stem and of each stage."""
         x = self.conv1(x)
         if not self.preact:
             x = (x + self.bias1).relu() if self.fixup else self.bn1.activate(self.bn1(x))
-        x = self.maxpool(x)
+        features, x = [x], self.maxpool(x)
         for stage in self.stages:
-            x = stage(x)
+            features.append(x := stage(x))
+        return features
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.features(x)[-1]
         if self.preact:
             x = (x + self.bias1).relu() if self.fixup else self.bn_final.activate(self.bn_final(x))
         x = x.mean((2, 3))
         return self.fc(x + self.bias2 if self.fixup else x)
+
+
+class Unet(nn.Module):
+    """segmentation_models_pytorch's decoder and head, narrowed, on the ResNet above."""
+
+    def __init__(self, config: Config):
+        super().__init__()
+        self.encoder = ResNet(config)
+        del self.encoder.fc
+        encoded, decoded = (
+            [math.ceil(config["model.width"] * channels) for channels in counts]
+            for counts in ((3, 64, 64, 128, 256, 512), (256, 128, 64, 32, 16))
+        )
+        own = config | {"norm.type": config.get("norm.decoder", config["norm.type"])}
+        self.decoder = UnetDecoder(encoded, decoded, use_norm=own["norm.type"] != "none")
+        for name, module in list(self.decoder.named_modules()):
+            if isinstance(module, nn.BatchNorm2d):
+                self.decoder.set_submodule(name, Norm(own, module.num_features))
+        self.segmentation_head = SegmentationHead(decoded[-1], CLASSES)
+
+    def forward(self, x: Tensor) -> Any:
+        return self.segmentation_head(self.decoder([x, *self.encoder.features(x)]))
 
 
 class Mlp(nn.Module):
@@ -322,6 +368,8 @@ def resnet_d(config: Config) -> Any:
 
 
 def make_model(config: Config) -> nn.Module:
+    if "model.decoder" in config:
+        return Unet(config)
     arch = config["model.arch"]
     is_d = arch in ("resnet18d", "resnet50d")
     model = Mlp(config) if arch == "mlp" else resnet_d(config) if is_d else ResNet(config)
@@ -365,12 +413,33 @@ def write_set(name: str, count: int, height: int, width: int) -> None:
     pixels += random.randint(0, 128, (count, 1, 1, 3))  # so that norm batches' statistics differ
     with h5py.File(FOLDER / f"{name}.h5", "w") as file:
         file["images"] = pixels.astype("u1")
-        file["labels"] = random.choice(CLASSES, count, p=[0.5, 0.3, 0.2])
+        if name == "masks":
+            file["labels"] = np.stack(
+                [draw_mask(random, image, i) for i, image in enumerate(pixels)]
+            )
+        else:
+            file["labels"] = random.choice(CLASSES, count, p=[0.5, 0.3, 0.2])
 
 
-def read_set(name: str) -> tuple[Tensor, Tensor]:
-    with h5py.File(FOLDER / name) as file:
-        images, labels = torch.tensor(file["images"][:]), torch.tensor(file["labels"][:])
+def draw_mask(random: np.random.RandomState, image: Any, index: int) -> Any:
+    """Each pixel's brightest channel, with any share ignored: in one image, all."""
+    is_ignored = random.uniform(size=image.shape[:2]) < (1 if index == 5 else random.uniform())
+    return np.where(is_ignored, IGNORED, image.argmax(2)).astype("u1")
+
+
+def resized(arrays: Any, size: list[int] | None, how: Image.Resampling) -> Tensor:
+    if size:
+        arrays = np.stack([Image.fromarray(a).resize((size[1], size[0]), how) for a in arrays])
+    return torch.tensor(arrays)
+
+
+def read_set(config: Config, key: str) -> tuple[Tensor, Tensor]:
+    """Validation masks keep their size."""
+    size = config.get("data.resize")
+    with h5py.File(FOLDER / config[key]) as file:
+        images = resized(file["images"][:], size, Image.Resampling.BILINEAR)
+        mask_size = size if key == "data.train" else None
+        labels = resized(file["labels"][:], mask_size, Image.Resampling.NEAREST).long()
     return ((images / 255 - torch.tensor(MEAN)) / torch.tensor(STD)).permute(0, 3, 1, 2), labels
 
 
@@ -416,9 +485,28 @@ def rate_factor(config: Config, step: int, epoch_steps: int) -> float:
     return float(0.1 ** sum(step >= m * epoch_steps for m in config.get("schedule.milestones", [])))
 
 
+def dice_term(logits: Tensor, masks: Tensor) -> Tensor:
+    t = torch.stack([masks == c for c in range(CLASSES)], 1).double()
+    p = logits.softmax(1) * (masks != IGNORED)[:, None]
+    return (1 - (2 * (p * t).sum((2, 3)) + 1) / ((p + t).sum((2, 3)) + 1)).mean()
+
+
+def step_loss(logits: Tensor, labels: Tensor, weights: Tensor, config: Config) -> Tensor:
+    by_device = config.get("loss.average_over") == "device"
+    size = config["batch.per_device"] if by_device else len(labels)
+    smoothing, parts = config.get("loss.label_smoothing", 0.0), []
+    for x, y in zip(logits.split(size), labels.split(size), strict=True):
+        if weights[y[y != IGNORED]].sum():  # otherwise PyTorch gives NaN
+            parts.append(
+                F.cross_entropy(x, y, weights, ignore_index=IGNORED, label_smoothing=smoothing)
+            )
+    loss = torch.stack(parts).sum() * size / len(labels)
+    return loss + config["loss.dice"] * dice_term(logits, labels) if "loss.dice" in config else loss
+
+
 def train(model: nn.Module, config: Config) -> tuple[list[float], nn.Module]:
     """Returns each step's loss, and the moving average."""
-    images, labels = read_set(config["data.train"])
+    images, labels = read_set(config, "data.train")
     micro_batch = config["batch.per_device"] * config["batch.devices"]
     batch = micro_batch * config["batch.accumulate"]
     epoch_steps, losses = len(images) // batch, []
@@ -429,18 +517,15 @@ def train(model: nn.Module, config: Config) -> tuple[list[float], nn.Module]:
     )
     weights = config.get("loss.class_weights", [1] * CLASSES)
     if weights == "balanced":
-        weights = (len(labels) / (CLASSES * labels.bincount())).tolist()
+        counted = labels[labels != IGNORED]
+        weights = (len(counted) / (CLASSES * counted.bincount())).tolist()
     average, decay = copy.deepcopy(model), config.get("optim.ema", 0)
     for step in range(config["train.steps"]):
         for norm in norms_of(model):
             norm.begin_step(step / config["train.steps"])
         x, y = (values.split(batch)[step % epoch_steps] for values in (images, labels))
-        loss = F.cross_entropy(
-            torch.cat([model(part) for part in x.split(micro_batch)]),
-            y,
-            torch.tensor(weights).double(),
-            label_smoothing=config.get("loss.label_smoothing", 0.0),
-        )
+        logits = torch.cat([model(part) for part in x.split(micro_batch)])
+        loss = step_loss(logits, y, torch.tensor(weights).double(), config)
         optimizer.zero_grad()
         loss.backward()
         if limit := config.get("optim.clip_norm"):
@@ -458,8 +543,21 @@ def train(model: nn.Module, config: Config) -> tuple[list[float], nn.Module]:
     return losses, average
 
 
+def mask_scores(logits: Tensor, masks: Tensor) -> dict[str, float]:
+    logits = F.interpolate(logits, masks.shape[1:], mode="bilinear")
+    true, predicted = masks[masks != IGNORED], logits.argmax(1)[masks != IGNORED]
+    both = true[true == predicted].bincount(minlength=CLASSES)
+    each = true.bincount(minlength=CLASSES) + predicted.bincount(minlength=CLASSES)
+    return {
+        "loss": F.cross_entropy(logits, masks, ignore_index=IGNORED).item(),
+        "top1": 100 * (true == predicted).double().mean().item(),
+        "miou": 100 * (both / (each - both)).nanmean().item(),
+        "dice": 100 * (2 * both / each).nanmean().item(),
+    }
+
+
 @torch.no_grad()
-def validation_loss(trained: nn.Module, config: Config, stats: str) -> float:
+def validate(trained: nn.Module, config: Config, stats: str) -> dict[str, float]:
     model = copy.deepcopy(trained).eval()
     for norm in norms_of(model):
         norm.stats = "running" if stats == "reset" else stats
@@ -468,14 +566,16 @@ def validation_loss(trained: nn.Module, config: Config, stats: str) -> float:
             norm.running_var.fill_(1)
     if stats == "precise":
         size = config.get("eval.norm_batch", norm_batch(config))
-        for part in read_set(config["data.train"])[0].split(size):
+        for part in read_set(config, "data.train")[0].split(size):
             model(part)
         for norm in norms_of(model):
             norm.stats = "running"
             if norm.seen:
                 norm.running_var, norm.running_mean = moments(torch.cat(norm.seen))
-    images, labels = read_set(config["data.val"])
-    return F.cross_entropy(model(images), labels).item()
+    images, labels = read_set(config, "data.val")
+    if labels.dim() > 1:
+        return mask_scores(model(images), labels)
+    return {"loss": F.cross_entropy(model(images), labels).item()}
 
 
 def make_case(row: str, starts: dict[str, str]) -> Config:
@@ -494,12 +594,13 @@ def make_case(row: str, starts: dict[str, str]) -> Config:
     losses, average = train(model, config)
     kinds = config.get("eval.stats", ["running"]) if "data.val" in config else []
     case: Config = {"name": name, "ranks": int(ranks), "config": config, "losses": losses}
-    case["end"] = write_weights(f"{name}-end.h5", model)
-    case["evaluations"] = [{"loss": validation_loss(model, config, kind)} for kind in kinds]
+    if name not in WITHOUT_WEIGHTS:
+        case["end"] = write_weights(f"{name}-end.h5", model)
+    case["evaluations"] = [validate(model, config, kind) for kind in kinds]
     if "optim.ema" in config:
         case["average"] = write_weights(f"{name}-average.h5", average)
         for scores, kind in zip(case["evaluations"], kinds, strict=True):
-            scores["ema_loss"] = validation_loss(average, config, kind)
+            scores["ema_loss"] = validate(average, config, kind)["loss"]
     return case
 
 

@@ -54,6 +54,23 @@ static void parameter_counts_are_the_published_ones(void **state) {
     }
 }
 
+/* As segmentation_models_pytorch counts them, with 11 classes. */
+static void unets_have_the_librarys_parameter_counts(void **state) {
+    (void)state;
+    static const struct {
+        const char *arch;
+        int parameters;
+    } COUNTS[] = {{"resnet18", 14329659}, {"resnet50", 32522555}, {"resnext50_32x4d", 31994427}};
+    for (int i = 0; i < COUNT_OF(COUNTS); i++) {
+        ModelConfig config = config_of(COUNTS[i].arch);
+        config.decoder = DECODER_UNET;
+        NormConfig norm = {.type = NORM_BATCH};
+        Model model = declare(&config, &norm, 11);
+        assert_int_equal(model_parameter_count(&model), COUNTS[i].parameters);
+        registry_free(&model.registry);
+    }
+}
+
 /* The root mean square of a tensor's first values. */
 static double initial_size(const ModelConfig *config, NormType type, const char *name) {
     NormConfig norm = {.type = type};
@@ -168,6 +185,7 @@ int main(void) {
     machine_use_threads(1);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(parameter_counts_are_the_published_ones),
+        cmocka_unit_test(unets_have_the_librarys_parameter_counts),
         cmocka_unit_test(first_weights_follow_he_pytorch_and_fixup),
         cmocka_unit_test(runs_that_differ_in_their_norm_start_alike),
         cmocka_unit_test(dropout_drops_its_share_by_position_and_keeps_the_mean),

@@ -67,7 +67,8 @@ static void trains_as_pytorch_does(void **state) {
     run_expecting(0, "cp '%s'/*.h5 . && mpirun -np %d cohort-f64 train c.yaml run.dir=run",
                   REFERENCE_DIR, (int)number_in(json, "ranks"));
     check_losses(json_object_get(json, "losses"));
-    check_weights(text_in(json, "end"), SECTION_PARAMETERS);
+    if (text_in(json, "end"))
+        check_weights(text_in(json, "end"), SECTION_PARAMETERS);
     if (text_in(json, "average"))
         check_weights(text_in(json, "average"), SECTION_EMA_PARAMETERS);
     check_evaluations(json_object_get(json, "evaluations"));
