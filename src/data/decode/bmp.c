@@ -115,10 +115,23 @@ static Status read_image(const uint8_t *bytes, size_t size, Decoded *decoded, Er
     return STATUS_OK;
 }
 
+/* Gives each index the grey of its own number. Returns whether there is a palette. */
+static bool show_indices(uint8_t *bytes, size_t size) {
+    if (size < SHORTEST_FILE || bytes[BITS_AT] > 8 ||
+        word_at(bytes, HEADER_SIZE_AT) <= OLD_HEADER_SIZE)
+        return false;
+    size_t at = HEADER_SIZE_AT + (size_t)word_at(bytes, HEADER_SIZE_AT);
+    for (int index = 0; at + 4 <= size && at + 4 <= word_at(bytes, PIXELS_AT); index++, at += 4)
+        memset(bytes + at, index, 3);
+    return true;
+}
+
 Status decode_bmp(FILE *file, Decoded *decoded, Error *error) {
     uint8_t *bytes;
     size_t size;
     Status status = read_whole_file(file, &bytes, &size, error);
+    if (status == STATUS_OK && decoded->config->keeps_indices)
+        decoded->holds_indices = show_indices(bytes, size);
     if (status == STATUS_OK)
         status = read_image(bytes, size, decoded, error);
     free(bytes);

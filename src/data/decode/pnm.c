@@ -63,7 +63,7 @@ Status decode_pnm(FILE *file, Decoded *decoded, Error *error) {
         long value = is_text ? read_number(file) : read_binary(file, is_wide);
         if (value < 0 || value > largest)
             return STATUS_BAD_INPUT;
-        if ((double)largest != white)
+        if ((double)largest != white && !decoded->config->keeps_indices)
             value = lrint((double)value / (double)largest * white);
         if (is_wide)
             ((uint16_t *)decoded->image.samples)[i] = value;

@@ -206,6 +206,15 @@ static Status count_classes_of(const Data *data, Tally tally, Error *error) {
     return STATUS_OK;
 }
 
+/* data.ignore_label was decided on other masks, in which the second class was 1. */
+static void warn_if_class_is_ignored(const Data *data, Tally tally) {
+    if (data->classes == 2 && tally.pixels[WHITE] && !is_label(tally, WHITE) &&
+        summarise(tally).highest == 0)
+        warning("the masks of %s hold only 0 and 255, and 255 is ignored, so the second class has "
+                "no pixel; if it is that class, set data.ignore_label=none",
+                tally.set->source->path);
+}
+
 static Status settle(Data *data, DataConfig *config, const DataRequest *request, double *memory,
                      Error *error) {
     Tally tallies[] = {{&data->train, memory}, {&data->val, memory + MASK_VALUES}};
@@ -223,6 +232,8 @@ static Status settle(Data *data, DataConfig *config, const DataRequest *request,
         if (!tally->set->source->masks->value_class)
             TRY(match_values(data, is_one_source ? both : *tally, error));
         TRY(count_classes_of(data, *tally, error));
+        if (tally->set == &data->val && !is_one_source)
+            warn_if_class_is_ignored(data, *tally);
     }
     return STATUS_OK;
 }

@@ -1,0 +1,272 @@
+/* Masks as people have them. make_masks.py writes the sets, once for all the tests. */
+#include "commands.h"
+
+#include "core/memory.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MASKS(path) .train = (path), .segments = true, UNNORMALISED
+#define UNET "model.arch=resnet18 model.width=0.0625 model.decoder=unet "
+#define LINES(...) \
+    { (char *[]){__VA_ARGS__}, COUNT_OF(((char *[]){__VA_ARGS__})) }
+#define COLOURS LINES("sea 9 0 200", "tree 0 128 0", "road 70 70 70", "ignore 224 224 192")
+
+typedef struct {
+    Shape shape;
+    real *image;
+    Target target;
+} Example;
+
+static Example load_example(const Data *data, Draw draw, int position) {
+    Example example = {.shape = data_shape_at(data, &data->train, &draw, position)};
+    example.image = allocate(shape_size(example.shape), sizeof(real));
+    Error error;
+    if (data_load(data, &data->train, &draw, &position, 1, example.image, &example.target, &error))
+        fail_msg("%s", error.message);
+    return example;
+}
+
+static void example_free(Example *example) {
+    free(example->image);
+    targets_release(&example->target, 1);
+}
+
+/* The label that a pixel's colour stands for. Padding is black. */
+static int label_shown(const real *pixel) {
+    int label = (int)lround(pixel[0] * 255.0 / 20);
+    return label == 3 || pixel[1] == 0 ? IGNORED : label;
+}
+
+/* Each mask must be what its image shows, in every pixel. */
+static const Opened *check_set(DataConfig config, int classes, Draw draw) {
+    const Opened *opened = open_data(config);
+    const Data *data = &opened->data;
+    assert_int_equal(data->classes, classes);
+    for (int i = 0; i < data->train.count; i++) {
+        Example example = load_example(data, draw, i);
+        assert_int_equal(example.target.height, example.shape.height);
+        assert_int_equal(example.target.width, example.shape.width);
+        for (size_t p = 0; p < shape_size(example.shape) / 3; p++)
+            if (example.target.mask[p] != label_shown(example.image + 3 * p))
+                fail_msg("%s, example %d: pixel %zu has the label %d", config.train, i, p,
+                         example.target.mask[p]);
+        example_free(&example);
+    }
+    return opened;
+}
+
+static void check_plain(DataConfig config, int classes) {
+    check_set(config, classes, (Draw){0});
+}
+
+static void every_form_of_file_gives_the_same_labels(void **state) {
+    (void)state;
+    char *const SETS[] = {"grey",         "grey-16",     "grey-as-rgb", "grey-with-alpha",
+                          "palette",      "palette-bmp", "pgm",         "palette-of-2-bits",
+                          "palette-tiff", "tiff-32",     "tiff-float",  "list.csv",
+                          "plain.csv",    "bytes.h5"};
+    for (int i = 0; i < COUNT_OF(SETS); i++)
+        check_plain((DataConfig){MASKS(SETS[i])}, 3);
+    check_plain((DataConfig){MASKS("sizes"), .size.side = 9}, 3);
+    check_plain((DataConfig){MASKS("signed.h5"), .ignore_label = {true, true, -1}}, 3);
+    check_plain((DataConfig){MASKS("void-is-3"), .ignore_label = {true, true, 3}}, 3);
+    check_plain((DataConfig){MASKS("from-10"), .classes = LINES("10", "20", "30")}, 3);
+}
+
+static void masks_of_0_and_255_are_two_classes(void **state) {
+    (void)state;
+    assert_false(
+        check_set((DataConfig){MASKS("binary")}, 2, (Draw){0})->config.ignore_label.exists);
+    check_plain((DataConfig){MASKS("binary"), .classes = LINES("skin", "mole")}, 2);
+    check_plain((DataConfig){MASKS("one-bit")}, 2);
+    check_plain((DataConfig){MASKS("one-bit-tiff")}, 2);
+    assert_contains(train_one_step(0, UNET "data.train=binary"), "data.ignore_label=none");
+    assert_contains(run_expecting(0, "cat run/config.yaml")->out, "ignore_label: none");
+    /* Having seen only 0 and 1, `auto` would ignore all of the other set's foreground. */
+    assert_warns(train_one_step(0, UNET "data.train=one-bit data.val=binary"),
+                 "set data.ignore_label=none");
+}
+
+static void colour_masks_go_by_the_class_file(void **state) {
+    (void)state;
+    const DataConfig CONFIGS[] = {
+        {MASKS("colour"), .classes = COLOURS},
+        {MASKS("palette"), .classes = COLOURS},
+        {MASKS("colour-with-alpha"),
+         .classes = LINES("name,r,g,b", "Ignore,224,224,192", "\"sea\",9,0,200", "tree,0,128,0",
+                          "road,70,70,70")},
+        {MASKS("colour"),
+         .classes = LINES("9 0 200\tsea", "0 128 0\ttree", "70 70 70 road", "224 224 192 ignore")},
+        {MASKS("colour"), .classes = LINES("sea:9,0,200::", "tree:0,128,0::", "road:70,70,70::",
+                                           "ignore:224,224,192::")},
+    };
+    for (int i = 0; i < COUNT_OF(CONFIGS); i++)
+        assert_string_equal(check_set(CONFIGS[i], 3, (Draw){0})->data.class_names.items[0], "sea");
+}
+
+static void exif_never_parts_an_image_from_its_mask(void **state) {
+    (void)state;
+    char *const SETS[] = {"both-tagged", "on-stored", "on-upright"};
+    for (int i = 0; i < COUNT_OF(SETS); i++)
+        check_plain((DataConfig){MASKS(SETS[i]), .exif_orientation = true, .size.side = 9}, 3);
+    assert_contains(refusal((DataConfig){MASKS("half-turn"), .exif_orientation = true}),
+                    "data.exif_orientation=false");
+    check_plain((DataConfig){MASKS("half-turn")}, 3);
+    check_plain((DataConfig){MASKS("both-tagged")}, 3);
+}
+
+static void masks_follow_cuts_turns_and_flips(void **state) {
+    (void)state;
+    unsigned moves =
+        1 << AUGMENT_CROP | 1 << AUGMENT_ROTATE | 1 << AUGMENT_FLIP | 1 << AUGMENT_VFLIP;
+    for (int epoch = 0; epoch < 8; epoch++)
+        check_set((DataConfig){MASKS("sizes"), .size = {0, 24, 30}, .augment = epoch ? moves : 0},
+                  3, (Draw){.augment = true, .epoch = epoch});
+}
+
+/* Scaling blends an image's pixels, and trivial_augment may change their colours. So here class 1
+ * is white and class 0 is dark, in squares. A mask that is off by a pixel differs in 1 of 8. */
+static void masks_follow_scaling_and_trivial_augment(void **state) {
+    (void)state;
+    uint8_t pixels[40][48], labels[40][48];
+    for (int y = 0; y < 40; y++)
+        for (int x = 0; x < 48; x++)
+            pixels[y][x] = 40 + 80 * (labels[y][x] = (y / 8 + x / 8) % 2);
+    write_png("squares/images/0.png", &(Image){{40, 48, 1}, SAMPLE_U8, pixels}, 0);
+    write_png("squares/masks/0.png", &(Image){{40, 48, 1}, SAMPLE_U8, labels}, 0);
+    const unsigned SETS[] = {1 << AUGMENT_SCALE | 1 << AUGMENT_CROP, 1 << AUGMENT_RESIZED_CROP,
+                             1 << AUGMENT_TRIVIAL};
+    for (int i = 0; i < COUNT_OF(SETS); i++) {
+        const Opened *opened =
+            open_data((DataConfig){MASKS("squares"), .size = {0, 32, 36}, .augment = SETS[i]});
+        double wrong = 0, all = 0;
+        for (int epoch = 0; epoch < 60; epoch++) {
+            Example example =
+                load_example(&opened->data, (Draw){.augment = true, .epoch = epoch}, 0);
+            size_t size = shape_size(example.shape);
+            double sums[2] = {0}, counts[2] = {0};
+            const uint16_t *mask = example.target.mask;
+            for (size_t p = 0; p < size; p++)
+                if (mask[p] == IGNORED) {
+                    assert_near(example.image[p], 0, 0);
+                } else {
+                    sums[mask[p]] += example.image[p];
+                    counts[mask[p]]++;
+                }
+            double dark = sums[0] / counts[0], light = sums[1] / counts[1];
+            for (size_t p = 0; p < size && fabs(light - dark) > 0.05; p++, all++)
+                wrong += mask[p] != IGNORED && mask[p] != (fabs(example.image[p] - light) <
+                                                           fabs(example.image[p] - dark));
+            example_free(&example);
+        }
+        assert_true(all > 50 * 32 * 36);
+        assert_near(wrong / all, 0, 0.015);
+    }
+}
+
+static void masks_are_resized_as_by_pillows_nearest(void **state) {
+    (void)state;
+    const Size SIZES[] = {{0, 10, 21}, {0, 15, 6}, {0, 50, 42}, {0, 30, 98}};
+    for (const Size *size = SIZES; size < SIZES + COUNT_OF(SIZES); size++) {
+        const Opened *opened = open_data((DataConfig){MASKS("grey"), .resize = *size});
+        Example example = load_example(&opened->data, (Draw){.augment = true}, 0);
+        char *path = format_text("nearest-%dx%d", size->height, size->width);
+        uint8_t *expected = (uint8_t *)read_bytes(path, NULL);
+        for (int p = 0; p < size->height * size->width; p++)
+            assert_int_equal(example.target.mask[p], expected[p] == 255 ? IGNORED : expected[p]);
+        example_free(&example);
+        free(expected);
+        free(path);
+    }
+}
+
+static void a_faulty_mask_is_named(void **state) {
+    (void)state;
+    const struct {
+        DataConfig config;
+        const char *file, *cause;
+    } CASES[] = {
+        {{MASKS("missing")}, "missing/masks/2.png", "is missing"},
+        {{MASKS("resized")}, "resized/masks/2.png", "it is 14 wide and 10 high"},
+        {{MASKS("jpeg")}, "jpeg/masks/2.jpg", "smeared"},
+        {{MASKS("stray"), .classes = LINES("a", "b", "c")}, "stray/masks/2.png", "holds 7"},
+        {{MASKS("fraction")}, "fraction/masks/2.tif", ".5, which is no class"},
+        {{MASKS("twice")}, "twice/masks/2.tif", "differ only in their endings"},
+        {{MASKS("suffix")}, "suffix/masks/0_mask.png", "pair them in a CSV list"},
+        {{MASKS("blurred")}, "blurred/masks/0.png", "scaled with a filter"},
+        {{MASKS("all-ignored"), .classes = LINES("a", "b", "c")}, "all-ignored", "is ignored"},
+        {{MASKS("colour")}, "colour/masks/0.png", "a name, R, G and B"},
+        {{MASKS("colour"), .classes = LINES("sea 9 0 200", "tree 0 128 0", "ignore 224 224 192")},
+         "colour/masks/0.png",
+         "70 70 70"},
+        {{MASKS("quantised"), .classes = COLOURS}, "quantised/masks/0.png", "means its indices"},
+        {{MASKS("signed.h5")}, "the mask of example 0", "data.ignore_label=-1"},
+        {{MASKS("colour"), .classes = LINES("sea 9 0 200", "tree 0 128")}, "tree", "none for"},
+        {{.train = "grey"}, "grey", "model.decoder=unet"},
+    };
+    for (int i = 0; i < COUNT_OF(CASES); i++) {
+        const char *message = refusal(CASES[i].config);
+        assert_contains(message, CASES[i].file);
+        assert_contains(message, CASES[i].cause);
+    }
+    DataConfig skipping = {MASKS("missing"), .skip_unreadable = true};
+    assert_int_equal(check_set(skipping, 3, (Draw){0})->data.train.count, 3);
+}
+
+static void the_audit_speaks_only_of_suspicious_masks(void **state) {
+    (void)state;
+    assert_contains(train_one_step(2, UNET "data.train=one-class"), "a single class");
+    assert_warns(train_one_step(0, UNET "data.train=stray"), "stray/masks/2.png: it holds 7");
+    assert_warns(train_one_step(0, UNET "data.train=sizes data.size=16"), "add crop");
+    assert_null(strstr(train_one_step(0, UNET "data.train=grey data.val=sizes"), "warning"));
+    assert_contains(run_expecting(0, "cohort eval run/checkpoint.h5 --json")->out, "\"count\": 4");
+}
+
+static void pack_keeps_what_the_masks_mean(void **state) {
+    (void)state;
+    write_text("colours.txt", "sea 9 0 200\ntree 0 128 0\nroad 70 70 70\nignore 224 224 192\n");
+    run_expecting(0, "cohort pack colour colour.h5 data.classes=colours.txt && "
+                     "cohort pack binary binary.h5 && cohort pack list.csv list.h5 && "
+                     "cohort pack void-is-3 void.h5 data.ignore_label=3 && "
+                     "cohort pack from-10 ten.h5 'data.classes=[10,20,30]' && "
+                     "cohort pack sizes sizes.h5 'data.resize=[12,14]'");
+    const Opened *opened = check_set((DataConfig){MASKS("colour.h5")}, 3, (Draw){0});
+    assert_string_equal(opened->data.class_names.items[2], "road");
+    check_plain((DataConfig){MASKS("binary.h5")}, 2);
+    check_plain((DataConfig){MASKS("list.h5")}, 3);
+    check_plain((DataConfig){MASKS("void.h5"), .ignore_label = {true, true, 3}}, 3);
+    check_plain((DataConfig){MASKS("ten.h5"), .classes = LINES("10", "20", "30")}, 3);
+    train_one_step(0, UNET "data.train=sizes.h5 'data.mean=[0]' 'data.std=[1]'");
+    run_expecting(0, "mv run packed");
+    train_one_step(0, UNET "data.train=sizes 'data.resize=[12,14]' 'data.mean=[0]' 'data.std=[1]'");
+    python("a, b = (h5py.File(f'{run}/checkpoint.h5')['parameters'] for run in ('run', 'packed'))\n"
+           "assert all((a[name][()] == b[name][()]).all() for name in a)");
+}
+
+static int write_sets(void **state) {
+    enter_scratch(state);
+    return run("python '%s/tests/data/make_masks.py'", SOURCE_DIR)->status;
+}
+
+static int remove_sets(void **state) {
+    close_opened();
+    return leave_scratch(state);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_form_of_file_gives_the_same_labels),
+        cmocka_unit_test(masks_of_0_and_255_are_two_classes),
+        cmocka_unit_test(colour_masks_go_by_the_class_file),
+        cmocka_unit_test(exif_never_parts_an_image_from_its_mask),
+        cmocka_unit_test(masks_follow_cuts_turns_and_flips),
+        cmocka_unit_test(masks_follow_scaling_and_trivial_augment),
+        cmocka_unit_test(masks_are_resized_as_by_pillows_nearest),
+        cmocka_unit_test(a_faulty_mask_is_named),
+        cmocka_unit_test(the_audit_speaks_only_of_suspicious_masks),
+        cmocka_unit_test(pack_keeps_what_the_masks_mean),
+    };
+    return cmocka_run_group_tests(tests, write_sets, remove_sets);
+}
