@@ -37,6 +37,9 @@ from contenders import (  # noqa: E402
 
 Row = TypeVar("Row")
 
+UNET_NAME = "U-Net on ResNet-18, 360×480, batch 2"  # beside segmentation_models_pytorch's
+UNET = Work("resnet18", 360, 2, unet=True)
+
 AGAINST_PYTORCH = {
     "ResNet-20, batch 32": Work(),
     "ResNet-20, batch 32, GroupNorm": Work(norm="group"),
@@ -54,8 +57,10 @@ IN_EACH_PRECISION = {
     "bf16: ResNet-18, 224×224, batch 16": Work("resnet18", 224, 16, precision="bf16"),
     "bf16: ResNet-50, 224×224, batch 8": Work("resnet50", 224, 8, precision="bf16"),
     "bf16: ResNet-50, 224×224, batch 2": Work("resnet50", 224, 2, precision="bf16"),
+    f"bf16: {UNET_NAME}": replace(UNET, precision="bf16"),
     "fp32: ResNet-18, 224×224, batch 16": Work("resnet18", 224, 16),
     "fp32: ResNet-50, 224×224, batch 8": Work("resnet50", 224, 8),
+    f"fp32: {UNET_NAME}": UNET,
 }
 
 INFERENCE = {
@@ -66,7 +71,7 @@ INFERENCE = {
 }
 
 THREADS = {"ResNet-18, 224×224, batch 1": Work("resnet18", 224, 1)}
-MEMORY = {"ResNet-50, 224×224, batch 16": Work("resnet50", 224, 16)}
+MEMORY = {"ResNet-50, 224×224, batch 16": Work("resnet50", 224, 16), UNET_NAME: UNET}
 
 RECIPE = (
     *("optim.type=adamw", "optim.clip_norm=1", "optim.ema=0.999", "loss.label_smoothing=0.1"),
@@ -186,8 +191,7 @@ def threads(args: argparse.Namespace) -> None:
         print_pair(args, name, replace(work, threads=2), work)
 
 
-def memory(args: argparse.Namespace) -> None:
-    ((name, work),) = MEMORY.items()
+def print_memory(args: argparse.Namespace, name: str, work: Work) -> None:
     print_header("Peak resident MB", "Cohort", "PyTorch", "of which its import", "Ratio")
     ours = {p: cohort(args, replace(work, precision=p))()["peak"] for p in ("fp32", "bf16")}
     without_import = []
@@ -205,6 +209,11 @@ def memory(args: argparse.Namespace) -> None:
         )
 
 
+def memory(args: argparse.Namespace) -> None:
+    for name, work in chosen(args, MEMORY).items():
+        print_memory(args, name, work)
+
+
 def main() -> None:
     tables = {
         "pytorch": against_pytorch,
@@ -217,7 +226,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--table", choices=tables, action="append", help="default: all")
     parser.add_argument(
-        "--only", action="append", help="only the speed rows whose names hold one of these"
+        "--only", action="append", help="only the rows whose names hold one of these"
     )
     parser.add_argument(
         "--eager-only", action="store_true", help="skip torch.compile, which is slow to start"

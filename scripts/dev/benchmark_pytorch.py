@@ -5,6 +5,7 @@ standard input, it prints their median time and its peak memory, as a line of JS
 """
 
 import argparse
+import importlib
 import json
 import resource
 import statistics
@@ -18,6 +19,8 @@ import torch._inductor.config
 import torchvision
 from torch import Tensor, nn
 from torch.nn import functional
+
+UNET_LIBRARY = "segmentation_models_pytorch"
 
 
 class PaddedShortcut(nn.Module):
@@ -58,6 +61,12 @@ def make_model(arch: str, norm: Callable[[int], nn.Module] = nn.BatchNorm2d) -> 
     return model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
+def make_unet(args: argparse.Namespace) -> nn.Module:
+    library = importlib.import_module(UNET_LIBRARY)
+    model: nn.Module = library.Unet(args.arch, encoder_weights=None, classes=args.classes)
+    return model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
 def onnx_step(args: argparse.Namespace, images: Tensor) -> Callable[[], object]:
     import onnxruntime  # only here, so that it is not counted in PyTorch's memory
 
@@ -88,10 +97,11 @@ def inference_step(
 
 
 def make_step(args: argparse.Namespace) -> Callable[[], object]:
-    images = torch.randn(args.batch, 3, args.size, args.size).to(memory_format=torch.channels_last)
+    images = torch.randn(args.batch, 3, args.size, args.width).to(memory_format=torch.channels_last)
     if args.onnx:
         return onnx_step(args, images)
-    model = make_model(args.arch, group_norm if args.norm == "group" else nn.BatchNorm2d)
+    norm = group_norm if args.norm == "group" else nn.BatchNorm2d
+    model = make_unet(args) if args.unet else make_model(args.arch, norm)
     if args.inference:
         return inference_step(args, model, images)
     optimizer = torch.optim.SGD(model.parameters(), 0.01, 0.9, weight_decay=1e-4, fused=True)
@@ -103,7 +113,7 @@ def make_step(args: argparse.Namespace) -> Callable[[], object]:
             model, broadcast_buffers=False, gradient_as_bucket_view=True
         )
     forward = torch.compile(model) if args.mode == "compiled" else model
-    labels = torch.randint(args.classes, (args.batch,))
+    labels = torch.randint(args.classes, images[:, 0].shape if args.unet else (args.batch,))
 
     def step() -> None:
         optimizer.zero_grad()
@@ -133,14 +143,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("arch", "norm", "mode", "store"):
         parser.add_argument(f"--{name}", required=True)
-    for name in ("size", "classes", "batch", "threads", "rank", "ranks"):
+    for name in ("size", "width", "classes", "batch", "threads", "rank", "ranks"):
         parser.add_argument(f"--{name}", type=int, required=True)
     parser.add_argument("--precision", choices=("fp32", "bf16"), default="fp32")
     parser.add_argument("--inference", action="store_true")
+    parser.add_argument("--unet", action="store_true")
     parser.add_argument("--onnx", help="a model for ONNX Runtime to run in PyTorch's place")
     args = parser.parse_args()
     torch.set_flush_denormal(True)
     torch.set_num_threads(args.threads)
+    if args.unet:
+        importlib.import_module(UNET_LIBRARY)  # as part of PyTorch's import
     idle_bytes = peak_bytes()
     step = make_step(args)
     step()

@@ -46,10 +46,15 @@ class Work:
     inference: bool = False
     cores: tuple[int, ...] = ()  # by default the first, one for each thread
     hosts: Hosts | None = None  # each has a rank, and a core of its own
+    unet: bool = False  # on `arch`, with CamVid's 11 classes and sides of 3:4
+
+    @property
+    def width(self) -> int:
+        return self.size * 4 // 3 if self.unet else self.size
 
     @property
     def classes(self) -> int:
-        return 10 if self.arch in ("resnet8", "resnet20") else 1000
+        return 11 if self.unet else 10 if self.arch in ("resnet8", "resnet20") else 1000
 
     @property
     def images(self) -> int:
@@ -76,11 +81,13 @@ def config_of(work: Work) -> list[str]:
         "optim.lr": 1e-6 if work.norm == "frozen" else 0.01,  # untrained statistics are unstable
         "run.threads": work.threads,
     }
+    if work.unet:
+        settings |= {"model.decoder": "unet", "data.synthetic.classes": work.classes}
     if work.precision != "fp32":
         settings["run.precision"] = work.precision
     if not any(key.startswith("data.train=") for key in work.keys):
         settings["data.train"] = "synthetic"
-        settings["data.synthetic.size"] = work.size
+        settings["data.synthetic.size"] = f"[{work.size},{work.width}]"
         settings["data.synthetic.examples"] = work.images * (1 if work.size > 64 else 8)
     return [os.devnull, *(f"{key}={value}" for key, value in settings.items()), *work.keys]
 
@@ -131,7 +138,8 @@ def pytorch(
         command = [sys.executable, str(HERE / "benchmark_pytorch.py"), f"--mode={mode}", *more]
         for name in ("arch", "norm", "size", "classes", "batch", "threads", "ranks", "precision"):
             command.append(f"--{name}={getattr(work, name)}")
-        command += [f"--store={store}", *["--inference"] * work.inference]
+        command += [f"--store={store}", f"--width={work.width}"]
+        command += [*["--inference"] * work.inference, *["--unet"] * work.unet]
 
         def start(rank: int) -> subprocess.Popen[str]:
             on_host = [work.hosts.agent, work.hosts.addresses[rank]] if work.hosts else []
