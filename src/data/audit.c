@@ -145,12 +145,18 @@ static bool one_class_holds_the_classes(const AuditedSet *of, Error *finding) {
 static bool splits_by_name(const AuditedSet *of, Error *finding) {
     static const char *const words[] = {"test", "testing", "val", "valid", "validation"};
     const Strings *names = &of->data->class_names;
-    bool has_training = false;
+    const char *ending = NULL; /* such as the _images of train_images */
     for (int c = 0; c < names->count; c++)
-        has_training |= strncasecmp(names->items[c], "train", strlen("train")) == 0;
-    for (int c = 0; c < names->count && has_training; c++)
+        if (strncasecmp(names->items[c], "train", strlen("train")) == 0)
+            ending =
+                names->items[c] +
+                strlen(strncasecmp(names->items[c], "training", strlen("training")) ? "train"
+                                                                                    : "training");
+    for (int c = 0; c < names->count && ending; c++)
         for (int w = 0; w < COUNT_OF(words); w++)
-            if (strcasecmp(names->items[c], words[w]) == 0)
+            if (strncasecmp(names->items[c], words[w], strlen(words[w])) == 0 &&
+                (!names->items[c][strlen(words[w])] ||
+                 strcasecmp(names->items[c] + strlen(words[w]), ending) == 0))
                 return FOUND(finding,
                              "\"%s\" in %s is read as a class, with %.0f images; if it is a "
                              "split, name the training images alone in data.train, and "
@@ -344,6 +350,24 @@ static bool depths_disagree(const AuditedSet *of, Error *finding) {
     return false;
 }
 
+/* Some images were divided by 255 and some were not: their brightest values form two clusters. */
+static bool floats_on_two_scales(const AuditedSet *of, Error *finding) {
+    int up_to_1 = 0, up_to_255 = 0, first = 0;
+    for (int i = of->set->count - 1; i >= 0; i--) {
+        float high = facts_at(of, i)->type >= SAMPLE_F32 ? traits_at(of, i)->high : 0;
+        up_to_1 += high > 0.1 && high <= 1;
+        if (high > 25 && high <= 255) {
+            up_to_255++;
+            first = i;
+        }
+    }
+    return up_to_1 && up_to_255 && up_to_1 + up_to_255 >= 0.95 * of->set->count &&
+           FOUND(finding,
+                 "%s mixes two scales: %d of its images reach at most 1, and %d reach up to 255, "
+                 "such as %s; divide those by 255",
+                 of->source->path, up_to_1, up_to_255, name_of(of, first).text);
+}
+
 static bool sets_disagree(const AuditedSet *of, Error *finding) {
     const AuditedSet *train = of->train;
     if (!train || train->source == of->source)
@@ -384,16 +408,17 @@ static int count_grey(const AuditedSet *of) {
 
 /* Grey is repeated to fill the channels, so the shapes alone do not give this away. */
 static bool only_one_set_is_grey(const AuditedSet *of, Error *finding) {
-    const AuditedSet *train = of->train;
-    if (!train || train->source == of->source || count_grey(of) < of->set->count ||
-        2 * count_grey(train) > train->set->count)
+    if (!of->train || of->train->source == of->source)
         return false;
-    return FOUND(
-        finding,
-        "the two sets disagree: all %d images of %s are stored as grey, and %d of the %d in "
-        "%s as colour; save both sets alike",
-        of->set->count, of->source->path, train->set->count - count_grey(train), train->set->count,
-        train->source->path);
+    bool is_grey = count_grey(of) == of->set->count;
+    const AuditedSet *grey = is_grey ? of : of->train, *other = is_grey ? of->train : of;
+    return count_grey(grey) == grey->set->count && 2 * count_grey(other) <= other->set->count &&
+           FOUND(
+               finding,
+               "the two sets disagree: all %d images of %s are stored as grey, and %d of the %d in "
+               "%s as colour; save both sets alike",
+               grey->set->count, grey->source->path, other->set->count - count_grey(other),
+               other->set->count, other->source->path);
 }
 
 /* Under a set's own mean and std, at most 1/36 of its values can lie beyond ±6 (Chebyshev). */
@@ -401,7 +426,9 @@ static bool wrong_scale(const AuditedSet *of, Error *finding) {
     Spread spread = spread_of(of);
     bool is_flat = spread.net_std > 0 &&
                    (spread.net_std < 0.02 || (spread.net_std < 0.1 && fabs(spread.net_mean) > 1));
-    if (!is_flat && share_outside(of, -6, 6) < 0.05)
+    /* As values from −1 to 1 are under ImageNet's mean and std. No image from 0 to 1 is. */
+    bool is_wide_and_off_centre = spread.net_std > 1.8 && fabs(spread.net_mean) > 1.5;
+    if (!is_flat && !is_wide_and_off_centre && share_outside(of, -6, 6) < 0.05)
         return false;
     return FOUND(finding,
                  "%s reaches the net as values from %.3g to %.3g, where about -2 to 2 is usual. "
@@ -544,7 +571,7 @@ static const struct {
     bool (*finds)(const AuditedSet *of, Error *finding);
     Topic topic;
     bool refuses; /* as no result could mean anything */
-    bool needs_mean_std;
+    bool needs_mean_std, compares_sets;
 } CHECKS[] = {
     {single_class, LABELS, .refuses = true},
     {splits_by_structure, .topic = LABELS},
@@ -555,21 +582,23 @@ static const struct {
     {masks_of_one_class, MASKS, .refuses = true},
     {classes_without_pixels, .topic = MASKS},
     {depths_disagree, .topic = SCALE},
+    {floats_on_two_scales, .topic = SCALE},
     {extreme_values, .topic = SCALE},
-    {sets_disagree, SCALE, .needs_mean_std = true},
-    {only_one_set_is_grey, .topic = SCALE},
+    {sets_disagree, SCALE, .needs_mean_std = true, .compares_sets = true},
+    {only_one_set_is_grey, SCALE, .compares_sets = true},
     {wrong_scale, SCALE, .needs_mean_std = true},
     {content_in_alpha, .topic = PIXELS},
     {dropped_band, .topic = PIXELS},
     {bands_taken_for_columns, .topic = PIXELS},
     {blank_images, .topic = PIXELS},
     {lost_to_the_cut, .topic = CUT},
-    {leaked_examples, .topic = LEAKS},
+    {leaked_examples, LEAKS, .compares_sets = true},
 };
 
 static bool applies(int check, const AuditedSet *of, AuditPurpose purpose) {
     Topic topic = CHECKS[check].topic;
-    if (!of->set->count || (CHECKS[check].needs_mean_std && !of->is_normalised))
+    if (!of->set->count || (CHECKS[check].needs_mean_std && !of->is_normalised) ||
+        (purpose == AUDIT_TO_COMPARE && !CHECKS[check].compares_sets))
         return false;
     if (of->source->format == &synthetic_format) /* which is for trying out any other setting */
         return topic == SCALE;

@@ -24,7 +24,22 @@ static void append_cell(Strings *names, char *line) {
     free(unquoted);
 }
 
+/* Such as "2,fox". The "128,0,0,fox" of a colour mask has more numbers. */
+static bool is_number_and_name(const char *line) {
+    size_t digits = strspn(line, "0123456789"), separators = strspn(line + digits, ",;:\t ");
+    return digits && separators && line[digits] != ' ' &&
+           !strchr("0123456789", line[digits + separators]);
+}
+
 static Status check_names(const Strings *names, Error *error) {
+    const char *first = names->count ? names->items[0] : "",
+               *last = names->count ? names->items[names->count - 1] : "";
+    bool is_json = (*first == '{' && text_ends_with(last, "}")) ||
+                   (*first == '[' && !strchr(first, ']') && text_ends_with(last, "]"));
+    if (is_json ||
+        (names->count > 1 && is_number_and_name(names->items[1]) && is_number_and_name(last)))
+        return BAD_INPUT(error, "it is a table or JSON; write only the names, one on each line, in "
+                                "the order of their numbers");
     for (int i = 0; i < names->count; i++) {
         const char *name = names->items[i];
         if (!*name)

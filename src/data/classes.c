@@ -5,22 +5,30 @@
 #include "data/class_groups.h"
 #include "data/class_names.h"
 #include "data/initial_classes.h"
+#include "io/text.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { NAMES_SHOWN = 12 };
 
 /* The classes that a source makes by itself: its numbers from 0 on, or its names. */
-static Status derive_classes(Labels *labels, Strings *names, Error *error) {
+static Status derive_classes(Labels *labels, Strings *names, AuditPurpose purpose, Error *error) {
     Source *source = labels->source;
-    if (labels_are_numbers(source)) {
-        if (!labels_read_as_indices(labels))
-            return labels_refuse_number(labels, error);
+    bool are_numbers = labels_are_numbers(source);
+    if (are_numbers && labels_read_as_indices(labels)) {
         class_names_pad(names, count_classes(labels->classes, labels->texts.count));
         return STATUS_OK;
     }
-    if (source->typed_labels)
-        TRY(labels_check_words(labels, error));
+    Status status = are_numbers            ? labels_refuse_number(labels, error)
+                    : source->typed_labels ? labels_check_words(labels, error)
+                                           : STATUS_OK;
+    if (status == STATUS_OK)
+        labels_notice_slips(labels);
+    else if (purpose == AUDIT_TO_PACK) /* they may still name a model's classes */
+        warning("%s. The labels are packed as names", error->message);
+    else
+        return status;
     NameIndex index = name_index_create(&labels->texts);
     for (int t = 0; t < labels->texts.count; t++)
         if (source->config->as_version_0_1 || !name_index_is_respelling(&index, t))
@@ -129,12 +137,29 @@ KnownClasses known_classes(const Strings *names, uint32_t train_fingerprint) {
                           .are_guessed = !train_fingerprint && class_names_are_indices(names)};
 }
 
+/* New names for the outputs are fine, but the same names in another order swap their meanings. */
+static void warn_of_moved_names(const Strings *stored, const Strings *given) {
+    if (stored->count != given->count || class_names_are_indices(stored))
+        return;
+    for (int c = 0; c < given->count; c++) {
+        int was =
+            strcmp(stored->items[c], given->items[c]) ? strings_find(stored, given->items[c]) : -1;
+        if (was >= 0) {
+            warning("the model's output %d is \"%s\", but data.classes gives that name to output "
+                    "%d, \"%s\"; keep the model's order, or leave data.classes out",
+                    was, given->items[c], c, stored->items[c]);
+            return;
+        }
+    }
+}
+
 static Status name_outputs(Strings *names, int count, const Strings *given, Error *error) {
     if (given->count && given->count != count)
         return BAD_INPUT(error,
                          "data.classes has %d names, but the model has %d classes; give a "
                          "name for each, and nothing else",
                          given->count, count);
+    warn_of_moved_names(names, given);
     if (given->count || names->count != count)
         strings_free(names);
     class_names_append(names, given);
@@ -167,7 +192,7 @@ static Status settle_and_match(Data *data, DataConfig *config, Labels *labels,
     }
     if (data->classes)
         return match_classes(labels, names, model->are_guessed && !config->classes.count, error);
-    TRY(derive_classes(labels, names, error));
+    TRY(derive_classes(labels, names, request->audit, error));
     data->classes = request->classes ? request->classes : names->count;
     while (names->count > data->classes)
         free(names->items[--names->count]);

@@ -89,6 +89,10 @@ static Status open_sets(Data *data, DataConfig *config, const DataRequest *reque
                                                  "data.train=synthetic"
                                                : "data.mean and data.std are not set, and there is "
                                                  "no data.train to measure them on; set them");
+    if (request->train && request->val && is_synthetic(config->val) && !is_synthetic(config->train))
+        warning("data.val is still synthetic, so the scores say nothing about %s; set "
+                "data.val=PATH or data.val_fraction=0.1",
+                config->train);
     bool holds_out = request->val && config->val_fraction > 0 && config->train;
     if (needs_train || holds_out)
         TRY(open_set(data, config, &data->train, config->train, request, error));
@@ -224,6 +228,27 @@ Status data_open(Data *data, DataConfig *config, const DataRequest *request, Err
             sources[s]->traits = NULL;
         }
     return STATUS_OK;
+}
+
+void data_audit_against_training(const Data *scored, DataRequest request) {
+    enum { FEW_EXAMPLES = 10000, MOST_FOR_EACH_SCORED = 20 };
+    DataConfig config =
+        *scored->config; /* opening frees and replaces nothing that is already set */
+    Data both;
+    Error unused;
+    request.train = request.skim = true;
+    Log log = log_redirect((Log){0});
+    bool is_open = open_and_scan(&both, &config, &request, &unused) == STATUS_OK &&
+                   both.train.count <= FEW_EXAMPLES + (double)MOST_FOR_EACH_SCORED * both.val.count;
+    if (is_open) {
+        data_close(&both);
+        request.skim = false;
+        is_open = open_and_scan(&both, &config, &request, &unused) == STATUS_OK;
+    }
+    log_redirect(log);
+    if (is_open)
+        data_audit(&both, AUDIT_TO_COMPARE, &unused);
+    data_close(&both);
 }
 
 void data_close(Data *data) {

@@ -106,9 +106,10 @@ typedef struct {
 /* What the audit of the data does with a finding. See audit.h. */
 typedef enum {
     AUDIT_NONE,
-    AUDIT_TO_SCORE,  /* leaves out the checks of the labels */
-    AUDIT_TO_PACK,   /* only warns, and knows no mean and std */
-    AUDIT_TO_RESUME, /* only warns */
+    AUDIT_TO_COMPARE, /* only the checks of one set against the other */
+    AUDIT_TO_SCORE,   /* leaves out the checks of the labels */
+    AUDIT_TO_PACK,    /* only warns, and knows no mean and std */
+    AUDIT_TO_RESUME,  /* only warns */
     AUDIT_TO_TRAIN,
 } AuditPurpose;
 
@@ -161,6 +162,10 @@ typedef struct {
  * leaves them open. Every peer calls it. Call data_close whatever it returns. */
 Status data_open(Data *data, DataConfig *config, const DataRequest *request, Error *error);
 void data_close(Data *data);
+/* For a validation set that was opened alone, with this request: warns of leaks and of another
+ * scale, if the training set can still be read and scanning it would not take far longer than the
+ * scoring. One peer calls it. */
+void data_audit_against_training(const Data *scored, DataRequest request);
 
 /* One epoch's ordering of a set. order: [set->count] */
 void data_order(int *order, const Dataset *set, Order kind, int class_run, uint32_t seed,

@@ -4,6 +4,7 @@
 #include "core/memory.h"
 #include "data/class_groups.h"
 #include "data/class_names.h"
+#include "io/text.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -93,16 +94,31 @@ static int compare_caseless(const void *a, const void *b) {
     return strcasecmp(*(char *const *)a, *(char *const *)b);
 }
 
-/* A slip of the hand makes a class of its own, which shows as a twin or as a class of one. */
-static void notice_slips(const Labels *labels) {
+static bool marks_missing_value(const char *label) {
+    static const char *const markers[] = {"nan", "n/a", "#n/a", "<na>", "null", "?"};
+    for (int i = 0; i < COUNT_OF(markers); i++)
+        if (strcasecmp(label, markers[i]) == 0)
+            return true;
+    return false;
+}
+
+void labels_notice_slips(const Labels *labels) {
     int count = labels->texts.count;
     char **sorted = allocate(count, sizeof *sorted);
     const char *twin = NULL, *single = NULL;
     memcpy(sorted, labels->texts.items, count * sizeof *sorted);
     qsort(sorted, count, sizeof *sorted, compare_caseless);
     for (int t = 0; t < count; t++) {
-        twin = t && strcasecmp(sorted[t - 1], sorted[t]) == 0 ? sorted[t] : twin;
-        single = labels->uses[t] == 1 ? labels->texts.items[t] : single;
+        const char *text = labels->texts.items[t];
+        twin = t && compare_caseless(&sorted[t - 1], &sorted[t]) == 0 &&
+                       strcmp(sorted[t - 1], sorted[t]) != 0
+                   ? sorted[t]
+                   : twin;
+        single = labels->uses[t] == 1 && labels->source->typed_labels ? text : single;
+        if (labels->uses[t] && marks_missing_value(text))
+            warning("%s: \"%s\" is read as a class, with %d image%s; if it marks a missing label, "
+                    "remove them",
+                    labels->source->path, text, labels->uses[t], plural(labels->uses[t]));
     }
     if (twin || single)
         notice("%s: the label \"%s\" %s; check its spelling", labels->source->path,
@@ -119,10 +135,8 @@ Status labels_check_words(const Labels *labels, Error *error) {
             numbers += labels->uses[t];
         else
             word = t;
-    if (numbers < MOSTLY * labels->source->count) {
-        notice_slips(labels);
+    if (numbers < MOSTLY * labels->source->count)
         return STATUS_OK;
-    }
     error_set(error,
               "its label is \"%s\" in %s, where most are numbers; mend it, or list the "
               "classes in data.classes",

@@ -34,3 +34,5 @@ Status labels_blame(const Labels *labels, int text, Error *error);
 Status labels_refuse_number(const Labels *labels, Error *error);
 /* Looks for slips of the hand in typed labels, before each is made a class. */
 Status labels_check_words(const Labels *labels, Error *error);
+/* A slip of the hand makes a class of its own: a twin, a class of one, or "nan". */
+void labels_notice_slips(const Labels *labels);

@@ -72,6 +72,7 @@ static void notice_idle_keys(const Source *source) {
         {"split", keys->split.count > 0, is_list},
         {"split_column", is_only_set && source->config->split_column, is_list},
         {"layout", is_only_set && source->config->layout == LAYOUT_NCHW, is_hdf5},
+        {"background", is_only_set && source->config->background, !source->format->read},
     };
     for (int i = 0; i < COUNT_OF(uses); i++)
         if (uses[i].is_set && !uses[i].applies)

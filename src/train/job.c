@@ -107,7 +107,7 @@ static Status open_data_and_model(Job *job, DataRequest request, Error *error) {
 }
 
 static bool val_is_from_training_file(const DataConfig *data, const char *stored_config) {
-    if (data->split_column || data->val_images) /* one file holds both sets */
+    if (data->val_split.count || data->val_images) /* one file holds both sets */
         return false;
     Config stored;
     bool same = config_parse_trained(&stored, stored_config, "", NULL, &(Error){0}) == STATUS_OK &&
@@ -117,15 +117,18 @@ static bool val_is_from_training_file(const DataConfig *data, const char *stored
     return same;
 }
 
-void job_warn_if_trained_on_val(const Job *job, const CheckpointInfo *weights, const char *path) {
+bool job_warn_if_trained_on_val(const Job *job, const CheckpointInfo *weights, const char *path) {
     const DataConfig *data = &job->config->data;
     uint32_t val = job->data.val.fingerprint;
     if (!job->data.val.count || !weights->train_fingerprint || val == weights->val_fingerprint)
-        return;
-    if (val == weights->train_fingerprint || val_is_from_training_file(data, weights->config))
-        warning("%s was trained on %s, which the validation images come from, so their scores may "
-                "be too high; name unseen images with data.val=PATH",
-                path, data->val ? data->val : data->train);
+        return false;
+    if (val != weights->train_fingerprint && !val_is_from_training_file(data, weights->config))
+        return false;
+    warning("%s was trained on the images of %s, which the validation images come from, so their "
+            "scores may "
+            "be too high; name unseen images with data.val=PATH",
+            path, data->val ? data->val : data->train);
+    return true;
 }
 
 static Status open_with_init(Job *job, Pretrained *init, bool skim, Error *error) {

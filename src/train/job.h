@@ -31,7 +31,7 @@ Status job_declare_model(Job *job, Shape input, Error *error);
 
 /* Warns if the validation images are drawn from the data that the weights at `path` were trained
  * on, and are not the ones that were held out then. */
-void job_warn_if_trained_on_val(const Job *job, const CheckpointInfo *weights, const char *path);
+bool job_warn_if_trained_on_val(const Job *job, const CheckpointInfo *weights, const char *path);
 
 /* Opens the data for training and declares the model. With `skim` that is all, and it is quick.
  * Otherwise the weights come from `resumed`, if not NULL, or else from model.init and the seed. */

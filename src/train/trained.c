@@ -59,9 +59,9 @@ Status trained_open_or_import(Trained *trained, const char *path, const Strings 
     return start(trained, world, error);
 }
 
-static Status open_sets(Trained *trained, bool train, bool val, uint32_t val_fingerprint,
-                        Error *error) {
-    Job *job = &trained->job;
+static DataRequest request_for(const Trained *trained, bool train, bool val,
+                               uint32_t val_fingerprint) {
+    const Job *job = &trained->job;
     const CheckpointInfo *info = &trained->checkpoint.info;
     DataRequest request = {.train = train,
                            .val = val,
@@ -72,7 +72,23 @@ static Status open_sets(Trained *trained, bool train, bool val, uint32_t val_fin
                            .shape = job->model.input};
     if (model_takes_any_size(&job->model))
         request.shape.height = request.shape.width = 0;
-    return job_open_data(job, request, error);
+    return request;
+}
+
+static Status open_sets(Trained *trained, bool train, bool val, uint32_t val_fingerprint,
+                        Error *error) {
+    return job_open_data(&trained->job, request_for(trained, train, val, val_fingerprint), error);
+}
+
+/* Training has already audited its own validation set against the training set. */
+static void compare_with_training(const Trained *trained) {
+    const Job *job = &trained->job;
+    const DataConfig *data = &trained->config.data;
+    if (!job_warn_if_trained_on_val(job, &trained->checkpoint.info, trained->path) &&
+        job->world->peers.rank == 0 && data->train && data->val && !data->audited &&
+        job->data.val.count && !job->data.train.count &&
+        job->data.val.fingerprint != trained->checkpoint.info.val_fingerprint)
+        data_audit_against_training(&job->data, request_for(trained, false, true, 0));
 }
 
 /* data.val_fraction draws its examples from the files as they are now. If it draws any but those
@@ -120,7 +136,7 @@ Status trained_open_data(Trained *trained, bool train, bool val, Error *error) {
         TRY(open_held_out(trained, train, stored_fraction, error));
     } else {
         TRY(open_sets(trained, train, val, 0, error));
-        job_warn_if_trained_on_val(job, &trained->checkpoint.info, trained->path);
+        compare_with_training(trained);
         if (holds_out)
             warning("%s does not say what it was trained on, so data.val_fraction may score its "
                     "training images; name unseen images with data.val=PATH",

@@ -90,6 +90,8 @@ static void values_on_the_wrong_scale_are_shown(void **state) {
            "for name, x in dict(wide=draw() * 1.0, bytes=np.uint8(draw()), unit=draw() / 255,\n"
            "        signed=draw() / 127.5 - 1, twelve=np.uint16(draw() * 16),\n"
            "        dark=np.uint8(draw() // 4), light=np.uint8(255 - draw() // 4),\n"
+           "        mixed=draw() / np.tile([1, 255], 20).reshape(-1, 1, 1, 1),\n"
+           "        soft=random.normal(0, 0.5, (40, 8, 8, 3)).clip(-0.85, 1),\n"
            "        grey=np.uint8(draw()[..., 0])).items():\n"
            "    save(name + '.h5', images=x, labels=[0, 1] * 20)");
     assert_warns(train_one_step(0, "data.train=wide.h5 data.val=bytes.h5"), "two sets disagree");
@@ -102,6 +104,13 @@ static void values_on_the_wrong_scale_are_shown(void **state) {
     assert_warns(preview(0, "data.train=unit.h5 data.val=signed.h5"), "two sets disagree");
     assert_warns(preview(0, "data.train=dark.h5 data.val=light.h5"), "inverted");
     assert_warns(preview(0, "data.train=bytes.h5 data.val=grey.h5"), "stored as grey");
+    assert_warns(preview(0, "data.train=grey.h5 data.val=bytes.h5 data.channels=3"),
+                 "stored as grey");
+    assert_warns(preview(0, "data.train=mixed.h5"), "20 of its images reach at most 1");
+    assert_warns(preview(0, "data.train=soft.h5" IMAGENET), "from -0.85 to 1,");
+    assert_quiet(train_one_step(0, "data.train=bytes.h5"));
+    assert_warns(run_expecting(0, "cohort eval run/checkpoint.h5 data.val=grey.h5")->err,
+                 "stored as grey");
 
     assert_quiet(preview(0, "data.train=unit.h5 data.val=bytes.h5" IMAGENET));
     assert_quiet(preview(0, "data.train=wide.h5"));
@@ -221,6 +230,12 @@ static void leaks_are_counted(void **state) {
                   "for n in 1 2 3 4; do for f in train/*/*; do echo $f,${f%%/*}; done; done >4.csv;"
                   "cp train/a/3.png val/a/copy.png; cp train/a/3.png val/b/again.png;"
                   "cohort pack train train.h5");
+    assert_warns(run_expecting(0, "mpirun -np 2 cohort eval run/checkpoint.h5")->err,
+                 "2 of the 18 validation images");
+    assert_quiet(
+        run_expecting(0, "mv train away; cohort eval run/checkpoint.h5; mv away train")->err);
+    write_noise_folders("coco/train2017 coco/val2017", 4, COLOUR);
+    assert_warns(preview(0, "data.train=coco"), "\"val2017\" in coco is read as a class");
     assert_warns(train_one_step(0, "data.train=4.csv data.val_fraction=0.1"),
                  "6 of the 6 validation images are also training images");
     assert_warns(preview(0, "data.train=train.h5 data.val=train"), "16 of the 16");

@@ -33,6 +33,8 @@ static void lists_load_as_kaggle_and_caffe_write_them(void **state) {
         {"numbers.h5", "image_id,label,fold\n0.png,0,4\n1.png,1,3\n2.png,1,2\n3.png,0,2\n", ""},
         {"numbers.h5", "id_code,diagnosis\n0,0\n1,1\n2,1\n3,0\n", ""},
         {"numbers.h5", "train/0.png 0\ntrain/1.png  1\ntrain/2.png 1\r\ntrain/3.png 0 \n", ""},
+        {"numbers.h5", "0 train/0.png\n1 train/1.png\n1 train/2.png\n0 train/3.png\n", ""},
+        {"numbers.h5", "/0.png 0\n/1.png 1\n/2.png 1\n/3.png 0\n", "data.image_folder=set/train"},
         {"numbers.h5", "name,0\n0.png,0\n1.png,1\n2.png,1\n3.png,0\n", ""},
         {"names.h5", "id,breed\n0,cat\n1,dog\n2,dog\n3,cat\n", ""},
         {"names.h5", "image,cat,dog\n0,1.0,0.0\n1,0.0,1.0\n2,0.0,1.0\n3,1.0,0.0\n", ""},
@@ -74,6 +76,48 @@ static void an_ambiguous_list_names_the_key_that_decides(void **state) {
     assert_contains(pack_refusal("set/train.csv data.labels=bread"), "no column \"bread\"");
     write_text("set/train.csv", "id,cat,dog\n0,1,0\n1,1,1\n");
     assert_contains(pack_refusal("set/train.csv"), "line 3: the row's 2 label columns");
+    write_text("set/train.csv", "id,cat,dog\n,-,-\n0.png,1,0\n1.png,0,1\n");
+    assert_contains(pack_refusal("set/train.csv"), "line 2: two label columns have the heading");
+    write_text("set/train.csv", "id,scan,label\n1,0,0\n2,1,1\n3,2,1\n0,3,0\n");
+    assert_contains(pack_refusal("set/train.csv"), "both \"id\" and \"scan\" name images");
+    assert_packs_as("numbers.h5", "set/train.csv data.images=scan");
+    run_expecting(0, "mv set/train set/train_masks; cp set/labels.csv set/train.csv");
+    assert_contains(pack_refusal("set/train.csv"), "data.image_folder=FOLDER");
+}
+
+static void labels_that_may_be_misread_get_a_warning(void **state) {
+    (void)state;
+    static const char *const lists[][2] = {
+        {"id,category,target\n0,a,0\n1,a,1\n2,b,1\n3,b,0\n", "\"target\" may be meant"},
+        {"id,label,label\n0,a,0\n1,a,1\n2,b,1\n3,b,0\n", "from column 2"},
+        {"id,clutter,target,decoy\n0,1,0,0\n1,0,1,0\n2,0,0,1\n3,0,1,0\n", "one-hot columns"},
+        {"id,label\n0,0\n1,0\n2,NaN\n3,NaN\n", "\"NaN\" is read as a class, with 2 images"},
+        {"id,label,is_training_image\n0,a,1\n1,b,1\n2,a,0\n3,b,0\n", "data.split=NAME"},
+        {"id,label,part\n0,a,train_set\n1,b,train_set\n2,a,test_set\n3,b,test_set\n",
+         "data.split=NAME"},
+        {"id,label\n0,-1\n1,1\n2,1\n3,-1\n", "packed as names"},
+    };
+    write_plain_lists();
+    for (int i = 0; i < COUNT_OF(lists); i++) {
+        write_text("set/train.csv", lists[i][0]);
+        assert_warns(run_expecting(0, "cohort pack set/train.csv out.h5")->err, lists[i][1]);
+    }
+    write_text("classes.txt", "1,dog\n0,cat\n");
+    assert_contains(preview(2, "data.train=numbers.h5 data.classes=classes.txt"), "only the names");
+    write_text("classes.txt", "{\n\"0\": \"cat\"\n}\n");
+    assert_contains(preview(2, "data.train=numbers.h5 data.classes=classes.txt"), "only the names");
+
+    assert_warns(preview(0, "data.train=numbers.h5 data.val=synthetic data.synthetic.classes=2 "
+                            "data.synthetic.size=8 data.synthetic.channels=1"),
+                 "data.val is still synthetic");
+    assert_quiet(train_one_step(0, "data.train=names.h5"));
+    assert_warns(
+        run_expecting(0, "cohort predict run/checkpoint.h5 set/train 'data.classes=[dog,cat]'")
+            ->err,
+        "output 1 is \"dog\"");
+    assert_quiet(
+        run_expecting(0, "cohort predict run/checkpoint.h5 set/train 'data.classes=[Katze,Hund]'")
+            ->err);
 }
 
 static void a_split_column_is_not_ignored(void **state) {
@@ -96,6 +140,17 @@ static void a_split_column_is_not_ignored(void **state) {
     assert_quiet(train_one_step(0, "data.train=set/all.csv data.split=train data.val=set/all.csv "
                                    "data.val_split=test"));
     assert_contains(run_expecting(0, "cohort eval run/checkpoint.h5 --json")->out, "\"count\": 2");
+    assert_contains(
+        train_one_step(0, "data.train=set/all.csv data.split=train data.val_split=test"),
+        "data.val_split");
+
+    write_noise_folders("set/last", 2, (Shape){8, 8, 1});
+    run_expecting(0, "printf 'last/0.png,cat,val\\nlast/1.png,dog,trian\\n' >>set/all.csv");
+    assert_contains(
+        train_one_step(
+            0, "data.train=set/all.csv data.split=train data.val=set/all.csv data.val_split=val"),
+        "other splits: 1 in \"trian\"\n");
+    assert_quiet(run_expecting(0, "cohort eval run/checkpoint.h5 data.val_split=test")->err);
 }
 
 static void a_missing_first_image_does_not_pass_for_a_header(void **state) {
@@ -108,6 +163,7 @@ static void a_missing_first_image_does_not_pass_for_a_header(void **state) {
         {"train/9.png 0\ntrain/1.png 1\n", "set/train/9.png: No such file"},
         {"lost,1\n1,0\n2,2\n", "set/train/lost.png: No such file"},
         {"9f3a77c2e1,owl\nb2c4d6e8f0,cat\n", "set/train/9f3a77c2e1.png: No such file"},
+        {",cat\ntrain/1.png,dog\ntrain/2.png,cat\n", "line 1: the row has no path"},
         {"bare/z,0\nbare/a,1\n", "set/bare/z: No such file"},
     };
     write_plain_lists();
@@ -138,6 +194,9 @@ static void hdf5_loads_under_any_names_and_layout(void **state) {
     assert_quiet(train_one_step(0,
                                 "data.train=keras.h5 data.images=train/x data.labels=train/y "
                                 "data.val=keras.h5 data.val_images=x_test data.val_labels=y_test"));
+    assert_contains(preview(2, "data.train=keras.h5 data.images=train/x data.labels=train/y "
+                               "data.val=keras.h5 data.val_images=x_test"),
+                    "data.val_labels=NAME");
 
     assert_warns(train_one_step(0, "data.train=first.h5"), "data.layout=nchw");
     assert_packs_as("packed.h5", "first.h5 data.layout=nchw");
@@ -207,6 +266,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(lists_load_as_kaggle_and_caffe_write_them),
         scratch_test(an_ambiguous_list_names_the_key_that_decides),
+        scratch_test(labels_that_may_be_misread_get_a_warning),
         scratch_test(a_split_column_is_not_ignored),
         scratch_test(a_missing_first_image_does_not_pass_for_a_header),
         scratch_test(hdf5_loads_under_any_names_and_layout),

@@ -34,7 +34,7 @@ static Status add_classes(Source *source, const Listing *listing, Numbers *ends,
     if (listing->folders.count == 0)
         return BAD_INPUT(error,
                          "%s has no class folders; put each class's images in a folder of "
-                         "its own, or name a CSV list of the images and their labels",
+                         "its own, or name the file itself: a CSV list, HDF5, or IDX images",
                          source->path);
     int others = 0;
     for (int c = 0; c < listing->folders.count; c++)

@@ -4,6 +4,7 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "data/masks/masks.h"
+#include "io/files.h"
 #include "io/text.h"
 
 #include <math.h>
@@ -271,8 +272,11 @@ static Status read_labels(Source *source, const Reader *reader, Error *error) {
     Hdf5Dataset labels;
     TRY(hdf5_open_dataset(reader->file, name, &labels, error));
     if (labels.rank == 0 || labels.shape[0] != (hsize_t)source->count)
-        return BAD_INPUT(error, "%s has %d images but %zu labels; give each image one",
-                         source->path, source->count, labels.rank ? (size_t)labels.shape[0] : 1);
+        return BAD_INPUT(error,
+                         "%s has %d images but %zu labels along the first axis of %s; give each "
+                         "image one, or name others with %slabels=NAME",
+                         source->path, source->count, labels.rank ? (size_t)labels.shape[0] : 1,
+                         name, source->keys.prefix);
     Shape image = source->example.shape;
     if (source->config->segments ||
         (image.height > 1 && image.width > 1 && fits_as_masks(&labels, image)))
@@ -315,6 +319,13 @@ static Status open_hdf5(Source *source, const Probe *probe, Error *error) {
     TRY(describe_images(source, reader, error));
     if (!source_needs_labels(source))
         return STATUS_OK;
+    const DataConfig *config = source->config;
+    if (source->validation && !keys->borrows_images && keys->borrows_labels && config->train &&
+        file_is_same(source->path, config->train))
+        return BAD_INPUT(error,
+                         "%s: data.val_images would get the labels of the training images; name "
+                         "its own with data.val_labels=NAME",
+                         source->path);
     TRY(find_data_set(&reader->labels_name, source,
                       keys->labels.count == 1 ? keys->labels.items[0] : NULL, keys->borrows_labels,
                       usual_labels(file, source->config->segments), error));

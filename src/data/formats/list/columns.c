@@ -1,52 +1,15 @@
-/* Where a list's table starts, and what its columns hold. */
+/* Which of a list's columns hold the images, the labels and the splits. */
 #include "core/memory.h"
 #include "data/class_names.h"
 #include "data/decode/decode.h"
+#include "data/formats/list/headings.h"
 #include "data/formats/list/list.h"
 #include "data/formats/table.h"
-#include "data/image_files.h"
 #include "io/text.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
-
-static const char *const PATH_HEADINGS[] = {"path",  "filepath",  "imagepath", "file", "filename",
-                                            "image", "imagename", "img",       NULL};
-static const char *const ID_HEADINGS[] = {"imageid", "imgid", "imgname", "fileid", "id", NULL};
-static const char *const LABEL_HEADINGS[] = {"label",    "labels", "class", "classname",
-                                             "category", "target", NULL};
-static const char *const MASK_HEADINGS[] = {"mask",     "masks",    "maskpath",
-                                            "maskfile", "maskname", NULL};
-static const char *const SPLIT_HEADINGS[] = {"split",   "subset", "partition", "isvalid",
-                                             "istrain", "istest", NULL};
-static const char *const TRAINING_WORDS[] = {"train", "training", NULL};
-static const char *const HELD_OUT_WORDS[] = {"val",        "valid",       "validation", "test",
-                                             "testing",    "dev",         "eval",       "holdout",
-                                             "publictest", "privatetest", NULL};
-
-/* Ignoring case, spaces, underscores and hyphens. */
-static bool is_spelt(const char *cell, const char *word) {
-    while (*cell && (strchr(" _-", *cell) || tolower((unsigned char)*cell) == *word))
-        word += !strchr(" _-", *cell++);
-    return !*cell && !*word;
-}
-
-/* The column with the earliest of these words, or −1. */
-static int find_word(const Strings *row, const char *const *words) {
-    for (; row && *words; words++)
-        for (int i = 0; i < row->count; i++)
-            if (is_spelt(row->items[i], *words))
-                return i;
-    return -1;
-}
-
-static int count_filled(const Strings *row) {
-    int filled = 0;
-    for (int i = 0; i < row->count; i++)
-        filled += *row->items[i] != '\0';
-    return filled;
-}
 
 /* A key names a column by its heading, or by its number from 1. −1 if there is none such. */
 static int column_named(const List *list, const char *name) {
@@ -70,148 +33,6 @@ static Status ask_for_column(const List *list, const char *prefix, const char *k
     return STATUS_BAD_INPUT;
 }
 
-static Status keep_row(void *context, const Strings *cells, int line, Error *error) {
-    (void)error;
-    Head *head = context;
-    for (int i = 0; i < cells->count; i++)
-        strings_append(&head->rows[head->count], cells->items[i]);
-    head->lines[head->count++] = line;
-    return line < HEAD_LINES ? STATUS_OK : STATUS_STOPPED;
-}
-
-static void start_after_header(List *list, int row, int image_column) {
-    list->header = &list->head.rows[row];
-    list->first_row = row + 1;
-    list->width = list->header->count;
-    list->image_column = image_column;
-}
-
-/* The next byte of a name, with a run of digits counting as one 0. */
-static char next_in_pattern(const char **at) {
-    size_t digits = strspn(*at, "0123456789");
-    *at += digits ? digits : 1;
-    return (char)(digits ? '0' : (*at)[-1]);
-}
-
-/* Whether two paths start in one folder, have one ending, are hashes of one length, or differ only
- * in their numbers. */
-static bool look_alike(const char *a, const char *b) {
-    const char *a_ending = strrchr(a, '.'), *b_ending = strrchr(b, '.');
-    bool is_hash = strlen(a) >= 8 && !a[strspn(a, "0123456789abcdefABCDEF-")];
-    if ((strchr(a, '/') && strchr(b, '/')) || (is_hash && strlen(a) == strlen(b)) ||
-        (a_ending && b_ending && strcmp(a_ending, b_ending) == 0))
-        return true;
-    while (*a && *b)
-        if (next_in_pattern(&a) != next_in_pattern(&b))
-            return false;
-    return !*a && !*b;
-}
-
-/* A row above the first image that is there is a header, unless it is like the rows below it. */
-static bool is_example(const List *list, int row) {
-    const Head *head = &list->head;
-    const Strings *cells = &head->rows[row];
-    int image = list->image_column;
-    if (cells->count != head->rows[row + 1].count || !*cell_at(cells, image))
-        return false;
-    if (look_alike(cells->items[image], cell_at(&head->rows[row + 1], image)))
-        return true;
-    const char *label = cell_at(cells, !image);
-    bool is_word = label[strspn(label, "0123456789")];
-    if (cells->count == 2 && !is_word) /* pandas heads a column without a name 0 or 1 */
-        return !has_image_ending(cell_at(&head->rows[row + 1], image)) &&
-               strlen(cells->items[image]) > 1 && find_word(cells, PATH_HEADINGS) < 0 &&
-               find_word(cells, ID_HEADINGS) < 0;
-    for (int below = row + 1; below < head->count && cells->count == 2; below++)
-        if (strcmp(label, cell_at(&head->rows[below], !image)) == 0)
-            return true;
-    return false;
-}
-
-static void start_at_example(List *list, int row, int image_column) {
-    list->image_column = image_column;
-    while (row > 0 && is_example(list, row - 1))
-        row--;
-    list->first_row = row;
-    list->width = list->head.rows[row].count;
-    if (row > 0 && list->head.rows[row - 1].count >= list->width)
-        start_after_header(list, row - 1, image_column);
-}
-
-static bool names_image(const List *list, const char *cell) {
-    char *path = path_join(*cell == '/' ? "" : list->folder, cell);
-    char *slashed = text_replace(path, "\\", "/");
-    bool is_image = *cell && (is_image_file(path) || is_image_file(slashed));
-    free(slashed);
-    free(path);
-    return is_image;
-}
-
-/* The table starts after a header with known headings, or else at the first row that names an
- * image. Whatever stands above it is a title. */
-static Status find_start_by_names(List *list, Error *error) {
-    const char *key = list->source->keys.images;
-    for (int row = 0; row < list->head.count; row++) {
-        const Strings *cells = &list->head.rows[row];
-        int column = key && cells->count > 1 ? strings_find(cells, key) : -1;
-        if (column < 0 &&
-            (find_word(cells, LABEL_HEADINGS) >= 0 || find_word(cells, MASK_HEADINGS) >= 0))
-            column = find_word(cells, PATH_HEADINGS);
-        if (column >= 0) {
-            start_after_header(list, row, column);
-            return STATUS_OK;
-        }
-        int images = 0;
-        for (int i = cells->count - 1; i >= 0; i--)
-            if (names_image(list, cells->items[i])) {
-                column = i;
-                images++;
-            }
-        if (!images)
-            continue;
-        if (count_filled(cells) < 2)
-            return BAD_INPUT(error, "line %d: the image has no label beside it; add one",
-                             list->head.lines[row]);
-        start_at_example(list, row, column);
-        if (images > 1 && cells->count > 2)
-            list->image_column = find_word(list->header, PATH_HEADINGS);
-        return STATUS_OK;
-    }
-    return STATUS_STOPPED;
-}
-
-/* Ids need a known heading, or else must be the first of two columns. */
-static Status find_start_by_ids(List *list, Error *error) {
-    for (int row = 0; row < list->head.count; row++) {
-        const Strings *cells = &list->head.rows[row];
-        int column = find_word(cells, PATH_HEADINGS);
-        column = column >= 0 ? column : find_word(cells, ID_HEADINGS);
-        if (cells->count > 1 && (column >= 0 || find_word(cells, LABEL_HEADINGS) >= 0)) {
-            start_after_header(list, row,
-                               column >= 0 || cells->count > 2 ? column
-                                                               : !find_word(cells, LABEL_HEADINGS));
-            return STATUS_OK;
-        }
-    }
-    for (int row = 0; row < list->head.count; row++) {
-        if (list->head.rows[row].count != 2)
-            continue;
-        list->first_row = row;
-        list->image_column = 0;
-        TRY(list_find_images(list, error));
-        for (; row < list->head.count; row++) {
-            char *path = list_image_path(list, list->head.rows[row].items[0]);
-            bool exists = folder_has_file("", path);
-            free(path);
-            if (exists) {
-                start_at_example(list, row, 0);
-                return STATUS_OK;
-            }
-        }
-    }
-    return STATUS_STOPPED;
-}
-
 static Status settle_image_column(List *list, Error *error) {
     const Selection *keys = &list->source->keys;
     int named = keys->images ? column_named(list, keys->images) : -1;
@@ -231,11 +52,12 @@ static Status settle_image_column(List *list, Error *error) {
 /* What all the rows of a column hold. */
 typedef struct {
     bool has_text, is_not_binary, has_training_word, has_held_out_word;
+    int ones;
 } Content;
 
 typedef struct {
     Content *columns;
-    int width, first_line;
+    int width, first_line, rows;
 } Survey;
 
 int list_binary_value(const char *cell) {
@@ -249,13 +71,16 @@ int list_binary_value(const char *cell) {
 static Status survey_row(void *context, const Strings *cells, int line, Error *error) {
     (void)error;
     Survey *survey = context;
+    survey->rows += line >= survey->first_line;
     for (int i = 0; line >= survey->first_line && i < min_int(cells->count, survey->width); i++) {
         Content *content = &survey->columns[i];
-        Strings cell = {cells->items + i, 1};
-        content->has_text |= *cells->items[i] != '\0';
-        content->is_not_binary = content->is_not_binary || list_binary_value(cells->items[i]) < 0;
-        content->has_training_word |= find_word(&cell, TRAINING_WORDS) == 0;
-        content->has_held_out_word |= find_word(&cell, HELD_OUT_WORDS) == 0;
+        const char *cell = cells->items[i];
+        int binary = content->is_not_binary ? -1 : list_binary_value(cell);
+        content->has_text |= *cell != '\0';
+        content->is_not_binary = binary < 0;
+        content->ones += binary == 1;
+        content->has_training_word |= is_any_word(cell, TRAINING_WORDS);
+        content->has_held_out_word |= is_any_word(cell, HELD_OUT_WORDS);
     }
     return STATUS_OK;
 }
@@ -327,47 +152,47 @@ static Status find_unnamed_labels(List *list, const Content *columns, Error *err
     numbers_append(&list->label_columns, last_filled);
     if (filled == 1 || list->first_row == list->head.count)
         return STATUS_OK;
-    error_set(error, "it is unclear which column holds the label");
+    error_set(error, "it is unclear which column holds the label (one-hot columns must be all 0 or "
+                     "1, or be listed as [A,B,C])");
     return ask_for_column(list, list->source->keys.prefix, "labels", error);
 }
 
-static Status find_other_columns(List *list, Error *error) {
+/* The labels were chosen by their heading. Notes another column that might be meant: one with such
+ * a heading too, or one that makes a one-hot row together with them. */
+static void find_rival_labels(List *list, const Survey *survey) {
+    int chosen = (int)list->label_columns.values[0], ones = 0, binary = 0, other_binary = -1;
+    for (int i = 0; i < list->width; i++) {
+        const Content *content = &survey->columns[i];
+        if (i == list->image_column || i == list->split_column || !content->has_text)
+            continue;
+        if (i != chosen && is_any_word(list->header->items[i], LABEL_HEADINGS))
+            list->rival_heading = list->header->items[i];
+        if (!content->is_not_binary) {
+            binary++;
+            ones += content->ones;
+            other_binary = i == chosen ? other_binary : i;
+        }
+    }
+    if (binary > 2 && ones == survey->rows && !survey->columns[chosen].is_not_binary)
+        list->rival_heading = list->header->items[other_binary];
+}
+
+Status list_find_columns(List *list, Error *error) {
+    TRY(settle_image_column(list, error));
     TRY(find_named_labels(list, error));
     const Head *head = &list->head;
     Survey survey = {allocate(list->width, sizeof(Content)), list->width,
-                     list->first_row ? head->lines[list->first_row - 1] + 1 : 0};
+                     list->first_row ? head->lines[list->first_row - 1] + 1 : 0, 0};
     Status status = STATUS_OK;
     if (list->width > 2 || !list->label_columns.count)
         status = table_visit(list->text, list->delimiter, survey_row, &survey, error);
     if (status == STATUS_OK)
         status = find_split_column(list, survey.columns, error);
+    if (status == STATUS_OK && list->label_columns.count && !list->source->keys.labels.count &&
+        !list->has_masks)
+        find_rival_labels(list, &survey);
     if (status == STATUS_OK && !list->label_columns.count)
         status = find_unnamed_labels(list, survey.columns, error);
     free(survey.columns);
     return status;
-}
-
-Status list_find_table(List *list, bool by_ids, Error *error) {
-    const char *path = list->source->path;
-    list->folder = format_text("%.*s", (int)(basename(path) - path), path);
-    Error unparsed;
-    bool is_broken = table_visit(list->text, list->delimiter, keep_row, &list->head, &unparsed) ==
-                     STATUS_BAD_INPUT;
-    Status status = by_ids ? find_start_by_ids(list, error) : find_start_by_names(list, error);
-    if (is_broken && (status == STATUS_STOPPED || list->first_row == list->head.count) &&
-        list->delimiter == ',') {
-        *error = unparsed;
-        return STATUS_BAD_INPUT;
-    }
-    TRY(status);
-    TRY(settle_image_column(list, error));
-    return find_other_columns(list, error);
-}
-
-void list_forget_table(List *list) {
-    for (int row = 0; row < list->head.count; row++)
-        strings_free(&list->head.rows[row]);
-    numbers_free(&list->label_columns);
-    free(list->folder);
-    *list = (List){.source = list->source};
 }

@@ -15,7 +15,11 @@ enum { SOUGHT_IMAGES = 8 };
 
 /* A list from Windows has backslashes, and macOS spells accents in file names in its own way. */
 static char *respelt_path(const char *folder, const char *cell) {
-    char *path = path_join(*cell == '/' ? "" : folder, cell);
+    /* Caffe's lists may start a path inside the folder with a slash. */
+    bool is_inside =
+        *cell != '/' || (*folder && access(cell, F_OK) != 0 && folder_has_file(folder, cell + 1));
+    cell += is_inside && *cell == '/';
+    char *path = path_join(is_inside ? folder : "", cell);
     bool is_plain = !strchr(cell, '\\');
     for (const char *at = cell; *at; at++)
         is_plain &= (unsigned char)*at < 128;
@@ -77,28 +81,21 @@ static void set_folder(List *list, const char *folder) {
     list->folder = copy;
 }
 
-/* Of the folders beside train.csv that hold its images, the only one, or `train`, or the only one
- * whose name starts with that. */
+/* Of the folders beside train.csv that hold its images: the only one, or `train`. */
 static Status choose_neighbour(List *list, const Strings *holders, Error *error) {
-    const char *name = basename(list->source->path), *chosen = holders->items[0];
+    const char *name = basename(list->source->path);
     size_t stem = strcspn(name, ".");
-    int fitting = 0;
-    bool is_exact = false;
-    for (int i = 0; i < holders->count && !is_exact; i++) {
+    for (int i = 0; i < holders->count; i++) {
         const char *folder = basename(holders->items[i]);
-        if (strncmp(folder, name, stem) != 0)
-            continue;
-        chosen = holders->items[i];
-        is_exact = !folder[stem];
-        fitting++;
+        if (holders->count == 1 || (strncmp(folder, name, stem) == 0 && !folder[stem])) {
+            set_folder(list, holders->items[i]);
+            return STATUS_OK;
+        }
     }
-    if (holders->count > 1 && fitting != 1 && !is_exact)
-        return BAD_INPUT(error,
-                         "both %s and %s hold images with its names; say which is meant "
-                         "with %simage_folder=FOLDER",
-                         holders->items[0], holders->items[1], list->source->keys.prefix);
-    set_folder(list, chosen);
-    return STATUS_OK;
+    return BAD_INPUT(error,
+                     "both %s and %s hold images with its names; say which is meant "
+                     "with %simage_folder=FOLDER",
+                     holders->items[0], holders->items[1], list->source->keys.prefix);
 }
 
 static Status search_neighbours(List *list, Error *error) {
@@ -155,6 +152,40 @@ Status list_find_images(List *list, Error *error) {
     snprintf(list->ending, sizeof list->ending, "%s", cell_at(&endings, 0));
     strings_free(&endings);
     return status;
+}
+
+/* Whether the first rows of a column all name images, and no two the same one. */
+static bool could_be_ids(const List *list, int column) {
+    Strings seen = {0};
+    bool could = true;
+    for (int row = list->first_row; row < list->head.count && could; row++) {
+        char *path = list_image_path(list, cell_at(&list->head.rows[row], column));
+        could = folder_has_file("", path) && strings_find(&seen, path) < 0;
+        strings_append(&seen, path);
+        free(path);
+    }
+    strings_free(&seen);
+    return could;
+}
+
+Status list_refuse_rival_ids(const List *list, Error *error) {
+    if (!*list->ending || !list->header || list->source->keys.images)
+        return STATUS_OK;
+    for (int i = 0; i < list->width; i++) {
+        bool differs = false, is_label = false;
+        for (int row = list->first_row; row < list->head.count; row++)
+            differs |= strcmp(cell_at(&list->head.rows[row], i),
+                              cell_at(&list->head.rows[row], list->image_column)) != 0;
+        for (int k = 0; k < list->label_columns.count; k++)
+            is_label |= list->label_columns.values[k] == i;
+        if (differs && !is_label && *list->header->items[i] && could_be_ids(list, i))
+            return BAD_INPUT(error,
+                             "both \"%.40s\" and \"%.40s\" name images in %s; say which is meant "
+                             "with %simages=HEADING",
+                             list->header->items[list->image_column], list->header->items[i],
+                             *list->folder ? list->folder : ".", list->source->keys.prefix);
+    }
+    return STATUS_OK;
 }
 
 char *list_image_path(const List *list, const char *cell) {

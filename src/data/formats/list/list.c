@@ -4,6 +4,7 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "data/decode/decode.h"
+#include "data/formats/list/headings.h"
 #include "data/formats/table.h"
 #include "io/text.h"
 
@@ -18,6 +19,7 @@ typedef struct {
     Strings labels;
     Numbers hot_columns;
     Strings splits; /* the first few values of that column */
+    int split_sizes[NAMED_SPLITS];
 } Rows;
 
 static bool recognises(const Probe *probe) {
@@ -92,18 +94,25 @@ static Status find_table(List *list, const char *text, char **tabbed, Error *err
                      list->source->keys.prefix, list->source->keys.prefix);
 }
 
+static int find_split(const Strings *splits, const char *split) {
+    for (int i = 0; i < splits->count; i++)
+        if (strcasecmp(splits->items[i], split) == 0)
+            return i;
+    return -1;
+}
+
 static bool is_selected(Rows *rows, const Strings *cells) {
     const List *list = rows->list;
     if (list->split_column < 0)
         return true;
     const char *split = cell_at(cells, list->split_column);
-    if (rows->splits.count < NAMED_SPLITS && strings_find(&rows->splits, split) < 0)
+    if (rows->splits.count < NAMED_SPLITS && find_split(&rows->splits, split) < 0)
         strings_append(&rows->splits, split);
+    int known = find_split(&rows->splits, split);
+    if (known >= 0)
+        rows->split_sizes[known]++;
     const Strings *wanted = &list->source->keys.split;
-    for (int i = 0; i < wanted->count; i++)
-        if (strcasecmp(wanted->items[i], split) == 0)
-            return true;
-    return !wanted->count;
+    return !wanted->count || find_split(wanted, split) >= 0;
 }
 
 static Status add_one_hot_label(Rows *rows, const Strings *cells, Error *error) {
@@ -164,6 +173,24 @@ static Status add_row(void *context, const Strings *cells, int line, Error *erro
     return STATUS_OK;
 }
 
+/* A misspelt or empty cell makes a split of its own, whose rows would be lost without a word. */
+static void notice_unused_splits(const Rows *rows) {
+    const Source *source = rows->list->source;
+    const DataConfig *config = source->config;
+    char *unused = format_text("%s", "");
+    for (int i = 0; i < rows->splits.count; i++) {
+        const char *split = rows->splits.items[i];
+        if (find_split(&config->split, split) < 0 && find_split(&config->val_split, split) < 0 &&
+            !is_any_word(split, TRAINING_WORDS) && !is_any_word(split, HELD_OUT_WORDS))
+            text_append(&unused, "%s%d in \"%.40s\"", *unused ? ", " : "", rows->split_sizes[i],
+                        split);
+    }
+    if (*unused)
+        notice("%s: %ssplit leaves out the rows of other splits: %s", source->path,
+               source->keys.prefix, unused);
+    free(unused);
+}
+
 static Status check_splits(const Rows *rows, Error *error) {
     const List *list = rows->list;
     const Source *source = list->source;
@@ -178,9 +205,8 @@ static Status check_splits(const Rows *rows, Error *error) {
         text_append(&values, "%s\"%.40s\"", i ? ", " : "", rows->splits.items[i]);
     Status status = STATUS_OK;
     for (int i = 0; i < keys->split.count; i++) {
-        bool occurs = !is_whole && source->files.count;
-        for (int k = 0; k < rows->splits.count; k++)
-            occurs |= strcasecmp(rows->splits.items[k], keys->split.items[i]) == 0;
+        bool occurs = (!is_whole && source->files.count) ||
+                      find_split(&rows->splits, keys->split.items[i]) >= 0;
         if (!occurs)
             status =
                 BAD_INPUT(error, "no row belongs to the split \"%s\"; set %ssplit to one of %s",
@@ -190,6 +216,8 @@ static Status check_splits(const Rows *rows, Error *error) {
         warning("%s divides its rows into %s, but all %d are %s; choose rows with %ssplit=NAME",
                 source->path, values, source->files.count,
                 source->validation ? "scored" : "trained on", keys->prefix);
+    if (keys->split.count && status == STATUS_OK && !source->validation)
+        notice_unused_splits(rows);
     free(values);
     return status;
 }
@@ -229,6 +257,11 @@ static Status set_labels(const Rows *rows, Error *error) {
         if (!text_is_utf8(name))
             return BAD_INPUT(error, "%s: the header is not UTF-8; save the list as \"CSV UTF-8\"",
                              source->path);
+        if (strings_find(&source->class_names, name) >= 0)
+            return BAD_INPUT(error,
+                             "%s: line %d: two label columns have the heading \"%.40s\"; the line "
+                             "above the first image must name each class",
+                             source->path, list->head.lines[list->first_row - 1], name);
         strings_append(&source->class_names, name);
     }
     for (int i = 0; i < source->count; i++)
@@ -236,10 +269,22 @@ static Status set_labels(const Rows *rows, Error *error) {
     return STATUS_OK;
 }
 
+static bool is_read_again(const Source *source) {
+    return source->validation && source->config->train &&
+           strcmp(source->path, source->config->train) == 0;
+}
+
 static Status read_rows(List *list, Rows *rows, Error *error) {
     Status found = list_find_images(list, error);
     if (found != STATUS_STOPPED)
         TRY(found);
+    TRY(list_refuse_rival_ids(list, error));
+    if (list->rival_heading && source_needs_labels(list->source) && !is_read_again(list->source))
+        warning("%s: the labels are read from column %d, \"%.40s\", but \"%.40s\" may be meant "
+                "too; name the right one with %slabels=HEADING, or one-hot columns as [A,B,C]",
+                list->source->path, (int)list->label_columns.values[0] + 1,
+                list->header->items[(int)list->label_columns.values[0]], list->rival_heading,
+                list->source->keys.prefix);
     TRY(table_visit(list->text, list->delimiter, add_row, rows, error));
     TRY(check_splits(rows, error));
     const Source *source = list->source;

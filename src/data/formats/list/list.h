@@ -1,5 +1,5 @@
-/* What the three parts of the list reader share: columns.c finds the table and its columns,
- * files.c finds the images, and list.c reads the rows. */
+/* What the parts of the list reader share: start.c finds the table, columns.c its columns and
+ * files.c the images, and list.c reads the rows. */
 #pragma once
 
 #include "data/formats/format.h"
@@ -23,6 +23,7 @@ typedef struct {
     int image_column, split_column; /* from 0; −1: none */
     Numbers label_columns;          /* one, or the columns of a one-hot label */
     bool has_masks;                 /* that one column names files */
+    const char *rival_heading;      /* of another column that may hold the labels, or NULL */
     char *folder;                   /* where relative paths start */
     char ending[8];                 /* of the first image, if the list leaves endings out */
 } List;
@@ -36,12 +37,16 @@ static inline const char *cell_at(const Strings *row, int column) {
  */
 Status list_find_table(List *list, bool by_ids, Error *error);
 void list_forget_table(List *list);
+/* The part of that which follows once the start is known. */
+Status list_find_columns(List *list, Error *error);
 
 /* A one-hot cell as spreadsheets and pandas write it: 1 or 0, or −1 if it is something else. */
 int list_binary_value(const char *cell);
 
 /* Sets `folder` and `ending`, from the first examples. STATUS_STOPPED: none of them is there. */
 Status list_find_images(List *list, Error *error);
+/* In a list of ids, the row numbers may name images too, and would pair them with wrong labels. */
+Status list_refuse_rival_ids(const List *list, Error *error);
 /* The file that a cell means, for the caller to free. */
 char *list_image_path(const List *list, const char *cell);
 char *list_mask_path(const List *list, const char *cell);

@@ -1,0 +1,45 @@
+#include "data/formats/list/headings.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <string.h>
+
+const char *const PATH_HEADINGS[] = {"path",  "filepath",  "imagepath", "file", "filename",
+                                     "image", "imagename", "img",       NULL};
+const char *const ID_HEADINGS[] = {"imageid", "imgid", "imgname", "fileid", "id", NULL};
+const char *const LABEL_HEADINGS[] = {"label",    "labels", "class", "classname",
+                                      "category", "target", NULL};
+const char *const MASK_HEADINGS[] = {"mask", "masks", "maskpath", "maskfile", "maskname", NULL};
+const char *const SPLIT_HEADINGS[] = {"split", "subset",   "partition", "*split",  "splitname",
+                                      "isval", "isvalid*", "istrain*",  "istest*", NULL};
+const char *const TRAINING_WORDS[] = {"train",      "training",    "train*set",
+                                      "train*data", "train[0-9]*", NULL};
+const char *const HELD_OUT_WORDS[] = {
+    "val",      "valid",     "validation", "test",        "testing", "dev",
+    "eval",     "holdout",   "publictest", "privatetest", "val*set", "test*set",
+    "val*data", "test*data", "val[0-9]*",  "test[0-9]*",  NULL};
+
+static bool is_spelt(const char *cell, const char *word) {
+    char plain[32];
+    size_t length = 0;
+    for (; *cell && length + 1 < sizeof plain; cell++)
+        if (!strchr(" _-", *cell))
+            plain[length++] = (char)tolower((unsigned char)*cell);
+    plain[length] = '\0';
+    /* Every cell of a long list comes here, and the first letter rules most words out. */
+    return !*cell && (*word == '*' || *word == *plain) && fnmatch(word, plain, 0) == 0;
+}
+
+bool is_any_word(const char *cell, const char *const *words) {
+    while (*words && !is_spelt(cell, *words))
+        words++;
+    return *words != NULL;
+}
+
+int find_word(const Strings *row, const char *const *words) {
+    for (; row && *words; words++)
+        for (int i = 0; i < row->count; i++)
+            if (is_spelt(row->items[i], *words))
+                return i;
+    return -1;
+}
