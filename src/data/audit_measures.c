@@ -173,6 +173,8 @@ Subfolders subfolders_of_class(const Dataset *set, int class) {
         while (first[shared - 1] != '/' || strncmp(first, file_of(set, i), shared) != 0)
             shared--;
     }
+    if (shared <= strlen(set->source->path) + 1) /* two spellings of a name are two folders */
+        first = NULL;
     Subfolders found = {.parent =
                             format_text("%.*s", first ? (int)shared - 1 : 0, first ? first : "")};
     const char *previous = "";

@@ -191,8 +191,8 @@ static void describe(const real *image, double *features) {
 
 static void synthetic_classes_carry_over_to_new_examples(void **state) {
     (void)state;
-    Opened *opened =
-        open_data((DataConfig){"synthetic", "synthetic", {100, 16, 3, 10}, .channels = 0});
+    Opened *opened = open_data(
+        (DataConfig){"synthetic", "synthetic", {100, 3, 10, {.side = 16}}, .channels = 0});
     assert_int_not_equal(opened->data.train.fingerprint, opened->data.val.fingerprint);
     real *train = load_first(opened, (Draw){0}, 10, NULL), val[768];
     int right = 0;

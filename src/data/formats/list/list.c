@@ -3,6 +3,7 @@
 
 #include "core/log.h"
 #include "core/memory.h"
+#include "data/class_names.h"
 #include "data/decode/decode.h"
 #include "data/formats/list/headings.h"
 #include "data/formats/table.h"
@@ -181,7 +182,8 @@ static void notice_unused_splits(const Rows *rows) {
     for (int i = 0; i < rows->splits.count; i++) {
         const char *split = rows->splits.items[i];
         if (find_split(&config->split, split) < 0 && find_split(&config->val_split, split) < 0 &&
-            !is_any_word(split, TRAINING_WORDS) && !is_any_word(split, HELD_OUT_WORDS))
+            !is_any_word(split, TRAINING_WORDS) && !is_any_word(split, HELD_OUT_WORDS) &&
+            !label_number(split, &(double){0}))
             text_append(&unused, "%s%d in \"%.40s\"", *unused ? ", " : "", rows->split_sizes[i],
                         split);
     }
