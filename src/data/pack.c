@@ -15,8 +15,9 @@ enum { BLOCK_BYTES = 1 << 21 };
 
 typedef struct {
     Data data;
-    Image example;  /* the shape and type that are being written */
-    bool are_masks; /* and what they are */
+    Image example;         /* the shape and type that are being written */
+    bool are_masks;        /* and what they are */
+    OptionalLabel ignored; /* as it was given */
     const DataProgress *progress;
     bool written; /* no write has failed */
 } Packing;
@@ -153,6 +154,19 @@ static bool write_labels(hid_t file, const Data *data) {
     return !set->source->typed_labels || write_label_texts(file, set);
 }
 
+/* Only where data.ignore_label=auto could not tell it from the masks. */
+static bool write_ignore_label(hid_t file, const Packing *packing) {
+    const Source *masks = packing->data.train.source->masks;
+    OptionalLabel label = packing->ignored.is_decided ? packing->ignored : masks->ignored;
+    if (masks->class_list.ignored_colours.count && !label.exists)
+        label = (OptionalLabel){true, true, packing->example.type == SAMPLE_U8 ? UINT8_MAX : -1};
+    char text[16] = "none";
+    if (label.exists)
+        snprintf(text, sizeof text, "%d", label.value);
+    return !label.is_decided ||
+           hdf5_write_strings(file, IGNORE_LABEL, &(Strings){(char *[]){text}, 1}, 0);
+}
+
 static Status write_file(Packing *packing, const char *path, Error *error) {
     hid_t file = hdf5_create(path);
     Status filled = file < 0 ? STATUS_OK : write_images(file, packing, error);
@@ -167,6 +181,7 @@ static Status write_file(Packing *packing, const char *path, Error *error) {
         filled = write_images(file, packing, error);
     }
     bool written = packing->written && write_labels(file, &packing->data) &&
+                   (!masks || write_ignore_label(file, packing)) &&
                    hdf5_write_strings(file, PACKED_MARK, &(Strings){(char *[]){"nhwc"}, 1}, 0);
     Status finished = hdf5_finish(file, written, path, error);
     return file_commit(path, finished ? finished : filled, error);
@@ -184,7 +199,7 @@ Status data_pack(const DataConfig *config, const DataRequest *request, const cha
     DataConfig plain = *config; /* with a mean and std at hand, none is measured */
     double one = 1;
     plain.mean = plain.std = (Numbers){&one, 1};
-    Packing packing = {.progress = &request->progress};
+    Packing packing = {.ignored = config->ignore_label, .progress = &request->progress};
     Data *data = &packing.data;
     Status status = data_open(data, &plain, &own, error);
     if (status == STATUS_OK && plain.segments && size_is_set(plain.size))

@@ -101,6 +101,9 @@ static void colour_masks_go_by_the_class_file(void **state) {
          .classes = LINES("9 0 200\tsea", "0 128 0\ttree", "70 70 70 road", "224 224 192 ignore")},
         {MASKS("colour"), .classes = LINES("sea:9,0,200::", "tree:0,128,0::", "road:70,70,70::",
                                            "ignore:224,224,192::")},
+        {MASKS("colour"),
+         .classes = LINES("Class_ID;Blue;Label;Green;Red;note", "0;200.0;sea;0;9;x",
+                          "1;0;\"tree; old\";128;0;y", "2;70;road;70;70", "3;192;ignore;224;224")},
     };
     for (int i = 0; i < COUNT_OF(CONFIGS); i++)
         assert_string_equal(check_set(CONFIGS[i], 3, (Draw){0})->data.class_names.items[0], "sea");
@@ -236,6 +239,7 @@ static void pack_keeps_what_the_masks_mean(void **state) {
     assert_string_equal(opened->data.class_names.items[2], "road");
     check_plain((DataConfig){MASKS("binary.h5")}, 2);
     check_plain((DataConfig){MASKS("list.h5")}, 3);
+    check_plain((DataConfig){MASKS("void.h5")}, 3);
     check_plain((DataConfig){MASKS("void.h5"), .ignore_label = {true, true, 3}}, 3);
     check_plain((DataConfig){MASKS("ten.h5"), .classes = LINES("10", "20", "30")}, 3);
     train_one_step(0, UNET "data.train=sizes.h5 'data.mean=[0]' 'data.std=[1]'");

@@ -77,8 +77,9 @@ struct Source {
     /* Where the labels are masks, those are a source of their own, of one-channel images. */
     Source *masks;
     uint8_t *turns;        /* [count] the EXIF orientation that each image was turned by */
-    Source *images;        /* these three are set in the source of the masks */
+    Source *images;        /* these four are set in the source of the masks */
     ClassList class_list;  /* data.classes */
+    OptionalLabel ignored; /* the data.ignore_label that `pack` was given */
     uint16_t *value_class; /* [MASK_VALUES] the label that each value of a mask stands for */
 
     Facts *facts;   /* [count], after the scan */

@@ -3,6 +3,7 @@
 
 #include "core/log.h"
 #include "core/memory.h"
+#include "data/class_names.h"
 #include "data/masks/masks.h"
 #include "io/files.h"
 #include "io/text.h"
@@ -246,6 +247,21 @@ static bool fits_as_masks(const Hdf5Dataset *labels, Shape image) {
            (labels->kind == H5T_INTEGER || labels->kind == H5T_FLOAT || labels->kind == H5T_ENUM);
 }
 
+static Status read_ignore_label(Source *masks, hid_t file, Error *error) {
+    Strings texts = {0};
+    Status status = hdf5_read_strings(file, IGNORE_LABEL, &texts, error);
+    double number = 0;
+    bool is_none = texts.count == 1 && strcmp(texts.items[0], "none") == 0;
+    bool is_number = texts.count == 1 && label_number(texts.items[0], &number);
+    strings_free(&texts);
+    TRY(status);
+    if (!is_none && (!is_number || mask_value_from(&(uint16_t){0}, number, error)))
+        return BAD_INPUT(error, "%s: %s must be one text, a mask's value or none; remove it",
+                         masks->path, IGNORE_LABEL);
+    masks->ignored = (OptionalLabel){true, is_number, (int)number};
+    return STATUS_OK;
+}
+
 static Status open_masks(Source *source, const Hdf5Dataset *labels, Error *error) {
     static const Format MASKS = {.read = read_masks};
     Reader *reader = source->state;
@@ -262,6 +278,8 @@ static Status open_masks(Source *source, const Hdf5Dataset *labels, Error *error
     masks->example =
         (Image){{image.height, image.width, 1}, is_bytes ? SAMPLE_U8 : SAMPLE_U16, NULL};
     describe_chunks(masks, labels);
+    if (hdf5_has(reader->file, IGNORE_LABEL) && !source->config->ignore_label.is_decided)
+        TRY(read_ignore_label(masks, reader->file, error));
     return hdf5_has(reader->file, "/classes")
                ? hdf5_read_strings(reader->file, "/classes", &source->class_names, error)
                : STATUS_OK;

@@ -16,3 +16,6 @@ typedef struct {
 
 Hdf5Rows hdf5_rows_select(hid_t dataset, int first, int count);
 void hdf5_rows_close(Hdf5Rows rows);
+
+/* Beside masks: a string that data.ignore_label=auto takes. */
+#define IGNORE_LABEL "/ignore_label"

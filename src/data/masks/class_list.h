@@ -1,5 +1,5 @@
-/* data.classes for masks, where each line may have a colour: "Sky 128 128 128", "128,128,128,Sky".
- */
+/* data.classes for masks, where each line may have a colour: "Sky 128 128 128", "128,128,128,Sky",
+ * or in any order under a header. */
 #pragma once
 
 #include "core/error.h"

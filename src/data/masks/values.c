@@ -76,13 +76,18 @@ static Summary summarise(Tally tally) {
 static void decide_ignored(DataConfig *config, Tally tally, int classes) {
     if (config->ignore_label.is_decided)
         return;
+    const Source *masks = tally.set->source->masks;
     bool is_binary = summarise(tally).is_binary && (!classes || classes == 2);
-    config->ignore_label = (OptionalLabel){true, !is_binary, WHITE};
-    notice(is_binary ? "the masks of %s hold only 0 and 255, so those are two classes: "
-                       "data.ignore_label=none"
-                     : "where the masks of %s hold 255, that counts in no loss and no score: "
-                       "data.ignore_label=255",
-           tally.set->source->path);
+    OptionalLabel label = config->ignore_label =
+        masks->ignored.is_decided ? masks->ignored : (OptionalLabel){true, !is_binary, WHITE};
+    if (label.exists)
+        notice("where the masks of %s hold %d, that counts in no loss and no score: "
+               "data.ignore_label=%d",
+               masks->path, label.value, label.value);
+    else
+        notice("the masks of %s %s: data.ignore_label=none", masks->path,
+               is_binary ? "hold only 0 and 255, so those are two classes"
+                         : "were packed with every value as a class");
 }
 
 Status masks_blame_value(const Data *data, const Dataset *set, int value, Error *error) {
