@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { EXAMPLES = 4, NORM_BATCH_SIZE = 2, CLASSES = 3, LOGITS = EXAMPLES * CLASSES, SAMPLES = 2 };
+enum { EXAMPLES = 4, NORM_BATCH_SIZE = 2, CLASSES = 3, SAMPLES = 2 };
 
 typedef struct {
     const char *arch;
@@ -20,7 +20,7 @@ typedef struct {
     int stages; /* that `blocks` gives; 0 for the architecture's own */
     double blocks[4];
     int side; /* of the images */
-    bool preact, standardized;
+    bool preact, standardized, unet;
     char *frozen[4];
 } Form;
 
@@ -38,6 +38,15 @@ static const Form FORMS[] = {
     {"resnet50d", 1.0 / 16, 4, {1, 1, 0, 0}, .side = 9, .preact = true},
     {"resnet8", 0.25, .side = 6, .standardized = true,
      .frozen = {"layer1", "layer2.0.conv2", "layer3.0.conv1", "fc.bias"}},
+    {"resnet18", 1.0 / 32, 4, {1, 1, 1, 1}, .side = 33, .unet = true},
+    {"resnet18d",
+     1.0 / 32,
+     4,
+     {1, 1, 1, 1},
+     .side = 33,
+     .unet = true,
+     .preact = true,
+     .frozen = {"encoder", "decoder.blocks.1", "decoder.blocks.2", "decoder.blocks.3"}},
     /* Backward stops early, goes through frozen layers, or reaches a layer by its skip alone. */
     {"resnet8", 0.25, .side = 6, .frozen = {"conv1", "layer1", "layer3", "fc.weight"}},
     {"resnet18",
@@ -78,6 +87,7 @@ static void subject_create(Subject *subject, const Form *form, NormType type) {
     *config = (ModelConfig){.blocks = {(double *)form->blocks, form->stages},
                             .width = form->width,
                             .dropout = 0.25,
+                            .decoder = form->unet ? DECODER_UNET : DECODER_NONE,
                             .preact = form->preact,
                             .standardize_weights = form->standardized,
                             .freeze = {(char **)form->frozen, form->frozen[0] ? 4 : 0}};
@@ -102,16 +112,24 @@ static void build(Net *net, Subject *subject, NetMode mode) {
     build_with(net, subject, (NetSettings){mode, .threads = 1});
 }
 
-/* Returns Σ sin(i + 1)·logit[i], which stands for a loss. */
+static size_t count_logits(const Net *net) {
+    return EXAMPLES * shape_size(net_logits(net)->shape);
+}
+
+static double slope_of_logit(const Net *net, size_t i) {
+    return sin((double)i + 1) / net_logits(net)->shape.width;
+}
+
+/* Returns Σ slope·logit, which stands for a loss. */
 static double forward(Net *net, const Chunk *chunk) {
     Random random = random_stream(0, "images", 0, 0);
     for (size_t i = 0; i < EXAMPLES * shape_size(net_images(net)->shape); i++)
         image_of(net, 0)[i] = 4 * random_uniform(&random) - 2;
     net_forward(net, chunk);
-    double sum = 0;
-    for (int i = 0; i < LOGITS; i++)
-        sum += sin(i + 1) * logits_of(net, 0)[i];
-    return sum;
+    long double sum = 0; /* a U-Net has enough logits to round away the differences */
+    for (size_t i = 0; i < count_logits(net); i++)
+        sum += slope_of_logit(net, i) * logits_of(net, 0)[i];
+    return (double)sum;
 }
 
 /* Relative L2 over a few elements. The floor is for true zeros, such as a bias's before a norm. */
@@ -158,8 +176,8 @@ static Chunk forward_and_backward(Net *net) {
     Chunk chunk = {EXAMPLES, NORM_BATCH_SIZE, .progress = 1, .positions = POSITIONS};
     memset(net->registry->gradients, 0, net->registry->trainable_size * sizeof(real));
     forward(net, &chunk);
-    for (int i = 0; i < LOGITS; i++)
-        logits_gradient_of(net, 0)[i] = sin(i + 1);
+    for (size_t i = 0; i < count_logits(net); i++)
+        logits_gradient_of(net, 0)[i] = slope_of_logit(net, i);
     net_backward(net, &chunk);
     return chunk;
 }
@@ -204,7 +222,7 @@ static double check_folding(Subject *subject) {
     forward(&folded, &(Chunk){EXAMPLES, .norm_batch_size = 1});
     forward(&unfolded, &(Chunk){EXAMPLES, NORM_BATCH_SIZE, .stored_share = 1});
     double worst = 0;
-    for (int i = 0; i < LOGITS; i++) {
+    for (size_t i = 0; i < count_logits(&folded); i++) {
         double expected = logits_of(&unfolded, 0)[i];
         assert_near(logits_of(&folded, 0)[i], expected, 1e-12);
         worst = fmax(worst, fabs(logits_of(&folded, 0)[i] - expected));
