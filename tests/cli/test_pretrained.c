@@ -249,6 +249,16 @@ static void a_faulty_hub_folder_is_refused_with_the_cause(void **state) {
     }
 }
 
+static void a_unet_takes_a_hub_folders_mean_and_std_but_not_its_sizes(void **state) {
+    (void)state;
+    const Outcome *trained = run_expecting(
+        0, TRAIN "model.decoder=unet data.train=synthetic data.synthetic.examples=4 "
+                 "'data.synthetic.size=[40,44]' run.dir=unet && cat unet/config.yaml");
+    assert_contains(trained->err, "fills the encoder");
+    assert_contains(trained->out, "examples of 40×44×3");
+    assert_contains(trained->out, "std: [0.25, 0.25, 0.25]");
+}
+
 static void photos_train_from_a_hub_folder_and_resume_without_it(void **state) {
     (void)state;
     run_expecting(0, "cp -r timm copy");
@@ -353,6 +363,7 @@ int main(void) {
         cmocka_unit_test(weights_in_place_of_a_checkpoint_are_sent_to_import),
         cmocka_unit_test(a_hub_folder_brings_its_preprocessing_and_names),
         cmocka_unit_test(a_faulty_hub_folder_is_refused_with_the_cause),
+        cmocka_unit_test(a_unet_takes_a_hub_folders_mean_and_std_but_not_its_sizes),
         cmocka_unit_test(photos_train_from_a_hub_folder_and_resume_without_it),
         cmocka_unit_test(what_the_user_chose_is_not_inherited),
         cmocka_unit_test(derived_values_follow_the_keys_that_they_depend_on),
