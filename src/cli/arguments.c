@@ -100,7 +100,7 @@ Status flag_number(const Arguments *arguments, const char *name, double least, d
     *number = strtod(text, &end);
     if (end == text || *end || !(*number >= least && *number <= most) ||
         (whole && *number != floor(*number)))
-        return BAD_INPUT(error, "--%s is `%s`; give a %snumber from %g to %g", name, text,
+        return BAD_INPUT(error, "--%s is `%s`; give a %snumber from %.15g to %.15g", name, text,
                          whole ? "whole " : "", least, most);
     return STATUS_OK;
 }

@@ -2,11 +2,10 @@
 #include "core/memory.h"
 #include "io/text.h"
 #include "study/diagnose/advice.h"
+#include "study/diagnose/subject.h"
 
 #include <errno.h>
 #include <stdlib.h>
-
-enum { USUAL_EXAMPLES = 2000, USUAL_MASKS = 100 };
 
 static const char *const SET_NAMES[SET_COUNT] = {"train", "val"};
 
@@ -215,23 +214,17 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
     TRY(flag_number(arguments, "examples", 2, 1e8, true, &examples, error));
     if (strings_find(&arguments->keys, "eval.stats") >= 0)
         return BAD_INPUT(error, "diagnose compares every kind of statistics; leave out eval.stats");
-    Trained trained;
-    Diagnosis diagnosis = {0};
-    Status status = trained_open_or_import(&trained, arguments->words.items[0],
-                                           &arguments->overrides, false, world, error);
-    if (status == STATUS_OK && !trained.config.data.train)
-        status = BAD_INPUT(error, "data.train is not set; add data.train=PATH, with the model's "
-                                  "training images or labelled ones like them, and data.val=PATH");
-    if (status == STATUS_OK)
-        status = trained_open_data(&trained, true, true, error);
-    if (!examples)
-        examples = trained.config.data.segments ? USUAL_MASKS : USUAL_EXAMPLES;
-    if (status == STATUS_OK)
-        status = diagnose(&diagnosis, &trained, (int)examples, error);
-    if (status == STATUS_OK && world->peers.rank == 0)
-        print(&diagnosis, &trained, arguments);
-    diagnosis_free(&diagnosis);
-    trained_close(&trained);
+    Subject readings[2];
+    const Subject *found;
+    Status status = subject_diagnose(&found, readings, arguments->words.items[0],
+                                     &arguments->overrides, (int)examples, world, error);
+    if (status == STATUS_OK && world->peers.rank == 0) {
+        Arguments as_diagnosed = *arguments;
+        as_diagnosed.overrides = found->overrides;
+        print(&found->diagnosis, &found->trained, &as_diagnosed);
+    }
+    for (int i = 0; i < COUNT_OF(readings); i++)
+        subject_free(&readings[i]);
     return status;
 }
 

@@ -1,6 +1,7 @@
 #include "exchange/export.h"
 #include "cli/cli.h"
 #include "io/files.h"
+#include "io/run_state.h"
 #include "train/trained.h"
 
 static Status run(const Arguments *arguments, World *world, Error *error) {
@@ -12,6 +13,7 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
                      .checkpoint = &trained.checkpoint,
                      .data = &trained.config.data};
     TRY(file_check_output(export.out, export.path, error));
+    TRY(run_check_output(export.out, error));
     int tensors = 0;
     Status status = trained_open(&trained, export.path, &arguments->overrides, world, error);
     if (status == STATUS_OK)

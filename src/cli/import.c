@@ -2,6 +2,7 @@
 #include "cli/cli.h"
 #include "exchange/export.h"
 #include "io/files.h"
+#include "io/run_state.h"
 
 /* What describes the model, and what later commands take from the checkpoint. */
 static const char *const KEYS[] = {"model.arch",
@@ -33,6 +34,7 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
     (void)world;
     const char *path = arguments->words.items[0], *out = arguments->words.items[1];
     TRY(file_check_output(out, path, error));
+    TRY(run_check_output(out, error));
     Checkpoint checkpoint;
     Config config;
     Status status = import_weights(&checkpoint, &config, path, &arguments->overrides, false, error);

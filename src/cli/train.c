@@ -1,12 +1,16 @@
 #include "train/train.h"
 #include "cli/cli.h"
+#include "train/experiment.h"
 
 static Status run(const Arguments *arguments, World *world, Error *error) {
     Config config;
-    Status status = config_load(&config, arguments->words.items[0], &arguments->overrides, error);
+    const char *path = arguments->words.items[0];
+    bool extends = flag_value(arguments, "extend");
+    Status status = config_load(&config, path, &arguments->overrides, error);
+    if (status == STATUS_OK && extends)
+        status = experiment_check_own_folder(&config, path, error);
     if (status == STATUS_OK)
-        status = flag_value(arguments, "extend") ? train_extending(&config, world, error)
-                                                 : train(&config, world, error);
+        status = (extends ? train_extending : train)(&config, world, error);
     config_free(&config);
     return status;
 }

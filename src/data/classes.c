@@ -77,7 +77,7 @@ static Status refuse_double_names(const Labels *labels, Error *error) {
 }
 
 /* For labels of which at least one names no class. */
-static Status match_by_index(Labels *labels, const Strings *names, Error *error) {
+static Status match_by_index(Labels *labels, Strings *names, Error *error) {
     const Source *source = labels->source;
     const Strings *texts = &labels->texts;
     bool is_named = !labels_are_numbers(source);
@@ -97,6 +97,10 @@ static Status match_by_index(Labels *labels, const Strings *names, Error *error)
                "data.classes gives another order",
                source->path);
         labels_read_in_order(labels);
+        if (!source->validation) { /* so that the validation set is matched by name */
+            strings_free(names);
+            class_names_append(names, texts);
+        }
         return STATUS_OK;
     }
     bool are_indices = labels_read_as_indices(labels);
@@ -119,7 +123,7 @@ static Status match_by_index(Labels *labels, const Strings *names, Error *error)
 }
 
 /* `guessed`: the names are only indices, since the weights had none. */
-static Status match_classes(Labels *labels, const Strings *names, bool guessed, Error *error) {
+static Status match_classes(Labels *labels, Strings *names, bool guessed, Error *error) {
     bool is_named = !labels_are_numbers(labels->source);
     if (is_named && class_names_equal(&labels->texts, names)) {
         labels_read_in_order(labels); /* which also tells two classes of one name apart */

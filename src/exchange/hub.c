@@ -150,6 +150,7 @@ static Status read_timm(const Reader *reader, const json_t *config) {
     const json_t *arguments = get(config, "model_args"), *stride = get(arguments, "output_stride");
     TRY(require_text(reader, arguments, "global_pool", "@(avg|fast|fastavg)"));
     TRY(require_text(reader, arguments, "act_layer", "relu"));
+    TRY(require_text(reader, arguments, "norm_layer", "*@(batch|group)norm*"));
     if (get(arguments, "aa_layer"))
         return refuse_variant(reader, "aa_layer", get(arguments, "aa_layer"));
     if (stride && json_number_value(stride) != 32)
@@ -173,6 +174,7 @@ static Status read_transformers(const Reader *reader, const json_t *config) {
         return refuse_variant(reader, "downsample_in_bottleneck", json_true());
     if (json_is_true(get(config, "downsample_in_first_stage")))
         return refuse_variant(reader, "downsample_in_first_stage", json_true());
+    TRY(require_text(reader, config, "problem_type", "*classification"));
     if (strcmp(text_or(config, "problem_type", ""), "multi_label_classification") == 0)
         warning("%s: the model gives several labels to one image, but Cohort's probabilities and "
                 "scores assume one; use `predict --logits`",
@@ -269,6 +271,8 @@ static Status read_file(Reader reader, const char *folder, const char *name,
     Status status = access(path, F_OK) == 0 ? load_json(&object, path, reader.error) : STATUS_OK;
     if (object)
         status = read(&reader, object);
+    else if (status == STATUS_OK && read == read_model_config)
+        notice("%s is missing, so only the weights are read", path);
     json_decref(object);
     free(path);
     return status;

@@ -1,5 +1,6 @@
 #include "exchange/import.h"
 
+#include "core/log.h"
 #include "core/memory.h"
 #include "data/classes.h"
 #include "data/mean_std.h"
@@ -64,6 +65,11 @@ static Status count_classes(Import *import, Error *error) {
         pretrained_make_binary(pretrained);
     if (!is_given)
         config->model.classes = pretrained_outputs(pretrained);
+    int names = pretrained->weights.info.class_names.count;
+    if (names && names != pretrained_outputs(pretrained) && !config->data.classes.count)
+        warning("%s has %d class names for %d outputs, so they are left out; give the names with "
+                "data.classes",
+                import->path, names, pretrained_outputs(pretrained));
     if (!config->model.classes)
         return BAD_INPUT(error, "%s: %s.weight is missing or has no rows; is it the right file?",
                          import->path, pretrained->head);

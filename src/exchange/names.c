@@ -12,7 +12,8 @@
  * A name that only looks like a part is kept, so that it is refused later and not ignored. */
 
 static char *from_torchvision(const char *name) {
-    bool is_part = key_matches(name, "@(conv|bn|bn_final|layer|fc|bias|relu|act|maxpool)*([0-9])?(.*)");
+    bool is_part =
+        key_matches(name, "@(conv|bn|bn_final|layer|fc|bias|relu|act|maxpool)*([0-9])?(.*)");
     return is_part ? format_text("%s", name) : NULL;
 }
 
@@ -100,7 +101,9 @@ static int find_classifier(const Arrays *tensors, char *const *new_names) {
     int found = -1;
     for (int i = 0; i < tensors->count; i++) {
         const Array *array = &tensors->items[i];
-        if (!may_be_classifier(new_names[i]) || array->rank != 2 || !text_ends_with(array->name, ".weight"))
+        if (!may_be_classifier(new_names[i]) || array->rank != 2 ||
+            !text_ends_with(array->name, ".weight") ||
+            key_matches(array->name, "*@(criteri|loss)*"))
             continue;
         if (found >= 0)
             return -1;
@@ -117,7 +120,8 @@ static void rename_classifier(const Arrays *tensors, char **new_names, const cha
     size_t layer_length = strlen(name) - strlen("weight"), module_length = strcspn(name, ".") + 1;
     for (int i = 0; i < tensors->count; i++) {
         const char *other = tensors->items[i].name;
-        if (i == weight || !may_be_classifier(new_names[i]) || strncmp(other, name, module_length) != 0)
+        if (i == weight || !may_be_classifier(new_names[i]) ||
+            strncmp(other, name, module_length) != 0)
             continue;
         if (strncmp(other, name, layer_length) == 0 && strcmp(other + layer_length, "bias") == 0)
             bias = i;
@@ -133,7 +137,8 @@ static void rename_classifier(const Arrays *tensors, char **new_names, const cha
     }
 }
 
-static void translate(Arrays *tensors, Strings *left_out, const Naming *naming, const char *prefix, const char *path) {
+static void translate(Arrays *tensors, Strings *left_out, const Naming *naming, const char *prefix,
+                      const char *path) {
     if (*prefix)
         notice("%s: dropped the prefix \"%s\" from the network's names", path, prefix);
     if (naming->owner)

@@ -21,6 +21,13 @@ static void tidy(Arrays *tensors) {
     for (Array *array = tensors->items; array < tensors->items + tensors->count; array++)
         if (text_ends_with(array->name, ".num_batches_tracked") && array_size(array) == 1)
             array->rank = 0;
+    for (const Array *array = tensors->items; array < tensors->items + tensors->count; array++)
+        if (array->type == ELEMENT_I64 && array->rank >= 2) {
+            warning("%s holds integers, which are taken as they are; if the model is quantised, "
+                    "save it in floating point",
+                    array->name);
+            break;
+        }
     const Array *weight = arrays_find(tensors, "fc.weight");
     if (weight && weight->rank == 2 && !arrays_find(tensors, "fc.bias")) {
         notice("the classifier has no bias, so it gets one of zeros");
@@ -63,9 +70,11 @@ static void report_left_out(const Pretrained *pretrained, Use use) {
         return;
     bool harmless = true;
     for (int i = 0; i < names->count; i++)
-        harmless &= key_matches(
-            names->items[i],
-            "*@(criteri|loss|metric|acc|class_weight|pos_weight|step|epoch|n_averaged)*");
+        harmless &=
+            key_matches(
+                names->items[i],
+                "*@(criteri|loss|metric|acc|class_weight|pos_weight|step|epoch|n_averaged)*") &&
+            !key_matches(names->items[i], "*@(fc|head|classifier)*");
     char *list = names_summary(names);
     if (harmless || use != USE_AS_IS)
         notice("%s: left out %s, which the network does not use", pretrained->path, list);
@@ -173,6 +182,16 @@ static void take_sizes(Config *config, const HubSizes *sizes, Use use) {
         config->data.crop_rounding = sizes->crop_rounding;
 }
 
+static void notice_sizes_not_taken(const Config *config, const Config *stored, const char *path) {
+    const DataConfig *data = &config->data;
+    if (stored && (size_is_set(stored->data.resize) || size_is_set(stored->data.size)) &&
+        !size_is_set(data->resize) && !size_is_set(data->size) &&
+        config_leaves_to_weights(config, "data.size"))
+        notice("%s was trained with data.resize or data.size, but this run takes images at their "
+               "own size; set those keys to keep its scale",
+               path);
+}
+
 static void take_numbers(Numbers *numbers, const Numbers *stored, int channels) {
     if (numbers->count || (channels && stored->count > 1 && stored->count != channels))
         return;
@@ -273,6 +292,8 @@ Status pretrained_configure(Config *config, Pretrained *pretrained, Use use, Err
         warn_about_norm(config, known, pretrained);
     }
     choose_decoder_norm(config, known, pretrained);
+    if (use != USE_AS_IS)
+        notice_sizes_not_taken(config, known, path);
     config_free(&stored);
     if (status != STATUS_OK && use == USE_TO_PLAN) {
         warning("%s", error->message);
@@ -314,12 +335,14 @@ static void add_statistics(Arrays *tensors) {
 
 void pretrained_supply_statistics(Pretrained *pretrained) {
     Arrays *tensors = &pretrained->weights.sections[SECTION_PARAMETERS];
-    if (weights_have_statistics(tensors))
-        return;
-    notice("%s has no running statistics, so they start at mean 0 and variance 1",
-           pretrained->path);
+    int before = tensors->count;
+    bool has_some = weights_have_statistics(tensors);
     add_statistics(tensors);
-    add_statistics(&pretrained->decoder);
+    if (!has_some) /* or else the decoder may well have another norm */
+        add_statistics(&pretrained->decoder);
+    if (tensors->count > before)
+        notice("%s has no running statistics%s, so they start at mean 0 and variance 1",
+               pretrained->path, has_some ? " for some layers" : "");
 }
 
 static Array *head_tensor(const Pretrained *pretrained, const char *part) {

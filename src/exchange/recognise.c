@@ -346,7 +346,7 @@ Status model_check_fit(const Config *config, const Evidence *evidence, const cha
                   ? "which does not fit; check that the file is whole and is a ResNet under "
                     "torchvision's names, or name the layers that differ in model.reset"
                   : "which does not fit; check that the file is whole and is a ResNet under "
-                    "torchvision's names");
+                    "torchvision's names, with its stem and blocks");
     free(difference);
     free(names);
     free(keys);

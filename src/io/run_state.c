@@ -2,6 +2,7 @@
 
 #include "core/log.h"
 #include "core/memory.h"
+#include "io/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -131,4 +132,33 @@ void run_contents_free(RunContents *run) {
     json_decref(run->result);
     run->result = NULL;
     checkpoint_free(&run->checkpoint);
+}
+
+static bool holds_file(const char *dir, RunFile file, const char *same_as) {
+    char *path = run_file_path(dir, file);
+    bool holds = file_is_same(path, same_as ? same_as : path);
+    free(path);
+    return holds;
+}
+
+char *run_folder_of(const char *path, RunFile first, RunFile last) {
+    const char *slash = strrchr(path, '/');
+    char *dir = slash ? format_text("%.*s", (int)(slash - path), path) : format_text(".");
+    for (RunFile file = first; file <= last; file++)
+        if (holds_file(dir, file, path) && holds_file(dir, FILE_METRICS, NULL))
+            return dir;
+    free(dir);
+    return NULL;
+}
+
+Status run_check_output(const char *output, Error *error) {
+    char *dir = run_folder_of(output, FILE_CHECKPOINT, FILE_PREVIOUS_BEST);
+    Status status =
+        dir ? BAD_INPUT(
+                  error,
+                  "writing %s would replace a checkpoint of the run in %s; name another output",
+                  output, dir)
+            : STATUS_OK;
+    free(dir);
+    return status;
 }

@@ -23,6 +23,12 @@ typedef enum {
 /* "DIR/checkpoint.h5" and so on, for the caller to free. */
 char *run_file_path(const char *dir, RunFile file);
 
+/* The run folder in which `path` is one of the files from `first` to `last`, for the caller to
+ * free; or NULL. */
+char *run_folder_of(const char *path, RunFile first, RunFile last);
+/* Fails if writing `output` would replace one of a run's checkpoints. */
+Status run_check_output(const char *output, Error *error);
+
 typedef enum {
     RUN_NEW,     /* it holds no weights and no result, so nothing can be lost */
     RUN_RUNNING, /* a live job holds its lock */

@@ -1,14 +1,15 @@
 #include "core/memory.h"
 #include "io/files.h"
+#include "io/pickle.h"
 #include "io/safetensors.h"
 #include "io/tensors.h"
 #include "io/text.h"
-#include "io/pickle.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "safetensors are little-endian");
 
@@ -56,14 +57,21 @@ typedef struct {
 } Dtype;
 
 static const Dtype DTYPES[] = {
-    {"F64", 8, ELEMENT_F64, NULL},          {"F32", 4, ELEMENT_F32, NULL},
-    {"F16", 2, ELEMENT_F32, from_half},     {"BF16", 2, ELEMENT_F32, from_bfloat},
-    {"I64", 8, ELEMENT_I64, NULL},          {"I32", 4, ELEMENT_I64, from_unsigned},
-    {"I16", 2, ELEMENT_I64, from_unsigned}, {"I8", 1, ELEMENT_I64, from_unsigned},
-    {"U64", 8, ELEMENT_I64, NULL},          {"U32", 4, ELEMENT_I64, from_unsigned},
-    {"U16", 2, ELEMENT_I64, from_unsigned}, {"U8", 1, ELEMENT_I64, from_unsigned},
-{"BOOL", 1, ELEMENT_I64, from_unsigned},
-{"F8_E5M2", 1, ELEMENT_F32, from_float8_e5m2}, {"F8_E4M3", 1, ELEMENT_F32, from_float8_e4m3},
+    {"F64", 8, ELEMENT_F64, NULL},
+    {"F32", 4, ELEMENT_F32, NULL},
+    {"F16", 2, ELEMENT_F32, from_half},
+    {"BF16", 2, ELEMENT_F32, from_bfloat},
+    {"I64", 8, ELEMENT_I64, NULL},
+    {"I32", 4, ELEMENT_I64, from_unsigned},
+    {"I16", 2, ELEMENT_I64, from_unsigned},
+    {"I8", 1, ELEMENT_I64, from_unsigned},
+    {"U64", 8, ELEMENT_I64, NULL},
+    {"U32", 4, ELEMENT_I64, from_unsigned},
+    {"U16", 2, ELEMENT_I64, from_unsigned},
+    {"U8", 1, ELEMENT_I64, from_unsigned},
+    {"BOOL", 1, ELEMENT_I64, from_unsigned},
+    {"F8_E5M2", 1, ELEMENT_F32, from_float8_e5m2},
+    {"F8_E4M3", 1, ELEMENT_F32, from_float8_e4m3},
 };
 
 typedef struct {
@@ -89,10 +97,17 @@ static Status read_header(Reader *reader, json_t **header) {
     unsigned char start[LENGTH_BYTES + 1] = {0};
     if (fread(start, 1, sizeof start, reader->file) != sizeof start || start[LENGTH_BYTES] != '{') {
         bool zipped = memcmp(start, "PK\3\4", 4) == 0, pickled = start[0] == 0x80 && start[1] <= 5;
-        if (zipped || pickled)
-            return refuse_pickle(reader->path, "weights.safetensors", reader->error);
+        if (zipped || pickled) {
+            char out[32] = "weights.safetensors";
+            for (int number = 2; access(out, F_OK) == 0; number++)
+                snprintf(out, sizeof out, "weights-%d.safetensors", number);
+            return refuse_pickle(reader->path, out, reader->error);
+        }
         if (memcmp(start, "version h", sizeof start) == 0)
-            return BAD_INPUT(reader->error, "%s is a Git LFS pointer, and not the weights; run `git lfs pull`, or use download-weights.sh", reader->path);
+            return BAD_INPUT(reader->error,
+                             "%s is a Git LFS pointer, and not the weights; run `git lfs pull`, or "
+                             "use download-weights.sh",
+                             reader->path);
         return BAD_INPUT(reader->error, "%s is neither safetensors nor HDF5; is it the right file?",
                          reader->path);
     }
@@ -212,9 +227,13 @@ static Status read_tensor(const Reader *reader, const Entry *entry, Arrays *arra
         return malformed(reader, entry->name, "cannot be read");
     if (entry->dtype->widen)
         widen(&array, entry->dtype);
-    /* A whole state dict cast to float16 has counters that overflowed. No result depends on them. */
+    /* A whole state dict cast to float16 has counters that overflowed. No result depends on them.
+     */
     if (text_ends_with(entry->name, ".num_batches_tracked") && !array_is_finite(&array))
         memset(array.data, 0, array_bytes(&array));
+    if (array.rank ==
+        0) /* no layer has such a tensor, but a best loss of inf may stand beside them */
+        return STATUS_OK;
     return array_check_finite(&array, entry->name, reader->path, reader->error);
 }
 

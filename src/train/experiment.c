@@ -78,6 +78,19 @@ void experiment_take_end(Config *stored, const Config *config) {
     stored->train.patience = config->train.patience;
 }
 
+Status experiment_check_own_folder(const Config *config, const char *config_path, Error *error) {
+    char *dir = run_folder_of(config_path, FILE_CONFIG, FILE_CONFIG);
+    Status status = STATUS_OK;
+    if (dir && config_origin(config, "run.dir") != ORIGIN_OVERRIDE &&
+        !file_is_same(dir, config->run.dir))
+        status = BAD_INPUT(error,
+                           "%s names run.dir=%s, so --extend would change that run, and not the "
+                           "copy in %s; add run.dir=%s",
+                           config_path, config->run.dir, dir, dir);
+    free(dir);
+    return status;
+}
+
 static Status check_keys(Config *config, const Config *stored, Error *error) {
     Status status = config_resume(config, stored, error);
     if (status != STATUS_OK && experiment_ends_otherwise(config, stored)) {
@@ -109,7 +122,8 @@ Status experiment_check_data(const Data *data, const CheckpointInfo *info, const
     bool blames_val = same_train && data->config->val;
     return BAD_INPUT(error,
                      "%s holds a different experiment, made with different data: %s, %s, has other "
-                     "images or labels; restore them, or choose another run.dir",
+                     "images or labels; restore them, or choose another run.dir, where model.init "
+                     "can start from this run's checkpoint",
                      dir, blames_val ? "data.val" : "data.train",
                      blames_val ? data->config->val : data->config->train);
 }

@@ -22,3 +22,6 @@ Status experiment_check_data(const Data *data, const CheckpointInfo *info, const
 
 /* Whether the two spell the path of a data set or of model.init differently. */
 bool experiment_paths_differ(const Config *config, const Config *stored);
+
+/* For --extend. The config.yaml of a copied or moved run still names the old folder. */
+Status experiment_check_own_folder(const Config *config, const char *config_path, Error *error);

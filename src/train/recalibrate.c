@@ -1,5 +1,6 @@
 #include "train/recalibrate.h"
 
+#include "config/values.h"
 #include "core/log.h"
 #include "exchange/state.h"
 #include "io/files.h"
@@ -123,10 +124,24 @@ static Status replace_statistics(Recalibration *result, Trained *trained, const 
     return measure(job, result->stats, norms, &sections[SECTION_EMA_BUFFERS], error);
 }
 
+static void warn_of_other_preprocessing(const Config *stored, const Config *used, const char *out) {
+    for (int i = 0; option_at(i); i++)
+        if (key_matches(option_at(i)->key,
+                        "data.@(mean|std|resize|size|interpolation|background)") &&
+            config_origin(used, option_at(i)->key) == ORIGIN_OVERRIDE &&
+            !value_equals(stored, used, option_at(i)))
+            warning("the new statistics fit the %s that you gave, but %s keeps the old one; give "
+                    "it to each later command, or store it with `cohort import` first",
+                    option_at(i)->key, out);
+}
+
 /* With another eval.stats, `eval` of the copy would ignore what has just been stored. */
-static Status update_config(CheckpointInfo *info, EvalStats stats, const char *path, Error *error) {
+static Status update_config(Trained *trained, EvalStats stats, const char *out, Error *error) {
+    CheckpointInfo *info = &trained->checkpoint.info;
     Config config;
-    Status status = config_parse_trained(&config, info->config, path, NULL, error);
+    Status status = config_parse_trained(&config, info->config, trained->path, NULL, error);
+    if (status == STATUS_OK)
+        warn_of_other_preprocessing(&config, &trained->config, out);
     if (status == STATUS_OK &&
         (stats == STATS_BATCH || config.eval.stats.kinds[0] != STATS_RUNNING)) {
         config.eval.stats = (EvalStatsList){{STATS_RUNNING}, 1};
@@ -160,7 +175,7 @@ Status recalibrate(Recalibration *result, Trained *trained, const char *out, Err
     if (status != STATUS_OK || !job_is_first_rank(job))
         return status;
 
-    TRY(update_config(&trained->checkpoint.info, result->stats, trained->path, error));
+    TRY(update_config(trained, result->stats, out, error));
     TRY(checkpoint_write(&trained->checkpoint, out, error));
     if (scores_main(&result->after) < scores_main(&result->before) - HARMLESS_DROP)
         warning("the new statistics lower the score on %s from %.1f%% to %.1f%%, so the stored "

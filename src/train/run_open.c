@@ -173,6 +173,10 @@ static Status open_from(Run *run, const RunContents *contents, const char *path,
                          job->config->run.dir);
     if (!path && run->is_finished)
         return STATUS_OK;
+    if (!path && may_extend)
+        warning("%s holds no run for --extend to go on with, so this one starts afresh; if that is "
+                "not meant, stop it and check run.dir",
+                job->config->run.dir);
     TRY(job_open_for_training(job, path ? &contents->checkpoint : NULL, path, false, error));
     if (path) {
         TRY(experiment_check_data(&job->data, info, job->config->run.dir, error));

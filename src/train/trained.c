@@ -51,8 +51,15 @@ Status trained_open(Trained *trained, const char *path, const Strings *overrides
 
 Status trained_open_or_import(Trained *trained, const char *path, const Strings *overrides,
                               bool will_measure, World *world, Error *error) {
-    if (checkpoint_recognise(path))
-        return trained_open(trained, path, overrides, world, error);
+    if (checkpoint_recognise(path)) {
+        Status status = trained_open(trained, path, overrides, world, error);
+        /* BatchNorm that was saved without its buffers has been imported as GroupNorm. */
+        if (status != STATUS_BAD_INPUT || !will_measure || !trained->imported ||
+            trained->checkpoint.sections[SECTION_BUFFERS].count ||
+            !norm_kind(trained->config.norm.type)->has_buffers)
+            return status;
+        trained_close(trained);
+    }
     *trained = (Trained){.path = path};
     TRY(import_weights(&trained->checkpoint, &trained->config, path, overrides, will_measure,
                        error));

@@ -104,6 +104,10 @@ def save_wrapped(net: nn.Sequential) -> None:
     loss = {"criterion.weight": torch.ones(5)}
     save("plain", state)
     save("criterion", state | loss)
+    save("centres", renamed(state, ("^fc", "head")) | {"criterion.weight": torch.ones(5, 8)})
+    save("best", state | {"best_loss": torch.tensor(float("inf"))})
+    save("arcface", state | {"metric_fc.weight": torch.ones(5, 5)})
+    save("int8", state | {"conv1.weight": torch.ones(16, 3, 7, 7, dtype=torch.int8)})
     save("encoder", renamed(state, ("^", "encoder.")))
     save("lightning", renamed(state, ("^", "net._orig_mod.")) | loss)
     save("head", renamed(state, ("^", "backbone."), (r"^backbone\.fc", "head")))
@@ -149,6 +153,8 @@ def save_pickles(net: nn.Module) -> None:
     state = net.to(memory_format=torch.channels_last).state_dict()  # type: ignore[call-overload]
     extras = {"args": argparse.Namespace(lr=0.1), "best": np.float64(1), "trap": Trap()}
     torch.save({"optimizer": optimizer.state_dict(), "model": state} | extras, "run 1.pth")
+    average = {key: 2 * value for key, value in state.items()}
+    torch.save(({"ema": average, "net": state}, optimizer.state_dict()), "pair.pth")
     old = {"epoch": 3, "run": {"model_state_dict": state}, "loss": torch.tensor(0.5)}
     torch.save(old, "old.pt", _use_new_zipfile_serialization=False)
 

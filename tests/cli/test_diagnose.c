@@ -399,6 +399,27 @@ static void a_gap_between_unlike_sets_is_a_shift(void **state) {
     assert_false(unlike.findings[VERDICT_OVERFITTING].found);
 }
 
+/* A net whose last stage has one pixel has no rung 1. A guess has the loss log(2) = 0.69. */
+static void a_ladder_that_is_best_at_two_shows_small_batches(void **state) {
+    (void)state;
+    static ClassCounts halves[2] = {{.examples = 500}, {.examples = 500}};
+    for (int is_faulty = 0; is_faulty < 2; is_faulty++) {
+        Diagnosis diagnosis = {.imported = true, .sets = 1, .ladder.count = 6};
+        Scores scores = {.count = 1000,
+                         .classes = 2,
+                         .per_class = halves,
+                         .top1 = 80,
+                         .balanced_accuracy = 80,
+                         .loss = 0.45};
+        diagnosis.scores[ON_TRAIN][STATS_RUNNING] = scores;
+        for (int rung = 0; rung < diagnosis.ladder.count; rung++)
+            diagnosis.ladder.items[rung] = (Trial){2 << rung, .scores = scores};
+        diagnosis.ladder.items[0].scores.loss = is_faulty ? 0.44 : 0.46;
+        diagnosis_judge(&diagnosis);
+        assert_int_equal(diagnosis.verdict, is_faulty ? VERDICT_SMALL_BATCHES : VERDICT_HEALTHY);
+    }
+}
+
 /* Around 80% of 2000, a difference has a standard error of 1.26 points. */
 static void a_gain_must_pass_the_noise_and_the_floor(void **state) {
     (void)state;
@@ -427,6 +448,7 @@ int main(void) {
         scratch_test(scores_are_those_of_eval_on_any_ranks),
         scratch_test(every_norm_gets_the_kinds_that_it_has),
         cmocka_unit_test(a_gap_between_unlike_sets_is_a_shift),
+        cmocka_unit_test(a_ladder_that_is_best_at_two_shows_small_batches),
         cmocka_unit_test(a_gain_must_pass_the_noise_and_the_floor),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -72,6 +72,8 @@ static void the_network_is_found_under_any_names(void **state) {
         {"plain", "recognised " SHAPE},
         {"double", "recognised " SHAPE},
         {"criterion", "left out criterion.weight"},
+        {"centres", "took head as the classifier"},
+        {"best", "left out best_loss"},
         {"encoder", "the prefix \"encoder.\""},
         {"lightning", "the prefix \"net._orig_mod.\""},
         {"head", "took head as the classifier"},
@@ -89,6 +91,9 @@ static void the_network_is_found_under_any_names(void **state) {
     import(0, "half", "");
     assert_near(distance_from("plain.logits", "--logits"), 0, 5e-3);
     assert_contains(import(0, "pooling", "")->err, "warning: pooling.safetensors: left out gem.p");
+    assert_contains(import(0, "arcface", "")->err,
+                    "warning: arcface.safetensors: left out metric_fc");
+    assert_contains(import(0, "int8", "")->err, "warning: conv1.weight holds integers");
 }
 
 static void a_real_mismatch_shows_the_names_and_the_nearest_model(void **state) {
@@ -187,7 +192,7 @@ static void predict_gives_the_runners_up_and_the_features(void **state) {
 
 static void the_printed_command_converts_a_pickle(void **state) {
     (void)state;
-    const char *files[] = {"'run 1.pth'", "old.pt"};
+    const char *files[] = {"'run 1.pth'", "old.pt", "pair.pth"};
     for (int i = 0; i < COUNT_OF(files); i++) {
         run_expecting(0,
                       "rm -f weights.safetensors; cohort import %s a.h5 2>&1 | grep python3 | sh",
@@ -196,6 +201,7 @@ static void the_printed_command_converts_a_pickle(void **state) {
         assert_near(distance_from("plain.logits", "--logits"), 0, 1e-5);
     }
     assert_false(file_exists("trap-ran"));
+    assert_contains(run_expecting(2, "cohort import old.pt a.h5")->err, " weights-2.safetensors");
 }
 
 static void weights_in_place_of_a_checkpoint_are_sent_to_import(void **state) {
@@ -241,6 +247,8 @@ static void a_faulty_hub_folder_is_refused_with_the_cause(void **state) {
         {"timm", "echo version https://git-lfs.github.com/spec/v1 >model.safetensors", "Git LFS"},
         {"transformers", "sed -i 's/^{/{\"downsample_in_bottleneck\": true,/' config.json",
          "downsample_in_bottleneck"},
+        {"transformers", "sed -i 's/^{/{\"problem_type\": \"regression\",/' config.json",
+         "problem_type"},
         {"transformers", "sed -i s/relu/gelu/ config.json", "hidden_act \"gelu\""},
     };
     for (int i = 0; i < COUNT_OF(cases); i++) {
@@ -277,6 +285,15 @@ static void photos_train_from_a_hub_folder_and_resume_without_it(void **state) {
     run_expecting(75, TRAIN "model.init=copy run.dir=halves run.stop_after_steps=1");
     run_expecting(0, "rm -r copy; " TRAIN "model.init=copy run.dir=halves");
     assert_true(same_bytes("whole/checkpoint.h5", "halves/checkpoint.h5"));
+    assert_true(same_bytes("whole/checkpoint.h5", "again/checkpoint.h5"));
+
+    assert_contains(run_expecting(2, "cohort export again/checkpoint.h5 whole/checkpoint.h5")->err,
+                    "a checkpoint of the run in whole");
+    run_expecting(2, "cohort import timm whole/checkpoint.h5");
+    assert_contains(
+        run_expecting(2, "cp -r whole moved; cohort train moved/config.yaml train.steps=3 --extend")
+            ->err,
+        "add run.dir=moved");
     assert_true(same_bytes("whole/checkpoint.h5", "again/checkpoint.h5"));
 
     /* A size for one command does not make the checkpoint forget the other. */

@@ -162,6 +162,20 @@ static void weights_saved_without_buffers_get_new_ones(void **state) {
                       keys)
             ->err,
         "has no tensor bn1.running_mean");
+
+    /* diagnose finds that out by itself, in the file and in what import has made of it. */
+    run_expecting(0, "cohort import bare guessed.h5 %s", keys);
+    const char *models[] = {"bare", "guessed.h5"};
+    for (int i = 0; i < COUNT_OF(models); i++) {
+        const Outcome *outcome = run_expecting(
+            0, "cohort diagnose %s %s --examples 500 >advice; cat advice", models[i], keys);
+        assert_contains(outcome->err, "saved without its buffers");
+        assert_contains(outcome->out, "verdict: statistics");
+    }
+    run_expecting(0, "grep '^ *cohort recalibrate' advice | sh");
+    assert_near(score("guessed-precise.h5", "", "top1"), score("out.h5", "", "top1"), 2);
+    assert_contains(run_expecting(0, "cohort recalibrate out.h5 other.h5 data.mean=0.5")->err,
+                    "other.h5 keeps the old one");
 }
 
 static void check_refused(const char *arguments, const char *reason) {

@@ -245,17 +245,20 @@ static void on_small_batches(Case *c) {
     const Diagnosis *diagnosis = c->diagnosis;
     const Trials *ladder = &diagnosis->ladder;
     char **text = &c->advice.text;
-    if (diagnosis->imported)
+    if (diagnosis->imported) {
+        const Trial *two = &ladder->items[ladder->items[0].norm_batch == 1],
+                    *last = &ladder->items[ladder->count - 1];
         text_append(
             text,
-            "The model scores %.1f%% even at a norm batch of 1, against %.1f%% at %d. Large "
+            "The model scores %.1f%% even at a norm batch of %d, against %.1f%% at %d. Large "
             "shuffled batches do not teach that: it seems to have been trained on about %d "
             "examples, or as few classes, at a time.",
-            ladder->items[0].scores.top1, ladder->items[ladder->count - 1].scores.top1,
-            ladder->items[ladder->count - 1].norm_batch, diagnosis->trained_at.norm_batch);
-    else
+            two->scores.top1, two->norm_batch, last->scores.top1, last->norm_batch,
+            diagnosis->trained_at.norm_batch);
+    } else {
         text_append(text, "The model was trained at a norm batch of %d.",
                     diagnosis->run_norm_batch);
+    }
     text_append(text, " It does not need such batches' statistics, but their noise tends to leave "
                       "the weights worse than they could be.");
     bool again = can_train_again(c->trained);
@@ -297,6 +300,11 @@ static void on_health(Case *c) {
                     !config->model.init                ? "a larger one"
                     : config->norm.type == NORM_FROZEN ? "norm.decoder=group"
                                                        : "norm.type=frozen");
+    if (diagnosis->imported && diagnosis->layer_count)
+        text_append(text,
+                    " Training on small batches can harm the weights and leave no other trace. If "
+                    "yours had under %d examples a device, train again with more, or with SyncBN.",
+                    SAFE_NORM_BATCH);
     if (norm_is_used(&config->norm, NORM_FROZEN))
         text_append(text,
                     " Frozen statistics are not measured; add norm.type=batch to check them.");

@@ -85,3 +85,6 @@ void diagnosis_free(Diagnosis *diagnosis);
 Estimate estimate_norm_batch(const Trials *ladder);
 /* From the scores to the findings and the verdict. */
 void diagnosis_judge(Diagnosis *diagnosis);
+/* Whether the first clearly beats the second on the training data, each with its best statistics.
+ */
+bool diagnosis_scores_better(const Diagnosis *diagnosis, const Diagnosis *other);

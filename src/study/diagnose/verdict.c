@@ -94,15 +94,18 @@ static double guessing_loss(const Scores *scores) {
 static Finding judge_tolerance(const Trials *ladder) {
     enum { FEWEST_RUNGS = 5 };
     const Trial *rungs = ladder->items;
-    if (ladder->count < FEWEST_RUNGS || rungs[0].norm_batch != 1 || rungs[0].scores.of_masks)
+    if (ladder->count < FEWEST_RUNGS || rungs[0].scores.of_masks)
         return (Finding){0};
-    double guess = guessing_loss(&rungs[0].scores);
-    double learnt = guess - rungs[ladder->count - 1].scores.loss;
+    /* A net whose last stage has one pixel cannot take a norm batch of 1. */
+    const Trial *two = &rungs[rungs[0].norm_batch == 1];
+    double guess = guessing_loss(&rungs[0].scores), largest = rungs[ladder->count - 1].scores.loss;
+    double learnt = guess - fmin(largest, two->scores.loss);
     if (!(learnt > LEAST_LEARNT * guess))
         return (Finding){0};
-    double at_one = 100 * (guess - rungs[0].scores.loss) / learnt;
-    double at_two = 100 * (guess - rungs[1].scores.loss) / learnt;
-    return (Finding){at_one > KEPT_AT_ONE && at_two > KEPT_AT_TWO, ON_TRAIN, .higher = at_one,
+    double at_lowest = 100 * (guess - rungs[0].scores.loss) / learnt;
+    double at_two = 100 * (guess - two->scores.loss) / learnt;
+    bool is_level = two != rungs && at_lowest > KEPT_AT_ONE && at_two > KEPT_AT_TWO;
+    return (Finding){is_level || two->scores.loss < largest, ON_TRAIN, .higher = at_lowest,
                      .threshold = KEPT_AT_ONE};
 }
 
@@ -201,6 +204,11 @@ static Finding judge_guessing(const Diagnosis *diagnosis) {
     bool can_tell = guess.top1 + 2 * threshold < 100;
     return (Finding){can_tell && best - guess.top1 < threshold, ON_TRAIN, best, guess.top1,
                      threshold};
+}
+
+bool diagnosis_scores_better(const Diagnosis *diagnosis, const Diagnosis *other) {
+    return beats(best_fixed(diagnosis->scores[ON_TRAIN]), best_fixed(other->scores[ON_TRAIN])) ||
+           beats(best_with_own_batches(diagnosis), best_fixed(other->scores[ON_TRAIN]));
 }
 
 void diagnosis_judge(Diagnosis *diagnosis) {
