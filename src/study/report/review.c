@@ -23,6 +23,7 @@ static void exhibit_free(Exhibit *exhibit) {
     free(exhibit->name);
     for (View view = 0; view < VIEW_COUNT; view++)
         free(exhibit->views[view].bytes);
+    *exhibit = (Exhibit){0};
 }
 
 /* Takes over the exhibit, and keeps the `most` worst. */
