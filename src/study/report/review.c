@@ -23,7 +23,6 @@ static void exhibit_free(Exhibit *exhibit) {
     free(exhibit->name);
     for (View view = 0; view < VIEW_COUNT; view++)
         free(exhibit->views[view].bytes);
-    *exhibit = (Exhibit){0};
 }
 
 /* Takes over the exhibit, and keeps the `most` worst. */
@@ -80,11 +79,10 @@ static void note_mask(void *context, int example, const real *logits) {
     logits_choose(exhibit.predictions.samples, &map, (Box){0, 0, size.height, size.width});
     exhibit.badness = wrong_share(&mask, &exhibit.predictions);
     free(mask.samples);
-    if (is_in_sample(example, data->val.count)) {
-        Exhibit copy = exhibit;
-        copy.predictions = image_convert(&exhibit.predictions, 1, SAMPLE_U16);
-        keep_worst(&watch->review->sample, MASK_EXHIBITS, copy);
-    }
+    if (is_in_sample(example, data->val.count))
+        keep_worst(&watch->review->sample, MASK_EXHIBITS,
+                   (Exhibit){example, .badness = exhibit.badness,
+                             .predictions = image_convert(&exhibit.predictions, 1, SAMPLE_U16)});
     if (exhibit.badness > 0 && data->val.count > MASK_EXHIBITS)
         keep_worst(&watch->review->mistakes, MASK_EXHIBITS, exhibit);
     else
