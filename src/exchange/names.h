@@ -4,9 +4,9 @@
 #include "core/array.h"
 #include "core/error.h"
 
-/* Finds the network among a file's tensors, under any prefix, and renames its tensors. A lone linear
- * layer beside it becomes the classifier, `fc`. Tensors outside the network are removed, and their
- * names appended to `left_out`. A file in which no network is found stays as it is. */
+/* Finds the network among a file's tensors, under any prefix, and renames its tensors. A lone
+ * linear layer beside it becomes the classifier, `fc`. Tensors outside the network are removed, and
+ * their names appended to `left_out`. A file in which no network is found stays as it is. */
 Status names_translate(Arrays *tensors, Strings *left_out, const char *path, Error *error);
 
 /* "a, b, c and 12 more", for the caller to free. */

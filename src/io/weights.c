@@ -2,9 +2,9 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "io/checkpoint_format.h"
+#include "io/pickle.h"
 #include "io/safetensors.h"
 #include "io/text.h"
-#include "io/pickle.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -86,7 +86,8 @@ static bool read_metadata(const json_t *metadata, CheckpointInfo *info) {
     const char *config = json_string_value(json_object_get(metadata, "cohort.config"));
     info->config = config ? format_text("%s", config) : NULL;
     return read_strings(metadata, "cohort.classes", &info->class_names) &&
-           read_shape(metadata, "cohort.shape", &info->input) && read_fingerprints(metadata, info) &&
+           read_shape(metadata, "cohort.shape", &info->input) &&
+           read_fingerprints(metadata, info) &&
            read_numbers(metadata, "cohort.mean", &info->mean) &&
            read_numbers(metadata, "cohort.std", &info->std) && info->mean.count == info->std.count;
 }
@@ -117,8 +118,10 @@ static Status read_folder(Checkpoint *weights, const char *folder, Error *error)
     else if (access(pickle, F_OK) == 0)
         status = refuse_pickle(pickle, path, error);
     else
-        status = BAD_INPUT(error, "%s is a folder with no model.safetensors; name a model's folder from "
-                           "the hub, or a file of weights", folder);
+        status = BAD_INPUT(error,
+                           "%s is a folder with no model.safetensors; name a model's folder from "
+                           "the hub, or a file of weights",
+                           folder);
     free(path);
     free(pickle);
     return status;
@@ -153,7 +156,8 @@ json_t *weights_metadata(const CheckpointInfo *info) {
     put_list(metadata, "cohort.std", numbers_as_json(&info->std));
     if (info->train_fingerprint)
         put_list(metadata, "cohort.data_fingerprints",
-                 json_pack("[II]", (json_int_t)info->train_fingerprint, (json_int_t)info->val_fingerprint));
+                 json_pack("[II]", (json_int_t)info->train_fingerprint,
+                           (json_int_t)info->val_fingerprint));
     return metadata;
 }
 

@@ -6,8 +6,7 @@
 
 #define JOB SOURCE_DIR "/tests/faults/job.yaml run.threads=auto"
 #define CLEAN "unset OMP_NUM_THREADS OPENBLAS_NUM_THREADS; "
-#define IN_CGROUP \
-    "ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 LD_PRELOAD=" FAKE_CGROUP " "
+#define IN_CGROUP "ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 LD_PRELOAD=" FAKE_CGROUP " "
 
 static void limit_cgroup(const char *file, const char *text) {
     run_expecting(0,

@@ -25,7 +25,9 @@ static Config parse(const char *keys) {
 static void assert_recognised(const char *keys) {
     Config saved = parse(keys), found = parse("model.init=weights");
     Model model;
-    assert_int_equal(model_declare(&model, &saved.model, &saved.norm, (Shape){64, 64, 3}, 7, &(Error){0}), STATUS_OK);
+    assert_int_equal(
+        model_declare(&model, &saved.model, &saved.norm, (Shape){64, 64, 3}, 7, &(Error){0}),
+        STATUS_OK);
     Arrays tensors = {0};
     for (int i = 0; i < model.registry.count; i++) {
         const Tensor *tensor = model.registry.tensors[i];
