@@ -3,7 +3,7 @@
 
 For each case and seed it trains a small ResNet in PyTorch on Fashion-MNIST, imports it, diagnoses
 it and runs the advice. It prints a Markdown table. Trained models are kept in FOLDER and reused.
-The thresholds, and which faults are mild, were fixed on seed 1, so count on others.
+The thresholds, and which faults are mild, were fixed on seeds 1, 201 and 202, so count on others.
 """
 
 import argparse
@@ -200,7 +200,7 @@ def print_table(results: dict[Case, list[Outcome]]) -> None:
         given = f"{verdicts.pop(case.verdict, 0)} of {len(outcomes)}"
         given += "".join(f"; {count} `{verdict}`" for verdict, count in verdicts.items())
         cells = (
-            f"Mild: {case.name}" if case.mild else case.name.capitalize(),
+            f"Mild: {case.name}" if case.mild else case.name[0].upper() + case.name[1:],
             f"`{case.verdict}`",
             given,
             ", ".join(outcome.trained_at for outcome in outcomes),
@@ -230,7 +230,7 @@ def print_totals(results: dict[Case, list[Outcome]]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[301, 302])
     parser.add_argument("--build", type=Path, default=Path("build"), help="where cohort is")
     parser.add_argument("--data", type=Path, default=Path("/usr/share/datasets/fashion-mnist"))
     parser.add_argument("--train-only", action="store_true", help="only fill the folder")

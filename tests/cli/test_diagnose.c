@@ -420,6 +420,23 @@ static void a_ladder_that_is_best_at_two_shows_small_batches(void **state) {
     }
 }
 
+static Verdict verdict_with_loss(double top1, double loss) {
+    Diagnosis diagnosis = {.sets = SET_COUNT};
+    for (int set = 0; set < SET_COUNT; set++) {
+        diagnosis.scores[set][STATS_RUNNING] = (Scores){.count = 2000, .top1 = 80, .loss = 0.5};
+        diagnosis.scores[set][STATS_PRECISE] = (Scores){.count = 2000, .top1 = top1, .loss = loss};
+    }
+    diagnosis_judge(&diagnosis);
+    return diagnosis.verdict;
+}
+
+static void a_small_gain_counts_if_the_loss_falls_too(void **state) {
+    (void)state;
+    assert_int_equal(verdict_with_loss(81.1, 0.47), VERDICT_STATISTICS);
+    assert_int_equal(verdict_with_loss(81.1, 0.49), VERDICT_HEALTHY);
+    assert_int_equal(verdict_with_loss(80.9, 0.47), VERDICT_HEALTHY);
+}
+
 /* Around 80% of 2000, a difference has a standard error of 1.26 points. */
 static void a_gain_must_pass_the_noise_and_the_floor(void **state) {
     (void)state;
@@ -449,6 +466,7 @@ int main(void) {
         scratch_test(every_norm_gets_the_kinds_that_it_has),
         cmocka_unit_test(a_gap_between_unlike_sets_is_a_shift),
         cmocka_unit_test(a_ladder_that_is_best_at_two_shows_small_batches),
+        cmocka_unit_test(a_small_gain_counts_if_the_loss_falls_too),
         cmocka_unit_test(a_gain_must_pass_the_noise_and_the_floor),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

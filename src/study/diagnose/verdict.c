@@ -10,6 +10,7 @@ static const double STANDARD_ERRORS = 2, STATISTICS_FLOOR = 1, GAP_FLOOR = 5;
 /* A wrong pixel counts against two classes, so IoU falls about twice as fast as accuracy. */
 static const double MIOU_GAP_FLOOR = 10;
 
+static const double LOSS_FLOOR = 0.04;     /* a share of the loss */
 static const double DISTANCE_FLOOR = 0.01; /* in σ */
 
 /* Percent of what a model has learnt. Only one that was trained on small batches keeps this much at
@@ -159,6 +160,23 @@ static void judge_dependence(Diagnosis *diagnosis) {
         *finding = compare(&val[STATS_BATCH], best_fixed(val), ON_VAL, STATISTICS_FLOOR);
 }
 
+/* On the same examples the loss is far less noisy than the top-1. So if it falls clearly on both
+ * sets, a gain in top-1 counts as soon as it is worth having. */
+static Finding judge_by_loss(const Diagnosis *diagnosis) {
+    enum { FEWEST_EXAMPLES = 1000 };
+    double gain = 0;
+    for (ScoredSet set = ON_TRAIN; set < SET_COUNT; set++) {
+        const Scores *running = &diagnosis->scores[set][STATS_RUNNING],
+                     *precise = &diagnosis->scores[set][STATS_PRECISE];
+        if (precise->count < FEWEST_EXAMPLES || !(precise->loss < (1 - LOSS_FLOOR) * running->loss))
+            return (Finding){0};
+        gain += (scores_main(precise) - scores_main(running)) / SET_COUNT;
+    }
+    const Scores *val = diagnosis->scores[ON_VAL];
+    double higher = scores_main(&val[STATS_PRECISE]), lower = scores_main(&val[STATS_RUNNING]);
+    return (Finding){gain > STATISTICS_FLOOR && higher > lower, ON_VAL, higher, lower, 0};
+}
+
 static Finding judge_statistics(const Diagnosis *diagnosis) {
     const Scores *train = diagnosis->scores[ON_TRAIN], *val = diagnosis->scores[ON_VAL];
     /* Statistics that were adapted to the validation data are not stale. */
@@ -169,7 +187,8 @@ static Finding judge_statistics(const Diagnosis *diagnosis) {
     /* On shifted data, any change of statistics may help by accident. */
     if (finding.found || diagnosis->findings[VERDICT_SHIFT].found)
         return finding;
-    return compare(&val[STATS_PRECISE], &val[STATS_RUNNING], ON_VAL, STATISTICS_FLOOR);
+    finding = compare(&val[STATS_PRECISE], &val[STATS_RUNNING], ON_VAL, STATISTICS_FLOOR);
+    return finding.found ? finding : judge_by_loss(diagnosis);
 }
 
 /* A gap that no statistics close is overfitting only if the two sets look alike. The mean of n
