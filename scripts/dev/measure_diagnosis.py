@@ -2,7 +2,8 @@
 """Measures how often `cohort diagnose` is right, on PyTorch models with known faults.
 
 For each case and seed it trains a small ResNet in PyTorch on Fashion-MNIST, imports it, diagnoses
-it and runs the advice. It prints a Markdown table. Trained models are kept in FOLDER and reused.
+it and runs the advice. It prints a Markdown table, and draws three ladders as FOLDER/ladder.svg.
+Trained models are kept in FOLDER and reused.
 The thresholds, and which faults are mild, were fixed on seeds 1, 201 and 202, so count on others.
 """
 
@@ -159,6 +160,7 @@ class Outcome:
     before: float
     after: list[float]  # for each command that the diagnosis gives
     precise: float  # after `recalibrate`, whether or not it was advised
+    ladder: dict[int, float]  # top-1 at each norm batch
 
 
 def examine(case: Case, weights: Path) -> Outcome:
@@ -188,7 +190,34 @@ def examine(case: Case, weights: Path) -> Outcome:
     guess = diagnosis["seems_trained_at"]
     size = f"{guess['norm_batch']}{'+' if guess['or_more'] else ''}"
     trained_at = "sorted" if guess["sorted_by_class"] else size
-    return Outcome(diagnosis["verdict"], trained_at, top1("model.h5"), after, top1("precise.h5"))
+    ladder = {rung["norm_batch"]: rung["top1"] for rung in diagnosis["by_norm_batch"]}
+    verdict = diagnosis["verdict"]
+    return Outcome(verdict, trained_at, top1("model.h5"), after, top1("precise.h5"), ladder)
+
+
+def draw_ladders(results: dict[Case, list[Outcome]], path: Path) -> None:
+    looks = {
+        "batch 1": (1, "#D55E00", 9),
+        "batch 2": (2, "#E69F00", 5),
+        "no fault": (32, "#0072B2", 7),
+    }
+    curves, points = [], ""
+    for case, outcomes in results.items():
+        if case.name in looks:
+            batch, colour, marker = looks[case.name]
+            title = f"Trained at {batch}: {outcomes[0].verdict}"
+            curves.append(
+                f"'-' with linespoints lw 2 pt {marker} lc rgb '{colour}' title '{title}'"
+            )
+            points += (
+                "".join(f"{size} {top1}\n" for size, top1 in outcomes[0].ladder.items()) + "e\n"
+            )
+    script = f"""set terminal svg size 640,340 font 'sans-serif,14' background 'white' noenhanced
+        set logscale x 2; set grid ytics lc rgb '#dddddd' lt 1; set key bottom center; set border 3
+        set tics nomirror; set xrange [0.85:75]; set yrange [0:100]
+        set xlabel 'Norm batch of the scoring'; set ylabel 'Top-1 with batch statistics (%)'
+        plot {", ".join(curves)}\n{points}"""
+    path.write_bytes(subprocess.check_output(["gnuplot"], input=script.encode()))
 
 
 def print_table(results: dict[Case, list[Outcome]]) -> None:
@@ -261,6 +290,7 @@ def main() -> None:
         print_table(results)
         print()
         print_totals(results)
+        draw_ladders(results, folder / "ladder.svg")
 
 
 if __name__ == "__main__":

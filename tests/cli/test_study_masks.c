@@ -107,6 +107,9 @@ static void a_sweep_is_compared_in_miou(void **state) {
     assert_contains(page, "Pixel accuracy");
     assert_null(strstr(page, "op-1"));
     free(page);
+    /* Each cell's check takes the same initial weights apart anew. */
+    run_expecting(0,
+                  "cohort sweep s.yaml run.dir=t model.init=s/base+seed-0/checkpoint.h5 --dry-run");
 }
 
 static json_t *expect_verdict(const char *verdict, const char *arguments) {

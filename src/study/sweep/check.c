@@ -16,25 +16,18 @@
 static const double TIMED_SECONDS = 0.1;
 enum { TIMED_STEPS = 20 };
 
-/* A data set and initial weights, opened for one run and lent to those that have the same. */
+/* A data set, opened for one run and lent to those with the same data and initial weights. */
 typedef struct {
     const SweepRun *run;
     Config config;
     Job job;
-    Pretrained init;
 } Input;
 
 static Status input_open(Input *input, World *world, Error *error) {
     Config *config = &input->config;
     *config = config_copy(&input->run->config);
     TRY(job_start(&input->job, config, world, error));
-    TRY(job_open_for_training(&input->job, NULL, NULL, false, error));
-    if (!config->model.init)
-        return STATUS_OK;
-    Log log = log_redirect((Log){0}); /* the job has just given the file's notices */
-    Status status = pretrained_read(&input->init, config->model.init, error);
-    log_redirect(log);
-    return status;
+    return job_open_for_training(&input->job, NULL, NULL, false, error);
 }
 
 static bool input_serves(const Input *input, const SweepRun *run) {
@@ -97,17 +90,19 @@ static Status time_run(SweepRun *run, Trainer *trainer, Error *error) {
     return STATUS_OK;
 }
 
-static Status plan_run(SweepRun *run, Trainer *trainer, Job *job, Input *input, bool timed,
-                       Error *error) {
+static Status plan_run(SweepRun *run, Trainer *trainer, Job *job, const Input *input,
+                       Pretrained *init, bool timed, Error *error) {
     Config *config = job->config;
-    if (config->model.init) /* runs that share an input may differ in what they leave to it */
-        TRY(pretrained_configure(config, &input->init, USE_TO_TRAIN, error));
+    if (config->model.init) { /* read for each run, since fitting them to its model changes them */
+        TRY(pretrained_read(init, config->model.init, error));
+        TRY(pretrained_configure(config, init, USE_TO_TRAIN, error));
+    }
     config_inherit(config, &input->config);
     TRY(config_check_length(config, error));
     TRY(config_check(config, error));
     TRY(job_declare_model(job, job->data.shape, error));
     if (config->model.init)
-        TRY(pretrained_load(&job->model, config, &input->init, USE_TO_TRAIN, error));
+        TRY(pretrained_load(&job->model, config, init, USE_TO_TRAIN, error));
     else if (timed)
         TRY(state_load(&job->model.registry, NULL, NULL, NULL, config->train.seed, error));
     TRY(timed ? trainer_create(trainer, job, error) : trainer_plan(trainer, job, 0, 1, error));
@@ -124,16 +119,18 @@ static Status check_run(SweepRun *run, Input *input, bool timed, World *alone, E
     config.optim.lr = 0; /* so that no rate diverges while it is timed */
     Job job;
     Trainer trainer = {0};
+    Pretrained init = {0};
     Log log = log_redirect((Log){0}); /* the run will give its notices itself */
     Status status = job_start(&job, &config, alone, error);
     job.data = input->job.data;
     job.data.config = &config.data;
     if (!status)
-        status = plan_run(run, &trainer, &job, input, timed, error);
+        status = plan_run(run, &trainer, &job, input, &init, timed, error);
     if (status)
         error_prefix(error, "in the run %s", run->name);
     log_redirect(log);
     trainer_free(&trainer);
+    pretrained_free(&init);
     job.data = (Data){0};
     job_close(&job);
     config_free(&config);
@@ -172,7 +169,6 @@ Status sweep_check(Sweep *sweep, bool timed, World *world, Error *error) {
             status = check_input_unchanged(sweep, &input, error);
         if (!status)
             status = check_runs_on(sweep, &input, timed, &alone, error);
-        pretrained_free(&input.init);
         job_close(&input.job);
         config_free(&input.config);
     }
