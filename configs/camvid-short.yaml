@@ -15,8 +15,8 @@ loss:
   class_weights: [1.2, 1.1, 3.4, 1, 2, 1.5, 3.2, 3.2, 1.8, 3.9, 5.2]
 optim:
   type: adamw
-  lr: 3e-3
-  pretrained_lr_scale: 0.3
+  lr: 6e-3
+  pretrained_lr_scale: 0.15
   clip_norm: 5
 schedule:
   warmup_epochs: 1

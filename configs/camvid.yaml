@@ -16,14 +16,14 @@ data:
   ignore_label: 11
   resize: 270
   size: 192
-  augment: [crop, flip]
+  augment: [crop, flip, color_jitter]
 loss:
   dice: 1
   class_weights: [1.2, 1.1, 3.4, 1, 2, 1.5, 3.2, 3.2, 1.8, 3.9, 5.2]  # share of the pixels ^ -0.35
 optim:
   type: adamw
-  lr: 3e-3                  # for the decoder
-  pretrained_lr_scale: 0.3
+  lr: 6e-3                  # for the decoder
+  pretrained_lr_scale: 0.15
 schedule:
   warmup_epochs: 1
 train:
