@@ -88,7 +88,7 @@ static void check_job(Job job) {
 static void check_norm(NormType type, int devices, int sync_devices) {
     for (int ranks = 1; ranks <= devices; ranks++)
         for (int form = 0; form < 16; form++)
-            check_job((Job){{form & 1 ? 3 : 1, devices, form & 2 ? 2 : 1},
+            check_job((Job){{form & 1 ? 3 : 1, devices, form & 2 ? 2 : 1, .interleave = false},
                             {type, sync_devices, .momentum = 0.3,
                              .running_stats = form & 4 ? RUNNING_FIRST : RUNNING_MEAN},
                             ranks,
