@@ -231,9 +231,6 @@ static Status read_tensor(const Reader *reader, const Entry *entry, Arrays *arra
      */
     if (text_ends_with(entry->name, ".num_batches_tracked") && !array_is_finite(&array))
         memset(array.data, 0, array_bytes(&array));
-    if (array.rank ==
-        0) /* no layer has such a tensor, but a best loss of inf may stand beside them */
-        return STATUS_OK;
     return array_check_finite(&array, entry->name, reader->path, reader->error);
 }
 

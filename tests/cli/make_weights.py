@@ -105,7 +105,6 @@ def save_wrapped(net: nn.Sequential) -> None:
     save("plain", state)
     save("criterion", state | loss)
     save("centres", renamed(state, ("^fc", "head")) | {"criterion.weight": torch.ones(5, 8)})
-    save("best", state | {"best_loss": torch.tensor(float("inf"))})
     save("arcface", state | {"metric_fc.weight": torch.ones(5, 5)})
     save("int8", state | {"conv1.weight": torch.ones(16, 3, 7, 7, dtype=torch.int8)})
     save("encoder", renamed(state, ("^", "encoder.")))

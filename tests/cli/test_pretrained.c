@@ -73,7 +73,6 @@ static void the_network_is_found_under_any_names(void **state) {
         {"double", "recognised " SHAPE},
         {"criterion", "left out criterion.weight"},
         {"centres", "took head as the classifier"},
-        {"best", "left out best_loss"},
         {"encoder", "the prefix \"encoder.\""},
         {"lightning", "the prefix \"net._orig_mod.\""},
         {"head", "took head as the classifier"},

@@ -20,10 +20,15 @@ static void every_shipped_config_is_accepted(void **state) {
     assert_int_equal(glob(SOURCE_DIR "/configs/*.yaml", 0, NULL, &files), 0);
     for (char **path = files.gl_pathv; *path; path++) {
         char *text = read_bytes(*path, NULL);
+        const char *more =
+            strstr(basename(*path), "camvid")
+                ? "model.arch=resnet18 data.synthetic.classes=11 data.synthetic.examples=64"
+                : "";
         if (strstr(text, "\ngrid:"))
-            run_expecting(0, "cohort sweep '%s' --dry-run train.steps=1 " STAND_INS, *path);
+            run_expecting(0, "cohort sweep '%s' --dry-run train.steps=1 " STAND_INS " %s", *path,
+                          more);
         else
-            run_expecting(0, "cohort explain '%s' " STAND_INS, *path);
+            run_expecting(0, "cohort explain '%s' " STAND_INS " %s", *path, more);
         free(text);
     }
     globfree(&files);

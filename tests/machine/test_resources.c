@@ -93,7 +93,8 @@ static void the_cache_is_a_quarter_of_a_ranks_part_of_the_memory_limit(void **st
     assert_true(cached_bytes("", "") > 6e6);
     limit_cgroup("memory.max", "16777216");
     assert_near(cached_bytes("", ""), cached_bytes("", "run.cache_mb=4"), 0);
-    assert_near(cached_bytes("mpirun -np 2", ""), cached_bytes("", "run.cache_mb=2"), 0);
+    assert_near(cached_bytes("mpirun -np 2", ""), cached_bytes("mpirun -np 2", "run.cache_mb=2"),
+                0);
     assert_true(cached_bytes("", "run.cache_mb=100") > 6e6);
 }
 

@@ -59,6 +59,7 @@ static int run_gnuplot(FILE *script, FILE *output) {
     posix_spawn_file_actions_adddup2(&actions, fileno(script), STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&actions, fileno(output), STDOUT_FILENO);
     char *arguments[] = {"gnuplot", "--default-settings", NULL};
+    setenv("LC_ALL", "C.UTF-8", 1); /* in a locale without UTF-8, gnuplot warns for each figure */
     pid_t child;
     int failure = posix_spawnp(&child, arguments[0], &actions, NULL, arguments, environ),
         status = 0;
