@@ -15,7 +15,8 @@ fi
 build_and_test() {
     cmake -S . -B "$@"
     cmake --build "$1" --parallel "$(nproc)"
-    ctest --test-dir "$1" --parallel "$(nproc)" --output-on-failure --no-tests=error
+    # One more than the cores, since many tests wait for signals and for MPI to start.
+    ctest --test-dir "$1" --parallel $(($(nproc) + 1)) --output-on-failure --no-tests=error
 }
 
 build_and_test build "$@"

@@ -267,7 +267,8 @@ static void the_ladder_leaves_out_what_cannot_run(void **state) {
 static void pretrained_weights_keep_their_batch_norm(void **state) {
     (void)state;
     stripes_set_up();
-    vary_brightness();
+    stripes_write("train", (Stripes){4000, .seed = 1, .brightness_spread = 70});
+    stripes_write("val", (Stripes){1000, .seed = 2, .brightness_spread = 70});
     train("train.steps=60");
     run_expecting(0, "mv r/checkpoint.h5 start.h5");
     const char *tune = "model.init=start.h5 batch.per_device=1 batch.devices=32 optim.lr=0.3";

@@ -190,11 +190,12 @@ static void tiles_change_nothing_but_the_statistics_of_an_image(void **state) {
     static const struct {
         const char *arguments;
         int tile;
-        double most; /* of the pixels may differ: a tie may go either way */
+        double most; /* of the pixels may differ: a tie may go either way, and the net looks further
+                        than a small tile's margin */
     } CASES[] = {{"wide", 1536, 2e-5},
                  {"tall data.resize=45", 1536, 2e-5},
-                 {"square", 128, 2e-3},
-                 {"square data.resize=200", 128, 2e-3}};
+                 {"square", 192, 2e-3},
+                 {"square data.resize=250", 192, 2e-3}};
     for (int i = 0; i < COUNT_OF(CASES); i++) {
         const Outcome *outcome =
             run_expecting(0, PREDICT "%1$s --out whole && " PREDICT "%1$s --out tiled --tile %2$d",
@@ -206,7 +207,7 @@ static void tiles_change_nothing_but_the_statistics_of_an_image(void **state) {
     assert_string_equal(run_expecting(0, PREDICT "square --out whole")->err, "");
     assert_contains(run_expecting(0, PREDICT "square --out tiled --tile 128")->err,
                     "warning: square/images/0.png is cut into 16 tiles");
-    assert_true(share_that_differs("whole/0.png", "tiled/0.png") > 2e-3);
+    assert_true(share_that_differs("whole/0.png", "tiled/0.png") > 1e-2);
 }
 
 /* Whole, the logits of 200 classes at 1100×1100 pixels would alone take 970 MB. */

@@ -16,8 +16,10 @@ const char *__lsan_default_suppressions(void) {
            "leak:libhwloc\nleak:/mca_\nleak:/pmix_mca_\n";
 }
 
+/* LeakSanitizer now and then crashes on the thread-local storage of MPI's modules, if it tracks
+ * that. */
 const char *__lsan_default_options(void) {
-    return "print_suppressions=0";
+    return "print_suppressions=0:intercept_tls_get_addr=0";
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 

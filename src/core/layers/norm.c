@@ -70,7 +70,8 @@ static Work work_of(const NormLayer *norm, const Chunk *chunk) {
                  .sets = layer->state,
                  .sums = (double *)layer->net->workspace.scratch};
     size_t cells = (size_t)work.pieces * work.channels;
-    work.norm_batches = chunk->examples / work.norm_batch_size;
+    /* A peer without examples still takes part in its norm batch. */
+    work.norm_batches = chunk->examples ? chunk->examples / work.norm_batch_size : 1;
     work.set_means = work.sums + SUMS * cells;
     work.factors = (real *)(work.set_means + 2 * cells + 1);
     return work;
