@@ -8,6 +8,7 @@ python=python3
 if [[ -e /etc/debian_version ]]; then
     scripts/install-packages.sh build test
     python=/usr/bin/python3
+    export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja} # for new build folders; it is quicker than make
 fi
 [[ -d .venv-test ]] || "$python" -m venv --system-site-packages .venv-test
 .venv-test/bin/pip install --quiet -r tests/requirements.txt

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Formatting, static checks, and a build with Clang and without OpenMP.
+# Formatting, and static checks that include Clang's warnings without OpenMP.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -19,10 +19,12 @@ git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
 # the ones that clang-tidy understands.
 cmake -S . -B build-clang -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=None -DCOHORT_OPENMP=OFF \
     -DCOHORT_WERROR=ON
-cmake --build build-clang --parallel "$(nproc)" --target cohort
+cmake --build build-clang --parallel "$(nproc)" --target onnx-messages tensorboard-messages # for their headers
 mkdir -p build-clang/once
 python3 -c '
 import json, sys
 json.dump(list({entry["file"]: entry for entry in reversed(json.load(sys.stdin))}.values()), sys.stdout)
 ' <build-clang/compile_commands.json >build-clang/once/compile_commands.json
-git ls-files -z '*.c' | xargs -0 -P "$(nproc)" -n 8 clang-tidy --quiet -p build-clang/once
+# With the analyser's usual 225,000 states a function, this alone takes ten minutes of a core.
+git ls-files -z '*.c' | xargs -0 -P "$(nproc)" -n 4 clang-tidy --quiet -p build-clang/once \
+    --extra-arg={-Xclang,-analyzer-config,-Xclang,"max-nodes=${ANALYZER_STATES:-50000}"}

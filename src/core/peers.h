@@ -22,7 +22,7 @@ typedef struct Peers {
 
 /* Every peer ends its work here. All return the status and the message of the first that failed,
  * or else of the first that stopped early. After a failure, every later call returns it. */
-Status peers_finish(Peers *peers, Status status, Error *error) MUST_CHECK;
+Status peers_finish(Peers *peers, Status own, Error *error) MUST_CHECK;
 
 /* The roll call alone, like dist.barrier(). */
 Status peers_wait(Peers *peers, Error *error) MUST_CHECK;

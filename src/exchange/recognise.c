@@ -6,6 +6,7 @@
 #include "exchange/state.h"
 #include "io/text.h"
 
+#include <assert.h>
 #include <limits.h>
 #include <math.h>
 #include <stdlib.h>
@@ -280,6 +281,7 @@ static Config nearest_model(const Config *config, const Evidence *evidence) {
 static char *describe_difference(Comparison comparison, const Evidence *evidence,
                                  const char *path) {
     const Tensor *tensor = comparison.missing;
+    assert(tensor || comparison.first_unknown);
     if (!tensor)
         return format_text("%s has the tensor %.200s, which the model lacks", path,
                            comparison.first_unknown->name);

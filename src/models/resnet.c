@@ -168,7 +168,7 @@ Layer *build_resnet(Layer *images, const Model *model, const Architecture *archi
     const ModelConfig *config = model->config;
     bool large = is_for_imagenet(architecture), fixup = model->norm->type == NORM_NONE;
     Block block = {model, architecture, fixup, .convs = architecture->bottleneck ? 3 : 2};
-    int base = large ? 64 : 16, blocks[MAX_STAGES], total = 0;
+    int base = large ? 64 : 16, blocks[MAX_STAGES] = {0}, total = 0;
     for (int stage = 0; stage < architecture->stages; stage++) {
         blocks[stage] =
             config->blocks.count ? (int)config->blocks.values[stage] : architecture->blocks[stage];

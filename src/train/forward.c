@@ -6,6 +6,7 @@
 #include "core/memory.h"
 #include "train/signals.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 typedef struct {
@@ -65,6 +66,7 @@ static int compare_shapes(const void *first, const void *second, void *work) {
 /* For so many examples of one shape. */
 static Status plan(Work *work, Shape shape, int examples, int ranks, Error *error) {
     int size = work->norm_batch;
+    assert(size > 0);
     TRY(job_build_net_for(work->job, &work->net, shape, work->forward->mode, size, error));
     int resident = job_max_resident(work->job, &work->net);
     int most = max_int(resident, work->job->config->batch.per_device);
@@ -130,6 +132,7 @@ static Status take_turn(Work *work, Peers *team, int first, int end, int size, E
 static Status take_turns(Work *work, int first, int end, int size, Error *error) {
     if (first == end)
         return STATUS_OK;
+    assert(size > 0 && work->team_size > 0);
     World *world = work->job->world, team = {.peers.count = 1};
     int team_size = min_int(work->team_size, size), teams = world->peers.count / team_size;
     int own = world->peers.rank / team_size; /* ranks past the last whole team stay idle */

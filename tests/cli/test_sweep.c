@@ -257,7 +257,7 @@ static void what_a_killed_sweep_leaves_is_cleared_away(void **state) {
 
 static void train_sweep_and_report_agree_that_a_run_is_damaged(void **state) {
     (void)state;
-    static const char *const COMMANDS[] = {"train base.yaml run.dir=" BATCH_RUN, "sweep s.yaml",
+    static const char *const COMMANDS[] = {("train base.yaml run.dir=" BATCH_RUN), "sweep s.yaml",
                                            "report runs/s"};
     write_sweep("");
     run_expecting(0, "cohort sweep s.yaml && : >" BATCH_RUN "/result.json");

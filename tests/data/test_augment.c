@@ -131,7 +131,7 @@ static void the_draws_fill_their_ranges(void **state) {
         colours[recipe.colours[0].operation] += recipe.colour_count;
     }
     for (int i = 0; i < 20; i++) {
-        assert_near(quarters[i / 4][i % 4], DRAWS / 4.0, 100);
+        assert_in_range(quarters[i / 4][i % 4], DRAWS / 4 - 100, DRAWS / 4 + 100);
         assert_near(first[i % 3], DRAWS / 3.0, 100);
         assert_near(colours[i % COUNT_OF(colours)], DRAWS / 14.0, 60);
     }
