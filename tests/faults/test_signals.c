@@ -50,10 +50,12 @@ static void a_signal_to_mpirun_or_one_rank_saves_all(void **state) {
 static void mpiruns_deadline_leaves_a_whole_checkpoint(void **state) {
     (void)state;
     int status = strstr(run("mpirun --version")->out, "HYDRA") ? 75 : 1;
-    const char *waiting = "OMPI_MCA_odls_base_sigkill_timeout=1 " TRAIN_ON_TWO;
+    /* After an evaluation that was cut short, the next launch would save the same step again. */
+    const char *hasty = TRAIN_ON_TWO " data.val=none";
+    const char *waiting = "OMPI_MCA_odls_base_sigkill_timeout=1 " TRAIN_ON_TWO " data.val=none";
     assert_int_equal(interfere(waiting, "kill -TERM $job", PATIENCE)->status, status);
     int step = saved_step("run/checkpoint.h5");
-    assert_int_equal(interfere(TRAIN_ON_TWO, "kill -TERM $job", PATIENCE)->status, status);
+    assert_int_equal(interfere(hasty, "kill -TERM $job", PATIENCE)->status, status);
     assert_true(saved_step("run/checkpoint.h5") > step);
 }
 
