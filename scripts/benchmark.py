@@ -49,7 +49,6 @@ AGAINST_PYTORCH = {
     "ResNet-8, 28×28, batch 16": Work("resnet8", 28, 16),
     "ResNet-18, 224×224, batch 16": Work("resnet18", 224, 16),
     "ResNet-50, 224×224, batch 8": Work("resnet50", 224, 8),
-    "ResNeXt-50, 224×224, batch 8": Work("resnext50_32x4d", 224, 8),
 }
 
 IN_EACH_PRECISION = {
@@ -60,6 +59,7 @@ IN_EACH_PRECISION = {
     f"bf16: {UNET_NAME}": replace(UNET, precision="bf16"),
     "fp32: ResNet-18, 224×224, batch 16": Work("resnet18", 224, 16),
     "fp32: ResNet-50, 224×224, batch 8": Work("resnet50", 224, 8),
+    "fp32: ResNeXt-50, 224×224, batch 8": Work("resnext50_32x4d", 224, 8),
     f"fp32: {UNET_NAME}": UNET,
 }
 

@@ -30,7 +30,7 @@ static SampleType widest_type(const Dataset *set, const Source *source) {
 }
 
 /* A mask keeps its values, so that data.ignore_label and data.classes mean what they did. In 8
- * bits, the ignored colour becomes 255. */
+ * bits, the ignored colour becomes 255, unless data.ignore_label gives another value. */
 static Status fill_mask(const Packing *packing, int example, char *samples, Error *error) {
     const Dataset *set = &packing->data.train;
     Image view;
@@ -39,11 +39,15 @@ static Status fill_mask(const Packing *packing, int example, char *samples, Erro
                     error));
     Image mask =
         image_resize_nearest(&view, packing->example.shape.height, packing->example.shape.width);
-    for (size_t p = 0; p < shape_size(mask.shape); p++)
+    bool relabels = packing->ignored.exists && set->source->masks->class_list.colours.count;
+    for (size_t p = 0; p < shape_size(mask.shape); p++) {
+        int value = mask_value_at(&mask, p);
+        value = relabels && value == IGNORED ? packing->ignored.value : value;
         if (packing->example.type == SAMPLE_U8)
-            ((uint8_t *)samples)[p] = (uint8_t)mask_value_at(&mask, p);
+            ((uint8_t *)samples)[p] = (uint8_t)value;
         else
-            ((uint16_t *)samples)[p] = mask_value_at(&mask, p);
+            ((uint16_t *)samples)[p] = value;
+    }
     free(mask.samples);
     free(owned);
     return STATUS_OK;

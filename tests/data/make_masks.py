@@ -98,6 +98,8 @@ def write_turned():
             save(grey(drawn), f"{name}/masks/{turn}.png")
     save(photo(mask), "half-turn/images/0.png", exif=tag(3))
     save(grey(mask), "half-turn/masks/0.png")
+    save(photo(mask), "tiff-turn/images/0.png", exif=tag(3))
+    save(grey(mask), "tiff-turn/masks/0.tif", tiffinfo={274: 3})
 
 
 def write_faults():

@@ -117,6 +117,7 @@ static void exif_never_parts_an_image_from_its_mask(void **state) {
     assert_contains(refusal((DataConfig){MASKS("half-turn"), .exif_orientation = true}),
                     "data.exif_orientation=false");
     check_plain((DataConfig){MASKS("half-turn")}, 3);
+    assert_contains(refusal((DataConfig){MASKS("tiff-turn")}), "a TIFF is always turned");
     check_plain((DataConfig){MASKS("both-tagged")}, 3);
 }
 
@@ -227,6 +228,14 @@ static void the_audit_speaks_only_of_suspicious_masks(void **state) {
     assert_contains(run_expecting(0, "cohort eval run/checkpoint.h5 --json")->out, "\"count\": 4");
 }
 
+static void explain_finds_a_class_that_few_masks_have(void **state) {
+    (void)state;
+    python("y = np.zeros((64, 12, 12), np.uint8); y[:, 0] = 1; y[33, 1] = 2\n"
+           "save('rare.h5', images=random.integers(0, 256, (64, 12, 12, 3), np.uint8), labels=y)");
+    run_expecting(0, "cohort explain " SMALL_JOB UNET
+                     "data.train=rare.h5 'loss.class_weights=[1,1,1]'");
+}
+
 static void pack_keeps_what_the_masks_mean(void **state) {
     (void)state;
     write_text("colours.txt", "sea 9 0 200\ntree 0 128 0\nroad 70 70 70\nignore 224 224 192\n");
@@ -237,6 +246,9 @@ static void pack_keeps_what_the_masks_mean(void **state) {
                      "cohort pack sizes sizes.h5 'data.resize=[12,14]'");
     const Opened *opened = check_set((DataConfig){MASKS("colour.h5")}, 3, (Draw){0});
     assert_string_equal(opened->data.class_names.items[2], "road");
+    run_expecting(0, "cohort pack colour two.h5 data.classes=colours.txt data.ignore_label=2");
+    python("a, b = (h5py.File(f'{name}.h5')['labels'][()] for name in ('colour', 'two'))\n"
+           "assert (a == 255).any() and (np.where(a == 255, 2, a) == b).all()");
     check_plain((DataConfig){MASKS("binary.h5")}, 2);
     check_plain((DataConfig){MASKS("list.h5")}, 3);
     check_plain((DataConfig){MASKS("void.h5")}, 3);
@@ -270,6 +282,7 @@ int main(void) {
         cmocka_unit_test(masks_are_resized_as_by_pillows_nearest),
         cmocka_unit_test(a_faulty_mask_is_named),
         cmocka_unit_test(the_audit_speaks_only_of_suspicious_masks),
+        cmocka_unit_test(explain_finds_a_class_that_few_masks_have),
         cmocka_unit_test(pack_keeps_what_the_masks_mean),
     };
     return cmocka_run_group_tests(tests, write_sets, remove_sets);

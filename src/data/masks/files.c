@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { JPEG_BLOCK = 8, UNKNOWN_COLOUR = -1 };
+enum { UNKNOWN_COLOUR = -1 };
 
 Status mask_value_from(uint16_t *value, double number, Error *error) {
     if (number != floor(number) || number < LEAST_MASK_VALUE || number > UINT16_MAX)
@@ -20,18 +20,11 @@ Status mask_value_from(uint16_t *value, double number, Error *error) {
     return STATUS_OK;
 }
 
-/* JPEG keeps a block of 8×8 pixels exactly only if they are all alike. */
+/* JPEG is sure to keep an image exactly only if all its pixels are alike. */
 static bool is_smeared(const Image *image) {
     const uint8_t *samples = image->samples;
-    size_t width = image->shape.width, channels = image->shape.channels;
-    for (size_t y = 0; y < (size_t)image->shape.height; y++)
-        for (size_t x = 0; x < width; x++) {
-            size_t corner = (y - y % JPEG_BLOCK) * width + x - x % JPEG_BLOCK;
-            if (memcmp(samples + (y * width + x) * channels, samples + corner * channels,
-                       channels) != 0)
-                return true;
-        }
-    return false;
+    size_t pixel = image->shape.channels;
+    return memcmp(samples, samples + pixel, image_bytes(image) - pixel) != 0;
 }
 
 static int label_of_colour(const ClassList *list, int colour) {
@@ -125,6 +118,12 @@ static Status check_palette(const Image *indices, const char *path, DataConfig c
 static Status lay_on_image(Decoded *mask, const Source *images, int index, Error *error) {
     Shape upright = images->facts[index].shape, own = mask->image.shape;
     int turn = images->turns[index];
+    if (!images->config->exif_orientation && orientation_turns(mask->orientation) &&
+        !orientation_turns(turn))
+        return BAD_INPUT(error,
+                         "a TIFF is always turned by its orientation, but its image %s is not; set "
+                         "data.exif_orientation=true, or save the mask without one",
+                         images->files.items[index]);
     if (orientation_turns(turn) && !orientation_turns(mask->orientation)) {
         bool fits_stored = turn >= 5 ? own.height == upright.width && own.width == upright.height
                                      : same_size(own, upright);

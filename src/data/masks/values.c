@@ -26,7 +26,9 @@ static Status count_values(Tally tally, const Data *data, const DataRequest *req
                            Error *error) {
     const Dataset *set = tally.set;
     Source *masks = set->source->masks;
-    int first = 0, end = set->count, stride = request->skim ? divide_up(end, SKIMMED_MASKS) : 1;
+    /* A few masks may lack a class, so they will do only if the classes are known. */
+    bool few_will_do = request->skim && (request->classes || data->config->classes.count);
+    int first = 0, end = set->count, stride = few_will_do ? divide_up(end, SKIMMED_MASKS) : 1;
     if (!request->skim)
         peers_share(request->peers, set->count, &first, &end);
     for (int i = first; i < end; i += stride) {
@@ -78,6 +80,10 @@ static void decide_ignored(DataConfig *config, Tally tally, int classes) {
         return;
     const Source *masks = tally.set->source->masks;
     bool is_binary = summarise(tally).is_binary && (!classes || classes == 2);
+    if (masks->class_list.colours.count > WHITE) { /* a colour has the number 255 */
+        config->ignore_label = (OptionalLabel){.is_decided = true};
+        return;
+    }
     OptionalLabel label = config->ignore_label =
         masks->ignored.is_decided ? masks->ignored : (OptionalLabel){true, !is_binary, WHITE};
     if (label.exists)
