@@ -92,7 +92,7 @@ static bool read_header(Columns *columns, const char *line) {
 static char *split_row(const char *line, const Columns *columns, int *colour) {
     Strings cells = split_cells(line, columns);
     int surplus = max_int(cells.count - columns->count, 0);
-    bool is_whole = columns->name < cells.count && *cells.items[columns->name];
+    bool is_whole = cells.items && columns->name < cells.count && *cells.items[columns->name];
     *colour = 0;
     for (int c = 0; c < 3 && is_whole; c++) {
         int at = columns->colour[c] + (columns->colour[c] > columns->name ? surplus : 0);
