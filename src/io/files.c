@@ -65,6 +65,16 @@ bool file_is_same(const char *path, const char *other) {
            a.st_ino == b.st_ino;
 }
 
+char *file_unused_name(char *stem, const char *extension) {
+    char *path = format_text("%s%s", stem, extension);
+    for (int number = 2; access(path, F_OK) == 0; number++) {
+        free(path);
+        path = format_text("%s-%d%s", stem, number, extension);
+    }
+    free(stem);
+    return path;
+}
+
 Status file_check_output(const char *output, const char *input, Error *error) {
     struct stat old;
     if (stat(output, &old) != 0)

@@ -18,6 +18,9 @@ Status folder_create(const char *path, Error *error);
 /* Whether both paths lead to one file or folder. */
 bool file_is_same(const char *path, const char *other);
 
+/* STEM.EXTENSION if that is free, or else with -2, -3 … after the stem. It frees `stem`. */
+char *file_unused_name(char *stem, const char *extension);
+
 /* Fails if writing `output` would replace `input`, which may be NULL, or anything but a file. */
 Status file_check_output(const char *output, const char *input, Error *error);
 

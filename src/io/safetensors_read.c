@@ -9,7 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "safetensors are little-endian");
 
@@ -98,10 +97,10 @@ static Status read_header(Reader *reader, json_t **header) {
     if (fread(start, 1, sizeof start, reader->file) != sizeof start || start[LENGTH_BYTES] != '{') {
         bool zipped = memcmp(start, "PK\3\4", 4) == 0, pickled = start[0] == 0x80 && start[1] <= 5;
         if (zipped || pickled) {
-            char out[32] = "weights.safetensors";
-            for (int number = 2; access(out, F_OK) == 0; number++)
-                snprintf(out, sizeof out, "weights-%d.safetensors", number);
-            return refuse_pickle(reader->path, out, reader->error);
+            char *out = file_unused_name(format_text("weights"), ".safetensors");
+            Status status = refuse_pickle(reader->path, out, reader->error);
+            free(out);
+            return status;
         }
         if (memcmp(start, "version h", sizeof start) == 0)
             return BAD_INPUT(reader->error,

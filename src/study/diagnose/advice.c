@@ -246,8 +246,7 @@ static void on_small_batches(Case *c) {
     const Trials *ladder = &diagnosis->ladder;
     char **text = &c->advice.text;
     if (diagnosis->imported) {
-        const Trial *two = &ladder->items[ladder->items[0].norm_batch == 1],
-                    *last = &ladder->items[ladder->count - 1];
+        const Trial *two = rung_at_two(ladder), *last = &ladder->items[ladder->count - 1];
         text_append(
             text,
             "The model scores %.1f%% even at a norm batch of %d, against %.1f%% at %d. Large "

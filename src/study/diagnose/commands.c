@@ -3,6 +3,7 @@
 #include "config/values.h"
 #include "core/log.h"
 #include "core/memory.h"
+#include "io/files.h"
 #include "io/text.h"
 #include "train/forward.h"
 
@@ -35,17 +36,6 @@ static void add_path(Repair *repair, const char *path) {
     add_word(repair, format_text("%s%s", misread ? "./" : "", path));
 }
 
-/* The same path if it is free, or else with -2, -3 … before the extension. It frees `stem`. */
-static char *unused_path(char *stem, const char *extension) {
-    char *path = format_text("%s%s", stem, extension);
-    for (int number = 2; exists(path); number++) {
-        free(path);
-        path = format_text("%s-%d%s", stem, number, extension);
-    }
-    free(stem);
-    return path;
-}
-
 /* PATH-ENDING, without the extension that a file of weights has. If the folder is read-only, as
  * shared models often are, then the same name in the current folder. */
 static char *name_beside(const char *path, const char *ending) {
@@ -70,7 +60,7 @@ static char *name_beside(const char *path, const char *ending) {
 Repair recalibration_command(const Trained *trained, const Strings *overrides, EvalStats stats,
                              int norm_batch, const char *ending) {
     Repair repair = {format_text("recalibrate"),
-                     unused_path(name_beside(trained->path, ending), ".h5")};
+                     file_unused_name(name_beside(trained->path, ending), ".h5")};
     add_path(&repair, trained->path);
     add_path(&repair, repair.result);
     for (int i = 0; i < overrides->count; i++)
@@ -124,7 +114,7 @@ static Repair training_from(const char *file, Config *base) {
 }
 
 static void add_run_folder(Repair *repair, const char *beside, const char *ending) {
-    char *folder = unused_path(name_beside(beside, ending), "");
+    char *folder = file_unused_name(name_beside(beside, ending), "");
     add_path_key(repair, "run.dir", folder);
     repair->result = format_text("%s/checkpoint.h5", folder);
     free(folder);

@@ -43,6 +43,11 @@ typedef struct {
     int count;
 } Trials;
 
+/* The ladder of a net whose last stage has one pixel starts at 2. */
+static inline const Trial *rung_at_two(const Trials *ladder) {
+    return &ladder->items[ladder->items[0].norm_batch == 1];
+}
+
 /* The norm batch that the weights seem to have been trained at, or 0 if nothing was tried. */
 typedef struct {
     int norm_batch;

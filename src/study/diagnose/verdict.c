@@ -97,8 +97,7 @@ static Finding judge_tolerance(const Trials *ladder) {
     const Trial *rungs = ladder->items;
     if (ladder->count < FEWEST_RUNGS || rungs[0].scores.of_masks)
         return (Finding){0};
-    /* A net whose last stage has one pixel cannot take a norm batch of 1. */
-    const Trial *two = &rungs[rungs[0].norm_batch == 1];
+    const Trial *two = rung_at_two(ladder);
     double guess = guessing_loss(&rungs[0].scores), largest = rungs[ladder->count - 1].scores.loss;
     double learnt = guess - fmin(largest, two->scores.loss);
     if (!(learnt > LEAST_LEARNT * guess))

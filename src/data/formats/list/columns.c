@@ -124,8 +124,7 @@ static Status find_split_column(List *list, const Content *columns, Error *error
             *split = i;
     if (*split >= 0 || (!source->keys.split.count && (!key || source->validation)))
         return STATUS_OK;
-    if (source->validation && source->config->train &&
-        strcmp(source->path, source->config->train) != 0)
+    if (source->validation && source->config->train && !is_training_list(source))
         return STATUS_OK; /* a list of its own, perhaps given to `eval`: list.c gives a notice */
     error_set(error, "it is unclear which column says what set a row belongs to");
     return ask_for_column(list, "data.", "split_column", error);

@@ -121,9 +121,8 @@ static Status search_neighbours(List *list, Error *error) {
 static Status find_folder(List *list, Error *error) {
     const Source *source = list->source;
     const DataConfig *config = source->config;
-    bool is_training_list = config->train && strcmp(source->path, config->train) == 0;
-    const char *given =
-        source->keys.folder || !is_training_list ? source->keys.folder : config->image_folder;
+    const char *given = source->keys.folder || !is_training_list(source) ? source->keys.folder
+                                                                         : config->image_folder;
     if (given) {
         set_folder(list, given);
         return holds_images(list, given) ? STATUS_OK : STATUS_STOPPED;

@@ -271,17 +271,13 @@ static Status set_labels(const Rows *rows, Error *error) {
     return STATUS_OK;
 }
 
-static bool is_read_again(const Source *source) {
-    return source->validation && source->config->train &&
-           strcmp(source->path, source->config->train) == 0;
-}
-
 static Status read_rows(List *list, Rows *rows, Error *error) {
     Status found = list_find_images(list, error);
     if (found != STATUS_STOPPED)
         TRY(found);
     TRY(list_refuse_rival_ids(list, error));
-    if (list->rival_heading && source_needs_labels(list->source) && !is_read_again(list->source))
+    bool is_read_again = list->source->validation && is_training_list(list->source);
+    if (list->rival_heading && source_needs_labels(list->source) && !is_read_again)
         warning("%s: the labels are read from column %d, \"%.40s\", but \"%.40s\" may be meant "
                 "too; name the right one with %slabels=HEADING, or one-hot columns as [A,B,C]",
                 list->source->path, (int)list->label_columns.values[0] + 1,

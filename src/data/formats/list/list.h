@@ -4,6 +4,8 @@
 
 #include "data/formats/format.h"
 
+#include <string.h>
+
 enum { HEAD_LINES = 100 }; /* the table must start within these */
 
 /* A file's first rows. */
@@ -30,6 +32,10 @@ typedef struct {
 
 static inline const char *cell_at(const Strings *row, int column) {
     return column >= 0 && column < row->count ? row->items[column] : "";
+}
+
+static inline bool is_training_list(const Source *source) {
+    return source->config->train && strcmp(source->path, source->config->train) == 0;
 }
 
 /* Looks for a table in `text` with this `delimiter`, whose images have file names, or else ids
