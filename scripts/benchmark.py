@@ -64,7 +64,7 @@ IN_EACH_PRECISION = {
 }
 
 INFERENCE = {
-    f"{precision}: ResNet-50, 224×224, batch 8": Work(
+    f"{precision}: ResNet-50, 224×224, inference on 8": Work(
         "resnet50", 224, 8, precision=precision, inference=True
     )
     for precision in ("bf16", "fp32")
@@ -191,6 +191,13 @@ def threads(args: argparse.Namespace) -> None:
         print_pair(args, name, replace(work, threads=2), work)
 
 
+def bf16_against_fp32(args: argparse.Namespace) -> None:
+    print_header("Cohort, images a second", "bf16", "fp32", "Ratio")
+    for name, work in chosen(args, IN_EACH_PRECISION | INFERENCE).items():
+        if work.precision == "bf16":
+            print_pair(args, name.removeprefix("bf16: "), work, replace(work, precision="fp32"))
+
+
 def print_memory(args: argparse.Namespace, name: str, work: Work) -> None:
     print_header("Peak resident MB", "Cohort", "PyTorch", "of which its import", "Ratio")
     ours = {p: cohort(args, replace(work, precision=p))()["peak"] for p in ("fp32", "bf16")}
@@ -220,6 +227,7 @@ def main() -> None:
         "itself": against_itself,
         "memory": memory,
         "precision": in_each_precision,
+        "bf16": bf16_against_fp32,
         "inference": inference,
         "threads": threads,
     }

@@ -184,6 +184,11 @@ def take_turns(rounds: int, contenders: list[tuple[Work, Turn]]) -> list[list[fl
     return [list(own) for own in zip(*speeds, strict=True)]
 
 
+def backward_seconds(phases: dict[str, float]) -> float:
+    """Backward has two of a layer's three products."""
+    return 2 / 3 * (phases["convolutions"] + phases["norms"])
+
+
 def speed_text(speeds: list[float]) -> str:
     speed = statistics.median(speeds)
     return f"{speed:.{0 if speed >= 100 else 1 if speed >= 10 else 2}f}"

@@ -20,6 +20,7 @@ from contenders import (
     Turn,
     Work,
     add_common_flags,
+    backward_seconds,
     cohort,
     config_of,
     output_of,
@@ -51,12 +52,6 @@ def gradient_gbits(args: argparse.Namespace, work: Work) -> float:
     return float(json.loads(plan)["traffic"]["gradients"]["bytes"] * 8e-9)
 
 
-def backward_seconds(turn: Turn) -> float:
-    """Backward has two of a layer's three products."""
-    phases = turn()["phases"]
-    return float(2 / 3 * (phases["convolutions"] + phases["norms"]))
-
-
 def cells(steps: list[float], unlinked: list[float], wire: float) -> tuple[str, str]:
     shares = sorted(1 - (step - own) / wire for step, own in zip(steps, unlinked, strict=True))
     spread = f"({shares[0]:.0%} to {shares[-1]:.0%})"
@@ -84,7 +79,7 @@ def measure(args: argparse.Namespace, work: Work, hosts: Hosts, stack: ExitStack
     print_header(
         "Milliseconds", "Wire time", *(c for n in names for c in (f"{n}'s step", "hidden"))
     )
-    matched = gbits / backward_seconds(unlinked[0])
+    matched = gbits / backward_seconds(unlinked[0]()["phases"])
     links = {f"{rate:g} Gbit/s": rate for rate in args.gbits}
     links[f"{matched:.2f} Gbit/s: as long as backward"] = matched
 
