@@ -15,18 +15,18 @@ data:
   classes: [Sky, Building, Pole, Road, Pavement, Tree, SignSymbol, Fence, Car, Pedestrian, Bicyclist]
   ignore_label: 11
   resize: 270
-  size: 192
+  size: [128, 288]          # wide, since a narrow cut seldom reaches the image's sides
   augment: [crop, flip, color_jitter]
 loss:
   dice: 1
-  class_weights: [1.2, 1.1, 3.4, 1, 2, 1.5, 3.2, 3.2, 1.8, 3.9, 5.2]  # share of the pixels ^ -0.35
+  class_weights: [1.2, 1.1, 2.4, 1, 1.6, 1.3, 2.3, 2.3, 1.5, 2.6, 3.2]  # share of the pixels ^ -0.25
 optim:
   type: adamw
-  lr: 6e-3                  # for the decoder
-  pretrained_lr_scale: 0.15
+  lr: 5e-3                  # for the decoder
+  pretrained_lr_scale: 0.5
 schedule:
   warmup_epochs: 1
 train:
-  epochs: 46
+  epochs: 50
 eval:
-  every: 16
+  every: 17
