@@ -32,9 +32,12 @@ static void print_pixel_shares(const Data *data, const char *path) {
         train += class_size(&data->train, c);
         val += class_size(&data->val, c);
     }
-    for (int c = 0; c < data->classes; c++)
-        printf("%7.2f%%%7.2f%%  %s\n", 100 * class_size(&data->train, c) / fmax(train, 1),
-               100 * class_size(&data->val, c) / fmax(val, 1), data->class_names.items[c]);
+    for (int c = 0; c < data->classes; c++) {
+        printf("%7.2f%%", 100 * class_size(&data->train, c) / fmax(train, 1));
+        if (val)
+            printf("%7.2f%%", 100 * class_size(&data->val, c) / val);
+        printf("%*s  %s\n", val ? 0 : 8, val ? "" : "-", data->class_names.items[c]);
+    }
 }
 
 static void print_counts(const Data *data, const Numbers *rows, const char *path) {

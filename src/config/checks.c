@@ -36,6 +36,10 @@ static Status check_task(const Config *config, Error *error) {
                    ? STATUS_OK
                    : BAD_INPUT(error, "eval.best_by=miou needs masks; set model.decoder=unet, or "
                                       "choose another score");
+    if (config->model.classes == 1)
+        return BAD_INPUT(error,
+                         "model.classes=1 would give every pixel the same class; leave it "
+                         "out, as the background counts, and one output becomes two classes");
     if (augments(data->augment, AUGMENT_MIXUP) || augments(data->augment, AUGMENT_CUTMIX))
         return BAD_INPUT(error,
                          "mixup and cutmix blend the labels of two whole images, which makes "

@@ -30,7 +30,7 @@ static Status check_precision(const Job *job, Error *error) {
                          sizeof(real) == sizeof(float) ? "run.isa=im2col has no bf16 kernels"
                                                        : "this build computes in float64");
     notice("run.precision=bf16 stores activations in half the memory, but widens them to float32 "
-           "to multiply, so it is about as fast as fp32");
+           "to multiply, so it is no faster than fp32");
     return STATUS_OK;
 }
 

@@ -81,6 +81,14 @@ def write_forms():
             file.update(images=np.stack([photo(mask) for mask in masks]), labels=labels)
 
 
+def write_white_classes():
+    write_set("binary-16", lambda mask: grey(mask.astype("u2") * 65535), values=(0, 1))
+    write_set("binary-with-void", values=(0, 1, IGNORED))
+    write_set("shades", lambda mask: grey(np.array([0, 128, 255], "u1")[mask]), values=(0, 1, 2))
+    write_set("binary-in-two-ways", values=(0, 255))
+    save(grey(draw(values=(0, 1)) > 0), "binary-in-two-ways/masks/2.png")
+
+
 def tag(orientation):
     exif = Image.Exif()
     exif[0x0112] = orientation
@@ -131,6 +139,7 @@ def write_resized():
 
 
 write_forms()
+write_white_classes()
 write_turned()
 write_faults()
 write_resized()

@@ -89,6 +89,25 @@ static void masks_of_0_and_255_are_two_classes(void **state) {
                  "set data.ignore_label=none");
 }
 
+static void a_class_drawn_in_white_is_never_ignored_in_silence(void **state) {
+    (void)state;
+    assert_warns(train_one_step(0, UNET "data.train=binary-in-two-ways"), "none holds both");
+    assert_warns(train_one_step(0, UNET "data.train=grey data.val=binary"), "only 0 and 255");
+    assert_warns(train_one_step(0, UNET "data.train=shades data.classes=[0,128]"),
+                 "set data.ignore_label=none");
+    check_plain((DataConfig){MASKS("shades"), .classes = LINES("0", "128", "255"),
+                             .ignore_label.is_decided = true},
+                3);
+    assert_null(strstr(train_one_step(0, UNET "data.train=binary-with-void"), "255 is ignored"));
+}
+
+static void two_classes_are_never_taken_for_one(void **state) {
+    (void)state;
+    assert_contains(train_one_step(2, UNET "data.train=binary model.classes=1"), "leave it out");
+    assert_contains(refusal((DataConfig){MASKS("binary-16")}), "data.classes=[0,65535]");
+    check_plain((DataConfig){MASKS("binary-16"), .classes = LINES("0", "65535")}, 2);
+}
+
 static void colour_masks_go_by_the_class_file(void **state) {
     (void)state;
     const DataConfig CONFIGS[] = {
@@ -275,6 +294,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_form_of_file_gives_the_same_labels),
         cmocka_unit_test(masks_of_0_and_255_are_two_classes),
+        cmocka_unit_test(a_class_drawn_in_white_is_never_ignored_in_silence),
+        cmocka_unit_test(two_classes_are_never_taken_for_one),
         cmocka_unit_test(colour_masks_go_by_the_class_file),
         cmocka_unit_test(exif_never_parts_an_image_from_its_mask),
         cmocka_unit_test(masks_follow_cuts_turns_and_flips),

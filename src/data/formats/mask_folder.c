@@ -105,7 +105,7 @@ static Status open_sides(Source *source, Side *images, Side *masks, Error *error
         Error cause = *error;
         return BAD_INPUT(error,
                          "segmentation needs a folder with images/ and masks/, or a CSV list with "
-                         "the columns image and mask: %s",
+                         "the columns image and mask (a classifier needs model.decoder=none): %s",
                          cause.message);
     }
     TRY(check_side(images, error));

@@ -10,21 +10,22 @@
 
 #include <stdlib.h>
 
-enum { WHITE = UINT8_MAX, SKIMMED_MASKS = 32, MANY_VALUES = 32 };
+enum { WHITE = UINT8_MAX, SKIMMED_MASKS = 32, MANY_VALUES = 32, SHADE_SPACING = 16 };
 
 /* How many pixels of a set's masks have each value. */
 typedef struct {
     Dataset *set;
     double *pixels; /* [MASK_VALUES] */
+    double masks_with_1_and_255;
 } Tally;
 
 static bool has_masks(const Dataset *set) {
     return set->count && set->source->masks;
 }
 
-static Status count_values(Tally tally, const Data *data, const DataRequest *request,
+static Status count_values(Tally *tally, const Data *data, const DataRequest *request,
                            Error *error) {
-    const Dataset *set = tally.set;
+    const Dataset *set = tally->set;
     Source *masks = set->source->masks;
     /* A few masks may lack a class, so they will do only if the classes are known. */
     bool few_will_do = request->skim && (request->classes || data->config->classes.count);
@@ -38,11 +39,16 @@ static Status count_values(Tally tally, const Data *data, const DataRequest *req
             TRY(cache_fetch(data->cache, masks, set->members[i], &mask, &owned, error));
         else if (source_read(masks, set->members[i], &mask, error) == STATUS_OK)
             owned = mask.samples;
+        double ones = tally->pixels[1], whites = tally->pixels[WHITE];
         for (size_t p = 0; p < shape_size(mask.shape); p++)
-            tally.pixels[mask_value_at(&mask, p)]++;
+            tally->pixels[mask_value_at(&mask, p)]++;
+        tally->masks_with_1_and_255 += tally->pixels[1] > ones && tally->pixels[WHITE] > whites;
         free(owned);
     }
-    return request->skim ? STATUS_OK : peers_sum(request->peers, tally.pixels, MASK_VALUES, error);
+    if (request->skim)
+        return STATUS_OK;
+    TRY(peers_sum(request->peers, &tally->masks_with_1_and_255, 1, error));
+    return peers_sum(request->peers, tally->pixels, MASK_VALUES, error);
 }
 
 static bool is_ignored(const Source *masks, int value) {
@@ -125,6 +131,11 @@ static Status refuse_value(const Data *data, Tally tally, int value, int classes
             "it holds %s, one of %d values that are no class, as when masks are scaled with a "
             "filter or were once JPEG; make them anew, and scale them by the nearest pixel",
             number, others);
+    else if (summarise(tally).values == 2 && is_label(tally, 0))
+        error_set(error,
+                  "it holds %s, which is no class; set 'data.classes=[0,%d]' if that is the "
+                  "foreground, or data.ignore_label=%d if it marks pixels without a label",
+                  number, value, shown);
     else
         error_set(error,
                   "it holds %s, which is no class, as those count from 0 to %d; set "
@@ -217,34 +228,43 @@ static Status count_classes_of(const Data *data, Tally tally, Error *error) {
     return STATUS_OK;
 }
 
-/* data.ignore_label was decided on other masks, in which the second class was 1. */
-static void warn_if_class_is_ignored(const Data *data, Tally tally) {
-    if (data->classes == 2 && tally.pixels[WHITE] && !is_label(tally, WHITE) &&
-        summarise(tally).highest == 0)
-        warning("the masks of %s hold only 0 and 255, and 255 is ignored, so the second class has "
-                "no pixel; if it is that class, set data.ignore_label=none",
-                tally.set->source->path);
+/* 255 marks pixels without a label, but it is also the white in which people draw a class. */
+static void warn_if_class_is_ignored(Tally tally) {
+    if (!tally.pixels[WHITE] || is_label(tally, WHITE))
+        return;
+    Summary summary = summarise(tally);
+    const char *path = tally.set->source->path;
+    if (summary.highest == 1 && !tally.masks_with_1_and_255)
+        warning("some masks of %s hold 1 and others 255, but none holds both, and 255 is ignored; "
+                "if they mean one class, save all the masks with the same value for it",
+                path);
+    else if (summary.highest == 0 || summary.highest > SHADE_SPACING * summary.values)
+        warning("the masks of %s hold %s 255, and 255 is ignored; if it is a class, set "
+                "data.ignore_label=none",
+                path, summary.highest ? "shades of grey up to" : "only 0 and");
 }
 
 static Status settle(Data *data, DataConfig *config, const DataRequest *request, double *memory,
                      Error *error) {
-    Tally tallies[] = {{&data->train, memory}, {&data->val, memory + MASK_VALUES}};
+    Tally tallies[] = {{&data->train, memory, 0}, {&data->val, memory + MASK_VALUES, 0}};
     Tally *first = tallies + !has_masks(&data->train), *end = tallies + 1 + has_masks(&data->val);
     for (Tally *tally = first; tally < end; tally++)
-        TRY(count_values(*tally, data, request, error));
+        TRY(count_values(tally, data, request, error));
     /* A held-out part is read together with the rest of its source. */
     bool is_one_source = end - first == 2 && data->train.source == data->val.source;
-    Tally both = {&data->train, memory + 2 * (size_t)MASK_VALUES};
+    Tally both = {&data->train, memory + 2 * (size_t)MASK_VALUES,
+                  tallies[0].masks_with_1_and_255 + tallies[1].masks_with_1_and_255};
     for (int value = 0; value < MASK_VALUES; value++)
         both.pixels[value] = tallies[0].pixels[value] + tallies[1].pixels[value];
     if (first < end)
         TRY(settle_classes(data, config, is_one_source ? both : *first, request, error));
     for (Tally *tally = first; tally < end; tally++) {
-        if (!tally->set->source->masks->value_class)
-            TRY(match_values(data, is_one_source ? both : *tally, error));
+        if (!tally->set->source->masks->value_class) {
+            Tally whole = is_one_source ? both : *tally;
+            TRY(match_values(data, whole, error));
+            warn_if_class_is_ignored(whole);
+        }
         TRY(count_classes_of(data, *tally, error));
-        if (tally->set == &data->val && !is_one_source)
-            warn_if_class_is_ignored(data, *tally);
     }
     return STATUS_OK;
 }

@@ -52,7 +52,8 @@ Status image_check_input(Shape native, Size resize, bool cuts, Shape input, Erro
     if (!cuts && (shape.height != input.height || shape.width != input.width))
         return BAD_INPUT(error,
                          "it is %d wide and %d high, but the input is %d wide and %d high; set "
-                         "data.resize and data.size to bring all images to one size",
+                         "data.resize and data.size to bring all images to one size, or "
+                         "data.resize=[HEIGHT,WIDTH] alone",
                          native.width, native.height, input.width, input.height);
     return STATUS_OK;
 }
