@@ -25,13 +25,16 @@ endfunction()
 # The sanitizers make the kernels 25 times as slow. So they check the one source in its portable set
 # and in the test kernels-wide, and leave the sets that real jobs run on at their speed.
 set(FULL_SPEED -O3 -fno-sanitize=all)
+set(AVX512 -mavx512f -mavx512dq -mavx512vl -mavx512bw -mfma)
 
 foreach(suffix "" -f64)
   target_compile_options(core${suffix} PRIVATE ${CORE_OPTIONS})
   cohort_kernel_sets("${suffix}" portable 16)
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     cohort_kernel_sets("${suffix}" avx2 32 ${FULL_SPEED} -mavx2 -mfma)
-    cohort_kernel_sets("${suffix}" avx512 64 ${FULL_SPEED} -mavx512f
-      -mavx512dq -mavx512vl -mavx512bw -mfma)
+    cohort_kernel_sets("${suffix}" avx512 64 ${FULL_SPEED} ${AVX512})
   endif()
 endforeach()
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  cohort_kernel_set(core real avx512_paired 64 ${FULL_SPEED} ${AVX512} -mavx512bf16 -DBF16 -DPAIRS)
+endif()

@@ -29,8 +29,10 @@ static Status check_precision(const Job *job, Error *error) {
         return BAD_INPUT(error, "run.precision is bf16, but %s; use run.precision=fp32",
                          sizeof(real) == sizeof(float) ? "run.isa=im2col has no bf16 kernels"
                                                        : "this build computes in float64");
-    notice("run.precision=bf16 stores activations in half the memory, but widens them to float32 "
-           "to multiply, so it is no faster than fp32");
+    if (!job->kernels.bf16->multiplies_bf16)
+        notice(
+            "run.precision=bf16 stores activations in half the memory, but is no faster than fp32 "
+            "here: without AVX512-BF16 instructions, it widens them to float32 to multiply");
     return STATUS_OK;
 }
 

@@ -12,12 +12,16 @@ if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   return()
 endif()
 
-# AVX-512's tile sizes, on any CPU with AVX2.
-add_executable(wide_kernels foreign_kernels.c kernel_check.c)
-target_link_libraries(wide_kernels real)
-cohort_kernel_set(wide_kernels real foreign 64 -mavx2 -mfma -Wno-psabi)
-add_test(NAME kernels-wide COMMAND wide_kernels)
-set_tests_properties(kernels-wide ${passive} SKIP_RETURN_CODE 77)
+# AVX-512's tile sizes, and its bf16 pairs, on any CPU with AVX2.
+function(foreign_test name)
+  add_executable(${name}_kernels foreign_kernels.c kernel_check.c)
+  target_link_libraries(${name}_kernels real)
+  cohort_kernel_set(${name}_kernels real foreign ${ARGN} -mavx2 -mfma -Wno-psabi)
+  add_test(NAME kernels-${name} COMMAND ${name}_kernels)
+  set_tests_properties(kernels-${name} ${passive} SKIP_RETURN_CODE 77)
+endfunction()
+foreign_test(wide 64)
+foreign_test(paired 32 -DBF16 -DPAIRS)
 
 # Other CPUs, under emulators, which cannot run sanitized programs.
 find_program(QEMU_X86_64 qemu-x86_64)

@@ -1,5 +1,5 @@
 /* Checks a kernel set that this CPU would not choose: NEON under an emulator, or AVX-512's tile
- * sizes on AVX2. The argument limits a convolution's multiply-adds. */
+ * sizes and bf16 pairs on AVX2. The argument limits a convolution's multiply-adds. */
 #include "kernel_check.h"
 
 #include <math.h>
@@ -16,9 +16,10 @@ int main(int argc, char **argv) {
         return SKIPPED;
 #endif
     double limit = argc > 1 ? strtod(argv[1], NULL) : INFINITY;
-    double worst = fmax(check_norm_kernels(&foreign_kernels, PRECISION_FULL),
-                        check_max_pooling(&foreign_kernels, PRECISION_FULL));
-    worst = fmax(worst, check_convolutions(&foreign_kernels.conv, PRECISION_FULL, limit));
+    Precision precision = foreign_kernels.multiplies_bf16 ? PRECISION_BF16 : PRECISION_FULL;
+    double worst = fmax(check_norm_kernels(&foreign_kernels, precision),
+                        check_max_pooling(&foreign_kernels, precision));
+    worst = fmax(worst, check_convolutions(&foreign_kernels.conv, precision, limit));
     printf("worst error %.1e\n", worst);
-    return worst > kernel_tolerance(PRECISION_FULL);
+    return worst > kernel_tolerance(precision);
 }

@@ -2,7 +2,7 @@
 
 #include "core/kernels/blas.h"
 
-extern const Kernels avx512_kernels, avx2_kernels, portable_kernels;
+extern const Kernels avx512_kernels, avx512_paired_kernels, avx2_kernels, portable_kernels;
 
 const char *kernel_set_names(int index) {
     static const char *const NAMES[] = {"auto", "avx512", "avx2", "portable neon", "im2col", NULL};
@@ -43,6 +43,10 @@ Status kernels_select(Kernels *kernels, Isa isa, Error *error) {
                          kernel_set_names(isa));
     *kernels = *set;
     kernels->isa = isa;
+#if defined(__x86_64__) && !defined(COHORT_F64)
+    if (isa == ISA_AVX512 && __builtin_cpu_supports("avx512bf16"))
+        kernels->bf16 = &avx512_paired_kernels;
+#endif
     if (isa == ISA_IM2COL) {
         kernels->conv = im2col_kernels;
         kernels->bf16 = NULL;

@@ -3,7 +3,7 @@
  * [kernel][kernel][in / groups][out].
  *
  * Activations and their gradients are `void *`: they hold `real`s, or bf16 values in the tables for
- * mixed precision. The arithmetic is always in `real`. */
+ * mixed precision. Sums are always in `real`. */
 #pragma once
 
 #include "core/error.h"
@@ -105,6 +105,7 @@ static inline size_t precision_bytes(Precision precision) {
 typedef struct Kernels {
     Isa isa;
     const struct Kernels *bf16; /* the same for bf16 activations, or NULL if there are none */
+    bool multiplies_bf16;       /* with the CPU's own instructions, and not by widening */
     ConvKernels conv;
 
     /* Σx and Σx² */

@@ -14,16 +14,20 @@ typedef struct {
 } Share;
 
 static size_t plan_scratch_size(Plan plan) {
-    /* V, M, U, and a panel to spare */
-    return plan.planes * (plan.v_plane + plan.m_plane) + (plan.block_panels + 1) * plan.u_panel;
+    ptrdiff_t spare = plan.packing * plan.u_panel + (SPARE_ROWS + 1) * plan.v_row;
+    return plan.planes * (plan.v_plane + plan.m_plane) + plan.block_panels * plan.u_panel + spare;
+}
+
+static size_t larger(size_t a, size_t b) {
+    return a > b ? a : b;
 }
 
 static size_t dense_scratch_size(const ConvShape *shape, Channels channels) {
-    size_t size = plan_scratch_size(plan_problem(forward_problem(shape, channels)));
-    for (int phase = 0; phase < shape->stride * shape->stride; phase++) {
-        size_t backward = plan_scratch_size(plan_problem(backward_problem(shape, channels, phase)));
-        size = backward > size ? backward : size;
-    }
+    size_t size = larger(plan_scratch_size(plan_problem(forward_problem(shape, channels))),
+                         plan_scratch_size(plan_problem(weights_problem(shape, channels))));
+    for (int phase = 0; phase < shape->stride * shape->stride; phase++)
+        size =
+            larger(size, plan_scratch_size(plan_problem(backward_problem(shape, channels, phase))));
     return size;
 }
 
@@ -72,7 +76,7 @@ static Lookahead lookahead(const stored *tensor, Shape shape, const Plan *plan, 
  */
 static void plan_prefetch(Share *share, const stored *x, const stored *y, const Plan *plan,
                           Range rows, int height, int depth) {
-    int tiles = plan->planes * plan->block_panels * divide_up(depth, DEPTH_BLOCK) *
+    int tiles = plan->planes * plan->block_panels * divide_up(depth, plan->packing * DEPTH_BLOCK) *
                 (height / tile_rows(plan->panel_width / LANES));
     share->ahead[0] = lookahead(x, plan->problem.in, plan, rows, tiles);
     share->ahead[1] = lookahead(y, plan->problem.out, plan, rows, tiles);
@@ -88,8 +92,9 @@ typedef struct {
 
 static void multiply_forward(const Plan *plan, Share *share, Operands in, int rows, int panels) {
     ptrdiff_t width = plan->panel_width;
+    int depth = packed_depth(plan);
     for (int plane = 0; plane < plan->planes; plane++)
-        for (int k = 0; k == 0 || k < plan->depth; k += DEPTH_BLOCK) /* no taps give zeros */
+        for (int k = 0; k == 0 || k < depth; k += DEPTH_BLOCK) /* no taps give zeros */
             for (int panel = 0; panel < panels; panel++)
                 multiply((Product){.c = in.m + plane * plan->m_plane + panel * width,
                                    .a = in.v + plane * plan->v_plane + k,
@@ -100,16 +105,18 @@ static void multiply_forward(const Plan *plan, Share *share, Operands in, int ro
                                    .a_column = 1,
                                    .b_row = width,
                                    .rows = rows,
-                                   .depth = min_int(DEPTH_BLOCK, plan->depth - k),
+                                   .depth = min_int(DEPTH_BLOCK, depth - k),
                                    .add = in.add || k > 0,
+                                   .paired = plan->packing > 1,
                                    .ahead = share->ahead},
                          width);
 }
 
 static void multiply_for_weights(const Plan *plan, Share *share, int rows, int panels, bool add) {
     ptrdiff_t width = plan->panel_width;
+    int depth = divide_up(rows, plan->packing);
     for (int plane = 0; plane < plan->planes; plane++)
-        for (int k = 0; k < rows; k += DEPTH_BLOCK)
+        for (int k = 0; k < depth; k += DEPTH_BLOCK)
             for (int panel = 0; panel < panels; panel++)
                 multiply((Product){.c = share->u + panel * plan->u_panel + plane * plan->u_plane,
                                    .a = share->v + plane * plan->v_plane + k * plan->v_row,
@@ -120,8 +127,9 @@ static void multiply_for_weights(const Plan *plan, Share *share, int rows, int p
                                    .a_column = plan->v_row,
                                    .b_row = plan->m_row,
                                    .rows = plan->depth,
-                                   .depth = min_int(DEPTH_BLOCK, rows - k),
+                                   .depth = min_int(DEPTH_BLOCK, depth - k),
                                    .add = add || k > 0,
+                                   .paired = plan->packing > 1,
                                    .ahead = share->ahead},
                          width);
 }
@@ -133,16 +141,16 @@ static Operands choose_operands(stored *y, const stored *x, const Epilogue *epil
                                 const Plan *plan, const Share *share, Range rows) {
     const Problem *p = &plan->problem;
     Operands operands = {share->v, share->m, plan->v_row, plan->m_row, false};
-    if (sizeof(stored) < sizeof(real) || plan->method != &DIRECT || !shares_rows(plan) ||
-        rows.count % ROW_UNIT || p->down.output_step > 1)
+    if (plan->method != &DIRECT || !shares_rows(plan) || rows.count % ROW_UNIT ||
+        p->down.output_step > 1)
         return operands;
-    if (p->kernel == 1 && p->down.stride == 1) {
-        operands.v_row = p->in.channels;
+    if (sizeof(stored) == sizeof(operand) && windows_are_pixels(p) && p->ins % PACKING == 0) {
+        operands.v_row = p->in.channels / PACKING;
         operands.v = (const real *)x + rows.first * operands.v_row;
     }
     bool only_adds =
         !epilogue->scale && !epilogue->relu && (!epilogue->skip || epilogue->skip == y);
-    if (only_adds && p->outs % plan->panel_width == 0) {
+    if (sizeof(stored) == sizeof(real) && only_adds && p->outs % plan->panel_width == 0) {
         operands.m_row = p->out.channels;
         operands.m = (real *)y + rows.first * operands.m_row;
         operands.add = epilogue->skip == y;
@@ -163,7 +171,7 @@ static void convolve_share(stored *y, const stored *x, const real *w, const Epil
             Operands operands = choose_operands(y, x, epilogue, plan, &share, rows);
             /* Later panels find V as it is. */
             if (operands.v == share.v && panels.first == share.panels.first)
-                method->read_input(share.v, x, plan, rows);
+                method->read_input(share.v, x, plan, rows, share.spare);
             plan_prefetch(&share, x, y, plan, rows, rows.count, plan->depth);
             multiply_forward(plan, &share, operands, rows.count, panels.count);
             if (operands.m == share.m)
@@ -203,7 +211,7 @@ static void sum_weights_share(real *dw, const stored *x, const stored *dy, const
         for (Range rows = first_block(share.rows, plan->block_rows); rows.count;
              rows = next_block(share.rows, rows, plan->block_rows)) {
             if (panels.first == share.panels.first)
-                method->read_input(share.v, x, plan, rows);
+                method->read_input(share.v, x, plan, rows, share.spare);
             method->read_output(share.m, dy, plan, rows, panel_channels(plan, panels));
             plan_prefetch(&share, x, dy, plan, rows, plan->depth, rows.count);
             multiply_for_weights(plan, &share, rows.count, panels.count,

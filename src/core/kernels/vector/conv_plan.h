@@ -3,6 +3,9 @@
 
 #include "core/kernels/vector/direct.h"
 #include "core/kernels/vector/winograd.h"
+#ifdef PAIRS
+#include "core/kernels/vector/paired.h"
+#endif
 
 enum {
     BLOCK_SIZE = (128 << 10) / sizeof(real), /* a fraction of any L2 cache */
@@ -26,7 +29,13 @@ static Problem forward_problem(const ConvShape *shape, Channels channels) {
     Axis across = down;
     across.positions = shape->out.width;
     return (Problem){shape->examples, shape->in,     shape->out, channels.in, channels.out, down,
-                     across,          shape->kernel, false};
+                     across,          shape->kernel, false,      false};
+}
+
+static Problem weights_problem(const ConvShape *shape, Channels channels) {
+    Problem problem = forward_problem(shape, channels);
+    problem.for_weights = true;
+    return problem;
 }
 
 /* The input pixels `phase` mod stride meet only every stride-th tap, in reverse order. */
@@ -53,7 +62,8 @@ static Problem backward_problem(const ConvShape *shape, Channels channels, int p
                      backward_axis(shape, shape->in.height, phase / shape->stride),
                      backward_axis(shape, shape->in.width, phase % shape->stride),
                      shape->kernel,
-                     true};
+                     true,
+                     false};
 }
 
 static bool is_plain_3_taps(Axis axis) {
@@ -73,7 +83,7 @@ static bool winograd_wins(const Problem *p) {
      * and a filter's transform is worth about 120. */
     int64_t tiles = (int64_t)divide_up(p->out.height, TILE) * divide_up(p->out.width, TILE);
     int64_t pixels = (int64_t)p->out.height * p->out.width;
-    return 45 * tiles * p->examples + 120 < 9 * pixels * p->examples;
+    return PACKING * (45 * tiles * p->examples + 120) < 9 * pixels * p->examples;
 }
 
 /* An odd number of cache lines: rows or planes this far apart spread over all the cache's sets. */
@@ -85,9 +95,14 @@ static ptrdiff_t row_stride(int size) {
     return size <= 4 * CACHE_LINE ? round_up(size, LANES) : odd_lines(size);
 }
 
+/* The `real`s along V's depth, which are U's rows. The weights' gradient pairs the other axis. */
+static int packed_depth(const Plan *plan) {
+    return plan->problem.for_weights ? plan->depth : divide_up(plan->depth, plan->packing);
+}
+
 static void choose_blocks(Plan *plan) {
     int columns = plan->panels * plan->panel_width;
-    int64_t panel_size = (int64_t)plan->planes * plan->depth * plan->panel_width;
+    int64_t panel_size = (int64_t)plan->planes * packed_depth(plan) * plan->panel_width;
     if (plan->rows < columns) {
         /* V is smaller than U: keep all of V, and make U a few panels at a time. */
         plan->block_rows = plan->rows;
@@ -95,7 +110,7 @@ static void choose_blocks(Plan *plan) {
             max_int(divide_up(LEAST_COLUMNS, plan->panel_width), BLOCK_SIZE / (panel_size + 1));
     } else {
         /* Keep all of U. If it is too large for the cache, more rows share each trip to it. */
-        int fitting = BLOCK_SIZE / (plan->planes * (plan->depth + columns));
+        int fitting = BLOCK_SIZE * plan->packing / (plan->planes * (plan->depth + columns));
         int least = panel_size * plan->panels <= CACHED_SIZE ? ROW_UNIT
                                                              : max_int(2 * ROW_UNIT, columns / 2);
         plan->block_rows = min_int(max_int(least, fitting) / ROW_UNIT, 10) * ROW_UNIT;
@@ -119,13 +134,15 @@ static Plan plan_problem(Problem p) {
                  .rows_across = divide_up(p.across.positions, winograd ? TILE : 1),
                  .planes = winograd ? PATCH * PATCH : 1,
                  .depth = p.ins * (winograd ? 1 : p.down.taps * p.across.taps),
+                 .packing = winograd ? 1 : PACKING,
                  .panel_width = panel_width(p.outs)};
     plan.rows = p.examples * plan.rows_down * plan.rows_across;
     plan.panels = divide_up(p.outs, plan.panel_width);
     choose_blocks(&plan);
     /* A product runs past its last row: in V and M going forward, in U for the weights. */
-    ptrdiff_t rows = plan.block_rows + SHORT_TILE_ROWS, depth = plan.depth + SHORT_TILE_ROWS;
-    plan.v_row = row_stride(plan.depth);
+    ptrdiff_t rows = plan.block_rows + SHORT_TILE_ROWS,
+              depth = packed_depth(&plan) + SHORT_TILE_ROWS;
+    plan.v_row = row_stride(packed_depth(&plan));
     plan.v_plane = odd_lines(rows * plan.v_row);
     plan.m_row = row_stride(plan.block_panels * plan.panel_width);
     plan.m_plane = odd_lines(rows * plan.m_row);

@@ -4,15 +4,17 @@
 #include "core/kernels/vector/lowering.h"
 
 /* In pieces of a constant size, of which the last may overlap the one before. */
-INLINE void copy_pieces(real *to, const stored *from, int count, int piece) {
+INLINE void copy_pieces(operand *to, const stored *from, int count, int piece) {
     for (int i = 0; i < count - piece; i += piece)
-        read_values(to + i, from + i, piece);
-    read_values(to + count - piece, from + count - piece, piece);
+        read_operands(to + i, from + i, piece);
+    read_operands(to + count - piece, from + count - piece, piece);
 }
 
 /* A stem's runs of 3 or 9 values are too short to pay for a call. */
-INLINE void copy(real *to, const stored *from, int count) {
-    if (count >= LANES)
+INLINE void copy(operand *to, const stored *from, int count) {
+    if (count >= OPERAND_LANES)
+        copy_pieces(to, from, count, OPERAND_LANES);
+    else if (count >= LANES)
         copy_pieces(to, from, count, LANES);
     else if (count >= 4)
         copy_pieces(to, from, count, 4);
@@ -21,7 +23,7 @@ INLINE void copy(real *to, const stored *from, int count) {
 }
 
 /* One row of V. Taps outside the image are zeros. */
-INLINE void read_window(real *to, const stored *x, const Plan *plan, Cursor at) {
+INLINE void read_window(operand *to, const stored *x, const Plan *plan, Cursor at) {
     const Problem *p = &plan->problem;
     int channels = p->ins, run = p->across.taps * channels; /* one line of a window */
     ptrdiff_t pixel_size = p->in.channels, line = p->in.width * pixel_size;
@@ -31,8 +33,8 @@ INLINE void read_window(real *to, const stored *x, const Plan *plan, Cursor at) 
     int first = max_int(0, -top), last = min_int(p->down.taps, p->in.height - top);
     int begin = max_int(0, -left), end = min_int(p->across.taps, p->in.width - left);
     if (last - first < p->down.taps || end - begin < p->across.taps)
-        for (int i = 0; i < plan->depth; i += LANES)
-            store(to + i, (Vector){0});
+        for (int i = 0; i < plan->depth; i += OPERAND_LANES)
+            memset(to + i, 0, VECTOR_BYTES);
     const stored *from = x + pixel_offset(p->in, at.example, top + first, left + begin);
     to += first * run + begin * channels;
     for (int i = first; i < last && begin < end; i++, to += run, from += line)
@@ -49,7 +51,7 @@ INLINE int plain_windows(const Plan *plan, Cursor at) {
     const Problem *p = &plan->problem;
     int top = at.down * p->down.stride + p->down.first_input;
     int left = at.across * p->across.stride + p->across.first_input;
-    int reach = divide_up(round_up(p->across.taps * p->ins, LANES), p->ins); /* in pixels */
+    int reach = divide_up(round_up(p->across.taps * p->ins, OPERAND_LANES), p->ins); /* in pixels */
     if (p->ins < p->in.channels || top < 0 || top + p->down.taps > p->in.height || left < 0 ||
         left + reach > p->in.width)
         return 0;
@@ -59,35 +61,35 @@ INLINE int plain_windows(const Plan *plan, Cursor at) {
 
 /* What a line's last vector writes too much is overwritten by the next line or row, or is unused.
  */
-INLINE void read_plain_windows(real *v, const stored *x, const Plan *plan, Cursor at, int count) {
+INLINE void read_plain_windows(operand *v, const stored *x, const Plan *plan, Cursor at,
+                               int count) {
     const Problem *p = &plan->problem;
     ptrdiff_t channels = p->ins, run = p->across.taps * channels, line = p->in.width * channels;
-    ptrdiff_t step = p->across.stride * channels, v_row = plan->v_row, lines = p->down.taps;
+    ptrdiff_t step = p->across.stride * channels, v_row = PACKING * plan->v_row,
+              lines = p->down.taps;
     x += pixel_offset(p->in, at.example, at.down * p->down.stride + p->down.first_input,
                       at.across * p->across.stride + p->across.first_input);
     for (int window = 0; window < count; window++, v += v_row, x += step)
         for (ptrdiff_t i = 0; i < lines; i++)
-            for (ptrdiff_t j = 0; j < run; j += LANES)
-                store(v + i * run + j, read_vector(x + i * line + j));
+            for (ptrdiff_t j = 0; j < run; j += OPERAND_LANES)
+                read_operands(v + i * run + j, x + i * line + j, OPERAND_LANES);
 }
 
-static void direct_read_input(real *v, const stored *x, const Plan *plan, Range rows) {
+static void direct_read_input(real *v, const stored *x, const Plan *plan, Range rows, real *spare) {
+    (void)spare;
     Cursor at = cursor_at(plan, rows.first);
     for (int row = 0; row < rows.count; row++, cursor_advance(&at, plan)) {
         int plain = min_int(plain_windows(plan, at), rows.count - row);
         if (!plain) {
-            read_window(v + row * plan->v_row, x, plan, at);
+            read_window((operand *)(v + row * plan->v_row), x, plan, at);
             continue;
         }
-        read_plain_windows(v + row * plan->v_row, x, plan, at, plain);
+        read_plain_windows((operand *)(v + row * plan->v_row), x, plan, at, plain);
         row += plain - 1;
         at.across += plain - 1;
     }
-}
-
-static void direct_read_filters(real *u, const real *w, const Plan *plan, int panel, real *spare) {
-    (void)spare;
-    pack_filters(u, w, plan, panel);
+    for (int row = 0; plan->depth % PACKING && row < rows.count; row++) /* half a pair is left */
+        memset((operand *)(v + row * plan->v_row) + plan->depth, 0, sizeof(operand));
 }
 
 INLINE ptrdiff_t output_pixel(const Problem *p, Cursor at) {
@@ -119,6 +121,12 @@ static void direct_add_to_filters(real *dw, const real *u, const Plan *plan, int
         }
 }
 
+#ifndef PAIRS /* paired.h has the rest otherwise */
+static void direct_read_filters(real *u, const real *w, const Plan *plan, int panel, real *spare) {
+    (void)spare;
+    pack_filters(u, w, plan, panel);
+}
+
 static void direct_read_output(real *m, const stored *dy, const Plan *plan, Range rows,
                                Range channels) {
     ptrdiff_t pixel_size = plan->problem.out.channels;
@@ -129,3 +137,4 @@ static void direct_read_output(real *m, const stored *dy, const Plan *plan, Rang
 
 static const Method DIRECT = {direct_read_input, direct_read_filters, direct_write_output,
                               direct_add_to_filters, direct_read_output};
+#endif

@@ -131,7 +131,7 @@ static void conv_backward_weights(real *dw, const void *x, const void *dy, const
                                   const Workspace *workspace) {
     assert_conv_shape(shape);
     if (shape->groups == 1) {
-        dense_backward_weights(dw, x, dy, forward_problem(shape, all_channels(shape)), workspace);
+        dense_backward_weights(dw, x, dy, weights_problem(shape, all_channels(shape)), workspace);
         return;
     }
 #pragma omp parallel for if (workspace->threads > 1)
@@ -141,7 +141,7 @@ static void conv_backward_weights(real *dw, const void *x, const void *dy, const
             Bundle b = bundle_at(shape, i, workspace, thread);
             dense_backward_weights(b.filters, (const stored *)x + b.first.in,
                                    (const stored *)dy + b.first.out,
-                                   forward_problem(shape, b.all.channels), &b.workspace);
+                                   weights_problem(shape, b.all.channels), &b.workspace);
             move_groups(&b, NULL, dw, shape);
         }
 }

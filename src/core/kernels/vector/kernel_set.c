@@ -1,6 +1,6 @@
 /* One instruction set's kernels, for one way to store activations. The build compiles this file
- * once for each: KERNEL_SET names the table, VECTOR_BYTES is the width, and BF16 chooses the
- * storage. The headers beside it hold the functions. */
+ * once for each: KERNEL_SET names the table, VECTOR_BYTES is the width, BF16 chooses the
+ * storage, and PAIRS the CPU's bf16 products. The headers beside it hold the functions. */
 #include "core/kernels/vector/groups.h"
 #include "core/kernels/vector/max_pool.h"
 #include "core/kernels/vector/normalize.h"
@@ -13,6 +13,7 @@ const Kernels KERNEL_SET = {
 #ifdef BF16_SET
     .bf16 = &BF16_SET,
 #endif
+    .multiplies_bf16 = PACKING > 1,
     .conv = {conv_scratch_size, conv_forward, conv_backward_data, conv_backward_weights},
     .sum_values = sum_values,
     .apply = apply,

@@ -25,7 +25,8 @@ typedef struct {
     int ins, outs; /* the channels of those that it reads and writes: all, unless it has groups */
     Axis down, across;
     int kernel;
-    bool transposed; /* the filters are [kernel][kernel][outs][ins] */
+    bool transposed;  /* the filters are [kernel][kernel][outs][ins] */
+    bool for_weights; /* it is the weights' gradient that is wanted */
 } Problem;
 
 typedef struct Method Method;
@@ -38,10 +39,14 @@ typedef struct {
     const Method *method;
     int rows_down, rows_across, rows;
     int planes, depth;
+    int packing; /* 2 where operands come in pairs, which halves the summed axis; or 1 */
     int panel_width, panels; /* output channels come in panels */
     int block_rows, block_panels;
     ptrdiff_t v_row, v_plane, m_row, m_plane, u_plane, u_panel; /* strides */
 } Plan;
+
+/* A thread has spare memory for this many rows of V, or for a panel of unpaired filters. */
+enum { SPARE_ROWS = 8 };
 
 typedef struct {
     int first, count;
@@ -49,13 +54,18 @@ typedef struct {
 
 /* Each move between a tensor and a matrix; the last two are the adjoints of the two before. */
 struct Method {
-    void (*read_input)(real *v, const stored *x, const Plan *plan, Range rows);
+    void (*read_input)(real *v, const stored *x, const Plan *plan, Range rows, real *spare);
     void (*read_filters)(real *u, const real *w, const Plan *plan, int panel, real *spare);
     void (*write_output)(stored *y, const real *m, const Epilogue *epilogue, const Plan *plan,
                          Range rows, Range channels);
     void (*add_to_filters)(real *dw, const real *u, const Plan *plan, int panel);
     void (*read_output)(real *m, const stored *dy, const Plan *plan, Range rows, Range channels);
 };
+
+/* A plain 1×1 convolution's x has the rows of its V. */
+INLINE bool windows_are_pixels(const Problem *p) {
+    return p->kernel == 1 && p->down.stride == 1 && p->down.output_step == 1;
+}
 
 static Range panel_channels(const Plan *plan, Range panels) {
     int first = panels.first * plan->panel_width;

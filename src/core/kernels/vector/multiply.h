@@ -2,7 +2,7 @@
  * vectors of b are loaded and elements of a are broadcast. */
 #pragma once
 
-#include "core/kernels/vector/storage.h"
+#include "core/kernels/vector/pairs.h"
 
 /* At least 8 accumulators hide the FMA's latency. 16 registers hold 6 rows × 2 vectors, and 32 hold
  * 6 × 4, which needs the fewest loads for its arithmetic. A narrower tile has more rows. */
@@ -35,9 +35,18 @@ typedef struct {
     const real *a, *b;
     ptrdiff_t c_row, a_row, a_column, b_row; /* strides */
     int rows, depth;
-    bool add;
+    bool add, paired; /* the depth counts pairs, if a and b hold them */
     Lookahead *ahead; /* [LOOKAHEADS] */
 } Product;
+
+INLINE Vector add_products(Vector sums, const real *a, Vector b, bool paired) {
+#ifdef PAIRS
+    if (paired)
+        return add_pair_products(sums, a, b);
+#endif
+    (void)paired;
+    return sums + *a * b;
+}
 
 INLINE void multiply_tile(const Product *p, int first_row, int rows, int vectors) {
     const real *a = p->a + first_row * p->a_row, *b = p->b;
@@ -55,7 +64,8 @@ INLINE void multiply_tile(const Product *p, int first_row, int rows, int vectors
         for (ptrdiff_t i = 0; i < rows; i++) {
             UNROLLED
             for (ptrdiff_t j = 0; j < vectors; j++)
-                sums[i][j] += a[i * p->a_row] * load(b + j * LANES);
+                sums[i][j] =
+                    add_products(sums[i][j], a + i * p->a_row, load(b + j * LANES), p->paired);
         }
     }
     UNROLLED
@@ -80,12 +90,20 @@ INLINE void multiply_tiles(const Product *p, int vectors) {
         multiply_tile(p, row, SHORT_TILE_ROWS, vectors);
 }
 
-/* Each call site fixes one of a's strides at 1, which frees registers. */
-INLINE void multiply(Product product, int panel_width) {
+INLINE void multiply_panel(Product product, int panel_width, bool paired) {
+    product.paired = paired;
     if (panel_width == LANES)
         multiply_tiles(&product, 1);
     else if (TILE_VECTORS > 2 && panel_width == 2 * LANES)
         multiply_tiles(&product, 2);
     else
         multiply_tiles(&product, TILE_VECTORS);
+}
+
+/* Each call site fixes one of a's strides at 1, which frees registers. */
+INLINE void multiply(Product product, int panel_width) {
+    if (PACKING > 1 && product.paired)
+        multiply_panel(product, panel_width, true);
+    else
+        multiply_panel(product, panel_width, false);
 }

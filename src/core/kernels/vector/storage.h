@@ -9,13 +9,6 @@ typedef uint16_t stored;
 typedef uint32_t Words __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint16_t Halves __attribute__((vector_size(VECTOR_BYTES / 2), aligned(2)));
 
-/* To the nearest bf16 value, and to the even one in a tie. A NaN is not rounded, as it could carry
- * over to zero. */
-INLINE Vector rounded(Vector value) {
-    Words bits = (Words)value, is_nan = (Words)((Mask)(bits & 0x7fffffff) > 0x7f800000);
-    return (Vector)((bits + (~is_nan & (0x7fff + (bits >> 16 & 1)))) & 0xffff0000);
-}
-
 /* GCC converts a wide vector in two halves, though one instruction can do it whole. */
 #ifdef __AVX512BW__
 #include <immintrin.h>
@@ -26,12 +19,33 @@ INLINE Vector rounded(Vector value) {
 #define NARROW(words) __builtin_convertvector(words, Halves)
 #endif
 
+/* To the nearest bf16 value, and to the even one in a tie. */
+#ifdef __AVX512BF16__
+INLINE Halves narrowed(Vector value) {
+    return (Halves)_mm512_cvtneps_pbh(value);
+}
+
+INLINE Vector rounded(Vector value) {
+    return (Vector)(WIDEN(narrowed(value)) << 16);
+}
+#else
+/* A NaN is not rounded, as it could carry over to zero. */
+INLINE Vector rounded(Vector value) {
+    Words bits = (Words)value, is_nan = (Words)((Mask)(bits & 0x7fffffff) > 0x7f800000);
+    return (Vector)((bits + (~is_nan & (0x7fff + (bits >> 16 & 1)))) & 0xffff0000);
+}
+
+INLINE Halves narrowed(Vector value) {
+    return NARROW((Words)rounded(value) >> 16);
+}
+#endif
+
 INLINE Vector read_vector(const stored *from) {
     return (Vector)(WIDEN(*(const Halves *)from) << 16);
 }
 
 INLINE void write_vector(stored *to, Vector value) {
-    *(Halves *)to = NARROW((Words)rounded(value) >> 16);
+    *(Halves *)to = narrowed(value);
 }
 
 INLINE void read_values(real *to, const stored *from, int count) {

@@ -139,7 +139,9 @@ INLINE void transform_image(real *to, ptrdiff_t plane, Transform *transform, con
         transform_square(to + c, plane, transform, from + c, square, side);
 }
 
-static void winograd_read_input(real *v, const stored *x, const Plan *plan, Range rows) {
+static void winograd_read_input(real *v, const stored *x, const Plan *plan, Range rows,
+                                real *spare) {
+    (void)spare;
     Shape in = plan->problem.in;
     Cursor at = cursor_at(plan, rows.first);
     for (int row = 0; row < rows.count; row++, v += plan->v_row, cursor_advance(&at, plan)) {
