@@ -14,7 +14,7 @@ typedef struct {
 } Share;
 
 static size_t plan_scratch_size(Plan plan) {
-    ptrdiff_t spare = plan.packing * plan.u_panel + (SPARE_ROWS + 1) * plan.v_row;
+    ptrdiff_t spare = plan.u_panel + (SPARE_ROWS + 1) * plan.v_row;
     return plan.planes * (plan.v_plane + plan.m_plane) + plan.block_panels * plan.u_panel + spare;
 }
 

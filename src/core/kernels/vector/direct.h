@@ -1,7 +1,7 @@
 /* Direct convolution, for any shape: a row of V is one pixel's window. */
 #pragma once
 
-#include "core/kernels/vector/lowering.h"
+#include "core/kernels/vector/filters.h"
 
 /* In pieces of a constant size, of which the last may overlap the one before. */
 INLINE void copy_pieces(operand *to, const stored *from, int count, int piece) {
@@ -92,6 +92,11 @@ static void direct_read_input(real *v, const stored *x, const Plan *plan, Range 
         memset((operand *)(v + row * plan->v_row) + plan->depth, 0, sizeof(operand));
 }
 
+static void direct_read_filters(real *u, const real *w, const Plan *plan, int panel, real *spare) {
+    (void)spare;
+    pack_filters(u, w, plan, panel, PACKING);
+}
+
 INLINE ptrdiff_t output_pixel(const Problem *p, Cursor at) {
     return pixel_offset(p->out, at.example, at.down * p->down.output_step + p->down.first_output,
                         at.across * p->across.output_step + p->across.first_output);
@@ -117,16 +122,12 @@ static void direct_add_to_filters(real *dw, const real *u, const Plan *plan, int
     for (int k = 0; k < plan->depth; k++, u += plan->panel_width, dw += plan->problem.outs)
         for (int c = 0; c < channels.count; c += LANES) {
             int lanes = min_int(LANES, channels.count - c);
+            __builtin_prefetch(dw + c + (ptrdiff_t)ROWS_AHEAD * plan->problem.outs, 0, 2);
             store_lanes(dw + c, load_lanes(dw + c, lanes) + load(u + c), lanes);
         }
 }
 
 #ifndef PAIRS /* paired.h has the rest otherwise */
-static void direct_read_filters(real *u, const real *w, const Plan *plan, int panel, real *spare) {
-    (void)spare;
-    pack_filters(u, w, plan, panel);
-}
-
 static void direct_read_output(real *m, const stored *dy, const Plan *plan, Range rows,
                                Range channels) {
     ptrdiff_t pixel_size = plan->problem.out.channels;

@@ -45,7 +45,7 @@ typedef struct {
     ptrdiff_t v_row, v_plane, m_row, m_plane, u_plane, u_panel; /* strides */
 } Plan;
 
-/* A thread has spare memory for this many rows of V, or for a panel of unpaired filters. */
+/* A thread has spare memory for this many rows of V, or for a panel of filters. */
 enum { SPARE_ROWS = 8 };
 
 typedef struct {
@@ -109,48 +109,4 @@ INLINE void finish(stored *y, Vector value, const Epilogue *epilogue, ptrdiff_t 
     if (epilogue->skip)
         value += read_lanes((const stored *)epilogue->skip + pixel + channel, lanes);
     write_lanes(y + pixel + channel, epilogue->relu ? rectify(value) : value, lanes);
-}
-
-/* to[k][j] = from[j][k] for a panel's `count` channels j, and 0 for the rest of its width. */
-static void transpose_into_panel(real *to, int width, const real *from, int depth, int count) {
-    enum { SIDE = 4 }; /* the compiler turns a square of this side into shuffles */
-    int whole_depth = depth / SIDE * SIDE, whole_count = count / SIDE * SIDE;
-    for (ptrdiff_t k = 0; k < whole_depth; k += SIDE)
-        for (ptrdiff_t j = 0; j < whole_count; j += SIDE) {
-            real square[SIDE][SIDE];
-            for (int s = 0; s < SIDE; s++)
-                for (int t = 0; t < SIDE; t++)
-                    square[t][s] = from[(j + s) * depth + k + t];
-            for (int t = 0; t < SIDE; t++)
-                memcpy(to + (k + t) * width + j, square[t], sizeof square[t]);
-        }
-    for (ptrdiff_t k = whole_count == width ? whole_depth : 0; k < depth; k++)
-        for (ptrdiff_t j = k < whole_depth ? whole_count : 0; j < width; j++)
-            to[k * width + j] = j < count ? from[j * depth + k] : 0;
-}
-
-/* One panel of the filters, as [taps down][taps across][in][panel_width], rounded to the
- * precision of the activations. */
-static void pack_filters(real *to, const real *w, const Plan *plan, int panel) {
-    const Problem *p = &plan->problem;
-    Range channels = panel_channels(plan, (Range){panel, 1});
-    ptrdiff_t in = p->ins, out = p->outs, width = plan->panel_width;
-    for (int s = 0; s < p->down.taps; s++)
-        for (int t = 0; t < p->across.taps; t++, to += in * width) {
-            int tap = (p->down.first_tap + s * p->down.tap_step) * p->kernel + p->across.first_tap +
-                      t * p->across.tap_step;
-            const real *matrix = w + tap * in * out;
-            if (p->transposed) {
-                transpose_into_panel(to, width, matrix + channels.first * in, in, channels.count);
-                for (ptrdiff_t i = 0; sizeof(stored) < sizeof(real) && i < in * width; i += LANES)
-                    store(to + i, rounded(load(to + i)));
-                continue;
-            }
-            for (int j = 0; j < width; j += LANES) {
-                int lanes = max_int(0, min_int(LANES, channels.count - j));
-                for (int k = 0; k < in; k++)
-                    store(to + k * width + j,
-                          rounded(load_lanes(matrix + k * out + channels.first + j, lanes)));
-            }
-        }
 }

@@ -7,6 +7,7 @@
  * registers, and it is short enough for float sums to keep their digits. */
 typedef struct {
     ptrdiff_t begin, end; /* offsets of values, which advance by a pixel's channels */
+    ptrdiff_t ahead;      /* how far on to prefetch: past the strips beside this one */
     int pixel, channel, lanes;
 } Strip;
 
@@ -18,8 +19,12 @@ INLINE int strip_length(Shape shape) {
 
 INLINE Strip strip_at(Shape shape, int pixel, int channel) {
     ptrdiff_t end = min_int(pixel + strip_length(shape), shape.height * shape.width);
-    return (Strip){(ptrdiff_t)pixel * shape.channels + channel, end * shape.channels, pixel,
-                   channel, min_int(LANES, shape.channels - channel)};
+    return (Strip){.begin = (ptrdiff_t)pixel * shape.channels + channel,
+                   .end = end * shape.channels,
+                   .ahead = max_int(2048 / sizeof(stored), strip_length(shape) * shape.channels),
+                   .pixel = pixel,
+                   .channel = channel,
+                   .lanes = min_int(LANES, shape.channels - channel)};
 }
 
 INLINE Strip next_strip(Shape shape, Strip strip) {
@@ -29,12 +34,12 @@ INLINE Strip next_strip(Shape shape, Strip strip) {
 }
 
 /* These loops wait on memory, and the CPU's own prefetcher stops at each page's end. */
-INLINE void fetch_ahead(const void *values, ptrdiff_t at) {
-    __builtin_prefetch((const char *)((const stored *)values + at) + 2048);
+INLINE void fetch_ahead(const void *values, ptrdiff_t at, Strip s) {
+    __builtin_prefetch((const stored *)values + at + s.ahead);
 }
 
 INLINE Vector stream(const void *from, ptrdiff_t at, Strip s) {
-    fetch_ahead(from, at);
+    fetch_ahead(from, at, s);
     return read_lanes((const stored *)from + at, s.lanes);
 }
 
@@ -120,7 +125,7 @@ static void apply(void *y, const void *x, Affine affine, const void *skip, Relu 
                 bits.passed |= ~stopped & bits.bit;
                 value = choose(stopped, tau, value);
             }
-            fetch_ahead(y, at);
+            fetch_ahead(y, at, s);
             write_lanes((stored *)y + at, value, s.lanes);
         }
         if (relu.mask)
@@ -167,7 +172,7 @@ static void apply_gradient(void *dx, bool add, const void *dy, Relu relu, const 
             if (relu.on)
                 gradient = keep_where(next_passed(&bits), gradient);
             Vector value = (stream(x, at, s) - mean) * scale + shift + factor * gradient;
-            fetch_ahead(dx, at);
+            fetch_ahead(dx, at, s);
             if (add)
                 value += read_lanes((stored *)dx + at, s.lanes);
             write_lanes((stored *)dx + at, value, s.lanes);

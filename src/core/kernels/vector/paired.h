@@ -16,15 +16,6 @@ INLINE void pair_rows(real *to, ptrdiff_t to_row, const stored *from, ptrdiff_t 
         }
 }
 
-static void paired_read_filters(real *u, const real *w, const Plan *plan, int panel, real *spare) {
-    ptrdiff_t width = plan->panel_width;
-    pack_filters(spare, w, plan, panel);
-    memset(spare + plan->depth * width, 0, width * sizeof(real));
-    for (int k = 0; k < plan->depth; k += 2, u += width, spare += 2 * width)
-        for (int j = 0; j < width; j += LANES)
-            store(u + j, pair_up(load(spare + j), load(spare + width + j)));
-}
-
 static void paired_read_input(real *v, const stored *x, const Plan *plan, Range rows, real *spare) {
     if (!plan->problem.for_weights) {
         direct_read_input(v, x, plan, rows, spare);
@@ -50,5 +41,5 @@ static void paired_read_output(real *m, const stored *dy, const Plan *plan, Rang
               channels.count);
 }
 
-static const Method DIRECT = {paired_read_input, paired_read_filters, direct_write_output,
+static const Method DIRECT = {paired_read_input, direct_read_filters, direct_write_output,
                               direct_add_to_filters, paired_read_output};

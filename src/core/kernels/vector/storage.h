@@ -59,23 +59,38 @@ INLINE void read_values(real *to, const stored *from, int count) {
     }
 }
 
-/* As load_lanes and store_lanes. */
-INLINE Vector read_lanes(const stored *from, int lanes) {
-    if (__builtin_expect(lanes == LANES, 1))
-        return read_vector(from);
+#ifdef __AVX512BW__
+INLINE Vector read_part(const stored *from, int lanes) {
+    return (Vector)(WIDEN(_mm256_maskz_loadu_epi16((1 << lanes) - 1, from)) << 16);
+}
+
+INLINE void write_part(stored *to, Vector value, int lanes) {
+    _mm256_mask_storeu_epi16(to, (1 << lanes) - 1, (__m256i)narrowed(value));
+}
+#else
+INLINE Vector read_part(const stored *from, int lanes) {
     stored values[LANES] = {0};
     memcpy(values, from, lanes * sizeof(stored));
     return read_vector(values);
 }
 
-INLINE void write_lanes(stored *to, Vector value, int lanes) {
-    if (__builtin_expect(lanes == LANES, 1)) {
-        write_vector(to, value);
-        return;
-    }
+INLINE void write_part(stored *to, Vector value, int lanes) {
     stored values[LANES];
     write_vector(values, value);
     memcpy(to, values, lanes * sizeof(stored));
+}
+#endif
+
+/* As load_lanes and store_lanes. */
+INLINE Vector read_lanes(const stored *from, int lanes) {
+    return __builtin_expect(lanes == LANES, 1) ? read_vector(from) : read_part(from, lanes);
+}
+
+INLINE void write_lanes(stored *to, Vector value, int lanes) {
+    if (__builtin_expect(lanes == LANES, 1))
+        write_vector(to, value);
+    else
+        write_part(to, value, lanes);
 }
 #else
 typedef real stored;

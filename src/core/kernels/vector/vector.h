@@ -85,6 +85,37 @@ INLINE Vector rectify(Vector value) {
     return keep_where(~(value < 0), value);
 }
 
+/* a[from], b[from], a[from + 1], b[from + 1], … Each compiler makes a shuffle of one form only. */
+INLINE Vector zip(Vector a, Vector b, int from) {
+#ifdef __clang__
+    Vector zipped = {0};
+    UNROLLED
+    for (int i = 0; i < LANES; i++)
+        zipped[i] = i % 2 ? b[from + i / 2] : a[from + i / 2];
+    return zipped;
+#else
+    Mask order = {0};
+    UNROLLED
+    for (int i = 0; i < LANES; i++)
+        order[i] = i % 2 * LANES + from + i / 2;
+    return __builtin_shuffle(a, b, order);
+#endif
+}
+
+/* Zipping the upper half of the rows with the lower, log₂ LANES times, transposes a square. */
+INLINE void transpose(Vector square[LANES]) {
+    UNROLLED
+    for (int side = 1; side < LANES; side *= 2) {
+        Vector zipped[LANES];
+        UNROLLED
+        for (int i = 0; i < LANES; i++)
+            zipped[i] = zip(square[i / 2], square[i / 2 + LANES / 2], i % 2 * LANES / 2);
+        UNROLLED
+        for (int i = 0; i < LANES; i++)
+            square[i] = zipped[i];
+    }
+}
+
 INLINE int round_up(int value, int multiple) {
     return divide_up(value, multiple) * multiple;
 }

@@ -6,7 +6,7 @@
  * It interpolates at 0, ±√2, ±1/√2 and ∞, which halves the rounding error of the usual points. */
 #pragma once
 
-#include "core/kernels/vector/lowering.h"
+#include "core/kernels/vector/filters.h"
 
 enum { TILE = 4, PATCH = 6, TAPS = 3 };
 
@@ -161,7 +161,7 @@ static void winograd_read_output(real *m, const stored *dy, const Plan *plan, Ra
 
 static void winograd_read_filters(real *u, const real *w, const Plan *plan, int panel,
                                   real *spare) {
-    pack_filters(spare, w, plan, panel);
+    pack_filters(spare, w, plan, panel, 1);
     int tap_size = plan->depth * plan->panel_width;
     for (int i = 0; i < tap_size; i += LANES)
         transform_square(u + i, plan->u_plane, times_g, spare + i, whole_square(TAPS, tap_size),
@@ -214,6 +214,7 @@ static void winograd_add_to_filters(real *dw, const real *u, const Plan *plan, i
             int lanes = min_int(LANES, channels.count - c);
             for (int tap = 0; tap < TAPS * TAPS; tap++) {
                 real *sum = dw + tap * tap_size + c;
+                __builtin_prefetch(sum + 2 * out, 0, 2);
                 store_lanes(sum, load_lanes(sum, lanes) + taps[tap], lanes);
             }
         }
