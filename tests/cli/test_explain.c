@@ -77,7 +77,9 @@ static void bench_can_time_inference_alone(void **state) {
                                      infers ? "--inference" : "")
                            ->out);
         flop[infers] = number_in(bench, "gflops") * number_in(bench, "step_seconds");
-        assert_int_equal(number_in(json_object_get(bench, "phase_seconds"), "update") == 0, infers);
+        json_t *phases = json_object_get(bench, "phase_seconds");
+        assert_int_equal(number_in(phases, "update") == 0, infers);
+        assert_int_equal(number_in(phases, "norms") == 0, infers); /* they are folded */
         json_decref(bench);
     }
     assert_near(flop[0] / flop[1], 2.85, 0.15);

@@ -42,13 +42,14 @@ static void matches_plain_loops(void **state) {
 extern const Kernels avx512_bf16_kernels;
 #endif
 
-/* A CPU with bf16 instructions uses them, and also checks the set for AVX-512 without them. */
-static void bf16_instructions_are_used_where_they_exist(void **state) {
+/* A CPU that uses them must also check the set that widens, which no other test would reach. */
+static void bf16_instructions_are_used_where_they_gain(void **state) {
     (void)state;
 #if defined(__x86_64__) && !defined(COHORT_F64)
     Kernels kernels;
     assert_int_equal(kernels_select(&kernels, ISA_AUTO, &(Error){0}), STATUS_OK);
-    assert_int_equal(kernels.bf16->multiplies_bf16, !!__builtin_cpu_supports("avx512bf16"));
+    assert_int_equal(kernels.bf16->multiplies_bf16,
+                     __builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd"));
     if (kernels.bf16->multiplies_bf16) {
         check_set(&avx512_bf16_kernels, PRECISION_BF16);
         check_rounding(&avx512_bf16_kernels);
@@ -66,7 +67,7 @@ int main(void) {
         {"avx2 matches plain loops", matches_plain_loops, .initial_state = &(Isa){ISA_AVX2}},
         {"avx512 matches plain loops", matches_plain_loops, .initial_state = &(Isa){ISA_AVX512}},
         {"im2col matches plain loops", matches_plain_loops, .initial_state = &(Isa){ISA_IM2COL}},
-        cmocka_unit_test(bf16_instructions_are_used_where_they_exist),
+        cmocka_unit_test(bf16_instructions_are_used_where_they_gain),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

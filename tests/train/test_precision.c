@@ -1,4 +1,5 @@
 /* run.precision=bf16 in whole commands. scripts/dev/check_bf16.py compares it with autocast. */
+#include "core/kernels/kernels.h"
 #include "runs.h"
 
 #include <math.h>
@@ -68,11 +69,8 @@ static double first_logit(const char *overrides) {
 static void it_learns_and_then_evaluates_and_predicts(void **state) {
     (void)state;
     write_tiny_config();
-    const char *notice =
-        run_expecting(0, TRAIN BF16 "train.steps=120 optim.lr=0.1 batch.per_device=8 "
-                                    "batch.devices=1 data.val=none")
-            ->err;
-    assert_int_equal(count_occurrences(notice, "run.precision=bf16"), 1);
+    run_expecting(0, TRAIN BF16 "train.steps=120 optim.lr=0.1 batch.per_device=8 "
+                                "batch.devices=1 data.val=none");
     json_t *steps = read_events("run", "step");
     assert_true(number_in(json_array_get(steps, json_array_size(steps) - 1), "loss") <
                 number_in(json_array_get(steps, 0), "loss") / 2);
@@ -83,6 +81,17 @@ static void it_learns_and_then_evaluates_and_predicts(void **state) {
                   0.02);
     run_expecting(0, "{ echo P6 8 8 255; seq 100 | head -c 192; } >a.ppm");
     check_rounded(fabs(first_logit(BF16) - first_logit("run.precision=fp32")), 0.2);
+}
+
+static void only_widening_gets_a_notice(void **state) {
+    (void)state;
+    write_tiny_config();
+    Kernels best;
+    assert_int_equal(kernels_select(&best, ISA_AUTO, &(Error){0}), STATUS_OK);
+    const char *said = run_expecting(0, TRAIN BF16 "train.steps=1")->err;
+    assert_int_equal(count_occurrences(said, "widens"), !best.bf16->multiplies_bf16);
+    said = run_expecting(0, TRAIN BF16 "train.steps=1 run.dir=other run.isa=portable")->err;
+    assert_int_equal(count_occurrences(said, "widens"), 1);
 }
 
 static void a_resume_gives_the_same_bits_and_may_change_the_precision(void **state) {
@@ -117,6 +126,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(every_kind_of_net_stays_near_fp32),
         scratch_test(it_learns_and_then_evaluates_and_predicts),
+        scratch_test(only_widening_gets_a_notice),
         scratch_test(a_resume_gives_the_same_bits_and_may_change_the_precision),
         scratch_test(two_ranks_with_syncbn_follow_one),
         scratch_test(builds_and_kernels_without_it_refuse_it),

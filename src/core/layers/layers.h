@@ -138,9 +138,9 @@ static inline void *output_gradient_of(const Layer *layer, int n) {
 }
 
 /* Example n of the input's gradient, for backward to add to. It is cleared first, unless a later
- * layer has written to it. The input must have full precision. */
-static inline real *input_gradient_to_add_to(const Layer *layer, int n) {
-    real *dx = output_gradient_of(layer->input, n);
-    return layer->adds_gradient ? dx
-                                : memset(dx, 0, shape_size(layer->input->shape) * sizeof(real));
+ * layer has written to it. */
+static inline void *input_gradient_to_add_to(const Layer *layer, int n) {
+    void *dx = output_gradient_of(layer->input, n);
+    size_t bytes = shape_size(layer->input->shape) * precision_bytes(layer->input->precision);
+    return layer->adds_gradient ? dx : memset(dx, 0, bytes);
 }

@@ -2,42 +2,63 @@
 
 #include <string.h>
 
-/* For one example: adds the kept pixels of x to their channels of y, or with `to_x` the reverse. */
-static void add_pixels(const Layer *layer, real *x, real *y, bool to_x) {
-    Shape in = layer->input->shape, out = layer->shape;
-    size_t stride = ((const ShortcutLayer *)layer)->stride;
-    y += (out.channels - in.channels) / 2;
-    for (int i = 0; i < out.height; i++)
-        for (int j = 0; j < out.width; j++, y += out.channels) {
-            real *pixel = x + (i * stride * in.width + j * stride) * in.channels;
-            real *to = to_x ? pixel : y, *from = to_x ? y : pixel;
-            for (int c = 0; c < in.channels; c++)
-                to[c] += from[c];
-        }
+/* Within one example: where an output pixel lies in x, and where x's channels lie in y. */
+static size_t input_offset(const Layer *layer, size_t pixel) {
+    Shape in = layer->input->shape;
+    size_t stride = ((const ShortcutLayer *)layer)->stride, width = layer->shape.width;
+    return (pixel / width * in.width + pixel % width) * stride * in.channels;
+}
+
+static size_t output_offset(const Layer *layer, size_t pixel) {
+    size_t channels = layer->shape.channels;
+    return pixel * channels + (channels - layer->input->shape.channels) / 2;
 }
 
 static void forward(Layer *layer, const Chunk *chunk) {
+    size_t value_bytes = precision_bytes(layer->precision);
 #pragma omp parallel for
     for (int n = 0; n < chunk->examples; n++) {
-        real *y = output_of(layer, n);
-        memset(y, 0, shape_size(layer->shape) * sizeof(real));
-        add_pixels(layer, output_of(layer->input, n), y, false);
+        void *x = output_of(layer->input, n), *y = output_of(layer, n);
+        memset(y, 0, shape_size(layer->shape) * value_bytes);
+        for (int pixel = 0; pixel < layer->shape.height * layer->shape.width; pixel++)
+            memcpy(value_at(layer, y, output_offset(layer, pixel)),
+                   value_at(layer, x, input_offset(layer, pixel)),
+                   layer->input->shape.channels * value_bytes);
+    }
+}
+
+/* Each thread needs a pixel of the input, in full precision. */
+static void plan(Layer *layer) {
+    net_reserve_scratch(layer->net, layer->input->shape.channels);
+}
+
+static void backward_example(const Layer *layer, int n, real *values) {
+    const Kernels *kernels = kernels_of(layer);
+    void *dx = input_gradient_to_add_to(layer, n), *dy = output_gradient_of(layer, n);
+    int channels = layer->input->shape.channels;
+    for (int pixel = 0; pixel < layer->shape.height * layer->shape.width; pixel++) {
+        kernels->to_reals(values, false, value_at(layer, dy, output_offset(layer, pixel)),
+                          channels);
+        kernels->from_reals(value_at(layer, dx, input_offset(layer, pixel)), true, values,
+                            channels);
     }
 }
 
 static void backward(Layer *layer, const Chunk *chunk) {
+    const Workspace *workspace = &layer->net->workspace;
 #pragma omp parallel for
-    for (int n = 0; n < chunk->examples; n++)
-        add_pixels(layer, input_gradient_to_add_to(layer, n), output_gradient_of(layer, n), true);
+    for (int thread = 0; thread < workspace->threads; thread++)
+        for (int n = thread; n < chunk->examples; n += workspace->threads)
+            backward_example(layer, n, workspace->scratch + thread * workspace->size);
 }
 
 Layer *shortcut_layer(Layer *input, int channels, int stride) {
-    static const LayerType TYPE = {LAYER_SHORTCUT, NULL,        forward,
+    static const LayerType TYPE = {LAYER_SHORTCUT, plan,        forward,
                                    backward,       PHASE_OTHER, .can_add_gradient = true};
     Shape in = input->shape;
     ShortcutLayer *shortcut =
-        net_add(cast_layer(input, PRECISION_FULL), &TYPE, sizeof *shortcut, "shortcut",
+        net_add(input, &TYPE, sizeof *shortcut, "shortcut",
                 (Shape){divide_up(in.height, stride), divide_up(in.width, stride), channels});
     shortcut->stride = stride;
-    return cast_layer(&shortcut->layer, input->precision);
+    return &shortcut->layer;
 }

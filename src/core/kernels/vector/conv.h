@@ -63,7 +63,7 @@ static Range first_block(Range whole, int size) {
 static Lookahead lookahead(const stored *tensor, Shape shape, const Plan *plan, Range rows,
                            int tiles) {
     ptrdiff_t size = plan->problem.examples * shape_size(shape);
-    if (size <= CACHED_SIZE || plan->problem.ins < plan->problem.in.channels)
+    if (!tensor || size <= CACHED_SIZE || plan->problem.ins < plan->problem.in.channels)
         return (Lookahead){0};
     int first = rows.first + rows.count + (plan->problem.down.taps > 1 ? plan->rows_across : 0);
     double row_size = (double)size / plan->rows;
@@ -74,12 +74,13 @@ static Lookahead lookahead(const stored *tensor, Shape shape, const Plan *plan, 
 
 /* Spreads the prefetching for the next block over the tiles of a product of this height and depth.
  */
-static void plan_prefetch(Share *share, const stored *x, const stored *y, const Plan *plan,
-                          Range rows, int height, int depth) {
+static void plan_prefetch(Share *share, const stored *x, const stored *y, const stored *skip,
+                          const Plan *plan, Range rows, int height, int depth) {
     int tiles = plan->planes * plan->block_panels * divide_up(depth, plan->packing * DEPTH_BLOCK) *
                 (height / tile_rows(plan->panel_width / LANES));
     share->ahead[0] = lookahead(x, plan->problem.in, plan, rows, tiles);
     share->ahead[1] = lookahead(y, plan->problem.out, plan, rows, tiles);
+    share->ahead[2] = lookahead(skip == y ? NULL : skip, plan->problem.out, plan, rows, tiles);
 }
 
 /* Where a block's product finds V and leaves M: in the scratch memory, or in the tensors. */
@@ -172,7 +173,7 @@ static void convolve_share(stored *y, const stored *x, const real *w, const Epil
             /* Later panels find V as it is. */
             if (operands.v == share.v && panels.first == share.panels.first)
                 method->read_input(share.v, x, plan, rows, share.spare);
-            plan_prefetch(&share, x, y, plan, rows, rows.count, plan->depth);
+            plan_prefetch(&share, x, y, epilogue->skip, plan, rows, rows.count, plan->depth);
             multiply_forward(plan, &share, operands, rows.count, panels.count);
             if (operands.m == share.m)
                 method->write_output(y, share.m, epilogue, plan, rows,
@@ -213,7 +214,7 @@ static void sum_weights_share(real *dw, const stored *x, const stored *dy, const
             if (panels.first == share.panels.first)
                 method->read_input(share.v, x, plan, rows, share.spare);
             method->read_output(share.m, dy, plan, rows, panel_channels(plan, panels));
-            plan_prefetch(&share, x, dy, plan, rows, plan->depth, rows.count);
+            plan_prefetch(&share, x, dy, NULL, plan, rows, plan->depth, rows.count);
             multiply_for_weights(plan, &share, rows.count, panels.count,
                                  rows.first > share.rows.first);
         }

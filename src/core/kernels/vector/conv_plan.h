@@ -10,7 +10,8 @@
 enum {
     BLOCK_SIZE = (128 << 10) / sizeof(real), /* a fraction of any L2 cache */
     CACHED_SIZE = 2 * BLOCK_SIZE,            /* stays there beside a block */
-    ROW_UNIT = 24,                           /* whole tiles of the product, in every set */
+    HUGE_PANEL = 32 * BLOCK_SIZE,
+    ROW_UNIT = 24,      /* whole tiles of the product, in every set */
     LEAST_COLUMNS = 32, /* in a block, so that it reads whole cache lines of the filters */
 };
 
@@ -75,15 +76,23 @@ static bool fills_vectors(int channels) {
     return channels % LANES == 0 || channels > 8;
 }
 
+/* The widest tile, unless that would leave the last panel with vectors to spare. */
+static int panel_width(int channels) {
+    int vectors = divide_up(channels, LANES);
+    return LANES * (vectors % TILE_VECTORS == 0 ? TILE_VECTORS : min_int(vectors, 2));
+}
+
 static bool winograd_wins(const Problem *p) {
     if (!is_plain_3_taps(p->down) || !is_plain_3_taps(p->across) || !fills_vectors(p->ins) ||
         !fills_vectors(p->outs))
         return false;
-    /* In multiply-adds for each pair of channels. Transforms add about a quarter to a tile's 36,
-     * and a filter's transform is worth about 120. */
+    /* In multiply-adds for each pair of channels. Transforms add about a quarter to a tile's 36.
+     * A filter's transform is worth about 120, or more if its panel is far too large for the cache.
+     * Winograd is too inexact for bf16 operands, so only the direct way gains from pairs. */
     int64_t tiles = (int64_t)divide_up(p->out.height, TILE) * divide_up(p->out.width, TILE);
     int64_t pixels = (int64_t)p->out.height * p->out.width;
-    return PACKING * (45 * tiles * p->examples + 120) < 9 * pixels * p->examples;
+    int filter = (int64_t)PATCH * PATCH * p->ins * panel_width(p->outs) > HUGE_PANEL ? 360 : 120;
+    return PACKING * (45 * tiles * p->examples + filter) < 9 * pixels * p->examples;
 }
 
 /* An odd number of cache lines: rows or planes this far apart spread over all the cache's sets. */
@@ -118,12 +127,6 @@ static void choose_blocks(Plan *plan) {
     }
     plan->block_rows = min_int(plan->block_rows, plan->rows);
     plan->block_panels = min_int(plan->block_panels, plan->panels);
-}
-
-/* The widest tile, unless that would leave the last panel with vectors to spare. */
-static int panel_width(int channels) {
-    int vectors = divide_up(channels, LANES);
-    return LANES * (vectors % TILE_VECTORS == 0 ? TILE_VECTORS : min_int(vectors, 2));
 }
 
 static Plan plan_problem(Problem p) {

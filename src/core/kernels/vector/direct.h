@@ -46,14 +46,17 @@ INLINE void read_window(operand *to, const stored *x, const Plan *plan, Cursor a
 }
 
 /* How many windows from `at` on, in its line, can be copied in whole vectors with no test. They lie
- * inside the image, and so does the rest of each line's last vector. */
+ * inside the image, and the rest of each line's last vector lies at least inside the example. */
 INLINE int plain_windows(const Plan *plan, Cursor at) {
     const Problem *p = &plan->problem;
     int top = at.down * p->down.stride + p->down.first_input;
     int left = at.across * p->across.stride + p->across.first_input;
-    int reach = divide_up(round_up(p->across.taps * p->ins, OPERAND_LANES), p->ins); /* in pixels */
-    if (p->ins < p->in.channels || top < 0 || top + p->down.taps > p->in.height || left < 0 ||
-        left + reach > p->in.width)
+    if (p->ins < p->in.channels || top < 0 || top + p->down.taps > p->in.height || left < 0)
+        return 0;
+    int below = (p->in.height - top - p->down.taps) * p->in.width; /* in pixels, as is the reach */
+    int reach = divide_up(round_up(p->across.taps * p->ins, OPERAND_LANES), p->ins);
+    reach = max_int(p->across.taps, reach - below);
+    if (left + reach > p->in.width)
         return 0;
     return min_int((p->in.width - reach - left) / p->across.stride + 1,
                    plan->rows_across - at.across);

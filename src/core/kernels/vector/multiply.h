@@ -13,13 +13,13 @@ INLINE int tile_rows(int vectors) {
 }
 
 /* A product keeps the arithmetic busy and leaves the memory idle, so each of its tiles asks for a
- * portion of the two tensors that the next block will read and write. */
+ * portion of the tensors that the next block will read and write. */
 typedef struct {
     const stored *tensor;
     ptrdiff_t next, end, portion;
 } Lookahead;
 
-enum { LOOKAHEADS = 2 };
+enum { LOOKAHEADS = 3 };
 
 INLINE void look_ahead(Lookahead *ahead) {
     ptrdiff_t next = ahead->next, end = next + ahead->portion;
