@@ -30,9 +30,9 @@ static Status check_precision(const Job *job, Error *error) {
                          sizeof(real) == sizeof(float) ? "run.isa=im2col has no bf16 kernels"
                                                        : "this build computes in float64");
     if (!job->kernels.bf16->multiplies_bf16)
-        notice(
-            "run.precision=bf16 stores activations in half the memory, but is no faster than fp32 "
-            "here: without AVX512-BF16 instructions, it widens them to float32 to multiply");
+        notice("run.precision=bf16 stores activations in half the memory, but here it widens them "
+               "to float32 to multiply, so expect about the speed of fp32. Only the avx512 kernels "
+               "on an AMD CPU with AVX512-BF16 multiply in bf16");
     return STATUS_OK;
 }
 

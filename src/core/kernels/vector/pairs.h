@@ -1,4 +1,4 @@
-/* AVX512-BF16 multiplies bf16 values two at a time, at twice the rate of floats:
+/* AVX512-BF16 multiplies bf16 values two at a time, on AMD at twice the rate of floats:
  *
  *   sum += a[k]·b[k] + a[k + 1]·b[k + 1]
  *

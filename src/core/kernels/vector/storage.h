@@ -1,5 +1,5 @@
 /* How activations lie in memory: as `real`, or with BF16 defined as the upper 16 bits of a float.
- * This is the only file that knows the difference. */
+ */
 #pragma once
 
 #include "core/kernels/vector/vector.h"
