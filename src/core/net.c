@@ -54,7 +54,7 @@ int net_count_readers(const Layer *layer) {
 static void run_timed(void (*pass)(Layer *, const Chunk *), Layer *layer, const Chunk *chunk) {
     double start = machine_seconds();
     pass(layer, chunk);
-    /* A norm runs the convolution that is folded into it, and that takes nearly all the time. */
+    /* A layer runs the convolution that is folded into it, and that takes nearly all the time. */
     const Layer *working = layer->input->folded ? layer->input : layer;
     layer->net->seconds[working->type->phase] += machine_seconds() - start;
 }

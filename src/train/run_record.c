@@ -161,10 +161,12 @@ Status run_evaluate(Run *run, Error *error) {
 /* What the bits of a result depend on, besides the config. */
 static json_t *launch_json(const Job *job) {
     ChoiceName precision = choice_name(precision_names, job->config->run.precision);
-    return json_pack("{s:s, s:s, s:s, s:i}", "version", COHORT_VERSION, "isa",
+    bool multiplies_bf16 =
+        job->config->run.precision == PRECISION_BF16 && job->kernels.bf16->multiplies_bf16;
+    return json_pack("{s:s, s:s, s:s, s:b, s:i}", "version", COHORT_VERSION, "isa",
                      choice_name(kernel_set_names, job->kernels.isa).text, "precision",
-                     sizeof(real) == sizeof(double) ? "fp64" : precision.text, "ranks",
-                     job->world->peers.count);
+                     sizeof(real) == sizeof(double) ? "fp64" : precision.text, "multiplies_bf16",
+                     multiplies_bf16, "ranks", job->world->peers.count);
 }
 
 static void add_scores(json_t *result, const Run *run) {

@@ -5,6 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(start, bytes) ((void)(start), (void)(bytes))
+#endif
+
 enum { GUARD = 64, MAX_BLOCKS = 96, RANDOM_SHAPES = 60 };
 static const real SENTINEL = 12288; /* bf16 holds it exactly */
 
@@ -134,6 +140,10 @@ static Convolution convolve_plainly(Check *check, ConvShape s) {
     c.w = guarded(check, c.w_size, NAN), c.dw = take(check, c.w_size * sizeof(double));
     c.dy = guarded(check, c.y_size, NAN), c.y = take(check, c.y_size * sizeof(double));
     c.stored_x = as_stored(check, c.x, c.x_size), c.stored_dy = as_stored(check, c.dy, c.y_size);
+    /* The NaN does not show a read past the end whose values go unused, but the sanitizer does. */
+    size_t bytes = precision_bytes(check->precision);
+    ASAN_POISON_MEMORY_REGION((const char *)c.stored_x + c.x_size * bytes, GUARD * bytes);
+    ASAN_POISON_MEMORY_REGION((const char *)c.stored_dy + c.y_size * bytes, GUARD * bytes);
     for (int pixel = 0; pixel < s.examples * s.out.height * s.out.width; pixel++)
         for (int tap = 0; tap < s.kernel * s.kernel; tap++) {
             int n = pixel / s.out.width / s.out.height;

@@ -42,7 +42,7 @@ static void matches_plain_loops(void **state) {
 extern const Kernels avx512_bf16_kernels;
 #endif
 
-/* A CPU that uses them must also check the set that widens, which no other test would reach. */
+/* Where pairs are chosen, no other test reaches the AVX-512 set that widens, so this one does. */
 static void bf16_instructions_are_used_where_they_gain(void **state) {
     (void)state;
 #if defined(__x86_64__) && !defined(COHORT_F64)

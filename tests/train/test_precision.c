@@ -83,15 +83,17 @@ static void it_learns_and_then_evaluates_and_predicts(void **state) {
     check_rounded(fabs(first_logit(BF16) - first_logit("run.precision=fp32")), 0.2);
 }
 
-static void only_widening_gets_a_notice(void **state) {
+static void widening_is_announced_and_recorded(void **state) {
     (void)state;
     write_tiny_config();
     Kernels best;
     assert_int_equal(kernels_select(&best, ISA_AUTO, &(Error){0}), STATUS_OK);
     const char *said = run_expecting(0, TRAIN BF16 "train.steps=1")->err;
     assert_int_equal(count_occurrences(said, "widens"), !best.bf16->multiplies_bf16);
+    run_expecting(!best.bf16->multiplies_bf16, "grep '\"multiplies_bf16\": true' run/result.json");
     said = run_expecting(0, TRAIN BF16 "train.steps=1 run.dir=other run.isa=portable")->err;
     assert_int_equal(count_occurrences(said, "widens"), 1);
+    run_expecting(0, "grep '\"multiplies_bf16\": false' other/result.json");
 }
 
 static void a_resume_gives_the_same_bits_and_may_change_the_precision(void **state) {
@@ -126,7 +128,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(every_kind_of_net_stays_near_fp32),
         scratch_test(it_learns_and_then_evaluates_and_predicts),
-        scratch_test(only_widening_gets_a_notice),
+        scratch_test(widening_is_announced_and_recorded),
         scratch_test(a_resume_gives_the_same_bits_and_may_change_the_precision),
         scratch_test(two_ranks_with_syncbn_follow_one),
         scratch_test(builds_and_kernels_without_it_refuse_it),

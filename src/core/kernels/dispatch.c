@@ -44,7 +44,7 @@ Status kernels_select(Kernels *kernels, Isa isa, Error *error) {
     *kernels = *set;
     kernels->isa = isa;
 #if defined(__x86_64__) && !defined(COHORT_F64)
-    /* Intel's Xeons have these instructions too, but run them slower than floats. */
+    /* Intel's Xeons have these instructions too, but reportedly run them slower than floats. */
     if (isa == ISA_AVX512 && __builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd"))
         kernels->bf16 = &avx512_paired_kernels;
 #endif

@@ -14,6 +14,7 @@ typedef struct {
 } Share;
 
 static size_t plan_scratch_size(Plan plan) {
+    /* The last of the spare rows may be written past its end, into one more. */
     ptrdiff_t spare = plan.u_panel + (SPARE_ROWS + 1) * plan.v_row;
     return plan.planes * (plan.v_plane + plan.m_plane) + plan.block_panels * plan.u_panel + spare;
 }
@@ -136,8 +137,8 @@ static void multiply_for_weights(const Plan *plan, Share *share, int rows, int p
 }
 
 /* A plain 1×1 convolution's x is its V already, and a direct convolution's y has the rows of its M.
- * Where that holds, the product works on them and saves the copies. It needs `real`s and whole
- * tiles, as it would otherwise run past the block's end. */
+ * Where that holds, and the values have the product's type, it works on them and saves the copies.
+ * It needs whole tiles, as it would otherwise run past the block's end. */
 static Operands choose_operands(stored *y, const stored *x, const Epilogue *epilogue,
                                 const Plan *plan, const Share *share, Range rows) {
     const Problem *p = &plan->problem;

@@ -10,8 +10,8 @@
 enum {
     BLOCK_SIZE = (128 << 10) / sizeof(real), /* a fraction of any L2 cache */
     CACHED_SIZE = 2 * BLOCK_SIZE,            /* stays there beside a block */
-    HUGE_PANEL = 32 * BLOCK_SIZE,
-    ROW_UNIT = 24,      /* whole tiles of the product, in every set */
+    HUGE_PANEL = 32 * BLOCK_SIZE,            /* overflows any L2 cache */
+    ROW_UNIT = 24,                           /* whole tiles of the product, in every set */
     LEAST_COLUMNS = 32, /* in a block, so that it reads whole cache lines of the filters */
 };
 
@@ -104,7 +104,7 @@ static ptrdiff_t row_stride(int size) {
     return size <= 4 * CACHE_LINE ? round_up(size, LANES) : odd_lines(size);
 }
 
-/* The `real`s along V's depth, which are U's rows. The weights' gradient pairs the other axis. */
+/* The length of a row of V, in `real`s: half the depth if that comes in pairs. */
 static int packed_depth(const Plan *plan) {
     return plan->problem.for_weights ? plan->depth : divide_up(plan->depth, plan->packing);
 }

@@ -46,7 +46,7 @@ INLINE void read_window(operand *to, const stored *x, const Plan *plan, Cursor a
 }
 
 /* How many windows from `at` on, in its line, can be copied in whole vectors with no test. They lie
- * inside the image, and the rest of each line's last vector lies at least inside the example. */
+ * inside the image. A line's last vector may run on into later lines, but not past the example. */
 INLINE int plain_windows(const Plan *plan, Cursor at) {
     const Problem *p = &plan->problem;
     int top = at.down * p->down.stride + p->down.first_input;
@@ -130,7 +130,7 @@ static void direct_add_to_filters(real *dw, const real *u, const Plan *plan, int
         }
 }
 
-#ifndef PAIRS /* paired.h has the rest otherwise */
+#ifndef PAIRS /* with pairs, paired.h completes the method */
 static void direct_read_output(real *m, const stored *dy, const Plan *plan, Range rows,
                                Range channels) {
     ptrdiff_t pixel_size = plan->problem.out.channels;

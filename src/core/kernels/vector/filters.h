@@ -5,7 +5,7 @@
 
 enum { ROWS_AHEAD = 16 }; /* a panel's rows lie too far apart in w for the CPU's own prefetcher */
 
-/* One vector of row k. A pair's first row must come before its second. */
+/* One vector of row k. Put a pair's first row first, as that clears the second's half. */
 INLINE void put_in_row(real *panel, ptrdiff_t width, ptrdiff_t k, Vector value, int packing) {
     value = rounded(value);
 #ifdef PAIRS

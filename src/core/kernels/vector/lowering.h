@@ -33,7 +33,8 @@ typedef struct Method Method;
 
 /* How a problem is cut into blocks that stay in cache, and where a block lies in scratch:
  *   V [planes][block_rows][depth]   M [planes][block_rows][block_panels × panel_width]
- *   U [block_panels][planes][depth][panel_width] */
+ *   U [block_panels][planes][depth][panel_width]
+ * Pairs halve the summed axis: the depth going forward, and the rows for the weights. */
 typedef struct {
     Problem problem;
     const Method *method;
@@ -45,7 +46,7 @@ typedef struct {
     ptrdiff_t v_row, v_plane, m_row, m_plane, u_plane, u_panel; /* strides */
 } Plan;
 
-/* A thread has spare memory for this many rows of V, or for a panel of filters. */
+/* A thread has spare memory for a panel of filters and this many rows of V. */
 enum { SPARE_ROWS = 8 };
 
 typedef struct {
