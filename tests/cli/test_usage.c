@@ -20,10 +20,11 @@ static void every_shipped_config_is_accepted(void **state) {
     assert_int_equal(glob(SOURCE_DIR "/configs/*.yaml", 0, NULL, &files), 0);
     for (char **path = files.gl_pathv; *path; path++) {
         char *text = read_bytes(*path, NULL);
-        const char *more =
-            strstr(basename(*path), "camvid")
-                ? "model.arch=resnet18 data.synthetic.classes=11 data.synthetic.examples=64"
-                : "";
+        const char *more = "";
+        if (strstr(basename(*path), "camvid"))
+            more = "model.arch=resnet18 data.synthetic.classes=11 data.synthetic.examples=64";
+        else if (strstr(text, "norm.groups"))
+            more = "model.width=0.5"; /* enough channels for 8 groups */
         if (strstr(text, "\ngrid:"))
             run_expecting(0, "cohort sweep '%s' --dry-run train.steps=1 " STAND_INS " %s", *path,
                           more);
