@@ -15,5 +15,3 @@ train:
   epochs: 15
 eval:
   every: 3
-run:
-  precision: bf16
