@@ -8,10 +8,10 @@ numbers for the initial weights, the order and the augmentation.
 """
 
 import argparse
-import math
 
 import torch
 from benchmark_pytorch import make_model
+from schedules import warmup_cosine
 from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.datasets import ImageFolder
@@ -43,12 +43,6 @@ def make_resnet() -> nn.Module:
     return model
 
 
-def rate_factor(step: int, warmup: int, steps: int) -> float:
-    if step < warmup:
-        return (step + 1) / warmup
-    return (1 + math.cos(math.pi * (step - warmup) / (steps - warmup))) / 2
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("train")
@@ -74,9 +68,7 @@ def main() -> None:
     optimizer = torch.optim.SGD(
         model.parameters(), LR, MOMENTUM, weight_decay=WEIGHT_DECAY, fused=True
     )
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimizer, lambda step: rate_factor(step, warmup, steps)
-    )
+    schedule = warmup_cosine(optimizer, warmup, steps)
     for epoch in range(1, args.epochs + 1):
         model.train()
         for batch in torch.randperm(len(images)).split(BATCH)[:steps_per_epoch]:

@@ -17,6 +17,7 @@ from pathlib import Path
 import torch
 import torchvision
 from safetensors.torch import load_file
+from schedules import warmup_cosine
 from torch import nn
 from torch.nn import functional
 from torch.utils.data import DataLoader, Subset
@@ -56,16 +57,11 @@ def train(model: nn.Module, data: Subset, held_out: Subset) -> None:
     loader = DataLoader(data, BATCH, shuffle=True, drop_last=True)
     steps, warmup = EPOCHS * len(loader), round(WARMUP_EPOCHS * len(loader))
 
-    def rate_factor(step: int) -> float:
-        if step < warmup:
-            return (step + 1) / warmup
-        return (1 + math.cos(math.pi * (step - warmup) / (steps - warmup))) / 2
-
     trained = {name: p for name, p in model.named_parameters() if p.requires_grad}
     head = [trained.pop("fc.weight"), trained.pop("fc.bias")]
     groups = [{"params": head}, {"params": list(trained.values()), "lr": LR * PRETRAINED_LR_SCALE}]
     optimizer = torch.optim.AdamW(groups, LR, weight_decay=WEIGHT_DECAY, fused=True)
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, rate_factor)
+    schedule = warmup_cosine(optimizer, warmup, steps)
     best_loss, best_weights = math.inf, model.state_dict()
     for epoch in range(1, EPOCHS + 1):
         for images, labels in loader:
