@@ -77,6 +77,30 @@ static void sync_groups_are_runs_of_consecutive_devices(void **state) {
     check_pixel_statistics("run/checkpoint.h5", (4 + 104) / 2.0, 20 / 3.0);
 }
 
+/* docs/experiments.md trains only one of two such cells. The tiny job has 4 devices of 2 images. */
+static void splits_with_the_same_norm_batches_are_the_same_computation(void **state) {
+    (void)state;
+    static const struct {
+        const char *split, *whole;
+        int per_device;
+        bool same;
+    } CASES[] = {{"sync", "batch", 8, true},
+                 {"sync norm.sync_devices=2", "batch", 4, true},
+                 {"group", "group", 8, true},
+                 {"frn", "frn", 8, true},
+                 {"batch", "batch", 8, false}};
+    write_tiny_config();
+    for (int i = 0; i < COUNT_OF(CASES); i++) {
+        run_expecting(0,
+                      "rm -rf run whole; train='cohort-f64 train c.yaml data.augment=[crop,flip]'; "
+                      "$train norm.type=%s && "
+                      "$train norm.type=%s batch.per_device=%d batch.devices=%d run.dir=whole",
+                      CASES[i].split, CASES[i].whole, CASES[i].per_device, 8 / CASES[i].per_device);
+        double difference = runs_difference("run", "whole");
+        assert_true(CASES[i].same ? difference < 1e-9 : difference > 1e-3);
+    }
+}
+
 static void precise_statistics_count_the_spread_between_batches(void **state) {
     (void)state;
     write_pixel_job((uint8_t[]){0, 2, 10, 12}, 4);
@@ -181,6 +205,7 @@ int main(void) {
         scratch_test(interleaving_deals_examples_to_the_devices_in_turn),
         scratch_test(interleaving_keeps_each_steps_examples_and_their_augmentation),
         scratch_test(sync_groups_are_runs_of_consecutive_devices),
+        scratch_test(splits_with_the_same_norm_batches_are_the_same_computation),
         scratch_test(precise_statistics_count_the_spread_between_batches),
         scratch_test(class_weights_are_normalised_over_the_step_batch),
         scratch_test(accumulation_changes_the_update_only_under_batch_statistics),
