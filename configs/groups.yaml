@@ -7,5 +7,4 @@ grid:
   optim.lr: 0.025
   data.val_fraction: 0.1
   train.epochs: 3
-  run.precision: fp32
 report: {x: norm.groups}

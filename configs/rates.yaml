@@ -6,5 +6,4 @@ grid:
   optim.lr: [0.025, 0.05, 0.1, 0.2]
   data.val_fraction: 0.1
   train.epochs: 3
-  run.precision: fp32
 report: {x: optim.lr}
