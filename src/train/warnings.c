@@ -20,7 +20,8 @@ static bool uses_batch_statistics(const Net *net) {
     return false;
 }
 
-static void check_size(Strings *warnings, const Config *config, int size) {
+static void check_size(Strings *warnings, const Job *job, int size) {
+    const Config *config = job->config;
     if (size >= SAFE_NORM_BATCH)
         return;
     bool can_sync = size < config->batch.per_device * config->batch.devices;
@@ -38,7 +39,10 @@ static void check_size(Strings *warnings, const Config *config, int size) {
                     "batch.per_device",
                     sync);
     else
-        text_append(&text, "raise batch.per_device, or %sset norm.type=group", sync);
+        text_append(&text, "raise batch.per_device, or %stry %s", sync,
+                    model_takes_any_size(&job->model)
+                        ? "norm.type=group model.standardize_weights=true"
+                        : "norm.type=layer");
     add(warnings, text);
     if (config->batch.accumulate > 1)
         add(warnings, format_text("batch.accumulate=%d makes the step batch %d, but the norm batch "
@@ -116,7 +120,7 @@ Strings training_warnings(const Trainer *trainer) {
     if (!uses_batch_statistics(&trainer->net))
         return warnings;
     int size = norm_batch(&config->batch, &config->norm);
-    check_size(&warnings, config, size);
+    check_size(&warnings, trainer->job, size);
     check_momentum(&warnings, config, trainer->steps);
     check_classes(&warnings, trainer->job, size);
     return warnings;

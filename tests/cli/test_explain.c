@@ -243,6 +243,8 @@ static void warnings_name_the_key_and_train_repeats_them(void **state) {
         {"batch.per_device=2 norm.type=group", NULL, 0},
         {"batch.per_device=2 batch.devices=8 norm.type=sync", NULL, 0},
         {"batch.per_device=15", "raise batch.per_device", 1},
+        {"batch.per_device=2", "norm.type=group model.standardize_weights=true", 1},
+        {"batch.per_device=2 model.arch=mlp", "norm.type=layer", 1},
         {"batch.per_device=2 batch.devices=8", "norm.type=sync", 1},
         {"batch.per_device=2 batch.accumulate=8", "batch.accumulate", 2},
         {"norm.momentum=0.01", "norm.momentum", 1},
