@@ -400,6 +400,24 @@ static void a_gap_between_unlike_sets_is_a_shift(void **state) {
     assert_false(unlike.findings[VERDICT_OVERFITTING].found);
 }
 
+static bool finds_shift(double top1_with_own_batches, double input_distance) {
+    Diagnosis diagnosis = {.sets = SET_COUNT, .input_distance = input_distance};
+    for (int set = 0; set < SET_COUNT; set++)
+        diagnosis.scores[set][STATS_RUNNING] = (Scores){.count = 2000, .top1 = 25};
+    diagnosis.scores[ON_TRAIN][STATS_BATCH] =
+        (Scores){.count = 2000, .top1 = top1_with_own_batches};
+    diagnosis.scores[ON_VAL][STATS_ADAPT] = (Scores){.count = 2000, .top1 = 31};
+    diagnosis_judge(&diagnosis);
+    return diagnosis.findings[VERDICT_SHIFT].found;
+}
+
+static void beside_batch_dependence_a_shift_needs_unlike_sets(void **state) {
+    (void)state;
+    assert_true(finds_shift(25, 0.03));
+    assert_false(finds_shift(88, 0.03));
+    assert_true(finds_shift(88, 0.08));
+}
+
 /* A net whose last stage has one pixel has no rung 1. A guess has the loss log(2) = 0.69. */
 static void a_ladder_that_is_best_at_two_shows_small_batches(void **state) {
     (void)state;
@@ -466,6 +484,7 @@ int main(void) {
         scratch_test(scores_are_those_of_eval_on_any_ranks),
         scratch_test(every_norm_gets_the_kinds_that_it_has),
         cmocka_unit_test(a_gap_between_unlike_sets_is_a_shift),
+        cmocka_unit_test(beside_batch_dependence_a_shift_needs_unlike_sets),
         cmocka_unit_test(a_ladder_that_is_best_at_two_shows_small_batches),
         cmocka_unit_test(a_small_gain_counts_if_the_loss_falls_too),
         cmocka_unit_test(a_gain_must_pass_the_noise_and_the_floor),

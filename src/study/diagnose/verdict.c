@@ -190,8 +190,24 @@ static Finding judge_statistics(const Diagnosis *diagnosis) {
     return finding.found ? finding : judge_by_loss(diagnosis);
 }
 
-/* A gap that no statistics close is overfitting only if the two sets look alike. The mean of n
- * examples has a standard error of at most σ / sqrt(n). */
+/* The mean of n examples has a standard error of at most σ / sqrt(n). */
+static bool sets_look_different(const Diagnosis *diagnosis) {
+    double noise =
+        sqrt(1.0 / diagnosis->scores[ON_TRAIN]->count + 1.0 / diagnosis->scores[ON_VAL]->count);
+    return diagnosis->input_distance > DISTANCE_FLOOR + STANDARD_ERRORS * noise;
+}
+
+/* `adapt` measures shuffled batches without augmentation, and `precise` those of training. To a
+ * model that depends on its batch, that alone can be worth several points. */
+static Finding judge_shift(const Diagnosis *diagnosis) {
+    const Scores *val = diagnosis->scores[ON_VAL];
+    Finding finding = compare(&val[STATS_ADAPT], best_from_training(val), ON_VAL, STATISTICS_FLOOR);
+    if (finding.found && diagnosis->findings[VERDICT_BATCH_DEPENDENCE].found)
+        finding.found = sets_look_different(diagnosis);
+    return finding;
+}
+
+/* A gap that no statistics close is overfitting only if the two sets look alike. */
 static void judge_gap(Diagnosis *diagnosis) {
     const Scores *train = diagnosis->scores[ON_TRAIN], *val = diagnosis->scores[ON_VAL];
     double floor = diagnosis->of_masks ? MIOU_GAP_FLOOR : GAP_FLOOR;
@@ -199,8 +215,7 @@ static void judge_gap(Diagnosis *diagnosis) {
         compare(best_fixed(train), better(best_fixed(val), &val[STATS_BATCH]), ON_VAL, floor);
     if (!gap.found)
         return;
-    double noise = sqrt(1.0 / train->count + 1.0 / val->count);
-    diagnosis->shift_remains = diagnosis->input_distance > DISTANCE_FLOOR + STANDARD_ERRORS * noise;
+    diagnosis->shift_remains = sets_look_different(diagnosis);
     if (!diagnosis->shift_remains)
         diagnosis->findings[VERDICT_OVERFITTING] = gap;
     else if (!diagnosis->findings[VERDICT_SHIFT].found)
@@ -230,7 +245,6 @@ bool diagnosis_scores_better(const Diagnosis *diagnosis, const Diagnosis *other)
 }
 
 void diagnosis_judge(Diagnosis *diagnosis) {
-    const Scores *val = diagnosis->scores[ON_VAL];
     Finding *findings = diagnosis->findings;
     if (diagnosis->imported) /* a run's own classes and preprocessing cannot be the wrong ones */
         findings[VERDICT_GUESSING] = judge_guessing(diagnosis);
@@ -239,8 +253,7 @@ void diagnosis_judge(Diagnosis *diagnosis) {
         return;
     }
     judge_dependence(diagnosis);
-    findings[VERDICT_SHIFT] =
-        compare(&val[STATS_ADAPT], best_from_training(val), ON_VAL, STATISTICS_FLOOR);
+    findings[VERDICT_SHIFT] = judge_shift(diagnosis);
     findings[VERDICT_STATISTICS] = judge_statistics(diagnosis);
     judge_gap(diagnosis);
     if (!findings[VERDICT_BATCH_DEPENDENCE].found)
