@@ -163,7 +163,7 @@ static void a_norm_batch_of_one_is_depended_on(void **state) {
     vary_brightness();
     train("batch.per_device=1 batch.devices=32");
     follow_advice(expect_verdict("batch_dependence", "r/checkpoint.h5", "--examples 1000"),
-                  "norm.type=group");
+                  "model.standardize_weights=true norm.type=group");
     check_verdict("healthy", "r-group/checkpoint.h5", "");
 }
 

@@ -118,6 +118,9 @@ static void advise_from_scratch(Case *c) {
     /* On vectors, a group of a few features is too small a set for statistics. */
     bool vectors = !model_takes_any_size(&c->trained->job.model);
     replace_batch_norms(&changed.norm, vectors ? NORM_LAYER : NORM_GROUP);
+    /* It gains a classifier two points in docs/experiments.md; a U-Net has not been measured. */
+    if (!vectors && !c->diagnosis->of_masks)
+        changed.model.standardize_weights = true;
     offer_retraining(c, &changed, vectors ? "layer" : "group",
                      format_text("Train again with a larger norm batch, or with %s, which treats "
                                  "each example alone:",
