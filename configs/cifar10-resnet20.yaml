@@ -1,6 +1,6 @@
 # He et al. 2015 (arXiv 1512.03385): ResNet-20 on CIFAR-10, for which they report 8.75% error.
 # Their two GPUs each normalised 64 images, and the rate fell at 32k and 48k of 64k steps.
-# It has not been run to its end here. Get the data with scripts/download-cifar.sh.
+# Get the data with scripts/download-cifar.sh. docs/experiments.md has our result.
 model:
   arch: resnet20
 batch:
