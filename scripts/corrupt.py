@@ -38,7 +38,8 @@ def main() -> None:
     random = np.random.default_rng(0)
     noise = random.standard_normal(images.shape, dtype=np.float32)
     images = mean + args.contrast * (images - mean) + args.noise * noise
-    shift(images, args.shift, random)
+    if args.shift:
+        shift(images, args.shift, random)
     shutil.copyfile(args.source, args.out)
     with h5py.File(args.out, "r+") as out:
         out["images"][...] = images.round().clip(0, 255).astype(np.uint8)

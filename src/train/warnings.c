@@ -20,6 +20,14 @@ static bool uses_batch_statistics(const Net *net) {
     return false;
 }
 
+PerExampleNorm per_example_norm(const Job *job) {
+    /* On vectors, a group of a few features is too small a set for statistics. */
+    if (!model_takes_any_size(&job->model))
+        return (PerExampleNorm){NORM_LAYER};
+    /* Standardising gains a classifier two points (docs/experiments.md); a U-Net is unmeasured. */
+    return (PerExampleNorm){NORM_GROUP, .standardize_weights = !job->config->data.segments};
+}
+
 static void check_size(Strings *warnings, const Job *job, int size) {
     const Config *config = job->config;
     if (size >= SAFE_NORM_BATCH)
@@ -28,6 +36,7 @@ static void check_size(Strings *warnings, const Job *job, int size) {
     const char *sync = !can_sync                                ? ""
                        : norm_is_used(&config->norm, NORM_SYNC) ? "raise norm.sync_devices, or "
                                                                 : "set norm.type=sync, or ";
+    PerExampleNorm other = per_example_norm(job);
     char *text = format_text("the norm batch is %d, under %d, so its statistics are noisy and "
                              "evaluation may be far worse than training; ",
                              size, SAFE_NORM_BATCH);
@@ -39,10 +48,9 @@ static void check_size(Strings *warnings, const Job *job, int size) {
                     "batch.per_device",
                     sync);
     else
-        text_append(&text, "raise batch.per_device, or %stry %s", sync,
-                    model_takes_any_size(&job->model)
-                        ? "norm.type=group model.standardize_weights=true"
-                        : "norm.type=layer");
+        text_append(&text, "raise batch.per_device, or %stry norm.type=%s%s", sync,
+                    choice_name(norm_type_names, other.type).text,
+                    other.standardize_weights ? " model.standardize_weights=true" : "");
     add(warnings, text);
     if (config->batch.accumulate > 1)
         add(warnings, format_text("batch.accumulate=%d makes the step batch %d, but the norm batch "

@@ -272,6 +272,14 @@ static void warnings_name_the_key_and_train_repeats_them(void **state) {
     }
 }
 
+static void a_unet_is_offered_plain_group_norm(void **state) {
+    (void)state;
+    write_config();
+    const Outcome *outcome =
+        run_expecting(0, "cohort explain c.yaml " UNET "data.synthetic.size=40 batch.per_device=2");
+    assert_contains(outcome->out, "try norm.type=group\n");
+}
+
 static void a_slow_average_of_given_weights_is_fair_unless_some_are_reset(void **state) {
     (void)state;
     write_config();
@@ -293,6 +301,7 @@ int main(void) {
         scratch_test(a_cluster_job_is_explained_on_one_process),
         scratch_test(each_norm_has_its_own_set),
         scratch_test(warnings_name_the_key_and_train_repeats_them),
+        scratch_test(a_unet_is_offered_plain_group_norm),
         scratch_test(a_slow_average_of_given_weights_is_fair_unless_some_are_reset),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

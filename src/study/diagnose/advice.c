@@ -115,16 +115,13 @@ static void advise_pretrained(Case *c) {
 
 static void advise_from_scratch(Case *c) {
     Config changed = config_copy(&c->trained->config);
-    /* On vectors, a group of a few features is too small a set for statistics. */
-    bool vectors = !model_takes_any_size(&c->trained->job.model);
-    replace_batch_norms(&changed.norm, vectors ? NORM_LAYER : NORM_GROUP);
-    /* It gains a classifier two points in docs/experiments.md; a U-Net has not been measured. */
-    if (!vectors && !c->diagnosis->of_masks)
-        changed.model.standardize_weights = true;
-    offer_retraining(c, &changed, vectors ? "layer" : "group",
+    PerExampleNorm other = per_example_norm(&c->trained->job);
+    replace_batch_norms(&changed.norm, other.type);
+    changed.model.standardize_weights |= other.standardize_weights;
+    offer_retraining(c, &changed, choice_name(norm_type_names, other.type).text,
                      format_text("Train again with a larger norm batch, or with %s, which treats "
                                  "each example alone:",
-                                 vectors ? "LayerNorm" : "GroupNorm"));
+                                 other.type == NORM_LAYER ? "LayerNorm" : "GroupNorm"));
 }
 
 static void advise_instance_norm(Case *c) {
