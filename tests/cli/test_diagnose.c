@@ -162,8 +162,12 @@ static void a_norm_batch_of_one_is_depended_on(void **state) {
     stripes_set_up();
     vary_brightness();
     train("batch.per_device=1 batch.devices=32");
-    follow_advice(expect_verdict("batch_dependence", "r/checkpoint.h5", "--examples 1000"),
-                  "model.standardize_weights=true norm.type=group");
+    json_t *json = expect_verdict("batch_dependence", "r/checkpoint.h5", "--examples 1000");
+    double before = top1(json, "val", "running");
+    assert_true(top1_after(json, 0, "norm.type=sync") > before + 5);
+    assert_true(top1_after(json, 1, "model.standardize_weights=true norm.type=group") > before + 5);
+    json_decref(json);
+    check_verdict("healthy", "r-sync/checkpoint.h5", "");
     check_verdict("healthy", "r-group/checkpoint.h5", "");
 }
 

@@ -114,14 +114,16 @@ static void advise_pretrained(Case *c) {
 }
 
 static void advise_from_scratch(Case *c) {
+    advise_sync(c);
     Config changed = config_copy(&c->trained->config);
     PerExampleNorm other = per_example_norm(&c->trained->job);
     replace_batch_norms(&changed.norm, other.type);
     changed.model.standardize_weights |= other.standardize_weights;
     offer_retraining(c, &changed, choice_name(norm_type_names, other.type).text,
                      format_text("Train again with a larger norm batch, or with %s, which treats "
-                                 "each example alone:",
-                                 other.type == NORM_LAYER ? "LayerNorm" : "GroupNorm"));
+                                 "each example alone%s:",
+                                 other.type == NORM_LAYER ? "LayerNorm" : "GroupNorm",
+                                 other.standardize_weights ? ", and standardised weights" : ""));
 }
 
 static void advise_instance_norm(Case *c) {
