@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 static const double MOST_INITIAL_SHARE = 0.01; /* in a moving average, at the end of a run */
+enum { TINY_NORM_BATCH = 4 }; /* docs/experiments.md: a point is lost at 4, and five at 2 */
 
 static void add(Strings *warnings, char *text) {
     strings_append(warnings, text);
@@ -37,9 +38,10 @@ static void check_size(Strings *warnings, const Job *job, int size) {
                        : norm_is_used(&config->norm, NORM_SYNC) ? "raise norm.sync_devices, or "
                                                                 : "set norm.type=sync, or ";
     PerExampleNorm other = per_example_norm(job);
-    char *text = format_text("the norm batch is %d, under %d, so its statistics are noisy and "
-                             "evaluation may be far worse than training; ",
-                             size, SAFE_NORM_BATCH);
+    char *text = format_text("the norm batch is %d, under %d, so its statistics are noisy and %s; ",
+                             size, SAFE_NORM_BATCH,
+                             size < TINY_NORM_BATCH ? "evaluation may be far worse than training"
+                                                    : "may cost some accuracy");
     if (!norm_kind(config->norm.type)->pools_examples)
         text_append(&text, "raise batch.per_device, or set norm.decoder=group");
     else if (config->model.init) /* another norm would lose what the pretrained weights compute */
@@ -48,7 +50,8 @@ static void check_size(Strings *warnings, const Job *job, int size) {
                     "batch.per_device",
                     sync);
     else
-        text_append(&text, "raise batch.per_device, or %stry norm.type=%s%s", sync,
+        text_append(&text, "raise batch.per_device, or %s%s norm.type=%s%s", sync,
+                    size < TINY_NORM_BATCH ? "try" : "compare with",
                     choice_name(norm_type_names, other.type).text,
                     other.standardize_weights ? " model.standardize_weights=true" : "");
     add(warnings, text);

@@ -243,6 +243,8 @@ static void warnings_name_the_key_and_train_repeats_them(void **state) {
         {"batch.per_device=2 norm.type=group", NULL, 0},
         {"batch.per_device=2 batch.devices=8 norm.type=sync", NULL, 0},
         {"batch.per_device=15", "raise batch.per_device", 1},
+        {"batch.per_device=4", "may cost some accuracy; raise batch.per_device, or compare", 1},
+        {"batch.per_device=3", "far worse than training; raise batch.per_device, or try", 1},
         {"batch.per_device=2", "norm.type=group model.standardize_weights=true", 1},
         {"batch.per_device=2 model.arch=mlp", "norm.type=layer", 1},
         {"batch.per_device=2 batch.devices=8", "norm.type=sync", 1},
