@@ -1,4 +1,4 @@
-# The base of the experiments: ResNet-8 for two epochs on CIFAR-10 at half its resolution, which
+# The base of the quick sweeps: ResNet-8 for two epochs on CIFAR-10 at half its resolution, which
 # takes half a minute on one core. docs/experiments.md says how to make the two data files.
 model:
   arch: resnet8
