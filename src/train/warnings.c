@@ -24,9 +24,9 @@ static bool uses_batch_statistics(const Net *net) {
 PerExampleNorm per_example_norm(const Job *job) {
     /* On vectors, a group of a few features is too small a set for statistics. */
     if (!model_takes_any_size(&job->model))
-        return (PerExampleNorm){NORM_LAYER};
+        return (PerExampleNorm){.type = NORM_LAYER};
     /* Standardising gains a classifier two points (docs/experiments.md); a U-Net is unmeasured. */
-    return (PerExampleNorm){NORM_GROUP, .standardize_weights = !job->config->data.segments};
+    return (PerExampleNorm){.type = NORM_GROUP, .standardize_weights = !job->config->data.segments};
 }
 
 static void check_size(Strings *warnings, const Job *job, int size) {
