@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.20)
-project(cohort VERSION 0.1.0 LANGUAGES C)
+file(STRINGS src/core/release.h version REGEX "define COHORT_VERSION")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(cohort VERSION ${version} LANGUAGES C)
 
 option(COHORT_OPENMP "Use threads inside a rank" ON)
 option(COHORT_SANITIZE "Build with AddressSanitizer and UBSan" OFF)

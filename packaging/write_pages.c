@@ -4,6 +4,7 @@
 #include "config/spelling.h"
 #include "config/values.h"
 #include "core/memory.h"
+#include "core/release.h"
 #include "io/text.h"
 
 #include <stdlib.h>

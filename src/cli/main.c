@@ -1,6 +1,7 @@
 #include "cli/cli.h"
 #include "core/log.h"
 #include "core/memory.h"
+#include "core/release.h"
 #include "io/files.h"
 #include "io/text.h"
 #include "train/signals.h"

@@ -72,6 +72,7 @@ typedef struct {
         double max_minutes, stall_minutes;
         bool tensorboard;
     } run;
+    Release began_with;          /* of the stored run that this config resumes or scores */
     Origin origins[MAX_OPTIONS]; /* in the order of the table */
 } Config;
 

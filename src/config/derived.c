@@ -197,6 +197,7 @@ static bool lacks_only_the_last(const Strings *list, const Strings *longer) {
 }
 
 void config_inherit(Config *config, const Config *stored) {
+    config->began_with = stored->began_with;
     for (int i = 0; i < COUNT_OF(DERIVATIONS); i++) {
         const Option *option = option_at(option_find(DERIVATIONS[i].key));
         if (config_origin(config, option->key) == ORIGIN_DERIVED && value_is_blank(config, option))

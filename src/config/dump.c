@@ -3,6 +3,7 @@
 #include "config/values.h"
 #include "core/memory.h"
 #include "io/text.h"
+#include "io/version.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -49,8 +50,15 @@ static void append_derived(char **text, const Config *config, bool is_listed(con
     }
 }
 
+static char *dump_for_storing(const Config *config) {
+    char *values = config_dump(config);
+    char *text = format_text(BEGAN_WITH_LINE "%s", release_name(config->began_with), values);
+    free(values);
+    return text;
+}
+
 char *config_dump_with_origins(const Config *config) {
-    char *text = config_dump(config);
+    char *text = dump_for_storing(config);
     text_append(&text,
                 "# Cohort worked these values out. It does so again if a KEY=VALUE override or a\n"
                 "# sweep changes a key that one depends on, but not if you edit that key above:\n"
@@ -66,7 +74,7 @@ char *config_dump_for_checkpoint(const Config *config) {
     for (int i = 0; option_at(i); i++)
         if (key_matches(option_at(i)->key, "run.*"))
             value_set_default(&stored, option_at(i));
-    char *text = config_dump(&stored);
+    char *text = dump_for_storing(&stored);
     append_derived(&text, config, derived_is_in_checkpoint);
     config_free(&stored);
     return text;

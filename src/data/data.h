@@ -3,6 +3,7 @@
 
 #include "core/error.h"
 #include "core/peers.h"
+#include "core/release.h"
 #include "core/types.h"
 
 enum { MAX_CHANNELS = 16384 }; /* or features of a vector; a config holds a mean and std for each */
@@ -127,6 +128,7 @@ typedef struct {
     KnownClasses model;   /* the model's, to which the labels are matched */
     KnownClasses initial; /* model.init's, if its classifier is kept */
     uint32_t train_fingerprint, val_fingerprint; /* that a checkpoint expects, or 0 */
+    Release began_with;                          /* of the run that the data is opened for */
     AuditPurpose audit;
     Shape shape;  /* if not zero, the input that a trained model was made for */
     int cache_mb; /* 0: auto */

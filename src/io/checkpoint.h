@@ -4,6 +4,7 @@
 
 #include "core/array.h"
 #include "core/error.h"
+#include "core/release.h"
 
 enum { CHECKPOINT_FORMAT_VERSION = 1 };
 
@@ -20,6 +21,7 @@ const char *section_name(Section section); /* "parameters", "ema/buffers" */
 
 /* Everything but the tensors. */
 typedef struct {
+    Release began_with;    /* the release that began the run, or imported the weights */
     int step, total_steps; /* updates done, and in the whole run */
     double epoch;          /* epochs done */
     double best_top1;      /* of the best evaluation so far; -1 before the first */

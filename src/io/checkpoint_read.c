@@ -1,6 +1,7 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "io/checkpoint_format.h"
+#include "io/version.h"
 
 #include <stdlib.h>
 
@@ -87,6 +88,7 @@ static Status read_info(const Reader *reader, CheckpointInfo *info) {
     Strings config = {0};
     Status status = hdf5_read_strings(reader->file, "/config", &config, reader->error);
     info->config = format_text("%s", config.count ? config.items[0] : "");
+    info->began_with = release_of_config(info->config);
     strings_free(&config);
     TRY(status);
     TRY(hdf5_read_strings(reader->file, "/classes", &info->class_names, reader->error));

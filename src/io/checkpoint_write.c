@@ -48,7 +48,9 @@ static bool write_info(hid_t file, const CheckpointInfo *info) {
     }
     char *config = info->config ? info->config : "";
     int input[] = {info->input.height, info->input.width, info->input.channels};
+    char *writer = COHORT_VERSION;
     return written && hdf5_write_strings(file, "/config", &(Strings){&config, 1}, 0) &&
+           hdf5_write_strings(file, "/cohort_version", &(Strings){&writer, 1}, 0) &&
            hdf5_write_strings(file, "/classes", &info->class_names, 1) &&
            write_numbers(file, "/score_sums", &info->score_sums) &&
            (!info->pretrained.count ||

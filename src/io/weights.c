@@ -5,6 +5,7 @@
 #include "io/pickle.h"
 #include "io/safetensors.h"
 #include "io/text.h"
+#include "io/version.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -85,6 +86,7 @@ static bool read_fingerprints(const json_t *metadata, CheckpointInfo *info) {
 static bool read_metadata(const json_t *metadata, CheckpointInfo *info) {
     const char *config = json_string_value(json_object_get(metadata, "cohort.config"));
     info->config = config ? format_text("%s", config) : NULL;
+    info->began_with = config ? release_of_config(config) : RELEASE_CURRENT;
     return read_strings(metadata, "cohort.classes", &info->class_names) &&
            read_shape(metadata, "cohort.shape", &info->input) &&
            read_fingerprints(metadata, info) &&
@@ -146,7 +148,7 @@ static void put_list(json_t *metadata, const char *key, json_t *list) {
 }
 
 json_t *weights_metadata(const CheckpointInfo *info) {
-    json_t *metadata = json_object();
+    json_t *metadata = json_pack("{s:s}", "cohort.version", COHORT_VERSION);
     if (info->config)
         json_object_set_new(metadata, "cohort.config", text_as_json(info->config));
     put_list(metadata, "cohort.classes", strings_as_json(&info->class_names));

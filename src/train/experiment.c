@@ -3,6 +3,7 @@
 #include "config/document.h"
 #include "core/log.h"
 #include "io/files.h"
+#include "io/version.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +20,9 @@ Status experiment_read(Config *stored, const RunContents *run, const char *dir, 
     else
         error_prefix(error, "%s holds the results of an unknown config, so choose another run.dir",
                      dir);
+    stored->began_with = has_checkpoint ? run->checkpoint.info.began_with
+                         : text         ? release_of_config(text)
+                                        : RELEASE_CURRENT;
     free(path);
     free(text);
     return status;

@@ -77,6 +77,7 @@ static Status require_same_job(const Job *job, Error *error) {
 
 Status job_open_data(Job *job, DataRequest request, Error *error) {
     TRY(require_same_job(job, error)); /* first, since the config says how the data is shared out */
+    request.began_with = job->config->began_with;
     request.cache_mb = job->config->run.cache_mb;
     request.threads = job->threads;
     request.peers = &job->world->peers;

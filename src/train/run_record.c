@@ -64,7 +64,8 @@ static Status save(Run *run, RunFile file, Best best, double top1, Error *error)
     Window windows[1 + LAST_STEPS] = {run->since_logged};
     int steps = min_int(run->trainer.step, LAST_STEPS);
     memcpy(windows + 1, run->last_steps + LAST_STEPS - steps, steps * sizeof(Window));
-    CheckpointInfo info = {.step = run->trainer.step,
+    CheckpointInfo info = {.began_with = run->job.config->began_with,
+                           .step = run->trainer.step,
                            .total_steps = run->trainer.steps,
                            .epoch = run_epoch(run),
                            .best_top1 = top1,

@@ -16,6 +16,7 @@ static Status start(Trained *trained, World *world, Error *error) {
     const CheckpointInfo *info = &trained->checkpoint.info;
     Config *config = &trained->config;
     trained->imported = checkpoint_is_imported(&trained->checkpoint);
+    config->began_with = info->began_with;
     config->batch.devices = max_int(config->batch.devices, 1);
     TRY(job_start(&trained->job, config, world, error));
     trained->job.checkpoint_checksum = trained->checkpoint.checksum;
