@@ -1,5 +1,6 @@
 /* MPI moves a non-blocking sum on only during a call, and one layer's backward pass takes long
- * enough for the link to run dry. So a second thread, which mostly sleeps, makes the calls. */
+ * enough for the link to run dry. So a second thread, which mostly sleeps, makes the calls.
+ * Where MPI allows no second thread, the first makes them after each layer. */
 #include "dist/buckets.h"
 
 #include "core/memory.h"
@@ -24,7 +25,7 @@ struct Buckets {
 
     pthread_t thread;
     pthread_cond_t wake;
-    bool is_polling;
+    bool allows_thread, is_polling;
 };
 
 size_t bucket_size(size_t count) {
@@ -38,10 +39,14 @@ Buckets *buckets_create(World *world, real *gradients, size_t count) {
     Buckets *buckets = allocate(1, sizeof *buckets);
     *buckets =
         (Buckets){world, gradients, count, bucket_size(count), .wake = PTHREAD_COND_INITIALIZER};
+    if (world->peers.count < 2)
+        return buckets;
+    int level;
+    MPI_Query_thread(&level);
+    buckets->allows_thread = level == MPI_THREAD_MULTIPLE;
     /* glibc keeps freed memory up to twice the largest block that it has seen freed. Without this,
      * MPI's buffers would go back to the system, and be faulted in again, in every step. */
-    if (world->peers.count > 1)
-        free(allocate(BUCKETS_IN_FLIGHT * buckets->size, sizeof(real)));
+    free(allocate(BUCKETS_IN_FLIGHT * buckets->size, sizeof(real)));
     return buckets;
 }
 
@@ -70,6 +75,12 @@ static bool oldest_is_done(Buckets *buckets) {
     return is_done;
 }
 
+static void move_on(Buckets *buckets) {
+    while (oldest_is_done(buckets))
+        buckets->done++;
+    start_released(buckets);
+}
+
 static struct timespec time_of_next_poll(void) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
@@ -81,9 +92,7 @@ static void *poll_mpi(void *argument) {
     Buckets *buckets = argument;
     pthread_mutex_lock(&mpi_lock);
     while (buckets->is_polling) {
-        while (oldest_is_done(buckets))
-            buckets->done++;
-        start_released(buckets);
+        move_on(buckets);
         struct timespec next = time_of_next_poll();
         pthread_cond_timedwait(&buckets->wake, &mpi_lock, &next); /* gives up the lock meanwhile */
     }
@@ -105,7 +114,9 @@ void buckets_release(Buckets *buckets, size_t first) {
     if (buckets->world->peers.count < 2)
         return;
     buckets->released = (buckets->count - first) / buckets->size;
-    if (buckets->released && !buckets->is_polling) {
+    if (!buckets->allows_thread) {
+        move_on(buckets);
+    } else if (buckets->released && !buckets->is_polling) {
         buckets->is_polling = true;
         if (pthread_create(&buckets->thread, NULL, poll_mpi, buckets) != 0)
             buckets->is_polling = false; /* then buckets_finish does it all */

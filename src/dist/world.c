@@ -145,7 +145,9 @@ Status world_start(World *world, Error *error) {
         /* Open MPI's own choice for a non-blocking sum in place is a tree, whose root moves log₂ of
          * the ranks times the data. Number 3, Rabenseifner's, moves at most twice the data. */
         setenv("OMPI_MCA_coll_libnbc_iallreduce_algorithm", "3", 0);
-        MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &provided);
+        /* The lock would do for MPI_THREAD_SERIALIZED. But at that level Open MPI up to 4.1.6, and
+         * 5.0.0 to 5.0.3, set UCX up for a single thread (open-mpi/ompi#12577). */
+        MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided);
         *world = world_of(MPI_COMM_WORLD);
         share_the_host();
         signal(SIGALRM, on_tick);

@@ -9,6 +9,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* TESTS='a_resumed_*' runs only the tests of a program that match. */
+__attribute__((constructor)) static void choose_tests(void) {
+    cmocka_set_test_filter(getenv("TESTS"));
+}
+
 void check_near(double actual, double expected, double tolerance, const char *text,
                 const char *file, int line) {
     if (fabs(actual - expected) <= tolerance)

@@ -45,10 +45,24 @@ static void a_resumed_run_has_the_same_bits(void **state) {
     assert_true(same_bytes("run/checkpoint.h5", "whole/checkpoint.h5"));
 }
 
+static void a_second_thread_calls_mpi_only_where_that_is_safe(void **state) {
+    (void)state;
+    static const char JOB[] =
+        "timeout 100 mpirun -np 3 env ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 "
+        "LD_PRELOAD=" STRICT_MPI;
+    write_tiny_config();
+    assert_contains(run_expecting(0, "%s cohort train c.yaml" WIDE "train.steps=6", JOB)->err,
+                    "a second thread called MPI");
+    run_expecting(0, "%s ONLY_SERIALIZED=1 cohort train c.yaml" WIDE "train.steps=6 run.dir=alone",
+                  JOB);
+    assert_true(same_bytes("run/checkpoint.h5", "alone/checkpoint.h5"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(any_rank_count_gives_one_ranks_result),
         scratch_test(a_resumed_run_has_the_same_bits),
+        scratch_test(a_second_thread_calls_mpi_only_where_that_is_safe),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
