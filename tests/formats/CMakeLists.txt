@@ -1,1 +1,2 @@
 cohort_test(format_1)
+cohort_test(release_0_2)

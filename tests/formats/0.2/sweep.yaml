@@ -1,0 +1,2 @@
+base: job.yaml
+seeds: [0]
