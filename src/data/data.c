@@ -157,6 +157,7 @@ static bool must_measure(const DataConfig *config, const DataRequest *request) {
 
 static Status open_and_scan(Data *data, DataConfig *config, const DataRequest *request,
                             Error *error) {
+    config->began_with = request->began_with;
     *data = (Data){.config = config,
                    .threads = max_int(request->threads, 1),
                    .cache = cache_create(request->cache_mb, max_int(request->threads, 1))};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/error.h"
+#include "core/hashes.h"
 #include "core/peers.h"
 #include "core/release.h"
 #include "core/types.h"
@@ -70,6 +71,7 @@ typedef struct {
     } synthetic;
     int channels;        /* 0: from the data */
     double val_fraction; /* 0: none, as it always is with `val` */
+    char *group_by;      /* NULL: auto */
     Order order;
     int class_run;
     unsigned augment;  /* bit 1 << Augmentation */
@@ -95,6 +97,7 @@ typedef struct {
     bool keeps_indices;     /* a file is decoded to its stored numbers, as a mask must be */
     bool ignore_val_labels; /* for work that needs only the images of `val` */
     bool audited;           /* by a sweep, for all of its runs */
+    Release began_with;     /* the request's, set by data_open */
     bool as_version_0_1;    /* set by data_open for a run that began when less could be read */
 } DataConfig;
 
@@ -129,6 +132,7 @@ typedef struct {
     KnownClasses initial; /* model.init's, if its classifier is kept */
     uint32_t train_fingerprint, val_fingerprint; /* that a checkpoint expects, or 0 */
     Release began_with;                          /* of the run that the data is opened for */
+    Hashes trained_on;                           /* borrowed: the images that the model has seen */
     AuditPurpose audit;
     Shape shape;  /* if not zero, the input that a trained model was made for */
     int cache_mb; /* 0: auto */
@@ -156,6 +160,10 @@ typedef struct {
     Shape shape; /* of an example as the net sees it */
     int classes;
     Strings class_names; /* [classes]; the labels' numbers where the data has no names */
+    /* Validation images that are also training images. They were left out of the validation set if
+     * the model has seen them, and otherwise out of the training set. */
+    int seen_by_model, seen_in_train;
+    bool is_training_score; /* all are, so none was left out */
     int threads;
     Cache *cache;
 } Data;

@@ -118,6 +118,9 @@ void source_close(Source *source) {
         fclose(source->spool);
     strings_free(&source->class_names);
     strings_free(&source->files);
+    strings_free(&source->groups);
+    free(source->group_column);
+    free(source->identities);
     class_list_free(&source->class_list);
     free(source->value_class);
     free(source->turns);

@@ -4,6 +4,7 @@
 
 #include "core/array.h"
 #include "core/error.h"
+#include "core/hashes.h"
 #include "core/release.h"
 
 enum { CHECKPOINT_FORMAT_VERSION = 1 };
@@ -35,6 +36,7 @@ typedef struct {
     uint32_t init_fingerprint; /* of the weights in model.init */
     int evaluation_due;        /* 1: saved before its step's evaluation was done */
     Strings pretrained;        /* the parameters that optim.pretrained_lr_scale applies to */
+    Hashes trained_on;         /* the images that it and its ancestors trained on */
     Numbers best;              /* what the evaluations so far have found; see train/best.h */
 } CheckpointInfo;
 

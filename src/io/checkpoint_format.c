@@ -55,6 +55,7 @@ uint32_t info_checksum(const CheckpointInfo *info) {
     for (int i = 0; i < info->pretrained.count; i++)
         crc = add_text(crc, info->pretrained.items[i]);
     crc = add_bytes(crc, info->best.values, info->best.count * sizeof *info->best.values);
+    crc = add_bytes(crc, info->trained_on.values, info->trained_on.count * sizeof(uint64_t));
     int input[] = {info->input.height, info->input.width, info->input.channels};
     crc = add_bytes(crc, input, sizeof input);
     crc = add_numbers(crc, &info->score_sums);
@@ -84,6 +85,7 @@ void checkpoint_free(Checkpoint *checkpoint) {
     free(checkpoint->info.config);
     strings_free(&checkpoint->info.class_names);
     strings_free(&checkpoint->info.pretrained);
+    free(checkpoint->info.trained_on.values);
     numbers_free(&checkpoint->info.best);
     numbers_free(&checkpoint->info.score_sums);
     numbers_free(&checkpoint->info.mean);

@@ -66,6 +66,19 @@ static Status read_numbers(const Reader *reader, const char *name, Numbers *numb
     return status;
 }
 
+static Status read_hashes(const Reader *reader, const char *name, Hashes *hashes) {
+    Array array = {0};
+    Status status = read_array(reader, name, &array);
+    if (status == STATUS_OK && array.type != ELEMENT_I64)
+        status = damaged(reader, name);
+    if (status == STATUS_OK) {
+        *hashes = hashes_from(array.data, (int)array_size(&array));
+        array.data = NULL;
+    }
+    array_free(&array);
+    return status;
+}
+
 static Status read_input_shape(const Reader *reader, Shape *shape) {
     Array array = {0};
     Status status = read_array(reader, "/preprocessing/shape", &array);
@@ -95,6 +108,8 @@ static Status read_info(const Reader *reader, CheckpointInfo *info) {
     TRY(read_numbers(reader, "/score_sums", &info->score_sums));
     if (hdf5_has(reader->file, "/pretrained"))
         TRY(hdf5_read_strings(reader->file, "/pretrained", &info->pretrained, reader->error));
+    if (hdf5_has(reader->file, "/trained_on"))
+        TRY(read_hashes(reader, "/trained_on", &info->trained_on));
     if (hdf5_has(reader->file, "/best"))
         TRY(read_numbers(reader, "/best", &info->best));
     TRY(read_input_shape(reader, &info->input));

@@ -55,6 +55,9 @@ static bool write_info(hid_t file, const CheckpointInfo *info) {
            write_numbers(file, "/score_sums", &info->score_sums) &&
            (!info->pretrained.count ||
             hdf5_write_strings(file, "/pretrained", &info->pretrained, 1)) &&
+           (!info->trained_on.count ||
+            hdf5_write(file, "/trained_on", H5T_NATIVE_INT64, 1, &(hsize_t){info->trained_on.count},
+                       info->trained_on.values)) &&
            (!info->best.count || write_numbers(file, "/best", &info->best)) &&
            ensure_group(file, "/preprocessing") &&
            hdf5_write(file, "/preprocessing/shape", H5T_NATIVE_INT, 1, &(hsize_t){3}, input) &&

@@ -68,6 +68,8 @@ struct Source {
     Strings class_names; /* the texts that `labels` index; empty if the labels are numbers */
     int *typed_labels;   /* [count] if each label was a text: a copy that is never renumbered */
     bool numbered_otherwise_by_0_1; /* that version would have given the labels other classes */
+    Strings groups;                 /* [count] the cells of a list's column of groups, or empty */
+    char *group_column;             /* its heading */
     Strings files;                  /* a source is a file for each example, */
     Image example;                  /* or one array of examples with this shape and type */
     int chunk;                      /* examples that the array stores together, or 0 */
@@ -82,10 +84,11 @@ struct Source {
     OptionalLabel ignored; /* the data.ignore_label that `pack` was given */
     uint16_t *value_class; /* [MASK_VALUES] the label that each value of a mask stands for */
 
-    Facts *facts;   /* [count], after the scan */
-    Traits *traits; /* [count], from the scan until the audit is done */
-    Image *cached;  /* [count], see cache.h */
-    FILE *spool;    /* a plain copy of an array that is too large to cache and slow to seek in */
+    Facts *facts;                /* [count], after the scan */
+    struct Identity *identities; /* [count], after the scan; masks have none */
+    Traits *traits;              /* [count], from the scan until the audit is done */
+    Image *cached;               /* [count], see cache.h */
+    FILE *spool; /* a plain copy of an array that is too large to cache and slow to seek in */
 };
 
 /* If not, a reader may leave every label 0. */
