@@ -3,10 +3,11 @@
 
 #include "config/config.h"
 #include "dist/world.h"
+#include "io/outputs.h"
 
 #include <stdio.h>
 
-enum { MAX_FLAGS = 6 };
+enum { MAX_FLAGS = 8 };
 
 typedef struct {
     const char *name;  /* "json" for --json */
@@ -33,6 +34,7 @@ struct Command {
     const char *const *only_keys, *const *idle_keys;
     Flag flags[MAX_FLAGS];
     const char *summary;
+    const OutputKind *writes; /* if its last word is a file to write; the others are inputs */
     /* Runs on every rank, which then agree on the status; or, if `alone`, on the first rank only,
      * in a world of its own. */
     Status (*run)(const Arguments *arguments, World *world, Error *error);
@@ -42,6 +44,9 @@ struct Command {
 
 #define JSON_FLAG \
     { "json", NULL, "Print one JSON object and nothing else." }
+
+#define FORCE_FLAG \
+    { "force", NULL, "Also replace a file that Cohort did not write, but no input or run's file." }
 
 /* The table, or NULL past its end. */
 const Command *command_at(int index);

@@ -1,7 +1,5 @@
 #include "exchange/export.h"
 #include "cli/cli.h"
-#include "io/files.h"
-#include "io/run_state.h"
 #include "train/trained.h"
 
 static Status run(const Arguments *arguments, World *world, Error *error) {
@@ -12,8 +10,6 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
                      .ema = flag_value(arguments, "ema"),
                      .checkpoint = &trained.checkpoint,
                      .data = &trained.config.data};
-    TRY(file_check_output(export.out, export.path, error));
-    TRY(run_check_output(export.out, error));
     int tensors = 0;
     Status status = trained_open(&trained, export.path, &arguments->overrides, world, error);
     if (status == STATUS_OK)
@@ -28,7 +24,9 @@ const Command EXPORT_COMMAND = {
     "export",
     {"CHECKPOINT", "OUT"},
     .flags = {{"fold", NULL, "Merge each BatchNorm into the layer before it, which gains a bias."},
-              {"ema", NULL, "Take the moving average that optim.ema kept."}},
+              {"ema", NULL, "Take the moving average that optim.ema kept."},
+              FORCE_FLAG},
+    .writes = &EXPORT_OUTPUT,
     .summary = "Writes a checkpoint as a PyTorch state dict (OUT.safetensors) or as an ONNX model "
                "(OUT.onnx).",
     .run = run,

@@ -1,8 +1,6 @@
 #include "exchange/import.h"
 #include "cli/cli.h"
 #include "exchange/export.h"
-#include "io/files.h"
-#include "io/run_state.h"
 
 /* What describes the model, and what later commands take from the checkpoint. */
 static const char *const KEYS[] = {"model.arch",
@@ -33,8 +31,6 @@ static void print_summary(const char *out, const Checkpoint *checkpoint, const C
 static Status run(const Arguments *arguments, World *world, Error *error) {
     (void)world;
     const char *path = arguments->words.items[0], *out = arguments->words.items[1];
-    TRY(file_check_output(out, path, error));
-    TRY(run_check_output(out, error));
     Checkpoint checkpoint;
     Config config;
     Status status = import_weights(&checkpoint, &config, path, &arguments->overrides, false, error);
@@ -52,6 +48,8 @@ const Command IMPORT_COMMAND = {
     {"WEIGHTS", "OUT.h5"},
     .takes_overrides = true,
     .only_keys = KEYS,
+    .flags = {FORCE_FLAG},
+    .writes = &CHECKPOINT_OUTPUT,
     .summary = "Makes a checkpoint of a model's folder from the hub, or of weights in safetensors "
                "or HDF5.",
     .run = run,

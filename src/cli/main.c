@@ -40,9 +40,25 @@ static Status require_same_command(const Arguments *arguments, World *world, Err
     return status;
 }
 
+static Status claim_output(const Arguments *arguments, Error *error) {
+    const OutputKind *kind = arguments->command->writes;
+    int inputs = arguments->words.count - (kind != NULL);
+    for (int i = 0; i < inputs; i++)
+        output_protect(arguments->words.items[i]);
+    if (!kind)
+        return STATUS_OK;
+    TRY(output_claim(arguments->words.items[inputs], kind, error));
+    return file_check_folder(arguments->words.items[inputs], error);
+}
+
 static Status run_command(const Arguments *arguments, World *world, Error *error) {
     TRY(require_same_command(arguments, world, error));
     TRY(overrides_check(arguments, error));
+    if (flag_value(arguments, "force"))
+        outputs_force();
+    if (world->peers.rank == 0)
+        TRY(claim_output(arguments, error));
+    TRY(peers_wait(&world->peers, error));
     if (!arguments->command->alone)
         return arguments->command->run(arguments, world, error);
     World own;

@@ -2,6 +2,7 @@
 #include "cli/cli.h"
 #include "core/log.h"
 #include "core/memory.h"
+#include "data/output_kinds.h"
 #include "io/text.h"
 #include "train/job.h"
 #include "train/progress.h"
@@ -61,6 +62,8 @@ const Command PACK_COMMAND = {
     {"SOURCE", "OUT.h5"},
     .takes_overrides = true,
     .only_keys = KEYS,
+    .flags = {FORCE_FLAG},
+    .writes = &PACKED_OUTPUT,
     .summary = "Checks any data source and writes it as one HDF5 data set.",
     .run = run,
     .alone = true,

@@ -1,7 +1,7 @@
 #include "data/preview.h"
 #include "cli/cli.h"
 #include "core/memory.h"
-#include "io/files.h"
+#include "data/output_kinds.h"
 #include "train/job.h"
 
 #include <math.h>
@@ -54,8 +54,6 @@ static void print_counts(const Data *data, const Numbers *rows, const char *path
 static Status preview(Job *job, const char *path, Error *error) {
     const Config *config = job->config;
     const Data *data = &job->data;
-    TRY(file_check_output(path, config->data.train, error));
-    TRY(file_check_folder(path, error));
     TRY(job_open_for_training(job, NULL, NULL, false, error));
     int *order = allocate(data->train.count, sizeof *order);
     data_order(order, &data->train, config->data.order, config->data.class_run, config->train.seed,
@@ -91,6 +89,8 @@ const Command PREVIEW_COMMAND = {
     "preview",
     {"CONFIG", "OUT.png"},
     .takes_overrides = true,
+    .flags = {FORCE_FLAG},
+    .writes = &PREVIEW_OUTPUT,
     .summary = "Checks the data, and draws training examples as the net gets them.",
     .run = run,
     .alone = true,

@@ -34,6 +34,8 @@ const Command RECALIBRATE_COMMAND = {
     {"CHECKPOINT", "OUT.h5"},
     .takes_overrides = true,
     .idle_keys = TRAINING_KEYS,
+    .flags = {FORCE_FLAG},
+    .writes = &CHECKPOINT_OUTPUT,
     .summary = "Writes a copy with statistics measured on data.train, or with eval.stats=adapt on "
                "data.val.",
     .run = run,

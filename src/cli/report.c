@@ -27,7 +27,8 @@ const Command REPORT_COMMAND = {
     .flags =
         {{"out", "DIR",
           "Write there. By default into DIR, or for several into `comparison` beside the first."},
-         {"no-data", NULL, "Do not score a run's validation set, or show any of its images."}},
+         {"no-data", NULL, "Do not score a run's validation set, or show any of its images."},
+         FORCE_FLAG},
     .summary =
         "Writes tables, figures and report.html for a run or a sweep, or compares several runs.",
     .run = run,

@@ -21,7 +21,8 @@ const Command TRAIN_COMMAND = {
     .takes_overrides = true,
     .flags = {{"extend", NULL,
                "Let train.epochs or train.steps grow, or train.patience change, also in a finished "
-               "run."}},
+               "run."},
+              FORCE_FLAG},
     .summary = "Trains, evaluates and saves checkpoints. Run again, it resumes.",
     .run = run,
     .catches_signals = true,

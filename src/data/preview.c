@@ -8,7 +8,7 @@
 #include <string.h>
 
 enum { COLUMNS = 12, GAP = 4, SMALLEST_TILE = 64, LARGEST_TILE = 128, LARGEST_MASK_TILE = 256 };
-enum { CAPTION_HEIGHT = GAP + PICTURE_TEXT_HEIGHT, CAPTION_WIDTH = 480, PAPER = 235 };
+enum { CAPTION_HEIGHT = GAP + PICTURE_TEXT_HEIGHT, CAPTION_WIDTH = 480 };
 /* A masked example has three tiles: the image, its mask, and one over the other. */
 enum { MASKED_EXAMPLES = 12, MASKED_IN_A_ROW = 2, VIEWS = 3, LEGEND_WIDTH = 190 };
 
@@ -48,7 +48,7 @@ void thumbnail_free(Thumbnail *thumbnail) {
 
 static Image blank_sheet(int height, int width) {
     Image sheet = image_create((Shape){height, width, 3}, SAMPLE_U8);
-    memset(sheet.samples, PAPER, image_bytes(&sheet));
+    memset(sheet.samples, PREVIEW_PAPER, image_bytes(&sheet));
     return sheet;
 }
 

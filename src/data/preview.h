@@ -3,6 +3,7 @@
 
 #include "data/picture.h"
 
+enum { PREVIEW_PAPER = 235 }; /* the grey of a sheet, in every release */
 enum { PREVIEW_ROWS = 24 };
 
 /* Writes a PNG file of the first examples in the epoch that `draw` describes: a row for each class,

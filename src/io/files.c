@@ -1,6 +1,7 @@
 #include "io/files.h"
 
 #include "core/memory.h"
+#include "io/outputs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,6 +18,7 @@ Status file_read(const char *path, size_t limit, char **bytes, size_t *size, Err
     FILE *file = fopen(path, "rb");
     if (!file)
         return file_cannot_open(path, error);
+    output_note_read(path);
     char *content = NULL;
     struct stat about;
     bool too_large = fstat(fileno(file), &about) == 0 && (size_t)about.st_size > limit;
@@ -43,6 +45,21 @@ Status file_read(const char *path, size_t limit, char **bytes, size_t *size, Err
     *bytes = content;
     *size = length;
     return STATUS_OK;
+}
+
+FileHead file_head(const char *path) {
+    FileHead head = {""};
+    struct stat about;
+    FILE *file = stat(path, &about) == 0 && S_ISREG(about.st_mode) ? fopen(path, "rb") : NULL;
+    if (file) {
+        head.bytes[fread(head.bytes, 1, sizeof head.bytes - 1, file)] = '\0';
+        fclose(file);
+    }
+    return head;
+}
+
+bool file_starts_with(const char *path, const char *text) {
+    return strncmp(file_head(path).bytes, text, strlen(text)) == 0;
 }
 
 Status folder_create(const char *path, Error *error) {
@@ -96,8 +113,31 @@ Status file_check_folder(const char *path, Error *error) {
 
 static char unfinished[PATH_MAX]; /* the temporary file being written, or "" */
 
+static char held_folder[PATH_MAX]; /* with its last slash, or "" */
+
+void files_hold_folder(const char *dir) {
+    snprintf(held_folder, sizeof held_folder, "%s%s", dir ? dir : "", dir ? "/" : "");
+}
+
+static bool is_held(const char *path) {
+    return *held_folder && strncmp(path, held_folder, strlen(held_folder)) == 0;
+}
+
+/* Processes on other hosts may have this one's id. */
+static unsigned process_token(void) {
+    static unsigned token;
+    if (!token && getentropy(&token, sizeof token) != 0)
+        token = (unsigned)getpid();
+    return token;
+}
+
 char *file_temporary_name(const char *path) {
-    char *name = format_text("%s.partial", path);
+    enum { LONGEST_STEM = NAME_MAX - sizeof ".01234567.partial" };
+    const char *slash = strrchr(path, '/');
+    int folder = slash ? (int)(slash + 1 - path) : 0;
+    char *name = is_held(path) ? format_text("%s.partial", path)
+                               : format_text("%.*s.%08x.partial", folder + LONGEST_STEM, path,
+                                             process_token());
     if (strlen(name) < sizeof unfinished)
         memcpy(unfinished, name, strlen(name) + 1);
     return name;
@@ -146,6 +186,8 @@ bool file_sync(const char *path) {
 
 Status file_commit(const char *path, Status written, Error *error) {
     char *temporary = file_temporary_name(path);
+    if (written == STATUS_OK && !is_held(path))
+        written = output_release(path, error);
     if (written == STATUS_OK && (!file_sync(temporary) || rename(temporary, path) != 0))
         written = file_cannot_write(path, error);
     if (written == STATUS_OK)

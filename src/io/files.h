@@ -9,6 +9,13 @@
 /* The file's bytes and a NUL, for the caller to free. A file over `limit` bytes is refused. */
 Status file_read(const char *path, size_t limit, char **bytes, size_t *size, Error *error);
 
+/* A file's first bytes, followed by zeros. A pipe or a missing file has none. */
+typedef struct {
+    char bytes[4096];
+} FileHead;
+FileHead file_head(const char *path);
+bool file_starts_with(const char *path, const char *text);
+
 /* Waits until a file or folder is on the disk. */
 bool file_sync(const char *path);
 
@@ -27,8 +34,12 @@ Status file_check_output(const char *output, const char *input, Error *error);
 /* Fails as writing `path` would, if its folder is missing or read-only, before long work. */
 Status file_check_folder(const char *path, Error *error);
 
-/* An output is written under a temporary name beside it, and appears only when complete. */
+/* An output is written under a temporary name beside it, and appears only when complete. The name
+ * is this process's own, so that several may write one file at once. */
 char *file_temporary_name(const char *path);
+/* In a folder that this process has locked, it is plain NAME.partial, which the next holder can
+ * clear away. NULL gives the folder up. */
+void files_hold_folder(const char *dir);
 /* From now on, a process that is interrupted or exits early removes the one that it is writing. */
 void files_clean_up_on_exit(void);
 /* The one for `path`, if a killed process has left it. */

@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 #include "io/files.h"
+#include "io/outputs.h"
 #include "io/text.h"
 
 #include <limits.h>
@@ -55,6 +56,7 @@ Status hdf5_open(const char *path, hid_t *file, Error *error) {
     *file = H5I_INVALID_HID;
     if (access(path, R_OK) != 0)
         return file_cannot_open(path, error);
+    output_note_read(path);
     struct stat about;
     if (stat(path, &about) == 0 && S_ISDIR(about.st_mode))
         return BAD_INPUT(error, "%s is a folder; name a file, such as a run's checkpoint.h5", path);

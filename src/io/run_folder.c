@@ -1,7 +1,9 @@
 #include "io/run_folder.h"
 
+#include "core/memory.h"
 #include "io/files.h"
 #include "io/metrics.h"
+#include "io/outputs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,6 +13,20 @@
 #include <unistd.h>
 
 enum { METRIC_DIGITS = 15, MAX_METRICS_BYTES = INT32_MAX };
+
+Status run_folder_claim(const char *dir, Error *error) {
+    static const OutputKind RECORD = {"a run's file", NULL};
+    Status status = STATUS_OK;
+    for (RunFile file = run_wrote_folder(dir) ? FILE_LOCK : 0; file < FILE_LOCK && !status;
+         file++) {
+        char *path = run_file_path(dir, file);
+        /* A run may go on from a checkpoint alone. */
+        status = output_claim_own(path, file <= FILE_PREVIOUS_BEST ? &CHECKPOINT_OUTPUT : &RECORD,
+                                  "choose another run.dir", error);
+        free(path);
+    }
+    return status;
+}
 
 Status run_folder_open(RunFolder *folder, RunContents *contents, const char *dir, Error *error) {
     *folder = (RunFolder){.lock = -1, .metrics = -1, .saved_step = -1};
@@ -23,6 +39,7 @@ Status run_folder_open(RunFolder *folder, RunContents *contents, const char *dir
         return FAILED(error, "cannot write in the run folder %s: %s; choose another run.dir", dir,
                       strerror(errno));
     TRY(run_take_lock(folder->lock, dir, error));
+    files_hold_folder(dir);
     TRY(run_read(contents, dir, READ_AS_OWNER, error));
     if (contents->source == FILE_CHECKPOINT)
         folder->saved_step = contents->checkpoint.info.step;
@@ -34,6 +51,7 @@ Status run_folder_open(RunFolder *folder, RunContents *contents, const char *dir
 void run_folder_close(RunFolder *folder) {
     if (!folder->paths[0])
         return;
+    files_hold_folder(NULL);
     event_file_close(folder->events);
     if (folder->metrics >= 0)
         close(folder->metrics);
@@ -132,6 +150,29 @@ Status run_folder_commit(RunFolder *folder, CheckpointWriter *writer, RunFile fi
     TRY(checkpoint_commit(writer, keeps ? folder->paths[FILE_PREVIOUS] : NULL, error));
     folder->saved_step = step;
     return STATUS_OK;
+}
+
+static Status keep_copy(const char *path, char *stem, const char *ending, Error *error) {
+    char *kept = format_text("%s%s", stem, ending), *bytes = NULL;
+    bool is_kept = file_is_same(path, kept); /* a kill has come between */
+    free(kept);
+    kept = file_unused_name(stem, ending);
+    size_t size;
+    Status status = STATUS_OK;
+    if (!is_kept && link(path, kept) != 0 &&
+        (status = file_read(path, SIZE_MAX, &bytes, &size, error)) == STATUS_OK)
+        status = file_write(kept, bytes, size, error);
+    free(bytes);
+    free(kept);
+    return status;
+}
+
+Status run_folder_keep_finished(RunFolder *folder, const char *dir, RunFile checkpoint, int step,
+                                Error *error) {
+    TRY(keep_copy(folder->paths[checkpoint], format_text("%s/" FINISHED_STEM "%d", dir, step),
+                  ".h5", error));
+    return keep_copy(folder->paths[FILE_RESULT], format_text("%s/" FINISHED_STEM "%d", dir, step),
+                     ".json", error);
 }
 
 Status run_folder_keep_best(RunFolder *folder, Error *error) {

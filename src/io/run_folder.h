@@ -11,6 +11,9 @@ typedef struct {
     EventFile *events; /* or NULL */
 } RunFolder;
 
+/* Fails if a run in `dir` would replace a file of the user's. It writes nothing. */
+Status run_folder_claim(const char *dir, Error *error);
+
 /* Creates the folder if need be, makes sure that it is writable and that no live job has it, and
  * reads it. Call run_folder_close and run_contents_free whatever it returns; zeroed ones may be
  * closed too. */
@@ -28,6 +31,10 @@ Status run_folder_log(RunFolder *folder, json_t *event, Error *error);
 /* Commits a writer of FILE_CHECKPOINT or FILE_BEST, after the metrics up to it are on the disk. */
 Status run_folder_commit(RunFolder *folder, CheckpointWriter *writer, RunFile file, int step,
                          Error *error);
+
+/* Before --extend: keeps a finished run's checkpoint and result, as finished-STEP.h5 and .json. */
+Status run_folder_keep_finished(RunFolder *folder, const char *dir, RunFile checkpoint, int step,
+                                Error *error);
 
 /* A run's last evaluation may fall between two periods, where a longer run has none. Before it
  * replaces best.h5, that is kept as best.prev.h5, for a run that goes on to restore. */

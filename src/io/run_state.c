@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -14,10 +15,11 @@
 /* The ranks of a killed mpirun outlive it by a second or two, and hold the lock until then. */
 enum { LOCK_ATTEMPTS = 30, LOCK_PAUSE_MICROSECONDS = 100000 };
 
+static const char *const NAMES[RUN_FILE_COUNT] = {
+    "checkpoint.h5", "checkpoint.prev.h5", "best.h5",       "best.prev.h5", "config.yaml",
+    "metrics.jsonl", "result.json",        "diverged.json", "index.h5",     ".lock"};
+
 char *run_file_path(const char *dir, RunFile file) {
-    static const char *const NAMES[RUN_FILE_COUNT] = {
-        "checkpoint.h5", "checkpoint.prev.h5", "best.h5",       "best.prev.h5", "config.yaml",
-        "metrics.jsonl", "result.json",        "diverged.json", ".lock"};
     return format_text("%s/%s", dir, NAMES[file]);
 }
 
@@ -151,14 +153,50 @@ char *run_folder_of(const char *path, RunFile first, RunFile last) {
     return NULL;
 }
 
-Status run_check_output(const char *output, Error *error) {
-    char *dir = run_folder_of(output, FILE_CHECKPOINT, FILE_PREVIOUS_BEST);
-    Status status =
-        dir ? BAD_INPUT(
-                  error,
-                  "writing %s would replace a checkpoint of the run in %s; name another output",
-                  output, dir)
-            : STATUS_OK;
+/* A stored config lists every key, in a layout that every release has kept. */
+static bool is_stored_config(const char *path) {
+    FileHead head = file_head(path);
+    return (file_starts_with(path, "# Begun with Cohort ") ||
+            file_starts_with(path, "model:\n  arch: ")) &&
+           strstr(head.bytes, "\nnorm:\n  type: ") && strstr(head.bytes, "\n  init: ");
+}
+
+static bool is_metrics(const char *path) {
+    return file_starts_with(path, "{\"event\": \"step\", \"step\": ") ||
+           file_starts_with(path, "{\"event\": \"eval\", \"step\": ");
+}
+
+bool run_wrote_folder(const char *dir) {
+    char *config = run_file_path(dir, FILE_CONFIG), *metrics = run_file_path(dir, FILE_METRICS);
+    bool has_lock = has_file(dir, FILE_LOCK), has_config = is_stored_config(config);
+    bool has_saved = has_file(dir, FILE_CHECKPOINT) || has_file(dir, FILE_PREVIOUS);
+    bool has_begun = has_config && (has_lock || has_file(dir, FILE_METRICS));
+    bool wrote = (has_saved && (has_lock || has_config)) ||
+                 (is_metrics(metrics) ? has_saved || has_config || !has_file(dir, FILE_CONFIG)
+                                      : has_begun && !file_head(metrics).bytes[0]);
+    free(config);
+    free(metrics);
+    return wrote;
+}
+
+bool run_owns_path(const char *path) {
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    char *dir = slash ? format_text("%.*s", (int)(slash - path), path) : format_text(".");
+    bool has_run_name =
+        fnmatch("@(train.log|events.out.tfevents.*|" FINISHED_STEM "+([0-9-]).@(h5|json))", name,
+                FNM_EXTMATCH) == 0;
+    for (RunFile file = 0; file < RUN_FILE_COUNT; file++)
+        has_run_name |= strcmp(name, NAMES[file]) == 0;
+    bool owns = has_run_name ? run_wrote_folder(dir)
+                             : strcmp(name, "sweep.json") == 0 && is_sweep_plan(path);
     free(dir);
-    return status;
+    return owns;
+}
+
+bool is_sweep_plan(const char *path) {
+    json_t *plan = *file_head(path).bytes ? json_load_file(path, 0, NULL) : NULL;
+    bool is_plan = json_object_get(plan, "format_version") && json_object_get(plan, "runs") &&
+                   json_object_get(plan, "axes");
+    json_decref(plan);
+    return is_plan;
 }

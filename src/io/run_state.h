@@ -15,10 +15,14 @@ typedef enum {
     FILE_METRICS,
     FILE_RESULT,
     FILE_DIVERGED,
+    FILE_INDEX,
     FILE_LOCK,
     RUN_FILE_COUNT,
     NO_FILE = -1,
 } RunFile;
+
+/* Then the step, and .h5 or .json: what --extend has kept of a finished run. */
+#define FINISHED_STEM "finished-"
 
 /* "DIR/checkpoint.h5" and so on, for the caller to free. */
 char *run_file_path(const char *dir, RunFile file);
@@ -26,8 +30,11 @@ char *run_file_path(const char *dir, RunFile file);
 /* The run folder in which `path` is one of the files from `first` to `last`, for the caller to
  * free; or NULL. */
 char *run_folder_of(const char *path, RunFile first, RunFile last);
-/* Fails if writing `output` would replace one of a run's checkpoints. */
-Status run_check_output(const char *output, Error *error);
+/* Whether a run, and not the user, wrote the files in `dir` that have the names of a run's. */
+bool run_wrote_folder(const char *dir);
+/* Whether `path` is, or would be, a file of a run or a sweep. */
+bool run_owns_path(const char *path);
+bool is_sweep_plan(const char *path);
 
 typedef enum {
     RUN_NEW,     /* it holds no weights and no result, so nothing can be lost */

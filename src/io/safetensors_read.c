@@ -1,5 +1,6 @@
 #include "core/memory.h"
 #include "io/files.h"
+#include "io/outputs.h"
 #include "io/pickle.h"
 #include "io/safetensors.h"
 #include "io/tensors.h"
@@ -246,6 +247,7 @@ static Status read_tensors(const Reader *reader, json_t *header, Arrays *arrays)
 Status safetensors_read(const char *path, Arrays *arrays, json_t **metadata, Error *error) {
     *metadata = NULL;
     struct stat facts;
+    output_note_read(path);
     FILE *file = stat(path, &facts) == 0 ? fopen(path, "rb") : NULL;
     if (!file)
         return file_cannot_open(path, error);

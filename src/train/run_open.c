@@ -16,8 +16,10 @@
 static Status read_folder(Run *run, RunContents *contents, Error *error) {
     const char *dir = run->job.config->run.dir;
     bool is_first = job_is_first_rank(&run->job);
-    if (is_first && access(dir, F_OK) == 0)
+    if (is_first && access(dir, F_OK) == 0) {
+        TRY(run_folder_claim(dir, error));
         TRY(run_folder_open(&run->folder, contents, dir, error));
+    }
     int found[] = {contents->state, contents->source};
     TRY(peers_broadcast(&run->job.world->peers, found, sizeof found, error));
     contents->state = found[0];
@@ -174,9 +176,10 @@ static Status open_from(Run *run, const RunContents *contents, const char *path,
     if (!path && run->is_finished)
         return STATUS_OK;
     if (!path && may_extend)
-        warning("%s holds no run for --extend to go on with, so this one starts afresh; if that is "
-                "not meant, stop it and check run.dir",
-                job->config->run.dir);
+        return BAD_INPUT(error,
+                         "%s holds no run for --extend to go on with; check run.dir, or leave out "
+                         "--extend to start a new one",
+                         job->config->run.dir);
     TRY(job_open_for_training(job, path ? &contents->checkpoint : NULL, path, false, error));
     if (path) {
         TRY(experiment_check_data(&job->data, info, job->config->run.dir, error));
@@ -196,6 +199,9 @@ static Status open_from(Run *run, const RunContents *contents, const char *path,
     if (extends)
         TRY(plan_extension(run, info, error));
     if (job_is_first_rank(job) && !run->is_finished) {
+        if (extends && contents->state == RUN_FINISHED)
+            TRY(run_folder_keep_finished(&run->folder, job->config->run.dir, contents->source,
+                                         info->step, error));
         if (extends)
             TRY(store_extension(run, error));
         TRY(start_files(run, error));

@@ -191,7 +191,8 @@ static void senseless_requests_are_refused_and_lose_nothing(void **state) {
     run_expecting(0, "cp r/checkpoint.h5 kept.h5; cp train-images kept-images; ln -s r link");
     check_refused("r/checkpoint.h5", "would replace the input");
     check_refused("link/checkpoint.h5", "would replace the input");
-    check_refused("./train-images", "would replace the input");
+    check_refused("./train-images", "is not a checkpoint that Cohort wrote");
+    check_refused("./train-images --force", "would replace the input");
     check_refused("out.h5 eval.stats=batch", "precise, for data.train, or adapt");
     check_refused("out.h5 eval.stats=adapt", "add data.val=PATH");
     check_refused("out.h5 'model.freeze=[bn1,layer1,layer2,layer3]'", "every layer");

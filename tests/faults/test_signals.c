@@ -104,10 +104,9 @@ static void ctrl_c_saves_a_job_whose_output_is_piped(void **state) {
 
 static void an_interrupted_command_leaves_no_partial_file(void **state) {
     (void)state;
-    run_expecting(
-        128 + 15,
-        "cohort pack synthetic set.h5 data.synthetic.size=4 data.resize=512 & "
-        "until [ -e set.h5.partial ]; do kill -0 $! || exit 1; sleep 0.01; done; kill $!; wait $!");
+    run_expecting(128 + 15, "cohort pack synthetic set.h5 data.synthetic.size=4 data.resize=512 & "
+                            "until [ -e set.h5.*.partial ]; do kill -0 $! || exit 1; sleep 0.01; "
+                            "done; kill $!; wait $!");
     assert_string_equal(run("ls")->out, "");
 }
 

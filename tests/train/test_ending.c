@@ -110,7 +110,9 @@ static void extending_is_asked_for_and_changes_nothing_else(void **state) {
         {"train.steps=9 optim.lr=1 --extend", "optim.lr: stored 0.01, now 1"},
     };
     write_tiny_config();
-    run_expecting(0, TRAIN " --extend && cp -r run before");
+    assert_contains(run_expecting(2, TRAIN " --extend")->err, "run holds no run for --extend");
+    assert_false(file_exists("run"));
+    run_expecting(0, TRAIN " && cp -r run before");
     for (int i = 0; i < COUNT_OF(REFUSALS); i++)
         assert_contains(run_expecting(2, TRAIN " %s", REFUSALS[i][0])->err, REFUSALS[i][1]);
     assert_contains(run_expecting(0, TRAIN " --extend")->out, "already finished");

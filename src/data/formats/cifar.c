@@ -4,6 +4,7 @@
 #include "data/formats/format.h"
 #include "data/image_files.h"
 #include "io/files.h"
+#include "io/outputs.h"
 #include "io/text.h"
 
 #include <errno.h>
@@ -59,6 +60,7 @@ static bool recognises(const Probe *probe) {
 }
 
 static Status add_file(Reader *reader, const char *path, Error *error) {
+    output_note_read(path);
     FILE *file = reader->files[reader->count] = fopen(path, "rb");
     struct stat about;
     if (!file || fstat(fileno(file), &about) != 0)

@@ -2,6 +2,7 @@
 #include "core/memory.h"
 #include "data/formats/format.h"
 #include "io/files.h"
+#include "io/outputs.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -31,6 +32,7 @@ static Status cut_short(const char *path, Error *error) {
 
 static Status read_header(Idx *idx, const char *path, Error *error) {
     struct stat about;
+    output_note_read(path);
     if (stat(path, &about) != 0 || !(idx->file = gzopen(path, "rb")))
         return file_cannot_open(path, error);
     unsigned char word[4];

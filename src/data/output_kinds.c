@@ -1,0 +1,43 @@
+#include "data/output_kinds.h"
+
+#include "data/decode/decode.h"
+#include "data/formats/hdf5.h"
+#include "data/preview.h"
+#include "io/files.h"
+#include "io/hdf5_file.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_packed(const char *path) {
+    hid_t file;
+    if (hdf5_open(path, &file, &(Error){0}) != STATUS_OK)
+        return false;
+    bool is_marked = H5Lexists(file, PACKED_MARK, H5P_DEFAULT) > 0;
+    H5Fclose(file);
+    return is_marked;
+}
+
+/* A sheet has no note in it. It is known by the chunks that libpng's simple writer gives it, which
+ * an editor would not keep, and by its margin of blank paper. */
+static bool is_preview(const char *path) {
+    enum { SECOND_CHUNK = 37, THIRD_CHUNK = 50 };
+    FileHead head = file_head(path);
+    Image sheet;
+    if (memcmp(head.bytes + SECOND_CHUNK, "sRGB", 4) != 0 ||
+        memcmp(head.bytes + THIRD_CHUNK, "IDAT", 4) != 0 ||
+        image_file_read(path, &(DataConfig){0}, &sheet, &(Error){0}) != STATUS_OK)
+        return false;
+    const uint8_t *samples = sheet.samples;
+    size_t row = image_bytes(&sheet) / sheet.shape.height;
+    bool has_margin = true;
+    for (size_t i = 0; i < row; i++)
+        has_margin &= samples[i] == PREVIEW_PAPER;
+    for (int y = 0; y < sheet.shape.height; y++)
+        has_margin &= samples[y * row] == PREVIEW_PAPER;
+    free(sheet.samples);
+    return has_margin;
+}
+
+const OutputKind PACKED_OUTPUT = {"a packed data set", is_packed};
+const OutputKind PREVIEW_OUTPUT = {"a preview", is_preview};

@@ -1,0 +1,130 @@
+#include "io/outputs.h"
+
+#include "core/memory.h"
+#include "io/files.h"
+#include "io/run_state.h"
+
+#include <search.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* An input, or a file that an output will replace. Names and links do not matter. */
+typedef struct {
+    dev_t device;
+    ino_t inode;
+    atomic_bool is_input;
+} KnownFile;
+
+static void *known_files; /* a tree of them */
+static bool is_forced;
+
+static int compare_files(const void *first, const void *second) {
+    const KnownFile *a = first, *b = second;
+    if (a->device != b->device)
+        return a->device < b->device ? -1 : 1;
+    return (a->inode > b->inode) - (a->inode < b->inode);
+}
+
+static KnownFile *find_file(const char *path, bool adds) {
+    struct stat about;
+    if ((!known_files && !adds) || stat(path, &about) != 0)
+        return NULL;
+    KnownFile key = {about.st_dev, about.st_ino, false};
+    KnownFile **found = tfind(&key, &known_files, compare_files);
+    if (found || !adds)
+        return found ? *found : NULL;
+    KnownFile *file = allocate(1, sizeof *file);
+    file->device = key.device;
+    file->inode = key.inode;
+    tsearch(file, &known_files, compare_files);
+    return file;
+}
+
+static void mark_input(KnownFile *file) {
+    if (file)
+        file->is_input = true;
+}
+
+void output_protect(const char *input) {
+    mark_input(find_file(input, true));
+}
+
+void output_note_read(const char *path) {
+    mark_input(find_file(path, false));
+}
+
+void outputs_force(void) {
+    is_forced = true;
+}
+
+bool outputs_are_forced(void) {
+    return is_forced;
+}
+
+static const char OTHER_OUTPUT[] = "name another output";
+
+static Status refuse_input(const char *path, const char *remedy, Error *error) {
+    return BAD_INPUT(error, "writing %s would replace the input; %s", path, remedy);
+}
+
+Status output_claim_own(const char *path, const OutputKind *kind, const char *remedy,
+                        Error *error) {
+    struct stat about;
+    if (lstat(path, &about) != 0)
+        return STATUS_OK;
+    bool leads_somewhere = stat(path, &about) == 0;
+    if (leads_somewhere && !S_ISREG(about.st_mode)) /* renaming would replace even /dev/null */
+        return BAD_INPUT(error, "%s is a folder, a pipe or a device; name a file to write", path);
+    KnownFile *file = find_file(path, true);
+    if (file && file->is_input)
+        return refuse_input(path, remedy, error);
+    bool may_replace = is_forced || (leads_somewhere && kind->recognise && kind->recognise(path));
+    if (file)
+        file->is_input = false; /* recognising it has read it */
+    if (may_replace)
+        return STATUS_OK;
+    return BAD_INPUT(error,
+                     "%s is not %s that Cohort wrote, and would be replaced; %s, or add --force",
+                     path, kind->name, remedy);
+}
+
+Status output_claim(const char *path, const OutputKind *kind, Error *error) {
+    KnownFile *file = find_file(path, false);
+    if (file && file->is_input)
+        return refuse_input(path, OTHER_OUTPUT, error);
+    char *target = realpath(path, NULL);
+    bool is_of_run = run_owns_path(path) || (target && run_owns_path(target));
+    free(target);
+    if (is_of_run)
+        return BAD_INPUT(error, "%s is a file of a run, which only that run writes; %s", path,
+                         OTHER_OUTPUT);
+    return output_claim_own(path, kind, OTHER_OUTPUT, error);
+}
+
+Status output_release(const char *path, Error *error) {
+    KnownFile *file = find_file(path, false);
+    if (file && file->is_input)
+        return refuse_input(path, OTHER_OUTPUT, error);
+    if (file) /* another file may get its inode */
+        tdelete(file, &known_files, compare_files);
+    free(file);
+    return STATUS_OK;
+}
+
+/* ONNX starts with its version, and then its producer's name. A safetensors file starts with the
+ * length of its header, in which Cohort puts the metadata first. */
+static bool is_export(const char *path) {
+    static const char ONNX[] = "\x12\x06"
+                               "cohort",
+                      SAFETENSORS[] = "{\"__metadata__\":{";
+    enum { ONNX_AT = 2, SAFETENSORS_AT = 8 };
+    FileHead head = file_head(path);
+    return memcmp(head.bytes + ONNX_AT, ONNX, strlen(ONNX)) == 0 ||
+           (memcmp(head.bytes + SAFETENSORS_AT, SAFETENSORS, strlen(SAFETENSORS)) == 0 &&
+            strstr(head.bytes + SAFETENSORS_AT, "\"cohort."));
+}
+
+const OutputKind CHECKPOINT_OUTPUT = {"a checkpoint", checkpoint_recognise};
+const OutputKind EXPORT_OUTPUT = {"an export", is_export};
