@@ -537,7 +537,7 @@ def train(model: nn.Module, config: Config) -> tuple[list[float], nn.Module]:
         for old, new in zip(
             average.state_dict().values(), model.state_dict().values(), strict=True
         ):
-            old.copy_(old.lerp(new, 1 - decay) if new.dim() else new)
+            old.copy_(old.lerp(new, (1 - decay) / (1 - decay ** (step + 1))) if new.dim() else new)
     if config["norm.type"] == "renorm":
         assert any(norm.clipped for norm in norms_of(model)), "the limits must clip"
     return losses, average

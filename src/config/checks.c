@@ -134,6 +134,20 @@ Status config_check(const Config *config, Error *error) {
     return check_update(config, error);
 }
 
+Status config_check_new_run(const Config *config, Error *error) {
+    if (!config->is_from_file)
+        return STATUS_OK;
+    if (config->has_idle_milestones)
+        return BAD_INPUT(error, "schedule.milestones is given, but the default schedule is cosine, "
+                                "which has none; add schedule.type=step, or leave them out");
+    if (norm_is_used(&config->norm, NORM_FROZEN) && !config->model.init)
+        return BAD_INPUT(error,
+                         "%s=frozen keeps pretrained statistics, but there is no model.init, so "
+                         "nothing would be normalised; set model.init, or choose another norm",
+                         config->norm.type == NORM_FROZEN ? "norm.type" : "norm.decoder");
+    return STATUS_OK;
+}
+
 Status config_check_length(const Config *config, Error *error) {
     if (!config->train.epochs && !config->train.steps)
         return BAD_INPUT(error, "the run has no length; set train.epochs or train.steps");

@@ -52,7 +52,9 @@ static Status build(Config *config, Forest *forest, const Node *root, const Stri
     if (!status &&
         (status = (purpose == FROM_TRAINED ? config_check_trained : config_check)(config, error)))
         error_prefix(error, "%s", root->origin);
-    for (int i = 0; !status && i < notices.count; i++)
+    /* config_check_new_run refuses those, and one message is enough. */
+    bool is_refused = purpose == FROM_FILE && config->has_idle_milestones;
+    for (int i = 0; !status && !is_refused && i < notices.count; i++)
         notice("%s", notices.items[i]);
     strings_free(&notices);
     return status;
@@ -72,6 +74,7 @@ Status config_load(Config *config, const char *path, const Strings *overrides, E
     Status status = document_read(&forest, &root, path, error);
     if (!status)
         status = build(config, &forest, &root, overrides, FROM_FILE, error);
+    config->is_from_file = true;
     if (!status && !config->run.dir) {
         Node dir = {.text = forest_keep(&forest, default_run_dir(path)), .origin = path};
         status = value_set(config, option_at(option_find("run.dir")), &dir, error);
@@ -139,8 +142,21 @@ bool key_matches_any(const char *key, const char *const *patterns) {
     return patterns && *patterns;
 }
 
+void config_keep(Config *config, const Config *stored, const char *pattern) {
+    for (int i = 0; option_at(i); i++) {
+        const Option *option = option_at(i);
+        if (key_matches(option->key, pattern) && config->origins[i] == ORIGIN_DEFAULT &&
+            option_applies(option, config) && !value_equals(config, stored, option)) {
+            value_clear(config, option);
+            value_copy(config, stored, option);
+            config->origins[i] = ORIGIN_FILE;
+        }
+    }
+}
+
 Status config_resume(Config *config, const Config *stored, Error *error) {
     config_inherit(config, stored);
+    config_keep(config, stored, "eval.*");
     char *differences = config_differences(stored, config);
     if (!differences)
         return STATUS_OK;

@@ -15,7 +15,7 @@ ChoiceNames eval_stats_names;
 
 typedef struct {
     EvalStats kinds[EVAL_STATS_COUNT];
-    int count;
+    int count; /* 0: auto */
 } EvalStatsList;
 
 /* Each is named as its field of an evaluation. Checkpoints store scores in this order. */
@@ -73,6 +73,8 @@ typedef struct {
         bool tensorboard;
     } run;
     Release began_with;          /* of the stored run that this config resumes or scores */
+    bool is_from_file;           /* and not one cell of a sweep, whose base serves other cells too */
+    bool has_idle_milestones;    /* they were given, and schedule.type was not */
     Origin origins[MAX_OPTIONS]; /* in the order of the table */
 } Config;
 
@@ -106,6 +108,9 @@ char *default_run_dir(const char *path);
 Status config_check(const Config *config, Error *error);
 /* The part of them that holds without training. */
 Status config_check_trained(const Config *config, Error *error);
+/* Refuses keys that the user plainly meant to have an effect, and that would have none or ruin the
+ * run. A stored run resumes with them, and a sweep may have them in some of its cells. */
+Status config_check_new_run(const Config *config, Error *error);
 /* Only training needs train.epochs or train.steps. */
 Status config_check_length(const Config *config, Error *error);
 
@@ -130,6 +135,9 @@ void config_choose_decoder_norm(Config *config);
 
 /* Takes from `stored` each derived value that `config` does not have yet. */
 void config_inherit(Config *config, const Config *stored);
+
+/* The keys that match `pattern` may change on resume. Those that are left out keep their values. */
+void config_keep(Config *config, const Config *stored, const char *pattern);
 
 /* A line for each key outside `run` and `eval` whose values differ, or NULL if none does. Two paths
  * never differ here: compare what they lead to. */

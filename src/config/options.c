@@ -234,7 +234,7 @@ static const Option OPTIONS[] = {
     {KEY(optim.clip_norm), OPTION_NUMBER, "none", "The limit on the whole gradient's L2 norm.",
      ABOVE(0, INFINITY), .blank = "none"},
     {KEY(optim.ema), OPTION_NUMBER, "none",
-     "The decay, each step, of a moving average of parameters and buffers.", PROPER_FRACTION,
+     "The decay, each step, of a moving average of parameters and buffers. It holds nothing of " "the start.", PROPER_FRACTION,
      .blank = "none"},
 
     {KEY(schedule.type), OPTION_CHOICE, "cosine", "How the rate falls over the run.",
@@ -258,10 +258,11 @@ static const Option OPTIONS[] = {
 
     {KEY(eval.every), OPTION_NUMBER, "1", "Epochs between evaluations. A run also ends with one.",
      ABOVE(0, MAX_EPOCHS), .applies = &WITH_VALIDATION},
-    {KEY(eval.stats), OPTION_CHOICE_LIST, "running",
-     "The statistics to evaluate with. Training takes several: it skips those that the norm "
-     "lacks, and the first chooses `best.h5`.",
-     .choices = eval_stats_names},
+    {KEY(eval.stats), OPTION_CHOICE_LIST, "auto",
+     "The statistics to evaluate with. `auto` is `running`, but `precise` while those are over 1% "
+     "their initial values. Training takes several: the first chooses `best.h5`, and checkpoints "
+     "hand on the first that is `running` or `precise`.",
+     .choices = eval_stats_names, .blank = "auto"},
     {KEY(eval.best_by), OPTION_CHOICE, "top1",
      "The score that chooses `best.h5` and drives `train.patience`. With masks the default is "
      "`miou`.",

@@ -211,6 +211,8 @@ Status settings_apply(Config *config, const Settings *layers, int count, int fir
     for (int layer = 0; layer < count; layer++)
         TRY(apply_layer(config, &layers[layer], layer == count - 1 ? ORIGIN_OVERRIDE : ORIGIN_FILE,
                         error));
+    config->has_idle_milestones = config->schedule.milestones.count &&
+                                  config_origin(config, "schedule.type") == ORIGIN_DEFAULT;
     for (int i = 0; option_at(i); i++) {
         const Option *option = option_at(i);
         if (option_applies(option, config))

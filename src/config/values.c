@@ -337,7 +337,7 @@ Status value_set(Config *config, const Option *option, const Node *node, Error *
         return read_size(field, option, node, error);
     if (node->kind != NODE_LIST || !option_is_list(option))
         return add_item(field, option, node, error);
-    if (!node->count && !option->blank)
+    if (!node->count && (!option->blank || option->type == OPTION_CHOICE_LIST))
         return BAD_NODE(node, error, "%s is an empty list; name at least one", option->key);
     for (int i = 0; i < node->count; i++)
         TRY(add_item(field, option, &node->items[i], error));

@@ -131,11 +131,14 @@ size_t optimizer_bytes(const OptimizerConfig *config, const Registry *registry) 
                            (config->ema ? registry->parameter_size : 0));
 }
 
-/* average += (1 − ema)·(value − average), for parameters and running statistics alike */
-static void update_average(Optimizer *optimizer) {
+/* For parameters and running statistics alike, with d the decay, at update t from 1:
+ *     average += (1 − d) / (1 − dᵗ)·(value − average)
+ * The first update has the weight 1, so nothing of the start remains. */
+static void update_average(Optimizer *optimizer, int step) {
     const Registry *registry = optimizer->registry;
     Weights now = registry->weights, average = optimizer->average;
-    real rate = 1 - optimizer->config->ema;
+    double decay = optimizer->config->ema;
+    real rate = (1 - decay) / (optimizer->average_keeps_start ? 1 : 1 - pow(decay, step + 1));
 #pragma omp parallel for simd
     for (size_t i = 0; i < registry->trainable_size; i++)
         average.parameters[i] += rate * (now.parameters[i] - average.parameters[i]);
@@ -178,5 +181,5 @@ void optimizer_update(Optimizer *optimizer, int step, double lr, double scale) {
         TYPES[config->type].update(config, update);
     }
     if (config->ema)
-        update_average(optimizer);
+        update_average(optimizer, step);
 }

@@ -24,7 +24,8 @@ typedef struct {
     real *slots[MAX_SLOTS];
     const char *slot_names[MAX_SLOTS];
     int slot_count;
-    Weights average; /* with optim.ema; it starts as the registry's weights */
+    Weights average;          /* with optim.ema */
+    bool average_keeps_start; /* as it did before release 0.3 */
     /* The last update's gradient before clipping. Measuring takes time, so it must be asked for. */
     bool wants_gradient_norm;
     double gradient_norm;

@@ -16,6 +16,9 @@ typedef enum {
     SECTION_OPTIMIZER,      /* /optimizer/NAME.momentum_buffer and the like */
     SECTION_EMA_PARAMETERS, /* /ema/parameters/NAME, only with optim.ema */
     SECTION_EMA_BUFFERS,    /* /ema/buffers/NAME */
+    /* Only where a run scored precise statistics: what checkpoint_ship makes the buffers. */
+    SECTION_PRECISE_BUFFERS,     /* /precise_buffers/NAME */
+    SECTION_EMA_PRECISE_BUFFERS, /* /ema/precise_buffers/NAME */
     SECTION_COUNT,
 } Section;
 const char *section_name(Section section); /* "parameters", "ema/buffers" */
@@ -35,6 +38,7 @@ typedef struct {
     /* A file may lack these, which are then 0 or empty. */
     uint32_t init_fingerprint; /* of the weights in model.init */
     int evaluation_due;        /* 1: saved before its step's evaluation was done */
+    int fresh_statistics;      /* 1: some running statistics began at mean 0 and variance 1 */
     Strings pretrained;        /* the parameters that optim.pretrained_lr_scale applies to */
     Hashes trained_on;         /* the images that it and its ancestors trained on */
     Numbers best;              /* what the evaluations so far have found; see train/best.h */
@@ -56,6 +60,9 @@ Status checkpoint_read(Checkpoint *checkpoint, const char *path, Error *error);
  * safetensors, whose tensors all go into SECTION_PARAMETERS, or a folder with model.safetensors.
  * A wrapper's prefix, such as `module.`, is dropped. */
 Status weights_read(Checkpoint *checkpoint, const char *path, Error *error);
+/* Makes the buffers in memory the statistics that were scored, as all but a resume need them.
+ * Returns whether those are precise ones. weights_read has done it already. */
+bool checkpoint_ship(Checkpoint *checkpoint);
 bool weights_are_a_folder(const char *path);
 void checkpoint_free(Checkpoint *checkpoint);
 /* Of the parameters and buffers alone: the same for a checkpoint and its export. */

@@ -7,7 +7,7 @@
 #include <zlib.h>
 
 const char *const SECTION_GROUPS[SECTION_COUNT] = {"/parameters", "/buffers", "/optimizer",
-                                                   "/ema/parameters", "/ema/buffers"};
+                                                   "/ema/parameters", "/ema/buffers", "/precise_buffers", "/ema/precise_buffers"};
 
 Attribute checkpoint_attribute(int index) {
     /* HDF5's types are not constants, so neither is this table. */
@@ -20,6 +20,7 @@ Attribute checkpoint_attribute(int index) {
         {"val_fingerprint", H5T_NATIVE_UINT32, offsetof(CheckpointInfo, val_fingerprint)},
         {"init_fingerprint", H5T_NATIVE_UINT32, offsetof(CheckpointInfo, init_fingerprint)},
         {"evaluation_due", H5T_NATIVE_INT, offsetof(CheckpointInfo, evaluation_due)},
+        {"fresh_statistics", H5T_NATIVE_INT, offsetof(CheckpointInfo, fresh_statistics)},
     };
     return attributes[index];
 }
@@ -79,6 +80,21 @@ uint32_t weights_fingerprint(const Checkpoint *weights) {
 
 const char *section_name(Section section) {
     return SECTION_GROUPS[section] + 1;
+}
+
+static bool replace_section(Checkpoint *checkpoint, Section section, Section by) {
+    Arrays *sections = checkpoint->sections;
+    if (!sections[by].count)
+        return false;
+    arrays_free(&sections[section]);
+    sections[section] = sections[by];
+    sections[by] = (Arrays){0};
+    return true;
+}
+
+bool checkpoint_ship(Checkpoint *checkpoint) {
+    replace_section(checkpoint, SECTION_EMA_BUFFERS, SECTION_EMA_PRECISE_BUFFERS);
+    return replace_section(checkpoint, SECTION_BUFFERS, SECTION_PRECISE_BUFFERS);
 }
 
 void checkpoint_free(Checkpoint *checkpoint) {

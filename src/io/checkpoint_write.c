@@ -79,8 +79,8 @@ CheckpointWriter *checkpoint_create(const char *path, const CheckpointInfo *info
 }
 
 static bool write_array(hid_t file, Section section, const Array *array) {
-    if (section >= SECTION_EMA_PARAMETERS &&
-        !(ensure_group(file, "/ema") && ensure_group(file, SECTION_GROUPS[section])))
+    bool is_average = section >= SECTION_EMA_PARAMETERS && section != SECTION_PRECISE_BUFFERS;
+    if ((is_average && !ensure_group(file, "/ema")) || !ensure_group(file, SECTION_GROUPS[section]))
         return false;
     hsize_t shape[MAX_RANK] = {0};
     for (int axis = 0; axis < array->rank; axis++)

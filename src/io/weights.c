@@ -136,6 +136,7 @@ Status weights_read(Checkpoint *checkpoint, const char *path, Error *error) {
                                    : read_safetensors(checkpoint, path, error));
     if (!checkpoint->sections[SECTION_PARAMETERS].count)
         return BAD_INPUT(error, "%s holds no parameters; is it the right file?", path);
+    checkpoint_ship(checkpoint);
     strip_wrappers(checkpoint, path);
     return STATUS_OK;
 }

@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 #include "train/forward.h"
+#include "train/shipping.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -21,18 +22,17 @@ Status stats_check(const NormConfig *norm, EvalStats stats, Error *error) {
 }
 
 int stats_available(EvalStats kinds[EVAL_STATS_COUNT], const Config *config) {
-    int count = 0;
-    Error unused;
-    kinds[0] = STATS_RUNNING;
-    for (int i = 0; i < config->eval.stats.count; i++)
-        if (stats_check(&config->norm, config->eval.stats.kinds[i], &unused) == STATUS_OK)
-            kinds[count++] = config->eval.stats.kinds[i];
-    return max_int(count, 1);
+    return stats_scored(kinds, config, (StatsAge){0});
 }
 
 Status evaluation_plan(size_t *bytes, Job *job, int ranks, Error *error) {
-    EvalStats kinds[EVAL_STATS_COUNT];
-    int count = job->data.val.count ? stats_available(kinds, job->config) : 0;
+    EvalStats kinds[EVAL_STATS_COUNT + 1];
+    StatsAge first = stats_age(job, 1);
+    int count = job->data.val.count ? stats_scored(kinds, job->config, first) : 0;
+    if (count && !job->config->eval.stats.count)
+        kinds[count++] = STATS_RUNNING; /* which `auto` comes to later */
+    if (!count && stats_shipped(job->config, first) == STATS_PRECISE)
+        kinds[count++] = STATS_PRECISE;
     Status status = STATUS_OK;
     *bytes = 0;
     for (int i = 0; i < count && status == STATUS_OK; i++) {

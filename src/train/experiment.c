@@ -7,6 +7,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 Status experiment_read(Config *stored, const RunContents *run, const char *dir, Error *error) {
     *stored = (Config){0};
@@ -26,6 +27,36 @@ Status experiment_read(Config *stored, const RunContents *run, const char *dir, 
     free(path);
     free(text);
     return status;
+}
+
+static bool holds_checkpoint(const char *dir) {
+    const RunFile files[] = {FILE_CHECKPOINT, FILE_PREVIOUS, FILE_BEST};
+    bool found = false;
+    for (int i = 0; i < COUNT_OF(files); i++) {
+        char *path = run_file_path(dir, files[i]);
+        found |= access(path, F_OK) == 0;
+        free(path);
+    }
+    return found;
+}
+
+void experiment_keep_launch(Config *config) {
+    if (!holds_checkpoint(config->run.dir))
+        return;
+    char *path = run_file_path(config->run.dir, FILE_CONFIG);
+    Config launch;
+    Log log = log_redirect((Log){0});
+    Status status = config_load(&launch, path, NULL, &(Error){0});
+    log_redirect(log);
+    if (status == STATUS_OK) {
+        config_keep(config, &launch, "run.@(precision|isa|max_resident|*_every|tensorboard)");
+        if (config->run.precision != launch.run.precision)
+            notice("the run has been in %s, and goes on in %s, as run.precision says",
+                   choice_name(precision_names, launch.run.precision).text,
+                   choice_name(precision_names, config->run.precision).text);
+    }
+    config_free(&launch);
+    free(path);
 }
 
 static bool is_respelt(const char *path, const char *stored) {

@@ -12,6 +12,9 @@ Status experiment_read(Config *stored, const RunContents *run, const char *dir, 
  * That needs no data. Where the run has a checkpoint, check the data too, once it is open. */
 Status experiment_check_config(Config *config, const Config *stored, const RunContents *run,
                                Error *error);
+/* Gives `config` those `run` keys of the stored run that decide its bits and its records, unless it
+ * sets them. A checkpoint does not hold them, so they come from config.yaml. */
+void experiment_keep_launch(Config *config);
 /* Whether the two differ in what `train --extend` may change: the length and the patience. */
 bool experiment_ends_otherwise(const Config *config, const Config *stored);
 /* Gives `stored` the values that `config` has for those keys. */

@@ -2,8 +2,9 @@
 
 #include "config/values.h"
 #include "core/log.h"
+#include "core/memory.h"
 #include "exchange/state.h"
-#include "io/files.h"
+#include "io/outputs.h"
 #include "train/attempt.h"
 #include "train/evaluate.h"
 #include "train/forward.h"
@@ -27,7 +28,7 @@ Status instance_norm_check(const Job *job, Error *error) {
 static Status choose_stats(EvalStats *stats, const Job *job, Error *error) {
     const Config *config = job->config;
     const EvalStatsList *list = &config->eval.stats;
-    bool chosen = config_origin(config, "eval.stats") == ORIGIN_OVERRIDE;
+    bool chosen = list->count && config_origin(config, "eval.stats") == ORIGIN_OVERRIDE;
     *stats = chosen ? list->kinds[0] : STATS_PRECISE;
     bool per_example = *stats == STATS_BATCH && evaluation_norm_batch(config) == 1;
     if (chosen &&
@@ -37,13 +38,6 @@ static Status choose_stats(EvalStats *stats, const Job *job, Error *error) {
                                 "eval.norm_batch=1, for InstanceNorm");
     TRY(stats_check(&config->norm, *stats, error));
     return per_example ? instance_norm_check(job, error) : STATUS_OK;
-}
-
-static Status check_output(const Trained *trained, const char *out, Error *error) {
-    const char *inputs[] = {trained->path, trained->config.data.train, trained->config.data.val};
-    for (int i = 0; i < COUNT_OF(inputs); i++)
-        TRY(file_check_output(out, inputs[i], error));
-    return job_is_first_rank(&trained->job) ? file_check_folder(out, error) : STATUS_OK;
 }
 
 /* Only the scores need labelled validation data, so without it the repair still goes ahead. */
@@ -124,27 +118,43 @@ static Status replace_statistics(Recalibration *result, Trained *trained, const 
     return measure(job, result->stats, norms, &sections[SECTION_EMA_BUFFERS], error);
 }
 
-static void warn_of_other_preprocessing(const Config *stored, const Config *used, const char *out) {
-    for (int i = 0; option_at(i); i++)
-        if (key_matches(option_at(i)->key,
-                        "data.@(mean|std|resize|size|interpolation|background)") &&
-            config_origin(used, option_at(i)->key) == ORIGIN_OVERRIDE &&
-            !value_equals(stored, used, option_at(i)))
-            warning("the new statistics fit the %s that you gave, but %s keeps the old one; give "
-                    "it to each later command, or store it with `cohort import` first",
-                    option_at(i)->key, out);
+/* What a model computes from an image file, as against which files it is given. */
+static const char MODEL_KEYS[] =
+    "@(norm.*|model.!(freeze)|data.@(mean|std|?(val_)?(re)size|interpolation|crop_rounding|"
+    "background|exif_orientation|channels|classes|ignore_label))";
+
+static void copy_for_each_channel(Numbers *stored, const Numbers *given, int channels) {
+    numbers_free(stored);
+    for (int c = 0; c < channels; c++)
+        numbers_append(stored, given->values[given->count == channels ? c : 0]);
 }
 
-/* With another eval.stats, `eval` of the copy would ignore what has just been stored. */
-static Status update_config(Trained *trained, EvalStats stats, const char *out, Error *error) {
+/* The new statistics fit the model and the preprocessing that they were measured with. */
+static void take_overrides(Config *stored, Trained *trained) {
+    const Config *used = &trained->config;
+    for (int i = 0; option_at(i); i++) {
+        const Option *option = option_at(i);
+        if (used->origins[i] == ORIGIN_OVERRIDE && key_matches(option->key, MODEL_KEYS)) {
+            value_clear(stored, option);
+            value_copy(stored, used, option);
+        }
+    }
+    CheckpointInfo *info = &trained->checkpoint.info;
+    if (config_origin(used, "data.resize") == ORIGIN_OVERRIDE ||
+        config_origin(used, "data.size") == ORIGIN_OVERRIDE)
+        info->input = trained->job.model.input;
+    copy_for_each_channel(&info->mean, &used->data.mean, info->input.channels);
+    copy_for_each_channel(&info->std, &used->data.std, info->input.channels);
+}
+
+static Status update_config(Trained *trained, EvalStats stats, Error *error) {
     CheckpointInfo *info = &trained->checkpoint.info;
     Config config;
     Status status = config_parse_trained(&config, info->config, trained->path, NULL, error);
-    if (status == STATUS_OK)
-        warn_of_other_preprocessing(&config, &trained->config, out);
-    if (status == STATUS_OK &&
-        (stats == STATS_BATCH || config.eval.stats.kinds[0] != STATS_RUNNING)) {
-        config.eval.stats = (EvalStatsList){{STATS_RUNNING}, 1};
+    if (status == STATUS_OK) {
+        config.began_with = info->began_with;
+        take_overrides(&config, trained);
+        config.eval.stats = (EvalStatsList){{STATS_RUNNING}, 1}; /* what has just been stored */
         if (stats == STATS_BATCH && config.norm.decoder &&
             norm_kind(config.norm.decoder - 1)->has_buffers)
             config.norm.decoder = 1 + NORM_INSTANCE;
@@ -157,11 +167,24 @@ static Status update_config(Trained *trained, EvalStats stats, const char *out, 
     return status;
 }
 
+static Status check_gain(const Recalibration *result, const char *path, Error *error) {
+    double before = scores_main(&result->before), after = scores_main(&result->after);
+    if (after >= before - HARMLESS_DROP)
+        return STATUS_OK;
+    return BAD_INPUT(error,
+                     "the new statistics lower the score on %s from %.2f%% to %.2f%%, so nothing "
+                     "was written; run `cohort diagnose` on %s, or add --force to write them",
+                     result->scored_set, before, after, path);
+}
+
 Status recalibrate(Recalibration *result, Trained *trained, const char *out, Error *error) {
     *result = (Recalibration){0};
     Job *job = &trained->job;
     TRY(choose_stats(&result->stats, job, error));
-    TRY(check_output(trained, out, error));
+    const char *sets[] = {trained->config.data.train, trained->config.data.val};
+    for (int i = 0; i < COUNT_OF(sets); i++)
+        if (sets[i])
+            output_protect(sets[i]);
     TRY(open_data(result, trained, error));
     TrackedNorms norms;
     Status status = tracked_norms_find(&norms, job, error);
@@ -172,17 +195,13 @@ Status recalibrate(Recalibration *result, Trained *trained, const char *out, Err
     if (status == STATUS_OK)
         status = replace_statistics(result, trained, &norms, error);
     tracked_norms_free(&norms);
-    if (status != STATUS_OK || !job_is_first_rank(job))
-        return status;
-
-    TRY(update_config(trained, result->stats, out, error));
-    TRY(checkpoint_write(&trained->checkpoint, out, error));
-    if (scores_main(&result->after) < scores_main(&result->before) - HARMLESS_DROP)
-        warning("the new statistics lower the score on %s from %.1f%% to %.1f%%, so the stored "
-                "ones were not the fault; keep %s, and run `cohort diagnose` on it",
-                result->scored_set, scores_main(&result->before), scores_main(&result->after),
-                trained->path);
-    return STATUS_OK;
+    TRY(status);
+    if (!outputs_are_forced())
+        TRY(check_gain(result, trained->path, error));
+    if (!job_is_first_rank(job))
+        return STATUS_OK;
+    TRY(update_config(trained, result->stats, error));
+    return checkpoint_write(&trained->checkpoint, out, error);
 }
 
 void recalibration_free(Recalibration *result) {

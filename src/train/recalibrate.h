@@ -13,7 +13,7 @@ typedef struct {
 } Recalibration;
 
 /* Opens the data, measures the statistics that eval.stats asks for, and writes the copy to `out`.
- * Call recalibration_free whatever it returns. */
+ * Only with --force may the copy score worse. Call recalibration_free whatever it returns. */
 Status recalibrate(Recalibration *result, Trained *trained, const char *out, Error *error);
 void recalibration_free(Recalibration *result);
 

@@ -4,6 +4,7 @@
 #include "io/run_folder.h"
 #include "train/best.h"
 #include "train/progress.h"
+#include "train/shipping.h"
 #include "train/trainer.h"
 
 #include <math.h>
@@ -39,6 +40,8 @@ typedef struct {
     /* Saved, so that resumed metrics are an unbroken run's. The newest step comes last. */
     Window since_logged, last_steps[LAST_STEPS];
     json_t *evaluations; /* the latest, one for each kind of statistics */
+    Precise precise;     /* the latest that a checkpoint is to hand on */
+    bool saved_precise;  /* the newest checkpoint holds some */
     int logged_steps;    /* since the last metrics line, in this launch */
     double logged_seconds;
 } Run;
@@ -49,7 +52,8 @@ void run_close(Run *run);
 
 /* Every rank calls these, and the first one writes. */
 Status run_log_step(Run *run, Error *error);
-/* Fills `evaluations`. If the evaluation was due, also logs them and keeps best.h5. */
+/* Fills `precise` if the step ships those, and `evaluations`. If the evaluation was due, also logs
+ * them and keeps best.h5. */
 Status run_evaluate(Run *run, Error *error);
 Status run_save(Run *run, Error *error);
 /* result.json, or diverged.json. */
@@ -57,6 +61,10 @@ Status run_write_result(Run *run, Error *error);
 
 static inline double run_epoch(const Run *run) {
     return (double)run->trainer.step / run->trainer.steps_per_epoch;
+}
+
+static inline EvalStats run_shipped_stats(const Run *run) {
+    return stats_shipped(run->job.config, stats_age(&run->job, run->trainer.step));
 }
 
 /* Whether `step` ends a period of this many steps. */

@@ -62,6 +62,7 @@ static Status resume(Run *run, const RunContents *contents, const char *path, Er
         warning("going back to %s, at step %d. %s", path, info->step,
                 contents->passed_over.message);
     run->trainer.step = info->step;
+    run->saved_precise = contents->checkpoint.sections[SECTION_PRECISE_BUFFERS].count;
     run->best_top1 = info->step < run->trainer.steps ? best_top1(&run->best) : info->best_top1;
     read_windows(run, &info->score_sums);
     for (int i = 0; i < info->pretrained.count; i++) {
@@ -69,6 +70,10 @@ static Status resume(Run *run, const RunContents *contents, const char *path, Er
         if (tensor)
             tensor->pretrained = true;
     }
+    const Registry *registry = &run->job.model.registry;
+    for (int i = 0; i < registry->count; i++)
+        if (registry->tensors[i]->role == ROLE_MEAN)
+            registry->tensors[i]->pretrained = !info->fresh_statistics;
     return state_load_optimizer(&run->trainer.optimizer, &contents->checkpoint, path, error);
 }
 
@@ -101,9 +106,9 @@ static Status plan_extension(Run *run, const CheckpointInfo *info, Error *error)
         run->evaluation_due =
             run_evaluates_at(run, trainer->step) && run->best.latest_step != trainer->step;
     if (has_steps_left && run_is_out_of_patience(run))
-        warning("%s has had no new best in its last %.0f evaluation%s, so it trains no further; "
-                "raise train.patience, or set it to none",
-                dir, run->best.misses, plural((int)run->best.misses));
+        notice("%s has had no new best in its last %.0f evaluation%s, so it trains no further; "
+               "raise train.patience, or set it to none",
+               dir, run->best.misses, plural((int)run->best.misses));
     else if (trainer->steps > info->total_steps)
         say_what_extending_changes(run, info->total_steps);
     if (has_steps_left && !run_is_out_of_patience(run))
@@ -180,6 +185,8 @@ static Status open_from(Run *run, const RunContents *contents, const char *path,
                          "%s holds no run for --extend to go on with; check run.dir, or leave out "
                          "--extend to start a new one",
                          job->config->run.dir);
+    if (!path)
+        TRY(config_check_new_run(job->config, error));
     TRY(job_open_for_training(job, path ? &contents->checkpoint : NULL, path, false, error));
     if (path) {
         TRY(experiment_check_data(&job->data, info, job->config->run.dir, error));
@@ -212,6 +219,7 @@ static Status open_from(Run *run, const RunContents *contents, const char *path,
 Status run_open(Run *run, Config *config, bool may_extend, World *world, Error *error) {
     *run = (Run){
         .progress = progress_start(log_current().progress), .best = best_none(), .best_top1 = -1};
+    experiment_keep_launch(config);
     TRY(job_start(&run->job, config, world, error));
     TRY(config_check_length(config, error));
     RunContents contents = {RUN_NEW, .source = NO_FILE};
@@ -228,6 +236,7 @@ Status run_open(Run *run, Config *config, bool may_extend, World *world, Error *
 void run_close(Run *run) {
     progress_clear(&run->progress);
     json_decref(run->evaluations);
+    precise_free(&run->precise);
     trainer_free(&run->trainer);
     job_close(&run->job);
     run_folder_close(&run->folder);

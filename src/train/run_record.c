@@ -70,6 +70,7 @@ static Status save(Run *run, RunFile file, Best best, double top1, Error *error)
                            .epoch = run_epoch(run),
                            .best_top1 = top1,
                            .evaluation_due = run->evaluation_due && file != FILE_BEST,
+                           .fresh_statistics = stats_age(job, 0).are_fresh,
                            .score_sums = as_numbers(windows, (1 + steps) * sizeof(Window)),
                            .config = config_dump_for_checkpoint(job->config),
                            .class_names = job->data.class_names,
@@ -83,6 +84,7 @@ static Status save(Run *run, RunFile file, Best best, double top1, Error *error)
                            .best = as_numbers(&best, job->data.val.count ? sizeof best : 0)};
     CheckpointWriter *writer = checkpoint_create(run->folder.paths[file], &info);
     state_put(writer, &job->model.registry, &run->trainer.optimizer);
+    precise_put(writer, &run->precise, &job->model.registry, info.step);
     Status status = run_folder_commit(&run->folder, writer, file, info.step, error);
     free(info.config);
     strings_free(&info.pretrained);
@@ -90,20 +92,37 @@ static Status save(Run *run, RunFile file, Best best, double top1, Error *error)
 }
 
 Status run_save(Run *run, Error *error) {
+    run->saved_precise = run->precise.step == run->trainer.step;
     return job_is_first_rank(&run->job)
                ? save(run, FILE_CHECKPOINT, run->best, run->best_top1, error)
                : STATUS_OK;
 }
 
+/* `precise` are the statistics of these weights that the checkpoint will hold, or NULL. */
+static Status score(Scores *scores, Run *run, Weights weights, double *precise, EvalStats stats,
+                    Error *error) {
+    Job *job = &run->job;
+    Evaluation how = {.stats = stats};
+    if (stats == STATS_PRECISE && precise) {
+        weights.buffers = precise;
+        how.stats = STATS_RUNNING;
+    }
+    TRY(evaluate_weights(scores, job, weights, &job->data.val, how, error));
+    scores->stats = stats;
+    /* Statistics that only measure, such as `reset`, may overflow in a sound model. */
+    if (!isfinite(scores->loss) && stats == run_shipped_stats(run))
+        return trainer_diverge(&run->trainer, "the validation loss", run->trainer.step, error);
+    return STATUS_OK;
+}
+
 static Status evaluate_kind(Run *run, EvalStats stats, Error *error) {
     Job *job = &run->job;
     Scores scores, average = {0};
-    Evaluation how = {.stats = stats};
     bool has_average = job->config->optim.ema;
-    Status status = evaluate(&scores, job, &job->data.val, how, error);
+    Status status = score(&scores, run, job->model.registry.weights, run->precise.own, stats, error);
     if (status == STATUS_OK && has_average)
-        status = evaluate_weights(&average, job, run->trainer.optimizer.average, &job->data.val,
-                                  how, error);
+        status = score(&average, run, run->trainer.optimizer.average, run->precise.average, stats,
+                       error);
     if (status == STATUS_OK) {
         json_array_append_new(run->evaluations,
                               scores_json(&scores, has_average ? &average : NULL));
@@ -138,22 +157,35 @@ static Status keep_best(Run *run, const json_t *scores, Error *error) {
     return STATUS_OK;
 }
 
+static Status measure_precise(Run *run, Error *error) {
+    Trainer *trainer = &run->trainer;
+    const Precise *precise = &run->precise;
+    TRY(precise_measure(&run->precise, &run->job, trainer->optimizer.average, trainer->step, error));
+    for (size_t i = 0; i < run->job.model.registry.buffer_size; i++)
+        if (!isfinite(precise->own[i]) || (precise->average && !isfinite(precise->average[i])))
+            return trainer_diverge(trainer, "a precise statistic", trainer->step, error);
+    return STATUS_OK;
+}
+
 Status run_evaluate(Run *run, Error *error) {
-    const Config *config = run->job.config;
+    Job *job = &run->job;
     json_decref(run->evaluations);
     run->evaluations = json_array();
-    if (!run->job.data.val.count)
-        return STATUS_OK;
+    precise_free(&run->precise);
     EvalStats kinds[EVAL_STATS_COUNT];
-    int count = stats_available(kinds, config);
+    int count = job->data.val.count
+                    ? stats_scored(kinds, job->config, stats_age(job, run->trainer.step))
+                    : 0;
     net_release(&run->trainer.net); /* so that evaluation fits wherever training does */
+    if (run_shipped_stats(run) == STATS_PRECISE)
+        TRY(measure_precise(run, error));
     for (int i = 0; i < count; i++) {
         TRY(evaluate_kind(run, kinds[i], error));
         if (run->evaluation_due)
             TRY(log_event(run, "eval", json_incref(json_array_get(run->evaluations, i)), error));
     }
     TRY(net_allocate(&run->trainer.net, run->trainer.net.capacity, error));
-    if (run->evaluation_due)
+    if (run->evaluation_due && count)
         TRY(keep_best(run, json_array_get(run->evaluations, 0), error));
     run->evaluation_due = false;
     return STATUS_OK;

@@ -3,17 +3,18 @@
 #include "exchange/state.h"
 #include "train/evaluate.h"
 
-/* Left to the checkpoint, it is the kind that chose best.h5. */
+#include <math.h>
+
+/* Left to the checkpoint, they are the job's buffers, as for predict and export. */
 static Status choose_stats(EvalStats *stats, const Config *config, Error *error) {
-    EvalStats kinds[EVAL_STATS_COUNT];
-    stats_available(kinds, config);
-    *stats = kinds[0];
-    if (config_origin(config, "eval.stats") != ORIGIN_OVERRIDE)
+    *stats = STATS_RUNNING;
+    if (!config->eval.stats.count || config_origin(config, "eval.stats") != ORIGIN_OVERRIDE)
         return STATUS_OK;
+    *stats = config->eval.stats.kinds[0];
     if (config->eval.stats.count > 1)
         return BAD_INPUT(error,
                          "eval takes one kind of eval.stats; `cohort diagnose` compares them");
-    return stats_check(&config->norm, config->eval.stats.kinds[0], error);
+    return stats_check(&config->norm, *stats, error);
 }
 
 Status score_trained(Scores *scores, Scores *average, Trained *trained, Error *error) {
@@ -25,6 +26,14 @@ Status score_trained(Scores *scores, Scores *average, Trained *trained, Error *e
     if (!job->data.val.count)
         return BAD_INPUT(error, "%s has no data.val to score; add data.val=PATH", path);
     TRY(evaluate(scores, job, &job->data.val, how, error));
+    if (how.stats == STATS_RUNNING)
+        scores->stats = trained->stats;
+    if (!isfinite(scores->loss))
+        return BAD_INPUT(error,
+                         "%s gives logits that are not finite on data.val, so it has no score; if "
+                         "its run diverged, use an earlier checkpoint, or else check data.mean and "
+                         "data.std",
+                         path);
     if (!trained->checkpoint.sections[SECTION_EMA_PARAMETERS].count)
         return STATUS_OK;
     Weights weights = weights_create(&job->model.registry);

@@ -48,8 +48,9 @@ static RowSums score_row(const LogitMap *map, int y, const int *labels, int *pre
             continue;
         const real *logits = logits_at(map, y, x, spare);
         predicted[x] = predicted_class(logits, classes);
-        sums.loss += logsumexp(logits, classes) - logits[labels[x]];
-        sums.top5 += rank_of_class(logits, classes, labels[x]) < 5;
+        double loss = logsumexp(logits, classes) - logits[labels[x]];
+        sums.loss += loss;
+        sums.top5 += isfinite(loss) && rank_of_class(logits, classes, labels[x]) < 5;
     }
     free(spare);
     return sums;

@@ -86,7 +86,7 @@ static void update(Trainer *trainer, const LossTotals *totals) {
     trainer->net.seconds[PHASE_UPDATE] += machine_seconds() - start;
 }
 
-static Status diverge(Trainer *trainer, const char *what, int step, Error *error) {
+Status trainer_diverge(Trainer *trainer, const char *what, int step, Error *error) {
     trainer->diverged = true;
     return FAILED(error,
                   "training diverged: %s is not finite at step %d; lower optim.lr, or add "
@@ -100,7 +100,7 @@ static Status check_finite(Trainer *trainer, bool parameters_too, Error *error) 
         const Tensor *tensor = registry->tensors[i];
         if ((parameters_too || tensor->role != ROLE_PARAMETER) &&
             !tensor_is_finite(tensor, registry->weights))
-            return diverge(trainer, tensor->name, trainer->step, error);
+            return trainer_diverge(trainer, tensor->name, trainer->step, error);
     }
     return STATUS_OK;
 }
@@ -131,7 +131,7 @@ Status trainer_step(Trainer *trainer, StepSums *sums, Error *error) {
     if (sums->requests[REQUEST_FAIL]) /* the roll call fetches the other rank's error */
         return peers_wait(&trainer->job->world->peers, error);
     if (!isfinite(sums->totals.loss))
-        return diverge(trainer, "the loss", trainer->step + 1, error);
+        return trainer_diverge(trainer, "the loss", trainer->step + 1, error);
     update(trainer, &sums->totals);
     return check_finite(trainer, false, error);
 }

@@ -31,11 +31,11 @@ int threads_start(int wanted) {
     cpu_set_t allowed = machine_allowed_cores();
     if (threads < wanted)
 #ifdef _OPENMP
-        warning("run.threads is %d, but OpenMP grants only %d; unset OMP_THREAD_LIMIT, or lower "
+        notice("run.threads is %d, but OpenMP grants only %d; unset OMP_THREAD_LIMIT, or lower "
                 "run.threads",
                 wanted, threads);
 #else
-        warning("run.threads is %d, but this build has no OpenMP and uses 1", wanted);
+        notice("run.threads is %d, but this build has no OpenMP and uses 1", wanted);
 #endif
     else if (threads > cores && cores < CPU_COUNT(&allowed))
         warning("run.threads is %d, but the cgroup's CPU quota allows only %d core%s, which is "

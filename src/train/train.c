@@ -4,7 +4,6 @@
 #include "core/log.h"
 #include "core/machine.h"
 #include "core/memory.h"
-#include "train/evaluate.h"
 #include "train/run.h"
 #include "train/signals.h"
 #include "train/warnings.h"
@@ -46,8 +45,9 @@ static void introduce(Run *run) {
         warning("%s", warnings.items[i]);
     strings_free(&warnings);
     EvalStats kinds[EVAL_STATS_COUNT];
-    if (stats_available(kinds, config) < config->eval.stats.count ||
-        kinds[0] != config->eval.stats.kinds[0])
+    int count = stats_scored(kinds, config, stats_age(job, run->trainer.step));
+    if (config->eval.stats.count &&
+        (count < config->eval.stats.count || kinds[0] != config->eval.stats.kinds[0]))
         notice("skipping the kinds of eval.stats that norm.type=%s lacks",
                choice_name(norm_type_names, config->norm.type).text);
     if (run->trainer.step)
@@ -112,7 +112,8 @@ static Status evaluate_safely(Run *run, bool is_saved, Error *error) {
     /* Again, to clear the mark; or because the run ends here. */
     if (status == STATUS_OK && (is_saved || run_is_out_of_patience(run)))
         return run_save(run, error);
-    if (status != STATUS_OK && !is_saved) /* so that the training is not lost */
+    /* So that the training is not lost. */
+    if (status != STATUS_OK && !is_saved && !run->trainer.diverged)
         TRY(run_save(run, error));
     return status;
 }
@@ -122,8 +123,8 @@ static Status end_step(Run *run, bool saves, Error *error) {
     Trainer *trainer = &run->trainer;
     bool is_last = trainer->step == trainer->steps;
     bool logs = is_last || run_logs_at(run, trainer->step);
-    run->evaluation_due =
-        (is_last && run->job.data.val.count) || run_evaluates_at(run, trainer->step);
+    bool ends_with_one = run->job.data.val.count || run_shipped_stats(run) == STATS_PRECISE;
+    run->evaluation_due = (is_last && ends_with_one) || run_evaluates_at(run, trainer->step);
     if (!logs && !saves && !run->evaluation_due)
         return STATUS_OK;
     if (saves || run->evaluation_due)
@@ -170,8 +171,12 @@ static Status train_to_the_end(Run *run, Error *error) {
 static Status train_and_finish(Run *run, Error *error) {
     introduce(run);
     TRY(train_to_the_end(run, error));
-    if (!run->evaluations) /* the last step was taken in an earlier launch */
+    /* The last step was taken in an earlier launch, which may have had another eval.stats. */
+    if (!run->evaluations)
         TRY(run_evaluate(run, error));
+    bool ships_precise = run_shipped_stats(run) == STATS_PRECISE;
+    if (!run->is_finished && ships_precise != run->saved_precise)
+        TRY(run_save(run, error));
     TRY(run_write_result(run, error));
     if (run->trainer.step < run->trainer.steps)
         progress_print(&run->progress,

@@ -6,9 +6,29 @@
 #include "data/transforms/geometry.h"
 #include "exchange/import.h"
 #include "exchange/state.h"
+#include "train/shipping.h"
 
 #include <stdlib.h>
 #include <unistd.h>
+
+/* Every command gets the statistics that were scored, unless it asks for the running ones. */
+static void take_statistics(Trained *trained) {
+    const Config *config = &trained->config;
+    const CheckpointInfo *info = &trained->checkpoint.info;
+    bool is_chosen =
+        config->eval.stats.count && config_origin(config, "eval.stats") == ORIGIN_OVERRIDE;
+    if (is_chosen && config->eval.stats.kinds[0] == STATS_RUNNING)
+        return;
+    if (checkpoint_ship(&trained->checkpoint))
+        trained->stats = STATS_PRECISE;
+    EvalStats scored[EVAL_STATS_COUNT];
+    stats_scored(scored, config, (StatsAge){info->fresh_statistics, info->step});
+    if (!is_chosen && !trained->imported && scored[0] != trained->stats)
+        notice("%s holds %s statistics, and not the %s ones that its run scores with; "
+               "`cohort recalibrate` stores measured ones",
+               trained->path, choice_name(eval_stats_names, trained->stats).text,
+               choice_name(eval_stats_names, scored[0]).text);
+}
 
 /* Once it has its checkpoint and its config. */
 static Status start(Trained *trained, World *world, Error *error) {
@@ -17,6 +37,7 @@ static Status start(Trained *trained, World *world, Error *error) {
     Config *config = &trained->config;
     trained->imported = checkpoint_is_imported(&trained->checkpoint);
     config->began_with = info->began_with;
+    take_statistics(trained);
     config->batch.devices = max_int(config->batch.devices, 1);
     TRY(job_start(&trained->job, config, world, error));
     trained->job.checkpoint_checksum = trained->checkpoint.checksum;

@@ -8,6 +8,7 @@ typedef struct {
     Checkpoint checkpoint;
     Config config;
     Job job;
+    EvalStats stats; /* the kind that the job's buffers are: `running` or `precise` */
     bool imported; /* from weights, now or earlier, so its config does not say how it was trained */
 } Trained;
 

@@ -53,6 +53,8 @@ void trainer_wait_for_loader(Trainer *trainer);
 /* Makes one update. `sums` brings this rank's requests, and returns the totals of all ranks. Fails,
  * on every rank, if one could not read its data or the run has diverged. */
 Status trainer_step(Trainer *trainer, StepSums *sums, Error *error);
+/* Sets `diverged`, and fails with a message that `what` is not finite. */
+Status trainer_diverge(Trainer *trainer, const char *what, int step, Error *error);
 /* Fails, and sets `diverged`, unless all the weights are finite. That takes a while, so a step
  * checks only its loss and the running statistics. */
 Status trainer_check_weights(Trainer *trainer, Error *error);

@@ -2,12 +2,12 @@
 
 #include "core/memory.h"
 #include "io/text.h"
+#include "train/shipping.h"
 
-#include <math.h>
 #include <stdlib.h>
 
-static const double MOST_INITIAL_SHARE = 0.01; /* in a moving average, at the end of a run */
-enum { TINY_NORM_BATCH = 4 }; /* docs/experiments.md: a point is lost at 4, and five at 2 */
+/* docs/experiments.md: nothing is lost at 8, a point at 4, and five at 2. */
+enum { HARMLESS_NORM_BATCH = 8, TINY_NORM_BATCH = 4 };
 
 static void add(Strings *warnings, char *text) {
     strings_append(warnings, text);
@@ -31,7 +31,7 @@ PerExampleNorm per_example_norm(const Job *job) {
 
 static void check_size(Strings *warnings, const Job *job, int size) {
     const Config *config = job->config;
-    if (size >= SAFE_NORM_BATCH)
+    if (size >= HARMLESS_NORM_BATCH)
         return;
     bool can_sync = size < config->batch.per_device * config->batch.devices;
     const char *sync = !can_sync                                ? ""
@@ -39,7 +39,7 @@ static void check_size(Strings *warnings, const Job *job, int size) {
                                                                 : "set norm.type=sync, or ";
     PerExampleNorm other = per_example_norm(job);
     char *text = format_text("the norm batch is %d, under %d, so its statistics are noisy and %s; ",
-                             size, SAFE_NORM_BATCH,
+                             size, HARMLESS_NORM_BATCH,
                              size < TINY_NORM_BATCH ? "evaluation may be far worse than training"
                                                     : "may cost some accuracy");
     if (!norm_kind(config->norm.type)->pools_examples)
@@ -61,25 +61,22 @@ static void check_size(Strings *warnings, const Job *job, int size) {
                                   config->batch.accumulate, step_batch(&config->batch), size));
 }
 
-static void check_momentum(Strings *warnings, const Config *config, int steps) {
-    double updates = (double)steps * config->batch.accumulate;
-    double initial_share = pow(1 - config->norm.momentum, updates);
-    if (steps && initial_share > MOST_INITIAL_SHARE)
+/* Both need a choice of eval.stats, since `auto` does the right thing. */
+static void check_statistics(Strings *warnings, const Job *job, int steps) {
+    const Config *config = job->config;
+    StatsAge end = stats_age(job, steps);
+    EvalStats kinds[EVAL_STATS_COUNT], shipped = stats_shipped(config, end);
+    stats_scored(kinds, config, end);
+    if (kinds[0] != shipped)
+        add(warnings, format_text("eval.stats=%s only measures: predict and export use the %s "
+                                  "statistics, which may score otherwise; name those first",
+                                  choice_name(eval_stats_names, kinds[0]).text,
+                                  choice_name(eval_stats_names, shipped).text));
+    if (steps && shipped == STATS_RUNNING && stats_are_unsettled(config, end))
         add(warnings,
-            format_text("with norm.momentum=%g, the running statistics are still %.0f%% their "
-                        "%s values after the run's %.0f update%s; raise norm.momentum to %.2g, "
-                        "or set eval.stats=precise",
-                        config->norm.momentum, 100 * initial_share,
-                        config->model.init ? "pretrained" : "initial", updates, plural(updates),
-                        fmin(1, 5 / updates)));
-}
-
-static void check_average(Strings *warnings, double decay, int steps) {
-    if (steps && pow(decay, steps) > MOST_INITIAL_SHARE)
-        add(warnings,
-            format_text("with optim.ema=%g, the moving average is still %.0f%% the initial weights "
-                        "after the run's %d step%s; lower it, or train longer",
-                        decay, 100 * pow(decay, steps), steps, plural(steps)));
+            format_text("with norm.momentum=%g, the running statistics end the run as %.0f%% their "
+                        "initial values; set eval.stats=auto, or raise norm.momentum",
+                        config->norm.momentum, 100 * stats_initial_share(config, end)));
 }
 
 /* The share of the first epoch's norm batches whose examples are all of one class. */
@@ -125,14 +122,11 @@ static void check_classes(Strings *warnings, const Job *job, int size) {
 Strings training_warnings(const Trainer *trainer) {
     const Config *config = trainer->job->config;
     Strings warnings = {0};
-    /* Pretrained weights do no harm in the moving average, but random ones do. */
-    if (!config->model.init || config->model.reset.count || config->model.decoder)
-        check_average(&warnings, config->optim.ema, trainer->steps);
     if (!uses_batch_statistics(&trainer->net))
         return warnings;
     int size = norm_batch(&config->batch, &config->norm);
     check_size(&warnings, trainer->job, size);
-    check_momentum(&warnings, config, trainer->steps);
+    check_statistics(&warnings, trainer->job, trainer->steps);
     check_classes(&warnings, trainer->job, size);
     return warnings;
 }

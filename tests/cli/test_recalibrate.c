@@ -41,7 +41,7 @@ static void check_copy(const char *path, const char *copy_path, const char *froz
 static void stale_and_shifted_statistics_are_repaired(void **state) {
     (void)state;
     stripes_set_up();
-    run_expecting(0, "cohort train c.yaml norm.momentum=0.001");
+    run_expecting(0, "cohort train c.yaml norm.momentum=0.001 eval.stats=running");
     run_expecting(0, "cohort recalibrate r/checkpoint.h5 precise.h5 run.threads=1");
     check_copy("r/checkpoint.h5", "precise.h5", "nothing");
     double stale = score("r/checkpoint.h5", "", "top1"), repaired = score("precise.h5", "", "top1");
@@ -73,30 +73,32 @@ static void the_copy_scores_as_eval_does_with_those_statistics(void **state) {
                 score("r/checkpoint.h5", "eval.stats=precise", "ema_loss"), 1e-5);
 }
 
-/* The printed scores must be those of `eval`. Returns whether there was a warning. */
-static bool check_scores_shown(const char *path, const char *arguments, double *after) {
+/* The printed scores must be those of `eval`. */
+static void check_scores_shown(const char *path, const char *arguments, double *after) {
     const Outcome *outcome =
         run_expecting(0, "cohort recalibrate %s out.h5 run.threads=1 %s", path, arguments);
-    bool warned = strstr(outcome->err, "warning: the new statistics lower the score");
     char *out = strdup(outcome->out), shown[80];
     *after = score("out.h5", "", "top1");
     snprintf(shown, sizeof shown, "of data.val: %.2f%% before, %.2f%% after",
              score(path, "", "top1"), *after);
     assert_contains(out, shown);
     free(out);
-    return warned;
 }
 
-static void scores_are_shown_and_a_loss_is_warned_of(void **state) {
+static void scores_are_shown_and_a_loss_is_refused(void **state) {
     (void)state;
     stripes_set_up();
-    run_expecting(0, "cohort train c.yaml norm.momentum=0.001");
+    run_expecting(0, "cohort train c.yaml norm.momentum=0.001 eval.stats=running");
     double repaired, harmed, alone;
-    assert_false(check_scores_shown("r/checkpoint.h5", "", &repaired));
+    check_scores_shown("r/checkpoint.h5", "", &repaired);
     run_expecting(0, "mv out.h5 good.h5");
-    assert_true(check_scores_shown("good.h5", "data.train=shifted-images", &harmed));
+    assert_contains(
+        run_expecting(2, "mpirun -np 2 cohort recalibrate good.h5 out.h5 data.train=shifted-images")->err,
+        "--force");
+    assert_false(file_exists("out.h5"));
+    check_scores_shown("good.h5", "data.train=shifted-images --force", &harmed);
     assert_true(harmed < repaired - 10);
-    check_scores_shown("good.h5", "eval.stats=batch eval.norm_batch=1", &alone);
+    check_scores_shown("good.h5", "eval.stats=batch eval.norm_batch=1 --force", &alone);
     assert_near(score("out.h5", "", "loss"),
                 score("good.h5", "eval.stats=batch eval.norm_batch=1", "loss"), 1e-5);
 
@@ -174,8 +176,24 @@ static void weights_saved_without_buffers_get_new_ones(void **state) {
     }
     run_expecting(0, "grep '^ *cohort recalibrate' advice | sh");
     assert_near(score("guessed-precise.h5", "", "top1"), score("out.h5", "", "top1"), 2);
-    assert_contains(run_expecting(0, "cohort recalibrate out.h5 other.h5 data.mean=0.5")->err,
-                    "other.h5 keeps the old one");
+}
+
+static void the_copy_keeps_the_preprocessing_that_it_was_measured_with(void **state) {
+    (void)state;
+    stripes_set_up();
+    run_expecting(0, "cohort train c.yaml train.steps=40");
+    static const char *const KEYS[] = {"data.mean=0.5", "data.std=2 norm.eps=0.01",
+                                       "data.resize=12 data.size=10 data.interpolation=bicubic"};
+    for (int i = 0; i < COUNT_OF(KEYS); i++) {
+        char *out = strdup(
+            run_expecting(0, "cohort recalibrate r/checkpoint.h5 out.h5 --force %s", KEYS[i])->out);
+        char shown[40];
+        snprintf(shown, sizeof shown, "%.2f%% after", score("out.h5", "", "top1"));
+        assert_contains(out, shown);
+        free(out);
+        run_expecting(0, "cohort export out.h5 w.safetensors && cohort import w.safetensors w.h5");
+        assert_near(score("w.h5", "", "loss"), score("out.h5", KEYS[i], "loss"), 1e-6);
+    }
 }
 
 static void check_refused(const char *arguments, const char *reason) {
@@ -209,9 +227,10 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(stale_and_shifted_statistics_are_repaired),
         scratch_test(the_copy_scores_as_eval_does_with_those_statistics),
-        scratch_test(scores_are_shown_and_a_loss_is_warned_of),
+        scratch_test(scores_are_shown_and_a_loss_is_refused),
         scratch_test(adapting_needs_no_labels),
         scratch_test(weights_saved_without_buffers_get_new_ones),
+        scratch_test(the_copy_keeps_the_preprocessing_that_it_was_measured_with),
         scratch_test(senseless_requests_are_refused_and_lose_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

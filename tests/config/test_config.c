@@ -16,7 +16,7 @@ static void an_empty_file_gives_the_defaults(void **state) {
     assert_true(config->data.class_run == 2 && config->data.synthetic.examples == 1024);
     assert_true(config->optim.lr == 0.1 && config->optim.weight_decay == 1e-4);
     assert_true(config->schedule.type == SCHEDULE_COSINE && config->train.epochs == 0);
-    assert_true(config->eval.stats.count == 1 && config->eval.stats.kinds[0] == STATS_RUNNING);
+    assert_true(config->eval.stats.count == 0);
     assert_true(config->run.stall_minutes == 30);
     assert_string_equal(config->run.dir, "runs/c");
 }

@@ -103,7 +103,7 @@ static void a_resume_gives_the_same_bits_and_may_change_the_precision(void **sta
     run_expecting(75, TRAIN BF16 "run.stop_after_steps=3");
     run_expecting(0, "cp -r run changed && " TRAIN BF16);
     assert_true(same_bytes("run/checkpoint.h5", "whole/checkpoint.h5"));
-    assert_contains(run_expecting(0, TRAIN "run.dir=changed")->out, "resuming after");
+    assert_contains(run_expecting(0, TRAIN "run.dir=changed run.precision=fp32")->out, "resuming after");
     check_rounded(parameters_difference("changed/checkpoint.h5", "whole/checkpoint.h5"), 0.01);
 }
 

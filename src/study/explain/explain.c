@@ -1,6 +1,7 @@
 #include "study/explain/explain.h"
 
 #include "core/layers/layers.h"
+#include "core/log.h"
 #include "core/memory.h"
 #include "train/warnings.h"
 
@@ -104,6 +105,9 @@ Status explain(Explanation *explanation, Job *job, int ranks, Error *error) {
     *explanation = (Explanation){.ranks = ranks};
     if (!job->config->batch.devices)
         job->config->batch.devices = ranks;
+    Error refusal;
+    if (config_check_new_run(job->config, &refusal) != STATUS_OK)
+        warning("train would refuse this: %s", refusal.message);
     TRY(job_open_for_training(job, NULL, NULL, true, error));
     TRY(trainer_plan(&explanation->trainer, job, 0, ranks, error));
     TRY(compare_ranks(explanation, error));
