@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 #include "io/text.h"
+#include "train/lineage.h"
 #include "train/score_trained.h"
 
 #include <math.h>
@@ -20,8 +21,10 @@ static void print_json_confusion(const Scores *scores) {
     fputs(cell ? "\n  ]" : "null", stdout);
 }
 
-static void print_json(const Scores *scores, const Scores *average, const Strings *names) {
+static void print_json(const Scores *scores, const Scores *average, const Job *job) {
+    const Strings *names = &job->data.class_names;
     json_t *json = scores_json(scores, average), *per_class = json_array();
+    lineage_to_json(json, job, job->lineage_is_lost ? -1 : job->data.seen_by_model);
 
     for (int c = 0; c < scores->classes; c++) {
         ClassScores own = class_scores(scores->per_class[c]);
@@ -58,9 +61,11 @@ static void print_summary(const char *label, const Scores *scores) {
                scores->top1, scores->top5, scores->balanced_accuracy, scores->loss);
 }
 
-static void print_text(const Scores *scores, const Scores *average, const Strings *names) {
-    printf("%d examples, %s statistics\n", scores->count,
-           choice_name(eval_stats_names, scores->stats).text);
+static void print_text(const Scores *scores, const Scores *average, const Job *job) {
+    const Strings *names = &job->data.class_names;
+    printf("%d examples, %s statistics%s\n", scores->count,
+           choice_name(eval_stats_names, scores->stats).text,
+           job->data.is_training_score ? ": a training score" : "");
     print_summary("", scores);
     if (average)
         print_summary("moving average: ", average);
@@ -99,7 +104,7 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
         status = score_trained(&scores, &average, &trained, error);
     if (status == STATUS_OK && world->peers.rank == 0)
         (flag_value(arguments, "json") ? print_json : print_text)(
-            &scores, average.count ? &average : NULL, &trained.job.data.class_names);
+            &scores, average.count ? &average : NULL, &trained.job);
     scores_free(&scores);
     scores_free(&average);
     trained_close(&trained);

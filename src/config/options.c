@@ -121,6 +121,12 @@ static const Option OPTIONS[] = {
     {KEY(data.val_fraction), OPTION_NUMBER, "none",
      "The share of each training class to hold out for validation, the same for every seed.",
      PROPER_FRACTION, .blank = "none", .rival = "data.val"},
+    {KEY(data.group_by), OPTION_NAME, "auto",
+     "What stays on one side of the held-out split: `folder` (the one below the class), a list's "
+     "column, a regular expression whose first group names it in the path, or `none` for exact "
+     "copies alone. `auto` takes a column such as `patient_id`, or subfolders if each class that "
+     "has any has five.",
+     .blank = "auto", .applies = &WITH_HOLD_OUT},
     {KEY(data.classes), OPTION_CLASS_NAMES, "auto",
      "The names of the classes, in the order of their numbers. For colour masks each also has R, G "
      "and B, and `ignore` names the ignored colour. `auto` takes them from the data.",

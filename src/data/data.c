@@ -3,54 +3,27 @@
 
 #include "core/log.h"
 #include "core/memory.h"
-#include "core/random.h"
 #include "data/audit.h"
-#include "data/class_groups.h"
 #include "data/classes.h"
+#include "data/index/hold_out.h"
+#include "data/index/overlap.h"
 #include "data/masks/masks.h"
 #include "data/mean_std.h"
 #include "data/scan.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* The examples of `source` whose mark is `mark`; all of them if there are no marks. */
-static Dataset dataset_create(Source *source, const bool *marks, bool mark) {
-    Dataset set = {.source = source,
+static Dataset dataset_create(Source *source) {
+    Dataset set = {.count = source->count,
+                   .source = source,
                    .labels = allocate(source->count, sizeof(int)),
                    .members = allocate(source->count, sizeof(int))};
-    for (int i = 0; i < source->count; i++)
-        if (!marks || marks[i] == mark) {
-            set.members[set.count] = i;
-            set.labels[set.count++] = source->labels[i];
-        }
-    return set;
-}
-
-/* Holds out a share of each class, but at least one example and never the last one. */
-static Status hold_out(Data *data, Source *source, Error *error) {
-    double fraction = data->config->val_fraction;
-    bool *held = allocate(source->count, sizeof *held);
-    ClassGroups groups = class_groups_create(source->labels, source->count);
-    for (int c = 0; c < groups.classes; c++) {
-        int *examples = groups.examples + groups.start[c];
-        int size = groups.start[c + 1] - groups.start[c];
-        Random random = random_stream(0, "hold out", c, 0);
-        random_shuffle(&random, examples, size);
-        for (int i = 0; i < min_int(max_int((int)round(fraction * size), 1), size - 1); i++)
-            held[examples[i]] = true;
+    for (int i = 0; i < source->count; i++) {
+        set.members[i] = i;
+        set.labels[i] = source->labels[i];
     }
-    data->train = dataset_create(source, held, false);
-    data->val = dataset_create(source, held, true);
-    class_groups_free(&groups);
-    free(held);
-    if (data->val.count == 0)
-        return BAD_INPUT(error,
-                         "data.val_fraction has nothing to hold out, as no class of %s has "
-                         "two examples; add examples or drop it",
-                         source->path);
-    return STATUS_OK;
+    return set;
 }
 
 /* `pack` has no model, so it takes the labels for what they are. */
@@ -76,9 +49,7 @@ static Status open_set(Data *data, DataConfig *config, Dataset *set, const char 
     TRY(check_kind_of_labels(set->source, config, request, error));
     if (source_needs_labels(set->source) && !config->segments)
         TRY(classes_match(data, config, set->source, request, error));
-    if (set == &data->train && data->config->val_fraction > 0)
-        return hold_out(data, set->source, error);
-    *set = dataset_create(set->source, NULL, true);
+    *set = dataset_create(set->source);
     return STATUS_OK;
 }
 
@@ -89,20 +60,44 @@ static Status open_sets(Data *data, DataConfig *config, const DataRequest *reque
                                                  "data.train=synthetic"
                                                : "data.mean and data.std are not set, and there is "
                                                  "no data.train to measure them on; set them");
-    if (request->train && request->val && is_synthetic(config->val) && !is_synthetic(config->train))
-        warning("data.val is still synthetic, so the scores say nothing about %s; set "
-                "data.val=PATH or data.val_fraction=0.1",
-                config->train);
-    bool holds_out = request->val && config->val_fraction > 0 && config->train;
-    if (needs_train || holds_out)
+    if (request->audit == AUDIT_TO_TRAIN && request->began_with == RELEASE_CURRENT &&
+        is_synthetic(config->val) && !is_synthetic(config->train))
+        return BAD_INPUT(error,
+                         "data.val is still synthetic, so the scores would say nothing about %s; "
+                         "set data.val=PATH, data.val_fraction=0.1 or data.val=none",
+                         config->train);
+    if (needs_train || (request->val && config->val_fraction > 0 && config->train))
         TRY(open_set(data, config, &data->train, config->train, request, error));
+    if (request->val && config->val)
+        TRY(open_set(data, config, &data->val, config->val, request, error));
+    return STATUS_OK;
+}
+
+static Status scan_sets(Data *data, const DataRequest *request, Error *error) {
+    TRY(scan_source(data, data->train.source, request, error));
+    TRY(scan_source(data, data->val.source, request, error));
+    /* From here on the peers hold the same facts, and so reach the same verdicts. */
+    return drop_unreadable(data, error);
+}
+
+/* Decides which examples each set keeps, and empties a set that was not asked for. */
+static Status scan_and_split(Data *data, const DataRequest *request, bool needs_train,
+                             Error *error) {
+    bool holds_out = data->train.count && data->config->val_fraction > 0;
+    bool by_units = holds_out && request->began_with == RELEASE_CURRENT;
+    if (by_units) {
+        TRY(scan_sets(data, request, error));
+        TRY(hold_out_units(data, request, error));
+    } else if (holds_out) {
+        TRY(hold_out_by_position(data, error));
+    }
     if (!needs_train)
         data->train.count = 0;
     if (!request->val)
         data->val.count = 0;
-    else if (config->val)
-        TRY(open_set(data, config, &data->val, config->val, request, error));
-    return STATUS_OK;
+    if (!by_units)
+        TRY(scan_sets(data, request, error));
+    return request->skim ? STATUS_OK : separate_sets(data, request, error);
 }
 
 static Shape input_shape(const Dataset *set, const DataConfig *config, Shape trained) {
@@ -161,14 +156,11 @@ static Status open_and_scan(Data *data, DataConfig *config, const DataRequest *r
     *data = (Data){.config = config,
                    .threads = max_int(request->threads, 1),
                    .cache = cache_create(request->cache_mb, max_int(request->threads, 1))};
-    TRY(open_sets(data, config, request, request->train || must_measure(config, request), error));
+    bool needs_train = request->train || must_measure(config, request);
+    TRY(open_sets(data, config, request, needs_train, error));
+    TRY(scan_and_split(data, request, needs_train, error));
     if (data->train.count + data->val.count == 0)
         return STATUS_OK;
-    TRY(scan_source(data, data->train.source, request, error));
-    TRY(scan_source(data, data->val.source, request, error));
-
-    /* From here on the peers hold the same facts, and so reach the same verdicts. */
-    TRY(drop_unreadable(data, error));
     TRY(settle_shape(data, request, error));
     if (config->segments) {
         TRY(masks_settle(data, config, request, error));
@@ -193,7 +185,8 @@ static bool fits_checkpoint(const Data *data, const DataRequest *request) {
 }
 
 /* Version 0.1 skipped BMP, WebP, PGM and PPM files as unreadable, kept two Unicode spellings of a
- * class apart, and took some numbers for indices that now name classes. Its runs must go on. */
+ * class apart, and took some numbers for indices that now name classes. Its runs must go on.
+ * One that 0.2 has resumed passes for a run of 0.2, so there the fingerprint decides. */
 static bool version_0_1_may_differ(const Source *source) {
     return source && (source->numbered_otherwise_by_0_1 ||
                       (source->files.count && source->config->skip_unreadable));
@@ -214,42 +207,14 @@ static Status reopen_as_version_0_1(Data *data, DataConfig *config, const DataRe
 
 Status data_open(Data *data, DataConfig *config, const DataRequest *request, Error *error) {
     TRY(open_and_scan(data, config, request, error));
-    if (!request->skim && !fits_checkpoint(data, request) &&
+    if (!request->skim && request->began_with != RELEASE_CURRENT && !fits_checkpoint(data, request) &&
         (version_0_1_may_differ(data->train.source) || version_0_1_may_differ(data->val.source)))
         TRY(reopen_as_version_0_1(data, config, request, error));
     if (request->skim || data->train.count + data->val.count == 0)
         return STATUS_OK;
     if (must_measure(config, request))
         TRY(mean_std_measure(data, config, request, error));
-    TRY(data_audit(data, config->audited ? AUDIT_NONE : request->audit, error));
-    Source *sources[] = {data->train.source, data->val.source};
-    for (int s = 0; s < COUNT_OF(sources); s++)
-        if (sources[s]) {
-            free(sources[s]->traits);
-            sources[s]->traits = NULL;
-        }
-    return STATUS_OK;
-}
-
-void data_audit_against_training(const Data *scored, DataRequest request) {
-    enum { FEW_EXAMPLES = 10000, MOST_FOR_EACH_SCORED = 20 };
-    DataConfig config =
-        *scored->config; /* opening frees and replaces nothing that is already set */
-    Data both;
-    Error unused;
-    request.train = request.skim = true;
-    Log log = log_redirect((Log){0});
-    bool is_open = open_and_scan(&both, &config, &request, &unused) == STATUS_OK &&
-                   both.train.count <= FEW_EXAMPLES + (double)MOST_FOR_EACH_SCORED * both.val.count;
-    if (is_open) {
-        data_close(&both);
-        request.skim = false;
-        is_open = open_and_scan(&both, &config, &request, &unused) == STATUS_OK;
-    }
-    log_redirect(log);
-    if (is_open)
-        data_audit(&both, AUDIT_TO_COMPARE, &unused);
-    data_close(&both);
+    return data_audit(data, config->audited ? AUDIT_NONE : request->audit, error);
 }
 
 void data_close(Data *data) {

@@ -172,10 +172,6 @@ typedef struct {
  * leaves them open. Every peer calls it. Call data_close whatever it returns. */
 Status data_open(Data *data, DataConfig *config, const DataRequest *request, Error *error);
 void data_close(Data *data);
-/* For a validation set that was opened alone, with this request: warns of leaks and of another
- * scale, if the training set can still be read and scanning it would not take far longer than the
- * scoring. One peer calls it. */
-void data_audit_against_training(const Data *scored, DataRequest request);
 
 /* One epoch's ordering of a set. order: [set->count] */
 void data_order(int *order, const Dataset *set, Order kind, int class_run, uint32_t seed,

@@ -3,6 +3,7 @@
 #include "core/memory.h"
 #include "data/audit.h"
 #include "data/decode/decode.h"
+#include "data/index/identity.h"
 
 #include <errno.h>
 #include <math.h>
@@ -27,9 +28,18 @@ void data_progress(const DataProgress *progress, const char *task, int done, int
         progress->report(progress->context, task, done, total);
 }
 
+static Identity identify(const Scan *scan, const Image *image) {
+    Identity identity = {.hash = image_hash(image)};
+    if (scan->source->config->val_fraction > 0 && !is_synthetic(scan->source->path) && scan->request->began_with == RELEASE_CURRENT)
+        identity.sketch = image_sketch(image);
+    return identity;
+}
+
 static void record(const Scan *scan, int index, const Image *image, Dropped dropped) {
     if (index >= scan->first && index < scan->end) {
         scan->source->facts[index] = facts_of(image);
+        if (scan->source->identities)
+            scan->source->identities[index] = identify(scan, image);
         if (scan->source->traits)
             scan->source->traits[index] = traits_of(image, dropped);
     }
@@ -122,7 +132,8 @@ static Status scan_array(const Scan *scan, Error *error) {
     return status;
 }
 
-/* Takes the facts of a few files, or of an array's header, for those of all examples. */
+/* Takes the facts of a few files, or of an array's header, for those of all examples. It knows of
+ * no copies. */
 static void skim(Source *source) {
     Facts facts = {source->example.shape, source->example.type, 0};
     int stride = divide_up(source->count, SKIMMED_FILES);
@@ -133,6 +144,7 @@ static void skim(Source *source) {
         if (looks && source_read(source, i, &image, &unused) == STATUS_OK)
             facts = (Facts){image.shape, image.type, 0};
         source->facts[i] = facts;
+        source->identities[i].hash = hash_mix(i + 1);
         free(image.samples);
     }
 }
@@ -187,6 +199,8 @@ Status scan_source(const Data *data, Source *source, const DataRequest *request,
     if (!source || source->facts)
         return STATUS_OK;
     source->facts = allocate(source->count, sizeof(Facts));
+    if (!source->images)
+        source->identities = allocate(source->count, sizeof(Identity));
     if (request->skim) {
         skim(source);
         return STATUS_OK;
@@ -211,6 +225,8 @@ Status scan_source(const Data *data, Source *source, const DataRequest *request,
     free(scan.wanted);
     TRY(status);
     TRY(peers_merge(request->peers, source->facts, source->count * sizeof(Facts), error));
+    if (source->identities)
+        TRY(peers_merge(request->peers, source->identities, source->count * sizeof(Identity), error));
     if (source->traits)
         TRY(peers_merge(request->peers, source->traits, source->count * sizeof(Traits), error));
     if (source->turns)

@@ -3,7 +3,7 @@
 
 #include "data/cache.h"
 
-/* Fills in source->facts and source->traits for the members of the sets, and warms the cache,
+/* Fills in source->facts, identities and traits for the members of the sets, and warms the cache,
  * unless the source is NULL or has been scanned. Every peer calls it. A file that cannot be read is
  * no failure yet: its facts stay zero. */
 Status scan_source(const Data *data, Source *source, const DataRequest *request, Error *error);

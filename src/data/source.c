@@ -5,6 +5,7 @@
 #include "data/decode/decode.h"
 #include "data/formats/table.h"
 #include "data/masks/masks.h"
+#include "io/outputs.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -33,6 +34,7 @@ static Status probe_path(Probe *probe, Error *error) {
             return BAD_INPUT(error, "%s is a pipe or a device; save the data to a file",
                              probe->path);
     }
+    output_note_read(probe->path);
     FILE *file = fopen(probe->path, "rb");
     if (!file)
         return BAD_INPUT(error, "cannot open the data %s: %s; check the path", probe->path,
@@ -100,6 +102,12 @@ Status source_open(Source **opened, const char *path, bool validation, const Dat
                          "%s is %s; give a folder with a folder of images for each class, a CSV "
                          "list, or an HDF5, IDX or CIFAR binary file",
                          path, probe.size ? "not a data set" : "empty");
+    if (validation && source->keys.split.count && source->format != &list_format &&
+        config->began_with == RELEASE_CURRENT && config->train && strcmp(path, config->train) == 0)
+        return BAD_INPUT(error,
+                         "%s is no list, so data.val_split has no rows to choose; set "
+                         "data.val=PATH or data.val_fraction=0.1 instead",
+                         path);
     notice_idle_keys(source);
     TRY(source->format->open(source, &probe, error));
     return source->masks ? class_list_parse(&source->masks->class_list, &config->classes, error)

@@ -5,8 +5,8 @@
 #include "data/classes.h"
 #include "exchange/pretrained.h"
 #include "exchange/state.h"
-#include "io/files.h"
 #include "io/text.h"
+#include "train/lineage.h"
 #include "train/progress.h"
 #include "train/threads.h"
 
@@ -51,6 +51,8 @@ Status job_start(Job *job, Config *config, World *world, Error *error) {
 void job_close(Job *job) {
     registry_free(&job->model.registry);
     data_close(&job->data);
+    free(job->trained_on.values);
+    job->trained_on = (Hashes){0};
 }
 
 /* Ranks may have their own working folders and disks, and so read other files by the same name. */
@@ -78,6 +80,7 @@ static Status require_same_job(const Job *job, Error *error) {
 Status job_open_data(Job *job, DataRequest request, Error *error) {
     TRY(require_same_job(job, error)); /* first, since the config says how the data is shared out */
     request.began_with = job->config->began_with;
+    request.trained_on = job->trained_on;
     request.cache_mb = job->config->run.cache_mb;
     request.threads = job->threads;
     request.peers = &job->world->peers;
@@ -103,35 +106,12 @@ static Status open_data_and_model(Job *job, DataRequest request, Error *error) {
     request.train = request.val = true;
     request.classes = config->model.classes;
     TRY(job_open_data(job, request, error));
+    if (!request.skim)
+        lineage_add_training_set(job);
     if (!config->model.classes)
         config->model.classes = job->data.classes;
     TRY(config_check(config, error));
     return job_declare_model(job, job->data.shape, error);
-}
-
-static bool val_is_from_training_file(const DataConfig *data, const char *stored_config) {
-    if (data->val_split.count || data->val_images) /* one file holds both sets */
-        return false;
-    Config stored;
-    bool same = config_parse_trained(&stored, stored_config, "", NULL, &(Error){0}) == STATUS_OK &&
-                stored.data.train &&
-                file_is_same(data->val ? data->val : data->train, stored.data.train);
-    config_free(&stored);
-    return same;
-}
-
-bool job_warn_if_trained_on_val(const Job *job, const CheckpointInfo *weights, const char *path) {
-    const DataConfig *data = &job->config->data;
-    uint32_t val = job->data.val.fingerprint;
-    if (!job->data.val.count || !weights->train_fingerprint || val == weights->val_fingerprint)
-        return false;
-    if (val != weights->train_fingerprint && !val_is_from_training_file(data, weights->config))
-        return false;
-    warning("%s was trained on the images of %s, which the validation images come from, so their "
-            "scores may "
-            "be too high; name unseen images with data.val=PATH",
-            path, data->val ? data->val : data->train);
-    return true;
 }
 
 static Status open_with_init(Job *job, Pretrained *init, bool skim, Error *error) {
@@ -148,9 +128,10 @@ static Status open_with_init(Job *job, Pretrained *init, bool skim, Error *error
         request.initial = known_classes(&info->class_names, info->train_fingerprint);
     request.initial.are_pixels = config->data.segments;
     free(head);
+    if (!skim && config->began_with == RELEASE_CURRENT)
+        TRY(lineage_recall(job, info, error));
     TRY(open_data_and_model(job, request, error));
-    if (!skim)
-        job_warn_if_trained_on_val(job, info, config->model.init);
+    TRY(lineage_check_hold_out(job, &init->weights, error));
     return pretrained_load(&job->model, config, init, use, error);
 }
 
@@ -166,6 +147,7 @@ Status job_open_for_training(Job *job, const Checkpoint *resumed, const char *re
     if (resumed) {
         request.train_fingerprint = resumed->info.train_fingerprint;
         request.val_fingerprint = resumed->info.val_fingerprint;
+        job->trained_on = hashes_copy(&resumed->info.trained_on);
         job->checkpoint_checksum = resumed->checksum;
         job->init_fingerprint = resumed->info.init_fingerprint;
     }

@@ -14,6 +14,8 @@ typedef struct {
     Data data;
     Model model;
     uint32_t init_fingerprint, checkpoint_checksum; /* of the files that it has read, or 0 */
+    Hashes trained_on;    /* see lineage.h */
+    bool lineage_is_lost;
     size_t training_bytes; /* of its training net, within which evaluations stay; or 0 */
 } Job;
 
@@ -28,10 +30,6 @@ void job_close(Job *job);
 Status job_open_data(Job *job, DataRequest request, Error *error);
 /* Once the config has its classes and devices. */
 Status job_declare_model(Job *job, Shape input, Error *error);
-
-/* Warns if the validation images are drawn from the data that the weights at `path` were trained
- * on, and are not the ones that were held out then. */
-bool job_warn_if_trained_on_val(const Job *job, const CheckpointInfo *weights, const char *path);
 
 /* Opens the data for training and declares the model. With `skim` that is all, and it is quick.
  * Otherwise the weights come from `resumed`, if not NULL, or else from model.init and the seed. */

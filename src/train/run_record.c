@@ -4,6 +4,7 @@
 #include "exchange/state.h"
 #include "io/files.h"
 #include "train/evaluate.h"
+#include "train/lineage.h"
 #include "train/run.h"
 
 #include <stdlib.h>
@@ -80,6 +81,7 @@ static Status save(Run *run, RunFile file, Best best, double top1, Error *error)
                            .train_fingerprint = job->data.train.fingerprint,
                            .val_fingerprint = job->data.val.fingerprint,
                            .init_fingerprint = job->init_fingerprint,
+                           .trained_on = job->trained_on,
                            .pretrained = pretrained_names(job),
                            .best = as_numbers(&best, job->data.val.count ? sizeof best : 0)};
     CheckpointWriter *writer = checkpoint_create(run->folder.paths[file], &info);
@@ -221,6 +223,8 @@ static void add_scores(json_t *result, const Run *run) {
                                json_pack("{s:i, s:f}", "best_step", (int)best.step, "best_epoch",
                                          best.step / trainer->steps_per_epoch));
     json_object_update(result, scores);
+    if (scores)
+        lineage_to_json(result, &run->job, run->job.data.seen_in_train);
     json_object_set(result, "evaluations", run->evaluations);
 }
 

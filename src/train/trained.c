@@ -7,6 +7,7 @@
 #include "exchange/import.h"
 #include "exchange/state.h"
 #include "train/shipping.h"
+#include "train/lineage.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -40,6 +41,7 @@ static Status start(Trained *trained, World *world, Error *error) {
     take_statistics(trained);
     config->batch.devices = max_int(config->batch.devices, 1);
     TRY(job_start(&trained->job, config, world, error));
+    trained->job.trained_on = hashes_copy(&info->trained_on);
     trained->job.checkpoint_checksum = trained->checkpoint.checksum;
     Shape input = shape_cut(info->input, config->data.size);
     TRY(job_declare_model(&trained->job, input, error));
@@ -109,17 +111,6 @@ static Status open_sets(Trained *trained, bool train, bool val, uint32_t val_fin
     return job_open_data(&trained->job, request_for(trained, train, val, val_fingerprint), error);
 }
 
-/* Training has already audited its own validation set against the training set. */
-static void compare_with_training(const Trained *trained) {
-    const Job *job = &trained->job;
-    const DataConfig *data = &trained->config.data;
-    if (!job_warn_if_trained_on_val(job, &trained->checkpoint.info, trained->path) &&
-        job->world->peers.rank == 0 && data->train && data->val && !data->audited &&
-        job->data.val.count && !job->data.train.count &&
-        job->data.val.fingerprint != trained->checkpoint.info.val_fingerprint)
-        data_audit_against_training(&job->data, request_for(trained, false, true, 0));
-}
-
 /* data.val_fraction draws its examples from the files as they are now. If it draws any but those
  * that training held out, then some of them have been trained on. */
 static Status open_held_out(Trained *trained, bool train, double stored_fraction, Error *error) {
@@ -159,17 +150,14 @@ Status trained_open_data(Trained *trained, bool train, bool val, Error *error) {
     Job *job = &trained->job;
     const DataConfig *data = &trained->config.data;
     bool holds_out = val && data->val_fraction > 0 && data->train;
+    if (val && data->val && !data->ignore_val_labels)
+        TRY(lineage_recall(job, &trained->checkpoint.info, error));
     if (holds_out && trained->checkpoint.info.train_fingerprint) {
         double stored_fraction;
         TRY(read_stored_fraction(&stored_fraction, trained, error));
         TRY(open_held_out(trained, train, stored_fraction, error));
     } else {
         TRY(open_sets(trained, train, val, 0, error));
-        compare_with_training(trained);
-        if (holds_out)
-            warning("%s does not say what it was trained on, so data.val_fraction may score its "
-                    "training images; name unseen images with data.val=PATH",
-                    trained->path);
     }
     if (job->data.train.count + job->data.val.count > 0)
         job->model.input = job->data.shape;

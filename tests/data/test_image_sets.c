@@ -21,8 +21,8 @@ static void write_numbered_classes(void) {
     write_grey_png("train/1/a.png", 4, 4, 1);
     write_grey_png("train/2/a.png", 4, 4, 2);
     write_grey_png("train/10/a.png", 4, 4, 10);
-    write_grey_png("val/1/a.png", 4, 4, 1);
-    write_grey_png("val/2/a.png", 4, 4, 2);
+    write_grey_png("val/1/a.png", 4, 4, 101);
+    write_grey_png("val/2/a.png", 4, 4, 102);
 }
 
 static void classes_are_sorted_as_text_and_matched_by_name(void **state) {

@@ -107,7 +107,7 @@ static void labels_that_may_be_misread_get_a_warning(void **state) {
     write_text("classes.txt", "{\n\"0\": \"cat\"\n}\n");
     assert_contains(preview(2, "data.train=numbers.h5 data.classes=classes.txt"), "only the names");
 
-    assert_warns(preview(0, "data.train=numbers.h5 data.val=synthetic data.synthetic.classes=2 "
+    assert_contains(preview(2, "data.train=numbers.h5 data.val=synthetic data.synthetic.classes=2 "
                             "data.synthetic.size=8 data.synthetic.channels=1"),
                  "data.val is still synthetic");
     assert_quiet(train_one_step(0, "data.train=names.h5"));

@@ -52,34 +52,38 @@ static void no_training_image_is_scored_as_held_out(void **state) {
     for (int i = 0; i < COUNT_OF(COMMANDS); i++)
         assert_contains(run_expecting(2, "cohort %s", COMMANDS[i])->err,
                         "may hold training images");
-    assert_near(scored_examples("data.val=x/images"), 42, 0);
+    assert_near(scored_examples("data.val=x/images"), 42 - 32, 0);
 
     run_expecting(0, TRAIN " run.dir=all data.val_fraction=none");
     assert_contains(run_expecting(2, "cohort eval all/checkpoint.h5 data.val_fraction=0.2")->err,
                     "on its training images");
 }
 
-static void weights_that_have_seen_the_validation_images_get_a_warning(void **state) {
+static void weights_are_not_scored_on_images_that_they_have_seen(void **state) {
     (void)state;
     static const struct {
         const char *command;
-        bool warns;
+        int status;
+        const char *message; /* NULL: none about that */
     } CASES[] = {
-        {"cohort eval run/best.h5", false},
-        {"cohort eval run/best.h5 data.val=y/images", false},
-        {"cohort eval run/best.h5 data.val=./x/images", true},
-        {"cohort eval all/checkpoint.h5 data.val=copy/images", true},
-        {TRAIN " model.init=run/best.h5", false},
-        {TRAIN " model.init=run/best.h5 data.train=y/images", false},
-        {TRAIN " model.init=run/best.h5 data.val_fraction=0.4", true},
-        {TRAIN " model.init=all/checkpoint.h5", true},
+        {"cohort eval run/best.h5", 0, NULL},
+        {"cohort eval run/best.h5 data.val=y/images", 0, NULL},
+        {"cohort eval run/best.h5 data.val=./x/images", 0, "trained on 32 of the 40 images"},
+        {"cohort eval all/checkpoint.h5 data.val=copy/images", 0, "is a training score"},
+        {TRAIN " model.init=run/best.h5", 0, NULL},
+        {TRAIN " model.init=run/best.h5 data.train=y/images", 0, NULL},
+        {TRAIN " model.init=run/best.h5 data.val_fraction=0.4", 0, "8 images instead of 16"},
+        {TRAIN " model.init=all/checkpoint.h5", 2, "data.val=PATH"},
     };
     write_job();
     write_set("y", 40, 2);
     run_expecting(0, TRAIN " && " TRAIN " run.dir=all data.val_fraction=none && cp -r x copy");
     for (int i = 0; i < COUNT_OF(CASES); i++) {
-        const Outcome *outcome = run_expecting(0, "%s run.dir=case%d", CASES[i].command, i);
-        assert_int_equal(count_occurrences(outcome->err, "scores may be too high"), CASES[i].warns);
+        const char *err = run_expecting(CASES[i].status, "%s run.dir=case%d", CASES[i].command, i)->err;
+        if (CASES[i].message)
+            assert_contains(err, CASES[i].message);
+        else
+            assert_null(strstr(err, "trained on"));
     }
 }
 
@@ -229,7 +233,7 @@ static void keys_that_only_training_uses_do_not_stop_an_evaluation(void **state)
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(no_training_image_is_scored_as_held_out),
-        scratch_test(weights_that_have_seen_the_validation_images_get_a_warning),
+        scratch_test(weights_are_not_scored_on_images_that_they_have_seen),
         scratch_test(a_run_that_diverged_before_its_first_checkpoint_starts_afresh),
         scratch_test(a_finished_run_keeps_its_records_without_its_checkpoints),
         scratch_test(an_unfinished_run_goes_on_from_its_best_checkpoint),

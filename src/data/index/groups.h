@@ -1,0 +1,12 @@
+/* data.group_by: which examples belong together, such as a patient's. */
+#pragma once
+
+#include "data/formats/format.h"
+
+typedef struct {
+    Strings names;   /* [set->count], "" for an example in no group; empty if there are no groups */
+    char basis[128]; /* completes "groups by …" */
+} Groups;
+
+/* Free `names` whatever this returns. */
+Status groups_find(Groups *groups, const Data *data, const Dataset *set, Error *error);

@@ -1,0 +1,159 @@
+#include "data/index/identity.h"
+
+#include "core/memory.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { SIDE = 16, CELLS = SIDE * SIDE, LEAST_SIDE = 8 };
+enum { LEVELS = 4096, FAINT_STEP = LEVELS / 32 }; /* from the darkest cell to the brightest */
+enum { STEPS = 2 * CELLS };
+
+static bool is_grey(const Image *image) {
+    size_t bytes = sample_bytes(image->type), pixel = bytes * image->shape.channels;
+    const char *at = image->samples, *end = at + image_bytes(image);
+    while (at < end && memcmp(at, at + bytes, pixel - bytes) == 0)
+        at += pixel;
+    return at == end;
+}
+
+static uint64_t hash_samples(const void *samples, Shape shape, SampleType type) {
+    int32_t header[] = {shape.height, shape.width, shape.channels, type};
+    return hash_bytes(samples, shape_size(shape) * sample_bytes(type),
+                      hash_bytes(header, sizeof header, 0));
+}
+
+/* Grey that is saved as colour reaches the net as the same image. */
+uint64_t image_hash(const Image *image) {
+    if (image->shape.channels != 3 || !is_grey(image))
+        return hash_samples(image->samples, image->shape, image->type);
+    Image grey = image_create((Shape){image->shape.height, image->shape.width, 1}, image->type);
+    size_t bytes = sample_bytes(image->type);
+    for (size_t i = 0; i < shape_size(grey.shape); i++)
+        memcpy((char *)grey.samples + i * bytes, (char *)image->samples + 3 * i * bytes, bytes);
+    uint64_t hash = hash_samples(grey.samples, grey.shape, grey.type);
+    free(grey.samples);
+    return hash;
+}
+
+/* In place. JPEG keeps its own measure of brightness far better than any other mix of colours. */
+static void row_to_brightness(double *row, Shape shape) {
+    for (size_t x = 0; x < (size_t)shape.width && shape.channels > 1; x++) {
+        const double *pixel = row + x * shape.channels;
+        double sum = shape.channels == 3 ? 77 * pixel[0] + 150 * pixel[1] + 29 * pixel[2] : 0;
+        for (int c = 0; c < shape.channels && shape.channels != 3; c++)
+            sum += pixel[c];
+        row[x] = sum;
+    }
+}
+
+/* How much of pixel `at` of `size` lies in a cell, in whole units. */
+static double overlap(int64_t at, int64_t size, int64_t cell) {
+    int64_t low = at * SIDE > cell * size ? at * SIDE : cell * size;
+    int64_t high = (at + 1) * SIDE < (cell + 1) * size ? (at + 1) * SIDE : (cell + 1) * size;
+    return (double)(high - low);
+}
+
+/* Sums by area, so a resized copy gets the same. With whole samples every sum is exact, and no
+ * machine rounds it otherwise. */
+static void shrink(const Image *image, double cells[CELLS]) {
+    int64_t height = image->shape.height, width = image->shape.width;
+    double *row = allocate(width * image->shape.channels, sizeof *row);
+    double *band = allocate(width, sizeof *band);
+    for (int64_t down = 0; down < SIDE; down++) {
+        memset(band, 0, width * sizeof *band);
+        for (int64_t y = down * height / SIDE; y * SIDE < (down + 1) * height; y++) {
+            image_get_row(image, (int)y, row);
+            row_to_brightness(row, image->shape);
+            double share = overlap(y, height, down);
+#pragma omp simd
+            for (int64_t x = 0; x < width; x++)
+                band[x] += share * row[x];
+        }
+        for (int64_t across = 0; across < SIDE; across++)
+            for (int64_t x = across * width / SIDE; x * SIDE < (across + 1) * width; x++)
+                cells[down * SIDE + across] += overlap(x, width, across) * band[x];
+    }
+    free(band);
+    free(row);
+}
+
+/* False if the image is flat. */
+static bool stretch(const double cells[CELLS], int levels[CELLS]) {
+    double low = cells[0], high = cells[0];
+    for (int i = 1; i < CELLS; i++) {
+        low = cells[i] < low ? cells[i] : low;
+        high = cells[i] > high ? cells[i] : high;
+    }
+    bool varies = high > low && isfinite(high - low);
+    for (int i = 0; i < CELLS && varies; i++)
+        levels[i] = (int)((cells[i] - low) / (high - low) * LEVELS);
+    return varies;
+}
+
+/* The steps from each cell to the next, less their mean, which is only the lighting. */
+static void find_steps(const int levels[CELLS], int along, int beside, int *steps) {
+    int sum = 0;
+    for (int line = 0; line < SIDE; line++)
+        sum += levels[line * beside + (SIDE - 1) * along] - levels[(size_t)line * beside];
+    for (int line = 0; line < SIDE; line++)
+        for (int i = 0; i + 1 < SIDE; i++) {
+            int at = line * beside + i * along;
+            steps[at] = levels[at + along] - levels[at] - sum / (CELLS - SIDE);
+        }
+}
+
+/* So that a strong outline counts for no more than the texture inside it. */
+static void clip_steps(int steps[STEPS]) {
+    int sum = 0;
+    for (int i = 0; i < STEPS; i++)
+        sum += abs(steps[i]);
+    int most = max_int(sum / STEPS / 2, FAINT_STEP);
+    for (int i = 0; i < STEPS; i++)
+        steps[i] = max_int(-most, min_int(steps[i], most));
+}
+
+/* A fixed, random rotation: signs, then the Walsh–Hadamard transform. */
+static void rotate(int values[STEPS], int round) {
+    for (int first = 0; first < STEPS; first += 64) {
+        uint64_t signs = hash_mix(1 + round * STEPS + first);
+        for (int i = 0; i < 64; i++)
+            values[first + i] *= 1 - 2 * (int)(signs >> i & 1);
+    }
+    for (int span = 1; span < STEPS; span *= 2)
+        for (int first = 0; first < STEPS; first += 2 * span)
+            for (int i = first; i < first + span; i++) {
+                int a = values[i], b = values[i + span];
+                values[i] = a + b;
+                values[i + span] = a - b;
+            }
+}
+
+/* The signs of random projections (SimHash): the share of bits that differ is the angle between two
+ * images' steps, over π. */
+Sketch image_sketch(const Image *image) {
+    Sketch sketch = {0};
+    if (min_int(image->shape.height, image->shape.width) < LEAST_SIDE)
+        return sketch;
+    double cells[CELLS] = {0};
+    int levels[CELLS], steps[STEPS] = {0};
+    shrink(image, cells);
+    if (!stretch(cells, levels))
+        return sketch;
+    find_steps(levels, 1, SIDE, steps);
+    find_steps(levels, SIDE, 1, steps + CELLS);
+    clip_steps(steps);
+    rotate(steps, 0);
+    rotate(steps, 1);
+    for (int i = 0; i < SKETCH_BITS; i++)
+        sketch.words[i / 64] |= (uint64_t)(steps[i] > 0) << i % 64;
+    return sketch;
+}
+
+int sketch_distance(const Sketch *a, const Sketch *b) {
+    int distance = 0;
+    for (int i = 0; i < SKETCH_WORDS; i++)
+        distance += __builtin_popcountll(a->words[i] ^ b->words[i]);
+    return distance;
+}

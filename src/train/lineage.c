@@ -1,0 +1,99 @@
+#include "train/lineage.h"
+
+#include "core/log.h"
+#include "core/memory.h"
+#include "data/classes.h"
+#include "data/index/overlap.h"
+#include "io/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Opens the training set as the run did, from where it lay or from another `path`. */
+static Hashes find_again(const CheckpointInfo *weights, const char *path, int threads) {
+    Config stored;
+    Data data = {0};
+    Hashes found = {0};
+    Error unused;
+    Log log = log_redirect((Log){0});
+    if (config_parse_trained(&stored, weights->config, "", NULL, &unused) == STATUS_OK &&
+        !(path && stored.data.train && strcmp(path, stored.data.train) == 0)) {
+        if (path) {
+            free(stored.data.train);
+            stored.data.train = format_text("%s", path);
+        }
+        DataRequest request = {
+            .train = true,
+            .model = known_classes(&weights->class_names, weights->train_fingerprint),
+            .train_fingerprint = weights->train_fingerprint,
+            .began_with = weights->began_with,
+            .cache_mb = 1,
+            .threads = threads};
+        if (data_open(&data, &stored.data, &request, &unused) == STATUS_OK &&
+            data.train.fingerprint == weights->train_fingerprint)
+            found = dataset_hashes(&data.train);
+    }
+    log_redirect(log);
+    data_close(&data);
+    config_free(&stored);
+    return found;
+}
+
+Status lineage_recall(Job *job, const CheckpointInfo *weights, Error *error) {
+    Hashes *known = &job->trained_on;
+    free(known->values);
+    *known = hashes_copy(&weights->trained_on);
+    if (known->count || !weights->train_fingerprint || !weights->config)
+        return STATUS_OK;
+    /* On one rank, since data that cannot be opened must not end the job. */
+    const char *paths[] = {NULL, job->config->data.train, job->config->data.val};
+    for (int i = 0; i < COUNT_OF(paths) && job_is_first_rank(job) && !known->count; i++) {
+        free(known->values);
+        *known = !i || paths[i] ? find_again(weights, paths[i], job->threads) : (Hashes){0};
+    }
+    TRY(peers_broadcast(&job->world->peers, &known->count, sizeof known->count, error));
+    job->lineage_is_lost = !known->count;
+    if (job->lineage_is_lost)
+        return STATUS_OK;
+    known->values = reallocate(known->values, known->count, sizeof *known->values);
+    return peers_broadcast(&job->world->peers, known->values, known->count * sizeof *known->values,
+                           error);
+}
+
+void lineage_add_training_set(Job *job) {
+    if (job->config->began_with != RELEASE_CURRENT) /* its ancestors are not known */
+        return;
+    Hashes own = dataset_hashes(&job->data.train), all = hashes_union(&own, &job->trained_on);
+    free(own.values);
+    free(job->trained_on.values);
+    job->trained_on = all;
+}
+
+static bool shares_a_class(const Strings *these, const Strings *those) {
+    for (int i = 0; i < these->count; i++)
+        if (strings_find(those, these->items[i]) >= 0)
+            return true;
+    return false;
+}
+
+Status lineage_check_hold_out(const Job *job, const Checkpoint *init, Error *error) {
+    const Config *config = job->config;
+    if (!job->lineage_is_lost || config->data.val_fraction == 0)
+        return STATUS_OK;
+    /* An export for other classes is as good as weights from elsewhere. */
+    if (!init->format_version && !shares_a_class(&init->info.class_names, &job->data.class_names))
+        return STATUS_OK;
+    return BAD_INPUT(error,
+                     "%s does not list the images that it trained on, and %s is not its data as it "
+                     "was, so data.val_fraction may hold out some of them; name unseen images with "
+                     "data.val=PATH%s",
+                     config->model.init, config->data.train,
+                     init->info.began_with == RELEASE_CURRENT
+                         ? ", or start from the run's own checkpoint"
+                         : "");
+}
+
+void lineage_to_json(json_t *json, const Job *job, int seen) {
+    json_object_set_new(json, "seen", seen < 0 ? json_null() : json_integer(seen));
+    json_object_set_new(json, "training_score", json_boolean(job->data.is_training_score));
+}
