@@ -12,8 +12,7 @@ batch:
 data:
   train: data/photos/train
   val_fraction: 0.1
-  resize: 128
-  size: 128
+  resize: [128, 128]  # the whole image, as the object may be at one side
   augment: [flip]
 optim:
   type: adamw

@@ -91,8 +91,7 @@ def main() -> None:
     given = hub["pretrained_cfg"]
     plain = transforms.Compose(
         [
-            transforms.Resize(SIZE),
-            transforms.CenterCrop(SIZE),
+            transforms.Resize((SIZE, SIZE)),
             transforms.ToTensor(),
             transforms.Normalize(given["mean"], given["std"]),
         ]

@@ -112,8 +112,8 @@ typedef enum {
     AUDIT_NONE,
     AUDIT_TO_COMPARE, /* only the checks of one set against the other */
     AUDIT_TO_SCORE,   /* leaves out the checks of the labels */
-    AUDIT_TO_PACK,    /* only warns, and knows no mean and std */
-    AUDIT_TO_RESUME,  /* only warns */
+    AUDIT_TO_PACK,    /* knows no mean and std */
+    AUDIT_TO_RESUME,  /* only warns, as the run has accepted its data */
     AUDIT_TO_TRAIN,
 } AuditPurpose;
 
@@ -134,8 +134,9 @@ typedef struct {
     Release began_with;                          /* of the run that the data is opened for */
     Hashes trained_on;                           /* borrowed: the images that the model has seen */
     AuditPurpose audit;
-    Shape shape;  /* if not zero, the input that a trained model was made for */
-    int cache_mb; /* 0: auto */
+    uint32_t model_fingerprints[2]; /* of the training and validation sets that the model had */
+    Shape shape;                    /* if not zero, the input that a trained model was made for */
+    int cache_mb;                   /* 0: auto */
     int threads;
     Peers *peers; /* share the scan; NULL alone */
     bool skim;    /* counts, shape and classes only, from a few examples: nothing can be loaded */

@@ -100,6 +100,7 @@ static DataRequest request_for(const Trained *trained, bool train, bool val,
                            .model = known_classes(&info->class_names, info->train_fingerprint),
                            .val_fingerprint = val_fingerprint,
                            .audit = AUDIT_TO_SCORE,
+                           .model_fingerprints = {info->train_fingerprint, info->val_fingerprint},
                            .shape = job->model.input};
     if (model_takes_any_size(&job->model))
         request.shape.height = request.shape.width = 0;

@@ -9,6 +9,12 @@
 
 static const Shape COLOUR = {8, 8, 3};
 
+/* The refusal has this part, and no warning comes with it. */
+static void assert_refuses(const char *messages, const char *part) {
+    assert_contains(messages, part);
+    assert_int_equal(count_occurrences(messages, "warning"), 0);
+}
+
 static void a_folder_too_high_is_refused(void **state) {
     (void)state;
     write_noise_folders("set/images/cat set/images/dog deep/v1/all/cat/x deep/v1/all/dog/x "
@@ -33,33 +39,43 @@ static void a_folder_too_high_is_refused(void **state) {
 static void splits_are_not_taken_for_classes(void **state) {
     (void)state;
     write_noise_folders("d/Training/a d/Training/b d/Testing/a d/Testing/b", 2, COLOUR);
-    assert_warns(train_one_step(0, "data.train=d"), "data.train=d/Training data.val=d/Testing");
+    assert_refuses(train_one_step(2, "data.train=d"), "data.train=d/Training data.val=d/Testing");
+    assert_refuses(run_expecting(2, "cohort pack d d.h5")->err, "data.train=d/Training");
     assert_quiet(train_one_step(0, "data.train=d/Training data.val=d/Testing"));
+    assert_quiet(train_one_step(0, "data.train=d data.classes=[Testing,Training]"));
 
-    write_noise_folders("e/lernen/x/a/png e/lernen/x/b/png e/lernen/x/c/png e/eins/y/a/png "
-                        "e/eins/y/b/png",
-                        2, COLOUR);
-    assert_warns(preview(0, "data.train=e"), "data.train=e/lernen/x data.val=e/eins/y");
-    write_noise_folders("f/train/a f/train/b f/Test", 2, COLOUR);
-    assert_warns(preview(0, "data.train=f"), "\"Test\" in f is read as a class");
-
-    write_noise_folders("upper/one/Cat upper/one/Dog upper/two/cat upper/two/dog "
-                        "bare/lernen/a bare/lernen/b bare/pruefen "
+    write_noise_folders("f/train/a f/train/b f/Test coco/train2017 coco/val2017 seg/seg_train "
+                        "seg/seg_test seg/seg_pred rest/valid rest/test "
                         "twice/a twice/b twice/c twice/all/a twice/all/b twice/all/c",
                         2, COLOUR);
+    assert_refuses(preview(2, "data.train=f"), "\"train\" and \"Test\" in f are read as classes");
+    assert_refuses(preview(2, "data.train=coco"), "\"val2017\" in coco");
+    assert_refuses(preview(2, "data.train=seg"), "\"seg_test\" in seg");
+    assert_refuses(preview(2, "data.train=rest"), "list them in data.classes");
+    assert_refuses(preview(2, "data.train=twice"), "set data.train=twice/all");
+    run_expecting(0, "mkdir folds; for n in $(seq 10); do cp -r d/Testing folds/fold$n; done");
+    assert_refuses(preview(2, "data.train=folds"), "as the splits of a data set do");
+
+    write_noise_folders("more/cat more/cat/may more/cat/june more/dog "
+                        "g/cat/tabby g/cat/manx g/dog/pug g/dog/collie h/cat/images h/dog/images "
+                        "words/train words/test_tube words/valley words/device words/contest "
+                        "forms/valid forms/invalid",
+                        2, COLOUR);
+    const char *const correct[] = {"more", "g", "h", "words", "forms"};
+    for (int i = 0; i < COUNT_OF(correct); i++)
+        assert_quiet(run_expecting(0, "cohort pack %s out.h5", correct[i])->err);
+}
+
+/* Classes with subfolders look just the same. */
+static void splits_with_unknown_names_get_a_warning(void **state) {
+    (void)state;
+    write_noise_folders("e/lernen/x/a/png e/lernen/x/b/png e/lernen/x/c/png e/eins/y/a/png "
+                        "e/eins/y/b/png upper/one/Cat upper/one/Dog upper/two/cat upper/two/dog "
+                        "bare/lernen/a bare/lernen/b bare/pruefen",
+                        2, COLOUR);
+    assert_warns(preview(0, "data.train=e"), "data.train=e/lernen/x data.val=e/eins/y");
     assert_warns(preview(0, "data.train=upper"), "data.train=upper/one data.val=upper/two");
     assert_warns(preview(0, "data.train=bare"), "set data.train=bare/lernen");
-    assert_warns(preview(0, "data.train=twice"), "set data.train=twice/all");
-    run_expecting(0, "mkdir folds; for n in $(seq 10); do cp -r d/Testing folds/$n; done");
-    assert_warns(preview(0, "data.train=folds"), "as the splits of a data set do");
-
-    write_noise_folders("more/cat more/cat/may more/cat/june more/dog", 2, COLOUR);
-    assert_quiet(preview(0, "data.train=more"));
-    write_noise_folders("g/cat/tabby g/cat/manx g/dog/pug g/dog/collie "
-                        "h/cat/images h/dog/images",
-                        2, COLOUR);
-    assert_quiet(preview(0, "data.train=g"));
-    assert_quiet(preview(0, "data.train=h"));
 }
 
 static void labels_that_cannot_be_meant_are_named(void **state) {
@@ -84,7 +100,7 @@ static void labels_that_cannot_be_meant_are_named(void **state) {
     assert_quiet(preview(0, "data.train=list.csv data.classes=[1,2]"));
 }
 
-static void values_on_the_wrong_scale_are_shown(void **state) {
+static void values_on_the_wrong_scale_are_refused(void **state) {
     (void)state;
     python("def draw(): return random.integers(0, 256, (40, 8, 8, 3))\n"
            "for name, x in dict(wide=draw() * 1.0, bytes=np.uint8(draw()), unit=draw() / 255,\n"
@@ -94,23 +110,38 @@ static void values_on_the_wrong_scale_are_shown(void **state) {
            "        soft=random.normal(0, 0.5, (40, 8, 8, 3)).clip(-0.85, 1),\n"
            "        grey=np.uint8(draw()[..., 0])).items():\n"
            "    save(name + '.h5', images=x, labels=[0, 1] * 20)");
-    assert_warns(train_one_step(0, "data.train=wide.h5 data.val=bytes.h5"), "two sets disagree");
-    assert_warns(run_expecting(0, "cohort eval run/checkpoint.h5")->err,
-                 "bytes.h5 reaches the net as values from -1.7");
-    assert_warns(train_one_step(0, "data.train=wide.h5" IMAGENET), "from -2.12 to 1.14e+03");
-    assert_warns(preview(0, "data.train=bytes.h5 data.mean=127.5 data.std=127.5"),
-                 "from -1 to -0.99");
-    assert_warns(preview(0, "data.train=twelve.h5" IMAGENET), "from 0 to 0.0623");
-    assert_warns(preview(0, "data.train=unit.h5 data.val=signed.h5"), "two sets disagree");
+    assert_refuses(train_one_step(2, "data.train=wide.h5 data.val=bytes.h5"), "two sets disagree");
+    assert_refuses(preview(2, "data.train=unit.h5 data.val=wide.h5"), "from 0 to 255");
+    assert_refuses(preview(2, "data.train=unit.h5 data.val=signed.h5"), "from -1 to 1");
+    assert_refuses(preview(2, "data.train=signed.h5 data.val=unit.h5"), "two sets disagree");
+    assert_refuses(preview(2, "data.train=bytes.h5 data.val=twelve.h5"), "two sets disagree");
+    assert_refuses(preview(2, "data.train=mixed.h5"), "20 of its images reach at most 1");
+
+    assert_refuses(train_one_step(2, "data.train=wide.h5" IMAGENET), "from -2.12 to 1.14e+03");
+    assert_refuses(preview(2, "data.train=bytes.h5 data.mean=127.5 data.std=127.5"),
+                   "from -1 to -0.99");
+    assert_refuses(preview(2, "data.train=bytes.h5 data.mean=127.5"), "set data.mean=0.5");
+    assert_refuses(preview(2, "data.train=bytes.h5 data.mean=0 data.std=255"), "data.std=0.29");
+    assert_refuses(preview(2, "data.train=twelve.h5" IMAGENET), "from 0 to 0.0623");
+    assert_refuses(preview(2, "data.train=soft.h5" IMAGENET), "from -0.85 to 1,");
+
+    assert_quiet(train_one_step(0, "data.train=wide.h5"));
+    assert_refuses(run_expecting(2, "cohort eval run/checkpoint.h5 data.val=bytes.h5")->err,
+                   "bytes.h5 reaches the net as values from -1.7");
+    assert_quiet(train_one_step(0, "data.train=bytes.h5"));
+    const char *const others[] = {"wide", "signed", "twelve"};
+    for (int i = 0; i < COUNT_OF(others); i++)
+        assert_refuses(
+            run_expecting(2, "cohort eval run/checkpoint.h5 data.val=%s.h5", others[i])->err,
+            "as the model's training images were");
+
+    /* These may be meant. */
     assert_warns(preview(0, "data.train=dark.h5 data.val=light.h5"), "inverted");
     assert_warns(preview(0, "data.train=bytes.h5 data.val=grey.h5"), "stored as grey");
     assert_warns(preview(0, "data.train=grey.h5 data.val=bytes.h5 data.channels=3"),
                  "stored as grey");
-    assert_warns(preview(0, "data.train=mixed.h5"), "20 of its images reach at most 1");
-    assert_warns(preview(0, "data.train=soft.h5" IMAGENET), "from -0.85 to 1,");
-    assert_quiet(train_one_step(0, "data.train=bytes.h5"));
-    assert_warns(run_expecting(0, "cohort eval run/checkpoint.h5 data.val=grey.h5")->err,
-                 "stored as grey");
+    assert_warns(preview(0, "data.train=wide.h5 data.mean=0 data.std=1"), "from 0 to 255");
+    assert_warns(preview(0, "data.train=bytes.h5 data.mean=0.5 data.std=0.00392"), "to 128");
 
     assert_quiet(preview(0, "data.train=unit.h5 data.val=bytes.h5" IMAGENET));
     assert_quiet(preview(0, "data.train=wide.h5"));
@@ -129,12 +160,18 @@ static void extreme_values_and_blank_images_are_found(void **state) {
            "changed('corners.h5', np.s_[:, 0, 0], -3e38)\n"
            "changed('half.h5', np.s_[:, :4], -9999)\n"
            "changed('three.h5', np.s_[:3], random.random((3, 8, 8)) * 255)\n"
+           "changed('heights.h5', (3, 1), -9999, random.random((20, 8, 8)) * 3000)\n"
+           "changed('white.h5', np.s_[:, 0], 65535, random.integers(0, 3000, (20, 8, 8), 'u2'))\n"
+           "changed('star.h5', (7, 2, 2), 812.5)\n"
            "changed('blank.h5', np.s_[4:6], 0)\n"
            "changed('sparse.h5', np.s_[:, 3, 3:5], random.random((20, 2)), np.zeros((20, 8, 8)))");
-    assert_warns(preview(0, "data.train=marker.h5"), "-9999 in example 7");
-    assert_warns(preview(0, "data.train=corners.h5"), "20 of 20 examples hold extreme");
-    assert_warns(preview(0, "data.train=half.h5"), "such as -9999");
-    assert_warns(preview(0, "data.train=three.h5"), "3 of 20 examples hold extreme");
+    assert_refuses(preview(2, "data.train=marker.h5"), "-9999 in example 7");
+    assert_refuses(preview(2, "data.train=corners.h5"), "20 of 20 examples hold extreme");
+    assert_refuses(preview(2, "data.train=half.h5"), "such as -9999");
+    assert_refuses(preview(2, "data.train=three.h5"), "3 reach up to 255");
+    assert_refuses(preview(2, "data.train=heights.h5"), "-9999 in example 3");
+    assert_refuses(preview(2, "data.train=white.h5"), "such as 65535");
+    assert_warns(preview(0, "data.train=star.h5"), "812.5 in example 7");
     assert_warns(preview(0, "data.train=blank.h5"), "2 of 20 images are blank");
     assert_quiet(preview(0, "data.train=sparse.h5"));
 
@@ -144,7 +181,7 @@ static void extreme_values_and_blank_images_are_found(void **state) {
         ((uint16_t *)image.samples)[i] >>= 4;
     write_png("mixed/b/twelve-bits.png", &image, 0);
     free(image.samples);
-    assert_warns(preview(0, "data.train=mixed"), "mixes two scales");
+    assert_refuses(preview(2, "data.train=mixed"), "mixes two scales");
 }
 
 /* Each image is opaque in a row of its own, which has the value `ink` on `paper`. */
@@ -168,8 +205,8 @@ static void strokes_in_alpha_need_a_background(void **state) {
     write_strokes("black", 4, 0, 0);
     write_strokes("white", 2, 255, 255);
     write_strokes("visible", 4, 200, 0);
-    assert_warns(train_one_step(0, "data.train=black"), "data.background=white");
-    assert_warns(run_expecting(0, "cohort pack white white.h5")->err, "in 4 of 4 images");
+    assert_refuses(train_one_step(2, "data.train=black"), "data.background=white");
+    assert_refuses(run_expecting(2, "cohort pack white white.h5")->err, "in 4 of 4 images");
     assert_quiet(train_one_step(0, "data.train=black data.background=white"));
     assert_quiet(preview(0, "data.train=visible"));
 
@@ -194,7 +231,7 @@ static void a_fourth_band_is_not_dropped_in_silence(void **state) {
         free(path);
         free(image.samples);
     }
-    assert_warns(train_one_step(0, "data.train=bands"), "band 4 varies");
+    assert_refuses(train_one_step(2, "data.train=bands"), "band 4 varies");
     assert_quiet(train_one_step(0, "data.train=bands data.channels=4"));
     assert_quiet(preview(0, "data.train=opaque"));
 
@@ -221,36 +258,7 @@ static void bands_that_were_saved_as_columns_are_reported(void **state) {
     free(bands.samples);
 }
 
-static void leaks_are_counted(void **state) {
-    (void)state;
-    write_noise_folders("train/a train/b val/a val/b", 8, COLOUR);
-    assert_quiet(train_one_step(0, "data.train=train data.val=val"));
-    assert_quiet(preview(0, "data.train=train data.val_fraction=0.25"));
-    run_expecting(0,
-                  "for n in 1 2 3 4; do for f in train/*/*; do echo $f,${f%%/*}; done; done >4.csv;"
-                  "cp train/a/3.png val/a/copy.png; cp train/a/3.png val/b/again.png;"
-                  "cohort pack train train.h5");
-    assert_warns(run_expecting(0, "mpirun -np 2 cohort eval run/checkpoint.h5")->err,
-                 "2 of the 18 validation images");
-    assert_quiet(
-        run_expecting(0, "mv train away; cohort eval run/checkpoint.h5; mv away train")->err);
-    write_noise_folders("coco/train2017 coco/val2017", 4, COLOUR);
-    assert_warns(preview(0, "data.train=coco"), "\"val2017\" in coco is read as a class");
-    assert_warns(train_one_step(0, "data.train=4.csv data.val_fraction=0.1"),
-                 "6 of the 6 validation images are also training images");
-    assert_warns(preview(0, "data.train=train.h5 data.val=train"), "16 of the 16");
-    const char *alone = preview(0, "data.train=train data.val=val");
-    assert_warns(alone, "2 of the 18 validation images");
-    assert_contains(alone, "val/a/copy.png has the same pixels as train/a/3.png");
-
-    /* Each rank scans a share, and the finding is reported once. */
-    assert_warns(run_expecting(0, "mpirun -np 2 cohort train " SMALL_JOB
-                                  "train.steps=1 run.dir=two data.train=train data.val=val")
-                     ->err,
-                 "2 of the 18 validation images");
-}
-
-static void a_cut_that_loses_most_of_the_image_is_reported(void **state) {
+static void a_cut_that_loses_most_of_the_image_must_be_meant(void **state) {
     (void)state;
     write_noise_folders("wide/a wide/b", 2, (Shape){16, 64, 1});
     write_noise_folders("large/a large/b", 2, (Shape){200, 200, 1});
@@ -258,10 +266,14 @@ static void a_cut_that_loses_most_of_the_image_is_reported(void **state) {
     const char *messages = train_one_step(0, "data.train=wide data.resize=16 data.size=16");
     assert_warns(messages, "cuts off 75%");
     assert_contains(messages, "data.resize=[16,64]");
-    assert_warns(run_expecting(0, "cohort pack large large.h5 data.size=16")->err, "cuts off 99%");
-    assert_warns(preview(0, "data.train=large data.size=128"), "cuts off 59%");
-    assert_warns(preview(0, "data.train=wide data.size=[16,24]"), "cuts off 62%");
+    assert_refuses(run_expecting(2, "cohort pack large large.h5 data.size=16")->err,
+                   "cuts off 99%");
+    assert_refuses(preview(2, "data.train=large data.size=128"), "cuts off 59%");
+    assert_refuses(preview(2, "data.train=wide data.size=[16,24]"), "cuts off 62%");
     assert_warns(preview(0, "data.train=wide data.size=64"), "75% of the input is black padding");
+    assert_refuses(preview(2, "data.train=large data.size=16 data.augment=crop"),
+                   "add data.resize=200");
+    assert_warns(preview(0, "data.train=large data.size=16 data.resize=200"), "cuts off 99%");
     assert_quiet(preview(0, "data.train=photos data.resize=32 data.size=28" IMAGENET));
     assert_quiet(preview(0, "data.train=large data.size=16 data.augment=resized_crop"));
 
@@ -276,14 +288,14 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(a_folder_too_high_is_refused),
         scratch_test(splits_are_not_taken_for_classes),
+        scratch_test(splits_with_unknown_names_get_a_warning),
         scratch_test(labels_that_cannot_be_meant_are_named),
-        scratch_test(values_on_the_wrong_scale_are_shown),
+        scratch_test(values_on_the_wrong_scale_are_refused),
         scratch_test(extreme_values_and_blank_images_are_found),
         scratch_test(strokes_in_alpha_need_a_background),
         scratch_test(a_fourth_band_is_not_dropped_in_silence),
         scratch_test(bands_that_were_saved_as_columns_are_reported),
-        scratch_test(leaks_are_counted),
-        scratch_test(a_cut_that_loses_most_of_the_image_is_reported),
+        scratch_test(a_cut_that_loses_most_of_the_image_must_be_meant),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     close_opened();

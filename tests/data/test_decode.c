@@ -263,10 +263,6 @@ static void bad_files_are_refused_with_the_cause(void **state) {
     }
     write_text("empty.jpg", "");
     write_text("page.jpg", "<html>");
-    write_bytes(
-        "os2.bmp",
-        (uint8_t[80]){'B', 'M', [10] = 74, [14] = 12, [18] = 1, [20] = 1, [22] = 1, [24] = 4}, 80);
-    assert_refused("os2.bmp", "convert it to PNG");
     assert_refused("empty.jpg", "empty");
     assert_refused("page.jpg", "not a JPEG, PNG, TIFF, BMP");
     assert_refused("absent.jpg", "No such file");

@@ -56,7 +56,7 @@ static void each_class_has_a_row_of_augmented_examples(void **state) {
 static void a_wrong_scale_looks_flat(void **state) {
     (void)state;
     write_noise_folders("set/a set/b", 1, COLOUR);
-    assert_warns(preview(0, "data.train=set data.mean=127.5 data.std=127.5"), "reaches the net");
+    assert_contains(preview(2, "data.train=set data.mean=127.5 data.std=127.5"), "reaches the net");
     Image sheet = read_sheet();
     for (int x = 0; x < 8; x++)
         assert_near(sample_at(&sheet, TOP, LEFT + x * ZOOM, 0), sample_at(&sheet, TOP, LEFT, 0), 1);

@@ -1,44 +1,109 @@
-/* stb_image, compiled for BMP alone. */
+/* BMP, as Pillow reads it. stb_image misplaces the pixels after a gap or a header of 56 bytes, and
+ * cannot read the run-length encoding that ImageMagick writes. */
 #include "core/memory.h"
 #include "data/decode/decode.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define STBI_ONLY_BMP
-#define STBI_NO_STDIO
-#define STBI_NO_LINEAR
-#define STBI_NO_SIMD
-#ifndef __clang_analyzer__
-#define STB_IMAGE_IMPLEMENTATION
-#endif
-#include <stb_image.h>
+enum { PIXELS_AT = 10, HEADER_AT = 14, WIDTH_AT = 18, MASKS_AT = 54 };
+enum { OS2_HEADER = 12, PLAIN_HEADER = 40, HEADER_WITH_ALPHA = 56 };
+enum { PLAIN, RUN_LENGTH_8, RUN_LENGTH_4, BIT_FIELDS };
 
-enum { PIXELS_AT = 10, HEADER_SIZE_AT = 14, WIDTH_AT = 18, HEIGHT_AT = 22, BITS_AT = 28 };
-enum { COMPRESSION_AT = 30, OLD_HEADER_SIZE = 12, OLD_BITS_AT = 24, SHORTEST_FILE = 30 };
-enum { RUN_LENGTH_8 = 1, RUN_LENGTH_4 = 2, BIT_FIELDS = 3 };
+typedef struct {
+    const uint8_t *bytes;
+    size_t size, header_size, pixels_at;
+    Shape shape;
+    bool is_top_down;
+    uint32_t bits, compression;
+    uint32_t masks[4];       /* red, green, blue and alpha, where a pixel has over 8 bits */
+    uint8_t palette[256][3]; /* black past the file's own colours */
+} Bmp;
 
-static uint32_t word_at(const uint8_t *bytes, int at) {
-    return bytes[at] | bytes[at + 1] << 8 | bytes[at + 2] << 16 | (uint32_t)bytes[at + 3] << 24;
+/* Past the end of the file it is 0. */
+static uint32_t number_at(const Bmp *bmp, size_t at, size_t length) {
+    uint32_t number = 0;
+    for (size_t i = 0; i < length && at + length <= bmp->size; i++)
+        number |= (uint32_t)bmp->bytes[at + i] << 8 * i;
+    return number;
 }
 
-static bool is_grey(const uint8_t *rgba, size_t pixels) {
-    for (size_t i = 0; i < pixels; i++, rgba += 4)
-        if (rgba[0] != rgba[1] || rgba[0] != rgba[2])
+static void read_palette(Bmp *bmp, bool keeps_indices) {
+    size_t at = HEADER_AT + bmp->header_size, step = bmp->header_size == OS2_HEADER ? 3 : 4;
+    size_t colours = bmp->header_size == OS2_HEADER ? 0 : number_at(bmp, 46, 4);
+    if (!colours || colours > (size_t)1 << bmp->bits)
+        colours = (size_t)1 << bmp->bits;
+    if (bmp->pixels_at == at) /* some writers forget to count the palette */
+        bmp->pixels_at += colours * step;
+    bool is_ramp = colours > 2;
+    for (size_t i = 0; i < colours; i++, at += step)
+        for (int c = 0; c < 3; c++) {
+            bmp->palette[i][c] = at < bmp->pixels_at ? number_at(bmp, at + 2 - c, 1) : 0;
+            is_ramp &= bmp->palette[i][c] == i;
+        }
+    for (int i = 0; i < COUNT_OF(bmp->palette) && (is_ramp || keeps_indices); i++)
+        memset(bmp->palette[i], i, 3);
+}
+
+/* Returns whether each is one run of at most 8 bits. */
+static bool read_masks(Bmp *bmp) {
+    static const uint32_t five_bits[4] = {0x7c00, 0x3e0, 0x1f};
+    static const uint32_t eight_bits[4] = {0xff0000, 0xff00, 0xff};
+    memcpy(bmp->masks, bmp->bits == 16 ? five_bits : eight_bits, sizeof bmp->masks);
+    if (bmp->compression != BIT_FIELDS || bmp->bits == 24)
+        return true;
+    for (size_t c = 0; c < (bmp->header_size < HEADER_WITH_ALPHA ? 3 : 4); c++) {
+        uint32_t mask = bmp->masks[c] = number_at(bmp, MASKS_AT + 4 * c, 4);
+        uint32_t run = mask ? mask >> __builtin_ctz(mask) : 0;
+        if ((!run && c < 3) || run > UINT8_MAX || run & (run + 1))
             return false;
+    }
     return true;
 }
 
+static bool has_runs(const Bmp *bmp) {
+    return bmp->compression == RUN_LENGTH_8 || bmp->compression == RUN_LENGTH_4;
+}
+
+static Status read_header(Bmp *bmp, bool keeps_indices, Error *error) {
+    size_t size = bmp->header_size = number_at(bmp, HEADER_AT, 4);
+    bool is_os2 = size == OS2_HEADER;
+    size_t field = is_os2 ? 2 : 4;
+    int64_t height = (int32_t)number_at(bmp, WIDTH_AT + field, field);
+    uint32_t bits = bmp->bits = number_at(bmp, WIDTH_AT + 2 * field + 2, 2);
+    bmp->compression = is_os2 ? PLAIN : number_at(bmp, 30, 4);
+    bmp->pixels_at = number_at(bmp, PIXELS_AT, 4);
+    bmp->is_top_down = height < 0;
+    bool has_palette = bits == 1 || bits == 4 || bits == 8;
+    if ((!is_os2 && size < PLAIN_HEADER) || bmp->pixels_at < HEADER_AT + size ||
+        !(has_palette || bits == 16 || bits == 24 || bits == 32) ||
+        (bmp->compression != PLAIN &&
+         !(has_palette ? has_runs(bmp) : bmp->compression == BIT_FIELDS)))
+        return STATUS_BAD_INPUT;
+    if (has_palette)
+        read_palette(bmp, keeps_indices);
+    else if (!read_masks(bmp))
+        return STATUS_BAD_INPUT;
+    if (bmp->pixels_at > bmp->size)
+        return STATUS_BAD_INPUT;
+    return image_shape_from(&bmp->shape, llabs(height), number_at(bmp, WIDTH_AT, field),
+                            bmp->masks[3] ? 4 : 3, error);
+}
+
+static uint8_t *pixel_at(const Bmp *bmp, uint8_t *pixels, size_t stored_row, size_t x) {
+    size_t y = bmp->is_top_down ? stored_row : bmp->shape.height - 1 - stored_row;
+    return pixels + (y * bmp->shape.width + x) * bmp->shape.channels;
+}
+
 /* The pixels of a run-length encoded file are pairs of bytes: a count and a value to repeat, or 0
- * and a command. Returns whether they reach the end of the image. */
-static bool unpack_runs(uint8_t *rows, Shape shape, size_t stride, const uint8_t *at,
-                        const uint8_t *end, bool in_nibbles) {
-    enum {
-        END_OF_ROW,
-        END_OF_IMAGE,
-        MOVE
-    }; /* a larger command counts pixels that follow as such */
-    size_t x = 0, y = 0;
+ * and a command. Returns whether they reach the end of the image. `pixels` may be NULL. */
+static bool unpack_runs(const Bmp *bmp, uint8_t *pixels) {
+    enum { END_OF_ROW, END_OF_IMAGE, MOVE }; /* a larger command counts plain pixels that follow */
+    const uint8_t *at = bmp->bytes + bmp->pixels_at, *end = bmp->bytes + bmp->size;
+    bool in_nibbles = bmp->compression == RUN_LENGTH_4;
+    size_t x = 0, y = 0, height = bmp->shape.height, width = bmp->shape.width;
+    for (size_t i = 0; pixels && i < height * width; i++) /* for those that are skipped */
+        memcpy(pixels + 3 * i, bmp->palette[0], 3);
     while (end - at >= 2 && (at[0] || at[1] != END_OF_IMAGE)) {
         bool repeats = at[0];
         int count = repeats ? at[0] : at[1] > MOVE ? at[1] : 0;
@@ -47,8 +112,9 @@ static bool unpack_runs(uint8_t *rows, Shape shape, size_t stride, const uint8_t
             return false;
         for (int i = 0; i < count; i++, x++) {
             int byte = repeats ? at[1] : at[2 + (in_nibbles ? i / 2 : i)];
-            if (x < (size_t)shape.width && y < (size_t)shape.height)
-                rows[y * stride + x] = !in_nibbles ? byte : i % 2 ? byte & 15 : byte >> 4;
+            int index = !in_nibbles ? byte : i % 2 ? byte & 15 : byte >> 4;
+            if (pixels && x < width && y < height)
+                memcpy(pixel_at(bmp, pixels, y, x), bmp->palette[index], 3);
         }
         if (!count) {
             x = at[1] == MOVE ? x + at[2] : 0;
@@ -56,84 +122,90 @@ static bool unpack_runs(uint8_t *rows, Shape shape, size_t stride, const uint8_t
         }
         at += 2 + more;
     }
-    return end - at >= 2 || y >= (size_t)shape.height;
+    return end - at >= 2 || y >= height;
 }
 
-static Status read_image(const uint8_t *bytes, size_t size, Decoded *decoded, Error *error);
-
-/* stb_image cannot read these, which ImageMagick writes for any image with a palette. It gets the
- * same file with a plain byte for each pixel. */
-static Status read_runs(const uint8_t *bytes, size_t size, Decoded *decoded, Error *error) {
-    size_t start = word_at(bytes, PIXELS_AT);
-    if (start <= COMPRESSION_AT || start > size)
-        return STATUS_BAD_INPUT;
-    Shape shape;
-    TRY(image_shape_from(&shape, word_at(bytes, HEIGHT_AT), word_at(bytes, WIDTH_AT), 1, error));
-    size_t stride = (size_t)divide_up(shape.width, 4) * 4, length = start + stride * shape.height;
-    uint8_t *plain = memcpy(allocate(length, 1), bytes, start);
-    plain[BITS_AT] = 8;
-    plain[COMPRESSION_AT] = 0;
-    Status status = unpack_runs(plain + start, shape, stride, bytes + start, bytes + size,
-                                bytes[COMPRESSION_AT] == RUN_LENGTH_4)
-                        ? read_image(plain, length, decoded, error)
-                        : STATUS_BAD_INPUT;
-    free(plain);
-    return status;
+static size_t row_stride(const Bmp *bmp) {
+    return ((size_t)bmp->shape.width * bmp->bits + 31) / 32 * 4;
 }
 
-static Status read_image(const uint8_t *bytes, size_t size, Decoded *decoded, Error *error) {
-    error_set(error, "the BMP data is damaged, cut short or of a rare kind");
-    if (size < SHORTEST_FILE)
-        return STATUS_BAD_INPUT;
-    bool is_old = word_at(bytes, HEADER_SIZE_AT) == OLD_HEADER_SIZE;
-    int bits = bytes[is_old ? OLD_BITS_AT : BITS_AT], width, height, stored;
-    int compression = is_old || size == COMPRESSION_AT ? 0 : bytes[COMPRESSION_AT];
-    if (compression == RUN_LENGTH_8 || compression == RUN_LENGTH_4)
-        return read_runs(bytes, size, decoded, error);
-    if (is_old && bits <= 8) /* stb_image misses the last colours of its palette */
-        return BAD_INPUT(error, "it is a BMP file of OS/2 with a palette; convert it to PNG");
-    if (!stbi_info_from_memory(bytes, (int)size, &width, &height, &stored))
-        return STATUS_BAD_INPUT;
-    Shape shape;
-    TRY(image_shape_from(&shape, llabs(height), (uint32_t)width, 4, error));
-    /* stb_image takes missing bytes for zeros. Rows are padded to four bytes. */
-    uint64_t row_bits = (uint64_t)shape.width * bits, stride = (row_bits + 31) / 32 * 4;
-    if (word_at(bytes, PIXELS_AT) + stride * (shape.height - 1) + (row_bits + 7) / 8 > size)
-        return STATUS_BAD_INPUT;
-    uint8_t *rgba = stbi_load_from_memory(bytes, (int)size, &width, &height, &stored, 4);
-    if (!rgba)
-        return STATUS_BAD_INPUT;
-
-    /* As in Pillow, a grey palette gives one channel, and only a bit mask makes a byte alpha. */
-    size_t pixels = (size_t)shape.height * shape.width;
-    decoded->alpha = stored == 4 && compression == BIT_FIELDS ? ALPHA_STRAIGHT : ALPHA_NONE;
-    shape.channels = decoded->alpha ? 4 : bits <= 8 && is_grey(rgba, pixels) ? 1 : 3;
-    for (size_t i = 0; i < pixels; i++)
-        for (int c = 0; c < shape.channels; c++)
-            rgba[i * shape.channels + c] = rgba[i * 4 + c];
-    decoded->image = (Image){shape, SAMPLE_U8, rgba};
-    return STATUS_OK;
+static bool has_all_rows(const Bmp *bmp) {
+    size_t last_row = ((size_t)bmp->shape.width * bmp->bits + 7) / 8;
+    return bmp->pixels_at + row_stride(bmp) * (bmp->shape.height - 1) + last_row <= bmp->size;
 }
 
-/* Gives each index the grey of its own number. Returns whether there is a palette. */
-static bool show_indices(uint8_t *bytes, size_t size) {
-    if (size < SHORTEST_FILE || bytes[BITS_AT] > 8 ||
-        word_at(bytes, HEADER_SIZE_AT) <= OLD_HEADER_SIZE)
+/* Scales a field to 8 bits. Earlier releases repeated its bits, which can differ by 1. */
+static uint8_t widen(uint32_t pixel, uint32_t mask, bool repeats_bits) {
+    int shift = __builtin_ctz(mask);
+    uint32_t value = (pixel & mask) >> shift, largest = mask >> shift;
+    if (largest == UINT8_MAX)
+        return value;
+    return repeats_bits && value < largest ? value * 256 / largest : value * UINT8_MAX / largest;
+}
+
+static void unpack_rows(const Bmp *bmp, uint8_t *pixels, bool repeats_bits) {
+    size_t bits = bmp->bits;
+    for (size_t y = 0; y < (size_t)bmp->shape.height; y++)
+        for (size_t x = 0; x < (size_t)bmp->shape.width; x++) {
+            size_t at = bmp->pixels_at + y * row_stride(bmp) + x * bits / 8;
+            uint32_t stored = number_at(bmp, at, (bits + 7) / 8);
+            uint8_t *pixel = pixel_at(bmp, pixels, y, x);
+            if (bits <= 8)
+                memcpy(pixel, bmp->palette[stored >> (8 - bits - x * bits % 8) & ((1 << bits) - 1)],
+                       3);
+            else
+                for (int c = 0; c < bmp->shape.channels; c++)
+                    pixel[c] = widen(stored, bmp->masks[c], repeats_bits);
+        }
+}
+
+static void drop_colour_if_grey(Image *image) {
+    uint8_t *samples = image->samples;
+    size_t size = shape_size(image->shape);
+    for (size_t i = 0; i < size; i += 3)
+        if (samples[i] != samples[i + 1] || samples[i] != samples[i + 2])
+            return;
+    for (size_t i = 0; i < size / 3; i++)
+        samples[i] = samples[3 * i];
+    image->shape.channels = 1;
+}
+
+/* A run that skipped such a file must go on without it. */
+static bool earlier_releases_could_read(const Bmp *bmp) {
+    size_t size = bmp->header_size;
+    size_t masks = bmp->compression == BIT_FIELDS && size <= HEADER_WITH_ALPHA ? 12 : 0;
+    if (size != OS2_HEADER && size != PLAIN_HEADER && size != HEADER_WITH_ALPHA && size != 108 &&
+        size != 124)
         return false;
-    size_t at = HEADER_SIZE_AT + (size_t)word_at(bytes, HEADER_SIZE_AT);
-    for (int index = 0; at + 4 <= size && at + 4 <= word_at(bytes, PIXELS_AT); index++, at += 4)
-        memset(bytes + at, index, 3);
-    return true;
+    return bmp->bits <= 8 ? size != OS2_HEADER : bmp->pixels_at == HEADER_AT + size + masks;
+}
+
+static Status read_image(Bmp *bmp, Decoded *decoded, Error *error) {
+    const DataConfig *config = decoded->config;
+    bool is_earlier_run = config->began_with != RELEASE_CURRENT;
+    error_set(error, "the BMP data is damaged, cut short or of a rare kind");
+    TRY(read_header(bmp, config->keeps_indices, error));
+    if (!(has_runs(bmp) ? unpack_runs(bmp, NULL) : has_all_rows(bmp)) ||
+        (is_earlier_run && config->skip_unreadable && !earlier_releases_could_read(bmp)))
+        return STATUS_BAD_INPUT;
+    decoded->image = image_create(bmp->shape, SAMPLE_U8);
+    decoded->alpha = bmp->masks[3] ? ALPHA_STRAIGHT : ALPHA_NONE;
+    decoded->holds_indices = config->keeps_indices && bmp->bits <= 8;
+    if (has_runs(bmp))
+        unpack_runs(bmp, decoded->image.samples);
+    else
+        unpack_rows(bmp, decoded->image.samples, is_earlier_run);
+    if (bmp->bits <= 8)
+        drop_colour_if_grey(&decoded->image);
+    return STATUS_OK;
 }
 
 Status decode_bmp(FILE *file, Decoded *decoded, Error *error) {
     uint8_t *bytes;
     size_t size;
     Status status = read_whole_file(file, &bytes, &size, error);
-    if (status == STATUS_OK && decoded->config->keeps_indices)
-        decoded->holds_indices = show_indices(bytes, size);
     if (status == STATUS_OK)
-        status = read_image(bytes, size, decoded, error);
+        status = read_image(&(Bmp){.bytes = bytes, .size = size}, decoded, error);
     free(bytes);
     return status;
 }

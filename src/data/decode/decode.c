@@ -1,6 +1,7 @@
 #include "data/decode/decode.h"
 
 #include "core/memory.h"
+#include "io/outputs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -46,6 +47,7 @@ static Status open_image(const char *path, FILE **file, Error *error) {
     struct stat about;
     if (stat(path, &about) == 0 && !S_ISREG(about.st_mode)) /* a pipe would block */
         return BAD_INPUT(error, "it is not an ordinary file; name an image");
+    output_note_read(path);
     if (!(*file = fopen(path, "rb")))
         return BAD_INPUT(error, "%s; check the path", strerror(errno));
     return STATUS_OK;
@@ -82,6 +84,11 @@ Status read_whole_file(FILE *file, uint8_t **bytes, size_t *size, Error *error) 
     *bytes = allocate(about.st_size, 1);
     *size = fread(*bytes, 1, about.st_size, file);
     return STATUS_OK;
+}
+
+bool file_has_bytes(FILE *file, double least) {
+    struct stat about;
+    return fstat(fileno(file), &about) == 0 && (double)about.st_size >= least;
 }
 
 int exif_orientation(const unsigned char *block, size_t size) {

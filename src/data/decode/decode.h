@@ -12,6 +12,8 @@ bool has_image_ending(const char *path);
 /* Whether a file is meant to be an image, by its ending or else by its content. */
 bool is_image_file(const char *path);
 
+enum { DEFLATE_BEST_RATIO = 1032 };
+
 /* What a decoder fills in. The caller frees the samples, also after a failure. */
 typedef struct {
     const DataConfig *config; /* given */
@@ -20,6 +22,7 @@ typedef struct {
     bool alpha_may_be_a_band;
     int orientation; /* EXIF's 1 to 8; anything else means upright */
     Dropped dropped;
+    const char *lossy;           /* the kind of file, if its compression changes values; or NULL */
     bool is_jpeg, holds_indices; /* the second: of a palette, under config->keeps_indices */
 } Decoded;
 
@@ -45,5 +48,8 @@ int exif_orientation(const unsigned char *block, size_t size);
 void cmyk_to_rgb(Image *image, bool inverted);
 /* All of a file that has not been read from yet. The caller frees the bytes in any case. */
 Status read_whole_file(FILE *file, uint8_t **bytes, size_t *size, Error *error);
+/* Whether the file is long enough for what its header promises. Decoders ask before they allocate.
+ */
+bool file_has_bytes(FILE *file, double least);
 /* Keeps alpha as a channel, puts the image on data.background, or drops alpha. */
 void resolve_alpha(Decoded *decoded);

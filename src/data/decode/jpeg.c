@@ -58,6 +58,11 @@ static Status read_image(Reader *reader, FILE *file, Decoded *decoded) {
     Shape shape;
     TRY(image_shape_from(&shape, jpeg->image_height, jpeg->image_width, jpeg->num_components,
                          reader->error));
+    /* Huffman's code spends at least a bit on each block of 8×8. */
+    double blocks = (double)jpeg->comp_info->width_in_blocks * jpeg->comp_info->height_in_blocks;
+    if (!jpeg->arith_code && !file_has_bytes(file, blocks / 8))
+        ERREXIT(jpeg, JWRN_JPEG_EOF);
+    decoded->lossy = "JPEG";
     jpeg_start_decompress(jpeg);
     decoded->image = image_create(shape, SAMPLE_U8);
     while (jpeg->output_scanline < jpeg->output_height) {

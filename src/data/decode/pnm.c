@@ -1,5 +1,4 @@
-/* PGM and PPM: a header of three numbers, then the samples as bytes or as decimal text.
- * stb_image is no use here, as it ignores the file's white level and cannot read the text form. */
+/* PGM and PPM: a header of three numbers, then the samples as bytes or as decimal text. */
 #include "data/decode/decode.h"
 
 #include <ctype.h>
@@ -55,6 +54,9 @@ Status decode_pnm(FILE *file, Decoded *decoded, Error *error) {
     Shape shape;
     TRY(image_shape_from(&shape, height, width, kind == '3' || kind == '6' ? 3 : 1, error));
     bool is_wide = largest > UINT8_MAX, is_text = kind < '4';
+    double least_sample_bytes = kind == '4' ? 1.0 / 8 : is_wide ? 2 : 1;
+    if (!file_has_bytes(file, least_sample_bytes * (double)shape_size(shape)))
+        return STATUS_BAD_INPUT;
     decoded->image = image_create(shape, is_wide ? SAMPLE_U16 : SAMPLE_U8);
     if (is_bitmap)
         return read_bitmap(file, &decoded->image, is_text);

@@ -13,7 +13,7 @@ enum { MAX_PAGES = 1024, SPARE_TILE_BYTES = 64 << 20 };
 /* How one page is stored. A strip is a tile as wide as the page. */
 typedef struct {
     uint32_t height, width, tile_height, tile_width;
-    uint16_t bits, samples, format, photometric, planar;
+    uint16_t bits, samples, format, photometric, planar, compression;
     int bands; /* the samples that are read */
     bool is_premultiplied, keeps_indices;
 } Page;
@@ -30,7 +30,7 @@ static int hear_error(TIFF *tiff, void *error, const char *module, const char *f
 
 static Page describe_page(TIFF *tiff) {
     Page page = {.photometric = PHOTOMETRIC_MINISBLACK};
-    uint16_t compression, extras, *extra_kinds;
+    uint16_t extras, *extra_kinds;
     TIFFGetField(tiff, TIFFTAG_IMAGELENGTH, &page.height);
     TIFFGetField(tiff, TIFFTAG_IMAGEWIDTH, &page.width);
     TIFFGetField(tiff, TIFFTAG_PHOTOMETRIC, &page.photometric);
@@ -38,7 +38,7 @@ static Page describe_page(TIFF *tiff) {
     TIFFGetFieldDefaulted(tiff, TIFFTAG_SAMPLESPERPIXEL, &page.samples);
     TIFFGetFieldDefaulted(tiff, TIFFTAG_SAMPLEFORMAT, &page.format);
     TIFFGetFieldDefaulted(tiff, TIFFTAG_PLANARCONFIG, &page.planar);
-    TIFFGetFieldDefaulted(tiff, TIFFTAG_COMPRESSION, &compression);
+    TIFFGetFieldDefaulted(tiff, TIFFTAG_COMPRESSION, &page.compression);
     TIFFGetFieldDefaulted(tiff, TIFFTAG_EXTRASAMPLES, &extras, &extra_kinds);
     if (TIFFIsTiled(tiff)) {
         TIFFGetField(tiff, TIFFTAG_TILELENGTH, &page.tile_height);
@@ -49,7 +49,8 @@ static Page describe_page(TIFF *tiff) {
         page.tile_width = page.width;
     }
     bool interleaved = page.planar == PLANARCONFIG_CONTIG;
-    if (page.photometric == PHOTOMETRIC_YCBCR && compression == COMPRESSION_JPEG && interleaved) {
+    if (page.photometric == PHOTOMETRIC_YCBCR && page.compression == COMPRESSION_JPEG &&
+        interleaved) {
         TIFFSetField(tiff, TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
         page.photometric = PHOTOMETRIC_RGB;
     }
@@ -206,7 +207,25 @@ static Status count_pages(TIFF *tiff, const Page *first, int *pages, Error *erro
     return status;
 }
 
-static Status read_image(TIFF *tiff, Decoded *decoded, Error *error) {
+static double least_file_bytes(const Page *page) {
+    enum { PACKBITS_BEST_RATIO = 64, LZW_BEST_RATIO = 4096 };
+    double bytes = (double)page->height * page->width * page->samples * page->bits / 8;
+    switch (page->compression) {
+    case COMPRESSION_NONE:
+        return bytes;
+    case COMPRESSION_PACKBITS:
+        return bytes / PACKBITS_BEST_RATIO;
+    case COMPRESSION_DEFLATE:
+    case COMPRESSION_ADOBE_DEFLATE:
+        return bytes / DEFLATE_BEST_RATIO;
+    case COMPRESSION_LZW:
+        return bytes / LZW_BEST_RATIO;
+    default:
+        return 0;
+    }
+}
+
+static Status read_image(TIFF *tiff, FILE *file, Decoded *decoded, Error *error) {
     Page page = describe_page(tiff);
     page.keeps_indices = decoded->config->keeps_indices;
     SampleType type;
@@ -225,6 +244,10 @@ static Status read_image(TIFF *tiff, Decoded *decoded, Error *error) {
     decoded->alpha_may_be_a_band = true;
     TRY(image_shape_from(&shape, page.height, page.width,
                          (uint64_t)page.bands * pages + reads_alpha, error));
+    if (!file_has_bytes(file, least_file_bytes(&page)))
+        return BAD_INPUT(error, "the TIFF data is damaged or cut short");
+    if (page.compression == COMPRESSION_JPEG || page.compression == COMPRESSION_OJPEG)
+        decoded->lossy = "TIFF with JPEG compression";
     decoded->image = image_create(shape, type);
     Status status = TIFFSetDirectory(tiff, 0) ? STATUS_OK : STATUS_BAD_INPUT;
     for (int i = 0; i < pages && status == STATUS_OK && (i == 0 || next_page(tiff, &status)); i++) {
@@ -251,7 +274,7 @@ Status decode_tiff(FILE *file, Decoded *decoded, Error *error) {
     TIFFOpenOptionsFree(options);
     if (!tiff)
         return STATUS_BAD_INPUT;
-    Status status = read_image(tiff, decoded, error);
+    Status status = read_image(tiff, file, decoded, error);
     TIFFCleanup(tiff); /* leaves the file open */
     return status;
 }

@@ -17,6 +17,18 @@ static int read_orientation(const WebPDemuxer *demuxer) {
     return orientation;
 }
 
+static bool first_frame_is_lossy(const WebPDemuxer *demuxer) {
+    enum { LOSSLESS = 2 };
+    WebPIterator frame;
+    WebPBitstreamFeatures features;
+    bool is_lossless =
+        WebPDemuxGetFrame(demuxer, 1, &frame) &&
+        WebPGetFeatures(frame.fragment.bytes, frame.fragment.size, &features) == VP8_STATUS_OK &&
+        features.format == LOSSLESS;
+    WebPDemuxReleaseIterator(&frame);
+    return !is_lossless;
+}
+
 static Status read_first_frame(const WebPData *data, Decoded *decoded, Error *error) {
     error_set(error, "the WebP data is damaged or cut short");
     int width, height, time;
@@ -34,6 +46,8 @@ static Status read_first_frame(const WebPData *data, Decoded *decoded, Error *er
         decoded->image = image_create(shape, SAMPLE_U8);
         decoded->alpha = ALPHA_STRAIGHT;
         memcpy(decoded->image.samples, rgba, shape_size(shape));
+        if (first_frame_is_lossy(WebPAnimDecoderGetDemuxer(decoder)))
+            decoded->lossy = "lossy WebP";
         if (decoded->config->exif_orientation)
             decoded->orientation = read_orientation(WebPAnimDecoderGetDemuxer(decoder));
     }

@@ -1,0 +1,227 @@
+/* A folder too high: its "classes" are splits, or the one folder that holds the classes. Listing
+ * the classes in data.classes says that they are meant. */
+#include "core/memory.h"
+#include "data/audit/checks.h"
+#include "io/text.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_SPLITS = 12, MOST_SUBFOLDERS = 1024 };
+
+#define IF_THEY_ARE_CLASSES ". If they really are classes, list them in data.classes"
+
+static const char *file_of(const Dataset *set, int example) {
+    return set->source->files.items[set->members[example]];
+}
+
+/* How one class of an image folder is laid out. It is empty for other formats. */
+typedef struct {
+    char *parent;        /* the deepest folder that holds all of the class's images */
+    Strings names;       /* the folders in it that hold any */
+    bool has_own_images; /* which lie in none of those */
+} Subfolders;
+
+static Subfolders subfolders_of_class(const Dataset *set, int class) {
+    const char *first = NULL;
+    size_t shared = 0; /* bytes that all the paths start with, up to and with a slash */
+    for (int i = 0; i < set->count && set->source->format == &folder_format; i++) {
+        if (set->labels[i] != class)
+            continue;
+        if (!first)
+            shared = strlen(first = file_of(set, i));
+        while (first[shared - 1] != '/' || strncmp(first, file_of(set, i), shared) != 0)
+            shared--;
+    }
+    if (shared <= strlen(set->source->path) + 1) /* two spellings of a name are two folders */
+        first = NULL;
+    Subfolders found = {.parent =
+                            format_text("%.*s", first ? (int)shared - 1 : 0, first ? first : "")};
+    const char *previous = "";
+    for (int i = 0; first && i < set->count && found.names.count < MOST_SUBFOLDERS; i++) {
+        const char *inside = set->labels[i] == class ? file_of(set, i) + shared : "";
+        size_t length = strcspn(inside, "/");
+        found.has_own_images |= length && !inside[length];
+        if (!inside[length] || strncmp(inside, previous, length + 1) == 0)
+            continue;
+        previous = inside;
+        char *name = format_text("%.*s", (int)length, inside);
+        if (strings_find(&found.names, name) < 0)
+            strings_append(&found.names, name);
+        free(name);
+    }
+    return found;
+}
+
+static void subfolders_free(Subfolders *subfolders) {
+    free(subfolders->parent);
+    strings_free(&subfolders->names);
+}
+
+Verdict single_class(const AuditedSet *of, Error *finding) {
+    if (of->classes_present > 1)
+        return SOUND;
+    int class = of->set->labels[0];
+    Subfolders below = subfolders_of_class(of->set, class);
+    char *remedy =
+        below.names.count > 1
+            ? format_text("its classes seem to be in %s, so name that folder", below.parent)
+        : *below.parent ? format_text("give each class a folder, or name a CSV list of the labels")
+                        : format_text("check the labels, and data.labels if they are a column");
+    error_set(finding, "%s has a single class, \"%s\", so every prediction would be right; %s",
+              of->source->path, of->data->class_names.items[class], remedy);
+    free(remedy);
+    subfolders_free(&below);
+    return of->is_for_pack ? DOUBTFUL : WRONG;
+}
+
+typedef enum { NO_SPLIT, TRAINING, VALIDATION, TEST, FOLD } Role;
+
+/* A name such as seg_train or val2017, taken apart. */
+typedef struct {
+    Role role;
+    int prefix_length;
+    const char *name, *ending;
+} SplitName;
+
+static SplitName split_name(const char *name) {
+    static const struct {
+        const char *word;
+        Role role;
+    } words[] = {{"training", TRAINING},   {"train", TRAINING},   {"validation", VALIDATION},
+                 {"validate", VALIDATION}, {"valid", VALIDATION}, {"val", VALIDATION},
+                 {"dev", VALIDATION},      {"evaluation", TEST},  {"eval", TEST},
+                 {"testing", TEST},        {"test", TEST},        {"holdout", TEST},
+                 {"fold", FOLD},           {"split", FOLD}};
+    for (const char *at = name; *at; at++)
+        for (int w = 0; w < COUNT_OF(words); w++) {
+            size_t length = strlen(words[w].word);
+            if (strncasecmp(at, words[w].word, length) == 0)
+                return (SplitName){words[w].role, (int)(at - name), name, at + length};
+        }
+    return (SplitName){.role = NO_SPLIT};
+}
+
+/* The word alone, or with a number. */
+static bool is_bare(SplitName split) {
+    return split.role && !split.prefix_length &&
+           !split.ending[strspn(split.ending, "0123456789_- ")];
+}
+
+/* "train" beside "test tube" is ImageNet, but beside "test" it is a split. */
+static bool are_two_splits(SplitName a, SplitName b) {
+    if (!a.role || !b.role || a.role == FOLD || b.role == FOLD || a.role == b.role)
+        return false;
+    bool same_prefix =
+        a.prefix_length == b.prefix_length && strncasecmp(a.name, b.name, a.prefix_length) == 0;
+    return same_prefix && (strcasecmp(a.ending, b.ending) == 0 || (is_bare(a) && is_bare(b)) ||
+                           (a.role == TRAINING && is_bare(b) && !isalpha((uint8_t)*a.ending)));
+}
+
+static bool may_be_splits(const AuditedSet *of) {
+    return of->classes_present <= MOST_SPLITS && !of->data->config->classes.count;
+}
+
+/* If the classes are splits, the one to train on: the one that says so, or else the largest. */
+static int likely_training_split(const AuditedSet *of) {
+    int largest = 0;
+    for (int c = 0; c < of->data->classes; c++) {
+        if (of->set->class_sizes[c] && strcasestr(of->data->class_names.items[c], "train"))
+            return c;
+        largest = of->set->class_sizes[c] > of->set->class_sizes[largest] ? c : largest;
+    }
+    return largest;
+}
+
+/* How many of `these` are among `those`, in any letter case. */
+static int count_shared(const Strings *these, const Strings *those) {
+    int shared = 0;
+    for (int i = 0; i < these->count; i++) {
+        int k = 0;
+        while (k < those->count && strcasecmp(these->items[i], those->items[k]) != 0)
+            k++;
+        shared += k < those->count;
+    }
+    return shared;
+}
+
+/* A few "classes" that each have the same folders inside them may be splits, whatever their names.
+ * But cat/indoor and cat/outdoor beside dog/indoor and dog/outdoor are correct. */
+Verdict splits_by_structure(const AuditedSet *of, Error *finding) {
+    if (!may_be_splits(of))
+        return SOUND;
+    int training = likely_training_split(of);
+    Verdict worst = SOUND;
+    Subfolders train = subfolders_of_class(of->set, training);
+    for (int c = 0; c < of->data->classes && train.names.count > 1; c++) {
+        if (c == training || !of->set->class_sizes[c])
+            continue;
+        SplitName name = split_name(of->data->class_names.items[c]);
+        bool is_named =
+            (is_bare(name) && name.role != TRAINING && strcasecmp(name.name, "valid")) ||
+            are_two_splits(split_name(of->data->class_names.items[training]), name);
+        Verdict verdict = is_named ? WRONG : DOUBTFUL;
+        Subfolders other = subfolders_of_class(of->set, c);
+        int shared = count_shared(&other.names, &train.names);
+        if (shared >= 2 && 2 * shared > other.names.count && verdict > worst)
+            worst = FOUND(verdict, finding,
+                          "%s and %s are read as classes, but both hold the same %d folders, such "
+                          "as \"%s\", as the splits of a data set do; for splits, set "
+                          "data.train=%s data.val=%s" IF_THEY_ARE_CLASSES,
+                          train.parent, other.parent, shared, train.names.items[0], train.parent,
+                          other.parent);
+        subfolders_free(&other);
+    }
+    subfolders_free(&train);
+    return worst;
+}
+
+/* Splits without class folders, or with different ones, still show by their usual names. */
+Verdict splits_by_name(const AuditedSet *of, Error *finding) {
+    const Strings *names = &of->data->class_names;
+    SplitName splits[MOST_SUBFOLDERS];
+    int count = 0;
+    for (int c = 0; c < names->count && count < COUNT_OF(splits); c++) {
+        splits[count] = split_name(names->items[c]);
+        count += splits[count].role != NO_SPLIT;
+    }
+    for (int a = 0; a < count && !of->data->config->classes.count; a++)
+        for (int b = 0; b < count; b++)
+            if (splits[a].role < splits[b].role && are_two_splits(splits[a], splits[b]))
+                return FOUND(WRONG, finding,
+                             "\"%s\" and \"%s\" in %s are read as classes, but are named like "
+                             "splits; %s" IF_THEY_ARE_CLASSES,
+                             splits[a].name, splits[b].name, of->source->path,
+                             of->source->format == &folder_format
+                                 ? "name the training images alone in data.train, and the others "
+                                   "in data.val"
+                                 : "name the labels with data.labels");
+    return SOUND;
+}
+
+/* One "class" is divided into folders, and the rest are not: a second copy of the classes, or a
+ * training set beside a test set without labels. But good beside bad/crack and bad/dent is correct.
+ */
+Verdict one_class_holds_the_classes(const AuditedSet *of, Error *finding) {
+    if (!may_be_splits(of))
+        return SOUND;
+    int divided = 0;
+    Verdict verdict = SOUND;
+    for (int c = 0; c < of->data->classes; c++) {
+        if (!of->set->class_sizes[c])
+            continue;
+        Subfolders below = subfolders_of_class(of->set, c);
+        divided += below.names.count > 0;
+        bool repeats_classes = count_shared(&below.names, &of->data->class_names) > 1;
+        if (below.names.count > 1 && !below.has_own_images &&
+            (of->classes_present <= 3 || repeats_classes))
+            verdict = FOUND(repeats_classes ? WRONG : DOUBTFUL, finding,
+                            "%s is read as one class, but it alone is divided into %d folders, "
+                            "such as \"%s\"; if those are the classes, set data.train=%s. If not, "
+                            "list the classes in data.classes",
+                            below.parent, below.names.count, below.names.items[0], below.parent);
+        subfolders_free(&below);
+    }
+    return divided == 1 ? verdict : SOUND;
+}
