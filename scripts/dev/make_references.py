@@ -68,7 +68,8 @@ sync_straddling 4 norm.type=sync norm.sync_devices=3 batch.devices=9 batch.per_d
 sync_partly_frozen 3 {STATS} norm.type=sync norm.sync_devices=2 batch.devices=8
     model.freeze=["layer2"] optim.clip_norm=0.5 optim.weight_decay=0.05;
 group 2 {VAL} norm.type=group model.width=0.25 batch.accumulate=2 optim.weight_decay=0.05
-    optim.decay_norm_and_bias=false schedule.type=step schedule.milestones=[1,2] run.threads=2;
+    optim.decay_norm_and_bias=false schedule.type=step schedule.milestones=[1,2] run.threads=2
+    norm.groups=auto;
 layer 3 norm.type=layer optim.type=lars optim.weight_decay=0.01 schedule.type=constant;
 instance 1 norm.type=instance run.isa=im2col model.freeze=["conv1","bn1"];
 rms 2 {VAL} norm.type=rms loss.class_weights=balanced batch.devices=3;
@@ -87,7 +88,8 @@ frn 2 {VAL} norm.type=frn optim.weight_decay=0.05 optim.decay_norm_and_bias=fals
 bottleneck_frn 1 model.arch=resnet50 {LARGE} norm.type=frn model.blocks=[1,1,0,0];
 preact_frn 1 norm.type=frn model.preact=true;
 standardized 2 {VAL} model.standardize_weights=true batch.accumulate=2 run.max_resident=4;
-standardized_group 1 {VAL} model.standardize_weights=true norm.type=group model.width=0.25;
+standardized_group 1 {VAL} model.standardize_weights=true norm.type=group model.width=0.25
+    norm.groups=auto;
 wide 1 model.arch=wide_resnet50_2 {LARGE} model.blocks=[1,1,1,0] batch.devices=2;
 resnext 2 model.arch=resnext50_32x4d {LARGE} model.width=0.25 model.blocks=[1,1,0,0]
     data.val=large.h5 eval.every=100 run.threads=2;
@@ -102,7 +104,7 @@ unet_sync 3 {UNET} norm.type=sync batch.per_device=2 batch.devices=4 batch.accum
 unet_by_device 2 {UNET} norm.type=sync norm.decoder=batch batch.per_device=1 batch.devices=4
     batch.accumulate=2 loss.average_over=device loss.dice=0.5 norm.running_stats=first;
 unet_resized 2 {UNET} norm.type=batch norm.decoder=sync data.resize=[33,35];
-unet_frozen 2 {UNET} norm.type=frozen norm.decoder=group;
+unet_frozen 2 {UNET} norm.type=frozen norm.decoder=group norm.groups=auto;
 unet_without_norm 1 {UNET} norm.type=layer norm.decoder=none loss.dice=1
 """
 # To keep the files small, these are held to their losses and scores alone.
@@ -144,7 +146,8 @@ class Norm(nn.Module):
             return F.instance_norm(x, weight=self.weight, bias=self.bias, eps=self.eps)
         if self.kind in ("group", "layer"):
             auto = max(g for g in range(1, min(32, max(1, channels // 2)) + 1) if channels % g == 0)
-            groups = 1 if self.kind == "layer" else self.config.get("norm.groups", auto)
+            given = 1 if self.kind == "layer" else self.config["norm.groups"]
+            groups = auto if given == "auto" else given
             return F.group_norm(x, groups, self.weight, self.bias, self.eps)
         if self.training and self.weight.requires_grad:
             return self.train_norm_batches(x)

@@ -130,6 +130,8 @@ bool config_leaves_to_weights(const Config *config, const char *key);
 void config_settle(Config *config);
 /* Adds `fc` or `segmentation_head` to model.reset, as a derived value. */
 void config_reset_classifier(Config *config);
+/* Resolves optim.lr=auto. Loading does so: call it again after a change of `began_with`. */
+void config_choose_rate(Config *config);
 /* Resolves norm.decoder=auto for a decoder that starts from no weights. */
 void config_choose_decoder_norm(Config *config);
 

@@ -19,9 +19,10 @@ typedef struct {
 /* Each of these is derived if it is `auto`. */
 static const Derivation DERIVATIONS[] = {
     {"model.classes", EXAMPLES},
-    {"norm.eps", "norm.type"},
+    {"norm.eps", "@(norm.type|model.init)"},
     {"norm.decoder", "@(norm.type|" WEIGHTS ")"},
     {"batch.devices", NULL},
+    {"optim.lr", "@(optim.type|model.init)"},
     {"data.ignore_label", "data.@(train|labels|classes)"},
     {"data.classes", "@(" EXAMPLES "|" WEIGHTS ")"}, /* only where model.init gave their order */
     {"data.channels", "@(" EXAMPLES "|" WEIGHTS ")"},
@@ -42,6 +43,10 @@ static const Derivation FROM_WEIGHTS[] = {
     {"norm.groups", "@(norm.type|" WEIGHTS ")"},
     {"data.resize", "@(model.init|data.size)"},
     {"data.size", "@(model.init|data.resize)"},
+    {"data.interpolation", "model.init"},
+    {"data.crop_rounding", "model.init"},
+    {"data.background", "model.init"},
+    {"data.exif_orientation", "model.init"},
 };
 
 /* model.reset is derived when Cohort has put the classifier at the end of the user's list. */
@@ -145,6 +150,17 @@ static void fill_eps(Config *config) {
         config->norm.eps = norm_default_eps(config->norm.type);
 }
 
+/* docs/fine-tuning.md has the measurements behind the rates for model.init. */
+void config_choose_rate(Config *config) {
+    OptimizerConfig *optim = &config->optim;
+    if (config_origin(config, "optim.lr") != ORIGIN_DERIVED)
+        return;
+    optim->lr = config->began_with != RELEASE_CURRENT                ? 0.1
+                : optim->type == OPTIMIZER_ADAMW                     ? 0.001
+                : optim->type == OPTIMIZER_SGD && config->model.init ? 0.01
+                                                                     : 0.1;
+}
+
 /* Whenever model.decoder may have changed. */
 static void follow_decoder(Config *config) {
     int best_by = option_find("eval.best_by");
@@ -161,6 +177,7 @@ void derived_complete(Config *config) {
             config->origins[index] = ORIGIN_DERIVED;
     }
     fill_eps(config);
+    config_choose_rate(config);
     follow_decoder(config);
 }
 
@@ -196,8 +213,16 @@ static bool lacks_only_the_last(const Strings *list, const Strings *longer) {
     return same;
 }
 
+static bool has_eps_of_weights(const Config *config) {
+    return config->model.init && config_origin(config, "norm.eps") == ORIGIN_DERIVED &&
+           config->norm.eps != norm_default_eps(config->norm.type);
+}
+
 void config_inherit(Config *config, const Config *stored) {
-    config->began_with = stored->began_with;
+    if (config->began_with != stored->began_with) {
+        config->began_with = stored->began_with;
+        config_choose_rate(config);
+    }
     for (int i = 0; i < COUNT_OF(DERIVATIONS); i++) {
         const Option *option = option_at(option_find(DERIVATIONS[i].key));
         if (config_origin(config, option->key) == ORIGIN_DERIVED && value_is_blank(config, option))
@@ -216,6 +241,8 @@ void config_inherit(Config *config, const Config *stored) {
     }
     if (config_origin(config, "norm.type") == ORIGIN_DERIVED)
         refill_eps(config);
+    if (has_eps_of_weights(stored) && config_origin(config, "norm.eps") == ORIGIN_DERIVED)
+        config->norm.eps = stored->norm.eps;
     follow_decoder(config);
     if (config_origin(stored, FRESH_CLASSIFIER.key) == ORIGIN_DERIVED &&
         lacks_only_the_last(&config->model.reset, &stored->model.reset))
@@ -239,5 +266,7 @@ bool derived_is_listed(const Config *config, int index) {
 }
 
 bool derived_is_in_checkpoint(const Config *config, int index) {
+    if (index == option_find("norm.eps"))
+        return has_eps_of_weights(config) && option_applies(option_at(index), config);
     return is_derived_from_weights(config, index) && !value_is_default(config, option_at(index));
 }

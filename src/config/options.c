@@ -60,13 +60,11 @@ static const Option OPTIONS[] = {
      BELOW_ONE},
     {KEY(model.init), OPTION_PATH, "none",
      "Weights to start from: a model's folder from the Hugging Face hub, safetensors, or HDF5. "
-     "They decide `model.arch`, `model.decoder`, `model.blocks`, `model.width`, `model.preact` and "
-     "`norm.type` "
-     "where you leave those out.",
+     "They decide the architecture, the norm and the preprocessing, where you leave those out.",
      .blank = "none"},
     {KEY(model.reset), OPTION_NAMES, "[]",
-     "Prefixes of tensor names, such as `[fc]`, that `model.init` leaves fresh. A classifier of "
-     "another size is added to them.",
+     "Prefixes of tensor names, such as `[fc]`, that `model.init` leaves fresh. A classifier for "
+     "other classes is added to them.",
      .blank = "[] none", .applies = &WITH_INIT},
     {KEY(model.freeze), OPTION_NAMES, "[]",
      "Prefixes, such as `[conv1, layer1]`, whose parameters and statistics stay fixed.",
@@ -224,7 +222,10 @@ static const Option OPTIONS[] = {
     {KEY(optim.type), OPTION_CHOICE, "sgd",
      "`sgd` and `adamw` follow PyTorch. `lars` has trust 0.001, but not for norms and biases.",
      .choices = optimizer_type_names},
-    {KEY(optim.lr), OPTION_NUMBER, "0.1", "The base learning rate.", FROM(0, INFINITY)},
+    {KEY(optim.lr), OPTION_NUMBER, "auto",
+     "The base learning rate. `auto` is 0.1, or 0.001 for `adamw`, or 0.01 for `sgd` with "
+     "`model.init`.",
+     FROM(0, INFINITY), .blank = "auto"},
     {KEY(optim.lr_reference_batch), OPTION_WHOLE, "none",
      "If set, the rate is `optim.lr` × step batch / this.", FROM(1, MAX_STEP_BATCH),
      .blank = "none"},

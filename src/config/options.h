@@ -55,6 +55,12 @@ static inline bool option_is_list(const Option *option) {
     return option->type >= OPTION_WHOLES;
 }
 
+/* A blank number is 0, unless 0 is one of its values. */
+static inline bool option_blank_is_nan(const Option *option) {
+    return option->type == OPTION_NUMBER && option->blank && !option->range.low_excluded &&
+           option->range.low <= 0;
+}
+
 static inline bool option_applies(const Option *option, const Config *config) {
     return !option->applies || option->applies->holds(config);
 }

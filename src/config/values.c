@@ -325,8 +325,11 @@ static bool says_blank(const Option *option, const Node *node) {
 Status value_set(Config *config, const Option *option, const Node *node, Error *error) {
     void *field = field_of(config, option);
     value_clear(config, option);
-    if (says_blank(option, node))
+    if (says_blank(option, node)) {
+        if (option_blank_is_nan(option))
+            *(double *)field = NAN;
         return STATUS_OK;
+    }
     if (option->type == OPTION_WEIGHTS && spelt_as(node->text, "balanced")) {
         ((ClassWeights *)field)->balanced = true;
         return STATUS_OK;

@@ -53,7 +53,7 @@ static Strings items_of(const Config *config, const Option *option) {
     case OPTION_WHOLE:
     case OPTION_NUMBER: {
         double number = option->type == OPTION_WHOLE ? *(const int *)field : *(const double *)field;
-        if (number != 0 || !option->blank)
+        if (option_blank_is_nan(option) ? !isnan(number) : number != 0 || !option->blank)
             add_number(&items, option->layers_judge ? fmax(number, 0) : number);
         break;
     }

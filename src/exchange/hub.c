@@ -11,13 +11,13 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_JSON_BYTES = 64 << 20, MAX_HUB_SIDE = 16384 };
+enum { MAX_JSON_BYTES = 64 << 20, MAX_HUB_SIDE = 16384, TIMM_GROUPS = 32 };
 
 /* One JSON file on its way into the results. */
 typedef struct {
     const char *path;
     CheckpointInfo *info;
-    HubSizes *sizes;
+    HubFacts *facts;
     Error *error;
 } Reader;
 
@@ -36,13 +36,23 @@ static Status refuse_value(const Reader *reader, const char *key, const char *ex
                      reader->path, key, expected);
 }
 
-static Status refuse_variant(const Reader *reader, const char *key, const json_t *value) {
-    char *text = json_dumps(value, JSON_ENCODE_ANY);
-    error_set(reader->error,
-              "%s has %s %.200s, which makes a network that Cohort does not have; choose a plain "
-              "ResNet, Wide ResNet, ResNeXt or ResNet-D",
-              reader->path, key, text);
+/* Sets `note` to "FILE has KEY VALUE", unless it has an earlier one. */
+static void note_setting(char **note, const Reader *reader, const json_t *object, const char *key) {
+    char *text = json_dumps(json_object_get(object, key), JSON_ENCODE_ANY);
+    if (!*note)
+        *note = text ? format_text("%s has %.80s %.200s", reader->path, key, text)
+                     : format_text("%s has no %s", reader->path, key);
     free(text);
+}
+
+static Status refuse_variant(const Reader *reader, const json_t *object, const char *key) {
+    char *note = NULL;
+    note_setting(&note, reader, object, key);
+    error_set(reader->error,
+              "%s, which makes a network that Cohort does not have; choose a plain ResNet, Wide "
+              "ResNet, ResNeXt or ResNet-D, or a Unet on one with the default decoder",
+              note);
+    free(note);
     return STATUS_BAD_INPUT;
 }
 
@@ -51,7 +61,7 @@ static Status require_text(const Reader *reader, const json_t *object, const cha
                            const char *pattern) {
     if (!get(object, key) || key_matches(text_or(object, key, ""), pattern))
         return STATUS_OK;
-    return refuse_variant(reader, key, get(object, key));
+    return refuse_variant(reader, object, key);
 }
 
 /* Leaves `number` as it is if the key is absent. */
@@ -89,17 +99,21 @@ static Status set_crop(const Reader *reader, const char *key, double height, dou
                        double crop_pct, bool stretches) {
     if (crop_pct > 1)
         return refuse_value(reader, "crop_pct", "at most 1");
-    TRY(set_size(reader, key, &reader->sizes->size, height, width, false));
-    return set_size(reader, key, &reader->sizes->resize, floor(height / crop_pct),
+    TRY(set_size(reader, key, &reader->facts->size, height, width, false));
+    return set_size(reader, key, &reader->facts->resize, floor(height / crop_pct),
                     floor(width / crop_pct), stretches);
 }
 
-static void set_interpolation(const Reader *reader, bool bilinear, bool bicubic) {
-    reader->sizes->interpolation = bilinear ? INTERPOLATION_BILINEAR : INTERPOLATION_BICUBIC;
+static void set_interpolation(const Reader *reader, const json_t *object, const char *key,
+                              bool bilinear, bool bicubic) {
+    reader->facts->interpolation = bilinear ? INTERPOLATION_BILINEAR : INTERPOLATION_BICUBIC;
     if (!bilinear && !bicubic)
-        warning("%s scales images with a filter that Cohort does not have, so the logits will "
-                "differ a little from its own library's",
-                reader->path);
+        note_setting(&reader->facts->other_filter, reader, object, key);
+}
+
+static Status note_other_sizes(const Reader *reader, const json_t *object, const char *key) {
+    note_setting(&reader->facts->other_sizes, reader, object, key);
+    return STATUS_OK;
 }
 
 /* Class names are a list, or an object with the keys "0", "1" and so on. */
@@ -133,28 +147,60 @@ static Status read_timm_sizes(const Reader *reader, const json_t *settings) {
     const char *mode = text_or(settings, "crop_mode", "center");
     const char *filter = text_or(settings, "interpolation", "bicubic");
     bool stretches = strcmp(mode, "squash") == 0;
+    set_interpolation(reader, settings, "interpolation", strcmp(filter, "bilinear") == 0,
+                      strcmp(filter, "bicubic") == 0);
+    if (json_is_null(json_object_get(settings, "crop_pct")))
+        return note_other_sizes(reader, settings, "crop_pct");
+    if (!stretches && strcmp(mode, "center") != 0)
+        return note_other_sizes(reader, settings, "crop_mode");
+    if (!stretches && height != width) /* timm then scales by a rule of its own */
+        return note_other_sizes(reader, settings, "input_size");
     TRY(read_positive(reader, settings, "crop_pct", &crop_pct));
-    TRY(set_crop(reader, "input_size", height, width, crop_pct, stretches));
-    set_interpolation(reader, strcmp(filter, "bilinear") == 0, strcmp(filter, "bicubic") == 0);
-    if (!stretches && (height != width || strcmp(mode, "center") != 0))
-        warning("%s: Cohort has no exact equal of crop_mode %.40s at %g×%g, so images of other "
-                "proportions will be framed otherwise than in timm",
-                reader->path, mode, height, width);
+    return set_crop(reader, "input_size", height, width, crop_pct, stretches);
+}
+
+/* The pattern leaves out such as resnetaa50 and resnetblur50, whose extra pooling has no tensors.
+ */
+static Status read_architecture(const Reader *reader, const json_t *config, const char *key) {
+    if (key_matches(text_or(config, key, ""), "*_gn?(.*)"))
+        reader->facts->groups = TIMM_GROUPS;
+    return require_text(reader, config, key, "?(tu-)?(*_)resne?(x)t[0-9]*");
+}
+
+/* The arguments that a model was built with. One that is not known here may change the function. */
+static Status read_arguments(const Reader *reader, const json_t *arguments) {
+    static const char *const SHOWN_BY_TENSORS_OR_IDLE[] = {
+        "@(num_classes|in_chans|block|layers|channels|cardinality|base_width|stem_width|stem_type)",
+        "@(avg_down|down_kernel_size|block_reduce_first|replace_stem_pool|zero_init_last|drop_*)",
+        "@(classes|in_channels|encoder_weights|encoder_depth|decoder_channels|aux_params)",
+        "@(decoder_attention_type|pretrained*)", NULL};
+    static const char *const READ_BY_SMP =
+        "@(_model_class|encoder_name|activation|decoder_@(interpolation|use_norm|use_batchnorm))";
+    const char *key;
+    const json_t *value;
+    json_object_foreach ((json_t *)arguments, key, value) {
+        const char *text = text_or(arguments, key, "");
+        bool is_usual =
+            strcmp(key, "global_pool") == 0 ? key_matches(text, "@(avg|fast|fastavg)")
+            : strcmp(key, "act_layer") == 0 ? strcmp(text, "relu") == 0
+            : strcmp(key, "norm_layer") == 0
+                ? key_matches(text, "@(?(sync|frozen)batchnorm?(2d)|groupnorm?(1))")
+            : strcmp(key, "output_stride") == 0
+                ? json_number_value(value) == 32
+                : key_matches_any(key, SHOWN_BY_TENSORS_OR_IDLE) || key_matches(key, READ_BY_SMP);
+        if (!is_usual && !json_is_null(value))
+            return refuse_variant(reader, arguments, key);
+    }
+    const char *norm = text_or(arguments, "norm_layer", "");
+    if (key_matches(norm, "groupnorm*"))
+        reader->facts->groups = text_ends_with(norm, "1") ? 1 : TIMM_GROUPS;
     return STATUS_OK;
 }
 
 static Status read_timm(const Reader *reader, const json_t *config) {
-    /* This leaves out such as resnetaa50 and resnetblur50, whose extra pooling has no tensors. */
-    TRY(require_text(reader, config, "architecture", "?(*_)resne?(x)t[0-9]*"));
+    TRY(read_architecture(reader, config, "architecture"));
     TRY(require_text(reader, config, "global_pool", "@(avg|fast|fastavg)"));
-    const json_t *arguments = get(config, "model_args"), *stride = get(arguments, "output_stride");
-    TRY(require_text(reader, arguments, "global_pool", "@(avg|fast|fastavg)"));
-    TRY(require_text(reader, arguments, "act_layer", "relu"));
-    TRY(require_text(reader, arguments, "norm_layer", "*@(batch|group)norm*"));
-    if (get(arguments, "aa_layer"))
-        return refuse_variant(reader, "aa_layer", get(arguments, "aa_layer"));
-    if (stride && json_number_value(stride) != 32)
-        return refuse_variant(reader, "output_stride", stride);
+    TRY(read_arguments(reader, get(config, "model_args")));
 
     /* Older versions of timm wrote these at the top. */
     const json_t *settings = get(config, "pretrained_cfg") ? get(config, "pretrained_cfg") : config;
@@ -171,15 +217,42 @@ static Status read_transformers(const Reader *reader, const json_t *config) {
     TRY(require_text(reader, config, "hidden_act", "relu"));
     bool has_bottlenecks = strcmp(text_or(config, "layer_type", "bottleneck"), "basic") != 0;
     if (has_bottlenecks && json_is_true(get(config, "downsample_in_bottleneck")))
-        return refuse_variant(reader, "downsample_in_bottleneck", json_true());
+        return refuse_variant(reader, config, "downsample_in_bottleneck");
     if (json_is_true(get(config, "downsample_in_first_stage")))
-        return refuse_variant(reader, "downsample_in_first_stage", json_true());
-    TRY(require_text(reader, config, "problem_type", "*classification"));
-    if (strcmp(text_or(config, "problem_type", ""), "multi_label_classification") == 0)
-        warning("%s: the model gives several labels to one image, but Cohort's probabilities and "
-                "scores assume one; use `predict --logits`",
-                reader->path);
+        return refuse_variant(reader, config, "downsample_in_first_stage");
     return STATUS_OK;
+}
+
+/* A flag, a name, or an object with the name under "type" and the norm's own arguments. */
+static Status read_decoder_norm(const Reader *reader, const json_t *config, const char *key) {
+    const json_t *norm = get(config, key);
+    if (!norm || json_is_boolean(norm))
+        return STATUS_OK;
+    const char *type = text_or(norm, "type", text_or(config, key, ""));
+    bool is_instance = strcmp(type, "instancenorm") == 0 && json_is_true(get(norm, "affine")) &&
+                       !json_is_true(get(norm, "track_running_stats"));
+    bool has_usual_eps =
+        !get(norm, "eps") || json_number_value(get(norm, "eps")) == norm_default_eps(NORM_BATCH);
+    bool is_usual = key_matches(type, "@(batchnorm|identity)") &&
+                    !json_is_false(get(norm, "track_running_stats"));
+    reader->facts->decoder_has_instance_norm |= is_instance;
+    return (is_instance || is_usual) && has_usual_eps ? STATUS_OK
+                                                      : refuse_variant(reader, config, key);
+}
+
+static Status read_smp(const Reader *reader, const json_t *config) {
+    TRY(require_text(reader, config, "_model_class", "Unet"));
+    TRY(read_architecture(reader, config, "encoder_name"));
+    TRY(require_text(reader, config, "decoder_interpolation", "nearest"));
+    TRY(read_decoder_norm(reader, config, "decoder_use_norm"));
+    TRY(read_decoder_norm(reader, config, "decoder_use_batchnorm"));
+    /* A sigmoid over several outputs gives a pixel several classes. */
+    bool is_binary = json_number_value(get(config, "classes")) <= 1;
+    if (get(config, "activation") &&
+        !key_matches(text_or(config, "activation", ""),
+                     is_binary ? "@(identity|sigmoid)" : "@(identity|?(log)softmax?(2d)|argmax*)"))
+        note_setting(&reader->facts->other_head, reader, config, "activation");
+    return read_arguments(reader, config);
 }
 
 static Status read_model_config(const Reader *reader, const json_t *config) {
@@ -187,9 +260,17 @@ static Status read_model_config(const Reader *reader, const json_t *config) {
         TRY(read_timm(reader, config));
     else if (get(config, "model_type"))
         TRY(read_transformers(reader, config));
+    else if (get(config, "_model_class") || get(config, "encoder_name"))
+        TRY(read_smp(reader, config));
     else
-        notice("%s is neither timm's nor Transformers' form, so only the weights are read",
+        notice("%s is in the form of no library that Cohort knows, so only the weights are read",
                reader->path);
+    /* Several labels for one output are a yes or a no. */
+    const char *problem = text_or(config, "problem_type", "single_label_classification");
+    if (!key_matches(problem, json_object_size(get(config, "id2label")) == 1
+                                  ? "*_label_classification"
+                                  : "single_label_classification"))
+        note_setting(&reader->facts->other_head, reader, config, "problem_type");
     return read_labels(reader, config, "id2label");
 }
 
@@ -200,30 +281,46 @@ static void get_size(const json_t *value, double *height, double *width) {
     *width = json_number_value(side ? side : get(value, "width"));
 }
 
+/* ResNets use ConvNeXt's processor, which stretches large inputs and does not crop them. */
+static Status read_convnext_sizes(const Reader *reader, const json_t *processor, double side) {
+    enum { STRETCHED_FROM = 384 };
+    if (side >= STRETCHED_FROM)
+        return set_crop(reader, "size", side, side, 1, true);
+    if (json_is_null(json_object_get(processor, "crop_pct")))
+        return note_other_sizes(reader, processor, "crop_pct");
+    double crop_pct = 0.875;
+    TRY(read_positive(reader, processor, "crop_pct", &crop_pct));
+    return set_crop(reader, "size", side, side, crop_pct, false);
+}
+
 static Status read_processor_sizes(const Reader *reader, const json_t *processor) {
-    enum { PILLOW_BILINEAR = 2, PILLOW_BICUBIC = 3, STRETCHED_FROM = 384 };
+    enum { PILLOW_BILINEAR = 2, PILLOW_BICUBIC = 3 };
     const json_t *size = get(processor, "size"), *filter = get(processor, "resample");
-    if (!size || json_is_false(get(processor, "do_resize")))
-        return STATUS_OK;
-    set_interpolation(reader, json_number_value(filter) == PILLOW_BILINEAR,
-                      !filter || json_number_value(filter) == PILLOW_BICUBIC);
-    reader->sizes->crop_rounding = ROUND_DOWN;
-    double height, width, crop_pct = 0.875;
-    get_size(size, &height, &width);
-    /* ResNets use ConvNeXt's processor, which stretches large inputs and does not crop them. */
     const char *type = text_or(processor, "feature_extractor_type", "ConvNext");
-    if (key_matches(text_or(processor, "image_processor_type", type), "ConvNext*")) {
-        TRY(read_positive(reader, processor, "crop_pct", &crop_pct));
-        bool stretches = height >= STRETCHED_FROM;
-        return set_crop(reader, "size", height, width, stretches ? 1 : crop_pct, stretches);
+    bool is_convnext = key_matches(text_or(processor, "image_processor_type", type), "ConvNext*");
+    bool crops = json_is_true(get(processor, "do_center_crop")), stretches = false;
+    double height, width;
+    reader->facts->crop_rounding = ROUND_DOWN;
+    if (json_is_true(get(processor, "do_pad")))
+        return note_other_sizes(reader, processor, "do_pad");
+    if (!json_is_false(get(processor, "do_resize"))) {
+        set_interpolation(reader, processor, "resample",
+                          json_number_value(filter) == PILLOW_BILINEAR,
+                          !filter || json_number_value(filter) == PILLOW_BICUBIC);
+        get_size(size, &height, &width);
+        if (!size || get(size, "longest_edge") || get(size, "max_height") ||
+            (is_convnext && get(size, "height")))
+            return note_other_sizes(reader, processor, "size");
+        if (is_convnext)
+            return read_convnext_sizes(reader, processor, height);
+        stretches = get(size, "height") || (json_is_number(size) && !crops);
+        TRY(set_size(reader, "size", &reader->facts->resize, height, width, stretches));
+    } else if (crops && is_convnext) { /* which crops or not, by its backend */
+        return note_other_sizes(reader, processor, "do_center_crop");
     }
-    bool crops = json_is_true(get(processor, "do_center_crop"));
-    bool stretches = get(size, "height") || (json_is_number(size) && !crops);
-    TRY(set_size(reader, "size", &reader->sizes->resize, height, width, stretches));
-    if (crops)
-        get_size(get(processor, "crop_size"), &height, &width);
+    get_size(crops ? get(processor, "crop_size") : size, &height, &width);
     return crops || stretches
-               ? set_size(reader, "crop_size", &reader->sizes->size, height, width, false)
+               ? set_size(reader, "crop_size", &reader->facts->size, height, width, false)
                : STATUS_OK;
 }
 
@@ -231,6 +328,8 @@ static Status read_processor(const Reader *reader, const json_t *processor) {
     Numbers *mean = &reader->info->mean, *std = &reader->info->std;
     if (mean->count) /* timm's config.json has said it all */
         return STATUS_OK;
+    if (json_is_true(get(processor, "do_flip_channel_order")))
+        return refuse_variant(reader, processor, "do_flip_channel_order");
     if (json_is_false(get(processor, "do_normalize"))) {
         numbers_append(mean, 0);
         numbers_append(std, 1);
@@ -278,8 +377,14 @@ static Status read_file(Reader reader, const char *folder, const char *name,
     return status;
 }
 
-Status hub_read(const char *folder, CheckpointInfo *info, HubSizes *sizes, Error *error) {
-    Reader reader = {.info = info, .sizes = sizes, .error = error};
+Status hub_read(const char *folder, CheckpointInfo *info, HubFacts *facts, Error *error) {
+    Reader reader = {.info = info, .facts = facts, .error = error};
     TRY(read_file(reader, folder, "config.json", read_model_config));
     return read_file(reader, folder, "preprocessor_config.json", read_processor);
+}
+
+void hub_facts_free(HubFacts *facts) {
+    free(facts->other_sizes);
+    free(facts->other_filter);
+    free(facts->other_head);
 }

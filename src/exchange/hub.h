@@ -1,17 +1,24 @@
 /* The files beside the weights in a model's folder from the Hugging Face hub. */
 #pragma once
 
+#include "core/norm.h"
 #include "data/data.h"
 #include "io/checkpoint.h"
 
-/* How the model's own library brings an image to the input's size. Zero where it does not say. */
+/* What the folder says and the tensors cannot. Zero where it does not say. */
 typedef struct {
     Size resize, size;
     Interpolation interpolation;
     CropRounding crop_rounding;
-} HubSizes;
+    int groups; /* of the GroupNorm that it names */
+    bool decoder_has_instance_norm;
+    /* Each is "FILE has KEY VALUE", for a setting that Cohort has no equal of. That matters only if
+     * the part is used and the user's keys do not stand in for it. */
+    char *other_sizes, *other_filter, *other_head;
+} HubFacts;
 
-/* Reads timm's or Transformers' form, and gives `info` the class names, mean and std. It refuses a
- * variant that has the tensors of a ResNet but computes something else with them. A folder without
- * config.json tells nothing, and is no error. */
-Status hub_read(const char *folder, CheckpointInfo *info, HubSizes *sizes, Error *error);
+/* Reads the form of timm, Transformers or segmentation_models_pytorch, and gives `info` the class
+ * names, mean and std. It refuses a variant that has the tensors of a ResNet but computes something
+ * else with them. A folder without config.json tells nothing, and is no error. */
+Status hub_read(const char *folder, CheckpointInfo *info, HubFacts *facts, Error *error);
+void hub_facts_free(HubFacts *facts);

@@ -67,9 +67,9 @@ static Status count_classes(Import *import, Error *error) {
         config->model.classes = pretrained_outputs(pretrained);
     int names = pretrained->weights.info.class_names.count;
     if (names && names != pretrained_outputs(pretrained) && !config->data.classes.count)
-        warning("%s has %d class names for %d outputs, so they are left out; give the names with "
-                "data.classes",
-                import->path, names, pretrained_outputs(pretrained));
+        return BAD_INPUT(error,
+                         "%s has %d class names for %d outputs; give the names with data.classes",
+                         import->path, names, pretrained_outputs(pretrained));
     if (!config->model.classes)
         return BAD_INPUT(error, "%s: %s.weight is missing or has no rows; is it the right file?",
                          import->path, pretrained->head);
@@ -103,11 +103,12 @@ static Status load(Import *import, const Strings *overrides, Error *error) {
 }
 
 /* They prove that data.val_fraction still holds out what training held out, so they are kept for as
- * long as the config names that same split. */
+ * long as the config names that same split. The release says how it was drawn. */
 static void keep_data_fingerprints(CheckpointInfo *info, const Import *import) {
     if (config_origin(import->config, "data.train") == ORIGIN_OVERRIDE ||
         config_origin(import->config, "data.val_fraction") == ORIGIN_OVERRIDE)
         return;
+    info->began_with = import->config->began_with = import->pretrained.weights.info.began_with;
     info->train_fingerprint = import->pretrained.weights.info.train_fingerprint;
     info->val_fingerprint = import->pretrained.weights.info.val_fingerprint;
 }
@@ -117,10 +118,10 @@ static void fill_checkpoint(Checkpoint *checkpoint, const Import *import) {
     const DataConfig *data = &import->config->data;
     const Strings *names = &import->pretrained.weights.info.class_names;
     CheckpointInfo *info = &checkpoint->info;
-    *info = (CheckpointInfo){.best_top1 = -1,
-                             .config = config_dump_for_checkpoint(import->config),
-                             .input = model->input};
+    *info = (CheckpointInfo){.best_top1 = -1, .input = model->input};
     keep_data_fingerprints(info, import);
+    info->trained_on = hashes_copy(&import->pretrained.weights.info.trained_on);
+    info->config = config_dump_for_checkpoint(import->config);
     for (int i = 0; i < names->count; i++)
         strings_append(&info->class_names, names->items[i]);
     for (int i = 0; i < data->mean.count; i++) {
@@ -147,4 +148,17 @@ Status import_weights(Checkpoint *checkpoint, Config *config, const char *path,
     registry_free(&import.model.registry);
     pretrained_free(&import.pretrained);
     return status;
+}
+
+bool import_leaves_norm_open(const char *path, const Strings *overrides) {
+    Config config = {0};
+    Import import = {.path = path, .config = &config};
+    Log log = log_redirect((Log){0});
+    bool is_open =
+        load(&import, overrides, &(Error){0}) != STATUS_OK && import.pretrained.leaves_norm_open;
+    log_redirect(log);
+    registry_free(&import.model.registry);
+    pretrained_free(&import.pretrained);
+    config_free(&config);
+    return is_open;
 }

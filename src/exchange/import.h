@@ -9,6 +9,8 @@
  * the weights of a BatchNorm model may come with none at all. */
 Status import_weights(Checkpoint *checkpoint, Config *config, const char *path,
                       const Strings *overrides, bool will_measure, Error *error);
+/* Whether import_weights would refuse them because nothing says which norm they had. Silent. */
+bool import_leaves_norm_open(const char *path, const Strings *overrides);
 
 /* Whether it came from import_weights and not from a run. Its `batch` keys are then only defaults
  * or the user's word, and say nothing about how the weights were trained. */

@@ -3,10 +3,12 @@
 #include "config/values.h"
 #include "core/log.h"
 #include "core/memory.h"
+#include "data/class_names.h"
 #include "exchange/names.h"
 #include "exchange/recognise.h"
 #include "exchange/state.h"
 #include "exchange/unet.h"
+#include "io/outputs.h"
 #include "io/text.h"
 
 #include <stdlib.h>
@@ -21,13 +23,6 @@ static void tidy(Arrays *tensors) {
     for (Array *array = tensors->items; array < tensors->items + tensors->count; array++)
         if (text_ends_with(array->name, ".num_batches_tracked") && array_size(array) == 1)
             array->rank = 0;
-    for (const Array *array = tensors->items; array < tensors->items + tensors->count; array++)
-        if (array->type == ELEMENT_I64 && array->rank >= 2) {
-            warning("%s holds integers, which are taken as they are; if the model is quantised, "
-                    "save it in floating point",
-                    array->name);
-            break;
-        }
     const Array *weight = arrays_find(tensors, "fc.weight");
     if (weight && weight->rank == 2 && !arrays_find(tensors, "fc.bias")) {
         notice("the classifier has no bias, so it gets one of zeros");
@@ -49,7 +44,7 @@ Status pretrained_read(Pretrained *pretrained, const char *path, Error *error) {
     /* What Cohort stored in the file is newer than the folder that the file was put in. */
     if (weights_are_a_folder(path) && !weights->info.config && !weights->info.mean.count) {
         strings_free(&weights->info.class_names);
-        TRY(hub_read(path, &weights->info, &pretrained->sizes, error));
+        TRY(hub_read(path, &weights->info, &pretrained->facts, error));
     }
     unet_split(tensors, &pretrained->decoder);
     TRY(names_translate(tensors, &pretrained->left_out, path, error));
@@ -62,27 +57,62 @@ void pretrained_free(Pretrained *pretrained) {
     checkpoint_free(&pretrained->weights);
     arrays_free(&pretrained->decoder);
     strings_free(&pretrained->left_out);
+    hub_facts_free(&pretrained->facts);
 }
 
-static void report_left_out(const Pretrained *pretrained, Use use) {
-    const Strings *names = &pretrained->left_out;
-    if (!names->count)
-        return;
-    bool harmless = true;
-    for (int i = 0; i < names->count; i++)
-        harmless &=
-            key_matches(
-                names->items[i],
-                "*@(criteri|loss|metric|acc|class_weight|pos_weight|step|epoch|n_averaged)*") &&
-            !key_matches(names->items[i], "*@(fc|head|classifier)*");
-    char *list = names_summary(names);
-    if (harmless || use != USE_AS_IS)
+static const char *find_integers(const Arrays *tensors) {
+    for (const Array *array = tensors->items; array < tensors->items + tensors->count; array++)
+        if (array->type == ELEMENT_I64 && array->rank > 0)
+            return array->name;
+    return NULL;
+}
+
+/* Training learns to do without a lost part, but must be given its input as the weights were. */
+static bool may_be_in_forward_pass(const char *name, Use use) {
+    if (use != USE_AS_IS)
+        return key_matches(name, "?(*[._])@(mean|std)") && !strstr(name, "running_");
+    return !key_matches(
+               name,
+               "*@(criteri|loss|metric|acc|class_weight|pos_weight|step|epoch|n_averaged)*") ||
+           key_matches(name, "*@(fc|head|classifier)*");
+}
+
+/* Why the weights may compute something else here, for the caller to free; or NULL. */
+static char *find_doubt(const Pretrained *pretrained, Use use) {
+    if (pretrained->weights.fails_checksum)
+        return format_text("fails its checksum, so it was edited or damaged; use another copy");
+    const char *integers = find_integers(tensors_of(pretrained));
+    if (integers || (integers = find_integers(&pretrained->decoder)))
+        return format_text("holds integers in %.200s, as a quantised model does; save it in "
+                           "floating point",
+                           integers);
+    for (int i = 0; i < pretrained->left_out.count; i++)
+        if (may_be_in_forward_pass(pretrained->left_out.items[i], use))
+            return format_text("has %.200s, which the model's forward pass may use and Cohort's "
+                               "has no place for; if it is not needed, save the weights without it",
+                               pretrained->left_out.items[i]);
+    return NULL;
+}
+
+static Status check_function(const Pretrained *pretrained, Use use, Error *error) {
+    char *doubt = find_doubt(pretrained, use);
+    Status status = STATUS_OK;
+    if (doubt && !outputs_are_forced())
+        status = BAD_INPUT(error, "%s %s, or take it as it is with `cohort import --force`",
+                           pretrained->path, doubt);
+    free(doubt);
+    TRY(status);
+    if (pretrained->facts.other_head && use == USE_AS_IS)
+        return BAD_INPUT(error,
+                         "%s, so its outputs are not the scores of one class among several; to "
+                         "train a classifier on it, name it in model.init",
+                         pretrained->facts.other_head);
+    if (pretrained->left_out.count) {
+        char *list = names_summary(&pretrained->left_out);
         notice("%s: left out %s, which the network does not use", pretrained->path, list);
-    else
-        warning("%s: left out %s, as no part of a ResNet; if your model's forward pass uses that, "
-                "the results here will differ from its own",
-                pretrained->path, list);
-    free(list);
+        free(list);
+    }
+    return STATUS_OK;
 }
 
 /* The config that a file from Cohort carries. Returns false for any other file. */
@@ -117,36 +147,69 @@ static void recognise(Config *config, const Config *stored, const Evidence *evid
     model_recognise(config, evidence);
 }
 
-static void warn_about_norm(const Config *config, const Config *stored,
-                            const Pretrained *pretrained) {
-    const char *path = pretrained->path;
-    const NormConfig *norm = &config->norm;
+static bool file_has_decoder(const Config *config, const Pretrained *pretrained) {
+    return config->model.decoder && pretrained->decoder.count &&
+           !name_has_any_prefix("decoder", &config->model.reset);
+}
+
+/* GroupNorm of any groups, LayerNorm, InstanceNorm and a BatchNorm that has lost its buffers all
+ * have the same tensors. */
+static Status take_groups(Config *config, const Config *stored, Pretrained *pretrained,
+                          Error *error) {
+    NormConfig *norm = &config->norm;
+    const HubFacts *facts = &pretrained->facts;
     bool has_statistics = weights_have_statistics(tensors_of(pretrained));
-    bool guessed_groups =
-        norm->type == NORM_GROUP && config_leaves_to_weights(config, "norm.groups");
-    if (has_statistics && !norm_kind(norm->type)->has_buffers)
+    bool decoder_has_statistics = weights_have_statistics(&pretrained->decoder);
+    if ((facts->groups && has_statistics) ||
+        (facts->decoder_has_instance_norm && decoder_has_statistics))
+        return BAD_INPUT(error,
+                         "%s: config.json names a norm without running statistics, but the "
+                         "weights have them; download the model again",
+                         pretrained->path);
+    if (!config_leaves_to_weights(config, "norm.groups") || !norm_is_used(norm, NORM_GROUP) ||
+        config->began_with != RELEASE_CURRENT)
+        return STATUS_OK;
+    norm->groups = stored ? stored->norm.groups : facts->groups;
+    bool in_encoder = norm->type == NORM_GROUP && !has_statistics;
+    bool in_decoder = file_has_decoder(config, pretrained) && !decoder_has_statistics &&
+                      norm_of_decoder(norm).type == NORM_GROUP;
+    if (stored || facts->groups || !(in_encoder || in_decoder))
+        return STATUS_OK;
+    pretrained->leaves_norm_open = true;
+    const char *key = in_encoder ? "norm.type" : "norm.decoder";
+    return BAD_INPUT(error,
+                     "%s has no running statistics%s, so it cannot tell which norm it had, or how "
+                     "many groups; set %s=group with norm.groups=N, or %s=instance or layer.%s",
+                     pretrained->path, in_encoder ? "" : " in its decoder", key, key,
+                     in_encoder ? " For BatchNorm, save the whole state_dict(), or measure them "
+                                  "by `cohort recalibrate` with norm.type=batch"
+                                : "");
+}
+
+/* Only the user's own keys make a norm differ from that of the weights. */
+static void warn_of_another_norm(const Config *config, const Config *stored,
+                                 const Pretrained *pretrained) {
+    const NormConfig *norm = &config->norm;
+    if (weights_have_statistics(tensors_of(pretrained)) && !norm_kind(norm->type)->has_buffers)
         warning(
             "%s was trained with BatchNorm, and norm.type=%s keeps no statistics, so its running "
             "means and variances are left out and the pretrained function is lost: the net has "
             "to learn again what its features mean. norm.type=frozen or sync keeps it",
-            path, choice_name(norm_type_names, norm->type).text);
-    else if (guessed_groups && !stored)
-        warning(
-            "%s cannot tell how many groups its norms had, so this assumes norm.groups=auto: 32 "
-            "groups, and fewer in a layer of under 64 channels. Set norm.groups to the number "
-            "that it was trained with%s",
-            path,
-            config_leaves_to_weights(config, "norm.type")
-                ? ". It has no running statistics, so it was taken for GroupNorm: for "
-                  "InstanceNorm set norm.type=instance, and for BatchNorm save the whole "
-                  "state_dict(), with its buffers, or measure them by `cohort recalibrate` with "
-                  "norm.type=batch"
-                : "");
-    else if (guessed_groups && stored->norm.type == NORM_GROUP &&
-             stored->norm.groups != norm->groups)
-        warning("%s was trained with norm.groups=%d, but this run has norm.groups=auto; set it to "
-                "keep the pretrained function",
-                path, stored->norm.groups);
+            pretrained->path, choice_name(norm_type_names, norm->type).text);
+    else if (stored && !norm_kind(stored->norm.type)->has_buffers &&
+             (norm->type != stored->norm.type ||
+              (norm->type == NORM_GROUP && norm->groups != stored->norm.groups)))
+        warning("%s was trained with another norm.type or norm.groups, so the pretrained function "
+                "is lost; leave those keys out to keep it",
+                pretrained->path);
+}
+
+/* After config_settle, which gives the norm its usual eps. */
+static void take_eps(Config *config, const Config *stored) {
+    if (stored && config->began_with == RELEASE_CURRENT &&
+        config_origin(config, "norm.eps") == ORIGIN_DERIVED &&
+        norm_default_eps(stored->norm.type) == config->norm.eps)
+        config->norm.eps = stored->norm.eps;
 }
 
 static void notice_keys(const char *path, const char *what, const Config *config,
@@ -167,29 +230,45 @@ static void notice_keys(const char *path, const char *what, const Config *config
     free(keys);
 }
 
-static void take_sizes(Config *config, const HubSizes *sizes, Use use) {
-    bool resize_is_open = config_leaves_to_weights(config, "data.resize");
-    bool size_is_open = config_leaves_to_weights(config, "data.size");
-    if (config->model.decoder || (use != USE_AS_IS && !(resize_is_open && size_is_open)))
-        return;
-    if (resize_is_open)
-        config->data.resize = sizes->resize;
-    if (size_is_open)
-        config->data.size = sizes->size;
-    if (use == USE_AS_IS && config_origin(config, "data.interpolation") == ORIGIN_DEFAULT)
-        config->data.interpolation = sizes->interpolation;
-    if (use == USE_AS_IS && config_origin(config, "data.crop_rounding") == ORIGIN_DEFAULT)
-        config->data.crop_rounding = sizes->crop_rounding;
+/* A size that the user has chosen for training replaces both. */
+static bool leaves_both_sizes(const Config *config) {
+    return config_leaves_to_weights(config, "data.resize") &&
+           config_leaves_to_weights(config, "data.size");
 }
 
-static void notice_sizes_not_taken(const Config *config, const Config *stored, const char *path) {
-    const DataConfig *data = &config->data;
-    if (stored && (size_is_set(stored->data.resize) || size_is_set(stored->data.size)) &&
-        !size_is_set(data->resize) && !size_is_set(data->size) &&
-        config_leaves_to_weights(config, "data.size"))
-        notice("%s was trained with data.resize or data.size, but this run takes images at their "
-               "own size; set those keys to keep its scale",
-               path);
+static void take_stored_preprocessing(Config *config, const Config *stored) {
+    if (config->began_with != RELEASE_CURRENT)
+        return;
+    /* A classifier's sizes frame an image, and a U-Net's cut pieces from it. */
+    bool takes_sizes = leaves_both_sizes(config) && config->model.decoder == stored->model.decoder;
+    take_open_keys(config, stored, takes_sizes ? "data.*" : "data.!(resize|size)");
+}
+
+static Status take_hub_preprocessing(Config *config, const HubFacts *facts, Use use, Error *error) {
+    if (config->model.decoder || (use != USE_AS_IS && !leaves_both_sizes(config)))
+        return STATUS_OK;
+    if (facts->other_sizes && config_leaves_to_weights(config, "data.resize"))
+        return BAD_INPUT(error,
+                         "%s, so Cohort cannot frame images as its own library does; say how with "
+                         "data.resize and data.size",
+                         facts->other_sizes);
+    if (config_leaves_to_weights(config, "data.resize"))
+        config->data.resize = facts->resize;
+    if (config_leaves_to_weights(config, "data.size"))
+        config->data.size = facts->size;
+    if (use != USE_AS_IS) /* training soon makes up for a filter */
+        return STATUS_OK;
+    if (config_leaves_to_weights(config, "data.crop_rounding"))
+        config->data.crop_rounding = facts->crop_rounding;
+    if (!config_leaves_to_weights(config, "data.interpolation"))
+        return STATUS_OK;
+    if (facts->other_filter && size_is_set(config->data.resize))
+        return BAD_INPUT(error,
+                         "%s, a filter that Cohort does not have; choose another with "
+                         "data.interpolation, which changes the logits a little",
+                         facts->other_filter);
+    config->data.interpolation = facts->interpolation;
+    return STATUS_OK;
 }
 
 static void take_numbers(Numbers *numbers, const Numbers *stored, int channels) {
@@ -240,15 +319,15 @@ static void choose_decoder_norm(Config *config, const Config *stored,
     NormConfig *norm = &config->norm;
     if (!config->model.decoder || norm->decoder)
         return;
-    if (!pretrained->decoder.count || name_has_any_prefix("decoder", &config->model.reset)) {
+    if (!file_has_decoder(config, pretrained)) {
         config_choose_decoder_norm(config);
         return;
     }
     NormType type =
-        unet_recognise_norm(config, stored, tensors_of(pretrained), &pretrained->decoder);
+        pretrained->facts.decoder_has_instance_norm
+            ? NORM_INSTANCE
+            : unet_recognise_norm(config, stored, tensors_of(pretrained), &pretrained->decoder);
     norm->decoder = 1 + (int)type;
-    if (stored && type == NORM_GROUP)
-        take_open_keys(config, stored, "norm.groups");
     if (type != norm->type)
         notice("%s: recognised norm.decoder=%s", pretrained->path,
                choice_name(norm_type_names, type).text);
@@ -268,47 +347,51 @@ static void assemble(Pretrained *pretrained, const Config *config) {
     unet_join(&pretrained->weights.sections[SECTION_PARAMETERS], &pretrained->decoder);
 }
 
-Status pretrained_configure(Config *config, Pretrained *pretrained, Use use, Error *error) {
+static Status configure(Config *config, const Config *stored, Pretrained *pretrained,
+                        const Evidence *evidence, Use use, Error *error) {
     const char *path = pretrained->path;
+    recognise(config, stored, evidence);
+    Status status = model_check_fit(config, evidence, path, error);
+    choose_decoder_norm(config, stored, pretrained);
+    if (status == STATUS_OK)
+        status = take_groups(config, stored, pretrained, error);
+    if (status == STATUS_OK)
+        status = check_function(pretrained, use, error);
+    if (stored)
+        take_stored_preprocessing(config, stored);
+    else if (status == STATUS_OK)
+        status = take_hub_preprocessing(config, &pretrained->facts, use, error);
+    if (!take_input(config, pretrained, evidence->reset))
+        return ask_for_preprocessing(status, config, path, error);
+    TRY(status);
+    /* `import` prints the architecture as its result. */
+    notice_keys(path, "recognised", config,
+                use == USE_AS_IS ? "@(model.!(arch)|norm.*)" : "@(model|norm).*");
+    notice_keys(path, "took its", config, "data.*");
+    warn_of_another_norm(config, stored, pretrained);
+    config_settle(config);
+    take_eps(config, stored);
+    assemble(pretrained, config);
+    return STATUS_OK;
+}
+
+Status pretrained_configure(Config *config, Pretrained *pretrained, Use use, Error *error) {
     if (pretrained->decoder.count && config_leaves_to_weights(config, "model.decoder"))
         config->model.decoder = DECODER_UNET;
     if (config->model.decoder && !pretrained->decoder.count && use == USE_AS_IS)
         return BAD_INPUT(error,
                          "%s has no decoder with the names of segmentation_models_pytorch's Unet; "
                          "to train one on it, name it in model.init",
-                         path);
+                         pretrained->path);
     Strings reset = unet_encoder_prefixes(&config->model);
     Evidence evidence = {tensors_of(pretrained), use == USE_AS_IS ? NULL : &reset,
                          .is_encoder = config->model.decoder != DECODER_NONE};
     Config stored;
     const Config *known = read_stored_config(&stored, pretrained) ? &stored : NULL;
-    report_left_out(pretrained, use);
-    recognise(config, known, &evidence);
-    Status status = model_check_fit(config, &evidence, path, error);
-    if (status == STATUS_OK) {
-        /* `import` prints the architecture as its result. */
-        notice_keys(path, "recognised", config,
-                    use == USE_AS_IS ? "@(model.!(arch)|norm.*)" : "@(model|norm).*");
-        warn_about_norm(config, known, pretrained);
-    }
-    choose_decoder_norm(config, known, pretrained);
-    if (use != USE_AS_IS)
-        notice_sizes_not_taken(config, known, path);
+    Status status = configure(config, known, pretrained, &evidence, use, error);
     config_free(&stored);
-    if (status != STATUS_OK && use == USE_TO_PLAN) {
-        warning("%s", error->message);
-        status = STATUS_OK;
-    }
-    take_sizes(config, &pretrained->sizes, use);
-    bool has_input = take_input(config, pretrained, evidence.reset);
     strings_free(&reset);
-    if (!has_input)
-        return ask_for_preprocessing(status, config, path, error);
-    TRY(status);
-    notice_keys(path, "took the folder's", config, "data.@(resize|size)");
-    config_settle(config);
-    assemble(pretrained, config);
-    return STATUS_OK;
+    return status;
 }
 
 static void add_statistic(Arrays *tensors, const char *gamma, const char *ending, int channels,
@@ -376,6 +459,18 @@ void pretrained_make_binary(Pretrained *pretrained) {
     strings_free(&pretrained->weights.info.class_names);
 }
 
+void pretrained_compare_classes(Pretrained *pretrained, const Strings *names,
+                                const Config *config) {
+    const CheckpointInfo *info = &pretrained->weights.info;
+    /* Indices stand for nothing in weights that were imported without names, and data.classes may
+     * give names to those of a run. */
+    bool is_unnamed = class_names_are_indices(&info->class_names) &&
+                      (!info->train_fingerprint || config->data.classes.count);
+    pretrained->has_other_classes = config->began_with == RELEASE_CURRENT && !is_unnamed &&
+                                    info->class_names.count == names->count &&
+                                    !class_names_equal(&info->class_names, names);
+}
+
 static void fit_classifier(const Model *model, Config *config, Pretrained *pretrained) {
     const Registry *registry = &model->registry;
     const Tensor *needed = registry->tensors[registry->count - 2]; /* the bias comes last */
@@ -384,11 +479,17 @@ static void fit_classifier(const Model *model, Config *config, Pretrained *pretr
         return;
     const Array *given = head_tensor(pretrained, "weight");
     bool same_inputs = given && given->rank == needed->rank && given->shape[1] == needed->shape[1];
-    if (same_inputs && pretrained_outputs(pretrained) == 1 && model->classes == 2)
+    const char *other_head = pretrained->facts.other_head;
+    bool may_keep = same_inputs && !other_head && !pretrained->has_other_classes;
+    if (may_keep && pretrained_outputs(pretrained) == 1 && model->classes == 2)
         pretrained_make_binary(pretrained);
-    if (same_inputs && pretrained_outputs(pretrained) == model->classes)
+    if (may_keep && pretrained_outputs(pretrained) == model->classes)
         return;
-    if (same_inputs)
+    if (other_head)
+        notice("%s, so %s starts fresh", other_head, head);
+    else if (pretrained->has_other_classes)
+        notice("%s has a classifier for other classes, so %s starts fresh", pretrained->path, head);
+    else if (same_inputs)
         notice("%s has a classifier for %d classes, and this model has %d, so %s starts fresh",
                pretrained->path, pretrained_outputs(pretrained), model->classes, head);
     else

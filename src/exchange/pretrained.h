@@ -12,22 +12,24 @@ typedef struct {
     Arrays decoder;       /* a U-Net's, until pretrained_configure adds them to the weights */
     const char *head;     /* the name of the last layer */
     Strings left_out;     /* tensors of the file that are no part of the network */
-    HubSizes sizes;
+    HubFacts facts;
+    bool has_other_classes; /* see pretrained_compare_classes */
+    bool leaves_norm_open;  /* pretrained_configure failed for want of the norm or its groups */
 } Pretrained;
 
 typedef enum {
     USE_AS_IS,    /* `import`: the model must compute what it computed before */
     USE_TO_TRAIN, /* model.init: parts of it may start afresh */
-    USE_TO_PLAN,  /* the same for `explain`, which loads nothing and only warns of a mismatch */
+    USE_TO_PLAN,  /* the same for `explain`, which loads nothing */
 } Use;
 
 /* A file or a hub folder. Call pretrained_free whatever this returns. */
 Status pretrained_read(Pretrained *pretrained, const char *path, Error *error);
 void pretrained_free(Pretrained *pretrained);
 
-/* Fills in the keys that the config leaves to the weights, and says what it has assumed. Fails,
- * with all that is wrong, if the model does not fit the tensors or the input's mean and std are
- * unknown. */
+/* Fills in the keys that the config leaves to the weights. Fails if the model does not fit the
+ * tensors, if they may compute something else here, or if neither the file nor the config says what
+ * the norm, the mean or the std is. */
 Status pretrained_configure(Config *config, Pretrained *pretrained, Use use, Error *error);
 
 /* If the file has no running statistics, as when only named_parameters() were saved, gives every
@@ -40,6 +42,9 @@ int pretrained_outputs(const Pretrained *pretrained);
  * the second class the probability sigmoid(z). */
 void pretrained_make_binary(Pretrained *pretrained);
 
+/* Notes whether the classifier was trained for other classes than these, in this order. */
+void pretrained_compare_classes(Pretrained *pretrained, const Strings *names, const Config *config);
+
 /* For model.init, once the model is declared: adds the head to model.reset if the file's classifier
- * is not the model's size, and then, unless `use` is USE_TO_PLAN, gives the model its weights. */
+ * is for other classes, and then, unless `use` is USE_TO_PLAN, gives the model its weights. */
 Status pretrained_load(Model *model, Config *config, Pretrained *pretrained, Use use, Error *error);

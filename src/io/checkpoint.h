@@ -47,7 +47,8 @@ typedef struct {
 typedef struct {
     int format_version; /* 0: a file of weights, with only what weights_write kept of `info` */
     bool is_safetensors;
-    uint32_t checksum; /* of a whole checkpoint */
+    bool fails_checksum; /* which only weights_read lets pass */
+    uint32_t checksum;   /* of a whole checkpoint */
     CheckpointInfo info;
     Arrays sections[SECTION_COUNT];
 } Checkpoint;

@@ -1,4 +1,3 @@
-#include "core/log.h"
 #include "core/memory.h"
 #include "io/checkpoint_format.h"
 #include "io/version.h"
@@ -179,7 +178,7 @@ static Status read_checkpoint(const Reader *reader, Checkpoint *checkpoint) {
     if (!unchanged)
         return BAD_INPUT(reader->error,
                          "%s fails its checksum, so it was edited or damaged; use another copy, "
-                         "or take edited weights with `cohort import` or model.init",
+                         "or take edited weights with `cohort import --force`",
                          reader->path);
     return STATUS_OK;
 }
@@ -194,10 +193,7 @@ static Status read_weights(const Reader *reader, Checkpoint *checkpoint) {
     }
     bool unchanged;
     TRY(read_whole(reader, checkpoint, &unchanged));
-    if (!unchanged)
-        warning("%s fails its checksum; its weights are taken as they are, so use another "
-                "copy unless you edited it",
-                reader->path);
+    checkpoint->fails_checksum = !unchanged;
     return STATUS_OK;
 }
 

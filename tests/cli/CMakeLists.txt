@@ -6,6 +6,7 @@ cohort_test(report_pages USES data SOURCES ../data/fixtures.c
   LINKS HDF5::HDF5 PkgConfig::IMAGES)
 cohort_test(weights USES io)
 cohort_test(pretrained USES io)
+cohort_test(unknown_function USES io)
 cohort_test(export USES io)
 cohort_test(explain)
 target_compile_definitions(test_explain PRIVATE SANITIZED=$<BOOL:${COHORT_SANITIZE}>)

@@ -116,6 +116,8 @@ def save_wrapped(net: nn.Sequential) -> None:
     half = {key: value.half() for key, value in state.items()}
     save("half", half | {"bn1.num_batches_tracked": torch.tensor(1e5).half()})
     save("pooling", state | {"gem.p": torch.ones(1)})
+    save("second_head", state | {"head2.weight": torch.ones(5, 5)})
+    save("normalize", state | {"normalize.mean": torch.ones(3)})
     save("twins", renamed(state, ("^", "student.")) | renamed(state, ("^", "teacher.")))
     save("headless", {key: value for key, value in state.items() if not key.startswith("fc")})
     save("squeeze", state | {"layer1.0.se.fc1.weight": torch.ones(4, 16)})
@@ -168,6 +170,7 @@ def main() -> None:
         "plain": resnet(),
         "group": resnet(norm=lambda channels: nn.GroupNorm(4, channels)),
         "binary": resnet(classes=1),
+        "one_group": resnet(norm=lambda channels: nn.GroupNorm(1, channels)),
     }
     with torch.no_grad():
         for name, net in nets.items():

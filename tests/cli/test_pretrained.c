@@ -89,10 +89,6 @@ static void the_network_is_found_under_any_names(void **state) {
     }
     import(0, "half", "");
     assert_near(distance_from("plain.logits", "--logits"), 0, 5e-3);
-    assert_contains(import(0, "pooling", "")->err, "warning: pooling.safetensors: left out gem.p");
-    assert_contains(import(0, "arcface", "")->err,
-                    "warning: arcface.safetensors: left out metric_fc");
-    assert_contains(import(0, "int8", "")->err, "warning: conv1.weight holds integers");
 }
 
 static void a_real_mismatch_shows_the_names_and_the_nearest_model(void **state) {
@@ -120,14 +116,13 @@ static void a_real_mismatch_shows_the_names_and_the_nearest_model(void **state) 
 
 static void the_file_cannot_tell_its_groups(void **state) {
     (void)state;
-    const char *messages = import(0, "group", "")->err;
-    assert_contains(messages, SHAPE " norm.type=group");
-    assert_contains(messages, "cannot tell how many groups");
-    assert_contains(messages, "norm.groups=auto");
+    assert_contains(import(2, "group", "")->err, "norm.type=group with norm.groups=N");
+    assert_contains(import(2, "group", "norm.type=group")->err, "how many groups");
+    import(0, "group", "norm.groups=auto");
     assert_true(distance_from("group.logits", "--logits") > 1e-2);
-    assert_contains(import(0, "group", "norm.type=group")->err, "cannot tell how many groups");
 
-    messages = import(0, "group", "norm.groups=4")->err;
+    const char *messages = import(0, "group", "norm.groups=4")->err;
+    assert_contains(messages, SHAPE " norm.type=group");
     assert_true(!strstr(messages, "warning") && !strstr(messages, "no effect"));
     assert_near(distance_from("group.logits", "--logits"), 0, 1e-4);
     assert_contains(import(0, "plain", "norm.groups=4")->err, "norm.groups has no effect");

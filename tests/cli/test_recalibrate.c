@@ -151,7 +151,7 @@ static void weights_saved_without_buffers_get_new_ones(void **state) {
                      "load_file('w').items() if k.endswith(('weight', 'bias'))}, 'bare')\"");
     const char *keys = "data.mean=0 data.std=0.25 data.train=train-images data.val=val-images "
                        "eval.precise_examples=1000";
-    assert_contains(run_expecting(0, "cohort import bare out.h5 %s", keys)->err,
+    assert_contains(run_expecting(2, "cohort import bare out.h5 %s", keys)->err,
                     "`cohort recalibrate` with norm.type=batch");
     assert_contains(
         run_expecting(0, "cohort recalibrate bare out.h5 norm.type=batch run.threads=1 %s", keys)
@@ -166,7 +166,7 @@ static void weights_saved_without_buffers_get_new_ones(void **state) {
         "has no tensor bn1.running_mean");
 
     /* diagnose finds that out by itself, in the file and in what import has made of it. */
-    run_expecting(0, "cohort import bare guessed.h5 %s", keys);
+    run_expecting(0, "cohort import bare guessed.h5 norm.groups=auto %s", keys);
     const char *models[] = {"bare", "guessed.h5"};
     for (int i = 0; i < COUNT_OF(models); i++) {
         const Outcome *outcome = run_expecting(

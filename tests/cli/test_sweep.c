@@ -132,7 +132,7 @@ static void a_fault_in_the_last_cell_stops_the_sweep_before_it_starts(void **sta
     (void)state;
     const char *cases[][2] = {
         {"{norm.tpye: group}", "s.yaml:5: unknown key norm.tpye; did you mean norm.type?"},
-        {"{optim.lr: fast}", "s.yaml:5: optim.lr takes a number"},
+        {"{optim.lr: fast}", "s.yaml:5: optim.lr takes auto or a number"},
         {"{schedule.type: step}", "needs schedule.milestones"},
         {"{norm.type: group, norm.groups: 3}", "in the run norm.type-group+norm.groups-3+seed-0"},
         {"{norm.type: group, norm.groups: 0}", "norm.groups-0+seed-0: norm.groups"},

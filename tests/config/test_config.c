@@ -76,7 +76,7 @@ static void values_out_of_range_are_refused(void **state) {
         {"model.blocks: [1, 1.5]", NULL, "c.yaml:1", "whole numbers"},
         {"optim.lr: 1e999", NULL, "c.yaml:1", "not '1e999'"},
         {"optim.lr: [1]", NULL, "c.yaml:1", "not a list"},
-        {"optim.lr:", NULL, "c.yaml:1", "has no value"},
+        {"optim.momentum:", NULL, "c.yaml:1", "has no value"},
         {"eval.stats: []", NULL, "c.yaml:1", "at least one"},
         {"eval.stats: [reset, batch, reset]", NULL, "c.yaml:1", "reset twice"},
         {"data.augment: [flip, flip]", NULL, "c.yaml:1", "flip twice"},

@@ -63,7 +63,7 @@ static void slips_are_named_with_their_line(void **state) {
     const Refusal refusals[] = {
         {"optim:\n  lr: 0,1\n", NULL, "c.yaml:2:", POINT},
         {"\noptim: {lr: 0,1}\n", NULL, "c.yaml:2:", POINT},
-        {"optim:\n  lr: 0.1x\n", NULL, "c.yaml:2:", "takes a number from 0, not '0.1x'"},
+        {"optim:\n  lr: 0.1x\n", NULL, "c.yaml:2:", "takes auto or a number from 0, not '0.1x'"},
         {"optim:\n  lr: nan\n", NULL, "c.yaml:2:", "not 'nan'"},
         {"optim:\n  lr: 0x10\n", NULL, "c.yaml:2:", "not '0x10'"},
         {"train:\n  steps: 1.5\n", NULL, "c.yaml:2:", "a whole number"},

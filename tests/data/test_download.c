@@ -13,8 +13,8 @@ typedef struct {
     pthread_t thread;
 } Server;
 
-/* Serves the files below the folder `served`. It sends half of one whose path has "broken" in it.
- */
+/* Serves the files below the folder `served`. It sends half of one whose path has "broken" in it,
+ * and one with "gated" only for a token. */
 static void *serve(void *argument) {
     Server *server = argument;
     for (int client; (client = accept(server->socket, NULL, NULL)) >= 0; close(client)) {
@@ -22,6 +22,10 @@ static void *serve(void *argument) {
         recv(client, request, sizeof request - 1, 0);
         const char *target = request + strlen("GET ");
         snprintf(path, sizeof path, "served%.*s", (int)strcspn(target, " "), target);
+        if (strstr(path, "gated") && !strstr(request, "\r\nAuthorization: Bearer sesame\r\n")) {
+            dprintf(client, "HTTP/1.0 401 Unauthorized\r\nContent-Length: 0\r\n\r\n");
+            continue;
+        }
         size_t size = 0;
         char *content = file_exists(path) ? read_bytes(path, &size) : NULL;
         server->requests++;
@@ -87,11 +91,20 @@ static const Outcome *download_weights(const Server *server, int status, const c
                          server->port, SOURCE_DIR, name);
 }
 
+static void serve_models(const char *names) {
+    run_expecting(
+        0,
+        "python -c \"import numpy; from safetensors.numpy import save_file; "
+        "save_file({'a': numpy.ones(3), 'b': numpy.ones(200)}, 'weights')\" && "
+        "for m in %s; do d=served/a/$m/resolve/main; mkdir -p $d;"
+        " echo '{\"model_type\": 1}' >$d/config.json; cp weights $d/model.safetensors; done",
+        names);
+}
+
 static void a_model_arrives_whole_or_not_at_all(void **state) {
     (void)state;
-    run_expecting(0, "for m in timm processed bare pickled broken; do d=served/a/$m/resolve/main;"
-                     " mkdir -p $d; echo '{\"model_type\": 1}' >$d/config.json;"
-                     " echo weights of $m >$d/model.safetensors; done; cd served/a;"
+    serve_models("timm processed bare pickled broken");
+    run_expecting(0, "cd served/a;"
                      "echo {} >timm/resolve/main/config.json; rm pickled/*/*/model.safetensors;"
                      "echo {} >processed/resolve/main/preprocessor_config.json");
     Server server = {0};
@@ -115,10 +128,47 @@ static void a_model_arrives_whole_or_not_at_all(void **state) {
     stop_server(&server);
 }
 
+static void a_reply_is_checked_before_it_is_kept(void **state) {
+    (void)state;
+    serve_models("config processor weights short good");
+    run_expecting(0,
+                  "cd served/a; echo '<html>Sign in</html>' | tee config/resolve/main/config.json"
+                  " processor/resolve/main/preprocessor_config.json"
+                  " weights/resolve/main/model.safetensors;"
+                  "truncate -s -8 short/resolve/main/model.safetensors");
+    Server server = {0};
+    start_on_loopback(&server);
+    const char *names[] = {"a/config", "a/processor", "a/weights", "a/short"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        assert_contains(download_weights(&server, 1, names[i])->err, "sign-in page");
+    assert_string_equal(run("ls -A 'my data/a'")->out, "");
+
+    download_weights(&server, 0, "a/good");
+    write_text("my data/a/good/model.safetensors", "<html>Sign in</html>");
+    assert_contains(download_weights(&server, 1, "a/good")->err, "model.safetensors is damaged");
+    stop_server(&server);
+}
+
+static void a_gated_model_needs_the_token(void **state) {
+    (void)state;
+    serve_models("gated");
+    Server server = {0};
+    start_on_loopback(&server);
+    assert_contains(download_weights(&server, 1, "a/gated")->err, "set HF_TOKEN");
+    setenv("HF_TOKEN", "sesame", 1);
+    assert_null(strstr(download_weights(&server, 0, "a/gated")->err, "sesame"));
+    unsetenv("HF_TOKEN");
+    assert_true(same_bytes("weights", "my data/a/gated/model.safetensors"));
+    stop_server(&server);
+}
+
 int main(void) {
+    unsetenv("HF_TOKEN");
     const struct CMUnitTest tests[] = {
         scratch_test(only_a_verified_archive_is_unpacked),
         scratch_test(a_model_arrives_whole_or_not_at_all),
+        scratch_test(a_reply_is_checked_before_it_is_kept),
+        scratch_test(a_gated_model_needs_the_token),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

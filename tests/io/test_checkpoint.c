@@ -89,14 +89,10 @@ static void an_edited_checkpoint_serves_only_as_weights(void **state) {
     assert_refused(checkpoint_read, "a.h5", "cohort import");
 
     Checkpoint weights;
-    int capture = start_capture();
-    Status status = weights_read(&weights, "a.h5", &(Error){0});
-    char *warning = end_capture(capture);
-    assert_int_equal(status, STATUS_OK);
-    assert_contains(warning, "a.h5 fails its checksum");
+    assert_int_equal(weights_read(&weights, "a.h5", &(Error){0}), STATUS_OK);
+    assert_true(weights.fails_checksum);
     assert_near(array_get(arrays_find(&weights.sections[SECTION_PARAMETERS], "fc.weight"), 0), 42,
                 0);
-    free(warning);
     checkpoint_free(&weights);
 }
 

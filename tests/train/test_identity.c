@@ -227,7 +227,7 @@ static void keys_that_only_training_uses_do_not_stop_an_evaluation(void **state)
                                 "batch.per_device=1 batch.devices=1"),
                 8, 0);
     assert_contains(run_expecting(2, "cohort eval run/best.h5 optim.lr=fast")->err,
-                    "takes a number");
+                    "takes auto or a number");
 }
 
 int main(void) {
