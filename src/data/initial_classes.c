@@ -43,8 +43,19 @@ void initial_classes_follow(Labels *labels, Strings *names, DataConfig *config,
         strings_free(names);
         class_names_append(names, trained);
         class_names_append(&config->classes, trained);
-    } else if (matches || !are_numbers) {
-        initial_classes_check(names, initial);
     }
     free(trial.classes);
+}
+
+bool initial_classes_differ(const Data *data, const KnownClasses *initial) {
+    const Strings *names = &data->class_names;
+    if (!class_names_are_indices(&initial->names))
+        return !class_names_equal(&initial->names, names);
+    if (data->config->classes.count) /* which says what the indices stand for */
+        return false;
+    if (!initial->are_guessed)
+        return !class_names_are_indices(names);
+    /* From 10 on, text sorts unlike numbers, and the weights do not say which order they had. */
+    return names->count > 10 && class_names_are_indices(names) && !data->config->segments &&
+           !labels_are_numbers(data->train.source);
 }

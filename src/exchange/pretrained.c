@@ -3,7 +3,8 @@
 #include "config/values.h"
 #include "core/log.h"
 #include "core/memory.h"
-#include "data/class_names.h"
+#include "data/classes.h"
+#include "data/initial_classes.h"
 #include "exchange/names.h"
 #include "exchange/recognise.h"
 #include "exchange/state.h"
@@ -459,16 +460,12 @@ void pretrained_make_binary(Pretrained *pretrained) {
     strings_free(&pretrained->weights.info.class_names);
 }
 
-void pretrained_compare_classes(Pretrained *pretrained, const Strings *names,
-                                const Config *config) {
+void pretrained_compare_classes(Pretrained *pretrained, const Data *data, Release began_with) {
     const CheckpointInfo *info = &pretrained->weights.info;
-    /* Indices stand for nothing in weights that were imported without names, and data.classes may
-     * give names to those of a run. */
-    bool is_unnamed = class_names_are_indices(&info->class_names) &&
-                      (!info->train_fingerprint || config->data.classes.count);
-    pretrained->has_other_classes = config->began_with == RELEASE_CURRENT && !is_unnamed &&
-                                    info->class_names.count == names->count &&
-                                    !class_names_equal(&info->class_names, names);
+    KnownClasses known = known_classes(&info->class_names, info->train_fingerprint);
+    pretrained->has_other_classes = began_with == RELEASE_CURRENT &&
+                                    pretrained_outputs(pretrained) == data->classes &&
+                                    initial_classes_differ(data, &known);
 }
 
 static void fit_classifier(const Model *model, Config *config, Pretrained *pretrained) {
@@ -488,7 +485,7 @@ static void fit_classifier(const Model *model, Config *config, Pretrained *pretr
     if (other_head)
         notice("%s, so %s starts fresh", other_head, head);
     else if (pretrained->has_other_classes)
-        notice("%s has a classifier for other classes, so %s starts fresh", pretrained->path, head);
+        notice("%s has a classifier for other classes, or perhaps another order of them, so %s starts fresh", pretrained->path, head);
     else if (same_inputs)
         notice("%s has a classifier for %d classes, and this model has %d, so %s starts fresh",
                pretrained->path, pretrained_outputs(pretrained), model->classes, head);

@@ -42,8 +42,8 @@ int pretrained_outputs(const Pretrained *pretrained);
  * the second class the probability sigmoid(z). */
 void pretrained_make_binary(Pretrained *pretrained);
 
-/* Notes whether the classifier was trained for other classes than these, in this order. */
-void pretrained_compare_classes(Pretrained *pretrained, const Strings *names, const Config *config);
+/* Notes whether the classifier was trained for other classes than those of the data. */
+void pretrained_compare_classes(Pretrained *pretrained, const Data *data, Release began_with);
 
 /* For model.init, once the model is declared: adds the head to model.reset if the file's classifier
  * is for other classes, and then, unless `use` is USE_TO_PLAN, gives the model its weights. */

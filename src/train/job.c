@@ -132,7 +132,7 @@ static Status open_with_init(Job *job, Pretrained *init, bool skim, Error *error
         TRY(lineage_recall(job, info, error));
     TRY(open_data_and_model(job, request, error));
     TRY(lineage_check_hold_out(job, &init->weights, error));
-    pretrained_compare_classes(init, &job->data.class_names, config);
+    pretrained_compare_classes(init, &job->data, config->began_with);
     return pretrained_load(&job->model, config, init, use, error);
 }
 

@@ -170,6 +170,7 @@ def main() -> None:
         "plain": resnet(),
         "group": resnet(norm=lambda channels: nn.GroupNorm(4, channels)),
         "binary": resnet(classes=1),
+        "twelve": resnet(classes=12),
         "one_group": resnet(norm=lambda channels: nn.GroupNorm(1, channels)),
     }
     with torch.no_grad():

@@ -105,6 +105,18 @@ static void the_head_starts_fresh_for_other_names(void **state) {
     }
 }
 
+static void an_unnamed_head_is_not_kept_for_folders_that_sort_in_two_ways(void **state) {
+    (void)state;
+    run_expecting(0, "mkdir twelve; for c in $(seq 0 11); do mkdir twelve/$c; python -c \""
+                     "from PIL import Image; Image.new('RGB', (32, 32), (20 * $c, 0, 9))"
+                     ".save('twelve/$c/a.png')\"; done");
+    const char *job = TRAIN "model.init=twelve.safetensors data.train=twelve " NORMALISED;
+    assert_contains(run_expecting(0, "%s run.dir=unknown", job)->err, "so fc starts fresh");
+    assert_null(strstr(
+        run_expecting(0, "%s run.dir=known data.classes=[0,1,10,11,2,3,4,5,6,7,8,9]", job)->err,
+        "starts fresh"));
+}
+
 static void doubtful_weights_need_force(void **state) {
     (void)state;
     run_expecting(0, "cohort import plain.safetensors edited.h5 " NORMALISED " && python -c \""
@@ -255,6 +267,7 @@ int main(void) {
         cmocka_unit_test(a_run_hands_on_its_norm_and_its_preprocessing),
         cmocka_unit_test(training_asks_for_the_groups_of_a_bare_file),
         cmocka_unit_test(the_head_starts_fresh_for_other_names),
+        cmocka_unit_test(an_unnamed_head_is_not_kept_for_folders_that_sort_in_two_ways),
         cmocka_unit_test(doubtful_weights_need_force),
         cmocka_unit_test(a_hub_setting_without_an_equal_is_asked_about),
         cmocka_unit_test(a_hub_setting_with_an_equal_is_honoured),
