@@ -107,9 +107,13 @@ static void the_head_starts_fresh_for_other_names(void **state) {
 
 static void an_unnamed_head_is_not_kept_for_folders_that_sort_in_two_ways(void **state) {
     (void)state;
-    run_expecting(0, "mkdir twelve; for c in $(seq 0 11); do mkdir twelve/$c; python -c \""
-                     "from PIL import Image; Image.new('RGB', (32, 32), (20 * $c, 0, 9))"
-                     ".save('twelve/$c/a.png')\"; done");
+    write_text("twelve.py", "import os, numpy\nfrom PIL import Image\n"
+                            "numpy.random.seed(0)\n"
+                            "for i in range(36):\n"
+                            "    os.makedirs(f'twelve/{i % 12}', exist_ok=True)\n"
+                            "    noise = numpy.random.randint(256, size=(32, 32, 3), dtype='u1')\n"
+                            "    Image.fromarray(noise).save(f'twelve/{i % 12}/{i}.png')\n");
+    run_expecting(0, "python twelve.py");
     const char *job = TRAIN "model.init=twelve.safetensors data.train=twelve " NORMALISED;
     assert_contains(run_expecting(0, "%s run.dir=unknown", job)->err, "so fc starts fresh");
     assert_null(strstr(
