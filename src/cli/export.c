@@ -4,14 +4,17 @@
 
 static Status run(const Arguments *arguments, World *world, Error *error) {
     Trained trained;
-    Export export = {arguments->words.items[0],
-                     arguments->words.items[1],
-                     .fold = flag_value(arguments, "fold"),
-                     .ema = flag_value(arguments, "ema"),
-                     .checkpoint = &trained.checkpoint,
-                     .data = &trained.config.data};
+    Export export = {arguments->words.items[0], arguments->words.items[1],
+                     .fold = flag_value(arguments, "fold"), .checkpoint = &trained.checkpoint,
+                     .config = &trained.config};
     int tensors = 0;
     Status status = trained_open(&trained, export.path, &arguments->overrides, world, error);
+    const char *sets[] = {trained.config.data.train, trained.config.data.val};
+    for (int i = 0; i < COUNT_OF(sets); i++)
+        if (sets[i])
+            output_protect(sets[i]);
+    if (status == STATUS_OK && flag_value(arguments, "ema"))
+        status = trained_take_average(&trained, error);
     if (status == STATUS_OK)
         status = export_model(&tensors, &trained.job.model, &export, error);
     if (status == STATUS_OK)

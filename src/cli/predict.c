@@ -11,12 +11,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* clang-format off */
 static const char *const KEYS[] = {
-    "data.resize",           "data.size",        "data.interpolation",
-    "data.crop_rounding",    "data.mean",        "data.std",
-    "data.exif_orientation", "data.background",  "data.classes",
-    "data.skip_unreadable",  "run.threads",      "run.isa",
-    "run.precision",         "run.max_resident", NULL};
+    "data.resize", "data.size", "data.interpolation", "data.crop_rounding", "data.mean", "data.std",
+    "data.exif_orientation", "data.background", "data.classes", "data.skip_unreadable",
+    "data.images", "data.image_folder", "data.split", "data.split_column", "data.layout",
+    "run.threads", "run.isa", "run.precision", "run.max_resident", NULL};
+/* clang-format on */
 
 /* The CSV that is printed, and how many columns of each kind it has. */
 typedef struct {
@@ -66,8 +67,14 @@ static bool print_row(void *context, const Prediction *prediction) {
 
 static Status classify(Predictor *predictor, Trained *trained, const Strings *paths,
                        const Arguments *arguments, int top, Error *error) {
-    TRY(predictor_open(predictor, &trained->job, paths, error));
     int classes = trained->job.model.classes;
+    if (classes == 1 && !flag_value(arguments, "logits") && !flag_value(arguments, "features"))
+        return BAD_INPUT(error,
+                         "%s has one output, so every probability would be 1; add --logits, or, if "
+                         "it is a binary classifier, make two classes of it with `cohort import "
+                         "CHECKPOINT OUT.h5`",
+                         trained->path);
+    TRY(predictor_open(predictor, &trained->job, paths, error));
     if (top > classes)
         notice("--top is %d, but the model has only %d class%s", top, classes,
                classes == 1 ? "" : "es");
@@ -109,9 +116,10 @@ static Status segment(Trained *trained, const Strings *paths, const Arguments *a
     }
     double tile = 0;
     TRY(flag_number(arguments, "tile", SMALLEST_TILE_SIDE, 1e6, true, &tile, error));
-    MaskRequest request = {*paths,    &trained->checkpoint.info.class_names,
-                           out,       flag_value(arguments, "overlay"),
-                           (int)tile, print_files};
+    const CheckpointInfo *info = &trained->checkpoint.info;
+    MaskRequest request = {
+        *paths,    &info->class_names, &info->class_values, out, flag_value(arguments, "overlay"),
+        (int)tile, print_files};
     return predict_masks(&trained->job, &request, error);
 }
 
@@ -119,7 +127,8 @@ static Status check_flags(const Trained *trained, const Arguments *arguments, Er
     bool segments = trained->config.data.segments;
     for (int i = 0; i < MAX_FLAGS; i++) {
         const char *name = arguments->command->flags[i].name;
-        if (arguments->flags[i] && key_matches(name, "@(out|overlay|tile)") != segments)
+        if (arguments->flags[i] && !key_matches(name, "ema") &&
+            key_matches(name, "@(out|overlay|tile|force)") != segments)
             return BAD_INPUT(error, "--%s is for %s; leave it out%s", name,
                              segments ? "a classifier, and this model segments images"
                                       : "a U-Net, and this model is a classifier",
@@ -134,6 +143,8 @@ static Status predict(Predictor *predictor, Trained *trained, const Arguments *a
     TRY(flag_number(arguments, "top", 1, INT_MAX, true, &top, error));
     TRY(trained_open(trained, arguments->words.items[0], &arguments->overrides, world, error));
     TRY(check_flags(trained, arguments, error));
+    if (flag_value(arguments, "ema"))
+        TRY(trained_take_average(trained, error));
     Strings paths = {arguments->words.items + 1, arguments->words.count - 1};
     return trained->config.data.segments
                ? segment(trained, &paths, arguments, error)
@@ -159,11 +170,14 @@ const Command PREDICT_COMMAND = {
               {"logits", NULL, "Add a column for each class's logit."},
               {"features", NULL,
                "Add a column for each of the classifier's inputs: the image's embedding."},
+              {"ema", NULL, "Take the moving average that optim.ema kept."},
               {"out", "DIR", "For a U-Net: write each image's mask as DIR/STEM.png."},
               {"overlay", NULL, "Also write DIR/STEM.overlay.png, the mask over the image."},
               {"tile", "N",
-               "Segment N×N pixels at a time at most. By default, what fits into 2 GB."}},
-    .summary = "Classifies image files or folders, and prints CSV: path,class,probability. With a "
+               "Segment N×N pixels at a time at most. By default, what fits into 2 GB."},
+              FORCE_FLAG},
+    .summary = "Classifies image files, folders or data sets, and prints CSV: "
+               "path,class,probability. With a "
                "U-Net, writes their masks.",
     .run = run,
     .alone = true,

@@ -2,6 +2,7 @@
 
 #include "core/machine.h"
 #include "core/memory.h"
+#include "data/history.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -25,7 +26,7 @@ void cache_attach(Cache *cache, Source *source) {
 
 /* Masks are scored at their own size. */
 static Shape resized(const Source *source, Shape shape) {
-    return source->images ? shape : shape_resized(shape, source->config->resize);
+    return source->images ? shape : shape_resized(shape, config_fit(source->config).resize);
 }
 
 /* An example is kept before or after its resizing, whichever is smaller. */
@@ -61,8 +62,8 @@ void cache_offer(Cache *cache, Source *source, int index, const Image *image) {
     if (!reserve(cache, cost(&kept)))
         return;
     if (image_bytes(&kept) < image_bytes(image))
-        kept =
-            image_resize(image, kept.shape.height, kept.shape.width, source->config->interpolation);
+        kept = image_resize(image, kept.shape.height, kept.shape.width,
+                            config_fit(source->config).interpolation);
     else
         kept.samples =
             memcpy(reallocate(NULL, image_bytes(image), 1), image->samples, image_bytes(image));
@@ -112,7 +113,8 @@ Status cache_fetch(Cache *cache, Source *source, int index, Image *image, void *
     Shape shape = resized(source, image->shape);
     if (!same_size(shape, image->shape))
         replace(image, owned,
-                image_resize(image, shape.height, shape.width, source->config->interpolation));
+                image_resize(image, shape.height, shape.width,
+                             config_fit(source->config).interpolation));
     return STATUS_OK;
 }
 

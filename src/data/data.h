@@ -53,6 +53,35 @@ static inline bool size_is_set(Size size) {
     return size.side || size.height;
 }
 
+/* One way of bringing an image to a size: the four keys of these names. */
+typedef struct {
+    Size resize, size;
+    Interpolation interpolation;
+    CropRounding crop_rounding;
+} Fit;
+
+/* What `pack` did to a set's images, perhaps more than once. */
+enum { MAX_PACKINGS = 4 };
+typedef struct {
+    Fit fits[MAX_PACKINGS];
+    int count;
+    Background background;
+    int ignores_exif;
+} Packing;
+
+/* Of a training set's values, with white as 1. */
+typedef struct {
+    int depths; /* 8, 16 and 32 bits, or'ed; 0: nothing is known */
+    double low, high;
+    double dimmest; /* the least of the images' peaks */
+} ValueRange;
+
+/* See history.h. */
+typedef struct {
+    Packing packing;
+    ValueRange range;
+} History;
+
 /* data.ignore_label: `auto`, `none` or a number. Masks are held in 16 bits, so −1 is 65535. */
 typedef struct {
     bool is_decided, exists;
@@ -93,6 +122,7 @@ typedef struct {
     Strings split, val_split;
 
     /* These are not keys. */
+    History history;
     bool segments;          /* the labels are masks, as model.decoder is set */
     bool keeps_indices;     /* a file is decoded to its stored numbers, as a mask must be */
     bool ignore_val_labels; /* for work that needs only the images of `val` */

@@ -1,6 +1,7 @@
 /* One example's way to the net: scale, cut, warp, recolour, flip, normalise, erase, mix. */
 #include "core/memory.h"
 #include "data/cache.h"
+#include "data/history.h"
 #include "data/masks/masks.h"
 #include "data/transforms/augment.h"
 #include "data/transforms/normalise.h"
@@ -26,8 +27,8 @@ static int example_at(const Draw *draw, int position) {
 
 /* After data.resize. */
 static Shape whole_shape(const Data *data, const Dataset *set, int example) {
-    Shape shape =
-        shape_resized(set->source->facts[set->members[example]].shape, data->config->resize);
+    Shape shape = shape_resized(set->source->facts[set->members[example]].shape,
+                                config_fit(data->config).resize);
     return (Shape){shape.height, shape.width, data->shape.channels};
 }
 

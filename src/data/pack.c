@@ -3,6 +3,7 @@
 #include "core/memory.h"
 #include "data/class_names.h"
 #include "data/formats/hdf5.h"
+#include "data/history.h"
 #include "data/labels.h"
 #include "data/masks/masks.h"
 #include "data/scan.h"
@@ -18,9 +19,10 @@ typedef struct {
     Image example;         /* the shape and type that are being written */
     bool are_masks;        /* and what they are */
     OptionalLabel ignored; /* as it was given */
+    History history;
     const DataProgress *progress;
     bool written; /* no write has failed */
-} Packing;
+} Work;
 
 static SampleType widest_type(const Dataset *set, const Source *source) {
     int type = SAMPLE_U8;
@@ -31,19 +33,18 @@ static SampleType widest_type(const Dataset *set, const Source *source) {
 
 /* A mask keeps its values, so that data.ignore_label and data.classes mean what they did. In 8
  * bits, the ignored colour becomes 255, unless data.ignore_label gives another value. */
-static Status fill_mask(const Packing *packing, int example, char *samples, Error *error) {
-    const Dataset *set = &packing->data.train;
+static Status fill_mask(const Work *work, int example, char *samples, Error *error) {
+    const Dataset *set = &work->data.train;
     Image view;
     void *owned;
-    TRY(cache_fetch(packing->data.cache, set->source->masks, set->members[example], &view, &owned,
+    TRY(cache_fetch(work->data.cache, set->source->masks, set->members[example], &view, &owned,
                     error));
-    Image mask =
-        image_resize_nearest(&view, packing->example.shape.height, packing->example.shape.width);
-    bool relabels = packing->ignored.exists && set->source->masks->class_list.colours.count;
+    Image mask = image_resize_nearest(&view, work->example.shape.height, work->example.shape.width);
+    bool relabels = work->ignored.exists && set->source->masks->class_list.colours.count;
     for (size_t p = 0; p < shape_size(mask.shape); p++) {
         int value = mask_value_at(&mask, p);
-        value = relabels && value == IGNORED ? packing->ignored.value : value;
-        if (packing->example.type == SAMPLE_U8)
+        value = relabels && value == IGNORED ? work->ignored.value : value;
+        if (work->example.type == SAMPLE_U8)
             ((uint8_t *)samples)[p] = (uint8_t)value;
         else
             ((uint16_t *)samples)[p] = value;
@@ -53,14 +54,14 @@ static Status fill_mask(const Packing *packing, int example, char *samples, Erro
     return STATUS_OK;
 }
 
-static Status fill_example(const Packing *packing, int example, char *samples, Error *error) {
-    if (packing->are_masks)
-        return fill_mask(packing, example, samples, error);
+static Status fill_example(const Work *work, int example, char *samples, Error *error) {
+    if (work->are_masks)
+        return fill_mask(work, example, samples, error);
     Image view;
     void *owned;
-    TRY(cache_fetch_centred(&packing->data, &packing->data.train, example, &view, &owned, error));
-    if (view.type != packing->example.type) {
-        view = image_convert(&view, view.shape.channels, packing->example.type);
+    TRY(cache_fetch_centred(&work->data, &work->data.train, example, &view, &owned, error));
+    if (view.type != work->example.type) {
+        view = image_convert(&view, view.shape.channels, work->example.type);
         free(owned);
         owned = view.samples;
     }
@@ -69,13 +70,12 @@ static Status fill_example(const Packing *packing, int example, char *samples, E
     return STATUS_OK;
 }
 
-static Status fill_block(const Packing *packing, int first, int count, char *samples,
-                         Error *error) {
+static Status fill_block(const Work *work, int first, int count, char *samples, Error *error) {
     Status status = STATUS_OK;
-#pragma omp parallel for schedule(dynamic) num_threads(packing->data.threads)
+#pragma omp parallel for schedule(dynamic) num_threads(work->data.threads)
     for (int i = 0; i < count; i++) {
         Error own;
-        if (fill_example(packing, first + i, samples + i * image_bytes(&packing->example), &own)) {
+        if (fill_example(work, first + i, samples + i * image_bytes(&work->example), &own)) {
 #pragma omp critical(data_error)
             status = FAILED(error, "%s", own.message);
         }
@@ -84,39 +84,38 @@ static Status fill_block(const Packing *packing, int first, int count, char *sam
 }
 
 /* Contiguous, so that training can read any one example cheaply. */
-static hid_t create_images(hid_t file, const Packing *packing) {
-    Shape shape = packing->example.shape;
+static hid_t create_images(hid_t file, const Work *work) {
+    Shape shape = work->example.shape;
     bool vectors = shape.height == 1 && shape.width == 1;
-    hsize_t sizes[] = {packing->data.train.count, vectors ? shape.channels : shape.height,
-                       shape.width, shape.channels};
-    hid_t space = H5Screate_simple(packing->are_masks ? 3 : vectors ? 2 : 4, sizes, NULL);
+    hsize_t sizes[] = {work->data.train.count, vectors ? shape.channels : shape.height, shape.width,
+                       shape.channels};
+    hid_t space = H5Screate_simple(work->are_masks ? 3 : vectors ? 2 : 4, sizes, NULL);
     hid_t creation = hdf5_timeless(H5P_DATASET_CREATE);
-    hid_t images = H5Dcreate2(file, packing->are_masks ? "/labels" : "/images",
-                              hdf5_sample_type(packing->example.type), space, H5P_DEFAULT, creation,
-                              H5P_DEFAULT);
+    hid_t images =
+        H5Dcreate2(file, work->are_masks ? "/labels" : "/images",
+                   hdf5_sample_type(work->example.type), space, H5P_DEFAULT, creation, H5P_DEFAULT);
     H5Pclose(creation);
     H5Sclose(space);
     return images;
 }
 
-static Status write_images(hid_t file, Packing *packing, Error *error) {
-    int total = packing->data.train.count;
-    size_t bytes = image_bytes(&packing->example);
-    int block = min_int(max_int((int)(BLOCK_BYTES / bytes), packing->data.threads), total);
+static Status write_images(hid_t file, Work *work, Error *error) {
+    int total = work->data.train.count;
+    size_t bytes = image_bytes(&work->example);
+    int block = min_int(max_int((int)(BLOCK_BYTES / bytes), work->data.threads), total);
     char *samples = allocate(block, bytes);
-    hid_t images = create_images(file, packing), type = hdf5_sample_type(packing->example.type);
-    packing->written = images >= 0;
+    hid_t images = create_images(file, work), type = hdf5_sample_type(work->example.type);
+    work->written = images >= 0;
     Status status = STATUS_OK;
-    for (int first = 0; first < total && packing->written && status == STATUS_OK; first += block) {
+    for (int first = 0; first < total && work->written && status == STATUS_OK; first += block) {
         int count = min_int(block, total - first);
-        status = fill_block(packing, first, count, samples, error);
+        status = fill_block(work, first, count, samples, error);
         Hdf5Rows rows = hdf5_rows_select(images, first, count);
-        packing->written =
-            H5Dwrite(images, type, rows.memory, rows.file, H5P_DEFAULT, samples) >= 0;
+        work->written = H5Dwrite(images, type, rows.memory, rows.file, H5P_DEFAULT, samples) >= 0;
         hdf5_rows_close(rows);
-        data_progress(packing->progress, "packing", first + count, total);
+        data_progress(work->progress, "packing", first + count, total);
     }
-    packing->written = H5Dclose(images) >= 0 && packing->written;
+    work->written = H5Dclose(images) >= 0 && work->written;
     free(samples);
     return status;
 }
@@ -159,11 +158,11 @@ static bool write_labels(hid_t file, const Data *data) {
 }
 
 /* Only where data.ignore_label=auto could not tell it from the masks. */
-static bool write_ignore_label(hid_t file, const Packing *packing) {
-    const Source *masks = packing->data.train.source->masks;
-    OptionalLabel label = packing->ignored.is_decided ? packing->ignored : masks->ignored;
+static bool write_ignore_label(hid_t file, const Work *work) {
+    const Source *masks = work->data.train.source->masks;
+    OptionalLabel label = work->ignored.is_decided ? work->ignored : masks->ignored;
     if (masks->class_list.ignored_colours.count && !label.exists)
-        label = (OptionalLabel){true, true, packing->example.type == SAMPLE_U8 ? UINT8_MAX : -1};
+        label = (OptionalLabel){true, true, work->example.type == SAMPLE_U8 ? UINT8_MAX : -1};
     char text[16] = "none";
     if (label.exists)
         snprintf(text, sizeof text, "%d", label.value);
@@ -171,30 +170,39 @@ static bool write_ignore_label(hid_t file, const Packing *packing) {
            hdf5_write_strings(file, IGNORE_LABEL, &(Strings){(char *[]){text}, 1}, 0);
 }
 
-static Status write_file(Packing *packing, const char *path, Error *error) {
+static bool write_text(hid_t file, const char *name, char *text) {
+    return hdf5_write_strings(file, name, &(Strings){&text, 1}, 0);
+}
+
+static bool write_record(hid_t file, const Work *work) {
+    char *history = history_as_text(&work->history);
+    bool written = write_text(file, PACKED_MARK, "nhwc") &&
+                   write_text(file, PACKED_VERSION, COHORT_VERSION) &&
+                   (!history || write_text(file, PACKED_HISTORY, history));
+    free(history);
+    return written;
+}
+
+static Status write_file(Work *work, const char *path, Error *error) {
     hid_t file = hdf5_create(path);
-    Status filled = file < 0 ? STATUS_OK : write_images(file, packing, error);
-    const Dataset *set = &packing->data.train;
+    Status filled = file < 0 ? STATUS_OK : write_images(file, work, error);
+    const Dataset *set = &work->data.train;
     const Source *masks = set->source->masks;
-    if (masks && packing->written && filled == STATUS_OK) {
+    if (masks && work->written && filled == STATUS_OK) {
         int colours = masks->class_list.colours.count;
-        packing->are_masks = true;
-        packing->example.shape.channels = 1;
-        packing->example.type =
-            colours && colours < UINT8_MAX ? SAMPLE_U8 : widest_type(set, masks);
-        filled = write_images(file, packing, error);
+        work->are_masks = true;
+        work->example.shape.channels = 1;
+        work->example.type = colours && colours < UINT8_MAX ? SAMPLE_U8 : widest_type(set, masks);
+        filled = write_images(file, work, error);
     }
-    bool written = packing->written && write_labels(file, &packing->data) &&
-                   (!masks || write_ignore_label(file, packing)) &&
-                   hdf5_write_strings(file, PACKED_MARK, &(Strings){(char *[]){"nhwc"}, 1}, 0);
+    bool written = work->written && write_labels(file, &work->data) &&
+                   (!masks || write_ignore_label(file, work)) && write_record(file, work);
     Status finished = hdf5_finish(file, written, path, error);
     return file_commit(path, finished ? finished : filled, error);
 }
 
 Status data_pack(const DataConfig *config, const DataRequest *request, const char *path,
                  Packed *packed, Error *error) {
-    TRY(file_check_output(path, config->train, error));
-    TRY(file_check_folder(path, error));
     DataRequest own = {.train = true,
                        .audit = AUDIT_TO_PACK,
                        .cache_mb = request->cache_mb,
@@ -203,17 +211,21 @@ Status data_pack(const DataConfig *config, const DataRequest *request, const cha
     DataConfig plain = *config; /* with a mean and std at hand, none is measured */
     double one = 1;
     plain.mean = plain.std = (Numbers){&one, 1};
-    Packing packing = {.ignored = config->ignore_label, .progress = &request->progress};
-    Data *data = &packing.data;
+    Work work = {.ignored = config->ignore_label, .progress = &request->progress};
+    Data *data = &work.data;
     Status status = data_open(data, &plain, &own, error);
     if (status == STATUS_OK && plain.segments && size_is_set(plain.size))
         status = BAD_INPUT(error, "with masks, data.size is only the cut for training; bring the "
                                   "images to one size with data.resize=[HEIGHT,WIDTH]");
+    if (status == STATUS_OK)
+        status = packing_read(&work.history.packing, config->train, error);
+    if (status == STATUS_OK)
+        status = packing_add(&work.history.packing, &plain, data->train.source->files.count, error);
     if (status == STATUS_OK) {
-        packing.example = (Image){data->shape, widest_type(&data->train, data->train.source), NULL};
+        work.example = (Image){data->shape, widest_type(&data->train, data->train.source), NULL};
         *packed = (Packed){data->train.count, data->classes, data->shape,
-                           8 * (int)sample_bytes(packing.example.type)};
-        status = write_file(&packing, path, error);
+                           8 * (int)sample_bytes(work.example.type)};
+        status = write_file(&work, path, error);
     }
     data_close(data);
     return status;

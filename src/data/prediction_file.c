@@ -9,7 +9,6 @@
 #include <zlib.h>
 
 #define NOTE_START "Predicted by Cohort; CRC-32 "
-enum { HEAD_BYTES = 1024 }; /* the note follows the header and the palette */
 
 typedef struct {
     char text[64];
@@ -73,15 +72,30 @@ static Status write_noted(const char *path, const Image *image, const Palette *p
     return file_commit(path, status, error);
 }
 
+static int value_of(int class, const Numbers *values) {
+    return class < values->count ? (uint16_t)(int)values->values[class] : class;
+}
+
 Status prediction_write_mask(const char *path, const Image *labels, const Palette *palette,
-                             Error *error) {
-    if (palette->count > PNG_MAX_PALETTE_LENGTH)
-        return write_noted(path, labels, NULL, error);
-    Image indices = image_create(labels->shape, SAMPLE_U8);
-    for (size_t i = 0; i < shape_size(labels->shape); i++)
-        ((uint8_t *)indices.samples)[i] = (uint8_t)((const uint16_t *)labels->samples)[i];
-    Status status = write_noted(path, &indices, palette, error);
-    free(indices.samples);
+                             const Numbers *values, Error *error) {
+    uint8_t colours[PNG_MAX_PALETTE_LENGTH][3] = {0};
+    Palette by_value = {colours, 0};
+    for (int c = 0; c < palette->count; c++) {
+        by_value.count = max_int(by_value.count, value_of(c, values) + 1);
+        if (by_value.count <= PNG_MAX_PALETTE_LENGTH)
+            memcpy(colours[value_of(c, values)], palette->colours[c], sizeof *colours);
+    }
+    bool is_wide = by_value.count > PNG_MAX_PALETTE_LENGTH;
+    Image mask = image_create(labels->shape, is_wide ? SAMPLE_U16 : SAMPLE_U8);
+    for (size_t i = 0; i < shape_size(labels->shape); i++) {
+        int value = value_of(((const uint16_t *)labels->samples)[i], values);
+        if (is_wide)
+            ((uint16_t *)mask.samples)[i] = (uint16_t)value;
+        else
+            ((uint8_t *)mask.samples)[i] = (uint8_t)value;
+    }
+    Status status = write_noted(path, &mask, is_wide ? NULL : &by_value, error);
+    free(mask.samples);
     return status;
 }
 
@@ -90,13 +104,9 @@ Status prediction_write_picture(const char *path, const Image *picture, Error *e
 }
 
 bool prediction_is_untouched(const char *path) {
-    char head[HEAD_BYTES];
-    FILE *file =
-        file_check_output(path, NULL, &(Error){0}) ? NULL : fopen(path, "rb"); /* no pipe */
-    if (!file)
-        return false;
-    size_t size = fread(head, 1, sizeof head, file);
-    fclose(file);
+    FileHead file = file_head(path); /* the note follows the header and the palette */
+    const char *head = file.bytes;
+    size_t size = sizeof file.bytes;
     Image image;
     if (!memmem(head, size, NOTE_START, strlen(NOTE_START)) ||
         image_file_read(path, &(DataConfig){.keeps_indices = true}, &image, &(Error){0}))

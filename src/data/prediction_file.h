@@ -4,9 +4,10 @@
 
 #include "data/picture.h"
 
-/* Class numbers, with a palette; or as 16-bit grey if a palette cannot hold that many. */
+/* Each class's value, or its number if `values` is empty. With a palette, or as 16-bit grey if a
+ * palette cannot hold the largest. */
 Status prediction_write_mask(const char *path, const Image *labels, const Palette *palette,
-                             Error *error);
+                             const Numbers *values, Error *error);
 Status prediction_write_picture(const char *path, const Image *picture, Error *error);
 
 /* Whether one of those two wrote the file, and its pixels are still the same. */

@@ -1,82 +1,190 @@
 #include "data/unlabelled.h"
 
+#include "core/log.h"
 #include "core/memory.h"
 #include "data/decode/decode.h"
+#include "data/history.h"
 #include "data/image_files.h"
 #include "data/mean_std.h"
-#include "data/transforms/geometry.h"
+#include "data/prediction_file.h"
+#include "data/source.h"
 #include "data/transforms/normalise.h"
+#include "data/value_range.h"
 #include "io/files.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-Status unlabelled_find(const Strings *paths, Strings *files, Error *error) {
-    for (int i = 0; i < paths->count; i++) {
-        const char *path = paths->items[i];
-        struct stat about;
-        int before = files->count, others = 0;
-        if (stat(path, &about) != 0)
-            return file_cannot_open(path, error);
-        if (S_ISDIR(about.st_mode))
-            TRY(image_files_find(path, files, &others, error));
+typedef struct OpenSet {
+    struct OpenSet *next;
+    DataConfig config;
+    Source *source;
+} OpenSet;
+
+static void append(Inputs *inputs, Input input) {
+    if (!(inputs->count & (inputs->count - 1)))
+        inputs->items = reallocate(inputs->items, max_int(2 * inputs->count, 1), sizeof input);
+    inputs->items[inputs->count++] = input;
+}
+
+static void append_file(Inputs *inputs, const char *path) {
+    append(inputs, (Input){.name = format_text("%s", path)});
+}
+
+static Status add_set(Inputs *inputs, const char *path, const DataConfig *config, Error *error) {
+    OpenSet *set = allocate(1, sizeof *set);
+    *set = (OpenSet){inputs->sets, *config, NULL};
+    inputs->sets = set;
+    set->config.ignore_val_labels = true;
+    TRY(source_open(&set->source, path, true, &set->config, error));
+    for (int i = 0; i < set->source->count; i++)
+        if (set->source->files.count)
+            append_file(inputs, set->source->files.items[i]);
         else
-            strings_append(files, path);
-        if (files->count == before)
-            return BAD_INPUT(error, "%s holds no images; check the path", path);
-        notice_other_files(path, others);
-    }
+            append(inputs, (Input){format_text("%s:%d", path, i), set->source, i});
     return STATUS_OK;
 }
 
+static bool is_folder(const char *path) {
+    struct stat about;
+    return stat(path, &about) == 0 && S_ISDIR(about.st_mode);
+}
+
+/* Earlier predictions among the images are no images to segment. */
+static Status add_images_below(Inputs *inputs, const char *folder, const DataConfig *config,
+                               Error *error) {
+    Strings files = {0};
+    int others = 0, before = inputs->count;
+    Status status = image_files_find(folder, &files, &others, error);
+    for (int i = 0; i < files.count; i++)
+        if (!config->segments || !prediction_is_untouched(files.items[i]))
+            append_file(inputs, files.items[i]);
+    int predictions = files.count - (inputs->count - before);
+    strings_free(&files);
+    TRY(status);
+    if (inputs->count > before && predictions)
+        notice("%s: left out %d file%s that predict wrote", folder, predictions,
+               plural(predictions));
+    if (inputs->count > before)
+        notice_other_files(folder, others);
+    else if (predictions)
+        return BAD_INPUT(error, "%s holds only what predict wrote; name the folder of the images",
+                         folder);
+    else if (add_set(inputs, folder, config, error) != STATUS_OK) /* as CIFAR's folder is */
+        return BAD_INPUT(error, "%s holds no images; check the path", folder);
+    return STATUS_OK;
+}
+
+/* Nor are a data set's masks. */
+static Status add_folder(Inputs *inputs, const char *path, const DataConfig *config, Error *error) {
+    char *images = path_join(path, "images"), *masks = path_join(path, "masks");
+    bool has_masks = config->segments && is_folder(images) && is_folder(masks);
+    Status status = add_images_below(inputs, has_masks ? images : path, config, error);
+    free(images);
+    free(masks);
+    return status;
+}
+
+Status inputs_add(Inputs *inputs, const char *path, const DataConfig *config, bool may_be_stray,
+                  Error *error) {
+    struct stat about;
+    if (stat(path, &about) != 0)
+        return is_synthetic(path) ? add_set(inputs, path, config, error)
+                                  : file_cannot_open(path, error);
+    if (S_ISDIR(about.st_mode))
+        return add_folder(inputs, path, config, error);
+    if (S_ISREG(about.st_mode) && !is_image_file(path)) {
+        Status status = add_set(inputs, path, config, error);
+        if (status == STATUS_OK || !may_be_stray)
+            return status;
+    }
+    append_file(inputs, path);
+    return STATUS_OK;
+}
+
+void inputs_free(Inputs *inputs) {
+    for (int i = 0; i < inputs->count; i++)
+        free(inputs->items[i].name);
+    free(inputs->items);
+    for (OpenSet *set = inputs->sets, *next; set; set = next) {
+        next = set->next;
+        source_close(set->source);
+        free(set);
+    }
+    *inputs = (Inputs){0};
+}
+
 Status unlabelled_check(const DataConfig *config, Shape shape, Error *error) {
-    if (shape.height == 1 && shape.width == 1)
-        return BAD_INPUT(error,
-                         "the model takes vectors of %d features, not images; score an HDF5 "
-                         "data set with `cohort eval`",
-                         shape.channels);
     if (!config->mean.count || !config->std.count)
         return BAD_INPUT(error, "data.mean and data.std are not set; give those of the training");
     return mean_std_check(config, shape.channels, error);
 }
 
-Status unlabelled_measure(const char *path, const DataConfig *config, Shape *shape, Error *error) {
-    Image image;
-    Status status = image_file_read(path, config, &image, error);
-    if (status == STATUS_OK) {
-        Shape own = shape_resized(image.shape, config->resize);
-        status = image_shape_from(shape, own.height, own.width, shape->channels, error);
+static Status read_file(const char *path, const DataConfig *config, Image *image, Error *error) {
+    Decoded decoded;
+    Status status = image_file_decode(path, config, &decoded, error);
+    *image = decoded.image;
+    TRY(status);
+    if (decoded.dropped == DROPPED_SHAPE)
+        return BAD_INPUT(error, "its alpha channel draws something that the colours do not show, "
+                                "and the model takes no alpha; set data.background=white or "
+                                "data.background=black");
+    return STATUS_OK;
+}
+
+static Status read_example(const Input *input, const DataConfig *config, Image *image,
+                           Error *error) {
+    TRY(source_read(input->array, input->index, image, error));
+    return input->array->is_fitted ? STATUS_OK : packing_repeat(image, config, error);
+}
+
+Status input_read(const Input *input, const DataConfig *config, Image *image, Error *error) {
+    Status status = input->array ? read_example(input, config, image, error)
+                                 : read_file(input->name, config, image, error);
+    if (status == STATUS_OK)
+        status = value_range_check(image, config, error);
+    if (status != STATUS_OK) {
+        free(image->samples);
+        *image = (Image){0};
     }
-    free(image.samples);
     return status;
+}
+
+Status input_measure(const Input *input, const DataConfig *config, Shape *shape, Error *error) {
+    Image image;
+    TRY(input_read(input, config, &image, error));
+    Shape own = shape_resized(image.shape, config->resize);
+    free(image.samples);
+    return image_shape_from(shape, own.height, own.width, shape->channels, error);
 }
 
 static Status prepare(const Image *image, const DataConfig *config, Shape input, real *values,
                       Error *error) {
-    bool cuts = size_is_set(config->size);
-    Size resize = config->resize;
-    if (!cuts && !size_is_set(resize))
-        resize.side = min_int(input.height, input.width);
-    TRY(image_check_input(image->shape, resize, cuts, input, error));
-    Shape shape = shape_resized(image->shape, resize);
-    Image resized = image_resize(image, shape.height, shape.width, config->interpolation);
-    Image cut = image_cut(&resized, centre_box(shape, input, config->crop_rounding));
+    Fit fit = model_fit(config, input);
+    TRY(image_check_input(image->shape, fit.resize, size_is_set(fit.size), input, error));
+    Shape shape = shape_resized(image->shape, fit.resize);
+    Image resized = image_resize(image, shape.height, shape.width, fit.interpolation);
+    Image cut = image_cut(&resized, centre_box(shape, input, fit.crop_rounding));
     image_normalise(values, input.channels, &cut, config, false, false);
     free(cut.samples);
     free(resized.samples);
     return STATUS_OK;
 }
 
-Status unlabelled_load(const char *path, const DataConfig *config, Shape shape, real *input,
-                       Error *error) {
-    Image image;
-    Status status = image_file_read(path, config, &image, error);
+Status input_load(const Input *input, const DataConfig *config, Shape shape, real *values,
+                  Error *error) {
+    Image image = {0};
+    Status status =
+        shape.height * shape.width == 1 && !input->array
+            ? BAD_INPUT(error, "the model takes vectors of %d features, not images; give HDF5",
+                        shape.channels)
+            : input_read(input, config, &image, error);
     if (status == STATUS_OK)
-        status = prepare(&image, config, shape, input, error);
+        status = prepare(&image, config, shape, values, error);
     if (status != STATUS_OK) {
-        error_prefix(error, "%s", path);
-        memset(input, 0, shape_size(shape) * sizeof *input);
+        error_prefix(error, "%s", input->name);
+        memset(values, 0, shape_size(shape) * sizeof *values);
     }
     free(image.samples);
     return status;

@@ -1,19 +1,37 @@
-/* Image files without labels, as a trained model takes them. */
+/* Images without labels, as a trained model takes them. */
 #pragma once
 
-#include "data/data.h"
+#include "data/image.h"
 
-/* Appends each path that is a file, and the images below each one that is a folder. */
-Status unlabelled_find(const Strings *paths, Strings *files, Error *error);
+/* One image: a file, or an example of an array. */
+typedef struct {
+    char *name;    /* the file's path, or "set.h5:17" */
+    Source *array; /* NULL for a file */
+    int index;
+} Input;
 
-/* Fails unless a model with this config and input can take image files at all. */
+typedef struct {
+    Input *items;
+    int count;
+    struct OpenSet *sets; /* that the items read from */
+} Inputs;
+
+/* Appends the image at `path`, those below a folder, or those of any other source that data.val
+ * takes, which is read by the keys for data.val. With `may_be_stray`, a file that is none of these
+ * is appended too, and fails when it is read. Call inputs_free whatever this returns. */
+Status inputs_add(Inputs *inputs, const char *path, const DataConfig *config, bool may_be_stray,
+                  Error *error);
+void inputs_free(Inputs *inputs);
+
+/* Fails unless the config says how to normalise an input of this shape. */
 Status unlabelled_check(const DataConfig *config, Shape shape, Error *error);
 
-/* For a model of no set size: the height and width that a file has after data.resize. */
-Status unlabelled_measure(const char *path, const DataConfig *config, Shape *shape, Error *error);
-
-/* Loads a file as evaluation would for a model with this config and input. Where the config sets no
- * size, an image of the input's proportions is scaled to it. After a failure the input is zeros.
- * Any thread may call this. input: [height][width][channels] */
-Status unlabelled_load(const char *path, const DataConfig *config, Shape shape, real *input,
-                       Error *error);
+/* The image as training would have read it. It fails if the model cannot have seen its like, and
+ * then there are no samples. The caller names the input. Any thread may call these three. */
+Status input_read(const Input *input, const DataConfig *config, Image *image, Error *error);
+/* For a model of no set size: the height and width that an input has after data.resize. */
+Status input_measure(const Input *input, const DataConfig *config, Shape *shape, Error *error);
+/* Loads it as evaluation would for a classifier with this config and shape. After a failure, whose
+ * message names the input, the values are zeros. values: [height][width][channels] */
+Status input_load(const Input *input, const DataConfig *config, Shape shape, real *values,
+                  Error *error);

@@ -1,14 +1,17 @@
 #include "exchange/export.h"
 
-#include "config/config.h"
+#include "config/values.h"
 #include "core/layers/layers.h"
 #include "core/log.h"
+#include "core/memory.h"
+#include "data/history.h"
 #include "exchange/fold.h"
 #include "exchange/onnx.h"
-#include "exchange/state.h"
+#include "io/safetensors.h"
 #include "io/tensors.h"
 
-#include <strings.h>
+#include <stdlib.h>
+#include <string.h>
 
 /* --fold promises a model without norms. Returns why this net cannot become one, or NULL. */
 static const char *why_not_foldable(const Net *net) {
@@ -38,34 +41,77 @@ void warn_if_named_as_export(const char *checkpoint) {
                     checkpoint);
 }
 
-/* As JSON: null, one number, or [height, width]. */
-static json_t *size_text(Size size) {
-    if (size.height)
-        return json_sprintf("[%d, %d]", size.height, size.width);
-    return size.side ? json_sprintf("%d", size.side) : json_string("null");
+/* With no path of the user's. */
+static char *public_config(const Config *config) {
+    Config copy = config_copy(config);
+    for (int i = 0; option_at(i); i++) {
+        const Option *option = option_at(i);
+        if (option->type != OPTION_PATH && option->type != OPTION_NAME)
+            continue;
+        char *value = value_format(&copy, option);
+        if (option->type == OPTION_PATH ? !is_synthetic(value) : strchr(value, '/') != NULL)
+            value_set_default(&copy, option);
+        free(value);
+    }
+    char *text = config_dump_for_checkpoint(&copy);
+    config_free(&copy);
+    return text;
+}
+
+/* Takes the value over. Metadata is text, so all but a text is written as JSON. */
+static void put(json_t *metadata, const char *name, json_t *value) {
+    char *key = format_text("cohort.%s", name), *text = json_dumps(value, JSON_ENCODE_ANY);
+    json_object_set_new(metadata, key,
+                        json_string(json_is_string(value) ? json_string_value(value) : text));
+    json_decref(value);
+    free(text);
+    free(key);
+}
+
+/* The steps that `predict` takes, from a file to the model's input. */
+static void put_steps(json_t *metadata, const DataConfig *data, Shape input) {
+    Fit fits[MAX_PACKINGS + 1];
+    int count = model_steps(fits, data, input);
+    json_t *steps = json_array(), *value;
+    bool scales = false;
+    for (int i = 0; i < count; i++) {
+        json_array_append_new(steps, fit_as_json(fits[i]));
+        scales |= size_is_set(fits[i].resize);
+    }
+    put(metadata, "steps", steps);
+    Fit merged = fits_merge(fits, count);
+    json_t *keys = scales == size_is_set(merged.resize) ? fit_as_json(merged) : NULL;
+    const char *name;
+    json_object_foreach (keys, name, value)
+        put(metadata, name, json_incref(value));
+    json_decref(keys);
+    DataConfig decoding = packing_decoding(data);
+    put(metadata, "background", json_string(background_names(decoding.background)));
+    put(metadata, "exif_orientation", json_boolean(decoding.exif_orientation));
+}
+
+static json_t *describe(const Model *model, const Export *export) {
+    CheckpointInfo info = export->checkpoint->info;
+    info.config = public_config(export->config);
+    json_t *metadata = weights_metadata(&info);
+    free(info.config);
+    put_steps(metadata, &export->config->data, model->input);
+    return metadata;
 }
 
 static Status write_onnx(Arrays *arrays, const Net *net, const Model *model, const Export *export,
                          Error *error) {
     fold_standardization(arrays, net);
     fold_norms(arrays, net);
-    const DataConfig *data = export->data;
-    json_t *metadata = weights_metadata(&export->checkpoint->info);
-    json_object_set_new(metadata, "cohort.resize", size_text(data->resize));
-    json_object_set_new(metadata, "cohort.size",
-                        size_text(data->segments ? (Size){0} : data->size));
-    json_object_set_new(metadata, "cohort.interpolation",
-                        json_string(choice_name(interpolation_names, data->interpolation).text));
-    json_object_set_new(metadata, "cohort.crop_rounding",
-                        json_string(choice_name(crop_rounding_names, data->crop_rounding).text));
+    json_t *metadata = describe(model, export);
     Status status =
         onnx_export(net, arrays, model_takes_any_size(model), metadata, export->out, error);
     json_decref(metadata);
     return status;
 }
 
-static Status write_safetensors(Arrays *arrays, const Net *net, const Export *export,
-                                Error *error) {
+static Status write_safetensors(Arrays *arrays, const Net *net, const Model *model,
+                                const Export *export, Error *error) {
     if (export->fold) {
         fold_standardization(arrays, net);
         if (!why_not_foldable(net))
@@ -73,7 +119,11 @@ static Status write_safetensors(Arrays *arrays, const Net *net, const Export *ex
     }
     for (int i = 0; i < arrays->count; i++)
         TRY(array_check_finite(&arrays->items[i], arrays->items[i].name, export->path, error));
-    TRY(weights_write(arrays, &export->checkpoint->info, export->out, error));
+    json_t *metadata = describe(model, export);
+    json_object_set_new(metadata, "format", json_string("pt")); /* for Hugging Face's loaders */
+    Status status = safetensors_write(export->out, arrays, metadata, error);
+    json_decref(metadata);
+    TRY(status);
     if (!has_ending(export->out, ".safetensors"))
         warning("%s is a safetensors file, whatever its ending: read it with "
                 "safetensors.torch.load_file, not torch.load. End the name in .safetensors, or in "
@@ -93,18 +143,10 @@ static Status write_net(Arrays *arrays, const Net *net, const Model *model, cons
     for (int i = 0; i < registry->count; i++)
         arrays_append(arrays, tensor_to_array(registry->tensors[i], registry->weights));
     return has_ending(export->out, ".onnx") ? write_onnx(arrays, net, model, export, error)
-                                            : write_safetensors(arrays, net, export, error);
+                                            : write_safetensors(arrays, net, model, export, error);
 }
 
 Status export_model(int *tensors, Model *model, const Export *export, Error *error) {
-    const Checkpoint *checkpoint = export->checkpoint;
-    if (export->ema && !checkpoint->sections[SECTION_EMA_PARAMETERS].count)
-        return BAD_INPUT(error,
-                         "%s has no moving average; leave out --ema, or train with optim.ema",
-                         export->path);
-    if (export->ema)
-        TRY(state_load_average(&model->registry, model->registry.weights, checkpoint, export->path,
-                               error));
     Net net;
     Arrays arrays = {0};
     Status status = model_build(model, &net, &(NetSettings){.mode = NET_INFER}, error);

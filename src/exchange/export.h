@@ -1,20 +1,19 @@
 /* Writes a checkpoint's model for other tools to load. See docs/exporting.md. */
 #pragma once
 
-#include "data/data.h"
+#include "config/config.h"
 #include "io/checkpoint.h"
 #include "models/models.h"
 
 typedef struct {
     const char *path, *out; /* of the checkpoint, and of the file to write */
     bool fold;              /* merge each BatchNorm into the layer before it */
-    bool ema;               /* take the moving average of the weights */
     const Checkpoint *checkpoint;
-    const DataConfig *data; /* its preprocessing */
+    const Config *config; /* its own */
 } Export;
 
 /* Writes ONNX if `out` ends in .onnx, and safetensors otherwise. `model` holds the checkpoint's
- * weights; with `ema` they are replaced by their moving average. Sets `tensors` to the number of
+ * weights, or their moving average. Sets `tensors` to the number of
  * tensors written. */
 Status export_model(int *tensors, Model *model, const Export *export, Error *error);
 

@@ -42,6 +42,8 @@ typedef struct {
     Strings pretrained;        /* the parameters that optim.pretrained_lr_scale applies to */
     Hashes trained_on;         /* the images that it and its ancestors trained on */
     Numbers best;              /* what the evaluations so far have found; see train/best.h */
+    char *history;             /* of the training images, as JSON; see data/history.h */
+    Numbers class_values;      /* what stands for each class in masks, unless 0, 1, 2 and so on */
 } CheckpointInfo;
 
 typedef struct {
@@ -69,8 +71,8 @@ void checkpoint_free(Checkpoint *checkpoint);
 /* Of the parameters and buffers alone: the same for a checkpoint and its export. */
 uint32_t weights_fingerprint(const Checkpoint *weights);
 
-/* The config, class names, input shape, mean, std and data fingerprints, as a new JSON object of
- * strings. */
+/* The config, class names, input shape, mean, std, history and data fingerprints, as a new JSON
+ * object of strings. */
 struct json_t *weights_metadata(const CheckpointInfo *info);
 /* Writes safetensors, with that metadata. */
 Status weights_write(const Arrays *tensors, const CheckpointInfo *info, const char *path,

@@ -6,8 +6,9 @@
 #include <string.h>
 #include <zlib.h>
 
-const char *const SECTION_GROUPS[SECTION_COUNT] = {"/parameters", "/buffers", "/optimizer",
-                                                   "/ema/parameters", "/ema/buffers", "/precise_buffers", "/ema/precise_buffers"};
+const char *const SECTION_GROUPS[SECTION_COUNT] = {
+    "/parameters",  "/buffers",         "/optimizer",          "/ema/parameters",
+    "/ema/buffers", "/precise_buffers", "/ema/precise_buffers"};
 
 Attribute checkpoint_attribute(int index) {
     /* HDF5's types are not constants, so neither is this table. */
@@ -57,6 +58,8 @@ uint32_t info_checksum(const CheckpointInfo *info) {
         crc = add_text(crc, info->pretrained.items[i]);
     crc = add_bytes(crc, info->best.values, info->best.count * sizeof *info->best.values);
     crc = add_bytes(crc, info->trained_on.values, info->trained_on.count * sizeof(uint64_t));
+    crc = info->history ? add_text(crc, info->history) : crc;
+    crc = info->class_values.count ? add_numbers(crc, &info->class_values) : crc;
     int input[] = {info->input.height, info->input.width, info->input.channels};
     crc = add_bytes(crc, input, sizeof input);
     crc = add_numbers(crc, &info->score_sums);
@@ -104,6 +107,8 @@ void checkpoint_free(Checkpoint *checkpoint) {
     free(checkpoint->info.trained_on.values);
     numbers_free(&checkpoint->info.best);
     numbers_free(&checkpoint->info.score_sums);
+    free(checkpoint->info.history);
+    numbers_free(&checkpoint->info.class_values);
     numbers_free(&checkpoint->info.mean);
     numbers_free(&checkpoint->info.std);
     for (int section = 0; section < SECTION_COUNT; section++)

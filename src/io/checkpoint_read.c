@@ -90,6 +90,17 @@ static Status read_input_shape(const Reader *reader, Shape *shape) {
     return status;
 }
 
+static Status read_history(const Reader *reader, char **history) {
+    const char *name = "/preprocessing/history";
+    Strings texts = {0};
+    Status status = hdf5_has(reader->file, name)
+                        ? hdf5_read_strings(reader->file, name, &texts, reader->error)
+                        : STATUS_OK;
+    *history = texts.count ? format_text("%s", texts.items[0]) : NULL;
+    strings_free(&texts);
+    return status;
+}
+
 static Status read_info(const Reader *reader, CheckpointInfo *info) {
     for (int i = 0; i < ATTRIBUTE_COUNT; i++) {
         Attribute attribute = checkpoint_attribute(i);
@@ -112,6 +123,9 @@ static Status read_info(const Reader *reader, CheckpointInfo *info) {
     if (hdf5_has(reader->file, "/best"))
         TRY(read_numbers(reader, "/best", &info->best));
     TRY(read_input_shape(reader, &info->input));
+    TRY(read_history(reader, &info->history));
+    if (hdf5_has(reader->file, "/class_values"))
+        TRY(read_numbers(reader, "/class_values", &info->class_values));
     TRY(read_numbers(reader, "/preprocessing/mean", &info->mean));
     return read_numbers(reader, "/preprocessing/std", &info->std);
 }

@@ -48,7 +48,7 @@ static bool write_info(hid_t file, const CheckpointInfo *info) {
     }
     char *config = info->config ? info->config : "";
     int input[] = {info->input.height, info->input.width, info->input.channels};
-    char *writer = COHORT_VERSION;
+    char *writer = COHORT_VERSION, *history = info->history;
     return written && hdf5_write_strings(file, "/config", &(Strings){&config, 1}, 0) &&
            hdf5_write_strings(file, "/cohort_version", &(Strings){&writer, 1}, 0) &&
            hdf5_write_strings(file, "/classes", &info->class_names, 1) &&
@@ -61,6 +61,10 @@ static bool write_info(hid_t file, const CheckpointInfo *info) {
            (!info->best.count || write_numbers(file, "/best", &info->best)) &&
            ensure_group(file, "/preprocessing") &&
            hdf5_write(file, "/preprocessing/shape", H5T_NATIVE_INT, 1, &(hsize_t){3}, input) &&
+           (!history ||
+            hdf5_write_strings(file, "/preprocessing/history", &(Strings){&history, 1}, 0)) &&
+           (!info->class_values.count ||
+            write_numbers(file, "/class_values", &info->class_values)) &&
            write_numbers(file, "/preprocessing/mean", &info->mean) &&
            write_numbers(file, "/preprocessing/std", &info->std);
 }

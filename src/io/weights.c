@@ -87,7 +87,10 @@ static bool read_metadata(const json_t *metadata, CheckpointInfo *info) {
     const char *config = json_string_value(json_object_get(metadata, "cohort.config"));
     info->config = config ? format_text("%s", config) : NULL;
     info->began_with = config ? release_of_config(config) : RELEASE_CURRENT;
+    const char *history = json_string_value(json_object_get(metadata, "cohort.history"));
+    info->history = history ? format_text("%s", history) : NULL;
     return read_strings(metadata, "cohort.classes", &info->class_names) &&
+           read_numbers(metadata, "cohort.class_values", &info->class_values) &&
            read_shape(metadata, "cohort.shape", &info->input) &&
            read_fingerprints(metadata, info) &&
            read_numbers(metadata, "cohort.mean", &info->mean) &&
@@ -153,6 +156,10 @@ json_t *weights_metadata(const CheckpointInfo *info) {
     if (info->config)
         json_object_set_new(metadata, "cohort.config", text_as_json(info->config));
     put_list(metadata, "cohort.classes", strings_as_json(&info->class_names));
+    if (info->class_values.count)
+        put_list(metadata, "cohort.class_values", numbers_as_json(&info->class_values));
+    if (info->history)
+        json_object_set_new(metadata, "cohort.history", text_as_json(info->history));
     put_list(metadata, "cohort.shape",
              json_pack("[iii]", info->input.height, info->input.width, info->input.channels));
     put_list(metadata, "cohort.mean", numbers_as_json(&info->mean));

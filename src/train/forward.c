@@ -4,6 +4,7 @@
 #include "train/forward.h"
 
 #include "core/memory.h"
+#include "data/source.h"
 #include "train/signals.h"
 
 #include <assert.h>
@@ -220,9 +221,40 @@ static Shape largest_shape(const Job *job, const Dataset *set, bool augment) {
     return largest;
 }
 
+/* A norm may find a single value in an image that is small enough. */
+static Status check_small_images(Job *job, const Forward *forward, int norm_batch, Error *error) {
+    enum { SMALL_SIDE = 64 };
+    const Dataset *set = forward->set;
+    int counts[SMALL_SIDE + 1][SMALL_SIDE + 1] = {0};
+    for (int pass = 0; pass < 2 && job->config->data.segments && !forward->augment; pass++)
+        for (int i = 0; i < set->count; i++) {
+            Shape shape = data_shape_at(&job->data, set, &(Draw){0}, i);
+            if (!shape.height || max_int(shape.height, shape.width) > SMALL_SIDE)
+                continue;
+            int *count = &counts[shape.height][shape.width];
+            *count += !pass;
+            if (!pass || !*count)
+                continue;
+            int last = *count % norm_batch ? *count % norm_batch : norm_batch;
+            *count = 0;
+            Net net;
+            Status status = job_build_net_for(job, &net, shape, forward->mode, last, error);
+            net_free(&net);
+            if (status == STATUS_OK)
+                continue;
+            error_set(error,
+                      "at %d×%d pixels it is too small for the model, as a norm would take its "
+                      "statistics from a single value; leave it out, or set data.resize",
+                      shape.height, shape.width);
+            return source_blame(set->source, set->members[i], error);
+        }
+    return STATUS_OK;
+}
+
 Status forward_plan(size_t *bytes, Job *job, const Forward *forward, int ranks, Error *error) {
     Work work = {job, .forward = forward};
     count_examples(&work);
+    TRY(check_small_images(job, forward, work.norm_batch, error));
     Status status = plan(&work, largest_shape(job, forward->set, forward->augment), work.examples,
                          ranks, error);
     *bytes = work.net.bytes;

@@ -1,8 +1,11 @@
 #include "train/job.h"
 
+#include "config/inherited.h"
 #include "core/log.h"
 #include "core/memory.h"
 #include "data/classes.h"
+#include "data/history.h"
+#include "data/value_range.h"
 #include "exchange/pretrained.h"
 #include "exchange/state.h"
 #include "io/text.h"
@@ -89,6 +92,7 @@ Status job_open_data(Job *job, DataRequest request, Error *error) {
     Status status = data_open(&job->data, &job->config->data, &request, error);
     progress_clear(&progress);
     TRY(status);
+    TRY(packing_check_val(&job->data, error));
     return require_same_job(job, error);
 }
 
@@ -105,9 +109,14 @@ static Status open_data_and_model(Job *job, DataRequest request, Error *error) {
     TRY(config_check(config, error));
     request.train = request.val = true;
     request.classes = config->model.classes;
+    bool keeps_history = config->began_with == RELEASE_CURRENT;
+    if (keeps_history)
+        TRY(packing_read(&config->data.history.packing, config->data.train, error));
     TRY(job_open_data(job, request, error));
     if (!request.skim)
         lineage_add_training_set(job);
+    if (keeps_history && !request.skim)
+        config->data.history.range = value_range_of(&job->data.train);
     if (!config->model.classes)
         config->model.classes = job->data.classes;
     TRY(config_check(config, error));
@@ -122,6 +131,7 @@ static Status open_with_init(Job *job, Pretrained *init, bool skim, Error *error
     TRY(pretrained_configure(config, init, use, error));
     TRY(check_model(config, error));
     const CheckpointInfo *info = &init->weights.info;
+    TRY(config_inherit_packing(config, info->history, info->input, error));
     DataRequest request = {.skim = skim, .audit = AUDIT_TO_TRAIN};
     char *head = format_text("%s.weight", init->head);
     if (!name_has_any_prefix(head, &config->model.reset))

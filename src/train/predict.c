@@ -4,7 +4,7 @@
 #include "core/log.h"
 #include "core/loss.h"
 #include "core/memory.h"
-#include "data/unlabelled.h"
+#include "io/files.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -17,27 +17,64 @@ static Status build_net(Predictor *predictor, int most_files, Error *error) {
     return net_allocate(net, min_int(job_max_resident(job, net), most_files), error);
 }
 
-/* A model with no set size takes each file at the file's own size. An unreadable file gets any
- * size here, and is reported when it is loaded. */
-static Status build_net_for_file(Predictor *predictor, const char *file, Error *error) {
+/* A model with no set size takes each image at its own. One that cannot be read gets any size
+ * here, and is reported when it is loaded. */
+static Status build_net_for(Predictor *predictor, const Input *input, Error *error) {
     Job *job = predictor->job;
     Shape shape = job->model.input;
-    if (unlabelled_measure(file, &job->config->data, &shape, error) != STATUS_OK)
-        shape.height = shape.width = 2;
+    if (input_measure(input, &job->config->data, &shape, error) != STATUS_OK)
+        shape.height = shape.width = 64;
     job->model.input = shape;
-    return build_net(predictor, 1, error);
+    Status status = build_net(predictor, 1, error);
+    if (status != STATUS_OK)
+        error_prefix(error, "%s", input->name);
+    return status;
+}
+
+static bool is_given(const Config *config, const char *key) {
+    return config_origin(config, key) == ORIGIN_OVERRIDE;
+}
+
+/* The stored keys that choose rows, columns and folders describe only the run's own data.val. */
+static DataConfig reading_of(const Config *config, const char *path) {
+    const DataConfig *given = &config->data;
+    DataConfig data = *given;
+    if (!data.val || !file_is_same(path, data.val)) {
+        data.images = data.val_images = data.val_image_folder = NULL;
+        data.labels = data.val_labels = data.val_split = (Strings){0};
+    }
+    if (is_given(config, "data.images"))
+        data.val_images = given->images;
+    if (is_given(config, "data.image_folder"))
+        data.val_image_folder = given->image_folder;
+    if (is_given(config, "data.split"))
+        data.val_split = given->split;
+    return data;
+}
+
+Status prediction_inputs(Inputs *inputs, const Job *job, const Strings *paths, Error *error) {
+    TRY(unlabelled_check(&job->config->data, job->model.input, error));
+    for (int i = 0; i < paths->count; i++) {
+        DataConfig data = reading_of(job->config, paths->items[i]);
+        TRY(inputs_add(inputs, paths->items[i], &data, paths->count > 1, error));
+    }
+    return STATUS_OK;
+}
+
+Status logits_check(const real *logits, size_t count, Error *error) {
+    for (size_t i = 0; i < count; i++)
+        if (!isfinite(logits[i]))
+            return BAD_INPUT(error, "the model's output for it is not finite; check its values, "
+                                    "and data.mean and data.std");
+    return STATUS_OK;
 }
 
 Status predictor_open(Predictor *predictor, Job *job, const Strings *paths, Error *error) {
     *predictor = (Predictor){.job = job};
     predictor->features = registry_find(&job->model.registry, "fc.weight")->shape[1];
-    if (job->model.classes == 1)
-        warning("the model has one output, so every probability is 1. If that is the logit of a "
-                "binary classifier, `cohort import CHECKPOINT OUT.h5` makes two classes of it");
-    TRY(unlabelled_check(&job->config->data, job->model.input, error));
-    TRY(unlabelled_find(paths, &predictor->files, error));
+    TRY(prediction_inputs(&predictor->inputs, job, paths, error));
     if (job->model.input.height > 0)
-        TRY(build_net(predictor, predictor->files.count, error));
+        TRY(build_net(predictor, predictor->inputs.count, error));
     return STATUS_OK;
 }
 
@@ -48,7 +85,8 @@ typedef struct {
     int refused; /* files so far */
 } Delivery;
 
-static void predict_chunk(Predictor *predictor, char *const *files, int count, Delivery *delivery) {
+static void predict_chunk(Predictor *predictor, const Input *inputs, int count,
+                          Delivery *delivery) {
     const Job *job = predictor->job;
     Net *net = &predictor->net;
     Shape shape = job->model.input;
@@ -57,12 +95,16 @@ static void predict_chunk(Predictor *predictor, char *const *files, int count, D
 #pragma omp parallel for schedule(dynamic) num_threads(job->threads)
     for (int i = 0; i < count; i++)
         loaded[i] =
-            unlabelled_load(files[i], &job->config->data, shape, image_of(net, i), &reasons[i]);
+            input_load(&inputs[i], &job->config->data, shape, image_of(net, i), &reasons[i]);
     net_forward(net, &(Chunk){.examples = count, .norm_batch_size = 1});
     /* The classifier runs last, so nothing has reused the memory of its input. */
     const Layer *classifier = net_logits(net);
     for (int i = 0; i < count && delivery->wants_more; i++) {
-        Prediction prediction = {files[i], logits_of(net, i), output_of(classifier->input, i)};
+        Prediction prediction = {inputs[i].name, logits_of(net, i),
+                                 output_of(classifier->input, i)};
+        if (loaded[i] == STATUS_OK &&
+            (loaded[i] = logits_check(prediction.logits, job->model.classes, &reasons[i])))
+            error_prefix(&reasons[i], "%s", inputs[i].name);
         if (loaded[i] == STATUS_OK)
             delivery->wants_more = delivery->receive(delivery->context, &prediction);
         else
@@ -75,13 +117,13 @@ static void predict_chunk(Predictor *predictor, char *const *files, int count, D
 
 Status predictor_run(Predictor *predictor, PredictionReceiver *receive, void *context,
                      Error *error) {
-    const Strings *files = &predictor->files;
+    const Inputs *files = &predictor->inputs;
     const Net *net = &predictor->net;
     bool has_size = predictor->job->model.input.height > 0;
     Delivery delivery = {receive, context, .wants_more = true};
     for (int first = 0; first < files->count && delivery.wants_more; first += net->capacity) {
         if (!has_size)
-            TRY(build_net_for_file(predictor, files->items[first], error));
+            TRY(build_net_for(predictor, &files->items[first], error));
         predict_chunk(predictor, files->items + first, min_int(net->capacity, files->count - first),
                       &delivery);
     }
@@ -102,7 +144,7 @@ Status predictions_conclude(int refused, int files, const DataConfig *config, Er
 
 void predictor_close(Predictor *predictor) {
     net_free(&predictor->net);
-    strings_free(&predictor->files);
+    inputs_free(&predictor->inputs);
 }
 
 /* Of equal logits the lower class comes first, as with argmax. */
@@ -117,7 +159,6 @@ Guess *rank_classes(const real *logits, int classes) {
     double log_sum = logsumexp(logits, classes);
     for (int c = 0; c < classes; c++)
         guesses[c] = (Guess){c, logits[c], exp(logits[c] - log_sum)};
-    if (isfinite(log_sum)) /* NaNs have no order */
-        qsort(guesses, classes, sizeof *guesses, likelier_first);
+    qsort(guesses, classes, sizeof *guesses, likelier_first);
     return guesses;
 }

@@ -1,11 +1,12 @@
-/* A trained classifier applied to image files that have no labels. */
+/* A trained classifier applied to images that have no labels. */
 #pragma once
 
+#include "data/unlabelled.h"
 #include "train/job.h"
 
 typedef struct {
     Job *job;
-    Strings files;
+    Inputs inputs;
     Net net;
     int features; /* inputs of the classifier */
 } Predictor;
@@ -20,7 +21,13 @@ typedef struct {
 /* Returns false to hear no more. */
 typedef bool PredictionReceiver(void *context, const Prediction *prediction);
 
-/* `paths` are files, or folders to search. Call predictor_close whatever this returns. */
+/* `paths` are image files, folders to search, or data sets. Call inputs_free whatever this returns.
+ */
+Status prediction_inputs(Inputs *inputs, const Job *job, const Strings *paths, Error *error);
+/* Fails unless all are finite. The caller names the image. */
+Status logits_check(const real *logits, size_t count, Error *error);
+
+/* Call predictor_close whatever this returns. */
 Status predictor_open(Predictor *predictor, Job *job, const Strings *paths, Error *error);
 /* Goes through the files in order. One that cannot be used gets a notice and no prediction, and
  * makes this fail at the end, unless data.skip_unreadable is set. */

@@ -2,11 +2,10 @@
 
 #include "core/log.h"
 #include "core/memory.h"
-#include "data/decode/decode.h"
 #include "data/image_files.h"
 #include "data/prediction_file.h"
-#include "data/unlabelled.h"
 #include "io/files.h"
+#include "io/outputs.h"
 #include "train/predict.h"
 #include "train/segment.h"
 
@@ -16,44 +15,21 @@
 
 typedef struct {
     const MaskRequest *request;
-    Strings images;
+    Inputs images;
     Segmenter segmenter;
     Palette palette;
     int written;
     bool has_warned;
 } Work;
 
-static bool is_folder(const char *path) {
-    struct stat about;
-    return stat(path, &about) == 0 && S_ISDIR(about.st_mode);
-}
-
-/* A data set's masks are no images to segment, nor are earlier predictions among the images. */
-static Status find_images_in(Strings *images, const char *path, Error *error) {
-    char *inner = path_join(path, "images"), *masks = path_join(path, "masks");
-    char *root = is_folder(inner) && is_folder(masks) ? inner : (char *)path;
-    Strings found = {0};
-    Status status = unlabelled_find(&(Strings){&root, 1}, &found, error);
-    int before = images->count;
-    for (int i = 0; i < found.count; i++)
-        if (!is_folder(root) || !prediction_is_untouched(found.items[i]))
-            strings_append(images, found.items[i]);
-    int predictions = found.count - (images->count - before);
-    if (status == STATUS_OK && images->count == before)
-        status = BAD_INPUT(error, "%s holds only what predict wrote; name the folder of the images",
-                           root);
-    else if (predictions)
-        notice("%s: left out %d file%s that predict wrote", root, predictions, plural(predictions));
-    strings_free(&found);
-    free(inner);
-    free(masks);
-    return status;
-}
-
-static char *output_path(const MaskRequest *request, const char *image, bool is_overlay) {
-    const char *name = basename(image), *dot = strrchr(name, '.');
+/* An array's examples become set-0.png, set-1.png and so on. */
+static char *output_path(const MaskRequest *request, const Input *image, bool is_overlay) {
+    const char *name = basename(image->name), *dot = strrchr(name, image->array ? ':' : '.');
     int stem = (int)(dot && dot > name ? (size_t)(dot - name) : strlen(name));
-    char *file = format_text("%.*s%s.png", stem, name, is_overlay ? ".overlay" : "");
+    const char *ending = is_overlay ? ".overlay.png" : ".png";
+    char *file = image->array ? format_text("%.*s-%d%s", min_int(stem, (int)strcspn(name, ".")),
+                                            name, image->index, ending)
+                              : format_text("%.*s%s", stem, name, ending);
     char *path = path_join(request->out, file);
     free(file);
     return path;
@@ -78,22 +54,17 @@ static Status check_output(const Output *output, const Output *before, Error *er
                          "%s and %s would both be written to %s; rename one, or predict each into "
                          "an --out of its own",
                          before->image, output->image, output->path);
-    TRY(file_check_output(output->path, output->image, error));
-    struct stat about;
-    if (lstat(output->path, &about) == 0 && !prediction_is_untouched(output->path))
-        return BAD_INPUT(error,
-                         "%s is not as an earlier predict left it, and would be replaced; name "
-                         "another folder with --out",
-                         output->path);
-    return STATUS_OK;
+    static const OutputKind PREDICTION = {"an untouched prediction", prediction_is_untouched};
+    return output_claim(output->path, &PREDICTION, error);
 }
 
 static Status check_outputs(const Work *work, Error *error) {
     int each = 1 + work->request->overlay, count = each * work->images.count;
     Output *outputs = allocate(count, sizeof *outputs);
     for (int i = 0; i < count; i++) {
-        const char *image = work->images.items[i / each];
-        outputs[i] = (Output){output_path(work->request, image, i % each), image};
+        const Input *image = &work->images.items[i / each];
+        output_protect(image->name);
+        outputs[i] = (Output){output_path(work->request, image, i % each), image->name};
     }
     qsort(outputs, count, sizeof *outputs, compare_outputs);
     Status status = STATUS_OK;
@@ -109,12 +80,13 @@ static Status check_outputs(const Work *work, Error *error) {
     return status;
 }
 
-static Status write_files(Work *work, const char *path, const Image *image, const Image *labels,
+static Status write_files(Work *work, const Input *input, const Image *image, const Image *labels,
                           Error *error) {
     const Job *job = work->segmenter.job;
-    char *mask = output_path(work->request, path, false);
-    char *overlay = work->request->overlay ? output_path(work->request, path, true) : NULL;
-    Status status = prediction_write_mask(mask, labels, &work->palette, error);
+    char *mask = output_path(work->request, input, false);
+    char *overlay = work->request->overlay ? output_path(work->request, input, true) : NULL;
+    Status status =
+        prediction_write_mask(mask, labels, &work->palette, work->request->class_values, error);
     if (status == STATUS_OK && overlay) {
         Image picture = picture_of_image(image, job->model.input.channels, &job->config->data);
         picture_tint(&picture, labels, &work->palette);
@@ -122,7 +94,7 @@ static Status write_files(Work *work, const char *path, const Image *image, cons
         free(picture.samples);
     }
     if (status == STATUS_OK)
-        work->request->done(path, mask, overlay, !work->written++);
+        work->request->done(input->name, mask, overlay, !work->written++);
     free(mask);
     free(overlay);
     return status;
@@ -138,20 +110,33 @@ static void warn_of_tiles(Work *work, const char *path, int tiles) {
             path, tiles);
 }
 
-/* Fails only if it cannot write. */
-static Status predict_file(Work *work, const char *path, Error *error) {
-    Image image;
-    Segmentation result = {0};
+static Status predict_read(Work *work, const Input *input, const Image *image, Error *error) {
+    if (segmenter_check_memory(&work->segmenter, image, error) != STATUS_OK) {
+        error_prefix(error, "%s", input->name);
+        return STATUS_BAD_INPUT;
+    }
+    Segmentation result;
     Error reason;
     Status status = STATUS_OK;
-    if (image_file_read(path, &work->segmenter.job->config->data, &image, &reason) ||
-        segment_image(&result, &work->segmenter, &image, &reason)) {
-        notice("%s: %s", path, reason.message);
+    if (segment_image(&result, &work->segmenter, image, &reason) == STATUS_OK) {
+        warn_of_tiles(work, input->name, result.tiles);
+        status = write_files(work, input, image, &result.labels, error);
     } else {
-        warn_of_tiles(work, path, result.tiles);
-        status = write_files(work, path, &image, &result.labels, error);
+        notice("%s: %s", input->name, reason.message);
     }
     free(result.labels.samples);
+    return status;
+}
+
+/* A fault of the image itself is no failure here. */
+static Status predict_image(Work *work, const Input *input, Error *error) {
+    Image image;
+    Error reason;
+    if (input_read(input, &work->segmenter.job->config->data, &image, &reason) != STATUS_OK) {
+        notice("%s: %s", input->name, reason.message);
+        return STATUS_OK;
+    }
+    Status status = predict_read(work, input, &image, error);
     free(image.samples);
     return status;
 }
@@ -162,13 +147,11 @@ static Status predict_all(Work *work, Job *job, Error *error) {
     struct stat about;
     if (stat(request->out, &about) == 0 && !S_ISDIR(about.st_mode))
         return BAD_INPUT(error, "--out %s is not a folder; name one for the masks", request->out);
-    TRY(unlabelled_check(data, job->model.input, error));
-    for (int i = 0; i < request->paths.count; i++)
-        TRY(find_images_in(&work->images, request->paths.items[i], error));
+    TRY(prediction_inputs(&work->images, job, &request->paths, error));
     TRY(segmenter_open(&work->segmenter, job, request->tile_side, error));
     TRY(check_outputs(work, error));
     for (int i = 0; i < work->images.count; i++)
-        TRY(predict_file(work, work->images.items[i], error));
+        TRY(predict_image(work, &work->images.items[i], error));
     return predictions_conclude(work->images.count - work->written, work->images.count, data,
                                 error);
 }
@@ -177,7 +160,7 @@ Status predict_masks(Job *job, const MaskRequest *request, Error *error) {
     Work work = {request, .palette = palette_create(&job->config->data, request->class_names)};
     Status status = predict_all(&work, job, error);
     segmenter_close(&work.segmenter);
-    strings_free(&work.images);
+    inputs_free(&work.images);
     free(work.palette.colours);
     return status;
 }

@@ -4,8 +4,9 @@
 #include "train/job.h"
 
 typedef struct {
-    Strings paths; /* files, or folders to search */
+    Strings paths; /* files, folders to search, or data sets */
     const Strings *class_names;
+    const Numbers *class_values; /* as the checkpoint has them */
     const char *out;
     bool overlay;
     int tile_side; /* 0: only an image that is too large for memory is cut into tiles */

@@ -1,6 +1,7 @@
 /* What a run leaves in its folder: metrics, checkpoints and its result. */
 #include "core/machine.h"
 #include "core/memory.h"
+#include "data/history.h"
 #include "exchange/state.h"
 #include "io/files.h"
 #include "train/evaluate.h"
@@ -76,6 +77,7 @@ static Status save(Run *run, RunFile file, Best best, double top1, Error *error)
                            .config = config_dump_for_checkpoint(job->config),
                            .class_names = job->data.class_names,
                            .input = job->data.shape,
+                           .history = history_as_text(&job->config->data.history),
                            .mean = job->config->data.mean,
                            .std = job->config->data.std,
                            .train_fingerprint = job->data.train.fingerprint,
@@ -89,6 +91,7 @@ static Status save(Run *run, RunFile file, Best best, double top1, Error *error)
     precise_put(writer, &run->precise, &job->model.registry, info.step);
     Status status = run_folder_commit(&run->folder, writer, file, info.step, error);
     free(info.config);
+    free(info.history);
     strings_free(&info.pretrained);
     return status;
 }
@@ -121,7 +124,8 @@ static Status evaluate_kind(Run *run, EvalStats stats, Error *error) {
     Job *job = &run->job;
     Scores scores, average = {0};
     bool has_average = job->config->optim.ema;
-    Status status = score(&scores, run, job->model.registry.weights, run->precise.own, stats, error);
+    Status status =
+        score(&scores, run, job->model.registry.weights, run->precise.own, stats, error);
     if (status == STATUS_OK && has_average)
         status = score(&average, run, run->trainer.optimizer.average, run->precise.average, stats,
                        error);
@@ -162,7 +166,8 @@ static Status keep_best(Run *run, const json_t *scores, Error *error) {
 static Status measure_precise(Run *run, Error *error) {
     Trainer *trainer = &run->trainer;
     const Precise *precise = &run->precise;
-    TRY(precise_measure(&run->precise, &run->job, trainer->optimizer.average, trainer->step, error));
+    TRY(precise_measure(&run->precise, &run->job, trainer->optimizer.average, trainer->step,
+                        error));
     for (size_t i = 0; i < run->job.model.registry.buffer_size; i++)
         if (!isfinite(precise->own[i]) || (precise->average && !isfinite(precise->average[i])))
             return trainer_diverge(trainer, "a precise statistic", trainer->step, error);

@@ -1,5 +1,6 @@
 #include "train/score_trained.h"
 
+#include "data/history.h"
 #include "exchange/state.h"
 #include "train/evaluate.h"
 
@@ -22,6 +23,8 @@ Status score_trained(Scores *scores, Scores *average, Trained *trained, Error *e
     const char *path = trained->path;
     Evaluation how = {.confusion = true};
     TRY(choose_stats(&how.stats, job->config, error));
+    if (!job->config->data.segments)
+        job->config->data.resize = model_fit(&job->config->data, job->model.input).resize;
     TRY(trained_open_data(trained, how.stats == STATS_PRECISE, true, error));
     if (!job->data.val.count)
         return BAD_INPUT(error, "%s has no data.val to score; add data.val=PATH", path);

@@ -2,8 +2,10 @@
 
 #include "core/layers/layers.h"
 #include "core/machine.h"
+#include "data/history.h"
 #include "data/transforms/normalise.h"
 #include "train/logits.h"
+#include "train/predict.h"
 #include "train/tiles.h"
 
 #include <math.h>
@@ -44,6 +46,8 @@ Status segmenter_open(Segmenter *segmenter, Job *job, int tile_side, Error *erro
         const NormLayer *norm = as_norm(segmenter->net.layers[i]);
         segmenter->measures_each_image |= norm && !norm->uses_stored;
     }
+    if (segmenter->measures_each_image) /* tiles would change every pixel */
+        segmenter->bytes = machine_own_bytes(job->threads) - weights;
     return STATUS_OK;
 }
 
@@ -66,6 +70,20 @@ static int choose_side(const Segmenter *segmenter, const Image *image, Shape inp
     return max_int((int)sqrt(pixels), SMALLEST_TILE_SIDE);
 }
 
+Status segmenter_check_memory(const Segmenter *segmenter, const Image *image, Error *error) {
+    Shape input = shape_resized(image->shape, config_fit(&segmenter->job->config->data).resize);
+    int side = choose_side(segmenter, image, input);
+    if (segmenter->tile_side || !segmenter->measures_each_image ||
+        side >= max_int(input.height, input.width))
+        return STATUS_OK;
+    return BAD_INPUT(
+        error,
+        "its %d×%d pixels do not fit into memory at once, and tiles would give another "
+        "mask, as the model's norms measure each image; use more memory, or accept "
+        "that with --tile %d",
+        input.height, input.width, side);
+}
+
 static Status fit_net(Segmenter *segmenter, Box window, Error *error) {
     Net *net = &segmenter->net;
     if (net->arena && same_size(net_images(net)->shape, (Shape){window.height, window.width, 0}))
@@ -86,10 +104,11 @@ static Status segment_tile(Image *labels, Segmenter *segmenter, const Image *ima
     Net *net = &segmenter->net;
     Box window = {down.start, across.start, down.length, across.length};
     TRY(fit_net(segmenter, window, error));
-    Image part = image_resize_part(image, input, window, config->interpolation);
+    Image part = image_resize_part(image, input, window, config_fit(config).interpolation);
     image_normalise(image_of(net, 0), job->model.input.channels, &part, config, false, false);
     free(part.samples);
     net_forward(net, &(Chunk){.examples = 1, .norm_batch_size = 1});
+    TRY(logits_check(logits_of(net, 0), shape_size(net_logits(net)->shape), error));
 
     int height = labels->shape.height, width = labels->shape.width;
     LogitMap map = {
@@ -105,8 +124,9 @@ static Status segment_tile(Image *labels, Segmenter *segmenter, const Image *ima
 Status segment_image(Segmentation *result, Segmenter *segmenter, const Image *image, Error *error) {
     const Job *job = segmenter->job;
     *result = (Segmentation){0};
-    TRY(image_check_input(image->shape, job->config->data.resize, true, job->model.input, error));
-    Shape input = shape_resized(image->shape, job->config->data.resize);
+    Size resize = config_fit(&job->config->data).resize;
+    TRY(image_check_input(image->shape, resize, true, job->model.input, error));
+    Shape input = shape_resized(image->shape, resize);
     int side = choose_side(segmenter, image, input);
     int rows = tiles_count(input.height, side), columns = tiles_count(input.width, side);
     result->labels = image_create((Shape){image->shape.height, image->shape.width, 1}, SAMPLE_U16);

@@ -17,6 +17,10 @@ typedef struct {
 Status segmenter_open(Segmenter *segmenter, Job *job, int tile_side, Error *error);
 void segmenter_close(Segmenter *segmenter);
 
+/* Fails if the image needs tiles that were not asked for, and that would change its mask all over.
+ * The caller names the file. */
+Status segmenter_check_memory(const Segmenter *segmenter, const Image *image, Error *error);
+
 typedef struct {
     Image labels; /* one channel of 16 bits, at the image's own size */
     int tiles;

@@ -1,5 +1,6 @@
 #include "train/trained.h"
 
+#include "config/inherited.h"
 #include "core/log.h"
 #include "core/memory.h"
 #include "data/classes.h"
@@ -40,6 +41,7 @@ static Status start(Trained *trained, World *world, Error *error) {
     config->began_with = info->began_with;
     take_statistics(trained);
     config->batch.devices = max_int(config->batch.devices, 1);
+    TRY(config_take_history(config, &trained->checkpoint.info.history, path, error));
     TRY(job_start(&trained->job, config, world, error));
     trained->job.trained_on = hashes_copy(&info->trained_on);
     trained->job.checkpoint_checksum = trained->checkpoint.checksum;
@@ -163,6 +165,16 @@ Status trained_open_data(Trained *trained, bool train, bool val, Error *error) {
     if (job->data.train.count + job->data.val.count > 0)
         job->model.input = job->data.shape;
     return STATUS_OK;
+}
+
+Status trained_take_average(Trained *trained, Error *error) {
+    Registry *registry = &trained->job.model.registry;
+    if (!trained->checkpoint.sections[SECTION_EMA_PARAMETERS].count)
+        return BAD_INPUT(error,
+                         "%s has no moving average; leave out --ema, or train with optim.ema",
+                         trained->path);
+    return state_load_average(registry, registry->weights, &trained->checkpoint, trained->path,
+                              error);
 }
 
 void trained_close(Trained *trained) {

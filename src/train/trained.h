@@ -22,4 +22,6 @@ Status trained_open_or_import(Trained *trained, const char *path, const Strings 
 /* Opens data.train, data.val or both, as the model's classes and input need them. It refuses a
  * data.val_fraction that would not hold out what training held out. */
 Status trained_open_data(Trained *trained, bool train, bool val, Error *error);
+/* Replaces the job's weights by their moving average, for --ema. */
+Status trained_take_average(Trained *trained, Error *error);
 void trained_close(Trained *trained);

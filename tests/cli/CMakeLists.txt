@@ -8,6 +8,8 @@ cohort_test(weights USES io)
 cohort_test(pretrained USES io)
 cohort_test(unknown_function USES io)
 cohort_test(export USES io)
+cohort_test(predict_inputs USES data SOURCES ../data/fixtures.c ../data/commands.c
+  LINKS HDF5::HDF5 PkgConfig::IMAGES)
 cohort_test(explain)
 target_compile_definitions(test_explain PRIVATE SANITIZED=$<BOOL:${COHORT_SANITIZE}>)
 cohort_test(diagnose USES study SOURCES stripes.c)

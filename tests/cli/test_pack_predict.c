@@ -61,8 +61,7 @@ static void a_packed_set_trains_as_its_source(void **state) {
     run_expecting(0,
                   "cohort predict b/checkpoint.h5 set --logits data.resize=10 data.size=8 >b.csv");
     assert_true(same_bytes("a.csv", "b.csv"));
-    assert_contains(run_expecting(2, "cohort predict b/checkpoint.h5 set")->err,
-                    "set data.resize and data.size");
+    run_expecting(0, "cohort predict b/checkpoint.h5 set --logits | cmp - a.csv");
 }
 
 static void predictions_give_evals_loss(void **state) {

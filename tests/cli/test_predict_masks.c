@@ -114,8 +114,7 @@ static void no_file_of_the_users_is_replaced(void **state) {
     train("train.epochs=1");
     run_expecting(0, "cp -r val kept");
     expect_refusal("val/images --out val/images", "would replace the input");
-    expect_refusal("val/images --out val/masks",
-                   "val/masks/0.png is not as an earlier predict left it");
+    expect_refusal("val/images --out val/masks", "val/masks/0.png is not an untouched prediction");
     expect_refusal("val/images --out c.yaml", "is not a folder");
     expect_refusal("train val --out out", "train/images/0.png and val/images/0.png would both");
     run_expecting(0, "diff -r val kept && cp val/images/0.png 0.overlay.png");
@@ -134,7 +133,7 @@ static void no_file_of_the_users_is_replaced(void **state) {
            "val/images/out/0.overlay.png val/images/out/1.overlay.png");
     free(read_stored("val/images/out/0.overlay.png").samples);
     expect_refusal("val/images/0.png --out val/images/out --overlay",
-                   "0.overlay.png is not as an earlier");
+                   "0.overlay.png is not an untouched prediction");
 }
 
 static void flags_must_suit_the_model_and_bad_files_are_named(void **state) {
@@ -217,14 +216,21 @@ static void an_image_that_the_memory_cannot_take_whole_is_tiled(void **state) {
         skip();
     train("norm.type=group model.classes=200 train.epochs=1 data.val=none");
     patches_write("large", (Patches){1, .height = 1100, .width = 1100});
-    assert_contains(run_expecting(0, "ulimit -v 1000000; " PREDICT "large --out out")->err,
-                    " tiles");
+    const char *refusal = run_expecting(2, "ulimit -v 1000000; " PREDICT "large --out out")->err;
+    assert_contains(refusal, "large/images/0.png: its 1100×1100 pixels do not fit");
+    assert_false(file_exists("out/0.png"));
+    long side = strtol(strstr(refusal, "--tile ") + strlen("--tile "), NULL, 10);
+    assert_contains(
+        run_expecting(0, "ulimit -v 1000000; " PREDICT "large --out out --tile %ld", side)->err,
+        " tiles");
     assert_contains(
         run_expecting(2, "ulimit -v 1000000; " PREDICT "large --out out --tile 1100")->err,
         "give a smaller --tile");
     Image mask = read_stored("out/0.png");
     assert_true(shapes_equal(mask.shape, (Shape){1100, 1100, 1}));
     free(mask.samples);
+    train("model.classes=200 train.epochs=1 data.val=none"); /* stored statistics need no asking */
+    assert_string_equal(run_expecting(0, "ulimit -v 1000000; " PREDICT "large --out out")->err, "");
 }
 
 int main(void) {

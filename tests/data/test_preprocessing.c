@@ -275,18 +275,20 @@ static void a_lone_file_is_prepared_as_in_evaluation(void **state) {
                                .interpolation = INTERPOLATION_BICUBIC, .exif_orientation = true});
     real *expected = load_first(opened, (Draw){0}, 1, NULL), input[3 * SIZE];
     Shape shape = opened->data.shape;
-    assert_int_equal(
-        unlabelled_load("set/a/photo.jpg", &opened->config, shape, input, &opened->error),
-        STATUS_OK);
+    assert_int_equal(input_load(&(Input){.name = "set/a/photo.jpg"}, &opened->config, shape, input,
+                                &opened->error),
+                     STATUS_OK);
     assert_memory_equal(input, expected, sizeof input);
 
     DataConfig native = {UNNORMALISED};
     write_grey_png("square.png", 25, 25, 51);
-    assert_int_equal(unlabelled_load("square.png", &native, shape, input, &opened->error),
-                     STATUS_OK);
+    assert_int_equal(
+        input_load(&(Input){.name = "square.png"}, &native, shape, input, &opened->error),
+        STATUS_OK);
     assert_near(input[0] + input[3 * SIZE - 1], 0.4, EPSILON);
-    assert_int_equal(unlabelled_load("set/a/photo.jpg", &native, shape, input, &opened->error),
-                     STATUS_BAD_INPUT);
+    assert_int_equal(
+        input_load(&(Input){.name = "set/a/photo.jpg"}, &native, shape, input, &opened->error),
+        STATUS_BAD_INPUT);
     assert_contains(opened->error.message, "photo.jpg: it is 36 wide and 24 high");
     free(expected);
     free(image.samples);

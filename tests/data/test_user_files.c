@@ -198,10 +198,10 @@ static void hdf5_loads_under_any_names_and_layout(void **state) {
                                "data.val=keras.h5 data.val_images=x_test"),
                     "data.val_labels=NAME");
 
-    assert_warns(train_one_step(0, "data.train=first.h5"), "data.layout=nchw");
+    assert_contains(train_one_step(2, "data.train=first.h5")->err, "data.layout=nchw");
     assert_packs_as("packed.h5", "first.h5 data.layout=nchw");
     assert_packs_as("packed.h5", "packed.h5 data.layout=nchw");
-    assert_warns(preview(0, "data.train=plain.h5 data.layout=nchw"), "data.layout=nhwc");
+    assert_contains(preview(2, "data.train=plain.h5 data.layout=nchw")->err, "data.layout=nhwc");
 }
 
 /* Runs the command in a refusal's last line. */

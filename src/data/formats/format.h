@@ -74,6 +74,7 @@ struct Source {
     Image example;                  /* or one array of examples with this shape and type */
     int chunk;                      /* examples that the array stores together, or 0 */
     bool slow_to_seek;              /* it reads well only in order */
+    bool is_fitted;                 /* pack has scaled or cut its images */
     void *state;                    /* the format's own */
 
     /* Where the labels are masks, those are a source of their own, of one-channel images. */

@@ -1,9 +1,9 @@
 /* Images, labels and optionally /classes, as `cohort pack` or h5py writes them. */
 #include "data/formats/hdf5.h"
 
-#include "core/log.h"
 #include "core/memory.h"
 #include "data/class_names.h"
+#include "data/history.h"
 #include "data/masks/masks.h"
 #include "io/files.h"
 #include "io/text.h"
@@ -120,15 +120,21 @@ static Status find_data_set(char **name, const Source *source, const char *given
     return STATUS_BAD_INPUT;
 }
 
-static void check_layout(const Source *source, const Reader *reader) {
+/* A trained or resumed model has data.channels, so this only stops what is new. */
+static Status check_layout(const Source *source, const Reader *reader, Error *error) {
     Shape shape = source->example.shape;
-    if (reader->channels_first
-            ? side_looks_like_channels(shape.width, shape.height, shape.channels)
-            : side_looks_like_channels(shape.height, shape.width, shape.channels))
-        warning("%s is read as images %d high and %d wide with %d channels; if it is %s",
-                source->path, shape.height, shape.width, shape.channels,
-                reader->channels_first ? "N x H x W x C, set data.layout=nhwc"
-                                       : "N x C x H x W, set data.layout=nchw");
+    if (source->config->channels == shape.channels ||
+        !(reader->channels_first
+              ? side_looks_like_channels(shape.width, shape.height, shape.channels)
+              : side_looks_like_channels(shape.height, shape.width, shape.channels)))
+        return STATUS_OK;
+    return BAD_INPUT(error,
+                     "%s would be read as images %d high and %d wide with %d channels; if it is "
+                     "%s, and if that reading is right, set data.channels=%d",
+                     source->path, shape.height, shape.width, shape.channels,
+                     reader->channels_first ? "N x H x W x C, set data.layout=nhwc"
+                                            : "N x C x H x W, set data.layout=nchw",
+                     shape.channels);
 }
 
 static Status describe_images(Source *source, Reader *reader, Error *error) {
@@ -155,9 +161,12 @@ static Status describe_images(Source *source, Reader *reader, Error *error) {
     TRY(source_set_example(source, images->rank, sizes, type, error));
     TRY(source_set_count(source, sizes[0], error));
     describe_chunks(source, images);
-    if (may_be_either)
-        check_layout(source, reader);
-    return STATUS_OK;
+    Packing packing;
+    TRY(packing_read(&packing, source->path, error));
+    /* Earlier releases kept no record of it. */
+    source->is_fitted = packing.count || (hdf5_has(reader->file, PACKED_MARK) &&
+                                          !hdf5_has(reader->file, PACKED_VERSION));
+    return may_be_either ? check_layout(source, reader, error) : STATUS_OK;
 }
 
 static Status read_text_labels(Source *source, const Reader *reader, Error *error) {

@@ -6,6 +6,9 @@
 
 /* `pack` writes "nhwc" here. The keys that described its source do not apply to its file. */
 #define PACKED_MARK "/packed_layout"
+/* And these two texts: its version, and what it did to the images (history.h), if anything. */
+#define PACKED_VERSION "/cohort_version"
+#define PACKED_HISTORY "/preprocessing"
 
 hid_t hdf5_sample_type(SampleType type);
 
