@@ -76,19 +76,19 @@ static void a_run_hands_on_its_norm_and_its_preprocessing(void **state) {
 
 static void training_asks_for_the_groups_of_a_bare_file(void **state) {
     (void)state;
-    const char *keys = "photos.yaml model.init=group.safetensors data.size=32 " NORMALISED;
+    const char *keys = "photos.yaml model.init=group.safetensors " NORMALISED;
     assert_contains(run_expecting(2, "cohort train %s", keys)->err, "norm.groups=N");
     assert_contains(run_expecting(2, "cohort explain %s norm.type=group", keys)->err,
                     "norm.groups=N");
     run_expecting(0,
-                  "cohort train %s norm.type=instance data.size=36 run.dir=told "
+                  "cohort train %s norm.type=instance data.resize=[40,40] run.dir=told "
                   "'model.blocks=[1,1,1,1]'",
                   keys);
 }
 
 static void the_head_starts_fresh_for_other_names(void **state) {
     (void)state;
-    run_expecting(0, TRAIN TINY "data.size=32 run.dir=pets && mkdir wild && "
+    run_expecting(0, TRAIN TINY "data.resize=32 data.size=32 run.dir=pets && mkdir wild && "
                                 "cp -r photos/dog wild/dog && cp -r photos/cat wild/fox && "
                                 "cohort export pets/checkpoint.h5 pets.safetensors");
     const char *cases[][2] = {{"pets/checkpoint.h5 data.train=wild", "other classes"},
@@ -259,7 +259,8 @@ static void the_rate_follows_the_optimiser_and_the_start(void **state) {
                               {"model.init=timm optim.type=adamw", "0.001"},
                               {"model.init=timm norm.type=frozen", "0.01"}};
     for (int i = 0; i < COUNT_OF(cases); i++) {
-        run_expecting(0, "rm -rf rate; " TRAIN "data.size=32 run.dir=rate %s", cases[i][0]);
+        run_expecting(0, "rm -rf rate; " TRAIN "data.resize=32 data.size=32 run.dir=rate %s",
+                      cases[i][0]);
         run_expecting(0, "grep -x '  lr: %s' rate/config.yaml", cases[i][1]);
     }
     run_expecting(0, "cohort train rate/config.yaml optim.type=adamw run.dir=anew");
