@@ -2,6 +2,7 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "core/release.h"
+#include "core/terminal.h"
 #include "io/files.h"
 #include "io/text.h"
 #include "train/signals.h"
@@ -75,6 +76,7 @@ static void *allocate_for_json(size_t size) {
 int main(int argc, char **argv) {
     if (answer_question(argv))
         return STATUS_OK;
+    terminal_guard_stdout();
     /* Jansson would report running out of memory as a file that cannot be parsed. */
     json_set_alloc_funcs(allocate_for_json, free);
     Error error = {0};

@@ -1,7 +1,9 @@
 #include "core/log.h"
+#include "core/terminal.h"
 
 #include <stdarg.h>
 #include <stdbool.h>
+#include <string.h>
 
 static Log redirected;
 static bool is_redirected;
@@ -21,9 +23,12 @@ static void print_line(const char *label, const char *format, va_list arguments)
     FILE *out = log_current().notices;
     if (!out)
         return;
-    char text[8192]; /* one write, so that the lines of several processes do not mix */
-    vsnprintf(text, sizeof text, format, arguments);
-    fprintf(out, "cohort: %s%s\n", label, text);
+    char text[8192];
+    int start = snprintf(text, sizeof text, "cohort: %s", label);
+    vsnprintf(text + start, sizeof text - start, format, arguments);
+    size_t length = strlen(text);
+    text[length] = '\n';
+    terminal_write(out, text, length + 1);
 }
 
 void notice(const char *format, ...) {

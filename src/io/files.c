@@ -187,7 +187,7 @@ bool file_sync(const char *path) {
 Status file_commit(const char *path, Status written, Error *error) {
     char *temporary = file_temporary_name(path);
     if (written == STATUS_OK && !is_held(path))
-        written = output_release(path, error);
+        written = output_check_unread(path, error);
     if (written == STATUS_OK && (!file_sync(temporary) || rename(temporary, path) != 0))
         written = file_cannot_write(path, error);
     if (written == STATUS_OK)

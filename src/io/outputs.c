@@ -12,8 +12,8 @@
 
 /* An input, or a file that an output will replace. Names and links do not matter. */
 typedef struct {
-    dev_t device;
-    ino_t inode;
+    /* Its device, inode and time: a later file may get the inode. */
+    uint64_t identity[4];
     atomic_bool is_input;
 } KnownFile;
 
@@ -22,22 +22,20 @@ static bool is_forced;
 
 static int compare_files(const void *first, const void *second) {
     const KnownFile *a = first, *b = second;
-    if (a->device != b->device)
-        return a->device < b->device ? -1 : 1;
-    return (a->inode > b->inode) - (a->inode < b->inode);
+    return memcmp(a->identity, b->identity, sizeof a->identity);
 }
 
 static KnownFile *find_file(const char *path, bool adds) {
     struct stat about;
     if ((!known_files && !adds) || stat(path, &about) != 0)
         return NULL;
-    KnownFile key = {about.st_dev, about.st_ino, false};
+    KnownFile key = {{about.st_dev, about.st_ino, about.st_mtim.tv_sec, about.st_mtim.tv_nsec},
+                     false};
     KnownFile **found = tfind(&key, &known_files, compare_files);
     if (found || !adds)
         return found ? *found : NULL;
     KnownFile *file = allocate(1, sizeof *file);
-    file->device = key.device;
-    file->inode = key.inode;
+    memcpy(file->identity, key.identity, sizeof key.identity);
     tsearch(file, &known_files, compare_files);
     return file;
 }
@@ -91,9 +89,7 @@ Status output_claim_own(const char *path, const OutputKind *kind, const char *re
 }
 
 Status output_claim(const char *path, const OutputKind *kind, Error *error) {
-    KnownFile *file = find_file(path, false);
-    if (file && file->is_input)
-        return refuse_input(path, OTHER_OUTPUT, error);
+    TRY(output_check_unread(path, error));
     char *target = realpath(path, NULL);
     bool is_of_run = run_owns_path(path) || (target && run_owns_path(target));
     free(target);
@@ -103,14 +99,9 @@ Status output_claim(const char *path, const OutputKind *kind, Error *error) {
     return output_claim_own(path, kind, OTHER_OUTPUT, error);
 }
 
-Status output_release(const char *path, Error *error) {
+Status output_check_unread(const char *path, Error *error) {
     KnownFile *file = find_file(path, false);
-    if (file && file->is_input)
-        return refuse_input(path, OTHER_OUTPUT, error);
-    if (file) /* another file may get its inode */
-        tdelete(file, &known_files, compare_files);
-    free(file);
-    return STATUS_OK;
+    return file && file->is_input ? refuse_input(path, OTHER_OUTPUT, error) : STATUS_OK;
 }
 
 /* ONNX starts with its version, and then its producer's name. A safetensors file starts with the

@@ -25,6 +25,6 @@ Status output_claim(const char *path, const OutputKind *kind, Error *error);
 Status output_claim_own(const char *path, const OutputKind *kind, const char *remedy, Error *error);
 
 /* A config or a list names more inputs, so readers say what they open, from any thread. If that is
- * a claimed file, it fails output_release, which file_commit calls. */
+ * a claimed file, it fails output_check_unread, which file_commit calls. */
 void output_note_read(const char *path);
-Status output_release(const char *path, Error *error);
+Status output_check_unread(const char *path, Error *error);

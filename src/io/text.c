@@ -99,3 +99,12 @@ char *text_for_shell(const char *text) {
     free(inside);
     return word;
 }
+
+size_t shared_start(const Strings *paths) {
+    const char *first = paths->items[0];
+    size_t length = basename(first) - first;
+    for (int i = 1; i < paths->count; i++)
+        while (length && (strncmp(first, paths->items[i], length) != 0 || first[length - 1] != '/'))
+            length--;
+    return length;
+}

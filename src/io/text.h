@@ -12,6 +12,9 @@ int strings_find(const Strings *strings, const char *text); /* its index, or -1 
 bool text_ends_with(const char *text, const char *ending);
 int compare_texts(const void *a, const void *b); /* for qsort and bsearch, over `char *` */
 
+/* The length of the folders that all the paths start with. */
+size_t shared_start(const Strings *paths);
+
 bool text_is_utf8(const char *text);
 /* File names may be any bytes. What is not UTF-8 becomes U+FFFD. */
 char *text_as_utf8(const char *text);

@@ -1,6 +1,7 @@
 #include "train/progress.h"
 
 #include "core/machine.h"
+#include "core/terminal.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -10,7 +11,7 @@ Progress progress_start(FILE *out) {
     /* Under mpirun the output is a terminal of 0 columns, wherever it ends up. */
     struct winsize window = {0};
     if (out)
-        ioctl(fileno(out), TIOCGWINSZ, &window);
+        ioctl(fileno(terminal_unguarded(out)), TIOCGWINSZ, &window);
     double now = machine_seconds();
     return (Progress){out, window.ws_col, .start = now, .shown = now};
 }
@@ -25,8 +26,9 @@ bool progress_is_due(const Progress *progress) {
 void progress_clear(Progress *progress) {
     if (!progress->is_drawn)
         return;
-    fputs("\r\033[K", progress->out);
-    fflush(progress->out);
+    FILE *out = terminal_unguarded(progress->out);
+    fputs("\r\033[K", out);
+    fflush(out);
     progress->is_drawn = false;
 }
 

@@ -4,6 +4,8 @@ cohort_test(pack_predict USES data SOURCES ../data/fixtures.c
   LINKS HDF5::HDF5 PkgConfig::IMAGES)
 cohort_test(report_pages USES data SOURCES ../data/fixtures.c
   LINKS HDF5::HDF5 PkgConfig::IMAGES)
+cohort_test(outputs USES data SOURCES ../data/fixtures.c
+  LINKS HDF5::HDF5 PkgConfig::IMAGES)
 cohort_test(weights USES io)
 cohort_test(pretrained USES io)
 cohort_test(unknown_function USES io)

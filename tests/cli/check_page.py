@@ -18,8 +18,11 @@ def shown(name):
 
 run, scores = Path(sys.argv[1]), json.loads(Path(sys.argv[2]).read_text())
 page = (run / "report.html").read_text()
-assert "<script" not in page and "<i>" not in page
-assert all(link.startswith(("data:", "#")) for link in re.findall("(?:src|href)=.(.*)", page))
+images = (run / "images.html").read_text()
+assert "<script" not in page + images and "<i>" not in page + images
+assert "<img" not in page and ".png" not in page and 'href="images.html"' in page
+links = re.findall("(?:src|href)=.(.*)", page + images)
+assert all(link.startswith(("data:", "#", "images.html")) for link in links)
 
 rows = [re.findall("<td.*?>(.*?)</td>", row) for row in re.findall("<tr>.*", page)]
 rows = {unescape(row[0]): row[1:] for row in rows if row}
@@ -34,11 +37,12 @@ cells = sorted((float(t.get("y")), float(t.get("x")), int(t.text)) for t in text
 assert [cell[2] for cell in cells] == [n for row in scores["confusion"] for n in row if n]
 
 with open(sys.argv[3], newline="") as file:
-    guesses = {row["path"]: row for row in csv.DictReader(file)}
+    lines = (line.replace("\\u0001", "\x01") for line in file)
+    guesses = {row["path"]: row for row in csv.DictReader(lines)}
 wrong = [row for path, row in guesses.items() if Path(path).parent.name != row["class"]]
 wrong.sort(key=lambda row: -float(row["probability"]))
-paths = {shown(path): path for path in guesses}
-tiles = re.findall(r'base64,(.*?)".*?<b>(.*?)</b>.*?<b>(.*?)</b>.*?<small>(.*?)<', page, re.S)
+paths = {shown(path).removeprefix("set/"): path for path in guesses}
+tiles = re.findall(r'base64,(.*?)".*?<b>(.*?)</b>.*?<b>(.*?)</b>.*?<small>(.*?)<', images, re.S)
 assert len(wrong) > len(tiles) == 24
 for (png, label, guess, name), expected in zip(tiles, wrong[:24], strict=True):
     path = paths[unescape(name)]

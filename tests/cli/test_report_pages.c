@@ -36,7 +36,9 @@ static void a_page_agrees_with_eval_and_predict(void **state) {
     write_set();
     run_expecting(0, "cohort train c.yaml run.dir=r && cohort eval r/best.h5 --json >eval.json && "
                      "cohort predict r/best.h5 set >predicted.csv");
-    assert_string_equal(run_expecting(0, "cohort report r")->err, "");
+    const char *said = run_expecting(0, "cohort report r")->err;
+    assert_contains(said, "a training score");
+    assert_int_equal(count_occurrences(said, "\n"), 1);
     run_expecting(0, "python '" SOURCE_DIR "/tests/cli/check_page.py' r eval.json predicted.csv");
 }
 
@@ -48,7 +50,7 @@ static void assert_page_lacks_classes(const char *arguments, const char *cause) 
     assert_contains(missing, cause);
     assert_contains(page, "Best epoch by top-1 accuracy");
     assert_null(strstr(page, "<img"));
-    assert_false(file_exists("r/confusion.svg"));
+    assert_false(file_exists("r/confusion.svg") || file_exists("r/images.html"));
     free(page);
 }
 
@@ -58,13 +60,14 @@ static void a_page_says_what_is_missing(void **state) {
     run_expecting(0, "cohort train c.yaml run.dir=r && mv set moved");
     assert_page_lacks_classes("", "data.val=PATH");
     assert_page_lacks_classes("--no-data", "--no-data");
+    assert_contains(run_expecting(2, "cohort report r data.val=mistyped")->err, "mistyped");
     run_expecting(0, "cohort report r data.val=moved");
     assert_int_equal(count_in("r/report.html", "class=\"missing\""), 0);
     run_expecting(0, "rm r/best.h5 moved/*/'<i>7.png' && cohort report r data.val=moved");
     assert_int_equal(count_in("r/report.html", "From checkpoint.h5, of epoch 3,"), 1);
     assert_int_equal(count_in("r/report.html", "not the validation images that training scored"),
                      1);
-    assert_page_lacks_classes("&& echo >r/best.h5 && cohort report r", "r/best.h5");
+    assert_page_lacks_classes("&& echo >r/best.h5 && cohort report r", "cannot be read");
     assert_page_lacks_classes("&& rm r/*.h5 && cohort report r", "has no checkpoint");
 }
 
@@ -106,8 +109,7 @@ static void a_comparison_lists_only_what_differs(void **state) {
         {"runs/a set", "set has neither sweep.json nor config.yaml"},
         {"runs/a nowhere", "cannot open nowhere"},
         {"runs data.val=set", "applies only where a report scores one run"},
-        {"runs/a --out runs/more && rm runs/report.html && cohort report runs",
-         "runs/results.csv is not from an earlier report"}};
+        {"runs", "runs/results.csv is not part of a report that Cohort wrote"}};
     for (int i = 0; i < COUNT_OF(refused); i++)
         assert_contains(run_expecting(2, "cohort report %s", refused[i][0])->err, refused[i][1]);
     assert_int_equal(count_in("runs/results.csv", "mine"), 1);

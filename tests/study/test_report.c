@@ -385,9 +385,13 @@ static void a_run_that_has_only_begun_has_tables(void **state) {
 static void a_figure_that_has_become_empty_loses_its_files(void **state) {
     (void)state;
     write_text("config.yaml", "");
-    write_text("loss.svg", "old");
-    write_text("loss.pdf", "old");
+    write_text("metrics.jsonl", "{\"event\": \"step\", \"step\": 1, \"epoch\": 1, \"loss\": 2}\n");
+    write_text("accuracy.svg", "mine");
     report();
+    assert_true(file_exists("loss.svg") && file_exists("loss.pdf"));
+    write_text("metrics.jsonl", "");
+    report();
+    assert_int_equal(count_in("accuracy.svg", "mine"), 1);
     assert_false(file_exists("loss.svg") || file_exists("loss.pdf"));
 }
 

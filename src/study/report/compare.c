@@ -3,7 +3,8 @@
 #include "core/memory.h"
 #include "io/files.h"
 #include "io/text.h"
-#include "study/report/page/page.h"
+#include "study/report/data.h"
+#include "study/report/report_files.h"
 
 #include <dirent.h>
 #include <stdlib.h>
@@ -42,7 +43,7 @@ static void find_runs(Strings *found, const char *dir, int depth) {
 /* A wildcard in the shell also matches what an earlier comparison wrote. */
 static bool is_earlier_output(const char *path) {
     char *parent = format_text("%.*s.", (int)(basename(path) - path), path);
-    bool is_output = folder_has_page(folder_has(path, ".") ? path : parent);
+    bool is_output = folder_has_report(folder_has(path, ".") ? path : parent);
     free(parent);
     return is_output;
 }
@@ -66,14 +67,23 @@ static Status find_runs_in(Strings *found, const char *typed, bool is_one_of_sev
         typed);
 }
 
-/* The length of the folders that all the paths start with. */
-static size_t shared_start(const Strings *paths) {
-    const char *first = paths->items[0];
-    size_t length = basename(first) - first;
-    for (int i = 1; i < paths->count; i++)
-        while (length && (strncmp(first, paths->items[i], length) != 0 || first[length - 1] != '/'))
-            length--;
-    return length;
+static bool is_ending_of_another(const Strings *found, const char *dir, const char *ending) {
+    for (int i = 0; i < found->count; i++)
+        if (text_ends_with(found->items[i], ending) && !file_is_same(found->items[i], dir))
+            return true;
+    return false;
+}
+
+/* Of a full path, no more than tells the run from the others. A sweep's run keeps its sweep. */
+static const char *name_among(const Strings *found, const char *dir, size_t shared) {
+    bool needs_parent = key_matches(basename(dir), "*+seed-+([0-9])");
+    for (const char *at = basename(dir) - (*dir == '/'); *dir == '/' && at > dir + shared; at--)
+        if (*at == '/') {
+            if (!needs_parent && !is_ending_of_another(found, dir, at))
+                return at + 1;
+            needs_parent = false;
+        }
+    return dir + shared;
 }
 
 static Status add_each_once(ReportData *data, const Strings *found, Error *error) {
@@ -81,7 +91,7 @@ static Status add_each_once(ReportData *data, const Strings *found, Error *error
     Strings added = {0};
     Status status = STATUS_OK;
     for (int i = 0; i < found->count && status == STATUS_OK; i++) {
-        const char *dir = found->items[i], *name = dir + shared;
+        const char *dir = found->items[i], *name = name_among(found, dir, shared);
         char *full = realpath(dir, NULL);
         if (!full) {
             status = file_cannot_open(dir, error);
@@ -172,7 +182,7 @@ static void label_peers(json_t *peers, const ReportData *data) {
     json_decref(varying);
 }
 
-static void label_runs(ReportData *data) {
+void report_data_label_runs(ReportData *data) {
     size_t index;
     json_t *run, *peers;
     json_array_foreach (data->runs, index, run) {
@@ -201,7 +211,6 @@ Status report_data_compare(ReportData *data, const Strings *dirs, Error *error) 
     strings_free(&found);
     TRY(status);
     find_axes(data);
-    label_runs(data);
     report_data_choose_scores(data);
     return STATUS_OK;
 }

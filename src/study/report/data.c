@@ -31,7 +31,7 @@ static Status add_result(json_t *run, const char *dir, const json_t *last, Error
     Status status = run_read(&contents, dir, READ_STATE, error);
     bool is_damaged = contents.damaged == FILE_CHECKPOINT;
     if (is_damaged) { /* its metrics are still worth showing */
-        warning("%s", error->message);
+        notice("%s", error->message);
         status = STATUS_OK;
     }
     json_object_set_new(run, "result",
@@ -91,12 +91,18 @@ static bool has_decoder(const json_t *run, const char *name) {
 static Status read_run(ReportData *data, size_t index, const char *dir, Error *error) {
     json_t *run = json_array_get(data->runs, index);
     json_object_set_new(run, "index", json_integer((json_int_t)index));
-    if (folder_has(dir, "config.yaml") && add_config(run, dir, error) != STATUS_OK)
-        warning("the report leaves out the settings of %s: %s", dir, error->message);
+    if (folder_has(dir, "config.yaml") && add_config(run, dir, error) != STATUS_OK) {
+        if (data->kind == REPORT_COMPARISON) { /* it might be averaged with other experiments */
+            error_prefix(error, "%s cannot be compared, so name the other runs without it", dir);
+            return STATUS_BAD_INPUT;
+        }
+        notice("the report leaves out the settings of %s: %s", dir, error->message);
+    }
     bool of_masks = has_decoder(run, "unet");
     const ScoreName *best_by =
         score_named(text_at(json_object_get(run, "config"), "eval.best_by"), of_masks);
-    TRY(events_read(&data->events[index], dir, best_by ? best_by : score_at(0, of_masks), error));
+    TRY(events_read(&data->events[index], dir, best_by ? best_by : score_at(0, of_masks),
+                    has_auto_stats(run), error));
     return add_result(run, dir, data->events[index].last, error);
 }
 

@@ -29,6 +29,10 @@ Status report_data_read(ReportData *data, const char *dir, Error *error);
 Status report_data_compare(ReportData *data, const Strings *dirs, Error *error);
 void report_data_free(ReportData *data);
 
+/* Before the figures and the page. A path becomes its last name, or is left out. */
+void report_data_hide_paths(ReportData *data);
+void report_data_label_runs(ReportData *data); /* of a comparison */
+
 /* Starts the data of runs that have no sweep.json. Takes over `name`. */
 void report_data_start(ReportData *data, ReportKind kind, json_t *name);
 /* Reads a run into it, under that name. */
@@ -38,6 +42,11 @@ void report_data_choose_scores(ReportData *data);
 
 static inline const Events *events_of(const ReportData *data, const json_t *run) {
     return &data->events[json_integer_value(json_object_get(run, "index"))];
+}
+
+/* Then its evaluations are of one kind, whether they are called precise or running. */
+static inline bool has_auto_stats(const json_t *run) {
+    return has_text(json_object_get(run, "config"), "eval.stats", "auto");
 }
 
 /* A row for each run. */

@@ -73,9 +73,19 @@ static void replace(json_t **kept, json_t *event) {
     *kept = json_incref(event);
 }
 
+static void rename_curves(Events *events, const char *old_stats, const char *stats) {
+    for (Curve *curve = events->curves; curve < events->curves + events->count; curve++)
+        if (strcmp(curve->stats, old_stats) == 0 && !events_curve(events, stats, curve->field)) {
+            free(curve->stats);
+            curve->stats = format_text("%s", stats);
+        }
+}
+
 static void note_evaluation(Events *events, json_t *event) {
     const ScoreName *by = events->best_by;
     if (number_at(event, "step") != number_at(json_array_get(events->latest, 0), "step")) {
+        if (events->has_auto_stats && events->count)
+            rename_curves(events, events_first_stats(events), stats_of(event));
         json_array_clear(events->latest);
         double score = number_at(event, by->field), best = number_at(events->best, by->field);
         if (!isnan(score) &&
@@ -127,8 +137,10 @@ static void smooth(Curve *curve) {
     curve->values = values;
 }
 
-Status events_read(Events *events, const char *dir, const ScoreName *best_by, Error *error) {
-    *events = (Events){.latest = json_array(), .best_by = best_by};
+Status events_read(Events *events, const char *dir, const ScoreName *best_by, bool has_auto_stats,
+                   Error *error) {
+    *events =
+        (Events){.latest = json_array(), .best_by = best_by, .has_auto_stats = has_auto_stats};
     char *path = run_file_path(dir, FILE_METRICS);
     Status status = metrics_visit(path, add_event, events, error);
     free(path);

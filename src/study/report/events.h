@@ -22,10 +22,12 @@ typedef struct {
     json_t *latest; /* an array of the last evaluation's events, one for each kind of statistics */
     json_t *best;   /* of the evaluations' first kind; the earliest of equals; or NULL */
     const ScoreName *best_by;
+    bool has_auto_stats; /* then the evaluations are one curve, under the latest name */
 } Events;
 
 /* Call events_free whatever this returns. */
-Status events_read(Events *events, const char *dir, const ScoreName *best_by, Error *error);
+Status events_read(Events *events, const char *dir, const ScoreName *best_by, bool has_auto_stats,
+                   Error *error);
 void events_free(Events *events);
 
 /* Or NULL. */

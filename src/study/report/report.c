@@ -3,7 +3,9 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "io/files.h"
+#include "io/run_state.h"
 #include "study/report/page/page.h"
+#include "study/report/report_files.h"
 
 #include <libgen.h>
 #include <stdlib.h>
@@ -27,60 +29,70 @@ static Status draw_figures(Figure *figures, const char *dir, Error *error) {
     return STATUS_OK;
 }
 
-static Status refuse_to_replace(const char *dir, const char *name, const char *ending,
-                                Error *error) {
-    char *file = format_text("%s.%s", name, ending);
-    Status status = folder_has(dir, file)
-                        ? BAD_INPUT(error,
-                                    "%s/%s is not from an earlier report, and would be replaced; "
-                                    "name another folder with --out",
-                                    dir, file)
-                        : STATUS_OK;
-    free(file);
-    return status;
+static Status claim_page_and_tables(const char *dir, const char *remedy, Error *error) {
+    TRY(report_file_claim(dir, "report", "html", remedy, error));
+    TRY(report_file_claim(dir, "results", "csv", remedy, error));
+    return report_file_claim(dir, "summary", "csv", remedy, error);
 }
 
-/* A folder that is not the run's or sweep's own may hold the user's files. */
-static Status check_folder(const char *dir, const Figure *figures, Error *error) {
-    if (is_run_or_sweep(dir))
-        return BAD_INPUT(error,
-                         "%s is the folder of a run or a sweep, which has a report of its own; "
-                         "name another folder with --out",
-                         dir);
-    if (folder_has_page(dir))
-        return STATUS_OK;
-    TRY(refuse_to_replace(dir, "report", "html", error));
-    TRY(refuse_to_replace(dir, "results", "csv", error));
-    TRY(refuse_to_replace(dir, "summary", "csv", error));
-    TRY(refuse_to_replace(dir, "confusion", "svg", error));
-    for (int i = 0; i < MAX_FIGURES && figures[i].name; i++) {
-        TRY(refuse_to_replace(dir, figures[i].name, "svg", error));
-        TRY(refuse_to_replace(dir, figures[i].name, "pdf", error));
-    }
-    return folder_create(dir, error);
+static Status claim_figure(const char *dir, const char *name, const char *remedy, Error *error) {
+    TRY(report_file_claim(dir, name, "svg", remedy, error));
+    return report_file_claim(dir, name, "pdf", remedy, error);
 }
 
-static Status write_files(Page *page, const ReportRequest *request, const char *out, Error *error) {
+Status report_claim_for_sweep(const char *dir, Error *error) {
+    static const char *const FIGURES[] = {"error", "training_error", "difference", "curves",
+                                          "training_curves"};
+    static const char REMEDY[] = "choose another run.dir";
+    for (int i = 0; i < COUNT_OF(FIGURES); i++)
+        TRY(claim_figure(dir, FIGURES[i], REMEDY, error));
+    return claim_page_and_tables(dir, REMEDY, error);
+}
+
+static Status claim_files(Page *page, const ReportRequest *request, const char *out, Error *error) {
+    static const char REMEDY[] = "name another folder with --out";
     const char *dir = request->dirs.items[0];
     ReportKind kind = page->data->kind;
-    if (kind == REPORT_COMPARISON || !file_is_same(dir, out))
-        TRY(check_folder(out, page->figures, error));
-    TRY(write_table(page->results, out, "results.csv", error));
-    TRY(write_table(page->summary, out, "summary.csv", error));
+    if ((kind == REPORT_COMPARISON || !file_is_same(dir, out)) &&
+        (run_wrote_folder(out) || folder_has(out, "sweep.json")))
+        return BAD_INPUT(error,
+                         "%s is the folder of a run or a sweep, which has a report of its own; %s",
+                         out, REMEDY);
+    TRY(claim_page_and_tables(out, REMEDY, error));
+    for (int i = 0; i < MAX_FIGURES && page->figures[i].name; i++)
+        if (page->figures[i].count)
+            TRY(claim_figure(out, page->figures[i].name, REMEDY, error));
+    if (kind == REPORT_RUN && request->world)
+        TRY(review_run(&page->review, dir, request->overrides, request->world, error));
+    if (review_has_matrix(page->review))
+        TRY(report_file_claim(out, "confusion", "svg", REMEDY, error));
+    if (review_has_images(page->review))
+        TRY(report_file_claim(out, "images", "html", REMEDY, error));
+    return folder_create(out, error);
+}
+
+static Status write_files(Page *page, json_t *results, json_t *summary, const char *out,
+                          Error *error) {
+    TRY(write_table(results, out, "results.csv", error));
+    TRY(write_table(summary, out, "summary.csv", error));
     Status drawn = draw_figures(page->figures, out, error);
-    if (kind == REPORT_RUN && request->world) {
-        page->review = review_run(dir, request->overrides, request->world);
+    if (drawn != STATUS_OK && folder_has(out, "report.html")) /* that one has its figures */
+        return drawn;
+    if (page->review)
         TRY(confusion_write(page->review, out, error));
-    }
     TRY(page_write(page, out, error));
     return drawn;
 }
 
-static Status report_on(const ReportData *data, const ReportRequest *request, Error *error) {
+static Status report_on(ReportData *data, const ReportRequest *request, Error *error) {
     bool scores = data->kind == REPORT_RUN && request->world;
     if (!scores && request->overrides && request->overrides->count)
         return BAD_INPUT(error, "%s applies only where a report scores one run; leave it out",
                          request->overrides->items[0]);
+    json_t *results = report_results(data), *summary = report_summary(data); /* for scripts */
+    report_data_hide_paths(data);
+    if (data->kind == REPORT_COMPARISON)
+        report_data_label_runs(data);
     Page page = {data, report_results(data), .summary = report_summary(data)};
     if (data->kind == REPORT_RUN)
         run_figures(page.figures, data);
@@ -89,13 +101,17 @@ static Status report_on(const ReportData *data, const ReportRequest *request, Er
     else
         comparison_figures(page.figures, data);
     char *out = report_folder(request);
-    Status status = write_files(&page, request, out, error);
+    Status status = claim_files(&page, request, out, error);
+    if (status == STATUS_OK)
+        status = write_files(&page, results, summary, out, error);
     free(out);
     for (int i = 0; i < MAX_FIGURES; i++)
         figure_free(&page.figures[i]);
     review_free(page.review);
     json_decref(page.results);
     json_decref(page.summary);
+    json_decref(results);
+    json_decref(summary);
     return status;
 }
 

@@ -19,5 +19,7 @@ typedef struct {
 char *report_folder(const ReportRequest *request);
 /* Writes results.csv, summary.csv, report.html and the figures. */
 Status report_create(const ReportRequest *request, Error *error);
-/* The same for one folder, into it, and without opening any data. */
+/* Fails now, before any training, if a sweep's report would replace a file of the user's. */
+Status report_claim_for_sweep(const char *dir, Error *error);
+/* A report of one folder, into it, and without opening any data. */
 Status report_write(const char *dir, Error *error);

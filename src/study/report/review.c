@@ -5,12 +5,14 @@
 #include "core/memory.h"
 #include "data/masks/masks.h"
 #include "data/preview.h"
+#include "io/text.h"
 #include "train/evaluate.h"
 #include "train/logits.h"
 #include "train/trained.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 typedef struct {
@@ -99,10 +101,20 @@ static Png png_of_labels(const Image *labels, Shape size, const Palette *palette
     return png;
 }
 
+/* Without the folders that all the files share, and with two at most. */
+static const char *name_in_set(const Strings *files, int index) {
+    const char *path = files->items[index], *name = path + shared_start(files);
+    int slashes = 0;
+    for (const char *at = path + strlen(path); at > name; at--)
+        if (at[-1] == '/' && ++slashes == 3)
+            return at;
+    return name;
+}
+
 static Status illustrate(Exhibit *exhibit, const Data *data, const Palette *palette, Error *error) {
     const Source *source = data->val.source;
     int index = data->val.members[exhibit->example];
-    exhibit->name = source->files.count ? format_text("%s", source->files.items[index])
+    exhibit->name = source->files.count ? format_text("%s", name_in_set(&source->files, index))
                                         : format_text("example %d", index);
     if (data->shape.height == 1 && data->shape.width == 1) /* a vector of features */
         return STATUS_OK;
@@ -124,7 +136,7 @@ static Status score(Review *review, Trained *trained, Error *error) {
     EvalStats kinds[EVAL_STATS_COUNT];
     stats_available(kinds, job->config);
     if (!job->config->data.val && job->config->data.val_fraction == 0) {
-        review->missing = format_text("the run has no validation set; give one with data.val=PATH");
+        review->missing = "the run has no validation set; give one with data.val=PATH";
         return STATUS_OK;
     }
     Status status = trained_open_data(trained, kinds[0] == STATS_PRECISE, true, error);
@@ -163,25 +175,36 @@ static char *choose_checkpoint(Review *review, const char *dir) {
     return NULL;
 }
 
-Review *review_run(const char *dir, const Strings *overrides, World *world) {
-    Review *review = allocate(1, sizeof *review);
+static bool names_data(const Strings *overrides) {
+    for (int i = 0; overrides && i < overrides->count; i++)
+        if (key_matches(overrides->items[i], "data*"))
+            return true;
+    return false;
+}
+
+Status review_run(Review **result, const char *dir, const Strings *overrides, World *world,
+                  Error *error) {
+    Review *review = *result = allocate(1, sizeof *review);
     char *path = choose_checkpoint(review, dir);
     if (!path) {
-        review->missing = format_text("the run's folder has no checkpoint");
-        return review;
+        review->missing = "the run's folder has no checkpoint";
+        return names_data(overrides)
+                   ? BAD_INPUT(error, "%s has no checkpoint to score; leave out %s", dir,
+                               overrides->items[0])
+                   : STATUS_OK;
     }
     Trained trained;
-    Error error = {0};
-    Status status = trained_open(&trained, path, overrides, world, &error);
-    if (status == STATUS_OK)
-        status = score(review, &trained, &error);
-    if (status != STATUS_OK) {
-        review->missing = format_text("%s", error.message);
-        warning("the report leaves out the classes and the mistakes: %s", error.message);
-    }
+    Status status = trained_open(&trained, path, overrides, world, error);
+    if (status != STATUS_OK)
+        review->missing = "the run's checkpoint cannot be read";
+    else if ((status = score(review, &trained, error)) != STATUS_OK)
+        review->missing = "the data cannot be scored; if it has moved, add data.val=PATH";
     trained_close(&trained);
     free(path);
-    return review;
+    if (status == STATUS_OK || names_data(overrides))
+        return status;
+    notice("the report leaves out the classes and the mistakes: %s", error->message);
+    return STATUS_OK;
 }
 
 void review_free(Review *review) {
@@ -194,6 +217,5 @@ void review_free(Review *review) {
     free(review->palette.colours);
     scores_free(&review->scores);
     strings_free(&review->class_names);
-    free(review->missing);
     free(review);
 }

@@ -30,7 +30,7 @@ typedef struct {
 } Exhibits;
 
 typedef struct {
-    char *missing;          /* why there is nothing else; or NULL */
+    const char *missing;    /* why there is nothing else, without any path; or NULL */
     const char *checkpoint; /* the file's name */
     double epoch;
     bool is_other_set; /* than training was scored on */
@@ -41,6 +41,16 @@ typedef struct {
     Exhibits sample; /* with masks: examples from all over the set */
 } Review;
 
-/* Scores the validation set as `cohort eval` does. It warns and sets `missing` where that fails. */
-Review *review_run(const char *dir, const Strings *overrides, World *world);
+static inline bool review_has_matrix(const Review *review) {
+    return review && !review->missing && review->scores.confusion;
+}
+
+static inline bool review_has_images(const Review *review) {
+    return review && !review->missing && review->mistakes.count + review->sample.count;
+}
+
+/* Scores the validation set as `cohort eval` does. If it cannot, it sets `missing`, and fails only
+ * where the overrides ask for data. Call review_free whatever it returns. */
+Status review_run(Review **result, const char *dir, const Strings *overrides, World *world,
+                  Error *error);
 void review_free(Review *review); /* or NULL */

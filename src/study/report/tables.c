@@ -4,6 +4,7 @@
 #include "study/report/data.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static const char *const PROGRESS[] = {"status", "step", "epoch", "seconds"};
 static const char *const TRAINING[] = {"train_top1", "train_loss"};
@@ -54,7 +55,8 @@ json_t *evaluation_of(const json_t *run, const json_t *kind) {
     size_t index;
     json_t *evaluation;
     json_array_foreach (json_object_get(result_of(run), "evaluations"), index, evaluation) {
-        if (json_equal(json_object_get(evaluation, "stats"), kind))
+        if (json_equal(json_object_get(evaluation, "stats"), kind) ||
+            (json_is_string(kind) && strcmp(json_string_value(kind), "auto") == 0))
             return evaluation;
     }
     return NULL;
@@ -156,11 +158,24 @@ static json_t *summary_row(const ReportData *data, json_t *seeds, json_t *kind) 
     return row;
 }
 
+static bool all_have_auto_stats(const json_t *runs) {
+    for (size_t i = 0; i < json_array_size(runs); i++)
+        if (json_object_get(json_array_get(runs, i), "config") &&
+            !has_auto_stats(json_array_get(runs, i)))
+            return false;
+    return has_auto_stats(json_array_get(runs, 0));
+}
+
 json_t *report_summary(const ReportData *data) {
     json_t *table = json_array(), *groups = split_by(data->runs, "settings"), *seeds;
     const char *key;
     json_object_foreach (groups, key, seeds) {
         json_t *kinds = kinds_of(seeds, 0);
+        /* With train.patience, one seed may end before its running statistics have settled. */
+        if (json_array_size(kinds) > 1 && all_have_auto_stats(seeds)) {
+            json_decref(kinds);
+            kinds = json_pack("[s]", "auto");
+        }
         for (size_t i = 0; i == 0 || i < json_array_size(kinds); i++)
             json_array_append_new(table, summary_row(data, seeds, json_array_get(kinds, i)));
         json_decref(kinds);

@@ -82,7 +82,7 @@ static Status time_run(SweepRun *run, Trainer *trainer, Error *error) {
         Shape shape = data_shape_at(data, &data->val, &(Draw){0}, i);
         scored += (double)shape_size(shape) / (double)shape_size(data->shape);
     }
-    scored *= evaluations * config->eval.stats.count;
+    scored *= evaluations * max_int(config->eval.stats.count, 1);
     Timing timing;
     TRY(time_steps(&timing, trainer, TIMED_SECONDS, TIMED_STEPS, error));
     /* Scoring an example is about a third of training on it. */

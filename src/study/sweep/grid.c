@@ -176,9 +176,14 @@ static Status build_reference(Expansion *e) {
     return status;
 }
 
+static void begin_with(Config *config, const Sweep *sweep) {
+    config->began_with = sweep->began_with;
+}
+
 /* Takes over `config`, unless an earlier cell has the same experiment. */
 static Status add_run(Expansion *e, Config *config) {
     Sweep *sweep = e->sweep;
+    begin_with(config, sweep);
     char *name = sweep_run_name(config, &e->reference);
     for (int i = 0; i < sweep->count; i++)
         if (strcmp(sweep->runs[i].name, name) == 0) {
@@ -301,6 +306,8 @@ static Status expand(Expansion *e, const char *path, const Strings *overrides) {
     char *usual_dir = forest_keep(&e->forest, default_run_dir(path));
     sweep->name = format_text("%s", basename(usual_dir));
     sweep->dir = format_text("%s", e->reference.run.dir ? e->reference.run.dir : usual_dir);
+    sweep->began_with = sweep_release(sweep->dir);
+    begin_with(&e->reference, sweep);
     sweep->runs = allocate(e->combinations, sizeof(SweepRun));
     for (int i = 0; i < e->combinations; i++)
         TRY(expand_cell(e, i));

@@ -21,6 +21,7 @@ typedef struct {
 
 typedef struct {
     char *name, *dir;
+    Release began_with;
     Strings axes;      /* the config keys that the grid sets */
     Strings x, series; /* what `report` names; at most one x */
     SweepRun *runs;    /* each experiment once: the whole grid for one seed, then for the next */
@@ -31,6 +32,9 @@ typedef struct {
 /* Reads the file and checks every cell's config. Call sweep_free whatever it returns. */
 Status sweep_load(Sweep *sweep, const char *path, const Strings *overrides, Error *error);
 void sweep_free(Sweep *sweep);
+
+/* The release that began the sweep in `dir`: this one, if there is none yet. */
+Release sweep_release(const char *dir);
 
 /* The folder of a run, named by its seed and by how it differs from `base`: so the name does not
  * depend on the rest of the grid, and equal experiments have equal names. The caller frees it. */

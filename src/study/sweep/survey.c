@@ -23,10 +23,11 @@ RunState sweep_run_state(const SweepRun *run, char **score) {
     return contents.state;
 }
 
-static bool same_evaluation(const Config *a, const Config *b) {
+static bool same_evaluation(const Config *a, const Config *b, const char *keys) {
     bool same = true;
     for (int i = 0; option_at(i); i++)
-        if (key_matches(option_at(i)->key, "eval.*"))
+        if (key_matches(option_at(i)->key, keys) && option_applies(option_at(i), a) &&
+            option_applies(option_at(i), b))
             same &= value_equals(a, b, option_at(i));
     return same;
 }
@@ -55,7 +56,15 @@ static Status compare_run(SweepRun *run, RunContents *contents, int *evaluated_o
     }
     if (!status)
         status = experiment_check_config(&config, &stored, contents, error);
-    *evaluated_otherwise += run->state == RUN_FINISHED && !same_evaluation(&stored, &config);
+    if (!status && run->state == RUN_FINISHED) {
+        *evaluated_otherwise += !same_evaluation(&stored, &config, "eval.*");
+        /* The report keeps kinds of statistics apart, but it would average over these. */
+        if (!same_evaluation(&stored, &config, "eval.@(precise_examples|norm_batch|adapt_prior)"))
+            status = BAD_INPUT(error,
+                               "%s was scored with another eval.precise_examples, eval.norm_batch "
+                               "or eval.adapt_prior; undo that change, or choose another run.dir",
+                               dir);
+    }
     config_free(&stored);
     config_free(&config);
     return status;

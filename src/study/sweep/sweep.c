@@ -4,7 +4,9 @@
 #include "core/machine.h"
 #include "core/memory.h"
 #include "io/files.h"
+#include "io/outputs.h"
 #include "io/text.h"
+#include "io/version.h"
 #include "study/report/report.h"
 #include "study/sweep/claims.h"
 #include "study/sweep/steps.h"
@@ -16,6 +18,8 @@
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
+
+#define LOCK_NAME ".sweep.lock"
 
 static json_t *one_or_several(const Strings *strings) {
     if (strings->count > 1)
@@ -44,7 +48,8 @@ static Status write_plan(const Sweep *sweep, Error *error) {
     for (int i = 0; i < sweep->count; i++)
         json_array_append_new(runs, run_json(&sweep->runs[i], &sweep->axes));
     json_t *plan = json_pack(
-        "{s:i, s:s, s:o, s:{s:o, s:o}, s:o}", "format_version", SWEEP_FORMAT_VERSION, "name",
+        "{s:i, s:s, s:s, s:s, s:o, s:{s:o, s:o}, s:o}", "format_version", SWEEP_FORMAT_VERSION,
+        "version", COHORT_VERSION, "began_with", release_name(sweep->began_with), "name",
         sweep->name, "axes", strings_as_json(&sweep->axes), "report", "x",
         one_or_several(&sweep->x), "series", one_or_several(&sweep->series), "runs", runs);
     if (sweep->baseline)
@@ -79,7 +84,7 @@ static Status write_report(const Sweep *sweep, Error *error) {
 static Status write_in_turn(Status (*writer)(const Sweep *, Error *), const Sweep *sweep,
                             Error *error) {
     TRY(folder_create(sweep->dir, error));
-    char *path = format_text("%s/.sweep.lock", sweep->dir);
+    char *path = format_text("%s/" LOCK_NAME, sweep->dir);
     int lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     Status status = lock < 0 ? file_cannot_write(path, error) : STATUS_OK;
     free(path);
@@ -137,6 +142,22 @@ static void announce(const Sweep *sweep, const SweepRequest *request, int ranks)
     fflush(stdout);
 }
 
+/* A damaged plan is the sweep's too, if that has been here. */
+static bool is_own_plan(const char *path) {
+    char *lock = format_text("%.*s" LOCK_NAME, (int)(basename(path) - path), path);
+    bool is_own = is_sweep_plan(path) || access(lock, F_OK) == 0;
+    free(lock);
+    return is_own;
+}
+
+static Status claim_files(const Sweep *sweep, Error *error) {
+    static const OutputKind PLAN = {"a sweep's plan", is_own_plan};
+    char *path = format_text("%s/sweep.json", sweep->dir);
+    Status status = output_claim_own(path, &PLAN, "choose another run.dir", error);
+    free(path);
+    return status ? status : report_claim_for_sweep(sweep->dir, error);
+}
+
 static Status carry_out(Sweep *sweep, const SweepRequest *request, double start, World *world,
                         Error *error) {
     bool is_first = world->peers.rank == 0;
@@ -144,6 +165,9 @@ static Status carry_out(Sweep *sweep, const SweepRequest *request, double start,
         sweep->runs[i].is_mine = true;
     TRY(require_same_sweep(sweep, &world->peers, error));
     TRY(sweep_survey(sweep, world, error));
+    if (is_first)
+        TRY(claim_files(sweep, error));
+    TRY(peers_wait(&world->peers, error));
     Status status = sweep_check(sweep, request->dry_run, world, error);
     if (status != STATUS_OK) {
         error_prefix(error, "%s", request->path);

@@ -81,9 +81,11 @@ static void overlay(Figure *figure, const ReportData *data, bool training, const
         const Events *events = &data->events[i];
         const json_t *run = json_array_get(data->runs, i), *config = json_object_get(run, "config");
         const char *stats = training ? TRAINING : events_first_stats(events);
-        json_t *settings =
-            json_pack("{s:s, s:O*, s:s*}", OWN_NAME, text_at(run, "label"), "norm.type",
-                      json_object_get(config, "norm.type"), STATISTICS, training ? NULL : stats);
+        json_t *settings = json_pack("{s:s, s:O*, s:s*}", OWN_NAME, text_at(run, "label"),
+                                     "norm.type", json_object_get(config, "norm.type"), STATISTICS,
+                                     training              ? NULL
+                                     : has_auto_stats(run) ? "running"
+                                                           : stats);
         figure_series(figure, settings);
         add_curve(figure, settings, events, stats, field);
     }
@@ -129,7 +131,7 @@ static double value_at(const Curve *curve, double epoch) {
 static const Curve *curve_of(const ReportData *data, const json_t *row, const json_t *run,
                              bool training) {
     const Events *events = events_of(data, run);
-    const char *stats = text_at(row, "stats");
+    const char *stats = has_auto_stats(run) ? NULL : text_at(row, "stats");
     return training ? events_curve(events, TRAINING, "loss")
                     : events_curve(events, stats ? stats : events_first_stats(events),
                                    data->score->field);

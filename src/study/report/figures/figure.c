@@ -2,14 +2,14 @@
 
 #include "core/memory.h"
 #include "io/files.h"
+#include "study/report/report_files.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-enum { MAX_FIGURE_BYTES = 1 << 28 };
 
 Series *figure_series(Figure *figure, json_t *settings) {
     for (int i = figure->count - 1; i >= 0; i--)
@@ -51,58 +51,70 @@ void figure_free(Figure *figure) {
     free(figure->svg);
 }
 
-/* Sends the picture to `output`, so that no file's name need appear in the script. Returns an
+/* The picture comes back through a pipe, as gnuplot does not notice a failed write. Returns an
  * errno if gnuplot does not start, -1 if it fails, or 0. */
-static int run_gnuplot(FILE *script, FILE *output) {
+static int run_gnuplot(FILE *script, FILE *picture) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return errno;
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, fileno(script), STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, fileno(output), STDOUT_FILENO);
-    char *arguments[] = {"gnuplot", "--default-settings", NULL};
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+    char *arguments[] = {"gnuplot", "--default-settings", NULL}, bytes[BUFSIZ];
     setenv("LC_ALL", "C.UTF-8", 1); /* in a locale without UTF-8, gnuplot warns for each figure */
     pid_t child;
     int failure = posix_spawnp(&child, arguments[0], &actions, NULL, arguments, environ),
         status = 0;
     posix_spawn_file_actions_destroy(&actions);
+    close(ends[1]);
+    ssize_t size;
+    while ((size = TEMP_FAILURE_RETRY(read(ends[0], bytes, sizeof bytes))) > 0)
+        fwrite(bytes, 1, size, picture);
+    close(ends[0]);
     while (!failure && waitpid(child, &status, 0) < 0 && errno == EINTR)
         continue;
-    return status ? -1 : failure;
+    return status || size < 0 ? -1 : failure;
 }
 
-static Status draw_file(const Figure *figure, const char *format, const char *path, bool *missing,
+/* `picture` gets the file's bytes, or stays NULL if there is no gnuplot. */
+static Status draw_file(const Figure *figure, const char *format, const char *path, char **picture,
                         Error *error) {
-    if (!figure->count) {
-        unlink(path); /* an earlier report's */
-        return STATUS_OK;
-    }
-    FILE *script = tmpfile(), *output = NULL;
+    FILE *script = tmpfile();
     if (!script)
-        return file_cannot_write("a temporary file", error);
+        return file_cannot_write(path, error);
     figure_script(script, figure, format);
-    Status status = fseek(script, 0, SEEK_SET) == 0 ? file_create(path, &output, error)
-                                                    : file_cannot_write("a temporary file", error);
-    int failure = status == STATUS_OK ? run_gnuplot(script, output) : 0;
+    if (fseek(script, 0, SEEK_SET) != 0 || ferror(script)) {
+        Status status = file_cannot_write(path, error);
+        fclose(script);
+        return status;
+    }
+    size_t size;
+    FILE *stream = open_memstream(picture, &size);
+    int failure = run_gnuplot(script, stream);
     fclose(script);
-    TRY(status);
-    if (!failure)
-        return file_close(path, output, error);
-    fclose(output);
-    *missing = failure == ENOENT;
-    status =
-        FAILED(error, "gnuplot could not draw %s; it needs its svg and pdfcairo terminals", path);
-    return file_commit(path, status, error);
+    if (fclose(stream) == 0 && !failure)
+        return file_write(path, *picture, size, error);
+    free(*picture);
+    *picture = NULL;
+    if (failure == ENOENT)
+        return STATUS_OK;
+    return FAILED(error, "gnuplot could not draw %s; it needs its svg and pdfcairo terminals",
+                  path);
 }
 
 Status figure_draw(Figure *figure, const char *dir, Error *error) {
     char *svg = format_text("%s/%s.svg", dir, figure->name);
-    char *pdf = format_text("%s/%s.pdf", dir, figure->name);
-    bool missing = false;
-    Status status = draw_file(figure, "svg", svg, &missing, error);
-    if (status == STATUS_OK && figure->count)
-        status = file_read(svg, MAX_FIGURE_BYTES, &figure->svg, &(size_t){0}, error);
-    if (status == STATUS_OK)
-        status = draw_file(figure, "pdf", pdf, &missing, error);
+    char *pdf = format_text("%s/%s.pdf", dir, figure->name), *pdf_bytes = NULL;
+    Status status = STATUS_OK;
+    if (!figure->count) {
+        if (report_file_drop(svg))
+            report_file_drop(pdf);
+    } else if ((status = draw_file(figure, "svg", svg, &figure->svg, error)) == STATUS_OK) {
+        status = draw_file(figure, "pdf", pdf, &pdf_bytes, error);
+    }
     free(svg);
     free(pdf);
-    return missing ? STATUS_OK : status;
+    free(pdf_bytes);
+    return status;
 }

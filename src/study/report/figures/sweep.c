@@ -162,14 +162,20 @@ static void name_in_other_lines(const Chart *chart, const json_t *rows, const ch
     json_decref(lines);
 }
 
+/* `auto` measures what the running statistics have yet to reach, so such cells share a line. */
+static const char *stats_of_line(const json_t *row) {
+    const char *stats = text_at(row, "stats");
+    return stats && !has_auto_stats(json_array_get(json_object_get(row, "runs"), 0)) ? stats
+                                                                                     : "running";
+}
+
 /* Copies of the rows, each with the settings of its "line" and of its "place" on the axis. Training
  * has only one row for each cell. */
 static json_t *place_rows(const Chart *chart, const json_t *summary, bool training) {
     json_t *rows = json_array();
     bool names_stats = false;
     for (size_t i = 0; !training && i < json_array_size(summary); i++) {
-        const char *stats = text_at(json_array_get(summary, i), "stats");
-        names_stats |= stats && strcmp(stats, "running") != 0;
+        names_stats |= strcmp(stats_of_line(json_array_get(summary, i)), "running") != 0;
     }
     for (size_t i = 0; i < json_array_size(summary); i++) {
         if (training && !is_first_of_cell(summary, i))
@@ -180,9 +186,8 @@ static json_t *place_rows(const Chart *chart, const json_t *summary, bool traini
         name_setting(row, "place", chart->x);
         name_settings(row, "place", chart->with_x);
         if (names_stats)
-            json_object_set_new(
-                json_object_get(row, "line"), STATISTICS,
-                json_string(text_at(row, "stats") ? text_at(row, "stats") : "running"));
+            json_object_set_new(json_object_get(row, "line"), STATISTICS,
+                                json_string(stats_of_line(row)));
         json_array_append_new(rows, row);
     }
     json_t *used = json_object(), *value;

@@ -73,10 +73,7 @@ static void put_exhibits(FILE *html, const Review *review, const Exhibits *list)
 
 static void put_mistakes(FILE *html, const Review *review) {
     put_section(html, "Most confident mistakes",
-                review->mistakes.count
-                    ? "The validation images as the net gets them. Look here for wrong "
-                      "labels."
-                    : "There are none: it gets every validation image right.");
+                "The validation images as the net gets them. Look here for wrong labels.");
     put_exhibits(html, review, &review->mistakes);
 }
 
@@ -141,5 +138,15 @@ void put_review(FILE *html, const Review *review, const ReportData *data) {
               html);
     }
     fputs("</div>\n", html);
-    (scores->of_masks ? put_masks : put_mistakes)(html, review);
+    if (review_has_images(review))
+        fprintf(html,
+                "<p>The %s are on <a href=\"images.html\">a page of their own</a>, so that "
+                "this one can be shared.</p>\n",
+                scores->of_masks ? "predicted masks" : "most confident mistakes");
+    else
+        fputs("<p>It gets every validation image right.</p>\n", html);
+}
+
+void put_images(FILE *html, const Page *page) {
+    (page->review->scores.of_masks ? put_masks : put_mistakes)(html, page->review);
 }

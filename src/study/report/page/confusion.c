@@ -2,9 +2,9 @@
 #include "core/memory.h"
 #include "io/files.h"
 #include "study/report/page/page.h"
+#include "study/report/report_files.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 enum { USUAL_SIDE = 420, LARGEST_SIDE = 1000, LARGEST_CELL = 64 }; /* in pixels */
 enum { CELL_FOR_COUNT = 30, CELL_FOR_NAME = 14, TITLE_HEIGHT = 28 };
@@ -82,8 +82,8 @@ Status confusion_write(const Review *review, const char *dir, Error *error) {
     char *path = format_text("%s/confusion.svg", dir);
     FILE *svg;
     Status status = STATUS_OK;
-    if (review->missing || !review->scores.confusion) {
-        unlink(path); /* an earlier report's */
+    if (!review_has_matrix(review)) {
+        report_file_drop(path);
     } else if ((status = file_create(path, &svg, error)) == STATUS_OK) {
         put_confusion(svg, review);
         status = file_close(path, svg, error);

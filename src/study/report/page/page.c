@@ -1,14 +1,16 @@
 #include "study/report/page/page.h"
 
 #include "core/memory.h"
+#include "core/release.h"
 #include "io/files.h"
 #include "io/text.h"
+#include "study/report/report_files.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static const char START[] = "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
-                            "<meta name=\"generator\" content=\"Cohort\">\n";
+static const char START[] =
+    PAGE_START "<meta name=\"generator\" content=\"Cohort " COHORT_VERSION "\">\n";
 static const char STYLE[] =
     "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
     "<style>\n"
@@ -45,17 +47,6 @@ static const char MASK_STYLE[] =
     ".masks img { width: 32.6%; margin-right: .7%; image-rendering: pixelated }\n"
     ".legend span { border-left: 1.2em solid; padding: 0 1em 0 .3em; white-space: nowrap }\n"
     "</style>\n";
-
-bool folder_has_page(const char *dir) {
-    char *path = format_text("%s/report.html", dir), start[sizeof START] = "";
-    FILE *file = fopen(path, "r");
-    free(path);
-    if (!file)
-        return false;
-    bool is_ours = fread(start, strlen(START), 1, file) == 1 && strcmp(start, START) == 0;
-    fclose(file);
-    return is_ours;
-}
 
 static void put_progress(FILE *html, const json_t *results) {
     const char *const states[] = {"finished", "diverged", "damaged", "unfinished"},
@@ -183,25 +174,38 @@ static void put_run(FILE *html, const Page *page) {
     put_element(html, "pre", data->config);
 }
 
-Status page_write(const Page *page, const char *dir, Error *error) {
-    char *path = format_text("%s/report.html", dir);
+static void put_report(FILE *html, const Page *page) {
+    if (page->data->kind == REPORT_RUN)
+        put_run(html, page);
+    else if (page->data->kind == REPORT_SWEEP)
+        put_sweep(html, page);
+    else
+        put_comparison(html, page);
+}
+
+static Status write_html(const Page *page, const char *path, void put_body(FILE *, const Page *),
+                         Error *error) {
     FILE *html;
-    Status status = file_create(path, &html, error);
-    if (status == STATUS_OK) {
-        const char *name = text_at(page->data->plan, "name");
-        ReportKind kind = page->data->kind;
-        fprintf(html, "%s%s%s", START, STYLE, page->data->of_masks ? MASK_STYLE : "");
-        put_element(html, "title", name ? name : "Sweep");
-        put_element(html, "h1", name ? name : "Sweep");
-        if (kind == REPORT_RUN)
-            put_run(html, page);
-        else if (kind == REPORT_SWEEP)
-            put_sweep(html, page);
-        else
-            put_comparison(html, page);
-        fputs("</html>\n", html);
-        status = file_close(path, html, error);
-    }
-    free(path);
+    TRY(file_create(path, &html, error));
+    const char *name = text_at(page->data->plan, "name");
+    fprintf(html, "%s%s%s", START, STYLE, page->data->of_masks ? MASK_STYLE : "");
+    put_element(html, "title", name ? name : "Sweep");
+    put_element(html, "h1", name ? name : "Sweep");
+    put_body(html, page);
+    fputs("</html>\n", html);
+    return file_close(path, html, error);
+}
+
+Status page_write(const Page *page, const char *dir, Error *error) {
+    char *report = format_text("%s/report.html", dir), *images = format_text("%s/images.html", dir);
+    Status status = STATUS_OK;
+    if (review_has_images(page->review))
+        status = write_html(page, images, put_images, error);
+    if (status == STATUS_OK)
+        status = write_html(page, report, put_report, error);
+    if (status == STATUS_OK && !review_has_images(page->review))
+        report_file_drop(images);
+    free(report);
+    free(images);
     return status;
 }

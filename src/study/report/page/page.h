@@ -1,4 +1,5 @@
-/* report.html: one file, with no script and nothing to fetch. */
+/* report.html, which can be shared, and images.html, which has the user's images. Neither has a
+ * script or anything to fetch. */
 #pragma once
 
 #include "study/report/figures/figure.h"
@@ -12,8 +13,6 @@ typedef struct {
 } Page;
 
 Status page_write(const Page *page, const char *dir, Error *error);
-/* Whether the folder's report.html is one that page_write wrote. */
-bool folder_has_page(const char *dir);
 
 /* Writes DIR/confusion.svg, or removes it if there is no matrix. */
 Status confusion_write(const Review *review, const char *dir, Error *error);
@@ -24,6 +23,7 @@ void put_summary(FILE *html, const Page *page, const json_t *names);
 void put_runs_by_cell(FILE *html, const Page *page, const json_t *names);
 void put_compared_runs(FILE *html, const Page *page);
 void put_review(FILE *html, const Review *review, const ReportData *data);
+void put_images(FILE *html, const Page *page);
 void put_confusion(FILE *svg, const Review *review);
 
 /* Users' text, made safe for HTML and SVG. */
