@@ -223,6 +223,14 @@ void config_inherit(Config *config, const Config *stored) {
         config->began_with = stored->began_with;
         config_choose_rate(config);
     }
+    /* Earlier releases passed over data.val_split without data.val. */
+    if (stored->began_with != RELEASE_CURRENT && !stored->data.val &&
+        config_origin(config, "data.val") == ORIGIN_DERIVED)
+        for (int i = 0; option_at(i); i++)
+            if (key_matches(option_at(i)->key, "data.val*")) {
+                value_clear(config, option_at(i));
+                value_copy(config, stored, option_at(i));
+            }
     for (int i = 0; i < COUNT_OF(DERIVATIONS); i++) {
         const Option *option = option_at(option_find(DERIVATIONS[i].key));
         if (config_origin(config, option->key) == ORIGIN_DERIVED && value_is_blank(config, option))

@@ -126,8 +126,9 @@ static const Option OPTIONS[] = {
      "has any has five.",
      .blank = "auto", .applies = &WITH_HOLD_OUT},
     {KEY(data.classes), OPTION_CLASS_NAMES, "auto",
-     "The names of the classes, in the order of their numbers. For colour masks each also has R, G "
-     "and B, and `ignore` names the ignored colour. `auto` takes them from the data.",
+     "The names of the classes in the order of their numbers, or a table that gives each an id or "
+     "a "
+     "colour. `auto` takes them from the data.",
      .blank = "auto none"},
     {KEY(data.ignore_label), OPTION_LABEL, "auto",
      "The value in the masks that counts in no loss and no score. `auto` is 255, unless the "
@@ -143,18 +144,23 @@ static const Option OPTIONS[] = {
      "Where a list's paths start. `auto` is the list's folder, or the one beside the list that has "
      "the images.",
      .blank = "auto"},
-    {KEY(data.split), OPTION_NAMES, "all",
-     "Takes only the rows of a list that belong to these splits, such as `train`.", .blank = "all"},
+    {KEY(data.split), OPTION_NAMES, "auto",
+     "Takes only the rows of a list that belong to these splits. `auto` is `train`, if the list "
+     "has "
+     "splits.",
+     .blank = "auto all"},
     {KEY(data.split_column), OPTION_NAME, "auto",
-     "The column that says which split a row belongs to.", .blank = "auto"},
+     "The column that says which split a row belongs to, or `none`.", .blank = "auto"},
     {KEY(data.val_images), OPTION_NAME, "auto", "`data.images` for `data.val`, if it differs.",
      .blank = "auto", .applies = &WITH_VAL_SET},
     {KEY(data.val_labels), OPTION_NAMES, "auto", "`data.labels` for `data.val`, if it differs.",
      .blank = "auto", .applies = &WITH_VAL_SET},
     {KEY(data.val_image_folder), OPTION_PATH, "auto", "`data.image_folder` for `data.val`.",
      .blank = "auto", .applies = &WITH_VAL_SET},
-    {KEY(data.val_split), OPTION_NAMES, "all", "`data.split` for `data.val`.", .blank = "all",
-     .applies = &WITH_VAL_SET},
+    {KEY(data.val_split), OPTION_NAMES, "auto",
+     "`data.split` for `data.val`. `auto` is the one held-out split. Without `data.val`, this or "
+     "`data.val_images` takes the validation set from `data.train`.",
+     .blank = "auto all", .applies = &WITH_VAL_SET},
     {KEY(data.layout), OPTION_CHOICE, "nhwc",
      "The order of the axes of HDF5 images. A file from `pack` is always `nhwc`.",
      .choices = image_layout_names},

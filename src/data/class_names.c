@@ -2,77 +2,117 @@
 
 #include "core/memory.h"
 #include "data/formats/table.h"
+#include "data/masks/class_list.h"
 #include "io/text.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <utf8proc.h>
 
-/* A spreadsheet pads a column with separators, and quotes a name that holds one. */
-static void append_cell(Strings *names, char *line) {
-    size_t length = strlen(line);
-    while (length && strchr(",;\t ", line[length - 1]))
-        line[--length] = '\0';
-    char *name = trim_spaces(line), *unquoted = NULL;
-    length = strlen(name);
-    if (length >= 2 && name[0] == '"' && name[length - 1] == '"') {
-        name[length - 1] = '\0';
-        name = trim_spaces(unquoted = text_replace(name + 1, "\"\"", "\""));
-    }
-    strings_append(names, name);
-    free(unquoted);
+/* Whether a line is one cell in quotes, and not a row of several. */
+static bool is_one_quoted_cell(const char *line) {
+    if (*line != '"')
+        return false;
+    const char *at = strchr(line + 1, '"');
+    while (at && at[1] == '"')
+        at = strchr(at + 2, '"');
+    return at && !at[1];
 }
 
-/* Such as "2,fox". The "128,0,0,fox" of a colour mask has more numbers. */
-static bool is_number_and_name(const char *line) {
-    size_t digits = strspn(line, "0123456789"), separators = strspn(line + digits, ",;:\t ");
-    return digits && separators && line[digits] != ' ' &&
-           !strchr("0123456789", line[digits + separators]);
+/* A spreadsheet pads a row with separators, and quotes a name that holds one. The caller frees it.
+ */
+static char *tidied(char *line) {
+    for (size_t length = strlen(line); length;)
+        if (strchr(",;\t ", line[length - 1]) || (line[length - 1] == '|' && length > 1))
+            line[--length] = '\0';
+        else if (length > 2 && strchr(",;\t", line[length - 3]) && text_ends_with(line, "\"\""))
+            line[length -= 2] = '\0';
+        else
+            break;
+    line = trim_spaces(line);
+    if (!is_one_quoted_cell(line))
+        return format_text("%s", line);
+    line[strlen(line) - 1] = '\0';
+    char *unquoted = text_replace(line + 1, "\"\"", "\"");
+    char *name = format_text("%s", trim_spaces(unquoted));
+    free(unquoted);
+    return name;
+}
+
+static Status read_lines(Strings *lines, char *text, Error *error) {
+    int number = 1;
+    for (char *line = text, *next; *line; line = next, number++) {
+        char *end = line + strcspn(line, "\r\n");
+        size_t returns = strspn(end, "\r");
+        next = end + (end[returns] == '\n' ? returns + 1 : *end != '\0');
+        *end = '\0';
+        Status status = text_is_utf8(line)
+                            ? refuse_control_bytes(line, error)
+                            : BAD_INPUT(error, "it is not UTF-8; save the file in UTF-8");
+        if (status != STATUS_OK) {
+            error_prefix(error, "line %d", number);
+            return status;
+        }
+        char *tidy = tidied(line);
+        if (*tidy && strncmp(tidy, "sep=", 4) != 0)
+            strings_append(lines, tidy);
+        free(tidy);
+    }
+    return STATUS_OK;
+}
+
+/* Leaves out comments, and the heading of a single column. In an alphabet, "#" is a class. */
+static void keep_classes(Strings *names, const Strings *lines) {
+    static const char HEADING[] = "@(@(class|label|category)?([ _])name?(s)|name?(s)|class?(es)|"
+                                  "?(pixel?([ _]))value?(s)|label?(s)|categor@(y|ies))?(:)";
+    int comments = 0, letters = 0;
+    for (int i = 0; i < lines->count; i++) {
+        comments += *lines->items[i] == '#';
+        letters += *lines->items[i] != '#' && !lines->items[i][1];
+    }
+    bool is_first = true;
+    for (int i = 0; i < lines->count; i++) {
+        const char *line = lines->items[i],
+                   *below = i + 1 < lines->count ? lines->items[i + 1] : "";
+        if (*line == '#' && comments < lines->count && (line[1] || !letters)) {
+            const char *header = line + (line[1] == ' ' ? 2 : strchr(",;\t", line[1]) ? 0 : 1);
+            if (!names->count && *below != '#' && strpbrk(header, ",;\t") &&
+                class_list_is_header(header, below))
+                strings_append(names, header);
+            continue;
+        }
+        if (!is_first || fnmatch(HEADING, line, FNM_EXTMATCH | FNM_CASEFOLD) != 0)
+            strings_append(names, line);
+        is_first = false;
+    }
 }
 
 static Status check_names(const Strings *names, Error *error) {
     const char *first = names->count ? names->items[0] : "",
                *last = names->count ? names->items[names->count - 1] : "";
-    bool is_json = (*first == '{' && text_ends_with(last, "}")) ||
-                   (*first == '[' && !strchr(first, ']') && text_ends_with(last, "]"));
-    if (is_json ||
-        (names->count > 1 && is_number_and_name(names->items[1]) && is_number_and_name(last)))
-        return BAD_INPUT(error, "it is a table or JSON; write only the names, one on each line, in "
-                                "the order of their numbers");
-    for (int i = 0; i < names->count; i++) {
-        const char *name = names->items[i];
-        if (!*name)
-            error_set(error, "it is empty, and a line's place is its class's number; remove it");
-        else if (!text_is_utf8(name))
-            error_set(error, "it is not UTF-8; save the file in UTF-8");
-        else if (strncmp(name, "sep=", 4) == 0 || *name == '#')
-            error_set(error, "\"%.40s\" is no class; leave only the names, one on each line", name);
-        else if (refuse_control_bytes(name, error) == STATUS_OK)
-            continue;
-        error_prefix(error, "line %d", i + 1);
-        return STATUS_BAD_INPUT;
-    }
+    if ((*first == '{' && text_ends_with(last, "}")) ||
+        (*first == '[' && !strchr(first, ']') && text_ends_with(last, "]")))
+        return BAD_INPUT(error, "it is JSON; write only the names, one on each line, or a table of "
+                                "ids and names");
     return names->count > 1 ? STATUS_OK
-                            : BAD_INPUT(error, "it has %d line%s; write one name on each line",
+                            : BAD_INPUT(error, "it has %d name%s; write one on each line",
                                         names->count, plural(names->count));
 }
 
 Status class_names_read(Strings *names, const char *path, Error *error) {
     char *text = NULL;
+    Strings lines = {0};
     Status status = table_read_text(path, &text, error);
-    for (char *line = text, *next; status == STATUS_OK && *line; line = next) {
-        char *end = line + strcspn(line, "\r\n");
-        size_t returns = strspn(end, "\r");
-        next = end + (end[returns] == '\n' ? returns + 1 : *end != '\0');
-        *end = '\0';
-        append_cell(names, line);
+    if (status == STATUS_OK) {
+        status = read_lines(&lines, text, error);
+        keep_classes(names, &lines);
+        if (status != STATUS_OK || (status = check_names(names, error)) != STATUS_OK)
+            error_prefix(error, "%s", path);
     }
+    strings_free(&lines);
     free(text);
-    while (names->count && !*names->items[names->count - 1])
-        free(names->items[--names->count]);
-    if (status == STATUS_OK && (status = check_names(names, error)) != STATUS_OK)
-        error_prefix(error, "%s", path);
     return status;
 }
 
@@ -86,6 +126,19 @@ bool class_names_fit_config(const Strings *names) {
 void class_names_append(Strings *names, const Strings *more) {
     for (int i = 0; i < more->count; i++)
         strings_append(names, more->items[i]);
+}
+
+void texts_make_set(Strings *texts) {
+    if (!texts->count)
+        return;
+    qsort((void *)texts->items, texts->count, sizeof(char *), compare_texts);
+    int kept = 1;
+    for (int i = 1; i < texts->count; i++)
+        if (strcmp(texts->items[i], texts->items[kept - 1]) == 0)
+            free(texts->items[i]);
+        else
+            texts->items[kept++] = texts->items[i];
+    texts->count = kept;
 }
 
 bool class_names_equal(const Strings *a, const Strings *b) {

@@ -4,7 +4,7 @@
 #include "core/error.h"
 #include "core/types.h"
 
-/* Appends the lines of a text file. */
+/* Appends the lines of a text file, but for empty ones and comments. See masks/class_list.h. */
 Status class_names_read(Strings *names, const char *path, Error *error);
 
 /* A config file must have room for the names twice, as its `derived` section may repeat them. */
@@ -12,6 +12,8 @@ enum { MAX_CONFIG_NAMES = 24000, MAX_CONFIG_NAME_BYTES = 400000 };
 bool class_names_fit_config(const Strings *names);
 
 void class_names_append(Strings *names, const Strings *more);
+/* Sorts them, and drops repeats. */
+void texts_make_set(Strings *texts);
 bool class_names_equal(const Strings *a, const Strings *b);
 /* Appends "0", "1" and so on, each at its own index, until there are `count` names. */
 void class_names_pad(Strings *names, int count);

@@ -13,43 +13,39 @@
 enum { NAMES_SHOWN = 12 };
 
 /* The classes that a source makes by itself: its numbers from 0 on, or its names. */
-static Status derive_classes(Labels *labels, Strings *names, AuditPurpose purpose, Error *error) {
+static Status derive_classes(Labels *labels, Strings *names, Error *error) {
     Source *source = labels->source;
     bool are_numbers = labels_are_numbers(source);
-    if (are_numbers && labels_read_as_indices(labels)) {
+    if (are_numbers && !labels_read_as_indices(labels))
+        return labels_refuse_number(labels, error);
+    TRY(labels_check_slips(labels, error));
+    if (are_numbers) {
         class_names_pad(names, count_classes(labels->classes, labels->texts.count));
         return STATUS_OK;
     }
-    Status status = are_numbers            ? labels_refuse_number(labels, error)
-                    : source->typed_labels ? labels_check_words(labels, error)
-                                           : STATUS_OK;
-    if (status == STATUS_OK)
-        labels_notice_slips(labels);
-    else if (purpose == AUDIT_TO_PACK) /* they may still name a model's classes */
-        warning("%s. The labels are packed as names", error->message);
-    else
-        return status;
     NameIndex index = name_index_create(&labels->texts);
     for (int t = 0; t < labels->texts.count; t++)
         if (source->config->as_version_0_1 || !name_index_is_respelling(&index, t))
             strings_append(names, labels->texts.items[t]);
     name_index_free(&index);
     labels_read_in_order(labels);
-    source->numbered_otherwise_by_0_1 |= names->count < labels->texts.count;
     if (names->count < labels->texts.count)
         labels_read_as_names(labels, names);
     return STATUS_OK;
 }
 
-static void warn_of_two_orders(const Labels *labels, const Strings *names) {
+static Status refuse_two_orders(const Labels *labels, const Strings *names, Error *error) {
     char *sorted = class_names_text(&labels->texts, NAMES_SHOWN);
     char *counted = class_names_text(names, NAMES_SHOWN);
-    warning("the weights do not name their classes, so those of %s are taken in the order %s. A "
-            "model that was trained on such folders has them in the order %s; give its order with "
-            "data.classes=[…], or in a file with a name on each line",
-            labels->source->path, counted, sorted);
+    error_set(
+        error,
+        "the weights do not name their classes, and those of %s may be in the order %s, or in "
+        "the order %s of a model that was trained on such folders; give the order with "
+        "data.classes=[…], or in a file with a name on each line",
+        labels->source->path, counted, sorted);
     free(sorted);
     free(counted);
+    return STATUS_BAD_INPUT;
 }
 
 static bool names_match(Labels *labels, const Strings *names) {
@@ -57,10 +53,8 @@ static bool names_match(Labels *labels, const Strings *names) {
     if (!labels_are_numbers(source))
         return labels_read_as_names(labels, names);
     /* Version 0.1 took an array's numbers for indices, and "01" in a list for 1. */
-    bool matches = (!source->config->as_version_0_1 && labels_read_as_names(labels, names)) ||
-                   (source->typed_labels && labels_read_as_respelt_numbers(labels, names));
-    source->numbered_otherwise_by_0_1 |= matches && !class_names_are_indices(names);
-    return matches;
+    return (!source->config->as_version_0_1 && labels_read_as_names(labels, names)) ||
+           (source->typed_labels && labels_read_as_respelt_numbers(labels, names));
 }
 
 /* A label may not use a name that the model has twice, such as ImageNet's "crane". */
@@ -106,11 +100,14 @@ static Status match_by_index(Labels *labels, Strings *names, Error *error) {
     bool are_indices = labels_read_as_indices(labels);
     if (are_indices &&
         (!is_named || count_classes(labels->classes, texts->count) <= names->count)) {
-        if (moved >= 0 && unmatched >= 0)
-            warning("the label %s in %s names none of the model's classes, so all its labels count "
-                    "as indices, even %s, which does name one; check the labels and data.classes",
-                    texts->items[unmatched], source->path, texts->items[moved]);
-        return STATUS_OK;
+        if (moved < 0 || unmatched < 0 || source_is_as_stored(source))
+            return STATUS_OK;
+        error_set(
+            error,
+            "its label %s in %s names none of the model's classes, though the label %s does; "
+            "mend it, or if all the labels count from 0, number the classes so in data.classes",
+            texts->items[unmatched], source->path, texts->items[moved]);
+        return labels_blame(labels, unmatched, error);
     }
     if (!is_named)
         return labels_refuse_number(labels, error);
@@ -122,48 +119,67 @@ static Status match_by_index(Labels *labels, Strings *names, Error *error) {
     return labels_blame(labels, unmatched, error);
 }
 
+static Status match_by_value(Labels *labels, const Data *data, Error *error) {
+    if (labels_read_as_values(labels, &data->class_values))
+        return STATUS_OK;
+    int text = labels_first_unmatched(labels);
+    error_set(error,
+              "its label \"%s\" in %s is neither the name nor the id of a class, as those go from "
+              "%g to %g; mend it or data.classes",
+              labels->texts.items[text], labels->source->path, data->class_values.values[0],
+              data->class_values.values[data->class_values.count - 1]);
+    return labels_blame(labels, text, error);
+}
+
 /* `guessed`: the names are only indices, since the weights had none. */
-static Status match_classes(Labels *labels, Strings *names, bool guessed, Error *error) {
+static Status match_classes(Labels *labels, Data *data, bool guessed, Error *error) {
+    Strings *names = &data->class_names;
     bool is_named = !labels_are_numbers(labels->source);
     if (is_named && class_names_equal(&labels->texts, names)) {
         labels_read_in_order(labels); /* which also tells two classes of one name apart */
         return STATUS_OK;
     }
     if (!names_match(labels, names))
-        return match_by_index(labels, names, error);
-    if (guessed && is_named && names->count > 10) /* from 10 on, text sorts unlike numbers */
-        warn_of_two_orders(labels, names);
+        return data->class_values.count ? match_by_value(labels, data, error)
+                                        : match_by_index(labels, names, error);
+    /* From 10 on, text sorts unlike numbers. */
+    if (guessed && is_named && names->count > 10 && !source_is_as_stored(labels->source))
+        return refuse_two_orders(labels, names, error);
     return STATUS_OK;
 }
 
 KnownClasses known_classes(const Strings *names, uint32_t train_fingerprint) {
-    return (KnownClasses){*names,
+    return (KnownClasses){.names = *names,
                           .are_guessed = !train_fingerprint && class_names_are_indices(names)};
 }
 
 /* New names for the outputs are fine, but the same names in another order swap their meanings. */
-static void warn_of_moved_names(const Strings *stored, const Strings *given) {
+static Status refuse_moved_names(const Strings *stored, const Strings *given, Error *error) {
     if (stored->count != given->count || class_names_are_indices(stored))
-        return;
+        return STATUS_OK;
     for (int c = 0; c < given->count; c++) {
         int was =
             strcmp(stored->items[c], given->items[c]) ? strings_find(stored, given->items[c]) : -1;
-        if (was >= 0) {
-            warning("the model's output %d is \"%s\", but data.classes gives that name to output "
-                    "%d, \"%s\"; keep the model's order, or leave data.classes out",
-                    was, given->items[c], c, stored->items[c]);
-            return;
-        }
+        if (was >= 0)
+            return BAD_INPUT(
+                error,
+                "the model's output %d is \"%s\", but data.classes gives that name to "
+                "output %d, \"%s\"; keep the model's order or leave data.classes out. "
+                "If the model's names are wrong, give the right ones to `cohort import`",
+                was, given->items[c], c, stored->items[c]);
     }
+    return STATUS_OK;
 }
 
-static Status name_outputs(Strings *names, int count, const Strings *given, Error *error) {
+static Status name_outputs(Strings *names, int count, const Strings *given,
+                           const DataConfig *config, Error *error) {
     if (given->count && given->count != count)
         return BAD_INPUT(error,
                          "data.classes has %d names, but the model has %d classes; give a "
                          "name for each, and nothing else",
                          given->count, count);
-    warn_of_moved_names(names, given);
+    if (config->anew.classes)
+        TRY(refuse_moved_names(names, given, error));
     if (given->count || names->count != count)
         strings_free(names);
     class_names_append(names, given);
@@ -171,13 +187,80 @@ static Status name_outputs(Strings *names, int count, const Strings *given, Erro
     return STATUS_OK;
 }
 
+/* Names such as "0 cat" and "1 dog" look like a table, but are none if the classes are so called.
+ */
+static Status read_list(ClassList *list, const DataConfig *config, bool are_plain, Error *error) {
+    if (!are_plain)
+        return class_list_read(list, config, config->segments, error);
+    *list = (ClassList){0};
+    class_names_append(&list->names, &config->classes);
+    return STATUS_OK;
+}
+
 Status classes_name_outputs(Strings *names, int count, const DataConfig *config, Error *error) {
-    if (!config->segments)
-        return name_outputs(names, count, &config->classes, error);
     ClassList list;
-    Status status = class_list_parse(&list, &config->classes, error);
+    Status status = read_list(&list, config, class_names_equal(names, &config->classes), error);
     if (status == STATUS_OK)
-        status = name_outputs(names, count, &list.names, error);
+        status = name_outputs(names, count, &list.names, config, error);
+    class_list_free(&list);
+    return status;
+}
+
+void classes_take_values(Data *data, const Numbers *values) {
+    bool are_indices = true;
+    for (int c = 0; c < values->count; c++)
+        are_indices &= values->values[c] == c;
+    for (int c = 0; c < values->count && values->count == data->classes && !are_indices; c++)
+        numbers_append(&data->class_values, values->values[c]);
+}
+
+bool classes_may_count_from_1(const Data *data, const ClassList *list, const KnownClasses *model) {
+    return list->names.count && !list->ids.count && !list->colours.count &&
+           !data->class_values.count && (!model->names.count || data->config->anew.classes);
+}
+
+void classes_count_from_1(Data *data) {
+    for (int c = 0; c < data->classes; c++)
+        numbers_append(&data->class_values, c + 1);
+    notice("the labels go up to %d and none is 0, so the names in data.classes count from 1",
+           data->classes);
+}
+
+/* With no 0, and a label that is too high for an index, they can mean nothing else. */
+static bool labels_count_from_1(Labels *labels, const Strings *names) {
+    if (!labels_are_numbers(labels->source) || names_match(labels, names) ||
+        !labels_read_as_indices(labels))
+        return false;
+    int highest = 0;
+    for (int t = 0; t < labels->texts.count; t++)
+        if (labels->uses[t] && (labels->classes[t] == 0 || label_index(names->items[0]) >= 0))
+            return false;
+        else if (labels->uses[t])
+            highest = max_int(highest, labels->classes[t]);
+    return highest == names->count;
+}
+
+/* From data.classes and the trained model, at least one of which there is. */
+static Status settle_given(Data *data, Labels *labels, const DataRequest *request, Error *error) {
+    const DataConfig *config = data->config;
+    const KnownClasses *model = &request->model;
+    Strings *names = &data->class_names;
+    class_names_append(names, &model->names);
+    bool are_plain = class_names_equal(names, &config->classes) ||
+                     labels_read_as_names(labels, &config->classes);
+    ClassList list;
+    Status status = read_list(&list, config, are_plain, error);
+    data->classes = request->classes   ? request->classes
+                    : list.names.count ? list.names.count
+                                       : names->count;
+    if (status == STATUS_OK)
+        status = name_outputs(names, data->classes, &list.names, config, error);
+    if (status == STATUS_OK) {
+        classes_take_values(data, list.ids.count ? &list.ids : &model->values);
+        if (classes_may_count_from_1(data, &list, model) && labels_count_from_1(labels, names))
+            classes_count_from_1(data);
+        initial_classes_check(names, &request->initial);
+    }
     class_list_free(&list);
     return status;
 }
@@ -186,17 +269,11 @@ static Status settle_and_match(Data *data, DataConfig *config, Labels *labels,
                                const DataRequest *request, Error *error) {
     Strings *names = &data->class_names;
     const KnownClasses *model = &request->model;
-    if (!data->classes && (config->classes.count || model->names.count)) {
-        class_names_append(names, &model->names);
-        data->classes = request->classes        ? request->classes
-                        : config->classes.count ? config->classes.count
-                                                : names->count;
-        TRY(classes_name_outputs(names, data->classes, config, error));
-        initial_classes_check(names, &request->initial);
-    }
+    if (!data->classes && (config->classes.count || model->names.count))
+        TRY(settle_given(data, labels, request, error));
     if (data->classes)
-        return match_classes(labels, names, model->are_guessed && !config->classes.count, error);
-    TRY(derive_classes(labels, names, request->audit, error));
+        return match_classes(labels, data, model->are_guessed && !config->classes.count, error);
+    TRY(derive_classes(labels, names, error));
     data->classes = request->classes ? request->classes : names->count;
     while (names->count > data->classes)
         free(names->items[--names->count]);

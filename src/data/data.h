@@ -128,6 +128,10 @@ typedef struct {
     bool ignore_val_labels; /* for work that needs only the images of `val` */
     bool audited;           /* by a sweep, for all of its runs */
     Release began_with;     /* the request's, set by data_open */
+    struct {
+        bool classes, train, val;
+    } anew;                 /* given to a stored model, in place of its own */
+    bool ignore_is_assumed; /* the user has not said what 255 means in these masks */
     bool as_version_0_1;    /* set by data_open for a run that began when less could be read */
 } DataConfig;
 
@@ -150,6 +154,7 @@ typedef enum {
 /* The classes of a trained classifier. */
 typedef struct {
     Strings names;    /* empty: there is none */
+    Numbers values;   /* as Data.class_values */
     bool are_guessed; /* its file had no names, so they are 0, 1, 2 and so on */
     bool are_pixels;  /* it is a segmentation head */
 } KnownClasses;
@@ -195,6 +200,7 @@ typedef struct {
      * the model has seen them, and otherwise out of the training set. */
     int seen_by_model, seen_in_train;
     bool is_training_score; /* all are, so none was left out */
+    Numbers class_values;   /* [classes] the number for each in masks and lists; empty: its index */
     int threads;
     Cache *cache;
 } Data;

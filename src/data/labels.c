@@ -1,6 +1,5 @@
 #include "data/labels.h"
 
-#include "core/log.h"
 #include "core/memory.h"
 #include "data/class_groups.h"
 #include "data/class_names.h"
@@ -9,8 +8,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-static const double MOSTLY = 0.8;
 
 Labels labels_create(Source *source) {
     Labels labels = {.source = source};
@@ -69,6 +66,15 @@ bool labels_read_as_indices(Labels *labels) {
     return labels_first_unmatched(labels) < 0;
 }
 
+bool labels_read_as_values(Labels *labels, const Numbers *values) {
+    for (int t = 0; t < labels->texts.count; t++) {
+        double number;
+        bool is_number = label_number(labels->texts.items[t], &number);
+        labels->classes[t] = is_number ? numbers_find(values, number) : -1;
+    }
+    return labels_first_unmatched(labels) < 0;
+}
+
 bool labels_read_as_names(Labels *labels, const Strings *names) {
     NameIndex index = name_index_create(names);
     for (int t = 0; t < labels->texts.count; t++)
@@ -88,60 +94,6 @@ bool labels_read_as_respelt_numbers(Labels *labels, const Strings *names) {
     }
     name_index_free(&index);
     return labels_first_unmatched(labels) < 0;
-}
-
-static int compare_caseless(const void *a, const void *b) {
-    return strcasecmp(*(char *const *)a, *(char *const *)b);
-}
-
-static bool marks_missing_value(const char *label) {
-    static const char *const markers[] = {"nan", "n/a", "#n/a", "<na>", "null", "?"};
-    for (int i = 0; i < COUNT_OF(markers); i++)
-        if (strcasecmp(label, markers[i]) == 0)
-            return true;
-    return false;
-}
-
-void labels_notice_slips(const Labels *labels) {
-    int count = labels->texts.count;
-    char **sorted = allocate(count, sizeof *sorted);
-    const char *twin = NULL, *single = NULL;
-    memcpy(sorted, labels->texts.items, count * sizeof *sorted);
-    qsort(sorted, count, sizeof *sorted, compare_caseless);
-    for (int t = 0; t < count; t++) {
-        const char *text = labels->texts.items[t];
-        twin = t && compare_caseless(&sorted[t - 1], &sorted[t]) == 0 &&
-                       strcmp(sorted[t - 1], sorted[t]) != 0
-                   ? sorted[t]
-                   : twin;
-        single = labels->uses[t] == 1 && labels->source->typed_labels ? text : single;
-        if (labels->uses[t] && marks_missing_value(text))
-            warning("%s: \"%s\" is read as a class, with %d image%s; if it marks a missing label, "
-                    "remove them",
-                    labels->source->path, text, labels->uses[t], plural(labels->uses[t]));
-    }
-    if (twin || single)
-        notice("%s: the label \"%s\" %s; check its spelling", labels->source->path,
-               twin ? twin : single,
-               twin ? "differs from another class's only in letter case" : "has only one image");
-    free(sorted);
-}
-
-/* A word among numbers is more likely "n/a" or "#REF!" than a class. */
-Status labels_check_words(const Labels *labels, Error *error) {
-    int numbers = 0, word = 0;
-    for (int t = 0; t < labels->texts.count; t++)
-        if (label_number(labels->texts.items[t], &(double){0}))
-            numbers += labels->uses[t];
-        else
-            word = t;
-    if (numbers < MOSTLY * labels->source->count)
-        return STATUS_OK;
-    error_set(error,
-              "its label is \"%s\" in %s, where most are numbers; mend it, or list the "
-              "classes in data.classes",
-              labels->texts.items[word], labels->source->path);
-    return labels_blame(labels, word, error);
 }
 
 Status labels_refuse_number(const Labels *labels, Error *error) {

@@ -22,6 +22,7 @@ int label_index(const char *text);
 /* Each reading fills in `classes`, and says whether every label in use has found one. */
 void labels_read_in_order(Labels *labels);
 bool labels_read_as_indices(Labels *labels);
+bool labels_read_as_values(Labels *labels, const Numbers *values);
 bool labels_read_as_names(Labels *labels, const Strings *names);
 /* pandas writes the label 3 as "3.0", which still means the class named "3". */
 bool labels_read_as_respelt_numbers(Labels *labels, const Strings *names);
@@ -32,7 +33,6 @@ int labels_first_unmatched(const Labels *labels);
 Status labels_blame(const Labels *labels, int text, Error *error);
 /* The error for labels that labels_read_as_indices could not read. */
 Status labels_refuse_number(const Labels *labels, Error *error);
-/* Looks for slips of the hand in typed labels, before each is made a class. */
-Status labels_check_words(const Labels *labels, Error *error);
-/* A slip of the hand makes a class of its own: a twin, a class of one, or "nan". */
-void labels_notice_slips(const Labels *labels);
+/* label_slips.c. Before each typed label is made a class: refuses "nan", "Cat" beside "cat", a word
+ * among numbers, and several tags for one image. */
+Status labels_check_slips(const Labels *labels, Error *error);

@@ -26,7 +26,7 @@ static unsigned usual_colour(int class) {
 Palette palette_create(const DataConfig *config, const Strings *class_names) {
     Palette palette = {allocate(class_names->count, sizeof *palette.colours), class_names->count};
     ClassList list;
-    bool is_listed = class_list_parse(&list, &config->classes, &(Error){0}) == STATUS_OK &&
+    bool is_listed = class_list_read(&list, config, true, &(Error){0}) == STATUS_OK &&
                      list.colours.count == palette.count;
     for (int c = 0; c < palette.count; c++) {
         bool is_background =

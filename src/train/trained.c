@@ -32,14 +32,24 @@ static void take_statistics(Trained *trained) {
                choice_name(eval_stats_names, scored[0]).text);
 }
 
+static void note_what_is_given(Config *config) {
+    DataConfig *data = &config->data;
+    data->anew.classes = config_origin(config, "data.classes") == ORIGIN_OVERRIDE;
+    data->anew.train = config_origin(config, "data.train") == ORIGIN_OVERRIDE;
+    data->anew.val = config_origin(config, "data.val") == ORIGIN_OVERRIDE;
+    data->ignore_is_assumed =
+        data->anew.val && config_origin(config, "data.ignore_label") != ORIGIN_OVERRIDE;
+}
+
 /* Once it has its checkpoint and its config. */
 static Status start(Trained *trained, World *world, Error *error) {
     const char *path = trained->path;
     const CheckpointInfo *info = &trained->checkpoint.info;
     Config *config = &trained->config;
     trained->imported = checkpoint_is_imported(&trained->checkpoint);
-    config->began_with = info->began_with;
     take_statistics(trained);
+    config->began_with = config->data.began_with = info->began_with;
+    note_what_is_given(config);
     config->batch.devices = max_int(config->batch.devices, 1);
     TRY(config_take_history(config, &trained->checkpoint.info.history, path, error));
     TRY(job_start(&trained->job, config, world, error));

@@ -34,9 +34,9 @@ def grey(mask):
     return Image.fromarray(mask)
 
 
-def palette(mask):
+def palette(mask, colours=COLOURS):
     image = grey(mask)
-    image.putpalette(COLOURS.tobytes())
+    image.putpalette(colours.tobytes())
     return image
 
 
@@ -68,6 +68,10 @@ def write_forms():
     write_set("colour-with-alpha", lambda mask: grey(COLOURS[mask]).convert("RGBA"))
     write_set("void-is-3", lambda mask: grey(np.minimum(mask, 3)))
     write_set("from-10", lambda mask: grey(10 * mask + 10), values=(0, 1, 2))
+    write_set("from-1", lambda mask: grey(mask + 1), values=(0, 1, 2))
+    write_set("void-is-0", lambda mask: grey(mask + 1))
+    write_set("only-1-and-2", lambda mask: grey(mask + 1), values=(0, 1))
+    write_set("other-palette", lambda mask: palette(mask, COLOURS // 2))
     for i, size in enumerate([(20, 28), (41, 17), (9, 50), (33, 33)]):
         mask = draw(*size)
         save(photo(mask), f"sizes/images/town/{i}.v2.png")
@@ -87,6 +91,13 @@ def write_white_classes():
     write_set("shades", lambda mask: grey(np.array([0, 128, 255], "u1")[mask]), values=(0, 1, 2))
     write_set("binary-in-two-ways", values=(0, 255))
     save(grey(draw(values=(0, 1)) > 0), "binary-in-two-ways/masks/2.png")
+    for speck in (1, 127):
+        write_set(f"specks-of-{speck}", lambda mask: grey(mask * 255), values=(0, 1))
+        mask = draw(values=(0, 1))
+        mask[:3, :3] = IGNORED
+        save(photo(mask), f"specks-of-{speck}/images/2.png")
+        values = np.where(mask == IGNORED, speck, mask * 255).astype("u1")
+        save(grey(values), f"specks-of-{speck}/masks/2.png")
 
 
 def tag(orientation):
@@ -129,6 +140,9 @@ def write_faults():
     save(photo(draw(100, 100)), "blurred/images/0.png")
     save(disc.resize((100, 100)), "blurred/masks/0.png")
     write_set("quantised", lambda mask: grey(COLOURS[mask]).quantize(4))
+    mask = draw(values=(0, 2))
+    save(photo(mask), "quantised/images/3.png")
+    save(grey(COLOURS[mask]).quantize(4), "quantised/masks/3.png")
 
 
 def write_resized():

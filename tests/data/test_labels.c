@@ -45,7 +45,7 @@ static void numbers_name_the_same_classes_in_every_format(void **state) {
     }
 }
 
-static void imported_weights_without_names_warn_of_two_orders(void **state) {
+static void imported_weights_without_names_ask_for_the_order(void **state) {
     (void)state;
     train_on_numbered_folders();
     run_expecting(0,
@@ -54,10 +54,11 @@ static void imported_weights_without_names_warn_of_two_orders(void **state) {
            "save_file(load_file('named.safetensors'), 'bare.safetensors')");
 #define IMPORT "cohort import bare.safetensors data.mean=0.5 data.std=0.29 "
     run_expecting(0, IMPORT "bare.h5 && " IMPORT "told.h5 data.classes=names.txt");
-    const char *messages = run_expecting(0, "cohort eval bare.h5 data.val=set")->err;
-    assert_warns(messages, "0, 1, 2, 3, 4");
+    const char *messages = run_expecting(2, "cohort eval bare.h5 data.val=set")->err;
+    assert_contains(messages, "0, 1, 2, 3, 4");
     assert_contains(messages, "0, 1, 10, 11, 2");
-    assert_near(score("bare.h5", "data.val=set", "top1"), 100.0 / 6, 0.01);
+    assert_near(score("bare.h5", "data.val=set data.classes=[$(seq -s, 0 11)]", "top1"), 100.0 / 6,
+                0.01);
     assert_near(score("bare.h5", "data.val=set data.classes=names.txt", "top1"), 100, 0);
     assert_quiet(run_expecting(0, "rm names.txt; cohort eval told.h5 data.val=set")->err);
     assert_near(score("told.h5", "data.val=set", "top1"), 100, 0);
@@ -89,17 +90,36 @@ static void data_classes_names_the_indices(void **state) {
     write_text("numbers.csv", "x/0.png,0\nx/1.png,1\nx/2.png,2\nx/3.png,1\n");
     write_text("words.csv",
                "x/0.png,wren\nx/1.png,\"tit, blue\"\nx/2.png,owl\nx/3.png,\"tit, blue\"\n");
-    static const char *const files[] = {"wren\ntit, blue\nowl", "wren;\n\"tit, blue\";\n owl ;\n\n",
-                                        "\xef\xbb\xbfwren\r\ntit, blue\r\nowl\r\n"};
+    static const char *const files[] = {
+        "wren\ntit, blue\nowl",
+        "wren;\n\"tit, blue\";\n owl ;\n\n",
+        "\xef\xbb\xbfwren\r\ntit, blue\r\nowl\r\n",
+        "# birds\nwren\n\ntit, blue\nowl\n",
+        "class\nwren\ntit, blue\nowl\n",
+        "2,owl\n0,wren\n1,\"tit, blue\"\n",
+        "Birds\nname;id\nowl;2\nwren;0\ntit, blue;1\n",
+        "names:\n  0: wren\n  1: tit, blue\n  2: owl\n",
+        "0 wren\n1 tit, blue\n2 owl\n",
+        "owl\t2\ntit, blue\t1\nwren\t0\n",
+        "\"id\",\"name\"\n\"1\",\"tit, blue\"\n\"0\",\"wren\"\n\"2\",\"owl\"\n"};
     run_expecting(0, "cohort pack words.csv words.h5 'data.classes=[wren, \"tit, blue\", owl]'");
     for (int i = 0; i < COUNT_OF(files); i++) {
         write_text("names.txt", files[i]);
         run_expecting(0, "cohort pack numbers.csv numbers.h5 data.classes=names.txt");
         assert_true(same_bytes("numbers.h5", "words.h5"));
     }
-    write_text("names.txt", "wren\n\nowl\n");
-    assert_contains(preview(2, "data.train=numbers.csv data.classes=names.txt"),
-                    "line 2: it is empty");
+    static const char *const faulty[][2] = {
+        {"0,wren\n1,tit\n1,owl\n", "the id of \"1,"},
+        {"0,wren\n1,tit\nowl\n", "\"owl\" has no whole number"},
+        {"id,class\nNaN,wren\n1,tit\n2,owl\n", "\"NaN,wren\" has no whole number"},
+        {"id,class\n0,\n1,\n2,\n", "has no name"},
+        {"0,wren\n1,tit\n3,owl\n", "its label \"2\""},
+        {"name,id,trainId\nwren,0,0\ntit,1,2\nowl,2,1\n", "two columns of ids"},
+    };
+    for (int i = 0; i < COUNT_OF(faulty); i++) {
+        write_text("names.txt", faulty[i][0]);
+        assert_contains(preview(2, "data.train=numbers.csv data.classes=names.txt"), faulty[i][1]);
+    }
     assert_contains(preview(2, "data.train=numbers.csv data.classes=[a,b]"), "its label is 2");
     assert_contains(preview(2, "data.train=words.csv data.classes=[wren,owl]"),
                     "\"tit, blue\" is not one of the model's 2");
@@ -137,7 +157,7 @@ static void two_unicode_spellings_are_one_class(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(numbers_name_the_same_classes_in_every_format),
-        scratch_test(imported_weights_without_names_warn_of_two_orders),
+        scratch_test(imported_weights_without_names_ask_for_the_order),
         scratch_test(model_init_does_not_rename_outputs_in_silence),
         scratch_test(data_classes_names_the_indices),
         scratch_test(two_unicode_spellings_are_one_class),

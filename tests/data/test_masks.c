@@ -2,6 +2,7 @@
 #include "commands.h"
 
 #include "core/memory.h"
+#include "data/class_names.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -85,20 +86,131 @@ static void masks_of_0_and_255_are_two_classes(void **state) {
     assert_contains(train_one_step(0, UNET "data.train=binary"), "data.ignore_label=none");
     assert_contains(run_expecting(0, "cat run/config.yaml")->out, "ignore_label: none");
     /* Having seen only 0 and 1, `auto` would ignore all of the other set's foreground. */
-    assert_warns(train_one_step(0, UNET "data.train=one-bit data.val=binary"),
-                 "set data.ignore_label=none");
+    assert_contains(train_one_step(2, UNET "data.train=one-bit data.val=binary"),
+                    "set data.ignore_label=none");
+    train_one_step(0, UNET "data.train=one-bit");
+    assert_contains(run_expecting(2, "cohort eval run/checkpoint.h5 data.val=binary")->err,
+                    "set data.ignore_label=none");
+    const Data *data =
+        &open_data((DataConfig){MASKS("one-bit"), .val = "binary", .ignore_label.is_decided = true})
+             ->data;
+    assert_near(data->val.class_sizes[0] + data->val.class_sizes[1], 4 * 20 * 28, 0);
 }
 
-static void a_class_drawn_in_white_is_never_ignored_in_silence(void **state) {
+static void a_class_drawn_in_white_is_never_ignored(void **state) {
     (void)state;
-    assert_warns(train_one_step(0, UNET "data.train=binary-in-two-ways"), "none holds both");
-    assert_warns(train_one_step(0, UNET "data.train=grey data.val=binary"), "only 0 and 255");
-    assert_warns(train_one_step(0, UNET "data.train=shades data.classes=[0,128]"),
-                 "set data.ignore_label=none");
-    check_plain((DataConfig){MASKS("shades"), .classes = LINES("0", "128", "255"),
-                             .ignore_label.is_decided = true},
+    const struct {
+        DataConfig config;
+        const char *cause;
+    } CASES[] = {
+        {{MASKS("binary-in-two-ways")}, "masks/2.png: it holds 1, while 3 other masks hold only"},
+        {{MASKS("binary-in-two-ways"), .classes = LINES("skin", "mole")},
+         "one value for the class"},
+        {{MASKS("binary-in-two-ways"), .ignore_label.is_decided = true}, "do not count from 0"},
+        {{MASKS("grey"), .val = "binary"}, "only 0 and 255"},
+        {{MASKS("shades")}, "'data.classes=[0,128,255]'"},
+        {{MASKS("shades"), .classes = LINES("0", "128")}, "'data.classes=[0,128,255]'"},
+        {{MASKS("shades"), .ignore_label.is_decided = true}, "'data.classes=[0,128,255]'"},
+        {{MASKS("specks-of-127")}, "masks/2.png: it holds 127, though all but 9 pixels"},
+        {{MASKS("specks-of-1")}, "masks/2.png: it holds 1"},
+        {{MASKS("from-10")}, "'data.classes=[10,20,30]'"},
+    };
+    for (int i = 0; i < COUNT_OF(CASES); i++)
+        assert_contains(refusal(CASES[i].config), CASES[i].cause);
+    check_plain((DataConfig){MASKS("shades"), .classes = LINES("0", "128", "255")}, 3);
+    check_plain((DataConfig){MASKS("specks-of-127"), .ignore_label = {true, true, 127}}, 2);
+    check_plain((DataConfig){MASKS("binary-with-void")}, 2);
+    open_data((DataConfig){MASKS("binary-in-two-ways"), .ignore_label = {true, true, 255}});
+    /* A stored run goes on as it began. */
+    DataRequest stored = {.train = true, .began_with = RELEASE_0_2};
+    assert_int_equal(open_with((DataConfig){MASKS("shades")}, stored)->data.classes, 129);
+}
+
+static void names_count_from_1_where_the_masks_do(void **state) {
+    (void)state;
+    const double VALUES[] = {1, 2, 3};
+    DataConfig config = {MASKS("from-1"), .classes = LINES("a", "b", "c")};
+    assert_memory_equal(check_set(config, 3, (Draw){0})->data.class_values.values, VALUES,
+                        sizeof VALUES);
+    config.train = "void-is-0";
+    assert_contains(refusal(config), "set data.ignore_label=0");
+    config.ignore_label = (OptionalLabel){true, true, 0};
+    check_plain(config, 3);
+
+    /* By themselves, these could count from 0. */
+    config.val = "only-1-and-2";
+    const double *sizes = open_data(config)->data.val.class_sizes;
+    assert_true(sizes[0] > 0 && sizes[1] > 0 && sizes[2] == 0);
+    DataRequest scoring = {
+        .val = true, .classes = 3, .model = {config.classes, {(double *)VALUES, 3}}};
+    sizes = open_with(config, scoring)->data.val.class_sizes;
+    assert_true(sizes[0] > 0 && sizes[1] > 0 && sizes[2] == 0);
+}
+
+static void class_files_load_by_their_ids(void **state) {
+    (void)state;
+    static const char *const FILES[][2] = {
+        {"colour",
+         "id,name,r,g,b\n0,sea,9,0,200\n1,tree,0,128,0\n2,road,70,70,70\n255,void,224,224,192"},
+        {"colour",
+         "name,id,r,g,b\nroad,2,70,70,70\n\nsea,0,9,0,200\ntree,1,0,128,0\nignore,,224,224,192"},
+        {"grey", "name,id,r,g,b\nroad,2,70,70,70\n,,,,\nsea,0,9,0,200\n# green\ntree,1,0,128,0\n"},
+        {"grey", "# name,r,g,b,id\nroad,70,70,70,2\nsea,9,0,200,0\ntree,0,128,0,1\n"},
+        {"colour", "2 road 70 70 70\n0 sea 9 0 200\n1 tree 0 128 0\n3 ignore 224 224 192\n"},
+        {"colour", "# "
+                   "label:color_rgb:parts:actions\nsea:9,0,200::\ntree:0,128,0::\nroad:70,70,70::"
+                   "\nignore:224,224,192::\n"},
+        {"colour", "id,class,color\n5,sea,#0900c8\n7,tree,\"0,128,0\"\n9,road,(70, 70, "
+                   "70)\n0,ignore,e0e0c0\n"},
+        {"shades", "Pixel Value, Class\n255, road\n0, sea\n128, tree\n"},
+        {"from-10", "10,sea\n30,road\n20,tree\n"},
+        {"void-is-0", "0=ignore\n1=sea\n2=tree\n3=road\n"},
+    };
+    for (int i = 0; i < COUNT_OF(FILES); i++) {
+        DataConfig config = {MASKS((char *)FILES[i][0])};
+        Error error;
+        write_text("classes.csv", FILES[i][1]);
+        assert_int_equal(class_names_read(&config.classes, "classes.csv", &error), STATUS_OK);
+        char *names = class_names_text(&check_set(config, 3, (Draw){0})->data.class_names, 3);
+        assert_string_equal(names, "sea, tree, road");
+        free(names);
+        close_opened();
+        strings_free(&config.classes);
+    }
+    assert_contains(refusal((DataConfig){MASKS("grey"), .classes = LINES("1,a", "2,b", "3,c")}),
+                    "it holds 0, which is the id of no class");
+
+    /* Release 0.2 took the rows in their order. */
+    DataConfig stored = {MASKS("grey"),
+                         .classes = LINES("name,id,r,g,b", "c,2,0,0,2", "a,0,0,0,0", "b,1,0,0,1")};
+    DataRequest request = {.train = true, .began_with = RELEASE_0_2};
+    assert_string_equal(open_with(stored, request)->data.class_names.items[0], "c");
+}
+
+static void palettes_that_differ_go_by_their_colours_or_are_refused(void **state) {
+    (void)state;
+    check_plain((DataConfig){MASKS("quantised"), .classes = COLOURS}, 3);
+    const char *message = refusal((DataConfig){MASKS("quantised")});
+    assert_contains(message, "its palette shows index");
+    assert_contains(message, "quantised/masks/0.png");
+    assert_contains(
+        refusal((DataConfig){MASKS("quantised"), .classes = LINES("0,a", "1,b", "2,c", "3,d")}),
+        "its palette shows index");
+    assert_contains(
+        refusal((DataConfig){MASKS("quantised"),
+                             .classes = LINES("sea 9 0 200", "tree 0 128 0", "road 70 70 70")}),
+        "its colour 224 224 192 is no class");
+    assert_contains(refusal((DataConfig){MASKS("palette"), .val = "other-palette"}),
+                    "to go by the indices");
+    check_plain((DataConfig){MASKS("palette"), .val = "other-palette",
+                             .classes = LINES("0,a", "1,b", "2,c")},
                 3);
-    assert_null(strstr(train_one_step(0, UNET "data.train=binary-with-void"), "255 is ignored"));
+    /* Each rank sees one palette. */
+    assert_contains(
+        run_expecting(2, "mpirun -np 2 cohort train " SMALL_JOB UNET
+                         "train.steps=1 run.dir=two data.train=palette data.val=other-palette")
+            ->err,
+        "its palette shows index");
 }
 
 static void two_classes_are_never_taken_for_one(void **state) {
@@ -224,7 +336,6 @@ static void a_faulty_mask_is_named(void **state) {
         {{MASKS("colour"), .classes = LINES("sea 9 0 200", "tree 0 128 0", "ignore 224 224 192")},
          "colour/masks/0.png",
          "70 70 70"},
-        {{MASKS("quantised"), .classes = COLOURS}, "quantised/masks/0.png", "means its indices"},
         {{MASKS("signed.h5")}, "the mask of example 0", "data.ignore_label=-1"},
         {{MASKS("colour"), .classes = LINES("sea 9 0 200", "tree 0 128")}, "tree", "none for"},
         {{.train = "grey"}, "grey", "model.decoder=unet"},
@@ -242,7 +353,7 @@ static void the_audit_speaks_only_of_suspicious_masks(void **state) {
     (void)state;
     assert_contains(train_one_step(2, UNET "data.train=one-class"), "a single class");
     assert_warns(train_one_step(0, UNET "data.train=stray"), "stray/masks/2.png: it holds 7");
-    assert_warns(train_one_step(0, UNET "data.train=sizes data.size=16"), "add crop");
+    assert_contains(train_one_step(2, UNET "data.train=sizes data.size=16"), "add crop");
     assert_null(strstr(train_one_step(0, UNET "data.train=grey data.val=sizes"), "warning"));
     assert_contains(run_expecting(0, "cohort eval run/checkpoint.h5 --json")->out, "\"count\": 4");
 }
@@ -294,7 +405,10 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_form_of_file_gives_the_same_labels),
         cmocka_unit_test(masks_of_0_and_255_are_two_classes),
-        cmocka_unit_test(a_class_drawn_in_white_is_never_ignored_in_silence),
+        cmocka_unit_test(a_class_drawn_in_white_is_never_ignored),
+        cmocka_unit_test(names_count_from_1_where_the_masks_do),
+        cmocka_unit_test(class_files_load_by_their_ids),
+        cmocka_unit_test(palettes_that_differ_go_by_their_colours_or_are_refused),
         cmocka_unit_test(two_classes_are_never_taken_for_one),
         cmocka_unit_test(colour_masks_go_by_the_class_file),
         cmocka_unit_test(exif_never_parts_an_image_from_its_mask),

@@ -85,25 +85,20 @@ static void an_ambiguous_list_names_the_key_that_decides(void **state) {
     assert_contains(pack_refusal("set/train.csv"), "data.image_folder=FOLDER");
 }
 
-static void labels_that_may_be_misread_get_a_warning(void **state) {
+static void labels_that_may_be_misread_are_refused(void **state) {
     (void)state;
     static const char *const lists[][2] = {
-        {"id,category,target\n0,a,0\n1,a,1\n2,b,1\n3,b,0\n", "\"target\" may be meant"},
-        {"id,label,label\n0,a,0\n1,a,1\n2,b,1\n3,b,0\n", "from column 2"},
+        {"id,category,target\n0,a,0\n1,a,1\n2,b,1\n3,b,0\n", "\"target\", may hold the labels"},
+        {"id,label,label\n0,a,0\n1,a,1\n2,b,1\n3,b,0\n", "both column 2"},
         {"id,clutter,target,decoy\n0,1,0,0\n1,0,1,0\n2,0,0,1\n3,0,1,0\n", "one-hot columns"},
-        {"id,label\n0,0\n1,0\n2,NaN\n3,NaN\n", "\"NaN\" is read as a class, with 2 images"},
-        {"id,label,is_training_image\n0,a,1\n1,b,1\n2,a,0\n3,b,0\n", "data.split=NAME"},
-        {"id,label,part\n0,a,train_set\n1,b,train_set\n2,a,test_set\n3,b,test_set\n",
-         "data.split=NAME"},
-        {"id,label\n0,-1\n1,1\n2,1\n3,-1\n", "packed as names"},
+        {"id,label\n0,0\n1,0\n2,NaN\n3,NaN\n", "remove the 2 images"},
+        {"id,label\n0,-1\n1,1\n2,1\n3,-1\n", "names that data.classes lists"},
     };
     write_plain_lists();
     for (int i = 0; i < COUNT_OF(lists); i++) {
         write_text("set/train.csv", lists[i][0]);
-        assert_warns(run_expecting(0, "cohort pack set/train.csv out.h5")->err, lists[i][1]);
+        assert_contains(pack_refusal("set/train.csv"), lists[i][1]);
     }
-    write_text("classes.txt", "1,dog\n0,cat\n");
-    assert_contains(preview(2, "data.train=numbers.h5 data.classes=classes.txt"), "only the names");
     write_text("classes.txt", "{\n\"0\": \"cat\"\n}\n");
     assert_contains(preview(2, "data.train=numbers.h5 data.classes=classes.txt"), "only the names");
 
@@ -111,8 +106,8 @@ static void labels_that_may_be_misread_get_a_warning(void **state) {
                             "data.synthetic.size=8 data.synthetic.channels=1"),
                  "data.val is still synthetic");
     assert_quiet(train_one_step(0, "data.train=names.h5"));
-    assert_warns(
-        run_expecting(0, "cohort predict run/checkpoint.h5 set/train 'data.classes=[dog,cat]'")
+    assert_contains(
+        run_expecting(2, "cohort predict run/checkpoint.h5 set/train 'data.classes=[dog,cat]'")
             ->err,
         "output 1 is \"dog\"");
     assert_quiet(
@@ -130,9 +125,9 @@ static void a_split_column_is_not_ignored(void **state) {
                   "sed s/split/usage/ all.csv >usage.csv;"
                   "sed 's/split/is_valid/; s/,train/,False/; s/,.est/,True/' all.csv >fastai.csv;"
                   "sed 's/split/fold/; s/,train/,0/; s/,.est/,1/' all.csv >folds.csv");
-    assert_warns(train_one_step(0, "data.train=set/all.csv"), "all 6 are trained on");
-    assert_warns(preview(0, "data.train=set/usage.csv"), "data.split=NAME");
-    assert_warns(preview(0, "data.train=set/fastai.csv"), "into \"False\", \"True\"");
+    assert_contains(train_one_step(0, "data.train=set/all.csv"), "the 4 in \"train\" are taken");
+    assert_contains(preview(0, "data.train=set/usage.csv"), "the 4 in \"train\" are taken");
+    assert_contains(preview(0, "data.train=set/fastai.csv"), "the 4 in \"False\" are taken");
     assert_packs_as("names.h5", "set/all.csv data.split=train");
     assert_packs_as("names.h5", "set/folds.csv data.split_column=fold data.split=0");
     assert_contains(pack_refusal("set/all.csv data.split=trian"), "one of \"train\", \"test\"");
@@ -140,9 +135,8 @@ static void a_split_column_is_not_ignored(void **state) {
     assert_quiet(train_one_step(0, "data.train=set/all.csv data.split=train data.val=set/all.csv "
                                    "data.val_split=test"));
     assert_contains(run_expecting(0, "cohort eval run/checkpoint.h5 --json")->out, "\"count\": 2");
-    assert_contains(
-        train_one_step(0, "data.train=set/all.csv data.split=train data.val_split=test"),
-        "data.val_split");
+    assert_quiet(train_one_step(0, "data.train=set/all.csv data.split=train data.val_split=test"));
+    assert_contains(run_expecting(0, "cohort eval run/checkpoint.h5 --json")->out, "\"count\": 2");
 
     write_noise_folders("set/last", 2, (Shape){8, 8, 1});
     run_expecting(0, "printf 'last/0.png,cat,val\\nlast/1.png,dog,trian\\n' >>set/all.csv");
@@ -266,7 +260,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(lists_load_as_kaggle_and_caffe_write_them),
         scratch_test(an_ambiguous_list_names_the_key_that_decides),
-        scratch_test(labels_that_may_be_misread_get_a_warning),
+        scratch_test(labels_that_may_be_misread_are_refused),
         scratch_test(a_split_column_is_not_ignored),
         scratch_test(a_missing_first_image_does_not_pass_for_a_header),
         scratch_test(hdf5_loads_under_any_names_and_layout),

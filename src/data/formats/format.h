@@ -97,6 +97,13 @@ static inline bool source_needs_labels(const Source *source) {
     return !(source->validation && source->config->ignore_val_labels);
 }
 
+/* Whether a run of an earlier release began on it, and so is spared the refusals added since. */
+static inline bool source_is_as_stored(const Source *source) {
+    const DataConfig *config = source->config;
+    return config->began_with != RELEASE_CURRENT &&
+           !(source->validation ? config->anew.val : config->anew.train);
+}
+
 /* Puts the name of an example before the message, and returns STATUS_BAD_INPUT. */
 Status source_blame(const Source *source, int index, Error *error);
 

@@ -8,8 +8,6 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { UNKNOWN_COLOUR = -1 };
-
 Status mask_value_from(uint16_t *value, double number, Error *error) {
     if (number != floor(number) || number < LEAST_MASK_VALUE || number > UINT16_MAX)
         return BAD_INPUT(error,
@@ -20,21 +18,18 @@ Status mask_value_from(uint16_t *value, double number, Error *error) {
     return STATUS_OK;
 }
 
-/* JPEG is sure to keep an image exactly only if all its pixels are alike. */
+/* Lossy compression is sure to keep an image exactly only if all its pixels are alike. */
 static bool is_smeared(const Image *image) {
     const uint8_t *samples = image->samples;
     size_t pixel = image->shape.channels;
     return memcmp(samples, samples + pixel, image_bytes(image) - pixel) != 0;
 }
 
-static int label_of_colour(const ClassList *list, int colour) {
-    for (int c = 0; c < list->colours.count; c++)
-        if (list->colours.values[c] == colour)
-            return c;
-    for (int i = 0; i < list->ignored_colours.count; i++)
-        if (list->ignored_colours.values[i] == colour)
-            return IGNORED;
-    return UNKNOWN_COLOUR;
+int mask_value_of_colour(const ClassList *list, int colour) {
+    int class = numbers_find(&list->colours, colour);
+    if (class >= 0)
+        return list->ids.count ? (uint16_t)(int)list->ids.values[class] : class;
+    return numbers_find(&list->ignored_colours, colour) >= 0 ? IGNORED : UNKNOWN_COLOUR;
 }
 
 static Status refuse_colour(const ClassList *list, const double *rgb, int y, int x, Error *error) {
@@ -60,7 +55,7 @@ static Status read_row(uint16_t *values, const double *row, Shape shape, int y,
         }
         int own = (int)row[0] << 16 | (int)row[1] << 8 | (int)row[2];
         if (own != colour)
-            label = label_of_colour(list, colour = own);
+            label = mask_value_of_colour(list, colour = own);
         if (label == UNKNOWN_COLOUR)
             return refuse_colour(list, row, y, x, error);
         values[x] = label;
@@ -92,22 +87,27 @@ static Status make_values(Image *image, const ClassList *list, Error *error) {
     return status;
 }
 
-/* A program that shrinks PNG files gives a colour mask a palette in any order. */
-static Status check_palette(const Image *indices, const char *path, DataConfig config,
-                            const ClassList *list, Error *error) {
+/* A program that shrinks PNG files gives a colour mask a palette in any order. So a mask goes by
+ * its colours if data.classes has them all. Releases before 0.3 took the indices, if those agreed.
+ */
+static Status follow_colours(Image *indices, const char *path, DataConfig config,
+                             const Source *masks, Error *error) {
+    const ClassList *list = &masks->class_list;
     Image labels;
     config.keeps_indices = false;
     bool has_known_colours = image_file_read(path, &config, &labels, error) == STATUS_OK &&
+                             labels.shape.channels == 3 &&
                              make_values(&labels, list, error) == STATUS_OK;
+    if (has_known_colours && !source_is_as_stored(masks)) {
+        free(indices->samples);
+        *indices = labels;
+        return STATUS_OK;
+    }
     Status status = STATUS_OK;
     for (size_t i = 0; has_known_colours && i < shape_size(labels.shape) && !status; i++) {
         int index = mask_value_at(indices, i), label = mask_value_at(&labels, i);
         if (label != index && (label != IGNORED || index < list->names.count))
-            status = BAD_INPUT(error,
-                               "a palette mask means its indices, but index %d has the colour that "
-                               "data.classes gives \"%s\"; save the masks as RGB to go by their "
-                               "colours, or list only names to go by the indices",
-                               index, label == IGNORED ? "ignore" : list->names.items[label]);
+            status = BAD_INPUT(error, "its index %d has another class's colour", index);
     }
     free(labels.samples);
     return status;
@@ -155,11 +155,11 @@ static Status read_mask(Decoded *decoded, const Source *masks, int index, Error 
     DataConfig config = {.exif_orientation = masks->config->exif_orientation,
                          .keeps_indices = true};
     TRY(image_file_decode(path, &config, decoded, error));
-    if (decoded->is_jpeg && is_smeared(&decoded->image))
-        return BAD_INPUT(error, "it is a JPEG, whose compression has smeared its values; save the "
-                                "masks as PNG, from their originals");
+    if (decoded->lossy && (decoded->is_jpeg || !source_is_as_stored(masks)) && is_smeared(&decoded->image))
+        return BAD_INPUT(error, "it is a %s, whose compression has smeared its values; save the "
+                                "masks as PNG, from their originals", decoded->lossy);
     if (decoded->holds_indices && masks->class_list.colours.count)
-        TRY(check_palette(&decoded->image, path, config, &masks->class_list, error));
+        TRY(follow_colours(&decoded->image, path, config, masks, error));
     TRY(make_values(&decoded->image, &masks->class_list, error));
     bool knows_image = images->turns && images->facts[index].shape.channels;
     return knows_image ? lay_on_image(decoded, images, index, error) : STATUS_OK;

@@ -4,12 +4,14 @@
 
 #include "data/source.h"
 
-enum { MASK_VALUES = 1 << 16, MAX_MASK_CLASSES = 4096 };
+enum { MASK_VALUES = 1 << 16, MAX_MASK_CLASSES = 4096, UNKNOWN_COLOUR = -1 };
 
-/* files.c. The mask lies on its upright image, and a colour mask gives class numbers or IGNORED.
+/* files.c. The mask lies on its upright image, and a colour mask gives class ids or IGNORED.
  * After a failure there are no samples, and the message leaves it to the caller to name the file.
  */
 Status mask_file_read(const Source *masks, int index, Image *mask, Error *error);
+/* The id of the class with this colour, IGNORED or UNKNOWN_COLOUR. */
+int mask_value_of_colour(const ClassList *list, int colour);
 /* Fails unless the number is whole and fits 16 bits. */
 Status mask_value_from(uint16_t *value, double number, Error *error);
 
@@ -17,6 +19,9 @@ static inline int mask_value_at(const Image *mask, size_t pixel) {
     return mask->type == SAMPLE_U8 ? ((const uint8_t *)mask->samples)[pixel]
                                    : ((const uint16_t *)mask->samples)[pixel];
 }
+
+/* palettes.c. Fails unless an index has one meaning in all the masks. Every peer calls it. */
+Status masks_check_palettes(const Data *data, const ClassList *list, Peers *peers, Error *error);
 
 /* values.c. After the scan: decides data.ignore_label and the classes, as far as the request and
  * the config leave them open, and fails if a value is no class. Every peer calls it. */

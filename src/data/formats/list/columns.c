@@ -1,4 +1,4 @@
-/* Which of a list's columns hold the images, the labels and the splits. */
+/* Which of a list's columns hold the images, the labels, the splits and the groups. */
 #include "core/memory.h"
 #include "data/class_names.h"
 #include "data/decode/decode.h"
@@ -57,7 +57,7 @@ typedef struct {
 
 typedef struct {
     Content *columns;
-    int width, first_line, rows;
+    int width, rows;
 } Survey;
 
 int list_binary_value(const char *cell) {
@@ -69,10 +69,10 @@ int list_binary_value(const char *cell) {
 }
 
 static Status survey_row(void *context, const Strings *cells, int line, Error *error) {
-    (void)error;
+    (void)line, (void)error;
     Survey *survey = context;
-    survey->rows += line >= survey->first_line;
-    for (int i = 0; line >= survey->first_line && i < min_int(cells->count, survey->width); i++) {
+    survey->rows++;
+    for (int i = 0; i < min_int(cells->count, survey->width); i++) {
         Content *content = &survey->columns[i];
         const char *cell = cells->items[i];
         int binary = content->is_not_binary ? -1 : list_binary_value(cell);
@@ -85,7 +85,7 @@ static Status survey_row(void *context, const Strings *cells, int line, Error *e
     return STATUS_OK;
 }
 
-static Status find_named_labels(List *list, Error *error) {
+static Status find_named_labels(List *list, bool *by_key, Error *error) {
     const Selection *keys = &list->source->keys;
     for (int i = 0; i < keys->labels.count; i++) {
         int column = column_named(list, keys->labels.items[i]);
@@ -99,6 +99,7 @@ static Status find_named_labels(List *list, Error *error) {
         error_set(error, "there is no column \"%s\" for the labels", keys->labels.items[i]);
         return ask_for_column(list, keys->prefix, "labels", error);
     }
+    *by_key = list->label_columns.count;
     int usual = find_word(list->header, LABEL_HEADINGS),
         mask = find_word(list->header, MASK_HEADINGS);
     /* In a classifier's list, "mask" may say whether a face wears one. */
@@ -118,6 +119,8 @@ static Status find_split_column(List *list, const Content *columns, Error *error
     const char *key = source->config->split_column;
     int *split = &list->split_column;
     *split = key ? column_named(list, key) : find_word(list->header, SPLIT_HEADINGS);
+    if (key && *split < 0 && strcasecmp(key, "none") == 0 && !source->keys.split.count)
+        return STATUS_OK;
     for (int i = 0; i < list->width && *split < 0 && !key && list->width > 2; i++)
         if (columns[i].has_training_word && columns[i].has_held_out_word &&
             !(list->label_columns.count && list->label_columns.values[0] == i))
@@ -125,9 +128,27 @@ static Status find_split_column(List *list, const Content *columns, Error *error
     if (*split >= 0 || (!source->keys.split.count && (!key || source->validation)))
         return STATUS_OK;
     if (source->validation && source->config->train && !is_training_list(source))
-        return STATUS_OK; /* a list of its own, perhaps given to `eval`: list.c gives a notice */
+        return STATUS_OK; /* a list of its own, perhaps given to `eval`: splits.c gives a notice */
     error_set(error, "it is unclear which column says what set a row belongs to");
     return ask_for_column(list, "data.", "split_column", error);
+}
+
+static bool is_taken(const List *list, int column) {
+    return column == list->image_column || column == list->split_column ||
+           numbers_find(&list->label_columns, column) >= 0;
+}
+
+/* What a held-out part must keep together, or −1. */
+static int find_group_column(const List *list) {
+    const char *key = list->source->config->group_by;
+    if (key)
+        return column_named(list, key);
+    for (const char *const *word = GROUP_HEADINGS; *word && list->header; word++)
+        for (int i = 0; i < list->width; i++)
+            if (!is_taken(list, i) &&
+                is_any_word(list->header->items[i], (const char *[]){*word, NULL}))
+                return i;
+    return -1;
 }
 
 /* Without a known heading, the label is the only other column, or all others are one-hot. */
@@ -135,9 +156,12 @@ static Status find_unnamed_labels(List *list, const Content *columns, Error *err
     const Strings *first = &list->head.rows[min_int(list->first_row, list->head.count - 1)];
     bool are_binary = list->header != NULL;
     int filled = 0, last_filled = -1;
+    bool has_spare = list->width > 2 + (list->split_column >= 0);
+    int group = has_spare && !source_is_as_stored(list->source) ? find_group_column(list) : -1;
+    group = group >= 0 && columns[group].is_not_binary ? group : -1;
     for (int i = 0; i < list->width; i++) {
         bool is_row_number = i == 0 && list->width > 2 && list->header && !*list->header->items[0];
-        if (i == list->image_column || i == list->split_column || is_row_number ||
+        if (i == list->image_column || i == list->split_column || i == group || is_row_number ||
             !columns[i].has_text)
             continue;
         numbers_append(&list->label_columns, i);
@@ -156,16 +180,49 @@ static Status find_unnamed_labels(List *list, const Content *columns, Error *err
     return ask_for_column(list, list->source->keys.prefix, "labels", error);
 }
 
-/* The labels were chosen by their heading. Notes another column that might be meant: one with such
- * a heading too, or one that makes a one-hot row together with them. */
-static void find_rival_labels(List *list, const Survey *survey) {
+/* The cells of two columns, apart and in pairs. */
+typedef struct {
+    int columns[2];
+    Strings cells[3];
+} Pairs;
+
+static Status collect_pair(void *context, const Strings *cells, int line, Error *error) {
+    (void)line, (void)error;
+    Pairs *pairs = context;
+    const char *a = cell_at(cells, pairs->columns[0]), *b = cell_at(cells, pairs->columns[1]);
+    char *pair = format_text("%s\n%s", a, b);
+    strings_append(&pairs->cells[0], a);
+    strings_append(&pairs->cells[1], b);
+    strings_append(&pairs->cells[2], pair);
+    free(pair);
+    return STATUS_OK;
+}
+
+/* As a class's number and its name do. */
+static bool make_the_same_classes(const List *list, int a, int b) {
+    Pairs pairs = {.columns = {a, b}};
+    list_visit_rows(list, collect_pair, &pairs, &(Error){0});
+    int counts[3];
+    for (int i = 0; i < 3; i++) {
+        texts_make_set(&pairs.cells[i]);
+        counts[i] = pairs.cells[i].count;
+        strings_free(&pairs.cells[i]);
+    }
+    return counts[0] == counts[2] && counts[1] == counts[2];
+}
+
+/* The labels were chosen by their heading. Another column may be meant: one with such a heading
+ * too, or one that makes a one-hot row together with them. */
+static Status refuse_rival_labels(const List *list, const Survey *survey, Error *error) {
     int chosen = (int)list->label_columns.values[0], ones = 0, binary = 0, other_binary = -1;
+    int rival = -1;
     for (int i = 0; i < list->width; i++) {
         const Content *content = &survey->columns[i];
         if (i == list->image_column || i == list->split_column || !content->has_text)
             continue;
-        if (i != chosen && is_any_word(list->header->items[i], LABEL_HEADINGS))
-            list->rival_heading = list->header->items[i];
+        if (i != chosen && is_any_word(list->header->items[i], LABEL_HEADINGS) &&
+            !make_the_same_classes(list, chosen, i))
+            rival = i;
         if (!content->is_not_binary) {
             binary++;
             ones += content->ones;
@@ -173,25 +230,34 @@ static void find_rival_labels(List *list, const Survey *survey) {
         }
     }
     if (binary > 2 && ones == survey->rows && !survey->columns[chosen].is_not_binary)
-        list->rival_heading = list->header->items[other_binary];
+        rival = other_binary;
+    if (rival < 0)
+        return STATUS_OK;
+    return BAD_INPUT(
+        error,
+        "both column %d, \"%.40s\", and column %d, \"%.40s\", may hold the labels; "
+        "name the right one with %slabels=HEADING or NUMBER, or one-hot columns as [A,B,C]",
+        chosen + 1, list->header->items[chosen], rival + 1, list->header->items[rival],
+        list->source->keys.prefix);
 }
 
 Status list_find_columns(List *list, Error *error) {
+    const Source *source = list->source;
+    bool by_key;
     TRY(settle_image_column(list, error));
-    TRY(find_named_labels(list, error));
-    const Head *head = &list->head;
-    Survey survey = {allocate(list->width, sizeof(Content)), list->width,
-                     list->first_row ? head->lines[list->first_row - 1] + 1 : 0, 0};
+    TRY(find_named_labels(list, &by_key, error));
+    Survey survey = {allocate(list->width, sizeof(Content)), list->width, 0};
     Status status = STATUS_OK;
     if (list->width > 2 || !list->label_columns.count)
-        status = table_visit(list->text, list->delimiter, survey_row, &survey, error);
+        status = list_visit_rows(list, survey_row, &survey, error);
     if (status == STATUS_OK)
         status = find_split_column(list, survey.columns, error);
-    if (status == STATUS_OK && list->label_columns.count && !list->source->keys.labels.count &&
-        !list->has_masks)
-        find_rival_labels(list, &survey);
+    if (status == STATUS_OK && list->label_columns.count && !by_key && !list->has_masks &&
+        source_needs_labels(source) && !source_is_as_stored(source))
+        status = refuse_rival_labels(list, &survey, error);
     if (status == STATUS_OK && !list->label_columns.count)
         status = find_unnamed_labels(list, survey.columns, error);
+    list->group_column = source->validation ? -1 : find_group_column(list);
     free(survey.columns);
     return status;
 }

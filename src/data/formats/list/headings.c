@@ -12,6 +12,15 @@ const char *const LABEL_HEADINGS[] = {"label",    "labels", "class", "classname"
 const char *const MASK_HEADINGS[] = {"mask", "masks", "maskpath", "maskfile", "maskname", NULL};
 const char *const SPLIT_HEADINGS[] = {"split", "subset",   "partition", "*split",  "splitname",
                                       "isval", "isvalid*", "istrain*",  "istest*", NULL};
+/* The wider unit comes first, as a patient may have several lesions. */
+#define ID "?(id|uid|no|nr|num|number|name|code)"
+const char *const GROUP_HEADINGS[] = {
+    "patient" ID, "subject" ID, "participant" ID, "person" ID,           "speakerid",
+    "userid",     "group" ID,   "case" ID,        "study?(instance)" ID, "lesion@(id|no)",
+    "slide" ID,   "video" ID,   "sceneid",        "sequence" ID,         "seriesid",
+    NULL};
+const char *const VAGUE_GROUP_HEADINGS[] = {"subject", "person",   "group", "case",
+                                            "study",   "sequence", NULL};
 const char *const TRAINING_WORDS[] = {"train",      "training",    "train*set",
                                       "train*data", "train[0-9]*", NULL};
 const char *const HELD_OUT_WORDS[] = {
@@ -27,7 +36,7 @@ static bool is_spelt(const char *cell, const char *word) {
             plain[length++] = (char)tolower((unsigned char)*cell);
     plain[length] = '\0';
     /* Every cell of a long list comes here, and the first letter rules most words out. */
-    return !*cell && (*word == '*' || *word == *plain) && fnmatch(word, plain, 0) == 0;
+    return !*cell && (*word == '*' || *word == *plain) && fnmatch(word, plain, FNM_EXTMATCH) == 0;
 }
 
 bool is_any_word(const char *cell, const char *const *words) {

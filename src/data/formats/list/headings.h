@@ -3,12 +3,16 @@
 
 #include "core/types.h"
 
-/* Each ends with NULL. A * in a word stands for any text. */
-extern const char *const PATH_HEADINGS[],
-    *const ID_HEADINGS[], *const LABEL_HEADINGS[], *const MASK_HEADINGS[],
-                                                       *const SPLIT_HEADINGS[],
-                                                           *const TRAINING_WORDS[],
-                                                               *const HELD_OUT_WORDS[];
+/* Each ends with NULL. A word is a pattern, as in the shell. */
+extern const char *const PATH_HEADINGS[];
+extern const char *const ID_HEADINGS[];
+extern const char *const LABEL_HEADINGS[];
+extern const char *const MASK_HEADINGS[];
+extern const char *const SPLIT_HEADINGS[];
+extern const char *const GROUP_HEADINGS[];
+extern const char *const VAGUE_GROUP_HEADINGS[];
+extern const char *const TRAINING_WORDS[];
+extern const char *const HELD_OUT_WORDS[];
 
 /* Ignoring case, spaces, underscores and hyphens. */
 bool is_any_word(const char *cell, const char *const *words);

@@ -1,7 +1,6 @@
 /* A list of images and labels, as people, spreadsheets, Kaggle and Caffe write it. */
 #include "data/formats/list/list.h"
 
-#include "core/log.h"
 #include "core/memory.h"
 #include "data/class_names.h"
 #include "data/decode/decode.h"
@@ -13,14 +12,10 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { NAMED_SPLITS = 8 };
-
 typedef struct {
     const List *list;
     Strings labels;
     Numbers hot_columns;
-    Strings splits; /* the first few values of that column */
-    int split_sizes[NAMED_SPLITS];
 } Rows;
 
 static bool recognises(const Probe *probe) {
@@ -95,27 +90,6 @@ static Status find_table(List *list, const char *text, char **tabbed, Error *err
                      list->source->keys.prefix, list->source->keys.prefix);
 }
 
-static int find_split(const Strings *splits, const char *split) {
-    for (int i = 0; i < splits->count; i++)
-        if (strcasecmp(splits->items[i], split) == 0)
-            return i;
-    return -1;
-}
-
-static bool is_selected(Rows *rows, const Strings *cells) {
-    const List *list = rows->list;
-    if (list->split_column < 0)
-        return true;
-    const char *split = cell_at(cells, list->split_column);
-    if (rows->splits.count < NAMED_SPLITS && find_split(&rows->splits, split) < 0)
-        strings_append(&rows->splits, split);
-    int known = find_split(&rows->splits, split);
-    if (known >= 0)
-        rows->split_sizes[known]++;
-    const Strings *wanted = &list->source->keys.split;
-    return !wanted->count || find_split(wanted, split) >= 0;
-}
-
 static Status add_one_hot_label(Rows *rows, const Strings *cells, Error *error) {
     const Numbers *columns = &rows->list->label_columns;
     int ones = 0, others = 0;
@@ -145,16 +119,15 @@ static Status add_label(Rows *rows, const Strings *cells, Error *error) {
 }
 
 static Status add_row(void *context, const Strings *cells, int line, Error *error) {
+    (void)line;
     Rows *rows = context;
     const List *list = rows->list;
-    if (list->first_row && line <= list->head.lines[list->first_row - 1])
-        return STATUS_OK;
     if (cells->count > list->width)
         return BAD_INPUT(error,
                          "the row has %d cells, and the table's first has %d; put a cell "
                          "that holds the separator in quotes",
                          cells->count, list->width);
-    if (!is_selected(rows, cells))
+    if (!list_takes_row(list, cells))
         return STATUS_OK;
     const char *cell = cell_at(cells, list->image_column);
     if (!*cell)
@@ -163,6 +136,8 @@ static Status add_row(void *context, const Strings *cells, int line, Error *erro
     char *path = list_image_path(list, cell);
     strings_append(files, path);
     free(path);
+    if (list->group_column >= 0)
+        strings_append(&list->source->groups, cell_at(cells, list->group_column));
     /* A file's name may be any bytes, but then the file is there. */
     bool is_odd = !text_is_utf8(cell) || refuse_control_bytes(cell, error);
     bool is_garbled = is_odd && access(files->items[files->count - 1], F_OK) != 0;
@@ -172,56 +147,6 @@ static Status add_row(void *context, const Strings *cells, int line, Error *erro
     if (is_garbled || !text_is_utf8(cell_at(&rows->labels, rows->labels.count - 1)))
         return BAD_INPUT(error, "the row is not UTF-8; save the list as \"CSV UTF-8\"");
     return STATUS_OK;
-}
-
-/* A misspelt or empty cell makes a split of its own, whose rows would be lost without a word. */
-static void notice_unused_splits(const Rows *rows) {
-    const Source *source = rows->list->source;
-    const DataConfig *config = source->config;
-    char *unused = format_text("%s", "");
-    for (int i = 0; i < rows->splits.count; i++) {
-        const char *split = rows->splits.items[i];
-        if (find_split(&config->split, split) < 0 && find_split(&config->val_split, split) < 0 &&
-            !is_any_word(split, TRAINING_WORDS) && !is_any_word(split, HELD_OUT_WORDS) &&
-            !label_number(split, &(double){0}))
-            text_append(&unused, "%s%d in \"%.40s\"", *unused ? ", " : "", rows->split_sizes[i],
-                        split);
-    }
-    if (*unused)
-        notice("%s: %ssplit leaves out the rows of other splits: %s", source->path,
-               source->keys.prefix, unused);
-    free(unused);
-}
-
-static Status check_splits(const Rows *rows, Error *error) {
-    const List *list = rows->list;
-    const Source *source = list->source;
-    const Selection *keys = &source->keys;
-    if (list->split_column < 0 && keys->split.count)
-        notice("%s has no column of splits, so %ssplit has no effect", source->path, keys->prefix);
-    if (list->split_column < 0)
-        return STATUS_OK;
-    char *values = format_text("%s", "");
-    bool is_whole = rows->splits.count < NAMED_SPLITS;
-    for (int i = 0; i < rows->splits.count; i++)
-        text_append(&values, "%s\"%.40s\"", i ? ", " : "", rows->splits.items[i]);
-    Status status = STATUS_OK;
-    for (int i = 0; i < keys->split.count; i++) {
-        bool occurs = (!is_whole && source->files.count) ||
-                      find_split(&rows->splits, keys->split.items[i]) >= 0;
-        if (!occurs)
-            status =
-                BAD_INPUT(error, "no row belongs to the split \"%s\"; set %ssplit to one of %s",
-                          keys->split.items[i], keys->prefix, values);
-    }
-    if (!keys->split.count && rows->splits.count > 1)
-        warning("%s divides its rows into %s, but all %d are %s; choose rows with %ssplit=NAME",
-                source->path, values, source->files.count,
-                source->validation ? "scored" : "trained on", keys->prefix);
-    if (keys->split.count && status == STATUS_OK && !source->validation)
-        notice_unused_splits(rows);
-    free(values);
-    return status;
 }
 
 static Status set_masks(const Rows *rows, Error *error) {
@@ -271,20 +196,34 @@ static Status set_labels(const Rows *rows, Error *error) {
     return STATUS_OK;
 }
 
+/* Under a heading such as "group" or "case", a few values are kinds of images, not their sources.
+ */
+static void name_groups(const List *list) {
+    enum { FEWEST_GROUPS = 5 };
+    Source *source = list->source;
+    if (list->group_column < 0)
+        return;
+    const char *heading = list->header ? list->header->items[list->group_column] : NULL;
+    Strings groups = {0};
+    class_names_append(&groups, &source->groups);
+    texts_make_set(&groups);
+    if (!source->config->group_by && groups.count < FEWEST_GROUPS &&
+        is_any_word(heading, VAGUE_GROUP_HEADINGS))
+        strings_free(&source->groups);
+    else
+        source->group_column =
+            heading ? format_text("%s", heading) : format_text("%d", list->group_column + 1);
+    strings_free(&groups);
+}
+
 static Status read_rows(List *list, Rows *rows, Error *error) {
     Status found = list_find_images(list, error);
     if (found != STATUS_STOPPED)
         TRY(found);
     TRY(list_refuse_rival_ids(list, error));
-    bool is_read_again = list->source->validation && is_training_list(list->source);
-    if (list->rival_heading && source_needs_labels(list->source) && !is_read_again)
-        warning("%s: the labels are read from column %d, \"%.40s\", but \"%.40s\" may be meant "
-                "too; name the right one with %slabels=HEADING, or one-hot columns as [A,B,C]",
-                list->source->path, (int)list->label_columns.values[0] + 1,
-                list->header->items[(int)list->label_columns.values[0]], list->rival_heading,
-                list->source->keys.prefix);
-    TRY(table_visit(list->text, list->delimiter, add_row, rows, error));
-    TRY(check_splits(rows, error));
+    TRY(list_choose_splits(list, error));
+    TRY(list_visit_rows(list, add_row, rows, error));
+    name_groups(list);
     const Source *source = list->source;
     for (int i = 0; i < source->files.count && found == STATUS_STOPPED; i++)
         if (access(source->files.items[i], F_OK) == 0)
@@ -308,7 +247,6 @@ static Status open_list(Source *source, const Probe *probe, Error *error) {
     if (status == STATUS_OK)
         status = set_labels(&rows, error);
     strings_free(&rows.labels);
-    strings_free(&rows.splits);
     numbers_free(&rows.hot_columns);
     list_forget_table(&list);
     free(tabbed);

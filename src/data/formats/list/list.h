@@ -1,8 +1,9 @@
-/* What the parts of the list reader share: start.c finds the table, columns.c its columns and
- * files.c the images, and list.c reads the rows. */
+/* What the parts of the list reader share: start.c finds the table, columns.c its columns,
+ * splits.c its splits and files.c the images, and list.c reads the rows. */
 #pragma once
 
 #include "data/formats/format.h"
+#include "data/formats/table.h"
 
 #include <string.h>
 
@@ -22,12 +23,12 @@ typedef struct {
     const Strings *header; /* one of the head's rows, or NULL */
     int first_row;         /* of the head: the first example. The head's count if there is none */
     int width;             /* the most cells that a row may have */
-    int image_column, split_column; /* from 0; −1: none */
-    Numbers label_columns;          /* one, or the columns of a one-hot label */
-    bool has_masks;                 /* that one column names files */
-    const char *rival_heading;      /* of another column that may hold the labels, or NULL */
-    char *folder;                   /* where relative paths start */
-    char ending[8];                 /* of the first image, if the list leaves endings out */
+    int image_column, split_column, group_column; /* from 0; −1: none */
+    Numbers label_columns;                        /* one, or the columns of a one-hot label */
+    bool has_masks;                               /* that one column names files */
+    Strings splits;                               /* whose rows are taken; empty: all */
+    char *folder;                                 /* where relative paths start */
+    char ending[8]; /* of the first image, if the list leaves endings out */
 } List;
 
 static inline const char *cell_at(const Strings *row, int column) {
@@ -45,6 +46,13 @@ Status list_find_table(List *list, bool by_ids, Error *error);
 void list_forget_table(List *list);
 /* The part of that which follows once the start is known. */
 Status list_find_columns(List *list, Error *error);
+
+/* Visits the rows below the header. */
+Status list_visit_rows(const List *list, RowVisitor *visit, void *context, Error *error);
+
+/* Sets `splits`, from the keys or else from the splits' names. */
+Status list_choose_splits(List *list, Error *error);
+bool list_takes_row(const List *list, const Strings *cells);
 
 /* A one-hot cell as spreadsheets and pandas write it: 1 or 0, or −1 if it is something else. */
 int list_binary_value(const char *cell);

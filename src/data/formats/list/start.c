@@ -182,6 +182,24 @@ void list_forget_table(List *list) {
     for (int row = 0; row < list->head.count; row++)
         strings_free(&list->head.rows[row]);
     numbers_free(&list->label_columns);
+    strings_free(&list->splits);
     free(list->folder);
     *list = (List){.source = list->source};
+}
+
+typedef struct {
+    RowVisitor *visit;
+    void *context;
+    int last_line_above;
+} Below;
+
+static Status visit_if_below(void *context, const Strings *cells, int line, Error *error) {
+    const Below *below = context;
+    return line > below->last_line_above ? below->visit(below->context, cells, line, error)
+                                         : STATUS_OK;
+}
+
+Status list_visit_rows(const List *list, RowVisitor *visit, void *context, Error *error) {
+    Below below = {visit, context, list->first_row ? list->head.lines[list->first_row - 1] : 0};
+    return table_visit(list->text, list->delimiter, visit_if_below, &below, error);
 }

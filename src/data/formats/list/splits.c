@@ -1,0 +1,155 @@
+/* Which of a list's splits a set takes. */
+#include "core/log.h"
+#include "core/memory.h"
+#include "data/class_names.h"
+#include "data/formats/list/headings.h"
+#include "data/formats/list/list.h"
+#include "io/files.h"
+#include "io/text.h"
+
+#include <stdlib.h>
+
+enum { MOST_SPLITS = 256, SPLITS_SHOWN = 8 };
+
+typedef enum { FOR_TRAINING, HELD_OUT, UNKNOWN_USE } SplitUse;
+
+typedef struct {
+    const List *list;
+    Strings names;
+    int sizes[MOST_SPLITS], first_lines[MOST_SPLITS];
+} Splits;
+
+static int find_split(const Strings *splits, const char *split) {
+    for (int i = 0; i < splits->count; i++)
+        if (strcasecmp(splits->items[i], split) == 0)
+            return i;
+    return -1;
+}
+
+bool list_takes_row(const List *list, const Strings *cells) {
+    return !list->splits.count ||
+           find_split(&list->splits, cell_at(cells, list->split_column)) >= 0;
+}
+
+static Status count_row(void *context, const Strings *cells, int line, Error *error) {
+    (void)error;
+    Splits *splits = context;
+    const char *split = cell_at(cells, splits->list->split_column);
+    int known = find_split(&splits->names, split);
+    if (known < 0 && splits->names.count < MOST_SPLITS) {
+        known = splits->names.count;
+        splits->first_lines[known] = line;
+        strings_append(&splits->names, split);
+    }
+    if (known >= 0)
+        splits->sizes[known]++;
+    return STATUS_OK;
+}
+
+/* By its name, or by yes and no under a heading such as is_valid. */
+static SplitUse use_of(const List *list, const char *split) {
+    const char *heading = list->header ? cell_at(list->header, list->split_column) : "";
+    int yes = *split ? list_binary_value(split) : -1;
+    if (yes >= 0 && is_any_word(heading, (const char *[]){"istrain*", NULL}))
+        return yes ? FOR_TRAINING : HELD_OUT;
+    if (yes >= 0 && is_any_word(heading, (const char *[]){"isval*", "istest*", NULL}))
+        return yes ? HELD_OUT : FOR_TRAINING;
+    return is_any_word(split, TRAINING_WORDS)   ? FOR_TRAINING
+           : is_any_word(split, HELD_OUT_WORDS) ? HELD_OUT
+                                                : UNKNOWN_USE;
+}
+
+static char *quoted(const Strings *names) {
+    char *text = format_text("%s", "");
+    for (int i = 0; i < min_int(names->count, SPLITS_SHOWN); i++)
+        text_append(&text, "%s\"%.40s\"", i ? ", " : "", names->items[i]);
+    text_append(&text, "%s", names->count > SPLITS_SHOWN ? ", …" : "");
+    return text;
+}
+
+/* A misspelt or empty cell makes a split of its own, whose rows would be lost without a word. */
+static void notice_unused(const Splits *splits) {
+    const Source *source = splits->list->source;
+    const DataConfig *config = source->config;
+    char *unused = format_text("%s", "");
+    for (int i = 0, shown = 0; i < splits->names.count && shown < SPLITS_SHOWN; i++) {
+        const char *split = splits->names.items[i];
+        if (find_split(&config->split, split) < 0 && find_split(&config->val_split, split) < 0 &&
+            use_of(splits->list, split) == UNKNOWN_USE && !label_number(split, &(double){0}))
+            text_append(&unused, "%s%d in \"%.40s\"", shown++ ? ", " : "", splits->sizes[i], split);
+    }
+    if (*unused)
+        notice("%s: data.split leaves out the rows of other splits: %s", source->path, unused);
+    free(unused);
+}
+
+static Status take_named(List *list, const Splits *splits, const char *all, Error *error) {
+    const Selection *keys = &list->source->keys;
+    for (int i = 0; i < keys->split.count && splits->names.count < MOST_SPLITS; i++)
+        if (find_split(&splits->names, keys->split.items[i]) < 0)
+            return BAD_INPUT(error, "no row belongs to the split \"%s\"; set %ssplit to one of %s",
+                             keys->split.items[i], keys->prefix, all);
+    class_names_append(&list->splits, &keys->split);
+    if (!list->source->validation)
+        notice_unused(splits);
+    return STATUS_OK;
+}
+
+/* Training takes the rows for training, and validation the one held-out split. */
+static Status take_usual(List *list, const Splits *splits, const char *all, Error *error) {
+    const Source *source = list->source;
+    const DataConfig *config = source->config;
+    bool is_both = config->train && config->val && file_is_same(config->train, config->val);
+    const Strings *others = source->validation ? &config->split : &config->val_split;
+    SplitUse wanted = source->validation ? HELD_OUT : FOR_TRAINING;
+    int unknown = 0, last_unknown = 0, rows = 0;
+    for (int i = 0; i < splits->names.count; i++) {
+        const char *split = splits->names.items[i];
+        if (is_both && find_split(others, split) >= 0)
+            continue;
+        if (use_of(list, split) == UNKNOWN_USE) {
+            unknown++;
+            last_unknown = i;
+        }
+        if (use_of(list, split) == wanted) {
+            strings_append(&list->splits, split);
+            rows += splits->sizes[i];
+        }
+    }
+    if (list->splits.count == splits->names.count)
+        return STATUS_OK;
+    if (unknown == 1 && list->splits.count)
+        return BAD_INPUT(error, "line %d: the row's split is \"%.40s\", which is not known to be for training or held out; mend it, or choose among %s with %ssplit=NAME or [A,B]",
+                         splits->first_lines[last_unknown], splits->names.items[last_unknown], all, source->keys.prefix);
+    if (unknown || !list->splits.count || (source->validation && list->splits.count > 1))
+        return BAD_INPUT(error,
+                         "it divides its rows into %s; choose those to %s with %ssplit=NAME or "
+                         "[A,B], or set data.split_column=none if those are no splits",
+                         all, source->validation ? "score" : "train on", source->keys.prefix);
+    char *taken = quoted(&list->splits);
+    notice("%s divides its rows into %s, so the %d in %s %s %s; %ssplit chooses others",
+           source->path, all, rows, taken, rows == 1 ? "is" : "are",
+           source->validation ? "scored" : "taken", source->keys.prefix);
+    free(taken);
+    return STATUS_OK;
+}
+
+Status list_choose_splits(List *list, Error *error) {
+    const Source *source = list->source;
+    const Selection *keys = &source->keys;
+    if (list->split_column < 0 && keys->split.count)
+        notice("%s has no column of splits, so %ssplit has no effect", source->path, keys->prefix);
+    if (list->split_column < 0)
+        return STATUS_OK;
+    Splits splits = {.list = list};
+    Status status = list_visit_rows(list, count_row, &splits, error);
+    char *all = quoted(&splits.names);
+    if (status == STATUS_OK && keys->split.count)
+        status = take_named(list, &splits, all, error);
+    else if (status == STATUS_OK && splits.names.count > 1 && source_needs_labels(source) &&
+             !source_is_as_stored(source))
+        status = take_usual(list, &splits, all, error);
+    free(all);
+    strings_free(&splits.names);
+    return status;
+}
