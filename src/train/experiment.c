@@ -49,7 +49,7 @@ void experiment_keep_launch(Config *config) {
     Status status = config_load(&launch, path, NULL, &(Error){0});
     log_redirect(log);
     if (status == STATUS_OK) {
-        config_keep(config, &launch, "run.@(precision|isa|max_resident|*_every|tensorboard)");
+        config_keep(config, &launch, "run.@(precision|isa|max_resident|*_every)");
         if (config->run.precision != launch.run.precision)
             notice("the run has been in %s, and goes on in %s, as run.precision says",
                    choice_name(precision_names, launch.run.precision).text,

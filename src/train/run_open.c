@@ -164,6 +164,19 @@ static Status start_files(Run *run, Error *error) {
     return event_file_create(&folder->events, config->run.dir, folder->paths[FILE_METRICS], error);
 }
 
+/* Only the weights tell whether model.init has a decoder. */
+static Status check_frozen_decoder(const Job *job, Error *error) {
+    const Config *config = job->config;
+    const Registry *registry = &job->model.registry;
+    if (!config->is_from_file || norm_of_decoder(&config->norm).type != NORM_FROZEN)
+        return STATUS_OK;
+    for (int i = 0; i < registry->count; i++)
+        if (registry->tensors[i]->pretrained && name_has_prefix(registry->tensors[i]->name, "decoder"))
+            return STATUS_OK;
+    return BAD_INPUT(error, "norm.decoder=frozen keeps pretrained statistics, but the decoder starts "
+                            "fresh, so nothing in it would be normalised; leave the key out");
+}
+
 /* `path` is that of the checkpoint, or NULL. */
 static Status open_from(Run *run, const RunContents *contents, const char *path, bool may_extend,
                         Error *error) {
@@ -193,6 +206,8 @@ static Status open_from(Run *run, const RunContents *contents, const char *path,
         run->best = best_from_checkpoint(info);
         run->evaluation_due = info->evaluation_due;
     }
+    if (!path && job->config->model.decoder)
+        TRY(check_frozen_decoder(job, error));
     bool is_last =
         (info->step == info->total_steps && !info->evaluation_due) || run_is_out_of_patience(run);
     if (run->is_finished && !extends && (is_last || contents->source == FILE_BEST))

@@ -95,7 +95,7 @@ static void every_norm_and_architecture_runs_in_onnx_runtime(void **state) {
         SMALL "model.dropout=0.5",
         SMALL "model.preact=true norm.type=sync norm.eps=0.01",
         SMALL "norm.type=renorm model.standardize_weights=true",
-        SMALL "norm.type=frozen",
+        SMALL "norm.type=frozen model.init=m0.h5",
         SMALL "norm.type=group model.standardize_weights=true norm.eps=0.01",
         SMALL "norm.type=layer",
         SMALL "norm.type=instance",
@@ -121,7 +121,8 @@ static void unets_give_the_same_masks_in_onnx_runtime(void **state) {
 #define UNET NARROW "model.decoder=unet "
     static const char *const MODELS[] = {
         UNET "model.arch=resnet18 data.size=32 model.dropout=0.5",
-        UNET "model.arch=resnet18 norm.type=frozen model.standardize_weights=true",
+        UNET "model.arch=resnet18 norm.type=frozen norm.decoder=group model.standardize_weights=true "
+"model.init=m0.h5 model.reset=[decoder]",
         UNET "model.arch=resnet50d norm.decoder=none",
         UNET "model.arch=resnet18 model.preact=true norm.type=frn norm.decoder=batch",
     };

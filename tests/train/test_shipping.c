@@ -201,6 +201,10 @@ static void keys_that_were_meant_to_act_are_refused_outside_a_sweep(void **state
     assert_contains(run_expecting(0, TRAIN "schedule.milestones=[1] schedule.type=cosine")->err,
                     "has no effect");
     run_expecting(0, TRAIN "schedule.milestones=[1]"); /* it has begun */
+    run_expecting(0, TRAIN "model.arch=resnet18 train.steps=1 run.dir=encoder");
+    assert_contains(run_expecting(2, TRAIN "model.arch=resnet18 model.init=encoder/checkpoint.h5 "
+                                           "model.decoder=unet norm.decoder=frozen run.dir=unet")->err,
+                    "the decoder starts fresh");
     write_text("s.yaml", "base: c.yaml\ngrid: {norm.type: [batch, frozen]}\n");
     run_expecting(0, "cohort sweep s.yaml schedule.milestones=[1] run.dir=sweep");
 }
