@@ -52,8 +52,9 @@ void run_close(Run *run);
 
 /* Every rank calls these, and the first one writes. */
 Status run_log_step(Run *run, Error *error);
-/* Fills `precise` if the step ships those, and `evaluations`. If the evaluation was due, also logs
- * them and keeps best.h5. */
+/* Fills `precise`, if this step ships those. */
+Status run_measure(Run *run, Error *error);
+/* Also fills `evaluations`. If the evaluation was due, logs them and keeps best.h5. */
 Status run_evaluate(Run *run, Error *error);
 Status run_save(Run *run, Error *error);
 /* result.json, or diverged.json. */

@@ -163,29 +163,30 @@ static Status keep_best(Run *run, const json_t *scores, Error *error) {
     return STATUS_OK;
 }
 
-static Status measure_precise(Run *run, Error *error) {
+Status run_measure(Run *run, Error *error) {
     Trainer *trainer = &run->trainer;
-    const Precise *precise = &run->precise;
-    TRY(precise_measure(&run->precise, &run->job, trainer->optimizer.average, trainer->step,
-                        error));
+    Precise *precise = &run->precise;
+    precise_free(precise);
+    if (run_shipped_stats(run) != STATS_PRECISE)
+        return STATUS_OK;
+    net_release(&trainer->net);
+    TRY(precise_measure(precise, &run->job, trainer->optimizer.average, trainer->step, error));
     for (size_t i = 0; i < run->job.model.registry.buffer_size; i++)
         if (!isfinite(precise->own[i]) || (precise->average && !isfinite(precise->average[i])))
             return trainer_diverge(trainer, "a precise statistic", trainer->step, error);
-    return STATUS_OK;
+    return net_allocate(&trainer->net, trainer->net.capacity, error);
 }
 
 Status run_evaluate(Run *run, Error *error) {
     Job *job = &run->job;
     json_decref(run->evaluations);
     run->evaluations = json_array();
-    precise_free(&run->precise);
+    TRY(run_measure(run, error));
     EvalStats kinds[EVAL_STATS_COUNT];
     int count = job->data.val.count
                     ? stats_scored(kinds, job->config, stats_age(job, run->trainer.step))
                     : 0;
     net_release(&run->trainer.net); /* so that evaluation fits wherever training does */
-    if (run_shipped_stats(run) == STATS_PRECISE)
-        TRY(measure_precise(run, error));
     for (int i = 0; i < count; i++) {
         TRY(evaluate_kind(run, kinds[i], error));
         if (run->evaluation_due)

@@ -61,7 +61,6 @@ static Status measure(double **buffers, Job *job, Weights weights, Error *error)
 }
 
 Status precise_measure(Precise *precise, Job *job, Weights average, int step, Error *error) {
-    precise_free(precise);
     TRY(measure(&precise->own, job, job->model.registry.weights, error));
     if (average.buffers)
         TRY(measure(&precise->average, job, average, error));

@@ -28,7 +28,7 @@ typedef struct {
     double *own, *average; /* NULL if not measured; the latter are the moving average's */
 } Precise;
 
-/* `average` has no buffers unless there is a moving average. */
+/* Fills an empty `precise`. `average` has no buffers unless there is a moving average. */
 Status precise_measure(Precise *precise, Job *job, Weights average, int step, Error *error);
 /* Puts them into a checkpoint of `step`, if they are of that step. */
 void precise_put(CheckpointWriter *writer, const Precise *precise, const Registry *registry,

@@ -118,8 +118,18 @@ static Status evaluate_safely(Run *run, bool is_saved, Error *error) {
     return status;
 }
 
+/* A run that asks for precise statistics also has them in the checkpoints between evaluations,
+ * unless a signal or the clock leaves no time to measure them. */
+static Status save_step(Run *run, bool is_urgent, Error *error) {
+    bool measures = !is_urgent && !run->evaluation_due && run->job.config->eval.stats.count;
+    Status status = measures ? run_measure(run, error) : STATUS_OK;
+    if (!run->trainer.diverged)
+        TRY(run_save(run, error));
+    return status;
+}
+
 /* Only the first rank writes files. The others go on to peers_wait, which returns its error. */
-static Status end_step(Run *run, bool saves, Error *error) {
+static Status end_step(Run *run, bool saves, bool is_urgent, Error *error) {
     Trainer *trainer = &run->trainer;
     bool is_last = trainer->step == trainer->steps;
     bool logs = is_last || run_logs_at(run, trainer->step);
@@ -132,7 +142,7 @@ static Status end_step(Run *run, bool saves, Error *error) {
     if (logs)
         TRY(run_log_step(run, error));
     if (saves)
-        TRY(run_save(run, error));
+        TRY(save_step(run, is_urgent, error));
     if (run->evaluation_due)
         TRY(evaluate_safely(run, saves, error));
     return peers_wait(&run->job.world->peers, error);
@@ -159,7 +169,7 @@ static Status train_to_the_end(Run *run, Error *error) {
                      trainer->step - launch.first_step == config->run.stop_after_steps;
         bool saves = stops || sums.requests[REQUEST_SAVE] || trainer->step == trainer->steps ||
                      ends_period(trainer->step, save_every);
-        TRY(end_step(run, saves, error));
+        TRY(end_step(run, saves, sums.requests[REQUEST_STOP], error));
         if (saves)
             launch.saved = machine_seconds();
         if (stops && goes_on(run))

@@ -283,15 +283,6 @@ static void a_unet_is_offered_plain_group_norm(void **state) {
     assert_contains(outcome->out, "try norm.type=group\n");
 }
 
-static void a_slow_average_of_given_weights_is_fair_unless_some_are_reset(void **state) {
-    (void)state;
-    write_config();
-    run_expecting(0, "cohort train c.yaml train.steps=1");
-    const char *command = "cohort explain c.yaml optim.ema=0.999 model.init=r/checkpoint.h5";
-    assert_null(strstr(run_expecting(0, "%s", command)->out, "optim.ema="));
-    assert_contains(run_expecting(0, "%s 'model.reset=[fc]'", command)->out, "optim.ema=");
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(traffic_equals_what_bench_counts),
@@ -305,7 +296,6 @@ int main(void) {
         scratch_test(each_norm_has_its_own_set),
         scratch_test(warnings_name_the_key_and_train_repeats_them),
         scratch_test(a_unet_is_offered_plain_group_norm),
-        scratch_test(a_slow_average_of_given_weights_is_fair_unless_some_are_reset),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -37,7 +37,7 @@ static void make_checkpoint(const char *name, const char *keys) {
         0,
         "rm -rf run && cohort train /dev/null run.dir=run run.threads=1 data.train=synthetic "
         "data.synthetic.size=40 data.synthetic.examples=10 optim.lr=1e-4 batch.per_device=8 "
-        "train.steps=1 norm.momentum=0.6 %s",
+        "train.steps=1 norm.momentum=0.6 eval.stats=running %s",
         keys);
     Checkpoint checkpoint = read_checkpoint("run/checkpoint.h5");
     perturb(&checkpoint.sections[SECTION_PARAMETERS]);
