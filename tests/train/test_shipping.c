@@ -64,11 +64,13 @@ static void every_command_gets_the_precise_statistics_that_were_scored(void **st
     assert_near(recorded("next/result.json", "loss"), loss, 1e-6);
 
     run_expecting(0, "rm train-images"); /* nothing is measured again */
-    const char *models[] = {"r/checkpoint.h5", "r/best.h5", "w.h5", "direct.h5"};
+    const char *models[] = {"r/checkpoint.h5", "r/best.h5", "w.h5 data.val=val-images",
+                            "direct.h5"};
     for (int i = 0; i < COUNT_OF(models); i++)
         assert_near(evaluated(models[i], "loss"), loss, 1e-6);
     assert_near(evaluated("r/best.h5", "ema_loss"), recorded("r/result.json", "ema_loss"), 1e-6);
-    assert_near(evaluated("e.h5", "loss"), recorded("r/result.json", "ema_loss"), 1e-6);
+    assert_near(evaluated("e.h5 data.val=val-images", "loss"),
+                recorded("r/result.json", "ema_loss"), 1e-6);
     assert_contains(run_expecting(0, "cohort eval r/best.h5")->out, "precise statistics");
 }
 
@@ -211,7 +213,8 @@ static void keys_that_were_meant_to_act_are_refused_outside_a_sweep(void **state
     run_expecting(0, TRAIN "schedule.milestones=[1]"); /* it has begun */
     run_expecting(0, TRAIN "model.arch=resnet18 train.steps=1 run.dir=encoder");
     assert_contains(run_expecting(2, TRAIN "model.arch=resnet18 model.init=encoder/checkpoint.h5 "
-                                           "model.decoder=unet norm.decoder=frozen run.dir=unet")->err,
+                                           "model.decoder=unet norm.decoder=frozen run.dir=unet")
+                        ->err,
                     "the decoder starts fresh");
     write_text("s.yaml", "base: c.yaml\ngrid: {norm.type: [batch, frozen]}\n");
     run_expecting(0, "cohort sweep s.yaml schedule.milestones=[1] run.dir=sweep");
