@@ -144,10 +144,9 @@ typedef struct {
 /* What the audit of the data does with a finding. See audit.h. */
 typedef enum {
     AUDIT_NONE,
-    AUDIT_TO_COMPARE, /* only the checks of one set against the other */
-    AUDIT_TO_SCORE,   /* leaves out the checks of the labels */
-    AUDIT_TO_PACK,    /* knows no mean and std */
-    AUDIT_TO_RESUME,  /* only warns, as the run has accepted its data */
+    AUDIT_TO_SCORE,  /* leaves out the checks of the labels */
+    AUDIT_TO_PACK,   /* knows no mean and std */
+    AUDIT_TO_RESUME, /* only warns, as the run has accepted its data */
     AUDIT_TO_TRAIN,
 } AuditPurpose;
 

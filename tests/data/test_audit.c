@@ -53,6 +53,11 @@ static void splits_are_not_taken_for_classes(void **state) {
     assert_refuses(preview(2, "data.train=seg"), "\"seg_test\" in seg");
     assert_refuses(preview(2, "data.train=rest"), "list them in data.classes");
     assert_refuses(preview(2, "data.train=twice"), "set data.train=twice/all");
+    write_noise_folders("in/cat/train in/cat/test in/dog/train in/dog/test "
+                        "beside/a/x beside/b beside/val/a beside/val/b",
+                        2, COLOUR);
+    assert_refuses(preview(2, "data.train=in"), "in/cat holds \"train\" and \"test\"");
+    assert_refuses(preview(2, "data.train=beside"), "move it out and name it in data.val");
     run_expecting(0, "mkdir folds; for n in $(seq 10); do cp -r d/Testing folds/fold$n; done");
     assert_refuses(preview(2, "data.train=folds"), "as the splits of a data set do");
 
@@ -71,11 +76,12 @@ static void splits_with_unknown_names_get_a_warning(void **state) {
     (void)state;
     write_noise_folders("e/lernen/x/a/png e/lernen/x/b/png e/lernen/x/c/png e/eins/y/a/png "
                         "e/eins/y/b/png upper/one/Cat upper/one/Dog upper/two/cat upper/two/dog "
-                        "bare/lernen/a bare/lernen/b bare/pruefen",
+                        "bare/lernen/a bare/lernen/b bare/pruefen flat/a flat/b flat/test",
                         2, COLOUR);
     assert_warns(preview(0, "data.train=e"), "data.train=e/lernen/x data.val=e/eins/y");
     assert_warns(preview(0, "data.train=upper"), "data.train=upper/one data.val=upper/two");
     assert_warns(preview(0, "data.train=bare"), "set data.train=bare/lernen");
+    assert_warns(preview(0, "data.train=flat"), "\"test\" in flat is read as a class");
 }
 
 static void labels_that_cannot_be_meant_are_named(void **state) {

@@ -53,14 +53,11 @@ static void each_class_has_a_row_of_augmented_examples(void **state) {
     free(sheet.samples);
 }
 
-static void a_wrong_scale_looks_flat(void **state) {
+static void a_wrong_scale_is_refused_as_in_training(void **state) {
     (void)state;
     write_noise_folders("set/a set/b", 1, COLOUR);
     assert_contains(preview(2, "data.train=set data.mean=127.5 data.std=127.5"), "reaches the net");
-    Image sheet = read_sheet();
-    for (int x = 0; x < 8; x++)
-        assert_near(sample_at(&sheet, TOP, LEFT + x * ZOOM, 0), sample_at(&sheet, TOP, LEFT, 0), 1);
-    free(sheet.samples);
+    assert_false(file_exists("sheet.png"));
 }
 
 static void only_a_png_is_written(void **state) {
@@ -76,7 +73,7 @@ static void only_a_png_is_written(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(each_class_has_a_row_of_augmented_examples),
-        scratch_test(a_wrong_scale_looks_flat),
+        scratch_test(a_wrong_scale_is_refused_as_in_training),
         scratch_test(only_a_png_is_written),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

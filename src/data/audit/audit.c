@@ -13,7 +13,8 @@ static const struct {
     Topic topic;
 } CHECKS[] = {
     {single_class, LABELS},           {splits_by_structure, LABELS},
-    {splits_by_name, LABELS},         {one_class_holds_the_classes, LABELS},
+    {splits_by_name, LABELS},         {splits_inside_classes, LABELS},
+    {split_among_classes, LABELS},    {one_class_holds_the_classes, LABELS},
     {class_for_each_example, LABELS}, {classes_without_examples, LABELS},
     {masks_of_one_class, MASKS},      {classes_without_pixels, MASKS},
     {depths_disagree, SCALE},         {floats_on_two_scales, SCALE},

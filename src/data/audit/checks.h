@@ -26,7 +26,8 @@ typedef Verdict Check(const AuditedSet *of, Error *finding);
 #define FOUND(verdict, finding, ...) (error_set(finding, __VA_ARGS__), verdict)
 
 /* splits.c: classes that are no classes */
-Check single_class, splits_by_name, splits_by_structure, one_class_holds_the_classes;
+Check single_class, splits_by_name, splits_by_structure, split_among_classes, splits_inside_classes,
+    one_class_holds_the_classes;
 /* class_sizes.c */
 Check class_for_each_example, classes_without_examples, masks_of_one_class, classes_without_pixels;
 /* outliers.c: values that are on another scale than the rest of their set */

@@ -119,6 +119,29 @@ static bool are_two_splits(SplitName a, SplitName b) {
                            (a.role == TRAINING && is_bare(b) && !isalpha((uint8_t)*a.ending)));
 }
 
+/* "valid" is as often a class, beside "invalid". */
+static bool names_a_held_out_set(SplitName split) {
+    return is_bare(split) && split.role != TRAINING && strcasecmp(split.name, "valid") != 0;
+}
+
+/* Finds two of the names that are splits of one data set. */
+static bool find_two_splits(const Strings *names, SplitName *first, SplitName *second) {
+    SplitName splits[MOST_SUBFOLDERS];
+    int count = 0;
+    for (int i = 0; i < names->count && count < COUNT_OF(splits); i++) {
+        splits[count] = split_name(names->items[i]);
+        count += splits[count].role != NO_SPLIT;
+    }
+    for (int a = 0; a < count; a++)
+        for (int b = 0; b < count; b++)
+            if (splits[a].role < splits[b].role && are_two_splits(splits[a], splits[b])) {
+                *first = splits[a];
+                *second = splits[b];
+                return true;
+            }
+    return false;
+}
+
 static bool may_be_splits(const AuditedSet *of) {
     return of->classes_present <= MOST_SPLITS && !of->data->config->classes.count;
 }
@@ -158,13 +181,13 @@ Verdict splits_by_structure(const AuditedSet *of, Error *finding) {
         if (c == training || !of->set->class_sizes[c])
             continue;
         SplitName name = split_name(of->data->class_names.items[c]);
-        bool is_named =
-            (is_bare(name) && name.role != TRAINING && strcasecmp(name.name, "valid")) ||
-            are_two_splits(split_name(of->data->class_names.items[training]), name);
+        bool is_named = names_a_held_out_set(name) ||
+                        are_two_splits(split_name(of->data->class_names.items[training]), name);
         Verdict verdict = is_named ? WRONG : DOUBTFUL;
         Subfolders other = subfolders_of_class(of->set, c);
         int shared = count_shared(&other.names, &train.names);
-        if (shared >= 2 && 2 * shared > other.names.count && verdict > worst)
+        if (shared >= 2 && 2 * shared > other.names.count &&
+            (verdict > worst || (verdict == worst && name.role == VALIDATION)))
             worst = FOUND(verdict, finding,
                           "%s and %s are read as classes, but both hold the same %d folders, such "
                           "as \"%s\", as the splits of a data set do; for splits, set "
@@ -179,25 +202,50 @@ Verdict splits_by_structure(const AuditedSet *of, Error *finding) {
 
 /* Splits without class folders, or with different ones, still show by their usual names. */
 Verdict splits_by_name(const AuditedSet *of, Error *finding) {
+    SplitName a, b;
+    if (of->data->config->classes.count || !find_two_splits(&of->data->class_names, &a, &b))
+        return SOUND;
+    return FOUND(WRONG, finding,
+                 "\"%s\" and \"%s\" in %s are read as classes, but are named like splits; "
+                 "%s" IF_THEY_ARE_CLASSES,
+                 a.name, b.name, of->source->path,
+                 of->source->format == &folder_format
+                     ? "name the training images alone in data.train, and the others in data.val"
+                     : "name the labels with data.labels");
+}
+
+/* A folder such as `test` beside the classes. If it holds them again, it is surely none of them. */
+Verdict split_among_classes(const AuditedSet *of, Error *finding) {
     const Strings *names = &of->data->class_names;
-    SplitName splits[MOST_SUBFOLDERS];
-    int count = 0;
-    for (int c = 0; c < names->count && count < COUNT_OF(splits); c++) {
-        splits[count] = split_name(names->items[c]);
-        count += splits[count].role != NO_SPLIT;
+    for (int c = 0; c < names->count && !of->data->config->classes.count; c++) {
+        if (!names_a_held_out_set(split_name(names->items[c])))
+            continue;
+        Subfolders below = subfolders_of_class(of->set, c);
+        Verdict verdict = count_shared(&below.names, names) > 1 ? WRONG : DOUBTFUL;
+        subfolders_free(&below);
+        return FOUND(verdict, finding,
+                     "\"%s\" in %s is read as a class, with %.0f images; if it is a split, move it "
+                     "out and name it in data.val. If not, list the classes in data.classes",
+                     names->items[c], of->source->path, of->set->class_sizes[c]);
     }
-    for (int a = 0; a < count && !of->data->config->classes.count; a++)
-        for (int b = 0; b < count; b++)
-            if (splits[a].role < splits[b].role && are_two_splits(splits[a], splits[b]))
-                return FOUND(WRONG, finding,
-                             "\"%s\" and \"%s\" in %s are read as classes, but are named like "
-                             "splits; %s" IF_THEY_ARE_CLASSES,
-                             splits[a].name, splits[b].name, of->source->path,
-                             of->source->format == &folder_format
-                                 ? "name the training images alone in data.train, and the others "
-                                   "in data.val"
-                                 : "name the labels with data.labels");
     return SOUND;
+}
+
+/* With cat/train beside cat/test, the test images would be trained on. */
+Verdict splits_inside_classes(const AuditedSet *of, Error *finding) {
+    if (of->data->config->classes.count)
+        return SOUND;
+    Subfolders below = subfolders_of_class(of->set, of->set->labels[0]);
+    SplitName a, b;
+    Verdict verdict = SOUND;
+    if (find_two_splits(&below.names, &a, &b) && a.role == TRAINING)
+        verdict = FOUND(WRONG, finding,
+                        "%s holds \"%s\" and \"%s\", and both would be trained on; give each split "
+                        "a folder of classes, for data.train and data.val. To train on both, list "
+                        "the classes in data.classes",
+                        below.parent, a.name, b.name);
+    subfolders_free(&below);
+    return verdict;
 }
 
 /* One "class" is divided into folders, and the rest are not: a second copy of the classes, or a

@@ -1,6 +1,7 @@
 #include "data/decode/decode.h"
 
 #include "core/memory.h"
+#include "data/history.h"
 #include "io/outputs.h"
 
 #include <errno.h>
@@ -165,10 +166,15 @@ static Status decode(FILE *file, Decoded *decoded, Error *error) {
 Status image_file_decode(const char *path, const DataConfig *config, Decoded *decoded,
                          Error *error) {
     FILE *file;
+    DataConfig decoding = packing_decoding(config);
     *decoded = (Decoded){.config = config};
     TRY(open_image(path, &file, error));
+    decoded->config = &decoding;
     Status status = decode(file, decoded, error);
+    decoded->config = config;
     fclose(file);
+    if (status == STATUS_OK)
+        status = packing_repeat(&decoded->image, config, error);
     if (status != STATUS_OK) {
         free(decoded->image.samples);
         decoded->image = (Image){0};

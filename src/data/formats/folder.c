@@ -22,8 +22,6 @@ static Status add_class(Source *source, const char *name, Numbers *ends, int *ot
                            "the class folder %s has no images; add some or remove it, or, if it is "
                            "no class, name the folder that holds the classes",
                            folder);
-    if (strcmp(name, "test") == 0 || strcmp(name, "val") == 0)
-        notice("%s is read as a class; if it is a set, name the training folder beside it", folder);
     strings_append(&source->class_names, name);
     numbers_append(ends, source->files.count);
     free(folder);

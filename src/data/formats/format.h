@@ -50,7 +50,6 @@ typedef struct {
 /* What else the scan notes of an example, for the audit. */
 typedef struct {
     float low, high;   /* its extreme values, with white as 1; not measured for 8 bits */
-    uint32_t hash;     /* of a few samples, since checksums alone collide in a large set */
     uint8_t is_blank;  /* all its pixels are alike */
     uint8_t dropped;   /* a Dropped */
     uint8_t unused[2]; /* ranks exchange whole words */
