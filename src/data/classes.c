@@ -246,8 +246,9 @@ static Status settle_given(Data *data, Labels *labels, const DataRequest *reques
     const KnownClasses *model = &request->model;
     Strings *names = &data->class_names;
     class_names_append(names, &model->names);
-    bool are_plain = class_names_equal(names, &config->classes) ||
-                     labels_read_as_names(labels, &config->classes);
+    bool are_plain =
+        class_names_equal(names, &config->classes) ||
+        (!labels_are_numbers(labels->source) && labels_read_as_names(labels, &config->classes));
     ClassList list;
     Status status = read_list(&list, config, are_plain, error);
     data->classes = request->classes   ? request->classes
@@ -259,7 +260,6 @@ static Status settle_given(Data *data, Labels *labels, const DataRequest *reques
         classes_take_values(data, list.ids.count ? &list.ids : &model->values);
         if (classes_may_count_from_1(data, &list, model) && labels_count_from_1(labels, names))
             classes_count_from_1(data);
-        initial_classes_check(names, &request->initial);
     }
     class_list_free(&list);
     return status;

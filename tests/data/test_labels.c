@@ -71,9 +71,12 @@ static void model_init_does_not_rename_outputs_in_silence(void **state) {
     write_noise_folders("pets/cat pets/dog wild/dog wild/fox", 2, GREY);
     train_one_step(0, "data.train=pets data.classes=[dog,cat]");
     run_expecting(0, "mv run/checkpoint.h5 pets.h5 && cohort export pets.h5 pets.safetensors");
-    assert_warns(train_one_step(0, "data.train=wild model.init=pets.h5"), "model.reset=[fc]");
-    assert_warns(train_one_step(0, "data.train=wild model.init=pets.safetensors"),
-                 "dog, cat, and its outputs now stand for dog, fox");
+    static const char *const inits[] = {"data.train=wild model.init=pets.h5",
+                                        "data.train=wild model.init=pets.safetensors"};
+    for (int i = 0; i < COUNT_OF(inits); i++) {
+        assert_null(strstr(train_one_step(0, inits[i]), "warning"));
+        assert_contains(run_expecting(0, "cat run/config.yaml")->out, "reset: [fc]");
+    }
     assert_null(strstr(train_one_step(0, "data.train=wild model.init=pets.h5 model.reset=[fc]"),
                        "warning"));
 

@@ -4,7 +4,6 @@
 #include "core/memory.h"
 #include "data/class_names.h"
 #include "data/classes.h"
-#include "data/initial_classes.h"
 #include "data/masks/masks.h"
 #include "data/scan.h"
 #include "io/text.h"
@@ -291,7 +290,6 @@ static Status settle_classes(Data *data, DataConfig *config, Tally tally, Tally 
         label_index(names->items[0]) < 0 && !is_label(whole, 0) &&
         summarise(whole).highest == data->classes)
         classes_count_from_1(data);
-    initial_classes_check(names, &request->initial);
     return STATUS_OK;
 }
 
