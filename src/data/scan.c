@@ -31,7 +31,7 @@ void data_progress(const DataProgress *progress, const char *task, int done, int
 static Identity identify(const Scan *scan, const Image *image) {
     Identity identity = {.hash = image_hash(image)};
     if (scan->source->config->val_fraction > 0 && !is_synthetic(scan->source->path) && scan->request->began_with == RELEASE_CURRENT)
-        identity.sketch = image_sketch(image);
+        image_sketch(image, identity.views);
     return identity;
 }
 

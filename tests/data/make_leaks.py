@@ -49,6 +49,9 @@ def views(kind: str) -> Iterator[tuple[Pixels | Image.Image, int]]:
         scene = blobs(8, 68)
         for n in range(5):
             yield scene[2:66, n : n + 64] + RANDOM.normal(3 * n, 6, (64, 64, 3)), 0
+    elif kind == "moving":
+        scene = noise(34)
+        yield from [(scene[n : n + 32, n : n + 32], 0) for n in range(3)]
 
 
 def main(kind: str, folder: str) -> None:

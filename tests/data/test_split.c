@@ -71,7 +71,7 @@ static void copies_and_near_copies_stay_on_one_side(void **state) {
         char *kind;
         int views;
     } SETS[] = {{"copies", 2},  {"jpeg", 2},    {"smooth", 2},
-                {"outline", 2}, {"resized", 2}, {"frames", 5}};
+                {"outline", 2}, {"resized", 2}, {"frames", 5}, {"moving", 3}};
     for (int i = 0; i < COUNT_OF(SETS); i++) {
         make_set(SETS[i].kind, SETS[i].kind);
         const Data *data = &open_data(holding_out(SETS[i].kind, NULL))->data;
@@ -254,10 +254,13 @@ static void near_copies_are_found_among_200000_images(void **state) {
         set.members[i] = i;
         Identity *identity = &source.identities[i];
         identity->hash = hash_mix(i + 1);
-        for (int w = 0; w < SKETCH_WORDS; w++)
-            identity->sketch.words[w] = hash_mix(1 + SKETCH_WORDS * (i % HALF) + w);
-        for (int flip = 0; flip < 16 && i >= HALF; flip++)
-            identity->sketch.words[flip % 4] ^= (uint64_t)1 << hash_mix(16 * i + flip) % 64;
+        for (int v = 0; v < VIEWS; v++) {
+            uint64_t *words = identity->views[v].words;
+            for (int w = 0; w < SKETCH_WORDS; w++)
+                words[w] = hash_mix(1 + (i % HALF * VIEWS + v) * SKETCH_WORDS + w);
+            for (int flip = 0; flip < 16 && i >= HALF; flip++)
+                words[flip % 4] ^= (uint64_t)1 << hash_mix((i * VIEWS + v) * 16 + flip) % 64;
+        }
     }
     Units units = units_find(&set, &(Groups){0}, true);
     for (int i = 0; i < COUNT; i++)

@@ -6,9 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SIDE = 16, CELLS = SIDE * SIDE, LEAST_SIDE = 8 };
+/* An image is shrunk to a grid, and a view's cells are 2 × 2 of its squares. */
+enum { GRID = 32, SIDE = GRID / 2 - 1, CELLS = SIDE * SIDE, LEAST_SIDE = 8 };
 enum { LEVELS = 4096, FAINT_STEP = LEVELS / 32 }; /* from the darkest cell to the brightest */
-enum { STEPS = 2 * CELLS };
+enum { STEPS = 512 };                             /* the power of two above 2 × CELLS */
 
 static bool is_grey(const Image *image) {
     size_t bytes = sample_bytes(image->type), pixel = bytes * image->shape.channels;
@@ -48,22 +49,22 @@ static void row_to_brightness(double *row, Shape shape) {
     }
 }
 
-/* How much of pixel `at` of `size` lies in a cell, in whole units. */
-static double overlap(int64_t at, int64_t size, int64_t cell) {
-    int64_t low = at * SIDE > cell * size ? at * SIDE : cell * size;
-    int64_t high = (at + 1) * SIDE < (cell + 1) * size ? (at + 1) * SIDE : (cell + 1) * size;
+/* How much of pixel `at` of `size` lies in a square, in whole units. */
+static double overlap(int64_t at, int64_t size, int64_t square) {
+    int64_t low = at * GRID > square * size ? at * GRID : square * size;
+    int64_t high = (at + 1) * GRID < (square + 1) * size ? (at + 1) * GRID : (square + 1) * size;
     return (double)(high - low);
 }
 
 /* Sums by area, so a resized copy gets the same. With whole samples every sum is exact, and no
  * machine rounds it otherwise. */
-static void shrink(const Image *image, double cells[CELLS]) {
+static void shrink(const Image *image, double grid[GRID][GRID]) {
     int64_t height = image->shape.height, width = image->shape.width;
     double *row = allocate(width * image->shape.channels, sizeof *row);
     double *band = allocate(width, sizeof *band);
-    for (int64_t down = 0; down < SIDE; down++) {
+    for (int64_t down = 0; down < GRID; down++) {
         memset(band, 0, width * sizeof *band);
-        for (int64_t y = down * height / SIDE; y * SIDE < (down + 1) * height; y++) {
+        for (int64_t y = down * height / GRID; y * GRID < (down + 1) * height; y++) {
             image_get_row(image, (int)y, row);
             row_to_brightness(row, image->shape);
             double share = overlap(y, height, down);
@@ -71,9 +72,9 @@ static void shrink(const Image *image, double cells[CELLS]) {
             for (int64_t x = 0; x < width; x++)
                 band[x] += share * row[x];
         }
-        for (int64_t across = 0; across < SIDE; across++)
-            for (int64_t x = across * width / SIDE; x * SIDE < (across + 1) * width; x++)
-                cells[down * SIDE + across] += overlap(x, width, across) * band[x];
+        for (int64_t across = 0; across < GRID; across++)
+            for (int64_t x = across * width / GRID; x * GRID < (across + 1) * width; x++)
+                grid[down][across] += overlap(x, width, across) * band[x];
     }
     free(band);
     free(row);
@@ -132,23 +133,31 @@ static void rotate(int values[STEPS], int round) {
 
 /* The signs of random projections (SimHash): the share of bits that differ is the angle between two
  * images' steps, over π. */
-Sketch image_sketch(const Image *image) {
-    Sketch sketch = {0};
-    if (min_int(image->shape.height, image->shape.width) < LEAST_SIDE)
-        return sketch;
-    double cells[CELLS] = {0};
+static void sketch_cells(const double cells[CELLS], Sketch *sketch) {
     int levels[CELLS], steps[STEPS] = {0};
-    shrink(image, cells);
     if (!stretch(cells, levels))
-        return sketch;
+        return;
     find_steps(levels, 1, SIDE, steps);
     find_steps(levels, SIDE, 1, steps + CELLS);
     clip_steps(steps);
     rotate(steps, 0);
     rotate(steps, 1);
     for (int i = 0; i < SKETCH_BITS; i++)
-        sketch.words[i / 64] |= (uint64_t)(steps[i] > 0) << i % 64;
-    return sketch;
+        sketch->words[i / 64] |= (uint64_t)(steps[i] > 0) << i % 64;
+}
+
+void image_sketch(const Image *image, Sketch views[VIEWS]) {
+    if (min_int(image->shape.height, image->shape.width) < LEAST_SIDE)
+        return;
+    double grid[GRID][GRID] = {{0}}, cells[CELLS];
+    shrink(image, grid);
+    for (int view = 0; view < VIEWS; view++) {
+        for (int i = 0; i < CELLS; i++) {
+            int y = i / SIDE * 2 + view / 2, x = i % SIDE * 2 + view % 2;
+            cells[i] = grid[y][x] + grid[y][x + 1] + grid[y + 1][x] + grid[y + 1][x + 1];
+        }
+        sketch_cells(cells, &views[view]);
+    }
 }
 
 int sketch_distance(const Sketch *a, const Sketch *b) {

@@ -3,7 +3,7 @@
 
 #include "data/image.h"
 
-enum { SKETCH_WORDS = 4, SKETCH_BITS = 64 * SKETCH_WORDS };
+enum { SKETCH_WORDS = 4, SKETCH_BITS = 64 * SKETCH_WORDS, VIEWS = 4 };
 
 /* Two images differ in few of these bits if they agree in their detail, and otherwise in about
  * half. All zero: the image has no detail to go by. */
@@ -14,10 +14,12 @@ typedef struct {
 /* Plain bytes, so that an array of them can be sent to other ranks or stored. */
 typedef struct Identity {
     uint64_t hash; /* of the decoded pixels: the same for exact copies */
-    Sketch sketch; /* only if a part is to be held out */
+    /* Only if a part is to be held out. Each view is moved by 1/32 of the image against the others,
+     * so some pair of them still fits if a near-copy has moved a little. */
+    Sketch views[VIEWS];
 } Identity;
 
 uint64_t image_hash(const Image *image);
-Sketch image_sketch(const Image *image);
+void image_sketch(const Image *image, Sketch views[VIEWS]); /* which start zeroed */
 
 int sketch_distance(const Sketch *a, const Sketch *b);

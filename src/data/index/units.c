@@ -6,11 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LARGEST_SURE_CLUSTER = 10, TABLES = 64, NEIGHBOURS = 16 };
+enum { LARGEST_SURE_CLUSTER = 10, TABLES = 32, NEIGHBOURS = 16 };
 
 /* Bits in which the sketches of near-copies may differ. The first allows for a small movement. The
  * second is for images that are all much alike, and still allows for JPEG. */
-static const int REACHES[] = {56, 20};
+static const int REACHES[] = {48, 20};
 
 /* Disjoint sets, each known by its first example. */
 static int first_of(int *links, int example) {
@@ -53,15 +53,20 @@ static void join_equal(int *links, const uint64_t *keys, int count) {
 }
 
 typedef struct {
-    uint64_t hash;
-    Sketch sketch;
+    const Identity *identity;
     int example;
 } Candidate;
 
 static int compare_candidates(const void *a, const void *b) {
-    uint64_t first = ((const Candidate *)a)->hash, second = ((const Candidate *)b)->hash;
+    uint64_t first = ((const Candidate *)a)->identity->hash;
+    uint64_t second = ((const Candidate *)b)->identity->hash;
     return (first > second) - (first < second);
 }
+
+typedef struct {
+    Sketch sketch;
+    int example;
+} View;
 
 /* Some bits of a sketch, other ones for each table. */
 static int bucket_of(const Sketch *sketch, const uint8_t *places, int bits) {
@@ -71,28 +76,34 @@ static int bucket_of(const Sketch *sketch, const uint8_t *places, int bits) {
     return bucket;
 }
 
-/* Near-copies share a bucket in some table, and others seldom do. In a crowded bucket only the
- * latest few are compared, which still chains the crowd together. */
+/* Near-copies share a bucket in some table, and others seldom do. In a crowded bucket only close
+ * neighbours are compared, which still chains the crowd together. */
 static void join_near(int *links, const Candidate *candidates, int count, int reach) {
-    int bits = max_int(bits_for(count) - 2, 1);
-    int *latest = allocate((size_t)1 << bits, sizeof *latest); /* counted from 1 */
-    int *previous = allocate(count, sizeof *previous);
+    int total = count * VIEWS, bits = max_int(bits_for(total) - 2, 1);
+    int *buckets = allocate(total, sizeof *buckets);
+    /* Copies in the order of their use, which spares the processor's cache. */
+    View *views = allocate(total, sizeof *views), *sorted = allocate(total, sizeof *sorted);
+    for (int i = 0; i < total; i++)
+        views[i] = (View){candidates[i / VIEWS].identity->views[i % VIEWS], candidates[i / VIEWS].example};
     for (int table = 0; table < TABLES; table++) {
         uint8_t places[32];
         for (int i = 0; i < COUNT_OF(places); i++)
             places[i] = hash_mix(1 + table * COUNT_OF(places) + i) % SKETCH_BITS;
-        memset(latest, 0, sizeof *latest << bits);
-        for (int i = 0; i < count; i++) {
-            int *bucket = &latest[bucket_of(&candidates[i].sketch, places, bits)];
-            for (int k = *bucket, n = 0; k && n < NEIGHBOURS; k = previous[k - 1], n++)
-                if (sketch_distance(&candidates[i].sketch, &candidates[k - 1].sketch) <= reach)
-                    join(links, candidates[i].example, candidates[k - 1].example);
-            previous[i] = *bucket;
-            *bucket = i + 1;
-        }
+        for (int i = 0; i < total; i++)
+            buckets[i] = bucket_of(&views[i].sketch, places, bits);
+        ClassGroups order = class_groups_create(buckets, total);
+        for (int i = 0; i < total; i++)
+            sorted[i] = views[order.examples[i]];
+        for (int b = 0; b < order.classes; b++)
+            for (int i = order.start[b]; i < order.start[b + 1]; i++)
+                for (int k = max_int(order.start[b], i - NEIGHBOURS); k < i; k++)
+                    if (sketch_distance(&sorted[i].sketch, &sorted[k].sketch) <= reach)
+                        join(links, sorted[i].example, sorted[k].example);
+        class_groups_free(&order);
     }
-    free(previous);
-    free(latest);
+    free(sorted);
+    free(views);
+    free(buckets);
 }
 
 /* Marks the first example of each cluster that has over ten different images, and over a tenth of
@@ -125,8 +136,8 @@ static Candidate *find_candidates(int *links, const Dataset *set, int *count) {
     *count = 0;
     for (int i = 0; i < set->count; i++) {
         const Identity *identity = &set->source->identities[set->members[i]];
-        if (first_of(links, i) == i && sketch_distance(&identity->sketch, &(Sketch){0}))
-            candidates[(*count)++] = (Candidate){identity->hash, identity->sketch, i};
+        if (first_of(links, i) == i && sketch_distance(identity->views, &(Sketch){0}))
+            candidates[(*count)++] = (Candidate){identity, i};
     }
     qsort(candidates, *count, sizeof *candidates, compare_candidates);
     return candidates;
