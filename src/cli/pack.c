@@ -14,8 +14,8 @@ static const char *const KEYS[] = {
     "data.resize", "data.size", "data.interpolation", "data.crop_rounding", "data.channels",
     "data.background", "data.exif_orientation", "data.skip_unreadable", "data.classes",
     "data.layout", "data.images", "data.labels", "data.image_folder", "data.split",
-    "data.split_column", "data.ignore_label", "data.synthetic.*", "model.decoder",
-    "run.threads", "run.cache_mb", NULL};
+    "data.split_column", "data.group_by", "data.ignore_label", "data.synthetic.*",
+    "model.decoder", "run.threads", "run.cache_mb", NULL};
 /* clang-format on */
 
 static Status pack(const Job *job, const char *source, const char *path, Error *error) {

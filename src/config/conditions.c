@@ -48,7 +48,9 @@ CONDITION(WITH_SCALING,
 CONDITION(WITH_CUT, size_is_set(config->data.size) || config_leaves_to_weights(config, "data.size"),
           "with `data.size`");
 CONDITION(WITH_VAL_SET, config->data.val != NULL, "with `data.val`");
-CONDITION(WITH_HOLD_OUT, config->data.val_fraction > 0, "with `data.val_fraction`");
+/* `pack` names its source outside the config. */
+CONDITION(WITH_HOLD_OUT, config->data.val_fraction > 0 || !config->data.train,
+          "with `data.val_fraction`, and to `pack`");
 CONDITION(WITH_VALIDATION, config->data.val || config->data.val_fraction > 0,
           "with `data.val` or `data.val_fraction`");
 

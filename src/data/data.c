@@ -207,14 +207,15 @@ static Status reopen_as_version_0_1(Data *data, DataConfig *config, const DataRe
 
 Status data_open(Data *data, DataConfig *config, const DataRequest *request, Error *error) {
     TRY(open_and_scan(data, config, request, error));
-    if (!request->skim && request->began_with != RELEASE_CURRENT && !fits_checkpoint(data, request) &&
+    if (!request->skim && request->began_with != RELEASE_CURRENT &&
+        !fits_checkpoint(data, request) &&
         (version_0_1_may_differ(data->train.source) || version_0_1_may_differ(data->val.source)))
         TRY(reopen_as_version_0_1(data, config, request, error));
     if (request->skim || data->train.count + data->val.count == 0)
         return STATUS_OK;
     if (must_measure(config, request))
         TRY(mean_std_measure(data, config, request, error));
-    return data_audit(data, config->audited ? AUDIT_NONE : request->audit, error);
+    return audit_data(data, request, error);
 }
 
 void data_close(Data *data) {
@@ -228,6 +229,7 @@ void data_close(Data *data) {
     free(data->val.labels);
     free(data->val.members);
     strings_free(&data->class_names);
+    numbers_free(&data->class_values);
     free(data->cache);
     *data = (Data){0};
 }

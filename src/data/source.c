@@ -110,7 +110,7 @@ Status source_open(Source **opened, const char *path, bool validation, const Dat
                          path);
     notice_idle_keys(source);
     TRY(source->format->open(source, &probe, error));
-    return source->masks ? class_list_parse(&source->masks->class_list, &config->classes, error)
+    return source->masks ? class_list_read(&source->masks->class_list, config, true, error)
                          : STATUS_OK;
 }
 

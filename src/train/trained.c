@@ -4,11 +4,12 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "data/classes.h"
+#include "data/index/overlap.h"
 #include "data/transforms/geometry.h"
 #include "exchange/import.h"
 #include "exchange/state.h"
-#include "train/shipping.h"
 #include "train/lineage.h"
+#include "train/shipping.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -142,7 +143,11 @@ static Status open_held_out(Trained *trained, bool train, double stored_fraction
                          "another one and may hold training images; restore the data, or name the "
                          "images to score with data.val=PATH",
                          data->train, trained->path);
-    if (fraction == stored_fraction)
+    /* Before 0.3, copies of one image could fall on both sides. */
+    Job *job = &trained->job;
+    if (!job->trained_on.count)
+        TRY(lineage_recall(job, &trained->checkpoint.info, error));
+    if (fraction == stored_fraction && !dataset_count_among(&job->data.val, &job->trained_on))
         return STATUS_OK;
     data->val_fraction = fraction; /* a smaller share is a part of the larger one */
     data->audited = true;

@@ -70,8 +70,8 @@ static void copies_and_near_copies_stay_on_one_side(void **state) {
     static const struct {
         char *kind;
         int views;
-    } SETS[] = {{"copies", 2},  {"jpeg", 2},    {"smooth", 2},
-                {"outline", 2}, {"resized", 2}, {"frames", 5}, {"moving", 3}};
+    } SETS[] = {{"copies", 2},  {"jpeg", 2},   {"smooth", 2}, {"outline", 2},
+                {"resized", 2}, {"frames", 5}, {"moving", 3}};
     for (int i = 0; i < COUNT_OF(SETS); i++) {
         make_set(SETS[i].kind, SETS[i].kind);
         const Data *data = &open_data(holding_out(SETS[i].kind, NULL))->data;
@@ -138,6 +138,17 @@ static void whole_groups_are_held_out(void **state) {
     assert_true(count_leaks(&open_data(holding_out("nested", NULL))->data, 10) > 8);
 }
 
+static void a_list_names_its_groups_in_a_column(void **state) {
+    (void)state;
+    write_patients();
+    run_expecting(
+        0, "for h in patient_id ward; do (echo path,label,$h; for f in flat/*/*; do "
+           "c=${f#flat/}; echo $f,${c%%/*},${f##*_p}; done | sed 's/.png$//') >$h.csv; done");
+    assert_int_equal(count_leaks(&open_data(holding_out("patient_id.csv", NULL))->data, 10), 0);
+    assert_int_equal(count_leaks(&open_data(holding_out("ward.csv", "ward"))->data, 10), 0);
+    assert_int_equal(count_leaks(&open_data(holding_out("ward.csv", NULL))->data, 10), 16);
+}
+
 static void groups_that_cannot_be_found_are_refused(void **state) {
     (void)state;
     write_patients();
@@ -153,7 +164,8 @@ static void validation_images_are_left_out_of_training(void **state) {
     (void)state;
     write_job();
     add_noise("v", 8, 100);
-    run_expecting(0, "cp x/a/0_0.png x/a/4_0.png v/a; cp x/b/1_0.png v/c; cp x/a/0_0.png x/a/again.png");
+    run_expecting(
+        0, "cp x/a/0_0.png x/a/4_0.png v/a; cp x/b/1_0.png v/c; cp x/a/0_0.png x/a/again.png");
     const Outcome *outcome = run_expecting(0, "mpirun -np 2 " TRAIN "data.val=v");
     assert_contains(outcome->out, "77 training and 11 validation examples");
     assert_int_equal(count_occurrences(outcome->err, "3 of the 11 validation images"), 1);
@@ -277,6 +289,7 @@ int main(void) {
         scratch_test(the_split_does_not_depend_on_names),
         scratch_test(a_crowd_of_look_alikes_is_taken_apart),
         scratch_test(whole_groups_are_held_out),
+        scratch_test(a_list_names_its_groups_in_a_column),
         scratch_test(groups_that_cannot_be_found_are_refused),
         scratch_test(validation_images_are_left_out_of_training),
         scratch_test(the_same_set_twice_gives_a_training_score),

@@ -32,8 +32,8 @@ static size_t root_length(const Source *source) {
 /* A list's paths may have a folder for the class anywhere, or none. */
 static const char *below_class(const char *path, const char *class, bool comes_first) {
     for (const char *at = path, *slash; (slash = strchr(at, '/')); at = slash + 1)
-        if (comes_first || (class && strlen(class) == (size_t)(slash - at) &&
-                            strncmp(at, class, slash - at) == 0))
+        if (comes_first ||
+            (class && strlen(class) == (size_t)(slash - at) && strncmp(at, class, slash - at) == 0))
             return slash + 1;
     return path;
 }
@@ -133,8 +133,10 @@ Status groups_find(Groups *groups, const Data *data, const Dataset *set, Error *
     const char *by = data->config->group_by;
     if (by && strcmp(by, "none") == 0)
         return STATUS_OK;
-    if (source->groups.count) {
-        snprintf(groups->basis, sizeof groups->basis, "%s", source->group_column);
+    bool is_packed_otherwise =
+        by && !source->files.count && source->groups.count && strcmp(by, source->group_column) != 0;
+    if (source->groups.count && !is_packed_otherwise) {
+        groups->basis = source->group_column;
         for (int i = 0; i < set->count; i++)
             strings_append(&groups->names, source->groups.items[set->members[i]]);
         return STATUS_OK;
@@ -146,7 +148,7 @@ Status groups_find(Groups *groups, const Data *data, const Dataset *set, Error *
                               source->path, by)
                   : STATUS_OK;
     if (by && strchr(by, '(')) {
-        snprintf(groups->basis, sizeof groups->basis, "%s", by);
+        groups->basis = by;
         return name_by_pattern(&groups->names, set, by, error);
     }
     if (by && strcmp(by, "folder") != 0)
@@ -154,7 +156,7 @@ Status groups_find(Groups *groups, const Data *data, const Dataset *set, Error *
                          "%s has no column \"%s\"; set data.group_by to a list's column, folder, "
                          "none, or a regular expression with the group in brackets",
                          source->path, by);
-    snprintf(groups->basis, sizeof groups->basis, "folder");
+    groups->basis = "folder";
     name_by_folder(&groups->names, data, set);
     int fewest = fewest_in_a_class(&groups->names, set);
     if (by && !fewest)

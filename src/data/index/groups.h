@@ -4,8 +4,8 @@
 #include "data/formats/format.h"
 
 typedef struct {
-    Strings names;   /* [set->count], "" for an example in no group; empty if there are no groups */
-    char basis[128]; /* completes "groups by …" */
+    Strings names; /* [set->count], "" for an example in no group; empty if there are no groups */
+    const char *basis; /* borrowed: the value of data.group_by that gives them */
 } Groups;
 
 /* Free `names` whatever this returns. */

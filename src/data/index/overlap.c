@@ -14,7 +14,7 @@ Hashes dataset_hashes(const Dataset *set) {
     return hashes_from(values, set->count);
 }
 
-static int count_among(const Dataset *set, const Hashes *hashes) {
+int dataset_count_among(const Dataset *set, const Hashes *hashes) {
     int count = 0;
     for (int i = 0; i < set->count; i++)
         count += hashes_contain(hashes, hash_at(set, i));
@@ -65,10 +65,10 @@ static Status leave_out_of_training(Data *data, const Hashes *val, bool trains, 
     return STATUS_OK;
 }
 
-static void leave_out_of_scores(Data *data, const Hashes *trained_on) {
+static void leave_out_of_scores(Data *data, const Hashes *trained_on, bool trains) {
     int count = data->val.count;
     leave_out(&data->val, trained_on);
-    if (data->seen_by_model && !data->config->audited)
+    if (data->seen_by_model && !(trains && data->config->audited))
         notice("the model has trained on %d of the %d images of %s, so the scores leave %s out",
                data->seen_by_model, count, data->val.source->path,
                data->seen_by_model == 1 ? "it" : "them");
@@ -81,15 +81,16 @@ Status separate_sets(Data *data, const DataRequest *request, Error *error) {
     if (!data->val.count || data->config->ignore_val_labels)
         return STATUS_OK;
     Hashes train = dataset_hashes(&data->train), val = dataset_hashes(&data->val);
-    data->seen_by_model = count_among(&data->val, &request->trained_on);
-    bool are_same_set = train.count == val.count && count_among(&data->val, &train) == data->val.count;
+    data->seen_by_model = dataset_count_among(&data->val, &request->trained_on);
+    bool are_same_set =
+        train.count == val.count && dataset_count_among(&data->val, &train) == data->val.count;
     data->is_training_score = data->seen_by_model == data->val.count || (are_same_set && trains);
     if (!data->is_training_score)
-        leave_out_of_scores(data, &request->trained_on);
+        leave_out_of_scores(data, &request->trained_on, trains);
     else if (!data->config->audited)
         notice("all %d validation images are training images, so their score is a training score",
                data->val.count);
-    data->seen_in_train = count_among(&data->val, &train);
+    data->seen_in_train = dataset_count_among(&data->val, &train);
     Status status = STATUS_OK;
     if (data->seen_in_train && !data->is_training_score && !is_old) {
         free(val.values);

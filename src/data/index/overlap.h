@@ -5,6 +5,7 @@
 
 /* The hashes of a scanned set's images. */
 Hashes dataset_hashes(const Dataset *set);
+int dataset_count_among(const Dataset *set, const Hashes *hashes);
 
 /* Takes what the model has seen out of data->val, and then what is left of data->val out of
  * data->train. Where that would leave nothing to score, the scores are training scores. */
