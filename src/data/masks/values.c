@@ -4,6 +4,7 @@
 #include "core/memory.h"
 #include "data/class_names.h"
 #include "data/classes.h"
+#include "data/labels.h"
 #include "data/masks/masks.h"
 #include "data/scan.h"
 #include "io/text.h"
