@@ -211,23 +211,18 @@ static int last_layer_with(const Settings *layers, int count, const char *key) {
 }
 
 /* Whoever names the rows or the images to score, and no other file, means those of data.train. */
-static Status imply_validation_set(Config *config, const Settings *layers, int count,
-                                   Error *error) {
+static void imply_validation_set(Config *config, const Settings *layers, int count) {
     DataConfig *data = &config->data;
     if (data->val || !data->train || !(data->val_split.count || data->val_images))
-        return STATUS_OK;
-    const char *key = data->val_split.count ? "data.val_split" : "data.val_images";
-    int named = last_layer_with(layers, count, key);
-    int shared = data->val_fraction > 0 ? last_layer_with(layers, count, "data.val_fraction") : -1;
-    if (named == shared)
-        return BAD_NODE(layers[named].values[option_find(key)], error,
-                        "%s and data.val_fraction are both given; keep one", key);
-    if (named > shared && named >= last_layer_with(layers, count, "data.val")) {
-        data->val = format_text("%s", data->train);
-        data->val_fraction = 0;
-        config->origins[option_find("data.val")] = ORIGIN_DERIVED;
-    }
-    return STATUS_OK;
+        return;
+    int named = last_layer_with(layers, count,
+                                data->val_split.count ? "data.val_split" : "data.val_images");
+    if (named < last_layer_with(layers, count, "data.val") ||
+        (data->val_fraction > 0 && named < last_layer_with(layers, count, "data.val_fraction")))
+        return;
+    data->val = format_text("%s", data->train);
+    data->val_fraction = 0;
+    config->origins[option_find("data.val")] = ORIGIN_DERIVED;
 }
 
 Status settings_apply(Config *config, const Settings *layers, int count, int first_typed,
@@ -240,7 +235,7 @@ Status settings_apply(Config *config, const Settings *layers, int count, int fir
                         error));
     config->has_idle_milestones = config->schedule.milestones.count &&
                                   config_origin(config, "schedule.type") == ORIGIN_DEFAULT;
-    TRY(imply_validation_set(config, layers, count, error));
+    imply_validation_set(config, layers, count);
     for (int i = 0; option_at(i); i++) {
         const Option *option = option_at(i);
         if (option_applies(option, config))

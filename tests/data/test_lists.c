@@ -73,7 +73,10 @@ static void a_fold_to_score_replaces_the_held_out_share(void **state) {
                       "batch.per_device=4 run.threads=1 train.steps=1 run.dir=run";
     assert_contains(run_expecting(0, "%s " FOLDS " 2>&1", job)->out, "6 training and 3 validation");
     assert_contains(run_expecting(0, "cohort eval run/checkpoint.h5 --json")->out, "\"count\": 3");
-    assert_contains(run_expecting(2, "%s " FOLDS " data.val_fraction=0.5", job)->err, "keep one");
+    write_text("job.yaml", "data: {train: list.csv, val_fraction: 0.1, split_column: fold,\n"
+                           "       split: [1, 2, 3], val_split: 0}\n");
+    assert_contains(run_expecting(0, "rm -r run; %s 2>&1", job)->out,
+                    "6 training and 3 validation");
     assert_contains(preview(2, "data.train=list.csv data.split_column=fold data.val_split=0"),
                     "data.split=NAME");
 }

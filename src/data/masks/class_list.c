@@ -407,8 +407,9 @@ static int find_header(Header *header, const Strings *lines, bool as_stored) {
     return 0;
 }
 
-static Status parse(ClassList *list, const Strings *lines, bool for_masks, bool as_stored,
-                    Error *error) {
+Status class_list_read(ClassList *list, const DataConfig *config, bool for_masks, Error *error) {
+    const Strings *lines = &config->classes;
+    bool as_stored = config->began_with != RELEASE_CURRENT && !config->anew.classes;
     *list = (ClassList){0};
     Header header = {0};
     int count = lines->count;
@@ -429,15 +430,6 @@ static Status parse(ClassList *list, const Strings *lines, bool for_masks, bool 
     free(rows);
     strings_free(&header.headings);
     return status;
-}
-
-Status class_list_read(ClassList *list, const DataConfig *config, bool for_masks, Error *error) {
-    return parse(list, &config->classes, for_masks,
-                 config->began_with != RELEASE_CURRENT && !config->anew.classes, error);
-}
-
-Status class_list_parse(ClassList *list, const Strings *lines, Error *error) {
-    return parse(list, lines, true, false, error);
 }
 
 void class_list_free(ClassList *list) {

@@ -13,7 +13,6 @@ typedef struct {
 
 /* Call class_list_free whatever this returns. */
 Status class_list_read(ClassList *list, const DataConfig *config, bool for_masks, Error *error);
-Status class_list_parse(ClassList *list, const Strings *lines, Error *error);
 void class_list_free(ClassList *list);
 
 /* Whether a line names the columns of the row below it. */
