@@ -78,11 +78,13 @@ static json_t *finding_json(const Finding *finding, Verdict verdict, const Advic
 }
 
 static json_t *estimate_json(const Diagnosis *diagnosis) {
-    Estimate estimate = diagnosis->trained_at;
-    if (!estimate.norm_batch)
+    if (!diagnosis->trained_at && !diagnosis->needs_sorted_batches)
         return json_null();
-    return json_pack("{s:i, s:b, s:b}", "norm_batch", estimate.norm_batch, "or_more",
-                     estimate.or_more, "sorted_by_class", diagnosis->needs_sorted_batches);
+    if (diagnosis->verdict == VERDICT_MISMATCH || diagnosis->verdict == VERDICT_GUESSING)
+        return json_null();
+    return json_pack("{s:o, s:b}", "norm_batch",
+                     diagnosis->trained_at ? json_integer(diagnosis->trained_at) : json_null(),
+                     "sorted_by_class", diagnosis->needs_sorted_batches);
 }
 
 static void print_json(const Diagnosis *diagnosis, const Opinion *opinion) {
@@ -125,6 +127,8 @@ static void print_scores(const Diagnosis *diagnosis) {
     }
     if (diagnosis->layer_count)
         printf("precise, batch and adapt use a norm batch of %d.\n", diagnosis->norm_batch);
+    if (diagnosis->ships_precise)
+        puts("The stored statistics are the precise ones that the run was scored with.");
 }
 
 static void print_trials(const Trials *trials) {
@@ -150,13 +154,6 @@ static void print_ladder(const Diagnosis *diagnosis) {
         puts("The same on batches that are sorted by class:");
         print_trials(&diagnosis->sorted);
     }
-    if (!diagnosis->imported || diagnosis->verdict == VERDICT_GUESSING)
-        return;
-    if (diagnosis->needs_sorted_batches)
-        puts("The model seems to have been trained on batches that were sorted by class.");
-    else
-        printf("The model seems to have been trained at a norm batch of %d%s.\n",
-               diagnosis->trained_at.norm_batch, diagnosis->trained_at.or_more ? " or more" : "");
 }
 
 static void print_layers(const Diagnosis *diagnosis) {
@@ -181,19 +178,20 @@ static void print_layers(const Diagnosis *diagnosis) {
 }
 
 static void print_text(const Diagnosis *diagnosis, const Opinion *opinion) {
-    print_scores(diagnosis);
-    print_ladder(diagnosis);
-    print_layers(diagnosis);
     char *program = shell_word(program_invocation_name); /* `cohort` may not be on the PATH */
     for (int i = 0; i < opinion->count; i++) {
         const Advice *advice = &opinion->advice[i];
-        printf("\n%s: %s\n%s\n", i ? "also" : "verdict", verdict_names(opinion->verdicts[i]),
+        printf("%s: %s\n%s\n", i ? "also" : "verdict", verdict_names(opinion->verdicts[i]),
                advice->text);
         for (int r = 0; r < advice->count; r++)
             printf("%s%s\n    %s %s\n", r ? "Another way: " : "", advice->remedies[r].text, program,
                    advice->remedies[r].command.arguments);
+        putchar('\n');
     }
     free(program);
+    print_scores(diagnosis);
+    print_ladder(diagnosis);
+    print_layers(diagnosis);
 }
 
 static void print(const Diagnosis *diagnosis, const Trained *trained, const Arguments *arguments) {

@@ -137,13 +137,15 @@ static void healthy_runs_are_called_healthy(void **state) {
     train("model.arch=mlp norm.type=layer train.steps=1 optim.lr=1 data.mean=0.5 data.std=0.12 "
           "data.train=synthetic data.val=synthetic data.synthetic.size=8 "
           "data.synthetic.classes=1000");
-    check_verdict("healthy", "r/checkpoint.h5", "--examples 32");
+    json_t *json = parse_json(run_expecting(0, "cohort diagnose r/checkpoint.h5 --examples 32 --json")->out);
+    assert_true(top1(json, "train", "running") < 25);
+    json_decref(json);
 }
 
 static void a_slow_momentum_leaves_stale_statistics(void **state) {
     (void)state;
     stripes_set_up();
-    train("norm.momentum=0.001");
+    train("norm.momentum=0.001 eval.stats=running");
     run_expecting(0, "mv r \"it's a run\"");
     check_verdict("statistics", "it*/checkpoint.h5", "data.val=none --examples 500");
     json_t *json = expect_verdict("statistics", "it*/checkpoint.h5", "--examples 500");
@@ -180,7 +182,7 @@ static void imported_weights_tell_their_norm_batch(void **state) {
     run_expecting(0, "cohort import my*.safetensors w.h5 " BARE_MODEL);
     json_t *json = expect_verdict("batch_dependence", "w.h5", ON_STRIPES);
     assert_near(number_in(json_object_get(json, "seems_trained_at"), "norm_batch"), 1, 0);
-    assert_false(seems(json, "or_more") || seems(json, "sorted_by_class"));
+    assert_false(seems(json, "sorted_by_class"));
     for (int i = 0; i < LADDER_RUNGS; i++)
         assert_near(number_in(rung(json, i), "norm_batch"), 1 << i, 0);
     assert_true(number_in(rung(json, 0), "top1") > number_in(rung(json, 5), "top1") + 5);
@@ -218,7 +220,6 @@ static void imported_weights_tell_of_small_batches(void **state) {
     export_bare("w.safetensors");
     json_t *json = expect_verdict("small_batches", "w.safetensors", BARE_MODEL " " ON_STRIPES);
     assert_true(number_in(json_object_get(json, "seems_trained_at"), "norm_batch") <= 4);
-    assert_false(seems(json, "or_more"));
     assert_true(top1_after(json, 0, "batch.per_device=16") > top1(json, "val", "running"));
     json_decref(json);
     follow_advice(expect_verdict("small_batches", "r/checkpoint.h5", "--examples 500"),
@@ -247,12 +248,125 @@ static void sound_imported_weights_are_healthy_only_on_their_own_classes(void **
     train("");
     export_bare("w.safetensors");
     json_t *json = expect_verdict("healthy", "w.safetensors", BARE_MODEL " " ON_STRIPES);
-    assert_true(seems(json, "or_more"));
+    assert_true(json_is_null(json_object_get(json, "seems_trained_at")));
+    const char *text = run_expecting(0, "cohort diagnose w.safetensors " BARE_MODEL " " ON_STRIPES)->out;
+    assert_memory_equal(text, "verdict: healthy\n", strlen("verdict: healthy\n"));
+    assert_contains(text, "Small batches");
+    assert_null(strstr(text, "seems to have been trained"));
     json_decref(json);
     run_expecting(0, "python -c \"from safetensors.numpy import *; w = load_file('w.safetensors'); "
                      "save_file({k: v[[1, 2, 3, 0]] if k.startswith('fc') else v "
                      "for k, v in w.items()}, 'w.safetensors')\"");
     check_verdict("guessing", "w.safetensors", BARE_MODEL " " ON_STRIPES);
+}
+
+static const char *finding_text(const json_t *json) {
+    return json_string_value(json_object_get(json_array_get(json_object_get(json, "findings"), 0), "text"));
+}
+
+static void check_mismatch(const char *path, const char *overrides, const char *cause) {
+    json_t *json = expect_verdict("mismatch", path, overrides);
+    json_t *findings = json_object_get(json, "findings");
+    assert_int_equal(json_array_size(findings), 1);
+    assert_int_equal(json_array_size(json_object_get(json_array_get(findings, 0), "remedies")), 0);
+    assert_contains(finding_text(json), cause);
+    json_decref(json);
+}
+
+/* Writes `edited`: the weights `w`, with each tensor v of the name k replaced by the expression. */
+static void edit_weights(const char *expression) {
+    run_expecting(0, "python -c \"from safetensors.numpy import *; save_file({k: %s "
+                     "for k, v in load_file('w').items()}, 'edited')\"", expression);
+}
+
+#define QUICKLY "data.train=train-images data.val=val-images --examples 300"
+
+static void another_net_or_normalisation_gets_no_repair(void **state) {
+    (void)state;
+    stripes_set_up();
+    train("");
+    export_bare("w");
+    check_mismatch("w", "data.mean=0 data.std=1 " QUICKLY, "data.mean and data.std");
+    check_mismatch("r/checkpoint.h5", "data.mean=0.5 --examples 300", "data.mean and data.std");
+    edit_weights("v * 0.2 if k == 'layer2.0.conv1.weight' else v"); /* as a scale before it would */
+    check_mismatch("edited", "data.mean=0 data.std=0.25 " QUICKLY, "Up to layer1.0.bn2 the norms agree with their statistics, and layer2.0.bn1 is off");
+
+    edit_weights("v * 9 if 'running_var' in k else v");
+    check_verdict("statistics", "edited", "data.mean=0 data.std=0.25 " QUICKLY);
+    edit_weights("v * 0 + ('var' in k) if 'running' in k else v");
+    json_t *json = expect_verdict("statistics", "edited", "data.mean=0 data.std=0.25 " QUICKLY);
+    assert_contains(finding_text(json), "are lost");
+    json_decref(json);
+}
+
+static void the_size_of_training_is_found(void **state) {
+    (void)state;
+    stripes_set_up();
+    train("data.resize=16 train.steps=100");
+    export_bare("w");
+    check_mismatch("w", "data.mean=0 data.std=0.25 " QUICKLY, "With data.resize=16 they fit");
+    check_mismatch("w", "data.mean=0 data.std=0.25 data.resize=24 data.size=24 " QUICKLY,
+                   "With data.resize=16 data.size=16 they fit");
+    assert_contains(run_expecting(0, "mpirun -np 2 cohort diagnose w run.threads=1 data.mean=0 data.std=0.25 " QUICKLY)->out,
+                    "With data.resize=16 they fit");
+    check_verdict("healthy", "w", "data.mean=0 data.std=0.25 data.resize=16 " QUICKLY);
+}
+
+static void the_order_of_channels_is_found(void **state) {
+    (void)state;
+    stripes_set_up();
+    write_text("tint.py", "import h5py, numpy as np\n"
+                          "random = np.random.default_rng(0)\n"
+                          "labels = np.arange(600) % 3\n"
+                          "images = random.normal([170, 120, 70], 20, (600, 8, 8, 3))\n"
+                          "images += 25 * np.eye(3)[labels, None, None]\n"
+                          "for name, order in ('rgb.h5', 1), ('bgr.h5', -1):\n"
+                          "    with h5py.File(name, 'w') as file:\n"
+                          "        file['images'] = images[..., ::order].clip(0, 255).astype('u1')\n"
+                          "        file['labels'] = labels\n");
+    run_expecting(0, "python tint.py");
+    train("data.train=bgr.h5 data.val=none train.steps=80");
+    export_bare("w");
+    check_mismatch("w", "data.mean=0 data.std=0.25 data.train=rgb.h5 --examples 300", "red and blue swapped");
+}
+
+static void the_groups_of_bare_weights_are_found(void **state) {
+    (void)state;
+    stripes_set_up();
+    train("norm.type=group norm.groups=2");
+    export_bare("w");
+    const Outcome *outcome = run_expecting(0, "cohort diagnose w run.threads=1 data.mean=0 data.std=0.25 " QUICKLY);
+    assert_contains(outcome->err, "with GroupNorm and norm.groups=2,");
+    assert_contains(outcome->out, "verdict: healthy");
+}
+
+static void check_doubt(const char *overrides, const char *reason) {
+    json_t *json = expect_verdict("inconclusive", "r/checkpoint.h5", overrides);
+    assert_contains(finding_text(json), reason);
+    json_decref(json);
+}
+
+static void lack_of_evidence_is_not_health(void **state) {
+    (void)state;
+    stripes_set_up();
+    train("");
+    check_doubt("data.val=none --examples 300", "add data.val=PATH");
+    check_doubt("data.val=train-images --examples 300", "images that it was not trained on");
+    check_doubt("--examples 8", "raise --examples");
+    train("train.steps=2 optim.lr=1e-6");
+    check_verdict("guessing", "r/checkpoint.h5", "--examples 300");
+    train("train.steps=8");
+    check_doubt("--examples 1000", "learnt too little");
+}
+
+/* Its checkpoint ships the statistics that it was scored with. */
+static void a_slow_momentum_is_no_fault_by_default(void **state) {
+    (void)state;
+    stripes_set_up();
+    train("norm.momentum=0.001");
+    const char *text = run_expecting(0, "cohort diagnose r/checkpoint.h5 --examples 300")->out;
+    assert_contains(text, "verdict: healthy");
+    assert_contains(text, "The stored statistics are the precise ones");
 }
 
 static void the_ladder_leaves_out_what_cannot_run(void **state) {
@@ -331,6 +445,8 @@ static void few_examples_are_overfitted(void **state) {
     stripes_write("train", (Stripes){96, .seed = 1});
     train("train.steps=100");
     follow_advice(expect_verdict("overfitting", "r/checkpoint.h5", ""), "optim.weight_decay");
+    train("train.steps=100 optim.type=adamw optim.lr=0.01");
+    follow_advice(expect_verdict("overfitting", "r/checkpoint.h5", ""), "optim.weight_decay=2 ");
     train("train.steps=100 norm.type=group model.arch=mlp");
     check_verdict("overfitting", "r/checkpoint.h5", "");
 }
@@ -338,7 +454,7 @@ static void few_examples_are_overfitted(void **state) {
 static void scores_are_those_of_eval_on_any_ranks(void **state) {
     (void)state;
     stripes_set_up();
-    train("model.arch=mlp model.width=0.25 train.steps=10");
+    train("model.arch=mlp model.width=0.25 train.steps=10 eval.stats=running");
     json_t *json = parse_json(
         run_expecting(0, "mpirun -np 3 cohort diagnose r/checkpoint.h5 --json --examples 1500")
             ->out);
@@ -364,37 +480,67 @@ static void every_norm_gets_the_kinds_that_it_has(void **state) {
     } NORMS[] = {{"sync", 5, 7}, {"layer", 1, 0},  {"instance", 1, 0},
                  {"rms", 1, 0},  {"frozen", 2, 0}, {"none", 1, 0}};
     stripes_set_up();
+    train("train.steps=1 optim.lr=1e-6 run.dir=start");
     for (int i = 0; i < COUNT_OF(NORMS); i++) {
-        run_expecting(0, "rm -rf r; cohort train c.yaml train.steps=1 data.val=none norm.type=%s",
+        run_expecting(0, "rm -rf r; cohort train c.yaml train.steps=1 optim.lr=1e-6 data.val=none %s norm.type=%s",
+                      strcmp(NORMS[i].type, "frozen") == 0 ? "model.init=start/checkpoint.h5" : "",
                       NORMS[i].type);
-        json_t *json = expect_verdict("healthy", "r/checkpoint.h5", "--examples 64");
+        json_t *json = expect_verdict("guessing", "r/checkpoint.h5", "--examples 64");
         assert_int_equal(json_object_size(scores_on(json, "train")), NORMS[i].kinds);
         assert_null(scores_on(json, "val"));
         assert_int_equal(json_array_size(json_object_get(json, "layers")), NORMS[i].layers);
         json_decref(json);
     }
-    const char *text = run_expecting(0, "cohort diagnose r/checkpoint.h5 --examples 64")->out;
-    assert_contains(text, "verdict: healthy");
-    assert_contains(text, "add data.val=PATH");
     assert_contains(run_expecting(2, "cohort diagnose r/checkpoint.h5 eval.stats=batch")->err,
                     "leave out eval.stats");
     assert_contains(run_expecting(2, "cohort diagnose r/checkpoint.h5 data.train=none")->err,
                     "data.train is not set");
 }
 
+/* Of two classes of one size. A guess has the loss log(2) = 0.69. */
+static Scores scored(double top1, double loss, int count) {
+    static ClassCounts halves[2] = {{.examples = 500}, {.examples = 500}};
+    return (Scores){.count = count, .classes = 2, .per_class = halves, .top1 = top1, .balanced_accuracy = top1, .loss = loss};
+}
+
 static Verdict verdict_of(double running, double precise, int count) {
-    Diagnosis diagnosis = {.sets = 1};
-    diagnosis.scores[ON_TRAIN][STATS_RUNNING] = (Scores){.count = count, .top1 = running};
-    diagnosis.scores[ON_TRAIN][STATS_PRECISE] = (Scores){.count = count, .top1 = precise};
+    Diagnosis diagnosis = {.sets = SET_COUNT};
+    for (int set = 0; set < SET_COUNT; set++) {
+        diagnosis.scores[set][STATS_RUNNING] = scored(running, 0.5, count);
+        diagnosis.scores[set][STATS_PRECISE] = scored(precise, 0.5, count);
+    }
     diagnosis_judge(&diagnosis);
     return diagnosis.verdict;
+}
+
+static Mismatch mismatch_of(const double drifts[4]) {
+    LayerDrift layers[4] = {0};
+    for (int i = 0; i < COUNT_OF(layers); i++)
+        layers[i].drift[ON_TRAIN] = (Drift){drifts[i], 1};
+    Diagnosis diagnosis = {.may_mismatch = true, .sets = 1, .layers = layers, .layer_count = COUNT_OF(layers)};
+    diagnosis.scores[ON_TRAIN][STATS_RUNNING] = scored(60, 0.7, 1000);
+    diagnosis.scores[ON_TRAIN][STATS_PRECISE] = scored(80, 0.5, 1000);
+    diagnosis_judge(&diagnosis);
+    assert_int_equal(diagnosis.verdict, diagnosis.mismatch ? VERDICT_MISMATCH : VERDICT_STATISTICS);
+    return diagnosis.mismatch;
+}
+
+/* The first four norms of narrow ResNet-18s that PyTorch trained on CIFAR-10. */
+static void the_pattern_of_drift_tells_the_cause(void **state) {
+    (void)state;
+    static const double NO_MAX_POOL[] = {0.01, 0.67, 0.09, 0.32}, SILU[] = {0.04, 0.18, 0.52, 0.31},
+                        OTHER_MEAN[] = {1.42, 0.20, 0.10, 0.15}, STALE[] = {0.15, 0.34, 0.23, 0.38};
+    assert_int_equal(mismatch_of(NO_MAX_POOL), MISMATCH_NET);
+    assert_int_equal(mismatch_of(SILU), MISMATCH_NET);
+    assert_int_equal(mismatch_of(OTHER_MEAN), MISMATCH_NORMALISATION);
+    assert_int_equal(mismatch_of(STALE), MISMATCH_NONE);
 }
 
 static void a_gap_between_unlike_sets_is_a_shift(void **state) {
     (void)state;
     Diagnosis diagnosis = {.sets = SET_COUNT, .input_distance = 0.07};
-    diagnosis.scores[ON_TRAIN][STATS_RUNNING] = (Scores){.count = 2000, .top1 = 85};
-    diagnosis.scores[ON_VAL][STATS_RUNNING] = (Scores){.count = 2000, .top1 = 70};
+    diagnosis.scores[ON_TRAIN][STATS_RUNNING] = scored(85, 0, 2000);
+    diagnosis.scores[ON_VAL][STATS_RUNNING] = scored(70, 0, 2000);
     Diagnosis unlike = diagnosis;
     unlike.input_distance = 0.08; /* over 0.01 + 2·sqrt(2 / 2000) */
     diagnosis_judge(&diagnosis);
@@ -407,34 +553,28 @@ static void a_gap_between_unlike_sets_is_a_shift(void **state) {
 static bool finds_shift(double top1_with_own_batches, double input_distance) {
     Diagnosis diagnosis = {.sets = SET_COUNT, .input_distance = input_distance};
     for (int set = 0; set < SET_COUNT; set++)
-        diagnosis.scores[set][STATS_RUNNING] = (Scores){.count = 2000, .top1 = 25};
+        diagnosis.scores[set][STATS_RUNNING] = scored(65, 0, 2000);
     diagnosis.scores[ON_TRAIN][STATS_BATCH] =
-        (Scores){.count = 2000, .top1 = top1_with_own_batches};
-    diagnosis.scores[ON_VAL][STATS_ADAPT] = (Scores){.count = 2000, .top1 = 31};
+        scored(top1_with_own_batches, 0, 2000);
+    diagnosis.scores[ON_VAL][STATS_ADAPT] = scored(71, 0, 2000);
     diagnosis_judge(&diagnosis);
     return diagnosis.findings[VERDICT_SHIFT].found;
 }
 
 static void beside_batch_dependence_a_shift_needs_unlike_sets(void **state) {
     (void)state;
-    assert_true(finds_shift(25, 0.03));
+    assert_true(finds_shift(65, 0.03));
     assert_false(finds_shift(88, 0.03));
     assert_true(finds_shift(88, 0.08));
 }
 
-/* A net whose last stage has one pixel has no rung 1. A guess has the loss log(2) = 0.69. */
+/* A net whose last stage has one pixel has no rung 1. */
 static void a_ladder_that_is_best_at_two_shows_small_batches(void **state) {
     (void)state;
-    static ClassCounts halves[2] = {{.examples = 500}, {.examples = 500}};
     for (int is_faulty = 0; is_faulty < 2; is_faulty++) {
-        Diagnosis diagnosis = {.imported = true, .sets = 1, .ladder.count = 6};
-        Scores scores = {.count = 1000,
-                         .classes = 2,
-                         .per_class = halves,
-                         .top1 = 80,
-                         .balanced_accuracy = 80,
-                         .loss = 0.45};
-        diagnosis.scores[ON_TRAIN][STATS_RUNNING] = scores;
+        Diagnosis diagnosis = {.imported = true, .sets = SET_COUNT, .ladder.count = 6};
+        Scores scores = scored(80, 0.45, 1000);
+        diagnosis.scores[ON_TRAIN][STATS_RUNNING] = diagnosis.scores[ON_VAL][STATS_RUNNING] = scores;
         for (int rung = 0; rung < diagnosis.ladder.count; rung++)
             diagnosis.ladder.items[rung] = (Trial){2 << rung, .scores = scores};
         diagnosis.ladder.items[0].scores.loss = is_faulty ? 0.44 : 0.46;
@@ -446,8 +586,8 @@ static void a_ladder_that_is_best_at_two_shows_small_batches(void **state) {
 static Verdict verdict_with_loss(double top1, double loss) {
     Diagnosis diagnosis = {.sets = SET_COUNT};
     for (int set = 0; set < SET_COUNT; set++) {
-        diagnosis.scores[set][STATS_RUNNING] = (Scores){.count = 2000, .top1 = 80, .loss = 0.5};
-        diagnosis.scores[set][STATS_PRECISE] = (Scores){.count = 2000, .top1 = top1, .loss = loss};
+        diagnosis.scores[set][STATS_RUNNING] = scored(80, 0.5, 2000);
+        diagnosis.scores[set][STATS_PRECISE] = scored(top1, loss, 2000);
     }
     diagnosis_judge(&diagnosis);
     return diagnosis.verdict;
@@ -463,9 +603,10 @@ static void a_small_gain_counts_if_the_loss_falls_too(void **state) {
 /* Around 80% of 2000, a difference has a standard error of 1.26 points. */
 static void a_gain_must_pass_the_noise_and_the_floor(void **state) {
     (void)state;
-    assert_int_equal(verdict_of(78.3, 81.7, 2000), VERDICT_HEALTHY);
+    assert_int_equal(verdict_of(78.9, 81.1, 2000), VERDICT_HEALTHY);
+    assert_int_equal(verdict_of(78.3, 81.7, 2000), VERDICT_INCONCLUSIVE);
     assert_int_equal(verdict_of(78.2, 81.8, 2000), VERDICT_STATISTICS);
-    assert_int_equal(verdict_of(70, 100, 10), VERDICT_HEALTHY);
+    assert_int_equal(verdict_of(70, 100, 10), VERDICT_INCONCLUSIVE);
     assert_int_equal(verdict_of(80, 80.9, 100000000), VERDICT_HEALTHY);
     assert_int_equal(verdict_of(80, 81.1, 100000000), VERDICT_STATISTICS);
 }
@@ -480,6 +621,12 @@ int main(void) {
         scratch_test(imported_weights_tell_of_small_batches),
         scratch_test(fine_tuning_on_small_batches_is_never_healthy),
         scratch_test(sound_imported_weights_are_healthy_only_on_their_own_classes),
+        scratch_test(another_net_or_normalisation_gets_no_repair),
+        scratch_test(the_size_of_training_is_found),
+        scratch_test(the_order_of_channels_is_found),
+        scratch_test(the_groups_of_bare_weights_are_found),
+        scratch_test(lack_of_evidence_is_not_health),
+        scratch_test(a_slow_momentum_is_no_fault_by_default),
         scratch_test(the_ladder_leaves_out_what_cannot_run),
         scratch_test(pretrained_weights_keep_their_batch_norm),
         scratch_test(batches_of_one_class_are_depended_on),
@@ -487,6 +634,7 @@ int main(void) {
         scratch_test(few_examples_are_overfitted),
         scratch_test(scores_are_those_of_eval_on_any_ranks),
         scratch_test(every_norm_gets_the_kinds_that_it_has),
+        cmocka_unit_test(the_pattern_of_drift_tells_the_cause),
         cmocka_unit_test(a_gap_between_unlike_sets_is_a_shift),
         cmocka_unit_test(beside_batch_dependence_a_shift_needs_unlike_sets),
         cmocka_unit_test(a_ladder_that_is_best_at_two_shows_small_batches),

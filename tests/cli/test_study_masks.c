@@ -162,7 +162,7 @@ static void a_healthy_run_has_the_jackknifes_error_on_any_ranks(void **state) {
 static void stale_statistics_and_a_shift_are_found_and_repaired(void **state) {
     (void)state;
     patches_set_up();
-    train("norm.momentum=0.001");
+    train("norm.momentum=0.001 eval.stats=running");
     json_t *json = expect_verdict("statistics", "r/checkpoint.h5");
     double repaired = miou_after(json, 0, "recalibrate");
     assert_near(repaired, on_val(json, "precise", "miou"), 1e-6);
@@ -176,6 +176,17 @@ static void stale_statistics_and_a_shift_are_found_and_repaired(void **state) {
                      "eval.adapt_prior=0 data.val=val/images run.threads=1");
     assert_near(evaluated("unlabelled.h5", "miou"), on_val(json, "adapt", "miou"), 1e-6);
     json_decref(json);
+}
+
+/* The encoder shrinks it to one pixel, and no other image of its size can share its batch. */
+static void one_tiny_image_does_not_stop_a_diagnosis(void **state) {
+    (void)state;
+    patches_set_up();
+    train("");
+    patches_write("val", (Patches){1, .seed = 3, .height = 30, .width = 30});
+    const Outcome *outcome = run_expecting(0, DIAGNOSE "r/checkpoint.h5");
+    assert_contains(outcome->err, "leaves out 1 of the images");
+    assert_contains(outcome->out, "verdict: healthy");
 }
 
 /* Alone in its batch an image loses its tint, which stored statistics cannot take away. */
@@ -200,6 +211,7 @@ int main(void) {
         scratch_test(a_sweep_is_compared_in_miou),
         scratch_test(a_healthy_run_has_the_jackknifes_error_on_any_ranks),
         scratch_test(stale_statistics_and_a_shift_are_found_and_repaired),
+        scratch_test(one_tiny_image_does_not_stop_a_diagnosis),
         scratch_test(a_norm_batch_of_one_is_depended_on),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

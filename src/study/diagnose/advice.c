@@ -11,6 +11,9 @@
 /* In points of top-1 or mIoU. A smaller gain on the sample might be a loss on the whole set. */
 static const double LEAST_GAIN = 1;
 
+static const char NORM_BATCH_REMINDER[] =
+    "Gradient accumulation and more GPUs do not enlarge the norm batch.";
+
 typedef struct {
     const Diagnosis *diagnosis;
     const Finding *finding;
@@ -57,6 +60,12 @@ static bool is_ordered(const Config *config) {
     return config->data.order == ORDER_BY_CLASS || config->data.order == ORDER_SEQUENTIAL;
 }
 
+static double two_digits(double value) {
+    char digits[16];
+    snprintf(digits, sizeof digits, "%.2g", value);
+    return strtod(digits, NULL);
+}
+
 /* With frozen statistics nothing rescales the activations, so a rate that BatchNorm bears can
  * diverge. The limits are usual rates for fine-tuning at a step batch of 32. */
 static void limit_updates(Config *config) {
@@ -66,11 +75,8 @@ static void limit_updates(Config *config) {
     double step = step_batch(&config->batch);
     double most = (optim->type == OPTIMIZER_ADAMW ? 0.001 : 0.01) * sqrt(step / 32);
     double scale = optim->lr_reference_batch ? step / optim->lr_reference_batch : 1;
-    if (optim->type != OPTIMIZER_LARS && optim->lr * scale > most) {
-        char digits[16];
-        snprintf(digits, sizeof digits, "%.2g", most / scale);
-        optim->lr = strtod(digits, NULL);
-    }
+    if (optim->type != OPTIMIZER_LARS && optim->lr * scale > most)
+        optim->lr = two_digits(most / scale);
 }
 
 /* A U-Net's encoder and decoder may have different norms. One that treats each example alone is not
@@ -157,12 +163,11 @@ static void describe_dependence(Case *c, bool sorted) {
                     "It %s on batches that were sorted by class, and uses the other examples "
                     "in its batch to predict the label.",
                     diagnosis->imported ? "seems to have been trained" : "was trained");
+    else if (diagnosis->imported && diagnosis->trained_at)
+        text_append(text, "It seems to have been trained at a norm batch of %d. %s",
+                    diagnosis->trained_at, NORM_BATCH_REMINDER);
     else if (diagnosis->imported)
-        text_append(text,
-                    "It seems to have been trained at a norm batch of %d%s. Gradient "
-                    "accumulation and more GPUs do not enlarge the norm batch.",
-                    diagnosis->trained_at.norm_batch,
-                    diagnosis->trained_at.or_more ? " or a little more" : "");
+        text_append(text, "The usual cause is training on small batches. %s", NORM_BATCH_REMINDER);
     else
         text_append(text, "Its norm batch was %d.", norm_batch(&config->batch, &config->norm));
     if (!diagnosis->imported && !can_train_again(c->trained))
@@ -192,14 +197,86 @@ static void on_dependence(Case *c) {
     }
 }
 
+static void append_size(char **text, const char *key, Size size) {
+    if (size.side)
+        text_append(text, " %s=%d", key, size.side);
+    else if (size.height)
+        text_append(text, " '%s=[%d,%d]'", key, size.height, size.width);
+}
+
+static void describe_other_input(Case *c) {
+    const OtherInput *other = &c->diagnosis->other_input;
+    char **text = &c->advice.text;
+    text_append(text, "The images are not prepared as in the model's training. With");
+    if (other->swaps_channels) {
+        text_append(text, " red and blue swapped");
+    } else {
+        append_size(text, "data.resize", other->resize);
+        append_size(text, "data.size", other->size);
+    }
+    text_append(text,
+                " they fit the stored statistics, and the score on the training data rises from "
+                "%.1f%% to %.1f%%. %s",
+                c->finding->lower, c->finding->higher,
+                other->swaps_channels
+                    ? "It seems to have been trained on BGR, as OpenCV reads images, and Cohort "
+                      "reads RGB. Reverse the input channels of its first convolution, and the "
+                      "order of data.mean and data.std, and diagnose it again."
+                    : "Diagnose it again with the sizes of its training. If they are the ones "
+                      "that you gave, then its net has other strides or pooling.");
+}
+
+static void on_mismatch(Case *c) {
+    const Diagnosis *diagnosis = c->diagnosis;
+    const LayerDrift *off = &diagnosis->layers[diagnosis->mismatched_layer];
+    Drift drift = off->drift[ON_TRAIN];
+    char **text = &c->advice.text;
+    if (diagnosis->mismatch == MISMATCH_INPUT)
+        describe_other_input(c);
+    else if (diagnosis->mismatch == MISMATCH_NORMALISATION)
+        text_append(text,
+                    "The images are not normalised as in the model's training: %s is off by %.2f σ "
+                    "in its means and %.1f-fold in its variances, and the later norms are far "
+                    "nearer to their statistics. Diagnose it again with the data.mean and data.std "
+                    "of its training, and with images like those.",
+                    off->name, drift.mean_shift, drift.variance_factor);
+    else
+        text_append(text,
+                    "This does not seem to be the net that was trained. Up to %s the norms agree "
+                    "with their statistics, and %s is off by %.2f σ in its means and %.1f-fold in "
+                    "its variances. Look between the two for what a file of weights cannot tell: "
+                    "pooling, a stride, a dilation or an activation.",
+                    off[-1].name, off->name, drift.mean_shift, drift.variance_factor);
+    text_append(text,
+                " No repair is offered, since statistics that are measured here would harm the real "
+                "model. Only if your own code also scores about %.1f%% on the training data is this "
+                "your model.",
+                c->finding->lower);
+}
+
 static void on_statistics(Case *c) {
-    c->advice.text = format_text(
-        "The running statistics are stale, noisy or lost. With the same weights, measuring them "
-        "again raises the score on the %s data from %.1f%% to %.1f%%.%s",
-        set_name(c->finding->set), c->finding->lower, c->finding->higher,
-        c->diagnosis->imported ? " A data.mean or data.std that is not the one of its training "
-                                 "looks the same, so check those first."
-                               : "");
+    const Diagnosis *diagnosis = c->diagnosis;
+    char **text = &c->advice.text;
+    if (diagnosis->initial_share == 1)
+        text_append(text, "The running statistics are lost, or were never updated.");
+    else if (diagnosis->initial_share > 0)
+        text_append(text,
+                    "The running statistics are stale: about %.0f%% of them is still the initial "
+                    "mean of 0 and variance of 1.",
+                    100 * diagnosis->initial_share);
+    else
+        text_append(text, "The running statistics are stale or noisy.");
+    text_append(text,
+                " With the same weights, measuring them again raises the score on the %s data from "
+                "%.1f%% to %.1f%%.",
+                set_name(c->finding->set), c->finding->lower, c->finding->higher);
+    if (diagnosis->imported)
+        text_append(text,
+                    " %s Your own code should also score about %.1f%% on that data.",
+                    diagnosis->initial_share > 0
+                        ? "Such statistics cannot confirm the net and the preprocessing."
+                        : "Nothing points to another net or other preprocessing.",
+                    c->finding->lower);
     offer_recalibration(c, STATS_PRECISE, "precise", "Store statistics of the training data.");
 }
 
@@ -220,6 +297,30 @@ static void on_shift(Case *c) {
     offer_recalibration(c, STATS_ADAPT, "adapt", "Store statistics of the validation data.");
 }
 
+/* What to add to data.augment. Mixing and the like take far longer runs to pay. */
+static unsigned further_augmentation(const Trained *trained) {
+    enum { SMALLEST_TO_AUGMENT = 24 }; /* `crop` moves an image by up to 4 pixels */
+    const DataConfig *data = &trained->config.data;
+    Shape input = trained->job.model.input;
+    if (min_int(input.height, input.width) < SMALLEST_TO_AUGMENT)
+        return 0;
+    unsigned moving = 1u << AUGMENT_CROP | 1u << AUGMENT_RESIZED_CROP | 1u << AUGMENT_SCALE;
+    unsigned more = data->augment & moving ? 0 : 1u << AUGMENT_CROP;
+    if (!data->segments && data->augment && (input.channels == 1 || input.channels == 3))
+        more |= 1u << AUGMENT_TRIVIAL;
+    return more & ~data->augment;
+}
+
+/* AdamW shrinks a weight by only lr · decay in a step, so SGD's usual decay does nothing there. It
+ * gets one that comes to a factor of about e over the run. */
+static double least_decay(const Trained *trained) {
+    const OptimizerConfig *optim = &trained->config.optim;
+    if (optim->type != OPTIMIZER_ADAMW)
+        return 5e-4;
+    double summed_rate = optim->lr * (double)trained->checkpoint.info.total_steps / 2;
+    return two_digits(fmin(fmax(1 / summed_rate, 0.05), 5));
+}
+
 static void on_overfitting(Case *c) {
     const Config *config = &c->trained->config;
     c->advice.text = format_text(
@@ -233,14 +334,19 @@ static void on_overfitting(Case *c) {
     if (!can_train_again(c->trained))
         return;
     Config changed = config_copy(config);
-    changed.optim.weight_decay = fmax(5 * config->optim.weight_decay, 5e-4);
-    Shape input = c->trained->job.model.input;
-    enum { SMALLEST_TO_CROP = 24 }; /* `crop` moves an image by up to 4 pixels */
-    if (!config->data.augment && min_int(input.height, input.width) >= SMALLEST_TO_CROP)
-        changed.data.augment = 1u << AUGMENT_CROP;
+    unsigned more = further_augmentation(c->trained);
+    changed.data.augment |= more;
+    if (more && !config->schedule.milestones.count) { /* harder examples take longer to learn */
+        changed.train.epochs *= 2;
+        changed.train.steps *= 2;
+    }
+    /* Decay pulls pretrained weights towards zero, and not towards what they knew. */
+    if (!more || !config->model.init)
+        changed.optim.weight_decay = fmax(5 * config->optim.weight_decay, least_decay(c->trained));
     offer_retraining(c, &changed, "regularised",
-                     format_text("Train again with more regularisation. Only that run can tell "
-                                 "whether it helps, so compare the scores afterwards:"));
+                     format_text("Train again with more %s. Only that run can tell "
+                                 "whether it helps, so compare the scores afterwards:",
+                                 more ? "augmentation" : "weight decay"));
 }
 
 static void on_small_batches(Case *c) {
@@ -255,7 +361,7 @@ static void on_small_batches(Case *c) {
             "shuffled batches do not teach that: it seems to have been trained on about %d "
             "examples, or as few classes, at a time.",
             two->scores.top1, two->norm_batch, last->scores.top1, last->norm_batch,
-            diagnosis->trained_at.norm_batch);
+            diagnosis->trained_at);
     } else {
         text_append(text, "The model was trained at a norm batch of %d.",
                     diagnosis->run_norm_batch);
@@ -270,62 +376,88 @@ static void on_small_batches(Case *c) {
 }
 
 static void on_guessing(Case *c) {
-    c->advice.text = format_text(
+    const Diagnosis *diagnosis = c->diagnosis;
+    char **text = &c->advice.text;
+    text_append(text,
         "Under any statistics, the model does little better than guessing on the training data: "
-        "its balanced accuracy is at best %.1f%%, where a guess has %.1f%%. Check that the classes "
-        "are in the order of its training, and that data.mean, data.std, data.resize and data.size "
-        "are those of its training. If they are, the training failed%s.",
-        c->finding->higher, c->finding->lower,
-        c->diagnosis->of_masks
-            ? ""
-            : ", as it does when the data is sorted by class and never shuffled");
+        "its balanced accuracy is at best %.1f%%, where a guess has %.1f%%. ",
+        c->finding->higher, c->finding->lower);
+    if (diagnosis->may_mismatch)
+        text_append(text, "Check that the net, the order of the classes, data.mean, data.std, "
+                          "data.resize and data.size are those of its training. If they are, the");
+    text_append(text, "%s training failed: it was too short, its rate was wrong, the labels cannot "
+                      "be learnt%s.", diagnosis->may_mismatch ? "" : "The",
+                diagnosis->of_masks ? "" : ", or the data was sorted by class and never shuffled");
+}
+
+static void on_doubt(Case *c) {
+    const Diagnosis *diagnosis = c->diagnosis;
+    const bool *doubts = diagnosis->doubts;
+    const Data *data = &c->trained->job.data;
+    char **text = &c->advice.text;
+    text_append(text, "No fault shows, but that does not make the model healthy.");
+    if (doubts[DOUBT_LITTLE_LEARNT])
+        text_append(text,
+                    " It has learnt too little for a fault to show: its balanced accuracy on the "
+                    "training data is at best %.1f%%, where a guess has %.1f%%. Train it longer%s.",
+                    diagnosis->findings[VERDICT_GUESSING].higher,
+                    diagnosis->findings[VERDICT_GUESSING].lower,
+                    diagnosis->may_mismatch ? ", if its classes and preprocessing are right" : "");
+    if (doubts[DOUBT_NO_VALIDATION])
+        text_append(text, " Shift and overfitting were not checked; add data.val=PATH, with images "
+                          "that it was not trained on.");
+    bool has_more = diagnosis->scores[ON_TRAIN]->count < data->train.count ||
+                    diagnosis->scores[ON_VAL]->count < data->val.count;
+    if (doubts[DOUBT_FEW_EXAMPLES])
+        text_append(text, " The samples are too small to tell a fault from noise; %s.",
+                    has_more ? "raise --examples" : "that takes more labelled images");
+    if (doubts[DOUBT_SMALL_NORM_BATCH])
+        text_append(text,
+                    " A norm batch of %d can harm the weights themselves, which no statistics "
+                    "show; to find out, train again with a larger one.",
+                    diagnosis->run_norm_batch);
 }
 
 static void on_health(Case *c) {
     const Diagnosis *diagnosis = c->diagnosis;
-    const Config *config = &c->trained->config;
     char **text = &c->advice.text;
-    text_append(text, "No fault shows beyond the noise of the sample. If the scores are low, the "
-                      "weights have more to learn.");
+    text_append(text, "The model has learnt, and does about as well on the validation data as on "
+                      "the training data.");
     if (diagnosis->layer_count)
-        text_append(text,
-                    " Other statistics would have to gain %.1f points to count; a larger "
-                    "--examples finds smaller gains.",
-                    diagnosis->findings[VERDICT_BATCH_DEPENDENCE].threshold);
-    int size = diagnosis->run_norm_batch;
-    if (size > 0 && size < SAFE_NORM_BATCH)
-        text_append(text,
-                    " A norm batch of %d can also harm the weights themselves, which no statistics "
-                    "show; to find out, train again with %s.",
-                    size,
-                    !config->model.init                ? "a larger one"
-                    : config->norm.type == NORM_FROZEN ? "norm.decoder=group"
-                                                       : "norm.type=frozen");
-    if (diagnosis->imported && diagnosis->layer_count)
-        text_append(text,
-                    " Training on small batches can harm the weights and leave no other trace. If "
-                    "yours had under %d examples a device, train again with more, or with SyncBN.",
-                    SAFE_NORM_BATCH);
-    if (norm_is_used(&config->norm, NORM_FROZEN))
+        text_append(text, " No other statistics are clearly better.");
+    if (norm_is_used(&c->trained->config.norm, NORM_FROZEN))
         text_append(text,
                     " Frozen statistics are not measured; add norm.type=batch to check them.");
-    if (diagnosis->sets < SET_COUNT)
-        text_append(text, " Shift and overfitting were not checked; add data.val=PATH for that.");
+}
+
+/* Small batches can be behind any of these verdicts, and leave no trace on the ladder. */
+static void mention_unknown_norm_batch(Case *c, Verdict verdict) {
+    const Diagnosis *diagnosis = c->diagnosis;
+    if (diagnosis->imported && diagnosis->layer_count && !diagnosis->trained_at &&
+        verdict == diagnosis->verdict && verdict > VERDICT_BATCH_DEPENDENCE)
+        text_append(&c->advice.text,
+                    " The weights do not tell their norm batch. Small batches leave both weights and "
+                    "statistics worse, often with no other trace: if yours had under %d examples a "
+                    "device, train again with more, with SyncBN or with frozen statistics. %s",
+                    SAFE_NORM_BATCH, NORM_BATCH_REMINDER);
 }
 
 Advice diagnosis_advice(const Diagnosis *diagnosis, Verdict verdict, const Trained *trained,
                         const Strings *overrides) {
     static void (*const ADVISERS[])(Case *) = {
+        [VERDICT_MISMATCH] = on_mismatch,
         [VERDICT_BATCH_DEPENDENCE] = on_dependence,
         [VERDICT_STATISTICS] = on_statistics,
         [VERDICT_SHIFT] = on_shift,
         [VERDICT_SMALL_BATCHES] = on_small_batches,
         [VERDICT_OVERFITTING] = on_overfitting,
         [VERDICT_GUESSING] = on_guessing,
+        [VERDICT_INCONCLUSIVE] = on_doubt,
         [VERDICT_HEALTHY] = on_health,
     };
     Case c = {diagnosis, diagnosis->findings + verdict, trained, .overrides = overrides};
     ADVISERS[verdict](&c);
+    mention_unknown_norm_batch(&c, verdict);
     return c.advice;
 }
 

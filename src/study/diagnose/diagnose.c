@@ -1,7 +1,9 @@
 /* The measurements behind a diagnosis. */
 #include "study/diagnose/diagnose.h"
 
+#include "config/options.h"
 #include "core/memory.h"
+#include "study/diagnose/sample.h"
 #include "train/attempt.h"
 #include "train/forward.h"
 
@@ -19,23 +21,6 @@ typedef struct {
     double *stored;                 /* the checkpoint's own buffers */
     Moments *first_norm[SET_COUNT]; /* [channels] as measured on each set */
 } Examination;
-
-/* Up to `most` examples of a set, drawn at random. Free its labels and members. */
-static Dataset sample_of(const Dataset *set, int most) {
-    Dataset sample = {min_int(set->count, most), .source = set->source};
-    sample.labels = allocate(sample.count, sizeof(int));
-    sample.members = allocate(sample.count, sizeof(int));
-    int *order = allocate(set->count, sizeof *order);
-    /* A whole set keeps its order, so that its scores are those of `eval`. No run has an epoch −1,
-     * so the sample is not what a short run happened to train on. */
-    data_order(order, set, sample.count < set->count ? ORDER_SHUFFLE : ORDER_SEQUENTIAL, 0, 0, -1);
-    for (int i = 0; i < sample.count; i++) {
-        sample.labels[i] = set->labels[order[i]];
-        sample.members[i] = set->members[order[i]];
-    }
-    free(order);
-    return sample;
-}
 
 /* Adds a trial, unless the model or the memory cannot take its norm batch. */
 static Status add_trial(Trials *trials, Examination *exam, int norm_batch, int class_run,
@@ -61,17 +46,15 @@ static Status add_trial(Trials *trials, Examination *exam, int norm_batch, int c
     return status == STATUS_BAD_INPUT ? STATUS_OK : status;
 }
 
-/* Imported weights are measured at the norm batch that they seem to have been trained at. If that
- * is only a lower bound, any batch from there up will do, as long as it fits. */
+/* Imported weights are measured at the norm batch that they seem to have been trained at. If they
+ * do not tell, the usual one will do, as long as it fits. */
 static int choose_norm_batch(const Diagnosis *diagnosis, const Config *config) {
     const Trials *ladder = &diagnosis->ladder;
     int configured = evaluation_norm_batch(config);
     if (!diagnosis->imported || config->eval.norm_batch || !ladder->count)
         return configured;
-    Estimate estimate = diagnosis->trained_at;
-    int largest = ladder->items[ladder->count - 1].norm_batch;
-    return estimate.or_more ? max_int(estimate.norm_batch, min_int(configured, largest))
-                            : estimate.norm_batch;
+    return diagnosis->trained_at ? diagnosis->trained_at
+                                 : min_int(configured, ladder->items[ladder->count - 1].norm_batch);
 }
 
 static Status try_batches(Examination *exam, Error *error) {
@@ -88,17 +71,6 @@ static Status try_batches(Examination *exam, Error *error) {
     for (int i = 0; diagnosis->imported && !diagnosis->of_masks && i < COUNT_OF(SORTED); i++)
         TRY(add_trial(&diagnosis->sorted, exam, SORTED[i].norm_batch, SORTED[i].class_run, error));
     return STATUS_OK;
-}
-
-static Drift drift_of(const NormLayer *norm, const double *stored, const double *measured) {
-    double shifts = 0, logs = 0, eps = norm->config->eps;
-    int channels = norm->layer.shape.channels;
-    for (int c = 0; c < channels; c++) {
-        size_t mean = norm->running_mean->offset + c, variance = norm->running_var->offset + c;
-        shifts += pow(stored[mean] - measured[mean], 2) / (measured[variance] + eps);
-        logs += pow(log((stored[variance] + eps) / (measured[variance] + eps)), 2);
-    }
-    return (Drift){sqrt(shifts / channels), exp(sqrt(logs / channels))};
 }
 
 /* `adapt` has just blended the sample's statistics with the stored ones. Nothing before the first
@@ -161,6 +133,9 @@ static Status score_kind(Examination *exam, EvalStats stats, Error *error) {
             for (int i = 0; i < exam->norms.count; i++)
                 diagnosis->layers[i].drift[set] = drift_of(exam->norms.items[i], exam->stored,
                                                            job->model.registry.weights.buffers);
+        if (stats == STATS_PRECISE && set == ON_TRAIN)
+            diagnosis->initial_share = drift_initial_share(&exam->norms, exam->stored,
+                                                           job->model.registry.weights.buffers);
         if (stats == STATS_ADAPT && exam->norms.count)
             exam->first_norm[set] = first_norm_moments(exam, sample);
         TRY(stats == STATS_BATCH
@@ -183,29 +158,49 @@ static Status examine(Examination *exam, Error *error) {
     if (exam->norms.count && !diagnosis->imported && norm_leading(&config->norm) != NORM_RENORM &&
         config_origin(config, "norm.type") != ORIGIN_OVERRIDE)
         diagnosis->run_norm_batch = norm_batch(&config->batch, &config->norm);
+    sample_keep_measurable(&exam->samples[ON_TRAIN], exam->job);
     if (exam->norms.count)
         TRY(try_batches(exam, error));
     config->eval.norm_batch = diagnosis->norm_batch = choose_norm_batch(diagnosis, config);
+    sample_keep_measurable(&exam->samples[ON_VAL], exam->job);
     for (int stats = 0; stats < EVAL_STATS_COUNT; stats++)
         if (stats_check(&config->norm, stats, &(Error){0}) == STATUS_OK)
             TRY(score_kind(exam, stats, error));
     if (exam->first_norm[ON_VAL])
         diagnosis->input_distance = input_distance(exam);
+    restore_buffers(exam);
+    if (diagnosis->may_mismatch && exam->norms.count && diagnosis->initial_share < 1)
+        TRY(other_input_find(&diagnosis->other_input, exam->job, &exam->norms,
+                             &exam->samples[ON_TRAIN], error));
     diagnosis_judge(diagnosis);
     return STATUS_OK;
+}
+
+/* A run's net and preprocessing are known, unless they are overridden or meet other images. */
+static bool may_mismatch(const Trained *trained) {
+    bool may = trained->imported ||
+               trained->job.data.train.fingerprint != trained->checkpoint.info.train_fingerprint;
+    for (int i = 0; option_at(i); i++)
+        may |= trained->config.origins[i] == ORIGIN_OVERRIDE &&
+               key_matches(option_at(i)->key, "@(model.*|norm.eps|data.@(mean|std|resize|size))");
+    return may;
 }
 
 Status diagnose(Diagnosis *diagnosis, Trained *trained, int examples, Error *error) {
     Job *job = &trained->job;
     const Registry *registry = &job->model.registry;
-    *diagnosis = (Diagnosis){trained->imported, trained->config.data.segments,
+    const Data *data = &job->data;
+    *diagnosis = (Diagnosis){trained->imported,
+                             may_mismatch(trained),
+                             trained->config.data.segments,
                              .fine_tuned = trained->config.model.init != NULL,
-                             .sets = job->data.val.count ? SET_COUNT : 1};
+                             .val_is_seen = data->is_training_score || data->val.fingerprint == data->train.fingerprint,
+                             .ships_precise = trained->stats == STATS_PRECISE, .sets = data->val.count ? SET_COUNT : 1};
     size_t bytes = registry->buffer_size * sizeof(double);
     Examination exam = {
         diagnosis,
         job,
-        {sample_of(&job->data.train, examples), sample_of(&job->data.val, examples)},
+        {dataset_sample(&data->train, examples), dataset_sample(&data->val, examples)},
         .stored = memcpy(allocate(bytes, 1), registry->weights.buffers, bytes)};
     int configured = job->config->eval.norm_batch;
     Status status = examine(&exam, error);
@@ -214,8 +209,7 @@ Status diagnose(Diagnosis *diagnosis, Trained *trained, int examples, Error *err
     free(exam.stored);
     tracked_norms_free(&exam.norms);
     for (int set = 0; set < SET_COUNT; set++) {
-        free(exam.samples[set].labels);
-        free(exam.samples[set].members);
+        dataset_sample_free(&exam.samples[set]);
         free(exam.first_norm[set]);
     }
     return status;
@@ -232,4 +226,5 @@ void diagnosis_free(Diagnosis *diagnosis) {
     for (int i = 0; i < diagnosis->layer_count; i++)
         free(diagnosis->layers[i].name);
     free(diagnosis->layers);
+    scores_free(&diagnosis->other_input.scores);
 }

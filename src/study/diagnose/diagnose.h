@@ -1,29 +1,26 @@
 /* Whether a model's weights or its running statistics are at fault. See docs/diagnosis.md. */
 #pragma once
 
-#include "train/evaluate.h"
+#include "study/diagnose/drift.h"
+#include "study/diagnose/other_input.h"
 #include "train/trained.h"
 
 /* The faults are in the order in which they become the verdict. */
 typedef enum {
+    VERDICT_MISMATCH,
     VERDICT_BATCH_DEPENDENCE,
     VERDICT_STATISTICS,
     VERDICT_SHIFT,
     VERDICT_SMALL_BATCHES,
     VERDICT_OVERFITTING,
     VERDICT_GUESSING,
+    VERDICT_INCONCLUSIVE,
     VERDICT_HEALTHY,
 } Verdict;
 enum { FAULT_COUNT = VERDICT_HEALTHY };
 ChoiceNames verdict_names;
 
 typedef enum { ON_TRAIN, ON_VAL, SET_COUNT } ScoredSet;
-
-/* How far a layer's running statistics lie from measured ones, as a root mean square over its
- * channels: the means in standard deviations, and the variances as a ratio of 1 or more. */
-typedef struct {
-    double mean_shift, variance_factor;
-} Drift;
 
 typedef struct {
     char *name;
@@ -48,11 +45,22 @@ static inline const Trial *rung_at_two(const Trials *ladder) {
     return &ladder->items[ladder->items[0].norm_batch == 1];
 }
 
-/* The norm batch that the weights seem to have been trained at, or 0 if nothing was tried. */
-typedef struct {
-    int norm_batch;
-    bool or_more; /* no larger one scores clearly worse, so this is only a lower bound */
-} Estimate;
+/* What shows that the net or the preprocessing is not the one that was trained. */
+typedef enum {
+    MISMATCH_NONE,
+    MISMATCH_INPUT,         /* another size or order of channels fits */
+    MISMATCH_NORMALISATION, /* only the first norm is off */
+    MISMATCH_NET,           /* the norms agree up to one that is far off */
+} Mismatch;
+
+/* Why a model that shows no fault cannot be called healthy. */
+typedef enum {
+    DOUBT_LITTLE_LEARNT,
+    DOUBT_NO_VALIDATION,
+    DOUBT_FEW_EXAMPLES,
+    DOUBT_SMALL_NORM_BATCH,
+    DOUBT_COUNT,
+} Doubt;
 
 /* A fault is found where one figure, mostly a top-1 or mIoU, lies above another by over the
  * threshold. */
@@ -64,9 +72,12 @@ typedef struct {
 
 typedef struct {
     bool imported;      /* nothing is known of how the weights were trained */
+    bool may_mismatch;  /* imported, or a run that is given other input than in training */
     bool of_masks;      /* so that the scores are mIoU */
     bool fine_tuned;    /* a run that started from model.init */
     int run_norm_batch; /* of a run's plain BatchNorm; 0 for other norms, and if `imported` */
+    bool val_is_seen;   /* the model was trained on all of the validation images */
+    bool ships_precise; /* so those are its stored statistics, which are scored as `running` */
     int sets;           /* 1 without validation data */
     int norm_batch;     /* at which `precise`, `batch` and `adapt` were measured */
     Scores scores[SET_COUNT][EVAL_STATS_COUNT]; /* the count is 0 where the norm lacks the kind */
@@ -75,8 +86,13 @@ typedef struct {
     LayerDrift *layers;                         /* the norms whose statistics are not frozen */
     int layer_count;
     double input_distance; /* between the two sets' statistics in the first of them, in σ */
+    double initial_share;  /* see drift_initial_share */
+    OtherInput other_input;
 
-    Estimate trained_at;
+    int trained_at; /* the norm batch that the weights seem to have had; 0 if they do not tell */
+    Mismatch mismatch;
+    int mismatched_layer; /* the first that is off */
+    bool doubts[DOUBT_COUNT];
     bool needs_sorted_batches; /* the batch dependence comes from the order, not from the size */
     bool shift_remains;        /* the sets differ, and adapted statistics leave a gap */
     Finding findings[FAULT_COUNT];
@@ -87,7 +103,7 @@ typedef struct {
 Status diagnose(Diagnosis *diagnosis, Trained *trained, int examples, Error *error);
 void diagnosis_free(Diagnosis *diagnosis);
 
-Estimate estimate_norm_batch(const Trials *ladder);
+int estimate_norm_batch(const Trials *ladder);
 /* From the scores to the findings and the verdict. */
 void diagnosis_judge(Diagnosis *diagnosis);
 /* Whether the first clearly beats the second on the training data, each with its best statistics.

@@ -2,9 +2,57 @@
 
 #include "core/log.h"
 #include "core/memory.h"
+#include "exchange/import.h"
+#include "study/diagnose/sample.h"
 #include "train/attempt.h"
 
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
 enum { USUAL_EXAMPLES = 2000, USUAL_MASKS = 100 };
+
+/* In place of a number of groups: one for each channel. */
+enum { AS_INSTANCE_NORM = -1 };
+
+static void set_groups(Job *job, NormConfig given, int groups) {
+    given.groups = max_int(groups, 0);
+    if (groups == AS_INSTANCE_NORM && given.type == NORM_GROUP)
+        given.type = NORM_INSTANCE;
+    if (groups == AS_INSTANCE_NORM && given.decoder == 1 + NORM_GROUP)
+        given.decoder = 1 + NORM_INSTANCE;
+    job->config->norm = given;
+    job->model.decoder_norm = norm_of_decoder(&given);
+}
+
+/* The tensors are the same for any number of groups, so the one with the least loss is taken. */
+static Status find_groups(Job *job, Error *error) {
+    enum { EXAMPLES = 256, MASKS = 16 };
+    static const int GROUPS[] = {0, 1, 2, 4, 8, 16, 32, AS_INSTANCE_NORM};
+    NormConfig given = job->config->norm;
+    Dataset sample = dataset_sample(&job->data.train, job->config->data.segments ? MASKS : EXAMPLES);
+    Status status = STATUS_OK;
+    double least = INFINITY;
+    int best = 0;
+    for (int i = 0; i < COUNT_OF(GROUPS) && status == STATUS_OK; i++) {
+        Attempt attempt;
+        if ((status = attempt_begin(&attempt, job, error)) != STATUS_OK)
+            break;
+        Scores scores;
+        set_groups(job, given, GROUPS[i]);
+        status = attempt_end(&attempt, evaluate(&scores, job, &sample, (Evaluation){0}, error), error);
+        if (status == STATUS_OK && scores.loss < least) {
+            least = scores.loss;
+            best = GROUPS[i];
+        }
+        scores_free(&scores);
+        if (status == STATUS_BAD_INPUT) /* they do not divide the channels */
+            status = STATUS_OK;
+    }
+    set_groups(job, given, best);
+    dataset_sample_free(&sample);
+    return status;
+}
 
 static Status open_and_diagnose(Subject *subject, const char *path, int examples, World *world,
                                 Error *error) {
@@ -14,15 +62,69 @@ static Status open_and_diagnose(Subject *subject, const char *path, int examples
         return BAD_INPUT(error, "data.train is not set; add data.train=PATH, with the model's "
                                 "training images or labelled ones like them, and data.val=PATH");
     TRY(trained_open_data(trained, true, true, error));
+    if (subject->finds_groups)
+        TRY(find_groups(&trained->job, error));
     if (!examples)
         examples = trained->config.data.segments ? USUAL_MASKS : USUAL_EXAMPLES;
     return diagnose(&subject->diagnosis, trained, examples, error);
 }
 
-static bool may_have_lost_buffers(const Trained *trained) {
-    const Config *config = &trained->config;
-    return trained->imported && config->norm.type == NORM_GROUP && !config->norm.groups &&
-           config_origin(config, "norm.type") != ORIGIN_OVERRIDE;
+static bool is_given(const Strings *overrides, const char *key) {
+    size_t length = strlen(key);
+    for (int i = 0; i < overrides->count; i++)
+        if (strncmp(overrides->items[i], key, length) == 0 && overrides->items[i][length] == '=')
+            return true;
+    return false;
+}
+
+/* Where the file leaves the norm open, this reads it as GroupNorm: in a U-Net's decoder alone, if
+ * that is enough. */
+static void assume_group_norm(Subject *subject, const char *path) {
+    Strings *overrides = &subject->overrides;
+    if (!import_leaves_norm_open(path, overrides))
+        return;
+    subject->assumes_norm = true;
+    subject->finds_groups = !is_given(overrides, "norm.groups");
+    if (subject->finds_groups)
+        strings_append(overrides, "norm.groups=auto");
+    if (!is_given(overrides, "norm.decoder") && import_leaves_norm_open(path, overrides)) {
+        strings_append(overrides, "norm.decoder=group");
+        if (import_leaves_norm_open(path, overrides))
+            free(overrides->items[--overrides->count]);
+    }
+    if (!is_given(overrides, "norm.type") && import_leaves_norm_open(path, overrides))
+        strings_append(overrides, "norm.type=group");
+}
+
+/* An import that was told `auto`, or that an earlier release made, has only guessed GroupNorm. */
+static bool may_have_lost_buffers(const Subject *subject, const Strings *overrides) {
+    const Config *config = &subject->trained.config;
+    if (!subject->trained.imported || is_given(overrides, "norm.type") || is_given(overrides, "norm.groups"))
+        return false;
+    return subject->assumes_norm ? !norm_kind(config->norm.type)->has_buffers
+                                 : config->norm.type == NORM_GROUP && !config->norm.groups;
+}
+
+static Status try_batch_norm(Subject *subject, Job *first, const char *path, int examples, Error *error) {
+    World *world = first->world;
+    strings_append(&subject->overrides, "norm.type=batch");
+    Attempt attempt;
+    TRY(attempt_begin(&attempt, first, error));
+    Log log = log_redirect((Log){0}); /* the first reading has given the notices */
+    Status status = open_and_diagnose(subject, path, examples, &attempt.inner, error);
+    log_redirect(log);
+    subject->trained.job.world = world;
+    return attempt_end(&attempt, status, error);
+}
+
+static void tell_assumed_norm(const Subject *subject, const char *path) {
+    const NormConfig *norm = &subject->trained.config.norm;
+    char groups[32] = "auto";
+    if (norm->groups)
+        snprintf(groups, sizeof groups, "%d", norm->groups);
+    bool has_groups = norm_is_used(norm, NORM_GROUP);
+    notice("%s does not say which norm it had. This diagnosis is with %s%s, which scored best", path,
+           has_groups ? "GroupNorm and norm.groups=" : "InstanceNorm", has_groups ? groups : "");
 }
 
 Status subject_diagnose(const Subject **found, Subject readings[2], const char *path,
@@ -34,27 +136,25 @@ Status subject_diagnose(const Subject **found, Subject readings[2], const char *
         strings_append(&as_given->overrides, overrides->items[i]);
         strings_append(&as_batch_norm->overrides, overrides->items[i]);
     }
+    if (!checkpoint_recognise(path))
+        assume_group_norm(as_given, path);
     TRY(open_and_diagnose(as_given, path, examples, world, error));
-    if (!may_have_lost_buffers(&as_given->trained))
-        return STATUS_OK;
-
-    strings_append(&as_batch_norm->overrides, "norm.type=batch");
-    Attempt attempt;
-    TRY(attempt_begin(&attempt, &as_given->trained.job, error));
-    Log log = log_redirect((Log){0}); /* the first reading has given the notices */
-    Status status = open_and_diagnose(as_batch_norm, path, examples, &attempt.inner, error);
-    log_redirect(log);
-    status = attempt_end(&attempt, status, error);
-    as_batch_norm->trained.job.world = world;
-    if (status == STATUS_OK &&
-        diagnosis_scores_better(&as_batch_norm->diagnosis, &as_given->diagnosis)) {
-        warning("%s scores far better with BatchNorm than with GroupNorm, so it seems to have been "
-                "saved without its buffers, and this diagnosis is with norm.type=batch. If you "
-                "can, save the whole state_dict() again",
-                path);
-        *found = as_batch_norm;
+    if (may_have_lost_buffers(as_given, overrides)) {
+        Status status = try_batch_norm(as_batch_norm, &as_given->trained.job, path, examples, error);
+        if (status != STATUS_BAD_INPUT)
+            TRY(status);
+        if (status == STATUS_OK &&
+            diagnosis_scores_better(&as_batch_norm->diagnosis, &as_given->diagnosis))
+            *found = as_batch_norm;
     }
-    return status == STATUS_BAD_INPUT ? STATUS_OK : status;
+    if (*found == as_batch_norm)
+        notice("%s scores far better with BatchNorm than with GroupNorm, so it seems to have been "
+               "saved without its buffers, and this diagnosis is with norm.type=batch. If you "
+               "can, save the whole state_dict() again",
+               path);
+    else if (as_given->assumes_norm)
+        tell_assumed_norm(as_given, path);
+    return STATUS_OK;
 }
 
 void subject_free(Subject *subject) {

@@ -18,14 +18,21 @@ static const double DISTANCE_FLOOR = 0.01; /* in σ */
 static const double KEPT_AT_ONE = 65, KEPT_AT_TWO = 85;
 static const double LEAST_LEARNT = 0.2; /* of a guess's loss; a share of less would be noise */
 
-enum { LARGEST_SMALL_BATCH = 4 };
+/* Drift, in σ. A layer is off if it has over the floor, and so many times that of those that agree. */
+static const double OFF_FLOOR = 0.2, OFF_FACTOR = 4;
+
+/* Health needs a model that has come this share of the way from a guess to a perfect score, and
+ * samples on which a difference of so many points would not be noise. */
+static const double LEAST_PROGRESS = 1.0 / 3, MOST_NOISE = 10;
+
+enum { LARGEST_SMALL_BATCH = 4, LEAST_HARMLESS_BATCH = 8 };
 
 static const Scores NOT_TAKEN = {0};
 
 const char *verdict_names(int index) {
-    static const char *const NAMES[] = {"batch_dependence", "statistics",  "shift",
+    static const char *const NAMES[] = {"mismatch", "batch_dependence", "statistics",  "shift",
                                         "small_batches",    "overfitting", "guessing",
-                                        "healthy",          NULL};
+                                        "inconclusive", "healthy",          NULL};
     return NAMES[index];
 }
 
@@ -45,9 +52,13 @@ static double variance_of(const Scores *scores) {
     return error * error;
 }
 
+static double error_of_difference(const Scores *a, const Scores *b) {
+    return sqrt(variance_of(a) + variance_of(b));
+}
+
 /* A score that was not taken has no count, and shows nothing. */
 static Finding compare(const Scores *higher, const Scores *lower, ScoredSet set, double floor) {
-    double threshold = floor + STANDARD_ERRORS * sqrt(variance_of(higher) + variance_of(lower));
+    double threshold = floor + STANDARD_ERRORS * error_of_difference(higher, lower);
     double high = scores_main(higher), low = scores_main(lower);
     bool found = higher->count && lower->count && high - low > threshold;
     return (Finding){found, set, high, low, threshold};
@@ -120,19 +131,20 @@ static Finding judge_small_batches(const Diagnosis *diagnosis) {
     return finding;
 }
 
-/* Weights score best near the norm batch of their training. A large one gives nearly the statistics
- * of the whole set, so past some size the scores level off and tell no more. */
-Estimate estimate_norm_batch(const Trials *ladder) {
+/* Weights may score best near the norm batch of their training. A ladder that only rises tells
+ * nothing: pretrained weights keep that shape through fine-tuning on any batch. */
+int estimate_norm_batch(const Trials *ladder) {
     if (!ladder->count)
-        return (Estimate){0};
+        return 0;
     const Scores *best = best_trial(ladder);
     bool peaks = beats(best, &ladder->items[ladder->count - 1].scores);
     const Trial *trial = ladder->items;
     while (peaks ? &trial->scores != best : beats(best, &trial->scores))
         trial++;
-    if (!peaks && judge_tolerance(ladder).found) /* training at 1 would have left a peak */
-        return (Estimate){.norm_batch = max_int(trial->norm_batch, 2)};
-    return (Estimate){trial->norm_batch, .or_more = !peaks};
+    if (peaks)
+        return trial->norm_batch;
+    /* Training at 1 would have left a peak. */
+    return judge_tolerance(ladder).found ? max_int(trial->norm_batch, 2) : 0;
 }
 
 /* A run's own batches are known. For imported weights, any of the trials may be like training. */
@@ -176,10 +188,15 @@ static Finding judge_by_loss(const Diagnosis *diagnosis) {
     return (Finding){gain > STATISTICS_FLOOR && higher > lower, ON_VAL, higher, lower, 0};
 }
 
+/* Statistics that were adapted to the validation data are not stale. */
+static bool is_adapted(const Diagnosis *diagnosis) {
+    const Scores *val = diagnosis->scores[ON_VAL];
+    return beats(&val[STATS_RUNNING], &val[STATS_PRECISE]);
+}
+
 static Finding judge_statistics(const Diagnosis *diagnosis) {
     const Scores *train = diagnosis->scores[ON_TRAIN], *val = diagnosis->scores[ON_VAL];
-    /* Statistics that were adapted to the validation data are not stale. */
-    if (beats(&val[STATS_RUNNING], &val[STATS_PRECISE]))
+    if (is_adapted(diagnosis))
         return (Finding){0};
     Finding finding =
         compare(&train[STATS_PRECISE], &train[STATS_RUNNING], ON_TRAIN, STATISTICS_FLOOR);
@@ -207,12 +224,18 @@ static Finding judge_shift(const Diagnosis *diagnosis) {
     return finding;
 }
 
+static double gap_floor(const Diagnosis *diagnosis) {
+    return diagnosis->of_masks ? MIOU_GAP_FLOOR : GAP_FLOOR;
+}
+
+static const Scores *best_of_all(const Scores *kinds) {
+    return better(best_fixed(kinds), &kinds[STATS_BATCH]);
+}
+
 /* A gap that no statistics close is overfitting only if the two sets look alike. */
 static void judge_gap(Diagnosis *diagnosis) {
     const Scores *train = diagnosis->scores[ON_TRAIN], *val = diagnosis->scores[ON_VAL];
-    double floor = diagnosis->of_masks ? MIOU_GAP_FLOOR : GAP_FLOOR;
-    Finding gap =
-        compare(best_fixed(train), better(best_fixed(val), &val[STATS_BATCH]), ON_VAL, floor);
+    Finding gap = compare(best_fixed(train), best_of_all(val), ON_VAL, gap_floor(diagnosis));
     if (!gap.found)
         return;
     diagnosis->shift_remains = sets_look_different(diagnosis);
@@ -239,6 +262,89 @@ static Finding judge_guessing(const Diagnosis *diagnosis) {
                      threshold};
 }
 
+static double drift_at(const Diagnosis *diagnosis, int layer) {
+    return drift_size(diagnosis->layers[layer].drift[ON_TRAIN]);
+}
+
+static double mean_drift_from(const Diagnosis *diagnosis, int first) {
+    double sum = 0;
+    for (int layer = first; layer < diagnosis->layer_count; layer++)
+        sum += drift_at(diagnosis, layer);
+    return sum / (diagnosis->layer_count - first);
+}
+
+static bool is_off(double drift, double agreeing) {
+    return drift > OFF_FLOOR && drift > OFF_FACTOR * agreeing;
+}
+
+/* Stale or noisy statistics are off in every layer. While it is measured, the first norm undoes a
+ * wrong mean and std, so the later ones agree. In another net all agree up to the difference. */
+static Mismatch locate_mismatch(const Diagnosis *diagnosis, int *layer) {
+    int count = diagnosis->layer_count;
+    if (count < 2 || diagnosis->initial_share > 0)
+        return MISMATCH_NONE;
+    double before = 0;
+    for (*layer = 1; *layer < count; ++*layer) {
+        before = fmax(before, drift_at(diagnosis, *layer - 1));
+        double own = drift_at(diagnosis, *layer), onward = mean_drift_from(diagnosis, *layer);
+        if (before < OFF_FLOOR && (is_off(own, before) || (is_off(onward, before) && own > onward / 2)))
+            return MISMATCH_NET;
+    }
+    *layer = 0;
+    return is_off(drift_at(diagnosis, 0), mean_drift_from(diagnosis, 1)) ? MISMATCH_NORMALISATION : MISMATCH_NONE;
+}
+
+/* Statistics that were frozen in training, or adapted later, are off on purpose. So drift counts
+ * only where the stored statistics do harm, or nothing works at all. */
+static Finding judge_mismatch(Diagnosis *diagnosis, bool is_guessing) {
+    const Scores *train = diagnosis->scores[ON_TRAIN];
+    const Scores *running = &train[STATS_RUNNING], *precise = &train[STATS_PRECISE];
+    const Scores *other = &diagnosis->other_input.scores;
+    if (!diagnosis->may_mismatch)
+        return (Finding){0};
+    Finding finding = compare(other, running, ON_TRAIN, STATISTICS_FLOOR);
+    bool other_fits = finding.found && !beats(precise, other);
+    bool does_harm = diagnosis->findings[VERDICT_STATISTICS].found ||
+                     (precise->loss < (1 - LOSS_FLOOR) * running->loss && !is_adapted(diagnosis));
+    /* The running variances of tiny or sorted batches lack the spread between batches. */
+    if ((does_harm || is_guessing || other_fits) && !diagnosis->findings[VERDICT_BATCH_DEPENDENCE].found)
+        diagnosis->mismatch = locate_mismatch(diagnosis, &diagnosis->mismatched_layer);
+    /* Larger images make up for a missing stride, but only behind it. */
+    if (other_fits && !(diagnosis->mismatch == MISMATCH_NET && diagnosis->other_input.spoils_first_norm)) {
+        diagnosis->mismatch = MISMATCH_INPUT;
+        return finding;
+    }
+    finding = compare(precise, running, ON_TRAIN, STATISTICS_FLOOR);
+    finding.found = diagnosis->mismatch != MISMATCH_NONE;
+    return finding;
+}
+
+/* Whether the samples leave it open that the first lies above the second by more than the floor. */
+static bool is_unsettled(const Scores *higher, const Scores *lower, double floor) {
+    double error = error_of_difference(higher, lower);
+    return lower->count && (STANDARD_ERRORS * error > MOST_NOISE ||
+                            scores_main(higher) - scores_main(lower) > floor + error);
+}
+
+static bool find_doubts(Diagnosis *diagnosis, Finding guessing) {
+    const Scores *train = diagnosis->scores[ON_TRAIN], *val = diagnosis->scores[ON_VAL];
+    bool *doubts = diagnosis->doubts;
+    doubts[DOUBT_LITTLE_LEARNT] =
+        guessing.higher - guessing.lower < LEAST_PROGRESS * (100 - guessing.lower);
+    doubts[DOUBT_NO_VALIDATION] = diagnosis->sets < SET_COUNT || diagnosis->val_is_seen;
+    doubts[DOUBT_FEW_EXAMPLES] =
+        is_unsettled(best_fixed(train), best_of_all(val), gap_floor(diagnosis)) ||
+        (train[STATS_PRECISE].count &&
+         is_unsettled(best_of_all(train), &train[STATS_RUNNING], STATISTICS_FLOOR) &&
+         !is_adapted(diagnosis));
+    doubts[DOUBT_SMALL_NORM_BATCH] = !diagnosis->of_masks && diagnosis->run_norm_batch > 0 &&
+                                     diagnosis->run_norm_batch < LEAST_HARMLESS_BATCH;
+    bool any = false;
+    for (int i = 0; i < DOUBT_COUNT; i++)
+        any |= doubts[i];
+    return any;
+}
+
 bool diagnosis_scores_better(const Diagnosis *diagnosis, const Diagnosis *other) {
     return beats(best_fixed(diagnosis->scores[ON_TRAIN]), best_fixed(other->scores[ON_TRAIN])) ||
            beats(best_with_own_batches(diagnosis), best_fixed(other->scores[ON_TRAIN]));
@@ -246,19 +352,24 @@ bool diagnosis_scores_better(const Diagnosis *diagnosis, const Diagnosis *other)
 
 void diagnosis_judge(Diagnosis *diagnosis) {
     Finding *findings = diagnosis->findings;
-    if (diagnosis->imported) /* a run's own classes and preprocessing cannot be the wrong ones */
-        findings[VERDICT_GUESSING] = judge_guessing(diagnosis);
-    if (findings[VERDICT_GUESSING].found) { /* differences between guesses mean nothing */
-        diagnosis->verdict = VERDICT_GUESSING;
-        return;
-    }
     judge_dependence(diagnosis);
     findings[VERDICT_SHIFT] = judge_shift(diagnosis);
     findings[VERDICT_STATISTICS] = judge_statistics(diagnosis);
     judge_gap(diagnosis);
     if (!findings[VERDICT_BATCH_DEPENDENCE].found)
         findings[VERDICT_SMALL_BATCHES] = judge_small_batches(diagnosis);
+    Finding guessing = judge_guessing(diagnosis), mismatch = judge_mismatch(diagnosis, guessing.found);
+    /* The scores of another model, and differences between guesses, mean nothing. */
+    for (int fault = 0; fault < FAULT_COUNT && (mismatch.found || guessing.found); fault++)
+        findings[fault].found = false;
+    findings[VERDICT_MISMATCH] = mismatch;
+    findings[VERDICT_GUESSING] = guessing;
+    findings[VERDICT_GUESSING].found &= !mismatch.found;
     diagnosis->verdict = 0;
     while (diagnosis->verdict < VERDICT_HEALTHY && !findings[diagnosis->verdict].found)
         diagnosis->verdict++;
+    if (diagnosis->verdict == VERDICT_HEALTHY && find_doubts(diagnosis, guessing)) {
+        diagnosis->verdict = VERDICT_INCONCLUSIVE;
+        findings[VERDICT_INCONCLUSIVE].found = true;
+    }
 }

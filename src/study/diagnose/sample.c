@@ -1,0 +1,58 @@
+#include "study/diagnose/sample.h"
+
+#include "core/log.h"
+#include "core/memory.h"
+#include "train/forward.h"
+
+#include <stdlib.h>
+
+Dataset dataset_sample(const Dataset *set, int most) {
+    Dataset sample = {min_int(set->count, most), .source = set->source};
+    sample.labels = allocate(sample.count, sizeof(int));
+    sample.members = allocate(sample.count, sizeof(int));
+    int *order = allocate(set->count, sizeof *order);
+    /* A whole set keeps its order, so that its scores are those of `eval`. No run has an epoch −1,
+     * so the sample is not what a short run happened to train on. */
+    data_order(order, set, sample.count < set->count ? ORDER_SHUFFLE : ORDER_SEQUENTIAL, 0, 0, -1);
+    for (int i = 0; i < sample.count; i++) {
+        sample.labels[i] = set->labels[order[i]];
+        sample.members[i] = set->members[order[i]];
+    }
+    free(order);
+    return sample;
+}
+
+void dataset_sample_free(Dataset *sample) {
+    free(sample->labels);
+    free(sample->members);
+}
+
+static bool is_measurable(const Dataset *sample, Job *job, int example) {
+    const Draw whole = {0};
+    Shape shape = data_shape_at(&job->data, sample, &whole, example);
+    for (int i = 0; i < sample->count && evaluation_norm_batch(job->config) > 1; i++)
+        if (i != example && shapes_equal(shape, data_shape_at(&job->data, sample, &whole, i)))
+            return true;
+    Net net;
+    Status status = job_build_net_for(job, &net, shape, NET_MEASURE, 1, &(Error){0});
+    net_free(&net);
+    return status == STATUS_OK;
+}
+
+void sample_keep_measurable(Dataset *sample, Job *job) {
+    if (!job->config->data.segments)
+        return;
+    bool *keeps = allocate(sample->count, sizeof *keeps);
+    int kept = 0;
+    for (int i = 0; i < sample->count; i++)
+        kept += keeps[i] = is_measurable(sample, job, i);
+    if (kept && kept < sample->count) {
+        notice("the diagnosis leaves out %d of the images, too small to have statistics of their "
+               "own", sample->count - kept);
+        for (int i = 0, next = 0; i < sample->count; i++)
+            if (keeps[i])
+                sample->members[next++] = sample->members[i]; /* with masks, all labels are 0 */
+        sample->count = kept;
+    }
+    free(keeps);
+}
