@@ -30,7 +30,8 @@ void data_progress(const DataProgress *progress, const char *task, int done, int
 
 static Identity identify(const Scan *scan, const Image *image) {
     Identity identity = {.hash = image_hash(image)};
-    if (scan->source->config->val_fraction > 0 && !is_synthetic(scan->source->path) && scan->request->began_with == RELEASE_CURRENT)
+    if (scan->source->config->val_fraction > 0 && !is_synthetic(scan->source->path) &&
+        scan->request->began_with == RELEASE_CURRENT)
         image_sketch(image, identity.views);
     return identity;
 }
@@ -211,7 +212,7 @@ Status scan_source(const Data *data, Source *source, const DataRequest *request,
                  0,           0};
     peers_share(request->peers, source->count, &scan.first, &scan.end);
     cache_attach(data->cache, source);
-    if (request->audit != AUDIT_NONE && !data->config->audited && !source->images)
+    if (!source->images)
         source->traits = allocate(source->count, sizeof(Traits));
     size_t turn_bytes = divide_up(source->count, sizeof(uint32_t)) *
                         sizeof(uint32_t); /* ranks exchange whole words */
@@ -226,7 +227,8 @@ Status scan_source(const Data *data, Source *source, const DataRequest *request,
     TRY(status);
     TRY(peers_merge(request->peers, source->facts, source->count * sizeof(Facts), error));
     if (source->identities)
-        TRY(peers_merge(request->peers, source->identities, source->count * sizeof(Identity), error));
+        TRY(peers_merge(request->peers, source->identities, source->count * sizeof(Identity),
+                        error));
     if (source->traits)
         TRY(peers_merge(request->peers, source->traits, source->count * sizeof(Traits), error));
     if (source->turns)
