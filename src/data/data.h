@@ -155,7 +155,6 @@ typedef struct {
     Strings names;    /* empty: there is none */
     Numbers values;   /* as Data.class_values */
     bool are_guessed; /* its file had no names, so they are 0, 1, 2 and so on */
-    bool are_pixels;  /* it is a segmentation head */
 } KnownClasses;
 
 /* What the caller needs of the data, and what it already knows. */

@@ -1,32 +1,10 @@
 #include "data/initial_classes.h"
 
-#include "core/log.h"
 #include "core/memory.h"
 #include "data/class_names.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-enum { NAMES_SHOWN = 12 };
-
-void initial_classes_check(const Strings *names, const KnownClasses *initial) {
-    if (initial->names.count != names->count || class_names_are_indices(&initial->names))
-        return;
-    NameIndex index = name_index_create(&initial->names);
-    bool keep_their_meaning = true;
-    for (int c = 0; c < names->count; c++)
-        keep_their_meaning &= strcmp(names->items[c], initial->names.items[c]) == 0 ||
-                              name_index_find(&index, names->items[c]) == c;
-    name_index_free(&index);
-    char *was = class_names_text(&initial->names, NAMES_SHOWN),
-         *is = class_names_text(names, NAMES_SHOWN);
-    if (!keep_their_meaning)
-        warning("the classifier of model.init was trained for the classes %s, and its outputs now "
-                "stand for %s; start it afresh with 'model.reset=[%s]'",
-                was, is, initial->are_pixels ? "segmentation_head" : "fc");
-    free(was);
-    free(is);
-}
 
 void initial_classes_follow(Labels *labels, Strings *names, DataConfig *config,
                             const KnownClasses *initial) {

@@ -1,5 +1,6 @@
 #include "exchange/import.h"
 
+#include "config/inherited.h"
 #include "core/log.h"
 #include "core/memory.h"
 #include "data/classes.h"
@@ -81,6 +82,7 @@ static Status load(Import *import, const Strings *overrides, Error *error) {
     Pretrained *pretrained = &import->pretrained;
     TRY(pretrained_read(pretrained, import->path, error));
     TRY(parse_config(import, overrides, error));
+    TRY(config_take_history(config, &pretrained->weights.info.history, import->path, error));
     bool blends = config->eval.stats.kinds[0] == STATS_ADAPT; /* with the stored statistics */
     if (import->will_measure && !blends && config_origin(config, "norm.type") == ORIGIN_OVERRIDE &&
         norm_kind(config->norm.type)->has_buffers)
@@ -116,11 +118,15 @@ static void keep_data_fingerprints(CheckpointInfo *info, const Import *import) {
 static void fill_checkpoint(Checkpoint *checkpoint, const Import *import) {
     const Model *model = &import->model;
     const DataConfig *data = &import->config->data;
-    const Strings *names = &import->pretrained.weights.info.class_names;
+    const CheckpointInfo *source = &import->pretrained.weights.info;
+    const Strings *names = &source->class_names;
     CheckpointInfo *info = &checkpoint->info;
     *info = (CheckpointInfo){.best_top1 = -1, .input = model->input};
     keep_data_fingerprints(info, import);
-    info->trained_on = hashes_copy(&import->pretrained.weights.info.trained_on);
+    info->trained_on = hashes_copy(&source->trained_on);
+    info->history = source->history ? format_text("%s", source->history) : NULL;
+    for (int i = 0; source->class_values.count == names->count && i < names->count; i++)
+        numbers_append(&info->class_values, source->class_values.values[i]);
     info->config = config_dump_for_checkpoint(import->config);
     for (int i = 0; i < names->count; i++)
         strings_append(&info->class_names, names->items[i]);

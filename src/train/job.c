@@ -136,7 +136,6 @@ static Status open_with_init(Job *job, Pretrained *init, bool skim, Error *error
     char *head = format_text("%s.weight", init->head);
     if (!name_has_any_prefix(head, &config->model.reset))
         request.initial = known_classes(&info->class_names, info->train_fingerprint);
-    request.initial.are_pixels = config->data.segments;
     free(head);
     if (!skim && config->began_with == RELEASE_CURRENT)
         TRY(lineage_recall(job, info, error));

@@ -140,8 +140,9 @@ static void one_output_is_a_binary_classifier(void **state) {
     numbers_free(&expected);
     numbers_free(&row);
 
-    run_expecting(0, TRAIN "model.init=binary.safetensors " NORMALISED
-                           " data.size=32 norm.type=frozen optim.lr=0 run.dir=binary");
+    run_expecting(0,
+                  TRAIN "model.init=binary.safetensors " NORMALISED
+                        " data.resize=32 data.size=32 norm.type=frozen optim.lr=0 run.dir=binary");
     run_expecting(0, "cohort export binary/checkpoint.h5 after && cohort export a.h5 before");
     Checkpoint before, after;
     assert_int_equal(weights_read(&before, "before", &(Error){0}), STATUS_OK);
@@ -152,8 +153,8 @@ static void one_output_is_a_binary_classifier(void **state) {
 
     /* Earlier versions imported it as one class. */
     import(0, "binary", "model.classes=1");
-    assert_contains(run_expecting(0, "cohort predict a.h5 image.png")->err,
-                    "every probability is 1");
+    assert_contains(run_expecting(2, "cohort predict a.h5 image.png")->err,
+                    "every probability would be 1");
     assert_contains(run_expecting(0, "cohort import a.h5 two.h5")->out, "2 classes");
 }
 
@@ -282,7 +283,7 @@ static void photos_train_from_a_hub_folder_and_resume_without_it(void **state) {
     assert_true(same_bytes("whole/checkpoint.h5", "again/checkpoint.h5"));
 
     assert_contains(run_expecting(2, "cohort export again/checkpoint.h5 whole/checkpoint.h5")->err,
-                    "a checkpoint of the run in whole");
+                    "is a file of a run");
     run_expecting(2, "cohort import timm whole/checkpoint.h5");
     assert_contains(
         run_expecting(2, "cp -r whole moved; cohort train moved/config.yaml train.steps=3 --extend")
@@ -308,8 +309,9 @@ static void derived_values_follow_the_keys_that_they_depend_on(void **state) {
     (void)state;
     run_expecting(0, TRAIN "run.dir=first");
     const char *rerun = "cohort train first/config.yaml run.dir=";
-    run_expecting(0, "%sother model.init=group.safetensors norm.groups=4 data.size=24 " NORMALISED,
-                  rerun);
+    run_expecting(
+        0, "%sother model.init=group.safetensors norm.groups=4 data.size=[36,46] " NORMALISED,
+        rerun);
     assert_file_contains("other/config.yaml", "type: group\n  groups: 4");
     assert_file_contains("other/config.yaml", "resize: native");
     run_expecting(0, "%sscratch model.init=none", rerun);
@@ -319,7 +321,7 @@ static void derived_values_follow_the_keys_that_they_depend_on(void **state) {
 
     /* A checkpoint knows its groups, which its tensors do not. */
     const char *messages =
-        run_expecting(0, TRAIN "model.init=other/checkpoint.h5 data.size=24 run.dir=next")->err;
+        run_expecting(0, TRAIN "model.init=other/checkpoint.h5 run.dir=next")->err;
     assert_contains(messages, "norm.type=group norm.groups=4");
 }
 
@@ -331,8 +333,9 @@ static void a_bare_file_gets_one_message_with_all_that_is_missing(void **state) 
     message = run_expecting(2, TRAIN "model.init=squeeze.safetensors")->err;
     assert_contains(message, "layer1.0.se.fc1.weight");
     assert_contains(message, "data.mean");
-    run_expecting(0, TRAIN "model.init=headless.safetensors data.size=32 'model.freeze=[layer4]' "
-                           "run.dir=bare " NORMALISED);
+    run_expecting(0, TRAIN
+                  "model.init=headless.safetensors data.resize=[32,32] 'model.freeze=[layer4]' "
+                  "run.dir=bare " NORMALISED);
 }
 
 static void another_norm_loses_the_pretrained_function(void **state) {
@@ -358,9 +361,10 @@ static void an_export_still_knows_what_training_held_out(void **state) {
     run_expecting(0, "cp -r photos grown; " TRAIN
                      "data.train=grown data.val_fraction=0.25 run.dir=held");
     run_expecting(0, "cohort export held/checkpoint.h5 w; cohort import w a.h5");
-    assert_string_equal(run_expecting(0, "cohort eval a.h5")->err, "");
-    run_expecting(0, "cp image.png grown/cat/00.png; cp image.png grown/cat/01.png");
-    assert_contains(run_expecting(2, "cohort eval a.h5")->err, "is not the data that");
+    assert_string_equal(run_expecting(0, "cohort eval a.h5 data.train=grown")->err, "");
+    run_expecting(0, "mv grown/cat grown/was && mv grown/dog grown/cat && mv grown/was grown/dog");
+    assert_contains(run_expecting(2, "cohort eval a.h5 data.train=grown")->err,
+                    "is not the data that");
 }
 
 int main(void) {

@@ -74,6 +74,17 @@ static void a_run_hands_on_its_norm_and_its_preprocessing(void **state) {
     assert_contains(config_of("own"), "\n  background: none");
 }
 
+static void what_pack_did_survives_export_and_import(void **state) {
+    (void)state;
+    run_expecting(0, "cohort pack photos packed.h5 data.resize=24 data.size=20 && " TRAIN TINY
+                     "data.train=packed.h5 run.dir=packed && "
+                     "cohort export packed/checkpoint.h5 packed.safetensors && "
+                     "cohort import packed.safetensors back.h5 && " TRAIN
+                     "model.init=back.h5 norm.type=frozen optim.lr=0 run.dir=unpacked");
+    assert_same_logits("packed/checkpoint.h5", "back.h5");
+    assert_same_logits("packed/checkpoint.h5", "unpacked/checkpoint.h5");
+}
+
 static void training_asks_for_the_groups_of_a_bare_file(void **state) {
     (void)state;
     const char *keys = "photos.yaml model.init=group.safetensors " NORMALISED;
@@ -270,6 +281,7 @@ static void the_rate_follows_the_optimiser_and_the_start(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_run_hands_on_its_norm_and_its_preprocessing),
+        cmocka_unit_test(what_pack_did_survives_export_and_import),
         cmocka_unit_test(training_asks_for_the_groups_of_a_bare_file),
         cmocka_unit_test(the_head_starts_fresh_for_other_names),
         cmocka_unit_test(an_unnamed_head_is_not_kept_for_folders_that_sort_in_two_ways),
