@@ -265,6 +265,9 @@ static bool is_derived_from_weights(const Config *config, int index) {
 }
 
 bool derived_is_listed(const Config *config, int index) {
+    /* Loading would derive this release's rate. */
+    if (config->began_with != RELEASE_CURRENT && index == option_find("optim.lr"))
+        return false;
     for (int i = 0; i < COUNT_OF(DERIVATIONS); i++)
         if (strcmp(DERIVATIONS[i].key, option_at(index)->key) == 0)
             return DERIVATIONS[i].depends_on && config->origins[index] == ORIGIN_DERIVED &&

@@ -1,4 +1,5 @@
 cohort_test(sweep)
+cohort_test(sweep_release)
 cohort_test(usage)
 cohort_test(pack_predict USES data SOURCES ../data/fixtures.c
   LINKS HDF5::HDF5 PkgConfig::IMAGES)

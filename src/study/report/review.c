@@ -3,6 +3,7 @@
 #include "core/log.h"
 #include "core/loss.h"
 #include "core/memory.h"
+#include "data/history.h"
 #include "data/masks/masks.h"
 #include "data/preview.h"
 #include "io/text.h"
@@ -133,13 +134,13 @@ static Status illustrate(Exhibit *exhibit, const Data *data, const Palette *pale
 
 static Status score(Review *review, Trained *trained, Error *error) {
     Job *job = &trained->job;
-    EvalStats kinds[EVAL_STATS_COUNT];
-    stats_available(kinds, job->config);
     if (!job->config->data.val && job->config->data.val_fraction == 0) {
         review->missing = "the run has no validation set; give one with data.val=PATH";
         return STATUS_OK;
     }
-    Status status = trained_open_data(trained, kinds[0] == STATS_PRECISE, true, error);
+    if (!job->config->data.segments)
+        job->config->data.resize = model_fit(&job->config->data, job->model.input).resize;
+    Status status = trained_open_data(trained, false, true, error);
     if (status != STATUS_OK) {
         Error cause = *error;
         error_set(error, "%s. If the data has moved, add data.val=PATH or data.train=PATH",
@@ -147,9 +148,10 @@ static Status score(Review *review, Trained *trained, Error *error) {
         return status;
     }
     Watch watch = {review, job};
-    Evaluation how = {kinds[0], .confusion = true,
+    Evaluation how = {STATS_RUNNING, .confusion = true,
                       .observer = {job->config->data.segments ? note_mask : note_class, &watch}};
     TRY(evaluate(&review->scores, job, &job->data.val, how, error));
+    review->scores.stats = trained->stats;
     for (int c = 0; c < review->scores.classes; c++)
         strings_append(&review->class_names, job->data.class_names.items[c]);
     review->palette = palette_create(job->data.config, &review->class_names);
@@ -157,6 +159,8 @@ static Status score(Review *review, Trained *trained, Error *error) {
         TRY(illustrate(&review->mistakes.items[i], &job->data, &review->palette, error));
     for (int i = 0; i < review->sample.count; i++)
         TRY(illustrate(&review->sample.items[i], &job->data, &review->palette, error));
+    review->seen = job->data.seen_by_model;
+    review->is_training_score = job->data.is_training_score;
     review->epoch = trained->checkpoint.info.epoch;
     review->is_other_set = job->data.val.fingerprint != trained->checkpoint.info.val_fingerprint;
     return STATUS_OK;

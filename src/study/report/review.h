@@ -34,6 +34,8 @@ typedef struct {
     const char *checkpoint; /* the file's name */
     double epoch;
     bool is_other_set; /* than training was scored on */
+    int seen;          /* images that it trained on, which are left out */
+    bool is_training_score;
     Scores scores;
     Strings class_names;
     Palette palette;

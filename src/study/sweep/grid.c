@@ -176,8 +176,13 @@ static Status build_reference(Expansion *e) {
     return status;
 }
 
+/* With that release's defaults, which also keeps the names of the runs. */
 static void begin_with(Config *config, const Sweep *sweep) {
     config->began_with = sweep->began_with;
+    config_choose_rate(config);
+    if (sweep->began_with != RELEASE_CURRENT &&
+        config_origin(config, "eval.stats") == ORIGIN_DEFAULT)
+        config->eval.stats = (EvalStatsList){{STATS_RUNNING}, 1};
 }
 
 /* Takes over `config`, unless an earlier cell has the same experiment. */

@@ -24,8 +24,20 @@ static void append_safely(char **name, const char *value) {
     }
 }
 
+/* The rate that the base would give this config: `auto` depends on the optimiser. */
+static double usual_rate(const Config *config, const Config *base) {
+    if (config_origin(base, "optim.lr") != ORIGIN_DERIVED)
+        return base->optim.lr;
+    Config usual = *config;
+    usual.origins[option_find("optim.lr")] = ORIGIN_DERIVED;
+    config_choose_rate(&usual);
+    return usual.optim.lr;
+}
+
 char *sweep_run_name(const Config *config, const Config *base) {
     char *safe = format_text("%s", ""), *exact = format_text("%s", "");
+    Config plain = *base;
+    plain.optim.lr = usual_rate(config, base);
     for (int i = 0; option_at(i); i++) {
         const Option *option = option_at(i);
         /* A value that is yet to be derived from the data is no choice of the sweep's. */
@@ -33,7 +45,7 @@ char *sweep_run_name(const Config *config, const Config *base) {
                        base->origins[i] == ORIGIN_DERIVED;
         if (!option_applies(option, config) || is_open || strcmp(option->key, "train.seed") == 0)
             continue;
-        char *value = value_format(config, option), *usual = value_format(base, option);
+        char *value = value_format(config, option), *usual = value_format(&plain, option);
         if (strcmp(value, usual) != 0) {
             const char *joint = exact[0] ? "+" : "";
             text_append(&exact, "%s%s-%s", joint, option->key, value);

@@ -59,7 +59,8 @@ static Status compare_run(SweepRun *run, RunContents *contents, int *evaluated_o
     if (!status && run->state == RUN_FINISHED) {
         *evaluated_otherwise += !same_evaluation(&stored, &config, "eval.*");
         /* The report keeps kinds of statistics apart, but it would average over these. */
-        if (!same_evaluation(&stored, &config, "eval.@(precise_examples|norm_batch|adapt_prior)"))
+        if (!same_evaluation(&stored, &run->config,
+                             "eval.@(precise_examples|norm_batch|adapt_prior)"))
             status = BAD_INPUT(error,
                                "%s was scored with another eval.precise_examples, eval.norm_batch "
                                "or eval.adapt_prior; undo that change, or choose another run.dir",

@@ -124,6 +124,11 @@ void put_review(FILE *html, const Review *review, const ReportData *data) {
             headline->title, number_at(totals, headline->field), scores->count,
             plural(scores->count));
     json_decref(totals);
+    if (review->is_training_score)
+        fputs("<p>The model trained on all of them, so these are training scores.</p>\n", html);
+    else if (review->seen)
+        fprintf(html, "<p>Left out: %d image%s that the model trained on.</p>\n", review->seen,
+                plural(review->seen));
     if (review->is_other_set)
         fputs(
             "<p class=\"missing\">These are not the validation images that training scored.</p>\n",

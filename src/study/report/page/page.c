@@ -175,6 +175,16 @@ static void put_run(FILE *html, const Page *page) {
 }
 
 static void put_report(FILE *html, const Page *page) {
+    size_t runs = json_array_size(page->data->runs), on_training_set = 0;
+    for (size_t i = 0; i < runs; i++) {
+        const json_t *result = json_object_get(json_array_get(page->data->runs, i), "result");
+        on_training_set += json_is_true(json_object_get(result, "training_score"));
+    }
+    if (on_training_set)
+        fprintf(html,
+                "<p>%s validation set holds only training images, so its scores are training "
+                "scores.</p>\n",
+                on_training_set < runs ? "In some runs, the" : "The");
     if (page->data->kind == REPORT_RUN)
         put_run(html, page);
     else if (page->data->kind == REPORT_SWEEP)
