@@ -111,23 +111,34 @@ Status history_parse(History *history, const char *text, const char *path, Error
     return STATUS_OK;
 }
 
-Status packing_read(Packing *packing, const char *path, Error *error) {
-    *packing = (Packing){0};
+/* Appends nothing unless the file is a packed set that has these texts. */
+static Status read_record(Strings *texts, const char *path, const char *name, Error *error) {
     hid_t file;
     if (!path || !folder_has_file(".", path) || !hdf5_recognise(path) ||
         hdf5_open(path, &file, error))
         return STATUS_OK; /* opening it as a data set says what is wrong */
+    Status status = hdf5_has(file, PACKED_MARK) && hdf5_has(file, name)
+                        ? hdf5_read_strings(file, name, texts, error)
+                        : STATUS_OK;
+    H5Fclose(file);
+    return status;
+}
+
+Status packing_read(Packing *packing, const char *path, Error *error) {
     Strings texts = {0};
     History history = {0};
-    Status status = hdf5_has(file, PACKED_HISTORY)
-                        ? hdf5_read_strings(file, PACKED_HISTORY, &texts, error)
-                        : STATUS_OK;
+    Status status = read_record(&texts, path, PACKED_HISTORY, error);
     if (status == STATUS_OK)
         status = history_parse(&history, texts.count ? texts.items[0] : NULL, path, error);
     *packing = history.packing;
     strings_free(&texts);
-    H5Fclose(file);
     return status;
+}
+
+Status packing_hand_on(DataConfig *config, Error *error) {
+    if (!config->classes.count)
+        TRY(read_record(&config->classes, config->train, PACKED_CLASSES, error));
+    return packing_read(&config->history.packing, config->train, error);
 }
 
 static Fit own_fit(const DataConfig *config) {

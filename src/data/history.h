@@ -11,6 +11,9 @@ Status history_parse(History *history, const char *text, const char *path, Error
 
 /* There are no steps unless `path`, which may be NULL, is a set that `pack` wrote. */
 Status packing_read(Packing *packing, const char *path, Error *error);
+/* Gives a config the steps of its training set, and any data.classes that the set was packed with.
+ */
+Status packing_hand_on(DataConfig *config, Error *error);
 /* Adds the steps of this config. `decodes` says whether they start from image files. */
 Status packing_add(Packing *packing, const DataConfig *config, bool decodes, Error *error);
 

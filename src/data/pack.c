@@ -4,6 +4,7 @@
 #include "data/class_names.h"
 #include "data/formats/hdf5.h"
 #include "data/history.h"
+#include "data/index/packed.h"
 #include "data/labels.h"
 #include "data/masks/masks.h"
 #include "data/scan.h"
@@ -175,12 +176,24 @@ static bool write_text(hid_t file, const char *name, char *text) {
 }
 
 static bool write_record(hid_t file, const Work *work) {
+    const Data *data = &work->data;
+    const Source *masks = data->train.source->masks;
+    bool lists_classes = data->config->classes.count && (masks || data->class_values.count);
     char *history = history_as_text(&work->history);
-    bool written = write_text(file, PACKED_MARK, "nhwc") &&
-                   write_text(file, PACKED_VERSION, COHORT_VERSION) &&
-                   (!history || write_text(file, PACKED_HISTORY, history));
+    bool written =
+        write_text(file, PACKED_MARK, "nhwc") && write_text(file, PACKED_VERSION, COHORT_VERSION) &&
+        (!lists_classes || hdf5_write_strings(file, PACKED_CLASSES, &data->config->classes, 1)) &&
+        (!history || write_text(file, PACKED_HISTORY, history));
     free(history);
     return written;
+}
+
+/* Beside 255, which stands for the ignored colour. */
+static bool ids_fit_a_byte(const ClassList *list) {
+    bool fit = list->colours.count < UINT8_MAX;
+    for (int i = 0; i < list->ids.count; i++)
+        fit &= list->ids.values[i] >= 0 && list->ids.values[i] < UINT8_MAX;
+    return fit;
 }
 
 static Status write_file(Work *work, const char *path, Error *error) {
@@ -192,9 +205,12 @@ static Status write_file(Work *work, const char *path, Error *error) {
         int colours = masks->class_list.colours.count;
         work->are_masks = true;
         work->example.shape.channels = 1;
-        work->example.type = colours && colours < UINT8_MAX ? SAMPLE_U8 : widest_type(set, masks);
+        work->example.type =
+            colours && ids_fit_a_byte(&masks->class_list) ? SAMPLE_U8 : widest_type(set, masks);
         filled = write_images(file, work, error);
     }
+    if (work->written && filled == STATUS_OK)
+        filled = groups_pack(file, &work->data, path, error);
     bool written = work->written && write_labels(file, &work->data) &&
                    (!masks || write_ignore_label(file, work)) && write_record(file, work);
     Status finished = hdf5_finish(file, written, path, error);
@@ -213,12 +229,13 @@ Status data_pack(const DataConfig *config, const DataRequest *request, const cha
     plain.mean = plain.std = (Numbers){&one, 1};
     Work work = {.ignored = config->ignore_label, .progress = &request->progress};
     Data *data = &work.data;
-    Status status = data_open(data, &plain, &own, error);
+    Status status = packing_hand_on(&plain, error);
+    if (status == STATUS_OK)
+        status = data_open(data, &plain, &own, error);
     if (status == STATUS_OK && plain.segments && size_is_set(plain.size))
         status = BAD_INPUT(error, "with masks, data.size is only the cut for training; bring the "
                                   "images to one size with data.resize=[HEIGHT,WIDTH]");
-    if (status == STATUS_OK)
-        status = packing_read(&work.history.packing, config->train, error);
+    work.history = plain.history;
     if (status == STATUS_OK)
         status = packing_add(&work.history.packing, &plain, data->train.source->files.count, error);
     if (status == STATUS_OK) {
@@ -228,5 +245,7 @@ Status data_pack(const DataConfig *config, const DataRequest *request, const cha
         status = write_file(&work, path, error);
     }
     data_close(data);
+    if (!config->classes.count)
+        strings_free(&plain.classes);
     return status;
 }

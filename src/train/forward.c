@@ -159,6 +159,36 @@ static Status blame_norm_batch(const Work *work, Status status, Error *error) {
     return status;
 }
 
+/* A norm may find a single value in an image that is small enough. */
+static Status check_small_images(Job *job, const Forward *forward, int norm_batch, Error *error) {
+    enum { SMALL_SIDE = 64 };
+    const Dataset *set = forward->set;
+    int counts[SMALL_SIDE + 1][SMALL_SIDE + 1] = {0};
+    for (int pass = 0; pass < 2 && job->config->data.segments && !forward->augment; pass++)
+        for (int i = 0; i < set->count; i++) {
+            Shape shape = data_shape_at(&job->data, set, &(Draw){0}, i);
+            if (!shape.height || max_int(shape.height, shape.width) > SMALL_SIDE)
+                continue;
+            int *count = &counts[shape.height][shape.width];
+            *count += !pass;
+            if (!pass || !*count)
+                continue;
+            int last = *count % norm_batch ? *count % norm_batch : norm_batch;
+            *count = 0;
+            Net net;
+            Status status = job_build_net_for(job, &net, shape, forward->mode, last, error);
+            net_free(&net);
+            if (status == STATUS_OK)
+                continue;
+            error_set(error,
+                      "at %d×%d pixels it is too small for the model, as a norm would take its "
+                      "statistics from a single value; leave it out, or set data.resize",
+                      shape.height, shape.width);
+            return source_blame(set->source, set->members[i], error);
+        }
+    return STATUS_OK;
+}
+
 static Status run_planned(Work *work, int first, int end, Error *error) {
     work->targets = allocate(work->net.capacity, sizeof(Target));
     work->running_weights = allocate(work->net.capacity, sizeof(double));
@@ -178,7 +208,9 @@ static Status run_shape(Work *work, int first, int end, Error *error) {
     work->norm_batch = min_int(norm_batch, end - first);
     Status status = plan(work, shape_at(work, work->positions[first]), end - first,
                          work->job->world->peers.count, error);
-    if (status == STATUS_OK)
+    if (status != STATUS_OK) /* which may have a better message */
+        check_small_images(work->job, work->forward, norm_batch, error);
+    else
         status = allocate_net(work, error);
     if (blame_norm_batch(work, status, error) == STATUS_OK) {
         status = run_planned(work, first, end, error);
@@ -219,36 +251,6 @@ static Shape largest_shape(const Job *job, const Dataset *set, bool augment) {
         largest = shape_size(shape) > shape_size(largest) ? shape : largest;
     }
     return largest;
-}
-
-/* A norm may find a single value in an image that is small enough. */
-static Status check_small_images(Job *job, const Forward *forward, int norm_batch, Error *error) {
-    enum { SMALL_SIDE = 64 };
-    const Dataset *set = forward->set;
-    int counts[SMALL_SIDE + 1][SMALL_SIDE + 1] = {0};
-    for (int pass = 0; pass < 2 && job->config->data.segments && !forward->augment; pass++)
-        for (int i = 0; i < set->count; i++) {
-            Shape shape = data_shape_at(&job->data, set, &(Draw){0}, i);
-            if (!shape.height || max_int(shape.height, shape.width) > SMALL_SIDE)
-                continue;
-            int *count = &counts[shape.height][shape.width];
-            *count += !pass;
-            if (!pass || !*count)
-                continue;
-            int last = *count % norm_batch ? *count % norm_batch : norm_batch;
-            *count = 0;
-            Net net;
-            Status status = job_build_net_for(job, &net, shape, forward->mode, last, error);
-            net_free(&net);
-            if (status == STATUS_OK)
-                continue;
-            error_set(error,
-                      "at %d×%d pixels it is too small for the model, as a norm would take its "
-                      "statistics from a single value; leave it out, or set data.resize",
-                      shape.height, shape.width);
-            return source_blame(set->source, set->members[i], error);
-        }
-    return STATUS_OK;
 }
 
 Status forward_plan(size_t *bytes, Job *job, const Forward *forward, int ranks, Error *error) {

@@ -111,7 +111,7 @@ static Status open_data_and_model(Job *job, DataRequest request, Error *error) {
     request.classes = config->model.classes;
     bool keeps_history = config->began_with == RELEASE_CURRENT;
     if (keeps_history)
-        TRY(packing_read(&config->data.history.packing, config->data.train, error));
+        TRY(packing_hand_on(&config->data, error));
     TRY(job_open_data(job, request, error));
     if (!request.skim)
         lineage_add_training_set(job);

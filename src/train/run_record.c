@@ -76,6 +76,7 @@ static Status save(Run *run, RunFile file, Best best, double top1, Error *error)
                            .score_sums = as_numbers(windows, (1 + steps) * sizeof(Window)),
                            .config = config_dump_for_checkpoint(job->config),
                            .class_names = job->data.class_names,
+                           .class_values = job->data.class_values,
                            .input = job->data.shape,
                            .history = history_as_text(&job->config->data.history),
                            .mean = job->config->data.mean,

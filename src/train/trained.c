@@ -115,6 +115,7 @@ static DataRequest request_for(const Trained *trained, bool train, bool val,
                            .audit = AUDIT_TO_SCORE,
                            .model_fingerprints = {info->train_fingerprint, info->val_fingerprint},
                            .shape = job->model.input};
+    request.model.values = info->class_values;
     if (model_takes_any_size(&job->model))
         request.shape.height = request.shape.width = 0;
     return request;

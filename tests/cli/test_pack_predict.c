@@ -112,7 +112,7 @@ static void weights_of_no_size_take_each_image_at_its_own(void **state) {
     run_expecting(0, "cohort export run/checkpoint.h5 w.safetensors && "
                      "LC_ALL=C sed -i '1s/\"cohort\\./\"others./g' w.safetensors && "
                      "cohort import w.safetensors w.h5 model.width=0.25 norm.type=group "
-                     "data.mean=0.5 data.std=0.25");
+                     "norm.groups=2 data.mean=0.5 data.std=0.25");
     /* Of the photos, 12×20 to 20×12, only set/b/4.jpg is square. */
     run_expecting(0, "cohort predict w.h5 set --logits | grep 4.jpg >own.csv");
     run_expecting(0, "cohort predict w.h5 set/b/4.jpg --logits data.size=16 | tail -1 >16.csv");
@@ -146,6 +146,9 @@ static void pack_keeps_the_widest_depth(void **state) {
     write_dim_classes();
     write_grey_png("set/last/8 bits.png", 8, 8, 3);
     write_text("set/last/notes.txt", "");
+    Image white = flat_image((Shape){8, 8, 1}, SAMPLE_U16, (double[]){UINT16_MAX});
+    write_png("set/last/white.png", &white, 0); /* so that both depths are on one scale */
+    free(white.samples);
     assert_contains(run_expecting(0, "cohort pack set set.h5")->err, "left out 1 file that is");
     Opened *opened = open_data((DataConfig){"set.h5", UNNORMALISED});
     assert_int_equal(opened->data.train.source->example.type, SAMPLE_U16);

@@ -156,6 +156,8 @@ static void a_unet_names_the_images_that_it_cannot_take(void **state) {
                     "v/images/1.png: at 30×30 pixels it is too small");
     assert_false(file_exists("r"));
     run_expecting(0, UNET "norm.type=frn data.resize=40");
+    assert_contains(run_expecting(2, "cohort eval r/checkpoint.h5 data.resize=native")->err,
+                    "v/images/1.png: at 30×30 pixels");
     assert_contains(run_expecting(2, PREDICT "hole.tif --out out")->err, "hole.tif: its floating");
     assert_false(file_exists("out/hole.png"));
 }

@@ -1,5 +1,6 @@
 /* Images, labels and optionally /classes, as `cohort pack` or h5py writes them. */
 #include "data/formats/hdf5.h"
+#include "data/index/packed.h"
 
 #include "core/memory.h"
 #include "data/class_names.h"
@@ -344,6 +345,8 @@ static Status open_hdf5(Source *source, const Probe *probe, Error *error) {
                       error));
     TRY(hdf5_open_dataset(file, reader->images_name, &reader->images, error));
     TRY(describe_images(source, reader, error));
+    if (hdf5_has(file, PACKED_MARK))
+        TRY(groups_unpack(file, source, error));
     if (!source_needs_labels(source))
         return STATUS_OK;
     const DataConfig *config = source->config;

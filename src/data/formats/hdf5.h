@@ -9,6 +9,8 @@
 /* And these two texts: its version, and what it did to the images (history.h), if anything. */
 #define PACKED_VERSION "/cohort_version"
 #define PACKED_HISTORY "/preprocessing"
+/* The lines of the data.classes that it was given, where they say more than /classes can. */
+#define PACKED_CLASSES "/class_list"
 
 hid_t hdf5_sample_type(SampleType type);
 
