@@ -96,8 +96,9 @@ static void step_and_device_averages_have_their_worked_values(void **state) {
                           "with h5py.File('set.h5', 'w') as f:\n"
                           "    f.update(images=np.zeros((2, 9, 9, 3), 'u1'), labels=masks)\n");
     run_expecting(0, "python make.py");
-    const char *train = "cohort-f64 train /dev/null model.init=run/checkpoint.h5 model.classes=3 "
-                        "data.train=set.h5 batch.per_device=1 batch.accumulate=2 train.steps=1 --force";
+    const char *train =
+        "cohort-f64 train /dev/null model.init=run/checkpoint.h5 model.classes=3 "
+        "data.train=set.h5 batch.per_device=1 batch.accumulate=2 train.steps=1 --force";
     run_expecting(0, "%s run.dir=step && %s run.dir=device loss.average_over=device", train, train);
     assert_near(result_of("step", "train_loss"), 1.1, 1e-12);
     assert_near(result_of("device", "train_loss"), 1.5, 1e-12);
@@ -142,7 +143,8 @@ static double evaluated_loss(const char *checkpoint) {
 static void weights_come_back_with_or_without_their_config(void **state) {
     (void)state;
     write_config();
-    run_expecting(0, "cohort train c.yaml " UNET "norm.decoder=rms data.synthetic.size=32 "
+    run_expecting(0, "cohort train c.yaml " UNET
+                     "norm.decoder=rms data.synthetic.size=32 eval.stats=running "
                      "'data.mean=[0.5]' 'data.std=[0.2]'");
     write_text("bare.py",
                "import h5py\n"
