@@ -21,10 +21,6 @@ Status stats_check(const NormConfig *norm, EvalStats stats, Error *error) {
                            "evaluation, so there is nothing to measure or repair");
 }
 
-int stats_available(EvalStats kinds[EVAL_STATS_COUNT], const Config *config) {
-    return stats_scored(kinds, config, (StatsAge){0});
-}
-
 Status evaluation_plan(size_t *bytes, Job *job, int ranks, Error *error) {
     EvalStats kinds[EVAL_STATS_COUNT + 1];
     StatsAge first = stats_age(job, 1);

@@ -8,9 +8,6 @@
 /* Fails, and says why, if the norm has no such statistics. */
 Status stats_check(const NormConfig *norm, EvalStats stats, Error *error);
 
-/* Those of eval.stats that the norm has, or else `running`. Returns how many. */
-int stats_available(EvalStats kinds[EVAL_STATS_COUNT], const Config *config);
-
 /* Plans a run's evaluations, so that an impossible one fails before any training. `bytes` is the
  * largest of their nets. It communicates nothing. */
 Status evaluation_plan(size_t *bytes, Job *job, int ranks, Error *error);
