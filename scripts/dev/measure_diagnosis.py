@@ -186,10 +186,9 @@ def examine(case: Case, weights: Path) -> Outcome:
         for remedy in finding["remedies"]:
             run(remedy["command"])
             after.append(top1(shlex.quote(remedy["result"])))
-    run("cohort recalibrate model.h5 precise.h5 data.train=../train-images")
-    guess = diagnosis["seems_trained_at"]
-    size = f"{guess['norm_batch']}{'+' if guess['or_more'] else ''}"
-    trained_at = "sorted" if guess["sorted_by_class"] else size
+    run("cohort recalibrate model.h5 precise.h5 data.train=../train-images --force")
+    guess = diagnosis["seems_trained_at"] or {}
+    trained_at = "sorted" if guess.get("sorted_by_class") else str(guess.get("norm_batch", "?"))
     ladder = {rung["norm_batch"]: rung["top1"] for rung in diagnosis["by_norm_batch"]}
     verdict = diagnosis["verdict"]
     return Outcome(verdict, trained_at, top1("model.h5"), after, top1("precise.h5"), ladder)

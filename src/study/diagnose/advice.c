@@ -248,10 +248,8 @@ static void on_mismatch(Case *c) {
                     "pooling, a stride, a dilation or an activation.",
                     off[-1].name, off->name, drift.mean_shift, drift.variance_factor);
     text_append(text,
-                " No repair is offered, since statistics that are measured here would harm the real "
-                "model. Only if your own code also scores about %.1f%% on the training data is this "
-                "your model.",
-                c->finding->lower);
+                " No repair is offered, since statistics that are measured here would harm the real model. But if your own code also scores about %.1f%% on the training data, then this is your model, and its statistics are stale after all.",
+c->finding->lower);
 }
 
 static void on_statistics(Case *c) {
@@ -297,7 +295,7 @@ static void on_shift(Case *c) {
     offer_recalibration(c, STATS_ADAPT, "adapt", "Store statistics of the validation data.");
 }
 
-/* What to add to data.augment. Mixing and the like take far longer runs to pay. */
+/* One more entry for data.augment, the mildest first: strong ones take long runs to pay. */
 static unsigned further_augmentation(const Trained *trained) {
     enum { SMALLEST_TO_AUGMENT = 24 }; /* `crop` moves an image by up to 4 pixels */
     const DataConfig *data = &trained->config.data;
@@ -305,10 +303,10 @@ static unsigned further_augmentation(const Trained *trained) {
     if (min_int(input.height, input.width) < SMALLEST_TO_AUGMENT)
         return 0;
     unsigned moving = 1u << AUGMENT_CROP | 1u << AUGMENT_RESIZED_CROP | 1u << AUGMENT_SCALE;
-    unsigned more = data->augment & moving ? 0 : 1u << AUGMENT_CROP;
-    if (!data->segments && data->augment && (input.channels == 1 || input.channels == 3))
-        more |= 1u << AUGMENT_TRIVIAL;
-    return more & ~data->augment;
+    if (!(data->augment & moving))
+        return 1u << AUGMENT_CROP;
+    bool are_photos = !data->segments && input.channels == 3;
+    return are_photos ? 1u << AUGMENT_TRIVIAL & ~data->augment : 0;
 }
 
 /* AdamW shrinks a weight by only lr · decay in a step, so SGD's usual decay does nothing there. It
