@@ -104,25 +104,20 @@ static Status load(Import *import, const Strings *overrides, Error *error) {
     return expand_mean_std(&config->data, error);
 }
 
-/* They prove that data.val_fraction still holds out what training held out, so they are kept for as
- * long as the config names that same split. The release says how it was drawn. */
-static void keep_data_fingerprints(CheckpointInfo *info, const Import *import) {
-    if (config_origin(import->config, "data.train") == ORIGIN_OVERRIDE ||
-        config_origin(import->config, "data.val_fraction") == ORIGIN_OVERRIDE)
-        return;
-    info->began_with = import->config->began_with = import->pretrained.weights.info.began_with;
-    info->train_fingerprint = import->pretrained.weights.info.train_fingerprint;
-    info->val_fingerprint = import->pretrained.weights.info.val_fingerprint;
-}
-
 static void fill_checkpoint(Checkpoint *checkpoint, const Import *import) {
     const Model *model = &import->model;
     const DataConfig *data = &import->config->data;
     const CheckpointInfo *source = &import->pretrained.weights.info;
     const Strings *names = &source->class_names;
     CheckpointInfo *info = &checkpoint->info;
-    *info = (CheckpointInfo){.best_top1 = -1, .input = model->input};
-    keep_data_fingerprints(info, import);
+    /* With the release, the fingerprints prove that data.val_fraction holds out what training did.
+     */
+    *info = (CheckpointInfo){.began_with = source->began_with,
+                             .best_top1 = -1,
+                             .input = model->input,
+                             .train_fingerprint = source->train_fingerprint,
+                             .val_fingerprint = source->val_fingerprint};
+    import->config->began_with = source->began_with;
     info->trained_on = hashes_copy(&source->trained_on);
     info->history = source->history ? format_text("%s", source->history) : NULL;
     for (int i = 0; source->class_values.count == names->count && i < names->count; i++)

@@ -85,6 +85,16 @@ static void what_pack_did_survives_export_and_import(void **state) {
     assert_same_logits("packed/checkpoint.h5", "unpacked/checkpoint.h5");
 }
 
+static void no_key_of_import_makes_it_forget_the_split(void **state) {
+    (void)state;
+    run_expecting(0, TRAIN TINY "data.resize=[16,16] data.val_fraction=0.25 run.dir=held && "
+                                "cohort export held/checkpoint.h5 held.safetensors");
+    const char *job = "cohort import held.safetensors named.h5 data.train=photos";
+    run_expecting(0, "%s && cohort eval named.h5", job);
+    assert_contains(run_expecting(2, "%s data.val_fraction=0.5 && cohort eval named.h5", job)->err,
+                    "data.val=PATH");
+}
+
 static void training_asks_for_the_groups_of_a_bare_file(void **state) {
     (void)state;
     const char *keys = "photos.yaml model.init=group.safetensors " NORMALISED;
@@ -282,6 +292,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_run_hands_on_its_norm_and_its_preprocessing),
         cmocka_unit_test(what_pack_did_survives_export_and_import),
+        cmocka_unit_test(no_key_of_import_makes_it_forget_the_split),
         cmocka_unit_test(training_asks_for_the_groups_of_a_bare_file),
         cmocka_unit_test(the_head_starts_fresh_for_other_names),
         cmocka_unit_test(an_unnamed_head_is_not_kept_for_folders_that_sort_in_two_ways),
