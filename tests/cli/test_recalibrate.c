@@ -93,7 +93,8 @@ static void scores_are_shown_and_a_loss_is_refused(void **state) {
     check_scores_shown("r/checkpoint.h5", "", &repaired);
     run_expecting(0, "mv out.h5 good.h5");
     assert_contains(
-        run_expecting(2, "mpirun -np 2 cohort recalibrate good.h5 out.h5 data.train=shifted-images")->err,
+        run_expecting(2, "mpirun -np 2 cohort recalibrate good.h5 out.h5 data.train=shifted-images")
+            ->err,
         "--force");
     assert_false(file_exists("out.h5"));
     check_scores_shown("good.h5", "data.train=shifted-images --force", &harmed);
@@ -192,7 +193,8 @@ static void the_copy_keeps_the_preprocessing_that_it_was_measured_with(void **st
         assert_contains(out, shown);
         free(out);
         run_expecting(0, "cohort export out.h5 w.safetensors && cohort import w.safetensors w.h5");
-        assert_near(score("w.h5", "", "loss"), score("out.h5", KEYS[i], "loss"), 1e-6);
+        assert_near(score("w.h5", "data.val=val-images", "loss"), score("out.h5", KEYS[i], "loss"),
+                    1e-6);
     }
 }
 
