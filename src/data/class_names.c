@@ -78,7 +78,7 @@ static void keep_classes(Strings *names, const Strings *lines) {
                    *below = i + 1 < lines->count ? lines->items[i + 1] : "";
         if (*line == '#' && comments < lines->count && (line[1] || !letters)) {
             const char *header = line + (line[1] == ' ' ? 2 : strchr(",;\t", line[1]) ? 0 : 1);
-            if (!names->count && *below != '#' && strpbrk(header, ",;\t") &&
+            if (!names->count && *below != '#' && strpbrk(header, ",;:\t") &&
                 class_list_is_header(header, below))
                 strings_append(names, header);
             continue;

@@ -163,6 +163,9 @@ static void class_files_load_by_their_ids(void **state) {
         {"colour", "id,class,color\n5,sea,#0900c8\n7,tree,\"0,128,0\"\n9,road,(70, 70, "
                    "70)\n0,ignore,e0e0c0\n"},
         {"shades", "Pixel Value, Class\n255, road\n0, sea\n128, tree\n"},
+        {"grey", "nom,numero,r,g,b\nroad,2,70,70,70\nsea,0,9,0,200\ntree,1,0,128,0\n"},
+        {"grey", "Klasse;Wert\nroad;2\nsea;0\ntree;1\n"},
+        {"grey", "2 -> road\n0 -> sea\n1 -> tree\n"},
         {"from-10", "10,sea\n30,road\n20,tree\n"},
         {"void-is-0", "0=ignore\n1=sea\n2=tree\n3=road\n"},
     };

@@ -214,6 +214,25 @@ static Status read_row(Row *row, const Header *header, Error *error) {
     return status;
 }
 
+/* Under any heading, a column of different whole numbers that start at 0 or 1 holds ids. */
+static void find_unnamed_ids(Row *rows, int count, const Header *header) {
+    for (int column = header->headings.count - 1; column >= 0 && isnan(rows->id); column--) {
+        bool are_ids = column != header->name && !matches(header->headings.items[column], "@(r|g|b|a|red|green|blue|alpha|*count*|*weight*)");
+        Numbers ids = {0};
+        for (int i = 0; i < count && are_ids; i++) {
+            Strings cells = split_cells(rows[i].line, header);
+            double id = whole_number(cell_beside_name(&cells, header, column));
+            are_ids = !isnan(id) && numbers_find(&ids, id) < 0;
+            numbers_append(&ids, id);
+            strings_free(&cells);
+        }
+        are_ids = are_ids && (numbers_find(&ids, 0) >= 0 || numbers_find(&ids, 1) >= 0);
+        for (int i = 0; i < count && are_ids; i++)
+            rows[i].id = ids.values[i];
+        numbers_free(&ids);
+    }
+}
+
 /* Without a header, the name stands before or after the colour. */
 static void split_off_colour(Row *row) {
     const char *line = row->line, *rest = NULL;
@@ -240,6 +259,8 @@ static char *split_off_id(const char *text, bool is_last, double *id, bool *is_p
     } else {
         gap = text + strcspn(text, ID_SEPARATORS);
         after = gap + strspn(gap, ID_SEPARATORS);
+        size_t arrow = strspn(after, "->"); /* "7 - road", "7 -> road" */
+        after += after[arrow] == ' ' ? arrow : 0;
     }
     char *left = trimmed(text, gap), *right = trimmed(after, end), *name = is_last ? left : right;
     *id = whole_number(is_last ? right : left);
@@ -321,6 +342,13 @@ static int read_bare_rows(Row *rows, int count, bool for_masks, bool as_stored) 
     split_off_ids(rows + first, count - first, false);
     if (first < count && isnan(rows[first].id))
         split_off_ids(rows + first, count - first, true);
+    /* A header in other words, above "road,7". */
+    const char *top = count > 2 ? rows->line : "", *delimiter = strpbrk(top, ",;\t");
+    if (!first && delimiter && isnan(rows->id) && !strpbrk(top, "0123456789") &&
+        strchr(rows[1].line, *delimiter)) {
+        split_off_ids(rows + 1, count - 1, true);
+        first = !isnan(rows[1].id);
+    }
     /* Among rows with ids, one that has none is refused. */
     for (int i = first; i < count && 2 * tabular > count; i++)
         if (isnan(rows[i].id) && starts_with_id(&rows[i]))
@@ -421,6 +449,8 @@ Status class_list_read(ClassList *list, const DataConfig *config, bool for_masks
         if (first && i >= first && status == STATUS_OK)
             status = read_row(&rows[i], &header, error);
     }
+    if (first && !as_stored)
+        find_unnamed_ids(rows + first, count - first, &header);
     if (!first)
         first = read_bare_rows(rows, count, for_masks, as_stored);
     if (status == STATUS_OK)
