@@ -81,6 +81,21 @@ static void a_fold_to_score_replaces_the_held_out_share(void **state) {
                     "data.split=NAME");
 }
 
+static void predict_needs_no_labels(void **state) {
+    (void)state;
+    write_list("label", "a/b");
+    train_one_step(0, "data.train=list.csv");
+    run_expecting(0, "cohort predict run/checkpoint.h5 x >folder.csv");
+    static const char *const LISTS[] = {
+        "x/0.png\nx/1.png\n", "path\nx/0.png\nx/1.png\n", "id\n0\n1\n", "0\n1\n",
+        "path,label\nx/0.png,\nx/1.png,nan\n", "a;x/0.png\nb;x/1.png\n",
+        "path,age,sex,split\nx/0.png,3,f,train\nx/1.png,4,m,test\n"};
+    for (int i = 0; i < COUNT_OF(LISTS); i++) {
+        write_text("bare.csv", LISTS[i]);
+        run_expecting(0, "cohort predict run/checkpoint.h5 bare.csv | sed 's|^\\./||' | diff - folder.csv >&2");
+    }
+}
+
 static void each_row_has_its_group(void **state) {
     (void)state;
     write_list("lesion_id,Patient ID,label,split", "1,p,a,train/2,q,b,test/3,r,b,train");
@@ -170,6 +185,7 @@ int main(void) {
         scratch_test(both_sets_take_their_own_split),
         scratch_test(other_splits_need_a_choice),
         scratch_test(a_fold_to_score_replaces_the_held_out_share),
+        scratch_test(predict_needs_no_labels),
         scratch_test(each_row_has_its_group),
         scratch_test(labels_that_nobody_meant_as_a_class_are_refused),
         scratch_test(names_that_only_look_like_slips_pass),

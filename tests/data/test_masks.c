@@ -147,6 +147,18 @@ static void names_count_from_1_where_the_masks_do(void **state) {
     assert_true(sizes[0] > 0 && sizes[1] > 0 && sizes[2] == 0);
 }
 
+static void eval_and_predict_keep_the_values_that_training_found(void **state) {
+    (void)state;
+    train_one_step(0, UNET "data.train=from-1 data.classes=[a,b,c]");
+    run_expecting(0, "cohort eval run/checkpoint.h5 data.val=only-1-and-2 --json >few.json && "
+                     "cohort predict run/checkpoint.h5 from-1/images --out ones");
+    python("import json\nfrom PIL import Image\n"
+           "counts = [row['count'] for row in json.load(open('few.json'))['per_class']]\n"
+           "assert counts[0] and counts[1] and not counts[2], counts\n"
+           "assert set(np.unique(Image.open('ones/0.png'))) <= {1, 2, 3}");
+    assert_contains(run_expecting(2, "cohort eval run/checkpoint.h5 data.val=palette")->err, "it holds 0, which is the id of no class");
+}
+
 static void class_files_load_by_their_ids(void **state) {
     (void)state;
     static const char *const FILES[][2] = {
@@ -166,6 +178,8 @@ static void class_files_load_by_their_ids(void **state) {
         {"grey", "nom,numero,r,g,b\nroad,2,70,70,70\nsea,0,9,0,200\ntree,1,0,128,0\n"},
         {"grey", "Klasse;Wert\nroad;2\nsea;0\ntree;1\n"},
         {"grey", "2 -> road\n0 -> sea\n1 -> tree\n"},
+        {"grey", "# label:color_rgb:parts:actions\nsea:9,0,200::\ntree:0,128,0::\n"
+"road:70,70,70:lane,kerb:\n"},
         {"from-10", "10,sea\n30,road\n20,tree\n"},
         {"void-is-0", "0=ignore\n1=sea\n2=tree\n3=road\n"},
     };
@@ -410,6 +424,7 @@ int main(void) {
         cmocka_unit_test(masks_of_0_and_255_are_two_classes),
         cmocka_unit_test(a_class_drawn_in_white_is_never_ignored),
         cmocka_unit_test(names_count_from_1_where_the_masks_do),
+        cmocka_unit_test(eval_and_predict_keep_the_values_that_training_found),
         cmocka_unit_test(class_files_load_by_their_ids),
         cmocka_unit_test(palettes_that_differ_go_by_their_colours_or_are_refused),
         cmocka_unit_test(two_classes_are_never_taken_for_one),

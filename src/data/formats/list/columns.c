@@ -255,7 +255,7 @@ Status list_find_columns(List *list, Error *error) {
     if (status == STATUS_OK && list->label_columns.count && !by_key && !list->has_masks &&
         source_needs_labels(source) && !source_is_as_stored(source))
         status = refuse_rival_labels(list, &survey, error);
-    if (status == STATUS_OK && !list->label_columns.count)
+    if (status == STATUS_OK && !list->label_columns.count && source_needs_labels(source))
         status = find_unnamed_labels(list, survey.columns, error);
     list->group_column = source->validation ? -1 : find_group_column(list);
     free(survey.columns);

@@ -109,6 +109,8 @@ static Status add_one_hot_label(Rows *rows, const Strings *cells, Error *error) 
 }
 
 static Status add_label(Rows *rows, const Strings *cells, Error *error) {
+    if (!source_needs_labels(rows->list->source))
+        return STATUS_OK;
     if (rows->list->label_columns.count > 1)
         return add_one_hot_label(rows, cells, error);
     const char *label = cell_at(cells, (int)rows->list->label_columns.values[0]);
@@ -173,8 +175,10 @@ static Status set_labels(const Rows *rows, Error *error) {
     const List *list = rows->list;
     Source *source = list->source;
     TRY(source_set_count(source, source->files.count, error));
+    if (!source_needs_labels(source))
+        return STATUS_OK;
     if (list->has_masks)
-        return source_needs_labels(source) ? set_masks(rows, error) : STATUS_OK;
+        return set_masks(rows, error);
     if (list->label_columns.count == 1) {
         source_set_texts(source, &rows->labels);
         return STATUS_OK;

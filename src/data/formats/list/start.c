@@ -95,6 +95,13 @@ static bool names_image(const List *list, const char *cell) {
     return is_image;
 }
 
+/* `predict` needs no labels. But "cat;1.png" is a path only if there is such a file. */
+static bool may_stand_alone(const List *list, const char *cell) {
+    return !source_needs_labels(list->source) &&
+           (!strpbrk(cell, ",;\t| ") || folder_has_file(*cell == '/' ? "" : list->folder, cell) ||
+            folder_has_file("", cell));
+}
+
 /* The table starts after a header with known headings, or else at the first row that names an
  * image. Whatever stands above it is a title. */
 static Status find_start_by_names(List *list, Error *error) {
@@ -117,9 +124,10 @@ static Status find_start_by_names(List *list, Error *error) {
             }
         if (!images)
             continue;
-        if (count_filled(cells) < 2 && strchr(cells->items[column], ' '))
+        bool lacks_label = count_filled(cells) < 2 && !may_stand_alone(list, cells->items[column]);
+        if (lacks_label && strchr(cells->items[column], ' '))
             return STATUS_STOPPED; /* the space may be the separator, as in "0 a/1.png" */
-        if (count_filled(cells) < 2)
+        if (lacks_label)
             return BAD_INPUT(error, "line %d: the image has no label beside it; add one",
                              list->head.lines[row]);
         start_at_example(list, row, column);
@@ -132,11 +140,12 @@ static Status find_start_by_names(List *list, Error *error) {
 
 /* Ids need a known heading, or else must be the first of two columns. */
 static Status find_start_by_ids(List *list, Error *error) {
+    int narrowest = source_needs_labels(list->source) ? 2 : 1;
     for (int row = 0; row < list->head.count; row++) {
         const Strings *cells = &list->head.rows[row];
         int column = find_word(cells, PATH_HEADINGS);
         column = column >= 0 ? column : find_word(cells, ID_HEADINGS);
-        if (cells->count > 1 && (column >= 0 || find_word(cells, LABEL_HEADINGS) >= 0)) {
+        if (cells->count >= narrowest && (column >= 0 || find_word(cells, LABEL_HEADINGS) >= 0)) {
             start_after_header(list, row,
                                column >= 0 || cells->count > 2 ? column
                                                                : !find_word(cells, LABEL_HEADINGS));
@@ -144,7 +153,7 @@ static Status find_start_by_ids(List *list, Error *error) {
         }
     }
     for (int row = 0; row < list->head.count; row++) {
-        if (list->head.rows[row].count != 2)
+        if (list->head.rows[row].count < narrowest || list->head.rows[row].count > 2)
             continue;
         list->first_row = row;
         list->image_column = 0;
