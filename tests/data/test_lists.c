@@ -83,16 +83,22 @@ static void a_fold_to_score_replaces_the_held_out_share(void **state) {
 
 static void predict_needs_no_labels(void **state) {
     (void)state;
-    write_list("label", "a/b");
+    write_list("label", "a/b/a/b");
     train_one_step(0, "data.train=list.csv");
-    run_expecting(0, "cohort predict run/checkpoint.h5 x >folder.csv");
+    run_expecting(0, "rm x/[23].png; cohort predict run/checkpoint.h5 x >folder.csv");
     static const char *const LISTS[] = {
-        "x/0.png\nx/1.png\n", "path\nx/0.png\nx/1.png\n", "id\n0\n1\n", "0\n1\n",
-        "path,label\nx/0.png,\nx/1.png,nan\n", "a;x/0.png\nb;x/1.png\n",
+        "x/0.png\nx/1.png\n",
+        "path\nx/0.png\nx/1.png\n",
+        "id\n0\n1\n",
+        "0\n1\n",
+        "path,label\nx/0.png,\nx/1.png,nan\n",
+        "a;x/0.png\nb;x/1.png\n",
         "path,age,sex,split\nx/0.png,3,f,train\nx/1.png,4,m,test\n"};
     for (int i = 0; i < COUNT_OF(LISTS); i++) {
         write_text("bare.csv", LISTS[i]);
-        run_expecting(0, "cohort predict run/checkpoint.h5 bare.csv | sed 's|^\\./||' | diff - folder.csv >&2");
+        run_expecting(
+            0,
+            "cohort predict run/checkpoint.h5 bare.csv | sed 's|^\\./||' | diff - folder.csv >&2");
     }
 }
 

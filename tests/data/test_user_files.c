@@ -103,8 +103,8 @@ static void labels_that_may_be_misread_are_refused(void **state) {
     assert_contains(preview(2, "data.train=numbers.h5 data.classes=classes.txt"), "only the names");
 
     assert_contains(preview(2, "data.train=numbers.h5 data.val=synthetic data.synthetic.classes=2 "
-                            "data.synthetic.size=8 data.synthetic.channels=1"),
-                 "data.val is still synthetic");
+                               "data.synthetic.size=8 data.synthetic.channels=1"),
+                    "data.val is still synthetic");
     assert_quiet(train_one_step(0, "data.train=names.h5"));
     assert_contains(
         run_expecting(2, "cohort predict run/checkpoint.h5 set/train 'data.classes=[dog,cat]'")
@@ -192,10 +192,10 @@ static void hdf5_loads_under_any_names_and_layout(void **state) {
                                "data.val=keras.h5 data.val_images=x_test"),
                     "data.val_labels=NAME");
 
-    assert_contains(train_one_step(2, "data.train=first.h5")->err, "data.layout=nchw");
+    assert_contains(train_one_step(2, "data.train=first.h5"), "data.layout=nchw");
     assert_packs_as("packed.h5", "first.h5 data.layout=nchw");
     assert_packs_as("packed.h5", "packed.h5 data.layout=nchw");
-    assert_contains(preview(2, "data.train=plain.h5 data.layout=nchw")->err, "data.layout=nhwc");
+    assert_contains(preview(2, "data.train=plain.h5 data.layout=nchw"), "data.layout=nhwc");
 }
 
 /* Runs the command in a refusal's last line. */
