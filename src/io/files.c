@@ -92,18 +92,6 @@ char *file_unused_name(char *stem, const char *extension) {
     return path;
 }
 
-Status file_check_output(const char *output, const char *input, Error *error) {
-    struct stat old;
-    if (stat(output, &old) != 0)
-        return STATUS_OK;
-    if (!S_ISREG(old.st_mode)) /* renaming would put a file in the place of /dev/null */
-        return BAD_INPUT(error, "%s is a folder, a pipe or a device; name a file to write", output);
-    if (input && file_is_same(input, output))
-        return BAD_INPUT(error, "writing %s would replace the input %s; name another output",
-                         output, input);
-    return STATUS_OK;
-}
-
 Status file_check_folder(const char *path, Error *error) {
     char *copy = format_text("%s", path);
     Status status = access(dirname(copy), W_OK) == 0 ? STATUS_OK : file_cannot_write(path, error);

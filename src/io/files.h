@@ -28,9 +28,6 @@ bool file_is_same(const char *path, const char *other);
 /* STEM.EXTENSION if that is free, or else with -2, -3 … after the stem. It frees `stem`. */
 char *file_unused_name(char *stem, const char *extension);
 
-/* Fails if writing `output` would replace `input`, which may be NULL, or anything but a file. */
-Status file_check_output(const char *output, const char *input, Error *error);
-
 /* Fails as writing `path` would, if its folder is missing or read-only, before long work. */
 Status file_check_folder(const char *path, Error *error);
 
