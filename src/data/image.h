@@ -13,11 +13,12 @@ typedef struct {
     void *samples; /* [height][width][channels], released with free() */
 } Image;
 
-/* What a file held beyond its image's channels, as far as that is worth a warning. */
+/* What a file held beyond its image's channels, as far as the audit minds. */
 typedef enum {
     DROPPED_NOTHING,
-    DROPPED_SHAPE, /* alpha that draws something which the colours do not show */
-    DROPPED_BAND,  /* a TIFF's band that is marked as alpha, and varies */
+    DROPPED_SHAPE,   /* alpha that draws something on plain colours */
+    DROPPED_OUTLINE, /* alpha that draws something on a picture, which does not show it */
+    DROPPED_BAND,    /* a TIFF's band that is marked as alpha, and varies */
 } Dropped;
 
 size_t sample_bytes(SampleType type);

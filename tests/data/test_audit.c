@@ -141,6 +141,10 @@ static void values_on_the_wrong_scale_are_refused(void **state) {
             run_expecting(2, "cohort eval run/checkpoint.h5 data.val=%s.h5", others[i])->err,
             "as the model's training images were");
 
+    train_one_step(0, "data.train=wide.h5 data.mean=0 data.std=1");
+    assert_refuses(run_expecting(2, "cohort eval run/checkpoint.h5 data.val=unit.h5")->err,
+                   "as the model's training images were");
+
     /* These may be meant. */
     assert_warns(preview(0, "data.train=dark.h5 data.val=light.h5"), "inverted");
     assert_warns(preview(0, "data.train=bytes.h5 data.val=grey.h5"), "stored as grey");
@@ -154,6 +158,22 @@ static void values_on_the_wrong_scale_are_refused(void **state) {
     assert_quiet(preview(0, "data.train=twelve.h5"));
     assert_quiet(preview(0, "data.train=bytes.h5 data.mean=0 data.std=1"));
     assert_quiet(run_expecting(0, "cohort pack wide.h5 packed.h5")->err);
+}
+
+static void a_stored_run_keeps_data_that_is_now_refused(void **state) {
+    (void)state;
+    write_noise_folders("d/train d/test", 4, (Shape){32, 32, 3});
+    DataConfig config = {.train = "d", .val = "d", .size = {.side = 8}};
+    DataRequest request = {.train = true, .val = true, .audit = AUDIT_TO_TRAIN};
+    assert_contains(refusal_with(config, request), "named like splits");
+    request.began_with = RELEASE_0_2;
+    uint32_t fingerprint = open_with(config, request)->data.val.fingerprint;
+
+    config.mean = config.std = (Numbers){(double[]){0.5}, 1};
+    request = (DataRequest){.val = true, .audit = AUDIT_TO_SCORE, .began_with = RELEASE_0_2};
+    assert_contains(refusal_with(config, request), "cuts off 93%");
+    request.model_fingerprints[1] = fingerprint;
+    assert_int_equal(open_with(config, request)->data.val.count, 8);
 }
 
 static void extreme_values_and_blank_images_are_found(void **state) {
@@ -215,6 +235,8 @@ static void strokes_in_alpha_need_a_background(void **state) {
     assert_refuses(run_expecting(2, "cohort pack white white.h5")->err, "in 4 of 4 images");
     assert_quiet(train_one_step(0, "data.train=black data.background=white"));
     assert_quiet(preview(0, "data.train=visible"));
+    write_noise_folders("pictures/a pictures/b", 2, (Shape){32, 32, 4});
+    assert_warns(preview(0, "data.train=pictures"), "the alpha channel draws");
 
     Opened *opened =
         open_data((DataConfig){.train = "black", .background = BACKGROUND_WHITE, UNNORMALISED});
@@ -297,6 +319,7 @@ int main(void) {
         scratch_test(splits_with_unknown_names_get_a_warning),
         scratch_test(labels_that_cannot_be_meant_are_named),
         scratch_test(values_on_the_wrong_scale_are_refused),
+        scratch_test(a_stored_run_keeps_data_that_is_now_refused),
         scratch_test(extreme_values_and_blank_images_are_found),
         scratch_test(strokes_in_alpha_need_a_background),
         scratch_test(a_fourth_band_is_not_dropped_in_silence),

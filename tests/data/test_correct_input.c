@@ -187,7 +187,8 @@ static void the_photo_recipe_keeps_the_whole_image(void **state) {
            "        x[:, side] += 127\n"
            "        Image.fromarray(x).save(f'wide/{label}/{i}.png')");
     run_expecting(0, "cohort train " SOURCE_DIR "/configs/photos.yaml data.train=wide "
-                     "model.init=none model.arch=mlp norm.type=none run.threads=1 run.dir=run");
+                     "model.init=none model.arch=mlp norm.type=none optim.lr=1e-4 run.threads=1 "
+                     "run.dir=run");
     json_t *scores = parse_json(run_expecting(0, "cohort eval run/best.h5 --json")->out);
     assert_near(number_in(scores, "top1"), 100, 0);
     json_decref(scores);

@@ -85,7 +85,3 @@ Status audit_data(const Data *data, const DataRequest *request, Error *error) {
         pixel_sample_free(&sets[s].sample);
     return status;
 }
-
-Status data_audit(const Data *data, AuditPurpose purpose, Error *error) {
-    return audit_data(data, &(DataRequest){.audit = purpose}, error);
-}

@@ -20,11 +20,14 @@ static int count_dropped(const AuditedSet *of, Dropped what, int *first) {
 
 Verdict content_in_alpha(const AuditedSet *of, Error *finding) {
     int first = 0, count = count_dropped(of, DROPPED_SHAPE, &first);
+    Verdict verdict = count ? WRONG : DOUBTFUL;
+    if (!count) /* a photo that is cut out may well be meant whole */
+        count = count_dropped(of, DROPPED_OUTLINE, &first);
     if (!count)
         return SOUND;
-    return FOUND(WRONG, finding,
+    return FOUND(verdict, finding,
                  "%s: in %d of %d images, such as %s, the alpha channel draws something that the "
-                 "colours do not show, and alpha would be dropped; set data.background=white for "
+                 "colours do not show, and alpha is dropped; set data.background=white for "
                  "dark strokes, or data.background=black for light ones",
                  of->source->path, count, of->set->count, name_of(of, first).text);
 }

@@ -161,10 +161,18 @@ Verdict unfit_mean_and_std(const AuditedSet *of, Error *finding) {
     /* As values from −1 to 1 are under ImageNet's mean and std. */
     bool expects_no_sign = own.is_signed && given.mean > given.std / 2 &&
                            given.mean - fabs(own.mean) > 0.75 * given.std;
-    if (!is_far && !are_too_large && !expects_no_sign)
-        return SOUND;
     bool leaves_values_raw = given.mean == 0 && given.std <= 1 + 1e-9;
-    bool is_wrong = !leaves_values_raw && (are_too_large || are_too_small || expects_no_sign);
+    /* Then only what the model was trained on tells its scale. */
+    ValueRange trained = of->data->config->history.range;
+    double trained_reach = fmax(trained.high, -trained.low);
+    bool is_unlike_training = leaves_values_raw && of->set == &of->data->val && trained.depths &&
+                              own.std > 0 &&
+                              (own.reach > OTHER_SCALE * trained_reach ||
+                               trained_reach > OTHER_SCALE * reach_of(of, own));
+    if (!is_far && !are_too_large && !expects_no_sign && !is_unlike_training)
+        return SOUND;
+    bool is_wrong =
+        leaves_values_raw ? is_unlike_training : are_too_large || are_too_small || expects_no_sign;
     error_set(finding,
               "%s reaches the net as values from %.3g to %.3g, where about -2 to 2 is usual. "
               "Before data.mean and data.std they lie from %.3g to %.3g, as " HOW_PIXELS_ARE_READ,

@@ -41,14 +41,15 @@ static bool alpha_varies(const Image *image) {
     return false;
 }
 
-/* Whether the opaque and the transparent parts have the same mean colour, as with black strokes on
- * transparent black. An object that is cut out on a plain background still shows without alpha. */
-static bool only_alpha_shows_shape(const Image *image) {
+/* Something is lost if the opaque and the transparent parts have the same mean colour, as with
+ * black strokes on transparent black. An object that is cut out on a plain background still shows
+ * without alpha. */
+static Dropped what_only_alpha_shows(const Image *image) {
     int channels = image->shape.channels, colours = channels - 1;
     size_t size = (size_t)image->shape.width * channels;
     double *row = allocate(size + 2 * (size_t)channels, sizeof *row);
     double *opaque = row + size, *clear = opaque + channels; /* sums; the last is the weights' */
-    double white = sample_white(image->type), least = 1, most = 0, contrast = 0;
+    double white = sample_white(image->type), least = 1, most = 0, contrast = 0, detail = 0;
     int step = divide_up(image->shape.height, MOST_ROWS_COMPARED);
     for (int y = step / 2; y < image->shape.height; y += step) {
         image_get_row(image, y, row);
@@ -56,6 +57,8 @@ static bool only_alpha_shows_shape(const Image *image) {
             double alpha = pixel[colours] / white;
             least = alpha < least ? alpha : least;
             most = alpha > most ? alpha : most;
+            for (int c = 0; c < colours && pixel > row; c++)
+                detail += fabs(pixel[c] - pixel[c - channels]) / colours;
             for (int c = 0; c < channels; c++) {
                 opaque[c] += alpha * (c < colours ? pixel[c] : white);
                 clear[c] += (1 - alpha) * (c < colours ? pixel[c] : white);
@@ -64,8 +67,11 @@ static bool only_alpha_shows_shape(const Image *image) {
     }
     for (int c = 0; c < colours && most > least; c++)
         contrast = fmax(contrast, fabs(opaque[c] / opaque[colours] - clear[c] / clear[colours]));
+    detail /= opaque[colours] + clear[colours]; /* between neighbours, with white as 1 */
     free(row);
-    return most - least > 0.25 && contrast < 0.05;
+    if (most - least <= 0.25 || contrast >= 0.05)
+        return DROPPED_NOTHING;
+    return detail < 0.01 ? DROPPED_SHAPE : DROPPED_OUTLINE;
 }
 
 static void remove_last_channel(Image *image) {
@@ -84,8 +90,7 @@ void resolve_alpha(Decoded *decoded) {
     if (config->background != BACKGROUND_NONE)
         put_on_background(image, decoded->alpha == ALPHA_PREMULTIPLIED, config->background);
     else if (alpha_varies(image))
-        decoded->dropped = decoded->alpha_may_be_a_band    ? DROPPED_BAND
-                           : only_alpha_shows_shape(image) ? DROPPED_SHAPE
-                                                           : DROPPED_NOTHING;
+        decoded->dropped =
+            decoded->alpha_may_be_a_band ? DROPPED_BAND : what_only_alpha_shows(image);
     remove_last_channel(image);
 }

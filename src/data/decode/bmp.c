@@ -172,12 +172,14 @@ static void drop_colour_if_grey(Image *image) {
 
 /* A run that skipped such a file must go on without it. */
 static bool earlier_releases_could_read(const Bmp *bmp) {
-    size_t size = bmp->header_size;
-    size_t masks = bmp->compression == BIT_FIELDS && size <= HEADER_WITH_ALPHA ? 12 : 0;
-    if (size != OS2_HEADER && size != PLAIN_HEADER && size != HEADER_WITH_ALPHA && size != 108 &&
-        size != 124)
+    size_t size = bmp->header_size, gap = bmp->pixels_at - HEADER_AT - size;
+    if (size == OS2_HEADER)
+        return bmp->bits == 24 && gap == 0;
+    if (size != PLAIN_HEADER && size != HEADER_WITH_ALPHA && size != 108 && size != 124)
         return false;
-    return bmp->bits <= 8 ? size != OS2_HEADER : bmp->pixels_at == HEADER_AT + size + masks;
+    if (bmp->bits <= 8)
+        return gap / 4 <= 256;
+    return gap == (bmp->compression == BIT_FIELDS && size <= HEADER_WITH_ALPHA ? 12 : 0);
 }
 
 static Status read_image(Bmp *bmp, Decoded *decoded, Error *error) {
