@@ -19,6 +19,8 @@ static void any_source_gives_the_same_rows(void **state) {
                      "echo absent.png,a,train) >list.csv");
     run_expecting(0, PREDICT "list.csv data.split=test" LOGITS "| cmp - folder.csv");
     assert_contains(run_expecting(2, PREDICT "list.csv")->err, "1 of 7 files have no row");
+    run_expecting(0, "(echo path; ls set/*/*) >bare.csv; " PREDICT "bare.csv" LOGITS
+                     "| cmp - folder.csv");
     write_text("notes.txt", "nothing\n");
     assert_contains(run_expecting(2, PREDICT "notes.txt")->err, "no list of images");
     assert_int_equal(count_occurrences(run_expecting(2, PREDICT "notes.txt set")->out, "\n"), 7);
@@ -162,6 +164,28 @@ static void a_unet_names_the_images_that_it_cannot_take(void **state) {
     assert_false(file_exists("out/hole.png"));
 }
 
+static void a_packed_set_hands_on_its_colours_and_resumes(void **state) {
+    (void)state;
+    python(PILLOW
+           "for d in 'images', 'masks': os.makedirs(f'set/{d}')\n"
+           "for i in range(6):\n"
+           "  x = np.kron(R.randint(0, 2, (5, 5)), np.ones((10, 10), int))\n"
+           "  Image.fromarray((x * 200 + i).astype('u1')).save(f'set/images/{i}.png')\n"
+           "  Image.fromarray(np.uint8([[9, 9, 90], [200, 0, 0]])[x]).save(f'set/masks/{i}.png')");
+    write_text("classes.csv", "id,name,r,g,b\n4,sea,9,9,90\n6,roof,200,0,0\n");
+    run_expecting(0, "cohort pack set set.h5 data.classes=classes.csv data.resize=40");
+#define PACKED TRAIN "model.arch=resnet18 model.width=0.125 model.decoder=unet data.train=set.h5 "
+    run_expecting(75, PACKED "run.stop_after_steps=1");
+    run_expecting(0, PACKED "&& mv r resumed && " PACKED);
+    assert_true(same_bytes("r/checkpoint.h5", "resumed/checkpoint.h5"));
+    assert_contains(run_expecting(0, "cohort eval r/checkpoint.h5 data.val=set")->out, "roof");
+    assert_contains(run_expecting(0, PREDICT "set.h5 --out out")->out, "set.h5:5,out/set-5.png");
+    run_expecting(0, PREDICT "set --out out");
+    python(PILLOW "m = Image.open('out/0.png')\n"
+                  "assert m.size == (50, 50) and set(np.asarray(m).flat) == {4, 6}\n"
+                  "assert m.getpalette()[12:21] == [9, 9, 90, 0, 0, 0, 200, 0, 0]");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(any_source_gives_the_same_rows),
@@ -170,6 +194,7 @@ int main(void) {
         scratch_test(a_drawing_in_alpha_needs_a_background),
         scratch_test(larger_photos_are_scaled_by_every_command),
         scratch_test(packing_twice_and_scaling_again_is_repeated_exactly),
+        scratch_test(a_packed_set_hands_on_its_colours_and_resumes),
         scratch_test(a_unet_names_the_images_that_it_cannot_take),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -90,7 +90,7 @@ static void a_mask_lies_on_the_upright_photo(void **state) {
     assert_true(same_bytes("out/turned.png", "out/stored.png"));
 }
 
-static void more_classes_than_a_palette_holds_get_16_bits(void **state) {
+static void values_beyond_a_palette_get_16_bits(void **state) {
     (void)state;
     patches_set_up();
     Image mask = flat_image((Shape){33, 47, 1}, SAMPLE_U16, (double[]){299});
@@ -98,7 +98,7 @@ static void more_classes_than_a_palette_holds_get_16_bits(void **state) {
     write_png("train/masks/0.png", &mask, 0);
     free(mask.samples);
     run_expecting(0, "rm train/*/[1-9]*; cohort train c.yaml data.val=none norm.type=group "
-                     "batch.per_device=1 train.epochs=20 optim.lr=0.1");
+                     "batch.per_device=1 train.epochs=20 optim.lr=0.1 data.classes=[0,299]");
     run_expecting(0, PREDICT "train --out out && " PREDICT "train --out out");
     mask = read_stored("out/0.png");
     assert_near(sample_at(&mask, 16, 20, 0), 299, 0);
@@ -238,7 +238,7 @@ int main(void) {
         scratch_test(masks_are_those_that_eval_scores),
         scratch_test(the_palette_and_the_overlay_have_the_classes_colours),
         scratch_test(a_mask_lies_on_the_upright_photo),
-        scratch_test(more_classes_than_a_palette_holds_get_16_bits),
+        scratch_test(values_beyond_a_palette_get_16_bits),
         scratch_test(no_file_of_the_users_is_replaced),
         scratch_test(flags_must_suit_the_model_and_bad_files_are_named),
         cmocka_unit_test(tiles_cover_every_pixel_once_with_a_margin),
