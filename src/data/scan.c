@@ -212,8 +212,10 @@ Status scan_source(const Data *data, Source *source, const DataRequest *request,
                  0,           0};
     peers_share(request->peers, source->count, &scan.first, &scan.end);
     cache_attach(data->cache, source);
-    if (!source->images)
+    if (!source->images) {
         source->traits = allocate(source->count, sizeof(Traits));
+        data->cache->room -= (int64_t)(source->count * (sizeof(Traits) + sizeof(Identity)));
+    }
     size_t turn_bytes = divide_up(source->count, sizeof(uint32_t)) *
                         sizeof(uint32_t); /* ranks exchange whole words */
     if (source->masks && source->files.count)

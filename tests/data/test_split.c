@@ -149,6 +149,17 @@ static void a_list_names_its_groups_in_a_column(void **state) {
     assert_int_equal(count_leaks(&open_data(holding_out("ward.csv", NULL))->data, 10), 16);
 }
 
+static void a_packed_set_keeps_its_groups(void **state) {
+    (void)state;
+    write_patients();
+    run_expecting(0, "cohort pack nested a.h5 && cohort pack flat b.h5 'data.group_by=_(p.)'");
+    uint32_t held = open_data(holding_out("nested", NULL))->data.val.fingerprint;
+    assert_int_equal(open_data(holding_out("a.h5", "folder"))->data.val.fingerprint, held);
+    held = open_data(holding_out("flat", "_(p.)"))->data.val.fingerprint;
+    assert_int_equal(open_data(holding_out("b.h5", NULL))->data.val.fingerprint, held);
+    assert_contains(refusal(holding_out("b.h5", "folder")), "pack them with that key");
+}
+
 static void groups_that_cannot_be_found_are_refused(void **state) {
     (void)state;
     write_patients();
@@ -170,6 +181,9 @@ static void validation_images_are_left_out_of_training(void **state) {
     assert_contains(outcome->out, "77 training and 11 validation examples");
     assert_int_equal(count_occurrences(outcome->err, "3 of the 11 validation images"), 1);
     assert_seen("cat run/result.json", 3, 11, false);
+    run_expecting(75, TRAIN "data.val=v run.dir=stopped run.stop_after_steps=2");
+    run_expecting(0, TRAIN "data.val=v run.dir=stopped");
+    assert_seen("cat stopped/result.json", 3, 11, false);
     assert_seen("cohort eval run/checkpoint.h5 --json", 0, 11, false);
     assert_seen("cohort eval run/checkpoint.h5 --json data.val=x", 77, 4, false);
 
@@ -290,6 +304,7 @@ int main(void) {
         scratch_test(a_crowd_of_look_alikes_is_taken_apart),
         scratch_test(whole_groups_are_held_out),
         scratch_test(a_list_names_its_groups_in_a_column),
+        scratch_test(a_packed_set_keeps_its_groups),
         scratch_test(groups_that_cannot_be_found_are_refused),
         scratch_test(validation_images_are_left_out_of_training),
         scratch_test(the_same_set_twice_gives_a_training_score),
