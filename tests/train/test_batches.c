@@ -163,7 +163,7 @@ static void evaluation_counts_each_example_once_on_any_ranks(void **state) {
         int examples, ranks;
     } CASES[] = {{10, 1}, {10, 3}, {10, 4}, {3, 1}, {3, 4}};
     static const uint8_t PIXELS[] = {5, 1, 9, 2, 6, 5, 3, 5, 8, 7}, LABELS[10] = {0, 1, 1, 0, 1};
-    write_pixel_job(PIXELS, 4);
+    write_pixel_job((const uint8_t[]){4, 0, 10, 11}, 4); /* none of those that are scored */
     run_expecting(0, "cohort-f64 train c.yaml");
     double loss = NAN, top1 = NAN;
     for (int i = 0; i < COUNT_OF(CASES); i++) {
