@@ -123,7 +123,8 @@ def check_masks(masks: list[np.ndarray], exported: list[np.ndarray], values: lis
     same = []
     for mask, logits in zip(masks, exported, strict=True):
         size = (mask.shape[1], mask.shape[0])
-        enlarged = [np.asarray(Image.fromarray(c).resize(size, FILTERS["bilinear"])) for c in logits]
+        planes = [Image.fromarray(plane).resize(size, FILTERS["bilinear"]) for plane in logits]
+        enlarged = [np.asarray(plane) for plane in planes]
         same.append(np.mean(np.array(values)[np.argmax(enlarged, 0)] == mask))
     assert np.mean(same) > 0.98, same
 
@@ -135,8 +136,9 @@ def check(seed: int) -> None:
     side = 40 if masks else 16
     packing = draw_fit(draw, side + 4, not masks) if packs and draw.random() < 0.8 else []
     fit = draw_fit(draw, side, not masks) if draw.random() < (0.4 if packs else 0.8) else []
-    is_mixed = packing or (fit and not packs)
-    sizes = [(side + 14, side + 14)] + [(side + 15, side + 20), (side + 21, side + 13)] * bool(is_mixed)
+    sizes = [(side + 14, side + 14)]
+    if packing or (fit and not packs):
+        sizes += [(side + 15, side + 20), (side + 21, side + 13)]
     write_set("train", draw, sizes, values)
     write_set("val", draw, sizes, values)
     background = f"data.background={draw.choice(['none', 'white', 'black'])}"
