@@ -137,7 +137,8 @@ static void healthy_runs_are_called_healthy(void **state) {
     train("model.arch=mlp norm.type=layer train.steps=1 optim.lr=1 data.mean=0.5 data.std=0.12 "
           "data.train=synthetic data.val=synthetic data.synthetic.size=8 "
           "data.synthetic.classes=1000");
-    json_t *json = parse_json(run_expecting(0, "cohort diagnose r/checkpoint.h5 --examples 32 --json")->out);
+    json_t *json =
+        parse_json(run_expecting(0, "cohort diagnose r/checkpoint.h5 --examples 32 --json")->out);
     assert_true(top1(json, "train", "running") < 25);
     json_decref(json);
 }
@@ -249,7 +250,8 @@ static void sound_imported_weights_are_healthy_only_on_their_own_classes(void **
     export_bare("w.safetensors");
     json_t *json = expect_verdict("healthy", "w.safetensors", BARE_MODEL " " ON_STRIPES);
     assert_true(json_is_null(json_object_get(json, "seems_trained_at")));
-    const char *text = run_expecting(0, "cohort diagnose w.safetensors " BARE_MODEL " " ON_STRIPES)->out;
+    const char *text =
+        run_expecting(0, "cohort diagnose w.safetensors " BARE_MODEL " " ON_STRIPES)->out;
     assert_memory_equal(text, "verdict: healthy\n", strlen("verdict: healthy\n"));
     assert_contains(text, "Small batches");
     assert_null(strstr(text, "seems to have been trained"));
@@ -261,7 +263,8 @@ static void sound_imported_weights_are_healthy_only_on_their_own_classes(void **
 }
 
 static const char *finding_text(const json_t *json) {
-    return json_string_value(json_object_get(json_array_get(json_object_get(json, "findings"), 0), "text"));
+    return json_string_value(
+        json_object_get(json_array_get(json_object_get(json, "findings"), 0), "text"));
 }
 
 static void check_mismatch(const char *path, const char *overrides, const char *cause) {
@@ -275,8 +278,10 @@ static void check_mismatch(const char *path, const char *overrides, const char *
 
 /* Writes `edited`: the weights `w`, with each tensor v of the name k replaced by the expression. */
 static void edit_weights(const char *expression) {
-    run_expecting(0, "python -c \"from safetensors.numpy import *; save_file({k: %s "
-                     "for k, v in load_file('w').items()}, 'edited')\"", expression);
+    run_expecting(0,
+                  "python -c \"from safetensors.numpy import *; save_file({k: %s "
+                  "for k, v in load_file('w').items()}, 'edited')\"",
+                  expression);
 }
 
 #define QUICKLY "data.train=train-images data.val=val-images --examples 300"
@@ -289,7 +294,9 @@ static void another_net_or_normalisation_gets_no_repair(void **state) {
     check_mismatch("w", "data.mean=0 data.std=1 " QUICKLY, "data.mean and data.std");
     check_mismatch("r/checkpoint.h5", "data.mean=0.5 --examples 300", "data.mean and data.std");
     edit_weights("v * 0.2 if k == 'layer2.0.conv1.weight' else v"); /* as a scale before it would */
-    check_mismatch("edited", "data.mean=0 data.std=0.25 " QUICKLY, "Up to layer1.0.bn2 the norms agree with their statistics, and layer2.0.bn1 is off");
+    check_mismatch(
+        "edited", "data.mean=0 data.std=0.25 " QUICKLY,
+        "Up to layer1.0.bn2 the norms agree with their statistics, and layer2.0.bn1 is off");
 
     edit_weights("v * 9 if 'running_var' in k else v");
     check_verdict("statistics", "edited", "data.mean=0 data.std=0.25 " QUICKLY);
@@ -307,27 +314,32 @@ static void the_size_of_training_is_found(void **state) {
     check_mismatch("w", "data.mean=0 data.std=0.25 " QUICKLY, "With data.resize=16 they fit");
     check_mismatch("w", "data.mean=0 data.std=0.25 data.resize=24 data.size=24 " QUICKLY,
                    "With data.resize=16 data.size=16 they fit");
-    assert_contains(run_expecting(0, "mpirun -np 2 cohort diagnose w run.threads=1 data.mean=0 data.std=0.25 " QUICKLY)->out,
-                    "With data.resize=16 they fit");
+    assert_contains(
+        run_expecting(
+            0, "mpirun -np 2 cohort diagnose w run.threads=1 data.mean=0 data.std=0.25 " QUICKLY)
+            ->out,
+        "With data.resize=16 they fit");
     check_verdict("healthy", "w", "data.mean=0 data.std=0.25 data.resize=16 " QUICKLY);
 }
 
 static void the_order_of_channels_is_found(void **state) {
     (void)state;
     stripes_set_up();
-    write_text("tint.py", "import h5py, numpy as np\n"
-                          "random = np.random.default_rng(0)\n"
-                          "labels = np.arange(600) % 3\n"
-                          "images = random.normal([170, 120, 70], 20, (600, 8, 8, 3))\n"
-                          "images += 25 * np.eye(3)[labels, None, None]\n"
-                          "for name, order in ('rgb.h5', 1), ('bgr.h5', -1):\n"
-                          "    with h5py.File(name, 'w') as file:\n"
-                          "        file['images'] = images[..., ::order].clip(0, 255).astype('u1')\n"
-                          "        file['labels'] = labels\n");
+    write_text("tint.py",
+               "import h5py, numpy as np\n"
+               "random = np.random.default_rng(0)\n"
+               "labels = np.arange(600) % 3\n"
+               "images = random.normal([170, 120, 70], 20, (600, 8, 8, 3))\n"
+               "images += 25 * np.eye(3)[labels, None, None]\n"
+               "for name, order in ('rgb.h5', 1), ('bgr.h5', -1):\n"
+               "    with h5py.File(name, 'w') as file:\n"
+               "        file['images'] = images[..., ::order].clip(0, 255).astype('u1')\n"
+               "        file['labels'] = labels\n");
     run_expecting(0, "python tint.py");
     train("data.train=bgr.h5 data.val=none train.steps=80");
     export_bare("w");
-    check_mismatch("w", "data.mean=0 data.std=0.25 data.train=rgb.h5 --examples 300", "red and blue swapped");
+    check_mismatch("w", "data.mean=0 data.std=0.25 data.train=rgb.h5 --examples 300",
+                   "red and blue swapped");
 }
 
 static void the_groups_of_bare_weights_are_found(void **state) {
@@ -335,7 +347,8 @@ static void the_groups_of_bare_weights_are_found(void **state) {
     stripes_set_up();
     train("norm.type=group norm.groups=2");
     export_bare("w");
-    const Outcome *outcome = run_expecting(0, "cohort diagnose w run.threads=1 data.mean=0 data.std=0.25 " QUICKLY);
+    const Outcome *outcome =
+        run_expecting(0, "cohort diagnose w run.threads=1 data.mean=0 data.std=0.25 " QUICKLY);
     assert_contains(outcome->err, "with GroupNorm and norm.groups=2,");
     assert_contains(outcome->out, "verdict: healthy");
 }
@@ -447,6 +460,9 @@ static void few_examples_are_overfitted(void **state) {
     follow_advice(expect_verdict("overfitting", "r/checkpoint.h5", ""), "optim.weight_decay");
     train("train.steps=100 optim.type=adamw optim.lr=0.01");
     follow_advice(expect_verdict("overfitting", "r/checkpoint.h5", ""), "optim.weight_decay=2 ");
+    train("train.steps=100 data.resize=24 batch.per_device=16 data.augment=[flip]");
+    follow_advice(expect_verdict("overfitting", "r/checkpoint.h5", "--examples 200"),
+                  "'data.augment=[crop, flip]'");
     train("train.steps=100 norm.type=group model.arch=mlp");
     check_verdict("overfitting", "r/checkpoint.h5", "");
 }
@@ -482,7 +498,9 @@ static void every_norm_gets_the_kinds_that_it_has(void **state) {
     stripes_set_up();
     train("train.steps=1 optim.lr=1e-6 run.dir=start");
     for (int i = 0; i < COUNT_OF(NORMS); i++) {
-        run_expecting(0, "rm -rf r; cohort train c.yaml train.steps=1 optim.lr=1e-6 data.val=none %s norm.type=%s",
+        run_expecting(0,
+                      "rm -rf r; cohort train c.yaml train.steps=1 optim.lr=1e-6 data.val=none %s "
+                      "norm.type=%s",
                       strcmp(NORMS[i].type, "frozen") == 0 ? "model.init=start/checkpoint.h5" : "",
                       NORMS[i].type);
         json_t *json = expect_verdict("guessing", "r/checkpoint.h5", "--examples 64");
@@ -500,7 +518,12 @@ static void every_norm_gets_the_kinds_that_it_has(void **state) {
 /* Of two classes of one size. A guess has the loss log(2) = 0.69. */
 static Scores scored(double top1, double loss, int count) {
     static ClassCounts halves[2] = {{.examples = 500}, {.examples = 500}};
-    return (Scores){.count = count, .classes = 2, .per_class = halves, .top1 = top1, .balanced_accuracy = top1, .loss = loss};
+    return (Scores){.count = count,
+                    .classes = 2,
+                    .per_class = halves,
+                    .top1 = top1,
+                    .balanced_accuracy = top1,
+                    .loss = loss};
 }
 
 static Verdict verdict_of(double running, double precise, int count) {
@@ -517,7 +540,8 @@ static Mismatch mismatch_of(const double drifts[4]) {
     LayerDrift layers[4] = {0};
     for (int i = 0; i < COUNT_OF(layers); i++)
         layers[i].drift[ON_TRAIN] = (Drift){drifts[i], 1};
-    Diagnosis diagnosis = {.may_mismatch = true, .sets = 1, .layers = layers, .layer_count = COUNT_OF(layers)};
+    Diagnosis diagnosis = {
+        .may_mismatch = true, .sets = 1, .layers = layers, .layer_count = COUNT_OF(layers)};
     diagnosis.scores[ON_TRAIN][STATS_RUNNING] = scored(60, 0.7, 1000);
     diagnosis.scores[ON_TRAIN][STATS_PRECISE] = scored(80, 0.5, 1000);
     diagnosis_judge(&diagnosis);
@@ -534,6 +558,7 @@ static void the_pattern_of_drift_tells_the_cause(void **state) {
     assert_int_equal(mismatch_of(SILU), MISMATCH_NET);
     assert_int_equal(mismatch_of(OTHER_MEAN), MISMATCH_NORMALISATION);
     assert_int_equal(mismatch_of(STALE), MISMATCH_NONE);
+    assert_int_equal(mismatch_of((double[]){0.3, 0.05, 0.04, 0.06}), MISMATCH_NONE);
 }
 
 static void a_gap_between_unlike_sets_is_a_shift(void **state) {
@@ -554,8 +579,7 @@ static bool finds_shift(double top1_with_own_batches, double input_distance) {
     Diagnosis diagnosis = {.sets = SET_COUNT, .input_distance = input_distance};
     for (int set = 0; set < SET_COUNT; set++)
         diagnosis.scores[set][STATS_RUNNING] = scored(65, 0, 2000);
-    diagnosis.scores[ON_TRAIN][STATS_BATCH] =
-        scored(top1_with_own_batches, 0, 2000);
+    diagnosis.scores[ON_TRAIN][STATS_BATCH] = scored(top1_with_own_batches, 0, 2000);
     diagnosis.scores[ON_VAL][STATS_ADAPT] = scored(71, 0, 2000);
     diagnosis_judge(&diagnosis);
     return diagnosis.findings[VERDICT_SHIFT].found;
@@ -574,7 +598,8 @@ static void a_ladder_that_is_best_at_two_shows_small_batches(void **state) {
     for (int is_faulty = 0; is_faulty < 2; is_faulty++) {
         Diagnosis diagnosis = {.imported = true, .sets = SET_COUNT, .ladder.count = 6};
         Scores scores = scored(80, 0.45, 1000);
-        diagnosis.scores[ON_TRAIN][STATS_RUNNING] = diagnosis.scores[ON_VAL][STATS_RUNNING] = scores;
+        diagnosis.scores[ON_TRAIN][STATS_RUNNING] = diagnosis.scores[ON_VAL][STATS_RUNNING] =
+            scores;
         for (int rung = 0; rung < diagnosis.ladder.count; rung++)
             diagnosis.ladder.items[rung] = (Trial){2 << rung, .scores = scores};
         diagnosis.ladder.items[0].scores.loss = is_faulty ? 0.44 : 0.46;

@@ -248,8 +248,10 @@ static void on_mismatch(Case *c) {
                     "pooling, a stride, a dilation or an activation.",
                     off[-1].name, off->name, drift.mean_shift, drift.variance_factor);
     text_append(text,
-                " No repair is offered, since statistics that are measured here would harm the real model. But if your own code also scores about %.1f%% on the training data, then this is your model, and its statistics are stale after all.",
-c->finding->lower);
+                " No repair is offered, since statistics that are measured here would harm the "
+                "real model. But if your own code also scores about %.1f%% on the training data, "
+                "then this is your model, and its statistics are stale after all.",
+                c->finding->lower);
 }
 
 static void on_statistics(Case *c) {
@@ -269,8 +271,7 @@ static void on_statistics(Case *c) {
                 "%.1f%% to %.1f%%.",
                 set_name(c->finding->set), c->finding->lower, c->finding->higher);
     if (diagnosis->imported)
-        text_append(text,
-                    " %s Your own code should also score about %.1f%% on that data.",
+        text_append(text, " %s Your own code should also score about %.1f%% on that data.",
                     diagnosis->initial_share > 0
                         ? "Such statistics cannot confirm the net and the preprocessing."
                         : "Nothing points to another net or other preprocessing.",
@@ -376,15 +377,18 @@ static void on_small_batches(Case *c) {
 static void on_guessing(Case *c) {
     const Diagnosis *diagnosis = c->diagnosis;
     char **text = &c->advice.text;
-    text_append(text,
+    text_append(
+        text,
         "Under any statistics, the model does little better than guessing on the training data: "
         "its balanced accuracy is at best %.1f%%, where a guess has %.1f%%. ",
         c->finding->higher, c->finding->lower);
     if (diagnosis->may_mismatch)
         text_append(text, "Check that the net, the order of the classes, data.mean, data.std, "
                           "data.resize and data.size are those of its training. If they are, the");
-    text_append(text, "%s training failed: it was too short, its rate was wrong, the labels cannot "
-                      "be learnt%s.", diagnosis->may_mismatch ? "" : "The",
+    text_append(text,
+                "%s training failed: it was too short, its rate was wrong, the labels cannot "
+                "be learnt%s.",
+                diagnosis->may_mismatch ? "" : "The",
                 diagnosis->of_masks ? "" : ", or the data was sorted by class and never shuffled");
 }
 
@@ -433,11 +437,12 @@ static void mention_unknown_norm_batch(Case *c, Verdict verdict) {
     const Diagnosis *diagnosis = c->diagnosis;
     if (diagnosis->imported && diagnosis->layer_count && !diagnosis->trained_at &&
         verdict == diagnosis->verdict && verdict > VERDICT_BATCH_DEPENDENCE)
-        text_append(&c->advice.text,
-                    " The weights do not tell their norm batch. Small batches leave both weights and "
-                    "statistics worse, often with no other trace: if yours had under %d examples a "
-                    "device, train again with more, with SyncBN or with frozen statistics. %s",
-                    SAFE_NORM_BATCH, NORM_BATCH_REMINDER);
+        text_append(
+            &c->advice.text,
+            " The weights do not tell their norm batch. Small batches leave both weights and "
+            "statistics worse, often with no other trace: if yours had under %d examples a "
+            "device, train again with more, with SyncBN or with frozen statistics. %s",
+            SAFE_NORM_BATCH, NORM_BATCH_REMINDER);
 }
 
 Advice diagnosis_advice(const Diagnosis *diagnosis, Verdict verdict, const Trained *trained,

@@ -194,8 +194,10 @@ Status diagnose(Diagnosis *diagnosis, Trained *trained, int examples, Error *err
                              may_mismatch(trained),
                              trained->config.data.segments,
                              .fine_tuned = trained->config.model.init != NULL,
-                             .val_is_seen = data->is_training_score || data->val.fingerprint == data->train.fingerprint,
-                             .ships_precise = trained->stats == STATS_PRECISE, .sets = data->val.count ? SET_COUNT : 1};
+                             .val_is_seen = data->is_training_score ||
+                                            data->val.fingerprint == data->train.fingerprint,
+                             .ships_precise = trained->stats == STATS_PRECISE,
+                             .sets = data->val.count ? SET_COUNT : 1};
     size_t bytes = registry->buffer_size * sizeof(double);
     Examination exam = {
         diagnosis,

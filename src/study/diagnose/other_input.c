@@ -11,8 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const int USUAL_SIDES[] = {8,   12,  14,  16,  20,  24,  28,  32,  40,  48,  56,  64, 80,
-                                  96,  112, 128, 160, 192, 224, 256, 288, 320, 384, 448, 512};
+static const int USUAL_SIDES[] = {8,  12,  14,  16,  20,  24,  28,  32,  40,  48,  56,  64, 80,
+                                  96, 112, 128, 160, 192, 224, 256, 288, 320, 384, 448, 512};
 
 /* Other input fits if it leaves less than this share of the drift. */
 static const double FITTING_SHARE = 0.85;
@@ -43,9 +43,8 @@ static Size scaled(Size size, double factor) {
 
 /* The short side of what the net gets when it is scored. */
 static int given_side(const Search *search) {
-    Shape shape = search->job->config->data.segments
-                      ? shape_resized(search->native, search->resize)
-                      : search->shape;
+    Shape shape = search->job->config->data.segments ? shape_resized(search->native, search->resize)
+                                                     : search->shape;
     return min_int(shape.height, shape.width);
 }
 
@@ -89,7 +88,8 @@ static Status measure_drift(const Search *search, Misfit *fit, Error *error) {
     Status status = forward_check_resident(job, evaluation_norm_batch(job->config), error);
     if (status == STATUS_OK)
         status = stats_replace(job, STATS_ADAPT, &search->probe, error);
-    *fit = (Misfit){drift_overall(search->norms, stored, weights->buffers), drift_size(drift_of(search->norms->items[0], stored, weights->buffers))};
+    *fit = (Misfit){drift_overall(search->norms, stored, weights->buffers),
+                    drift_size(drift_of(search->norms->items[0], stored, weights->buffers))};
     free(weights->buffers);
     weights->buffers = stored;
     return status;

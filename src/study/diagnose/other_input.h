@@ -4,10 +4,10 @@
 #include "train/evaluate.h"
 
 typedef struct {
-    Size resize, size;   /* data.resize and data.size */
-    bool swaps_channels; /* BGR for RGB, as OpenCV reads images */
+    Size resize, size;      /* data.resize and data.size */
+    bool swaps_channels;    /* BGR for RGB, as OpenCV reads images */
     bool spoils_first_norm; /* it fits the later norms at the cost of the first */
-    Scores scores;       /* under the stored statistics; the count is 0 if nothing else fits */
+    Scores scores;          /* under the stored statistics; the count is 0 if nothing else fits */
 } OtherInput;
 
 /* Tries other sizes and the other order of channels on a part of `sample`, and scores all of it

@@ -44,11 +44,14 @@ void sample_keep_measurable(Dataset *sample, Job *job) {
         return;
     bool *keeps = allocate(sample->count, sizeof *keeps);
     int kept = 0;
-    for (int i = 0; i < sample->count; i++)
-        kept += keeps[i] = is_measurable(sample, job, i);
+    for (int i = 0; i < sample->count; i++) {
+        keeps[i] = is_measurable(sample, job, i);
+        kept += keeps[i];
+    }
     if (kept && kept < sample->count) {
         notice("the diagnosis leaves out %d of the images, too small to have statistics of their "
-               "own", sample->count - kept);
+               "own",
+               sample->count - kept);
         for (int i = 0, next = 0; i < sample->count; i++)
             if (keeps[i])
                 sample->members[next++] = sample->members[i]; /* with masks, all labels are 0 */

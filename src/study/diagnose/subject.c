@@ -30,17 +30,20 @@ static Status find_groups(Job *job, Error *error) {
     enum { EXAMPLES = 256, MASKS = 16 };
     static const int GROUPS[] = {0, 1, 2, 4, 8, 16, 32, AS_INSTANCE_NORM};
     NormConfig given = job->config->norm;
-    Dataset sample = dataset_sample(&job->data.train, job->config->data.segments ? MASKS : EXAMPLES);
+    Dataset sample =
+        dataset_sample(&job->data.train, job->config->data.segments ? MASKS : EXAMPLES);
     Status status = STATUS_OK;
     double least = INFINITY;
     int best = 0;
     for (int i = 0; i < COUNT_OF(GROUPS) && status == STATUS_OK; i++) {
         Attempt attempt;
-        if ((status = attempt_begin(&attempt, job, error)) != STATUS_OK)
+        status = attempt_begin(&attempt, job, error);
+        if (status != STATUS_OK)
             break;
         Scores scores;
         set_groups(job, given, GROUPS[i]);
-        status = attempt_end(&attempt, evaluate(&scores, job, &sample, (Evaluation){0}, error), error);
+        status =
+            attempt_end(&attempt, evaluate(&scores, job, &sample, (Evaluation){0}, error), error);
         if (status == STATUS_OK && scores.loss < least) {
             least = scores.loss;
             best = GROUPS[i];
@@ -99,13 +102,15 @@ static void assume_group_norm(Subject *subject, const char *path) {
 /* An import that was told `auto`, or that an earlier release made, has only guessed GroupNorm. */
 static bool may_have_lost_buffers(const Subject *subject, const Strings *overrides) {
     const Config *config = &subject->trained.config;
-    if (!subject->trained.imported || is_given(overrides, "norm.type") || is_given(overrides, "norm.groups"))
+    if (!subject->trained.imported || is_given(overrides, "norm.type") ||
+        is_given(overrides, "norm.groups"))
         return false;
     return subject->assumes_norm ? !norm_kind(config->norm.type)->has_buffers
                                  : config->norm.type == NORM_GROUP && !config->norm.groups;
 }
 
-static Status try_batch_norm(Subject *subject, Job *first, const char *path, int examples, Error *error) {
+static Status try_batch_norm(Subject *subject, Job *first, const char *path, int examples,
+                             Error *error) {
     World *world = first->world;
     strings_append(&subject->overrides, "norm.type=batch");
     Attempt attempt;
@@ -123,8 +128,9 @@ static void tell_assumed_norm(const Subject *subject, const char *path) {
     if (norm->groups)
         snprintf(groups, sizeof groups, "%d", norm->groups);
     bool has_groups = norm_is_used(norm, NORM_GROUP);
-    notice("%s does not say which norm it had. This diagnosis is with %s%s, which scored best", path,
-           has_groups ? "GroupNorm and norm.groups=" : "InstanceNorm", has_groups ? groups : "");
+    notice("%s does not say which norm it had. This diagnosis is with %s%s, which scored best",
+           path, has_groups ? "GroupNorm and norm.groups=" : "InstanceNorm",
+           has_groups ? groups : "");
 }
 
 Status subject_diagnose(const Subject **found, Subject readings[2], const char *path,
@@ -140,7 +146,8 @@ Status subject_diagnose(const Subject **found, Subject readings[2], const char *
         assume_group_norm(as_given, path);
     TRY(open_and_diagnose(as_given, path, examples, world, error));
     if (may_have_lost_buffers(as_given, overrides)) {
-        Status status = try_batch_norm(as_batch_norm, &as_given->trained.job, path, examples, error);
+        Status status =
+            try_batch_norm(as_batch_norm, &as_given->trained.job, path, examples, error);
         if (status != STATUS_BAD_INPUT)
             TRY(status);
         if (status == STATUS_OK &&

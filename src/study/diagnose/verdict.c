@@ -18,7 +18,8 @@ static const double DISTANCE_FLOOR = 0.01; /* in σ */
 static const double KEPT_AT_ONE = 65, KEPT_AT_TWO = 85;
 static const double LEAST_LEARNT = 0.2; /* of a guess's loss; a share of less would be noise */
 
-/* Drift, in σ. A layer is off if it has over the floor, and so many times that of those that agree. */
+/* Drift, in σ. A layer is off if it has over the floor, and so many times that of those that agree.
+ */
 static const double OFF_FLOOR = 0.2, OFF_FACTOR = 4;
 
 /* Health needs a model that has come this share of the way from a guess to a perfect score, and
@@ -30,9 +31,9 @@ enum { LARGEST_SMALL_BATCH = 4, LEAST_HARMLESS_BATCH = 8 };
 static const Scores NOT_TAKEN = {0};
 
 const char *verdict_names(int index) {
-    static const char *const NAMES[] = {"mismatch", "batch_dependence", "statistics",  "shift",
-                                        "small_batches",    "overfitting", "guessing",
-                                        "inconclusive", "healthy",          NULL};
+    static const char *const NAMES[] = {
+        "mismatch",    "batch_dependence", "statistics",   "shift",   "small_batches",
+        "overfitting", "guessing",         "inconclusive", "healthy", NULL};
     return NAMES[index];
 }
 
@@ -287,11 +288,15 @@ static Mismatch locate_mismatch(const Diagnosis *diagnosis, int *layer) {
     for (*layer = 1; *layer < count; ++*layer) {
         before = fmax(before, drift_at(diagnosis, *layer - 1));
         double own = drift_at(diagnosis, *layer), onward = mean_drift_from(diagnosis, *layer);
-        if (before < OFF_FLOOR && (is_off(own, before) || (is_off(onward, before) && own > onward / 2)))
+        if (before < OFF_FLOOR &&
+            (is_off(own, before) || (is_off(onward, before) && own > onward / 2)))
             return MISMATCH_NET;
     }
     *layer = 0;
-    return is_off(drift_at(diagnosis, 0), mean_drift_from(diagnosis, 1)) ? MISMATCH_NORMALISATION : MISMATCH_NONE;
+    /* One noisy batch also moves the first norm most, so this needs a wider margin. */
+    bool only_first =
+        drift_at(diagnosis, 0) > OFF_FLOOR + OFF_FACTOR * mean_drift_from(diagnosis, 1);
+    return only_first ? MISMATCH_NORMALISATION : MISMATCH_NONE;
 }
 
 /* Statistics that were frozen in training, or adapted later, are off on purpose. So drift counts
@@ -307,10 +312,12 @@ static Finding judge_mismatch(Diagnosis *diagnosis, bool is_guessing) {
     bool does_harm = diagnosis->findings[VERDICT_STATISTICS].found ||
                      (precise->loss < (1 - LOSS_FLOOR) * running->loss && !is_adapted(diagnosis));
     /* The running variances of tiny or sorted batches lack the spread between batches. */
-    if ((does_harm || is_guessing || other_fits) && !diagnosis->findings[VERDICT_BATCH_DEPENDENCE].found)
+    if ((does_harm || is_guessing || other_fits) &&
+        !diagnosis->findings[VERDICT_BATCH_DEPENDENCE].found)
         diagnosis->mismatch = locate_mismatch(diagnosis, &diagnosis->mismatched_layer);
     /* Larger images make up for a missing stride, but only behind it. */
-    if (other_fits && !(diagnosis->mismatch == MISMATCH_NET && diagnosis->other_input.spoils_first_norm)) {
+    if (other_fits &&
+        !(diagnosis->mismatch == MISMATCH_NET && diagnosis->other_input.spoils_first_norm)) {
         diagnosis->mismatch = MISMATCH_INPUT;
         return finding;
     }
@@ -358,7 +365,8 @@ void diagnosis_judge(Diagnosis *diagnosis) {
     judge_gap(diagnosis);
     if (!findings[VERDICT_BATCH_DEPENDENCE].found)
         findings[VERDICT_SMALL_BATCHES] = judge_small_batches(diagnosis);
-    Finding guessing = judge_guessing(diagnosis), mismatch = judge_mismatch(diagnosis, guessing.found);
+    Finding guessing = judge_guessing(diagnosis),
+            mismatch = judge_mismatch(diagnosis, guessing.found);
     /* The scores of another model, and differences between guesses, mean nothing. */
     for (int fault = 0; fault < FAULT_COUNT && (mismatch.found || guessing.found); fault++)
         findings[fault].found = false;
