@@ -87,7 +87,7 @@ function(cohort_messages name)
   target_link_libraries(${name}-messages PUBLIC PkgConfig::PROTOBUF_C)
 endfunction()
 
-foreach(folder core dist models io data config exchange train study cli)
+foreach(folder core models dist io data config exchange train study cli)
   add_subdirectory(src/${folder})
 endforeach()
 include(cmake/packaging.cmake)

@@ -75,7 +75,7 @@ static void print_batches(const Explanation *explanation) {
            choice_name(norm_type_names, config->norm.type).text);
     if (config->model.decoder)
         printf("norm.decoder %s, ",
-               choice_name(norm_type_names, norm_of_decoder(&config->norm).type).text);
+               choice_name(norm_type_names, norm_of_decoder(&config->norm)).text);
     printf("%zu parameters; %d training examples of %d×%d×%d\n", model_parameter_count(&job->model),
            job->data.train.count, input.height, input.width, input.channels);
     printf("ranks %d, steps an epoch %d", explanation->ranks, trainer->steps_per_epoch);

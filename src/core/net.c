@@ -26,14 +26,22 @@ Layer *net_begin(Net *net, const NetSettings *settings, Registry *registry, Shap
 void *net_add(Layer *input, const LayerType *type, size_t size, const char *name, Shape shape) {
     Layer *layer = append(input->net, size, name, shape);
     layer->type = type;
-    layer->input = input;
+    layer_add_input(layer, input);
     layer->precision = input->precision;
     return layer;
+}
+
+void layer_add_input(Layer *layer, Layer *input) {
+    if (!input)
+        return;
+    layer->inputs = reallocate(layer->inputs, layer->input_count + 1, sizeof(LayerInput));
+    layer->inputs[layer->input_count++] = (LayerInput){.layer = input};
 }
 
 void net_free(Net *net) {
     for (int i = 0; i < net->count; i++) {
         free(net->layers[i]->name);
+        free(net->layers[i]->inputs);
         free(net->layers[i]);
     }
     free(net->layers);
@@ -44,10 +52,9 @@ void net_free(Net *net) {
 int net_count_readers(const Layer *layer) {
     const Net *net = layer->net;
     int readers = 0;
-    for (int i = layer->index + 1; i < net->count; i++) {
-        const Layer *later = net->layers[i];
-        readers += (later->input == layer) + (later->skip == layer) + (later->appended == layer);
-    }
+    for (int i = layer->index + 1; i < net->count; i++)
+        for (int n = 0; n < net->layers[i]->input_count; n++)
+            readers += net->layers[i]->inputs[n].layer == layer;
     return readers;
 }
 
@@ -55,7 +62,7 @@ static void run_timed(void (*pass)(Layer *, const Chunk *), Layer *layer, const 
     double start = machine_seconds();
     pass(layer, chunk);
     /* A layer runs the convolution that is folded into it, and that takes nearly all the time. */
-    const Layer *working = layer->input->folded ? layer->input : layer;
+    const Layer *working = input_of(layer)->folded ? input_of(layer) : layer;
     layer->net->seconds[working->type->phase] += machine_seconds() - start;
 }
 
@@ -87,6 +94,20 @@ static void report_gradients(const Layer *layer, const Chunk *chunk) {
         chunk->gradients_done(chunk->context, weight->offset);
 }
 
+/* d(x + skip)/d(skip) = 1. Usually dy's buffer is the skip's gradient, and nothing is to do. */
+static void add_to_skips_gradient(Layer *layer, const Chunk *chunk) {
+    enum { BLOCK = 1024 };
+    size_t size = chunk->examples * shape_size(layer->shape);
+#pragma omp parallel for
+    for (size_t first = 0; first < size; first += BLOCK) {
+        real dy[BLOCK];
+        size_t count = size - first < BLOCK ? size - first : BLOCK;
+        kernels_of(layer)->to_reals(dy, false, value_at(layer, layer->gradient, first), count);
+        kernels_of(layer)->from_reals(value_at(layer, skip_of(layer)->gradient, first), true, dy,
+                                      count);
+    }
+}
+
 void net_backward(Net *net, const Chunk *chunk) {
     for (int i = net->count - 1; i > 0; i--) {
         Layer *layer = net->layers[i];
@@ -94,6 +115,8 @@ void net_backward(Net *net, const Chunk *chunk) {
             continue;
         recompute_before(layer, chunk);
         run_timed(layer->type->backward, layer, chunk);
+        if (skip_of(layer) && layer->inputs[1].adds_gradient)
+            run_timed(add_to_skips_gradient, layer, chunk);
         report_gradients(layer, chunk);
     }
 }

@@ -15,23 +15,24 @@ typedef enum {
     NET_INFER,   /* model.eval(): running statistics, folded into the convolutions */
 } NetMode;
 
-/* A chunk is the slice of a step's examples that goes through the net at once. It holds whole norm
- * batches (examples that share batch statistics), or this rank's part of a single one. */
+/* How a chunk divides into norm batches, the examples that share batch statistics. */
+typedef struct {
+    int size;                   /* of the chunk's examples, how many in a row are one norm batch */
+    const BatchWeight *weights; /* [examples / size] */
+    Peers
+        *peers; /* if the chunk is this rank's part of one norm batch, all the ranks with a part */
+} NormBatches;
+
+/* A chunk is the slice of a step's examples that goes through the net at once. */
 typedef struct {
     int examples;
-    int norm_batch_size; /* of this chunk's examples, how many in a row are one norm batch */
-    Peers *peers;        /* the ranks that hold the norm batch's other parts, or NULL */
+    NormBatches per_device, synced; /* for BatchNorm and Renorm, and for SyncBN */
 
     /* A BatchNorm does not update its running statistics itself. It adds each norm batch's mean and
      * variance, times that norm batch's weight, to `batch_statistics`, at the offsets that its
      * running_mean and running_var have in Weights.buffers. At the end of the step, running_update
      * applies the sums. Renorm adds σ in place of the variance, and NET_MEASURE adds E[x²]. */
-    const double *running_weights; /* [examples / norm_batch_size]; see running_weight in norm.h */
-    double *batch_statistics;      /* or NULL */
-    /* If not 0, only SyncBN goes by the above. Other norms pool this many examples, with these
-     * weights: a U-Net may have both. */
-    int device_size;
-    const double *device_weights;
+    double *batch_statistics; /* or NULL */
 
     /* NET_MEASURE normalises with stored_share·running + (1 − stored_share)·batch statistics. */
     double stored_share;
@@ -83,35 +84,43 @@ typedef struct {
     /* Optional: sets state_size and reserves scratch memory, once the largest chunk is known. */
     void (*plan)(Layer *layer);
     void (*forward)(Layer *layer, const Chunk *chunk);
-    /* Adds to the parameters' gradients, and gives the input its gradient if that has a buffer. */
+    /* Adds to the parameters' gradients, and gives each input but a skip its gradient, if that has
+     * a buffer. Where one layer is several of its inputs, it must go from the last to the first. */
     void (*backward)(Layer *layer, const Chunk *chunk);
     Phase phase;
-    /* When several layers read one output, their gradients must be summed, as autograd does. This
-     * says that backward can do `dx +=`, which it does when the planner sets `adds_gradient`. */
-    bool can_add_gradient;
-    /* backward works even if dx and dy are one buffer. A layer with a skip must be able to: as
-     * d(x + skip)/d(skip) = 1, its dy buffer becomes the skip's gradient, with no copy. */
-    bool in_place;
+    bool in_place; /* backward works even if dx and dy are one buffer */
+    /* A second input is a skip: it is added to the result, before the activation. Backward must
+     * then leave the gradient of that sum in dy, which the net passes on to the skip. */
+    bool takes_skip;
     /* Optional: computes the output again, cheaply and to the same bits, so that a large net need
      * not keep it until backward. It is torch.utils.checkpoint for one layer. */
     void (*recompute)(Layer *layer, const Chunk *chunk);
 } LayerType;
 
+/* TLU is max(·, τ), with a learned τ for each channel. */
+typedef enum { ACTIVATION_NONE, ACTIVATION_RELU, ACTIVATION_TLU } Activation;
+
+typedef struct {
+    Layer *layer;
+    /* When several layers read one output, their gradients must be summed, as autograd does. The
+     * planner sets this if another reader's comes first, so that backward must do `dx +=`. */
+    bool adds_gradient;
+} LayerInput;
+
 /* Each kind's own struct begins with this. */
 struct Layer {
     const LayerType *type;
     Net *net;
-    char *name; /* as in PyTorch's named_modules() */
-    Layer *input;
-    Shape shape;         /* of the output */
-    Precision precision; /* of the output and its gradient */
-    Layer *skip;         /* a layer whose output is added to the result, or NULL */
-    bool relu;           /* applied last, after that addition */
-    Layer *appended;     /* a layer whose channels follow the result's, as by torch.cat, or NULL */
+    char *name;         /* as in PyTorch's named_modules() */
+    LayerInput *inputs; /* earlier layers, each of which any number of others may read too */
+    int input_count;
+    Shape shape;           /* of the output */
+    Precision precision;   /* of the output and its gradient */
+    Activation activation; /* applied last */
 
     /* Set by the layer. */
     bool trainable;
-    bool reads_input; /* backward needs the input, as with ctx.save_for_backward(x) */
+    bool reads_input; /* backward needs the first input, as with ctx.save_for_backward(x) */
     /* It only scales and shifts each channel, as BatchNorm does in eval(). In inference, a
      * convolution just before it then does that work too: see `folded`. */
     bool foldable;
@@ -122,13 +131,11 @@ struct Layer {
     /* Set by the planner. */
     int index;
     bool runs_backward;
-    /* A later layer has already written the gradient of `input`, or of `appended`: add to it. */
-    bool adds_gradient, adds_appended_gradient;
     /* A convolution that net_forward passes over. The foldable layer after it runs it, and has its
-     * own scale, shift, skip and ReLU applied to each result before that is stored. */
+     * own scale, shift, skip and activation applied to each result before that is stored. */
     bool folded;
     void *output, *gradient; /* [examples][shape]; `gradient` is that of the output */
-    MaskWord *mask;          /* [examples][mask_words]: where the ReLU passed; NULL if not needed */
+    MaskWord *mask; /* [examples][mask_words]: where the activation passed; NULL if not needed */
     void *state;
     /* If not 0, the output is dropped after forward, and computed again into `second_output` just
      * before the backward pass of the layer with this index. */
@@ -151,6 +158,7 @@ struct Net {
     Registry *registry;
     Layer **layers; /* the first only holds the images */
     int count;
+    Layer *head;   /* the last layer with weights, which depend on the number of classes */
     Status status; /* of adding layers: the first failure stays, with its message in `error` */
     Error *error;
 
@@ -166,9 +174,11 @@ Layer *net_begin(Net *net, const NetSettings *settings, Registry *registry, Shap
                  Error *error);
 /* Appends a zeroed layer of `size` bytes, whose struct begins with a Layer. */
 void *net_add(Layer *input, const LayerType *type, size_t size, const char *name, Shape shape);
+/* Gives the layer one more input, unless that is NULL. */
+void layer_add_input(Layer *layer, Layer *input);
 void net_free(Net *net);
 
-/* How many layers read this one's output. */
+/* How often this layer is another's input. */
 int net_count_readers(const Layer *layer);
 
 /* Plans the memory for chunks of up to `capacity` examples, and sets `bytes`. Fails if the chunk is
@@ -189,6 +199,15 @@ void net_reserve_scratch(Net *net, size_t size);
  * layers always hold `real`s. */
 void net_forward(Net *net, const Chunk *chunk);
 void net_backward(Net *net, const Chunk *chunk);
+
+static inline Layer *input_of(const Layer *layer) {
+    return layer->inputs[0].layer;
+}
+
+/* The layer whose output is added to this one's result, or NULL. */
+static inline Layer *skip_of(const Layer *layer) {
+    return layer->type->takes_skip && layer->input_count > 1 ? layer->inputs[1].layer : NULL;
+}
 
 static inline Layer *net_images(const Net *net) {
     return net->layers[0];

@@ -3,19 +3,19 @@
 #include <math.h>
 #include <stdio.h>
 
-static int one_channel(const NormConfig *config, int channels) {
-    (void)config, (void)channels;
+static int one_channel(const NormSettings *settings, int channels) {
+    (void)settings, (void)channels;
     return 1;
 }
 
-static int all_channels(const NormConfig *config, int channels) {
-    (void)config;
+static int all_channels(const NormSettings *settings, int channels) {
+    (void)settings;
     return channels;
 }
 
-static int group_channels(const NormConfig *config, int channels) {
-    if (config->groups)
-        return channels / config->groups;
+static int group_channels(const NormSettings *settings, int channels) {
+    if (settings->groups)
+        return channels / settings->groups;
     int groups = max_int(1, min_int(32, channels / 2));
     while (channels % groups)
         groups--;
@@ -28,7 +28,7 @@ static const NormKind KINDS[] = {
     [NORM_BATCH] = {"batch bn batchnorm batchnorm1d batchnorm2d", one_channel,
                     .pools_examples = true, .has_buffers = true, .centres = true},
     [NORM_SYNC] = {"sync syncbn syncbatchnorm", one_channel, .pools_examples = true,
-                   .has_buffers = true, .centres = true},
+                   .spans_devices = true, .has_buffers = true, .centres = true},
     [NORM_GROUP] = {"group gn groupnorm", group_channels, .centres = true},
     [NORM_LAYER] = {"layer ln layernorm", all_channels, .centres = true},
     [NORM_INSTANCE] = {"instance in instancenorm instancenorm2d", one_channel, .centres = true},
@@ -49,36 +49,8 @@ double norm_default_eps(NormType type) {
     return type == NORM_RMS || type == NORM_FRN ? 1e-6 : 1e-5;
 }
 
-NormConfig norm_of_decoder(const NormConfig *config) {
-    NormConfig decoder = *config;
-    if (config->decoder)
-        decoder.type = config->decoder - 1;
-    if (config->eps == norm_default_eps(config->type))
-        decoder.eps = norm_default_eps(decoder.type);
-    return decoder;
-}
-
-bool norm_is_used(const NormConfig *config, NormType type) {
-    return config->type == type || norm_of_decoder(config).type == type;
-}
-
-static int precedence(NormType type) {
-    return (type != NORM_NONE) + KINDS[type].has_buffers + KINDS[type].pools_examples +
-           (type == NORM_SYNC);
-}
-
-NormType norm_leading(const NormConfig *config) {
-    NormType decoder = norm_of_decoder(config).type;
-    return precedence(decoder) > precedence(config->type) ? decoder : config->type;
-}
-
 const char *norm_type_names(int index) {
     return index < COUNT_OF(KINDS) ? KINDS[index].names : NULL;
-}
-
-const char *running_stats_names(int index) {
-    static const char *const NAMES[] = {"mean", "first", NULL};
-    return NAMES[index];
 }
 
 static Status refuse_groups(int groups, const char *layer, int channels, Error *error) {
@@ -92,13 +64,13 @@ static Status refuse_groups(int groups, const char *layer, int channels, Error *
                      max_int(groups, 0), channels, layer, counts);
 }
 
-Status norm_choose_set(int *set_channels, const NormConfig *config, const char *layer, Shape shape,
-                       int norm_batch, Error *error) {
-    const NormKind *kind = norm_kind(config->type);
-    if (config->type == NORM_GROUP && config->groups &&
-        (config->groups < 0 || shape.channels % config->groups))
-        return refuse_groups(config->groups, layer, shape.channels, error);
-    *set_channels = kind->set_channels(config, shape.channels);
+Status norm_choose_set(int *set_channels, const NormSettings *settings, const char *layer,
+                       Shape shape, int norm_batch, Error *error) {
+    const NormKind *kind = norm_kind(settings->type);
+    if (settings->type == NORM_GROUP && settings->groups &&
+        (settings->groups < 0 || shape.channels % settings->groups))
+        return refuse_groups(settings->groups, layer, shape.channels, error);
+    *set_channels = kind->set_channels(settings, shape.channels);
     if (shape_size((Shape){shape.height, shape.width, *set_channels}) != 1 ||
         (kind->pools_examples && norm_batch != 1))
         return STATUS_OK;
@@ -123,34 +95,32 @@ static double clip(double value, double low, double high) {
     return fmin(fmax(value, low), high);
 }
 
-void renorm_correction(double *r, double *d, const NormConfig *config, double progress,
+void renorm_correction(double *r, double *d, const NormSettings *settings, double progress,
                        Moments batch, Moments stored) {
     /* Ioffe's schedule, as shares of the run: plain BatchNorm for the first 4%. */
-    double rmax = 1 + (config->rmax - 1) * clip((progress - 0.04) / (0.31 - 0.04), 0, 1);
-    double dmax = config->dmax * clip((progress - 0.04) / (0.19 - 0.04), 0, 1);
-    double deviation = sqrt(stored.variance + config->eps);
-    *r = clip(sqrt(batch.variance + config->eps) / deviation, 1 / rmax, rmax);
+    double rmax = 1 + (settings->rmax - 1) * clip((progress - 0.04) / (0.31 - 0.04), 0, 1);
+    double dmax = settings->dmax * clip((progress - 0.04) / (0.19 - 0.04), 0, 1);
+    double deviation = sqrt(stored.variance + settings->eps);
+    *r = clip(sqrt(batch.variance + settings->eps) / deviation, 1 / rmax, rmax);
     *d = clip((batch.mean - stored.mean) / deviation, -dmax, dmax);
 }
 
-double running_variance_sample(const NormConfig *config, double variance, double size) {
-    return config->type == NORM_RENORM ? sqrt(variance + config->eps)
-                                       : variance * size / (size - 1);
+double running_variance_sample(const NormSettings *settings, double variance, double size) {
+    return settings->type == NORM_RENORM ? sqrt(variance + settings->eps)
+                                         : variance * size / (size - 1);
 }
 
-double running_weight(const NormConfig *config, int micro_batch, int micro_batches, int index,
-                      int count) {
-    double share = config->running_stats == RUNNING_MEAN ? 1.0 / count : index == 0;
-    return share * config->momentum * pow(1 - config->momentum, micro_batches - 1 - micro_batch);
+double running_weight(BatchWeight weight, double momentum) {
+    return weight.share * momentum * pow(1 - momentum, weight.later_micro_batches);
 }
 
-void running_update(Registry *registry, const NormConfig *config, const double *batch_statistics,
-                    int micro_batches) {
-    double keep = pow(1 - config->momentum, micro_batches), *values = registry->weights.buffers;
+void running_update(Registry *registry, const double *batch_statistics, int micro_batches) {
+    double *values = registry->weights.buffers;
     for (int t = 0; t < registry->count; t++) {
         const Tensor *tensor = registry->tensors[t];
         if (tensor->role == ROLE_PARAMETER || tensor->frozen)
             continue;
+        double keep = pow(1 - tensor->momentum, micro_batches);
         for (size_t i = tensor->offset; i < tensor->offset + tensor->size; i++)
             if (tensor->role == ROLE_COUNTER) {
                 values[i] += micro_batches;

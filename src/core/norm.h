@@ -1,4 +1,4 @@
-/* The family of norms: what a config chooses, and what sets each kind apart. */
+/* The family of norms: what sets each kind apart, and the rules of running statistics. */
 #pragma once
 
 #include "core/error.h"
@@ -18,35 +18,23 @@ typedef enum {
 } NormType;
 ChoiceNames norm_type_names;
 
-/* Which norm batches of a micro-batch move the running statistics: the mean of all, or the first
- * alone, as in PyTorch's DDP, which broadcasts rank 0's buffers. */
-typedef enum { RUNNING_MEAN, RUNNING_FIRST } RunningStats;
-ChoiceNames running_stats_names;
-
+/* What each norm layer has for itself. */
 typedef struct {
     NormType type;
-    int sync_devices; /* 0: all */
-    int groups;       /* 0: auto; -1: the user gave 0, which the layers refuse */
+    int groups; /* 0: auto; -1: the user gave 0, which the layers refuse */
     double eps, momentum;
-    RunningStats running_stats;
     double rmax, dmax;
-    int decoder; /* 1 + the NormType of a U-Net's decoder; 0: the same as `type` */
-} NormConfig;
+} NormSettings;
 
 double norm_default_eps(NormType type);
-/* The config of the decoder's norms. */
-NormConfig norm_of_decoder(const NormConfig *config);
-/* Whether the encoder or the decoder has this norm. */
-bool norm_is_used(const NormConfig *config, NormType type);
-/* Of those two norms, the one that decides how a model's statistics are gathered and stored. */
-NormType norm_leading(const NormConfig *config);
 
 /* A norm takes its statistics over a set of values: some examples × some channels × all pixels. */
 typedef struct {
     const char *names;
     /* Consecutive channels in a set, or NULL if the kind takes no statistics from its input. */
-    int (*set_channels)(const NormConfig *config, int channels);
+    int (*set_channels)(const NormSettings *settings, int channels);
     bool pools_examples; /* a set spans a norm batch, not one example */
+    bool spans_devices;  /* and that norm batch spans several devices */
     bool has_buffers;    /* it keeps running statistics; this needs one channel in a set */
     bool centres;        /* it subtracts the mean */
     bool lacks_beta;
@@ -58,8 +46,8 @@ const NormKind *norm_kind(NormType type);
 /* The channels in a set, for a layer of this shape. Fails if the groups do not fit, or if a set
  * would hold a single value. `norm_batch` is the number of examples that share statistics, or 0 to
  * allow any. */
-Status norm_choose_set(int *set_channels, const NormConfig *config, const char *layer, Shape shape,
-                       int norm_batch, Error *error);
+Status norm_choose_set(int *set_channels, const NormSettings *settings, const char *layer,
+                       Shape shape, int norm_batch, Error *error);
 
 typedef struct {
     double mean, variance;
@@ -71,23 +59,25 @@ Moments moments_of(double mean, double mean_square);
 Moments blend(Moments a, Moments b, double share);
 
 /* Renorm's r and d, clipped to the limits that hold at `progress` through the run. */
-void renorm_correction(double *r, double *d, const NormConfig *config, double progress,
+void renorm_correction(double *r, double *d, const NormSettings *settings, double progress,
                        Moments batch, Moments stored);
 
 /* The value that the running variance moves towards, given a batch's biased variance over `size`
  * values: the unbiased variance, or for Renorm σ. */
-double running_variance_sample(const NormConfig *config, double variance, double size);
+double running_variance_sample(const NormSettings *settings, double variance, double size);
 
 /* PyTorch does running += momentum × (new − running) after each micro-batch. That is linear, so
  * each norm batch of a step has a fixed weight in the result, and they can be computed in any
  * order. After M micro-batches, with m the momentum:
  *
  *   running = (1 − m)^M·running + Σ_k m·(1 − m)^(M − 1 − k)·new_k
- *
- * This is the weight of norm batch `index` of the `count` in micro-batch k. */
-double running_weight(const NormConfig *config, int micro_batch, int micro_batches, int index,
-                      int count);
+ */
+typedef struct {
+    double share;            /* of its micro-batch's new_k */
+    int later_micro_batches; /* M − 1 − k */
+} BatchWeight;
+
+double running_weight(BatchWeight weight, double momentum);
 /* Moves the running statistics by one step. `batch_statistics` has that Σ for each running_mean
  * and running_var, at the offset that the tensor has in Weights.buffers. */
-void running_update(Registry *registry, const NormConfig *config, const double *batch_statistics,
-                    int micro_batches);
+void running_update(Registry *registry, const double *batch_statistics, int micro_batches);

@@ -21,21 +21,6 @@ typedef struct {
 
 enum { BUFFERS_OF_A_LAYER = 5 };
 
-/* The layers whose outputs a layer reads. */
-typedef struct {
-    Layer *layers[3];
-    int count;
-} Sources;
-
-static Sources sources_of(const Layer *layer) {
-    Sources sources = {{layer->input}, 1};
-    if (layer->skip)
-        sources.layers[sources.count++] = layer->skip;
-    if (layer->appended)
-        sources.layers[sources.count++] = layer->appended;
-    return sources;
-}
-
 /* A few cache lines more, so that equal tensors do not fall on the same cache sets. */
 static size_t padded(size_t bytes) {
     return (bytes + 63) / 64 * 64 + (size_t)5 * 64;
@@ -55,14 +40,15 @@ static size_t output_bytes(const Layer *layer) {
 
 static void use_output(Memory *memory, const Layer *layer, int time) {
     if (layer->folded) /* it has no output of its own: the next layer reads its input */
-        layer = layer->input;
+        layer = input_of(layer);
     use(&memory[layer->index].output, output_bytes(layer), time);
 }
 
 /* What a layer keeps from forward to backward, besides activations. */
 static void use_state(Memory *memory, const Layer *layer, int time) {
     size_t mask_bytes = layer->net->capacity * mask_words(layer->shape) * sizeof(MaskWord);
-    use(&memory[layer->index].mask, layer->relu && layer->runs_backward ? mask_bytes : 0, time);
+    use(&memory[layer->index].mask, layer->activation && layer->runs_backward ? mask_bytes : 0,
+        time);
     use(&memory[layer->index].state, layer->state_size, time);
 }
 
@@ -71,14 +57,13 @@ static void plan_forward(Net *net, Memory *memory) {
     for (int i = 1; i < net->count; i++) {
         Layer *layer = net->layers[i], *next = i + 1 < net->count ? net->layers[i + 1] : NULL;
         layer->folded = net->settings.mode == NET_INFER && layer->type->kind == LAYER_CONV &&
-                        next && next->foldable && next->input == layer &&
+                        next && next->foldable && input_of(next) == layer &&
                         net_count_readers(layer) == 1;
         layer->runs_backward = net->settings.mode == NET_TRAIN && layer->trainable;
         layer->recomputed_before = 0;
-        Sources sources = sources_of(layer);
-        for (int s = 0; s < sources.count; s++) {
-            layer->runs_backward |= sources.layers[s]->runs_backward;
-            use_output(memory, sources.layers[s], i);
+        for (int n = 0; n < layer->input_count; n++) {
+            layer->runs_backward |= layer->inputs[n].layer->runs_backward;
+            use_output(memory, layer->inputs[n].layer, i);
         }
         if (layer->type->plan)
             layer->type->plan(layer);
@@ -95,7 +80,7 @@ static bool needs_recomputing(const Net *net) {
     size_t values = 0, examples = max_int(net->capacity, 8);
     for (int i = 1; i < net->count; i++)
         if (net->layers[i]->runs_backward && net->layers[i]->reads_input)
-            values += examples * shape_size(net->layers[i]->input->shape);
+            values += examples * shape_size(input_of(net->layers[i])->shape);
     return net->settings.recompute_above && values > net->settings.recompute_above;
 }
 
@@ -115,9 +100,8 @@ static void provide_output(Memory *memory, Layer *layer, const Layer *reader, bo
     if (layer->recomputed_before)
         return;
     layer->recomputed_before = reader->index;
-    Sources sources = sources_of(layer);
-    for (int s = 0; s < sources.count; s++)
-        provide_output(memory, sources.layers[s], reader, true, time);
+    for (int n = 0; n < layer->input_count; n++)
+        provide_output(memory, layer->inputs[n].layer, reader, true, time);
 }
 
 /* A gradient that has no buffer yet takes `reusable`, or a new one if that is NULL. */
@@ -128,6 +112,25 @@ static void use_gradient(Memory *memory, const Layer *layer, Buffer *reusable, i
     use(own->gradient, output_bytes(layer), time);
 }
 
+static void use_input_gradient(Memory *memory, LayerInput *input, Buffer *reusable, int time) {
+    input->adds_gradient = memory[input->layer->index].gradient != NULL;
+    if (input->layer->runs_backward)
+        use_gradient(memory, input->layer, reusable, time);
+}
+
+/* In the order in which they are written. One of them may take over dy's buffer: the skip's, which
+ * equals dy, or else that of the first input of a layer that works in place. */
+static void use_input_gradients(Memory *memory, Layer *layer, int time) {
+    Buffer *dy = memory[layer->index].gradient;
+    const Layer *skip = skip_of(layer);
+    for (int n = layer->input_count - 1; n > 0 && !skip; n--)
+        use_input_gradient(memory, &layer->inputs[n], NULL, time);
+    bool overwrites_dy = layer->type->in_place && !(skip && skip->runs_backward);
+    use_input_gradient(memory, &layer->inputs[0], overwrites_dy ? dy : NULL, time);
+    if (skip)
+        use_input_gradient(memory, &layer->inputs[1], dy, time);
+}
+
 static void plan_backward(Net *net, Memory *memory) {
     use_output(memory, net_logits(net), 2 * net->count);
     bool recomputing = needs_recomputing(net);
@@ -136,22 +139,9 @@ static void plan_backward(Net *net, Memory *memory) {
         if (!layer->runs_backward)
             continue;
         use_gradient(memory, layer, NULL, time);
-        Buffer *reusable = layer->type->in_place ? memory[i].gradient : NULL;
-        /* d(x + skip)/d(skip) = 1, so the skip's gradient is this layer's very buffer. */
-        if (layer->skip && layer->skip->runs_backward) {
-            use_gradient(memory, layer->skip, reusable, time);
-            reusable = NULL;
-        }
-        if (layer->input->runs_backward) {
-            layer->adds_gradient = memory[layer->input->index].gradient != NULL;
-            use_gradient(memory, layer->input, reusable, time);
-        }
-        if (layer->appended && layer->appended->runs_backward) {
-            layer->adds_appended_gradient = memory[layer->appended->index].gradient != NULL;
-            use_gradient(memory, layer->appended, NULL, time);
-        }
+        use_input_gradients(memory, layer, time);
         if (layer->reads_input)
-            provide_output(memory, layer->input, layer, recomputing, time);
+            provide_output(memory, input_of(layer), layer, recomputing, time);
         use_state(memory, layer, time);
     }
 }
@@ -214,42 +204,29 @@ static Memory *plan(Net *net, int capacity) {
     return memory;
 }
 
-/* What plan_backward assumes of a layer, given the index of each layer's last reader. Returns the
- * rule that it breaks, or NULL. */
-static const char *broken_rule(const Layer *layer, const int *last_reader) {
-    const Layer *input = layer->input, *skip = layer->skip;
-    if (!last_reader[layer->index] && layer != net_logits(layer->net))
+/* What plan_backward assumes of a layer. Returns the rule that it breaks, or NULL. */
+static const char *broken_rule(const Layer *layer) {
+    const Layer *skip = skip_of(layer);
+    if (!net_count_readers(layer) && layer != net_logits(layer->net))
         return "no layer reads its output";
-    if (last_reader[input->index] != layer->index && !layer->type->can_add_gradient)
-        return "a later layer reads its input too, but it cannot add to that input's gradient";
-    if (layer->type->in_place && !shapes_equal(layer->shape, input->shape))
+    if (layer->type->in_place && !shapes_equal(layer->shape, input_of(layer)->shape))
         return "it works in place, but its input has another shape";
-    if (skip && !(layer->type->in_place && shapes_equal(layer->shape, skip->shape)))
-        return "it has a skip, so it must work in place and have the skip's shape";
-    const Layer *second = skip ? skip : layer->appended;
-    if (second && second->precision != layer->precision)
-        return "its two inputs differ in precision";
-    if (skip && (skip == input || last_reader[skip->index] != layer->index))
-        return "the addition of its skip must be the last use of that skip";
+    if (skip && !shapes_equal(layer->shape, skip->shape))
+        return "it must have the skip's shape";
+    for (int n = 1; n < layer->input_count; n++)
+        if (layer->inputs[n].layer->precision != layer->precision)
+            return "its inputs differ in precision";
     return NULL;
 }
 
 static Status check_wiring(const Net *net, Error *error) {
-    int *last_reader = allocate(net->count, sizeof *last_reader);
     for (int i = 1; i < net->count; i++) {
-        Sources sources = sources_of(net->layers[i]);
-        for (int s = 0; s < sources.count; s++)
-            last_reader[sources.layers[s]->index] = i;
-    }
-    Status status = STATUS_OK;
-    for (int i = 1; i < net->count && status == STATUS_OK; i++) {
-        const char *rule = broken_rule(net->layers[i], last_reader);
+        const char *rule = broken_rule(net->layers[i]);
         if (rule)
-            status = FAILED(error, "the model is wired wrongly at layer %d, %s: %s", i,
-                            net->layers[i]->name, rule);
+            return FAILED(error, "the model is wired wrongly at layer %d, %s: %s", i,
+                          net->layers[i]->name, rule);
     }
-    free(last_reader);
-    return status;
+    return STATUS_OK;
 }
 
 static Status check_net(const Net *net, int capacity, Error *error) {

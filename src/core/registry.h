@@ -21,6 +21,7 @@ typedef struct {
     bool frozen;
     bool slow;           /* learns at a tenth of the rate, as Fixup's scalars do */
     bool pretrained;     /* it came from model.init */
+    double momentum;     /* of a running statistic */
     double renorm_eps;   /* not 0 in Renorm's running_var, where σ = sqrt(var + eps) is averaged */
     size_t size, offset; /* its numel(), and where it begins in one of the arrays of Weights */
 } Tensor;

@@ -1,1 +1,1 @@
-cohort_folder(dist USES core LINKS MPI::MPI_C)
+cohort_folder(dist USES models core LINKS MPI::MPI_C)

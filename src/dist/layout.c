@@ -34,6 +34,12 @@ static int rank_begin(const BatchConfig *batch, int rank, int ranks) {
     return share_start(batch->devices, rank, ranks) * batch->per_device;
 }
 
+/* The weight of norm batch `index` of the `count` in a micro-batch. */
+static BatchWeight weight_of(const Share *share, int micro_batch, int index, int count) {
+    return (BatchWeight){share->norm->running_stats == RUNNING_MEAN ? 1.0 / count : index == 0,
+                         share->batch->accumulate - 1 - micro_batch};
+}
+
 /* Appends this rank's examples of a micro-batch's norm batch `index`, and returns their count. */
 static int add_norm_batch(Layout *layout, const Share *share, int micro_batch, int index) {
     int all = share->batch->per_device * share->batch->devices, size = share->norm_batch_size;
@@ -41,14 +47,12 @@ static int add_norm_batch(Layout *layout, const Share *share, int micro_batch, i
     const BatchConfig *batch = share->batch;
     for (int position = begin; position < end; position++) {
         layout->device_weights[layout->examples / batch->per_device] =
-            running_weight(share->norm, micro_batch, batch->accumulate,
-                           position / batch->per_device, batch->devices);
+            weight_of(share, micro_batch, position / batch->per_device, batch->devices);
         layout->positions[layout->examples++] = dealt_position(batch, micro_batch * all + position);
     }
     /* A shared norm batch must count once, so only the rank that has its start gives it weight. */
-    double weight =
-        running_weight(share->norm, micro_batch, share->batch->accumulate, index, all / size);
-    layout->running_weights[layout->norm_batches++] = begin == index * size ? weight : 0;
+    layout->running_weights[layout->norm_batches++] =
+        begin == index * size ? weight_of(share, micro_batch, index, all / size) : (BatchWeight){0};
     return end - begin;
 }
 
@@ -107,8 +111,8 @@ Layout layout_create(const BatchConfig *batch, const NormConfig *norm, int rank,
                    rank_begin(batch, rank + 1, ranks)};
     size_t examples = (size_t)(share.end - share.begin) * batch->accumulate;
     Layout layout = {.positions = allocate(examples, sizeof(int)),
-                     .running_weights = allocate(examples, sizeof(double)),
-                     .device_weights = allocate(examples, sizeof(double)),
+                     .running_weights = allocate(examples, sizeof(BatchWeight)),
+                     .device_weights = allocate(examples, sizeof(BatchWeight)),
                      .chunks = allocate(examples, sizeof(ChunkLayout)),
                      .shared = {UNSHARED, UNSHARED}};
     add_shared_chunks(&layout, &share, ranks);

@@ -2,7 +2,7 @@
  * any rank's layout can be looked at from anywhere. */
 #pragma once
 
-#include "core/norm.h"
+#include "models/norms.h"
 
 typedef struct {
     int per_device, devices, accumulate;
@@ -38,9 +38,9 @@ typedef struct {
 } ChunkLayout;
 
 typedef struct {
-    int *positions;          /* [examples] each example's place in the step batch */
-    double *running_weights; /* [norm_batches] each one's weight in the running statistics */
-    double *device_weights;  /* the same for each device's micro-batch, for norms beside SyncBN */
+    int *positions;               /* [examples] each example's place in the step batch */
+    BatchWeight *running_weights; /* [norm_batches] each one's weight in the running statistics */
+    BatchWeight *device_weights;  /* the same for each device's micro-batch */
     ChunkLayout *chunks;
     int examples, norm_batches, chunk_count;
     int capacity;         /* examples in the largest chunk */

@@ -13,8 +13,8 @@ static const Tensor *weight_of(const Layer *layer) {
 }
 
 bool layer_can_fold(const Layer *layer) {
-    return as_norm(layer) && as_norm(layer)->uses_stored && weight_of(layer->input) &&
-           net_count_readers(layer->input) == 1;
+    return as_norm(layer) && as_norm(layer)->uses_stored && weight_of(input_of(layer)) &&
+           net_count_readers(input_of(layer)) == 1;
 }
 
 Array *folded_bias(const Arrays *arrays, const Layer *layer) {
@@ -32,7 +32,7 @@ static void remove_tensor(Arrays *arrays, const Tensor *tensor) {
 
 /* With k = γ / sqrt(variance + eps) for each output channel: W′ = k·W and b′ = k·(b − mean) + β. */
 static void fold_norm(Arrays *arrays, const NormLayer *norm) {
-    const Layer *layer = &norm->layer, *before = layer->input;
+    const Layer *layer = &norm->layer, *before = input_of(layer);
     int channels = layer->shape.channels;
     if (!folded_bias(arrays, before)) {
         char *name = format_text("%s.bias", before->name);
@@ -46,7 +46,7 @@ static void fold_norm(Arrays *arrays, const NormLayer *norm) {
     const double *variance = buffer_of(layer, norm->running_var);
     size_t filter_size = array_size(weight) / channels;
     for (size_t c = 0; c < (size_t)channels; c++) {
-        double k = gamma[c] / sqrt(variance[c] + norm->config->eps);
+        double k = gamma[c] / sqrt(variance[c] + norm->settings.eps);
         for (size_t i = c * filter_size; i < (c + 1) * filter_size; i++)
             array_set(weight, i, k * array_get(weight, i));
         array_set(bias, c, k * (array_get(bias, c) - mean[c]) + beta[c]);

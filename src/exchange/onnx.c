@@ -27,9 +27,9 @@ static const char *bias_of(const Writer *writer, const Layer *layer) {
 
 /* Whether the layer's output is N×C: a linear layer has flattened it. */
 static bool is_flat(const Layer *layer) {
-    while (layer && !as_linear(layer))
-        layer = layer->input;
-    return layer != NULL;
+    while (layer->input_count && !as_linear(layer))
+        layer = input_of(layer);
+    return as_linear(layer) != NULL;
 }
 
 /* A tensor [C], shaped so that it broadcasts over the layer's output. */
@@ -53,7 +53,7 @@ static const char *add_conv(const Writer *writer, const ConvLayer *conv, const c
 }
 
 static const char *add_linear(const Writer *writer, const LinearLayer *linear, const char *x) {
-    if (!is_flat(linear->layer.input))
+    if (!is_flat(input_of(&linear->layer)))
         x = ONNX_NODE(writer->graph, "Flatten", x);
     const char *matrix = weight(writer, linear->weight);
     x = ONNX_NODE(writer->graph, "Gemm", x, matrix, bias_of(writer, &linear->layer));
@@ -67,7 +67,7 @@ static const char *add_batch_norm(const Writer *writer, const NormLayer *norm, c
     for (int i = 0; i < COUNT_OF(tensors); i++)
         inputs[1 + i] = weight(writer, tensors[i]);
     x = onnx_node(writer->graph, "BatchNormalization", inputs);
-    onnx_set_float(writer->graph, "epsilon", norm->config->eps);
+    onnx_set_float(writer->graph, "epsilon", norm->settings.eps);
     return x;
 }
 
@@ -77,12 +77,12 @@ static const char *normalize_sets(OnnxGraph *graph, const NormLayer *norm, int s
     if (norm->kind->centres) {
         const char *ones = onnx_filled(graph, sets, 1), *zeros = onnx_filled(graph, sets, 0);
         x = ONNX_NODE(graph, "InstanceNormalization", x, ones, zeros);
-        onnx_set_float(graph, "epsilon", norm->config->eps);
+        onnx_set_float(graph, "epsilon", norm->settings.eps);
         return x;
     }
     const char *mean_square = ONNX_NODE(graph, "ReduceMean", ONNX_NODE(graph, "Mul", x, x));
     onnx_set_ints(graph, "axes", INTS(2));
-    mean_square = ONNX_NODE(graph, "Add", mean_square, onnx_filled(graph, 1, norm->config->eps));
+    mean_square = ONNX_NODE(graph, "Add", mean_square, onnx_filled(graph, 1, norm->settings.eps));
     return ONNX_NODE(graph, "Div", x, ONNX_NODE(graph, "Sqrt", mean_square));
 }
 
@@ -107,7 +107,8 @@ static const char *add_norm(const Writer *writer, const NormLayer *norm, const c
 static const char *add_pointwise(const Writer *writer, const PointwiseLayer *pointwise,
                                  const char *x) {
     const Layer *layer = &pointwise->layer;
-    if (as_conv(layer->input) && strcmp(layer->input->name, layer->name) == 0)
+    if (pointwise->bias && as_conv(input_of(layer)) &&
+        as_conv(input_of(layer))->bias == pointwise->bias)
         return x; /* it is the convolution's own bias, which its node has added */
     if (pointwise->scale)
         x = ONNX_NODE(writer->graph, "Mul", x, weight(writer, pointwise->scale));
@@ -122,7 +123,7 @@ static const char *add_shortcut(OnnxGraph *graph, const ShortcutLayer *shortcut,
     const char *axes = onnx_integers(graph, INTS(2, 3));
     const char *steps = onnx_integers(graph, INTS(shortcut->stride, shortcut->stride));
     x = ONNX_NODE(graph, "Slice", x, starts, ends, axes, steps);
-    int added = shortcut->layer.shape.channels - shortcut->layer.input->shape.channels;
+    int added = shortcut->layer.shape.channels - input_of(&shortcut->layer)->shape.channels;
     return ONNX_NODE(graph, "Pad", x,
                      onnx_integers(graph, INTS(0, added / 2, 0, 0, 0, added - added / 2, 0, 0)));
 }
@@ -130,7 +131,7 @@ static const char *add_shortcut(OnnxGraph *graph, const ShortcutLayer *shortcut,
 /* The new height and width are read off another value, so that the input may have any size. */
 static const char *add_upsample(const Writer *writer, const Layer *layer, const char *x) {
     OnnxGraph *graph = writer->graph;
-    const char *model = writer->outputs[layer->appended ? layer->appended->index : 0];
+    const char *model = writer->outputs[layer->input_count > 1 ? layer->inputs[1].layer->index : 0];
     const char *kept = ONNX_NODE(graph, "Shape", x);
     onnx_set_int(graph, "end", 2);
     const char *size = ONNX_NODE(graph, "Shape", model);
@@ -141,14 +142,14 @@ static const char *add_upsample(const Writer *writer, const Layer *layer, const 
     onnx_set_text(graph, "mode", "nearest");
     onnx_set_text(graph, "coordinate_transformation_mode", "asymmetric");
     onnx_set_text(graph, "nearest_mode", "floor");
-    if (!layer->appended)
-        return x;
-    x = ONNX_NODE(graph, "Concat", x, model);
-    onnx_set_int(graph, "axis", 1);
+    for (int n = 1; n < layer->input_count; n++) {
+        x = ONNX_NODE(graph, "Concat", x, writer->outputs[layer->inputs[n].layer->index]);
+        onnx_set_int(graph, "axis", 1);
+    }
     return x;
 }
 
-/* The layer's own work on x, without its skip and its ReLU. */
+/* The layer's own work on x, without its skip and its activation. */
 static const char *add_layer(const Writer *writer, const Layer *layer, const char *x) {
     OnnxGraph *graph = writer->graph;
     switch (layer->type->kind) {
@@ -184,10 +185,15 @@ static const char *add_layer(const Writer *writer, const Layer *layer, const cha
 }
 
 static const char *add_activation(const Writer *writer, const Layer *layer, const char *x) {
-    const NormLayer *norm = as_norm(layer);
-    if (norm && norm->tau)
-        return ONNX_NODE(writer->graph, "Max", x, per_channel(writer, layer, norm->tau));
-    return layer->relu ? ONNX_NODE(writer->graph, "Relu", x) : x;
+    switch (layer->activation) {
+    case ACTIVATION_RELU:
+        return ONNX_NODE(writer->graph, "Relu", x);
+    case ACTIVATION_TLU:
+        return ONNX_NODE(writer->graph, "Max", x, per_channel(writer, layer, as_norm(layer)->tau));
+    case ACTIVATION_NONE:
+        break;
+    }
+    return x;
 }
 
 Status onnx_export(const Net *net, const Arrays *arrays, bool any_size, json_t *metadata,
@@ -198,9 +204,9 @@ Status onnx_export(const Net *net, const Arrays *arrays, bool any_size, json_t *
     for (int i = 1; i < net->count; i++) {
         const Layer *layer = net->layers[i];
         onnx_set_scope(writer.graph, layer->name);
-        const char *x = add_layer(&writer, layer, outputs[layer->input->index]);
-        if (layer->skip)
-            x = ONNX_NODE(writer.graph, "Add", x, outputs[layer->skip->index]);
+        const char *x = add_layer(&writer, layer, outputs[input_of(layer)->index]);
+        if (skip_of(layer))
+            x = ONNX_NODE(writer.graph, "Add", x, outputs[skip_of(layer)->index]);
         outputs[i] = add_activation(&writer, layer, x);
     }
     Shape in = net_images(net)->shape;

@@ -173,7 +173,7 @@ static Status take_groups(Config *config, const Config *stored, Pretrained *pret
     norm->groups = stored ? stored->norm.groups : facts->groups;
     bool in_encoder = norm->type == NORM_GROUP && !has_statistics;
     bool in_decoder = file_has_decoder(config, pretrained) && !decoder_has_statistics &&
-                      norm_of_decoder(norm).type == NORM_GROUP;
+                      norm_of_decoder(norm) == NORM_GROUP;
     if (stored || facts->groups || !(in_encoder || in_decoder))
         return STATUS_OK;
     pretrained->leaves_norm_open = true;

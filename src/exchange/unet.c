@@ -89,6 +89,6 @@ NormType unet_recognise_norm(const Config *config, const Config *stored, const A
     if (seen.has_buffers)
         return fits || weights_have_statistics(encoder) ? wanted : found;
     if (stored && (!fits || config_leaves_to_weights(config, "norm.type")))
-        return norm_of_decoder(&stored->norm).type;
+        return norm_of_decoder(&stored->norm);
     return fits ? wanted : found;
 }

@@ -8,6 +8,8 @@
 
 enum { MAX_STAGES = 4 };
 
+static const Tail RELU = {.activation = ACTIVATION_RELU};
+
 typedef struct Architecture Architecture;
 
 struct Architecture {
@@ -26,6 +28,10 @@ Layer *build_resnet(Layer *images, const Model *model, const Architecture *archi
 /* `features` are the outputs of the stem, before its pooling, and of the four stages. */
 Layer *build_unet_decoder(Layer *images, Layer *const features[1 + MAX_STAGES], const Model *model);
 Layer *build_mlp(Layer *images, const Model *model, const Architecture *architecture);
+
+static inline NormSettings main_norm(const Model *model) {
+    return norm_settings(model->norm, model->norm->type);
+}
 
 static inline int widened(const Model *model, int channels) {
     return max_int(1, (int)lround(channels * model->config->width));

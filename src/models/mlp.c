@@ -3,8 +3,8 @@
 static Layer *hidden_layer(Layer *x, const Model *model, const char *linear, const char *norm) {
     x = linear_layer(x, linear, widened(model, 256), 1);
     if (model->norm->type == NORM_NONE)
-        return pointwise_layer(x, linear, NULL, NULL, (Tail){.relu = true});
-    return norm_layer(x, norm, model->norm, 1, (Tail){.relu = true});
+        return pointwise_layer(x, linear, NULL, NULL, RELU);
+    return norm_layer(x, norm, main_norm(model), 1, RELU);
 }
 
 Layer *build_mlp(Layer *images, const Model *model, const Architecture *architecture) {

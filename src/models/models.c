@@ -134,8 +134,7 @@ static Status check_decoder(const ModelConfig *config, Error *error) {
 
 Status model_declare(Model *model, const ModelConfig *config, const NormConfig *norm, Shape input,
                      int classes, Error *error) {
-    *model =
-        (Model){config, norm, input, classes, {.freeze = config->freeze}, norm_of_decoder(norm)};
+    *model = (Model){config, norm, input, classes, {.freeze = config->freeze}};
     TRY(check_decoder(config, error));
     const Architecture *architecture = &ARCHITECTURES[config->arch];
     if (config->blocks.count && config->blocks.count != architecture->stages)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/net.h"
+#include "models/norms.h"
 
 ChoiceNames architecture_names;
 
@@ -29,7 +30,6 @@ typedef struct {
     Shape input;
     int classes;
     Registry registry;
-    NormConfig decoder_norm; /* from `norm` */
 } Model;
 
 /* Declares and lays out the tensors, but gives them no memory. Fails if the layers do not fit the

@@ -21,8 +21,6 @@ typedef struct {
     ConvSpec conv[MAX_CONVS];
 } Block;
 
-static const Tail RELU = {.relu = true};
-
 /* As opposed to the CIFAR family, which has a small stem and no projections. */
 static bool is_for_imagenet(const Architecture *architecture) {
     return architecture->stages == 4;
@@ -59,7 +57,7 @@ static Layer *block_norm(Layer *x, const Block *block, int i, Tail tail) {
         return pointwise_layer(x, block->name.text, tail.skip ? "scale" : NULL,
                                numbered("bias", i, "b").text, tail);
     double gamma = tail.skip && block->model->config->zero_init_residual ? 0 : 1;
-    return norm_layer(x, part_name(block, "bn", i).text, block->model->norm, gamma, tail);
+    return norm_layer(x, part_name(block, "bn", i).text, main_norm(block->model), gamma, tail);
 }
 
 /* Fixup's bias before convolution number i. */
@@ -96,8 +94,8 @@ static Layer *shortcut(Layer *x, Layer *branch, const Block *block) {
     x = conv_layer(branch, part_name(block, "downsample.", index).text, spec, 1);
     if (block->fixup || block->model->config->preact)
         return x;
-    return norm_layer(x, part_name(block, "downsample.", index + 1).text, block->model->norm, 1,
-                      (Tail){0});
+    return norm_layer(x, part_name(block, "downsample.", index + 1).text, main_norm(block->model),
+                      1, (Tail){0});
 }
 
 static Layer *residual_block(Layer *input, const Block *block) {
@@ -112,7 +110,7 @@ static Layer *residual_block(Layer *input, const Block *block) {
     if (preact)
         return pointwise_layer(x, block->name.text, block->fixup ? "scale" : NULL, NULL,
                                (Tail){.skip = skip});
-    return block_norm(x, block, block->convs, (Tail){skip, .relu = true});
+    return block_norm(x, block, block->convs, (Tail){skip, ACTIVATION_RELU});
 }
 
 /* `channels` is torchvision's `planes`. The stride is on the first 3×3 convolution. */
@@ -142,7 +140,7 @@ static Layer *stem_unit(Layer *x, const Model *model, int index, int stride) {
     Name norm = numbered(sequential.text, index + 1, "");
     if (model->norm->type == NORM_NONE)
         return pointwise_layer(x, norm.text, NULL, "bias", RELU);
-    return norm_layer(x, norm.text, model->norm, 1, RELU);
+    return norm_layer(x, norm.text, main_norm(model), 1, RELU);
 }
 
 /* What PyTorch calls conv1. */
@@ -161,7 +159,7 @@ static Layer *stem(Layer *x, const Model *model, const Architecture *architectur
 static Layer *outer_norm(Layer *x, const Model *model, const char *name) {
     if (model->norm->type == NORM_NONE)
         return pointwise_layer(x, scoped(model, "").text, NULL, "bias1", RELU);
-    return norm_layer(x, scoped(model, name).text, model->norm, 1, RELU);
+    return norm_layer(x, scoped(model, name).text, main_norm(model), 1, RELU);
 }
 
 Layer *build_resnet(Layer *images, const Model *model, const Architecture *architecture) {

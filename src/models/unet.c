@@ -20,9 +20,10 @@ static Layer *unit(Layer *x, const Model *model, int block, int number) {
     snprintf(norm, sizeof norm, "decoder.blocks.%d.conv%d.1", block, number);
     x = uniform_conv(x, conv, widened(model, CHANNELS[block]), model->config->standardize_weights,
                      x->shape.channels);
-    if (model->decoder_norm.type == NORM_NONE)
-        return bias_layer(x, conv, (Tail){.relu = true});
-    return norm_layer(x, norm, &model->decoder_norm, 1, (Tail){.relu = true});
+    NormType type = norm_of_decoder(model->norm);
+    if (type == NORM_NONE)
+        return bias_layer(x, RELU);
+    return norm_layer(x, norm, norm_settings(model->norm, type), 1, RELU);
 }
 
 Layer *build_unet_decoder(Layer *images, Layer *const features[1 + MAX_STAGES],
@@ -33,11 +34,13 @@ Layer *build_unet_decoder(Layer *images, Layer *const features[1 + MAX_STAGES],
         Shape size = (skip ? skip : images)->shape;
         char name[32];
         snprintf(name, sizeof name, "decoder.blocks.%d", block);
-        x = upsample_layer(x, name, size.height, size.width, skip);
+        x = upsample_layer(x, name, size.height, size.width);
+        if (skip)
+            upsample_append(x, skip);
         x = unit(unit(x, model, block, 1), model, block, 2);
     }
     x = dropout_layer(x, "dropout", model->config->dropout);
-    const char *head = "segmentation_head.0";
-    x = uniform_conv(x, head, model->classes, false, x->shape.channels + model->classes);
-    return bias_layer(x, head, (Tail){0});
+    x = uniform_conv(x, "segmentation_head.0", model->classes, false,
+                     x->shape.channels + model->classes);
+    return bias_layer(x, (Tail){0});
 }

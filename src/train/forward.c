@@ -20,9 +20,9 @@ typedef struct {
     int first_turn; /* how many the earlier sizes took */
 
     Draw draw;
-    int *positions;          /* [examples] */
-    Target *targets;         /* [net.capacity] */
-    double *running_weights; /* [net.capacity] */
+    int *positions;               /* [examples] */
+    Target *targets;              /* [net.capacity] */
+    BatchWeight *running_weights; /* [net.capacity] */
 } Work;
 
 int evaluation_norm_batch(const Config *config) {
@@ -89,9 +89,10 @@ static Status run_chunk(Work *work, int first, Chunk chunk, double weight, Error
     const Forward *forward = work->forward;
     Status loaded = data_load(&work->job->data, forward->set, &work->draw, work->positions + first,
                               chunk.examples, image_of(&work->net, 0), work->targets, error);
-    for (int i = 0; i < chunk.examples / chunk.norm_batch_size; i++)
-        work->running_weights[i] = weight;
-    chunk.running_weights = work->running_weights;
+    for (int i = 0; i < chunk.examples / chunk.synced.size; i++)
+        work->running_weights[i].share = weight;
+    chunk.synced.weights = work->running_weights;
+    chunk.per_device = chunk.synced; /* here every norm has the same norm batches */
     net_forward(&work->net, &chunk); /* even without data, since the team waits for this rank */
     if (loaded != STATUS_OK)
         return STATUS_FAILED;
@@ -118,11 +119,11 @@ static Status take_turn(Work *work, Peers *team, int first, int end, int size, E
         TRY(peers_wait(team, error));
         int begin;
         peers_share(team, size, &begin, &end);
-        chunk.examples = chunk.norm_batch_size = end - begin;
-        chunk.peers = team;
+        chunk.examples = chunk.synced.size = end - begin;
+        chunk.synced.peers = team;
         return run_chunk(work, first + begin, chunk, team->rank == 0 ? weight : 0, error);
     }
-    chunk.norm_batch_size = size;
+    chunk.synced.size = size;
     for (; first < end; first += chunk.examples) {
         chunk.examples = min_int(work->net.capacity, end - first) / size * size;
         TRY(run_chunk(work, first, chunk, weight, error));
@@ -191,7 +192,7 @@ static Status check_small_images(Job *job, const Forward *forward, int norm_batc
 
 static Status run_planned(Work *work, int first, int end, Error *error) {
     work->targets = allocate(work->net.capacity, sizeof(Target));
-    work->running_weights = allocate(work->net.capacity, sizeof(double));
+    work->running_weights = allocate(work->net.capacity, sizeof(BatchWeight));
     int rest = (end - first) % work->norm_batch;
     Status status = take_turns(work, first, end - rest, work->norm_batch, error);
     if (status == STATUS_OK)

@@ -96,12 +96,12 @@ static void predict_chunk(Predictor *predictor, const Input *inputs, int count,
     for (int i = 0; i < count; i++)
         loaded[i] =
             input_load(&inputs[i], &job->config->data, shape, image_of(net, i), &reasons[i]);
-    net_forward(net, &(Chunk){.examples = count, .norm_batch_size = 1});
+    net_forward(net, &(Chunk){.examples = count});
     /* The classifier runs last, so nothing has reused the memory of its input. */
-    const Layer *classifier = net_logits(net);
+    const Layer *classifier = net->head;
     for (int i = 0; i < count && delivery->wants_more; i++) {
         Prediction prediction = {inputs[i].name, logits_of(net, i),
-                                 output_of(classifier->input, i)};
+                                 output_of(input_of(classifier), i)};
         if (loaded[i] == STATUS_OK &&
             (loaded[i] = logits_check(prediction.logits, job->model.classes, &reasons[i])))
             error_prefix(&reasons[i], "%s", inputs[i].name);

@@ -168,7 +168,7 @@ static Status start_files(Run *run, Error *error) {
 static Status check_frozen_decoder(const Job *job, Error *error) {
     const Config *config = job->config;
     const Registry *registry = &job->model.registry;
-    if (!config->is_from_file || norm_of_decoder(&config->norm).type != NORM_FROZEN)
+    if (!config->is_from_file || norm_of_decoder(&config->norm) != NORM_FROZEN)
         return STATUS_OK;
     for (int i = 0; i < registry->count; i++)
         if (registry->tensors[i]->pretrained && name_has_prefix(registry->tensors[i]->name, "decoder"))

@@ -107,7 +107,7 @@ static Status segment_tile(Image *labels, Segmenter *segmenter, const Image *ima
     Image part = image_resize_part(image, input, window, config_fit(config).interpolation);
     image_normalise(image_of(net, 0), job->model.input.channels, &part, config, false, false);
     free(part.samples);
-    net_forward(net, &(Chunk){.examples = 1, .norm_batch_size = 1});
+    net_forward(net, &(Chunk){.examples = 1});
     TRY(logits_check(logits_of(net, 0), shape_size(net_logits(net)->shape), error));
 
     int height = labels->shape.height, width = labels->shape.width;

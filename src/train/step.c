@@ -40,12 +40,12 @@ static void forward_and_backward(Trainer *trainer, const ChunkLayout *layout, Lo
     bool is_last = layout == &trainer->layout.chunks[trainer->layout.chunk_count - 1];
     Chunk chunk = {
         .examples = layout->examples,
-        .norm_batch_size = layout->norm_batch_size,
-        .peers = layout->parity == UNSHARED ? NULL : &trainer->shared[layout->parity].peers,
-        .running_weights = trainer->layout.running_weights + layout->first_norm_batch,
+        .per_device = {config->batch.per_device,
+                       trainer->layout.device_weights + layout->first / config->batch.per_device},
+        .synced = {layout->norm_batch_size,
+                   trainer->layout.running_weights + layout->first_norm_batch,
+                   layout->parity == UNSHARED ? NULL : &trainer->shared[layout->parity].peers},
         .batch_statistics = trainer->batch_statistics,
-        .device_size = config->batch.per_device,
-        .device_weights = trainer->layout.device_weights + layout->first / config->batch.per_device,
         .progress = (double)trainer->step / trainer->steps,
         .seed = config->train.seed,
         .epoch = examples->epoch,
@@ -75,7 +75,7 @@ static void sum_over_ranks(Trainer *trainer, StepSums *sums) {
 static void update(Trainer *trainer, const LossTotals *totals) {
     const Config *config = trainer->job->config;
     double start = machine_seconds();
-    running_update(&trainer->job->model.registry, &config->norm, trainer->batch_statistics,
+    running_update(&trainer->job->model.registry, trainer->batch_statistics,
                    config->batch.accumulate);
     /* Backward divided by the step batch. CrossEntropyLoss(weight=…) divides by the sum of the
      * examples' class weights, which is known only now. Without class weights, `scale` is 1. */

@@ -13,7 +13,7 @@ static double flop_per_example(const Net *net) {
     double multiply_adds = 0;
     for (int i = 1; i < net->count; i++) {
         const Layer *layer = net->layers[i];
-        int backward = layer->runs_backward ? layer->trainable + layer->input->runs_backward : 0;
+        int backward = layer->runs_backward ? layer->trainable + input_of(layer)->runs_backward : 0;
         multiply_adds += layer->multiply_adds * (1 + backward);
     }
     return 2 * multiply_adds;
@@ -28,8 +28,7 @@ static int ascending(const void *a, const void *b) {
 static Status infer_step(Trainer *trainer, StepSums *sums, Error *error) {
     for (int i = 0; i < trainer->layout.chunk_count; i++) {
         TRY(trainer_load_chunk(trainer, i, error));
-        net_forward(&trainer->net,
-                    &(Chunk){trainer->layout.chunks[i].examples, .norm_batch_size = 1});
+        net_forward(&trainer->net, &(Chunk){.examples = trainer->layout.chunks[i].examples});
     }
     trainer_wait_for_loader(trainer);
     trainer->step++;

@@ -18,7 +18,7 @@ static void introduce(Run *run) {
     const BatchConfig *batch = &config->batch;
     Shape shape = job->data.shape;
     int ranks = job->world->peers.count;
-    NormType decoder = norm_of_decoder(&config->norm).type;
+    NormType decoder = norm_of_decoder(&config->norm);
     progress_print(&run->progress,
                    "step batch %d (%d a device × %d device%s × %d accumulated), norm batch %d "
                    "(norm.type %s%s%s)",

@@ -14,7 +14,7 @@ static const double PRINTED = 1e-5; /* the last digit of a worked value */
 
 /* A net that ends in one norm. */
 typedef struct {
-    NormConfig config;
+    NormSettings config;
     Registry registry;
     Net net;
     Error error;
@@ -30,7 +30,7 @@ static Layer *rig_begin(Rig *rig, NormType type, NetMode mode, Shape shape, int 
 }
 
 static void rig_end(Rig *rig, Layer *input, int examples) {
-    rig->norm = norm_layer(input, "bn", &rig->config, 1, (Tail){0});
+    rig->norm = norm_layer(input, "bn", rig->config, 1, (Tail){0});
     registry_lay_out(&rig->registry);
     rig->registry.weights = weights_create(&rig->registry);
     rig->registry.gradients = allocate_reals(rig->registry.trainable_size);
@@ -51,11 +51,11 @@ static void rig_free(Rig *rig) {
 }
 
 static Chunk rig_forward(Rig *rig, const real *x, int examples, int norm_batch_size, Peers *peers) {
-    static const double WEIGHTS[] = {0.1, 0, 0, 0}; /* the momentum, on the first group */
+    static const BatchWeight WEIGHTS[4] = {{.share = 1}}; /* only the first norm batch counts */
+    NormBatches batches = {norm_batch_size, WEIGHTS, peers};
     Layer *images = net_images(&rig->net);
     memcpy(images->output, x, examples * shape_size(images->shape) * sizeof(real));
-    Chunk chunk = {examples, norm_batch_size, peers, WEIGHTS,
-                   .batch_statistics = rig->batch_statistics};
+    Chunk chunk = {examples, batches, batches, .batch_statistics = rig->batch_statistics};
     net_forward(&rig->net, &chunk);
     return chunk;
 }
@@ -146,10 +146,10 @@ static void any_split_over_ranks_gives_the_worked_values(void **state) {
         for (int r = 0, first = 0; r < SPLITS[s].count; first += SPLITS[s].examples[r++]) {
             Rig *rig = &ranks[r].rig;
             check_values(ranks[r].y, Y + first, ranks[r].examples, PRINTED);
-            check_values(rig->norm->input->gradient, DX + first, ranks[r].examples, PRINTED);
+            check_values(input_of(rig->norm)->gradient, DX + first, ranks[r].examples, PRINTED);
             dgamma += *gradient_of(rig->norm, tensor_of(rig, "bn.weight"));
             dbeta += *gradient_of(rig->norm, tensor_of(rig, "bn.bias"));
-            running_update(&rig->registry, &rig->config, rig->batch_statistics, 1);
+            running_update(&rig->registry, rig->batch_statistics, 1);
             assert_near(*buffer_of(rig->norm, tensor_of(rig, "bn.running_mean")), 0.4, PRINTED);
             assert_near(*buffer_of(rig->norm, tensor_of(rig, "bn.running_var")), 2.56667, PRINTED);
             rig_free(rig);
@@ -175,7 +175,7 @@ static void batch_norm_works_down_columns_and_layer_norm_along_rows(void **state
 static double after_linear_and_relu(NetMode mode) {
     Rig rig;
     Layer *x = linear_layer(rig_begin(&rig, NORM_BATCH, mode, (Shape){1, 1, 3}, 4), "fc", 3, 1);
-    rig_end(&rig, pointwise_layer(x, "", NULL, NULL, (Tail){.relu = true}), 4);
+    rig_end(&rig, pointwise_layer(x, "", NULL, NULL, (Tail){.activation = ACTIVATION_RELU}), 4);
     set_tensor(&rig, "fc.weight", (double[]){1, 0, 1, 1, 1, 0, 0, 2, -1});
     set_tensor(&rig, "fc.bias", (double[]){0, -1, 0});
     set_tensor(&rig, "bn.weight", (double[]){2, 3, -1});
@@ -282,7 +282,7 @@ static void renorm_widens_its_limits_on_the_papers_schedule(void **state) {
         double progress, rmax, dmax;
     } LIMITS[] = {{0, 1, 0},           {0.04, 1, 0}, {0.175, 2, 4.5},
                   {0.19, 19.0 / 9, 5}, {0.31, 3, 5}, {1, 3, 5}};
-    NormConfig config = {NORM_RENORM, .rmax = 3, .dmax = 5};
+    NormSettings config = {NORM_RENORM, .rmax = 3, .dmax = 5};
     for (int i = 0; i < COUNT_OF(LIMITS); i++) {
         double r, d;
         renorm_correction(&r, &d, &config, LIMITS[i].progress, (Moments){9, 99}, (Moments){0, 1});

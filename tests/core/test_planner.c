@@ -31,29 +31,7 @@ static Layer *add(Layer *x, Layer *skip) {
 }
 
 static Layer *relu(Layer *x) {
-    return pointwise_layer(x, "relu", NULL, NULL, (Tail){.relu = true});
-}
-
-/* What a new layer's type is, until its author says more. */
-static const LayerType PLAIN = {.kind = LAYER_POINTWISE};
-
-static void a_layer_that_only_writes_its_gradient_must_read_last(void **state) {
-    (void)state;
-    Rig rig;
-    Layer *x = rig_begin(&rig, 4);
-    add(net_add(x, &PLAIN, sizeof *x, "plain", x->shape), x);
-    rig_refuses(&rig, 2, STATUS_FAILED, "plain: a later layer reads its input too");
-}
-
-static void a_skip_must_be_read_last_by_its_addition(void **state) {
-    (void)state;
-    Rig rig;
-    Layer *x = rig_begin(&rig, 4), *sum = add(relu(x), x);
-    add(relu(x), sum);
-    rig_refuses(&rig, 2, STATUS_FAILED, "must be the last use of that skip");
-    x = rig_begin(&rig, 4);
-    add(x, x);
-    rig_refuses(&rig, 2, STATUS_FAILED, "must be the last use of that skip");
+    return pointwise_layer(x, "relu", NULL, NULL, (Tail){.activation = ACTIVATION_RELU});
 }
 
 static void buffers_are_shared_only_between_equal_shapes(void **state) {
@@ -62,9 +40,6 @@ static void buffers_are_shared_only_between_equal_shapes(void **state) {
     Layer *x = rig_begin(&rig, 4);
     add(max_pool_layer(x), x);
     rig_refuses(&rig, 2, STATUS_FAILED, "have the skip's shape");
-    x = rig_begin(&rig, 4);
-    ((Layer *)net_add(relu(x), &PLAIN, sizeof *x, "plain", x->shape))->skip = x;
-    rig_refuses(&rig, 2, STATUS_FAILED, "must work in place");
     net_add(rig_begin(&rig, 4), &(LayerType){.in_place = true}, sizeof *x, "", (Shape){8, 8, 4});
     rig_refuses(&rig, 2, STATUS_FAILED, "its input has another shape");
 }
@@ -89,8 +64,6 @@ static void a_chunk_with_more_pixels_than_an_int_counts_is_refused(void **state)
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_layer_that_only_writes_its_gradient_must_read_last),
-        cmocka_unit_test(a_skip_must_be_read_last_by_its_addition),
         cmocka_unit_test(buffers_are_shared_only_between_equal_shapes),
         cmocka_unit_test(every_layer_but_the_last_must_be_read),
         cmocka_unit_test(a_chunk_with_more_pixels_than_an_int_counts_is_refused),

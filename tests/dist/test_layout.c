@@ -35,8 +35,9 @@ static void check_chunk(Job *job, const Layout *layout, const ChunkLayout *chunk
         int group = positions[i - i % chunk->norm_batch_size] / size;
         assert_int_equal(positions[i] / size, group);
         if (i % chunk->norm_batch_size == 0)
-            job->running_weights[group] +=
-                layout->running_weights[chunk->first_norm_batch + i / chunk->norm_batch_size];
+            job->running_weights[group] += running_weight(
+                layout->running_weights[chunk->first_norm_batch + i / chunk->norm_batch_size],
+                job->norm.momentum);
     }
     if (chunk->parity == UNSHARED) {
         assert_int_equal(chunk->norm_batch_size, size);

@@ -173,7 +173,11 @@ static void check_gradient_arrives(const Registry *registry, const Tensor *weigh
 
 static Chunk forward_and_backward(Net *net) {
     static const int POSITIONS[EXAMPLES] = {7, 8, 9, 10};
-    Chunk chunk = {EXAMPLES, NORM_BATCH_SIZE, .progress = 1, .positions = POSITIONS};
+    Chunk chunk = {EXAMPLES,
+                   {.size = NORM_BATCH_SIZE},
+                   {.size = NORM_BATCH_SIZE},
+                   .progress = 1,
+                   .positions = POSITIONS};
     memset(net->registry->gradients, 0, net->registry->trainable_size * sizeof(real));
     forward(net, &chunk);
     for (size_t i = 0; i < count_logits(net); i++)
@@ -219,8 +223,10 @@ static double check_folding(Subject *subject) {
     Net folded, unfolded;
     build(&folded, subject, NET_INFER);
     build(&unfolded, subject, NET_MEASURE);
-    forward(&folded, &(Chunk){EXAMPLES, .norm_batch_size = 1});
-    forward(&unfolded, &(Chunk){EXAMPLES, NORM_BATCH_SIZE, .stored_share = 1});
+    forward(&folded, &(Chunk){.examples = EXAMPLES});
+    forward(&unfolded,
+            &(Chunk){
+                EXAMPLES, {.size = NORM_BATCH_SIZE}, {.size = NORM_BATCH_SIZE}, .stored_share = 1});
     double worst = 0;
     for (size_t i = 0; i < count_logits(&folded); i++) {
         double expected = logits_of(&unfolded, 0)[i];
@@ -317,11 +323,14 @@ static void threads_that_share_an_example_give_the_same_gradients(void **state) 
 
 /* It reads x twice: as its input's input, and as what it appends. */
 static Layer *upsample(Layer *x) {
-    return upsample_layer(max_pool_layer(x), "upsample", x->shape.height, x->shape.width, x);
+    Layer *layer = upsample_layer(max_pool_layer(x), "upsample", x->shape.height, x->shape.width);
+    upsample_append(layer, x);
+    return layer;
 }
 
 static Layer *bias(Layer *x) {
-    return bias_layer(x, x->net->count % 2 ? "odd" : "even", (Tail){.relu = true});
+    return pointwise_layer(x, x->net->count % 2 ? "odd" : "even", NULL, "bias",
+                           (Tail){.activation = ACTIVATION_RELU});
 }
 
 static Layer *dropout(Layer *x) {
@@ -353,8 +362,51 @@ static void layers_that_share_an_input_add_their_gradients(void **state) {
         randomize(&registry, 1);
         assert_int_equal(net_allocate(&net, EXAMPLES, &error), STATUS_OK);
         memset(net.arena, 0xff, net.bytes);
-        assert_true(first->appended ? first->adds_appended_gradient : first->adds_gradient);
+        assert_true(first->inputs[first->input_count - 1].adds_gradient);
         check_net(&net, first->name);
+        net_free(&net);
+        registry_free(&registry);
+    }
+}
+
+static Layer *random_layer(Layer **earlier, int count, Random *random) {
+    char name[16];
+    snprintf(name, sizeof name, "layer%d", count);
+    Layer *x = earlier[count - 1], *other = earlier[random_below(random, count)];
+    Tail tail = {other, random_below(random, 2) ? ACTIVATION_RELU : ACTIVATION_NONE};
+    switch (random_below(random, 3)) {
+    case 0:
+        return pointwise_layer(x, name, "scale", "bias", tail);
+    case 1:
+        return norm_layer(x, name, (NormSettings){NORM_LAYER, .eps = 0.01 * count}, 1, tail);
+    default:
+        x = upsample_layer(x, "concatenate", x->shape.height, x->shape.width);
+        upsample_append(x, other);
+        upsample_append(x, earlier[random_below(random, count)]);
+        return conv_layer(x, name, (ConvSpec){3, 1, 1, .groups = 1}, 1);
+    }
+}
+
+/* Each layer adds or appends earlier ones. So a skip may be read again later, or be the layer's own
+ * input. Odd seeds also recompute. */
+static void any_output_may_have_any_readers(void **state) {
+    (void)state;
+    for (uint32_t seed = 0; seed < 100; seed++) {
+        Registry registry = {0};
+        Error error;
+        Net net;
+        NetSettings settings = {NET_TRAIN, .threads = 1, .recompute_above = seed % 2};
+        assert_int_equal(kernels_select(&settings.kernels, ISA_AUTO, &error), STATUS_OK);
+        Random random = random_stream(seed, "wiring", 0, 0);
+        Layer *layers[7] = {net_begin(&net, &settings, &registry, (Shape){3, 2, 3}, &error)};
+        for (int i = 1; i < COUNT_OF(layers); i++)
+            layers[i] = random_layer(layers, i, &random);
+        linear_layer(net_logits(&net), "fc", CLASSES, 1);
+        registry_lay_out(&registry);
+        randomize(&registry, 1);
+        assert_int_equal(net_allocate(&net, EXAMPLES, &error), STATUS_OK);
+        memset(net.arena, 0xff, net.bytes);
+        check_net(&net, "a random net");
         net_free(&net);
         registry_free(&registry);
     }
@@ -368,6 +420,7 @@ int main(void) {
         cmocka_unit_test(recomputing_gives_the_same_bits),
         cmocka_unit_test(threads_that_share_an_example_give_the_same_gradients),
         cmocka_unit_test(layers_that_share_an_input_add_their_gradients),
+        cmocka_unit_test(any_output_may_have_any_readers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

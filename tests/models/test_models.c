@@ -176,7 +176,7 @@ static void each_dropout_layer_has_its_own_stream(void **state) {
     Model model = declare(&config, &(NormConfig){.type = NORM_BATCH}, 10);
     assert_int_equal(model_build(&model, &net, &(NetSettings){.mode = NET_TRAIN}, &error),
                      STATUS_OK);
-    assert_string_equal(net_logits(&net)->input->name, "dropout");
+    assert_string_equal(input_of(net_logits(&net))->name, "dropout");
     net_free(&net);
     registry_free(&model.registry);
 }

@@ -15,7 +15,7 @@ static void forward(Layer *layer, const Chunk *chunk) {
     for (int i = 0; i < count_pieces(layer, chunk->examples); i++) {
         Piece piece = piece_of(layer, i);
         convert(output_at(layer, piece), layer->precision == PRECISION_BF16, false,
-                output_at(layer->input, piece), layer, piece);
+                output_at(input_of(layer), piece), layer, piece);
     }
 }
 
@@ -23,14 +23,13 @@ static void backward(Layer *layer, const Chunk *chunk) {
 #pragma omp parallel for
     for (int i = 0; i < count_pieces(layer, chunk->examples); i++) {
         Piece piece = piece_of(layer, i);
-        convert(gradient_at(layer->input, piece), layer->input->precision == PRECISION_BF16,
-                layer->adds_gradient, gradient_at(layer, piece), layer, piece);
+        convert(gradient_at(input_of(layer), piece), input_of(layer)->precision == PRECISION_BF16,
+                layer->inputs[0].adds_gradient, gradient_at(layer, piece), layer, piece);
     }
 }
 
 Layer *cast_layer(Layer *input, Precision precision) {
-    static const LayerType TYPE = {LAYER_CAST, NULL,        forward,
-                                   backward,   PHASE_OTHER, .can_add_gradient = true};
+    static const LayerType TYPE = {LAYER_CAST, NULL, forward, backward, .phase = PHASE_OTHER};
     if (input->precision == precision)
         return input;
     Layer *layer = net_add(input, &TYPE, sizeof *layer, "cast", input->shape);

@@ -5,8 +5,10 @@
 
 static ConvShape conv_shape(const ConvLayer *conv, int examples) {
     ConvSpec spec = conv->spec;
-    return (ConvShape){examples,    conv->layer.input->shape, conv->layer.shape, spec.kernel,
-                       spec.stride, spec.kernel / 2,          spec.groups};
+    return (ConvShape){examples,          input_of(&conv->layer)->shape,
+                       conv->layer.shape, spec.kernel,
+                       spec.stride,       spec.kernel / 2,
+                       spec.groups};
 }
 
 static void plan(Layer *layer) {
@@ -14,7 +16,7 @@ static void plan(Layer *layer) {
     layer->state_size = conv->spec.standardized ? standardize_state_size(conv) : 0;
     /* The kernels choose their method by the number of examples, so a short chunk may need more
      * scratch memory than a full one. Take the most that any number needs. */
-    int most = SCRATCH_SETTLES + layer->input->shape.channels + layer->shape.channels;
+    int most = SCRATCH_SETTLES + input_of(layer)->shape.channels + layer->shape.channels;
     for (int examples = 1; examples <= min_int(most, layer->net->capacity); examples++) {
         ConvShape shape = conv_shape(conv, examples);
         net_reserve_scratch(layer->net, kernels_of(layer)->conv.scratch_size(&shape));
@@ -26,7 +28,7 @@ void conv_run(Layer *layer, const Chunk *chunk, void *y, const Epilogue *epilogu
     ConvShape shape = conv_shape(conv, chunk->examples);
     const real *w =
         conv->spec.standardized ? standardize_forward(conv) : parameter_of(layer, conv->weight);
-    kernels_of(layer)->conv.forward(y, layer->input->output, w, epilogue, &shape,
+    kernels_of(layer)->conv.forward(y, input_of(layer)->output, w, epilogue, &shape,
                                     &layer->net->workspace);
 }
 
@@ -41,22 +43,22 @@ static void backward(Layer *layer, const Chunk *chunk) {
     ConvShape shape = conv_shape(conv, chunk->examples);
     bool standardized = conv->spec.standardized;
     real *w = standardized ? standardized_filters(conv) : parameter_of(layer, conv->weight);
-    if (layer->input->gradient)
-        kernels->backward_data(layer->input->gradient, layer->adds_gradient, layer->gradient, w,
-                               &shape, workspace);
+    if (input_of(layer)->gradient)
+        kernels->backward_data(input_of(layer)->gradient, layer->inputs[0].adds_gradient,
+                               layer->gradient, w, &shape, workspace);
     if (!layer->trainable)
         return;
     /* The standardised filters are needed no more, so their gradient takes their place. */
     real *dw = standardized ? memset(w, 0, conv->weight->size * sizeof(real))
                             : gradient_of(layer, conv->weight);
-    kernels->backward_weights(dw, layer->input->output, layer->gradient, &shape, workspace);
+    kernels->backward_weights(dw, input_of(layer)->output, layer->gradient, &shape, workspace);
     if (standardized)
         standardize_backward(conv);
 }
 
 Layer *conv_layer(Layer *input, const char *name, ConvSpec spec, double gain) {
-    static const LayerType TYPE = {
-        LAYER_CONV, plan, forward, backward, PHASE_CONVOLUTIONS, .can_add_gradient = true};
+    static const LayerType TYPE = {LAYER_CONV, plan, forward, backward,
+                                   .phase = PHASE_CONVOLUTIONS};
     input = cast_layer(input, input->net->settings.precision);
     Shape in = input->shape;
     Shape out = {divide_up(in.height, spec.stride), divide_up(in.width, spec.stride),
@@ -74,5 +76,5 @@ Layer *conv_layer(Layer *input, const char *name, ConvSpec spec, double gain) {
                                   .initial.normal = gain * sqrt(2.0 / taps / spec.channels)});
     conv->layer.trainable = conv->layer.reads_input = tensor_is_trainable(conv->weight);
     conv->layer.multiply_adds = (double)shape_size(out) * taps * group_inputs;
-    return &conv->layer;
+    return input->net->head = &conv->layer;
 }

@@ -17,17 +17,17 @@ static void apply_mask(real *to, bool add, const real *from, const Layer *layer,
 }
 
 static void forward(Layer *layer, const Chunk *chunk) {
-    apply_mask(layer->output, false, layer->input->output, layer, chunk);
+    apply_mask(layer->output, false, input_of(layer)->output, layer, chunk);
 }
 
 static void backward(Layer *layer, const Chunk *chunk) {
-    apply_mask(layer->input->gradient, layer->adds_gradient, layer->gradient, layer, chunk);
+    apply_mask(input_of(layer)->gradient, layer->inputs[0].adds_gradient, layer->gradient, layer,
+               chunk);
 }
 
 Layer *dropout_layer(Layer *input, const char *name, double rate) {
-    static const LayerType TYPE = {LAYER_DROPOUT,   NULL,        forward,
-                                   backward,        PHASE_OTHER, .can_add_gradient = true,
-                                   .in_place = true};
+    static const LayerType TYPE = {LAYER_DROPOUT, NULL,        forward,
+                                   backward,      PHASE_OTHER, .in_place = true};
     const Net *net = input->net;
     if (rate == 0 || net->settings.mode != NET_TRAIN)
         return input;

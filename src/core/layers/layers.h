@@ -12,7 +12,7 @@
 
 #include <string.h>
 
-/* nn.Conv2d without a bias, padded by kernel / 2. */
+/* nn.Conv2d, padded by kernel / 2. */
 typedef struct {
     int channels, kernel, stride, groups;
     bool standardized; /* it uses each filter as (W − mean) / sqrt(var + STANDARDIZE_EPS) */
@@ -24,6 +24,7 @@ typedef struct {
     Layer layer;
     ConvSpec spec;
     Tensor *weight;
+    Tensor *bias; /* or NULL; the layer from bias_layer adds it */
 } ConvLayer;
 
 /* The weights start as He et al.'s, times `gain`. */
@@ -41,25 +42,25 @@ typedef struct {
 /* The weights start as PyTorch's, times `gain`. */
 Layer *linear_layer(Layer *input, const char *name, int features, double gain);
 
-/* The residual addition and the ReLU that a norm or a pointwise layer does in the same loop. */
+/* The residual addition and the activation that a norm or a pointwise layer does in its loop. */
 typedef struct {
-    Layer *skip; /* is added, or NULL */
-    bool relu;   /* comes last */
+    Layer *skip;           /* is added, or NULL */
+    Activation activation; /* comes last */
 } Tail;
 
 /* Any norm, then its tail. */
 typedef struct {
     Layer layer;
-    const NormConfig *config; /* its type and eps */
+    NormSettings settings;
     const NormKind *kind;
-    /* Each is NULL where the kind has none. With a τ, the layer's ReLU is max(·, τ). */
+    /* Each is NULL where the kind has none. */
     Tensor *gamma, *beta, *tau, *running_mean, *running_var, *counter;
     bool uses_stored; /* it normalises with the running statistics, not with its input's */
     int set_channels; /* consecutive channels that share statistics */
 } NormLayer;
 
-/* `config` must outlive the net. */
-Layer *norm_layer(Layer *input, const char *name, const NormConfig *config, double initial_gamma,
+/* FRN turns a ReLU into a TLU. */
+Layer *norm_layer(Layer *input, const char *name, NormSettings settings, double initial_gamma,
                   Tail tail);
 
 /* x·scale + bias, then its tail. The two are Fixup's scalars, or the bias is a convolution's. */
@@ -72,17 +73,18 @@ typedef struct {
  * addition. */
 Layer *pointwise_layer(Layer *input, const char *name, const char *scale, const char *bias,
                        Tail tail);
-/* A bias for each channel, NAME.bias, which starts at 0. */
-Layer *bias_layer(Layer *input, const char *name, Tail tail);
+/* Gives a convolution a bias, which starts at 0. No other layer may read `conv`. */
+Layer *bias_layer(Layer *conv, Tail tail);
 
 /* x.to(precision). Convolutions cast their input to the net's precision, and layers that sum many
  * values cast theirs to full precision, as under torch.autocast. If the input has that precision
  * already, this adds no layer and returns it. */
 Layer *cast_layer(Layer *input, Precision precision);
 
-/* F.interpolate(input, (height, width), mode="nearest"), then torch.cat with `appended`'s channels.
- * `appended` has that height and width, or is NULL. */
-Layer *upsample_layer(Layer *input, const char *name, int height, int width, Layer *appended);
+/* F.interpolate(input, (height, width), mode="nearest"), then torch.cat with the channels of any
+ * further inputs, which have that height and width. */
+Layer *upsample_layer(Layer *input, const char *name, int height, int width);
+void upsample_append(Layer *upsample, Layer *appended);
 
 /* nn.MaxPool2d(3, stride=2, padding=1) */
 Layer *max_pool_layer(Layer *input);
@@ -140,7 +142,7 @@ static inline void *output_gradient_of(const Layer *layer, int n) {
 /* Example n of the input's gradient, for backward to add to. It is cleared first, unless a later
  * layer has written to it. */
 static inline void *input_gradient_to_add_to(const Layer *layer, int n) {
-    void *dx = output_gradient_of(layer->input, n);
-    size_t bytes = shape_size(layer->input->shape) * precision_bytes(layer->input->precision);
-    return layer->adds_gradient ? dx : memset(dx, 0, bytes);
+    void *dx = output_gradient_of(input_of(layer), n);
+    size_t bytes = shape_size(input_of(layer)->shape) * precision_bytes(input_of(layer)->precision);
+    return layer->inputs[0].adds_gradient ? dx : memset(dx, 0, bytes);
 }

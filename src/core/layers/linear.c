@@ -9,7 +9,7 @@ static void forward(Layer *layer, const Chunk *chunk) {
     for (int n = 0; n < chunk->examples; n++)
         memcpy(output_of(layer, n), parameter_of(layer, linear->bias),
                linear->outputs * sizeof(real));
-    matrix_multiply(layer->output, true, layer->input->output, AS_IS,
+    matrix_multiply(layer->output, true, input_of(layer)->output, AS_IS,
                     parameter_of(layer, linear->weight), AS_IS, chunk->examples, linear->outputs,
                     linear->inputs);
 }
@@ -19,20 +19,19 @@ static void backward(Layer *layer, const Chunk *chunk) {
     const real *dy = layer->gradient;
     real *dw = gradient_of(layer, linear->weight), *db = gradient_of(layer, linear->bias);
     if (dw)
-        matrix_multiply(dw, true, layer->input->output, TRANSPOSED, dy, AS_IS, linear->inputs,
+        matrix_multiply(dw, true, input_of(layer)->output, TRANSPOSED, dy, AS_IS, linear->inputs,
                         linear->outputs, chunk->examples);
     for (int n = 0; db && n < chunk->examples; n++)
         for (int j = 0; j < linear->outputs; j++)
             db[j] += dy[(size_t)n * linear->outputs + j];
-    if (layer->input->gradient)
-        matrix_multiply(layer->input->gradient, layer->adds_gradient, dy, AS_IS,
+    if (input_of(layer)->gradient)
+        matrix_multiply(input_of(layer)->gradient, layer->inputs[0].adds_gradient, dy, AS_IS,
                         parameter_of(layer, linear->weight), TRANSPOSED, chunk->examples,
                         linear->inputs, linear->outputs);
 }
 
 Layer *linear_layer(Layer *input, const char *name, int features, double gain) {
-    static const LayerType TYPE = {LAYER_LINEAR, NULL,        forward,
-                                   backward,     PHASE_OTHER, .can_add_gradient = true};
+    static const LayerType TYPE = {LAYER_LINEAR, NULL, forward, backward, .phase = PHASE_OTHER};
     input = cast_layer(input, PRECISION_FULL);
     LinearLayer *linear = net_add(input, &TYPE, sizeof *linear, name, (Shape){1, 1, features});
     Registry *registry = input->net->registry;
@@ -52,5 +51,5 @@ Layer *linear_layer(Layer *input, const char *name, int features, double gain) {
     linear->layer.reads_input = tensor_is_trainable(linear->weight);
     linear->layer.trainable = linear->layer.reads_input || tensor_is_trainable(linear->bias);
     linear->layer.multiply_adds = (double)linear->inputs * features;
-    return &linear->layer;
+    return input->net->head = &linear->layer;
 }

@@ -39,33 +39,26 @@ static void plan(Layer *layer) {
     const NormLayer *norm = (NormLayer *)layer;
     size_t channels = layer->shape.channels, examples = layer->net->capacity;
     layer->state_size = examples * channels / norm->set_channels * sizeof(SetStatistics);
-    if (layer->input->folded) /* for the scale and shift, as the convolution uses the scratch */
+    if (input_of(layer)->folded) /* for the scale and shift, as the convolution uses the scratch */
         layer->state_size += 2 * channels * sizeof(real);
     size_t cells = count_pieces(layer, layer->net->capacity) * channels;
     size_t doubles = (SUMS + 2) * cells + 1;
     net_reserve_scratch(layer->net, doubles * (sizeof(double) / sizeof(real)) + FACTORS * cells);
 }
 
-static bool keeps_to_its_device(const NormLayer *norm, const Chunk *chunk) {
-    return chunk->device_size && norm->config->type != NORM_SYNC;
-}
-
-static int examples_in_a_set(const NormLayer *norm, const Chunk *chunk) {
+static NormBatches batches_of(const NormLayer *norm, const Chunk *chunk) {
     if (norm->uses_stored) /* all examples share the running statistics */
-        return chunk->examples;
+        return (NormBatches){.size = chunk->examples};
     if (!norm->kind->pools_examples) /* GroupNorm and its like */
-        return 1;
-    if (keeps_to_its_device(norm, chunk))
-        return chunk->device_size;
-    /* A chunk with peers is this rank's part of one norm batch. */
-    return chunk->peers ? chunk->examples : chunk->norm_batch_size;
+        return (NormBatches){.size = 1};
+    return norm->kind->spans_devices ? chunk->synced : chunk->per_device;
 }
 
 static Work work_of(const NormLayer *norm, const Chunk *chunk) {
     const Layer *layer = &norm->layer;
     Work work = {.channels = layer->shape.channels,
                  .pieces = count_pieces(layer, chunk->examples),
-                 .norm_batch_size = examples_in_a_set(norm, chunk),
+                 .norm_batch_size = batches_of(norm, chunk).size,
                  .sets_across = layer->shape.channels / norm->set_channels,
                  .sets = layer->state,
                  .sums = (double *)layer->net->workspace.scratch};
@@ -121,8 +114,9 @@ static double average_over_sets(const NormLayer *norm, const Work *work, const C
     Shape shape = norm->layer.shape;
     work->set_means[count] =
         (double)work->norm_batch_size * norm->set_channels * shape.height * shape.width;
-    if (norm->kind->pools_examples && chunk->peers && !keeps_to_its_device(norm, chunk))
-        chunk->peers->sum(chunk->peers, work->set_means, count + 1);
+    Peers *peers = batches_of(norm, chunk).peers;
+    if (peers)
+        peers->sum(peers, work->set_means, count + 1);
     double size = work->set_means[count];
     for (size_t i = 0; i < count; i++)
         work->set_means[i] /= size;
@@ -130,7 +124,7 @@ static double average_over_sets(const NormLayer *norm, const Work *work, const C
 }
 
 static SetStatistics statistics_of(const NormLayer *norm, Moments moments) {
-    return (SetStatistics){moments.mean, 1 / sqrt(moments.variance + norm->config->eps), .r = 1};
+    return (SetStatistics){moments.mean, 1 / sqrt(moments.variance + norm->settings.eps), .r = 1};
 }
 
 static Moments stored_moments(const NormLayer *norm, int channel) {
@@ -139,23 +133,31 @@ static Moments stored_moments(const NormLayer *norm, int channel) {
 }
 
 /* For a norm with running statistics. It also adds the batch's to the chunk's batch_statistics. */
-static SetStatistics tracked_statistics(const NormLayer *norm, const Chunk *chunk, int norm_batch,
+static SetStatistics tracked_statistics(const NormLayer *norm, const Chunk *chunk, double weight,
                                         int channel, Moments batch, double size) {
     if (chunk->batch_statistics) {
-        double weight = (keeps_to_its_device(norm, chunk) ? chunk->device_weights
-                                                          : chunk->running_weights)[norm_batch];
         double variance = norm->layer.net->settings.mode == NET_MEASURE
                               ? batch.variance + batch.mean * batch.mean
-                              : running_variance_sample(norm->config, batch.variance, size);
+                              : running_variance_sample(&norm->settings, batch.variance, size);
         chunk->batch_statistics[norm->running_mean->offset + channel] += weight * batch.mean;
         chunk->batch_statistics[norm->running_var->offset + channel] += weight * variance;
     }
     Moments stored = stored_moments(norm, channel);
     SetStatistics set = statistics_of(
         norm, chunk->stored_share ? blend(stored, batch, chunk->stored_share) : batch);
-    if (norm->config->type == NORM_RENORM)
-        renorm_correction(&set.r, &set.d, norm->config, chunk->progress, batch, stored);
+    if (norm->settings.type == NORM_RENORM)
+        renorm_correction(&set.r, &set.d, &norm->settings, chunk->progress, batch, stored);
     return set;
+}
+
+/* With what weight a norm batch's statistics are added to the chunk's batch_statistics. */
+static double weight_of(const NormLayer *norm, const Chunk *chunk, int norm_batch) {
+    if (!chunk->batch_statistics || !norm->running_mean)
+        return 0;
+    BatchWeight weight = batches_of(norm, chunk).weights[norm_batch];
+    return norm->layer.net->settings.mode == NET_MEASURE
+               ? weight.share
+               : running_weight(weight, norm->settings.momentum);
 }
 
 static void measure_sets(const NormLayer *norm, const Work *work, const Chunk *chunk) {
@@ -163,19 +165,21 @@ static void measure_sets(const NormLayer *norm, const Work *work, const Chunk *c
 #pragma omp parallel for
     for (int i = 0; i < work->pieces; i++) {
         Piece piece = piece_of(layer, i);
-        kernels_of(layer)->sum_values(sums_of(work, i), output_at(layer->input, piece),
+        kernels_of(layer)->sum_values(sums_of(work, i), output_at(input_of(layer), piece),
                                       piece.shape);
     }
     double size = average_over_sets(norm, work, chunk);
     const double *means = work->set_means; /* of x and x² */
     SetStatistics *set = work->sets;
-    for (int norm_batch = 0; norm_batch < work->norm_batches; norm_batch++)
+    for (int norm_batch = 0; norm_batch < work->norm_batches; norm_batch++) {
+        double weight = weight_of(norm, chunk, norm_batch);
         for (int across = 0; across < work->sets_across; across++, means += 2) {
             Moments batch = moments_of(norm->kind->centres ? means[0] : 0, means[1]);
             *set++ = norm->running_mean
-                         ? tracked_statistics(norm, chunk, norm_batch, across, batch, size)
+                         ? tracked_statistics(norm, chunk, weight, across, batch, size)
                          : statistics_of(norm, batch);
         }
+    }
 }
 
 /* The factors that give a piece's y from its x. */
@@ -202,8 +206,9 @@ static void forward_folded(const NormLayer *norm, const Work *work, const Chunk 
         scale[c] = affine.scale[c];
         shift[c] = affine.shift[c] - work->sets[c].mean * affine.scale[c];
     }
-    conv_run(layer->input, chunk, layer->output,
-             &(Epilogue){scale, shift, layer->skip ? layer->skip->output : NULL, layer->relu});
+    conv_run(input_of(layer), chunk, layer->output,
+             &(Epilogue){scale, shift, skip_of(layer) ? skip_of(layer)->output : NULL,
+                         layer->activation == ACTIVATION_RELU});
 }
 
 /* The output, from the input and the sets' statistics. */
@@ -213,8 +218,8 @@ static void normalize(Layer *layer, const Chunk *chunk) {
 #pragma omp parallel for
     for (int i = 0; i < work.pieces; i++) {
         Piece piece = piece_of(layer, i);
-        kernels_of(layer)->apply(output_at(layer, piece), output_at(layer->input, piece),
-                                 forward_affine(norm, &work, i), output_at(layer->skip, piece),
+        kernels_of(layer)->apply(output_at(layer, piece), output_at(input_of(layer), piece),
+                                 forward_affine(norm, &work, i), output_at(skip_of(layer), piece),
                                  relu_of(norm, &work, i), piece.shape);
     }
 }
@@ -227,7 +232,7 @@ static void forward(Layer *layer, const Chunk *chunk) {
             work.sets[c] = statistics_of(norm, stored_moments(norm, c));
     else
         measure_sets(norm, &work, chunk);
-    if (layer->input->folded)
+    if (input_of(layer)->folded)
         forward_folded(norm, &work, chunk);
     else
         normalize(layer, chunk);
@@ -274,8 +279,9 @@ static void input_gradient(const NormLayer *norm, const Work *work, int index) {
             affine.shift[c] = norm->uses_stored || !norm->kind->centres ? 0 : -set->s * means[0];
         }
     Piece piece = piece_of(layer, index);
-    kernels_of(layer)->apply_gradient(gradient_at(layer->input, piece), layer->adds_gradient,
-                                      gradient_at(layer, piece), relu_of(norm, work, index), gain,
+    kernels_of(layer)->apply_gradient(gradient_at(input_of(layer), piece),
+                                      layer->inputs[0].adds_gradient, gradient_at(layer, piece),
+                                      relu_of(norm, work, index), gain,
                                       saved_input_at(layer, piece), affine, piece.shape);
 }
 
@@ -283,7 +289,7 @@ static void input_gradient(const NormLayer *norm, const Work *work, int index) {
 static void backward(Layer *layer, const Chunk *chunk) {
     const NormLayer *norm = (NormLayer *)layer;
     Work work = work_of(norm, chunk);
-    if (layer->reads_input || layer->skip) { /* a frozen norm needs no sums */
+    if (layer->reads_input || skip_of(layer)) { /* a frozen norm needs no sums */
 #pragma omp parallel for
         for (int i = 0; i < work.pieces; i++) {
             Piece piece = piece_of(layer, i);
@@ -294,7 +300,7 @@ static void backward(Layer *layer, const Chunk *chunk) {
         for (int i = 0; i < work.pieces; i++)
             use_gradient_sums(norm, &work, i);
     }
-    if (!layer->input->gradient)
+    if (!input_of(layer)->gradient)
         return;
     if (!norm->uses_stored)
         average_over_sets(norm, &work, chunk);
@@ -310,38 +316,44 @@ static Tensor *declare(const NormLayer *norm, char *name, Role role, double init
                                      .rank = role != ROLE_COUNTER,
                                      .shape = {norm->layer.shape.channels},
                                      .initial.constant = initial,
-                                     .frozen = norm->config->type == NORM_FROZEN});
+                                     .frozen = norm->settings.type == NORM_FROZEN});
 }
 
-Layer *norm_layer(Layer *input, const char *name, const NormConfig *config, double initial_gamma,
+Layer *norm_layer(Layer *input, const char *name, NormSettings settings, double initial_gamma,
                   Tail tail) {
-    static const LayerType TYPE = {LAYER_NORM,       plan,
-                                   forward,          backward,
-                                   PHASE_NORMS,      .can_add_gradient = true,
-                                   .in_place = true, .recompute = normalize};
+    static const LayerType TYPE = {LAYER_NORM,
+                                   plan,
+                                   forward,
+                                   backward,
+                                   PHASE_NORMS,
+                                   .in_place = true,
+                                   .takes_skip = true,
+                                   .recompute = normalize};
     Net *net = input->net;
     NormLayer *norm = net_add(input, &TYPE, sizeof *norm, name, input->shape);
     Layer *layer = &norm->layer;
-    norm->config = config;
-    norm->kind = norm_kind(config->type);
+    norm->settings = settings;
+    norm->kind = norm_kind(settings.type);
     norm->gamma = declare(norm, "weight", ROLE_PARAMETER, initial_gamma);
     if (!norm->kind->lacks_beta)
         norm->beta = declare(norm, "bias", ROLE_PARAMETER, 0);
-    if (norm->kind->has_tau && tail.relu)
+    bool has_tlu = norm->kind->has_tau && tail.activation == ACTIVATION_RELU;
+    layer->activation = has_tlu ? ACTIVATION_TLU : tail.activation;
+    if (has_tlu)
         norm->tau = declare(norm, "tau", ROLE_PARAMETER, 0);
     if (norm->kind->has_buffers) {
         norm->running_mean = declare(norm, "running_mean", ROLE_MEAN, 0);
         norm->running_var = declare(norm, "running_var", ROLE_VARIANCE, 1);
-        norm->running_var->renorm_eps = config->type == NORM_RENORM ? config->eps : 0;
+        norm->running_mean->momentum = norm->running_var->momentum = settings.momentum;
+        norm->running_var->renorm_eps = settings.type == NORM_RENORM ? settings.eps : 0;
         norm->counter = declare(norm, "num_batches_tracked", ROLE_COUNTER, 0);
         norm->uses_stored = net->settings.mode == NET_INFER || norm->running_mean->frozen;
     }
     norm->set_channels = 1;
     if (!norm->uses_stored && net->status == STATUS_OK)
-        net->status = norm_choose_set(&norm->set_channels, config, name, layer->shape,
+        net->status = norm_choose_set(&norm->set_channels, &settings, name, layer->shape,
                                       net->settings.norm_batch, net->error);
-    layer->relu = tail.relu;
-    layer->skip = tail.skip;
+    layer_add_input(layer, tail.skip);
     layer->trainable = tensor_is_trainable(norm->gamma) || tensor_is_trainable(norm->beta) ||
                        tensor_is_trainable(norm->tau);
     layer->reads_input = layer->trainable || !norm->uses_stored;

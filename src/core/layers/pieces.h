@@ -48,13 +48,13 @@ static inline void *gradient_at(const Layer *layer, Piece piece) {
 /* The x for the kernels' backward pass. A layer that did not keep it gives them dy in its place,
  * and uses nothing that depends on it. */
 static inline const void *saved_input_at(const Layer *layer, Piece piece) {
-    return layer->reads_input ? output_at(layer->input, piece) : gradient_at(layer, piece);
+    return layer->reads_input ? output_at(input_of(layer), piece) : gradient_at(layer, piece);
 }
 
 /* The ReLU's backward pass zeroes dy where the ReLU stopped. The kernels do that as they read dy,
- * and store the zeros only for a skip, whose gradient is that same buffer. */
+ * and store the zeros only for a skip, whose gradient comes from that buffer. */
 static inline Relu relu_at(const Layer *layer, Piece piece) {
-    return (Relu){.on = layer->relu,
+    return (Relu){.on = layer->activation != ACTIVATION_NONE,
                   .mask = layer->mask ? layer->mask + piece.mask_offset : NULL,
-                  .clears_dy = layer->relu && layer->skip};
+                  .clears_dy = layer->activation && skip_of(layer)};
 }

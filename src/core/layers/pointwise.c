@@ -1,5 +1,5 @@
-/* y = relu(x·scale + bias + skip), on the norms' kernels. The scale is one number, and the bias one
- * number or one for each channel. */
+/* y = activation(x·scale + bias + skip), on the norms' kernels. The scale is one number, and the
+ * bias one number or one for each channel. */
 #include "core/layers/pieces.h"
 
 static void plan(Layer *layer) {
@@ -25,17 +25,19 @@ static void forward(Layer *layer, const Chunk *chunk) {
         affine.scale[c] = value_for_channel(layer, pointwise->scale, c, 1);
         affine.shift[c] = value_for_channel(layer, pointwise->bias, c, 0);
     }
-    if (layer->input->folded) {
-        const void *skip = layer->skip ? layer->skip->output : NULL;
-        conv_run(layer->input, chunk, layer->output,
-                 &(Epilogue){affine.scale, affine.shift, skip, layer->relu});
+    if (input_of(layer)->folded) {
+        const void *skip = skip_of(layer) ? skip_of(layer)->output : NULL;
+        conv_run(
+            input_of(layer), chunk, layer->output,
+            &(Epilogue){affine.scale, affine.shift, skip, layer->activation == ACTIVATION_RELU});
         return;
     }
 #pragma omp parallel for
     for (int i = 0; i < count_pieces(layer, chunk->examples); i++) {
         Piece piece = piece_of(layer, i);
-        kernels_of(layer)->apply(output_at(layer, piece), output_at(layer->input, piece), affine,
-                                 output_at(layer->skip, piece), relu_at(layer, piece), piece.shape);
+        kernels_of(layer)->apply(output_at(layer, piece), output_at(input_of(layer), piece), affine,
+                                 output_at(skip_of(layer), piece), relu_at(layer, piece),
+                                 piece.shape);
     }
 }
 
@@ -65,25 +67,25 @@ static void backward(Layer *layer, const Chunk *chunk) {
         Relu relu = relu_at(layer, piece);
         kernels->sum_gradients((Sums){dy_sums + i * channels, dy_x_sums + i * channels}, dy, relu,
                                saved_input_at(layer, piece), zeros, piece.shape);
-        if (layer->input->gradient)
-            kernels->apply_gradient(gradient_at(layer->input, piece), layer->adds_gradient, dy,
-                                    relu, affine_of(layer).scale, dy, (Affine){zeros, zeros, zeros},
-                                    piece.shape);
+        if (input_of(layer)->gradient)
+            kernels->apply_gradient(
+                gradient_at(input_of(layer), piece), layer->inputs[0].adds_gradient, dy, relu,
+                affine_of(layer).scale, dy, (Affine){zeros, zeros, zeros}, piece.shape);
     }
     add_to_gradient(layer, pointwise->bias, dy_sums, cells);
     add_to_gradient(layer, pointwise->scale, dy_x_sums, cells);
 }
 
 static Layer *add_layer(Layer *input, const char *name, Tensor *scale, Tensor *bias, Tail tail) {
-    static const LayerType TYPE = {LAYER_POINTWISE, plan,        forward,
-                                   backward,        PHASE_NORMS, .can_add_gradient = true,
-                                   .in_place = true};
+    static const LayerType TYPE = {LAYER_POINTWISE,   plan,        forward,
+                                   backward,          PHASE_NORMS, .in_place = true,
+                                   .takes_skip = true};
     PointwiseLayer *pointwise = net_add(input, &TYPE, sizeof *pointwise, name, input->shape);
     Layer *layer = &pointwise->layer;
     pointwise->scale = scale;
     pointwise->bias = bias;
-    layer->relu = tail.relu;
-    layer->skip = tail.skip;
+    layer->activation = tail.activation;
+    layer_add_input(layer, tail.skip);
     layer->reads_input = tensor_is_trainable(scale);
     layer->trainable = layer->reads_input || tensor_is_trainable(bias);
     layer->foldable = true;
@@ -102,7 +104,10 @@ Layer *pointwise_layer(Layer *input, const char *name, const char *scale, const 
     return add_layer(input, name, scale_tensor, declare_scalar(input->net, name, bias, 0), tail);
 }
 
-Layer *bias_layer(Layer *input, const char *name, Tail tail) {
-    Tensor bias = {"bias", .rank = 1, .shape = {input->shape.channels}};
-    return add_layer(input, name, NULL, registry_declare(input->net->registry, name, bias), tail);
+Layer *bias_layer(Layer *conv, Tail tail) {
+    assert(as_conv(conv));
+    Tensor *bias = ((ConvLayer *)conv)->bias =
+        registry_declare(conv->net->registry, conv->name,
+                         (Tensor){"bias", .rank = 1, .shape = {conv->shape.channels}});
+    return add_layer(conv, conv->name, NULL, bias, tail);
 }

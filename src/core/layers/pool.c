@@ -19,27 +19,27 @@ static void *choices_of(const Layer *layer, int n) {
 }
 
 static void max_forward(Layer *layer, const Chunk *chunk) {
-    Shape in = layer->input->shape, out = layer->shape;
+    Shape in = input_of(layer)->shape, out = layer->shape;
 #pragma omp parallel for collapse(2)
     for (int n = 0; n < chunk->examples; n++)
         for (int row = 0; row < out.height; row++)
             kernels_of(layer)->max_pool(output_of(layer, n), choices_of(layer, n),
-                                        output_of(layer->input, n), in, out, row);
+                                        output_of(input_of(layer), n), in, out, row);
 }
 
 static void max_backward(Layer *layer, const Chunk *chunk) {
-    Shape in = layer->input->shape, out = layer->shape;
+    Shape in = input_of(layer)->shape, out = layer->shape;
 #pragma omp parallel for collapse(2)
     for (int n = 0; n < chunk->examples; n++)
         for (int row = 0; row < in.height; row++)
-            kernels_of(layer)->max_pool_backward(output_gradient_of(layer->input, n),
-                                                 layer->adds_gradient, output_gradient_of(layer, n),
-                                                 choices_of(layer, n), in, out, row);
+            kernels_of(layer)->max_pool_backward(
+                output_gradient_of(input_of(layer), n), layer->inputs[0].adds_gradient,
+                output_gradient_of(layer, n), choices_of(layer, n), in, out, row);
 }
 
 Layer *max_pool_layer(Layer *input) {
-    static const LayerType TYPE = {LAYER_MAX_POOL, max_plan,    max_forward,
-                                   max_backward,   PHASE_OTHER, .can_add_gradient = true};
+    static const LayerType TYPE = {LAYER_MAX_POOL, max_plan, max_forward, max_backward,
+                                   .phase = PHASE_OTHER};
     return net_add(input, &TYPE, sizeof(Layer), "maxpool", halved(input->shape));
 }
 
@@ -49,7 +49,7 @@ typedef struct {
 } Window;
 
 static Window window_of(const Layer *layer, int pixel) {
-    Shape in = layer->input->shape;
+    Shape in = input_of(layer)->shape;
     if (layer->type->kind == LAYER_GLOBAL_POOL)
         return (Window){0, 0, in.height, in.width};
     int top = pixel / layer->shape.width * 2, left = pixel % layer->shape.width * 2;
@@ -58,7 +58,7 @@ static Window window_of(const Layer *layer, int pixel) {
 
 /* For one example: adds each window's mean of x to y, or with `to_x` spreads y over its window. */
 static void add_windows(const Layer *layer, real *x, real *y, bool to_x) {
-    Shape in = layer->input->shape;
+    Shape in = input_of(layer)->shape;
     for (int pixel = 0; pixel < layer->shape.height * layer->shape.width;
          pixel++, y += in.channels) {
         Window window = window_of(layer, pixel);
@@ -78,7 +78,7 @@ static void average_forward(Layer *layer, const Chunk *chunk) {
     for (int n = 0; n < chunk->examples; n++) {
         real *y = output_of(layer, n);
         memset(y, 0, shape_size(layer->shape) * sizeof(real));
-        add_windows(layer, output_of(layer->input, n), y, false);
+        add_windows(layer, output_of(input_of(layer), n), y, false);
     }
 }
 
@@ -89,15 +89,15 @@ static void average_backward(Layer *layer, const Chunk *chunk) {
 }
 
 Layer *average_pool_layer(Layer *input) {
-    static const LayerType TYPE = {LAYER_AVERAGE_POOL, NULL,        average_forward,
-                                   average_backward,   PHASE_OTHER, .can_add_gradient = true};
+    static const LayerType TYPE = {LAYER_AVERAGE_POOL, NULL, average_forward, average_backward,
+                                   .phase = PHASE_OTHER};
     Layer *full = cast_layer(input, PRECISION_FULL);
     return net_add(full, &TYPE, sizeof(Layer), "pool", halved(input->shape));
 }
 
 Layer *global_pool_layer(Layer *input) {
-    static const LayerType TYPE = {LAYER_GLOBAL_POOL, NULL,        average_forward,
-                                   average_backward,  PHASE_OTHER, .can_add_gradient = true};
+    static const LayerType TYPE = {LAYER_GLOBAL_POOL, NULL, average_forward, average_backward,
+                                   .phase = PHASE_OTHER};
     Layer *full = cast_layer(input, PRECISION_FULL);
     return net_add(full, &TYPE, sizeof(Layer), "avgpool", (Shape){1, 1, input->shape.channels});
 }

@@ -1,5 +1,5 @@
 /* The start of a U-Net's decoder block. Each output pixel is a copy of the nearest input pixel's
- * channels, followed by those of the same pixel of `appended`. */
+ * channels, followed by those of the same pixel of each further input. */
 #include "core/layers/layers.h"
 
 /* PyTorch's rule, with its rounding: the ratio of the sizes is a `real`. */
@@ -13,12 +13,12 @@ static void *pixel_of(const Layer *layer, void *values, size_t row, int column) 
 
 /* Rows are counted through all the chunk's examples. */
 static size_t input_row(const Layer *layer, int row) {
-    int in = layer->input->shape.height, out = layer->shape.height;
+    int in = input_of(layer)->shape.height, out = layer->shape.height;
     return (size_t)(row / out) * in + nearest(row % out, in, out);
 }
 
 static void forward(Layer *layer, const Chunk *chunk) {
-    const Layer *input = layer->input, *appended = layer->appended;
+    const Layer *input = input_of(layer);
     size_t value_bytes = precision_bytes(layer->precision);
     size_t first_bytes = input->shape.channels * value_bytes;
 #pragma omp parallel for
@@ -28,27 +28,44 @@ static void forward(Layer *layer, const Chunk *chunk) {
             char *y = pixel_of(layer, layer->output, row, j);
             int column = nearest(j, input->shape.width, layer->shape.width);
             memcpy(y, pixel_of(input, input->output, source, column), first_bytes);
-            if (appended)
-                memcpy(y + first_bytes, pixel_of(appended, appended->output, row, j),
-                       appended->shape.channels * value_bytes);
+            y += first_bytes;
+            for (int n = 1; n < layer->input_count; n++) {
+                const Layer *appended = layer->inputs[n].layer;
+                y = mempcpy(y, pixel_of(appended, appended->output, row, j),
+                            appended->shape.channels * value_bytes);
+            }
         }
     }
 }
 
-/* Each thread needs a row of the input, and a pixel of `appended`, in full precision. */
+/* Each thread needs a row of the input, and a pixel of the output, in full precision. */
 static void plan(Layer *layer) {
-    Shape in = layer->input->shape;
+    Shape in = input_of(layer)->shape;
     net_reserve_scratch(layer->net, (size_t)in.width * in.channels + layer->shape.channels);
 }
 
-/* Gives one row of the input the sum of its copies' gradients, and `appended` those of the same
- * output rows. */
+/* Gives each appended input its channels of one pixel's dy. `values` is scratch memory. */
+static void split_gradient(const Layer *layer, size_t row, int column, real *values) {
+    void *dy = pixel_of(layer, layer->gradient, row, column);
+    for (int n = layer->input_count - 1, first = layer->shape.channels; n > 0; n--) {
+        const Layer *appended = layer->inputs[n].layer;
+        int channels = appended->shape.channels;
+        first -= channels;
+        if (!appended->gradient)
+            continue;
+        kernels_of(layer)->to_reals(values, false, value_at(layer, dy, first), channels);
+        kernels_of(layer)->from_reals(pixel_of(appended, appended->gradient, row, column),
+                                      layer->inputs[n].adds_gradient, values, channels);
+    }
+}
+
+/* Gives one row of the input the sum of its copies' gradients, and the appended inputs those of the
+ * same output rows. */
 static void backward_row(const Layer *layer, int row, real *sums) {
-    const Layer *input = layer->input, *appended = layer->appended;
+    const Layer *input = input_of(layer);
     const Kernels *kernels = kernels_of(layer);
     Shape in = input->shape, out = layer->shape;
-    size_t channels = in.channels, rest = out.channels - channels, row_size = in.width * channels;
-    real *pixel = sums + row_size;
+    size_t channels = in.channels, row_size = in.width * channels;
     memset(sums, 0, row_size * sizeof(real));
     for (int i = 0; i < out.height; i++) {
         if (nearest(i, in.height, out.height) != row % in.height)
@@ -58,21 +75,17 @@ static void backward_row(const Layer *layer, int row, real *sums) {
             void *dy = pixel_of(layer, layer->gradient, copy, j);
             kernels->to_reals(sums + nearest(j, in.width, out.width) * channels, true, dy,
                               channels);
-            if (!appended || !appended->gradient)
-                continue;
-            kernels->to_reals(pixel, false, value_at(layer, dy, channels), rest);
-            kernels->from_reals(pixel_of(appended, appended->gradient, copy, j),
-                                layer->adds_appended_gradient, pixel, rest);
+            split_gradient(layer, copy, j, sums + row_size);
         }
     }
     if (input->gradient)
-        kernels->from_reals(pixel_of(input, input->gradient, row, 0), layer->adds_gradient, sums,
-                            row_size);
+        kernels->from_reals(pixel_of(input, input->gradient, row, 0),
+                            layer->inputs[0].adds_gradient, sums, row_size);
 }
 
 static void backward(Layer *layer, const Chunk *chunk) {
     const Workspace *workspace = &layer->net->workspace;
-    int rows = chunk->examples * layer->input->shape.height;
+    int rows = chunk->examples * input_of(layer)->shape.height;
 #pragma omp parallel for
     for (int thread = 0; thread < workspace->threads; thread++)
         for (int row = share_start(rows, thread, workspace->threads);
@@ -80,16 +93,16 @@ static void backward(Layer *layer, const Chunk *chunk) {
             backward_row(layer, row, workspace->scratch + thread * workspace->size);
 }
 
-Layer *upsample_layer(Layer *input, const char *name, int height, int width, Layer *appended) {
-    static const LayerType TYPE = {
-        LAYER_UPSAMPLE,      plan, forward, backward, PHASE_OTHER, .can_add_gradient = true,
-        .recompute = forward};
-    Shape shape = {height, width, input->shape.channels};
-    if (appended) {
-        assert(appended->shape.height == height && appended->shape.width == width);
-        shape.channels += appended->shape.channels;
-    }
-    Layer *layer = net_add(input, &TYPE, sizeof *layer, name, shape);
-    layer->appended = appended;
-    return layer;
+Layer *upsample_layer(Layer *input, const char *name, int height, int width) {
+    static const LayerType TYPE = {LAYER_UPSAMPLE, plan,        forward,
+                                   backward,       PHASE_OTHER, .recompute = forward};
+    return net_add(input, &TYPE, sizeof(Layer), name,
+                   (Shape){height, width, input->shape.channels});
+}
+
+void upsample_append(Layer *upsample, Layer *appended) {
+    assert(appended->shape.height == upsample->shape.height &&
+           appended->shape.width == upsample->shape.width);
+    upsample->shape.channels += appended->shape.channels;
+    layer_add_input(upsample, appended);
 }

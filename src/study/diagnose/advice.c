@@ -83,7 +83,7 @@ static void limit_updates(Config *config) {
  * at fault, and stays. Beside a frozen encoder, `auto` suits a fresh decoder and a pretrained one.
  */
 static void replace_batch_norms(NormConfig *norm, NormType type) {
-    bool in_decoder = norm_kind(norm_of_decoder(norm).type)->pools_examples;
+    bool in_decoder = norm_kind(norm_of_decoder(norm))->pools_examples;
     if (norm_kind(norm->type)->pools_examples)
         norm->type = type;
     if (in_decoder)

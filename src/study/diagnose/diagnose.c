@@ -95,8 +95,8 @@ static double input_distance(const Examination *exam) {
     double sum = 0;
     for (int c = 0; c < channels; c++) {
         Moments a = exam->first_norm[ON_TRAIN][c], b = exam->first_norm[ON_VAL][c];
-        double sigma_a = sqrt(fmax(a.variance, 0) + norm->config->eps);
-        double sigma_b = sqrt(fmax(b.variance, 0) + norm->config->eps);
+        double sigma_a = sqrt(fmax(a.variance, 0) + norm->settings.eps);
+        double sigma_b = sqrt(fmax(b.variance, 0) + norm->settings.eps);
         sum += (pow(a.mean - b.mean, 2) + pow(sigma_a - sigma_b, 2)) / (sigma_a * sigma_b);
     }
     return sqrt(sum / channels);

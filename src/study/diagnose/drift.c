@@ -4,7 +4,7 @@
 
 static Drift drift_from_blend(const NormLayer *norm, const double *stored, const double *measured,
                               double initial_share) {
-    double shifts = 0, logs = 0, eps = norm->config->eps;
+    double shifts = 0, logs = 0, eps = norm->settings.eps;
     int channels = norm->layer.shape.channels;
     for (int c = 0; c < channels; c++) {
         size_t mean = norm->running_mean->offset + c, variance = norm->running_var->offset + c;

@@ -23,9 +23,9 @@ static Traffic shared_chunk_traffic(const Net *net) {
     Traffic traffic = {0};
     for (int i = 1; i < net->count; i++) {
         const Layer *layer = net->layers[i];
-        if (layer->pools_examples && as_norm(layer)->config->type == NORM_SYNC)
+        if (layer->pools_examples && as_norm(layer)->kind->spans_devices)
             add_traffic(&traffic, sum_of(2 * (size_t)layer->shape.channels + 1, sizeof(double)),
-                        1 + layer->input->runs_backward);
+                        1 + input_of(layer)->runs_backward);
     }
     return traffic;
 }
@@ -83,7 +83,7 @@ static double variance_noise(double values) {
 
 static void list_sets(Explanation *explanation) {
     const Net *net = &explanation->trainer.net;
-    const BatchConfig *batch = &explanation->trainer.job->config->batch;
+    const Config *config = explanation->trainer.job->config;
     explanation->sets = allocate(net->count, sizeof(NormSet));
     for (int i = 1; i < net->count; i++) {
         const Layer *layer = net->layers[i];
@@ -92,7 +92,9 @@ static void list_sets(Explanation *explanation) {
             continue;
         NormSet set = {.layer = layer};
         if (!norm->uses_stored) {
-            double examples = norm_batch(batch, norm->config); /* a decoder's may be another */
+            double examples = norm->kind->pools_examples ? config->batch.per_device : 1;
+            if (norm->kind->spans_devices)
+                examples = norm_batch(&config->batch, &config->norm);
             set.values = examples * norm->set_channels * layer->shape.height * layer->shape.width;
             set.least_noise = variance_noise(set.values);
             set.most_noise = variance_noise(examples);
