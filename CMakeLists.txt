@@ -16,6 +16,8 @@ set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON) # the installed program finds libraries under any prefix
+set(CMAKE_POSITION_INDEPENDENT_CODE ON) # all but cli also links into a shared object
+add_compile_options($<$<C_COMPILER_ID:GNU>:-fno-semantic-interposition>)
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
   -Wpointer-arith)
@@ -68,6 +70,7 @@ endforeach()
 # stay private to it, so that MPI or HDF5 called from the wrong folder does not compile.
 function(cohort_folder name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;LINKS")
+  set_property(GLOBAL APPEND PROPERTY COHORT_FOLDERS ${name})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
   list(FILTER sources EXCLUDE REGEX "/src/core/kernels/vector/")
   foreach(suffix "" -f64)

@@ -1,10 +1,11 @@
 # The commands are a library of their own, since the manual page is made from them too.
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+file(GLOB process CONFIGURE_DEPENDS process/*.c)
 foreach(suffix "" -f64)
   add_library(cli${suffix} STATIC ${sources})
   target_link_libraries(cli${suffix} study${suffix} PkgConfig::JANSSON)
-  add_executable(cohort${suffix} main.c)
+  add_executable(cohort${suffix} main.c ${process})
   target_link_libraries(cohort${suffix} cli${suffix})
   set_target_properties(cohort${suffix} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
 endforeach()

@@ -1,14 +1,13 @@
 #include "cli/cli.h"
+#include "cli/process/process.h"
 #include "core/log.h"
 #include "core/memory.h"
 #include "core/release.h"
 #include "core/terminal.h"
 #include "io/files.h"
 #include "io/text.h"
-#include "train/signals.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -79,16 +78,14 @@ int main(int argc, char **argv) {
     terminal_guard_stdout();
     /* Jansson would report running out of memory as a file that cannot be parsed. */
     json_set_alloc_funcs(allocate_for_json, free);
+    environment_read();
     Error error = {0};
     Arguments arguments;
     Status status = arguments_parse(&arguments, argc, argv, &error);
-    files_clean_up_on_exit();
-    if (status == STATUS_OK && arguments.command->catches_signals)
-        signals_catch();
-    signal(SIGXFSZ, SIG_IGN); /* a limit on file size then fails a write, as a full disk does */
+    signals_catch(status == STATUS_OK && arguments.command->catches_signals);
 
     World world;
-    Status started = world_start(&world, &error);
+    Status started = launcher_join(&world, &error);
     if (world.peers.rank > 0)
         log_redirect((Log){0});
     if (started != STATUS_OK)

@@ -2,6 +2,7 @@
 
 #include "config/spelling.h"
 #include "core/memory.h"
+#include "core/process.h"
 #include "data/class_names.h"
 #include "io/text.h"
 
@@ -217,7 +218,7 @@ static Status check_text(const Option *option, const Node *item, Error *error) {
 
 static Status read_path(const Option *option, const Node *item, char **path, Error *error) {
     /* The shell leaves the tilde in `data.train=~/x` alone. */
-    const char *home = strncmp(item->text, "~/", 2) == 0 ? getenv("HOME") : NULL;
+    const char *home = strncmp(item->text, "~/", 2) == 0 ? process.home : NULL;
     Node expanded = *item;
     expanded.text = *path = format_text("%s%s", home ? home : "", item->text + (home != NULL));
     return check_text(option, &expanded, error);

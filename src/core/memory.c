@@ -1,4 +1,5 @@
 #include "core/memory.h"
+#include "core/process.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -8,19 +9,18 @@
 
 enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
 
-static void *or_exit(void *memory) {
+static void *or_give_up(void *memory) {
     if (memory)
         return memory;
-    fputs("cohort: out of memory; lower run.max_resident or run.cache_mb\n", stderr);
-    exit(EXIT_FAILURE);
+    process_give_up("out of memory; lower run.max_resident or run.cache_mb");
 }
 
 void *allocate(size_t count, size_t size) {
-    return or_exit(calloc(count ? count : 1, size));
+    return or_give_up(calloc(count ? count : 1, size));
 }
 
 void *reallocate(void *memory, size_t count, size_t size) {
-    return or_exit(reallocarray(memory, count ? count : 1, size));
+    return or_give_up(reallocarray(memory, count ? count : 1, size));
 }
 
 char *format_text(const char *format, ...) {
@@ -29,7 +29,7 @@ char *format_text(const char *format, ...) {
     va_start(arguments, format);
     int length = vasprintf(&text, format, arguments);
     va_end(arguments);
-    return or_exit(length < 0 ? NULL : text);
+    return or_give_up(length < 0 ? NULL : text);
 }
 
 void *allocate_arena(size_t count, size_t size) {
@@ -44,7 +44,7 @@ void *allocate_arena(size_t count, size_t size) {
 }
 
 real *allocate_reals(size_t count) {
-    return memset(or_exit(allocate_arena(count, sizeof(real))), 0, count * sizeof(real));
+    return memset(or_give_up(allocate_arena(count, sizeof(real))), 0, count * sizeof(real));
 }
 
 /* Doubles a list's room whenever its count reaches a power of two. */

@@ -1,6 +1,7 @@
 #include "data/scan.h"
 
 #include "core/memory.h"
+#include "core/process.h"
 #include "data/audit.h"
 #include "data/decode/decode.h"
 #include "data/index/identity.h"
@@ -81,7 +82,7 @@ static Status cannot_spool(const Source *source, Error *error) {
 }
 
 static Status spool_create(Source *source, Error *error) {
-    const char *folder = getenv("TMPDIR");
+    const char *folder = process.temporary_folder;
     char *path = format_text("%s/cohort-XXXXXX", folder && *folder ? folder : P_tmpdir);
     int descriptor = mkstemp(path);
     if (descriptor >= 0) {

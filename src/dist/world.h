@@ -16,18 +16,16 @@ typedef struct World {
     int communicator;     /* MPI's handle, in its Fortran form */
 } World;
 
-/* Starts MPI, unless the process is alone. Fails if the launcher started several tasks that MPI
- * does not see as one job. */
-Status world_start(World *world, Error *error);
+/* Starts MPI, and gives all of its ranks. */
+World world_start(void);
+/* One rank, with no MPI. */
+World world_alone(void);
 void world_stop(const World *world);
 
 /* The ranks that give the same `colour` form a world, in their present order. Those that give a
  * negative one get a world of no ranks. */
 Status world_split(World *part, World *world, int colour, Error *error) MUST_CHECK;
 void world_free(World *world);
-
-/* Whether a launcher such as mpirun started this process. */
-bool world_is_launched(void);
 
 /* MPI allocates a buffer as large as the message, so a sum goes in pieces of this many values. */
 enum { MAX_MESSAGE = 1 << 22 };

@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -131,28 +130,14 @@ char *file_temporary_name(const char *path) {
     return name;
 }
 
-static void remove_unfinished(void) {
+void file_remove_unfinished(void) {
     unlink(unfinished);
     unfinished[0] = '\0';
 }
 
 void file_remove_temporary(const char *path) {
     free(file_temporary_name(path));
-    remove_unfinished();
-}
-
-static void end_by_signal(int number) {
-    remove_unfinished();
-    signal(number, SIG_DFL);
-    raise(number);
-}
-
-void files_clean_up_on_exit(void) {
-    static const int SIGNALS[] = {SIGINT, SIGTERM, SIGHUP};
-    for (int i = 0; i < COUNT_OF(SIGNALS); i++)
-        if (signal(SIGNALS[i], end_by_signal) == SIG_IGN) /* as under nohup */
-            signal(SIGNALS[i], SIG_IGN);
-    atexit(remove_unfinished);
+    file_remove_unfinished();
 }
 
 Status file_cannot_open(const char *path, Error *error) {

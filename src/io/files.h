@@ -37,8 +37,8 @@ char *file_temporary_name(const char *path);
 /* In a folder that this process has locked, it is plain NAME.partial, which the next holder can
  * clear away. NULL gives the folder up. */
 void files_hold_folder(const char *dir);
-/* From now on, a process that is interrupted or exits early removes the one that it is writing. */
-void files_clean_up_on_exit(void);
+/* Removes the one that is being written. A signal handler may call it. */
+void file_remove_unfinished(void);
 /* The one for `path`, if a killed process has left it. */
 void file_remove_temporary(const char *path);
 /* If `written` is STATUS_OK, syncs the temporary file and renames it to `path`; if not, removes it

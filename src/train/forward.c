@@ -4,8 +4,8 @@
 #include "train/forward.h"
 
 #include "core/memory.h"
+#include "core/process.h"
 #include "data/source.h"
-#include "train/signals.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -111,7 +111,7 @@ static Status run_chunk(Work *work, int first, Chunk chunk, double weight, Error
 static Status take_turn(Work *work, Peers *team, int first, int end, int size, Error *error) {
     Chunk chunk = work->forward->chunk;
     double weight = (double)size / work->examples;
-    if (stop_was_requested()) {
+    if (process.stop_requested) {
         error_set(error, "stopped during an evaluation");
         return STATUS_STOPPED;
     }

@@ -2,27 +2,21 @@
 
 #include "core/log.h"
 #include "core/machine.h"
-#include "dist/world.h"
+#include "core/process.h"
 
-#include <math.h>
-#include <stdlib.h>
-
-/* 0 if it is not set. OMP_NUM_THREADS may be a list, whose first number is the outer loop's. */
-static int count_in(const char *variable) {
-    const char *text = getenv(variable);
-    return text ? (int)fmax(0, fmin((double)strtol(text, NULL, 10), CPU_SETSIZE)) : 0;
-}
+#include "core/error.h"
+#include "core/types.h"
 
 /* A launcher usually starts a rank for each core, so a rank takes more only if it is told to. */
 static int automatic_count(void) {
     int cores = machine_own_cores();
-    int openmp = count_in("OMP_NUM_THREADS"), slurm = count_in("SLURM_CPUS_PER_TASK");
+    int openmp = process.openmp_threads, slurm = process.slurm_threads;
     if (openmp > cores)
         notice("OMP_NUM_THREADS is %d, but this rank has %d core%s to itself, so run.threads is %d",
                openmp, cores, plural(cores), cores);
     if (openmp || slurm)
         return min_int(openmp ? openmp : slurm, cores);
-    return world_is_launched() ? 1 : cores;
+    return process.is_launched ? 1 : cores;
 }
 
 int threads_start(int wanted) {
@@ -32,8 +26,8 @@ int threads_start(int wanted) {
     if (threads < wanted)
 #ifdef _OPENMP
         notice("run.threads is %d, but OpenMP grants only %d; unset OMP_THREAD_LIMIT, or lower "
-                "run.threads",
-                wanted, threads);
+               "run.threads",
+               wanted, threads);
 #else
         notice("run.threads is %d, but this build has no OpenMP and uses 1", wanted);
 #endif

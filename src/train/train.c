@@ -4,8 +4,8 @@
 #include "core/log.h"
 #include "core/machine.h"
 #include "core/memory.h"
+#include "core/process.h"
 #include "train/run.h"
-#include "train/signals.h"
 #include "train/warnings.h"
 
 #include <string.h>
@@ -82,7 +82,7 @@ static Status take_step(Run *run, Launch *launch, StepSums *sums, Error *error) 
     const Config *config = run->job.config;
     double start = machine_seconds(), limit = 60 * config->run.max_minutes;
     sums->requests[REQUEST_STOP] =
-        stop_was_requested() || (limit && start - run->progress.start >= limit);
+        process.stop_requested || (limit && start - run->progress.start >= limit);
     sums->requests[REQUEST_SAVE] =
         !config->run.checkpoint_every && start - launch->saved >= SAVE_SECONDS;
     int step = run->trainer.step + 1;

@@ -2,6 +2,7 @@
 #include "loading.h"
 
 #include "core/memory.h"
+#include "core/process.h"
 
 #include <stdlib.h>
 
@@ -50,7 +51,7 @@ static void overrides_work_as_a_shell_leaves_them(void **state) {
         assert_string_equal(accepted(file, override)->data.train, paths[i]);
         free(override);
     }
-    setenv("HOME", "/home/me", true);
+    process.home = "/home/me";
     assert_string_equal(accepted(file, "data.train=~/x")->data.train, "/home/me/x");
 }
 

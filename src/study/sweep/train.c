@@ -5,11 +5,11 @@
 #include "core/log.h"
 #include "core/machine.h"
 #include "core/memory.h"
+#include "core/process.h"
 #include "io/files.h"
 #include "study/sweep/claims.h"
 #include "study/sweep/steps.h"
 #include "train/progress.h"
-#include "train/signals.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -101,7 +101,7 @@ static Status train_run(Launch *launch, const SweepRun *run, World *team, Error 
     double start = machine_seconds(), limit = run->config.run.max_minutes;
     double minutes_left = limit - (start - launch->start) / 60;
     /* A launch takes at least one step, or a job that requeues itself might never end. */
-    bool stops = stop_was_requested() || (limit > 0 && minutes_left <= 0 && launch->started);
+    bool stops = process.stop_requested || (limit > 0 && minutes_left <= 0 && launch->started);
     launch->started++;
     if (stops) {
         error_set(error, "stopped before the run %s; run the same command to go on", run->name);

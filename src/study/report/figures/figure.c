@@ -1,6 +1,7 @@
 #include "study/report/figures/figure.h"
 
 #include "core/memory.h"
+#include "core/process.h"
 #include "io/files.h"
 #include "study/report/report_files.h"
 
@@ -62,9 +63,9 @@ static int run_gnuplot(FILE *script, FILE *picture) {
     posix_spawn_file_actions_adddup2(&actions, fileno(script), STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
     char *arguments[] = {"gnuplot", "--default-settings", NULL}, bytes[BUFSIZ];
-    setenv("LC_ALL", "C.UTF-8", 1); /* in a locale without UTF-8, gnuplot warns for each figure */
     pid_t child;
-    int failure = posix_spawnp(&child, arguments[0], &actions, NULL, arguments, environ),
+    int failure = posix_spawnp(&child, arguments[0], &actions, NULL, arguments,
+                               process.child_environment),
         status = 0;
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
