@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 #include "cli/process/process.h"
+#include "core/arena.h"
 #include "core/log.h"
 #include "core/memory.h"
 #include "core/release.h"
@@ -98,6 +99,7 @@ int main(int argc, char **argv) {
     if (status != STATUS_OK)
         notice("%s", error.message);
     arguments_free(&arguments);
+    arena_release(0);
     world_stop(&world);
     return status;
 }

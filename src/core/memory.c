@@ -23,16 +23,25 @@ void *reallocate(void *memory, size_t count, size_t size) {
     return or_give_up(reallocarray(memory, count ? count : 1, size));
 }
 
-char *format_text(const char *format, ...) {
-    char *text;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    return or_give_up(length < 0 ? NULL : text);
+char *text_with(char *text, const char *format, va_list arguments) {
+    va_list again;
+    va_copy(again, arguments);
+    size_t start = text ? strlen(text) : 0, added = vsnprintf(NULL, 0, format, arguments);
+    text = reallocate(text, start + added + 1, 1);
+    vsnprintf(text + start, added + 1, format, again);
+    va_end(again);
+    return text;
 }
 
-void *allocate_arena(size_t count, size_t size) {
+char *format_text(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = text_with(NULL, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void *allocate_aligned(size_t count, size_t size) {
     size_t bytes;
     void *memory;
     if (__builtin_mul_overflow(count ? count : 1, size, &bytes) ||
@@ -44,12 +53,11 @@ void *allocate_arena(size_t count, size_t size) {
 }
 
 real *allocate_reals(size_t count) {
-    return memset(or_give_up(allocate_arena(count, sizeof(real))), 0, count * sizeof(real));
+    return memset(or_give_up(allocate_aligned(count, sizeof(real))), 0, count * sizeof(real));
 }
 
-/* Doubles a list's room whenever its count reaches a power of two. */
-static void *with_room(void *items, int count, size_t size) {
-    return count & (count - 1) ? items : reallocate(items, 2 * (size_t)count, size);
+void *with_room(void *items, size_t count, size_t size) {
+    return count & (count - 1) ? items : reallocate(items, 2 * count, size);
 }
 
 void numbers_append(Numbers *numbers, double value) {

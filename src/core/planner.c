@@ -261,7 +261,7 @@ void net_release(Net *net) {
 Status net_allocate(Net *net, int capacity, Error *error) {
     TRY(check_net(net, capacity, error));
     Memory *memory = plan(net, capacity);
-    net->arena = allocate_arena(net->bytes, 1);
+    net->arena = allocate_aligned(net->bytes, 1);
     net->workspace.scratch = (real *)net->arena;
     for (int i = 0; i < net->count && net->arena; i++) {
         char *base = net->arena + net_scratch_bytes(net);

@@ -8,13 +8,9 @@
 #include <string.h>
 
 void text_append(char **text, const char *format, ...) {
-    va_list arguments, again;
+    va_list arguments;
     va_start(arguments, format);
-    va_copy(again, arguments);
-    size_t start = *text ? strlen(*text) : 0, added = vsnprintf(NULL, 0, format, arguments);
-    *text = reallocate(*text, start + added + 1, 1);
-    vsnprintf(*text + start, added + 1, format, again);
-    va_end(again);
+    *text = text_with(*text, format, arguments);
     va_end(arguments);
 }
 

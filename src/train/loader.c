@@ -126,7 +126,7 @@ static void start_next(Loader *loader, int step, int chunk) {
     choose_examples(loader, &loader->next, step + ends_step, ends_step ? 0 : chunk + 1);
     if (pays_to_load_ahead(loader)) {
         if (!loader->next_images)
-            loader->next_images = allocate_arena(
+            loader->next_images = allocate_aligned(
                 loader->layout->capacity * shape_size(loader->job->data.shape), sizeof(real));
         loader->is_running =
             loader->next_images && pthread_create(&loader->thread, NULL, load_next, loader) == 0;
