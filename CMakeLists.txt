@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-file(STRINGS src/core/release.h version REGEX "define COHORT_VERSION")
+file(STRINGS src/base/release.h version REGEX "define COHORT_VERSION")
 string(REGEX MATCH "[0-9.]+" version "${version}")
 project(cohort VERSION ${version} LANGUAGES C)
 
@@ -90,7 +90,7 @@ function(cohort_messages name)
   target_link_libraries(${name}-messages PUBLIC PkgConfig::PROTOBUF_C)
 endfunction()
 
-foreach(folder core models dist io data config exchange train study cli)
+foreach(folder base core models dist io data config exchange train infer run study cli)
   add_subdirectory(src/${folder})
 endforeach()
 include(cmake/packaging.cmake)

@@ -1,11 +1,11 @@
 /* Run by the build: prints the manual page, or the tables of the bash completion. */
+#include "base/memory.h"
+#include "base/release.h"
+#include "base/text.h"
 #include "cli/cli.h"
 #include "config/reference.h"
 #include "config/spelling.h"
 #include "config/values.h"
-#include "core/memory.h"
-#include "core/release.h"
-#include "io/text.h"
 
 #include <stdlib.h>
 #include <string.h>

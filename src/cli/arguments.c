@@ -1,6 +1,6 @@
 #include "cli/cli.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 
 #include <getopt.h>
 #include <math.h>

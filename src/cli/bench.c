@@ -1,7 +1,7 @@
+#include "base/machine.h"
 #include "cli/cli.h"
-#include "core/machine.h"
-#include "train/scores.h"
-#include "train/timing.h"
+#include "infer/scores.h"
+#include "study/bench/timing.h"
 
 #include <limits.h>
 

@@ -1,6 +1,6 @@
+#include "base/memory.h"
+#include "base/text.h"
 #include "cli/cli.h"
-#include "core/memory.h"
-#include "io/text.h"
 #include "study/diagnose/advice.h"
 #include "study/diagnose/subject.h"
 

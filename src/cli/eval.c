@@ -1,7 +1,7 @@
+#include "base/text.h"
 #include "cli/cli.h"
-#include "io/text.h"
+#include "infer/score_trained.h"
 #include "train/lineage.h"
-#include "train/score_trained.h"
 
 #include <math.h>
 #include <stdlib.h>

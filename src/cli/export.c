@@ -1,6 +1,6 @@
 #include "exchange/export.h"
 #include "cli/cli.h"
-#include "train/trained.h"
+#include "infer/trained.h"
 
 static Status run(const Arguments *arguments, World *world, Error *error) {
     Trained trained;

@@ -1,9 +1,9 @@
+#include "base/text.h"
 #include "cli/cli.h"
-#include "io/checkpoint.h"
-#include "io/tensors.h"
-#include "io/text.h"
-#include "train/best.h"
-#include "train/scores.h"
+#include "infer/scores.h"
+#include "io/weights/checkpoint.h"
+#include "io/weights/tensors.h"
+#include "run/best.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,12 +1,12 @@
+#include "base/arena.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/release.h"
+#include "base/terminal.h"
+#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/process/process.h"
-#include "core/arena.h"
-#include "core/log.h"
-#include "core/memory.h"
-#include "core/release.h"
-#include "core/terminal.h"
 #include "io/files.h"
-#include "io/text.h"
 
 #include <errno.h>
 #include <stdlib.h>

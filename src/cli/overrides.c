@@ -1,6 +1,6 @@
 /* KEY=VALUE words: which of them a command uses. */
+#include "base/log.h"
 #include "cli/cli.h"
-#include "core/log.h"
 
 KeyList key_list(const char *const *keys) {
     KeyList list = {""};

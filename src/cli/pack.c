@@ -1,9 +1,9 @@
 #include "data/pack.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "cli/cli.h"
-#include "core/log.h"
-#include "core/memory.h"
 #include "data/output_kinds.h"
-#include "io/text.h"
 #include "train/job.h"
 #include "train/progress.h"
 

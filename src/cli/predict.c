@@ -1,10 +1,10 @@
-#include "train/predict.h"
+#include "infer/predict.h"
+#include "base/log.h"
 #include "cli/cli.h"
-#include "core/log.h"
+#include "infer/predict_masks.h"
+#include "infer/tiles.h"
+#include "infer/trained.h"
 #include "io/csv_write.h"
-#include "train/predict_masks.h"
-#include "train/tiles.h"
-#include "train/trained.h"
 
 #include <float.h>
 #include <limits.h>

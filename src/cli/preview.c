@@ -1,6 +1,6 @@
-#include "data/preview.h"
+#include "data/pictures/preview.h"
+#include "base/memory.h"
 #include "cli/cli.h"
-#include "core/memory.h"
 #include "data/output_kinds.h"
 #include "train/job.h"
 

@@ -1,4 +1,4 @@
-#include "train/recalibrate.h"
+#include "infer/recalibrate.h"
 #include "cli/cli.h"
 #include "exchange/export.h"
 

@@ -1,6 +1,6 @@
-#include "train/train.h"
+#include "run/train.h"
 #include "cli/cli.h"
-#include "train/experiment.h"
+#include "run/experiment.h"
 
 static Status run(const Arguments *arguments, World *world, Error *error) {
     Config config;

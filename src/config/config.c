@@ -1,9 +1,9 @@
 #include "config/config.h"
 
+#include "base/log.h"
+#include "base/memory.h"
 #include "config/settings.h"
 #include "config/values.h"
-#include "core/log.h"
-#include "core/memory.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>

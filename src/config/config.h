@@ -1,7 +1,7 @@
 /* A job's settings. The table in options.c declares each key once. */
 #pragma once
 
-#include "core/error.h"
+#include "base/error.h"
 #include "core/norm.h"
 #include "core/optimizer.h"
 #include "core/schedule.h"
@@ -72,9 +72,9 @@ typedef struct {
         double max_minutes, stall_minutes;
         bool tensorboard;
     } run;
-    Release began_with;          /* of the stored run that this config resumes or scores */
-    bool is_from_file;           /* and not one cell of a sweep, whose base serves other cells too */
-    bool has_idle_milestones;    /* they were given, and schedule.type was not */
+    Release began_with;       /* of the stored run that this config resumes or scores */
+    bool is_from_file;        /* and not one cell of a sweep, whose base serves other cells too */
+    bool has_idle_milestones; /* they were given, and schedule.type was not */
     Origin origins[MAX_OPTIONS]; /* in the order of the table */
 } Config;
 

@@ -1,8 +1,8 @@
 #include "config/derived.h"
 
+#include "base/log.h"
+#include "base/memory.h"
 #include "config/values.h"
-#include "core/log.h"
-#include "core/memory.h"
 
 #include <stdlib.h>
 #include <string.h>

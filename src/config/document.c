@@ -1,6 +1,6 @@
 #include "config/document.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "io/files.h"
 
 #include <stdio.h>

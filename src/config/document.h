@@ -1,8 +1,8 @@
 /* YAML as a tree of texts, lists and maps, with aliases and merges resolved. */
 #pragma once
 
-#include "core/error.h"
-#include "core/types.h"
+#include "base/error.h"
+#include "base/types.h"
 
 enum { DOCUMENT_MAX_BYTES = 1 << 20, DOCUMENT_MAX_DEPTH = 16, DOCUMENT_MAX_NODES = 50000 };
 

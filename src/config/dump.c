@@ -1,8 +1,8 @@
 /* A config as text, and how two of them differ. */
+#include "base/memory.h"
+#include "base/text.h"
 #include "config/derived.h"
 #include "config/values.h"
-#include "core/memory.h"
-#include "io/text.h"
 #include "io/version.h"
 
 #include <stdlib.h>

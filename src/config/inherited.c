@@ -1,6 +1,6 @@
 #include "config/inherited.h"
 
-#include "data/history.h"
+#include "data/index/history.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-/* How the history of a model's images (data/history.h) enters a config. */
+/* How the history of a model's images (data/index/history.h) enters a config. */
 #pragma once
 
 #include "config/config.h"

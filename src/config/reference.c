@@ -1,8 +1,8 @@
 #include "config/reference.h"
 
+#include "base/memory.h"
+#include "base/text.h"
 #include "config/values.h"
-#include "core/memory.h"
-#include "io/text.h"
 
 #include <stdlib.h>
 #include <string.h>

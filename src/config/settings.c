@@ -1,10 +1,10 @@
 #include "config/settings.h"
 
+#include "base/memory.h"
+#include "base/text.h"
 #include "config/derived.h"
 #include "config/spelling.h"
 #include "config/values.h"
-#include "core/memory.h"
-#include "io/text.h"
 
 #include <stdlib.h>
 #include <string.h>

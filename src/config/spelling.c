@@ -1,7 +1,7 @@
 #include "config/spelling.h"
 
+#include "base/text.h"
 #include "config/config.h"
-#include "io/text.h"
 
 #include <ctype.h>
 #include <limits.h>

@@ -1,7 +1,7 @@
 /* Names as people type them: in any letter case, with or without `-` and `_`, or misspelt. */
 #pragma once
 
-#include "core/types.h"
+#include "base/types.h"
 
 /* Whether `text` is one of the space-separated `spellings`, which may be NULL. */
 bool spelt_as(const char *text, const char *spellings);

@@ -1,10 +1,10 @@
 #include "config/values.h"
 
+#include "base/memory.h"
+#include "base/process.h"
+#include "base/text.h"
 #include "config/spelling.h"
-#include "core/memory.h"
-#include "core/process.h"
-#include "data/class_names.h"
-#include "io/text.h"
+#include "data/labels/class_names.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* Values, and what a key takes, as text. */
+#include "base/memory.h"
+#include "base/text.h"
 #include "config/spelling.h"
 #include "config/values.h"
-#include "core/memory.h"
-#include "io/text.h"
 
 #include <ctype.h>
 #include <math.h>

@@ -1,4 +1,4 @@
-cohort_folder(core LINKS PkgConfig::OPENBLAS PkgConfig::JANSSON)
+cohort_folder(core USES base LINKS PkgConfig::OPENBLAS)
 
 # Strict C11 would not fuse a multiply and an add, nor would a sqrt that sets errno be vectorised.
 set(CORE_OPTIONS -ffp-contract=fast -fno-math-errno $<$<NOT:$<BOOL:${COHORT_SANITIZE}>>:-O3>

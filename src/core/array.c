@@ -1,6 +1,6 @@
 #include "core/array.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* A named tensor as files hold it: in PyTorch's shape and order, whatever the kernels prefer. */
 #pragma once
 
-#include "core/types.h"
+#include "base/types.h"
 
 enum { MAX_RANK = 4, MAX_TENSOR_SIZE = 1 << 29 /* values */ };
 

@@ -2,7 +2,7 @@
  * pixels; and for masks a Dice term. */
 #pragma once
 
-#include "core/types.h"
+#include "base/types.h"
 
 typedef struct {
     int classes;

@@ -1,8 +1,8 @@
 #include "core/net.h"
 
+#include "base/machine.h"
+#include "base/memory.h"
 #include "core/layers/layers.h"
-#include "core/machine.h"
-#include "core/memory.h"
 
 #include <stdlib.h>
 

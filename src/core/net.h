@@ -4,9 +4,9 @@
  * say one to train and one to evaluate. */
 #pragma once
 
+#include "base/peers.h"
 #include "core/kernels/kernels.h"
 #include "core/norm.h"
-#include "core/peers.h"
 #include "core/registry.h"
 
 typedef enum {

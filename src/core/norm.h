@@ -1,7 +1,7 @@
 /* The family of norms: what sets each kind apart, and the rules of running statistics. */
 #pragma once
 
-#include "core/error.h"
+#include "base/error.h"
 #include "core/registry.h"
 
 typedef enum {

@@ -1,6 +1,6 @@
 #include "core/optimizer.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 
 #include <stdlib.h>
 #include <tgmath.h>

@@ -1,7 +1,7 @@
 /* Places a net's activations and gradients in one block of memory, the arena. Two buffers share
  * bytes if they are never needed at the same time. In a net of n layers, layer i runs forward at
  * time i and backward at time 2n − 1 − i. */
-#include "core/memory.h"
+#include "base/memory.h"
 #include "core/net.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "core/registry.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "core/random.h"
 
 #include <math.h>

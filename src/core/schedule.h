@@ -1,7 +1,7 @@
 /* The learning rate over a run. */
 #pragma once
 
-#include "core/types.h"
+#include "base/types.h"
 
 typedef enum { SCHEDULE_CONSTANT, SCHEDULE_COSINE, SCHEDULE_STEP } ScheduleType;
 ChoiceNames schedule_type_names;

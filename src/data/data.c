@@ -1,15 +1,15 @@
 /* Opening the data: sources, classes, the held-out part, the scan, and the net's input. */
 #include "data/data.h"
 
-#include "core/log.h"
-#include "core/memory.h"
-#include "data/audit.h"
-#include "data/classes.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "data/audit/audit.h"
 #include "data/index/hold_out.h"
 #include "data/index/overlap.h"
-#include "data/masks/masks.h"
+#include "data/index/scan.h"
+#include "data/labels/classes.h"
+#include "data/labels/masks/masks.h"
 #include "data/mean_std.h"
-#include "data/scan.h"
 
 #include <stdlib.h>
 #include <string.h>

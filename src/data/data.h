@@ -1,11 +1,11 @@
 /* From the files that a config names to batches of normalised images. */
 #pragma once
 
-#include "core/error.h"
-#include "core/hashes.h"
-#include "core/peers.h"
-#include "core/release.h"
-#include "core/types.h"
+#include "base/error.h"
+#include "base/hashes.h"
+#include "base/peers.h"
+#include "base/release.h"
+#include "base/types.h"
 
 enum { MAX_CHANNELS = 16384 }; /* or features of a vector; a config holds a mean and std for each */
 

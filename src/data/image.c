@@ -1,6 +1,6 @@
 #include "data/image.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 
 #include <float.h>
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 /* One example's way to the net: scale, cut, warp, recolour, flip, normalise, erase, mix. */
-#include "core/memory.h"
-#include "data/cache.h"
-#include "data/history.h"
-#include "data/masks/masks.h"
+#include "base/memory.h"
+#include "data/index/cache.h"
+#include "data/index/history.h"
+#include "data/labels/masks/masks.h"
 #include "data/transforms/augment.h"
 #include "data/transforms/normalise.h"
 

@@ -1,7 +1,7 @@
 #include "data/mean_std.h"
 
-#include "core/memory.h"
-#include "data/scan.h"
+#include "base/memory.h"
+#include "data/index/scan.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* The orders in which an epoch visits a set. */
-#include "core/memory.h"
+#include "base/memory.h"
 #include "core/random.h"
-#include "data/class_groups.h"
 #include "data/data.h"
+#include "data/labels/class_groups.h"
 
 #include <stdlib.h>
 #include <string.h>

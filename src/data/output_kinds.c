@@ -2,7 +2,7 @@
 
 #include "data/decode/decode.h"
 #include "data/formats/hdf5.h"
-#include "data/preview.h"
+#include "data/pictures/preview.h"
 #include "io/files.h"
 #include "io/hdf5_file.h"
 

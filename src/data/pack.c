@@ -1,13 +1,13 @@
 #include "data/pack.h"
 
-#include "core/memory.h"
-#include "data/class_names.h"
+#include "base/memory.h"
 #include "data/formats/hdf5.h"
-#include "data/history.h"
+#include "data/index/history.h"
 #include "data/index/packed.h"
-#include "data/labels.h"
-#include "data/masks/masks.h"
-#include "data/scan.h"
+#include "data/index/scan.h"
+#include "data/labels/class_names.h"
+#include "data/labels/labels.h"
+#include "data/labels/masks/masks.h"
 #include "io/files.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "data/value_range.h"
 
-#include "core/memory.h"
-#include "data/source.h"
+#include "base/memory.h"
+#include "data/formats/source.h"
 
 #include <math.h>
 #include <stdlib.h>

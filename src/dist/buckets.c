@@ -3,7 +3,7 @@
  * Where MPI allows no second thread, the first makes them after each layer. */
 #include "dist/buckets.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "dist/calls.h"
 
 #include <stdatomic.h>

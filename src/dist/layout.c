@@ -1,6 +1,6 @@
 #include "dist/layout.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 #include "dist/world.h"
 
-#include "core/machine.h"
-#include "core/process.h"
+#include "base/machine.h"
+#include "base/process.h"
 #include "dist/calls.h"
 
 #include <math.h>

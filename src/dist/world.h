@@ -1,8 +1,8 @@
-/* A set of ranks. All of MPI is behind this header and buckets.h. The functions of core/peers.h
+/* A set of ranks. All of MPI is behind this header and buckets.h. The functions of base/peers.h
  * work on a world's `peers`, and say how a failure on one rank reaches the others. */
 #pragma once
 
-#include "core/peers.h"
+#include "base/peers.h"
 
 /* What a rank has given to sums, and how long it has waited for them. */
 typedef struct {

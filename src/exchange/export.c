@@ -1,14 +1,14 @@
 #include "exchange/export.h"
 
+#include "base/log.h"
+#include "base/memory.h"
 #include "config/values.h"
 #include "core/layers/layers.h"
-#include "core/log.h"
-#include "core/memory.h"
-#include "data/history.h"
+#include "data/index/history.h"
 #include "exchange/fold.h"
 #include "exchange/onnx.h"
-#include "io/safetensors.h"
-#include "io/tensors.h"
+#include "io/weights/safetensors.h"
+#include "io/weights/tensors.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/config.h"
-#include "io/checkpoint.h"
+#include "io/weights/checkpoint.h"
 #include "models/models.h"
 
 typedef struct {

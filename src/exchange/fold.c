@@ -1,7 +1,7 @@
 #include "exchange/fold.h"
 
+#include "base/memory.h"
 #include "core/layers/layers.h"
-#include "core/memory.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,10 +1,10 @@
 #include "exchange/hub.h"
 
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "config/config.h"
-#include "core/log.h"
-#include "core/memory.h"
 #include "io/files.h"
-#include "io/text.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 
 #include "core/norm.h"
 #include "data/data.h"
-#include "io/checkpoint.h"
+#include "io/weights/checkpoint.h"
 
 /* What the folder says and the tensors cannot. Zero where it does not say. */
 typedef struct {

@@ -1,9 +1,9 @@
 #include "exchange/import.h"
 
+#include "base/log.h"
+#include "base/memory.h"
 #include "config/inherited.h"
-#include "core/log.h"
-#include "core/memory.h"
-#include "data/classes.h"
+#include "data/labels/classes.h"
 #include "data/mean_std.h"
 #include "data/transforms/geometry.h"
 #include "exchange/pretrained.h"

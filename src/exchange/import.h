@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/config.h"
-#include "io/checkpoint.h"
+#include "io/weights/checkpoint.h"
 
 /* Reads whatever weights_read takes. `checkpoint` becomes what `cohort import` writes, and `config`
  * its config. Free both whatever this returns. If the caller `will_measure` the running statistics,

@@ -1,9 +1,9 @@
 #include "exchange/names.h"
 
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "config/config.h"
-#include "core/log.h"
-#include "core/memory.h"
-#include "io/text.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* From the names under which other code saved a network to torchvision's, which are Cohort's. */
 #pragma once
 
+#include "base/error.h"
 #include "core/array.h"
-#include "core/error.h"
 
 /* Finds the network among a file's tensors, under any prefix, and renames its tensors. A lone
  * linear layer beside it becomes the classifier, `fc`. Tensors outside the network are removed, and

@@ -2,8 +2,8 @@
  * layer. To support a new kind of layer, add a case to add_layer. */
 #include "exchange/onnx.h"
 
+#include "base/memory.h"
 #include "core/layers/layers.h"
-#include "core/memory.h"
 #include "exchange/fold.h"
 #include "exchange/onnx_graph.h"
 

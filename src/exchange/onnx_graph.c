@@ -1,6 +1,6 @@
 #include "exchange/onnx_graph.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "io/files.h"
 #include "onnx.pb-c.h"
 

@@ -2,8 +2,8 @@
  * A value in the graph is known by its name, and the graph owns every name that it returns. */
 #pragma once
 
+#include "base/error.h"
 #include "core/array.h"
-#include "core/error.h"
 
 #include <jansson.h>
 

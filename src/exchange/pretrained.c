@@ -1,16 +1,16 @@
 #include "exchange/pretrained.h"
 
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "config/values.h"
-#include "core/log.h"
-#include "core/memory.h"
-#include "data/classes.h"
-#include "data/initial_classes.h"
+#include "data/labels/classes.h"
+#include "data/labels/initial_classes.h"
 #include "exchange/names.h"
 #include "exchange/recognise.h"
 #include "exchange/state.h"
 #include "exchange/unet.h"
 #include "io/outputs.h"
-#include "io/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -485,7 +485,9 @@ static void fit_classifier(const Model *model, Config *config, Pretrained *pretr
     if (other_head)
         notice("%s, so %s starts fresh", other_head, head);
     else if (pretrained->has_other_classes)
-        notice("%s has a classifier for other classes, or perhaps another order of them, so %s starts fresh", pretrained->path, head);
+        notice("%s has a classifier for other classes, or perhaps another order of them, so %s "
+               "starts fresh",
+               pretrained->path, head);
     else if (same_inputs)
         notice("%s has a classifier for %d classes, and this model has %d, so %s starts fresh",
                pretrained->path, pretrained_outputs(pretrained), model->classes, head);

@@ -1,10 +1,10 @@
 #include "exchange/recognise.h"
 
+#include "base/memory.h"
+#include "base/text.h"
 #include "config/values.h"
-#include "core/memory.h"
 #include "exchange/names.h"
 #include "exchange/state.h"
-#include "io/text.h"
 
 #include <assert.h>
 #include <limits.h>

@@ -1,7 +1,7 @@
 #include "exchange/state.h"
 
-#include "core/memory.h"
-#include "io/text.h"
+#include "base/memory.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/config.h"
-#include "io/checkpoint.h"
+#include "io/weights/checkpoint.h"
 
 /* Gives the registry its weights: from the file, if `weights` is not NULL, except for the prefixes
  * in `reset`, and otherwise from the seed. Any other missing, misshapen or unknown tensor fails.

@@ -1,8 +1,8 @@
 #include "exchange/unet.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "exchange/state.h"
-#include "io/text.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "io/files.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "io/outputs.h"
 
 #include <errno.h>

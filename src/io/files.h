@@ -1,8 +1,8 @@
 /* Whole files, read at once or replaced at once. */
 #pragma once
 
-#include "core/error.h"
-#include "core/types.h"
+#include "base/error.h"
+#include "base/types.h"
 
 #include <stdio.h>
 

@@ -1,9 +1,9 @@
 #include "io/hdf5_file.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "io/files.h"
 #include "io/outputs.h"
-#include "io/text.h"
 
 #include <limits.h>
 #include <stdio.h>

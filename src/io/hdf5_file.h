@@ -2,8 +2,8 @@
  * Whoever includes this links HDF5 too. Messages start with the file's name. */
 #pragma once
 
-#include "core/error.h"
-#include "core/types.h"
+#include "base/error.h"
+#include "base/types.h"
 
 #include <hdf5.h>
 

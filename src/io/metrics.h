@@ -1,7 +1,7 @@
 /* Reading metrics.jsonl one line at a time, so that its length does not matter. */
 #pragma once
 
-#include "core/error.h"
+#include "base/error.h"
 
 #include <jansson.h>
 

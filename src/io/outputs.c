@@ -1,6 +1,6 @@
 #include "io/outputs.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "io/files.h"
 #include "io/run_state.h"
 

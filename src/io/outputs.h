@@ -2,7 +2,7 @@
  * with --force any other file; but never an input, nor a file of a run. */
 #pragma once
 
-#include "core/error.h"
+#include "base/error.h"
 
 typedef struct {
     const char *name; /* "a checkpoint" */

@@ -1,6 +1,6 @@
 #include "io/run_folder.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "io/files.h"
 #include "io/metrics.h"
 #include "io/outputs.h"

@@ -1,7 +1,7 @@
 #include "io/run_state.h"
 
-#include "core/log.h"
-#include "core/memory.h"
+#include "base/log.h"
+#include "base/memory.h"
 #include "io/files.h"
 
 #include <errno.h>

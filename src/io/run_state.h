@@ -1,7 +1,7 @@
 /* The one reader of a run folder: `train`, `sweep` and `report` all learn its state here. */
 #pragma once
 
-#include "io/checkpoint.h"
+#include "io/weights/checkpoint.h"
 
 #include <jansson.h>
 

@@ -1,6 +1,6 @@
 #include "io/tensorboard.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "io/files.h"
 #include "io/metrics.h"
 

@@ -5,7 +5,7 @@
  * forgets the steps that a kill has undone. */
 #pragma once
 
-#include "core/error.h"
+#include "base/error.h"
 
 #include <jansson.h>
 

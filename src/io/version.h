@@ -1,7 +1,7 @@
 /* The version in what Cohort stores. */
 #pragma once
 
-#include "core/release.h"
+#include "base/release.h"
 
 const char *release_name(Release release); /* "0.2.0" */
 /* Any name but an earlier release's is taken for the current one. */

@@ -1,1 +1,1 @@
-cohort_folder(study USES train config io LINKS PkgConfig::JANSSON ZLIB::ZLIB)
+cohort_folder(study USES run LINKS PkgConfig::JANSSON ZLIB::ZLIB)

@@ -7,7 +7,7 @@
  * which is averaged over images. Those look at the step's labels beforehand. */
 #include "train/trainer.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 
 #include <stdlib.h>
 

@@ -1,10 +1,10 @@
 /* What every command that runs a model needs: its config, kernels, data and weights.
- * Every rank calls the functions that take a job. See core/peers.h for what a failure does. */
+ * Every rank calls the functions that take a job. See base/peers.h for what a failure does. */
 #pragma once
 
 #include "config/config.h"
 #include "dist/world.h"
-#include "io/checkpoint.h"
+#include "io/weights/checkpoint.h"
 
 typedef struct {
     World *world;
@@ -14,7 +14,7 @@ typedef struct {
     Data data;
     Model model;
     uint32_t init_fingerprint, checkpoint_checksum; /* of the files that it has read, or 0 */
-    Hashes trained_on;    /* see lineage.h */
+    Hashes trained_on;                              /* see lineage.h */
     bool lineage_is_lost;
     size_t training_bytes; /* of its training net, within which evaluations stay; or 0 */
 } Job;

@@ -1,10 +1,10 @@
 #include "train/lineage.h"
 
-#include "core/log.h"
-#include "core/memory.h"
-#include "data/classes.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "data/index/overlap.h"
-#include "io/text.h"
+#include "data/labels/classes.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -22,13 +22,13 @@ static Hashes find_again(const CheckpointInfo *weights, const char *path, int th
             free(stored.data.train);
             stored.data.train = format_text("%s", path);
         }
-        DataRequest request = {
-            .train = true,
-            .model = known_classes(&weights->class_names, weights->train_fingerprint),
-            .train_fingerprint = weights->train_fingerprint,
-            .began_with = weights->began_with,
-            .cache_mb = 1,
-            .threads = threads};
+        DataRequest request = {.train = true,
+                               .model =
+                                   known_classes(&weights->class_names, weights->train_fingerprint),
+                               .train_fingerprint = weights->train_fingerprint,
+                               .began_with = weights->began_with,
+                               .cache_mb = 1,
+                               .threads = threads};
         if (data_open(&data, &stored.data, &request, &unused) == STATUS_OK &&
             data.train.fingerprint == weights->train_fingerprint)
             found = dataset_hashes(&data.train);
@@ -83,14 +83,13 @@ Status lineage_check_hold_out(const Job *job, const Checkpoint *init, Error *err
     /* An export for other classes is as good as weights from elsewhere. */
     if (!init->format_version && !shares_a_class(&init->info.class_names, &job->data.class_names))
         return STATUS_OK;
-    return BAD_INPUT(error,
-                     "%s does not list the images that it trained on, and %s is not its data as it "
-                     "was, so data.val_fraction may hold out some of them; name unseen images with "
-                     "data.val=PATH%s",
-                     config->model.init, config->data.train,
-                     init->info.began_with == RELEASE_CURRENT
-                         ? ", or start from the run's own checkpoint"
-                         : "");
+    return BAD_INPUT(
+        error,
+        "%s does not list the images that it trained on, and %s is not its data as it "
+        "was, so data.val_fraction may hold out some of them; name unseen images with "
+        "data.val=PATH%s",
+        config->model.init, config->data.train,
+        init->info.began_with == RELEASE_CURRENT ? ", or start from the run's own checkpoint" : "");
 }
 
 void lineage_to_json(json_t *json, const Job *job, int seen) {

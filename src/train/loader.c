@@ -1,8 +1,8 @@
 #include "train/loader.h"
 
-#include "core/machine.h"
-#include "core/memory.h"
-#include "data/source.h"
+#include "base/machine.h"
+#include "base/memory.h"
+#include "data/formats/source.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "train/progress.h"
 
-#include "core/machine.h"
-#include "core/terminal.h"
+#include "base/machine.h"
+#include "base/terminal.h"
 
 #include <math.h>
 #include <stdarg.h>

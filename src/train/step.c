@@ -8,7 +8,7 @@
  *
  * Unlike in PyTorch, BatchNorm normalises each norm batch of a chunk separately, and its running
  * statistics change only at the end of the step. */
-#include "core/machine.h"
+#include "base/machine.h"
 #include "train/trainer.h"
 
 #include <math.h>

@@ -1,11 +1,11 @@
 #include "train/threads.h"
 
-#include "core/log.h"
-#include "core/machine.h"
-#include "core/process.h"
+#include "base/log.h"
+#include "base/machine.h"
+#include "base/process.h"
 
-#include "core/error.h"
-#include "core/types.h"
+#include "base/error.h"
+#include "base/types.h"
 
 /* A launcher usually starts a rank for each core, so a rank takes more only if it is told to. */
 static int automatic_count(void) {

@@ -1,7 +1,7 @@
 /* Setting up a Trainer. step.c has the step itself. */
 #include "train/trainer.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 
 #include <limits.h>
 #include <stdlib.h>

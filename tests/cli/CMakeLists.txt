@@ -19,7 +19,7 @@ target_compile_definitions(test_explain PRIVATE SANITIZED=$<BOOL:${COHORT_SANITI
 cohort_test(diagnose USES study SOURCES stripes.c)
 cohort_test(recalibrate USES io SOURCES stripes.c)
 foreach(name predict_masks study_masks)
-  cohort_test(${name} USES train SOURCES patches.c ../data/fixtures.c
+  cohort_test(${name} USES run SOURCES patches.c ../data/fixtures.c
     LINKS HDF5::HDF5 PkgConfig::IMAGES)
 endforeach()
 target_compile_definitions(test_predict_masks PRIVATE SANITIZED=$<BOOL:${COHORT_SANITIZE}>)

@@ -1,6 +1,6 @@
 #include "cli/patches.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "core/random.h"
 #include "data/decode/decode.h"
 #include "data/fixtures.h"

@@ -1,6 +1,6 @@
 #include "cli/stripes.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "core/random.h"
 #include "support/support.h"
 

@@ -1,6 +1,6 @@
 /* Each fault is caused in a real training, and must get its verdict. */
+#include "base/types.h"
 #include "cli/stripes.h"
-#include "core/types.h"
 #include "study/diagnose/diagnose.h"
 #include "support/support.h"
 

@@ -1,4 +1,4 @@
-#include "core/types.h"
+#include "base/types.h"
 #include "support/support.h"
 
 #include <math.h>
@@ -243,7 +243,7 @@ static void warnings_name_the_key_and_train_repeats_them(void **state) {
         {"batch.per_device=2 norm.type=group", NULL, 0},
         {"batch.per_device=2 batch.devices=8 norm.type=sync", NULL, 0},
         {"batch.per_device=8", NULL, 0},
-{"batch.per_device=7", "raise batch.per_device", 1},
+        {"batch.per_device=7", "raise batch.per_device", 1},
         {"batch.per_device=4", "may cost some accuracy; raise batch.per_device, or compare", 1},
         {"batch.per_device=3", "far worse than training; raise batch.per_device, or try", 1},
         {"batch.per_device=2", "norm.type=group model.standardize_weights=true", 1},
@@ -251,7 +251,7 @@ static void warnings_name_the_key_and_train_repeats_them(void **state) {
         {"batch.per_device=2 batch.devices=8", "norm.type=sync", 1},
         {"batch.per_device=2 batch.accumulate=8", "batch.accumulate", 2},
         {"norm.momentum=0.01", NULL, 0},
-{"norm.momentum=0.01 eval.stats=running", "norm.momentum", 1},
+        {"norm.momentum=0.01 eval.stats=running", "norm.momentum", 1},
         {"norm.type=group optim.ema=0.999", NULL, 0},
         {"batch.per_device=16 data.order=by_class data.class_run=16", "data.order=shuffle", 1},
         {"batch.per_device=16 batch.devices=2 data.order=by_class", "runs of 2", 1},

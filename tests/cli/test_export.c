@@ -1,8 +1,8 @@
 /* export to ONNX, against ONNX Runtime, and what the endings and --fold select. */
-#include "core/memory.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "core/random.h"
-#include "io/checkpoint.h"
-#include "io/text.h"
+#include "io/weights/checkpoint.h"
 #include "support/support.h"
 
 #include <math.h>
@@ -121,8 +121,9 @@ static void unets_give_the_same_masks_in_onnx_runtime(void **state) {
 #define UNET NARROW "model.decoder=unet "
     static const char *const MODELS[] = {
         UNET "model.arch=resnet18 data.size=32 model.dropout=0.5",
-        UNET "model.arch=resnet18 norm.type=frozen norm.decoder=group model.standardize_weights=true "
-"model.init=m0.h5 model.reset=[decoder]",
+        UNET
+        "model.arch=resnet18 norm.type=frozen norm.decoder=group model.standardize_weights=true "
+        "model.init=m0.h5 model.reset=[decoder]",
         UNET "model.arch=resnet50d norm.decoder=none",
         UNET "model.arch=resnet18 model.preact=true norm.type=frn norm.decoder=batch",
     };

@@ -1,7 +1,7 @@
 /* What the commands may replace, and what their pages and terminal output may hold. */
 #include "../data/fixtures.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "../data/fixtures.h"
 
-#include "core/memory.h"
-#include "data/source.h"
+#include "base/memory.h"
+#include "data/formats/source.h"
 
 #include <math.h>
 #include <stdlib.h>

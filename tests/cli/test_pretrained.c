@@ -2,8 +2,8 @@
  * their logits come from PyTorch, by make_weights.py. The tests share one folder. */
 #include "support/support.h"
 
-#include "core/memory.h"
-#include "io/checkpoint.h"
+#include "base/memory.h"
+#include "io/weights/checkpoint.h"
 
 #include <math.h>
 #include <stdlib.h>

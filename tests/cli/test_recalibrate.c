@@ -1,5 +1,5 @@
 #include "cli/stripes.h"
-#include "io/checkpoint.h"
+#include "io/weights/checkpoint.h"
 #include "support/support.h"
 
 #include <stdio.h>

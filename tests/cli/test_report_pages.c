@@ -1,7 +1,7 @@
 /* `cohort report` on runs that were really trained: one run's page, and comparisons. */
 #include "../data/fixtures.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* preview, report, sweep, inspect, diagnose and recalibrate, with masks. */
+#include "base/memory.h"
 #include "cli/patches.h"
-#include "core/memory.h"
 #include "data/fixtures.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 /* `cohort sweep`, as a user runs it. */
-#include "core/types.h"
+#include "base/types.h"
 #include "support/support.h"
 
 #include <stdlib.h>

@@ -2,8 +2,8 @@
  * from make_weights.py, and the tests share one folder. */
 #include "support/support.h"
 
-#include "core/memory.h"
-#include "io/checkpoint.h"
+#include "base/memory.h"
+#include "io/weights/checkpoint.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* inspect, import and export, as a user runs them. */
 #include "support/support.h"
 
-#include "core/memory.h"
-#include "io/checkpoint.h"
+#include "base/memory.h"
+#include "io/weights/checkpoint.h"
 
 #include <stdlib.h>
 #include <string.h>

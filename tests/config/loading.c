@@ -1,6 +1,6 @@
 #include "loading.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

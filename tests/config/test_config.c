@@ -1,8 +1,8 @@
 /* What keys mean: defaults, overrides, combinations and notices. */
 #include "loading.h"
 
-#include "core/memory.h"
-#include "core/process.h"
+#include "base/memory.h"
+#include "base/process.h"
 
 #include <stdlib.h>
 

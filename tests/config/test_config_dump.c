@@ -1,7 +1,7 @@
 /* The stored config: it loads to the same bits, and tells experiments apart. */
 #include "loading.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 
 #include <math.h>
 #include <stdlib.h>

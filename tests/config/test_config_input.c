@@ -1,9 +1,9 @@
 /* Configs as people type and save them, and past the limits. */
 #include "loading.h"
 
+#include "base/memory.h"
+#include "base/text.h"
 #include "config/document.h"
-#include "core/memory.h"
-#include "io/text.h"
 
 #include <stdlib.h>
 #include <string.h>

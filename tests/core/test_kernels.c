@@ -1,5 +1,5 @@
 /* Every kernel set that this CPU runs, against plain loops. */
-#include "core/machine.h"
+#include "base/machine.h"
 #include "kernel_check.h"
 #include "support/support.h"
 

@@ -1,6 +1,6 @@
 /* The norm layer alone, on values worked by hand and against its definition. */
+#include "base/memory.h"
 #include "core/layers/layers.h"
-#include "core/memory.h"
 #include "core/random.h"
 #include "support/support.h"
 

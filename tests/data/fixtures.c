@@ -1,6 +1,6 @@
 #include "fixtures.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "core/random.h"
 #include "data/formats/hdf5.h"
 #include "io/files.h"

@@ -1,7 +1,7 @@
 /* IDX, CIFAR's binary files, HDF5 and the synthetic set. */
 #include "fixtures.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Mistakes in the data that would train without a word, and their remedies. */
 #include "commands.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 
 #include <stdlib.h>
 #include <string.h>

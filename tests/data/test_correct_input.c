@@ -1,7 +1,7 @@
 /* Input that looks like a mistake, and is none. A false refusal is a fault too. */
 #include "commands.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 
 #include <glob.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* A label means the same class in every format, and through pack, import and model.init. */
 #include "commands.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /* A list's splits, groups and labels have one meaning, or it is refused. */
 #include "commands.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "data/formats/format.h"
-#include "io/text.h"
 
 #include <stdlib.h>
 #include <string.h>

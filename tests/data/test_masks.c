@@ -1,8 +1,8 @@
 /* Masks as people have them. make_masks.py writes the sets, once for all the tests. */
 #include "commands.h"
 
-#include "core/memory.h"
-#include "data/class_names.h"
+#include "base/memory.h"
+#include "data/labels/class_names.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -156,7 +156,8 @@ static void eval_and_predict_keep_the_values_that_training_found(void **state) {
            "counts = [row['count'] for row in json.load(open('few.json'))['per_class']]\n"
            "assert counts[0] and counts[1] and not counts[2], counts\n"
            "assert set(np.unique(Image.open('ones/0.png'))) <= {1, 2, 3}");
-    assert_contains(run_expecting(2, "cohort eval run/checkpoint.h5 data.val=palette")->err, "it holds 0, which is the id of no class");
+    assert_contains(run_expecting(2, "cohort eval run/checkpoint.h5 data.val=palette")->err,
+                    "it holds 0, which is the id of no class");
 }
 
 static void class_files_load_by_their_ids(void **state) {
@@ -179,7 +180,7 @@ static void class_files_load_by_their_ids(void **state) {
         {"grey", "Klasse;Wert\nroad;2\nsea;0\ntree;1\n"},
         {"grey", "2 -> road\n0 -> sea\n1 -> tree\n"},
         {"grey", "# label:color_rgb:parts:actions\nsea:9,0,200::\ntree:0,128,0::\n"
-"road:70,70,70:lane,kerb:\n"},
+                 "road:70,70,70:lane,kerb:\n"},
         {"from-10", "10,sea\n30,road\n20,tree\n"},
         {"void-is-0", "0=ignore\n1=sea\n2=tree\n3=road\n"},
     };

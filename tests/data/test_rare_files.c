@@ -1,7 +1,7 @@
 /* Image files in rare layouts, against Pillow, and files that promise more than they hold. */
 #include "commands.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "data/decode/decode.h"
 
 #include <glob.h>

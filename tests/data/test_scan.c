@@ -1,7 +1,7 @@
 /* The cache, the fingerprint, and peers that share the scan. */
 #include "fixtures.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 
 #include <malloc.h>
 #include <pthread.h>

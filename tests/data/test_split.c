@@ -1,5 +1,5 @@
 /* What stays on one side of a split, and what a model has seen. */
-#include "core/memory.h"
+#include "base/memory.h"
 #include "data/fixtures.h"
 #include "data/index/units.h"
 

@@ -1,7 +1,7 @@
 /* Lists and arrays as other tools write them. Each must pack to the bytes of its plain form. */
 #include "commands.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 
 #include <stdlib.h>
 #include <string.h>

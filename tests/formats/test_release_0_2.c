@@ -1,6 +1,6 @@
 /* What release 0.2 stored, which every release must read. See 0.2/job.yaml. Each expected figure is
  * from that release's own program. */
-#include "core/release.h"
+#include "base/release.h"
 #include "support/support.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "fuzz.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "data/data.h"
 
 #include <math.h>

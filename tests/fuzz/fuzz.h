@@ -2,7 +2,7 @@
  * It aborts if a promise is broken. */
 #pragma once
 
-#include "core/error.h"
+#include "base/error.h"
 
 #include <stddef.h>
 #include <stdint.h>

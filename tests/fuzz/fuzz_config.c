@@ -1,8 +1,8 @@
 /* The input is a config file, then any overrides. */
 #include "fuzz.h"
 
+#include "base/memory.h"
 #include "config/config.h"
-#include "core/memory.h"
 
 #include <stdlib.h>
 #include <string.h>

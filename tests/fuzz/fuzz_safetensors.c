@@ -2,9 +2,9 @@
  * header's length right, so in that form it is worked out here. */
 #include "fuzz.h"
 
-#include "core/memory.h"
-#include "io/checkpoint.h"
-#include "io/tensors.h"
+#include "base/memory.h"
+#include "io/weights/checkpoint.h"
+#include "io/weights/tensors.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* A small checkpoint with something of every kind in it, and ways to check what is read. */
 #pragma once
 
-#include "io/checkpoint.h"
+#include "io/weights/checkpoint.h"
 #include "support/support.h"
 
 Checkpoint sample_checkpoint(int step);

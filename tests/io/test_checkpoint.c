@@ -1,6 +1,6 @@
 #include "sample.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 
 #include <hdf5.h>
 #include <math.h>

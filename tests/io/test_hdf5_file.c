@@ -1,7 +1,7 @@
 /* Files as other programs write them, with HDF5's defaults. */
 #include "sample.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "io/hdf5_file.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "sample.h"
 
-#include "core/memory.h"
-#include "io/text.h"
+#include "base/memory.h"
+#include "base/text.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #include "support/support.h"
 
-#include "core/types.h"
+#include "base/text.h"
+#include "base/types.h"
 #include "io/csv_write.h"
-#include "io/text.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,5 @@
 /* Reading a cgroup's limits, from folders laid out as the kernel lays them out. */
-#include "core/cgroup.h"
+#include "base/cgroup.h"
 #include "support/support.h"
 
 #include <math.h>

@@ -1,8 +1,8 @@
 /* Every norm in every form of block, which between them use every layer: the backward pass against
  * finite differences, and folded inference against unfolded. */
+#include "base/machine.h"
+#include "base/memory.h"
 #include "core/layers/layers.h"
-#include "core/machine.h"
-#include "core/memory.h"
 #include "core/random.h"
 #include "models/models.h"
 #include "support/support.h"

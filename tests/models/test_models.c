@@ -1,6 +1,6 @@
 /* The architectures' sizes and first weights, and dropout. */
+#include "base/machine.h"
 #include "core/layers/layers.h"
-#include "core/machine.h"
 #include "core/random.h"
 #include "models/models.h"
 #include "support/support.h"

@@ -1,7 +1,7 @@
 /* Every model that Cohort can build is recognised from its tensors' names and shapes alone. */
 #include "support/support.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "exchange/recognise.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "study/student.h"
 #include "support/support.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "study/report/figures/figure.h"
 #include "study/report/report.h"
 

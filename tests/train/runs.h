@@ -1,7 +1,7 @@
 /* Looking into the folders that real runs leave. */
 #pragma once
 
-#include "io/checkpoint.h"
+#include "io/weights/checkpoint.h"
 #include "support/support.h"
 
 /* Writes c.yaml: a tiny ResNet on synthetic images, with 4 devices × 2 and 6 steps an epoch. */

@@ -1,7 +1,7 @@
 /* Where a run ends: later by --extend, or sooner by train.patience. */
 #include "runs.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Training a U-Net as a user does. test_reference.c holds its numbers against PyTorch's. */
 #include "runs.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 
 #include <stdlib.h>
 

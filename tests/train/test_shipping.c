@@ -2,7 +2,7 @@
 #include "cli/stripes.h"
 #include "runs.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
+#include "base/machine.h"
+#include "base/memory.h"
+#include "base/process.h"
 #include "cli/process/process.h"
-#include "core/machine.h"
-#include "core/memory.h"
-#include "core/process.h"
 
 #include <alloca.h>
 #include <math.h>

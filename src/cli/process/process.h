@@ -3,7 +3,7 @@
 
 #include "dist/world.h"
 
-/* Fills in core/process.h from the environment. */
+/* Fills in base/process.h from the environment. */
 void environment_read(void);
 /* Starts MPI, unless the process is alone. Fails if the launcher started several tasks that MPI
  * does not see as one job. */

@@ -1,5 +1,5 @@
+#include "base/process.h"
 #include "cli/process/process.h"
-#include "core/process.h"
 #include "io/files.h"
 
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "core/kernels/blas.h"
 
-#include "core/openblas.h"
+#include "base/openblas.h"
 
 #include <cblas.h>
 #include <string.h>

@@ -6,8 +6,8 @@
  * mixed precision. Sums are always in `real`. */
 #pragma once
 
-#include "core/error.h"
-#include "core/types.h"
+#include "base/error.h"
+#include "base/types.h"
 
 #include <assert.h>
 #include <limits.h>

@@ -1,8 +1,8 @@
 /* Which checks apply to which set, and what becomes of their findings. */
-#include "data/audit.h"
+#include "data/audit/audit.h"
 
-#include "core/log.h"
-#include "core/memory.h"
+#include "base/log.h"
+#include "base/memory.h"
 #include "data/audit/checks.h"
 
 /* Findings of one topic usually have one cause, so only the first of them is reported. */

@@ -1,10 +1,10 @@
 /* Classes with too few examples or pixels to be learned. The scores stay true, and a rare class or
  * one image of each is correct input, so most of these only warn. */
-#include "core/memory.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "data/audit/checks.h"
-#include "data/class_names.h"
-#include "data/masks/masks.h"
-#include "io/text.h"
+#include "data/labels/class_names.h"
+#include "data/labels/masks/masks.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,5 @@
 /* What an image loses on its way to the net. */
-#include "core/memory.h"
+#include "base/memory.h"
 #include "data/audit/checks.h"
 #include "data/transforms/geometry.h"
 

@@ -1,5 +1,5 @@
 /* Files or pixels on another scale than the rest of their set. */
-#include "core/memory.h"
+#include "base/memory.h"
 #include "data/audit/checks.h"
 
 #include <math.h>

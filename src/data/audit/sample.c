@@ -1,7 +1,7 @@
 #include "data/audit/sample.h"
 
-#include "core/memory.h"
-#include "data/cache.h"
+#include "base/memory.h"
+#include "data/index/cache.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
  * not yet normalised. */
 #pragma once
 
-#include "data/source.h"
+#include "data/formats/source.h"
 
 typedef struct {
     double mean, std;

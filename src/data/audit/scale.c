@@ -1,6 +1,6 @@
 /* A whole set on the wrong scale. A darker or lighter set is correct input, so only what no
  * lighting explains is refused. */
-#include "core/memory.h"
+#include "base/memory.h"
 #include "data/audit/checks.h"
 
 #include <math.h>

@@ -1,8 +1,8 @@
 /* A folder too high: its "classes" are splits, or the one folder that holds the classes. Listing
  * the classes in data.classes says that they are meant. */
-#include "core/memory.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "data/audit/checks.h"
-#include "io/text.h"
 
 #include <ctype.h>
 #include <stdlib.h>

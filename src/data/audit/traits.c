@@ -1,4 +1,4 @@
-#include "data/audit.h"
+#include "data/audit/audit.h"
 
 #include <string.h>
 

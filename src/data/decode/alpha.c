@@ -1,5 +1,5 @@
 /* What becomes of an image's alpha channel. */
-#include "core/memory.h"
+#include "base/memory.h"
 #include "data/decode/decode.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 /* BMP, as Pillow reads it. stb_image misplaces the pixels after a gap or a header of 56 bytes, and
  * cannot read the run-length encoding that ImageMagick writes. */
-#include "core/memory.h"
+#include "base/memory.h"
 #include "data/decode/decode.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "data/decode/decode.h"
 
-#include "core/memory.h"
-#include "data/history.h"
+#include "base/memory.h"
+#include "data/index/history.h"
 #include "io/outputs.h"
 
 #include <errno.h>

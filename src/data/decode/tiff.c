@@ -1,7 +1,7 @@
 /* Reads the strips or tiles themselves: libtiff's RGBA reader loses depth and bands. */
 #include "data/decode/decode.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "data/transforms/geometry.h"
 
 #include <stdlib.h>

@@ -1,11 +1,11 @@
 /* The binary files of CIFAR-10 and CIFAR-100, one at a time or as the folder that they come in. A
  * record is one or two label bytes, of which the last counts, then red, green and blue planes. */
-#include "core/memory.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "data/formats/format.h"
-#include "data/image_files.h"
+#include "data/formats/image_files.h"
 #include "io/files.h"
 #include "io/outputs.h"
-#include "io/text.h"
 
 #include <errno.h>
 #include <libgen.h>

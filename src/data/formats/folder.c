@@ -1,8 +1,8 @@
 /* A folder with a folder of images for each class, as torchvision's ImageFolder reads it. */
-#include "core/log.h"
-#include "core/memory.h"
+#include "base/log.h"
+#include "base/memory.h"
 #include "data/formats/format.h"
-#include "data/image_files.h"
+#include "data/formats/image_files.h"
 
 #include <stdlib.h>
 #include <string.h>

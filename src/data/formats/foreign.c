@@ -1,8 +1,8 @@
 /* Files that people often have and that Cohort does not read. Each is told what to do. */
-#include "core/memory.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "data/formats/format.h"
-#include "data/image_files.h"
-#include "io/text.h"
+#include "data/formats/image_files.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "data/formats/format.h"
 
-#include "core/memory.h"
-#include "io/text.h"
+#include "base/memory.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <math.h>

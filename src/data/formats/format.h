@@ -3,7 +3,7 @@
 #pragma once
 
 #include "data/image.h"
-#include "data/masks/class_list.h"
+#include "data/labels/masks/class_list.h"
 
 #include <stdio.h>
 

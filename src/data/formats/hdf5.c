@@ -2,12 +2,12 @@
 #include "data/formats/hdf5.h"
 #include "data/index/packed.h"
 
-#include "core/memory.h"
-#include "data/class_names.h"
-#include "data/history.h"
-#include "data/masks/masks.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "data/index/history.h"
+#include "data/labels/class_names.h"
+#include "data/labels/masks/masks.h"
 #include "io/files.h"
-#include "io/text.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* MNIST's format, gzipped or not: two zero bytes, a type, a rank, big-endian sizes, the values. */
-#include "core/memory.h"
+#include "base/memory.h"
 #include "data/formats/format.h"
 #include "io/files.h"
 #include "io/outputs.h"

@@ -1,8 +1,8 @@
 /* A folder with images/ and masks/, whose files are paired by their names without the ending. */
-#include "core/log.h"
-#include "core/memory.h"
+#include "base/log.h"
+#include "base/memory.h"
 #include "data/formats/format.h"
-#include "data/image_files.h"
+#include "data/formats/image_files.h"
 
 #include <stdlib.h>
 #include <string.h>

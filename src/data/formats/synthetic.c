@@ -2,10 +2,10 @@
  * along and across; an example shifts the stripes and adds noise. So flips and crops keep the
  * class, and norms that remove the tint still see the stripes. For segmentation, a box in each
  * image shows a second class. */
-#include "core/memory.h"
+#include "base/memory.h"
 #include "core/random.h"
-#include "data/class_names.h"
-#include "data/source.h"
+#include "data/formats/source.h"
+#include "data/labels/class_names.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "data/formats/table.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "io/files.h"
 
 #include <csv.h>

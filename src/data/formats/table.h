@@ -1,8 +1,8 @@
 /* The rows of a CSV file, read with libcsv. */
 #pragma once
 
-#include "core/error.h"
-#include "core/types.h"
+#include "base/error.h"
+#include "base/types.h"
 
 /* The file as UTF-8 without a byte-order mark, for the caller to free. */
 Status table_read_text(const char *path, char **text, Error *error);

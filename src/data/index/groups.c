@@ -1,8 +1,8 @@
 #include "data/index/groups.h"
 
-#include "core/memory.h"
-#include "data/class_groups.h"
-#include "io/text.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "data/labels/class_groups.h"
 
 #include <regex.h>
 #include <stdlib.h>

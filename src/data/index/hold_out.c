@@ -1,10 +1,10 @@
 #include "data/index/hold_out.h"
 
-#include "core/log.h"
-#include "core/memory.h"
+#include "base/log.h"
+#include "base/memory.h"
 #include "core/random.h"
-#include "data/class_groups.h"
 #include "data/index/units.h"
+#include "data/labels/class_groups.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "data/index/identity.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 #include "data/index/overlap.h"
 
-#include "core/log.h"
-#include "core/memory.h"
-#include "data/class_groups.h"
+#include "base/log.h"
+#include "base/memory.h"
 #include "data/index/units.h"
+#include "data/labels/class_groups.h"
 
 #include <stdlib.h>
 

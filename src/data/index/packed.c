@@ -1,6 +1,6 @@
 #include "data/index/packed.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "data/index/groups.h"
 #include "io/files.h"
 

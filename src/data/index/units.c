@@ -1,7 +1,7 @@
 #include "data/index/units.h"
 
-#include "core/memory.h"
-#include "data/class_groups.h"
+#include "base/memory.h"
+#include "data/labels/class_groups.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -84,7 +84,8 @@ static void join_near(int *links, const Candidate *candidates, int count, int re
     /* Copies in the order of their use, which spares the processor's cache. */
     View *views = allocate(total, sizeof *views), *sorted = allocate(total, sizeof *sorted);
     for (int i = 0; i < total; i++)
-        views[i] = (View){candidates[i / VIEWS].identity->views[i % VIEWS], candidates[i / VIEWS].example};
+        views[i] =
+            (View){candidates[i / VIEWS].identity->views[i % VIEWS], candidates[i / VIEWS].example};
     for (int table = 0; table < TABLES; table++) {
         uint8_t places[32];
         for (int i = 0; i < COUNT_OF(places); i++)

@@ -1,6 +1,6 @@
 #include "data/transforms/recipe.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
  * so that 8-bit results are the same pixels as torchvision's. */
 #include "data/transforms/geometry.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 
 #include <math.h>
 #include <stdlib.h>

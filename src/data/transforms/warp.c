@@ -1,7 +1,7 @@
 /* Affine maps. They pick the same pixels as Pillow's NEAREST, which torchvision uses by default. */
 #include "data/transforms/geometry.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 #include "study/diagnose/advice.h"
 
-#include "core/memory.h"
-#include "io/text.h"
-#include "train/recalibrate.h"
-#include "train/warnings.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "infer/recalibrate.h"
+#include "run/warnings.h"
 
 #include <math.h>
 #include <stdlib.h>

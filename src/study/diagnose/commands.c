@@ -1,11 +1,11 @@
 #include "study/diagnose/commands.h"
 
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "config/values.h"
-#include "core/log.h"
-#include "core/memory.h"
+#include "infer/forward.h"
 #include "io/files.h"
-#include "io/text.h"
-#include "train/forward.h"
 
 #include <libgen.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
  * name that is not yet taken. */
 #pragma once
 
-#include "train/trained.h"
+#include "infer/trained.h"
 
 typedef struct {
     char *arguments; /* all that follows the program's name */

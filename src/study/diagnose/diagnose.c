@@ -1,11 +1,11 @@
 /* The measurements behind a diagnosis. */
 #include "study/diagnose/diagnose.h"
 
+#include "base/memory.h"
 #include "config/options.h"
-#include "core/memory.h"
+#include "infer/attempt.h"
+#include "infer/forward.h"
 #include "study/diagnose/sample.h"
-#include "train/attempt.h"
-#include "train/forward.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 /* Whether a model's weights or its running statistics are at fault. See docs/diagnosis.md. */
 #pragma once
 
+#include "infer/trained.h"
 #include "study/diagnose/drift.h"
 #include "study/diagnose/other_input.h"
-#include "train/trained.h"
 
 /* The faults are in the order in which they become the verdict. */
 typedef enum {

@@ -2,7 +2,7 @@
  * ones tells whether they are stale, or belong to another net or other input. */
 #pragma once
 
-#include "train/evaluate.h"
+#include "infer/evaluate.h"
 
 /* How far a layer's running statistics lie from measured ones, as a root mean square over its
  * channels: the means in standard deviations, and the variances as a ratio of 1 or more. */

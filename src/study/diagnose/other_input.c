@@ -1,11 +1,11 @@
 #include "study/diagnose/other_input.h"
 
-#include "core/memory.h"
-#include "data/cache.h"
+#include "base/memory.h"
+#include "data/index/cache.h"
+#include "infer/attempt.h"
+#include "infer/forward.h"
 #include "study/diagnose/drift.h"
 #include "study/diagnose/sample.h"
-#include "train/attempt.h"
-#include "train/forward.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* The search for input that fits a model's stored statistics better than what it was given. */
 #pragma once
 
-#include "train/evaluate.h"
+#include "infer/evaluate.h"
 
 typedef struct {
     Size resize, size;      /* data.resize and data.size */

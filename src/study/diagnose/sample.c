@@ -1,8 +1,8 @@
 #include "study/diagnose/sample.h"
 
-#include "core/log.h"
-#include "core/memory.h"
-#include "train/forward.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "infer/forward.h"
 
 #include <stdlib.h>
 

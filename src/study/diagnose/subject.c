@@ -1,10 +1,10 @@
 #include "study/diagnose/subject.h"
 
-#include "core/log.h"
-#include "core/memory.h"
+#include "base/log.h"
+#include "base/memory.h"
 #include "exchange/import.h"
+#include "infer/attempt.h"
 #include "study/diagnose/sample.h"
-#include "train/attempt.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -22,7 +22,6 @@ static void set_groups(Job *job, NormConfig given, int groups) {
     if (groups == AS_INSTANCE_NORM && given.decoder == 1 + NORM_GROUP)
         given.decoder = 1 + NORM_INSTANCE;
     job->config->norm = given;
-    job->model.decoder_norm = norm_of_decoder(&given);
 }
 
 /* The tensors are the same for any number of groups, so the one with the least loss is taken. */

@@ -1,9 +1,9 @@
 #include "study/explain/explain.h"
 
+#include "base/log.h"
+#include "base/memory.h"
 #include "core/layers/layers.h"
-#include "core/log.h"
-#include "core/memory.h"
-#include "train/warnings.h"
+#include "run/warnings.h"
 
 #include <math.h>
 #include <stdlib.h>

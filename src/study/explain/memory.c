@@ -1,7 +1,7 @@
 /* The resident memory of a rank that trains. */
-#include "data/cache.h"
+#include "data/index/cache.h"
+#include "infer/evaluate.h"
 #include "study/explain/explain.h"
-#include "train/evaluate.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* Runs side by side: finding them, and the keys in which they differ. */
+#include "base/memory.h"
+#include "base/text.h"
 #include "config/options.h"
-#include "core/memory.h"
 #include "io/files.h"
-#include "io/text.h"
 #include "study/report/data.h"
 #include "study/report/report_files.h"
 

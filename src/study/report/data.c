@@ -1,11 +1,11 @@
 #include "study/report/data.h"
 
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "config/values.h"
-#include "core/log.h"
-#include "core/memory.h"
 #include "io/files.h"
 #include "io/run_state.h"
-#include "io/text.h"
 #include "study/report/report.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "study/report/events.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "io/metrics.h"
 #include "io/run_state.h"
 #include "study/report/rows.h"

@@ -1,7 +1,7 @@
 /* A run's metrics, in memory that does not grow with their number. */
 #pragma once
 
-#include "core/error.h"
+#include "base/error.h"
 #include "study/report/words.h"
 
 enum { MAX_CURVE_POINTS = 256 };

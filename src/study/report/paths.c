@@ -1,7 +1,7 @@
 /* A page gets passed around, and a path tells of its owner. So pages and figures have none. */
+#include "base/memory.h"
+#include "base/text.h"
 #include "config/options.h"
-#include "core/memory.h"
-#include "io/text.h"
 #include "study/report/data.h"
 
 #include <stdlib.h>

@@ -2,8 +2,8 @@
  * docs/reports.md. */
 #pragma once
 
-#include "core/error.h"
-#include "core/types.h"
+#include "base/error.h"
+#include "base/types.h"
 #include "dist/world.h"
 
 enum { SWEEP_FORMAT_VERSION = 1 }; /* of sweep.json, which a sweep writes and a report reads */

@@ -1,9 +1,9 @@
 #include "study/report/report_files.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "io/files.h"
 #include "io/outputs.h"
-#include "io/text.h"
 
 #include <libgen.h>
 #include <stdlib.h>

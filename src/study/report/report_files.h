@@ -1,7 +1,7 @@
 /* Which files in a folder are an earlier report's. */
 #pragma once
 
-#include "core/error.h"
+#include "base/error.h"
 
 #define PAGE_START "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
 

@@ -1,15 +1,15 @@
 #include "study/report/review.h"
 
-#include "core/log.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "core/loss.h"
-#include "core/memory.h"
-#include "data/history.h"
-#include "data/masks/masks.h"
-#include "data/preview.h"
-#include "io/text.h"
-#include "train/evaluate.h"
-#include "train/logits.h"
-#include "train/trained.h"
+#include "data/index/history.h"
+#include "data/labels/masks/masks.h"
+#include "data/pictures/preview.h"
+#include "infer/evaluate.h"
+#include "infer/logits.h"
+#include "infer/trained.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 /* What a run's best checkpoint makes of each class, and of the images that it gets wrong. */
 #pragma once
 
-#include "data/picture.h"
+#include "data/pictures/picture.h"
 #include "dist/world.h"
-#include "train/scores.h"
+#include "infer/scores.h"
 
 enum { MAX_EXHIBITS = 24, MASK_EXHIBITS = 6 };
 

@@ -1,9 +1,9 @@
 #include "study/report/rows.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
+#include "infer/scores.h"
 #include "io/csv_write.h"
 #include "io/files.h"
-#include "train/scores.h"
 
 #include <stdlib.h>
 #include <string.h>

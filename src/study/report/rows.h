@@ -2,7 +2,7 @@
  * null. A row may also carry lists and objects, which are no columns. */
 #pragma once
 
-#include "core/error.h"
+#include "base/error.h"
 
 #include <jansson.h>
 #include <math.h>

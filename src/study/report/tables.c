@@ -1,6 +1,6 @@
 /* results.csv and summary.csv. Scripts read them, so a further column goes at the end, and only in
  * the reports that need it. */
-#include "core/memory.h"
+#include "base/memory.h"
 #include "study/report/data.h"
 
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 #include "study/report/words.h"
 
+#include "base/memory.h"
+#include "base/text.h"
 #include "config/document.h"
 #include "config/options.h"
-#include "core/memory.h"
-#include "io/text.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* What a report calls scores, norms and settings. New text is the caller's to free. */
 #pragma once
 
-#include "core/types.h"
+#include "base/types.h"
 
 #include <jansson.h>
 

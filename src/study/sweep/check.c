@@ -1,13 +1,13 @@
 /* Finds, before anything is trained, the faults that only the data or the model shows. */
+#include "base/log.h"
+#include "base/memory.h"
 #include "config/values.h"
-#include "core/log.h"
-#include "core/memory.h"
 #include "exchange/pretrained.h"
 #include "exchange/state.h"
+#include "infer/evaluate.h"
+#include "run/experiment.h"
+#include "study/bench/timing.h"
 #include "study/sweep/steps.h"
-#include "train/evaluate.h"
-#include "train/experiment.h"
-#include "train/timing.h"
 
 #include <math.h>
 #include <stdlib.h>

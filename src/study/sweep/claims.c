@@ -1,6 +1,6 @@
 #include "study/sweep/claims.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "io/files.h"
 
 #include <dirent.h>

@@ -2,7 +2,7 @@
  * and needs no answer from a rank that is busy. */
 #pragma once
 
-#include "core/peers.h"
+#include "base/peers.h"
 
 /* Makes a new folder of claims for one launch of a shard, and removes those that killed launches of
  * it have left. Every peer calls it, and frees `claims` whatever it returns. */

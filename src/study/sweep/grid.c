@@ -1,11 +1,11 @@
 #include "study/sweep/grid.h"
 
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "config/settings.h"
 #include "config/spelling.h"
 #include "config/values.h"
-#include "core/log.h"
-#include "core/memory.h"
-#include "io/text.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
+#include "base/memory.h"
+#include "base/text.h"
 #include "config/values.h"
-#include "core/memory.h"
-#include "io/text.h"
 #include "study/sweep/grid.h"
 
 #include <ctype.h>

@@ -1,6 +1,6 @@
 /* A sweep's cells are compared, so all of them train as under the release that began it. */
+#include "base/memory.h"
 #include "config/document.h"
-#include "core/memory.h"
 #include "io/files.h"
 #include "io/version.h"
 #include "study/sweep/grid.h"

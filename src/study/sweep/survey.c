@@ -1,10 +1,10 @@
 /* What earlier launches have left in a sweep's folder. */
+#include "base/log.h"
+#include "base/memory.h"
 #include "config/values.h"
-#include "core/log.h"
-#include "core/memory.h"
+#include "infer/scores.h"
+#include "run/experiment.h"
 #include "study/sweep/steps.h"
-#include "train/experiment.h"
-#include "train/scores.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

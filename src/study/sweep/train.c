@@ -1,11 +1,11 @@
 /* Keeps the ranks busy. Any rank count computes the same training and one rank wastes no time on
  * communication, so each rank takes the next run and trains it alone. Only the last few runs,
  * which would leave ranks idle, are trained by teams. */
-#include "train/train.h"
-#include "core/log.h"
-#include "core/machine.h"
-#include "core/memory.h"
-#include "core/process.h"
+#include "run/train.h"
+#include "base/log.h"
+#include "base/machine.h"
+#include "base/memory.h"
+#include "base/process.h"
 #include "io/files.h"
 #include "study/sweep/claims.h"
 #include "study/sweep/steps.h"

@@ -1,11 +1,11 @@
 /* Which of a list's columns hold the images, the labels, the splits and the groups. */
-#include "core/memory.h"
-#include "data/class_names.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "data/decode/decode.h"
 #include "data/formats/list/headings.h"
 #include "data/formats/list/list.h"
 #include "data/formats/table.h"
-#include "io/text.h"
+#include "data/labels/class_names.h"
 
 #include <ctype.h>
 #include <stdlib.h>

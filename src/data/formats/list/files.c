@@ -1,10 +1,10 @@
 /* From a list's cells to image files. */
-#include "core/memory.h"
-#include "data/class_names.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "data/decode/decode.h"
+#include "data/formats/image_files.h"
 #include "data/formats/list/list.h"
-#include "data/image_files.h"
-#include "io/text.h"
+#include "data/labels/class_names.h"
 
 #include <ctype.h>
 #include <stdlib.h>

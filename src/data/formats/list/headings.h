@@ -1,7 +1,7 @@
 /* The words that lists usually have as headings, and as the names of splits. */
 #pragma once
 
-#include "core/types.h"
+#include "base/types.h"
 
 /* Each ends with NULL. A word is a pattern, as in the shell. */
 extern const char *const PATH_HEADINGS[];

@@ -1,12 +1,12 @@
 /* A list of images and labels, as people, spreadsheets, Kaggle and Caffe write it. */
 #include "data/formats/list/list.h"
 
-#include "core/memory.h"
-#include "data/class_names.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "data/decode/decode.h"
 #include "data/formats/list/headings.h"
 #include "data/formats/table.h"
-#include "io/text.h"
+#include "data/labels/class_names.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,11 +1,11 @@
 /* Which of a list's splits a set takes. */
-#include "core/log.h"
-#include "core/memory.h"
-#include "data/class_names.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "data/formats/list/headings.h"
 #include "data/formats/list/list.h"
+#include "data/labels/class_names.h"
 #include "io/files.h"
-#include "io/text.h"
 
 #include <stdlib.h>
 
@@ -119,8 +119,12 @@ static Status take_usual(List *list, const Splits *splits, const char *all, Erro
     if (list->splits.count == splits->names.count)
         return STATUS_OK;
     if (unknown == 1 && list->splits.count)
-        return BAD_INPUT(error, "line %d: the row's split is \"%.40s\", which is not known to be for training or held out; mend it, or choose among %s with %ssplit=NAME or [A,B]",
-                         splits->first_lines[last_unknown], splits->names.items[last_unknown], all, source->keys.prefix);
+        return BAD_INPUT(
+            error,
+            "line %d: the row's split is \"%.40s\", which is not known to be for training or held "
+            "out; mend it, or choose among %s with %ssplit=NAME or [A,B]",
+            splits->first_lines[last_unknown], splits->names.items[last_unknown], all,
+            source->keys.prefix);
     if (unknown || !list->splits.count || (source->validation && list->splits.count > 1))
         return BAD_INPUT(error,
                          "it divides its rows into %s; choose those to %s with %ssplit=NAME or "

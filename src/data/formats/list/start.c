@@ -1,11 +1,11 @@
 /* Where a list's table starts, and whether it has a header. */
-#include "core/memory.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "data/decode/decode.h"
+#include "data/formats/image_files.h"
 #include "data/formats/list/headings.h"
 #include "data/formats/list/list.h"
 #include "data/formats/table.h"
-#include "data/image_files.h"
-#include "io/text.h"
 
 #include <stdlib.h>
 #include <string.h>

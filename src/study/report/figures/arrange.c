@@ -1,8 +1,8 @@
 /* Which panel a line goes in, and how it looks. */
+#include "base/memory.h"
+#include "base/text.h"
 #include "config/spelling.h"
-#include "core/memory.h"
 #include "core/norm.h"
-#include "io/text.h"
 #include "study/report/figures/figure.h"
 
 #include <stdlib.h>

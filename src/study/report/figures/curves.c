@@ -1,6 +1,6 @@
 /* Learning curves: of one run, of several side by side, and of a sweep's cells. */
-#include "core/memory.h"
-#include "io/text.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "study/report/figures/figure.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "study/report/figures/figure.h"
 
-#include "core/memory.h"
-#include "core/process.h"
+#include "base/memory.h"
+#include "base/process.h"
 #include "io/files.h"
 #include "study/report/report_files.h"
 

@@ -1,6 +1,6 @@
 /* A figure as a gnuplot script. */
-#include "core/memory.h"
-#include "io/text.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "study/report/figures/figure.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 /* The figures of a sweep. Each row of the summary is one point: rows are never merged. */
-#include "core/memory.h"
-#include "io/text.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "study/report/figures/figure.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* The part of a run's page that comes from scoring its checkpoint. */
-#include "core/memory.h"
-#include "io/text.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "study/report/page/page.h"
 
 #include <stdlib.h>

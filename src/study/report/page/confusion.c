@@ -1,5 +1,5 @@
 /* The confusion matrix as an SVG: a row for each true class, a column for each predicted one. */
-#include "core/memory.h"
+#include "base/memory.h"
 #include "io/files.h"
 #include "study/report/page/page.h"
 #include "study/report/report_files.h"

@@ -1,6 +1,6 @@
 /* Text, tables and pictures as HTML. */
-#include "core/memory.h"
-#include "io/text.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "study/report/page/page.h"
 
 #include <stdlib.h>

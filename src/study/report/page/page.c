@@ -1,9 +1,9 @@
 #include "study/report/page/page.h"
 
-#include "core/memory.h"
-#include "core/release.h"
+#include "base/memory.h"
+#include "base/release.h"
+#include "base/text.h"
 #include "io/files.h"
-#include "io/text.h"
 #include "study/report/report_files.h"
 
 #include <stdlib.h>

@@ -1,0 +1,2 @@
+find_package(Threads REQUIRED)
+cohort_folder(base LINKS PkgConfig::OPENBLAS PkgConfig::JANSSON Threads::Threads)

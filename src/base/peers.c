@@ -1,0 +1,122 @@
+#include "base/peers.h"
+
+#include "base/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_alone(const Peers *peers) {
+    return !peers || peers->count < 2;
+}
+
+static void merge(Peers *peers, void *bytes, size_t size) {
+    enum { PIECE = 1 << 13 }; /* words of 4 bytes, each exact in a double */
+    uint32_t *words = allocate(PIECE, sizeof *words);
+    double *values = allocate(PIECE, sizeof *values);
+    for (size_t at = 0, piece = PIECE * sizeof *words; at < size; at += piece) {
+        size_t length = size - at < piece ? size - at : piece, count = (length + 3) / 4;
+        words[count - 1] = 0;
+        memcpy(words, (char *)bytes + at, length);
+        for (size_t i = 0; i < count; i++)
+            values[i] = words[i];
+        peers->sum(peers, values, count);
+        for (size_t i = 0; i < count; i++)
+            words[i] = (uint32_t)values[i];
+        memcpy((char *)bytes + at, words, length);
+    }
+    free(words);
+    free(values);
+}
+
+/* Sets peers->failure and peers->reason, alike on all peers. */
+static void call_roll(Peers *peers, Status own, const Error *error) {
+    double *statuses = allocate(peers->count, sizeof *statuses);
+    statuses[peers->rank] = own;
+    peers->sum(peers, statuses, peers->count);
+    int first = 0;
+    for (int rank = peers->count - 1; rank >= 0; rank--) {
+        Status status = (Status)statuses[rank];
+        bool outweighed = status == STATUS_STOPPED && peers->failure && peers->failure != status;
+        if (status != STATUS_OK && !outweighed) {
+            peers->failure = status;
+            first = rank;
+        }
+    }
+    free(statuses);
+    if (peers->failure == STATUS_OK)
+        return;
+    peers->reason = peers->rank == first ? *error : (Error){0};
+    merge(peers, peers->reason.message, sizeof peers->reason.message);
+    if (first > 0) /* the first peer was fine, so the fault is this one's own */
+        error_prefix(&peers->reason, "rank %d", first);
+}
+
+Status peers_finish(Peers *peers, Status own, Error *error) {
+    if (is_alone(peers))
+        return own;
+    if (peers->failure == STATUS_OK)
+        call_roll(peers, own, error);
+    else if (own != STATUS_OK && !strstr(error->message, peers->reason.message))
+        return own; /* this peer has met with more since then */
+    if (peers->failure != STATUS_OK)
+        *error = peers->reason;
+    return peers->failure;
+}
+
+Status peers_wait(Peers *peers, Error *error) {
+    return peers_finish(peers, STATUS_OK, error);
+}
+
+Status peers_sum(Peers *peers, double *values, size_t count, Error *error) {
+    TRY(peers_wait(peers, error));
+    if (!is_alone(peers))
+        peers->sum(peers, values, count);
+    return STATUS_OK;
+}
+
+Status peers_merge(Peers *peers, void *bytes, size_t size, Error *error) {
+    TRY(peers_wait(peers, error));
+    if (!is_alone(peers))
+        merge(peers, bytes, size);
+    return STATUS_OK;
+}
+
+Status peers_broadcast(Peers *peers, void *bytes, size_t size, Error *error) {
+    if (peers && peers->rank > 0)
+        memset(bytes, 0, size);
+    return peers_merge(peers, bytes, size, error);
+}
+
+static Status compare_lines(const char *own, const char *first, Error *error) {
+    size_t line = 0, at = 0;
+    for (; own[at] && own[at] == first[at]; at++)
+        if (own[at] == '\n')
+            line = at + 1;
+    if (own[at] == first[at])
+        return STATUS_OK;
+    own += line;
+    first += line;
+    return BAD_INPUT(error,
+                     "this rank has another job than rank 0; give every rank the same command, "
+                     "working folder and files\n  rank 0 has     %.*s\n  this rank has  %.*s",
+                     min_int((int)strcspn(first, "\n"), 400), first,
+                     min_int((int)strcspn(own, "\n"), 400), own);
+}
+
+Status peers_require_same(Peers *peers, const char *facts, Error *error) {
+    size_t size = strlen(facts) + 1;
+    TRY(peers_broadcast(peers, &size, sizeof size, error));
+    char *first = allocate(size, 1);
+    strncpy(first, facts, size - 1);
+    Status status = peers_broadcast(peers, first, size, error);
+    if (status == STATUS_OK)
+        status = compare_lines(facts, first, error);
+    free(first);
+    TRY(status);
+    return peers_wait(peers, error);
+}
+
+void peers_share(const Peers *peers, int total, int *first, int *end) {
+    *first = peers ? share_start(total, peers->rank, peers->count) : 0;
+    *end = peers ? share_start(total, peers->rank + 1, peers->count) : total;
+}

@@ -1,0 +1,126 @@
+#include "data/formats/image_files.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "data/decode/decode.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { MAX_DEPTH = 64 };
+
+char *path_join(const char *folder, const char *name) {
+    size_t length = strlen(folder);
+    return format_text("%s%s%s", folder, length && folder[length - 1] != '/' ? "/" : "", name);
+}
+
+bool folder_has_file(const char *folder, const char *name) {
+    char *path = path_join(*name == '/' ? "" : folder, name);
+    struct stat about;
+    bool has = stat(path, &about) == 0 && S_ISREG(about.st_mode);
+    free(path);
+    return has;
+}
+
+static int is_content(const struct dirent *entry) {
+    static const char *const litter[] = {"Thumbs.db", "desktop.ini", "__MACOSX", "@eaDir",
+                                         "__pycache__"};
+    for (int i = 0; i < COUNT_OF(litter); i++)
+        if (strcasecmp(entry->d_name, litter[i]) == 0)
+            return false;
+    return entry->d_name[0] != '.';
+}
+
+static int compare_entries(const struct dirent **a, const struct dirent **b) {
+    return strcmp((*a)->d_name, (*b)->d_name);
+}
+
+Status folder_list(const char *path, Listing *listing, Error *error) {
+    *listing = (Listing){0};
+    struct dirent **entries;
+    int count = scandir(path, &entries, is_content, compare_entries);
+    if (count < 0)
+        return BAD_INPUT(error, "cannot list the folder %s: %s; check its path and permissions",
+                         path, strerror(errno));
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+        char *inside = path_join(path, name);
+        struct stat about;
+        /* A link that leads nowhere may have been an image or a whole class: have it reported. */
+        bool plain = entries[i]->d_type == DT_REG, lost = !plain && stat(inside, &about) != 0;
+        if (!plain && !lost && S_ISDIR(about.st_mode))
+            strings_append(&listing->folders, name);
+        else if (lost || is_image_file(inside))
+            strings_append(&listing->images, name);
+        else
+            listing->others++;
+        free(inside);
+        free(entries[i]);
+    }
+    free(entries);
+    return STATUS_OK;
+}
+
+void listing_free(Listing *listing) {
+    strings_free(&listing->folders);
+    strings_free(&listing->images);
+}
+
+typedef struct Ancestor {
+    const struct Ancestor *parent;
+    struct stat about;
+} Ancestor;
+
+static Status walk(const char *path, const Ancestor *parent, Strings *files, int *others,
+                   Error *error) {
+    Ancestor self = {.parent = parent};
+    int depth = 0;
+    stat(path, &self.about);
+    for (; parent; parent = parent->parent)
+        if (++depth > MAX_DEPTH || (parent->about.st_dev == self.about.st_dev &&
+                                    parent->about.st_ino == self.about.st_ino))
+            return BAD_INPUT(error,
+                             "%s links to a folder above it, or lies more than %d folders "
+                             "deep; remove the link or the folder",
+                             path, MAX_DEPTH);
+    Listing listing;
+    Status status = folder_list(path, &listing, error);
+    *others += listing.others;
+    for (int i = 0; i < listing.images.count; i++) {
+        char *file = path_join(path, listing.images.items[i]);
+        strings_append(files, file);
+        free(file);
+    }
+    for (int i = 0; i < listing.folders.count && status == STATUS_OK; i++) {
+        char *folder = path_join(path, listing.folders.items[i]);
+        status = walk(folder, &self, files, others, error);
+        free(folder);
+    }
+    listing_free(&listing);
+    return status;
+}
+
+/* By the folder's whole path, then by name: "a-b/x" comes before "a/b/x". */
+static int compare_paths(const void *first, const void *second) {
+    const char *a = *(char *const *)first, *b = *(char *const *)second;
+    size_t a_folder = strrchr(a, '/') - a, b_folder = strrchr(b, '/') - b;
+    int order = memcmp(a, b, a_folder < b_folder ? a_folder : b_folder);
+    return order ? order : a_folder == b_folder ? strcmp(a, b) : a_folder < b_folder ? -1 : 1;
+}
+
+Status image_files_find(const char *path, Strings *files, int *others, Error *error) {
+    int first = files->count;
+    TRY(walk(path, NULL, files, others, error));
+    if (files->count > first)
+        qsort(files->items + first, files->count - first, sizeof *files->items, compare_paths);
+    return STATUS_OK;
+}
+
+void notice_other_files(const char *path, int others) {
+    if (others)
+        notice("%s: left out %d %s", path, others,
+               others == 1 ? "file that is not an image" : "files that are not images");
+}

@@ -1,0 +1,175 @@
+#include "data/formats/source.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "data/decode/decode.h"
+#include "data/formats/table.h"
+#include "data/labels/masks/masks.h"
+#include "io/outputs.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+/* The first that recognises a path reads it. */
+static const Format *const formats[] = {&hdf5_format,  &foreign_format,     &idx_format,
+                                        &cifar_format, &mask_folder_format, &folder_format,
+                                        &list_format};
+
+bool is_synthetic(const char *path) {
+    return path && strcasecmp(path, "synthetic") == 0;
+}
+
+static Status probe_path(Probe *probe, Error *error) {
+    struct stat about;
+    if (stat(probe->path, &about) == 0) {
+        probe->is_folder = S_ISDIR(about.st_mode);
+        probe->size = about.st_size;
+        if (probe->is_folder)
+            return STATUS_OK;
+        if (!S_ISREG(about.st_mode))
+            return BAD_INPUT(error, "%s is a pipe or a device; save the data to a file",
+                             probe->path);
+    }
+    output_note_read(probe->path);
+    FILE *file = fopen(probe->path, "rb");
+    if (!file)
+        return BAD_INPUT(error, "cannot open the data %s: %s; check the path", probe->path,
+                         strerror(errno));
+    size_t size = fread(probe->head, 1, sizeof probe->head, file);
+    for (size_t i = 0; i < size; i++)
+        probe->controls += is_control_byte(probe->head[i]);
+    probe->is_text = starts_as_utf16(probe->head) || (size > 0 && probe->controls == 0);
+    fclose(file);
+    return STATUS_OK;
+}
+
+static Selection select_keys(const DataConfig *config, bool validation) {
+    if (!validation)
+        return (Selection){"data.", .images = config->images, .folder = config->image_folder,
+                           .labels = config->labels, .split = config->split};
+    return (Selection){"data.val_",
+                       .images = config->val_images ? config->val_images : config->images,
+                       .folder = config->val_image_folder,
+                       .labels = config->val_labels.count ? config->val_labels : config->labels,
+                       .split = config->val_split,
+                       .borrows_images = !config->val_images,
+                       .borrows_labels = !config->val_labels.count};
+}
+
+static void notice_idle_keys(const Source *source) {
+    const Selection *keys = &source->keys;
+    bool is_list = source->format == &list_format, is_hdf5 = source->format == &hdf5_format;
+    bool is_only_set = !source->validation && !source->config->val;
+    const struct {
+        const char *name;
+        bool is_set, applies;
+    } uses[] = {
+        {"images", keys->images && !keys->borrows_images, is_list || is_hdf5},
+        {"labels", keys->labels.count && !keys->borrows_labels, is_list || is_hdf5},
+        {"image_folder", keys->folder != NULL, is_list},
+        {"split", keys->split.count > 0, is_list},
+        {"split_column", is_only_set && source->config->split_column, is_list},
+        {"layout", is_only_set && source->config->layout == LAYOUT_NCHW, is_hdf5},
+        {"background", is_only_set && source->config->background, !source->format->read},
+    };
+    for (int i = 0; i < COUNT_OF(uses); i++)
+        if (uses[i].is_set && !uses[i].applies)
+            notice("%s%s has no effect on the format of %s", keys->prefix, uses[i].name,
+                   source->path);
+}
+
+Status source_open(Source **opened, const char *path, bool validation, const DataConfig *config,
+                   Error *error) {
+    Source *source = *opened = allocate(1, sizeof *source);
+    *source = (Source){.config = config,
+                       .path = path,
+                       .validation = validation,
+                       .keys = select_keys(config, validation)};
+    Probe probe = {.path = path, .wants_masks = config->segments && source_needs_labels(source)};
+    if (is_synthetic(path))
+        source->format = &synthetic_format;
+    else
+        TRY(probe_path(&probe, error));
+    for (int i = 0; i < COUNT_OF(formats) && !source->format; i++)
+        if (formats[i]->recognises(&probe))
+            source->format = formats[i];
+    if (!source->format)
+        return BAD_INPUT(error,
+                         "%s is %s; give a folder with a folder of images for each class, a CSV "
+                         "list, or an HDF5, IDX or CIFAR binary file",
+                         path, probe.size ? "not a data set" : "empty");
+    if (validation && source->keys.split.count && source->format != &list_format &&
+        config->began_with == RELEASE_CURRENT && config->train && strcmp(path, config->train) == 0)
+        return BAD_INPUT(error,
+                         "%s is no list, so data.val_split has no rows to choose; set "
+                         "data.val=PATH or data.val_fraction=0.1 instead",
+                         path);
+    notice_idle_keys(source);
+    TRY(source->format->open(source, &probe, error));
+    return source->masks ? class_list_read(&source->masks->class_list, config, true, error)
+                         : STATUS_OK;
+}
+
+void source_close(Source *source) {
+    if (!source)
+        return;
+    source_close(source->masks);
+    if (source->state)
+        (source->format->close ? source->format->close : free)(source->state);
+    for (int i = 0; source->cached && i < source->count; i++)
+        free(source->cached[i].samples);
+    if (source->spool)
+        fclose(source->spool);
+    strings_free(&source->class_names);
+    strings_free(&source->files);
+    strings_free(&source->groups);
+    free(source->group_column);
+    free(source->identities);
+    class_list_free(&source->class_list);
+    free(source->value_class);
+    free(source->turns);
+    free(source->cached);
+    free(source->facts);
+    free(source->traits);
+    free(source->typed_labels);
+    free(source->labels);
+    free(source);
+}
+
+static Status read_from_array(Source *source, int index, Image *image, Error *error) {
+    *image = image_create(source->example.shape, source->example.type);
+    ssize_t bytes = (ssize_t)image_bytes(image);
+    if (source->spool)
+        return pread(fileno(source->spool), image->samples, bytes, index * bytes) == bytes
+                   ? STATUS_OK
+                   : FAILED(error, "cannot read the temporary copy of %s", source->path);
+    Status status;
+#pragma omp critical(data_array)
+    status = source->format->read(source, index, 1, image->samples, error);
+    return status;
+}
+
+Status source_read(Source *source, int index, Image *image, Error *error) {
+    if (source->files.count) {
+        Status read = source->images ? mask_file_read(source, index, image, error)
+                                     : image_file_read(source->files.items[index], source->config,
+                                                       image, error);
+        return read == STATUS_OK ? STATUS_OK : source_blame(source, index, error);
+    }
+    Status status = read_from_array(source, index, image, error);
+    if (status == STATUS_OK && image_check_finite(image, error) != STATUS_OK)
+        status = source_blame(source, index, error);
+    if (status != STATUS_OK) {
+        free(image->samples);
+        *image = (Image){0};
+    }
+    return status;
+}
+
+Facts facts_of(const Image *image) {
+    return (Facts){image->shape, image->type, crc32_z(0, image->samples, image_bytes(image))};
+}

@@ -1,0 +1,130 @@
+#include "data/index/cache.h"
+
+#include "base/machine.h"
+#include "base/memory.h"
+#include "data/index/history.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MEGABYTE = 1 << 20, MAX_AUTO_MB = 4096, MALLOC_OVERHEAD = 24 };
+enum { BUFFERS_MB = 10 }; /* of the bound, left to the libraries and the images being decoded */
+
+Cache *cache_create(int megabytes, int threads) {
+    Cache *cache = allocate(1, sizeof *cache);
+    double bound =
+        megabytes ? megabytes : fmin(machine_own_bytes(threads) / MEGABYTE / 4, MAX_AUTO_MB);
+    cache->room = (int64_t)((bound - fmin(bound / 2, BUFFERS_MB)) * MEGABYTE);
+    return cache;
+}
+
+void cache_attach(Cache *cache, Source *source) {
+    source->cached = allocate(source->count, sizeof(Image));
+    cache->room -= (int64_t)(source->count * (sizeof(Image) + sizeof(Facts)));
+}
+
+/* Masks are scored at their own size. */
+static Shape resized(const Source *source, Shape shape) {
+    return source->images ? shape : shape_resized(shape, config_fit(source->config).resize);
+}
+
+/* An example is kept before or after its resizing, whichever is smaller. */
+static Image kept_form(const Source *source, const Image *image) {
+    Image kept = {resized(source, image->shape), image->type, NULL};
+    if (image_bytes(&kept) >= image_bytes(image))
+        kept.shape = image->shape;
+    return kept;
+}
+
+static int64_t cost(const Image *image) {
+    return (int64_t)image_bytes(image) + MALLOC_OVERHEAD;
+}
+
+bool cache_fits(const Cache *cache, const Source *source) {
+    Image kept = kept_form(source, &source->example);
+    return cost(&kept) * source->count <= cache->room;
+}
+
+/* Takes room, or gives it back. */
+static bool reserve(Cache *cache, int64_t bytes) {
+    bool granted;
+#pragma omp critical(data_cache)
+    {
+        granted = bytes < 0 || bytes <= cache->room;
+        cache->room -= granted ? bytes : 0;
+    }
+    return granted;
+}
+
+void cache_offer(Cache *cache, Source *source, int index, const Image *image) {
+    Image kept = kept_form(source, image);
+    if (!reserve(cache, cost(&kept)))
+        return;
+    if (image_bytes(&kept) < image_bytes(image))
+        kept = image_resize(image, kept.shape.height, kept.shape.width,
+                            config_fit(source->config).interpolation);
+    else
+        kept.samples =
+            memcpy(reallocate(NULL, image_bytes(image), 1), image->samples, image_bytes(image));
+    bool first; /* two threads may have read the same example */
+#pragma omp critical(data_cache)
+    {
+        first = !source->cached[index].samples;
+        if (first)
+            source->cached[index] = kept;
+    }
+    if (!first) {
+        reserve(cache, -cost(&kept));
+        free(kept.samples);
+    }
+}
+
+static void look_up(const Source *source, int index, Image *image) {
+#pragma omp critical(data_cache)
+    if (source->cached[index].samples)
+        *image = source->cached[index];
+}
+
+static void replace(Image *image, void **owned, Image changed) {
+    free(*owned);
+    *image = changed;
+    *owned = changed.samples;
+}
+
+Status cache_fetch(Cache *cache, Source *source, int index, Image *image, void **owned,
+                   Error *error) {
+    *image = (Image){0};
+    *owned = NULL;
+    look_up(source, index, image);
+    if (!image->samples) {
+        TRY(source_read(source, index, image, error));
+        Facts facts = facts_of(image); /* HDF5 reads a file that has been cut short as zeros */
+        if (memcmp(&facts, &source->facts[index], sizeof facts) != 0) {
+            free(image->samples);
+            error_set(error, "it has changed since the start, or differs between the hosts; "
+                             "restore it and run again");
+            return source_blame(source, index, error);
+        }
+        *owned = image->samples;
+        cache_offer(cache, source, index, image);
+        look_up(source, index, image);
+    }
+    Shape shape = resized(source, image->shape);
+    if (!same_size(shape, image->shape))
+        replace(image, owned,
+                image_resize(image, shape.height, shape.width,
+                             config_fit(source->config).interpolation));
+    return STATUS_OK;
+}
+
+Status cache_fetch_centred(const Data *data, const Dataset *set, int example, Image *view,
+                           void **owned, Error *error) {
+    TRY(cache_fetch(data->cache, set->source, set->members[example], view, owned, error));
+    if (!data->config->segments && !same_size(view->shape, data->shape))
+        replace(view, owned,
+                image_cut(view, centre_box(view->shape, data->shape, data->config->crop_rounding)));
+    if (view->shape.channels != data->shape.channels)
+        replace(view, owned, image_convert(view, data->shape.channels, view->type));
+    return STATUS_OK;
+}

@@ -1,0 +1,25 @@
+/* Decoded examples, kept while they fit run.cache_mb. Nothing is ever evicted: an epoch visits each
+ * example once, so no example is a better one to keep than another. */
+#pragma once
+
+#include "data/formats/source.h"
+
+struct Cache {
+    int64_t room; /* bytes left, for all sources together */
+};
+
+/* `megabytes` 0: a quarter of machine_own_bytes(threads). */
+Cache *cache_create(int megabytes, int threads);
+void cache_attach(Cache *cache, Source *source);
+/* Whether the whole of an array would fit. */
+bool cache_fits(const Cache *cache, const Source *source);
+
+/* Keeps a copy if there is room, shrunk to data.resize. Any thread may call these two. */
+void cache_offer(Cache *cache, Source *source, int index, const Image *image);
+/* The example, brought to data.resize. `owned` is NULL or memory to free after use. */
+Status cache_fetch(Cache *cache, Source *source, int index, Image *image, void **owned,
+                   Error *error);
+/* The same for an example of a set, as evaluation takes it: with the channels of data->shape, and
+ * for classification cut at its centre to that size. */
+Status cache_fetch_centred(const Data *data, const Dataset *set, int example, Image *view,
+                           void **owned, Error *error);

@@ -1,0 +1,270 @@
+#include "data/index/history.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "data/formats/hdf5.h"
+#include "data/formats/image_files.h"
+#include "data/formats/source.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_SIDE = 1 << 20 };
+
+static json_t *size_as_json(Size size) {
+    if (size.height)
+        return json_pack("[ii]", size.height, size.width);
+    return size.side ? json_integer(size.side) : json_null();
+}
+
+json_t *fit_as_json(Fit fit) {
+    const char *filter = interpolation_names(fit.interpolation);
+    return json_pack("{s:o, s:o, s:s#, s:s}", "resize", size_as_json(fit.resize), "size",
+                     size_as_json(fit.size), "interpolation", filter, (int)strcspn(filter, " "),
+                     "crop_rounding", crop_rounding_names(fit.crop_rounding));
+}
+
+char *history_as_text(const History *history) {
+    const Packing *packing = &history->packing;
+    const ValueRange *range = &history->range;
+    json_t *json = json_object(), *steps = json_array();
+    for (int i = 0; i < packing->count; i++)
+        json_array_append_new(steps, fit_as_json(packing->fits[i]));
+    if (packing->count || packing->background || packing->ignores_exif)
+        json_object_set_new(json, "pack",
+                            json_pack("{s:O, s:s, s:b}", "steps", steps, "background",
+                                      background_names(packing->background), "exif_orientation",
+                                      !packing->ignores_exif));
+    if (range->depths)
+        json_object_set_new(json, "values",
+                            json_pack("{s:i, s:f, s:f, s:f}", "depths", range->depths, "low",
+                                      range->low, "high", range->high, "dimmest", range->dimmest));
+    char *text = json_object_size(json) ? json_dumps(json, 0) : NULL;
+    json_decref(steps);
+    json_decref(json);
+    return text;
+}
+
+static bool is_side(int side) {
+    return side > 0 && side <= MAX_SIDE;
+}
+
+static bool parse_size(Size *size, json_t *json) {
+    if (json_unpack(json, "i", &size->side) == 0)
+        return is_side(size->side);
+    if (json_unpack(json, "[ii!]", &size->height, &size->width) == 0)
+        return is_side(size->height) && is_side(size->width);
+    return json_is_null(json);
+}
+
+/* By its first spelling; -1 if there is none such. */
+static int find_choice(ChoiceNames *names, const char *name) {
+    for (int i = 0; names(i); i++)
+        if (strcspn(names(i), " ") == strlen(name) && strncmp(names(i), name, strlen(name)) == 0)
+            return i;
+    return -1;
+}
+
+static bool parse_fit(Fit *fit, json_t *json) {
+    json_t *resize, *size;
+    const char *filter, *rounding;
+    if (json_unpack(json, "{s:o, s:o, s:s, s:s}", "resize", &resize, "size", &size, "interpolation",
+                    &filter, "crop_rounding", &rounding) != 0 ||
+        find_choice(interpolation_names, filter) < 0 ||
+        find_choice(crop_rounding_names, rounding) < 0)
+        return false;
+    fit->interpolation = find_choice(interpolation_names, filter);
+    fit->crop_rounding = find_choice(crop_rounding_names, rounding);
+    return parse_size(&fit->resize, resize) && parse_size(&fit->size, size);
+}
+
+static bool parse_packing(Packing *packing, json_t *json) {
+    json_t *steps;
+    const char *background;
+    int turns;
+    if (json_unpack(json, "{s:o, s:s, s:b}", "steps", &steps, "background", &background,
+                    "exif_orientation", &turns) != 0 ||
+        json_array_size(steps) > MAX_PACKINGS || find_choice(background_names, background) < 0)
+        return false;
+    packing->background = find_choice(background_names, background);
+    packing->ignores_exif = !turns;
+    for (size_t i = 0; i < json_array_size(steps); i++)
+        if (!parse_fit(&packing->fits[packing->count++], json_array_get(steps, i)))
+            return false;
+    return true;
+}
+
+Status history_parse(History *history, const char *text, const char *path, Error *error) {
+    *history = (History){0};
+    ValueRange *range = &history->range;
+    json_t *json = json_loads(text ? text : "{}", 0, NULL);
+    json_t *pack = json_object_get(json, "pack"), *values = json_object_get(json, "values");
+    bool valid = json_is_object(json) && (!pack || parse_packing(&history->packing, pack)) &&
+                 (!values ||
+                  json_unpack(values, "{s:i, s:F, s:F, s:F}", "depths", &range->depths, "low",
+                              &range->low, "high", &range->high, "dimmest", &range->dimmest) == 0);
+    json_decref(json);
+    if (!valid)
+        return BAD_INPUT(error, "%s: its record of the preprocessing is damaged; use another copy",
+                         path);
+    return STATUS_OK;
+}
+
+/* Appends nothing unless the file is a packed set that has these texts. */
+static Status read_record(Strings *texts, const char *path, const char *name, Error *error) {
+    hid_t file;
+    if (!path || !folder_has_file(".", path) || !hdf5_recognise(path) ||
+        hdf5_open(path, &file, error))
+        return STATUS_OK; /* opening it as a data set says what is wrong */
+    Status status = hdf5_has(file, PACKED_MARK) && hdf5_has(file, name)
+                        ? hdf5_read_strings(file, name, texts, error)
+                        : STATUS_OK;
+    H5Fclose(file);
+    return status;
+}
+
+Status packing_read(Packing *packing, const char *path, Error *error) {
+    Strings texts = {0};
+    History history = {0};
+    Status status = read_record(&texts, path, PACKED_HISTORY, error);
+    if (status == STATUS_OK)
+        status = history_parse(&history, texts.count ? texts.items[0] : NULL, path, error);
+    *packing = history.packing;
+    strings_free(&texts);
+    return status;
+}
+
+Status packing_hand_on(DataConfig *config, Error *error) {
+    if (!config->classes.count)
+        TRY(read_record(&config->classes, config->train, PACKED_CLASSES, error));
+    return packing_read(&config->history.packing, config->train, error);
+}
+
+static Fit own_fit(const DataConfig *config) {
+    return (Fit){config->resize, config->segments ? (Size){0} : config->size, config->interpolation,
+                 config->crop_rounding};
+}
+
+static bool does_anything(Fit fit) {
+    return size_is_set(fit.resize) || size_is_set(fit.size);
+}
+
+Status packing_add(Packing *packing, const DataConfig *config, bool decodes, Error *error) {
+    if (decodes)
+        *packing =
+            (Packing){.background = config->background, .ignores_exif = !config->exif_orientation};
+    if (!does_anything(own_fit(config)))
+        return STATUS_OK;
+    if (packing->count == MAX_PACKINGS)
+        return BAD_INPUT(error, "%s has been scaled or cut by pack %d times; pack the originals",
+                         config->train, MAX_PACKINGS);
+    packing->fits[packing->count++] = own_fit(config);
+    return STATUS_OK;
+}
+
+Shape packing_shape(const Packing *packing, Shape shape) {
+    for (int i = 0; i < packing->count; i++)
+        shape = shape_cut(shape_resized(shape, packing->fits[i].resize), packing->fits[i].size);
+    return shape;
+}
+
+DataConfig packing_decoding(const DataConfig *config) {
+    DataConfig decoding = *config;
+    if (!decoding.background)
+        decoding.background = config->history.packing.background;
+    decoding.exif_orientation = config->exif_orientation && !config->history.packing.ignores_exif;
+    return decoding;
+}
+
+static Status check_shape(Shape shape, Error *error) {
+    return image_shape_from(&shape, shape.height, shape.width, shape.channels, error);
+}
+
+Status packing_repeat(Image *image, const DataConfig *config, Error *error) {
+    const Packing *packing = &config->history.packing;
+    for (int i = 0; i < packing->count && !config->segments; i++) {
+        Fit fit = packing->fits[i];
+        Shape whole = shape_resized(image->shape, fit.resize), part = shape_cut(whole, fit.size);
+        TRY(check_shape(whole, error));
+        TRY(check_shape(part, error));
+        Image resized = image_resize(image, whole.height, whole.width, fit.interpolation);
+        free(image->samples);
+        *image = image_cut(&resized, centre_box(whole, part, fit.crop_rounding));
+        free(resized.samples);
+    }
+    return STATUS_OK;
+}
+
+Status packing_check_val(const Data *data, Error *error) {
+    const Source *source = data->val.source;
+    const Packing *packing = &data->config->history.packing;
+    if (!data->val.count || source->files.count || source->is_fitted || data->config->segments ||
+        source->format == &synthetic_format)
+        return STATUS_OK;
+    Shape shape = packing_shape(packing, source->example.shape);
+    if (same_size(shape, source->example.shape))
+        return STATUS_OK;
+    return BAD_INPUT(error,
+                     "%s has images %d high and %d wide, which pack brought to %d and %d for "
+                     "training; pack it with the same data.resize and data.size",
+                     source->path, source->example.shape.height, source->example.shape.width,
+                     shape.height, shape.width);
+}
+
+static int scaled(int pixels, double factor) {
+    return max_int((int)lround(pixels * factor), 1);
+}
+
+static Size size_scaled(Size size, double down, double across) {
+    if (size.side) /* which keeps the proportions, as far as they can be kept */
+        return (Size){.side = scaled(size.side, fmin(down, across))};
+    return size.height ? (Size){0, scaled(size.height, down), scaled(size.width, across)} : size;
+}
+
+/* A cut before a resize becomes a cut after a larger one. */
+static Fit merge_two(Fit first, Fit then) {
+    if (!size_is_set(then.resize)) {
+        first.size = size_is_set(then.size) ? then.size : first.size;
+        first.crop_rounding = size_is_set(then.size) ? then.crop_rounding : first.crop_rounding;
+        return first;
+    }
+    Shape between = shape_cut(shape_resized((Shape){0}, first.resize), first.size);
+    if (!between.height) /* the first step only scaled the short side */
+        return then;
+    Shape after = shape_resized(between, then.resize);
+    then.resize = size_scaled(first.resize, (double)after.height / between.height,
+                              (double)after.width / between.width);
+    if (size_is_set(first.size) && !size_is_set(then.size))
+        then.size = (Size){0, after.height, after.width};
+    return then;
+}
+
+Fit fits_merge(const Fit *fits, int count) {
+    Fit merged = fits[0];
+    for (int i = 1; i < count; i++)
+        merged = merge_two(merged, fits[i]);
+    return merged;
+}
+
+Fit config_fit(const DataConfig *config) {
+    const Packing *packing = &config->history.packing;
+    return config->segments && packing->count
+               ? merge_two(fits_merge(packing->fits, packing->count), own_fit(config))
+               : own_fit(config);
+}
+
+Fit model_fit(const DataConfig *config, Shape input) {
+    Fit fit = config_fit(config);
+    if (!config->segments && !does_anything(fit) && input.height * input.width > 1)
+        fit.resize.side = min_int(input.height, input.width);
+    return fit;
+}
+
+int model_steps(Fit fits[MAX_PACKINGS + 1], const DataConfig *config, Shape input) {
+    int count = config->segments ? 0 : config->history.packing.count;
+    memcpy(fits, config->history.packing.fits, count * sizeof *fits);
+    if (!count || does_anything(own_fit(config)))
+        fits[count++] = model_fit(config, input);
+    return count;
+}

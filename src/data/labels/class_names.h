@@ -1,0 +1,44 @@
+/* The names of classes, as text. */
+#pragma once
+
+#include "base/error.h"
+#include "base/types.h"
+
+/* Appends the lines of a text file, but for empty ones and comments. See masks/class_list.h. */
+Status class_names_read(Strings *names, const char *path, Error *error);
+
+/* A config file must have room for the names twice, as its `derived` section may repeat them. */
+enum { MAX_CONFIG_NAMES = 24000, MAX_CONFIG_NAME_BYTES = 400000 };
+bool class_names_fit_config(const Strings *names);
+
+void class_names_append(Strings *names, const Strings *more);
+/* Sorts them, and drops repeats. */
+void texts_make_set(Strings *texts);
+bool class_names_equal(const Strings *a, const Strings *b);
+/* Appends "0", "1" and so on, each at its own index, until there are `count` names. */
+void class_names_pad(Strings *names, int count);
+bool class_names_are_indices(const Strings *names);
+/* "cat, dog, …", for a message. The caller frees it. */
+char *class_names_text(const Strings *names, int most);
+
+/* Takes "3", "3.0", "3,0" and "3e+00" alike. */
+bool label_number(const char *text, double *number);
+
+/* In Unicode's form NFC if `composed`, else NFD; a plain copy if it is not UTF-8. The caller frees
+ * it. macOS writes "é" as two code points, and other systems as one. */
+char *unicode_normalised(const char *text, bool composed);
+
+/* For finding a name among many. It borrows the names. */
+typedef struct {
+    const Strings *names;
+    struct NameEntry *entries;
+} NameIndex;
+
+enum { NAME_UNKNOWN = -1, NAME_TWICE = -2 };
+
+NameIndex name_index_create(const Strings *names);
+void name_index_free(NameIndex *index);
+/* The position of the name with these bytes, or else of the same name in another Unicode form. */
+int name_index_find(const NameIndex *index, const char *name);
+/* Whether the name at `position` is only another Unicode form of a name that is preferred to it. */
+bool name_index_is_respelling(const NameIndex *index, int position);

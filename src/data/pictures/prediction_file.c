@@ -1,0 +1,117 @@
+#include "data/pictures/prediction_file.h"
+
+#include "data/decode/decode.h"
+#include "io/files.h"
+
+#include <png.h>
+#include <stdlib.h>
+#include <string.h>
+#include <zlib.h>
+
+#define NOTE_START "Predicted by Cohort; CRC-32 "
+
+typedef struct {
+    char text[64];
+} Note;
+
+static Note note_on(const Image *image) {
+    Note note;
+    snprintf(note.text, sizeof note.text, NOTE_START "%08lx",
+             crc32_z(0, image->samples, image_bytes(image)));
+    return note;
+}
+
+static bool encode(png_structp png, png_infop info, const Image *image, const Palette *palette) {
+    if (setjmp(png_jmpbuf(png)))
+        return false;
+    png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
+    png_set_IHDR(png, info, image->shape.width, image->shape.height,
+                 8 * (int)sample_bytes(image->type),
+                 palette                      ? PNG_COLOR_TYPE_PALETTE
+                 : image->shape.channels == 1 ? PNG_COLOR_TYPE_GRAY
+                                              : PNG_COLOR_TYPE_RGB,
+                 PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+    if (palette)
+        png_set_PLTE(png, info, (png_const_colorp)palette->colours, palette->count);
+    if (image->shape.channels == 3) /* or writing a photo would take longer than segmenting it */
+        png_set_compression_level(png, Z_BEST_SPEED);
+    Note note = note_on(image);
+    png_set_text(
+        png, info,
+        &(png_text){.compression = PNG_TEXT_COMPRESSION_NONE, .key = "Comment", .text = note.text},
+        1);
+    png_write_info(png, info);
+    if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
+        png_set_swap(png);
+    size_t stride = image_bytes(image) / image->shape.height;
+    for (int y = 0; y < image->shape.height; y++)
+        png_write_row(png, (png_const_bytep)image->samples + y * stride);
+    png_write_end(png, NULL);
+    return true;
+}
+
+/* errno has the cause. */
+static void give_up(png_structp png, png_const_charp cause) {
+    (void)cause;
+    png_longjmp(png, 1);
+}
+
+static Status write_noted(const char *path, const Image *image, const Palette *palette,
+                          Error *error) {
+    FILE *file;
+    TRY(file_create(path, &file, error));
+    png_structp png = png_create_write_struct(PNG_LIBPNG_VER_STRING, NULL, give_up, NULL);
+    png_infop info = png_create_info_struct(png);
+    png_init_io(png, file);
+    Status status =
+        info && encode(png, info, image, palette) ? STATUS_OK : file_cannot_write(path, error);
+    png_destroy_write_struct(&png, &info);
+    if (status == STATUS_OK)
+        return file_close(path, file, error);
+    fclose(file);
+    return file_commit(path, status, error);
+}
+
+static int value_of(int class, const Numbers *values) {
+    return class < values->count ? (uint16_t)(int)values->values[class] : class;
+}
+
+Status prediction_write_mask(const char *path, const Image *labels, const Palette *palette,
+                             const Numbers *values, Error *error) {
+    uint8_t colours[PNG_MAX_PALETTE_LENGTH][3] = {0};
+    Palette by_value = {colours, 0};
+    for (int c = 0; c < palette->count; c++) {
+        by_value.count = max_int(by_value.count, value_of(c, values) + 1);
+        if (by_value.count <= PNG_MAX_PALETTE_LENGTH)
+            memcpy(colours[value_of(c, values)], palette->colours[c], sizeof *colours);
+    }
+    bool is_wide = by_value.count > PNG_MAX_PALETTE_LENGTH;
+    Image mask = image_create(labels->shape, is_wide ? SAMPLE_U16 : SAMPLE_U8);
+    for (size_t i = 0; i < shape_size(labels->shape); i++) {
+        int value = value_of(((const uint16_t *)labels->samples)[i], values);
+        if (is_wide)
+            ((uint16_t *)mask.samples)[i] = (uint16_t)value;
+        else
+            ((uint8_t *)mask.samples)[i] = (uint8_t)value;
+    }
+    Status status = write_noted(path, &mask, is_wide ? NULL : &by_value, error);
+    free(mask.samples);
+    return status;
+}
+
+Status prediction_write_picture(const char *path, const Image *picture, Error *error) {
+    return write_noted(path, picture, NULL, error);
+}
+
+bool prediction_is_untouched(const char *path) {
+    FileHead file = file_head(path); /* the note follows the header and the palette */
+    const char *head = file.bytes;
+    size_t size = sizeof file.bytes;
+    Image image;
+    if (!memmem(head, size, NOTE_START, strlen(NOTE_START)) ||
+        image_file_read(path, &(DataConfig){.keeps_indices = true}, &image, &(Error){0}))
+        return false;
+    Note note = note_on(&image);
+    free(image.samples);
+    return memmem(head, size, note.text, strlen(note.text)) != NULL;
+}

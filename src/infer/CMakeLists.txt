@@ -1,0 +1,1 @@
+cohort_folder(infer USES train LINKS PkgConfig::JANSSON ZLIB::ZLIB)

@@ -1,0 +1,141 @@
+#include "infer/evaluate.h"
+
+#include "base/memory.h"
+#include "infer/forward.h"
+#include "infer/shipping.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+Status stats_check(const NormConfig *norm, EvalStats stats, Error *error) {
+    const NormKind *kind = norm_kind(norm_leading(norm));
+    if (stats == STATS_RUNNING || kind->pools_examples ||
+        (kind->has_buffers && stats == STATS_RESET))
+        return STATUS_OK;
+    return BAD_INPUT(error, "norm.type=%s has no `%s` statistics: %s",
+                     choice_name(norm_type_names, norm->type).text,
+                     choice_name(eval_stats_names, stats).text,
+                     kind->has_buffers
+                         ? "it keeps its stored ones fixed; add norm.type=batch to measure new ones"
+                         : "it stores none and treats each example alone, in training as in "
+                           "evaluation, so there is nothing to measure or repair");
+}
+
+Status evaluation_plan(size_t *bytes, Job *job, int ranks, Error *error) {
+    EvalStats kinds[EVAL_STATS_COUNT + 1];
+    StatsAge first = stats_age(job, 1);
+    int count = job->data.val.count ? stats_scored(kinds, job->config, first) : 0;
+    if (count && !job->config->eval.stats.count)
+        kinds[count++] = STATS_RUNNING; /* which `auto` comes to later */
+    if (!count && stats_shipped(job->config, first) == STATS_PRECISE)
+        kinds[count++] = STATS_PRECISE;
+    Status status = STATUS_OK;
+    *bytes = 0;
+    for (int i = 0; i < count && status == STATUS_OK; i++) {
+        bool measures = kinds[i] != STATS_RUNNING && kinds[i] != STATS_RESET;
+        const Dataset *set = kinds[i] == STATS_PRECISE ? &job->data.train : &job->data.val;
+        Forward forward = {set, .mode = measures ? NET_MEASURE : NET_INFER,
+                           .augment = kinds[i] == STATS_PRECISE};
+        size_t own;
+        status = forward_plan(&own, job, &forward, ranks, error);
+        if (*bytes < own)
+            *bytes = own;
+    }
+    return status;
+}
+
+Status tracked_norms_find(TrackedNorms *norms, Job *job, Error *error) {
+    *norms = (TrackedNorms){0};
+    TRY(job_build_net(job, &norms->net, NET_MEASURE, 0, error));
+    norms->items = allocate(norms->net.count, sizeof(const NormLayer *));
+    for (int i = 0; i < norms->net.count; i++) {
+        const NormLayer *norm = as_norm(norms->net.layers[i]);
+        if (norm && norm->running_mean && !norm->uses_stored)
+            norms->items[norms->count++] = norm;
+    }
+    return STATUS_OK;
+}
+
+void tracked_norms_free(TrackedNorms *norms) {
+    net_free(&norms->net);
+    free(norms->items);
+}
+
+/* The chunk's batch_statistics hold E[x] and E[x²] of each channel, laid out like the buffers. */
+static void store_measured(const NormLayer *norm, const Chunk *chunk) {
+    double *means = buffer_of(&norm->layer, norm->running_mean);
+    double *variances = buffer_of(&norm->layer, norm->running_var);
+    for (int c = 0; c < norm->layer.shape.channels; c++) {
+        Moments measured = moments_of(chunk->batch_statistics[norm->running_mean->offset + c],
+                                      chunk->batch_statistics[norm->running_var->offset + c]);
+        Moments blended = blend((Moments){means[c], variances[c]}, measured, chunk->stored_share);
+        means[c] = (real)blended.mean;
+        variances[c] = (real)blended.variance;
+    }
+}
+
+Status stats_replace(Job *job, EvalStats stats, const Dataset *test, Error *error) {
+    const Config *config = job->config;
+    Registry *registry = &job->model.registry;
+    for (int t = 0; stats == STATS_RESET && t < registry->count; t++)
+        if (registry->tensors[t]->role != ROLE_PARAMETER)
+            tensor_initialize(registry->tensors[t], registry->weights, 0);
+    Forward forward;
+    if (stats == STATS_PRECISE) { /* as at the end of training, with Renorm's final limits */
+        forward = (Forward){&job->data.train, config->eval.precise_examples,
+                            NET_MEASURE,      config->data.order,
+                            .augment = true,  .chunk.progress = 1};
+    } else if (stats == STATS_ADAPT) {
+        forward = (Forward){test, .mode = NET_MEASURE, .order = ORDER_SHUFFLE};
+        forward.chunk.stored_share =
+            config->eval.adapt_prior / (config->eval.adapt_prior + test->count);
+    } else {
+        return STATUS_OK;
+    }
+    forward.chunk.batch_statistics = allocate(registry->buffer_size, sizeof(double));
+    Status status = forward_run(job, &forward, error);
+    if (status == STATUS_OK)
+        status = peers_sum(&job->world->peers, forward.chunk.batch_statistics,
+                           registry->buffer_size, error);
+    TrackedNorms norms = {0};
+    if (status == STATUS_OK)
+        status = tracked_norms_find(&norms, job, error);
+    for (int i = 0; i < norms.count; i++)
+        store_measured(norms.items[i], &forward.chunk);
+    tracked_norms_free(&norms);
+    free(forward.chunk.batch_statistics);
+    return status;
+}
+
+Status evaluate_weights(Scores *scores, Job *job, Weights weights, const Dataset *set,
+                        Evaluation how, Error *error) {
+    Registry *registry = &job->model.registry;
+    Weights own = registry->weights;
+    registry->weights =
+        (Weights){weights.parameters, allocate(registry->buffer_size, sizeof(double))};
+    memcpy(registry->weights.buffers, weights.buffers, registry->buffer_size * sizeof(double));
+    *scores = scores_create(how.stats, job->model.classes, how.confusion);
+    scores->of_masks = job->config->data.segments;
+    scores->wants_miou_error = scores->of_masks && how.miou_error;
+    bool own_batches = how.stats == STATS_BATCH;
+    Forward forward = {set,
+                       how.limit,
+                       own_batches ? NET_MEASURE : NET_INFER,
+                       own_batches || how.limit ? how.order : ORDER_SEQUENTIAL,
+                       .scores = scores,
+                       .norm_batch = how.norm_batch,
+                       .class_run = how.class_run};
+    forward.observer = how.observer;
+    Status status = stats_replace(job, how.stats, set, error);
+    if (status == STATUS_OK)
+        status = forward_run(job, &forward, error);
+    if (status == STATUS_OK)
+        status = scores_finish(scores, &job->world->peers, error);
+    free(registry->weights.buffers);
+    registry->weights = own;
+    return status;
+}
+
+Status evaluate(Scores *scores, Job *job, const Dataset *set, Evaluation how, Error *error) {
+    return evaluate_weights(scores, job, job->model.registry.weights, set, how, error);
+}

@@ -1,0 +1,49 @@
+#include "infer/score_trained.h"
+
+#include "data/index/history.h"
+#include "exchange/state.h"
+#include "infer/evaluate.h"
+
+#include <math.h>
+
+/* Left to the checkpoint, they are the job's buffers, as for predict and export. */
+static Status choose_stats(EvalStats *stats, const Config *config, Error *error) {
+    *stats = STATS_RUNNING;
+    if (!config->eval.stats.count || config_origin(config, "eval.stats") != ORIGIN_OVERRIDE)
+        return STATUS_OK;
+    *stats = config->eval.stats.kinds[0];
+    if (config->eval.stats.count > 1)
+        return BAD_INPUT(error,
+                         "eval takes one kind of eval.stats; `cohort diagnose` compares them");
+    return stats_check(&config->norm, *stats, error);
+}
+
+Status score_trained(Scores *scores, Scores *average, Trained *trained, Error *error) {
+    Job *job = &trained->job;
+    const char *path = trained->path;
+    Evaluation how = {.confusion = true};
+    TRY(choose_stats(&how.stats, job->config, error));
+    if (!job->config->data.segments)
+        job->config->data.resize = model_fit(&job->config->data, job->model.input).resize;
+    TRY(trained_open_data(trained, how.stats == STATS_PRECISE, true, error));
+    if (!job->data.val.count)
+        return BAD_INPUT(error, "%s has no data.val to score; add data.val=PATH", path);
+    TRY(evaluate(scores, job, &job->data.val, how, error));
+    if (how.stats == STATS_RUNNING)
+        scores->stats = trained->stats;
+    if (!isfinite(scores->loss))
+        return BAD_INPUT(error,
+                         "%s gives logits that are not finite on data.val, so it has no score; if "
+                         "its run diverged, use an earlier checkpoint, or else check data.mean and "
+                         "data.std",
+                         path);
+    if (!trained->checkpoint.sections[SECTION_EMA_PARAMETERS].count)
+        return STATUS_OK;
+    Weights weights = weights_create(&job->model.registry);
+    Status status =
+        state_load_average(&job->model.registry, weights, &trained->checkpoint, path, error);
+    if (status == STATUS_OK)
+        status = evaluate_weights(average, job, weights, &job->data.val, how, error);
+    weights_free(&weights);
+    return status;
+}

@@ -1,0 +1,143 @@
+#include "infer/segment.h"
+
+#include "base/machine.h"
+#include "core/layers/layers.h"
+#include "data/index/history.h"
+#include "data/transforms/normalise.h"
+#include "infer/logits.h"
+#include "infer/predict.h"
+#include "infer/tiles.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* The first leaves the program and its libraries room within 2 GB. The net gets the second even if
+ * the image has used up the first, since small tiles are slow and see too little. */
+static const double MOST_BYTES = 1.8e9, LEAST_NET_BYTES = 1e8;
+/* Beside each pixel of the image: its label, and that again in a mask or in an overlay. */
+enum { RESULT_BYTES = sizeof(uint16_t) + 3 };
+
+static Status build(Segmenter *segmenter, int height, int width, Error *error) {
+    Job *job = segmenter->job;
+    net_free(&segmenter->net);
+    Shape shape = {height, width, job->model.input.channels};
+    return job_build_net_for(job, &segmenter->net, shape, NET_INFER, 0, error);
+}
+
+static Status plan_square(double *bytes, Segmenter *segmenter, int side, Error *error) {
+    TRY(build(segmenter, side, side, error));
+    TRY(net_plan(&segmenter->net, 1, error));
+    *bytes = (double)segmenter->net.bytes;
+    return STATUS_OK;
+}
+
+Status segmenter_open(Segmenter *segmenter, Job *job, int tile_side, Error *error) {
+    enum { SIDE = 512 };
+    /* A checkpoint is read whole, with the two averages that AdamW keeps, and then copied. */
+    double weights = 4 * (double)(job->model.registry.parameter_size * sizeof(real));
+    *segmenter = (Segmenter){job, tile_side,
+                             .bytes = fmin(MOST_BYTES, machine_own_bytes(job->threads)) - weights};
+    double small, large;
+    TRY(plan_square(&small, segmenter, SIDE, error));
+    TRY(plan_square(&large, segmenter, 2 * SIDE, error));
+    segmenter->pixel_bytes = (large - small) / (3.0 * SIDE * SIDE);
+    segmenter->fixed_bytes = small - segmenter->pixel_bytes * SIDE * SIDE;
+    for (int i = 0; i < segmenter->net.count; i++) {
+        const NormLayer *norm = as_norm(segmenter->net.layers[i]);
+        segmenter->measures_each_image |= norm && !norm->uses_stored;
+    }
+    if (segmenter->measures_each_image) /* tiles would change every pixel */
+        segmenter->bytes = machine_own_bytes(job->threads) - weights;
+    return STATUS_OK;
+}
+
+void segmenter_close(Segmenter *segmenter) {
+    net_free(&segmenter->net);
+}
+
+/* `input` is the image's shape after data.resize. */
+static int choose_side(const Segmenter *segmenter, const Image *image, Shape input) {
+    if (segmenter->tile_side)
+        return segmenter->tile_side;
+    double own = (double)image_bytes(image) +
+                 (double)image->shape.height * image->shape.width * RESULT_BYTES;
+    double room = fmax(segmenter->bytes - own - segmenter->fixed_bytes, LEAST_NET_BYTES);
+    /* A tile is cut out of the image before it is normalised. */
+    double pixels = room / (segmenter->pixel_bytes +
+                            (double)(image->shape.channels * sample_bytes(image->type)));
+    if ((double)input.height * input.width <= pixels)
+        return max_int(input.height, input.width);
+    return max_int((int)sqrt(pixels), SMALLEST_TILE_SIDE);
+}
+
+Status segmenter_check_memory(const Segmenter *segmenter, const Image *image, Error *error) {
+    Shape input = shape_resized(image->shape, config_fit(&segmenter->job->config->data).resize);
+    int side = choose_side(segmenter, image, input);
+    if (segmenter->tile_side || !segmenter->measures_each_image ||
+        side >= max_int(input.height, input.width))
+        return STATUS_OK;
+    return BAD_INPUT(
+        error,
+        "its %d×%d pixels do not fit into memory at once, and tiles would give another "
+        "mask, as the model's norms measure each image; use more memory, or accept "
+        "that with --tile %d",
+        input.height, input.width, side);
+}
+
+static Status fit_net(Segmenter *segmenter, Box window, Error *error) {
+    Net *net = &segmenter->net;
+    if (net->arena && same_size(net_images(net)->shape, (Shape){window.height, window.width, 0}))
+        return STATUS_OK;
+    TRY(build(segmenter, window.height, window.width, error));
+    TRY(net_plan(net, 1, error));
+    if (net_allocate(net, 1, error) != STATUS_OK)
+        return BAD_INPUT(
+            error, "%d×%d pixels at once need %.1f GB, more than there is; give a smaller --tile",
+            window.height, window.width, (double)net->bytes / 1e9);
+    return STATUS_OK;
+}
+
+static Status segment_tile(Image *labels, Segmenter *segmenter, const Image *image, Shape input,
+                           Span down, Span across, Error *error) {
+    const Job *job = segmenter->job;
+    const DataConfig *config = &job->config->data;
+    Net *net = &segmenter->net;
+    Box window = {down.start, across.start, down.length, across.length};
+    TRY(fit_net(segmenter, window, error));
+    Image part = image_resize_part(image, input, window, config_fit(config).interpolation);
+    image_normalise(image_of(net, 0), job->model.input.channels, &part, config, false, false);
+    free(part.samples);
+    net_forward(net, &(Chunk){.examples = 1});
+    TRY(logits_check(logits_of(net, 0), shape_size(net_logits(net)->shape), error));
+
+    int height = labels->shape.height, width = labels->shape.width;
+    LogitMap map = {
+        logits_of(net, 0), {input.height, input.width, job->model.classes}, window, height, width};
+    Box kept = {.top = first_enlarged(down.first, input.height, height),
+                .left = first_enlarged(across.first, input.width, width)};
+    kept.height = first_enlarged(down.end, input.height, height) - kept.top;
+    kept.width = first_enlarged(across.end, input.width, width) - kept.left;
+    logits_choose(labels->samples, &map, kept);
+    return STATUS_OK;
+}
+
+Status segment_image(Segmentation *result, Segmenter *segmenter, const Image *image, Error *error) {
+    const Job *job = segmenter->job;
+    *result = (Segmentation){0};
+    Size resize = config_fit(&job->config->data).resize;
+    TRY(image_check_input(image->shape, resize, true, job->model.input, error));
+    Shape input = shape_resized(image->shape, resize);
+    int side = choose_side(segmenter, image, input);
+    int rows = tiles_count(input.height, side), columns = tiles_count(input.width, side);
+    result->labels = image_create((Shape){image->shape.height, image->shape.width, 1}, SAMPLE_U16);
+    result->tiles = rows * columns;
+    for (int row = 0; row < rows; row++)
+        for (int column = 0; column < columns; column++)
+            TRY(segment_tile(&result->labels, segmenter, image, input,
+                             tiles_span(input.height, side, row),
+                             tiles_span(input.width, side, column), error));
+    /* The next image is decoded before its tiles are planned. */
+    if (result->tiles > 1 || (double)segmenter->net.bytes > LEAST_NET_BYTES)
+        net_release(&segmenter->net);
+    return STATUS_OK;
+}

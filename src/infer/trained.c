@@ -1,0 +1,200 @@
+#include "infer/trained.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "config/inherited.h"
+#include "data/index/overlap.h"
+#include "data/labels/classes.h"
+#include "data/transforms/geometry.h"
+#include "exchange/import.h"
+#include "exchange/state.h"
+#include "infer/shipping.h"
+#include "train/lineage.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Every command gets the statistics that were scored, unless it asks for the running ones. */
+static void take_statistics(Trained *trained) {
+    const Config *config = &trained->config;
+    const CheckpointInfo *info = &trained->checkpoint.info;
+    bool is_chosen =
+        config->eval.stats.count && config_origin(config, "eval.stats") == ORIGIN_OVERRIDE;
+    if (is_chosen && config->eval.stats.kinds[0] == STATS_RUNNING)
+        return;
+    if (checkpoint_ship(&trained->checkpoint))
+        trained->stats = STATS_PRECISE;
+    EvalStats scored[EVAL_STATS_COUNT];
+    stats_scored(scored, config, (StatsAge){info->fresh_statistics, info->step});
+    if (!is_chosen && !trained->imported && scored[0] != trained->stats)
+        notice("%s holds %s statistics, and not the %s ones that its run scores with; "
+               "`cohort recalibrate` stores measured ones",
+               trained->path, choice_name(eval_stats_names, trained->stats).text,
+               choice_name(eval_stats_names, scored[0]).text);
+}
+
+static void note_what_is_given(Config *config) {
+    DataConfig *data = &config->data;
+    data->anew.classes = config_origin(config, "data.classes") == ORIGIN_OVERRIDE;
+    data->anew.train = config_origin(config, "data.train") == ORIGIN_OVERRIDE;
+    data->anew.val = config_origin(config, "data.val") == ORIGIN_OVERRIDE;
+    data->ignore_is_assumed =
+        data->anew.val && config_origin(config, "data.ignore_label") != ORIGIN_OVERRIDE;
+}
+
+/* Once it has its checkpoint and its config. */
+static Status start(Trained *trained, World *world, Error *error) {
+    const char *path = trained->path;
+    const CheckpointInfo *info = &trained->checkpoint.info;
+    Config *config = &trained->config;
+    trained->imported = checkpoint_is_imported(&trained->checkpoint);
+    take_statistics(trained);
+    config->began_with = config->data.began_with = info->began_with;
+    note_what_is_given(config);
+    config->batch.devices = max_int(config->batch.devices, 1);
+    TRY(config_take_history(config, &trained->checkpoint.info.history, path, error));
+    TRY(job_start(&trained->job, config, world, error));
+    trained->job.trained_on = hashes_copy(&info->trained_on);
+    trained->job.checkpoint_checksum = trained->checkpoint.checksum;
+    Shape input = shape_cut(info->input, config->data.size);
+    TRY(job_declare_model(&trained->job, input, error));
+    TRY(classes_name_outputs(&trained->checkpoint.info.class_names, trained->job.model.classes,
+                             &config->data, error));
+    return state_load(&trained->job.model.registry, &trained->checkpoint, path, NULL, 0, error);
+}
+
+static bool looks_like_weights(const char *path) {
+    char *inside = format_text("%s/model.safetensors", path);
+    bool is_hub_folder = access(inside, F_OK) == 0;
+    free(inside);
+    return is_hub_folder || (key_matches(path, "*.@(safetensors|pt|pth|bin|ckpt)") &&
+                             access(path, F_OK) == 0 && !checkpoint_recognise(path));
+}
+
+Status trained_open(Trained *trained, const char *path, const Strings *overrides, World *world,
+                    Error *error) {
+    *trained = (Trained){.path = path};
+    Status status = checkpoint_read(&trained->checkpoint, path, error);
+    if (status == STATUS_BAD_INPUT && looks_like_weights(path))
+        return BAD_INPUT(error,
+                         "%s is no checkpoint; if it holds a model's weights, make one of "
+                         "them with `cohort import WEIGHTS OUT.h5`",
+                         path);
+    TRY(status);
+    TRY(config_parse_trained(&trained->config, trained->checkpoint.info.config, path, overrides,
+                             error));
+    return start(trained, world, error);
+}
+
+Status trained_open_or_import(Trained *trained, const char *path, const Strings *overrides,
+                              bool will_measure, World *world, Error *error) {
+    if (checkpoint_recognise(path)) {
+        Status status = trained_open(trained, path, overrides, world, error);
+        /* BatchNorm that was saved without its buffers has been imported as GroupNorm. */
+        if (status != STATUS_BAD_INPUT || !will_measure || !trained->imported ||
+            trained->checkpoint.sections[SECTION_BUFFERS].count ||
+            !norm_kind(trained->config.norm.type)->has_buffers)
+            return status;
+        trained_close(trained);
+    }
+    *trained = (Trained){.path = path};
+    TRY(import_weights(&trained->checkpoint, &trained->config, path, overrides, will_measure,
+                       error));
+    return start(trained, world, error);
+}
+
+static DataRequest request_for(const Trained *trained, bool train, bool val,
+                               uint32_t val_fingerprint) {
+    const Job *job = &trained->job;
+    const CheckpointInfo *info = &trained->checkpoint.info;
+    DataRequest request = {.train = train,
+                           .val = val,
+                           .classes = job->model.classes,
+                           .model = known_classes(&info->class_names, info->train_fingerprint),
+                           .val_fingerprint = val_fingerprint,
+                           .audit = AUDIT_TO_SCORE,
+                           .model_fingerprints = {info->train_fingerprint, info->val_fingerprint},
+                           .shape = job->model.input};
+    request.model.values = info->class_values;
+    if (model_takes_any_size(&job->model))
+        request.shape.height = request.shape.width = 0;
+    return request;
+}
+
+static Status open_sets(Trained *trained, bool train, bool val, uint32_t val_fingerprint,
+                        Error *error) {
+    return job_open_data(&trained->job, request_for(trained, train, val, val_fingerprint), error);
+}
+
+/* data.val_fraction draws its examples from the files as they are now. If it draws any but those
+ * that training held out, then some of them have been trained on. */
+static Status open_held_out(Trained *trained, bool train, double stored_fraction, Error *error) {
+    DataConfig *data = &trained->config.data;
+    double fraction = data->val_fraction;
+    if (fraction > stored_fraction)
+        return BAD_INPUT(error,
+                         "training held out %g%% of its data, so data.val_fraction=%g may score %s "
+                         "on its training images; name the images to score with data.val=PATH",
+                         100 * stored_fraction, fraction, trained->path);
+    data->val_fraction = stored_fraction;
+    TRY(open_sets(trained, train, true, trained->checkpoint.info.val_fingerprint, error));
+    if (trained->job.data.val.fingerprint != trained->checkpoint.info.val_fingerprint)
+        return BAD_INPUT(error,
+                         "%s is not the data that %s was trained on, so the held-out part is "
+                         "another one and may hold training images; restore the data, or name the "
+                         "images to score with data.val=PATH",
+                         data->train, trained->path);
+    /* Before 0.3, copies of one image could fall on both sides. */
+    Job *job = &trained->job;
+    if (!job->trained_on.count)
+        TRY(lineage_recall(job, &trained->checkpoint.info, error));
+    if (fraction == stored_fraction && !dataset_count_among(&job->data.val, &job->trained_on))
+        return STATUS_OK;
+    data->val_fraction = fraction; /* a smaller share is a part of the larger one */
+    data->audited = true;
+    data_close(&trained->job.data);
+    return open_sets(trained, train, true, 0, error);
+}
+
+static Status read_stored_fraction(double *fraction, const Trained *trained, Error *error) {
+    Config stored;
+    Status status =
+        config_parse_trained(&stored, trained->checkpoint.info.config, trained->path, NULL, error);
+    *fraction = stored.data.val_fraction;
+    config_free(&stored);
+    return status;
+}
+
+Status trained_open_data(Trained *trained, bool train, bool val, Error *error) {
+    Job *job = &trained->job;
+    const DataConfig *data = &trained->config.data;
+    bool holds_out = val && data->val_fraction > 0 && data->train;
+    if (val && data->val && !data->ignore_val_labels)
+        TRY(lineage_recall(job, &trained->checkpoint.info, error));
+    if (holds_out && trained->checkpoint.info.train_fingerprint) {
+        double stored_fraction;
+        TRY(read_stored_fraction(&stored_fraction, trained, error));
+        TRY(open_held_out(trained, train, stored_fraction, error));
+    } else {
+        TRY(open_sets(trained, train, val, 0, error));
+    }
+    if (job->data.train.count + job->data.val.count > 0)
+        job->model.input = job->data.shape;
+    return STATUS_OK;
+}
+
+Status trained_take_average(Trained *trained, Error *error) {
+    Registry *registry = &trained->job.model.registry;
+    if (!trained->checkpoint.sections[SECTION_EMA_PARAMETERS].count)
+        return BAD_INPUT(error,
+                         "%s has no moving average; leave out --ema, or train with optim.ema",
+                         trained->path);
+    return state_load_average(registry, registry->weights, &trained->checkpoint, trained->path,
+                              error);
+}
+
+void trained_close(Trained *trained) {
+    job_close(&trained->job);
+    config_free(&trained->config);
+    checkpoint_free(&trained->checkpoint);
+}

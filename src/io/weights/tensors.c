@@ -1,0 +1,33 @@
+#include "io/weights/tensors.h"
+
+#include <math.h>
+
+const char *element_name(ElementType type) {
+    if (type == ELEMENT_I64)
+        return "int64";
+    return type == ELEMENT_F32 ? "float32" : "float64";
+}
+
+bool array_is_finite(const Array *array) {
+    const float *floats = array->data;
+    const double *doubles = array->data;
+    size_t size = array_size(array);
+    int others = 0;
+    if (array->type == ELEMENT_F32) {
+#pragma omp simd reduction(| : others)
+        for (size_t i = 0; i < size; i++)
+            others |= !isfinite(floats[i]);
+    } else if (array->type == ELEMENT_F64) {
+        for (size_t i = 0; i < size; i++)
+            others |= !isfinite(doubles[i]);
+    }
+    return !others;
+}
+
+Status array_check_finite(const Array *array, const char *name, const char *path, Error *error) {
+    if (array_is_finite(array))
+        return STATUS_OK;
+    return BAD_INPUT(error,
+                     "%s: %s has values that are not finite; use an earlier or undamaged copy",
+                     path, name);
+}

@@ -1,0 +1,11 @@
+/* What holds for a tensor in a file of any format. */
+#pragma once
+
+#include "base/error.h"
+#include "core/array.h"
+
+const char *element_name(ElementType type); /* as NumPy has it: "float32" */
+
+bool array_is_finite(const Array *array);
+/* Refuses one that is not, as `name` in the file `path`. */
+Status array_check_finite(const Array *array, const char *name, const char *path, Error *error);

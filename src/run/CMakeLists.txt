@@ -1,0 +1,1 @@
+cohort_folder(run USES infer LINKS PkgConfig::JANSSON ZLIB::ZLIB)

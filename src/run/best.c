@@ -1,0 +1,53 @@
+#include "run/best.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+static const double WORST = -FLT_MAX; /* a checkpoint holds no infinity */
+
+Best best_none(void) {
+    Best best = {0};
+    for (int by = 0; by < BEST_BY_COUNT; by++)
+        best.merits[by] = WORST;
+    return best;
+}
+
+Best best_from_checkpoint(const CheckpointInfo *info) {
+    Best best = best_none();
+    if (info->best.count) {
+        memcpy(&best, info->best.values,
+               min_int(info->best.count, sizeof best / sizeof(double)) * sizeof(double));
+    } else { /* version 0.1 kept only the top-1 */
+        best.merits[BEST_BY_TOP1] = info->best_top1;
+        best.latest_step = info->evaluation_due ? 0 : info->step;
+    }
+    return best;
+}
+
+static double merit(const json_t *scores, BestBy by) {
+    const json_t *score = json_object_get(scores, choice_name(best_by_names, by).text);
+    if (!json_is_number(score)) /* it was not finite */
+        return WORST;
+    return fmax(by == BEST_BY_LOSS ? -json_number_value(score) : json_number_value(score), WORST);
+}
+
+bool best_is_beaten(const Best *best, const json_t *scores, BestBy by) {
+    return merit(scores, by) > best->merits[by];
+}
+
+Best best_after(Best best, int step, const json_t *scores, BestBy by) {
+    best.latest_step = step;
+    best.misses++;
+    if (!best_is_beaten(&best, scores, by))
+        return best;
+    best.step = step;
+    best.misses = 0;
+    for (int each = 0; each < BEST_BY_COUNT; each++)
+        best.merits[each] = merit(scores, each);
+    return best;
+}
+
+double best_top1(const Best *best) {
+    return fmax(best->merits[BEST_BY_TOP1], -1);
+}

@@ -1,0 +1,26 @@
+/* What a run's evaluations have found so far, which chooses best.h5 and drives train.patience.
+ * A last evaluation between two periods is left out, as a longer run would not have made it. */
+#pragma once
+
+#include "config/config.h"
+#include "io/weights/checkpoint.h"
+
+#include <jansson.h>
+
+/* All doubles, in the order of a checkpoint's /best. */
+typedef struct {
+    double step;        /* of the best evaluation; 0 if there is none, or it is not known */
+    double latest_step; /* of any evaluation */
+    double misses;      /* evaluations since the best */
+    /* The best evaluation's scores, with the loss negated so that more is better. All are kept,
+     * since eval.best_by may change on resume. */
+    double merits[BEST_BY_COUNT];
+} Best;
+
+Best best_none(void);
+Best best_from_checkpoint(const CheckpointInfo *info);
+/* `scores` is an evaluation as scores_json gives it. */
+bool best_is_beaten(const Best *best, const json_t *scores, BestBy by);
+Best best_after(Best best, int step, const json_t *scores, BestBy by);
+/* -1 before the first evaluation. */
+double best_top1(const Best *best);

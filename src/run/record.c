@@ -1,0 +1,262 @@
+/* What a run leaves in its folder: metrics, checkpoints and its result. */
+#include "base/machine.h"
+#include "base/memory.h"
+#include "data/index/history.h"
+#include "exchange/state.h"
+#include "infer/evaluate.h"
+#include "io/files.h"
+#include "run/run.h"
+#include "train/lineage.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static json_t *event_of(const Run *run, const char *kind) {
+    return json_pack("{s:s, s:i, s:f}", "event", kind, "step", run->trainer.step, "epoch",
+                     run_epoch(run));
+}
+
+static bool writes_records(const Run *run) {
+    return job_is_first_rank(&run->job) && !run->is_finished;
+}
+
+/* Takes over `fields`. */
+static Status log_event(Run *run, const char *kind, json_t *fields, Error *error) {
+    json_t *event = event_of(run, kind);
+    json_object_update_new(event, fields);
+    if (writes_records(run))
+        return run_folder_log(&run->folder, event, error);
+    json_decref(event);
+    return STATUS_OK;
+}
+
+Status run_log_step(Run *run, Error *error) {
+    Window window = run->since_logged;
+    double images = (double)run->logged_steps * step_batch(&run->job.config->batch);
+    json_t *fields =
+        json_pack("{s:o, s:o, s:f, s:o, s:o}", "loss", json_measure(window.loss / window.weight),
+                  "top1", json_measure(100 * window.correct / window.examples), "lr",
+                  trainer_rate(&run->trainer, run->trainer.step - 1), "grad_norm",
+                  json_measure(run->trainer.optimizer.gradient_norm), "images_per_second",
+                  json_measure(images / run->logged_seconds));
+    if (run_logs_at(run, run->trainer.step))
+        run->since_logged = (Window){0};
+    run->logged_steps = 0;
+    run->logged_seconds = 0;
+    return log_event(run, "step", fields, error);
+}
+
+/* A resumed run needs these, and model.init may be gone by then. */
+static Strings pretrained_names(const Job *job) {
+    const Registry *registry = &job->model.registry;
+    Strings names = {0};
+    for (int i = 0; i < registry->count && job->config->optim.pretrained_lr_scale != 1; i++)
+        if (registry->tensors[i]->pretrained && tensor_is_trainable(registry->tensors[i]))
+            strings_append(&names, registry->tensors[i]->name);
+    return names;
+}
+
+/* A struct of doubles, or an array of them, as a checkpoint takes it. */
+static Numbers as_numbers(void *doubles, size_t bytes) {
+    return (Numbers){doubles, (int)(bytes / sizeof(double))};
+}
+
+static Status save(Run *run, RunFile file, Best best, double top1, Error *error) {
+    const Job *job = &run->job;
+    Window windows[1 + LAST_STEPS] = {run->since_logged};
+    int steps = min_int(run->trainer.step, LAST_STEPS);
+    memcpy(windows + 1, run->last_steps + LAST_STEPS - steps, steps * sizeof(Window));
+    CheckpointInfo info = {.began_with = run->job.config->began_with,
+                           .step = run->trainer.step,
+                           .total_steps = run->trainer.steps,
+                           .epoch = run_epoch(run),
+                           .best_top1 = top1,
+                           .evaluation_due = run->evaluation_due && file != FILE_BEST,
+                           .fresh_statistics = stats_age(job, 0).are_fresh,
+                           .score_sums = as_numbers(windows, (1 + steps) * sizeof(Window)),
+                           .config = config_dump_for_checkpoint(job->config),
+                           .class_names = job->data.class_names,
+                           .class_values = job->data.class_values,
+                           .input = job->data.shape,
+                           .history = history_as_text(&job->config->data.history),
+                           .mean = job->config->data.mean,
+                           .std = job->config->data.std,
+                           .train_fingerprint = job->data.train.fingerprint,
+                           .val_fingerprint = job->data.val.fingerprint,
+                           .init_fingerprint = job->init_fingerprint,
+                           .trained_on = job->trained_on,
+                           .pretrained = pretrained_names(job),
+                           .best = as_numbers(&best, job->data.val.count ? sizeof best : 0)};
+    CheckpointWriter *writer = checkpoint_create(run->folder.paths[file], &info);
+    state_put(writer, &job->model.registry, &run->trainer.optimizer);
+    precise_put(writer, &run->precise, &job->model.registry, info.step);
+    Status status = run_folder_commit(&run->folder, writer, file, info.step, error);
+    free(info.config);
+    free(info.history);
+    strings_free(&info.pretrained);
+    return status;
+}
+
+Status run_save(Run *run, Error *error) {
+    run->saved_precise = run->precise.step == run->trainer.step;
+    return job_is_first_rank(&run->job)
+               ? save(run, FILE_CHECKPOINT, run->best, run->best_top1, error)
+               : STATUS_OK;
+}
+
+/* `precise` are the statistics of these weights that the checkpoint will hold, or NULL. */
+static Status score(Scores *scores, Run *run, Weights weights, double *precise, EvalStats stats,
+                    Error *error) {
+    Job *job = &run->job;
+    Evaluation how = {.stats = stats};
+    if (stats == STATS_PRECISE && precise) {
+        weights.buffers = precise;
+        how.stats = STATS_RUNNING;
+    }
+    TRY(evaluate_weights(scores, job, weights, &job->data.val, how, error));
+    scores->stats = stats;
+    /* Statistics that only measure, such as `reset`, may overflow in a sound model. */
+    if (!isfinite(scores->loss) && stats == run_shipped_stats(run))
+        return trainer_diverge(&run->trainer, "the validation loss", run->trainer.step, error);
+    return STATUS_OK;
+}
+
+static Status evaluate_kind(Run *run, EvalStats stats, Error *error) {
+    Job *job = &run->job;
+    Scores scores, average = {0};
+    bool has_average = job->config->optim.ema;
+    Status status =
+        score(&scores, run, job->model.registry.weights, run->precise.own, stats, error);
+    if (status == STATUS_OK && has_average)
+        status = score(&average, run, run->trainer.optimizer.average, run->precise.average, stats,
+                       error);
+    if (status == STATUS_OK) {
+        json_array_append_new(run->evaluations,
+                              scores_json(&scores, has_average ? &average : NULL));
+        char more[64] = "";
+        if (has_average)
+            snprintf(more, sizeof more, "  (moving average: %.2f%%)", scores_main(&average));
+        bool names_stats = job->model.registry.buffer_size > 0;
+        progress_print(&run->progress, "epoch %g  validation%s%s%s: loss %.4f  %s %.2f%%%s",
+                       run_epoch(run), names_stats ? ", " : "",
+                       names_stats ? choice_name(eval_stats_names, stats).text : "",
+                       names_stats ? " statistics" : "", scores.loss,
+                       scores_main_name(scores.of_masks), scores_main(&scores), more);
+    }
+    scores_free(&scores);
+    scores_free(&average);
+    return status;
+}
+
+static Status keep_best(Run *run, const json_t *scores, Error *error) {
+    int step = run->trainer.step;
+    BestBy by = run->job.config->eval.best_by;
+    bool counts = step < run->trainer.steps || run_evaluates_at(run, step);
+    Best after = best_after(run->best, step, scores, by), kept = counts ? after : run->best;
+    if (best_is_beaten(&run->best, scores, by)) {
+        if (writes_records(run) && !counts && best_top1(&run->best) >= 0)
+            TRY(run_folder_keep_best(&run->folder, error));
+        if (writes_records(run))
+            TRY(save(run, FILE_BEST, kept, best_top1(&after), error));
+        run->best_top1 = best_top1(&after);
+    }
+    run->best = kept;
+    return STATUS_OK;
+}
+
+Status run_measure(Run *run, Error *error) {
+    Trainer *trainer = &run->trainer;
+    Precise *precise = &run->precise;
+    precise_free(precise);
+    if (run_shipped_stats(run) != STATS_PRECISE)
+        return STATUS_OK;
+    net_release(&trainer->net);
+    TRY(precise_measure(precise, &run->job, trainer->optimizer.average, trainer->step, error));
+    for (size_t i = 0; i < run->job.model.registry.buffer_size; i++)
+        if (!isfinite(precise->own[i]) || (precise->average && !isfinite(precise->average[i])))
+            return trainer_diverge(trainer, "a precise statistic", trainer->step, error);
+    return net_allocate(&trainer->net, trainer->net.capacity, error);
+}
+
+Status run_evaluate(Run *run, Error *error) {
+    Job *job = &run->job;
+    json_decref(run->evaluations);
+    run->evaluations = json_array();
+    TRY(run_measure(run, error));
+    EvalStats kinds[EVAL_STATS_COUNT];
+    int count = job->data.val.count
+                    ? stats_scored(kinds, job->config, stats_age(job, run->trainer.step))
+                    : 0;
+    net_release(&run->trainer.net); /* so that evaluation fits wherever training does */
+    for (int i = 0; i < count; i++) {
+        TRY(evaluate_kind(run, kinds[i], error));
+        if (run->evaluation_due)
+            TRY(log_event(run, "eval", json_incref(json_array_get(run->evaluations, i)), error));
+    }
+    TRY(net_allocate(&run->trainer.net, run->trainer.net.capacity, error));
+    if (run->evaluation_due && count)
+        TRY(keep_best(run, json_array_get(run->evaluations, 0), error));
+    run->evaluation_due = false;
+    return STATUS_OK;
+}
+
+/* What the bits of a result depend on, besides the config. */
+static json_t *launch_json(const Job *job) {
+    ChoiceName precision = choice_name(precision_names, job->config->run.precision);
+    bool multiplies_bf16 =
+        job->config->run.precision == PRECISION_BF16 && job->kernels.bf16->multiplies_bf16;
+    return json_pack("{s:s, s:s, s:s, s:b, s:i}", "version", COHORT_VERSION, "isa",
+                     choice_name(kernel_set_names, job->kernels.isa).text, "precision",
+                     sizeof(real) == sizeof(double) ? "fp64" : precision.text, "multiplies_bf16",
+                     multiplies_bf16, "ranks", job->world->peers.count);
+}
+
+static void add_scores(json_t *result, const Run *run) {
+    const Trainer *trainer = &run->trainer;
+    Window window = {0};
+    for (int i = max_int(LAST_STEPS - divide_up(trainer->step, 10), 0); i < LAST_STEPS; i++)
+        window_add(&window, run->last_steps[i]);
+    json_object_set_new(result, "ended_by",
+                        json_string(trainer->step < trainer->steps ? "patience" : "length"));
+    json_object_set_new(result, "train_loss", json_measure(window.loss / window.weight));
+    json_object_set_new(result, "train_top1", json_measure(100 * window.correct / window.examples));
+    json_t *scores = json_array_get(run->evaluations, 0);
+    Best best = run->best;
+    /* The last evaluation, if it fell between two periods. */
+    if (scores && trainer->step == trainer->steps && best.latest_step != trainer->step)
+        best = best_after(best, trainer->step, scores, run->job.config->eval.best_by);
+    if (best.step)
+        json_object_update_new(result,
+                               json_pack("{s:i, s:f}", "best_step", (int)best.step, "best_epoch",
+                                         best.step / trainer->steps_per_epoch));
+    json_object_update(result, scores);
+    if (scores)
+        lineage_to_json(result, &run->job, run->job.data.seen_in_train);
+    json_object_set(result, "evaluations", run->evaluations);
+}
+
+static Status write_result(const Run *run, Error *error) {
+    const Config *config = run->job.config;
+    const char *outcome = run->trainer.diverged ? "diverged" : "finished";
+    const char *path = run->folder.paths[run->trainer.diverged ? FILE_DIVERGED : FILE_RESULT];
+    json_t *result =
+        json_pack("{s:s, s:i, s:f, s:i, s:i, s:f}", "status", outcome, "step", run->trainer.step,
+                  "epoch", run_epoch(run), "step_batch", step_batch(&config->batch), "norm_batch",
+                  norm_batch(&config->batch, &config->norm), "seconds",
+                  machine_seconds() - run->progress.start);
+    json_object_update_new(result, launch_json(&run->job));
+    if (!run->trainer.diverged)
+        add_scores(result, run);
+    FILE *file;
+    Status status = file_create(path, &file, error);
+    if (status == STATUS_OK) {
+        json_print(result, file);
+        status = file_close(path, file, error);
+    }
+    json_decref(result);
+    return status;
+}
+
+Status run_write_result(Run *run, Error *error) {
+    return writes_records(run) ? write_result(run, error) : STATUS_OK;
+}

@@ -1,0 +1,92 @@
+/* A run in progress: what train.c shares with the files that set it up and record it. */
+#pragma once
+
+#include "infer/shipping.h"
+#include "io/run_folder.h"
+#include "run/best.h"
+#include "train/progress.h"
+#include "train/trainer.h"
+
+#include <math.h>
+
+/* Sums of the training scores over some steps. */
+typedef struct {
+    double loss, weight, correct, examples; /* with masks, the last two count pixels */
+} Window;
+
+static inline void window_add(Window *window, Window more) {
+    window->loss += more.loss;
+    window->weight += more.weight;
+    window->correct += more.correct;
+    window->examples += more.examples;
+}
+
+/* result.json's training scores cover the last tenth of the run, up to this many steps. They are
+ * kept one by one, as --extend and train.patience move the end. */
+enum { LAST_STEPS = 200 };
+
+typedef struct {
+    Job job;
+    Trainer trainer;
+    RunFolder folder; /* on the first rank */
+    Progress progress;
+    /* The folder has a result. Its records then keep their bytes, and training goes on only to
+     * restore a last checkpoint that was lost. */
+    bool is_finished, needs_training;
+
+    bool evaluation_due; /* the last step's evaluation is yet to be done */
+    Best best;
+    double best_top1; /* of best.h5 */
+    /* Saved, so that resumed metrics are an unbroken run's. The newest step comes last. */
+    Window since_logged, last_steps[LAST_STEPS];
+    json_t *evaluations; /* the latest, one for each kind of statistics */
+    Precise precise;     /* the latest that a checkpoint is to hand on */
+    bool saved_precise;  /* the newest checkpoint holds some */
+    int logged_steps;    /* since the last metrics line, in this launch */
+    double logged_seconds;
+} Run;
+
+/* Opens everything, and resumes if the folder has a checkpoint. Close it whatever this returns. */
+Status run_open(Run *run, Config *config, bool may_extend, World *world, Error *error);
+void run_close(Run *run);
+
+/* Every rank calls these, and the first one writes. */
+Status run_log_step(Run *run, Error *error);
+/* Fills `precise`, if this step ships those. */
+Status run_measure(Run *run, Error *error);
+/* Also fills `evaluations`. If the evaluation was due, logs them and keeps best.h5. */
+Status run_evaluate(Run *run, Error *error);
+Status run_save(Run *run, Error *error);
+/* result.json, or diverged.json. */
+Status run_write_result(Run *run, Error *error);
+
+static inline double run_epoch(const Run *run) {
+    return (double)run->trainer.step / run->trainer.steps_per_epoch;
+}
+
+static inline EvalStats run_shipped_stats(const Run *run) {
+    return stats_shipped(run->job.config, stats_age(&run->job, run->trainer.step));
+}
+
+/* Whether `step` ends a period of this many steps. */
+static inline bool ends_period(int step, double period) {
+    return fmod(step, fmax(1, round(period))) == 0;
+}
+
+/* A run also logs and evaluates its last step. Where these two are false for that step, a longer
+ * run would not, so the records are made in a way that --extend can undo. */
+static inline bool run_logs_at(const Run *run, int step) {
+    int every = run->job.config->run.log_every;
+    return ends_period(step, every ? every : min_int(run->trainer.steps / 200, 100));
+}
+
+static inline bool run_evaluates_at(const Run *run, int step) {
+    return run->job.data.val.count &&
+           ends_period(step, run->job.config->eval.every * run->trainer.steps_per_epoch);
+}
+
+/* Every rank has the same scores, and so comes to the same answer. */
+static inline bool run_is_out_of_patience(const Run *run) {
+    int patience = run->job.config->train.patience;
+    return patience && run->best.misses >= patience && !run->evaluation_due;
+}

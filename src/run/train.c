@@ -1,0 +1,228 @@
+/* The training loop: when to step, log, evaluate, save and stop. */
+#include "run/train.h"
+
+#include "base/log.h"
+#include "base/machine.h"
+#include "base/memory.h"
+#include "base/process.h"
+#include "run/run.h"
+#include "run/warnings.h"
+
+#include <string.h>
+
+enum { SAVE_SECONDS = 600 };
+
+static void introduce(Run *run) {
+    const Job *job = &run->job;
+    const Config *config = job->config;
+    const BatchConfig *batch = &config->batch;
+    Shape shape = job->data.shape;
+    int ranks = job->world->peers.count;
+    NormType decoder = norm_of_decoder(&config->norm);
+    progress_print(&run->progress,
+                   "step batch %d (%d a device × %d device%s × %d accumulated), norm batch %d "
+                   "(norm.type %s%s%s)",
+                   step_batch(batch), batch->per_device, batch->devices, plural(batch->devices),
+                   batch->accumulate, norm_batch(batch, &config->norm),
+                   choice_name(norm_type_names, config->norm.type).text,
+                   decoder == config->norm.type ? "" : ", norm.decoder ",
+                   decoder == config->norm.type ? "" : choice_name(norm_type_names, decoder).text);
+    progress_print(
+        &run->progress,
+        "%s%s with %zu parameters; %d training and %d validation examples of %d×%d×%d in "
+        "%d classes",
+        config->model.decoder ? "a U-Net on " : "",
+        choice_name(architecture_names, config->model.arch).text,
+        model_parameter_count(&job->model), job->data.train.count, job->data.val.count,
+        shape.height, shape.width, shape.channels, job->model.classes);
+    progress_print(&run->progress,
+                   "%d step%s, %d an epoch, on %d rank%s × %d thread%s with %s kernels, into %s",
+                   run->trainer.steps, plural(run->trainer.steps), run->trainer.steps_per_epoch,
+                   ranks, plural(ranks), job->threads, plural(job->threads),
+                   choice_name(kernel_set_names, job->kernels.isa).text, config->run.dir);
+    Strings warnings = training_warnings(&run->trainer);
+    for (int i = 0; i < warnings.count; i++)
+        warning("%s", warnings.items[i]);
+    strings_free(&warnings);
+    EvalStats kinds[EVAL_STATS_COUNT];
+    int count = stats_scored(kinds, config, stats_age(job, run->trainer.step));
+    if (config->eval.stats.count &&
+        (count < config->eval.stats.count || kinds[0] != config->eval.stats.kinds[0]))
+        notice("skipping the kinds of eval.stats that norm.type=%s lacks",
+               choice_name(norm_type_names, config->norm.type).text);
+    if (run->trainer.step)
+        progress_print(&run->progress, "resuming after step %d", run->trainer.step);
+}
+
+/* What one launch keeps track of. */
+typedef struct {
+    int first_step;
+    double start, saved; /* times */
+    Window shown;        /* the steps since the status line */
+    double shown_images, shown_seconds;
+} Launch;
+
+static void show_progress(Run *run, Launch *launch) {
+    const Trainer *trainer = &run->trainer;
+    double pace = (machine_seconds() - launch->start) / (trainer->step - launch->first_step);
+    Window window = launch->shown;
+    double speed = launch->shown_images / launch->shown_seconds;
+    int decimals = speed < 100 ? 1 : 0;
+    progress_show(&run->progress,
+                  "step %d/%d  epoch %.2f  loss %.3f  %s %.1f%%  %.*f images/s  %s left",
+                  trainer->step, trainer->steps, run_epoch(run), window.loss / window.weight,
+                  run->job.config->data.segments ? "pixels right" : "top-1",
+                  100 * window.correct / window.examples, decimals, speed,
+                  duration_of(pace * (trainer->steps - trainer->step)).text);
+    launch->shown = (Window){0};
+    launch->shown_images = launch->shown_seconds = 0;
+}
+
+static Status take_step(Run *run, Launch *launch, StepSums *sums, Error *error) {
+    const Config *config = run->job.config;
+    double start = machine_seconds(), limit = 60 * config->run.max_minutes;
+    sums->requests[REQUEST_STOP] =
+        process.stop_requested || (limit && start - run->progress.start >= limit);
+    sums->requests[REQUEST_SAVE] =
+        !config->run.checkpoint_every && start - launch->saved >= SAVE_SECONDS;
+    int step = run->trainer.step + 1;
+    bool is_last = step == run->trainer.steps;
+    run->trainer.optimizer.wants_gradient_norm = is_last || run_logs_at(run, step);
+    TRY(trainer_step(&run->trainer, sums, error));
+    double seconds = machine_seconds() - start;
+    Window scores = {sums->totals.loss, sums->totals.weight, sums->totals.correct,
+                     sums->totals.count};
+    window_add(&run->since_logged, scores);
+    window_add(&launch->shown, scores);
+    memmove(run->last_steps, run->last_steps + 1, (LAST_STEPS - 1) * sizeof(Window));
+    run->last_steps[LAST_STEPS - 1] = scores;
+    run->logged_steps++;
+    run->logged_seconds += seconds;
+    launch->shown_images += step_batch(&config->batch);
+    launch->shown_seconds += seconds;
+    if (progress_is_due(&run->progress) || is_last)
+        show_progress(run, launch);
+    return STATUS_OK;
+}
+
+/* A checkpoint that is saved before its evaluation has ended is marked `evaluation_due`, and a run
+ * that resumes from it begins with that evaluation. */
+static Status evaluate_safely(Run *run, bool is_saved, Error *error) {
+    Status status = run_evaluate(run, error);
+    /* Again, to clear the mark; or because the run ends here. */
+    if (status == STATUS_OK && (is_saved || run_is_out_of_patience(run)))
+        return run_save(run, error);
+    /* So that the training is not lost. */
+    if (status != STATUS_OK && !is_saved && !run->trainer.diverged)
+        TRY(run_save(run, error));
+    return status;
+}
+
+/* A run that asks for precise statistics also has them in the checkpoints between evaluations,
+ * unless a signal or the clock leaves no time to measure them. */
+static Status save_step(Run *run, bool is_urgent, Error *error) {
+    bool measures = !is_urgent && !run->evaluation_due && run->job.config->eval.stats.count;
+    Status status = measures ? run_measure(run, error) : STATUS_OK;
+    if (!run->trainer.diverged)
+        TRY(run_save(run, error));
+    return status;
+}
+
+/* Only the first rank writes files. The others go on to peers_wait, which returns its error. */
+static Status end_step(Run *run, bool saves, bool is_urgent, Error *error) {
+    Trainer *trainer = &run->trainer;
+    bool is_last = trainer->step == trainer->steps;
+    bool logs = is_last || run_logs_at(run, trainer->step);
+    bool ends_with_one = run->job.data.val.count || run_shipped_stats(run) == STATS_PRECISE;
+    run->evaluation_due = (is_last && ends_with_one) || run_evaluates_at(run, trainer->step);
+    if (!logs && !saves && !run->evaluation_due)
+        return STATUS_OK;
+    if (saves || run->evaluation_due)
+        TRY(trainer_check_weights(trainer, error));
+    if (logs)
+        TRY(run_log_step(run, error));
+    if (saves)
+        TRY(save_step(run, is_urgent, error));
+    if (run->evaluation_due)
+        TRY(evaluate_safely(run, saves, error));
+    return peers_wait(&run->job.world->peers, error);
+}
+
+static bool goes_on(const Run *run) {
+    return run->trainer.step < run->trainer.steps && !run_is_out_of_patience(run);
+}
+
+static Status train_to_the_end(Run *run, Error *error) {
+    const Config *config = run->job.config;
+    Trainer *trainer = &run->trainer;
+    if (run->evaluation_due) {
+        TRY(evaluate_safely(run, true, error));
+        TRY(peers_wait(&run->job.world->peers, error));
+    }
+    int save_every =
+        config->run.checkpoint_every ? config->run.checkpoint_every : trainer->steps_per_epoch;
+    Launch launch = {trainer->step, .start = machine_seconds(), .saved = machine_seconds()};
+    while (goes_on(run)) {
+        StepSums sums = {0};
+        TRY(take_step(run, &launch, &sums, error));
+        bool stops = sums.requests[REQUEST_STOP] ||
+                     trainer->step - launch.first_step == config->run.stop_after_steps;
+        bool saves = stops || sums.requests[REQUEST_SAVE] || trainer->step == trainer->steps ||
+                     ends_period(trainer->step, save_every);
+        TRY(end_step(run, saves, sums.requests[REQUEST_STOP], error));
+        if (saves)
+            launch.saved = machine_seconds();
+        if (stops && goes_on(run))
+            return STATUS_STOPPED;
+    }
+    return STATUS_OK;
+}
+
+static Status train_and_finish(Run *run, Error *error) {
+    introduce(run);
+    TRY(train_to_the_end(run, error));
+    /* The last step was taken in an earlier launch, which may have had another eval.stats. */
+    if (!run->evaluations)
+        TRY(run_evaluate(run, error));
+    bool ships_precise = run_shipped_stats(run) == STATS_PRECISE;
+    if (!run->is_finished && ships_precise != run->saved_precise)
+        TRY(run_save(run, error));
+    TRY(run_write_result(run, error));
+    if (run->trainer.step < run->trainer.steps)
+        progress_print(&run->progress,
+                       "train.patience ends the run after step %d of %d: no better %s in %.0f "
+                       "evaluation%s; the best weights are in %s",
+                       run->trainer.step, run->trainer.steps,
+                       choice_name(best_by_names, run->job.config->eval.best_by).text,
+                       run->best.misses, plural((int)run->best.misses),
+                       run->folder.paths[FILE_BEST]);
+    progress_print(&run->progress, "finished in %s: %s",
+                   duration_of(machine_seconds() - run->progress.start).text,
+                   run->folder.paths[FILE_CHECKPOINT]);
+    return STATUS_OK;
+}
+
+static Status train_run(Config *config, bool may_extend, World *world, Error *error) {
+    Run run;
+    Status status = run_open(&run, config, may_extend, world, error);
+    if (status == STATUS_OK && run.needs_training)
+        status = train_and_finish(&run, error);
+    else if (status == STATUS_OK)
+        progress_print(&run.progress, "the run is already finished; see %s",
+                       run.folder.paths[FILE_RESULT]);
+    if (status == STATUS_STOPPED && run.needs_training)
+        error_set(error, "stopped after step %d of %d, saved in %s; run the same command to go on",
+                  run.trainer.step, run.trainer.steps, config->run.dir);
+    if (run.trainer.diverged)
+        run_write_result(&run, &(Error){0}); /* the first error stands */
+    run_close(&run);
+    return status;
+}
+
+Status train(Config *config, World *world, Error *error) {
+    return train_run(config, false, world, error);
+}
+
+Status train_extending(Config *config, World *world, Error *error) {
+    return train_run(config, true, world, error);
+}
