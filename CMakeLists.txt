@@ -90,7 +90,7 @@ function(cohort_messages name)
   target_link_libraries(${name}-messages PUBLIC PkgConfig::PROTOBUF_C)
 endfunction()
 
-foreach(folder base core models dist io data config exchange train infer run study cli)
+foreach(folder base core models dist io data config exchange tasks train infer run study cli)
   add_subdirectory(src/${folder})
 endforeach()
 include(cmake/packaging.cmake)

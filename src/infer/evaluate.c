@@ -115,6 +115,7 @@ Status evaluate_weights(Scores *scores, Job *job, Weights weights, const Dataset
         (Weights){weights.parameters, allocate(registry->buffer_size, sizeof(double))};
     memcpy(registry->weights.buffers, weights.buffers, registry->buffer_size * sizeof(double));
     *scores = scores_create(how.stats, job->model.classes, how.confusion);
+    scores->task = task_of(job->config);
     scores->of_masks = job->config->data.segments;
     scores->wants_miou_error = scores->of_masks && how.miou_error;
     bool own_batches = how.stats == STATS_BATCH;

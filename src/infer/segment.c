@@ -4,9 +4,9 @@
 #include "core/layers/layers.h"
 #include "data/index/history.h"
 #include "data/transforms/normalise.h"
-#include "infer/logits.h"
 #include "infer/predict.h"
 #include "infer/tiles.h"
+#include "tasks/masks/logits.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "infer/logits.h"
+#include "tasks/masks/logits.h"
 
 #include "base/memory.h"
 #include "core/loss.h"

@@ -1,8 +1,8 @@
-#include "infer/scores.h"
+#include "tasks/scores.h"
 
 #include "base/memory.h"
 #include "core/loss.h"
-#include "infer/logits.h"
+#include "tasks/masks/logits.h"
 
 #include <math.h>
 #include <stdlib.h>

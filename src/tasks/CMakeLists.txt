@@ -1,0 +1,1 @@
+cohort_folder(tasks USES config dist models data io core LINKS PkgConfig::JANSSON)
