@@ -8,8 +8,8 @@
 #include "data/labels/masks/masks.h"
 #include "data/pictures/preview.h"
 #include "infer/evaluate.h"
+#include "infer/logits.h"
 #include "infer/trained.h"
-#include "tasks/masks/logits.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,0 +1,3 @@
+#pragma once
+
+#include "tasks/masks/logits.h"
