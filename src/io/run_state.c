@@ -16,8 +16,8 @@
 enum { LOCK_ATTEMPTS = 30, LOCK_PAUSE_MICROSECONDS = 100000 };
 
 static const char *const NAMES[RUN_FILE_COUNT] = {
-    "checkpoint.h5", "checkpoint.prev.h5", "best.h5",       "best.prev.h5", "config.yaml",
-    "metrics.jsonl", "result.json",        "diverged.json", ".lock"};
+    "checkpoint.h5", "checkpoint.prev.h5", "best.h5",       "best.prev.h5",  "config.yaml",
+    "metrics.jsonl", "result.json",        "diverged.json", "data-index.h5", ".lock"};
 
 char *run_file_path(const char *dir, RunFile file) {
     return format_text("%s/%s", dir, NAMES[file]);

@@ -15,6 +15,7 @@ typedef enum {
     FILE_METRICS,
     FILE_RESULT,
     FILE_DIVERGED,
+    FILE_INDEX,
     FILE_LOCK,
     RUN_FILE_COUNT,
     NO_FILE = -1,

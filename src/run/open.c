@@ -1,5 +1,6 @@
 /* Setting a run up: afresh, or from its folder's checkpoint. */
 #include "base/log.h"
+#include "data/index/stored.h"
 #include "exchange/state.h"
 #include "infer/evaluate.h"
 #include "io/files.h"
@@ -229,6 +230,8 @@ static Status open_from(Run *run, const RunContents *contents, const char *path,
         if (extends)
             TRY(store_extension(run, error));
         TRY(start_files(run, error));
+        if (!path)
+            TRY(index_write(&job->data, run->folder.paths[FILE_INDEX], error));
     }
     return peers_wait(&job->world->peers, error);
 }

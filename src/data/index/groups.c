@@ -168,3 +168,7 @@ Status groups_find(Groups *groups, const Data *data, const Dataset *set, Error *
         strings_free(&groups->names);
     return STATUS_OK;
 }
+
+void groups_free(Groups *groups) {
+    strings_free(&groups->names);
+}

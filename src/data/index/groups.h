@@ -8,5 +8,6 @@ typedef struct {
     const char *basis; /* borrowed: the value of data.group_by that gives them */
 } Groups;
 
-/* Free `names` whatever this returns. */
+/* Call groups_free whatever this returns. */
 Status groups_find(Groups *groups, const Data *data, const Dataset *set, Error *error);
+void groups_free(Groups *groups);

@@ -1,5 +1,6 @@
 #include "data/index/hold_out.h"
 
+#include "base/arena.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "core/random.h"
@@ -184,29 +185,34 @@ static void tell_of_units(const Dataset *set, const Groups *groups, const Units 
                path, units->look_alikes);
 }
 
+static void note_groups(const Dataset *set, const Strings *names) {
+    for (int i = 0; i < names->count; i++) {
+        size_t length = strlen(names->items[i]);
+        set->source->identities[set->members[i]].group =
+            length ? hash_bytes(names->items[i], length, 0) : 0;
+    }
+}
+
 Status hold_out_units(Data *data, const DataRequest *request, Error *error) {
     const Dataset *set = &data->train;
     const DataConfig *config = data->config;
-    Groups groups;
-    Status status = groups_find(&groups, data, set, error);
-    if (status == STATUS_OK) {
-        Units units =
-            units_find(set, &groups, !config->group_by || strcmp(config->group_by, "none") != 0);
-        Place *queue = queue_units(set, &units);
-        Choice wanted = choose(set, queue, config->val_fraction, &(Hashes){0});
-        Choice choice = choose(set, queue, config->val_fraction, &request->trained_on);
-        if (!wanted.count)
-            status = refuse_single_units(data, &groups, &units, error);
-        else if (request->audit == AUDIT_TO_TRAIN)
-            status = check_enough_unseen(data, &choice, &wanted, error);
-        if (status == STATUS_OK && request->audit != AUDIT_TO_SCORE && !config->audited)
-            tell_of_units(set, &groups, &units);
-        move_to_val(data, choice.held);
-        choice_free(&choice);
-        choice_free(&wanted);
-        free(queue);
-        free(units.first);
-    }
-    strings_free(&groups.names);
-    return status;
+    SCOPED(groups_free) Groups groups = {0};
+    TRY(groups_find(&groups, data, set, error));
+    note_groups(set, &groups.names);
+    Units units =
+        units_find(set, &groups, !config->group_by || strcmp(config->group_by, "none") != 0);
+    Place *queue = queue_units(set, &units);
+    SCOPED(choice_free) Choice wanted = choose(set, queue, config->val_fraction, &(Hashes){0});
+    SCOPED(choice_free)
+    Choice choice = choose(set, queue, config->val_fraction, &request->trained_on);
+    free(queue);
+    free(units.first);
+    if (!wanted.count)
+        return refuse_single_units(data, &groups, &units, error);
+    if (request->audit == AUDIT_TO_TRAIN)
+        TRY(check_enough_unseen(data, &choice, &wanted, error));
+    if (request->audit != AUDIT_TO_SCORE && !config->audited)
+        tell_of_units(set, &groups, &units);
+    move_to_val(data, choice.held);
+    return STATUS_OK;
 }

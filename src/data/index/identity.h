@@ -14,6 +14,9 @@ typedef struct {
 /* Plain bytes, so that an array of them can be sent to other ranks or stored. */
 typedef struct Identity {
     uint64_t hash; /* of the decoded pixels: the same for exact copies */
+    uint64_t size,
+        time;       /* of its file just before it was read: bytes, and nanoseconds since 1970 */
+    uint64_t group; /* a hash of its group's name, if a part is held out; or 0 */
     /* Only if a part is to be held out. Each view is moved by 1/32 of the image against the others,
      * so some pair of them still fits if a near-copy has moved a little. */
     Sketch views[VIEWS];

@@ -10,6 +10,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -29,19 +30,30 @@ void data_progress(const DataProgress *progress, const char *task, int done, int
         progress->report(progress->context, task, done, total);
 }
 
-static Identity identify(const Scan *scan, const Image *image) {
-    Identity identity = {.hash = image_hash(image)};
+/* Before the reading, so that a file that changes meanwhile never passes for unchanged. */
+static void note_size_and_time(const Source *source, const char *path, int first, int end) {
+    struct stat about;
+    if (!source->identities || stat(path, &about) != 0)
+        return;
+    for (int i = first; i < end; i++) {
+        source->identities[i].size = about.st_size;
+        source->identities[i].time =
+            about.st_mtim.tv_sec * UINT64_C(1000000000) + about.st_mtim.tv_nsec;
+    }
+}
+
+static void identify(const Scan *scan, const Image *image, Identity *identity) {
+    identity->hash = image_hash(image);
     if (scan->source->config->val_fraction > 0 && !is_synthetic(scan->source->path) &&
         scan->request->began_with == RELEASE_CURRENT)
-        image_sketch(image, identity.views);
-    return identity;
+        image_sketch(image, identity->views);
 }
 
 static void record(const Scan *scan, int index, const Image *image, Dropped dropped) {
     if (index >= scan->first && index < scan->end) {
         scan->source->facts[index] = facts_of(image);
         if (scan->source->identities)
-            scan->source->identities[index] = identify(scan, image);
+            identify(scan, image, &scan->source->identities[index]);
         if (scan->source->traits)
             scan->source->traits[index] = traits_of(image, dropped);
     }
@@ -52,6 +64,7 @@ static void scan_file(const Scan *scan, int index) {
     Source *source = scan->source;
     Decoded decoded = {0};
     Error unused;
+    note_size_and_time(source, source->files.items[index], index, index + 1);
     Status status = source->images ? source_read(source, index, &decoded.image, &unused)
                                    : image_file_decode(source->files.items[index], source->config,
                                                        &decoded, &unused);
@@ -118,6 +131,7 @@ static Status scan_array(const Scan *scan, Error *error) {
     int chunk = max_int((int)fmin(source->chunk, (double)cache->room / 2 / bytes), 1);
     int block = chunk * (int)fmax(BLOCK_BYTES / (chunk * bytes), 1);
     cache->room -= (int64_t)(block * bytes);
+    note_size_and_time(source, source->path, scan->first, scan->end);
 
     /* Bulk reading is far quicker than example by example, so each peer takes all that it can. */
     bool fits = cache_fits(cache, source), spools = !fits && source->slow_to_seek;
