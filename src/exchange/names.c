@@ -91,6 +91,10 @@ static Strings find_prefixes(const Arrays *tensors, const char *landmark) {
     return prefixes;
 }
 
+bool name_is_of_classifier(const char *name) {
+    return name_has_prefix(name, "fc") || strcmp(name, "bias2") == 0; /* Fixup's, before fc */
+}
+
 static bool may_be_classifier(const char *new_name) {
     return !new_name || name_has_prefix(new_name, "fc");
 }

@@ -37,7 +37,7 @@ typedef struct {
 } Comparison;
 
 static bool is_compared(const char *name, int rank, int least_rank, const Evidence *evidence) {
-    if (name_has_prefix(name, "fc") && (evidence->reset || evidence->is_encoder))
+    if (name_is_of_classifier(name) && (evidence->reset || evidence->is_encoder))
         return false;
     return rank >= least_rank && !(evidence->reset && name_has_any_prefix(name, evidence->reset));
 }

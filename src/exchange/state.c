@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "exchange/names.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -45,6 +46,7 @@ bool weights_have_statistics(const Arrays *tensors) {
 
 bool state_may_lack(const Tensor *tensor, const Arrays *tensors, const Strings *reset) {
     return tensor->role == ROLE_COUNTER ||
+           (reset && name_is_of_classifier(tensor->name) && !arrays_find(tensors, "fc.weight")) ||
            (reset && text_ends_with(tensor->name, ".tau") && weights_have_statistics(tensors));
 }
 

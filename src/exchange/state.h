@@ -17,9 +17,9 @@ Status state_load_optimizer(Optimizer *optimizer, const Checkpoint *checkpoint, 
 
 /* Whether they include BatchNorm's running statistics. */
 bool weights_have_statistics(const Arrays *tensors);
-/* The two exceptions of state_load. A file may lack num_batches_tracked, as those from before
- * PyTorch 0.4.1 do. And BatchNorm's weights can start another norm, which then gets its own extra
- * parameters fresh, and ignores the running statistics if it keeps none. */
+/* The exceptions of state_load. A file may lack num_batches_tracked, as those from before PyTorch
+ * 0.4.1 do, and initial weights may lack a classifier. BatchNorm's weights can start another norm,
+ * which gets its own extra parameters fresh, and ignores running statistics if it keeps none. */
 bool state_may_lack(const Tensor *tensor, const Arrays *tensors, const Strings *reset);
 bool state_may_ignore(const char *name, const Registry *registry, const Strings *reset);
 

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "exchange/names.h"
 #include "exchange/state.h"
 
 #include <stdlib.h>
@@ -47,7 +48,7 @@ void unet_split(Arrays *tensors, Arrays *decoder) {
 
 void unet_join(Arrays *tensors, Arrays *decoder) {
     for (Array *array = tensors->items; array < tensors->items + tensors->count; array++)
-        if (name_has_prefix(array->name, "fc")) {
+        if (name_is_of_classifier(array->name)) {
             array_free(array);
         } else {
             rename_array(array, format_text("encoder.%s", array->name));

@@ -38,13 +38,13 @@ double drift_overall(const TrackedNorms *norms, const double *stored, const doub
 
 double drift_initial_share(const TrackedNorms *norms, const double *stored,
                            const double *measured) {
-    enum { PERCENT = 100 };
+    enum { HUNDRED = 100 };
     double best = 0, least = drift_overall(norms, stored, measured) / 2;
-    for (int percent = 1; percent <= PERCENT; percent++) {
-        double left = overall_from_blend(norms, stored, measured, (double)percent / PERCENT);
+    for (int percent = 1; percent <= HUNDRED; percent++) {
+        double left = overall_from_blend(norms, stored, measured, (double)percent / HUNDRED);
         if (left < least) {
             least = left;
-            best = (double)percent / PERCENT;
+            best = (double)percent / HUNDRED;
         }
     }
     return best;
