@@ -1,11 +1,11 @@
 #!/bin/bash
 # Fuzzes our parsers with libFuzzer and the sanitizers. Needs Debian's clang and libclang-rt-dev.
-#   scripts/dev/fuzz.sh [SECONDS [TARGET...]]     by default 60 for each of config idx cifar safetensors
+#   scripts/dev/fuzz.sh [SECONDS [TARGET...]]     by default 60 for each folder of tests/fuzz/seeds
 # The corpus grows in build-fuzz/corpus, and an input that fails is left in build-fuzz/findings.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 root=$PWD seconds=${1:-60} targets=("${@:2}")
-((${#targets[@]})) || targets=(config idx cifar safetensors)
+((${#targets[@]})) || mapfile -t targets < <(ls tests/fuzz/seeds)
 
 cmake -S . -B build-fuzz -DCMAKE_C_COMPILER=clang -DCMAKE_C_FLAGS=-fsanitize=fuzzer-no-link \
     -DCOHORT_SANITIZE=ON -DCOHORT_OPENMP=OFF -DCOHORT_FUZZ=ON >/dev/null

@@ -1,7 +1,8 @@
 # scripts/dev/fuzz.sh links the targets with libFuzzer. Otherwise each is a test that replays its seeds.
 option(COHORT_FUZZ "Link tests/fuzz with libFuzzer" OFF)
 
-foreach(name config idx cifar safetensors)
+file(GLOB names RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/seeds CONFIGURE_DEPENDS seeds/*)
+foreach(name ${names})
   add_executable(fuzz_${name} fuzz_${name}.c fuzz.c)
   target_link_libraries(fuzz_${name} config PkgConfig::JANSSON)
   if(COHORT_FUZZ)

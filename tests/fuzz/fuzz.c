@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "data/data.h"
+#include "data/decode/decode.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -43,6 +44,21 @@ bool is_accepted(Status status, const Error *error) {
 
 int accepted_count(void) {
     return accepted;
+}
+
+void try_image(Input file) {
+    static const DataConfig CONFIGS[] = {{.background = BACKGROUND_WHITE}, {.keeps_indices = true}};
+    input_write(file, "image");
+    for (int i = 0; i < COUNT_OF(CONFIGS); i++) {
+        Image image;
+        Error error = {0};
+        if (!is_accepted(image_file_read("image", &CONFIGS[i], &image, &error), &error))
+            continue;
+        require(shape_size(image.shape) > 0, "an image has pixels");
+        /* AddressSanitizer checks that the samples are as many as the shape says. */
+        (void)((volatile uint8_t *)image.samples)[image_bytes(&image) - 1];
+        free(image.samples);
+    }
 }
 
 void try_data_set(const char *path) {

@@ -22,6 +22,8 @@ void require(bool holds, const char *promise);
 /* Whether the input was taken. If not, it must have been refused as bad, with a message. */
 bool is_accepted(Status status, const Error *error);
 
+/* Decodes an image file, to pixels and as a mask. */
+void try_image(Input file);
 /* Opens a data set and loads from it. */
 void try_data_set(const char *path);
 

@@ -1,0 +1,8 @@
+/* The input is a PBM, PGM or PPM file. */
+#include "fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+    if (size >= 1 && bytes[0] == 'P') /* other formats have other decoders */
+        try_image((Input){bytes, size});
+    return 0;
+}
