@@ -1,12 +1,9 @@
-#!/usr/bin/env python3
-"""Holds Cohort's decoding against Pillow, and its resizing and cutting against torchvision.
+"""Compare decoding with Pillow, and resizing and cropping with torchvision.
 
-Usage: scripts/dev/check_pixels.py [build/cohort]. Needs Pillow, torchvision and h5py.
 Each case is an image file that `cohort pack` reads; every sample must be the reference's.
 """
 
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -110,14 +107,14 @@ def reference_pixels(path: Path, keys: dict[str, Any]) -> np.ndarray:
     return np.atleast_3d(np.asarray(image))
 
 
-def agrees(cohort: str, case: Case) -> bool:
+def agrees(cohort: Path, case: Case) -> bool:
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "set", "class", f"image.{case.ending}")
         path.parent.mkdir(parents=True)
         case.image.save(path, **case.saved_with)
         packed = f"{scratch}/packed.h5"
         overrides = [f"data.{key}={value}" for key, value in case.keys.items()]
-        command = [cohort, "pack", f"{scratch}/set", packed, *overrides]
+        command = [str(cohort), "pack", f"{scratch}/set", packed, *overrides]
         result = subprocess.run(command, capture_output=True, text=True, check=False)
         if result.returncode != 0:
             print(result.stderr, end="")
@@ -126,15 +123,10 @@ def agrees(cohort: str, case: Case) -> bool:
             return np.array_equal(file["images"][0], reference_pixels(path, case.keys))
 
 
-def main() -> int:
-    cohort = sys.argv[1] if len(sys.argv) > 1 else "build/cohort"
+def check(cohort: Path) -> bool:
     cases = [*decoding_cases(), *orientation_cases(), *geometry_cases()]
     failures = [case for case in cases if not agrees(cohort, case)]
     for case in failures:
         print("differs:", case.image.mode, case.ending, case.saved_with, case.keys)
     print(f"{len(cases) - len(failures)} of {len(cases)} files give the reference's samples")
-    return 1 if failures else 0
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    return not failures

@@ -1,16 +1,10 @@
-#!/usr/bin/env python3
 """Check `import`, `predict` and `export` against timm and Transformers, on real weights.
 
 Each model is imported from its hub folder with no other setting. Cohort and the model's own
-library then get the same image files, and each does its own preprocessing. Needs torch,
-torchvision, timm, transformers, safetensors and Pillow, and downloads 250 MB.
+library then get the same image files, and each does its own preprocessing.
 """
 
-import argparse
 import csv
-import subprocess
-import sys
-import tempfile
 from pathlib import Path
 
 import timm
@@ -21,6 +15,8 @@ from PIL import Image
 from safetensors.torch import load_file
 from torchvision.transforms import functional
 
+from . import run
+
 MODELS = {
     "timm/resnet18.a1_in1k": "resnet18",
     "timm/resnet50.a1_in1k": "resnet50",
@@ -29,11 +25,6 @@ MODELS = {
 # Heights and widths of photos: landscape, portrait, 16:9, and one that has to be enlarged.
 SIZES = [(375, 500), (640, 427), (360, 640), (120, 160)]
 TOLERANCE = 1e-4
-
-
-def run(*command: object) -> str:
-    words = [str(word) for word in command]
-    return subprocess.run(words, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 def write_images(folder: Path) -> list[Path]:
@@ -81,8 +72,8 @@ def load_export(arch: str, path: Path, folded: bool) -> torch.nn.Module:
     return model.eval()
 
 
-def check(cohort: Path, name: str, hub: Path, work: Path) -> bool:
-    run(Path(__file__).resolve().parents[1] / "download-weights.sh", name, hub)
+def agrees(cohort: Path, name: str, hub: Path, work: Path) -> bool:
+    run(Path(__file__).resolve().parents[2] / "download-weights.sh", name, hub)
     paths = write_images(work)
     inputs, expected = run_own_library(name, hub / name, paths)
 
@@ -104,17 +95,7 @@ def check(cohort: Path, name: str, hub: Path, work: Path) -> bool:
     return passed
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cohort", nargs="?", type=Path, default=Path("build/cohort"))
-    parser.add_argument("--hub", type=Path, default=Path("data"), help="where the models are kept")
-    arguments = parser.parse_args()
-    cohort = arguments.cohort.resolve()
-    with tempfile.TemporaryDirectory() as work, torch.no_grad():
-        results = [check(cohort, name, arguments.hub, Path(work)) for name in MODELS]
-    print("passed" if all(results) else f"FAILED: the limit is {TOLERANCE}")
-    return 0 if all(results) else 1
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+@torch.no_grad()
+def check(cohort: Path, hub: Path) -> bool:
+    results = [agrees(cohort, name, hub, Path.cwd()) for name in MODELS]
+    return all(results)

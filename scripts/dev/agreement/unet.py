@@ -1,16 +1,11 @@
-#!/usr/bin/env python3
 """Check the U-Net against segmentation_models_pytorch's own, at its full width and in float64.
 
 Weights go both ways for each encoder, and one model is trained by both: at an odd size, with
-ignored pixels, accumulation, and SyncBN across two ranks. Needs scripts/requirements.txt.
+ignored pixels, accumulation, and SyncBN across two ranks.
 """
 
-import argparse
 import json
 import os
-import subprocess
-import sys
-import tempfile
 from pathlib import Path
 
 import h5py
@@ -20,16 +15,13 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional
 
+from . import run
+
 ENCODERS = ("resnet18", "resnet50", "resnext50_32x4d")
 CLASSES, IGNORED, HEIGHT, WIDTH = 11, 255, 67, 77
 MICRO_BATCH, ACCUMULATE, STEPS, RATE = 2, 2, 3, 0.01
 NORMALISE = ("data.mean=[0.5]", "data.std=[0.25]")
 TOLERANCE = 1e-9
-
-
-def run(*command: object) -> str:
-    words = [str(word) for word in command]
-    return subprocess.run(words, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 def write_set() -> tuple[Tensor, Tensor]:
@@ -91,24 +83,14 @@ def train(cohort: Path, images: Tensor, masks: Tensor) -> dict[str, float]:
     return {f"{ENCODERS[0]}, after {STEPS} steps": difference}
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cohort", nargs="?", type=Path, default=Path("build/cohort-f64"))
-    cohort = parser.parse_args().cohort.resolve()
+def check(cohort: Path) -> bool:
     torch.set_default_dtype(torch.float64)
     torch.manual_seed(0)
-    with tempfile.TemporaryDirectory() as work:
-        os.chdir(work)
-        images, masks = write_set()
-        differences = train(cohort, images, masks)
-        for encoder in ENCODERS:
-            differences |= exchange(cohort, encoder, images, masks)
+    images, masks = write_set()
+    differences = train(cohort, images, masks)
+    for encoder in ENCODERS:
+        differences |= exchange(cohort, encoder, images, masks)
+    torch.set_default_dtype(torch.float32)
     for name, difference in differences.items():
         print(f"{name}: differs by at most {difference:.1e}")
-    passed = all(difference <= TOLERANCE for difference in differences.values())
-    print("passed" if passed else f"FAILED: the limit is {TOLERANCE}")
-    return 0 if passed else 1
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    return all(difference <= TOLERANCE for difference in differences.values())
