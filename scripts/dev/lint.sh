@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Formatting, and static checks that include Clang's warnings without OpenMP.
+# Formatting, static checks, and a build with Clang and without OpenMP.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -15,16 +15,19 @@ git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
 .venv/bin/ruff format --check .
 .venv/bin/mypy
 
-# Most sources are compiled twice or more; one look at each is enough, and Clang's own flags are
-# the ones that clang-tidy understands.
 cmake -S . -B build-clang -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=None -DCOHORT_OPENMP=OFF \
     -DCOHORT_WERROR=ON
-cmake --build build-clang --parallel "$(nproc)" --target onnx-messages tensorboard-messages # for their headers
+cmake --build build-clang --parallel "$(nproc)"
+
+# Most sources are compiled in float and in double, and one look is enough. The kernels differ with
+# the instruction set and with bf16, so each of their float sets gets its own.
 mkdir -p build-clang/once
 python3 -c '
-import json, sys
-json.dump(list({entry["file"]: entry for entry in reversed(json.load(sys.stdin))}.values()), sys.stdout)
+import json, re, sys
+chosen = {}
+for entry in sorted(json.load(sys.stdin), key=lambda entry: "-DCOHORT_F64" in entry["command"]):
+    kernel_set = re.findall(r"-DKERNEL_SET=\w+|-DPAIRS", entry["command"])
+    chosen.setdefault((entry["file"], *kernel_set), entry)
+json.dump(list(chosen.values()), sys.stdout)
 ' <build-clang/compile_commands.json >build-clang/once/compile_commands.json
-# With the analyser's usual 225,000 states a function, this alone takes ten minutes of a core.
-git ls-files -z '*.c' | xargs -0 -P "$(nproc)" -n 4 clang-tidy --quiet -p build-clang/once \
-    --extra-arg={-Xclang,-analyzer-config,-Xclang,"max-nodes=${ANALYZER_STATES:-50000}"}
+git ls-files -z '*.c' | xargs -0 -P "$(nproc)" -n 4 clang-tidy --quiet -p build-clang/once
