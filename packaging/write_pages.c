@@ -1,13 +1,11 @@
 /* Run by the build: prints the manual page, or the tables of the bash completion. */
-#include "base/memory.h"
+#include "base/arena.h"
 #include "base/release.h"
-#include "base/text.h"
 #include "cli/cli.h"
 #include "config/reference.h"
 #include "config/spelling.h"
 #include "config/values.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* One line of roff, with `code` in bold. */
@@ -25,36 +23,34 @@ static void print_roff(const char *text) {
     putchar('\n');
 }
 
-/* Frees `term`. */
-static void print_item(char *term, const char *text) {
+static void print_item(const char *term, const char *text) {
     fputs(".TP\n\\fB", stdout);
     print_roff(term);
     fputs("\\fR", stdout);
     print_roff(text);
-    free(term);
 }
 
 static void print_command(const Command *command) {
     print_item(command_usage(command), command->summary);
     puts(".RS");
     for (int i = 0; i < MAX_FLAGS && command->flags[i].name; i++)
-        print_item(format_text("--%s", command->flags[i].name), command->flags[i].help);
+        print_item(flag_usage(&command->flags[i]), command->flags[i].help);
     puts(".RE");
 }
 
 static void print_option(const Option *option) {
-    char *text = reference_meaning(option), *values = value_describe(option);
-    text_append(&text, " Takes %s.", values);
-    print_item(format_text("%s=%s", option->key, option->preset), text);
-    free(text);
-    free(values);
+    char *meaning = arena_keep(reference_meaning(option)),
+         *values = arena_keep(value_describe(option));
+    print_item(arena_text("%s=%s", option->key, option->preset),
+               arena_text("%s Takes %s.", meaning, values));
 }
 
 static void print_manual(void) {
     puts(".TH COHORT 1 \"\" \"Cohort " COHORT_VERSION "\"\n.nh\n.ad l\n"
-         ".SH NAME\ncohort \\- train ResNets across MPI ranks, with switchable norms\n"
+         ".SH NAME\ncohort \\- train ResNets and U-Nets across MPI ranks, with switchable norms\n"
          ".SH SYNOPSIS\n[mpirun \\-np \\fIN\\fR] \\fBcohort\\fR \\fICOMMAND\\fR ...\n"
          ".br\n\\fBcohort\\fR [\\fICOMMAND\\fR] \\fB\\-\\-help\\fR\n"
+         ".br\n\\fBcohort help keys\\fR [\\fISECTION\\fR]\n"
          ".br\n\\fBcohort \\-\\-version\\fR\n"
          ".SH DESCRIPTION\nCohort trains convolutional networks on CPUs. A config says how many\n"
          "logical devices there are, and mpirun only how many processes share their work.\n"
@@ -79,7 +75,7 @@ static void print_completion(void) {
     fputs("\n_cohort_keys='", stdout);
     for (int i = 0; option_at(i); i++)
         printf(" %s=", option_at(i)->key);
-    puts("'");
+    printf("'\n_cohort_sections='%s'\n", key_sections(" "));
     for (int i = 0; command_at(i); i++) {
         const Command *command = command_at(i);
         printf("_cohort_flags[%s]='--help", command->name);
@@ -91,10 +87,9 @@ static void print_completion(void) {
     }
     for (int i = 0; option_at(i); i++) {
         const Option *option = option_at(i);
-        char *choices = option->choices ? choice_list(option->choices, " ") : NULL;
+        char *choices = option->choices ? arena_keep(choice_list(option->choices, " ")) : NULL;
         if (choices || option->type == OPTION_FLAG)
             printf("_cohort_values[%s]='%s'\n", option->key, choices ? choices : "true false");
-        free(choices);
     }
 }
 
@@ -103,5 +98,6 @@ int main(int argc, char **argv) {
         print_manual();
     else
         print_completion();
+    arena_release(0);
     return fflush(stdout) != 0 || ferror(stdout);
 }

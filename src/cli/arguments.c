@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 
+#include "base/arena.h"
 #include "base/memory.h"
 
 #include <getopt.h>
@@ -12,27 +13,30 @@ static int word_count(const Command *command) {
     return (command->words[0] != NULL) + (command->words[1] != NULL);
 }
 
-char *command_usage(const Command *command) {
-    char *usage;
-    size_t size;
-    FILE *out = open_memstream(&usage, &size);
-    fputs(command->name, out);
+char *command_synopsis(const Command *command) {
+    char *text = arena_text("%s", command->name);
     for (int i = 0; i < word_count(command); i++)
-        fprintf(out, " %s", command->words[i]);
-    fprintf(out, "%s%s", command->repeats_last ? "…" : "",
-            command->takes_overrides ? " [KEY=VALUE…]" : "");
-    for (const Flag *flag = command->flags; flag < command->flags + MAX_FLAGS && flag->name; flag++)
-        fprintf(out, " [--%s%s%s]", flag->name, flag->value ? " " : "",
-                flag->value ? flag->value : "");
-    fclose(out);
+        arena_append(&text, " %s", command->words[i]);
+    arena_append(&text, "%s%s", command->repeats_last ? "…" : "",
+                 command->takes_overrides ? " [KEY=VALUE…]" : "");
+    return text;
+}
+
+char *flag_usage(const Flag *flag) {
+    return arena_text("--%s%s%s", flag->name, flag->value ? " " : "",
+                      flag->value ? flag->value : "");
+}
+
+char *command_usage(const Command *command) {
+    char *usage = command_synopsis(command);
+    for (int i = 0; i < MAX_FLAGS && command->flags[i].name; i++)
+        arena_append(&usage, " [%s]", flag_usage(&command->flags[i]));
     return usage;
 }
 
 static Status misused(const Command *command, const char *problem, const char *word, Error *error) {
-    char *usage = command_usage(command);
-    error_set(error, "%s %s; the usage is: cohort %s", problem, word, usage);
-    free(usage);
-    return STATUS_BAD_INPUT;
+    return BAD_INPUT(error, "%s %s; the usage is: cohort %s", problem, word,
+                     command_usage(command));
 }
 
 static Status parse_flags(Arguments *arguments, int argc, char **argv, Error *error) {

@@ -33,7 +33,7 @@ struct Command {
      * or any `run` key, gets a notice instead, so that a script can give every command the same. */
     const char *const *only_keys, *const *idle_keys;
     Flag flags[MAX_FLAGS];
-    const char *summary;
+    const char *summary;      /* its first sentence stands in the list of commands, on one line */
     const OutputKind *writes; /* if its last word is a file to write; the others are inputs */
     /* Runs on every rank, which then agree on the status; or, if `alone`, on the first rank only,
      * in a world of its own. */
@@ -65,13 +65,14 @@ Status flag_number(const Arguments *arguments, const char *name, double least, d
 /* Holds the overrides to the command's `only_keys` and `idle_keys`. */
 Status overrides_check(const Arguments *arguments, Error *error);
 
-/* "data.size, run.threads" */
-typedef struct {
-    char text[1024];
-} KeyList;
-KeyList key_list(const char *const *keys);
+/* Texts for the help, the manual page and messages, all in the arena. */
+char *command_synopsis(const Command *command); /* "train CONFIG [KEY=VALUE…]" */
+char *command_usage(const Command *command);    /* the same with each flag */
+char *flag_usage(const Flag *flag);             /* "--ranks N" */
+char *key_list(const char *const *keys);        /* "data.size, run.threads" */
+char *key_sections(const char *separator);      /* "model, norm, …" */
 
-/* "train CONFIG [KEY=VALUE…]", for the caller to free. */
-char *command_usage(const Command *command);
 /* Of one command, or of the program if that is NULL. */
 void help_print(const Command *command);
+/* `cohort help WORDS`, which end with NULL. */
+Status help_answer(char **words, Error *error);

@@ -234,7 +234,7 @@ const Command DIAGNOSE_COMMAND = {
     .flags = {JSON_FLAG,
               {"examples", "N",
                "Score up to this many examples of each set (2000, or 100 with masks)."}},
-    .summary = "Finds out whether the weights or the running statistics are at fault. It also "
-               "takes whatever import takes.",
+    .summary = "Finds out why a model trains well and evaluates badly. It takes a checkpoint, or "
+               "whatever import takes.",
     .run = run,
 };

@@ -179,7 +179,6 @@ const Command EXPLAIN_COMMAND = {
     {"CONFIG"},
     .takes_overrides = true,
     .flags = {JSON_FLAG, {"ranks", "N", "Plan for this many ranks, not for those that run it."}},
-    .summary = "Trains nothing. Shows the batch sizes, who shares statistics, memory, traffic and "
-               "warnings.",
+    .summary = "Shows a job's batch sizes, memory, traffic and warnings. It trains nothing.",
     .run = run,
 };

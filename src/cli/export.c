@@ -30,8 +30,8 @@ const Command EXPORT_COMMAND = {
               {"ema", NULL, "Take the moving average that optim.ema kept."},
               FORCE_FLAG},
     .writes = &EXPORT_OUTPUT,
-    .summary = "Writes a checkpoint as a PyTorch state dict (OUT.safetensors) or as an ONNX model "
-               "(OUT.onnx).",
+    .summary = "Writes a model for PyTorch or ONNX. OUT.safetensors is a state dict, and OUT.onnx "
+               "an ONNX model.",
     .run = run,
     .alone = true,
 };

@@ -50,8 +50,8 @@ const Command IMPORT_COMMAND = {
     .only_keys = KEYS,
     .flags = {FORCE_FLAG},
     .writes = &CHECKPOINT_OUTPUT,
-    .summary = "Makes a checkpoint of a model's folder from the hub, or of weights in safetensors "
-               "or HDF5.",
+    .summary = "Makes a checkpoint of weights from PyTorch. It takes a model's folder from the "
+               "Hugging Face hub, safetensors or HDF5.",
     .run = run,
     .alone = true,
 };

@@ -128,7 +128,7 @@ const Command INSPECT_COMMAND = {
     "inspect",
     {"CHECKPOINT"},
     .flags = {JSON_FLAG},
-    .summary = "Verifies a checkpoint, and shows its progress, config and tensors.",
+    .summary = "Verifies a checkpoint and shows its progress, config and tensors.",
     .run = run,
     .alone = true,
 };

@@ -3,7 +3,6 @@
 #include "base/memory.h"
 #include "base/release.h"
 #include "base/terminal.h"
-#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/process/process.h"
 #include "io/files.h"
@@ -19,26 +18,33 @@ static bool has_word(char **argv, const char *word) {
     return false;
 }
 
-/* These need no MPI, so they work where it does not. */
-static bool answer_question(char **argv) {
+static bool asks_for_help(char **argv) {
+    return has_word(argv, "--help") || has_word(argv, "-h");
+}
+
+/* The help and the version need no MPI, so they work where it does not. */
+static Status answer_question(char **argv) {
+    Error error = {0};
+    Status status = STATUS_OK;
     if (has_word(argv, "--version"))
         printf("cohort %s (float%zu)\n", COHORT_VERSION, 8 * sizeof(real));
-    else if (has_word(argv, "--help") || has_word(argv, "-h"))
+    else if (asks_for_help(argv))
         help_print(command_find(argv[1]));
     else
-        return false;
-    return true;
+        status = help_answer(argv + 2, &error);
+    if (status != STATUS_OK)
+        notice("%s", error.message);
+    arena_release(0);
+    return status;
 }
 
 static Status require_same_command(const Arguments *arguments, World *world, Error *error) {
-    char *line = format_text("the command: cohort %s (float%zu) %s", COHORT_VERSION,
-                             8 * sizeof(real), arguments->command->name);
+    char *line = arena_text("the command: cohort %s (float%zu) %s", COHORT_VERSION,
+                            8 * sizeof(real), arguments->command->name);
     for (int i = 0; i < MAX_FLAGS; i++)
         if (arguments->flags[i])
-            text_append(&line, " --%s %s", arguments->command->flags[i].name, arguments->flags[i]);
-    Status status = peers_require_same(&world->peers, line, error);
-    free(line);
-    return status;
+            arena_append(&line, " --%s %s", arguments->command->flags[i].name, arguments->flags[i]);
+    return peers_require_same(&world->peers, line, error);
 }
 
 static Status claim_output(const Arguments *arguments, Error *error) {
@@ -74,8 +80,9 @@ static void *allocate_for_json(size_t size) {
 }
 
 int main(int argc, char **argv) {
-    if (answer_question(argv))
-        return STATUS_OK;
+    if (argc > 1 &&
+        (has_word(argv, "--version") || asks_for_help(argv) || strcmp(argv[1], "help") == 0))
+        return answer_question(argv);
     terminal_guard_stdout();
     /* Jansson would report running out of memory as a file that cannot be parsed. */
     json_set_alloc_funcs(allocate_for_json, free);

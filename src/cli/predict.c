@@ -176,9 +176,8 @@ const Command PREDICT_COMMAND = {
               {"tile", "N",
                "Segment N×N pixels at a time at most. By default, what fits into 2 GB."},
               FORCE_FLAG},
-    .summary = "Classifies image files, folders or data sets, and prints CSV: "
-               "path,class,probability. With a "
-               "U-Net, writes their masks.",
+    .summary = "Classifies or segments new images. It takes files, folders or data sets, and "
+               "prints CSV: path,class,probability. With a U-Net, it writes their masks.",
     .run = run,
     .alone = true,
 };

@@ -91,7 +91,7 @@ const Command PREVIEW_COMMAND = {
     .takes_overrides = true,
     .flags = {FORCE_FLAG},
     .writes = &PREVIEW_OUTPUT,
-    .summary = "Checks the data, and draws training examples as the net gets them.",
+    .summary = "Checks the data and draws training examples as the net gets them.",
     .run = run,
     .alone = true,
 };

@@ -36,7 +36,7 @@ const Command RECALIBRATE_COMMAND = {
     .idle_keys = TRAINING_KEYS,
     .flags = {FORCE_FLAG},
     .writes = &CHECKPOINT_OUTPUT,
-    .summary = "Writes a copy with statistics measured on data.train, or with eval.stats=adapt on "
-               "data.val.",
+    .summary = "Writes a copy of a model with new running statistics. They are measured on "
+               "data.train, or with eval.stats=adapt on data.val.",
     .run = run,
 };

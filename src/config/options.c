@@ -191,14 +191,14 @@ static const Option OPTIONS[] = {
      "Scales the short side to this many pixels, or the whole image to `[height, width]`.",
      FROM(1, MAX_SIDE), .blank = "native none auto"},
     {KEY(data.size), OPTION_SIZE, "native",
-     "Then a square or rectangle of this size is cut: the centre, unless an augmentation does the "
-     "cutting.",
+     "Then crops a square or rectangle of this size: the centre, unless an augmentation crops at "
+     "random.",
      FROM(1, MAX_SIDE), .blank = "native none auto"},
     {KEY(data.interpolation), OPTION_CHOICE, "bilinear",
      "The scaling filter, antialiased as in torchvision.", .choices = interpolation_names,
      .applies = &WITH_SCALING},
     {KEY(data.crop_rounding), OPTION_CHOICE, "even",
-     "How the centre cut halves an odd margin: to the even number as torchvision and timm do, or "
+     "How the centre crop halves an odd margin: to the even number as torchvision and timm do, or "
      "down as Transformers does.",
      .choices = crop_rounding_names, .applies = &WITH_CUT},
     {KEY(data.exif_orientation), OPTION_FLAG, "true", .help = "Turns photos upright."},
@@ -247,8 +247,9 @@ static const Option OPTIONS[] = {
     {KEY(optim.clip_norm), OPTION_NUMBER, "none", "The limit on the whole gradient's L2 norm.",
      ABOVE(0, INFINITY), .blank = "none"},
     {KEY(optim.ema), OPTION_NUMBER, "none",
-     "The decay, each step, of a moving average of parameters and buffers. It holds nothing of " "the start.", PROPER_FRACTION,
-     .blank = "none"},
+     "The decay, each step, of a moving average of parameters and buffers. It holds nothing of "
+     "the start.",
+     PROPER_FRACTION, .blank = "none"},
 
     {KEY(schedule.type), OPTION_CHOICE, "cosine", "How the rate falls over the run.",
      .choices = schedule_type_names},

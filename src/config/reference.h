@@ -6,9 +6,9 @@
 
 #include <stdio.h>
 
-/* Every key with its default, meaning and values, wrapped for a terminal. */
-void reference_print_text(FILE *out);
-/* The same as a Markdown table for each section, as in docs/config.md. */
+/* Whether option `index` is the first of its section. */
+bool reference_starts_section(int index);
+/* Every key with its default, values and meaning, in a table for each section: docs/config.md. */
 void reference_print_markdown(FILE *out);
 
 /* A key's help, then when it applies and what it replaces, for the caller to free. */

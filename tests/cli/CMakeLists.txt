@@ -1,6 +1,7 @@
 cohort_test(sweep)
 cohort_test(sweep_release)
 cohort_test(usage)
+cohort_test(help USES config)
 cohort_test(pack_predict USES data SOURCES ../data/fixtures.c
   LINKS HDF5::HDF5 PkgConfig::IMAGES)
 cohort_test(report_pages USES data SOURCES ../data/fixtures.c

@@ -40,19 +40,6 @@ static void the_page_is_up_to_date(void **state) {
         fail_msg("docs/config.md is out of date; run %s --rewrite", program_invocation_name);
 }
 
-static void the_help_shows_every_key_within_80_columns(void **state) {
-    (void)state;
-    char *help = printed(reference_print_text);
-    for (int i = 0; option_at(i); i++) {
-        char *heading = format_text("  %s=%s\n", option_at(i)->key, option_at(i)->preset);
-        assert_contains(help, heading);
-        free(heading);
-    }
-    for (const char *line = help; *line; line += strcspn(line, "\n") + 1)
-        assert_in_range(strcspn(line, "\n"), 0, 80);
-    free(help);
-}
-
 int main(int argc, char **argv) {
     if (argc == 2 && strcmp(argv[1], "--rewrite") == 0) {
         char *fresh = fresh_page();
@@ -62,7 +49,6 @@ int main(int argc, char **argv) {
     }
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_page_is_up_to_date),
-        cmocka_unit_test(the_help_shows_every_key_within_80_columns),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -25,6 +25,7 @@ static void the_manual_has_every_key(void **state) {
     for (int i = 0; option_at(i); i++)
         assert_contains(page, option_at(i)->key);
     assert_contains(page, "sweep SWEEP [KEY=VALUE…] [\\-\\-dry\\-run]");
+    assert_contains(page, "cohort help keys");
     free(page);
 }
 
@@ -45,6 +46,8 @@ static void commands_flags_keys_and_choices_are_completed(void **state) {
     assert_string_equal(completions("cohort sweep --d"), "--dry-run");
     assert_string_equal(completions("cohort train c.yaml norm.ty"), "norm.type=");
     assert_string_equal(completions("cohort train c.yaml norm.type=r"), "rms renorm");
+    assert_string_equal(completions("cohort help k"), "keys");
+    assert_string_equal(completions("cohort help keys o"), "optim");
     /* Where a file belongs, it is left to bash. */
     assert_string_equal(completions("cohort train da"), "");
     assert_string_equal(completions("cohort pack photos da"), "");
