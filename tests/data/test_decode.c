@@ -1,4 +1,4 @@
-/* Single image files. scripts/dev/check_pixels.py holds many more kinds against Pillow. */
+/* Single image files. scripts/dev/check_agreement.py compares many more kinds with Pillow. */
 #include "fixtures.h"
 
 #include "core/random.h"
