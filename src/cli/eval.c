@@ -1,10 +1,10 @@
+#include "base/arena.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "infer/score_trained.h"
 #include "train/lineage.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { MAX_PRINTED_CONFUSION = 20 };
@@ -23,42 +23,47 @@ static void print_json_confusion(const Scores *scores) {
 
 static void print_json(const Scores *scores, const Scores *average, const Job *job) {
     const Strings *names = &job->data.class_names;
-    json_t *json = scores_json(scores, average), *per_class = json_array();
+    json_t *json = arena_keep_json(scores_json(scores, average)), *per_class = json_array();
     lineage_to_json(json, job, job->lineage_is_lost ? -1 : job->data.seen_by_model);
 
     for (int c = 0; c < scores->classes; c++) {
-        ClassScores own = class_scores(scores->per_class[c]);
-        json_t *row =
-            json_pack("{s:o, s:I, s:o, s:o, s:o}", "class", text_as_json(names->items[c]), "count",
-                      (json_int_t)scores->per_class[c].examples, "recall", json_measure(own.recall),
-                      "precision", json_measure(own.precision), "f1", json_measure(own.f1));
-        if (scores->of_masks)
-            json_object_set_new(row, "iou", json_measure(own.iou));
+        json_t *row = json_pack("{s:o, s:I}", "class", text_as_json(names->items[c]), "count",
+                                (json_int_t)scores->per_class[c].examples);
+        for (const ScoreColumn *column = scores->task->class_scores; column->field; column++)
+            json_object_set_new(row, column->field, json_measure(class_score_of(scores, c, column)));
         json_array_append_new(per_class, row);
     }
     json_object_set_new(json, "per_class", per_class);
-    char *text = json_dumps(json, JSON_LAYOUT);
+    char *text = arena_keep(json_dumps(json, JSON_LAYOUT));
     printf("%.*s,\n  \"confusion\": ", (int)(strlen(text) - strlen("\n}")), text);
     print_json_confusion(scores);
     puts("\n}");
-    free(text);
-    json_decref(json);
 }
 
-static void print_percent(double value) {
-    if (isnan(value))
-        printf("%11s", "-");
-    else
-        printf("%10.2f%%", value);
+static void print_summary(const char *title, const Scores *scores) {
+    const char *before = title;
+    for (const ScoreColumn *column = scores->task->scores; column->field; column++)
+        if (column->label) {
+            printf("%s%s %s", before, column->label, score_text(column, score_of(scores, column)).text);
+            before = "  ";
+        }
+    putchar('\n');
 }
 
-static void print_summary(const char *label, const Scores *scores) {
-    if (scores->of_masks)
-        printf("%smIoU %.2f%%  Dice %.2f%%  pixel accuracy %.2f%%  loss %.4f\n", label,
-               scores->miou, scores->dice, scores->top1, scores->loss);
-    else
-        printf("%stop-1 %.2f%%  top-5 %.2f%%  balanced accuracy %.2f%%  loss %.4f\n", label,
-               scores->top1, scores->top5, scores->balanced_accuracy, scores->loss);
+/* It leaves out a class that has no score at all. */
+static void print_class(const Scores *scores, int label, int digits, const char *name) {
+    const ScoreColumn *columns = scores->task->class_scores;
+    bool has_score = false;
+    for (const ScoreColumn *column = columns; column->field; column++)
+        has_score |= !isnan(class_score_of(scores, label, column));
+    if (!has_score)
+        return;
+    printf("%*.0f", digits + 3, scores->per_class[label].examples);
+    for (const ScoreColumn *column = columns; column->field; column++) {
+        double value = class_score_of(scores, label, column);
+        printf("%11s", isnan(value) ? "-" : score_text(column, value).text);
+    }
+    printf("  %s\n", name);
 }
 
 static void print_text(const Scores *scores, const Scores *average, const Job *job) {
@@ -69,23 +74,14 @@ static void print_text(const Scores *scores, const Scores *average, const Job *j
     print_summary("", scores);
     if (average)
         print_summary("moving average: ", average);
-    bool masks = scores->of_masks;
-    int digits = masks ? 9 : 5;
-    printf("\n%*s%11s%11s%11s%s  class\n", digits + 3, masks ? "pixels" : "count", "recall",
-           "precision", masks ? "Dice" : "F1", masks ? "        IoU" : "");
-    for (int c = 0; c < scores->classes; c++) {
-        ClassScores own = class_scores(scores->per_class[c]);
-        if (isnan(own.f1))
-            continue;
-        printf("%*.0f", digits + 3, scores->per_class[c].examples);
-        print_percent(own.recall);
-        print_percent(own.precision);
-        print_percent(own.f1);
-        if (masks)
-            print_percent(own.iou);
-        printf("  %s\n", names->items[c]);
-    }
-    if (scores->classes > MAX_PRINTED_CONFUSION)
+    int digits = scores->task->labels_pixels ? 9 : 5;
+    printf("\n%*s", digits + 3, scores->task->class_count);
+    for (const ScoreColumn *column = scores->task->class_scores; column->field; column++)
+        printf("%11s", column->label);
+    puts("  class");
+    for (int c = 0; c < scores->classes; c++)
+        print_class(scores, c, digits, names->items[c]);
+    if (!scores->confusion || scores->classes > MAX_PRINTED_CONFUSION)
         return;
     puts("\nconfusion: a row for each true class, a column for each predicted one");
     for (int c = 0; c < scores->classes; c++) {
@@ -96,19 +92,15 @@ static void print_text(const Scores *scores, const Scores *average, const Job *j
 }
 
 static Status run(const Arguments *arguments, World *world, Error *error) {
-    Trained trained;
-    Scores scores = {0}, average = {0};
-    Status status =
-        trained_open(&trained, arguments->words.items[0], &arguments->overrides, world, error);
-    if (status == STATUS_OK)
-        status = score_trained(&scores, &average, &trained, error);
-    if (status == STATUS_OK && world->peers.rank == 0)
+    SCOPED(trained_close) Trained trained = {0};
+    SCOPED(scores_free) Scores scores = {0};
+    SCOPED(scores_free) Scores average = {0};
+    TRY(trained_open(&trained, arguments->words.items[0], &arguments->overrides, world, error));
+    TRY(score_trained(&scores, &average, &trained, error));
+    if (world->peers.rank == 0)
         (flag_value(arguments, "json") ? print_json : print_text)(
             &scores, average.count ? &average : NULL, &trained.job);
-    scores_free(&scores);
-    scores_free(&average);
-    trained_close(&trained);
-    return status;
+    return STATUS_OK;
 }
 
 const Command EVAL_COMMAND = {

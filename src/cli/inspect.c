@@ -1,6 +1,6 @@
+#include "base/arena.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "infer/scores.h"
 #include "io/weights/checkpoint.h"
 #include "io/weights/tensors.h"
 #include "run/best.h"
@@ -17,16 +17,11 @@ static size_t count_values(const Arrays *arrays) {
     return count;
 }
 
-static bool segments(const Checkpoint *checkpoint) {
-    return arrays_find(&checkpoint->sections[SECTION_PARAMETERS], "segmentation_head.0.weight");
-}
-
-/* Of the evaluation that best_top1 is from. NaN if there is none, or if that was a run's last and
- * fell between two periods, for then only its top-1 is kept. */
-static double best_miou(const CheckpointInfo *info) {
-    Best best = best_from_checkpoint(info);
-    bool is_known = best.merits[BEST_BY_MIOU] >= 0 && best_top1(&best) == info->best_top1;
-    return is_known ? best.merits[BEST_BY_MIOU] : NAN;
+/* A checkpoint whose config this release cannot read is still shown. */
+static const Task *task_of_checkpoint(const Checkpoint *checkpoint) {
+    SCOPED(config_free) Config config = {0};
+    Status status = config_parse_trained(&config, checkpoint->info.config, "", NULL, &(Error){0});
+    return status == STATUS_OK ? task_of(&config) : task_at(0);
 }
 
 static json_t *tensor_json(Section section, const Array *array) {
@@ -49,8 +44,8 @@ static void print_json(const Checkpoint *checkpoint) {
                              info->total_steps, "epoch", json_measure(info->epoch), "best_top1",
                              info->best_top1 < 0 ? NULL : json_real(info->best_top1), "parameters",
                              (json_int_t)count_values(&checkpoint->sections[SECTION_PARAMETERS]));
-    if (segments(checkpoint))
-        json_object_set_new(json, "best_miou", json_measure(best_miou(info)));
+    const Task *task = task_of_checkpoint(checkpoint);
+    json_object_set_new(json, arena_text("best_%s", task->headline->field), json_measure(best_headline(info, task)));
     json_object_set_new(json, "classes", strings_as_json(&info->class_names));
     json_object_set_new(json, "preprocessing",
                         json_pack("{s:[iii], s:o, s:o}", "shape", info->input.height,
@@ -70,16 +65,22 @@ static void print_numbers(const char *label, const Numbers *numbers) {
     putchar('\n');
 }
 
-static void print_info(const CheckpointInfo *info, bool of_masks) {
+static void print_best(const CheckpointInfo *info, const Task *task) {
+    double headline = best_headline(info, task);
+    bool adds_share = task->training_score != task->headline && info->best_top1 >= 0;
+    if (!isnan(headline))
+        printf("best %-7s%s%s", task->headline->label, score_text(task->headline, headline).text,
+               adds_share ? ", with " : "\n");
+    else if (adds_share)
+        printf("%-12s", "best");
+    if (adds_share)
+        printf("%.2f%% of the %s\n", info->best_top1, task->training_score->label);
+}
+
+static void print_info(const CheckpointInfo *info, const Task *task) {
     printf("%-12sstep %d of %d, epoch %.4g\n", "progress", info->step, info->total_steps,
            info->epoch);
-    if (!isnan(best_miou(info)))
-        printf("%-12s%.2f%%, with %.2f%% of the pixels right\n", "best mIoU", best_miou(info),
-               info->best_top1);
-    else if (info->best_top1 >= 0 && of_masks)
-        printf("%-12s%.2f%% of the pixels right\n", "best", info->best_top1);
-    else if (info->best_top1 >= 0)
-        printf("%-12s%.2f%%\n", "best top-1", info->best_top1);
+    print_best(info, task);
     printf("%-12s", "input");
     if (info->input.height)
         printf("%d high, %d wide, ", info->input.height, info->input.width);
@@ -95,7 +96,7 @@ static void print_info(const CheckpointInfo *info, bool of_masks) {
 
 static void print_text(const Checkpoint *checkpoint, const char *path) {
     printf("%s is whole, in format %d\n", path, checkpoint->format_version);
-    print_info(&checkpoint->info, segments(checkpoint));
+    print_info(&checkpoint->info, task_of_checkpoint(checkpoint));
     printf("\n%s", checkpoint->info.config);
     for (Section section = 0; section < SECTION_COUNT; section++) {
         const Arrays *arrays = &checkpoint->sections[section];

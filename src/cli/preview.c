@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "cli/cli.h"
 #include "data/output_kinds.h"
+#include "tasks/task.h"
 #include "train/job.h"
 
 #include <math.h>
@@ -40,11 +41,12 @@ static void print_pixel_shares(const Data *data, const char *path) {
     }
 }
 
-static void print_counts(const Data *data, const Numbers *rows, const char *path) {
+static void print_counts(const Job *job, const Numbers *rows, const char *path) {
+    const Data *data = &job->data;
     printf("%d training and %d validation examples of %dx%dx%d, in %d classes\n", data->train.count,
            data->val.count, data->shape.height, data->shape.width, data->shape.channels,
            data->classes);
-    if (data->config->segments)
+    if (task_of(job->config)->labels_pixels)
         print_pixel_shares(data, path);
     else
         print_rows(data, rows, path);
@@ -63,7 +65,7 @@ static Status preview(Job *job, const char *path, Error *error) {
     Numbers rows = {0};
     Status status = data_preview(data, &draw, path, &rows, error);
     if (status == STATUS_OK)
-        print_counts(data, &rows, path);
+        print_counts(job, &rows, path);
     numbers_free(&rows);
     free(order);
     return status;

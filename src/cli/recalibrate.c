@@ -1,4 +1,5 @@
 #include "infer/recalibrate.h"
+#include "base/arena.h"
 #include "cli/cli.h"
 #include "exchange/export.h"
 
@@ -8,25 +9,23 @@ static void print(const Recalibration *result, const char *out) {
            result->stats == STATS_PRECISE ? "precise statistics from data.train"
            : result->stats == STATS_ADAPT ? "adapt statistics from data.val"
                                           : "InstanceNorm in place of BatchNorm");
-    if (result->scored_set)
-        printf("%s on %d examples of %s: %.2f%% before, %.2f%% after\n",
-               scores_main_name(result->after.of_masks), result->after.count, result->scored_set,
-               scores_main(&result->before), scores_main(&result->after));
+    if (!result->scored_set)
+        return;
+    const ScoreColumn *headline = result->after.task->headline;
+    printf("%s on %d examples of %s: %s before, %s after\n", headline->label, result->after.count,
+           result->scored_set, score_text(headline, scores_main(&result->before)).text,
+           score_text(headline, scores_main(&result->after)).text);
 }
 
 static Status run(const Arguments *arguments, World *world, Error *error) {
     const char *path = arguments->words.items[0], *out = arguments->words.items[1];
-    Trained trained;
-    Recalibration result = {0};
-    Status status =
-        trained_open_or_import(&trained, path, &arguments->overrides, true, world, error);
-    if (status == STATUS_OK)
-        status = recalibrate(&result, &trained, out, error);
-    if (status == STATUS_OK && world->peers.rank == 0)
+    SCOPED(trained_close) Trained trained = {0};
+    SCOPED(recalibration_free) Recalibration result = {0};
+    TRY(trained_open_or_import(&trained, path, &arguments->overrides, true, world, error));
+    TRY(recalibrate(&result, &trained, out, error));
+    if (world->peers.rank == 0)
         print(&result, out);
-    recalibration_free(&result);
-    trained_close(&trained);
-    return status;
+    return STATUS_OK;
 }
 
 const Command RECALIBRATE_COMMAND = {

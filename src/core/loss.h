@@ -1,5 +1,4 @@
-/* Softmax cross-entropy, as PyTorch defines it with label smoothing, class weights and ignored
- * pixels; and for masks a Dice term. */
+/* Softmax cross-entropy, as PyTorch defines it with label smoothing and class weights. */
 #pragma once
 
 #include "base/types.h"
@@ -21,11 +20,22 @@ typedef struct {
     double loss, weight, correct, count;
 } LossTotals;
 
-/* The sum of the class weights of an example's labels. */
+static inline void loss_totals_add(LossTotals *totals, LossTotals more) {
+    totals->loss += more.loss;
+    totals->weight += more.weight;
+    totals->correct += more.correct;
+    totals->count += more.count;
+}
+
+static inline double class_weight(const Loss *loss, int label) {
+    return loss->class_weights ? loss->class_weights[label] : 1;
+}
+
+/* The class weight of an example's label, or the blend of its two labels' weights. */
 double loss_weight(const Loss *loss, Target target);
 
-/* Adds one example to the totals, and writes the gradient of its loss. For a class number,
- * `gradient` may be NULL. logits, gradient: [the target's pixels][classes] */
+/* Adds one example to the totals, and writes the gradient of its loss unless `gradient` is NULL.
+ * logits, gradient: [classes] */
 void loss_add(LossTotals *totals, real *gradient, LossFactors factors, const Loss *loss,
               const real *logits, Target target);
 

@@ -114,10 +114,9 @@ Status evaluate_weights(Scores *scores, Job *job, Weights weights, const Dataset
     registry->weights =
         (Weights){weights.parameters, allocate(registry->buffer_size, sizeof(double))};
     memcpy(registry->weights.buffers, weights.buffers, registry->buffer_size * sizeof(double));
-    *scores = scores_create(how.stats, job->model.classes, how.confusion);
-    scores->task = task_of(job->config);
+    *scores = scores_create(task_of(job->config), how.stats, job->model.classes, how.confusion);
     scores->of_masks = job->config->data.segments;
-    scores->wants_miou_error = scores->of_masks && how.miou_error;
+    scores->wants_standard_error = how.standard_error;
     bool own_batches = how.stats == STATS_BATCH;
     Forward forward = {set,
                        how.limit,
@@ -131,7 +130,7 @@ Status evaluate_weights(Scores *scores, Job *job, Weights weights, const Dataset
     if (status == STATUS_OK)
         status = forward_run(job, &forward, error);
     if (status == STATUS_OK)
-        status = scores_finish(scores, &job->world->peers, error);
+        status = scores->task->finish_scores(scores, &job->world->peers, error);
     free(registry->weights.buffers);
     registry->weights = own;
     return status;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/layers/layers.h"
-#include "infer/scores.h"
+#include "tasks/task.h"
 #include "train/job.h"
 
 /* Fails, and says why, if the norm has no such statistics. */
@@ -35,7 +35,7 @@ typedef struct {
     bool confusion; /* keep the whole matrix */
     int norm_batch, class_run; /* for `batch` statistics; 0: the config's */
     Observer observer;
-    bool miou_error; /* with masks, find the mIoU's standard error */
+    union { bool standard_error, miou_error; }; /* see Scores */
 } Evaluation;
 
 /* Scores each example once, and leaves the buffers as they were. Free the scores in any case. */

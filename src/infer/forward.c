@@ -97,7 +97,7 @@ static Status run_chunk(Work *work, int first, Chunk chunk, double weight, Error
     if (loaded != STATUS_OK)
         return STATUS_FAILED;
     for (int n = 0; forward->scores && n < chunk.examples; n++)
-        scores_add(forward->scores, logits_of(&work->net, n), net_logits(&work->net)->shape,
+        forward->scores->task->add_scores(forward->scores, logits_of(&work->net, n), net_logits(&work->net)->shape,
                    work->targets[n]);
     for (int n = 0; forward->observer.see && n < chunk.examples; n++)
         forward->observer.see(forward->observer.context,
@@ -165,7 +165,7 @@ static Status check_small_images(Job *job, const Forward *forward, int norm_batc
     enum { SMALL_SIDE = 64 };
     const Dataset *set = forward->set;
     int counts[SMALL_SIDE + 1][SMALL_SIDE + 1] = {0};
-    for (int pass = 0; pass < 2 && job->config->data.segments && !forward->augment; pass++)
+    for (int pass = 0; pass < 2 && !forward->augment && task_of(job->config)->labels_pixels; pass++)
         for (int i = 0; i < set->count; i++) {
             Shape shape = data_shape_at(&job->data, set, &(Draw){0}, i);
             if (!shape.height || max_int(shape.height, shape.width) > SMALL_SIDE)
@@ -230,7 +230,7 @@ Status forward_run(Job *job, const Forward *forward, Error *error) {
     Work work = {job, forward, .draw = {order, forward->augment, .seed = config->train.seed}};
     count_examples(&work);
     int *positions = work.positions = choose_positions(&work);
-    if (config->data.segments)
+    if (task_of(config)->labels_pixels)
         qsort_r(positions, work.examples, sizeof *positions, compare_shapes, &work);
     Status status = STATUS_OK;
     for (int first = 0, end = 0; first < work.examples && status == STATUS_OK; first = end) {

@@ -1,7 +1,7 @@
 /* Running a data set forward through the model, without gradients, on any number of ranks. */
 #pragma once
 
-#include "infer/scores.h"
+#include "tasks/task.h"
 #include "train/job.h"
 
 typedef struct {

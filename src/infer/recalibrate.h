@@ -1,7 +1,7 @@
 /* Giving a checkpoint other statistics, with the same weights. */
 #pragma once
 
-#include "infer/scores.h"
+#include "tasks/task.h"
 #include "infer/trained.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 /* What `cohort eval` computes. */
 #pragma once
 
-#include "infer/scores.h"
+#include "tasks/task.h"
 #include "infer/trained.h"
 
 /* Scores data.val with the checkpoint's weights, and with their moving average if it has one.

@@ -25,11 +25,17 @@ Best best_from_checkpoint(const CheckpointInfo *info) {
     return best;
 }
 
+static double as_merit(const ScoreColumn *column, double score) {
+    return column->lower_is_better ? -score : score;
+}
+
 static double merit(const json_t *scores, BestBy by) {
-    const json_t *score = json_object_get(scores, choice_name(best_by_names, by).text);
-    if (!json_is_number(score)) /* it was not finite */
+    ChoiceName field = choice_name(best_by_names, by);
+    const ScoreColumn *column = task_score(task_of_scores(scores), field.text);
+    const json_t *score = json_object_get(scores, field.text);
+    if (!column || !json_is_number(score)) /* another task's, or not finite */
         return WORST;
-    return fmax(by == BEST_BY_LOSS ? -json_number_value(score) : json_number_value(score), WORST);
+    return fmax(as_merit(column, json_number_value(score)), WORST);
 }
 
 bool best_is_beaten(const Best *best, const json_t *scores, BestBy by) {
@@ -50,4 +56,15 @@ Best best_after(Best best, int step, const json_t *scores, BestBy by) {
 
 double best_top1(const Best *best) {
     return fmax(best->merits[BEST_BY_TOP1], -1);
+}
+
+double best_headline(const CheckpointInfo *info, const Task *task) {
+    BestBy by = 0;
+    while (strcmp(choice_name(best_by_names, by).text, task->headline->field) != 0)
+        by++;
+    if (by == BEST_BY_TOP1)
+        return info->best_top1 < 0 ? NAN : info->best_top1;
+    Best best = best_from_checkpoint(info);
+    bool is_known = best.merits[by] > WORST && best_top1(&best) == info->best_top1;
+    return is_known ? as_merit(task->headline, best.merits[by]) : NAN;
 }

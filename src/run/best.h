@@ -2,8 +2,8 @@
  * A last evaluation between two periods is left out, as a longer run would not have made it. */
 #pragma once
 
-#include "config/config.h"
 #include "io/weights/checkpoint.h"
+#include "tasks/task.h"
 
 #include <jansson.h>
 
@@ -12,7 +12,7 @@ typedef struct {
     double step;        /* of the best evaluation; 0 if there is none, or it is not known */
     double latest_step; /* of any evaluation */
     double misses;      /* evaluations since the best */
-    /* The best evaluation's scores, with the loss negated so that more is better. All are kept,
+    /* The best evaluation's scores, negated where lower is better. All are kept,
      * since eval.best_by may change on resume. */
     double merits[BEST_BY_COUNT];
 } Best;
@@ -24,3 +24,6 @@ bool best_is_beaten(const Best *best, const json_t *scores, BestBy by);
 Best best_after(Best best, int step, const json_t *scores, BestBy by);
 /* -1 before the first evaluation. */
 double best_top1(const Best *best);
+/* The task's headline score in the best evaluation, or NaN if there was none. A run's last
+ * evaluation that fell between two periods keeps only its top-1. */
+double best_headline(const CheckpointInfo *info, const Task *task);

@@ -49,12 +49,12 @@ static Status check_same_experiment(Config *config, const RunContents *contents,
 
 /* Version 0.1 stored one sum for all the last steps, which here passes for the newest of them. */
 static void read_windows(Run *run, const Numbers *sums) {
-    const Window *windows = (const Window *)sums->values;
-    int steps = (int)(sums->count * sizeof(double) / sizeof(Window)) - 1;
+    const LossTotals *windows = (const LossTotals *)sums->values;
+    int steps = (int)(sums->count * sizeof(double) / sizeof(LossTotals)) - 1;
     if (steps < 1 || steps > LAST_STEPS)
         return;
     run->since_logged = windows[0];
-    memcpy(run->last_steps + LAST_STEPS - steps, windows + 1, steps * sizeof(Window));
+    memcpy(run->last_steps + LAST_STEPS - steps, windows + 1, steps * sizeof(LossTotals));
 }
 
 static Status resume(Run *run, const RunContents *contents, const char *path, Error *error) {
@@ -134,7 +134,7 @@ static Status rewind_records(Run *run, Error *error) {
     bool goes_on = step < run->trainer.steps;
     if (goes_on)
         TRY(run_folder_restore_best(folder, error));
-    if (goes_on && run->since_logged.examples)
+    if (goes_on && run->since_logged.count)
         TRY(run_folder_drop_step_line(folder, step, error));
     return run_folder_start_metrics(
         folder, step, run->evaluation_due || (goes_on && run->best.latest_step != step), error);

@@ -1,4 +1,5 @@
 /* What a run leaves in its folder: metrics, checkpoints and its result. */
+#include "base/arena.h"
 #include "base/machine.h"
 #include "base/memory.h"
 #include "data/index/history.h"
@@ -31,16 +32,16 @@ static Status log_event(Run *run, const char *kind, json_t *fields, Error *error
 }
 
 Status run_log_step(Run *run, Error *error) {
-    Window window = run->since_logged;
+    LossTotals window = run->since_logged;
     double images = (double)run->logged_steps * step_batch(&run->job.config->batch);
     json_t *fields =
         json_pack("{s:o, s:o, s:f, s:o, s:o}", "loss", json_measure(window.loss / window.weight),
-                  "top1", json_measure(100 * window.correct / window.examples), "lr",
+                  run->trainer.task->training_score->field, json_measure(training_score_of(run->trainer.task, window)), "lr",
                   trainer_rate(&run->trainer, run->trainer.step - 1), "grad_norm",
                   json_measure(run->trainer.optimizer.gradient_norm), "images_per_second",
                   json_measure(images / run->logged_seconds));
     if (run_logs_at(run, run->trainer.step))
-        run->since_logged = (Window){0};
+        run->since_logged = (LossTotals){0};
     run->logged_steps = 0;
     run->logged_seconds = 0;
     return log_event(run, "step", fields, error);
@@ -63,9 +64,9 @@ static Numbers as_numbers(void *doubles, size_t bytes) {
 
 static Status save(Run *run, RunFile file, Best best, double top1, Error *error) {
     const Job *job = &run->job;
-    Window windows[1 + LAST_STEPS] = {run->since_logged};
+    LossTotals windows[1 + LAST_STEPS] = {run->since_logged};
     int steps = min_int(run->trainer.step, LAST_STEPS);
-    memcpy(windows + 1, run->last_steps + LAST_STEPS - steps, steps * sizeof(Window));
+    memcpy(windows + 1, run->last_steps + LAST_STEPS - steps, steps * sizeof(LossTotals));
     CheckpointInfo info = {.began_with = run->job.config->began_with,
                            .step = run->trainer.step,
                            .total_steps = run->trainer.steps,
@@ -73,7 +74,7 @@ static Status save(Run *run, RunFile file, Best best, double top1, Error *error)
                            .best_top1 = top1,
                            .evaluation_due = run->evaluation_due && file != FILE_BEST,
                            .fresh_statistics = stats_age(job, 0).are_fresh,
-                           .score_sums = as_numbers(windows, (1 + steps) * sizeof(Window)),
+                           .score_sums = as_numbers(windows, (1 + steps) * sizeof(LossTotals)),
                            .config = config_dump_for_checkpoint(job->config),
                            .class_names = job->data.class_names,
                            .class_values = job->data.class_values,
@@ -123,29 +124,22 @@ static Status score(Scores *scores, Run *run, Weights weights, double *precise, 
 
 static Status evaluate_kind(Run *run, EvalStats stats, Error *error) {
     Job *job = &run->job;
-    Scores scores, average = {0};
+    SCOPED(scores_free) Scores scores = {0};
+    SCOPED(scores_free) Scores average = {0};
     bool has_average = job->config->optim.ema;
-    Status status =
-        score(&scores, run, job->model.registry.weights, run->precise.own, stats, error);
-    if (status == STATUS_OK && has_average)
-        status = score(&average, run, run->trainer.optimizer.average, run->precise.average, stats,
-                       error);
-    if (status == STATUS_OK) {
-        json_array_append_new(run->evaluations,
-                              scores_json(&scores, has_average ? &average : NULL));
-        char more[64] = "";
-        if (has_average)
-            snprintf(more, sizeof more, "  (moving average: %.2f%%)", scores_main(&average));
-        bool names_stats = job->model.registry.buffer_size > 0;
-        progress_print(&run->progress, "epoch %g  validation%s%s%s: loss %.4f  %s %.2f%%%s",
-                       run_epoch(run), names_stats ? ", " : "",
-                       names_stats ? choice_name(eval_stats_names, stats).text : "",
-                       names_stats ? " statistics" : "", scores.loss,
-                       scores_main_name(scores.of_masks), scores_main(&scores), more);
-    }
-    scores_free(&scores);
-    scores_free(&average);
-    return status;
+    TRY(score(&scores, run, job->model.registry.weights, run->precise.own, stats, error));
+    if (has_average)
+        TRY(score(&average, run, run->trainer.optimizer.average, run->precise.average, stats, error));
+    json_array_append_new(run->evaluations, scores_json(&scores, has_average ? &average : NULL));
+    const ScoreColumn *headline = scores.task->headline;
+    char kind[64] = "", more[96] = "";
+    if (job->model.registry.buffer_size)
+        snprintf(kind, sizeof kind, ", %.20s statistics", choice_name(eval_stats_names, stats).text);
+    if (has_average)
+        snprintf(more, sizeof more, "  (moving average: %s)", score_text(headline, scores_main(&average)).text);
+    progress_print(&run->progress, "epoch %g  validation%s: loss %.4f  %s %s%s", run_epoch(run), kind,
+                   scores.loss, headline->label, score_text(headline, scores_main(&scores)).text, more);
+    return STATUS_OK;
 }
 
 static Status keep_best(Run *run, const json_t *scores, Error *error) {
@@ -213,13 +207,13 @@ static json_t *launch_json(const Job *job) {
 
 static void add_scores(json_t *result, const Run *run) {
     const Trainer *trainer = &run->trainer;
-    Window window = {0};
+    LossTotals window = {0};
     for (int i = max_int(LAST_STEPS - divide_up(trainer->step, 10), 0); i < LAST_STEPS; i++)
-        window_add(&window, run->last_steps[i]);
+        loss_totals_add(&window, run->last_steps[i]);
     json_object_set_new(result, "ended_by",
                         json_string(trainer->step < trainer->steps ? "patience" : "length"));
     json_object_set_new(result, "train_loss", json_measure(window.loss / window.weight));
-    json_object_set_new(result, "train_top1", json_measure(100 * window.correct / window.examples));
+    json_object_set_new(result, arena_text("train_%s", trainer->task->training_score->field), json_measure(training_score_of(run->trainer.task, window)));
     json_t *scores = json_array_get(run->evaluations, 0);
     Best best = run->best;
     /* The last evaluation, if it fell between two periods. */

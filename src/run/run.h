@@ -9,18 +9,6 @@
 
 #include <math.h>
 
-/* Sums of the training scores over some steps. */
-typedef struct {
-    double loss, weight, correct, examples; /* with masks, the last two count pixels */
-} Window;
-
-static inline void window_add(Window *window, Window more) {
-    window->loss += more.loss;
-    window->weight += more.weight;
-    window->correct += more.correct;
-    window->examples += more.examples;
-}
-
 /* result.json's training scores cover the last tenth of the run, up to this many steps. They are
  * kept one by one, as --extend and train.patience move the end. */
 enum { LAST_STEPS = 200 };
@@ -38,7 +26,7 @@ typedef struct {
     Best best;
     double best_top1; /* of best.h5 */
     /* Saved, so that resumed metrics are an unbroken run's. The newest step comes last. */
-    Window since_logged, last_steps[LAST_STEPS];
+    LossTotals since_logged, last_steps[LAST_STEPS];
     json_t *evaluations; /* the latest, one for each kind of statistics */
     Precise precise;     /* the latest that a checkpoint is to hand on */
     bool saved_precise;  /* the newest checkpoint holds some */

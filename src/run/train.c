@@ -58,23 +58,24 @@ static void introduce(Run *run) {
 typedef struct {
     int first_step;
     double start, saved; /* times */
-    Window shown;        /* the steps since the status line */
+    LossTotals shown;        /* the steps since the status line */
     double shown_images, shown_seconds;
 } Launch;
 
 static void show_progress(Run *run, Launch *launch) {
     const Trainer *trainer = &run->trainer;
     double pace = (machine_seconds() - launch->start) / (trainer->step - launch->first_step);
-    Window window = launch->shown;
+    LossTotals window = launch->shown;
     double speed = launch->shown_images / launch->shown_seconds;
+    const ScoreColumn *score = trainer->task->training_score;
     int decimals = speed < 100 ? 1 : 0;
     progress_show(&run->progress,
-                  "step %d/%d  epoch %.2f  loss %.3f  %s %.1f%%  %.*f images/s  %s left",
+                  "step %d/%d  epoch %.2f  loss %.3f  %s %.1f%s  %.*f images/s  %s left",
                   trainer->step, trainer->steps, run_epoch(run), window.loss / window.weight,
-                  run->job.config->data.segments ? "pixels right" : "top-1",
-                  100 * window.correct / window.examples, decimals, speed,
+                  score->label,
+                  training_score_of(run->trainer.task, window), score->unit, decimals, speed,
                   duration_of(pace * (trainer->steps - trainer->step)).text);
-    launch->shown = (Window){0};
+    launch->shown = (LossTotals){0};
     launch->shown_images = launch->shown_seconds = 0;
 }
 
@@ -90,12 +91,10 @@ static Status take_step(Run *run, Launch *launch, StepSums *sums, Error *error) 
     run->trainer.optimizer.wants_gradient_norm = is_last || run_logs_at(run, step);
     TRY(trainer_step(&run->trainer, sums, error));
     double seconds = machine_seconds() - start;
-    Window scores = {sums->totals.loss, sums->totals.weight, sums->totals.correct,
-                     sums->totals.count};
-    window_add(&run->since_logged, scores);
-    window_add(&launch->shown, scores);
-    memmove(run->last_steps, run->last_steps + 1, (LAST_STEPS - 1) * sizeof(Window));
-    run->last_steps[LAST_STEPS - 1] = scores;
+    loss_totals_add(&run->since_logged, sums->totals);
+    loss_totals_add(&launch->shown, sums->totals);
+    memmove(run->last_steps, run->last_steps + 1, (LAST_STEPS - 1) * sizeof(LossTotals));
+    run->last_steps[LAST_STEPS - 1] = sums->totals;
     run->logged_steps++;
     run->logged_seconds += seconds;
     launch->shown_images += step_batch(&config->batch);

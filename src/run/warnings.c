@@ -26,7 +26,7 @@ PerExampleNorm per_example_norm(const Job *job) {
     if (!model_takes_any_size(&job->model))
         return (PerExampleNorm){.type = NORM_LAYER};
     /* Standardising gains a classifier two points (docs/experiments.md); a U-Net is unmeasured. */
-    return (PerExampleNorm){.type = NORM_GROUP, .standardize_weights = !job->config->data.segments};
+    return (PerExampleNorm){.type = NORM_GROUP, .standardize_weights = task_of(job->config)->has_one_class};
 }
 
 static void check_size(Strings *warnings, const Job *job, int size) {
@@ -96,7 +96,7 @@ static void check_classes(Strings *warnings, const Job *job, int size) {
     const DataConfig *data = &job->config->data;
     const BatchConfig *batch = &job->config->batch;
     const Dataset *set = &job->data.train;
-    if (size == 1 || data->segments || data->order == ORDER_SHUFFLE ||
+    if (size == 1 || !task_of(job->config)->has_one_class || data->order == ORDER_SHUFFLE ||
         data->order == ORDER_BALANCED)
         return;
     int *order = allocate(set->count, sizeof *order);

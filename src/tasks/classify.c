@@ -1,5 +1,11 @@
 /* Classification: each image has one class. */
+#include "base/log.h"
+#include "base/memory.h"
+#include "io/csv_write.h"
 #include "tasks/task.h"
+
+#include <math.h>
+#include <stdlib.h>
 
 static const ScoreColumn SCORES[] = {
     {SCORE(top1), "top-1", "top-1 accuracy", "top-1 error", PERCENT},
@@ -14,12 +20,88 @@ static const ScoreColumn CLASS_SCORES[] = {
     {CLASS_SCORE(f1), "F1", "F1", PERCENT},
     {0}};
 
+static void add_scores(Scores *scores, const real *logits, Shape shape, Target target) {
+    int classes = shape.channels;
+    double loss = logsumexp(logits, classes) - logits[target.label];
+    scores->loss += loss;
+    scores->top5 += isfinite(loss) && rank_of_class(logits, classes, target.label) < 5;
+    scores->count++;
+    scores_count_label(scores, target.label, predicted_class(logits, classes));
+}
+
+typedef struct {
+    int label;
+    double logit;
+} Guess;
+
+/* Of equal logits the lower class comes first, as with argmax. */
+static int likelier_first(const void *first, const void *second) {
+    const Guess *a = first, *b = second;
+    int order = (a->logit < b->logit) - (a->logit > b->logit);
+    return order ? order : a->label - b->label;
+}
+
+static int count_guesses(const Predictor *predictor) {
+    return min_int(predictor->request.top, predictor->model->classes);
+}
+
+static void print_headings(const Predictor *predictor) {
+    int classes = predictor->model->classes;
+    if (predictor->request.top > classes)
+        notice("--top is %d, but the model has only %d class%s", predictor->request.top, classes,
+               classes == 1 ? "" : "es");
+    fputs("class,probability", predictor->request.table);
+    for (int place = 2; place <= count_guesses(predictor); place++)
+        fprintf(predictor->request.table, ",class_%d,probability_%d", place, place);
+}
+
+static void print_guesses(const Predictor *predictor, const real *logits) {
+    FILE *out = predictor->request.table;
+    const Strings *names = &predictor->info->class_names;
+    int classes = predictor->model->classes;
+    Guess *guesses = allocate(classes, sizeof *guesses);
+    for (int c = 0; c < classes; c++)
+        guesses[c] = (Guess){c, logits[c]};
+    qsort(guesses, classes, sizeof *guesses, likelier_first);
+    double log_sum = logsumexp(logits, classes);
+    for (int place = 0; place < count_guesses(predictor); place++) {
+        int label = guesses[place].label;
+        if (place)
+            fputc(',', out);
+        if (label < names->count)
+            csv_write_cell(out, names->items[label], ',');
+        else
+            fprintf(out, "%d,", label);
+        fprintf(out, "%.6g", exp(logits[label] - log_sum));
+    }
+    free(guesses);
+}
+
+static Status predict(const Predictor *predictor, Error *error) {
+    const PredictRequest *request = &predictor->request;
+    if (predictor->model->classes == 1 && !request->logits && !request->features)
+        return BAD_INPUT(error,
+                         "%s has one output, so every probability would be 1; add --logits, or, if "
+                         "it is a binary classifier, make two classes of it with `cohort import "
+                         "CHECKPOINT OUT.h5`",
+                         predictor->checkpoint);
+    return predict_rows(predictor, (PredictedColumns){print_headings, print_guesses}, error);
+}
+
 const Task CLASSIFY = {
     .name = "classify",
     .has_one_class = true,
+    .add_loss = loss_add,
+    .loss_weight = loss_weight,
+    .add_scores = add_scores,
+    .finish_scores = scores_finish_labels,
     .scores = SCORES,
     .headline = &SCORES[0],
     .training_score = &SCORES[0],
     .class_scores = CLASS_SCORES,
     .class_count = "count",
+    .predict = predict,
+    .predict_flags = "@(top|logits|features)",
+    .model_name = "a classifier",
+    .refuses_flag = "is a classifier; leave it out, and redirect the table that is printed",
 };

@@ -21,38 +21,42 @@ typedef struct {
 
 ClassScores class_scores(ClassCounts counts);
 
-/* Sees the logits of each example that this rank scores. `see` may be NULL. */
+/* A task fills in the scores that it has a column for. */
 typedef struct {
-    void (*see)(void *context, int example, const real *logits);
-    void *context;
-} Observer;
-
-typedef struct {
+    const Task *task; /* NULL if the scores were not taken */
     EvalStats stats;
     int classes, count; /* `count` is of images */
-    const Task *task;
     bool of_masks;
     double top1, top5, balanced_accuracy; /* percent */
     double miou, dice;                    /* the means of the classes' IoU and F1, in percent */
     double loss;                          /* plain cross-entropy, whatever training used */
     ClassCounts *per_class;               /* [classes] */
     double *confusion;                    /* [true class][predicted class], or NULL */
-    /* If this is set before the first image is added, finishing gives the standard error. */
-    bool wants_miou_error;
-    double miou_error;
-    ClassCounts *per_image; /* [this rank's images][classes], until then */
+    /* The headline's standard error, which a task need not give if its headline is a share of the
+     * examples. Ask for it before the first image is added. */
+    bool wants_standard_error, has_standard_error;
+    union { double standard_error, miou_error; };
+    void *per_image; /* whatever the task keeps of this rank's images until it finishes */
 } Scores;
 
-/* Create, add each of this rank's examples, then finish on all peers. */
-Scores scores_create(EvalStats stats, int classes, bool confusion);
-void scores_add(Scores *scores, const real *logits, Shape shape, Target target);
-Status scores_finish(Scores *scores, Peers *peers, Error *error);
+/* Sees the logits of each example that this rank scores. `see` may be NULL. */
+typedef struct {
+    void (*see)(void *context, int example, const real *logits);
+    void *context;
+} Observer;
+
+/* Create them, let the task add each of this rank's examples, then let it finish on all ranks. */
+Scores scores_create(const Task *task, EvalStats stats, int classes, bool confusion);
 void scores_free(Scores *scores);
 
-/* The score that models are compared by, and its name. */
-static inline double scores_main(const Scores *scores) {
-    return scores->of_masks ? scores->miou : scores->top1;
-}
+/* For tasks that predict class labels. The task adds to `loss`, `top5` and `count` itself. */
+void class_counts_add(ClassCounts *per_class, int label, int predicted);
+void scores_count_label(Scores *scores, int label, int predicted);
+/* Sums over the ranks, and gives the mean loss and the three accuracies. */
+Status scores_finish_labels(Scores *scores, Peers *peers, Error *error);
+
+/* The task's headline score, or 0 if the scores were not taken. */
+double scores_main(const Scores *scores);
 
 static inline const char *scores_main_name(bool of_masks) {
     return of_masks ? "mIoU" : "top-1";

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/loss.h"
+#include "tasks/predictor.h"
 #include "tasks/scores.h"
 
 /* A score, as files name it and as people read it. A list of them ends with a NULL field. */
@@ -31,12 +32,25 @@ struct Task {
     bool labels_pixels; /* so an image is evaluated whole, at its own size, and costs far more */
     bool has_one_class; /* for each example, so a set can be sorted by class */
 
-    /* Scores. */
+    /* The loss of one example, and its weight in the mean: as loss_add and loss_weight. */
+    void (*add_loss)(LossTotals *totals, real *gradient, LossFactors factors, const Loss *loss,
+                     const real *logits, Target target);
+    double (*loss_weight)(const Loss *loss, Target target);
+
+    /* Scores. `shape` is that of the example's logits. */
+    void (*add_scores)(Scores *scores, const real *logits, Shape shape, Target target);
+    Status (*finish_scores)(Scores *scores, Peers *peers, Error *error);
     const ScoreColumn *scores;         /* in the order of a table's columns */
     const ScoreColumn *headline;       /* the one of those that models are compared by */
     const ScoreColumn *training_score; /* what a step logs beside its loss */
     const ScoreColumn *class_scores;
     const char *class_count; /* the heading of what is counted for each class */
+
+    /* `cohort predict`. */
+    Status (*predict)(const Predictor *predictor, Error *error);
+    const char *predict_flags; /* a shell pattern */
+    /* A flag of another task "is for" that task's model_name, "and this model" refuses_flag. */
+    const char *model_name, *refuses_flag;
 };
 
 extern const Task CLASSIFY, SEGMENT;
@@ -50,6 +64,10 @@ const ScoreColumn *task_score(const Task *task, const char *field); /* or NULL *
 
 static inline double score_of(const Scores *scores, const ScoreColumn *column) {
     return *(const double *)((const char *)scores + column->offset);
+}
+
+static inline double training_score_of(const Task *task, LossTotals totals) {
+    return (*task->training_score->unit == '%' ? 100 : 1) * totals.correct / totals.count;
 }
 
 /* A class's value in one of the task's class_scores. */

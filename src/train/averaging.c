@@ -21,7 +21,7 @@ static double *weigh_devices(Trainer *trainer, int per_device) {
             continue;
         for (int n = 0; n < layout->chunks[i].examples; n++)
             weights[(layout->chunks[i].first + n) / per_device] +=
-                loss_weight(&trainer->loss, trainer->loader.current.targets[n]);
+                trainer->task->loss_weight(&trainer->loss, trainer->loader.current.targets[n]);
     }
     return weights;
 }

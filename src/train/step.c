@@ -55,7 +55,7 @@ static void forward_and_backward(Trainer *trainer, const ChunkLayout *layout, Lo
     net_forward(&trainer->net, &chunk);
     /* The loss is a mean over the whole step batch, so the ranks' gradients need only be summed. */
     for (int n = 0; n < chunk.examples; n++)
-        loss_add(totals, logits_gradient_of(&trainer->net, n), trainer->factors[layout->first + n],
+        trainer->task->add_loss(totals, logits_gradient_of(&trainer->net, n), trainer->factors[layout->first + n],
                  &trainer->loss, logits_of(&trainer->net, n), examples->targets[n]);
     net_backward(&trainer->net, &chunk);
 }

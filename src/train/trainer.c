@@ -27,7 +27,7 @@ static Status count_steps(Trainer *trainer, Error *error) {
 }
 
 Status trainer_plan(Trainer *trainer, Job *job, int rank, int ranks, Error *error) {
-    *trainer = (Trainer){.job = job};
+    *trainer = (Trainer){job, .task = task_of(job->config)};
     const Config *config = job->config;
     if (ranks > config->batch.devices)
         return BAD_INPUT(error,

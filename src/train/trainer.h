@@ -1,8 +1,8 @@
 /* Training, one step at a time. trainer.c sets it up, and step.c is the step. */
 #pragma once
 
-#include "core/loss.h"
 #include "dist/buckets.h"
+#include "tasks/task.h"
 #include "train/loader.h"
 
 /* Flags that a step sums over the ranks: if one rank sets one, all of them act on it. */
@@ -16,6 +16,7 @@ typedef struct {
 
 typedef struct {
     Job *job;
+    const Task *task;
     Layout layout;
     Net net;
     int step, steps, steps_per_epoch; /* `steps` is 0 if the config gives no length */

@@ -518,7 +518,8 @@ static void every_norm_gets_the_kinds_that_it_has(void **state) {
 /* Of two classes of one size. A guess has the loss log(2) = 0.69. */
 static Scores scored(double top1, double loss, int count) {
     static ClassCounts halves[2] = {{.examples = 500}, {.examples = 500}};
-    return (Scores){.count = count,
+    return (Scores){.task = &CLASSIFY,
+.count = count,
                     .classes = 2,
                     .per_class = halves,
                     .top1 = top1,

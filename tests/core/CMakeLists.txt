@@ -1,6 +1,6 @@
 find_package(Threads REQUIRED)
 cohort_test(norm BOTH USES core LINKS Threads::Threads)
-cohort_test(loss F64 USES core)
+cohort_test(loss F64 USES tasks)
 cohort_test(planner USES core)
 cohort_test(schedule USES core)
 cohort_test(kernels BOTH USES core SOURCES kernel_check.c)

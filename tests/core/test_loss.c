@@ -1,5 +1,6 @@
 #include "core/loss.h"
 #include "support/support.h"
+#include "tasks/masks/masks.h"
 
 #include <math.h>
 
@@ -40,7 +41,7 @@ enum { PIXELS = 70, VALUES = 3 * PIXELS };
 static double mask_loss(const Loss *loss, LossFactors factors, const real *logits, Target target,
                         real *gradient) {
     LossTotals totals = {0};
-    loss_add(&totals, gradient, factors, loss, logits, target);
+    mask_loss_add(&totals, gradient, factors, loss, logits, target);
     return totals.loss;
 }
 
@@ -107,7 +108,7 @@ static void mixed_targets_match_pytorch(void **state) {
                 logits[c] = item(json, "logits", 3 * n + c);
             Target target = {(int)item(json, "labels", n), (int)item(json, "partners", n),
                              .partner_share = item(json, "shares", n)};
-            loss_add(&totals, gradient, (LossFactors){1, 0, 1}, &loss, logits, target);
+            mask_loss_add(&totals, gradient, (LossFactors){1, 0, 1}, &loss, logits, target);
             for (int c = 0; c < 3; c++)
                 assert_near(gradient[c], item(json, "gradient", 3 * n + c), 1e-13);
         }

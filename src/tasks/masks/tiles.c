@@ -1,4 +1,4 @@
-#include "infer/tiles.h"
+#include "tasks/masks/tiles.h"
 
 #include "base/types.h"
 
@@ -6,7 +6,7 @@ static int round_up_to_grid(int pixels) {
     return divide_up(pixels, TILE_GRID) * TILE_GRID;
 }
 
-/* What is dropped on each side of a cut. */
+/* What is dropped on each side of the border between two tiles. */
 static int margin_of(int side) {
     return round_up_to_grid(side / TILE_GRID * TILE_GRID / 8);
 }

@@ -1,4 +1,4 @@
-/* Cutting an image into overlapping tiles, one axis at a time. */
+/* Splitting an image into overlapping tiles, one axis at a time. */
 #pragma once
 
 /* A ResNet halves an image five times. Tiles start at multiples of this, so that each layer sees
@@ -6,7 +6,7 @@
 enum { TILE_GRID = 32, SMALLEST_TILE_SIDE = 4 * TILE_GRID };
 
 /* The net sees `length` pixels from `start`. Only those from `first` to `end` are kept, since the
- * ones near a cut lack their surroundings. */
+ * ones near an inner edge lack their surroundings. */
 typedef struct {
     int start, length, first, end;
 } Span;

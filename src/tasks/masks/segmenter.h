@@ -2,11 +2,10 @@
 #pragma once
 
 #include "data/image.h"
-#include "train/job.h"
+#include "tasks/predictor.h"
 
 typedef struct {
-    Job *job;
-    int tile_side;                   /* 0: as large as the memory allows */
+    const Predictor *predictor;
     double bytes;                    /* that it may use in all */
     double fixed_bytes, pixel_bytes; /* of a net: the first, and the second for each pixel */
     bool measures_each_image;        /* some norm takes its statistics from the image itself */
@@ -14,7 +13,7 @@ typedef struct {
 } Segmenter;
 
 /* Call segmenter_close whatever this returns. */
-Status segmenter_open(Segmenter *segmenter, Job *job, int tile_side, Error *error);
+Status segmenter_open(Segmenter *segmenter, const Predictor *predictor, Error *error);
 void segmenter_close(Segmenter *segmenter);
 
 /* Fails if the image needs tiles that were not asked for, and that would change its mask all over.

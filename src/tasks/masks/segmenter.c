@@ -1,11 +1,10 @@
-#include "infer/segment.h"
+#include "tasks/masks/segmenter.h"
 
 #include "base/machine.h"
 #include "core/layers/layers.h"
 #include "data/index/history.h"
 #include "data/transforms/normalise.h"
-#include "infer/predict.h"
-#include "infer/tiles.h"
+#include "tasks/masks/tiles.h"
 #include "tasks/masks/logits.h"
 
 #include <math.h>
@@ -18,10 +17,10 @@ static const double MOST_BYTES = 1.8e9, LEAST_NET_BYTES = 1e8;
 enum { RESULT_BYTES = sizeof(uint16_t) + 3 };
 
 static Status build(Segmenter *segmenter, int height, int width, Error *error) {
-    Job *job = segmenter->job;
+    const Predictor *predictor = segmenter->predictor;
     net_free(&segmenter->net);
-    Shape shape = {height, width, job->model.input.channels};
-    return job_build_net_for(job, &segmenter->net, shape, NET_INFER, 0, error);
+    Shape shape = {height, width, predictor->model->input.channels};
+    return predictor->build_net(predictor->job, &segmenter->net, shape, error);
 }
 
 static Status plan_square(double *bytes, Segmenter *segmenter, int side, Error *error) {
@@ -31,12 +30,12 @@ static Status plan_square(double *bytes, Segmenter *segmenter, int side, Error *
     return STATUS_OK;
 }
 
-Status segmenter_open(Segmenter *segmenter, Job *job, int tile_side, Error *error) {
+Status segmenter_open(Segmenter *segmenter, const Predictor *predictor, Error *error) {
     enum { SIDE = 512 };
     /* A checkpoint is read whole, with the two averages that AdamW keeps, and then copied. */
-    double weights = 4 * (double)(job->model.registry.parameter_size * sizeof(real));
-    *segmenter = (Segmenter){job, tile_side,
-                             .bytes = fmin(MOST_BYTES, machine_own_bytes(job->threads)) - weights};
+    double weights = 4 * (double)(predictor->model->registry.parameter_size * sizeof(real));
+    *segmenter = (Segmenter){predictor,
+                             .bytes = fmin(MOST_BYTES, machine_own_bytes(predictor->threads)) - weights};
     double small, large;
     TRY(plan_square(&small, segmenter, SIDE, error));
     TRY(plan_square(&large, segmenter, 2 * SIDE, error));
@@ -47,7 +46,7 @@ Status segmenter_open(Segmenter *segmenter, Job *job, int tile_side, Error *erro
         segmenter->measures_each_image |= norm && !norm->uses_stored;
     }
     if (segmenter->measures_each_image) /* tiles would change every pixel */
-        segmenter->bytes = machine_own_bytes(job->threads) - weights;
+        segmenter->bytes = machine_own_bytes(predictor->threads) - weights;
     return STATUS_OK;
 }
 
@@ -57,12 +56,12 @@ void segmenter_close(Segmenter *segmenter) {
 
 /* `input` is the image's shape after data.resize. */
 static int choose_side(const Segmenter *segmenter, const Image *image, Shape input) {
-    if (segmenter->tile_side)
-        return segmenter->tile_side;
+    if (segmenter->predictor->request.tile_side)
+        return segmenter->predictor->request.tile_side;
     double own = (double)image_bytes(image) +
                  (double)image->shape.height * image->shape.width * RESULT_BYTES;
     double room = fmax(segmenter->bytes - own - segmenter->fixed_bytes, LEAST_NET_BYTES);
-    /* A tile is cut out of the image before it is normalised. */
+    /* A tile is cropped from the image before it is normalised. */
     double pixels = room / (segmenter->pixel_bytes +
                             (double)(image->shape.channels * sample_bytes(image->type)));
     if ((double)input.height * input.width <= pixels)
@@ -71,9 +70,9 @@ static int choose_side(const Segmenter *segmenter, const Image *image, Shape inp
 }
 
 Status segmenter_check_memory(const Segmenter *segmenter, const Image *image, Error *error) {
-    Shape input = shape_resized(image->shape, config_fit(&segmenter->job->config->data).resize);
+    Shape input = shape_resized(image->shape, config_fit(&segmenter->predictor->config->data).resize);
     int side = choose_side(segmenter, image, input);
-    if (segmenter->tile_side || !segmenter->measures_each_image ||
+    if (segmenter->predictor->request.tile_side || !segmenter->measures_each_image ||
         side >= max_int(input.height, input.width))
         return STATUS_OK;
     return BAD_INPUT(
@@ -99,20 +98,20 @@ static Status fit_net(Segmenter *segmenter, Box window, Error *error) {
 
 static Status segment_tile(Image *labels, Segmenter *segmenter, const Image *image, Shape input,
                            Span down, Span across, Error *error) {
-    const Job *job = segmenter->job;
-    const DataConfig *config = &job->config->data;
+    const Predictor *predictor = segmenter->predictor;
+    const DataConfig *config = &predictor->config->data;
     Net *net = &segmenter->net;
     Box window = {down.start, across.start, down.length, across.length};
     TRY(fit_net(segmenter, window, error));
     Image part = image_resize_part(image, input, window, config_fit(config).interpolation);
-    image_normalise(image_of(net, 0), job->model.input.channels, &part, config, false, false);
+    image_normalise(image_of(net, 0), predictor->model->input.channels, &part, config, false, false);
     free(part.samples);
     net_forward(net, &(Chunk){.examples = 1});
     TRY(logits_check(logits_of(net, 0), shape_size(net_logits(net)->shape), error));
 
     int height = labels->shape.height, width = labels->shape.width;
     LogitMap map = {
-        logits_of(net, 0), {input.height, input.width, job->model.classes}, window, height, width};
+        logits_of(net, 0), {input.height, input.width, predictor->model->classes}, window, height, width};
     Box kept = {.top = first_enlarged(down.first, input.height, height),
                 .left = first_enlarged(across.first, input.width, width)};
     kept.height = first_enlarged(down.end, input.height, height) - kept.top;
@@ -122,10 +121,10 @@ static Status segment_tile(Image *labels, Segmenter *segmenter, const Image *ima
 }
 
 Status segment_image(Segmentation *result, Segmenter *segmenter, const Image *image, Error *error) {
-    const Job *job = segmenter->job;
+    const Predictor *predictor = segmenter->predictor;
     *result = (Segmentation){0};
-    Size resize = config_fit(&job->config->data).resize;
-    TRY(image_check_input(image->shape, resize, true, job->model.input, error));
+    Size resize = config_fit(&predictor->config->data).resize;
+    TRY(image_check_input(image->shape, resize, true, predictor->model->input, error));
     Shape input = shape_resized(image->shape, resize);
     int side = choose_side(segmenter, image, input);
     int rows = tiles_count(input.height, side), columns = tiles_count(input.width, side);

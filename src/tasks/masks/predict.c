@@ -1,20 +1,20 @@
-#include "infer/predict_masks.h"
-
+#include "base/arena.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "data/formats/image_files.h"
 #include "data/pictures/prediction_file.h"
-#include "infer/predict.h"
-#include "infer/segment.h"
+#include "io/csv_write.h"
 #include "io/files.h"
 #include "io/outputs.h"
+#include "tasks/masks/masks.h"
+#include "tasks/masks/segmenter.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 typedef struct {
-    const MaskRequest *request;
+    const Predictor *predictor;
     Inputs images;
     Segmenter segmenter;
     Palette palette;
@@ -23,7 +23,7 @@ typedef struct {
 } Work;
 
 /* An array's examples become set-0.png, set-1.png and so on. */
-static char *output_path(const MaskRequest *request, const Input *image, bool is_overlay) {
+static char *output_path(const PredictRequest *request, const Input *image, bool is_overlay) {
     const char *name = basename(image->name), *dot = strrchr(name, image->array ? ':' : '.');
     int stem = (int)(dot && dot > name ? (size_t)(dot - name) : strlen(name));
     const char *ending = is_overlay ? ".overlay.png" : ".png";
@@ -59,42 +59,47 @@ static Status check_output(const Output *output, const Output *before, Error *er
 }
 
 static Status check_outputs(const Work *work, Error *error) {
-    int each = 1 + work->request->overlay, count = each * work->images.count;
-    Output *outputs = allocate(count, sizeof *outputs);
+    const PredictRequest *request = &work->predictor->request;
+    int each = 1 + request->overlay, count = each * work->images.count;
+    Output *outputs = arena_allocate(count, sizeof *outputs);
     for (int i = 0; i < count; i++) {
         const Input *image = &work->images.items[i / each];
         output_protect(image->name);
-        outputs[i] = (Output){output_path(work->request, image, i % each), image->name};
+        outputs[i] = (Output){arena_keep(output_path(request, image, i % each)), image->name};
     }
     qsort(outputs, count, sizeof *outputs, compare_outputs);
-    Status status = STATUS_OK;
-    for (int i = 0; i < count && status == STATUS_OK; i++)
-        status = check_output(&outputs[i], i ? &outputs[i - 1] : NULL, error);
-    if (status == STATUS_OK)
-        status = folder_create(work->request->out, error);
-    if (status == STATUS_OK)
-        status = file_check_folder(outputs[0].path, error);
     for (int i = 0; i < count; i++)
-        free(outputs[i].path);
-    free(outputs);
-    return status;
+        TRY(check_output(&outputs[i], i ? &outputs[i - 1] : NULL, error));
+    TRY(folder_create(request->out, error));
+    return file_check_folder(outputs[0].path, error);
+}
+
+static void print_files(FILE *out, const char *image, const char *mask, const char *overlay, bool is_first) {
+    if (is_first)
+        fputs(overlay ? "image,mask,overlay\n" : "image,mask\n", out);
+    csv_write_cell(out, image, ',');
+    csv_write_cell(out, mask, overlay ? ',' : '\n');
+    if (overlay)
+        csv_write_cell(out, overlay, '\n');
+    fflush(out);
 }
 
 static Status write_files(Work *work, const Input *input, const Image *image, const Image *labels,
                           Error *error) {
-    const Job *job = work->segmenter.job;
-    char *mask = output_path(work->request, input, false);
-    char *overlay = work->request->overlay ? output_path(work->request, input, true) : NULL;
+    const Predictor *predictor = work->predictor;
+    const PredictRequest *request = &predictor->request;
+    char *mask = output_path(request, input, false);
+    char *overlay = request->overlay ? output_path(request, input, true) : NULL;
     Status status =
-        prediction_write_mask(mask, labels, &work->palette, work->request->class_values, error);
+        prediction_write_mask(mask, labels, &work->palette, &predictor->info->class_values, error);
     if (status == STATUS_OK && overlay) {
-        Image picture = picture_of_image(image, job->model.input.channels, &job->config->data);
+        Image picture = picture_of_image(image, predictor->model->input.channels, &predictor->config->data);
         picture_tint(&picture, labels, &work->palette);
         status = prediction_write_picture(overlay, &picture, error);
         free(picture.samples);
     }
     if (status == STATUS_OK)
-        work->request->done(input->name, mask, overlay, !work->written++);
+        print_files(request->table, input->name, mask, overlay, !work->written++);
     free(mask);
     free(overlay);
     return status;
@@ -132,7 +137,7 @@ static Status predict_read(Work *work, const Input *input, const Image *image, E
 static Status predict_image(Work *work, const Input *input, Error *error) {
     Image image;
     Error reason;
-    if (input_read(input, &work->segmenter.job->config->data, &image, &reason) != STATUS_OK) {
+    if (input_read(input, &work->predictor->config->data, &image, &reason) != STATUS_OK) {
         notice("%s: %s", input->name, reason.message);
         return STATUS_OK;
     }
@@ -141,26 +146,23 @@ static Status predict_image(Work *work, const Input *input, Error *error) {
     return status;
 }
 
-static Status predict_all(Work *work, Job *job, Error *error) {
-    const MaskRequest *request = work->request;
-    const DataConfig *data = &job->config->data;
-    struct stat about;
-    if (stat(request->out, &about) == 0 && !S_ISDIR(about.st_mode))
-        return BAD_INPUT(error, "--out %s is not a folder; name one for the masks", request->out);
-    TRY(prediction_inputs(&work->images, job, &request->paths, error));
-    TRY(segmenter_open(&work->segmenter, job, request->tile_side, error));
-    TRY(check_outputs(work, error));
-    for (int i = 0; i < work->images.count; i++)
-        TRY(predict_image(work, &work->images.items[i], error));
-    return predictions_conclude(work->images.count - work->written, work->images.count, data,
-                                error);
+static void work_free(Work *work) {
+    segmenter_close(&work->segmenter);
+    inputs_free(&work->images);
+    free(work->palette.colours);
 }
 
-Status predict_masks(Job *job, const MaskRequest *request, Error *error) {
-    Work work = {request, .palette = palette_create(&job->config->data, request->class_names)};
-    Status status = predict_all(&work, job, error);
-    segmenter_close(&work.segmenter);
-    inputs_free(&work.images);
-    free(work.palette.colours);
-    return status;
+Status predict_masks(const Predictor *predictor, Error *error) {
+    const char *out = predictor->request.out;
+    struct stat about;
+    if (stat(out, &about) == 0 && !S_ISDIR(about.st_mode))
+        return BAD_INPUT(error, "--out %s is not a folder; name one for the masks", out);
+    SCOPED(work_free) Work work = {predictor, .palette = palette_create(&predictor->config->data, &predictor->info->class_names)};
+    TRY(predictor_inputs(&work.images, predictor, error));
+    TRY(segmenter_open(&work.segmenter, predictor, error));
+    TRY(check_outputs(&work, error));
+    int count = work.images.count;
+    for (int i = 0; i < count; i++)
+        TRY(predict_image(&work, &work.images.items[i], error));
+    return predictor_conclude(predictor, count - work.written, count, "mask", error);
 }

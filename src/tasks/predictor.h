@@ -1,0 +1,51 @@
+/* A trained model applied to images that have no labels: what a task's `predict` works with. */
+#pragma once
+
+#include "config/config.h"
+#include "data/unlabelled.h"
+#include "io/weights/checkpoint.h"
+
+#include <stdio.h>
+
+/* The arguments of `cohort predict`. */
+typedef struct {
+    Strings paths; /* image files, folders to search, or data sets */
+    Strings keys;  /* that the overrides set */
+    FILE *table;   /* gets a line of CSV for each image */
+    int top;
+    bool logits, features, overlay;
+    const char *out;
+    int tile_side; /* 0: only an image that is too large for memory is split into tiles */
+} PredictRequest;
+
+typedef struct {
+    PredictRequest request;
+    const char *checkpoint; /* its path */
+    const CheckpointInfo *info;
+    const Config *config;
+    const Model *model;
+    int threads;
+    /* These are job_build_net_for, for inference, and job_max_resident. */
+    void *job;
+    Status (*build_net)(void *job, Net *net, Shape input, Error *error);
+    int (*max_resident)(void *job, Net *net);
+} Predictor;
+
+/* Lists the request's images. Call inputs_free whatever this returns. */
+Status predictor_inputs(Inputs *inputs, const Predictor *predictor, Error *error);
+/* Fails unless all are finite. The caller names the image. */
+Status logits_check(const real *logits, size_t count, Error *error);
+/* An image that cannot be used gets a notice and no `result`. Call this at the end: it fails if
+ * there were any, unless data.skip_unreadable is set. */
+Status predictor_conclude(const Predictor *predictor, int refused, int files, const char *result,
+                          Error *error);
+
+/* A task's own columns. Both functions print commas only between them. */
+typedef struct {
+    void (*print_headings)(const Predictor *predictor);
+    void (*print_cells)(const Predictor *predictor, const real *logits);
+} PredictedColumns;
+
+/* For a task with one vector of logits an image. It prints a row for each image, in order: the
+ * path, the task's columns, and the logits and features if the request asks for them. */
+Status predict_rows(const Predictor *predictor, PredictedColumns columns, Error *error);
