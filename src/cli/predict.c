@@ -2,6 +2,7 @@
 #include "base/arena.h"
 #include "cli/cli.h"
 #include "tasks/masks/tiles.h"
+#include "tasks/task.h"
 
 #include <limits.h>
 

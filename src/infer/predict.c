@@ -1,5 +1,7 @@
 #include "infer/predict.h"
 
+#include "tasks/task.h"
+
 static Status build_net(void *job, Net *net, Shape input, Error *error) {
     return job_build_net_for(job, net, input, NET_INFER, 0, error);
 }
@@ -10,6 +12,8 @@ static int max_resident(void *job, Net *net) {
 
 Status predict(Trained *trained, PredictRequest request, Error *error) {
     Job *job = &trained->job;
-    Predictor predictor = {request, trained->path, &trained->checkpoint.info, job->config, &job->model, job->threads, job, build_net, max_resident};
+    Predictor predictor = {request,     trained->path, &trained->checkpoint.info,
+                           job->config, &job->model,   job->threads,
+                           job,         build_net,     max_resident};
     return task_of(job->config)->predict(&predictor, error);
 }

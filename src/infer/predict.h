@@ -2,6 +2,6 @@
 #pragma once
 
 #include "infer/trained.h"
-#include "tasks/task.h"
+#include "tasks/predictor.h"
 
 Status predict(Trained *trained, PredictRequest request, Error *error);

@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "io/csv_write.h"
+#include "tasks/predictor.h"
 #include "tasks/task.h"
 
 #include <math.h>

@@ -18,7 +18,7 @@ typedef struct {
     int tile_side; /* 0: only an image that is too large for memory is split into tiles */
 } PredictRequest;
 
-typedef struct {
+typedef struct Predictor {
     PredictRequest request;
     const char *checkpoint; /* its path */
     const CheckpointInfo *info;

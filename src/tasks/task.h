@@ -3,7 +3,6 @@
 #pragma once
 
 #include "core/loss.h"
-#include "tasks/predictor.h"
 #include "tasks/scores.h"
 
 /* A score, as files name it and as people read it. A list of them ends with a NULL field. */
@@ -24,6 +23,8 @@ typedef struct {
 #define PERCENT .unit = "%", .decimals = 2
 #define LOSS_COLUMN \
     { SCORE(loss), "loss", "loss", .unit = "", .decimals = 4, .lower_is_better = true }
+
+struct Predictor; /* predictor.h */
 
 struct Task {
     const char *name; /* "classify" */
@@ -47,7 +48,7 @@ struct Task {
     const char *class_count; /* the heading of what is counted for each class */
 
     /* `cohort predict`. */
-    Status (*predict)(const Predictor *predictor, Error *error);
+    Status (*predict)(const struct Predictor *predictor, Error *error);
     const char *predict_flags; /* a shell pattern */
     /* A flag of another task "is for" that task's model_name, "and this model" refuses_flag. */
     const char *model_name, *refuses_flag;

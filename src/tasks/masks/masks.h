@@ -1,6 +1,7 @@
 /* The parts of segmentation that have files of their own. */
 #pragma once
 
+#include "tasks/predictor.h"
 #include "tasks/task.h"
 
 /* As loss_add and loss_weight. logits, gradient: [the mask's pixels][classes] */
