@@ -38,13 +38,6 @@ void image_set_row(Image *image, int y, const double *row);
 /* A new image. `channels` is the image's own count, or any if it is grey. */
 Image image_convert(const Image *image, int channels, SampleType type);
 
-/* Images have few channels and many rows and columns, so a shape shows when its axes are swapped.
- */
-static inline bool side_looks_like_channels(int side, int other_side, int channels) {
-    int next = min_int(other_side, channels);
-    return channels > 4 && side < next && (side <= 4 || other_side == channels || 3 * side <= next);
-}
-
 static inline bool same_size(Shape a, Shape b) {
     return a.height == b.height && a.width == b.width;
 }

@@ -76,11 +76,10 @@ static void splits_with_unknown_names_get_a_warning(void **state) {
     (void)state;
     write_noise_folders("e/lernen/x/a/png e/lernen/x/b/png e/lernen/x/c/png e/eins/y/a/png "
                         "e/eins/y/b/png upper/one/Cat upper/one/Dog upper/two/cat upper/two/dog "
-                        "bare/lernen/a bare/lernen/b bare/pruefen flat/a flat/b flat/test",
+                        "flat/a flat/b flat/test",
                         2, COLOUR);
     assert_warns(preview(0, "data.train=e"), "data.train=e/lernen/x data.val=e/eins/y");
     assert_warns(preview(0, "data.train=upper"), "data.train=upper/one data.val=upper/two");
-    assert_warns(preview(0, "data.train=bare"), "set data.train=bare/lernen");
     assert_warns(preview(0, "data.train=flat"), "\"test\" in flat is read as a class");
 }
 
@@ -272,20 +271,6 @@ static void a_fourth_band_is_not_dropped_in_silence(void **state) {
     free(first.samples);
 }
 
-static void bands_that_were_saved_as_columns_are_reported(void **state) {
-    (void)state;
-    Image pages = noise_image((Shape){20, 5, 16}, SAMPLE_U8, 0);
-    Image bands = noise_image((Shape){16, 20, 5}, SAMPLE_U8, 0);
-    TiffStyle style = {.photometric = PHOTOMETRIC_MINISBLACK};
-    write_tiff("pages/a/0.tif", &pages, style);
-    write_tiff("bands/a/0.tif", &bands, style);
-    run_expecting(0, "cp -r pages/a pages/b; cp -r bands/a bands/b");
-    assert_warns(preview(0, "data.train=pages"), "if it has 5 bands");
-    assert_quiet(preview(0, "data.train=bands"));
-    free(pages.samples);
-    free(bands.samples);
-}
-
 static void a_cut_that_loses_most_of_the_image_must_be_meant(void **state) {
     (void)state;
     write_noise_folders("wide/a wide/b", 2, (Shape){16, 64, 1});
@@ -323,7 +308,6 @@ int main(void) {
         scratch_test(extreme_values_and_blank_images_are_found),
         scratch_test(strokes_in_alpha_need_a_background),
         scratch_test(a_fourth_band_is_not_dropped_in_silence),
-        scratch_test(bands_that_were_saved_as_columns_are_reported),
         scratch_test(a_cut_that_loses_most_of_the_image_must_be_meant),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);

@@ -189,9 +189,8 @@ static void class_files_load_by_their_ids(void **state) {
         Error error;
         write_text("classes.csv", FILES[i][1]);
         assert_int_equal(class_names_read(&config.classes, "classes.csv", &error), STATUS_OK);
-        char *names = class_names_text(&check_set(config, 3, (Draw){0})->data.class_names, 3);
+        const char *names = class_names_text(&check_set(config, 3, (Draw){0})->data.class_names, 3);
         assert_string_equal(names, "sea, tree, road");
-        free(names);
         close_opened();
         strings_free(&config.classes);
     }

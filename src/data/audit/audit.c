@@ -12,17 +12,15 @@ static const struct {
     Check *run;
     Topic topic;
 } CHECKS[] = {
-    {single_class, LABELS},           {splits_by_structure, LABELS},
-    {splits_by_name, LABELS},         {splits_inside_classes, LABELS},
-    {split_among_classes, LABELS},    {one_class_holds_the_classes, LABELS},
+    {single_class, LABELS},           {splits_read_as_classes, LABELS},
     {class_for_each_example, LABELS}, {classes_without_examples, LABELS},
     {masks_of_one_class, MASKS},      {classes_without_pixels, MASKS},
     {depths_disagree, SCALE},         {floats_on_two_scales, SCALE},
     {extreme_values, SCALE},          {sets_on_two_scales, SCALE},
     {one_set_is_inverted, SCALE},     {only_one_set_is_grey, SCALE},
     {unfit_mean_and_std, SCALE},      {content_in_alpha, CONTENT},
-    {dropped_band, CONTENT},          {bands_taken_for_columns, CONTENT},
-    {blank_images, CONTENT},          {lost_to_the_cut, CUT},
+    {dropped_band, CONTENT},          {blank_images, CONTENT},
+    {lost_to_the_cut, CUT},
 };
 
 static bool applies(Topic topic, const AuditedSet *of, AuditPurpose purpose) {
@@ -75,13 +73,8 @@ Status audit_data(const Data *data, const DataRequest *request, Error *error) {
     if (request->audit == AUDIT_NONE || data->config->audited)
         return STATUS_OK;
     AuditedSet sets[2] = {0};
-    Status status = prepare(&sets[0], data, &data->train, request->audit, error);
-    if (status == STATUS_OK)
-        status = prepare(&sets[1], data, &data->val, request->audit, error);
+    TRY(prepare(&sets[0], data, &data->train, request->audit, error));
+    TRY(prepare(&sets[1], data, &data->val, request->audit, error));
     sets[1].train = data->train.count ? &sets[0] : NULL;
-    if (status == STATUS_OK)
-        status = run_checks(sets, request, error);
-    for (int s = 0; s < 2; s++)
-        pixel_sample_free(&sets[s].sample);
-    return status;
+    return run_checks(sets, request, error);
 }

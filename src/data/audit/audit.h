@@ -6,6 +6,3 @@
 /* Runs after the scan, once the mean and std are known. It communicates nothing: all peers hold the
  * same facts, and so reach the same verdict. */
 Status audit_data(const Data *data, const DataRequest *request, Error *error);
-
-/* What the scan notes of each example. */
-Traits traits_of(const Image *image, Dropped dropped);

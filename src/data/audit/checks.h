@@ -1,6 +1,7 @@
 /* The audit's checks. A finding says what was seen, in numbers, and which key mends it. */
 #pragma once
 
+#include "base/arena.h"
 #include "data/audit/sample.h"
 
 /* One set, as the checks see it. */
@@ -26,8 +27,7 @@ typedef Verdict Check(const AuditedSet *of, Error *finding);
 #define FOUND(verdict, finding, ...) (error_set(finding, __VA_ARGS__), verdict)
 
 /* splits.c: classes that are no classes */
-Check single_class, splits_by_name, splits_by_structure, split_among_classes, splits_inside_classes,
-    one_class_holds_the_classes;
+Check single_class, splits_read_as_classes;
 /* class_sizes.c */
 Check class_for_each_example, classes_without_examples, masks_of_one_class, classes_without_pixels;
 /* outliers.c: values that are on another scale than the rest of their set */
@@ -35,7 +35,7 @@ Check depths_disagree, floats_on_two_scales, extreme_values;
 /* scale.c: a whole set against the other, or against the mean and std */
 Check sets_on_two_scales, one_set_is_inverted, only_one_set_is_grey, unfit_mean_and_std;
 /* content.c: what is lost on the way to the net */
-Check content_in_alpha, dropped_band, bands_taken_for_columns, blank_images, lost_to_the_cut;
+Check content_in_alpha, dropped_band, blank_images, lost_to_the_cut;
 
 static inline const Facts *facts_at(const AuditedSet *of, int example) {
     return &of->source->facts[of->set->members[example]];
@@ -52,16 +52,8 @@ static inline bool is_all_8_bits(const AuditedSet *of) {
     return true;
 }
 
-typedef struct {
-    char text[1024];
-} ExampleName;
-
-static inline ExampleName name_of(const AuditedSet *of, int example) {
-    ExampleName name;
+static inline const char *name_of(const AuditedSet *of, int example) {
     int index = of->set->members[example];
-    if (of->source->files.count)
-        snprintf(name.text, sizeof name.text, "%s", of->source->files.items[index]);
-    else
-        snprintf(name.text, sizeof name.text, "example %d of %s", index, of->source->path);
-    return name;
+    return of->source->files.count ? of->source->files.items[index]
+                                   : arena_text("example %d of %s", index, of->source->path);
 }

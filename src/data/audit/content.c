@@ -1,4 +1,5 @@
 /* What an image loses on its way to the net. */
+#include "base/arena.h"
 #include "base/memory.h"
 #include "data/audit/checks.h"
 #include "data/transforms/geometry.h"
@@ -29,7 +30,7 @@ Verdict content_in_alpha(const AuditedSet *of, Error *finding) {
                  "%s: in %d of %d images, such as %s, the alpha channel draws something that the "
                  "colours do not show, and alpha is dropped; set data.background=white for "
                  "dark strokes, or data.background=black for light ones",
-                 of->source->path, count, of->set->count, name_of(of, first).text);
+                 of->source->path, count, of->set->count, name_of(of, first));
 }
 
 Verdict dropped_band(const AuditedSet *of, Error *finding) {
@@ -41,21 +42,7 @@ Verdict dropped_band(const AuditedSet *of, Error *finding) {
                  "%s: in %d of %d images, such as %s, band %d varies, but it is marked as alpha "
                  "and would be dropped; keep it with data.channels=%d, or set data.background if "
                  "it is transparency",
-                 of->source->path, count, of->set->count, name_of(of, first).text, band, band);
-}
-
-/* tifffile saves an array of H×W×5 as H pages of W×5, and pages are read as channels. A narrow
- * strip with many bands looks the same. */
-Verdict bands_taken_for_columns(const AuditedSet *of, Error *finding) {
-    Shape shape = facts_at(of, 0)->shape;
-    if (!of->source->files.count ||
-        !side_looks_like_channels(shape.width, shape.height, shape.channels))
-        return SOUND;
-    return FOUND(DOUBTFUL, finding,
-                 "%s is read as %d high and %d wide with %d channels, one for each page; if it has "
-                 "%d bands, save such files with tifffile's photometric=\"minisblack\", "
-                 "planarconfig=\"contig\"",
-                 name_of(of, 0).text, shape.height, shape.width, shape.channels, shape.width);
+                 of->source->path, count, of->set->count, name_of(of, first), band, band);
 }
 
 /* A failed conversion, or just an empty tile. */
@@ -72,7 +59,7 @@ Verdict blank_images(const AuditedSet *of, Error *finding) {
                  "%s: %d of %d images %s blank, with all pixels alike, such as %s; check how they "
                  "were saved, or remove them",
                  of->source->path, count, of->set->count, count == 1 ? "is" : "are",
-                 name_of(of, first).text);
+                 name_of(of, first));
 }
 
 /* Shares of the area, averaged over a set. */
@@ -124,10 +111,10 @@ Verdict lost_to_the_cut(const AuditedSet *of, Error *finding) {
         return SOUND;
     /* The suggestion keeps the first image's proportions. */
     Shape fitted = shape_resized(first, (Size){.side = min_int(cut.height, cut.width)});
-    char if_meant[64] = "";
-    if (verdict == WRONG)
-        snprintf(if_meant, sizeof if_meant, ". If the cut is meant, add data.resize=%d",
-                 min_int(first.height, first.width));
+    const char *if_meant = verdict == WRONG
+                               ? arena_text(". If the cut is meant, add data.resize=%d",
+                                            min_int(first.height, first.width))
+                               : "";
     return FOUND(verdict, finding,
                  "%s: data.size cuts off %.0f%% of an image on average (the first is %d high and "
                  "%d wide); to keep it all, set 'data.resize=[%d,%d]' data.size=native%s",

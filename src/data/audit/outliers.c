@@ -20,8 +20,8 @@ Verdict depths_disagree(const AuditedSet *of, Error *finding) {
                 return FOUND(WRONG, finding,
                              "%s mixes two scales: with white as 1, its %s images, such as %s, "
                              "reach %.3g, and its %s images, such as %s, %.3g; save them all alike",
-                             of->source->path, names[a], name_of(of, brightest[a]).text, highs[a],
-                             names[b], name_of(of, brightest[b]).text, highs[b]);
+                             of->source->path, names[a], name_of(of, brightest[a]), highs[a],
+                             names[b], name_of(of, brightest[b]), highs[b]);
     return SOUND;
 }
 
@@ -41,7 +41,7 @@ Verdict floats_on_two_scales(const AuditedSet *of, Error *finding) {
     return FOUND(WRONG, finding,
                  "%s mixes two scales: %d of its images reach at most 1, and %d reach up to 255, "
                  "such as %s; divide those by 255",
-                 of->source->path, up_to_1, up_to_255, name_of(of, first).text);
+                 of->source->path, up_to_1, up_to_255, name_of(of, first));
 }
 
 /* −9999, −999.9 and the like, the ends of a 16-bit integer, or a float near its own. */
@@ -111,7 +111,7 @@ Verdict extreme_values(const AuditedSet *of, Error *finding) {
         "%s: most values lie from %.3g to %.3g, but %d of %d examples %s extreme ones, "
         "such as %.6g in %s. %s",
         of->source->path, usual.low * white, usual.high * white, counts[worst], of->set->count,
-        counts[worst] == 1 ? "holds" : "hold", peak * white, name_of(of, first).text,
+        counts[worst] == 1 ? "holds" : "hold", peak * white, name_of(of, first),
         worst == WRONG ? "That marks missing data, and would wreck data.mean, data.std "
                          "and the batch statistics; replace it by a usual value"
                        : "They sway the batch statistics; unless they are real, clip them");

@@ -1,5 +1,6 @@
 #include "data/audit/sample.h"
 
+#include "base/arena.h"
 #include "base/memory.h"
 #include "data/index/cache.h"
 
@@ -52,8 +53,9 @@ Status pixel_sample_take(PixelSample *sample, const Data *data, const Dataset *s
     int channels = data->shape.channels, area = data->shape.height * data->shape.width;
     int examples = min_int(set->count, SAMPLED_EXAMPLES);
     int each = min_int(divide_up(VALUES_PER_EXAMPLE, channels), area), pixels = examples * each;
-    *sample = (PixelSample){channels, pixels, allocate((size_t)channels * pixels, sizeof(double)),
-                            allocate(channels, sizeof(ChannelSummary))};
+    *sample =
+        (PixelSample){channels, pixels, arena_allocate((size_t)channels * pixels, sizeof(double)),
+                      arena_allocate(channels, sizeof(ChannelSummary))};
     double place = 0, choice = 0;
     for (int e = 0; e < examples; e++) {
         Image view;
@@ -72,11 +74,6 @@ Status pixel_sample_take(PixelSample *sample, const Data *data, const Dataset *s
     for (size_t c = 0; c < (size_t)channels && pixels; c++)
         sample->summaries[c] = summarise(sample->values + c * pixels, pixels);
     return STATUS_OK;
-}
-
-void pixel_sample_free(PixelSample *sample) {
-    free(sample->values);
-    free(sample->summaries);
 }
 
 static int compare_numbers(const void *a, const void *b) {

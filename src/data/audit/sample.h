@@ -15,9 +15,8 @@ typedef struct {
     ChannelSummary *summaries; /* [channels] */
 } PixelSample;
 
-/* Call pixel_sample_free whatever this returns. */
+/* The sample lies in the arena. */
 Status pixel_sample_take(PixelSample *sample, const Data *data, const Dataset *set, Error *error);
-void pixel_sample_free(PixelSample *sample);
 /* The range in which most of the set's values lie, whatever a few pixels or a few images hold. It
  * reorders the sample. */
 void pixel_sample_usual_range(const PixelSample *sample, const Dataset *set, double *low,

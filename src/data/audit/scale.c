@@ -1,5 +1,6 @@
 /* A whole set on the wrong scale. A darker or lighter set is correct input, so only what no
  * lighting explains is refused. */
+#include "base/arena.h"
 #include "base/memory.h"
 #include "data/audit/checks.h"
 
@@ -173,15 +174,14 @@ Verdict unfit_mean_and_std(const AuditedSet *of, Error *finding) {
         return SOUND;
     bool is_wrong =
         leaves_values_raw ? is_unlike_training : are_too_large || are_too_small || expects_no_sign;
-    error_set(finding,
-              "%s reaches the net as values from %.3g to %.3g, where about -2 to 2 is usual. "
-              "Before data.mean and data.std they lie from %.3g to %.3g, as " HOW_PIXELS_ARE_READ,
-              of->source->path, given.net_low, given.net_high, own.low, own.high);
-    Error cause = *finding;
+    const char *cause = arena_text(
+        "%s reaches the net as values from %.3g to %.3g, where about -2 to 2 is usual. "
+        "Before data.mean and data.std they lie from %.3g to %.3g, as " HOW_PIXELS_ARE_READ,
+        of->source->path, given.net_low, given.net_high, own.low, own.high);
     Verdict verdict = is_wrong ? WRONG : DOUBTFUL;
     if (of->set == &of->data->val)
         return FOUND(verdict, finding, "%s; save the images as the model's training images were",
-                     cause.message);
+                     cause);
     return FOUND(verdict, finding, "%s; rescale the images, or set data.mean=%.3g data.std=%.3g",
-                 cause.message, own.mean, own.std > 0 ? own.std : 1);
+                 cause, own.mean, own.std > 0 ? own.std : 1);
 }

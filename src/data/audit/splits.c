@@ -1,11 +1,13 @@
-/* A folder too high: its "classes" are splits, or the one folder that holds the classes. Listing
+/* Classes that are really the splits of a data set, as when the user names a folder too high. There
+ * are two signs: a class is named like a split, or its subfolders are classes themselves. Listing
  * the classes in data.classes says that they are meant. */
+#include "base/arena.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "data/audit/checks.h"
 
 #include <ctype.h>
-#include <stdlib.h>
+#include <limits.h>
 #include <string.h>
 
 enum { MOST_SPLITS = 12, MOST_SUBFOLDERS = 1024 };
@@ -18,7 +20,7 @@ static const char *file_of(const Dataset *set, int example) {
 
 /* How one class of an image folder is laid out. It is empty for other formats. */
 typedef struct {
-    char *parent;        /* the deepest folder that holds all of the class's images */
+    const char *parent;  /* the deepest folder that holds all of the class's images */
     Strings names;       /* the folders in it that hold any */
     bool has_own_images; /* which lie in none of those */
 } Subfolders;
@@ -37,7 +39,7 @@ static Subfolders subfolders_of_class(const Dataset *set, int class) {
     if (shared <= strlen(set->source->path) + 1) /* two spellings of a name are two folders */
         first = NULL;
     Subfolders found = {.parent =
-                            format_text("%.*s", first ? (int)shared - 1 : 0, first ? first : "")};
+                            arena_text("%.*s", first ? (int)shared - 1 : 0, first ? first : "")};
     const char *previous = "";
     for (int i = 0; first && i < set->count && found.names.count < MOST_SUBFOLDERS; i++) {
         const char *inside = set->labels[i] == class ? file_of(set, i) + shared : "";
@@ -46,17 +48,13 @@ static Subfolders subfolders_of_class(const Dataset *set, int class) {
         if (!inside[length] || strncmp(inside, previous, length + 1) == 0)
             continue;
         previous = inside;
-        char *name = format_text("%.*s", (int)length, inside);
+        char name[NAME_MAX + 1];
+        snprintf(name, sizeof name, "%.*s", (int)length, inside);
         if (strings_find(&found.names, name) < 0)
             strings_append(&found.names, name);
-        free(name);
     }
+    arena_keep_strings(found.names);
     return found;
-}
-
-static void subfolders_free(Subfolders *subfolders) {
-    free(subfolders->parent);
-    strings_free(&subfolders->names);
 }
 
 Verdict single_class(const AuditedSet *of, Error *finding) {
@@ -64,16 +62,14 @@ Verdict single_class(const AuditedSet *of, Error *finding) {
         return SOUND;
     int class = of->set->labels[0];
     Subfolders below = subfolders_of_class(of->set, class);
-    char *remedy =
+    const char *remedy =
         below.names.count > 1
-            ? format_text("its classes seem to be in %s, so name that folder", below.parent)
-        : *below.parent ? format_text("give each class a folder, or name a CSV list of the labels")
-                        : format_text("check the labels, and data.labels if they are a column");
-    error_set(finding, "%s has a single class, \"%s\", so every prediction would be right; %s",
-              of->source->path, of->data->class_names.items[class], remedy);
-    free(remedy);
-    subfolders_free(&below);
-    return of->is_for_pack ? DOUBTFUL : WRONG;
+            ? arena_text("its classes seem to be in %s, so name that folder", below.parent)
+        : *below.parent ? "give each class a folder, or name a CSV list of the labels"
+                        : "check the labels, and data.labels if they are a column";
+    return FOUND(of->is_for_pack ? DOUBTFUL : WRONG, finding,
+                 "%s has a single class, \"%s\", so every prediction would be right; %s",
+                 of->source->path, of->data->class_names.items[class], remedy);
 }
 
 typedef enum { NO_SPLIT, TRAINING, VALIDATION, TEST, FOLD } Role;
@@ -103,7 +99,7 @@ static SplitName split_name(const char *name) {
     return (SplitName){.role = NO_SPLIT};
 }
 
-/* The word alone, or with a number. */
+/* Whether the name is the word alone, or the word with a number. */
 static bool is_bare(SplitName split) {
     return split.role && !split.prefix_length &&
            !split.ending[strspn(split.ending, "0123456789_- ")];
@@ -142,10 +138,6 @@ static bool find_two_splits(const Strings *names, SplitName *first, SplitName *s
     return false;
 }
 
-static bool may_be_splits(const AuditedSet *of) {
-    return of->classes_present <= MOST_SPLITS && !of->data->config->classes.count;
-}
-
 /* If the classes are splits, the one to train on: the one that says so, or else the largest. */
 static int likely_training_split(const AuditedSet *of) {
     int largest = 0;
@@ -169,107 +161,89 @@ static int count_shared(const Strings *these, const Strings *those) {
     return shared;
 }
 
-/* A few "classes" that each have the same folders inside them may be splits, whatever their names.
- * But cat/indoor and cat/outdoor beside dog/indoor and dog/outdoor are correct. */
-Verdict splits_by_structure(const AuditedSet *of, Error *finding) {
-    if (!may_be_splits(of))
-        return SOUND;
-    int training = likely_training_split(of);
-    Verdict worst = SOUND;
-    Subfolders train = subfolders_of_class(of->set, training);
-    for (int c = 0; c < of->data->classes && train.names.count > 1; c++) {
-        if (c == training || !of->set->class_sizes[c])
-            continue;
-        SplitName name = split_name(of->data->class_names.items[c]);
-        bool is_named = names_a_held_out_set(name) ||
-                        are_two_splits(split_name(of->data->class_names.items[training]), name);
-        Verdict verdict = is_named ? WRONG : DOUBTFUL;
-        Subfolders other = subfolders_of_class(of->set, c);
-        int shared = count_shared(&other.names, &train.names);
-        if (shared >= 2 && 2 * shared > other.names.count &&
-            (verdict > worst || (verdict == worst && name.role == VALIDATION)))
-            worst = FOUND(verdict, finding,
-                          "%s and %s are read as classes, but both hold the same %d folders, such "
-                          "as \"%s\", as the splits of a data set do; for splits, set "
-                          "data.train=%s data.val=%s" IF_THEY_ARE_CLASSES,
-                          train.parent, other.parent, shared, train.names.items[0], train.parent,
-                          other.parent);
-        subfolders_free(&other);
-    }
-    subfolders_free(&train);
-    return worst;
-}
+/* What a class is compared with. There are no subfolders here if the classes are too many for
+ * splits. */
+typedef struct {
+    int class; /* the likely training split */
+    Subfolders below;
+    int divided; /* classes that have subfolders */
+} Others;
 
-/* Splits without class folders, or with different ones, still show by their usual names. */
-Verdict splits_by_name(const AuditedSet *of, Error *finding) {
-    SplitName a, b;
-    if (of->data->config->classes.count || !find_two_splits(&of->data->class_names, &a, &b))
-        return SOUND;
-    return FOUND(WRONG, finding,
-                 "\"%s\" and \"%s\" in %s are read as classes, but are named like splits; "
-                 "%s" IF_THEY_ARE_CLASSES,
-                 a.name, b.name, of->source->path,
-                 of->source->format == &folder_format
-                     ? "name the training images alone in data.train, and the others in data.val"
-                     : "name the labels with data.labels");
-}
-
-/* A folder such as `test` beside the classes. If it holds them again, it is surely none of them. */
-Verdict split_among_classes(const AuditedSet *of, Error *finding) {
+static Verdict judge_class(const AuditedSet *of, int class, const Others *train, Error *finding) {
     const Strings *names = &of->data->class_names;
-    for (int c = 0; c < names->count && !of->data->config->classes.count; c++) {
-        if (!names_a_held_out_set(split_name(names->items[c])))
-            continue;
-        Subfolders below = subfolders_of_class(of->set, c);
-        Verdict verdict = count_shared(&below.names, names) > 1 ? WRONG : DOUBTFUL;
-        subfolders_free(&below);
-        return FOUND(verdict, finding,
+    SplitName name = split_name(names->items[class]);
+    bool is_held_out = names_a_held_out_set(name);
+    if (!is_held_out && !train->divided)
+        return SOUND;
+    Subfolders below = subfolders_of_class(of->set, class);
+    bool holds_classes = count_shared(&below.names, names) > 1;
+    int shared = class == train->class ? 0 : count_shared(&below.names, &train->below.names);
+    /* Only a name makes this certain, as cat/indoor and dog/indoor are correct. */
+    if (shared >= 2 && 2 * shared > below.names.count)
+        return FOUND(is_held_out || are_two_splits(split_name(names->items[train->class]), name)
+                         ? WRONG
+                         : DOUBTFUL,
+                     finding,
+                     "%s and %s are read as classes, but both hold the same %d folders, such "
+                     "as \"%s\", as the splits of a data set do; for splits, set "
+                     "data.train=%s data.val=%s" IF_THEY_ARE_CLASSES,
+                     train->below.parent, below.parent, shared, train->below.names.items[0],
+                     train->below.parent, below.parent);
+    if (is_held_out)
+        return FOUND(holds_classes ? WRONG : DOUBTFUL, finding,
                      "\"%s\" in %s is read as a class, with %.0f images; if it is a split, move it "
-                     "out and name it in data.val. If not, list the classes in data.classes",
-                     names->items[c], of->source->path, of->set->class_sizes[c]);
-    }
+                     "out and name it in data.val" IF_THEY_ARE_CLASSES,
+                     name.name, of->source->path, of->set->class_sizes[class]);
+    if (holds_classes && train->divided == 1 && !below.has_own_images)
+        return FOUND(WRONG, finding,
+                     "%s is read as one class, but it holds the classes again, such as \"%s\"; "
+                     "set data.train=%s, or move it out" IF_THEY_ARE_CLASSES,
+                     below.parent, below.names.items[0], below.parent);
     return SOUND;
 }
 
-/* With cat/train beside cat/test, the test images would be trained on. */
-Verdict splits_inside_classes(const AuditedSet *of, Error *finding) {
-    if (of->data->config->classes.count)
-        return SOUND;
-    Subfolders below = subfolders_of_class(of->set, of->set->labels[0]);
-    SplitName a, b;
-    Verdict verdict = SOUND;
-    if (find_two_splits(&below.names, &a, &b) && a.role == TRAINING)
-        verdict = FOUND(WRONG, finding,
-                        "%s holds \"%s\" and \"%s\", and both would be trained on; give each split "
-                        "a folder of classes, for data.train and data.val. To train on both, list "
-                        "the classes in data.classes",
-                        below.parent, a.name, b.name);
-    subfolders_free(&below);
-    return verdict;
+/* The worst finding on any class. Among equals, that on a validation split suggests the best keys.
+ */
+static Verdict judge_classes(const AuditedSet *of, Error *finding) {
+    Others train = {.class = likely_training_split(of)};
+    for (int c = 0; c < of->data->classes && of->classes_present <= MOST_SPLITS; c++) {
+        Subfolders below =
+            of->set->class_sizes[c] ? subfolders_of_class(of->set, c) : (Subfolders){0};
+        train.divided += below.names.count > 0;
+        train.below = c == train.class ? below : train.below;
+    }
+    Verdict worst = SOUND;
+    for (int c = 0; c < of->data->classes; c++) {
+        Error own;
+        Verdict verdict = of->set->class_sizes[c] ? judge_class(of, c, &train, &own) : SOUND;
+        if (verdict > worst || (verdict && verdict == worst &&
+                                split_name(of->data->class_names.items[c]).role == VALIDATION))
+            worst = FOUND(verdict, finding, "%s", own.message);
+    }
+    return worst;
 }
 
-/* One "class" is divided into folders, and the rest are not: a second copy of the classes, or a
- * training set beside a test set without labels. But good beside bad/crack and bad/dent is correct.
- */
-Verdict one_class_holds_the_classes(const AuditedSet *of, Error *finding) {
-    if (!may_be_splits(of))
+Verdict splits_read_as_classes(const AuditedSet *of, Error *finding) {
+    if (of->data->config->classes.count)
         return SOUND;
-    int divided = 0;
-    Verdict verdict = SOUND;
-    for (int c = 0; c < of->data->classes; c++) {
-        if (!of->set->class_sizes[c])
-            continue;
-        Subfolders below = subfolders_of_class(of->set, c);
-        divided += below.names.count > 0;
-        bool repeats_classes = count_shared(&below.names, &of->data->class_names) > 1;
-        if (below.names.count > 1 && !below.has_own_images &&
-            (of->classes_present <= 3 || repeats_classes))
-            verdict = FOUND(repeats_classes ? WRONG : DOUBTFUL, finding,
-                            "%s is read as one class, but it alone is divided into %d folders, "
-                            "such as \"%s\"; if those are the classes, set data.train=%s. If not, "
-                            "list the classes in data.classes",
-                            below.parent, below.names.count, below.names.items[0], below.parent);
-        subfolders_free(&below);
-    }
-    return divided == 1 ? verdict : SOUND;
+    Verdict verdict = judge_classes(of, finding);
+    SplitName a, b;
+    if (verdict != WRONG && find_two_splits(&of->data->class_names, &a, &b))
+        return FOUND(
+            WRONG, finding,
+            "\"%s\" and \"%s\" in %s are read as classes, but are named like splits; "
+            "%s" IF_THEY_ARE_CLASSES,
+            a.name, b.name, of->source->path,
+            of->source->format == &folder_format
+                ? "name the training images alone in data.train, and the others in data.val"
+                : "name the labels with data.labels");
+    /* With cat/train beside cat/test, the test images would be trained on. */
+    Subfolders below = subfolders_of_class(of->set, of->set->labels[0]);
+    if (verdict != WRONG && find_two_splits(&below.names, &a, &b) && a.role == TRAINING)
+        return FOUND(WRONG, finding,
+                     "%s holds \"%s\" and \"%s\", and both would be trained on; give each split "
+                     "a folder of classes, for data.train and data.val. To train on both, list "
+                     "the classes in data.classes",
+                     below.parent, a.name, b.name);
+    return verdict;
 }

@@ -1,5 +1,6 @@
 /* The binary files of CIFAR-10 and CIFAR-100, one at a time or as the folder that they come in. A
  * record is one or two label bytes, of which the last counts, then red, green and blue planes. */
+#include "base/arena.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "data/formats/format.h"
@@ -93,32 +94,25 @@ static Status read_record(const Source *source, int index, uint8_t *bytes, size_
 static Status read_names(Source *source, const char *folder, const char *name, Error *error) {
     if (!folder_has_file(folder, name))
         return STATUS_OK;
-    char *path = path_join(folder, name), *text = NULL, *rest;
+    char *text = NULL, *rest;
     size_t size;
-    Status status = file_read(path, MAX_NAMES_BYTES, &text, &size, error);
-    for (char *line = text ? strtok_r(text, "\r\n", &rest) : NULL; line;
+    TRY(file_read(arena_keep(path_join(folder, name)), MAX_NAMES_BYTES, &text, &size, error));
+    for (char *line = strtok_r(arena_keep(text), "\r\n", &rest); line;
          line = strtok_r(NULL, "\r\n", &rest))
         strings_append(&source->class_names, line);
-    free(text);
-    free(path);
-    return status;
+    return STATUS_OK;
 }
 
 static Status open_files(Source *source, const Probe *probe, Reader *reader, Error *error) {
     const Edition *edition = reader->edition;
     const char *const *names = source->validation ? edition->test : edition->train;
-    char *copy = format_text("%s", probe->path);
-    Status status =
-        read_names(source, probe->is_folder ? copy : dirname(copy), edition->names, error);
-    free(copy);
-    if (status == STATUS_OK && !probe->is_folder)
+    const char *folder = probe->is_folder ? probe->path : dirname(arena_text("%s", probe->path));
+    TRY(read_names(source, folder, edition->names, error));
+    if (!probe->is_folder)
         return add_file(reader, probe->path, error);
-    for (int i = 0; i < MAX_FILES && names[i] && status == STATUS_OK; i++) {
-        char *path = path_join(probe->path, names[i]);
-        status = add_file(reader, path, error);
-        free(path);
-    }
-    return status;
+    for (int i = 0; i < MAX_FILES && names[i]; i++)
+        TRY(add_file(reader, arena_keep(path_join(folder, names[i])), error));
+    return STATUS_OK;
 }
 
 static Status open_cifar(Source *source, const Probe *probe, Error *error) {

@@ -1,72 +1,56 @@
 /* A folder with a folder of images for each class, as torchvision's ImageFolder reads it. */
+#include "base/arena.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "data/formats/format.h"
 #include "data/formats/image_files.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 static bool recognises(const Probe *probe) {
     return probe->is_folder;
 }
 
-/* Appends a class's files, and to `ends` how many files there are after it. */
-static Status add_class(Source *source, const char *name, Numbers *ends, int *others,
-                        Error *error) {
-    char *folder = path_join(source->path, name);
+/* Appends a class's name and its files. */
+static Status add_class(Source *source, const char *name, int *others, Error *error) {
+    char *folder = arena_keep(path_join(source->path, name));
     int before = source->files.count;
-    Status status = image_files_find(folder, &source->files, others, error);
-    if (status == STATUS_OK && source->files.count == before && !source->validation)
-        status = BAD_INPUT(error,
-                           "the class folder %s has no images; add some or remove it, or, if it is "
-                           "no class, name the folder that holds the classes",
-                           folder);
     strings_append(&source->class_names, name);
-    numbers_append(ends, source->files.count);
-    free(folder);
-    return status;
+    TRY(image_files_find(folder, &source->files, others, error));
+    if (source->files.count == before && !source->validation)
+        return BAD_INPUT(error,
+                         "the class folder %s has no images; add some or remove it, or, if it is "
+                         "no class, name the folder that holds the classes",
+                         folder);
+    return STATUS_OK;
 }
 
-static Status add_classes(Source *source, const Listing *listing, Numbers *ends, Error *error) {
-    if (listing->folders.count == 0)
+static Status open_folder(Source *source, const Probe *probe, Error *error) {
+    int others = 0;
+    if (!source_needs_labels(source)) { /* every image in the folder or below it */
+        TRY(image_files_find(source->path, &source->files, &others, error));
+        return source_set_count(source, source->files.count, error);
+    }
+    SCOPED(listing_free) Listing listing = {0};
+    TRY(folder_list(probe->path, &listing, error));
+    if (listing.folders.count == 0)
         return BAD_INPUT(error,
                          "%s has no class folders; put each class's images in a folder of "
                          "its own, or name the file itself: a CSV list, HDF5, or IDX images",
                          source->path);
-    int others = 0;
-    for (int c = 0; c < listing->folders.count; c++)
-        TRY(add_class(source, listing->folders.items[c], ends, &others, error));
-    int strays = listing->images.count;
+    int *ends = arena_allocate(listing.folders.count, sizeof *ends); /* of each class's files */
+    for (int c = 0; c < listing.folders.count; c++) {
+        TRY(add_class(source, listing.folders.items[c], &others, error));
+        ends[c] = source->files.count;
+    }
+    int strays = listing.images.count;
     if (strays)
         notice("%s: left out %d image%s or broken link%s in no class folder, such as %s",
-               source->path, strays, plural(strays), plural(strays), listing->images.items[0]);
+               source->path, strays, plural(strays), plural(strays), listing.images.items[0]);
     notice_other_files(source->path, others);
     TRY(source_set_count(source, source->files.count, error));
-    for (int c = 0, i = 0; c < ends->count; c++)
-        for (; i < ends->values[c]; i++)
+    for (int c = 0, i = 0; c < listing.folders.count; c++)
+        for (; i < ends[c]; i++)
             source->labels[i] = c;
     return STATUS_OK;
-}
-
-/* Every image in the folder or below it. */
-static Status open_without_labels(Source *source, Error *error) {
-    int others = 0;
-    TRY(image_files_find(source->path, &source->files, &others, error));
-    return source_set_count(source, source->files.count, error);
-}
-
-static Status open_folder(Source *source, const Probe *probe, Error *error) {
-    if (!source_needs_labels(source))
-        return open_without_labels(source, error);
-    Listing listing;
-    Numbers ends = {0};
-    Status status = folder_list(probe->path, &listing, error);
-    if (status == STATUS_OK)
-        status = add_classes(source, &listing, &ends, error);
-    numbers_free(&ends);
-    listing_free(&listing);
-    return status;
 }
 
 const Format folder_format = {recognises, open_folder, NULL, NULL};

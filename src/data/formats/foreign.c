@@ -1,10 +1,9 @@
 /* Files that people often have and that Cohort does not read. Each is told what to do. */
-#include "base/memory.h"
+#include "base/arena.h"
 #include "base/text.h"
 #include "data/formats/format.h"
 #include "data/formats/image_files.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* Python programs. They take the input and the output, and never overwrite a file. */
@@ -80,16 +79,12 @@ static bool recognises(const Probe *probe) {
 static Status advise_conversion(const char *path, const char *what, const char *program,
                                 const char *ending, const char *arguments, Error *error) {
     size_t length = strlen(path) - (text_ends_with(path, ".npz") ? 4 : text_ends_with(path, "/"));
-    char *out = format_text("%.*s%s.h5", (int)length, path, ending);
-    char *from = text_for_shell(path), *to = text_for_shell(out);
-    error_set(error,
-              "%s is %s convert it with this command, and then name %s:\n"
-              "  python3 -c '%s' %s %s%s",
-              path, what, out, program, from, to, arguments);
-    free(out);
-    free(from);
-    free(to);
-    return STATUS_BAD_INPUT;
+    char *out = arena_text("%.*s%s.h5", (int)length, path, ending);
+    return BAD_INPUT(error,
+                     "%s is %s convert it with this command, and then name %s:\n"
+                     "  python3 -c '%s' %s %s%s",
+                     path, what, out, program, (char *)arena_keep(text_for_shell(path)),
+                     (char *)arena_keep(text_for_shell(out)), arguments);
 }
 
 static Status refuse(Source *source, const Probe *probe, Error *error) {

@@ -1,5 +1,5 @@
 /* What a reader of one data format fills in, and the functions that help it. To add a format, write
- * its reader in this folder and give it a row in ../source.c. */
+ * its reader in this folder and give it a row in source.c. */
 #pragma once
 
 #include "data/image.h"

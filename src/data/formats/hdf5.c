@@ -2,8 +2,8 @@
 #include "data/formats/hdf5.h"
 #include "data/index/packed.h"
 
+#include "base/arena.h"
 #include "base/memory.h"
-#include "base/text.h"
 #include "data/index/history.h"
 #include "data/labels/class_names.h"
 #include "data/labels/masks/masks.h"
@@ -80,45 +80,45 @@ static void describe_chunks(Source *source, const Hdf5Dataset *images) {
 /* Appends "/x_train (60000x28x28), " for each data set in or below `name`. */
 static void list_data_sets(char **text, hid_t file, const char *name, int depth) {
     Hdf5Dataset dataset;
-    Strings members = {0};
+    SCOPED(strings_free) Strings members = {0};
     Error unused;
     if (hdf5_open_dataset(file, name, &dataset, &unused) == STATUS_OK) {
-        text_append(text, "%s%s (", **text ? ", " : "", name);
+        arena_append(text, "%s%s (", **text ? ", " : "", name);
         for (int axis = 0; axis < dataset.rank; axis++)
-            text_append(text, "%s%zu", axis ? "x" : "", (size_t)dataset.shape[axis]);
-        text_append(text, ")");
+            arena_append(text, "%s%zu", axis ? "x" : "", (size_t)dataset.shape[axis]);
+        arena_append(text, ")");
         H5Dclose(dataset.id);
     } else if (depth < MAX_LISTED_DEPTH && hdf5_list(file, name, &members, &unused) != STATUS_OK) {
-        text_append(text, "%s%s", **text ? ", " : "", name);
+        arena_append(text, "%s%s", **text ? ", " : "", name);
     }
-    for (int i = 0; i < members.count && strlen(*text) < MAX_LISTED_BYTES; i++) {
-        char *inside = format_text("%s/%s", depth ? name : "", members.items[i]);
-        list_data_sets(text, file, inside, depth + 1);
-        free(inside);
-    }
-    strings_free(&members);
+    for (int i = 0; i < members.count && strlen(*text) < MAX_LISTED_BYTES; i++)
+        list_data_sets(text, file, arena_text("%s/%s", depth ? name : "", members.items[i]),
+                       depth + 1);
 }
 
 /* The path of the data set that a key names, or else of the one with the `usual` name. */
 static Status find_data_set(char **name, const Source *source, const char *given, bool borrowed,
                             const char *usual, Error *error) {
     hid_t file = ((Reader *)source->state)->file;
-    *name = format_text("/%s", given ? given + (*given == '/') : usual);
+    *name = arena_text("/%s", given ? given + (*given == '/') : usual);
     if (hdf5_has(file, *name))
         return STATUS_OK;
-    if (given && (borrowed || hdf5_has(file, PACKED_MARK))) {
-        free(*name);
+    if (given && (borrowed || hdf5_has(file, PACKED_MARK)))
         return find_data_set(name, source, NULL, false, usual, error);
-    }
-    char *present = format_text("%s", "");
+    char *present = arena_text("%s", "");
     list_data_sets(&present, file, "/", 0);
-    error_set(error,
-              "%s: %s is missing. The file holds %s; name the right ones with %simages=NAME "
-              "and %slabels=NAME",
-              source->path, *name, *present ? present : "nothing", source->keys.prefix,
-              source->keys.prefix);
-    free(present);
-    return STATUS_BAD_INPUT;
+    return BAD_INPUT(error,
+                     "%s: %s is missing. The file holds %s; name the right ones with %simages=NAME "
+                     "and %slabels=NAME",
+                     source->path, *name, *present ? present : "nothing", source->keys.prefix,
+                     source->keys.prefix);
+}
+
+/* Images have few channels and many rows and columns, so a shape shows when its axes are swapped.
+ */
+static bool side_looks_like_channels(int side, int other_side, int channels) {
+    int next = min_int(other_side, channels);
+    return channels > 4 && side < next && (side <= 4 || other_side == channels || 3 * side <= next);
 }
 
 /* A trained or resumed model has data.channels, so this only stops what is new. */
@@ -171,12 +171,10 @@ static Status describe_images(Source *source, Reader *reader, Error *error) {
 }
 
 static Status read_text_labels(Source *source, const Reader *reader, Error *error) {
-    Strings texts = {0};
-    Status status = hdf5_read_strings(reader->file, reader->labels_name, &texts, error);
-    if (status == STATUS_OK)
-        source_set_texts(source, &texts);
-    strings_free(&texts);
-    return status;
+    SCOPED(strings_free) Strings texts = {0};
+    TRY(hdf5_read_strings(reader->file, reader->labels_name, &texts, error));
+    source_set_texts(source, &texts);
+    return STATUS_OK;
 }
 
 /* `values` is one number, or a one-hot row. */
@@ -216,21 +214,16 @@ static Status set_number_labels(Source *source, const double *labels, Error *err
 /* As doubles, since HDF5 would clip them silently on the way to int. */
 static Status read_number_labels(Source *source, hid_t dataset, int width, Error *error) {
     int block = max_int(LABEL_BLOCK / width, 1);
-    double *values = allocate((size_t)block * width, sizeof *values);
-    double *labels = allocate(source->count, sizeof *labels);
-    Status status = STATUS_OK;
-    for (int first = 0; first < source->count && status == STATUS_OK; first += block) {
+    double *values = arena_allocate((size_t)block * width, sizeof *values);
+    SCOPED(numbers_free) Numbers labels = {allocate(source->count, sizeof(double)), source->count};
+    for (int first = 0; first < source->count; first += block) {
         int count = min_int(block, source->count - first);
-        status = read_rows(source, dataset, H5T_NATIVE_DOUBLE, first, count, values, error);
-        for (int i = 0; i < count && status == STATUS_OK; i++)
-            if (label_in_row(&labels[first + i], values + (size_t)i * width, width, error))
-                status = source_blame(source, first + i, error);
+        TRY(read_rows(source, dataset, H5T_NATIVE_DOUBLE, first, count, values, error));
+        for (int i = 0; i < count; i++)
+            if (label_in_row(&labels.values[first + i], values + (size_t)i * width, width, error))
+                return source_blame(source, first + i, error);
     }
-    if (status == STATUS_OK)
-        status = set_number_labels(source, labels, error);
-    free(labels);
-    free(values);
-    return status;
+    return set_number_labels(source, labels.values, error);
 }
 
 static Status read_masks(Source *masks, int first, int count, void *samples, Error *error) {
@@ -258,13 +251,11 @@ static bool fits_as_masks(const Hdf5Dataset *labels, Shape image) {
 }
 
 static Status read_ignore_label(Source *masks, hid_t file, Error *error) {
-    Strings texts = {0};
-    Status status = hdf5_read_strings(file, IGNORE_LABEL, &texts, error);
+    SCOPED(strings_free) Strings texts = {0};
+    TRY(hdf5_read_strings(file, IGNORE_LABEL, &texts, error));
     double number = 0;
     bool is_none = texts.count == 1 && strcmp(texts.items[0], "none") == 0;
     bool is_number = texts.count == 1 && label_number(texts.items[0], &number);
-    strings_free(&texts);
-    TRY(status);
     if (!is_none && (!is_number || mask_value_from(&(uint16_t){0}, number, error)))
         return BAD_INPUT(error, "%s: %s must be one text, a mask's value or none; remove it",
                          masks->path, IGNORE_LABEL);
@@ -389,8 +380,6 @@ static Status read_hdf5(Source *source, int first, int count, void *samples, Err
 static void close_hdf5(void *state) {
     Reader *reader = state;
     H5Fclose(reader->file);
-    free(reader->images_name);
-    free(reader->labels_name);
     free(reader);
 }
 

@@ -1,4 +1,5 @@
 /* MNIST's format, gzipped or not: two zero bytes, a type, a rank, big-endian sizes, the values. */
+#include "base/arena.h"
 #include "base/memory.h"
 #include "data/formats/format.h"
 #include "io/files.h"
@@ -75,12 +76,10 @@ static Status read_items(const Idx *idx, const char *path, size_t bytes, int fir
 
 /* train-images-idx3-ubyte.gz has train-labels-idx1-ubyte.gz beside it, gzipped or not. */
 static char *labels_path(const char *path) {
-    char *labels = format_text("%s.gz", path), *slash = strrchr(labels, '/');
+    char *labels = arena_text("%s.gz", path), *slash = strrchr(labels, '/');
     char *word = strstr(slash ? slash : labels, "images"), *ending = labels + strlen(path);
-    if (!word) {
-        free(labels);
+    if (!word)
         return NULL;
-    }
     for (int i = 0; "labels"[i]; i++)
         word[i] = "labels"[i];
     char *rank = strstr(word, "idx");
@@ -128,7 +127,6 @@ static Status open_idx(Source *source, const Probe *probe, Error *error) {
     Status status = read_labels(source, &labels, path, idx->sizes[0], error);
     source->slow_to_seek = !gzdirect(idx->file);
     gzclose(labels.file);
-    free(path);
     return status;
 }
 

@@ -1,4 +1,5 @@
 /* A folder with images/ and masks/, whose files are paired by their names without the ending. */
+#include "base/arena.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "data/formats/format.h"
@@ -73,16 +74,12 @@ static int pair_up(Strings *paths, const Side *images, const Side *masks) {
 static bool recognises(const Probe *probe) {
     if (!probe->is_folder || probe->wants_masks)
         return probe->is_folder;
-    Side images = {0}, masks = {0};
-    Strings paths = {0};
+    SCOPED(side_free) Side images = {0}, masks = {0};
+    SCOPED(strings_free) Strings paths = {0};
     Error unused;
-    bool pairs = side_find(&masks, probe->path, "masks", &unused) == STATUS_OK &&
-                 side_find(&images, probe->path, "images", &unused) == STATUS_OK &&
-                 2 * pair_up(&paths, &images, &masks) > images.files.count;
-    strings_free(&paths);
-    side_free(&images);
-    side_free(&masks);
-    return pairs;
+    return side_find(&masks, probe->path, "masks", &unused) == STATUS_OK &&
+           side_find(&images, probe->path, "images", &unused) == STATUS_OK &&
+           2 * pair_up(&paths, &images, &masks) > images.files.count;
 }
 
 static Status check_side(const Side *side, Error *error) {
@@ -99,42 +96,32 @@ static Status check_side(const Side *side, Error *error) {
     return STATUS_OK;
 }
 
-static Status open_sides(Source *source, Side *images, Side *masks, Error *error) {
-    if (side_find(images, source->path, "images", error) ||
-        side_find(masks, source->path, "masks", error)) {
-        Error cause = *error;
+static Status open_folder(Source *source, const Probe *probe, Error *error) {
+    SCOPED(side_free) Side images = {0}, masks = {0};
+    if (side_find(&images, probe->path, "images", error) ||
+        side_find(&masks, probe->path, "masks", error))
         return BAD_INPUT(error,
                          "segmentation needs a folder with images/ and masks/, or a CSV list with "
                          "the columns image and mask (a classifier needs model.decoder=none): %s",
-                         cause.message);
-    }
-    TRY(check_side(images, error));
-    TRY(check_side(masks, error));
-    TRY(source_set_count(source, images->files.count, error));
+                         arena_text("%s", error->message));
+    TRY(check_side(&images, error));
+    TRY(check_side(&masks, error));
+    TRY(source_set_count(source, images.files.count, error));
     for (int i = 0; i < source->count; i++)
-        strings_append(&source->files, images->files.items[i]);
+        strings_append(&source->files, images.files.items[i]);
     if (!source_needs_labels(source))
         return STATUS_OK;
-    int paired = pair_up(&source_add_masks(source, NULL)->files, images, masks);
-    int spare = masks->files.count - paired;
+    int paired = pair_up(&source_add_masks(source, NULL)->files, &images, &masks);
+    int spare = masks.files.count - paired;
     if (!paired)
         return BAD_INPUT(error,
                          "no image has a mask of its own name, such as %s beside %s; rename the "
                          "masks, or pair them in a CSV list with the columns image and mask",
-                         images->files.items[0], masks->files.items[0]);
+                         images.files.items[0], masks.files.items[0]);
     if (spare)
-        notice("%s: left out %d mask%s with no image of that name", masks->folder, spare,
+        notice("%s: left out %d mask%s with no image of that name", masks.folder, spare,
                plural(spare));
     return STATUS_OK;
-}
-
-static Status open_folder(Source *source, const Probe *probe, Error *error) {
-    (void)probe;
-    Side images = {0}, masks = {0};
-    Status status = open_sides(source, &images, &masks, error);
-    side_free(&images);
-    side_free(&masks);
-    return status;
 }
 
 const Format mask_folder_format = {recognises, open_folder, NULL, NULL};

@@ -64,7 +64,7 @@ typedef struct {
     Error *error;
     Status status;
     Strings cells;
-    int line, last_row_line;
+    int line, last_row_line, skipped_lines;
 } Reading;
 
 /* The length of the space, tab or no-break space that ends at `end`, or 0. */
@@ -97,15 +97,16 @@ static void end_row(int terminator, void *context) {
     Strings cells = reading->cells;
     while (cells.count && !*cells.items[cells.count - 1])
         cells.count--;
-    if (cells.count && reading->status == STATUS_OK)
+    if (cells.count && reading->line > reading->skipped_lines && reading->status == STATUS_OK)
         reading->status = reading->visit(reading->context, &cells, reading->line, reading->error);
     reading->last_row_line = reading->line;
     strings_free(&reading->cells);
 }
 
-Status table_visit(const char *text, char delimiter, RowVisitor *visit, void *context,
-                   Error *error) {
-    Reading reading = {.visit = visit, .context = context, .error = error};
+Status table_visit(const char *text, char delimiter, int skipped_lines, RowVisitor *visit,
+                   void *context, Error *error) {
+    Reading reading = {
+        .visit = visit, .context = context, .error = error, .skipped_lines = skipped_lines};
     struct csv_parser parser;
     csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI | CSV_APPEND_NULL | CSV_REPALL_NL);
     csv_set_delim(&parser, delimiter);

@@ -16,6 +16,7 @@ char *trim_spaces(char *start);
  * the line on which it ends. STATUS_STOPPED ends the reading. */
 typedef Status RowVisitor(void *context, const Strings *cells, int line, Error *error);
 
-/* A failure's message starts with the line. */
-Status table_visit(const char *text, char delimiter, RowVisitor *visit, void *context,
-                   Error *error);
+/* Visits the rows that end below the first `skipped_lines`. A failure's message starts with the
+ * line. */
+Status table_visit(const char *text, char delimiter, int skipped_lines, RowVisitor *visit,
+                   void *context, Error *error);

@@ -1,8 +1,8 @@
 #include "data/index/scan.h"
 
+#include "base/arena.h"
 #include "base/memory.h"
 #include "base/process.h"
-#include "data/audit/audit.h"
 #include "data/decode/decode.h"
 #include "data/index/identity.h"
 
@@ -96,13 +96,12 @@ static Status cannot_spool(const Source *source, Error *error) {
 
 static Status spool_create(Source *source, Error *error) {
     const char *folder = process.temporary_folder;
-    char *path = format_text("%s/cohort-XXXXXX", folder && *folder ? folder : P_tmpdir);
+    char *path = arena_text("%s/cohort-XXXXXX", folder && *folder ? folder : P_tmpdir);
     int descriptor = mkstemp(path);
     if (descriptor >= 0) {
         unlink(path);
         source->spool = fdopen(descriptor, "w+b");
     }
-    free(path);
     return source->spool ? STATUS_OK : cannot_spool(source, error);
 }
 
@@ -179,11 +178,10 @@ static bool *members_of(const Data *data, const Source *source) {
 static Status require_same_listing(const Source *source, Peers *peers, Error *error) {
     const char *key = source->validation ? "data.val" : "data.train";
     uLong labels = crc32_z(0, (const Bytef *)source->labels, source->count * sizeof(int));
-    char *facts = format_text("%s: %d examples, whose labels have the checksum %08lx\n", key,
-                              source->count, labels);
-    Status status = peers_require_same(peers, facts, error);
-    free(facts);
-    return status;
+    return peers_require_same(peers,
+                              arena_text("%s: %d examples, whose labels have the checksum %08lx\n",
+                                         key, source->count, labels),
+                              error);
 }
 
 /* Hosts may have copies of their own, so a peer also reads a sample of what the others scanned.

@@ -12,6 +12,9 @@ Status scan_source(const Data *data, Source *source, const DataRequest *request,
  * data.skip_unreadable lets the sets go on without them. */
 Status drop_unreadable(Data *data, Error *error);
 
+/* What the scan notes of each example for the audit. */
+Traits traits_of(const Image *image, Dropped dropped);
+
 uint32_t dataset_fingerprint(const Dataset *set);
 
 void data_progress(const DataProgress *progress, const char *task, int done, int total);

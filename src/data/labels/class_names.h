@@ -18,8 +18,9 @@ bool class_names_equal(const Strings *a, const Strings *b);
 /* Appends "0", "1" and so on, each at its own index, until there are `count` names. */
 void class_names_pad(Strings *names, int count);
 bool class_names_are_indices(const Strings *names);
-/* "cat, dog, …", for a message. The caller frees it. */
-char *class_names_text(const Strings *names, int most);
+/* "cat, dog, …" for a message, in the arena; and the same with each name in quotes. */
+const char *class_names_text(const Strings *names, int most);
+const char *quoted_names(const Strings *names, int most);
 
 /* Takes "3", "3.0", "3,0" and "3e+00" alike. */
 bool label_number(const char *text, double *number);

@@ -1,5 +1,6 @@
 #include "data/labels/classes.h"
 
+#include "base/arena.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -35,17 +36,13 @@ static Status derive_classes(Labels *labels, Strings *names, Error *error) {
 }
 
 static Status refuse_two_orders(const Labels *labels, const Strings *names, Error *error) {
-    char *sorted = class_names_text(&labels->texts, NAMES_SHOWN);
-    char *counted = class_names_text(names, NAMES_SHOWN);
-    error_set(
+    return BAD_INPUT(
         error,
         "the weights do not name their classes, and those of %s may be in the order %s, or in "
         "the order %s of a model that was trained on such folders; give the order with "
         "data.classes=[…], or in a file with a name on each line",
-        labels->source->path, counted, sorted);
-    free(sorted);
-    free(counted);
-    return STATUS_BAD_INPUT;
+        labels->source->path, class_names_text(names, NAMES_SHOWN),
+        class_names_text(&labels->texts, NAMES_SHOWN));
 }
 
 static bool names_match(Labels *labels, const Strings *names) {
@@ -187,23 +184,18 @@ static Status name_outputs(Strings *names, int count, const Strings *given,
     return STATUS_OK;
 }
 
-/* Names such as "0 cat" and "1 dog" look like a table, but are none if the classes are so called.
- */
+/* Names such as "0 cat" look like a table's rows. They `are_plain` if the classes are so called. */
 static Status read_list(ClassList *list, const DataConfig *config, bool are_plain, Error *error) {
     if (!are_plain)
         return class_list_read(list, config, config->segments, error);
-    *list = (ClassList){0};
     class_names_append(&list->names, &config->classes);
     return STATUS_OK;
 }
 
 Status classes_name_outputs(Strings *names, int count, const DataConfig *config, Error *error) {
-    ClassList list;
-    Status status = read_list(&list, config, class_names_equal(names, &config->classes), error);
-    if (status == STATUS_OK)
-        status = name_outputs(names, count, &list.names, config, error);
-    class_list_free(&list);
-    return status;
+    SCOPED(class_list_free) ClassList list = {0};
+    TRY(read_list(&list, config, class_names_equal(names, &config->classes), error));
+    return name_outputs(names, count, &list.names, config, error);
 }
 
 void classes_take_values(Data *data, const Numbers *values) {
@@ -226,7 +218,7 @@ void classes_count_from_1(Data *data) {
            data->classes);
 }
 
-/* With no 0, and a label that is too high for an index, they can mean nothing else. */
+/* Labels count from 1 if none is 0 and the highest is the number of names. */
 static bool labels_count_from_1(Labels *labels, const Strings *names) {
     if (!labels_are_numbers(labels->source) || names_match(labels, names) ||
         !labels_read_as_indices(labels))
@@ -249,20 +241,16 @@ static Status settle_given(Data *data, Labels *labels, const DataRequest *reques
     bool are_plain =
         class_names_equal(names, &config->classes) ||
         (!labels_are_numbers(labels->source) && labels_read_as_names(labels, &config->classes));
-    ClassList list;
-    Status status = read_list(&list, config, are_plain, error);
+    SCOPED(class_list_free) ClassList list = {0};
+    TRY(read_list(&list, config, are_plain, error));
     data->classes = request->classes   ? request->classes
                     : list.names.count ? list.names.count
                                        : names->count;
-    if (status == STATUS_OK)
-        status = name_outputs(names, data->classes, &list.names, config, error);
-    if (status == STATUS_OK) {
-        classes_take_values(data, list.ids.count ? &list.ids : &model->values);
-        if (classes_may_count_from_1(data, &list, model) && labels_count_from_1(labels, names))
-            classes_count_from_1(data);
-    }
-    class_list_free(&list);
-    return status;
+    TRY(name_outputs(names, data->classes, &list.names, config, error));
+    classes_take_values(data, list.ids.count ? &list.ids : &model->values);
+    if (classes_may_count_from_1(data, &list, model) && labels_count_from_1(labels, names))
+        classes_count_from_1(data);
+    return STATUS_OK;
 }
 
 static Status settle_and_match(Data *data, DataConfig *config, Labels *labels,
@@ -284,9 +272,9 @@ static Status settle_and_match(Data *data, DataConfig *config, Labels *labels,
 
 Status classes_match(Data *data, DataConfig *config, Source *source, const DataRequest *request,
                      Error *error) {
-    Labels labels = labels_create(source);
-    Status status = settle_and_match(data, config, &labels, request, error);
-    for (int i = 0; i < source->count && status == STATUS_OK; i++) {
+    SCOPED(labels_free) Labels labels = labels_create(source);
+    TRY(settle_and_match(data, config, &labels, request, error));
+    for (int i = 0; i < source->count; i++) {
         int label = source->labels[i] = labels.classes[source->labels[i]];
         if (label >= 0 && label < data->classes)
             continue;
@@ -294,8 +282,7 @@ Status classes_match(Data *data, DataConfig *config, Source *source, const DataR
                   "its label is %d, but the model's %d classes count from 0; mend the label, "
                   "raise model.classes, or list the classes in data.classes",
                   label, data->classes);
-        status = source_blame(source, i, error);
+        return source_blame(source, i, error);
     }
-    labels_free(&labels);
-    return status;
+    return STATUS_OK;
 }

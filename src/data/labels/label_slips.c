@@ -1,6 +1,6 @@
 /* Typed labels that would make a class which nobody meant. Folders are made on purpose, so their
  * names are left alone. */
-#include "base/log.h"
+#include "base/arena.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "data/labels/class_names.h"
@@ -48,10 +48,10 @@ static char *combination(const Strings *tags, int without) {
     return text;
 }
 
-/* "hot dog" beside "dog" is one class. It takes more: every tag is also a label by itself, or the
- * label extends another and is written as a list, or there are more labels than tags. */
+/* "hot dog" beside "dog" is one class. A label has several tags only if each is also a label by
+ * itself, or if it extends another label and either is written as a list or there `are_many`. */
 static bool has_several_tags(const char *label, const Strings *combinations, bool are_many) {
-    Strings tags = split_tags(label);
+    SCOPED(strings_free) Strings tags = split_tags(label);
     bool all_stand_alone = true, extends = false;
     for (int i = 0; i < tags.count; i++) {
         char *rest = combination(&tags, i);
@@ -60,21 +60,18 @@ static bool has_several_tags(const char *label, const Strings *combinations, boo
         free(rest);
     }
     bool is_list = strpbrk(label, "|;") || *label == '[';
-    bool several = tags.count > 1 && (all_stand_alone || (extends && (is_list || are_many)));
-    strings_free(&tags);
-    return several;
+    return tags.count > 1 && (all_stand_alone || (extends && (is_list || are_many)));
 }
 
 static Status check_tags(const Labels *labels, Error *error) {
     const Strings *texts = &labels->texts;
-    Strings combinations = {0}, all_tags = {0};
+    SCOPED(strings_free) Strings combinations = {0}, all_tags = {0};
     for (int t = 0; t < texts->count; t++) {
-        Strings tags = split_tags(texts->items[t]);
+        SCOPED(strings_free) Strings tags = split_tags(texts->items[t]);
         char *text = combination(&tags, -1);
         strings_append(&combinations, text);
         class_names_append(&all_tags, &tags);
         free(text);
-        strings_free(&tags);
     }
     texts_make_set(&combinations);
     texts_make_set(&all_tags);
@@ -82,8 +79,6 @@ static Status check_tags(const Labels *labels, Error *error) {
     while (t < texts->count &&
            !has_several_tags(texts->items[t], &combinations, combinations.count > all_tags.count))
         t++;
-    strings_free(&combinations);
-    strings_free(&all_tags);
     if (t == texts->count)
         return STATUS_OK;
     error_set(error,
@@ -225,16 +220,6 @@ static Status check_twins(const Labels *labels, Error *error) {
     return labels_blame(labels, rare, error);
 }
 
-/* Among larger classes, a class of one image may be a typing error, or only rare. */
-static void notice_lone_label(const Labels *labels) {
-    for (int t = 0; t < labels->texts.count; t++)
-        if (labels->uses[t] == 1 && labels->source->count > 2 * labels->texts.count) {
-            notice("%s: the label \"%s\" has only one image; check its spelling",
-                   labels->source->path, labels->texts.items[t]);
-            return;
-        }
-}
-
 Status labels_check_slips(const Labels *labels, Error *error) {
     if (!labels->source->typed_labels || source_is_as_stored(labels->source))
         return STATUS_OK;
@@ -243,7 +228,6 @@ Status labels_check_slips(const Labels *labels, Error *error) {
         TRY(check_tags(labels, error));
         TRY(check_words(labels, error));
         TRY(check_twins(labels, error));
-        notice_lone_label(labels);
     }
     return check_rows(labels, error);
 }

@@ -1,5 +1,6 @@
 #include "data/labels/labels.h"
 
+#include "base/arena.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "data/labels/class_groups.h"
@@ -76,15 +77,14 @@ bool labels_read_as_values(Labels *labels, const Numbers *values) {
 }
 
 bool labels_read_as_names(Labels *labels, const Strings *names) {
-    NameIndex index = name_index_create(names);
+    SCOPED(name_index_free) NameIndex index = name_index_create(names);
     for (int t = 0; t < labels->texts.count; t++)
         labels->classes[t] = name_index_find(&index, labels->texts.items[t]);
-    name_index_free(&index);
     return labels_first_unmatched(labels) < 0;
 }
 
 bool labels_read_as_respelt_numbers(Labels *labels, const Strings *names) {
-    NameIndex index = name_index_create(names);
+    SCOPED(name_index_free) NameIndex index = name_index_create(names);
     for (int t = 0; t < labels->texts.count; t++) {
         double number = NAN;
         char name[32];
@@ -92,7 +92,6 @@ bool labels_read_as_respelt_numbers(Labels *labels, const Strings *names) {
         snprintf(name, sizeof name, "%.15g", number);
         labels->classes[t] = name_index_find(&index, name);
     }
-    name_index_free(&index);
     return labels_first_unmatched(labels) < 0;
 }
 

@@ -1,4 +1,5 @@
 /* Which of a list's columns hold the images, the labels, the splits and the groups. */
+#include "base/arena.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "data/decode/decode.h"
@@ -7,7 +8,6 @@
 #include "data/formats/table.h"
 #include "data/labels/class_names.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,14 +23,12 @@ static int column_named(const List *list, const char *name) {
 
 /* Finishes a message that asks for `key`. */
 static Status ask_for_column(const List *list, const char *prefix, const char *key, Error *error) {
-    char *advice = format_text("%s; name it with %s%s=", error->message, prefix, key);
-    text_append(&advice, list->header ? "HEADING, one of " : "NUMBER, counting from 1");
-    for (int i = 0; list->header && i < min_int(list->header->count, 20); i++)
-        text_append(&advice, "%s\"%.40s\"", i ? ", " : "", list->header->items[i]);
-    error_set(error, "line %d: %s", list->head.lines[max_int(list->first_row - !!list->header, 0)],
-              advice);
-    free(advice);
-    return STATUS_BAD_INPUT;
+    const char *choices = !list->header
+                              ? "NUMBER, counting from 1"
+                              : arena_text("HEADING, one of %s", quoted_names(list->header, 20));
+    return BAD_INPUT(error, "line %d: %s; name it with %s%s=%s",
+                     list->head.lines[max_int(list->first_row - !!list->header, 0)],
+                     arena_text("%s", error->message), prefix, key, choices);
 }
 
 static Status settle_image_column(List *list, Error *error) {
@@ -59,14 +57,6 @@ typedef struct {
     Content *columns;
     int width, rows;
 } Survey;
-
-int list_binary_value(const char *cell) {
-    if (strcasecmp(cell, "true") == 0 || strcasecmp(cell, "false") == 0)
-        return tolower((unsigned char)*cell) == 't';
-    double number = 0;
-    return *cell && !(label_number(cell, &number) && (number == 0 || number == 1)) ? -1
-                                                                                   : (int)number;
-}
 
 static Status survey_row(void *context, const Strings *cells, int line, Error *error) {
     (void)line, (void)error;
@@ -138,7 +128,7 @@ static bool is_taken(const List *list, int column) {
            numbers_find(&list->label_columns, column) >= 0;
 }
 
-/* What a held-out part must keep together, or −1. */
+/* The column of the groups that a held-out part must keep together, or −1. */
 static int find_group_column(const List *list) {
     const char *key = list->source->config->group_by;
     if (key)
@@ -198,7 +188,7 @@ static Status collect_pair(void *context, const Strings *cells, int line, Error 
     return STATUS_OK;
 }
 
-/* As a class's number and its name do. */
+/* Whether two columns group the rows alike, as a class's number and its name do. */
 static bool make_the_same_classes(const List *list, int a, int b) {
     Pairs pairs = {.columns = {a, b}};
     list_visit_rows(list, collect_pair, &pairs, &(Error){0});
@@ -246,18 +236,15 @@ Status list_find_columns(List *list, Error *error) {
     bool by_key;
     TRY(settle_image_column(list, error));
     TRY(find_named_labels(list, &by_key, error));
-    Survey survey = {allocate(list->width, sizeof(Content)), list->width, 0};
-    Status status = STATUS_OK;
+    Survey survey = {arena_allocate(list->width, sizeof(Content)), list->width, 0};
     if (list->width > 2 || !list->label_columns.count)
-        status = list_visit_rows(list, survey_row, &survey, error);
-    if (status == STATUS_OK)
-        status = find_split_column(list, survey.columns, error);
-    if (status == STATUS_OK && list->label_columns.count && !by_key && !list->has_masks &&
-        source_needs_labels(source) && !source_is_as_stored(source))
-        status = refuse_rival_labels(list, &survey, error);
-    if (status == STATUS_OK && !list->label_columns.count && source_needs_labels(source))
-        status = find_unnamed_labels(list, survey.columns, error);
+        TRY(list_visit_rows(list, survey_row, &survey, error));
+    TRY(find_split_column(list, survey.columns, error));
+    if (source_needs_labels(source) && !list->label_columns.count)
+        TRY(find_unnamed_labels(list, survey.columns, error));
+    else if (source_needs_labels(source) && !by_key && !list->has_masks &&
+             !source_is_as_stored(source))
+        TRY(refuse_rival_labels(list, &survey, error));
     list->group_column = source->validation ? -1 : find_group_column(list);
-    free(survey.columns);
-    return status;
+    return STATUS_OK;
 }

@@ -1,4 +1,5 @@
 /* From a list's cells to image files. */
+#include "base/arena.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "data/decode/decode.h"
@@ -65,20 +66,11 @@ static Strings endings_in(const List *list, const char *folder) {
         if (*cell)
             find_endings(&endings, folder, cell);
     }
-    return endings;
+    return arena_keep_strings(endings);
 }
 
 static bool holds_images(const List *list, const char *folder) {
-    Strings endings = endings_in(list, folder);
-    bool holds = endings.count;
-    strings_free(&endings);
-    return holds;
-}
-
-static void set_folder(List *list, const char *folder) {
-    char *copy = format_text("%s", folder);
-    free(list->folder);
-    list->folder = copy;
+    return endings_in(list, folder).count;
 }
 
 /* Of the folders beside train.csv that hold its images: the only one, or `train`. */
@@ -88,7 +80,7 @@ static Status choose_neighbour(List *list, const Strings *holders, Error *error)
     for (int i = 0; i < holders->count; i++) {
         const char *folder = basename(holders->items[i]);
         if (holders->count == 1 || (strncmp(folder, name, stem) == 0 && !folder[stem])) {
-            set_folder(list, holders->items[i]);
+            list->folder = arena_text("%s", holders->items[i]);
             return STATUS_OK;
         }
     }
@@ -100,22 +92,17 @@ static Status choose_neighbour(List *list, const Strings *holders, Error *error)
 
 static Status search_neighbours(List *list, Error *error) {
     const char *trained_on = list->source->config->image_folder;
-    Listing listing;
-    Strings holders = {0};
-    Status status = folder_list(*list->folder ? list->folder : ".", &listing, error);
+    SCOPED(listing_free) Listing listing = {0};
+    SCOPED(strings_free) Strings holders = {0};
+    TRY(folder_list(*list->folder ? list->folder : ".", &listing, error));
     for (int i = 0; i < listing.folders.count; i++) {
-        char *folder = path_join(list->folder, listing.folders.items[i]);
+        char *folder = arena_keep(path_join(list->folder, listing.folders.items[i]));
         if (holds_images(list, folder))
             strings_append(&holders, folder);
-        free(folder);
     }
     if (!holders.count && trained_on && holds_images(list, trained_on))
         strings_append(&holders, trained_on);
-    if (status == STATUS_OK)
-        status = holders.count ? choose_neighbour(list, &holders, error) : STATUS_STOPPED;
-    strings_free(&holders);
-    listing_free(&listing);
-    return status;
+    return holders.count ? choose_neighbour(list, &holders, error) : STATUS_STOPPED;
 }
 
 static Status find_folder(List *list, Error *error) {
@@ -124,7 +111,7 @@ static Status find_folder(List *list, Error *error) {
     const char *given = source->keys.folder || !is_training_list(source) ? source->keys.folder
                                                                          : config->image_folder;
     if (given) {
-        set_folder(list, given);
+        list->folder = given;
         return holds_images(list, given) ? STATUS_OK : STATUS_STOPPED;
     }
     const char *first = cell_at(&list->head.rows[list->first_row], list->image_column);
@@ -133,7 +120,7 @@ static Status find_folder(List *list, Error *error) {
         return STATUS_OK;
     if (!holds_images(list, ""))
         return search_neighbours(list, error);
-    set_folder(list, ""); /* the paths start at the working directory */
+    list->folder = ""; /* the paths start at the working directory */
     return STATUS_OK;
 }
 
@@ -142,41 +129,35 @@ Status list_find_images(List *list, Error *error) {
         return STATUS_OK;
     TRY(find_folder(list, error));
     Strings endings = endings_in(list, list->folder);
-    Status status = STATUS_OK;
     if (endings.count > 1)
-        status = BAD_INPUT(error,
-                           "its first image is there both as %s and as %s; write the endings "
-                           "in the list",
-                           endings.items[0], endings.items[1]);
+        return BAD_INPUT(error,
+                         "its first image is there both as %s and as %s; write the endings "
+                         "in the list",
+                         endings.items[0], endings.items[1]);
     snprintf(list->ending, sizeof list->ending, "%s", cell_at(&endings, 0));
-    strings_free(&endings);
-    return status;
+    return STATUS_OK;
 }
 
 /* Whether the first rows of a column all name images, and no two the same one. */
 static bool could_be_ids(const List *list, int column) {
-    Strings seen = {0};
-    bool could = true;
-    for (int row = list->first_row; row < list->head.count && could; row++) {
-        char *path = list_image_path(list, cell_at(&list->head.rows[row], column));
-        could = folder_has_file("", path) && strings_find(&seen, path) < 0;
+    SCOPED(strings_free) Strings seen = {0};
+    for (int row = list->first_row; row < list->head.count; row++) {
+        char *path = arena_keep(list_image_path(list, cell_at(&list->head.rows[row], column)));
+        if (!folder_has_file("", path) || strings_find(&seen, path) >= 0)
+            return false;
         strings_append(&seen, path);
-        free(path);
     }
-    strings_free(&seen);
-    return could;
+    return true;
 }
 
 Status list_refuse_rival_ids(const List *list, Error *error) {
     if (!*list->ending || !list->header || list->source->keys.images)
         return STATUS_OK;
     for (int i = 0; i < list->width; i++) {
-        bool differs = false, is_label = false;
+        bool differs = false, is_label = numbers_find(&list->label_columns, i) >= 0;
         for (int row = list->first_row; row < list->head.count; row++)
             differs |= strcmp(cell_at(&list->head.rows[row], i),
                               cell_at(&list->head.rows[row], list->image_column)) != 0;
-        for (int k = 0; k < list->label_columns.count; k++)
-            is_label |= list->label_columns.values[k] == i;
         if (differs && !is_label && *list->header->items[i] && could_be_ids(list, i))
             return BAD_INPUT(error,
                              "both \"%.40s\" and \"%.40s\" name images in %s; say which is meant "
@@ -194,24 +175,21 @@ char *list_image_path(const List *list, const char *cell) {
     text_append(&path, "%s", list->ending);
     if (folder_has_file("", path))
         return path;
-    Strings endings = {0};
+    SCOPED(strings_free) Strings endings = {0};
     find_endings(&endings, list->folder, cell);
     if (endings.count == 1) {
         path[strlen(path) - strlen(list->ending)] = '\0';
         text_append(&path, "%s", endings.items[0]);
     }
-    strings_free(&endings);
     return path;
 }
 
 /* The images may have been found in a folder of their own, where the masks are not. */
 char *list_mask_path(const List *list, const char *cell) {
-    const char *own = list->source->path;
-    char *folder = format_text("%.*s", (int)(basename(own) - own), own);
-    char *beside_images = list_image_path(list, cell), *beside_list = respelt_path(folder, cell);
+    char *beside_images = list_image_path(list, cell),
+         *beside_list = respelt_path(list->own_folder, cell);
     bool is_beside_list = folder_has_file("", beside_list) &&
                           (!folder_has_file("", beside_images) || !list->source->keys.folder);
-    free(folder);
     free(is_beside_list ? beside_images : beside_list);
     return is_beside_list ? beside_list : beside_images;
 }

@@ -1,5 +1,7 @@
 #include "data/formats/list/headings.h"
 
+#include "data/labels/class_names.h"
+
 #include <ctype.h>
 #include <fnmatch.h>
 #include <string.h>
@@ -51,4 +53,12 @@ int find_word(const Strings *row, const char *const *words) {
             if (is_spelt(row->items[i], *words))
                 return i;
     return -1;
+}
+
+int list_binary_value(const char *cell) {
+    if (strcasecmp(cell, "true") == 0 || strcasecmp(cell, "false") == 0)
+        return tolower((unsigned char)*cell) == 't';
+    double number = 0;
+    return *cell && !(label_number(cell, &number) && (number == 0 || number == 1)) ? -1
+                                                                                   : (int)number;
 }

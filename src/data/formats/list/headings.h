@@ -18,3 +18,6 @@ extern const char *const HELD_OUT_WORDS[];
 bool is_any_word(const char *cell, const char *const *words);
 /* The column with the earliest of these words, or −1. `row` may be NULL. */
 int find_word(const Strings *row, const char *const *words);
+
+/* A one-hot cell as spreadsheets and pandas write it: 1 or 0, or −1 if it is something else. */
+int list_binary_value(const char *cell);

@@ -1,6 +1,7 @@
 /* A list of images and labels, as people, spreadsheets, Kaggle and Caffe write it. */
 #include "data/formats/list/list.h"
 
+#include "base/arena.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "data/decode/decode.h"
@@ -12,11 +13,22 @@
 #include <string.h>
 #include <unistd.h>
 
+/* The list, and what is held only while it is read. */
 typedef struct {
-    const List *list;
+    List *list;
+    char *text, *tabbed; /* the file; and the same with tabs for its spaces, once that is needed */
     Strings labels;
     Numbers hot_columns;
 } Rows;
+
+static void rows_free(Rows *rows) {
+    numbers_free(&rows->list->label_columns);
+    strings_free(&rows->list->splits);
+    free(rows->text);
+    free(rows->tabbed);
+    strings_free(&rows->labels);
+    numbers_free(&rows->hot_columns);
+}
 
 static bool recognises(const Probe *probe) {
     bool is_nearly_text = (uint64_t)probe->controls * 20 < probe->size && probe->controls < 10;
@@ -60,8 +72,21 @@ static char *spaces_as_tabs(const char *text) {
     return tabbed;
 }
 
+static Status try_delimiter(Rows *rows, char delimiter, bool by_ids, Error *error) {
+    List *list = rows->list;
+    if (delimiter == ' ' && !rows->tabbed)
+        rows->tabbed = spaces_as_tabs(rows->text);
+    numbers_free(&list->label_columns);
+    *list = (List){list->source, .text = delimiter == ' ' ? rows->tabbed : rows->text,
+                   .delimiter = (char)(delimiter == ' ' ? '\t' : delimiter),
+                   .own_folder = list->own_folder, .folder = list->own_folder};
+    TRY(list_find_start(list, by_ids, error));
+    return list_find_columns(list, error);
+}
+
 /* A wrong delimiter may fail too, so a failure counts only if no other of the same round fits. */
-static Status find_table(List *list, const char *text, char **tabbed, Error *error) {
+static Status find_table(Rows *rows, Error *error) {
+    const char *prefix = rows->list->source->keys.prefix;
     static const struct {
         const char *delimiters;
         bool by_ids;
@@ -69,13 +94,8 @@ static Status find_table(List *list, const char *text, char **tabbed, Error *err
     Status status = STATUS_STOPPED;
     for (int round = 0; round < COUNT_OF(rounds) && status == STATUS_STOPPED; round++)
         for (const char *delimiter = rounds[round].delimiters; *delimiter; delimiter++) {
-            if (*delimiter == ' ' && !*tabbed)
-                *tabbed = spaces_as_tabs(text);
-            list_forget_table(list);
-            list->text = *delimiter == ' ' ? *tabbed : text;
-            list->delimiter = (char)(*delimiter == ' ' ? '\t' : *delimiter);
             Error tried;
-            Status found = list_find_table(list, rounds[round].by_ids, &tried);
+            Status found = try_delimiter(rows, *delimiter, rounds[round].by_ids, &tried);
             if (found == STATUS_OK)
                 return STATUS_OK;
             if (found == STATUS_BAD_INPUT && status == STATUS_STOPPED)
@@ -83,11 +103,11 @@ static Status find_table(List *list, const char *text, char **tabbed, Error *err
         }
     if (status != STATUS_STOPPED)
         return status;
-    TRY(refuse_control_bytes(text, error));
+    TRY(refuse_control_bytes(rows->text, error));
     return BAD_INPUT(error,
                      "it is no list of images; write the header path,label and a row for "
                      "each image, or name its columns with %simages and %slabels",
-                     list->source->keys.prefix, list->source->keys.prefix);
+                     prefix, prefix);
 }
 
 static Status add_one_hot_label(Rows *rows, const Strings *cells, Error *error) {
@@ -200,15 +220,14 @@ static Status set_labels(const Rows *rows, Error *error) {
     return STATUS_OK;
 }
 
-/* Under a heading such as "group" or "case", a few values are kinds of images, not their sources.
- */
+/* Under a vague heading such as "group", a few values are kinds of images and no groups. */
 static void name_groups(const List *list) {
     enum { FEWEST_GROUPS = 5 };
     Source *source = list->source;
     if (list->group_column < 0)
         return;
     const char *heading = list->header ? list->header->items[list->group_column] : NULL;
-    Strings groups = {0};
+    SCOPED(strings_free) Strings groups = {0};
     class_names_append(&groups, &source->groups);
     texts_make_set(&groups);
     if (!source->config->group_by && groups.count < FEWEST_GROUPS &&
@@ -217,10 +236,11 @@ static void name_groups(const List *list) {
     else
         source->group_column =
             heading ? format_text("%s", heading) : format_text("%d", list->group_column + 1);
-    strings_free(&groups);
 }
 
-static Status read_rows(List *list, Rows *rows, Error *error) {
+static Status read_rows(Rows *rows, Error *error) {
+    List *list = rows->list;
+    TRY(find_table(rows, error));
     Status found = list_find_images(list, error);
     if (found != STATUS_STOPPED)
         TRY(found);
@@ -241,20 +261,14 @@ static Status read_rows(List *list, Rows *rows, Error *error) {
 }
 
 static Status open_list(Source *source, const Probe *probe, Error *error) {
-    List list = {.source = source};
-    Rows rows = {.list = &list};
-    char *text = NULL, *tabbed = NULL;
-    Status status = table_read_text(probe->path, &text, error);
-    if (status == STATUS_OK && ((status = find_table(&list, text, &tabbed, error)) ||
-                                (status = read_rows(&list, &rows, error))))
-        error_prefix(error, "%s", probe->path);
+    const char *path = probe->path;
+    List list = {source, .own_folder = arena_text("%.*s", (int)(basename(path) - path), path)};
+    SCOPED(rows_free) Rows rows = {.list = &list};
+    TRY(table_read_text(path, &rows.text, error));
+    Status status = read_rows(&rows, error);
     if (status == STATUS_OK)
-        status = set_labels(&rows, error);
-    strings_free(&rows.labels);
-    numbers_free(&rows.hot_columns);
-    list_forget_table(&list);
-    free(tabbed);
-    free(text);
+        return set_labels(&rows, error);
+    error_prefix(error, "%s", path);
     return status;
 }
 

@@ -2,6 +2,7 @@
  * splits.c its splits and files.c the images, and list.c reads the rows. */
 #pragma once
 
+#include "base/arena.h"
 #include "data/formats/format.h"
 #include "data/formats/table.h"
 
@@ -9,7 +10,7 @@
 
 enum { HEAD_LINES = 100 }; /* the table must start within these */
 
-/* A file's first rows. */
+/* A file's first rows, in the arena. */
 typedef struct {
     Strings rows[HEAD_LINES];
     int lines[HEAD_LINES], count;
@@ -27,7 +28,8 @@ typedef struct {
     Numbers label_columns;                        /* one, or the columns of a one-hot label */
     bool has_masks;                               /* that one column names files */
     Strings splits;                               /* whose rows are taken; empty: all */
-    char *folder;                                 /* where relative paths start */
+    const char *own_folder;                       /* the list's, with its slash; or "" */
+    const char *folder;                           /* where relative paths start */
     char ending[8]; /* of the first image, if the list leaves endings out */
 } List;
 
@@ -39,23 +41,21 @@ static inline bool is_training_list(const Source *source) {
     return source->config->train && strcmp(source->path, source->config->train) == 0;
 }
 
-/* Looks for a table in `text` with this `delimiter`, whose images have file names, or else ids
- * such as 7 for 7.png. STATUS_STOPPED: there is none. Call list_forget_table before trying again.
- */
-Status list_find_table(List *list, bool by_ids, Error *error);
-void list_forget_table(List *list);
-/* The part of that which follows once the start is known. */
-Status list_find_columns(List *list, Error *error);
-
 /* Visits the rows below the header. */
-Status list_visit_rows(const List *list, RowVisitor *visit, void *context, Error *error);
+static inline Status list_visit_rows(const List *list, RowVisitor *visit, void *context,
+                                     Error *error) {
+    int above = list->first_row ? list->head.lines[list->first_row - 1] : 0;
+    return table_visit(list->text, list->delimiter, above, visit, context, error);
+}
+
+/* Looks for a table in `text` with this `delimiter`, whose images have file names, or else ids
+ * such as 7 for 7.png. STATUS_STOPPED: there is none. */
+Status list_find_start(List *list, bool by_ids, Error *error);
+Status list_find_columns(List *list, Error *error);
 
 /* Sets `splits`, from the keys or else from the splits' names. */
 Status list_choose_splits(List *list, Error *error);
 bool list_takes_row(const List *list, const Strings *cells);
-
-/* A one-hot cell as spreadsheets and pandas write it: 1 or 0, or −1 if it is something else. */
-int list_binary_value(const char *cell);
 
 /* Sets `folder` and `ending`, from the first examples. STATUS_STOPPED: none of them is there. */
 Status list_find_images(List *list, Error *error);

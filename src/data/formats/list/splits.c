@@ -1,13 +1,11 @@
 /* Which of a list's splits a set takes. */
+#include "base/arena.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "base/text.h"
 #include "data/formats/list/headings.h"
 #include "data/formats/list/list.h"
 #include "data/labels/class_names.h"
 #include "io/files.h"
-
-#include <stdlib.h>
 
 enum { MOST_SPLITS = 256, SPLITS_SHOWN = 8 };
 
@@ -59,28 +57,20 @@ static SplitUse use_of(const List *list, const char *split) {
                                                 : UNKNOWN_USE;
 }
 
-static char *quoted(const Strings *names) {
-    char *text = format_text("%s", "");
-    for (int i = 0; i < min_int(names->count, SPLITS_SHOWN); i++)
-        text_append(&text, "%s\"%.40s\"", i ? ", " : "", names->items[i]);
-    text_append(&text, "%s", names->count > SPLITS_SHOWN ? ", …" : "");
-    return text;
-}
-
 /* A misspelt or empty cell makes a split of its own, whose rows would be lost without a word. */
 static void notice_unused(const Splits *splits) {
     const Source *source = splits->list->source;
     const DataConfig *config = source->config;
-    char *unused = format_text("%s", "");
+    char *unused = NULL;
     for (int i = 0, shown = 0; i < splits->names.count && shown < SPLITS_SHOWN; i++) {
         const char *split = splits->names.items[i];
         if (find_split(&config->split, split) < 0 && find_split(&config->val_split, split) < 0 &&
             use_of(splits->list, split) == UNKNOWN_USE && !label_number(split, &(double){0}))
-            text_append(&unused, "%s%d in \"%.40s\"", shown++ ? ", " : "", splits->sizes[i], split);
+            arena_append(&unused, "%s%d in \"%.40s\"", shown++ ? ", " : "", splits->sizes[i],
+                         split);
     }
-    if (*unused)
+    if (unused)
         notice("%s: data.split leaves out the rows of other splits: %s", source->path, unused);
-    free(unused);
 }
 
 static Status take_named(List *list, const Splits *splits, const char *all, Error *error) {
@@ -130,11 +120,9 @@ static Status take_usual(List *list, const Splits *splits, const char *all, Erro
                          "it divides its rows into %s; choose those to %s with %ssplit=NAME or "
                          "[A,B], or set data.split_column=none if those are no splits",
                          all, source->validation ? "score" : "train on", source->keys.prefix);
-    char *taken = quoted(&list->splits);
     notice("%s divides its rows into %s, so the %d in %s %s %s; %ssplit chooses others",
-           source->path, all, rows, taken, rows == 1 ? "is" : "are",
-           source->validation ? "scored" : "taken", source->keys.prefix);
-    free(taken);
+           source->path, all, rows, quoted_names(&list->splits, SPLITS_SHOWN),
+           rows == 1 ? "is" : "are", source->validation ? "scored" : "taken", source->keys.prefix);
     return STATUS_OK;
 }
 
@@ -147,13 +135,12 @@ Status list_choose_splits(List *list, Error *error) {
         return STATUS_OK;
     Splits splits = {.list = list};
     Status status = list_visit_rows(list, count_row, &splits, error);
-    char *all = quoted(&splits.names);
-    if (status == STATUS_OK && keys->split.count)
-        status = take_named(list, &splits, all, error);
-    else if (status == STATUS_OK && splits.names.count > 1 && source_needs_labels(source) &&
-             !source_is_as_stored(source))
-        status = take_usual(list, &splits, all, error);
-    free(all);
-    strings_free(&splits.names);
-    return status;
+    arena_keep_strings(splits.names);
+    TRY(status);
+    const char *all = quoted_names(&splits.names, SPLITS_SHOWN);
+    if (keys->split.count)
+        return take_named(list, &splits, all, error);
+    bool must_choose =
+        splits.names.count > 1 && source_needs_labels(source) && !source_is_as_stored(source);
+    return must_choose ? take_usual(list, &splits, all, error) : STATUS_OK;
 }

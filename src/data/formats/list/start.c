@@ -1,4 +1,5 @@
 /* Where a list's table starts, and whether it has a header. */
+#include "base/arena.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "data/decode/decode.h"
@@ -7,7 +8,6 @@
 #include "data/formats/list/list.h"
 #include "data/formats/table.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static int count_filled(const Strings *row) {
@@ -22,6 +22,7 @@ static Status keep_row(void *context, const Strings *cells, int line, Error *err
     Head *head = context;
     for (int i = 0; i < cells->count; i++)
         strings_append(&head->rows[head->count], cells->items[i]);
+    arena_keep_strings(head->rows[head->count]);
     head->lines[head->count++] = line;
     return line < HEAD_LINES ? STATUS_OK : STATUS_STOPPED;
 }
@@ -87,18 +88,15 @@ static void start_at_example(List *list, int row, int image_column) {
 }
 
 static bool names_image(const List *list, const char *cell) {
-    char *path = path_join(*cell == '/' ? "" : list->folder, cell);
-    char *slashed = text_replace(path, "\\", "/");
-    bool is_image = *cell && (is_image_file(path) || is_image_file(slashed));
-    free(slashed);
-    free(path);
-    return is_image;
+    char *path = arena_keep(path_join(*cell == '/' ? "" : list->folder, cell));
+    return *cell &&
+           (is_image_file(path) || is_image_file(arena_keep(text_replace(path, "\\", "/"))));
 }
 
 /* `predict` needs no labels. But "cat;1.png" is a path only if there is such a file. */
 static bool may_stand_alone(const List *list, const char *cell) {
     return !source_needs_labels(list->source) &&
-           (!strpbrk(cell, ",;\t| ") || folder_has_file(*cell == '/' ? "" : list->folder, cell) ||
+           (!strpbrk(cell, ",;\t| ") || folder_has_file(list->folder, cell) ||
             folder_has_file("", cell));
 }
 
@@ -158,57 +156,25 @@ static Status find_start_by_ids(List *list, Error *error) {
         list->first_row = row;
         list->image_column = 0;
         TRY(list_find_images(list, error));
-        for (; row < list->head.count; row++) {
-            char *path = list_image_path(list, list->head.rows[row].items[0]);
-            bool exists = folder_has_file("", path);
-            free(path);
-            if (exists) {
+        for (; row < list->head.count; row++)
+            if (folder_has_file("",
+                                arena_keep(list_image_path(list, list->head.rows[row].items[0])))) {
                 start_at_example(list, row, 0);
                 return STATUS_OK;
             }
-        }
     }
     return STATUS_STOPPED;
 }
 
-Status list_find_table(List *list, bool by_ids, Error *error) {
-    const char *path = list->source->path;
-    list->folder = format_text("%.*s", (int)(basename(path) - path), path);
+Status list_find_start(List *list, bool by_ids, Error *error) {
     Error unparsed;
-    bool is_broken = table_visit(list->text, list->delimiter, keep_row, &list->head, &unparsed) ==
-                     STATUS_BAD_INPUT;
+    bool is_broken = table_visit(list->text, list->delimiter, 0, keep_row, &list->head,
+                                 &unparsed) == STATUS_BAD_INPUT;
     Status status = by_ids ? find_start_by_ids(list, error) : find_start_by_names(list, error);
     if (is_broken && (status == STATUS_STOPPED || list->first_row == list->head.count) &&
         list->delimiter == ',') {
         *error = unparsed;
         return STATUS_BAD_INPUT;
     }
-    TRY(status);
-    return list_find_columns(list, error);
-}
-
-void list_forget_table(List *list) {
-    for (int row = 0; row < list->head.count; row++)
-        strings_free(&list->head.rows[row]);
-    numbers_free(&list->label_columns);
-    strings_free(&list->splits);
-    free(list->folder);
-    *list = (List){.source = list->source};
-}
-
-typedef struct {
-    RowVisitor *visit;
-    void *context;
-    int last_line_above;
-} Below;
-
-static Status visit_if_below(void *context, const Strings *cells, int line, Error *error) {
-    const Below *below = context;
-    return line > below->last_line_above ? below->visit(below->context, cells, line, error)
-                                         : STATUS_OK;
-}
-
-Status list_visit_rows(const List *list, RowVisitor *visit, void *context, Error *error) {
-    Below below = {visit, context, list->first_row ? list->head.lines[list->first_row - 1] : 0};
-    return table_visit(list->text, list->delimiter, visit_if_below, &below, error);
+    return status;
 }

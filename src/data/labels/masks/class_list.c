@@ -1,7 +1,7 @@
 #include "data/labels/masks/class_list.h"
 
+#include "base/arena.h"
 #include "base/memory.h"
-#include "base/text.h"
 #include "data/labels/class_names.h"
 
 #include <fnmatch.h>
@@ -78,7 +78,7 @@ static char *trimmed(const char *start, const char *end) {
         start++;
     while (end > start && strchr(SEPARATORS, end[-1]) && !strchr(")]", end[-1]))
         end--;
-    return format_text("%.*s", (int)(end - start), start);
+    return arena_text("%.*s", (int)(end - start), start);
 }
 
 /* A delimiter within quotes or brackets belongs to the cell. */
@@ -97,9 +97,8 @@ static Strings split_cells(const char *line, const Header *header) {
         char *cell = trimmed(line, end);
         if (*cell || *header->delimiter != ' ')
             strings_append(&cells, cell);
-        free(cell);
     }
-    return cells;
+    return arena_keep_strings(cells);
 }
 
 static const char *cell_of(const Strings *cells, int column) {
@@ -119,7 +118,7 @@ static bool is_id_column(const Header *header, int column) {
 }
 
 /* Finds the columns by their headings and by the first row. Returns whether the line is a header.
- * Free the headings in any case. */
+ */
 static bool read_header(Header *header, const char *line, const char *below, bool as_stored) {
     static const char *const CHANNELS[] = {"@(r|red)", "@(g|green)", "@(b|blue)"};
     const char *delimiter = strpbrk(line, ",;\t|");
@@ -154,17 +153,13 @@ static bool read_header(Header *header, const char *line, const char *below, boo
             blank = i;
         is_table |= header->colour == i || (is_number && is_id_column(header, i));
     }
-    strings_free(&cells);
     header->channels[0] = has_channels ? header->channels[0] : -1;
     header->name = header->name < 0 ? blank : header->name;
     return is_table && !has_number && (header->name >= 0 || has_channels || header->colour >= 0);
 }
 
 bool class_list_is_header(const char *line, const char *below) {
-    Header header;
-    bool is_header = read_header(&header, line, below, false);
-    strings_free(&header.headings);
-    return is_header;
+    return read_header(&(Header){0}, line, below, false);
 }
 
 /* A row with more cells than the header has the delimiter in its name. */
@@ -191,27 +186,25 @@ static Status read_row(Row *row, const Header *header, Error *error) {
     Strings cells = split_cells(row->line, header);
     int surplus = max_int(cells.count - header->headings.count, 0), id_column = -1;
     for (int i = 0; i <= surplus && *cell_of(&cells, header->name); i++)
-        text_append(&row->name, "%s%s", i ? header->delimiter : "",
-                    cell_of(&cells, header->name + i));
+        arena_append(&row->name, "%s%s", i ? header->delimiter : "",
+                     cell_of(&cells, header->name + i));
     row->colour = colour_of_row(&cells, header);
-    Status status = STATUS_OK;
     for (int i = 0; i < header->headings.count; i++) {
         double id = whole_number(cell_beside_name(&cells, header, i));
         if (isnan(id) || !is_id_column(header, i))
             continue;
         if (id_column >= 0 && id != row->id)
-            status =
-                BAD_INPUT(error,
-                          "data.classes has two columns of ids, \"%.40s\" and \"%.40s\", which "
-                          "differ in \"%.60s\"; keep the one that the labels use",
-                          header->headings.items[id_column], header->headings.items[i], row->line);
+            return BAD_INPUT(error,
+                             "data.classes has two columns of ids, \"%.40s\" and \"%.40s\", which "
+                             "differ in \"%.60s\"; keep the one that the labels use",
+                             header->headings.items[id_column], header->headings.items[i],
+                             row->line);
         row->id = id;
         id_column = i;
     }
     if (header->name < 0 && id_column >= 0)
-        row->name = format_text("%.0f", row->id);
-    strings_free(&cells);
-    return status;
+        row->name = arena_text("%.0f", row->id);
+    return STATUS_OK;
 }
 
 /* Under any heading, a column of different whole numbers that start at 0 or 1 holds ids. */
@@ -220,18 +213,16 @@ static void find_unnamed_ids(Row *rows, int count, const Header *header) {
         bool are_ids =
             column != header->name && !matches(header->headings.items[column],
                                                "@(r|g|b|a|red|green|blue|alpha|*count*|*weight*)");
-        Numbers ids = {0};
+        SCOPED(numbers_free) Numbers ids = {0};
         for (int i = 0; i < count && are_ids; i++) {
             Strings cells = split_cells(rows[i].line, header);
             double id = whole_number(cell_beside_name(&cells, header, column));
             are_ids = !isnan(id) && numbers_find(&ids, id) < 0;
             numbers_append(&ids, id);
-            strings_free(&cells);
         }
         are_ids = are_ids && (numbers_find(&ids, 0) >= 0 || numbers_find(&ids, 1) >= 0);
         for (int i = 0; i < count && are_ids; i++)
             rows[i].id = ids.values[i];
-        numbers_free(&ids);
     }
 }
 
@@ -245,12 +236,18 @@ static void split_off_colour(Row *row) {
     if (!row->name && (rest = read_colour(line, &colour)) && *rest)
         row->name = trimmed(rest, rest + strlen(rest));
     row->colour = row->name ? colour : NO_COLOUR;
-    row->name = row->name ? row->name : format_text("%s", line);
+    row->name = row->name ? row->name : arena_text("%s", line);
 }
 
-/* The name beside the id of "7,road", or of "road,7" if `is_last`; or NULL. `is_plain` says whether
- * more than a space parts them, as in no name. */
-static char *split_off_id(const char *text, bool is_last, double *id, bool *is_plain) {
+/* A row's text, taken apart. */
+typedef struct {
+    char *name; /* NULL: there is no id beside a name */
+    double id;
+    bool is_certain; /* more than a space parts the two, which no name would have */
+} Numbered;
+
+/* Reads "7,road", or "road,7" if `is_last`. */
+static Numbered split_off_id(const char *text, bool is_last) {
     const char *end = text + strlen(text), *gap = end, *after = end;
     text += *text == '"';
     if (is_last) {
@@ -265,66 +262,42 @@ static char *split_off_id(const char *text, bool is_last, double *id, bool *is_p
         after += after[arrow] == ' ' ? arrow : 0;
     }
     char *left = trimmed(text, gap), *right = trimmed(after, end), *name = is_last ? left : right;
-    *id = whole_number(is_last ? right : left);
-    *is_plain = !is_last && gap + strspn(gap, " ") < after && !strchr("0123456789", *name);
-    free(is_last ? right : left);
-    if (!isnan(*id) && *name && !label_number(name, &(double){0}))
-        return name;
-    free(name);
-    return NULL;
+    double id = whole_number(is_last ? right : left);
+    if (isnan(id) || !*name || label_number(name, &(double){0}))
+        return (Numbered){0};
+    return (Numbered){name, id,
+                      !is_last && gap + strspn(gap, " ") < after && !strchr("0123456789", *name)};
 }
 
 /* A line of words above a table. */
 static bool is_title(const char *line) {
-    double id;
-    bool is_plain;
-    char *name = split_off_id(line, false, &id, &is_plain);
     Row row = {.line = line};
     split_off_colour(&row);
-    bool has_id = name != NULL;
-    free(name);
-    free(row.name);
-    return !has_id && row.colour == NO_COLOUR;
+    return !split_off_id(line, false).name && row.colour == NO_COLOUR;
 }
 
 /* Takes the ids out of the names if the rows have any. "1 euro" and "2 euro" have none, and nor
  * have "Boeing 747" and "Airbus 320". */
 static void split_off_ids(Row *rows, int count, bool is_last) {
-    Strings names = {0};
-    Numbers ids = {0};
-    int plain = 0;
-    bool differ = true, start_low = false;
-    for (int i = 0; i < count && names.count == i; i++) {
-        double id;
-        bool is_plain;
-        char *name = split_off_id(rows[i].name, is_last, &id, &is_plain);
-        if (!name)
-            continue;
-        plain += is_plain;
-        differ = differ && (plain > i || strings_find(&names, name) < 0) &&
-                 (plain > i || numbers_find(&ids, id) < 0);
-        start_low |= id == 0 || id == 1;
-        strings_append(&names, name);
-        numbers_append(&ids, id);
-        free(name);
+    Numbered *parts = arena_allocate(count, sizeof *parts);
+    bool are_certain = true, differ = true, start_low = false;
+    for (int i = 0; i < count; i++) {
+        parts[i] = split_off_id(rows[i].name, is_last);
+        if (!parts[i].name)
+            return;
+        are_certain &= parts[i].is_certain;
+        for (int k = 0; k < i && !are_certain && differ; k++)
+            differ = parts[k].id != parts[i].id && strcmp(parts[k].name, parts[i].name) != 0;
+        start_low |= parts[i].id == 0 || parts[i].id == 1;
     }
-    for (int i = 0; i < count && names.count == count && (plain == count || (differ && start_low));
-         i++) {
-        free(rows[i].name);
-        rows[i].name = format_text("%s", names.items[i]);
-        rows[i].id = ids.values[i];
+    for (int i = 0; i < count && (are_certain || (differ && start_low)); i++) {
+        rows[i].name = parts[i].name;
+        rows[i].id = parts[i].id;
     }
-    strings_free(&names);
-    numbers_free(&ids);
 }
 
 static bool starts_with_id(const Row *row) {
-    double id;
-    bool is_plain;
-    char *name = split_off_id(row->name, false, &id, &is_plain);
-    is_plain &= name != NULL;
-    free(name);
-    return is_plain;
+    return split_off_id(row->name, false).is_certain;
 }
 
 /* Returns the first row, which a title may precede. */
@@ -334,7 +307,7 @@ static int read_bare_rows(Row *rows, int count, bool for_masks, bool as_stored) 
         if (for_masks)
             split_off_colour(&rows[i]);
         else
-            rows[i].name = format_text("%s", rows[i].line);
+            rows[i].name = arena_text("%s", rows[i].line);
         tabular += rows[i].colour != NO_COLOUR || starts_with_id(&rows[i]);
     }
     if (as_stored)
@@ -428,11 +401,9 @@ static Status add_rows(ClassList *list, Row *rows, int count, bool for_masks, Er
 static int find_header(Header *header, const Strings *lines, bool as_stored) {
     for (int i = 0; i + 1 < lines->count && i <= (as_stored ? 0 : MOST_TITLE_LINES); i++) {
         const char *rows[] = {lines->items[i + 1], lines->items[lines->count - 1]};
-        for (int r = 0; r < COUNT_OF(rows); r++) {
+        for (int r = 0; r < COUNT_OF(rows); r++)
             if (read_header(header, lines->items[i], rows[r], as_stored))
                 return i + 1;
-            strings_free(&header->headings);
-        }
     }
     return 0;
 }
@@ -444,24 +415,17 @@ Status class_list_read(ClassList *list, const DataConfig *config, bool for_masks
     Header header = {0};
     int count = lines->count;
     int first = as_stored && !for_masks ? 0 : find_header(&header, lines, as_stored);
-    Row *rows = allocate(count, sizeof *rows);
-    Status status = STATUS_OK;
+    Row *rows = arena_allocate(count, sizeof *rows);
     for (int i = 0; i < count; i++) {
         rows[i] = (Row){lines->items[i], NULL, NO_COLOUR, NAN};
-        if (first && i >= first && status == STATUS_OK)
-            status = read_row(&rows[i], &header, error);
+        if (first && i >= first)
+            TRY(read_row(&rows[i], &header, error));
     }
     if (first && !as_stored)
         find_unnamed_ids(rows + first, count - first, &header);
     if (!first)
         first = read_bare_rows(rows, count, for_masks, as_stored);
-    if (status == STATUS_OK)
-        status = add_rows(list, rows + first, count - first, for_masks, error);
-    for (int i = 0; i < count; i++)
-        free(rows[i].name);
-    free(rows);
-    strings_free(&header.headings);
-    return status;
+    return add_rows(list, rows + first, count - first, for_masks, error);
 }
 
 void class_list_free(ClassList *list) {

@@ -1,5 +1,6 @@
 /* A palette mask means its indices only if they mean the same in every file. A program that
  * quantises or shrinks images gives each file a palette of its own. */
+#include "base/arena.h"
 #include "base/memory.h"
 #include "data/decode/decode.h"
 #include "data/labels/masks/masks.h"
@@ -115,7 +116,7 @@ static Status judge(const Data *data, const Seen *seen, const ClassList *list, E
 
 Status masks_check_palettes(const Data *data, const ClassList *list, Peers *peers, Error *error) {
     int ranks = peers ? peers->count : 1, first, end;
-    Seen *seen = allocate(ranks, sizeof *seen), *own = seen + (peers ? peers->rank : 0);
+    Seen *seen = arena_allocate(ranks, sizeof *seen), *own = seen + (peers ? peers->rank : 0);
     peers_share(peers, data->train.count + data->val.count, &first, &end);
 #pragma omp parallel for ordered schedule(dynamic) num_threads(data->threads)
     for (int example = first; example < end; example++) {
@@ -125,7 +126,7 @@ Status masks_check_palettes(const Data *data, const ClassList *list, Peers *peer
         for (int i = 0; i < INDICES; i++)
             note(own, uses[i], list);
     }
-    Status status = peers_merge(peers, seen, ranks * sizeof *seen, error);
+    TRY(peers_merge(peers, seen, ranks * sizeof *seen, error));
     for (int rank = 1; rank < ranks; rank++) {
         note(seen, seen[rank].unlisted, list);
         note(seen, seen[rank].misplaced, list);
@@ -134,8 +135,5 @@ Status masks_check_palettes(const Data *data, const ClassList *list, Peers *peer
             note(seen, seen[rank].other[i], list);
         }
     }
-    if (status == STATUS_OK)
-        status = judge(data, seen, list, error);
-    free(seen);
-    return status;
+    return judge(data, seen, list, error);
 }

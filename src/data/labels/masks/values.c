@@ -1,5 +1,6 @@
 /* What the values in the masks mean. As with any label, they match the model's classes by name if
  * they all name one, and are otherwise the classes' ids. */
+#include "base/arena.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -142,12 +143,12 @@ Status masks_blame_value(const Data *data, const Dataset *set, int value, Error 
     return STATUS_BAD_INPUT;
 }
 
-/* "0,128,255", for the caller to free. */
-static char *values_text(Tally tally, bool with_white) {
-    char *text = format_text("%s", "");
+/* Such as "0,128,255". */
+static const char *values_text(Tally tally, bool with_white) {
+    char *text = arena_text("%s", "");
     for (int value = 0, shown = 0; value < MASK_VALUES && shown <= MANY_VALUES; value++)
         if (is_label(tally, value) || (with_white && value == WHITE)) {
-            text_append(&text, shown < MANY_VALUES ? "%s%d" : "%s…", shown ? "," : "", value);
+            arena_append(&text, shown < MANY_VALUES ? "%s%d" : "%s…", shown ? "," : "", value);
             shown++;
         }
     return text;
@@ -156,8 +157,7 @@ static char *values_text(Tally tally, bool with_white) {
 static Status refuse_value(const Data *data, Tally tally, int value, int classes, Error *error) {
     Summary summary = summarise(tally);
     int others = summary.values - classes, shown = value > INT16_MAX ? (int16_t)value : value;
-    char number[32], *values = values_text(tally, false);
-    snprintf(number, sizeof number, shown == value ? "%d" : "%d (or %d)", value, shown);
+    const char *number = arena_text(shown == value ? "%d" : "%d (or %d)", value, shown);
     if (others >= MANY_VALUES)
         error_set(
             error,
@@ -186,8 +186,7 @@ static Status refuse_value(const Data *data, Tally tally, int value, int classes
                   "it holds %s, which is no class, as those count from 0 to %d; set "
                   "data.ignore_label=%d if it marks pixels without a label, or else mend the mask, "
                   "or give data.classes a line such as \"%d,NAME\" for each of the values %s",
-                  number, classes - 1, shown, shown, values);
-    free(values);
+                  number, classes - 1, shown, shown, values_text(tally, false));
     return masks_blame_value(data, tally.set, value, error);
 }
 
@@ -236,15 +235,13 @@ static Status check_white(const Data *data, Tally tally, Error *error) {
 /* Shades of grey are no class numbers, and white may be one of them. */
 static Status refuse_shades(const Data *data, Tally tally, Error *error) {
     bool with_white = white_is_in_doubt(tally);
-    char *values = values_text(tally, with_white);
     error_set(error,
               "it holds %d, and the masks' values do not count from 0 on; set 'data.classes=[%s]' "
               "if each is a class%s, or else mend the masks",
-              summarise(tally).highest, values,
+              summarise(tally).highest, values_text(tally, with_white),
               with_white ? ", or leave 255 out of that and set data.ignore_label=255 if it marks "
                            "pixels without a label"
                          : "");
-    free(values);
     return masks_blame_value(data, tally.set, summarise(tally).highest, error);
 }
 
@@ -286,7 +283,7 @@ static Status settle_classes(Data *data, DataConfig *config, Tally tally, Tally 
                          MAX_MASK_CLASSES, data->classes);
     TRY(classes_name_outputs(names, data->classes, config, error));
     classes_take_values(data, list->ids.count ? &list->ids : &request->model.values);
-    /* With no 0, and a value that is too high for an index, they can mean nothing else. */
+    /* Values count from 1 if none is 0 and the highest is the number of names. */
     if (classes_may_count_from_1(data, list, &request->model) && !source->class_names.count &&
         label_index(names->items[0]) < 0 && !is_label(whole, 0) &&
         summarise(whole).highest == data->classes)
@@ -297,7 +294,7 @@ static Status settle_classes(Data *data, DataConfig *config, Tally tally, Tally 
 /* Each reading fills in `value_class`, and returns the highest value that has no class, or −1. */
 static int read_as_names(uint16_t *value_class, const Data *data, Tally tally) {
     const Strings *own = &tally.set->source->class_names;
-    NameIndex index = name_index_create(&data->class_names);
+    SCOPED(name_index_free) NameIndex index = name_index_create(&data->class_names);
     int value = MASK_VALUES - 1;
     for (; value >= 0; value--) {
         if (!is_label(tally, value))
@@ -309,7 +306,6 @@ static int read_as_names(uint16_t *value_class, const Data *data, Tally tally) {
             break;
         value_class[value] = class;
     }
-    name_index_free(&index);
     return value;
 }
 
@@ -338,13 +334,12 @@ static bool may_be_indices(const Data *data, Tally tally) {
 }
 
 static void take_values_from_names(Data *data) {
-    Numbers values = {0};
+    SCOPED(numbers_free) Numbers values = {0};
     for (int c = 0; c < data->classes; c++) {
         int value = label_index(data->class_names.items[c]);
         numbers_append(&values, value < 0 ? c : value);
     }
     classes_take_values(data, &values);
-    numbers_free(&values);
 }
 
 /* If `decides`, the reading that fits also gives the classes their values. */
@@ -397,8 +392,8 @@ static Status count_classes_of(const Data *data, Tally tally, Error *error) {
     return STATUS_OK;
 }
 
-static Status settle(Data *data, DataConfig *config, const DataRequest *request, double *memory,
-                     Error *error) {
+Status masks_settle(Data *data, DataConfig *config, const DataRequest *request, Error *error) {
+    double *memory = arena_allocate(3 * (size_t)TALLY_SIZE, sizeof *memory);
     Tally tallies[] = {{&data->train, memory, false}, {&data->val, memory + TALLY_SIZE, false}};
     Tally *first = tallies + !has_masks(&data->train), *end = tallies + 1 + has_masks(&data->val);
     if (first >= end)
@@ -428,13 +423,6 @@ static Status settle(Data *data, DataConfig *config, const DataRequest *request,
     for (Tally *tally = first; tally < end; tally++)
         TRY(count_classes_of(data, *tally, error));
     return STATUS_OK;
-}
-
-Status masks_settle(Data *data, DataConfig *config, const DataRequest *request, Error *error) {
-    double *memory = allocate(3 * (size_t)TALLY_SIZE, sizeof *memory);
-    Status status = settle(data, config, request, memory, error);
-    free(memory);
-    return status;
 }
 
 Status mask_labels(Image *labels, const Data *data, const Dataset *set, int example, Error *error) {

@@ -1,4 +1,4 @@
-#include "data/audit/audit.h"
+#include "data/index/scan.h"
 
 #include <string.h>
 

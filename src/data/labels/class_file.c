@@ -1,0 +1,110 @@
+/* From a text file to the lines of data.classes. class_list.c says what those mean. */
+#include "base/arena.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "data/formats/table.h"
+#include "data/labels/class_names.h"
+#include "data/labels/masks/class_list.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+/* Whether a line is one cell in quotes, and not a row of several. */
+static bool is_one_quoted_cell(const char *line) {
+    if (*line != '"')
+        return false;
+    const char *at = strchr(line + 1, '"');
+    while (at && at[1] == '"')
+        at = strchr(at + 2, '"');
+    return at && !at[1];
+}
+
+/* A spreadsheet pads a row with separators, and quotes a name that holds one. */
+static const char *tidied(char *line) {
+    for (size_t length = strlen(line); length;)
+        if (strchr(",;\t ", line[length - 1]) || (line[length - 1] == '|' && length > 1))
+            line[--length] = '\0';
+        else if (length > 2 && strchr(",;\t", line[length - 3]) && text_ends_with(line, "\"\""))
+            line[length -= 2] = '\0';
+        else
+            break;
+    line = trim_spaces(line);
+    if (!is_one_quoted_cell(line))
+        return line;
+    line[strlen(line) - 1] = '\0';
+    return trim_spaces(arena_keep(text_replace(line + 1, "\"\"", "\"")));
+}
+
+static Status read_lines(Strings *lines, char *text, Error *error) {
+    int number = 1;
+    for (char *line = text, *next; *line; line = next, number++) {
+        char *end = line + strcspn(line, "\r\n");
+        size_t returns = strspn(end, "\r");
+        next = end + (end[returns] == '\n' ? returns + 1 : *end != '\0');
+        *end = '\0';
+        Status status = text_is_utf8(line)
+                            ? refuse_control_bytes(line, error)
+                            : BAD_INPUT(error, "it is not UTF-8; save the file in UTF-8");
+        if (status != STATUS_OK) {
+            error_prefix(error, "line %d", number);
+            return status;
+        }
+        const char *tidy = tidied(line);
+        if (*tidy && strncmp(tidy, "sep=", 4) != 0)
+            strings_append(lines, tidy);
+    }
+    return STATUS_OK;
+}
+
+/* Leaves out comments, and the heading of a single column. In an alphabet, "#" is a class. */
+static void keep_classes(Strings *names, const Strings *lines) {
+    static const char HEADING[] = "@(@(class|label|category)?([ _])name?(s)|name?(s)|class?(es)|"
+                                  "?(pixel?([ _]))value?(s)|label?(s)|categor@(y|ies))?(:)";
+    int comments = 0, letters = 0;
+    for (int i = 0; i < lines->count; i++) {
+        comments += *lines->items[i] == '#';
+        letters += *lines->items[i] != '#' && !lines->items[i][1];
+    }
+    bool is_first = true;
+    for (int i = 0; i < lines->count; i++) {
+        const char *line = lines->items[i],
+                   *below = i + 1 < lines->count ? lines->items[i + 1] : "";
+        if (*line == '#' && comments < lines->count && (line[1] || !letters)) {
+            const char *header = line + (line[1] == ' ' ? 2 : strchr(",;\t", line[1]) ? 0 : 1);
+            if (!names->count && *below != '#' && strpbrk(header, ",;:\t") &&
+                class_list_is_header(header, below))
+                strings_append(names, header);
+            continue;
+        }
+        if (!is_first || fnmatch(HEADING, line, FNM_EXTMATCH | FNM_CASEFOLD) != 0)
+            strings_append(names, line);
+        is_first = false;
+    }
+}
+
+static Status check_names(const Strings *names, Error *error) {
+    const char *first = names->count ? names->items[0] : "",
+               *last = names->count ? names->items[names->count - 1] : "";
+    if ((*first == '{' && text_ends_with(last, "}")) ||
+        (*first == '[' && !strchr(first, ']') && text_ends_with(last, "]")))
+        return BAD_INPUT(error, "it is JSON; write only the names, one on each line, or a table of "
+                                "ids and names");
+    return names->count > 1 ? STATUS_OK
+                            : BAD_INPUT(error, "it has %d name%s; write one on each line",
+                                        names->count, plural(names->count));
+}
+
+Status class_names_read(Strings *names, const char *path, Error *error) {
+    char *text = NULL;
+    SCOPED(strings_free) Strings lines = {0};
+    Status status = table_read_text(path, &text, error);
+    arena_keep(text);
+    TRY(status);
+    if (read_lines(&lines, text, error) == STATUS_OK) {
+        keep_classes(names, &lines);
+        if (check_names(names, error) == STATUS_OK)
+            return STATUS_OK;
+    }
+    error_prefix(error, "%s", path);
+    return STATUS_BAD_INPUT;
+}
