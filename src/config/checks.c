@@ -63,11 +63,11 @@ static Status check_data(const Config *config, Error *error) {
     const DataConfig *data = &config->data;
     if (augments(config->data.augment, AUGMENT_CROP) &&
         augments(config->data.augment, AUGMENT_RESIZED_CROP))
-        return BAD_INPUT(error, "data.augment has crop and resized_crop, and each cuts the image; "
+        return BAD_INPUT(error, "data.augment has crop and resized_crop, and each crops the image; "
                                 "keep one");
     if (augments(data->augment, AUGMENT_SCALE) && augments(data->augment, AUGMENT_RESIZED_CROP))
         return BAD_INPUT(error, "data.augment has scale and resized_crop, which would undo the "
-                                "scaling; keep one, and cut with crop after scale");
+                                "scaling; keep one, and use crop after scale");
     if (data->mean.count > 1 && data->std.count > 1 && data->mean.count != data->std.count)
         return BAD_INPUT(error,
                          "data.mean has %d values and data.std has %d; give one for each channel",
@@ -79,13 +79,14 @@ static Status check_cut(const DataConfig *data, Error *error) {
     Shape cut = shape_cut((Shape){0}, data->size);
     int short_side = min_int(cut.height, cut.width);
     if (data->resize.side && short_side > data->resize.side)
-        return BAD_INPUT(error,
-                         "data.size, %d, cannot be cut from a short side of data.resize, %d; lower "
-                         "data.size or raise data.resize",
-                         short_side, data->resize.side);
+        return BAD_INPUT(
+            error,
+            "data.size, %d, cannot be cropped from a short side of data.resize, %d; lower "
+            "data.size or raise data.resize",
+            short_side, data->resize.side);
     if (data->resize.height && (cut.height > data->resize.height || cut.width > data->resize.width))
         return BAD_INPUT(error,
-                         "data.size, [%d, %d], cannot be cut from data.resize, [%d, %d]; lower "
+                         "data.size, [%d, %d], cannot be cropped from data.resize, [%d, %d]; lower "
                          "data.size or raise data.resize",
                          cut.height, cut.width, data->resize.height, data->resize.width);
     return STATUS_OK;
@@ -119,7 +120,7 @@ static Status check_update(const Config *config, Error *error) {
 
 Status config_check_trained(const Config *config, Error *error) {
     TRY(check_batch(config, error));
-    if (!config->model.decoder) /* a U-Net cuts images only to train on them */
+    if (!config->model.decoder) /* a U-Net crops images only to train on them */
         TRY(check_cut(&config->data, error));
     return check_data(config, error);
 }

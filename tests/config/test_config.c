@@ -102,7 +102,7 @@ static void senseless_combinations_are_refused(void **state) {
         {"optim: {nesterov: true, type: adamw}", NULL, "c.yaml", "needs optim.type=sgd"},
         {"schedule.type: step", NULL, "c.yaml", "needs schedule.milestones"},
         {"data.augment: [crop, resized_crop]", NULL, "c.yaml", "keep one"},
-        {"data: {resize: 8, size: 9}", NULL, "c.yaml", "cannot be cut"},
+        {"data: {resize: 8, size: 9}", NULL, "c.yaml", "cannot be cropped"},
         {"data: {mean: [1, 2], std: [1, 2, 3]}", NULL, "c.yaml", "one for each channel"},
         {"batch: {per_device: 1, devices: 1}", "data.augment=mixup", "c.yaml", "step batch is 1"},
         {"loss.class_weights: [0, 0]", NULL, "c.yaml", "all 0"},
