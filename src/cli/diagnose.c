@@ -178,7 +178,7 @@ static void print_layers(const Diagnosis *diagnosis) {
 }
 
 static void print_text(const Diagnosis *diagnosis, const Opinion *opinion) {
-    char *program = shell_word(program_invocation_name); /* `cohort` may not be on the PATH */
+    const char *program = shell_word(program_invocation_name); /* `cohort` may not be on the PATH */
     for (int i = 0; i < opinion->count; i++) {
         const Advice *advice = &opinion->advice[i];
         printf("%s: %s\n%s\n", i ? "also" : "verdict", verdict_names(opinion->verdicts[i]),
@@ -188,7 +188,6 @@ static void print_text(const Diagnosis *diagnosis, const Opinion *opinion) {
                    advice->remedies[r].command.arguments);
         putchar('\n');
     }
-    free(program);
     print_scores(diagnosis);
     print_ladder(diagnosis);
     print_layers(diagnosis);
@@ -203,8 +202,6 @@ static void print(const Diagnosis *diagnosis, const Trained *trained, const Argu
         opinion.advice[i] =
             diagnosis_advice(diagnosis, opinion.verdicts[i], trained, &arguments->overrides);
     (flag_value(arguments, "json") ? print_json : print_text)(diagnosis, &opinion);
-    for (int i = 0; i < opinion.count; i++)
-        advice_free(&opinion.advice[i]);
 }
 
 static Status run(const Arguments *arguments, World *world, Error *error) {

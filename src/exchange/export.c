@@ -1,7 +1,7 @@
 #include "exchange/export.h"
 
+#include "base/arena.h"
 #include "base/log.h"
-#include "base/memory.h"
 #include "config/values.h"
 #include "core/layers/layers.h"
 #include "data/index/history.h"
@@ -10,7 +10,6 @@
 #include "io/weights/safetensors.h"
 #include "io/weights/tensors.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* --fold promises a model without norms. Returns why this net cannot become one, or NULL. */
@@ -41,31 +40,24 @@ void warn_if_named_as_export(const char *checkpoint) {
                     checkpoint);
 }
 
-/* With no path of the user's. */
+/* The config without any of the user's paths. */
 static char *public_config(const Config *config) {
-    Config copy = config_copy(config);
+    SCOPED(config_free) Config copy = config_copy(config);
     for (int i = 0; option_at(i); i++) {
         const Option *option = option_at(i);
         if (option->type != OPTION_PATH && option->type != OPTION_NAME)
             continue;
-        char *value = value_format(&copy, option);
+        const char *value = arena_keep(value_format(&copy, option));
         if (option->type == OPTION_PATH ? !is_synthetic(value) : strchr(value, '/') != NULL)
             value_set_default(&copy, option);
-        free(value);
     }
-    char *text = config_dump_for_checkpoint(&copy);
-    config_free(&copy);
-    return text;
+    return arena_keep(config_dump_for_checkpoint(&copy));
 }
 
 /* Takes the value over. Metadata is text, so all but a text is written as JSON. */
 static void put(json_t *metadata, const char *name, json_t *value) {
-    char *key = format_text("cohort.%s", name), *text = json_dumps(value, JSON_ENCODE_ANY);
-    json_object_set_new(metadata, key,
-                        json_string(json_is_string(value) ? json_string_value(value) : text));
-    json_decref(value);
-    free(text);
-    free(key);
+    const char *text = json_is_string(arena_keep_json(value)) ? json_string_value(value) : arena_keep(json_dumps(value, JSON_ENCODE_ANY));
+    json_object_set_new(metadata, arena_text("cohort.%s", name), json_string(text));
 }
 
 /* The steps that `predict` takes, from a file to the model's input. */
@@ -80,11 +72,10 @@ static void put_steps(json_t *metadata, const DataConfig *data, Shape input) {
     }
     put(metadata, "steps", steps);
     Fit merged = fits_merge(fits, count);
-    json_t *keys = scales == size_is_set(merged.resize) ? fit_as_json(merged) : NULL;
+    json_t *keys = scales == size_is_set(merged.resize) ? arena_keep_json(fit_as_json(merged)) : NULL;
     const char *name;
     json_object_foreach (keys, name, value)
         put(metadata, name, json_incref(value));
-    json_decref(keys);
     DataConfig decoding = packing_decoding(data);
     put(metadata, "background", json_string(background_names(decoding.background)));
     put(metadata, "exif_orientation", json_boolean(decoding.exif_orientation));
@@ -94,20 +85,8 @@ static json_t *describe(const Model *model, const Export *export) {
     CheckpointInfo info = export->checkpoint->info;
     info.config = public_config(export->config);
     json_t *metadata = weights_metadata(&info);
-    free(info.config);
     put_steps(metadata, &export->config->data, model->input);
     return metadata;
-}
-
-static Status write_onnx(Arrays *arrays, const Net *net, const Model *model, const Export *export,
-                         Error *error) {
-    fold_standardization(arrays, net);
-    fold_norms(arrays, net);
-    json_t *metadata = describe(model, export);
-    Status status =
-        onnx_export(net, arrays, model_takes_any_size(model), metadata, export->out, error);
-    json_decref(metadata);
-    return status;
 }
 
 static Status write_safetensors(Arrays *arrays, const Net *net, const Model *model,
@@ -121,9 +100,7 @@ static Status write_safetensors(Arrays *arrays, const Net *net, const Model *mod
         TRY(array_check_finite(&arrays->items[i], arrays->items[i].name, export->path, error));
     json_t *metadata = describe(model, export);
     json_object_set_new(metadata, "format", json_string("pt")); /* for Hugging Face's loaders */
-    Status status = safetensors_write(export->out, arrays, metadata, error);
-    json_decref(metadata);
-    TRY(status);
+    TRY(safetensors_write(export->out, arrays, metadata, error));
     if (!has_ending(export->out, ".safetensors"))
         warning("%s is a safetensors file, whatever its ending: read it with "
                 "safetensors.torch.load_file, not torch.load. End the name in .safetensors, or in "
@@ -142,18 +119,18 @@ static Status write_net(Arrays *arrays, const Net *net, const Model *model, cons
     const Registry *registry = net->registry;
     for (int i = 0; i < registry->count; i++)
         arrays_append(arrays, tensor_to_array(registry->tensors[i], registry->weights));
-    return has_ending(export->out, ".onnx") ? write_onnx(arrays, net, model, export, error)
-                                            : write_safetensors(arrays, net, model, export, error);
+    if (!has_ending(export->out, ".onnx"))
+        return write_safetensors(arrays, net, model, export, error);
+    fold_standardization(arrays, net);
+    fold_norms(arrays, net);
+    return onnx_export(net, arrays, model_takes_any_size(model), describe(model, export), export->out, error);
 }
 
 Status export_model(int *tensors, Model *model, const Export *export, Error *error) {
-    Net net;
-    Arrays arrays = {0};
-    Status status = model_build(model, &net, &(NetSettings){.mode = NET_INFER}, error);
-    if (status == STATUS_OK)
-        status = write_net(&arrays, &net, model, export, error);
+    SCOPED(net_free) Net net = {0};
+    SCOPED(arrays_free) Arrays arrays = {0};
+    TRY(model_build(model, &net, &(NetSettings){.mode = NET_INFER}, error));
+    TRY(write_net(&arrays, &net, model, export, error));
     *tensors = arrays.count;
-    arrays_free(&arrays);
-    net_free(&net);
-    return status;
+    return STATUS_OK;
 }

@@ -1,10 +1,9 @@
 #include "exchange/fold.h"
 
-#include "base/memory.h"
+#include "base/arena.h"
 #include "core/layers/layers.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 static const Tensor *weight_of(const Layer *layer) {
     return as_conv(layer)     ? as_conv(layer)->weight
@@ -17,11 +16,12 @@ bool layer_can_fold(const Layer *layer) {
            net_count_readers(input_of(layer)) == 1;
 }
 
+static const char *bias_name(const Layer *layer) {
+    return arena_text("%s.bias", layer->name);
+}
+
 Array *folded_bias(const Arrays *arrays, const Layer *layer) {
-    char *name = format_text("%s.bias", layer->name);
-    Array *bias = arrays_find(arrays, name);
-    free(name);
-    return bias;
+    return arrays_find(arrays, bias_name(layer));
 }
 
 static void remove_tensor(Arrays *arrays, const Tensor *tensor) {
@@ -34,11 +34,8 @@ static void remove_tensor(Arrays *arrays, const Tensor *tensor) {
 static void fold_norm(Arrays *arrays, const NormLayer *norm) {
     const Layer *layer = &norm->layer, *before = input_of(layer);
     int channels = layer->shape.channels;
-    if (!folded_bias(arrays, before)) {
-        char *name = format_text("%s.bias", before->name);
-        arrays_append(arrays, array_create(name, ELEMENT_REAL, 1, &channels));
-        free(name);
-    }
+    if (!folded_bias(arrays, before))
+        arrays_append(arrays, array_create(bias_name(before), ELEMENT_REAL, 1, &channels));
     Array *weight = arrays_find(arrays, weight_of(before)->name),
           *bias = folded_bias(arrays, before);
     const real *gamma = parameter_of(layer, norm->gamma), *beta = parameter_of(layer, norm->beta);

@@ -1,7 +1,8 @@
 #include "exchange/hub.h"
 
-#include "base/log.h"
+#include "base/arena.h"
 #include "base/memory.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "config/config.h"
 #include "io/files.h"
@@ -36,24 +37,24 @@ static Status refuse_value(const Reader *reader, const char *key, const char *ex
                      reader->path, key, expected);
 }
 
-/* Sets `note` to "FILE has KEY VALUE", unless it has an earlier one. */
-static void note_setting(char **note, const Reader *reader, const json_t *object, const char *key) {
-    char *text = json_dumps(json_object_get(object, key), JSON_ENCODE_ANY);
+/* "FILE has KEY VALUE" */
+static const char *setting_text(const Reader *reader, const json_t *object, const char *key) {
+    const char *text = arena_keep(json_dumps(json_object_get(object, key), JSON_ENCODE_ANY));
+    return text ? arena_text("%s has %.80s %.200s", reader->path, key, text)
+                : arena_text("%s has no %s", reader->path, key);
+}
+
+/* The first note stays. */
+static void note_setting(const char **note, const Reader *reader, const json_t *object, const char *key) {
     if (!*note)
-        *note = text ? format_text("%s has %.80s %.200s", reader->path, key, text)
-                     : format_text("%s has no %s", reader->path, key);
-    free(text);
+        *note = setting_text(reader, object, key);
 }
 
 static Status refuse_variant(const Reader *reader, const json_t *object, const char *key) {
-    char *note = NULL;
-    note_setting(&note, reader, object, key);
-    error_set(reader->error,
+    return BAD_INPUT(reader->error,
               "%s, which makes a network that Cohort does not have; choose a plain ResNet, Wide "
               "ResNet, ResNeXt or ResNet-D, or a Unet on one with the default decoder",
-              note);
-    free(note);
-    return STATUS_BAD_INPUT;
+              setting_text(reader, object, key));
 }
 
 /* Fails if the key is there, and is not a text that matches the shell pattern. */
@@ -94,7 +95,7 @@ static Status set_size(const Reader *reader, const char *key, Size *size, double
     return STATUS_OK;
 }
 
-/* Scales to ⌊size / crop_pct⌋, and cuts the size from the centre. */
+/* Scales to ⌊size / crop_pct⌋, and takes a centre crop of that size. */
 static Status set_crop(const Reader *reader, const char *key, double height, double width,
                        double crop_pct, bool stretches) {
     if (crop_pct > 1)
@@ -159,8 +160,7 @@ static Status read_timm_sizes(const Reader *reader, const json_t *settings) {
     return set_crop(reader, "input_size", height, width, crop_pct, stretches);
 }
 
-/* The pattern leaves out such as resnetaa50 and resnetblur50, whose extra pooling has no tensors.
- */
+/* The pattern refuses resnetaa50 and resnetblur50, whose extra pooling has no tensors. */
 static Status read_architecture(const Reader *reader, const json_t *config, const char *key) {
     if (key_matches(text_or(config, key, ""), "*_gn?(.*)"))
         reader->facts->groups = TIMM_GROUPS;
@@ -265,7 +265,7 @@ static Status read_model_config(const Reader *reader, const json_t *config) {
     else
         notice("%s is in the form of no library that Cohort knows, so only the weights are read",
                reader->path);
-    /* Several labels for one output are a yes or a no. */
+    /* With one output, multi-label classification is binary classification. */
     const char *problem = text_or(config, "problem_type", "single_label_classification");
     if (!key_matches(problem, json_object_size(get(config, "id2label")) == 1
                                   ? "*_label_classification"
@@ -315,7 +315,7 @@ static Status read_processor_sizes(const Reader *reader, const json_t *processor
             return read_convnext_sizes(reader, processor, height);
         stretches = get(size, "height") || (json_is_number(size) && !crops);
         TRY(set_size(reader, "size", &reader->facts->resize, height, width, stretches));
-    } else if (crops && is_convnext) { /* which crops or not, by its backend */
+    } else if (crops && is_convnext) { /* whether it crops depends on its backend */
         return note_other_sizes(reader, processor, "do_center_crop");
     }
     get_size(crops ? get(processor, "crop_size") : size, &height, &width);
@@ -348,43 +348,29 @@ static Status read_processor(const Reader *reader, const json_t *processor) {
     return read_processor_sizes(reader, processor);
 }
 
-static Status load_json(json_t **object, const char *path, Error *error) {
-    char *bytes = NULL;
-    size_t size;
-    TRY(file_read(path, MAX_JSON_BYTES, &bytes, &size, error));
-    size_t mark = strncmp(bytes, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0; /* as Windows editors write it */
-    json_error_t problem;
-    *object = json_loadb(bytes + mark, size - mark, 0, &problem);
-    free(bytes);
-    if (!*object)
-        return BAD_INPUT(error, "%s:%d: %s; correct the JSON, or download the file again", path,
-                         problem.line, problem.text);
-    return STATUS_OK;
-}
-
 static Status read_file(Reader reader, const char *folder, const char *name,
                         Status read(const Reader *, const json_t *)) {
-    char *path = format_text("%s%s%s", folder, text_ends_with(folder, "/") ? "" : "/", name);
-    reader.path = path;
-    json_t *object = NULL;
-    Status status = access(path, F_OK) == 0 ? load_json(&object, path, reader.error) : STATUS_OK;
-    if (object)
-        status = read(&reader, object);
-    else if (status == STATUS_OK && read == read_model_config)
-        notice("%s is missing, so only the weights are read", path);
-    json_decref(object);
-    free(path);
-    return status;
+    reader.path = path_in_folder(folder, name);
+    if (access(reader.path, F_OK) != 0) {
+        if (read == read_model_config)
+            notice("%s is missing, so only the weights are read", reader.path);
+        return STATUS_OK;
+    }
+    char *bytes;
+    size_t size;
+    TRY(file_read(reader.path, MAX_JSON_BYTES, &bytes, &size, reader.error));
+    size_t mark = strncmp(bytes, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0; /* as Windows editors write it */
+    json_error_t problem;
+    json_t *object = arena_keep_json(json_loadb(bytes + mark, size - mark, 0, &problem));
+    free(bytes);
+    if (!object)
+        return BAD_INPUT(reader.error, "%s:%d: %s; correct the JSON, or download the file again",
+                         reader.path, problem.line, problem.text);
+    return read(&reader, object);
 }
 
 Status hub_read(const char *folder, CheckpointInfo *info, HubFacts *facts, Error *error) {
     Reader reader = {.info = info, .facts = facts, .error = error};
     TRY(read_file(reader, folder, "config.json", read_model_config));
     return read_file(reader, folder, "preprocessor_config.json", read_processor);
-}
-
-void hub_facts_free(HubFacts *facts) {
-    free(facts->other_sizes);
-    free(facts->other_filter);
-    free(facts->other_head);
 }

@@ -14,11 +14,10 @@ typedef struct {
     bool decoder_has_instance_norm;
     /* Each is "FILE has KEY VALUE", for a setting that Cohort has no equal of. That matters only if
      * the part is used and the user's keys do not stand in for it. */
-    char *other_sizes, *other_filter, *other_head;
+    const char *other_sizes, *other_filter, *other_head;
 } HubFacts;
 
 /* Reads the form of timm, Transformers or segmentation_models_pytorch, and gives `info` the class
  * names, mean and std. It refuses a variant that has the tensors of a ResNet but computes something
  * else with them. A folder without config.json tells nothing, and is no error. */
 Status hub_read(const char *folder, CheckpointInfo *info, HubFacts *facts, Error *error);
-void hub_facts_free(HubFacts *facts);

@@ -1,5 +1,6 @@
 #include "exchange/import.h"
 
+#include "base/arena.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "config/inherited.h"
@@ -7,6 +8,7 @@
 #include "data/mean_std.h"
 #include "data/transforms/geometry.h"
 #include "exchange/pretrained.h"
+#include "exchange/recognise.h"
 #include "exchange/state.h"
 
 #include <stdlib.h>
@@ -24,10 +26,10 @@ typedef struct {
 static Shape input_shape(const Import *import) {
     const DataConfig *data = &import->config->data;
     const Checkpoint *weights = &import->pretrained.weights;
-    const Array *first =
-        arrays_find(&weights->sections[SECTION_PARAMETERS], "fc1.weight"); /* an MLP's */
+    const Array *first = model_find_stem(import->config, &weights->sections[SECTION_PARAMETERS]);
     Shape stored = weights->info.input;
-    int features = first ? first->shape[1] : 0, channels = max_int(data->channels, 1);
+    int features = first && first->rank == 2 ? first->shape[1] : 0; /* an MLP's */
+    int channels = max_int(data->channels, 1);
     if (size_is_set(data->size))
         return shape_cut((Shape){.channels = channels}, data->size);
     if (stored.height > 0 && stored.width > 0)
@@ -49,13 +51,11 @@ static Status expand_mean_std(DataConfig *data, Error *error) {
  * leaves the same keys to the weights as it does in training. */
 static Status parse_config(Import *import, const Strings *overrides, Error *error) {
     const char *stored = import->pretrained.weights.info.config;
-    char *text = format_text("%s", stored ? stored : "model.init: weights");
+    char *text = arena_text("%s", stored ? stored : "model.init: weights");
     char *derived = strstr(text, "\nderived:\n"); /* which matters only to a resume */
     if (derived)
         derived[1] = '\0';
-    Status status = config_parse(import->config, text, import->path, overrides, error);
-    free(text);
-    return status;
+    return config_parse(import->config, text, import->path, overrides, error);
 }
 
 static Status count_classes(Import *import, Error *error) {
@@ -110,8 +110,7 @@ static void fill_checkpoint(Checkpoint *checkpoint, const Import *import) {
     const CheckpointInfo *source = &import->pretrained.weights.info;
     const Strings *names = &source->class_names;
     CheckpointInfo *info = &checkpoint->info;
-    /* With the release, the fingerprints prove that data.val_fraction holds out what training did.
-     */
+    /* The release and the fingerprints prove that data.val_fraction holds out what training did. */
     *info = (CheckpointInfo){.began_with = source->began_with,
                              .best_top1 = -1,
                              .input = model->input,

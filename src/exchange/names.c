@@ -1,5 +1,6 @@
 #include "exchange/names.h"
 
+#include "base/arena.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -11,10 +12,10 @@
 /* Each of these returns a name in Cohort's form, or NULL if the tensor is no part of the network.
  * A name that only looks like a part is kept, so that it is refused later and not ignored. */
 
-static char *from_torchvision(const char *name) {
+static const char *from_torchvision(const char *name) {
     bool is_part =
         key_matches(name, "@(conv|bn|bn_final|layer|fc|bias|relu|act|maxpool)*([0-9])?(.*)");
-    return is_part ? format_text("%s", name) : NULL;
+    return is_part ? name : NULL;
 }
 
 /* Moves past `start`, if the text begins with it. */
@@ -35,7 +36,7 @@ static int take_number(const char **text, const char *start) {
 }
 
 /* encoder.stages.0.layers.2.layer.1.convolution.weight is layer1.2.conv2.weight. */
-static char *from_transformers(const char *name) {
+static const char *from_transformers(const char *name) {
     const char *rest = name;
     bool in_stem = take(&rest, "embedder.embedder.");
     int stage = take_number(&rest, "encoder.stages."), block = take_number(&rest, "layers.");
@@ -46,25 +47,25 @@ static char *from_transformers(const char *name) {
     if (!in_stem && stage < 0)
         return NULL;
     if (is_conv != is_norm && in_stem)
-        return format_text("%s1.%s", kind, rest);
+        return arena_text("%s1.%s", kind, rest);
     if (is_conv != is_norm && in_shortcut)
-        return format_text("layer%d.%d.downsample.%d.%s", stage + 1, block, is_norm, rest);
+        return arena_text("layer%d.%d.downsample.%d.%s", stage + 1, block, is_norm, rest);
     if (is_conv != is_norm && layer >= 0)
-        return format_text("layer%d.%d.%s%d.%s", stage + 1, block, kind, layer + 1, rest);
-    return format_text("%s", name);
+        return arena_text("layer%d.%d.%s%d.%s", stage + 1, block, kind, layer + 1, rest);
+    return name;
 }
 
 /* nn.Sequential(*resnet.children()) numbers the parts: conv1, bn1, relu, maxpool, layer1… */
-static char *from_sequential(const char *name) {
+static const char *from_sequential(const char *name) {
     int child = take_number(&name, "");
     if (child == 0 || child == 1)
-        return format_text("%s.%s", child ? "bn1" : "conv1", name);
-    return child >= 4 && child <= 7 ? format_text("layer%d.%s", child - 3, name) : NULL;
+        return arena_text("%s.%s", child ? "bn1" : "conv1", name);
+    return child >= 4 && child <= 7 ? arena_text("layer%d.%s", child - 3, name) : NULL;
 }
 
 typedef struct {
     const char *landmark; /* a name that every network in this form has */
-    char *(*translate)(const char *name);
+    const char *(*translate)(const char *name);
     const char *owner; /* of a form that is not Cohort's own */
     bool is_common;    /* the landmark is also found inside networks of other kinds */
 } Naming;
@@ -76,19 +77,15 @@ static const Naming NAMINGS[] = {
     {"fc2.weight", from_torchvision, .is_common = true},
 };
 
-/* The prefixes under which the landmark stands. */
-static Strings find_prefixes(const Arrays *tensors, const char *landmark) {
+Strings names_find_prefixes(const Arrays *tensors, const char *landmark) {
     Strings prefixes = {0};
     for (int i = 0; i < tensors->count; i++) {
         const char *name = tensors->items[i].name;
         int length = (int)strlen(name) - (int)strlen(landmark);
-        if (!text_ends_with(name, landmark) || (length > 0 && name[length - 1] != '.'))
-            continue;
-        char *prefix = format_text("%.*s", length, name);
-        strings_append(&prefixes, prefix);
-        free(prefix);
+        if (text_ends_with(name, landmark) && (length == 0 || name[length - 1] == '.'))
+            strings_append(&prefixes, arena_text("%.*s", length, name));
     }
-    return prefixes;
+    return arena_keep_strings(prefixes);
 }
 
 bool name_is_of_classifier(const char *name) {
@@ -101,7 +98,7 @@ static bool may_be_classifier(const char *new_name) {
 
 /* Users call their classifier `head` or `classifier`, or put it in a Sequential after a Dropout.
  * Returns the index of its weight, or -1 unless there is exactly one linear layer to choose. */
-static int find_classifier(const Arrays *tensors, char *const *new_names) {
+static int find_classifier(const Arrays *tensors, const char *const *new_names) {
     int found = -1;
     for (int i = 0; i < tensors->count; i++) {
         const Array *array = &tensors->items[i];
@@ -116,7 +113,7 @@ static int find_classifier(const Arrays *tensors, char *const *new_names) {
     return found;
 }
 
-static void rename_classifier(const Arrays *tensors, char **new_names, const char *path) {
+static void rename_classifier(const Arrays *tensors, const char **new_names, const char *path) {
     int weight = find_classifier(tensors, new_names), bias = -1;
     if (weight < 0 || (new_names[weight] && strcmp(new_names[weight], "fc.weight") == 0))
         return;
@@ -133,12 +130,9 @@ static void rename_classifier(const Arrays *tensors, char **new_names, const cha
             return; /* the head has more layers, such as a BatchNorm1d */
     }
     notice("%s: took %.*s as the classifier, fc", path, (int)layer_length - 1, name);
-    free(new_names[weight]);
-    new_names[weight] = format_text("fc.weight");
-    if (bias >= 0) {
-        free(new_names[bias]);
-        new_names[bias] = format_text("fc.bias");
-    }
+    new_names[weight] = "fc.weight";
+    if (bias >= 0)
+        new_names[bias] = "fc.bias";
 }
 
 static void translate(Arrays *tensors, Strings *left_out, const Naming *naming, const char *prefix,
@@ -147,7 +141,7 @@ static void translate(Arrays *tensors, Strings *left_out, const Naming *naming, 
         notice("%s: dropped the prefix \"%s\" from the network's names", path, prefix);
     if (naming->owner)
         notice("%s: changed %s names to torchvision's", path, naming->owner);
-    char **new_names = (char **)allocate(tensors->count, sizeof *new_names);
+    const char **new_names = (const char **)arena_allocate(tensors->count, sizeof *new_names);
     for (int i = 0; i < tensors->count; i++) {
         const char *rest = tensors->items[i].name;
         new_names[i] = take(&rest, prefix) ? naming->translate(rest) : NULL;
@@ -161,39 +155,36 @@ static void translate(Arrays *tensors, Strings *left_out, const Naming *naming, 
             array_free(&array);
             continue;
         }
-        free(array.name);
-        array.name = new_names[i];
+        array.name = format_text("%s", new_names[i]);
+        free(tensors->items[i].name); /* only now, since the new name may be a part of it */
         tensors->items[kept++] = array;
     }
     tensors->count = kept;
-    free((void *)new_names);
 }
 
 Status names_translate(Arrays *tensors, Strings *left_out, const char *path, Error *error) {
-    Status status = STATUS_OK;
-    bool found = false;
-    for (int i = 0; i < COUNT_OF(NAMINGS) && !found; i++) {
-        Strings prefixes = find_prefixes(tensors, NAMINGS[i].landmark);
-        found = prefixes.count > 0;
+    for (const Naming *naming = NAMINGS; naming < NAMINGS + COUNT_OF(NAMINGS); naming++) {
+        Strings prefixes = names_find_prefixes(tensors, naming->landmark);
         bool at_top = strings_find(&prefixes, "") >= 0;
-        if (at_top || prefixes.count == 1)
-            translate(tensors, left_out, &NAMINGS[i], at_top ? "" : prefixes.items[0], path);
-        else if (found && !NAMINGS[i].is_common)
-            status = BAD_INPUT(error,
+        if (at_top || prefixes.count == 1) {
+            translate(tensors, left_out, naming, at_top ? "" : prefixes.items[0], path);
+            break;
+        }
+        if (prefixes.count && !naming->is_common)
+            return BAD_INPUT(error,
                                "%s holds %d networks, such as under \"%s\" and \"%s\"; save a file "
                                "with only the tensors whose names start with one of these",
                                path, prefixes.count, prefixes.items[0], prefixes.items[1]);
-        strings_free(&prefixes);
     }
-    return status;
+    return STATUS_OK;
 }
 
-char *names_summary(const Strings *names) {
+const char *names_summary(const Strings *names) {
     enum { SHOWN = 4 };
-    char *text = format_text("%s", "");
+    char *text = arena_text("%s", "");
     for (int i = 0; i < min_int(names->count, SHOWN); i++)
-        text_append(&text, "%s%.120s", i ? ", " : "", names->items[i]);
+        arena_append(&text, "%s%.120s", i ? ", " : "", names->items[i]);
     if (names->count > SHOWN)
-        text_append(&text, " and %d more", names->count - SHOWN);
+        arena_append(&text, " and %d more", names->count - SHOWN);
     return text;
 }

@@ -9,8 +9,11 @@
  * their names appended to `left_out`. A file in which no network is found stays as it is. */
 Status names_translate(Arrays *tensors, Strings *left_out, const char *path, Error *error);
 
+/* The prefixes under which a tensor of this name stands, in the arena. */
+Strings names_find_prefixes(const Arrays *tensors, const char *landmark);
+
 /* Whether a classifier's tensor belongs to the part after the pooling, which a U-Net lacks. */
 bool name_is_of_classifier(const char *name);
 
-/* "a, b, c and 12 more", for the caller to free. */
-char *names_summary(const Strings *names);
+/* "a, b, c and 12 more", in the arena. */
+const char *names_summary(const Strings *names);

@@ -2,12 +2,10 @@
  * layer. To support a new kind of layer, add a case to add_layer. */
 #include "exchange/onnx.h"
 
-#include "base/memory.h"
+#include "base/arena.h"
 #include "core/layers/layers.h"
 #include "exchange/fold.h"
 #include "exchange/onnx_graph.h"
-
-#include <stdlib.h>
 
 typedef struct {
     OnnxGraph *graph;
@@ -198,7 +196,7 @@ static const char *add_activation(const Writer *writer, const Layer *layer, cons
 
 Status onnx_export(const Net *net, const Arrays *arrays, bool any_size, json_t *metadata,
                    const char *path, Error *error) {
-    const char **outputs = allocate(net->count, sizeof *outputs);
+    const char **outputs = arena_allocate(net->count, sizeof *outputs);
     Writer writer = {onnx_create(), arrays, outputs};
     outputs[0] = "input";
     for (int i = 1; i < net->count; i++) {
@@ -218,8 +216,5 @@ Status onnx_export(const Net *net, const Arrays *arrays, bool any_size, json_t *
         {.name = "N"}, {.size = net_logits(net)->shape.channels}, input[2], input[3]};
     onnx_set_input(writer.graph, outputs[0], COUNT_OF(input), input);
     onnx_set_output(writer.graph, "logits", is_flat(net_logits(net)) ? 2 : 4, logits);
-    Status status = onnx_write(writer.graph, metadata, path, error);
-    free(outputs);
-    onnx_free(writer.graph);
-    return status;
+    return onnx_write(writer.graph, metadata, path, error);
 }

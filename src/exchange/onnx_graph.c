@@ -1,12 +1,11 @@
 #include "exchange/onnx_graph.h"
 
-#include "base/memory.h"
+#include "base/arena.h"
 #include "io/files.h"
 #include "onnx.pb-c.h"
 
 #include <limits.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* Opset 17 came with IR version 8, in ONNX 1.12. */
@@ -18,77 +17,58 @@ struct OnnxGraph {
     Onnx__Graph proto;
     const char *scope;
     const char *too_large; /* a weight that float32 cannot hold, or NULL */
-    void **owned;          /* everything that the messages point to */
-    size_t owned_count;
 };
 
-/* Appends to one of protobuf-c's repeated fields. The arrays are freed in onnx_free. */
-#define APPEND(items, count, item) \
-    ((items) = reallocate(items, (count) + 1, sizeof(void *)), (items)[(count)++] = (item))
+/* Appends to one of protobuf-c's repeated fields. */
+#define APPEND(items, count, item) ((items) = grown(items, count), (items)[(count)++] = (item))
 
-static void *own(OnnxGraph *graph, void *memory) {
-    APPEND(graph->owned, graph->owned_count, memory);
-    return memory;
+static void *copy_of(const void *bytes, size_t size) {
+    return memcpy(arena_allocate(size, 1), bytes, size);
 }
 
-static void *own_copy(OnnxGraph *graph, const void *bytes, size_t size) {
-    return memcpy(own(graph, allocate(size, 1)), bytes, size);
+/* The room doubles whenever the count reaches a power of two. */
+static void *grown(void *items, size_t count) {
+    if (count & (count - 1))
+        return items;
+    void *larger = arena_allocate(count ? 2 * count : 1, sizeof(void *));
+    return count ? memcpy(larger, items, count * sizeof(void *)) : larger;
 }
 
-static char *own_text(OnnxGraph *graph, const char *text) {
-    return own_copy(graph, text, strlen(text) + 1);
-}
-
-static void *new_message(OnnxGraph *graph, const ProtobufCMessageDescriptor *descriptor) {
-    void *message = own(graph, allocate(1, descriptor->sizeof_message));
+static void *new_message(const ProtobufCMessageDescriptor *descriptor) {
+    void *message = arena_allocate(1, descriptor->sizeof_message);
     protobuf_c_message_init(descriptor, message);
     return message;
 }
 
 OnnxGraph *onnx_create(void) {
-    OnnxGraph *graph = allocate(1, sizeof *graph);
+    OnnxGraph *graph = arena_allocate(1, sizeof *graph);
     onnx__graph__init(&graph->proto);
     graph->proto.name = "cohort";
     graph->scope = "";
     return graph;
 }
 
-void onnx_free(OnnxGraph *graph) {
-    for (size_t i = 0; i < graph->proto.n_node; i++) {
-        free(graph->proto.node[i]->input);
-        free(graph->proto.node[i]->attribute);
-    }
-    free(graph->proto.node);
-    free(graph->proto.initializer);
-    free(graph->proto.input);
-    free(graph->proto.output);
-    for (size_t i = 0; i < graph->owned_count; i++)
-        free(graph->owned[i]);
-    free(graph->owned);
-    free(graph);
-}
-
 void onnx_set_scope(OnnxGraph *graph, const char *scope) {
-    graph->scope = own_text(graph, scope);
+    graph->scope = arena_text("%s", scope);
 }
 
 /* "layer1.0.bn1/Relu_7" */
 static char *unique_name(OnnxGraph *graph, const char *what) {
     size_t number = graph->proto.n_node + graph->proto.n_initializer;
-    return own(graph, format_text("%s/%s_%zu", graph->scope, what, number));
+    return arena_text("%s/%s_%zu", graph->scope, what, number);
 }
 
 /* Returns the new constant's values, as zeros. */
 static void *add_constant(OnnxGraph *graph, char *name, Onnx__DataType type, Ints shape) {
-    Onnx__Tensor *tensor = new_message(graph, &onnx__tensor__descriptor);
+    Onnx__Tensor *tensor = new_message(&onnx__tensor__descriptor);
     size_t bytes = type == ONNX__DATA_TYPE__FLOAT ? sizeof(float) : sizeof(int64_t);
     for (int axis = 0; axis < shape.count; axis++)
         bytes *= shape.values[axis];
     tensor->name = name;
     tensor->data_type = type;
     tensor->n_dims = shape.count;
-    tensor->dims = own_copy(graph, shape.values, shape.count * sizeof(int64_t));
-    tensor->raw_data = (ProtobufCBinaryData){bytes, own(graph, allocate(bytes, 1))};
+    tensor->dims = copy_of(shape.values, shape.count * sizeof(int64_t));
+    tensor->raw_data = (ProtobufCBinaryData){bytes, arena_allocate(bytes, 1)};
     APPEND(graph->proto.initializer, graph->proto.n_initializer, tensor);
     return tensor->raw_data.data;
 }
@@ -97,7 +77,7 @@ const char *onnx_weight(OnnxGraph *graph, const Array *array, Ints shape) {
     int64_t own_shape[MAX_RANK] = {0};
     for (int axis = 0; axis < array->rank; axis++)
         own_shape[axis] = array->shape[axis];
-    char *name = own_text(graph, array->name);
+    char *name = arena_text("%s", array->name);
     float *values = add_constant(graph, name, ONNX__DATA_TYPE__FLOAT,
                                  shape.count ? shape : (Ints){array->rank, own_shape});
     for (size_t i = 0, size = array_size(array); i < size; i++) {
@@ -124,13 +104,13 @@ const char *onnx_integers(OnnxGraph *graph, Ints values) {
 }
 
 const char *onnx_node(OnnxGraph *graph, const char *operation, const char *const *inputs) {
-    Onnx__Node *node = new_message(graph, &onnx__node__descriptor);
+    Onnx__Node *node = new_message(&onnx__node__descriptor);
     node->name = unique_name(graph, operation);
-    node->op_type = own_text(graph, operation);
+    node->op_type = arena_text("%s", operation);
     for (; *inputs; inputs++)
-        APPEND(node->input, node->n_input, own_text(graph, *inputs));
+        APPEND(node->input, node->n_input, arena_text("%s", *inputs));
     node->n_output = 1;
-    node->output = own_copy(graph, &node->name, sizeof node->name);
+    node->output = copy_of(&node->name, sizeof node->name);
     APPEND(graph->proto.node, graph->proto.n_node, node);
     return node->name;
 }
@@ -141,8 +121,8 @@ static Onnx__Node *latest_node(const OnnxGraph *graph) {
 
 static Onnx__Attribute *add_attribute(OnnxGraph *graph, const char *name,
                                       Onnx__Attribute__Type type) {
-    Onnx__Attribute *attribute = new_message(graph, &onnx__attribute__descriptor);
-    attribute->name = own_text(graph, name);
+    Onnx__Attribute *attribute = new_message(&onnx__attribute__descriptor);
+    attribute->name = arena_text("%s", name);
     attribute->type = type;
     Onnx__Node *node = latest_node(graph);
     APPEND(node->attribute, node->n_attribute, attribute);
@@ -158,11 +138,11 @@ void onnx_set_int(OnnxGraph *graph, const char *name, int64_t value) {
 void onnx_set_ints(OnnxGraph *graph, const char *name, Ints values) {
     Onnx__Attribute *attribute = add_attribute(graph, name, ONNX__ATTRIBUTE__TYPE__INTS);
     attribute->n_ints = values.count;
-    attribute->ints = own_copy(graph, values.values, values.count * sizeof(int64_t));
+    attribute->ints = copy_of(values.values, values.count * sizeof(int64_t));
 }
 
 void onnx_set_text(OnnxGraph *graph, const char *name, const char *text) {
-    add_attribute(graph, name, ONNX__ATTRIBUTE__TYPE__STRING)->s = own_text(graph, text);
+    add_attribute(graph, name, ONNX__ATTRIBUTE__TYPE__STRING)->s = arena_text("%s", text);
 }
 
 void onnx_set_float(OnnxGraph *graph, const char *name, double value) {
@@ -171,45 +151,45 @@ void onnx_set_float(OnnxGraph *graph, const char *name, double value) {
     attribute->f = (float)value;
 }
 
-static Onnx__ValueInfo *value_info(OnnxGraph *graph, const char *name, int rank,
+static Onnx__ValueInfo *value_info(const char *name, int rank,
                                    const OnnxDimension *dimensions) {
-    Onnx__Shape *shape = new_message(graph, &onnx__shape__descriptor);
+    Onnx__Shape *shape = new_message(&onnx__shape__descriptor);
     shape->n_dim = rank;
-    shape->dim = own(graph, allocate(rank, sizeof(void *)));
+    shape->dim = arena_allocate(rank, sizeof(void *));
     for (int axis = 0; axis < rank; axis++) {
         Onnx__Dimension *dimension = shape->dim[axis] =
-            new_message(graph, &onnx__dimension__descriptor);
+            new_message(&onnx__dimension__descriptor);
         dimension->dim_param =
-            dimensions[axis].name ? own_text(graph, dimensions[axis].name) : NULL;
+            dimensions[axis].name ? arena_text("%s", dimensions[axis].name) : NULL;
         dimension->has_dim_value = !dimensions[axis].name;
         dimension->dim_value = dimensions[axis].size;
     }
-    Onnx__ValueInfo *info = new_message(graph, &onnx__value_info__descriptor);
-    info->name = own_text(graph, name);
-    info->type = new_message(graph, &onnx__type__descriptor);
-    info->type->tensor_type = new_message(graph, &onnx__tensor_type__descriptor);
+    Onnx__ValueInfo *info = new_message(&onnx__value_info__descriptor);
+    info->name = arena_text("%s", name);
+    info->type = new_message(&onnx__type__descriptor);
+    info->type->tensor_type = new_message(&onnx__tensor_type__descriptor);
     info->type->tensor_type->elem_type = ONNX__DATA_TYPE__FLOAT;
     info->type->tensor_type->shape = shape;
     return info;
 }
 
 void onnx_set_input(OnnxGraph *graph, const char *name, int rank, const OnnxDimension *shape) {
-    APPEND(graph->proto.input, graph->proto.n_input, value_info(graph, name, rank, shape));
+    APPEND(graph->proto.input, graph->proto.n_input, value_info(name, rank, shape));
 }
 
 void onnx_set_output(OnnxGraph *graph, const char *name, int rank, const OnnxDimension *shape) {
-    APPEND(graph->proto.output, graph->proto.n_output, value_info(graph, name, rank, shape));
-    latest_node(graph)->output[0] = own_text(graph, name);
+    APPEND(graph->proto.output, graph->proto.n_output, value_info(name, rank, shape));
+    latest_node(graph)->output[0] = arena_text("%s", name);
 }
 
-static void add_metadata(Onnx__Model *model, OnnxGraph *graph, json_t *metadata) {
-    model->metadata_props = own(graph, allocate(json_object_size(metadata), sizeof(void *)));
+static void add_metadata(Onnx__Model *model, json_t *metadata) {
+    model->metadata_props = arena_allocate(json_object_size(metadata), sizeof(void *));
     const char *key;
     json_t *value;
     json_object_foreach (metadata, key, value) {
-        Onnx__Property *property = new_message(graph, &onnx__property__descriptor);
-        property->key = own_text(graph, key);
-        property->value = own_text(graph, json_string_value(value));
+        Onnx__Property *property = new_message(&onnx__property__descriptor);
+        property->key = arena_text("%s", key);
+        property->value = arena_text("%s", json_string_value(value));
         model->metadata_props[model->n_metadata_props++] = property;
     }
 }
@@ -227,13 +207,13 @@ Status onnx_write(OnnxGraph *graph, json_t *metadata, const char *path, Error *e
     model.graph = &graph->proto;
     model.n_opset_import = 1;
     model.opset_import = (Onnx__OperatorSet *[]){&opset};
-    add_metadata(&model, graph, metadata);
+    add_metadata(&model, metadata);
     size_t size = onnx__model__get_packed_size(&model);
     if (size > INT_MAX)
         return BAD_INPUT(
             error,
             "%s would have %.1f GB, but an ONNX file holds at most 2.1; export to .safetensors",
             path, size / 1e9);
-    uint8_t *bytes = own(graph, allocate(size, 1));
+    uint8_t *bytes = arena_allocate(size, 1);
     return file_write(path, bytes, onnx__model__pack(&model, bytes), error);
 }

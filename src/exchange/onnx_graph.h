@@ -1,5 +1,5 @@
 /* Builds an ONNX graph node by node, and writes it. This is all that knows protobuf.
- * A value in the graph is known by its name, and the graph owns every name that it returns. */
+ * A value in the graph is known by its name, and the graph and its names are in the arena. */
 #pragma once
 
 #include "base/error.h"
@@ -18,7 +18,6 @@ typedef struct {
 #define INTS(...) ((Ints){COUNT_OF(((int64_t[]){__VA_ARGS__})), (int64_t[]){__VA_ARGS__}})
 
 OnnxGraph *onnx_create(void);
-void onnx_free(OnnxGraph *graph);
 
 /* The nodes and constants that follow get names that begin with this, for people who view them. */
 void onnx_set_scope(OnnxGraph *graph, const char *scope);

@@ -1,7 +1,8 @@
 #include "exchange/pretrained.h"
 
-#include "base/log.h"
+#include "base/arena.h"
 #include "base/memory.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "config/values.h"
 #include "data/labels/classes.h"
@@ -12,7 +13,6 @@
 #include "exchange/unet.h"
 #include "io/outputs.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static const Arrays *tensors_of(const Pretrained *pretrained) {
@@ -32,7 +32,7 @@ static void tidy(Arrays *tensors) {
 }
 
 Status pretrained_read(Pretrained *pretrained, const char *path, Error *error) {
-    *pretrained = (Pretrained){.path = path, .head = "fc"};
+    *pretrained = (Pretrained){.path = path};
     Checkpoint *weights = &pretrained->weights;
     TRY(weights_read(weights, path, error));
     pretrained->fingerprint = weights_fingerprint(weights);
@@ -58,7 +58,6 @@ void pretrained_free(Pretrained *pretrained) {
     checkpoint_free(&pretrained->weights);
     arrays_free(&pretrained->decoder);
     strings_free(&pretrained->left_out);
-    hub_facts_free(&pretrained->facts);
 }
 
 static const char *find_integers(const Arrays *tensors) {
@@ -68,7 +67,7 @@ static const char *find_integers(const Arrays *tensors) {
     return NULL;
 }
 
-/* Training learns to do without a lost part, but must be given its input as the weights were. */
+/* Training makes up for a lost layer, but not for a lost normalisation of the input. */
 static bool may_be_in_forward_pass(const char *name, Use use) {
     if (use != USE_AS_IS)
         return key_matches(name, "?(*[._])@(mean|std)") && !strstr(name, "running_");
@@ -78,47 +77,40 @@ static bool may_be_in_forward_pass(const char *name, Use use) {
            key_matches(name, "*@(fc|head|classifier)*");
 }
 
-/* Why the weights may compute something else here, for the caller to free; or NULL. */
-static char *find_doubt(const Pretrained *pretrained, Use use) {
+/* Why the weights may compute something else here, or NULL. */
+static const char *find_doubt(const Pretrained *pretrained, Use use) {
     if (pretrained->weights.fails_checksum)
-        return format_text("fails its checksum, so it was edited or damaged; use another copy");
+        return "fails its checksum, so it was edited or damaged; use another copy";
     const char *integers = find_integers(tensors_of(pretrained));
     if (integers || (integers = find_integers(&pretrained->decoder)))
-        return format_text("holds integers in %.200s, as a quantised model does; save it in "
+        return arena_text("holds integers in %.200s, as a quantised model does; save it in "
                            "floating point",
                            integers);
     for (int i = 0; i < pretrained->left_out.count; i++)
         if (may_be_in_forward_pass(pretrained->left_out.items[i], use))
-            return format_text("has %.200s, which the model's forward pass may use and Cohort's "
+            return arena_text("has %.200s, which the model's forward pass may use and Cohort's "
                                "has no place for; if it is not needed, save the weights without it",
                                pretrained->left_out.items[i]);
     return NULL;
 }
 
 static Status check_function(const Pretrained *pretrained, Use use, Error *error) {
-    char *doubt = find_doubt(pretrained, use);
-    Status status = STATUS_OK;
+    const char *doubt = find_doubt(pretrained, use);
     if (doubt && !outputs_are_forced())
-        status = BAD_INPUT(error, "%s %s, or take it as it is with `cohort import --force`",
+        return BAD_INPUT(error, "%s %s, or take it as it is with `cohort import --force`",
                            pretrained->path, doubt);
-    free(doubt);
-    TRY(status);
     if (pretrained->facts.other_head && use == USE_AS_IS)
         return BAD_INPUT(error,
                          "%s, so its outputs are not the scores of one class among several; to "
                          "train a classifier on it, name it in model.init",
                          pretrained->facts.other_head);
-    if (pretrained->left_out.count) {
-        char *list = names_summary(&pretrained->left_out);
-        notice("%s: left out %s, which the network does not use", pretrained->path, list);
-        free(list);
-    }
+    if (pretrained->left_out.count)
+        notice("%s: left out %s, which the network does not use", pretrained->path, names_summary(&pretrained->left_out));
     return STATUS_OK;
 }
 
 /* The config that a file from Cohort carries. Returns false for any other file. */
 static bool read_stored_config(Config *stored, const Pretrained *pretrained) {
-    *stored = (Config){0};
     Error unused; /* the tensors can still speak for themselves */
     const char *text = pretrained->weights.info.config;
     return text && config_parse_trained(stored, text, pretrained->path, NULL, &unused) == STATUS_OK;
@@ -215,20 +207,9 @@ static void take_eps(Config *config, const Config *stored) {
 
 static void notice_keys(const char *path, const char *what, const Config *config,
                         const char *pattern) {
-    char *keys = NULL;
-    for (int i = 0; option_at(i); i++) {
-        const Option *option = option_at(i);
-        if (!key_matches(option->key, pattern) || !config_leaves_to_weights(config, option->key) ||
-            value_is_default(config, option))
-            continue;
-        char *value = value_format(config, option), *word = text_replace(value, " ", "");
-        text_append(&keys, " %s=%s", option->key, word);
-        free(word);
-        free(value);
-    }
-    if (keys)
+    const char *keys = keys_text(config, pattern, true);
+    if (*keys)
         notice("%s: %s%s", path, what, keys);
-    free(keys);
 }
 
 /* A size that the user has chosen for training replaces both. */
@@ -240,7 +221,7 @@ static bool leaves_both_sizes(const Config *config) {
 static void take_stored_preprocessing(Config *config, const Config *stored) {
     if (config->began_with != RELEASE_CURRENT)
         return;
-    /* A classifier's sizes frame an image, and a U-Net's cut pieces from it. */
+    /* A classifier's sizes frame an image, and a U-Net's take crops from it. */
     bool takes_sizes = leaves_both_sizes(config) && config->model.decoder == stored->model.decoder;
     take_open_keys(config, stored, takes_sizes ? "data.*" : "data.!(resize|size)");
 }
@@ -283,14 +264,13 @@ static void take_numbers(Numbers *numbers, const Numbers *stored, int channels) 
 static bool take_input(Config *config, const Pretrained *pretrained, const Strings *reset) {
     DataConfig *data = &config->data;
     const Checkpoint *weights = &pretrained->weights;
-    const Array *stem = arrays_find(tensors_of(pretrained), "conv1.weight");
-    if (!stem)
-        stem = arrays_find(tensors_of(pretrained), "conv1.0.weight"); /* ResNet-D's */
-    /* If conv1 is reinitialised, the stored channels, mean and std do not apply. */
-    if (stem && reset && name_has_any_prefix(stem->name, reset))
+    const Array *stem = model_find_stem(config, tensors_of(pretrained));
+    bool is_conv = stem && stem->rank == 4;
+    /* If the stem is reinitialised, the stored channels, mean and std do not apply. */
+    if (is_conv && reset && name_has_any_prefix(stem->name, reset))
         return true;
     if (!data->channels)
-        data->channels = stem && stem->rank == 4 ? stem->shape[1] : weights->info.input.channels;
+        data->channels = is_conv ? stem->shape[1] : weights->info.input.channels;
     take_numbers(&data->mean, &weights->info.mean, data->channels);
     take_numbers(&data->std, &weights->info.std, data->channels);
     /* Training from plain HDF5 weights measures them on the training set. */
@@ -300,10 +280,10 @@ static bool take_input(Config *config, const Pretrained *pretrained, const Strin
 /* Adds to the message of an earlier failure, so that the user learns of both at once. */
 static Status ask_for_preprocessing(Status earlier, const Config *config, const char *path,
                                     Error *error) {
-    char *before = format_text("%s%s", earlier ? error->message : "", earlier ? "\n  Also, " : "");
+    const char *before = arena_text("%s%s", earlier ? error->message : "", earlier ? "\n  Also, " : "");
     bool has_size =
         size_is_set(config->data.resize) || size_is_set(config->data.size) || config->model.decoder;
-    error_set(
+    return BAD_INPUT(
         error,
         "%s%s does not say how its input was normalised; set data.mean and data.std. ImageNet's "
         "are 'data.mean=[0.485,0.456,0.406]' 'data.std=[0.229,0.224,0.225]'%s%s",
@@ -311,8 +291,6 @@ static Status ask_for_preprocessing(Status earlier, const Config *config, const 
         has_size ? "" : ". For photos of mixed sizes, also set data.resize=256 data.size=224",
         weights_are_a_folder(path) ? ""
                                    : ". A model's whole folder from the hub needs none of these");
-    free(before);
-    return STATUS_BAD_INPUT;
 }
 
 static void choose_decoder_norm(Config *config, const Config *stored,
@@ -342,10 +320,9 @@ static void assemble(Pretrained *pretrained, const Config *config) {
         notice("%s: left out its decoder, as model.decoder is none", pretrained->path);
     if (!config->model.decoder != !pretrained->decoder.count)
         strings_free(&pretrained->weights.info.class_names);
-    if (!config->model.decoder)
-        return;
-    pretrained->head = "segmentation_head.0";
-    unet_join(&pretrained->weights.sections[SECTION_PARAMETERS], &pretrained->decoder);
+    pretrained->head = model_head_layer(&config->model);
+    if (config->model.decoder)
+        unet_join(&pretrained->weights.sections[SECTION_PARAMETERS], &pretrained->decoder);
 }
 
 static Status configure(Config *config, const Config *stored, Pretrained *pretrained,
@@ -387,24 +364,20 @@ Status pretrained_configure(Config *config, Pretrained *pretrained, Use use, Err
     Strings reset = unet_encoder_prefixes(&config->model);
     Evidence evidence = {tensors_of(pretrained), use == USE_AS_IS ? NULL : &reset,
                          .is_encoder = config->model.decoder != DECODER_NONE};
-    Config stored;
+    SCOPED(config_free) Config stored = {0};
     const Config *known = read_stored_config(&stored, pretrained) ? &stored : NULL;
-    Status status = configure(config, known, pretrained, &evidence, use, error);
-    config_free(&stored);
-    strings_free(&reset);
-    return status;
+    return configure(config, known, pretrained, &evidence, use, error);
 }
 
 static void add_statistic(Arrays *tensors, const char *gamma, const char *ending, int channels,
                           double value) {
-    char *name = format_text("%.*s%s", (int)(strlen(gamma) - strlen("weight")), gamma, ending);
+    const char *name = arena_text("%.*s%s", (int)(strlen(gamma) - strlen("weight")), gamma, ending);
     if (!arrays_find(tensors, name)) {
         Array array = array_create(name, ELEMENT_F32, 1, &channels);
         for (int c = 0; c < channels; c++)
             array_set(&array, c, value);
         arrays_append(tensors, array);
     }
-    free(name);
 }
 
 static void add_statistics(Arrays *tensors) {
@@ -430,9 +403,7 @@ void pretrained_supply_statistics(Pretrained *pretrained) {
 }
 
 static Array *head_tensor(const Pretrained *pretrained, const char *part) {
-    char name[64];
-    snprintf(name, sizeof name, "%s.%s", pretrained->head, part);
-    return arrays_find(tensors_of(pretrained), name);
+    return arrays_find(tensors_of(pretrained), arena_text("%s.%s", pretrained->head, part));
 }
 
 int pretrained_outputs(const Pretrained *pretrained) {
@@ -460,6 +431,10 @@ void pretrained_make_binary(Pretrained *pretrained) {
     strings_free(&pretrained->weights.info.class_names);
 }
 
+bool pretrained_head_is_reset(const Pretrained *pretrained, const Config *config) {
+    return name_has_any_prefix(arena_text("%s.weight", pretrained->head), &config->model.reset);
+}
+
 void pretrained_compare_classes(Pretrained *pretrained, const Data *data, Release began_with) {
     const CheckpointInfo *info = &pretrained->weights.info;
     KnownClasses known = known_classes(&info->class_names, info->train_fingerprint);
@@ -472,7 +447,7 @@ static void fit_classifier(const Model *model, Config *config, Pretrained *pretr
     const Registry *registry = &model->registry;
     const Tensor *needed = registry->tensors[registry->count - 2]; /* the bias comes last */
     const char *head = model_head_name(&config->model);
-    if (name_has_any_prefix(needed->name, &config->model.reset))
+    if (pretrained_head_is_reset(pretrained, config))
         return;
     const Array *given = head_tensor(pretrained, "weight");
     bool same_inputs = given && given->rank == needed->rank && given->shape[1] == needed->shape[1];
@@ -498,7 +473,7 @@ static void fit_classifier(const Model *model, Config *config, Pretrained *pretr
 
 Status pretrained_load(Model *model, Config *config, Pretrained *pretrained, Use use,
                        Error *error) {
-    Strings fresh = {0};
+    SCOPED(strings_free) Strings fresh = {0};
     if (config->model.decoder && !arrays_find(tensors_of(pretrained), UNET_LANDMARK)) {
         strings_append(&fresh, "decoder");
         strings_append(&fresh, model_head_name(&config->model));
@@ -507,10 +482,7 @@ Status pretrained_load(Model *model, Config *config, Pretrained *pretrained, Use
     }
     for (int i = 0; i < config->model.reset.count; i++)
         strings_append(&fresh, config->model.reset.items[i]);
-    Status status = use == USE_TO_PLAN
-                        ? STATUS_OK
-                        : state_load(&model->registry, &pretrained->weights, pretrained->path,
-                                     &fresh, config->train.seed, error);
-    strings_free(&fresh);
-    return status;
+    if (use == USE_TO_PLAN)
+        return STATUS_OK;
+    return state_load(&model->registry, &pretrained->weights, pretrained->path, &fresh, config->train.seed, error);
 }

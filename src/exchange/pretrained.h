@@ -10,7 +10,7 @@ typedef struct {
     uint32_t fingerprint; /* of the tensors as weights_read gave them */
     Checkpoint weights;   /* under Cohort's names, all in SECTION_PARAMETERS */
     Arrays decoder;       /* a U-Net's, until pretrained_configure adds them to the weights */
-    const char *head;     /* the name of the last layer */
+    const char *head;     /* the name of the model's last layer, once it is configured */
     Strings left_out;     /* tensors of the file that are no part of the network */
     HubFacts facts;
     bool has_other_classes; /* see pretrained_compare_classes */
@@ -36,6 +36,8 @@ Status pretrained_configure(Config *config, Pretrained *pretrained, Use use, Err
  * norm a mean of 0 and a variance of 1. */
 void pretrained_supply_statistics(Pretrained *pretrained);
 
+/* Whether model.reset names the classifier. */
+bool pretrained_head_is_reset(const Pretrained *pretrained, const Config *config);
 /* The classifier's outputs, or 0 if there is none. */
 int pretrained_outputs(const Pretrained *pretrained);
 /* Turns a classifier with the one output z into one with the logits 0 and z, whose softmax gives

@@ -1,5 +1,6 @@
 #include "exchange/recognise.h"
 
+#include "base/arena.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "config/values.h"
@@ -9,7 +10,6 @@
 #include <assert.h>
 #include <limits.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { STAGES = 4, MAX_BLOCKS = 1000, MAX_WIDTH = 64 }; /* the limits of the keys */
@@ -83,9 +83,8 @@ static Comparison compare(const Registry *registry, const Evidence *evidence, in
 
 static int count_differences(ModelConfig model, NormConfig norm, const Evidence *evidence,
                              int least_rank) {
-    Registry registry = sketch(model, norm);
+    SCOPED(registry_free) Registry registry = sketch(model, norm);
     Comparison comparison = compare(&registry, evidence, least_rank);
-    registry_free(&registry);
     /* Without this, the smallest model would be the nearest to a file that is unlike all. */
     return comparison.differences && !comparison.shared ? INT_MAX : comparison.differences;
 }
@@ -94,7 +93,7 @@ bool model_fits(const Config *config, const Evidence *evidence) {
     return count_differences(config->model, config->norm, evidence, 0) == 0;
 }
 
-/* Of the file, or else of the registry. Returns the number of the last stage that has any. */
+/* Counts the blocks in the file, or else in the registry. Returns the last stage that has any. */
 static int count_blocks(double blocks[STAGES], const Arrays *tensors, const Registry *registry) {
     int stages = 0;
     for (int stage = 0; stage < STAGES; stage++) {
@@ -144,8 +143,7 @@ typedef struct {
     double width, blocks[STAGES];
     int stages; /* 0: the architecture's own blocks */
     int differences;
-    int changes; /* from the plain architecture: ResNet-34 is a better name than a longer ResNet-18
-                  */
+    int changes; /* from the plain architecture, so that ResNet-34 beats a longer ResNet-18 */
 } Candidate;
 
 /* The convolutions are the same under every norm, and this one adds the fewest other tensors. */
@@ -156,7 +154,7 @@ static void try_architecture(Candidate *best, int arch, const Config *config,
     ModelConfig model = config->model;
     Candidate candidate = {.arch = model.arch = arch};
     double own_blocks[STAGES];
-    Registry plain = sketch((ModelConfig){.arch = arch, .width = 1}, ANY_NORM);
+    SCOPED(registry_free) Registry plain = sketch((ModelConfig){.arch = arch, .width = 1}, ANY_NORM);
     int stages = count_blocks(own_blocks, NULL, &plain);
     /* An architecture that the user has named says how deep it is. */
     if (config_leaves_to_weights(config, "model.arch") &&
@@ -167,10 +165,9 @@ static void try_architecture(Candidate *best, int arch, const Config *config,
                 candidate.stages = stages;
         model.blocks = (Numbers){candidate.blocks, candidate.stages};
     }
-    Numbers widths = {0};
+    SCOPED(numbers_free) Numbers widths = {0};
     if (config_leaves_to_weights(config, "model.width"))
         widths = likely_widths(&plain, evidence->tensors);
-    registry_free(&plain);
     if (!widths.count)
         numbers_append(&widths, model.width);
     for (int i = 0; i < widths.count; i++) {
@@ -183,7 +180,6 @@ static void try_architecture(Candidate *best, int arch, const Config *config,
             (candidate.differences == best->differences && candidate.changes < best->changes))
             *best = candidate;
     }
-    numbers_free(&widths);
 }
 
 static void recognise_layers(Config *config, const Evidence *evidence) {
@@ -231,17 +227,31 @@ void model_recognise(Config *config, const Evidence *evidence) {
     recognise_norm(config, evidence);
 }
 
-char *model_keys_text(const Config *config) {
+const Array *model_find_stem(const Config *config, const Arrays *tensors) {
+    SCOPED(registry_free) Registry registry = sketch(config->model, ANY_NORM);
+    return registry.count ? arrays_find(tensors, registry.tensors[0]->name) : NULL;
+}
+
+static const char *key_text(const Config *config, const Option *option) {
+    const char *word = arena_keep(text_replace(arena_keep(value_format(config, option)), " ", ""));
+    return arena_text("%s=%s", option->key, word);
+}
+
+const char *keys_text(const Config *config, const char *pattern, bool only_open) {
     char *text = NULL;
-    for (int i = 0; i < COUNT_OF(KEYS); i++) {
-        const Option *option = option_at(option_find(KEYS[i]));
-        if (i > 0 && value_is_default(config, option))
-            continue;
-        char *value = value_format(config, option), *word = text_replace(value, " ", "");
-        text_append(&text, "%s%s=%s", i ? " " : "", KEYS[i], word);
-        free(word);
-        free(value);
+    for (int i = 0; option_at(i); i++) {
+        const Option *option = option_at(i);
+        if (key_matches(option->key, pattern) && !value_is_default(config, option) &&
+            (!only_open || config_leaves_to_weights(config, option->key)))
+            arena_append(&text, " %s", key_text(config, option));
     }
+    return text ? text : "";
+}
+
+const char *model_keys_text(const Config *config) {
+    char *text = arena_text("%s", key_text(config, option_at(option_find(KEYS[0]))));
+    for (int i = 1; i < COUNT_OF(KEYS); i++)
+        arena_append(&text, "%s", keys_text(config, KEYS[i], false));
     return text;
 }
 
@@ -278,16 +288,16 @@ static Config nearest_model(const Config *config, const Evidence *evidence) {
     return nearest;
 }
 
-static char *describe_difference(Comparison comparison, const Evidence *evidence,
+static const char *describe_difference(Comparison comparison, const Evidence *evidence,
                                  const char *path) {
     const Tensor *tensor = comparison.missing;
     assert(tensor || comparison.first_unknown);
     if (!tensor)
-        return format_text("%s has the tensor %.200s, which the model lacks", path,
+        return arena_text("%s has the tensor %.200s, which the model lacks", path,
                            comparison.first_unknown->name);
     const Array *array = arrays_find(evidence->tensors, tensor->name);
     if (!array)
-        return format_text("%s has no tensor %s", path, tensor->name);
+        return arena_text("%s has no tensor %s", path, tensor->name);
     int shape[MAX_RANK];
     memcpy(shape, tensor->shape, sizeof shape);
     /* The sketch has one input channel and one class, which are not what differs. */
@@ -295,64 +305,42 @@ static char *describe_difference(Comparison comparison, const Evidence *evidence
         shape[1] = array->shape[1];
     if (tensor->rank == array->rank && name_has_prefix(tensor->name, "fc"))
         shape[0] = array->shape[0];
-    char *has = array_shape_text(array->rank, array->shape);
-    char *needs = array_shape_text(tensor->rank, shape);
-    char *text = format_text("%s: %s has the shape %s, but the model needs %s", path, tensor->name,
-                             has, needs);
-    free(has);
-    free(needs);
-    return text;
+    return state_shape_misfit(path, array, tensor->rank, shape);
 }
 
-/* Those that the model lacks say the most. If there are none, then any. */
-static char *list_own_names(const Registry *registry, const Arrays *tensors) {
-    Strings unknown = {0}, all = {0};
+/* Lists the names that the model lacks, which tell the most, or else any names. */
+static const char *list_own_names(const Registry *registry, const Arrays *tensors) {
+    SCOPED(strings_free) Strings unknown = {0}, all = {0};
     for (int i = 0; i < tensors->count; i++) {
         const char *name = tensors->items[i].name;
         if (!text_ends_with(name, "num_batches_tracked"))
             strings_append(registry_find(registry, name) ? &all : &unknown, name);
     }
-    char *names = names_summary(unknown.count ? &unknown : &all);
-    char *text =
-        format_text("The file has %s%s", names, unknown.count ? ", which the model does not" : "");
-    free(names);
-    strings_free(&unknown);
-    strings_free(&all);
-    return text;
+    return arena_text("The file has %s%s", names_summary(unknown.count ? &unknown : &all), unknown.count ? ", which the model does not" : "");
 }
 
 Status model_check_fit(const Config *config, const Evidence *evidence, const char *path,
                        Error *error) {
     if (model_fits(config, evidence))
         return STATUS_OK;
-    Registry registry = sketch(config->model, config->norm);
+    SCOPED(registry_free) Registry registry = sketch(config->model, config->norm);
     if (!registry.count) /* the keys contradict each other, and this says how */
         return model_sketch(&(Model){0}, &config->model, &config->norm, error);
     Comparison comparison = compare(&registry, evidence, 0);
     if (comparison.missing && strcmp(comparison.missing->name, "fc.weight") == 0 &&
-        !arrays_find(evidence->tensors, "fc.weight")) {
-        registry_free(&registry);
+        !arrays_find(evidence->tensors, "fc.weight"))
         return BAD_INPUT(
             error,
             "%s has no tensor fc.weight, nor another classifier of one linear layer, so it cannot "
             "predict; to train one on it, name it in model.init",
             path);
-    }
-    Config nearest = nearest_model(config, evidence);
-    char *difference = describe_difference(comparison, evidence, path);
-    char *names = list_own_names(&registry, evidence->tensors), *keys = model_keys_text(&nearest);
-    error_set(error, "%s (%d difference%s in all).\n  %s.\n  The nearest architecture is %s, %s.",
-              difference, comparison.differences, plural(comparison.differences), names, keys,
+    SCOPED(config_free) Config nearest = nearest_model(config, evidence);
+    return BAD_INPUT(error, "%s (%d difference%s in all).\n  %s.\n  The nearest architecture is %s, %s.",
+              describe_difference(comparison, evidence, path), comparison.differences, plural(comparison.differences), list_own_names(&registry, evidence->tensors), model_keys_text(&nearest),
               model_fits(&nearest, evidence) ? "which fits; set that, or leave these keys out"
               : evidence->reset
                   ? "which does not fit; check that the file is whole and is a ResNet under "
                     "torchvision's names, or name the layers that differ in model.reset"
                   : "which does not fit; check that the file is whole and is a ResNet under "
                     "torchvision's names, with its stem and blocks");
-    free(difference);
-    free(names);
-    free(keys);
-    config_free(&nearest);
-    registry_free(&registry);
-    return STATUS_BAD_INPUT;
 }

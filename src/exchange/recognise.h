@@ -21,6 +21,12 @@ void model_recognise(Config *config, const Evidence *evidence);
 Status model_check_fit(const Config *config, const Evidence *evidence, const char *path,
                        Error *error);
 
+/* The file's tensor for the first layer of the config's model, or NULL. */
+const Array *model_find_stem(const Config *config, const Arrays *tensors);
+
+/* " model.width=0.5 norm.type=group", in the arena: the keys that match the pattern and are not at
+ * their defaults. With `only_open`, only those that the config leaves to the weights. */
+const char *keys_text(const Config *config, const char *pattern, bool only_open);
 /* "model.arch=resnet18 norm.type=group": the architecture, and the other keys that model_recognise
- * can set where they are not at their defaults. For the caller to free. */
-char *model_keys_text(const Config *config);
+ * can set where they are not at their defaults. It is in the arena. */
+const char *model_keys_text(const Config *config);

@@ -1,5 +1,6 @@
 #include "exchange/state.h"
 
+#include "base/arena.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "exchange/names.h"
@@ -7,20 +8,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+const char *state_shape_misfit(const char *path, const Array *array, int rank, const int *shape) {
+    const char *has = arena_keep(array_shape_text(array->rank, array->shape));
+    const char *needs = arena_keep(array_shape_text(rank, shape));
+    return arena_text("%s: %s has the shape %s, but the model needs %s", path, array->name, has, needs);
+}
+
 static Status load_tensor(const Tensor *tensor, Weights weights, const Array *array,
                           const char *name, const char *path, const char *remedy, Error *error) {
     if (!array)
         return BAD_INPUT(error, "%s has no tensor %s; %s", path, name, remedy);
     if (array->rank != tensor->rank ||
-        memcmp(array->shape, tensor->shape, tensor->rank * sizeof(int)) != 0) {
-        char *has = array_shape_text(array->rank, array->shape);
-        char *needs = array_shape_text(tensor->rank, tensor->shape);
-        error_set(error, "%s: %s has the shape %s, but the model needs %s; %s", path, name, has,
-                  needs, remedy);
-        free(has);
-        free(needs);
-        return STATUS_BAD_INPUT;
-    }
+        memcmp(array->shape, tensor->shape, tensor->rank * sizeof(int)) != 0)
+        return BAD_INPUT(error, "%s; %s", state_shape_misfit(path, array, tensor->rank, tensor->shape), remedy);
     tensor_from_array(tensor, weights, array);
     if (!tensor_is_finite(tensor, weights))
         return BAD_INPUT(error, "%s: %s has values too large for float32; use cohort-f64", path,
@@ -131,13 +131,10 @@ Status state_load_optimizer(Optimizer *optimizer, const Checkpoint *checkpoint, 
     for (int i = 0; i < registry->count; i++) {
         const Tensor *tensor = registry->tensors[i];
         for (int slot = 0; slot < optimizer->slot_count && tensor_is_trainable(tensor); slot++) {
-            char *name = slot_name(optimizer, slot, tensor);
-            Status status =
-                load_tensor(tensor, slot_weights(optimizer, slot),
+            const char *name = arena_keep(slot_name(optimizer, slot, tensor));
+            TRY(load_tensor(tensor, slot_weights(optimizer, slot),
                             arrays_find(&checkpoint->sections[SECTION_OPTIMIZER], name), name, path,
-                            "to start from its weights, use model.init and a new run.dir", error);
-            free(name);
-            TRY(status);
+                            "to start from its weights, use model.init and a new run.dir", error));
         }
     }
     if (!optimizer->config->ema)

@@ -15,6 +15,9 @@ Status state_load_average(const Registry *registry, Weights average, const Check
 Status state_load_optimizer(Optimizer *optimizer, const Checkpoint *checkpoint, const char *path,
                             Error *error);
 
+/* The message for an array that does not have the shape that the model needs. */
+const char *state_shape_misfit(const char *path, const Array *array, int rank, const int *shape);
+
 /* Whether they include BatchNorm's running statistics. */
 bool weights_have_statistics(const Arrays *tensors);
 /* The exceptions of state_load. A file may lack num_batches_tracked, as those from before PyTorch

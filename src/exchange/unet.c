@@ -1,59 +1,40 @@
 #include "exchange/unet.h"
 
+#include "base/arena.h"
 #include "base/memory.h"
-#include "base/text.h"
 #include "exchange/names.h"
 #include "exchange/state.h"
+#include "io/weights/tensors.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define FIRST_UNIT "decoder.blocks.0.conv1."
 
-static void rename_array(Array *array, char *name) {
-    free(array->name);
-    array->name = name;
-}
-
-/* What a wrapper has put before the model's names, such as "module."; NULL if there is no U-Net. */
-static char *find_wrapper(const Arrays *tensors) {
-    for (const Array *array = tensors->items; array < tensors->items + tensors->count; array++)
-        if (text_ends_with(array->name, UNET_LANDMARK))
-            return format_text("%.*s", (int)(strlen(array->name) - strlen(UNET_LANDMARK)),
-                               array->name);
-    return NULL;
-}
-
 void unet_split(Arrays *tensors, Arrays *decoder) {
-    char *wrapper = find_wrapper(tensors);
-    if (!wrapper)
+    Strings wrappers = names_find_prefixes(tensors, UNET_LANDMARK);
+    if (!wrappers.count)
         return;
+    const char *wrapper = wrappers.items[0];
     int kept = 0;
-    size_t length = strlen(wrapper);
-    for (int i = 0; i < tensors->count; i++) {
-        Array array = tensors->items[i];
-        const char *name = strncmp(array.name, wrapper, length) == 0 ? array.name + length : "";
-        if (key_matches(name, "@(decoder|segmentation_head).*")) {
-            rename_array(&array, format_text("%s", name));
-            arrays_append(decoder, array);
-            continue;
-        }
-        if (key_matches(name, "encoder.*"))
-            rename_array(&array, format_text("%s", name + strlen("encoder.")));
-        tensors->items[kept++] = array;
-    }
+    for (Array *array = tensors->items; array < tensors->items + tensors->count; array++)
+        if (name_has_prefix(array->name, arena_text("%sdecoder", wrapper)) ||
+            name_has_prefix(array->name, arena_text("%ssegmentation_head", wrapper)))
+            arrays_append(decoder, *array);
+        else
+            tensors->items[kept++] = *array;
     tensors->count = kept;
-    free(wrapper);
+    arrays_replace_prefix(decoder, wrapper, "");
+    arrays_replace_prefix(tensors, arena_text("%sencoder.", wrapper), "");
 }
 
 void unet_join(Arrays *tensors, Arrays *decoder) {
+    arrays_replace_prefix(tensors, "", "encoder.");
     for (Array *array = tensors->items; array < tensors->items + tensors->count; array++)
-        if (name_is_of_classifier(array->name)) {
+        if (name_is_of_classifier(array->name + strlen("encoder.")))
             array_free(array);
-        } else {
-            rename_array(array, format_text("encoder.%s", array->name));
+        else
             arrays_append(decoder, *array);
-        }
     free(tensors->items);
     *tensors = *decoder;
     *decoder = (Arrays){0};
@@ -66,7 +47,7 @@ Strings unet_encoder_prefixes(const ModelConfig *config) {
         strings_append(&prefixes,
                        prefix + (key_matches(prefix, "encoder.*") ? strlen("encoder.") : 0));
     }
-    return prefixes;
+    return arena_keep_strings(prefixes);
 }
 
 /* Of the norms that have the same tensors, the first. */

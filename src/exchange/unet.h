@@ -12,7 +12,7 @@ void unet_split(Arrays *tensors, Arrays *decoder);
 /* The reverse, which drops any classifier. */
 void unet_join(Arrays *tensors, Arrays *decoder);
 
-/* The prefixes in model.reset as a classifier would name them, for the caller to free. */
+/* The prefixes in model.reset as a classifier would name them, in the arena. */
 Strings unet_encoder_prefixes(const ModelConfig *config);
 
 /* What norm.decoder=auto comes to with these tensors. `stored` is their config, or NULL. */

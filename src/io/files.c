@@ -1,6 +1,8 @@
 #include "io/files.h"
 
+#include "base/arena.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "io/outputs.h"
 
 #include <errno.h>
@@ -61,6 +63,10 @@ bool file_starts_with(const char *path, const char *text) {
     return strncmp(file_head(path).bytes, text, strlen(text)) == 0;
 }
 
+const char *path_in_folder(const char *folder, const char *name) {
+    return arena_text("%s%s%s", folder, text_ends_with(folder, "/") ? "" : "/", name);
+}
+
 Status folder_create(const char *path, Error *error) {
     char *parent = format_text("%s/", path);
     Status status = STATUS_OK;
@@ -81,13 +87,10 @@ bool file_is_same(const char *path, const char *other) {
            a.st_ino == b.st_ino;
 }
 
-char *file_unused_name(char *stem, const char *extension) {
-    char *path = format_text("%s%s", stem, extension);
-    for (int number = 2; access(path, F_OK) == 0; number++) {
-        free(path);
-        path = format_text("%s-%d%s", stem, number, extension);
-    }
-    free(stem);
+const char *file_unused_name(const char *stem, const char *extension) {
+    const char *path = arena_text("%s%s", stem, extension);
+    for (int number = 2; access(path, F_OK) == 0; number++)
+        path = arena_text("%s-%d%s", stem, number, extension);
     return path;
 }
 
@@ -118,15 +121,16 @@ static unsigned process_token(void) {
     return token;
 }
 
-char *file_temporary_name(const char *path) {
+FilePath file_temporary_name(const char *path) {
     enum { LONGEST_STEM = NAME_MAX - sizeof ".01234567.partial" };
     const char *slash = strrchr(path, '/');
     int folder = slash ? (int)(slash + 1 - path) : 0;
-    char *name = is_held(path) ? format_text("%s.partial", path)
-                               : format_text("%.*s.%08x.partial", folder + LONGEST_STEM, path,
-                                             process_token());
-    if (strlen(name) < sizeof unfinished)
-        memcpy(unfinished, name, strlen(name) + 1);
+    FilePath name;
+    int length = is_held(path) ? snprintf(name.text, sizeof name.text, "%s.partial", path)
+                               : snprintf(name.text, sizeof name.text, "%.*s.%08x.partial",
+                                          folder + LONGEST_STEM, path, process_token());
+    if ((size_t)length < sizeof unfinished)
+        memcpy(unfinished, name.text, length + 1);
     return name;
 }
 
@@ -136,7 +140,7 @@ void file_remove_unfinished(void) {
 }
 
 void file_remove_temporary(const char *path) {
-    free(file_temporary_name(path));
+    file_temporary_name(path);
     file_remove_unfinished();
 }
 
@@ -158,24 +162,21 @@ bool file_sync(const char *path) {
 }
 
 Status file_commit(const char *path, Status written, Error *error) {
-    char *temporary = file_temporary_name(path);
+    FilePath temporary = file_temporary_name(path);
     if (written == STATUS_OK && !is_held(path))
         written = output_check_unread(path, error);
-    if (written == STATUS_OK && (!file_sync(temporary) || rename(temporary, path) != 0))
+    if (written == STATUS_OK && (!file_sync(temporary.text) || rename(temporary.text, path) != 0))
         written = file_cannot_write(path, error);
     if (written == STATUS_OK)
-        file_sync(dirname(temporary)); /* not every file system can, and the file is whole */
+        file_sync(dirname(temporary.text)); /* not every file system can, and the file is whole */
     else
-        unlink(temporary);
+        unlink(temporary.text);
     unfinished[0] = '\0';
-    free(temporary);
     return written;
 }
 
 Status file_create(const char *path, FILE **file, Error *error) {
-    char *temporary = file_temporary_name(path);
-    *file = fopen(temporary, "wb");
-    free(temporary);
+    *file = fopen(file_temporary_name(path).text, "wb");
     return *file ? STATUS_OK : file_cannot_write(path, error);
 }
 

@@ -4,7 +4,13 @@
 #include "base/error.h"
 #include "base/types.h"
 
+#include <limits.h>
 #include <stdio.h>
+
+/* A path that needs no freeing. One that fills it is too long for the system, which says so. */
+typedef struct {
+    char text[PATH_MAX + 1];
+} FilePath;
 
 /* The file's bytes and a NUL, for the caller to free. A file over `limit` bytes is refused. */
 Status file_read(const char *path, size_t limit, char **bytes, size_t *size, Error *error);
@@ -19,21 +25,24 @@ bool file_starts_with(const char *path, const char *text);
 /* Waits until a file or folder is on the disk. */
 bool file_sync(const char *path);
 
+/* FOLDER/NAME, in the arena. */
+const char *path_in_folder(const char *folder, const char *name);
+
 /* Like `mkdir -p`. */
 Status folder_create(const char *path, Error *error);
 
 /* Whether both paths lead to one file or folder. */
 bool file_is_same(const char *path, const char *other);
 
-/* STEM.EXTENSION if that is free, or else with -2, -3 … after the stem. It frees `stem`. */
-char *file_unused_name(char *stem, const char *extension);
+/* STEM.EXTENSION if that is free, or else with -2, -3 … after the stem. It is in the arena. */
+const char *file_unused_name(const char *stem, const char *extension);
 
 /* Fails as writing `path` would, if its folder is missing or read-only, before long work. */
 Status file_check_folder(const char *path, Error *error);
 
 /* An output is written under a temporary name beside it, and appears only when complete. The name
  * is this process's own, so that several may write one file at once. */
-char *file_temporary_name(const char *path);
+FilePath file_temporary_name(const char *path);
 /* In a folder that this process has locked, it is plain NAME.partial, which the next holder can
  * clear away. NULL gives the folder up. */
 void files_hold_folder(const char *dir);

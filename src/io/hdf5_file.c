@@ -89,9 +89,7 @@ hid_t hdf5_create(const char *path) {
     /* Room for the root's links and attributes in one block: HDF5 1.10 opens a file whose root
      * goes on in a damaged second block as if that block were empty. */
     H5Pset_est_link_info(creation, 8, 100);
-    char *temporary = file_temporary_name(path);
-    hid_t file = H5Fcreate(temporary, H5F_ACC_TRUNC, creation, access);
-    free(temporary);
+    hid_t file = H5Fcreate(file_temporary_name(path).text, H5F_ACC_TRUNC, creation, access);
     H5Pclose(creation);
     H5Pclose(access);
     return file;

@@ -1,6 +1,6 @@
 #include "io/run_folder.h"
 
-#include "base/memory.h"
+#include "base/arena.h"
 #include "io/files.h"
 #include "io/metrics.h"
 #include "io/outputs.h"
@@ -16,23 +16,18 @@ enum { METRIC_DIGITS = 15, MAX_METRICS_BYTES = INT32_MAX };
 
 Status run_folder_claim(const char *dir, Error *error) {
     static const OutputKind RECORD = {"a run's file", NULL};
-    Status status = STATUS_OK;
-    for (RunFile file = run_wrote_folder(dir) ? FILE_LOCK : 0; file < FILE_LOCK && !status;
-         file++) {
-        char *path = run_file_path(dir, file);
-        /* A run may go on from a checkpoint alone. */
-        status = output_claim_own(path, file <= FILE_PREVIOUS_BEST ? &CHECKPOINT_OUTPUT : &RECORD,
-                                  "choose another run.dir", error);
-        free(path);
-    }
-    return status;
+    /* A run may go on from a checkpoint alone. */
+    for (RunFile file = run_wrote_folder(dir) ? FILE_LOCK : 0; file < FILE_LOCK; file++)
+        TRY(output_claim_own(run_file(dir, file).text, file <= FILE_PREVIOUS_BEST ? &CHECKPOINT_OUTPUT : &RECORD,
+                                  "choose another run.dir", error));
+    return STATUS_OK;
 }
 
 Status run_folder_open(RunFolder *folder, RunContents *contents, const char *dir, Error *error) {
     *folder = (RunFolder){.lock = -1, .metrics = -1, .saved_step = -1};
     *contents = (RunContents){.source = NO_FILE};
     for (int file = 0; file < RUN_FILE_COUNT; file++)
-        folder->paths[file] = run_file_path(dir, file);
+        folder->paths[file] = arena_text("%s", run_file(dir, file).text);
     TRY(folder_create(dir, error));
     folder->lock = open(folder->paths[FILE_LOCK], O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     if (folder->lock < 0 || access(dir, W_OK) != 0)
@@ -57,8 +52,6 @@ void run_folder_close(RunFolder *folder) {
         close(folder->metrics);
     if (folder->lock >= 0)
         close(folder->lock);
-    for (int file = 0; file < RUN_FILE_COUNT; file++)
-        free(folder->paths[file]);
     *folder = (RunFolder){0};
 }
 
@@ -152,32 +145,32 @@ Status run_folder_commit(RunFolder *folder, CheckpointWriter *writer, RunFile fi
     return STATUS_OK;
 }
 
-static Status keep_copy(const char *path, char *stem, const char *ending, Error *error) {
-    char *kept = format_text("%s%s", stem, ending), *bytes = NULL;
-    bool is_kept = file_is_same(path, kept); /* a kill has come between */
-    free(kept);
-    kept = file_unused_name(stem, ending);
+static Status keep_copy(const char *path, const char *stem, const char *ending, Error *error) {
+    if (file_is_same(path, arena_text("%s%s", stem, ending))) /* a killed job has already kept it */
+        return STATUS_OK;
+    const char *kept = file_unused_name(stem, ending);
+    if (link(path, kept) == 0)
+        return STATUS_OK;
+    char *bytes;
     size_t size;
-    Status status = STATUS_OK;
-    if (!is_kept && link(path, kept) != 0 &&
-        (status = file_read(path, SIZE_MAX, &bytes, &size, error)) == STATUS_OK)
-        status = file_write(kept, bytes, size, error);
+    TRY(file_read(path, SIZE_MAX, &bytes, &size, error));
+    Status status = file_write(kept, bytes, size, error);
     free(bytes);
-    free(kept);
     return status;
 }
 
 Status run_folder_keep_finished(RunFolder *folder, const char *dir, RunFile checkpoint, int step,
                                 Error *error) {
-    TRY(keep_copy(folder->paths[checkpoint], format_text("%s/" FINISHED_STEM "%d", dir, step),
+    const char *stem = arena_text("%s/" FINISHED_STEM "%d", dir, step);
+    TRY(keep_copy(folder->paths[checkpoint], stem,
                   ".h5", error));
-    return keep_copy(folder->paths[FILE_RESULT], format_text("%s/" FINISHED_STEM "%d", dir, step),
+    return keep_copy(folder->paths[FILE_RESULT], stem,
                      ".json", error);
 }
 
 Status run_folder_keep_best(RunFolder *folder, Error *error) {
     const char *best = folder->paths[FILE_BEST], *kept = folder->paths[FILE_PREVIOUS_BEST];
-    /* If it is there already, a kill has come between, and best.h5 may be the new one. */
+    /* If a killed job has already kept it, best.h5 may be the new one. */
     if (access(kept, F_OK) == 0 || link(best, kept) == 0 || rename(best, kept) == 0 ||
         errno == ENOENT)
         return STATUS_OK;

@@ -23,11 +23,15 @@ char *run_file_path(const char *dir, RunFile file) {
     return format_text("%s/%s", dir, NAMES[file]);
 }
 
+FilePath run_file(const char *dir, RunFile file) {
+    FilePath path;
+    if (snprintf(path.text, sizeof path.text, "%s/%s", dir, NAMES[file]) < 0)
+        path.text[0] = '\0';
+    return path;
+}
+
 static bool has_file(const char *dir, RunFile file) {
-    char *path = run_file_path(dir, file);
-    bool exists = access(path, F_OK) == 0 || (errno != ENOENT && errno != ENOTDIR);
-    free(path);
-    return exists;
+    return access(run_file(dir, file).text, F_OK) == 0 || (errno != ENOENT && errno != ENOTDIR);
 }
 
 /* The system releases the lock when its holder dies, however that happens. */
@@ -49,9 +53,7 @@ Status run_take_lock(int lock, const char *dir, Error *error) {
 }
 
 static bool is_locked(const char *dir) {
-    char *path = run_file_path(dir, FILE_LOCK);
-    int lock = open(path, O_RDONLY | O_CLOEXEC);
-    free(path);
+    int lock = open(run_file(dir, FILE_LOCK).text, O_RDONLY | O_CLOEXEC);
     if (lock < 0)
         return false;
     bool locked = flock(lock, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
@@ -60,29 +62,24 @@ static bool is_locked(const char *dir) {
 }
 
 static Status read_result(RunContents *run, const char *dir, RunFile file, Error *error) {
-    char *path = run_file_path(dir, file);
+    FilePath path = run_file(dir, file);
     json_error_t problem;
-    run->result = json_load_file(path, JSON_REJECT_DUPLICATES, &problem);
+    run->result = json_load_file(path.text, JSON_REJECT_DUPLICATES, &problem);
     const char *outcome = json_string_value(json_object_get(run->result, "status"));
-    Status status = STATUS_OK;
     if (outcome) {
         run->state = strcmp(outcome, "diverged") == 0 ? RUN_DIVERGED : RUN_FINISHED;
-    } else {
-        run->state = RUN_DAMAGED;
-        run->damaged = file;
-        status = BAD_INPUT(error, "%s is damaged (%s); remove it and run the job again", path,
-                           run->result ? "it has no status" : problem.text);
+        return STATUS_OK;
     }
-    free(path);
-    return status;
+    run->state = RUN_DAMAGED;
+    run->damaged = file;
+    return BAD_INPUT(error, "%s is damaged (%s); remove it and run the job again", path.text,
+                     run->result ? "it has no status" : problem.text);
 }
 
 static Status read_checkpoint(RunContents *run, const char *dir, RunFile file, Error *error) {
-    char *path = run_file_path(dir, file);
     checkpoint_free(&run->checkpoint);
-    Status status = checkpoint_read(&run->checkpoint, path, error);
+    Status status = checkpoint_read(&run->checkpoint, run_file(dir, file).text, error);
     run->source = status == STATUS_OK ? file : NO_FILE;
-    free(path);
     return status;
 }
 
@@ -136,18 +133,11 @@ void run_contents_free(RunContents *run) {
     checkpoint_free(&run->checkpoint);
 }
 
-static bool holds_file(const char *dir, RunFile file, const char *same_as) {
-    char *path = run_file_path(dir, file);
-    bool holds = file_is_same(path, same_as ? same_as : path);
-    free(path);
-    return holds;
-}
-
 char *run_folder_of(const char *path, RunFile first, RunFile last) {
     const char *slash = strrchr(path, '/');
     char *dir = slash ? format_text("%.*s", (int)(slash - path), path) : format_text(".");
     for (RunFile file = first; file <= last; file++)
-        if (holds_file(dir, file, path) && holds_file(dir, FILE_METRICS, NULL))
+        if (file_is_same(run_file(dir, file).text, path) && access(run_file(dir, FILE_METRICS).text, F_OK) == 0)
             return dir;
     free(dir);
     return NULL;
@@ -167,16 +157,14 @@ static bool is_metrics(const char *path) {
 }
 
 bool run_wrote_folder(const char *dir) {
-    char *config = run_file_path(dir, FILE_CONFIG), *metrics = run_file_path(dir, FILE_METRICS);
-    bool has_lock = has_file(dir, FILE_LOCK), has_config = is_stored_config(config);
+    FilePath metrics = run_file(dir, FILE_METRICS);
+    bool has_lock = has_file(dir, FILE_LOCK), has_config = is_stored_config(run_file(dir, FILE_CONFIG).text);
     bool has_saved = has_file(dir, FILE_CHECKPOINT) || has_file(dir, FILE_PREVIOUS);
     bool has_begun = has_config && (has_lock || has_file(dir, FILE_METRICS));
-    bool wrote = (has_saved && (has_lock || has_config)) ||
-                 (is_metrics(metrics) ? has_saved || has_config || !has_file(dir, FILE_CONFIG)
-                                      : has_begun && !file_head(metrics).bytes[0]);
-    free(config);
-    free(metrics);
-    return wrote;
+    return (has_saved && (has_lock || has_config)) ||
+                 (is_metrics(metrics.text) ? has_saved || has_config || !has_file(dir, FILE_CONFIG)
+                                      : has_begun && !file_head(metrics.text).bytes[0]);
+    free(metrics.text);
 }
 
 bool run_owns_path(const char *path) {

@@ -1,6 +1,7 @@
 /* The one reader of a run folder: `train`, `sweep` and `report` all learn its state here. */
 #pragma once
 
+#include "io/files.h"
 #include "io/weights/checkpoint.h"
 
 #include <jansson.h>
@@ -26,6 +27,7 @@ typedef enum {
 
 /* "DIR/checkpoint.h5" and so on, for the caller to free. */
 char *run_file_path(const char *dir, RunFile file);
+FilePath run_file(const char *dir, RunFile file);
 
 /* The run folder in which `path` is one of the files from `first` to `last`, for the caller to
  * free; or NULL. */

@@ -58,6 +58,10 @@ const char *model_head_name(const ModelConfig *config) {
     return config->decoder ? "segmentation_head" : "fc";
 }
 
+const char *model_head_layer(const ModelConfig *config) {
+    return config->decoder ? "segmentation_head.0" : "fc";
+}
+
 Status model_build(Model *model, Net *net, const NetSettings *settings, Error *error) {
     const Architecture *architecture = &ARCHITECTURES[model->config->arch];
     Layer *images = net_begin(net, settings, &model->registry, model->input, error);

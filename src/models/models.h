@@ -22,6 +22,8 @@ typedef struct {
 
 /* The prefix of the tensors that depend on the number of classes. */
 const char *model_head_name(const ModelConfig *config);
+/* The layer under that prefix that has them. */
+const char *model_head_layer(const ModelConfig *config);
 
 /* A model's tensors, and the recipe for any net over them. The configs must outlive it. */
 typedef struct {

@@ -40,7 +40,7 @@ Layer *build_unet_decoder(Layer *images, Layer *const features[1 + MAX_STAGES],
         x = unit(unit(x, model, block, 1), model, block, 2);
     }
     x = dropout_layer(x, "dropout", model->config->dropout);
-    x = uniform_conv(x, "segmentation_head.0", model->classes, false,
+    x = uniform_conv(x, model_head_layer(model->config), model->classes, false,
                      x->shape.channels + model->classes);
     return bias_layer(x, (Tail){0});
 }

@@ -133,10 +133,8 @@ static Status open_with_init(Job *job, Pretrained *init, bool skim, Error *error
     const CheckpointInfo *info = &init->weights.info;
     TRY(config_inherit_packing(config, info->history, info->input, error));
     DataRequest request = {.skim = skim, .audit = AUDIT_TO_TRAIN};
-    char *head = format_text("%s.weight", init->head);
-    if (!name_has_any_prefix(head, &config->model.reset))
+    if (!pretrained_head_is_reset(init, config))
         request.initial = known_classes(&info->class_names, info->train_fingerprint);
-    free(head);
     if (!skim && config->began_with == RELEASE_CURRENT)
         TRY(lineage_recall(job, info, error));
     TRY(open_data_and_model(job, request, error));

@@ -1,4 +1,5 @@
 /* inspect, import and export, as a user runs them. */
+#include "io/weights/safetensors.h"
 #include "support/support.h"
 
 #include "base/memory.h"
@@ -67,7 +68,7 @@ static void write_foreign(const char *prefix, const char *left_out) {
             arrays_append(&tensors, copy);
             free(name);
         }
-    assert_int_equal(weights_write(&tensors, &(CheckpointInfo){0}, "w.safetensors", &(Error){0}),
+    assert_int_equal(safetensors_write("w.safetensors", &tensors, weights_metadata(&(CheckpointInfo){0}), &(Error){0}),
                      STATUS_OK);
     arrays_free(&tensors);
     checkpoint_free(&original);

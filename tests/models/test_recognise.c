@@ -37,10 +37,9 @@ static void assert_recognised(const char *keys) {
     }
     Evidence evidence = {.tensors = &tensors};
     model_recognise(&found, &evidence);
-    char *found_keys = model_keys_text(&found);
+    const char *found_keys = model_keys_text(&found);
     assert_string_equal(found_keys, keys);
     assert_true(model_fits(&found, &evidence));
-    free(found_keys);
     arrays_free(&tensors);
     registry_free(&model.registry);
     config_free(&saved);

@@ -47,7 +47,7 @@ typedef struct {
 } CheckpointInfo;
 
 typedef struct {
-    int format_version; /* 0: a file of weights, with only what weights_write kept of `info` */
+    int format_version; /* 0: a file of weights, with only what weights_metadata kept of `info` */
     bool is_safetensors;
     bool fails_checksum; /* which only weights_read lets pass */
     uint32_t checksum;   /* of a whole checkpoint */
@@ -71,12 +71,9 @@ void checkpoint_free(Checkpoint *checkpoint);
 /* Of the parameters and buffers alone: the same for a checkpoint and its export. */
 uint32_t weights_fingerprint(const Checkpoint *weights);
 
-/* The config, class names, input shape, mean, std, history and data fingerprints, as a new JSON
- * object of strings. */
+/* The config, class names, input shape, mean, std, history and data fingerprints, as a JSON
+ * object of strings in the arena. */
 struct json_t *weights_metadata(const CheckpointInfo *info);
-/* Writes safetensors, with that metadata. */
-Status weights_write(const Arrays *tensors, const CheckpointInfo *info, const char *path,
-                     Error *error);
 
 /* Writes one tensor at a time, so that saving needs no second copy of the model. A failure, or a
  * value that is not finite, is reported by checkpoint_commit, which also frees the writer. */

@@ -1,3 +1,4 @@
+#include "base/arena.h"
 #include "base/memory.h"
 #include "io/version.h"
 #include "io/weights/checkpoint_format.h"
@@ -57,48 +58,38 @@ static Status read_array(const Reader *reader, const char *name, Array *array) {
 }
 
 static Status read_numbers(const Reader *reader, const char *name, Numbers *numbers) {
-    Array array = {0};
-    Status status = read_array(reader, name, &array);
-    for (size_t i = 0; status == STATUS_OK && i < array_size(&array); i++)
+    SCOPED(array_free) Array array = {0};
+    TRY(read_array(reader, name, &array));
+    for (size_t i = 0; i < array_size(&array); i++)
         numbers_append(numbers, array_get(&array, i));
-    array_free(&array);
-    return status;
+    return STATUS_OK;
 }
 
 static Status read_hashes(const Reader *reader, const char *name, Hashes *hashes) {
-    Array array = {0};
-    Status status = read_array(reader, name, &array);
-    if (status == STATUS_OK && array.type != ELEMENT_I64)
-        status = damaged(reader, name);
-    if (status == STATUS_OK) {
-        *hashes = hashes_from(array.data, (int)array_size(&array));
-        array.data = NULL;
-    }
-    array_free(&array);
-    return status;
+    SCOPED(array_free) Array array = {0};
+    TRY(read_array(reader, name, &array));
+    if (array.type != ELEMENT_I64)
+        return damaged(reader, name);
+    *hashes = hashes_from(array.data, (int)array_size(&array));
+    array.data = NULL;
+    return STATUS_OK;
 }
 
-static Status read_input_shape(const Reader *reader, Shape *shape) {
-    Array array = {0};
-    Status status = read_array(reader, "/preprocessing/shape", &array);
-    if (status == STATUS_OK && (array.type != ELEMENT_I64 || array_size(&array) != 3))
-        status = damaged(reader, "/preprocessing/shape");
+static Status read_input_shape(const Reader *reader, const char *name, Shape *shape) {
+    SCOPED(array_free) Array array = {0};
+    TRY(read_array(reader, name, &array));
+    if (array.type != ELEMENT_I64 || array_size(&array) != 3)
+        return damaged(reader, name);
     const int64_t *sizes = array.data;
-    if (status == STATUS_OK)
-        *shape = (Shape){(int)sizes[0], (int)sizes[1], (int)sizes[2]};
-    array_free(&array);
-    return status;
+    *shape = (Shape){(int)sizes[0], (int)sizes[1], (int)sizes[2]};
+    return STATUS_OK;
 }
 
-static Status read_history(const Reader *reader, char **history) {
-    const char *name = "/preprocessing/history";
-    Strings texts = {0};
-    Status status = hdf5_has(reader->file, name)
-                        ? hdf5_read_strings(reader->file, name, &texts, reader->error)
-                        : STATUS_OK;
-    *history = texts.count ? format_text("%s", texts.items[0]) : NULL;
-    strings_free(&texts);
-    return status;
+static Status read_text(const Reader *reader, const char *name, char **text) {
+    SCOPED(strings_free) Strings texts = {0};
+    TRY(hdf5_read_strings(reader->file, name, &texts, reader->error));
+    *text = format_text("%s", texts.count ? texts.items[0] : "");
+    return STATUS_OK;
 }
 
 static Status read_info(const Reader *reader, CheckpointInfo *info) {
@@ -108,12 +99,8 @@ static Status read_info(const Reader *reader, CheckpointInfo *info) {
             TRY(read_attribute(reader, attribute.name, attribute.type,
                                (char *)info + attribute.offset));
     }
-    Strings config = {0};
-    Status status = hdf5_read_strings(reader->file, "/config", &config, reader->error);
-    info->config = format_text("%s", config.count ? config.items[0] : "");
+    TRY(read_text(reader, "/config", &info->config));
     info->began_with = release_of_config(info->config);
-    strings_free(&config);
-    TRY(status);
     TRY(hdf5_read_strings(reader->file, "/classes", &info->class_names, reader->error));
     TRY(read_numbers(reader, "/score_sums", &info->score_sums));
     if (hdf5_has(reader->file, "/pretrained"))
@@ -122,8 +109,9 @@ static Status read_info(const Reader *reader, CheckpointInfo *info) {
         TRY(read_hashes(reader, "/trained_on", &info->trained_on));
     if (hdf5_has(reader->file, "/best"))
         TRY(read_numbers(reader, "/best", &info->best));
-    TRY(read_input_shape(reader, &info->input));
-    TRY(read_history(reader, &info->history));
+    TRY(read_input_shape(reader, "/preprocessing/shape", &info->input));
+    if (hdf5_has(reader->file, "/preprocessing/history"))
+        TRY(read_text(reader, "/preprocessing/history", &info->history));
     if (hdf5_has(reader->file, "/class_values"))
         TRY(read_numbers(reader, "/class_values", &info->class_values));
     TRY(read_numbers(reader, "/preprocessing/mean", &info->mean));
@@ -134,17 +122,17 @@ static Status read_section(const Reader *reader, Section section, Arrays *arrays
     const char *group = SECTION_GROUPS[section];
     if (section != SECTION_PARAMETERS && !hdf5_has(reader->file, group))
         return STATUS_OK;
-    Strings names = {0};
-    Status status = hdf5_list(reader->file, group, &names, reader->error);
-    for (int i = 0; status == STATUS_OK && i < names.count; i++) {
+    SCOPED(strings_free) Strings names = {0};
+    TRY(hdf5_list(reader->file, group, &names, reader->error));
+    for (int i = 0; i < names.count; i++) {
         char *name = format_text("%s/%s", group, names.items[i]);
         Array array = {.name = format_text("%s", names.items[i])};
-        status = read_array(reader, name, &array);
+        Status status = read_array(reader, name, &array);
         arrays_append(arrays, array);
         free(name);
+        TRY(status);
     }
-    strings_free(&names);
-    return status;
+    return STATUS_OK;
 }
 
 static Status read_version(const Reader *reader, int *version) {

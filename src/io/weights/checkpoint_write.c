@@ -113,10 +113,7 @@ void checkpoint_put(CheckpointWriter *writer, Section section, const Array *arra
 static Status keep_as_previous(const char *path, const char *previous, Error *error) {
     if (access(path, F_OK) != 0)
         return STATUS_OK;
-    char *temporary = file_temporary_name(path);
-    bool safe = file_sync(temporary); /* a full disk may show only now */
-    free(temporary);
-    if (!safe)
+    if (!file_sync(file_temporary_name(path).text)) /* a full disk may show only now */
         return file_cannot_write(path, error);
     if ((unlink(previous) != 0 && errno != ENOENT) ||
         (link(path, previous) != 0 && rename(path, previous) != 0))

@@ -1,8 +1,8 @@
 #include "io/weights/pickle.h"
 
+#include "base/arena.h"
 #include "base/text.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* A pickle can name any function to call, so this one is read with all but four replaced by a stub.
@@ -40,13 +40,9 @@ static const char CONVERTER[] =
     "sys.argv[2])";
 
 Status refuse_pickle(const char *path, const char *out, Error *error) {
-    char *from = text_for_shell(path), *to = text_for_shell(out);
     bool is_plain = !out[strspn(out, "abcdefghijklmnopqrstuvwxyz0123456789.-")];
-    error_set(error,
+    return BAD_INPUT(error,
               "%s is a pickled PyTorch file, which only Python can read; convert it with this "
               "command, which runs no code from the file:\n  python3 -c '%s' %s %s",
-              path, CONVERTER, from, is_plain ? out : to);
-    free(from);
-    free(to);
-    return STATUS_BAD_INPUT;
+              path, CONVERTER, (char *)arena_keep(text_for_shell(path)), is_plain ? out : (char *)arena_keep(text_for_shell(out)));
 }

@@ -1,4 +1,4 @@
-#include "base/memory.h"
+#include "base/arena.h"
 #include "base/text.h"
 #include "io/files.h"
 #include "io/outputs.h"
@@ -97,12 +97,8 @@ static Status read_header(Reader *reader, json_t **header) {
     unsigned char start[LENGTH_BYTES + 1] = {0};
     if (fread(start, 1, sizeof start, reader->file) != sizeof start || start[LENGTH_BYTES] != '{') {
         bool zipped = memcmp(start, "PK\3\4", 4) == 0, pickled = start[0] == 0x80 && start[1] <= 5;
-        if (zipped || pickled) {
-            char *out = file_unused_name(format_text("weights"), ".safetensors");
-            Status status = refuse_pickle(reader->path, out, reader->error);
-            free(out);
-            return status;
-        }
+        if (zipped || pickled)
+            return refuse_pickle(reader->path, file_unused_name("weights", ".safetensors"), reader->error);
         if (memcmp(start, "version h", sizeof start) == 0)
             return BAD_INPUT(reader->error,
                              "%s is a Git LFS pointer, and not the weights; run `git lfs pull`, or "
@@ -116,14 +112,11 @@ static Status read_header(Reader *reader, json_t **header) {
     if (length > MAX_HEADER_BYTES)
         return malformed(reader, "the header", "is over the limit of 16 MiB");
     reader->bytes_left -= LENGTH_BYTES + (int64_t)length;
-    char *text = allocate(length, 1);
-    bool whole = fseek(reader->file, LENGTH_BYTES, SEEK_SET) == 0 &&
-                 fread(text, 1, length, reader->file) == length;
-    json_error_t problem;
-    *header = whole ? json_loadb(text, length, JSON_REJECT_DUPLICATES, &problem) : NULL;
-    free(text);
-    if (!whole)
+    char *text = arena_allocate(length, 1);
+    if (fseek(reader->file, LENGTH_BYTES, SEEK_SET) != 0 || fread(text, 1, length, reader->file) != length)
         return malformed(reader, "the header", "is cut short");
+    json_error_t problem;
+    *header = arena_keep_json(json_loadb(text, length, JSON_REJECT_DUPLICATES, &problem));
     return *header ? STATUS_OK : malformed(reader, "the header is not valid JSON:", problem.text);
 }
 
@@ -135,7 +128,7 @@ static Status take_metadata(const Reader *reader, json_t *header, json_t **metad
         valid = valid && json_is_string(value);
     if (!valid)
         return malformed(reader, "__metadata__", "must hold strings alone");
-    *metadata = json_is_object(found) ? json_incref(found) : NULL;
+    *metadata = json_is_object(found) ? arena_keep_json(json_incref(found)) : NULL;
     json_object_del(header, "__metadata__");
     return STATUS_OK;
 }
@@ -227,21 +220,22 @@ static Status read_tensor(const Reader *reader, const Entry *entry, Arrays *arra
         return malformed(reader, entry->name, "cannot be read");
     if (entry->dtype->widen)
         widen(&array, entry->dtype);
-    /* A whole state dict cast to float16 has counters that overflowed. No result depends on them.
-     */
+    /* A state dict that was cast to float16 has overflowed counters, which no result uses. */
     if (text_ends_with(entry->name, ".num_batches_tracked") && !array_is_finite(&array))
         memset(array.data, 0, array_bytes(&array));
     return array_check_finite(&array, entry->name, reader->path, reader->error);
 }
 
-static Status read_tensors(const Reader *reader, json_t *header, Arrays *arrays) {
+static Status read_contents(Reader *reader, Arrays *arrays, json_t **metadata) {
+    json_t *header = NULL;
+    TRY(read_header(reader, &header));
+    TRY(take_metadata(reader, header, metadata));
     size_t count = json_object_size(header);
-    Entry *entries = allocate(count, sizeof *entries);
-    Status status = parse_entries(reader, header, entries);
-    for (size_t i = 0; status == STATUS_OK && i < count; i++)
-        status = read_tensor(reader, &entries[i], arrays);
-    free(entries);
-    return status;
+    Entry *entries = arena_allocate(count, sizeof *entries);
+    TRY(parse_entries(reader, header, entries));
+    for (size_t i = 0; i < count; i++)
+        TRY(read_tensor(reader, &entries[i], arrays));
+    return STATUS_OK;
 }
 
 Status safetensors_read(const char *path, Arrays *arrays, json_t **metadata, Error *error) {
@@ -251,14 +245,7 @@ Status safetensors_read(const char *path, Arrays *arrays, json_t **metadata, Err
     FILE *file = stat(path, &facts) == 0 ? fopen(path, "rb") : NULL;
     if (!file)
         return file_cannot_open(path, error);
-    Reader reader = {file, facts.st_size, path, error};
-    json_t *header = NULL;
-    Status status = read_header(&reader, &header);
-    if (status == STATUS_OK)
-        status = take_metadata(&reader, header, metadata);
-    if (status == STATUS_OK)
-        status = read_tensors(&reader, header, arrays);
-    json_decref(header);
+    Status status = read_contents(&(Reader){file, facts.st_size, path, error}, arrays, metadata);
     fclose(file);
     return status;
 }

@@ -1,8 +1,7 @@
-#include "base/memory.h"
+#include "base/arena.h"
 #include "io/files.h"
 #include "io/weights/safetensors.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* The widest come first, which aligns every tensor for readers that map the file. */
@@ -21,7 +20,7 @@ static json_t *describe(const Array *array, const char *dtype, json_int_t begin)
 
 /* Also gives the arrays' indices in the file's order. */
 static char *header_text(const Arrays *arrays, json_t *metadata, int *order) {
-    json_t *header = json_pack("{s:O}", "__metadata__", metadata);
+    json_t *header = arena_keep_json(json_pack("{s:O}", "__metadata__", metadata));
     json_int_t offset = 0;
     for (int kind = 0; kind < COUNT_OF(DTYPES); kind++)
         for (int i = 0; i < arrays->count; i++) {
@@ -33,30 +32,20 @@ static char *header_text(const Arrays *arrays, json_t *metadata, int *order) {
             offset += (json_int_t)array_bytes(array);
             *order++ = i;
         }
-    char *text = json_dumps(header, JSON_COMPACT);
-    json_decref(header);
-    return text;
+    return arena_keep(json_dumps(header, JSON_COMPACT));
 }
 
-static void write_content(FILE *file, const char *header, const Arrays *arrays, const int *order) {
+Status safetensors_write(const char *path, const Arrays *arrays, json_t *metadata, Error *error) {
+    int *order = arena_allocate(arrays->count, sizeof *order);
+    const char *header = header_text(arrays, metadata, order);
+    if (!header)
+        return BAD_INPUT(error, "%s: a tensor's name is not UTF-8; rename it", path);
+    FILE *file;
+    TRY(file_create(path, &file, error));
     uint64_t length = (strlen(header) + 7) / 8 * 8;
     fwrite(&length, sizeof length, 1, file);
     fprintf(file, "%-*s", (int)length, header);
     for (int i = 0; i < arrays->count; i++)
         fwrite(arrays->items[order[i]].data, 1, array_bytes(&arrays->items[order[i]]), file);
-}
-
-Status safetensors_write(const char *path, const Arrays *arrays, json_t *metadata, Error *error) {
-    int *order = allocate(arrays->count, sizeof *order);
-    char *header = header_text(arrays, metadata, order);
-    FILE *file = NULL;
-    Status status = header ? file_create(path, &file, error)
-                           : BAD_INPUT(error, "%s: a tensor's name is not UTF-8; rename it", path);
-    if (status == STATUS_OK) {
-        write_content(file, header, arrays, order);
-        status = file_close(path, file, error);
-    }
-    free(header);
-    free(order);
-    return status;
+    return file_close(path, file, error);
 }

@@ -1,6 +1,10 @@
 #include "io/weights/tensors.h"
 
+#include "base/memory.h"
+
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 const char *element_name(ElementType type) {
     if (type == ELEMENT_I64)
@@ -30,4 +34,14 @@ Status array_check_finite(const Array *array, const char *name, const char *path
     return BAD_INPUT(error,
                      "%s: %s has values that are not finite; use an earlier or undamaged copy",
                      path, name);
+}
+
+void arrays_replace_prefix(Arrays *arrays, const char *prefix, const char *replacement) {
+    size_t length = strlen(prefix);
+    for (Array *array = arrays->items; array < arrays->items + arrays->count; array++)
+        if (strncmp(array->name, prefix, length) == 0) {
+            char *name = format_text("%s%s", replacement, array->name + length);
+            free(array->name);
+            array->name = name;
+        }
 }

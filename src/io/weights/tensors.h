@@ -9,3 +9,6 @@ const char *element_name(ElementType type); /* as NumPy has it: "float32" */
 bool array_is_finite(const Array *array);
 /* Refuses one that is not, as `name` in the file `path`. */
 Status array_check_finite(const Array *array, const char *name, const char *path, Error *error);
+
+/* Gives every name that starts with `prefix` the `replacement` in its place. */
+void arrays_replace_prefix(Arrays *arrays, const char *prefix, const char *replacement);

@@ -1,13 +1,14 @@
 /* Weights on their way from and to PyTorch. */
+#include "base/arena.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "io/files.h"
 #include "io/version.h"
 #include "io/weights/checkpoint_format.h"
 #include "io/weights/pickle.h"
 #include "io/weights/safetensors.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -15,31 +16,30 @@
 /* What DistributedDataParallel, Lightning and torch.compile put before every name. */
 static const char *const WRAPPERS[] = {"module.", "model.", "_orig_mod."};
 
-static bool strip_prefix(Checkpoint *weights, const char *prefix) {
-    size_t length = strlen(prefix);
-    for (Section section = 0; section <= SECTION_BUFFERS; section++)
-        for (int i = 0; i < weights->sections[section].count; i++)
-            if (strncmp(weights->sections[section].items[i].name, prefix, length) != 0)
-                return false;
-    for (Section section = 0; section <= SECTION_BUFFERS; section++)
-        for (int i = 0; i < weights->sections[section].count; i++) {
-            char *name = weights->sections[section].items[i].name;
-            memmove(name, name + length, strlen(name + length) + 1);
-        }
+static bool all_start_with(const Arrays *arrays, const char *prefix) {
+    for (int i = 0; i < arrays->count; i++)
+        if (strncmp(arrays->items[i].name, prefix, strlen(prefix)) != 0)
+            return false;
     return true;
 }
 
+/* The fingerprints of initial weights that runs have stored are of the names without these. */
 static void strip_wrappers(Checkpoint *weights, const char *path) {
-    for (int round = 0; round < COUNT_OF(WRAPPERS); round++) /* they nest in any order */
-        for (int i = 0; i < COUNT_OF(WRAPPERS); i++)
-            if (strip_prefix(weights, WRAPPERS[i]))
-                notice("%s: dropped the prefix \"%s\" from every name", path, WRAPPERS[i]);
+    Arrays *parameters = &weights->sections[SECTION_PARAMETERS], *buffers = &weights->sections[SECTION_BUFFERS];
+    for (int i = 0; i < COUNT_OF(WRAPPERS) * COUNT_OF(WRAPPERS); i++) { /* they nest in any order */
+        const char *prefix = WRAPPERS[i % COUNT_OF(WRAPPERS)];
+        if (!all_start_with(parameters, prefix) || !all_start_with(buffers, prefix))
+            continue;
+        arrays_replace_prefix(parameters, prefix, "");
+        arrays_replace_prefix(buffers, prefix, "");
+        notice("%s: dropped the prefix \"%s\" from every name", path, prefix);
+    }
 }
 
 /* Metadata values are strings, so a list is stored as its JSON text. */
 static json_t *list_in(const json_t *metadata, const char *key) {
     const char *text = json_string_value(json_object_get(metadata, key));
-    return text ? json_loads(text, 0, NULL) : json_array();
+    return arena_keep_json(text ? json_loads(text, 0, NULL) : json_array());
 }
 
 static bool read_numbers(const json_t *metadata, const char *key, Numbers *numbers) {
@@ -49,7 +49,6 @@ static bool read_numbers(const json_t *metadata, const char *key, Numbers *numbe
         valid = json_is_number(json_array_get(list, i));
         numbers_append(numbers, json_number_value(json_array_get(list, i)));
     }
-    json_decref(list);
     return valid;
 }
 
@@ -60,16 +59,12 @@ static bool read_strings(const json_t *metadata, const char *key, Strings *strin
         valid = json_is_string(json_array_get(list, i));
         strings_append(strings, valid ? json_string_value(json_array_get(list, i)) : "");
     }
-    json_decref(list);
     return valid;
 }
 
 static bool read_shape(const json_t *metadata, const char *key, Shape *shape) {
-    json_t *list = list_in(metadata, key);
-    bool valid = !json_object_get(metadata, key) ||
-                 json_unpack(list, "[iii!]", &shape->height, &shape->width, &shape->channels) == 0;
-    json_decref(list);
-    return valid;
+    return !json_object_get(metadata, key) ||
+           json_unpack(list_in(metadata, key), "[iii!]", &shape->height, &shape->width, &shape->channels) == 0;
 }
 
 static bool read_fingerprints(const json_t *metadata, CheckpointInfo *info) {
@@ -79,7 +74,6 @@ static bool read_fingerprints(const json_t *metadata, CheckpointInfo *info) {
     bool valid = !json_object_get(metadata, key) || json_unpack(list, "[II!]", &train, &val) == 0;
     info->train_fingerprint = (uint32_t)train;
     info->val_fingerprint = (uint32_t)val;
-    json_decref(list);
     return valid;
 }
 
@@ -100,12 +94,10 @@ static bool read_metadata(const json_t *metadata, CheckpointInfo *info) {
 static Status read_safetensors(Checkpoint *weights, const char *path, Error *error) {
     weights->is_safetensors = true;
     json_t *metadata;
-    Status status =
-        safetensors_read(path, &weights->sections[SECTION_PARAMETERS], &metadata, error);
-    if (status == STATUS_OK && !read_metadata(metadata, &weights->info))
-        status = BAD_INPUT(error, "%s: its cohort.* metadata is damaged; export it again", path);
-    json_decref(metadata);
-    return status;
+    TRY(safetensors_read(path, &weights->sections[SECTION_PARAMETERS], &metadata, error));
+    if (!read_metadata(metadata, &weights->info))
+        return BAD_INPUT(error, "%s: its cohort.* metadata is damaged; export it again", path);
+    return STATUS_OK;
 }
 
 bool weights_are_a_folder(const char *path) {
@@ -114,22 +106,16 @@ bool weights_are_a_folder(const char *path) {
 }
 
 static Status read_folder(Checkpoint *weights, const char *folder, Error *error) {
-    const char *slash = text_ends_with(folder, "/") ? "" : "/";
-    char *path = format_text("%s%smodel.safetensors", folder, slash);
-    char *pickle = format_text("%s%spytorch_model.bin", folder, slash);
-    Status status;
+    const char *path = path_in_folder(folder, "model.safetensors");
+    const char *pickle = path_in_folder(folder, "pytorch_model.bin");
     if (access(path, F_OK) == 0)
-        status = read_safetensors(weights, path, error);
-    else if (access(pickle, F_OK) == 0)
-        status = refuse_pickle(pickle, path, error);
-    else
-        status = BAD_INPUT(error,
+        return read_safetensors(weights, path, error);
+    if (access(pickle, F_OK) == 0)
+        return refuse_pickle(pickle, path, error);
+    return BAD_INPUT(error,
                            "%s is a folder with no model.safetensors; name a model's folder from "
                            "the hub, or a file of weights",
                            folder);
-    free(path);
-    free(pickle);
-    return status;
 }
 
 Status weights_read(Checkpoint *checkpoint, const char *path, Error *error) {
@@ -145,14 +131,11 @@ Status weights_read(Checkpoint *checkpoint, const char *path, Error *error) {
 }
 
 static void put_list(json_t *metadata, const char *key, json_t *list) {
-    char *text = json_dumps(list, 0);
-    json_object_set_new(metadata, key, json_string(text));
-    free(text);
-    json_decref(list);
+    json_object_set_new(metadata, key, json_string(arena_keep(json_dumps(arena_keep_json(list), 0))));
 }
 
 json_t *weights_metadata(const CheckpointInfo *info) {
-    json_t *metadata = json_pack("{s:s}", "cohort.version", COHORT_VERSION);
+    json_t *metadata = arena_keep_json(json_pack("{s:s}", "cohort.version", COHORT_VERSION));
     if (info->config)
         json_object_set_new(metadata, "cohort.config", text_as_json(info->config));
     put_list(metadata, "cohort.classes", strings_as_json(&info->class_names));
@@ -169,13 +152,4 @@ json_t *weights_metadata(const CheckpointInfo *info) {
                  json_pack("[II]", (json_int_t)info->train_fingerprint,
                            (json_int_t)info->val_fingerprint));
     return metadata;
-}
-
-Status weights_write(const Arrays *tensors, const CheckpointInfo *info, const char *path,
-                     Error *error) {
-    json_t *metadata = json_pack("{s:s}", "format", "pt"); /* Hugging Face's loaders ask for it */
-    json_object_update_new(metadata, weights_metadata(info));
-    Status status = safetensors_write(path, tensors, metadata, error);
-    json_decref(metadata);
-    return status;
 }

@@ -1,7 +1,6 @@
 #include "study/diagnose/advice.h"
 
-#include "base/memory.h"
-#include "base/text.h"
+#include "base/arena.h"
 #include "infer/recalibrate.h"
 #include "run/warnings.h"
 
@@ -22,11 +21,13 @@ typedef struct {
     Advice advice;
 } Case;
 
+#define SAY(c, ...) arena_append(&(c)->advice.text, __VA_ARGS__)
+
 static const char *set_name(ScoredSet set) {
     return set == ON_TRAIN ? "training" : "validation";
 }
 
-static void offer(Case *c, char *text, Repair command) {
+static void offer(Case *c, const char *text, Repair command) {
     c->advice.remedies[c->advice.count++] = (Remedy){text, command};
 }
 
@@ -38,22 +39,19 @@ static void offer_recalibration(Case *c, EvalStats stats, const char *ending, co
     double after = scores_main(&c->diagnosis->scores[set][stats]);
     if (after >= before + LEAST_GAIN)
         offer(c,
-              format_text("%s That takes the %s score from %.1f%% to %.1f%%:", action,
+              arena_text("%s That takes the %s score from %.1f%% to %.1f%%:", action,
                           set_name(set), before, after),
               recalibration_command(c->trained, c->overrides, stats, c->diagnosis->norm_batch,
                                     ending));
     else
-        text_append(
-            &c->advice.text,
+        SAY(c,
             " `%s` statistics do not clearly raise the %s score (%.1f%% against %.1f%%), so do not "
             "store them.",
             choice_name(eval_stats_names, stats).text, set_name(set), after, before);
 }
 
-/* Frees `changed`. */
-static void offer_retraining(Case *c, Config *changed, const char *ending, char *text) {
+static void offer_retraining(Case *c, const Config *changed, const char *ending, const char *text) {
     offer(c, text, retraining_command(c->trained, changed, ending));
-    config_free(changed);
 }
 
 static bool is_ordered(const Config *config) {
@@ -97,11 +95,11 @@ static bool advise_sync(Case *c) {
     int together = batch->per_device * batch->devices;
     if (together < SAFE_NORM_BATCH || together <= norm_batch(batch, &config->norm))
         return false;
-    Config changed = config_copy(config);
+    SCOPED(config_free) Config changed = config_copy(config);
     replace_batch_norms(&changed.norm, NORM_SYNC);
     changed.norm.sync_devices = 0;
     offer_retraining(c, &changed, "sync",
-                     format_text("%s again with SyncBN, which makes the norm batch %d:",
+                     arena_text("%s again with SyncBN, which makes the norm batch %d:",
                                  config->model.init ? "Fine-tune" : "Train", together));
     return true;
 }
@@ -109,24 +107,24 @@ static bool advise_sync(Case *c) {
 /* Pretrained weights expect BatchNorm, and another norm would lose what they compute. */
 static void advise_pretrained(Case *c) {
     advise_sync(c);
-    Config changed = config_copy(&c->trained->config);
+    SCOPED(config_free) Config changed = config_copy(&c->trained->config);
     replace_batch_norms(&changed.norm, NORM_FROZEN);
     limit_updates(&changed);
     offer_retraining(
         c, &changed, "frozen",
-        format_text("Fine-tune again with the pretrained statistics frozen%s, which "
+        arena_text("Fine-tune again with the pretrained statistics frozen%s, which "
                     "works at any batch size but needs small updates:",
                     c->diagnosis->of_masks ? ", and GroupNorm in a decoder that has none" : ""));
 }
 
 static void advise_from_scratch(Case *c) {
     advise_sync(c);
-    Config changed = config_copy(&c->trained->config);
+    SCOPED(config_free) Config changed = config_copy(&c->trained->config);
     PerExampleNorm other = per_example_norm(&c->trained->job);
     replace_batch_norms(&changed.norm, other.type);
     changed.model.standardize_weights |= other.standardize_weights;
     offer_retraining(c, &changed, choice_name(norm_type_names, other.type).text,
-                     format_text("Train again with a larger norm batch, or with %s, which treats "
+                     arena_text("Train again with a larger norm batch, or with %s, which treats "
                                  "each example alone%s:",
                                  other.type == NORM_LAYER ? "LayerNorm" : "GroupNorm",
                                  other.standardize_weights ? ", and standardised weights" : ""));
@@ -143,7 +141,7 @@ static void advise_instance_norm(Case *c) {
 static void advise_fine_tuning(Case *c) {
     int size = min_int(SAFE_NORM_BATCH, c->trained->job.data.train.count);
     offer(c,
-          format_text("Fine-tune the weights on shuffled batches of %d. That keeps BatchNorm; "
+          arena_text("Fine-tune the weights on shuffled batches of %d. That keeps BatchNorm; "
                       "compare the scores afterwards:",
                       size),
           fine_tuning_command(c->trained, size));
@@ -152,26 +150,25 @@ static void advise_fine_tuning(Case *c) {
 static void describe_dependence(Case *c, bool sorted) {
     const Diagnosis *diagnosis = c->diagnosis;
     const Config *config = &c->trained->config;
-    char **text = &c->advice.text;
-    text_append(text,
+    SAY(c,
                 "The model needs each batch's own statistics, as in model.train(). With them it "
                 "scores %.1f%% on the %s data, and with the best fixed statistics %.1f%%, so "
                 "measuring the running statistics again cannot close the gap. ",
                 c->finding->higher, set_name(c->finding->set), c->finding->lower);
     if (sorted)
-        text_append(text,
+        SAY(c,
                     "It %s on batches that were sorted by class, and uses the other examples "
                     "in its batch to predict the label.",
                     diagnosis->imported ? "seems to have been trained" : "was trained");
     else if (diagnosis->imported && diagnosis->trained_at)
-        text_append(text, "It seems to have been trained at a norm batch of %d. %s",
+        SAY(c, "It seems to have been trained at a norm batch of %d. %s",
                     diagnosis->trained_at, NORM_BATCH_REMINDER);
     else if (diagnosis->imported)
-        text_append(text, "The usual cause is training on small batches. %s", NORM_BATCH_REMINDER);
+        SAY(c, "The usual cause is training on small batches. %s", NORM_BATCH_REMINDER);
     else
-        text_append(text, "Its norm batch was %d.", norm_batch(&config->batch, &config->norm));
+        SAY(c, "Its norm batch was %d.", norm_batch(&config->batch, &config->norm));
     if (!diagnosis->imported && !can_train_again(c->trained))
-        text_append(text,
+        SAY(c,
                     " The run cannot be repeated from here, since its model.init, %s, is "
                     "missing.",
                     config->model.init);
@@ -188,33 +185,32 @@ static void on_dependence(Case *c) {
             advise_instance_norm(c);
         advise_fine_tuning(c);
     } else if (sorted) {
-        Config changed = config_copy(config);
+        SCOPED(config_free) Config changed = config_copy(config);
         changed.data.order = ORDER_SHUFFLE;
-        offer_retraining(c, &changed, "shuffle", format_text("Train again on shuffled batches:"));
+        offer_retraining(c, &changed, "shuffle", "Train again on shuffled batches:");
     } else {
         (config->model.init ? advise_pretrained : advise_from_scratch)(c);
         advise_instance_norm(c);
     }
 }
 
-static void append_size(char **text, const char *key, Size size) {
+static void append_size(Case *c, const char *key, Size size) {
     if (size.side)
-        text_append(text, " %s=%d", key, size.side);
+        SAY(c, " %s=%d", key, size.side);
     else if (size.height)
-        text_append(text, " '%s=[%d,%d]'", key, size.height, size.width);
+        SAY(c, " '%s=[%d,%d]'", key, size.height, size.width);
 }
 
 static void describe_other_input(Case *c) {
     const OtherInput *other = &c->diagnosis->other_input;
-    char **text = &c->advice.text;
-    text_append(text, "The images are not prepared as in the model's training. With");
+    SAY(c, "The images are not prepared as in the model's training. With");
     if (other->swaps_channels) {
-        text_append(text, " red and blue swapped");
+        SAY(c, " red and blue swapped");
     } else {
-        append_size(text, "data.resize", other->resize);
-        append_size(text, "data.size", other->size);
+        append_size(c, "data.resize", other->resize);
+        append_size(c, "data.size", other->size);
     }
-    text_append(text,
+    SAY(c,
                 " they fit the stored statistics, and the score on the training data rises from "
                 "%.1f%% to %.1f%%. %s",
                 c->finding->lower, c->finding->higher,
@@ -230,24 +226,23 @@ static void on_mismatch(Case *c) {
     const Diagnosis *diagnosis = c->diagnosis;
     const LayerDrift *off = &diagnosis->layers[diagnosis->mismatched_layer];
     Drift drift = off->drift[ON_TRAIN];
-    char **text = &c->advice.text;
     if (diagnosis->mismatch == MISMATCH_INPUT)
         describe_other_input(c);
     else if (diagnosis->mismatch == MISMATCH_NORMALISATION)
-        text_append(text,
+        SAY(c,
                     "The images are not normalised as in the model's training: %s is off by %.2f σ "
                     "in its means and %.1f-fold in its variances, and the later norms are far "
                     "nearer to their statistics. Diagnose it again with the data.mean and data.std "
                     "of its training, and with images like those.",
                     off->name, drift.mean_shift, drift.variance_factor);
     else
-        text_append(text,
+        SAY(c,
                     "This does not seem to be the net that was trained. Up to %s the norms agree "
                     "with their statistics, and %s is off by %.2f σ in its means and %.1f-fold in "
                     "its variances. Look between the two for what a file of weights cannot tell: "
                     "pooling, a stride, a dilation or an activation.",
                     off[-1].name, off->name, drift.mean_shift, drift.variance_factor);
-    text_append(text,
+    SAY(c,
                 " No repair is offered, since statistics that are measured here would harm the "
                 "real model. But if your own code also scores about %.1f%% on the training data, "
                 "then this is your model, and its statistics are stale after all.",
@@ -256,22 +251,21 @@ static void on_mismatch(Case *c) {
 
 static void on_statistics(Case *c) {
     const Diagnosis *diagnosis = c->diagnosis;
-    char **text = &c->advice.text;
     if (diagnosis->initial_share == 1)
-        text_append(text, "The running statistics are lost, or were never updated.");
+        SAY(c, "The running statistics are lost, or were never updated.");
     else if (diagnosis->initial_share > 0)
-        text_append(text,
+        SAY(c,
                     "The running statistics are stale: about %.0f%% of them is still the initial "
                     "mean of 0 and variance of 1.",
                     100 * diagnosis->initial_share);
     else
-        text_append(text, "The running statistics are stale or noisy.");
-    text_append(text,
+        SAY(c, "The running statistics are stale or noisy.");
+    SAY(c,
                 " With the same weights, measuring them again raises the score on the %s data from "
                 "%.1f%% to %.1f%%.",
                 set_name(c->finding->set), c->finding->lower, c->finding->higher);
     if (diagnosis->imported)
-        text_append(text, " %s Your own code should also score about %.1f%% on that data.",
+        SAY(c, " %s Your own code should also score about %.1f%% on that data.",
                     diagnosis->initial_share > 0
                         ? "Such statistics cannot confirm the net and the preprocessing."
                         : "Nothing points to another net or other preprocessing.",
@@ -281,18 +275,17 @@ static void on_statistics(Case *c) {
 
 static void on_shift(Case *c) {
     const Scores *train = c->diagnosis->scores[ON_TRAIN], *val = c->diagnosis->scores[ON_VAL];
-    char **text = &c->advice.text;
-    text_append(text,
+    SAY(c,
                 "The validation data differs from the training data: the inputs of %s lie %.2f σ "
                 "apart. It scores %.1f%%, and %.1f%% with statistics adapted to it.",
                 c->diagnosis->layers[0].name, c->diagnosis->input_distance,
                 scores_main(&val[STATS_RUNNING]), scores_main(&val[STATS_ADAPT]));
     if (c->diagnosis->shift_remains)
-        text_append(text,
+        SAY(c,
                     " That is still far below the training data's %.1f%%. The rest needs training "
                     "data like it, and may in part be overfitting.",
                     fmax(scores_main(&train[STATS_RUNNING]), scores_main(&train[STATS_ADAPT])));
-    text_append(text, " If it should not differ, check how it was prepared.");
+    SAY(c, " If it should not differ, check how it was prepared.");
     offer_recalibration(c, STATS_ADAPT, "adapt", "Store statistics of the validation data.");
 }
 
@@ -322,7 +315,7 @@ static double least_decay(const Trained *trained) {
 
 static void on_overfitting(Case *c) {
     const Config *config = &c->trained->config;
-    c->advice.text = format_text(
+    SAY(c,
         "The model scores %.1f%% on the training data and at best %.1f%% on the validation data, "
         "and no choice of statistics closes the gap. %sMore data, augmentation or weight decay may "
         "narrow it.",
@@ -332,7 +325,7 @@ static void on_overfitting(Case *c) {
                                     "kind would look the same. ");
     if (!can_train_again(c->trained))
         return;
-    Config changed = config_copy(config);
+    SCOPED(config_free) Config changed = config_copy(config);
     unsigned more = further_augmentation(c->trained);
     changed.data.augment |= more;
     if (more && !config->schedule.milestones.count) { /* harder examples take longer to learn */
@@ -343,7 +336,7 @@ static void on_overfitting(Case *c) {
     if (!more || !config->model.init)
         changed.optim.weight_decay = fmax(5 * config->optim.weight_decay, least_decay(c->trained));
     offer_retraining(c, &changed, "regularised",
-                     format_text("Train again with more %s. Only that run can tell "
+                     arena_text("Train again with more %s. Only that run can tell "
                                  "whether it helps, so compare the scores afterwards:",
                                  more ? "augmentation" : "weight decay"));
 }
@@ -351,21 +344,19 @@ static void on_overfitting(Case *c) {
 static void on_small_batches(Case *c) {
     const Diagnosis *diagnosis = c->diagnosis;
     const Trials *ladder = &diagnosis->ladder;
-    char **text = &c->advice.text;
     if (diagnosis->imported) {
         const Trial *two = rung_at_two(ladder), *last = &ladder->items[ladder->count - 1];
-        text_append(
-            text,
+        SAY(c,
             "The model scores %.1f%% even at a norm batch of %d, against %.1f%% at %d. Large "
             "shuffled batches do not teach that: it seems to have been trained on about %d "
             "examples, or as few classes, at a time.",
             two->scores.top1, two->norm_batch, last->scores.top1, last->norm_batch,
             diagnosis->trained_at);
     } else {
-        text_append(text, "The model was trained at a norm batch of %d.",
+        SAY(c, "The model was trained at a norm batch of %d.",
                     diagnosis->run_norm_batch);
     }
-    text_append(text, " It does not need such batches' statistics, but their noise tends to leave "
+    SAY(c, " It does not need such batches' statistics, but their noise tends to leave "
                       "the weights worse than they could be.");
     bool again = can_train_again(c->trained);
     if (again && diagnosis->fine_tuned)
@@ -376,16 +367,14 @@ static void on_small_batches(Case *c) {
 
 static void on_guessing(Case *c) {
     const Diagnosis *diagnosis = c->diagnosis;
-    char **text = &c->advice.text;
-    text_append(
-        text,
+    SAY(c,
         "Under any statistics, the model does little better than guessing on the training data: "
         "its balanced accuracy is at best %.1f%%, where a guess has %.1f%%. ",
         c->finding->higher, c->finding->lower);
     if (diagnosis->may_mismatch)
-        text_append(text, "Check that the net, the order of the classes, data.mean, data.std, "
+        SAY(c, "Check that the net, the order of the classes, data.mean, data.std, "
                           "data.resize and data.size are those of its training. If they are, the");
-    text_append(text,
+    SAY(c,
                 "%s training failed: it was too short, its rate was wrong, the labels cannot "
                 "be learnt%s.",
                 diagnosis->may_mismatch ? "" : "The",
@@ -396,25 +385,24 @@ static void on_doubt(Case *c) {
     const Diagnosis *diagnosis = c->diagnosis;
     const bool *doubts = diagnosis->doubts;
     const Data *data = &c->trained->job.data;
-    char **text = &c->advice.text;
-    text_append(text, "No fault shows, but that does not make the model healthy.");
+    SAY(c, "No fault shows, but that does not make the model healthy.");
     if (doubts[DOUBT_LITTLE_LEARNT])
-        text_append(text,
+        SAY(c,
                     " It has learnt too little for a fault to show: its balanced accuracy on the "
                     "training data is at best %.1f%%, where a guess has %.1f%%. Train it longer%s.",
                     diagnosis->findings[VERDICT_GUESSING].higher,
                     diagnosis->findings[VERDICT_GUESSING].lower,
                     diagnosis->may_mismatch ? ", if its classes and preprocessing are right" : "");
     if (doubts[DOUBT_NO_VALIDATION])
-        text_append(text, " Shift and overfitting were not checked; add data.val=PATH, with images "
+        SAY(c, " Shift and overfitting were not checked; add data.val=PATH, with images "
                           "that it was not trained on.");
     bool has_more = diagnosis->scores[ON_TRAIN]->count < data->train.count ||
                     diagnosis->scores[ON_VAL]->count < data->val.count;
     if (doubts[DOUBT_FEW_EXAMPLES])
-        text_append(text, " The samples are too small to tell a fault from noise; %s.",
+        SAY(c, " The samples are too small to tell a fault from noise; %s.",
                     has_more ? "raise --examples" : "that takes more labelled images");
     if (doubts[DOUBT_SMALL_NORM_BATCH])
-        text_append(text,
+        SAY(c,
                     " A norm batch of %d can harm the weights themselves, which no statistics "
                     "show; to find out, train again with a larger one.",
                     diagnosis->run_norm_batch);
@@ -422,13 +410,12 @@ static void on_doubt(Case *c) {
 
 static void on_health(Case *c) {
     const Diagnosis *diagnosis = c->diagnosis;
-    char **text = &c->advice.text;
-    text_append(text, "The model has learnt, and does about as well on the validation data as on "
+    SAY(c, "The model has learnt, and does about as well on the validation data as on "
                       "the training data.");
     if (diagnosis->layer_count)
-        text_append(text, " No other statistics are clearly better.");
+        SAY(c, " No other statistics are clearly better.");
     if (norm_is_used(&c->trained->config.norm, NORM_FROZEN))
-        text_append(text,
+        SAY(c,
                     " Frozen statistics are not measured; add norm.type=batch to check them.");
 }
 
@@ -437,8 +424,7 @@ static void mention_unknown_norm_batch(Case *c, Verdict verdict) {
     const Diagnosis *diagnosis = c->diagnosis;
     if (diagnosis->imported && diagnosis->layer_count && !diagnosis->trained_at &&
         verdict == diagnosis->verdict && verdict > VERDICT_BATCH_DEPENDENCE)
-        text_append(
-            &c->advice.text,
+        SAY(c,
             " The weights do not tell their norm batch. Small batches leave both weights and "
             "statistics worse, often with no other trace: if yours had under %d examples a "
             "device, train again with more, with SyncBN or with frozen statistics. %s",
@@ -462,13 +448,4 @@ Advice diagnosis_advice(const Diagnosis *diagnosis, Verdict verdict, const Train
     ADVISERS[verdict](&c);
     mention_unknown_norm_batch(&c, verdict);
     return c.advice;
-}
-
-void advice_free(Advice *advice) {
-    for (int i = 0; i < advice->count; i++) {
-        free(advice->remedies[i].text);
-        free(advice->remedies[i].command.arguments);
-        free(advice->remedies[i].command.result);
-    }
-    free(advice->text);
 }

@@ -5,7 +5,7 @@
 #include "study/diagnose/diagnose.h"
 
 typedef struct {
-    char *text; /* what the command does, and what is known of its effect */
+    const char *text; /* what the command does, and what is known of its effect */
     Repair command;
 } Remedy;
 
@@ -16,7 +16,6 @@ typedef struct {
     int count;
 } Advice;
 
-/* `overrides` are those that the model was opened with. */
+/* `overrides` are those that the model was opened with. Its text is in the arena. */
 Advice diagnosis_advice(const Diagnosis *diagnosis, Verdict verdict, const Trained *trained,
                         const Strings *overrides);
-void advice_free(Advice *advice);

@@ -1,14 +1,13 @@
 #include "study/diagnose/commands.h"
 
+#include "base/arena.h"
 #include "base/log.h"
-#include "base/memory.h"
 #include "base/text.h"
 #include "config/values.h"
 #include "infer/forward.h"
 #include "io/files.h"
 
 #include <libgen.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -16,29 +15,26 @@ static bool exists(const char *path) {
     return access(path, F_OK) == 0;
 }
 
-/* Appends a word to a shell command, and frees the word. */
-static void add_word(Repair *repair, char *word) {
-    char *quoted = shell_word(word);
-    text_append(&repair->arguments, " %s", quoted);
-    free(quoted);
-    free(word);
+/* Appends a word to a shell command. */
+static void add_word(Repair *repair, const char *word) {
+    arena_append(&repair->arguments, " %s", shell_word(word));
 }
 
-char *shell_word(const char *word) {
+const char *shell_word(const char *word) {
     static const char PLAIN[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789./=_-";
-    return word[strspn(word, PLAIN)] ? text_for_shell(word) : format_text("%s", word);
+    return word[strspn(word, PLAIN)] ? arena_keep(text_for_shell(word)) : word;
 }
 
 /* A path that starts with `-` would be read as a flag, and a name with `=` as an override. */
 static void add_path(Repair *repair, const char *path) {
     bool misread = path[0] == '-' || path[strcspn(path, "=/")] == '=';
-    add_word(repair, format_text("%s%s", misread ? "./" : "", path));
+    add_word(repair, arena_text("%s%s", misread ? "./" : "", path));
 }
 
 /* PATH-ENDING, without the extension that a file of weights has. If the folder is read-only, as
  * shared models often are, then the same name in the current folder. */
-static char *name_beside(const char *path, const char *ending) {
+static const char *name_beside(const char *path, const char *ending) {
     static const char *const EXTENSIONS[] = {".h5", ".safetensors"};
     size_t length = strlen(path);
     for (int i = 0; i < COUNT_OF(EXTENSIONS); i++)
@@ -47,35 +43,30 @@ static char *name_beside(const char *path, const char *ending) {
     while (length > 1 && path[length - 1] == '/')
         length--;
     bool is_dots = path[length - 1] == '.'; /* such as `..`, which is no name to add to */
-    char *name = format_text("%.*s%s%s", (int)length, path, is_dots ? "/" : "-", ending);
-    char *copy = format_text("%s", name);
-    if (access(dirname(copy), W_OK) != 0 && strchr(name, '/')) {
-        const char *last = strrchr(name, '/') + 1;
-        memmove(name, last, strlen(last) + 1);
-    }
-    free(copy);
-    return name;
+    char *name = arena_text("%.*s%s%s", (int)length, path, is_dots ? "/" : "-", ending);
+    bool is_read_only = access(dirname(arena_text("%s", name)), W_OK) != 0;
+    return is_read_only && strchr(name, '/') ? strrchr(name, '/') + 1 : name;
 }
 
 Repair recalibration_command(const Trained *trained, const Strings *overrides, EvalStats stats,
                              int norm_batch, const char *ending) {
-    Repair repair = {format_text("recalibrate"),
+    Repair repair = {arena_text("recalibrate"),
                      file_unused_name(name_beside(trained->path, ending), ".h5")};
     add_path(&repair, trained->path);
     add_path(&repair, repair.result);
     for (int i = 0; i < overrides->count; i++)
-        add_word(&repair, format_text("%s", overrides->items[i]));
+        add_word(&repair, overrides->items[i]);
     if (stats != STATS_PRECISE)
-        add_word(&repair, format_text("eval.stats=%s", choice_name(eval_stats_names, stats).text));
+        add_word(&repair, arena_text("eval.stats=%s", choice_name(eval_stats_names, stats).text));
     if (norm_batch != evaluation_norm_batch(&trained->config))
-        add_word(&repair, format_text("eval.norm_batch=%d", norm_batch));
+        add_word(&repair, arena_text("eval.norm_batch=%d", norm_batch));
     return repair;
 }
 
 /* In a value, a quote or `~` at the start of a path would have a meaning of its own. */
 static void add_path_key(Repair *repair, const char *key, const char *path) {
     bool misread = strchr("'\"~", path[0]);
-    add_word(repair, format_text("%s=%s%s", key, misread ? "./" : "", path));
+    add_word(repair, arena_text("%s=%s%s", key, misread ? "./" : "", path));
 }
 
 /* KEY=VALUE for each key that matches the pattern and that `wanted` has otherwise than `base`. */
@@ -88,20 +79,19 @@ static void add_differences(Repair *repair, const Config *base, const Config *wa
         if (!key_matches(option->key, pattern) || !option_applies(option, wanted) || replaced ||
             value_equals(base, wanted, option))
             continue;
-        char *value = value_format(wanted, option);
+        const char *value = arena_keep(value_format(wanted, option));
         if (option->type == OPTION_PATH && strchr(value, '/')) /* no need for YAML's quotes */
             add_path_key(repair, option->key,
                          *(char *const *)((const char *)wanted + option->offset));
         else
-            add_word(repair, format_text("%s=%s", option->key, value));
-        free(value);
+            add_word(repair, arena_text("%s=%s", option->key, value));
     }
 }
 
 /* Starts `train` from a config file, or from /dev/null, the empty config, if that cannot be read.
  * `base` becomes what the file holds. */
 static Repair training_from(const char *file, Config *base) {
-    Repair repair = {.arguments = format_text("train")};
+    Repair repair = {.arguments = arena_text("train")};
     Log log = log_redirect((Log){0});
     if (config_load(base, file, NULL, &(Error){0}) != STATUS_OK) {
         config_free(base);
@@ -114,10 +104,9 @@ static Repair training_from(const char *file, Config *base) {
 }
 
 static void add_run_folder(Repair *repair, const char *beside, const char *ending) {
-    char *folder = file_unused_name(name_beside(beside, ending), "");
+    const char *folder = file_unused_name(name_beside(beside, ending), "");
     add_path_key(repair, "run.dir", folder);
-    repair->result = format_text("%s/checkpoint.h5", folder);
-    free(folder);
+    repair->result = arena_text("%s/checkpoint.h5", folder);
 }
 
 bool can_train_again(const Trained *trained) {
@@ -126,30 +115,25 @@ bool can_train_again(const Trained *trained) {
 }
 
 Repair retraining_command(const Trained *trained, const Config *changed, const char *ending) {
-    char *copy = format_text("%s", trained->path);
-    const char *folder = dirname(copy);
-    char *file = format_text("%s/config.yaml", folder);
-    Config base;
+    const char *folder = dirname(arena_text("%s", trained->path));
+    char *file = arena_text("%s/config.yaml", folder);
+    SCOPED(config_free) Config base = {0};
     Repair repair = training_from(file, &base);
     add_differences(&repair, &base, changed, "@(!(run.*)|run.stop_after_steps)");
     add_run_folder(&repair, exists(file) ? folder : trained->path, ending);
-    config_free(&base);
-    free(file);
-    free(copy);
     return repair;
 }
 
 Repair fine_tuning_command(const Trained *trained, int norm_batch) {
     enum { FEWEST_STEPS = 500 };
-    Config base;
+    SCOPED(config_free) Config base = {0};
     Repair repair = training_from("/dev/null", &base);
     add_path_key(&repair, "model.init", trained->path);
     add_differences(&repair, &base, &trained->config,
                     "@(model.!(init|reset|freeze)|norm.eps|data.!(order|class_run))");
     int epoch = trained->job.data.train.count / norm_batch;
-    text_append(&repair.arguments, " batch.per_device=%d optim.lr=0.01 train.steps=%d", norm_batch,
+    arena_append(&repair.arguments, " batch.per_device=%d optim.lr=0.01 train.steps=%d", norm_batch,
                 max_int(FEWEST_STEPS, epoch));
     add_run_folder(&repair, trained->path, "tuned");
-    config_free(&base);
     return repair;
 }

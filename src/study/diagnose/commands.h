@@ -1,12 +1,12 @@
 /* Shell commands that repair a model. Each runs as it stands in the current folder, and writes to a
- * name that is not yet taken. */
+ * name that is not yet taken. Their text is in the arena. */
 #pragma once
 
 #include "infer/trained.h"
 
 typedef struct {
     char *arguments; /* all that follows the program's name */
-    char *result;    /* the checkpoint that it writes */
+    const char *result;   /* the checkpoint that it writes */
 } Repair;
 
 /* `recalibrate` with the user's overrides, into CHECKPOINT-ENDING.h5. */
@@ -21,5 +21,5 @@ Repair retraining_command(const Trained *trained, const Config *changed, const c
 /* A short fine-tuning of the model's own weights, on shuffled norm batches of this size. */
 Repair fine_tuning_command(const Trained *trained, int norm_batch);
 
-/* The word, in quotes if the shell needs them, for the caller to free. */
-char *shell_word(const char *word);
+/* The word, in quotes if the shell needs them, in the arena. */
+const char *shell_word(const char *word);

@@ -1,14 +1,13 @@
 /* The measurements behind a diagnosis. */
 #include "study/diagnose/diagnose.h"
 
-#include "base/memory.h"
+#include "base/arena.h"
 #include "config/options.h"
 #include "infer/attempt.h"
 #include "infer/forward.h"
 #include "study/diagnose/sample.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { MASK_RUNGS = 5 }; /* up to 16, which with whole images is already a large batch */
@@ -79,7 +78,7 @@ static Moments *first_norm_moments(const Examination *exam, const Dataset *sampl
     const NormLayer *norm = exam->norms.items[0];
     const double *adapted = exam->job->model.registry.weights.buffers;
     double share = -exam->job->config->eval.adapt_prior / sample->count;
-    Moments *moments = allocate(norm->layer.shape.channels, sizeof *moments);
+    Moments *moments = arena_allocate(norm->layer.shape.channels, sizeof *moments);
     for (int c = 0; c < norm->layer.shape.channels; c++) {
         size_t mean = norm->running_mean->offset + c, variance = norm->running_var->offset + c;
         moments[c] = blend((Moments){exam->stored[mean], exam->stored[variance]},
@@ -103,7 +102,7 @@ static double input_distance(const Examination *exam) {
 }
 
 /* A net that uses the other examples in its batch to predict the label shows it only in batches
- * that are cut as in its training. */
+ * that are made up as in its training. */
 static Status score_batches(Scores *scores, Job *job, ScoredSet set, const Dataset *sample,
                             Error *error) {
     Order order = job->config->data.order;
@@ -151,9 +150,9 @@ static Status examine(Examination *exam, Error *error) {
     Config *config = exam->job->config;
     TRY(tracked_norms_find(&exam->norms, exam->job, error));
     diagnosis->layer_count = exam->norms.count;
-    diagnosis->layers = allocate(exam->norms.count, sizeof(LayerDrift));
+    diagnosis->layers = arena_allocate(exam->norms.count, sizeof(LayerDrift));
     for (int i = 0; i < exam->norms.count; i++)
-        diagnosis->layers[i].name = format_text("%s", exam->norms.items[i]->layer.name);
+        diagnosis->layers[i].name = arena_text("%s", exam->norms.items[i]->layer.name);
     /* With norm.type overridden, the config no longer tells how the run was trained. */
     if (exam->norms.count && !diagnosis->imported && norm_leading(&config->norm) != NORM_RENORM &&
         config_origin(config, "norm.type") != ORIGIN_OVERRIDE)
@@ -203,17 +202,12 @@ Status diagnose(Diagnosis *diagnosis, Trained *trained, int examples, Error *err
         diagnosis,
         job,
         {dataset_sample(&data->train, examples), dataset_sample(&data->val, examples)},
-        .stored = memcpy(allocate(bytes, 1), registry->weights.buffers, bytes)};
+        .stored = memcpy(arena_allocate(bytes, 1), registry->weights.buffers, bytes)};
     int configured = job->config->eval.norm_batch;
     Status status = examine(&exam, error);
     job->config->eval.norm_batch = configured;
     restore_buffers(&exam);
-    free(exam.stored);
     tracked_norms_free(&exam.norms);
-    for (int set = 0; set < SET_COUNT; set++) {
-        dataset_sample_free(&exam.samples[set]);
-        free(exam.first_norm[set]);
-    }
     return status;
 }
 
@@ -225,8 +219,5 @@ void diagnosis_free(Diagnosis *diagnosis) {
         scores_free(&diagnosis->ladder.items[i].scores);
         scores_free(&diagnosis->sorted.items[i].scores);
     }
-    for (int i = 0; i < diagnosis->layer_count; i++)
-        free(diagnosis->layers[i].name);
-    free(diagnosis->layers);
     scores_free(&diagnosis->other_input.scores);
 }

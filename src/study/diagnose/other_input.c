@@ -48,7 +48,7 @@ static int given_side(const Search *search) {
     return min_int(shape.height, shape.width);
 }
 
-/* A resize and a cut keep their proportion. A cut alone becomes a resize to its size. */
+/* A resize and a crop keep their proportion. A crop alone becomes a resize to its size. */
 static OtherInput with_side(const Search *search, int side) {
     double factor = (double)side / given_side(search);
     bool segments = search->job->config->data.segments;
@@ -188,7 +188,6 @@ Status other_input_find(OtherInput *found, Job *job, const TrackedNorms *norms,
     config->data.resize = search.resize;
     config->data.size = search.size;
     job->data.shape = job->model.input = search.shape;
-    dataset_sample_free(&search.probe);
     *found = search.best;
     return status;
 }

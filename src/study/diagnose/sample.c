@@ -1,5 +1,6 @@
 #include "study/diagnose/sample.h"
 
+#include "base/arena.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "infer/forward.h"
@@ -8,8 +9,8 @@
 
 Dataset dataset_sample(const Dataset *set, int most) {
     Dataset sample = {min_int(set->count, most), .source = set->source};
-    sample.labels = allocate(sample.count, sizeof(int));
-    sample.members = allocate(sample.count, sizeof(int));
+    sample.labels = arena_allocate(sample.count, sizeof(int));
+    sample.members = arena_allocate(sample.count, sizeof(int));
     int *order = allocate(set->count, sizeof *order);
     /* A whole set keeps its order, so that its scores are those of `eval`. No run has an epoch −1,
      * so the sample is not what a short run happened to train on. */
@@ -22,27 +23,20 @@ Dataset dataset_sample(const Dataset *set, int most) {
     return sample;
 }
 
-void dataset_sample_free(Dataset *sample) {
-    free(sample->labels);
-    free(sample->members);
-}
-
 static bool is_measurable(const Dataset *sample, Job *job, int example) {
     const Draw whole = {0};
     Shape shape = data_shape_at(&job->data, sample, &whole, example);
     for (int i = 0; i < sample->count && evaluation_norm_batch(job->config) > 1; i++)
         if (i != example && shapes_equal(shape, data_shape_at(&job->data, sample, &whole, i)))
             return true;
-    Net net;
-    Status status = job_build_net_for(job, &net, shape, NET_MEASURE, 1, &(Error){0});
-    net_free(&net);
-    return status == STATUS_OK;
+    SCOPED(net_free) Net net = {0};
+    return job_build_net_for(job, &net, shape, NET_MEASURE, 1, &(Error){0}) == STATUS_OK;
 }
 
 void sample_keep_measurable(Dataset *sample, Job *job) {
     if (!job->config->data.segments)
         return;
-    bool *keeps = allocate(sample->count, sizeof *keeps);
+    bool *keeps = arena_allocate(sample->count, sizeof *keeps);
     int kept = 0;
     for (int i = 0; i < sample->count; i++) {
         keeps[i] = is_measurable(sample, job, i);
@@ -57,5 +51,4 @@ void sample_keep_measurable(Dataset *sample, Job *job) {
                 sample->members[next++] = sample->members[i]; /* with masks, all labels are 0 */
         sample->count = kept;
     }
-    free(keeps);
 }

@@ -5,7 +5,6 @@
 
 /* Up to `most` examples of a set, drawn at random. It borrows the set's source. */
 Dataset dataset_sample(const Dataset *set, int most);
-void dataset_sample_free(Dataset *sample);
 
 /* Only images of one size share a norm batch. This takes out those that would be alone in theirs
  * and shrink to one pixel, which has no statistics, unless that is all of them. */

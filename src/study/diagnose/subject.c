@@ -52,7 +52,6 @@ static Status find_groups(Job *job, Error *error) {
             status = STATUS_OK;
     }
     set_groups(job, given, best);
-    dataset_sample_free(&sample);
     return status;
 }
 
