@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 static const char *const SET_NAMES[SET_COUNT] = {"train", "val"};
 
@@ -48,10 +49,12 @@ static json_t *layers_json(const Diagnosis *diagnosis) {
 static json_t *trials_json(const Trials *trials) {
     json_t *list = json_array();
     for (const Trial *trial = trials->items; trial < trials->items + trials->count; trial++) {
-        json_t *json = json_pack("{s:i, s:f, s:o}", "norm_batch", trial->norm_batch, "top1",
-                                 trial->scores.top1, "loss", json_measure(trial->scores.loss));
-        if (trial->scores.of_masks)
-            json_object_set_new(json, "miou", json_real(trial->scores.miou));
+        json_t *json = json_pack("{s:i}", "norm_batch", trial->norm_batch);
+        const Task *task = trial->scores.task;
+        const ScoreColumn *columns[] = {task_score(task, "top1"), task_score(task, "loss"), task->headline};
+        for (int i = 0; i < COUNT_OF(columns); i++)
+            if (columns[i])
+                json_object_set_new(json, columns[i]->field, json_measure(score_of(&trial->scores, columns[i])));
         if (trial->class_run)
             json_object_set_new(json, "class_run", json_integer(trial->class_run));
         json_array_append_new(list, json);
@@ -114,7 +117,7 @@ static void print_scores(const Diagnosis *diagnosis) {
         printf("%14s, %7d", SET_NAMES[set], diagnosis->scores[set][STATS_RUNNING].count);
     printf(" examples\n%-24s", "statistics");
     for (int set = 0; set < diagnosis->sets; set++)
-        printf("%14s %8s", scores_main_name(diagnosis->of_masks), "loss");
+        printf("%14s %8s", diagnosis->task->headline->label, "loss");
     putchar('\n');
     for (int stats = 0; stats < EVAL_STATS_COUNT; stats++) {
         if (!diagnosis->scores[ON_TRAIN][stats].count)
@@ -139,7 +142,7 @@ static void print_trials(const Trials *trials) {
         printf("\n%-24s", "one class, in a row");
     for (int i = 0; i < trials->count && trials->items[i].class_run; i++)
         printf("%8d", trials->items[i].class_run);
-    printf("\n%-24s", scores_main_name(trials->items[0].scores.of_masks));
+    printf("\n%-24s", trials->items[0].scores.task->headline->label);
     for (int i = 0; i < trials->count; i++)
         printf("%7.1f%%", scores_main(&trials->items[i].scores));
     putchar('\n');
@@ -159,7 +162,9 @@ static void print_ladder(const Diagnosis *diagnosis) {
 static void print_layers(const Diagnosis *diagnosis) {
     if (!diagnosis->layer_count)
         return;
-    int width = diagnosis->of_masks ? 32 : 24; /* a U-Net's names are longer */
+    int width = 24;
+    for (int i = 0; i < diagnosis->layer_count; i++)
+        width = max_int(width, (int)strlen(diagnosis->layers[i].name) + 1);
     printf("\nRunning statistics against measured ones; 0 and 1 mean that they agree:\n%*s", width,
            "");
     for (int set = 0; set < SET_COUNT && set < diagnosis->sets; set++)

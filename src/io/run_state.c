@@ -164,7 +164,6 @@ bool run_wrote_folder(const char *dir) {
     return (has_saved && (has_lock || has_config)) ||
                  (is_metrics(metrics.text) ? has_saved || has_config || !has_file(dir, FILE_CONFIG)
                                       : has_begun && !file_head(metrics.text).bytes[0]);
-    free(metrics.text);
 }
 
 bool run_owns_path(const char *path) {

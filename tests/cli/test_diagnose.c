@@ -528,7 +528,7 @@ static Scores scored(double top1, double loss, int count) {
 }
 
 static Verdict verdict_of(double running, double precise, int count) {
-    Diagnosis diagnosis = {.sets = SET_COUNT};
+    Diagnosis diagnosis = {.task = &CLASSIFY, .sets = SET_COUNT};
     for (int set = 0; set < SET_COUNT; set++) {
         diagnosis.scores[set][STATS_RUNNING] = scored(running, 0.5, count);
         diagnosis.scores[set][STATS_PRECISE] = scored(precise, 0.5, count);
@@ -541,8 +541,7 @@ static Mismatch mismatch_of(const double drifts[4]) {
     LayerDrift layers[4] = {0};
     for (int i = 0; i < COUNT_OF(layers); i++)
         layers[i].drift[ON_TRAIN] = (Drift){drifts[i], 1};
-    Diagnosis diagnosis = {
-        .may_mismatch = true, .sets = 1, .layers = layers, .layer_count = COUNT_OF(layers)};
+    Diagnosis diagnosis = {.task = &CLASSIFY, .may_mismatch = true, .sets = 1, .layers = layers, .layer_count = COUNT_OF(layers)};
     diagnosis.scores[ON_TRAIN][STATS_RUNNING] = scored(60, 0.7, 1000);
     diagnosis.scores[ON_TRAIN][STATS_PRECISE] = scored(80, 0.5, 1000);
     diagnosis_judge(&diagnosis);
@@ -564,7 +563,7 @@ static void the_pattern_of_drift_tells_the_cause(void **state) {
 
 static void a_gap_between_unlike_sets_is_a_shift(void **state) {
     (void)state;
-    Diagnosis diagnosis = {.sets = SET_COUNT, .input_distance = 0.07};
+    Diagnosis diagnosis = {.task = &CLASSIFY, .sets = SET_COUNT, .input_distance = 0.07};
     diagnosis.scores[ON_TRAIN][STATS_RUNNING] = scored(85, 0, 2000);
     diagnosis.scores[ON_VAL][STATS_RUNNING] = scored(70, 0, 2000);
     Diagnosis unlike = diagnosis;
@@ -577,7 +576,7 @@ static void a_gap_between_unlike_sets_is_a_shift(void **state) {
 }
 
 static bool finds_shift(double top1_with_own_batches, double input_distance) {
-    Diagnosis diagnosis = {.sets = SET_COUNT, .input_distance = input_distance};
+    Diagnosis diagnosis = {.task = &CLASSIFY, .sets = SET_COUNT, .input_distance = input_distance};
     for (int set = 0; set < SET_COUNT; set++)
         diagnosis.scores[set][STATS_RUNNING] = scored(65, 0, 2000);
     diagnosis.scores[ON_TRAIN][STATS_BATCH] = scored(top1_with_own_batches, 0, 2000);
@@ -597,7 +596,7 @@ static void beside_batch_dependence_a_shift_needs_unlike_sets(void **state) {
 static void a_ladder_that_is_best_at_two_shows_small_batches(void **state) {
     (void)state;
     for (int is_faulty = 0; is_faulty < 2; is_faulty++) {
-        Diagnosis diagnosis = {.imported = true, .sets = SET_COUNT, .ladder.count = 6};
+        Diagnosis diagnosis = {.task = &CLASSIFY, .imported = true, .sets = SET_COUNT, .ladder.count = 6};
         Scores scores = scored(80, 0.45, 1000);
         diagnosis.scores[ON_TRAIN][STATS_RUNNING] = diagnosis.scores[ON_VAL][STATS_RUNNING] =
             scores;
@@ -610,7 +609,7 @@ static void a_ladder_that_is_best_at_two_shows_small_batches(void **state) {
 }
 
 static Verdict verdict_with_loss(double top1, double loss) {
-    Diagnosis diagnosis = {.sets = SET_COUNT};
+    Diagnosis diagnosis = {.task = &CLASSIFY, .sets = SET_COUNT};
     for (int set = 0; set < SET_COUNT; set++) {
         diagnosis.scores[set][STATS_RUNNING] = scored(80, 0.5, 2000);
         diagnosis.scores[set][STATS_PRECISE] = scored(top1, loss, 2000);

@@ -7,7 +7,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* In points of top-1 or mIoU. A smaller gain on the sample might be a loss on the whole set. */
+/* In points of the headline score. A smaller gain on the sample might be a loss on the whole set. */
 static const double LEAST_GAIN = 1;
 
 static const char NORM_BATCH_REMINDER[] =
@@ -114,7 +114,7 @@ static void advise_pretrained(Case *c) {
         c, &changed, "frozen",
         arena_text("Fine-tune again with the pretrained statistics frozen%s, which "
                     "works at any batch size but needs small updates:",
-                    c->diagnosis->of_masks ? ", and GroupNorm in a decoder that has none" : ""));
+                    c->trained->config.model.decoder ? ", and GroupNorm in a decoder that has none" : ""));
 }
 
 static void advise_from_scratch(Case *c) {
@@ -299,7 +299,7 @@ static unsigned further_augmentation(const Trained *trained) {
     unsigned moving = 1u << AUGMENT_CROP | 1u << AUGMENT_RESIZED_CROP | 1u << AUGMENT_SCALE;
     if (!(data->augment & moving))
         return 1u << AUGMENT_CROP;
-    bool are_photos = !data->segments && input.channels == 3;
+    bool are_photos = !task_of(&trained->config)->labels_pixels && input.channels == 3;
     return are_photos ? 1u << AUGMENT_TRIVIAL & ~data->augment : 0;
 }
 
@@ -378,7 +378,7 @@ static void on_guessing(Case *c) {
                 "%s training failed: it was too short, its rate was wrong, the labels cannot "
                 "be learnt%s.",
                 diagnosis->may_mismatch ? "" : "The",
-                diagnosis->of_masks ? "" : ", or the data was sorted by class and never shuffled");
+                diagnosis->task->has_one_class ? ", or the data was sorted by class and never shuffled" : "");
 }
 
 static void on_doubt(Case *c) {

@@ -10,7 +10,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MASK_RUNGS = 5 }; /* up to 16, which with whole images is already a large batch */
+enum { WHOLE_IMAGE_RUNGS = 5 }; /* up to 16, which with whole images is already a large batch */
 
 typedef struct {
     Diagnosis *diagnosis;
@@ -31,7 +31,7 @@ static Status add_trial(Trials *trials, Examination *exam, int norm_batch, int c
     Trial *trial = &trials->items[trials->count];
     *trial = (Trial){norm_batch, .class_run = class_run};
     Evaluation how = {STATS_BATCH, .order = class_run ? ORDER_BY_CLASS : ORDER_SHUFFLE,
-                      .norm_batch = norm_batch, .class_run = class_run, .miou_error = true};
+                      .norm_batch = norm_batch, .class_run = class_run, .standard_error = true};
     Attempt attempt;
     TRY(attempt_begin(&attempt, job, error));
     Status status = forward_check_resident(job, norm_batch, error);
@@ -63,11 +63,11 @@ static Status try_batches(Examination *exam, Error *error) {
                                    {.norm_batch = 8, .class_run = 8}};
     Diagnosis *diagnosis = exam->diagnosis;
     Trials *ladder = &diagnosis->ladder;
-    int rungs = diagnosis->of_masks ? MASK_RUNGS : LADDER_RUNGS;
+    int rungs = diagnosis->task->labels_pixels ? WHOLE_IMAGE_RUNGS : LADDER_RUNGS;
     for (int rung = 0; rung < rungs; rung++)
         TRY(add_trial(ladder, exam, 1 << rung, 0, error));
     diagnosis->trained_at = estimate_norm_batch(ladder);
-    for (int i = 0; diagnosis->imported && !diagnosis->of_masks && i < COUNT_OF(SORTED); i++)
+    for (int i = 0; diagnosis->imported && diagnosis->task->has_one_class && i < COUNT_OF(SORTED); i++)
         TRY(add_trial(&diagnosis->sorted, exam, SORTED[i].norm_batch, SORTED[i].class_run, error));
     return STATUS_OK;
 }
@@ -109,8 +109,8 @@ static Status score_batches(Scores *scores, Job *job, ScoredSet set, const Datas
     if (set == ON_TRAIN && (order == ORDER_SEQUENTIAL || order == ORDER_BY_CLASS))
         return evaluate(
             scores, job, &job->data.train,
-            (Evaluation){STATS_BATCH, sample->count, .order = order, .miou_error = true}, error);
-    return evaluate(scores, job, sample, (Evaluation){STATS_BATCH, .miou_error = true}, error);
+            (Evaluation){STATS_BATCH, sample->count, .order = order, .standard_error = true}, error);
+    return evaluate(scores, job, sample, (Evaluation){STATS_BATCH, .standard_error = true}, error);
 }
 
 static void restore_buffers(const Examination *exam) {
@@ -139,7 +139,7 @@ static Status score_kind(Examination *exam, EvalStats stats, Error *error) {
             exam->first_norm[set] = first_norm_moments(exam, sample);
         TRY(stats == STATS_BATCH
                 ? score_batches(scores, job, set, sample, error)
-                : evaluate(scores, job, sample, (Evaluation){.miou_error = true}, error));
+                : evaluate(scores, job, sample, (Evaluation){.standard_error = true}, error));
         scores->stats = stats;
     }
     return STATUS_OK;
@@ -191,7 +191,7 @@ Status diagnose(Diagnosis *diagnosis, Trained *trained, int examples, Error *err
     const Data *data = &job->data;
     *diagnosis = (Diagnosis){trained->imported,
                              may_mismatch(trained),
-                             trained->config.data.segments,
+                             task_of(&trained->config),
                              .fine_tuned = trained->config.model.init != NULL,
                              .val_is_seen = data->is_training_score ||
                                             data->val.fingerprint == data->train.fingerprint,

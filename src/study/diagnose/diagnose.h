@@ -4,6 +4,7 @@
 #include "infer/trained.h"
 #include "study/diagnose/drift.h"
 #include "study/diagnose/other_input.h"
+#include "tasks/task.h"
 
 /* The faults are in the order in which they become the verdict. */
 typedef enum {
@@ -62,7 +63,7 @@ typedef enum {
     DOUBT_COUNT,
 } Doubt;
 
-/* A fault is found where one figure, mostly a top-1 or mIoU, lies above another by over the
+/* A fault is found where one figure, mostly the task's headline score, lies above another by over the
  * threshold. */
 typedef struct {
     bool found;
@@ -73,7 +74,7 @@ typedef struct {
 typedef struct {
     bool imported;      /* nothing is known of how the weights were trained */
     bool may_mismatch;  /* imported, or a run that is given other input than in training */
-    bool of_masks;      /* so that the scores are mIoU */
+    const Task *task;
     bool fine_tuned;    /* a run that started from model.init */
     int run_norm_batch; /* of a run's plain BatchNorm; 0 for other norms, and if `imported` */
     bool val_is_seen;   /* the model was trained on all of the validation images */

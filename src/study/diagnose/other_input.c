@@ -6,6 +6,7 @@
 #include "infer/forward.h"
 #include "study/diagnose/drift.h"
 #include "study/diagnose/sample.h"
+#include "tasks/task.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -18,7 +19,7 @@ static const int USUAL_SIDES[] = {8,  12,  14,  16,  20,  24,  28,  32,  40,  48
 static const double FITTING_SHARE = 0.85;
 static const double DRIFT_OF_NOISE = 0.05; /* in σ */
 
-enum { PROBED_EXAMPLES = 256, PROBED_MASKS = 16, RGB = 3 };
+enum { RGB = 3 };
 
 /* The drift over all norms, and that of the first. */
 typedef struct {
@@ -43,7 +44,7 @@ static Size scaled(Size size, double factor) {
 
 /* The short side of what the net gets when it is scored. */
 static int given_side(const Search *search) {
-    Shape shape = search->job->config->data.segments ? shape_resized(search->native, search->resize)
+    Shape shape = task_of(search->job->config)->labels_pixels ? shape_resized(search->native, search->resize)
                                                      : search->shape;
     return min_int(shape.height, shape.width);
 }
@@ -51,10 +52,10 @@ static int given_side(const Search *search) {
 /* A resize and a crop keep their proportion. A crop alone becomes a resize to its size. */
 static OtherInput with_side(const Search *search, int side) {
     double factor = (double)side / given_side(search);
-    bool segments = search->job->config->data.segments;
+    bool is_whole = task_of(search->job->config)->labels_pixels;
     return (OtherInput){size_is_set(search->resize) ? scaled(search->resize, factor)
                                                     : (Size){.side = side},
-                        .size = segments ? search->size : scaled(search->size, factor)};
+                        .size = is_whole ? search->size : scaled(search->size, factor)};
 }
 
 static void set_sizes(const Search *search, const OtherInput *input) {
@@ -150,7 +151,7 @@ static Status search_inputs(Search *search, const Dataset *sample, Error *error)
     if (best->swaps_channels)
         swap_channels(search);
     Status status =
-        evaluate(&best->scores, search->job, sample, (Evaluation){.miou_error = true}, error);
+        evaluate(&best->scores, search->job, sample, (Evaluation){.standard_error = true}, error);
     if (best->swaps_channels)
         swap_channels(search);
     return status;
@@ -165,7 +166,7 @@ Status other_input_find(OtherInput *found, Job *job, const TrackedNorms *norms,
     Source *source = sample->source;
     Search search = {job,
                      norms,
-                     dataset_sample(sample, config->data.segments ? PROBED_MASKS : PROBED_EXAMPLES),
+                     dataset_probe(sample, job),
                      config->data.resize,
                      config->data.size,
                      job->data.shape,

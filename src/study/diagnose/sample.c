@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "infer/forward.h"
+#include "tasks/task.h"
 
 #include <stdlib.h>
 
@@ -23,6 +24,11 @@ Dataset dataset_sample(const Dataset *set, int most) {
     return sample;
 }
 
+Dataset dataset_probe(const Dataset *set, const Job *job) {
+    enum { EXAMPLES = 256, WHOLE_IMAGES = 16 };
+    return dataset_sample(set, task_of(job->config)->labels_pixels ? WHOLE_IMAGES : EXAMPLES);
+}
+
 static bool is_measurable(const Dataset *sample, Job *job, int example) {
     const Draw whole = {0};
     Shape shape = data_shape_at(&job->data, sample, &whole, example);
@@ -34,7 +40,7 @@ static bool is_measurable(const Dataset *sample, Job *job, int example) {
 }
 
 void sample_keep_measurable(Dataset *sample, Job *job) {
-    if (!job->config->data.segments)
+    if (!task_of(job->config)->labels_pixels)
         return;
     bool *keeps = arena_allocate(sample->count, sizeof *keeps);
     int kept = 0;

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { USUAL_EXAMPLES = 2000, USUAL_MASKS = 100 };
+enum { USUAL_EXAMPLES = 2000, USUAL_WHOLE_IMAGES = 100 };
 
 /* In place of a number of groups: one for each channel. */
 enum { AS_INSTANCE_NORM = -1 };
@@ -26,11 +26,9 @@ static void set_groups(Job *job, NormConfig given, int groups) {
 
 /* The tensors are the same for any number of groups, so the one with the least loss is taken. */
 static Status find_groups(Job *job, Error *error) {
-    enum { EXAMPLES = 256, MASKS = 16 };
     static const int GROUPS[] = {0, 1, 2, 4, 8, 16, 32, AS_INSTANCE_NORM};
     NormConfig given = job->config->norm;
-    Dataset sample =
-        dataset_sample(&job->data.train, job->config->data.segments ? MASKS : EXAMPLES);
+    Dataset sample = dataset_probe(&job->data.train, job);
     Status status = STATUS_OK;
     double least = INFINITY;
     int best = 0;
@@ -66,7 +64,7 @@ static Status open_and_diagnose(Subject *subject, const char *path, int examples
     if (subject->finds_groups)
         TRY(find_groups(&trained->job, error));
     if (!examples)
-        examples = trained->config.data.segments ? USUAL_MASKS : USUAL_EXAMPLES;
+        examples = task_of(&trained->config)->labels_pixels ? USUAL_WHOLE_IMAGES : USUAL_EXAMPLES;
     return diagnose(&subject->diagnosis, trained, examples, error);
 }
 

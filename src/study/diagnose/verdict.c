@@ -8,7 +8,7 @@
 /* A difference counts when it is this many standard errors above a floor, in points. */
 static const double STANDARD_ERRORS = 2, STATISTICS_FLOOR = 1, GAP_FLOOR = 5;
 /* A wrong pixel counts against two classes, so IoU falls about twice as fast as accuracy. */
-static const double MIOU_GAP_FLOOR = 10;
+static const double PIXEL_GAP_FLOOR = 10;
 
 static const double LOSS_FLOOR = 0.04;     /* a share of the loss */
 static const double DISTANCE_FLOOR = 0.01; /* in σ */
@@ -46,10 +46,10 @@ static double top1_variance(const Scores *scores) {
 /* An error that is itself estimated from few images is widened, as by Student's t. One image gives
  * none, so it gets the largest that a percentage can have. */
 static double variance_of(const Scores *scores) {
-    if (!scores->of_masks)
+    if (!scores->task || scores->task->has_one_class)
         return top1_variance(scores);
     double error =
-        scores->count > 1 ? scores->miou_error * student_t_95(scores->count - 1) / 1.96 : 50;
+        scores->count > 1 ? scores->standard_error * student_t_95(scores->count - 1) / 1.96 : 50;
     return error * error;
 }
 
@@ -107,7 +107,7 @@ static double guessing_loss(const Scores *scores) {
 static Finding judge_tolerance(const Trials *ladder) {
     enum { FEWEST_RUNGS = 5 };
     const Trial *rungs = ladder->items;
-    if (ladder->count < FEWEST_RUNGS || rungs[0].scores.of_masks)
+    if (ladder->count < FEWEST_RUNGS || !rungs[0].scores.task->has_one_class)
         return (Finding){0};
     const Trial *two = rung_at_two(ladder);
     double guess = guessing_loss(&rungs[0].scores), largest = rungs[ladder->count - 1].scores.loss;
@@ -126,7 +126,7 @@ static Finding judge_tolerance(const Trials *ladder) {
 static Finding judge_small_batches(const Diagnosis *diagnosis) {
     Finding finding = judge_tolerance(&diagnosis->ladder);
     int size = diagnosis->run_norm_batch;
-    if (!diagnosis->imported && !diagnosis->of_masks)
+    if (!diagnosis->imported && diagnosis->task->has_one_class)
         finding.found =
             size > 0 && size <= LARGEST_SMALL_BATCH && (finding.found || diagnosis->fine_tuned);
     return finding;
@@ -164,7 +164,7 @@ static void judge_dependence(Diagnosis *diagnosis) {
     *finding = compare(own, best_fixed(train), ON_TRAIN, STATISTICS_FLOOR);
     /* A batch of one class is much like one example, so it suits a model trained at 1 as well. */
     diagnosis->needs_sorted_batches =
-        finding->found && !diagnosis->of_masks &&
+        finding->found && diagnosis->task->has_one_class &&
         (compare(own, shuffled, ON_TRAIN, GAP_FLOOR).found || !beats(shuffled, best_fixed(train)));
     if (finding->found && diagnosis->imported && !diagnosis->needs_sorted_batches)
         *finding = compare(shuffled, best_fixed(train), ON_TRAIN, STATISTICS_FLOOR);
@@ -226,7 +226,7 @@ static Finding judge_shift(const Diagnosis *diagnosis) {
 }
 
 static double gap_floor(const Diagnosis *diagnosis) {
-    return diagnosis->of_masks ? MIOU_GAP_FLOOR : GAP_FLOOR;
+    return diagnosis->task->labels_pixels ? PIXEL_GAP_FLOOR : GAP_FLOOR;
 }
 
 static const Scores *best_of_all(const Scores *kinds) {
@@ -344,7 +344,7 @@ static bool find_doubts(Diagnosis *diagnosis, Finding guessing) {
         (train[STATS_PRECISE].count &&
          is_unsettled(best_of_all(train), &train[STATS_RUNNING], STATISTICS_FLOOR) &&
          !is_adapted(diagnosis));
-    doubts[DOUBT_SMALL_NORM_BATCH] = !diagnosis->of_masks && diagnosis->run_norm_batch > 0 &&
+    doubts[DOUBT_SMALL_NORM_BATCH] = diagnosis->task->has_one_class && diagnosis->run_norm_batch > 0 &&
                                      diagnosis->run_norm_batch < LEAST_HARMLESS_BATCH;
     bool any = false;
     for (int i = 0; i < DOUBT_COUNT; i++)
