@@ -1,8 +1,6 @@
 #include "study/report/report.h"
 #include "cli/cli.h"
 
-#include <stdlib.h>
-
 static Status run(const Arguments *arguments, World *world, Error *error) {
     ReportRequest request = {arguments->words, flag_value(arguments, "out"),
                              flag_value(arguments, "no-data") ? NULL : world,
@@ -10,9 +8,7 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
     if (request.out && !*request.out)
         return BAD_INPUT(error, "--out is empty; give it a folder");
     TRY(report_create(&request, error));
-    char *dir = report_folder(&request);
-    printf("wrote %s/report.html, results.csv and summary.csv\n", dir);
-    free(dir);
+    printf("wrote %s/report.html, results.csv and summary.csv\n", report_folder(&request));
     return STATUS_OK;
 }
 

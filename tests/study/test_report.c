@@ -45,12 +45,12 @@ static void write_plan(const char *name, json_t *runs, const char *wishes) {
     json_t *axes = json_array(), *run, *value;
     size_t index;
     const char *key;
+    Texts seen = {0};
     json_array_foreach (runs, index, run) {
         json_object_foreach (json_object_get(run, "settings"), key, value) {
-            json_t *axis = json_string(key);
-            if (!list_has(axes, axis))
-                json_array_append(axes, axis);
-            json_decref(axis);
+            if (!texts_have(seen, key))
+                json_array_append_new(axes, json_string(key));
+            texts_add(&seen, key);
         }
     }
     json_t *plan = json_pack("{s:i, s:s, s:o, s:o, s:o}", "format_version", 1, "name", name, "axes",
@@ -74,23 +74,14 @@ static int count_in(const char *path, const char *part) {
 
 typedef struct {
     ReportData data;
-    json_t *summary;
     Figure figures[MAX_FIGURES];
 } Drawn;
 
 static Drawn draw_sweep(void) {
     Drawn drawn = {0};
     assert_int_equal(report_data_read(&drawn.data, ".", &(Error){0}), STATUS_OK);
-    drawn.summary = report_summary(&drawn.data);
-    sweep_figures(drawn.figures, &drawn.data, drawn.summary);
+    sweep_figures(drawn.figures, &drawn.data, summarize_runs(&drawn.data));
     return drawn;
-}
-
-static void drawn_free(Drawn *drawn) {
-    for (int i = 0; i < MAX_FIGURES; i++)
-        figure_free(&drawn->figures[i]);
-    json_decref(drawn->summary);
-    report_data_free(&drawn->data);
 }
 
 /* The first figure as "label: x=y x=y; label: …", with a category's name for its x. */
@@ -112,7 +103,6 @@ static void assert_figure(const char *expected) {
     fclose(stream);
     assert_string_equal(text, expected);
     free(text);
-    drawn_free(&drawn);
 }
 
 static void write_mixed_sweep(void) {
@@ -253,7 +243,6 @@ static void differences_pair_the_seeds_that_both_cells_finished(void **state) {
     Drawn drawn = draw_sweep();
     assert_string_equal(drawn.figures[2].name, "difference");
     assert_near(drawn.figures[2].series[0].points[0].spread, 12.83705759 - 9.416666667, 1e-8);
-    drawn_free(&drawn);
 }
 
 /* A finished run whose top-1 grows by 10 in each of 3 epochs, to `top1`. */
@@ -287,7 +276,6 @@ static void many_learning_curves_become_panels(void **state) {
     assert_int_equal(last->count, 3);
     assert_near(last->points[0].y, 100 - (72 + 74) / 2.0, 1e-12);
     assert_near(last->points[0].spread, sqrt(2), 1e-12);
-    drawn_free(&drawn);
     report();
     assert_int_equal(count_in("curves.svg", ">GroupNorm<"), 3);
     assert_int_equal(count_in("training_curves.svg", ">4 per device<"), 1);
@@ -308,7 +296,7 @@ static void a_norm_looks_the_same_wherever_it_stands(void **state) {
             for (int i = 0; i < drawn.figures[f].count; i++) {
                 const Series *series = &drawn.figures[f].series[i];
                 int norm = 0;
-                while (!has_text(series->settings, "norm.type", norms[norm]))
+                while (!setting_is(series->settings, "norm.type", norms[norm]))
                     norm++;
                 seen[norm] = seen[norm].dash ? seen[norm] : series->style;
                 assert_int_equal(series->style.colour, seen[norm].colour);
@@ -316,7 +304,6 @@ static void a_norm_looks_the_same_wherever_it_stands(void **state) {
                  * lower. */
                 assert_in_range(series->style.marker, seen[norm].marker - 1, seen[norm].marker);
             }
-        drawn_free(&drawn);
     }
     for (int i = 0; i < COUNT_OF(norms); i++)
         for (int j = 0; j < i; j++)

@@ -1,69 +1,82 @@
-/* What a report is made from, and its tables. */
+/* What a report is made from: its runs, as their folders describe them. All is in the arena. */
 #pragma once
 
 #include "study/report/events.h"
-#include "study/report/rows.h"
 
 typedef enum { REPORT_RUN, REPORT_SWEEP, REPORT_COMPARISON } ReportKind;
 
+typedef enum { FINISHED, DIVERGED, DAMAGED, UNFINISHED, OUTCOME_COUNT } Outcome;
+extern const char *const OUTCOME_NAMES[OUTCOME_COUNT];
+
+/* A number that is not known is NaN. */
+typedef struct {
+    const char *dir;   /* as the report names it */
+    const char *sweep; /* in a comparison: the folder of the sweep that it is from, or NULL */
+    const char *label; /* in a comparison: of its curves */
+    Settings settings; /* its values on the report's axes */
+    Settings config;   /* each key that has an effect; none if the run has not begun */
+    double seed, step_batch, norm_batch;
+    Outcome outcome;
+    bool is_training;
+    double step, epoch;
+    const json_t *result; /* its result.json, or NULL if it has not ended */
+    Events events;
+} ReportRun;
+
+typedef struct {
+    ReportRun **items;
+    int count;
+} ReportRuns;
+
 typedef struct {
     ReportKind kind;
-    /* sweep.json, or the like for other runs. Each of its "runs" has gained a "result", its
-     * "index", and its "config": the text of each key that has an effect. In a comparison it also
-     * has a "label". */
-    json_t *plan;
-    json_t *axes, *runs;                     /* parts of the plan */
-    Events *events;                          /* of each run */
-    const ScoreName *scores[MAX_SCORES + 1]; /* that the tables have, and NULL */
-    const ScoreName *score;                  /* that figures and differences show */
-    const ScoreName *training_score;         /* the same for the training batches */
+    const char *name;
+    Texts axes; /* the keys in which the runs differ */
+    ReportRuns runs;
+    const char *config; /* of one run: its config.yaml */
+
+    /* The `report` section of a sweep file. */
+    const char *x; /* or NULL */
+    Texts series;
+    bool has_baseline;
+    Settings baseline;
+
+    /* Those that the tables have, of evaluations and of training batches. Both end with NULL. */
+    const ScoreName *scores[MAX_SCORES + 1], *training_scores[3];
+    const ScoreName *score; /* that figures and differences show */
+    const ScoreName *training_score, *loss; /* that the figures of training show */
     bool of_masks;                           /* its runs segment, so top1 is of pixels */
-    char *config;                            /* of one run: its config.yaml */
 } ReportData;
 
 bool folder_has(const char *dir, const char *name);
 bool is_run_or_sweep(const char *dir);
-/* Of one run or sweep. Call report_data_free whatever these return. */
+/* Of one run or sweep. */
 Status report_data_read(ReportData *data, const char *dir, Error *error);
-/* Of every run in or under the folders. The axes are the keys in which they differ. */
+/* Of every run in or under the folders. */
 Status report_data_compare(ReportData *data, const Strings *dirs, Error *error);
-void report_data_free(ReportData *data);
 
 /* Before the figures and the page. A path becomes its last name, or is left out. */
 void report_data_hide_paths(ReportData *data);
 void report_data_label_runs(ReportData *data); /* of a comparison */
 
-/* Starts the data of runs that have no sweep.json. Takes over `name`. */
-void report_data_start(ReportData *data, ReportKind kind, json_t *name);
-/* Reads a run into it, under that name. */
+/* Reads a run that no sweep.json describes, under that name. */
 Status report_data_add(ReportData *data, const char *dir, const char *name, Error *error);
 /* Once it has all its runs. */
 void report_data_choose_scores(ReportData *data);
 
-static inline const Events *events_of(const ReportData *data, const json_t *run) {
-    return &data->events[json_integer_value(json_object_get(run, "index"))];
-}
+void report_runs_append(ReportRuns *runs, ReportRun *run);
+ReportRuns report_runs_copy(ReportRuns runs);
 
 /* Then its evaluations are of one kind, whether they are called precise or running. */
-static inline bool has_auto_stats(const json_t *run) {
-    return has_text(json_object_get(run, "config"), "eval.stats", "auto");
+static inline bool has_auto_stats(const ReportRun *run) {
+    return setting_is(run->config, "eval.stats", "auto");
 }
 
-/* A row for each run. */
-json_t *report_results(const ReportData *data);
-/* A row for each combination of settings and each kind of statistics, over the seeds. A row also
- * has its "runs", and those that "finished" with its statistics. */
-json_t *report_summary(const ReportData *data);
-static inline bool is_first_of_cell(const json_t *summary, size_t row) {
-    return !row || json_object_get(json_array_get(summary, row), "runs") !=
-                       json_object_get(json_array_get(summary, row - 1), "runs");
-}
-/* The run's final scores with this kind of statistics, or NULL. */
-json_t *evaluation_of(const json_t *run, const json_t *kind);
+/* The run's final scores with its `index`th kind of statistics, or NULL. */
+const json_t *final_scores_at(const ReportRun *run, size_t index);
+/* The same for a kind of statistics, of which "auto" means the first. */
+const json_t *final_scores(const ReportRun *run, const char *stats);
 /* The last evaluation of a run that has no final scores, or NULL. */
-json_t *latest_scores(const ReportData *data, const json_t *run);
-
-/* The summary's row that report.baseline names, or NULL. */
-json_t *report_baseline(const ReportData *data, const json_t *summary);
-/* Gives each row its paired differences from that one. */
-void report_add_differences(json_t *summary, const ReportData *data, const json_t *baseline);
+const json_t *latest_scores(const ReportRun *run);
+/* The kinds of statistics that any of the runs was scored with, from its `first`th on. */
+Texts kinds_of_stats(ReportRuns runs, size_t first);

@@ -3,9 +3,7 @@
 #include "base/memory.h"
 #include "io/metrics.h"
 #include "io/run_state.h"
-#include "study/report/rows.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum { MAX_CURVES = 128, MAX_KINDS = 8 }; /* far more than a run writes */
@@ -61,9 +59,9 @@ static void add_value(Events *events, const char *stats, const char *field, doub
     if (index == MAX_CURVES)
         return;
     if (!known) {
-        events->curves = reallocate(events->curves, ++events->count, sizeof(Curve));
+        events->curves = list_with_room(events->curves, events->count++, sizeof(Curve));
         events->curves[index] =
-            (Curve){format_text("%s", stats), format_text("%s", field), .span = 1, .filled = 1};
+            (Curve){arena_text("%s", stats), arena_text("%s", field), .span = 1, .filled = 1};
     }
     extend(&events->curves[index], epoch, value);
 }
@@ -75,10 +73,8 @@ static void replace(json_t **kept, json_t *event) {
 
 static void rename_curves(Events *events, const char *old_stats, const char *stats) {
     for (Curve *curve = events->curves; curve < events->curves + events->count; curve++)
-        if (strcmp(curve->stats, old_stats) == 0 && !events_curve(events, stats, curve->field)) {
-            free(curve->stats);
-            curve->stats = format_text("%s", stats);
-        }
+        if (strcmp(curve->stats, old_stats) == 0 && !events_curve(events, stats, curve->field))
+ curve->stats = arena_text("%s", stats);
 }
 
 static void note_evaluation(Events *events, json_t *event) {
@@ -99,12 +95,12 @@ static void note_evaluation(Events *events, json_t *event) {
 static void add_event(void *context, json_t *event, long end) {
     (void)end;
     Events *events = context;
-    bool is_evaluation = has_text(event, "event", "eval");
+    bool is_evaluation = same_text(text_at(event, "event"), "eval");
     double epoch = number_at(event, "epoch");
     replace(&events->last, event);
     if (is_evaluation)
         note_evaluation(events, event);
-    if (isnan(epoch) || !(is_evaluation || has_text(event, "event", "step")))
+    if (isnan(epoch) || !(is_evaluation || same_text(text_at(event, "event"), "step")))
         return;
     const char *field;
     json_t *value;
@@ -141,24 +137,17 @@ Status events_read(Events *events, const char *dir, const ScoreName *best_by, bo
                    Error *error) {
     *events =
         (Events){.latest = json_array(), .best_by = best_by, .has_auto_stats = has_auto_stats};
-    char *path = run_file_path(dir, FILE_METRICS);
-    Status status = metrics_visit(path, add_event, events, error);
-    free(path);
-    for (int i = 0; i < events->count; i++)
-        if (!*events->curves[i].stats && strcmp(events->curves[i].field, "lr") != 0)
-            smooth(&events->curves[i]);
-    return status;
-}
-
-void events_free(Events *events) {
+    Status status =
+        metrics_visit(arena_keep(run_file_path(dir, FILE_METRICS)), add_event, events, error);
     for (int i = 0; i < events->count; i++) {
-        free(events->curves[i].stats);
-        free(events->curves[i].field);
-        numbers_free(&events->curves[i].epochs);
-        numbers_free(&events->curves[i].values);
+        Curve *curve = &events->curves[i];
+        if (!*curve->stats && strcmp(curve->field, "lr") != 0)
+            smooth(curve);
+        arena_keep(curve->epochs.values);
+        arena_keep(curve->values.values);
     }
-    free(events->curves);
-    json_decref(events->last);
-    json_decref(events->latest);
-    json_decref(events->best);
+    arena_keep_json(events->last);
+    arena_keep_json(events->latest);
+    arena_keep_json(events->best);
+    return status;
 }

@@ -2,15 +2,28 @@
 #pragma once
 
 #include "base/error.h"
-#include "study/report/words.h"
+#include "study/report/lists.h"
+#include "study/report/score_names.h"
+
+#include <math.h>
+
+/* A field of a stored record, such as an event or a result: NULL or NaN if it has no such value. */
+static inline const char *text_at(const json_t *record, const char *field) {
+    return json_string_value(json_object_get(record, field));
+}
+
+static inline double number_at(const json_t *record, const char *field) {
+    const json_t *value = json_object_get(record, field);
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}
 
 enum { MAX_CURVE_POINTS = 256 };
 
 /* One field of one kind of event, over the epochs. In a long run each point is a mean of several.
  */
 typedef struct {
-    char *stats; /* of evaluations; "" for training steps */
-    char *field;
+    const char *stats; /* of evaluations; "" for training steps */
+    const char *field;
     Numbers epochs, values;
     long span, filled; /* lines in each point, and so far in the last one */
 } Curve;
@@ -25,10 +38,9 @@ typedef struct {
     bool has_auto_stats; /* then the evaluations are one curve, under the latest name */
 } Events;
 
-/* Call events_free whatever this returns. */
+/* What it reads is in the arena. */
 Status events_read(Events *events, const char *dir, const ScoreName *best_by, bool has_auto_stats,
                    Error *error);
-void events_free(Events *events);
 
 /* Or NULL. */
 const Curve *events_curve(const Events *events, const char *stats, const char *field);

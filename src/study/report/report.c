@@ -1,21 +1,12 @@
 #include "study/report/report.h"
 
 #include "base/log.h"
-#include "base/memory.h"
 #include "io/files.h"
 #include "io/run_state.h"
 #include "study/report/page/page.h"
 #include "study/report/report_files.h"
 
 #include <libgen.h>
-#include <stdlib.h>
-
-static Status write_table(json_t *table, const char *dir, const char *name, Error *error) {
-    char *path = format_text("%s/%s", dir, name);
-    Status status = report_write_csv(table, path, error);
-    free(path);
-    return status;
-}
 
 static Status draw_figures(Figure *figures, const char *dir, Error *error) {
     bool undrawn = false;
@@ -71,10 +62,7 @@ static Status claim_files(Page *page, const ReportRequest *request, const char *
     return folder_create(out, error);
 }
 
-static Status write_files(Page *page, json_t *results, json_t *summary, const char *out,
-                          Error *error) {
-    TRY(write_table(results, out, "results.csv", error));
-    TRY(write_table(summary, out, "summary.csv", error));
+static Status write_page(Page *page, const char *out, Error *error) {
     Status drawn = draw_figures(page->figures, out, error);
     if (drawn != STATUS_OK && folder_has(out, "report.html")) /* that one has its figures */
         return drawn;
@@ -84,58 +72,41 @@ static Status write_files(Page *page, json_t *results, json_t *summary, const ch
     return drawn;
 }
 
-static Status report_on(ReportData *data, const ReportRequest *request, Error *error) {
-    bool scores = data->kind == REPORT_RUN && request->world;
-    if (!scores && request->overrides && request->overrides->count)
-        return BAD_INPUT(error, "%s applies only where a report scores one run; leave it out",
-                         request->overrides->items[0]);
-    json_t *results = report_results(data), *summary = report_summary(data); /* for scripts */
-    report_data_hide_paths(data);
-    if (data->kind == REPORT_COMPARISON)
-        report_data_label_runs(data);
-    Page page = {data, report_results(data), .summary = report_summary(data)};
-    if (data->kind == REPORT_RUN)
-        run_figures(page.figures, data);
-    else if (data->kind == REPORT_SWEEP)
-        sweep_figures(page.figures, data, page.summary);
-    else
-        comparison_figures(page.figures, data);
-    char *out = report_folder(request);
-    Status status = claim_files(&page, request, out, error);
-    if (status == STATUS_OK)
-        status = write_files(&page, results, summary, out, error);
-    free(out);
-    for (int i = 0; i < MAX_FIGURES; i++)
-        figure_free(&page.figures[i]);
-    review_free(page.review);
-    json_decref(page.results);
-    json_decref(page.summary);
-    json_decref(results);
-    json_decref(summary);
-    return status;
-}
-
-char *report_folder(const ReportRequest *request) {
-    char *first = format_text("%s", request->out ? request->out : request->dirs.items[0]);
+const char *report_folder(const ReportRequest *request) {
+    char *first = arena_text("%s", request->out ? request->out : request->dirs.items[0]);
     if (request->out || request->dirs.count == 1)
         return first;
-    char *beside = key_matches(first, "?(*/)@(.|..)*(/)")
-                       ? format_text("%s/../comparison", first)
-                       : format_text("%s/comparison", dirname(first));
-    free(first);
-    return beside;
+    return key_matches(first, "?(*/)@(.|..)*(/)") ? arena_text("%s/../comparison", first)
+                                                  : arena_text("%s/comparison", dirname(first));
 }
 
 Status report_create(const ReportRequest *request, Error *error) {
     const Strings *dirs = &request->dirs;
     ReportData data;
-    Status status = dirs->count == 1 && is_run_or_sweep(dirs->items[0])
-                        ? report_data_read(&data, dirs->items[0], error)
-                        : report_data_compare(&data, dirs, error);
-    if (status == STATUS_OK)
-        status = report_on(&data, request, error);
-    report_data_free(&data);
-    return status;
+    TRY(dirs->count == 1 && is_run_or_sweep(dirs->items[0])
+            ? report_data_read(&data, dirs->items[0], error)
+            : report_data_compare(&data, dirs, error));
+    bool scores = data.kind == REPORT_RUN && request->world;
+    if (!scores && request->overrides && request->overrides->count)
+        return BAD_INPUT(error, "%s applies only where a report scores one run; leave it out",
+                         request->overrides->items[0]);
+    Page page = {&data, .summary = summarize_runs(&data)};
+    /* The CSVs are for scripts, so they are made while the paths are still whole. */
+    Table results = results_table(&data), summary = summary_table(&data, page.summary);
+    report_data_hide_paths(&data);
+    if (data.kind == REPORT_RUN) {
+        run_figures(page.figures, &data);
+    } else if (data.kind == REPORT_SWEEP) {
+        sweep_figures(page.figures, &data, page.summary);
+    } else {
+        report_data_label_runs(&data);
+        comparison_figures(page.figures, &data);
+    }
+    const char *out = report_folder(request);
+    TRY(claim_files(&page, request, out, error));
+    TRY(table_write_csv(results, arena_text("%s/results.csv", out), error));
+    TRY(table_write_csv(summary, arena_text("%s/summary.csv", out), error));
+    return write_page(&page, out, error);
 }
 
 Status report_write(const char *dir, Error *error) {

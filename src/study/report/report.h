@@ -15,8 +15,8 @@ typedef struct {
     const Strings *overrides; /* of that run's config; or NULL */
 } ReportRequest;
 
-/* The folder that it writes into, for the caller to free. */
-char *report_folder(const ReportRequest *request);
+/* The folder that it writes into. */
+const char *report_folder(const ReportRequest *request);
 /* Writes results.csv, summary.csv, report.html and the figures. */
 Status report_create(const ReportRequest *request, Error *error);
 /* Fails now, before any training, if a sweep's report would replace a file of the user's. */

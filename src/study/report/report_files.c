@@ -1,12 +1,11 @@
 #include "study/report/report_files.h"
 
-#include "base/memory.h"
+#include "base/arena.h"
 #include "base/text.h"
 #include "io/files.h"
 #include "io/outputs.h"
 
 #include <libgen.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -20,11 +19,8 @@ static bool is_page_or_table(const char *path) {
 }
 
 bool folder_has_report(const char *dir) {
-    char *page = format_text("%s/report.html", dir), *table = format_text("%s/results.csv", dir);
-    bool has_report = is_page_or_table(page) || is_page_or_table(table);
-    free(page);
-    free(table);
-    return has_report;
+    return is_page_or_table(arena_text("%s/report.html", dir)) ||
+           is_page_or_table(arena_text("%s/results.csv", dir));
 }
 
 /* A figure bears only the mark of what drew it, so it must also lie beside a report. */
@@ -35,10 +31,7 @@ static bool is_figure(const char *path) {
         strstr(head.bytes, "<desc>Produced by GNUPLOT") && strstr(head.bytes, "fill=\"#ffffff\"");
     bool is_matrix = strstr(head.bytes, "font-family='Helvetica, Arial, sans-serif'");
     bool is_marked = is_plot || is_matrix || strstr(head.bytes, CAIRO);
-    char *copy = format_text("%s", path);
-    bool is_ours = is_marked && folder_has_report(dirname(copy));
-    free(copy);
-    return is_ours;
+    return is_marked && folder_has_report(dirname(arena_text("%s", path)));
 }
 
 static bool is_report_file(const char *path) {
@@ -49,10 +42,7 @@ static bool is_report_file(const char *path) {
 Status report_file_claim(const char *dir, const char *stem, const char *ending, const char *remedy,
                          Error *error) {
     static const OutputKind KIND = {"part of a report", is_report_file};
-    char *path = format_text("%s/%s.%s", dir, stem, ending);
-    Status status = output_claim_own(path, &KIND, remedy, error);
-    free(path);
-    return status;
+    return output_claim_own(arena_text("%s/%s.%s", dir, stem, ending), &KIND, remedy, error);
 }
 
 bool report_file_drop(const char *path) {

@@ -1,5 +1,6 @@
 #include "study/report/review.h"
 
+#include "base/arena.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -21,21 +22,14 @@ typedef struct {
     const Job *job;
 } Watch;
 
-static void exhibit_free(Exhibit *exhibit) {
-    free(exhibit->predictions.samples);
-    free(exhibit->name);
-    for (View view = 0; view < VIEW_COUNT; view++)
-        free(exhibit->views[view].bytes);
-}
-
 /* Takes over the exhibit, and keeps the `most` worst. */
 static void keep_worst(Exhibits *list, int most, Exhibit exhibit) {
     if (list->count == most && list->items[most - 1].badness >= exhibit.badness) {
-        exhibit_free(&exhibit);
+        free(exhibit.predictions.samples);
         return;
     }
     if (list->count == most)
-        exhibit_free(&list->items[--list->count]);
+        free(list->items[--list->count].predictions.samples);
     int place = list->count++;
     for (; place && list->items[place - 1].badness < exhibit.badness; place--)
         list->items[place] = list->items[place - 1];
@@ -89,14 +83,14 @@ static void note_mask(void *context, int example, const real *logits) {
     if (exhibit.badness > 0 && data->val.count > MASK_EXHIBITS)
         keep_worst(&watch->review->mistakes, MASK_EXHIBITS, exhibit);
     else
-        exhibit_free(&exhibit);
+        free(exhibit.predictions.samples);
 }
 
 static Png png_of_labels(const Image *labels, Shape size, const Palette *palette) {
     Image shrunk = image_resize_nearest(labels, size.height, size.width);
     Image picture = picture_of_labels(&shrunk, palette);
     Png png;
-    png.bytes = picture_as_png(&picture, &png.size);
+    png.bytes = arena_keep(picture_as_png(&picture, &png.size));
     free(picture.samples);
     free(shrunk.samples);
     return png;
@@ -115,21 +109,28 @@ static const char *name_in_set(const Strings *files, int index) {
 static Status illustrate(Exhibit *exhibit, const Data *data, const Palette *palette, Error *error) {
     const Source *source = data->val.source;
     int index = data->val.members[exhibit->example];
-    exhibit->name = source->files.count ? format_text("%s", name_in_set(&source->files, index))
-                                        : format_text("example %d", index);
+    exhibit->name = source->files.count ? arena_text("%s", name_in_set(&source->files, index))
+                                        : arena_text("example %d", index);
     if (data->shape.height == 1 && data->shape.width == 1) /* a vector of features */
         return STATUS_OK;
-    Thumbnail tile;
+    SCOPED(thumbnail_free) Thumbnail tile = {0};
+    TRY(data_thumbnail(&tile, data, &data->val, &(Draw){0}, exhibit->example, error));
     Png *views = exhibit->views;
-    Status status = data_thumbnail(&tile, data, &data->val, &(Draw){0}, exhibit->example, error);
-    if (status == STATUS_OK)
-        views[VIEW_IMAGE].bytes = picture_as_png(&tile.picture, &views[VIEW_IMAGE].size);
-    if (status == STATUS_OK && tile.labels.samples) {
+    views[VIEW_IMAGE].bytes = arena_keep(picture_as_png(&tile.picture, &views[VIEW_IMAGE].size));
+    if (tile.labels.samples) {
         views[VIEW_MASK] = png_of_labels(&tile.labels, tile.labels.shape, palette);
         views[VIEW_PREDICTION] = png_of_labels(&exhibit->predictions, tile.labels.shape, palette);
     }
-    thumbnail_free(&tile);
-    return status;
+    return STATUS_OK;
+}
+
+static void hand_to_arena(Review *review) {
+    arena_keep(review->scores.per_class);
+    arena_keep(review->scores.confusion);
+    for (int i = 0; i < review->mistakes.count; i++)
+        arena_keep(review->mistakes.items[i].predictions.samples);
+    for (int i = 0; i < review->sample.count; i++)
+        arena_keep(review->sample.items[i].predictions.samples);
 }
 
 static Status score(Review *review, Trained *trained, Error *error) {
@@ -150,11 +151,15 @@ static Status score(Review *review, Trained *trained, Error *error) {
     Watch watch = {review, job};
     Evaluation how = {STATS_RUNNING, .confusion = true,
                       .observer = {job->config->data.segments ? note_mask : note_class, &watch}};
-    TRY(evaluate(&review->scores, job, &job->data.val, how, error));
+    status = evaluate(&review->scores, job, &job->data.val, how, error);
+    hand_to_arena(review);
+    TRY(status);
     review->scores.stats = trained->stats;
     for (int c = 0; c < review->scores.classes; c++)
         strings_append(&review->class_names, job->data.class_names.items[c]);
+    arena_keep_strings(review->class_names);
     review->palette = palette_create(job->data.config, &review->class_names);
+    arena_keep(review->palette.colours);
     for (int i = 0; i < review->mistakes.count; i++)
         TRY(illustrate(&review->mistakes.items[i], &job->data, &review->palette, error));
     for (int i = 0; i < review->sample.count; i++)
@@ -170,11 +175,10 @@ static Status score(Review *review, Trained *trained, Error *error) {
 static char *choose_checkpoint(Review *review, const char *dir) {
     const char *const names[] = {"best.h5", "checkpoint.h5", "checkpoint.prev.h5"};
     for (int i = 0; i < COUNT_OF(names); i++) {
-        char *path = format_text("%s/%s", dir, names[i]);
+        char *path = arena_text("%s/%s", dir, names[i]);
         review->checkpoint = names[i];
         if (access(path, F_OK) == 0)
             return path;
-        free(path);
     }
     return NULL;
 }
@@ -188,7 +192,7 @@ static bool names_data(const Strings *overrides) {
 
 Status review_run(Review **result, const char *dir, const Strings *overrides, World *world,
                   Error *error) {
-    Review *review = *result = allocate(1, sizeof *review);
+    Review *review = *result = arena_allocate(1, sizeof *review);
     char *path = choose_checkpoint(review, dir);
     if (!path) {
         review->missing = "the run's folder has no checkpoint";
@@ -204,22 +208,8 @@ Status review_run(Review **result, const char *dir, const Strings *overrides, Wo
     else if ((status = score(review, &trained, error)) != STATUS_OK)
         review->missing = "the data cannot be scored; if it has moved, add data.val=PATH";
     trained_close(&trained);
-    free(path);
     if (status == STATUS_OK || names_data(overrides))
         return status;
     notice("the report leaves out the classes and the mistakes: %s", error->message);
     return STATUS_OK;
-}
-
-void review_free(Review *review) {
-    if (!review)
-        return;
-    for (int i = 0; i < review->mistakes.count; i++)
-        exhibit_free(&review->mistakes.items[i]);
-    for (int i = 0; i < review->sample.count; i++)
-        exhibit_free(&review->sample.items[i]);
-    free(review->palette.colours);
-    scores_free(&review->scores);
-    strings_free(&review->class_names);
-    free(review);
 }

@@ -52,7 +52,6 @@ static inline bool review_has_images(const Review *review) {
 }
 
 /* Scores the validation set as `cohort eval` does. If it cannot, it sets `missing`, and fails only
- * where the overrides ask for data. Call review_free whatever it returns. */
+ * where the overrides ask for data. The review is in the arena. */
 Status review_run(Review **result, const char *dir, const Strings *overrides, World *world,
                   Error *error);
-void review_free(Review *review); /* or NULL */

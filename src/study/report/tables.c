@@ -1,188 +1,155 @@
-/* results.csv and summary.csv. Scripts read them, so a further column goes at the end, and only in
- * the reports that need it. */
-#include "base/memory.h"
-#include "study/report/data.h"
+/* Scripts read results.csv and summary.csv. So a further column goes at the end, and only in the
+ * reports that need it. */
+#include "study/report/tables.h"
 
-#include <stdlib.h>
-#include <string.h>
+#include "study/report/words.h"
 
-static const char *const PROGRESS[] = {"status", "step", "epoch", "seconds"};
-static const char *const TRAINING[] = {"train_top1", "train_loss"};
-
-static void put(json_t *row, const char *column, json_t *value) {
-    json_object_set(row, column, value ? value : json_null());
+static Column column_of(const ScoreName *score, const char *name, const char *title) {
+    return (Column){name, score->traits & SCORE_LOSS ? UNIT_LOSS : UNIT_PERCENT, .title = title};
 }
 
-static void put_joined(json_t *row, const char *first, const char *second, json_t *value) {
-    char *column = format_text("%s_%s", first, second);
-    put(row, column, value);
-    free(column);
+Column score_column(const ScoreName *score) {
+    return column_of(score, score->field, capitalised(score->title));
 }
 
-static void copy(json_t *row, const json_t *from, const char *const *columns, int count) {
-    for (int i = 0; i < count; i++)
-        put(row, columns[i], json_object_get(from, columns[i]));
+static Column training_column(const ScoreName *score) {
+    return column_of(score, arena_text("train_%s", score->field),
+                     arena_text("Training %s", score->title));
 }
 
-static json_t *result_of(const json_t *run) {
-    return json_object_get(run, "result");
+/* Such as top1_diff. */
+static Column joined_column(const ScoreName *score, const char *first, const char *second) {
+    return column_of(score, arena_text("%s_%s", first, second), NULL);
 }
 
-static void put_settings(json_t *row, const ReportData *data, const json_t *run) {
-    for (size_t i = 0; i < json_array_size(data->axes); i++) {
-        const char *key = json_string_value(json_array_get(data->axes, i));
-        put(row, key, json_object_get(json_object_get(run, "settings"), key));
+void add_axes(Row *row, const ReportData *data, const ReportRun *run) {
+    for (int i = 0; i < data->axes.count; i++) {
+        const char *key = data->axes.items[i]; /* also the title, for the reader to type */
+        row_add_text(row, key, key, setting_of(run->settings, key));
     }
-    const char *const sizes[] = {"step_batch", "norm_batch"};
-    copy(row, json_object_get(run, sizes[0]) ? run : result_of(run), sizes, COUNT_OF(sizes));
 }
 
-/* The kinds of statistics that any of the runs was scored with, from its `first`th on. */
-static json_t *kinds_of(const json_t *runs, size_t first) {
-    json_t *kinds = json_array();
-    for (size_t i = 0; i < json_array_size(runs); i++) {
-        json_t *evaluations = json_object_get(result_of(json_array_get(runs, i)), "evaluations");
-        for (size_t j = first; j < json_array_size(evaluations); j++) {
-            json_t *kind = json_object_get(json_array_get(evaluations, j), "stats");
-            if (json_is_string(kind) && !list_has(kinds, kind))
-                json_array_append(kinds, kind);
-        }
+void add_batch_sizes(Row *row, const ReportRun *run) {
+    row_add_number(row, (Column){"step_batch", .unit = UNIT_COUNT}, run->step_batch);
+    row_add_number(row, (Column){"norm_batch", .unit = UNIT_COUNT}, run->norm_batch);
+}
+
+void add_progress(Row *row, const ReportRun *run, bool with_step) {
+    row_add_text(row, "status", NULL, OUTCOME_NAMES[run->outcome]);
+    if (with_step)
+        row_add_number(row, (Column){"step", .unit = UNIT_COUNT}, run->step);
+    row_add_number(row, (Column){"epoch", .unit = UNIT_EPOCHS}, run->epoch);
+    row_add_number(row, (Column){"seconds", .unit = UNIT_SECONDS},
+                   number_at(run->result, "seconds"));
+}
+
+void add_training_scores(Row *row, const ReportData *data, const ReportRun *run) {
+    for (int i = 0; data->training_scores[i]; i++) {
+        Column column = training_column(data->training_scores[i]);
+        row_add_number(row, column, number_at(run->result, column.name));
     }
-    return kinds;
 }
 
-json_t *evaluation_of(const json_t *run, const json_t *kind) {
-    size_t index;
-    json_t *evaluation;
-    json_array_foreach (json_object_get(result_of(run), "evaluations"), index, evaluation) {
-        if (json_equal(json_object_get(evaluation, "stats"), kind) ||
-            (json_is_string(kind) && strcmp(json_string_value(kind), "auto") == 0))
-            return evaluation;
-    }
-    return NULL;
-}
-
-json_t *latest_scores(const ReportData *data, const json_t *run) {
-    return text_at(result_of(run), "stats") ? NULL
-                                            : json_array_get(events_of(data, run)->latest, 0);
-}
-
-static void put_latest(json_t *row, const ReportData *data, const json_t *latest) {
-    put(row, "latest_epoch", json_object_get(latest, "epoch"));
+void add_scores(Row *row, const ReportData *data, const json_t *scores, const char *prefix) {
+    row_add_text(row, "stats", "Statistics", text_at(scores, "stats"));
     for (int i = 0; data->scores[i]; i++)
-        put_joined(row, "latest", data->scores[i]->field,
-                   json_object_get(latest, data->scores[i]->field));
+        row_add_number(row, score_column(data->scores[i]),
+                       number_at(scores, arena_text("%s%s", prefix, data->scores[i]->field)));
 }
 
-static void put_best(json_t *row, const Events *events) {
-    const char *field = events->best_by->field;
-    json_object_set_new(row, "best_by", events->best ? json_string(field) : json_null());
-    put(row, "best_epoch", json_object_get(events->best, "epoch"));
-    put(row, "best_score", json_object_get(events->best, field));
+void add_image_count(Row *row, const json_t *scores) {
+    row_add_number(row, (Column){"count", UNIT_COUNT, .title = "Images"},
+                   number_at(scores, "count"));
 }
 
-static json_t *result_row(const ReportData *data, const json_t *run, const json_t *further_kinds) {
-    json_t *row = json_object(), *result = result_of(run), *kind;
-    put(row, "run", json_object_get(run, "dir"));
-    put_settings(row, data, run);
-    put(row, "seed", json_object_get(run, "seed"));
-    copy(row, result, PROGRESS, COUNT_OF(PROGRESS));
-    copy(row, result, TRAINING, COUNT_OF(TRAINING));
-    put(row, "stats", json_object_get(result, "stats"));
-    for (int i = 0; data->scores[i]; i++)
-        copy(row, result, &data->scores[i]->field, 1);
-    put(row, "count", json_object_get(result, "count"));
-    size_t index;
-    json_array_foreach (further_kinds, index, kind) {
-        for (int i = 0; data->scores[i]; i++)
-            put_joined(row, data->scores[i]->field, json_string_value(kind),
-                       json_object_get(evaluation_of(run, kind), data->scores[i]->field));
-    }
-    return row;
+void add_further_score(Row *row, const ReportRun *run, const ScoreName *score, const char *stats) {
+    Column column = joined_column(score, score->field, stats);
+    column.title = arena_text("%s, %s statistics", capitalised(score->title), stats);
+    row_add_number(row, column, number_at(final_scores(run, stats), score->field));
 }
 
-json_t *report_results(const ReportData *data) {
-    json_t *table = json_array(), *further_kinds = kinds_of(data->runs, 1), *run;
+void add_best(Row *row, const ReportRun *run, const char *by) {
+    const Events *events = &run->events;
+    row_add_text(row, "best_by", NULL, events->best ? by : NULL);
+    row_add_number(row, (Column){"best_epoch", .unit = UNIT_EPOCHS},
+                   number_at(events->best, "epoch"));
+    row_add_number(row, column_of(events->best_by, "best_score", NULL),
+                   number_at(events->best, events->best_by->field));
+}
+
+void add_latest_epoch(Row *row, const ReportRun *run) {
+    row_add_number(row, (Column){"latest_epoch", UNIT_EPOCHS, .title = "Scored at epoch"},
+                   number_at(latest_scores(run), "epoch"));
+}
+
+void add_spreads(Row *row, const ReportData *data, const SummaryRow *seeds) {
+    row_add_text(row, "stats", "Statistics", seeds->stats);
+    row_add_number(row, (Column){"count", UNIT_COUNT, .title = "Seeds"}, seeds->finished.count);
+    row_add_number(row, (Column){"diverged", .unit = UNIT_COUNT}, seeds->diverged);
+    row_add_number(row, (Column){"unfinished", .unit = UNIT_COUNT}, seeds->unfinished);
+    for (const ScoreName *const *score = data->scores; *score; score++)
+        row_add_spread(row, score_column(*score), summary_score(seeds, *score));
+    for (const ScoreName *const *score = data->training_scores; *score; score++)
+        row_add_spread(row, training_column(*score), summary_training_score(seeds, *score));
+}
+
+static void add_latest(Row *row, const ReportData *data, const ReportRun *run) {
+    add_latest_epoch(row, run);
+    for (const ScoreName *const *score = data->scores; *score; score++)
+        row_add_number(row, joined_column(*score, "latest", (*score)->field),
+                       number_at(latest_scores(run), (*score)->field));
+}
+
+Table results_table(const ReportData *data) {
+    Texts further_kinds = kinds_of_stats(data->runs, 1);
     bool has_latest = false;
-    size_t index;
-    json_array_foreach (data->runs, index, run)
-        has_latest |= latest_scores(data, run) != NULL;
-    json_array_foreach (data->runs, index, run) {
-        json_t *row = result_row(data, run, further_kinds);
+    for (int i = 0; i < data->runs.count; i++)
+        has_latest |= latest_scores(data->runs.items[i]) != NULL;
+    Table table = {0};
+    for (int i = 0; i < data->runs.count; i++) {
+        const ReportRun *run = data->runs.items[i];
+        Row *row = table_add_row(&table);
+        row_add_text(row, "run", NULL, run->dir);
+        add_axes(row, data, run);
+        add_batch_sizes(row, run);
+        row_add_number(row, SEED_COLUMN, run->seed);
+        add_progress(row, run, true);
+        add_training_scores(row, data, run);
+        add_scores(row, data, run->result, "");
+        add_image_count(row, run->result);
+        for (int kind = 0; kind < further_kinds.count; kind++)
+            for (const ScoreName *const *score = data->scores; *score; score++)
+                add_further_score(row, run, *score, further_kinds.items[kind]);
         if (data->kind == REPORT_COMPARISON)
-            put_best(row, events_of(data, run));
+            add_best(row, run, run->events.best_by->field);
         if (has_latest)
-            put_latest(row, data, latest_scores(data, run));
-        json_array_append_new(table, row);
+            add_latest(row, data, run);
     }
-    json_decref(further_kinds);
     return table;
 }
 
-/* The mean and the sample standard deviation of `name` among the objects that have it. */
-static void put_spread(json_t *row, const char *name, const json_t *objects) {
-    Spread spread = {0};
-    for (size_t i = 0; i < json_array_size(objects); i++)
-        spread_add(&spread, number_at(json_array_get(objects, i), name));
-    column_set(row, name, "mean", spread.count ? spread.mean : NAN);
-    column_set(row, name, "std", spread_std(spread));
-}
-
-/* `kind` is NULL for seeds that have no evaluation. */
-static json_t *summary_row(const ReportData *data, json_t *seeds, json_t *kind) {
-    json_t *row = json_pack("{s:O, s:[]}", "runs", seeds, "finished"), *results = json_array(),
-           *evaluations = json_array(), *run;
-    json_int_t diverged = 0, unfinished = 0;
-    size_t index;
-    json_array_foreach (seeds, index, run) {
-        bool finished = has_text(result_of(run), "status", "finished");
-        if (finished && (!kind || evaluation_of(run, kind))) {
-            json_array_append(json_object_get(row, "finished"), run);
-            json_array_append(results, result_of(run));
-            json_array_append(evaluations, evaluation_of(run, kind));
-        }
-        diverged += has_text(result_of(run), "status", "diverged");
-        unfinished += !finished && !has_text(result_of(run), "status", "diverged");
+static void add_differences(Row *row, const ReportData *data, const SummaryRow *seeds,
+                            const SummaryRow *baseline) {
+    for (int i = 0; data->scores[i]; i++) {
+        const ScoreName *score = data->scores[i];
+        Difference difference = summary_difference(seeds, baseline, score);
+        if (i == 0)
+            row_add_number(row, (Column){"pairs", .unit = UNIT_COUNT}, difference.pairs);
+        row_add_number(row, joined_column(score, score->field, "diff"), difference.mean);
+        row_add_number(row, joined_column(score, score->field, "diff_low"), difference.low);
+        row_add_number(row, joined_column(score, score->field, "diff_high"), difference.high);
     }
-    put_settings(row, data, json_array_get(seeds, 0));
-    put(row, "stats", kind);
-    json_object_set_new(row, "count", json_integer((json_int_t)json_array_size(results)));
-    json_object_set_new(row, "diverged", json_integer(diverged));
-    json_object_set_new(row, "unfinished", json_integer(unfinished));
-    for (int i = 0; data->scores[i]; i++)
-        put_spread(row, data->scores[i]->field, evaluations);
-    for (int i = 0; i < COUNT_OF(TRAINING); i++)
-        put_spread(row, TRAINING[i], results);
-    json_decref(results);
-    json_decref(evaluations);
-    return row;
 }
 
-static bool all_have_auto_stats(const json_t *runs) {
-    for (size_t i = 0; i < json_array_size(runs); i++)
-        if (json_object_get(json_array_get(runs, i), "config") &&
-            !has_auto_stats(json_array_get(runs, i)))
-            return false;
-    return has_auto_stats(json_array_get(runs, 0));
-}
-
-json_t *report_summary(const ReportData *data) {
-    json_t *table = json_array(), *groups = split_by(data->runs, "settings"), *seeds;
-    const char *key;
-    json_object_foreach (groups, key, seeds) {
-        json_t *kinds = kinds_of(seeds, 0);
-        /* With train.patience, one seed may end before its running statistics have settled. */
-        if (json_array_size(kinds) > 1 && all_have_auto_stats(seeds)) {
-            json_decref(kinds);
-            kinds = json_pack("[s]", "auto");
-        }
-        for (size_t i = 0; i == 0 || i < json_array_size(kinds); i++)
-            json_array_append_new(table, summary_row(data, seeds, json_array_get(kinds, i)));
-        json_decref(kinds);
+Table summary_table(const ReportData *data, Summary summary) {
+    Table table = {0};
+    for (const SummaryRow *seeds = summary.rows; seeds < summary.rows + summary.count; seeds++) {
+        Row *row = table_add_row(&table);
+        add_axes(row, data, seeds->runs.items[0]);
+        add_batch_sizes(row, seeds->runs.items[0]);
+        add_spreads(row, data, seeds);
+        if (summary.baseline)
+            add_differences(row, data, seeds, summary.baseline);
     }
-    json_decref(groups);
-    const json_t *baseline = report_baseline(data, table);
-    if (baseline)
-        report_add_differences(table, data, baseline);
     return table;
 }

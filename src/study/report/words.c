@@ -1,6 +1,5 @@
 #include "study/report/words.h"
 
-#include "base/memory.h"
 #include "base/text.h"
 #include "config/document.h"
 #include "config/options.h"
@@ -8,39 +7,6 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
-
-static const ScoreName SCORES[] = {
-    {"top1", "top-1 accuracy", "top-1 error", SCORE_HEADLINE},
-    {"top5", "top-5 accuracy", NULL, 0},
-    {"balanced_accuracy", "balanced accuracy", NULL, 0},
-    {"loss", "loss", NULL, SCORE_LOSS},
-    {"miou", "mean IoU", NULL, SCORE_OPTIONAL}, /* where classifiers stand beside U-Nets */
-    {"dice", "Dice", NULL, SCORE_OPTIONAL},
-};
-
-static const ScoreName MASK_SCORES[] = {
-    {"miou", "mean IoU", NULL, SCORE_OPTIONAL | SCORE_HEADLINE},
-    {"dice", "Dice", NULL, SCORE_OPTIONAL},
-    {"top1", "pixel accuracy", "pixel error", SCORE_HEADLINE},
-    {"top5", "top-5 accuracy", NULL, 0},
-    {"balanced_accuracy", "balanced accuracy", NULL, 0},
-    {"loss", "loss", NULL, SCORE_LOSS},
-};
-_Static_assert(COUNT_OF(SCORES) <= MAX_SCORES && COUNT_OF(MASK_SCORES) <= MAX_SCORES,
-               "a report has room for all");
-
-const ScoreName *score_at(int index, bool of_masks) {
-    if (of_masks)
-        return index < COUNT_OF(MASK_SCORES) ? &MASK_SCORES[index] : NULL;
-    return index < COUNT_OF(SCORES) ? &SCORES[index] : NULL;
-}
-
-const ScoreName *score_named(const char *field, bool of_masks) {
-    for (int i = 0; field && score_at(i, of_masks); i++)
-        if (strcmp(score_at(i, of_masks)->field, field) == 0)
-            return score_at(i, of_masks);
-    return NULL;
-}
 
 /* In a phrase, # is the value, and ~ the s of a plural. A key that is not here is called by the
  * last part of its name, as "weight decay" is. */
@@ -122,16 +88,14 @@ static const char *const CHOICES[][3] = {
     {"optim.decay_norm_and_bias", "false", "no decay of norms and biases"},
 };
 
-static const char *const COLUMNS[][2] = {
-    {"count", "images"},
-    {"iou", "IoU"},
-    {"stats", "statistics"},
-    {"latest_epoch", "scored at epoch"},
-};
+char *capitalised(const char *text) {
+    char *copy = arena_text("%s", text);
+    copy[0] = (char)toupper((unsigned char)copy[0]);
+    return copy;
+}
 
-char *capitalised(char *text) {
-    text[0] = (char)toupper((unsigned char)text[0]);
-    return text;
+char *replaced(const char *text, const char *part, const char *replacement) {
+    return arena_keep(text_replace(text, part, replacement));
 }
 
 static KeyWords words_for(const char *key) {
@@ -143,44 +107,22 @@ static KeyWords words_for(const char *key) {
 
 static char *name_of(const char *key) {
     const char *name = words_for(key).name, *dot = strrchr(key, '.');
-    return text_replace(name ? name : dot ? dot + 1 : key, "_", " ");
+    return replaced(name ? name : dot ? dot + 1 : key, "_", " ");
 }
 
 char *key_in_words(const char *key) {
     return capitalised(name_of(key));
 }
 
-char *column_in_words(const char *column, bool of_masks) {
-    if (strchr(column, '.')) /* a key, for the reader to type */
-        return format_text("%s", column);
-    for (int i = 0; i < COUNT_OF(COLUMNS); i++)
-        if (strcmp(COLUMNS[i][0], column) == 0)
-            return capitalised(format_text("%s", COLUMNS[i][1]));
-    bool training = strncmp(column, "train_", strlen("train_")) == 0;
-    const char *field = training ? column + strlen("train_") : column;
-    const ScoreName *score;
-    for (int i = 0; (score = score_at(i, of_masks)); i++) {
-        size_t length = strlen(score->field);
-        if (strncmp(field, score->field, length) != 0)
-            continue;
-        char *words = format_text("%s%s", training ? "training " : "", score->title);
-        if (field[length])
-            text_append(&words, ", %s statistics", field + length + 1);
-        return capitalised(words);
-    }
-    return capitalised(text_replace(column, "_", " "));
-}
-
 /* A value as the config has it, without YAML's quotes and brackets: "crop + flip". */
 static char *unwrapped(const char *value, const char *joint) {
-    Forest forest = {0};
+    SCOPED(forest_free) Forest forest = {0};
     Node node;
     bool parsed = (*value == '"' || *value == '[') &&
                   document_parse_value(&forest, &node, value, "", &(Error){0}) == STATUS_OK;
-    char *text = format_text("%s", parsed ? node.text : value);
+    char *text = arena_text("%s", parsed ? node.text : value);
     for (int i = 0; parsed && i < node.count; i++)
-        text_append(&text, "%s%s", i ? joint : "", node.items[i].text);
-    forest_free(&forest);
+        arena_append(&text, "%s%s", i ? joint : "", node.items[i].text);
     return text;
 }
 
@@ -191,43 +133,36 @@ static char *stem_of(const char *value) {
         path[end - 1] = '\0';
     const char *name = basename(path), *dot = strrchr(name, '.');
     bool has_ending = dot && dot > name && isalpha((unsigned char)dot[1]);
-    char *stem = format_text("%.*s", (int)(has_ending ? (size_t)(dot - name) : strlen(name)), name);
-    free(path);
-    return stem;
+    return arena_text("%.*s", (int)(has_ending ? (size_t)(dot - name) : strlen(name)), name);
 }
 
-static char *path_in_words(const char *key, const char *value, const json_t *runs) {
+/* The stem, unless another run's path has the same one. */
+static char *path_in_words(const char *key, const char *value, ReportRuns runs) {
     char *stem = stem_of(value);
-    bool is_enough = true;
-    for (size_t i = 0; is_enough && i < json_array_size(runs); i++) {
-        const char *other = json_string_value(
-            json_object_get(json_object_get(json_array_get(runs, i), "settings"), key));
-        char *other_stem = other && strcmp(other, value) != 0 ? stem_of(other) : NULL;
-        is_enough = !other_stem || strcmp(other_stem, stem) != 0;
-        free(other_stem);
-    }
-    if (is_enough)
-        return stem;
-    free(stem);
-    return unwrapped(value, "");
+    Texts others = {0};
+    for (int i = 0; i < runs.count; i++)
+        texts_add(&others, setting_of(runs.items[i]->settings, key));
+    for (int i = 0; i < others.count; i++)
+        if (others.items[i] && !same_text(others.items[i], value) &&
+            same_text(stem_of(others.items[i]), stem))
+            return unwrapped(value, "");
+    return stem;
 }
 
 static const Option *option_of(const char *key) {
     return option_find(key) < 0 ? NULL : option_at(option_find(key));
 }
 
-static char *value_in_words(const char *key, const char *value, const json_t *runs) {
+static char *value_in_words(const char *key, const char *value, ReportRuns runs) {
     const Option *option = option_of(key);
     if (!option)
-        return format_text("%s", value);
+        return arena_text("%s", value);
     if (option->type == OPTION_PATH)
         return path_in_words(key, value, runs);
     if (option->type == OPTION_NUMBER && isdigit((unsigned char)*value))
-        return format_text("%.10g", strtod(value, NULL));
+        return arena_text("%.10g", strtod(value, NULL));
     char *text = unwrapped(value, option->type == OPTION_SIZE ? " × " : " + ");
-    for (char *at = text; option->choices && (at = strchr(at, '_'));)
-        *at = ' ';
-    return text;
+    return option->choices ? replaced(text, "_", " ") : text;
 }
 
 static bool is_one_of(const char *value, const char *const *words) {
@@ -246,26 +181,18 @@ static const char *choice_in_words(const char *key, const char *value) {
     return NULL;
 }
 
-static char *phrase_of(const char *key, const char *value, const json_t *runs) {
+static char *phrase_of(const char *key, const char *value, ReportRuns runs) {
     bool is_decoders = strcmp(key, "norm.decoder") == 0 && !is_one_of(value, OFF);
     const char *choice = choice_in_words(is_decoders ? "norm.type" : key, value);
     if (choice)
-        return format_text("%s%s", choice, is_decoders ? " decoder" : "");
-    char *name = name_of(key), *words = value_in_words(key, value, runs), *phrase;
-    if (option_of(key) && strcmp(value, "true") == 0) {
-        phrase = format_text("%s", name);
-    } else if (option_of(key) && is_one_of(value, OFF)) {
-        phrase = format_text("no %s", name);
-    } else if (words_for(key).phrase) {
-        char *form = text_replace(words_for(key).phrase, "~", strcmp(value, "1") ? "s" : "");
-        phrase = text_replace(form, "#", words);
-        free(form);
-    } else {
-        phrase = format_text("%s %s", name, words);
-    }
-    free(name);
-    free(words);
-    return phrase;
+        return arena_text("%s%s", choice, is_decoders ? " decoder" : "");
+    if (option_of(key) && strcmp(value, "true") == 0)
+        return name_of(key);
+    if (option_of(key) && is_one_of(value, OFF))
+        return arena_text("no %s", name_of(key));
+    const char *form = words_for(key).phrase, *words = value_in_words(key, value, runs);
+    return form ? replaced(replaced(form, "~", strcmp(value, "1") ? "s" : ""), "#", words)
+                : arena_text("%s %s", name_of(key), words);
 }
 
 static bool goes_without_saying(const char *key, const char *value) {
@@ -276,43 +203,31 @@ static bool goes_without_saying(const char *key, const char *value) {
            (is_one_of(value, OFF) || is_one_of(value, AUTOMATIC));
 }
 
-static void add_phrase(char **label, const json_t *settings, const char *key, const json_t *runs,
-                       bool all) {
-    const json_t *setting = json_object_get(settings, key);
-    if (!setting)
-        return;
-    char *value = json_is_string(setting) ? format_text("%s", json_string_value(setting))
-                                          : format_text("%.10g", json_number_value(setting));
-    if (all || !goes_without_saying(key, value)) {
-        char *phrase = phrase_of(key, value, runs);
-        text_append(label, "%s%s", **label ? ", " : "", phrase);
-        free(phrase);
-    }
-    free(value);
+static void add_phrase(char **label, Settings settings, const char *key, ReportRuns runs, bool all) {
+    const char *value = setting_of(settings, key);
+    if (value && (all || !goes_without_saying(key, value)))
+        arena_append(label, "%s%s", **label ? ", " : "", phrase_of(key, value, runs));
 }
 
 /* Config keys come in the order of the reference. */
-static void add_phrases(char **label, json_t *settings, const json_t *runs, bool all) {
-    add_phrase(label, settings, json_object_get(settings, OWN_NAME) ? OWN_NAME : "norm.type", runs,
-               all);
+static char *phrases_of(Settings settings, ReportRuns runs, bool all) {
+    char *label = arena_text("%s", "");
+    add_phrase(&label, settings, setting_of(settings, OWN_NAME) ? OWN_NAME : "norm.type", runs, all);
     for (int i = 0; option_at(i); i++)
         if (strcmp(option_at(i)->key, "norm.type") != 0)
-            add_phrase(label, settings, option_at(i)->key, runs, all);
-    const char *key;
-    json_t *value;
-    json_object_foreach (settings, key, value) {
+            add_phrase(&label, settings, option_at(i)->key, runs, all);
+    for (int i = 0; i < settings.count; i++) {
+        const char *key = settings.items[i].key;
         if (!option_of(key) && strcmp(key, OWN_NAME) != 0 && strcmp(key, STATISTICS) != 0)
-            add_phrase(label, settings, key, runs, all);
+            add_phrase(&label, settings, key, runs, all);
     }
-    add_phrase(label, settings, STATISTICS, runs, all);
+    add_phrase(&label, settings, STATISTICS, runs, all);
+    return label;
 }
 
-char *settings_in_words(json_t *settings, const json_t *runs) {
-    char *label = format_text("%s", "");
-    add_phrases(&label, settings, runs, false);
-    if (!*label)
-        add_phrases(&label, settings, runs, true);
-    return label;
+char *settings_in_words(Settings settings, ReportRuns runs) {
+    char *label = phrases_of(settings, runs, false);
+    return *label ? label : phrases_of(settings, runs, true);
 }
 
 static bool starts_character(char byte) {
@@ -335,7 +250,7 @@ static const char *skip_characters(const char *text, int count) {
 char *shortened(const char *text, int characters) {
     int excess = count_characters(text) - characters;
     if (excess <= 0)
-        return format_text("%s", text);
+        return arena_text("%s", text);
     const char *gap = skip_characters(text, characters / 3);
-    return format_text("%.*s…%s", (int)(gap - text), text, skip_characters(gap, excess + 1));
+    return arena_text("%.*s…%s", (int)(gap - text), text, skip_characters(gap, excess + 1));
 }

@@ -1,12 +1,7 @@
 /* Which panel a line goes in, and how it looks. */
-#include "base/memory.h"
-#include "base/text.h"
 #include "config/spelling.h"
 #include "core/norm.h"
 #include "study/report/figures/figure.h"
-
-#include <stdlib.h>
-#include <string.h>
 
 enum { USUAL_LINES = 6, MOST_LINES = 8, MOST_PANELS = 24 }; /* the first two are of one panel */
 
@@ -34,10 +29,9 @@ static const char *const DASHES[] = {"solid", "(10,5)", "(2,4)", "(12,4,2,4)", "
 
 /* -1 if it has no look. A sweep whose lines do not name their norm has the same in all its runs. */
 static int norm_of(const Series *series, const ReportData *data) {
-    const char *name = text_at(series->settings, "norm.type");
-    const json_t *first = json_array_get(data->runs, 0);
+    const char *name = setting_of(series->settings, "norm.type");
     if (!name && data->kind == REPORT_SWEEP)
-        name = text_at(json_object_get(first, "config"), "norm.type");
+        name = setting_of(data->runs.items[0]->config, "norm.type");
     int norm = name ? choice_find(norm_type_names, name) : -1;
     return norm >= 0 && norm < COUNT_OF(NORM_LOOKS) && NORM_LOOKS[norm].marker ? norm : -1;
 }
@@ -69,69 +63,54 @@ static void choose_styles(Figure *figure, const ReportData *data) {
     bool by_norm = data->kind == REPORT_SWEEP;
     for (int i = 1; i < figure->count; i++)
         by_norm |= norm_of(&figure->series[i], data) != norm_of(&figure->series[0], data);
-    Strings labels[1 + COUNT_OF(NORM_LOOKS)] = {0}; /* of each norm, from -1 */
+    Texts labels[1 + COUNT_OF(NORM_LOOKS)] = {0}; /* of each norm, from -1 */
     for (int i = 0; i < figure->count; i++) {
         Series *series = &figure->series[i];
         int norm = by_norm ? norm_of(series, data) : -1;
-        if (strings_find(&labels[1 + norm], series->label) < 0)
-            strings_append(&labels[1 + norm], series->label);
-        series->style = style_of(norm, strings_find(&labels[1 + norm], series->label));
+        series->style = style_of(norm, texts_add(&labels[1 + norm], series->label));
     }
-    for (int i = 0; i < COUNT_OF(labels); i++)
-        strings_free(&labels[i]);
 }
 
 /* How many panels there are with one for each value of the key; 0 if they would be lopsided. */
-static size_t count_panels(const json_t *lines, const char *key) {
-    json_t *parts = split_by(lines, key), *part;
-    size_t count = json_object_get(parts, "null") ? 0 : json_object_size(parts);
-    size_t fewest = SIZE_MAX, most = 0;
-    const char *value;
-    json_object_foreach (parts, value, part) {
-        fewest = json_array_size(part) < fewest ? json_array_size(part) : fewest;
-        most = json_array_size(part) > most ? json_array_size(part) : most;
+static int count_panels(const Figure *figure, const char *key) {
+    Texts values = {0};
+    int *lines = arena_allocate(figure->count, sizeof *lines), fewest = figure->count, most = 0;
+    for (int i = 0; i < figure->count; i++)
+        lines[texts_add(&values, setting_of(figure->series[i].settings, key))]++;
+    for (int i = 0; i < values.count; i++) {
+        fewest = min_int(fewest, lines[i]);
+        most = max_int(most, lines[i]);
     }
-    json_decref(parts);
-    return fewest >= 2 && 2 * fewest >= most && most <= MOST_LINES ? count : 0;
+    bool is_even = fewest >= 2 && 2 * fewest >= most && most <= MOST_LINES;
+    return is_even && !texts_have(values, NULL) ? values.count : 0;
 }
 
 /* The key that gives the fewest panels, or NULL. Norms stay together, to be compared. */
-static json_t *choose_panel_key(const Figure *figure) {
-    json_t *lines = json_array(), *value;
-    for (int i = 0; i < figure->count; i++)
-        json_array_append(lines, figure->series[i].settings);
-    const char *best = NULL, *key;
-    size_t fewest = SIZE_MAX;
-    json_object_foreach (figure->series[0].settings, key, value) {
-        size_t count = strcmp(key, "norm.type") ? count_panels(lines, key) : 0;
+static const char *choose_panel_key(const Figure *figure) {
+    Settings first = figure->series[0].settings;
+    const char *best = NULL;
+    for (int i = 0, fewest = figure->count; i < first.count; i++) {
+        const char *key = first.items[i].key;
+        int count = same_text(key, "norm.type") ? 0 : count_panels(figure, key);
         if (count > 1 && count < fewest) {
             best = key;
             fewest = count;
         }
     }
-    json_decref(lines);
-    return best ? json_string(best) : NULL;
+    return best;
 }
 
 /* Moves the key from the series' label to its panel's title. */
 static void place_by_key(Figure *figure, Series *series, const char *key, const ReportData *data) {
-    json_t *own = json_pack("{s:O}", key, json_object_get(series->settings, key));
-    json_t *rest = json_copy(series->settings);
-    json_object_del(rest, key);
-    char *title = settings_in_words(own, data->runs);
-    if (strings_find(&figure->panels, title) < 0)
-        strings_append(&figure->panels, title);
-    series->panel = strings_find(&figure->panels, title);
-    series->label = settings_in_words(rest, data->runs);
-    free(title);
-    json_decref(own);
-    json_decref(rest);
+    Settings own = settings_with((Settings){0}, key, setting_of(series->settings, key));
+    series->panel = texts_add(&figure->panels, settings_in_words(own, data->runs));
+    series->label = settings_in_words(settings_with(series->settings, key, NULL), data->runs);
 }
 
 static void place_in_order(Figure *figure, const ReportData *data) {
     int panels = figure->rows_are_series ? 1 : divide_up(figure->count, USUAL_LINES);
     for (int panel = 0; panel < panels; panel++) {
-        strings_append(&figure->panels, "");
+        texts_append(&figure->panels, "");
         for (int i = share_start(figure->count, panel, panels);
              i < share_start(figure->count, panel + 1, panels); i++) {
             figure->series[i].panel = panel;
@@ -142,42 +121,37 @@ static void place_in_order(Figure *figure, const ReportData *data) {
 
 /* Leaves out series and panels without points, and panels past the limit. */
 static void drop_undrawn(Figure *figure) {
-    Strings titles = {0};
-    int *renumbered = allocate(figure->panels.count, sizeof(int)), kept = 0, all = 0; /* from 1 */
+    Texts titles = {0};
+    int *renumbered = arena_allocate(figure->panels.count, sizeof(int)), kept = 0, all = 0; /* from 1 */
     for (int i = 0; i < figure->count; i++) {
         Series series = figure->series[i];
         int *number = &renumbered[series.panel];
         all += series.count > 0;
         if (series.count && !*number && titles.count < MOST_PANELS) {
-            strings_append(&titles, figure->panels.items[series.panel]);
+            texts_append(&titles, figure->panels.items[series.panel]);
             *number = titles.count;
         }
         series.panel = *number - 1;
         if (series.count && *number)
             figure->series[kept++] = series;
-        else
-            series_free(&series);
     }
     figure->count = kept;
-    strings_free(&figure->panels);
     figure->panels = titles;
-    free(renumbered);
     if (kept < all)
-        text_append(&figure->caption, " Only %d of the %d lines fit; the tables have them all.",
+        figure->caption = arena_text("%s Only %d of the %d lines fit; the tables have them all.", figure->caption,
                     kept, all);
 }
 
 void figure_arrange(Figure *figure, const ReportData *data) {
     bool is_crowded = figure->count > USUAL_LINES && !figure->rows_are_series;
-    json_t *key = is_crowded ? choose_panel_key(figure) : NULL;
+    const char *key = is_crowded ? choose_panel_key(figure) : NULL;
     for (int i = 0; key && i < figure->count; i++)
-        place_by_key(figure, &figure->series[i], json_string_value(key), data);
+        place_by_key(figure, &figure->series[i], key, data);
     if (!key)
         place_in_order(figure, data);
     choose_styles(figure, data);
     drop_undrawn(figure);
     for (int i = 0; figure->count > figure->panels.count && i < figure->count; i++)
         if (!*figure->series[i].label)
-            text_append(&figure->series[i].label, "others");
-    json_decref(key);
+            figure->series[i].label = "others";
 }

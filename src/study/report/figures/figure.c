@@ -1,6 +1,5 @@
 #include "study/report/figures/figure.h"
 
-#include "base/memory.h"
 #include "base/process.h"
 #include "io/files.h"
 #include "study/report/report_files.h"
@@ -12,44 +11,24 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-Series *figure_series(Figure *figure, json_t *settings) {
+Series *figure_series(Figure *figure, Settings settings) {
     for (int i = figure->count - 1; i >= 0; i--)
-        if (json_equal(figure->series[i].settings, settings))
+        if (settings_equal(figure->series[i].settings, settings))
             return &figure->series[i];
-    figure->series = reallocate(figure->series, figure->count + 1, sizeof *figure->series);
-    figure->series[figure->count] = (Series){.settings = json_incref(settings)};
+    figure->series = list_with_room(figure->series, figure->count, sizeof *figure->series);
+    figure->series[figure->count] = (Series){.settings = settings};
     return &figure->series[figure->count++];
 }
 
-Series *figure_add(Figure *figure, json_t *settings, Point point) {
-    Series *series = figure_series(figure, settings);
+void series_add(Series *series, Point point) {
     for (int i = 0; i < series->count; i++)
         if (series->points[i].x == point.x && series->points[i].y == point.y)
-            return series;
-    series->points = reallocate(series->points, series->count + 1, sizeof point);
+            return;
+    series->points = list_with_room(series->points, series->count, sizeof point);
     int place = series->count++;
     for (; place > 0 && series->points[place - 1].x > point.x; place--)
         series->points[place] = series->points[place - 1];
     series->points[place] = point;
-    return series;
-}
-
-void series_free(Series *series) {
-    json_decref(series->settings);
-    free(series->label);
-    free(series->points);
-}
-
-void figure_free(Figure *figure) {
-    for (int i = 0; i < figure->count; i++)
-        series_free(&figure->series[i]);
-    free(figure->series);
-    free(figure->caption);
-    free(figure->x_label);
-    free(figure->y_label);
-    strings_free(&figure->categories);
-    strings_free(&figure->panels);
-    free(figure->svg);
 }
 
 /* The picture comes back through a pipe, as gnuplot does not notice a failed write. Returns an
@@ -95,7 +74,7 @@ static Status draw_file(const Figure *figure, const char *format, const char *pa
     int failure = run_gnuplot(script, stream);
     fclose(script);
     if (fclose(stream) == 0 && !failure)
-        return file_write(path, *picture, size, error);
+        return file_write(path, arena_keep(*picture), size, error);
     free(*picture);
     *picture = NULL;
     if (failure == ENOENT)
@@ -105,17 +84,13 @@ static Status draw_file(const Figure *figure, const char *format, const char *pa
 }
 
 Status figure_draw(Figure *figure, const char *dir, Error *error) {
-    char *svg = format_text("%s/%s.svg", dir, figure->name);
-    char *pdf = format_text("%s/%s.pdf", dir, figure->name), *pdf_bytes = NULL;
-    Status status = STATUS_OK;
-    if (!figure->count) {
-        if (report_file_drop(svg))
-            report_file_drop(pdf);
-    } else if ((status = draw_file(figure, "svg", svg, &figure->svg, error)) == STATUS_OK) {
-        status = draw_file(figure, "pdf", pdf, &pdf_bytes, error);
+    char *svg = arena_text("%s/%s.svg", dir, figure->name);
+    char *pdf = arena_text("%s/%s.pdf", dir, figure->name);
+    if (figure->count) {
+        TRY(draw_file(figure, "svg", svg, &figure->svg, error));
+        return draw_file(figure, "pdf", pdf, &(char *){NULL}, error);
     }
-    free(svg);
-    free(pdf);
-    free(pdf_bytes);
-    return status;
+    if (report_file_drop(svg))
+        report_file_drop(pdf);
+    return STATUS_OK;
 }

@@ -1,7 +1,8 @@
-/* A report's figures: what they show, and their drawing by gnuplot. */
+/* A report's figures: what they show, and their drawing by gnuplot. They live in the arena. */
 #pragma once
 
-#include "study/report/data.h"
+#include "study/report/summary.h"
+#include "study/report/words.h"
 
 #include <stdio.h>
 
@@ -16,12 +17,12 @@ typedef struct {
 } Style;
 
 typedef struct {
-    json_t *settings; /* that tell it from the others: see settings_in_words */
+    Settings settings; /* that tell it from the others: see settings_in_words */
     Point *points;    /* in the order of x */
     int count;
     bool unmarked; /* a plain line */
     /* From figure_arrange. */
-    char *label;
+    const char *label;
     int panel;
     Style style;
 } Series;
@@ -30,16 +31,16 @@ typedef enum { AXIS_EPOCHS, AXIS_SIZES, AXIS_CATEGORIES } AxisKind;
 
 typedef struct {
     const char *name; /* of its files */
-    char *caption, *x_label, *y_label;
+    const char *caption, *x_label, *y_label;
     AxisKind x_kind;
-    Strings categories;
+    Texts categories;
     bool rows_are_series; /* each category has one point, and names it in full */
     bool y_may_be_log;    /* where one value would otherwise flatten the rest */
     bool is_difference;   /* it has a line at 0 */
     double best_epoch;    /* has a line, unless 0 */
     Series *series;
     int count;
-    Strings panels; /* their titles, from figure_arrange */
+    Texts panels; /* their titles, from figure_arrange */
     char *svg;      /* once drawn */
 } Figure;
 
@@ -47,9 +48,10 @@ enum { MAX_FIGURES = 5, FIRST_CURVES = 3 }; /* the second is a place among a swe
 /* These fill zeroed figures. One that has nothing to show is left without series. */
 void run_figures(Figure *figures, const ReportData *data);
 void comparison_figures(Figure *figures, const ReportData *data);
-void sweep_figures(Figure *figures, const ReportData *data, json_t *summary);
-/* A sweep's learning curves. `names` is from sweep_row_settings. */
-void sweep_curves(Figure *figures, const ReportData *data, const json_t *summary, json_t *names);
+/* This one also gives each row of the summary its name. */
+void sweep_figures(Figure *figures, const ReportData *data, Summary summary);
+/* A sweep's learning curves, once the rows have their names. */
+void sweep_curves(Figure *figures, const ReportData *data, Summary summary);
 
 /* A sweep's figures show a score as an error where papers do. */
 static inline double as_plotted(const ScoreName *score, double value) {
@@ -59,18 +61,13 @@ static inline const char *plotted_title(const ScoreName *score) {
     return score->error_title ? score->error_title : score->title;
 }
 
-/* An array with the settings that name each row of the summary, as its figures do. */
-json_t *sweep_row_settings(const ReportData *data, const json_t *summary);
-
 /* The series with those settings, started if need be. One that stays without points is not drawn,
  * but keeps its style from the others. */
-Series *figure_series(Figure *figure, json_t *settings);
-/* Adds a new point to it. */
-Series *figure_add(Figure *figure, json_t *settings, Point point);
+Series *figure_series(Figure *figure, Settings settings);
+/* Adds the point, unless the series has it. */
+void series_add(Series *series, Point point);
 /* Once it has its points: deals the series out to panels, and gives each its label and style. */
 void figure_arrange(Figure *figure, const ReportData *data);
-void series_free(Series *series);
-void figure_free(Figure *figure);
 
 /* The gnuplot script that prints the figure as "svg" or "pdf". */
 void figure_script(FILE *script, const Figure *figure, const char *format);

@@ -1,10 +1,8 @@
 /* A figure as a gnuplot script. */
 #include "base/memory.h"
-#include "base/text.h"
 #include "study/report/figures/figure.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* Sizes are in the pixels of the SVG, of which the PDF has 120 an inch. */
@@ -33,16 +31,12 @@ static void put_text(FILE *script, const char *text, bool is_tic) {
                                 {"\xef\xbf\xbf", " "},
                                 {"%", is_tic ? "%%" : "%"}};
     char *safe = shortened(text, MAX_LABEL_CHARACTERS);
-    for (int i = 0; i < COUNT_OF(changes); i++) {
-        char *changed = text_replace(safe, changes[i][0], changes[i][1]);
-        free(safe);
-        safe = changed;
-    }
+    for (int i = 0; i < COUNT_OF(changes); i++)
+ safe = replaced(safe, changes[i][0], changes[i][1]);
     putc('"', script);
     for (const unsigned char *byte = (const unsigned char *)safe; *byte; byte++)
         fprintf(script, "\\%03o", *byte < ' ' ? ' ' : *byte);
     putc('"', script);
-    free(safe);
 }
 
 static void put_label(FILE *script, char axis, const char *text) {
@@ -83,9 +77,7 @@ static bool is_logarithmic(const Figure *figure) {
 static void put_score_axis(FILE *script, const Figure *figure, char axis) {
     Range range = range_of(figure, true);
     bool is_log = is_logarithmic(figure);
-    char *label = format_text("%s%s", figure->y_label, is_log ? ", log scale" : "");
-    put_label(script, axis, label);
-    free(label);
+    put_label(script, axis, arena_text("%s%s", figure->y_label, is_log ? ", log scale" : ""));
     put_range(script, axis, range, is_log);
     fprintf(script, "set grid %ctics lc rgb '#dddddd' lt 1 lw 0.7\n", axis);
     if (figure->is_difference)
@@ -109,7 +101,7 @@ static void put_size_axis(FILE *script, const Figure *figure) {
     if (range.low > 0)
         fputs("set logscale x 2\nunset mxtics\n", script);
     put_range(script, 'x', range, range.low > 0);
-    Numbers sizes = {0};
+    SCOPED(numbers_free) Numbers sizes = {0};
     for (int i = 0; i < figure->count; i++)
         for (int j = 0; j < figure->series[i].count; j++) {
             int known = 0;
@@ -121,7 +113,6 @@ static void put_size_axis(FILE *script, const Figure *figure) {
     for (int i = 0; sizes.count <= MAX_LABELLED_SIZES && i < sizes.count; i++)
         fprintf(script, "set xtics %s('%g' %.12e)\n", i ? "add " : "", sizes.values[i],
                 sizes.values[i]);
-    numbers_free(&sizes);
 }
 
 /* Categories go down the side, where long names have room. */

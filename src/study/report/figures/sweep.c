@@ -1,60 +1,66 @@
 /* The figures of a sweep. Each row of the summary is one point: rows are never merged. */
-#include "base/memory.h"
-#include "base/text.h"
 #include "study/report/figures/figure.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+/* A row of the summary, and where the figure puts it. */
+typedef struct {
+    const SummaryRow *row;
+    Settings values; /* its settings and its batch sizes */
+    Settings line;   /* those that its series is named by */
+    Settings place;  /* those that give its place on the axis */
+} Mark;
+
+typedef struct {
+    Mark *items;
+    int count;
+} Marks;
+
 typedef struct {
     const ReportData *data;
-    const char *x;  /* a column; "" if nothing varies */
+    Summary summary;
+    Marks marks;    /* of every row, before they are placed */
+    const char *x;  /* a key or a batch size; "" if nothing varies */
     bool numeric;   /* else x has categories */
-    bool has_norms; /* norm.type varies */
-    json_t *series; /* the keys that always tell series apart */
-    json_t *with_x; /* the keys that a category's name also shows */
+    /* With categories, the marker is the norm's and cannot also stand for a series. So if the norm
+     * varies, each point has a row of the figure, with its whole name. */
+    bool has_row_for_each_point;
+    Texts series; /* the keys that always tell series apart */
+    Texts placing; /* x, and the keys that a category's name also shows */
 } Chart;
 
-/* A setting is a text. NaN where it is no number. */
-static double size_at(const json_t *row, const char *column) {
-    const char *text = text_at(row, column);
-    if (!text)
-        return number_at(row, column);
-    char *end;
-    double number = strtod(text, &end);
-    return end != text && !*end && isfinite(number) ? number : NAN;
+/* NaN if the value is no number. */
+static double size_of(const char *value) {
+    char *end = NULL;
+    double number = value ? strtod(value, &end) : NAN;
+    return isfinite(number) && end != value && !*end ? number : NAN;
 }
 
-static bool is_numeric(const json_t *rows, const char *column) {
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        if (isnan(size_at(json_array_get(rows, i), column)))
+/* The different values of a key, with NULL for the rows that lack it. */
+static Texts values_of(Marks marks, const char *key) {
+    Texts values = {0};
+    for (int i = 0; i < marks.count; i++)
+        texts_add(&values, setting_of(marks.items[i].values, key));
+    return values;
+}
+
+static bool are_numbers(Texts values) {
+    for (int i = 0; i < values.count; i++)
+        if (isnan(size_of(values.items[i])))
             return false;
     return true;
 }
 
-typedef struct {
-    bool varies, has_gaps, is_flag;
-} Variety;
-
-static Variety variety_of(const json_t *rows, const char *column) {
-    json_t *parts = split_by(rows, column);
-    Variety variety = {json_object_size(parts) > 1, json_object_get(parts, "null") != NULL,
-                       json_object_get(parts, "\"true\"") != NULL};
-    json_decref(parts);
-    return variety;
-}
-
-/* Images a device if they vary, then any other number, then any setting that every run has. */
-static const char *choose_x(const Chart *chart, const json_t *rows) {
+/* Images per device if they vary, then any other number, then any setting that every run has. */
+static const char *choose_x(const ReportData *data, Marks marks) {
     const char *best = "";
-    int best_merit = 0;
-    for (size_t i = 0; i < json_array_size(chart->data->axes); i++) {
-        const json_t *axis = json_array_get(chart->data->axes, i);
-        const char *key = json_string_value(axis);
-        Variety variety = variety_of(rows, key);
-        int merit =
-            is_numeric(rows, key) ? 3 + !strcmp(key, "batch.per_device") : 2 - variety.has_gaps;
-        if (variety.varies && !list_has(chart->series, axis) && merit > best_merit) {
+    for (int i = 0, best_merit = 0; i < data->axes.count; i++) {
+        const char *key = data->axes.items[i];
+        Texts values = values_of(marks, key);
+        int merit = are_numbers(values) ? 3 + same_text(key, "batch.per_device")
+                                        : 2 - texts_have(values, NULL);
+        if (values.count > 1 && !texts_have(data->series, key) && merit > best_merit) {
             best = key;
             best_merit = merit;
         }
@@ -62,72 +68,57 @@ static const char *choose_x(const Chart *chart, const json_t *rows) {
     return best;
 }
 
-static Chart plan_chart(const ReportData *data, const json_t *rows) {
-    json_t *wishes = json_object_get(data->plan, "report"), *axis;
-    json_t *series = json_object_get(wishes, "series");
-    Chart chart = {data, text_at(wishes, "x"), .has_norms = variety_of(rows, "norm.type").varies,
-                   .series = json_array(), .with_x = json_array()};
-    if (json_is_string(series))
-        json_array_append(chart.series, series);
-    json_array_extend(chart.series, series);
-    if (!chart.x)
-        chart.x = choose_x(&chart, rows);
-    chart.numeric = is_numeric(rows, chart.x);
-    size_t index;
-    json_array_foreach (data->axes, index, axis) {
-        const char *key = json_string_value(axis);
-        Variety variety = variety_of(rows, key);
-        if (!variety.varies || !strcmp(key, chart.x) || list_has(chart.series, axis))
+static Settings with_size(Settings settings, const char *key, double size) {
+    return settings_with(settings, key, isnan(size) ? NULL : arena_text("%.10g", size));
+}
+
+static Chart plan_chart(const ReportData *data, Summary summary) {
+    Marks marks = {arena_allocate(summary.count, sizeof(Mark)), summary.count};
+    for (int i = 0; i < summary.count; i++) {
+        const ReportRun *run = summary.rows[i].runs.items[0];
+        Settings values = with_size(run->settings, "step_batch", run->step_batch);
+        marks.items[i] = (Mark){&summary.rows[i], .values = with_size(values, "norm_batch", run->norm_batch)};
+    }
+    Chart chart = {data, summary, marks, .x = data->x ? data->x : choose_x(data, marks)};
+    chart.numeric = are_numbers(values_of(marks, chart.x));
+    chart.has_row_for_each_point = !chart.numeric && values_of(marks, "norm.type").count > 1;
+    for (int i = 0; i < data->series.count; i++)
+        texts_add(&chart.series, data->series.items[i]);
+    texts_add(&chart.placing, chart.x);
+    for (int i = 0; i < data->axes.count; i++) {
+        const char *key = data->axes.items[i];
+        Texts values = values_of(marks, key);
+        if (values.count == 1 || same_text(key, chart.x) || texts_have(chart.series, key))
             continue;
-        if (!strcmp(key, "norm.type") ||
-            variety.is_flag) /* a line must not join different methods */
-            json_array_append(chart.series, axis);
-        else if (variety.has_gaps && !chart.numeric)
-            json_array_append(chart.with_x, axis);
+        /* A line must not join different methods. */
+        if (same_text(key, "norm.type") || texts_have(values, "true"))
+            texts_add(&chart.series, key);
+        else if (texts_have(values, NULL) && !chart.numeric)
+            texts_add(&chart.placing, key);
     }
     return chart;
 }
 
-static void chart_free(Chart *chart) {
-    json_decref(chart->series);
-    json_decref(chart->with_x);
+/* How many different pairs there are of a place and a value of the key, which may be NULL. */
+static int count_places(Marks marks, const char *key) {
+    int count = 0;
+    for (const Mark *mark = marks.items; mark < marks.items + marks.count; mark++) {
+        const Mark *first = marks.items;
+        while (!settings_equal(first->place, mark->place) ||
+               !setting_is(first->values, key, setting_of(mark->values, key)))
+            first++;
+        count += first == mark;
+    }
+    return count;
 }
 
-/* Adds the row's setting, if it has one, to its "line" or its "place". */
-static void name_setting(json_t *row, const char *part, const char *key) {
-    json_t *value = json_object_get(row, key);
-    if (value && !json_is_null(value))
-        json_object_set(json_object_get(row, part), key, value);
-}
-
-static void name_settings(json_t *row, const char *part, const json_t *keys) {
-    for (size_t i = 0; i < json_array_size(keys); i++)
-        name_setting(row, part, json_string_value(json_array_get(keys, i)));
-}
-
-static void name_in_all(const json_t *rows, const char *key) {
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        name_setting(json_array_get(rows, i), "line", key);
-}
-
-/* Down the side, the marker is the norm's and cannot also stand for a series. So there each point
- * has a row, with its whole name. */
-static bool has_row_for_each_point(const Chart *chart) {
-    return !chart->numeric && chart->has_norms;
-}
-
-/* The key that parts the most rows that share a place on the axis, or NULL if none does. Of equals
- * the optimiser's come last, since they are often only tuned to fit the others. */
-static const char *choose_further_key(const Chart *chart, const json_t *rows) {
-    const char *best = NULL, *value;
-    size_t most = 2 * count_values(rows, "place") + 1;
-    for (size_t i = 0; i < json_array_size(chart->data->axes); i++) {
-        const char *key = json_string_value(json_array_get(chart->data->axes, i));
-        json_t *parts = split_by(rows, key), *part;
-        size_t merit = strncmp(key, "optim.", strlen("optim.")) != 0;
-        json_object_foreach (parts, value, part)
-            merit += 2 * count_values(part, "place");
-        json_decref(parts);
+/* The key that separates the most marks that share a place, or NULL if none does. Among equals the
+ * optimiser's keys come last, since they are often only tuned to fit the others. */
+static const char *choose_further_key(Texts axes, Marks line) {
+    const char *best = NULL;
+    for (int i = 0, most = 2 * count_places(line, NULL) + 1; i < axes.count; i++) {
+        const char *key = axes.items[i];
+        int merit = 2 * count_places(line, key) + (strncmp(key, "optim.", strlen("optim.")) != 0);
         if (merit > most) {
             best = key;
             most = merit;
@@ -136,172 +127,153 @@ static const char *choose_further_key(const Chart *chart, const json_t *rows) {
     return best;
 }
 
-/* Splits lines until none has two points in one place, and adds the keys that it took to `used`. */
-static void tell_apart(const Chart *chart, const json_t *rows, json_t *used) {
-    json_t *lines = split_by(rows, "line"), *line;
-    const char *name;
-    json_object_foreach (lines, name, line) {
-        const char *key = choose_further_key(chart, line);
-        if (!key)
-            continue;
-        name_in_all(line, key);
-        json_object_set_new(used, key, json_true());
-        tell_apart(chart, line, used);
-    }
-    json_decref(lines);
+static bool share_line(const void *a, const void *b) {
+    return settings_equal(((const Mark *)a)->line, ((const Mark *)b)->line);
 }
 
-/* Or a reader could not tell which of its values the other lines have. */
-static void name_in_other_lines(const Chart *chart, const json_t *rows, const char *key) {
-    json_t *lines = split_by(rows, "line"), *line;
-    const char *name;
-    json_object_foreach (lines, name, line) {
-        if (has_row_for_each_point(chart) || count_values(line, key) == 1)
-            name_in_all(line, key);
+/* Takes the first mark's line out of `rest`. It reorders the marks, but not those of one line. */
+static Marks take_line(Marks *rest) {
+    Marks line = {rest->items, list_gather(rest->items, rest->count, sizeof(Mark), share_line)};
+    *rest = (Marks){rest->items + line.count, rest->count - line.count};
+    return line;
+}
+
+static void name_in_line(Marks line, const char *key) {
+    for (Mark *mark = line.items; mark < line.items + line.count; mark++)
+        mark->line = settings_with(mark->line, key, setting_of(mark->values, key));
+}
+
+/* Splits lines until none has two points in one place, and adds the keys that it took to `used`. */
+static void tell_apart(Texts axes, Marks rest, Texts *used) {
+    while (rest.count) {
+        Marks line = take_line(&rest);
+        const char *key = choose_further_key(axes, line);
+        if (!key)
+            continue;
+        name_in_line(line, key);
+        texts_add(used, key);
+        tell_apart(axes, line, used);
     }
-    json_decref(lines);
+}
+
+/* Without this, a reader could not tell which of the key's values the other lines have. */
+static void name_in_other_lines(const Chart *chart, Marks rest, const char *key) {
+    while (rest.count) {
+        Marks line = take_line(&rest);
+        if (chart->has_row_for_each_point || values_of(line, key).count == 1)
+            name_in_line(line, key);
+    }
 }
 
 /* `auto` measures what the running statistics have yet to reach, so such cells share a line. */
-static const char *stats_of_line(const json_t *row) {
-    const char *stats = text_at(row, "stats");
-    return stats && !has_auto_stats(json_array_get(json_object_get(row, "runs"), 0)) ? stats
-                                                                                     : "running";
+static const char *stats_of_line(const SummaryRow *row) {
+    return row->stats && !has_auto_stats(row->runs.items[0]) ? row->stats : "running";
 }
 
-/* Copies of the rows, each with the settings of its "line" and of its "place" on the axis. Training
- * has only one row for each cell. */
-static json_t *place_rows(const Chart *chart, const json_t *summary, bool training) {
-    json_t *rows = json_array();
+static int by_row(const void *a, const void *b) {
+    return (int)(((const Mark *)a)->row - ((const Mark *)b)->row);
+}
+
+/* The marks in the summary's order, with their lines and places. Training has one for each cell. */
+static Marks place_marks(const Chart *chart, bool training) {
     bool names_stats = false;
-    for (size_t i = 0; !training && i < json_array_size(summary); i++) {
-        names_stats |= strcmp(stats_of_line(json_array_get(summary, i)), "running") != 0;
+    for (int i = 0; !training && i < chart->summary.count; i++)
+        names_stats |= !same_text(stats_of_line(&chart->summary.rows[i]), "running");
+    Marks marks = {arena_allocate(chart->marks.count, sizeof(Mark)), 0};
+    for (int i = 0; i < chart->marks.count; i++) {
+        Mark mark = chart->marks.items[i];
+        mark.line = settings_with_keys(mark.line, mark.values, chart->series);
+        mark.line = settings_with(mark.line, STATISTICS, names_stats ? stats_of_line(mark.row) : NULL);
+        mark.place = settings_with_keys(mark.place, mark.values, chart->placing);
+        if (!training || mark.row->is_first_of_cell)
+            marks.items[marks.count++] = mark;
     }
-    for (size_t i = 0; i < json_array_size(summary); i++) {
-        if (training && !is_first_of_cell(summary, i))
-            continue;
-        json_t *row = json_pack("{s:{}, s:{}}", "line", "place");
-        json_object_update(row, json_array_get(summary, i));
-        name_settings(row, "line", chart->series);
-        name_setting(row, "place", chart->x);
-        name_settings(row, "place", chart->with_x);
-        if (names_stats)
-            json_object_set_new(json_object_get(row, "line"), STATISTICS,
-                                json_string(stats_of_line(row)));
-        json_array_append_new(rows, row);
-    }
-    json_t *used = json_object(), *value;
-    tell_apart(chart, rows, used);
-    const char *key;
-    json_object_foreach (used, key, value)
-        name_in_other_lines(chart, rows, key);
-    json_decref(used);
-    return rows;
+    Texts used = {0};
+    tell_apart(chart->data->axes, marks, &used);
+    for (int i = 0; i < used.count; i++)
+        name_in_other_lines(chart, marks, used.items[i]);
+    qsort(marks.items, marks.count, sizeof(Mark), by_row);
+    return marks;
 }
 
-static json_t *all_settings(const json_t *row) {
-    json_t *settings = json_copy(json_object_get(row, "place"));
-    json_object_update(settings, json_object_get(row, "line"));
-    return settings;
+static Settings whole_name(const Mark *mark) {
+    Settings name = mark->place;
+    for (int i = 0; i < mark->line.count; i++)
+        name = settings_with(name, mark->line.items[i].key, mark->line.items[i].value);
+    return name;
 }
 
-json_t *sweep_row_settings(const ReportData *data, const json_t *summary) {
-    Chart chart = plan_chart(data, summary);
-    json_t *rows = place_rows(&chart, summary, false), *names = json_array();
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        json_array_append_new(names, all_settings(json_array_get(rows, i)));
-    json_decref(rows);
-    chart_free(&chart);
-    return names;
-}
-
-static double category_of(Figure *figure, const Chart *chart, const json_t *row) {
-    json_t *settings =
-        figure->rows_are_series ? all_settings(row) : json_incref(json_object_get(row, "place"));
-    char *label = settings_in_words(settings, chart->data->runs);
-    if (!*label && *chart->x)
-        text_append(&label, "does not apply");
-    if (strings_find(&figure->categories, label) < 0)
-        strings_append(&figure->categories, label);
-    int index = strings_find(&figure->categories, label);
-    free(label);
-    json_decref(settings);
-    return index;
+static double category_of(Figure *figure, const Chart *chart, const Mark *mark) {
+    const char *label = settings_in_words(figure->rows_are_series ? whole_name(mark) : mark->place,
+                                          chart->data->runs);
+    return texts_add(&figure->categories, !*label && *chart->x ? "does not apply" : label);
 }
 
 typedef enum { VALIDATION_ERROR, TRAINING_ERROR, DIFFERENCE } Measure;
 
 /* Its y is NaN if the row has no such score. */
-static Point measure_row(const json_t *row, const ScoreName *score, Measure measure) {
+static Point measure_row(const Chart *chart, const SummaryRow *row, const ScoreName *score,
+                         Measure measure) {
     if (measure == DIFFERENCE) {
-        double mean = column_at(row, score->field, "diff");
-        return (Point){0, mean, fmax(column_at(row, score->field, "diff_high") - mean, 0)};
+        Difference difference = summary_difference(row, chart->summary.baseline, score);
+        return (Point){0, difference.mean, fmax(difference.high - difference.mean, 0)};
     }
-    char *field = format_text("%s%s", measure == TRAINING_ERROR ? "train_" : "", score->field);
-    Point point = {0, as_plotted(score, column_at(row, field, "mean")),
-                   fmax(column_at(row, field, "std"), 0)};
-    free(field);
-    return point;
+    Spread spread = (measure == TRAINING_ERROR ? summary_training_score : summary_score)(row, score);
+    return (Point){0, as_plotted(score, spread_mean(spread)), fmax(spread_std(spread), 0)};
 }
 
-static void fill_figure(Figure *figure, const Chart *chart, const json_t *summary,
-                        Measure measure) {
+static void fill_figure(Figure *figure, const Chart *chart, Measure measure) {
     const ScoreName *score =
         measure == TRAINING_ERROR ? chart->data->training_score : chart->data->score;
     figure->x_label = key_in_words(chart->x);
     figure->x_kind = chart->numeric ? AXIS_SIZES : AXIS_CATEGORIES;
-    figure->rows_are_series = has_row_for_each_point(chart);
+    figure->rows_are_series = chart->has_row_for_each_point;
     figure->is_difference = measure == DIFFERENCE;
     figure->y_may_be_log = !figure->is_difference && score->error_title;
-    json_t *rows = place_rows(chart, summary, measure == TRAINING_ERROR), *row;
-    size_t index;
+    Marks marks = place_marks(chart, measure == TRAINING_ERROR);
     /* The first kind of statistics comes first, so that a series looks the same in every figure. */
-    json_array_foreach (rows, index, row) {
-        if (!figure->rows_are_series && is_first_of_cell(rows, index))
-            figure_series(figure, json_object_get(row, "line"));
-    }
-    json_array_foreach (rows, index, row) {
-        Point point = measure_row(row, score, measure);
+    for (const Mark *mark = marks.items; mark < marks.items + marks.count; mark++)
+        if (!figure->rows_are_series && mark->row->is_first_of_cell)
+            figure_series(figure, mark->line);
+    for (const Mark *mark = marks.items; mark < marks.items + marks.count; mark++) {
+        Point point = measure_row(chart, mark->row, score, measure);
         if (isnan(point.y))
             continue;
-        point.x = chart->numeric ? size_at(row, chart->x) : category_of(figure, chart, row);
-        json_t *line = figure->rows_are_series
-                           ? json_pack("{s:O*}", "norm.type", json_object_get(row, "norm.type"))
-                           : json_incref(json_object_get(row, "line"));
-        figure_add(figure, line, point);
-        json_decref(line);
+        point.x = chart->numeric ? size_of(setting_of(mark->values, chart->x))
+                                 : category_of(figure, chart, mark);
+        Settings norm = settings_with((Settings){0}, "norm.type", setting_of(mark->values, "norm.type"));
+        series_add(figure_series(figure, figure->rows_are_series ? norm : mark->line), point);
     }
-    json_decref(rows);
     figure_arrange(figure, chart->data);
 }
 
-void sweep_figures(Figure *figures, const ReportData *data, json_t *summary) {
+void sweep_figures(Figure *figures, const ReportData *data, Summary summary) {
     Chart chart = plan_chart(data, summary);
     const ScoreName *score = data->score;
     const char *title = plotted_title(score), *training_title = plotted_title(data->training_score);
     figures[0] = (Figure){"error",
-                          .caption = format_text("Validation %s at the end of training: the mean "
+                          .caption = arena_text("Validation %s at the end of training: the mean "
                                                  "and standard deviation over the finished seeds.",
                                                  title),
-                          .y_label = format_text("Validation %s (%%)", title)};
-    fill_figure(&figures[0], &chart, summary, VALIDATION_ERROR);
+                          .y_label = arena_text("Validation %s (%%)", title)};
+    fill_figure(&figures[0], &chart, VALIDATION_ERROR);
     figures[1] = (Figure){
         "training_error",
-        .caption = format_text(
+        .caption = arena_text(
             "The %s on the last training batches, with their own statistics and augmentation.",
             data->training_score == score ? "same" : training_title),
-        .y_label = format_text("Training %s (%%)", training_title)};
-    fill_figure(&figures[1], &chart, summary, TRAINING_ERROR);
+        .y_label = arena_text("Training %s (%%)", training_title)};
+    fill_figure(&figures[1], &chart, TRAINING_ERROR);
     figures[2] = (Figure){
         "difference",
-        .caption = capitalised(format_text("%s minus the baseline's with the same seed: the mean "
+        .caption = capitalised(arena_text("%s minus the baseline's with the same seed: the mean "
                                            "and its 95%% interval. Positive is better.",
                                            score->title)),
-        .y_label = capitalised(format_text("%s − baseline (points)", score->title))};
-    if (report_baseline(data, summary))
-        fill_figure(&figures[2], &chart, summary, DIFFERENCE);
-    chart_free(&chart);
-    json_t *names = sweep_row_settings(data, summary);
-    sweep_curves(&figures[FIRST_CURVES], data, summary, names);
-    json_decref(names);
+        .y_label = capitalised(arena_text("%s − baseline (points)", score->title))};
+    if (summary.baseline)
+        fill_figure(&figures[2], &chart, DIFFERENCE);
+    Marks marks = place_marks(&chart, false);
+    for (int i = 0; i < marks.count; i++)
+        summary.rows[i].name = whole_name(&marks.items[i]);
+    sweep_curves(&figures[FIRST_CURVES], data, summary);
 }

@@ -1,38 +1,30 @@
 /* The part of a run's page that comes from scoring its checkpoint. */
-#include "base/memory.h"
-#include "base/text.h"
 #include "study/report/page/page.h"
 
-#include <stdlib.h>
-
-/* The wrong class that gets the most of this one's examples, and how many; or null. */
-static json_t *usual_mistake(const Review *review, int label) {
+/* The wrong class that gets the most of this one's examples, and how many; or NULL. */
+static const char *usual_mistake(const Review *review, int label) {
     const Scores *scores = &review->scores;
     if (!scores->confusion)
-        return json_null();
+        return NULL;
     const double *row = scores->confusion + (size_t)label * scores->classes;
     int most = -1;
     for (int c = 0; c < scores->classes; c++)
         if (c != label && row[c] > (most < 0 ? 0 : row[most]))
             most = c;
-    if (most < 0)
-        return json_null();
-    char *text = format_text("%s (%.0f)", review->class_names.items[most], row[most]);
-    json_t *json = text_as_json(text);
-    free(text);
-    return json;
+    return most < 0 ? NULL : arena_text("%s (%.0f)", review->class_names.items[most], row[most]);
 }
 
-static json_t *class_row(const Review *review, int label) {
+static void add_class(Row *row, const Review *review, int label) {
     ClassCounts counts = review->scores.per_class[label];
     ClassScores own = class_scores(counts);
     bool of_masks = review->scores.of_masks;
-    return json_pack("{s:o, s:I, s:o*, s:o, s:o, s:o, s:o}", "class",
-                     text_as_json(review->class_names.items[label]), of_masks ? "pixels" : "count",
-                     (json_int_t)counts.examples, "iou", of_masks ? json_measure(own.iou) : NULL,
-                     "recall", json_measure(own.recall), "precision", json_measure(own.precision),
-                     of_masks ? "dice" : "f1", json_measure(own.f1), "most_often_taken_for",
-                     usual_mistake(review, label));
+    row_add_text(row, "class", NULL, review->class_names.items[label]);
+    row_add_number(row, (Column){of_masks ? "pixels" : "images", .unit = UNIT_COUNT}, counts.examples);
+    row_add_number(row, (Column){"IoU", .unit = UNIT_PERCENT}, of_masks ? own.iou : NAN);
+    row_add_number(row, (Column){"recall", .unit = UNIT_PERCENT}, own.recall);
+    row_add_number(row, (Column){"precision", .unit = UNIT_PERCENT}, own.precision);
+    row_add_number(row, (Column){of_masks ? "dice" : "f1", .unit = UNIT_PERCENT}, own.f1);
+    row_add_text(row, "most_often_taken_for", NULL, usual_mistake(review, label));
 }
 
 static bool occurs(const Review *review, int label) {
@@ -40,12 +32,11 @@ static bool occurs(const Review *review, int label) {
 }
 
 static void put_classes(FILE *html, const Review *review) {
-    json_t *table = json_array();
+    Table table = {0};
     for (int c = 0; c < review->scores.classes; c++)
         if (occurs(review, c))
-            json_array_append_new(table, class_row(review, c));
-    put_table(html, table, "", review->scores.of_masks);
-    json_decref(table);
+            add_class(table_add_row(&table), review, c);
+    put_table(html, table);
 }
 
 static void put_exhibits(FILE *html, const Review *review, const Exhibits *list) {
@@ -116,14 +107,13 @@ void put_review(FILE *html, const Review *review, const ReportData *data) {
     }
     const Scores *scores = &review->scores;
     const ScoreName *headline = scores->of_masks ? score_named("miou", true) : data->score;
-    json_t *totals = scores_json(scores, NULL);
+    json_t *totals = arena_keep_json(scores_json(scores, NULL));
     fprintf(html,
             "<p class=\"note\">From %s, of epoch %.4g, with %s statistics: %s %.2f%% on %d "
             "image%s. Scores are in percent.</p>\n",
             review->checkpoint, review->epoch, choice_name(eval_stats_names, scores->stats).text,
             headline->title, number_at(totals, headline->field), scores->count,
             plural(scores->count));
-    json_decref(totals);
     if (review->is_training_score)
         fputs("<p>The model trained on all of them, so these are training scores.</p>\n", html);
     else if (review->seen)

@@ -1,10 +1,7 @@
 /* The confusion matrix as an SVG: a row for each true class, a column for each predicted one. */
-#include "base/memory.h"
 #include "io/files.h"
 #include "study/report/page/page.h"
 #include "study/report/report_files.h"
-
-#include <stdlib.h>
 
 enum { USUAL_SIDE = 420, LARGEST_SIDE = 1000, LARGEST_CELL = 64 }; /* in pixels */
 enum { CELL_FOR_COUNT = 30, CELL_FOR_NAME = 14, TITLE_HEIGHT = 28 };
@@ -37,12 +34,10 @@ static void put_cell(FILE *svg, double x, double y, double cell, double count, d
 }
 
 static void put_name(FILE *svg, const char *name, double x, double y, int angle) {
-    char *shown = shortened(name, LONGEST_NAME);
     fprintf(svg, "<text transform='translate(%.1f %.1f) rotate(%d)' dy='4' text-anchor='end'>", x,
             y, angle);
-    put_text(svg, shown);
+    put_text(svg, shortened(name, LONGEST_NAME));
     fputs("</text>\n", svg);
-    free(shown);
 }
 
 void put_confusion(FILE *svg, const Review *review) {
@@ -79,15 +74,13 @@ void put_confusion(FILE *svg, const Review *review) {
 }
 
 Status confusion_write(const Review *review, const char *dir, Error *error) {
-    char *path = format_text("%s/confusion.svg", dir);
-    FILE *svg;
-    Status status = STATUS_OK;
+    char *path = arena_text("%s/confusion.svg", dir);
     if (!review_has_matrix(review)) {
         report_file_drop(path);
-    } else if ((status = file_create(path, &svg, error)) == STATUS_OK) {
-        put_confusion(svg, review);
-        status = file_close(path, svg, error);
+        return STATUS_OK;
     }
-    free(path);
-    return status;
+    FILE *svg;
+    TRY(file_create(path, &svg, error));
+    put_confusion(svg, review);
+    return file_close(path, svg, error);
 }

@@ -1,5 +1,4 @@
 /* Text, tables and pictures as HTML. */
-#include "base/memory.h"
 #include "base/text.h"
 #include "study/report/page/page.h"
 
@@ -32,78 +31,58 @@ void put_section(FILE *html, const char *heading, const char *note) {
         fprintf(html, "<p class=\"note\">%s</p>\n", note);
 }
 
-typedef struct {
-    const char *name;
-    char *field; /* the name without _mean */
-    bool is_numeric;
-} Column;
-
-static void put_value(FILE *html, const json_t *row, Column column) {
-    const json_t *value = json_object_get(row, column.name);
-    double number = json_number_value(value), spread = column_at(row, column.field, "std");
-    bool is_whole =
-        json_is_integer(value) || (strstr(column.name, "epoch") && number == round(number));
-    bool is_signed = strcmp(column.name, "difference") == 0;
-    bool is_loss = strstr(column.name, "loss") ||
-                   (strcmp(column.name, "best_score") == 0 && has_text(row, "best_by", "loss"));
-    int decimals = is_whole ? 0 : is_loss ? 3 : 2;
-    if (json_is_string(value))
-        put_text(html, json_string_value(value));
-    else if (json_is_number(value))
-        fprintf(html,
-                is_signed             ? "%+.*f"
-                : fabs(number) < 1e10 ? "%.*f"
-                                      : "%.*e",
-                decimals, number);
-    if (!isnan(spread))
-        fprintf(html, " ± %.*f", decimals, spread);
+static int decimals_of(const Cell *cell) {
+    Unit unit = cell->column.unit;
+    if (unit == UNIT_COUNT || (unit == UNIT_EPOCHS && cell->number == round(cell->number)))
+        return 0;
+    return unit == UNIT_LOSS ? 3 : 2;
 }
 
-/* Without a row, the headings. */
-static void put_row(FILE *html, const json_t *row, const Column *columns, int count,
-                    bool of_masks) {
-    const char *tag = row ? "td" : "th";
+static void put_value(FILE *html, const Cell *cell) {
+    if (cell->text)
+        put_text(html, cell->text);
+    else if (isfinite(cell->number))
+        fprintf(html,
+                cell->column.unit == UNIT_POINTS ? "%+.*f"
+                : fabs(cell->number) < 1e10      ? "%.*f"
+                                                 : "%.*e",
+                decimals_of(cell), cell->number);
+    if (isfinite(cell->spread))
+        fprintf(html, " ± %.*f", decimals_of(cell), cell->spread);
+}
+
+static void put_cell(FILE *html, const Cell *cell, bool as_heading) {
+    Column column = cell->column;
+    const char *tag = as_heading ? "th" : "td";
+    const char *look = !as_heading && cell->text && *cell->text == '[' ? " class=\"list\"" : "";
+    fprintf(html, "<%s%s>", tag, column.unit == UNIT_TEXT ? look : " class=\"number\"");
+    if (as_heading)
+        put_text(html, column.title ? column.title : capitalised(replaced(column.name, "_", " ")));
+    else
+        put_value(html, cell);
+    fprintf(html, "</%s>", tag);
+}
+
+static void put_row(FILE *html, Row row, const bool *is_shown, bool as_headings) {
     fputs("<tr>", html);
-    for (int i = 0; i < count; i++) {
-        const char *text = text_at(row, columns[i].name);
-        const char *look = text && *text == '[' ? " class=\"list\"" : ""; /* which may wrap */
-        fprintf(html, "<%s%s>", tag, columns[i].is_numeric ? " class=\"number\"" : look);
-        char *title = row ? NULL : column_in_words(columns[i].field, of_masks);
-        if (row)
-            put_value(html, row, columns[i]);
-        else
-            put_text(html, title);
-        fprintf(html, "</%s>", tag);
-        free(title);
-    }
+    for (int i = 0; i < row.count; i++)
+        if (is_shown[i])
+            put_cell(html, &row.cells[i], as_headings);
     fputs("</tr>\n", html);
 }
 
-void put_table(FILE *html, const json_t *table, const char *hidden, bool of_masks) {
-    json_t *first = json_array_get(table, 0), *value;
-    Column *columns = allocate(json_object_size(first), sizeof *columns);
-    const char *name;
-    int count = 0;
-    json_object_foreach (first, name, value) {
-        bool has_words = false, has_number = false;
-        for (size_t i = 0; i < json_array_size(table); i++) {
-            has_words |= text_at(json_array_get(table, i), name) != NULL;
-            has_number |= !isnan(number_at(json_array_get(table, i), name));
-        }
-        size_t length = strlen(name) - (key_matches(name, "!(*.*)_mean") ? strlen("_mean") : 0);
-        if ((has_words || has_number) && !key_matches(name, hidden) &&
-            !key_matches(name, "!(*.*)_std"))
-            columns[count++] = (Column){name, format_text("%.*s", (int)length, name), has_number};
-    }
+void put_table(FILE *html, Table table) {
+    Row first = table.count ? table.rows[0] : (Row){0};
+    bool *is_shown = arena_allocate(first.count, sizeof *is_shown);
+    for (int i = 0; i < table.count; i++)
+        for (int c = 0; c < first.count; c++)
+            is_shown[c] |= table.rows[i].cells[c].text || isfinite(table.rows[i].cells[c].number);
     fputs("<div class=\"table\"><table><thead>\n", html);
-    put_row(html, NULL, columns, count, of_masks);
+    put_row(html, first, is_shown, true);
     fputs("</thead><tbody>\n", html);
-    for (size_t i = 0; i < json_array_size(table); i++)
-        put_row(html, json_array_get(table, i), columns, count, of_masks);
+    for (int i = 0; i < table.count; i++)
+        put_row(html, table.rows[i], is_shown, false);
     fputs("</tbody></table></div>\n", html);
-    while (count > 0)
-        free(columns[--count].field);
-    free(columns);
 }
 
 void put_png(FILE *html, const void *png, size_t size) {

@@ -1,12 +1,9 @@
 #include "study/report/page/page.h"
 
-#include "base/memory.h"
 #include "base/release.h"
-#include "base/text.h"
 #include "io/files.h"
 #include "study/report/report_files.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static const char START[] =
@@ -48,17 +45,15 @@ static const char MASK_STYLE[] =
     ".legend span { border-left: 1.2em solid; padding: 0 1em 0 .3em; white-space: nowrap }\n"
     "</style>\n";
 
-static void put_progress(FILE *html, const json_t *results) {
-    const char *const states[] = {"finished", "diverged", "damaged", "unfinished"},
-                      *separator = ":";
-    size_t runs = json_array_size(results);
-    fprintf(html, "<p>%zu run%s", runs, plural((double)runs));
-    for (int state = 0; state < COUNT_OF(states); state++) {
+static void put_progress(FILE *html, ReportRuns runs) {
+    const char *separator = ":";
+    fprintf(html, "<p>%d run%s", runs.count, plural(runs.count));
+    for (Outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++) {
         int count = 0;
-        for (size_t i = 0; i < runs; i++)
-            count += has_text(json_array_get(results, i), "status", states[state]);
+        for (int i = 0; i < runs.count; i++)
+            count += runs.items[i]->outcome == outcome;
         if (count) {
-            fprintf(html, "%s %d %s", separator, count, states[state]);
+            fprintf(html, "%s %d %s", separator, count, OUTCOME_NAMES[outcome]);
             separator = ",";
         }
     }
@@ -79,107 +74,97 @@ static void put_figures(FILE *html, const Figure *figures, int count) {
 }
 
 static void put_sweep(FILE *html, const Page *page) {
-    json_t *names = sweep_row_settings(page->data, page->summary);
-    put_progress(html, page->results);
+    put_progress(html, page->data->runs);
     put_figures(html, page->figures, FIRST_CURVES);
-    put_differences(html, page, names);
+    if (page->summary.baseline)
+        put_differences(html, page->data, page->summary);
     const Figure *curves = &page->figures[FIRST_CURVES];
     if (curves[0].count || curves[1].count)
         put_section(html, "Learning curves", "");
     put_figures(html, curves, MAX_FIGURES - FIRST_CURVES);
-    put_summary(html, page, names);
-    put_runs_by_cell(html, page, names);
-    json_decref(names);
+    put_summary(html, page->data, page->summary);
+    put_runs_by_cell(html, page->data, page->summary);
 }
 
 static void put_comparison(FILE *html, const Page *page) {
-    put_progress(html, page->results);
-    bool seeds_differ = count_values(page->results, "seed") > 1;
-    if (json_array_size(page->data->axes) || seeds_differ) {
-        put_section(html, "What differs", "A cell is empty where the key has no effect.");
-        put_table(html, page->results, seeds_differ ? "!(*.*|run|seed)" : "!(*.*|run)",
-                  page->data->of_masks);
-    } else if (json_array_size(page->results) > 1) {
+    const ReportData *data = page->data;
+    bool seeds_differ = false, has_repeats = false;
+    for (int i = 0; i < data->runs.count; i++)
+        seeds_differ |= data->runs.items[i]->seed != data->runs.items[0]->seed;
+    for (int i = 0; i < page->summary.count; i++)
+        has_repeats |= page->summary.rows[i].runs.count > 1;
+    put_progress(html, data->runs);
+    if (data->axes.count || seeds_differ)
+        put_what_differs(html, data, seeds_differ);
+    else if (data->runs.count > 1)
         put_section(html, "What differs", "Nothing: the runs have the same settings and seed.");
-    }
-    put_compared_runs(html, page);
-    if (seeds_differ && count_values(page->data->runs, "settings") < json_array_size(page->results))
-        put_summary(html, page, NULL);
+    put_compared_runs(html, data);
+    if (seeds_differ && has_repeats)
+        put_summary(html, data, page->summary);
     put_section(html, "Learning curves", "");
     put_figures(html, page->figures, MAX_FIGURES);
 }
 
-static const char *state_of(const json_t *result) {
-    if (has_text(result, "ended_by", "patience"))
+static const char *state_of(const ReportRun *run) {
+    static const char *const STATES[OUTCOME_COUNT] = {
+        "Finished", "Diverged", "Stopped, with no valid checkpoint,", "Stopped"};
+    if (same_text(text_at(run->result, "ended_by"), "patience"))
         return "Finished early, as train.patience ran out,";
-    if (has_text(result, "status", "finished"))
-        return "Finished";
-    if (has_text(result, "status", "diverged"))
-        return "Diverged";
-    if (has_text(result, "status", "damaged"))
-        return "Stopped, with no valid checkpoint,";
-    return json_is_true(json_object_get(result, "is_training")) ? "Still training," : "Stopped";
+    return run->is_training ? "Still training," : STATES[run->outcome];
 }
 
 /* A row for the weights, and one for their moving average if the evaluation has that. */
-static void add_evaluation(json_t *table, const ReportData *data, const char *name,
+static void add_evaluation(Table *table, const ReportData *data, const char *name,
                            const json_t *scores, double epoch) {
     for (int averaged = 0; scores && averaged <= !!json_object_get(scores, "ema_loss");
          averaged++) {
-        char *title = format_text("%s%s", name, averaged ? ", moving average" : "");
-        json_t *row = json_pack("{s:s, s:o, s:O?}", "evaluation", title, "epoch",
-                                json_measure(epoch), "stats", json_object_get(scores, "stats"));
-        for (int i = 0; data->scores[i]; i++) {
-            const char *field = data->scores[i]->field;
-            json_object_set_new(row, field,
-                                json_measure(averaged ? column_at(scores, "ema", field)
-                                                      : number_at(scores, field)));
-        }
-        json_array_append_new(table, row);
-        free(title);
+        Row *row = table_add_row(table);
+        row_add_text(row, "evaluation", NULL, averaged ? arena_text("%s, moving average", name) : name);
+        row_add_number(row, (Column){"epoch", .unit = UNIT_EPOCHS}, epoch);
+        add_scores(row, data, scores, averaged ? "ema_" : "");
     }
 }
 
-static void put_evaluations(FILE *html, const ReportData *data, const json_t *result) {
-    const Events *events = data->events;
-    json_t *table = json_array();
-    char *best = format_text("Best epoch by %s", events->best_by->title);
-    add_evaluation(table, data, best, events->best, number_at(events->best, "epoch"));
-    free(best);
-    const json_t *final = json_object_get(result, "evaluations"),
-                 *last = final ? final : events->latest;
-    for (size_t i = 0; i < json_array_size(last); i++)
-        add_evaluation(table, data, final ? "Final" : "Latest", json_array_get(last, i),
-                       number_at(final ? result : json_array_get(last, i), "epoch"));
-    if (json_array_size(table)) {
+static void put_evaluations(FILE *html, const ReportData *data, const ReportRun *run) {
+    const Events *events = &run->events;
+    Table table = {0};
+    add_evaluation(&table, data, arena_text("Best epoch by %s", events->best_by->title),
+                   events->best, number_at(events->best, "epoch"));
+    const json_t *final = json_object_get(run->result, "evaluations"), *scores;
+    for (size_t i = 0; (scores = json_array_get(final ? final : events->latest, i)); i++)
+        add_evaluation(&table, data, final ? "Final" : "Latest", scores,
+                       final ? run->epoch : number_at(scores, "epoch"));
+    if (table.count) {
         put_section(html, "Validation scores", "Accuracies are in percent.");
-        put_table(html, table, "", data->of_masks);
+        put_table(html, table);
     }
-    json_decref(table);
 }
 
 static void put_run(FILE *html, const Page *page) {
     const ReportData *data = page->data;
-    const json_t *result = json_object_get(json_array_get(data->runs, 0), "result");
-    fprintf(html, "<p>%s at epoch %.4g, step %.0f.</p>\n", state_of(result),
-            json_number_value(json_object_get(result, "epoch")),
-            json_number_value(json_object_get(result, "step")));
-    put_evaluations(html, data, result);
+    const ReportRun *run = data->runs.items[0];
+    fprintf(html, "<p>%s at epoch %.4g, step %.0f.</p>\n", state_of(run), fmax(run->epoch, 0),
+            fmax(run->step, 0));
+    put_evaluations(html, data, run);
     put_figures(html, page->figures, MAX_FIGURES);
     put_review(html, page->review, data);
+    Table training = {0};
+    Row *row = table_add_row(&training);
+    add_batch_sizes(row, run);
+    row_add_number(row, SEED_COLUMN, run->seed);
+    add_progress(row, run, true);
+    add_training_scores(row, data, run);
     put_section(html, "Training", "Its scores are those of the last training batches.");
-    put_table(html, page->results, "!(seed|status|step|epoch|seconds|*_batch|train_*)",
-              data->of_masks);
+    put_table(html, training);
     put_section(html, "Config", "");
     put_element(html, "pre", data->config);
 }
 
 static void put_report(FILE *html, const Page *page) {
-    size_t runs = json_array_size(page->data->runs), on_training_set = 0;
-    for (size_t i = 0; i < runs; i++) {
-        const json_t *result = json_object_get(json_array_get(page->data->runs, i), "result");
-        on_training_set += json_is_true(json_object_get(result, "training_score"));
-    }
+    int runs = page->data->runs.count, on_training_set = 0;
+    for (int i = 0; i < runs; i++)
+        on_training_set +=
+            json_is_true(json_object_get(page->data->runs.items[i]->result, "training_score"));
     if (on_training_set)
         fprintf(html,
                 "<p>%s validation set holds only training images, so its scores are training "
@@ -197,25 +182,21 @@ static Status write_html(const Page *page, const char *path, void put_body(FILE 
                          Error *error) {
     FILE *html;
     TRY(file_create(path, &html, error));
-    const char *name = text_at(page->data->plan, "name");
+    const char *name = page->data->name ? page->data->name : "Sweep";
     fprintf(html, "%s%s%s", START, STYLE, page->data->of_masks ? MASK_STYLE : "");
-    put_element(html, "title", name ? name : "Sweep");
-    put_element(html, "h1", name ? name : "Sweep");
+    put_element(html, "title", name);
+    put_element(html, "h1", name);
     put_body(html, page);
     fputs("</html>\n", html);
     return file_close(path, html, error);
 }
 
 Status page_write(const Page *page, const char *dir, Error *error) {
-    char *report = format_text("%s/report.html", dir), *images = format_text("%s/images.html", dir);
-    Status status = STATUS_OK;
+    const char *images = arena_text("%s/images.html", dir);
     if (review_has_images(page->review))
-        status = write_html(page, images, put_images, error);
-    if (status == STATUS_OK)
-        status = write_html(page, report, put_report, error);
-    if (status == STATUS_OK && !review_has_images(page->review))
+        TRY(write_html(page, images, put_images, error));
+    TRY(write_html(page, arena_text("%s/report.html", dir), put_report, error));
+    if (!review_has_images(page->review))
         report_file_drop(images);
-    free(report);
-    free(images);
-    return status;
+    return STATUS_OK;
 }
