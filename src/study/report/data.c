@@ -98,6 +98,7 @@ static Status read_config(ReportRun *run, const char *dir, Error *error) {
     TRY(read_config_text(&text, dir, error));
     SCOPED(config_free) Config config = {0};
     TRY(config_parse_trained(&config, text, "config.yaml", NULL, error));
+    run->task = task_of(&config);
     Settings *values = &run->config;
     const Option *option;
     for (int i = 0; (option = option_at(i)); i++) {
@@ -113,10 +114,6 @@ static Status read_config(ReportRun *run, const char *dir, Error *error) {
     return STATUS_OK;
 }
 
-static bool has_decoder(const ReportRun *run, const char *name) {
-    return setting_is(run->config, "model.decoder", name);
-}
-
 /* `known` has what a sweep.json says of the run. */
 static Status add_run(ReportData *data, ReportRun known, const char *dir, Error *error) {
     ReportRun *run = arena_allocate(1, sizeof *run);
@@ -129,11 +126,15 @@ static Status add_run(ReportData *data, ReportRun known, const char *dir, Error 
         }
         notice("the report leaves out the settings of %s: %s", dir, error->message);
     }
-    bool of_masks = has_decoder(run, "unet");
-    const ScoreName *best_by = score_named(setting_of(run->config, "eval.best_by"), of_masks);
-    TRY(events_read(&run->events, dir, best_by ? best_by : score_at(0, of_masks),
-                    has_auto_stats(run), error));
-    return read_outcome(run, dir, error);
+    const Task *task = run->task ? run->task : task_at(0);
+    const ScoreColumn *best_by = task_score(task, setting_of(run->config, "eval.best_by"));
+    TRY(events_read(&run->events, dir, best_by ? best_by : task->headline, has_auto_stats(run),
+                    error));
+    TRY(read_outcome(run, dir, error));
+    const json_t *scores = latest_scores(run) ? latest_scores(run) : final_scores_at(run, 0);
+    if (!run->task && scores)
+        run->task = task_of_scores(scores);
+    return STATUS_OK;
 }
 
 Status report_data_add(ReportData *data, const char *dir, const char *name, Error *error) {
@@ -209,27 +210,47 @@ static bool has_score(const ReportData *data, const char *field) {
     return false;
 }
 
-/* A run that has not begun has no config, and one classifier is enough to need the usual names. */
-static bool is_of_masks(const ReportData *data) {
-    bool segments = has_score(data, "miou");
-    for (int i = 0; i < data->runs.count; i++) {
-        if (has_decoder(data->runs.items[i], "none"))
-            return false;
-        segments |= has_decoder(data->runs.items[i], "unet");
-    }
-    return segments;
+static bool has_task(const ReportData *data, const Task *task) {
+    for (int i = 0; i < data->runs.count; i++)
+        if (data->runs.items[i]->task == task)
+            return true;
+    return false;
+}
+
+/* Adds it to a list that ends with NULL, unless that has a score with the same field. */
+static void add_score(const ScoreColumn ***list, const ScoreColumn *score) {
+    size_t count = 0;
+    for (; *list && (*list)[count]; count++)
+        if (same_text((*list)[count]->field, score->field))
+            return;
+    const ScoreColumn **longer = arena_allocate(count + 2, sizeof(ScoreColumn *));
+    for (size_t i = 0; i <= count; i++)
+        longer[i] = i < count ? (*list)[i] : score;
+    *list = longer;
+}
+
+/* Scripts can rely on the first task's columns. Other scores get one once a run has them. */
+static bool has_column(const ReportData *data, const ScoreColumn *score) {
+    return task_score(task_at(0), score->field) || has_score(data, score->field);
+}
+
+static void add_scores_of(ReportData *data, const Task *task) {
+    for (const ScoreColumn *score = task->scores; score->field; score++)
+        if (has_column(data, score))
+            add_score(&data->scores, score);
+    add_score(&data->training_scores, task->training_score);
 }
 
 void report_data_choose_scores(ReportData *data) {
-    data->of_masks = is_of_masks(data);
-    data->training_scores[0] = data->training_score = score_named("top1", data->of_masks);
-    data->training_scores[1] = data->loss = score_named("loss", data->of_masks);
-    for (int i = 0, count = 0; score_at(i, data->of_masks); i++) {
-        const ScoreName *score = score_at(i, data->of_masks);
-        if (score->traits & SCORE_OPTIONAL && !has_score(data, score->field))
-            continue;
-        data->scores[count++] = score;
-        if (score->traits & SCORE_HEADLINE && !data->score)
-            data->score = score;
-    }
+    int first = 0;
+    while (task_at(first) && !has_task(data, task_at(first)))
+        first++;
+    const Task *task = data->task = task_at(first) ? task_at(first) : task_at(0);
+    for (int i = 0; task_at(i); i++)
+        if (task_at(i) == task || has_task(data, task_at(i)))
+            add_scores_of(data, task_at(i));
+    data->loss = task_score(task, "loss");
+    add_score(&data->training_scores, data->loss);
+    data->training_score = task->training_score;
+    data->score = has_column(data, task->headline) ? task->headline : task->training_score;
 }

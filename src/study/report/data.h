@@ -5,7 +5,7 @@
 
 typedef enum { REPORT_RUN, REPORT_SWEEP, REPORT_COMPARISON } ReportKind;
 
-typedef enum { FINISHED, DIVERGED, DAMAGED, UNFINISHED, OUTCOME_COUNT } Outcome;
+typedef enum { FINISHED, DIVERGED, DAMAGED, UNFINISHED, OUTCOME_COUNT } RunOutcome;
 extern const char *const OUTCOME_NAMES[OUTCOME_COUNT];
 
 /* A number that is not known is NaN. */
@@ -15,8 +15,9 @@ typedef struct {
     const char *label; /* in a comparison: of its curves */
     Settings settings; /* its values on the report's axes */
     Settings config;   /* each key that has an effect; none if the run has not begun */
+    const Task *task;  /* NULL if neither a config nor a score tells */
     double seed, step_batch, norm_batch;
-    Outcome outcome;
+    RunOutcome outcome;
     bool is_training;
     double step, epoch;
     const json_t *result; /* its result.json, or NULL if it has not ended */
@@ -41,11 +42,11 @@ typedef struct {
     bool has_baseline;
     Settings baseline;
 
-    /* Those that the tables have, of evaluations and of training batches. Both end with NULL. */
-    const ScoreName *scores[MAX_SCORES + 1], *training_scores[3];
-    const ScoreName *score; /* that figures and differences show */
-    const ScoreName *training_score, *loss; /* that the figures of training show */
-    bool of_masks;                           /* its runs segment, so top1 is of pixels */
+    const Task *task; /* of its runs, or the earliest in the table of tasks if they have several */
+    /* The tables' scores, of evaluations and of training batches. Both lists end with NULL. */
+    const ScoreColumn **scores, **training_scores;
+    const ScoreColumn *score;                 /* that figures and differences show */
+    const ScoreColumn *training_score, *loss; /* that the figures of training show */
 } ReportData;
 
 bool folder_has(const char *dir, const char *name);
@@ -66,6 +67,10 @@ void report_data_choose_scores(ReportData *data);
 
 void report_runs_append(ReportRuns *runs, ReportRun *run);
 ReportRuns report_runs_copy(ReportRuns runs);
+
+static inline bool is_percentage(const ScoreColumn *score) {
+    return same_text(score->unit, "%");
+}
 
 /* Then its evaluations are of one kind, whether they are called precise or running. */
 static inline bool has_auto_stats(const ReportRun *run) {

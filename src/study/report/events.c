@@ -74,18 +74,17 @@ static void replace(json_t **kept, json_t *event) {
 static void rename_curves(Events *events, const char *old_stats, const char *stats) {
     for (Curve *curve = events->curves; curve < events->curves + events->count; curve++)
         if (strcmp(curve->stats, old_stats) == 0 && !events_curve(events, stats, curve->field))
- curve->stats = arena_text("%s", stats);
+            curve->stats = arena_text("%s", stats);
 }
 
 static void note_evaluation(Events *events, json_t *event) {
-    const ScoreName *by = events->best_by;
+    const ScoreColumn *by = events->best_by;
     if (number_at(event, "step") != number_at(json_array_get(events->latest, 0), "step")) {
         if (events->has_auto_stats && events->count)
             rename_curves(events, events_first_stats(events), stats_of(event));
         json_array_clear(events->latest);
         double score = number_at(event, by->field), best = number_at(events->best, by->field);
-        if (!isnan(score) &&
-            (isnan(best) || (by->traits & SCORE_LOSS ? score < best : score > best)))
+        if (!isnan(score) && (isnan(best) || (by->lower_is_better ? score < best : score > best)))
             replace(&events->best, event);
     }
     if (json_array_size(events->latest) < MAX_KINDS)
@@ -133,7 +132,7 @@ static void smooth(Curve *curve) {
     curve->values = values;
 }
 
-Status events_read(Events *events, const char *dir, const ScoreName *best_by, bool has_auto_stats,
+Status events_read(Events *events, const char *dir, const ScoreColumn *best_by, bool has_auto_stats,
                    Error *error) {
     *events =
         (Events){.latest = json_array(), .best_by = best_by, .has_auto_stats = has_auto_stats};

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "study/report/lists.h"
-#include "study/report/score_names.h"
+#include "tasks/task.h"
 
 #include <math.h>
 
@@ -34,12 +34,12 @@ typedef struct {
     json_t *last;   /* event; or NULL */
     json_t *latest; /* an array of the last evaluation's events, one for each kind of statistics */
     json_t *best;   /* of the evaluations' first kind; the earliest of equals; or NULL */
-    const ScoreName *best_by;
+    const ScoreColumn *best_by;
     bool has_auto_stats; /* then the evaluations are one curve, under the latest name */
 } Events;
 
 /* What it reads is in the arena. */
-Status events_read(Events *events, const char *dir, const ScoreName *best_by, bool has_auto_stats,
+Status events_read(Events *events, const char *dir, const ScoreColumn *best_by, bool has_auto_stats,
                    Error *error);
 
 /* Or NULL. */

@@ -139,7 +139,8 @@ static Status score(Review *review, Trained *trained, Error *error) {
         review->missing = "the run has no validation set; give one with data.val=PATH";
         return STATUS_OK;
     }
-    if (!job->config->data.segments)
+    const Task *task = task_of(job->config);
+    if (!task->labels_pixels)
         job->config->data.resize = model_fit(&job->config->data, job->model.input).resize;
     Status status = trained_open_data(trained, false, true, error);
     if (status != STATUS_OK) {
@@ -150,7 +151,10 @@ static Status score(Review *review, Trained *trained, Error *error) {
     }
     Watch watch = {review, job};
     Evaluation how = {STATS_RUNNING, .confusion = true,
-                      .observer = {job->config->data.segments ? note_mask : note_class, &watch}};
+                      .observer = {task->labels_pixels   ? note_mask
+                                   : task->has_one_class ? note_class
+                                                         : NULL,
+                                   &watch}};
     status = evaluate(&review->scores, job, &job->data.val, how, error);
     hand_to_arena(review);
     TRY(status);

@@ -3,7 +3,7 @@
 
 #include "data/pictures/picture.h"
 #include "dist/world.h"
-#include "infer/scores.h"
+#include "tasks/task.h"
 
 enum { MAX_EXHIBITS = 24, MASK_EXHIBITS = 6 };
 

@@ -50,18 +50,18 @@ Summary summarize_runs(const ReportData *data) {
     return summary;
 }
 
-static double score_of_run(const SummaryRow *row, int index, const ScoreName *score) {
+static double score_of_run(const SummaryRow *row, int index, const ScoreColumn *score) {
     return number_at(final_scores(row->finished.items[index], row->stats), score->field);
 }
 
-Spread summary_score(const SummaryRow *row, const ScoreName *score) {
+Spread summary_score(const SummaryRow *row, const ScoreColumn *score) {
     Spread spread = {0};
     for (int i = 0; i < row->finished.count; i++)
         spread_add(&spread, score_of_run(row, i, score));
     return spread;
 }
 
-Spread summary_training_score(const SummaryRow *row, const ScoreName *score) {
+Spread summary_training_score(const SummaryRow *row, const ScoreColumn *score) {
     const char *field = arena_text("train_%s", score->field);
     Spread spread = {0};
     for (int i = 0; i < row->finished.count; i++)
@@ -72,7 +72,7 @@ Spread summary_training_score(const SummaryRow *row, const ScoreName *score) {
 /* Runs with one seed start from the same weights and see the same order, so the noise that they
  * share cancels in their difference. */
 Difference summary_difference(const SummaryRow *row, const SummaryRow *baseline,
-                              const ScoreName *score) {
+                              const ScoreColumn *score) {
     Spread pairs = {0};
     for (int i = 0; i < row->finished.count; i++)
         for (int j = 0; j < baseline->finished.count; j++)

@@ -23,8 +23,8 @@ typedef struct {
 Summary summarize_runs(const ReportData *data);
 
 /* Over the row's finished runs: of their final evaluation, and of their last training batches. */
-Spread summary_score(const SummaryRow *row, const ScoreName *score);
-Spread summary_training_score(const SummaryRow *row, const ScoreName *score);
+Spread summary_score(const SummaryRow *row, const ScoreColumn *score);
+Spread summary_training_score(const SummaryRow *row, const ScoreColumn *score);
 
 /* The mean difference from the baseline and its 95% interval, or NaN with too few pairs. */
 typedef struct {
@@ -32,4 +32,4 @@ typedef struct {
 } Difference;
 
 Difference summary_difference(const SummaryRow *row, const SummaryRow *baseline,
-                              const ScoreName *score);
+                              const ScoreColumn *score);

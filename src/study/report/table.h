@@ -13,7 +13,7 @@ typedef enum {
     UNIT_SECONDS,
     UNIT_PERCENT,
     UNIT_POINTS, /* a difference of percentages, with its sign */
-    UNIT_LOSS,
+    UNIT_NONE,   /* such as a loss */
 } Unit;
 
 typedef struct {

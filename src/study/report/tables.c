@@ -4,21 +4,21 @@
 
 #include "study/report/words.h"
 
-static Column column_of(const ScoreName *score, const char *name, const char *title) {
-    return (Column){name, score->traits & SCORE_LOSS ? UNIT_LOSS : UNIT_PERCENT, .title = title};
+static Column column_of(const ScoreColumn *score, const char *name, const char *title) {
+    return (Column){name, is_percentage(score) ? UNIT_PERCENT : UNIT_NONE, .title = title};
 }
 
-Column score_column(const ScoreName *score) {
+Column score_column(const ScoreColumn *score) {
     return column_of(score, score->field, capitalised(score->title));
 }
 
-static Column training_column(const ScoreName *score) {
+static Column training_column(const ScoreColumn *score) {
     return column_of(score, arena_text("train_%s", score->field),
                      arena_text("Training %s", score->title));
 }
 
 /* Such as top1_diff. */
-static Column joined_column(const ScoreName *score, const char *first, const char *second) {
+static Column joined_column(const ScoreColumn *score, const char *first, const char *second) {
     return column_of(score, arena_text("%s_%s", first, second), NULL);
 }
 
@@ -62,7 +62,8 @@ void add_image_count(Row *row, const json_t *scores) {
                    number_at(scores, "count"));
 }
 
-void add_further_score(Row *row, const ReportRun *run, const ScoreName *score, const char *stats) {
+void add_further_score(Row *row, const ReportRun *run, const ScoreColumn *score,
+                       const char *stats) {
     Column column = joined_column(score, score->field, stats);
     column.title = arena_text("%s, %s statistics", capitalised(score->title), stats);
     row_add_number(row, column, number_at(final_scores(run, stats), score->field));
@@ -87,15 +88,15 @@ void add_spreads(Row *row, const ReportData *data, const SummaryRow *seeds) {
     row_add_number(row, (Column){"count", UNIT_COUNT, .title = "Seeds"}, seeds->finished.count);
     row_add_number(row, (Column){"diverged", .unit = UNIT_COUNT}, seeds->diverged);
     row_add_number(row, (Column){"unfinished", .unit = UNIT_COUNT}, seeds->unfinished);
-    for (const ScoreName *const *score = data->scores; *score; score++)
+    for (const ScoreColumn *const *score = data->scores; *score; score++)
         row_add_spread(row, score_column(*score), summary_score(seeds, *score));
-    for (const ScoreName *const *score = data->training_scores; *score; score++)
+    for (const ScoreColumn *const *score = data->training_scores; *score; score++)
         row_add_spread(row, training_column(*score), summary_training_score(seeds, *score));
 }
 
 static void add_latest(Row *row, const ReportData *data, const ReportRun *run) {
     add_latest_epoch(row, run);
-    for (const ScoreName *const *score = data->scores; *score; score++)
+    for (const ScoreColumn *const *score = data->scores; *score; score++)
         row_add_number(row, joined_column(*score, "latest", (*score)->field),
                        number_at(latest_scores(run), (*score)->field));
 }
@@ -118,7 +119,7 @@ Table results_table(const ReportData *data) {
         add_scores(row, data, run->result, "");
         add_image_count(row, run->result);
         for (int kind = 0; kind < further_kinds.count; kind++)
-            for (const ScoreName *const *score = data->scores; *score; score++)
+            for (const ScoreColumn *const *score = data->scores; *score; score++)
                 add_further_score(row, run, *score, further_kinds.items[kind]);
         if (data->kind == REPORT_COMPARISON)
             add_best(row, run, run->events.best_by->field);
@@ -131,7 +132,7 @@ Table results_table(const ReportData *data) {
 static void add_differences(Row *row, const ReportData *data, const SummaryRow *seeds,
                             const SummaryRow *baseline) {
     for (int i = 0; data->scores[i]; i++) {
-        const ScoreName *score = data->scores[i];
+        const ScoreColumn *score = data->scores[i];
         Difference difference = summary_difference(seeds, baseline, score);
         if (i == 0)
             row_add_number(row, (Column){"pairs", .unit = UNIT_COUNT}, difference.pairs);

@@ -5,16 +5,16 @@
 
 static const char TRAINING[] = ""; /* as a kind of statistics */
 
-static Figure score_figure(const char *name, const char *set, const ScoreName *score) {
+static Figure score_figure(const char *name, const char *set, const ScoreColumn *score) {
     return (Figure){name, .x_label = "Epoch",
-                    .y_label = capitalised(arena_text("%s%s%s", set, score->title,
-                                                       score->traits & SCORE_LOSS ? "" : " (%)")),
-                    .y_may_be_log = score->traits & SCORE_LOSS};
+                    .y_label =
+                        capitalised(arena_text("%s%s%s", set, score->title, axis_unit(score))),
+                    .y_may_be_log = score->lower_is_better};
 }
 
 static Figure rate_figure(void) {
-    return (Figure){"rate", .caption = "The learning rate's schedule.",
-                    .x_label = "Epoch", .y_label = "Learning rate"};
+    return (Figure){"rate", .caption = "The learning rate's schedule.", .x_label = "Epoch",
+                    .y_label = "Learning rate"};
 }
 
 /* `stats` may be NULL. */
@@ -32,7 +32,7 @@ static void add_curve(Figure *figure, Settings settings, const Curve *curve) {
         series_add(series, (Point){curve->epochs.values[i], curve->values.values[i], 0});
 }
 
-static Figure run_figure(const char *name, const Events *events, const ScoreName *score) {
+static Figure run_figure(const char *name, const Events *events, const ScoreColumn *score) {
     Figure figure = score_figure(name, "", score);
     add_curve(&figure, curve_name("Training", NULL), events_curve(events, TRAINING, score->field));
     figure.caption = capitalised(arena_text(
@@ -43,8 +43,10 @@ static Figure run_figure(const char *name, const Events *events, const ScoreName
         const Curve *curve = &events->curves[i];
         bool is_average = strcmp(curve->field, averaged) == 0;
         if (*curve->stats && (is_average || strcmp(curve->field, score->field) == 0))
-            add_curve(&figure,
-curve_name(is_average ? "Validation, moving average" : "Validation", curve->stats), curve);
+            add_curve(
+                &figure,
+                curve_name(is_average ? "Validation, moving average" : "Validation", curve->stats),
+                curve);
     }
     figure.best_epoch = json_number_value(json_object_get(events->best, "epoch"));
     return figure;
@@ -52,18 +54,18 @@ curve_name(is_average ? "Validation, moving average" : "Validation", curve->stat
 
 /* A score that has no figure otherwise, and chooses some run's best epoch or else is the one that
  * training has; or NULL. */
-static const ScoreName *further_score(const ReportData *data) {
+static const ScoreColumn *further_score(const ReportData *data) {
     for (int i = 0; i < data->runs.count; i++) {
         const Events *events = &data->runs.items[i]->events;
         if (events->best && !same_text(events->best_by->field, data->score->field) &&
-            !(events->best_by->traits & SCORE_LOSS))
+            !same_text(events->best_by->field, data->loss->field))
             return events->best_by;
     }
     return data->training_score == data->score ? NULL : data->training_score;
 }
 
 void run_figures(Figure *figures, const ReportData *data) {
-    const ScoreName *further = further_score(data);
+    const ScoreColumn *further = further_score(data);
     const Events *events = &data->runs.items[0]->events;
     Figure *figure = figures;
     *figure++ = run_figure("accuracy", events, data->score);
@@ -92,7 +94,7 @@ static void overlay(Figure *figure, const ReportData *data, bool training, const
 void comparison_figures(Figure *figures, const ReportData *data) {
     const struct {
         const char *name;
-        const ScoreName *score;
+        const ScoreColumn *score;
         bool training;
     } plots[] = {
         {"accuracy", data->score, false},
@@ -100,14 +102,14 @@ void comparison_figures(Figure *figures, const ReportData *data) {
         {"loss", data->loss, false},
         {"training_loss", data->loss, true}};
     for (int i = 0; i < COUNT_OF(plots); i++) {
-        const ScoreName *score = plots[i].score;
+        const ScoreColumn *score = plots[i].score;
         if (!score)
             continue;
         *figures =
             score_figure(plots[i].name, plots[i].training ? "training " : "validation ", score);
         figures->caption =
             capitalised(arena_text("%s on the %s.", score->title,
-                                    plots[i].training ? "training batches" : "validation set"));
+                                   plots[i].training ? "training batches" : "validation set"));
         overlay(figures++, data, plots[i].training, score->field);
     }
     *figures = rate_figure();
@@ -139,7 +141,8 @@ static double last_epoch(const Curve *curve) {
 }
 
 /* Over the seeds that finished, as in the tables; or over all of them, while none has. */
-static void add_mean_curve(Figure *figure, Settings settings, const ReportData *data, const SummaryRow *row, bool training) {
+static void add_mean_curve(Figure *figure, Settings settings, const ReportData *data,
+                           const SummaryRow *row, bool training) {
     ReportRuns seeds = row->finished.count ? row->finished : row->runs;
     const Curve *longest = NULL;
     for (int s = 0; s < seeds.count; s++) {
@@ -166,14 +169,15 @@ void sweep_curves(Figure *figures, const ReportData *data, Summary summary) {
     const char *title = plotted_title(data->score);
     figures[0] = (Figure){
         "curves", .caption = arena_text("Validation %s during training: %s.", title, how),
-        .x_label = "Epoch", .y_label = arena_text("Validation %s (%%)", title),
+        .x_label = "Epoch", .y_label = arena_text("Validation %s%s", title, axis_unit(data->score)),
         .y_may_be_log = data->score->error_title};
     figures[1] = score_figure("training_curves", "training ", data->loss);
     figures[1].caption = arena_text("Loss on the training batches: %s.", how);
     for (const SummaryRow *row = summary.rows; row < summary.rows + summary.count; row++) {
         add_mean_curve(&figures[0], row->name, data, row, false);
         if (row->is_first_of_cell)
-            add_mean_curve(&figures[1], settings_with(row->name, STATISTICS, NULL), data, row, true);
+            add_mean_curve(&figures[1], settings_with(row->name, STATISTICS, NULL), data, row,
+                           true);
         else
             figure_series(&figures[1], row->name); /* so that a cell looks the same in both */
     }

@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct {
     Settings settings; /* that tell it from the others: see settings_in_words */
-    Point *points;    /* in the order of x */
+    Point *points;     /* in the order of x */
     int count;
     bool unmarked; /* a plain line */
     /* From figure_arrange. */
@@ -41,7 +41,7 @@ typedef struct {
     Series *series;
     int count;
     Texts panels; /* their titles, from figure_arrange */
-    char *svg;      /* once drawn */
+    char *svg;    /* once drawn */
 } Figure;
 
 enum { MAX_FIGURES = 5, FIRST_CURVES = 3 }; /* the second is a place among a sweep's figures */
@@ -54,10 +54,14 @@ void sweep_figures(Figure *figures, const ReportData *data, Summary summary);
 void sweep_curves(Figure *figures, const ReportData *data, Summary summary);
 
 /* A sweep's figures show a score as an error where papers do. */
-static inline double as_plotted(const ScoreName *score, double value) {
+static inline double as_plotted(const ScoreColumn *score, double value) {
     return score->error_title ? 100 - value : value;
 }
-static inline const char *plotted_title(const ScoreName *score) {
+/* " (%)", to follow a score's title on an axis; or "". */
+static inline const char *axis_unit(const ScoreColumn *score) {
+    return *score->unit ? arena_text(" (%s)", score->unit) : "";
+}
+static inline const char *plotted_title(const ScoreColumn *score) {
     return score->error_title ? score->error_title : score->title;
 }
 

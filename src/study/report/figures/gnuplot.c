@@ -32,7 +32,7 @@ static void put_text(FILE *script, const char *text, bool is_tic) {
                                 {"%", is_tic ? "%%" : "%"}};
     char *safe = shortened(text, MAX_LABEL_CHARACTERS);
     for (int i = 0; i < COUNT_OF(changes); i++)
- safe = replaced(safe, changes[i][0], changes[i][1]);
+        safe = replaced(safe, changes[i][0], changes[i][1]);
     putc('"', script);
     for (const unsigned char *byte = (const unsigned char *)safe; *byte; byte++)
         fprintf(script, "\\%03o", *byte < ' ' ? ' ' : *byte);
@@ -168,7 +168,7 @@ typedef struct {
     int width, height, left, top; /* of a panel, and of its margins */
     int title, entry;             /* the height of a title, and the width of the longest label */
     int entries_in_row;
-} Layout;
+} Panels;
 
 static int count_lines(const Figure *figure, int panel) {
     int count = 0;
@@ -188,9 +188,9 @@ static int longest_tic(const Figure *figure) {
     return (int)fmin(fmax(digits + (range.low < 0), 4), 8);
 }
 
-static Layout lay_out(const Figure *figure) {
+static Panels lay_out(const Figure *figure) {
     int panels = figure->panels.count, lines = 0, side = 0;
-    Layout layout = {.title = *figure->panels.items[0] ? LINE_HEIGHT + 4 : 0};
+    Panels layout = {.title = *figure->panels.items[0] ? LINE_HEIGHT + 4 : 0};
     for (int i = 0; i < figure->count && !figure->rows_are_series; i++)
         layout.entry = max_int(layout.entry, label_width(figure->series[i].label));
     for (int i = 0; i < figure->categories.count; i++)
@@ -218,7 +218,7 @@ static Layout lay_out(const Figure *figure) {
 }
 
 /* gnuplot measures the page from 0 to 1, and upwards. */
-static void put_panel(FILE *script, const Figure *figure, Layout layout, int panel) {
+static void put_panel(FILE *script, const Figure *figure, Panels layout, int panel) {
     double across = 1.0 / (layout.columns * layout.width),
            down = 1.0 / (layout.rows * layout.height);
     int row = panel / layout.columns, column = panel % layout.columns;
@@ -298,7 +298,7 @@ static void put_series(FILE *script, const Figure *figure, int index) {
 }
 
 void figure_script(FILE *script, const Figure *figure, const char *format) {
-    Layout layout = lay_out(figure);
+    Panels layout = lay_out(figure);
     fputs("set encoding utf8\n", script);
     fputs("set pointintervalbox 0\n", script); /* or a marker blanks out the bars near it */
     put_terminal(script, format, layout.columns * layout.width, layout.rows * layout.height);

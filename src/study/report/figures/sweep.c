@@ -20,13 +20,13 @@ typedef struct {
 typedef struct {
     const ReportData *data;
     Summary summary;
-    Marks marks;    /* of every row, before they are placed */
-    const char *x;  /* a key or a batch size; "" if nothing varies */
-    bool numeric;   /* else x has categories */
+    Marks marks;   /* of every row, before they are placed */
+    const char *x; /* a key or a batch size; "" if nothing varies */
+    bool numeric;  /* else x has categories */
     /* With categories, the marker is the norm's and cannot also stand for a series. So if the norm
      * varies, each point has a row of the figure, with its whole name. */
     bool has_row_for_each_point;
-    Texts series; /* the keys that always tell series apart */
+    Texts series;  /* the keys that always tell series apart */
     Texts placing; /* x, and the keys that a category's name also shows */
 } Chart;
 
@@ -77,7 +77,8 @@ static Chart plan_chart(const ReportData *data, Summary summary) {
     for (int i = 0; i < summary.count; i++) {
         const ReportRun *run = summary.rows[i].runs.items[0];
         Settings values = with_size(run->settings, "step_batch", run->step_batch);
-        marks.items[i] = (Mark){&summary.rows[i], .values = with_size(values, "norm_batch", run->norm_batch)};
+        marks.items[i] =
+            (Mark){&summary.rows[i], .values = with_size(values, "norm_batch", run->norm_batch)};
     }
     Chart chart = {data, summary, marks, .x = data->x ? data->x : choose_x(data, marks)};
     chart.numeric = are_numbers(values_of(marks, chart.x));
@@ -183,7 +184,8 @@ static Marks place_marks(const Chart *chart, bool training) {
     for (int i = 0; i < chart->marks.count; i++) {
         Mark mark = chart->marks.items[i];
         mark.line = settings_with_keys(mark.line, mark.values, chart->series);
-        mark.line = settings_with(mark.line, STATISTICS, names_stats ? stats_of_line(mark.row) : NULL);
+        mark.line =
+            settings_with(mark.line, STATISTICS, names_stats ? stats_of_line(mark.row) : NULL);
         mark.place = settings_with_keys(mark.place, mark.values, chart->placing);
         if (!training || mark.row->is_first_of_cell)
             marks.items[marks.count++] = mark;
@@ -212,18 +214,19 @@ static double category_of(Figure *figure, const Chart *chart, const Mark *mark) 
 typedef enum { VALIDATION_ERROR, TRAINING_ERROR, DIFFERENCE } Measure;
 
 /* Its y is NaN if the row has no such score. */
-static Point measure_row(const Chart *chart, const SummaryRow *row, const ScoreName *score,
+static Point measure_row(const Chart *chart, const SummaryRow *row, const ScoreColumn *score,
                          Measure measure) {
     if (measure == DIFFERENCE) {
         Difference difference = summary_difference(row, chart->summary.baseline, score);
         return (Point){0, difference.mean, fmax(difference.high - difference.mean, 0)};
     }
-    Spread spread = (measure == TRAINING_ERROR ? summary_training_score : summary_score)(row, score);
+    Spread spread =
+        (measure == TRAINING_ERROR ? summary_training_score : summary_score)(row, score);
     return (Point){0, as_plotted(score, spread_mean(spread)), fmax(spread_std(spread), 0)};
 }
 
 static void fill_figure(Figure *figure, const Chart *chart, Measure measure) {
-    const ScoreName *score =
+    const ScoreColumn *score =
         measure == TRAINING_ERROR ? chart->data->training_score : chart->data->score;
     figure->x_label = key_in_words(chart->x);
     figure->x_kind = chart->numeric ? AXIS_SIZES : AXIS_CATEGORIES;
@@ -241,7 +244,8 @@ static void fill_figure(Figure *figure, const Chart *chart, Measure measure) {
             continue;
         point.x = chart->numeric ? size_of(setting_of(mark->values, chart->x))
                                  : category_of(figure, chart, mark);
-        Settings norm = settings_with((Settings){0}, "norm.type", setting_of(mark->values, "norm.type"));
+        Settings norm =
+            settings_with((Settings){0}, "norm.type", setting_of(mark->values, "norm.type"));
         series_add(figure_series(figure, figure->rows_are_series ? norm : mark->line), point);
     }
     figure_arrange(figure, chart->data);
@@ -249,27 +253,29 @@ static void fill_figure(Figure *figure, const Chart *chart, Measure measure) {
 
 void sweep_figures(Figure *figures, const ReportData *data, Summary summary) {
     Chart chart = plan_chart(data, summary);
-    const ScoreName *score = data->score;
+    const ScoreColumn *score = data->score;
     const char *title = plotted_title(score), *training_title = plotted_title(data->training_score);
     figures[0] = (Figure){"error",
                           .caption = arena_text("Validation %s at the end of training: the mean "
-                                                 "and standard deviation over the finished seeds.",
-                                                 title),
-                          .y_label = arena_text("Validation %s (%%)", title)};
+                                                "and standard deviation over the finished seeds.",
+                                                title),
+                          .y_label = arena_text("Validation %s%s", title, axis_unit(score))};
     fill_figure(&figures[0], &chart, VALIDATION_ERROR);
     figures[1] = (Figure){
         "training_error",
         .caption = arena_text(
             "The %s on the last training batches, with their own statistics and augmentation.",
             data->training_score == score ? "same" : training_title),
-        .y_label = arena_text("Training %s (%%)", training_title)};
+        .y_label = arena_text("Training %s%s", training_title, axis_unit(data->training_score))};
     fill_figure(&figures[1], &chart, TRAINING_ERROR);
     figures[2] = (Figure){
         "difference",
-        .caption = capitalised(arena_text("%s minus the baseline's with the same seed: the mean "
-                                           "and its 95%% interval. Positive is better.",
-                                           score->title)),
-        .y_label = capitalised(arena_text("%s − baseline (points)", score->title))};
+        .caption =
+            capitalised(arena_text("%s minus the baseline's with the same seed: the mean "
+                                   "and its 95%% interval. %s is better.",
+                                   score->title, score->lower_is_better ? "Negative" : "Positive")),
+        .y_label = capitalised(arena_text("%s − baseline%s", score->title,
+                                          is_percentage(score) ? " (points)" : axis_unit(score)))};
     if (summary.baseline)
         fill_figure(&figures[2], &chart, DIFFERENCE);
     Marks marks = place_marks(&chart, false);

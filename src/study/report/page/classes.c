@@ -1,4 +1,5 @@
 /* The part of a run's page that comes from scoring its checkpoint. */
+#include "base/text.h"
 #include "study/report/page/page.h"
 
 /* The wrong class that gets the most of this one's examples, and how many; or NULL. */
@@ -15,15 +16,17 @@ static const char *usual_mistake(const Review *review, int label) {
 }
 
 static void add_class(Row *row, const Review *review, int label) {
-    ClassCounts counts = review->scores.per_class[label];
-    ClassScores own = class_scores(counts);
-    bool of_masks = review->scores.of_masks;
+    const Task *task = review->scores.task;
     row_add_text(row, "class", NULL, review->class_names.items[label]);
-    row_add_number(row, (Column){of_masks ? "pixels" : "images", .unit = UNIT_COUNT}, counts.examples);
-    row_add_number(row, (Column){"IoU", .unit = UNIT_PERCENT}, of_masks ? own.iou : NAN);
-    row_add_number(row, (Column){"recall", .unit = UNIT_PERCENT}, own.recall);
-    row_add_number(row, (Column){"precision", .unit = UNIT_PERCENT}, own.precision);
-    row_add_number(row, (Column){of_masks ? "dice" : "f1", .unit = UNIT_PERCENT}, own.f1);
+    row_add_number(row,
+                   (Column){task->has_one_class ? "images" : task->class_count, .unit = UNIT_COUNT},
+                   review->scores.per_class[label].examples);
+    /* The score whose mean is the headline comes first, as IoU does for the mean IoU. */
+    for (int leads = 1; leads >= 0; leads--)
+        for (const ScoreColumn *score = task->class_scores; score->field; score++)
+            if (text_ends_with(task->headline->title, score->title) == leads)
+                row_add_number(row, score_column(score),
+                               class_score_of(&review->scores, label, score));
     row_add_text(row, "most_often_taken_for", NULL, usual_mistake(review, label));
 }
 
@@ -40,7 +43,7 @@ static void put_classes(FILE *html, const Review *review) {
 }
 
 static void put_exhibits(FILE *html, const Review *review, const Exhibits *list) {
-    bool of_masks = review->scores.of_masks;
+    bool of_masks = review->scores.task->labels_pixels;
     fprintf(html, "<div class=\"%s\">\n", of_masks ? "masks" : "mistakes");
     for (const Exhibit *exhibit = list->items; exhibit < list->items + list->count; exhibit++) {
         fputs("<figure>", html);
@@ -100,19 +103,18 @@ void put_review(FILE *html, const Review *review, const ReportData *data) {
         fprintf(html,
                 "<p class=\"missing\">Each class's scores, the confusion matrix and the %s are "
                 "missing: ",
-                data->of_masks ? "predicted masks" : "most confident mistakes");
+                data->task->labels_pixels ? "predicted masks" : "most confident mistakes");
         put_text(html, review ? review->missing : "the report was made with --no-data");
         fputs(".</p>\n", html);
         return;
     }
     const Scores *scores = &review->scores;
-    const ScoreName *headline = scores->of_masks ? score_named("miou", true) : data->score;
-    json_t *totals = arena_keep_json(scores_json(scores, NULL));
+    const ScoreColumn *headline = scores->task->headline;
     fprintf(html,
-            "<p class=\"note\">From %s, of epoch %.4g, with %s statistics: %s %.2f%% on %d "
+            "<p class=\"note\">From %s, of epoch %.4g, with %s statistics: %s %s on %d "
             "image%s. Scores are in percent.</p>\n",
             review->checkpoint, review->epoch, choice_name(eval_stats_names, scores->stats).text,
-            headline->title, number_at(totals, headline->field), scores->count,
+            headline->title, score_text(headline, score_of(scores, headline)).text, scores->count,
             plural(scores->count));
     if (review->is_training_score)
         fputs("<p>The model trained on all of them, so these are training scores.</p>\n", html);
@@ -124,7 +126,8 @@ void put_review(FILE *html, const Review *review, const ReportData *data) {
             "<p class=\"missing\">These are not the validation images that training scored.</p>\n",
             html);
     fputs("<div class=\"figures\">\n", html);
-    put_classes(html, review);
+    if (scores->task->class_scores)
+        put_classes(html, review);
     if (scores->confusion) {
         fputs("<figure>", html);
         put_confusion(html, review);
@@ -137,11 +140,11 @@ void put_review(FILE *html, const Review *review, const ReportData *data) {
         fprintf(html,
                 "<p>The %s are on <a href=\"images.html\">a page of their own</a>, so that "
                 "this one can be shared.</p>\n",
-                scores->of_masks ? "predicted masks" : "most confident mistakes");
-    else
+                scores->task->labels_pixels ? "predicted masks" : "most confident mistakes");
+    else if (scores->task->labels_pixels || scores->task->has_one_class)
         fputs("<p>It gets every validation image right.</p>\n", html);
 }
 
 void put_images(FILE *html, const Page *page) {
-    (page->review->scores.of_masks ? put_masks : put_mistakes)(html, page->review);
+    (page->review->scores.task->labels_pixels ? put_masks : put_mistakes)(html, page->review);
 }

@@ -58,7 +58,7 @@ void put_confusion(FILE *svg, const Review *review) {
         for (int p = 0; p < classes; p++, count++)
             if (*count > 0)
                 put_cell(svg, margin + p * cell, 1 + c * cell, cell, *count,
-                         *count / scores->per_class[c].examples, scores->of_masks);
+                         *count / scores->per_class[c].examples, scores->task->labels_pixels);
         if (!longest)
             continue;
         put_name(svg, review->class_names.items[c], margin - 6, 1 + (c + 0.5) * cell, 0);

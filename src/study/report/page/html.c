@@ -35,7 +35,7 @@ static int decimals_of(const Cell *cell) {
     Unit unit = cell->column.unit;
     if (unit == UNIT_COUNT || (unit == UNIT_EPOCHS && cell->number == round(cell->number)))
         return 0;
-    return unit == UNIT_LOSS ? 3 : 2;
+    return unit == UNIT_NONE ? 3 : 2;
 }
 
 static void put_value(FILE *html, const Cell *cell) {

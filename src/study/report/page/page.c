@@ -48,7 +48,7 @@ static const char MASK_STYLE[] =
 static void put_progress(FILE *html, ReportRuns runs) {
     const char *separator = ":";
     fprintf(html, "<p>%d run%s", runs.count, plural(runs.count));
-    for (Outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++) {
+    for (RunOutcome outcome = 0; outcome < OUTCOME_COUNT; outcome++) {
         int count = 0;
         for (int i = 0; i < runs.count; i++)
             count += runs.items[i]->outcome == outcome;
@@ -119,7 +119,8 @@ static void add_evaluation(Table *table, const ReportData *data, const char *nam
     for (int averaged = 0; scores && averaged <= !!json_object_get(scores, "ema_loss");
          averaged++) {
         Row *row = table_add_row(table);
-        row_add_text(row, "evaluation", NULL, averaged ? arena_text("%s, moving average", name) : name);
+        row_add_text(row, "evaluation", NULL,
+                     averaged ? arena_text("%s, moving average", name) : name);
         row_add_number(row, (Column){"epoch", .unit = UNIT_EPOCHS}, epoch);
         add_scores(row, data, scores, averaged ? "ema_" : "");
     }
@@ -183,7 +184,7 @@ static Status write_html(const Page *page, const char *path, void put_body(FILE 
     FILE *html;
     TRY(file_create(path, &html, error));
     const char *name = page->data->name ? page->data->name : "Sweep";
-    fprintf(html, "%s%s%s", START, STYLE, page->data->of_masks ? MASK_STYLE : "");
+    fprintf(html, "%s%s%s", START, STYLE, page->data->task->labels_pixels ? MASK_STYLE : "");
     put_element(html, "title", name);
     put_element(html, "h1", name);
     put_body(html, page);

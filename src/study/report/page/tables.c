@@ -90,10 +90,12 @@ void put_summary(FILE *html, const ReportData *data, Summary summary) {
     put_table(html, table);
 }
 
-static const char *verdict_on(Difference difference) {
+static const char *verdict_on(Difference difference, const ScoreColumn *score) {
     if (difference.pairs < 2)
         return difference.pairs == 1 ? "an interval needs 2 pairs" : "no pair has finished";
-    return difference.low > 0 ? "better" : difference.high < 0 ? "worse" : "no clear difference";
+    if (difference.low > 0 || difference.high < 0)
+        return (difference.mean < 0) == score->lower_is_better ? "better" : "worse";
+    return "no clear difference";
 }
 
 void put_differences(FILE *html, const ReportData *data, Summary summary) {
@@ -109,7 +111,8 @@ void put_differences(FILE *html, const ReportData *data, Summary summary) {
         row_add_text(row, "95% interval", NULL,
                      isnan(own.low) ? NULL : arena_text("%+.2f to %+.2f", own.low, own.high));
         row_add_number(row, (Column){"pairs", .unit = UNIT_COUNT}, own.pairs);
-        row_add_text(row, "verdict", NULL, is_baseline ? "the baseline" : verdict_on(own));
+        row_add_text(row, "verdict", NULL,
+                     is_baseline ? "the baseline" : verdict_on(own, data->score));
         row_add_number(row, (Column){"diverged", .unit = UNIT_COUNT},
                        seeds->diverged ? (double)seeds->diverged : NAN);
     }
