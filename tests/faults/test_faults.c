@@ -81,8 +81,8 @@ static void a_read_only_folder_fails_before_the_first_step(void **state) {
  * enough for its gradients to go in buckets. */
 static void a_read_error_on_one_rank_names_it_and_the_file(void **state) {
     (void)state;
-#define ON_DEMAND                                                                            \
-    TRAIN " data.train=set.h5 data.val=none run.cache_mb=1 data.size=8 data.augment=[crop] " \
+#define ON_DEMAND                                                                       \
+    TRAIN " data.train=set.h5 data.val=none run.cache_mb=1 data.resize=32 data.size=8 " \
           "model.width=2"
     const char *command = "mpirun -np 1 " ON_DEMAND " : -np 1 -wdir other " ON_DEMAND;
     run_expecting(0, "mkdir other; cohort pack synthetic set.h5 data.synthetic.examples=512 "
