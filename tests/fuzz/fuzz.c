@@ -1,5 +1,6 @@
 #include "fuzz.h"
 
+#include "base/arena.h"
 #include "base/memory.h"
 #include "data/data.h"
 #include "data/decode/decode.h"
@@ -11,6 +12,13 @@
 #include <unistd.h>
 
 static int accepted;
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+    size_t mark = arena_mark();
+    try_input(bytes, size);
+    arena_release(mark);
+    return 0;
+}
 
 Input input_take(Input *input) {
     static const char MARK[] = "<next>";

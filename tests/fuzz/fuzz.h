@@ -8,6 +8,8 @@
 #include <stdint.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+/* Each target defines this. */
+void try_input(const uint8_t *bytes, size_t size);
 
 typedef struct {
     const uint8_t *bytes;

@@ -18,8 +18,7 @@ static bool is_slow(const uint8_t *bytes, size_t size) {
     return pixels > MANY_PIXELS && pixels <= MAX_IMAGE_PIXELS;
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+void try_input(const uint8_t *bytes, size_t size) {
     if (size >= 2 && memcmp(bytes, "BM", 2) == 0 && !is_slow(bytes, size))
         try_image((Input){bytes, size});
-    return 0;
 }

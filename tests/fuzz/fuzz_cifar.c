@@ -4,7 +4,7 @@
 
 #include <unistd.h>
 
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+void try_input(const uint8_t *bytes, size_t size) {
     Input input = {bytes, size}, names = input_take(&input);
     input_write(names, "batches.meta.txt");
     input_write(names, "fine_label_names.txt");
@@ -13,5 +13,4 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     size_t record = size % 2 ? 3073 : 3074;
     require(truncate("train.bin", (off_t)(input.size / record * record)) == 0, "it can be cut");
     try_data_set(size % 2 ? "train.bin" : ".");
-    return 0;
 }

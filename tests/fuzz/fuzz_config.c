@@ -20,7 +20,7 @@ static void check_dump(const Config *config) {
     config_free(&again);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+void try_input(const uint8_t *bytes, size_t size) {
     Input input = {bytes, size};
     input_write(input_take(&input), "c.yaml");
     Strings overrides = {0};
@@ -37,5 +37,4 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
         check_dump(&config);
     config_free(&config);
     strings_free(&overrides);
-    return 0;
 }

@@ -29,12 +29,11 @@ static bool stays_in_folder(Input list) {
     return true;
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+void try_input(const uint8_t *bytes, size_t size) {
     Input list = {bytes, size};
     if (stays_in_folder(list)) {
         write_images();
         input_write(list, "list.csv");
         try_data_set("list.csv");
     }
-    return 0;
 }

@@ -19,7 +19,7 @@ static void write_with_length(Input header, Input tensors) {
     free(file);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+void try_input(const uint8_t *bytes, size_t size) {
     Input input = {bytes, size}, header = input_take(&input);
     if (header.size < size)
         write_with_length(header, input);
@@ -33,5 +33,4 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
             require(array_is_finite(&tensors->items[i]), "weights are finite");
     }
     checkpoint_free(&weights);
-    return 0;
 }

@@ -51,7 +51,8 @@ def decoding_cases() -> Iterator[Case]:
     yield Case(noise("L"), "png", {"transparency": 128})
     for mode in ("1", "L", "LA", "P", "RGB", "RGBA", "CMYK", "I;16", "F"):
         for compression in ("raw", "tiff_lzw"):
-            yield Case(noise(mode), "tif", {"compression": compression})
+            keys = {"channels": 4} if mode == "RGBA" else {}  # `pack` refuses to drop such a band
+            yield Case(noise(mode), "tif", {"compression": compression}, keys)
     yield Case(noise("1"), "tif", {"compression": "group4"})
     for mode in ("RGB", "YCbCr"):
         yield Case(noise(mode), "tif", {"compression": "jpeg"})
@@ -87,7 +88,7 @@ def geometry_cases() -> Iterator[Case]:
     yield Case(noise("I;16"), "png", keys={"resize": 20})
     yield Case(noise("RGB"), "png", keys={"resize": [20, 70]})
     yield Case(noise("RGB"), "png", keys={"resize": [41, 30], "size": [16, 25]})
-    for size in (20, 21, 22, 42, 60):
+    for size in (34, 35, 36, 42, 60):  # margins of each parity, and then padding
         yield Case(noise("RGB"), "png", keys={"size": size})
 
 
@@ -97,7 +98,7 @@ def reference_pixels(path: Path, keys: dict[str, Any]) -> np.ndarray:
         image.load()
     if keys.get("exif_orientation", True):
         image = ImageOps.exif_transpose(image)
-    if image.mode not in ("I;16", "I", "F"):
+    if image.mode not in ("I;16", "I", "F") and "channels" not in keys:
         image = image.convert("L" if image.mode in ("1", "L", "LA") else "RGB")
     if "resize" in keys:
         mode = InterpolationMode(keys.get("interpolation", "bilinear"))
