@@ -180,6 +180,14 @@ static Status check_frozen_decoder(const Job *job, Error *error) {
                      "fresh, so nothing in it would be normalised; leave the key out");
 }
 
+/* The run's config.yaml has given the precision already, unless the checkpoint was moved alone. */
+static Status keep_precision(Job *job, const CheckpointInfo *info, Error *error) {
+    if (!info->in_bf16 || config_origin(job->config, "run.precision") != ORIGIN_DEFAULT)
+        return STATUS_OK;
+    job->config->run.precision = PRECISION_BF16;
+    return job_check_precision(job, error);
+}
+
 /* `path` is that of the checkpoint, or NULL. */
 static Status open_from(Run *run, const RunContents *contents, const char *path, bool may_extend,
                         Error *error) {
@@ -203,6 +211,7 @@ static Status open_from(Run *run, const RunContents *contents, const char *path,
                          job->config->run.dir);
     if (!path)
         TRY(config_check_new_run(job->config, error));
+    TRY(keep_precision(job, info, error));
     TRY(job_open_for_training(job, path ? &contents->checkpoint : NULL, path, false, error));
     if (path) {
         TRY(experiment_check_data(&job->data, info, job->config->run.dir, error));

@@ -36,7 +36,8 @@ Status run_log_step(Run *run, Error *error) {
     double images = (double)run->logged_steps * step_batch(&run->job.config->batch);
     json_t *fields =
         json_pack("{s:o, s:o, s:f, s:o, s:o}", "loss", json_measure(window.loss / window.weight),
-                  run->trainer.task->training_score->field, json_measure(training_score_of(run->trainer.task, window)), "lr",
+                  run->trainer.task->training_score->field,
+                  json_measure(training_score_of(run->trainer.task, window)), "lr",
                   trainer_rate(&run->trainer, run->trainer.step - 1), "grad_norm",
                   json_measure(run->trainer.optimizer.gradient_norm), "images_per_second",
                   json_measure(images / run->logged_seconds));
@@ -74,6 +75,7 @@ static Status save(Run *run, RunFile file, Best best, double top1, Error *error)
                            .best_top1 = top1,
                            .evaluation_due = run->evaluation_due && file != FILE_BEST,
                            .fresh_statistics = stats_age(job, 0).are_fresh,
+                           .in_bf16 = job->config->run.precision == PRECISION_BF16,
                            .score_sums = as_numbers(windows, (1 + steps) * sizeof(LossTotals)),
                            .config = config_dump_for_checkpoint(job->config),
                            .class_names = job->data.class_names,
@@ -129,16 +131,20 @@ static Status evaluate_kind(Run *run, EvalStats stats, Error *error) {
     bool has_average = job->config->optim.ema;
     TRY(score(&scores, run, job->model.registry.weights, run->precise.own, stats, error));
     if (has_average)
-        TRY(score(&average, run, run->trainer.optimizer.average, run->precise.average, stats, error));
+        TRY(score(&average, run, run->trainer.optimizer.average, run->precise.average, stats,
+                  error));
     json_array_append_new(run->evaluations, scores_json(&scores, has_average ? &average : NULL));
     const ScoreColumn *headline = scores.task->headline;
     char kind[64] = "", more[96] = "";
     if (job->model.registry.buffer_size)
-        snprintf(kind, sizeof kind, ", %.20s statistics", choice_name(eval_stats_names, stats).text);
+        snprintf(kind, sizeof kind, ", %.20s statistics",
+                 choice_name(eval_stats_names, stats).text);
     if (has_average)
-        snprintf(more, sizeof more, "  (moving average: %s)", score_text(headline, scores_main(&average)).text);
-    progress_print(&run->progress, "epoch %g  validation%s: loss %.4f  %s %s%s", run_epoch(run), kind,
-                   scores.loss, headline->label, score_text(headline, scores_main(&scores)).text, more);
+        snprintf(more, sizeof more, "  (moving average: %s)",
+                 score_text(headline, scores_main(&average)).text);
+    progress_print(&run->progress, "epoch %g  validation%s: loss %.4f  %s %s%s", run_epoch(run),
+                   kind, scores.loss, headline->label,
+                   score_text(headline, scores_main(&scores)).text, more);
     return STATUS_OK;
 }
 
@@ -213,7 +219,8 @@ static void add_scores(json_t *result, const Run *run) {
     json_object_set_new(result, "ended_by",
                         json_string(trainer->step < trainer->steps ? "patience" : "length"));
     json_object_set_new(result, "train_loss", json_measure(window.loss / window.weight));
-    json_object_set_new(result, arena_text("train_%s", trainer->task->training_score->field), json_measure(training_score_of(run->trainer.task, window)));
+    json_object_set_new(result, arena_text("train_%s", trainer->task->training_score->field),
+                        json_measure(training_score_of(run->trainer.task, window)));
     json_t *scores = json_array_get(run->evaluations, 0);
     Best best = run->best;
     /* The last evaluation, if it fell between two periods. */

@@ -58,7 +58,7 @@ static void introduce(Run *run) {
 typedef struct {
     int first_step;
     double start, saved; /* times */
-    LossTotals shown;        /* the steps since the status line */
+    LossTotals shown;    /* the steps since the status line */
     double shown_images, shown_seconds;
 } Launch;
 
@@ -72,9 +72,8 @@ static void show_progress(Run *run, Launch *launch) {
     progress_show(&run->progress,
                   "step %d/%d  epoch %.2f  loss %.3f  %s %.1f%s  %.*f images/s  %s left",
                   trainer->step, trainer->steps, run_epoch(run), window.loss / window.weight,
-                  score->label,
-                  training_score_of(run->trainer.task, window), score->unit, decimals, speed,
-                  duration_of(pace * (trainer->steps - trainer->step)).text);
+                  score->label, training_score_of(run->trainer.task, window), score->unit, decimals,
+                  speed, duration_of(pace * (trainer->steps - trainer->step)).text);
     launch->shown = (LossTotals){0};
     launch->shown_images = launch->shown_seconds = 0;
 }
@@ -117,10 +116,10 @@ static Status evaluate_safely(Run *run, bool is_saved, Error *error) {
     return status;
 }
 
-/* A run that asks for precise statistics also has them in the checkpoints between evaluations,
+/* A run that scores precise statistics also has them in the checkpoints between evaluations,
  * unless a signal or the clock leaves no time to measure them. */
 static Status save_step(Run *run, bool is_urgent, Error *error) {
-    bool measures = !is_urgent && !run->evaluation_due && run->job.config->eval.stats.count;
+    bool measures = !is_urgent && !run->evaluation_due;
     Status status = measures ? run_measure(run, error) : STATUS_OK;
     if (!run->trainer.diverged)
         TRY(run_save(run, error));

@@ -25,7 +25,7 @@ static Status check_model(const Config *config, Error *error) {
     return status;
 }
 
-static Status check_precision(const Job *job, Error *error) {
+Status job_check_precision(const Job *job, Error *error) {
     if (job->config->run.precision == PRECISION_FULL)
         return STATUS_OK;
     if (!job->kernels.bf16)
@@ -48,7 +48,7 @@ Status job_start(Job *job, Config *config, World *world, Error *error) {
         TRY(check_model(config, error));
     }
     TRY(kernels_select(&job->kernels, config->run.isa, error));
-    return check_precision(job, error);
+    return job_check_precision(job, error);
 }
 
 void job_close(Job *job) {

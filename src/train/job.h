@@ -22,6 +22,8 @@ typedef struct {
 /* Chooses the kernels and threads, and checks the model as far as that needs no data.
  * Call job_close whatever this and the functions below return. */
 Status job_start(Job *job, Config *config, World *world, Error *error);
+/* job_start does this. Call it again after a change of run.precision. */
+Status job_check_precision(const Job *job, Error *error);
 void job_close(Job *job);
 
 /* Completes the request with the job's cache, threads and ranks. Every job comes this way before

@@ -103,8 +103,21 @@ static void a_resume_gives_the_same_bits_and_may_change_the_precision(void **sta
     run_expecting(75, TRAIN BF16 "run.stop_after_steps=3");
     run_expecting(0, "cp -r run changed && " TRAIN BF16);
     assert_true(same_bytes("run/checkpoint.h5", "whole/checkpoint.h5"));
-    assert_contains(run_expecting(0, TRAIN "run.dir=changed run.precision=fp32")->out, "resuming after");
+    assert_contains(run_expecting(0, TRAIN "run.dir=changed run.precision=fp32")->out,
+                    "resuming after");
     check_rounded(parameters_difference("changed/checkpoint.h5", "whole/checkpoint.h5"), 0.01);
+}
+
+static void a_checkpoint_that_is_moved_alone_keeps_its_precision(void **state) {
+    (void)state;
+    write_tiny_config();
+    run_expecting(0, TRAIN BF16 "run.dir=whole");
+    run_expecting(75, TRAIN BF16 "run.stop_after_steps=3");
+    run_expecting(0, "mkdir moved && cp run/checkpoint.h5 moved");
+    assert_contains(run_expecting(2, TRAIN "run.dir=moved run.isa=im2col")->err, "run.precision");
+    run_expecting(75, TRAIN "run.dir=moved run.stop_after_steps=1");
+    run_expecting(0, TRAIN "run.dir=moved");
+    assert_true(same_bytes("moved/checkpoint.h5", "whole/checkpoint.h5"));
 }
 
 static void two_ranks_with_syncbn_follow_one(void **state) {
@@ -130,6 +143,7 @@ int main(void) {
         scratch_test(it_learns_and_then_evaluates_and_predicts),
         scratch_test(widening_is_announced_and_recorded),
         scratch_test(a_resume_gives_the_same_bits_and_may_change_the_precision),
+        scratch_test(a_checkpoint_that_is_moved_alone_keeps_its_precision),
         scratch_test(two_ranks_with_syncbn_follow_one),
         scratch_test(builds_and_kernels_without_it_refuse_it),
     };

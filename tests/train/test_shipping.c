@@ -138,6 +138,15 @@ static void a_checkpoint_between_evaluations_has_the_statistics_that_were_asked_
                 evaluated("run/checkpoint.h5 eval.stats=precise", "loss"), 1e-6);
 }
 
+static void a_run_that_stops_early_ships_measured_statistics(void **state) {
+    (void)state;
+    write_tiny_config();
+    run_expecting(75, TRAIN "data.val=synthetic run.stop_after_steps=4");
+    assert_contains(run_expecting(0, "cohort eval run/checkpoint.h5")->out, "precise statistics");
+    assert_near(evaluated("run/checkpoint.h5", "loss"),
+                evaluated("run/checkpoint.h5 eval.stats=precise", "loss"), 1e-6);
+}
+
 static void a_last_launch_with_other_statistics_saves_them(void **state) {
     (void)state;
     write_tiny_config();
@@ -227,6 +236,7 @@ int main(void) {
         scratch_test(auto_follows_the_updates_of_fresh_norms_also_after_a_resume),
         scratch_test(other_kinds_only_measure),
         scratch_test(a_checkpoint_between_evaluations_has_the_statistics_that_were_asked_for),
+        scratch_test(a_run_that_stops_early_ships_measured_statistics),
         scratch_test(a_last_launch_with_other_statistics_saves_them),
         scratch_test(the_moving_average_holds_nothing_of_the_start),
         scratch_test(an_evaluation_that_is_not_finite_is_a_divergence),

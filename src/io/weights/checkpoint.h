@@ -39,6 +39,7 @@ typedef struct {
     uint32_t init_fingerprint; /* of the weights in model.init */
     int evaluation_due;        /* 1: saved before its step's evaluation was done */
     int fresh_statistics;      /* 1: some running statistics began at mean 0 and variance 1 */
+    int in_bf16;               /* 1: its last step was taken with run.precision=bf16 */
     Strings pretrained;        /* the parameters that optim.pretrained_lr_scale applies to */
     Hashes trained_on;         /* the images that it and its ancestors trained on */
     Numbers best;              /* what the evaluations so far have found; see run/best.h */

@@ -22,6 +22,7 @@ Attribute checkpoint_attribute(int index) {
         {"init_fingerprint", H5T_NATIVE_UINT32, offsetof(CheckpointInfo, init_fingerprint)},
         {"evaluation_due", H5T_NATIVE_INT, offsetof(CheckpointInfo, evaluation_due)},
         {"fresh_statistics", H5T_NATIVE_INT, offsetof(CheckpointInfo, fresh_statistics)},
+        {"in_bf16", H5T_NATIVE_INT, offsetof(CheckpointInfo, in_bf16)},
     };
     return attributes[index];
 }

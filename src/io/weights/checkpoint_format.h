@@ -14,7 +14,7 @@ typedef struct {
     size_t offset;
 } Attribute;
 /* Those past the required ones are written only if they are not 0. */
-enum { REQUIRED_ATTRIBUTES = 6, ATTRIBUTE_COUNT = 9 };
+enum { REQUIRED_ATTRIBUTES = 6, ATTRIBUTE_COUNT = 10 };
 Attribute checkpoint_attribute(int index);
 
 hid_t element_hdf5_type(ElementType type);
