@@ -1,5 +1,6 @@
 #include "infer/evaluate.h"
 
+#include "base/arena.h"
 #include "base/memory.h"
 #include "infer/forward.h"
 #include "infer/shipping.h"
@@ -29,19 +30,18 @@ Status evaluation_plan(size_t *bytes, Job *job, int ranks, Error *error) {
         kinds[count++] = STATS_RUNNING; /* which `auto` comes to later */
     if (!count && stats_shipped(job->config, first) == STATS_PRECISE)
         kinds[count++] = STATS_PRECISE;
-    Status status = STATUS_OK;
     *bytes = 0;
-    for (int i = 0; i < count && status == STATUS_OK; i++) {
+    for (int i = 0; i < count; i++) {
         bool measures = kinds[i] != STATS_RUNNING && kinds[i] != STATS_RESET;
         const Dataset *set = kinds[i] == STATS_PRECISE ? &job->data.train : &job->data.val;
         Forward forward = {set, .mode = measures ? NET_MEASURE : NET_INFER,
                            .augment = kinds[i] == STATS_PRECISE};
         size_t own;
-        status = forward_plan(&own, job, &forward, ranks, error);
+        TRY(forward_plan(&own, job, &forward, ranks, error));
         if (*bytes < own)
             *bytes = own;
     }
-    return status;
+    return STATUS_OK;
 }
 
 Status tracked_norms_find(TrackedNorms *norms, Job *job, Error *error) {
@@ -92,19 +92,30 @@ Status stats_replace(Job *job, EvalStats stats, const Dataset *test, Error *erro
     } else {
         return STATUS_OK;
     }
-    forward.chunk.batch_statistics = allocate(registry->buffer_size, sizeof(double));
-    Status status = forward_run(job, &forward, error);
-    if (status == STATUS_OK)
-        status = peers_sum(&job->world->peers, forward.chunk.batch_statistics,
-                           registry->buffer_size, error);
-    TrackedNorms norms = {0};
-    if (status == STATUS_OK)
-        status = tracked_norms_find(&norms, job, error);
+    SCOPED(numbers_free) Numbers sums = {.values = allocate(registry->buffer_size, sizeof(double))};
+    forward.chunk.batch_statistics = sums.values;
+    TRY(forward_run(job, &forward, error));
+    TRY(peers_sum(&job->world->peers, sums.values, registry->buffer_size, error));
+    SCOPED(tracked_norms_free) TrackedNorms norms = {0};
+    TRY(tracked_norms_find(&norms, job, error));
     for (int i = 0; i < norms.count; i++)
         store_measured(norms.items[i], &forward.chunk);
-    tracked_norms_free(&norms);
-    free(forward.chunk.batch_statistics);
-    return status;
+    return STATUS_OK;
+}
+
+static Status score(Scores *scores, Job *job, const Dataset *set, Evaluation how, Error *error) {
+    bool own_batches = how.stats == STATS_BATCH;
+    Forward forward = {set,
+                       how.limit,
+                       own_batches ? NET_MEASURE : NET_INFER,
+                       own_batches || how.limit ? how.order : ORDER_SEQUENTIAL,
+                       .scores = scores,
+                       .norm_batch = how.norm_batch,
+                       .class_run = how.class_run,
+                       .observer = how.observer};
+    TRY(stats_replace(job, how.stats, set, error));
+    TRY(forward_run(job, &forward, error));
+    return scores->task->finish_scores(scores, &job->world->peers, error);
 }
 
 Status evaluate_weights(Scores *scores, Job *job, Weights weights, const Dataset *set,
@@ -117,20 +128,7 @@ Status evaluate_weights(Scores *scores, Job *job, Weights weights, const Dataset
     *scores = scores_create(task_of(job->config), how.stats, job->model.classes, how.confusion);
     scores->of_masks = job->config->data.segments;
     scores->wants_standard_error = how.standard_error;
-    bool own_batches = how.stats == STATS_BATCH;
-    Forward forward = {set,
-                       how.limit,
-                       own_batches ? NET_MEASURE : NET_INFER,
-                       own_batches || how.limit ? how.order : ORDER_SEQUENTIAL,
-                       .scores = scores,
-                       .norm_batch = how.norm_batch,
-                       .class_run = how.class_run};
-    forward.observer = how.observer;
-    Status status = stats_replace(job, how.stats, set, error);
-    if (status == STATUS_OK)
-        status = forward_run(job, &forward, error);
-    if (status == STATUS_OK)
-        status = scores->task->finish_scores(scores, &job->world->peers, error);
+    Status status = score(scores, job, set, how, error);
     free(registry->weights.buffers);
     registry->weights = own;
     return status;

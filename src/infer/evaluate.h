@@ -28,10 +28,16 @@ void tracked_norms_free(TrackedNorms *norms);
  * `test`. Frozen layers keep theirs, except under `reset`. The other kinds change nothing. */
 Status stats_replace(Job *job, EvalStats stats, const Dataset *test, Error *error);
 
+/* Sees the logits of each example that this rank scores. `see` may be NULL. */
+typedef struct {
+    void (*see)(void *context, int example, const real *logits);
+    void *context;
+} Observer;
+
 typedef struct {
     EvalStats stats;
     int limit;      /* score only about this many examples, spread over the set; 0: all */
-    Order order;    /* that batches and a limited sample are cut from; shuffled unless set */
+    Order order;    /* that batches and a limited sample are taken from; shuffled unless set */
     bool confusion; /* keep the whole matrix */
     int norm_batch, class_run; /* for `batch` statistics; 0: the config's */
     Observer observer;

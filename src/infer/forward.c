@@ -3,6 +3,7 @@
  * segment may differ in size: each size gets a net, and norm batches, of its own. */
 #include "infer/forward.h"
 
+#include "base/arena.h"
 #include "base/memory.h"
 #include "base/process.h"
 #include "data/formats/source.h"
@@ -160,33 +161,34 @@ static Status blame_norm_batch(const Work *work, Status status, Error *error) {
     return status;
 }
 
-/* A norm may find a single value in an image that is small enough. */
+/* In an image that is small enough, a norm may find only a single value. That is likeliest in the
+ * last norm batch of each size, which is the smallest. */
 static Status check_small_images(Job *job, const Forward *forward, int norm_batch, Error *error) {
     enum { SMALL_SIDE = 64 };
     const Dataset *set = forward->set;
+    if (forward->augment || !task_of(job->config)->labels_pixels)
+        return STATUS_OK;
     int counts[SMALL_SIDE + 1][SMALL_SIDE + 1] = {0};
-    for (int pass = 0; pass < 2 && !forward->augment && task_of(job->config)->labels_pixels; pass++)
-        for (int i = 0; i < set->count; i++) {
-            Shape shape = data_shape_at(&job->data, set, &(Draw){0}, i);
-            if (!shape.height || max_int(shape.height, shape.width) > SMALL_SIDE)
-                continue;
-            int *count = &counts[shape.height][shape.width];
-            *count += !pass;
-            if (!pass || !*count)
-                continue;
-            int last = *count % norm_batch ? *count % norm_batch : norm_batch;
-            *count = 0;
-            Net net;
-            Status status = job_build_net_for(job, &net, shape, forward->mode, last, error);
-            net_free(&net);
-            if (status == STATUS_OK)
-                continue;
-            error_set(error,
-                      "at %d×%d pixels it is too small for the model, as a norm would take its "
-                      "statistics from a single value; leave it out, or set data.resize",
-                      shape.height, shape.width);
-            return source_blame(set->source, set->members[i], error);
-        }
+    for (int i = 0; i < set->count; i++) {
+        Shape shape = data_shape_at(&job->data, set, &(Draw){0}, i);
+        if (shape.height && max_int(shape.height, shape.width) <= SMALL_SIDE)
+            counts[shape.height][shape.width]++;
+    }
+    for (int i = 0; i < set->count; i++) {
+        Shape shape = data_shape_at(&job->data, set, &(Draw){0}, i);
+        if (max_int(shape.height, shape.width) > SMALL_SIDE || !counts[shape.height][shape.width])
+            continue;
+        int last = (counts[shape.height][shape.width] - 1) % norm_batch + 1;
+        counts[shape.height][shape.width] = 0; /* each size is tried once */
+        SCOPED(net_free) Net net = {0};
+        if (job_build_net_for(job, &net, shape, forward->mode, last, error) == STATUS_OK)
+            continue;
+        error_set(error,
+                  "at %d×%d pixels it is too small for the model, as a norm would take its "
+                  "statistics from a single value; leave it out, or set data.resize",
+                  shape.height, shape.width);
+        return source_blame(set->source, set->members[i], error);
+    }
     return STATUS_OK;
 }
 
@@ -269,12 +271,9 @@ Status forward_check_resident(Job *job, int norm_batch, Error *error) {
     const size_t most_bytes = (size_t)2 << 30; /* as for run.max_resident=auto */
     int share = divide_up(norm_batch, job->world->peers.count),
         most = job->config->run.max_resident;
-    Net net;
-    Status status = job_build_net_for(job, &net, largest_shape(job, &job->data.train, false),
-                                      NET_MEASURE, norm_batch, error);
-    if (status == STATUS_OK && (most ? share > most : share * net_example_bytes(&net) > most_bytes))
-        status =
-            BAD_INPUT(error, "a norm batch of %d is more than run.max_resident allows", norm_batch);
-    net_free(&net);
-    return status;
+    SCOPED(net_free) Net net = {0};
+    TRY(job_build_net_for(job, &net, largest_shape(job, &job->data.train, false), NET_MEASURE, norm_batch, error));
+    if (most ? share > most : share * net_example_bytes(&net) > most_bytes)
+        return BAD_INPUT(error, "a norm batch of %d is more than run.max_resident allows", norm_batch);
+    return STATUS_OK;
 }

@@ -1,8 +1,7 @@
 /* Running a data set forward through the model, without gradients, on any number of ranks. */
 #pragma once
 
-#include "tasks/task.h"
-#include "train/job.h"
+#include "infer/evaluate.h"
 
 typedef struct {
     const Dataset *set;

@@ -1,5 +1,6 @@
 #include "infer/recalibrate.h"
 
+#include "base/arena.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "config/values.h"
@@ -189,16 +190,13 @@ Status recalibrate(Recalibration *result, Trained *trained, const char *out, Err
         if (sets[i])
             output_protect(sets[i]);
     TRY(open_data(result, trained, error));
-    TrackedNorms norms;
-    Status status = tracked_norms_find(&norms, job, error);
-    if (status == STATUS_OK && !norms.count)
-        status = BAD_INPUT(error, "model.freeze fixes the statistics of every layer, so there is "
-                                  "nothing to measure; add 'model.freeze=[]' to measure them all "
-                                  "the same");
-    if (status == STATUS_OK)
-        status = replace_statistics(result, trained, &norms, error);
-    tracked_norms_free(&norms);
-    TRY(status);
+    SCOPED(tracked_norms_free) TrackedNorms norms = {0};
+    TRY(tracked_norms_find(&norms, job, error));
+    if (!norms.count)
+        return BAD_INPUT(error, "model.freeze fixes the statistics of every layer, so there is "
+                                "nothing to measure; add 'model.freeze=[]' to measure them all "
+                                "the same");
+    TRY(replace_statistics(result, trained, &norms, error));
     if (!outputs_are_forced())
         TRY(check_gain(result, trained->path, error));
     if (!job_is_first_rank(job))

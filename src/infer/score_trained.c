@@ -1,5 +1,6 @@
 #include "infer/score_trained.h"
 
+#include "base/arena.h"
 #include "data/index/history.h"
 #include "exchange/state.h"
 #include "infer/evaluate.h"
@@ -39,11 +40,7 @@ Status score_trained(Scores *scores, Scores *average, Trained *trained, Error *e
                          path);
     if (!trained->checkpoint.sections[SECTION_EMA_PARAMETERS].count)
         return STATUS_OK;
-    Weights weights = weights_create(&job->model.registry);
-    Status status =
-        state_load_average(&job->model.registry, weights, &trained->checkpoint, path, error);
-    if (status == STATUS_OK)
-        status = evaluate_weights(average, job, weights, &job->data.val, how, error);
-    weights_free(&weights);
-    return status;
+    SCOPED(weights_free) Weights weights = weights_create(&job->model.registry);
+    TRY(state_load_average(&job->model.registry, weights, &trained->checkpoint, path, error));
+    return evaluate_weights(average, job, weights, &job->data.val, how, error);
 }

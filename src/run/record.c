@@ -245,17 +245,14 @@ static Status write_result(const Run *run, Error *error) {
                   "epoch", run_epoch(run), "step_batch", step_batch(&config->batch), "norm_batch",
                   norm_batch(&config->batch, &config->norm), "seconds",
                   machine_seconds() - run->progress.start);
+    arena_keep_json(result);
     json_object_update_new(result, launch_json(&run->job));
     if (!run->trainer.diverged)
         add_scores(result, run);
     FILE *file;
-    Status status = file_create(path, &file, error);
-    if (status == STATUS_OK) {
-        json_print(result, file);
-        status = file_close(path, file, error);
-    }
-    json_decref(result);
-    return status;
+    TRY(file_create(path, &file, error));
+    json_print(result, file);
+    return file_close(path, file, error);
 }
 
 Status run_write_result(Run *run, Error *error) {

@@ -1,6 +1,7 @@
 /* The training loop: when to step, log, evaluate, save and stop. */
 #include "run/train.h"
 
+#include "base/arena.h"
 #include "base/log.h"
 #include "base/machine.h"
 #include "base/memory.h"
@@ -40,10 +41,9 @@ static void introduce(Run *run) {
                    run->trainer.steps, plural(run->trainer.steps), run->trainer.steps_per_epoch,
                    ranks, plural(ranks), job->threads, plural(job->threads),
                    choice_name(kernel_set_names, job->kernels.isa).text, config->run.dir);
-    Strings warnings = training_warnings(&run->trainer);
+    Strings warnings = arena_keep_strings(training_warnings(&run->trainer));
     for (int i = 0; i < warnings.count; i++)
         warning("%s", warnings.items[i]);
-    strings_free(&warnings);
     EvalStats kinds[EVAL_STATS_COUNT];
     int count = stats_scored(kinds, config, stats_age(job, run->trainer.step));
     if (config->eval.stats.count &&

@@ -1,18 +1,11 @@
 #include "run/warnings.h"
 
+#include "base/arena.h"
 #include "base/memory.h"
-#include "base/text.h"
 #include "infer/shipping.h"
-
-#include <stdlib.h>
 
 /* docs/experiments.md: nothing is lost at 8, a point at 4, and five at 2. */
 enum { HARMLESS_NORM_BATCH = 8, TINY_NORM_BATCH = 4 };
-
-static void add(Strings *warnings, char *text) {
-    strings_append(warnings, text);
-    free(text);
-}
 
 static bool uses_batch_statistics(const Net *net) {
     for (int i = 0; i < net->count; i++)
@@ -38,43 +31,43 @@ static void check_size(Strings *warnings, const Job *job, int size) {
                        : norm_is_used(&config->norm, NORM_SYNC) ? "raise norm.sync_devices, or "
                                                                 : "set norm.type=sync, or ";
     PerExampleNorm other = per_example_norm(job);
-    char *text = format_text("the norm batch is %d, under %d, so its statistics are noisy and %s; ",
+    char *text = arena_text("the norm batch is %d, under %d, so its statistics are noisy and %s; ",
                              size, HARMLESS_NORM_BATCH,
                              size < TINY_NORM_BATCH ? "evaluation may be far worse than training"
                                                     : "may cost some accuracy");
     if (!norm_kind(config->norm.type)->pools_examples)
-        text_append(&text, "raise batch.per_device, or set norm.decoder=group");
+        arena_append(&text, "raise batch.per_device, or set norm.decoder=group");
     else if (config->model.init) /* another norm would lose what the pretrained weights compute */
-        text_append(&text,
+        arena_append(&text,
                     "set norm.type=frozen to keep the pretrained statistics, or %sraise "
                     "batch.per_device",
                     sync);
     else
-        text_append(&text, "raise batch.per_device, or %s%s norm.type=%s%s", sync,
+        arena_append(&text, "raise batch.per_device, or %s%s norm.type=%s%s", sync,
                     size < TINY_NORM_BATCH ? "try" : "compare with",
                     choice_name(norm_type_names, other.type).text,
                     other.standardize_weights ? " model.standardize_weights=true" : "");
-    add(warnings, text);
+    strings_append(warnings, text);
     if (config->batch.accumulate > 1)
-        add(warnings, format_text("batch.accumulate=%d makes the step batch %d, but the norm batch "
+        strings_append(warnings, arena_text("batch.accumulate=%d makes the step batch %d, but the norm batch "
                                   "stays %d; trade batch.accumulate for batch.per_device",
                                   config->batch.accumulate, step_batch(&config->batch), size));
 }
 
-/* Both need a choice of eval.stats, since `auto` does the right thing. */
+/* Only a chosen eval.stats can cause these warnings, since `auto` avoids both faults. */
 static void check_statistics(Strings *warnings, const Job *job, int steps) {
     const Config *config = job->config;
     StatsAge end = stats_age(job, steps);
     EvalStats kinds[EVAL_STATS_COUNT], shipped = stats_shipped(config, end);
     stats_scored(kinds, config, end);
     if (kinds[0] != shipped)
-        add(warnings, format_text("eval.stats=%s only measures: predict and export use the %s "
+        strings_append(warnings, arena_text("eval.stats=%s only measures: predict and export use the %s "
                                   "statistics, which may score otherwise; name those first",
                                   choice_name(eval_stats_names, kinds[0]).text,
                                   choice_name(eval_stats_names, shipped).text));
     if (steps && shipped == STATS_RUNNING && stats_are_unsettled(config, end))
-        add(warnings,
-            format_text("with norm.momentum=%g, the running statistics end the run as %.0f%% their "
+        strings_append(warnings,
+ arena_text("with norm.momentum=%g, the running statistics end the run as %.0f%% their "
                         "initial values; set eval.stats=auto, or raise norm.momentum",
                         config->norm.momentum, 100 * stats_initial_share(config, end)));
 }
@@ -99,22 +92,21 @@ static void check_classes(Strings *warnings, const Job *job, int size) {
     if (size == 1 || !task_of(job->config)->has_one_class || data->order == ORDER_SHUFFLE ||
         data->order == ORDER_BALANCED)
         return;
-    int *order = allocate(set->count, sizeof *order);
+    int *order = arena_allocate(set->count, sizeof *order);
     data_order(order, set, data->order, data->class_run, job->config->train.seed, 0);
     double share = one_class_share(set, order, batch, size);
     data_order(order, set, ORDER_SHUFFLE, 0, 0, 0);
     double by_chance = one_class_share(set, order, batch, size);
-    free(order);
     /* Interleaving spreads a run over the devices, of which a norm batch has one or a few. */
     int run = data->class_run, together = size / batch->per_device;
     if (batch->interleave)
         run = min_int(run, together) * divide_up(run, batch->devices);
     if (share > by_chance + 0.2)
-        add(warnings, format_text("%.0f%% of the norm batches hold one class only, so the net can "
+        strings_append(warnings, arena_text("%.0f%% of the norm batches hold one class only, so the net can "
                                   "read labels from its statistics; set data.order=shuffle",
                                   100 * share));
     else if (data->order == ORDER_BY_CLASS && run > 1)
-        add(warnings, format_text("a norm batch holds runs of %d examples of one class, which the "
+        strings_append(warnings, arena_text("a norm batch holds runs of %d examples of one class, which the "
                                   "net can learn to rely on; set data.order=shuffle",
                                   run));
 }

@@ -96,6 +96,7 @@ const Task CLASSIFY = {
     .loss_weight = loss_weight,
     .add_scores = add_scores,
     .finish_scores = scores_finish_labels,
+    .has_confusion = true,
     .scores = SCORES,
     .headline = &SCORES[0],
     .training_score = &SCORES[0],

@@ -14,7 +14,7 @@ ClassScores class_scores(ClassCounts counts) {
 
 Scores scores_create(const Task *task, EvalStats stats, int classes, bool confusion) {
     Scores scores = {task, stats, classes, .per_class = allocate(classes, sizeof(ClassCounts))};
-    if (confusion && classes <= MAX_CONFUSION_CLASSES)
+    if (confusion && task->has_confusion && classes <= MAX_CONFUSION_CLASSES)
         scores.confusion = allocate((size_t)classes * classes, sizeof(double));
     return scores;
 }

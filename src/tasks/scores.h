@@ -39,12 +39,6 @@ typedef struct {
     void *per_image; /* whatever the task keeps of this rank's images until it finishes */
 } Scores;
 
-/* Sees the logits of each example that this rank scores. `see` may be NULL. */
-typedef struct {
-    void (*see)(void *context, int example, const real *logits);
-    void *context;
-} Observer;
-
 /* Create them, let the task add each of this rank's examples, then let it finish on all ranks. */
 Scores scores_create(const Task *task, EvalStats stats, int classes, bool confusion);
 void scores_free(Scores *scores);

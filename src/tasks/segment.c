@@ -139,7 +139,7 @@ static Status predict(const Predictor *predictor, Error *error) {
         if (key_matches(key, "data.@(size|crop_rounding)"))
             return BAD_INPUT(error,
                              "%s has no effect, as a U-Net takes each image whole; scale the "
-                             "images with data.resize, or cut them up with --tile",
+                             "images with data.resize, or split them into tiles with --tile",
                              key);
         if (strcmp(key, "run.max_resident") == 0)
             notice("run.max_resident has no effect, as a U-Net takes one image at a time; --tile "
@@ -155,6 +155,7 @@ const Task SEGMENT = {
     .loss_weight = mask_loss_weight,
     .add_scores = add_scores,
     .finish_scores = finish_scores,
+    .has_confusion = true,
     .scores = SCORES,
     .headline = &SCORES[0],
     .training_score = &TRAINING_SCORE,

@@ -205,7 +205,7 @@ static void tiles_change_nothing_but_the_statistics_of_an_image(void **state) {
     train("norm.decoder=instance");
     assert_string_equal(run_expecting(0, PREDICT "square --out whole")->err, "");
     assert_contains(run_expecting(0, PREDICT "square --out tiled --tile 128")->err,
-                    "warning: square/images/0.png is cut into 16 tiles");
+                    "warning: square/images/0.png is split into 16 tiles");
     assert_true(share_that_differs("whole/0.png", "tiled/0.png") > 1e-2);
 }
 

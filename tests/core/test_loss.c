@@ -108,7 +108,7 @@ static void mixed_targets_match_pytorch(void **state) {
                 logits[c] = item(json, "logits", 3 * n + c);
             Target target = {(int)item(json, "labels", n), (int)item(json, "partners", n),
                              .partner_share = item(json, "shares", n)};
-            mask_loss_add(&totals, gradient, (LossFactors){1, 0, 1}, &loss, logits, target);
+            loss_add(&totals, gradient, (LossFactors){1, 0, 1}, &loss, logits, target);
             for (int c = 0; c < 3; c++)
                 assert_near(gradient[c], item(json, "gradient", 3 * n + c), 1e-13);
         }

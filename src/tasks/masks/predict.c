@@ -109,7 +109,7 @@ static void warn_of_tiles(Work *work, const char *path, int tiles) {
     if (tiles == 1 || !work->segmenter.measures_each_image || work->has_warned)
         return;
     work->has_warned = true;
-    warning("%s is cut into %d tiles, and the model's norms take their statistics from each tile "
+    warning("%s is split into %d tiles, and the model's norms take their statistics from each tile "
             "alone, so the mask may differ from the whole image's and show seams; to take images "
             "whole, give a larger --tile or a smaller data.resize",
             path, tiles);
