@@ -1,7 +1,7 @@
 #include "base/machine.h"
 #include "cli/cli.h"
-#include "infer/scores.h"
 #include "study/bench/timing.h"
+#include "tasks/scores.h"
 
 #include <limits.h>
 

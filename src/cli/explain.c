@@ -1,6 +1,6 @@
 #include "study/explain/explain.h"
 #include "cli/cli.h"
-#include "infer/scores.h"
+#include "tasks/scores.h"
 
 #include <math.h>
 

@@ -126,7 +126,6 @@ Status evaluate_weights(Scores *scores, Job *job, Weights weights, const Dataset
         (Weights){weights.parameters, allocate(registry->buffer_size, sizeof(double))};
     memcpy(registry->weights.buffers, weights.buffers, registry->buffer_size * sizeof(double));
     *scores = scores_create(task_of(job->config), how.stats, job->model.classes, how.confusion);
-    scores->of_masks = job->config->data.segments;
     scores->wants_standard_error = how.standard_error;
     Status status = score(scores, job, set, how, error);
     free(registry->weights.buffers);

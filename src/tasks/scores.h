@@ -25,8 +25,7 @@ ClassScores class_scores(ClassCounts counts);
 typedef struct {
     const Task *task; /* NULL if the scores were not taken */
     EvalStats stats;
-    int classes, count; /* `count` is of images */
-    bool of_masks;
+    int classes, count;                   /* `count` is of images */
     double top1, top5, balanced_accuracy; /* percent */
     double miou, dice;                    /* the means of the classes' IoU and F1, in percent */
     double loss;                          /* plain cross-entropy, whatever training used */
@@ -35,7 +34,7 @@ typedef struct {
     /* The headline's standard error, which a task need not give if its headline is a share of the
      * examples. Ask for it before the first image is added. */
     bool wants_standard_error, has_standard_error;
-    union { double standard_error, miou_error; };
+    double standard_error;
     void *per_image; /* whatever the task keeps of this rank's images until it finishes */
 } Scores;
 
@@ -51,10 +50,6 @@ Status scores_finish_labels(Scores *scores, Peers *peers, Error *error);
 
 /* The task's headline score, or 0 if the scores were not taken. */
 double scores_main(const Scores *scores);
-
-static inline const char *scores_main_name(bool of_masks) {
-    return of_masks ? "mIoU" : "top-1";
-}
 
 /* The scalar fields, with those of the moving average as ema_top1 and so on if that is not NULL. */
 json_t *scores_json(const Scores *scores, const Scores *average);

@@ -55,7 +55,7 @@ static double loader_bytes(const Trainer *trainer, bool is_cached, int ranks) {
     Shape shape = job->data.shape;
     bool loads_ahead =
         loader_expects_to_load_ahead(job, trainer->layout.capacity, is_cached, ranks);
-    double masks = job->config->data.segments ? (1 + loads_ahead) * sizeof(uint16_t) : 0;
+    double masks = task_of(job->config)->labels_pixels ? (1 + loads_ahead) * sizeof(uint16_t) : 0;
     double images = loads_ahead ? (double)shape.channels * sizeof(real) : 0;
     return (double)trainer->layout.capacity * shape.height * shape.width * (images + masks);
 }

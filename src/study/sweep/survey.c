@@ -2,9 +2,9 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "config/values.h"
-#include "infer/scores.h"
 #include "run/experiment.h"
 #include "study/sweep/steps.h"
+#include "tasks/task.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -13,12 +13,13 @@
 RunState sweep_run_state(const SweepRun *run, char **score) {
     RunContents contents;
     run_read(&contents, run->config.run.dir, READ_STATE, &(Error){0});
-    bool of_masks = json_object_get(contents.result, "miou");
-    const json_t *value = json_object_get(contents.result, of_masks ? "miou" : "top1");
+    const ScoreColumn *headline = task_of_scores(contents.result)->headline;
+    const json_t *value = json_object_get(contents.result, headline->field);
     if (score)
-        *score = json_is_number(value) ? format_text("%s %.2f%%", scores_main_name(of_masks),
-                                                     json_number_value(value))
-                                       : NULL;
+        *score = json_is_number(value)
+                     ? format_text("%s %s", headline->label,
+                                   score_text(headline, json_number_value(value)).text)
+                     : NULL;
     run_contents_free(&contents);
     return contents.state;
 }
