@@ -10,8 +10,12 @@ typedef struct {
 } Log;
 
 Log log_current(void);
-/* Returns the log as it was, for the caller to put back. */
+/* For the ranks but the first, and for each run of a sweep. Returns the log as it was. */
 Log log_redirect(Log to);
+
+/* From now on, leaves out a notice that repeats a recent one word for word, as when the cells of a
+ * sweep share their weights. A redirected log starts afresh. */
+void log_skip_repeats(void);
 
 /* "cohort: TEXT", for what the user should know. */
 void notice(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -45,10 +45,11 @@ static void print_text(const Timing *timing, const Job *job) {
            timing->traffic.calls, timing->traffic.bytes, machine_peak_bytes() / 1e6);
 }
 
-static Status bench(Job *job, Trainer *trainer, const Arguments *arguments, Error *error) {
+static Status bench(Job *job, Config *config, Trainer *trainer, const Arguments *arguments,
+                    Error *error) {
     double seconds = 5;
     TRY(flag_number(arguments, "seconds", 0, 86400, false, &seconds, error));
-    TRY(job_open_for_training(job, NULL, NULL, false, error));
+    TRY(job_open_for_training(job, config, NULL, NULL, false, error));
     TRY(trainer_create(trainer, job, error));
     Timing timing;
     int most_steps = trainer->steps ? trainer->steps : INT_MAX;
@@ -67,7 +68,7 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
     if (status == STATUS_OK)
         status = job_start(&job, &config, world, error);
     if (status == STATUS_OK)
-        status = bench(&job, &trainer, arguments, error);
+        status = bench(&job, &config, &trainer, arguments, error);
     trainer_free(&trainer);
     job_close(&job);
     config_free(&config);

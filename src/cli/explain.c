@@ -165,7 +165,7 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
     if (status == STATUS_OK)
         status = job_start(&job, &config, world, error);
     if (status == STATUS_OK)
-        status = explain(&explanation, &job, (int)ranks, error);
+        status = explain(&explanation, &job, &config, (int)ranks, error);
     if (status == STATUS_OK && job_is_first_rank(&job))
         (flag_value(arguments, "json") ? print_json : print_text)(&explanation);
     explanation_free(&explanation);

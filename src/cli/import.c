@@ -33,7 +33,8 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
     const char *path = arguments->words.items[0], *out = arguments->words.items[1];
     Checkpoint checkpoint;
     Config config;
-    Status status = import_weights(&checkpoint, &config, path, &arguments->overrides, false, error);
+    Status status =
+        import_weights(&checkpoint, &config, path, &arguments->overrides, false, &(bool){0}, error);
     if (status == STATUS_OK)
         status = checkpoint_write(&checkpoint, out, error);
     if (status == STATUS_OK)

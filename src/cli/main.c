@@ -96,6 +96,7 @@ int main(int argc, char **argv) {
     Status started = launcher_join(&world, &error);
     if (world.peers.rank > 0)
         log_redirect((Log){0});
+    log_skip_repeats();
     if (started != STATUS_OK)
         status = started;
     if (status == STATUS_OK)

@@ -18,13 +18,14 @@ static const char *const KEYS[] = {
     "model.decoder", "run.threads", "run.cache_mb", NULL};
 /* clang-format on */
 
-static Status pack(const Job *job, const char *source, const char *path, Error *error) {
+static Status pack(const Job *job, DataConfig *config, const char *source, const char *path,
+                   Error *error) {
     Progress progress = progress_start(log_current().notices);
     DataRequest request = {.cache_mb = job->config->run.cache_mb,
                            .threads = job->threads,
                            .progress = {progress_of_task, &progress}};
     Packed packed;
-    Status status = data_pack(&job->config->data, &request, path, &packed, error);
+    Status status = data_pack(config, &request, path, &packed, error);
     progress_clear(&progress);
     if (status == STATUS_OK)
         printf("packed %s into %s: %d examples of %dx%dx%d, %d bits, %d classes\n", source, path,
@@ -51,7 +52,7 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
         status = job_start(&job, &config, world, error);
     }
     if (status == STATUS_OK)
-        status = pack(&job, source, arguments->words.items[1], error);
+        status = pack(&job, &config.data, source, arguments->words.items[1], error);
     job_close(&job);
     config_free(&config);
     return status;

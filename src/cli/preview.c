@@ -53,10 +53,9 @@ static void print_counts(const Job *job, const Numbers *rows, const char *path) 
 }
 
 /* The examples are the first epoch's, with the augmentations that they get in it. */
-static Status preview(Job *job, const char *path, Error *error) {
-    const Config *config = job->config;
+static Status preview(Job *job, Config *config, const char *path, Error *error) {
     const Data *data = &job->data;
-    TRY(job_open_for_training(job, NULL, NULL, false, error));
+    TRY(job_open_for_training(job, config, NULL, NULL, false, error));
     int *order = allocate(data->train.count, sizeof *order);
     data_order(order, &data->train, config->data.order, config->data.class_run, config->train.seed,
                0);
@@ -81,7 +80,7 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
     if (status == STATUS_OK)
         status = job_start(&job, &config, world, error);
     if (status == STATUS_OK)
-        status = preview(&job, path, error);
+        status = preview(&job, &config, path, error);
     job_close(&job);
     config_free(&config);
     return status;

@@ -81,6 +81,8 @@ typedef struct {
 /* Defaults, then the YAML file, then the KEY=VALUE overrides; checked, alone and together.
  * Call config_free whatever these return. */
 Status config_load(Config *config, const char *path, const Strings *overrides, Error *error);
+/* The same for a file that a run has already used, which needs no notices about its keys. */
+Status config_load_stored(Config *config, const char *path, Error *error);
 /* The same from text, such as a checkpoint's. `origin` names it in messages. */
 Status config_parse(Config *config, const char *text, const char *origin, const Strings *overrides,
                     Error *error);

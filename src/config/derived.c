@@ -1,5 +1,6 @@
 #include "config/derived.h"
 
+#include "base/arena.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "config/values.h"
@@ -99,14 +100,11 @@ static bool is_outdated(const Config *config, const Settings *layer, Derivation 
 
 static bool sets_no_init(const Settings *layer) {
     int index = option_find("model.init");
-    Config given = {0};
+    SCOPED(config_free) Config given = {0};
     Error unused; /* it is reported when the layer is applied */
-    bool sets_none =
-        layer->values[index] &&
-        value_set(&given, option_at(index), layer->values[index], &unused) == STATUS_OK &&
-        !given.model.init;
-    config_free(&given);
-    return sets_none;
+    return layer->values[index] &&
+           value_set(&given, option_at(index), layer->values[index], &unused) == STATUS_OK &&
+           !given.model.init;
 }
 
 void derived_forget(Config *config, const Settings *layer) {
@@ -135,12 +133,10 @@ Status derived_recall(Config *config, const Settings *layer, Error *error) {
         if (index < 0)
             return BAD_NODE(entry, error, "unknown key %.80s under derived; remove that line",
                             entry->key);
-        Config recorded = {0};
-        Status status = value_set(&recorded, option_at(index), entry, error);
+        SCOPED(config_free) Config recorded = {0};
+        TRY(value_set(&recorded, option_at(index), entry, error));
         if (value_equals(config, &recorded, option_at(index))) /* or it was edited by hand */
             config->origins[index] = ORIGIN_DERIVED;
-        config_free(&recorded);
-        TRY(status);
     }
     return STATUS_OK;
 }
@@ -155,7 +151,8 @@ void config_choose_rate(Config *config) {
     OptimizerConfig *optim = &config->optim;
     if (config_origin(config, "optim.lr") != ORIGIN_DERIVED)
         return;
-    optim->lr = config->began_with != RELEASE_CURRENT                ? 0.1
+    double stored = legacy(config->began_with)->rate;
+    optim->lr = stored > 0                                           ? stored
                 : optim->type == OPTIMIZER_ADAMW                     ? 0.001
                 : optim->type == OPTIMIZER_SGD && config->model.init ? 0.01
                                                                      : 0.1;
@@ -197,9 +194,9 @@ void config_settle(Config *config) {
         if (option_applies(option, config) || config->origins[i] == ORIGIN_DERIVED ||
             value_is_default(config, option))
             continue;
-        char *condition = without_backticks(format_text("%s", option->applies->text));
+        char *condition = without_backticks(arena_text("%s", option->applies->text));
         notice("%s has no effect: it applies only %s", option->key, condition);
-        free(condition);
+
         value_set_default(config, option);
     }
     refill_eps(config);
@@ -219,18 +216,7 @@ static bool has_eps_of_weights(const Config *config) {
 }
 
 void config_inherit(Config *config, const Config *stored) {
-    if (config->began_with != stored->began_with) {
-        config->began_with = stored->began_with;
-        config_choose_rate(config);
-    }
-    /* Earlier releases passed over data.val_split without data.val. */
-    if (stored->began_with != RELEASE_CURRENT && !stored->data.val &&
-        config_origin(config, "data.val") == ORIGIN_DERIVED)
-        for (int i = 0; option_at(i); i++)
-            if (key_matches(option_at(i)->key, "data.val*")) {
-                value_clear(config, option_at(i));
-                value_copy(config, stored, option_at(i));
-            }
+
     for (int i = 0; i < COUNT_OF(DERIVATIONS); i++) {
         const Option *option = option_at(option_find(DERIVATIONS[i].key));
         if (config_origin(config, option->key) == ORIGIN_DERIVED && value_is_blank(config, option))
@@ -266,7 +252,7 @@ static bool is_derived_from_weights(const Config *config, int index) {
 
 bool derived_is_listed(const Config *config, int index) {
     /* Loading would derive this release's rate. */
-    if (config->began_with != RELEASE_CURRENT && index == option_find("optim.lr"))
+    if (legacy(config->began_with)->rate > 0 && index == option_find("optim.lr"))
         return false;
     for (int i = 0; i < COUNT_OF(DERIVATIONS); i++)
         if (strcmp(DERIVATIONS[i].key, option_at(index)->key) == 0)

@@ -1,15 +1,15 @@
 #include "config/document.h"
 
+#include "base/arena.h"
 #include "base/memory.h"
 #include "io/files.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <yaml.h>
 
 typedef struct {
-    Forest *forest;
+
     const char *bytes, *origin;
     size_t size;
     bool has_lines;
@@ -18,22 +18,6 @@ typedef struct {
     size_t text_bytes; /* likewise */
     Error *error;
 } Reader;
-
-void *forest_keep(Forest *forest, void *block) {
-    if (forest->count == forest->room) {
-        forest->room = 2 * forest->room + 64;
-        forest->blocks = reallocate(forest->blocks, forest->room, sizeof(void *));
-    }
-    forest->blocks[forest->count++] = block;
-    return block;
-}
-
-void forest_free(Forest *forest) {
-    for (int i = 0; i < forest->count; i++)
-        free(forest->blocks[i]);
-    free(forest->blocks);
-    *forest = (Forest){0};
-}
 
 bool node_is_null(const Node *node) {
     return node->kind == NODE_TEXT && !node->quoted &&
@@ -142,7 +126,7 @@ static Status convert_text(Reader *reader, Node *node, const yaml_node_t *source
         return past_limit(reader, source->start_mark, DOCUMENT_MAX_BYTES, "bytes of text");
     if (strlen(text) != source->data.scalar.length)
         return BAD_NODE(node, reader->error, "the text holds a NUL character; remove it");
-    node->text = forest_keep(reader->forest, format_text("%s", text));
+    node->text = arena_text("%s", text);
     node->quoted = source->data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
     return STATUS_OK;
 }
@@ -151,7 +135,7 @@ static Status convert_list(Reader *reader, Node *list, const yaml_node_t *source
     const yaml_node_item_t *items = source->data.sequence.items.start;
     list->kind = NODE_LIST;
     list->count = (int)(source->data.sequence.items.top - items);
-    list->items = forest_keep(reader->forest, allocate(list->count, sizeof(Node)));
+    list->items = arena_allocate(list->count, sizeof(Node));
     for (int i = 0; i < list->count; i++)
         TRY(convert(reader, &list->items[i], items[i], depth + 1));
     return STATUS_OK;
@@ -168,7 +152,7 @@ static Status merge(Reader *reader, Node *map, Node sources) {
         room += maps[i].count;
     }
     Node merged = *map;
-    merged.items = forest_keep(reader->forest, allocate(room, sizeof(Node)));
+    merged.items = arena_allocate(room, sizeof(Node));
     merged.count = 0;
     for (int i = 0; i < map->count; i++)
         if (strcmp(map->items[i].key, "<<") != 0)
@@ -185,7 +169,7 @@ static Status convert_map(Reader *reader, Node *map, const yaml_node_t *source, 
     const yaml_node_pair_t *pairs = source->data.mapping.pairs.start;
     int count = (int)(source->data.mapping.pairs.top - pairs);
     map->kind = NODE_MAP;
-    map->items = forest_keep(reader->forest, allocate(count, sizeof(Node)));
+    map->items = arena_allocate(count, sizeof(Node));
     for (int i = 0; i < count; i++) {
         Node key, value;
         TRY(convert(reader, &key, pairs[i].key, depth + 1));
@@ -222,7 +206,7 @@ static Status convert(Reader *reader, Node *node, int index, int depth) {
 }
 
 static Status parse(Reader *reader, Node *root) {
-    reader->origin = forest_keep(reader->forest, format_text("%s", reader->origin));
+    reader->origin = arena_text("%s", reader->origin);
     *root = node_at(reader, (yaml_mark_t){0});
     if (reader->size > DOCUMENT_MAX_BYTES)
         return past_limit(reader, (yaml_mark_t){0}, DOCUMENT_MAX_BYTES, "bytes");
@@ -244,25 +228,20 @@ static Status parse(Reader *reader, Node *root) {
     return status;
 }
 
-Status document_read(Forest *forest, Node *root, const char *path, Error *error) {
+Status document_read(Node *root, const char *path, Error *error) {
     char *bytes;
     size_t size;
     TRY(file_read(path, DOCUMENT_MAX_BYTES, &bytes, &size, error));
-    Reader reader = {forest, bytes, path, size, .has_lines = true, .error = error};
-    Status status = parse(&reader, root);
-    free(bytes);
-    return status;
+    Reader reader = {arena_keep(bytes), path, size, .has_lines = true, .error = error};
+    return parse(&reader, root);
 }
 
-Status document_parse(Forest *forest, Node *root, const char *text, const char *origin,
-                      Error *error) {
-    return parse(&(Reader){forest, text, origin, strlen(text), .has_lines = true, .error = error},
-                 root);
+Status document_parse(Node *root, const char *text, const char *origin, Error *error) {
+    return parse(&(Reader){text, origin, strlen(text), .has_lines = true, .error = error}, root);
 }
 
-Status document_parse_value(Forest *forest, Node *root, const char *text, const char *origin,
-                            Error *error) {
-    return parse(&(Reader){forest, text, origin, strlen(text), .error = error}, root);
+Status document_parse_argument(Node *root, const char *text, const char *origin, Error *error) {
+    return parse(&(Reader){text, origin, strlen(text), .error = error}, root);
 }
 
 char *document_quote(const char *text) {

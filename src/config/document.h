@@ -19,23 +19,21 @@ typedef struct Node {
     int line;           /* from 1; 0 where the origin has no lines */
 } Node;
 
-/* Owns the nodes and texts of any number of trees. It starts zeroed. */
-typedef struct {
-    void **blocks;
-    int count, room;
-} Forest;
-
+/* Nodes and their texts are in the arena. */
 /* An empty document gives a node for which node_is_null holds. */
-Status document_read(Forest *forest, Node *root, const char *path, Error *error);
-Status document_parse(Forest *forest, Node *root, const char *text, const char *origin,
-                      Error *error);
+Status document_read(Node *root, const char *path, Error *error);
+Status document_parse(Node *root, const char *text, const char *origin, Error *error);
 /* A value from the command line: its nodes have no line. */
-Status document_parse_value(Forest *forest, Node *root, const char *text, const char *origin,
-                            Error *error);
+Status document_parse_argument(Node *root, const char *text, const char *origin, Error *error);
 
-/* Hands memory from allocate() or format_text() over to the forest, and returns it. */
-void *forest_keep(Forest *forest, void *block);
-void forest_free(Forest *forest);
+/* Until the report reads its values with document_parse_argument. */
+typedef struct {
+    int unused;
+} Forest;
+#define document_parse_value(forest, ...) ((void)(forest), document_parse_argument(__VA_ARGS__))
+static inline void forest_free(Forest *forest) {
+    (void)forest;
+}
 
 bool node_is_null(const Node *node);
 /* The entry of a map, or NULL. */

@@ -1,11 +1,11 @@
-/* A config as text, and how two of them differ. */
+/* A config as text. */
+#include "base/arena.h"
 #include "base/memory.h"
+#include "base/release.h"
 #include "base/text.h"
 #include "config/derived.h"
 #include "config/values.h"
-#include "io/version.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* Writes the headings of `key` that `previous` has not opened, then its indented last part. */
@@ -29,10 +29,8 @@ char *config_dump(const Config *config) {
         const Option *option = option_at(i);
         if (!option_applies(option, &as_loaded))
             continue;
-        char *value = value_format(config, option);
         start_entry(&text, option->key, previous);
-        text_append(&text, "%s\n", value);
-        free(value);
+        text_append(&text, "%s\n", value_text(config, option));
         previous = option->key;
     }
     return text;
@@ -43,18 +41,15 @@ static void append_derived(char **text, const Config *config, bool is_listed(con
     for (int i = 0; option_at(i); i++) {
         if (!is_listed(config, i))
             continue;
-        char *value = value_format(config, option_at(i));
-        text_append(text, "%s  %s: %s\n", heading, option_at(i)->key, value);
-        free(value);
+        text_append(text, "%s  %s: %s\n", heading, option_at(i)->key,
+                    value_text(config, option_at(i)));
         heading = "";
     }
 }
 
 static char *dump_for_storing(const Config *config) {
-    char *values = config_dump(config);
-    char *text = format_text(BEGAN_WITH_LINE "%s", release_name(config->began_with), values);
-    free(values);
-    return text;
+    const char *values = arena_keep(config_dump(config));
+    return format_text(BEGAN_WITH_LINE "%s", release_name(config->began_with), values);
 }
 
 char *config_dump_with_origins(const Config *config) {
@@ -70,19 +65,16 @@ char *config_dump_with_origins(const Config *config) {
 }
 
 char *config_dump_for_checkpoint(const Config *config) {
-    Config stored = config_copy(config);
+    size_t mark = arena_mark(); /* a run may save at every step */
+    SCOPED(config_free) Config stored = config_copy(config);
     for (int i = 0; option_at(i); i++)
         if (key_matches(option_at(i)->key, "run.*"))
             value_set_default(&stored, option_at(i));
     char *text = dump_for_storing(&stored);
     append_derived(&text, config, derived_is_in_checkpoint);
-    config_free(&stored);
-    return text;
-}
+    arena_release(mark);
 
-/* A file is known by its content, so of a path only this counts: whether there is one. */
-static bool is_file(const Config *config, const Option *option) {
-    return option->type == OPTION_PATH && !value_is_blank(config, option);
+    return text;
 }
 
 char *config_shared_values(const Config *config) {
@@ -91,27 +83,8 @@ char *config_shared_values(const Config *config) {
         const Option *option = option_at(i);
         if (key_matches(option->key, "run.@(dir|threads|isa|cache_mb|max_minutes|stall_minutes)"))
             continue;
-        char *value = value_format(config, option);
-        text_append(&lines, "%s: %s\n", option->key, is_file(config, option) ? "a path" : value);
-        free(value);
-    }
-    return lines;
-}
-
-char *config_differences(const Config *stored, const Config *config) {
-    char *lines = NULL;
-    for (int i = 0; option_at(i); i++) {
-        const Option *option = option_at(i);
-        /* Where a key applies to one alone, the key that decides this is the difference. */
-        if (!option_defines_experiment(option) || !option_applies(option, stored) ||
-            !option_applies(option, config) || (is_file(stored, option) && is_file(config, option)))
-            continue;
-        char *was = value_format(stored, option), *is = value_format(config, option);
-        if (strcmp(was, is) != 0)
-            text_append(&lines, "%s  %s: stored %s, now %s", lines ? "\n" : "", option->key, was,
-                        is);
-        free(was);
-        free(is);
+        text_append(&lines, "%s: %s\n", option->key,
+                    value_is_file(config, option) ? "a path" : value_text(config, option));
     }
     return lines;
 }

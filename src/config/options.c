@@ -1,8 +1,8 @@
 #include "config/options.h"
 
-#include "config/conditions.h"
 #include "core/kernels/kernels.h"
 
+#include <fnmatch.h>
 #include <limits.h>
 #include <math.h>
 #include <string.h>
@@ -23,6 +23,66 @@ const char *average_over_names(int index) {
     static const char *const NAMES[] = {"step", "device", NULL};
     return NAMES[index];
 }
+
+/* Defines a condition from an expression in `config`. */
+#define CONDITION(name, expression, text)            \
+    static bool holds_##name(const Config *config) { \
+        return expression;                           \
+    }                                                \
+    static const Condition name = {holds_##name, text}
+
+/* Whether model.init may yet fill in the key. */
+static bool is_open(const Config *config, const char *key) {
+    return config->model.init && config_origin(config, key) == ORIGIN_DEFAULT;
+}
+
+static bool is_resnet(const Config *config) {
+    return strcmp(choice_name(architecture_names, config->model.arch).text, "mlp") != 0;
+}
+
+CONDITION(WITH_RESNET, is_resnet(config), "to a ResNet");
+CONDITION(WITH_NORMED_RESNET, is_resnet(config) && config->norm.type != NORM_NONE,
+          "to a ResNet whose `norm.type` is not `none`");
+CONDITION(WITH_INIT, config->model.init != NULL, "with `model.init`");
+
+CONDITION(WITH_DECODER, config->model.decoder || is_open(config, "model.decoder"),
+          "with `model.decoder`");
+
+/* Beside a frozen encoder, a fresh decoder gets GroupNorm. */
+static bool may_use_groups(const Config *config) {
+    const NormConfig *norm = &config->norm;
+    return norm_is_used(norm, NORM_GROUP) || is_open(config, "norm.type") ||
+           (holds_WITH_DECODER(config) && !norm->decoder && norm->type == NORM_FROZEN);
+}
+
+CONDITION(WITH_NORM, norm_leading(&config->norm) != NORM_NONE, "when `norm.type` is not `none`");
+CONDITION(WITH_SYNC, norm_is_used(&config->norm, NORM_SYNC), "to the `sync` norm");
+CONDITION(WITH_GROUP, may_use_groups(config), "to the `group` norm");
+CONDITION(WITH_RENORM, norm_is_used(&config->norm, NORM_RENORM), "to the `renorm` norm");
+CONDITION(WITH_BATCH_STATISTICS, norm_kind(norm_leading(&config->norm))->pools_examples,
+          "to the `batch`, `sync` and `renorm` norms");
+CONDITION(WITH_STORED_STATISTICS, norm_kind(norm_leading(&config->norm))->has_buffers,
+          "to the `batch`, `sync`, `renorm` and `frozen` norms");
+
+CONDITION(WITH_SYNTHETIC, is_synthetic(config->data.train) || is_synthetic(config->data.val),
+          "to `synthetic` data");
+CONDITION(WITH_BY_CLASS, config->data.order == ORDER_BY_CLASS, "with `data.order=by_class`");
+CONDITION(WITH_SCALING,
+          size_is_set(config->data.resize) || is_open(config, "data.resize") ||
+              augments(config->data.augment, AUGMENT_RESIZED_CROP) ||
+              augments(config->data.augment, AUGMENT_SCALE),
+          "with `data.resize`, `resized_crop` or `scale`");
+CONDITION(WITH_CUT, size_is_set(config->data.size) || is_open(config, "data.size"),
+          "with `data.size`");
+CONDITION(WITH_VAL_SET, config->data.val != NULL, "with `data.val`");
+/* `pack` names its source outside the config. */
+CONDITION(WITH_HOLD_OUT, config->data.val_fraction > 0 || !config->data.train,
+          "with `data.val_fraction`, and to `pack`");
+CONDITION(WITH_VALIDATION, config->data.val || config->data.val_fraction > 0,
+          "with `data.val` or `data.val_fraction`");
+
+CONDITION(WITH_DECAY, config->optim.weight_decay > 0, "when `optim.weight_decay` is above 0");
+CONDITION(WITH_STEP_SCHEDULE, config->schedule.type == SCHEDULE_STEP, "with `schedule.type=step`");
 
 enum { MAX_CLASSES = 1 << 20, MAX_SIDE = 16384, MAX_EPOCHS = 1000000 };
 
@@ -146,9 +206,8 @@ static const Option OPTIONS[] = {
      .blank = "auto"},
     {KEY(data.split), OPTION_NAMES, "auto",
      "Takes only the rows of a list that belong to these splits. `auto` is `train`, if the list "
-     "has "
-     "splits.",
-     .blank = "auto all"},
+     "has splits, and `all` is every row.",
+     .blank = "auto"},
     {KEY(data.split_column), OPTION_NAME, "auto",
      "The column that says which split a row belongs to, or `none`.", .blank = "auto"},
     {KEY(data.val_images), OPTION_NAME, "auto", "`data.images` for `data.val`, if it differs.",
@@ -160,7 +219,7 @@ static const Option OPTIONS[] = {
     {KEY(data.val_split), OPTION_NAMES, "auto",
      "`data.split` for `data.val`. `auto` is the one held-out split. Without `data.val`, this or "
      "`data.val_images` takes the validation set from `data.train`.",
-     .blank = "auto all", .applies = &WITH_VAL_SET},
+     .blank = "auto", .applies = &WITH_VAL_SET},
     {KEY(data.layout), OPTION_CHOICE, "nhwc",
      "The order of the axes of HDF5 images. A file from `pack` is always `nhwc`.",
      .choices = image_layout_names},
@@ -340,4 +399,18 @@ int option_find(const char *key) {
 
 bool option_defines_experiment(const Option *option) {
     return strncmp(option->key, "run.", 4) != 0 && strncmp(option->key, "eval.", 5) != 0;
+}
+
+Origin config_origin(const Config *config, const char *key) {
+    return config->origins[option_find(key)];
+}
+
+bool key_matches(const char *key, const char *pattern) {
+    return fnmatch(pattern, key, FNM_EXTMATCH) == 0;
+}
+
+bool key_matches_any(const char *key, const char *const *patterns) {
+    while (patterns && *patterns && !key_matches(key, *patterns))
+        patterns++;
+    return patterns && *patterns;
 }

@@ -1,12 +1,11 @@
 #include "config/settings.h"
 
+#include "base/arena.h"
 #include "base/memory.h"
-#include "base/text.h"
 #include "config/derived.h"
 #include "config/spelling.h"
 #include "config/values.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static const char *last_part(const char *key) {
@@ -37,7 +36,7 @@ static char *names_under(const char *section) {
         const char *name = option_at(i)->key + strlen(section) + (section[0] != '\0');
         int length = (int)strcspn(name, ".");
         if (strncmp(name, previous, length + 1) != 0)
-            text_append(&list, "%s%.*s", list ? ", " : "", length, name);
+            arena_append(&list, "%s%.*s", list ? ", " : "", length, name);
         previous = name;
     }
     return list;
@@ -47,18 +46,18 @@ static char *names_under(const char *section) {
 static char *likely_keys(const char *key) {
     int nearest = choice_nearest(key_names, key);
     if (nearest >= 0)
-        return format_text("%s", option_at(nearest)->key);
+        return arena_text("%s", option_at(nearest)->key);
     char *list = NULL;
     nearest = choice_nearest(last_part_names, last_part(key));
     for (int i = 0; nearest >= 0 && option_at(i); i++)
         if (strcmp(last_part_names(i), last_part_names(nearest)) == 0)
-            text_append(&list, "%s%s", list ? " or " : "", option_at(i)->key);
+            arena_append(&list, "%s%s", list ? " or " : "", option_at(i)->key);
     return list;
 }
 
 static void explain_unknown(const char *key, Error *error) {
     const char *name = last_part(key);
-    char *section = format_text("%.*s", (int)(name - key) - (name > key), key);
+    char *section = arena_text("%.*s", (int)(name - key) - (name > key), key);
     char *likely = likely_keys(key), *siblings = names_under(section), *sections = names_under("");
     if (strchr(key, ':'))
         error_set(error, "'%.80s' needs a space after the colon", key);
@@ -72,10 +71,6 @@ static void explain_unknown(const char *key, Error *error) {
         error_set(error, "unknown key %.80s; %s has %s", key, section, siblings);
     else
         error_set(error, "unknown key %.80s; the sections are %s", key, sections);
-    free(section);
-    free(likely);
-    free(siblings);
-    free(sections);
 }
 
 /* An unknown key is refused at `place`, with a suggestion. */
@@ -105,22 +100,17 @@ Status settings_add(Settings *settings, const char *key, const Node *value, Erro
         return STATUS_OK;
     }
     int index = option_find(key);
-    Status status = STATUS_OK;
     if (index < 0 && value->kind == NODE_MAP && value->count) {
-        for (int i = 0; i < value->count && !status; i++) {
-            char *inner = format_text("%s%s%s", key, key[0] ? "." : "", value->items[i].key);
-            status = settings_add(settings, inner, &value->items[i], error);
-            free(inner);
-        }
-        return status;
+        for (const Node *item = value->items; item < value->items + value->count; item++)
+            TRY(settings_add(settings, arena_text("%s%s%s", key, key[0] ? "." : "", item->key),
+                             item, error));
+        return STATUS_OK;
     }
-    char *names = names_under(key);
-    if (names) { /* an empty section is fine: its keys may be commented out */
-        if (value->kind != NODE_MAP && !node_is_null(value))
-            status = refuse_section(key, names, value, error);
-        free(names);
-        return status;
-    }
+    const char *names = names_under(key);
+    if (names) /* an empty section is fine: its keys may be commented out */
+        return value->kind == NODE_MAP || node_is_null(value)
+                   ? STATUS_OK
+                   : refuse_section(key, names, value, error);
     TRY(find_key(key, value, &index, error));
     if (settings->values[index])
         return BAD_NODE(value, error, "%s is given twice, first on line %d; keep one", key,
@@ -129,21 +119,21 @@ Status settings_add(Settings *settings, const char *key, const Node *value, Erro
     return STATUS_OK;
 }
 
-static Status add_override(Settings *settings, Forest *forest, const char *text, Error *error) {
+static Status add_override(Settings *settings, const char *text, Error *error) {
     const char *equals = strchr(text, '=');
     if (!equals || equals == text)
         return BAD_INPUT(error,
                          "'%.200s' is not KEY=VALUE; put no space around the =, and quote a value "
                          "that holds spaces",
                          text);
-    const char *key = forest_keep(forest, format_text("%.*s", (int)(equals - text), text));
-    const char *origin = forest_keep(forest, format_text("argument '%.200s'", text));
-    Node *value = forest_keep(forest, allocate(1, sizeof(Node)));
+    const char *key = arena_text("%.*s", (int)(equals - text), text);
+    const char *origin = arena_text("argument '%.200s'", text);
+    Node *value = arena_allocate(1, sizeof(Node));
     *value = (Node){.text = equals + 1, .origin = origin};
     /* The shell has taken a path's quotes off, so its `#` and `:` must not be read as YAML. */
     int index = option_find(key);
     if (index < 0 || option_at(index)->type != OPTION_PATH || equals[1] == '"' || equals[1] == '\'')
-        TRY(document_parse_value(forest, value, equals + 1, origin, error));
+        TRY(document_parse_argument(value, equals + 1, origin, error));
     if (index < 0 && node_is_null(value)) /* in a file, this would be an empty section */
         return find_key(key, value, &index, error);
     Settings added = {0};
@@ -154,10 +144,9 @@ static Status add_override(Settings *settings, Forest *forest, const char *text,
     return STATUS_OK;
 }
 
-Status settings_override(Settings *settings, Forest *forest, const Strings *overrides,
-                         Error *error) {
+Status settings_override(Settings *settings, const Strings *overrides, Error *error) {
     for (int i = 0; overrides && i < overrides->count; i++)
-        TRY(add_override(settings, forest, overrides->items[i], error));
+        TRY(add_override(settings, overrides->items[i], error));
     return STATUS_OK;
 }
 
@@ -182,23 +171,18 @@ static Status apply_layer(Config *config, const Settings *layer, Origin origin, 
     return derived_recall(config, layer, error);
 }
 
-static void add_notice(Strings *notices, char *text) {
-    strings_append(notices, without_backticks(text));
-    free(text);
-}
-
 /* Parts of a schedule that lie past the run's end. */
 static void notice_unreached(const Config *config, Strings *notices) {
     double epochs = config->train.epochs;
     if (epochs > 0 && config->schedule.warmup_epochs > epochs)
-        add_notice(notices,
-                   format_text("schedule.warmup_epochs is %g, but the run ends at epoch %g",
-                               config->schedule.warmup_epochs, epochs));
+        strings_append(notices,
+                       arena_text("schedule.warmup_epochs is %g, but the run ends at epoch %g",
+                                  config->schedule.warmup_epochs, epochs));
     for (int i = 0; epochs > 0 && i < config->schedule.milestones.count; i++)
         if (config->schedule.milestones.values[i] >= epochs) {
-            add_notice(notices,
-                       format_text("schedule.milestones has %g, but the run ends at epoch %g",
-                                   config->schedule.milestones.values[i], epochs));
+            strings_append(notices,
+                           arena_text("schedule.milestones has %g, but the run ends at epoch %g",
+                                      config->schedule.milestones.values[i], epochs));
             break;
         }
 }
@@ -213,10 +197,10 @@ static int last_layer_with(const Settings *layers, int count, const char *key) {
 /* Whoever names the rows or the images to score, and no other file, means those of data.train. */
 static void imply_validation_set(Config *config, const Settings *layers, int count) {
     DataConfig *data = &config->data;
-    if (data->val || !data->train || !(data->val_split.count || data->val_images))
+    bool names_rows = data->val_split.count && !splits_are_all(&data->val_split);
+    if (data->val || !data->train || !(names_rows || data->val_images))
         return;
-    int named = last_layer_with(layers, count,
-                                data->val_split.count ? "data.val_split" : "data.val_images");
+    int named = last_layer_with(layers, count, names_rows ? "data.val_split" : "data.val_images");
     if (named < last_layer_with(layers, count, "data.val") ||
         (data->val_fraction > 0 && named < last_layer_with(layers, count, "data.val_fraction")))
         return;
@@ -241,12 +225,13 @@ Status settings_apply(Config *config, const Settings *layers, int count, int fir
         if (option_applies(option, config))
             continue;
         bool typed = false;
-        for (int layer = first_typed; layer < count;
-             layer++) /* a run's config.yaml lists every key */
+        /* A run's config.yaml lists every key, so none of them counts as typed. */
+        for (int layer = first_typed; layer < count; layer++)
             typed |= layers[layer].values[i] && !layers[layer].derived;
         if (typed)
-            add_notice(notices, format_text("%s has no effect: it applies only %s", option->key,
-                                            option->applies->text));
+            strings_append(notices,
+                           without_backticks(arena_text("%s has no effect: it applies only %s",
+                                                        option->key, option->applies->text)));
         value_set_default(config, option);
         config->origins[i] = ORIGIN_DEFAULT;
     }

@@ -4,7 +4,7 @@
 #include "config/document.h"
 #include "config/options.h"
 
-/* It starts zeroed, and points into a Forest. */
+/* It starts zeroed. */
 typedef struct {
     const Node *values[MAX_OPTIONS]; /* by option index; NULL: not set */
     const Node *derived;             /* that section of a run's config.yaml, or NULL */
@@ -15,8 +15,7 @@ typedef struct {
 Status settings_add(Settings *settings, const char *key, const Node *value, Error *error);
 
 /* Adds KEY=VALUE arguments, of which the last for a key holds. `overrides` may be NULL. */
-Status settings_override(Settings *settings, Forest *forest, const Strings *overrides,
-                         Error *error);
+Status settings_override(Settings *settings, const Strings *overrides, Error *error);
 
 /* Defaults, then each layer in turn, the last being the overrides; each value is checked alone.
  * Keys that have no effect with the

@@ -14,102 +14,73 @@ static void *field_of(Config *config, const Option *option) {
     return (char *)config + option->offset;
 }
 
-static Numbers numbers_copy(const Numbers *numbers) {
-    Numbers copy = {0};
-    for (int i = 0; i < numbers->count; i++)
-        numbers_append(&copy, numbers->values[i]);
-    return copy;
+static const size_t FIELD_BYTES[] = {
+    [OPTION_FLAG] = sizeof(bool),
+    [OPTION_WHOLE] = sizeof(int),
+    [OPTION_NUMBER] = sizeof(double),
+    [OPTION_CHOICE] = sizeof(int),
+    [OPTION_LABEL] = sizeof(OptionalLabel),
+    [OPTION_PATH] = sizeof(char *),
+    [OPTION_NAME] = sizeof(char *),
+    [OPTION_SIZE] = sizeof(Size),
+    [OPTION_WHOLES] = sizeof(Numbers),
+    [OPTION_NUMBERS] = sizeof(Numbers),
+    [OPTION_WEIGHTS] = sizeof(ClassWeights),
+    [OPTION_CHOICE_SET] = sizeof(unsigned),
+    [OPTION_CHOICE_LIST] = sizeof(EvalStatsList),
+    [OPTION_NAMES] = sizeof(Strings),
+    [OPTION_CLASS_NAMES] = sizeof(Strings),
+};
+
+/* The part of a field that owns memory. At most one is set. */
+typedef struct {
+    char **text;
+    Numbers *numbers;
+    Strings *strings;
+} Owned;
+
+static Owned owned_by(void *field, OptionType type) {
+    if (type == OPTION_WEIGHTS)
+        return (Owned){.numbers = &((ClassWeights *)field)->list};
+    return (Owned){type == OPTION_PATH || type == OPTION_NAME ? field : NULL,
+                   type == OPTION_WHOLES || type == OPTION_NUMBERS ? field : NULL,
+                   type == OPTION_NAMES || type == OPTION_CLASS_NAMES ? field : NULL};
 }
 
-void value_copy(Config *to, const Config *from, const Option *option) {
-    void *field = field_of(to, option);
-    const void *value = (const char *)from + option->offset;
-    switch (option->type) {
-    case OPTION_FLAG:
-        *(bool *)field = *(const bool *)value;
-        break;
-    case OPTION_WHOLE:
-    case OPTION_CHOICE:
-    case OPTION_CHOICE_SET:
-        *(int *)field = *(const int *)value;
-        break;
-    case OPTION_NUMBER:
-        *(double *)field = *(const double *)value;
-        break;
-    case OPTION_LABEL:
-        *(OptionalLabel *)field = *(const OptionalLabel *)value;
-        break;
-    case OPTION_SIZE:
-        *(Size *)field = *(const Size *)value;
-        break;
-    case OPTION_NAME:
-    case OPTION_PATH: {
-        const char *path = *(char *const *)value;
-        *(char **)field = path ? format_text("%s", path) : NULL;
-        break;
+/* Gives a field that was copied byte for byte its own memory. */
+static void own_memory(Config *config, const Option *option) {
+    Owned owned = owned_by(field_of(config, option), option->type);
+    if (owned.text && *owned.text)
+        *owned.text = format_text("%s", *owned.text);
+    if (owned.numbers) {
+        Numbers shared = *owned.numbers;
+        *owned.numbers = (Numbers){0};
+        for (int i = 0; i < shared.count; i++)
+            numbers_append(owned.numbers, shared.values[i]);
     }
-    case OPTION_WHOLES:
-    case OPTION_NUMBERS:
-        *(Numbers *)field = numbers_copy(value);
-        break;
-    case OPTION_WEIGHTS: {
-        const ClassWeights *weights = value;
-        *(ClassWeights *)field = (ClassWeights){weights->balanced, numbers_copy(&weights->list)};
-        break;
-    }
-    case OPTION_CHOICE_LIST:
-        *(EvalStatsList *)field = *(const EvalStatsList *)value;
-        break;
-    case OPTION_CLASS_NAMES:
-    case OPTION_NAMES:
-        *(Strings *)field = (Strings){0};
-        for (int i = 0; i < ((const Strings *)value)->count; i++)
-            strings_append(field, ((const Strings *)value)->items[i]);
-        break;
+    if (owned.strings) {
+        Strings shared = *owned.strings;
+        *owned.strings = (Strings){0};
+        for (int i = 0; i < shared.count; i++)
+            strings_append(owned.strings, shared.items[i]);
     }
 }
 
 void value_clear(Config *config, const Option *option) {
-    void *field = field_of(config, option);
-    switch (option->type) {
-    case OPTION_FLAG:
-        *(bool *)field = false;
-        break;
-    case OPTION_WHOLE:
-    case OPTION_CHOICE:
-    case OPTION_CHOICE_SET:
-        *(int *)field = 0;
-        break;
-    case OPTION_NUMBER:
-        *(double *)field = 0;
-        break;
-    case OPTION_LABEL:
-        *(OptionalLabel *)field = (OptionalLabel){0};
-        break;
-    case OPTION_SIZE:
-        *(Size *)field = (Size){0};
-        break;
-    case OPTION_NAME:
-    case OPTION_PATH:
-        free(*(char **)field);
-        *(char **)field = NULL;
-        break;
-    case OPTION_WHOLES:
-    case OPTION_NUMBERS:
-        numbers_free(field);
-        break;
-    case OPTION_WEIGHTS:
-        numbers_free(&((ClassWeights *)field)->list);
-        ((ClassWeights *)field)->balanced = false;
-        break;
-    case OPTION_CHOICE_LIST:
-        *(EvalStatsList *)field = (EvalStatsList){0};
-        break;
-    case OPTION_CLASS_NAMES:
-    case OPTION_NAMES:
-        strings_free(field);
-        break;
-    }
+    Owned owned = owned_by(field_of(config, option), option->type);
+    if (owned.text)
+        free(*owned.text);
+    if (owned.numbers)
+        numbers_free(owned.numbers);
+    if (owned.strings)
+        strings_free(owned.strings);
+    memset(field_of(config, option), 0, FIELD_BYTES[option->type]);
+}
+
+void value_copy(Config *to, const Config *from, const Option *option) {
+    value_clear(to, option);
+    memcpy(field_of(to, option), (const char *)from + option->offset, FIELD_BYTES[option->type]);
+    own_memory(to, option);
 }
 
 /* Says what was wrong with a text, and what would be right. */
@@ -266,8 +237,7 @@ static Status add_item(void *field, const Option *option, const Node *item, Erro
         return STATUS_OK;
     default:
         TRY(read_number(option, item, &number, error));
-        numbers_append(option->type == OPTION_WEIGHTS ? &((ClassWeights *)field)->list : field,
-                       number);
+        numbers_append(owned_by(field, option->type).numbers, number);
         return STATUS_OK;
     }
 }
@@ -352,4 +322,24 @@ void value_set_default(Config *config, const Option *option) {
     Error error;
     if (value_set(config, option, &(Node){.text = option->preset, .origin = "default"}, &error))
         abort(); /* a mistake in the table */
+}
+
+bool value_is_default(const Config *config, const Option *option) {
+    Config preset = {0};
+    value_set_default(&preset, option);
+    bool is_default = value_equals(config, &preset, option);
+    value_clear(&preset, option);
+    return is_default;
+}
+
+void config_free(Config *config) {
+    for (int i = 0; option_at(i); i++)
+        value_clear(config, option_at(i));
+}
+
+Config config_copy(const Config *config) {
+    Config copy = *config;
+    for (int i = 0; option_at(i); i++)
+        own_memory(&copy, option_at(i));
+    return copy;
 }

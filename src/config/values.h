@@ -9,15 +9,20 @@ Status value_set(Config *config, const Option *option, const Node *node, Error *
 void value_set_default(Config *config, const Option *option);
 /* Frees and zeroes the field. */
 void value_clear(Config *config, const Option *option);
-/* Gives `to` a copy of the value, with memory of its own. It frees nothing. */
+/* Replaces the value in `to` by a copy, with memory of its own. */
 void value_copy(Config *to, const Config *from, const Option *option);
 /* Whether the field holds `none`, `auto` or the like. */
 bool value_is_blank(const Config *config, const Option *option);
+/* A file is known by its content, so of a path only this counts: whether there is one. */
+static inline bool value_is_file(const Config *config, const Option *option) {
+    return option->type == OPTION_PATH && !value_is_blank(config, option);
+}
 bool value_is_default(const Config *config, const Option *option);
 bool value_equals(const Config *a, const Config *b, const Option *option);
 
 /* The value as one line of YAML that sets the same bits, for the caller to free. */
 char *value_format(const Config *config, const Option *option);
+const char *value_text(const Config *config, const Option *option); /* the same, in the arena */
 
 /* What the key takes, such as "`auto` or a whole number from 1 to 1024", for the caller to free. */
 char *value_describe(const Option *option);

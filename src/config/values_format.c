@@ -1,4 +1,5 @@
 /* Values, and what a key takes, as text. */
+#include "base/arena.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "config/spelling.h"
@@ -139,20 +140,16 @@ char *value_format(const Config *config, const Option *option) {
     return text;
 }
 
+const char *value_text(const Config *config, const Option *option) {
+    return arena_keep(value_format(config, option));
+}
+
 bool value_equals(const Config *a, const Config *b, const Option *option) {
     char *first = value_format(a, option), *second = value_format(b, option);
     bool equal = strcmp(first, second) == 0;
     free(first);
     free(second);
     return equal;
-}
-
-bool value_is_default(const Config *config, const Option *option) {
-    Config preset = {0};
-    value_set_default(&preset, option);
-    bool is_default = value_equals(config, &preset, option);
-    value_clear(&preset, option);
-    return is_default;
 }
 
 static void describe_range(char **text, Range range) {

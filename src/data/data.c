@@ -60,7 +60,7 @@ static Status open_sets(Data *data, DataConfig *config, const DataRequest *reque
                                                  "data.train=synthetic"
                                                : "data.mean and data.std are not set, and there is "
                                                  "no data.train to measure them on; set them");
-    if (request->audit == AUDIT_TO_TRAIN && request->began_with == RELEASE_CURRENT &&
+    if (request->audit == AUDIT_TO_TRAIN && !legacy(request->began_with)->accepts_doubtful_data &&
         is_synthetic(config->val) && !is_synthetic(config->train))
         return BAD_INPUT(error,
                          "data.val is still synthetic, so the scores would say nothing about %s; "
@@ -84,7 +84,7 @@ static Status scan_sets(Data *data, const DataRequest *request, Error *error) {
 static Status scan_and_split(Data *data, const DataRequest *request, bool needs_train,
                              Error *error) {
     bool holds_out = data->train.count && data->config->val_fraction > 0;
-    bool by_units = holds_out && request->began_with == RELEASE_CURRENT;
+    bool by_units = holds_out && !legacy(request->began_with)->holds_out_by_position;
     if (by_units) {
         TRY(scan_sets(data, request, error));
         TRY(hold_out_units(data, request, error));
@@ -196,9 +196,9 @@ static Status reopen_as_version_0_1(Data *data, DataConfig *config, const DataRe
                                     Error *error) {
     data_close(data);
     config->as_version_0_1 = true;
-    Log log = log_redirect((Log){0});
+
     Status status = open_and_scan(data, config, request, error);
-    log_redirect(log);
+
     if (status == STATUS_OK && fits_checkpoint(data, request))
         notice("the run began with Cohort 0.1, which read fewer of these images or numbered their "
                "classes otherwise; it keeps that reading, and a new run.dir gets today's");
@@ -207,7 +207,7 @@ static Status reopen_as_version_0_1(Data *data, DataConfig *config, const DataRe
 
 Status data_open(Data *data, DataConfig *config, const DataRequest *request, Error *error) {
     TRY(open_and_scan(data, config, request, error));
-    if (!request->skim && request->began_with != RELEASE_CURRENT &&
+    if (!request->skim && legacy(request->began_with)->may_read_as_0_1 &&
         !fits_checkpoint(data, request) &&
         (version_0_1_may_differ(data->train.source) || version_0_1_may_differ(data->val.source)))
         TRY(reopen_as_version_0_1(data, config, request, error));

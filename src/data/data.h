@@ -7,6 +7,8 @@
 #include "base/release.h"
 #include "base/types.h"
 
+#include <strings.h>
+
 enum { MAX_CHANNELS = 16384 }; /* or features of a vector; a config holds a mean and std for each */
 
 typedef enum { ORDER_SHUFFLE, ORDER_SEQUENTIAL, ORDER_BALANCED, ORDER_BY_CLASS } Order;
@@ -91,6 +93,11 @@ enum { LEAST_MASK_VALUE = INT16_MIN };
 
 /* Whether data.train or data.val, which may be NULL, asks for the made-up images. */
 bool is_synthetic(const char *path);
+
+/* Whether data.split or data.val_split asks for every row. */
+static inline bool splits_are_all(const Strings *splits) {
+    return splits->count == 1 && strcasecmp(splits->items[0], "all") == 0;
+}
 
 typedef struct {
     char *train, *val; /* NULL: none */

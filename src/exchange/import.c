@@ -1,7 +1,6 @@
 #include "exchange/import.h"
 
 #include "base/arena.h"
-#include "base/log.h"
 #include "base/memory.h"
 #include "config/inherited.h"
 #include "data/labels/classes.h"
@@ -137,28 +136,17 @@ static void fill_checkpoint(Checkpoint *checkpoint, const Import *import) {
 }
 
 Status import_weights(Checkpoint *checkpoint, Config *config, const char *path,
-                      const Strings *overrides, bool will_measure, Error *error) {
+                      const Strings *overrides, bool will_measure, bool *leaves_norm_open,
+                      Error *error) {
     *checkpoint = (Checkpoint){.format_version = CHECKPOINT_FORMAT_VERSION};
     *config = (Config){0};
     Import import = {.path = path, .will_measure = will_measure, .config = config};
     Status status = load(&import, overrides, error);
+    *leaves_norm_open = import.pretrained.leaves_norm_open;
     if (status == STATUS_OK)
         fill_checkpoint(checkpoint, &import);
     checkpoint->checksum = weights_fingerprint(checkpoint); /* for the ranks to compare */
     registry_free(&import.model.registry);
     pretrained_free(&import.pretrained);
     return status;
-}
-
-bool import_leaves_norm_open(const char *path, const Strings *overrides) {
-    Config config = {0};
-    Import import = {.path = path, .config = &config};
-    Log log = log_redirect((Log){0});
-    bool is_open =
-        load(&import, overrides, &(Error){0}) != STATUS_OK && import.pretrained.leaves_norm_open;
-    log_redirect(log);
-    registry_free(&import.model.registry);
-    pretrained_free(&import.pretrained);
-    config_free(&config);
-    return is_open;
 }

@@ -1,8 +1,8 @@
 #include "exchange/pretrained.h"
 
 #include "base/arena.h"
-#include "base/memory.h"
 #include "base/log.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "config/values.h"
 #include "data/labels/classes.h"
@@ -84,13 +84,13 @@ static const char *find_doubt(const Pretrained *pretrained, Use use) {
     const char *integers = find_integers(tensors_of(pretrained));
     if (integers || (integers = find_integers(&pretrained->decoder)))
         return arena_text("holds integers in %.200s, as a quantised model does; save it in "
-                           "floating point",
-                           integers);
+                          "floating point",
+                          integers);
     for (int i = 0; i < pretrained->left_out.count; i++)
         if (may_be_in_forward_pass(pretrained->left_out.items[i], use))
             return arena_text("has %.200s, which the model's forward pass may use and Cohort's "
-                               "has no place for; if it is not needed, save the weights without it",
-                               pretrained->left_out.items[i]);
+                              "has no place for; if it is not needed, save the weights without it",
+                              pretrained->left_out.items[i]);
     return NULL;
 }
 
@@ -98,14 +98,15 @@ static Status check_function(const Pretrained *pretrained, Use use, Error *error
     const char *doubt = find_doubt(pretrained, use);
     if (doubt && !outputs_are_forced())
         return BAD_INPUT(error, "%s %s, or take it as it is with `cohort import --force`",
-                           pretrained->path, doubt);
+                         pretrained->path, doubt);
     if (pretrained->facts.other_head && use == USE_AS_IS)
         return BAD_INPUT(error,
                          "%s, so its outputs are not the scores of one class among several; to "
                          "train a classifier on it, name it in model.init",
                          pretrained->facts.other_head);
     if (pretrained->left_out.count)
-        notice("%s: left out %s, which the network does not use", pretrained->path, names_summary(&pretrained->left_out));
+        notice("%s: left out %s, which the network does not use", pretrained->path,
+               names_summary(&pretrained->left_out));
     return STATUS_OK;
 }
 
@@ -119,10 +120,8 @@ static bool read_stored_config(Config *stored, const Pretrained *pretrained) {
 static void take_open_keys(Config *config, const Config *stored, const char *pattern) {
     for (int i = 0; option_at(i); i++)
         if (key_matches(option_at(i)->key, pattern) &&
-            config_leaves_to_weights(config, option_at(i)->key)) {
-            value_clear(config, option_at(i));
+            config_leaves_to_weights(config, option_at(i)->key))
             value_copy(config, stored, option_at(i));
-        }
 }
 
 /* `stored`, which may be NULL, knows what tensors cannot tell, such as LayerNorm from GroupNorm. */
@@ -160,7 +159,7 @@ static Status take_groups(Config *config, const Config *stored, Pretrained *pret
                          "weights have them; download the model again",
                          pretrained->path);
     if (!config_leaves_to_weights(config, "norm.groups") || !norm_is_used(norm, NORM_GROUP) ||
-        config->began_with != RELEASE_CURRENT)
+        legacy(config->began_with)->takes_only_tensors)
         return STATUS_OK;
     norm->groups = stored ? stored->norm.groups : facts->groups;
     bool in_encoder = norm->type == NORM_GROUP && !has_statistics;
@@ -199,7 +198,7 @@ static void warn_of_another_norm(const Config *config, const Config *stored,
 
 /* After config_settle, which gives the norm its usual eps. */
 static void take_eps(Config *config, const Config *stored) {
-    if (stored && config->began_with == RELEASE_CURRENT &&
+    if (stored && !legacy(config->began_with)->takes_only_tensors &&
         config_origin(config, "norm.eps") == ORIGIN_DERIVED &&
         norm_default_eps(stored->norm.type) == config->norm.eps)
         config->norm.eps = stored->norm.eps;
@@ -219,7 +218,7 @@ static bool leaves_both_sizes(const Config *config) {
 }
 
 static void take_stored_preprocessing(Config *config, const Config *stored) {
-    if (config->began_with != RELEASE_CURRENT)
+    if (legacy(config->began_with)->takes_only_tensors)
         return;
     /* A classifier's sizes frame an image, and a U-Net's take crops from it. */
     bool takes_sizes = leaves_both_sizes(config) && config->model.decoder == stored->model.decoder;
@@ -280,7 +279,8 @@ static bool take_input(Config *config, const Pretrained *pretrained, const Strin
 /* Adds to the message of an earlier failure, so that the user learns of both at once. */
 static Status ask_for_preprocessing(Status earlier, const Config *config, const char *path,
                                     Error *error) {
-    const char *before = arena_text("%s%s", earlier ? error->message : "", earlier ? "\n  Also, " : "");
+    const char *before =
+        arena_text("%s%s", earlier ? error->message : "", earlier ? "\n  Also, " : "");
     bool has_size =
         size_is_set(config->data.resize) || size_is_set(config->data.size) || config->model.decoder;
     return BAD_INPUT(
@@ -438,7 +438,7 @@ bool pretrained_head_is_reset(const Pretrained *pretrained, const Config *config
 void pretrained_compare_classes(Pretrained *pretrained, const Data *data, Release began_with) {
     const CheckpointInfo *info = &pretrained->weights.info;
     KnownClasses known = known_classes(&info->class_names, info->train_fingerprint);
-    pretrained->has_other_classes = began_with == RELEASE_CURRENT &&
+    pretrained->has_other_classes = !legacy(began_with)->takes_only_tensors &&
                                     pretrained_outputs(pretrained) == data->classes &&
                                     initial_classes_differ(data, &known);
 }
@@ -484,5 +484,6 @@ Status pretrained_load(Model *model, Config *config, Pretrained *pretrained, Use
         strings_append(&fresh, config->model.reset.items[i]);
     if (use == USE_TO_PLAN)
         return STATUS_OK;
-    return state_load(&model->registry, &pretrained->weights, pretrained->path, &fresh, config->train.seed, error);
+    return state_load(&model->registry, &pretrained->weights, pretrained->path, &fresh,
+                      config->train.seed, error);
 }

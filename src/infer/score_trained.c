@@ -25,7 +25,7 @@ Status score_trained(Scores *scores, Scores *average, Trained *trained, Error *e
     Evaluation how = {.confusion = true};
     TRY(choose_stats(&how.stats, job->config, error));
     if (!task_of(job->config)->labels_pixels)
-        job->config->data.resize = model_fit(&job->config->data, job->model.input).resize;
+        trained->config.data.resize = model_fit(&job->config->data, job->model.input).resize;
     TRY(trained_open_data(trained, how.stats == STATS_PRECISE, true, error));
     if (!job->data.val.count)
         return BAD_INPUT(error, "%s has no data.val to score; add data.val=PATH", path);

@@ -17,7 +17,7 @@ StatsAge stats_age(const Job *job, int step) {
         age.are_fresh |= tensor->role == ROLE_MEAN && !tensor->frozen && !tensor->pretrained;
     }
     /* Earlier releases did not record it, and scored the running statistics from the start. */
-    age.are_fresh &= job->config->began_with == RELEASE_CURRENT;
+    age.are_fresh &= !legacy(job->config->began_with)->scores_running_stats;
     return age;
 }
 

@@ -99,7 +99,7 @@ Status trained_open_or_import(Trained *trained, const char *path, const Strings 
     }
     *trained = (Trained){.path = path};
     TRY(import_weights(&trained->checkpoint, &trained->config, path, overrides, will_measure,
-                       error));
+                       &trained->leaves_norm_open, error));
     return start(trained, world, error);
 }
 
@@ -123,7 +123,8 @@ static DataRequest request_for(const Trained *trained, bool train, bool val,
 
 static Status open_sets(Trained *trained, bool train, bool val, uint32_t val_fingerprint,
                         Error *error) {
-    return job_open_data(&trained->job, request_for(trained, train, val, val_fingerprint), error);
+    return job_open_data(&trained->job, &trained->config.data,
+                         request_for(trained, train, val, val_fingerprint), error);
 }
 
 /* data.val_fraction draws its examples from the files as they are now. If it draws any but those

@@ -10,6 +10,7 @@ typedef struct {
     Job job;
     EvalStats stats; /* the kind that the job's buffers are: `running` or `precise` */
     bool imported; /* from weights, now or earlier, so its config does not say how it was trained */
+    bool leaves_norm_open; /* its import failed for want of the norm or its groups */
 } Trained;
 
 /* Call trained_close whatever this returns. */

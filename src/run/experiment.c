@@ -1,62 +1,50 @@
 #include "run/experiment.h"
 
+#include "base/arena.h"
 #include "base/log.h"
+#include "base/release.h"
 #include "config/document.h"
 #include "io/files.h"
-#include "io/version.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 Status experiment_read(Config *stored, const RunContents *run, const char *dir, Error *error) {
     *stored = (Config){0};
     bool has_checkpoint = run->source != NO_FILE;
-    char *path = run_file_path(dir, has_checkpoint ? run->source : FILE_CONFIG), *text = NULL;
+    const char *path = arena_keep(run_file_path(dir, has_checkpoint ? run->source : FILE_CONFIG));
+    char *text = run->checkpoint.info.config;
     Status status = has_checkpoint
                         ? STATUS_OK
                         : file_read(path, DOCUMENT_MAX_BYTES, &text, &(size_t){0}, error);
-    if (status == STATUS_OK)
-        status = config_parse(stored, text ? text : run->checkpoint.info.config, path, NULL, error);
-    else
+    if (status != STATUS_OK) {
         error_prefix(error, "%s holds the results of an unknown config, so choose another run.dir",
                      dir);
-    stored->began_with = has_checkpoint ? run->checkpoint.info.began_with
-                         : text         ? release_of_config(text)
-                                        : RELEASE_CURRENT;
-    free(path);
-    free(text);
-    return status;
+        return status;
+    }
+    TRY(config_parse(stored, has_checkpoint ? text : arena_keep(text), path, NULL, error));
+    stored->began_with = release_of_config(text);
+    return STATUS_OK;
 }
 
 static bool holds_checkpoint(const char *dir) {
     const RunFile files[] = {FILE_CHECKPOINT, FILE_PREVIOUS, FILE_BEST};
-    bool found = false;
-    for (int i = 0; i < COUNT_OF(files); i++) {
-        char *path = run_file_path(dir, files[i]);
-        found |= access(path, F_OK) == 0;
-        free(path);
-    }
-    return found;
+    for (int i = 0; i < COUNT_OF(files); i++)
+        if (access(arena_keep(run_file_path(dir, files[i])), F_OK) == 0)
+            return true;
+    return false;
 }
 
 void experiment_keep_launch(Config *config) {
-    if (!holds_checkpoint(config->run.dir))
+    const char *path = arena_keep(run_file_path(config->run.dir, FILE_CONFIG));
+    SCOPED(config_free) Config launch = {0};
+    if (!holds_checkpoint(config->run.dir) || config_load_stored(&launch, path, &(Error){0}))
         return;
-    char *path = run_file_path(config->run.dir, FILE_CONFIG);
-    Config launch;
-    Log log = log_redirect((Log){0});
-    Status status = config_load(&launch, path, NULL, &(Error){0});
-    log_redirect(log);
-    if (status == STATUS_OK) {
-        config_keep(config, &launch, "run.@(precision|isa|max_resident|*_every)");
-        if (config->run.precision != launch.run.precision)
-            notice("the run has been in %s, and goes on in %s, as run.precision says",
-                   choice_name(precision_names, launch.run.precision).text,
-                   choice_name(precision_names, config->run.precision).text);
-    }
-    config_free(&launch);
-    free(path);
+    config_keep(config, &launch, "run.@(precision|isa|max_resident|*_every)");
+    if (config->run.precision != launch.run.precision)
+        notice("the run has been in %s, and goes on in %s, as run.precision says",
+               choice_name(precision_names, launch.run.precision).text,
+               choice_name(precision_names, config->run.precision).text);
 }
 
 static bool is_respelt(const char *path, const char *stored) {
@@ -91,14 +79,11 @@ static Status check_init(const Config *config, const char *stored, uint32_t fing
     const char *path = config->model.init;
     if (!fingerprint || !is_respelt(path, stored))
         return check_same_file(config->run.dir, "model.init", path, stored, error);
-    Checkpoint weights;
-    Log log = log_redirect((Log){0}); /* the run gave the file's notices when it began */
-    Status status = weights_read(&weights, path, error);
-    log_redirect(log);
-    if (status == STATUS_OK && weights_fingerprint(&weights) != fingerprint)
-        status = refuse_path(config->run.dir, "model.init", path, stored, error);
-    checkpoint_free(&weights);
-    return status;
+    SCOPED(checkpoint_free) Checkpoint weights = {0};
+    TRY(weights_read(&weights, path, error));
+    if (weights_fingerprint(&weights) != fingerprint)
+        return refuse_path(config->run.dir, "model.init", path, stored, error);
+    return STATUS_OK;
 }
 
 bool experiment_ends_otherwise(const Config *config, const Config *stored) {
@@ -114,16 +99,14 @@ void experiment_take_end(Config *stored, const Config *config) {
 }
 
 Status experiment_check_own_folder(const Config *config, const char *config_path, Error *error) {
-    char *dir = run_folder_of(config_path, FILE_CONFIG, FILE_CONFIG);
-    Status status = STATUS_OK;
+    const char *dir = arena_keep(run_folder_of(config_path, FILE_CONFIG, FILE_CONFIG));
     if (dir && config_origin(config, "run.dir") != ORIGIN_OVERRIDE &&
         !file_is_same(dir, config->run.dir))
-        status = BAD_INPUT(error,
-                           "%s names run.dir=%s, so --extend would change that run, and not the "
-                           "copy in %s; add run.dir=%s",
-                           config_path, config->run.dir, dir, dir);
-    free(dir);
-    return status;
+        return BAD_INPUT(error,
+                         "%s names run.dir=%s, so --extend would change that run, and not the "
+                         "copy in %s; add run.dir=%s",
+                         config_path, config->run.dir, dir, dir);
+    return STATUS_OK;
 }
 
 static Status check_keys(Config *config, const Config *stored, Error *error) {

@@ -47,7 +47,7 @@ static Status check_same_experiment(Config *config, const RunContents *contents,
     return status;
 }
 
-/* Version 0.1 stored one sum for all the last steps, which here passes for the newest of them. */
+/* Version 0.1 stored one total; load it as the last step's. */
 static void read_windows(Run *run, const Numbers *sums) {
     const LossTotals *windows = (const LossTotals *)sums->values;
     int steps = (int)(sums->count * sizeof(double) / sizeof(LossTotals)) - 1;
@@ -181,22 +181,22 @@ static Status check_frozen_decoder(const Job *job, Error *error) {
 }
 
 /* The run's config.yaml has given the precision already, unless the checkpoint was moved alone. */
-static Status keep_precision(Job *job, const CheckpointInfo *info, Error *error) {
-    if (!info->in_bf16 || config_origin(job->config, "run.precision") != ORIGIN_DEFAULT)
+static Status keep_precision(Job *job, Config *config, const CheckpointInfo *info, Error *error) {
+    if (!info->in_bf16 || config_origin(config, "run.precision") != ORIGIN_DEFAULT)
         return STATUS_OK;
-    job->config->run.precision = PRECISION_BF16;
+    config->run.precision = PRECISION_BF16;
     return job_check_precision(job, error);
 }
 
 /* `path` is that of the checkpoint, or NULL. */
-static Status open_from(Run *run, const RunContents *contents, const char *path, bool may_extend,
-                        Error *error) {
+static Status open_from(Run *run, Config *config, const RunContents *contents, const char *path,
+                        bool may_extend, Error *error) {
     Job *job = &run->job;
     const CheckpointInfo *info = &contents->checkpoint.info;
     run->is_finished = contents->state == RUN_FINISHED;
     bool extends = may_extend && (path || run->is_finished);
     if (path || run->is_finished)
-        TRY(check_same_experiment(job->config, contents, &extends, error));
+        TRY(check_same_experiment(config, contents, &extends, error));
     if (!path && extends)
         return BAD_INPUT(error,
                          "%s has no checkpoint left for --extend to go on from; restore "
@@ -211,8 +211,9 @@ static Status open_from(Run *run, const RunContents *contents, const char *path,
                          job->config->run.dir);
     if (!path)
         TRY(config_check_new_run(job->config, error));
-    TRY(keep_precision(job, info, error));
-    TRY(job_open_for_training(job, path ? &contents->checkpoint : NULL, path, false, error));
+    TRY(keep_precision(job, config, info, error));
+    TRY(job_open_for_training(job, config, path ? &contents->checkpoint : NULL, path, false,
+                              error));
     if (path) {
         TRY(experiment_check_data(&job->data, info, job->config->run.dir, error));
         run->best = best_from_checkpoint(info);
@@ -256,7 +257,7 @@ Status run_open(Run *run, Config *config, bool may_extend, World *world, Error *
     char *path =
         contents.source == NO_FILE ? NULL : run_file_path(config->run.dir, contents.source);
     if (status == STATUS_OK)
-        status = open_from(run, &contents, path, may_extend, error);
+        status = open_from(run, config, &contents, path, may_extend, error);
     free(path);
     run_contents_free(&contents);
     return status;

@@ -1,5 +1,6 @@
 #include "train/job.h"
 
+#include "base/arena.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -80,7 +81,7 @@ static Status require_same_job(const Job *job, Error *error) {
     return status;
 }
 
-Status job_open_data(Job *job, DataRequest request, Error *error) {
+Status job_open_data(Job *job, DataConfig *config, DataRequest request, Error *error) {
     TRY(require_same_job(job, error)); /* first, since the config says how the data is shared out */
     request.began_with = job->config->began_with;
     request.trained_on = job->trained_on;
@@ -89,7 +90,7 @@ Status job_open_data(Job *job, DataRequest request, Error *error) {
     request.peers = &job->world->peers;
     Progress progress = progress_start(log_current().notices);
     request.progress = (DataProgress){progress_of_task, &progress};
-    Status status = data_open(&job->data, &job->config->data, &request, error);
+    Status status = data_open(&job->data, config, &request, error);
     progress_clear(&progress);
     TRY(status);
     TRY(packing_check_val(&job->data, error));
@@ -97,22 +98,21 @@ Status job_open_data(Job *job, DataRequest request, Error *error) {
 }
 
 Status job_declare_model(Job *job, Shape input, Error *error) {
-    Config *config = job->config;
+    const Config *config = job->config;
     return model_declare(&job->model, &config->model, &config->norm, input, config->model.classes,
                          error);
 }
 
-static Status open_data_and_model(Job *job, DataRequest request, Error *error) {
-    Config *config = job->config;
+static Status open_data_and_model(Job *job, Config *config, DataRequest request, Error *error) {
     if (!config->batch.devices)
         config->batch.devices = job->world->peers.count;
     TRY(config_check(config, error));
     request.train = request.val = true;
     request.classes = config->model.classes;
-    bool keeps_history = config->began_with == RELEASE_CURRENT;
+    bool keeps_history = !legacy(config->began_with)->has_no_history;
     if (keeps_history)
         TRY(packing_hand_on(&config->data, error));
-    TRY(job_open_data(job, request, error));
+    TRY(job_open_data(job, &config->data, request, error));
     if (!request.skim)
         lineage_add_training_set(job);
     if (keeps_history && !request.skim)
@@ -123,8 +123,7 @@ static Status open_data_and_model(Job *job, DataRequest request, Error *error) {
     return job_declare_model(job, job->data.shape, error);
 }
 
-static Status open_with_init(Job *job, Pretrained *init, bool skim, Error *error) {
-    Config *config = job->config;
+static Status open_with_init(Job *job, Config *config, Pretrained *init, bool skim, Error *error) {
     Use use = skim ? USE_TO_PLAN : USE_TO_TRAIN;
     TRY(pretrained_read(init, config->model.init, error));
     job->init_fingerprint = init->fingerprint;
@@ -135,21 +134,19 @@ static Status open_with_init(Job *job, Pretrained *init, bool skim, Error *error
     DataRequest request = {.skim = skim, .audit = AUDIT_TO_TRAIN};
     if (!pretrained_head_is_reset(init, config))
         request.initial = known_classes(&info->class_names, info->train_fingerprint);
-    if (!skim && config->began_with == RELEASE_CURRENT)
+    if (!skim && !legacy(config->began_with)->has_no_history)
         TRY(lineage_recall(job, info, error));
-    TRY(open_data_and_model(job, request, error));
+    TRY(open_data_and_model(job, config, request, error));
     TRY(lineage_check_hold_out(job, &init->weights, error));
     pretrained_compare_classes(init, &job->data, config->began_with);
     return pretrained_load(&job->model, config, init, use, error);
 }
 
-Status job_open_for_training(Job *job, const Checkpoint *resumed, const char *resumed_path,
-                             bool skim, Error *error) {
+Status job_open_for_training(Job *job, Config *config, const Checkpoint *resumed,
+                             const char *resumed_path, bool skim, Error *error) {
     if (!resumed && job->config->model.init) {
-        Pretrained init;
-        Status status = open_with_init(job, &init, skim, error);
-        pretrained_free(&init);
-        return status;
+        SCOPED(pretrained_free) Pretrained init = {0};
+        return open_with_init(job, config, &init, skim, error);
     }
     DataRequest request = {.skim = skim, .audit = resumed ? AUDIT_TO_RESUME : AUDIT_TO_TRAIN};
     if (resumed) {
@@ -159,7 +156,7 @@ Status job_open_for_training(Job *job, const Checkpoint *resumed, const char *re
         job->checkpoint_checksum = resumed->checksum;
         job->init_fingerprint = resumed->info.init_fingerprint;
     }
-    TRY(open_data_and_model(job, request, error));
+    TRY(open_data_and_model(job, config, request, error));
     if (skim)
         return STATUS_OK;
     return state_load(&job->model.registry, resumed, resumed_path, NULL, job->config->train.seed,

@@ -8,7 +8,7 @@
 
 typedef struct {
     World *world;
-    Config *config; /* borrowed; opening fills in what it leaves to the launch and the data */
+    Config *config; /* borrowed */
     Kernels kernels;
     int threads;
     Data data;
@@ -29,14 +29,16 @@ void job_close(Job *job);
 /* Completes the request with the job's cache, threads and ranks. Every job comes this way before
  * it computes, so this is where the ranks prove that they hold the same config, weights and data.
  */
-Status job_open_data(Job *job, DataRequest request, Error *error);
+Status job_open_data(Job *job, DataConfig *config, DataRequest request, Error *error);
 /* Once the config has its classes and devices. */
 Status job_declare_model(Job *job, Shape input, Error *error);
 
-/* Opens the data for training and declares the model. With `skim` that is all, and it is quick.
+/* Opens the data for training and declares the model. This resolves `config`, which is the job's:
+ * it gains what the launch, the weights and the data decide, and no later step changes it.
+ * With `skim` that is all, and it is quick.
  * Otherwise the weights come from `resumed`, if not NULL, or else from model.init and the seed. */
-Status job_open_for_training(Job *job, const Checkpoint *resumed, const char *resumed_path,
-                             bool skim, Error *error);
+Status job_open_for_training(Job *job, Config *config, const Checkpoint *resumed,
+                             const char *resumed_path, bool skim, Error *error);
 
 /* Builds a net over the job's weights. `norm_batch` is checked against the layers, unless 0.
  * It communicates nothing, nor does the next. Call net_free whatever it returns. */

@@ -1,6 +1,6 @@
 #include "train/lineage.h"
 
-#include "base/log.h"
+#include "base/arena.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "data/index/overlap.h"
@@ -11,32 +11,26 @@
 
 /* Opens the training set as the run did, from where it lay or from another `path`. */
 static Hashes find_again(const CheckpointInfo *weights, const char *path, int threads) {
-    Config stored;
-    Data data = {0};
-    Hashes found = {0};
+    SCOPED(config_free) Config stored = {0};
+    SCOPED(data_close) Data data = {0};
     Error unused;
-    Log log = log_redirect((Log){0});
-    if (config_parse_trained(&stored, weights->config, "", NULL, &unused) == STATUS_OK &&
-        !(path && stored.data.train && strcmp(path, stored.data.train) == 0)) {
-        if (path) {
-            free(stored.data.train);
-            stored.data.train = format_text("%s", path);
-        }
-        DataRequest request = {.train = true,
-                               .model =
-                                   known_classes(&weights->class_names, weights->train_fingerprint),
-                               .train_fingerprint = weights->train_fingerprint,
-                               .began_with = weights->began_with,
-                               .cache_mb = 1,
-                               .threads = threads};
-        if (data_open(&data, &stored.data, &request, &unused) == STATUS_OK &&
-            data.train.fingerprint == weights->train_fingerprint)
-            found = dataset_hashes(&data.train);
+    if (config_parse_trained(&stored, weights->config, "", NULL, &unused) != STATUS_OK ||
+        (path && stored.data.train && strcmp(path, stored.data.train) == 0))
+        return (Hashes){0};
+    if (path) {
+        free(stored.data.train);
+        stored.data.train = format_text("%s", path);
     }
-    log_redirect(log);
-    data_close(&data);
-    config_free(&stored);
-    return found;
+    DataRequest request = {.train = true,
+                           .model =
+                               known_classes(&weights->class_names, weights->train_fingerprint),
+                           .train_fingerprint = weights->train_fingerprint,
+                           .began_with = weights->began_with,
+                           .cache_mb = 1,
+                           .threads = threads};
+    bool is_found = data_open(&data, &stored.data, &request, &unused) == STATUS_OK &&
+                    data.train.fingerprint == weights->train_fingerprint;
+    return is_found ? dataset_hashes(&data.train) : (Hashes){0};
 }
 
 Status lineage_recall(Job *job, const CheckpointInfo *weights, Error *error) {
@@ -61,7 +55,7 @@ Status lineage_recall(Job *job, const CheckpointInfo *weights, Error *error) {
 }
 
 void lineage_add_training_set(Job *job) {
-    if (job->config->began_with != RELEASE_CURRENT) /* its ancestors are not known */
+    if (legacy(job->config->began_with)->has_no_history) /* its ancestors are not known */
         return;
     Hashes own = dataset_hashes(&job->data.train), all = hashes_union(&own, &job->trained_on);
     free(own.values);
@@ -83,13 +77,14 @@ Status lineage_check_hold_out(const Job *job, const Checkpoint *init, Error *err
     /* An export for other classes is as good as weights from elsewhere. */
     if (!init->format_version && !shares_a_class(&init->info.class_names, &job->data.class_names))
         return STATUS_OK;
-    return BAD_INPUT(
-        error,
-        "%s does not list the images that it trained on, and %s is not its data as it "
-        "was, so data.val_fraction may hold out some of them; name unseen images with "
-        "data.val=PATH%s",
-        config->model.init, config->data.train,
-        init->info.began_with == RELEASE_CURRENT ? ", or start from the run's own checkpoint" : "");
+    return BAD_INPUT(error,
+                     "%s does not list the images that it trained on, and %s is not its data as it "
+                     "was, so data.val_fraction may hold out some of them; name unseen images with "
+                     "data.val=PATH%s",
+                     config->model.init, config->data.train,
+                     !legacy(init->info.began_with)->has_no_history
+                         ? ", or start from the run's own checkpoint"
+                         : "");
 }
 
 void lineage_to_json(json_t *json, const Job *job, int seen) {

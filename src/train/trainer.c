@@ -72,7 +72,7 @@ Status trainer_create(Trainer *trainer, Job *job, Error *error) {
     for (int parity = 0; parity < PARITIES; parity++)
         TRY(world_split(&trainer->shared[parity], world, trainer->layout.shared[parity], error));
     optimizer_create(&trainer->optimizer, &job->config->optim, &job->model.registry);
-    trainer->optimizer.average_keeps_start = job->config->began_with != RELEASE_CURRENT;
+    trainer->optimizer.average_keeps_start = legacy(job->config->began_with)->average_keeps_start;
     trainer->buckets =
         buckets_create(world, job->model.registry.gradients, job->model.registry.trainable_size);
     trainer->class_weights = class_weights(job);

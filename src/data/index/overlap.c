@@ -77,7 +77,7 @@ static void leave_out_of_scores(Data *data, const Hashes *trained_on, bool train
 Status separate_sets(Data *data, const DataRequest *request, Error *error) {
     bool trains = request->audit != AUDIT_TO_SCORE;
     /* A run that began before 0.3 goes on with both of its sets whole. */
-    bool is_old = request->began_with != RELEASE_CURRENT;
+    bool is_old = legacy(request->began_with)->keeps_overlap;
     if (!data->val.count || data->config->ignore_val_labels)
         return STATUS_OK;
     Hashes train = dataset_hashes(&data->train), val = dataset_hashes(&data->val);

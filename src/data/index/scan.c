@@ -45,7 +45,7 @@ static void note_size_and_time(const Source *source, const char *path, int first
 static void identify(const Scan *scan, const Image *image, Identity *identity) {
     identity->hash = image_hash(image);
     if (scan->source->config->val_fraction > 0 && !is_synthetic(scan->source->path) &&
-        scan->request->began_with == RELEASE_CURRENT)
+        !legacy(scan->request->began_with)->holds_out_by_position)
         image_sketch(image, identity->views);
 }
 

@@ -1,6 +1,6 @@
 #include "base/arena.h"
 #include "base/memory.h"
-#include "io/version.h"
+#include "base/release.h"
 #include "io/weights/checkpoint_format.h"
 
 #include <stdlib.h>

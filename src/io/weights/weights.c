@@ -2,9 +2,9 @@
 #include "base/arena.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/release.h"
 #include "base/text.h"
 #include "io/files.h"
-#include "io/version.h"
 #include "io/weights/checkpoint_format.h"
 #include "io/weights/pickle.h"
 #include "io/weights/safetensors.h"
@@ -25,7 +25,8 @@ static bool all_start_with(const Arrays *arrays, const char *prefix) {
 
 /* The fingerprints of initial weights that runs have stored are of the names without these. */
 static void strip_wrappers(Checkpoint *weights, const char *path) {
-    Arrays *parameters = &weights->sections[SECTION_PARAMETERS], *buffers = &weights->sections[SECTION_BUFFERS];
+    Arrays *parameters = &weights->sections[SECTION_PARAMETERS],
+           *buffers = &weights->sections[SECTION_BUFFERS];
     for (int i = 0; i < COUNT_OF(WRAPPERS) * COUNT_OF(WRAPPERS); i++) { /* they nest in any order */
         const char *prefix = WRAPPERS[i % COUNT_OF(WRAPPERS)];
         if (!all_start_with(parameters, prefix) || !all_start_with(buffers, prefix))
@@ -64,7 +65,8 @@ static bool read_strings(const json_t *metadata, const char *key, Strings *strin
 
 static bool read_shape(const json_t *metadata, const char *key, Shape *shape) {
     return !json_object_get(metadata, key) ||
-           json_unpack(list_in(metadata, key), "[iii!]", &shape->height, &shape->width, &shape->channels) == 0;
+           json_unpack(list_in(metadata, key), "[iii!]", &shape->height, &shape->width,
+                       &shape->channels) == 0;
 }
 
 static bool read_fingerprints(const json_t *metadata, CheckpointInfo *info) {
@@ -113,9 +115,9 @@ static Status read_folder(Checkpoint *weights, const char *folder, Error *error)
     if (access(pickle, F_OK) == 0)
         return refuse_pickle(pickle, path, error);
     return BAD_INPUT(error,
-                           "%s is a folder with no model.safetensors; name a model's folder from "
-                           "the hub, or a file of weights",
-                           folder);
+                     "%s is a folder with no model.safetensors; name a model's folder from "
+                     "the hub, or a file of weights",
+                     folder);
 }
 
 Status weights_read(Checkpoint *checkpoint, const char *path, Error *error) {
@@ -131,7 +133,8 @@ Status weights_read(Checkpoint *checkpoint, const char *path, Error *error) {
 }
 
 static void put_list(json_t *metadata, const char *key, json_t *list) {
-    json_object_set_new(metadata, key, json_string(arena_keep(json_dumps(arena_keep_json(list), 0))));
+    json_object_set_new(metadata, key,
+                        json_string(arena_keep(json_dumps(arena_keep_json(list), 0))));
 }
 
 json_t *weights_metadata(const CheckpointInfo *info) {

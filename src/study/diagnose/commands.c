@@ -1,7 +1,6 @@
 #include "study/diagnose/commands.h"
 
 #include "base/arena.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "config/values.h"
 #include "infer/forward.h"
@@ -92,13 +91,11 @@ static void add_differences(Repair *repair, const Config *base, const Config *wa
  * `base` becomes what the file holds. */
 static Repair training_from(const char *file, Config *base) {
     Repair repair = {.arguments = arena_text("train")};
-    Log log = log_redirect((Log){0});
-    if (config_load(base, file, NULL, &(Error){0}) != STATUS_OK) {
+    if (config_load_stored(base, file, &(Error){0}) != STATUS_OK) {
         config_free(base);
         file = "/dev/null";
-        (void)config_load(base, file, NULL, &(Error){0});
+        (void)config_load_stored(base, file, &(Error){0});
     }
-    log_redirect(log);
     add_path(&repair, file);
     return repair;
 }
@@ -133,7 +130,7 @@ Repair fine_tuning_command(const Trained *trained, int norm_batch) {
                     "@(model.!(init|reset|freeze)|norm.eps|data.!(order|class_run))");
     int epoch = trained->job.data.train.count / norm_batch;
     arena_append(&repair.arguments, " batch.per_device=%d optim.lr=0.01 train.steps=%d", norm_batch,
-                max_int(FEWEST_STEPS, epoch));
+                 max_int(FEWEST_STEPS, epoch));
     add_run_folder(&repair, trained->path, "tuned");
     return repair;
 }

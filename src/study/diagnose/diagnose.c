@@ -67,7 +67,8 @@ static Status try_batches(Examination *exam, Error *error) {
     for (int rung = 0; rung < rungs; rung++)
         TRY(add_trial(ladder, exam, 1 << rung, 0, error));
     diagnosis->trained_at = estimate_norm_batch(ladder);
-    for (int i = 0; diagnosis->imported && diagnosis->task->has_one_class && i < COUNT_OF(SORTED); i++)
+    for (int i = 0; diagnosis->imported && diagnosis->task->has_one_class && i < COUNT_OF(SORTED);
+         i++)
         TRY(add_trial(&diagnosis->sorted, exam, SORTED[i].norm_batch, SORTED[i].class_run, error));
     return STATUS_OK;
 }
@@ -109,7 +110,8 @@ static Status score_batches(Scores *scores, Job *job, ScoredSet set, const Datas
     if (set == ON_TRAIN && (order == ORDER_SEQUENTIAL || order == ORDER_BY_CLASS))
         return evaluate(
             scores, job, &job->data.train,
-            (Evaluation){STATS_BATCH, sample->count, .order = order, .standard_error = true}, error);
+            (Evaluation){STATS_BATCH, sample->count, .order = order, .standard_error = true},
+            error);
     return evaluate(scores, job, sample, (Evaluation){STATS_BATCH, .standard_error = true}, error);
 }
 
@@ -145,9 +147,8 @@ static Status score_kind(Examination *exam, EvalStats stats, Error *error) {
     return STATUS_OK;
 }
 
-static Status examine(Examination *exam, Error *error) {
+static Status examine(Examination *exam, Config *config, Error *error) {
     Diagnosis *diagnosis = exam->diagnosis;
-    Config *config = exam->job->config;
     TRY(tracked_norms_find(&exam->norms, exam->job, error));
     diagnosis->layer_count = exam->norms.count;
     diagnosis->layers = arena_allocate(exam->norms.count, sizeof(LayerDrift));
@@ -203,9 +204,10 @@ Status diagnose(Diagnosis *diagnosis, Trained *trained, int examples, Error *err
         job,
         {dataset_sample(&data->train, examples), dataset_sample(&data->val, examples)},
         .stored = memcpy(arena_allocate(bytes, 1), registry->weights.buffers, bytes)};
-    int configured = job->config->eval.norm_batch;
-    Status status = examine(&exam, error);
-    job->config->eval.norm_batch = configured;
+    Config examined = trained->config; /* the same, with a norm batch of its own */
+    job->config = &examined;
+    Status status = examine(&exam, &examined, error);
+    job->config = &trained->config;
     restore_buffers(&exam);
     tracked_norms_free(&exam.norms);
     return status;

@@ -28,6 +28,7 @@ typedef struct {
 
 typedef struct {
     Job *job;
+    DataConfig *tried; /* the job's, during the search */
     const TrackedNorms *norms;
     Dataset probe;
     Size resize, size; /* as given */
@@ -44,8 +45,9 @@ static Size scaled(Size size, double factor) {
 
 /* The short side of what the net gets when it is scored. */
 static int given_side(const Search *search) {
-    Shape shape = task_of(search->job->config)->labels_pixels ? shape_resized(search->native, search->resize)
-                                                     : search->shape;
+    Shape shape = task_of(search->job->config)->labels_pixels
+                      ? shape_resized(search->native, search->resize)
+                      : search->shape;
     return min_int(shape.height, shape.width);
 }
 
@@ -60,8 +62,8 @@ static OtherInput with_side(const Search *search, int side) {
 
 static void set_sizes(const Search *search, const OtherInput *input) {
     Job *job = search->job;
-    job->config->data.resize = input->resize;
-    job->config->data.size = input->size;
+    search->tried->resize = input->resize;
+    search->tried->size = input->size;
     Shape shape = shape_cut(shape_resized(search->native, input->resize), input->size);
     job->data.shape = job->model.input = (Shape){shape.height, shape.width, search->shape.channels};
 }
@@ -163,8 +165,11 @@ Status other_input_find(OtherInput *found, Job *job, const TrackedNorms *norms,
     if (!model_takes_any_size(&job->model))
         return STATUS_OK;
     Config *config = job->config;
+    Config tried = *config; /* which shares its memory */
+    tried.eval.adapt_prior = 0;
     Source *source = sample->source;
     Search search = {job,
+                     &tried.data,
                      norms,
                      dataset_probe(sample, job),
                      config->data.resize,
@@ -175,19 +180,20 @@ Status other_input_find(OtherInput *found, Job *job, const TrackedNorms *norms,
     /* The cache holds images that are already resized, so the search goes without it. */
     Image *cached = source->cached;
     Cache *cache = job->data.cache, no_room = {0};
-    double prior = config->eval.adapt_prior;
+
     source->cached = allocate(source->count, sizeof(Image));
     job->data.cache = &no_room;
-    config->eval.adapt_prior = 0;
+    job->config = &tried;
+    job->data.config = source->config = &tried.data;
 
     Status status = search_inputs(&search, sample, error);
 
-    config->eval.adapt_prior = prior;
+    job->config = config;
+    job->data.config = source->config = &config->data;
     job->data.cache = cache;
     free(source->cached);
     source->cached = cached;
-    config->data.resize = search.resize;
-    config->data.size = search.size;
+
     job->data.shape = job->model.input = search.shape;
     *found = search.best;
     return status;

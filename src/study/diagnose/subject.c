@@ -2,7 +2,6 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "exchange/import.h"
 #include "infer/attempt.h"
 #include "study/diagnose/sample.h"
 
@@ -15,19 +14,19 @@ enum { USUAL_EXAMPLES = 2000, USUAL_WHOLE_IMAGES = 100 };
 /* In place of a number of groups: one for each channel. */
 enum { AS_INSTANCE_NORM = -1 };
 
-static void set_groups(Job *job, NormConfig given, int groups) {
+static NormConfig with_groups(NormConfig given, int groups) {
     given.groups = max_int(groups, 0);
     if (groups == AS_INSTANCE_NORM && given.type == NORM_GROUP)
         given.type = NORM_INSTANCE;
     if (groups == AS_INSTANCE_NORM && given.decoder == 1 + NORM_GROUP)
         given.decoder = 1 + NORM_INSTANCE;
-    job->config->norm = given;
+    return given;
 }
 
 /* The tensors are the same for any number of groups, so the one with the least loss is taken. */
-static Status find_groups(Job *job, Error *error) {
+static Status find_groups(Job *job, NormConfig *norm, Error *error) {
     static const int GROUPS[] = {0, 1, 2, 4, 8, 16, 32, AS_INSTANCE_NORM};
-    NormConfig given = job->config->norm;
+    NormConfig given = *norm;
     Dataset sample = dataset_probe(&job->data.train, job);
     Status status = STATUS_OK;
     double least = INFINITY;
@@ -38,7 +37,7 @@ static Status find_groups(Job *job, Error *error) {
         if (status != STATUS_OK)
             break;
         Scores scores;
-        set_groups(job, given, GROUPS[i]);
+        *norm = with_groups(given, GROUPS[i]);
         status =
             attempt_end(&attempt, evaluate(&scores, job, &sample, (Evaluation){0}, error), error);
         if (status == STATUS_OK && scores.loss < least) {
@@ -49,23 +48,8 @@ static Status find_groups(Job *job, Error *error) {
         if (status == STATUS_BAD_INPUT) /* they do not divide the channels */
             status = STATUS_OK;
     }
-    set_groups(job, given, best);
+    *norm = with_groups(given, best);
     return status;
-}
-
-static Status open_and_diagnose(Subject *subject, const char *path, int examples, World *world,
-                                Error *error) {
-    Trained *trained = &subject->trained;
-    TRY(trained_open_or_import(trained, path, &subject->overrides, true, world, error));
-    if (!trained->config.data.train)
-        return BAD_INPUT(error, "data.train is not set; add data.train=PATH, with the model's "
-                                "training images or labelled ones like them, and data.val=PATH");
-    TRY(trained_open_data(trained, true, true, error));
-    if (subject->finds_groups)
-        TRY(find_groups(&trained->job, error));
-    if (!examples)
-        examples = task_of(&trained->config)->labels_pixels ? USUAL_WHOLE_IMAGES : USUAL_EXAMPLES;
-    return diagnose(&subject->diagnosis, trained, examples, error);
 }
 
 static bool is_given(const Strings *overrides, const char *key) {
@@ -76,23 +60,40 @@ static bool is_given(const Strings *overrides, const char *key) {
     return false;
 }
 
-/* Where the file leaves the norm open, this reads it as GroupNorm: in a U-Net's decoder alone, if
- * that is enough. */
-static void assume_group_norm(Subject *subject, const char *path) {
+/* Where the file leaves the norm open, this reads it as GroupNorm. */
+static Status open_model(Subject *subject, const char *path, World *world, Error *error) {
+    Trained *trained = &subject->trained;
     Strings *overrides = &subject->overrides;
-    if (!import_leaves_norm_open(path, overrides))
-        return;
-    subject->assumes_norm = true;
-    subject->finds_groups = !is_given(overrides, "norm.groups");
-    if (subject->finds_groups)
-        strings_append(overrides, "norm.groups=auto");
-    if (!is_given(overrides, "norm.decoder") && import_leaves_norm_open(path, overrides)) {
-        strings_append(overrides, "norm.decoder=group");
-        if (import_leaves_norm_open(path, overrides))
-            free(overrides->items[--overrides->count]);
+    Status status;
+    while ((status = trained_open_or_import(trained, path, overrides, true, world, error)) &&
+           trained->leaves_norm_open) {
+        subject->assumes_norm = true;
+        if (!is_given(overrides, "norm.groups")) {
+            subject->finds_groups = true;
+            strings_append(overrides, "norm.groups=auto");
+        } else if (!is_given(overrides, "norm.decoder")) {
+            strings_append(overrides, "norm.decoder=group");
+        } else {
+            break;
+        }
+        trained_close(trained);
     }
-    if (!is_given(overrides, "norm.type") && import_leaves_norm_open(path, overrides))
-        strings_append(overrides, "norm.type=group");
+    return status;
+}
+
+static Status open_and_diagnose(Subject *subject, const char *path, int examples, World *world,
+                                Error *error) {
+    Trained *trained = &subject->trained;
+    TRY(open_model(subject, path, world, error));
+    if (!trained->config.data.train)
+        return BAD_INPUT(error, "data.train is not set; add data.train=PATH, with the model's "
+                                "training images or labelled ones like them, and data.val=PATH");
+    TRY(trained_open_data(trained, true, true, error));
+    if (subject->finds_groups)
+        TRY(find_groups(&trained->job, &trained->config.norm, error));
+    if (!examples)
+        examples = task_of(&trained->config)->labels_pixels ? USUAL_WHOLE_IMAGES : USUAL_EXAMPLES;
+    return diagnose(&subject->diagnosis, trained, examples, error);
 }
 
 /* An import that was told `auto`, or that an earlier release made, has only guessed GroupNorm. */
@@ -108,12 +109,13 @@ static bool may_have_lost_buffers(const Subject *subject, const Strings *overrid
 static Status try_batch_norm(Subject *subject, Job *first, const char *path, int examples,
                              Error *error) {
     World *world = first->world;
+    notice("%s may have been saved without BatchNorm's buffers, so that is tried too", path);
     strings_append(&subject->overrides, "norm.type=batch");
     Attempt attempt;
     TRY(attempt_begin(&attempt, first, error));
-    Log log = log_redirect((Log){0}); /* the first reading has given the notices */
+
     Status status = open_and_diagnose(subject, path, examples, &attempt.inner, error);
-    log_redirect(log);
+
     subject->trained.job.world = world;
     return attempt_end(&attempt, status, error);
 }
@@ -138,8 +140,7 @@ Status subject_diagnose(const Subject **found, Subject readings[2], const char *
         strings_append(&as_given->overrides, overrides->items[i]);
         strings_append(&as_batch_norm->overrides, overrides->items[i]);
     }
-    if (!checkpoint_recognise(path))
-        assume_group_norm(as_given, path);
+
     TRY(open_and_diagnose(as_given, path, examples, world, error));
     if (may_have_lost_buffers(as_given, overrides)) {
         Status status =

@@ -103,14 +103,14 @@ static void list_sets(Explanation *explanation) {
     }
 }
 
-Status explain(Explanation *explanation, Job *job, int ranks, Error *error) {
+Status explain(Explanation *explanation, Job *job, Config *config, int ranks, Error *error) {
     *explanation = (Explanation){.ranks = ranks};
-    if (!job->config->batch.devices)
-        job->config->batch.devices = ranks;
+    if (!config->batch.devices)
+        config->batch.devices = ranks;
     Error refusal;
     if (config_check_new_run(job->config, &refusal) != STATUS_OK)
         warning("train would refuse this: %s", refusal.message);
-    TRY(job_open_for_training(job, NULL, NULL, true, error));
+    TRY(job_open_for_training(job, config, NULL, NULL, true, error));
     TRY(trainer_plan(&explanation->trainer, job, 0, ranks, error));
     TRY(compare_ranks(explanation, error));
     list_sets(explanation);

@@ -36,7 +36,7 @@ typedef struct {
 } Explanation;
 
 /* Skims the data of a started job. Call explanation_free whatever it returns. */
-Status explain(Explanation *explanation, Job *job, int ranks, Error *error);
+Status explain(Explanation *explanation, Job *job, Config *config, int ranks, Error *error);
 void explanation_free(Explanation *explanation);
 
 /* For a trainer that is planned. */

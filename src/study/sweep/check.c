@@ -1,5 +1,5 @@
 /* Finds, before anything is trained, the faults that only the data or the model shows. */
-#include "base/log.h"
+#include "base/arena.h"
 #include "base/memory.h"
 #include "config/values.h"
 #include "exchange/pretrained.h"
@@ -27,7 +27,7 @@ static Status input_open(Input *input, World *world, Error *error) {
     Config *config = &input->config;
     *config = config_copy(&input->run->config);
     TRY(job_start(&input->job, config, world, error));
-    return job_open_for_training(&input->job, NULL, NULL, false, error);
+    return job_open_for_training(&input->job, config, NULL, NULL, false, error);
 }
 
 static bool input_serves(const Input *input, const SweepRun *run) {
@@ -90,50 +90,46 @@ static Status time_run(SweepRun *run, Trainer *trainer, Error *error) {
     return STATUS_OK;
 }
 
-static Status plan_run(SweepRun *run, Trainer *trainer, Job *job, const Input *input,
-                       Pretrained *init, bool timed, Error *error) {
-    Config *config = job->config;
+static Status plan_run(SweepRun *run, Job *job, Config *config, const Input *input, bool timed,
+                       Error *error) {
+    SCOPED(pretrained_free) Pretrained init = {0};
+    SCOPED(trainer_free) Trainer trainer = {0};
     if (config->model.init) { /* read for each run, since fitting them to its model changes them */
-        TRY(pretrained_read(init, config->model.init, error));
-        TRY(pretrained_configure(config, init, USE_TO_TRAIN, error));
+        TRY(pretrained_read(&init, config->model.init, error));
+        TRY(pretrained_configure(config, &init, USE_TO_TRAIN, error));
     }
     config_inherit(config, &input->config);
     TRY(config_check_length(config, error));
     TRY(config_check(config, error));
     TRY(job_declare_model(job, job->data.shape, error));
     if (config->model.init)
-        TRY(pretrained_load(&job->model, config, init, USE_TO_TRAIN, error));
+        TRY(pretrained_load(&job->model, config, &init, USE_TO_TRAIN, error));
     else if (timed)
         TRY(state_load(&job->model.registry, NULL, NULL, NULL, config->train.seed, error));
-    TRY(timed ? trainer_create(trainer, job, error) : trainer_plan(trainer, job, 0, 1, error));
+    TRY(timed ? trainer_create(&trainer, job, error) : trainer_plan(&trainer, job, 0, 1, error));
     TRY(evaluation_plan(&(size_t){0}, job, 1, error));
-    run->steps = trainer->steps;
-    for (int i = 0; i < trainer->net.count; i++)
-        run->work +=
-            trainer->net.layers[i]->multiply_adds * run->steps * step_batch(&config->batch);
-    return timed ? time_run(run, trainer, error) : STATUS_OK;
+    run->steps = trainer.steps;
+    for (int i = 0; i < trainer.net.count; i++)
+        run->work += trainer.net.layers[i]->multiply_adds * run->steps * step_batch(&config->batch);
+    return timed ? time_run(run, &trainer, error) : STATUS_OK;
 }
 
 static Status check_run(SweepRun *run, Input *input, bool timed, World *alone, Error *error) {
-    Config config = config_copy(&run->config);
+    size_t mark = arena_mark();
+    SCOPED(config_free) Config config = config_copy(&run->config);
     config.optim.lr = 0; /* so that no rate diverges while it is timed */
     Job job;
-    Trainer trainer = {0};
-    Pretrained init = {0};
-    Log log = log_redirect((Log){0}); /* the run will give its notices itself */
     Status status = job_start(&job, &config, alone, error);
     job.data = input->job.data;
     job.data.config = &config.data;
     if (!status)
-        status = plan_run(run, &trainer, &job, input, &init, timed, error);
+        status = plan_run(run, &job, &config, input, timed, error);
     if (status)
         error_prefix(error, "in the run %s", run->name);
-    log_redirect(log);
-    trainer_free(&trainer);
-    pretrained_free(&init);
+
     job.data = (Data){0};
     job_close(&job);
-    config_free(&config);
+    arena_release(mark);
     return status;
 }
 

@@ -1,6 +1,6 @@
 #include "study/sweep/claims.h"
 
-#include "base/memory.h"
+#include "base/arena.h"
 #include "io/files.h"
 
 #include <dirent.h>
@@ -18,9 +18,7 @@ static void remove_matching(const char *dir, const char *prefix) {
         if (entry->d_type == DT_LNK || strncmp(name, prefix, strlen(prefix)) != 0 ||
             strspn(name, ".") == strlen(name))
             continue;
-        char *path = format_text("%s/%s", dir, name);
-        claims_remove(path);
-        free(path);
+        claims_remove(arena_text("%s/%s", dir, name));
     }
     if (listing)
         closedir(listing);
@@ -39,7 +37,7 @@ Status claims_create(char **claims, const char *dir, int shard, int shards, Peer
                      Error *error) {
     char prefix[64], random[] = "XXXXXX";
     snprintf(prefix, sizeof prefix, ".claims-%d-of-%d-", shard, shards);
-    *claims = format_text("%s/%s%s", dir, prefix, random);
+    *claims = arena_text("%s/%s%s", dir, prefix, random);
     if (peers->rank == 0) {
         remove_matching(dir, shards > 1 ? prefix : ".claims-");
         if (!mkdtemp(*claims))
@@ -50,9 +48,7 @@ Status claims_create(char **claims, const char *dir, int shard, int shards, Peer
 }
 
 Status claims_take(bool *is_mine, const char *claims, int run, Error *error) {
-    char *claim = format_text("%s/%d", claims, run);
+    const char *claim = arena_text("%s/%d", claims, run);
     *is_mine = mkdir(claim, 0777) == 0;
-    Status status = *is_mine || errno == EEXIST ? STATUS_OK : file_cannot_write(claim, error);
-    free(claim);
-    return status;
+    return *is_mine || errno == EEXIST ? STATUS_OK : file_cannot_write(claim, error);
 }

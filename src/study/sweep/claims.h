@@ -5,7 +5,7 @@
 #include "base/peers.h"
 
 /* Makes a new folder of claims for one launch of a shard, and removes those that killed launches of
- * it have left. Every peer calls it, and frees `claims` whatever it returns. */
+ * it have left. Every peer calls it. `claims` is in the arena. */
 Status claims_create(char **claims, const char *dir, int shard, int shards, Peers *peers,
                      Error *error);
 Status claims_take(bool *is_mine, const char *claims, int run, Error *error);

@@ -1,9 +1,10 @@
 #include "study/sweep/grid.h"
 
+#include "base/arena.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "config/settings.h"
+#include "config/migrate.h"
 #include "config/spelling.h"
 #include "config/values.h"
 
@@ -21,7 +22,6 @@ typedef struct {
 
 typedef struct {
     Sweep *sweep;
-    Forest forest;
     Node root, base;
     Settings layers[LAYER_COUNT];
     Axis *axes; /* the first varies slowest */
@@ -53,18 +53,16 @@ static const char *report_keys(int index) {
 }
 
 static Status check_keys(const Node *map, const char *what, ChoiceNames *keys, Error *error) {
-    char *list = choice_list(keys, ", ");
-    Status status = STATUS_OK;
+    const char *list = arena_keep(choice_list(keys, ", "));
     if (map->kind != NODE_MAP)
-        status = BAD_NODE(map, error, "%s holds `key: value` lines; set %s", what, list);
-    for (int i = 0; !status && i < map->count; i++) {
+        return BAD_NODE(map, error, "%s holds `key: value` lines; set %s", what, list);
+    for (int i = 0; i < map->count; i++) {
         const Node *entry = &map->items[i];
         int known = choice_find(keys, entry->key);
         if (known < 0 || strcmp(keys(known), entry->key) != 0)
-            status = BAD_NODE(entry, error, "unknown key %.80s; %s has %s", entry->key, what, list);
+            return BAD_NODE(entry, error, "unknown key %.80s; %s has %s", entry->key, what, list);
     }
-    free(list);
-    return status;
+    return STATUS_OK;
 }
 
 static Status read_base(Expansion *e, const char *sweep_path) {
@@ -74,8 +72,8 @@ static Status read_base(Expansion *e, const char *sweep_path) {
     if (base->kind != NODE_TEXT)
         return BAD_NODE(base, e->error, "base takes the path of a config file");
     int folder = base->text[0] == '/' ? 0 : (int)(basename(sweep_path) - sweep_path);
-    char *path = forest_keep(&e->forest, format_text("%.*s%s", folder, sweep_path, base->text));
-    Status status = document_read(&e->forest, &e->base, path, e->error);
+    char *path = arena_text("%.*s%s", folder, sweep_path, base->text);
+    Status status = document_read(&e->base, path, e->error);
     if (status)
         node_locate(base, e->error);
     return status ? status : settings_add(&e->layers[BASE_LAYER], "", &e->base, e->error);
@@ -116,8 +114,8 @@ static Status note_keys(Expansion *e, const char *key, const Node *entry) {
 static Status read_axes(Expansion *e, const char *key, const Node *node) {
     if (node->kind == NODE_MAP) {
         for (int i = 0; i < node->count; i++) {
-            char *inner = format_text("%s%s%s", key, key[0] ? "." : "", node->items[i].key);
-            TRY(read_axes(e, forest_keep(&e->forest, inner), &node->items[i]));
+            const char *inner = arena_text("%s%s%s", key, key[0] ? "." : "", node->items[i].key);
+            TRY(read_axes(e, inner, &node->items[i]));
         }
         return STATUS_OK;
     }
@@ -170,31 +168,18 @@ static Status build_reference(Expansion *e) {
                                                                e->layers[OVERRIDE_LAYER]};
     for (int i = 0; i < e->sweep->axes.count; i++)
         layers[OVERRIDE_LAYER].values[option_find(e->sweep->axes.items[i])] = NULL;
-    Strings notices = {0};
-    Status status = build_config(&e->reference, layers, &notices, e->error);
-    strings_free(&notices);
-    return status;
-}
-
-/* With that release's defaults, which also keeps the names of the runs. */
-static void begin_with(Config *config, const Sweep *sweep) {
-    config->began_with = sweep->began_with;
-    config_choose_rate(config);
-    if (sweep->began_with != RELEASE_CURRENT &&
-        config_origin(config, "eval.stats") == ORIGIN_DEFAULT)
-        config->eval.stats = (EvalStatsList){{STATS_RUNNING}, 1};
+    SCOPED(strings_free) Strings notices = {0};
+    return build_config(&e->reference, layers, &notices, e->error);
 }
 
 /* Takes over `config`, unless an earlier cell has the same experiment. */
 static Status add_run(Expansion *e, Config *config) {
     Sweep *sweep = e->sweep;
-    begin_with(config, sweep);
-    char *name = sweep_run_name(config, &e->reference);
+    migrate_sweep_cell(config, sweep->began_with);
+    char *name = arena_keep(sweep_run_name(config, &e->reference));
     for (int i = 0; i < sweep->count; i++)
-        if (strcmp(sweep->runs[i].name, name) == 0) {
-            free(name);
+        if (strcmp(sweep->runs[i].name, name) == 0)
             return STATUS_OK;
-        }
     free(config->run.dir);
     config->run.dir = format_text("%s/%s", sweep->dir, name);
     SweepRun *run = &sweep->runs[sweep->count++];
@@ -216,19 +201,16 @@ static Status expand_cell(Expansion *e, int combination) {
         TRY(settings_add(cell, axis->key, &axis->entries[combination / stride % axis->count],
                          e->error));
     }
-    Config config;
-    Strings notices = {0};
-    Status status = build_config(&config, e->layers, &notices, e->error);
-    if (!status)
-        status = add_run(e, &config);
-    for (int i = 0; !status && i < notices.count; i++)
+    SCOPED(config_free) Config config = {0};
+    SCOPED(strings_free) Strings notices = {0};
+    TRY(build_config(&config, e->layers, &notices, e->error));
+    TRY(add_run(e, &config));
+    for (int i = 0; i < notices.count; i++)
         if (strings_find(&e->notices, notices.items[i]) < 0) {
             notice("%s: in some runs, %s", e->root.origin, notices.items[i]);
             strings_append(&e->notices, notices.items[i]);
         }
-    strings_free(&notices);
-    config_free(&config);
-    return status;
+    return STATUS_OK;
 }
 
 static bool has_settings(const Config *config, const Config *wanted, const Settings *keys) {
@@ -254,8 +236,8 @@ static bool is_part_of_grid(const Expansion *e) {
     return false;
 }
 
-/* `wanted` starts zeroed, and gets the baseline's values. */
-static Status find_baseline(Expansion *e, const Node *node, Config *wanted) {
+static Status find_baseline(Expansion *e, const Node *node) {
+    SCOPED(config_free) Config wanted = {0};
     Sweep *sweep = e->sweep;
     Settings keys = {0};
     if (node->kind != NODE_MAP || !node->count)
@@ -267,9 +249,9 @@ static Status find_baseline(Expansion *e, const Node *node, Config *wanted) {
                         "report.baseline names a cell, with all its seeds; leave out train.seed");
     for (int i = 0; option_at(i); i++)
         if (keys.values[i])
-            TRY(value_set(wanted, option_at(i), keys.values[i], e->error));
+            TRY(value_set(&wanted, option_at(i), keys.values[i], e->error));
     for (const SweepRun *run = sweep->runs; run < sweep->runs + sweep->cells; run++) {
-        if (!has_settings(&run->config, wanted, &keys))
+        if (!has_settings(&run->config, &wanted, &keys))
             continue;
         if (sweep->baseline)
             return BAD_NODE(node, e->error, "report.baseline fits both %s and %s; give %s too",
@@ -286,19 +268,11 @@ static Status find_baseline(Expansion *e, const Node *node, Config *wanted) {
     return STATUS_OK;
 }
 
-static Status read_baseline(Expansion *e) {
-    const Node *node = entry_of(entry_of(&e->root, "report"), "baseline");
-    Config wanted = {0};
-    Status status = node ? find_baseline(e, node, &wanted) : STATUS_OK;
-    config_free(&wanted);
-    return status;
-}
-
 static Status expand(Expansion *e, const char *path, const Strings *overrides) {
-    TRY(document_read(&e->forest, &e->root, path, e->error));
+    TRY(document_read(&e->root, path, e->error));
     TRY(check_keys(&e->root, "a sweep file", sweep_keys, e->error));
     TRY(read_base(e, path));
-    TRY(settings_override(&e->layers[OVERRIDE_LAYER], &e->forest, overrides, e->error));
+    TRY(settings_override(&e->layers[OVERRIDE_LAYER], overrides, e->error));
     const Node *seeds = entry_of(&e->root, "seeds"), *grid = entry_of(&e->root, "grid");
     if (seeds)
         TRY(add_axis(e, "train.seed", seeds));
@@ -308,22 +282,22 @@ static Status expand(Expansion *e, const char *path, const Strings *overrides) {
     TRY(build_reference(e));
 
     Sweep *sweep = e->sweep;
-    char *usual_dir = forest_keep(&e->forest, default_run_dir(path));
-    sweep->name = format_text("%s", basename(usual_dir));
-    sweep->dir = format_text("%s", e->reference.run.dir ? e->reference.run.dir : usual_dir);
+    char *usual_dir = arena_keep(default_run_dir(path));
+    sweep->name = basename(usual_dir);
+    sweep->dir = arena_text("%s", e->reference.run.dir ? e->reference.run.dir : usual_dir);
     sweep->began_with = sweep_release(sweep->dir);
-    begin_with(&e->reference, sweep);
-    sweep->runs = allocate(e->combinations, sizeof(SweepRun));
+    migrate_sweep_cell(&e->reference, sweep->began_with);
+    sweep->runs = arena_allocate(e->combinations, sizeof(SweepRun));
     for (int i = 0; i < e->combinations; i++)
         TRY(expand_cell(e, i));
-    return read_baseline(e);
+    const Node *baseline = entry_of(entry_of(&e->root, "report"), "baseline");
+    return baseline ? find_baseline(e, baseline) : STATUS_OK;
 }
 
 Status sweep_load(Sweep *sweep, const char *path, const Strings *overrides, Error *error) {
     *sweep = (Sweep){0};
     Expansion expansion = {.sweep = sweep, .combinations = 1, .error = error};
     Status status = expand(&expansion, path, overrides);
-    forest_free(&expansion.forest);
     free(expansion.axes);
     config_free(&expansion.reference);
     strings_free(&expansion.notices);
@@ -331,13 +305,8 @@ Status sweep_load(Sweep *sweep, const char *path, const Strings *overrides, Erro
 }
 
 void sweep_free(Sweep *sweep) {
-    for (int i = 0; i < sweep->count; i++) {
-        free(sweep->runs[i].name);
+    for (int i = 0; i < sweep->count; i++)
         config_free(&sweep->runs[i].config);
-    }
-    free(sweep->runs);
-    free(sweep->name);
-    free(sweep->dir);
     strings_free(&sweep->axes);
     strings_free(&sweep->x);
     strings_free(&sweep->series);

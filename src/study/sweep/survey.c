@@ -1,4 +1,5 @@
 /* What earlier launches have left in a sweep's folder. */
+#include "base/arena.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "config/values.h"
@@ -7,7 +8,6 @@
 #include "tasks/task.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 RunState sweep_run_state(const SweepRun *run, char **score) {
@@ -35,9 +35,7 @@ static bool same_evaluation(const Config *a, const Config *b, const char *keys) 
 
 /* A job that has just been killed lets go within seconds. */
 static Status wait_for_run(const char *dir, Error *error) {
-    char *path = run_file_path(dir, FILE_LOCK);
-    int lock = open(path, O_RDWR | O_CLOEXEC);
-    free(path);
+    int lock = open(arena_keep(run_file_path(dir, FILE_LOCK)), O_RDWR | O_CLOEXEC);
     if (lock < 0)
         return STATUS_OK;
     Status status = run_take_lock(lock, dir, error);
@@ -48,28 +46,25 @@ static Status wait_for_run(const char *dir, Error *error) {
 static Status compare_run(SweepRun *run, RunContents *contents, int *evaluated_otherwise,
                           Error *error) {
     const char *dir = run->config.run.dir;
-    Config stored, config = config_copy(&run->config);
-    Status status = experiment_read(&stored, contents, dir, error);
-    run->is_respelt = !status && experiment_paths_differ(&config, &stored);
+    SCOPED(config_free) Config stored = {0};
+    SCOPED(config_free) Config config = config_copy(&run->config);
+    TRY(experiment_read(&stored, contents, dir, error));
+    run->is_respelt = experiment_paths_differ(&config, &stored);
     if (run->is_respelt && run->state == RUN_FINISHED) { /* its checkpoint has the fingerprints */
         run_contents_free(contents);
-        status = run_read(contents, dir, READ_CHECKPOINT, error);
+        TRY(run_read(contents, dir, READ_CHECKPOINT, error));
     }
-    if (!status)
-        status = experiment_check_config(&config, &stored, contents, error);
-    if (!status && run->state == RUN_FINISHED) {
-        *evaluated_otherwise += !same_evaluation(&stored, &config, "eval.*");
-        /* The report keeps kinds of statistics apart, but it would average over these. */
-        if (!same_evaluation(&stored, &run->config,
-                             "eval.@(precise_examples|norm_batch|adapt_prior)"))
-            status = BAD_INPUT(error,
-                               "%s was scored with another eval.precise_examples, eval.norm_batch "
-                               "or eval.adapt_prior; undo that change, or choose another run.dir",
-                               dir);
-    }
-    config_free(&stored);
-    config_free(&config);
-    return status;
+    TRY(experiment_check_config(&config, &stored, contents, error));
+    if (run->state != RUN_FINISHED)
+        return STATUS_OK;
+    *evaluated_otherwise += !same_evaluation(&stored, &config, "eval.*");
+    /* The report keeps kinds of statistics apart, but it would average over these. */
+    if (!same_evaluation(&stored, &run->config, "eval.@(precise_examples|norm_batch|adapt_prior)"))
+        return BAD_INPUT(error,
+                         "%s was scored with another eval.precise_examples, eval.norm_batch "
+                         "or eval.adapt_prior; undo that change, or choose another run.dir",
+                         dir);
+    return STATUS_OK;
 }
 
 static Status survey(Sweep *sweep, Error *error) {
@@ -78,13 +73,13 @@ static Status survey(Sweep *sweep, Error *error) {
         SweepRun *run = &sweep->runs[i];
         if (run->is_mine && sweep_run_state(run, NULL) == RUN_RUNNING)
             TRY(wait_for_run(run->config.run.dir, error));
-        RunContents contents;
-        Status status = run_read(&contents, run->config.run.dir, READ_STATE, error);
+        size_t mark = arena_mark();
+        SCOPED(run_contents_free) RunContents contents = {0};
+        TRY(run_read(&contents, run->config.run.dir, READ_STATE, error));
         run->state = contents.state;
-        if (!status && run->state != RUN_NEW && run->state != RUN_RUNNING)
-            status = compare_run(run, &contents, &evaluated_otherwise, error);
-        run_contents_free(&contents);
-        TRY(status);
+        if (run->state != RUN_NEW && run->state != RUN_RUNNING)
+            TRY(compare_run(run, &contents, &evaluated_otherwise, error));
+        arena_release(mark);
     }
     if (evaluated_otherwise)
         notice("the eval keys have changed, but the finished runs (%d) keep their scores; use "

@@ -1,12 +1,12 @@
 #include "study/sweep/sweep.h"
 
+#include "base/arena.h"
 #include "base/machine.h"
-#include "base/memory.h"
+#include "base/release.h"
 #include "base/text.h"
 #include "config/values.h"
 #include "io/files.h"
 #include "io/outputs.h"
-#include "io/version.h"
 #include "study/report/report.h"
 #include "study/sweep/claims.h"
 #include "study/sweep/steps.h"
@@ -14,7 +14,6 @@
 
 #include <fcntl.h>
 #include <jansson.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -32,10 +31,9 @@ static json_t *run_json(const SweepRun *run, const Strings *axes) {
     json_t *settings = json_object();
     for (int i = 0; i < axes->count; i++) {
         const Option *option = option_at(option_find(axes->items[i]));
-        char *value = value_format(config, option);
+
         if (option_applies(option, config))
-            json_object_set_new(settings, option->key, json_string(value));
-        free(value);
+            json_object_set_new(settings, option->key, json_string(value_text(config, option)));
     }
     return json_pack("{s:s, s:i, s:o, s:i, s:i}", "dir", run->name, "seed", config->train.seed,
                      "settings", settings, "step_batch", step_batch(&config->batch), "norm_batch",
@@ -56,13 +54,10 @@ static Status write_plan(const Sweep *sweep, Error *error) {
         json_object_set(
             json_object_get(plan, "report"), "baseline",
             json_object_get(json_array_get(runs, sweep->baseline - sweep->runs), "settings"));
-    char *path = format_text("%s/sweep.json", sweep->dir), *text = json_dumps(plan, JSON_INDENT(1));
-    Status status = text ? file_write(path, text, strlen(text), error)
-                         : BAD_INPUT(error, "the sweep file's name is not UTF-8; rename it");
-    json_decref(plan);
-    free(path);
-    free(text);
-    return status;
+    const char *text = arena_keep(json_dumps(arena_keep_json(plan), JSON_INDENT(1)));
+    if (!text)
+        return BAD_INPUT(error, "the sweep file's name is not UTF-8; rename it");
+    return file_write(arena_text("%s/sweep.json", sweep->dir), text, strlen(text), error);
 }
 
 static Status write_report(const Sweep *sweep, Error *error) {
@@ -84,13 +79,12 @@ static Status write_report(const Sweep *sweep, Error *error) {
 static Status write_in_turn(Status (*writer)(const Sweep *, Error *), const Sweep *sweep,
                             Error *error) {
     TRY(folder_create(sweep->dir, error));
-    char *path = format_text("%s/" LOCK_NAME, sweep->dir);
+    char *path = arena_text("%s/" LOCK_NAME, sweep->dir);
     int lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-    Status status = lock < 0 ? file_cannot_write(path, error) : STATUS_OK;
-    free(path);
-    TRY(status);
+    if (lock < 0)
+        return file_cannot_write(path, error);
     flock(lock, LOCK_EX);
-    status = writer(sweep, error);
+    Status status = writer(sweep, error);
     close(lock);
     return status;
 }
@@ -119,16 +113,15 @@ static void list_runs(const Sweep *sweep, const SweepRequest *request, int ranks
 
 /* Each rank will train runs on its own, by its own reading of the sweep file. */
 static Status require_same_sweep(const Sweep *sweep, Peers *peers, Error *error) {
-    char *facts = format_text("the sweep: %d runs in %d cells\n", sweep->count, sweep->cells);
-    Status status = peers_require_same(peers, facts, error);
-    free(facts);
-    for (int i = 0; i < sweep->count && !status; i++) {
-        facts = config_shared_values(&sweep->runs[i].config);
-        text_append(&facts, "the run: %s\n", sweep->runs[i].name);
-        status = peers_require_same(peers, facts, error);
-        free(facts);
+    TRY(peers_require_same(
+        peers, arena_text("the sweep: %d runs in %d cells\n", sweep->count, sweep->cells), error));
+    for (const SweepRun *run = sweep->runs; run < sweep->runs + sweep->count; run++) {
+        size_t mark = arena_mark();
+        const char *values = arena_keep(config_shared_values(&run->config));
+        TRY(peers_require_same(peers, arena_text("%sthe run: %s\n", values, run->name), error));
+        arena_release(mark);
     }
-    return status;
+    return STATUS_OK;
 }
 
 static void announce(const Sweep *sweep, const SweepRequest *request, int ranks) {
@@ -144,18 +137,15 @@ static void announce(const Sweep *sweep, const SweepRequest *request, int ranks)
 
 /* A damaged plan is the sweep's too, if that has been here. */
 static bool is_own_plan(const char *path) {
-    char *lock = format_text("%.*s" LOCK_NAME, (int)(basename(path) - path), path);
-    bool is_own = is_sweep_plan(path) || access(lock, F_OK) == 0;
-    free(lock);
-    return is_own;
+    char *lock = arena_text("%.*s" LOCK_NAME, (int)(basename(path) - path), path);
+    return is_sweep_plan(path) || access(lock, F_OK) == 0;
 }
 
 static Status claim_files(const Sweep *sweep, Error *error) {
     static const OutputKind PLAN = {"a sweep's plan", is_own_plan};
-    char *path = format_text("%s/sweep.json", sweep->dir);
-    Status status = output_claim_own(path, &PLAN, "choose another run.dir", error);
-    free(path);
-    return status ? status : report_claim_for_sweep(sweep->dir, error);
+    char *path = arena_text("%s/sweep.json", sweep->dir);
+    TRY(output_claim_own(path, &PLAN, "choose another run.dir", error));
+    return report_claim_for_sweep(sweep->dir, error);
 }
 
 static Status carry_out(Sweep *sweep, const SweepRequest *request, double start, World *world,
@@ -186,10 +176,7 @@ static Status carry_out(Sweep *sweep, const SweepRequest *request, double start,
 
 Status sweep(const SweepRequest *request, World *world, Error *error) {
     double start = machine_seconds();
-    Sweep loaded;
-    Status status = sweep_load(&loaded, request->path, request->overrides, error);
-    if (status == STATUS_OK)
-        status = carry_out(&loaded, request, start, world, error);
-    sweep_free(&loaded);
-    return status;
+    SCOPED(sweep_free) Sweep loaded = {0};
+    TRY(sweep_load(&loaded, request->path, request->overrides, error));
+    return carry_out(&loaded, request, start, world, error);
 }

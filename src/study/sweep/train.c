@@ -2,9 +2,9 @@
  * communication, so each rank takes the next run and trains it alone. Only the last few runs,
  * which would leave ranks idle, are trained by teams. */
 #include "run/train.h"
+#include "base/arena.h"
 #include "base/log.h"
 #include "base/machine.h"
-#include "base/memory.h"
 #include "base/process.h"
 #include "io/files.h"
 #include "study/sweep/claims.h"
@@ -12,7 +12,6 @@
 #include "train/progress.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 typedef struct {
     SweepRun **runs;
@@ -30,11 +29,9 @@ typedef struct {
 /* Runs side by side would garble each other's progress, so each writes its own to a file. */
 static Status open_log(FILE **file, const char *dir, Error *error) {
     TRY(folder_create(dir, error));
-    char *path = format_text("%s/train.log", dir);
+    const char *path = arena_text("%s/train.log", dir);
     *file = fopen(path, "ae");
-    Status status = *file ? STATUS_OK : file_cannot_write(path, error);
-    free(path);
-    return status;
+    return *file ? STATUS_OK : file_cannot_write(path, error);
 }
 
 /* A team's first rank speaks for its run. */
@@ -89,10 +86,8 @@ static Status conclude(Launch *launch, const SweepRun *run, Status status, doubl
     launch->rank_seconds += rank_seconds;
     char *score;
     sweep_run_state(run, &score);
-    char *outcome = format_text("finished%s%s", score ? ", " : "", score ? score : "");
-    announce_end(launch, run, outcome);
-    free(outcome);
-    free(score);
+    announce_end(launch, run,
+                 score ? arena_text("finished, %s", (char *)arena_keep(score)) : "finished");
     return STATUS_OK;
 }
 
@@ -113,6 +108,7 @@ static Status train_run(Launch *launch, const SweepRun *run, World *team, Error 
                plural(team->peers.count));
         fflush(stdout);
     }
+    size_t mark = arena_mark();
     Config config = config_copy(&run->config);
     if (limit > 0)
         config.run.max_minutes = fmax(minutes_left, 1e-9);
@@ -122,6 +118,7 @@ static Status train_run(Launch *launch, const SweepRun *run, World *team, Error 
     status = peers_finish(&team->peers, status, error);
 
     config_free(&config);
+    arena_release(mark);
     double rank_seconds = (machine_seconds() - start) * team->peers.count;
     return leads ? conclude(launch, run, status, rank_seconds, error) : STATUS_OK;
 }
@@ -153,7 +150,7 @@ static Status train_singly(Launch *launch, int count, const char *dir, const Swe
     world_free(&alone);
     if (world->peers.rank == 0)
         claims_remove(claims);
-    free(claims);
+
     return status;
 }
 
@@ -189,9 +186,10 @@ static int runs_for_teams(Queue queue, int ranks) {
  * ended or not, and a run has the same team however often the sweep is interrupted. */
 Status sweep_train(Sweep *sweep, const SweepRequest *request, double start, World *world,
                    Error *error) {
-    Queue shard = {.runs = allocate(sweep->count, sizeof(SweepRun *))};
-    Launch launch = {
-        {.runs = allocate(sweep->count, sizeof(SweepRun *))}, world->peers.count, .start = start};
+    Queue shard = {.runs = arena_allocate(sweep->count, sizeof(SweepRun *))};
+    Launch launch = {{.runs = arena_allocate(sweep->count, sizeof(SweepRun *))},
+                     world->peers.count,
+                     .start = start};
     for (int i = 0; i < sweep->count; i++)
         if (sweep->runs[i].is_mine)
             shard.runs[shard.count++] = &sweep->runs[i];
@@ -207,10 +205,6 @@ Status sweep_train(Sweep *sweep, const SweepRequest *request, double start, Worl
         mine = -1;
 
     world->stall_minutes = 0; /* here a rank waits for whole runs of the others */
-    Status status = train_singly(&launch, singly, sweep->dir, request, world, error);
-    if (!status)
-        status = train_in_team(&launch, mine, last, world, error);
-    free(shard.runs);
-    free(launch.queue.runs);
-    return status;
+    TRY(train_singly(&launch, singly, sweep->dir, request, world, error));
+    return train_in_team(&launch, mine, last, world, error);
 }

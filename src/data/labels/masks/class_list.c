@@ -410,7 +410,7 @@ static int find_header(Header *header, const Strings *lines, bool as_stored) {
 
 Status class_list_read(ClassList *list, const DataConfig *config, bool for_masks, Error *error) {
     const Strings *lines = &config->classes;
-    bool as_stored = config->began_with != RELEASE_CURRENT && !config->anew.classes;
+    bool as_stored = legacy(config->began_with)->plain_class_lists && !config->anew.classes;
     *list = (ClassList){0};
     Header header = {0};
     int count = lines->count;
