@@ -76,7 +76,7 @@ static Status check_data(const Config *config, Error *error) {
 }
 
 static Status check_cut(const DataConfig *data, Error *error) {
-    Shape cut = shape_cut((Shape){0}, data->size);
+    Shape cut = shape_cropped((Shape){0}, data->size);
     int short_side = min_int(cut.height, cut.width);
     if (data->resize.side && short_side > data->resize.side)
         return BAD_INPUT(

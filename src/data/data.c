@@ -104,7 +104,7 @@ static Shape input_shape(const Dataset *set, const DataConfig *config, Shape tra
     const Facts *facts = set->source->facts;
     Shape shape =
         trained.height ? trained : shape_resized(facts[set->members[0]].shape, config->resize);
-    shape = shape_cut(shape, config->size);
+    shape = shape_cropped(shape, config->size);
     for (int i = 0; i < set->count && shape.channels == 1; i++)
         shape.channels = facts[set->members[i]].shape.channels;
     if (config->channels || trained.channels)

@@ -36,7 +36,7 @@ static inline bool augments(unsigned set, Augmentation augmentation) {
 typedef enum { INTERPOLATION_BILINEAR, INTERPOLATION_BICUBIC } Interpolation;
 ChoiceNames interpolation_names;
 
-/* Where the centre is cut when the margin is an odd number of pixels. */
+/* Where the centre is cropped when the margin is an odd number of pixels. */
 typedef enum { ROUND_TO_EVEN, ROUND_DOWN } CropRounding;
 ChoiceNames crop_rounding_names;
 
@@ -228,9 +228,9 @@ typedef struct {
     int step_batch; /* mixing partners come from the same step; 0: no mixing */
 } Draw;
 
-/* The shape in which an example reaches the net. That is data->shape, except that segmentation cuts
- * images only to train on them: otherwise it takes each one whole, with its mask at the mask's own
- * size. */
+/* The shape in which an example reaches the net. That is data->shape, except that segmentation
+ * crops images only to train on them: otherwise it takes each one whole, with its mask at the
+ * mask's own size. */
 Shape data_shape_at(const Data *data, const Dataset *set, const Draw *draw, int position);
 
 /* Loads the examples at `count` positions, which must be of one shape. Where the set has masks, the

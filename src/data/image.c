@@ -40,6 +40,15 @@ Image image_create(Shape shape, SampleType type) {
     return (Image){shape, type, allocate(shape_size(shape), sample_bytes(type))};
 }
 
+void image_replace(Image *image, Image next) {
+    free(image->samples);
+    *image = next;
+}
+
+void image_free(Image *image) {
+    image_replace(image, (Image){0});
+}
+
 Status image_check_finite(const Image *image, Error *error) {
     size_t size = image->type >= SAMPLE_F32 ? shape_size(image->shape) : 0;
     for (size_t i = 0; i < size; i++) {

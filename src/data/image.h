@@ -10,7 +10,7 @@ typedef enum { SAMPLE_U8, SAMPLE_U16, SAMPLE_F32, SAMPLE_F64 } SampleType; /* na
 typedef struct {
     Shape shape;
     SampleType type;
-    void *samples; /* [height][width][channels], released with free() */
+    void *samples; /* [height][width][channels] */
 } Image;
 
 /* What a file held beyond its image's channels, as far as the audit minds. */
@@ -29,6 +29,9 @@ size_t image_bytes(const Image *image);
 Status image_shape_from(Shape *shape, uint64_t height, uint64_t width, uint64_t channels,
                         Error *error);
 Image image_create(Shape shape, SampleType type); /* black */
+void image_free(Image *image);
+/* Frees the image, and puts `next` in its place. */
+void image_replace(Image *image, Image next);
 Status image_check_finite(const Image *image, Error *error);
 
 /* row: [width][channels], in the samples' own units. Whole samples are rounded and clamped. */

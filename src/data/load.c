@@ -1,9 +1,10 @@
-/* One example's way to the net: scale, cut, warp, recolour, flip, normalise, erase, mix. */
+/* One example's way to the net: scale, crop, warp, recolour, flip, normalise, erase, mix. */
+#include "base/arena.h"
 #include "base/memory.h"
 #include "data/index/cache.h"
-#include "data/index/history.h"
 #include "data/labels/masks/masks.h"
 #include "data/transforms/augment.h"
+#include "data/transforms/fit.h"
 #include "data/transforms/normalise.h"
 
 #include <stdlib.h>
@@ -56,10 +57,8 @@ static Status load_mask(const Data *data, const Dataset *set, int example, const
     TRY(mask_labels(&labels, data, set, example, error));
     if (recipe) {
         Shape shape = whole_shape(data, set, example);
-        Image resized = image_resize_nearest(&labels, shape.height, shape.width);
-        free(labels.samples);
-        labels = recipe_apply_to_mask(recipe, &resized, IGNORED);
-        free(resized.samples);
+        image_replace(&labels, image_resize_nearest(&labels, shape.height, shape.width));
+        image_replace(&labels, recipe_apply_to_mask(recipe, &labels, IGNORED));
         flip_labels(&labels, recipe);
     }
     *target = (Target){.mask = labels.samples, labels.shape.height, labels.shape.width};
@@ -79,15 +78,13 @@ static Status load_unmixed(const Data *data, const Dataset *set, const Draw *dra
         return STATUS_FAILED;
     if (!input)
         return STATUS_OK;
-    Image image;
-    void *owned;
-    if (cache_fetch(data->cache, set->source, set->members[example], &image, &owned, error))
+    SCOPED(fetched_free) Fetched whole = {0};
+    if (cache_fetch(data->cache, set->source, set->members[example], &whole, error))
         return STATUS_FAILED;
-    Image cut = recipe_apply(&recipe, &image, data->config->interpolation);
-    image_normalise(input, shape.channels, &cut, data->config, recipe.flip, recipe.vflip);
+    SCOPED(image_free)
+    Image crop = recipe_apply(&recipe, &whole.image, data->config->interpolation);
+    image_normalise(input, shape.channels, &crop, data->config, recipe.flip, recipe.vflip);
     fill_box(input, NULL, shape, recipe.erased);
-    free(cut.samples);
-    free(owned);
     return STATUS_OK;
 }
 

@@ -1,5 +1,6 @@
 #include "data/mean_std.h"
 
+#include "base/arena.h"
 #include "base/memory.h"
 #include "data/index/scan.h"
 
@@ -35,26 +36,24 @@ static size_t row_size(const Image *image) {
 }
 
 static Status set_origin(const Data *data, Columns *columns, Error *error) {
-    Image view;
-    void *owned;
-    TRY(cache_fetch_centred(data, &data->train, 0, &view, &owned, error));
-    double *row = allocate(row_size(&view), sizeof *row);
-    image_get_row(&view, 0, row);
+    SCOPED(fetched_free) Fetched view = {0};
+    TRY(cache_fetch_centred(data, &data->train, 0, &view, error));
+    double *row = allocate(row_size(&view.image), sizeof *row);
+    image_get_row(&view.image, 0, row);
     for (size_t i = 0; i < columns->size; i++)
-        columns->origin[i] = row[i % view.shape.channels] * (1 / sample_white(view.type));
+        columns->origin[i] =
+            row[i % view.image.shape.channels] * (1 / sample_white(view.image.type));
     free(row);
-    free(owned);
     return STATUS_OK;
 }
 
 static Status add_example(const Data *data, int example, Columns columns, Error *error) {
-    Image view;
-    void *owned;
-    TRY(cache_fetch_centred(data, &data->train, example, &view, &owned, error));
-    size_t size = row_size(&view);
-    double unit = 1 / sample_white(view.type), *row = allocate(size, sizeof *row);
-    for (int y = 0; y < view.shape.height; y++) {
-        image_get_row(&view, y, row);
+    SCOPED(fetched_free) Fetched view = {0};
+    TRY(cache_fetch_centred(data, &data->train, example, &view, error));
+    size_t size = row_size(&view.image);
+    double unit = 1 / sample_white(view.image.type), *row = allocate(size, sizeof *row);
+    for (int y = 0; y < view.image.shape.height; y++) {
+        image_get_row(&view.image, y, row);
         for (size_t start = 0; start < size; start += columns.size) {
             size_t count = size - start < columns.size ? size - start : columns.size;
 #pragma omp simd
@@ -65,9 +64,8 @@ static Status add_example(const Data *data, int example, Columns columns, Error 
             }
         }
     }
-    *columns.pixels += (double)view.shape.height * view.shape.width;
+    *columns.pixels += (double)view.image.shape.height * view.image.shape.width;
     free(row);
-    free(owned);
     return STATUS_OK;
 }
 
@@ -101,19 +99,17 @@ static void fill_in(const Data *data, const Columns *columns, DataConfig *config
 Status mean_std_measure(const Data *data, DataConfig *config, const DataRequest *request,
                         Error *error) {
     size_t size = (size_t)data->shape.width * data->shape.channels;
-    double *memory = allocate(3 * size + 1, sizeof *memory);
+    double *memory = arena_allocate(3 * size + 1, sizeof *memory);
     Columns columns = {size, memory, memory + size, memory + 2 * size, memory + 3 * size};
     int first, end;
     peers_share(request->peers, data->train.count, &first, &end);
-    Status status = set_origin(data, &columns, error);
-    for (int i = first; i < end && status == STATUS_OK; i++) {
-        status = add_example(data, i, columns, error);
+    TRY(set_origin(data, &columns, error));
+    for (int i = first; i < end; i++) {
+        TRY(add_example(data, i, columns, error));
         data_progress(&request->progress, "measuring", i + 1 - first, end - first);
     }
-    if (status == STATUS_OK) /* the squares and the pixels follow the sums */
-        status = peers_sum(request->peers, columns.sums, 2 * size + 1, error);
-    if (status == STATUS_OK)
-        fill_in(data, &columns, config);
-    free(memory);
-    return status;
+    /* The squares and the pixels follow the sums in memory. */
+    TRY(peers_sum(request->peers, columns.sums, 2 * size + 1, error));
+    fill_in(data, &columns, config);
+    return STATUS_OK;
 }

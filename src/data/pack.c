@@ -1,5 +1,6 @@
 #include "data/pack.h"
 
+#include "base/arena.h"
 #include "base/memory.h"
 #include "data/formats/hdf5.h"
 #include "data/index/history.h"
@@ -36,11 +37,11 @@ static SampleType widest_type(const Dataset *set, const Source *source) {
  * bits, the ignored colour becomes 255, unless data.ignore_label gives another value. */
 static Status fill_mask(const Work *work, int example, char *samples, Error *error) {
     const Dataset *set = &work->data.train;
-    Image view;
-    void *owned;
-    TRY(cache_fetch(work->data.cache, set->source->masks, set->members[example], &view, &owned,
-                    error));
-    Image mask = image_resize_nearest(&view, work->example.shape.height, work->example.shape.width);
+    SCOPED(fetched_free) Fetched view = {0};
+    TRY(cache_fetch(work->data.cache, set->source->masks, set->members[example], &view, error));
+    SCOPED(image_free)
+    Image mask =
+        image_resize_nearest(&view.image, work->example.shape.height, work->example.shape.width);
     bool relabels = work->ignored.exists && set->source->masks->class_list.colours.count;
     for (size_t p = 0; p < shape_size(mask.shape); p++) {
         int value = mask_value_at(&mask, p);
@@ -50,24 +51,19 @@ static Status fill_mask(const Work *work, int example, char *samples, Error *err
         else
             ((uint16_t *)samples)[p] = value;
     }
-    free(mask.samples);
-    free(owned);
     return STATUS_OK;
 }
 
 static Status fill_example(const Work *work, int example, char *samples, Error *error) {
     if (work->are_masks)
         return fill_mask(work, example, samples, error);
-    Image view;
-    void *owned;
-    TRY(cache_fetch_centred(&work->data, &work->data.train, example, &view, &owned, error));
-    if (view.type != work->example.type) {
-        view = image_convert(&view, view.shape.channels, work->example.type);
-        free(owned);
-        owned = view.samples;
-    }
-    memcpy(samples, view.samples, image_bytes(&view));
-    free(owned);
+    SCOPED(fetched_free) Fetched view = {0};
+    TRY(cache_fetch_centred(&work->data, &work->data.train, example, &view, error));
+    SCOPED(image_free) Image wider = {0};
+    if (view.image.type != work->example.type)
+        wider = image_convert(&view.image, view.image.shape.channels, work->example.type);
+    memcpy(samples, wider.samples ? wider.samples : view.image.samples,
+           image_bytes(&work->example));
     return STATUS_OK;
 }
 
@@ -136,7 +132,7 @@ static bool write_label_texts(hid_t file, const Dataset *set) {
     return written;
 }
 
-/* If not, the values are themselves the classes' names. */
+/* Whether the masks hold indices. If not, their values are themselves the classes' names. */
 static bool masks_index_classes(const Data *data) {
     const uint16_t *value_class = data->train.source->masks->value_class;
     for (int value = 0; value < MASK_VALUES; value++)
@@ -179,16 +175,15 @@ static bool write_record(hid_t file, const Work *work) {
     const Data *data = &work->data;
     const Source *masks = data->train.source->masks;
     bool lists_classes = data->config->classes.count && (masks || data->class_values.count);
-    char *history = history_as_text(&work->history);
-    bool written =
-        write_text(file, PACKED_MARK, "nhwc") && write_text(file, PACKED_VERSION, COHORT_VERSION) &&
-        (!lists_classes || hdf5_write_strings(file, PACKED_CLASSES, &data->config->classes, 1)) &&
-        (!history || write_text(file, PACKED_HISTORY, history));
-    free(history);
-    return written;
+    char *history = arena_keep(history_as_text(&work->history));
+    return write_text(file, PACKED_MARK, "nhwc") &&
+           write_text(file, PACKED_VERSION, COHORT_VERSION) &&
+           (!lists_classes ||
+            hdf5_write_strings(file, PACKED_CLASSES, &data->config->classes, 1)) &&
+           (!history || write_text(file, PACKED_HISTORY, history));
 }
 
-/* Beside 255, which stands for the ignored colour. */
+/* 255 is left free, as it stands for the ignored colour. */
 static bool ids_fit_a_byte(const ClassList *list) {
     bool fit = list->colours.count < UINT8_MAX;
     for (int i = 0; i < list->ids.count; i++)
@@ -217,6 +212,22 @@ static Status write_file(Work *work, const char *path, Error *error) {
     return file_commit(path, finished ? finished : filled, error);
 }
 
+static Status open_and_write(Work *work, DataConfig *config, const DataRequest *request,
+                             const char *path, Packed *packed, Error *error) {
+    Data *data = &work->data;
+    TRY(packing_hand_on(config, error));
+    TRY(data_open(data, config, request, error));
+    if (config->segments && size_is_set(config->size))
+        return BAD_INPUT(error, "with masks, data.size is only the crop for training; bring the "
+                                "images to one size with data.resize=[HEIGHT,WIDTH]");
+    work->history = config->history;
+    TRY(packing_add(&work->history.packing, config, data->train.source->files.count, error));
+    work->example = (Image){data->shape, widest_type(&data->train, data->train.source), NULL};
+    *packed = (Packed){data->train.count, data->classes, data->shape,
+                       8 * (int)sample_bytes(work->example.type)};
+    return write_file(work, path, error);
+}
+
 Status data_pack(const DataConfig *config, const DataRequest *request, const char *path,
                  Packed *packed, Error *error) {
     DataRequest own = {.train = true,
@@ -228,23 +239,8 @@ Status data_pack(const DataConfig *config, const DataRequest *request, const cha
     double one = 1;
     plain.mean = plain.std = (Numbers){&one, 1};
     Work work = {.ignored = config->ignore_label, .progress = &request->progress};
-    Data *data = &work.data;
-    Status status = packing_hand_on(&plain, error);
-    if (status == STATUS_OK)
-        status = data_open(data, &plain, &own, error);
-    if (status == STATUS_OK && plain.segments && size_is_set(plain.size))
-        status = BAD_INPUT(error, "with masks, data.size is only the cut for training; bring the "
-                                  "images to one size with data.resize=[HEIGHT,WIDTH]");
-    work.history = plain.history;
-    if (status == STATUS_OK)
-        status = packing_add(&work.history.packing, &plain, data->train.source->files.count, error);
-    if (status == STATUS_OK) {
-        work.example = (Image){data->shape, widest_type(&data->train, data->train.source), NULL};
-        *packed = (Packed){data->train.count, data->classes, data->shape,
-                           8 * (int)sample_bytes(work.example.type)};
-        status = write_file(&work, path, error);
-    }
-    data_close(data);
+    Status status = open_and_write(&work, &plain, &own, path, packed, error);
+    data_close(&work.data);
     if (!config->classes.count)
         strings_free(&plain.classes);
     return status;

@@ -9,7 +9,7 @@ typedef struct {
     int bits;
 } Packed;
 
-/* Writes the examples of config->train to `path`, resized and cut as for evaluation and at the
+/* Writes the examples of config->train to `path`, resized and cropped as for evaluation and at the
  * source's depth. The file appears only when complete. Of the request, only the cache, the threads
  * and the progress apply. */
 Status data_pack(const DataConfig *config, const DataRequest *request, const char *path,

@@ -1,13 +1,14 @@
 #include "data/unlabelled.h"
 
+#include "base/arena.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "data/decode/decode.h"
 #include "data/formats/image_files.h"
 #include "data/formats/source.h"
-#include "data/index/history.h"
 #include "data/mean_std.h"
 #include "data/pictures/prediction_file.h"
+#include "data/transforms/fit.h"
 #include "data/transforms/normalise.h"
 #include "data/value_range.h"
 #include "io/files.h"
@@ -23,8 +24,7 @@ typedef struct OpenSet {
 } OpenSet;
 
 static void append(Inputs *inputs, Input input) {
-    if (!(inputs->count & (inputs->count - 1)))
-        inputs->items = reallocate(inputs->items, max_int(2 * inputs->count, 1), sizeof input);
+    inputs->items = with_room(inputs->items, inputs->count, sizeof input);
     inputs->items[inputs->count++] = input;
 }
 
@@ -54,15 +54,13 @@ static bool is_folder(const char *path) {
 /* Earlier predictions among the images are no images to segment. */
 static Status add_images_below(Inputs *inputs, const char *folder, const DataConfig *config,
                                Error *error) {
-    Strings files = {0};
+    SCOPED(strings_free) Strings files = {0};
     int others = 0, before = inputs->count;
-    Status status = image_files_find(folder, &files, &others, error);
+    TRY(image_files_find(folder, &files, &others, error));
     for (int i = 0; i < files.count; i++)
         if (!config->segments || !prediction_is_untouched(files.items[i]))
             append_file(inputs, files.items[i]);
     int predictions = files.count - (inputs->count - before);
-    strings_free(&files);
-    TRY(status);
     if (inputs->count > before && predictions)
         notice("%s: left out %d file%s that predict wrote", folder, predictions,
                plural(predictions));
@@ -76,14 +74,12 @@ static Status add_images_below(Inputs *inputs, const char *folder, const DataCon
     return STATUS_OK;
 }
 
-/* Nor are a data set's masks. */
+/* A data set's masks are no images to segment either. */
 static Status add_folder(Inputs *inputs, const char *path, const DataConfig *config, Error *error) {
-    char *images = path_join(path, "images"), *masks = path_join(path, "masks");
-    bool has_masks = config->segments && is_folder(images) && is_folder(masks);
-    Status status = add_images_below(inputs, has_masks ? images : path, config, error);
-    free(images);
-    free(masks);
-    return status;
+    char *images = arena_keep(path_join(path, "images"));
+    bool has_masks =
+        config->segments && is_folder(images) && is_folder(arena_keep(path_join(path, "masks")));
+    return add_images_below(inputs, has_masks ? images : path, config, error);
 }
 
 Status inputs_add(Inputs *inputs, const char *path, const DataConfig *config, bool may_be_stray,
@@ -144,10 +140,8 @@ Status input_read(const Input *input, const DataConfig *config, Image *image, Er
                                  : read_file(input->name, config, image, error);
     if (status == STATUS_OK)
         status = value_range_check(image, config, error);
-    if (status != STATUS_OK) {
-        free(image->samples);
-        *image = (Image){0};
-    }
+    if (status != STATUS_OK)
+        image_free(image);
     return status;
 }
 
@@ -159,22 +153,20 @@ Status input_measure(const Input *input, const DataConfig *config, Shape *shape,
     return image_shape_from(shape, own.height, own.width, shape->channels, error);
 }
 
-static Status prepare(const Image *image, const DataConfig *config, Shape input, real *values,
+static Status prepare(Image *image, const DataConfig *config, Shape input, real *values,
                       Error *error) {
     Fit fit = model_fit(config, input);
     TRY(image_check_input(image->shape, fit.resize, size_is_set(fit.size), input, error));
     Shape shape = shape_resized(image->shape, fit.resize);
-    Image resized = image_resize(image, shape.height, shape.width, fit.interpolation);
-    Image cut = image_cut(&resized, centre_box(shape, input, fit.crop_rounding));
-    image_normalise(values, input.channels, &cut, config, false, false);
-    free(cut.samples);
-    free(resized.samples);
+    image_replace(image, image_resize(image, shape.height, shape.width, fit.interpolation));
+    image_replace(image, image_crop(image, centre_box(shape, input, fit.crop_rounding)));
+    image_normalise(values, input.channels, image, config, false, false);
     return STATUS_OK;
 }
 
 Status input_load(const Input *input, const DataConfig *config, Shape shape, real *values,
                   Error *error) {
-    Image image = {0};
+    SCOPED(image_free) Image image = {0};
     Status status =
         shape.height * shape.width == 1 && !input->array
             ? BAD_INPUT(error, "the model takes vectors of %d features, not images; give HDF5",
@@ -186,6 +178,5 @@ Status input_load(const Input *input, const DataConfig *config, Shape shape, rea
         error_prefix(error, "%s", input->name);
         memset(values, 0, shape_size(shape) * sizeof *values);
     }
-    free(image.samples);
     return status;
 }

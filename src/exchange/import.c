@@ -30,7 +30,7 @@ static Shape input_shape(const Import *import) {
     int features = first && first->rank == 2 ? first->shape[1] : 0; /* an MLP's */
     int channels = max_int(data->channels, 1);
     if (size_is_set(data->size))
-        return shape_cut((Shape){.channels = channels}, data->size);
+        return shape_cropped((Shape){.channels = channels}, data->size);
     if (stored.height > 0 && stored.width > 0)
         return (Shape){stored.height, stored.width, channels};
     return features ? (Shape){1, 1, features} : (Shape){0, 0, channels};

@@ -56,7 +56,7 @@ static Status start(Trained *trained, World *world, Error *error) {
     TRY(job_start(&trained->job, config, world, error));
     trained->job.trained_on = hashes_copy(&info->trained_on);
     trained->job.checkpoint_checksum = trained->checkpoint.checksum;
-    Shape input = shape_cut(info->input, config->data.size);
+    Shape input = shape_cropped(info->input, config->data.size);
     TRY(job_declare_model(&trained->job, input, error));
     TRY(classes_name_outputs(&trained->checkpoint.info.class_names, trained->job.model.classes,
                              &config->data, error));

@@ -149,7 +149,7 @@ static void describe_tiff(TIFF *tiff, const Image *image, TiffStyle style) {
 static void write_tiff_plane(TIFF *tiff, const Image *image, int tile, int plane) {
     for (int top = 0; top < image->shape.height; top += tile ? tile : 1)
         for (int left = 0; left < image->shape.width; left += tile ? tile : image->shape.width) {
-            Image part = image_cut(
+            Image part = image_crop(
                 image, (Box){top, left, tile ? tile : 1, tile ? tile : image->shape.width});
             assert_true((tile ? TIFFWriteTile(tiff, part.samples, left, top, 0, plane)
                               : TIFFWriteScanline(tiff, part.samples, top, plane)) > 0);

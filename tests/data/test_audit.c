@@ -170,7 +170,7 @@ static void a_stored_run_keeps_data_that_is_now_refused(void **state) {
 
     config.mean = config.std = (Numbers){(double[]){0.5}, 1};
     request = (DataRequest){.val = true, .audit = AUDIT_TO_SCORE, .began_with = RELEASE_0_2};
-    assert_contains(refusal_with(config, request), "cuts off 93%");
+    assert_contains(refusal_with(config, request), "crops off 93%");
     request.model_fingerprints[1] = fingerprint;
     assert_int_equal(open_with(config, request)->data.val.count, 8);
 }
@@ -271,22 +271,22 @@ static void a_fourth_band_is_not_dropped_in_silence(void **state) {
     free(first.samples);
 }
 
-static void a_cut_that_loses_most_of_the_image_must_be_meant(void **state) {
+static void a_crop_that_loses_most_of_the_image_must_be_meant(void **state) {
     (void)state;
     write_noise_folders("wide/a wide/b", 2, (Shape){16, 64, 1});
     write_noise_folders("large/a large/b", 2, (Shape){200, 200, 1});
     write_noise_folders("photos/a photos/b", 2, (Shape){36, 64, 3});
     const char *messages = train_one_step(0, "data.train=wide data.resize=16 data.size=16");
-    assert_warns(messages, "cuts off 75%");
+    assert_warns(messages, "crops off 75%");
     assert_contains(messages, "data.resize=[16,64]");
     assert_refuses(run_expecting(2, "cohort pack large large.h5 data.size=16")->err,
-                   "cuts off 99%");
-    assert_refuses(preview(2, "data.train=large data.size=128"), "cuts off 59%");
-    assert_refuses(preview(2, "data.train=wide data.size=[16,24]"), "cuts off 62%");
+                   "crops off 99%");
+    assert_refuses(preview(2, "data.train=large data.size=128"), "crops off 59%");
+    assert_refuses(preview(2, "data.train=wide data.size=[16,24]"), "crops off 62%");
     assert_warns(preview(0, "data.train=wide data.size=64"), "75% of the input is black padding");
     assert_refuses(preview(2, "data.train=large data.size=16 data.augment=crop"),
                    "add data.resize=200");
-    assert_warns(preview(0, "data.train=large data.size=16 data.resize=200"), "cuts off 99%");
+    assert_warns(preview(0, "data.train=large data.size=16 data.resize=200"), "crops off 99%");
     assert_quiet(preview(0, "data.train=photos data.resize=32 data.size=28" IMAGENET));
     assert_quiet(preview(0, "data.train=large data.size=16 data.augment=resized_crop"));
 
@@ -308,7 +308,7 @@ int main(void) {
         scratch_test(extreme_values_and_blank_images_are_found),
         scratch_test(strokes_in_alpha_need_a_background),
         scratch_test(a_fourth_band_is_not_dropped_in_silence),
-        scratch_test(a_cut_that_loses_most_of_the_image_must_be_meant),
+        scratch_test(a_crop_that_loses_most_of_the_image_must_be_meant),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     close_opened();

@@ -97,7 +97,8 @@ static void scaling_only_the_cut_equals_scaling_the_whole(void **state) {
         Recipe recipe = recipe_of(1 << AUGMENT_SCALE | (i % 5 > 0) << AUGMENT_CROP, image.shape,
                                   i % 8 ? (Shape){24, 20, 3} : (Shape){1, 2, 1}, i);
         Image whole = image_resize(&image, recipe.zoomed.height, recipe.zoomed.width, filter);
-        Image expected = image_cut(&whole, recipe.cut), cut = recipe_apply(&recipe, &image, filter);
+        Image expected = image_crop(&whole, recipe.crop),
+              cut = recipe_apply(&recipe, &image, filter);
         assert_int_equal(image_bytes(&cut), image_bytes(&expected));
         assert_memory_equal(cut.samples, expected.samples, image_bytes(&cut));
         Image all[] = {image, whole, expected, cut};
@@ -145,7 +146,7 @@ static void further_augmentations_leave_the_other_draws_as_they_were(void **stat
     Shape shape = {32, 32, 3};
     for (int i = 0; i < 50; i++) {
         Recipe a = recipe_of(some, shape, shape, i), b = recipe_of(some | more, shape, shape, i);
-        assert_memory_equal(&a.cut, &b.cut, sizeof a.cut);
+        assert_memory_equal(&a.crop, &b.crop, sizeof a.crop);
         assert_memory_equal(&a.erased, &b.erased, sizeof a.erased);
         assert_int_equal(a.flip, b.flip);
     }

@@ -41,6 +41,7 @@ static void both_sets_take_their_own_split(void **state) {
     assert_counts((DataConfig){LIST, .val = "list.csv", .val_split = NAMES("test")}, 4, 2);
     assert_counts((DataConfig){LIST, .split = NAMES("train", "test")}, 6, 0);
     assert_counts((DataConfig){LIST, .split_column = "none"}, 6, 0);
+    assert_counts((DataConfig){LIST, .split = NAMES("all")}, 6, 0);
     assert_contains(refusal((DataConfig){LIST, .val = "list.csv", .split = NAMES("test")}),
                     "data.val_split=NAME");
     DataRequest stored = {.train = true, .began_with = RELEASE_0_2};

@@ -160,7 +160,7 @@ static void resized_crop_zooms_into_the_image(void **state) {
     real *input = load_first(opened, (Draw){.augment = true, .seed = 3, .epoch = 2}, 1, NULL);
     Random random = random_stream(3, "augment", 2, 0);
     Image image = noise_image((Shape){SIDE, SIDE, 1}, SAMPLE_U16, 0);
-    Image part = image_cut(&image, draw_resized_crop(&random, image.shape));
+    Image part = image_crop(&image, draw_resized_crop(&random, image.shape));
     Image zoomed = image_resize(&part, SIDE, SIDE, INTERPOLATION_BILINEAR);
     assert_true(shape_size(part.shape) < SIZE);
     for (int k = 0; k < SIZE; k++)

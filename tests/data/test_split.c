@@ -288,7 +288,7 @@ static void near_copies_are_found_among_200000_images(void **state) {
                 words[flip % 4] ^= (uint64_t)1 << hash_mix((i * VIEWS + v) * 16 + flip) % 64;
         }
     }
-    Units units = units_find(&set, &(Groups){0}, true);
+    Units units = units_find(&set, true);
     for (int i = 0; i < COUNT; i++)
         assert_int_equal(units.first[i], i % HALF);
     free(units.first);

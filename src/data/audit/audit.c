@@ -1,12 +1,13 @@
 /* Which checks apply to which set, and what becomes of their findings. */
 #include "data/audit/audit.h"
 
+#include "base/arena.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "data/audit/checks.h"
 
 /* Findings of one topic usually have one cause, so only the first of them is reported. */
-typedef enum { LABELS, MASKS, SCALE, CONTENT, CUT, TOPIC_COUNT } Topic;
+typedef enum { LABELS, MASKS, SCALE, CONTENT, CROP, TOPIC_COUNT } Topic;
 
 static const struct {
     Check *run;
@@ -20,7 +21,7 @@ static const struct {
     {one_set_is_inverted, SCALE},     {only_one_set_is_grey, SCALE},
     {unfit_mean_and_std, SCALE},      {content_in_alpha, CONTENT},
     {dropped_band, CONTENT},          {blank_images, CONTENT},
-    {lost_to_the_cut, CUT},
+    {lost_to_the_crop, CROP},
 };
 
 static bool applies(Topic topic, const AuditedSet *of, AuditPurpose purpose) {
@@ -37,7 +38,8 @@ static bool applies(Topic topic, const AuditedSet *of, AuditPurpose purpose) {
 /* A stored run goes on with the data that it began with, and its model is scored on that data. */
 static bool was_accepted_before(const AuditedSet *of, const DataRequest *request) {
     if (request->audit != AUDIT_TO_SCORE)
-        return request->audit == AUDIT_TO_RESUME || request->began_with != RELEASE_CURRENT;
+        return request->audit == AUDIT_TO_RESUME ||
+               legacy(request->began_with)->accepts_doubtful_data;
     return of->set->fingerprint == request->model_fingerprints[of->set == &of->data->val];
 }
 
@@ -69,10 +71,15 @@ static Status prepare(AuditedSet *of, const Data *data, const Dataset *set, Audi
     return pixel_sample_take(&of->sample, data, set, error);
 }
 
+static void free_samples(AuditedSet (*sets)[2]) {
+    pixel_sample_free(&(*sets)[0].sample);
+    pixel_sample_free(&(*sets)[1].sample);
+}
+
 Status audit_data(const Data *data, const DataRequest *request, Error *error) {
     if (request->audit == AUDIT_NONE || data->config->audited)
         return STATUS_OK;
-    AuditedSet sets[2] = {0};
+    SCOPED(free_samples) AuditedSet sets[2] = {0};
     TRY(prepare(&sets[0], data, &data->train, request->audit, error));
     TRY(prepare(&sets[1], data, &data->val, request->audit, error));
     sets[1].train = data->train.count ? &sets[0] : NULL;

@@ -35,7 +35,7 @@ Check depths_disagree, floats_on_two_scales, extreme_values;
 /* scale.c: a whole set against the other, or against the mean and std */
 Check sets_on_two_scales, one_set_is_inverted, only_one_set_is_grey, unfit_mean_and_std;
 /* content.c: what is lost on the way to the net */
-Check content_in_alpha, dropped_band, blank_images, lost_to_the_cut;
+Check content_in_alpha, dropped_band, blank_images, lost_to_the_crop;
 
 static inline const Facts *facts_at(const AuditedSet *of, int example) {
     return &of->source->facts[of->set->members[example]];

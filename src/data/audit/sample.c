@@ -53,27 +53,29 @@ Status pixel_sample_take(PixelSample *sample, const Data *data, const Dataset *s
     int channels = data->shape.channels, area = data->shape.height * data->shape.width;
     int examples = min_int(set->count, SAMPLED_EXAMPLES);
     int each = min_int(divide_up(VALUES_PER_EXAMPLE, channels), area), pixels = examples * each;
-    *sample =
-        (PixelSample){channels, pixels, arena_allocate((size_t)channels * pixels, sizeof(double)),
-                      arena_allocate(channels, sizeof(ChannelSummary))};
+    *sample = (PixelSample){channels, pixels, allocate((size_t)channels * pixels, sizeof(double)),
+                            allocate(channels, sizeof(ChannelSummary))};
     double place = 0, choice = 0;
     for (int e = 0; e < examples; e++) {
-        Image view;
-        void *owned;
-        TRY(cache_fetch_centred(data, set, next_example(set, e, &choice), &view, &owned, error));
-        int own_area = view.shape.height * view.shape.width;
+        SCOPED(fetched_free) Fetched view = {0};
+        TRY(cache_fetch_centred(data, set, next_example(set, e, &choice), &view, error));
+        int own_area = view.image.shape.height * view.image.shape.width;
         for (int p = 0; p < each; p++) {
             place = next_spread(place);
             size_t at = each == own_area ? (size_t)p : (size_t)(place * own_area);
             for (size_t c = 0; c < (size_t)channels; c++)
                 sample->values[c * pixels + (size_t)e * each + p] =
-                    value_at(&view, at * channels + c);
+                    value_at(&view.image, at * channels + c);
         }
-        free(owned);
     }
     for (size_t c = 0; c < (size_t)channels && pixels; c++)
         sample->summaries[c] = summarise(sample->values + c * pixels, pixels);
     return STATUS_OK;
+}
+
+void pixel_sample_free(PixelSample *sample) {
+    free(sample->values);
+    free(sample->summaries);
 }
 
 static int compare_numbers(const void *a, const void *b) {

@@ -1,4 +1,4 @@
-/* Some pixels of some examples of a set, as evaluation cuts them. White is 1, and the values are
+/* Some pixels of some examples of a set, as evaluation crops them. White is 1, and the values are
  * not yet normalised. */
 #pragma once
 
@@ -15,8 +15,9 @@ typedef struct {
     ChannelSummary *summaries; /* [channels] */
 } PixelSample;
 
-/* The sample lies in the arena. */
+/* Call pixel_sample_free whatever this returns. */
 Status pixel_sample_take(PixelSample *sample, const Data *data, const Dataset *set, Error *error);
+void pixel_sample_free(PixelSample *sample);
 /* The range in which most of the set's values lie, whatever a few pixels or a few images hold. It
  * reorders the sample. */
 void pixel_sample_usual_range(const PixelSample *sample, const Dataset *set, double *low,

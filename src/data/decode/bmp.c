@@ -184,7 +184,7 @@ static bool earlier_releases_could_read(const Bmp *bmp) {
 
 static Status read_image(Bmp *bmp, Decoded *decoded, Error *error) {
     const DataConfig *config = decoded->config;
-    bool is_earlier_run = config->began_with != RELEASE_CURRENT;
+    bool is_earlier_run = legacy(config->began_with)->plain_bmp;
     error_set(error, "the BMP data is damaged, cut short or of a rare kind");
     TRY(read_header(bmp, config->keeps_indices, error));
     if (!(has_runs(bmp) ? unpack_runs(bmp, NULL) : has_all_rows(bmp)) ||

@@ -36,6 +36,7 @@ typedef struct {
     const char *prefix; /* "data." or "data.val_", for messages */
     const char *images, *folder;
     Strings labels, split;
+    bool takes_every_row; /* the split was `all`, and is left empty */
     /* The validation set borrows the training set's keys, but only where they fit its file. */
     bool borrows_images, borrows_labels;
 } Selection;
@@ -73,7 +74,7 @@ struct Source {
     Image example;                  /* or one array of examples with this shape and type */
     int chunk;                      /* examples that the array stores together, or 0 */
     bool slow_to_seek;              /* it reads well only in order */
-    bool is_fitted;                 /* pack has scaled or cut its images */
+    bool is_fitted;                 /* pack has scaled or cropped its images */
     void *state;                    /* the format's own */
 
     /* Where the labels are masks, those are a source of their own, of one-channel images. */
@@ -99,7 +100,7 @@ static inline bool source_needs_labels(const Source *source) {
 /* Whether a run of an earlier release began on it, and so is spared the refusals added since. */
 static inline bool source_is_as_stored(const Source *source) {
     const DataConfig *config = source->config;
-    return config->began_with != RELEASE_CURRENT &&
+    return legacy(config->began_with)->accepts_doubtful_data &&
            !(source->validation ? config->anew.val : config->anew.train);
 }
 

@@ -214,13 +214,15 @@ static Status set_number_labels(Source *source, const double *labels, Error *err
 /* As doubles, since HDF5 would clip them silently on the way to int. */
 static Status read_number_labels(Source *source, hid_t dataset, int width, Error *error) {
     int block = max_int(LABEL_BLOCK / width, 1);
-    double *values = arena_allocate((size_t)block * width, sizeof *values);
+    SCOPED(numbers_free)
+    Numbers rows = {allocate((size_t)block * width, sizeof(double)), block * width};
     SCOPED(numbers_free) Numbers labels = {allocate(source->count, sizeof(double)), source->count};
     for (int first = 0; first < source->count; first += block) {
         int count = min_int(block, source->count - first);
-        TRY(read_rows(source, dataset, H5T_NATIVE_DOUBLE, first, count, values, error));
+        TRY(read_rows(source, dataset, H5T_NATIVE_DOUBLE, first, count, rows.values, error));
         for (int i = 0; i < count; i++)
-            if (label_in_row(&labels.values[first + i], values + (size_t)i * width, width, error))
+            if (label_in_row(&labels.values[first + i], rows.values + (size_t)i * width, width,
+                             error))
                 return source_blame(source, first + i, error);
     }
     return set_number_labels(source, labels.values, error);

@@ -89,6 +89,9 @@ Status source_open(Source **opened, const char *path, bool validation, const Dat
                        .path = path,
                        .validation = validation,
                        .keys = select_keys(config, validation)};
+    source->keys.takes_every_row = splits_are_all(&source->keys.split);
+    if (source->keys.takes_every_row)
+        source->keys.split = (Strings){0};
     Probe probe = {.path = path, .wants_masks = config->segments && source_needs_labels(source)};
     if (is_synthetic(path))
         source->format = &synthetic_format;
@@ -103,7 +106,8 @@ Status source_open(Source **opened, const char *path, bool validation, const Dat
                          "list, or an HDF5, IDX or CIFAR binary file",
                          path, probe.size ? "not a data set" : "empty");
     if (validation && source->keys.split.count && source->format != &list_format &&
-        config->began_with == RELEASE_CURRENT && config->train && strcmp(path, config->train) == 0)
+        !legacy(config->began_with)->accepts_doubtful_data && config->train &&
+        strcmp(path, config->train) == 0)
         return BAD_INPUT(error,
                          "%s is no list, so data.val_split has no rows to choose; set "
                          "data.val=PATH or data.val_fraction=0.1 instead",
@@ -163,10 +167,8 @@ Status source_read(Source *source, int index, Image *image, Error *error) {
     Status status = read_from_array(source, index, image, error);
     if (status == STATUS_OK && image_check_finite(image, error) != STATUS_OK)
         status = source_blame(source, index, error);
-    if (status != STATUS_OK) {
-        free(image->samples);
-        *image = (Image){0};
-    }
+    if (status != STATUS_OK)
+        image_free(image);
     return status;
 }
 

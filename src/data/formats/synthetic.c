@@ -47,7 +47,7 @@ static Status read_masks(Source *masks, int first, int count, void *samples, Err
 static Status open_synthetic(Source *source, const Probe *probe, Error *error) {
     static const Format MASKS = {.read = read_masks};
     const DataConfig *config = source->config;
-    Shape size = shape_cut((Shape){0, 0, 1}, config->synthetic.size);
+    Shape size = shape_cropped((Shape){0, 0, 1}, config->synthetic.size);
     if (image_shape_from(&source->example.shape, size.height, size.width,
                          config->synthetic.channels, error)) {
         error_prefix(error, "data.synthetic");

@@ -9,7 +9,7 @@ Status table_read_text(const char *path, char **text, Error *error);
 bool starts_as_utf16(const void *bytes);
 bool is_control_byte(unsigned char byte); /* other than a tab or a line's end */
 Status refuse_control_bytes(const char *text, Error *error);
-/* Cuts spaces, tabs and no-break spaces off the end, and returns where the rest starts. */
+/* Takes spaces, tabs and no-break spaces off the end, and returns where the rest starts. */
 char *trim_spaces(char *start);
 
 /* Gets each row that is not empty: its cells, trimmed and without the empty ones at the end, and

@@ -2,7 +2,7 @@
 
 #include "base/machine.h"
 #include "base/memory.h"
-#include "data/index/history.h"
+#include "data/transforms/fit.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -86,45 +86,45 @@ static void look_up(const Source *source, int index, Image *image) {
         *image = source->cached[index];
 }
 
-static void replace(Image *image, void **owned, Image changed) {
-    free(*owned);
-    *image = changed;
-    *owned = changed.samples;
+void fetched_free(Fetched *fetched) {
+    free(fetched->owned);
 }
 
-Status cache_fetch(Cache *cache, Source *source, int index, Image *image, void **owned,
-                   Error *error) {
-    *image = (Image){0};
-    *owned = NULL;
+static void replace(Fetched *fetched, Image changed) {
+    free(fetched->owned);
+    *fetched = (Fetched){changed, changed.samples};
+}
+
+Status cache_fetch(Cache *cache, Source *source, int index, Fetched *fetched, Error *error) {
+    Image *image = &fetched->image;
     look_up(source, index, image);
     if (!image->samples) {
         TRY(source_read(source, index, image, error));
-        Facts facts = facts_of(image); /* HDF5 reads a file that has been cut short as zeros */
+        fetched->owned = image->samples;
+        Facts facts = facts_of(image); /* HDF5 reads a truncated file as zeros */
         if (memcmp(&facts, &source->facts[index], sizeof facts) != 0) {
-            free(image->samples);
             error_set(error, "it has changed since the start, or differs between the hosts; "
                              "restore it and run again");
             return source_blame(source, index, error);
         }
-        *owned = image->samples;
         cache_offer(cache, source, index, image);
         look_up(source, index, image);
     }
     Shape shape = resized(source, image->shape);
     if (!same_size(shape, image->shape))
-        replace(image, owned,
-                image_resize(image, shape.height, shape.width,
-                             config_fit(source->config).interpolation));
+        replace(fetched, image_resize(image, shape.height, shape.width,
+                                      config_fit(source->config).interpolation));
     return STATUS_OK;
 }
 
-Status cache_fetch_centred(const Data *data, const Dataset *set, int example, Image *view,
-                           void **owned, Error *error) {
-    TRY(cache_fetch(data->cache, set->source, set->members[example], view, owned, error));
+Status cache_fetch_centred(const Data *data, const Dataset *set, int example, Fetched *fetched,
+                           Error *error) {
+    const Image *view = &fetched->image;
+    TRY(cache_fetch(data->cache, set->source, set->members[example], fetched, error));
     if (!data->config->segments && !same_size(view->shape, data->shape))
-        replace(view, owned,
-                image_cut(view, centre_box(view->shape, data->shape, data->config->crop_rounding)));
+        replace(fetched, image_crop(view, centre_box(view->shape, data->shape,
+                                                     data->config->crop_rounding)));
     if (view->shape.channels != data->shape.channels)
-        replace(view, owned, image_convert(view, data->shape.channels, view->type));
+        replace(fetched, image_convert(view, data->shape.channels, view->type));
     return STATUS_OK;
 }

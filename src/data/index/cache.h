@@ -14,12 +14,19 @@ void cache_attach(Cache *cache, Source *source);
 /* Whether the whole of an array would fit. */
 bool cache_fits(const Cache *cache, const Source *source);
 
+/* An example for reading. Its samples are either the cache's, or `owned`. */
+typedef struct {
+    Image image;
+    void *owned;
+} Fetched;
+
+void fetched_free(Fetched *fetched);
+
 /* Keeps a copy if there is room, shrunk to data.resize. Any thread may call these two. */
 void cache_offer(Cache *cache, Source *source, int index, const Image *image);
-/* The example, brought to data.resize. `owned` is NULL or memory to free after use. */
-Status cache_fetch(Cache *cache, Source *source, int index, Image *image, void **owned,
-                   Error *error);
+/* The example, brought to data.resize. `fetched` starts zeroed. */
+Status cache_fetch(Cache *cache, Source *source, int index, Fetched *fetched, Error *error);
 /* The same for an example of a set, as evaluation takes it: with the channels of data->shape, and
- * for classification cut at its centre to that size. */
-Status cache_fetch_centred(const Data *data, const Dataset *set, int example, Image *view,
-                           void **owned, Error *error);
+ * for classification cropped at its centre to that size. */
+Status cache_fetch_centred(const Data *data, const Dataset *set, int example, Fetched *fetched,
+                           Error *error);

@@ -1,12 +1,12 @@
 #include "data/index/history.h"
 
+#include "base/arena.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "data/formats/hdf5.h"
 #include "data/formats/image_files.h"
 #include "data/formats/source.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -98,13 +98,12 @@ static bool parse_packing(Packing *packing, json_t *json) {
 Status history_parse(History *history, const char *text, const char *path, Error *error) {
     *history = (History){0};
     ValueRange *range = &history->range;
-    json_t *json = json_loads(text ? text : "{}", 0, NULL);
+    json_t *json = arena_keep_json(json_loads(text ? text : "{}", 0, NULL));
     json_t *pack = json_object_get(json, "pack"), *values = json_object_get(json, "values");
     bool valid = json_is_object(json) && (!pack || parse_packing(&history->packing, pack)) &&
                  (!values ||
                   json_unpack(values, "{s:i, s:F, s:F, s:F}", "depths", &range->depths, "low",
                               &range->low, "high", &range->high, "dimmest", &range->dimmest) == 0);
-    json_decref(json);
     if (!valid)
         return BAD_INPUT(error, "%s: its record of the preprocessing is damaged; use another copy",
                          path);
@@ -125,75 +124,18 @@ static Status read_record(Strings *texts, const char *path, const char *name, Er
 }
 
 Status packing_read(Packing *packing, const char *path, Error *error) {
-    Strings texts = {0};
-    History history = {0};
-    Status status = read_record(&texts, path, PACKED_HISTORY, error);
-    if (status == STATUS_OK)
-        status = history_parse(&history, texts.count ? texts.items[0] : NULL, path, error);
+    SCOPED(strings_free) Strings texts = {0};
+    History history;
+    TRY(read_record(&texts, path, PACKED_HISTORY, error));
+    TRY(history_parse(&history, texts.count ? texts.items[0] : NULL, path, error));
     *packing = history.packing;
-    strings_free(&texts);
-    return status;
+    return STATUS_OK;
 }
 
 Status packing_hand_on(DataConfig *config, Error *error) {
     if (!config->classes.count)
         TRY(read_record(&config->classes, config->train, PACKED_CLASSES, error));
     return packing_read(&config->history.packing, config->train, error);
-}
-
-static Fit own_fit(const DataConfig *config) {
-    return (Fit){config->resize, config->segments ? (Size){0} : config->size, config->interpolation,
-                 config->crop_rounding};
-}
-
-static bool does_anything(Fit fit) {
-    return size_is_set(fit.resize) || size_is_set(fit.size);
-}
-
-Status packing_add(Packing *packing, const DataConfig *config, bool decodes, Error *error) {
-    if (decodes)
-        *packing =
-            (Packing){.background = config->background, .ignores_exif = !config->exif_orientation};
-    if (!does_anything(own_fit(config)))
-        return STATUS_OK;
-    if (packing->count == MAX_PACKINGS)
-        return BAD_INPUT(error, "%s has been scaled or cut by pack %d times; pack the originals",
-                         config->train, MAX_PACKINGS);
-    packing->fits[packing->count++] = own_fit(config);
-    return STATUS_OK;
-}
-
-Shape packing_shape(const Packing *packing, Shape shape) {
-    for (int i = 0; i < packing->count; i++)
-        shape = shape_cut(shape_resized(shape, packing->fits[i].resize), packing->fits[i].size);
-    return shape;
-}
-
-DataConfig packing_decoding(const DataConfig *config) {
-    DataConfig decoding = *config;
-    if (!decoding.background)
-        decoding.background = config->history.packing.background;
-    decoding.exif_orientation = config->exif_orientation && !config->history.packing.ignores_exif;
-    return decoding;
-}
-
-static Status check_shape(Shape shape, Error *error) {
-    return image_shape_from(&shape, shape.height, shape.width, shape.channels, error);
-}
-
-Status packing_repeat(Image *image, const DataConfig *config, Error *error) {
-    const Packing *packing = &config->history.packing;
-    for (int i = 0; i < packing->count && !config->segments; i++) {
-        Fit fit = packing->fits[i];
-        Shape whole = shape_resized(image->shape, fit.resize), part = shape_cut(whole, fit.size);
-        TRY(check_shape(whole, error));
-        TRY(check_shape(part, error));
-        Image resized = image_resize(image, whole.height, whole.width, fit.interpolation);
-        free(image->samples);
-        *image = image_cut(&resized, centre_box(whole, part, fit.crop_rounding));
-        free(resized.samples);
-    }
-    return STATUS_OK;
 }
 
 Status packing_check_val(const Data *data, Error *error) {
@@ -210,61 +152,4 @@ Status packing_check_val(const Data *data, Error *error) {
                      "training; pack it with the same data.resize and data.size",
                      source->path, source->example.shape.height, source->example.shape.width,
                      shape.height, shape.width);
-}
-
-static int scaled(int pixels, double factor) {
-    return max_int((int)lround(pixels * factor), 1);
-}
-
-static Size size_scaled(Size size, double down, double across) {
-    if (size.side) /* which keeps the proportions, as far as they can be kept */
-        return (Size){.side = scaled(size.side, fmin(down, across))};
-    return size.height ? (Size){0, scaled(size.height, down), scaled(size.width, across)} : size;
-}
-
-/* A cut before a resize becomes a cut after a larger one. */
-static Fit merge_two(Fit first, Fit then) {
-    if (!size_is_set(then.resize)) {
-        first.size = size_is_set(then.size) ? then.size : first.size;
-        first.crop_rounding = size_is_set(then.size) ? then.crop_rounding : first.crop_rounding;
-        return first;
-    }
-    Shape between = shape_cut(shape_resized((Shape){0}, first.resize), first.size);
-    if (!between.height) /* the first step only scaled the short side */
-        return then;
-    Shape after = shape_resized(between, then.resize);
-    then.resize = size_scaled(first.resize, (double)after.height / between.height,
-                              (double)after.width / between.width);
-    if (size_is_set(first.size) && !size_is_set(then.size))
-        then.size = (Size){0, after.height, after.width};
-    return then;
-}
-
-Fit fits_merge(const Fit *fits, int count) {
-    Fit merged = fits[0];
-    for (int i = 1; i < count; i++)
-        merged = merge_two(merged, fits[i]);
-    return merged;
-}
-
-Fit config_fit(const DataConfig *config) {
-    const Packing *packing = &config->history.packing;
-    return config->segments && packing->count
-               ? merge_two(fits_merge(packing->fits, packing->count), own_fit(config))
-               : own_fit(config);
-}
-
-Fit model_fit(const DataConfig *config, Shape input) {
-    Fit fit = config_fit(config);
-    if (!config->segments && !does_anything(fit) && input.height * input.width > 1)
-        fit.resize.side = min_int(input.height, input.width);
-    return fit;
-}
-
-int model_steps(Fit fits[MAX_PACKINGS + 1], const DataConfig *config, Shape input) {
-    int count = config->segments ? 0 : config->history.packing.count;
-    memcpy(fits, config->history.packing.fits, count * sizeof *fits);
-    if (!count || does_anything(own_fit(config)))
-        fits[count++] = model_fit(config, input);
-    return count;
 }

@@ -199,8 +199,7 @@ Status hold_out_units(Data *data, const DataRequest *request, Error *error) {
     SCOPED(groups_free) Groups groups = {0};
     TRY(groups_find(&groups, data, set, error));
     note_groups(set, &groups.names);
-    Units units =
-        units_find(set, &groups, !config->group_by || strcmp(config->group_by, "none") != 0);
+    Units units = units_find(set, !config->group_by || strcmp(config->group_by, "none") != 0);
     Place *queue = queue_units(set, &units);
     SCOPED(choice_free) Choice wanted = choose(set, queue, config->val_fraction, &(Hashes){0});
     SCOPED(choice_free)

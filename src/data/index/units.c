@@ -168,7 +168,7 @@ static int join_near_copies(int *links, const Dataset *set) {
     return look_alikes;
 }
 
-Units units_find(const Dataset *set, const Groups *groups, bool joins_near_copies) {
+Units units_find(const Dataset *set, bool joins_near_copies) {
     Units units = {.first = allocate(set->count, sizeof(int))};
     uint64_t *keys = allocate(set->count, sizeof *keys);
     for (int i = 0; i < set->count; i++) {
@@ -180,11 +180,9 @@ Units units_find(const Dataset *set, const Groups *groups, bool joins_near_copie
         units.look_alikes = join_near_copies(units.first, set);
     for (int i = 0; i < set->count; i++)
         units.copies += units.first[i] != i;
-    for (int i = 0; i < groups->names.count; i++) {
-        const char *name = groups->names.items[i];
-        keys[i] = *name ? hash_bytes(name, strlen(name), 0) : 0;
-    }
-    join_equal(units.first, keys, groups->names.count);
+    for (int i = 0; i < set->count; i++)
+        keys[i] = set->source->identities[set->members[i]].group;
+    join_equal(units.first, keys, set->count);
     for (int i = 0; i < set->count; i++)
         units.first[i] = first_of(units.first, i);
     free(keys);

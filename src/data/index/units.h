@@ -11,8 +11,9 @@ typedef struct {
     int look_alikes; /* examples in clusters that were too large to be copies */
 } Units;
 
-/* Its time grows with the set's size, and not with the square. Free `first`. */
-Units units_find(const Dataset *set, const Groups *groups, bool joins_near_copies);
+/* The identities must have their groups. Its time grows with the set's size, and not with the
+ * square. Free `first`. */
+Units units_find(const Dataset *set, bool joins_near_copies);
 
 static inline uint64_t hash_at(const Dataset *set, int example) {
     return set->source->identities[set->members[example]].hash;

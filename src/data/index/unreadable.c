@@ -1,4 +1,5 @@
 /* What becomes of the files that the scan could not read. */
+#include "base/arena.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "data/index/scan.h"
@@ -58,8 +59,7 @@ static Status report_unreadable(const Strings *lines, int total, const DataConfi
 }
 
 Status drop_unreadable(Data *data, Error *error) {
-    Strings lines = {0};
-    Status status = STATUS_OK;
+    SCOPED(strings_free) Strings lines = {0};
     int total = data->train.count + data->val.count;
     Dataset *sets[] = {&data->train, &data->val}, *emptied = NULL;
     for (int i = 0; i < COUNT_OF(sets); i++) {
@@ -69,10 +69,9 @@ Status drop_unreadable(Data *data, Error *error) {
             emptied = sets[i];
     }
     if (lines.count)
-        status = report_unreadable(&lines, total, data->config, error);
-    strings_free(&lines);
-    if (status == STATUS_OK && emptied)
+        TRY(report_unreadable(&lines, total, data->config, error));
+    if (emptied)
         return BAD_INPUT(error, "no image of %s can be read%s; check the path",
                          emptied->source->path, emptied->source->masks ? " with its mask" : "");
-    return status;
+    return STATUS_OK;
 }

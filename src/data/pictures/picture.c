@@ -80,7 +80,7 @@ Image picture_of_image(const Image *image, int channels, const DataConfig *confi
     Shape line = {1, image->shape.width, channels};
 #pragma omp parallel for
     for (int y = 0; y < image->shape.height; y++) {
-        Image row = image_cut(image, (Box){y, 0, 1, line.width});
+        Image row = image_crop(image, (Box){y, 0, 1, line.width});
         real *input = allocate(shape_size(line), sizeof *input);
         image_normalise(input, channels, &row, config, false, false);
         draw_input(pixel_at(&picture, y, 0), input, line, config);

@@ -1,5 +1,6 @@
 #include "data/pictures/prediction_file.h"
 
+#include "base/arena.h"
 #include "data/decode/decode.h"
 #include "io/files.h"
 
@@ -86,7 +87,7 @@ Status prediction_write_mask(const char *path, const Image *labels, const Palett
             memcpy(colours[value_of(c, values)], palette->colours[c], sizeof *colours);
     }
     bool is_wide = by_value.count > PNG_MAX_PALETTE_LENGTH;
-    Image mask = image_create(labels->shape, is_wide ? SAMPLE_U16 : SAMPLE_U8);
+    SCOPED(image_free) Image mask = image_create(labels->shape, is_wide ? SAMPLE_U16 : SAMPLE_U8);
     for (size_t i = 0; i < shape_size(labels->shape); i++) {
         int value = value_of(((const uint16_t *)labels->samples)[i], values);
         if (is_wide)
@@ -94,9 +95,7 @@ Status prediction_write_mask(const char *path, const Image *labels, const Palett
         else
             ((uint8_t *)mask.samples)[i] = (uint8_t)value;
     }
-    Status status = write_noted(path, &mask, is_wide ? NULL : &by_value, error);
-    free(mask.samples);
-    return status;
+    return write_noted(path, &mask, is_wide ? NULL : &by_value, error);
 }
 
 Status prediction_write_picture(const char *path, const Image *picture, Error *error) {

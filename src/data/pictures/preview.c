@@ -1,5 +1,6 @@
 #include "data/pictures/preview.h"
 
+#include "base/arena.h"
 #include "base/memory.h"
 #include "data/labels/class_groups.h"
 #include "io/files.h"
@@ -55,8 +56,8 @@ static Image blank_sheet(int height, int width) {
 /* A mask takes the two places to the right of the box. */
 static Status draw_example(Image *sheet, Box box, const Data *data, const Draw *draw, int position,
                            const Palette *palette, Error *error) {
-    Thumbnail tile;
-    Status status = data_thumbnail(&tile, data, &data->train, draw, position, error);
+    SCOPED(thumbnail_free) Thumbnail tile = {0};
+    TRY(data_thumbnail(&tile, data, &data->train, draw, position, error));
     picture_paste(sheet, &tile.picture, box);
     if (palette && tile.labels.samples) {
         Image mask = picture_of_labels(&tile.labels, palette);
@@ -67,17 +68,14 @@ static Status draw_example(Image *sheet, Box box, const Data *data, const Draw *
         box.left += box.width + GAP;
         picture_paste(sheet, &tile.picture, box);
     }
-    thumbnail_free(&tile);
-    return status;
+    return STATUS_OK;
 }
 
 static Status write_png(const Image *sheet, const char *path, Error *error) {
     size_t size;
-    void *bytes = picture_as_png(sheet, &size);
-    Status status = bytes ? file_write(path, bytes, size, error)
-                          : FAILED(error, "cannot write %s: out of memory", path);
-    free(bytes);
-    return status;
+    void *bytes = arena_keep(picture_as_png(sheet, &size));
+    return bytes ? file_write(path, bytes, size, error)
+                 : FAILED(error, "cannot write %s: out of memory", path);
 }
 
 /* The epoch's positions, grouped by the class of their examples. */
@@ -103,25 +101,23 @@ static void choose_classes(Numbers *chosen, const Data *data) {
 
 static Status draw_by_class(Image *sheet, const Data *data, const Draw *draw, const Numbers *rows,
                             Error *error) {
-    ClassGroups groups = group_positions(&data->train, draw);
+    SCOPED(class_groups_free) ClassGroups groups = group_positions(&data->train, draw);
     Shape tile = tile_shape(data, data->shape);
     int row_height = CAPTION_HEIGHT + tile.height + GAP;
     int width = max_int(GAP + COLUMNS * (tile.width + GAP), CAPTION_WIDTH);
     *sheet = blank_sheet(rows->count * row_height, width);
-    Status status = STATUS_OK;
     for (int row = 0; row < rows->count; row++) {
         int class = (int)rows->values[row], first = groups.start[class];
         picture_write_text(sheet,
                            (Box){row * row_height + GAP, GAP, PICTURE_TEXT_HEIGHT, width - GAP},
                            data->class_names.items[class]);
-        for (int i = 0; i < min_int(groups.start[class + 1] - first, COLUMNS) && !status; i++) {
+        for (int i = 0; i < min_int(groups.start[class + 1] - first, COLUMNS); i++) {
             Box box = {row * row_height + CAPTION_HEIGHT, GAP + i * (tile.width + GAP), tile.height,
                        tile.width};
-            status = draw_example(sheet, box, data, draw, groups.examples[first + i], NULL, error);
+            TRY(draw_example(sheet, box, data, draw, groups.examples[first + i], NULL, error));
         }
     }
-    class_groups_free(&groups);
-    return status;
+    return STATUS_OK;
 }
 
 static void draw_legend_entry(Image *sheet, int place, int label, const char *name,
@@ -156,14 +152,13 @@ static Status draw_with_masks(Image *sheet, const Data *data, const Draw *draw,
         draw_legend_entry(sheet, i, class, data->class_names.items[class], &palette);
     }
     draw_legend_entry(sheet, classes->count, IGNORED, "(ignored)", &palette);
-    Status status = STATUS_OK;
-    for (int i = 0; i < count && !status; i++) {
+    arena_keep(palette.colours);
+    for (int i = 0; i < count; i++) {
         Box box = {top + i / MASKED_IN_A_ROW * down, GAP + i % MASKED_IN_A_ROW * across,
                    tile.height, tile.width};
-        status = draw_example(sheet, box, data, draw, i, &palette, error);
+        TRY(draw_example(sheet, box, data, draw, i, &palette, error));
     }
-    free(palette.colours);
-    return status;
+    return STATUS_OK;
 }
 
 Status data_preview(const Data *data, const Draw *draw, const char *path, Numbers *classes,
@@ -172,11 +167,8 @@ Status data_preview(const Data *data, const Draw *draw, const char *path, Number
         return BAD_INPUT(error, "%s holds vectors, not images, so there is nothing to draw",
                          data->config->train);
     choose_classes(classes, data);
-    Image sheet;
-    Status status = (data->config->segments ? draw_with_masks : draw_by_class)(&sheet, data, draw,
-                                                                               classes, error);
-    if (status == STATUS_OK)
-        status = write_png(&sheet, path, error);
-    free(sheet.samples);
-    return status;
+    SCOPED(image_free) Image sheet = {0};
+    TRY((data->config->segments ? draw_with_masks : draw_by_class)(&sheet, data, draw, classes,
+                                                                   error));
+    return write_png(&sheet, path, error);
 }

@@ -25,15 +25,15 @@ const char *augmentation_names(int index) {
     return index < COUNT_OF(names) ? names[index] : NULL;
 }
 
-/* An image too small for the cut, even when padded, lies anywhere inside it. */
+/* An image too small for the crop, even when padded, lies anywhere inside it. */
 static int crop_offset(Random *random, int whole, int part) {
     int slack = whole + 2 * CROP_PADDING - part;
     return random_below(random, max_int(slack, -slack) + 1) + min_int(slack, 0) - CROP_PADDING;
 }
 
-static Box draw_crop(Random *random, Shape image, Shape cut) {
-    int top = crop_offset(random, image.height, cut.height);
-    return (Box){top, crop_offset(random, image.width, cut.width), cut.height, cut.width};
+static Box draw_crop(Random *random, Shape image, Shape crop) {
+    int top = crop_offset(random, image.height, crop.height);
+    return (Box){top, crop_offset(random, image.width, crop.width), crop.height, crop.width};
 }
 
 typedef struct {
@@ -81,9 +81,9 @@ static Shape draw_scale(Random random, Shape image) {
                    image.channels};
 }
 
-static void draw_rotation(Recipe *recipe, Random random, Shape cut) {
+static void draw_rotation(Recipe *recipe, Random random, Shape crop) {
     recipe->warps[recipe->warp_count++] =
-        rotation_warp(cut, draw_in(&random, -MOST_DEGREES, MOST_DEGREES));
+        rotation_warp(crop, draw_in(&random, -MOST_DEGREES, MOST_DEGREES));
 }
 
 static void draw_trivial(Recipe *recipe, Random random) {
@@ -103,24 +103,24 @@ static Random stream(const Draw *draw, const char *purpose, int position) {
     return random_stream(draw->seed, purpose, draw->epoch, position);
 }
 
-/* The cut, the flips and the erasure share a stream, in an order that stored runs depend on. Each
+/* The crop, the flips and the erasure share a stream, in an order that stored runs depend on. Each
  * of the others has its own, so that switching it on leaves the rest as they were. */
 Recipe draw_recipe(const Draw *draw, const DataConfig *config, int position, Shape image,
-                   Shape cut) {
+                   Shape crop) {
     unsigned augment = draw->augment ? config->augment : 0;
     Random random = stream(draw, "augment", position);
     Recipe recipe = {.part = {0, 0, image.height, image.width}, .zoomed = image};
     if (augments(augment, AUGMENT_RESIZED_CROP)) {
         recipe.part = draw_resized_crop(&random, image);
-        recipe.zoomed = cut;
+        recipe.zoomed = crop;
     } else if (augments(augment, AUGMENT_SCALE)) {
         recipe.zoomed = draw_scale(stream(draw, "scale", position), image);
     }
-    recipe.cut = augments(augment, AUGMENT_CROP)
-                     ? draw_crop(&random, recipe.zoomed, cut)
-                     : centre_box(recipe.zoomed, cut, config->crop_rounding);
+    recipe.crop = augments(augment, AUGMENT_CROP)
+                      ? draw_crop(&random, recipe.zoomed, crop)
+                      : centre_box(recipe.zoomed, crop, config->crop_rounding);
     if (augments(augment, AUGMENT_ROTATE))
-        draw_rotation(&recipe, stream(draw, "rotate", position), cut);
+        draw_rotation(&recipe, stream(draw, "rotate", position), crop);
     if (augments(augment, AUGMENT_TRIVIAL))
         draw_trivial(&recipe, stream(draw, "trivial augment", position));
     if (augments(augment, AUGMENT_COLOR_JITTER))
@@ -128,7 +128,7 @@ Recipe draw_recipe(const Draw *draw, const DataConfig *config, int position, Sha
     recipe.flip = augments(augment, AUGMENT_FLIP) && random_below(&random, 2);
     recipe.vflip = augments(augment, AUGMENT_VFLIP) && random_below(&random, 2);
     if (augments(augment, AUGMENT_ERASE))
-        recipe.erased = draw_erasure(&random, cut);
+        recipe.erased = draw_erasure(&random, crop);
     return recipe;
 }
 

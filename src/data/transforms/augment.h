@@ -4,9 +4,9 @@
 #include "core/random.h"
 #include "data/transforms/recipe.h"
 
-/* How the example at `position` gets the size `cut`: without augmentations, by its centre. */
+/* How the example at `position` gets the size `crop`: without augmentations, by its centre. */
 Recipe draw_recipe(const Draw *draw, const DataConfig *config, int position, Shape image,
-                   Shape cut);
+                   Shape crop);
 
 Box draw_resized_crop(Random *random, Shape image);
 Box draw_erasure(Random *random, Shape image); /* half of them are empty */

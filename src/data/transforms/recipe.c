@@ -4,23 +4,18 @@
 
 #include <stdlib.h>
 
-static void replace(Image *image, Image next) {
-    free(image->samples);
-    *image = next;
-}
-
-static Image zoom_and_cut(const Recipe *recipe, const Image *image, Interpolation interpolation) {
-    Box cut = recipe->cut;
+static Image zoom_and_crop(const Recipe *recipe, const Image *image, Interpolation interpolation) {
+    Box crop = recipe->crop;
     Shape zoomed = recipe->zoomed;
-    /* Only the pixels that are kept are scaled, as the image may be far larger than the cut. */
-    Box kept = {.top = max_int(cut.top, 0), .left = max_int(cut.left, 0)};
-    kept.height = min_int(cut.top + cut.height, zoomed.height) - kept.top;
-    kept.width = min_int(cut.left + cut.width, zoomed.width) - kept.left;
+    /* Only the pixels that are kept are scaled, as the image may be far larger than the crop. */
+    Box kept = {.top = max_int(crop.top, 0), .left = max_int(crop.left, 0)};
+    kept.height = min_int(crop.top + crop.height, zoomed.height) - kept.top;
+    kept.width = min_int(crop.left + crop.width, zoomed.width) - kept.left;
     if (kept.height <= 0 || kept.width <= 0)
-        return image_create((Shape){cut.height, cut.width, image->shape.channels}, image->type);
+        return image_create((Shape){crop.height, crop.width, image->shape.channels}, image->type);
     Image result = image_resize_part(image, zoomed, kept, interpolation);
-    replace(&result, image_cut(&result, (Box){cut.top - kept.top, cut.left - kept.left, cut.height,
-                                              cut.width}));
+    image_replace(&result, image_crop(&result, (Box){crop.top - kept.top, crop.left - kept.left,
+                                                     crop.height, crop.width}));
     return result;
 }
 
@@ -48,26 +43,26 @@ static Image warped(const Image *image, Box size, Warp map, double padding) {
 Image recipe_apply(const Recipe *recipe, const Image *image, Interpolation interpolation) {
     Image part = {0};
     if (recipe->part.height < image->shape.height || recipe->part.width < image->shape.width) {
-        part = image_cut(image, recipe->part);
+        part = image_crop(image, recipe->part);
         image = &part;
     }
     Image result = same_size(image->shape, recipe->zoomed)
-                       ? image_cut(image, recipe->cut)
-                       : zoom_and_cut(recipe, image, interpolation);
+                       ? image_crop(image, recipe->crop)
+                       : zoom_and_crop(recipe, image, interpolation);
     free(part.samples);
     for (int i = 0; i < recipe->warp_count; i++)
-        replace(&result, warped(&result, recipe->cut, recipe->warps[i], 0));
+        image_replace(&result, warped(&result, recipe->crop, recipe->warps[i], 0));
     for (int i = 0; i < recipe->colour_count; i++)
         image_change_colour(&result, recipe->colours[i]);
     return result;
 }
 
 Image recipe_apply_to_mask(const Recipe *recipe, const Image *mask, double padding) {
-    Box cut = recipe->cut;
-    Image part = image_cut(mask, recipe->part), result = blank_like(mask, cut, padding);
-    image_paste_nearest(&result, &part, recipe->zoomed, cut.top, cut.left);
+    Box crop = recipe->crop;
+    Image part = image_crop(mask, recipe->part), result = blank_like(mask, crop, padding);
+    image_paste_nearest(&result, &part, recipe->zoomed, crop.top, crop.left);
     free(part.samples);
     for (int i = 0; i < recipe->warp_count; i++)
-        replace(&result, warped(&result, cut, recipe->warps[i], padding));
+        image_replace(&result, warped(&result, crop, recipe->warps[i], padding));
     return result;
 }

@@ -11,7 +11,7 @@ enum { MAX_WARPS = 2, MAX_COLOUR_CHANGES = 4 };
 typedef struct {
     Box part;     /* of the image */
     Shape zoomed; /* the size that the part is scaled to */
-    Box cut;      /* from that; it may reach outside */
+    Box crop;     /* from that; it may reach outside */
     Warp warps[MAX_WARPS];
     int warp_count;
     ColourChange colours[MAX_COLOUR_CHANGES];

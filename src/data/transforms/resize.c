@@ -138,7 +138,7 @@ static Image resize_down(const Image *image, const Taps *taps) {
 Image image_resize_part(const Image *image, Shape size, Box box, Interpolation interpolation) {
     Shape shape = image->shape;
     if (same_size(shape, size))
-        return image_cut(image, box);
+        return image_crop(image, box);
     Taps rows =
         taps_create(shape.height, size.height, box.top, box.height, interpolation, image->type);
     Taps columns =
@@ -148,7 +148,7 @@ Image image_resize_part(const Image *image, Shape size, Box box, Interpolation i
     read.width = taps_narrow(&columns, &read.left);
     Image part = {0};
     if (read.height < shape.height || read.width < shape.width) {
-        part = image_cut(image, read);
+        part = image_crop(image, read);
         image = &part;
     }
     /* The order shows in the rounding. This is the one that Pillow 13 takes. */
@@ -166,16 +166,4 @@ Image image_resize_part(const Image *image, Shape size, Box box, Interpolation i
 Image image_resize(const Image *image, int height, int width, Interpolation interpolation) {
     return image_resize_part(image, (Shape){height, width, image->shape.channels},
                              (Box){0, 0, height, width}, interpolation);
-}
-
-Shape shape_resized(Shape shape, Size resize) {
-    int shortest = min_int(shape.height, shape.width);
-    if (resize.height)
-        return (Shape){resize.height, resize.width, shape.channels};
-    if (resize.side == 0 || shortest == 0)
-        return shape;
-    /* torchvision truncates the long side. One past the limit is enough to be refused. */
-    return (Shape){(int)fmin((double)resize.side * shape.height / shortest, MAX_IMAGE_PIXELS + 1),
-                   (int)fmin((double)resize.side * shape.width / shortest, MAX_IMAGE_PIXELS + 1),
-                   shape.channels};
 }

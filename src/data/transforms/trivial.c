@@ -19,7 +19,7 @@ static void add_colour(Recipe *recipe, ColourOperation operation, double amount)
 
 void recipe_add_trivial(Recipe *recipe, TrivialOperation operation, int bin, int sign) {
     double share = sign * strength(0.99F, bin), pixels = sign * trunc(strength(32, bin));
-    Shape shape = {.height = recipe->cut.height, .width = recipe->cut.width};
+    Shape shape = {.height = recipe->crop.height, .width = recipe->crop.width};
     switch (operation) {
     case TRIVIAL_SHEAR_X:
         add_warp(recipe, (Warp){{1, share, 0}, {0, 1, 0}});

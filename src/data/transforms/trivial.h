@@ -23,5 +23,5 @@ typedef enum {
 
 enum { TRIVIAL_BINS = 31 };
 
-/* Adds the operation to a recipe that has its cut. `sign` is 1 or −1. */
+/* Adds the operation to a recipe that has its crop. `sign` is 1 or −1. */
 void recipe_add_trivial(Recipe *recipe, TrivialOperation operation, int bin, int sign);

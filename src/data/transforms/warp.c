@@ -69,7 +69,7 @@ void image_paste_nearest(Image *to, const Image *from, Shape size, int top, int 
 
 Image image_resize_nearest(const Image *image, int height, int width) {
     if (height == image->shape.height && width == image->shape.width)
-        return image_cut(image, (Box){0, 0, height, width});
+        return image_crop(image, (Box){0, 0, height, width});
     Image resized = image_create((Shape){height, width, image->shape.channels}, image->type);
     image_paste_nearest(&resized, image, resized.shape, 0, 0);
     return resized;

@@ -64,7 +64,7 @@ static void set_sizes(const Search *search, const OtherInput *input) {
     Job *job = search->job;
     search->tried->resize = input->resize;
     search->tried->size = input->size;
-    Shape shape = shape_cut(shape_resized(search->native, input->resize), input->size);
+    Shape shape = shape_cropped(shape_resized(search->native, input->resize), input->size);
     job->data.shape = job->model.input = (Shape){shape.height, shape.width, search->shape.channels};
 }
 

@@ -131,7 +131,7 @@ Status list_choose_splits(List *list, Error *error) {
     const Selection *keys = &source->keys;
     if (list->split_column < 0 && keys->split.count)
         notice("%s has no column of splits, so %ssplit has no effect", source->path, keys->prefix);
-    if (list->split_column < 0)
+    if (list->split_column < 0 || keys->takes_every_row)
         return STATUS_OK;
     Splits splits = {.list = list};
     Status status = list_visit_rows(list, count_row, &splits, error);

@@ -82,8 +82,7 @@ static Status make_values(Image *image, const ClassList *list, Error *error) {
                           error);
     }
     free(row);
-    free(image->samples);
-    *image = values;
+    image_replace(image, values);
     return status;
 }
 
@@ -99,8 +98,7 @@ static Status follow_colours(Image *indices, const char *path, DataConfig config
                              labels.shape.channels == 3 &&
                              make_values(&labels, list, error) == STATUS_OK;
     if (has_known_colours && !source_is_as_stored(masks)) {
-        free(indices->samples);
-        *indices = labels;
+        image_replace(indices, labels);
         return STATUS_OK;
     }
     Status status = STATUS_OK;
@@ -171,8 +169,8 @@ static Status read_mask(Decoded *decoded, const Source *masks, int index, Error 
 Status mask_file_read(const Source *masks, int index, Image *mask, Error *error) {
     Decoded decoded = {0};
     Status status = read_mask(&decoded, masks, index, error);
-    *mask = status == STATUS_OK ? decoded.image : (Image){0};
     if (status != STATUS_OK)
-        free(decoded.image.samples);
+        image_free(&decoded.image);
+    *mask = decoded.image;
     return status;
 }

@@ -28,5 +28,6 @@ Status masks_check_palettes(const Data *data, const ClassList *list, Peers *peer
 Status masks_settle(Data *data, DataConfig *config, const DataRequest *request, Error *error);
 /* An example's labels at the mask's own size, in 16 bits. The caller frees the samples. */
 Status mask_labels(Image *labels, const Data *data, const Dataset *set, int example, Error *error);
-/* Puts the name of the first mask with this value before the message. Returns STATUS_BAD_INPUT. */
+/* mistakes.c. Puts the name of the first mask with this value before the message. Returns
+ * STATUS_BAD_INPUT. */
 Status masks_blame_value(const Data *data, const Dataset *set, int value, Error *error);
