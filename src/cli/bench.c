@@ -1,3 +1,4 @@
+#include "base/arena.h"
 #include "base/machine.h"
 #include "cli/cli.h"
 #include "study/bench/timing.h"
@@ -24,8 +25,7 @@ static void print_json(const Timing *timing, const Job *job) {
         "precision", choice_name(precision_names, job->config->run.precision).text,
         "allreduce_calls", (json_int_t)timing->traffic.calls, "allreduce_bytes",
         (json_int_t)timing->traffic.bytes, "peak_memory_bytes", (json_int_t)machine_peak_bytes());
-    json_print(json, stdout);
-    json_decref(json);
+    json_print(arena_keep_json(json), stdout);
 }
 
 static void print_text(const Timing *timing, const Job *job) {
@@ -45,34 +45,23 @@ static void print_text(const Timing *timing, const Job *job) {
            timing->traffic.calls, timing->traffic.bytes, machine_peak_bytes() / 1e6);
 }
 
-static Status bench(Job *job, Config *config, Trainer *trainer, const Arguments *arguments,
-                    Error *error) {
+static Status run(const Arguments *arguments, World *world, Error *error) {
     double seconds = 5;
     TRY(flag_number(arguments, "seconds", 0, 86400, false, &seconds, error));
-    TRY(job_open_for_training(job, config, NULL, NULL, false, error));
-    TRY(trainer_create(trainer, job, error));
+    SCOPED(config_free) Config config = {0};
+    SCOPED(job_close) Job job = {0};
+    SCOPED(trainer_free) Trainer trainer = {0};
+    TRY(config_load(&config, arguments->words.items[0], &arguments->overrides, error));
+    TRY(job_start(&job, &config, world, error));
+    TRY(job_open_for_training(&job, &config, NULL, NULL, false, error));
+    TRY(trainer_create(&trainer, &job, error));
     Timing timing;
-    int most_steps = trainer->steps ? trainer->steps : INT_MAX;
+    int most_steps = trainer.steps ? trainer.steps : INT_MAX;
     TRY((flag_value(arguments, "inference") ? time_inference : time_steps)(
-        &timing, trainer, seconds, most_steps, error));
-    if (job_is_first_rank(job))
-        (flag_value(arguments, "json") ? print_json : print_text)(&timing, job);
+        &timing, &trainer, seconds, most_steps, error));
+    if (job_is_first_rank(&job))
+        (flag_value(arguments, "json") ? print_json : print_text)(&timing, &job);
     return STATUS_OK;
-}
-
-static Status run(const Arguments *arguments, World *world, Error *error) {
-    Config config;
-    Job job = {0};
-    Trainer trainer = {0};
-    Status status = config_load(&config, arguments->words.items[0], &arguments->overrides, error);
-    if (status == STATUS_OK)
-        status = job_start(&job, &config, world, error);
-    if (status == STATUS_OK)
-        status = bench(&job, &config, &trainer, arguments, error);
-    trainer_free(&trainer);
-    job_close(&job);
-    config_free(&config);
-    return status;
 }
 
 const Command BENCH_COMMAND = {

@@ -1,11 +1,10 @@
-#include "base/memory.h"
+#include "base/arena.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "study/diagnose/advice.h"
 #include "study/diagnose/subject.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 static const char *const SET_NAMES[SET_COUNT] = {"train", "val"};
@@ -51,10 +50,12 @@ static json_t *trials_json(const Trials *trials) {
     for (const Trial *trial = trials->items; trial < trials->items + trials->count; trial++) {
         json_t *json = json_pack("{s:i}", "norm_batch", trial->norm_batch);
         const Task *task = trial->scores.task;
-        const ScoreColumn *columns[] = {task_score(task, "top1"), task_score(task, "loss"), task->headline};
+        const ScoreColumn *columns[] = {task_score(task, "top1"), task_score(task, "loss"),
+                                        task->headline};
         for (int i = 0; i < COUNT_OF(columns); i++)
             if (columns[i])
-                json_object_set_new(json, columns[i]->field, json_measure(score_of(&trial->scores, columns[i])));
+                json_object_set_new(json, columns[i]->field,
+                                    json_measure(score_of(&trial->scores, columns[i])));
         if (trial->class_run)
             json_object_set_new(json, "class_run", json_integer(trial->class_run));
         json_array_append_new(list, json);
@@ -63,11 +64,9 @@ static json_t *trials_json(const Trials *trials) {
 }
 
 static json_t *remedy_json(const Remedy *remedy) {
-    char *command = format_text("cohort %s", remedy->command.arguments);
-    json_t *json = json_pack("{s:o, s:o, s:o}", "text", text_as_json(remedy->text), "command",
-                             text_as_json(command), "result", text_as_json(remedy->command.result));
-    free(command);
-    return json;
+    const char *command = arena_text("cohort %s", remedy->command.arguments);
+    return json_pack("{s:o, s:o, s:o}", "text", text_as_json(remedy->text), "command",
+                     text_as_json(command), "result", text_as_json(remedy->command.result));
 }
 
 static json_t *finding_json(const Finding *finding, Verdict verdict, const Advice *advice) {
@@ -101,8 +100,7 @@ static void print_json(const Diagnosis *diagnosis, const Opinion *opinion) {
         diagnosis->norm_batch, "by_norm_batch", trials_json(&diagnosis->ladder), "by_class_run",
         trials_json(&diagnosis->sorted), "seems_trained_at", estimate_json(diagnosis), "layers",
         layers_json(diagnosis));
-    json_print(json, stdout);
-    json_decref(json);
+    json_print(arena_keep_json(json), stdout);
 }
 
 static void print_scores(const Diagnosis *diagnosis) {

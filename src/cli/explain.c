@@ -1,4 +1,5 @@
 #include "study/explain/explain.h"
+#include "base/arena.h"
 #include "cli/cli.h"
 #include "tasks/scores.h"
 
@@ -60,8 +61,7 @@ static void print_json(const Explanation *explanation) {
                         (json_int_t)explanation->first.total.bytes, "traffic",
                         step_json(&explanation->first), "busiest_traffic",
                         step_json(&explanation->busiest), "layers", layers, "warnings", warnings));
-    json_print(json, stdout);
-    json_decref(json);
+    json_print(arena_keep_json(json), stdout);
 }
 
 static void print_batches(const Explanation *explanation) {
@@ -156,22 +156,17 @@ static void print_text(const Explanation *explanation) {
 static Status run(const Arguments *arguments, World *world, Error *error) {
     double ranks = world->peers.count;
     TRY(flag_number(arguments, "ranks", 1, MAX_RANKS, true, &ranks, error));
-    Config config;
-    Job job = {0};
-    Explanation explanation = {0};
-    Status status = config_load(&config, arguments->words.items[0], &arguments->overrides, error);
-    if (status == STATUS_OK && ranks > 1 && !config.run.threads)
+    SCOPED(config_free) Config config = {0};
+    SCOPED(job_close) Job job = {0};
+    SCOPED(explanation_free) Explanation explanation = {0};
+    TRY(config_load(&config, arguments->words.items[0], &arguments->overrides, error));
+    if (ranks > 1 && !config.run.threads)
         config.run.threads = 1; /* as under mpirun */
-    if (status == STATUS_OK)
-        status = job_start(&job, &config, world, error);
-    if (status == STATUS_OK)
-        status = explain(&explanation, &job, &config, (int)ranks, error);
-    if (status == STATUS_OK && job_is_first_rank(&job))
+    TRY(job_start(&job, &config, world, error));
+    TRY(explain(&explanation, &job, &config, (int)ranks, error));
+    if (job_is_first_rank(&job))
         (flag_value(arguments, "json") ? print_json : print_text)(&explanation);
-    explanation_free(&explanation);
-    job_close(&job);
-    config_free(&config);
-    return status;
+    return STATUS_OK;
 }
 
 const Command EXPLAIN_COMMAND = {

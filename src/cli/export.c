@@ -1,26 +1,24 @@
 #include "exchange/export.h"
+#include "base/arena.h"
 #include "cli/cli.h"
 #include "infer/trained.h"
 
 static Status run(const Arguments *arguments, World *world, Error *error) {
-    Trained trained;
+    SCOPED(trained_close) Trained trained = {0};
     Export export = {arguments->words.items[0], arguments->words.items[1],
                      .fold = flag_value(arguments, "fold"), .checkpoint = &trained.checkpoint,
                      .config = &trained.config};
-    int tensors = 0;
-    Status status = trained_open(&trained, export.path, &arguments->overrides, world, error);
+    TRY(trained_open(&trained, export.path, &arguments->overrides, world, error));
     const char *sets[] = {trained.config.data.train, trained.config.data.val};
     for (int i = 0; i < COUNT_OF(sets); i++)
         if (sets[i])
             output_protect(sets[i]);
-    if (status == STATUS_OK && flag_value(arguments, "ema"))
-        status = trained_take_average(&trained, error);
-    if (status == STATUS_OK)
-        status = export_model(&tensors, &trained.job.model, &export, error);
-    if (status == STATUS_OK)
-        printf("wrote %s: %d tensors\n", export.out, tensors);
-    trained_close(&trained);
-    return status;
+    if (flag_value(arguments, "ema"))
+        TRY(trained_take_average(&trained, error));
+    int tensors = 0;
+    TRY(export_model(&tensors, &trained.job.model, &export, error));
+    printf("wrote %s: %d tensors\n", export.out, tensors);
+    return STATUS_OK;
 }
 
 const Command EXPORT_COMMAND = {

@@ -1,4 +1,5 @@
 #include "exchange/import.h"
+#include "base/arena.h"
 #include "cli/cli.h"
 #include "exchange/export.h"
 
@@ -31,17 +32,13 @@ static void print_summary(const char *out, const Checkpoint *checkpoint, const C
 static Status run(const Arguments *arguments, World *world, Error *error) {
     (void)world;
     const char *path = arguments->words.items[0], *out = arguments->words.items[1];
-    Checkpoint checkpoint;
-    Config config;
-    Status status =
-        import_weights(&checkpoint, &config, path, &arguments->overrides, false, &(bool){0}, error);
-    if (status == STATUS_OK)
-        status = checkpoint_write(&checkpoint, out, error);
-    if (status == STATUS_OK)
-        print_summary(out, &checkpoint, &config);
-    config_free(&config);
-    checkpoint_free(&checkpoint);
-    return status;
+    SCOPED(checkpoint_free) Checkpoint checkpoint = {0};
+    SCOPED(config_free) Config config = {0};
+    TRY(import_weights(&checkpoint, &config, path, &arguments->overrides, false, &(bool){0},
+                       error));
+    TRY(checkpoint_write(&checkpoint, out, error));
+    print_summary(out, &checkpoint, &config);
+    return STATUS_OK;
 }
 
 const Command IMPORT_COMMAND = {

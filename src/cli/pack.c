@@ -1,4 +1,5 @@
 #include "data/pack.h"
+#include "base/arena.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -36,26 +37,19 @@ static Status pack(const Job *job, DataConfig *config, const char *source, const
 
 static Status run(const Arguments *arguments, World *world, Error *error) {
     const char *source = arguments->words.items[0];
-    Config config;
-    Job job = {0};
+    SCOPED(config_free) Config config = {0};
+    SCOPED(job_close) Job job = {0};
     /* A path need not be valid YAML, so it is set afterwards. */
-    char *text = format_text(
+    char *text = arena_text(
         "%s%s", is_synthetic(source) ? "data.train: synthetic\n" : "",
         /* The keys for masks apply only to a model that segments. */
         strings_find(&arguments->keys, "data.ignore_label") >= 0 ? "model.decoder: unet" : "");
-    Status status = config_parse(&config, text, "pack", &arguments->overrides, error);
-    free(text);
-    if (status == STATUS_OK) {
-        free(config.data.train);
-        config.data.train = format_text("%s", source);
-        config.model.decoder = DECODER_NONE; /* only the data is opened */
-        status = job_start(&job, &config, world, error);
-    }
-    if (status == STATUS_OK)
-        status = pack(&job, &config.data, source, arguments->words.items[1], error);
-    job_close(&job);
-    config_free(&config);
-    return status;
+    TRY(config_parse(&config, text, "pack", &arguments->overrides, error));
+    free(config.data.train);
+    config.data.train = format_text("%s", source);
+    config.model.decoder = DECODER_NONE; /* only the data is opened */
+    TRY(job_start(&job, &config, world, error));
+    return pack(&job, &config.data, source, arguments->words.items[1], error);
 }
 
 const Command PACK_COMMAND = {

@@ -1,18 +1,16 @@
 #include "run/train.h"
+#include "base/arena.h"
 #include "cli/cli.h"
 #include "run/experiment.h"
 
 static Status run(const Arguments *arguments, World *world, Error *error) {
-    Config config;
+    SCOPED(config_free) Config config = {0};
     const char *path = arguments->words.items[0];
-    bool extends = flag_value(arguments, "extend");
-    Status status = config_load(&config, path, &arguments->overrides, error);
-    if (status == STATUS_OK && extends)
-        status = experiment_check_own_folder(&config, path, error);
-    if (status == STATUS_OK)
-        status = (extends ? train_extending : train)(&config, world, error);
-    config_free(&config);
-    return status;
+    TRY(config_load(&config, path, &arguments->overrides, error));
+    if (!flag_value(arguments, "extend"))
+        return train(&config, world, error);
+    TRY(experiment_check_own_folder(&config, path, error));
+    return train_extending(&config, world, error);
 }
 
 const Command TRAIN_COMMAND = {
