@@ -70,7 +70,8 @@ static const char *find_integers(const Arrays *tensors) {
 /* Training makes up for a lost layer, but not for a lost normalisation of the input. */
 static bool may_be_in_forward_pass(const char *name, Use use) {
     if (use != USE_AS_IS)
-        return key_matches(name, "?(*[._])@(mean|std)") && !strstr(name, "running_");
+        return strstr(name, "running_") ? key_matches(name, "*@(input|data|bn0.)*")
+                                        : key_matches(name, "?(*[._])@(mean|std)");
     return !key_matches(
                name,
                "*@(criteri|loss|metric|acc|class_weight|pos_weight|step|epoch|n_averaged)*") ||

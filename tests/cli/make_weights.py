@@ -118,6 +118,7 @@ def save_wrapped(net: nn.Sequential) -> None:
     save("pooling", state | {"gem.p": torch.ones(1)})
     save("second_head", state | {"head2.weight": torch.ones(5, 5)})
     save("normalize", state | {"normalize.mean": torch.ones(3)})
+    save("input_norm", state | {"input_norm.running_mean": torch.ones(3)})
     save("twins", renamed(state, ("^", "student.")) | renamed(state, ("^", "teacher.")))
     save("headless", {key: value for key, value in state.items() if not key.startswith("fc")})
     save("squeeze", state | {"layer1.0.se.fc1.weight": torch.ones(4, 16)})

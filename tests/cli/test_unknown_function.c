@@ -152,6 +152,7 @@ static void doubtful_weights_need_force(void **state) {
     } cases[] = {{"int8.safetensors", "integers in conv1.weight", false},
                  {"edited.h5", "fails its checksum", false},
                  {"normalize.safetensors", "normalize.mean", false},
+                 {"input_norm.safetensors", "input_norm.running_mean", false},
                  {"second_head.safetensors", "head2.weight", true},
                  {"pooling.safetensors", "gem.p", true},
                  {"arcface.safetensors", "metric_fc.weight", true}};

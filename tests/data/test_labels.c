@@ -60,6 +60,13 @@ static void imported_weights_without_names_ask_for_the_order(void **state) {
     assert_near(score("bare.h5", "data.val=set data.classes=[$(seq -s, 0 11)]", "top1"), 100.0 / 6,
                 0.01);
     assert_near(score("bare.h5", "data.val=set data.classes=names.txt", "top1"), 100, 0);
+    messages = run_expecting(2, "for c in $(ls set); do mkdir -p worded; cp -r set/$c worded/c$c; "
+                                "done; cohort eval bare.h5 data.val=worded")
+                   ->err;
+    assert_contains(messages, "c0, c1, c2, c3, c4");
+    assert_contains(messages, "c0, c1, c10, c11, c2");
+    run_expecting(0, "for c in 2 3 4 5 6 7 8 9 0 1; do mv worded/c$c worded/c0$c; done; "
+                     "cohort eval bare.h5 data.val=worded");
     assert_quiet(run_expecting(0, "rm names.txt; cohort eval told.h5 data.val=set")->err);
     assert_near(score("told.h5", "data.val=set", "top1"), 100, 0);
     assert_contains(run_expecting(2, IMPORT "short.h5 data.classes=[a,b]")->err,

@@ -163,3 +163,11 @@ bool name_index_is_respelling(const NameIndex *index, int position) {
     char *const *names = index->names->items;
     return strcmp(names[first_entry(index, names[position])->position], names[position]) != 0;
 }
+
+bool class_names_sort_in_two_ways(const Strings *names) {
+    for (int c = 1; c < names->count; c++)
+        if (strcmp(names->items[c - 1], names->items[c]) < 0 &&
+            strverscmp(names->items[c - 1], names->items[c]) > 0)
+            return true;
+    return false;
+}

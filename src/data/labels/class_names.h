@@ -18,6 +18,8 @@ bool class_names_equal(const Strings *a, const Strings *b);
 /* Appends "0", "1" and so on, each at its own index, until there are `count` names. */
 void class_names_pad(Strings *names, int count);
 bool class_names_are_indices(const Strings *names);
+/* Folders sort as text, which puts class10 before class2. Unnamed weights may have either order. */
+bool class_names_sort_in_two_ways(const Strings *names);
 /* "cat, dog, …" for a message, in the arena; and the same with each name in quotes. */
 const char *class_names_text(const Strings *names, int most);
 const char *quoted_names(const Strings *names, int most);

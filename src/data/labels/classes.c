@@ -67,6 +67,10 @@ static Status refuse_double_names(const Labels *labels, Error *error) {
     return STATUS_OK;
 }
 
+static int compare_by_number(const void *a, const void *b) {
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
 /* For labels of which at least one names no class. */
 static Status match_by_index(Labels *labels, Strings *names, Error *error) {
     const Source *source = labels->source;
@@ -84,6 +88,12 @@ static Status match_by_index(Labels *labels, Strings *names, Error *error) {
     }
     if (is_named && !matches && texts->count == names->count && class_names_are_indices(names) &&
         !source->config->classes.count) {
+        if (class_names_sort_in_two_ways(texts) && !source_is_as_stored(source)) {
+            SCOPED(strings_free) Strings by_number = {0};
+            class_names_append(&by_number, texts);
+            qsort(by_number.items, by_number.count, sizeof(char *), compare_by_number);
+            return refuse_two_orders(labels, &by_number, error);
+        }
         notice("the model's classes have no names, so those of %s count from 0 in order; "
                "data.classes gives another order",
                source->path);

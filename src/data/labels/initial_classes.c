@@ -25,23 +25,12 @@ void initial_classes_follow(Labels *labels, Strings *names, DataConfig *config,
     free(trial.classes);
 }
 
-/* Folders sort as text, which puts 10 before 2. Unnamed weights may have had either order. */
-static bool sort_in_two_ways(const Strings *names) {
-    bool ascend = true;
-    double number = 0, previous = 0;
-    for (int c = 0; c < names->count; c++, previous = number) {
-        if (!label_number(names->items[c], &number))
-            return false;
-        ascend &= c == 0 || number > previous;
-    }
-    return !ascend;
-}
-
 bool initial_classes_differ(const Data *data, const KnownClasses *initial) {
     const Strings *names = &data->class_names;
     if (!class_names_are_indices(&initial->names))
         return !class_names_equal(&initial->names, names);
     if (data->config->classes.count) /* which says what the indices stand for */
         return false;
-    return initial->are_guessed ? sort_in_two_ways(names) : !class_names_are_indices(names);
+    return initial->are_guessed ? class_names_sort_in_two_ways(names)
+                                : !class_names_are_indices(names);
 }
