@@ -70,8 +70,7 @@ static void print_batches(const Explanation *explanation) {
     const Config *config = job->config;
     const BatchConfig *batch = &config->batch;
     Shape input = job->data.shape;
-    printf("%s%s, norm.type %s, ", config->model.decoder ? "a U-Net on " : "",
-           choice_name(architecture_names, config->model.arch).text,
+    printf("%s, norm.type %s, ", model_title(&config->model),
            choice_name(norm_type_names, config->norm.type).text);
     if (config->model.decoder)
         printf("norm.decoder %s, ",

@@ -1,4 +1,7 @@
+#include "base/arena.h"
 #include "models/builders.h"
+
+#include <string.h>
 
 /* Far above any real net, and low enough for a wrong size to be refused before it is allocated. */
 static const double MAX_ELEMENTS = 2e9;
@@ -166,4 +169,23 @@ Status model_declare(Model *model, const ModelConfig *config, const NormConfig *
 Status model_sketch(Model *model, const ModelConfig *config, const NormConfig *norm, Error *error) {
     const Shape large_enough = {64, 64, 1}; /* that no layer shrinks it to one pixel */
     return model_declare(model, config, norm, large_enough, 1, error);
+}
+
+Status model_check_frozen_decoder(const Model *model, Error *error) {
+    const Registry *registry = &model->registry;
+    if (!model->config->decoder || norm_of_decoder(model->norm) != NORM_FROZEN)
+        return STATUS_OK;
+    for (int i = 0; i < registry->count; i++)
+        if (registry->tensors[i]->pretrained &&
+            name_has_prefix(registry->tensors[i]->name, "decoder"))
+            return STATUS_OK;
+    return BAD_INPUT(error,
+                     "norm.decoder=frozen keeps pretrained statistics, but the decoder starts "
+                     "fresh, so nothing in it would be normalised; leave the key out");
+}
+
+char *model_title(const ModelConfig *config) {
+    const char *spellings = architecture_names(config->arch);
+    return arena_text("%s%.*s", config->decoder ? "a U-Net on " : "", (int)strcspn(spellings, " "),
+                      spellings);
 }

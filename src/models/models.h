@@ -20,6 +20,8 @@ typedef struct {
     ModelDecoder decoder;
 } ModelConfig;
 
+char *model_title(const ModelConfig *config); /* "a U-Net on resnet18", in the arena */
+
 /* The prefix of the tensors that depend on the number of classes. */
 const char *model_head_name(const ModelConfig *config);
 /* The layer under that prefix that has them. */
@@ -43,6 +45,9 @@ Status model_sketch(Model *model, const ModelConfig *config, const NormConfig *n
 
 /* Adds the model's layers to a new net. Call net_free whatever it returns. */
 Status model_build(Model *model, Net *net, const NetSettings *settings, Error *error);
+
+/* Once model.init is loaded: fails if a decoder with frozen norms got no weights from it. */
+Status model_check_frozen_decoder(const Model *model, Error *error);
 
 /* Whether its tensors fit an input of any height and width. */
 bool model_takes_any_size(const Model *model);

@@ -165,21 +165,6 @@ static Status start_files(Run *run, Error *error) {
     return event_file_create(&folder->events, config->run.dir, folder->paths[FILE_METRICS], error);
 }
 
-/* Only the weights tell whether model.init has a decoder. */
-static Status check_frozen_decoder(const Job *job, Error *error) {
-    const Config *config = job->config;
-    const Registry *registry = &job->model.registry;
-    if (!config->is_from_file || norm_of_decoder(&config->norm) != NORM_FROZEN)
-        return STATUS_OK;
-    for (int i = 0; i < registry->count; i++)
-        if (registry->tensors[i]->pretrained &&
-            name_has_prefix(registry->tensors[i]->name, "decoder"))
-            return STATUS_OK;
-    return BAD_INPUT(error,
-                     "norm.decoder=frozen keeps pretrained statistics, but the decoder starts "
-                     "fresh, so nothing in it would be normalised; leave the key out");
-}
-
 /* The run's config.yaml has given the precision already, unless the checkpoint was moved alone. */
 static Status keep_precision(Job *job, Config *config, const CheckpointInfo *info, Error *error) {
     if (!info->in_bf16 || config_origin(config, "run.precision") != ORIGIN_DEFAULT)
@@ -219,8 +204,8 @@ static Status open_from(Run *run, Config *config, const RunContents *contents, c
         run->best = best_from_checkpoint(info);
         run->evaluation_due = info->evaluation_due;
     }
-    if (!path && job->config->model.decoder)
-        TRY(check_frozen_decoder(job, error));
+    if (!path && job->config->is_from_file)
+        TRY(model_check_frozen_decoder(&job->model, error));
     bool is_last =
         (info->step == info->total_steps && !info->evaluation_due) || run_is_out_of_patience(run);
     if (run->is_finished && !extends && (is_last || contents->source == FILE_BEST))
