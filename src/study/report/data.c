@@ -106,8 +106,7 @@ static Status read_config(ReportRun *run, const char *dir, Error *error) {
         if (!option_applies(option, &config) || is_unknown)
             continue;
         values->items = list_with_room(values->items, values->count, sizeof(KeyValue));
-        values->items[values->count++] =
-            (KeyValue){option->key, arena_keep(value_format(&config, option))};
+        values->items[values->count++] = (KeyValue){option->key, value_text(&config, option)};
     }
     if (isnan(run->seed))
         run->seed = config.train.seed;

@@ -9,8 +9,8 @@
 #include "data/labels/masks/masks.h"
 #include "data/pictures/preview.h"
 #include "infer/evaluate.h"
-#include "infer/logits.h"
 #include "infer/trained.h"
+#include "tasks/masks/logits.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -141,7 +141,7 @@ static Status score(Review *review, Trained *trained, Error *error) {
     }
     const Task *task = task_of(job->config);
     if (!task->labels_pixels)
-        job->config->data.resize = model_fit(&job->config->data, job->model.input).resize;
+        trained->config.data.resize = model_fit(&job->config->data, job->model.input).resize;
     Status status = trained_open_data(trained, false, true, error);
     if (status != STATUS_OK) {
         Error cause = *error;

@@ -116,10 +116,9 @@ char *key_in_words(const char *key) {
 
 /* A value as the config has it, without YAML's quotes and brackets: "crop + flip". */
 static char *unwrapped(const char *value, const char *joint) {
-    SCOPED(forest_free) Forest forest = {0};
     Node node;
     bool parsed = (*value == '"' || *value == '[') &&
-                  document_parse_value(&forest, &node, value, "", &(Error){0}) == STATUS_OK;
+                  document_parse_argument(&node, value, "", &(Error){0}) == STATUS_OK;
     char *text = arena_text("%s", parsed ? node.text : value);
     for (int i = 0; parsed && i < node.count; i++)
         arena_append(&text, "%s%s", i ? joint : "", node.items[i].text);
@@ -203,7 +202,8 @@ static bool goes_without_saying(const char *key, const char *value) {
            (is_one_of(value, OFF) || is_one_of(value, AUTOMATIC));
 }
 
-static void add_phrase(char **label, Settings settings, const char *key, ReportRuns runs, bool all) {
+static void add_phrase(char **label, Settings settings, const char *key, ReportRuns runs,
+                       bool all) {
     const char *value = setting_of(settings, key);
     if (value && (all || !goes_without_saying(key, value)))
         arena_append(label, "%s%s", **label ? ", " : "", phrase_of(key, value, runs));
@@ -212,7 +212,8 @@ static void add_phrase(char **label, Settings settings, const char *key, ReportR
 /* Config keys come in the order of the reference. */
 static char *phrases_of(Settings settings, ReportRuns runs, bool all) {
     char *label = arena_text("%s", "");
-    add_phrase(&label, settings, setting_of(settings, OWN_NAME) ? OWN_NAME : "norm.type", runs, all);
+    add_phrase(&label, settings, setting_of(settings, OWN_NAME) ? OWN_NAME : "norm.type", runs,
+               all);
     for (int i = 0; option_at(i); i++)
         if (strcmp(option_at(i)->key, "norm.type") != 0)
             add_phrase(&label, settings, option_at(i)->key, runs, all);

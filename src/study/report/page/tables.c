@@ -116,9 +116,12 @@ void put_differences(FILE *html, const ReportData *data, Summary summary) {
         row_add_number(row, (Column){"diverged", .unit = UNIT_COUNT},
                        seeds->diverged ? (double)seeds->diverged : NAN);
     }
-    put_section(html, "Against the baseline",
-                "Each seed's score minus the baseline's with the same seed, in points: the mean "
-                "over those pairs, and its 95% interval by Student's <i>t</i>. Each interval holds "
-                "for its own row, with no correction for the number of rows.");
+    put_section(
+        html, "Against the baseline",
+        arena_text(
+            "Each seed's score minus the baseline's with the same seed%s: the mean "
+            "over those pairs, and its 95%% interval by Student's <i>t</i>. Each interval holds "
+            "for its own row, with no correction for the number of rows.",
+            is_percentage(data->score) ? ", in points" : ""));
     put_table(html, table);
 }
