@@ -1,5 +1,6 @@
 #include "study/bench/timing.h"
 
+#include "base/arena.h"
 #include "base/machine.h"
 #include "base/memory.h"
 
@@ -95,12 +96,11 @@ Status time_steps(Timing *timing, Trainer *trainer, double seconds, int most_ste
     for (int parity = 0; parity < PARITIES; parity++)
         trainer->shared[parity].traffic = (Traffic){0};
     Traffic before = trainer_traffic(trainer);
-    Numbers times = {0};
-    Status status = take_steps(&times, trainer, seconds, most_steps, error);
-    if (status == STATUS_OK && times.count)
+    SCOPED(numbers_free) Numbers times = {0};
+    TRY(take_steps(&times, trainer, seconds, most_steps, error));
+    if (times.count)
         summarize(timing, trainer, &times, before);
-    numbers_free(&times);
-    return status;
+    return STATUS_OK;
 }
 
 Status time_inference(Timing *timing, Trainer *trainer, double seconds, int most_steps,

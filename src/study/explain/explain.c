@@ -1,12 +1,12 @@
 #include "study/explain/explain.h"
 
+#include "base/arena.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "core/layers/layers.h"
 #include "run/warnings.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 static void add_traffic(Traffic *total, Traffic part, double times) {
     total->calls += times * part.calls;
@@ -84,7 +84,7 @@ static double variance_noise(double values) {
 static void list_sets(Explanation *explanation) {
     const Net *net = &explanation->trainer.net;
     const Config *config = explanation->trainer.job->config;
-    explanation->sets = allocate(net->count, sizeof(NormSet));
+    explanation->sets = arena_allocate(net->count, sizeof(NormSet));
     for (int i = 1; i < net->count; i++) {
         const Layer *layer = net->layers[i];
         const NormLayer *norm = as_norm(layer);
@@ -120,6 +120,5 @@ Status explain(Explanation *explanation, Job *job, Config *config, int ranks, Er
 
 void explanation_free(Explanation *explanation) {
     trainer_free(&explanation->trainer);
-    free(explanation->sets);
     strings_free(&explanation->warnings);
 }
