@@ -78,10 +78,18 @@ typedef struct {
     double dimmest; /* the least of the images' peaks */
 } ValueRange;
 
+/* The colour that palette masks give each index: 0xRRGGBB | HAS_COLOUR, or 0 if there is no one
+ * colour. */
+enum { PALETTE_INDICES = 256, HAS_COLOUR = 1 << 24 };
+typedef struct {
+    int colours[PALETTE_INDICES];
+} MaskPalette;
+
 /* See history.h. */
 typedef struct {
     Packing packing;
     ValueRange range;
+    MaskPalette palette;
 } History;
 
 /* data.ignore_label: `auto`, `none` or a number. Masks are held in 16 bits, so −1 is 65535. */
@@ -206,6 +214,7 @@ typedef struct {
     int seen_by_model, seen_in_train;
     bool is_training_score; /* all are, so none was left out */
     Numbers class_values;   /* [classes] the number for each in masks and lists; empty: its index */
+    MaskPalette palette;    /* of masks that are read by their indices */
     int threads;
     Cache *cache;
 } Data;

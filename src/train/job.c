@@ -115,8 +115,10 @@ static Status open_data_and_model(Job *job, Config *config, DataRequest request,
     TRY(job_open_data(job, &config->data, request, error));
     if (!request.skim)
         lineage_add_training_set(job);
-    if (keeps_history && !request.skim)
+    if (keeps_history && !request.skim) {
         config->data.history.range = value_range_of(&job->data.train);
+        config->data.history.palette = job->data.palette;
+    }
     if (!config->model.classes)
         config->model.classes = job->data.classes;
     TRY(config_check(config, error));

@@ -230,6 +230,31 @@ static void palettes_that_differ_go_by_their_colours_or_are_refused(void **state
         "its palette shows index");
 }
 
+static void eval_refuses_a_palette_that_contradicts_the_training(void **state) {
+    (void)state;
+    python("from PIL import Image\n"
+           "import os\n"
+           "colours = np.uint8([[200, 0, 0], [0, 200, 0], [0, 0, 200]])\n"
+           "for name, order, shade in [('taught', [0, 1, 2], 1), ('alike', [0, 1, 2], 1),\n"
+           "                           ('darker', [0, 1, 2], 2), ('swapped', [0, 2, 1], 1)]:\n"
+           "    os.makedirs(name + '/images'), os.makedirs(name + '/masks')\n"
+           "    for i in range(4):\n"
+           "        image = random.integers(0, 256, (16, 16), np.uint8)\n"
+           "        Image.fromarray(image).save(f'{name}/images/{i}.png')\n"
+           "        mask = Image.fromarray(np.uint8(order)[image // 86])\n"
+           "        mask.putpalette((colours[order] // shade).tobytes())\n"
+           "        mask.save(f'{name}/masks/{i}.png')");
+    train_one_step(0, UNET "data.train=taught");
+#define EVAL "cohort eval run/checkpoint.h5 data.val="
+    run_expecting(0, EVAL "alike && " EVAL "darker");
+    assert_contains(run_expecting(2, EVAL "swapped")->err,
+                    "the colour 0 0 200 the index 1, but the model's training masks gave it 2");
+    write_text("colours.txt", "red 200 0 0\ngreen 0 200 0\nblue 0 0 200\n");
+    write_text("ids.txt", "0,red\n1,green\n2,blue\n");
+    run_expecting(0,
+                  EVAL "swapped data.classes=colours.txt && " EVAL "swapped data.classes=ids.txt");
+}
+
 static void two_classes_are_never_taken_for_one(void **state) {
     (void)state;
     assert_contains(train_one_step(2, UNET "data.train=binary model.classes=1"), "leave it out");
@@ -427,6 +452,7 @@ int main(void) {
         cmocka_unit_test(eval_and_predict_keep_the_values_that_training_found),
         cmocka_unit_test(class_files_load_by_their_ids),
         cmocka_unit_test(palettes_that_differ_go_by_their_colours_or_are_refused),
+        cmocka_unit_test(eval_refuses_a_palette_that_contradicts_the_training),
         cmocka_unit_test(two_classes_are_never_taken_for_one),
         cmocka_unit_test(colour_masks_go_by_the_class_file),
         cmocka_unit_test(exif_never_parts_an_image_from_its_mask),

@@ -25,6 +25,17 @@ json_t *fit_as_json(Fit fit) {
                      "crop_rounding", crop_rounding_names(fit.crop_rounding));
 }
 
+/* As [index, 0xRRGGBB] for each index that has a colour. */
+static void add_palette(json_t *json, const MaskPalette *palette) {
+    json_t *pairs = json_array();
+    for (int i = 0; i < PALETTE_INDICES; i++)
+        if (palette->colours[i])
+            json_array_append_new(pairs, json_pack("[ii]", i, palette->colours[i] - HAS_COLOUR));
+    if (json_array_size(pairs))
+        json_object_set(json, "palette", pairs);
+    json_decref(pairs);
+}
+
 char *history_as_text(const History *history) {
     const Packing *packing = &history->packing;
     const ValueRange *range = &history->range;
@@ -40,6 +51,7 @@ char *history_as_text(const History *history) {
         json_object_set_new(json, "values",
                             json_pack("{s:i, s:f, s:f, s:f}", "depths", range->depths, "low",
                                       range->low, "high", range->high, "dimmest", range->dimmest));
+    add_palette(json, &history->palette);
     char *text = json_object_size(json) ? json_dumps(json, 0) : NULL;
     json_decref(steps);
     json_decref(json);
@@ -95,12 +107,25 @@ static bool parse_packing(Packing *packing, json_t *json) {
     return true;
 }
 
+static bool parse_palette(MaskPalette *palette, json_t *pairs) {
+    for (size_t i = 0; i < json_array_size(pairs); i++) {
+        int index, colour;
+        if (json_unpack(json_array_get(pairs, i), "[ii!]", &index, &colour) != 0 || index < 0 ||
+            index >= PALETTE_INDICES)
+            return false;
+        palette->colours[index] = colour | HAS_COLOUR;
+    }
+    return true;
+}
+
 Status history_parse(History *history, const char *text, const char *path, Error *error) {
     *history = (History){0};
     ValueRange *range = &history->range;
     json_t *json = arena_keep_json(json_loads(text ? text : "{}", 0, NULL));
     json_t *pack = json_object_get(json, "pack"), *values = json_object_get(json, "values");
-    bool valid = json_is_object(json) && (!pack || parse_packing(&history->packing, pack)) &&
+    bool valid = json_is_object(json) &&
+                 parse_palette(&history->palette, json_object_get(json, "palette")) &&
+                 (!pack || parse_packing(&history->packing, pack)) &&
                  (!values ||
                   json_unpack(values, "{s:i, s:F, s:F, s:F}", "depths", &range->depths, "low",
                               &range->low, "high", &range->high, "dimmest", &range->dimmest) == 0);

@@ -1,5 +1,6 @@
-/* What a model's images went through that its config does not say: the steps of `pack`, and the
- * depth and range of their values. A packed set hands it to a run, and a checkpoint keeps it. */
+/* What a model's images went through that its config does not say: the steps of `pack`, the depth
+ * and range of their values, and their masks' palette. A packed set hands the steps to a run, and a
+ * checkpoint keeps it all. */
 #pragma once
 
 #include "data/transforms/fit.h"

@@ -20,8 +20,9 @@ static inline int mask_value_at(const Image *mask, size_t pixel) {
                                    : ((const uint16_t *)mask->samples)[pixel];
 }
 
-/* palettes.c. Fails unless an index has one meaning in all the masks. Every peer calls it. */
-Status masks_check_palettes(const Data *data, const ClassList *list, Peers *peers, Error *error);
+/* palettes.c. Fails unless an index has one meaning in all the masks and in those that the model
+ * was trained on. Sets data->palette. Every peer calls it. */
+Status masks_check_palettes(Data *data, const ClassList *list, Peers *peers, Error *error);
 
 /* values.c. After the scan: decides data.ignore_label and the classes, as far as the request and
  * the config leave them open, and fails if a value is no class. Every peer calls it. */

@@ -8,8 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { INDICES = 256 };
-
 typedef struct {
     int32_t exists, index, colour;
     int32_t example; /* the validation set's come after the training set's */
@@ -17,7 +15,7 @@ typedef struct {
 
 /* What one peer has seen. */
 typedef struct {
-    Use first[INDICES], other[INDICES]; /* two colours of an index */
+    Use first[PALETTE_INDICES], other[PALETTE_INDICES]; /* two colours of an index */
     Use unlisted, misplaced; /* a colour that data.classes lacks, or gives another index */
 } Seen;
 
@@ -54,7 +52,7 @@ static void read_palette(Use *uses, const char *path, int example) {
     for (size_t p = 0; has_palette && p < shape_size(indices.image.shape); p++) {
         int index = mask_value_at(&indices.image, p);
         const uint8_t *rgb = (const uint8_t *)colours.samples + p * channels;
-        if (index < INDICES && !uses[index].exists)
+        if (index < PALETTE_INDICES && !uses[index].exists)
             uses[index] =
                 (Use){true, index, rgb[0] << 16 | rgb[step] << 8 | rgb[2 * step], example};
     }
@@ -81,8 +79,8 @@ static void note(Seen *seen, Use use, const ClassList *list) {
 
 /* Two palettes that share no colour under different indices may only be two ways to show them. */
 static bool a_colour_moves(const Seen *seen) {
-    for (int i = 0; i < INDICES; i++)
-        for (int k = 0; k < INDICES && seen->other[i].exists; k++)
+    for (int i = 0; i < PALETTE_INDICES; i++)
+        for (int k = 0; k < PALETTE_INDICES && seen->other[i].exists; k++)
             if (k != i &&
                 ((seen->first[k].exists && seen->first[k].colour == seen->other[i].colour) ||
                  (seen->other[k].exists && seen->other[k].colour == seen->first[i].colour)))
@@ -92,9 +90,9 @@ static bool a_colour_moves(const Seen *seen) {
 
 static Status judge(const Data *data, const Seen *seen, const ClassList *list, Error *error) {
     int index = 0;
-    while (index < INDICES && !seen->other[index].exists)
+    while (index < PALETTE_INDICES && !seen->other[index].exists)
         index++;
-    bool palettes_differ = index < INDICES && (!list->ids.count || a_colour_moves(seen));
+    bool palettes_differ = index < PALETTE_INDICES && (!list->ids.count || a_colour_moves(seen));
     if (list->colours.count && seen->unlisted.exists && (palettes_differ || seen->misplaced.exists))
         return BAD_INPUT(
             error,
@@ -114,26 +112,60 @@ static Status judge(const Data *data, const Seen *seen, const ClassList *list, E
         RGB(first), a_colour_moves(seen) ? "" : ", or with an id and a name to go by the indices");
 }
 
-Status masks_check_palettes(const Data *data, const ClassList *list, Peers *peers, Error *error) {
+static bool is_ignored(const DataConfig *config, int index) {
+    return config->ignore_label.exists && config->ignore_label.value == index;
+}
+
+/* Other colours may only be another way to show the indices. But a colour that has moved from one
+ * of the model's indices to another shows that the indices mean other classes. */
+static Status compare_with_training(const Data *data, const Seen *seen, Error *error) {
+    const DataConfig *config = data->config;
+    const int *trained = config->history.palette.colours;
+    for (const Use *use = seen->first; use < seen->first + PALETTE_INDICES; use++) {
+        int colour = use->colour | HAS_COLOUR;
+        if (!use->exists || !trained[use->index] || trained[use->index] == colour ||
+            is_ignored(config, use->index))
+            continue;
+        for (int was = 0; was < PALETTE_INDICES; was++)
+            if (trained[was] == colour && !is_ignored(config, was))
+                return BAD_INPUT(error,
+                                 "%s: its palette gives the colour %d %d %d the index %d, but the "
+                                 "model's training masks "
+                                 "gave it %d; give data.classes a file with a name, R, G and B on "
+                                 "each line to go by the "
+                                 "colours, or with an id and a name to go by the indices",
+                                 mask_path(data, use->example), RGB(*use), use->index, was);
+    }
+    return STATUS_OK;
+}
+
+Status masks_check_palettes(Data *data, const ClassList *list, Peers *peers, Error *error) {
     int ranks = peers ? peers->count : 1, first, end;
     Seen *seen = arena_allocate(ranks, sizeof *seen), *own = seen + (peers ? peers->rank : 0);
     peers_share(peers, data->train.count + data->val.count, &first, &end);
 #pragma omp parallel for ordered schedule(dynamic) num_threads(data->threads)
     for (int example = first; example < end; example++) {
-        Use uses[INDICES] = {0};
+        Use uses[PALETTE_INDICES] = {0};
         read_palette(uses, mask_path(data, example), example);
 #pragma omp ordered
-        for (int i = 0; i < INDICES; i++)
+        for (int i = 0; i < PALETTE_INDICES; i++)
             note(own, uses[i], list);
     }
     TRY(peers_merge(peers, seen, ranks * sizeof *seen, error));
     for (int rank = 1; rank < ranks; rank++) {
         note(seen, seen[rank].unlisted, list);
         note(seen, seen[rank].misplaced, list);
-        for (int i = 0; i < INDICES; i++) {
+        for (int i = 0; i < PALETTE_INDICES; i++) {
             note(seen, seen[rank].first[i], list);
             note(seen, seen[rank].other[i], list);
         }
     }
-    return judge(data, seen, list, error);
+    TRY(judge(data, seen, list, error));
+    if (list->colours.count)
+        return STATUS_OK;
+    for (int i = 0; i < PALETTE_INDICES; i++)
+        if (seen->first[i].exists && !seen->other[i].exists)
+            data->palette.colours[i] = seen->first[i].colour | HAS_COLOUR;
+    bool are_renumbered = list->ids.count && data->config->anew.classes;
+    return are_renumbered ? STATUS_OK : compare_with_training(data, seen, error);
 }
