@@ -27,6 +27,13 @@ typedef enum {
 Status pretrained_read(Pretrained *pretrained, const char *path, Error *error);
 void pretrained_free(Pretrained *pretrained);
 
+static inline const Arrays *pretrained_tensors(const Pretrained *pretrained) {
+    return &pretrained->weights.sections[SECTION_PARAMETERS];
+}
+
+/* Fails if the weights may compute something else here. pretrained_configure calls it. */
+Status pretrained_check_function(const Pretrained *pretrained, Use use, Error *error);
+
 /* Fills in the keys that the config leaves to the weights. Fails if the model does not fit the
  * tensors, if they may compute something else here, or if neither the file nor the config says what
  * the norm, the mean or the std is. */

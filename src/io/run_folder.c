@@ -18,8 +18,9 @@ Status run_folder_claim(const char *dir, Error *error) {
     static const OutputKind RECORD = {"a run's file", NULL};
     /* A run may go on from a checkpoint alone. */
     for (RunFile file = run_wrote_folder(dir) ? FILE_LOCK : 0; file < FILE_LOCK; file++)
-        TRY(output_claim_own(run_file(dir, file).text, file <= FILE_PREVIOUS_BEST ? &CHECKPOINT_OUTPUT : &RECORD,
-                                  "choose another run.dir", error));
+        TRY(output_claim_own(arena_keep(run_file_path(dir, file)),
+                             file <= FILE_PREVIOUS_BEST ? &CHECKPOINT_OUTPUT : &RECORD,
+                             "choose another run.dir", error));
     return STATUS_OK;
 }
 
@@ -27,7 +28,7 @@ Status run_folder_open(RunFolder *folder, RunContents *contents, const char *dir
     *folder = (RunFolder){.lock = -1, .metrics = -1, .saved_step = -1};
     *contents = (RunContents){.source = NO_FILE};
     for (int file = 0; file < RUN_FILE_COUNT; file++)
-        folder->paths[file] = arena_text("%s", run_file(dir, file).text);
+        folder->paths[file] = arena_keep(run_file_path(dir, file));
     TRY(folder_create(dir, error));
     folder->lock = open(folder->paths[FILE_LOCK], O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     if (folder->lock < 0 || access(dir, W_OK) != 0)
@@ -162,10 +163,8 @@ static Status keep_copy(const char *path, const char *stem, const char *ending, 
 Status run_folder_keep_finished(RunFolder *folder, const char *dir, RunFile checkpoint, int step,
                                 Error *error) {
     const char *stem = arena_text("%s/" FINISHED_STEM "%d", dir, step);
-    TRY(keep_copy(folder->paths[checkpoint], stem,
-                  ".h5", error));
-    return keep_copy(folder->paths[FILE_RESULT], stem,
-                     ".json", error);
+    TRY(keep_copy(folder->paths[checkpoint], stem, ".h5", error));
+    return keep_copy(folder->paths[FILE_RESULT], stem, ".json", error);
 }
 
 Status run_folder_keep_best(RunFolder *folder, Error *error) {

@@ -23,7 +23,8 @@ char *run_file_path(const char *dir, RunFile file) {
     return format_text("%s/%s", dir, NAMES[file]);
 }
 
-FilePath run_file(const char *dir, RunFile file) {
+/* A sweep asks for these again and again, so they are not in the arena. */
+static FilePath run_file(const char *dir, RunFile file) {
     FilePath path;
     if (snprintf(path.text, sizeof path.text, "%s/%s", dir, NAMES[file]) < 0)
         path.text[0] = '\0';
@@ -137,7 +138,8 @@ char *run_folder_of(const char *path, RunFile first, RunFile last) {
     const char *slash = strrchr(path, '/');
     char *dir = slash ? format_text("%.*s", (int)(slash - path), path) : format_text(".");
     for (RunFile file = first; file <= last; file++)
-        if (file_is_same(run_file(dir, file).text, path) && access(run_file(dir, FILE_METRICS).text, F_OK) == 0)
+        if (file_is_same(run_file(dir, file).text, path) &&
+            access(run_file(dir, FILE_METRICS).text, F_OK) == 0)
             return dir;
     free(dir);
     return NULL;
@@ -158,12 +160,13 @@ static bool is_metrics(const char *path) {
 
 bool run_wrote_folder(const char *dir) {
     FilePath metrics = run_file(dir, FILE_METRICS);
-    bool has_lock = has_file(dir, FILE_LOCK), has_config = is_stored_config(run_file(dir, FILE_CONFIG).text);
+    bool has_lock = has_file(dir, FILE_LOCK),
+         has_config = is_stored_config(run_file(dir, FILE_CONFIG).text);
     bool has_saved = has_file(dir, FILE_CHECKPOINT) || has_file(dir, FILE_PREVIOUS);
     bool has_begun = has_config && (has_lock || has_file(dir, FILE_METRICS));
     return (has_saved && (has_lock || has_config)) ||
-                 (is_metrics(metrics.text) ? has_saved || has_config || !has_file(dir, FILE_CONFIG)
-                                      : has_begun && !file_head(metrics.text).bytes[0]);
+           (is_metrics(metrics.text) ? has_saved || has_config || !has_file(dir, FILE_CONFIG)
+                                     : has_begun && !file_head(metrics.text).bytes[0]);
 }
 
 bool run_owns_path(const char *path) {

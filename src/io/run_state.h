@@ -27,7 +27,6 @@ typedef enum {
 
 /* "DIR/checkpoint.h5" and so on, for the caller to free. */
 char *run_file_path(const char *dir, RunFile file);
-FilePath run_file(const char *dir, RunFile file);
 
 /* The run folder in which `path` is one of the files from `first` to `last`, for the caller to
  * free; or NULL. */

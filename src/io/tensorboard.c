@@ -1,5 +1,6 @@
 #include "io/tensorboard.h"
 
+#include "base/arena.h"
 #include "base/memory.h"
 #include "io/files.h"
 #include "io/metrics.h"
@@ -145,34 +146,31 @@ static Status flush(EventFile *events, Error *error) {
 
 static Status start_file(EventFile *events, const char *dir, const char *last,
                          const char *metrics_path, Error *error) {
-    events->path = format_text("%s/" NAME_START "%lld" NAME_END, dir, next_stamp(last));
+    events->path = arena_text("%s/" NAME_START "%lld" NAME_END, dir, next_stamp(last));
     events->file = fopen(events->path, "we");
     if (!events->file)
         return file_cannot_write(events->path, error);
-    char *old_path = last ? format_text("%s/%s", dir, last) : NULL;
-    events->old = old_path ? fopen(old_path, "re") : NULL;
+    events->old = last ? fopen(path_in_folder(dir, last), "re") : NULL;
     write_start(events);
     Status status = metrics_visit(metrics_path, copy_line, events, error);
     if (events->old)
         fclose(events->old);
     events->old = NULL;
-    free(old_path);
     return status == STATUS_OK ? flush(events, error) : status;
 }
 
 Status event_file_create(EventFile **events, const char *dir, const char *metrics_path,
                          Error *error) {
-    *events = allocate(1, sizeof **events);
+    *events = arena_allocate(1, sizeof **events);
     struct dirent **old = NULL;
     int count = scandir(dir, &old, is_event_file, alphasort);
     Status status =
         start_file(*events, dir, count > 0 ? old[count - 1]->d_name : NULL, metrics_path, error);
     for (int i = 0; i < count; i++) {
         /* TensorBoard's Python reader would wait for ever for a file that was removed. */
-        char *path = format_text("%s/%s", dir, old[i]->d_name);
+        const char *path = path_in_folder(dir, old[i]->d_name);
         if (status == STATUS_OK && truncate(path, 0) != 0)
             status = file_cannot_write(path, error);
-        free(path);
         free(old[i]);
     }
     free((void *)old);
@@ -185,10 +183,6 @@ Status event_file_add(EventFile *events, const json_t *line, Error *error) {
 }
 
 void event_file_close(EventFile *events) {
-    if (!events)
-        return;
-    if (events->file)
+    if (events && events->file)
         fclose(events->file);
-    free(events->path);
-    free(events);
 }
