@@ -1,4 +1,5 @@
 #include "base/arena.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "infer/score_trained.h"
@@ -30,7 +31,8 @@ static void print_json(const Scores *scores, const Scores *average, const Job *j
         json_t *row = json_pack("{s:o, s:I}", "class", text_as_json(names->items[c]), "count",
                                 (json_int_t)scores->per_class[c].examples);
         for (const ScoreColumn *column = scores->task->class_scores; column->field; column++)
-            json_object_set_new(row, column->field, json_measure(class_score_of(scores, c, column)));
+            json_object_set_new(row, column->field,
+                                json_measure(class_score_of(scores, c, column)));
         json_array_append_new(per_class, row);
     }
     json_object_set_new(json, "per_class", per_class);
@@ -44,7 +46,8 @@ static void print_summary(const char *title, const Scores *scores) {
     const char *before = title;
     for (const ScoreColumn *column = scores->task->scores; column->field; column++)
         if (column->label) {
-            printf("%s%s %s", before, column->label, score_text(column, score_of(scores, column)).text);
+            printf("%s%s %s", before, column->label,
+                   score_text(column, score_of(scores, column)).text);
             before = "  ";
         }
     putchar('\n');
@@ -96,6 +99,9 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
     SCOPED(scores_free) Scores scores = {0};
     SCOPED(scores_free) Scores average = {0};
     TRY(trained_open(&trained, arguments->words.items[0], &arguments->overrides, world, error));
+    if (trained.is_unmeasured)
+        notice("its run was stopped before it measured the precise statistics that it scores with; "
+               "add eval.stats=precise to measure them");
     TRY(score_trained(&scores, &average, &trained, error));
     if (world->peers.rank == 0)
         (flag_value(arguments, "json") ? print_json : print_text)(

@@ -9,6 +9,7 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
                      .fold = flag_value(arguments, "fold"), .checkpoint = &trained.checkpoint,
                      .config = &trained.config};
     TRY(trained_open(&trained, export.path, &arguments->overrides, world, error));
+    TRY(trained_check_measured(&trained, error));
     const char *sets[] = {trained.config.data.train, trained.config.data.val};
     for (int i = 0; i < COUNT_OF(sets); i++)
         if (sets[i])

@@ -32,6 +32,7 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
     TRY(flag_number(arguments, "top", 1, INT_MAX, true, &top, error));
     SCOPED(trained_close) Trained trained = {0};
     TRY(trained_open(&trained, arguments->words.items[0], &arguments->overrides, world, error));
+    TRY(trained_check_measured(&trained, error));
     TRY(check_flags(task_of(trained.job.config), arguments, error));
     TRY(flag_number(arguments, "tile", SMALLEST_TILE_SIDE, 1e6, true, &tile, error));
     if (flag_value(arguments, "ema"))

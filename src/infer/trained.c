@@ -9,6 +9,7 @@
 #include "exchange/import.h"
 #include "exchange/state.h"
 #include "infer/shipping.h"
+#include "io/outputs.h"
 #include "train/lineage.h"
 
 #include <stdlib.h>
@@ -25,12 +26,28 @@ static void take_statistics(Trained *trained) {
     if (checkpoint_ship(&trained->checkpoint))
         trained->stats = STATS_PRECISE;
     EvalStats scored[EVAL_STATS_COUNT];
-    stats_scored(scored, config, (StatsAge){info->fresh_statistics, info->step});
-    if (!is_chosen && !trained->imported && scored[0] != trained->stats)
+    StatsAge age = {info->fresh_statistics, info->step};
+    stats_scored(scored, config, age);
+    if (is_chosen || trained->imported)
+        return;
+    trained->is_unmeasured = info->began_with == RELEASE_CURRENT &&
+                             trained->stats == STATS_RUNNING &&
+                             stats_shipped(config, age) == STATS_PRECISE;
+    if (!trained->is_unmeasured && scored[0] != trained->stats)
         notice("%s holds %s statistics, and not the %s ones that its run scores with; "
                "`cohort recalibrate` stores measured ones",
                trained->path, choice_name(eval_stats_names, trained->stats).text,
                choice_name(eval_stats_names, scored[0]).text);
+}
+
+Status trained_check_measured(const Trained *trained, Error *error) {
+    if (!trained->is_unmeasured || outputs_are_forced())
+        return STATUS_OK;
+    return BAD_INPUT(error,
+                     "%s was saved with no time to measure the precise statistics that its run "
+                     "scores with; use best.h5, resume the run, or measure them with `cohort "
+                     "recalibrate`. --force takes its running statistics",
+                     trained->path);
 }
 
 static void note_what_is_given(Config *config) {

@@ -10,6 +10,7 @@ typedef struct {
     Job job;
     EvalStats stats; /* the kind that the job's buffers are: `running` or `precise` */
     bool imported; /* from weights, now or earlier, so its config does not say how it was trained */
+    bool is_unmeasured; /* its run scores precise statistics, but was stopped before it had them */
     bool leaves_norm_open; /* its import failed for want of the norm or its groups */
 } Trained;
 
@@ -20,6 +21,8 @@ Status trained_open(Trained *trained, const char *path, const Strings *overrides
  * `will_measure` is as for import_weights. */
 Status trained_open_or_import(Trained *trained, const char *path, const Strings *overrides,
                               bool will_measure, World *world, Error *error);
+/* For commands that use the model without scoring it. */
+Status trained_check_measured(const Trained *trained, Error *error);
 /* Opens data.train, data.val or both, as the model's classes and input need them. It refuses a
  * data.val_fraction that would not hold out what training held out. */
 Status trained_open_data(Trained *trained, bool train, bool val, Error *error);

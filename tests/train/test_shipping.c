@@ -147,6 +147,27 @@ static void a_run_that_stops_early_ships_measured_statistics(void **state) {
                 evaluated("run/checkpoint.h5 eval.stats=precise", "loss"), 1e-6);
 }
 
+static void a_checkpoint_saved_in_haste_is_not_shipped(void **state) {
+    (void)state;
+    write_tiny_config();
+    static const char *const KINDS[] = {"auto", "precise"};
+    run_expecting(0, "{ echo P6 8 8 255; seq 100 | head -c 192; } >a.ppm");
+    for (int i = 0; i < COUNT_OF(KINDS); i++) {
+        run_expecting(75,
+                      "rm -rf run; " TRAIN "data.val=synthetic eval.stats=%s run.max_minutes=1e-9",
+                      KINDS[i]);
+        const char *said = run_expecting(2, "cohort export run/checkpoint.h5 w.onnx")->err;
+        assert_contains(said, "recalibrate");
+        assert_int_equal(count_occurrences(said, "cohort: "), 1);
+        run_expecting(2, "cohort predict run/checkpoint.h5 a.ppm");
+        assert_contains(run_expecting(0, "cohort eval run/checkpoint.h5")->err,
+                        "eval.stats=precise");
+        run_expecting(0, "cohort export run/checkpoint.h5 w.onnx --force && "
+                         "cohort recalibrate run/checkpoint.h5 measured.h5 data.val=none && "
+                         "cohort export measured.h5 w.onnx && cohort predict measured.h5 a.ppm");
+    }
+}
+
 static void a_last_launch_with_other_statistics_saves_them(void **state) {
     (void)state;
     write_tiny_config();
@@ -237,6 +258,7 @@ int main(void) {
         scratch_test(other_kinds_only_measure),
         scratch_test(a_checkpoint_between_evaluations_has_the_statistics_that_were_asked_for),
         scratch_test(a_run_that_stops_early_ships_measured_statistics),
+        scratch_test(a_checkpoint_saved_in_haste_is_not_shipped),
         scratch_test(a_last_launch_with_other_statistics_saves_them),
         scratch_test(the_moving_average_holds_nothing_of_the_start),
         scratch_test(an_evaluation_that_is_not_finite_is_a_divergence),
