@@ -1,3 +1,0 @@
-#pragma once
-
-#include "tasks/masks/logits.h"
