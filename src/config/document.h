@@ -26,15 +26,6 @@ Status document_parse(Node *root, const char *text, const char *origin, Error *e
 /* A value from the command line: its nodes have no line. */
 Status document_parse_argument(Node *root, const char *text, const char *origin, Error *error);
 
-/* Until the report reads its values with document_parse_argument. */
-typedef struct {
-    int unused;
-} Forest;
-#define document_parse_value(forest, ...) ((void)(forest), document_parse_argument(__VA_ARGS__))
-static inline void forest_free(Forest *forest) {
-    (void)forest;
-}
-
 bool node_is_null(const Node *node);
 /* The entry of a map, or NULL. */
 const Node *node_find(const Node *map, const char *key);

@@ -1,5 +1,6 @@
 #include "config/values.h"
 
+#include "base/arena.h"
 #include "base/memory.h"
 #include "base/process.h"
 #include "base/text.h"
@@ -85,7 +86,7 @@ void value_copy(Config *to, const Config *from, const Option *option) {
 
 /* Says what was wrong with a text, and what would be right. */
 static Status refuse(const Option *option, const Node *item, const char *hint, Error *error) {
-    char *expected = without_backticks(value_describe(option));
+    char *expected = without_backticks(arena_keep(value_describe(option)));
     if (item->kind != NODE_TEXT)
         error_set(error, "%s takes %s, not a %s", option->key, expected,
                   item->kind == NODE_LIST ? "list" : "map");
@@ -93,7 +94,7 @@ static Status refuse(const Option *option, const Node *item, const char *hint, E
         error_set(error, "%s has no value; it takes %s", option->key, expected);
     else
         error_set(error, "%s takes %s, not '%.80s'%s", option->key, expected, item->text, hint);
-    free(expected);
+
     node_locate(item, error);
     return STATUS_BAD_INPUT;
 }
@@ -266,12 +267,14 @@ static Status read_class_names(Strings *names, const Option *option, const Node 
     for (int i = 0; node->kind == NODE_LIST && i < node->count; i++)
         TRY(add_item(names, option, &node->items[i], error));
     if (node->kind != NODE_LIST) {
+        if (node->kind != NODE_TEXT)
+            return refuse(option, node, "", error);
         char *path = NULL;
-        Status status = node->kind == NODE_TEXT ? read_path(option, node, &path, error)
-                                                : refuse(option, node, "", error);
+        Status status = read_path(option, node, &path, error);
+        arena_keep(path);
         if (status == STATUS_OK && (status = class_names_read(names, path, error)))
             error_prefix(error, "%s takes a list such as [cat, dog], or a text file", option->key);
-        free(path);
+
         TRY(status);
     }
     if (!class_names_fit_config(names))

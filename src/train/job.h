@@ -8,7 +8,7 @@
 
 typedef struct {
     World *world;
-    Config *config; /* borrowed */
+    const Config *config; /* borrowed */
     Kernels kernels;
     int threads;
     Data data;

@@ -53,12 +53,24 @@ static void runs_that_are_averaged_are_measured_alike(void **state) {
                     "another eval.");
 }
 
+static void a_notice_that_cells_share_is_given_once(void **state) {
+    (void)state;
+    write_sweep("base: base.yaml\ngrid: {optim.lr: [0.1, 0.2, 0.3]}\n");
+    run_expecting(0, "cohort train base.yaml run.dir=first");
+    const char *notices =
+        run_expecting(0, "cohort sweep s.yaml --dry-run model.init=first/checkpoint.h5 "
+                         "data.synthetic.classes=3")
+            ->err;
+    assert_int_equal(count_occurrences(notices, "starts fresh"), 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(an_automatic_rate_is_no_part_of_a_name),
         scratch_test(new_cells_of_an_old_sweep_take_its_defaults),
         scratch_test(automatic_statistics_make_one_curve_and_one_row),
         scratch_test(runs_that_are_averaged_are_measured_alike),
+        scratch_test(a_notice_that_cells_share_is_given_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -164,7 +164,7 @@ Status other_input_find(OtherInput *found, Job *job, const TrackedNorms *norms,
     *found = (OtherInput){0};
     if (!model_takes_any_size(&job->model))
         return STATUS_OK;
-    Config *config = job->config;
+    const Config *config = job->config;
     Config tried = *config; /* which shares its memory */
     tried.eval.adapt_prior = 0;
     Source *source = sample->source;

@@ -1,10 +1,10 @@
+#include "base/arena.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "config/values.h"
 #include "study/sweep/grid.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
 
@@ -18,7 +18,7 @@ static void append_safely(char **name, const char *value) {
             skipped = started;
             continue;
         }
-        text_append(name, "%s%c", skipped ? "_" : "", *value);
+        arena_append(name, "%s%c", skipped ? "_" : "", *value);
         started = true;
         skipped = false;
     }
@@ -35,7 +35,8 @@ static double usual_rate(const Config *config, const Config *base) {
 }
 
 char *sweep_run_name(const Config *config, const Config *base) {
-    char *safe = format_text("%s", ""), *exact = format_text("%s", "");
+    size_t mark = arena_mark();
+    char *safe = arena_text("%s", ""), *exact = arena_text("%s", "");
     Config plain = *base;
     plain.optim.lr = usual_rate(config, base);
     for (int i = 0; option_at(i); i++) {
@@ -45,21 +46,18 @@ char *sweep_run_name(const Config *config, const Config *base) {
                        base->origins[i] == ORIGIN_DERIVED;
         if (!option_applies(option, config) || is_open || strcmp(option->key, "train.seed") == 0)
             continue;
-        char *value = value_format(config, option), *usual = value_format(&plain, option);
-        if (strcmp(value, usual) != 0) {
+        if (!value_equals(config, &plain, option)) {
+            const char *value = value_text(config, option);
             const char *joint = exact[0] ? "+" : "";
-            text_append(&exact, "%s%s-%s", joint, option->key, value);
-            text_append(&safe, "%s%s-", joint, option->key);
+            arena_append(&exact, "%s%s-%s", joint, option->key, value);
+            arena_append(&safe, "%s%s-", joint, option->key);
             append_safely(&safe, value);
         }
-        free(value);
-        free(usual);
     }
     char *name = format_text("%.*s", LONGEST_SETTINGS, exact[0] ? safe : "base");
     if (exact[0] && strcmp(name, exact) != 0) /* a checksum stands for what was lost */
         text_append(&name, "+%08lx", crc32_z(0, (const Bytef *)exact, strlen(exact)));
     text_append(&name, "+seed-%d", config->train.seed);
-    free(safe);
-    free(exact);
+    arena_release(mark);
     return name;
 }
