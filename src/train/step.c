@@ -40,8 +40,9 @@ static void forward_and_backward(Trainer *trainer, const ChunkLayout *layout, Lo
     bool is_last = layout == &trainer->layout.chunks[trainer->layout.chunk_count - 1];
     Chunk chunk = {
         .examples = layout->examples,
-        .per_device = {config->batch.per_device,
-                       trainer->layout.device_weights + layout->first / config->batch.per_device},
+        .per_device = {.size = config->batch.per_device,
+                       .weights = trainer->layout.device_weights +
+                                  layout->first / config->batch.per_device},
         .synced = {layout->norm_batch_size,
                    trainer->layout.running_weights + layout->first_norm_batch,
                    layout->parity == UNSHARED ? NULL : &trainer->shared[layout->parity].peers},
@@ -55,8 +56,9 @@ static void forward_and_backward(Trainer *trainer, const ChunkLayout *layout, Lo
     net_forward(&trainer->net, &chunk);
     /* The loss is a mean over the whole step batch, so the ranks' gradients need only be summed. */
     for (int n = 0; n < chunk.examples; n++)
-        trainer->task->add_loss(totals, logits_gradient_of(&trainer->net, n), trainer->factors[layout->first + n],
-                 &trainer->loss, logits_of(&trainer->net, n), examples->targets[n]);
+        trainer->task->add_loss(totals, logits_gradient_of(&trainer->net, n),
+                                trainer->factors[layout->first + n], &trainer->loss,
+                                logits_of(&trainer->net, n), examples->targets[n]);
     net_backward(&trainer->net, &chunk);
 }
 

@@ -182,7 +182,9 @@ static void numbers_keep_one_meaning(void **state) {
     const Data *data = &open_data((DataConfig){LIST, .classes = NAMES("a", "b", "c")})->data;
     assert_memory_equal(data->train.labels, ((int[]){0, 1, 2, 1}), 4 * sizeof(int));
     DataRequest scoring = {
-        .val = true, .classes = 3, .model = {NAMES("a", "b", "c"), {(double[]){1, 2, 3}, 3}}};
+        .val = true,
+        .classes = 3,
+        .model = {.names = NAMES("a", "b", "c"), .values = {(double[]){1, 2, 3}, 3}}};
     data = &open_with((DataConfig){.val = "few.csv", UNNORMALISED}, scoring)->data;
     assert_memory_equal(data->val.labels, ((int[]){0, 1}), 2 * sizeof(int));
 }

@@ -141,8 +141,9 @@ static void names_count_from_1_where_the_masks_do(void **state) {
     config.val = "only-1-and-2";
     const double *sizes = open_data(config)->data.val.class_sizes;
     assert_true(sizes[0] > 0 && sizes[1] > 0 && sizes[2] == 0);
-    DataRequest scoring = {
-        .val = true, .classes = 3, .model = {config.classes, {(double *)VALUES, 3}}};
+    DataRequest scoring = {.val = true,
+                           .classes = 3,
+                           .model = {.names = config.classes, .values = {(double *)VALUES, 3}}};
     sizes = open_with(config, scoring)->data.val.class_sizes;
     assert_true(sizes[0] > 0 && sizes[1] > 0 && sizes[2] == 0);
 }

@@ -38,10 +38,12 @@ Status array_check_finite(const Array *array, const char *name, const char *path
 
 void arrays_replace_prefix(Arrays *arrays, const char *prefix, const char *replacement) {
     size_t length = strlen(prefix);
-    for (Array *array = arrays->items; array < arrays->items + arrays->count; array++)
+    for (int i = 0; i < arrays->count; i++) {
+        Array *array = &arrays->items[i];
         if (strncmp(array->name, prefix, length) == 0) {
             char *name = format_text("%s%s", replacement, array->name + length);
             free(array->name);
             array->name = name;
         }
+    }
 }
