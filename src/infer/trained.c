@@ -30,7 +30,7 @@ static void take_statistics(Trained *trained) {
     stats_scored(scored, config, age);
     if (is_chosen || trained->imported)
         return;
-    trained->is_unmeasured = info->began_with == RELEASE_CURRENT &&
+    trained->is_unmeasured = !legacy(info->began_with)->scores_running_stats &&
                              trained->stats == STATS_RUNNING &&
                              stats_shipped(config, age) == STATS_PRECISE;
     if (!trained->is_unmeasured && scored[0] != trained->stats)

@@ -35,6 +35,19 @@ static void classes_may_have_subfolders(void **state) {
     assert_no_warning(train("data.train=parts data.classes=[good,bad]"));
 }
 
+static void the_run_folder_may_lie_among_the_classes(void **state) {
+    (void)state;
+    write_noise_folders("pets/cat pets/snake", 4, COLOUR);
+    const char *command =
+        "cohort train " SMALL_JOB "train.steps=2 data.train=pets run.dir=pets/runs/a";
+    run_expecting(75, "%s run.stop_after_steps=1", command);
+    const Outcome *outcome = run_expecting(0, "%s", command);
+    assert_contains(outcome->out, "resuming after step 1");
+    assert_contains(outcome->out, "in 2 classes");
+    assert_contains(run_expecting(2, "mkdir pets/dog; %s2", command)->err,
+                    "pets/dog has no images");
+}
+
 static void a_folder_may_have_any_name(void **state) {
     (void)state;
     write_noise_folders("breads/nan breads/pita letters/A letters/a letters/B letters/b", 3,
@@ -197,6 +210,7 @@ static void the_photo_recipe_keeps_the_whole_image(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(classes_may_have_subfolders),
+        scratch_test(the_run_folder_may_lie_among_the_classes),
         scratch_test(a_folder_may_have_any_name),
         scratch_test(a_class_may_have_one_image),
         scratch_test(a_validation_set_may_be_darker),

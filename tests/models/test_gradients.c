@@ -370,7 +370,7 @@ static void layers_that_share_an_input_add_their_gradients(void **state) {
 }
 
 static Layer *random_layer(Layer **earlier, int count, Random *random) {
-    char name[16];
+    char name[32];
     snprintf(name, sizeof name, "layer%d", count);
     Layer *x = earlier[count - 1], *other = earlier[random_below(random, count)];
     Tail tail = {other, random_below(random, 2) ? ACTIVATION_RELU : ACTIVATION_NONE};

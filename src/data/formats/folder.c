@@ -4,17 +4,34 @@
 #include "base/memory.h"
 #include "data/formats/format.h"
 #include "data/formats/image_files.h"
+#include "io/files.h"
 
 static bool recognises(const Probe *probe) {
     return probe->is_folder;
 }
 
-/* Appends a class's name and its files. */
+/* Whether a run or a sweep lies in or below a folder, as when run.dir is inside the data. */
+// NOLINTNEXTLINE(misc-no-recursion): image_files_find has refused deep folders and loops
+static bool holds_runs(const char *folder) {
+    if (folder_has_file(folder, ".lock") || folder_has_file(folder, "sweep.json"))
+        return true;
+    SCOPED(listing_free) Listing listing = {0};
+    bool holds = false;
+    if (folder_list(folder, &listing, &(Error){0}) == STATUS_OK)
+        for (int i = 0; i < listing.folders.count && !holds; i++)
+            holds = holds_runs(path_in_folder(folder, listing.folders.items[i]));
+    return holds;
+}
+
+/* Appends a class's name and its files, unless the folder has only Cohort's own output. */
 static Status add_class(Source *source, const char *name, int *others, Error *error) {
     char *folder = arena_keep(path_join(source->path, name));
-    int before = source->files.count;
+    int before = source->files.count, own_others = 0;
+    TRY(image_files_find(folder, &source->files, &own_others, error));
+    if (source->files.count == before && holds_runs(folder))
+        return STATUS_OK;
+    *others += own_others;
     strings_append(&source->class_names, name);
-    TRY(image_files_find(folder, &source->files, others, error));
     if (source->files.count == before && !source->validation)
         return BAD_INPUT(error,
                          "the class folder %s has no images; add some or remove it, or, if it is "
@@ -39,7 +56,8 @@ static Status open_folder(Source *source, const Probe *probe, Error *error) {
     int *ends = arena_allocate(listing.folders.count, sizeof *ends); /* of each class's files */
     for (int c = 0; c < listing.folders.count; c++) {
         TRY(add_class(source, listing.folders.items[c], &others, error));
-        ends[c] = source->files.count;
+        if (source->class_names.count)
+            ends[source->class_names.count - 1] = source->files.count;
     }
     int strays = listing.images.count;
     if (strays)
@@ -47,7 +65,7 @@ static Status open_folder(Source *source, const Probe *probe, Error *error) {
                source->path, strays, plural(strays), plural(strays), listing.images.items[0]);
     notice_other_files(source->path, others);
     TRY(source_set_count(source, source->files.count, error));
-    for (int c = 0, i = 0; c < listing.folders.count; c++)
+    for (int c = 0, i = 0; c < source->class_names.count; c++)
         for (; i < ends[c]; i++)
             source->labels[i] = c;
     return STATUS_OK;
