@@ -45,7 +45,8 @@ static void print_json(const Checkpoint *checkpoint) {
                              info->best_top1 < 0 ? NULL : json_real(info->best_top1), "parameters",
                              (json_int_t)count_values(&checkpoint->sections[SECTION_PARAMETERS]));
     const Task *task = task_of_checkpoint(checkpoint);
-    json_object_set_new(json, arena_text("best_%s", task->headline->field), json_measure(best_headline(info, task)));
+    json_object_set_new(json, arena_text("best_%s", task->headline->field),
+                        json_measure(best_headline(info, task)));
     json_object_set_new(json, "classes", strings_as_json(&info->class_names));
     json_object_set_new(json, "preprocessing",
                         json_pack("{s:[iii], s:o, s:o}", "shape", info->input.height,

@@ -25,8 +25,8 @@ const Command REPORT_COMMAND = {
           "Write there. By default into DIR, or for several into `comparison` beside the first."},
          {"no-data", NULL, "Do not score a run's validation set, or show any of its images."},
          FORCE_FLAG},
-    .summary =
-        "Writes tables, figures and report.html for a run or a sweep, or compares several runs.",
+    .summary = "Writes tables, figures and report.html. It takes a run or a sweep, or compares "
+               "several runs.",
     .run = run,
     .alone = true,
 };

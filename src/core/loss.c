@@ -43,7 +43,7 @@ double loss_weight(const Loss *loss, Target target) {
 }
 
 void loss_add(LossTotals *totals, real *gradient, LossFactors factors, const Loss *loss,
-                      const real *logits, Target target) {
+              const real *logits, Target target) {
     double log_sum = logsumexp(logits, loss->classes), q_sum = 0;
     for (int c = 0; c < loss->classes; c++) {
         q_sum += q_of(loss, target, c);
@@ -56,4 +56,3 @@ void loss_add(LossTotals *totals, real *gradient, LossFactors factors, const Los
     for (int c = 0; gradient && c < loss->classes; c++)
         gradient[c] = scale * (exp(logits[c] - log_sum) * q_sum - q_of(loss, target, c));
 }
-

@@ -56,7 +56,9 @@ static char *public_config(const Config *config) {
 
 /* Takes the value over. Metadata is text, so all but a text is written as JSON. */
 static void put(json_t *metadata, const char *name, json_t *value) {
-    const char *text = json_is_string(arena_keep_json(value)) ? json_string_value(value) : arena_keep(json_dumps(value, JSON_ENCODE_ANY));
+    const char *text = json_is_string(arena_keep_json(value))
+                           ? json_string_value(value)
+                           : arena_keep(json_dumps(value, JSON_ENCODE_ANY));
     json_object_set_new(metadata, arena_text("cohort.%s", name), json_string(text));
 }
 
@@ -72,7 +74,8 @@ static void put_steps(json_t *metadata, const DataConfig *data, Shape input) {
     }
     put(metadata, "steps", steps);
     Fit merged = fits_merge(fits, count);
-    json_t *keys = scales == size_is_set(merged.resize) ? arena_keep_json(fit_as_json(merged)) : NULL;
+    json_t *keys =
+        scales == size_is_set(merged.resize) ? arena_keep_json(fit_as_json(merged)) : NULL;
     const char *name;
     json_object_foreach (keys, name, value)
         put(metadata, name, json_incref(value));
@@ -123,7 +126,8 @@ static Status write_net(Arrays *arrays, const Net *net, const Model *model, cons
         return write_safetensors(arrays, net, model, export, error);
     fold_standardization(arrays, net);
     fold_norms(arrays, net);
-    return onnx_export(net, arrays, model_takes_any_size(model), describe(model, export), export->out, error);
+    return onnx_export(net, arrays, model_takes_any_size(model), describe(model, export),
+                       export->out, error);
 }
 
 Status export_model(int *tensors, Model *model, const Export *export, Error *error) {

@@ -1,8 +1,8 @@
 #include "exchange/hub.h"
 
 #include "base/arena.h"
-#include "base/memory.h"
 #include "base/log.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "config/config.h"
 #include "io/files.h"
@@ -45,16 +45,18 @@ static const char *setting_text(const Reader *reader, const json_t *object, cons
 }
 
 /* The first note stays. */
-static void note_setting(const char **note, const Reader *reader, const json_t *object, const char *key) {
+static void note_setting(const char **note, const Reader *reader, const json_t *object,
+                         const char *key) {
     if (!*note)
         *note = setting_text(reader, object, key);
 }
 
 static Status refuse_variant(const Reader *reader, const json_t *object, const char *key) {
-    return BAD_INPUT(reader->error,
-              "%s, which makes a network that Cohort does not have; choose a plain ResNet, Wide "
-              "ResNet, ResNeXt or ResNet-D, or a Unet on one with the default decoder",
-              setting_text(reader, object, key));
+    return BAD_INPUT(
+        reader->error,
+        "%s, which makes a network that Cohort does not have; choose a plain ResNet, Wide "
+        "ResNet, ResNeXt or ResNet-D, or a Unet on one with the default decoder",
+        setting_text(reader, object, key));
 }
 
 /* Fails if the key is there, and is not a text that matches the shell pattern. */

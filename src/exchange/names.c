@@ -172,9 +172,9 @@ Status names_translate(Arrays *tensors, Strings *left_out, const char *path, Err
         }
         if (prefixes.count && !naming->is_common)
             return BAD_INPUT(error,
-                               "%s holds %d networks, such as under \"%s\" and \"%s\"; save a file "
-                               "with only the tensors whose names start with one of these",
-                               path, prefixes.count, prefixes.items[0], prefixes.items[1]);
+                             "%s holds %d networks, such as under \"%s\" and \"%s\"; save a file "
+                             "with only the tensors whose names start with one of these",
+                             path, prefixes.count, prefixes.items[0], prefixes.items[1]);
     }
     return STATUS_OK;
 }

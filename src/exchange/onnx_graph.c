@@ -151,14 +151,12 @@ void onnx_set_float(OnnxGraph *graph, const char *name, double value) {
     attribute->f = (float)value;
 }
 
-static Onnx__ValueInfo *value_info(const char *name, int rank,
-                                   const OnnxDimension *dimensions) {
+static Onnx__ValueInfo *value_info(const char *name, int rank, const OnnxDimension *dimensions) {
     Onnx__Shape *shape = new_message(&onnx__shape__descriptor);
     shape->n_dim = rank;
     shape->dim = arena_allocate(rank, sizeof(void *));
     for (int axis = 0; axis < rank; axis++) {
-        Onnx__Dimension *dimension = shape->dim[axis] =
-            new_message(&onnx__dimension__descriptor);
+        Onnx__Dimension *dimension = shape->dim[axis] = new_message(&onnx__dimension__descriptor);
         dimension->dim_param =
             dimensions[axis].name ? arena_text("%s", dimensions[axis].name) : NULL;
         dimension->has_dim_value = !dimensions[axis].name;

@@ -154,7 +154,8 @@ static void try_architecture(Candidate *best, int arch, const Config *config,
     ModelConfig model = config->model;
     Candidate candidate = {.arch = model.arch = arch};
     double own_blocks[STAGES];
-    SCOPED(registry_free) Registry plain = sketch((ModelConfig){.arch = arch, .width = 1}, ANY_NORM);
+    SCOPED(registry_free)
+    Registry plain = sketch((ModelConfig){.arch = arch, .width = 1}, ANY_NORM);
     int stages = count_blocks(own_blocks, NULL, &plain);
     /* An architecture that the user has named says how deep it is. */
     if (config_leaves_to_weights(config, "model.arch") &&
@@ -289,12 +290,12 @@ static Config nearest_model(const Config *config, const Evidence *evidence) {
 }
 
 static const char *describe_difference(Comparison comparison, const Evidence *evidence,
-                                 const char *path) {
+                                       const char *path) {
     const Tensor *tensor = comparison.missing;
     assert(tensor || comparison.first_unknown);
     if (!tensor)
         return arena_text("%s has the tensor %.200s, which the model lacks", path,
-                           comparison.first_unknown->name);
+                          comparison.first_unknown->name);
     const Array *array = arrays_find(evidence->tensors, tensor->name);
     if (!array)
         return arena_text("%s has no tensor %s", path, tensor->name);
@@ -316,7 +317,8 @@ static const char *list_own_names(const Registry *registry, const Arrays *tensor
         if (!text_ends_with(name, "num_batches_tracked"))
             strings_append(registry_find(registry, name) ? &all : &unknown, name);
     }
-    return arena_text("The file has %s%s", names_summary(unknown.count ? &unknown : &all), unknown.count ? ", which the model does not" : "");
+    return arena_text("The file has %s%s", names_summary(unknown.count ? &unknown : &all),
+                      unknown.count ? ", which the model does not" : "");
 }
 
 Status model_check_fit(const Config *config, const Evidence *evidence, const char *path,
@@ -335,12 +337,15 @@ Status model_check_fit(const Config *config, const Evidence *evidence, const cha
             "predict; to train one on it, name it in model.init",
             path);
     SCOPED(config_free) Config nearest = nearest_model(config, evidence);
-    return BAD_INPUT(error, "%s (%d difference%s in all).\n  %s.\n  The nearest architecture is %s, %s.",
-              describe_difference(comparison, evidence, path), comparison.differences, plural(comparison.differences), list_own_names(&registry, evidence->tensors), model_keys_text(&nearest),
-              model_fits(&nearest, evidence) ? "which fits; set that, or leave these keys out"
-              : evidence->reset
-                  ? "which does not fit; check that the file is whole and is a ResNet under "
-                    "torchvision's names, or name the layers that differ in model.reset"
-                  : "which does not fit; check that the file is whole and is a ResNet under "
-                    "torchvision's names, with its stem and blocks");
+    return BAD_INPUT(
+        error, "%s (%d difference%s in all).\n  %s.\n  The nearest architecture is %s, %s.",
+        describe_difference(comparison, evidence, path), comparison.differences,
+        plural(comparison.differences), list_own_names(&registry, evidence->tensors),
+        model_keys_text(&nearest),
+        model_fits(&nearest, evidence) ? "which fits; set that, or leave these keys out"
+        : evidence->reset
+            ? "which does not fit; check that the file is whole and is a ResNet under "
+              "torchvision's names, or name the layers that differ in model.reset"
+            : "which does not fit; check that the file is whole and is a ResNet under "
+              "torchvision's names, with its stem and blocks");
 }

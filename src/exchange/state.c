@@ -11,7 +11,8 @@
 const char *state_shape_misfit(const char *path, const Array *array, int rank, const int *shape) {
     const char *has = arena_keep(array_shape_text(array->rank, array->shape));
     const char *needs = arena_keep(array_shape_text(rank, shape));
-    return arena_text("%s: %s has the shape %s, but the model needs %s", path, array->name, has, needs);
+    return arena_text("%s: %s has the shape %s, but the model needs %s", path, array->name, has,
+                      needs);
 }
 
 static Status load_tensor(const Tensor *tensor, Weights weights, const Array *array,
@@ -20,7 +21,8 @@ static Status load_tensor(const Tensor *tensor, Weights weights, const Array *ar
         return BAD_INPUT(error, "%s has no tensor %s; %s", path, name, remedy);
     if (array->rank != tensor->rank ||
         memcmp(array->shape, tensor->shape, tensor->rank * sizeof(int)) != 0)
-        return BAD_INPUT(error, "%s; %s", state_shape_misfit(path, array, tensor->rank, tensor->shape), remedy);
+        return BAD_INPUT(error, "%s; %s",
+                         state_shape_misfit(path, array, tensor->rank, tensor->shape), remedy);
     tensor_from_array(tensor, weights, array);
     if (!tensor_is_finite(tensor, weights))
         return BAD_INPUT(error, "%s: %s has values too large for float32; use cohort-f64", path,

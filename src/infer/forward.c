@@ -98,8 +98,8 @@ static Status run_chunk(Work *work, int first, Chunk chunk, double weight, Error
     if (loaded != STATUS_OK)
         return STATUS_FAILED;
     for (int n = 0; forward->scores && n < chunk.examples; n++)
-        forward->scores->task->add_scores(forward->scores, logits_of(&work->net, n), net_logits(&work->net)->shape,
-                   work->targets[n]);
+        forward->scores->task->add_scores(forward->scores, logits_of(&work->net, n),
+                                          net_logits(&work->net)->shape, work->targets[n]);
     for (int n = 0; forward->observer.see && n < chunk.examples; n++)
         forward->observer.see(forward->observer.context,
                               work->draw.order[work->positions[first + n]],
@@ -272,8 +272,10 @@ Status forward_check_resident(Job *job, int norm_batch, Error *error) {
     int share = divide_up(norm_batch, job->world->peers.count),
         most = job->config->run.max_resident;
     SCOPED(net_free) Net net = {0};
-    TRY(job_build_net_for(job, &net, largest_shape(job, &job->data.train, false), NET_MEASURE, norm_batch, error));
+    TRY(job_build_net_for(job, &net, largest_shape(job, &job->data.train, false), NET_MEASURE,
+                          norm_batch, error));
     if (most ? share > most : share * net_example_bytes(&net) > most_bytes)
-        return BAD_INPUT(error, "a norm batch of %d is more than run.max_resident allows", norm_batch);
+        return BAD_INPUT(error, "a norm batch of %d is more than run.max_resident allows",
+                         norm_batch);
     return STATUS_OK;
 }

@@ -173,12 +173,14 @@ static Status check_gain(const Recalibration *result, const char *path, Error *e
         return STATUS_OK;
     const ScoreColumn *headline = result->after.task->headline;
     double before = scores_main(&result->before), after = scores_main(&result->after);
-    if (headline->lower_is_better ? after <= before + HARMLESS_DROP : after >= before - HARMLESS_DROP)
+    if (headline->lower_is_better ? after <= before + HARMLESS_DROP
+                                  : after >= before - HARMLESS_DROP)
         return STATUS_OK;
     return BAD_INPUT(error,
                      "the new statistics lower the score on %s from %s to %s, so nothing "
                      "was written; run `cohort diagnose` on %s, or add --force to write them",
-                     result->scored_set, score_text(headline, before).text, score_text(headline, after).text, path);
+                     result->scored_set, score_text(headline, before).text,
+                     score_text(headline, after).text, path);
 }
 
 Status recalibrate(Recalibration *result, Trained *trained, const char *out, Error *error) {

@@ -1,8 +1,8 @@
 /* Giving a checkpoint other statistics, with the same weights. */
 #pragma once
 
-#include "tasks/task.h"
 #include "infer/trained.h"
+#include "tasks/task.h"
 
 typedef struct {
     /* `precise` from data.train, `adapt` from data.val, or `batch`: each example's own, which makes

@@ -6,7 +6,8 @@ const char *running_stats_names(int index) {
 }
 
 NormSettings norm_settings(const NormConfig *config, NormType type) {
-    double eps = config->eps == norm_default_eps(config->type) ? norm_default_eps(type) : config->eps;
+    double eps =
+        config->eps == norm_default_eps(config->type) ? norm_default_eps(type) : config->eps;
     return (NormSettings){type, config->groups, eps, config->momentum, config->rmax, config->dmax};
 }
 

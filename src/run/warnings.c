@@ -19,7 +19,8 @@ PerExampleNorm per_example_norm(const Job *job) {
     if (!model_takes_any_size(&job->model))
         return (PerExampleNorm){.type = NORM_LAYER};
     /* Standardising gains a classifier two points (docs/experiments.md); a U-Net is unmeasured. */
-    return (PerExampleNorm){.type = NORM_GROUP, .standardize_weights = task_of(job->config)->has_one_class};
+    return (PerExampleNorm){.type = NORM_GROUP,
+                            .standardize_weights = task_of(job->config)->has_one_class};
 }
 
 static void check_size(Strings *warnings, const Job *job, int size) {
@@ -32,24 +33,25 @@ static void check_size(Strings *warnings, const Job *job, int size) {
                                                                 : "set norm.type=sync, or ";
     PerExampleNorm other = per_example_norm(job);
     char *text = arena_text("the norm batch is %d, under %d, so its statistics are noisy and %s; ",
-                             size, HARMLESS_NORM_BATCH,
-                             size < TINY_NORM_BATCH ? "evaluation may be far worse than training"
-                                                    : "may cost some accuracy");
+                            size, HARMLESS_NORM_BATCH,
+                            size < TINY_NORM_BATCH ? "evaluation may be far worse than training"
+                                                   : "may cost some accuracy");
     if (!norm_kind(config->norm.type)->pools_examples)
         arena_append(&text, "raise batch.per_device, or set norm.decoder=group");
     else if (config->model.init) /* another norm would lose what the pretrained weights compute */
         arena_append(&text,
-                    "set norm.type=frozen to keep the pretrained statistics, or %sraise "
-                    "batch.per_device",
-                    sync);
+                     "set norm.type=frozen to keep the pretrained statistics, or %sraise "
+                     "batch.per_device",
+                     sync);
     else
         arena_append(&text, "raise batch.per_device, or %s%s norm.type=%s%s", sync,
-                    size < TINY_NORM_BATCH ? "try" : "compare with",
-                    choice_name(norm_type_names, other.type).text,
-                    other.standardize_weights ? " model.standardize_weights=true" : "");
+                     size < TINY_NORM_BATCH ? "try" : "compare with",
+                     choice_name(norm_type_names, other.type).text,
+                     other.standardize_weights ? " model.standardize_weights=true" : "");
     strings_append(warnings, text);
     if (config->batch.accumulate > 1)
-        strings_append(warnings, arena_text("batch.accumulate=%d makes the step batch %d, but the norm batch "
+        strings_append(warnings,
+                       arena_text("batch.accumulate=%d makes the step batch %d, but the norm batch "
                                   "stays %d; trade batch.accumulate for batch.per_device",
                                   config->batch.accumulate, step_batch(&config->batch), size));
 }
@@ -61,15 +63,17 @@ static void check_statistics(Strings *warnings, const Job *job, int steps) {
     EvalStats kinds[EVAL_STATS_COUNT], shipped = stats_shipped(config, end);
     stats_scored(kinds, config, end);
     if (kinds[0] != shipped)
-        strings_append(warnings, arena_text("eval.stats=%s only measures: predict and export use the %s "
+        strings_append(warnings,
+                       arena_text("eval.stats=%s only measures: predict and export use the %s "
                                   "statistics, which may score otherwise; name those first",
                                   choice_name(eval_stats_names, kinds[0]).text,
                                   choice_name(eval_stats_names, shipped).text));
     if (steps && shipped == STATS_RUNNING && stats_are_unsettled(config, end))
-        strings_append(warnings,
- arena_text("with norm.momentum=%g, the running statistics end the run as %.0f%% their "
-                        "initial values; set eval.stats=auto, or raise norm.momentum",
-                        config->norm.momentum, 100 * stats_initial_share(config, end)));
+        strings_append(
+            warnings,
+            arena_text("with norm.momentum=%g, the running statistics end the run as %.0f%% their "
+                       "initial values; set eval.stats=auto, or raise norm.momentum",
+                       config->norm.momentum, 100 * stats_initial_share(config, end)));
 }
 
 /* The share of the first epoch's norm batches whose examples are all of one class. */
@@ -102,11 +106,13 @@ static void check_classes(Strings *warnings, const Job *job, int size) {
     if (batch->interleave)
         run = min_int(run, together) * divide_up(run, batch->devices);
     if (share > by_chance + 0.2)
-        strings_append(warnings, arena_text("%.0f%% of the norm batches hold one class only, so the net can "
+        strings_append(warnings,
+                       arena_text("%.0f%% of the norm batches hold one class only, so the net can "
                                   "read labels from its statistics; set data.order=shuffle",
                                   100 * share));
     else if (data->order == ORDER_BY_CLASS && run > 1)
-        strings_append(warnings, arena_text("a norm batch holds runs of %d examples of one class, which the "
+        strings_append(warnings,
+                       arena_text("a norm batch holds runs of %d examples of one class, which the "
                                   "net can learn to rely on; set data.order=shuffle",
                                   run));
 }

@@ -55,4 +55,3 @@ Status predictor_conclude(const Predictor *predictor, int refused, int files, co
         notice("skipped %d of %d files", refused, files);
     return STATUS_OK;
 }
-

@@ -20,7 +20,7 @@ typedef struct {
 static void print_exactly(FILE *out, const real *values, int count) {
     for (int i = 0; i < count; i++)
         fprintf(out, ",%.*g", sizeof(real) == sizeof(float) ? FLT_DECIMAL_DIG : DBL_DECIMAL_DIG,
-               values[i]);
+                values[i]);
 }
 
 static void print_header(const Table *table) {

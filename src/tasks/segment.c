@@ -101,8 +101,7 @@ static Status find_standard_error(Scores *scores, int own_images, Peers *peers, 
     const ClassCounts *images = scores->per_image;
     double sums[2] = {0}, n = scores->count;
     for (size_t i = 0; i < (size_t)own_images; i++) {
-        double change =
-            miou_without(scores, images + i * scores->classes) - scores->miou;
+        double change = miou_without(scores, images + i * scores->classes) - scores->miou;
         sums[0] += change;
         sums[1] += change * change;
     }

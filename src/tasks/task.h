@@ -41,7 +41,7 @@ struct Task {
     /* Scores. `shape` is that of the example's logits. */
     void (*add_scores)(Scores *scores, const real *logits, Shape shape, Target target);
     Status (*finish_scores)(Scores *scores, Peers *peers, Error *error);
-    bool has_confusion; /* it predicts labels, which a confusion matrix can count */
+    bool has_confusion;                /* it predicts labels, which a confusion matrix can count */
     const ScoreColumn *scores;         /* in the order of a table's columns */
     const ScoreColumn *headline;       /* the one of those that models are compared by */
     const ScoreColumn *training_score; /* what a step logs beside its loss */

@@ -6,9 +6,9 @@
 #include <jansson.h>
 
 /* Puts them into job->trained_on. A checkpoint stores them. For one from before 0.3, and for an
- * export, they are found again where the run's own data lay, or in data.train or data.val, if one has the
- * stored fingerprint. If none has, it sets job->lineage_is_lost. Weights from elsewhere have seen
- * nothing. */
+ * export, they are found again where the run's own data lay, or in data.train or data.val, if one
+ * has the stored fingerprint. If none has, it sets job->lineage_is_lost. Weights from elsewhere
+ * have seen nothing. */
 Status lineage_recall(Job *job, const CheckpointInfo *weights, Error *error);
 
 /* Adds the opened training set, for the checkpoints of a run. */

@@ -519,7 +519,7 @@ static void every_norm_gets_the_kinds_that_it_has(void **state) {
 static Scores scored(double top1, double loss, int count) {
     static ClassCounts halves[2] = {{.examples = 500}, {.examples = 500}};
     return (Scores){.task = &CLASSIFY,
-.count = count,
+                    .count = count,
                     .classes = 2,
                     .per_class = halves,
                     .top1 = top1,
@@ -541,7 +541,11 @@ static Mismatch mismatch_of(const double drifts[4]) {
     LayerDrift layers[4] = {0};
     for (int i = 0; i < COUNT_OF(layers); i++)
         layers[i].drift[ON_TRAIN] = (Drift){drifts[i], 1};
-    Diagnosis diagnosis = {.task = &CLASSIFY, .may_mismatch = true, .sets = 1, .layers = layers, .layer_count = COUNT_OF(layers)};
+    Diagnosis diagnosis = {.task = &CLASSIFY,
+                           .may_mismatch = true,
+                           .sets = 1,
+                           .layers = layers,
+                           .layer_count = COUNT_OF(layers)};
     diagnosis.scores[ON_TRAIN][STATS_RUNNING] = scored(60, 0.7, 1000);
     diagnosis.scores[ON_TRAIN][STATS_PRECISE] = scored(80, 0.5, 1000);
     diagnosis_judge(&diagnosis);
@@ -596,7 +600,8 @@ static void beside_batch_dependence_a_shift_needs_unlike_sets(void **state) {
 static void a_ladder_that_is_best_at_two_shows_small_batches(void **state) {
     (void)state;
     for (int is_faulty = 0; is_faulty < 2; is_faulty++) {
-        Diagnosis diagnosis = {.task = &CLASSIFY, .imported = true, .sets = SET_COUNT, .ladder.count = 6};
+        Diagnosis diagnosis = {
+            .task = &CLASSIFY, .imported = true, .sets = SET_COUNT, .ladder.count = 6};
         Scores scores = scored(80, 0.45, 1000);
         diagnosis.scores[ON_TRAIN][STATS_RUNNING] = diagnosis.scores[ON_VAL][STATS_RUNNING] =
             scores;

@@ -68,7 +68,8 @@ static void write_foreign(const char *prefix, const char *left_out) {
             arrays_append(&tensors, copy);
             free(name);
         }
-    assert_int_equal(safetensors_write("w.safetensors", &tensors, weights_metadata(&(CheckpointInfo){0}), &(Error){0}),
+    assert_int_equal(safetensors_write("w.safetensors", &tensors,
+                                       weights_metadata(&(CheckpointInfo){0}), &(Error){0}),
                      STATUS_OK);
     arrays_free(&tensors);
     checkpoint_free(&original);

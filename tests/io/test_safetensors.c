@@ -153,7 +153,9 @@ static void an_export_comes_back_with_its_preprocessing(void **state) {
     Arrays *tensors = &sample.sections[SECTION_BUFFERS];
     arrays_append(tensors, array_create("odd", ELEMENT_F32, 1, (int[]){3}));
     strings_append(&sample.info.class_names, "caf\xe9");
-    assert_int_equal(safetensors_write("w.safetensors", tensors, weights_metadata(&sample.info), &(Error){0}), STATUS_OK);
+    assert_int_equal(
+        safetensors_write("w.safetensors", tensors, weights_metadata(&sample.info), &(Error){0}),
+        STATUS_OK);
 
     Checkpoint weights = read_file();
     for (int i = 0; i < tensors->count; i++)

@@ -79,7 +79,8 @@ static void weights_are_not_scored_on_images_that_they_have_seen(void **state) {
     write_set("y", 40, 2);
     run_expecting(0, TRAIN " && " TRAIN " run.dir=all data.val_fraction=none && cp -r x copy");
     for (int i = 0; i < COUNT_OF(CASES); i++) {
-        const char *err = run_expecting(CASES[i].status, "%s run.dir=case%d", CASES[i].command, i)->err;
+        const char *err =
+            run_expecting(CASES[i].status, "%s run.dir=case%d", CASES[i].command, i)->err;
         if (CASES[i].message)
             assert_contains(err, CASES[i].message);
         else

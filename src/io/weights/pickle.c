@@ -41,8 +41,10 @@ static const char CONVERTER[] =
 
 Status refuse_pickle(const char *path, const char *out, Error *error) {
     bool is_plain = !out[strspn(out, "abcdefghijklmnopqrstuvwxyz0123456789.-")];
-    return BAD_INPUT(error,
-              "%s is a pickled PyTorch file, which only Python can read; convert it with this "
-              "command, which runs no code from the file:\n  python3 -c '%s' %s %s",
-              path, CONVERTER, (char *)arena_keep(text_for_shell(path)), is_plain ? out : (char *)arena_keep(text_for_shell(out)));
+    return BAD_INPUT(
+        error,
+        "%s is a pickled PyTorch file, which only Python can read; convert it with this "
+        "command, which runs no code from the file:\n  python3 -c '%s' %s %s",
+        path, CONVERTER, (char *)arena_keep(text_for_shell(path)),
+        is_plain ? out : (char *)arena_keep(text_for_shell(out)));
 }

@@ -98,7 +98,8 @@ static Status read_header(Reader *reader, json_t **header) {
     if (fread(start, 1, sizeof start, reader->file) != sizeof start || start[LENGTH_BYTES] != '{') {
         bool zipped = memcmp(start, "PK\3\4", 4) == 0, pickled = start[0] == 0x80 && start[1] <= 5;
         if (zipped || pickled)
-            return refuse_pickle(reader->path, file_unused_name("weights", ".safetensors"), reader->error);
+            return refuse_pickle(reader->path, file_unused_name("weights", ".safetensors"),
+                                 reader->error);
         if (memcmp(start, "version h", sizeof start) == 0)
             return BAD_INPUT(reader->error,
                              "%s is a Git LFS pointer, and not the weights; run `git lfs pull`, or "
@@ -113,7 +114,8 @@ static Status read_header(Reader *reader, json_t **header) {
         return malformed(reader, "the header", "is over the limit of 16 MiB");
     reader->bytes_left -= LENGTH_BYTES + (int64_t)length;
     char *text = arena_allocate(length, 1);
-    if (fseek(reader->file, LENGTH_BYTES, SEEK_SET) != 0 || fread(text, 1, length, reader->file) != length)
+    if (fseek(reader->file, LENGTH_BYTES, SEEK_SET) != 0 ||
+        fread(text, 1, length, reader->file) != length)
         return malformed(reader, "the header", "is cut short");
     json_error_t problem;
     *header = arena_keep_json(json_loadb(text, length, JSON_REJECT_DUPLICATES, &problem));

@@ -7,7 +7,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* In points of the headline score. A smaller gain on the sample might be a loss on the whole set. */
+/* In points of the headline score. A smaller gain on the sample might be a loss on the whole set.
+ */
 static const double LEAST_GAIN = 1;
 
 static const char NORM_BATCH_REMINDER[] =
@@ -39,8 +40,8 @@ static void offer_recalibration(Case *c, EvalStats stats, const char *ending, co
     double after = scores_main(&c->diagnosis->scores[set][stats]);
     if (after >= before + LEAST_GAIN)
         offer(c,
-              arena_text("%s That takes the %s score from %.1f%% to %.1f%%:", action,
-                          set_name(set), before, after),
+              arena_text("%s That takes the %s score from %.1f%% to %.1f%%:", action, set_name(set),
+                         before, after),
               recalibration_command(c->trained, c->overrides, stats, c->diagnosis->norm_batch,
                                     ending));
     else
@@ -100,7 +101,7 @@ static bool advise_sync(Case *c) {
     changed.norm.sync_devices = 0;
     offer_retraining(c, &changed, "sync",
                      arena_text("%s again with SyncBN, which makes the norm batch %d:",
-                                 config->model.init ? "Fine-tune" : "Train", together));
+                                config->model.init ? "Fine-tune" : "Train", together));
     return true;
 }
 
@@ -110,11 +111,12 @@ static void advise_pretrained(Case *c) {
     SCOPED(config_free) Config changed = config_copy(&c->trained->config);
     replace_batch_norms(&changed.norm, NORM_FROZEN);
     limit_updates(&changed);
-    offer_retraining(
-        c, &changed, "frozen",
-        arena_text("Fine-tune again with the pretrained statistics frozen%s, which "
-                    "works at any batch size but needs small updates:",
-                    c->trained->config.model.decoder ? ", and GroupNorm in a decoder that has none" : ""));
+    offer_retraining(c, &changed, "frozen",
+                     arena_text("Fine-tune again with the pretrained statistics frozen%s, which "
+                                "works at any batch size but needs small updates:",
+                                c->trained->config.model.decoder
+                                    ? ", and GroupNorm in a decoder that has none"
+                                    : ""));
 }
 
 static void advise_from_scratch(Case *c) {
@@ -125,9 +127,9 @@ static void advise_from_scratch(Case *c) {
     changed.model.standardize_weights |= other.standardize_weights;
     offer_retraining(c, &changed, choice_name(norm_type_names, other.type).text,
                      arena_text("Train again with a larger norm batch, or with %s, which treats "
-                                 "each example alone%s:",
-                                 other.type == NORM_LAYER ? "LayerNorm" : "GroupNorm",
-                                 other.standardize_weights ? ", and standardised weights" : ""));
+                                "each example alone%s:",
+                                other.type == NORM_LAYER ? "LayerNorm" : "GroupNorm",
+                                other.standardize_weights ? ", and standardised weights" : ""));
 }
 
 static void advise_instance_norm(Case *c) {
@@ -142,8 +144,8 @@ static void advise_fine_tuning(Case *c) {
     int size = min_int(SAFE_NORM_BATCH, c->trained->job.data.train.count);
     offer(c,
           arena_text("Fine-tune the weights on shuffled batches of %d. That keeps BatchNorm; "
-                      "compare the scores afterwards:",
-                      size),
+                     "compare the scores afterwards:",
+                     size),
           fine_tuning_command(c->trained, size));
 }
 
@@ -151,27 +153,27 @@ static void describe_dependence(Case *c, bool sorted) {
     const Diagnosis *diagnosis = c->diagnosis;
     const Config *config = &c->trained->config;
     SAY(c,
-                "The model needs each batch's own statistics, as in model.train(). With them it "
-                "scores %.1f%% on the %s data, and with the best fixed statistics %.1f%%, so "
-                "measuring the running statistics again cannot close the gap. ",
-                c->finding->higher, set_name(c->finding->set), c->finding->lower);
+        "The model needs each batch's own statistics, as in model.train(). With them it "
+        "scores %.1f%% on the %s data, and with the best fixed statistics %.1f%%, so "
+        "measuring the running statistics again cannot close the gap. ",
+        c->finding->higher, set_name(c->finding->set), c->finding->lower);
     if (sorted)
         SAY(c,
-                    "It %s on batches that were sorted by class, and uses the other examples "
-                    "in its batch to predict the label.",
-                    diagnosis->imported ? "seems to have been trained" : "was trained");
+            "It %s on batches that were sorted by class, and uses the other examples "
+            "in its batch to predict the label.",
+            diagnosis->imported ? "seems to have been trained" : "was trained");
     else if (diagnosis->imported && diagnosis->trained_at)
-        SAY(c, "It seems to have been trained at a norm batch of %d. %s",
-                    diagnosis->trained_at, NORM_BATCH_REMINDER);
+        SAY(c, "It seems to have been trained at a norm batch of %d. %s", diagnosis->trained_at,
+            NORM_BATCH_REMINDER);
     else if (diagnosis->imported)
         SAY(c, "The usual cause is training on small batches. %s", NORM_BATCH_REMINDER);
     else
         SAY(c, "Its norm batch was %d.", norm_batch(&config->batch, &config->norm));
     if (!diagnosis->imported && !can_train_again(c->trained))
         SAY(c,
-                    " The run cannot be repeated from here, since its model.init, %s, is "
-                    "missing.",
-                    config->model.init);
+            " The run cannot be repeated from here, since its model.init, %s, is "
+            "missing.",
+            config->model.init);
 }
 
 static void on_dependence(Case *c) {
@@ -211,15 +213,15 @@ static void describe_other_input(Case *c) {
         append_size(c, "data.size", other->size);
     }
     SAY(c,
-                " they fit the stored statistics, and the score on the training data rises from "
-                "%.1f%% to %.1f%%. %s",
-                c->finding->lower, c->finding->higher,
-                other->swaps_channels
-                    ? "It seems to have been trained on BGR, as OpenCV reads images, and Cohort "
-                      "reads RGB. Reverse the input channels of its first convolution, and the "
-                      "order of data.mean and data.std, and diagnose it again."
-                    : "Diagnose it again with the sizes of its training. If they are the ones "
-                      "that you gave, then its net has other strides or pooling.");
+        " they fit the stored statistics, and the score on the training data rises from "
+        "%.1f%% to %.1f%%. %s",
+        c->finding->lower, c->finding->higher,
+        other->swaps_channels
+            ? "It seems to have been trained on BGR, as OpenCV reads images, and Cohort "
+              "reads RGB. Reverse the input channels of its first convolution, and the "
+              "order of data.mean and data.std, and diagnose it again."
+            : "Diagnose it again with the sizes of its training. If they are the ones "
+              "that you gave, then its net has other strides or pooling.");
 }
 
 static void on_mismatch(Case *c) {
@@ -230,23 +232,23 @@ static void on_mismatch(Case *c) {
         describe_other_input(c);
     else if (diagnosis->mismatch == MISMATCH_NORMALISATION)
         SAY(c,
-                    "The images are not normalised as in the model's training: %s is off by %.2f σ "
-                    "in its means and %.1f-fold in its variances, and the later norms are far "
-                    "nearer to their statistics. Diagnose it again with the data.mean and data.std "
-                    "of its training, and with images like those.",
-                    off->name, drift.mean_shift, drift.variance_factor);
+            "The images are not normalised as in the model's training: %s is off by %.2f σ "
+            "in its means and %.1f-fold in its variances, and the later norms are far "
+            "nearer to their statistics. Diagnose it again with the data.mean and data.std "
+            "of its training, and with images like those.",
+            off->name, drift.mean_shift, drift.variance_factor);
     else
         SAY(c,
-                    "This does not seem to be the net that was trained. Up to %s the norms agree "
-                    "with their statistics, and %s is off by %.2f σ in its means and %.1f-fold in "
-                    "its variances. Look between the two for what a file of weights cannot tell: "
-                    "pooling, a stride, a dilation or an activation.",
-                    off[-1].name, off->name, drift.mean_shift, drift.variance_factor);
+            "This does not seem to be the net that was trained. Up to %s the norms agree "
+            "with their statistics, and %s is off by %.2f σ in its means and %.1f-fold in "
+            "its variances. Look between the two for what a file of weights cannot tell: "
+            "pooling, a stride, a dilation or an activation.",
+            off[-1].name, off->name, drift.mean_shift, drift.variance_factor);
     SAY(c,
-                " No repair is offered, since statistics that are measured here would harm the "
-                "real model. But if your own code also scores about %.1f%% on the training data, "
-                "then this is your model, and its statistics are stale after all.",
-                c->finding->lower);
+        " No repair is offered, since statistics that are measured here would harm the "
+        "real model. But if your own code also scores about %.1f%% on the training data, "
+        "then this is your model, and its statistics are stale after all.",
+        c->finding->lower);
 }
 
 static void on_statistics(Case *c) {
@@ -255,36 +257,36 @@ static void on_statistics(Case *c) {
         SAY(c, "The running statistics are lost, or were never updated.");
     else if (diagnosis->initial_share > 0)
         SAY(c,
-                    "The running statistics are stale: about %.0f%% of them is still the initial "
-                    "mean of 0 and variance of 1.",
-                    100 * diagnosis->initial_share);
+            "The running statistics are stale: about %.0f%% of them is still the initial "
+            "mean of 0 and variance of 1.",
+            100 * diagnosis->initial_share);
     else
         SAY(c, "The running statistics are stale or noisy.");
     SAY(c,
-                " With the same weights, measuring them again raises the score on the %s data from "
-                "%.1f%% to %.1f%%.",
-                set_name(c->finding->set), c->finding->lower, c->finding->higher);
+        " With the same weights, measuring them again raises the score on the %s data from "
+        "%.1f%% to %.1f%%.",
+        set_name(c->finding->set), c->finding->lower, c->finding->higher);
     if (diagnosis->imported)
         SAY(c, " %s Your own code should also score about %.1f%% on that data.",
-                    diagnosis->initial_share > 0
-                        ? "Such statistics cannot confirm the net and the preprocessing."
-                        : "Nothing points to another net or other preprocessing.",
-                    c->finding->lower);
+            diagnosis->initial_share > 0
+                ? "Such statistics cannot confirm the net and the preprocessing."
+                : "Nothing points to another net or other preprocessing.",
+            c->finding->lower);
     offer_recalibration(c, STATS_PRECISE, "precise", "Store statistics of the training data.");
 }
 
 static void on_shift(Case *c) {
     const Scores *train = c->diagnosis->scores[ON_TRAIN], *val = c->diagnosis->scores[ON_VAL];
     SAY(c,
-                "The validation data differs from the training data: the inputs of %s lie %.2f σ "
-                "apart. It scores %.1f%%, and %.1f%% with statistics adapted to it.",
-                c->diagnosis->layers[0].name, c->diagnosis->input_distance,
-                scores_main(&val[STATS_RUNNING]), scores_main(&val[STATS_ADAPT]));
+        "The validation data differs from the training data: the inputs of %s lie %.2f σ "
+        "apart. It scores %.1f%%, and %.1f%% with statistics adapted to it.",
+        c->diagnosis->layers[0].name, c->diagnosis->input_distance,
+        scores_main(&val[STATS_RUNNING]), scores_main(&val[STATS_ADAPT]));
     if (c->diagnosis->shift_remains)
         SAY(c,
-                    " That is still far below the training data's %.1f%%. The rest needs training "
-                    "data like it, and may in part be overfitting.",
-                    fmax(scores_main(&train[STATS_RUNNING]), scores_main(&train[STATS_ADAPT])));
+            " That is still far below the training data's %.1f%%. The rest needs training "
+            "data like it, and may in part be overfitting.",
+            fmax(scores_main(&train[STATS_RUNNING]), scores_main(&train[STATS_ADAPT])));
     SAY(c, " If it should not differ, check how it was prepared.");
     offer_recalibration(c, STATS_ADAPT, "adapt", "Store statistics of the validation data.");
 }
@@ -337,8 +339,8 @@ static void on_overfitting(Case *c) {
         changed.optim.weight_decay = fmax(5 * config->optim.weight_decay, least_decay(c->trained));
     offer_retraining(c, &changed, "regularised",
                      arena_text("Train again with more %s. Only that run can tell "
-                                 "whether it helps, so compare the scores afterwards:",
-                                 more ? "augmentation" : "weight decay"));
+                                "whether it helps, so compare the scores afterwards:",
+                                more ? "augmentation" : "weight decay"));
 }
 
 static void on_small_batches(Case *c) {
@@ -353,11 +355,10 @@ static void on_small_batches(Case *c) {
             two->scores.top1, two->norm_batch, last->scores.top1, last->norm_batch,
             diagnosis->trained_at);
     } else {
-        SAY(c, "The model was trained at a norm batch of %d.",
-                    diagnosis->run_norm_batch);
+        SAY(c, "The model was trained at a norm batch of %d.", diagnosis->run_norm_batch);
     }
     SAY(c, " It does not need such batches' statistics, but their noise tends to leave "
-                      "the weights worse than they could be.");
+           "the weights worse than they could be.");
     bool again = can_train_again(c->trained);
     if (again && diagnosis->fine_tuned)
         advise_pretrained(c);
@@ -373,12 +374,13 @@ static void on_guessing(Case *c) {
         c->finding->higher, c->finding->lower);
     if (diagnosis->may_mismatch)
         SAY(c, "Check that the net, the order of the classes, data.mean, data.std, "
-                          "data.resize and data.size are those of its training. If they are, the");
+               "data.resize and data.size are those of its training. If they are, the");
     SAY(c,
-                "%s training failed: it was too short, its rate was wrong, the labels cannot "
-                "be learnt%s.",
-                diagnosis->may_mismatch ? "" : "The",
-                diagnosis->task->has_one_class ? ", or the data was sorted by class and never shuffled" : "");
+        "%s training failed: it was too short, its rate was wrong, the labels cannot "
+        "be learnt%s.",
+        diagnosis->may_mismatch ? "" : "The",
+        diagnosis->task->has_one_class ? ", or the data was sorted by class and never shuffled"
+                                       : "");
 }
 
 static void on_doubt(Case *c) {
@@ -388,35 +390,34 @@ static void on_doubt(Case *c) {
     SAY(c, "No fault shows, but that does not make the model healthy.");
     if (doubts[DOUBT_LITTLE_LEARNT])
         SAY(c,
-                    " It has learnt too little for a fault to show: its balanced accuracy on the "
-                    "training data is at best %.1f%%, where a guess has %.1f%%. Train it longer%s.",
-                    diagnosis->findings[VERDICT_GUESSING].higher,
-                    diagnosis->findings[VERDICT_GUESSING].lower,
-                    diagnosis->may_mismatch ? ", if its classes and preprocessing are right" : "");
+            " It has learnt too little for a fault to show: its balanced accuracy on the "
+            "training data is at best %.1f%%, where a guess has %.1f%%. Train it longer%s.",
+            diagnosis->findings[VERDICT_GUESSING].higher,
+            diagnosis->findings[VERDICT_GUESSING].lower,
+            diagnosis->may_mismatch ? ", if its classes and preprocessing are right" : "");
     if (doubts[DOUBT_NO_VALIDATION])
         SAY(c, " Shift and overfitting were not checked; add data.val=PATH, with images "
-                          "that it was not trained on.");
+               "that it was not trained on.");
     bool has_more = diagnosis->scores[ON_TRAIN]->count < data->train.count ||
                     diagnosis->scores[ON_VAL]->count < data->val.count;
     if (doubts[DOUBT_FEW_EXAMPLES])
         SAY(c, " The samples are too small to tell a fault from noise; %s.",
-                    has_more ? "raise --examples" : "that takes more labelled images");
+            has_more ? "raise --examples" : "that takes more labelled images");
     if (doubts[DOUBT_SMALL_NORM_BATCH])
         SAY(c,
-                    " A norm batch of %d can harm the weights themselves, which no statistics "
-                    "show; to find out, train again with a larger one.",
-                    diagnosis->run_norm_batch);
+            " A norm batch of %d can harm the weights themselves, which no statistics "
+            "show; to find out, train again with a larger one.",
+            diagnosis->run_norm_batch);
 }
 
 static void on_health(Case *c) {
     const Diagnosis *diagnosis = c->diagnosis;
     SAY(c, "The model has learnt, and does about as well on the validation data as on "
-                      "the training data.");
+           "the training data.");
     if (diagnosis->layer_count)
         SAY(c, " No other statistics are clearly better.");
     if (norm_is_used(&c->trained->config.norm, NORM_FROZEN))
-        SAY(c,
-                    " Frozen statistics are not measured; add norm.type=batch to check them.");
+        SAY(c, " Frozen statistics are not measured; add norm.type=batch to check them.");
 }
 
 /* Small batches can be behind any of these verdicts, and leave no trace on the ladder. */

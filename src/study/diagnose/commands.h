@@ -5,8 +5,8 @@
 #include "infer/trained.h"
 
 typedef struct {
-    char *arguments; /* all that follows the program's name */
-    const char *result;   /* the checkpoint that it writes */
+    char *arguments;    /* all that follows the program's name */
+    const char *result; /* the checkpoint that it writes */
 } Repair;
 
 /* `recalibrate` with the user's overrides, into CHECKPOINT-ENDING.h5. */

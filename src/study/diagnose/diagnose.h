@@ -63,8 +63,8 @@ typedef enum {
     DOUBT_COUNT,
 } Doubt;
 
-/* A fault is found where one figure, mostly the task's headline score, lies above another by over the
- * threshold. */
+/* A fault is found where one figure, mostly the task's headline score, lies above another by over
+ * the threshold. */
 typedef struct {
     bool found;
     ScoredSet set; /* of the lower score */
@@ -72,8 +72,8 @@ typedef struct {
 } Finding;
 
 typedef struct {
-    bool imported;      /* nothing is known of how the weights were trained */
-    bool may_mismatch;  /* imported, or a run that is given other input than in training */
+    bool imported;     /* nothing is known of how the weights were trained */
+    bool may_mismatch; /* imported, or a run that is given other input than in training */
     const Task *task;
     bool fine_tuned;    /* a run that started from model.init */
     int run_norm_batch; /* of a run's plain BatchNorm; 0 for other norms, and if `imported` */

@@ -344,7 +344,8 @@ static bool find_doubts(Diagnosis *diagnosis, Finding guessing) {
         (train[STATS_PRECISE].count &&
          is_unsettled(best_of_all(train), &train[STATS_RUNNING], STATISTICS_FLOOR) &&
          !is_adapted(diagnosis));
-    doubts[DOUBT_SMALL_NORM_BATCH] = diagnosis->task->has_one_class && diagnosis->run_norm_batch > 0 &&
+    doubts[DOUBT_SMALL_NORM_BATCH] = diagnosis->task->has_one_class &&
+                                     diagnosis->run_norm_batch > 0 &&
                                      diagnosis->run_norm_batch < LEAST_HARMLESS_BATCH;
     bool any = false;
     for (int i = 0; i < DOUBT_COUNT; i++)

@@ -90,7 +90,8 @@ static Status add_each_once(ReportData *data, const Strings *found, Error *error
         if (!full)
             return file_cannot_open(dir, error);
         if (!texts_have(added, full))
-            TRY(report_data_add(data, dir, name[strspn(name, "./")] ? name : basename(full), error));
+            TRY(report_data_add(data, dir, name[strspn(name, "./")] ? name : basename(full),
+                                error));
         texts_add(&added, full);
     }
     return STATUS_OK;
@@ -150,7 +151,8 @@ void report_data_label_runs(ReportData *data) {
             runs.items[i]->sweep = arena_text("%.*s", (int)(name > dir ? name - dir - 1 : 0), dir);
     }
     for (int at = 0, peers; at < runs.count; at += peers) {
-        peers = list_gather(runs.items + at, runs.count - at, sizeof(ReportRun *), are_of_same_sweep);
+        peers =
+            list_gather(runs.items + at, runs.count - at, sizeof(ReportRun *), are_of_same_sweep);
         label_peers((ReportRuns){runs.items + at, peers}, data);
     }
 }

@@ -37,8 +37,8 @@ static Settings with_hidden_path(Settings values, const char *key, Settings *nam
 static void hide_in_name(ReportRun *run, const char *key) {
     const char *name = run->dir, *part = strstr(name, key);
     if (part && part[strlen(key)] == '-' && key_matches(name, "*+[0-9a-f]+([0-9a-f])+seed-*"))
-        run->dir = arena_text("%.*s%s", (int)(part - name + strlen(key)), name,
-                              part + strcspn(part, "+"));
+        run->dir =
+            arena_text("%.*s%s", (int)(part - name + strlen(key)), name, part + strcspn(part, "+"));
 }
 
 /* The config as far as it can be shown: each key, but no path's value. */

@@ -99,7 +99,7 @@ static void pixel_gradient(const Map *map, int pixel, real scale, const real *sl
 }
 
 void mask_loss_add(LossTotals *totals, real *gradient, LossFactors factors, const Loss *loss,
-                     const real *logits, Target target) {
+                   const real *logits, Target target) {
     size_t classes = loss->classes;
     Map map = {loss,
                target.mask,

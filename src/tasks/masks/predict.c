@@ -74,7 +74,8 @@ static Status check_outputs(const Work *work, Error *error) {
     return file_check_folder(outputs[0].path, error);
 }
 
-static void print_files(FILE *out, const char *image, const char *mask, const char *overlay, bool is_first) {
+static void print_files(FILE *out, const char *image, const char *mask, const char *overlay,
+                        bool is_first) {
     if (is_first)
         fputs(overlay ? "image,mask,overlay\n" : "image,mask\n", out);
     csv_write_cell(out, image, ',');
@@ -93,7 +94,8 @@ static Status write_files(Work *work, const Input *input, const Image *image, co
     Status status =
         prediction_write_mask(mask, labels, &work->palette, &predictor->info->class_values, error);
     if (status == STATUS_OK && overlay) {
-        Image picture = picture_of_image(image, predictor->model->input.channels, &predictor->config->data);
+        Image picture =
+            picture_of_image(image, predictor->model->input.channels, &predictor->config->data);
         picture_tint(&picture, labels, &work->palette);
         status = prediction_write_picture(overlay, &picture, error);
         free(picture.samples);
@@ -157,7 +159,9 @@ Status predict_masks(const Predictor *predictor, Error *error) {
     struct stat about;
     if (stat(out, &about) == 0 && !S_ISDIR(about.st_mode))
         return BAD_INPUT(error, "--out %s is not a folder; name one for the masks", out);
-    SCOPED(work_free) Work work = {predictor, .palette = palette_create(&predictor->config->data, &predictor->info->class_names)};
+    SCOPED(work_free)
+    Work work = {predictor, .palette = palette_create(&predictor->config->data,
+                                                      &predictor->info->class_names)};
     TRY(predictor_inputs(&work.images, predictor, error));
     TRY(segmenter_open(&work.segmenter, predictor, error));
     TRY(check_outputs(&work, error));

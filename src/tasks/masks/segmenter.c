@@ -4,8 +4,8 @@
 #include "core/layers/layers.h"
 #include "data/index/history.h"
 #include "data/transforms/normalise.h"
-#include "tasks/masks/tiles.h"
 #include "tasks/masks/logits.h"
+#include "tasks/masks/tiles.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -34,8 +34,8 @@ Status segmenter_open(Segmenter *segmenter, const Predictor *predictor, Error *e
     enum { SIDE = 512 };
     /* A checkpoint is read whole, with the two averages that AdamW keeps, and then copied. */
     double weights = 4 * (double)(predictor->model->registry.parameter_size * sizeof(real));
-    *segmenter = (Segmenter){predictor,
-                             .bytes = fmin(MOST_BYTES, machine_own_bytes(predictor->threads)) - weights};
+    *segmenter = (Segmenter){
+        predictor, .bytes = fmin(MOST_BYTES, machine_own_bytes(predictor->threads)) - weights};
     double small, large;
     TRY(plan_square(&small, segmenter, SIDE, error));
     TRY(plan_square(&large, segmenter, 2 * SIDE, error));
@@ -70,7 +70,8 @@ static int choose_side(const Segmenter *segmenter, const Image *image, Shape inp
 }
 
 Status segmenter_check_memory(const Segmenter *segmenter, const Image *image, Error *error) {
-    Shape input = shape_resized(image->shape, config_fit(&segmenter->predictor->config->data).resize);
+    Shape input =
+        shape_resized(image->shape, config_fit(&segmenter->predictor->config->data).resize);
     int side = choose_side(segmenter, image, input);
     if (segmenter->predictor->request.tile_side || !segmenter->measures_each_image ||
         side >= max_int(input.height, input.width))
@@ -104,14 +105,18 @@ static Status segment_tile(Image *labels, Segmenter *segmenter, const Image *ima
     Box window = {down.start, across.start, down.length, across.length};
     TRY(fit_net(segmenter, window, error));
     Image part = image_resize_part(image, input, window, config_fit(config).interpolation);
-    image_normalise(image_of(net, 0), predictor->model->input.channels, &part, config, false, false);
+    image_normalise(image_of(net, 0), predictor->model->input.channels, &part, config, false,
+                    false);
     free(part.samples);
     net_forward(net, &(Chunk){.examples = 1});
     TRY(logits_check(logits_of(net, 0), shape_size(net_logits(net)->shape), error));
 
     int height = labels->shape.height, width = labels->shape.width;
-    LogitMap map = {
-        logits_of(net, 0), {input.height, input.width, predictor->model->classes}, window, height, width};
+    LogitMap map = {logits_of(net, 0),
+                    {input.height, input.width, predictor->model->classes},
+                    window,
+                    height,
+                    width};
     Box kept = {.top = first_enlarged(down.first, input.height, height),
                 .left = first_enlarged(across.first, input.width, width)};
     kept.height = first_enlarged(down.end, input.height, height) - kept.top;

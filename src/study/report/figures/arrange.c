@@ -122,7 +122,8 @@ static void place_in_order(Figure *figure, const ReportData *data) {
 /* Leaves out series and panels without points, and panels past the limit. */
 static void drop_undrawn(Figure *figure) {
     Texts titles = {0};
-    int *renumbered = arena_allocate(figure->panels.count, sizeof(int)), kept = 0, all = 0; /* from 1 */
+    int *renumbered = arena_allocate(figure->panels.count, sizeof(int)), kept = 0,
+        all = 0; /* from 1 */
     for (int i = 0; i < figure->count; i++) {
         Series series = figure->series[i];
         int *number = &renumbered[series.panel];
@@ -138,8 +139,8 @@ static void drop_undrawn(Figure *figure) {
     figure->count = kept;
     figure->panels = titles;
     if (kept < all)
-        figure->caption = arena_text("%s Only %d of the %d lines fit; the tables have them all.", figure->caption,
-                    kept, all);
+        figure->caption = arena_text("%s Only %d of the %d lines fit; the tables have them all.",
+                                     figure->caption, kept, all);
 }
 
 void figure_arrange(Figure *figure, const ReportData *data) {
