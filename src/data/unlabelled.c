@@ -34,7 +34,8 @@ static void append_file(Inputs *inputs, const char *path) {
 
 static Status add_set(Inputs *inputs, const char *path, const DataConfig *config, Error *error) {
     OpenSet *set = allocate(1, sizeof *set);
-    *set = (OpenSet){inputs->sets, *config, NULL};
+    set->next = inputs->sets;
+    set->config = *config;
     inputs->sets = set;
     set->config.ignore_val_labels = true;
     TRY(source_open(&set->source, path, true, &set->config, error));

@@ -177,7 +177,8 @@ static Verdict judge_class(const AuditedSet *of, int class, const Others *train,
         return SOUND;
     Subfolders below = subfolders_of_class(of->set, class);
     bool holds_classes = count_shared(&below.names, names) > 1;
-    int shared = class == train->class ? 0 : count_shared(&below.names, &train->below.names);
+    bool can_share = class != train->class && train->below.names.count;
+    int shared = can_share ? count_shared(&below.names, &train->below.names) : 0;
     /* Only a name makes this certain, as cat/indoor and dog/indoor are correct. */
     if (shared >= 2 && 2 * shared > below.names.count)
         return FOUND(is_held_out || are_two_splits(split_name(names->items[train->class]), name)

@@ -92,7 +92,8 @@ void fetched_free(Fetched *fetched) {
 
 static void replace(Fetched *fetched, Image changed) {
     free(fetched->owned);
-    *fetched = (Fetched){changed, changed.samples};
+    fetched->image = changed;
+    fetched->owned = changed.samples;
 }
 
 Status cache_fetch(Cache *cache, Source *source, int index, Fetched *fetched, Error *error) {

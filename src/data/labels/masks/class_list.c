@@ -248,7 +248,7 @@ typedef struct {
 
 /* Reads "7,road", or "road,7" if `is_last`. */
 static Numbered split_off_id(const char *text, bool is_last) {
-    const char *end = text + strlen(text), *gap = end, *after = end;
+    const char *end = text + strlen(text), *gap, *after = end;
     text += *text == '"';
     if (is_last) {
         while (after > text && (after == end || !strchr(ID_SEPARATORS, after[-1])))
