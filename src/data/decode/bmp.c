@@ -138,7 +138,7 @@ static bool has_all_rows(const Bmp *bmp) {
 static uint8_t widen(uint32_t pixel, uint32_t mask, bool repeats_bits) {
     int shift = __builtin_ctz(mask);
     uint32_t value = (pixel & mask) >> shift, largest = mask >> shift;
-    if (largest == UINT8_MAX)
+    if (largest == UINT8_MAX || largest == 0)
         return value;
     return repeats_bits && value < largest ? value * 256 / largest : value * UINT8_MAX / largest;
 }
