@@ -206,16 +206,17 @@ static Memory *plan(Net *net, int capacity) {
 
 /* What plan_backward assumes of a layer. Returns the rule that it breaks, or NULL. */
 static const char *broken_rule(const Layer *layer) {
-    const Layer *skip = skip_of(layer);
     if (!net_count_readers(layer) && layer != net_logits(layer->net))
         return "no layer reads its output";
     if (layer->type->in_place && !shapes_equal(layer->shape, input_of(layer)->shape))
         return "it works in place, but its input has another shape";
-    if (skip && !shapes_equal(layer->shape, skip->shape))
-        return "it must have the skip's shape";
-    for (int n = 1; n < layer->input_count; n++)
-        if (layer->inputs[n].layer->precision != layer->precision)
+    for (int n = 1; n < layer->input_count; n++) {
+        const Layer *input = layer->inputs[n].layer;
+        if (layer->type->takes_skip && !shapes_equal(layer->shape, input->shape))
+            return "it must have the skip's shape";
+        if (input->precision != layer->precision)
             return "its inputs differ in precision";
+    }
     return NULL;
 }
 

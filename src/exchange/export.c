@@ -56,9 +56,9 @@ static char *public_config(const Config *config) {
 
 /* Takes the value over. Metadata is text, so all but a text is written as JSON. */
 static void put(json_t *metadata, const char *name, json_t *value) {
-    const char *text = json_is_string(arena_keep_json(value))
-                           ? json_string_value(value)
-                           : arena_keep(json_dumps(value, JSON_ENCODE_ANY));
+    arena_keep_json(value);
+    const char *text = json_is_string(value) ? json_string_value(value)
+                                             : arena_keep(json_dumps(value, JSON_ENCODE_ANY));
     json_object_set_new(metadata, arena_text("cohort.%s", name), json_string(text));
 }
 

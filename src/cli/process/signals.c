@@ -14,7 +14,7 @@ static void give_up(const char *message) {
 }
 
 static void end_by_signal(int number) {
-    file_remove_unfinished();
+    file_remove_unfinished(); // NOLINT(bugprone-signal-handler): it calls only unlink
     signal(number, SIG_DFL);
     raise(number);
 }

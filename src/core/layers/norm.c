@@ -152,9 +152,10 @@ static SetStatistics tracked_statistics(const NormLayer *norm, const Chunk *chun
 
 /* With what weight a norm batch's statistics are added to the chunk's batch_statistics. */
 static double weight_of(const NormLayer *norm, const Chunk *chunk, int norm_batch) {
-    if (!chunk->batch_statistics || !norm->running_mean)
+    const BatchWeight *weights = batches_of(norm, chunk).weights;
+    if (!weights)
         return 0;
-    BatchWeight weight = batches_of(norm, chunk).weights[norm_batch];
+    BatchWeight weight = weights[norm_batch];
     return norm->layer.net->settings.mode == NET_MEASURE
                ? weight.share
                : running_weight(weight, norm->settings.momentum);
