@@ -1,6 +1,7 @@
 #include "train/lineage.h"
 
 #include "base/arena.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "data/index/overlap.h"
@@ -28,8 +29,11 @@ static Hashes find_again(const CheckpointInfo *weights, const char *path, int th
                            .began_with = weights->began_with,
                            .cache_mb = 1,
                            .threads = threads};
+    /* The user did not name this data for training, so notices about it would mislead. */
+    Log log = log_redirect((Log){0});
     bool is_found = data_open(&data, &stored.data, &request, &unused) == STATUS_OK &&
                     data.train.fingerprint == weights->train_fingerprint;
+    log_redirect(log);
     return is_found ? dataset_hashes(&data.train) : (Hashes){0};
 }
 

@@ -246,6 +246,20 @@ static void the_split_of_an_export_is_drawn_again(void **state) {
                     "data.val=PATH");
 }
 
+static void the_search_for_an_exports_data_says_nothing_of_it(void **state) {
+    (void)state;
+    write_job();
+    make_set("single", "y");
+    add_noise("z", 8, 100);
+    run_expecting(0, "(echo path,label,split; for f in z/*/*; do d=${f%%/*}; "
+                     "echo $f,${d#z/},val; done; echo y/a/$(ls y/a | head -n 1),a,train) >v.csv");
+    run_expecting(0, TRAIN "&& cohort export run/checkpoint.h5 w.safetensors");
+    const Outcome *outcome =
+        run_expecting(0, TRAIN "model.init=w.safetensors run.dir=next data.train=z data.val=v.csv");
+    assert_contains(outcome->err, "in \"val\"");
+    assert_null(strstr(outcome->err, "in \"train\""));
+}
+
 static void the_split_of_an_earlier_release_is_drawn_again(void **state) {
     (void)state;
     write_job();
@@ -311,6 +325,7 @@ int main(void) {
         scratch_test(eval_leaves_out_what_was_trained_on_even_if_that_is_gone),
         scratch_test(what_ancestors_trained_on_is_never_held_out),
         scratch_test(the_split_of_an_export_is_drawn_again),
+        scratch_test(the_search_for_an_exports_data_says_nothing_of_it),
         scratch_test(the_split_of_an_earlier_release_is_drawn_again),
         scratch_test(a_new_run_never_passes_for_an_old_one),
         cmocka_unit_test(near_copies_are_found_among_200000_images),

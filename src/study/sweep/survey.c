@@ -79,6 +79,7 @@ static Status survey(Sweep *sweep, Error *error) {
         run->state = contents.state;
         if (run->state != RUN_NEW && run->state != RUN_RUNNING)
             TRY(compare_run(run, &contents, &evaluated_otherwise, error));
+        run_contents_free(&contents); /* before the arena that it may point into */
         arena_release(mark);
     }
     if (evaluated_otherwise)
