@@ -233,7 +233,7 @@ static Status refuse_rival_labels(const List *list, const Survey *survey, Error 
 
 Status list_find_columns(List *list, Error *error) {
     const Source *source = list->source;
-    bool by_key;
+    bool by_key = false;
     TRY(settle_image_column(list, error));
     TRY(find_named_labels(list, &by_key, error));
     Survey survey = {arena_allocate(list->width, sizeof(Content)), list->width, 0};
