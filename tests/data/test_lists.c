@@ -128,6 +128,8 @@ static void labels_that_nobody_meant_as_a_class_are_refused(void **state) {
         {"cat/NA/dog", "marks a missing value"},
         {"cat/#REF!/dog", "marks a missing value"},
         {"cat/cat/Cat/dog", "x/2.png: its label is \"Cat\" in list.csv, where others are \"cat\""},
+        {"cat/cat/cat./dog", "its label is \"cat.\" in list.csv, where others are \"cat\""},
+        {"cat/**cat**/dog", "spell them alike"},
         {"sea lion/sea_lion/dog", "spell them alike"},
         {"\xc3\x84pfel/\xc3\xa4pfel/Birne", "spell them alike"},
         {"rust/scab/rust scab", "x/2.png: its label \"rust scab\""},
@@ -153,7 +155,8 @@ static void labels_that_nobody_meant_as_a_class_are_refused(void **state) {
 static void names_that_only_look_like_slips_pass(void **state) {
     (void)state;
     static const char *const LISTS[] = {"A/a/B/?", "dog/hot dog/red wine/white wine",
-                                        "A+/A-/A/none", "C/C++/\"tit, blue\"/\"tit, great\""};
+                                        "A+/A-/A/none", "A*/A/B/.",
+                                        "C/C++/\"tit, blue\"/\"tit, great\""};
     for (int i = 0; i < COUNT_OF(LISTS); i++) {
         write_list("label", LISTS[i]);
         assert_int_equal(open_data((DataConfig){LIST})->data.classes, 4);

@@ -175,6 +175,18 @@ typedef struct {
     int text;
 } Spelling;
 
+/* Takes stray punctuation off both ends, as in "cat." or "**cat**", unless little else is left. */
+static void trim_punctuation(char *text) {
+    static const char STRAY[] = ".,;:*`\"'";
+    size_t start = strspn(text, STRAY), end = strlen(text);
+    while (end > start && strchr(STRAY, text[end - 1]))
+        end--;
+    if (end - start < 2) /* the grades A and A* are two classes */
+        return;
+    memmove(text, text + start, end - start);
+    text[end - start] = '\0';
+}
+
 /* In lower case, with one space for whatever parts two words. One letter stays as it is, since "A"
  * and "a" are two classes of an alphabet. */
 static char *plain_spelling(const char *composed) {
@@ -182,6 +194,7 @@ static char *plain_spelling(const char *composed) {
                       ? (char *)utf8proc_NFKC_Casefold((const uint8_t *)composed)
                       : NULL;
     plain = plain ? plain : format_text("%s", composed);
+    trim_punctuation(plain);
     char *to = plain;
     for (const char *at = plain; *at;) {
         size_t gap = at == plain ? 0 : strspn(at, " _-");
