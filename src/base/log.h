@@ -10,7 +10,7 @@ typedef struct {
 } Log;
 
 Log log_current(void);
-/* For the ranks but the first, and for each run of a sweep. Returns the log as it was. */
+/* Returns the log as it was, for the caller to put back. */
 Log log_redirect(Log to);
 
 /* From now on, leaves out a notice that repeats a recent one word for word, as when the cells of a

@@ -95,6 +95,11 @@ Config config_copy(const Config *config);
 void config_free(Config *config);
 
 Origin config_origin(const Config *config, const char *key);
+
+/* Whether the key was given as KEY=VALUE. */
+static inline bool config_is_override(const Config *config, const char *key) {
+    return config_origin(config, key) == ORIGIN_OVERRIDE;
+}
 /* Appends the keys that the overrides set, in full: eval.stats for `eval={stats: adapt}`. */
 Status config_override_keys(Strings *keys, const Strings *overrides, Error *error);
 

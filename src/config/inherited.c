@@ -4,29 +4,26 @@
 
 #include <stdlib.h>
 
-static bool is_given(const Config *config, const char *key) {
-    return config_origin(config, key) == ORIGIN_OVERRIDE;
-}
-
 Status config_take_history(Config *config, char **history, const char *path, Error *error) {
     History *own = &config->data.history;
     Packing *packing = &own->packing;
     TRY(history_parse(own, *history, path, error));
-    if (is_given(config, "data.resize"))
+    if (config_is_override(config, "data.resize"))
         packing->count = 0;
-    if (is_given(config, "data.size") && packing->count && !size_is_set(config->data.resize))
+    if (config_is_override(config, "data.size") && packing->count &&
+        !size_is_set(config->data.resize))
         packing->fits[packing->count - 1].size = (Size){0};
     for (int i = 0; i < packing->count; i++) {
-        if (is_given(config, "data.interpolation"))
+        if (config_is_override(config, "data.interpolation"))
             packing->fits[i].interpolation = config->data.interpolation;
-        if (is_given(config, "data.crop_rounding"))
+        if (config_is_override(config, "data.crop_rounding"))
             packing->fits[i].crop_rounding = config->data.crop_rounding;
     }
-    if (is_given(config, "data.background"))
+    if (config_is_override(config, "data.background"))
         packing->background = BACKGROUND_NONE;
-    if (is_given(config, "data.exif_orientation"))
+    if (config_is_override(config, "data.exif_orientation"))
         packing->ignores_exif = false;
-    if (is_given(config, "data.mean") || is_given(config, "data.std"))
+    if (config_is_override(config, "data.mean") || config_is_override(config, "data.std"))
         own->range = (ValueRange){0};
     free(*history);
     *history = history_as_text(own);

@@ -47,11 +47,6 @@ static Status add_set(Inputs *inputs, const char *path, const DataConfig *config
     return STATUS_OK;
 }
 
-static bool is_folder(const char *path) {
-    struct stat about;
-    return stat(path, &about) == 0 && S_ISDIR(about.st_mode);
-}
-
 /* Earlier predictions among the images are no images to segment. */
 static Status add_images_below(Inputs *inputs, const char *folder, const DataConfig *config,
                                Error *error) {
@@ -78,8 +73,8 @@ static Status add_images_below(Inputs *inputs, const char *folder, const DataCon
 /* A data set's masks are no images to segment either. */
 static Status add_folder(Inputs *inputs, const char *path, const DataConfig *config, Error *error) {
     char *images = arena_keep(path_join(path, "images"));
-    bool has_masks =
-        config->segments && is_folder(images) && is_folder(arena_keep(path_join(path, "masks")));
+    bool has_masks = config->segments && path_is_folder(images) &&
+                     path_is_folder(arena_keep(path_join(path, "masks")));
     return add_images_below(inputs, has_masks ? images : path, config, error);
 }
 

@@ -60,7 +60,7 @@ static Status parse_config(Import *import, const Strings *overrides, Error *erro
 static Status count_classes(Import *import, Error *error) {
     Config *config = import->config;
     Pretrained *pretrained = &import->pretrained;
-    bool is_given = config_origin(config, "model.classes") == ORIGIN_OVERRIDE;
+    bool is_given = config_is_override(config, "model.classes");
     if (pretrained_outputs(pretrained) == 1 && (!is_given || config->model.classes == 2))
         pretrained_make_binary(pretrained);
     if (!is_given)
@@ -83,7 +83,7 @@ static Status load(Import *import, const Strings *overrides, Error *error) {
     TRY(parse_config(import, overrides, error));
     TRY(config_take_history(config, &pretrained->weights.info.history, import->path, error));
     bool blends = config->eval.stats.kinds[0] == STATS_ADAPT; /* with the stored statistics */
-    if (import->will_measure && !blends && config_origin(config, "norm.type") == ORIGIN_OVERRIDE &&
+    if (import->will_measure && !blends && config_is_override(config, "norm.type") &&
         norm_kind(config->norm.type)->has_buffers)
         pretrained_supply_statistics(pretrained);
     TRY(pretrained_configure(config, pretrained, USE_AS_IS, error));

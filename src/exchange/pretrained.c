@@ -8,6 +8,7 @@
 #include "exchange/names.h"
 #include "exchange/state.h"
 #include "exchange/unet.h"
+#include "io/files.h"
 #include "io/outputs.h"
 
 #include <string.h>
@@ -36,7 +37,7 @@ Status pretrained_read(Pretrained *pretrained, const char *path, Error *error) {
     buffers->count = 0;
 
     /* What Cohort stored in the file is newer than the folder that the file was put in. */
-    if (weights_are_a_folder(path) && !weights->info.config && !weights->info.mean.count) {
+    if (path_is_folder(path) && !weights->info.config && !weights->info.mean.count) {
         strings_free(&weights->info.class_names);
         TRY(hub_read(path, &weights->info, &pretrained->facts, error));
     }

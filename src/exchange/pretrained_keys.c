@@ -8,6 +8,7 @@
 #include "exchange/recognise.h"
 #include "exchange/state.h"
 #include "exchange/unet.h"
+#include "io/files.h"
 
 /* The config that a file from Cohort carries. Returns false for any other file. */
 static bool read_stored_config(Config *stored, const Pretrained *pretrained) {
@@ -189,8 +190,7 @@ static Status ask_for_preprocessing(Status earlier, const Config *config, const 
         "are 'data.mean=[0.485,0.456,0.406]' 'data.std=[0.229,0.224,0.225]'%s%s",
         before, path,
         has_size ? "" : ". For photos of mixed sizes, also set data.resize=256 data.size=224",
-        weights_are_a_folder(path) ? ""
-                                   : ". A model's whole folder from the hub needs none of these");
+        path_is_folder(path) ? "" : ". A model's whole folder from the hub needs none of these");
 }
 
 static void choose_decoder_norm(Config *config, const Config *stored,

@@ -155,6 +155,13 @@ static void put(CheckpointWriter *writer, Section section, const Tensor *tensor,
     array_free(&array);
 }
 
+void state_put_buffers(CheckpointWriter *writer, Section section, const Registry *registry,
+                       double *buffers) {
+    for (int i = 0; buffers && i < registry->count; i++)
+        if (registry->tensors[i]->role != ROLE_PARAMETER)
+            put(writer, section, registry->tensors[i], (Weights){.buffers = buffers}, NULL);
+}
+
 void state_put(CheckpointWriter *writer, const Registry *registry, const Optimizer *optimizer) {
     for (int i = 0; i < registry->count; i++) {
         const Tensor *tensor = registry->tensors[i];

@@ -28,3 +28,6 @@ bool state_may_ignore(const char *name, const Registry *registry, const Strings 
 
 /* `optimizer` may be NULL. */
 void state_put(CheckpointWriter *writer, const Registry *registry, const Optimizer *optimizer);
+/* Writes other values of the buffers, unless they are NULL. */
+void state_put_buffers(CheckpointWriter *writer, Section section, const Registry *registry,
+                       double *buffers);

@@ -29,7 +29,7 @@ Status instance_norm_check(const Job *job, Error *error) {
 static Status choose_stats(EvalStats *stats, const Job *job, Error *error) {
     const Config *config = job->config;
     const EvalStatsList *list = &config->eval.stats;
-    bool chosen = list->count && config_origin(config, "eval.stats") == ORIGIN_OVERRIDE;
+    bool chosen = list->count && config_is_override(config, "eval.stats");
     *stats = chosen ? list->kinds[0] : STATS_PRECISE;
     bool per_example = *stats == STATS_BATCH && evaluation_norm_batch(config) == 1;
     if (chosen &&
@@ -141,8 +141,7 @@ static void take_overrides(Config *stored, Trained *trained) {
         }
     }
     CheckpointInfo *info = &trained->checkpoint.info;
-    if (config_origin(used, "data.resize") == ORIGIN_OVERRIDE ||
-        config_origin(used, "data.size") == ORIGIN_OVERRIDE)
+    if (config_is_override(used, "data.resize") || config_is_override(used, "data.size"))
         info->input = trained->job.model.input;
     copy_for_each_channel(&info->mean, &used->data.mean, info->input.channels);
     copy_for_each_channel(&info->std, &used->data.std, info->input.channels);

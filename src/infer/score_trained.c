@@ -10,7 +10,7 @@
 /* Left to the checkpoint, they are the job's buffers, as for predict and export. */
 static Status choose_stats(EvalStats *stats, const Config *config, Error *error) {
     *stats = STATS_RUNNING;
-    if (!config->eval.stats.count || config_origin(config, "eval.stats") != ORIGIN_OVERRIDE)
+    if (!config->eval.stats.count || !config_is_override(config, "eval.stats"))
         return STATUS_OK;
     *stats = config->eval.stats.kinds[0];
     if (config->eval.stats.count > 1)

@@ -1,6 +1,7 @@
 #include "infer/shipping.h"
 
 #include "base/memory.h"
+#include "exchange/state.h"
 #include "infer/evaluate.h"
 
 #include <math.h>
@@ -68,23 +69,12 @@ Status precise_measure(Precise *precise, Job *job, Weights average, int step, Er
     return STATUS_OK;
 }
 
-static void put_buffers(CheckpointWriter *writer, Section section, const Registry *registry,
-                        Weights weights) {
-    for (int i = 0; weights.buffers && i < registry->count; i++)
-        if (registry->tensors[i]->role != ROLE_PARAMETER) {
-            Array array = tensor_to_array(registry->tensors[i], weights);
-            checkpoint_put(writer, section, &array);
-            array_free(&array);
-        }
-}
-
 void precise_put(CheckpointWriter *writer, const Precise *precise, const Registry *registry,
                  int step) {
     if (precise->step != step)
         return;
-    put_buffers(writer, SECTION_PRECISE_BUFFERS, registry, (Weights){.buffers = precise->own});
-    put_buffers(writer, SECTION_EMA_PRECISE_BUFFERS, registry,
-                (Weights){.buffers = precise->average});
+    state_put_buffers(writer, SECTION_PRECISE_BUFFERS, registry, precise->own);
+    state_put_buffers(writer, SECTION_EMA_PRECISE_BUFFERS, registry, precise->average);
 }
 
 void precise_free(Precise *precise) {

@@ -19,8 +19,7 @@
 static void take_statistics(Trained *trained) {
     const Config *config = &trained->config;
     const CheckpointInfo *info = &trained->checkpoint.info;
-    bool is_chosen =
-        config->eval.stats.count && config_origin(config, "eval.stats") == ORIGIN_OVERRIDE;
+    bool is_chosen = config->eval.stats.count && config_is_override(config, "eval.stats");
     if (is_chosen && config->eval.stats.kinds[0] == STATS_RUNNING)
         return;
     if (checkpoint_ship(&trained->checkpoint))
@@ -52,11 +51,10 @@ Status trained_check_measured(const Trained *trained, Error *error) {
 
 static void note_what_is_given(Config *config) {
     DataConfig *data = &config->data;
-    data->anew.classes = config_origin(config, "data.classes") == ORIGIN_OVERRIDE;
-    data->anew.train = config_origin(config, "data.train") == ORIGIN_OVERRIDE;
-    data->anew.val = config_origin(config, "data.val") == ORIGIN_OVERRIDE;
-    data->ignore_is_assumed =
-        data->anew.val && config_origin(config, "data.ignore_label") != ORIGIN_OVERRIDE;
+    data->anew.classes = config_is_override(config, "data.classes");
+    data->anew.train = config_is_override(config, "data.train");
+    data->anew.val = config_is_override(config, "data.val");
+    data->ignore_is_assumed = data->anew.val && !config_is_override(config, "data.ignore_label");
 }
 
 /* Once it has its checkpoint and its config. */

@@ -63,8 +63,18 @@ bool file_starts_with(const char *path, const char *text) {
     return strncmp(file_head(path).bytes, text, strlen(text)) == 0;
 }
 
+char *path_join(const char *folder, const char *name) {
+    size_t length = strlen(folder);
+    return format_text("%s%s%s", folder, length && folder[length - 1] != '/' ? "/" : "", name);
+}
+
 const char *path_in_folder(const char *folder, const char *name) {
-    return arena_text("%s%s%s", folder, text_ends_with(folder, "/") ? "" : "/", name);
+    return arena_keep(path_join(folder, name));
+}
+
+bool path_is_folder(const char *path) {
+    struct stat about;
+    return stat(path, &about) == 0 && S_ISDIR(about.st_mode);
 }
 
 Status folder_create(const char *path, Error *error) {

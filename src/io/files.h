@@ -25,8 +25,10 @@ bool file_starts_with(const char *path, const char *text);
 /* Waits until a file or folder is on the disk. */
 bool file_sync(const char *path);
 
-/* FOLDER/NAME, in the arena. */
+/* FOLDER/NAME: for the caller to free, and in the arena. */
+char *path_join(const char *folder, const char *name);
 const char *path_in_folder(const char *folder, const char *name);
+bool path_is_folder(const char *path);
 
 /* Like `mkdir -p`. */
 Status folder_create(const char *path, Error *error);

@@ -100,8 +100,7 @@ void experiment_take_end(Config *stored, const Config *config) {
 
 Status experiment_check_own_folder(const Config *config, const char *config_path, Error *error) {
     const char *dir = arena_keep(run_folder_of(config_path, FILE_CONFIG, FILE_CONFIG));
-    if (dir && config_origin(config, "run.dir") != ORIGIN_OVERRIDE &&
-        !file_is_same(dir, config->run.dir))
+    if (dir && !config_is_override(config, "run.dir") && !file_is_same(dir, config->run.dir))
         return BAD_INPUT(error,
                          "%s names run.dir=%s, so --extend would change that run, and not the "
                          "copy in %s; add run.dir=%s",

@@ -5,10 +5,6 @@
 
 #include <math.h>
 
-static bool is_given(const Config *config, const char *key) {
-    return config_origin(config, key) == ORIGIN_OVERRIDE;
-}
-
 /* The stored keys that choose rows, columns and folders describe only the run's own data.val. */
 static DataConfig reading_of(const Config *config, const char *path) {
     const DataConfig *given = &config->data;
@@ -17,11 +13,11 @@ static DataConfig reading_of(const Config *config, const char *path) {
         data.images = data.val_images = data.val_image_folder = NULL;
         data.labels = data.val_labels = data.val_split = (Strings){0};
     }
-    if (is_given(config, "data.images"))
+    if (config_is_override(config, "data.images"))
         data.val_images = given->images;
-    if (is_given(config, "data.image_folder"))
+    if (config_is_override(config, "data.image_folder"))
         data.val_image_folder = given->image_folder;
-    if (is_given(config, "data.split"))
+    if (config_is_override(config, "data.split"))
         data.val_split = given->split;
     return data;
 }

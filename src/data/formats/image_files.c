@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "data/decode/decode.h"
+#include "io/files.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -11,11 +12,6 @@
 #include <sys/stat.h>
 
 enum { MAX_DEPTH = 64 };
-
-char *path_join(const char *folder, const char *name) {
-    size_t length = strlen(folder);
-    return format_text("%s%s%s", folder, length && folder[length - 1] != '/' ? "/" : "", name);
-}
 
 bool folder_has_file(const char *folder, const char *name) {
     char *path = path_join(*name == '/' ? "" : folder, name);

@@ -21,6 +21,4 @@ Status image_files_find(const char *path, Strings *files, int *others, Error *er
 /* Tells the user of those others, if there are any. */
 void notice_other_files(const char *path, int others);
 
-/* "FOLDER/NAME", for the caller to free. */
-char *path_join(const char *folder, const char *name);
 bool folder_has_file(const char *folder, const char *name); /* an ordinary one */

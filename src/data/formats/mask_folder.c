@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "data/formats/format.h"
 #include "data/formats/image_files.h"
+#include "io/files.h"
 
 #include <stdlib.h>
 #include <string.h>

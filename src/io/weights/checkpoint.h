@@ -67,7 +67,6 @@ Status weights_read(Checkpoint *checkpoint, const char *path, Error *error);
 /* Makes the buffers in memory the statistics that were scored, as all but a resume need them.
  * Returns whether those are precise ones. weights_read has done it already. */
 bool checkpoint_ship(Checkpoint *checkpoint);
-bool weights_are_a_folder(const char *path);
 void checkpoint_free(Checkpoint *checkpoint);
 /* Of the parameters and buffers alone: the same for a checkpoint and its export. */
 uint32_t weights_fingerprint(const Checkpoint *weights);

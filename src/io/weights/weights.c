@@ -10,7 +10,6 @@
 #include "io/weights/safetensors.h"
 
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* What DistributedDataParallel, Lightning and torch.compile put before every name. */
@@ -102,11 +101,6 @@ static Status read_safetensors(Checkpoint *weights, const char *path, Error *err
     return STATUS_OK;
 }
 
-bool weights_are_a_folder(const char *path) {
-    struct stat about;
-    return stat(path, &about) == 0 && S_ISDIR(about.st_mode);
-}
-
 static Status read_folder(Checkpoint *weights, const char *folder, Error *error) {
     const char *path = path_in_folder(folder, "model.safetensors");
     const char *pickle = path_in_folder(folder, "pytorch_model.bin");
@@ -122,9 +116,9 @@ static Status read_folder(Checkpoint *weights, const char *folder, Error *error)
 
 Status weights_read(Checkpoint *checkpoint, const char *path, Error *error) {
     *checkpoint = (Checkpoint){0};
-    TRY(weights_are_a_folder(path) ? read_folder(checkpoint, path, error)
-        : hdf5_recognise(path)     ? weights_read_hdf5(checkpoint, path, error)
-                                   : read_safetensors(checkpoint, path, error));
+    TRY(path_is_folder(path)   ? read_folder(checkpoint, path, error)
+        : hdf5_recognise(path) ? weights_read_hdf5(checkpoint, path, error)
+                               : read_safetensors(checkpoint, path, error));
     if (!checkpoint->sections[SECTION_PARAMETERS].count)
         return BAD_INPUT(error, "%s holds no parameters; is it the right file?", path);
     checkpoint_ship(checkpoint);

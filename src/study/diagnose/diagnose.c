@@ -156,7 +156,7 @@ static Status examine(Examination *exam, Config *config, Error *error) {
         diagnosis->layers[i].name = arena_text("%s", exam->norms.items[i]->layer.name);
     /* With norm.type overridden, the config no longer tells how the run was trained. */
     if (exam->norms.count && !diagnosis->imported && norm_leading(&config->norm) != NORM_RENORM &&
-        config_origin(config, "norm.type") != ORIGIN_OVERRIDE)
+        !config_is_override(config, "norm.type"))
         diagnosis->run_norm_batch = norm_batch(&config->batch, &config->norm);
     sample_keep_measurable(&exam->samples[ON_TRAIN], exam->job);
     if (exam->norms.count)

@@ -1,4 +1,5 @@
 /* From a list's cells to image files. */
+#include "io/files.h"
 #include "base/arena.h"
 #include "base/memory.h"
 #include "base/text.h"

@@ -7,6 +7,7 @@
 #include "data/formats/list/headings.h"
 #include "data/formats/list/list.h"
 #include "data/formats/table.h"
+#include "io/files.h"
 
 #include <string.h>
 
