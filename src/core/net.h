@@ -70,6 +70,7 @@ typedef enum {
     LAYER_LINEAR,
     LAYER_NORM,
     LAYER_POINTWISE,
+    LAYER_MULTIPLY,
     LAYER_MAX_POOL,
     LAYER_AVERAGE_POOL,
     LAYER_GLOBAL_POOL,
@@ -97,9 +98,6 @@ typedef struct {
     void (*recompute)(Layer *layer, const Chunk *chunk);
 } LayerType;
 
-/* TLU is max(·, τ), with a learned τ for each channel. */
-typedef enum { ACTIVATION_NONE, ACTIVATION_RELU, ACTIVATION_TLU } Activation;
-
 typedef struct {
     Layer *layer;
     /* When several layers read one output, their gradients must be summed, as autograd does. The
@@ -117,6 +115,7 @@ struct Layer {
     Shape shape;           /* of the output */
     Precision precision;   /* of the output and its gradient */
     Activation activation; /* applied last */
+    double negative_slope; /* of a leaky ReLU */
 
     /* Set by the layer. */
     bool trainable;

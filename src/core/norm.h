@@ -24,6 +24,7 @@ typedef struct {
     int groups; /* 0: auto; -1: the user gave 0, which the layers refuse */
     double eps, momentum;
     double rmax, dmax;
+    bool lacks_affine; /* affine=False: it has no γ and no β */
 } NormSettings;
 
 double norm_default_eps(NormType type);

@@ -12,6 +12,47 @@
 #include <assert.h>
 #include <limits.h>
 
+/* How a convolution or a pooling moves along one axis. */
+typedef struct {
+    int kernel, stride, dilation;
+    int before, after; /* padding */
+} WindowAxis;
+
+typedef struct {
+    WindowAxis down, across;
+} Window;
+
+/* The input pixels from a window's first tap to its last. */
+static inline int window_span(WindowAxis axis) {
+    return axis.dilation * (axis.kernel - 1) + 1;
+}
+
+/* How many windows fit along `size` pixels: 0 if none does. */
+static inline int window_positions(WindowAxis axis, int size) {
+    int room = size + axis.before + axis.after - window_span(axis);
+    return room < 0 ? 0 : room / axis.stride + 1;
+}
+
+/* The size of a transposed convolution's output. */
+static inline int window_reach(WindowAxis axis, int positions) {
+    return (positions - 1) * axis.stride + window_span(axis) - axis.before - axis.after;
+}
+
+typedef enum {
+    ACTIVATION_NONE,
+    ACTIVATION_RELU,
+    ACTIVATION_TLU, /* max(·, τ), with a learned τ for each channel */
+    ACTIVATION_RELU6,
+    ACTIVATION_LEAKY_RELU,
+    ACTIVATION_SILU,
+    ACTIVATION_GELU,
+    ACTIVATION_GELU_TANH,
+    ACTIVATION_HARDSWISH,
+    ACTIVATION_SIGMOID,
+    ACTIVATION_HARDSIGMOID,
+    ACTIVATION_TANH,
+} Activation;
+
 typedef struct {
     int examples;
     Shape in, out;

@@ -12,10 +12,13 @@
 
 #include <string.h>
 
-/* nn.Conv2d, padded by kernel / 2. */
+/* nn.Conv2d, or nn.ConvTranspose2d, whose output_padding is taken off the window's `after`. */
 typedef struct {
-    int channels, kernel, stride, groups;
+    int channels, groups;
+    Window window;
+    bool transposed;
     bool standardized; /* it uses each filter as (W − mean) / sqrt(var + STANDARDIZE_EPS) */
+    bool is_linear;    /* it is nn.Linear on each pixel, so its weight is [out][in] */
 } ConvSpec;
 
 static const double STANDARDIZE_EPS = 1e-6;
@@ -27,8 +30,7 @@ typedef struct {
     Tensor *bias; /* or NULL; the layer from bias_layer adds it */
 } ConvLayer;
 
-/* The weights start as He et al.'s, times `gain`. */
-Layer *conv_layer(Layer *input, const char *name, ConvSpec spec, double gain);
+Layer *conv_layer(Layer *input, const char *name, ConvSpec spec, Initializer initial);
 /* Runs a folded convolution for the layer after it, whose own work is the epilogue. */
 void conv_run(Layer *layer, const Chunk *chunk, void *y, const Epilogue *epilogue);
 
@@ -45,7 +47,8 @@ Layer *linear_layer(Layer *input, const char *name, int features, double gain);
 /* The residual addition and the activation that a norm or a pointwise layer does in its loop. */
 typedef struct {
     Layer *skip;           /* is added, or NULL */
-    Activation activation; /* comes last */
+    Activation activation; /* comes last; with a skip, only ReLU is allowed */
+    double negative_slope; /* of a leaky ReLU */
 } Tail;
 
 /* Any norm, then its tail. */
@@ -63,18 +66,28 @@ typedef struct {
 Layer *norm_layer(Layer *input, const char *name, NormSettings settings, double initial_gamma,
                   Tail tail);
 
-/* x·scale + bias, then its tail. The two are Fixup's scalars, or the bias is a convolution's. */
+enum { MAX_CONSTANTS = 16 };
+
+typedef struct {
+    double values[MAX_CONSTANTS];
+    int count;
+} Constants;
+
+/* x·scale + bias, then its tail. Each of the two has one value, or one for each channel. */
 typedef struct {
     Layer layer;
     Tensor *scale, *bias; /* or NULL */
+    Constants mean, std;  /* if it has these instead, it computes (x − mean) / std */
 } PointwiseLayer;
 
-/* A scalar whose name is NULL is left out, so this is also the plain ReLU and the plain residual
- * addition. */
-Layer *pointwise_layer(Layer *input, const char *name, const char *scale, const char *bias,
-                       Tail tail);
-/* Gives a convolution a bias, which starts at 0. No other layer may read `conv`. */
-Layer *bias_layer(Layer *conv, Tail tail);
+/* With neither tensor, this is the plain activation and the plain residual addition. */
+Layer *pointwise_layer(Layer *input, const char *name, Tensor *scale, Tensor *bias, Tail tail);
+Layer *normalize_layer(Layer *input, const char *name, Constants mean, Constants std, Tail tail);
+/* Gives a convolution a bias. No other layer may read `conv`. */
+Layer *bias_layer(Layer *conv, Initializer initial, Tail tail);
+
+/* x·factor. The factor has x's shape, or is 1×1 as in squeeze-and-excitation, or has one channel. */
+Layer *multiply_layer(Layer *input, const char *name, Layer *factor);
 
 /* x.to(precision). Convolutions cast their input to the net's precision, and layers that sum many
  * values cast theirs to full precision, as under torch.autocast. If the input has that precision
