@@ -2,7 +2,7 @@
  * bytes if they are never needed at the same time. In a net of n layers, layer i runs forward at
  * time i and backward at time 2n − 1 − i. */
 #include "base/memory.h"
-#include "core/net.h"
+#include "core/layers/layers.h"
 
 #include <stdlib.h>
 
@@ -47,8 +47,8 @@ static void use_output(Memory *memory, const Layer *layer, int time) {
 /* What a layer keeps from forward to backward, besides activations. */
 static void use_state(Memory *memory, const Layer *layer, int time) {
     size_t mask_bytes = layer->net->capacity * mask_words(layer->shape) * sizeof(MaskWord);
-    use(&memory[layer->index].mask, layer->activation && layer->runs_backward ? mask_bytes : 0,
-        time);
+    use(&memory[layer->index].mask,
+        activation_has_mask(layer->activation) && layer->runs_backward ? mask_bytes : 0, time);
     use(&memory[layer->index].state, layer->state_size, time);
 }
 
@@ -56,9 +56,9 @@ static void plan_forward(Net *net, Memory *memory) {
     use_output(memory, net_images(net), 0);
     for (int i = 1; i < net->count; i++) {
         Layer *layer = net->layers[i], *next = i + 1 < net->count ? net->layers[i + 1] : NULL;
-        layer->folded = net->settings.mode == NET_INFER && layer->type->kind == LAYER_CONV &&
-                        next && next->foldable && input_of(next) == layer &&
-                        net_count_readers(layer) == 1;
+        layer->folded = net->settings.mode == NET_INFER && as_conv(layer) &&
+                        !as_conv(layer)->spec.transposed && next && next->foldable &&
+                        input_of(next) == layer && net_count_readers(layer) == 1;
         layer->runs_backward = net->settings.mode == NET_TRAIN && layer->trainable;
         layer->recomputed_before = 0;
         for (int n = 0; n < layer->input_count; n++) {
@@ -140,8 +140,8 @@ static void plan_backward(Net *net, Memory *memory) {
             continue;
         use_gradient(memory, layer, NULL, time);
         use_input_gradients(memory, layer, time);
-        if (layer->reads_input)
-            provide_output(memory, input_of(layer), layer, recomputing, time);
+        for (int n = 0; layer->reads_input && n < layer->input_count - !!skip_of(layer); n++)
+            provide_output(memory, layer->inputs[n].layer, layer, recomputing, time);
         use_state(memory, layer, time);
     }
 }

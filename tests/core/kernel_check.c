@@ -134,8 +134,7 @@ static void add_tap(const Convolution *c, size_t in_pixel, size_t out_pixel, siz
 
 static Convolution convolve_plainly(Check *check, ConvShape s) {
     Convolution c = {s, s.examples * shape_size(s.in), s.examples * shape_size(s.out),
-                     .w_size =
-                         (size_t)s.kernel * s.kernel * s.in.channels * s.out.channels / s.groups};
+                     .w_size = (size_t)conv_taps(&s) * s.in.channels * s.out.channels / s.groups};
     c.x = guarded(check, c.x_size, NAN), c.dx = take(check, c.x_size * sizeof(double));
     c.w = guarded(check, c.w_size, NAN), c.dw = take(check, c.w_size * sizeof(double));
     c.dy = guarded(check, c.y_size, NAN), c.y = take(check, c.y_size * sizeof(double));
@@ -144,15 +143,66 @@ static Convolution convolve_plainly(Check *check, ConvShape s) {
     size_t bytes = precision_bytes(check->precision);
     ASAN_POISON_MEMORY_REGION((const char *)c.stored_x + c.x_size * bytes, GUARD * bytes);
     ASAN_POISON_MEMORY_REGION((const char *)c.stored_dy + c.y_size * bytes, GUARD * bytes);
+    WindowAxis down = s.window.down, across = s.window.across;
     for (int pixel = 0; pixel < s.examples * s.out.height * s.out.width; pixel++)
-        for (int tap = 0; tap < s.kernel * s.kernel; tap++) {
+        for (int tap = 0; tap < conv_taps(&s); tap++) {
             int n = pixel / s.out.width / s.out.height;
-            int i = pixel / s.out.width % s.out.height * s.stride - s.pad + tap / s.kernel;
-            int j = pixel % s.out.width * s.stride - s.pad + tap % s.kernel;
+            int i = pixel / s.out.width % s.out.height * down.stride - down.before +
+                    tap / across.kernel * down.dilation;
+            int j = pixel % s.out.width * across.stride - across.before +
+                    tap % across.kernel * across.dilation;
             if (i >= 0 && i < s.in.height && j >= 0 && j < s.in.width)
                 add_tap(&c, (n * s.in.height + i) * s.in.width + j, pixel, tap);
         }
     return c;
+}
+
+static const real SLOPE = 0.125;
+
+static double activated(double x, Activation kind) {
+    double hard = fmin(fmax(x + 3, 0), 6) / 6,
+           inner = 0.79788456080286535588 * (x + 0.044715 * x * x * x);
+    const double values[] = {
+        [ACTIVATION_NONE] = x,
+        [ACTIVATION_RELU] = fmax(x, 0),
+        [ACTIVATION_RELU6] = fmin(fmax(x, 0), 6),
+        [ACTIVATION_LEAKY_RELU] = x > 0 ? x : SLOPE * x,
+        [ACTIVATION_SILU] = x / (1 + exp(-x)),
+        [ACTIVATION_GELU] = x * (1 + erf(x / sqrt(2))) / 2,
+        [ACTIVATION_GELU_TANH] = x * (1 + tanh(inner)) / 2,
+        [ACTIVATION_HARDSWISH] = x * hard,
+        [ACTIVATION_SIGMOID] = 1 / (1 + exp(-x)),
+        [ACTIVATION_HARDSIGMOID] = hard,
+        [ACTIVATION_TANH] = tanh(x),
+    };
+    return values[kind];
+}
+
+/* As PyTorch has them, at the kinks too. */
+static double slope_at(double x, Activation kind) {
+    double s = 1 / (1 + exp(-x)), root = 0.79788456080286535588,
+           t = tanh(root * (x + 0.044715 * x * x * x));
+    const double values[] = {
+        [ACTIVATION_NONE] = 1,
+        [ACTIVATION_RELU] = x > 0,
+        [ACTIVATION_RELU6] = x > 0 && x<6, [ACTIVATION_LEAKY_RELU] = x> 0 ? 1 : SLOPE,
+        [ACTIVATION_SILU] = s + x * s * (1 - s),
+        [ACTIVATION_GELU] = (1 + erf(x / sqrt(2)) + x * root * exp(-x * x / 2)) / 2,
+        [ACTIVATION_GELU_TANH] = (1 + t + x * (1 - t * t) * root * (1 + 3 * 0.044715 * x * x)) / 2,
+        [ACTIVATION_HARDSWISH] = x <= -3 ? 0
+                                 : x < 3 ? x / 3 + 0.5
+                                         : 1,
+        [ACTIVATION_SIGMOID] = s * (1 - s),
+        [ACTIVATION_HARDSIGMOID] = fabs(x) < 3 ? 0.1666666716337204 : 0,
+        [ACTIVATION_TANH] = 1 - tanh(x) * tanh(x),
+    };
+    return values[kind];
+}
+
+/* The ReLU half of the time, and else any other but the TLU. */
+static Activation draw_activation(Check *check) {
+    return draw(check, 2) ? ACTIVATION_RELU
+                          : ACTIVATION_RELU6 + draw(check, ACTIVATION_TANH - ACTIVATION_TLU);
 }
 
 /* Each bit of `form` turns on one part of the epilogue; the lowest also makes dx a sum. */
@@ -163,7 +213,9 @@ static void check_passes(Check *check, const ConvKernels *kernels, const Convolu
     Workspace workspace = {threads, poisoned(guarded(check, all, SENTINEL), all), size};
     double *sum = take(check, (c->x_size + c->y_size + c->w_size) * sizeof(double));
     real *skip = form & 1 ? guarded(check, c->y_size, NAN) : NULL;
-    Epilogue epilogue = {.skip = as_stored(check, skip, c->y_size), .relu = form & 2};
+    Epilogue epilogue = {.skip = as_stored(check, skip, c->y_size),
+                         .activation = form & 2 ? draw_activation(check) : ACTIVATION_NONE,
+                         .negative_slope = SLOPE};
     if (form & 4) {
         epilogue.scale = guarded(check, channels, NAN);
         epilogue.shift = guarded(check, channels, NAN);
@@ -172,7 +224,7 @@ static void check_passes(Check *check, const ConvKernels *kernels, const Convolu
     for (size_t i = 0; i < c->y_size; i++) {
         if (epilogue.scale)
             sum[i] = sum[i] * epilogue.scale[i % channels] + epilogue.shift[i % channels];
-        sum[i] = fmax(sum[i] + (skip ? skip[i] : 0), form & 2 ? 0 : -INFINITY);
+        sum[i] = activated(sum[i] + (skip ? skip[i] : 0), epilogue.activation);
     }
     void *written = as_stored(check, y, c->y_size);
     kernels->forward(written, c->stored_x, c->w, &epilogue, &c->shape, &workspace);
@@ -240,23 +292,58 @@ static Sizes random_sizes(Check *check) {
                    1 + drawn[6] / 3};
 }
 
-static void check_convolution(Check *check, const ConvKernels *kernels, Sizes s, int groups,
-                              int form, double max_multiply_adds) {
-    Shape out = {divide_up(s.height, s.stride), divide_up(s.width, s.stride), s.out};
-    if ((double)shape_size(out) * s.examples * s.in * s.kernel * s.kernel / groups >
-        max_multiply_adds)
+static ConvShape shape_of(int examples, Shape in, int channels, Window window, int groups) {
+    Shape out = {window_positions(window.down, in.height),
+                 window_positions(window.across, in.width), channels};
+    return (ConvShape){examples, in, out, window, groups};
+}
+
+static ConvShape square_shape(Sizes s, int groups) {
+    WindowAxis axis = {s.kernel, s.stride, 1, s.kernel / 2, s.kernel / 2};
+    return shape_of(s.examples, (Shape){s.height, s.width, s.in}, s.out, (Window){axis, axis},
+                    groups);
+}
+
+/* A transposed convolution's output_padding can make `after` negative. */
+static WindowAxis random_axis(Check *check, bool three_taps) {
+    WindowAxis axis = {3, 1, 1, draw(check, 5), 0};
+    axis.after = draw(check, 7) - 2;
+    if (!three_taps) {
+        axis.kernel = 1 + draw(check, 5);
+        axis.stride = 1 + draw(check, 4);
+        axis.dilation = draw(check, 2) ? 1 : 2 + draw(check, 3);
+    }
+    return axis;
+}
+
+/* Dense, grouped and depthwise in turn. Every fourth has a window that Winograd's method takes. */
+static ConvShape random_shape(Check *check, int index) {
+    Sizes s = random_sizes(check);
+    Window window = {.down = random_axis(check, index % 4 == 0)};
+    window.across = random_axis(check, index % 4 == 0);
+    int groups = index % 3 == 0 ? 1 : index % 3 == 1 ? 2 + draw(check, 3) : s.in;
+    Shape in = {s.height + 3, s.width + 3, divide_up(s.in, groups) * groups};
+    return shape_of(s.examples, in,
+                    index % 3 == 2 ? groups * (1 + (index % 5 == 0))
+                                   : divide_up(s.out, groups) * groups,
+                    window, groups);
+}
+
+static void check_convolution(Check *check, const ConvKernels *kernels, ConvShape s, int form,
+                              double max_multiply_adds) {
+    double work = (double)shape_size(s.out) * s.examples * s.in.channels * conv_taps(&s) / s.groups;
+    if (work == 0 || work > max_multiply_adds)
         return;
-    Convolution c =
-        convolve_plainly(check, (ConvShape){s.examples, (Shape){s.height, s.width, s.in}, out,
-                                            s.kernel, s.stride, s.kernel / 2, groups});
+    Convolution c = convolve_plainly(check, s);
     for (int threads = 1; threads <= 3; threads++) {
         snprintf(check->name, sizeof check->name,
-                 "{%d, %d, %d, %d, %d, %d, %d} in %d groups on %d threads", s.examples, s.height,
-                 s.width, s.in, s.out, s.kernel, s.stride, groups, threads);
+                 "case %d, %d×%d×%d×%d to %d×%d×%d by %d×%d in %d groups on %d threads", form,
+                 s.examples, s.in.height, s.in.width, s.in.channels, s.out.height, s.out.width,
+                 s.out.channels, s.window.down.kernel, s.window.across.kernel, s.groups, threads);
         check_passes(check, kernels, &c, threads, (form + 3 * threads) % 8);
     }
     /* The planner relies on this. */
-    c.shape.examples = SCRATCH_SETTLES + s.in + s.out;
+    c.shape.examples = SCRATCH_SETTLES + s.in.channels + s.out.channels;
     size_t settled = kernels->scratch_size(&c.shape);
     c.shape.examples *= 50;
     record(check, "the scratch size", kernels->scratch_size(&c.shape) != settled);
@@ -268,11 +355,13 @@ double check_convolutions(const ConvKernels *kernels, Precision precision,
     Check check = {.seed = 1, precision};
     for (int i = 0; i < COUNT_OF(CONVOLUTIONS) + RANDOM_SHAPES; i++) {
         Sizes sizes = i < COUNT_OF(CONVOLUTIONS) ? CONVOLUTIONS[i] : random_sizes(&check);
-        check_convolution(&check, kernels, sizes, 1, i, max_multiply_adds);
+        check_convolution(&check, kernels, square_shape(sizes, 1), i, max_multiply_adds);
     }
     for (int i = 0; i < COUNT_OF(GROUPED); i++)
-        check_convolution(&check, kernels, GROUPED[i].sizes, GROUPED[i].groups, i,
+        check_convolution(&check, kernels, square_shape(GROUPED[i].sizes, GROUPED[i].groups), i,
                           max_multiply_adds);
+    for (int i = 0; i < 3 * RANDOM_SHAPES; i++)
+        check_convolution(&check, kernels, random_shape(&check, i), i, max_multiply_adds);
     return check.worst;
 }
 
@@ -307,9 +396,14 @@ static void check_norm_loops(Check *check, const Kernels *kernels, Shape shape, 
     double *values = take(check, 6 * channels * sizeof(double));
     double *gradients = values + 2 * channels, *sums = gradients + 2 * channels;
     double *tau_sums = take(check, 2 * channels * sizeof(double));
-    Relu relu = {with_tail, with_tau ? guarded(check, channels, NAN) : NULL,
-                 (MaskWord *)guarded(check, mask_words(shape), SENTINEL), tau_sums + channels,
-                 .clears_dy = with_tau};
+    Activator relu = {with_tau    ? ACTIVATION_TLU
+                      : with_tail ? ACTIVATION_RELU
+                                  : ACTIVATION_NONE,
+                      0,
+                      with_tau ? guarded(check, channels, NAN) : NULL,
+                      (MaskWord *)guarded(check, mask_words(shape), SENTINEL),
+                      tau_sums + channels,
+                      .clears_dy = with_tau};
     real *actual_y = poisoned(guarded(check, size, SENTINEL), size);
     void *stored_x = as_stored(check, x, size), *stored_y = as_stored(check, actual_y, size);
     void *stored_dy = as_stored(check, dy, size);
@@ -329,8 +423,7 @@ static void check_norm_loops(Check *check, const Kernels *kernels, Shape shape, 
     compare(check, "y", read_back(check, actual_y, stored_y, size), y, size);
     kernels->sum_values((Sums){sums, sums + channels}, stored_x, shape);
     compare_sums(check, "a sum of values", sums, values, 2 * shape.channels, shape);
-    kernels->sum_gradients((Sums){sums, sums + channels}, stored_dy, relu, stored_x, affine.mean,
-                           shape);
+    kernels->sum_gradients((Sums){sums, sums + channels}, stored_dy, relu, stored_x, affine, shape);
     compare_sums(check, "a sum of gradients", sums, gradients, 2 * shape.channels, shape);
     if (with_tau) {
         compare(check, "dy", read_back(check, dy, stored_dy, size), masked, size);
@@ -342,12 +435,48 @@ static void check_norm_loops(Check *check, const Kernels *kernels, Shape shape, 
     compare(check, "dx", read_back(check, actual_dx, stored_dx, size), dx, size);
 }
 
+/* x lies on a grid that has all the kinks, out to where an exponential overflows. */
+static void check_activation(Check *check, const Kernels *kernels, Activation kind, real step) {
+    enum { CHANNELS = 19, PIXELS = 11, SIZE = CHANNELS * PIXELS };
+    Shape shape = {1, PIXELS, CHANNELS};
+    snprintf(check->name, sizeof check->name, "activation %d in steps of %g", kind, step);
+    real *x = guarded(check, SIZE, NAN), *dy = guarded(check, SIZE, SENTINEL),
+         *y = guarded(check, SIZE, SENTINEL);
+    real mean[CHANNELS], scale[CHANNELS], shift[CHANNELS];
+    for (int c = 0; c < CHANNELS; c++)
+        mean[c] = 1, scale[c] = step, shift[c] = step;
+    for (int i = 0, value = -SIZE / 2; i < SIZE; i++)
+        x[i] = value++;
+    void *stored_x = as_stored(check, x, SIZE), *stored_y = as_stored(check, y, SIZE),
+         *stored_dy = as_stored(check, dy, SIZE);
+    double expected[SIZE], gradient[SIZE], sums[2 * CHANNELS] = {0}, actual[2 * CHANNELS];
+    for (int i = 0; i < SIZE; i++) {
+        expected[i] = activated(x[i] * step, kind);
+        gradient[i] = dy[i] * slope_at(x[i] * step, kind);
+        sums[i % CHANNELS] += gradient[i];
+    }
+    Affine affine = {mean, scale, shift};
+    Activator activator = {kind, .negative_slope = SLOPE};
+    kernels->apply(stored_y, stored_x, affine, NULL, activator, shape);
+    compare(check, "y", read_back(check, y, stored_y, SIZE), expected, SIZE);
+    kernels->sum_gradients((Sums){actual, actual + CHANNELS}, stored_dy, activator, stored_x,
+                           affine, shape);
+    compare(check, "dy", read_back(check, dy, stored_dy, SIZE), gradient, SIZE);
+    compare_sums(check, "a sum of gradients", actual, sums, CHANNELS, shape);
+    release(check);
+}
+
 double check_norm_kernels(const Kernels *kernels, Precision precision) {
     Check check = {.seed = 2, precision};
     for (int i = 0; i < 3 * COUNT_OF(EXAMPLES); i++) {
         name_shape(&check, EXAMPLES[i / 3]);
         check_norm_loops(&check, kernels, EXAMPLES[i / 3], i % 3 > 0, i % 3 == 2);
         release(&check);
+    }
+    for (Activation kind = ACTIVATION_RELU6; kind <= ACTIVATION_TANH; kind++) {
+        check_activation(&check, kernels, kind, 0x1p-20);
+        check_activation(&check, kernels, kind, 0.125);
+        check_activation(&check, kernels, kind, 1);
     }
     return check.worst;
 }

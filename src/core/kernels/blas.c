@@ -5,6 +5,8 @@
 #include <cblas.h>
 #include <string.h>
 
+extern const Kernels portable_kernels;
+
 #ifdef COHORT_F64
 #define gemm cblas_dgemm
 #else
@@ -32,7 +34,7 @@ static int pixel_count(const ConvShape *shape) {
 }
 
 static int window_size(const ConvShape *shape) {
-    return shape->kernel * shape->kernel * (shape->in.channels / shape->groups);
+    return conv_taps(shape) * (shape->in.channels / shape->groups);
 }
 
 static size_t scratch_size(const ConvShape *shape) {
@@ -43,12 +45,14 @@ static size_t scratch_size(const ConvShape *shape) {
  * back to it. x or dx points at the group's first channel. */
 static void move_windows(real *windows, const real *x, real *dx, const ConvShape *shape) {
     Shape in = shape->in;
+    WindowAxis down = shape->window.down, across = shape->window.across;
     int channels = in.channels / shape->groups;
     for (int pixel = 0; pixel < pixel_count(shape); pixel++) {
-        int top = pixel / shape->out.width * shape->stride - shape->pad;
-        int left = pixel % shape->out.width * shape->stride - shape->pad;
-        for (int i = top; i < top + shape->kernel; i++)
-            for (int j = left; j < left + shape->kernel; j++, windows += channels) {
+        int top = pixel / shape->out.width * down.stride - down.before;
+        int left = pixel % shape->out.width * across.stride - across.before;
+        for (int i = top; i < top + window_span(down); i += down.dilation)
+            for (int j = left; j < left + window_span(across);
+                 j += across.dilation, windows += channels) {
                 bool inside = i >= 0 && i < in.height && j >= 0 && j < in.width;
                 ptrdiff_t at = ((ptrdiff_t)i * in.width + j) * in.channels;
                 if (dx && inside)
@@ -89,16 +93,15 @@ static void forward(void *output, const void *input, const real *w, const Epilog
                          pixel_count(shape), channels / shape->groups, window,
                          (int[]){channels, window, channels});
     }
-    if (!epilogue->scale && !epilogue->skip && !epilogue->relu)
-        return;
-    for (size_t i = 0; i < shape->examples * shape_size(shape->out); i++) {
+    size_t size = shape->examples * shape_size(shape->out);
+    for (size_t i = 0; (epilogue->scale || skip) && i < size; i++) {
         if (epilogue->scale)
             y[i] = y[i] * epilogue->scale[i % channels] + epilogue->shift[i % channels];
         if (skip)
             y[i] += skip[i];
-        if (epilogue->relu && y[i] < 0)
-            y[i] = 0;
     }
+    if (epilogue->activation)
+        portable_kernels.activate(y, size, epilogue->activation, epilogue->negative_slope);
 }
 
 static void backward_data(void *dx, bool add, const void *dy, const real *w, const ConvShape *shape,

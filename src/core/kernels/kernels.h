@@ -1,6 +1,6 @@
 /* Arithmetic on raw arrays, behind one table for each instruction set.
  * Activations are [examples][height][width][channels], and filters are
- * [kernel][kernel][in / groups][out].
+ * [kernel height][kernel width][in / groups][out].
  *
  * Activations and their gradients are `void *`: they hold `real`s, or bf16 values in the tables for
  * mixed precision. Sums are always in `real`. */
@@ -53,27 +53,42 @@ typedef enum {
     ACTIVATION_TANH,
 } Activation;
 
+/* Backward needs one bit of each output of these two. For the others it needs their input. */
+static inline bool activation_has_mask(Activation kind) {
+    return kind == ACTIVATION_RELU || kind == ACTIVATION_TLU;
+}
+
+static inline bool activation_reads_input(Activation kind) {
+    return kind != ACTIVATION_NONE && !activation_has_mask(kind);
+}
+
 typedef struct {
     int examples;
     Shape in, out;
-    int kernel, stride, pad, groups;
+    Window window;
+    int groups;
 } ConvShape;
+
+static inline int conv_taps(const ConvShape *shape) {
+    return shape->window.down.kernel * shape->window.across.kernel;
+}
 
 /* What every convolution kernel assumes. */
 static inline void assert_conv_shape(const ConvShape *shape) {
-    assert(shape->examples > 0 && shape->stride > 0 && shape_size(shape->in) > 0);
-    assert(shape->kernel == 2 * shape->pad + 1 && shape->groups > 0);
+    assert(shape->examples > 0 && shape->groups > 0 && shape_size(shape->in) > 0);
     assert(shape->in.channels % shape->groups == 0 && shape->out.channels % shape->groups == 0);
-    assert(shape->out.height == divide_up(shape->in.height, shape->stride));
-    assert(shape->out.width == divide_up(shape->in.width, shape->stride));
+    assert(shape->out.height == window_positions(shape->window.down, shape->in.height));
+    assert(shape->out.width == window_positions(shape->window.across, shape->in.width));
     assert((double)shape->examples * shape->in.height * shape->in.width <= INT_MAX);
 }
 
-/* Work that is fused into a convolution, on its result v: y = relu(v·scale + shift + skip). */
+/* Work that is fused into a convolution, on its result v: y = activation(v·scale + shift + skip).
+ */
 typedef struct {
     const real *scale, *shift; /* [channels], or both NULL */
     const void *skip;          /* shaped as y, or NULL */
-    bool relu;
+    Activation activation;
+    real negative_slope;
 } Epilogue;
 
 typedef struct {
@@ -99,14 +114,15 @@ static inline size_t mask_words(Shape shape) {
     return (size_t)divide_up(shape.height * shape.width, MASK_PIXELS) * shape.channels;
 }
 
-/* The activation max(v, τ). It is the ReLU, unless FRN gives each channel its own τ. */
+/* An activation, with what its two passes need. The ReLU is max(v, τ) with τ = 0. */
 typedef struct {
-    bool on;
+    Activation kind;
+    real negative_slope;
     const real *tau;  /* [channels], or NULL for 0 */
     MaskWord *mask;   /* [mask_words]; may be NULL in forward */
     double *tau_sums; /* [channels], for backward with a τ: gets Σdy over where y = τ */
-    bool clears_dy;   /* backward stores the zeros in dy, for a skip that shares it */
-} Relu;
+    bool clears_dy;   /* backward stores a mask's zeros in dy, for a skip that shares it */
+} Activator;
 
 /* y = (x − mean)·scale + shift, each [channels]. Subtracting the mean first keeps the digits of an
  * x whose mean is far larger than its standard deviation. */
@@ -149,16 +165,20 @@ typedef struct Kernels {
     bool multiplies_bf16;       /* with the CPU's own instructions, and not by widening */
     ConvKernels conv;
 
+    /* In place. */
+    void (*activate)(void *x, size_t count, Activation kind, real negative_slope);
     /* Σx and Σx² */
     void (*sum_values)(Sums sums, const void *x, Shape shape);
-    /* y = relu(affine(x) + skip); skip may be NULL */
-    void (*apply)(void *y, const void *x, Affine affine, const void *skip, Relu relu, Shape shape);
-    /* Σdy and Σdy·(x − mean). Here and in the next, dy counts as 0 where the ReLU stopped it. */
-    void (*sum_gradients)(Sums sums, void *dy, Relu relu, const void *x, const real *mean,
+    /* y = activation(affine(x) + skip); skip may be NULL */
+    void (*apply)(void *y, const void *x, Affine affine, const void *skip, Activator activator,
+                  Shape shape);
+    /* Σdy and Σdy·(x − mean). Here and in the next, dy counts as 0 where a mask stopped it. Any
+     * other activation's derivative at affine(x) is multiplied into dy here, and stored. */
+    void (*sum_gradients)(Sums sums, void *dy, Activator activator, const void *x, Affine affine,
                           Shape shape);
     /* dx (+)= gain·dy + affine(x); dx may be dy */
-    void (*apply_gradient)(void *dx, bool add, const void *dy, Relu relu, const real *gain,
-                           const void *x, Affine affine, Shape shape);
+    void (*apply_gradient)(void *dx, bool add, const void *dy, Activator activator,
+                           const real *gain, const void *x, Affine affine, Shape shape);
 
     /* One row of y, from 3×3 windows with stride 2 and padding 1. `choices`, if not NULL, is shaped
      * as y and gets the place of each window's first maximum. */

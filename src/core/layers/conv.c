@@ -1,14 +1,13 @@
 #include "core/layers/layers.h"
 #include "core/layers/standardize.h"
 
-#include <math.h>
-
+/* A transposed convolution is the adjoint of the ordinary one from its output to its input, with
+ * the same weight. So its forward pass is that one's input gradient, and the other way round. */
 static ConvShape conv_shape(const ConvLayer *conv, int examples) {
+    Shape in = input_of(&conv->layer)->shape, out = conv->layer.shape;
     ConvSpec spec = conv->spec;
-    return (ConvShape){examples,          input_of(&conv->layer)->shape,
-                       conv->layer.shape, spec.kernel,
-                       spec.stride,       spec.kernel / 2,
-                       spec.groups};
+    return (ConvShape){examples, spec.transposed ? out : in, spec.transposed ? in : out,
+                       spec.window, spec.groups};
 }
 
 static void plan(Layer *layer) {
@@ -28,8 +27,12 @@ void conv_run(Layer *layer, const Chunk *chunk, void *y, const Epilogue *epilogu
     ConvShape shape = conv_shape(conv, chunk->examples);
     const real *w =
         conv->spec.standardized ? standardize_forward(conv) : parameter_of(layer, conv->weight);
-    kernels_of(layer)->conv.forward(y, input_of(layer)->output, w, epilogue, &shape,
-                                    &layer->net->workspace);
+    const ConvKernels *kernels = &kernels_of(layer)->conv;
+    if (conv->spec.transposed)
+        kernels->backward_data(y, false, input_of(layer)->output, w, &shape,
+                               &layer->net->workspace);
+    else
+        kernels->forward(y, input_of(layer)->output, w, epilogue, &shape, &layer->net->workspace);
 }
 
 static void forward(Layer *layer, const Chunk *chunk) {
@@ -43,38 +46,43 @@ static void backward(Layer *layer, const Chunk *chunk) {
     ConvShape shape = conv_shape(conv, chunk->examples);
     bool standardized = conv->spec.standardized;
     real *w = standardized ? standardized_filters(conv) : parameter_of(layer, conv->weight);
-    if (input_of(layer)->gradient)
-        kernels->backward_data(input_of(layer)->gradient, layer->inputs[0].adds_gradient,
-                               layer->gradient, w, &shape, workspace);
+    bool transposed = conv->spec.transposed, adds = layer->inputs[0].adds_gradient;
+    void *x = input_of(layer)->output, *dx = input_of(layer)->gradient, *dy = layer->gradient;
+    if (dx && transposed)
+        kernels->forward(dx, dy, w, &(Epilogue){.skip = adds ? dx : NULL}, &shape, workspace);
+    else if (dx)
+        kernels->backward_data(dx, adds, dy, w, &shape, workspace);
     if (!layer->trainable)
         return;
     /* The standardised filters are needed no more, so their gradient takes their place. */
     real *dw = standardized ? memset(w, 0, conv->weight->size * sizeof(real))
                             : gradient_of(layer, conv->weight);
-    kernels->backward_weights(dw, input_of(layer)->output, layer->gradient, &shape, workspace);
+    kernels->backward_weights(dw, transposed ? dy : x, transposed ? x : dy, &shape, workspace);
     if (standardized)
         standardize_backward(conv);
 }
 
-Layer *conv_layer(Layer *input, const char *name, ConvSpec spec, double gain) {
+Layer *conv_layer(Layer *input, const char *name, ConvSpec spec, Initializer initial) {
     static const LayerType TYPE = {LAYER_CONV, plan, forward, backward,
                                    .phase = PHASE_CONVOLUTIONS};
     input = cast_layer(input, input->net->settings.precision);
-    Shape in = input->shape;
-    Shape out = {divide_up(in.height, spec.stride), divide_up(in.width, spec.stride),
-                 spec.channels};
+    int (*side)(WindowAxis, int) = spec.transposed ? window_reach : window_positions;
+    Shape out = {side(spec.window.down, input->shape.height),
+                 side(spec.window.across, input->shape.width), spec.channels};
     ConvLayer *conv = net_add(input, &TYPE, sizeof *conv, name, out);
-    int taps = spec.kernel * spec.kernel, group_inputs = in.channels / spec.groups;
     conv->spec = spec;
-    /* It starts as kaiming_normal_(mode="fan_out"), like torchvision's. */
-    conv->weight =
-        registry_declare(input->net->registry, name,
-                         (Tensor){.name = "weight",
-                                  .rank = 4,
-                                  .shape = {spec.channels, group_inputs, spec.kernel, spec.kernel},
-                                  .taps = taps,
-                                  .initial.normal = gain * sqrt(2.0 / taps / spec.channels)});
+    ConvShape shape = conv_shape(conv, 1);
+    Tensor weight = {.name = "weight",
+                     .rank = spec.is_linear ? 2 : 4,
+                     .shape = {shape.out.channels, shape.in.channels / spec.groups},
+                     .taps = conv_taps(&shape),
+                     .initial = initial};
+    if (!spec.is_linear) {
+        weight.shape[2] = spec.window.down.kernel;
+        weight.shape[3] = spec.window.across.kernel;
+    }
+    conv->weight = registry_declare(input->net->registry, name, weight);
     conv->layer.trainable = conv->layer.reads_input = tensor_is_trainable(conv->weight);
-    conv->layer.multiply_adds = (double)shape_size(out) * taps * group_inputs;
+    conv->layer.multiply_adds = (double)shape_size(shape.out) * weight.taps * weight.shape[1];
     return input->net->head = &conv->layer;
 }

@@ -84,11 +84,11 @@ static Affine affine_of(const Work *work, size_t piece) {
     return (Affine){mean, scale, scale + work->channels};
 }
 
-static Relu relu_of(const NormLayer *norm, const Work *work, int piece) {
-    Relu relu = relu_at(&norm->layer, piece_of(&norm->layer, piece));
-    relu.tau = norm->tau ? parameter_of(&norm->layer, norm->tau) : NULL;
-    relu.tau_sums = tau_sums_of(work, piece);
-    return relu;
+static Activator activator_of(const NormLayer *norm, const Work *work, int piece) {
+    Activator activator = activator_at(&norm->layer, piece_of(&norm->layer, piece));
+    activator.tau = norm->tau ? parameter_of(&norm->layer, norm->tau) : NULL;
+    activator.tau_sums = tau_sums_of(work, piece);
+    return activator;
 }
 
 /* The index of the first of the sets that a piece has values of. */
@@ -185,20 +185,19 @@ static void measure_sets(const NormLayer *norm, const Work *work, const Chunk *c
 
 /* The factors that give a piece's y from its x. */
 static Affine forward_affine(const NormLayer *norm, const Work *work, int piece) {
-    const real *gamma = parameter_of(&norm->layer, norm->gamma);
+    const real *gamma = norm->gamma ? parameter_of(&norm->layer, norm->gamma) : NULL;
     const real *beta = norm->beta ? parameter_of(&norm->layer, norm->beta) : NULL;
     const SetStatistics *set = work->sets + first_set(norm, work, piece);
     Affine affine = affine_of(work, piece);
     for (int c = 0; c < work->channels; set++)
         for (int end = c + norm->set_channels; c < end; c++) {
             affine.mean[c] = set->mean;
-            affine.scale[c] = gamma[c] * set->r * set->s;
-            affine.shift[c] = gamma[c] * set->d + (beta ? beta[c] : 0);
+            affine.scale[c] = (gamma ? gamma[c] : 1) * set->r * set->s;
+            affine.shift[c] = (gamma ? gamma[c] : 1) * set->d + (beta ? beta[c] : 0);
         }
     return affine;
 }
 
-/* Runs the convolution before this layer, with this layer as its epilogue. */
 static void forward_folded(const NormLayer *norm, const Work *work, const Chunk *chunk) {
     const Layer *layer = &norm->layer;
     Affine affine = forward_affine(norm, work, 0);
@@ -207,9 +206,7 @@ static void forward_folded(const NormLayer *norm, const Work *work, const Chunk 
         scale[c] = affine.scale[c];
         shift[c] = affine.shift[c] - work->sets[c].mean * affine.scale[c];
     }
-    conv_run(input_of(layer), chunk, layer->output,
-             &(Epilogue){scale, shift, skip_of(layer) ? skip_of(layer)->output : NULL,
-                         layer->activation == ACTIVATION_RELU});
+    run_folded(layer, chunk, scale, shift);
 }
 
 /* The output, from the input and the sets' statistics. */
@@ -221,7 +218,7 @@ static void normalize(Layer *layer, const Chunk *chunk) {
         Piece piece = piece_of(layer, i);
         kernels_of(layer)->apply(output_at(layer, piece), output_at(input_of(layer), piece),
                                  forward_affine(norm, &work, i), output_at(skip_of(layer), piece),
-                                 relu_of(norm, &work, i), piece.shape);
+                                 activator_of(norm, &work, i), piece.shape);
     }
 }
 
@@ -241,7 +238,7 @@ static void forward(Layer *layer, const Chunk *chunk) {
 
 /* Adds a piece to dγ, dβ and dτ. Then turns its Σdy and Σdy·(x − mean) into Σg and Σg·x̂. */
 static void use_gradient_sums(const NormLayer *norm, const Work *work, int piece) {
-    const real *gamma = parameter_of(&norm->layer, norm->gamma);
+    const real *gamma = norm->gamma ? parameter_of(&norm->layer, norm->gamma) : NULL;
     real *dgamma = gradient_of(&norm->layer, norm->gamma);
     real *dbeta = gradient_of(&norm->layer, norm->beta);
     real *dtau = gradient_of(&norm->layer, norm->tau);
@@ -256,8 +253,8 @@ static void use_gradient_sums(const NormLayer *norm, const Work *work, int piece
                 dbeta[c] += dy;
             if (dtau)
                 dtau[c] += tau_sums_of(work, piece)[c];
-            sums.first[c] = gamma[c] * set->r * dy;
-            sums.second[c] = gamma[c] * set->r * dy_normalized;
+            sums.first[c] = (gamma ? gamma[c] : 1) * set->r * dy;
+            sums.second[c] = (gamma ? gamma[c] : 1) * set->r * dy_normalized;
         }
 }
 
@@ -282,11 +279,11 @@ static void input_gradient(const NormLayer *norm, const Work *work, int index) {
     Piece piece = piece_of(layer, index);
     kernels_of(layer)->apply_gradient(gradient_at(input_of(layer), piece),
                                       layer->inputs[0].adds_gradient, gradient_at(layer, piece),
-                                      relu_of(norm, work, index), gain,
+                                      activator_of(norm, work, index), gain,
                                       saved_input_at(layer, piece), affine, piece.shape);
 }
 
-/* The kernels also do the ReLU's backward pass, and the skip's gradient is dy: see relu_at. */
+/* The kernels also do the ReLU's backward pass, and the skip's gradient is dy: see activator_at. */
 static void backward(Layer *layer, const Chunk *chunk) {
     const NormLayer *norm = (NormLayer *)layer;
     Work work = work_of(norm, chunk);
@@ -294,9 +291,9 @@ static void backward(Layer *layer, const Chunk *chunk) {
 #pragma omp parallel for
         for (int i = 0; i < work.pieces; i++) {
             Piece piece = piece_of(layer, i);
-            kernels_of(layer)->sum_gradients(sums_of(&work, i), gradient_at(layer, piece),
-                                             relu_of(norm, &work, i), saved_input_at(layer, piece),
-                                             forward_affine(norm, &work, i).mean, piece.shape);
+            kernels_of(layer)->sum_gradients(
+                sums_of(&work, i), gradient_at(layer, piece), activator_of(norm, &work, i),
+                saved_input_at(layer, piece), forward_affine(norm, &work, i), piece.shape);
         }
         for (int i = 0; i < work.pieces; i++)
             use_gradient_sums(norm, &work, i);
@@ -335,13 +332,15 @@ Layer *norm_layer(Layer *input, const char *name, NormSettings settings, double 
     Layer *layer = &norm->layer;
     norm->settings = settings;
     norm->kind = norm_kind(settings.type);
-    norm->gamma = declare(norm, "weight", ROLE_PARAMETER, initial_gamma);
-    if (!norm->kind->lacks_beta)
+    if (!settings.lacks_affine)
+        norm->gamma = declare(norm, "weight", ROLE_PARAMETER, initial_gamma);
+    if (!settings.lacks_affine && !norm->kind->lacks_beta)
         norm->beta = declare(norm, "bias", ROLE_PARAMETER, 0);
-    bool has_tlu = norm->kind->has_tau && tail.activation == ACTIVATION_RELU;
-    layer->activation = has_tlu ? ACTIVATION_TLU : tail.activation;
-    if (has_tlu)
+    set_tail(layer, tail);
+    if (norm->kind->has_tau && tail.activation == ACTIVATION_RELU) {
+        layer->activation = ACTIVATION_TLU;
         norm->tau = declare(norm, "tau", ROLE_PARAMETER, 0);
+    }
     if (norm->kind->has_buffers) {
         norm->running_mean = declare(norm, "running_mean", ROLE_MEAN, 0);
         norm->running_var = declare(norm, "running_var", ROLE_VARIANCE, 1);
@@ -354,10 +353,9 @@ Layer *norm_layer(Layer *input, const char *name, NormSettings settings, double 
     if (!norm->uses_stored && net->status == STATUS_OK)
         net->status = norm_choose_set(&norm->set_channels, &settings, name, layer->shape,
                                       net->settings.norm_batch, net->error);
-    layer_add_input(layer, tail.skip);
     layer->trainable = tensor_is_trainable(norm->gamma) || tensor_is_trainable(norm->beta) ||
                        tensor_is_trainable(norm->tau);
-    layer->reads_input = layer->trainable || !norm->uses_stored;
+    layer->reads_input |= layer->trainable || !norm->uses_stored;
     layer->foldable = norm->uses_stored;
     layer->pools_examples = norm->kind->pools_examples && !norm->uses_stored;
     return layer;

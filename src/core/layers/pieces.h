@@ -53,8 +53,25 @@ static inline const void *saved_input_at(const Layer *layer, Piece piece) {
 
 /* The ReLU's backward pass zeroes dy where the ReLU stopped. The kernels do that as they read dy,
  * and store the zeros only for a skip, whose gradient comes from that buffer. */
-static inline Relu relu_at(const Layer *layer, Piece piece) {
-    return (Relu){.on = layer->activation != ACTIVATION_NONE,
-                  .mask = layer->mask ? layer->mask + piece.mask_offset : NULL,
-                  .clears_dy = layer->activation && skip_of(layer)};
+static inline Activator activator_at(const Layer *layer, Piece piece) {
+    return (Activator){.kind = layer->activation,
+                       .negative_slope = layer->negative_slope,
+                       .mask = layer->mask ? layer->mask + piece.mask_offset : NULL,
+                       .clears_dy = layer->activation && skip_of(layer)};
+}
+
+/* Runs the convolution before this layer, with this layer's work as its epilogue. */
+static inline void run_folded(const Layer *layer, const Chunk *chunk, const real *scale,
+                              const real *shift) {
+    const void *skip = skip_of(layer) ? skip_of(layer)->output : NULL;
+    conv_run(input_of(layer), chunk, layer->output,
+             &(Epilogue){scale, shift, skip, layer->activation, layer->negative_slope});
+}
+
+static inline void set_tail(Layer *layer, Tail tail) {
+    assert(!tail.skip || !activation_reads_input(tail.activation));
+    layer->activation = tail.activation;
+    layer->negative_slope = tail.negative_slope;
+    layer->reads_input = activation_reads_input(tail.activation);
+    layer_add_input(layer, tail.skip);
 }

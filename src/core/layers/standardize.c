@@ -19,7 +19,7 @@ static size_t filter_bytes(const ConvLayer *conv) {
 }
 
 size_t standardize_state_size(const ConvLayer *conv) {
-    return filter_bytes(conv) + conv->spec.channels * (2 * sizeof(double) + 4 * sizeof(real));
+    return filter_bytes(conv) + conv->weight->shape[0] * (2 * sizeof(double) + 4 * sizeof(real));
 }
 
 real *standardized_filters(const ConvLayer *conv) {
@@ -27,7 +27,7 @@ real *standardized_filters(const ConvLayer *conv) {
 }
 
 static Statistics statistics_of(const ConvLayer *conv) {
-    size_t filters = conv->spec.channels;
+    size_t filters = conv->weight->shape[0];
     double *sums = (double *)((char *)conv->layer.state + filter_bytes(conv));
     real *mean = (real *)(sums + 2 * filters);
     return (Statistics){
@@ -36,7 +36,7 @@ static Statistics statistics_of(const ConvLayer *conv) {
 
 /* The weight is stored with the filters as its last axis, as an image has its channels. */
 static Shape image_shape(const ConvLayer *conv) {
-    return (Shape){1, (int)(conv->weight->size / conv->spec.channels), conv->spec.channels};
+    return (Shape){1, (int)(conv->weight->size / conv->weight->shape[0]), conv->weight->shape[0]};
 }
 
 const real *standardize_forward(const ConvLayer *conv) {
@@ -52,7 +52,7 @@ const real *standardize_forward(const ConvLayer *conv) {
         of.affine.scale[c] = of.s[c] = 1 / sqrt(moments.variance + STANDARDIZE_EPS);
         of.affine.shift[c] = 0;
     }
-    kernels->apply(standardized_filters(conv), w, of.affine, NULL, (Relu){0}, shape);
+    kernels->apply(standardized_filters(conv), w, of.affine, NULL, (Activator){0}, shape);
     return standardized_filters(conv);
 }
 
@@ -62,12 +62,12 @@ void standardize_backward(const ConvLayer *conv) {
     real *g = standardized_filters(conv);
     Statistics of = statistics_of(conv);
     Shape shape = image_shape(conv);
-    kernels->sum_gradients(of.sums, g, (Relu){0}, w, of.affine.mean, shape);
+    kernels->sum_gradients(of.sums, g, (Activator){0}, w, of.affine, shape);
     for (int c = 0; c < shape.channels; c++) {
         double s = of.s[c];
         of.affine.scale[c] = -s * s * s * of.sums.second[c] / shape.width;
         of.affine.shift[c] = -s * of.sums.first[c] / shape.width;
     }
-    kernels->apply_gradient(gradient_of(&conv->layer, conv->weight), true, g, (Relu){0}, of.s, w,
-                            of.affine, shape);
+    kernels->apply_gradient(gradient_of(&conv->layer, conv->weight), true, g, (Activator){0}, of.s,
+                            w, of.affine, shape);
 }

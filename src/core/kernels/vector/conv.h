@@ -26,7 +26,7 @@ static size_t larger(size_t a, size_t b) {
 static size_t dense_scratch_size(const ConvShape *shape, Channels channels) {
     size_t size = larger(plan_scratch_size(plan_problem(forward_problem(shape, channels))),
                          plan_scratch_size(plan_problem(weights_problem(shape, channels))));
-    for (int phase = 0; phase < shape->stride * shape->stride; phase++)
+    for (int phase = 0; phase < count_phases(shape); phase++)
         size =
             larger(size, plan_scratch_size(plan_problem(backward_problem(shape, channels, phase))));
     return size;
@@ -144,14 +144,14 @@ static Operands choose_operands(stored *y, const stored *x, const Epilogue *epil
     const Problem *p = &plan->problem;
     Operands operands = {share->v, share->m, plan->v_row, plan->m_row, false};
     if (plan->method != &DIRECT || !shares_rows(plan) || rows.count % ROW_UNIT ||
-        p->down.output_step > 1)
+        p->down.output_step * p->across.output_step > 1)
         return operands;
     if (sizeof(stored) == sizeof(operand) && windows_are_pixels(p) && p->ins % PACKING == 0) {
         operands.v_row = p->in.channels / PACKING;
         operands.v = (const real *)x + rows.first * operands.v_row;
     }
     bool only_adds =
-        !epilogue->scale && !epilogue->relu && (!epilogue->skip || epilogue->skip == y);
+        !epilogue->scale && !epilogue->activation && (!epilogue->skip || epilogue->skip == y);
     if (sizeof(stored) == sizeof(real) && only_adds && p->outs % plan->panel_width == 0) {
         operands.m_row = p->out.channels;
         operands.m = (real *)y + rows.first * operands.m_row;
@@ -196,7 +196,7 @@ static void convolve(stored *y, const stored *x, const real *w, const Epilogue *
 static void dense_backward_data(stored *dx, bool add, const stored *dy, const real *w,
                                 const ConvShape *shape, Channels channels,
                                 const Workspace *workspace) {
-    for (int phase = 0; phase < shape->stride * shape->stride; phase++) {
+    for (int phase = 0; phase < count_phases(shape); phase++) {
         Problem problem = backward_problem(shape, channels, phase);
         if (!add || problem.down.taps * problem.across.taps > 0)
             convolve(dx, dy, w, &(Epilogue){.skip = add ? dx : NULL}, problem, workspace);

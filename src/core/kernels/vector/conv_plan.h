@@ -20,17 +20,27 @@ typedef struct {
     int in, out;
 } Channels;
 
+static Axis forward_axis(WindowAxis window, int positions) {
+    return (Axis){.positions = positions,
+                  .taps = window.kernel,
+                  .stride = window.stride,
+                  .first_input = -window.before,
+                  .dilation = window.dilation,
+                  .tap_step = 1,
+                  .output_step = 1};
+}
+
 static Problem forward_problem(const ConvShape *shape, Channels channels) {
-    Axis down = {.positions = shape->out.height,
-                 .taps = shape->kernel,
-                 .stride = shape->stride,
-                 .first_input = -shape->pad,
-                 .tap_step = 1,
-                 .output_step = 1};
-    Axis across = down;
-    across.positions = shape->out.width;
-    return (Problem){shape->examples, shape->in,     shape->out, channels.in, channels.out, down,
-                     across,          shape->kernel, false,      false};
+    return (Problem){shape->examples,
+                     shape->in,
+                     shape->out,
+                     channels.in,
+                     channels.out,
+                     forward_axis(shape->window.down, shape->out.height),
+                     forward_axis(shape->window.across, shape->out.width),
+                     shape->window.across.kernel,
+                     false,
+                     false};
 }
 
 static Problem weights_problem(const ConvShape *shape, Channels channels) {
@@ -39,36 +49,50 @@ static Problem weights_problem(const ConvShape *shape, Channels channels) {
     return problem;
 }
 
-/* The input pixels `phase` mod stride meet only every stride-th tap, in reverse order. */
-static Axis backward_axis(const ConvShape *shape, int size, int phase) {
-    int stride = shape->stride, lowest_tap = (phase + shape->pad) % stride;
-    int taps = divide_up(shape->kernel - lowest_tap, stride);
-    return (Axis){.positions = divide_up(size - phase, stride),
-                  .taps = taps,
-                  .stride = 1,
-                  .first_input = (phase + shape->pad) / stride - (taps - 1),
-                  .first_tap = lowest_tap + (taps - 1) * stride,
-                  .tap_step = -stride,
-                  .first_output = phase,
-                  .output_step = stride};
+/* The input pixels `phase` mod stride meet only some of the taps, evenly spaced and in reverse. */
+static Axis backward_axis(WindowAxis window, int size, int phase) {
+    Axis axis = {.positions = divide_up(size - phase, window.stride),
+                 .stride = 1,
+                 .dilation = 1,
+                 .first_output = phase,
+                 .output_step = window.stride};
+    for (int tap = window.kernel - 1; tap >= 0; tap--) {
+        int start = phase + window.before - tap * window.dilation; /* of the window, padded */
+        if (start % window.stride)
+            continue;
+        if (axis.taps == 0) {
+            axis.first_tap = tap;
+            axis.first_input = start / window.stride;
+        } else if (axis.taps == 1) {
+            axis.tap_step = tap - axis.first_tap;
+            axis.dilation = start / window.stride - axis.first_input;
+        }
+        axis.taps++;
+    }
+    return axis;
 }
 
-/* The input's gradient is stride² convolutions of dy, one for each phase of the input's pixels. */
+static int count_phases(const ConvShape *shape) {
+    return shape->window.down.stride * shape->window.across.stride;
+}
+
+/* The input's gradient is a convolution of dy for each phase of the input's pixels. */
 static Problem backward_problem(const ConvShape *shape, Channels channels, int phase) {
-    return (Problem){shape->examples,
-                     shape->out,
-                     shape->in,
-                     channels.out,
-                     channels.in,
-                     backward_axis(shape, shape->in.height, phase / shape->stride),
-                     backward_axis(shape, shape->in.width, phase % shape->stride),
-                     shape->kernel,
-                     true,
-                     false};
+    return (Problem){
+        shape->examples,
+        shape->out,
+        shape->in,
+        channels.out,
+        channels.in,
+        backward_axis(shape->window.down, shape->in.height, phase / shape->window.across.stride),
+        backward_axis(shape->window.across, shape->in.width, phase % shape->window.across.stride),
+        shape->window.across.kernel,
+        true,
+        false};
 }
 
 static bool is_plain_3_taps(Axis axis) {
-    return axis.taps == TAPS && axis.stride == 1 && axis.first_input == -1 && axis.output_step == 1;
+    return axis.taps == TAPS && axis.stride == 1 && axis.dilation == 1 && axis.output_step == 1;
 }
 
 /* The transforms cost as much for a few channels as for a whole vector of them. */

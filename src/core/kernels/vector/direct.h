@@ -22,27 +22,35 @@ INLINE void copy(operand *to, const stored *from, int count) {
         copy_pieces(to, from, count, 1);
 }
 
+/* How many taps come before the pixel that lies `distance` after the first. */
+INLINE int taps_before(Axis axis, int distance) {
+    distance = max_int(0, distance);
+    return min_int(axis.taps, axis.dilation == 1 ? distance : divide_up(distance, axis.dilation));
+}
+
 /* One row of V. Taps outside the image are zeros. */
 INLINE void read_window(operand *to, const stored *x, const Plan *plan, Cursor at) {
     const Problem *p = &plan->problem;
     int channels = p->ins, run = p->across.taps * channels; /* one line of a window */
-    ptrdiff_t pixel_size = p->in.channels, line = p->in.width * pixel_size;
+    ptrdiff_t pixel_size = p->in.channels, line = p->in.width * pixel_size * p->down.dilation;
+    ptrdiff_t step = pixel_size * p->across.dilation;
     int top = at.down * p->down.stride + p->down.first_input;
     int left = at.across * p->across.stride + p->across.first_input;
     /* The taps inside the image: lines first to last, columns begin to end. */
-    int first = max_int(0, -top), last = min_int(p->down.taps, p->in.height - top);
-    int begin = max_int(0, -left), end = min_int(p->across.taps, p->in.width - left);
+    int first = taps_before(p->down, -top), last = taps_before(p->down, p->in.height - top);
+    int begin = taps_before(p->across, -left), end = taps_before(p->across, p->in.width - left);
     if (last - first < p->down.taps || end - begin < p->across.taps)
         for (int i = 0; i < plan->depth; i += OPERAND_LANES)
             memset(to + i, 0, VECTOR_BYTES);
-    const stored *from = x + pixel_offset(p->in, at.example, top + first, left + begin);
+    const stored *from = x + pixel_offset(p->in, at.example, top + first * p->down.dilation,
+                                          left + begin * p->across.dilation);
     to += first * run + begin * channels;
     for (int i = first; i < last && begin < end; i++, to += run, from += line)
-        if (channels == pixel_size) /* the line is contiguous in x */
+        if (channels == step) /* the line is contiguous in x */
             copy(to, from, (end - begin) * channels);
         else
             for (ptrdiff_t j = 0; j < end - begin; j++)
-                copy(to + j * channels, from + j * pixel_size, channels);
+                copy(to + j * channels, from + j * step, channels);
 }
 
 /* How many windows from `at` on, in its line, can be copied in whole vectors with no test. They lie
@@ -51,7 +59,8 @@ INLINE int plain_windows(const Plan *plan, Cursor at) {
     const Problem *p = &plan->problem;
     int top = at.down * p->down.stride + p->down.first_input;
     int left = at.across * p->across.stride + p->across.first_input;
-    if (p->ins < p->in.channels || top < 0 || top + p->down.taps > p->in.height || left < 0)
+    if (p->ins < p->in.channels || p->down.dilation * p->across.dilation > 1 || top < 0 ||
+        top + p->down.taps > p->in.height || left < 0)
         return 0;
     int below = (p->in.height - top - p->down.taps) * p->in.width; /* in pixels, as is the reach */
     int reach = divide_up(round_up(p->across.taps * p->ins, OPERAND_LANES), p->ins);

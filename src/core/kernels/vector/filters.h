@@ -63,8 +63,8 @@ INLINE void pack_filters(real *to, const real *w, const Plan *plan, int panel, i
     ptrdiff_t first = 0, tap_size = (ptrdiff_t)p->ins * p->outs;
     for (int s = 0; s < p->down.taps; s++)
         for (int t = 0; t < p->across.taps; t++, first += p->ins) {
-            int tap = (p->down.first_tap + s * p->down.tap_step) * p->kernel + p->across.first_tap +
-                      t * p->across.tap_step;
+            int tap = (p->down.first_tap + s * p->down.tap_step) * p->kernel_width +
+                      p->across.first_tap + t * p->across.tap_step;
             if (p->transposed)
                 pack_transposed(to, first, w + tap * tap_size, plan, channels, packing);
             else

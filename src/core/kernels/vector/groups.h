@@ -29,7 +29,7 @@ static Bundles bundles_of(const ConvShape *shape) {
            (joined * group.out < BUNDLE_CHANNELS || shape->groups % joined))
         joined++;
     Channels channels = {joined * group.in, joined * group.out};
-    ptrdiff_t size = (ptrdiff_t)shape->kernel * shape->kernel * channels.in * channels.out;
+    ptrdiff_t size = (ptrdiff_t)conv_taps(shape) * channels.in * channels.out;
     return (Bundles){shape->groups / joined, channels, group, odd_lines(size)};
 }
 
@@ -47,7 +47,7 @@ static int first_bundle(const ConvShape *shape, const Workspace *workspace, int 
 typedef struct {
     Bundles all;
     Channels first; /* its first channel in x and in y */
-    real *filters;  /* [kernel][kernel][all.channels.in][all.channels.out] */
+    real *filters;  /* [taps][all.channels.in][all.channels.out] */
     Workspace workspace;
 } Bundle;
 
@@ -67,7 +67,7 @@ static Bundle bundle_at(const ConvShape *shape, int index, const Workspace *work
 static void move_groups(const Bundle *bundle, const real *w, real *dw, const ConvShape *shape) {
     Channels channels = bundle->all.channels, group = bundle->all.group;
     real *row = bundle->filters;
-    for (ptrdiff_t tap = 0; tap < (ptrdiff_t)shape->kernel * shape->kernel; tap++)
+    for (ptrdiff_t tap = 0; tap < conv_taps(shape); tap++)
         for (int diagonal = 0; diagonal < channels.out; diagonal += group.out)
             for (int i = 0; i < group.in; i++, row += channels.out) {
                 ptrdiff_t at = (tap * group.in + i) * shape->out.channels + bundle->first.out;
@@ -87,7 +87,7 @@ static Epilogue from_channel(const Epilogue *epilogue, int channel) {
     const real *scale = epilogue->scale, *shift = epilogue->shift;
     const stored *skip = epilogue->skip;
     return (Epilogue){scale ? scale + channel : NULL, shift ? shift + channel : NULL,
-                      skip ? skip + channel : NULL, epilogue->relu};
+                      skip ? skip + channel : NULL, epilogue->activation, epilogue->negative_slope};
 }
 
 static void conv_forward(void *y, const void *x, const real *w, const Epilogue *epilogue,

@@ -15,6 +15,7 @@ const Kernels KERNEL_SET = {
 #endif
     .multiplies_bf16 = PACKING > 1,
     .conv = {conv_scratch_size, conv_forward, conv_backward_data, conv_backward_weights},
+    .activate = activate_values,
     .sum_values = sum_values,
     .apply = apply,
     .sum_gradients = sum_gradients,

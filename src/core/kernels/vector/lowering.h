@@ -7,13 +7,14 @@
  * This file has what the two methods share; conv.h drives them. */
 #pragma once
 
+#include "core/kernels/vector/activations.h"
 #include "core/kernels/vector/multiply.h"
 
-/* Along one axis, position i reads `taps` input pixels from i·stride + first_input, weighs them by
+/* Along one axis, position i reads the pixels i·stride + first_input + t·dilation, weighs them by
  * the filter's taps first_tap + t·tap_step, and gives output pixel i·output_step + first_output. */
 typedef struct {
     int positions, taps;
-    int stride, first_input;
+    int stride, first_input, dilation;
     int first_tap, tap_step;
     int first_output, output_step;
 } Axis;
@@ -24,8 +25,8 @@ typedef struct {
     Shape in, out;
     int ins, outs; /* the channels of those that it reads and writes: all, unless it has groups */
     Axis down, across;
-    int kernel;
-    bool transposed;  /* the filters are [kernel][kernel][outs][ins] */
+    int kernel_width;
+    bool transposed;  /* the filters are [taps][outs][ins] */
     bool for_weights; /* it is the weights' gradient that is wanted */
 } Problem;
 
@@ -63,9 +64,14 @@ struct Method {
     void (*read_output)(real *m, const stored *dy, const Plan *plan, Range rows, Range channels);
 };
 
+INLINE bool is_identity(Axis axis, int size) {
+    return axis.taps == 1 && axis.stride == 1 && axis.first_input == 0 && axis.output_step == 1 &&
+           axis.positions == size;
+}
+
 /* A plain 1×1 convolution's x has the rows of its V. */
 INLINE bool windows_are_pixels(const Problem *p) {
-    return p->kernel == 1 && p->down.stride == 1 && p->down.output_step == 1;
+    return is_identity(p->down, p->in.height) && is_identity(p->across, p->in.width);
 }
 
 static Range panel_channels(const Plan *plan, Range panels) {
@@ -109,5 +115,9 @@ INLINE void finish(stored *y, Vector value, const Epilogue *epilogue, ptrdiff_t 
                 load_lanes(epilogue->shift + channel, lanes);
     if (epilogue->skip)
         value += read_lanes((const stored *)epilogue->skip + pixel + channel, lanes);
-    write_lanes(y + pixel + channel, epilogue->relu ? rectify(value) : value, lanes);
+    if (epilogue->activation == ACTIVATION_RELU)
+        value = rectify(value);
+    else if (__builtin_expect(epilogue->activation, ACTIVATION_NONE))
+        value = activate_apart(value, epilogue->activation, epilogue->negative_slope);
+    write_lanes(y + pixel + channel, value, lanes);
 }

@@ -1,6 +1,7 @@
 /* The four loops over memory that all norms share. */
 #pragma once
 
+#include "core/kernels/vector/activations.h"
 #include "core/kernels/vector/storage.h"
 
 /* One vector of channels in a few consecutive pixels. Its coefficients and sums stay in
@@ -52,14 +53,15 @@ typedef struct {
     Mask passed, bit;
 } Bits;
 
-INLINE real *mask_place(Relu relu, Shape shape, Strip s) {
-    return (real *)(relu.mask + (ptrdiff_t)(s.pixel / MASK_PIXELS) * shape.channels + s.channel);
+INLINE real *mask_place(Activator activator, Shape shape, Strip s) {
+    return (real *)(activator.mask + (ptrdiff_t)(s.pixel / MASK_PIXELS) * shape.channels +
+                    s.channel);
 }
 
-INLINE Bits bits_of(Relu relu, Shape shape, Strip s, bool are_stored) {
+INLINE Bits bits_of(Activator activator, Shape shape, Strip s, bool are_stored) {
     Bits bits = {.bit = (Mask){0} + (MaskLane)((uint32_t)1 << s.pixel % MASK_PIXELS)};
     if (are_stored)
-        bits.passed = (Mask)load_lanes(mask_place(relu, shape, s), s.lanes);
+        bits.passed = (Mask)load_lanes(mask_place(activator, shape, s), s.lanes);
     return bits;
 }
 
@@ -109,67 +111,86 @@ static void sum_values(Sums sums, const void *values, Shape shape) {
     }
 }
 
-static void apply(void *y, const void *x, Affine affine, const void *skip, Relu relu, Shape shape) {
+static void activate_values(void *x, size_t count, Activation kind, real negative_slope) {
+    for (size_t i = 0; i < count; i += LANES) {
+        int lanes = count - i < LANES ? (int)(count - i) : LANES;
+        stored *at = (stored *)x + i;
+        write_lanes(at, activate_apart(read_lanes(at, lanes), kind, negative_slope), lanes);
+    }
+}
+
+static void apply(void *y, const void *x, Affine affine, const void *skip, Activator activator,
+                  Shape shape) {
     assert(y != x && y != skip); /* backward needs x */
+    bool masks = activation_has_mask(activator.kind);
     for (Strip s = strip_at(shape, 0, 0); s.begin < s.end; s = next_strip(shape, s)) {
         Vector mean = of_channels(affine.mean, s), scale = of_channels(affine.scale, s);
         Vector shift = of_channels(affine.shift, s);
-        Vector tau = relu.tau ? of_channels(relu.tau, s) : (Vector){0};
-        Bits bits = bits_of(relu, shape, s, relu.mask && s.pixel % MASK_PIXELS);
+        Vector tau = activator.tau ? of_channels(activator.tau, s) : (Vector){0};
+        Bits bits = bits_of(activator, shape, s, activator.mask && s.pixel % MASK_PIXELS);
         for (ptrdiff_t at = s.begin; at < s.end; at += shape.channels, bits.bit <<= 1) {
             Vector value = (stream(x, at, s) - mean) * scale + shift;
             if (skip)
                 value += stream(skip, at, s);
-            if (relu.on) {
+            if (masks) {
                 Mask stopped = value <= tau; /* a NaN passes, so that divergence shows */
                 bits.passed |= ~stopped & bits.bit;
                 value = choose(stopped, tau, value);
+            } else if (activator.kind) {
+                value = activate(value, activator.kind, activator.negative_slope);
             }
             fetch_ahead(y, at, s);
             write_lanes((stored *)y + at, value, s.lanes);
         }
-        if (relu.mask)
-            store_lanes(mask_place(relu, shape, s), (Vector)bits.passed, s.lanes);
+        if (activator.mask)
+            store_lanes(mask_place(activator, shape, s), (Vector)bits.passed, s.lanes);
     }
 }
 
-static void sum_gradients(Sums sums, void *dy, Relu relu, const void *x, const real *mean,
+static void sum_gradients(Sums sums, void *dy, Activator activator, const void *x, Affine affine,
                           Shape shape) {
+    bool masks = activation_has_mask(activator.kind);
     clear_sums(sums, shape.channels);
-    if (relu.tau)
-        memset(relu.tau_sums, 0, shape.channels * sizeof(double));
+    if (activator.tau)
+        memset(activator.tau_sums, 0, shape.channels * sizeof(double));
     for (Strip s = strip_at(shape, 0, 0); s.begin < s.end; s = next_strip(shape, s)) {
-        Vector centre = of_channels(mean, s), first = {0}, second = {0}, stopped = {0};
-        Bits bits = bits_of(relu, shape, s, relu.on);
+        Vector centre = of_channels(affine.mean, s), first = {0}, second = {0}, stopped = {0};
+        Vector scale = of_channels(affine.scale, s), shift = of_channels(affine.shift, s);
+        Bits bits = bits_of(activator, shape, s, masks);
         for (ptrdiff_t at = s.begin; at < s.end; at += shape.channels) {
-            Vector gradient = stream(dy, at, s);
-            if (relu.on) {
+            Vector gradient = stream(dy, at, s), centred = stream(x, at, s) - centre;
+            if (masks) {
                 Mask passed = next_passed(&bits);
                 stopped += keep_where(~passed, gradient);
                 gradient = keep_where(passed, gradient);
-                if (relu.clears_dy)
+                if (activator.clears_dy)
                     write_lanes((stored *)dy + at, gradient, s.lanes);
+            } else if (activator.kind) {
+                gradient *=
+                    derivative(centred * scale + shift, activator.kind, activator.negative_slope);
+                write_lanes((stored *)dy + at, gradient, s.lanes);
             }
             first += gradient;
-            second += gradient * (stream(x, at, s) - centre);
+            second += gradient * centred;
         }
         add_lanes(sums.first + s.channel, first, s.lanes);
         add_lanes(sums.second + s.channel, second, s.lanes);
-        if (relu.tau)
-            add_lanes(relu.tau_sums + s.channel, stopped, s.lanes);
+        if (activator.tau)
+            add_lanes(activator.tau_sums + s.channel, stopped, s.lanes);
     }
 }
 
-static void apply_gradient(void *dx, bool add, const void *dy, Relu relu, const real *gain,
-                           const void *x, Affine affine, Shape shape) {
+static void apply_gradient(void *dx, bool add, const void *dy, Activator activator,
+                           const real *gain, const void *x, Affine affine, Shape shape) {
     assert(!(add && dx == dy));
+    bool masks = activation_has_mask(activator.kind);
     for (Strip s = strip_at(shape, 0, 0); s.begin < s.end; s = next_strip(shape, s)) {
         Vector factor = of_channels(gain, s), mean = of_channels(affine.mean, s);
         Vector scale = of_channels(affine.scale, s), shift = of_channels(affine.shift, s);
-        Bits bits = bits_of(relu, shape, s, relu.on);
+        Bits bits = bits_of(activator, shape, s, masks);
         for (ptrdiff_t at = s.begin; at < s.end; at += shape.channels) {
             Vector gradient = stream(dy, at, s);
-            if (relu.on)
+            if (masks)
                 gradient = keep_where(next_passed(&bits), gradient);
             Vector value = (stream(x, at, s) - mean) * scale + shift + factor * gradient;
             fetch_ahead(dx, at, s);

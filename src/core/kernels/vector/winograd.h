@@ -145,7 +145,8 @@ static void winograd_read_input(real *v, const stored *x, const Plan *plan, Rang
     Shape in = plan->problem.in;
     Cursor at = cursor_at(plan, rows.first);
     for (int row = 0; row < rows.count; row++, v += plan->v_row, cursor_advance(&at, plan)) {
-        Square patch = image_square(in, at.example, at.down * TILE - 1, at.across * TILE - 1);
+        Square patch = image_square(in, at.example, at.down * TILE + plan->problem.down.first_input,
+                                    at.across * TILE + plan->problem.across.first_input);
         transform_image(v, plan->v_plane, times_bt, x, patch, PATCH, plan->problem.ins);
     }
 }
