@@ -18,6 +18,15 @@ typedef struct {
     int height, width, channels;
 } Shape;
 
+/* One number, or [height, width]. All zero if it is not set. */
+typedef struct {
+    int side, height, width;
+} Size;
+
+static inline bool size_is_set(Size size) {
+    return size.side || size.height;
+}
+
 enum { IGNORED = UINT16_MAX }; /* the label of a pixel that counts in no loss and no score */
 
 /* What an example should be classified as: a map of labels, of which a class number is the 1×1

@@ -46,15 +46,6 @@ ChoiceNames image_layout_names;
 typedef enum { BACKGROUND_NONE, BACKGROUND_BLACK, BACKGROUND_WHITE } Background;
 ChoiceNames background_names;
 
-/* data.resize or data.size: one number, or [height, width]. All zero if it is not set. */
-typedef struct {
-    int side, height, width;
-} Size;
-
-static inline bool size_is_set(Size size) {
-    return size.side || size.height;
-}
-
 /* One way of bringing an image to a size: the four keys of these names. */
 typedef struct {
     Size resize, size;

@@ -1,16 +1,13 @@
 #include "models/builders.h"
 
-static Layer *hidden_layer(Layer *x, const Model *model, const char *linear, const char *norm) {
-    x = linear_layer(x, linear, widened(model, 256), 1);
-    if (model->norm->type == NORM_NONE)
-        return pointwise_layer(x, linear, NULL, NULL, RELU);
-    return norm_layer(x, norm, main_norm(model), 1, RELU);
+static Spec *hidden_layer(Spec *x, const Design *design, const char *linear, const char *norm) {
+    x = add_linear(x, linear, widened(design, 256));
+    return add_relu(design->norm->type == NORM_NONE ? x : spec_add(x, KIND_NORM, norm));
 }
 
-Layer *build_mlp(Layer *images, const Model *model, const Architecture *architecture) {
-    (void)architecture;
-    Layer *x = hidden_layer(images, model, "fc1", "bn1");
-    x = hidden_layer(x, model, "fc2", "bn2");
-    return linear_layer(dropout_layer(x, "dropout", model->config->dropout), "fc", model->classes,
-                        1);
+Spec *build_mlp(Spec *images, Design *design) {
+    Spec *x = hidden_layer(spec_add(images, KIND_FLATTEN, NULL), design, "fc1", "bn1");
+    x = hidden_layer(x, design, "fc2", "bn2");
+    x = add_dropout(x, KIND_DROPOUT, "dropout", design->config->dropout);
+    return add_linear(x, "fc", CLASSES_OUT);
 }

@@ -1,5 +1,5 @@
-#include "base/arena.h"
 #include "models/builders.h"
+#include "models/kinds.h"
 
 #include <string.h>
 
@@ -45,7 +45,10 @@ static const Architecture ARCHITECTURES[] = {
     {"resnet18d", build_resnet, 4, {2, 2, 2, 2}, .variant_d = true},
     {"resnet34d", build_resnet, 4, {3, 4, 6, 3}, .variant_d = true},
     {"resnet50d", build_resnet, 4, {3, 4, 6, 3}, .bottleneck = true, .variant_d = true},
-    {"mlp", build_mlp, .stages = 0},
+    {"mobilenetv3_small_100", build_mobile, .mobile = &MOBILENET_V3_SMALL},
+    {"mobilenetv3_large_100", build_mobile, .mobile = &MOBILENET_V3_LARGE},
+    {"efficientnet_b0", build_mobile, .mobile = &EFFICIENTNET_B0},
+    {"mlp", .build = build_mlp},
 };
 
 const char *architecture_names(int index) {
@@ -57,23 +60,49 @@ const char *decoder_names(int index) {
     return NAMES[index];
 }
 
+bool model_is_resnet(const ModelConfig *config) {
+    return !config->net && ARCHITECTURES[config->arch].build == build_resnet;
+}
+
+bool model_segments(const ModelConfig *config) {
+    return config->net ? !blueprint_output(config->net)->is_vector : config->decoder;
+}
+
+const char *model_encoder_prefix(const ModelConfig *config) {
+    return ARCHITECTURES[config->arch].mobile ? "encoder.model." : "encoder.";
+}
+
 const char *model_head_name(const ModelConfig *config) {
-    return config->decoder ? "segmentation_head" : "fc";
+    return config->decoder ? "segmentation_head" : model_head_layer(config);
 }
 
 const char *model_head_layer(const ModelConfig *config) {
-    return config->decoder ? "segmentation_head.0" : "fc";
+    return config->net                          ? blueprint_head(config->net)->name
+           : config->decoder                    ? "segmentation_head.0"
+           : ARCHITECTURES[config->arch].mobile ? "classifier"
+                                                : "fc";
+}
+
+static const Blueprint *design_blueprint(const ModelConfig *config, const NormConfig *norm) {
+    Design design = {config, norm, &ARCHITECTURES[config->arch],
+                     .prefix = config->decoder ? model_encoder_prefix(config) : ""};
+    Spec *images = blueprint_begin(model_title(config), NULL);
+    design.architecture->build(images, &design);
+    if (config->decoder)
+        build_unet_decoder(images, &design);
+    return blueprint_finish(images->blueprint);
 }
 
 Status model_build(Model *model, Net *net, const NetSettings *settings, Error *error) {
-    const Architecture *architecture = &ARCHITECTURES[model->config->arch];
-    Layer *images = net_begin(net, settings, &model->registry, model->input, error);
-    cast_layer(architecture->build(images, model, architecture), PRECISION_FULL);
-    return net->status;
+    /* Imported weights may not tell the size of their images, and then any size serves. */
+    Shape input = model->input.height ? model->input : (Shape){256, 256, model->input.channels};
+    return blueprint_build(model, net_begin(net, settings, &model->registry, input, error));
 }
 
 bool model_takes_any_size(const Model *model) {
-    return ARCHITECTURES[model->config->arch].stages > 0;
+    const ModelConfig *config = model->config;
+    return config->net ? blueprint_takes_any_size(config->net)
+                       : ARCHITECTURES[config->arch].build != build_mlp;
 }
 
 size_t model_parameter_count(const Model *model) {
@@ -96,8 +125,9 @@ static Status check_prefixes(const Model *model, const char *key, const Strings 
                              "%s: no tensor's name starts with %s; use whole parts of a name, such "
                              "as %s",
                              key, prefixes->items[p],
-                             model->config->decoder ? "encoder, encoder.layer3.0 or decoder"
-                                                    : "conv1, layer3.0 or fc");
+                             model->config->decoder ? "encoder or decoder"
+                             : model_is_resnet(model->config) ? "conv1, layer3.0 or fc"
+                             : arena_text("%s or %s", registry->tensors[0]->name, model_head_name(model->config)));
     }
     return STATUS_OK;
 }
@@ -127,10 +157,13 @@ static Status check_tensor_sizes(const Registry *registry, Error *error) {
 
 static Status check_decoder(const ModelConfig *config, Error *error) {
     const Architecture *architecture = &ARCHITECTURES[config->arch];
-    if (config->decoder && architecture->stages != MAX_STAGES)
+    if (config->decoder && config->net)
+        return BAD_INPUT(error, "model.decoder=unet needs a built-in encoder, and model.net is set; "
+                                "write the decoder into the net file, or use model.arch");
+    if (config->decoder && architecture->stages != MAX_STAGES && !architecture->mobile)
         return BAD_INPUT(error,
                          "model.decoder=unet needs an encoder with four stages, which %s is not; "
-                         "set model.arch=resnet18, or another of ImageNet's ResNets",
+                         "set model.arch=resnet18, or another of ImageNet's nets",
                          architecture->names);
     for (int stage = 0; config->decoder && stage < config->blocks.count; stage++)
         if (config->blocks.values[stage] == 0)
@@ -141,24 +174,24 @@ static Status check_decoder(const ModelConfig *config, Error *error) {
 
 Status model_declare(Model *model, const ModelConfig *config, const NormConfig *norm, Shape input,
                      int classes, Error *error) {
-    *model = (Model){config, norm, input, classes, {.freeze = config->freeze}};
+    *model = (Model){config, norm, input, classes, {.freeze = config->freeze}, config->net};
     TRY(check_decoder(config, error));
     const Architecture *architecture = &ARCHITECTURES[config->arch];
-    if (config->blocks.count && config->blocks.count != architecture->stages)
+    if (!config->net && config->blocks.count && config->blocks.count != architecture->stages)
         return BAD_INPUT(error, "model.blocks lists %d stages, but %s has %d; give one number each",
                          config->blocks.count, architecture->names, architecture->stages);
+    if (!config->net)
+        model->blueprint = design_blueprint(config, norm);
     Net net;
     Status status = model_build(model, &net, &(NetSettings){.mode = NET_TRAIN}, error);
-    double largest = (double)model_parameter_count(model);
-    for (int i = 0; i < net.count; i++)
-        largest = fmax(largest, (double)shape_size(net.layers[i]->shape));
+    double parameters = (double)model_parameter_count(model);
     net_free(&net);
     TRY(status);
-    if (largest > MAX_ELEMENTS)
+    if (parameters > MAX_ELEMENTS)
         return BAD_INPUT(error,
-                         "the model's parameters, or one layer's output, would hold %.3g numbers, "
+                         "the model's parameters would hold %.3g numbers, "
                          "over the limit of %.0g; lower model.width, model.classes or data.size",
-                         largest, MAX_ELEMENTS);
+                         parameters, MAX_ELEMENTS);
     TRY(check_tensor_sizes(&model->registry, error));
     registry_lay_out(&model->registry);
     TRY(check_prefixes(model, "model.freeze", &config->freeze, error));
@@ -168,7 +201,14 @@ Status model_declare(Model *model, const ModelConfig *config, const NormConfig *
 
 Status model_sketch(Model *model, const ModelConfig *config, const NormConfig *norm, Error *error) {
     const Shape large_enough = {64, 64, 1}; /* that no layer shrinks it to one pixel */
-    return model_declare(model, config, norm, large_enough, 1, error);
+    *model = (Model){config, .norm = norm};
+    if (config->net)
+        return check_decoder(config, error);
+    size_t mark = arena_mark(); /* recognising weights takes hundreds of sketches */
+    Status status = model_declare(model, config, norm, large_enough, 1, error);
+    arena_release(mark);
+    model->blueprint = NULL;
+    return status;
 }
 
 Status model_check_frozen_decoder(const Model *model, Error *error) {
@@ -185,6 +225,8 @@ Status model_check_frozen_decoder(const Model *model, Error *error) {
 }
 
 char *model_title(const ModelConfig *config) {
+    if (config->net)
+        return arena_text("%s", config->net->name);
     const char *spellings = architecture_names(config->arch);
     return arena_text("%s%.*s", config->decoder ? "a U-Net on " : "", (int)strcspn(spellings, " "),
                       spellings);

@@ -11,9 +11,10 @@ ChoiceNames decoder_names;
 
 typedef struct {
     int arch;
+    const Blueprint *net; /* model.net, which stands in for `arch`; or NULL */
     int classes;    /* 0 until the data or the weights have told */
     Numbers blocks; /* in each stage; empty: the architecture's own */
-    double width, dropout;
+    double width, dropout, drop_path;
     bool preact, zero_init_residual, standardize_weights;
     char *init;
     Strings reset, freeze;
@@ -22,6 +23,11 @@ typedef struct {
 
 char *model_title(const ModelConfig *config); /* "a U-Net on resnet18", in the arena */
 
+bool model_is_resnet(const ModelConfig *config);
+/* Whether it gives logits for each pixel. */
+bool model_segments(const ModelConfig *config);
+/* What a U-Net puts before its encoder's names, as segmentation_models_pytorch does. */
+const char *model_encoder_prefix(const ModelConfig *config);
 /* The prefix of the tensors that depend on the number of classes. */
 const char *model_head_name(const ModelConfig *config);
 /* The layer under that prefix that has them. */
@@ -34,13 +40,15 @@ typedef struct {
     Shape input;
     int classes;
     Registry registry;
+    const Blueprint *blueprint;
 } Model;
 
 /* Declares and lays out the tensors, but gives them no memory. Fails if the layers do not fit the
  * input, or a prefix matches nothing. Free the registry whatever it returns. */
 Status model_declare(Model *model, const ModelConfig *config, const NormConfig *norm, Shape input,
                      int classes, Error *error);
-/* The same before the data is known: the tensors' names, and most faults, do not depend on it. */
+/* The same before the data is known: the tensors' names, and most faults, do not depend on it. The
+ * sketch keeps no blueprint. That of a net file has no tensors, as its shapes may need the data's. */
 Status model_sketch(Model *model, const ModelConfig *config, const NormConfig *norm, Error *error);
 
 /* Adds the model's layers to a new net. Call net_free whatever it returns. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/norm.h"
+#include "models/blueprint.h"
 
 /* Which norm batches of a micro-batch move the running statistics: the mean of all, or the first
  * alone, as in PyTorch's DDP, which broadcasts rank 0's buffers. */
@@ -12,14 +13,15 @@ typedef struct {
     NormType type;
     int sync_devices; /* 0: all */
     int groups;
-    double eps, momentum;
+    double eps, momentum; /* with model.net, 0 and NaN leave them to each layer */
     RunningStats running_stats;
     double rmax, dmax;
-    int decoder; /* 1 + the NormType of a U-Net's decoder; 0: the same as `type` */
+    int decoder; /* 1 + the NormType of the norms under the name `decoder`; 0: the same as `type` */
 } NormConfig;
 
-/* The settings of a layer of this type. An eps at its default follows the type. */
-NormSettings norm_settings(const NormConfig *config, NormType type);
+static const double DEFAULT_MOMENTUM = 0.1;
+
+NormSettings norm_settings(const NormConfig *config, const Spec *spec);
 NormType norm_of_decoder(const NormConfig *config);
 
 bool norm_is_used(const NormConfig *config, NormType type);

@@ -12,10 +12,16 @@
 
 #include <string.h>
 
+static inline Window square_window(int kernel, int stride, int padding) {
+    WindowAxis axis = {kernel, stride, 1, padding, padding};
+    return (Window){axis, axis};
+}
+
 /* nn.Conv2d, or nn.ConvTranspose2d, whose output_padding is taken off the window's `after`. */
 typedef struct {
     int channels, groups;
     Window window;
+    bool pads_same; /* the padding follows the input's size, as in TensorFlow */
     bool transposed;
     bool standardized; /* it uses each filter as (W − mean) / sqrt(var + STANDARDIZE_EPS) */
     bool is_linear;    /* it is nn.Linear on each pixel, so its weight is [out][in] */
@@ -37,12 +43,12 @@ void conv_run(Layer *layer, const Chunk *chunk, void *y, const Epilogue *epilogu
 /* nn.Flatten, then nn.Linear. */
 typedef struct {
     Layer layer;
-    Tensor *weight, *bias; /* stored as [inputs][outputs] and [outputs] */
+    Tensor *weight, *bias; /* stored as [inputs][outputs] and [outputs]; the bias may be NULL */
     int inputs, outputs;
 } LinearLayer;
 
 /* The weights start as PyTorch's, times `gain`. */
-Layer *linear_layer(Layer *input, const char *name, int features, double gain);
+Layer *linear_layer(Layer *input, const char *name, int features, bool has_bias, double gain);
 
 /* The residual addition and the activation that a norm or a pointwise layer does in its loop. */
 typedef struct {
@@ -94,36 +100,85 @@ Layer *multiply_layer(Layer *input, const char *name, Layer *factor);
  * already, this adds no layer and returns it. */
 Layer *cast_layer(Layer *input, Precision precision);
 
-/* F.interpolate(input, (height, width), mode="nearest"), then torch.cat with the channels of any
- * further inputs, which have that height and width. */
-Layer *upsample_layer(Layer *input, const char *name, int height, int width);
-void upsample_append(Layer *upsample, Layer *appended);
-
-/* nn.MaxPool2d(3, stride=2, padding=1) */
-Layer *max_pool_layer(Layer *input);
-/* nn.AvgPool2d(2, ceil_mode=True, count_include_pad=False) */
-Layer *average_pool_layer(Layer *input);
-/* nn.AdaptiveAvgPool2d(1) */
-Layer *global_pool_layer(Layer *input);
-
-/* He et al.'s shortcut without parameters: it keeps every stride-th pixel, and adds channels of
- * zeros, half of them before the input's and half after. */
+/* nn.LayerNorm over the channels of each pixel. */
 typedef struct {
     Layer layer;
+    Tensor *gamma, *beta; /* β may be NULL */
+    double eps;
+} LayerNormLayer;
+
+Layer *layer_norm_layer(Layer *input, const char *name, double eps, bool has_bias);
+
+/* F.interpolate. `like` and `scale` say how the size came about, for nets of any input size. */
+typedef struct {
+    int height, width;
+    const Layer *like; /* whose height and width those are, or NULL */
+    double scale[2];   /* the scale_factor down and across, or 0 */
+    bool align_corners;
+} ResizeSpec;
+
+typedef struct {
+    Layer layer;
+    ResizeSpec spec;
+} ResizeLayer;
+
+/* The distance in the input between two output pixels. */
+static inline real resize_ratio(int in, int out, double scale) {
+    return scale ? (real)(1 / scale) : (real)in / out;
+}
+
+Layer *bilinear_layer(Layer *input, const char *name, ResizeSpec spec);
+/* mode="nearest", then torch.cat with the channels of any appended inputs, which have the new
+ * height and width. With its input's own size, this is plain concatenation. */
+Layer *upsample_layer(Layer *input, const char *name, ResizeSpec spec);
+void upsample_append(Layer *upsample, Layer *appended);
+
+/* nn.MaxPool2d, nn.AvgPool2d, and their adaptive forms. */
+typedef struct {
+    bool is_max, is_adaptive;
+    int height, width; /* of an adaptive pool's output */
+    Window window;     /* of any other; the padding is less than the kernel */
+    bool ceil_mode, count_include_pad, pads_same;
+} PoolSpec;
+
+typedef struct {
+    Layer layer;
+    PoolSpec spec;
+} PoolLayer;
+
+Shape pooled_shape(Shape in, PoolSpec spec);
+Layer *pool_layer(Layer *input, const char *name, PoolSpec spec);
+
+/* F.pad(x[:, :, ::stride, ::stride]) with zeros. Negative padding crops. */
+typedef struct {
     int stride;
-} ShortcutLayer;
+    Shape before, after;
+    const Layer *like; /* if not NULL, the padding centres x in this layer's height and width */
+} PadSpec;
 
-Layer *shortcut_layer(Layer *input, int channels, int stride);
+typedef struct {
+    Layer layer;
+    PadSpec spec;
+} PadLayer;
 
-/* nn.Dropout */
+Shape padded_shape(Shape in, PadSpec spec);
+Layer *pad_layer(Layer *input, const char *name, PadSpec spec);
+
+/* nn.Flatten. If the input is 1×1, this adds no layer and returns it. */
+Layer *flatten_layer(Layer *input, const char *name);
+
+/* nn.Dropout, nn.Dropout2d and timm's DropPath. */
+typedef enum { DROP_VALUES, DROP_CHANNELS, DROP_EXAMPLES } DropUnit;
+
 typedef struct {
     Layer layer;
     double rate;
+    DropUnit unit;
 } DropoutLayer;
 
 /* The name selects the random stream, so each needs its own. Where dropout would do nothing, this
  * adds no layer and returns its input. */
-Layer *dropout_layer(Layer *input, const char *name, double rate);
+Layer *dropout_layer(Layer *input, const char *name, double rate, DropUnit unit);
 
 /* Each of these gives the layer as its own struct, or NULL if it is of another kind. */
 static inline const ConvLayer *as_conv(const Layer *layer) {

@@ -6,10 +6,10 @@
 
 static void forward(Layer *layer, const Chunk *chunk) {
     const LinearLayer *linear = (LinearLayer *)layer;
-    for (int n = 0; n < chunk->examples; n++)
+    for (int n = 0; linear->bias && n < chunk->examples; n++)
         memcpy(output_of(layer, n), parameter_of(layer, linear->bias),
                linear->outputs * sizeof(real));
-    matrix_multiply(layer->output, true, input_of(layer)->output, AS_IS,
+    matrix_multiply(layer->output, linear->bias != NULL, input_of(layer)->output, AS_IS,
                     parameter_of(layer, linear->weight), AS_IS, chunk->examples, linear->outputs,
                     linear->inputs);
 }
@@ -30,7 +30,7 @@ static void backward(Layer *layer, const Chunk *chunk) {
                         linear->inputs, linear->outputs);
 }
 
-Layer *linear_layer(Layer *input, const char *name, int features, double gain) {
+Layer *linear_layer(Layer *input, const char *name, int features, bool has_bias, double gain) {
     static const LayerType TYPE = {LAYER_LINEAR, NULL, forward, backward, .phase = PHASE_OTHER};
     input = cast_layer(input, PRECISION_FULL);
     LinearLayer *linear = net_add(input, &TYPE, sizeof *linear, name, (Shape){1, 1, features});
@@ -45,6 +45,7 @@ Layer *linear_layer(Layer *input, const char *name, int features, double gain) {
                                                .shape = {features, linear->inputs},
                                                .taps = input->shape.height * input->shape.width,
                                                .initial = initial});
+    if (has_bias)
     linear->bias = registry_declare(
         registry, name,
         (Tensor){.name = "bias", .rank = 1, .shape = {features}, .initial = initial});

@@ -1,10 +1,14 @@
-/* The start of a U-Net's decoder block. Each output pixel is a copy of the nearest input pixel's
+/* Nearest resizing and concatenation, as in a U-Net's decoder block. Each output pixel is a copy of the nearest input pixel's
  * channels, followed by those of the same pixel of each further input. */
 #include "core/layers/layers.h"
 
-/* PyTorch's rule, with its rounding: the ratio of the sizes is a `real`. */
-static int nearest(int index, int in_size, int out_size) {
-    return min_int((int)((real)index * ((real)in_size / out_size)), in_size - 1);
+/* The input's row (axis 0) or column (axis 1) for the output's, with PyTorch's rounding. */
+static int nearest(const Layer *layer, int axis, int index) {
+    Shape in = input_of(layer)->shape, out = layer->shape;
+    int size = axis ? in.width : in.height;
+    real ratio = resize_ratio(size, axis ? out.width : out.height,
+                              ((const ResizeLayer *)layer)->spec.scale[axis]);
+    return min_int((int)((real)index * ratio), size - 1);
 }
 
 static void *pixel_of(const Layer *layer, void *values, size_t row, int column) {
@@ -14,7 +18,7 @@ static void *pixel_of(const Layer *layer, void *values, size_t row, int column) 
 /* Rows are counted through all the chunk's examples. */
 static size_t input_row(const Layer *layer, int row) {
     int in = input_of(layer)->shape.height, out = layer->shape.height;
-    return (size_t)(row / out) * in + nearest(row % out, in, out);
+    return (size_t)(row / out) * in + nearest(layer, 0, row % out);
 }
 
 static void forward(Layer *layer, const Chunk *chunk) {
@@ -26,7 +30,7 @@ static void forward(Layer *layer, const Chunk *chunk) {
         size_t source = input_row(layer, row);
         for (int j = 0; j < layer->shape.width; j++) {
             char *y = pixel_of(layer, layer->output, row, j);
-            int column = nearest(j, input->shape.width, layer->shape.width);
+            int column = nearest(layer, 1, j);
             memcpy(y, pixel_of(input, input->output, source, column), first_bytes);
             y += first_bytes;
             for (int n = 1; n < layer->input_count; n++) {
@@ -68,12 +72,12 @@ static void backward_row(const Layer *layer, int row, real *sums) {
     size_t channels = in.channels, row_size = in.width * channels;
     memset(sums, 0, row_size * sizeof(real));
     for (int i = 0; i < out.height; i++) {
-        if (nearest(i, in.height, out.height) != row % in.height)
+        if (nearest(layer, 0, i) != row % in.height)
             continue;
         size_t copy = (size_t)(row / in.height) * out.height + i;
         for (int j = 0; j < out.width; j++) {
             void *dy = pixel_of(layer, layer->gradient, copy, j);
-            kernels->to_reals(sums + nearest(j, in.width, out.width) * channels, true, dy,
+            kernels->to_reals(sums + nearest(layer, 1, j) * channels, true, dy,
                               channels);
             split_gradient(layer, copy, j, sums + row_size);
         }
@@ -93,11 +97,13 @@ static void backward(Layer *layer, const Chunk *chunk) {
             backward_row(layer, row, workspace->scratch + thread * workspace->size);
 }
 
-Layer *upsample_layer(Layer *input, const char *name, int height, int width) {
+Layer *upsample_layer(Layer *input, const char *name, ResizeSpec spec) {
     static const LayerType TYPE = {LAYER_UPSAMPLE, plan,        forward,
                                    backward,       PHASE_OTHER, .recompute = forward};
-    return net_add(input, &TYPE, sizeof(Layer), name,
-                   (Shape){height, width, input->shape.channels});
+    ResizeLayer *resize = net_add(input, &TYPE, sizeof *resize, name,
+                   (Shape){spec.height, spec.width, input->shape.channels});
+    resize->spec = spec;
+    return &resize->layer;
 }
 
 void upsample_append(Layer *upsample, Layer *appended) {
