@@ -2,8 +2,7 @@
 #include "base/arena.h"
 #include "base/release.h"
 #include "cli/cli.h"
-#include "config/reference.h"
-#include "config/spelling.h"
+#include "config/options.h"
 #include "config/values.h"
 
 #include <string.h>

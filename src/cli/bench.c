@@ -2,7 +2,7 @@
 #include "base/machine.h"
 #include "cli/cli.h"
 #include "study/bench/timing.h"
-#include "tasks/scores.h"
+#include "tasks/task.h"
 
 #include <limits.h>
 

@@ -2,8 +2,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "infer/score_trained.h"
-#include "train/lineage.h"
+#include "infer/trained.h"
+#include "train/job.h"
 
 #include <math.h>
 #include <string.h>

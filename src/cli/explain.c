@@ -1,7 +1,7 @@
 #include "study/explain/explain.h"
 #include "base/arena.h"
 #include "cli/cli.h"
-#include "tasks/scores.h"
+#include "tasks/task.h"
 
 #include <math.h>
 

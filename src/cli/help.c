@@ -2,7 +2,7 @@
 #include "base/arena.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "config/reference.h"
+#include "config/options.h"
 #include "config/values.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
-#include "infer/predict.h"
 #include "base/arena.h"
 #include "cli/cli.h"
-#include "tasks/masks/tiles.h"
+#include "infer/trained.h"
+#include "tasks/masks/masks.h"
 #include "tasks/task.h"
 
 #include <limits.h>
@@ -46,7 +46,7 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
                               .overlay = flag_value(arguments, "overlay"),
                               .out = flag_value(arguments, "out"),
                               .tile_side = (int)tile};
-    return predict(&trained, request, error);
+    return predict(&trained, &request, error);
 }
 
 const Command PREDICT_COMMAND = {

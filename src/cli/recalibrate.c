@@ -1,7 +1,7 @@
-#include "infer/recalibrate.h"
 #include "base/arena.h"
 #include "cli/cli.h"
 #include "exchange/export.h"
+#include "infer/trained.h"
 
 static void print(const Recalibration *result, const char *out) {
     warn_if_named_as_export(out);

@@ -1,7 +1,6 @@
 #include "run/train.h"
 #include "base/arena.h"
 #include "cli/cli.h"
-#include "run/experiment.h"
 
 static Status run(const Arguments *arguments, World *world, Error *error) {
     SCOPED(config_free) Config config = {0};

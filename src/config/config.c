@@ -4,7 +4,7 @@
 #include "base/arena.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "config/migrate.h"
+#include "config/settings.h"
 #include "config/values.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "config/derived.h"
+#include "config/settings.h"
 
 #include "base/arena.h"
 #include "base/log.h"

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "base/release.h"
 #include "base/text.h"
-#include "config/derived.h"
+#include "config/settings.h"
 #include "config/values.h"
 
 #include <string.h>

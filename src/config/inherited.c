@@ -1,4 +1,4 @@
-#include "config/inherited.h"
+#include "config/config.h"
 
 #include "data/index/history.h"
 

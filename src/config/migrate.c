@@ -1,4 +1,4 @@
-#include "config/migrate.h"
+#include "config/settings.h"
 
 #include "base/memory.h"
 #include "config/values.h"

@@ -3,6 +3,8 @@
 
 #include "config/config.h"
 
+#include <stdio.h>
+
 typedef enum {
     OPTION_FLAG,        /* bool */
     OPTION_WHOLE,       /* int */
@@ -67,3 +69,21 @@ static inline bool option_applies(const Option *option, const Config *config) {
 
 /* False in `run` and `eval`, which say how the work is carried out and may change on resume. */
 bool option_defines_experiment(const Option *option);
+
+/* Whether option `index` is the first of its section. */
+bool reference_starts_section(int index);
+/* Every key with its default, values and meaning, in a table for each section: docs/config.md. */
+void reference_print_markdown(FILE *out);
+
+/* A key's help, then when it applies and what it replaces, for the caller to free. */
+char *reference_meaning(const Option *option);
+
+/* Whether `text` is one of the space-separated `spellings`, which may be NULL. */
+bool spelt_as(const char *text, const char *spellings);
+
+/* The index of the choice that `text` spells, or -1. */
+int choice_find(ChoiceNames *names, const char *text);
+/* The index of the choice that `text` is a likely slip for, or -1. */
+int choice_nearest(ChoiceNames *names, const char *text);
+/* Every choice's first spelling with `separator` between, for the caller to free. */
+char *choice_list(ChoiceNames *names, const char *separator);

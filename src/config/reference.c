@@ -1,4 +1,4 @@
-#include "config/reference.h"
+#include "config/options.h"
 
 #include "base/memory.h"
 #include "base/text.h"

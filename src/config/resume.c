@@ -1,7 +1,7 @@
 /* A config against the one that a run has stored. */
 #include "base/arena.h"
 #include "base/text.h"
-#include "config/migrate.h"
+#include "config/settings.h"
 #include "config/values.h"
 
 void config_keep(Config *config, const Config *stored, const char *pattern) {

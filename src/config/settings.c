@@ -2,8 +2,7 @@
 
 #include "base/arena.h"
 #include "base/memory.h"
-#include "config/derived.h"
-#include "config/spelling.h"
+#include "config/options.h"
 #include "config/values.h"
 
 #include <string.h>

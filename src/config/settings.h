@@ -24,3 +24,24 @@ Status settings_override(Settings *settings, const Strings *overrides, Error *er
  * this returns. */
 Status settings_apply(Config *config, const Settings *layers, int count, int first_typed,
                       Strings *notices, Error *error);
+
+/* Before `layer` is applied: forgets each derived value that depends on a key which it sets. */
+void derived_forget(Config *config, const Settings *layer);
+/* After `layer` is applied: the values that its `derived` section vouches for are not the user's.
+ */
+Status derived_recall(Config *config, const Settings *layer, Error *error);
+/* After the last layer: marks what is still left open, and fills in what needs only other keys. */
+void derived_complete(Config *config);
+
+/* Whether a run's config.yaml lists this key in its `derived` section. */
+bool derived_is_listed(const Config *config, int index);
+/* The same for a checkpoint's config, which lists only what a resume cannot tell otherwise: the
+ * values that were taken from model.init and are not the defaults. */
+bool derived_is_in_checkpoint(const Config *config, int index);
+
+/* Rewrites the keys that a stored config of `release` sets, before they are applied. */
+void migrate_settings(Settings *stored, Release release);
+/* For a config that resumes `stored`: gives it the meaning that it had when that run began. */
+void migrate_to_resume(Config *config, const Config *stored);
+/* The same for a cell of a sweep that `release` began, which also keeps the names of its runs. */
+void migrate_sweep_cell(Config *config, Release release);

@@ -1,4 +1,4 @@
-#include "config/spelling.h"
+#include "config/options.h"
 
 #include "base/text.h"
 #include "config/config.h"

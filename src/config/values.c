@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "config/spelling.h"
+#include "config/options.h"
 #include "data/labels/class_names.h"
 
 #include <math.h>

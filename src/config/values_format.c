@@ -2,7 +2,7 @@
 #include "base/arena.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "config/spelling.h"
+#include "config/options.h"
 #include "config/values.h"
 
 #include <ctype.h>

@@ -2,7 +2,7 @@
 
 #include "base/arena.h"
 #include "base/memory.h"
-#include "config/inherited.h"
+#include "config/config.h"
 #include "data/labels/classes.h"
 #include "data/mean_std.h"
 #include "data/transforms/geometry.h"

@@ -1,4 +1,4 @@
-#include "infer/attempt.h"
+#include "infer/evaluate.h"
 
 Status attempt_begin(Attempt *attempt, Job *job, Error *error) {
     *attempt = (Attempt){job, .outer = job->world};

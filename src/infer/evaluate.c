@@ -2,8 +2,6 @@
 
 #include "base/arena.h"
 #include "base/memory.h"
-#include "infer/forward.h"
-#include "infer/shipping.h"
 
 #include <stdlib.h>
 #include <string.h>

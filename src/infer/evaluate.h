@@ -49,3 +49,67 @@ Status evaluate(Scores *scores, Job *job, const Dataset *set, Evaluation how, Er
 /* The same with other weights, such as the moving average. */
 Status evaluate_weights(Scores *scores, Job *job, Weights weights, const Dataset *set,
                         Evaluation how, Error *error);
+
+typedef struct {
+    const Dataset *set;
+    int limit; /* about this many examples, spread over the set; 0: all */
+    NetMode mode;
+    Order order;
+    bool augment;
+    Chunk chunk;    /* only its batch_statistics, stored_share and progress */
+    Scores *scores; /* this rank adds its examples to them; or NULL */
+    int norm_batch; /* for NET_MEASURE; 0: evaluation_norm_batch */
+    int class_run;  /* for ORDER_BY_CLASS; 0: data.class_run */
+    Observer observer;
+} Forward;
+
+/* eval.norm_batch, or else the norm batch of training. */
+int evaluation_norm_batch(const Config *config);
+
+/* Returns STATUS_STOPPED if a signal asks for that. */
+Status forward_run(Job *job, const Forward *forward, Error *error);
+/* The memory that it would take on each of `ranks` ranks. It communicates nothing. */
+Status forward_plan(size_t *bytes, Job *job, const Forward *forward, int ranks, Error *error);
+/* Fails if a norm batch of this size is more than run.max_resident lets the ranks hold. This is for
+ * work that is optional: forward_run itself takes whatever a whole norm batch needs. */
+Status forward_check_resident(Job *job, int norm_batch, Error *error);
+
+/* How far a run's running statistics have come. */
+typedef struct {
+    bool are_fresh; /* some began at mean 0 and variance 1, and not from model.init */
+    int step;
+} StatsAge;
+
+/* As far as the job's weights tell. A resumed run first marks those that came from model.init. */
+StatsAge stats_age(const Job *job, int step);
+/* The share of the running statistics that is still their initial values. */
+double stats_initial_share(const Config *config, StatsAge age);
+/* Whether that is too much to evaluate with. */
+bool stats_are_unsettled(const Config *config, StatsAge age);
+
+/* The kinds of eval.stats that the norm has, or what `auto` comes to. Returns how many. */
+int stats_scored(EvalStats kinds[EVAL_STATS_COUNT], const Config *config, StatsAge age);
+/* The first of those that is `running` or `precise`, or else `running`. */
+EvalStats stats_shipped(const Config *config, StatsAge age);
+
+/* Precise statistics, laid out like Weights.buffers. */
+typedef struct {
+    int step;              /* whose weights they fit */
+    double *own, *average; /* NULL if not measured; the latter are the moving average's */
+} Precise;
+
+/* Fills an empty `precise`. `average` has no buffers unless there is a moving average. */
+Status precise_measure(Precise *precise, Job *job, Weights average, int step, Error *error);
+/* Puts them into a checkpoint of `step`, if they are of that step. */
+void precise_put(CheckpointWriter *writer, const Precise *precise, const Registry *registry,
+                 int step);
+void precise_free(Precise *precise);
+
+typedef struct {
+    Job *job;
+    World *outer, inner;
+} Attempt;
+
+Status attempt_begin(Attempt *attempt, Job *job, Error *error) MUST_CHECK;
+/* Takes this rank's status of the work, and returns the same status and message on every rank. */
+Status attempt_end(Attempt *attempt, Status status, Error *error) MUST_CHECK;

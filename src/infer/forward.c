@@ -1,7 +1,7 @@
 /* The ranks take turns at the examples. A norm batch that is too large for one rank is shared by a
  * team of them, which sum its statistics as SyncBN does in training. Whole images to
  * segment may differ in size: each size gets a net, and norm batches, of its own. */
-#include "infer/forward.h"
+#include "infer/evaluate.h"
 
 #include "base/arena.h"
 #include "base/memory.h"

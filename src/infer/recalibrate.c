@@ -1,13 +1,11 @@
-#include "infer/recalibrate.h"
+#include "infer/trained.h"
 
 #include "base/arena.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "config/values.h"
 #include "exchange/state.h"
-#include "infer/attempt.h"
 #include "infer/evaluate.h"
-#include "infer/forward.h"
 #include "io/outputs.h"
 
 #include <stdlib.h>

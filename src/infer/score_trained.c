@@ -1,4 +1,4 @@
-#include "infer/score_trained.h"
+#include "infer/trained.h"
 
 #include "base/arena.h"
 #include "data/index/history.h"

@@ -1,8 +1,7 @@
-#include "infer/shipping.h"
+#include "infer/evaluate.h"
 
 #include "base/memory.h"
 #include "exchange/state.h"
-#include "infer/evaluate.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -2,15 +2,15 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "config/inherited.h"
+#include "config/config.h"
 #include "data/index/overlap.h"
 #include "data/labels/classes.h"
 #include "data/transforms/geometry.h"
 #include "exchange/import.h"
 #include "exchange/state.h"
-#include "infer/shipping.h"
+#include "infer/evaluate.h"
 #include "io/outputs.h"
-#include "train/lineage.h"
+#include "train/job.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -1,6 +1,7 @@
 /* A checkpoint put to use: its config with the overrides, and a started job with its weights. */
 #pragma once
 
+#include "tasks/task.h"
 #include "train/job.h"
 
 typedef struct {
@@ -29,3 +30,26 @@ Status trained_open_data(Trained *trained, bool train, bool val, Error *error);
 /* Replaces the job's weights by their moving average, for --ema. */
 Status trained_take_average(Trained *trained, Error *error);
 void trained_close(Trained *trained);
+
+/* Scores data.val with the checkpoint's weights, and with their moving average if it has one.
+ * Free both scores, which start zeroed, whatever this returns. */
+Status score_trained(Scores *scores, Scores *average, Trained *trained, Error *error);
+
+struct PredictRequest;
+Status predict(Trained *trained, const struct PredictRequest *request, Error *error);
+
+typedef struct {
+    /* `precise` from data.train, `adapt` from data.val, or `batch`: each example's own, which makes
+     * the norms InstanceNorm. */
+    EvalStats stats;
+    const char *scored_set; /* "data.val" or "data.train"; NULL if there are no labels */
+    Scores before, after;
+} Recalibration;
+
+/* Opens the data, measures the statistics that eval.stats asks for, and writes the copy to `out`.
+ * Only with --force may the copy score worse. Call recalibration_free whatever it returns. */
+Status recalibrate(Recalibration *result, Trained *trained, const char *out, Error *error);
+void recalibration_free(Recalibration *result);
+
+/* Fails unless InstanceNorm computes what the model's BatchNorm does at a norm batch of 1. */
+Status instance_norm_check(const Job *job, Error *error);

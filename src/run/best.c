@@ -1,4 +1,4 @@
-#include "run/best.h"
+#include "run/train.h"
 
 #include <float.h>
 #include <math.h>

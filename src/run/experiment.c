@@ -1,4 +1,4 @@
-#include "run/experiment.h"
+#include "run/train.h"
 
 #include "base/arena.h"
 #include "base/log.h"

@@ -4,8 +4,8 @@
 #include "exchange/state.h"
 #include "infer/evaluate.h"
 #include "io/files.h"
-#include "run/experiment.h"
 #include "run/run.h"
+#include "run/train.h"
 
 #include <errno.h>
 #include <stdlib.h>

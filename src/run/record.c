@@ -7,7 +7,7 @@
 #include "infer/evaluate.h"
 #include "io/files.h"
 #include "run/run.h"
-#include "train/lineage.h"
+#include "train/job.h"
 
 #include <stdlib.h>
 #include <string.h>

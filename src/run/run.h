@@ -1,9 +1,9 @@
 /* A run in progress: what train.c shares with the files that set it up and record it. */
 #pragma once
 
-#include "infer/shipping.h"
+#include "infer/evaluate.h"
 #include "io/run_folder.h"
-#include "run/best.h"
+#include "run/train.h"
 #include "train/progress.h"
 #include "train/trainer.h"
 

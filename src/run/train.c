@@ -7,7 +7,6 @@
 #include "base/memory.h"
 #include "base/process.h"
 #include "run/run.h"
-#include "run/warnings.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* A whole training run, from a config to a finished run folder. */
 #pragma once
 
-#include "config/config.h"
-#include "dist/world.h"
+#include "io/run_state.h"
+#include "train/trainer.h"
 
 /* Trains on the ranks of `world`, going on from the run folder's checkpoint if it has one. Fills in
  * what the config leaves open. Returns STATUS_STOPPED if a limit or a signal ended it early, and
@@ -11,3 +11,61 @@
 Status train(Config *config, World *world, Error *error);
 /* The same, but the folder's run may grow or change its patience, even if it has finished. */
 Status train_extending(Config *config, World *world, Error *error);
+
+/* The config of the run in `dir`: its checkpoint's, or else config.yaml. Call config_free whatever
+ * this returns. */
+Status experiment_read(Config *stored, const RunContents *run, const char *dir, Error *error);
+
+/* Gives `config` the values that the run has derived, and fails if it is a different experiment.
+ * That needs no data. Where the run has a checkpoint, check the data too, once it is open. */
+Status experiment_check_config(Config *config, const Config *stored, const RunContents *run,
+                               Error *error);
+/* Gives `config` those `run` keys of the stored run that decide its bits and its records, unless it
+ * sets them. A checkpoint does not hold them, so they come from config.yaml. */
+void experiment_keep_launch(Config *config);
+/* Whether the two differ in what `train --extend` may change: the length and the patience. */
+bool experiment_ends_otherwise(const Config *config, const Config *stored);
+/* Gives `stored` the values that `config` has for those keys. */
+void experiment_take_end(Config *stored, const Config *config);
+/* Fails unless this is the data that the checkpoint was trained on. */
+Status experiment_check_data(const Data *data, const CheckpointInfo *info, const char *dir,
+                             Error *error);
+
+/* Whether the two spell the path of a data set or of model.init differently. */
+bool experiment_paths_differ(const Config *config, const Config *stored);
+
+/* For --extend. The config.yaml of a copied or moved run still names the old folder. */
+Status experiment_check_own_folder(const Config *config, const char *config_path, Error *error);
+
+enum { SAFE_NORM_BATCH = 16 }; /* from here up, batch statistics are rarely too noisy */
+
+/* What to offer in place of BatchNorm, for a run from scratch. */
+typedef struct {
+    NormType type;
+    bool standardize_weights;
+} PerExampleNorm;
+PerExampleNorm per_example_norm(const Job *job);
+
+/* A sentence for each, which names the key to change. The trainer need only be planned. */
+Strings training_warnings(const Trainer *trainer);
+
+/* All doubles, in the order of a checkpoint's /best. */
+typedef struct {
+    double step;        /* of the best evaluation; 0 if there is none, or it is not known */
+    double latest_step; /* of any evaluation */
+    double misses;      /* evaluations since the best */
+    /* The best evaluation's scores, negated where lower is better. All are kept,
+     * since eval.best_by may change on resume. */
+    double merits[BEST_BY_COUNT];
+} Best;
+
+Best best_none(void);
+Best best_from_checkpoint(const CheckpointInfo *info);
+/* `scores` is an evaluation as scores_json gives it. */
+bool best_is_beaten(const Best *best, const json_t *scores, BestBy by);
+Best best_after(Best best, int step, const json_t *scores, BestBy by);
+/* -1 before the first evaluation. */
+double best_top1(const Best *best);
+/* The task's headline score in the best evaluation, or NaN if there was none. A run's last
+ * evaluation that fell between two periods keeps only its top-1. */
+double best_headline(const CheckpointInfo *info, const Task *task);

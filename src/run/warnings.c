@@ -1,8 +1,8 @@
-#include "run/warnings.h"
+#include "run/train.h"
 
 #include "base/arena.h"
 #include "base/memory.h"
-#include "infer/shipping.h"
+#include "infer/evaluate.h"
 
 /* docs/experiments.md: nothing is lost at 8, a point at 4, and five at 2. */
 enum { HARMLESS_NORM_BATCH = 8, TINY_NORM_BATCH = 4 };

@@ -30,6 +30,17 @@ static void add_scores(Scores *scores, const real *logits, Shape shape, Target t
     scores_count_label(scores, target.label, predicted_class(logits, classes));
 }
 
+/* The worst mistake is the most confident one. */
+static Judgement judge(const Data *data, int example, const real *logits, int classes) {
+    int label = data->val.labels[example], predicted = predicted_class(logits, classes);
+    Judgement own = {.badness = logits[predicted] - logsumexp(logits, classes)};
+    own.is_wrong = predicted != label && !isnan(own.badness);
+    snprintf(own.truth, sizeof own.truth, "%s", data->class_names.items[label]);
+    snprintf(own.guess, sizeof own.guess, "%s", data->class_names.items[predicted]);
+    snprintf(own.measure, sizeof own.measure, "at %.1f%%", 100 * exp(own.badness));
+    return own;
+}
+
 typedef struct {
     int label;
     double logit;
@@ -102,6 +113,10 @@ const Task CLASSIFY = {
     .training_score = &SCORES[0],
     .class_scores = CLASS_SCORES,
     .class_count = "count",
+    .gallery = {"most confident mistakes", judge,
+                .worst = {24, "Most confident mistakes",
+                          "The validation images as the net gets them. Look here for wrong "
+                          "labels."}},
     .predict = predict,
     .predict_flags = "@(top|logits|features)",
     .model_name = "a classifier",

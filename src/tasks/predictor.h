@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 /* The arguments of `cohort predict`. */
-typedef struct {
+typedef struct PredictRequest {
     Strings paths; /* image files, folders to search, or data sets */
     Strings keys;  /* that the overrides set */
     FILE *table;   /* gets a line of CSV for each image */

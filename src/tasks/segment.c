@@ -1,7 +1,7 @@
 /* Segmentation: each pixel has one class, or is ignored. */
 #include "base/log.h"
 #include "base/memory.h"
-#include "tasks/masks/logits.h"
+#include "data/labels/masks/masks.h"
 #include "tasks/masks/masks.h"
 
 #include <math.h>
@@ -128,6 +128,29 @@ static Status finish_scores(Scores *scores, Peers *peers, Error *error) {
                                         : STATUS_OK;
 }
 
+/* An image's badness is the wrong share of the pixels that count. */
+static Judgement judge(const Data *data, int example, const real *logits, int classes) {
+    Image mask;
+    if (mask_labels(&mask, data, &data->val, example, &(Error){0}) != STATUS_OK)
+        return (Judgement){0}; /* scoring has just read it */
+    Shape shape = data_shape_at(data, &data->val, &(Draw){0}, example), size = mask.shape;
+    shape.channels = classes;
+    LogitMap map = {logits, shape, {0, 0, shape.height, shape.width}, size.height, size.width};
+    Judgement own = {.predictions = image_create(size, SAMPLE_U16)};
+    uint16_t *labels = mask.samples, *predicted = own.predictions.samples;
+    logits_choose(predicted, &map, (Box){0, 0, size.height, size.width});
+    double counted = 0, wrong = 0;
+    for (size_t i = 0; i < shape_size(size); i++) {
+        counted += labels[i] != IGNORED;
+        wrong += labels[i] != IGNORED && labels[i] != predicted[i];
+    }
+    free(labels);
+    own.is_wrong = wrong > 0;
+    own.badness = wrong / fmax(counted, 1);
+    snprintf(own.measure, sizeof own.measure, "%.1f%% of the pixels wrong", 100 * own.badness);
+    return own;
+}
+
 static Status predict(const Predictor *predictor, Error *error) {
     const PredictRequest *request = &predictor->request;
     if (!request->out || !*request->out)
@@ -160,6 +183,13 @@ const Task SEGMENT = {
     .training_score = &TRAINING_SCORE,
     .class_scores = CLASS_SCORES,
     .class_count = "pixels",
+    .gallery = {"predicted masks",
+                judge,
+                {6, "Images, masks and predictions",
+                 "From all over the validation set: each image, its mask, and what the model makes "
+                 "of it. Striped pixels are ignored."},
+                {6, "Worst images",
+                 "Those with the largest share of wrong pixels. Look here for wrong masks."}},
     .predict = predict,
     .predict_flags = "@(out|overlay|tile|force)",
     .model_name = "a U-Net",

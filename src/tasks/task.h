@@ -2,8 +2,65 @@
  * this one ask that table and never which task it is. */
 #pragma once
 
+#include "config/config.h"
 #include "core/loss.h"
-#include "tasks/scores.h"
+#include "data/image.h"
+
+#include <jansson.h>
+
+typedef struct Task Task;
+
+enum { MAX_CONFUSION_CLASSES = 4096 };
+
+/* Of examples, or of the counted pixels of masks. They are doubles, since that is how they are
+ * summed across ranks. */
+typedef struct {
+    double examples, predicted, correct;
+} ClassCounts;
+
+typedef struct {
+    double recall, precision, f1, iou; /* percent; NaN where there is nothing to divide by */
+} ClassScores;
+
+ClassScores class_scores(ClassCounts counts);
+
+/* A task fills in the scores that it has a column for. */
+typedef struct {
+    const Task *task; /* NULL if the scores were not taken */
+    EvalStats stats;
+    int classes, count;                   /* `count` is of images */
+    double top1, top5, balanced_accuracy; /* percent */
+    double miou, dice;                    /* the means of the classes' IoU and F1, in percent */
+    double loss;                          /* plain cross-entropy, whatever training used */
+    ClassCounts *per_class;               /* [classes] */
+    double *confusion;                    /* [true class][predicted class], or NULL */
+    /* The headline's standard error, which a task need not give if its headline is a share of the
+     * examples. Ask for it before the first image is added. */
+    bool wants_standard_error, has_standard_error;
+    double standard_error;
+    void *per_image; /* whatever the task keeps of this rank's images until it finishes */
+} Scores;
+
+/* Create them, let the task add each of this rank's examples, then let it finish on all ranks. */
+Scores scores_create(const Task *task, EvalStats stats, int classes, bool confusion);
+void scores_free(Scores *scores);
+
+/* For tasks that predict class labels. The task adds to `loss`, `top5` and `count` itself. */
+void class_counts_add(ClassCounts *per_class, int label, int predicted);
+void scores_count_label(Scores *scores, int label, int predicted);
+/* Sums over the ranks, and gives the mean loss and the three accuracies. */
+Status scores_finish_labels(Scores *scores, Peers *peers, Error *error);
+
+/* The task's headline score, or 0 if the scores were not taken. */
+double scores_main(const Scores *scores);
+
+/* The scalar fields, with those of the moving average as ema_top1 and so on if that is not NULL. */
+json_t *scores_json(const Scores *scores, const Scores *average);
+/* JSON has no NaN or infinity: they become null. */
+json_t *json_measure(double value);
+#define JSON_LAYOUT (JSON_INDENT(2) | JSON_REAL_PRECISION(15))
+/* Indented, with a newline at the end. */
+void json_print(const json_t *json, FILE *out);
 
 /* A score, as files name it and as people read it. A list of them ends with a NULL field. */
 typedef struct {
@@ -23,6 +80,26 @@ typedef struct {
 #define PERCENT .unit = "%", .decimals = 2
 #define LOSS_COLUMN \
     { SCORE(loss), "loss", "loss", .unit = "", .decimals = 4, .lower_is_better = true }
+
+/* What a model made of one example, for a report's gallery. */
+typedef struct {
+    bool is_wrong;
+    double badness;              /* ranks the examples, the largest first */
+    char truth[256], guess[256]; /* its label and the prediction in words; or "" */
+    char measure[64];            /* "at 93.1%" */
+    Image predictions; /* the label of each pixel, for the caller to free; or no samples */
+} Judgement;
+
+typedef struct {
+    int count; /* of examples; 0 leaves the part out */
+    const char *heading, *note;
+} GalleryPart;
+
+typedef struct {
+    const char *name; /* "predicted masks" */
+    Judgement (*judge)(const Data *data, int example, const real *logits, int classes); /* of val */
+    GalleryPart sample, worst; /* from all over the set; and the wrong ones of highest badness */
+} Gallery;
 
 struct Predictor; /* predictor.h */
 
@@ -47,6 +124,7 @@ struct Task {
     const ScoreColumn *training_score; /* what a step logs beside its loss */
     const ScoreColumn *class_scores;
     const char *class_count; /* the heading of what is counted for each class */
+    Gallery gallery;         /* in a report; all zero for none */
 
     /* `cohort predict`. */
     Status (*predict)(const struct Predictor *predictor, Error *error);

@@ -4,15 +4,13 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "config/inherited.h"
+#include "config/config.h"
 #include "data/index/history.h"
 #include "data/labels/classes.h"
 #include "data/value_range.h"
 #include "exchange/pretrained.h"
 #include "exchange/state.h"
-#include "train/lineage.h"
 #include "train/progress.h"
-#include "train/threads.h"
 
 #include <stdlib.h>
 #include <string.h>

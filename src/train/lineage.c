@@ -1,4 +1,4 @@
-#include "train/lineage.h"
+#include "train/job.h"
 
 #include "base/arena.h"
 #include "base/log.h"

@@ -1,4 +1,4 @@
-#include "train/threads.h"
+#include "train/job.h"
 
 #include "base/log.h"
 #include "base/machine.h"

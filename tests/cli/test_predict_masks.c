@@ -2,7 +2,7 @@
 #include "cli/patches.h"
 #include "data/decode/decode.h"
 #include "data/fixtures.h"
-#include "tasks/masks/tiles.h"
+#include "tasks/masks/masks.h"
 
 #include <stdlib.h>
 #include <string.h>

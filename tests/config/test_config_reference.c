@@ -1,6 +1,6 @@
 /* The reference agrees with the options table. Run with --rewrite, this updates docs/config.md. */
 #include "base/memory.h"
-#include "config/reference.h"
+#include "config/options.h"
 #include "support/support.h"
 
 #include <errno.h>

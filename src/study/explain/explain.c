@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "core/layers/layers.h"
-#include "run/warnings.h"
+#include "run/train.h"
 
 #include <math.h>
 

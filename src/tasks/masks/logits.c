@@ -1,4 +1,4 @@
-#include "tasks/masks/logits.h"
+#include "tasks/masks/masks.h"
 
 #include "base/memory.h"
 #include "core/loss.h"

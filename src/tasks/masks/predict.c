@@ -7,7 +7,6 @@
 #include "io/files.h"
 #include "io/outputs.h"
 #include "tasks/masks/masks.h"
-#include "tasks/masks/segmenter.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,11 +1,9 @@
-#include "tasks/masks/segmenter.h"
+#include "tasks/masks/masks.h"
 
 #include "base/machine.h"
 #include "core/layers/layers.h"
 #include "data/index/history.h"
 #include "data/transforms/normalise.h"
-#include "tasks/masks/logits.h"
-#include "tasks/masks/tiles.h"
 
 #include <math.h>
 #include <stdlib.h>

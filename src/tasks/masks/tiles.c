@@ -1,4 +1,4 @@
-#include "tasks/masks/tiles.h"
+#include "tasks/masks/masks.h"
 
 #include "base/types.h"
 
