@@ -8,44 +8,56 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+FilePath path_format(const char *format, ...) {
+    FilePath path;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(path.text, sizeof path.text, format, arguments);
+    va_end(arguments);
+    return path;
+}
+
+const char *shell_word(const char *word) {
+    static const char PLAIN[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789./=_-";
+    return word[strspn(word, PLAIN)] ? arena_keep(text_for_shell(word)) : word;
+}
+
+void stream_release(FILE **file) {
+    if (*file)
+        fclose(*file);
+}
+
 Status file_read(const char *path, size_t limit, char **bytes, size_t *size, Error *error) {
-    FILE *file = fopen(path, "rb");
+    SCOPED(stream_release) FILE *file = fopen(path, "rb");
     if (!file)
         return file_cannot_open(path, error);
     output_note_read(path);
     char *content = NULL;
     struct stat about;
     bool too_large = fstat(fileno(file), &about) == 0 && (size_t)about.st_size > limit;
-    size_t length = 0;
-    for (size_t room = 1 << 16; !too_large; room *= 2) { /* a pipe has no size to ask for */
+    /* A pipe has no size to ask for. */
+    for (size_t room = 1 << 16, length = 0; !too_large && !ferror(file); room *= 2) {
         content = reallocate(content, room + 1, 1);
         length += fread(content + length, 1, room - length, file);
         too_large = length > limit;
-        if (length < room)
-            break;
+        if (length < room && !too_large && !ferror(file)) {
+            content[length] = '\0';
+            *bytes = content;
+            *size = length;
+            return STATUS_OK;
+        }
     }
-    Status status = STATUS_OK;
+    free(content);
     if (ferror(file))
-        status = BAD_INPUT(error, "cannot read %s: %s; check the path", path, strerror(errno));
-    else if (too_large)
-        status = BAD_INPUT(error, "%s is over the limit of %zu bytes; is it the right file?", path,
-                           limit);
-    fclose(file);
-    if (status != STATUS_OK) {
-        free(content);
-        return status;
-    }
-    content[length] = '\0';
-    *bytes = content;
-    *size = length;
-    return STATUS_OK;
+        return BAD_INPUT(error, "cannot read %s: %s; check the path", path, strerror(errno));
+    return BAD_INPUT(error, "%s is over the limit of %zu bytes; is it the right file?", path,
+                     limit);
 }
 
 FileHead file_head(const char *path) {
@@ -78,17 +90,14 @@ bool path_is_folder(const char *path) {
 }
 
 Status folder_create(const char *path, Error *error) {
-    char *parent = format_text("%s/", path);
-    Status status = STATUS_OK;
-    for (char *slash = strchr(parent + 1, '/'); slash && !status; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        if (mkdir(parent, 0777) != 0 && errno != EEXIST)
-            status = FAILED(error, "cannot create the folder %s: %s; choose another place", parent,
-                            strerror(errno));
-        *slash = '/';
+    for (const char *end = path; *end;) {
+        end = strchrnul(end + 1, '/');
+        FilePath parent = path_format("%.*s", (int)(end - path), path);
+        if (mkdir(parent.text, 0777) != 0 && errno != EEXIST)
+            return FAILED(error, "cannot create the folder %s: %s; choose another place",
+                          parent.text, strerror(errno));
     }
-    free(parent);
-    return status;
+    return STATUS_OK;
 }
 
 bool file_is_same(const char *path, const char *other) {
@@ -105,10 +114,8 @@ const char *file_unused_name(const char *stem, const char *extension) {
 }
 
 Status file_check_folder(const char *path, Error *error) {
-    char *copy = format_text("%s", path);
-    Status status = access(dirname(copy), W_OK) == 0 ? STATUS_OK : file_cannot_write(path, error);
-    free(copy);
-    return status;
+    FilePath copy = path_format("%s", path);
+    return access(dirname(copy.text), W_OK) == 0 ? STATUS_OK : file_cannot_write(path, error);
 }
 
 static char unfinished[PATH_MAX]; /* the temporary file being written, or "" */
@@ -135,23 +142,17 @@ FilePath file_temporary_name(const char *path) {
     enum { LONGEST_STEM = NAME_MAX - sizeof ".01234567.partial" };
     const char *slash = strrchr(path, '/');
     int folder = slash ? (int)(slash + 1 - path) : 0;
-    FilePath name;
-    int length = is_held(path) ? snprintf(name.text, sizeof name.text, "%s.partial", path)
-                               : snprintf(name.text, sizeof name.text, "%.*s.%08x.partial",
-                                          folder + LONGEST_STEM, path, process_token());
-    if ((size_t)length < sizeof unfinished)
-        memcpy(unfinished, name.text, length + 1);
+    FilePath name = is_held(path) ? path_format("%s.partial", path)
+                                  : path_format("%.*s.%08x.partial", folder + LONGEST_STEM, path,
+                                                process_token());
+    if (strlen(name.text) < sizeof unfinished)
+        memcpy(unfinished, name.text, strlen(name.text) + 1);
     return name;
 }
 
 void file_remove_unfinished(void) {
     unlink(unfinished);
     unfinished[0] = '\0';
-}
-
-void file_remove_temporary(const char *path) {
-    file_temporary_name(path);
-    file_remove_unfinished();
 }
 
 Status file_cannot_open(const char *path, Error *error) {

@@ -11,6 +11,13 @@
 typedef struct {
     char text[PATH_MAX + 1];
 } FilePath;
+FilePath path_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* The word, in quotes if the shell needs them, in the arena. */
+const char *shell_word(const char *word);
+
+/* For SCOPED: closes a stream that was only read, unless it is NULL. */
+void stream_release(FILE **file);
 
 /* The file's bytes and a NUL, for the caller to free. A file over `limit` bytes is refused. */
 Status file_read(const char *path, size_t limit, char **bytes, size_t *size, Error *error);
@@ -50,8 +57,6 @@ FilePath file_temporary_name(const char *path);
 void files_hold_folder(const char *dir);
 /* Removes the one that is being written. A signal handler may call it. */
 void file_remove_unfinished(void);
-/* The one for `path`, if a killed process has left it. */
-void file_remove_temporary(const char *path);
 /* If `written` is STATUS_OK, syncs the temporary file and renames it to `path`; if not, removes it
  * and returns `written`. */
 Status file_commit(const char *path, Status written, Error *error);

@@ -2,11 +2,14 @@
  * Whoever includes this links HDF5 too. Messages start with the file's name. */
 #pragma once
 
-#include "base/error.h"
-#include "base/types.h"
+#include "io/files.h"
 
 #include <hdf5.h>
 
+/* For SCOPED: closes a handle of any kind, unless it is negative. */
+void hdf5_release(const hid_t *id);
+
+FilePath hdf5_path(hid_t file);
 bool hdf5_recognise(const char *path);
 
 /* Opens for reading. H5Fclose closes the file along with all that is still open in it. */
@@ -25,6 +28,9 @@ hid_t hdf5_timeless(hid_t list_class);
 
 /* Also true where damage hides the answer, so that opening it then says so. */
 bool hdf5_has(hid_t file, const char *name);
+Status hdf5_damaged(hid_t file, const char *name, Error *error);
+/* Creates each missing group that is followed by a slash in `name`. */
+bool hdf5_create_groups(hid_t file, const char *name);
 /* Appends the names in a group, in alphabetical order. */
 Status hdf5_list(hid_t file, const char *name, Strings *members, Error *error);
 
@@ -49,3 +55,7 @@ bool hdf5_write_strings(hid_t file, const char *name, const Strings *strings, in
 /* Writes a whole data set, under one of HDF5's own checksums. */
 bool hdf5_write(hid_t file, const char *name, hid_t type, int rank, const hsize_t *shape,
                 const void *data);
+
+/* One number, as an attribute of the root. */
+Status hdf5_read_attribute(hid_t file, const char *name, hid_t type, void *value, Error *error);
+bool hdf5_write_attribute(hid_t file, const char *name, hid_t type, const void *value);

@@ -1,5 +1,6 @@
 #include "io/metrics.h"
 
+#include "base/arena.h"
 #include "io/files.h"
 
 #include <errno.h>
@@ -8,7 +9,7 @@
 enum { LONGEST_LINE = 1 << 14 }; /* an event takes a few hundred bytes */
 
 Status metrics_visit(const char *path, EventVisitor *visit, void *context, Error *error) {
-    FILE *file = fopen(path, "r");
+    SCOPED(stream_release) FILE *file = fopen(path, "r");
     if (!file)
         return errno == ENOENT ? STATUS_OK : file_cannot_open(path, error);
     char line[LONGEST_LINE];
@@ -24,9 +25,7 @@ Status metrics_visit(const char *path, EventVisitor *visit, void *context, Error
             visit(context, event, byte == EOF ? 0 : end);
         json_decref(event);
     }
-    Status status = STATUS_OK;
     if (ferror(file))
-        status = FAILED(error, "cannot read %s: %s; check the file", path, strerror(errno));
-    fclose(file);
-    return status;
+        return FAILED(error, "cannot read %s: %s; check the file", path, strerror(errno));
+    return STATUS_OK;
 }

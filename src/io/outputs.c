@@ -90,10 +90,8 @@ Status output_claim_own(const char *path, const OutputKind *kind, const char *re
 
 Status output_claim(const char *path, const OutputKind *kind, Error *error) {
     TRY(output_check_unread(path, error));
-    char *target = realpath(path, NULL);
-    bool is_of_run = run_owns_path(path) || (target && run_owns_path(target));
-    free(target);
-    if (is_of_run)
+    char target[PATH_MAX];
+    if (run_owns_path(path) || (realpath(path, target) && run_owns_path(target)))
         return BAD_INPUT(error, "%s is a file of a run, which only that run writes; %s", path,
                          OTHER_OUTPUT);
     return output_claim_own(path, kind, OTHER_OUTPUT, error);

@@ -1,13 +1,10 @@
 #include "io/run_folder.h"
 
 #include "base/arena.h"
-#include "io/files.h"
-#include "io/metrics.h"
 #include "io/outputs.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -40,7 +37,8 @@ Status run_folder_open(RunFolder *folder, RunContents *contents, const char *dir
     if (contents->source == FILE_CHECKPOINT)
         folder->saved_step = contents->checkpoint.info.step;
     for (int file = 0; file < RUN_FILE_COUNT; file++) /* what a killed job was writing */
-        file_remove_temporary(folder->paths[file]);
+        unlink(file_temporary_name(folder->paths[file]).text);
+    file_remove_unfinished();
     return STATUS_OK;
 }
 
@@ -56,76 +54,66 @@ void run_folder_close(RunFolder *folder) {
     *folder = (RunFolder){0};
 }
 
+/* Where a step's lines lie in the metrics. */
 typedef struct {
     int step;
-    long start, end; /* of the line; `end` is 0 until it is found */
-} StepLine;
+    bool drops_evaluation;
+    long start, end; /* of its training scores; `end` is 0 if there are none */
+    long kept;       /* the end of the last line that a run from this step keeps */
+} StepLines;
 
-static void find_step_line(void *context, json_t *event, long end) {
-    StepLine *line = context;
-    if (line->end || !end)
+static void find_step_lines(void *context, json_t *event, long end) {
+    StepLines *lines = context;
+    double step = json_number_value(json_object_get(event, "step"));
+    bool is_evaluation = json_object_get(event, "stats");
+    if (!end)
         return;
-    if (json_number_value(json_object_get(event, "step")) == line->step &&
-        !json_object_get(event, "stats"))
-        line->end = end;
-    else
-        line->start = end;
+    if (!lines->end)
+        *(step == lines->step && !is_evaluation ? &lines->end : &lines->start) = end;
+    if (step < lines->step || (step == lines->step && !(is_evaluation && lines->drops_evaluation)))
+        lines->kept = end;
+}
+
+/* Writes `to` with all of `from` but the bytes [start, end). */
+static Status copy_file(const char *from, const char *to, long start, long end, Error *error) {
+    char *bytes;
+    size_t size;
+    TRY(file_read(from, end ? MAX_METRICS_BYTES : SIZE_MAX, &bytes, &size, error));
+    memmove(bytes + start, bytes + end, size - end);
+    Status status = file_write(to, bytes, size - (end - start), error);
+    free(bytes);
+    return status;
 }
 
 /* The step's evaluation may follow the line, so cutting the file short would not do. */
 Status run_folder_drop_step_line(RunFolder *folder, int step, Error *error) {
     const char *path = folder->paths[FILE_METRICS];
-    StepLine line = {.step = step};
-    TRY(metrics_visit(path, find_step_line, &line, error));
-    if (!line.end)
-        return STATUS_OK;
-    char *text;
-    size_t size;
-    TRY(file_read(path, MAX_METRICS_BYTES, &text, &size, error));
-    memmove(text + line.start, text + line.end, size - line.end);
-    Status status = file_write(path, text, size - (line.end - line.start), error);
-    free(text);
-    return status;
-}
-
-typedef struct {
-    int step;
-    bool drops_evaluation;
-    long end; /* of the last line to keep */
-} KeptLines;
-
-static void note_kept_line(void *context, json_t *event, long end) {
-    KeptLines *kept = context;
-    double step = json_number_value(json_object_get(event, "step"));
-    bool dropped = kept->drops_evaluation && json_object_get(event, "stats");
-    if (end && kept->step && (step < kept->step || (step == kept->step && !dropped)))
-        kept->end = end;
+    StepLines lines = {.step = step};
+    TRY(metrics_visit(path, find_step_lines, &lines, error));
+    return lines.end ? copy_file(path, path, lines.start, lines.end, error) : STATUS_OK;
 }
 
 Status run_folder_start_metrics(RunFolder *folder, int step, bool drops_evaluation, Error *error) {
     const char *path = folder->paths[FILE_METRICS];
-    KeptLines kept = {step, drops_evaluation, 0};
-    TRY(metrics_visit(path, note_kept_line, &kept, error));
+    StepLines lines = {step, .drops_evaluation = drops_evaluation};
+    TRY(metrics_visit(path, find_step_lines, &lines, error));
     folder->metrics = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-    if (folder->metrics < 0 || ftruncate(folder->metrics, kept.end) != 0)
+    if (folder->metrics < 0 || ftruncate(folder->metrics, step ? lines.kept : 0) != 0)
         return file_cannot_write(path, error);
     return STATUS_OK;
 }
 
-static Status log_line(RunFolder *folder, const json_t *event, Error *error) {
+Status run_folder_log(RunFolder *folder, json_t *event, Error *error) {
     const char *path = folder->paths[FILE_METRICS];
     char *line = json_dumps(event, JSON_REAL_PRECISION(METRIC_DIGITS));
+    Status status = STATUS_OK;
     if (!line)
-        return FAILED(error, "%s: a metric is not finite; lower optim.lr", path);
-    bool written = dprintf(folder->metrics, "%s\n", line) > 0;
+        status = FAILED(error, "%s: a metric is not finite; lower optim.lr", path);
+    else if (dprintf(folder->metrics, "%s\n", line) <= 0)
+        status = file_cannot_write(path, error);
+    else if (folder->events)
+        status = event_file_add(folder->events, event, error);
     free(line);
-    if (!written)
-        return file_cannot_write(path, error);
-    return folder->events ? event_file_add(folder->events, event, error) : STATUS_OK;
-}
-
-Status run_folder_log(RunFolder *folder, json_t *event, Error *error) {
-    Status status = log_line(folder, event, error);
     json_decref(event);
     return status;
 }
@@ -150,14 +138,7 @@ static Status keep_copy(const char *path, const char *stem, const char *ending, 
     if (file_is_same(path, arena_text("%s%s", stem, ending))) /* a killed job has already kept it */
         return STATUS_OK;
     const char *kept = file_unused_name(stem, ending);
-    if (link(path, kept) == 0)
-        return STATUS_OK;
-    char *bytes;
-    size_t size;
-    TRY(file_read(path, SIZE_MAX, &bytes, &size, error));
-    Status status = file_write(kept, bytes, size, error);
-    free(bytes);
-    return status;
+    return link(path, kept) == 0 ? STATUS_OK : copy_file(path, kept, 0, 0, error);
 }
 
 Status run_folder_keep_finished(RunFolder *folder, const char *dir, RunFile checkpoint, int step,

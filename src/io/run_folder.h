@@ -1,8 +1,8 @@
 /* Writing a run's folder. Only the run's first rank does that. */
 #pragma once
 
+#include "io/metrics.h"
 #include "io/run_state.h"
-#include "io/tensorboard.h"
 
 typedef struct {
     char *paths[RUN_FILE_COUNT];

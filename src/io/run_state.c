@@ -2,12 +2,10 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "io/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -25,10 +23,7 @@ char *run_file_path(const char *dir, RunFile file) {
 
 /* A sweep asks for these again and again, so they are not in the arena. */
 static FilePath run_file(const char *dir, RunFile file) {
-    FilePath path;
-    if (snprintf(path.text, sizeof path.text, "%s/%s", dir, NAMES[file]) < 0)
-        path.text[0] = '\0';
-    return path;
+    return path_format("%s/%s", dir, NAMES[file]);
 }
 
 static bool has_file(const char *dir, RunFile file) {
@@ -134,14 +129,17 @@ void run_contents_free(RunContents *run) {
     checkpoint_free(&run->checkpoint);
 }
 
-char *run_folder_of(const char *path, RunFile first, RunFile last) {
+static FilePath folder_of(const char *path) {
     const char *slash = strrchr(path, '/');
-    char *dir = slash ? format_text("%.*s", (int)(slash - path), path) : format_text(".");
+    return slash ? path_format("%.*s", (int)(slash - path), path) : path_format(".");
+}
+
+char *run_folder_of(const char *path, RunFile first, RunFile last) {
+    FilePath dir = folder_of(path);
     for (RunFile file = first; file <= last; file++)
-        if (file_is_same(run_file(dir, file).text, path) &&
-            access(run_file(dir, FILE_METRICS).text, F_OK) == 0)
-            return dir;
-    free(dir);
+        if (file_is_same(run_file(dir.text, file).text, path) &&
+            access(run_file(dir.text, FILE_METRICS).text, F_OK) == 0)
+            return format_text("%s", dir.text);
     return NULL;
 }
 
@@ -171,16 +169,13 @@ bool run_wrote_folder(const char *dir) {
 
 bool run_owns_path(const char *path) {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-    char *dir = slash ? format_text("%.*s", (int)(slash - path), path) : format_text(".");
     bool has_run_name =
         fnmatch("@(train.log|events.out.tfevents.*|" FINISHED_STEM "+([0-9-]).@(h5|json))", name,
                 FNM_EXTMATCH) == 0;
     for (RunFile file = 0; file < RUN_FILE_COUNT; file++)
         has_run_name |= strcmp(name, NAMES[file]) == 0;
-    bool owns = has_run_name ? run_wrote_folder(dir)
-                             : strcmp(name, "sweep.json") == 0 && is_sweep_plan(path);
-    free(dir);
-    return owns;
+    return has_run_name ? run_wrote_folder(folder_of(path).text)
+                        : strcmp(name, "sweep.json") == 0 && is_sweep_plan(path);
 }
 
 bool is_sweep_plan(const char *path) {

@@ -1,5 +1,3 @@
-#include "io/tensorboard.h"
-
 #include "base/arena.h"
 #include "base/memory.h"
 #include "io/files.h"
@@ -77,25 +75,24 @@ static void write_event(EventFile *events, Board__Event event) {
     free(bytes);
 }
 
-/* train, val, or val_precise and so on for the further kinds of statistics at a step. */
-static char *group_of(EventFile *events, const json_t *line, int step) {
-    const char *stats = json_string_value(json_object_get(line, "stats"));
-    if (!stats)
-        return format_text("train");
-    bool is_first = step != events->evaluated_step;
-    events->evaluated_step = step;
-    return is_first ? format_text("val") : format_text("val_%s", stats);
-}
-
-static void write_line(EventFile *events, const json_t *line) {
+/* Tags start with train, val, or val_precise and so on for further kinds of statistics at a step.
+ */
+static void write_line(void *context, json_t *line, long end) {
+    (void)end;
+    EventFile *events = context;
     int step = (int)json_integer_value(json_object_get(line, "step"));
-    char *group = group_of(events, line, step), tags[MAX_VALUES][MAX_TAG];
+    const char *stats = json_string_value(json_object_get(line, "stats"));
+    char group[MAX_TAG / 2] = "train", tags[MAX_VALUES][MAX_TAG];
+    if (stats) {
+        snprintf(group, sizeof group, step == events->evaluated_step ? "val_%s" : "val", stats);
+        events->evaluated_step = step;
+    }
     Board__Value values[MAX_VALUES], *listed[MAX_VALUES];
     Board__Summary summary = BOARD__SUMMARY__INIT;
     summary.value = listed;
     const char *key;
     json_t *number;
-    json_object_foreach ((json_t *)line, key, number) {
+    json_object_foreach (line, key, number) {
         size_t i = summary.n_value;
         /* The whole numbers are the step and the count of examples. */
         if (!json_is_real(number) || strcmp(key, "epoch") == 0 || i == MAX_VALUES)
@@ -110,12 +107,6 @@ static void write_line(EventFile *events, const json_t *line) {
     event.step = step;
     event.summary = &summary;
     write_event(events, event);
-    free(group);
-}
-
-static void copy_line(void *events, json_t *line, long end) {
-    (void)end;
-    write_line(events, line);
 }
 
 static void write_start(EventFile *events) {
@@ -144,41 +135,36 @@ static Status flush(EventFile *events, Error *error) {
                : file_cannot_write(events->path, error);
 }
 
-static Status start_file(EventFile *events, const char *dir, const char *last,
-                         const char *metrics_path, Error *error) {
+Status event_file_create(EventFile **created, const char *dir, const char *metrics_path,
+                         Error *error) {
+    struct dirent **old = NULL;
+    int count = scandir(dir, &old, is_event_file, alphasort);
+    arena_keep((void *)old);
+    const char *last = NULL;
+    for (int i = 0; i < count; i++)
+        last = ((struct dirent *)arena_keep(old[i]))->d_name;
+
+    EventFile *events = *created = arena_allocate(1, sizeof *events);
     events->path = arena_text("%s/" NAME_START "%lld" NAME_END, dir, next_stamp(last));
     events->file = fopen(events->path, "we");
     if (!events->file)
         return file_cannot_write(events->path, error);
     events->old = last ? fopen(path_in_folder(dir, last), "re") : NULL;
     write_start(events);
-    Status status = metrics_visit(metrics_path, copy_line, events, error);
-    if (events->old)
-        fclose(events->old);
+    Status copied = metrics_visit(metrics_path, write_line, events, error);
+    stream_release(&events->old);
     events->old = NULL;
-    return status == STATUS_OK ? flush(events, error) : status;
+    TRY(copied);
+    TRY(flush(events, error));
+    /* TensorBoard's Python reader would wait for ever for a file that was removed. */
+    for (int i = 0; i < count; i++)
+        if (truncate(path_in_folder(dir, old[i]->d_name), 0) != 0)
+            return file_cannot_write(path_in_folder(dir, old[i]->d_name), error);
+    return STATUS_OK;
 }
 
-Status event_file_create(EventFile **events, const char *dir, const char *metrics_path,
-                         Error *error) {
-    *events = arena_allocate(1, sizeof **events);
-    struct dirent **old = NULL;
-    int count = scandir(dir, &old, is_event_file, alphasort);
-    Status status =
-        start_file(*events, dir, count > 0 ? old[count - 1]->d_name : NULL, metrics_path, error);
-    for (int i = 0; i < count; i++) {
-        /* TensorBoard's Python reader would wait for ever for a file that was removed. */
-        const char *path = path_in_folder(dir, old[i]->d_name);
-        if (status == STATUS_OK && truncate(path, 0) != 0)
-            status = file_cannot_write(path, error);
-        free(old[i]);
-    }
-    free((void *)old);
-    return status;
-}
-
-Status event_file_add(EventFile *events, const json_t *line, Error *error) {
-    write_line(events, line);
+Status event_file_add(EventFile *events, json_t *line, Error *error) {
+    write_line(events, line, 0);
     return flush(events, error);
 }
 

@@ -1,9 +1,6 @@
-#include "io/weights/pickle.h"
-
 #include "base/arena.h"
 #include "base/text.h"
-
-#include <string.h>
+#include "io/weights/checkpoint_format.h"
 
 /* A pickle can name any function to call, so this one is read with all but four replaced by a stub.
  * PyTorch's own weights_only=True is as safe, but refuses what training scripts save beside the
@@ -40,11 +37,9 @@ static const char CONVERTER[] =
     "sys.argv[2])";
 
 Status refuse_pickle(const char *path, const char *out, Error *error) {
-    bool is_plain = !out[strspn(out, "abcdefghijklmnopqrstuvwxyz0123456789.-")];
     return BAD_INPUT(
         error,
         "%s is a pickled PyTorch file, which only Python can read; convert it with this "
         "command, which runs no code from the file:\n  python3 -c '%s' %s %s",
-        path, CONVERTER, (char *)arena_keep(text_for_shell(path)),
-        is_plain ? out : (char *)arena_keep(text_for_shell(out)));
+        path, CONVERTER, (char *)arena_keep(text_for_shell(path)), shell_word(out));
 }

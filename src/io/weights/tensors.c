@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 
+#include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +11,13 @@ const char *element_name(ElementType type) {
     if (type == ELEMENT_I64)
         return "int64";
     return type == ELEMENT_F32 ? "float32" : "float64";
+}
+
+json_t *array_shape_json(const Array *array) {
+    json_t *shape = json_array();
+    for (int axis = 0; axis < array->rank; axis++)
+        json_array_append_new(shape, json_integer(array->shape[axis]));
+    return shape;
 }
 
 bool array_is_finite(const Array *array) {

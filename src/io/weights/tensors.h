@@ -6,6 +6,8 @@
 
 const char *element_name(ElementType type); /* as NumPy has it: "float32" */
 
+struct json_t *array_shape_json(const Array *array);
+
 bool array_is_finite(const Array *array);
 /* Refuses one that is not, as `name` in the file `path`. */
 Status array_check_finite(const Array *array, const char *name, const char *path, Error *error);

@@ -2,11 +2,8 @@
 #include "base/arena.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "base/release.h"
 #include "base/text.h"
-#include "io/files.h"
 #include "io/weights/checkpoint_format.h"
-#include "io/weights/pickle.h"
 #include "io/weights/safetensors.h"
 
 #include <string.h>
@@ -36,68 +33,52 @@ static void strip_wrappers(Checkpoint *weights, const char *path) {
     }
 }
 
-/* Metadata values are strings, so a list is stored as its JSON text. */
-static json_t *list_in(const json_t *metadata, const char *key) {
+static char *text_in(const json_t *metadata, const char *key) {
     const char *text = json_string_value(json_object_get(metadata, key));
-    return arena_keep_json(text ? json_loads(text, 0, NULL) : json_array());
+    return text ? format_text("%s", text) : NULL;
 }
 
-static bool read_numbers(const json_t *metadata, const char *key, Numbers *numbers) {
-    json_t *list = list_in(metadata, key);
-    bool valid = json_is_array(list);
-    for (size_t i = 0; valid && i < json_array_size(list); i++) {
-        valid = json_is_number(json_array_get(list, i));
-        numbers_append(numbers, json_number_value(json_array_get(list, i)));
-    }
-    return valid;
+/* Metadata values are strings, so a list is stored as its JSON text. */
+static json_t *list_in(const json_t *metadata, const char *key, const char *otherwise) {
+    const char *text = json_string_value(json_object_get(metadata, key));
+    return arena_keep_json(json_loads(text ? text : otherwise, 0, NULL));
 }
 
-static bool read_strings(const json_t *metadata, const char *key, Strings *strings) {
-    json_t *list = list_in(metadata, key);
-    bool valid = json_is_array(list);
-    for (size_t i = 0; valid && i < json_array_size(list); i++) {
-        valid = json_is_string(json_array_get(list, i));
-        strings_append(strings, valid ? json_string_value(json_array_get(list, i)) : "");
-    }
-    return valid;
-}
-
-static bool read_shape(const json_t *metadata, const char *key, Shape *shape) {
-    return !json_object_get(metadata, key) ||
-           json_unpack(list_in(metadata, key), "[iii!]", &shape->height, &shape->width,
-                       &shape->channels) == 0;
-}
-
-static bool read_fingerprints(const json_t *metadata, CheckpointInfo *info) {
-    const char *key = "cohort.data_fingerprints";
-    json_t *list = list_in(metadata, key);
-    json_int_t train = 0, val = 0;
-    bool valid = !json_object_get(metadata, key) || json_unpack(list, "[II!]", &train, &val) == 0;
-    info->train_fingerprint = (uint32_t)train;
-    info->val_fingerprint = (uint32_t)val;
-    return valid;
-}
-
-static bool read_metadata(const json_t *metadata, CheckpointInfo *info) {
-    const char *config = json_string_value(json_object_get(metadata, "cohort.config"));
-    info->config = config ? format_text("%s", config) : NULL;
-    info->began_with = config ? release_of_config(config) : RELEASE_CURRENT;
-    const char *history = json_string_value(json_object_get(metadata, "cohort.history"));
-    info->history = history ? format_text("%s", history) : NULL;
-    return read_strings(metadata, "cohort.classes", &info->class_names) &&
-           read_numbers(metadata, "cohort.class_values", &info->class_values) &&
-           read_shape(metadata, "cohort.shape", &info->input) &&
-           read_fingerprints(metadata, info) &&
-           read_numbers(metadata, "cohort.mean", &info->mean) &&
-           read_numbers(metadata, "cohort.std", &info->std) && info->mean.count == info->std.count;
+/* Into `numbers`, or if that is NULL into `strings`. */
+static bool read_list(const json_t *metadata, const char *key, Numbers *numbers, Strings *strings) {
+    json_t *list = list_in(metadata, key, "[]"), *item;
+    size_t i;
+    json_array_foreach (list, i, item)
+        if (numbers && json_is_number(item))
+            numbers_append(numbers, json_number_value(item));
+        else if (strings && json_is_string(item))
+            strings_append(strings, json_string_value(item));
+        else
+            return false;
+    return json_is_array(list);
 }
 
 static Status read_safetensors(Checkpoint *weights, const char *path, Error *error) {
+    CheckpointInfo *info = &weights->info;
     weights->is_safetensors = true;
     json_t *metadata;
     TRY(safetensors_read(path, &weights->sections[SECTION_PARAMETERS], &metadata, error));
-    if (!read_metadata(metadata, &weights->info))
+    info->config = text_in(metadata, "cohort.config");
+    info->began_with = info->config ? release_of_config(info->config) : RELEASE_CURRENT;
+    info->history = text_in(metadata, "cohort.history");
+    json_t *shape = list_in(metadata, "cohort.shape", "[0, 0, 0]");
+    json_t *fingerprints = list_in(metadata, "cohort.data_fingerprints", "[0, 0]");
+    json_int_t train, val;
+    if (json_unpack(shape, "[iii!]", &info->input.height, &info->input.width,
+                    &info->input.channels) != 0 ||
+        json_unpack(fingerprints, "[II!]", &train, &val) != 0 ||
+        !read_list(metadata, "cohort.classes", NULL, &info->class_names) ||
+        !read_list(metadata, "cohort.class_values", &info->class_values, NULL) ||
+        !read_list(metadata, "cohort.mean", &info->mean, NULL) ||
+        !read_list(metadata, "cohort.std", &info->std, NULL) || info->mean.count != info->std.count)
         return BAD_INPUT(error, "%s: its cohort.* metadata is damaged; export it again", path);
+    info->train_fingerprint = (uint32_t)train;
+    info->val_fingerprint = (uint32_t)val;
     return STATUS_OK;
 }
 
@@ -117,7 +98,7 @@ static Status read_folder(Checkpoint *weights, const char *folder, Error *error)
 Status weights_read(Checkpoint *checkpoint, const char *path, Error *error) {
     *checkpoint = (Checkpoint){0};
     TRY(path_is_folder(path)   ? read_folder(checkpoint, path, error)
-        : hdf5_recognise(path) ? weights_read_hdf5(checkpoint, path, error)
+        : hdf5_recognise(path) ? read_hdf5(checkpoint, path, true, error)
                                : read_safetensors(checkpoint, path, error));
     if (!checkpoint->sections[SECTION_PARAMETERS].count)
         return BAD_INPUT(error, "%s holds no parameters; is it the right file?", path);

@@ -19,12 +19,6 @@ static void add_word(Repair *repair, const char *word) {
     arena_append(&repair->arguments, " %s", shell_word(word));
 }
 
-const char *shell_word(const char *word) {
-    static const char PLAIN[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789./=_-";
-    return word[strspn(word, PLAIN)] ? arena_keep(text_for_shell(word)) : word;
-}
-
 /* A path that starts with `-` would be read as a flag, and a name with `=` as an override. */
 static void add_path(Repair *repair, const char *path) {
     bool misread = path[0] == '-' || path[strcspn(path, "=/")] == '=';

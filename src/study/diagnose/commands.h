@@ -3,6 +3,7 @@
 #pragma once
 
 #include "infer/trained.h"
+#include "io/files.h"
 
 typedef struct {
     char *arguments;    /* all that follows the program's name */
@@ -20,6 +21,3 @@ Repair retraining_command(const Trained *trained, const Config *changed, const c
 
 /* A short fine-tuning of the model's own weights, on shuffled norm batches of this size. */
 Repair fine_tuning_command(const Trained *trained, int norm_batch);
-
-/* The word, in quotes if the shell needs them, in the arena. */
-const char *shell_word(const char *word);

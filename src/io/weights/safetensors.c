@@ -1,10 +1,9 @@
+#include "io/weights/safetensors.h"
+
 #include "base/arena.h"
 #include "base/text.h"
-#include "io/files.h"
 #include "io/outputs.h"
-#include "io/weights/pickle.h"
-#include "io/weights/safetensors.h"
-#include "io/weights/tensors.h"
+#include "io/weights/checkpoint_format.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -15,64 +14,38 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "safetensors are littl
 
 enum { LENGTH_BYTES = 8, MAX_HEADER_BYTES = 16 << 20 };
 
-static double from_half(uint64_t bits) {
-    int exponent = (int)(bits >> 10 & 31), fraction = (int)(bits & 1023);
-    double size = exponent == 31 ? INFINITY
-                  : exponent     ? ldexp(1024 + fraction, exponent - 25)
-                                 : ldexp(fraction, -24);
-    return bits >> 15 ? -size : size;
-}
-
-/* It is the upper byte of a float16. */
-static double from_float8_e5m2(uint64_t bits) {
-    return from_half(bits << 8);
-}
-
-/* PyTorch's float8_e4m3fn, which has no infinity and one NaN. */
-static double from_float8_e4m3(uint64_t bits) {
-    int exponent = (int)(bits >> 3 & 15), fraction = (int)(bits & 7);
-    double size = (bits & 127) == 127 ? NAN
-                  : exponent          ? ldexp(8 + fraction, exponent - 10)
-                                      : ldexp(fraction, -9);
-    return bits >> 7 ? -size : size;
-}
-
-static double from_bfloat(uint64_t bits) {
-    union {
-        uint32_t bits;
-        float value;
-    } single = {.bits = (uint32_t)bits << 16};
-    return single.value;
-}
-
-static double from_unsigned(uint64_t bits) {
-    return (double)bits;
-}
-
 typedef struct {
     const char *name;
     int bytes;
-    ElementType type;
-    double (*widen)(uint64_t bits); /* NULL if the bytes are already those of `type` */
+    ElementType type;  /* that it is read as */
+    int fraction_bits; /* of a float that is narrower than that */
 } Dtype;
 
+/* The first three are written, the widest first, which aligns them for readers that map the file.
+ */
+enum { WRITTEN_DTYPES = 3 };
 static const Dtype DTYPES[] = {
-    {"F64", 8, ELEMENT_F64, NULL},
-    {"F32", 4, ELEMENT_F32, NULL},
-    {"F16", 2, ELEMENT_F32, from_half},
-    {"BF16", 2, ELEMENT_F32, from_bfloat},
-    {"I64", 8, ELEMENT_I64, NULL},
-    {"I32", 4, ELEMENT_I64, from_unsigned},
-    {"I16", 2, ELEMENT_I64, from_unsigned},
-    {"I8", 1, ELEMENT_I64, from_unsigned},
-    {"U64", 8, ELEMENT_I64, NULL},
-    {"U32", 4, ELEMENT_I64, from_unsigned},
-    {"U16", 2, ELEMENT_I64, from_unsigned},
-    {"U8", 1, ELEMENT_I64, from_unsigned},
-    {"BOOL", 1, ELEMENT_I64, from_unsigned},
-    {"F8_E5M2", 1, ELEMENT_F32, from_float8_e5m2},
-    {"F8_E4M3", 1, ELEMENT_F32, from_float8_e4m3},
+    {"I64", 8, ELEMENT_I64, 0},     {"F64", 8, ELEMENT_F64, 0},  {"F32", 4, ELEMENT_F32, 0},
+    {"F16", 2, ELEMENT_F32, 10},    {"BF16", 2, ELEMENT_F32, 7}, {"F8_E5M2", 1, ELEMENT_F32, 2},
+    {"F8_E4M3", 1, ELEMENT_F32, 3}, {"I32", 4, ELEMENT_I64, 0},  {"I16", 2, ELEMENT_I64, 0},
+    {"I8", 1, ELEMENT_I64, 0},      {"U64", 8, ELEMENT_I64, 0},  {"U32", 4, ELEMENT_I64, 0},
+    {"U16", 2, ELEMENT_I64, 0},     {"U8", 1, ELEMENT_I64, 0},   {"BOOL", 1, ELEMENT_I64, 0},
 };
+
+/* A narrow float has IEEE 754's sign, exponent and fraction. */
+static double value_of(uint64_t bits, const Dtype *dtype) {
+    uint64_t sign = 1ull << (8 * dtype->bytes - 1), magnitude = bits & (sign - 1);
+    if (dtype->type == ELEMENT_I64)
+        return dtype->name[0] == 'I' ? (double)magnitude - (double)(bits & sign) : (double)bits;
+    int width = dtype->fraction_bits, one = 1 << width, top = (int)((sign - 1) >> width);
+    int exponent = (int)(magnitude >> width), fraction = (int)(magnitude % one);
+    /* PyTorch's float8_e4m3fn has no infinity, and only one NaN. */
+    if (width == 3 ? magnitude == sign - 1 : exponent == top)
+        return NAN;
+    double size =
+        ldexp(exponent ? one + fraction : fraction, max_int(exponent, 1) - top / 2 - width);
+    return bits & sign ? -size : size;
+}
 
 typedef struct {
     const char *name;
@@ -202,52 +175,69 @@ static Status parse_entries(const Reader *reader, json_t *header, Entry *entries
                                      : malformed(reader, "the file", "goes on past its tensors");
 }
 
-/* In place, from the end, where the wide values cannot overtake the narrow ones. */
-static void widen(Array *array, const Dtype *dtype) {
-    double range = ldexp(1, 8 * dtype->bytes);
-    bool twos_complement = dtype->name[0] == 'I';
-    for (size_t i = array_size(array); i-- > 0;) {
-        uint64_t bits = 0;
-        memcpy(&bits, (char *)array->data + i * dtype->bytes, dtype->bytes);
-        double value = dtype->widen(bits);
-        array_set(array, i, twos_complement && value >= range / 2 ? value - range : value);
-    }
-}
-
 static Status read_tensor(const Reader *reader, const Entry *entry, Arrays *arrays) {
     Array array = array_create(entry->name, entry->dtype->type, entry->rank, entry->shape);
     arrays_append(arrays, array);
     size_t bytes = entry->end - entry->begin;
     if (fread(array.data, 1, bytes, reader->file) != bytes)
         return malformed(reader, entry->name, "cannot be read");
-    if (entry->dtype->widen)
-        widen(&array, entry->dtype);
+    /* Widened in place, from the end, where the wide values cannot overtake the narrow ones. */
+    for (size_t i = bytes < array_bytes(&array) ? array_size(&array) : 0; i-- > 0;) {
+        uint64_t bits = 0;
+        memcpy(&bits, (char *)array.data + i * entry->dtype->bytes, entry->dtype->bytes);
+        array_set(&array, i, value_of(bits, entry->dtype));
+    }
     /* A state dict that was cast to float16 has overflowed counters, which no result uses. */
     if (text_ends_with(entry->name, ".num_batches_tracked") && !array_is_finite(&array))
         memset(array.data, 0, array_bytes(&array));
     return array_check_finite(&array, entry->name, reader->path, reader->error);
 }
 
-static Status read_contents(Reader *reader, Arrays *arrays, json_t **metadata) {
-    json_t *header = NULL;
-    TRY(read_header(reader, &header));
-    TRY(take_metadata(reader, header, metadata));
-    size_t count = json_object_size(header);
-    Entry *entries = arena_allocate(count, sizeof *entries);
-    TRY(parse_entries(reader, header, entries));
-    for (size_t i = 0; i < count; i++)
-        TRY(read_tensor(reader, &entries[i], arrays));
-    return STATUS_OK;
-}
-
 Status safetensors_read(const char *path, Arrays *arrays, json_t **metadata, Error *error) {
     *metadata = NULL;
     struct stat facts;
     output_note_read(path);
-    FILE *file = stat(path, &facts) == 0 ? fopen(path, "rb") : NULL;
+    SCOPED(stream_release) FILE *file = stat(path, &facts) == 0 ? fopen(path, "rb") : NULL;
     if (!file)
         return file_cannot_open(path, error);
-    Status status = read_contents(&(Reader){file, facts.st_size, path, error}, arrays, metadata);
-    fclose(file);
-    return status;
+    Reader reader = {file, facts.st_size, path, error};
+    json_t *header = NULL;
+    TRY(read_header(&reader, &header));
+    TRY(take_metadata(&reader, header, metadata));
+    size_t count = json_object_size(header);
+    Entry *entries = arena_allocate(count, sizeof *entries);
+    TRY(parse_entries(&reader, header, entries));
+    for (size_t i = 0; i < count; i++)
+        TRY(read_tensor(&reader, &entries[i], arrays));
+    return STATUS_OK;
+}
+
+Status safetensors_write(const char *path, const Arrays *arrays, json_t *metadata, Error *error) {
+    json_t *header = arena_keep_json(json_pack("{s:O}", "__metadata__", metadata));
+    Array *ordered = arena_allocate(arrays->count, sizeof *ordered), *next = ordered;
+    json_int_t end = 0;
+    for (const Dtype *dtype = DTYPES; dtype < DTYPES + WRITTEN_DTYPES; dtype++)
+        for (int i = 0; i < arrays->count; i++) {
+            const Array *array = &arrays->items[i];
+            if (array->type != dtype->type)
+                continue;
+            json_int_t begin = end;
+            end += (json_int_t)array_bytes(array);
+            json_object_set_new_nocheck(header, array->name,
+                                        json_pack("{s:s, s:o, s:[II]}", "dtype", dtype->name,
+                                                  "shape", array_shape_json(array), "data_offsets",
+                                                  begin, end));
+            *next++ = *array;
+        }
+    const char *text = arena_keep(json_dumps(header, JSON_COMPACT));
+    if (!text)
+        return BAD_INPUT(error, "%s: a tensor's name is not UTF-8; rename it", path);
+    FILE *file;
+    TRY(file_create(path, &file, error));
+    uint64_t length = (strlen(text) + 7) / 8 * 8;
+    fwrite(&length, sizeof length, 1, file);
+    fprintf(file, "%-*s", (int)length, text);
+    for (const Array *array = ordered; array < next; array++)
+        fwrite(array->data, 1, array_bytes(array), file);
+    return file_close(path, file, error);
 }

@@ -1,0 +1,231 @@
+#include "base/arena.h"
+#include "base/memory.h"
+#include "io/weights/checkpoint_format.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static const char *const GROUPS[SECTION_COUNT] = {
+    "/parameters",  "/buffers",         "/optimizer",          "/ema/parameters",
+    "/ema/buffers", "/precise_buffers", "/ema/precise_buffers"};
+
+const char *section_name(Section section) {
+    return GROUPS[section] + 1;
+}
+
+static hid_t hdf5_type(ElementType type) {
+    if (type == ELEMENT_I64)
+        return H5T_NATIVE_INT64;
+    return type == ELEMENT_F32 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE;
+}
+
+Status read_array(hid_t file, const char *name, Array *array, Error *error) {
+    Hdf5Dataset dataset;
+    TRY(hdf5_open_dataset(file, name, &dataset, error));
+    SCOPED(hdf5_release) hid_t id = dataset.id;
+    double size = 1;
+    bool fits = dataset.rank <= MAX_RANK;
+    for (int axis = 0; fits && axis < dataset.rank; axis++) {
+        size *= (double)dataset.shape[axis];
+        fits = dataset.shape[axis] <= MAX_TENSOR_SIZE && size <= MAX_TENSOR_SIZE;
+        array->shape[array->rank++] = (int)dataset.shape[axis];
+    }
+    if (!fits || (dataset.kind != H5T_FLOAT && dataset.kind != H5T_INTEGER))
+        return BAD_INPUT(error,
+                         "%s: %s is not a tensor of numbers with at most %d axes and %d values; "
+                         "is it the right file?",
+                         hdf5_path(file).text, name, MAX_RANK, MAX_TENSOR_SIZE);
+    array->type = dataset.kind == H5T_INTEGER ? ELEMENT_I64
+                  : dataset.element_size > 4  ? ELEMENT_F64
+                                              : ELEMENT_F32;
+    array->data = allocate(array_bytes(array), 1);
+    if (H5Dread(id, hdf5_type(array->type), H5S_ALL, H5S_ALL, H5P_DEFAULT, array->data) < 0)
+        return hdf5_damaged(file, name, error);
+    return array_check_finite(array, name, hdf5_path(file).text, error);
+}
+
+static Status read_section(hid_t file, Section section, Arrays *arrays, Error *error) {
+    if (section != SECTION_PARAMETERS && !hdf5_has(file, GROUPS[section]))
+        return STATUS_OK;
+    SCOPED(strings_free) Strings names = {0};
+    TRY(hdf5_list(file, GROUPS[section], &names, error));
+    for (int i = 0; i < names.count; i++) {
+        arrays_append(arrays, (Array){.name = format_text("%s", names.items[i])});
+        TRY(read_array(file, path_format("%s/%s", GROUPS[section], names.items[i]).text,
+                       &arrays->items[i], error));
+    }
+    return STATUS_OK;
+}
+
+static uint32_t section_checksum(Section section, const Arrays *arrays) {
+    uint32_t sum = 0;
+    for (int i = 0; i < arrays->count; i++)
+        sum += array_checksum(GROUPS[section], &arrays->items[i]);
+    return sum;
+}
+
+uint32_t weights_fingerprint(const Checkpoint *weights) {
+    return section_checksum(SECTION_PARAMETERS, &weights->sections[SECTION_PARAMETERS]) +
+           section_checksum(SECTION_PARAMETERS, &weights->sections[SECTION_BUFFERS]);
+}
+
+static bool is_checkpoint(hid_t file) {
+    return H5Aexists(file, "checksum") != 0 && hdf5_has(file, "/config");
+}
+
+bool checkpoint_recognise(const char *path) {
+    SCOPED(hdf5_release) hid_t file = H5I_INVALID_HID;
+    return hdf5_open(path, &file, &(Error){0}) == STATUS_OK &&
+           H5Aexists(file, "format_version") > 0 && is_checkpoint(file);
+}
+
+Status read_hdf5(Checkpoint *checkpoint, const char *path, bool takes_weights, Error *error) {
+    *checkpoint = (Checkpoint){0};
+    Arrays *sections = checkpoint->sections;
+    int *version = &checkpoint->format_version;
+    SCOPED(hdf5_release) hid_t file = H5I_INVALID_HID;
+    TRY(hdf5_open(path, &file, error));
+    if (H5Aexists(file, "format_version") != 0)
+        TRY(hdf5_read_attribute(file, "format_version", H5T_NATIVE_INT, version, error));
+    if (*version > CHECKPOINT_FORMAT_VERSION)
+        return BAD_INPUT(
+            error, "%s has format_version %d, and this program reads up to %d; use a newer Cohort",
+            path, *version, CHECKPOINT_FORMAT_VERSION);
+    if (*version <= 0 || !is_checkpoint(file)) {
+        if (!takes_weights)
+            return BAD_INPUT(error,
+                             "%s is not a Cohort checkpoint; if it holds weights, `cohort import` "
+                             "makes one of them",
+                             path);
+        *version = 0;
+        TRY(read_section(file, SECTION_PARAMETERS, &sections[SECTION_PARAMETERS], error));
+        return read_section(file, SECTION_BUFFERS, &sections[SECTION_BUFFERS], error);
+    }
+
+    uint32_t stored = 0;
+    TRY(hdf5_read_attribute(file, "checksum", H5T_NATIVE_UINT32, &stored, error));
+    TRY(info_read(file, &checkpoint->info, error));
+    checkpoint->checksum = info_checksum(&checkpoint->info);
+    for (Section section = 0; section < SECTION_COUNT; section++) {
+        TRY(read_section(file, section, &sections[section], error));
+        checkpoint->checksum += section_checksum(section, &sections[section]);
+    }
+    /* An edit with h5py keeps HDF5's own checksums right, which damage does not. */
+    checkpoint->fails_checksum = checkpoint->checksum != stored;
+    if (checkpoint->fails_checksum && !takes_weights)
+        return BAD_INPUT(error,
+                         "%s fails its checksum, so it was edited or damaged; use another copy, "
+                         "or take edited weights with `cohort import --force`",
+                         path);
+    return STATUS_OK;
+}
+
+Status checkpoint_read(Checkpoint *checkpoint, const char *path, Error *error) {
+    return read_hdf5(checkpoint, path, false, error);
+}
+
+static bool replace_section(Arrays *sections, Section section, Section by) {
+    if (!sections[by].count)
+        return false;
+    arrays_free(&sections[section]);
+    sections[section] = sections[by];
+    sections[by] = (Arrays){0};
+    return true;
+}
+
+bool checkpoint_ship(Checkpoint *checkpoint) {
+    replace_section(checkpoint->sections, SECTION_EMA_BUFFERS, SECTION_EMA_PRECISE_BUFFERS);
+    return replace_section(checkpoint->sections, SECTION_BUFFERS, SECTION_PRECISE_BUFFERS);
+}
+
+void checkpoint_free(Checkpoint *checkpoint) {
+    info_free(&checkpoint->info);
+    for (int section = 0; section < SECTION_COUNT; section++)
+        arrays_free(&checkpoint->sections[section]);
+    *checkpoint = (Checkpoint){0};
+}
+
+struct CheckpointWriter {
+    FilePath path;
+    hid_t file;
+    uint32_t checksum;
+    Status status; /* the first failure, with its message in `error` */
+    Error error;
+};
+
+static bool create_section(hid_t file, Section section) {
+    return hdf5_create_groups(file, path_format("%s/", GROUPS[section]).text);
+}
+
+CheckpointWriter *checkpoint_create(const char *path, const CheckpointInfo *info) {
+    CheckpointWriter *writer = allocate(1, sizeof *writer);
+    hid_t file = hdf5_create(path);
+    *writer = (CheckpointWriter){path_format("%s", path), file, .checksum = info_checksum(info)};
+    int version = CHECKPOINT_FORMAT_VERSION;
+    bool written = file >= 0 &&
+                   hdf5_write_attribute(file, "format_version", H5T_NATIVE_INT, &version) &&
+                   info_write(file, info);
+    for (Section section = 0; written && section <= SECTION_OPTIMIZER; section++)
+        written = create_section(file, section);
+    if (!written)
+        writer->status = file_cannot_write(path, &writer->error);
+    return writer;
+}
+
+void checkpoint_put(CheckpointWriter *writer, Section section, const Array *array) {
+    if (writer->status != STATUS_OK)
+        return;
+    hsize_t shape[MAX_RANK] = {0};
+    for (int axis = 0; axis < array->rank; axis++)
+        shape[axis] = array->shape[axis];
+    if (!array_is_finite(array)) /* such a file could not be read, and would replace a good one */
+        writer->status =
+            FAILED(&writer->error, "%s was not saved, since %s is no longer finite; lower optim.lr",
+                   writer->path.text, array->name);
+    else if (!create_section(writer->file, section) ||
+             !hdf5_write(writer->file, path_format("%s/%s", GROUPS[section], array->name).text,
+                         hdf5_type(array->type), array->rank, shape, array->data))
+        writer->status = file_cannot_write(writer->path.text, &writer->error);
+    writer->checksum += array_checksum(GROUPS[section], array);
+}
+
+/* Gives the file a second name, so that `path` is never missing. Where there are no hard links it
+ * is missing for an instant, and `previous` stands in. */
+static Status keep_as_previous(const char *path, const char *previous, Error *error) {
+    if (access(path, F_OK) != 0)
+        return STATUS_OK;
+    if (!file_sync(file_temporary_name(path).text)) /* a full disk may show only now */
+        return file_cannot_write(path, error);
+    if ((unlink(previous) != 0 && errno != ENOENT) ||
+        (link(path, previous) != 0 && rename(path, previous) != 0))
+        return file_cannot_write(previous, error);
+    return STATUS_OK;
+}
+
+Status checkpoint_commit(CheckpointWriter *writer, const char *previous, Error *error) {
+    bool written =
+        writer->status == STATUS_OK &&
+        hdf5_write_attribute(writer->file, "checksum", H5T_NATIVE_UINT32, &writer->checksum);
+    Status status = hdf5_finish(writer->file, written, writer->path.text, error);
+    if (writer->status != STATUS_OK)
+        status = FAILED(error, "%s", writer->error.message);
+    if (status == STATUS_OK && previous)
+        status = keep_as_previous(writer->path.text, previous, error);
+    status = file_commit(writer->path.text, status, error);
+    free(writer);
+    return status;
+}
+
+void checkpoint_discard(CheckpointWriter *writer) {
+    writer->status = STATUS_FAILED;
+    checkpoint_commit(writer, NULL, &(Error){0});
+}
+
+Status checkpoint_write(const Checkpoint *checkpoint, const char *path, Error *error) {
+    CheckpointWriter *writer = checkpoint_create(path, &checkpoint->info);
+    for (Section section = 0; section < SECTION_COUNT; section++)
+        for (int i = 0; i < checkpoint->sections[section].count; i++)
+            checkpoint_put(writer, section, &checkpoint->sections[section].items[i]);
+    return checkpoint_commit(writer, NULL, error);
+}
