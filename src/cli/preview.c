@@ -1,4 +1,5 @@
 #include "data/pictures/preview.h"
+#include "base/arena.h"
 #include "base/memory.h"
 #include "cli/cli.h"
 #include "data/output_kinds.h"
@@ -6,7 +7,6 @@
 #include "train/job.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 static double class_size(const Dataset *set, int class) {
@@ -53,37 +53,24 @@ static void print_counts(const Job *job, const Numbers *rows, const char *path) 
 }
 
 /* The examples are the first epoch's, with the augmentations that they get in it. */
-static Status preview(Job *job, Config *config, const char *path, Error *error) {
-    const Data *data = &job->data;
-    TRY(job_open_for_training(job, config, NULL, NULL, false, error));
-    int *order = allocate(data->train.count, sizeof *order);
-    data_order(order, &data->train, config->data.order, config->data.class_run, config->train.seed,
-               0);
-    Draw draw = {order, .augment = true, .seed = config->train.seed,
-                 .step_batch = step_batch(&config->batch)};
-    Numbers rows = {0};
-    Status status = data_preview(data, &draw, path, &rows, error);
-    if (status == STATUS_OK)
-        print_counts(job, &rows, path);
-    numbers_free(&rows);
-    free(order);
-    return status;
-}
-
 static Status run(const Arguments *arguments, World *world, Error *error) {
     const char *path = arguments->words.items[1], *ending = strrchr(path, '.');
     if (!ending || strcasecmp(ending, ".png") != 0)
         return BAD_INPUT(error, "preview writes a PNG file; end the name %s with .png", path);
-    Config config;
-    Job job = {0};
-    Status status = config_load(&config, arguments->words.items[0], &arguments->overrides, error);
-    if (status == STATUS_OK)
-        status = job_start(&job, &config, world, error);
-    if (status == STATUS_OK)
-        status = preview(&job, &config, path, error);
-    job_close(&job);
-    config_free(&config);
-    return status;
+    SCOPED(config_free) Config config = {0};
+    SCOPED(job_close) Job job = {0};
+    TRY(config_load(&config, arguments->words.items[0], &arguments->overrides, error));
+    TRY(job_start(&job, &config, world, error));
+    TRY(job_open_for_training(&job, &config, NULL, NULL, false, error));
+    int *order = arena_allocate(job.data.train.count, sizeof *order);
+    data_order(order, &job.data.train, config.data.order, config.data.class_run, config.train.seed,
+               0);
+    Draw draw = {order, .augment = true, .seed = config.train.seed,
+                 .step_batch = step_batch(&config.batch)};
+    SCOPED(numbers_free) Numbers rows = {0};
+    TRY(data_preview(&job.data, &draw, path, &rows, error));
+    print_counts(&job, &rows, path);
+    return STATUS_OK;
 }
 
 const Command PREVIEW_COMMAND = {

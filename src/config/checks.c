@@ -20,12 +20,8 @@ static Status check_batch(const Config *config, Error *error) {
     return STATUS_OK;
 }
 
-static Status check_mixing(const Config *config, Error *error) {
-    if (step_batch(&config->batch) == 1 && (augments(config->data.augment, AUGMENT_MIXUP) ||
-                                            augments(config->data.augment, AUGMENT_CUTMIX)))
-        return BAD_INPUT(error, "data.augment mixes the examples of a step, but the step batch is "
-                                "1; raise batch.per_device, or leave out mixup and cutmix");
-    return STATUS_OK;
+static bool mixes(const DataConfig *data) {
+    return augments(data->augment, AUGMENT_MIXUP) || augments(data->augment, AUGMENT_CUTMIX);
 }
 
 static Status check_task(const Config *config, Error *error) {
@@ -40,7 +36,7 @@ static Status check_task(const Config *config, Error *error) {
         return BAD_INPUT(error,
                          "model.classes=1 would give every pixel the same class; leave it "
                          "out, as the background counts, and one output becomes two classes");
-    if (augments(data->augment, AUGMENT_MIXUP) || augments(data->augment, AUGMENT_CUTMIX))
+    if (mixes(data))
         return BAD_INPUT(error,
                          "mixup and cutmix blend the labels of two whole images, which makes "
                          "no sense with masks; take them out of data.augment");
@@ -52,17 +48,8 @@ static Status check_task(const Config *config, Error *error) {
     return STATUS_OK;
 }
 
-static Status check_model(const Config *config, Error *error) {
-    if (config->model.zero_init_residual && config->norm.type == NORM_FROZEN && !config->model.init)
-        return BAD_INPUT(error, "with model.zero_init_residual, norm.type=frozen would hold every "
-                                "residual branch at zero for ever; change one of them");
-    return STATUS_OK;
-}
-
-static Status check_data(const Config *config, Error *error) {
-    const DataConfig *data = &config->data;
-    if (augments(config->data.augment, AUGMENT_CROP) &&
-        augments(config->data.augment, AUGMENT_RESIZED_CROP))
+static Status check_data(const DataConfig *data, Error *error) {
+    if (augments(data->augment, AUGMENT_CROP) && augments(data->augment, AUGMENT_RESIZED_CROP))
         return BAD_INPUT(error, "data.augment has crop and resized_crop, and each crops the image; "
                                 "keep one");
     if (augments(data->augment, AUGMENT_SCALE) && augments(data->augment, AUGMENT_RESIZED_CROP))
@@ -75,20 +62,21 @@ static Status check_data(const Config *config, Error *error) {
     return STATUS_OK;
 }
 
-static Status check_cut(const DataConfig *data, Error *error) {
-    Shape cut = shape_cropped((Shape){0}, data->size);
-    int short_side = min_int(cut.height, cut.width);
+static Status check_crop(const DataConfig *data, Error *error) {
+    Shape crop = shape_cropped((Shape){0}, data->size);
+    int short_side = min_int(crop.height, crop.width);
     if (data->resize.side && short_side > data->resize.side)
         return BAD_INPUT(
             error,
             "data.size, %d, cannot be cropped from a short side of data.resize, %d; lower "
             "data.size or raise data.resize",
             short_side, data->resize.side);
-    if (data->resize.height && (cut.height > data->resize.height || cut.width > data->resize.width))
+    if (data->resize.height &&
+        (crop.height > data->resize.height || crop.width > data->resize.width))
         return BAD_INPUT(error,
                          "data.size, [%d, %d], cannot be cropped from data.resize, [%d, %d]; lower "
                          "data.size or raise data.resize",
-                         cut.height, cut.width, data->resize.height, data->resize.width);
+                         crop.height, crop.width, data->resize.height, data->resize.width);
     return STATUS_OK;
 }
 
@@ -121,16 +109,20 @@ static Status check_update(const Config *config, Error *error) {
 Status config_check_trained(const Config *config, Error *error) {
     TRY(check_batch(config, error));
     if (!config->model.decoder) /* a U-Net crops images only to train on them */
-        TRY(check_cut(&config->data, error));
-    return check_data(config, error);
+        TRY(check_crop(&config->data, error));
+    return check_data(&config->data, error);
 }
 
 Status config_check(const Config *config, Error *error) {
     TRY(config_check_trained(config, error));
-    TRY(check_cut(&config->data, error));
+    TRY(check_crop(&config->data, error));
     TRY(check_task(config, error));
-    TRY(check_mixing(config, error));
-    TRY(check_model(config, error));
+    if (step_batch(&config->batch) == 1 && mixes(&config->data))
+        return BAD_INPUT(error, "data.augment mixes the examples of a step, but the step batch is "
+                                "1; raise batch.per_device, or leave out mixup and cutmix");
+    if (config->model.zero_init_residual && config->norm.type == NORM_FROZEN && !config->model.init)
+        return BAD_INPUT(error, "with model.zero_init_residual, norm.type=frozen would hold every "
+                                "residual branch at zero for ever; change one of them");
     TRY(check_loss(config, error));
     return check_update(config, error);
 }

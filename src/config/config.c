@@ -1,12 +1,11 @@
 /* Loading a config, from a file or a stored text and the overrides. */
-#include "config/config.h"
-
 #include "base/arena.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "config/settings.h"
 #include "config/values.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { FILE_LAYER, OVERRIDE_LAYER, LAYER_COUNT };
@@ -22,42 +21,44 @@ const char *const TRAINING_KEYS[] = {"optim.*",         "schedule.*",
                                      "run.tensorboard", "run.stop_after_steps",
                                      "run.max_minutes", NULL};
 
-/* A value that is left out must still be one that the key takes. */
-static Status leave_out(Settings *settings, const char *const *patterns, Error *error) {
-    SCOPED(config_free) Config unused = {0};
-    for (int i = 0; option_at(i); i++)
-        if (settings->values[i] && key_matches_any(option_at(i)->key, patterns)) {
-            TRY(value_set(&unused, option_at(i), settings->values[i], error));
-            settings->values[i] = NULL;
-        }
-    return STATUS_OK;
-}
-
 /* Only keys that the user has just typed get a notice if they have no effect. */
 typedef enum { TYPED, STORED, TRAINED } Kind;
 
-static Status build(Config *config, const Node *root, Release release, const Strings *overrides,
-                    Kind kind, Error *error) {
-    Settings layers[LAYER_COUNT] = {0};
-    TRY(settings_add(&layers[FILE_LAYER], "", root, error));
-    migrate_settings(&layers[FILE_LAYER], release);
-    TRY(settings_override(&layers[OVERRIDE_LAYER], overrides, error));
-    if (kind == TRAINED) {
-        TRY(leave_out(&layers[OVERRIDE_LAYER], TRAINING_KEYS, error));
-        layers[FILE_LAYER].derived = NULL; /* a trained model derives nothing again */
-    }
+/* Without a `text`, it reads the file `origin`. */
+static Status load(Config *config, const char *text, const char *origin, const Strings *overrides,
+                   Kind kind, Error *error) {
+    *config = (Config){0};
+    Node root;
+    TRY(text ? document_parse(&root, text, origin, error) : document_read(&root, origin, error));
+    Settings layers[LAYER_COUNT] = {0}, *typed = &layers[OVERRIDE_LAYER];
+    TRY(settings_add(&layers[FILE_LAYER], "", &root, error));
+    if (text)
+        migrate_settings(&layers[FILE_LAYER], release_of_config(text));
+    TRY(settings_override(typed, overrides, error));
+    if (kind == TRAINED) /* it derives nothing again */
+        layers[FILE_LAYER].derived = NULL;
+    SCOPED(config_free) Config unused = {0}; /* a value that is left out must still be valid */
+    for (int i = 0; kind == TRAINED && option_at(i); i++)
+        if (typed->values[i] && key_matches_any(option_at(i)->key, TRAINING_KEYS)) {
+            TRY(value_set(&unused, option_at(i), typed->values[i], error));
+            typed->values[i] = NULL;
+        }
     SCOPED(strings_free) Strings notices = {0};
     int first_typed = kind == TYPED ? FILE_LAYER : OVERRIDE_LAYER;
     TRY(settings_apply(config, layers, LAYER_COUNT, first_typed, &notices, error));
     if ((kind == TRAINED ? config_check_trained : config_check)(config, error)) {
-        error_prefix(error, "%s", root->origin);
+        error_prefix(error, "%s", origin);
         return STATUS_BAD_INPUT;
     }
     /* config_check_new_run refuses those, and one message is enough. */
     bool is_refused = kind == TYPED && config->has_idle_milestones;
     for (int i = 0; !is_refused && i < notices.count; i++)
         notice("%s", notices.items[i]);
-    return STATUS_OK;
+    config->is_from_file = !text;
+    if (text || config->run.dir)
+        return STATUS_OK;
+    Node dir = {.text = arena_keep(default_run_dir(origin)), .origin = origin};
+    return value_set(config, option_named("run.dir"), &dir, error);
 }
 
 char *default_run_dir(const char *path) {
@@ -67,43 +68,36 @@ char *default_run_dir(const char *path) {
     return format_text("runs/%.*s", (int)length, name);
 }
 
-static Status load(Config *config, const char *path, const Strings *overrides, Kind kind,
-                   Error *error) {
-    *config = (Config){0};
-    Node root;
-    TRY(document_read(&root, path, error));
-    TRY(build(config, &root, RELEASE_CURRENT, overrides, kind, error));
-    config->is_from_file = true;
-    if (config->run.dir)
-        return STATUS_OK;
-    Node dir = {.text = arena_keep(default_run_dir(path)), .origin = path};
-    return value_set(config, option_at(option_find("run.dir")), &dir, error);
-}
-
 Status config_load(Config *config, const char *path, const Strings *overrides, Error *error) {
-    return load(config, path, overrides, TYPED, error);
+    return load(config, NULL, path, overrides, TYPED, error);
 }
 
 Status config_load_stored(Config *config, const char *path, Error *error) {
-    return load(config, path, NULL, STORED, error);
-}
-
-static Status parse(Config *config, const char *text, const char *origin, const Strings *overrides,
-                    Kind kind, Error *error) {
-    *config = (Config){0};
-    Node root;
-    TRY(document_parse(&root, text, origin, error));
-    return build(config, &root, release_of_config(text), overrides, kind, error);
+    return load(config, NULL, path, NULL, STORED, error);
 }
 
 Status config_parse(Config *config, const char *text, const char *origin, const Strings *overrides,
                     Error *error) {
-    return parse(config, text, origin, overrides, STORED, error);
+    return load(config, text, origin, overrides, STORED, error);
 }
 
 Status config_parse_trained(Config *config, const char *text, const char *origin,
                             const Strings *overrides, Error *error) {
-    return parse(config, text, origin, overrides, TRAINED, error);
+    return load(config, text, origin, overrides, TRAINED, error);
+}
+
+Status config_for_packing(Config *config, const char *source, const Strings *overrides,
+                          Error *error) {
+    Settings given = {0};
+    TRY(settings_override(&given, overrides, error));
+    /* These make the keys for synthetic data and for masks apply. */
+    char *text =
+        arena_text("%s%s", is_synthetic(source) ? "data.train: synthetic\n" : "",
+                   given.values[option_find("data.ignore_label")] ? "model.decoder: unet" : "");
+    TRY(config_parse(config, text, "pack", overrides, error));
+    free(config->data.train); /* a path need not be valid YAML */
+    config->data.train = format_text("%s", source);
+    return STATUS_OK;
 }
 
 Status config_override_keys(Strings *keys, const Strings *overrides, Error *error) {

@@ -1,4 +1,5 @@
-/* A job's settings. The table in options.c declares each key once. */
+/* A job's settings. The table in options.c declares each key once. A config is loaded, then
+ * resolved by job_open_for_training or trained_open, and is const from then on. */
 #pragma once
 
 #include "base/error.h"
@@ -72,7 +73,11 @@ typedef struct {
         double max_minutes, stall_minutes;
         bool tensorboard;
     } run;
-    Release began_with;       /* of the stored run that this config resumes or scores */
+    Release began_with; /* of the stored run that this config resumes or scores */
+    struct {
+        double rate; /* of optim.lr=auto, or 0 */
+        bool has_no_history, average_keeps_start, trusts_running_stats;
+    } earlier;                /* what follows from that: see config_mark_release */
     bool is_from_file;        /* and not one cell of a sweep, whose base serves other cells too */
     bool has_idle_milestones; /* they were given, and schedule.type was not */
     Origin origins[MAX_OPTIONS]; /* in the order of the table */
@@ -91,6 +96,11 @@ Status config_parse(Config *config, const char *text, const char *origin, const 
 Status config_parse_trained(Config *config, const char *text, const char *origin,
                             const Strings *overrides, Error *error);
 extern const char *const TRAINING_KEYS[]; /* patterns, ending with NULL */
+/* For `cohort pack`, whose data.train is `source`. */
+Status config_for_packing(Config *config, const char *source, const Strings *overrides,
+                          Error *error);
+/* Sets `began_with` and `earlier`, for the config of a stored run. */
+void config_mark_release(Config *config, Release release);
 Config config_copy(const Config *config);
 void config_free(Config *config);
 
@@ -100,6 +110,11 @@ Origin config_origin(const Config *config, const char *key);
 static inline bool config_is_override(const Config *config, const char *key) {
     return config_origin(config, key) == ORIGIN_OVERRIDE;
 }
+
+static inline bool config_is_derived(const Config *config, const char *key) {
+    return config_origin(config, key) == ORIGIN_DERIVED;
+}
+
 /* Appends the keys that the overrides set, in full: eval.stats for `eval={stats: adapt}`. */
 Status config_override_keys(Strings *keys, const Strings *overrides, Error *error);
 

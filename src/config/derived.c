@@ -1,8 +1,8 @@
-#include "config/settings.h"
-
+/* Values that Cohort works out from other keys, the data, the weights or the launch. */
 #include "base/arena.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "config/settings.h"
 #include "config/values.h"
 
 #include <stdlib.h>
@@ -12,62 +12,54 @@
 #define EXAMPLES "data.!(order|class_run|augment|mean|std|val|val_!(fraction))"
 #define WEIGHTS "model.@(init|reset)"
 
+typedef enum {
+    NEVER,
+    IF_AUTO,
+    /* With model.init, if the user leaves it out. Until the weights are read, it has its default
+     * and ORIGIN_DEFAULT. */
+    FROM_WEIGHTS,
+    FRESH_HEAD, /* when Cohort has put the classifier at the end of the user's list */
+} When;
+
 typedef struct {
     const char *key;
+    When when;
     const char *depends_on; /* NULL: once a run has it, it counts as the user's own */
 } Derivation;
 
-/* Each of these is derived if it is `auto`. */
 static const Derivation DERIVATIONS[] = {
-    {"model.classes", EXAMPLES},
-    {"norm.eps", "@(norm.type|model.init)"},
-    {"norm.decoder", "@(norm.type|" WEIGHTS ")"},
-    {"batch.devices", NULL},
-    {"optim.lr", "@(optim.type|model.init)"},
-    {"data.ignore_label", "data.@(train|labels|classes)"},
-    {"data.classes", "@(" EXAMPLES "|" WEIGHTS ")"}, /* only where model.init gave their order */
-    {"data.channels", "@(" EXAMPLES "|" WEIGHTS ")"},
-    {"data.mean", "@(" EXAMPLES "|" WEIGHTS ")"},
-    {"data.std", "@(" EXAMPLES "|" WEIGHTS ")"},
+    {"model.classes", IF_AUTO, EXAMPLES},
+    {"norm.eps", IF_AUTO, "@(norm.type|model.init)"},
+    {"norm.decoder", IF_AUTO, "@(norm.type|" WEIGHTS ")"},
+    {"batch.devices", IF_AUTO, NULL},
+    {"optim.lr", IF_AUTO, "@(optim.type|model.init)"},
+    {"data.ignore_label", IF_AUTO, "data.@(train|labels|classes)"},
+    {"data.@(classes|channels|mean|std)", IF_AUTO, "@(" EXAMPLES "|" WEIGHTS ")"},
+    {"model.@(arch|decoder|preact|standardize_weights)", FROM_WEIGHTS, WEIGHTS},
+    {"model.@(blocks|width)", FROM_WEIGHTS, "@(model.arch|" WEIGHTS ")"},
+    {"norm.type", FROM_WEIGHTS, WEIGHTS},
+    {"norm.groups", FROM_WEIGHTS, "@(norm.type|" WEIGHTS ")"},
+    {"data.resize", FROM_WEIGHTS, "@(model.init|data.size)"},
+    {"data.size", FROM_WEIGHTS, "@(model.init|data.resize)"},
+    {"data.@(interpolation|crop_rounding|background|exif_orientation)", FROM_WEIGHTS, "model.init"},
+    {"model.reset", FRESH_HEAD, "@(" EXAMPLES "|model.@(init|classes))"},
 };
 
-/* With model.init, each of these that the user leaves out is taken from the weights. Until they are
- * read, it has its default and ORIGIN_DEFAULT. */
-static const Derivation FROM_WEIGHTS[] = {
-    {"model.arch", WEIGHTS},
-    {"model.decoder", WEIGHTS},
-    {"model.blocks", "@(model.arch|" WEIGHTS ")"},
-    {"model.width", "@(model.arch|" WEIGHTS ")"},
-    {"model.preact", WEIGHTS},
-    {"model.standardize_weights", WEIGHTS},
-    {"norm.type", WEIGHTS},
-    {"norm.groups", "@(norm.type|" WEIGHTS ")"},
-    {"data.resize", "@(model.init|data.size)"},
-    {"data.size", "@(model.init|data.resize)"},
-    {"data.interpolation", "model.init"},
-    {"data.crop_rounding", "model.init"},
-    {"data.background", "model.init"},
-    {"data.exif_orientation", "model.init"},
-};
-
-/* model.reset is derived when Cohort has put the classifier at the end of the user's list. */
-static const Derivation FRESH_CLASSIFIER = {"model.reset", "@(" EXAMPLES "|model.@(init|classes))"};
-
-static bool comes_from_weights(const char *key) {
-    for (int i = 0; i < COUNT_OF(FROM_WEIGHTS); i++)
-        if (strcmp(FROM_WEIGHTS[i].key, key) == 0)
-            return true;
-    return false;
+static Derivation derivation_of(int index) {
+    for (int i = 0; i < COUNT_OF(DERIVATIONS); i++)
+        if (key_matches(option_at(index)->key, DERIVATIONS[i].key))
+            return DERIVATIONS[i];
+    return (Derivation){0};
 }
 
 bool config_leaves_to_weights(const Config *config, const char *key) {
-    return config->model.init && comes_from_weights(key) &&
-           config_origin(config, key) == ORIGIN_DEFAULT;
+    return config->model.init && config_origin(config, key) == ORIGIN_DEFAULT &&
+           derivation_of(option_find(key)).when == FROM_WEIGHTS;
 }
 
 void config_reset_classifier(Config *config) {
     strings_append(&config->model.reset, model_head_name(&config->model));
-    config->origins[option_find(FRESH_CLASSIFIER.key)] = ORIGIN_DERIVED;
+    config->origins[option_find("model.reset")] = ORIGIN_DERIVED;
 }
 
 void config_choose_decoder_norm(Config *config) {
@@ -79,61 +71,58 @@ void config_choose_decoder_norm(Config *config) {
         notice("a fresh decoder has no statistics to freeze, so it gets norm.decoder=group");
 }
 
+/* docs/fine-tuning.md has the measurements behind the rates for model.init. */
+void config_choose_rate(Config *config) {
+    OptimizerConfig *optim = &config->optim;
+    if (config_is_derived(config, "optim.lr"))
+        optim->lr = config->earlier.rate > 0                             ? config->earlier.rate
+                    : optim->type == OPTIMIZER_ADAMW                     ? 0.001
+                    : optim->type == OPTIMIZER_SGD && config->model.init ? 0.01
+                                                                         : 0.1;
+}
+
 static bool sets_any(const Config *config, const Settings *layer, const char *pattern) {
-    for (int i = 0; option_at(i); i++) {
-        const Option *option = option_at(i);
-        if (!layer->values[i])
-            continue;
+    for (int i = 0; pattern && option_at(i); i++) {
+        const char *rival = option_at(i)->rival;
         /* data.val replaces data.val_fraction, which makes the training set larger. */
-        bool ousts = option->rival && key_matches(option->rival, pattern) &&
-                     !value_is_blank(config, option_at(option_find(option->rival)));
-        if (ousts || key_matches(option->key, pattern))
+        bool ousts =
+            rival && key_matches(rival, pattern) && !value_is_blank(config, option_named(rival));
+        if (layer->values[i] && (ousts || key_matches(option_at(i)->key, pattern)))
             return true;
     }
     return false;
 }
 
-static bool is_outdated(const Config *config, const Settings *layer, Derivation derivation) {
-    return config_origin(config, derivation.key) == ORIGIN_DERIVED && derivation.depends_on &&
-           sets_any(config, layer, derivation.depends_on);
-}
-
-static bool sets_no_init(const Settings *layer) {
-    int index = option_find("model.init");
-    SCOPED(config_free) Config given = {0};
-    Error unused; /* it is reported when the layer is applied */
-    return layer->values[index] &&
-           value_set(&given, option_at(index), layer->values[index], &unused) == STATUS_OK &&
-           !given.model.init;
-}
-
 void derived_forget(Config *config, const Settings *layer) {
-    for (int i = 0; i < COUNT_OF(DERIVATIONS); i++)
-        if (is_outdated(config, layer, DERIVATIONS[i]))
-            value_set_default(config, option_at(option_find(DERIVATIONS[i].key)));
+    const Node *init = layer->values[option_find("model.init")];
     /* With model.init=none the same model trains from scratch. */
-    for (int i = 0; i < COUNT_OF(FROM_WEIGHTS) && !sets_no_init(layer); i++)
-        if (is_outdated(config, layer, FROM_WEIGHTS[i])) {
-            int index = option_find(FROM_WEIGHTS[i].key);
-            value_set_default(config, option_at(index));
-            config->origins[index] = ORIGIN_DEFAULT;
-        }
+    bool keeps_model = init && value_says_blank(option_named("model.init"), init);
     Strings *reset = &config->model.reset;
-    if (is_outdated(config, layer, FRESH_CLASSIFIER) && reset->count) {
-        free(reset->items[--reset->count]);
-        config->origins[option_find(FRESH_CLASSIFIER.key)] = ORIGIN_FILE;
+    for (int i = 0; option_at(i); i++) {
+        if (config->origins[i] != ORIGIN_DERIVED ||
+            !sets_any(config, layer, derivation_of(i).depends_on))
+            continue;
+        When when = derivation_of(i).when;
+        if (when == IF_AUTO) {
+            value_set_default(config, option_at(i));
+        } else if (when == FROM_WEIGHTS && !keeps_model) {
+            value_set_default(config, option_at(i));
+            config->origins[i] = ORIGIN_DEFAULT;
+        } else if (when == FRESH_HEAD && reset->count) {
+            free(reset->items[--reset->count]);
+            config->origins[i] = ORIGIN_FILE;
+        }
     }
 }
 
 Status derived_recall(Config *config, const Settings *layer, Error *error) {
-    const Node *section = layer->derived;
-    for (int i = 0; section && i < section->count; i++) {
-        const Node *entry = &section->items[i];
+    SCOPED(config_free) Config recorded = {0};
+    for (int i = 0; layer->derived && i < layer->derived->count; i++) {
+        const Node *entry = &layer->derived->items[i];
         int index = option_find(entry->key);
         if (index < 0)
             return BAD_NODE(entry, error, "unknown key %.80s under derived; remove that line",
                             entry->key);
-        SCOPED(config_free) Config recorded = {0};
         TRY(value_set(&recorded, option_at(index), entry, error));
         if (value_equals(config, &recorded, option_at(index))) /* or it was edited by hand */
             config->origins[index] = ORIGIN_DERIVED;
@@ -141,66 +130,35 @@ Status derived_recall(Config *config, const Settings *layer, Error *error) {
     return STATUS_OK;
 }
 
-static void fill_eps(Config *config) {
-    if (config->norm.eps == 0)
+/* What follows from the model. With `new_norm`, norm.type has just come from the weights. */
+static void follow_model(Config *config, bool new_norm) {
+    if (config->norm.eps == 0 || (new_norm && config_is_derived(config, "norm.eps")))
         config->norm.eps = norm_default_eps(config->norm.type);
-}
-
-/* docs/fine-tuning.md has the measurements behind the rates for model.init. */
-void config_choose_rate(Config *config) {
-    OptimizerConfig *optim = &config->optim;
-    if (config_origin(config, "optim.lr") != ORIGIN_DERIVED)
-        return;
-    double stored = legacy(config->began_with)->rate;
-    optim->lr = stored > 0                                           ? stored
-                : optim->type == OPTIMIZER_ADAMW                     ? 0.001
-                : optim->type == OPTIMIZER_SGD && config->model.init ? 0.01
-                                                                     : 0.1;
-}
-
-/* Whenever model.decoder may have changed. */
-static void follow_decoder(Config *config) {
-    int best_by = option_find("eval.best_by");
     config->data.segments = config->model.decoder != DECODER_NONE;
-    if (config->data.segments && config->origins[best_by] == ORIGIN_DEFAULT &&
-        option_applies(option_at(best_by), config))
+    if (config->model.decoder && config_origin(config, "eval.best_by") == ORIGIN_DEFAULT &&
+        option_applies(option_named("eval.best_by"), config))
         config->eval.best_by = BEST_BY_MIOU;
 }
 
 void derived_complete(Config *config) {
-    for (int i = 0; i < COUNT_OF(DERIVATIONS); i++) {
-        int index = option_find(DERIVATIONS[i].key);
-        if (value_is_blank(config, option_at(index)))
-            config->origins[index] = ORIGIN_DERIVED;
-    }
-    fill_eps(config);
+    for (int i = 0; option_at(i); i++)
+        if (value_is_blank(config, option_at(i)) && derivation_of(i).when == IF_AUTO)
+            config->origins[i] = ORIGIN_DERIVED;
     config_choose_rate(config);
-    follow_decoder(config);
-}
-
-/* After norm.type has been taken from the weights. */
-static void refill_eps(Config *config) {
-    if (config_origin(config, "norm.eps") == ORIGIN_DERIVED)
-        config->norm.eps = 0;
-    fill_eps(config);
+    follow_model(config, false);
 }
 
 void config_settle(Config *config) {
-    for (int i = 0; i < COUNT_OF(FROM_WEIGHTS); i++)
-        if (config_leaves_to_weights(config, FROM_WEIGHTS[i].key))
-            config->origins[option_find(FROM_WEIGHTS[i].key)] = ORIGIN_DERIVED;
-    for (int i = 0; option_at(i); i++) {
-        const Option *option = option_at(i);
-        if (option_applies(option, config) || config->origins[i] == ORIGIN_DERIVED ||
-            value_is_default(config, option))
-            continue;
-        char *condition = without_backticks(arena_text("%s", option->applies->text));
-        notice("%s has no effect: it applies only %s", option->key, condition);
-
-        value_set_default(config, option);
-    }
-    refill_eps(config);
-    follow_decoder(config);
+    for (int i = 0; option_at(i); i++)
+        if (config_leaves_to_weights(config, option_at(i)->key))
+            config->origins[i] = ORIGIN_DERIVED;
+    for (int i = 0; option_at(i); i++)
+        if (!option_applies(option_at(i), config) && config->origins[i] != ORIGIN_DERIVED &&
+            !value_is_default(config, option_at(i))) {
+            notice("%s", option_has_no_effect(option_at(i)));
+            value_set_default(config, option_at(i));
+        }
+    follow_model(config, true);
 }
 
 static bool lacks_only_the_last(const Strings *list, const Strings *longer) {
@@ -211,59 +169,45 @@ static bool lacks_only_the_last(const Strings *list, const Strings *longer) {
 }
 
 static bool has_eps_of_weights(const Config *config) {
-    return config->model.init && config_origin(config, "norm.eps") == ORIGIN_DERIVED &&
+    return config->model.init && config_is_derived(config, "norm.eps") &&
            config->norm.eps != norm_default_eps(config->norm.type);
 }
 
 void config_inherit(Config *config, const Config *stored) {
-
-    for (int i = 0; i < COUNT_OF(DERIVATIONS); i++) {
-        const Option *option = option_at(option_find(DERIVATIONS[i].key));
-        if (config_origin(config, option->key) == ORIGIN_DERIVED && value_is_blank(config, option))
+    if (!config->model.init)
+        config_choose_decoder_norm(config);
+    for (int i = 0; option_at(i); i++) {
+        const Option *option = option_at(i);
+        bool is_auto = config->origins[i] == ORIGIN_DERIVED && value_is_blank(config, option) &&
+                       derivation_of(i).when == IF_AUTO;
+        /* Not a value that the user chose for the stored run: leaving that out is a change. */
+        bool is_of_weights =
+            config_leaves_to_weights(config, option->key) &&
+            (stored->origins[i] == ORIGIN_DERIVED || value_equals(config, stored, option));
+        if (is_auto || is_of_weights) {
             value_copy(config, stored, option);
-    }
-    /* A value that the user chose for the stored run is not inherited: leaving it out is a change.
-     */
-    for (int i = 0; i < COUNT_OF(FROM_WEIGHTS); i++) {
-        int index = option_find(FROM_WEIGHTS[i].key);
-        if (config_leaves_to_weights(config, FROM_WEIGHTS[i].key) &&
-            (stored->origins[index] == ORIGIN_DERIVED ||
-             value_equals(config, stored, option_at(index)))) {
-            value_copy(config, stored, option_at(index));
-            config->origins[index] = ORIGIN_DERIVED;
+            config->origins[i] = ORIGIN_DERIVED;
         }
     }
-    if (config_origin(config, "norm.type") == ORIGIN_DERIVED)
-        refill_eps(config);
-    if (has_eps_of_weights(stored) && config_origin(config, "norm.eps") == ORIGIN_DERIVED)
+    follow_model(config, config_is_derived(config, "norm.type"));
+    if (has_eps_of_weights(stored) && config_is_derived(config, "norm.eps"))
         config->norm.eps = stored->norm.eps;
-    follow_decoder(config);
-    if (config_origin(stored, FRESH_CLASSIFIER.key) == ORIGIN_DERIVED &&
+    if (config_is_derived(stored, "model.reset") &&
         lacks_only_the_last(&config->model.reset, &stored->model.reset))
         config_reset_classifier(config);
 }
 
-static bool is_derived_from_weights(const Config *config, int index) {
+bool derived_is_listed(const Config *config, int index, bool in_checkpoint) {
     const Option *option = option_at(index);
-    return config->model.init && config->origins[index] == ORIGIN_DERIVED &&
-           option_applies(option, config) &&
-           (comes_from_weights(option->key) || strcmp(option->key, FRESH_CLASSIFIER.key) == 0);
-}
-
-bool derived_is_listed(const Config *config, int index) {
-    /* Loading would derive this release's rate. */
-    if (legacy(config->began_with)->rate > 0 && index == option_find("optim.lr"))
+    if (config->origins[index] != ORIGIN_DERIVED || !option_applies(option, config))
         return false;
-    for (int i = 0; i < COUNT_OF(DERIVATIONS); i++)
-        if (strcmp(DERIVATIONS[i].key, option_at(index)->key) == 0)
-            return DERIVATIONS[i].depends_on && config->origins[index] == ORIGIN_DERIVED &&
-                   option_applies(option_at(index), config) &&
-                   !value_is_blank(config, option_at(index));
-    return is_derived_from_weights(config, index);
-}
-
-bool derived_is_in_checkpoint(const Config *config, int index) {
-    if (index == option_find("norm.eps"))
-        return has_eps_of_weights(config) && option_applies(option_at(index), config);
-    return is_derived_from_weights(config, index) && !value_is_default(config, option_at(index));
+    Derivation derivation = derivation_of(index);
+    if (derivation.when != IF_AUTO)
+        return derivation.when != NEVER && config->model.init &&
+               !(in_checkpoint && value_is_default(config, option));
+    if (in_checkpoint)
+        return option == option_named("norm.eps") && has_eps_of_weights(config);
+    /* For a run of an earlier release, loading would derive this release's rate. */
+    return derivation.depends_on && !value_is_blank(config, option) &&
+           !(config->earlier.rate > 0 && option == option_named("optim.lr"));
 }

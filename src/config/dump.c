@@ -1,7 +1,6 @@
-/* A config as text. */
+/* A config as text, and the options table as a reference. */
 #include "base/arena.h"
 #include "base/memory.h"
-#include "base/release.h"
 #include "base/text.h"
 #include "config/settings.h"
 #include "config/values.h"
@@ -18,63 +17,54 @@ static void start_entry(char **text, const char *key, const char *previous) {
     text_append(text, "%*s%s: ", indent, "", part);
 }
 
-char *config_dump(const Config *config) {
+static void append_values(char **text, const Config *config, bool in_checkpoint) {
     /* The text gives every key a value, so it leaves none to the weights. */
     Config as_loaded = *config;
     for (int i = 0; option_at(i); i++)
         as_loaded.origins[i] = ORIGIN_FILE;
-    char *text = NULL;
     const char *previous = "";
     for (int i = 0; option_at(i); i++) {
         const Option *option = option_at(i);
         if (!option_applies(option, &as_loaded))
             continue;
-        start_entry(&text, option->key, previous);
-        text_append(&text, "%s\n", value_text(config, option));
+        start_entry(text, option->key, previous);
+        bool is_left_out = in_checkpoint && key_matches(option->key, "run.*");
+        text_append(text, "%s\n", is_left_out ? option->preset : value_text(config, option));
         previous = option->key;
     }
+}
+
+char *config_dump(const Config *config) {
+    char *text = NULL;
+    append_values(&text, config, false);
     return text;
 }
 
-static void append_derived(char **text, const Config *config, bool is_listed(const Config *, int)) {
-    const char *heading = "derived:\n";
-    for (int i = 0; option_at(i); i++) {
-        if (!is_listed(config, i))
-            continue;
-        text_append(text, "%s  %s: %s\n", heading, option_at(i)->key,
-                    value_text(config, option_at(i)));
-        heading = "";
-    }
-}
-
-static char *dump_for_storing(const Config *config) {
-    const char *values = arena_keep(config_dump(config));
-    return format_text(BEGAN_WITH_LINE "%s", release_name(config->began_with), values);
+static char *dump_to_store(const Config *config, bool in_checkpoint) {
+    size_t mark = arena_mark(); /* a run may save at every step */
+    char *text = format_text(BEGAN_WITH_LINE, release_name(config->began_with));
+    append_values(&text, config, in_checkpoint);
+    if (!in_checkpoint)
+        text_append(
+            &text,
+            "# Cohort worked these values out. It does so again if a KEY=VALUE override or a\n"
+            "# sweep changes a key that one depends on, but not if you edit that key above:\n"
+            "# then set the value to auto. A value that you edit counts as your own.\n"
+            "derived:\n");
+    for (int i = 0, listed = 0; option_at(i); i++)
+        if (derived_is_listed(config, i, in_checkpoint))
+            text_append(&text, "%s  %s: %s\n", in_checkpoint && !listed++ ? "derived:\n" : "",
+                        option_at(i)->key, value_text(config, option_at(i)));
+    arena_release(mark);
+    return text;
 }
 
 char *config_dump_with_origins(const Config *config) {
-    char *text = dump_for_storing(config);
-    text_append(&text,
-                "# Cohort worked these values out. It does so again if a KEY=VALUE override or a\n"
-                "# sweep changes a key that one depends on, but not if you edit that key above:\n"
-                "# then set the value to auto. A value that you edit counts as your own.\n");
-    append_derived(&text, config, derived_is_listed);
-    if (!strstr(text, "\nderived:\n"))
-        text_append(&text, "derived:\n");
-    return text;
+    return dump_to_store(config, false);
 }
 
 char *config_dump_for_checkpoint(const Config *config) {
-    size_t mark = arena_mark(); /* a run may save at every step */
-    SCOPED(config_free) Config stored = config_copy(config);
-    for (int i = 0; option_at(i); i++)
-        if (key_matches(option_at(i)->key, "run.*"))
-            value_set_default(&stored, option_at(i));
-    char *text = dump_for_storing(&stored);
-    append_derived(&text, config, derived_is_in_checkpoint);
-    arena_release(mark);
-
-    return text;
+    return dump_to_store(config, true);
 }
 
 char *config_shared_values(const Config *config) {
@@ -87,4 +77,30 @@ char *config_shared_values(const Config *config) {
                     value_is_file(config, option) ? "a path" : value_text(config, option));
     }
     return lines;
+}
+
+char *reference_meaning(const Option *option) {
+    char *text = format_text("%s", option->help);
+    if (option->applies)
+        text_append(&text, " Applies only %s.", option->applies->text);
+    if (option->rival)
+        text_append(&text, " As an override, it replaces `%s`.", option->rival);
+    return text;
+}
+
+bool reference_starts_section(int index) {
+    const char *key = option_at(index)->key;
+    return index == 0 || strncmp(key, option_at(index - 1)->key, strcspn(key, ".") + 1) != 0;
+}
+
+void reference_print_markdown(FILE *out) {
+    for (int i = 0; option_at(i); i++) {
+        const Option *option = option_at(i);
+        if (reference_starts_section(i))
+            fprintf(out, "%s### %.*s\n\n| Key | Default | Takes | Meaning |\n|---|---|---|---|\n",
+                    i ? "\n" : "", (int)strcspn(option->key, "."), option->key);
+        fprintf(out, "| `%s` | `%s` | %s | %s |\n", option->key, option->preset,
+                (char *)arena_keep(value_describe(option)),
+                (char *)arena_keep(reference_meaning(option)));
+    }
 }

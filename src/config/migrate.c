@@ -1,9 +1,7 @@
-#include "config/settings.h"
-
+/* What the configs of earlier releases mean today. base/release.h lists the differences. */
 #include "base/memory.h"
+#include "config/settings.h"
 #include "config/values.h"
-
-#include <strings.h>
 
 static const char *const SPLIT_KEYS[] = {"data.split", "data.val_split"};
 
@@ -16,18 +14,22 @@ void migrate_settings(Settings *stored, Release release) {
     }
 }
 
-static void forget_all(Strings *splits) {
-    if (splits_are_all(splits))
-        strings_free(splits);
+void config_mark_release(Config *config, Release release) {
+    const Legacy *then = legacy(release);
+    config->began_with = config->data.began_with = release;
+    config->earlier.rate = then->rate;
+    config->earlier.has_no_history = then->has_no_history;
+    config->earlier.average_keeps_start = then->average_keeps_start;
+    config->earlier.trusts_running_stats = then->scores_running_stats;
 }
 
 static void begin_with(Config *config, Release release) {
-    config->began_with = release;
+    config_mark_release(config, release);
     config_choose_rate(config);
-    if (legacy(release)->split_all_is_auto) {
-        forget_all(&config->data.split);
-        forget_all(&config->data.val_split);
-    }
+    Strings *splits[] = {&config->data.split, &config->data.val_split};
+    for (int i = 0; i < COUNT_OF(splits) && legacy(release)->split_all_is_auto; i++)
+        if (splits_are_all(splits[i]))
+            strings_free(splits[i]);
 }
 
 void migrate_to_resume(Config *config, const Config *stored) {

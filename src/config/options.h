@@ -53,6 +53,10 @@ const Option *option_at(int index);
 /* The index of a key, or -1. */
 int option_find(const char *key);
 
+static inline const Option *option_named(const char *key) {
+    return option_at(option_find(key));
+}
+
 static inline bool option_is_list(const Option *option) {
     return option->type >= OPTION_WHOLES;
 }
@@ -78,7 +82,8 @@ void reference_print_markdown(FILE *out);
 /* A key's help, then when it applies and what it replaces, for the caller to free. */
 char *reference_meaning(const Option *option);
 
-/* Whether `text` is one of the space-separated `spellings`, which may be NULL. */
+/* Names match in any letter case, with or without `-` and `_`. Here `spellings` has spaces between
+ * them, or is NULL. */
 bool spelt_as(const char *text, const char *spellings);
 
 /* The index of the choice that `text` spells, or -1. */

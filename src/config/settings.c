@@ -2,7 +2,6 @@
 
 #include "base/arena.h"
 #include "base/memory.h"
-#include "config/options.h"
 #include "config/values.h"
 
 #include <string.h>
@@ -54,32 +53,23 @@ static char *likely_keys(const char *key) {
     return list;
 }
 
-static void explain_unknown(const char *key, Error *error) {
+static Status refuse_unknown(const char *key, const Node *place, Error *error) {
     const char *name = last_part(key);
     char *section = arena_text("%.*s", (int)(name - key) - (name > key), key);
-    char *likely = likely_keys(key), *siblings = names_under(section), *sections = names_under("");
+    char *likely = likely_keys(key), *siblings = names_under(section);
     if (strchr(key, ':'))
-        error_set(error, "'%.80s' needs a space after the colon", key);
-    else if (name[0] && !name[strspn(name, "0123456789")]) /* {lr: 0,1} */
-        error_set(error, "%.80s is not a key; write decimals with a point, not a comma", name);
-    else if (strcmp(key, "base") == 0 || strcmp(key, "grid") == 0)
-        error_set(error, "%s is a key of sweep files; run those with `cohort sweep`", key);
-    else if (likely)
-        error_set(error, "unknown key %.80s; did you mean %s?", key, likely);
-    else if (siblings && section[0])
-        error_set(error, "unknown key %.80s; %s has %s", key, section, siblings);
-    else
-        error_set(error, "unknown key %.80s; the sections are %s", key, sections);
-}
-
-/* An unknown key is refused at `place`, with a suggestion. */
-static Status find_key(const char *key, const Node *place, int *index, Error *error) {
-    *index = option_find(key);
-    if (*index >= 0)
-        return STATUS_OK;
-    explain_unknown(key, error);
-    node_locate(place, error);
-    return STATUS_BAD_INPUT;
+        return BAD_NODE(place, error, "'%.80s' needs a space after the colon", key);
+    if (name[0] && !name[strspn(name, "0123456789")]) /* {lr: 0,1} */
+        return BAD_NODE(place, error,
+                        "%.80s is not a key; write decimals with a point, not a comma", name);
+    if (strcmp(key, "base") == 0 || strcmp(key, "grid") == 0)
+        return BAD_NODE(place, error, "%s is a key of sweep files; run those with `cohort sweep`",
+                        key);
+    if (likely)
+        return BAD_NODE(place, error, "unknown key %.80s; did you mean %s?", key, likely);
+    if (siblings && section[0])
+        return BAD_NODE(place, error, "unknown key %.80s; %s has %s", key, section, siblings);
+    return BAD_NODE(place, error, "unknown key %.80s; the sections are %s", key, names_under(""));
 }
 
 /* A section, or the top of a file, that is not a map. */
@@ -110,7 +100,8 @@ Status settings_add(Settings *settings, const char *key, const Node *value, Erro
         return value->kind == NODE_MAP || node_is_null(value)
                    ? STATUS_OK
                    : refuse_section(key, names, value, error);
-    TRY(find_key(key, value, &index, error));
+    if (index < 0)
+        return refuse_unknown(key, value, error);
     if (settings->values[index])
         return BAD_NODE(value, error, "%s is given twice, first on line %d; keep one", key,
                         max_int(settings->values[index]->line, 1));
@@ -134,7 +125,7 @@ static Status add_override(Settings *settings, const char *text, Error *error) {
     if (index < 0 || option_at(index)->type != OPTION_PATH || equals[1] == '"' || equals[1] == '\'')
         TRY(document_parse_argument(value, equals + 1, origin, error));
     if (index < 0 && node_is_null(value)) /* in a file, this would be an empty section */
-        return find_key(key, value, &index, error);
+        return refuse_unknown(key, value, error);
     Settings added = {0};
     TRY(settings_add(&added, key, value, error));
     for (int i = 0; i < MAX_OPTIONS; i++)
@@ -171,19 +162,18 @@ static Status apply_layer(Config *config, const Settings *layer, Origin origin, 
 }
 
 /* Parts of a schedule that lie past the run's end. */
-static void notice_unreached(const Config *config, Strings *notices) {
-    double epochs = config->train.epochs;
-    if (epochs > 0 && config->schedule.warmup_epochs > epochs)
+static void notice_unreached(const ScheduleConfig *schedule, int epochs, Strings *notices) {
+    int within = 0;
+    while (within < schedule->milestones.count && schedule->milestones.values[within] < epochs)
+        within++;
+    if (schedule->warmup_epochs > epochs)
         strings_append(notices,
-                       arena_text("schedule.warmup_epochs is %g, but the run ends at epoch %g",
-                                  config->schedule.warmup_epochs, epochs));
-    for (int i = 0; epochs > 0 && i < config->schedule.milestones.count; i++)
-        if (config->schedule.milestones.values[i] >= epochs) {
-            strings_append(notices,
-                           arena_text("schedule.milestones has %g, but the run ends at epoch %g",
-                                      config->schedule.milestones.values[i], epochs));
-            break;
-        }
+                       arena_text("schedule.warmup_epochs is %g, but the run ends at epoch %d",
+                                  schedule->warmup_epochs, epochs));
+    if (within < schedule->milestones.count)
+        strings_append(notices,
+                       arena_text("schedule.milestones has %g, but the run ends at epoch %d",
+                                  schedule->milestones.values[within], epochs));
 }
 
 /* The last layer that has the key, or −1. */
@@ -208,6 +198,11 @@ static void imply_validation_set(Config *config, const Settings *layers, int cou
     config->origins[option_find("data.val")] = ORIGIN_DERIVED;
 }
 
+const char *option_has_no_effect(const Option *option) {
+    return arena_text("%s has no effect: it applies only %s", option->key,
+                      without_backticks(option->applies->text));
+}
+
 Status settings_apply(Config *config, const Settings *layers, int count, int first_typed,
                       Strings *notices, Error *error) {
     *config = (Config){0};
@@ -228,14 +223,12 @@ Status settings_apply(Config *config, const Settings *layers, int count, int fir
         for (int layer = first_typed; layer < count; layer++)
             typed |= layers[layer].values[i] && !layers[layer].derived;
         if (typed)
-            strings_append(notices,
-                           without_backticks(arena_text("%s has no effect: it applies only %s",
-                                                        option->key, option->applies->text)));
+            strings_append(notices, option_has_no_effect(option));
         value_set_default(config, option);
         config->origins[i] = ORIGIN_DEFAULT;
     }
     derived_complete(config);
-    if (first_typed == 0)
-        notice_unreached(config, notices);
+    if (first_typed == 0 && config->train.epochs)
+        notice_unreached(&config->schedule, config->train.epochs, notices);
     return STATUS_OK;
 }

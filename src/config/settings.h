@@ -18,10 +18,8 @@ Status settings_add(Settings *settings, const char *key, const Node *value, Erro
 Status settings_override(Settings *settings, const Strings *overrides, Error *error);
 
 /* Defaults, then each layer in turn, the last being the overrides; each value is checked alone.
- * Keys that have no effect with the
- * rest go back to their defaults. `notices` gains a line for each of those that a layer from
- * `first_typed` on set: earlier layers were written by config_dump. Call config_free whatever
- * this returns. */
+ * Keys that have no effect go back to their defaults. `notices` gains a line for each of those that
+ * a layer from `first_typed` on set. Call config_free whatever this returns. */
 Status settings_apply(Config *config, const Settings *layers, int count, int first_typed,
                       Strings *notices, Error *error);
 
@@ -33,11 +31,10 @@ Status derived_recall(Config *config, const Settings *layer, Error *error);
 /* After the last layer: marks what is still left open, and fills in what needs only other keys. */
 void derived_complete(Config *config);
 
-/* Whether a run's config.yaml lists this key in its `derived` section. */
-bool derived_is_listed(const Config *config, int index);
-/* The same for a checkpoint's config, which lists only what a resume cannot tell otherwise: the
- * values that were taken from model.init and are not the defaults. */
-bool derived_is_in_checkpoint(const Config *config, int index);
+/* Whether a stored config lists this key in its `derived` section. A checkpoint's lists only what
+ * a resume cannot tell otherwise: the values from model.init that are not the defaults. */
+bool derived_is_listed(const Config *config, int index, bool in_checkpoint);
+const char *option_has_no_effect(const Option *option); /* the notice that says so */
 
 /* Rewrites the keys that a stored config of `release` sets, before they are applied. */
 void migrate_settings(Settings *stored, Release release);

@@ -1,12 +1,10 @@
+/* Names as people type them: in any letter case, with or without `-` and `_`, or misspelt. */
 #include "config/options.h"
 
 #include "base/text.h"
-#include "config/config.h"
 
 #include <ctype.h>
 #include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { LONGEST_WORD = 63 };

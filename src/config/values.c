@@ -1,338 +1,177 @@
+/* A value is a list of items, which are all numbers, all choices or all texts. KINDS says which,
+ * so one path reads, writes and describes every key. Only `store` and `items_of` know the fields.
+ */
 #include "config/values.h"
 
 #include "base/arena.h"
 #include "base/memory.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "config/options.h"
 #include "data/labels/class_names.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-static void *field_of(Config *config, const Option *option) {
-    return (char *)config + option->offset;
-}
+typedef enum { ITEM_NUMBER, ITEM_WHOLE, ITEM_CHOICE, ITEM_TEXT } ItemType;
 
-static const size_t FIELD_BYTES[] = {
-    [OPTION_FLAG] = sizeof(bool),
-    [OPTION_WHOLE] = sizeof(int),
-    [OPTION_NUMBER] = sizeof(double),
-    [OPTION_CHOICE] = sizeof(int),
-    [OPTION_LABEL] = sizeof(OptionalLabel),
-    [OPTION_PATH] = sizeof(char *),
-    [OPTION_NAME] = sizeof(char *),
-    [OPTION_SIZE] = sizeof(Size),
-    [OPTION_WHOLES] = sizeof(Numbers),
-    [OPTION_NUMBERS] = sizeof(Numbers),
-    [OPTION_WEIGHTS] = sizeof(ClassWeights),
-    [OPTION_CHOICE_SET] = sizeof(unsigned),
-    [OPTION_CHOICE_LIST] = sizeof(EvalStatsList),
-    [OPTION_NAMES] = sizeof(Strings),
-    [OPTION_CLASS_NAMES] = sizeof(Strings),
+static const struct {
+    ItemType item;
+    size_t bytes; /* of the field */
+    const char *takes;
+    const char *word; /* in place of items, it sets the flag that the field begins with */
+} KINDS[] = {
+    [OPTION_FLAG] = {ITEM_CHOICE, sizeof(bool), "`true` or `false`"},
+    [OPTION_WHOLE] = {ITEM_WHOLE, sizeof(int), "a whole number"},
+    [OPTION_NUMBER] = {ITEM_NUMBER, sizeof(double), "a number"},
+    [OPTION_CHOICE] = {ITEM_CHOICE, sizeof(int), "one of"},
+    [OPTION_LABEL] = {ITEM_WHOLE, sizeof(OptionalLabel), "`none` or a whole number", "none"},
+    [OPTION_PATH] = {ITEM_TEXT, sizeof(char *), "a path"},
+    [OPTION_NAME] = {ITEM_TEXT, sizeof(char *), "a name"},
+    [OPTION_SIZE] = {ITEM_WHOLE, sizeof(Size), "`[height, width]` or a whole number"},
+    [OPTION_WHOLES] = {ITEM_WHOLE, sizeof(Numbers), "a list of whole numbers"},
+    [OPTION_NUMBERS] = {ITEM_NUMBER, sizeof(Numbers), "a list of numbers"},
+    [OPTION_WEIGHTS] = {ITEM_NUMBER, sizeof(ClassWeights), "`balanced` or a list of numbers",
+                        "balanced"},
+    [OPTION_CHOICE_SET] = {ITEM_CHOICE, sizeof(unsigned), "a list from"},
+    [OPTION_CHOICE_LIST] = {ITEM_CHOICE, sizeof(EvalStatsList), "one or a list of"},
+    [OPTION_NAMES] = {ITEM_TEXT, sizeof(Strings), "a list of names"},
+    [OPTION_CLASS_NAMES] = {ITEM_TEXT, sizeof(Strings),
+                            "a list of names, or a text file with one on each line"},
 };
 
-/* The part of a field that owns memory. At most one is set. */
-typedef struct {
-    char **text;
-    Numbers *numbers;
-    Strings *strings;
-} Owned;
-
-static Owned owned_by(void *field, OptionType type) {
-    if (type == OPTION_WEIGHTS)
-        return (Owned){.numbers = &((ClassWeights *)field)->list};
-    return (Owned){type == OPTION_PATH || type == OPTION_NAME ? field : NULL,
-                   type == OPTION_WHOLES || type == OPTION_NUMBERS ? field : NULL,
-                   type == OPTION_NAMES || type == OPTION_CLASS_NAMES ? field : NULL};
+static const char *flag_names(int index) {
+    return index == 0 ? "false no off" : index == 1 ? "true yes on" : NULL;
 }
 
-/* Gives a field that was copied byte for byte its own memory. */
-static void own_memory(Config *config, const Option *option) {
-    Owned owned = owned_by(field_of(config, option), option->type);
-    if (owned.text && *owned.text)
-        *owned.text = format_text("%s", *owned.text);
-    if (owned.numbers) {
-        Numbers shared = *owned.numbers;
-        *owned.numbers = (Numbers){0};
-        for (int i = 0; i < shared.count; i++)
-            numbers_append(owned.numbers, shared.values[i]);
+static ChoiceNames *choices_of(const Option *option) {
+    return option->type == OPTION_FLAG ? flag_names : option->choices;
+}
+
+/* A choice is its index. The memory is the field's own, if the field has any. */
+typedef struct {
+    int count;
+    char *const *texts;
+    double *numbers; /* NULL: they are in `few` */
+    double few[32];
+} Items;
+
+static Items one_if(bool exists, double number) {
+    return (Items){exists, .few = {number}};
+}
+
+static Items items_of(const Config *config, const Option *option) {
+    const void *field = (const char *)config + option->offset;
+    const Size *size = field;
+    const EvalStatsList *stats = field;
+    Items items = {0};
+    switch (option->type) {
+    case OPTION_FLAG:
+        return one_if(true, *(const bool *)field);
+    case OPTION_WHOLE: {
+        int whole = *(const int *)field;
+        return one_if(whole || !option->blank, option->layers_judge ? max_int(whole, 0) : whole);
     }
-    if (owned.strings) {
-        Strings shared = *owned.strings;
-        *owned.strings = (Strings){0};
-        for (int i = 0; i < shared.count; i++)
-            strings_append(owned.strings, shared.items[i]);
+    case OPTION_NUMBER: {
+        double number = *(const double *)field;
+        return one_if(option_blank_is_nan(option) ? !isnan(number) : number != 0 || !option->blank,
+                      number);
     }
+    case OPTION_CHOICE:
+        return one_if(*(const int *)field || !option->blank, *(const int *)field - !!option->blank);
+    case OPTION_LABEL:
+        return one_if(((const OptionalLabel *)field)->exists,
+                      ((const OptionalLabel *)field)->value);
+    case OPTION_SIZE:
+        return size->height ? (Items){2, .few = {size->height, size->width}}
+                            : one_if(size->side, size->side);
+    case OPTION_NAME:
+    case OPTION_PATH:
+        return (Items){*(char *const *)field != NULL, .texts = field};
+    case OPTION_CLASS_NAMES:
+    case OPTION_NAMES:
+        return (Items){((const Strings *)field)->count, .texts = ((const Strings *)field)->items};
+    case OPTION_CHOICE_SET:
+        for (int i = 0; option->choices(i); i++)
+            if (*(const unsigned *)field & 1U << i)
+                items.few[items.count++] = i;
+        return items;
+    case OPTION_CHOICE_LIST:
+        for (; items.count < stats->count; items.count++)
+            items.few[items.count] = stats->kinds[items.count];
+        return items;
+    default:
+        field = option->type == OPTION_WEIGHTS ? &((const ClassWeights *)field)->list : field;
+        return (Items){((const Numbers *)field)->count,
+                       .numbers = ((const Numbers *)field)->values};
+    }
+}
+
+/* Adds an item to a field that began zeroed. */
+static void store(Config *config, const Option *option, double number, const char *text) {
+    void *field = (char *)config + option->offset;
+    OptionType type = option->type;
+    Size *size = field;
+    EvalStatsList *stats = field;
+    if (type == OPTION_FLAG)
+        *(bool *)field = number != 0;
+    else if (type == OPTION_WHOLE || type == OPTION_CHOICE)
+        *(int *)field = (int)number + (type == OPTION_CHOICE && option->blank);
+    else if (type == OPTION_NUMBER)
+        *(double *)field = number;
+    else if (type == OPTION_LABEL)
+        *(OptionalLabel *)field = (OptionalLabel){true, true, (int)number};
+    else if (type == OPTION_SIZE)
+        *size = size->side ? (Size){0, size->side, (int)number} : (Size){.side = (int)number};
+    else if (type == OPTION_NAME || type == OPTION_PATH)
+        *(char **)field = format_text("%s", text);
+    else if (type == OPTION_NAMES || type == OPTION_CLASS_NAMES)
+        strings_append(field, text);
+    else if (type == OPTION_CHOICE_SET)
+        *(unsigned *)field |= 1U << (int)number;
+    else if (type == OPTION_CHOICE_LIST)
+        stats->kinds[stats->count++] = (EvalStats)number;
+    else
+        numbers_append(type == OPTION_WEIGHTS ? &((ClassWeights *)field)->list : field, number);
+}
+
+static const char *word_of(const Config *config, const Option *option) {
+    const char *word = KINDS[option->type].word;
+    return word && *(const bool *)((const char *)config + option->offset) ? word : NULL;
+}
+
+bool value_is_blank(const Config *config, const Option *option) {
+    return !items_of(config, option).count && !word_of(config, option);
 }
 
 void value_clear(Config *config, const Option *option) {
-    Owned owned = owned_by(field_of(config, option), option->type);
-    if (owned.text)
-        free(*owned.text);
-    if (owned.numbers)
-        numbers_free(owned.numbers);
-    if (owned.strings)
-        strings_free(owned.strings);
-    memset(field_of(config, option), 0, FIELD_BYTES[option->type]);
+    Items items = items_of(config, option);
+    for (int i = 0; items.texts && i < items.count; i++)
+        free(items.texts[i]);
+    if (option_is_list(option))
+        free((void *)items.texts);
+    free(items.numbers);
+    memset((char *)config + option->offset, 0, KINDS[option->type].bytes);
 }
 
 void value_copy(Config *to, const Config *from, const Option *option) {
+    Items items = items_of(from, option);
     value_clear(to, option);
-    memcpy(field_of(to, option), (const char *)from + option->offset, FIELD_BYTES[option->type]);
-    own_memory(to, option);
+    if (!items.texts && !items.numbers)
+        memcpy((char *)to + option->offset, (const char *)from + option->offset,
+               KINDS[option->type].bytes);
+    for (int i = 0; (items.texts || items.numbers) && i < items.count; i++)
+        store(to, option, items.numbers ? items.numbers[i] : 0, items.texts ? items.texts[i] : "");
 }
 
-/* Says what was wrong with a text, and what would be right. */
-static Status refuse(const Option *option, const Node *item, const char *hint, Error *error) {
-    char *expected = without_backticks(arena_keep(value_describe(option)));
-    if (item->kind != NODE_TEXT)
-        error_set(error, "%s takes %s, not a %s", option->key, expected,
-                  item->kind == NODE_LIST ? "list" : "map");
-    else if (!item->text[0])
-        error_set(error, "%s has no value; it takes %s", option->key, expected);
-    else
-        error_set(error, "%s takes %s, not '%.80s'%s", option->key, expected, item->text, hint);
-
-    node_locate(item, error);
-    return STATUS_BAD_INPUT;
-}
-
-/* Decimal notation alone: strtod would also take nan, inf and hexadecimal. */
-static bool parse_decimal(const char *text, double *number) {
-    char digits[64], *end;
-    size_t length = 0;
-    for (; *text; text++) {
-        if (!strchr("0123456789+-.eE_", *text) || length + 1 == sizeof digits)
-            return false;
-        if (*text != '_') /* 10_000 */
-            digits[length++] = *text;
+Config config_copy(const Config *config) {
+    Config copy = *config;
+    for (int i = 0; option_at(i); i++) {
+        memset((char *)&copy + option_at(i)->offset, 0, KINDS[option_at(i)->type].bytes);
+        value_copy(&copy, config, option_at(i));
     }
-    digits[length] = '\0';
-    *number = strtod(digits, &end) + 0.0; /* -0 becomes 0 */
-    return length && !*end && isfinite(*number);
-}
-
-static bool in_range(Range range, double number) {
-    return (range.low_excluded ? number > range.low : number >= range.low) &&
-           (range.high_excluded ? number < range.high : number <= range.high);
-}
-
-static const char *comma_hint(const Option *option, bool whole) {
-    if (option_is_list(option))
-        return "; write a list in brackets, and decimals with a point, not a comma: [1.5, 2]";
-    if (option->type == OPTION_SIZE)
-        return "; write two numbers in brackets: [224, 320]";
-    return whole ? "; leave out the comma" : "; write decimals with a point, not a comma";
-}
-
-static Status read_number(const Option *option, const Node *item, double *number, Error *error) {
-    bool whole = option->type == OPTION_WHOLE || option->type == OPTION_WHOLES ||
-                 option->type == OPTION_SIZE || option->type == OPTION_LABEL;
-    const char *text = item->text;
-    if (!parse_decimal(text, number))
-        return refuse(option, item, strchr(text, ',') ? comma_hint(option, whole) : "", error);
-    if (*number == 0 && option->layers_judge)
-        *number = -1;
-    else if (!in_range(option->range, *number))
-        return refuse(option, item, "", error);
-    if (whole && *number != floor(*number)) {
-        char hint[80] = "; round it";
-        if (option->rival)
-            snprintf(hint, sizeof hint, "; round it, or set %s instead", option->rival);
-        return refuse(option, item, hint, error);
-    }
-    return STATUS_OK;
-}
-
-static Status read_choice(const Option *option, const Node *item, int *choice, Error *error) {
-    *choice = choice_find(option->choices, item->text);
-    if (*choice >= 0)
-        return STATUS_OK;
-    int nearest = choice_nearest(option->choices, item->text);
-    char hint[80] = "";
-    if (option_is_list(option) && strpbrk(item->text, ", "))
-        snprintf(hint, sizeof hint, "; write a list in brackets, with commas: [a, b]");
-    else if (nearest >= 0)
-        snprintf(hint, sizeof hint, "; did you mean %s?",
-                 choice_name(option->choices, nearest).text);
-    return refuse(option, item, hint, error);
-}
-
-static Status add_choice(void *field, const Option *option, const Node *item, Error *error) {
-    int choice;
-    TRY(read_choice(option, item, &choice, error));
-    bool repeated = false;
-    if (option->type == OPTION_CHOICE_SET) {
-        repeated = *(unsigned *)field & 1U << choice;
-        *(unsigned *)field |= 1U << choice;
-    } else {
-        EvalStatsList *list = field;
-        for (int i = 0; i < list->count; i++)
-            repeated |= list->kinds[i] == (EvalStats)choice;
-        if (!repeated)
-            list->kinds[list->count++] = choice;
-    }
-    if (repeated)
-        return BAD_NODE(item, error, "%s names %s twice; keep one", option->key, item->text);
-    return STATUS_OK;
-}
-
-static Status check_text(const Option *option, const Node *item, Error *error) {
-    if (!item->text[0])
-        return refuse(option, item, "", error);
-    if (!text_is_utf8(item->text)) /* config.yaml could hold nothing else */
-        return BAD_NODE(item, error, "%s is not UTF-8; rename the file, or link to it",
-                        option->key);
-    return STATUS_OK;
-}
-
-static Status read_path(const Option *option, const Node *item, char **path, Error *error) {
-    /* The shell leaves the tilde in `data.train=~/x` alone. */
-    const char *home = strncmp(item->text, "~/", 2) == 0 ? process.home : NULL;
-    Node expanded = *item;
-    expanded.text = *path = format_text("%s%s", home ? home : "", item->text + (home != NULL));
-    return check_text(option, &expanded, error);
-}
-
-/* Sets a single value, or adds one to a list. */
-static Status add_item(void *field, const Option *option, const Node *item, Error *error) {
-    double number;
-    if (item->kind != NODE_TEXT)
-        return refuse(option, item, "", error);
-    switch (option->type) {
-    case OPTION_FLAG:
-        *(bool *)field = spelt_as(item->text, "true yes on");
-        if (*(bool *)field || spelt_as(item->text, "false no off"))
-            return STATUS_OK;
-        return refuse(option, item, "", error);
-    case OPTION_CHOICE:
-        TRY(read_choice(option, item, field, error));
-        *(int *)field += option->blank != NULL;
-        return STATUS_OK;
-    case OPTION_LABEL:
-        *(OptionalLabel *)field = (OptionalLabel){.is_decided = true};
-        if (spelt_as(item->text, "none"))
-            return STATUS_OK;
-        TRY(read_number(option, item, &number, error));
-        *(OptionalLabel *)field = (OptionalLabel){true, true, (int)number};
-        return STATUS_OK;
-    case OPTION_CHOICE_SET:
-    case OPTION_CHOICE_LIST:
-        return add_choice(field, option, item, error);
-    case OPTION_NAME:
-        *(char **)field = format_text("%s", item->text);
-        return check_text(option, item, error);
-    case OPTION_PATH:
-        return read_path(option, item, field, error);
-    case OPTION_CLASS_NAMES:
-    case OPTION_NAMES:
-        strings_append(field, item->text);
-        return check_text(option, item, error);
-    case OPTION_NUMBER:
-        return read_number(option, item, field, error);
-    case OPTION_WHOLE:
-        TRY(read_number(option, item, &number, error));
-        *(int *)field = (int)number;
-        return STATUS_OK;
-    default:
-        TRY(read_number(option, item, &number, error));
-        numbers_append(owned_by(field, option->type).numbers, number);
-        return STATUS_OK;
-    }
-}
-
-static Status read_size(Size *size, const Option *option, const Node *node, Error *error) {
-    bool is_list = node->kind == NODE_LIST;
-    int count = is_list ? node->count : 1;
-    if (count != 1 && count != 2)
-        return BAD_NODE(node, error, "%s has %d values; give one number, or [height, width]",
-                        option->key, count);
-    double numbers[2] = {0};
-    for (int i = 0; i < count; i++) {
-        const Node *item = is_list ? &node->items[i] : node;
-        if (item->kind != NODE_TEXT)
-            return refuse(option, item, "", error);
-        TRY(read_number(option, item, &numbers[i], error));
-    }
-    *size = count == 1 ? (Size){.side = (int)numbers[0]}
-                       : (Size){.height = (int)numbers[0], .width = (int)numbers[1]};
-    return STATUS_OK;
-}
-
-/* The config keeps the names and not the path, so that no checkpoint depends on the file. */
-static Status read_class_names(Strings *names, const Option *option, const Node *node,
-                               Error *error) {
-    for (int i = 0; node->kind == NODE_LIST && i < node->count; i++)
-        TRY(add_item(names, option, &node->items[i], error));
-    if (node->kind != NODE_LIST) {
-        if (node->kind != NODE_TEXT)
-            return refuse(option, node, "", error);
-        char *path = NULL;
-        Status status = read_path(option, node, &path, error);
-        arena_keep(path);
-        if (status == STATUS_OK && (status = class_names_read(names, path, error)))
-            error_prefix(error, "%s takes a list such as [cat, dog], or a text file", option->key);
-
-        TRY(status);
-    }
-    if (!class_names_fit_config(names))
-        return BAD_NODE(node, error,
-                        "%s is over the limit of %d names or %d bytes; name the classes "
-                        "in the data itself",
-                        option->key, MAX_CONFIG_NAMES, MAX_CONFIG_NAME_BYTES);
-    return STATUS_OK;
-}
-
-static bool says_blank(const Option *option, const Node *node) {
-    if (!option->blank || node->kind != NODE_TEXT)
-        return false;
-    if (node_is_null(node))
-        return true;
-    if (option->type == OPTION_PATH ||
-        option->type == OPTION_NAME) /* `auto_` and "none" may be files */
-        return !node->quoted && strcasecmp(node->text, option->blank) == 0;
-    return spelt_as(node->text, option->blank);
-}
-
-Status value_set(Config *config, const Option *option, const Node *node, Error *error) {
-    void *field = field_of(config, option);
-    value_clear(config, option);
-    if (says_blank(option, node)) {
-        if (option_blank_is_nan(option))
-            *(double *)field = NAN;
-        return STATUS_OK;
-    }
-    if (option->type == OPTION_WEIGHTS && spelt_as(node->text, "balanced")) {
-        ((ClassWeights *)field)->balanced = true;
-        return STATUS_OK;
-    }
-    if (option->type == OPTION_CLASS_NAMES)
-        return read_class_names(field, option, node, error);
-    if (option->type == OPTION_SIZE)
-        return read_size(field, option, node, error);
-    if (node->kind != NODE_LIST || !option_is_list(option))
-        return add_item(field, option, node, error);
-    if (!node->count && (!option->blank || option->type == OPTION_CHOICE_LIST))
-        return BAD_NODE(node, error, "%s is an empty list; name at least one", option->key);
-    for (int i = 0; i < node->count; i++)
-        TRY(add_item(field, option, &node->items[i], error));
-    return STATUS_OK;
-}
-
-void value_set_default(Config *config, const Option *option) {
-    Error error;
-    if (value_set(config, option, &(Node){.text = option->preset, .origin = "default"}, &error))
-        abort(); /* a mistake in the table */
-}
-
-bool value_is_default(const Config *config, const Option *option) {
-    Config preset = {0};
-    value_set_default(&preset, option);
-    bool is_default = value_equals(config, &preset, option);
-    value_clear(&preset, option);
-    return is_default;
+    return copy;
 }
 
 void config_free(Config *config) {
@@ -340,9 +179,226 @@ void config_free(Config *config) {
         value_clear(config, option_at(i));
 }
 
-Config config_copy(const Config *config) {
-    Config copy = *config;
-    for (int i = 0; option_at(i); i++)
-        own_memory(&copy, option_at(i));
-    return copy;
+/* Says what was wrong with an item, and what would be right. */
+static Status refuse(const Option *option, const Node *item, const char *hint, Error *error) {
+    const char *key = option->key, *takes = without_backticks(arena_keep(value_describe(option)));
+    if (item->kind != NODE_TEXT)
+        return BAD_NODE(item, error, "%s takes %s, not a %s", key, takes,
+                        item->kind == NODE_LIST ? "list" : "map");
+    if (!item->text[0])
+        return BAD_NODE(item, error, "%s has no value; it takes %s", key, takes);
+    return BAD_NODE(item, error, "%s takes %s, not '%.80s'%s", key, takes, item->text, hint);
+}
+
+/* Decimal notation alone, and 10_000: strtod would also take nan, inf and hexadecimal. */
+static bool parse_decimal(const char *text, double *number) {
+    char *digits = text_replace(text, "_", ""), *end;
+    *number = strtod(digits, &end) + 0.0; /* -0 becomes 0 */
+    bool is_whole_text = end > digits && !*end;
+    free(digits);
+    return is_whole_text && !text[strspn(text, "0123456789+-.eE_")] && isfinite(*number);
+}
+
+static Status read_number(const Option *option, const Node *item, double *number, Error *error) {
+    bool whole = KINDS[option->type].item == ITEM_WHOLE;
+    const char *comma_hint =
+        option_is_list(option)
+            ? "; write a list in brackets, and decimals with a point, not a comma: [1.5, 2]"
+        : option->type == OPTION_SIZE ? "; write two numbers in brackets: [224, 320]"
+        : whole                       ? "; leave out the comma"
+                                      : "; write decimals with a point, not a comma";
+    if (!parse_decimal(item->text, number))
+        return refuse(option, item, strchr(item->text, ',') ? comma_hint : "", error);
+    Range range = option->range;
+    if (*number == 0 && option->layers_judge)
+        *number = -1;
+    else if ((range.low_excluded ? *number <= range.low : *number < range.low) ||
+             (range.high_excluded ? *number >= range.high : *number > range.high))
+        return refuse(option, item, "", error);
+    if (!whole || *number == floor(*number))
+        return STATUS_OK;
+    const char *rival = option->rival ? arena_text(", or set %s instead", option->rival) : "";
+    return refuse(option, item, arena_text("; round it%s", rival), error);
+}
+
+static Status read_choice(const Option *option, const Node *item, double *number, Error *error) {
+    ChoiceNames *names = choices_of(option);
+    *number = choice_find(names, item->text);
+    if (*number >= 0)
+        return STATUS_OK;
+    if (option_is_list(option) && strpbrk(item->text, ", "))
+        return refuse(option, item, "; write a list in brackets, with commas: [a, b]", error);
+    int nearest = choice_nearest(names, item->text);
+    return refuse(option, item,
+                  nearest < 0 ? ""
+                              : arena_text("; did you mean %s?", choice_name(names, nearest).text),
+                  error);
+}
+
+static Status add_item(Config *config, const Option *option, const Node *item, Error *error) {
+    ItemType type = KINDS[option->type].item;
+    double number = 0;
+    if (item->kind != NODE_TEXT || !item->text[0])
+        return refuse(option, item, "", error);
+    if (type != ITEM_TEXT)
+        TRY((type == ITEM_CHOICE ? read_choice : read_number)(option, item, &number, error));
+    else if (!text_is_utf8(item->text)) /* config.yaml could hold nothing else */
+        return BAD_NODE(item, error, "%s is not UTF-8; rename the file, or link to it",
+                        option->key);
+    Items earlier = items_of(config, option);
+    for (int i = 0; type == ITEM_CHOICE && option_is_list(option) && i < earlier.count; i++)
+        if (earlier.few[i] == number)
+            return BAD_NODE(item, error, "%s names %s twice; keep one", option->key, item->text);
+    store(config, option, number, item->text);
+    return STATUS_OK;
+}
+
+static Status add_items(Config *config, const Option *option, const Node *node, Error *error) {
+    if (node->kind != NODE_LIST || !(option_is_list(option) || option->type == OPTION_SIZE))
+        return add_item(config, option, node, error);
+    if (option->type == OPTION_SIZE && node->count != 1 && node->count != 2)
+        return BAD_NODE(node, error, "%s has %d values; give one number, or [height, width]",
+                        option->key, node->count);
+    if (!node->count && option->type == OPTION_CHOICE_LIST)
+        return BAD_NODE(node, error, "%s is an empty list; name at least one", option->key);
+    for (int i = 0; i < node->count; i++)
+        TRY(add_item(config, option, &node->items[i], error));
+    return STATUS_OK;
+}
+
+/* The config keeps the names and not the path, so that no checkpoint depends on the file. */
+static Status read_class_names(Strings *names, const Option *option, const Node *node,
+                               Error *error) {
+    if (node->kind == NODE_TEXT) {
+        strings_free(names);
+        Status status = class_names_read(names, node->text, error);
+        if (status != STATUS_OK)
+            error_prefix(error, "%s takes a list such as [cat, dog], or a text file", option->key);
+        TRY(status);
+    }
+    if (class_names_fit_config(names))
+        return STATUS_OK;
+    return BAD_NODE(
+        node, error,
+        "%s is over the limit of %d names or %d bytes; name the classes in the data itself",
+        option->key, MAX_CONFIG_NAMES, MAX_CONFIG_NAME_BYTES);
+}
+
+bool value_says_blank(const Option *option, const Node *node) {
+    if (!option->blank || node->kind != NODE_TEXT)
+        return false;
+    bool is_free_text = option->type == OPTION_PATH || option->type == OPTION_NAME;
+    /* `auto_` and "none" may be files. */
+    return node_is_null(node) ||
+           (is_free_text ? !node->quoted && strcasecmp(node->text, option->blank) == 0
+                         : spelt_as(node->text, option->blank));
+}
+
+Status value_set(Config *config, const Option *option, const Node *node, Error *error) {
+    void *field = (char *)config + option->offset;
+    bool has_names = option->type == OPTION_CLASS_NAMES;
+    Node given = *node;
+    /* The shell leaves the tilde in `data.train=~/x` alone. */
+    if ((option->type == OPTION_PATH || has_names) && process.home && !strncmp(node->text, "~/", 2))
+        given.text = arena_text("%s%s", process.home, node->text + 1);
+    value_clear(config, option);
+    if (value_says_blank(option, node)) {
+        if (option_blank_is_nan(option))
+            *(double *)field = NAN;
+        return STATUS_OK;
+    }
+    if (spelt_as(node->text, KINDS[option->type].word)) {
+        *(bool *)field = true;
+        return STATUS_OK;
+    }
+    TRY(add_items(config, option, &given, error));
+    return has_names ? read_class_names(field, option, &given, error) : STATUS_OK;
+}
+
+void value_set_default(Config *config, const Option *option) {
+    if (value_set(config, option, &(Node){.text = option->preset, .origin = ""}, &(Error){0}))
+        abort(); /* a mistake in the table */
+}
+
+/* With the fewest digits that give the same double back. */
+static void write_number(char **text, double number) {
+    char digits[32];
+    for (int precision = 15; precision <= 17; precision++) {
+        snprintf(digits, sizeof digits, "%.*g", precision, number);
+        if (strtod(digits, NULL) == number)
+            break;
+    }
+    /* PyYAML takes 1e-05 for text, and 1.0e-05 for a number. */
+    int mantissa = (int)strcspn(digits, "e");
+    bool needs_point = digits[mantissa] && !strchr(digits, '.');
+    text_append(text, "%.*s%s%s", mantissa, digits, needs_point ? ".0" : "", digits + mantissa);
+}
+
+static void write_text(char **text, const char *item) {
+    bool plain = (isalpha((unsigned char)item[0]) || item[0] == '/') &&
+                 !spelt_as(item, "none auto null true false yes no on off");
+    for (const char *c = item; *c; c++)
+        plain &= isalnum((unsigned char)*c) || strchr("/._-", *c);
+    char *quoted = plain ? NULL : document_quote(item);
+    text_append(text, "%s", plain ? item : quoted);
+    free(quoted);
+}
+
+char *value_format(const Config *config, const Option *option) {
+    Items items = items_of(config, option);
+    if (!items.count) {
+        const char *word = word_of(config, option) ? word_of(config, option) : option->blank;
+        return word ? format_text("%.*s", (int)strcspn(word, " "), word) : format_text("[]");
+    }
+    bool usually_one = option->type == OPTION_CHOICE_LIST || option->type == OPTION_WEIGHTS;
+    bool brackets = items.count > 1 || (option_is_list(option) && !usually_one);
+    char *text = NULL;
+    for (int i = 0; i < items.count; i++) {
+        text_append(&text, "%s", i ? ", " : brackets ? "[" : "");
+        if (items.texts)
+            write_text(&text, items.texts[i]);
+        else if (choices_of(option))
+            text_append(&text, "%s", choice_name(choices_of(option), (int)items.few[i]).text);
+        else
+            write_number(&text, items.numbers ? items.numbers[i] : items.few[i]);
+    }
+    text_append(&text, "%s", brackets ? "]" : "");
+    return text;
+}
+
+const char *value_text(const Config *config, const Option *option) {
+    return arena_keep(value_format(config, option));
+}
+
+bool value_equals(const Config *a, const Config *b, const Option *option) {
+    size_t mark = arena_mark();
+    bool equal = strcmp(value_text(a, option), value_text(b, option)) == 0;
+    arena_release(mark);
+    return equal;
+}
+
+bool value_is_default(const Config *config, const Option *option) {
+    return strcmp(value_text(config, option), option->preset) == 0;
+}
+
+char *value_describe(const Option *option) {
+    const char *takes = KINDS[option->type].takes, *blank = option->blank;
+    Range range = option->range;
+    char *text = NULL;
+    if (blank && blank[0] != '[')
+        text_append(&text, "`%.*s`%s", (int)strcspn(blank, " "), blank,
+                    takes[0] == '`' ? ", " : " or ");
+    text_append(&text, "%s", takes);
+    if (option->choices)
+        text_append(&text, " `%s`", (char *)arena_keep(choice_list(option->choices, "`, `")));
+    if (range.low < range.high && isfinite(range.low))
+        text_append(&text, " %s %.0f", range.low_excluded ? "above" : "from", range.low);
+    const char *up_to = range.high_excluded ? "and below" : range.low_excluded ? "and up to" : "to";
+    if (range.low < range.high && isfinite(range.high))
+        text_append(&text, " %s %.0f", up_to, range.high);
+    return text;
+}
+
+char *without_backticks(const char *text) {
+    return arena_keep(text_replace(text, "`", ""));
 }

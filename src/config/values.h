@@ -13,6 +13,7 @@ void value_clear(Config *config, const Option *option);
 void value_copy(Config *to, const Config *from, const Option *option);
 /* Whether the field holds `none`, `auto` or the like. */
 bool value_is_blank(const Config *config, const Option *option);
+bool value_says_blank(const Option *option, const Node *node);
 /* A file is known by its content, so of a path only this counts: whether there is one. */
 static inline bool value_is_file(const Config *config, const Option *option) {
     return option->type == OPTION_PATH && !value_is_blank(config, option);
@@ -27,5 +28,5 @@ const char *value_text(const Config *config, const Option *option); /* the same,
 /* What the key takes, such as "`auto` or a whole number from 1 to 1024", for the caller to free. */
 char *value_describe(const Option *option);
 
-/* Removes the backticks from a text of the options table, for a terminal. Returns `text`. */
-char *without_backticks(char *text);
+/* A text of the options table for a terminal, in the arena. */
+char *without_backticks(const char *text);

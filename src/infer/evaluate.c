@@ -101,7 +101,24 @@ Status stats_replace(Job *job, EvalStats stats, const Dataset *test, Error *erro
     return STATUS_OK;
 }
 
-static Status score(Scores *scores, Job *job, const Dataset *set, Evaluation how, Error *error) {
+Borrowed weights_borrow(Job *job, Weights weights) {
+    Borrowed borrowed = {&job->model.registry, job->model.registry.weights};
+    borrowed.registry->weights = weights;
+    return borrowed;
+}
+
+void weights_give_back(const Borrowed *borrowed) {
+    borrowed->registry->weights = borrowed->own;
+}
+
+Status evaluate_weights(Scores *scores, Job *job, Weights weights, const Dataset *set,
+                        Evaluation how, Error *error) {
+    size_t count = job->model.registry.buffer_size;
+    SCOPED(numbers_free) Numbers buffers = {.values = allocate(count, sizeof(double))};
+    weights.buffers = memcpy(buffers.values, weights.buffers, count * sizeof(double));
+    SCOPED(weights_give_back) Borrowed borrowed = weights_borrow(job, weights);
+    *scores = scores_create(task_of(job->config), how.stats, job->model.classes, how.confusion);
+    scores->wants_standard_error = how.standard_error;
     bool own_batches = how.stats == STATS_BATCH;
     Forward forward = {set,
                        how.limit,
@@ -116,21 +133,20 @@ static Status score(Scores *scores, Job *job, const Dataset *set, Evaluation how
     return scores->task->finish_scores(scores, &job->world->peers, error);
 }
 
-Status evaluate_weights(Scores *scores, Job *job, Weights weights, const Dataset *set,
-                        Evaluation how, Error *error) {
-    Registry *registry = &job->model.registry;
-    Weights own = registry->weights;
-    registry->weights =
-        (Weights){weights.parameters, allocate(registry->buffer_size, sizeof(double))};
-    memcpy(registry->weights.buffers, weights.buffers, registry->buffer_size * sizeof(double));
-    *scores = scores_create(task_of(job->config), how.stats, job->model.classes, how.confusion);
-    scores->wants_standard_error = how.standard_error;
-    Status status = score(scores, job, set, how, error);
-    free(registry->weights.buffers);
-    registry->weights = own;
-    return status;
-}
-
 Status evaluate(Scores *scores, Job *job, const Dataset *set, Evaluation how, Error *error) {
     return evaluate_weights(scores, job, job->model.registry.weights, set, how, error);
+}
+
+Status attempt_begin(Attempt *attempt, Job *job, Error *error) {
+    *attempt = (Attempt){job, .outer = job->world};
+    TRY(world_split(&attempt->inner, job->world, 0, error));
+    job->world = &attempt->inner;
+    return STATUS_OK;
+}
+
+Status attempt_end(Attempt *attempt, Status status, Error *error) {
+    status = peers_finish(&attempt->inner.peers, status, error);
+    attempt->job->world = attempt->outer;
+    world_free(&attempt->inner);
+    return status;
 }

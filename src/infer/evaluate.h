@@ -50,6 +50,7 @@ Status evaluate(Scores *scores, Job *job, const Dataset *set, Evaluation how, Er
 Status evaluate_weights(Scores *scores, Job *job, Weights weights, const Dataset *set,
                         Evaluation how, Error *error);
 
+/* A data set's way through the model, without gradients. */
 typedef struct {
     const Dataset *set;
     int limit; /* about this many examples, spread over the set; 0: all */
@@ -92,19 +93,8 @@ int stats_scored(EvalStats kinds[EVAL_STATS_COUNT], const Config *config, StatsA
 /* The first of those that is `running` or `precise`, or else `running`. */
 EvalStats stats_shipped(const Config *config, StatsAge age);
 
-/* Precise statistics, laid out like Weights.buffers. */
-typedef struct {
-    int step;              /* whose weights they fit */
-    double *own, *average; /* NULL if not measured; the latter are the moving average's */
-} Precise;
-
-/* Fills an empty `precise`. `average` has no buffers unless there is a moving average. */
-Status precise_measure(Precise *precise, Job *job, Weights average, int step, Error *error);
-/* Puts them into a checkpoint of `step`, if they are of that step. */
-void precise_put(CheckpointWriter *writer, const Precise *precise, const Registry *registry,
-                 int step);
-void precise_free(Precise *precise);
-
+/* Work that may fail without ending the job, such as trying a batch that may not fit in memory.
+ * Between these two calls a failure on one rank ends only the attempt: see base/peers.h. */
 typedef struct {
     Job *job;
     World *outer, inner;
@@ -113,3 +103,14 @@ typedef struct {
 Status attempt_begin(Attempt *attempt, Job *job, Error *error) MUST_CHECK;
 /* Takes this rank's status of the work, and returns the same status and message on every rank. */
 Status attempt_end(Attempt *attempt, Status status, Error *error) MUST_CHECK;
+
+/* Lets the job compute with other weights until the end of a scope:
+ *
+ *     SCOPED(weights_give_back) Borrowed borrowed = weights_borrow(job, weights); */
+typedef struct {
+    Registry *registry;
+    Weights own;
+} Borrowed;
+
+Borrowed weights_borrow(Job *job, Weights weights);
+void weights_give_back(const Borrowed *borrowed);

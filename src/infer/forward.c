@@ -65,6 +65,13 @@ static int compare_shapes(const void *first, const void *second, void *work) {
                                 : i - j;
 }
 
+static Status blame_norm_batch(const Work *work, Status status, Error *error) {
+    if (status != STATUS_OK && work->forward->mode == NET_MEASURE)
+        error_prefix(error, "evaluation measures batches of %d, which eval.norm_batch changes",
+                     work->norm_batch);
+    return status;
+}
+
 /* For so many examples of one shape. */
 static Status plan(Work *work, Shape shape, int examples, int ranks, Error *error) {
     int size = work->norm_batch;
@@ -154,13 +161,6 @@ static Status take_turns(Work *work, int first, int end, int size, Error *error)
     return status;
 }
 
-static Status blame_norm_batch(const Work *work, Status status, Error *error) {
-    if (status != STATUS_OK && work->forward->mode == NET_MEASURE)
-        error_prefix(error, "evaluation measures batches of %d, which eval.norm_batch changes",
-                     work->norm_batch);
-    return status;
-}
-
 /* In an image that is small enough, a norm may find only a single value. That is likeliest in the
  * last norm batch of each size, which is the smallest. */
 static Status check_small_images(Job *job, const Forward *forward, int norm_batch, Error *error) {
@@ -192,36 +192,28 @@ static Status check_small_images(Job *job, const Forward *forward, int norm_batc
     return STATUS_OK;
 }
 
-static Status run_planned(Work *work, int first, int end, Error *error) {
-    work->targets = allocate(work->net.capacity, sizeof(Target));
-    work->running_weights = allocate(work->net.capacity, sizeof(BatchWeight));
-    int rest = (end - first) % work->norm_batch;
-    Status status = take_turns(work, first, end - rest, work->norm_batch, error);
-    if (status == STATUS_OK)
-        status = take_turns(work, end - rest, end, rest, error);
-    targets_release(work->targets, work->net.capacity);
+static void work_free(Work *work) {
+    targets_release(work->targets, work->targets ? work->net.capacity : 0);
     free(work->targets);
     free(work->running_weights);
-    return status;
+    net_free(&work->net);
 }
 
 /* The examples from `first` to `end` are of one shape. */
-static Status run_shape(Work *work, int first, int end, Error *error) {
-    int norm_batch = work->norm_batch;
-    work->norm_batch = min_int(norm_batch, end - first);
-    Status status = plan(work, shape_at(work, work->positions[first]), end - first,
-                         work->job->world->peers.count, error);
+static Status run_shape(Work *all, int first, int end, Error *error) {
+    SCOPED(work_free) Work work = *all;
+    work.norm_batch = min_int(all->norm_batch, end - first);
+    Status status = plan(&work, shape_at(&work, work.positions[first]), end - first,
+                         work.job->world->peers.count, error);
     if (status != STATUS_OK) /* which may have a better message */
-        check_small_images(work->job, work->forward, norm_batch, error);
-    else
-        status = allocate_net(work, error);
-    if (blame_norm_batch(work, status, error) == STATUS_OK) {
-        status = run_planned(work, first, end, error);
-        work->first_turn += divide_up(end - first, work->turn);
-    }
-    net_free(&work->net);
-    work->norm_batch = norm_batch;
-    return status;
+        check_small_images(work.job, work.forward, all->norm_batch, error);
+    TRY(blame_norm_batch(&work, status ? status : allocate_net(&work, error), error));
+    all->first_turn += divide_up(end - first, work.turn);
+    work.targets = allocate(work.net.capacity, sizeof(Target));
+    work.running_weights = allocate(work.net.capacity, sizeof(BatchWeight));
+    int rest = (end - first) % work.norm_batch;
+    TRY(take_turns(&work, first, end - rest, work.norm_batch, error));
+    return take_turns(&work, end - rest, end, rest, error);
 }
 
 Status forward_run(Job *job, const Forward *forward, Error *error) {
@@ -257,13 +249,12 @@ static Shape largest_shape(const Job *job, const Dataset *set, bool augment) {
 }
 
 Status forward_plan(size_t *bytes, Job *job, const Forward *forward, int ranks, Error *error) {
-    Work work = {job, .forward = forward};
+    SCOPED(work_free) Work work = {job, .forward = forward};
     count_examples(&work);
     TRY(check_small_images(job, forward, work.norm_batch, error));
     Status status = plan(&work, largest_shape(job, forward->set, forward->augment), work.examples,
                          ranks, error);
     *bytes = work.net.bytes;
-    net_free(&work.net);
     return blame_norm_batch(&work, status, error);
 }
 

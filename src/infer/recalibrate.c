@@ -1,3 +1,4 @@
+/* Giving a checkpoint other statistics, with the same weights. */
 #include "infer/trained.h"
 
 #include "base/arena.h"
@@ -8,10 +9,8 @@
 #include "infer/evaluate.h"
 #include "io/outputs.h"
 
+#include <math.h>
 #include <stdlib.h>
-
-/* Two estimates of the same statistics never score quite alike. In points of top-1 or mIoU. */
-static const double HARMLESS_DROP = 1;
 
 Status instance_norm_check(const Job *job, Error *error) {
     const Registry *registry = &job->model.registry;
@@ -42,7 +41,7 @@ static Status choose_stats(EvalStats *stats, const Job *job, Error *error) {
 /* Only the scores need labelled validation data, so without it the repair still goes ahead. */
 static Status open_data(Recalibration *result, Trained *trained, Error *error) {
     Job *job = &trained->job;
-    DataConfig *data = &trained->config.data;
+    const DataConfig *data = &trained->config.data;
     bool adapts = result->stats == STATS_ADAPT;
     bool train = result->stats == STATS_PRECISE || (!adapts && !data->val);
     if (train && !data->train)
@@ -60,9 +59,10 @@ static Status open_data(Recalibration *result, Trained *trained, Error *error) {
 
     Error reason = *error;
     data_close(&job->data);
-    data->ignore_val_labels = adapts;
+
     result->scored_set = adapts ? NULL : "data.train";
-    TRY(trained_open_data(trained, train, adapts, error));
+    TRY(adapts ? trained_open_unlabelled(trained, error)
+               : trained_open_data(trained, true, false, error));
     notice(adapts ? "adapting without labels, so no scores are shown. For scores: %s"
                   : "the scores are on data.train, since data.val cannot be used: %s",
            reason.message);
@@ -128,41 +128,30 @@ static void copy_for_each_channel(Numbers *stored, const Numbers *given, int cha
         numbers_append(stored, given->values[given->count == channels ? c : 0]);
 }
 
-/* The new statistics fit the model and the preprocessing that they were measured with. */
-static void take_overrides(Config *stored, Trained *trained) {
-    const Config *used = &trained->config;
-    for (int i = 0; option_at(i); i++) {
-        const Option *option = option_at(i);
-        if (used->origins[i] == ORIGIN_OVERRIDE && key_matches(option->key, MODEL_KEYS)) {
-            value_clear(stored, option);
-            value_copy(stored, used, option);
-        }
-    }
+/* The new statistics fit the model and the preprocessing that they were measured with, so the copy
+ * is stored with those overrides. */
+static Status update_config(Trained *trained, EvalStats stats, Error *error) {
     CheckpointInfo *info = &trained->checkpoint.info;
+    const Config *used = &trained->reading;
+    SCOPED(config_free) Config config = {0};
+    TRY(config_parse_trained(&config, info->config, trained->path, NULL, error));
+    config_mark_release(&config, info->began_with);
+    for (int i = 0; option_at(i); i++)
+        if (used->origins[i] == ORIGIN_OVERRIDE && key_matches(option_at(i)->key, MODEL_KEYS))
+            value_copy(&config, used, option_at(i));
+    config.eval.stats = (EvalStatsList){{STATS_RUNNING}, 1}; /* what has just been stored */
+    if (stats == STATS_BATCH && config.norm.decoder &&
+        norm_kind(config.norm.decoder - 1)->has_buffers)
+        config.norm.decoder = 1 + NORM_INSTANCE;
+    if (stats == STATS_BATCH && norm_kind(config.norm.type)->has_buffers)
+        config.norm.type = NORM_INSTANCE;
+    free(info->config);
+    info->config = config_dump_for_checkpoint(&config);
     if (config_is_override(used, "data.resize") || config_is_override(used, "data.size"))
         info->input = trained->job.model.input;
     copy_for_each_channel(&info->mean, &used->data.mean, info->input.channels);
     copy_for_each_channel(&info->std, &used->data.std, info->input.channels);
-}
-
-static Status update_config(Trained *trained, EvalStats stats, Error *error) {
-    CheckpointInfo *info = &trained->checkpoint.info;
-    Config config;
-    Status status = config_parse_trained(&config, info->config, trained->path, NULL, error);
-    if (status == STATUS_OK) {
-        config.began_with = info->began_with;
-        take_overrides(&config, trained);
-        config.eval.stats = (EvalStatsList){{STATS_RUNNING}, 1}; /* what has just been stored */
-        if (stats == STATS_BATCH && config.norm.decoder &&
-            norm_kind(config.norm.decoder - 1)->has_buffers)
-            config.norm.decoder = 1 + NORM_INSTANCE;
-        if (stats == STATS_BATCH && norm_kind(config.norm.type)->has_buffers)
-            config.norm.type = NORM_INSTANCE;
-        free(info->config);
-        info->config = config_dump_for_checkpoint(&config);
-    }
-    config_free(&config);
-    return status;
+    return STATUS_OK;
 }
 
 static Status check_gain(const Recalibration *result, const char *path, Error *error) {
@@ -170,8 +159,9 @@ static Status check_gain(const Recalibration *result, const char *path, Error *e
         return STATUS_OK;
     const ScoreColumn *headline = result->after.task->headline;
     double before = scores_main(&result->before), after = scores_main(&result->after);
-    if (headline->lower_is_better ? after <= before + HARMLESS_DROP
-                                  : after >= before - HARMLESS_DROP)
+    /* Two estimates of the same statistics never score quite alike: allow a point, or else 1%. */
+    double harmless = *headline->unit == '%' ? 1 : fabs(before) / 100;
+    if ((headline->lower_is_better ? after - before : before - after) <= harmless)
         return STATUS_OK;
     return BAD_INPUT(error,
                      "the new statistics lower the score on %s from %s to %s, so nothing "

@@ -1,11 +1,7 @@
+/* Which statistics a run scores, and which of them its checkpoints hand on to other commands. */
 #include "infer/evaluate.h"
 
-#include "base/memory.h"
-#include "exchange/state.h"
-
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 static const double MOST_INITIAL_SHARE = 0.01;
 
@@ -17,7 +13,7 @@ StatsAge stats_age(const Job *job, int step) {
         age.are_fresh |= tensor->role == ROLE_MEAN && !tensor->frozen && !tensor->pretrained;
     }
     /* Earlier releases did not record it, and scored the running statistics from the start. */
-    age.are_fresh &= !legacy(job->config->began_with)->scores_running_stats;
+    age.are_fresh &= !job->config->earlier.trusts_running_stats;
     return age;
 }
 
@@ -47,37 +43,4 @@ EvalStats stats_shipped(const Config *config, StatsAge age) {
         if (kinds[i] == STATS_RUNNING || kinds[i] == STATS_PRECISE)
             return kinds[i];
     return STATS_RUNNING;
-}
-
-static Status measure(double **buffers, Job *job, Weights weights, Error *error) {
-    Registry *registry = &job->model.registry;
-    Weights own = registry->weights;
-    *buffers = allocate(registry->buffer_size, sizeof(double));
-    memcpy(*buffers, weights.buffers, registry->buffer_size * sizeof(double));
-    registry->weights = (Weights){weights.parameters, *buffers};
-    Status status = stats_replace(job, STATS_PRECISE, NULL, error);
-    registry->weights = own;
-    return status;
-}
-
-Status precise_measure(Precise *precise, Job *job, Weights average, int step, Error *error) {
-    TRY(measure(&precise->own, job, job->model.registry.weights, error));
-    if (average.buffers)
-        TRY(measure(&precise->average, job, average, error));
-    precise->step = step;
-    return STATUS_OK;
-}
-
-void precise_put(CheckpointWriter *writer, const Precise *precise, const Registry *registry,
-                 int step) {
-    if (precise->step != step)
-        return;
-    state_put_buffers(writer, SECTION_PRECISE_BUFFERS, registry, precise->own);
-    state_put_buffers(writer, SECTION_EMA_PRECISE_BUFFERS, registry, precise->average);
-}
-
-void precise_free(Precise *precise) {
-    free(precise->own);
-    free(precise->average);
-    *precise = (Precise){0};
 }

@@ -1,8 +1,8 @@
 #include "infer/trained.h"
 
+#include "base/arena.h"
 #include "base/log.h"
-#include "base/memory.h"
-#include "config/config.h"
+#include "data/index/history.h"
 #include "data/index/overlap.h"
 #include "data/labels/classes.h"
 #include "data/transforms/geometry.h"
@@ -10,9 +10,7 @@
 #include "exchange/state.h"
 #include "infer/evaluate.h"
 #include "io/outputs.h"
-#include "train/job.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
 /* Every command gets the statistics that were scored, unless it asks for the running ones. */
@@ -29,7 +27,7 @@ static void take_statistics(Trained *trained) {
     stats_scored(scored, config, age);
     if (is_chosen || trained->imported)
         return;
-    trained->is_unmeasured = !legacy(info->began_with)->scores_running_stats &&
+    trained->is_unmeasured = !config->earlier.trusts_running_stats &&
                              trained->stats == STATS_RUNNING &&
                              stats_shipped(config, age) == STATS_PRECISE;
     if (!trained->is_unmeasured && scored[0] != trained->stats)
@@ -49,25 +47,24 @@ Status trained_check_measured(const Trained *trained, Error *error) {
                      trained->path);
 }
 
-static void note_what_is_given(Config *config) {
+/* Makes the last changes to the config, and starts the job. */
+static Status resolve(Trained *trained, World *world, Error *error) {
+    const char *path = trained->path;
+    const CheckpointInfo *info = &trained->checkpoint.info;
+    Config *config = &trained->config;
     DataConfig *data = &config->data;
+    config_mark_release(config, info->began_with);
     data->anew.classes = config_is_override(config, "data.classes");
     data->anew.train = config_is_override(config, "data.train");
     data->anew.val = config_is_override(config, "data.val");
     data->ignore_is_assumed = data->anew.val && !config_is_override(config, "data.ignore_label");
-}
+    config->batch.devices = max_int(config->batch.devices, 1);
+    if (!config->model.init)
+        config_choose_decoder_norm(config);
+    TRY(config_take_history(config, &trained->checkpoint.info.history, path, error));
 
-/* Once it has its checkpoint and its config. */
-static Status start(Trained *trained, World *world, Error *error) {
-    const char *path = trained->path;
-    const CheckpointInfo *info = &trained->checkpoint.info;
-    Config *config = &trained->config;
     trained->imported = checkpoint_is_imported(&trained->checkpoint);
     take_statistics(trained);
-    config->began_with = config->data.began_with = info->began_with;
-    note_what_is_given(config);
-    config->batch.devices = max_int(config->batch.devices, 1);
-    TRY(config_take_history(config, &trained->checkpoint.info.history, path, error));
     TRY(job_start(&trained->job, config, world, error));
     trained->job.trained_on = hashes_copy(&info->trained_on);
     trained->job.checkpoint_checksum = trained->checkpoint.checksum;
@@ -79,9 +76,7 @@ static Status start(Trained *trained, World *world, Error *error) {
 }
 
 static bool looks_like_weights(const char *path) {
-    char *inside = format_text("%s/model.safetensors", path);
-    bool is_hub_folder = access(inside, F_OK) == 0;
-    free(inside);
+    bool is_hub_folder = access(arena_text("%s/model.safetensors", path), F_OK) == 0;
     return is_hub_folder || (key_matches(path, "*.@(safetensors|pt|pth|bin|ckpt)") &&
                              access(path, F_OK) == 0 && !checkpoint_recognise(path));
 }
@@ -98,7 +93,7 @@ Status trained_open(Trained *trained, const char *path, const Strings *overrides
     TRY(status);
     TRY(config_parse_trained(&trained->config, trained->checkpoint.info.config, path, overrides,
                              error));
-    return start(trained, world, error);
+    return resolve(trained, world, error);
 }
 
 Status trained_open_or_import(Trained *trained, const char *path, const Strings *overrides,
@@ -115,12 +110,12 @@ Status trained_open_or_import(Trained *trained, const char *path, const Strings 
     *trained = (Trained){.path = path};
     TRY(import_weights(&trained->checkpoint, &trained->config, path, overrides, will_measure,
                        &trained->leaves_norm_open, error));
-    return start(trained, world, error);
+    return resolve(trained, world, error);
 }
 
-static DataRequest request_for(const Trained *trained, bool train, bool val,
-                               uint32_t val_fingerprint) {
-    const Job *job = &trained->job;
+static Status open_sets(Trained *trained, bool train, bool val, uint32_t val_fingerprint,
+                        Error *error) {
+    Job *job = &trained->job;
     const CheckpointInfo *info = &trained->checkpoint.info;
     DataRequest request = {.train = train,
                            .val = val,
@@ -133,20 +128,16 @@ static DataRequest request_for(const Trained *trained, bool train, bool val,
     request.model.values = info->class_values;
     if (model_takes_any_size(&job->model))
         request.shape.height = request.shape.width = 0;
-    return request;
-}
-
-static Status open_sets(Trained *trained, bool train, bool val, uint32_t val_fingerprint,
-                        Error *error) {
-    return job_open_data(&trained->job, &trained->config.data,
-                         request_for(trained, train, val, val_fingerprint), error);
+    return job_open_data(job, &trained->reading.data, request, error);
 }
 
 /* data.val_fraction draws its examples from the files as they are now. If it draws any but those
  * that training held out, then some of them have been trained on. */
-static Status open_held_out(Trained *trained, bool train, double stored_fraction, Error *error) {
-    DataConfig *data = &trained->config.data;
-    double fraction = data->val_fraction;
+static Status open_held_out(Trained *trained, bool train, Error *error) {
+    DataConfig *data = &trained->reading.data;
+    SCOPED(config_free) Config stored = {0};
+    TRY(config_parse_trained(&stored, trained->checkpoint.info.config, trained->path, NULL, error));
+    double fraction = data->val_fraction, stored_fraction = stored.data.val_fraction;
     if (fraction > stored_fraction)
         return BAD_INPUT(error,
                          "training held out %g%% of its data, so data.val_fraction=%g may score %s "
@@ -172,31 +163,37 @@ static Status open_held_out(Trained *trained, bool train, double stored_fraction
     return open_sets(trained, train, true, 0, error);
 }
 
-static Status read_stored_fraction(double *fraction, const Trained *trained, Error *error) {
-    Config stored;
-    Status status =
-        config_parse_trained(&stored, trained->checkpoint.info.config, trained->path, NULL, error);
-    *fraction = stored.data.val_fraction;
-    config_free(&stored);
-    return status;
-}
+typedef enum { AS_STORED, AS_PREDICTED, UNLABELLED } Reading;
 
-Status trained_open_data(Trained *trained, bool train, bool val, Error *error) {
+static Status open_data(Trained *trained, bool train, bool val, Reading how, Error *error) {
     Job *job = &trained->job;
-    const DataConfig *data = &trained->config.data;
-    bool holds_out = val && data->val_fraction > 0 && data->train;
-    if (val && data->val && !data->ignore_val_labels)
+    config_free(&trained->reading);
+    trained->reading = config_copy(&trained->config);
+    DataConfig *data = &trained->reading.data;
+    data->ignore_val_labels = how == UNLABELLED;
+    if (how == AS_PREDICTED && !task_of(job->config)->labels_pixels)
+        data->resize = model_fit(data, job->model.input).resize;
+    if (val && data->val && how != UNLABELLED)
         TRY(lineage_recall(job, &trained->checkpoint.info, error));
-    if (holds_out && trained->checkpoint.info.train_fingerprint) {
-        double stored_fraction;
-        TRY(read_stored_fraction(&stored_fraction, trained, error));
-        TRY(open_held_out(trained, train, stored_fraction, error));
-    } else {
+    if (val && data->val_fraction > 0 && data->train && trained->checkpoint.info.train_fingerprint)
+        TRY(open_held_out(trained, train, error));
+    else
         TRY(open_sets(trained, train, val, 0, error));
-    }
     if (job->data.train.count + job->data.val.count > 0)
         job->model.input = job->data.shape;
     return STATUS_OK;
+}
+
+Status trained_open_data(Trained *trained, bool train, bool val, Error *error) {
+    return open_data(trained, train, val, AS_STORED, error);
+}
+
+Status trained_open_to_score(Trained *trained, bool train, Error *error) {
+    return open_data(trained, train, true, AS_PREDICTED, error);
+}
+
+Status trained_open_unlabelled(Trained *trained, Error *error) {
+    return open_data(trained, false, true, UNLABELLED, error);
 }
 
 Status trained_take_average(Trained *trained, Error *error) {
@@ -212,5 +209,6 @@ Status trained_take_average(Trained *trained, Error *error) {
 void trained_close(Trained *trained) {
     job_close(&trained->job);
     config_free(&trained->config);
+    config_free(&trained->reading);
     checkpoint_free(&trained->checkpoint);
 }

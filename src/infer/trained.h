@@ -7,7 +7,8 @@
 typedef struct {
     const char *path;
     Checkpoint checkpoint;
-    Config config;
+    Config config;  /* resolved when it is opened, and const from then on */
+    Config reading; /* the variant that the data was opened by: job.data.config points into it */
     Job job;
     EvalStats stats; /* the kind that the job's buffers are: `running` or `precise` */
     bool imported; /* from weights, now or earlier, so its config does not say how it was trained */
@@ -27,6 +28,10 @@ Status trained_check_measured(const Trained *trained, Error *error);
 /* Opens data.train, data.val or both, as the model's classes and input need them. It refuses a
  * data.val_fraction that would not hold out what training held out. */
 Status trained_open_data(Trained *trained, bool train, bool val, Error *error);
+/* The same for scores on data.val, whose images are framed as `cohort predict` frames them. */
+Status trained_open_to_score(Trained *trained, bool train, Error *error);
+/* The same for work that needs only the images of data.val. */
+Status trained_open_unlabelled(Trained *trained, Error *error);
 /* Replaces the job's weights by their moving average, for --ema. */
 Status trained_take_average(Trained *trained, Error *error);
 void trained_close(Trained *trained);
@@ -35,7 +40,7 @@ void trained_close(Trained *trained);
  * Free both scores, which start zeroed, whatever this returns. */
 Status score_trained(Scores *scores, Scores *average, Trained *trained, Error *error);
 
-struct PredictRequest;
+struct PredictRequest; /* for `cohort predict`; see tasks/predictor.h */
 Status predict(Trained *trained, const struct PredictRequest *request, Error *error);
 
 typedef struct {

@@ -1,4 +1,5 @@
-#include "run/train.h"
+#include "config/options.h"
+#include "run/run.h"
 
 #include <float.h>
 #include <math.h>
@@ -6,19 +7,14 @@
 
 static const double WORST = -FLT_MAX; /* a checkpoint holds no infinity */
 
-Best best_none(void) {
+Best best_of(const CheckpointInfo *info) {
     Best best = {0};
     for (int by = 0; by < BEST_BY_COUNT; by++)
         best.merits[by] = WORST;
-    return best;
-}
-
-Best best_from_checkpoint(const CheckpointInfo *info) {
-    Best best = best_none();
-    if (info->best.count) {
+    if (info && info->best.count) {
         memcpy(&best, info->best.values,
                min_int(info->best.count, sizeof best / sizeof(double)) * sizeof(double));
-    } else { /* version 0.1 kept only the top-1 */
+    } else if (info) { /* version 0.1 kept only the top-1 */
         best.merits[BEST_BY_TOP1] = info->best_top1;
         best.latest_step = info->evaluation_due ? 0 : info->step;
     }
@@ -38,14 +34,10 @@ static double merit(const json_t *scores, BestBy by) {
     return fmax(as_merit(column, json_number_value(score)), WORST);
 }
 
-bool best_is_beaten(const Best *best, const json_t *scores, BestBy by) {
-    return merit(scores, by) > best->merits[by];
-}
-
 Best best_after(Best best, int step, const json_t *scores, BestBy by) {
     best.latest_step = step;
     best.misses++;
-    if (!best_is_beaten(&best, scores, by))
+    if (merit(scores, by) <= best.merits[by])
         return best;
     best.step = step;
     best.misses = 0;
@@ -59,12 +51,10 @@ double best_top1(const Best *best) {
 }
 
 double best_headline(const CheckpointInfo *info, const Task *task) {
-    BestBy by = 0;
-    while (strcmp(choice_name(best_by_names, by).text, task->headline->field) != 0)
-        by++;
+    int by = choice_find(best_by_names, task->headline->field);
     if (by == BEST_BY_TOP1)
         return info->best_top1 < 0 ? NAN : info->best_top1;
-    Best best = best_from_checkpoint(info);
+    Best best = best_of(info);
     bool is_known = best.merits[by] > WORST && best_top1(&best) == info->best_top1;
     return is_known ? as_merit(task->headline, best.merits[by]) : NAN;
 }

@@ -1,50 +1,89 @@
 /* Setting a run up: afresh, or from its folder's checkpoint. */
+#include "base/arena.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "data/index/stored.h"
 #include "exchange/state.h"
-#include "infer/evaluate.h"
 #include "io/files.h"
 #include "run/run.h"
-#include "run/train.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 /* The first rank reads the folder and chooses the checkpoint, which the others then read too. A new
  * run's folder is not made until its config has proved good. */
-static Status read_folder(Run *run, RunContents *contents, Error *error) {
-    const char *dir = run->job.config->run.dir;
-    bool is_first = job_is_first_rank(&run->job);
-    if (is_first && access(dir, F_OK) == 0) {
+static Status read_folder(Run *run, RunContents *contents, const char *dir, Peers *peers,
+                          Error *error) {
+    if (peers->rank == 0 && access(dir, F_OK) == 0) {
         TRY(run_folder_claim(dir, error));
         TRY(run_folder_open(&run->folder, contents, dir, error));
     }
     int found[] = {contents->state, contents->source};
-    TRY(peers_broadcast(&run->job.world->peers, found, sizeof found, error));
+    TRY(peers_broadcast(peers, found, sizeof found, error));
     contents->state = found[0];
     contents->source = found[1];
-    if (is_first || contents->source == NO_FILE)
+    if (peers->rank == 0 || contents->source == NO_FILE)
         return STATUS_OK;
-    char *path = run_file_path(dir, contents->source);
-    Status status = checkpoint_read(&contents->checkpoint, path, error);
-    free(path);
-    return status;
+    return checkpoint_read(&contents->checkpoint, arena_keep(run_file_path(dir, contents->source)),
+                           error);
+}
+
+/* The `run` keys that decide a run's bits and its records stay, unless the config sets them. They
+ * come from config.yaml, as a checkpoint holds only the precision. */
+static void keep_launch(Config *config, const CheckpointInfo *info) {
+    const char *path = arena_keep(run_file_path(config->run.dir, FILE_CONFIG));
+    SCOPED(config_free) Config launch = {0};
+    if (config_load_stored(&launch, path, &(Error){0}) == STATUS_OK) {
+        config_keep(config, &launch, "run.@(precision|isa|max_resident|*_every)");
+        if (config->run.precision != launch.run.precision)
+            notice("the run has been in %s, and goes on in %s, as run.precision says",
+                   choice_name(precision_names, launch.run.precision).text,
+                   choice_name(precision_names, config->run.precision).text);
+    }
+    if (info->in_bf16 && config_origin(config, "run.precision") == ORIGIN_DEFAULT)
+        config->run.precision = PRECISION_BF16;
 }
 
 /* `extends` says whether --extend was given, and then whether it has anything to change. */
 static Status check_same_experiment(Config *config, const RunContents *contents, bool *extends,
                                     Error *error) {
-    Config stored;
-    Status status = experiment_read(&stored, contents, config->run.dir, error);
+    SCOPED(config_free) Config stored = {0};
+    TRY(experiment_read(&stored, contents, config->run.dir, error));
     *extends = *extends && experiment_ends_otherwise(config, &stored);
-    if (*extends)
-        experiment_take_end(&stored, config);
-    if (status == STATUS_OK)
-        status = experiment_check_config(config, &stored, contents, error);
-    config_free(&stored);
-    return status;
+    if (*extends) {
+        stored.train.epochs = config->train.epochs;
+        stored.train.steps = config->train.steps;
+        stored.train.patience = config->train.patience;
+    }
+    return experiment_check_config(config, &stored, contents, error);
+}
+
+/* All that writes to the config: what the stored run, the weights and the data decide. `path` is
+ * that of the checkpoint, or NULL. A finished run that has lost it opens no data. */
+static Status resolve(Job *job, Config *config, const RunContents *contents, const char *path,
+                      bool *extends, World *world, Error *error) {
+    bool is_stored = path || contents->state == RUN_FINISHED;
+    if (path)
+        keep_launch(config, &contents->checkpoint.info);
+    TRY(job_start(job, config, world, error));
+    if (is_stored)
+        TRY(check_same_experiment(config, contents, extends, error));
+    if (!path && *extends)
+        return BAD_INPUT(
+            error,
+            is_stored ? "%s has no checkpoint left for --extend to go on from; restore "
+                        "checkpoint.h5, or choose another run.dir"
+                      : "%s holds no run for --extend to go on with; check run.dir, or leave out "
+                        "--extend to start a new one",
+            config->run.dir);
+    if (path)
+        return job_open_for_training(job, config, &contents->checkpoint, path, false, error);
+    if (is_stored)
+        return STATUS_OK;
+    TRY(config_check_new_run(config, error));
+    TRY(job_open_for_training(job, config, NULL, NULL, false, error));
+    return config->is_from_file ? model_check_frozen_decoder(&job->model, error) : STATUS_OK;
 }
 
 /* Version 0.1 stored one total; load it as the last step's. */
@@ -66,15 +105,13 @@ static Status resume(Run *run, const RunContents *contents, const char *path, Er
     run->saved_precise = contents->checkpoint.sections[SECTION_PRECISE_BUFFERS].count;
     run->best_top1 = info->step < run->trainer.steps ? best_top1(&run->best) : info->best_top1;
     read_windows(run, &info->score_sums);
-    for (int i = 0; i < info->pretrained.count; i++) {
-        Tensor *tensor = registry_find(&run->job.model.registry, info->pretrained.items[i]);
-        if (tensor)
-            tensor->pretrained = true;
+    for (int i = 0; i < run->job.model.registry.count; i++) {
+        Tensor *tensor = run->job.model.registry.tensors[i];
+        if (tensor->role == ROLE_MEAN)
+            tensor->pretrained = !info->fresh_statistics;
+        else
+            tensor->pretrained |= strings_find(&info->pretrained, tensor->name) >= 0;
     }
-    const Registry *registry = &run->job.model.registry;
-    for (int i = 0; i < registry->count; i++)
-        if (registry->tensors[i]->role == ROLE_MEAN)
-            registry->tensors[i]->pretrained = !info->fresh_statistics;
     return state_load_optimizer(&run->trainer.optimizer, &contents->checkpoint, path, error);
 }
 
@@ -144,10 +181,8 @@ static Status start_files(Run *run, Error *error) {
     const Config *config = run->job.config;
     RunFolder *folder = &run->folder;
     if (!folder->paths[0]) {
-        RunContents contents;
-        Status status = run_folder_open(folder, &contents, config->run.dir, error);
-        run_contents_free(&contents);
-        TRY(status);
+        SCOPED(run_contents_free) RunContents contents = {0};
+        TRY(run_folder_open(folder, &contents, config->run.dir, error));
         if (contents.state != RUN_NEW)
             return BAD_INPUT(error,
                              "another job wrote to %s while this one was starting; run the same "
@@ -155,60 +190,27 @@ static Status start_files(Run *run, Error *error) {
                              config->run.dir);
     }
     unlink(folder->paths[FILE_DIVERGED]);
-    char *text = config_dump_with_origins(config);
-    Status status = file_write(folder->paths[FILE_CONFIG], text, strlen(text), error);
-    free(text);
-    TRY(status);
+    const char *text = arena_keep(config_dump_with_origins(config));
+    TRY(file_write(folder->paths[FILE_CONFIG], text, strlen(text), error));
     TRY(rewind_records(run, error));
     if (!config->run.tensorboard)
         return STATUS_OK;
     return event_file_create(&folder->events, config->run.dir, folder->paths[FILE_METRICS], error);
 }
 
-/* The run's config.yaml has given the precision already, unless the checkpoint was moved alone. */
-static Status keep_precision(Job *job, Config *config, const CheckpointInfo *info, Error *error) {
-    if (!info->in_bf16 || config_origin(config, "run.precision") != ORIGIN_DEFAULT)
-        return STATUS_OK;
-    config->run.precision = PRECISION_BF16;
-    return job_check_precision(job, error);
-}
-
-/* `path` is that of the checkpoint, or NULL. */
-static Status open_from(Run *run, Config *config, const RunContents *contents, const char *path,
-                        bool may_extend, Error *error) {
+static Status prepare(Run *run, const RunContents *contents, const char *path, bool extends,
+                      Error *error) {
     Job *job = &run->job;
     const CheckpointInfo *info = &contents->checkpoint.info;
-    run->is_finished = contents->state == RUN_FINISHED;
-    bool extends = may_extend && (path || run->is_finished);
-    if (path || run->is_finished)
-        TRY(check_same_experiment(config, contents, &extends, error));
-    if (!path && extends)
-        return BAD_INPUT(error,
-                         "%s has no checkpoint left for --extend to go on from; restore "
-                         "checkpoint.h5, or choose another run.dir",
-                         job->config->run.dir);
-    if (!path && run->is_finished)
-        return STATUS_OK;
-    if (!path && may_extend)
-        return BAD_INPUT(error,
-                         "%s holds no run for --extend to go on with; check run.dir, or leave out "
-                         "--extend to start a new one",
-                         job->config->run.dir);
-    if (!path)
-        TRY(config_check_new_run(job->config, error));
-    TRY(keep_precision(job, config, info, error));
-    TRY(job_open_for_training(job, config, path ? &contents->checkpoint : NULL, path, false,
-                              error));
-    if (path) {
-        TRY(experiment_check_data(&job->data, info, job->config->run.dir, error));
-        run->best = best_from_checkpoint(info);
-        run->evaluation_due = info->evaluation_due;
-    }
-    if (!path && job->config->is_from_file)
-        TRY(model_check_frozen_decoder(&job->model, error));
+    const char *dir = job->config->run.dir;
+    if (path)
+        TRY(experiment_check_data(&job->data, info, dir, error));
+    run->best = best_of(path ? info : NULL);
+    run->evaluation_due = info->evaluation_due;
     bool is_last =
         (info->step == info->total_steps && !info->evaluation_due) || run_is_out_of_patience(run);
-    if (run->is_finished && !extends && (is_last || contents->source == FILE_BEST))
+    run->is_finished = contents->state == RUN_FINISHED;
+    if (run->is_finished && !extends && (!path || is_last || contents->source == FILE_BEST))
         return STATUS_OK;
 
     run->needs_training = true;
@@ -220,8 +222,7 @@ static Status open_from(Run *run, Config *config, const RunContents *contents, c
         TRY(plan_extension(run, info, error));
     if (job_is_first_rank(job) && !run->is_finished) {
         if (extends && contents->state == RUN_FINISHED)
-            TRY(run_folder_keep_finished(&run->folder, job->config->run.dir, contents->source,
-                                         info->step, error));
+            TRY(run_folder_keep_finished(&run->folder, dir, contents->source, info->step, error));
         if (extends)
             TRY(store_extension(run, error));
         TRY(start_files(run, error));
@@ -231,27 +232,23 @@ static Status open_from(Run *run, Config *config, const RunContents *contents, c
     return peers_wait(&job->world->peers, error);
 }
 
-Status run_open(Run *run, Config *config, bool may_extend, World *world, Error *error) {
-    *run = (Run){
-        .progress = progress_start(log_current().progress), .best = best_none(), .best_top1 = -1};
-    experiment_keep_launch(config);
-    TRY(job_start(&run->job, config, world, error));
+Status run_open(Run *run, Config *config, bool extends, World *world, Error *error) {
+    *run = (Run){.progress = progress_start(log_current().progress), .best_top1 = -1};
+    const char *dir = config->run.dir;
     TRY(config_check_length(config, error));
-    RunContents contents = {RUN_NEW, .source = NO_FILE};
-    Status status = read_folder(run, &contents, error);
-    char *path =
-        contents.source == NO_FILE ? NULL : run_file_path(config->run.dir, contents.source);
-    if (status == STATUS_OK)
-        status = open_from(run, config, &contents, path, may_extend, error);
-    free(path);
-    run_contents_free(&contents);
-    return status;
+    world->stall_minutes = config->run.stall_minutes;
+    SCOPED(run_contents_free) RunContents contents = {RUN_NEW, .source = NO_FILE};
+    TRY(read_folder(run, &contents, dir, &world->peers, error));
+    const char *path =
+        contents.source == NO_FILE ? NULL : arena_keep(run_file_path(dir, contents.source));
+    TRY(resolve(&run->job, config, &contents, path, &extends, world, error));
+    return prepare(run, &contents, path, extends, error);
 }
 
 void run_close(Run *run) {
     progress_clear(&run->progress);
     json_decref(run->evaluations);
-    precise_free(&run->precise);
+
     trainer_free(&run->trainer);
     job_close(&run->job);
     run_folder_close(&run->folder);

@@ -4,18 +4,11 @@
 #include "base/memory.h"
 #include "data/index/history.h"
 #include "exchange/state.h"
-#include "infer/evaluate.h"
 #include "io/files.h"
 #include "run/run.h"
-#include "train/job.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-static json_t *event_of(const Run *run, const char *kind) {
-    return json_pack("{s:s, s:i, s:f}", "event", kind, "step", run->trainer.step, "epoch",
-                     run_epoch(run));
-}
 
 static bool writes_records(const Run *run) {
     return job_is_first_rank(&run->job) && !run->is_finished;
@@ -23,7 +16,8 @@ static bool writes_records(const Run *run) {
 
 /* Takes over `fields`. */
 static Status log_event(Run *run, const char *kind, json_t *fields, Error *error) {
-    json_t *event = event_of(run, kind);
+    json_t *event = json_pack("{s:s, s:i, s:f}", "event", kind, "step", run->trainer.step, "epoch",
+                              run_epoch(run));
     json_object_update_new(event, fields);
     if (writes_records(run))
         return run_folder_log(&run->folder, event, error);
@@ -92,7 +86,11 @@ static Status save(Run *run, RunFile file, Best best, double top1, Error *error)
                            .best = as_numbers(&best, job->data.val.count ? sizeof best : 0)};
     CheckpointWriter *writer = checkpoint_create(run->folder.paths[file], &info);
     state_put(writer, &job->model.registry, &run->trainer.optimizer);
-    precise_put(writer, &run->precise, &job->model.registry, info.step);
+    if (run->precise.step == info.step) {
+        state_put_buffers(writer, SECTION_PRECISE_BUFFERS, &job->model.registry, run->precise.own);
+        state_put_buffers(writer, SECTION_EMA_PRECISE_BUFFERS, &job->model.registry,
+                          run->precise.average);
+    }
     Status status = run_folder_commit(&run->folder, writer, file, info.step, error);
     free(info.config);
     free(info.history);
@@ -112,7 +110,7 @@ static Status score(Scores *scores, Run *run, Weights weights, double *precise, 
                     Error *error) {
     Job *job = &run->job;
     Evaluation how = {.stats = stats};
-    if (stats == STATS_PRECISE && precise) {
+    if (stats == STATS_PRECISE && precise && run->precise.step == run->trainer.step) {
         weights.buffers = precise;
         how.stats = STATS_RUNNING;
     }
@@ -153,7 +151,7 @@ static Status keep_best(Run *run, const json_t *scores, Error *error) {
     BestBy by = run->job.config->eval.best_by;
     bool counts = step < run->trainer.steps || run_evaluates_at(run, step);
     Best after = best_after(run->best, step, scores, by), kept = counts ? after : run->best;
-    if (best_is_beaten(&run->best, scores, by)) {
+    if (after.misses == 0) {
         if (writes_records(run) && !counts && best_top1(&run->best) >= 0)
             TRY(run_folder_keep_best(&run->folder, error));
         if (writes_records(run))
@@ -164,17 +162,30 @@ static Status keep_best(Run *run, const json_t *scores, Error *error) {
     return STATUS_OK;
 }
 
+static Status measure(double **buffers, Run *run, Weights weights, Error *error) {
+    size_t count = run->job.model.registry.buffer_size;
+    if (!*buffers)
+        *buffers = arena_allocate(count, sizeof **buffers);
+    weights.buffers = memcpy(*buffers, weights.buffers, count * sizeof **buffers);
+    SCOPED(weights_give_back) Borrowed borrowed = weights_borrow(&run->job, weights);
+    TRY(stats_replace(&run->job, STATS_PRECISE, NULL, error));
+    for (size_t i = 0; i < count; i++)
+        if (!isfinite(weights.buffers[i]))
+            return trainer_diverge(&run->trainer, "a precise statistic", run->trainer.step, error);
+    return STATUS_OK;
+}
+
 Status run_measure(Run *run, Error *error) {
     Trainer *trainer = &run->trainer;
     Precise *precise = &run->precise;
-    precise_free(precise);
+    precise->step = 0;
     if (run_shipped_stats(run) != STATS_PRECISE)
         return STATUS_OK;
     net_release(&trainer->net);
-    TRY(precise_measure(precise, &run->job, trainer->optimizer.average, trainer->step, error));
-    for (size_t i = 0; i < run->job.model.registry.buffer_size; i++)
-        if (!isfinite(precise->own[i]) || (precise->average && !isfinite(precise->average[i])))
-            return trainer_diverge(trainer, "a precise statistic", trainer->step, error);
+    TRY(measure(&precise->own, run, run->job.model.registry.weights, error));
+    if (trainer->optimizer.average.buffers)
+        TRY(measure(&precise->average, run, trainer->optimizer.average, error));
+    precise->step = trainer->step;
     return net_allocate(&trainer->net, trainer->net.capacity, error);
 }
 
@@ -236,25 +247,20 @@ static void add_scores(json_t *result, const Run *run) {
     json_object_set(result, "evaluations", run->evaluations);
 }
 
-static Status write_result(const Run *run, Error *error) {
-    const Config *config = run->job.config;
-    const char *outcome = run->trainer.diverged ? "diverged" : "finished";
-    const char *path = run->folder.paths[run->trainer.diverged ? FILE_DIVERGED : FILE_RESULT];
-    json_t *result =
-        json_pack("{s:s, s:i, s:f, s:i, s:i, s:f}", "status", outcome, "step", run->trainer.step,
-                  "epoch", run_epoch(run), "step_batch", step_batch(&config->batch), "norm_batch",
-                  norm_batch(&config->batch, &config->norm), "seconds",
-                  machine_seconds() - run->progress.start);
-    arena_keep_json(result);
-    json_object_update_new(result, launch_json(&run->job));
-    if (!run->trainer.diverged)
-        add_scores(result, run);
-    FILE *file;
-    TRY(file_create(path, &file, error));
-    json_print(result, file);
-    return file_close(path, file, error);
-}
-
 Status run_write_result(Run *run, Error *error) {
-    return writes_records(run) ? write_result(run, error) : STATUS_OK;
+    if (!writes_records(run))
+        return STATUS_OK;
+    const Config *config = run->job.config;
+    bool diverged = run->trainer.diverged;
+    json_t *result = arena_keep_json(json_pack(
+        "{s:s, s:i, s:f, s:i, s:i, s:f}", "status", diverged ? "diverged" : "finished", "step",
+        run->trainer.step, "epoch", run_epoch(run), "step_batch", step_batch(&config->batch),
+        "norm_batch", norm_batch(&config->batch, &config->norm), "seconds",
+        machine_seconds() - run->progress.start));
+    json_object_update_new(result, launch_json(&run->job));
+    if (!diverged)
+        add_scores(result, run);
+    const char *text = arena_text("%s\n", (char *)arena_keep(json_dumps(result, JSON_LAYOUT)));
+    return file_write(run->folder.paths[diverged ? FILE_DIVERGED : FILE_RESULT], text, strlen(text),
+                      error);
 }

@@ -5,13 +5,35 @@
 #include "io/run_folder.h"
 #include "run/train.h"
 #include "train/progress.h"
-#include "train/trainer.h"
 
 #include <math.h>
 
 /* result.json's training scores cover the last tenth of the run, up to this many steps. They are
  * kept one by one, as --extend and train.patience move the end. */
 enum { LAST_STEPS = 200 };
+
+/* What a run's evaluations have found so far, which chooses best.h5 and drives train.patience.
+ * A last evaluation between two periods is left out, as a longer run would not have made it.
+ * All are doubles, in the order of a checkpoint's /best. */
+typedef struct {
+    double step;        /* of the best evaluation; 0 if there is none, or it is not known */
+    double latest_step; /* of any evaluation */
+    double misses;      /* evaluations since the best */
+    /* The best evaluation's scores, negated where lower is better. All are kept,
+     * since eval.best_by may change on resume. */
+    double merits[BEST_BY_COUNT];
+} Best;
+
+Best best_of(const CheckpointInfo *info); /* NULL for a new run */
+/* `scores` is an evaluation as scores_json gives it. A new best has no misses. */
+Best best_after(Best best, int step, const json_t *scores, BestBy by);
+double best_top1(const Best *best); /* -1 before the first evaluation */
+
+/* Precise statistics, laid out like Weights.buffers. The running ones go on as in PyTorch. */
+typedef struct {
+    int step;              /* whose weights they fit; 0: they are out of date */
+    double *own, *average; /* in the arena; the latter are the moving average's, or NULL */
+} Precise;
 
 typedef struct {
     Job job;
@@ -34,8 +56,9 @@ typedef struct {
     double logged_seconds;
 } Run;
 
-/* Opens everything, and resumes if the folder has a checkpoint. Close it whatever this returns. */
-Status run_open(Run *run, Config *config, bool may_extend, World *world, Error *error);
+/* Resolves `config`, opens everything, and resumes if the folder has a checkpoint. Close the run
+ * whatever this returns. */
+Status run_open(Run *run, Config *config, bool extends, World *world, Error *error);
 void run_close(Run *run);
 
 /* Every rank calls these, and the first one writes. */

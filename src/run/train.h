@@ -1,4 +1,4 @@
-/* A whole training run, from a config to a finished run folder. */
+/* A whole training run, from a config to a finished run folder, and what others may ask of one. */
 #pragma once
 
 #include "io/run_state.h"
@@ -20,13 +20,8 @@ Status experiment_read(Config *stored, const RunContents *run, const char *dir, 
  * That needs no data. Where the run has a checkpoint, check the data too, once it is open. */
 Status experiment_check_config(Config *config, const Config *stored, const RunContents *run,
                                Error *error);
-/* Gives `config` those `run` keys of the stored run that decide its bits and its records, unless it
- * sets them. A checkpoint does not hold them, so they come from config.yaml. */
-void experiment_keep_launch(Config *config);
 /* Whether the two differ in what `train --extend` may change: the length and the patience. */
 bool experiment_ends_otherwise(const Config *config, const Config *stored);
-/* Gives `stored` the values that `config` has for those keys. */
-void experiment_take_end(Config *stored, const Config *config);
 /* Fails unless this is the data that the checkpoint was trained on. */
 Status experiment_check_data(const Data *data, const CheckpointInfo *info, const char *dir,
                              Error *error);
@@ -49,23 +44,6 @@ PerExampleNorm per_example_norm(const Job *job);
 /* A sentence for each, which names the key to change. The trainer need only be planned. */
 Strings training_warnings(const Trainer *trainer);
 
-/* All doubles, in the order of a checkpoint's /best. */
-typedef struct {
-    double step;        /* of the best evaluation; 0 if there is none, or it is not known */
-    double latest_step; /* of any evaluation */
-    double misses;      /* evaluations since the best */
-    /* The best evaluation's scores, negated where lower is better. All are kept,
-     * since eval.best_by may change on resume. */
-    double merits[BEST_BY_COUNT];
-} Best;
-
-Best best_none(void);
-Best best_from_checkpoint(const CheckpointInfo *info);
-/* `scores` is an evaluation as scores_json gives it. */
-bool best_is_beaten(const Best *best, const json_t *scores, BestBy by);
-Best best_after(Best best, int step, const json_t *scores, BestBy by);
-/* -1 before the first evaluation. */
-double best_top1(const Best *best);
 /* The task's headline score in the best evaluation, or NaN if there was none. A run's last
  * evaluation that fell between two periods keeps only its top-1. */
 double best_headline(const CheckpointInfo *info, const Task *task);

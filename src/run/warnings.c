@@ -1,18 +1,14 @@
+/* Settings that train without complaint and then evaluate badly. */
 #include "run/train.h"
 
 #include "base/arena.h"
 #include "base/memory.h"
 #include "infer/evaluate.h"
 
+#define WARN(...) strings_append(warnings, arena_text(__VA_ARGS__))
+
 /* docs/experiments.md: nothing is lost at 8, a point at 4, and five at 2. */
 enum { HARMLESS_NORM_BATCH = 8, TINY_NORM_BATCH = 4 };
-
-static bool uses_batch_statistics(const Net *net) {
-    for (int i = 0; i < net->count; i++)
-        if (net->layers[i]->pools_examples)
-            return true;
-    return false;
-}
 
 PerExampleNorm per_example_norm(const Job *job) {
     /* On vectors, a group of a few features is too small a set for statistics. */
@@ -50,10 +46,9 @@ static void check_size(Strings *warnings, const Job *job, int size) {
                      other.standardize_weights ? " model.standardize_weights=true" : "");
     strings_append(warnings, text);
     if (config->batch.accumulate > 1)
-        strings_append(warnings,
-                       arena_text("batch.accumulate=%d makes the step batch %d, but the norm batch "
-                                  "stays %d; trade batch.accumulate for batch.per_device",
-                                  config->batch.accumulate, step_batch(&config->batch), size));
+        WARN("batch.accumulate=%d makes the step batch %d, but the norm batch "
+             "stays %d; trade batch.accumulate for batch.per_device",
+             config->batch.accumulate, step_batch(&config->batch), size);
 }
 
 /* Only a chosen eval.stats can cause these warnings, since `auto` avoids both faults. */
@@ -63,17 +58,14 @@ static void check_statistics(Strings *warnings, const Job *job, int steps) {
     EvalStats kinds[EVAL_STATS_COUNT], shipped = stats_shipped(config, end);
     stats_scored(kinds, config, end);
     if (kinds[0] != shipped)
-        strings_append(warnings,
-                       arena_text("eval.stats=%s only measures: predict and export use the %s "
-                                  "statistics, which may score otherwise; name those first",
-                                  choice_name(eval_stats_names, kinds[0]).text,
-                                  choice_name(eval_stats_names, shipped).text));
+        WARN("eval.stats=%s only measures: predict and export use the %s "
+             "statistics, which may score otherwise; name those first",
+             choice_name(eval_stats_names, kinds[0]).text,
+             choice_name(eval_stats_names, shipped).text);
     if (steps && shipped == STATS_RUNNING && stats_are_unsettled(config, end))
-        strings_append(
-            warnings,
-            arena_text("with norm.momentum=%g, the running statistics end the run as %.0f%% their "
-                       "initial values; set eval.stats=auto, or raise norm.momentum",
-                       config->norm.momentum, 100 * stats_initial_share(config, end)));
+        WARN("with norm.momentum=%g, the running statistics end the run as %.0f%% their "
+             "initial values; set eval.stats=auto, or raise norm.momentum",
+             config->norm.momentum, 100 * stats_initial_share(config, end));
 }
 
 /* The share of the first epoch's norm batches whose examples are all of one class. */
@@ -106,21 +98,22 @@ static void check_classes(Strings *warnings, const Job *job, int size) {
     if (batch->interleave)
         run = min_int(run, together) * divide_up(run, batch->devices);
     if (share > by_chance + 0.2)
-        strings_append(warnings,
-                       arena_text("%.0f%% of the norm batches hold one class only, so the net can "
-                                  "read labels from its statistics; set data.order=shuffle",
-                                  100 * share));
+        WARN("%.0f%% of the norm batches hold one class only, so the net can "
+             "read labels from its statistics; set data.order=shuffle",
+             100 * share);
     else if (data->order == ORDER_BY_CLASS && run > 1)
-        strings_append(warnings,
-                       arena_text("a norm batch holds runs of %d examples of one class, which the "
-                                  "net can learn to rely on; set data.order=shuffle",
-                                  run));
+        WARN("a norm batch holds runs of %d examples of one class, which the "
+             "net can learn to rely on; set data.order=shuffle",
+             run);
 }
 
 Strings training_warnings(const Trainer *trainer) {
     const Config *config = trainer->job->config;
     Strings warnings = {0};
-    if (!uses_batch_statistics(&trainer->net))
+    bool pools_examples = false;
+    for (int i = 0; i < trainer->net.count; i++)
+        pools_examples |= trainer->net.layers[i]->pools_examples;
+    if (!pools_examples)
         return warnings;
     int size = norm_batch(&config->batch, &config->norm);
     check_size(&warnings, trainer->job, size);

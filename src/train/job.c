@@ -2,10 +2,8 @@
 
 #include "base/arena.h"
 #include "base/log.h"
-#include "base/memory.h"
-#include "base/text.h"
-#include "config/config.h"
 #include "data/index/history.h"
+#include "data/index/overlap.h"
 #include "data/labels/classes.h"
 #include "data/value_range.h"
 #include "exchange/pretrained.h"
@@ -24,8 +22,14 @@ static Status check_model(const Config *config, Error *error) {
     return status;
 }
 
-Status job_check_precision(const Job *job, Error *error) {
-    if (job->config->run.precision == PRECISION_FULL)
+Status job_start(Job *job, const Config *config, World *world, Error *error) {
+    *job = (Job){.world = world, .config = config};
+    world->stall_minutes = config->run.stall_minutes;
+    job->threads = threads_start(config->run.threads);
+    if (!config->model.init) /* which may yet change the model */
+        TRY(check_model(config, error));
+    TRY(kernels_select(&job->kernels, config->run.isa, error));
+    if (config->run.precision == PRECISION_FULL)
         return STATUS_OK;
     if (!job->kernels.bf16)
         return BAD_INPUT(error, "run.precision is bf16, but %s; use run.precision=fp32",
@@ -36,18 +40,6 @@ Status job_check_precision(const Job *job, Error *error) {
                "to float32 to multiply, so expect about the speed of fp32. Only the avx512 kernels "
                "on an AMD CPU with AVX512-BF16 multiply in bf16");
     return STATUS_OK;
-}
-
-Status job_start(Job *job, Config *config, World *world, Error *error) {
-    *job = (Job){.world = world, .config = config};
-    world->stall_minutes = config->run.stall_minutes;
-    job->threads = threads_start(config->run.threads);
-    if (!config->model.init) { /* which may yet change the model */
-        config_choose_decoder_norm(config);
-        TRY(check_model(config, error));
-    }
-    TRY(kernels_select(&job->kernels, config->run.isa, error));
-    return job_check_precision(job, error);
 }
 
 void job_close(Job *job) {
@@ -65,18 +57,13 @@ static Status require_same_job(const Job *job, Error *error) {
         const char *name = data->class_names.items[i];
         names = crc32_z(names, (const Bytef *)name, strlen(name) + 1);
     }
-    char *facts =
-        format_text("the checkpoint: checksum %08x\nmodel.init: weights with the checksum %08x\n",
-                    job->checkpoint_checksum, job->init_fingerprint);
-    char *config = config_shared_values(job->config);
-    text_append(
-        &facts,
+    const char *facts = arena_text(
+        "the checkpoint: checksum %08x\nmodel.init: weights with the checksum %08x\n"
         "%sdata.train: checksum %08x\ndata.val: checksum %08x\nthe class names: checksum %08lx\n",
-        config, data->train.fingerprint, data->val.fingerprint, names);
-    Status status = peers_require_same(&job->world->peers, facts, error);
-    free(config);
-    free(facts);
-    return status;
+        job->checkpoint_checksum, job->init_fingerprint,
+        (char *)arena_keep(config_shared_values(job->config)), data->train.fingerprint,
+        data->val.fingerprint, names);
+    return peers_require_same(&job->world->peers, facts, error);
 }
 
 Status job_open_data(Job *job, DataConfig *config, DataRequest request, Error *error) {
@@ -86,11 +73,9 @@ Status job_open_data(Job *job, DataConfig *config, DataRequest request, Error *e
     request.cache_mb = job->config->run.cache_mb;
     request.threads = job->threads;
     request.peers = &job->world->peers;
-    Progress progress = progress_start(log_current().notices);
+    SCOPED(progress_clear) Progress progress = progress_start(log_current().notices);
     request.progress = (DataProgress){progress_of_task, &progress};
-    Status status = data_open(&job->data, config, &request, error);
-    progress_clear(&progress);
-    TRY(status);
+    TRY(data_open(&job->data, config, &request, error));
     TRY(packing_check_val(&job->data, error));
     return require_same_job(job, error);
 }
@@ -101,66 +86,69 @@ Status job_declare_model(Job *job, Shape input, Error *error) {
                          error);
 }
 
-static Status open_data_and_model(Job *job, Config *config, DataRequest request, Error *error) {
-    if (!config->batch.devices)
-        config->batch.devices = job->world->peers.count;
-    TRY(config_check(config, error));
-    request.train = request.val = true;
-    request.classes = config->model.classes;
-    bool keeps_history = !legacy(config->began_with)->has_no_history;
-    if (keeps_history)
-        TRY(packing_hand_on(&config->data, error));
-    TRY(job_open_data(job, &config->data, request, error));
-    if (!request.skim)
-        lineage_add_training_set(job);
-    if (keeps_history && !request.skim) {
-        config->data.history.range = value_range_of(&job->data.train);
-        config->data.history.palette = job->data.palette;
-    }
-    if (!config->model.classes)
-        config->model.classes = job->data.classes;
-    TRY(config_check(config, error));
-    return job_declare_model(job, job->data.shape, error);
-}
-
-static Status open_with_init(Job *job, Config *config, Pretrained *init, bool skim, Error *error) {
-    Use use = skim ? USE_TO_PLAN : USE_TO_TRAIN;
-    TRY(pretrained_read(init, config->model.init, error));
-    job->init_fingerprint = init->fingerprint;
-    TRY(pretrained_configure(config, init, use, error));
-    TRY(check_model(config, error));
-    const CheckpointInfo *info = &init->weights.info;
-    TRY(config_inherit_packing(config, info->history, info->input, error));
-    DataRequest request = {.skim = skim, .audit = AUDIT_TO_TRAIN};
-    if (!pretrained_head_is_reset(init, config))
-        request.initial = known_classes(&info->class_names, info->train_fingerprint);
-    if (!skim && !legacy(config->began_with)->has_no_history)
-        TRY(lineage_recall(job, info, error));
-    TRY(open_data_and_model(job, config, request, error));
-    TRY(lineage_check_hold_out(job, &init->weights, error));
-    pretrained_compare_classes(init, &job->data, config->began_with);
-    return pretrained_load(&job->model, config, init, use, error);
+/* What the run's checkpoints will say of the images that the model has seen. */
+static void add_to_history(Job *job, History *history) {
+    Hashes own = dataset_hashes(&job->data.train), earlier = job->trained_on;
+    job->trained_on = hashes_union(&own, &earlier);
+    free(own.values);
+    free(earlier.values);
+    history->range = value_range_of(&job->data.train);
+    history->palette = job->data.palette;
 }
 
 Status job_open_for_training(Job *job, Config *config, const Checkpoint *resumed,
                              const char *resumed_path, bool skim, Error *error) {
-    if (!resumed && job->config->model.init) {
-        SCOPED(pretrained_free) Pretrained init = {0};
-        return open_with_init(job, config, &init, skim, error);
-    }
-    DataRequest request = {.skim = skim, .audit = resumed ? AUDIT_TO_RESUME : AUDIT_TO_TRAIN};
-    if (resumed) {
-        request.train_fingerprint = resumed->info.train_fingerprint;
-        request.val_fingerprint = resumed->info.val_fingerprint;
-        job->trained_on = hashes_copy(&resumed->info.trained_on);
+    DataRequest request = {.train = true,
+                           .val = true,
+                           .skim = skim,
+                           .audit = resumed ? AUDIT_TO_RESUME : AUDIT_TO_TRAIN};
+    bool has_init = !resumed && config->model.init, has_history = !config->earlier.has_no_history;
+    Use use = skim ? USE_TO_PLAN : USE_TO_TRAIN;
+    SCOPED(pretrained_free) Pretrained init = {0};
+    const CheckpointInfo *info = resumed ? &resumed->info : &init.weights.info;
+
+    /* What the weights decide. */
+    if (has_init) {
+        TRY(pretrained_read(&init, config->model.init, error));
+        job->init_fingerprint = init.fingerprint;
+        TRY(pretrained_configure(config, &init, use, error));
+        TRY(config_inherit_packing(config, info->history, info->input, error));
+        if (!pretrained_head_is_reset(&init, config))
+            request.initial = known_classes(&info->class_names, info->train_fingerprint);
+    } else if (resumed) {
+        request.train_fingerprint = info->train_fingerprint;
+        request.val_fingerprint = info->val_fingerprint;
+        job->trained_on = hashes_copy(&info->trained_on);
         job->checkpoint_checksum = resumed->checksum;
-        job->init_fingerprint = resumed->info.init_fingerprint;
+        job->init_fingerprint = info->init_fingerprint;
     }
-    TRY(open_data_and_model(job, config, request, error));
-    if (skim)
-        return STATUS_OK;
-    return state_load(&job->model.registry, resumed, resumed_path, NULL, job->config->train.seed,
-                      error);
+    config_choose_decoder_norm(config);
+    TRY(check_model(config, error));
+    if (has_init && has_history && !skim)
+        TRY(lineage_recall(job, info, error));
+
+    /* What the launch and the data decide. */
+    if (!config->batch.devices)
+        config->batch.devices = job->world->peers.count;
+    TRY(config_check(config, error));
+    request.classes = config->model.classes;
+    if (has_history)
+        TRY(packing_hand_on(&config->data, error));
+    TRY(job_open_data(job, &config->data, request, error));
+    if (has_history && !skim)
+        add_to_history(job, &config->data.history);
+    if (!config->model.classes)
+        config->model.classes = job->data.classes;
+    TRY(config_check(config, error));
+
+    TRY(job_declare_model(job, job->data.shape, error));
+    if (!has_init)
+        return skim ? STATUS_OK
+                    : state_load(&job->model.registry, resumed, resumed_path, NULL,
+                                 config->train.seed, error);
+    TRY(lineage_check_hold_out(job, &init.weights, error));
+    pretrained_compare_classes(&init, &job->data, config->began_with);
+    return pretrained_load(&job->model, config, &init, use, error);
 }
 
 Status job_build_net(Job *job, Net *net, NetMode mode, int norm_batch, Error *error) {

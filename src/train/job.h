@@ -16,29 +16,28 @@ typedef struct {
     Data data;
     Model model;
     uint32_t init_fingerprint, checkpoint_checksum; /* of the files that it has read, or 0 */
-    Hashes trained_on;                              /* see lineage.h */
+    Hashes trained_on;                              /* see lineage_recall */
     bool lineage_is_lost;
     size_t training_bytes; /* of its training net, within which evaluations stay; or 0 */
 } Job;
 
 /* Chooses the kernels and threads, and checks the model as far as that needs no data.
  * Call job_close whatever this and the functions below return. */
-Status job_start(Job *job, Config *config, World *world, Error *error);
-/* job_start does this. Call it again after a change of run.precision. */
-Status job_check_precision(const Job *job, Error *error);
+Status job_start(Job *job, const Config *config, World *world, Error *error);
 void job_close(Job *job);
+/* Starts run.threads threads, where 0 is `auto`, and returns their count. Warns if the machine
+ * cannot give what was asked for. */
+int threads_start(int wanted);
 
-/* Completes the request with the job's cache, threads and ranks. Every job comes this way before
- * it computes, so this is where the ranks prove that they hold the same config, weights and data.
- */
+/* Completes the request with the job's cache, threads and ranks. Every job comes this way before it
+ * computes, so this is where the ranks prove that they hold the same config, weights and data. */
 Status job_open_data(Job *job, DataConfig *config, DataRequest request, Error *error);
 /* Once the config has its classes and devices. */
 Status job_declare_model(Job *job, Shape input, Error *error);
 
 /* Opens the data for training and declares the model. This resolves `config`, which is the job's:
  * it gains what the launch, the weights and the data decide, and no later step changes it.
- * With `skim` that is all, and it is quick.
- * Otherwise the weights come from `resumed`, if not NULL, or else from model.init and the seed. */
+ * Unless it is to `skim`, the weights then come from `resumed`, or from model.init and the seed. */
 Status job_open_for_training(Job *job, Config *config, const Checkpoint *resumed,
                              const char *resumed_path, bool skim, Error *error);
 
@@ -56,18 +55,10 @@ static inline bool job_is_first_rank(const Job *job) {
     return job->world->peers.rank == 0;
 }
 
-/* Starts run.threads threads, where 0 is `auto`, and returns their count. Warns if the machine
- * cannot give what was asked for. */
-int threads_start(int wanted);
-
-/* Puts them into job->trained_on. A checkpoint stores them. For one from before 0.3, and for an
- * export, they are found again where the run's own data lay, or in data.train or data.val, if one
- * has the stored fingerprint. If none has, it sets job->lineage_is_lost. Weights from elsewhere
- * have seen nothing. */
+/* Puts the images that these weights and their ancestors have trained on into job->trained_on. An
+ * export, or a checkpoint from before 0.3, lists none. They are then found where the run's own data
+ * lay, or in data.train or data.val, by the stored fingerprint; or else `lineage_is_lost`. */
 Status lineage_recall(Job *job, const CheckpointInfo *weights, Error *error);
-
-/* Adds the opened training set, for the checkpoints of a run. */
-void lineage_add_training_set(Job *job);
 
 /* Refuses data.val_fraction if the images that model.init trained on are not known. */
 Status lineage_check_hold_out(const Job *job, const Checkpoint *init, Error *error);

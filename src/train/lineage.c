@@ -1,3 +1,4 @@
+/* Which images a model and its ancestors have trained on. */
 #include "train/job.h"
 
 #include "base/arena.h"
@@ -58,28 +59,16 @@ Status lineage_recall(Job *job, const CheckpointInfo *weights, Error *error) {
                            error);
 }
 
-void lineage_add_training_set(Job *job) {
-    if (legacy(job->config->began_with)->has_no_history) /* its ancestors are not known */
-        return;
-    Hashes own = dataset_hashes(&job->data.train), all = hashes_union(&own, &job->trained_on);
-    free(own.values);
-    free(job->trained_on.values);
-    job->trained_on = all;
-}
-
-static bool shares_a_class(const Strings *these, const Strings *those) {
-    for (int i = 0; i < these->count; i++)
-        if (strings_find(those, these->items[i]) >= 0)
-            return true;
-    return false;
-}
-
 Status lineage_check_hold_out(const Job *job, const Checkpoint *init, Error *error) {
     const Config *config = job->config;
     if (!job->lineage_is_lost || config->data.val_fraction == 0)
         return STATUS_OK;
+    bool shares_a_class = false;
+    for (int i = 0; i < job->data.class_names.count; i++)
+        shares_a_class |=
+            strings_find(&init->info.class_names, job->data.class_names.items[i]) >= 0;
     /* An export for other classes is as good as weights from elsewhere. */
-    if (!init->format_version && !shares_a_class(&init->info.class_names, &job->data.class_names))
+    if (!init->format_version && !shares_a_class)
         return STATUS_OK;
     return BAD_INPUT(error,
                      "%s does not list the images that it trained on, and %s is not its data as it "

@@ -35,17 +35,17 @@ void loader_create(Loader *loader, const Job *job, const Layout *layout, int ste
                        .next = examples_create(layout->capacity)};
 }
 
+static void examples_free(Examples *examples, const Layout *layout) {
+    targets_release(examples->targets, layout ? layout->capacity : 0);
+    free(examples->targets);
+    free(examples->positions);
+}
+
 void loader_free(Loader *loader) {
     loader_wait(loader);
-    if (loader->layout) {
-        targets_release(loader->current.targets, loader->layout->capacity);
-        targets_release(loader->next.targets, loader->layout->capacity);
-    }
+    examples_free(&loader->current, loader->layout);
+    examples_free(&loader->next, loader->layout);
     free(loader->order);
-    free(loader->current.positions);
-    free(loader->current.targets);
-    free(loader->next.positions);
-    free(loader->next.targets);
     free(loader->next_images);
 }
 

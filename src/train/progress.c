@@ -32,33 +32,23 @@ void progress_clear(Progress *progress) {
     progress->is_drawn = false;
 }
 
-static void write_line(Progress *progress, bool stays, const char *format, va_list arguments) {
+void progress_write(Progress *progress, bool is_status, const char *format, ...) {
     if (!progress->out)
         return;
     char line[8192];
+    va_list arguments;
+    va_start(arguments, format);
     vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
     progress_clear(progress);
-    if (stays)
-        fprintf(progress->out, "%s\n", line);
-    else
+    progress->is_drawn = is_status && progress->columns;
+    if (progress->is_drawn)
         fprintf(progress->out, "%.*s", progress->columns - 1, line);
+    else
+        fprintf(progress->out, "%s\n", line);
     fflush(progress->out);
-    progress->is_drawn = !stays;
-}
-
-void progress_show(Progress *progress, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    write_line(progress, !progress->columns, format, arguments);
-    va_end(arguments);
-    progress->shown = machine_seconds();
-}
-
-void progress_print(Progress *progress, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    write_line(progress, true, format, arguments);
-    va_end(arguments);
+    if (is_status)
+        progress->shown = machine_seconds();
 }
 
 void progress_of_task(void *progress, const char *task, int done, int total) {

@@ -14,11 +14,10 @@ typedef struct {
 Progress progress_start(FILE *out);
 /* Whether it is time for progress_show. */
 bool progress_is_due(const Progress *progress);
-void progress_show(Progress *progress, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
-/* A line that stays. */
-void progress_print(Progress *progress, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+void progress_write(Progress *progress, bool is_status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+#define progress_show(progress, ...) progress_write(progress, true, __VA_ARGS__)
+#define progress_print(progress, ...) progress_write(progress, false, __VA_ARGS__) /* it stays */
 void progress_clear(Progress *progress);
 
 /* A DataProgress callback, whose context is a Progress. */

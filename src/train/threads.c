@@ -1,11 +1,9 @@
+/* How many threads a rank uses. */
 #include "train/job.h"
 
 #include "base/log.h"
 #include "base/machine.h"
 #include "base/process.h"
-
-#include "base/error.h"
-#include "base/types.h"
 
 /* A launcher usually starts a rank for each core, so a rank takes more only if it is told to. */
 static int automatic_count(void) {

@@ -1,11 +1,11 @@
 /* Setting up a Trainer. step.c has the step itself. */
 #include "train/trainer.h"
 
+#include "base/arena.h"
 #include "base/memory.h"
 
 #include <limits.h>
 #include <stdlib.h>
-#include <string.h>
 
 static Status count_steps(Trainer *trainer, Error *error) {
     const Config *config = trainer->job->config;
@@ -46,17 +46,14 @@ Status trainer_plan(Trainer *trainer, Job *job, int rank, int ranks, Error *erro
     return STATUS_OK;
 }
 
-/* `balanced` is scikit-learn's: examples / (classes × the class's examples), or the same of pixels.
- */
+/* `balanced` is scikit-learn's: labels / (classes × the class's labels). NULL weighs all alike. */
 static double *class_weights(const Job *job) {
-    const Numbers *list = &job->config->loss.class_weights.list;
+    const ClassWeights *asked = &job->config->loss.class_weights;
     const Dataset *set = &job->data.train;
     int classes = job->model.classes;
-    if (!list->count && !job->config->loss.class_weights.balanced)
-        return NULL;
-    double *weights = allocate(classes, sizeof *weights);
-    if (list->count)
-        return memcpy(weights, list->values, classes * sizeof *weights);
+    if (!asked->balanced)
+        return asked->list.values;
+    double *weights = arena_allocate(classes, sizeof *weights);
     double all = 0;
     for (int c = 0; c < classes; c++)
         all += set->class_sizes[c];
@@ -72,12 +69,11 @@ Status trainer_create(Trainer *trainer, Job *job, Error *error) {
     for (int parity = 0; parity < PARITIES; parity++)
         TRY(world_split(&trainer->shared[parity], world, trainer->layout.shared[parity], error));
     optimizer_create(&trainer->optimizer, &job->config->optim, &job->model.registry);
-    trainer->optimizer.average_keeps_start = legacy(job->config->began_with)->average_keeps_start;
+    trainer->optimizer.average_keeps_start = job->config->earlier.average_keeps_start;
     trainer->buckets =
         buckets_create(world, job->model.registry.gradients, job->model.registry.trainable_size);
-    trainer->class_weights = class_weights(job);
     trainer->loss =
-        (Loss){job->model.classes, job->config->loss.label_smoothing, trainer->class_weights};
+        (Loss){job->model.classes, job->config->loss.label_smoothing, class_weights(job)};
     trainer->factors = allocate(trainer->layout.examples, sizeof(LossFactors));
     loader_create(&trainer->loader, job, &trainer->layout, trainer->steps_per_epoch);
     trainer->batch_statistics =
@@ -93,7 +89,6 @@ void trainer_free(Trainer *trainer) {
     optimizer_free(&trainer->optimizer);
     for (int parity = 0; parity < PARITIES; parity++)
         world_free(&trainer->shared[parity]);
-    free(trainer->class_weights);
     free(trainer->factors);
     free(trainer->batch_statistics);
 }

@@ -27,8 +27,7 @@ typedef struct {
     Loss loss;
     Buckets *buckets;
     World shared[PARITIES]; /* a process group for each split norm batch; see layout.h */
-    double *class_weights;
-    LossFactors *factors; /* [layout.examples], for the present step */
+    LossFactors *factors;   /* [layout.examples], for the present step */
     /* The step's weighted means and variances, at the offsets that running_mean and running_var
      * have in Weights.buffers. A StepSums follows, so that one all-reduce carries both. */
     double *batch_statistics;

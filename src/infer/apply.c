@@ -1,9 +1,10 @@
+/* What `cohort eval` and `cohort predict` compute. */
 #include "infer/trained.h"
 
 #include "base/arena.h"
-#include "data/index/history.h"
 #include "exchange/state.h"
 #include "infer/evaluate.h"
+#include "tasks/predictor.h"
 
 #include <math.h>
 
@@ -24,9 +25,7 @@ Status score_trained(Scores *scores, Scores *average, Trained *trained, Error *e
     const char *path = trained->path;
     Evaluation how = {.confusion = true};
     TRY(choose_stats(&how.stats, job->config, error));
-    if (!task_of(job->config)->labels_pixels)
-        trained->config.data.resize = model_fit(&job->config->data, job->model.input).resize;
-    TRY(trained_open_data(trained, how.stats == STATS_PRECISE, true, error));
+    TRY(trained_open_to_score(trained, how.stats == STATS_PRECISE, error));
     if (!job->data.val.count)
         return BAD_INPUT(error, "%s has no data.val to score; add data.val=PATH", path);
     TRY(evaluate(scores, job, &job->data.val, how, error));
@@ -43,4 +42,20 @@ Status score_trained(Scores *scores, Scores *average, Trained *trained, Error *e
     SCOPED(weights_free) Weights weights = weights_create(&job->model.registry);
     TRY(state_load_average(&job->model.registry, weights, &trained->checkpoint, path, error));
     return evaluate_weights(average, job, weights, &job->data.val, how, error);
+}
+
+static Status build_net(void *job, Net *net, Shape input, Error *error) {
+    return job_build_net_for(job, net, input, NET_INFER, 0, error);
+}
+
+static int max_resident(void *job, Net *net) {
+    return job_max_resident(job, net);
+}
+
+Status predict(Trained *trained, const struct PredictRequest *request, Error *error) {
+    Job *job = &trained->job;
+    Predictor predictor = {*request,    trained->path, &trained->checkpoint.info,
+                           job->config, &job->model,   job->threads,
+                           job,         build_net,     max_resident};
+    return task_of(job->config)->predict(&predictor, error);
 }
