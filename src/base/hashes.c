@@ -52,7 +52,10 @@ Hashes hashes_union(const Hashes *these, const Hashes *those) {
 }
 
 Hashes hashes_copy(const Hashes *hashes) {
-    return hashes_union(hashes, &(Hashes){0});
+    Hashes copy = {allocate(hashes->count, sizeof(uint64_t)), hashes->count};
+    for (int i = 0; i < copy.count; i++)
+        copy.values[i] = hashes->values[i];
+    return copy;
 }
 
 bool hashes_contain(const Hashes *hashes, uint64_t value) {

@@ -1,30 +1,9 @@
 /* Opening the data: sources, classes, the held-out part, the scan, and the net's input. */
-#include "data/data.h"
-
-#include "base/log.h"
-#include "base/memory.h"
 #include "data/audit/audit.h"
-#include "data/index/hold_out.h"
-#include "data/index/overlap.h"
-#include "data/index/scan.h"
+#include "data/index/index.h"
 #include "data/labels/classes.h"
 #include "data/labels/masks/masks.h"
 #include "data/mean_std.h"
-
-#include <stdlib.h>
-#include <string.h>
-
-static Dataset dataset_create(Source *source) {
-    Dataset set = {.count = source->count,
-                   .source = source,
-                   .labels = allocate(source->count, sizeof(int)),
-                   .members = allocate(source->count, sizeof(int))};
-    for (int i = 0; i < source->count; i++) {
-        set.members[i] = i;
-        set.labels[i] = source->labels[i];
-    }
-    return set;
-}
 
 /* `pack` has no model, so it takes the labels for what they are. */
 static Status check_kind_of_labels(const Source *source, DataConfig *config,
@@ -49,7 +28,13 @@ static Status open_set(Data *data, DataConfig *config, Dataset *set, const char 
     TRY(check_kind_of_labels(set->source, config, request, error));
     if (source_needs_labels(set->source) && !config->segments)
         TRY(classes_match(data, config, set->source, request, error));
-    *set = dataset_create(set->source);
+    set->count = set->source->count;
+    set->labels = allocate(set->count, sizeof(int));
+    set->members = allocate(set->count, sizeof(int));
+    for (int i = 0; i < set->count; i++) {
+        set->members[i] = i;
+        set->labels[i] = set->source->labels[i];
+    }
     return STATUS_OK;
 }
 
@@ -71,13 +56,6 @@ static Status open_sets(Data *data, DataConfig *config, const DataRequest *reque
     if (request->val && config->val)
         TRY(open_set(data, config, &data->val, config->val, request, error));
     return STATUS_OK;
-}
-
-static Status scan_sets(Data *data, const DataRequest *request, Error *error) {
-    TRY(scan_source(data, data->train.source, request, error));
-    TRY(scan_source(data, data->val.source, request, error));
-    /* From here on the peers hold the same facts, and so reach the same verdicts. */
-    return drop_unreadable(data, error);
 }
 
 /* Decides which examples each set keeps, and empties a set that was not asked for. */
@@ -116,10 +94,9 @@ static Status settle_shape(Data *data, const DataRequest *request, Error *error)
     const DataConfig *config = data->config;
     const Dataset *sets[] = {&data->train, &data->val}, *first = sets[!data->train.count];
     Shape shape = input_shape(first, config, request->shape);
-    if (image_shape_from(&data->shape, shape.height, shape.width, shape.channels, error)) {
-        error_prefix(error, "data.resize, data.size and data.channels");
-        return STATUS_BAD_INPUT;
-    }
+    TRY(within("data.resize, data.size and data.channels",
+               image_shape_from(&data->shape, shape.height, shape.width, shape.channels, error),
+               error));
     Shape array = first->source->example.shape;
     if (array.height == 1 && array.width == 1 &&
         (size_is_set(config->resize) || size_is_set(config->size) ||
@@ -175,13 +152,10 @@ static Status open_and_scan(Data *data, DataConfig *config, const DataRequest *r
     return STATUS_OK;
 }
 
-static bool is_as_expected(const Dataset *set, uint32_t fingerprint) {
-    return !set->count || !fingerprint || set->fingerprint == fingerprint;
-}
-
 static bool fits_checkpoint(const Data *data, const DataRequest *request) {
-    return is_as_expected(&data->train, request->train_fingerprint) &&
-           is_as_expected(&data->val, request->val_fingerprint);
+    uint32_t train = request->train_fingerprint, val = request->val_fingerprint;
+    return (!data->train.count || !train || data->train.fingerprint == train) &&
+           (!data->val.count || !val || data->val.fingerprint == val);
 }
 
 /* Version 0.1 skipped BMP, WebP, PGM and PPM files as unreadable, kept two Unicode spellings of a
@@ -196,13 +170,11 @@ static Status reopen_as_version_0_1(Data *data, DataConfig *config, const DataRe
                                     Error *error) {
     data_close(data);
     config->as_version_0_1 = true;
-
-    Status status = open_and_scan(data, config, request, error);
-
-    if (status == STATUS_OK && fits_checkpoint(data, request))
+    TRY(open_and_scan(data, config, request, error));
+    if (fits_checkpoint(data, request))
         notice("the run began with Cohort 0.1, which read fewer of these images or numbered their "
                "classes otherwise; it keeps that reading, and a new run.dir gets today's");
-    return status;
+    return STATUS_OK;
 }
 
 Status data_open(Data *data, DataConfig *config, const DataRequest *request, Error *error) {
@@ -218,16 +190,18 @@ Status data_open(Data *data, DataConfig *config, const DataRequest *request, Err
     return audit_data(data, request, error);
 }
 
+static void dataset_free(Dataset *set) {
+    free(set->labels);
+    free(set->members);
+    free(set->class_sizes);
+}
+
 void data_close(Data *data) {
     if (data->val.source != data->train.source)
         source_close(data->val.source);
     source_close(data->train.source);
-    free(data->train.labels);
-    free(data->train.members);
-    free(data->train.class_sizes);
-    free(data->val.class_sizes);
-    free(data->val.labels);
-    free(data->val.members);
+    dataset_free(&data->train);
+    dataset_free(&data->val);
     strings_free(&data->class_names);
     numbers_free(&data->class_values);
     free(data->cache);

@@ -1,14 +1,9 @@
 /* One example's way to the net: scale, crop, warp, recolour, flip, normalise, erase, mix. */
-#include "base/arena.h"
-#include "base/memory.h"
 #include "data/index/cache.h"
 #include "data/labels/masks/masks.h"
 #include "data/transforms/augment.h"
 #include "data/transforms/fit.h"
 #include "data/transforms/normalise.h"
-
-#include <stdlib.h>
-#include <string.h>
 
 /* Copies a box from `from`, or zeroes it if that is NULL. */
 static void fill_box(real *input, const real *from, Shape shape, Box box) {
@@ -100,8 +95,8 @@ static Status load_example(const Data *data, const Dataset *set, const Draw *dra
     if (mixing.share == 0 || !input)
         return STATUS_OK;
     size_t size = shape_size(data->shape);
-    real *partner = allocate(size, sizeof *partner);
-    Status status = load_unmixed(data, set, draw, mixing.partner, partner, &(Target){0}, error);
+    TEMPORARY real *partner = allocate(size, sizeof *partner);
+    TRY(load_unmixed(data, set, draw, mixing.partner, partner, &(Target){0}, error));
     if (mixing.box.height) {
         fill_box(input, partner, data->shape, mixing.box);
     } else {
@@ -110,8 +105,7 @@ static Status load_example(const Data *data, const Dataset *set, const Draw *dra
         for (size_t i = 0; i < size; i++)
             input[i] += share * (partner[i] - input[i]);
     }
-    free(partner);
-    return status;
+    return STATUS_OK;
 }
 
 Status data_load(const Data *data, const Dataset *set, const Draw *draw, const int *positions,

@@ -1,10 +1,9 @@
 /* The orders in which an epoch visits a set. */
-#include "base/memory.h"
+#include "base/temporary.h"
 #include "core/random.h"
 #include "data/data.h"
 #include "data/labels/class_groups.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 const char *order_names(int index) {
@@ -15,7 +14,8 @@ const char *order_names(int index) {
 /* The classes that have examples take turns, and each deals its own out like a pack of cards. So
  * a rare example repeats only when all of its class have been seen. */
 static void order_balanced(int *order, int count, ClassGroups *groups, Random *random) {
-    int *turns = allocate(groups->classes, sizeof *turns), present = 0;
+    TEMPORARY int *turns = allocate(groups->classes, sizeof *turns);
+    int present = 0;
     for (int c = 0; c < groups->classes; c++)
         if (groups->start[c + 1] > groups->start[c])
             turns[present++] = c;
@@ -30,7 +30,6 @@ static void order_balanced(int *order, int count, ClassGroups *groups, Random *r
         }
     }
     random_shuffle(random, order, count);
-    free(turns);
 }
 
 /* What is left of each class after its whole runs goes last, so that runs stay aligned. */
@@ -59,10 +58,9 @@ void data_order(int *order, const Dataset *set, Order kind, int class_run, uint3
         random_shuffle(&random, order, set->count);
     if (kind == ORDER_SHUFFLE || kind == ORDER_SEQUENTIAL)
         return;
-    ClassGroups groups = class_groups_create(set->labels, set->count);
+    SCOPED(class_groups_free) ClassGroups groups = class_groups_create(set->labels, set->count);
     if (kind == ORDER_BALANCED)
         order_balanced(order, set->count, &groups, &random);
     else
         order_by_class(order, set->count, &groups, class_run, &random);
-    class_groups_free(&groups);
 }

@@ -1,13 +1,7 @@
 #include "data/output_kinds.h"
-
 #include "data/decode/decode.h"
 #include "data/formats/hdf5.h"
 #include "data/pictures/preview.h"
-#include "io/files.h"
-#include "io/hdf5_file.h"
-
-#include <stdlib.h>
-#include <string.h>
 
 static bool is_packed(const char *path) {
     hid_t file;
@@ -23,7 +17,7 @@ static bool is_packed(const char *path) {
 static bool is_preview(const char *path) {
     enum { SECOND_CHUNK = 37, THIRD_CHUNK = 50 };
     FileHead head = file_head(path);
-    Image sheet;
+    SCOPED(image_free) Image sheet = {0};
     if (memcmp(head.bytes + SECOND_CHUNK, "sRGB", 4) != 0 ||
         memcmp(head.bytes + THIRD_CHUNK, "IDAT", 4) != 0 ||
         image_file_read(path, &(DataConfig){0}, &sheet, &(Error){0}) != STATUS_OK)
@@ -35,7 +29,6 @@ static bool is_preview(const char *path) {
         has_margin &= samples[i] == PREVIEW_PAPER;
     for (int y = 0; y < sheet.shape.height; y++)
         has_margin &= samples[y * row] == PREVIEW_PAPER;
-    free(sheet.samples);
     return has_margin;
 }
 

@@ -1,81 +1,56 @@
 #include "data/unlabelled.h"
-
-#include "base/arena.h"
-#include "base/log.h"
-#include "base/memory.h"
 #include "data/decode/decode.h"
 #include "data/formats/image_files.h"
-#include "data/formats/source.h"
 #include "data/mean_std.h"
 #include "data/pictures/prediction_file.h"
 #include "data/transforms/fit.h"
 #include "data/transforms/normalise.h"
 #include "data/value_range.h"
-#include "io/files.h"
 
-#include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 
-typedef struct OpenSet {
-    struct OpenSet *next;
-    DataConfig config;
-    Source *source;
-} OpenSet;
-
-static void append(Inputs *inputs, Input input) {
-    inputs->items = with_room(inputs->items, inputs->count, sizeof input);
-    inputs->items[inputs->count++] = input;
-}
-
-static void append_file(Inputs *inputs, const char *path) {
-    append(inputs, (Input){.name = format_text("%s", path)});
+static void append(Inputs *inputs, const char *path, Source *array, int index) {
+    char *name = array ? format_text("%s:%d", path, index) : format_text("%s", path);
+    inputs->items = with_room(inputs->items, inputs->count, sizeof(Input));
+    inputs->items[inputs->count++] = (Input){name, array, index};
 }
 
 static Status add_set(Inputs *inputs, const char *path, const DataConfig *config, Error *error) {
-    OpenSet *set = allocate(1, sizeof *set);
-    set->next = inputs->sets;
-    set->config = *config;
-    inputs->sets = set;
-    set->config.ignore_val_labels = true;
-    TRY(source_open(&set->source, path, true, &set->config, error));
-    for (int i = 0; i < set->source->count; i++)
-        if (set->source->files.count)
-            append_file(inputs, set->source->files.items[i]);
-        else
-            append(inputs, (Input){format_text("%s:%d", path, i), set->source, i});
+    DataConfig *own = memcpy(arena_allocate(1, sizeof *own), config, sizeof *own);
+    own->ignore_val_labels = true;
+    inputs->sets = with_room(inputs->sets, inputs->set_count, sizeof(Source *));
+    TRY(source_open(&inputs->sets[inputs->set_count++], path, true, own, error));
+    Source *set = inputs->sets[inputs->set_count - 1];
+    for (int i = 0; i < set->count; i++)
+        append(inputs, set->files.count ? set->files.items[i] : path, set->files.count ? NULL : set,
+               i);
     return STATUS_OK;
 }
 
-/* Earlier predictions among the images are no images to segment. */
-static Status add_images_below(Inputs *inputs, const char *folder, const DataConfig *config,
-                               Error *error) {
-    SCOPED(strings_free) Strings files = {0};
-    int others = 0, before = inputs->count;
-    TRY(image_files_find(folder, &files, &others, error));
-    for (int i = 0; i < files.count; i++)
-        if (!config->segments || !prediction_is_untouched(files.items[i]))
-            append_file(inputs, files.items[i]);
-    int predictions = files.count - (inputs->count - before);
-    if (inputs->count > before && predictions)
-        notice("%s: left out %d file%s that predict wrote", folder, predictions,
-               plural(predictions));
-    if (inputs->count > before)
-        notice_other_files(folder, others);
-    else if (predictions)
+/* A data set's masks, and earlier predictions among the images, are no images to segment. */
+static Status add_folder(Inputs *inputs, const char *folder, const DataConfig *config,
+                         Error *error) {
+    if (config->segments && path_is_folder(path_in_folder(folder, "images")) &&
+        path_is_folder(path_in_folder(folder, "masks")))
+        folder = path_in_folder(folder, "images");
+    SCOPED(listing_free) Listing all = {0};
+    TRY(folder_list_all(folder, &all, error));
+    if (!all.images.count && add_set(inputs, folder, config, error) != STATUS_OK) /* as CIFAR's */
+        return BAD_INPUT(error, "%s holds no images; check the path", folder);
+    int predictions = 0;
+    for (int i = 0; i < all.images.count; i++)
+        if (config->segments && prediction_is_untouched(all.images.items[i]))
+            predictions++;
+        else
+            append(inputs, all.images.items[i], NULL, 0);
+    if (predictions && predictions == all.images.count)
         return BAD_INPUT(error, "%s holds only what predict wrote; name the folder of the images",
                          folder);
-    else if (add_set(inputs, folder, config, error) != STATUS_OK) /* as CIFAR's folder is */
-        return BAD_INPUT(error, "%s holds no images; check the path", folder);
+    if (predictions)
+        notice("%s: left out %d file%s that predict wrote", folder, predictions,
+               plural(predictions));
+    notice_other_files(folder, all.images.count ? all.others : 0);
     return STATUS_OK;
-}
-
-/* A data set's masks are no images to segment either. */
-static Status add_folder(Inputs *inputs, const char *path, const DataConfig *config, Error *error) {
-    char *images = arena_keep(path_join(path, "images"));
-    bool has_masks = config->segments && path_is_folder(images) &&
-                     path_is_folder(arena_keep(path_join(path, "masks")));
-    return add_images_below(inputs, has_masks ? images : path, config, error);
 }
 
 Status inputs_add(Inputs *inputs, const char *path, const DataConfig *config, bool may_be_stray,
@@ -91,7 +66,7 @@ Status inputs_add(Inputs *inputs, const char *path, const DataConfig *config, bo
         if (status == STATUS_OK || !may_be_stray)
             return status;
     }
-    append_file(inputs, path);
+    append(inputs, path, NULL, 0);
     return STATUS_OK;
 }
 
@@ -99,11 +74,9 @@ void inputs_free(Inputs *inputs) {
     for (int i = 0; i < inputs->count; i++)
         free(inputs->items[i].name);
     free(inputs->items);
-    for (OpenSet *set = inputs->sets, *next; set; set = next) {
-        next = set->next;
-        source_close(set->source);
-        free(set);
-    }
+    for (int i = 0; i < inputs->set_count; i++)
+        source_close(inputs->sets[i]);
+    free(inputs->sets);
     *inputs = (Inputs){0};
 }
 
@@ -113,27 +86,24 @@ Status unlabelled_check(const DataConfig *config, Shape shape, Error *error) {
     return mean_std_check(config, shape.channels, error);
 }
 
-static Status read_file(const char *path, const DataConfig *config, Image *image, Error *error) {
+static Status read_pixels(const Input *input, const DataConfig *config, Image *image,
+                          Error *error) {
+    if (input->array) {
+        TRY(source_read(input->array, input->index, image, error));
+        return input->array->is_fitted ? STATUS_OK : packing_repeat(image, config, error);
+    }
     Decoded decoded;
-    Status status = image_file_decode(path, config, &decoded, error);
+    Status status = image_file_decode(input->name, config, &decoded, error);
     *image = decoded.image;
-    TRY(status);
-    if (decoded.dropped == DROPPED_SHAPE)
+    if (status == STATUS_OK && decoded.dropped == DROPPED_SHAPE)
         return BAD_INPUT(error, "its alpha channel draws something that the colours do not show, "
                                 "and the model takes no alpha; set data.background=white or "
                                 "data.background=black");
-    return STATUS_OK;
-}
-
-static Status read_example(const Input *input, const DataConfig *config, Image *image,
-                           Error *error) {
-    TRY(source_read(input->array, input->index, image, error));
-    return input->array->is_fitted ? STATUS_OK : packing_repeat(image, config, error);
+    return status;
 }
 
 Status input_read(const Input *input, const DataConfig *config, Image *image, Error *error) {
-    Status status = input->array ? read_example(input, config, image, error)
-                                 : read_file(input->name, config, image, error);
+    Status status = read_pixels(input, config, image, error);
     if (status == STATUS_OK)
         status = value_range_check(image, config, error);
     if (status != STATUS_OK)
@@ -142,37 +112,30 @@ Status input_read(const Input *input, const DataConfig *config, Image *image, Er
 }
 
 Status input_measure(const Input *input, const DataConfig *config, Shape *shape, Error *error) {
-    Image image;
+    SCOPED(image_free) Image image = {0};
     TRY(input_read(input, config, &image, error));
     Shape own = shape_resized(image.shape, config->resize);
-    free(image.samples);
     return image_shape_from(shape, own.height, own.width, shape->channels, error);
 }
 
-static Status prepare(Image *image, const DataConfig *config, Shape input, real *values,
-                      Error *error) {
-    Fit fit = model_fit(config, input);
-    TRY(image_check_input(image->shape, fit.resize, size_is_set(fit.size), input, error));
-    Shape shape = shape_resized(image->shape, fit.resize);
-    image_replace(image, image_resize(image, shape.height, shape.width, fit.interpolation));
-    image_replace(image, image_crop(image, centre_box(shape, input, fit.crop_rounding)));
-    image_normalise(values, input.channels, image, config, false, false);
+static Status load(const Input *input, const DataConfig *config, Shape shape, real *values,
+                   Error *error) {
+    if (shape.height * shape.width == 1 && !input->array)
+        return BAD_INPUT(error, "the model takes vectors of %d features, not images; give HDF5",
+                         shape.channels);
+    SCOPED(image_free) Image image = {0};
+    TRY(input_read(input, config, &image, error));
+    Fit fit = model_fit(config, shape);
+    TRY(image_check_input(image.shape, fit.resize, size_is_set(fit.size), shape, error));
+    Shape whole = shape_resized(image.shape, fit.resize);
+    image_replace(&image, image_resize(&image, whole.height, whole.width, fit.interpolation));
+    image_replace(&image, image_crop(&image, centre_box(whole, shape, fit.crop_rounding)));
+    image_normalise(values, shape.channels, &image, config, false, false);
     return STATUS_OK;
 }
 
 Status input_load(const Input *input, const DataConfig *config, Shape shape, real *values,
                   Error *error) {
-    SCOPED(image_free) Image image = {0};
-    Status status =
-        shape.height * shape.width == 1 && !input->array
-            ? BAD_INPUT(error, "the model takes vectors of %d features, not images; give HDF5",
-                        shape.channels)
-            : input_read(input, config, &image, error);
-    if (status == STATUS_OK)
-        status = prepare(&image, config, shape, values, error);
-    if (status != STATUS_OK) {
-        error_prefix(error, "%s", input->name);
-        memset(values, 0, shape_size(shape) * sizeof *values);
-    }
-    return status;
+    memset(values, 0, shape_size(shape) * sizeof *values);
+    return within(input->name, load(input, config, shape, values, error), error);
 }

@@ -13,7 +13,8 @@ typedef struct {
 typedef struct {
     Input *items;
     int count;
-    struct OpenSet *sets; /* that the items read from */
+    Source **sets; /* that the items read from */
+    int set_count;
 } Inputs;
 
 /* Appends the image at `path`, those below a folder, or those of any other source that data.val

@@ -2,8 +2,8 @@
 #include "commands.h"
 
 #include "base/memory.h"
-#include "data/formats/format.h"
-#include "data/index/identity.h"
+#include "data/formats/source.h"
+#include "data/index/index.h"
 #include "io/hdf5_file.h"
 
 #include <stdlib.h>

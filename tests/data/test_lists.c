@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "data/formats/format.h"
+#include "data/formats/source.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* What stays on one side of a split, and what a model has seen. */
 #include "base/memory.h"
 #include "data/fixtures.h"
-#include "data/index/units.h"
+#include "data/index/index.h"
 
 #include <stdlib.h>
 #include <string.h>

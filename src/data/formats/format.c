@@ -1,12 +1,8 @@
-#include "data/formats/format.h"
+/* What the readers of all formats use to fill in a source. */
+#include "data/formats/source.h"
+#include "data/labels/class_names.h"
 
-#include "base/memory.h"
-#include "base/text.h"
-
-#include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 Status source_blame(const Source *source, int index, Error *error) {
     if (source->files.count)
@@ -21,8 +17,8 @@ Status source_set_count(Source *source, uint64_t count, Error *error) {
     if (count == 0)
         return BAD_INPUT(error, "%s holds no examples; is it the right file?", source->path);
     if (count > MAX_EXAMPLES)
-        return BAD_INPUT(error, "%s has %" PRIu64 " examples, over the limit of %d; use a part",
-                         source->path, count, MAX_EXAMPLES);
+        return BAD_INPUT(error, "%s has %zu examples, over the limit of %d; use a part",
+                         source->path, (size_t)count, MAX_EXAMPLES);
     source->count = (int)count;
     source->labels = allocate(count, sizeof(int));
     return STATUS_OK;
@@ -30,13 +26,13 @@ Status source_set_count(Source *source, uint64_t count, Error *error) {
 
 Status source_set_label(Source *source, int index, double label, Error *error) {
     int limit = source->class_names.count ? source->class_names.count : MAX_LABELS;
-    if (label >= 0 && label < limit && label == floor(label)) {
-        source->labels[index] = (int)label;
-        return STATUS_OK;
-    }
-    error_set(error, "its label is %.15g in the file; labels must be whole numbers from 0 to %d",
-              label, limit - 1);
-    return source_blame(source, index, error);
+    if (!(label >= 0 && label < limit && label == floor(label)))
+        return BAD_EXAMPLE(
+            source, index, error,
+            "its label is %.15g in the file; labels must be whole numbers from 0 to %d", label,
+            limit - 1);
+    source->labels[index] = (int)label;
+    return STATUS_OK;
 }
 
 Source *source_add_masks(Source *source, const Format *format) {
@@ -55,23 +51,17 @@ Status source_set_example(Source *source, int rank, const uint64_t *sizes, Sampl
                           Error *error) {
     Shape *shape = &source->example.shape;
     source->example.type = type;
-    if (rank == 2 ? image_shape_from(shape, 1, 1, sizes[1], error)
-                  : image_shape_from(shape, sizes[1], sizes[2], rank == 4 ? sizes[3] : 1, error)) {
-        error_prefix(error, "%s", source->path);
-        return STATUS_BAD_INPUT;
-    }
-    return STATUS_OK;
+    Status status =
+        rank == 2 ? image_shape_from(shape, 1, 1, sizes[1], error)
+                  : image_shape_from(shape, sizes[1], sizes[2], rank == 4 ? sizes[3] : 1, error);
+    return within(source->path, status, error);
 }
 
 void source_set_texts(Source *source, const Strings *texts) {
     int count = texts->count;
     Strings *names = &source->class_names;
-    char **sorted = memcpy(allocate(count, sizeof *sorted), texts->items, count * sizeof *sorted);
-    qsort(sorted, count, sizeof *sorted, compare_texts);
-    for (int i = 0; i < count; i++)
-        if (i == 0 || strcmp(sorted[i - 1], sorted[i]) != 0)
-            strings_append(names, sorted[i]);
-    free(sorted);
+    class_names_append(names, texts);
+    texts_make_set(names);
     source->typed_labels = allocate(count, sizeof(int));
     for (int i = 0; i < count; i++) {
         char **name =

@@ -1,23 +1,13 @@
 /* Images, labels and optionally /classes, as `cohort pack` or h5py writes them. */
 #include "data/formats/hdf5.h"
-#include "data/index/packed.h"
-
-#include "base/arena.h"
-#include "base/memory.h"
 #include "data/index/history.h"
 #include "data/labels/class_names.h"
 #include "data/labels/masks/masks.h"
-#include "io/files.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 typedef struct {
-    hid_t file;
-    Hdf5Dataset images;
-    hid_t masks;
-    char *images_name, *labels_name;
+    hid_t file, images, masks;
     bool channels_first;
 } Reader;
 
@@ -33,30 +23,27 @@ hid_t hdf5_sample_type(SampleType type) {
     return types[type];
 }
 
-Hdf5Rows hdf5_rows_select(hid_t dataset, int first, int count) {
+bool hdf5_move_rows(hid_t dataset, hid_t type, int first, int count, void *values, bool writes) {
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL); /* the setting is each thread's own */
     hid_t file = H5Dget_space(dataset);
     hsize_t start[H5S_MAX_RANK] = {first}, sizes[H5S_MAX_RANK];
     int rank = H5Sget_simple_extent_dims(file, sizes, NULL);
     sizes[0] = count;
     H5Sselect_hyperslab(file, H5S_SELECT_SET, start, NULL, sizes, NULL);
-    return (Hdf5Rows){H5Screate_simple(rank, sizes, NULL), file};
-}
-
-void hdf5_rows_close(Hdf5Rows rows) {
-    H5Sclose(rows.memory);
-    H5Sclose(rows.file);
+    hid_t memory = H5Screate_simple(rank, sizes, NULL);
+    herr_t moved = writes ? H5Dwrite(dataset, type, memory, file, H5P_DEFAULT, values)
+                          : H5Dread(dataset, type, memory, file, H5P_DEFAULT, values);
+    H5Sclose(memory);
+    H5Sclose(file);
+    return moved >= 0;
 }
 
 static Status read_rows(const Source *source, hid_t dataset, hid_t type, int first, int count,
                         void *values, Error *error) {
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL); /* the setting is each thread's own */
-    Hdf5Rows rows = hdf5_rows_select(dataset, first, count);
-    herr_t read = H5Dread(dataset, type, rows.memory, rows.file, H5P_DEFAULT, values);
-    hdf5_rows_close(rows);
-    if (read < 0)
-        return BAD_INPUT(error, "%s is damaged at or soon after example %d; use another copy",
-                         source->path, first);
-    return STATUS_OK;
+    if (hdf5_move_rows(dataset, type, first, count, values, false))
+        return STATUS_OK;
+    return BAD_INPUT(error, "%s is damaged at or soon after example %d; use another copy",
+                     source->path, first);
 }
 
 static bool recognises(const Probe *probe) {
@@ -114,8 +101,7 @@ static Status find_data_set(char **name, const Source *source, const char *given
                      source->keys.prefix);
 }
 
-/* Images have few channels and many rows and columns, so a shape shows when its axes are swapped.
- */
+/* Images have few channels and many rows and columns, so a shape shows swapped axes. */
 static bool side_looks_like_channels(int side, int other_side, int channels) {
     int next = min_int(other_side, channels);
     return channels > 4 && side < next && (side <= 4 || other_side == channels || 3 * side <= next);
@@ -124,10 +110,9 @@ static bool side_looks_like_channels(int side, int other_side, int channels) {
 /* A trained or resumed model has data.channels, so this only stops what is new. */
 static Status check_layout(const Source *source, const Reader *reader, Error *error) {
     Shape shape = source->example.shape;
+    int side = reader->channels_first ? shape.width : shape.height;
     if (source->config->channels == shape.channels ||
-        !(reader->channels_first
-              ? side_looks_like_channels(shape.width, shape.height, shape.channels)
-              : side_looks_like_channels(shape.height, shape.width, shape.channels)))
+        !side_looks_like_channels(side, shape.height + shape.width - side, shape.channels))
         return STATUS_OK;
     return BAD_INPUT(error,
                      "%s would be read as images %d high and %d wide with %d channels; if it is "
@@ -138,57 +123,59 @@ static Status check_layout(const Source *source, const Reader *reader, Error *er
                      shape.channels);
 }
 
-static Status describe_images(Source *source, Reader *reader, Error *error) {
-    const Hdf5Dataset *images = &reader->images;
-    if (images->rank < 2 || images->rank > 4)
+static Status open_images(Source *source, Reader *reader, const char *name, Error *error) {
+    Hdf5Dataset images;
+    TRY(hdf5_open_dataset(reader->file, name, &images, error));
+    reader->images = images.id;
+    if (images.rank < 2 || images.rank > 4)
         return BAD_INPUT(error, "%s: %s has %d axes; it must be N x H x W x C, N x H x W or N x F",
-                         source->path, reader->images_name, images->rank);
-    size_t size = images->element_size;
-    bool whole = images->kind == H5T_INTEGER && !images->is_signed && size <= 2;
-    if (!whole && images->kind != H5T_FLOAT)
+                         source->path, name, images.rank);
+    size_t size = images.element_size;
+    bool whole = images.kind == H5T_INTEGER && !images.is_signed && size <= 2;
+    if (!whole && images.kind != H5T_FLOAT)
         return BAD_INPUT(error,
                          "%s: %s holds %s, whose scale is unknown; save it as uint8, uint16 "
                          "or floating point",
-                         source->path, reader->images_name,
-                         images->kind == H5T_INTEGER ? "signed or wide integers"
-                                                     : "a special type");
+                         source->path, name,
+                         images.kind == H5T_INTEGER ? "signed or wide integers" : "a special type");
     SampleType type =
         whole ? (size == 1 ? SAMPLE_U8 : SAMPLE_U16) : (size <= 4 ? SAMPLE_F32 : SAMPLE_F64);
-    bool may_be_either = images->rank == 4 && !hdf5_has(reader->file, PACKED_MARK);
+    bool may_be_either = images.rank == 4 && !hdf5_has(reader->file, PACKED_MARK);
     reader->channels_first = may_be_either && source->config->layout == LAYOUT_NCHW;
     uint64_t sizes[4];
-    for (int axis = 0; axis < images->rank; axis++)
-        sizes[axis] = images->shape[reader->channels_first && axis ? axis % 3 + 1 : axis];
-    TRY(source_set_example(source, images->rank, sizes, type, error));
+    for (int axis = 0; axis < images.rank; axis++)
+        sizes[axis] = images.shape[reader->channels_first && axis ? axis % 3 + 1 : axis];
+    TRY(source_set_example(source, images.rank, sizes, type, error));
     TRY(source_set_count(source, sizes[0], error));
-    describe_chunks(source, images);
-    Packing packing;
-    TRY(packing_read(&packing, source->path, error));
-    /* Earlier releases kept no record of it. */
-    source->is_fitted = packing.count || (hdf5_has(reader->file, PACKED_MARK) &&
-                                          !hdf5_has(reader->file, PACKED_VERSION));
+    describe_chunks(source, &images);
     return may_be_either ? check_layout(source, reader, error) : STATUS_OK;
 }
 
-static Status read_text_labels(Source *source, const Reader *reader, Error *error) {
-    SCOPED(strings_free) Strings texts = {0};
-    TRY(hdf5_read_strings(reader->file, reader->labels_name, &texts, error));
-    source_set_texts(source, &texts);
-    return STATUS_OK;
+/* What `pack` noted beside the images. Earlier releases kept no record of their steps. */
+static Status read_record(Source *source, hid_t file, Error *error) {
+    Packing packing;
+    TRY(packing_read(&packing, source->path, error));
+    source->is_fitted = packing.count || !hdf5_has(file, PACKED_VERSION);
+    if (source->validation || !hdf5_has(file, PACKED_GROUP_BY))
+        return STATUS_OK;
+    SCOPED(strings_free) Strings basis = {0};
+    TRY(hdf5_read_strings(file, PACKED_GROUP_BY, &basis, error));
+    source->group_column = arena_text("%s", basis.count ? basis.items[0] : "");
+    TRY(hdf5_read_strings(file, PACKED_GROUPS, &source->groups, error));
+    if (source->groups.count == source->count)
+        return STATUS_OK;
+    return BAD_INPUT(error, "%s has %d entries in " PACKED_GROUPS " for %d images; pack it again",
+                     source->path, source->groups.count, source->count);
 }
 
-/* `values` is one number, or a one-hot row. */
-static Status label_in_row(double *label, const double *values, int width, Error *error) {
-    int hot = 0, others = 0;
+/* The place of the 1 in a one-hot row; −1 if it is none. */
+static int hot_place(const double *values, int width) {
+    int hot = -1, nonzero = 0;
     for (int c = 0; c < width; c++) {
         hot = values[c] == 1 ? c : hot;
-        others += values[c] != 0;
+        nonzero += values[c] != 0;
     }
-    *label = width == 1 ? *values : hot;
-    if (width == 1 || (others == 1 && values[hot] == 1))
-        return STATUS_OK;
-    return BAD_INPUT(error, "its %d labels are not one 1 among zeros; give each image one class",
-                     width);
+    return nonzero == 1 ? hot : -1;
 }
 
 /* Whole numbers that are no indices, such as −1 and 1, can still name classes, as in a list. */
@@ -203,29 +190,30 @@ static Status set_number_labels(Source *source, const double *labels, Error *err
             TRY(source_set_label(source, i, labels[i], error));
         return STATUS_OK;
     }
-    Strings texts = {allocate(source->count, sizeof(char *)), source->count};
+    SCOPED(strings_free) Strings texts = {allocate(source->count, sizeof(char *)), source->count};
     for (int i = 0; i < source->count; i++)
         texts.items[i] = format_text("%.17g", labels[i]);
     source_set_texts(source, &texts);
-    strings_free(&texts);
     return STATUS_OK;
 }
 
 /* As doubles, since HDF5 would clip them silently on the way to int. */
 static Status read_number_labels(Source *source, hid_t dataset, int width, Error *error) {
     int block = max_int(LABEL_BLOCK / width, 1);
-    SCOPED(numbers_free)
-    Numbers rows = {allocate((size_t)block * width, sizeof(double)), block * width};
-    SCOPED(numbers_free) Numbers labels = {allocate(source->count, sizeof(double)), source->count};
-    for (int first = 0; first < source->count; first += block) {
-        int count = min_int(block, source->count - first);
-        TRY(read_rows(source, dataset, H5T_NATIVE_DOUBLE, first, count, rows.values, error));
-        for (int i = 0; i < count; i++)
-            if (label_in_row(&labels.values[first + i], rows.values + (size_t)i * width, width,
-                             error))
-                return source_blame(source, first + i, error);
+    TEMPORARY double *rows = allocate((size_t)block * width, sizeof *rows);
+    TEMPORARY double *labels = allocate(source->count, sizeof *labels);
+    for (int i = 0; i < source->count; i++) {
+        if (i % block == 0)
+            TRY(read_rows(source, dataset, H5T_NATIVE_DOUBLE, i, min_int(block, source->count - i),
+                          rows, error));
+        const double *row = rows + (size_t)(i % block) * width;
+        labels[i] = width == 1 ? *row : hot_place(row, width);
+        if (width > 1 && labels[i] < 0)
+            return BAD_EXAMPLE(source, i, error,
+                               "its %d labels are not one 1 among zeros; give each image one class",
+                               width);
     }
-    return set_number_labels(source, labels.values, error);
+    return set_number_labels(source, labels, error);
 }
 
 static Status read_masks(Source *masks, int first, int count, void *samples, Error *error) {
@@ -233,13 +221,16 @@ static Status read_masks(Source *masks, int first, int count, void *samples, Err
     if (masks->example.type == SAMPLE_U8)
         return read_rows(masks, dataset, H5T_NATIVE_UINT8, first, count, samples, error);
     size_t pixels = shape_size(masks->example.shape);
-    double *numbers = allocate(count * pixels, sizeof *numbers);
-    Status status = read_rows(masks, dataset, H5T_NATIVE_DOUBLE, first, count, numbers, error);
-    for (size_t i = 0; i < count * pixels && status == STATUS_OK; i++)
+    TEMPORARY double *numbers = allocate(count * pixels, sizeof *numbers);
+    TRY(read_rows(masks, dataset, H5T_NATIVE_DOUBLE, first, count, numbers, error));
+    for (size_t i = 0; i < count * pixels; i++)
         if (mask_value_from((uint16_t *)samples + i, numbers[i], error))
-            status = source_blame(masks, first + (int)(i / pixels), error);
-    free(numbers);
-    return status;
+            return source_blame(masks, first + (int)(i / pixels), error);
+    return STATUS_OK;
+}
+
+static bool holds_numbers(const Hdf5Dataset *labels) {
+    return labels->kind == H5T_INTEGER || labels->kind == H5T_FLOAT || labels->kind == H5T_ENUM;
 }
 
 /* N × H × W, perhaps with a channel axis of length 1. */
@@ -249,7 +240,7 @@ static bool fits_as_masks(const Hdf5Dataset *labels, Shape image) {
     return (labels->rank == 3 ||
             (labels->rank == 4 && (!channel_first || labels->shape[1] == 1))) &&
            sides[0] == (hsize_t)image.height && sides[1] == (hsize_t)image.width &&
-           (labels->kind == H5T_INTEGER || labels->kind == H5T_FLOAT || labels->kind == H5T_ENUM);
+           holds_numbers(labels);
 }
 
 static Status read_ignore_label(Source *masks, hid_t file, Error *error) {
@@ -265,7 +256,8 @@ static Status read_ignore_label(Source *masks, hid_t file, Error *error) {
     return STATUS_OK;
 }
 
-static Status open_masks(Source *source, const Hdf5Dataset *labels, Error *error) {
+static Status open_masks(Source *source, const Hdf5Dataset *labels, const char *name,
+                         Error *error) {
     static const Format MASKS = {.read = read_masks};
     Reader *reader = source->state;
     Shape image = source->example.shape;
@@ -274,48 +266,47 @@ static Status open_masks(Source *source, const Hdf5Dataset *labels, Error *error
             error,
             "%s: segmentation needs %s to hold a mask of numbers for each image, of the "
             "image's size: %d x %d x %d",
-            source->path, reader->labels_name, source->count, image.height, image.width);
+            source->path, name, source->count, image.height, image.width);
     reader->masks = labels->id;
     Source *masks = source_add_masks(source, &MASKS);
     bool is_bytes = labels->kind == H5T_INTEGER && !labels->is_signed && labels->element_size == 1;
     masks->example =
         (Image){{image.height, image.width, 1}, is_bytes ? SAMPLE_U8 : SAMPLE_U16, NULL};
     describe_chunks(masks, labels);
-    if (hdf5_has(reader->file, IGNORE_LABEL) && !source->config->ignore_label.is_decided)
-        TRY(read_ignore_label(masks, reader->file, error));
-    return hdf5_has(reader->file, "/classes")
-               ? hdf5_read_strings(reader->file, "/classes", &source->class_names, error)
-               : STATUS_OK;
+    bool is_told = hdf5_has(reader->file, IGNORE_LABEL) && !source->config->ignore_label.is_decided;
+    return is_told ? read_ignore_label(masks, reader->file, error) : STATUS_OK;
 }
 
-static Status read_labels(Source *source, const Reader *reader, Error *error) {
-    const char *name = reader->labels_name;
+static Status read_labels(Source *source, hid_t file, const char *name, Error *error) {
     Hdf5Dataset labels;
-    TRY(hdf5_open_dataset(reader->file, name, &labels, error));
+    TRY(hdf5_open_dataset(file, name, &labels, error));
     if (labels.rank == 0 || labels.shape[0] != (hsize_t)source->count)
         return BAD_INPUT(error,
                          "%s has %d images but %zu labels along the first axis of %s; give each "
                          "image one, or name others with %slabels=NAME",
                          source->path, source->count, labels.rank ? (size_t)labels.shape[0] : 1,
                          name, source->keys.prefix);
+    if (labels.kind != H5T_STRING && hdf5_has(file, "/classes") && strcmp(name, "/classes") != 0)
+        TRY(hdf5_read_strings(file, "/classes", &source->class_names, error));
     Shape image = source->example.shape;
     if (source->config->segments ||
         (image.height > 1 && image.width > 1 && fits_as_masks(&labels, image)))
-        return open_masks(source, &labels, error);
-    if (labels.kind == H5T_STRING)
-        return read_text_labels(source, reader, error);
+        return open_masks(source, &labels, name, error);
+    if (labels.kind == H5T_STRING) {
+        SCOPED(strings_free) Strings texts = {0};
+        TRY(hdf5_read_strings(file, name, &texts, error));
+        source_set_texts(source, &texts);
+        return STATUS_OK;
+    }
     hsize_t width = 1; /* axes of length 1 do not count */
     int long_axes = 0;
     for (int axis = 1; axis < labels.rank; axis++) {
         long_axes += labels.shape[axis] != 1;
         width *= labels.shape[axis];
     }
-    if (long_axes > 1 || width == 0 || width > MAX_LABELS ||
-        (labels.kind != H5T_INTEGER && labels.kind != H5T_FLOAT && labels.kind != H5T_ENUM))
+    if (long_axes > 1 || width == 0 || width > MAX_LABELS || !holds_numbers(&labels))
         return BAD_INPUT(error, "%s: %s must hold a number, a name or a one-hot row for each image",
                          source->path, name);
-    if (hdf5_has(reader->file, "/classes") && strcmp(name, "/classes") != 0)
-        TRY(hdf5_read_strings(reader->file, "/classes", &source->class_names, error));
     return read_number_labels(source, labels.id, (int)width, error);
 }
 
@@ -334,12 +325,11 @@ static Status open_hdf5(Source *source, const Probe *probe, Error *error) {
     if (keys->labels.count > 1 && !keys->borrows_labels && !hdf5_has(file, PACKED_MARK))
         return BAD_INPUT(error, "%slabels has %d names, but %s is HDF5; name one data set",
                          keys->prefix, keys->labels.count, source->path);
-    TRY(find_data_set(&reader->images_name, source, keys->images, keys->borrows_images, "images",
-                      error));
-    TRY(hdf5_open_dataset(file, reader->images_name, &reader->images, error));
-    TRY(describe_images(source, reader, error));
+    char *name;
+    TRY(find_data_set(&name, source, keys->images, keys->borrows_images, "images", error));
+    TRY(open_images(source, reader, name, error));
     if (hdf5_has(file, PACKED_MARK))
-        TRY(groups_unpack(file, source, error));
+        TRY(read_record(source, file, error));
     if (!source_needs_labels(source))
         return STATUS_OK;
     const DataConfig *config = source->config;
@@ -349,17 +339,16 @@ static Status open_hdf5(Source *source, const Probe *probe, Error *error) {
                          "%s: data.val_images would get the labels of the training images; name "
                          "its own with data.val_labels=NAME",
                          source->path);
-    TRY(find_data_set(&reader->labels_name, source,
-                      keys->labels.count == 1 ? keys->labels.items[0] : NULL, keys->borrows_labels,
-                      usual_labels(file, source->config->segments), error));
-    return read_labels(source, reader, error);
+    TRY(find_data_set(&name, source, keys->labels.count == 1 ? keys->labels.items[0] : NULL,
+                      keys->borrows_labels, usual_labels(file, source->config->segments), error));
+    return read_labels(source, file, name, error);
 }
 
 /* [channels][pixels] becomes [pixels][channels]. */
 static void move_channels_last(char *samples, int count, const Image *example) {
     size_t bytes = image_bytes(example), sample = sample_bytes(example->type);
     size_t channels = example->shape.channels, pixels = shape_size(example->shape) / channels;
-    char *planes = allocate(bytes, 1);
+    TEMPORARY char *planes = allocate(bytes, 1);
     for (int i = 0; i < count; i++, samples += bytes) {
         memcpy(planes, samples, bytes);
         for (size_t c = 0; c < channels; c++)
@@ -367,12 +356,11 @@ static void move_channels_last(char *samples, int count, const Image *example) {
                 memcpy(samples + (p * channels + c) * sample, planes + (c * pixels + p) * sample,
                        sample);
     }
-    free(planes);
 }
 
 static Status read_hdf5(Source *source, int first, int count, void *samples, Error *error) {
     const Reader *reader = source->state;
-    TRY(read_rows(source, reader->images.id, hdf5_sample_type(source->example.type), first, count,
+    TRY(read_rows(source, reader->images, hdf5_sample_type(source->example.type), first, count,
                   samples, error));
     if (reader->channels_first)
         move_channels_last(samples, count, &source->example);
@@ -380,9 +368,7 @@ static Status read_hdf5(Source *source, int first, int count, void *samples, Err
 }
 
 static void close_hdf5(void *state) {
-    Reader *reader = state;
-    H5Fclose(reader->file);
-    free(reader);
+    H5Fclose(((Reader *)state)->file);
 }
 
 const Format hdf5_format = {recognises, open_hdf5, read_hdf5, close_hdf5};

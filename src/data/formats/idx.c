@@ -1,12 +1,7 @@
 /* MNIST's format, gzipped or not: two zero bytes, a type, a rank, big-endian sizes, the values. */
-#include "base/arena.h"
-#include "base/memory.h"
-#include "data/formats/format.h"
-#include "io/files.h"
+#include "data/formats/source.h"
 #include "io/outputs.h"
 
-#include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -75,9 +70,9 @@ static Status read_items(const Idx *idx, const char *path, size_t bytes, int fir
 }
 
 /* train-images-idx3-ubyte.gz has train-labels-idx1-ubyte.gz beside it, gzipped or not. */
-static char *labels_path(const char *path) {
-    char *labels = arena_text("%s.gz", path), *slash = strrchr(labels, '/');
-    char *word = strstr(slash ? slash : labels, "images"), *ending = labels + strlen(path);
+static const char *labels_path(const char *path) {
+    int length = (int)strlen(path) - (text_ends_with(path, ".gz") ? 3 : 0);
+    char *plain = arena_text("%.*s", length, path), *word = strstr(basename(plain), "images");
     if (!word)
         return NULL;
     for (int i = 0; "labels"[i]; i++)
@@ -85,59 +80,44 @@ static char *labels_path(const char *path) {
     char *rank = strstr(word, "idx");
     if (rank && rank[3] >= '2' && rank[3] <= '4')
         rank[3] = '1';
-    if (strncmp(ending - 3, ".gz", 3) == 0)
-        ending -= 3;
-    ending[3] = '\0';
-    if (access(labels, F_OK) != 0)
-        *ending = '\0';
-    return labels;
+    return access(arena_text("%s.gz", plain), F_OK) == 0 ? arena_text("%s.gz", plain) : plain;
 }
 
-static Status read_labels(Source *source, Idx *idx, const char *path, uint64_t images,
-                          Error *error) {
-    if (read_header(idx, path, error) != STATUS_OK) {
-        error_prefix(error, "the labels of %s", source->path);
-        return STATUS_BAD_INPUT;
-    }
-    if (idx->rank != 1 || idx->sizes[0] != images)
-        return BAD_INPUT(error, "%s has %zu images, but %s has %zu %s; use the files of one set",
-                         source->path, (size_t)images, path, (size_t)idx->sizes[0],
-                         idx->rank == 1 ? "labels" : "arrays in place of labels");
-    TRY(source_set_count(source, images, error));
-    unsigned char *labels = allocate(source->count, 1);
-    Status status = read_items(idx, path, 1, 0, source->count, labels, error);
-    for (int i = 0; i < source->count && status == STATUS_OK; i++)
-        source->labels[i] = labels[i];
-    free(labels);
-    return status;
+static void close_idx(void *state) {
+    gzclose(((Idx *)state)->file);
 }
 
 static Status open_idx(Source *source, const Probe *probe, Error *error) {
-    Idx *idx = source->state = allocate(1, sizeof *idx), labels = {0};
-    TRY(read_header(idx, probe->path, error));
-    if (idx->rank == 1)
+    Idx *images = source->state = allocate(1, sizeof *images);
+    TRY(read_header(images, probe->path, error));
+    if (images->rank == 1)
         return BAD_INPUT(error, "%s holds labels; name the images file beside it", probe->path);
-    TRY(source_set_example(source, idx->rank, idx->sizes, SAMPLE_U8, error));
-    char *path = labels_path(probe->path);
+    TRY(source_set_example(source, images->rank, images->sizes, SAMPLE_U8, error));
+    source->slow_to_seek = !gzdirect(images->file);
+    const char *path = labels_path(probe->path);
     if (!path)
         return BAD_INPUT(error,
                          "cannot find the labels of %s; name the two files like "
                          "train-images-idx3-ubyte and train-labels-idx1-ubyte",
                          probe->path);
-    Status status = read_labels(source, &labels, path, idx->sizes[0], error);
-    source->slow_to_seek = !gzdirect(idx->file);
-    gzclose(labels.file);
-    return status;
+    SCOPED(close_idx) Idx labels = {0};
+    TRY(within(arena_text("the labels of %s", probe->path), read_header(&labels, path, error),
+               error));
+    if (labels.rank != 1 || labels.sizes[0] != images->sizes[0])
+        return BAD_INPUT(error, "%s has %zu images, but %s has %zu %s; use the files of one set",
+                         probe->path, (size_t)images->sizes[0], path, (size_t)labels.sizes[0],
+                         labels.rank == 1 ? "labels" : "arrays in place of labels");
+    TRY(source_set_count(source, images->sizes[0], error));
+    TEMPORARY unsigned char *bytes = allocate(source->count, 1);
+    TRY(read_items(&labels, path, 1, 0, source->count, bytes, error));
+    for (int i = 0; i < source->count; i++)
+        source->labels[i] = bytes[i];
+    return STATUS_OK;
 }
 
 static Status read_idx(Source *source, int first, int count, void *samples, Error *error) {
     return read_items(source->state, source->path, image_bytes(&source->example), first, count,
                       samples, error);
-}
-
-static void close_idx(void *state) {
-    gzclose(((Idx *)state)->file);
-    free(state);
 }
 
 const Format idx_format = {recognises, open_idx, read_idx, close_idx};

@@ -1,24 +1,16 @@
 #include "data/formats/image_files.h"
-
-#include "base/log.h"
-#include "base/memory.h"
 #include "data/decode/decode.h"
-#include "io/files.h"
 
 #include <dirent.h>
 #include <errno.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 
 enum { MAX_DEPTH = 64 };
 
 bool folder_has_file(const char *folder, const char *name) {
-    char *path = path_join(*name == '/' ? "" : folder, name);
+    TEMPORARY char *path = path_join(*name == '/' ? "" : folder, name);
     struct stat about;
-    bool has = stat(path, &about) == 0 && S_ISREG(about.st_mode);
-    free(path);
-    return has;
+    return stat(path, &about) == 0 && S_ISREG(about.st_mode);
 }
 
 static int is_content(const struct dirent *entry) {
@@ -35,28 +27,24 @@ static int compare_entries(const struct dirent **a, const struct dirent **b) {
 }
 
 Status folder_list(const char *path, Listing *listing, Error *error) {
-    *listing = (Listing){0};
-    struct dirent **entries;
-    int count = scandir(path, &entries, is_content, compare_entries);
+    TEMPORARY struct dirent **entries = NULL;
+    int count = scandir(*path ? path : ".", &entries, is_content, compare_entries);
     if (count < 0)
         return BAD_INPUT(error, "cannot list the folder %s: %s; check its path and permissions",
                          path, strerror(errno));
     for (int i = 0; i < count; i++) {
-        const char *name = entries[i]->d_name;
-        char *inside = path_join(path, name);
+        TEMPORARY char *inside = path_join(path, entries[i]->d_name);
         struct stat about;
         /* A link that leads nowhere may have been an image or a whole class: have it reported. */
         bool plain = entries[i]->d_type == DT_REG, lost = !plain && stat(inside, &about) != 0;
         if (!plain && !lost && S_ISDIR(about.st_mode))
-            strings_append(&listing->folders, name);
+            strings_append(&listing->folders, inside);
         else if (lost || is_image_file(inside))
-            strings_append(&listing->images, name);
+            strings_append(&listing->images, inside);
         else
             listing->others++;
-        free(inside);
         free(entries[i]);
     }
-    free(entries);
     return STATUS_OK;
 }
 
@@ -70,8 +58,7 @@ typedef struct Ancestor {
     struct stat about;
 } Ancestor;
 
-static Status walk(const char *path, const Ancestor *parent, Strings *files, int *others,
-                   Error *error) {
+static Status walk(const char *path, const Ancestor *parent, Listing *listing, Error *error) {
     Ancestor self = {.parent = parent};
     int depth = 0;
     stat(path, &self.about);
@@ -82,21 +69,11 @@ static Status walk(const char *path, const Ancestor *parent, Strings *files, int
                              "%s links to a folder above it, or lies more than %d folders "
                              "deep; remove the link or the folder",
                              path, MAX_DEPTH);
-    Listing listing;
-    Status status = folder_list(path, &listing, error);
-    *others += listing.others;
-    for (int i = 0; i < listing.images.count; i++) {
-        char *file = path_join(path, listing.images.items[i]);
-        strings_append(files, file);
-        free(file);
-    }
-    for (int i = 0; i < listing.folders.count && status == STATUS_OK; i++) {
-        char *folder = path_join(path, listing.folders.items[i]);
-        status = walk(folder, &self, files, others, error);
-        free(folder);
-    }
-    listing_free(&listing);
-    return status;
+    int first = listing->folders.count;
+    TRY(folder_list(path, listing, error));
+    for (int i = first, end = listing->folders.count; i < end; i++)
+        TRY(walk(listing->folders.items[i], &self, listing, error));
+    return STATUS_OK;
 }
 
 /* By the folder's whole path, then by name: "a-b/x" comes before "a/b/x". */
@@ -107,9 +84,10 @@ static int compare_paths(const void *first, const void *second) {
     return order ? order : a_folder == b_folder ? strcmp(a, b) : a_folder < b_folder ? -1 : 1;
 }
 
-Status image_files_find(const char *path, Strings *files, int *others, Error *error) {
+Status folder_list_all(const char *path, Listing *listing, Error *error) {
+    Strings *files = &listing->images;
     int first = files->count;
-    TRY(walk(path, NULL, files, others, error));
+    TRY(walk(path, NULL, listing, error));
     if (files->count > first)
         qsort(files->items + first, files->count - first, sizeof *files->items, compare_paths);
     return STATUS_OK;

@@ -1,22 +1,19 @@
 /* Finding the image files in folders. */
 #pragma once
 
-#include "base/error.h"
-#include "base/types.h"
+#include "data/formats/source.h"
 
-/* What a folder holds, by name and in byte order, without what file managers and editors leave. */
+/* The paths of what folders hold, without what file managers and editors leave. */
 typedef struct {
     Strings folders, images;
-    int others;
+    int others; /* files that are not images */
 } Listing;
 
-/* Call listing_free whatever this returns. */
+/* Both append, and need listing_free whatever they return. The first takes one folder, in byte
+ * order; the second all that is below it, with the images in torchvision's order. */
 Status folder_list(const char *path, Listing *listing, Error *error);
+Status folder_list_all(const char *path, Listing *listing, Error *error);
 void listing_free(Listing *listing);
-
-/* Appends the path of every image below a folder, in torchvision's order, and adds the files that
- * are not images to `others`. */
-Status image_files_find(const char *path, Strings *files, int *others, Error *error);
 
 /* Tells the user of those others, if there are any. */
 void notice_other_files(const char *path, int others);

@@ -1,15 +1,10 @@
 #include "data/formats/source.h"
-
-#include "base/log.h"
-#include "base/memory.h"
 #include "data/decode/decode.h"
 #include "data/formats/table.h"
 #include "data/labels/masks/masks.h"
 #include "io/outputs.h"
 
 #include <errno.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -24,16 +19,13 @@ bool is_synthetic(const char *path) {
 }
 
 static Status probe_path(Probe *probe, Error *error) {
-    struct stat about;
-    if (stat(probe->path, &about) == 0) {
-        probe->is_folder = S_ISDIR(about.st_mode);
-        probe->size = about.st_size;
-        if (probe->is_folder)
-            return STATUS_OK;
-        if (!S_ISREG(about.st_mode))
-            return BAD_INPUT(error, "%s is a pipe or a device; save the data to a file",
-                             probe->path);
-    }
+    struct stat about = {0};
+    if (stat(probe->path, &about) == 0 && !S_ISDIR(about.st_mode) && !S_ISREG(about.st_mode))
+        return BAD_INPUT(error, "%s is a pipe or a device; save the data to a file", probe->path);
+    probe->is_folder = S_ISDIR(about.st_mode);
+    probe->size = about.st_size;
+    if (probe->is_folder)
+        return STATUS_OK;
     output_note_read(probe->path);
     FILE *file = fopen(probe->path, "rb");
     if (!file)
@@ -122,8 +114,8 @@ void source_close(Source *source) {
     if (!source)
         return;
     source_close(source->masks);
-    if (source->state)
-        (source->format->close ? source->format->close : free)(source->state);
+    if (source->state && source->format->close)
+        source->format->close(source->state);
     for (int i = 0; source->cached && i < source->count; i++)
         free(source->cached[i].samples);
     if (source->spool)
@@ -131,17 +123,12 @@ void source_close(Source *source) {
     strings_free(&source->class_names);
     strings_free(&source->files);
     strings_free(&source->groups);
-    free(source->group_column);
-    free(source->identities);
     class_list_free(&source->class_list);
-    free(source->value_class);
-    free(source->turns);
-    free(source->cached);
-    free(source->facts);
-    free(source->traits);
-    free(source->typed_labels);
-    free(source->labels);
-    free(source);
+    void *arrays[] = {source->state,  source->labels, source->typed_labels, source->value_class,
+                      source->turns,  source->facts,  source->identities,   source->traits,
+                      source->cached, source};
+    for (int i = 0; i < COUNT_OF(arrays); i++)
+        free(arrays[i]);
 }
 
 static Status read_from_array(Source *source, int index, Image *image, Error *error) {

@@ -1,14 +1,143 @@
-/* Labelled examples in any format. */
+/* Labelled examples in any format. To add a format, write its reader in this folder, with the
+ * functions at the end of this header, and give it a row in source.c. */
 #pragma once
 
-#include "data/formats/format.h"
+#include "base/log.h"
+#include "base/temporary.h"
+#include "base/text.h"
+#include "data/image.h"
+#include "data/labels/masks/class_list.h"
 #include "data/transforms/geometry.h"
+#include "io/files.h"
+
+#include <string.h>
+
+enum { MAX_EXAMPLES = 100000000, MAX_LABELS = 100000 };
+
+/* What a format is recognised by. */
+typedef struct {
+    const char *path;
+    bool wants_masks;
+    bool is_folder, is_text;
+    int controls; /* bytes in `head` that text does not have */
+    uint64_t size;
+    unsigned char head[512]; /* zeros past the end of the file */
+} Probe;
+
+typedef struct {
+    bool (*recognises)(const Probe *probe);
+    /* Fills in the labels, any class names, and either `files` or `example`. */
+    Status (*open)(Source *source, const Probe *probe, Error *error);
+    /* For arrays: `count` consecutive examples, one after the other. One thread calls at a time. */
+    Status (*read)(Source *source, int first, int count, void *samples, Error *error);
+    void (*close)(void *state); /* closes the files that it has open; may be NULL */
+} Format;
+
+extern const Format synthetic_format, hdf5_format, foreign_format, idx_format, cifar_format,
+    mask_folder_format, folder_format, list_format;
+
+/* The config's keys that say what to read of a list or an HDF5 file, for one of the two sets. */
+typedef struct {
+    const char *prefix; /* "data." or "data.val_", for messages */
+    const char *images, *folder;
+    Strings labels, split;
+    bool takes_every_row; /* the split was `all`, and is left empty */
+    /* The validation set borrows the training set's keys, but only where they fit its file. */
+    bool borrows_images, borrows_labels;
+} Selection;
+
+/* What the scan learned of an example. The fingerprint is made of these bytes. */
+typedef struct {
+    Shape shape; /* zero if it was not read, or could not be */
+    int32_t type;
+    uint32_t checksum;
+} Facts;
+
+/* What else the scan notes of an example, for the audit. */
+typedef struct {
+    float low, high;   /* its extreme values, with white as 1; not measured for 8 bits */
+    uint8_t is_blank;  /* all its pixels are alike */
+    uint8_t dropped;   /* a Dropped */
+    uint8_t unused[2]; /* ranks exchange whole words */
+} Traits;
+
+struct Source {
+    const Format *format;
+    const DataConfig *config;
+    const char *path;
+    bool validation; /* `synthetic` and CIFAR's folder hold a set for either use */
+    Selection keys;
+
+    int count;
+    int *labels;         /* [count] */
+    Strings class_names; /* the texts that `labels` index; empty if the labels are numbers */
+    int *typed_labels;   /* [count] if each label was a text: a copy that is never renumbered */
+    bool numbered_otherwise_by_0_1; /* that version would have given the labels other classes */
+    Strings groups;                 /* [count] the cells of a list's column of groups, or empty */
+    const char *group_column;       /* the value of data.group_by that gives the groups */
+    Strings files;                  /* a source is a file for each example, */
+    Image example;                  /* or one array of examples with this shape and type */
+    int chunk;                      /* examples that the array stores together, or 0 */
+    bool slow_to_seek;              /* it reads well only in order */
+    bool is_fitted;                 /* pack has scaled or cropped its images */
+    void *state;                    /* the format's own, from allocate() */
+
+    /* Where the labels are masks, those are a source of their own, of one-channel images. */
+    Source *masks;
+    uint8_t *turns;        /* [count] the EXIF orientation that each image was turned by */
+    Source *images;        /* these four are set in the source of the masks */
+    ClassList class_list;  /* data.classes */
+    OptionalLabel ignored; /* the data.ignore_label that `pack` was given */
+    uint16_t *value_class; /* [MASK_VALUES] the label that each value of a mask stands for */
+
+    Facts *facts;                /* [count], after the scan */
+    struct Identity *identities; /* [count], after the scan; masks have none */
+    Traits *traits;              /* [count], from the scan until the audit is done */
+    Image *cached;               /* [count], see cache.h */
+    FILE *spool; /* a plain copy of an array that is too large to cache and slow to seek in */
+};
 
 /* Call source_close whatever this returns. */
 Status source_open(Source **opened, const char *path, bool validation, const DataConfig *config,
                    Error *error);
 void source_close(Source *source);
-
 /* Any thread may call this. The image is the caller's, and has finite values. */
 Status source_read(Source *source, int index, Image *image, Error *error);
 Facts facts_of(const Image *image);
+
+/* If not, a reader may leave every label 0. */
+static inline bool source_needs_labels(const Source *source) {
+    return !(source->validation && source->config->ignore_val_labels);
+}
+
+/* Whether a run of an earlier release began on it, and so is spared the refusals added since. */
+static inline bool source_is_as_stored(const Source *source) {
+    const DataConfig *config = source->config;
+    return legacy(config->began_with)->accepts_doubtful_data &&
+           !(source->validation ? config->anew.val : config->anew.train);
+}
+
+/* Puts the name of an example before the message, and returns STATUS_BAD_INPUT. */
+Status source_blame(const Source *source, int index, Error *error);
+/* return BAD_EXAMPLE(source, index, error, "its label …"); */
+#define BAD_EXAMPLE(source, index, error, ...) \
+    (error_set(error, __VA_ARGS__), source_blame(source, index, error), STATUS_BAD_INPUT)
+
+/* Passes a status on, and puts "CONTEXT: " before the message of a failure. */
+static inline Status within(const char *context, Status status, Error *error) {
+    if (status != STATUS_OK)
+        error_prefix(error, "%s", context);
+    return status;
+}
+
+/* Checks a header's count and makes room for the labels. */
+Status source_set_count(Source *source, uint64_t count, Error *error);
+Status source_set_label(Source *source, int index, double label, Error *error);
+/* Sets the labels and class names from a text for each example, once the count is set. */
+void source_set_texts(Source *source, const Strings *texts);
+/* Once the count is set. Returns the source of the masks, whose `files` or `example` are to be
+ * filled in. `format` reads an array, and is NULL for files. */
+Source *source_add_masks(Source *source, const Format *format);
+/* sizes: N × H × W × C, N × H × W, or N × F for vectors. */
+Status source_set_example(Source *source, int rank, const uint64_t *sizes, SampleType type,
+                          Error *error);

@@ -2,14 +2,11 @@
  * along and across; an example shifts the stripes and adds noise. So flips and crops keep the
  * class, and norms that remove the tint still see the stripes. For segmentation, a box in each
  * image shows a second class. */
-#include "base/memory.h"
 #include "core/random.h"
 #include "data/formats/source.h"
 #include "data/labels/class_names.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 typedef struct {
     Box box;
@@ -48,11 +45,10 @@ static Status open_synthetic(Source *source, const Probe *probe, Error *error) {
     static const Format MASKS = {.read = read_masks};
     const DataConfig *config = source->config;
     Shape size = shape_cropped((Shape){0, 0, 1}, config->synthetic.size);
-    if (image_shape_from(&source->example.shape, size.height, size.width,
-                         config->synthetic.channels, error)) {
-        error_prefix(error, "data.synthetic");
-        return STATUS_BAD_INPUT;
-    }
+    TRY(within("data.synthetic",
+               image_shape_from(&source->example.shape, size.height, size.width,
+                                config->synthetic.channels, error),
+               error));
     TRY(source_set_count(source, config->synthetic.examples, error));
     if (probe->wants_masks) {
         source_add_masks(source, &MASKS)->example = (Image){size, SAMPLE_U16, NULL};
@@ -80,8 +76,8 @@ static void draw_patch(const Source *source, int index, Patch patch, uint8_t *sa
     Box box = patch.box;
     Random class = random_stream(0, "synthetic class", label, 0);
     Random random = random_stream(0, "synthetic example", source->validation, index);
-    double *across = allocate((size_t)box.width + box.height, sizeof *across),
-           *down = across + box.width;
+    TEMPORARY double *across = allocate((size_t)box.width + box.height, sizeof *across);
+    double *down = across + box.width;
     draw_stripes(across, box.width, label, &random);
     draw_stripes(down, box.height, label + label / 4, &random);
     for (int c = 0; c < channels; c++) {
@@ -95,7 +91,6 @@ static void draw_patch(const Source *source, int index, Patch patch, uint8_t *sa
                     (uint8_t)draw_around(
                         &random, tint + strength_across * across[x] + strength_down * down[y], 23);
     }
-    free(across);
 }
 
 static Status read_synthetic(Source *source, int first, int count, void *samples, Error *error) {

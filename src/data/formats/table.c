@@ -1,11 +1,10 @@
 #include "data/formats/table.h"
-
-#include "base/memory.h"
+#include "base/temporary.h"
+#include "data/decode/decode.h"
 #include "io/files.h"
 
 #include <csv.h>
 #include <iconv.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { MAX_TABLE_BYTES = 1 << 30, MAX_COLUMNS = 16384 }; /* the second is a spreadsheet's */
@@ -58,15 +57,6 @@ Status table_read_text(const char *path, char **text, Error *error) {
     return STATUS_OK;
 }
 
-typedef struct {
-    RowVisitor *visit;
-    void *context;
-    Error *error;
-    Status status;
-    Strings cells;
-    int line, last_row_line, skipped_lines;
-} Reading;
-
 /* The length of the space, tab or no-break space that ends at `end`, or 0. */
 static size_t space_before(const char *start, const char *end) {
     if (end > start && (end[-1] == ' ' || end[-1] == '\t'))
@@ -84,50 +74,95 @@ char *trim_spaces(char *start) {
     return start;
 }
 
+/* Where a line's first word with an image's ending stops, or 0. */
+static size_t path_length(const char *line) {
+    for (const char *space = line; (space = strchr(space, ' ')); space++) {
+        TEMPORARY char *path = format_text("%.*s", (int)(space - line), line);
+        if (has_image_ending(path))
+            return space - line;
+    }
+    return 0;
+}
+
+/* Caffe's lists have lines like "my cats/1.png 0". Spaces after the path become one tab. */
+static void spaces_to_tabs(char *line) {
+    const char *from = line + strspn(line, " "), *path = from + path_length(from);
+    for (bool is_quoted = false; *from; from++) {
+        is_quoted ^= *from == '"';
+        if (*from != ' ' || from < path || is_quoted)
+            *line++ = *from;
+        else if (from[1] != ' ')
+            *line++ = '\t';
+    }
+    *line = '\0';
+}
+
+typedef struct {
+    Table *table;
+    char *room, **cells; /* for the next cell's text; those of this row */
+    int count, filled, line, last_row_line;
+} Reading;
+
 static void add_cell(void *cell, size_t length, void *context) {
     (void)length;
     Reading *reading = context;
-    if (reading->cells.count < MAX_COLUMNS)
-        strings_append(&reading->cells, trim_spaces(cell));
+    if (reading->count == MAX_COLUMNS)
+        return;
+    char *text = reading->cells[reading->count++] = reading->room;
+    reading->room = stpcpy(text, trim_spaces(cell)) + 1;
+    reading->filled = *text ? reading->count : reading->filled;
 }
 
 static void end_row(int terminator, void *context) {
     (void)terminator;
     Reading *reading = context;
-    Strings cells = reading->cells;
-    while (cells.count && !*cells.items[cells.count - 1])
-        cells.count--;
-    if (cells.count && reading->line > reading->skipped_lines && reading->status == STATUS_OK)
-        reading->status = reading->visit(reading->context, &cells, reading->line, reading->error);
+    Table *table = reading->table;
+    size_t bytes = reading->filled * sizeof(char *);
+    if (bytes) {
+        table->rows = with_room(table->rows, table->count, sizeof(Strings));
+        table->lines = with_room(table->lines, table->count, sizeof(int));
+        table->rows[table->count] =
+            (Strings){memcpy(allocate(bytes, 1), reading->cells, bytes), reading->filled};
+        table->lines[table->count++] = reading->line;
+    }
     reading->last_row_line = reading->line;
-    strings_free(&reading->cells);
+    reading->count = reading->filled = 0;
 }
 
-Status table_visit(const char *text, char delimiter, int skipped_lines, RowVisitor *visit,
-                   void *context, Error *error) {
-    Reading reading = {
-        .visit = visit, .context = context, .error = error, .skipped_lines = skipped_lines};
-    struct csv_parser parser;
+Status table_parse(Table *table, const char *text, char delimiter, int last_line, Error *error) {
+    table_free(table);
+    table->text = allocate(strlen(text) + 1, 1);
+    TEMPORARY char **cells = allocate(MAX_COLUMNS, sizeof *cells);
+    Reading reading = {table, .room = table->text, .cells = cells};
+    SCOPED(csv_free) struct csv_parser parser;
     csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI | CSV_APPEND_NULL | CSV_REPALL_NL);
-    csv_set_delim(&parser, delimiter);
+    csv_set_delim(&parser, delimiter == ' ' ? '\t' : delimiter);
     csv_set_blk_size(&parser, 1 << 16);
     bool parsed = true;
-    while (*text && parsed && reading.status == STATUS_OK) { /* line by line, to count them */
-        size_t length = strcspn(text, "\r\n");
+    for (size_t length; *text && parsed; text += length) { /* line by line, to count them */
+        if (reading.line++ == last_line)
+            return STATUS_OK;
+        length = strcspn(text, "\r\n");
         length += strncmp(text + length, "\r\n", 2) == 0 ? 2 : text[length] != '\0';
-        reading.line++;
-        parsed = csv_parse(&parser, text, length, add_cell, end_row, &reading) == length;
-        text += length;
+        TEMPORARY char *line = memcpy(allocate(length + 1, 1), text, length);
+        if (delimiter == ' ')
+            spaces_to_tabs(line);
+        parsed =
+            csv_parse(&parser, line, strlen(line), add_cell, end_row, &reading) == strlen(line);
     }
-    if (reading.status == STATUS_OK &&
-        !(parsed && !csv_fini(&parser, add_cell, end_row, &reading))) {
-        reading.line = reading.last_row_line + 1;
-        reading.status = BAD_INPUT(error, "a quote is stray or never closed; put the whole cell in "
-                                          "quotes, and double each quote inside it");
-    }
-    if (reading.status == STATUS_BAD_INPUT)
-        error_prefix(error, "line %d", reading.line);
-    csv_free(&parser);
-    strings_free(&reading.cells);
-    return reading.status;
+    if (parsed && !csv_fini(&parser, add_cell, end_row, &reading))
+        return STATUS_OK;
+    return BAD_INPUT(error,
+                     "line %d: a quote is stray or never closed; put the whole cell in quotes, and "
+                     "double each quote inside it",
+                     reading.last_row_line + 1);
+}
+
+void table_free(Table *table) {
+    for (int i = 0; i < table->count; i++)
+        free(table->rows[i].items);
+    free(table->rows);
+    free(table->lines);
+    free(table->text);
+    *table = (Table){0};
 }

@@ -1,4 +1,4 @@
-/* The rows of a CSV file, read with libcsv. */
+/* Text files from anywhere, and the rows of a CSV file, which libcsv reads. */
 #pragma once
 
 #include "base/error.h"
@@ -12,11 +12,13 @@ Status refuse_control_bytes(const char *text, Error *error);
 /* Takes spaces, tabs and no-break spaces off the end, and returns where the rest starts. */
 char *trim_spaces(char *start);
 
-/* Gets each row that is not empty: its cells, trimmed and without the empty ones at the end, and
- * the line on which it ends. STATUS_STOPPED ends the reading. */
-typedef Status RowVisitor(void *context, const Strings *cells, int line, Error *error);
+/* The rows that are not empty. Their cells are trimmed, and lack the empty ones at the end. */
+typedef struct {
+    Strings *rows;
+    int *lines, count; /* the line on which each row ends */
+    char *text;        /* which the cells point into */
+} Table;
 
-/* Visits the rows that end below the first `skipped_lines`. A failure's message starts with the
- * line. */
-Status table_visit(const char *text, char delimiter, int skipped_lines, RowVisitor *visit,
-                   void *context, Error *error);
+/* Replaces the table by the rows up to `last_line`. After a failure it has those before it. */
+Status table_parse(Table *table, const char *text, char delimiter, int last_line, Error *error);
+void table_free(Table *table);

@@ -1,12 +1,8 @@
 #include "data/index/cache.h"
-
 #include "base/machine.h"
-#include "base/memory.h"
 #include "data/transforms/fit.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum { MEGABYTE = 1 << 20, MAX_AUTO_MB = 4096, MALLOC_OVERHEAD = 24 };
 enum { BUFFERS_MB = 10 }; /* of the bound, left to the libraries and the images being decoded */
@@ -17,11 +13,6 @@ Cache *cache_create(int megabytes, int threads) {
         megabytes ? megabytes : fmin(machine_own_bytes(threads) / MEGABYTE / 4, MAX_AUTO_MB);
     cache->room = (int64_t)((bound - fmin(bound / 2, BUFFERS_MB)) * MEGABYTE);
     return cache;
-}
-
-void cache_attach(Cache *cache, Source *source) {
-    source->cached = allocate(source->count, sizeof(Image));
-    cache->room -= (int64_t)(source->count * (sizeof(Image) + sizeof(Facts)));
 }
 
 /* Masks are scored at their own size. */
@@ -46,20 +37,17 @@ bool cache_fits(const Cache *cache, const Source *source) {
     return cost(&kept) * source->count <= cache->room;
 }
 
-/* Takes room, or gives it back. */
-static bool reserve(Cache *cache, int64_t bytes) {
-    bool granted;
+/* Two threads may have read the same example. The first claims its place by setting the shape. */
+void cache_offer(Cache *cache, Source *source, int index, const Image *image) {
+    Image kept = kept_form(source, image), *place = &source->cached[index];
+    bool is_claimed;
 #pragma omp critical(data_cache)
     {
-        granted = bytes < 0 || bytes <= cache->room;
-        cache->room -= granted ? bytes : 0;
+        is_claimed = !place->shape.channels && cost(&kept) <= cache->room;
+        cache->room -= is_claimed ? cost(&kept) : 0;
+        place->shape = is_claimed ? kept.shape : place->shape;
     }
-    return granted;
-}
-
-void cache_offer(Cache *cache, Source *source, int index, const Image *image) {
-    Image kept = kept_form(source, image);
-    if (!reserve(cache, cost(&kept)))
+    if (!is_claimed)
         return;
     if (image_bytes(&kept) < image_bytes(image))
         kept = image_resize(image, kept.shape.height, kept.shape.width,
@@ -67,17 +55,8 @@ void cache_offer(Cache *cache, Source *source, int index, const Image *image) {
     else
         kept.samples =
             memcpy(reallocate(NULL, image_bytes(image), 1), image->samples, image_bytes(image));
-    bool first; /* two threads may have read the same example */
 #pragma omp critical(data_cache)
-    {
-        first = !source->cached[index].samples;
-        if (first)
-            source->cached[index] = kept;
-    }
-    if (!first) {
-        reserve(cache, -cost(&kept));
-        free(kept.samples);
-    }
+    *place = kept;
 }
 
 static void look_up(const Source *source, int index, Image *image) {
@@ -103,11 +82,10 @@ Status cache_fetch(Cache *cache, Source *source, int index, Fetched *fetched, Er
         TRY(source_read(source, index, image, error));
         fetched->owned = image->samples;
         Facts facts = facts_of(image); /* HDF5 reads a truncated file as zeros */
-        if (memcmp(&facts, &source->facts[index], sizeof facts) != 0) {
-            error_set(error, "it has changed since the start, or differs between the hosts; "
-                             "restore it and run again");
-            return source_blame(source, index, error);
-        }
+        if (memcmp(&facts, &source->facts[index], sizeof facts) != 0)
+            return BAD_EXAMPLE(source, index, error,
+                               "it has changed since the start, or differs between the hosts; "
+                               "restore it and run again");
         cache_offer(cache, source, index, image);
         look_up(source, index, image);
     }

@@ -10,7 +10,6 @@ struct Cache {
 
 /* `megabytes` 0: a quarter of machine_own_bytes(threads). */
 Cache *cache_create(int megabytes, int threads);
-void cache_attach(Cache *cache, Source *source);
 /* Whether the whole of an array would fit. */
 bool cache_fits(const Cache *cache, const Source *source);
 

@@ -1,32 +1,15 @@
-#include "data/index/groups.h"
-
-#include "base/memory.h"
-#include "base/text.h"
-#include "data/labels/class_groups.h"
+/* data.group_by: which examples belong together, such as a patient's. */
+#include "data/index/index.h"
 
 #include <regex.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum { LEAST_SUBFOLDERS = 5 }; /* fewer are more likely kinds, such as indoor and outdoor */
 
-static void append_part(Strings *names, const char *text, size_t length) {
-    char *name = format_text("%.*s", (int)length, text);
-    strings_append(names, name);
-    free(name);
-}
-
 /* The length of the folder that holds all the files, with its slash. */
 static size_t root_length(const Source *source) {
-    const char *first = source->files.items[0];
-    if (source->format == &folder_format)
-        return strlen(source->path) + (first[strlen(source->path)] == '/');
-    size_t length = strlen(first);
-    for (int i = 0; i < source->count; i++)
-        while (length &&
-               (first[length - 1] != '/' || strncmp(first, source->files.items[i], length) != 0))
-            length--;
-    return length;
+    size_t length = strlen(source->path);
+    return source->format == &folder_format ? length + (source->files.items[0][length] == '/')
+                                            : shared_start(&source->files);
 }
 
 /* A list's paths may have a folder for the class anywhere, or none. */
@@ -45,16 +28,17 @@ static void name_by_folder(Strings *names, const Data *data, const Dataset *set)
         const char *class = source->masks ? NULL : data->class_names.items[set->labels[i]];
         const char *inside = below_class(source->files.items[set->members[i]] + root, class,
                                          source->format == &folder_format);
-        append_part(names, inside, strchr(inside, '/') ? strcspn(inside, "/") : 0);
+        int length = strchr(inside, '/') ? (int)strcspn(inside, "/") : 0;
+        strings_adopt(names, format_text("%.*s", length, inside));
     }
 }
 
 /* The fewest groups in a class that has any, counted up to LEAST_SUBFOLDERS; or 0. */
 static int fewest_in_a_class(const Strings *names, const Dataset *set) {
-    ClassGroups classes = class_groups_create(set->labels, set->count);
+    SCOPED(class_groups_free) ClassGroups classes = class_groups_create(set->labels, set->count);
     int fewest = 0;
     for (int c = 0; c < classes.classes; c++) {
-        Strings own = {0};
+        SCOPED(strings_free) Strings own = {0};
         for (int i = classes.start[c]; i < classes.start[c + 1]; i++) {
             const char *name = names->items[classes.examples[i]];
             if (*name && own.count < LEAST_SUBFOLDERS && strings_find(&own, name) < 0)
@@ -62,15 +46,13 @@ static int fewest_in_a_class(const Strings *names, const Dataset *set) {
         }
         if (own.count && (!fewest || own.count < fewest))
             fewest = own.count;
-        strings_free(&own);
     }
-    class_groups_free(&classes);
     return fewest;
 }
 
 /* POSIX lacks \d, and would take Python's lazy repeats for greedy ones. */
-static Status compile(regex_t *regex, const char *pattern, Error *error) {
-    char *posix = allocate(5 * strlen(pattern) + 1, 1), *to = posix;
+static bool compile(regex_t *regex, const char *pattern) {
+    char *posix = arena_allocate(5 * strlen(pattern) + 1, 1), *to = posix;
     bool in_brackets = false, is_lazy = false;
     for (const char *at = pattern; *at; at++) {
         if (at[0] == '\\' && at[1] == 'd') {
@@ -88,57 +70,45 @@ static Status compile(regex_t *regex, const char *pattern, Error *error) {
             *to++ = *at;
         }
     }
-    bool compiles = !is_lazy && regcomp(regex, posix, REG_EXTENDED) == 0;
-    free(posix);
-    if (compiles && regex->re_nsub)
-        return STATUS_OK;
-    if (compiles)
-        regfree(regex);
-    return BAD_INPUT(error,
-                     "data.group_by: %s is no POSIX regular expression with a group in brackets, "
-                     "such as '([^/_]+)_[^/]*$'; those have no (?…) and no lazy *? or +?",
-                     pattern);
+    return !is_lazy && regcomp(regex, posix, REG_EXTENDED) == 0 && regex->re_nsub;
 }
 
 /* The folders above the data come second, so that the split does not depend on where it lies. */
 static Status name_by_pattern(Strings *names, const Dataset *set, const char *pattern,
                               Error *error) {
-    regex_t regex;
-    TRY(compile(&regex, pattern, error));
+    SCOPED(regfree) regex_t regex = {0};
+    if (!compile(&regex, pattern))
+        return BAD_INPUT(
+            error,
+            "data.group_by: %s is no POSIX regular expression with a group in "
+            "brackets, such as '([^/_]+)_[^/]*$'; those have no (?…) and no lazy *? or +?",
+            pattern);
     size_t root = root_length(set->source);
-    Status status = STATUS_OK;
-    for (int i = 0; i < set->count && status == STATUS_OK; i++) {
-        const char *whole = set->source->files.items[set->members[i]], *path = whole + root;
+    for (int i = 0; i < set->count; i++) {
+        const char *whole = set->source->files.items[set->members[i]];
+        const char *path = regexec(&regex, whole + root, 0, NULL, 0) == 0 ? whole + root : whole;
         regmatch_t match[2];
-        bool matches = regexec(&regex, path, 2, match, 0) == 0;
-        if (!matches) {
-            path = whole;
-            matches = regexec(&regex, path, 2, match, 0) == 0;
-        }
-        if (matches && match[1].rm_eo > match[1].rm_so)
-            append_part(names, path + match[1].rm_so, match[1].rm_eo - match[1].rm_so);
-        else
-            status = BAD_INPUT(error,
-                               "data.group_by, %s, finds no group in the path %s; make it fit "
-                               "every image",
-                               pattern, whole);
+        if (regexec(&regex, path, 2, match, 0) != 0 || match[1].rm_eo <= match[1].rm_so)
+            return BAD_INPUT(
+                error, "data.group_by, %s, finds no group in the path %s; make it fit every image",
+                pattern, whole);
+        strings_adopt(names,
+                      format_text("%.*s", match[1].rm_eo - match[1].rm_so, path + match[1].rm_so));
     }
-    regfree(&regex);
-    return status;
+    return STATUS_OK;
 }
 
-Status groups_find(Groups *groups, const Data *data, const Dataset *set, Error *error) {
-    *groups = (Groups){0};
-    const Source *source = set->source;
+Status groups_find(Strings *groups, const Data *data, Error *error) {
+    const Dataset *set = &data->train;
+    Source *source = set->source;
     const char *by = data->config->group_by;
     if (by && strcmp(by, "none") == 0)
         return STATUS_OK;
-    bool is_packed_otherwise =
-        by && !source->files.count && source->groups.count && strcmp(by, source->group_column) != 0;
-    if (source->groups.count && !is_packed_otherwise) {
-        groups->basis = source->group_column;
+    /* A packed set has only the groups that it was packed with. */
+    if (source->groups.count &&
+        (!by || source->files.count || strcmp(by, source->group_column) == 0)) {
         for (int i = 0; i < set->count; i++)
-            strings_append(&groups->names, source->groups.items[set->members[i]]);
+            strings_append(groups, source->groups.items[set->members[i]]);
         return STATUS_OK;
     }
     if (!source->files.count)
@@ -147,28 +117,22 @@ Status groups_find(Groups *groups, const Data *data, const Dataset *set, Error *
                               "the files, or pack them with that key",
                               source->path, by)
                   : STATUS_OK;
-    if (by && strchr(by, '(')) {
-        groups->basis = by;
-        return name_by_pattern(&groups->names, set, by, error);
-    }
+    source->group_column = by ? by : "folder";
+    if (by && strchr(by, '('))
+        return name_by_pattern(groups, set, by, error);
     if (by && strcmp(by, "folder") != 0)
         return BAD_INPUT(error,
                          "%s has no column \"%s\"; set data.group_by to a list's column, folder, "
                          "none, or a regular expression with the group in brackets",
                          source->path, by);
-    groups->basis = "folder";
-    name_by_folder(&groups->names, data, set);
-    int fewest = fewest_in_a_class(&groups->names, set);
+    name_by_folder(groups, data, set);
+    int fewest = fewest_in_a_class(groups, set);
     if (by && !fewest)
         return BAD_INPUT(error,
                          "%s has no folders below its classes for data.group_by=folder to go by; "
                          "name a column or a regular expression instead, or drop the key",
                          source->path);
     if (!by && fewest < LEAST_SUBFOLDERS)
-        strings_free(&groups->names);
+        strings_free(groups);
     return STATUS_OK;
-}
-
-void groups_free(Groups *groups) {
-    strings_free(&groups->names);
 }

@@ -1,14 +1,6 @@
 #include "data/index/history.h"
-
-#include "base/arena.h"
-#include "base/memory.h"
-#include "base/text.h"
 #include "data/formats/hdf5.h"
 #include "data/formats/image_files.h"
-#include "data/formats/source.h"
-
-#include <stdlib.h>
-#include <string.h>
 
 enum { MAX_SIDE = 1 << 20 };
 
@@ -25,21 +17,10 @@ json_t *fit_as_json(Fit fit) {
                      "crop_rounding", crop_rounding_names(fit.crop_rounding));
 }
 
-/* As [index, 0xRRGGBB] for each index that has a colour. */
-static void add_palette(json_t *json, const MaskPalette *palette) {
-    json_t *pairs = json_array();
-    for (int i = 0; i < PALETTE_INDICES; i++)
-        if (palette->colours[i])
-            json_array_append_new(pairs, json_pack("[ii]", i, palette->colours[i] - HAS_COLOUR));
-    if (json_array_size(pairs))
-        json_object_set(json, "palette", pairs);
-    json_decref(pairs);
-}
-
 char *history_as_text(const History *history) {
     const Packing *packing = &history->packing;
     const ValueRange *range = &history->range;
-    json_t *json = json_object(), *steps = json_array();
+    json_auto_t *json = json_object(), *steps = json_array(), *palette = json_array();
     for (int i = 0; i < packing->count; i++)
         json_array_append_new(steps, fit_as_json(packing->fits[i]));
     if (packing->count || packing->background || packing->ignores_exif)
@@ -51,11 +32,13 @@ char *history_as_text(const History *history) {
         json_object_set_new(json, "values",
                             json_pack("{s:i, s:f, s:f, s:f}", "depths", range->depths, "low",
                                       range->low, "high", range->high, "dimmest", range->dimmest));
-    add_palette(json, &history->palette);
-    char *text = json_object_size(json) ? json_dumps(json, 0) : NULL;
-    json_decref(steps);
-    json_decref(json);
-    return text;
+    const int *colours = history->palette.colours; /* as [index, 0xRRGGBB] */
+    for (int i = 0; i < PALETTE_INDICES; i++)
+        if (colours[i])
+            json_array_append_new(palette, json_pack("[ii]", i, colours[i] - HAS_COLOUR));
+    if (json_array_size(palette))
+        json_object_set(json, "palette", palette);
+    return json_object_size(json) ? json_dumps(json, 0) : NULL;
 }
 
 static bool is_side(int side) {
@@ -70,41 +53,34 @@ static bool parse_size(Size *size, json_t *json) {
     return json_is_null(json);
 }
 
-/* By its first spelling; -1 if there is none such. */
-static int find_choice(ChoiceNames *names, const char *name) {
-    for (int i = 0; names(i); i++)
+/* By its first spelling; −1 if there is none such. */
+static int find_choice(ChoiceNames *names, json_t *json, const char *key) {
+    const char *name = json_string_value(json_object_get(json, key));
+    for (int i = 0; name && names(i); i++)
         if (strcspn(names(i), " ") == strlen(name) && strncmp(names(i), name, strlen(name)) == 0)
             return i;
     return -1;
 }
 
 static bool parse_fit(Fit *fit, json_t *json) {
-    json_t *resize, *size;
-    const char *filter, *rounding;
-    if (json_unpack(json, "{s:o, s:o, s:s, s:s}", "resize", &resize, "size", &size, "interpolation",
-                    &filter, "crop_rounding", &rounding) != 0 ||
-        find_choice(interpolation_names, filter) < 0 ||
-        find_choice(crop_rounding_names, rounding) < 0)
-        return false;
-    fit->interpolation = find_choice(interpolation_names, filter);
-    fit->crop_rounding = find_choice(crop_rounding_names, rounding);
-    return parse_size(&fit->resize, resize) && parse_size(&fit->size, size);
+    int filter = find_choice(interpolation_names, json, "interpolation");
+    int rounding = find_choice(crop_rounding_names, json, "crop_rounding");
+    *fit = (Fit){.interpolation = filter, .crop_rounding = rounding};
+    return filter >= 0 && rounding >= 0 &&
+           parse_size(&fit->resize, json_object_get(json, "resize")) &&
+           parse_size(&fit->size, json_object_get(json, "size"));
 }
 
 static bool parse_packing(Packing *packing, json_t *json) {
-    json_t *steps;
-    const char *background;
-    int turns;
-    if (json_unpack(json, "{s:o, s:s, s:b}", "steps", &steps, "background", &background,
-                    "exif_orientation", &turns) != 0 ||
-        json_array_size(steps) > MAX_PACKINGS || find_choice(background_names, background) < 0)
-        return false;
-    packing->background = find_choice(background_names, background);
-    packing->ignores_exif = !turns;
+    json_t *steps = json_object_get(json, "steps"),
+           *turns = json_object_get(json, "exif_orientation");
+    int background = find_choice(background_names, json, "background");
+    *packing = (Packing){.background = background, .ignores_exif = json_is_false(turns)};
     for (size_t i = 0; i < json_array_size(steps); i++)
-        if (!parse_fit(&packing->fits[packing->count++], json_array_get(steps, i)))
+        if (i == MAX_PACKINGS ||
+            !parse_fit(&packing->fits[packing->count++], json_array_get(steps, i)))
             return false;
-    return true;
+    return steps && background >= 0 && json_is_boolean(turns);
 }
 
 static bool parse_palette(MaskPalette *palette, json_t *pairs) {

@@ -12,8 +12,7 @@ Status history_parse(History *history, const char *text, const char *path, Error
 
 /* There are no steps unless `path`, which may be NULL, is a set that `pack` wrote. */
 Status packing_read(Packing *packing, const char *path, Error *error);
-/* Gives a config the steps of its training set, and any data.classes that the set was packed with.
- */
+/* Gives a config the steps of its training set, and any data.classes that it was packed with. */
 Status packing_hand_on(DataConfig *config, Error *error);
 /* Fails if the validation set is an array that would still need those steps. */
 Status packing_check_val(const Data *data, Error *error);

@@ -1,29 +1,8 @@
-#include "data/index/hold_out.h"
-
-#include "base/arena.h"
-#include "base/log.h"
-#include "base/memory.h"
+/* data.val_fraction: which training examples are held out. */
 #include "core/random.h"
-#include "data/index/units.h"
-#include "data/labels/class_groups.h"
+#include "data/index/index.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
-
-static void move_to_val(Data *data, const bool *held) {
-    Dataset *train = &data->train, *val = &data->val;
-    int count = train->count;
-    *val = (Dataset){.source = train->source,
-                     .labels = allocate(count, sizeof(int)),
-                     .members = allocate(count, sizeof(int))};
-    train->count = 0;
-    for (int i = 0; i < count; i++) {
-        Dataset *set = held[i] ? val : train;
-        set->members[set->count] = train->members[i];
-        set->labels[set->count++] = train->labels[i];
-    }
-}
 
 static Status refuse_single_examples(const Data *data, Error *error) {
     return BAD_INPUT(error,
@@ -34,7 +13,8 @@ static Status refuse_single_examples(const Data *data, Error *error) {
 
 Status hold_out_by_position(Data *data, Error *error) {
     double fraction = data->config->val_fraction;
-    bool *held = allocate(data->train.count, sizeof *held);
+    TEMPORARY bool *held = allocate(data->train.count, sizeof *held);
+    SCOPED(class_groups_free)
     ClassGroups groups = class_groups_create(data->train.labels, data->train.count);
     for (int c = 0; c < groups.classes; c++) {
         int *examples = groups.examples + groups.start[c];
@@ -44,9 +24,7 @@ Status hold_out_by_position(Data *data, Error *error) {
         for (int i = 0; i < min_int(max_int((int)round(fraction * size), 1), size - 1); i++)
             held[examples[i]] = true;
     }
-    move_to_val(data, held);
-    class_groups_free(&groups);
-    free(held);
+    dataset_remove(&data->train, held, &data->val);
     return data->val.count ? STATUS_OK : refuse_single_examples(data, error);
 }
 
@@ -62,15 +40,14 @@ static int compare_places(const void *a, const void *b) {
 }
 
 /* A unit's hash is the least of its images', mixed again so that large units do not come first. */
-static Place *queue_units(const Dataset *set, const Units *units) {
-    uint64_t *least = allocate(set->count, sizeof *least);
+static Place *queue_units(const Dataset *set, const int *first) {
+    TEMPORARY uint64_t *least = allocate(set->count, sizeof *least);
     for (int i = 0; i < set->count; i++)
-        if (units->first[i] == i || hash_at(set, i) < least[units->first[i]])
-            least[units->first[i]] = hash_at(set, i);
+        if (first[i] == i || identity_at(set, i)->hash < least[first[i]])
+            least[first[i]] = identity_at(set, i)->hash;
     Place *queue = allocate(set->count, sizeof *queue);
     for (int i = 0; i < set->count; i++)
-        queue[i] = (Place){hash_mix(least[units->first[i]]), i};
-    free(least);
+        queue[i] = (Place){hash_mix(least[first[i]]), i};
     qsort(queue, set->count, sizeof *queue, compare_places);
     return queue;
 }
@@ -120,7 +97,7 @@ static Choice choose(const Dataset *set, const Place *queue, double fraction, co
     for (int first = 0, end = 0; first < set->count; first = end) {
         bool is_seen = false;
         for (; end < set->count && queue[end].unit == queue[first].unit; end++)
-            is_seen |= hashes_contain(seen, hash_at(set, queue[end].example));
+            is_seen |= hashes_contain(seen, identity_at(set, queue[end].example)->hash);
         if (!is_seen)
             offer_unit(&choice, set, queue + first, end - first, fraction);
     }
@@ -132,86 +109,75 @@ static void choice_free(Choice *choice) {
     free(choice->classes);
 }
 
-/* `wanted` is the choice for a model that has seen nothing. */
-static Status check_enough_unseen(const Data *data, const Choice *choice, const Choice *wanted,
+/* Compares the choice with that for a model that has seen nothing. */
+static Status check_enough_unseen(const Data *data, const Place *queue, const Choice *choice,
                                   Error *error) {
     const Dataset *set = &data->train;
+    SCOPED(choice_free)
+    Choice wanted = choose(set, queue, data->config->val_fraction, &(Hashes){0});
     int lacking = -1;
     for (int c = count_classes(set->labels, set->count) - 1; c >= 0; c--)
-        if (wanted->classes[c].held && !choice->classes[c].held)
+        if (wanted.classes[c].held && !choice->classes[c].held)
             lacking = c;
-    if (2 * choice->count < wanted->count)
+    if (2 * choice->count < wanted.count)
         return BAD_INPUT(error,
                          "data.val_fraction asks for %d images of %s, but model.init has trained "
                          "on all but %d that could be held out; name unseen images with "
                          "data.val=PATH",
-                         wanted->count, set->source->path, choice->count);
+                         wanted.count, set->source->path, choice->count);
     if (lacking >= 0)
         return BAD_INPUT(error,
                          "data.val_fraction can hold out no image of the class \"%s\" in %s that "
                          "model.init has not trained on; name unseen images with data.val=PATH",
                          data->class_names.items[lacking], set->source->path);
-    if (choice->count < 0.9 * wanted->count)
+    if (choice->count < 0.9 * wanted.count)
         notice("data.val_fraction holds out %d images instead of %d, as model.init has trained on "
                "the others",
-               choice->count, wanted->count);
+               choice->count, wanted.count);
     return STATUS_OK;
 }
 
-static Status refuse_single_units(const Data *data, const Groups *groups, const Units *units,
-                                  Error *error) {
-    if (!groups->names.count && !units->copies)
-        return refuse_single_examples(data, error);
+static Status refuse_single_units(const Source *source, bool has_groups, Error *error) {
     return BAD_INPUT(error,
                      "data.val_fraction has nothing to hold out of %s, as copies%s%s stay on one "
                      "side and every class needs some for training; add images, name others with "
                      "data.val=PATH, or change data.group_by",
-                     data->train.source->path, groups->names.count ? " and groups by " : "",
-                     groups->names.count ? groups->basis : "");
-}
-
-static void tell_of_units(const Dataset *set, const Groups *groups, const Units *units) {
-    const char *path = set->source->path;
-    int grouped = 0;
-    while (grouped < groups->names.count && !*groups->names.items[grouped])
-        grouped++;
-    if (grouped < groups->names.count)
-        notice("%s: whole groups are held out, by %s, such as \"%s\"; data.group_by changes that",
-               path, groups->basis, groups->names.items[grouped]);
-    if (units->look_alikes)
-        notice("%s: %d images form clusters too large to be near-copies, so those are taken apart, "
-               "and only copies stay on one side of the split; if they show the same things, "
-               "group them with data.group_by",
-               path, units->look_alikes);
-}
-
-static void note_groups(const Dataset *set, const Strings *names) {
-    for (int i = 0; i < names->count; i++) {
-        size_t length = strlen(names->items[i]);
-        set->source->identities[set->members[i]].group =
-            length ? hash_bytes(names->items[i], length, 0) : 0;
-    }
+                     source->path, has_groups ? " and groups by " : "",
+                     has_groups ? source->group_column : "");
 }
 
 Status hold_out_units(Data *data, const DataRequest *request, Error *error) {
-    const Dataset *set = &data->train;
+    Dataset *set = &data->train;
     const DataConfig *config = data->config;
-    SCOPED(groups_free) Groups groups = {0};
-    TRY(groups_find(&groups, data, set, error));
-    note_groups(set, &groups.names);
+    SCOPED(strings_free) Strings groups = {0};
+    TRY(groups_find(&groups, data, error));
+    const char *some_group = NULL;
+    for (int i = groups.count - 1; i >= 0; i--)
+        if (*groups.items[i]) {
+            some_group = groups.items[i];
+            identity_at(set, i)->group = hash_bytes(some_group, strlen(some_group), 0);
+        }
     Units units = units_find(set, !config->group_by || strcmp(config->group_by, "none") != 0);
-    Place *queue = queue_units(set, &units);
-    SCOPED(choice_free) Choice wanted = choose(set, queue, config->val_fraction, &(Hashes){0});
+    TEMPORARY Place *queue = queue_units(set, units.first);
+    free(units.first);
     SCOPED(choice_free)
     Choice choice = choose(set, queue, config->val_fraction, &request->trained_on);
-    free(queue);
-    free(units.first);
-    if (!wanted.count)
-        return refuse_single_units(data, &groups, &units, error);
-    if (request->audit == AUDIT_TO_TRAIN)
-        TRY(check_enough_unseen(data, &choice, &wanted, error));
-    if (request->audit != AUDIT_TO_SCORE && !config->audited)
-        tell_of_units(set, &groups, &units);
-    move_to_val(data, choice.held);
+    bool trains = request->audit == AUDIT_TO_TRAIN;
+    if (trains && request->trained_on.count)
+        TRY(check_enough_unseen(data, queue, &choice, error));
+    /* Outside training, a model may have seen every unit. Then there is only nothing to score. */
+    if (!choice.count && (trains || !dataset_count_among(set, &request->trained_on)))
+        return groups.count || units.copies ? refuse_single_units(set->source, groups.count, error)
+                                            : refuse_single_examples(data, error);
+    bool tells = request->audit != AUDIT_TO_SCORE && !config->audited;
+    if (tells && some_group)
+        notice("%s: whole groups are held out, by %s, such as \"%s\"; data.group_by changes that",
+               set->source->path, set->source->group_column, some_group);
+    if (tells && units.look_alikes)
+        notice("%s: %d images form clusters too large to be near-copies, so those are taken apart, "
+               "and only copies stay on one side of the split; if they show the same things, "
+               "group them with data.group_by",
+               set->source->path, units.look_alikes);
+    dataset_remove(set, choice.held, &data->val);
     return STATUS_OK;
 }

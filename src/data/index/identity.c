@@ -1,10 +1,7 @@
-#include "data/index/identity.h"
-
-#include "base/memory.h"
+/* An image's hash, and the sketches by which its near-copies are found. */
+#include "data/index/index.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 /* An image is shrunk to a grid, and a view's cells are 2 × 2 of its squares. */
 enum { GRID = 32, SIDE = GRID / 2 - 1, CELLS = SIDE * SIDE, LEAST_SIDE = 8 };
@@ -29,13 +26,12 @@ static uint64_t hash_samples(const void *samples, Shape shape, SampleType type) 
 uint64_t image_hash(const Image *image) {
     if (image->shape.channels != 3 || !is_grey(image))
         return hash_samples(image->samples, image->shape, image->type);
+    SCOPED(image_free)
     Image grey = image_create((Shape){image->shape.height, image->shape.width, 1}, image->type);
     size_t bytes = sample_bytes(image->type);
     for (size_t i = 0; i < shape_size(grey.shape); i++)
         memcpy((char *)grey.samples + i * bytes, (char *)image->samples + 3 * i * bytes, bytes);
-    uint64_t hash = hash_samples(grey.samples, grey.shape, grey.type);
-    free(grey.samples);
-    return hash;
+    return hash_samples(grey.samples, grey.shape, grey.type);
 }
 
 /* In place. JPEG keeps its own measure of brightness far better than any other mix of colours. */
@@ -60,8 +56,8 @@ static double overlap(int64_t at, int64_t size, int64_t square) {
  * machine rounds it otherwise. */
 static void shrink(const Image *image, double grid[GRID][GRID]) {
     int64_t height = image->shape.height, width = image->shape.width;
-    double *row = allocate(width * image->shape.channels, sizeof *row);
-    double *band = allocate(width, sizeof *band);
+    TEMPORARY double *row = allocate(width * image->shape.channels, sizeof *row);
+    TEMPORARY double *band = allocate(width, sizeof *band);
     for (int64_t down = 0; down < GRID; down++) {
         memset(band, 0, width * sizeof *band);
         for (int64_t y = down * height / GRID; y * GRID < (down + 1) * height; y++) {
@@ -76,8 +72,6 @@ static void shrink(const Image *image, double grid[GRID][GRID]) {
             for (int64_t x = across * width / GRID; x * GRID < (across + 1) * width; x++)
                 grid[down][across] += overlap(x, width, across) * band[x];
     }
-    free(band);
-    free(row);
 }
 
 /* False if the image is flat. */

@@ -1,63 +1,68 @@
-#include "data/index/overlap.h"
+/* Validation images that the model has trained on, or is about to. */
+#include "data/index/index.h"
 
-#include "base/log.h"
-#include "base/memory.h"
-#include "data/index/units.h"
-#include "data/labels/class_groups.h"
-
-#include <stdlib.h>
+void dataset_remove(Dataset *set, const bool *marks, Dataset *to) {
+    int count = set->count;
+    if (to)
+        *to = (Dataset){.source = set->source,
+                        .labels = allocate(count, sizeof(int)),
+                        .members = allocate(count, sizeof(int))};
+    set->count = 0;
+    for (int i = 0; i < count; i++) {
+        Dataset *into = marks[i] ? to : set;
+        if (into) {
+            into->members[into->count] = set->members[i];
+            into->labels[into->count++] = set->labels[i];
+        }
+    }
+}
 
 Hashes dataset_hashes(const Dataset *set) {
     uint64_t *values = allocate(set->count, sizeof *values);
     for (int i = 0; i < set->count; i++)
-        values[i] = hash_at(set, i);
+        values[i] = identity_at(set, i)->hash;
     return hashes_from(values, set->count);
 }
 
 int dataset_count_among(const Dataset *set, const Hashes *hashes) {
     int count = 0;
     for (int i = 0; i < set->count; i++)
-        count += hashes_contain(hashes, hash_at(set, i));
+        count += hashes_contain(hashes, identity_at(set, i)->hash);
     return count;
 }
 
-static void leave_out(Dataset *set, const Hashes *hashes) {
-    int kept = 0;
+/* For the caller to free. */
+static bool *mark_among(const Dataset *set, const Hashes *hashes) {
+    bool *marks = allocate(set->count, sizeof *marks);
     for (int i = 0; i < set->count; i++)
-        if (!hashes_contain(hashes, hash_at(set, i))) {
-            set->members[kept] = set->members[i];
-            set->labels[kept++] = set->labels[i];
-        }
-    set->count = kept;
+        marks[i] = hashes_contain(hashes, identity_at(set, i)->hash);
+    return marks;
 }
 
-/* An example whose class would have none left without these, or −1. */
-static int find_emptied(const Dataset *set, const Hashes *hashes) {
-    bool *remains = allocate(count_classes(set->labels, set->count), sizeof *remains);
-    for (int i = 0; i < set->count; i++)
-        remains[set->labels[i]] |= !hashes_contain(hashes, hash_at(set, i));
-    int example = 0;
-    while (example < set->count && remains[set->labels[example]])
-        example++;
-    free(remains);
-    return example < set->count ? example : -1;
-}
-
-static Status leave_out_of_training(Data *data, const Hashes *val, bool trains, Error *error) {
+static Status leave_out_of_training(Data *data, bool trains, Error *error) {
     Dataset *train = &data->train;
-    int emptied = find_emptied(train, val), count = train->count;
-    if (emptied >= 0 && !trains)
-        return STATUS_OK;
-    if (emptied >= 0) {
-        bool has_classes = !data->config->segments;
+    int count = train->count;
+    Hashes val = dataset_hashes(&data->val);
+    TEMPORARY bool *is_in_val = mark_among(train, &val);
+    free(val.values);
+    TEMPORARY bool *remains = allocate(count_classes(train->labels, count), sizeof *remains);
+    for (int i = 0; i < count; i++)
+        remains[train->labels[i]] |= !is_in_val[i];
+    for (int i = 0; i < count; i++) {
+        if (remains[train->labels[i]])
+            continue;
+        if (!trains)
+            return STATUS_OK;
+        const char *class =
+            train->source->masks
+                ? ""
+                : arena_text("the class \"%s\" in ", data->class_names.items[train->labels[i]]);
         return BAD_INPUT(error,
-                         "every image of %s%s%s%s is also in %s, which leaves none to train on; "
+                         "every image of %s%s is also in %s, which leaves none to train on; "
                          "name other images in data.val, or hold some out with data.val_fraction",
-                         has_classes ? "the class \"" : "",
-                         has_classes ? data->class_names.items[train->labels[emptied]] : "",
-                         has_classes ? "\" in " : "", train->source->path, data->val.source->path);
+                         class, train->source->path, data->val.source->path);
     }
-    leave_out(train, val);
+    dataset_remove(train, is_in_val, NULL);
     if (trains && !data->config->audited)
         notice("%d of the %d validation images %s also in %s, so training leaves out %d of its %d",
                data->seen_in_train, data->val.count, data->seen_in_train == 1 ? "is" : "are",
@@ -65,39 +70,32 @@ static Status leave_out_of_training(Data *data, const Hashes *val, bool trains, 
     return STATUS_OK;
 }
 
-static void leave_out_of_scores(Data *data, const Hashes *trained_on, bool trains) {
-    int count = data->val.count;
-    leave_out(&data->val, trained_on);
-    if (data->seen_by_model && !(trains && data->config->audited))
-        notice("the model has trained on %d of the %d images of %s, so the scores leave %s out",
-               data->seen_by_model, count, data->val.source->path,
-               data->seen_by_model == 1 ? "it" : "them");
-}
-
 Status separate_sets(Data *data, const DataRequest *request, Error *error) {
-    bool trains = request->audit != AUDIT_TO_SCORE;
-    /* A run that began before 0.3 goes on with both of its sets whole. */
-    bool is_old = legacy(request->began_with)->keeps_overlap;
-    if (!data->val.count || data->config->ignore_val_labels)
+    bool trains = request->audit != AUDIT_TO_SCORE, audited = data->config->audited;
+    int count = data->val.count;
+    if (!count || data->config->ignore_val_labels)
         return STATUS_OK;
     Hashes train = dataset_hashes(&data->train), val = dataset_hashes(&data->val);
-    data->seen_by_model = dataset_count_among(&data->val, &request->trained_on);
     bool are_same_set =
-        train.count == val.count && dataset_count_among(&data->val, &train) == data->val.count;
-    data->is_training_score = data->seen_by_model == data->val.count || (are_same_set && trains);
-    if (!data->is_training_score)
-        leave_out_of_scores(data, &request->trained_on, trains);
-    else if (!data->config->audited)
+        train.count == val.count && dataset_count_among(&data->val, &train) == count;
+    data->seen_by_model = dataset_count_among(&data->val, &request->trained_on);
+    data->is_training_score = data->seen_by_model == count || (are_same_set && trains);
+    if (data->is_training_score && !audited)
         notice("all %d validation images are training images, so their score is a training score",
-               data->val.count);
-    data->seen_in_train = dataset_count_among(&data->val, &train);
-    Status status = STATUS_OK;
-    if (data->seen_in_train && !data->is_training_score && !is_old) {
-        free(val.values);
-        val = dataset_hashes(&data->val);
-        status = leave_out_of_training(data, &val, trains, error);
+               count);
+    if (!data->is_training_score && data->seen_by_model) {
+        TEMPORARY bool *is_seen = mark_among(&data->val, &request->trained_on);
+        dataset_remove(&data->val, is_seen, NULL);
+        if (!(trains && audited))
+            notice("the model has trained on %d of the %d images of %s, so the scores leave %s out",
+                   data->seen_by_model, count, data->val.source->path,
+                   data->seen_by_model == 1 ? "it" : "them");
     }
+    data->seen_in_train = dataset_count_among(&data->val, &train);
     free(val.values);
     free(train.values);
-    return status;
+    if (!data->seen_in_train || data->is_training_score ||
+        legacy(request->began_with)->keeps_overlap)
+        return STATUS_OK;
+    return leave_out_of_training(data, trains, error);
 }

@@ -1,15 +1,10 @@
-#include "data/index/scan.h"
-
-#include "base/arena.h"
-#include "base/memory.h"
+/* The scan. A file that it cannot read is no failure yet: its facts stay zero. */
 #include "base/process.h"
 #include "data/decode/decode.h"
-#include "data/index/identity.h"
+#include "data/index/index.h"
 
 #include <errno.h>
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -42,33 +37,50 @@ static void note_size_and_time(const Source *source, const char *path, int first
     }
 }
 
-static void identify(const Scan *scan, const Image *image, Identity *identity) {
-    identity->hash = image_hash(image);
-    if (scan->source->config->val_fraction > 0 && !is_synthetic(scan->source->path) &&
-        !legacy(scan->request->began_with)->holds_out_by_position)
-        image_sketch(image, identity->views);
+static Traits traits_of(const Image *image, Dropped dropped) {
+    const uint8_t *bytes = image->samples;
+    size_t length = image_bytes(image), pixel = image->shape.channels * sample_bytes(image->type);
+    bool is_blank = length > pixel && memcmp(bytes, bytes + pixel, length - pixel) == 0;
+    if (image->type == SAMPLE_U8)
+        return (Traits){0, 1, .is_blank = is_blank, .dropped = dropped};
+    size_t size = (size_t)image->shape.width * image->shape.channels;
+    TEMPORARY double *row = allocate(size, sizeof *row);
+    double low = INFINITY, high = -INFINITY, white = sample_white(image->type);
+    for (int y = 0; y < image->shape.height; y++) {
+        image_get_row(image, y, row);
+#pragma omp simd reduction(min : low) reduction(max : high)
+        for (size_t i = 0; i < size; i++) {
+            low = row[i] < low ? row[i] : low;
+            high = row[i] > high ? row[i] : high;
+        }
+    }
+    return (Traits){(float)(low / white), (float)(high / white), .is_blank = is_blank,
+                    .dropped = dropped};
 }
 
 static void record(const Scan *scan, int index, const Image *image, Dropped dropped) {
-    if (index >= scan->first && index < scan->end) {
-        scan->source->facts[index] = facts_of(image);
-        if (scan->source->identities)
-            identify(scan, image, &scan->source->identities[index]);
-        if (scan->source->traits)
-            scan->source->traits[index] = traits_of(image, dropped);
-    }
-    cache_offer(scan->cache, scan->source, index, image);
+    Source *source = scan->source;
+    cache_offer(scan->cache, source, index, image);
+    if (index < scan->first || index >= scan->end)
+        return;
+    source->facts[index] = facts_of(image);
+    if (source->images) /* it is a mask */
+        return;
+    source->traits[index] = traits_of(image, dropped);
+    source->identities[index].hash = image_hash(image);
+    if (source->config->val_fraction > 0 && !is_synthetic(source->path) &&
+        !legacy(scan->request->began_with)->holds_out_by_position)
+        image_sketch(image, source->identities[index].views);
 }
 
 static void scan_file(const Scan *scan, int index) {
     Source *source = scan->source;
     Decoded decoded = {0};
-    Error unused;
-    note_size_and_time(source, source->files.items[index], index, index + 1);
-    Status status = source->images ? source_read(source, index, &decoded.image, &unused)
-                                   : image_file_decode(source->files.items[index], source->config,
-                                                       &decoded, &unused);
-    if (status == STATUS_OK)
+    const char *path = source->files.items[index];
+    note_size_and_time(source, path, index, index + 1);
+    if ((source->images
+             ? source_read(source, index, &decoded.image, &(Error){0})
+             : image_file_decode(path, source->config, &decoded, &(Error){0})) == STATUS_OK)
         record(scan, index, &decoded.image, decoded.dropped);
     if (source->turns && orientation_turns(decoded.orientation))
         source->turns[index] = decoded.orientation;
@@ -135,16 +147,16 @@ static Status scan_array(const Scan *scan, Error *error) {
     /* Bulk reading is far quicker than example by example, so each peer takes all that it can. */
     bool fits = cache_fits(cache, source), spools = !fits && source->slow_to_seek;
     int first = fits || spools ? 0 : scan->first, end = fits || spools ? source->count : scan->end;
-    Status status = spools ? spool_create(source, error) : STATUS_OK;
-    char *samples = allocate(min_int(block, source->count), (size_t)bytes);
-    for (int i = first; i < end && status == STATUS_OK; i += block) {
+    if (spools)
+        TRY(spool_create(source, error));
+    TEMPORARY char *samples = allocate(min_int(block, source->count), (size_t)bytes);
+    for (int i = first; i < end; i += block) {
         int count = min_int(block, end - i);
-        status = scan_block(scan, i, count, samples, error);
+        TRY(scan_block(scan, i, count, samples, error));
         data_progress(&scan->request->progress, "checking", i + count - first, end - first);
     }
-    free(samples);
     cache->room += (int64_t)(block * bytes);
-    return status;
+    return STATUS_OK;
 }
 
 /* Takes the facts of a few files, or of an array's header, for those of all examples. It knows of
@@ -153,14 +165,12 @@ static void skim(Source *source) {
     Facts facts = {source->example.shape, source->example.type, 0};
     int stride = divide_up(source->count, SKIMMED_FILES);
     for (int i = 0; i < source->count; i++) {
-        Image image = {0};
-        Error unused;
+        SCOPED(image_free) Image image = {0};
         bool looks = source->files.count && (i % stride == 0 || !facts.shape.channels);
-        if (looks && source_read(source, i, &image, &unused) == STATUS_OK)
+        if (looks && source_read(source, i, &image, &(Error){0}) == STATUS_OK)
             facts = (Facts){image.shape, image.type, 0};
         source->facts[i] = facts;
         source->identities[i].hash = hash_mix(i + 1);
-        free(image.samples);
     }
 }
 
@@ -193,63 +203,64 @@ static Status compare_other_shares(const Scan *scan, Error *error) {
     for (int i = 0; i < source->count && bytes < COMPARED_BYTES; i += stride) {
         if ((i >= scan->first && i < scan->end) || !source->facts[i].shape.channels)
             continue;
-        Image image;
+        SCOPED(image_free) Image image = {0};
         TRY(source_read(source, i, &image, error));
         Facts own = facts_of(&image);
         bytes += (double)image_bytes(&image);
-        free(image.samples);
         if (memcmp(&own, &source->facts[i], sizeof own) == 0)
             continue;
         const Peers *peers = scan->request->peers;
         int owner = (int)((((int64_t)i + 1) * peers->count - 1) / source->count);
-        error_set(error, "rank %d and rank %d read different pixels; give every host the same data",
-                  peers->rank, owner);
-        return source_blame(source, i, error);
+        return BAD_EXAMPLE(
+            source, i, error,
+            "rank %d and rank %d read different pixels; give every host the same data", peers->rank,
+            owner);
     }
     return STATUS_OK;
 }
 
-Status scan_source(const Data *data, Source *source, const DataRequest *request, Error *error) {
+/* Each peer has filled its share of an array, which may be NULL. */
+static Status merge(const Scan *scan, void *array, size_t bytes, Error *error) {
+    return array ? peers_merge(scan->request->peers, array, bytes, error) : STATUS_OK;
+}
+
+static Status scan_source(const Data *data, Source *source, const DataRequest *request,
+                          Error *error) {
     if (!source || source->facts)
         return STATUS_OK;
-    source->facts = allocate(source->count, sizeof(Facts));
-    if (!source->images)
-        source->identities = allocate(source->count, sizeof(Identity));
+    size_t count = source->count, turn_bytes = (count + 3) / 4 * 4; /* peers exchange whole words */
+    source->facts = allocate(count, sizeof(Facts));
+    source->identities = source->images ? NULL : allocate(count, sizeof(Identity));
     if (request->skim) {
         skim(source);
         return STATUS_OK;
     }
     TRY(require_same_listing(source, request->peers, error));
-    Scan scan = {source,      members_of(data, source->images ? source->images : source),
-                 data->cache, request,
-                 0,           0};
+    TEMPORARY bool *wanted = members_of(data, source->images ? source->images : source);
+    Scan scan = {source, wanted, data->cache, .request = request};
     peers_share(request->peers, source->count, &scan.first, &scan.end);
-    cache_attach(data->cache, source);
-    if (!source->images) {
-        source->traits = allocate(source->count, sizeof(Traits));
-        data->cache->room -= (int64_t)(source->count * (sizeof(Traits) + sizeof(Identity)));
-    }
-    size_t turn_bytes = divide_up(source->count, sizeof(uint32_t)) *
-                        sizeof(uint32_t); /* ranks exchange whole words */
-    if (source->masks && source->files.count)
-        source->turns = allocate(turn_bytes, 1);
-    Status status = STATUS_OK;
+    source->cached = allocate(count, sizeof(Image));
+    source->traits = source->images ? NULL : allocate(count, sizeof(Traits));
+    source->turns = source->masks && source->files.count ? allocate(turn_bytes, 1) : NULL;
+    size_t noted = sizeof(Facts) + (source->images ? 0 : sizeof(Traits) + sizeof(Identity));
+    data->cache->room -= (int64_t)(count * (sizeof(Image) + noted));
     if (source->files.count)
         scan_files(&scan);
     else
-        status = scan_array(&scan, error);
-    free(scan.wanted);
-    TRY(status);
-    TRY(peers_merge(request->peers, source->facts, source->count * sizeof(Facts), error));
-    if (source->identities)
-        TRY(peers_merge(request->peers, source->identities, source->count * sizeof(Identity),
-                        error));
-    if (source->traits)
-        TRY(peers_merge(request->peers, source->traits, source->count * sizeof(Traits), error));
-    if (source->turns)
-        TRY(peers_merge(request->peers, source->turns, turn_bytes, error));
+        TRY(scan_array(&scan, error));
+    TRY(merge(&scan, source->facts, count * sizeof(Facts), error));
+    TRY(merge(&scan, source->identities, count * sizeof(Identity), error));
+    TRY(merge(&scan, source->traits, count * sizeof(Traits), error));
+    TRY(merge(&scan, source->turns, turn_bytes, error));
     TRY(compare_other_shares(&scan, error));
     return scan_source(data, source->masks, request, error);
+}
+
+Status scan_sets(Data *data, const DataRequest *request, Error *error) {
+    TRY(scan_source(data, data->train.source, request, error));
+    TRY(scan_source(data, data->val.source, request, error));
+    /* From here on the peers hold the same facts, and so reach the same verdicts. */
+    return drop_unreadable(data, error);
 }
 
 uint32_t dataset_fingerprint(const Dataset *set) {

@@ -1,14 +1,6 @@
-#include "data/index/stored.h"
-
-#include "base/memory.h"
-#include "data/formats/format.h"
-#include "data/index/identity.h"
-#include "io/files.h"
+/* The index that a run keeps of its examples. */
+#include "data/index/index.h"
 #include "io/hdf5_file.h"
-
-#include <stddef.h>
-#include <stdlib.h>
-#include <string.h>
 
 static bool has_index(const Source *source) {
     return source && source->identities && source->format != &synthetic_format;
@@ -17,16 +9,13 @@ static bool has_index(const Source *source) {
 /* A row is an Identity as whole words. It ends before the sketches if none were made. */
 static bool write_source(hid_t file, const Source *source, const char *names, const char *rows) {
     size_t bytes = source->config->val_fraction > 0 ? sizeof(Identity) : offsetof(Identity, views);
-    char *table = allocate(source->count, bytes);
+    TEMPORARY char *table = allocate(source->count, bytes);
     for (int i = 0; i < source->count; i++)
         memcpy(table + i * bytes, &source->identities[i], bytes);
     hsize_t shape[] = {source->count, bytes / sizeof(uint64_t)};
     Strings array = {(char *[]){(char *)source->path}, 1};
-    bool written =
-        hdf5_write(file, rows, H5T_NATIVE_UINT64, 2, shape, table) &&
-        hdf5_write_strings(file, names, source->files.count ? &source->files : &array, 1);
-    free(table);
-    return written;
+    return hdf5_write(file, rows, H5T_NATIVE_UINT64, 2, shape, table) &&
+           hdf5_write_strings(file, names, source->files.count ? &source->files : &array, 1);
 }
 
 Status index_write(const Data *data, const char *path, Error *error) {

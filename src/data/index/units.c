@@ -1,10 +1,5 @@
-#include "data/index/units.h"
-
-#include "base/memory.h"
-#include "data/labels/class_groups.h"
-
-#include <stdlib.h>
-#include <string.h>
+/* Joins the examples of a set that are copies, near-copies, or of one group. */
+#include "data/index/index.h"
 
 enum { LARGEST_SURE_CLUSTER = 10, TABLES = 32, NEIGHBOURS = 16 };
 
@@ -25,10 +20,6 @@ static void join(int *links, int a, int b) {
     links[max_int(a, b)] = min_int(a, b);
 }
 
-static int *links_copy(const int *links, int count) {
-    return memcpy(allocate(count, sizeof *links), links, count * sizeof *links);
-}
-
 static int bits_for(int count) {
     int bits = 0;
     while (count >> bits)
@@ -39,7 +30,7 @@ static int bits_for(int count) {
 /* Joins the examples that have the same key, unless it is 0. */
 static void join_equal(int *links, const uint64_t *keys, int count) {
     size_t mask = ((size_t)2 << bits_for(count)) - 1;
-    int *slots = allocate(mask + 1, sizeof *slots); /* examples, counted from 1 */
+    TEMPORARY int *slots = allocate(mask + 1, sizeof *slots); /* examples, counted from 1 */
     for (int i = 0; i < count; i++) {
         size_t at = keys[i] & mask;
         while (slots[at] && keys[slots[at] - 1] != keys[i])
@@ -49,17 +40,11 @@ static void join_equal(int *links, const uint64_t *keys, int count) {
         else if (keys[i])
             slots[at] = i + 1;
     }
-    free(slots);
 }
 
-typedef struct {
-    const Identity *identity;
-    int example;
-} Candidate;
-
-static int compare_candidates(const void *a, const void *b) {
-    uint64_t first = ((const Candidate *)a)->identity->hash;
-    uint64_t second = ((const Candidate *)b)->identity->hash;
+static int compare_hashes(const void *a, const void *b, void *set) {
+    uint64_t first = identity_at(set, *(const int *)a)->hash;
+    uint64_t second = identity_at(set, *(const int *)b)->hash;
     return (first > second) - (first < second);
 }
 
@@ -78,21 +63,21 @@ static int bucket_of(const Sketch *sketch, const uint8_t *places, int bits) {
 
 /* Near-copies share a bucket in some table, and others seldom do. In a crowded bucket only close
  * neighbours are compared, which still chains the crowd together. */
-static void join_near(int *links, const Candidate *candidates, int count, int reach) {
+static void join_near(int *links, const Dataset *set, const int *candidates, int count, int reach) {
     int total = count * VIEWS, bits = max_int(bits_for(total) - 2, 1);
-    int *buckets = allocate(total, sizeof *buckets);
+    TEMPORARY int *buckets = allocate(total, sizeof *buckets);
     /* Copies in the order of their use, which spares the processor's cache. */
-    View *views = allocate(total, sizeof *views), *sorted = allocate(total, sizeof *sorted);
+    TEMPORARY View *views = allocate(total, sizeof *views), *sorted = allocate(total, sizeof(View));
     for (int i = 0; i < total; i++)
-        views[i] =
-            (View){candidates[i / VIEWS].identity->views[i % VIEWS], candidates[i / VIEWS].example};
+        views[i] = (View){identity_at(set, candidates[i / VIEWS])->views[i % VIEWS],
+                          candidates[i / VIEWS]};
     for (int table = 0; table < TABLES; table++) {
         uint8_t places[32];
         for (int i = 0; i < COUNT_OF(places); i++)
             places[i] = hash_mix(1 + table * COUNT_OF(places) + i) % SKETCH_BITS;
         for (int i = 0; i < total; i++)
             buckets[i] = bucket_of(&views[i].sketch, places, bits);
-        ClassGroups order = class_groups_create(buckets, total);
+        SCOPED(class_groups_free) ClassGroups order = class_groups_create(buckets, total);
         for (int i = 0; i < total; i++)
             sorted[i] = views[order.examples[i]];
         for (int b = 0; b < order.classes; b++)
@@ -100,80 +85,66 @@ static void join_near(int *links, const Candidate *candidates, int count, int re
                 for (int k = max_int(order.start[b], i - NEIGHBOURS); k < i; k++)
                     if (sketch_distance(&sorted[i].sketch, &sorted[k].sketch) <= reach)
                         join(links, sorted[i].example, sorted[k].example);
-        class_groups_free(&order);
     }
-    free(sorted);
-    free(views);
-    free(buckets);
 }
 
-/* Marks the first example of each cluster that has over ten different images, and over a tenth of
- * the largest class that it touches. The caller frees the marks. */
-static bool *find_crowds(int *links, const Dataset *set, const Candidate *candidates, int count) {
-    int *distinct = allocate(set->count, sizeof(int)), *sizes = allocate(set->count, sizeof(int));
-    int *room = allocate(set->count, sizeof(int));
-    for (int i = 0; i < count; i++)
-        distinct[first_of(links, candidates[i].example)]++;
-    ClassGroups classes = class_groups_create(set->labels, set->count);
-    for (int c = 0; c < classes.classes; c++)
-        for (int i = classes.start[c]; i < classes.start[c + 1]; i++) {
-            int first = first_of(links, classes.examples[i]);
-            sizes[first]++;
-            room[first] = max_int(room[first], classes.start[c + 1] - classes.start[c]);
-        }
-    bool *crowds = allocate(set->count, sizeof *crowds);
+typedef struct {
+    int size, distinct; /* its examples; its different images */
+    int room;           /* the size of the largest class that it touches */
+} Cluster;
+
+/* By each cluster's first example, for the caller to free. */
+static Cluster *measure_clusters(int *links, const Dataset *set, const int *candidates, int count) {
+    Cluster *clusters = allocate(set->count, sizeof *clusters);
+    TEMPORARY int *sizes = allocate(count_classes(set->labels, set->count), sizeof *sizes);
     for (int i = 0; i < set->count; i++)
-        crowds[i] = distinct[i] > LARGEST_SURE_CLUSTER && 10 * (int64_t)sizes[i] > room[i];
-    class_groups_free(&classes);
-    free(room);
-    free(sizes);
-    free(distinct);
-    return crowds;
-}
-
-/* One of each exact copy, in an order that names and labels do not change. */
-static Candidate *find_candidates(int *links, const Dataset *set, int *count) {
-    Candidate *candidates = allocate(set->count, sizeof *candidates);
-    *count = 0;
+        sizes[set->labels[i]]++;
+    for (int i = 0; i < count; i++)
+        clusters[first_of(links, candidates[i])].distinct++;
     for (int i = 0; i < set->count; i++) {
-        const Identity *identity = &set->source->identities[set->members[i]];
-        if (first_of(links, i) == i && sketch_distance(identity->views, &(Sketch){0}))
-            candidates[(*count)++] = (Candidate){identity, i};
+        Cluster *cluster = &clusters[first_of(links, i)];
+        cluster->size++;
+        cluster->room = max_int(cluster->room, sizes[set->labels[i]]);
     }
-    qsort(candidates, *count, sizeof *candidates, compare_candidates);
-    return candidates;
+    return clusters;
 }
 
-/* Returns how many images were in crowds. */
+/* A cluster of over ten different images, and over a tenth of its class, is a crowd. It is tried
+ * again with a shorter reach. Returns how many images were in crowds. */
 static int join_near_copies(int *links, const Dataset *set) {
-    int count, look_alikes = 0;
-    Candidate *candidates = find_candidates(links, set, &count);
+    /* One of each exact copy, in an order that names and labels do not change. */
+    TEMPORARY int *candidates = allocate(set->count, sizeof *candidates);
+    int count = 0, look_alikes = 0;
+    for (int i = 0; i < set->count; i++)
+        if (first_of(links, i) == i && sketch_distance(identity_at(set, i)->views, &(Sketch){0}))
+            candidates[count++] = i;
+    qsort_r(candidates, count, sizeof *candidates, compare_hashes, (void *)set);
     for (int r = 0; r < COUNT_OF(REACHES) && count; r++) {
-        int *trial = links_copy(links, set->count), left = 0;
-        join_near(trial, candidates, count, REACHES[r]);
-        bool *crowds = find_crowds(trial, set, candidates, count);
+        TEMPORARY int *trial = allocate(set->count, sizeof *trial);
+        memcpy(trial, links, set->count * sizeof *trial);
+        join_near(trial, set, candidates, count, REACHES[r]);
+        TEMPORARY Cluster *clusters = measure_clusters(trial, set, candidates, count);
+        int left = 0;
         for (int i = 0; i < count; i++) {
-            int first = first_of(trial, candidates[i].example);
-            if (crowds[first])
+            int first = first_of(trial, candidates[i]);
+            Cluster cluster = clusters[first];
+            if (cluster.distinct > LARGEST_SURE_CLUSTER && 10 * cluster.size > cluster.room)
                 candidates[left++] = candidates[i];
             else
-                join(links, candidates[i].example, first);
+                join(links, candidates[i], first);
         }
         count = left;
         look_alikes = max_int(look_alikes, left);
-        free(crowds);
-        free(trial);
     }
-    free(candidates);
     return look_alikes;
 }
 
 Units units_find(const Dataset *set, bool joins_near_copies) {
     Units units = {.first = allocate(set->count, sizeof(int))};
-    uint64_t *keys = allocate(set->count, sizeof *keys);
+    TEMPORARY uint64_t *keys = allocate(set->count, sizeof *keys);
     for (int i = 0; i < set->count; i++) {
         units.first[i] = i;
-        keys[i] = hash_at(set, i);
+        keys[i] = identity_at(set, i)->hash;
     }
     join_equal(units.first, keys, set->count);
     if (joins_near_copies)
@@ -181,10 +152,9 @@ Units units_find(const Dataset *set, bool joins_near_copies) {
     for (int i = 0; i < set->count; i++)
         units.copies += units.first[i] != i;
     for (int i = 0; i < set->count; i++)
-        keys[i] = set->source->identities[set->members[i]].group;
+        keys[i] = identity_at(set, i)->group;
     join_equal(units.first, keys, set->count);
     for (int i = 0; i < set->count; i++)
         units.first[i] = first_of(units.first, i);
-    free(keys);
     return units;
 }

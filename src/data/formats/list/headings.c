@@ -1,10 +1,8 @@
-#include "data/formats/list/headings.h"
-
-#include "data/labels/class_names.h"
+/* The words that lists usually have as headings, and as the names of splits. */
+#include "data/formats/list/list.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
-#include <string.h>
 
 const char *const PATH_HEADINGS[] = {"path",  "filepath",  "imagepath", "file", "filename",
                                      "image", "imagename", "img",       NULL};
@@ -48,7 +46,7 @@ bool is_any_word(const char *cell, const char *const *words) {
 }
 
 int find_word(const Strings *row, const char *const *words) {
-    for (; row && *words; words++)
+    for (; *words; words++)
         for (int i = 0; i < row->count; i++)
             if (is_spelt(row->items[i], *words))
                 return i;

@@ -2,65 +2,77 @@
  * splits.c its splits and files.c the images, and list.c reads the rows. */
 #pragma once
 
-#include "base/arena.h"
-#include "data/formats/format.h"
+#include "data/decode/decode.h"
+#include "data/formats/image_files.h"
 #include "data/formats/table.h"
-
-#include <string.h>
+#include "data/labels/class_names.h"
 
 enum { HEAD_LINES = 100 }; /* the table must start within these */
 
-/* A file's first rows, in the arena. */
-typedef struct {
-    Strings rows[HEAD_LINES];
-    int lines[HEAD_LINES], count;
-} Head;
-
+/* All but the table is in the arena. Columns count from 0, and −1 is none. */
 typedef struct {
     Source *source;
-    const char *text;
-    char delimiter;
-    Head head;
-    const Strings *header; /* one of the head's rows, or NULL */
-    int first_row;         /* of the head: the first example. The head's count if there is none */
-    int width;             /* the most cells that a row may have */
-    int image_column, split_column, group_column; /* from 0; −1: none */
-    Numbers label_columns;                        /* one, or the columns of a one-hot label */
-    bool has_masks;                               /* that one column names files */
-    Strings splits;                               /* whose rows are taken; empty: all */
-    const char *own_folder;                       /* the list's, with its slash; or "" */
-    const char *folder;                           /* where relative paths start */
-    char ending[8]; /* of the first image, if the list leaves endings out */
+    Table table;
+    bool has_header; /* just above the first example */
+    int first_row;   /* of the first example; the table's count if there is none */
+    int width;       /* the most cells that a row may have */
+    int image_column, split_column, group_column;
+    int *label_columns, label_count; /* one, or the columns of a one-hot label */
+    bool has_masks;                  /* that one column names files */
+    Strings splits;                  /* whose rows are taken; empty: all */
+    const char *own_folder;          /* the list's, with its slash; or "" */
+    const char *folder;              /* where relative paths start */
+    const char *ending;              /* of the first image, if the list leaves endings out; or "" */
 } List;
 
-static inline const char *cell_at(const Strings *row, int column) {
-    return column >= 0 && column < row->count ? row->items[column] : "";
+/* Empty outside the table. */
+static inline char *cell(const List *list, int row, int column) {
+    const Table *table = &list->table;
+    bool exists = row < table->count && column >= 0 && column < table->rows[row].count;
+    return exists ? table->rows[row].items[column] : "";
+}
+
+static inline const Strings *list_header(const List *list) {
+    static const Strings NONE = {0};
+    return list->has_header ? &list->table.rows[list->first_row - 1] : &NONE;
+}
+
+static inline const char *list_heading(const List *list, int column) {
+    return list->has_header ? cell(list, list->first_row - 1, column) : "";
 }
 
 static inline bool is_training_list(const Source *source) {
     return source->config->train && strcmp(source->path, source->config->train) == 0;
 }
 
-/* Visits the rows below the header. */
-static inline Status list_visit_rows(const List *list, RowVisitor *visit, void *context,
-                                     Error *error) {
-    int above = list->first_row ? list->head.lines[list->first_row - 1] : 0;
-    return table_visit(list->text, list->delimiter, above, visit, context, error);
-}
+/* Each ends with NULL. A word is a pattern, as in the shell. */
+extern const char *const PATH_HEADINGS[],
+    *const ID_HEADINGS[], *const LABEL_HEADINGS[], *const MASK_HEADINGS[],
+                                                       *const SPLIT_HEADINGS[],
+                                                           *const GROUP_HEADINGS[],
+                                                               *const VAGUE_GROUP_HEADINGS[],
+                                                                   *const TRAINING_WORDS[],
+                                                                       *const HELD_OUT_WORDS[];
+/* Ignoring case, spaces, underscores and hyphens. */
+bool is_any_word(const char *cell, const char *const *words);
+/* The column with the earliest of these words, or −1. */
+int find_word(const Strings *row, const char *const *words);
+/* A one-hot cell as spreadsheets and pandas write it: 1 or 0, or −1 if it is something else. */
+int list_binary_value(const char *cell);
 
-/* Looks for a table in `text` with this `delimiter`, whose images have file names, or else ids
- * such as 7 for 7.png. STATUS_STOPPED: there is none. */
-Status list_find_start(List *list, bool by_ids, Error *error);
+/* Fills in the table, its start and its columns. */
+Status list_find_table(List *list, const char *text, Error *error);
 Status list_find_columns(List *list, Error *error);
+bool list_is_label(const List *list, int column);
 
 /* Sets `splits`, from the keys or else from the splits' names. */
 Status list_choose_splits(List *list, Error *error);
-bool list_takes_row(const List *list, const Strings *cells);
+bool list_takes_row(const List *list, int row);
 
 /* Sets `folder` and `ending`, from the first examples. STATUS_STOPPED: none of them is there. */
 Status list_find_images(List *list, Error *error);
 /* In a list of ids, the row numbers may name images too, and would pair them with wrong labels. */
 Status list_refuse_rival_ids(const List *list, Error *error);
 /* The file that a cell means, for the caller to free. */
-char *list_image_path(const List *list, const char *cell);
-char *list_mask_path(const List *list, const char *cell);
+char *list_image_path(const List *list, const char *name);
+char *list_mask_path(const List *list, const char *name);

@@ -1,19 +1,12 @@
 /* Which of a list's splits a set takes. */
-#include "base/arena.h"
-#include "base/log.h"
-#include "base/memory.h"
-#include "data/formats/list/headings.h"
 #include "data/formats/list/list.h"
-#include "data/labels/class_names.h"
-#include "io/files.h"
 
 enum { MOST_SPLITS = 256, SPLITS_SHOWN = 8 };
 
 typedef enum { FOR_TRAINING, HELD_OUT, UNKNOWN_USE } SplitUse;
 
 typedef struct {
-    const List *list;
-    Strings names;
+    Strings names; /* of the table's cells */
     int sizes[MOST_SPLITS], first_lines[MOST_SPLITS];
 } Splits;
 
@@ -24,29 +17,29 @@ static int find_split(const Strings *splits, const char *split) {
     return -1;
 }
 
-bool list_takes_row(const List *list, const Strings *cells) {
+bool list_takes_row(const List *list, int row) {
     return !list->splits.count ||
-           find_split(&list->splits, cell_at(cells, list->split_column)) >= 0;
+           find_split(&list->splits, cell(list, row, list->split_column)) >= 0;
 }
 
-static Status count_row(void *context, const Strings *cells, int line, Error *error) {
-    (void)error;
-    Splits *splits = context;
-    const char *split = cell_at(cells, splits->list->split_column);
-    int known = find_split(&splits->names, split);
-    if (known < 0 && splits->names.count < MOST_SPLITS) {
-        known = splits->names.count;
-        splits->first_lines[known] = line;
-        strings_append(&splits->names, split);
+static Splits count_splits(const List *list) {
+    Splits splits = {.names.items = arena_allocate(MOST_SPLITS, sizeof(char *))};
+    for (int row = list->first_row; row < list->table.count; row++) {
+        int known = find_split(&splits.names, cell(list, row, list->split_column));
+        if (known < 0 && splits.names.count < MOST_SPLITS) {
+            known = splits.names.count++;
+            splits.names.items[known] = cell(list, row, list->split_column);
+            splits.first_lines[known] = list->table.lines[row];
+        }
+        if (known >= 0)
+            splits.sizes[known]++;
     }
-    if (known >= 0)
-        splits->sizes[known]++;
-    return STATUS_OK;
+    return splits;
 }
 
 /* By its name, or by yes and no under a heading such as is_valid. */
 static SplitUse use_of(const List *list, const char *split) {
-    const char *heading = list->header ? cell_at(list->header, list->split_column) : "";
+    const char *heading = list_heading(list, list->split_column);
     int yes = *split ? list_binary_value(split) : -1;
     if (yes >= 0 && is_any_word(heading, (const char *[]){"istrain*", NULL}))
         return yes ? FOR_TRAINING : HELD_OUT;
@@ -58,14 +51,14 @@ static SplitUse use_of(const List *list, const char *split) {
 }
 
 /* A misspelt or empty cell makes a split of its own, whose rows would be lost without a word. */
-static void notice_unused(const Splits *splits) {
-    const Source *source = splits->list->source;
+static void notice_unused(const List *list, const Splits *splits) {
+    const Source *source = list->source;
     const DataConfig *config = source->config;
     char *unused = NULL;
     for (int i = 0, shown = 0; i < splits->names.count && shown < SPLITS_SHOWN; i++) {
         const char *split = splits->names.items[i];
         if (find_split(&config->split, split) < 0 && find_split(&config->val_split, split) < 0 &&
-            use_of(splits->list, split) == UNKNOWN_USE && !label_number(split, &(double){0}))
+            use_of(list, split) == UNKNOWN_USE && !label_number(split, &(double){0}))
             arena_append(&unused, "%s%d in \"%.40s\"", shown++ ? ", " : "", splits->sizes[i],
                          split);
     }
@@ -79,9 +72,9 @@ static Status take_named(List *list, const Splits *splits, const char *all, Erro
         if (find_split(&splits->names, keys->split.items[i]) < 0)
             return BAD_INPUT(error, "no row belongs to the split \"%s\"; set %ssplit to one of %s",
                              keys->split.items[i], keys->prefix, all);
-    class_names_append(&list->splits, &keys->split);
+    list->splits = keys->split;
     if (!list->source->validation)
-        notice_unused(splits);
+        notice_unused(list, splits);
     return STATUS_OK;
 }
 
@@ -93,6 +86,7 @@ static Status take_usual(List *list, const Splits *splits, const char *all, Erro
     const Strings *others = source->validation ? &config->split : &config->val_split;
     SplitUse wanted = source->validation ? HELD_OUT : FOR_TRAINING;
     int unknown = 0, last_unknown = 0, rows = 0;
+    list->splits.items = arena_allocate(splits->names.count, sizeof(char *));
     for (int i = 0; i < splits->names.count; i++) {
         const char *split = splits->names.items[i];
         if (is_both && find_split(others, split) >= 0)
@@ -102,7 +96,7 @@ static Status take_usual(List *list, const Splits *splits, const char *all, Erro
             last_unknown = i;
         }
         if (use_of(list, split) == wanted) {
-            strings_append(&list->splits, split);
+            list->splits.items[list->splits.count++] = splits->names.items[i];
             rows += splits->sizes[i];
         }
     }
@@ -133,10 +127,7 @@ Status list_choose_splits(List *list, Error *error) {
         notice("%s has no column of splits, so %ssplit has no effect", source->path, keys->prefix);
     if (list->split_column < 0 || keys->takes_every_row)
         return STATUS_OK;
-    Splits splits = {.list = list};
-    Status status = list_visit_rows(list, count_row, &splits, error);
-    arena_keep_strings(splits.names);
-    TRY(status);
+    Splits splits = count_splits(list);
     const char *all = quoted_names(&splits.names, SPLITS_SHOWN);
     if (keys->split.count)
         return take_named(list, &splits, all, error);
