@@ -1,20 +1,13 @@
+#include "study/diagnose/diagnose.h"
 #include "base/arena.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "study/diagnose/advice.h"
-#include "study/diagnose/subject.h"
+#include "io/files.h"
 
 #include <errno.h>
 #include <string.h>
 
 static const char *const SET_NAMES[SET_COUNT] = {"train", "val"};
-
-/* The verdict comes first, then any other faults. */
-typedef struct {
-    Verdict verdicts[FAULT_COUNT];
-    Advice advice[FAULT_COUNT];
-    int count;
-} Opinion;
 
 static json_t *scores_by_set(const Diagnosis *diagnosis) {
     json_t *sets = json_object();
@@ -63,19 +56,17 @@ static json_t *trials_json(const Trials *trials) {
     return list;
 }
 
-static json_t *remedy_json(const Remedy *remedy) {
-    const char *command = arena_text("cohort %s", remedy->command.arguments);
-    return json_pack("{s:o, s:o, s:o}", "text", text_as_json(remedy->text), "command",
-                     text_as_json(command), "result", text_as_json(remedy->command.result));
-}
-
-static json_t *finding_json(const Finding *finding, Verdict verdict, const Advice *advice) {
+static json_t *finding_json(const Finding *finding, const Advice *advice) {
     json_t *remedies = json_array();
-    for (int i = 0; i < advice->count; i++)
-        json_array_append_new(remedies, remedy_json(&advice->remedies[i]));
-    return json_pack("{s:s, s:f, s:f, s:o, s:O?, s:o}", "verdict", verdict_names(verdict), "points",
-                     finding->higher - finding->lower, "threshold", finding->threshold, "text",
-                     text_as_json(advice->text), "command",
+    for (const Remedy *remedy = advice->remedies; remedy < advice->remedies + advice->count;
+         remedy++)
+        json_array_append_new(
+            remedies, json_pack("{s:o, s:o, s:o}", "text", text_as_json(remedy->text), "command",
+                                text_as_json(arena_text("cohort %s", remedy->arguments)), "result",
+                                text_as_json(remedy->result)));
+    return json_pack("{s:s, s:f, s:f, s:o, s:O?, s:o}", "verdict", verdict_names(advice->verdict),
+                     "points", finding->higher - finding->lower, "threshold", finding->threshold,
+                     "text", text_as_json(advice->text), "command",
                      json_object_get(json_array_get(remedies, 0), "command"), "remedies", remedies);
 }
 
@@ -89,11 +80,12 @@ static json_t *estimate_json(const Diagnosis *diagnosis) {
                      "sorted_by_class", diagnosis->needs_sorted_batches);
 }
 
-static void print_json(const Diagnosis *diagnosis, const Opinion *opinion) {
+static void print_json(const Diagnosis *diagnosis) {
     json_t *findings = json_array();
-    for (int i = 0; i < opinion->count && diagnosis->verdict != VERDICT_HEALTHY; i++)
-        json_array_append_new(findings, finding_json(&diagnosis->findings[opinion->verdicts[i]],
-                                                     opinion->verdicts[i], &opinion->advice[i]));
+    for (int i = 0; i < diagnosis->advice_count && diagnosis->verdict != VERDICT_HEALTHY; i++)
+        json_array_append_new(findings,
+                              finding_json(&diagnosis->findings[diagnosis->advice[i].verdict],
+                                           &diagnosis->advice[i]));
     json_t *json = json_pack(
         "{s:s, s:o, s:o, s:i, s:o, s:o, s:o, s:o}", "verdict", verdict_names(diagnosis->verdict),
         "findings", findings, "scores", scores_by_set(diagnosis), "measured_at_norm_batch",
@@ -132,8 +124,10 @@ static void print_scores(const Diagnosis *diagnosis) {
         puts("The stored statistics are the precise ones that the run was scored with.");
 }
 
-static void print_trials(const Trials *trials) {
-    printf("%-24s", "norm batch");
+static void print_trials(const Trials *trials, const char *title) {
+    if (!trials->count)
+        return;
+    printf("%s\n%-24s", title, "norm batch");
     for (int i = 0; i < trials->count; i++)
         printf("%8d", trials->items[i].norm_batch);
     if (trials->items[0].class_run)
@@ -144,17 +138,6 @@ static void print_trials(const Trials *trials) {
     for (int i = 0; i < trials->count; i++)
         printf("%7.1f%%", scores_main(&trials->items[i].scores));
     putchar('\n');
-}
-
-static void print_ladder(const Diagnosis *diagnosis) {
-    if (!diagnosis->ladder.count)
-        return;
-    puts("\nTraining data, with each batch's own statistics:");
-    print_trials(&diagnosis->ladder);
-    if (diagnosis->sorted.count) {
-        puts("The same on batches that are sorted by class:");
-        print_trials(&diagnosis->sorted);
-    }
 }
 
 static void print_layers(const Diagnosis *diagnosis) {
@@ -180,31 +163,21 @@ static void print_layers(const Diagnosis *diagnosis) {
     }
 }
 
-static void print_text(const Diagnosis *diagnosis, const Opinion *opinion) {
+static void print_text(const Diagnosis *diagnosis) {
     const char *program = shell_word(program_invocation_name); /* `cohort` may not be on the PATH */
-    for (int i = 0; i < opinion->count; i++) {
-        const Advice *advice = &opinion->advice[i];
-        printf("%s: %s\n%s\n", i ? "also" : "verdict", verdict_names(opinion->verdicts[i]),
+    for (int i = 0; i < diagnosis->advice_count; i++) {
+        const Advice *advice = &diagnosis->advice[i];
+        printf("%s: %s\n%s\n", i ? "also" : "verdict", verdict_names(advice->verdict),
                advice->text);
         for (int r = 0; r < advice->count; r++)
             printf("%s%s\n    %s %s\n", r ? "Another way: " : "", advice->remedies[r].text, program,
-                   advice->remedies[r].command.arguments);
+                   advice->remedies[r].arguments);
         putchar('\n');
     }
     print_scores(diagnosis);
-    print_ladder(diagnosis);
+    print_trials(&diagnosis->ladder, "\nTraining data, with each batch's own statistics:");
+    print_trials(&diagnosis->sorted, "The same on batches that are sorted by class:");
     print_layers(diagnosis);
-}
-
-static void print(const Diagnosis *diagnosis, const Trained *trained, const Arguments *arguments) {
-    Opinion opinion = {{diagnosis->verdict}, .count = 1};
-    for (int fault = (int)diagnosis->verdict + 1; fault < FAULT_COUNT; fault++)
-        if (diagnosis->findings[fault].found)
-            opinion.verdicts[opinion.count++] = fault;
-    for (int i = 0; i < opinion.count; i++)
-        opinion.advice[i] =
-            diagnosis_advice(diagnosis, opinion.verdicts[i], trained, &arguments->overrides);
-    (flag_value(arguments, "json") ? print_json : print_text)(diagnosis, &opinion);
 }
 
 static Status run(const Arguments *arguments, World *world, Error *error) {
@@ -212,18 +185,12 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
     TRY(flag_number(arguments, "examples", 2, 1e8, true, &examples, error));
     if (strings_find(&arguments->keys, "eval.stats") >= 0)
         return BAD_INPUT(error, "diagnose compares every kind of statistics; leave out eval.stats");
-    Subject readings[2];
-    const Subject *found;
-    Status status = subject_diagnose(&found, readings, arguments->words.items[0],
-                                     &arguments->overrides, (int)examples, world, error);
-    if (status == STATUS_OK && world->peers.rank == 0) {
-        Arguments as_diagnosed = *arguments;
-        as_diagnosed.overrides = found->overrides;
-        print(&found->diagnosis, &found->trained, &as_diagnosed);
-    }
-    for (int i = 0; i < COUNT_OF(readings); i++)
-        subject_free(&readings[i]);
-    return status;
+    Diagnosis diagnosis;
+    TRY(diagnose(&diagnosis, arguments->words.items[0], &arguments->overrides, (int)examples, world,
+                 error));
+    if (world->peers.rank == 0)
+        (flag_value(arguments, "json") ? print_json : print_text)(&diagnosis);
+    return STATUS_OK;
 }
 
 const Command DIAGNOSE_COMMAND = {

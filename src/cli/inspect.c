@@ -3,10 +3,9 @@
 #include "cli/cli.h"
 #include "io/weights/checkpoint.h"
 #include "io/weights/tensors.h"
-#include "run/best.h"
+#include "run/train.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 enum { MAX_PRINTED_CLASSES = 20 };
 
@@ -25,38 +24,30 @@ static const Task *task_of_checkpoint(const Checkpoint *checkpoint) {
 }
 
 static json_t *tensor_json(Section section, const Array *array) {
-    json_t *shape = json_array();
-    for (int axis = 0; axis < array->rank; axis++)
-        json_array_append_new(shape, json_integer(array->shape[axis]));
     return json_pack("{s:s, s:o, s:s, s:o}", "group", section_name(section), "name",
-                     text_as_json(array->name), "type", element_name(array->type), "shape", shape);
+                     text_as_json(array->name), "type", element_name(array->type), "shape",
+                     array_shape_json(array));
 }
 
-static void print_json(const Checkpoint *checkpoint) {
+static void print_json(const Checkpoint *checkpoint, const Task *task) {
     const CheckpointInfo *info = &checkpoint->info;
     json_t *tensors = json_array();
     for (Section section = 0; section < SECTION_COUNT; section++)
         for (int i = 0; i < checkpoint->sections[section].count; i++)
             json_array_append_new(tensors,
                                   tensor_json(section, &checkpoint->sections[section].items[i]));
-    json_t *json = json_pack("{s:i, s:i, s:i, s:o, s:o?, s:I}", "format_version",
-                             checkpoint->format_version, "step", info->step, "total_steps",
-                             info->total_steps, "epoch", json_measure(info->epoch), "best_top1",
-                             info->best_top1 < 0 ? NULL : json_real(info->best_top1), "parameters",
-                             (json_int_t)count_values(&checkpoint->sections[SECTION_PARAMETERS]));
-    const Task *task = task_of_checkpoint(checkpoint);
-    json_object_set_new(json, arena_text("best_%s", task->headline->field),
-                        json_measure(best_headline(info, task)));
-    json_object_set_new(json, "classes", strings_as_json(&info->class_names));
-    json_object_set_new(json, "preprocessing",
-                        json_pack("{s:[iii], s:o, s:o}", "shape", info->input.height,
-                                  info->input.width, info->input.channels, "mean",
-                                  numbers_as_json(&info->mean), "std",
-                                  numbers_as_json(&info->std)));
-    json_object_set_new(json, "config", text_as_json(info->config));
-    json_object_set_new(json, "tensors", tensors);
-    json_print(json, stdout);
-    json_decref(json);
+    json_t *json = json_pack(
+        "{s:i, s:i, s:i, s:o, s:o?, s:I, s:o, s:o, s:{s:[iii], s:o, s:o}, s:o, s:o}",
+        "format_version", checkpoint->format_version, "step", info->step, "total_steps",
+        info->total_steps, "epoch", json_measure(info->epoch), "best_top1",
+        info->best_top1 < 0 ? NULL : json_real(info->best_top1), "parameters",
+        (json_int_t)count_values(&checkpoint->sections[SECTION_PARAMETERS]),
+        arena_text("best_%s", task->headline->field), json_measure(best_headline(info, task)),
+        "classes", strings_as_json(&info->class_names), "preprocessing", "shape",
+        info->input.height, info->input.width, info->input.channels, "mean",
+        numbers_as_json(&info->mean), "std", numbers_as_json(&info->std), "config",
+        text_as_json(info->config), "tensors", tensors);
+    json_print(arena_keep_json(json), stdout);
 }
 
 static void print_numbers(const char *label, const Numbers *numbers) {
@@ -95,9 +86,9 @@ static void print_info(const CheckpointInfo *info, const Task *task) {
     puts(names->count > MAX_PRINTED_CLASSES ? ", …" : "");
 }
 
-static void print_text(const Checkpoint *checkpoint, const char *path) {
+static void print_text(const Checkpoint *checkpoint, const Task *task, const char *path) {
     printf("%s is whole, in format %d\n", path, checkpoint->format_version);
-    print_info(&checkpoint->info, task_of_checkpoint(checkpoint));
+    print_info(&checkpoint->info, task);
     printf("\n%s", checkpoint->info.config);
     for (Section section = 0; section < SECTION_COUNT; section++) {
         const Arrays *arrays = &checkpoint->sections[section];
@@ -107,23 +98,21 @@ static void print_text(const Checkpoint *checkpoint, const char *path) {
         /* The other groups repeat the shapes of these. */
         for (int i = 0; section <= SECTION_BUFFERS && i < arrays->count; i++) {
             const Array *array = &arrays->items[i];
-            char *shape = array_shape_text(array->rank, array->shape);
-            printf("  %-44s %-8s %s\n", array->name, element_name(array->type), shape);
-            free(shape);
+            printf("  %-44s %-8s %s\n", array->name, element_name(array->type),
+                   (char *)arena_keep(array_shape_text(array->rank, array->shape)));
         }
     }
 }
 
 static Status run(const Arguments *arguments, World *world, Error *error) {
     (void)world;
-    Checkpoint checkpoint;
-    Status status = checkpoint_read(&checkpoint, arguments->words.items[0], error);
-    if (status == STATUS_OK && flag_value(arguments, "json"))
-        print_json(&checkpoint);
-    else if (status == STATUS_OK)
-        print_text(&checkpoint, arguments->words.items[0]);
-    checkpoint_free(&checkpoint);
-    return status;
+    SCOPED(checkpoint_free) Checkpoint checkpoint = {0};
+    TRY(checkpoint_read(&checkpoint, arguments->words.items[0], error));
+    if (flag_value(arguments, "json"))
+        print_json(&checkpoint, task_of_checkpoint(&checkpoint));
+    else
+        print_text(&checkpoint, task_of_checkpoint(&checkpoint), arguments->words.items[0]);
+    return STATUS_OK;
 }
 
 const Command INSPECT_COMMAND = {

@@ -1,9 +1,9 @@
-#include "study/diagnose/commands.h"
+/* The shell commands of the remedies. */
+#include "study/diagnose/diagnose.h"
 
 #include "base/arena.h"
 #include "base/text.h"
 #include "config/values.h"
-#include "infer/forward.h"
 #include "io/files.h"
 
 #include <libgen.h>
@@ -15,14 +15,14 @@ static bool exists(const char *path) {
 }
 
 /* Appends a word to a shell command. */
-static void add_word(Repair *repair, const char *word) {
-    arena_append(&repair->arguments, " %s", shell_word(word));
+static void add_word(Remedy *remedy, const char *word) {
+    arena_append(&remedy->arguments, " %s", shell_word(word));
 }
 
 /* A path that starts with `-` would be read as a flag, and a name with `=` as an override. */
-static void add_path(Repair *repair, const char *path) {
+static void add_path(Remedy *remedy, const char *path) {
     bool misread = path[0] == '-' || path[strcspn(path, "=/")] == '=';
-    add_word(repair, arena_text("%s%s", misread ? "./" : "", path));
+    add_word(remedy, arena_text("%s%s", misread ? "./" : "", path));
 }
 
 /* PATH-ENDING, without the extension that a file of weights has. If the folder is read-only, as
@@ -41,29 +41,29 @@ static const char *name_beside(const char *path, const char *ending) {
     return is_read_only && strchr(name, '/') ? strrchr(name, '/') + 1 : name;
 }
 
-Repair recalibration_command(const Trained *trained, const Strings *overrides, EvalStats stats,
+Remedy recalibration_command(const Trained *trained, const Strings *overrides, EvalStats stats,
                              int norm_batch, const char *ending) {
-    Repair repair = {arena_text("recalibrate"),
-                     file_unused_name(name_beside(trained->path, ending), ".h5")};
-    add_path(&repair, trained->path);
-    add_path(&repair, repair.result);
+    Remedy remedy = {.arguments = arena_text("recalibrate"),
+                     .result = file_unused_name(name_beside(trained->path, ending), ".h5")};
+    add_path(&remedy, trained->path);
+    add_path(&remedy, remedy.result);
     for (int i = 0; i < overrides->count; i++)
-        add_word(&repair, overrides->items[i]);
+        add_word(&remedy, overrides->items[i]);
     if (stats != STATS_PRECISE)
-        add_word(&repair, arena_text("eval.stats=%s", choice_name(eval_stats_names, stats).text));
+        add_word(&remedy, arena_text("eval.stats=%s", choice_name(eval_stats_names, stats).text));
     if (norm_batch != evaluation_norm_batch(&trained->config))
-        add_word(&repair, arena_text("eval.norm_batch=%d", norm_batch));
-    return repair;
+        add_word(&remedy, arena_text("eval.norm_batch=%d", norm_batch));
+    return remedy;
 }
 
 /* In a value, a quote or `~` at the start of a path would have a meaning of its own. */
-static void add_path_key(Repair *repair, const char *key, const char *path) {
+static void add_path_key(Remedy *remedy, const char *key, const char *path) {
     bool misread = strchr("'\"~", path[0]);
-    add_word(repair, arena_text("%s=%s%s", key, misread ? "./" : "", path));
+    add_word(remedy, arena_text("%s=%s%s", key, misread ? "./" : "", path));
 }
 
 /* KEY=VALUE for each key that matches the pattern and that `wanted` has otherwise than `base`. */
-static void add_differences(Repair *repair, const Config *base, const Config *wanted,
+static void add_differences(Remedy *remedy, const Config *base, const Config *wanted,
                             const char *pattern) {
     for (int i = 0; option_at(i); i++) {
         const Option *option = option_at(i);
@@ -74,30 +74,30 @@ static void add_differences(Repair *repair, const Config *base, const Config *wa
             continue;
         const char *value = arena_keep(value_format(wanted, option));
         if (option->type == OPTION_PATH && strchr(value, '/')) /* no need for YAML's quotes */
-            add_path_key(repair, option->key,
+            add_path_key(remedy, option->key,
                          *(char *const *)((const char *)wanted + option->offset));
         else
-            add_word(repair, arena_text("%s=%s", option->key, value));
+            add_word(remedy, arena_text("%s=%s", option->key, value));
     }
 }
 
 /* Starts `train` from a config file, or from /dev/null, the empty config, if that cannot be read.
  * `base` becomes what the file holds. */
-static Repair training_from(const char *file, Config *base) {
-    Repair repair = {.arguments = arena_text("train")};
+static Remedy training_from(const char *file, Config *base) {
+    Remedy remedy = {.arguments = arena_text("train")};
     if (config_load_stored(base, file, &(Error){0}) != STATUS_OK) {
         config_free(base);
         file = "/dev/null";
         (void)config_load_stored(base, file, &(Error){0});
     }
-    add_path(&repair, file);
-    return repair;
+    add_path(&remedy, file);
+    return remedy;
 }
 
-static void add_run_folder(Repair *repair, const char *beside, const char *ending) {
+static void add_run_folder(Remedy *remedy, const char *beside, const char *ending) {
     const char *folder = file_unused_name(name_beside(beside, ending), "");
-    add_path_key(repair, "run.dir", folder);
-    repair->result = arena_text("%s/checkpoint.h5", folder);
+    add_path_key(remedy, "run.dir", folder);
+    remedy->result = arena_text("%s/checkpoint.h5", folder);
 }
 
 bool can_train_again(const Trained *trained) {
@@ -105,26 +105,26 @@ bool can_train_again(const Trained *trained) {
     return !trained->imported && (!init || exists(init));
 }
 
-Repair retraining_command(const Trained *trained, const Config *changed, const char *ending) {
+Remedy retraining_command(const Trained *trained, const Config *changed, const char *ending) {
     const char *folder = dirname(arena_text("%s", trained->path));
     char *file = arena_text("%s/config.yaml", folder);
     SCOPED(config_free) Config base = {0};
-    Repair repair = training_from(file, &base);
-    add_differences(&repair, &base, changed, "@(!(run.*)|run.stop_after_steps)");
-    add_run_folder(&repair, exists(file) ? folder : trained->path, ending);
-    return repair;
+    Remedy remedy = training_from(file, &base);
+    add_differences(&remedy, &base, changed, "@(!(run.*)|run.stop_after_steps)");
+    add_run_folder(&remedy, exists(file) ? folder : trained->path, ending);
+    return remedy;
 }
 
-Repair fine_tuning_command(const Trained *trained, int norm_batch) {
+Remedy fine_tuning_command(const Trained *trained, int norm_batch) {
     enum { FEWEST_STEPS = 500 };
     SCOPED(config_free) Config base = {0};
-    Repair repair = training_from("/dev/null", &base);
-    add_path_key(&repair, "model.init", trained->path);
-    add_differences(&repair, &base, &trained->config,
+    Remedy remedy = training_from("/dev/null", &base);
+    add_path_key(&remedy, "model.init", trained->path);
+    add_differences(&remedy, &base, &trained->config,
                     "@(model.!(init|reset|freeze)|norm.eps|data.!(order|class_run))");
     int epoch = trained->job.data.train.count / norm_batch;
-    arena_append(&repair.arguments, " batch.per_device=%d optim.lr=0.01 train.steps=%d", norm_batch,
+    arena_append(&remedy.arguments, " batch.per_device=%d optim.lr=0.01 train.steps=%d", norm_batch,
                  max_int(FEWEST_STEPS, epoch));
-    add_run_folder(&repair, trained->path, "tuned");
-    return repair;
+    add_run_folder(&remedy, trained->path, "tuned");
+    return remedy;
 }

@@ -1,225 +1,153 @@
-/* The measurements behind a diagnosis. */
+/* From a path to a diagnosis. Weights without running statistics may be GroupNorm's, or BatchNorm's
+ * that have lost their buffers. They are read as both, and the reading that scores better stands.
+ */
 #include "study/diagnose/diagnose.h"
 
 #include "base/arena.h"
-#include "config/options.h"
-#include "infer/attempt.h"
-#include "infer/forward.h"
-#include "study/diagnose/sample.h"
+#include "base/log.h"
+#include "base/memory.h"
 
 #include <math.h>
-#include <string.h>
 
-enum { WHOLE_IMAGE_RUNGS = 5 }; /* up to 16, which with whole images is already a large batch */
+enum { USUAL_EXAMPLES = 2000, USUAL_WHOLE_IMAGES = 100 };
 
 typedef struct {
-    Diagnosis *diagnosis;
-    Job *job;
-    Dataset samples[SET_COUNT];
-    TrackedNorms norms;
-    double *stored;                 /* the checkpoint's own buffers */
-    Moments *first_norm[SET_COUNT]; /* [channels] as measured on each set */
-} Examination;
+    Trained trained;
+    Strings overrides;               /* the user's, and any that this reading needs */
+    bool assumes_norm, finds_groups; /* where neither the file nor the user has told them */
+    char *notices;                   /* of its import, which are told if the reading stands */
+} Reading;
 
-/* Adds a trial, unless the model or the memory cannot take its norm batch. */
-static Status add_trial(Trials *trials, Examination *exam, int norm_batch, int class_run,
-                        Error *error) {
-    Job *job = exam->job;
-    const Dataset *sample = &exam->samples[ON_TRAIN];
-    if (norm_batch > sample->count)
-        return STATUS_OK;
-    Trial *trial = &trials->items[trials->count];
-    *trial = (Trial){norm_batch, .class_run = class_run};
-    Evaluation how = {STATS_BATCH, .order = class_run ? ORDER_BY_CLASS : ORDER_SHUFFLE,
-                      .norm_batch = norm_batch, .class_run = class_run, .standard_error = true};
+static void reading_close(Reading *reading) {
+    trained_close(&reading->trained);
+    strings_free(&reading->overrides);
+    if (reading->notices && log_current().notices)
+        fputs(reading->notices, log_current().notices);
+}
+
+static bool is_given(const Strings *overrides, const char *key) {
+    for (int i = 0; i < overrides->count; i++)
+        if (key_matches(overrides->items[i], arena_text("%s=*", key)))
+            return true;
+    return false;
+}
+
+/* `addition` is one more override, or NULL. Where the file leaves the norm open, it is GroupNorm.
+ */
+static Status reading_open(Reading *reading, const char *path, const Strings *given,
+                           const char *addition, World *world, Error *error) {
+    Strings *overrides = &reading->overrides;
+    for (int i = 0; i < given->count; i++)
+        strings_append(overrides, given->items[i]);
+    for (;; trained_close(&reading->trained)) {
+        if (addition)
+            strings_append(overrides, addition);
+        size_t size;
+        Log log = log_redirect((Log){.notices = open_memstream(&reading->notices, &size)});
+        Status status =
+            trained_open_or_import(&reading->trained, path, overrides, true, world, error);
+        fclose(log_redirect(log).notices);
+        arena_keep(reading->notices);
+        bool has_groups = is_given(overrides, "norm.groups");
+        if (!status || !reading->trained.leaves_norm_open ||
+            (has_groups && is_given(overrides, "norm.decoder")))
+            return status;
+        reading->assumes_norm = true;
+        reading->finds_groups |= !has_groups;
+        addition = has_groups ? "norm.decoder=group" : "norm.groups=auto";
+    }
+}
+
+/* The tensors are the same for any number of groups, so the one with the least loss is taken. */
+static Status find_groups(NormConfig *best, const Job *job, Error *error) {
+    enum { AS_INSTANCE_NORM = -1 };
+    static const int GROUPS[] = {0, 1, 2, 4, 8, 16, 32, AS_INSTANCE_NORM};
+    Dataset sample = dataset_probe(&job->data.train, job);
+    double least = INFINITY;
+    for (int i = 0; i < COUNT_OF(GROUPS); i++) {
+        Config config = *job->config;
+        config.norm.groups = max_int(GROUPS[i], 0);
+        if (GROUPS[i] == AS_INSTANCE_NORM && config.norm.type == NORM_GROUP)
+            config.norm.type = NORM_INSTANCE;
+        if (GROUPS[i] == AS_INSTANCE_NORM && config.norm.decoder == 1 + NORM_GROUP)
+            config.norm.decoder = 1 + NORM_INSTANCE;
+        Job variant = job_variant(job, &config);
+        Scores scores = {0}; /* none if the groups do not divide the channels */
+        TRY(sample_try(&scores, &variant, &sample, (Evaluation){0}, error));
+        if (scores.count && scores.loss < least) {
+            least = scores.loss;
+            *best = config.norm;
+        }
+    }
+    return STATUS_OK;
+}
+
+/* An import that was told `auto`, or that an earlier release made, has only guessed GroupNorm. */
+static bool may_have_lost_buffers(const Reading *reading, const Strings *given) {
+    const NormConfig *norm = &reading->trained.config.norm;
+    if (!reading->trained.imported || is_given(given, "norm.type") ||
+        is_given(given, "norm.groups"))
+        return false;
+    return reading->assumes_norm ? !norm_kind(norm->type)->has_buffers
+                                 : norm->type == NORM_GROUP && !norm->groups;
+}
+
+/* Replaces the diagnosis, which then has its advice, if BatchNorm scores better on the same data.
+ */
+static Status try_batch_norm(Diagnosis *diagnosis, Reading *first, const Strings *given,
+                             int examples, Error *error) {
+    const char *path = first->trained.path;
+    notice("%s may have been saved without BatchNorm's buffers, so that is tried too", path);
     Attempt attempt;
-    TRY(attempt_begin(&attempt, job, error));
-    Status status = forward_check_resident(job, norm_batch, error);
+    TRY(attempt_begin(&attempt, &first->trained.job, error));
+    SCOPED(reading_close) Reading second = {0};
+    Status status = reading_open(&second, path, given, "norm.type=batch", &attempt.inner, error);
+    Trained lent = second.trained;
+    lent.job.data = first->trained.job.data;
+    lent.job.model.input = first->trained.job.model.input;
+    lent.job.config = &lent.config;
+    Diagnosis other = {0};
     if (status == STATUS_OK)
-        status = evaluate(&trial->scores, job, sample, how, error);
+        status = diagnosis_measure(&other, &lent, lent.config.norm, examples, error);
+    bool is_better = status == STATUS_OK && diagnosis_scores_better(&other, diagnosis);
+    if (is_better) {
+        *diagnosis = other;
+        diagnosis_advise(diagnosis, &lent, &second.overrides);
+        notice("%s scores far better with BatchNorm than with GroupNorm, so it seems to have been "
+               "saved without its buffers, and this diagnosis is with norm.type=batch. If you "
+               "can, save the whole state_dict() again",
+               path);
+    }
+    (is_better ? first : &second)->notices = NULL;
     status = attempt_end(&attempt, status, error);
-    if (status == STATUS_OK)
-        trials->count++;
-    else
-        scores_free(&trial->scores);
     return status == STATUS_BAD_INPUT ? STATUS_OK : status;
 }
 
-/* Imported weights are measured at the norm batch that they seem to have been trained at. If they
- * do not tell, the usual one will do, as long as it fits. */
-static int choose_norm_batch(const Diagnosis *diagnosis, const Config *config) {
-    const Trials *ladder = &diagnosis->ladder;
-    int configured = evaluation_norm_batch(config);
-    if (!diagnosis->imported || config->eval.norm_batch || !ladder->count)
-        return configured;
-    return diagnosis->trained_at ? diagnosis->trained_at
-                                 : min_int(configured, ladder->items[ladder->count - 1].norm_batch);
-}
-
-static Status try_batches(Examination *exam, Error *error) {
-    static const Trial SORTED[] = {{.norm_batch = 32, .class_run = 2},
-                                   {.norm_batch = 32, .class_run = 8},
-                                   {.norm_batch = 32, .class_run = 32},
-                                   {.norm_batch = 8, .class_run = 8}};
-    Diagnosis *diagnosis = exam->diagnosis;
-    Trials *ladder = &diagnosis->ladder;
-    int rungs = diagnosis->task->labels_pixels ? WHOLE_IMAGE_RUNGS : LADDER_RUNGS;
-    for (int rung = 0; rung < rungs; rung++)
-        TRY(add_trial(ladder, exam, 1 << rung, 0, error));
-    diagnosis->trained_at = estimate_norm_batch(ladder);
-    for (int i = 0; diagnosis->imported && diagnosis->task->has_one_class && i < COUNT_OF(SORTED);
-         i++)
-        TRY(add_trial(&diagnosis->sorted, exam, SORTED[i].norm_batch, SORTED[i].class_run, error));
+Status diagnose(Diagnosis *diagnosis, const char *path, const Strings *overrides, int examples,
+                World *world, Error *error) {
+    SCOPED(reading_close) Reading reading = {0};
+    Trained *trained = &reading.trained;
+    TRY(reading_open(&reading, path, overrides, NULL, world, error));
+    if (!trained->config.data.train)
+        return BAD_INPUT(error, "data.train is not set; add data.train=PATH, with the model's "
+                                "training images or labelled ones like them, and data.val=PATH");
+    TRY(trained_open_data(trained, true, true, error));
+    NormConfig norm = trained->config.norm;
+    if (reading.finds_groups)
+        TRY(find_groups(&norm, &trained->job, error));
+    if (!examples)
+        examples = task_of(&trained->config)->labels_pixels ? USUAL_WHOLE_IMAGES : USUAL_EXAMPLES;
+    TRY(diagnosis_measure(diagnosis, trained, norm, examples, error));
+    if (may_have_lost_buffers(&reading, overrides))
+        TRY(try_batch_norm(diagnosis, &reading, overrides, examples, error));
+    if (diagnosis->advice_count)
+        return STATUS_OK;
+    diagnosis_advise(diagnosis, trained, &reading.overrides);
+    const char *groups = norm.groups ? arena_text("%d", norm.groups) : "auto";
+    if (reading.assumes_norm)
+        notice("%s does not say which norm it had. This diagnosis is with %s, which scored best",
+               path,
+               norm_is_used(&norm, NORM_GROUP) ? arena_text("GroupNorm and norm.groups=%s", groups)
+                                               : "InstanceNorm");
     return STATUS_OK;
-}
-
-/* `adapt` has just blended the sample's statistics with the stored ones. Nothing before the first
- * norm depends on statistics, so undoing the blend gives exactly those of the sample. */
-static Moments *first_norm_moments(const Examination *exam, const Dataset *sample) {
-    const NormLayer *norm = exam->norms.items[0];
-    const double *adapted = exam->job->model.registry.weights.buffers;
-    double share = -exam->job->config->eval.adapt_prior / sample->count;
-    Moments *moments = arena_allocate(norm->layer.shape.channels, sizeof *moments);
-    for (int c = 0; c < norm->layer.shape.channels; c++) {
-        size_t mean = norm->running_mean->offset + c, variance = norm->running_var->offset + c;
-        moments[c] = blend((Moments){exam->stored[mean], exam->stored[variance]},
-                           (Moments){adapted[mean], adapted[variance]}, share);
-    }
-    return moments;
-}
-
-/* sqrt(Δmean² + Δσ²) / σ, as a root mean square over the channels. */
-static double input_distance(const Examination *exam) {
-    const NormLayer *norm = exam->norms.items[0];
-    int channels = norm->layer.shape.channels;
-    double sum = 0;
-    for (int c = 0; c < channels; c++) {
-        Moments a = exam->first_norm[ON_TRAIN][c], b = exam->first_norm[ON_VAL][c];
-        double sigma_a = sqrt(fmax(a.variance, 0) + norm->settings.eps);
-        double sigma_b = sqrt(fmax(b.variance, 0) + norm->settings.eps);
-        sum += (pow(a.mean - b.mean, 2) + pow(sigma_a - sigma_b, 2)) / (sigma_a * sigma_b);
-    }
-    return sqrt(sum / channels);
-}
-
-/* A net that uses the other examples in its batch to predict the label shows it only in batches
- * that are made up as in its training. */
-static Status score_batches(Scores *scores, Job *job, ScoredSet set, const Dataset *sample,
-                            Error *error) {
-    Order order = job->config->data.order;
-    if (set == ON_TRAIN && (order == ORDER_SEQUENTIAL || order == ORDER_BY_CLASS))
-        return evaluate(
-            scores, job, &job->data.train,
-            (Evaluation){STATS_BATCH, sample->count, .order = order, .standard_error = true},
-            error);
-    return evaluate(scores, job, sample, (Evaluation){STATS_BATCH, .standard_error = true}, error);
-}
-
-static void restore_buffers(const Examination *exam) {
-    const Registry *registry = &exam->job->model.registry;
-    memcpy(registry->weights.buffers, exam->stored, registry->buffer_size * sizeof(double));
-}
-
-static Status score_kind(Examination *exam, EvalStats stats, Error *error) {
-    Diagnosis *diagnosis = exam->diagnosis;
-    Job *job = exam->job;
-    for (ScoredSet set = ON_TRAIN; (int)set < diagnosis->sets; set++) {
-        Scores *scores = &diagnosis->scores[set][stats];
-        const Dataset *sample = &exam->samples[set];
-        if (set == ON_TRAIN || stats == STATS_ADAPT) { /* the other kinds serve both sets */
-            restore_buffers(exam);
-            TRY(stats_replace(job, stats, sample, error));
-        }
-        if (stats == (set == ON_TRAIN ? STATS_PRECISE : STATS_ADAPT))
-            for (int i = 0; i < exam->norms.count; i++)
-                diagnosis->layers[i].drift[set] = drift_of(exam->norms.items[i], exam->stored,
-                                                           job->model.registry.weights.buffers);
-        if (stats == STATS_PRECISE && set == ON_TRAIN)
-            diagnosis->initial_share = drift_initial_share(&exam->norms, exam->stored,
-                                                           job->model.registry.weights.buffers);
-        if (stats == STATS_ADAPT && exam->norms.count)
-            exam->first_norm[set] = first_norm_moments(exam, sample);
-        TRY(stats == STATS_BATCH
-                ? score_batches(scores, job, set, sample, error)
-                : evaluate(scores, job, sample, (Evaluation){.standard_error = true}, error));
-        scores->stats = stats;
-    }
-    return STATUS_OK;
-}
-
-static Status examine(Examination *exam, Config *config, Error *error) {
-    Diagnosis *diagnosis = exam->diagnosis;
-    TRY(tracked_norms_find(&exam->norms, exam->job, error));
-    diagnosis->layer_count = exam->norms.count;
-    diagnosis->layers = arena_allocate(exam->norms.count, sizeof(LayerDrift));
-    for (int i = 0; i < exam->norms.count; i++)
-        diagnosis->layers[i].name = arena_text("%s", exam->norms.items[i]->layer.name);
-    /* With norm.type overridden, the config no longer tells how the run was trained. */
-    if (exam->norms.count && !diagnosis->imported && norm_leading(&config->norm) != NORM_RENORM &&
-        !config_is_override(config, "norm.type"))
-        diagnosis->run_norm_batch = norm_batch(&config->batch, &config->norm);
-    sample_keep_measurable(&exam->samples[ON_TRAIN], exam->job);
-    if (exam->norms.count)
-        TRY(try_batches(exam, error));
-    config->eval.norm_batch = diagnosis->norm_batch = choose_norm_batch(diagnosis, config);
-    sample_keep_measurable(&exam->samples[ON_VAL], exam->job);
-    for (int stats = 0; stats < EVAL_STATS_COUNT; stats++)
-        if (stats_check(&config->norm, stats, &(Error){0}) == STATUS_OK)
-            TRY(score_kind(exam, stats, error));
-    if (exam->first_norm[ON_VAL])
-        diagnosis->input_distance = input_distance(exam);
-    restore_buffers(exam);
-    if (diagnosis->may_mismatch && exam->norms.count && diagnosis->initial_share < 1)
-        TRY(other_input_find(&diagnosis->other_input, exam->job, &exam->norms,
-                             &exam->samples[ON_TRAIN], error));
-    diagnosis_judge(diagnosis);
-    return STATUS_OK;
-}
-
-/* A run's net and preprocessing are known, unless they are overridden or meet other images. */
-static bool may_mismatch(const Trained *trained) {
-    bool may = trained->imported ||
-               trained->job.data.train.fingerprint != trained->checkpoint.info.train_fingerprint;
-    for (int i = 0; option_at(i); i++)
-        may |= trained->config.origins[i] == ORIGIN_OVERRIDE &&
-               key_matches(option_at(i)->key, "@(model.*|norm.eps|data.@(mean|std|resize|size))");
-    return may;
-}
-
-Status diagnose(Diagnosis *diagnosis, Trained *trained, int examples, Error *error) {
-    Job *job = &trained->job;
-    const Registry *registry = &job->model.registry;
-    const Data *data = &job->data;
-    *diagnosis = (Diagnosis){trained->imported,
-                             may_mismatch(trained),
-                             task_of(&trained->config),
-                             .fine_tuned = trained->config.model.init != NULL,
-                             .val_is_seen = data->is_training_score ||
-                                            data->val.fingerprint == data->train.fingerprint,
-                             .ships_precise = trained->stats == STATS_PRECISE,
-                             .sets = data->val.count ? SET_COUNT : 1};
-    size_t bytes = registry->buffer_size * sizeof(double);
-    Examination exam = {
-        diagnosis,
-        job,
-        {dataset_sample(&data->train, examples), dataset_sample(&data->val, examples)},
-        .stored = memcpy(arena_allocate(bytes, 1), registry->weights.buffers, bytes)};
-    Config examined = trained->config; /* the same, with a norm batch of its own */
-    job->config = &examined;
-    Status status = examine(&exam, &examined, error);
-    job->config = &trained->config;
-    restore_buffers(&exam);
-    tracked_norms_free(&exam.norms);
-    return status;
-}
-
-void diagnosis_free(Diagnosis *diagnosis) {
-    for (int set = 0; set < SET_COUNT; set++)
-        for (int stats = 0; stats < EVAL_STATS_COUNT; stats++)
-            scores_free(&diagnosis->scores[set][stats]);
-    for (int i = 0; i < LADDER_RUNGS; i++) {
-        scores_free(&diagnosis->ladder.items[i].scores);
-        scores_free(&diagnosis->sorted.items[i].scores);
-    }
-    scores_free(&diagnosis->other_input.scores);
 }

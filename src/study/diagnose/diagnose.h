@@ -1,10 +1,8 @@
 /* Whether a model's weights or its running statistics are at fault. See docs/diagnosis.md. */
 #pragma once
 
+#include "infer/evaluate.h"
 #include "infer/trained.h"
-#include "study/diagnose/drift.h"
-#include "study/diagnose/other_input.h"
-#include "tasks/task.h"
 
 /* The faults are in the order in which they become the verdict. */
 typedef enum {
@@ -22,6 +20,12 @@ enum { FAULT_COUNT = VERDICT_HEALTHY };
 ChoiceNames verdict_names;
 
 typedef enum { ON_TRAIN, ON_VAL, SET_COUNT } ScoredSet;
+
+/* How far a layer's running statistics lie from measured ones, as a root mean square over its
+ * channels: the means in standard deviations, and the variances as a ratio of 1 or more. */
+typedef struct {
+    double mean_shift, variance_factor;
+} Drift;
 
 typedef struct {
     char *name;
@@ -46,6 +50,15 @@ static inline const Trial *rung_at_two(const Trials *ladder) {
     return &ladder->items[ladder->items[0].norm_batch == 1];
 }
 
+/* Input that may fit a model's stored statistics better than what it was given. */
+typedef struct {
+    Size resize, size;         /* data.resize and data.size */
+    bool swaps_channels;       /* BGR for RGB, as OpenCV reads images */
+    double drift, first_drift; /* over all norms, and of the first */
+    bool spoils_first_norm;    /* it fits the later norms at the cost of the first */
+    Scores scores; /* under the stored statistics; the count is 0 if nothing else fits */
+} OtherInput;
+
 /* What shows that the net or the preprocessing is not the one that was trained. */
 typedef enum {
     MISMATCH_NONE,
@@ -54,15 +67,6 @@ typedef enum {
     MISMATCH_NET,           /* the norms agree up to one that is far off */
 } Mismatch;
 
-/* Why a model that shows no fault cannot be called healthy. */
-typedef enum {
-    DOUBT_LITTLE_LEARNT,
-    DOUBT_NO_VALIDATION,
-    DOUBT_FEW_EXAMPLES,
-    DOUBT_SMALL_NORM_BATCH,
-    DOUBT_COUNT,
-} Doubt;
-
 /* A fault is found where one figure, mostly the task's headline score, lies above another by over
  * the threshold. */
 typedef struct {
@@ -70,6 +74,20 @@ typedef struct {
     ScoredSet set; /* of the lower score */
     double higher, lower, threshold;
 } Finding;
+
+/* A shell command that runs as it stands in the current folder, and writes to a new name. */
+typedef struct {
+    const char *text;   /* what it does, and what is known of its effect */
+    char *arguments;    /* all that follows the program's name */
+    const char *result; /* the checkpoint that it writes */
+} Remedy;
+
+typedef struct {
+    Verdict verdict;
+    char *text;
+    Remedy remedies[3]; /* alternatives, the best first */
+    int count;
+} Advice;
 
 typedef struct {
     bool imported;     /* nothing is known of how the weights were trained */
@@ -93,20 +111,76 @@ typedef struct {
     int trained_at; /* the norm batch that the weights seem to have had; 0 if they do not tell */
     Mismatch mismatch;
     int mismatched_layer; /* the first that is off */
-    bool doubts[DOUBT_COUNT];
+    /* Why a model that shows no fault cannot be called healthy. */
+    bool learnt_little, lacks_validation, has_few_examples, had_small_norm_batch;
     bool needs_sorted_batches; /* the batch dependence comes from the order, not from the size */
     bool shift_remains;        /* the sets differ, and adapted statistics leave a gap */
     Finding findings[FAULT_COUNT];
     Verdict verdict;
+    Advice advice[FAULT_COUNT]; /* on the verdict, then on any other faults */
+    int advice_count;
 } Diagnosis;
 
-/* Scores up to `examples` of each open set. Call diagnosis_free whatever it returns. */
-Status diagnose(Diagnosis *diagnosis, Trained *trained, int examples, Error *error);
-void diagnosis_free(Diagnosis *diagnosis);
+/* Scores up to `examples` of each set, or the usual number for 0. All of it is in the arena. */
+Status diagnose(Diagnosis *diagnosis, const char *path, const Strings *overrides, int examples,
+                World *world, Error *error);
 
+/* The rest is for this folder. measure.c: the figures, with this norm in place of the config's. */
+Status diagnosis_measure(Diagnosis *diagnosis, const Trained *trained, NormConfig norm,
+                         int examples, Error *error);
+
+/* sample.c. Up to `most` examples of a set, drawn at random. It borrows the set's source. */
+Dataset dataset_sample(const Dataset *set, int most);
+/* A few of them, for comparing many settings. */
+Dataset dataset_probe(const Dataset *set, const Job *job);
+/* Only images of one size share a norm batch. This takes out those that would be alone in theirs
+ * and shrink to one pixel, which has no statistics, unless that is all of them. */
+void sample_keep_measurable(Dataset *sample, Job *job);
+/* A job to experiment on. It has this config and a copy of the buffers, and borrows all else. */
+Job job_variant(const Job *job, const Config *config);
+/* `evaluate`, into the arena. The second leaves a count of 0 if the model or the memory refuses. */
+Status sample_score(Scores *scores, Job *job, const Dataset *sample, Evaluation how, Error *error);
+Status sample_try(Scores *scores, Job *job, const Dataset *sample, Evaluation how, Error *error);
+
+/* drift.c. `stored` and `measured` are all of the model's buffers. The stored ones are
+ * expected to keep `initial_share` of mean 0 and variance 1. */
+Drift drift_of(const NormLayer *norm, const double *stored, const double *measured,
+               double initial_share);
+/* Both parts as one distance, in standard deviations. */
+double drift_size(Drift drift);
+/* Its mean over the norms. */
+double drift_overall(const TrackedNorms *norms, const double *stored, const double *measured,
+                     double initial_share);
+/* The share that explains most of the drift: 1 if the statistics were lost, and 0 if none does. */
+double drift_initial_share(const TrackedNorms *norms, const double *stored, const double *measured);
+
+/* other_input.c. Tries other sizes and the other order of channels on a part of `sample`, and
+ * scores all of it with the one that fits, if any. */
+Status other_input_find(OtherInput *found, const Job *job, const TrackedNorms *norms,
+                        const Dataset *sample, Error *error);
+
+/* verdict.c */
 int estimate_norm_batch(const Trials *ladder);
 /* From the scores to the findings and the verdict. */
 void diagnosis_judge(Diagnosis *diagnosis);
-/* Whether the first clearly beats the second on the training data, each with its best statistics.
- */
+/* Whether the first clearly beats the second on the training data, each at its best. */
 bool diagnosis_scores_better(const Diagnosis *diagnosis, const Diagnosis *other);
+
+/* explanation.c: a verdict in plain words. */
+#define NORM_BATCH_REMINDER "Gradient accumulation and more GPUs do not enlarge the norm batch."
+char *diagnosis_explain(const Diagnosis *d, Verdict verdict, const Trained *trained);
+/* Whether the batch dependence can be put down to batches that were sorted by class. */
+bool blames_order(const Diagnosis *diagnosis, const Config *config);
+
+/* advice.c: what helps. `overrides` are those that the model was opened with. */
+void diagnosis_advise(Diagnosis *diagnosis, const Trained *trained, const Strings *overrides);
+
+/* commands.c: remedies but for their text. `recalibrate` into CHECKPOINT-ENDING.h5. */
+Remedy recalibration_command(const Trained *trained, const Strings *overrides, EvalStats stats,
+                             int norm_batch, const char *ending);
+/* Whether the model comes from a run of Cohort's whose initial weights, if any, are still there. */
+bool can_train_again(const Trained *trained);
+/* The run once more with the config `changed`, into a folder beside its own. */
+Remedy retraining_command(const Trained *trained, const Config *changed, const char *ending);
+/* A short fine-tuning of the model's own weights, on shuffled norm batches of this size. */
+Remedy fine_tuning_command(const Trained *trained, int norm_batch);

@@ -1,9 +1,11 @@
-#include "study/diagnose/drift.h"
+/* Stored statistics are a record of what each norm saw in training. How they differ from measured
+ * ones tells whether they are stale, or belong to another net or other input. */
+#include "study/diagnose/diagnose.h"
 
 #include <math.h>
 
-static Drift drift_from_blend(const NormLayer *norm, const double *stored, const double *measured,
-                              double initial_share) {
+Drift drift_of(const NormLayer *norm, const double *stored, const double *measured,
+               double initial_share) {
     double shifts = 0, logs = 0, eps = norm->settings.eps;
     int channels = norm->layer.shape.channels;
     for (int c = 0; c < channels; c++) {
@@ -16,32 +18,24 @@ static Drift drift_from_blend(const NormLayer *norm, const double *stored, const
     return (Drift){sqrt(shifts / channels), exp(sqrt(logs / channels))};
 }
 
-Drift drift_of(const NormLayer *norm, const double *stored, const double *measured) {
-    return drift_from_blend(norm, stored, measured, 0);
-}
-
 double drift_size(Drift drift) {
     return hypot(drift.mean_shift, log(drift.variance_factor) / 2);
 }
 
-static double overall_from_blend(const TrackedNorms *norms, const double *stored,
-                                 const double *measured, double initial_share) {
+double drift_overall(const TrackedNorms *norms, const double *stored, const double *measured,
+                     double initial_share) {
     double sum = 0;
     for (int i = 0; i < norms->count; i++)
-        sum += drift_size(drift_from_blend(norms->items[i], stored, measured, initial_share));
+        sum += drift_size(drift_of(norms->items[i], stored, measured, initial_share));
     return sum / max_int(norms->count, 1);
-}
-
-double drift_overall(const TrackedNorms *norms, const double *stored, const double *measured) {
-    return overall_from_blend(norms, stored, measured, 0);
 }
 
 double drift_initial_share(const TrackedNorms *norms, const double *stored,
                            const double *measured) {
     enum { HUNDRED = 100 };
-    double best = 0, least = drift_overall(norms, stored, measured) / 2;
+    double best = 0, least = drift_overall(norms, stored, measured, 0) / 2;
     for (int percent = 1; percent <= HUNDRED; percent++) {
-        double left = overall_from_blend(norms, stored, measured, (double)percent / HUNDRED);
+        double left = drift_overall(norms, stored, measured, (double)percent / HUNDRED);
         if (left < least) {
             least = left;
             best = (double)percent / HUNDRED;

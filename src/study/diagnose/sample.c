@@ -1,18 +1,15 @@
-#include "study/diagnose/sample.h"
-
+/* The examples that a diagnosis scores, and how it scores them. */
 #include "base/arena.h"
 #include "base/log.h"
-#include "base/memory.h"
-#include "infer/forward.h"
-#include "tasks/task.h"
+#include "study/diagnose/diagnose.h"
 
-#include <stdlib.h>
+#include <string.h>
 
 Dataset dataset_sample(const Dataset *set, int most) {
     Dataset sample = {min_int(set->count, most), .source = set->source};
     sample.labels = arena_allocate(sample.count, sizeof(int));
     sample.members = arena_allocate(sample.count, sizeof(int));
-    int *order = allocate(set->count, sizeof *order);
+    int *order = arena_allocate(set->count, sizeof *order);
     /* A whole set keeps its order, so that its scores are those of `eval`. No run has an epoch −1,
      * so the sample is not what a short run happened to train on. */
     data_order(order, set, sample.count < set->count ? ORDER_SHUFFLE : ORDER_SEQUENTIAL, 0, 0, -1);
@@ -20,7 +17,6 @@ Dataset dataset_sample(const Dataset *set, int most) {
         sample.labels[i] = set->labels[order[i]];
         sample.members[i] = set->members[order[i]];
     }
-    free(order);
     return sample;
 }
 
@@ -57,4 +53,34 @@ void sample_keep_measurable(Dataset *sample, Job *job) {
                 sample->members[next++] = sample->members[i]; /* with masks, all labels are 0 */
         sample->count = kept;
     }
+}
+
+Job job_variant(const Job *job, const Config *config) {
+    Job variant = *job;
+    variant.config = config;
+    variant.model.norm = &config->norm;
+    double **buffers = &variant.model.registry.weights.buffers;
+    size_t bytes = job->model.registry.buffer_size * sizeof(double);
+    *buffers = memcpy(arena_allocate(bytes, 1), *buffers, bytes);
+    return variant;
+}
+
+Status sample_score(Scores *scores, Job *job, const Dataset *sample, Evaluation how, Error *error) {
+    how.standard_error = true;
+    Status status = evaluate(scores, job, sample, how, error);
+    arena_keep(scores->per_class);
+    arena_keep(scores->per_image);
+    return status;
+}
+
+Status sample_try(Scores *scores, Job *job, const Dataset *sample, Evaluation how, Error *error) {
+    Attempt attempt;
+    TRY(attempt_begin(&attempt, job, error));
+    Status status = how.norm_batch ? forward_check_resident(job, how.norm_batch, error) : STATUS_OK;
+    if (status == STATUS_OK)
+        status = sample_score(scores, job, sample, how, error);
+    status = attempt_end(&attempt, status, error);
+    if (status != STATUS_OK)
+        *scores = (Scores){0};
+    return status == STATUS_BAD_INPUT ? STATUS_OK : status;
 }

@@ -28,8 +28,6 @@ static const double LEAST_PROGRESS = 1.0 / 3, MOST_NOISE = 10;
 
 enum { LARGEST_SMALL_BATCH = 4, LEAST_HARMLESS_BATCH = 8 };
 
-static const Scores NOT_TAKEN = {0};
-
 const char *verdict_names(int index) {
     static const char *const NAMES[] = {
         "mismatch",    "batch_dependence", "statistics",   "shift",   "small_batches",
@@ -74,9 +72,9 @@ static const Scores *better(const Scores *a, const Scores *b) {
 }
 
 static const Scores *best_trial(const Trials *trials) {
-    const Scores *best = &NOT_TAKEN;
-    for (int i = 0; i < trials->count; i++)
-        best = i ? better(best, &trials->items[i].scores) : &trials->items[i].scores;
+    const Scores *best = &trials->items[0].scores; /* not taken, if there are no trials */
+    for (int i = 1; i < trials->count; i++)
+        best = better(best, &trials->items[i].scores);
     return best;
 }
 
@@ -335,22 +333,19 @@ static bool is_unsettled(const Scores *higher, const Scores *lower, double floor
 
 static bool find_doubts(Diagnosis *diagnosis, Finding guessing) {
     const Scores *train = diagnosis->scores[ON_TRAIN], *val = diagnosis->scores[ON_VAL];
-    bool *doubts = diagnosis->doubts;
-    doubts[DOUBT_LITTLE_LEARNT] =
+    diagnosis->learnt_little =
         guessing.higher - guessing.lower < LEAST_PROGRESS * (100 - guessing.lower);
-    doubts[DOUBT_NO_VALIDATION] = diagnosis->sets < SET_COUNT || diagnosis->val_is_seen;
-    doubts[DOUBT_FEW_EXAMPLES] =
+    diagnosis->lacks_validation = diagnosis->sets < SET_COUNT || diagnosis->val_is_seen;
+    diagnosis->has_few_examples =
         is_unsettled(best_fixed(train), best_of_all(val), gap_floor(diagnosis)) ||
         (train[STATS_PRECISE].count &&
          is_unsettled(best_of_all(train), &train[STATS_RUNNING], STATISTICS_FLOOR) &&
          !is_adapted(diagnosis));
-    doubts[DOUBT_SMALL_NORM_BATCH] = diagnosis->task->has_one_class &&
-                                     diagnosis->run_norm_batch > 0 &&
-                                     diagnosis->run_norm_batch < LEAST_HARMLESS_BATCH;
-    bool any = false;
-    for (int i = 0; i < DOUBT_COUNT; i++)
-        any |= doubts[i];
-    return any;
+    diagnosis->had_small_norm_batch = diagnosis->task->has_one_class &&
+                                      diagnosis->run_norm_batch > 0 &&
+                                      diagnosis->run_norm_batch < LEAST_HARMLESS_BATCH;
+    return diagnosis->learnt_little || diagnosis->lacks_validation || diagnosis->has_few_examples ||
+           diagnosis->had_small_norm_batch;
 }
 
 bool diagnosis_scores_better(const Diagnosis *diagnosis, const Diagnosis *other) {
