@@ -6,7 +6,6 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 size_t sample_bytes(SampleType type) {
     return (size_t)1 << type;
@@ -52,8 +51,7 @@ void image_free(Image *image) {
 Status image_check_finite(const Image *image, Error *error) {
     size_t size = image->type >= SAMPLE_F32 ? shape_size(image->shape) : 0;
     for (size_t i = 0; i < size; i++) {
-        double value = image->type == SAMPLE_F32 ? ((const float *)image->samples)[i]
-                                                 : ((const double *)image->samples)[i];
+        double value = image_value(image, i);
         if (!(fabs(value) <= FLT_MAX))
             return BAD_INPUT(error, "it holds %g, which is not finite as a float; replace it",
                              value);
@@ -61,52 +59,51 @@ Status image_check_finite(const Image *image, Error *error) {
     return STATUS_OK;
 }
 
-void image_get_row(const Image *image, int y, double *restrict row) {
-    size_t size = (size_t)image->shape.width * image->shape.channels;
-    const void *from = (const char *)image->samples + y * size * sample_bytes(image->type);
-    switch (image->type) {
-    case SAMPLE_U8:
-#pragma omp simd
-        for (size_t i = 0; i < size; i++)
-            row[i] = ((const uint8_t *)from)[i];
-        break;
-    case SAMPLE_U16:
-        for (size_t i = 0; i < size; i++)
-            row[i] = ((const uint16_t *)from)[i];
-        break;
-    case SAMPLE_F32:
-        for (size_t i = 0; i < size; i++)
-            row[i] = ((const float *)from)[i];
-        break;
-    case SAMPLE_F64:
-        memcpy(row, from, size * sizeof *row);
-    }
+double image_value(const Image *image, size_t index) {
+    return image->type == SAMPLE_U8    ? ((const uint8_t *)image->samples)[index]
+           : image->type == SAMPLE_U16 ? ((const uint16_t *)image->samples)[index]
+           : image->type == SAMPLE_F32 ? (double)((const float *)image->samples)[index]
+                                       : ((const double *)image->samples)[index];
 }
 
 static int round_within(double value, int white) {
     return min_int(max_int((int)(value + 0.5), 0), white); // NOLINT(bugprone-incorrect-roundings)
 }
 
-void image_set_row(Image *image, int y, const double *restrict row) {
+void image_set_value(Image *image, size_t index, double value) {
+    if (image->type == SAMPLE_U8)
+        ((uint8_t *)image->samples)[index] = round_within(value, UINT8_MAX);
+    else if (image->type == SAMPLE_U16)
+        ((uint16_t *)image->samples)[index] = round_within(value, UINT16_MAX);
+    else if (image->type == SAMPLE_F32)
+        ((float *)image->samples)[index] = (float)value;
+    else
+        ((double *)image->samples)[index] = value;
+}
+
+/* Rows of 8 bits are the hot path, so they have a vector loop. */
+void image_get_row(const Image *image, int y, double *restrict row) {
     size_t size = (size_t)image->shape.width * image->shape.channels;
-    void *to = (char *)image->samples + y * size * sample_bytes(image->type);
-    switch (image->type) {
-    case SAMPLE_U8:
+    const uint8_t *bytes = (const uint8_t *)image->samples + y * size;
+    if (image->type == SAMPLE_U8)
 #pragma omp simd
         for (size_t i = 0; i < size; i++)
-            ((uint8_t *)to)[i] = round_within(row[i], UINT8_MAX);
-        break;
-    case SAMPLE_U16:
+            row[i] = bytes[i];
+    else
         for (size_t i = 0; i < size; i++)
-            ((uint16_t *)to)[i] = round_within(row[i], UINT16_MAX);
-        break;
-    case SAMPLE_F32:
+            row[i] = image_value(image, y * size + i);
+}
+
+void image_set_row(Image *image, int y, const double *restrict row) {
+    size_t size = (size_t)image->shape.width * image->shape.channels;
+    uint8_t *bytes = (uint8_t *)image->samples + y * size;
+    if (image->type == SAMPLE_U8)
+#pragma omp simd
         for (size_t i = 0; i < size; i++)
-            ((float *)to)[i] = (float)row[i];
-        break;
-    case SAMPLE_F64:
-        memcpy(to, row, size * sizeof *row);
-    }
+            bytes[i] = round_within(row[i], UINT8_MAX);
+    else
+        for (size_t i = 0; i < size; i++)
+            image_set_value(image, y * size + i, row[i]);
 }
 
 Image image_convert(const Image *image, int channels, SampleType type) {
@@ -124,4 +121,27 @@ Image image_convert(const Image *image, int channels, SampleType type) {
     }
     free(row);
     return converted;
+}
+
+void image_normalise(real *input, int channels, const Image *image, const DataConfig *config,
+                     bool flip, bool vflip) {
+    int height = image->shape.height, width = image->shape.width, bands = image->shape.channels;
+    double *row = allocate((size_t)width * bands + 2 * (size_t)channels, sizeof *row);
+    double *offsets = row + (size_t)width * bands, *scales = offsets + channels;
+    double white = sample_white(image->type);
+    for (int c = 0; c < channels; c++) { /* a single value serves all channels */
+        offsets[c] = white * config->mean.values[c % config->mean.count];
+        scales[c] = 1 / (white * config->std.values[c % config->std.count]);
+    }
+    ptrdiff_t step = flip ? -bands : bands, start = flip ? (ptrdiff_t)(width - 1) * bands : 0;
+    for (int y = 0; y < height; y++, input += (size_t)width * channels) {
+        image_get_row(image, vflip ? height - 1 - y : y, row);
+        for (int c = 0; c < channels; c++) {
+            const double *band = row + start + (bands > 1 ? c : 0);
+            double offset = offsets[c], scale = scales[c];
+            for (ptrdiff_t x = 0; x < width; x++)
+                input[x * channels + c] = (real)((band[x * step] - offset) * scale);
+        }
+    }
+    free(row);
 }

@@ -34,12 +34,20 @@ void image_free(Image *image);
 void image_replace(Image *image, Image next);
 Status image_check_finite(const Image *image, Error *error);
 
-/* row: [width][channels], in the samples' own units. Whole samples are rounded and clamped. */
+/* One sample, in its own units. Whole samples are rounded and clamped when they are set. */
+double image_value(const Image *image, size_t index);
+void image_set_value(Image *image, size_t index, double value);
+/* The same for a row: [width][channels] */
 void image_get_row(const Image *image, int y, double *row);
 void image_set_row(Image *image, int y, const double *row);
 
 /* A new image. `channels` is the image's own count, or any if it is grey. */
 Image image_convert(const Image *image, int channels, SampleType type);
+
+/* input = (sample / white − mean) / std, mirrored as asked, with grey repeated to `channels`.
+ * input: [image's height][image's width][channels] */
+void image_normalise(real *input, int channels, const Image *image, const DataConfig *config,
+                     bool flip, bool vflip);
 
 static inline bool same_size(Shape a, Shape b) {
     return a.height == b.height && a.width == b.width;

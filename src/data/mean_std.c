@@ -31,26 +31,10 @@ typedef struct {
     double *origin, *sums, *squares, *pixels;
 } Columns;
 
-static size_t row_size(const Image *image) {
-    return (size_t)image->shape.width * image->shape.channels;
-}
-
-static Status set_origin(const Data *data, Columns *columns, Error *error) {
-    SCOPED(fetched_free) Fetched view = {0};
-    TRY(cache_fetch_centred(data, &data->train, 0, &view, error));
-    double *row = allocate(row_size(&view.image), sizeof *row);
-    image_get_row(&view.image, 0, row);
-    for (size_t i = 0; i < columns->size; i++)
-        columns->origin[i] =
-            row[i % view.image.shape.channels] * (1 / sample_white(view.image.type));
-    free(row);
-    return STATUS_OK;
-}
-
 static Status add_example(const Data *data, int example, Columns columns, Error *error) {
     SCOPED(fetched_free) Fetched view = {0};
     TRY(cache_fetch_centred(data, &data->train, example, &view, error));
-    size_t size = row_size(&view.image);
+    size_t size = (size_t)view.image.shape.width * view.image.shape.channels;
     double unit = 1 / sample_white(view.image.type), *row = allocate(size, sizeof *row);
     for (int y = 0; y < view.image.shape.height; y++) {
         image_get_row(&view.image, y, row);
@@ -103,7 +87,11 @@ Status mean_std_measure(const Data *data, DataConfig *config, const DataRequest 
     Columns columns = {size, memory, memory + size, memory + 2 * size, memory + 3 * size};
     int first, end;
     peers_share(request->peers, data->train.count, &first, &end);
-    TRY(set_origin(data, &columns, error));
+    SCOPED(fetched_free) Fetched view = {0};
+    TRY(cache_fetch_centred(data, &data->train, 0, &view, error));
+    for (size_t i = 0; i < size; i++)
+        columns.origin[i] = image_value(&view.image, i % data->shape.channels) *
+                            (1 / sample_white(view.image.type));
     for (int i = first; i < end; i++) {
         TRY(add_example(data, i, columns, error));
         data_progress(&request->progress, "measuring", i + 1 - first, end - first);

@@ -5,7 +5,6 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "data/labels/classes.h"
-#include "data/labels/initial_classes.h"
 #include "exchange/state.h"
 #include "exchange/unet.h"
 

@@ -3,7 +3,6 @@
 #include "fixtures.h"
 
 #include "data/transforms/augment.h"
-#include "data/transforms/trivial.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -15,7 +14,7 @@ static Recipe recipe_of(unsigned augment, Shape image, Shape cut, int position) 
                        cut);
 }
 
-static uint32_t checksum_of_every_strength(const Image *image, TrivialOperation operation) {
+static uint32_t checksum_of_every_strength(const Image *image, int operation) {
     uLong crc = 0;
     for (int i = 0; i < 2 * TRIVIAL_BINS; i++) {
         Recipe recipe = recipe_of(0, image->shape, image->shape, 0);

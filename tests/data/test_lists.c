@@ -132,7 +132,7 @@ static void labels_that_nobody_meant_as_a_class_are_refused(void **state) {
         {"cat/**cat**/dog", "spell them alike"},
         {"sea lion/sea_lion/dog", "spell them alike"},
         {"\xc3\x84pfel/\xc3\xa4pfel/Birne", "spell them alike"},
-        {"rust/scab/rust scab", "x/2.png: its label \"rust scab\""},
+        {"rust/scab/rust scab", "x/2.png: its label is \"rust scab\""},
         {"rust/scab/\"scab, rust\"", "several tags"},
         {"Mass/Mass|Edema/Normal", "several tags"},
         {"['a']/\"['a', 'b']\"/['c']", "several tags"},

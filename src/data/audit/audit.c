@@ -1,9 +1,7 @@
 /* Which checks apply to which set, and what becomes of their findings. */
 #include "data/audit/audit.h"
 
-#include "base/arena.h"
 #include "base/log.h"
-#include "base/memory.h"
 #include "data/audit/checks.h"
 
 /* Findings of one topic usually have one cause, so only the first of them is reported. */
@@ -25,9 +23,8 @@ static const struct {
 };
 
 static bool applies(Topic topic, const AuditedSet *of, AuditPurpose purpose) {
-    if (!of->set->count)
-        return false;
-    if (of->source->format == &synthetic_format) /* which is for trying out any other setting */
+    if (of->set->source->format ==
+        &synthetic_format) /* which is for trying out any other setting */
         return topic == SCALE;
     if (topic != LABELS && topic != MASKS)
         return true;
@@ -43,45 +40,48 @@ static bool was_accepted_before(const AuditedSet *of, const DataRequest *request
     return of->set->fingerprint == request->model_fingerprints[of->set == &of->data->val];
 }
 
-static Status run_checks(const AuditedSet sets[2], const DataRequest *request, Error *error) {
-    Error doubts[TOPIC_COUNT] = {0}; /* held back, so that a refusal is the only message */
-    for (int check = 0; check < COUNT_OF(CHECKS); check++)
-        for (int s = 0; s < 2; s++) {
-            Topic topic = CHECKS[check].topic;
-            Error finding;
-            Verdict verdict = applies(topic, &sets[s], request->audit)
-                                  ? CHECKS[check].run(&sets[s], &finding)
-                                  : SOUND;
-            if (verdict == WRONG && !was_accepted_before(&sets[s], request))
-                return BAD_INPUT(error, "%s", finding.message);
-            if (verdict != SOUND && !*doubts[topic].message)
-                doubts[topic] = finding;
-        }
-    for (int topic = 0; topic < TOPIC_COUNT; topic++)
-        if (*doubts[topic].message)
-            warning("%s", doubts[topic].message);
-    return STATUS_OK;
-}
-
-static Status prepare(AuditedSet *of, const Data *data, const Dataset *set, AuditPurpose purpose,
-                      Error *error) {
-    *of = (AuditedSet){data, set, set->source, .is_for_pack = purpose == AUDIT_TO_PACK};
-    for (int c = 0; c < data->classes && set->count && set == &data->train; c++)
-        of->classes_present += set->class_sizes[c] > 0;
-    return pixel_sample_take(&of->sample, data, set, error);
-}
-
-static void free_samples(AuditedSet (*sets)[2]) {
-    pixel_sample_free(&(*sets)[0].sample);
-    pixel_sample_free(&(*sets)[1].sample);
+static void take_census(AuditedSet *of) {
+    for (int c = 0; c < of->data->classes && of->set == &of->data->train; c++)
+        of->classes_present += of->set->class_sizes[c] > 0;
+    for (int i = of->set->count - 1; i >= 0; i--) {
+        const Traits *traits = traits_at(of, i);
+        float high = facts_at(of, i)->type >= SAMPLE_F32 ? traits->high : 0;
+        bool is[KINDS] = {[BLANK] = traits->is_blank,
+                          [GREY] = facts_at(of, i)->shape.channels == 1,
+                          [DEEP] = facts_at(of, i)->type != SAMPLE_U8,
+                          [FLOAT_UP_TO_1] = high > 0.1 && high <= 1,
+                          [FLOAT_UP_TO_255] = high > 25 && high <= 255};
+        is[traits->dropped] = true;
+        for (Census *kind = of->kinds; kind < of->kinds + KINDS; kind++)
+            if (is[kind - of->kinds])
+                *kind = (Census){kind->count + 1, i, kind->has_blank || traits->is_blank};
+    }
 }
 
 Status audit_data(const Data *data, const DataRequest *request, Error *error) {
     if (request->audit == AUDIT_NONE || data->config->audited)
         return STATUS_OK;
-    SCOPED(free_samples) AuditedSet sets[2] = {0};
-    TRY(prepare(&sets[0], data, &data->train, request->audit, error));
-    TRY(prepare(&sets[1], data, &data->val, request->audit, error));
-    sets[1].train = data->train.count ? &sets[0] : NULL;
-    return run_checks(sets, request, error);
+    AuditedSet sets[] = {{data, &data->train, .train = NULL},
+                         {data, &data->val, .train = data->train.count ? sets : NULL}};
+    AuditedSet *first = sets + !data->train.count, *end = sets + 1 + (data->val.count > 0);
+    for (AuditedSet *of = first; of < end; of++) {
+        of->path = of->set->source->path;
+        of->is_for_pack = request->audit == AUDIT_TO_PACK;
+        take_census(of);
+        TRY(sample_take(of, error));
+    }
+    const char *doubts[TOPIC_COUNT] = {0}; /* held back, so that a refusal is the only message */
+    for (int check = 0; check < COUNT_OF(CHECKS); check++)
+        for (const AuditedSet *of = first; of < end; of++) {
+            Topic topic = CHECKS[check].topic;
+            Finding finding =
+                applies(topic, of, request->audit) ? CHECKS[check].run(of) : NOTHING_FOUND;
+            if (finding.verdict == WRONG && !was_accepted_before(of, request))
+                return BAD_INPUT(error, "%s", finding.message);
+            doubts[topic] = doubts[topic] ? doubts[topic] : finding.message;
+        }
+    for (int topic = 0; topic < TOPIC_COUNT; topic++)
+        if (doubts[topic])
+            warning("%s", doubts[topic]);
+    return STATUS_OK;
 }

@@ -2,18 +2,39 @@
 #pragma once
 
 #include "base/arena.h"
-#include "data/audit/sample.h"
+#include "data/formats/source.h"
+
+/* The kinds of example that the audit counts. Each Dropped is a kind too. */
+enum { BLANK = DROPPED_BAND + 1, GREY, DEEP, FLOAT_UP_TO_1, FLOAT_UP_TO_255, KINDS };
+
+typedef struct {
+    int count, first;
+    bool has_blank;
+} Census;
+
+/* Some pixels of some examples of a set, as evaluation crops them. White is 1, and the values are
+ * not yet normalised. */
+typedef struct {
+    int channels, pixels;
+    double *values;               /* [channels][pixels], each channel sorted */
+    double low, high, reach;      /* the last: the farthest from 0 */
+    double mean, std;             /* averaged over the channels */
+    double usual_low, usual_high; /* of most values, whatever a few pixels or images hold */
+} Sample;
 
 /* One set, as the checks see it. */
 typedef struct AuditedSet {
     const Data *data;
     const Dataset *set;
-    const Source *source;
-    PixelSample sample;
+    const char *path;
+    Census kinds[KINDS];
+    Sample sample;
     const struct AuditedSet *train; /* for the validation set, if the training set is open too */
     int classes_present;            /* in the training set */
     bool is_for_pack;               /* so it has no mean and std, and may become either set */
 } AuditedSet;
+
+Status sample_take(AuditedSet *of, Error *error);
 
 typedef enum {
     SOUND,
@@ -21,10 +42,15 @@ typedef enum {
     WRONG,    /* refused */
 } Verdict;
 
-typedef Verdict Check(const AuditedSet *of, Error *finding);
+typedef struct {
+    Verdict verdict;
+    const char *message;
+} Finding;
 
-/* Ends a check: return FOUND(WRONG, finding, "…"); */
-#define FOUND(verdict, finding, ...) (error_set(finding, __VA_ARGS__), verdict)
+typedef Finding Check(const AuditedSet *of);
+
+#define NOTHING_FOUND ((Finding){SOUND, NULL})
+#define FOUND(verdict, ...) ((Finding){verdict, arena_text(__VA_ARGS__)})
 
 /* splits.c: classes that are no classes */
 Check single_class, splits_read_as_classes;
@@ -38,22 +64,15 @@ Check sets_on_two_scales, one_set_is_inverted, only_one_set_is_grey, unfit_mean_
 Check content_in_alpha, dropped_band, blank_images, lost_to_the_crop;
 
 static inline const Facts *facts_at(const AuditedSet *of, int example) {
-    return &of->source->facts[of->set->members[example]];
+    return &of->set->source->facts[of->set->members[example]];
 }
 
 static inline const Traits *traits_at(const AuditedSet *of, int example) {
-    return &of->source->traits[of->set->members[example]];
-}
-
-static inline bool is_all_8_bits(const AuditedSet *of) {
-    for (int i = 0; i < of->set->count; i++)
-        if (facts_at(of, i)->type != SAMPLE_U8)
-            return false;
-    return true;
+    return &of->set->source->traits[of->set->members[example]];
 }
 
 static inline const char *name_of(const AuditedSet *of, int example) {
+    const Strings *files = &of->set->source->files;
     int index = of->set->members[example];
-    return of->source->files.count ? of->source->files.items[index]
-                                   : arena_text("example %d of %s", index, of->source->path);
+    return files->count ? files->items[index] : arena_text("example %d of %s", index, of->path);
 }

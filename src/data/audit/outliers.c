@@ -1,11 +1,10 @@
 /* Files or pixels on another scale than the rest of their set. */
-#include "base/memory.h"
 #include "data/audit/checks.h"
 
 #include <math.h>
 
 /* Such as 8-bit files beside 16-bit files that use only 12 bits. */
-Verdict depths_disagree(const AuditedSet *of, Error *finding) {
+Finding depths_disagree(const AuditedSet *of) {
     static const char *const names[] = {"8-bit", "16-bit", "floating-point", "floating-point"};
     int brightest[SAMPLE_F64 + 1] = {0};
     double highs[SAMPLE_F64 + 1] = {0};
@@ -17,31 +16,23 @@ Verdict depths_disagree(const AuditedSet *of, Error *finding) {
     for (SampleType a = SAMPLE_U8; a <= SAMPLE_F64; a++)
         for (SampleType b = SAMPLE_U8; b <= SAMPLE_F64; b++)
             if (highs[b] > 0 && highs[a] > 10 * highs[b])
-                return FOUND(WRONG, finding,
+                return FOUND(WRONG,
                              "%s mixes two scales: with white as 1, its %s images, such as %s, "
                              "reach %.3g, and its %s images, such as %s, %.3g; save them all alike",
-                             of->source->path, names[a], name_of(of, brightest[a]), highs[a],
-                             names[b], name_of(of, brightest[b]), highs[b]);
-    return SOUND;
+                             of->path, names[a], name_of(of, brightest[a]), highs[a], names[b],
+                             name_of(of, brightest[b]), highs[b]);
+    return NOTHING_FOUND;
 }
 
 /* Some images were divided by 255 and some were not: their brightest values form two clusters. */
-Verdict floats_on_two_scales(const AuditedSet *of, Error *finding) {
-    int up_to_1 = 0, up_to_255 = 0, first = 0;
-    for (int i = of->set->count - 1; i >= 0; i--) {
-        float high = facts_at(of, i)->type >= SAMPLE_F32 ? traits_at(of, i)->high : 0;
-        up_to_1 += high > 0.1 && high <= 1;
-        if (high > 25 && high <= 255) {
-            up_to_255++;
-            first = i;
-        }
-    }
+Finding floats_on_two_scales(const AuditedSet *of) {
+    int up_to_1 = of->kinds[FLOAT_UP_TO_1].count, up_to_255 = of->kinds[FLOAT_UP_TO_255].count;
     if (!up_to_1 || !up_to_255 || up_to_1 + up_to_255 < 0.95 * of->set->count)
-        return SOUND;
-    return FOUND(WRONG, finding,
+        return NOTHING_FOUND;
+    return FOUND(WRONG,
                  "%s mixes two scales: %d of its images reach at most 1, and %d reach up to 255, "
                  "such as %s; divide those by 255",
-                 of->source->path, up_to_1, up_to_255, name_of(of, first));
+                 of->path, up_to_1, up_to_255, name_of(of, of->kinds[FLOAT_UP_TO_255].first));
 }
 
 /* −9999, −999.9 and the like, the ends of a 16-bit integer, or a float near its own. */
@@ -51,50 +42,47 @@ static bool is_usual_marker(double value) {
     return is_nines || size == INT16_MAX || value == INT16_MIN || size == UINT16_MAX || size > 1e19;
 }
 
-typedef struct {
-    double low, high;
-} Range;
-
 /* Saturated pixels have bright neighbours, but a marker stands alone. */
-static bool stands_alone(const PixelSample *sample, double value, Range usual) {
-    double edge = usual.high + (usual.high - usual.low);
+static bool white_stands_alone(const Sample *sample) {
+    double edge = 2 * sample->usual_high - sample->usual_low;
     size_t equal = 0, between = 0;
     for (size_t i = 0; i < (size_t)sample->channels * sample->pixels; i++) {
-        equal += sample->values[i] == value;
-        between += sample->values[i] > edge && sample->values[i] < value;
+        equal += sample->values[i] == 1;
+        between += sample->values[i] > edge && sample->values[i] < 1;
     }
     return equal > 100 * between && (double)equal > 0.005 * sample->channels * sample->pixels;
 }
 
 /* A star or a hot pixel is extreme too, so only a marker of missing data is refused. */
-static Verdict judge_extreme(double value, SampleType type, Range usual, bool white_is_marker) {
-    double width = usual.high - usual.low, excess = fmax(usual.low - value, value - usual.high);
+static Verdict judge_extreme(double value, SampleType type, const Sample *sample,
+                             bool white_is_marker) {
+    double low = sample->usual_low, high = sample->usual_high;
+    double width = high - low, excess = fmax(low - value, value - high);
     if (type == SAMPLE_U8 || excess < width)
         return SOUND;
     if (type == SAMPLE_U16 && value == 1 && white_is_marker && excess > 10 * width)
         return WRONG;
     /* Heights reach thousands, so −9999 need not be far from them. */
-    if (value < 0 && usual.low > value / 4 && is_usual_marker(value))
+    if (value < 0 && low > value / 4 && is_usual_marker(value))
         return WRONG;
-    if (excess > 30 * width && (is_usual_marker(value) || (value < 0 && usual.low >= 0)))
+    if (excess > 30 * width && (is_usual_marker(value) || (value < 0 && low >= 0)))
         return WRONG;
     return excess > 30 * width ? DOUBTFUL : SOUND;
 }
 
-Verdict extreme_values(const AuditedSet *of, Error *finding) {
-    Range usual = {0};
-    if (!is_all_8_bits(of))
-        pixel_sample_usual_range(&of->sample, of->set, &usual.low, &usual.high);
-    if (!(usual.high > usual.low))
-        return SOUND;
-    bool white_is_marker = stands_alone(&of->sample, 1, usual);
+Finding extreme_values(const AuditedSet *of) {
+    const Sample *sample = &of->sample;
+    double low = sample->usual_low, high = sample->usual_high;
+    if (!of->kinds[DEEP].count || !(high > low))
+        return NOTHING_FOUND;
+    bool white_is_marker = white_stands_alone(sample);
     Verdict worst = SOUND;
     int counts[WRONG + 1] = {0}, first = 0;
     double peak = 0;
     for (int i = 0; i < of->set->count; i++) {
         const Traits *traits = traits_at(of, i);
-        Verdict below = judge_extreme(traits->low, facts_at(of, i)->type, usual, false);
-        Verdict above = judge_extreme(traits->high, facts_at(of, i)->type, usual, white_is_marker);
+        Verdict below = judge_extreme(traits->low, facts_at(of, i)->type, sample, false);
+        Verdict above = judge_extreme(traits->high, facts_at(of, i)->type, sample, white_is_marker);
         Verdict verdict = below > above ? below : above;
         counts[verdict]++;
         if (verdict > worst) {
@@ -104,15 +92,15 @@ Verdict extreme_values(const AuditedSet *of, Error *finding) {
         }
     }
     if (worst == SOUND)
-        return SOUND;
+        return NOTHING_FOUND;
     double white = sample_white(facts_at(of, first)->type);
-    return FOUND(
-        worst, finding,
-        "%s: most values lie from %.3g to %.3g, but %d of %d examples %s extreme ones, "
-        "such as %.6g in %s. %s",
-        of->source->path, usual.low * white, usual.high * white, counts[worst], of->set->count,
-        counts[worst] == 1 ? "holds" : "hold", peak * white, name_of(of, first),
-        worst == WRONG ? "That marks missing data, and would wreck data.mean, data.std "
-                         "and the batch statistics; replace it by a usual value"
-                       : "They sway the batch statistics; unless they are real, clip them");
+    return FOUND(worst,
+                 "%s: most values lie from %.3g to %.3g, but %d of %d examples %s extreme ones, "
+                 "such as %.6g in %s. %s",
+                 of->path, low * white, high * white, counts[worst], of->set->count,
+                 counts[worst] == 1 ? "holds" : "hold", peak * white, name_of(of, first),
+                 worst == WRONG
+                     ? "That marks missing data, and would wreck data.mean, data.std "
+                       "and the batch statistics; replace it by a usual value"
+                     : "They sway the batch statistics; unless they are real, clip them");
 }

@@ -1,22 +1,18 @@
 /* Classes that are really the splits of a data set, as when the user names a folder too high. There
  * are two signs: a class is named like a split, or its subfolders are classes themselves. Listing
  * the classes in data.classes says that they are meant. */
-#include "base/arena.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "data/audit/checks.h"
+#include "data/labels/class_names.h"
 
 #include <ctype.h>
-#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { MOST_SPLITS = 12, MOST_SUBFOLDERS = 1024 };
 
 #define IF_THEY_ARE_CLASSES ". If they really are classes, list them in data.classes"
-
-static const char *file_of(const Dataset *set, int example) {
-    return set->source->files.items[set->members[example]];
-}
 
 /* How one class of an image folder is laid out. It is empty for other formats. */
 typedef struct {
@@ -26,40 +22,31 @@ typedef struct {
 } Subfolders;
 
 static Subfolders subfolders_of_class(const Dataset *set, int class) {
-    const char *first = NULL;
-    size_t shared = 0; /* bytes that all the paths start with, up to and with a slash */
-    for (int i = 0; i < set->count && set->source->format == &folder_format; i++) {
-        if (set->labels[i] != class)
-            continue;
-        if (!first)
-            shared = strlen(first = file_of(set, i));
-        while (first[shared - 1] != '/' || strncmp(first, file_of(set, i), shared) != 0)
-            shared--;
-    }
-    if (shared <= strlen(set->source->path) + 1) /* two spellings of a name are two folders */
-        first = NULL;
+    Strings paths = {allocate(set->count, sizeof(char *)), 0}; /* borrowed */
+    for (int i = 0; i < set->count && set->source->format == &folder_format; i++)
+        if (set->labels[i] == class)
+            paths.items[paths.count++] = set->source->files.items[set->members[i]];
+    size_t shared = paths.count ? shared_start(&paths) : 0;
+    bool has_parent = shared > strlen(set->source->path) + 1; /* two spellings are two folders */
     Subfolders found = {.parent =
-                            arena_text("%.*s", first ? (int)shared - 1 : 0, first ? first : "")};
-    const char *previous = "";
-    for (int i = 0; first && i < set->count && found.names.count < MOST_SUBFOLDERS; i++) {
-        const char *inside = set->labels[i] == class ? file_of(set, i) + shared : "";
+                            has_parent ? arena_text("%.*s", (int)shared - 1, *paths.items) : ""};
+    for (int i = 0; has_parent && i < paths.count && found.names.count < MOST_SUBFOLDERS; i++) {
+        const char *inside = paths.items[i] + shared;
         size_t length = strcspn(inside, "/");
-        found.has_own_images |= length && !inside[length];
-        if (!inside[length] || strncmp(inside, previous, length + 1) == 0)
-            continue;
-        previous = inside;
-        char name[NAME_MAX + 1];
-        snprintf(name, sizeof name, "%.*s", (int)length, inside);
-        if (strings_find(&found.names, name) < 0)
-            strings_append(&found.names, name);
+        found.has_own_images |= !inside[length];
+        /* The files of a folder follow each other. */
+        if (inside[length] && (!i || strncmp(inside, paths.items[i - 1] + shared, length + 1) != 0))
+            strings_append(&found.names, arena_text("%.*s", (int)length, inside));
     }
+    free(paths.items);
+    texts_make_set(&found.names);
     arena_keep_strings(found.names);
     return found;
 }
 
-Verdict single_class(const AuditedSet *of, Error *finding) {
+Finding single_class(const AuditedSet *of) {
     if (of->classes_present > 1)
-        return SOUND;
+        return NOTHING_FOUND;
     int class = of->set->labels[0];
     Subfolders below = subfolders_of_class(of->set, class);
     const char *remedy =
@@ -67,9 +54,9 @@ Verdict single_class(const AuditedSet *of, Error *finding) {
             ? arena_text("its classes seem to be in %s, so name that folder", below.parent)
         : *below.parent ? "give each class a folder, or name a CSV list of the labels"
                         : "check the labels, and data.labels if they are a column";
-    return FOUND(of->is_for_pack ? DOUBTFUL : WRONG, finding,
-                 "%s has a single class, \"%s\", so every prediction would be right; %s",
-                 of->source->path, of->data->class_names.items[class], remedy);
+    return FOUND(of->is_for_pack ? DOUBTFUL : WRONG,
+                 "%s has a single class, \"%s\", so every prediction would be right; %s", of->path,
+                 of->data->class_names.items[class], remedy);
 }
 
 typedef enum { NO_SPLIT, TRAINING, VALIDATION, TEST, FOLD } Role;
@@ -120,33 +107,16 @@ static bool names_a_held_out_set(SplitName split) {
     return is_bare(split) && split.role != TRAINING && strcasecmp(split.name, "valid") != 0;
 }
 
-/* Finds two of the names that are splits of one data set. */
-static bool find_two_splits(const Strings *names, SplitName *first, SplitName *second) {
-    SplitName splits[MOST_SUBFOLDERS];
-    int count = 0;
-    for (int i = 0; i < names->count && count < COUNT_OF(splits); i++) {
-        splits[count] = split_name(names->items[i]);
-        count += splits[count].role != NO_SPLIT;
-    }
-    for (int a = 0; a < count; a++)
-        for (int b = 0; b < count; b++)
-            if (splits[a].role < splits[b].role && are_two_splits(splits[a], splits[b])) {
-                *first = splits[a];
-                *second = splits[b];
+/* Finds two of the names that are splits of one data set, the training split first. */
+static bool find_two_splits(const Strings *names, SplitName *a, SplitName *b) {
+    for (int i = 0, tried = 0; i < names->count && tried < MOST_SPLITS * MOST_SPLITS; i++) {
+        *a = split_name(names->items[i]);
+        tried += a->role != NO_SPLIT;
+        for (int k = 0; k < names->count && a->role; k++)
+            if (are_two_splits(*a, *b = split_name(names->items[k])) && a->role < b->role)
                 return true;
-            }
-    return false;
-}
-
-/* If the classes are splits, the one to train on: the one that says so, or else the largest. */
-static int likely_training_split(const AuditedSet *of) {
-    int largest = 0;
-    for (int c = 0; c < of->data->classes; c++) {
-        if (of->set->class_sizes[c] && strcasestr(of->data->class_names.items[c], "train"))
-            return c;
-        largest = of->set->class_sizes[c] > of->set->class_sizes[largest] ? c : largest;
     }
-    return largest;
+    return false;
 }
 
 /* How many of `these` are among `those`, in any letter case. */
@@ -161,90 +131,82 @@ static int count_shared(const Strings *these, const Strings *those) {
     return shared;
 }
 
-/* What a class is compared with. There are no subfolders here if the classes are too many for
- * splits. */
-typedef struct {
-    int class; /* the likely training split */
-    Subfolders below;
-    int divided; /* classes that have subfolders */
-} Others;
-
-static Verdict judge_class(const AuditedSet *of, int class, const Others *train, Error *finding) {
-    const Strings *names = &of->data->class_names;
+/* `below` has the subfolders of each class. `train` is the class that may be the training split,
+ * and `divided` counts the classes with subfolders, unless there are too many for splits. */
+static Finding judge_class(const AuditedSet *of, int class, const Subfolders *below, int train,
+                           int divided) {
+    const Strings *names = &of->data->class_names, *own = &below[class].names;
+    const char *parent = below[class].parent;
     SplitName name = split_name(names->items[class]);
-    bool is_held_out = names_a_held_out_set(name);
-    if (!is_held_out && !train->divided)
-        return SOUND;
-    Subfolders below = subfolders_of_class(of->set, class);
-    bool holds_classes = count_shared(&below.names, names) > 1;
-    bool can_share = class != train->class && train->below.names.count;
-    int shared = can_share ? count_shared(&below.names, &train->below.names) : 0;
+    bool is_held_out = names_a_held_out_set(name), holds_classes = count_shared(own, names) > 1;
+    int shared = class != train && divided ? count_shared(own, &below[train].names) : 0;
     /* Only a name makes this certain, as cat/indoor and dog/indoor are correct. */
-    if (shared >= 2 && 2 * shared > below.names.count)
-        return FOUND(is_held_out || are_two_splits(split_name(names->items[train->class]), name)
-                         ? WRONG
-                         : DOUBTFUL,
-                     finding,
+    bool is_certain = is_held_out || are_two_splits(split_name(names->items[train]), name);
+    if (shared >= 2 && 2 * shared > own->count)
+        return FOUND(is_certain ? WRONG : DOUBTFUL,
                      "%s and %s are read as classes, but both hold the same %d folders, such "
                      "as \"%s\", as the splits of a data set do; for splits, set "
                      "data.train=%s data.val=%s" IF_THEY_ARE_CLASSES,
-                     train->below.parent, below.parent, shared, train->below.names.items[0],
-                     train->below.parent, below.parent);
+                     below[train].parent, parent, shared, below[train].names.items[0],
+                     below[train].parent, parent);
     if (is_held_out)
-        return FOUND(holds_classes ? WRONG : DOUBTFUL, finding,
+        return FOUND(holds_classes ? WRONG : DOUBTFUL,
                      "\"%s\" in %s is read as a class, with %.0f images; if it is a split, move it "
                      "out and name it in data.val" IF_THEY_ARE_CLASSES,
-                     name.name, of->source->path, of->set->class_sizes[class]);
-    if (holds_classes && train->divided == 1 && !below.has_own_images)
-        return FOUND(WRONG, finding,
+                     name.name, of->path, of->set->class_sizes[class]);
+    if (holds_classes && divided == 1 && !below[class].has_own_images)
+        return FOUND(WRONG,
                      "%s is read as one class, but it holds the classes again, such as \"%s\"; "
                      "set data.train=%s, or move it out" IF_THEY_ARE_CLASSES,
-                     below.parent, below.names.items[0], below.parent);
-    return SOUND;
+                     parent, own->items[0], parent);
+    return NOTHING_FOUND;
 }
 
-/* The worst finding on any class. Among equals, that on a validation split suggests the best keys.
- */
-static Verdict judge_classes(const AuditedSet *of, Error *finding) {
-    Others train = {.class = likely_training_split(of)};
-    for (int c = 0; c < of->data->classes && of->classes_present <= MOST_SPLITS; c++) {
-        Subfolders below =
-            of->set->class_sizes[c] ? subfolders_of_class(of->set, c) : (Subfolders){0};
-        train.divided += below.names.count > 0;
-        train.below = c == train.class ? below : train.below;
-    }
-    Verdict worst = SOUND;
+/* The worst finding on any class. Among equals, a validation split's suggests the best keys. */
+static Finding judge_classes(const AuditedSet *of) {
+    char *const *names = of->data->class_names.items;
+    const double *sizes = of->set->class_sizes;
+    Subfolders *below = arena_allocate(of->data->classes, sizeof *below);
+    bool are_few = of->classes_present <= MOST_SPLITS, is_named = false;
+    int train = 0, divided = 0; /* the first that is named so, or else the largest */
     for (int c = 0; c < of->data->classes; c++) {
-        Error own;
-        Verdict verdict = of->set->class_sizes[c] ? judge_class(of, c, &train, &own) : SOUND;
-        if (verdict > worst || (verdict && verdict == worst &&
-                                split_name(of->data->class_names.items[c]).role == VALIDATION))
-            worst = FOUND(verdict, finding, "%s", own.message);
+        if (sizes[c] && (are_few || names_a_held_out_set(split_name(names[c]))))
+            below[c] = subfolders_of_class(of->set, c);
+        divided += are_few && below[c].names.count;
+        if (!is_named &&
+            ((is_named = sizes[c] && strcasestr(names[c], "train")) || sizes[c] > sizes[train]))
+            train = c;
+    }
+    Finding worst = NOTHING_FOUND;
+    for (int c = 0; c < of->data->classes; c++) {
+        Finding own = sizes[c] ? judge_class(of, c, below, train, divided) : NOTHING_FOUND;
+        if (own.verdict + (split_name(names[c]).role == VALIDATION) > worst.verdict)
+            worst = own;
     }
     return worst;
 }
 
-Verdict splits_read_as_classes(const AuditedSet *of, Error *finding) {
+Finding splits_read_as_classes(const AuditedSet *of) {
     if (of->data->config->classes.count)
-        return SOUND;
-    Verdict verdict = judge_classes(of, finding);
+        return NOTHING_FOUND;
+    Finding finding = judge_classes(of);
     SplitName a, b;
-    if (verdict != WRONG && find_two_splits(&of->data->class_names, &a, &b))
+    if (finding.verdict != WRONG && find_two_splits(&of->data->class_names, &a, &b))
         return FOUND(
-            WRONG, finding,
+            WRONG,
             "\"%s\" and \"%s\" in %s are read as classes, but are named like splits; "
             "%s" IF_THEY_ARE_CLASSES,
-            a.name, b.name, of->source->path,
-            of->source->format == &folder_format
+            a.name, b.name, of->path,
+            of->set->source->format == &folder_format
                 ? "name the training images alone in data.train, and the others in data.val"
                 : "name the labels with data.labels");
     /* With cat/train beside cat/test, the test images would be trained on. */
     Subfolders below = subfolders_of_class(of->set, of->set->labels[0]);
-    if (verdict != WRONG && find_two_splits(&below.names, &a, &b) && a.role == TRAINING)
-        return FOUND(WRONG, finding,
+    if (finding.verdict != WRONG && find_two_splits(&below.names, &a, &b) && a.role == TRAINING)
+        return FOUND(WRONG,
                      "%s holds \"%s\" and \"%s\", and both would be trained on; give each split "
                      "a folder of classes, for data.train and data.val. To train on both, list "
                      "the classes in data.classes",
                      below.parent, a.name, b.name);
-    return verdict;
+    return finding;
 }

@@ -15,20 +15,15 @@ const char *background_names(int index) {
 
 /* colour = colour · alpha + background · (1 − alpha) */
 static void put_on_background(Image *image, bool is_premultiplied, Background background) {
-    int channels = image->shape.channels;
-    size_t size = (size_t)image->shape.width * channels;
-    double *row = allocate(size, sizeof *row), white = sample_white(image->type);
-    for (int y = 0; y < image->shape.height; y++) {
-        image_get_row(image, y, row);
-        for (double *pixel = row; pixel < row + size; pixel += channels) {
-            double alpha = pixel[channels - 1] / white;
-            for (int c = 0; c < channels - 1; c++)
-                pixel[c] = pixel[c] * (is_premultiplied ? 1 : alpha) +
-                           (background == BACKGROUND_WHITE ? white : 0) * (1 - alpha);
-        }
-        image_set_row(image, y, row);
+    size_t colours = image->shape.channels - 1, size = shape_size(image->shape);
+    double white = sample_white(image->type), paper = background == BACKGROUND_WHITE ? white : 0;
+    for (size_t pixel = 0; pixel < size; pixel += colours + 1) {
+        double alpha = image_value(image, pixel + colours) / white;
+        for (size_t i = pixel; i < pixel + colours; i++)
+            image_set_value(image, i,
+                            image_value(image, i) * (is_premultiplied ? 1 : alpha) +
+                                paper * (1 - alpha));
     }
-    free(row);
 }
 
 static bool alpha_varies(const Image *image) {

@@ -1,6 +1,5 @@
 /* BMP, as Pillow reads it. stb_image misplaces the pixels after a gap or a header of 56 bytes, and
  * cannot read the run-length encoding that ImageMagick writes. */
-#include "base/memory.h"
 #include "data/decode/decode.h"
 
 #include <stdlib.h>
@@ -12,7 +11,7 @@ enum { PLAIN, RUN_LENGTH_8, RUN_LENGTH_4, BIT_FIELDS };
 
 typedef struct {
     const uint8_t *bytes;
-    size_t size, header_size, pixels_at;
+    size_t size, header_size, pixels_at, stride;
     Shape shape;
     bool is_top_down;
     uint32_t bits, compression;
@@ -125,15 +124,6 @@ static bool unpack_runs(const Bmp *bmp, uint8_t *pixels) {
     return end - at >= 2 || y >= height;
 }
 
-static size_t row_stride(const Bmp *bmp) {
-    return ((size_t)bmp->shape.width * bmp->bits + 31) / 32 * 4;
-}
-
-static bool has_all_rows(const Bmp *bmp) {
-    size_t last_row = ((size_t)bmp->shape.width * bmp->bits + 7) / 8;
-    return bmp->pixels_at + row_stride(bmp) * (bmp->shape.height - 1) + last_row <= bmp->size;
-}
-
 /* Scales a field to 8 bits. Earlier releases repeated its bits, which can differ by 1. */
 static uint8_t widen(uint32_t pixel, uint32_t mask, bool repeats_bits) {
     int shift = __builtin_ctz(mask);
@@ -147,7 +137,7 @@ static void unpack_rows(const Bmp *bmp, uint8_t *pixels, bool repeats_bits) {
     size_t bits = bmp->bits;
     for (size_t y = 0; y < (size_t)bmp->shape.height; y++)
         for (size_t x = 0; x < (size_t)bmp->shape.width; x++) {
-            size_t at = bmp->pixels_at + y * row_stride(bmp) + x * bits / 8;
+            size_t at = bmp->pixels_at + y * bmp->stride + x * bits / 8;
             uint32_t stored = number_at(bmp, at, (bits + 7) / 8);
             uint8_t *pixel = pixel_at(bmp, pixels, y, x);
             if (bits <= 8)
@@ -182,12 +172,16 @@ static bool earlier_releases_could_read(const Bmp *bmp) {
     return gap == (bmp->compression == BIT_FIELDS && size <= HEADER_WITH_ALPHA ? 12 : 0);
 }
 
-static Status read_image(Bmp *bmp, Decoded *decoded, Error *error) {
+static Status read_image(const uint8_t *bytes, size_t size, Decoded *decoded, Error *error) {
+    Bmp *bmp = &(Bmp){.bytes = bytes, .size = size};
     const DataConfig *config = decoded->config;
     bool is_earlier_run = legacy(config->began_with)->plain_bmp;
     error_set(error, "the BMP data is damaged, cut short or of a rare kind");
     TRY(read_header(bmp, config->keeps_indices, error));
-    if (!(has_runs(bmp) ? unpack_runs(bmp, NULL) : has_all_rows(bmp)) ||
+    size_t row_bits = (size_t)bmp->shape.width * bmp->bits;
+    bmp->stride = (row_bits + 31) / 32 * 4;
+    size_t end = bmp->pixels_at + bmp->stride * (bmp->shape.height - 1) + (row_bits + 7) / 8;
+    if (!(has_runs(bmp) ? unpack_runs(bmp, NULL) : end <= size) ||
         (is_earlier_run && config->skip_unreadable && !earlier_releases_could_read(bmp)))
         return STATUS_BAD_INPUT;
     decoded->image = image_create(bmp->shape, SAMPLE_U8);
@@ -203,11 +197,5 @@ static Status read_image(Bmp *bmp, Decoded *decoded, Error *error) {
 }
 
 Status decode_bmp(FILE *file, Decoded *decoded, Error *error) {
-    uint8_t *bytes;
-    size_t size;
-    Status status = read_whole_file(file, &bytes, &size, error);
-    if (status == STATUS_OK)
-        status = read_image(&(Bmp){.bytes = bytes, .size = size}, decoded, error);
-    free(bytes);
-    return status;
+    return decode_in_memory(file, read_image, decoded, error);
 }

@@ -1,10 +1,11 @@
 #include "data/decode/decode.h"
 
+#include "base/memory.h"
 #include "data/transforms/fit.h"
 #include "io/outputs.h"
 
 #include <errno.h>
-#include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -26,17 +27,13 @@ static const ImageFormat *find_format(FILE *file) {
         {"MM\0+", 4, decode_tiff, false},
         {"RIFF", 4, decode_webp, true},
         {"BM", 2, decode_bmp, true},
-        {"P1", 2, decode_pnm, true},
-        {"P2", 2, decode_pnm, true},
-        {"P3", 2, decode_pnm, true},
-        {"P4", 2, decode_pnm, true},
-        {"P5", 2, decode_pnm, true},
-        {"P6", 2, decode_pnm, true},
+        {"P", 1, decode_pnm, true},
     };
     char head[4];
     if (pread(fileno(file), head, sizeof head, 0) == sizeof head)
         for (int i = 0; i < COUNT_OF(formats); i++)
-            if (memcmp(head, formats[i].magic, formats[i].length) == 0)
+            if (memcmp(head, formats[i].magic, formats[i].length) == 0 &&
+                (*head != 'P' || (head[1] >= '1' && head[1] <= '6')))
                 return &formats[i];
     return NULL;
 }
@@ -66,8 +63,7 @@ bool is_image_file(const char *path) {
     if (has_image_ending(path))
         return true;
     FILE *file;
-    Error unused;
-    if (open_image(path, &file, &unused) != STATUS_OK)
+    if (open_image(path, &file, &(Error){0}) != STATUS_OK)
         return false;
     const ImageFormat *format = find_format(file);
     fclose(file);
@@ -86,7 +82,6 @@ static Status decode(FILE *file, Decoded *decoded, Error *error) {
     TRY(format->decode(file, decoded, error));
     resolve_alpha(decoded);
     TRY(image_check_finite(&decoded->image, error));
-    decoded->is_jpeg = format->decode == decode_jpeg;
     image_turn_upright(&decoded->image, decoded->orientation);
     return STATUS_OK;
 }
@@ -113,4 +108,30 @@ Status image_file_read(const char *path, const DataConfig *config, Image *image,
     Status status = image_file_decode(path, config, &decoded, error);
     *image = decoded.image;
     return status;
+}
+
+Status decode_in_memory(FILE *file, MemoryDecoder *decoder, Decoded *decoded, Error *error) {
+    struct stat about;
+    if (fstat(fileno(file), &about) != 0 || about.st_size > MAX_IMAGE_SAMPLES)
+        return BAD_INPUT(error, "the file is over the limit of %d bytes", MAX_IMAGE_SAMPLES);
+    uint8_t *bytes = allocate(about.st_size, 1);
+    Status status = decoder(bytes, fread(bytes, 1, about.st_size, file), decoded, error);
+    free(bytes);
+    return status;
+}
+
+bool file_has_bytes(FILE *file, double least) {
+    struct stat about;
+    return fstat(fileno(file), &about) == 0 && (double)about.st_size >= least;
+}
+
+void cmyk_to_rgb(Image *image, bool inverted) {
+    const uint8_t *cmyk = image->samples;
+    uint8_t *rgb = image->samples, flip = inverted ? 0 : 255;
+    image->shape.channels = 3;
+    for (size_t i = 0; i < shape_size(image->shape); i += 3, cmyk += 4) {
+        int light = cmyk[3] ^ flip;
+        for (int c = 0; c < 3; c++)
+            rgb[i + c] = ((cmyk[c] ^ flip) * light + 127) / 255;
+    }
 }

@@ -22,8 +22,8 @@ typedef struct {
     bool alpha_may_be_a_band;
     int orientation; /* EXIF's 1 to 8; anything else means upright */
     Dropped dropped;
-    const char *lossy;           /* the kind of file, if its compression changes values; or NULL */
-    bool is_jpeg, holds_indices; /* the second: of a palette, under config->keeps_indices */
+    const char *lossy;  /* the kind of file, if its compression changes values; or NULL */
+    bool holds_indices; /* of a palette, under config->keeps_indices */
 } Decoded;
 
 static inline bool orientation_turns(int orientation) {
@@ -42,12 +42,12 @@ Status image_file_read(const char *path, const DataConfig *config, Image *image,
 typedef Status Decoder(FILE *file, Decoded *decoded, Error *error);
 Decoder decode_jpeg, decode_png, decode_tiff, decode_webp, decode_bmp, decode_pnm;
 
-/* For the decoders. `block` is an EXIF block from its byte-order mark on. */
+/* For the decoders. `block` is an EXIF block, with or without its header. */
 int exif_orientation(const unsigned char *block, size_t size);
 /* Turns 8-bit CMYK into RGB in place. JPEG files store it `inverted`. */
 void cmyk_to_rgb(Image *image, bool inverted);
-/* All of a file that has not been read from yet. The caller frees the bytes in any case. */
-Status read_whole_file(FILE *file, uint8_t **bytes, size_t *size, Error *error);
+typedef Status MemoryDecoder(const uint8_t *bytes, size_t size, Decoded *decoded, Error *error);
+Status decode_in_memory(FILE *file, MemoryDecoder *decoder, Decoded *decoded, Error *error);
 /* Whether the file is long enough for what its header promises. Decoders ask before they allocate.
  */
 bool file_has_bytes(FILE *file, double least);

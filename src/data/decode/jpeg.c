@@ -53,8 +53,7 @@ static Status read_image(Reader *reader, FILE *file, Decoded *decoded) {
     jpeg_read_header(jpeg, TRUE);
     for (jpeg_saved_marker_ptr at = jpeg->marker_list; at && !decoded->orientation; at = at->next)
         if (at->data_length > EXIF_HEADER && memcmp(at->data, "Exif\0", EXIF_HEADER) == 0)
-            decoded->orientation =
-                exif_orientation(at->data + EXIF_HEADER, at->data_length - EXIF_HEADER);
+            decoded->orientation = exif_orientation(at->data, at->data_length);
     Shape shape;
     TRY(image_shape_from(&shape, jpeg->image_height, jpeg->image_width, jpeg->num_components,
                          reader->error));

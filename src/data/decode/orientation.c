@@ -8,6 +8,8 @@
 
 int exif_orientation(const unsigned char *block, size_t size) {
     static const unsigned char header[] = {'E', 'x', 'i', 'f', 0, 0};
+    if (size > sizeof header && memcmp(block, header, 4) == 0) /* only some writers put it first */
+        block += sizeof header, size -= sizeof header;
     unsigned char *whole = allocate(sizeof header + size, 1);
     memcpy(whole, header, sizeof header);
     memcpy(whole + sizeof header, block, size);

@@ -22,30 +22,25 @@ static long read_number(FILE *file) {
     return byte == EOF || isspace(byte) ? number : -1;
 }
 
-static long read_binary(FILE *file, bool is_wide) {
-    int high = is_wide ? getc_unlocked(file) : 0, low = getc_unlocked(file);
-    return low == EOF ? -1 : high << 8 | low;
-}
-
-/* Pillow saves a black and white image so, under any of the endings: a digit or a bit for each
- * pixel, where 1 is black. */
-static Status read_bitmap(FILE *file, Image *image, bool is_text) {
-    uint8_t *pixel = image->samples;
-    for (int y = 0; y < image->shape.height; y++)
-        for (int x = 0, byte = 0; x < image->shape.width; x++) {
-            if (is_text || x % 8 == 0)
-                byte = is_text ? first_byte_after_space_and_comments(file) : getc_unlocked(file);
-            if (byte == EOF || (is_text && byte != '0' && byte != '1'))
-                return STATUS_BAD_INPUT;
-            *pixel++ = (is_text ? byte == '1' : byte >> (7 - x % 8) & 1) ? 0 : UINT8_MAX;
-        }
-    return STATUS_OK;
+/* The next sample of a file of this kind, or −1. Pillow saves a black and white image as kind 1 or
+ * 4, under any of the endings: a digit or a bit for each pixel, where 1 is black. */
+static long read_sample(FILE *file, int kind, bool is_wide, int x, int *byte) {
+    if (kind == '2' || kind == '3')
+        return read_number(file);
+    int high = is_wide ? getc_unlocked(file) : 0;
+    if (kind != '4' || x % 8 == 0)
+        *byte = kind == '1' ? first_byte_after_space_and_comments(file) : getc_unlocked(file);
+    if (*byte == EOF)
+        return -1;
+    return kind == '1'   ? '1' - *byte
+           : kind == '4' ? !(*byte >> (7 - x % 8) & 1)
+                         : high << 8 | *byte;
 }
 
 Status decode_pnm(FILE *file, Decoded *decoded, Error *error) {
     error_set(error, "the PGM or PPM data is damaged or cut short");
     fseek(file, 1, SEEK_SET);
-    int kind = getc_unlocked(file);
+    int kind = getc_unlocked(file), byte = 0;
     bool is_bitmap = kind == '1' || kind == '4';
     long width = read_number(file), height = read_number(file);
     long largest = is_bitmap ? 1 : read_number(file);
@@ -53,24 +48,19 @@ Status decode_pnm(FILE *file, Decoded *decoded, Error *error) {
         return STATUS_BAD_INPUT;
     Shape shape;
     TRY(image_shape_from(&shape, height, width, kind == '3' || kind == '6' ? 3 : 1, error));
-    bool is_wide = largest > UINT8_MAX, is_text = kind < '4';
+    bool is_wide = largest > UINT8_MAX;
     double least_sample_bytes = kind == '4' ? 1.0 / 8 : is_wide ? 2 : 1;
     if (!file_has_bytes(file, least_sample_bytes * (double)shape_size(shape)))
         return STATUS_BAD_INPUT;
     decoded->image = image_create(shape, is_wide ? SAMPLE_U16 : SAMPLE_U8);
-    if (is_bitmap)
-        return read_bitmap(file, &decoded->image, is_text);
     double white = sample_white(decoded->image.type);
     for (size_t i = 0; i < shape_size(shape); i++) {
-        long value = is_text ? read_number(file) : read_binary(file, is_wide);
+        long value = read_sample(file, kind, is_wide, (int)(i % width), &byte);
         if (value < 0 || value > largest)
             return STATUS_BAD_INPUT;
-        if ((double)largest != white && !decoded->config->keeps_indices)
+        if (is_bitmap || ((double)largest != white && !decoded->config->keeps_indices))
             value = lrint((double)value / (double)largest * white);
-        if (is_wide)
-            ((uint16_t *)decoded->image.samples)[i] = value;
-        else
-            ((uint8_t *)decoded->image.samples)[i] = value;
+        image_set_value(&decoded->image, i, (double)value);
     }
     return STATUS_OK;
 }

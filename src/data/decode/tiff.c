@@ -5,7 +5,6 @@
 #include "data/transforms/geometry.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <tiffio.h>
 
 enum { MAX_PAGES = 1024, SPARE_TILE_BYTES = 64 << 20 };
@@ -28,8 +27,8 @@ static int hear_error(TIFF *tiff, void *error, const char *module, const char *f
     return 1;
 }
 
-static Page describe_page(TIFF *tiff) {
-    Page page = {.photometric = PHOTOMETRIC_MINISBLACK};
+static Page describe_page(TIFF *tiff, bool keeps_indices) {
+    Page page = {.photometric = PHOTOMETRIC_MINISBLACK, .keeps_indices = keeps_indices};
     uint16_t extras, *extra_kinds;
     TIFFGetField(tiff, TIFFTAG_IMAGELENGTH, &page.height);
     TIFFGetField(tiff, TIFFTAG_IMAGEWIDTH, &page.width);
@@ -92,38 +91,24 @@ static Status check_page(const Page *page, SampleType *type, Error *error) {
 }
 
 /* Sample `index` of a stored row. Depths other than 8 and 16 are packed from the high bit down. */
-static unsigned whole_sample(const uint8_t *row, size_t index, int bits) {
-    if (bits == 8 || bits == 16)
-        return bits == 8 ? row[index] : ((const uint16_t *)row)[index];
-    unsigned value = 0;
-    for (size_t bit = index * bits; bit < (index + 1) * bits; bit++)
-        value = value << 1 | (row[bit / 8] >> (7 - bit % 8) & 1);
-    return value;
-}
-
-static void store_sample(Image *image, size_t to, const Page *page, const uint8_t *row,
-                         size_t from) {
-    size_t bytes = sample_bytes(image->type);
-    if (has_numpy_integers(page)) {
-        ((double *)image->samples)[to] = page->bits == 8    ? ((const int8_t *)row)[from]
-                                         : page->bits == 16 ? ((const int16_t *)row)[from]
-                                         : page->bits == 32 ? ((const int32_t *)row)[from]
-                                                            : (double)((const int64_t *)row)[from];
-        return;
-    }
-    if (image->type >= SAMPLE_F32) {
-        memcpy((char *)image->samples + to * bytes, row + from * bytes, bytes);
-        return;
-    }
-    unsigned value = whole_sample(row, from, page->bits), largest = (1u << page->bits) - 1;
+static double read_sample(const Page *page, const void *row, size_t index) {
+    if (has_numpy_integers(page))
+        return page->bits == 8    ? ((const int8_t *)row)[index]
+               : page->bits == 16 ? ((const int16_t *)row)[index]
+               : page->bits == 32 ? ((const int32_t *)row)[index]
+                                  : (double)((const int64_t *)row)[index];
+    if (page->format == SAMPLEFORMAT_IEEEFP)
+        return page->bits == 32 ? ((const float *)row)[index] : ((const double *)row)[index];
+    const uint8_t *bytes = row;
+    unsigned bits = page->bits, largest = (1u << bits) - 1;
+    unsigned value = bits == 8 ? bytes[index] : bits == 16 ? ((const uint16_t *)row)[index] : 0;
+    for (size_t bit = index * bits; bits % 8 && bit < (index + 1) * bits; bit++)
+        value = value << 1 | (bytes[bit / 8] >> (7 - bit % 8) & 1);
     if (page->photometric == PHOTOMETRIC_MINISWHITE)
         value = largest - value;
     if (page->bits < 8 && page->photometric != PHOTOMETRIC_PALETTE && !page->keeps_indices)
         value = value * 255 / largest;
-    if (image->type == SAMPLE_U8)
-        ((uint8_t *)image->samples)[to] = value;
-    else
-        ((uint16_t *)image->samples)[to] = value;
+    return value;
 }
 
 /* Copies the part of a tile that lies on the page, into the channels from `channel` on. */
@@ -136,8 +121,8 @@ static void store_tile(Image *image, int channel, const Page *page, const uint8_
             size_t to =
                 ((size_t)(box.top + y) * page->width + box.left + x) * image->shape.channels;
             for (size_t band = 0; band < bands; band++)
-                store_sample(image, to + channel + band, page, tile + y * stride,
-                             x * samples + band);
+                image_set_value(image, to + channel + band,
+                                read_sample(page, tile + y * stride, x * samples + band));
         }
 }
 
@@ -172,70 +157,57 @@ static Status apply_palette(TIFF *tiff, Image *image) {
     uint8_t *samples = rgb.samples;
     for (size_t i = 0; i < shape_size(rgb.shape); i++)
         samples[i] = palette[i % 3][samples[i]] >> 8;
-    free(image->samples);
-    *image = rgb;
+    image_replace(image, rgb);
     return STATUS_OK;
 }
 
-/* Moves to the next page that is not a preview of another. Returns false after the last. */
-static bool next_page(TIFF *tiff, Status *status) {
-    uint32_t kind = FILETYPE_REDUCEDIMAGE;
-    while (kind & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK)) {
-        if (TIFFLastDirectory(tiff))
-            return false;
-        if (TIFFCurrentDirectory(tiff) + 1 >= MAX_PAGES || !TIFFReadDirectory(tiff)) {
-            *status = STATUS_BAD_INPUT;
-            return false;
-        }
+/* Grey pages of one size are the channels of one image, as microscopes store them. Lists the
+ * directories of all pages but the previews of others. */
+static Status find_pages(TIFF *tiff, const Page *first, int *directories, int *pages,
+                         Error *error) {
+    for (int directory = 1; !TIFFLastDirectory(tiff); directory++) {
+        uint32_t kind = 0;
+        if (directory >= MAX_PAGES || !TIFFReadDirectory(tiff))
+            return STATUS_BAD_INPUT;
         TIFFGetFieldDefaulted(tiff, TIFFTAG_SUBFILETYPE, &kind);
-    }
-    return true;
-}
-
-/* Grey pages of one size are the channels of one image, as microscopes store them. */
-static Status count_pages(TIFF *tiff, const Page *first, int *pages, Error *error) {
-    Status status = STATUS_OK;
-    for (*pages = 1; next_page(tiff, &status); ++*pages) {
-        Page page = describe_page(tiff);
+        if (kind & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK))
+            continue;
+        Page page = describe_page(tiff, false);
         if (page.height != first->height || page.width != first->width ||
             page.bits != first->bits || page.format != first->format || page.bands != 1 ||
             first->bands != 1 || page.photometric != first->photometric ||
             page.photometric > PHOTOMETRIC_MINISBLACK)
             return BAD_INPUT(error, "its pages are not grey channels of one size and depth; save "
                                     "each page as a file");
+        directories[(*pages)++] = directory;
     }
-    return status;
+    return STATUS_OK;
 }
 
+/* No compression does better than its best ratio. */
 static double least_file_bytes(const Page *page) {
-    enum { PACKBITS_BEST_RATIO = 64, LZW_BEST_RATIO = 4096 };
-    double bytes = (double)page->height * page->width * page->samples * page->bits / 8;
-    switch (page->compression) {
-    case COMPRESSION_NONE:
-        return bytes;
-    case COMPRESSION_PACKBITS:
-        return bytes / PACKBITS_BEST_RATIO;
-    case COMPRESSION_DEFLATE:
-    case COMPRESSION_ADOBE_DEFLATE:
-        return bytes / DEFLATE_BEST_RATIO;
-    case COMPRESSION_LZW:
-        return bytes / LZW_BEST_RATIO;
-    default:
-        return 0;
-    }
+    static const int RATIOS[][2] = {{COMPRESSION_NONE, 1},
+                                    {COMPRESSION_PACKBITS, 64},
+                                    {COMPRESSION_DEFLATE, DEFLATE_BEST_RATIO},
+                                    {COMPRESSION_ADOBE_DEFLATE, DEFLATE_BEST_RATIO},
+                                    {COMPRESSION_LZW, 4096}};
+    for (int i = 0; i < COUNT_OF(RATIOS); i++)
+        if (page->compression == RATIOS[i][0])
+            return (double)page->height * page->width * page->samples * page->bits / 8 /
+                   RATIOS[i][1];
+    return 0;
 }
 
 static Status read_image(TIFF *tiff, FILE *file, Decoded *decoded, Error *error) {
-    Page page = describe_page(tiff);
-    page.keeps_indices = decoded->config->keeps_indices;
+    Page page = describe_page(tiff, decoded->config->keeps_indices);
     SampleType type;
     Shape shape;
-    int pages;
+    int directories[MAX_PAGES] = {0}, pages = 1;
     uint16_t orientation; /* Pillow turns a TIFF file upright whether asked to or not */
     TIFFGetFieldDefaulted(tiff, TIFFTAG_ORIENTATION, &orientation);
     decoded->orientation = orientation;
     TRY(check_page(&page, &type, error));
-    TRY(count_pages(tiff, &page, &pages, error));
+    TRY(find_pages(tiff, &page, directories, &pages, error));
     bool reads_alpha =
         pages == 1 && page.bands > 0 && page.bands < page.samples &&
         (page.photometric == PHOTOMETRIC_MINISBLACK || page.photometric == PHOTOMETRIC_RGB);
@@ -249,14 +221,13 @@ static Status read_image(TIFF *tiff, FILE *file, Decoded *decoded, Error *error)
     if (page.compression == COMPRESSION_JPEG || page.compression == COMPRESSION_OJPEG)
         decoded->lossy = "TIFF with JPEG compression";
     decoded->image = image_create(shape, type);
-    Status status = TIFFSetDirectory(tiff, 0) ? STATUS_OK : STATUS_BAD_INPUT;
-    for (int i = 0; i < pages && status == STATUS_OK && (i == 0 || next_page(tiff, &status)); i++) {
-        page = describe_page(tiff);
+    for (int i = 0; i < pages; i++) {
+        if (!TIFFSetDirectory(tiff, directories[i]))
+            return STATUS_BAD_INPUT;
+        page = describe_page(tiff, page.keeps_indices);
         page.bands += reads_alpha;
-        page.keeps_indices = decoded->config->keeps_indices;
-        status = read_page(tiff, &page, &decoded->image, i, error);
+        TRY(read_page(tiff, &page, &decoded->image, i, error));
     }
-    TRY(status);
     if (page.photometric == PHOTOMETRIC_SEPARATED)
         cmyk_to_rgb(&decoded->image, false);
     bool has_palette = page.photometric == PHOTOMETRIC_PALETTE;

@@ -9,16 +9,6 @@
 #include <fnmatch.h>
 #include <string.h>
 
-/* Whether a line is one cell in quotes, and not a row of several. */
-static bool is_one_quoted_cell(const char *line) {
-    if (*line != '"')
-        return false;
-    const char *at = strchr(line + 1, '"');
-    while (at && at[1] == '"')
-        at = strchr(at + 2, '"');
-    return at && !at[1];
-}
-
 /* A spreadsheet pads a row with separators, and quotes a name that holds one. */
 static const char *tidied(char *line) {
     for (size_t length = strlen(line); length;)
@@ -29,31 +19,13 @@ static const char *tidied(char *line) {
         else
             break;
     line = trim_spaces(line);
-    if (!is_one_quoted_cell(line))
+    /* One cell has no lone quotes but the outer two. */
+    const char *lone =
+        *line == '"' ? strchr(arena_keep(text_replace(line + 1, "\"\"", "")), '"') : NULL;
+    if (!lone || lone[1] || !text_ends_with(line, "\""))
         return line;
     line[strlen(line) - 1] = '\0';
     return trim_spaces(arena_keep(text_replace(line + 1, "\"\"", "\"")));
-}
-
-static Status read_lines(Strings *lines, char *text, Error *error) {
-    int number = 1;
-    for (char *line = text, *next; *line; line = next, number++) {
-        char *end = line + strcspn(line, "\r\n");
-        size_t returns = strspn(end, "\r");
-        next = end + (end[returns] == '\n' ? returns + 1 : *end != '\0');
-        *end = '\0';
-        Status status = text_is_utf8(line)
-                            ? refuse_control_bytes(line, error)
-                            : BAD_INPUT(error, "it is not UTF-8; save the file in UTF-8");
-        if (status != STATUS_OK) {
-            error_prefix(error, "line %d", number);
-            return status;
-        }
-        const char *tidy = tidied(line);
-        if (*tidy && strncmp(tidy, "sep=", 4) != 0)
-            strings_append(lines, tidy);
-    }
-    return STATUS_OK;
 }
 
 /* Leaves out comments, and the heading of a single column. In an alphabet, "#" is a class. */
@@ -82,29 +54,39 @@ static void keep_classes(Strings *names, const Strings *lines) {
     }
 }
 
-static Status check_names(const Strings *names, Error *error) {
-    const char *first = names->count ? names->items[0] : "",
-               *last = names->count ? names->items[names->count - 1] : "";
-    if ((*first == '{' && text_ends_with(last, "}")) ||
-        (*first == '[' && !strchr(first, ']') && text_ends_with(last, "]")))
-        return BAD_INPUT(error, "it is JSON; write only the names, one on each line, or a table of "
-                                "ids and names");
-    return names->count > 1 ? STATUS_OK
-                            : BAD_INPUT(error, "it has %d name%s; write one on each line",
-                                        names->count, plural(names->count));
-}
-
 Status class_names_read(Strings *names, const char *path, Error *error) {
     char *text = NULL;
     SCOPED(strings_free) Strings lines = {0};
     Status status = table_read_text(path, &text, error);
     arena_keep(text);
     TRY(status);
-    if (read_lines(&lines, text, error) == STATUS_OK) {
-        keep_classes(names, &lines);
-        if (check_names(names, error) == STATUS_OK)
-            return STATUS_OK;
+    for (int number = 1; *text; number++) {
+        char *line = text, *end = line + strcspn(line, "\r\n");
+        size_t returns = strspn(end, "\r");
+        text = end + (end[returns] == '\n' ? returns + 1 : *end != '\0');
+        *end = '\0';
+        if (!text_is_utf8(line))
+            return BAD_INPUT(error, "%s: line %d: it is not UTF-8; save the file in UTF-8", path,
+                             number);
+        if (refuse_control_bytes(line, error) != STATUS_OK) {
+            error_prefix(error, "%s: line %d", path, number);
+            return STATUS_BAD_INPUT;
+        }
+        const char *tidy = tidied(line);
+        if (*tidy && strncmp(tidy, "sep=", 4) != 0)
+            strings_append(&lines, tidy);
     }
-    error_prefix(error, "%s", path);
-    return STATUS_BAD_INPUT;
+    keep_classes(names, &lines);
+    const char *first = names->count ? names->items[0] : "",
+               *last = names->count ? names->items[names->count - 1] : "";
+    if ((*first == '{' && text_ends_with(last, "}")) ||
+        (*first == '[' && !strchr(first, ']') && text_ends_with(last, "]")))
+        return BAD_INPUT(
+            error,
+            "%s: it is JSON; write only the names, one on each line, or a table of ids and names",
+            path);
+    if (names->count < 2)
+        return BAD_INPUT(error, "%s: it has %d name%s; write one on each line", path, names->count,
+                         plural(names->count));
+    return STATUS_OK;
 }

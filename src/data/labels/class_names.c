@@ -95,73 +95,28 @@ char *unicode_normalised(const char *text, bool composed) {
     return normal ? normal : format_text("%s", text);
 }
 
-/* Sorted by the composed form. Among equals, a name that is written in that form comes first. */
-typedef struct NameEntry {
-    char *composed;
-    bool is_respelt;
-    int position;
-} NameEntry;
-
-static int compare_entries(const void *first, const void *second) {
-    const NameEntry *a = first, *b = second;
-    int order = strcmp(a->composed, b->composed);
-    return order                            ? order
-           : a->is_respelt != b->is_respelt ? a->is_respelt - b->is_respelt
-                                            : a->position - b->position;
-}
-
-NameIndex name_index_create(const Strings *names) {
-    NameEntry *entries = allocate(names->count, sizeof *entries);
+json_t *name_index_create(const Strings *names) {
+    json_t *index = json_object();
+    for (int i = 0; i < names->count; i++) {
+        bool is_taken = json_object_get(index, names->items[i]);
+        if (!is_taken || !is_index(names->items[i], i)) /* a spare output is named by its index */
+            json_object_set_new_nocheck(index, names->items[i],
+                                        json_integer(is_taken ? NAME_TWICE : i));
+    }
     for (int i = 0; i < names->count; i++) {
         char *composed = unicode_normalised(names->items[i], true);
-        entries[i] = (NameEntry){composed, strcmp(composed, names->items[i]) != 0, i};
+        if (!json_object_get(index, composed))
+            json_object_set_nocheck(index, composed, json_object_get(index, names->items[i]));
+        free(composed);
     }
-    qsort(entries, names->count, sizeof *entries, compare_entries);
-    return (NameIndex){names, entries};
+    return index;
 }
 
-void name_index_free(NameIndex *index) {
-    for (int i = 0; i < index->names->count; i++)
-        free(index->entries[i].composed);
-    free(index->entries);
-}
-
-/* The first of the entries for all forms of a name, or NULL. */
-static const NameEntry *first_entry(const NameIndex *index, const char *name) {
+int name_index_find(const json_t *index, const char *name) {
     char *composed = unicode_normalised(name, true);
-    int low = 0, count = index->names->count;
-    for (int high = count; low < high;) {
-        int middle = (low + high) / 2;
-        if (strcmp(index->entries[middle].composed, composed) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    bool found = low < count && strcmp(index->entries[low].composed, composed) == 0;
+    json_t *found = json_object_get(index, json_object_get(index, name) ? name : composed);
     free(composed);
-    return found ? &index->entries[low] : NULL;
-}
-
-int name_index_find(const NameIndex *index, const char *name) {
-    const NameEntry *first = first_entry(index, name), *end = index->entries + index->names->count;
-    if (!first)
-        return NAME_UNKNOWN;
-    int exact = NAME_UNKNOWN;
-    for (const NameEntry *at = first; at < end && strcmp(at->composed, first->composed) == 0;
-         at++) {
-        if (strcmp(index->names->items[at->position], name) != 0)
-            continue;
-        if (exact < 0)
-            exact = at->position;
-        else if (!is_index(name, at->position)) /* a spare output is named by its index */
-            return NAME_TWICE;
-    }
-    return exact >= 0 ? exact : name_index_find(index, index->names->items[first->position]);
-}
-
-bool name_index_is_respelling(const NameIndex *index, int position) {
-    char *const *names = index->names->items;
-    return strcmp(names[first_entry(index, names[position])->position], names[position]) != 0;
+    return found ? (int)json_integer_value(found) : NAME_UNKNOWN;
 }
 
 bool class_names_sort_in_two_ways(const Strings *names) {

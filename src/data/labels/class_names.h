@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "base/types.h"
 
+#include <jansson.h>
+
 /* Appends the lines of a text file, but for empty ones and comments. See masks/class_list.h. */
 Status class_names_read(Strings *names, const char *path, Error *error);
 
@@ -31,17 +33,8 @@ bool label_number(const char *text, double *number);
  * it. macOS writes "é" as two code points, and other systems as one. */
 char *unicode_normalised(const char *text, bool composed);
 
-/* For finding a name among many. It borrows the names. */
-typedef struct {
-    const Strings *names;
-    struct NameEntry *entries;
-} NameIndex;
-
-enum { NAME_UNKNOWN = -1, NAME_TWICE = -2 };
-
-NameIndex name_index_create(const Strings *names);
-void name_index_free(NameIndex *index);
+/* For finding a name among many. A new reference. */
+json_t *name_index_create(const Strings *names);
 /* The position of the name with these bytes, or else of the same name in another Unicode form. */
-int name_index_find(const NameIndex *index, const char *name);
-/* Whether the name at `position` is only another Unicode form of a name that is preferred to it. */
-bool name_index_is_respelling(const NameIndex *index, int position);
+int name_index_find(const json_t *index, const char *name);
+enum { NAME_UNKNOWN = -1, NAME_TWICE = -2 };

@@ -6,32 +6,91 @@
 #include "base/text.h"
 #include "data/labels/class_groups.h"
 #include "data/labels/class_names.h"
-#include "data/labels/initial_classes.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { NAMES_SHOWN = 12 };
 
+Status labels_blame(const Labels *labels, int text, Error *error) {
+    int example = 0;
+    while (labels->source->labels[example] != text)
+        example++;
+    return source_blame(labels->source, example, error);
+}
+
+int label_index(const char *text) {
+    double number;
+    bool is_index = label_number(text, &number) && number >= 0 && number < MAX_LABELS &&
+                    number == floor(number);
+    return is_index ? (int)number : -1;
+}
+
+bool labels_are_numbers(const Source *source) {
+    double number;
+    for (int t = 0; t < source->class_names.count; t++)
+        if (!source->typed_labels || !label_number(source->class_names.items[t], &number))
+            return false;
+    return true;
+}
+
+typedef enum {
+    IN_ORDER,
+    AS_INDICES,
+    AS_VALUES,
+    AS_NAMES,
+    AS_RESPELT_NAMES, /* pandas writes the label 3 as "3.0", which still means the class "3" */
+} Reading;
+
+/* Fills in the labels' classes, and says whether every label in use has found one. */
+static bool read_labels(Labels *labels, Reading reading, const Strings *names,
+                        const Numbers *values) {
+    json_auto_t *index = names ? name_index_create(names) : NULL;
+    labels->unmatched = -1;
+    for (int t = labels->texts.count - 1; t >= 0; t--) {
+        char *text = labels->texts.items[t], respelt[32];
+        double parsed, number = label_number(text, &parsed) ? parsed : NAN;
+        snprintf(respelt, sizeof respelt, "%.15g", number);
+        labels->classes[t] = reading == IN_ORDER     ? t
+                             : reading == AS_INDICES ? label_index(text)
+                             : reading == AS_VALUES
+                                 ? numbers_find(values, number)
+                                 : name_index_find(index, reading == AS_NAMES ? text : respelt);
+        if (labels->uses[t] && labels->classes[t] < 0)
+            labels->unmatched = t;
+    }
+    return labels->unmatched < 0;
+}
+
+static Status refuse_number(const Labels *labels, Error *error) {
+    return BAD_LABEL(labels, labels->unmatched, error,
+                     "its label is %s in %s; labels must be whole numbers from 0 to %d, or names "
+                     "that data.classes lists",
+                     labels->texts.items[labels->unmatched], labels->source->path, MAX_LABELS - 1);
+}
+
 /* The classes that a source makes by itself: its numbers from 0 on, or its names. */
 static Status derive_classes(Labels *labels, Strings *names, Error *error) {
-    Source *source = labels->source;
-    bool are_numbers = labels_are_numbers(source);
-    if (are_numbers && !labels_read_as_indices(labels))
-        return labels_refuse_number(labels, error);
+    const Strings *texts = &labels->texts;
+    if (!read_labels(labels, labels->are_numbers ? AS_INDICES : IN_ORDER, NULL, NULL))
+        return refuse_number(labels, error);
     TRY(labels_check_slips(labels, error));
-    if (are_numbers) {
-        class_names_pad(names, count_classes(labels->classes, labels->texts.count));
+    if (labels->are_numbers) {
+        class_names_pad(names, count_classes(labels->classes, texts->count));
         return STATUS_OK;
     }
-    NameIndex index = name_index_create(&labels->texts);
-    for (int t = 0; t < labels->texts.count; t++)
-        if (source->config->as_version_0_1 || !name_index_is_respelling(&index, t))
-            strings_append(names, labels->texts.items[t]);
-    name_index_free(&index);
-    labels_read_in_order(labels);
-    if (names->count < labels->texts.count)
-        labels_read_as_names(labels, names);
+    /* Of a name's Unicode forms, only the one that the composed form finds is a class. */
+    json_auto_t *index = name_index_create(texts);
+    for (int t = 0; t < texts->count; t++) {
+        int preferred =
+            name_index_find(index, arena_keep(unicode_normalised(texts->items[t], true)));
+        if (labels->source->config->as_version_0_1 || preferred < 0 ||
+            strcmp(texts->items[preferred], texts->items[t]) == 0)
+            strings_append(names, texts->items[t]);
+    }
+    if (names->count < texts->count)
+        read_labels(labels, AS_NAMES, names, NULL);
     return STATUS_OK;
 }
 
@@ -46,136 +105,104 @@ static Status refuse_two_orders(const Labels *labels, const Strings *names, Erro
 }
 
 static bool names_match(Labels *labels, const Strings *names) {
-    Source *source = labels->source;
-    if (!labels_are_numbers(source))
-        return labels_read_as_names(labels, names);
     /* Version 0.1 took an array's numbers for indices, and "01" in a list for 1. */
-    return (!source->config->as_version_0_1 && labels_read_as_names(labels, names)) ||
-           (source->typed_labels && labels_read_as_respelt_numbers(labels, names));
-}
-
-/* A label may not use a name that the model has twice, such as ImageNet's "crane". */
-static Status refuse_double_names(const Labels *labels, Error *error) {
-    for (int t = 0; t < labels->texts.count; t++)
-        if (labels->uses[t] && labels->classes[t] == NAME_TWICE) {
-            error_set(error,
-                      "the model has two classes called \"%s\"; give them different names "
-                      "in data.classes, or label the images by number",
-                      labels->texts.items[t]);
-            return labels_blame(labels, t, error);
-        }
-    return STATUS_OK;
+    bool is_text = !labels->are_numbers || !labels->source->config->as_version_0_1;
+    return (is_text && read_labels(labels, AS_NAMES, names, NULL)) ||
+           (labels->are_numbers && labels->source->typed_labels &&
+            read_labels(labels, AS_RESPELT_NAMES, names, NULL));
 }
 
 static int compare_by_number(const void *a, const void *b) {
     return strverscmp(*(char *const *)a, *(char *const *)b);
 }
 
+/* For named labels, and a model with as many classes that have only indices for names. */
+static Status match_in_order(Labels *labels, Strings *names, Error *error) {
+    const Source *source = labels->source;
+    if (class_names_sort_in_two_ways(&labels->texts) && !source_is_as_stored(source)) {
+        SCOPED(strings_free) Strings by_number = {0};
+        class_names_append(&by_number, &labels->texts);
+        qsort(by_number.items, by_number.count, sizeof(char *), compare_by_number);
+        return refuse_two_orders(labels, &by_number, error);
+    }
+    notice("the model's classes have no names, so those of %s count from 0 in order; "
+           "data.classes gives another order",
+           source->path);
+    read_labels(labels, IN_ORDER, NULL, NULL);
+    if (!source->validation) { /* so that the validation set is matched by name */
+        strings_free(names);
+        class_names_append(names, &labels->texts);
+    }
+    return STATUS_OK;
+}
+
 /* For labels of which at least one names no class. */
 static Status match_by_index(Labels *labels, Strings *names, Error *error) {
     const Source *source = labels->source;
-    const Strings *texts = &labels->texts;
-    bool is_named = !labels_are_numbers(source);
-    labels_read_as_names(labels, names);
-    TRY(refuse_double_names(labels, error));
-    int unmatched = labels_first_unmatched(labels), matches = 0;
+    char *const *texts = labels->texts.items;
+    read_labels(labels, AS_NAMES, names, NULL);
+    int count = labels->texts.count, unmatched = labels->unmatched, matches = 0;
     int moved = -1; /* a text that names one class and is the index of another */
-    for (int t = 0; t < texts->count; t++) {
+    for (int t = 0; t < count; t++) {
         int class = labels->classes[t];
+        if (labels->uses[t] && class == NAME_TWICE) /* such as ImageNet's "crane" */
+            return BAD_LABEL(labels, t, error,
+                             "the model has two classes called \"%s\"; give them different names "
+                             "in data.classes, or label the images by number",
+                             texts[t]);
         matches += class >= 0;
-        if (labels->uses[t] && class >= 0 && class != label_index(texts->items[t]))
-            moved = t;
+        moved = labels->uses[t] && class >= 0 && class != label_index(texts[t]) ? t : moved;
     }
-    if (is_named && !matches && texts->count == names->count && class_names_are_indices(names) &&
-        !source->config->classes.count) {
-        if (class_names_sort_in_two_ways(texts) && !source_is_as_stored(source)) {
-            SCOPED(strings_free) Strings by_number = {0};
-            class_names_append(&by_number, texts);
-            qsort(by_number.items, by_number.count, sizeof(char *), compare_by_number);
-            return refuse_two_orders(labels, &by_number, error);
-        }
-        notice("the model's classes have no names, so those of %s count from 0 in order; "
-               "data.classes gives another order",
-               source->path);
-        labels_read_in_order(labels);
-        if (!source->validation) { /* so that the validation set is matched by name */
-            strings_free(names);
-            class_names_append(names, texts);
-        }
+    if (!labels->are_numbers && !matches && count == names->count &&
+        class_names_are_indices(names) && !source->config->classes.count)
+        return match_in_order(labels, names, error);
+    bool are_indices = read_labels(labels, AS_INDICES, NULL, NULL);
+    if (labels->are_numbers && !are_indices)
+        return refuse_number(labels, error);
+    if (!labels->are_numbers &&
+        (!are_indices || count_classes(labels->classes, count) > names->count))
+        return BAD_LABEL(
+            labels, unmatched, error,
+            "its class \"%s\" is not one of the model's %d (\"%s\" to \"%s\"); rename or "
+            "remove that class, or name the model's classes with data.classes",
+            texts[unmatched], names->count, names->items[0], names->items[names->count - 1]);
+    if (moved < 0 || unmatched < 0 || source_is_as_stored(source))
         return STATUS_OK;
-    }
-    bool are_indices = labels_read_as_indices(labels);
-    if (are_indices &&
-        (!is_named || count_classes(labels->classes, texts->count) <= names->count)) {
-        if (moved < 0 || unmatched < 0 || source_is_as_stored(source))
-            return STATUS_OK;
-        error_set(
-            error,
-            "its label %s in %s names none of the model's classes, though the label %s does; "
-            "mend it, or if all the labels count from 0, number the classes so in data.classes",
-            texts->items[unmatched], source->path, texts->items[moved]);
-        return labels_blame(labels, unmatched, error);
-    }
-    if (!is_named)
-        return labels_refuse_number(labels, error);
-    error_set(error,
-              "its class \"%s\" is not one of the model's %d (\"%s\" to \"%s\"); rename or "
-              "remove that class, or name the model's classes with data.classes",
-              texts->items[unmatched], names->count, names->items[0],
-              names->items[names->count - 1]);
-    return labels_blame(labels, unmatched, error);
-}
-
-static Status match_by_value(Labels *labels, const Data *data, Error *error) {
-    if (labels_read_as_values(labels, &data->class_values))
-        return STATUS_OK;
-    int text = labels_first_unmatched(labels);
-    error_set(error,
-              "its label \"%s\" in %s is neither the name nor the id of a class, as those go from "
-              "%g to %g; mend it or data.classes",
-              labels->texts.items[text], labels->source->path, data->class_values.values[0],
-              data->class_values.values[data->class_values.count - 1]);
-    return labels_blame(labels, text, error);
+    return BAD_LABEL(
+        labels, unmatched, error,
+        "its label %s in %s names none of the model's classes, though the label %s does; "
+        "mend it, or if all the labels count from 0, number the classes so in data.classes",
+        texts[unmatched], source->path, texts[moved]);
 }
 
 /* `guessed`: the names are only indices, since the weights had none. */
 static Status match_classes(Labels *labels, Data *data, bool guessed, Error *error) {
     Strings *names = &data->class_names;
-    bool is_named = !labels_are_numbers(labels->source);
-    if (is_named && class_names_equal(&labels->texts, names)) {
-        labels_read_in_order(labels); /* which also tells two classes of one name apart */
+    const Numbers *values = &data->class_values;
+    /* The order also tells two classes of one name apart. */
+    if (!labels->are_numbers && class_names_equal(&labels->texts, names) &&
+        read_labels(labels, IN_ORDER, NULL, NULL))
         return STATUS_OK;
-    }
-    if (!names_match(labels, names))
-        return data->class_values.count ? match_by_value(labels, data, error)
-                                        : match_by_index(labels, names, error);
-    /* From 10 on, text sorts unlike numbers. */
-    if (guessed && is_named && names->count > 10 && !source_is_as_stored(labels->source))
-        return refuse_two_orders(labels, names, error);
-    return STATUS_OK;
+    if (names_match(labels, names)) /* from 10 on, text sorts unlike numbers */
+        return guessed && !labels->are_numbers && names->count > 10 &&
+                       !source_is_as_stored(labels->source)
+                   ? refuse_two_orders(labels, names, error)
+                   : STATUS_OK;
+    if (!values->count)
+        return match_by_index(labels, names, error);
+    if (read_labels(labels, AS_VALUES, NULL, values))
+        return STATUS_OK;
+    return BAD_LABEL(
+        labels, labels->unmatched, error,
+        "its label \"%s\" in %s is neither the name nor the id of a class, as those go from "
+        "%g to %g; mend it or data.classes",
+        labels->texts.items[labels->unmatched], labels->source->path, values->values[0],
+        values->values[values->count - 1]);
 }
 
 KnownClasses known_classes(const Strings *names, uint32_t train_fingerprint) {
     return (KnownClasses){.names = *names,
                           .are_guessed = !train_fingerprint && class_names_are_indices(names)};
-}
-
-/* New names for the outputs are fine, but the same names in another order swap their meanings. */
-static Status refuse_moved_names(const Strings *stored, const Strings *given, Error *error) {
-    if (stored->count != given->count || class_names_are_indices(stored))
-        return STATUS_OK;
-    for (int c = 0; c < given->count; c++) {
-        int was =
-            strcmp(stored->items[c], given->items[c]) ? strings_find(stored, given->items[c]) : -1;
-        if (was >= 0)
-            return BAD_INPUT(
-                error,
-                "the model's output %d is \"%s\", but data.classes gives that name to "
-                "output %d, \"%s\"; keep the model's order or leave data.classes out. "
-                "If the model's names are wrong, give the right ones to `cohort import`",
-                was, given->items[c], c, stored->items[c]);
-    }
-    return STATUS_OK;
 }
 
 static Status name_outputs(Strings *names, int count, const Strings *given,
@@ -185,8 +212,21 @@ static Status name_outputs(Strings *names, int count, const Strings *given,
                          "data.classes has %d names, but the model has %d classes; give a "
                          "name for each, and nothing else",
                          given->count, count);
-    if (config->anew.classes)
-        TRY(refuse_moved_names(names, given, error));
+    /* New names for the outputs are fine, but the same names in another order swap their meanings.
+     */
+    bool renames =
+        config->anew.classes && names->count == given->count && !class_names_are_indices(names);
+    for (int c = 0; renames && c < given->count; c++) {
+        int was =
+            strcmp(names->items[c], given->items[c]) ? strings_find(names, given->items[c]) : -1;
+        if (was >= 0)
+            return BAD_INPUT(
+                error,
+                "the model's output %d is \"%s\", but data.classes gives that name to "
+                "output %d, \"%s\"; keep the model's order or leave data.classes out. "
+                "If the model's names are wrong, give the right ones to `cohort import`",
+                was, given->items[c], c, names->items[c]);
+    }
     if (given->count || names->count != count)
         strings_free(names);
     class_names_append(names, given);
@@ -216,30 +256,18 @@ void classes_take_values(Data *data, const Numbers *values) {
         numbers_append(&data->class_values, values->values[c]);
 }
 
-bool classes_may_count_from_1(const Data *data, const ClassList *list, const KnownClasses *model) {
-    return list->names.count && !list->ids.count && !list->colours.count &&
-           !data->class_values.count && (!model->names.count || data->config->anew.classes);
-}
-
-void classes_count_from_1(Data *data) {
+void classes_take_ids(Data *data, const ClassList *list, const KnownClasses *model, int highest) {
+    classes_take_values(data, list->ids.count ? &list->ids : &model->values);
+    bool are_bare = list->names.count && !list->ids.count && !list->colours.count &&
+                    label_index(data->class_names.items[0]) < 0;
+    bool are_settled =
+        data->class_values.count || (model->names.count && !data->config->anew.classes);
+    if (!are_bare || are_settled || highest != data->classes)
+        return;
     for (int c = 0; c < data->classes; c++)
         numbers_append(&data->class_values, c + 1);
     notice("the labels go up to %d and none is 0, so the names in data.classes count from 1",
-           data->classes);
-}
-
-/* Labels count from 1 if none is 0 and the highest is the number of names. */
-static bool labels_count_from_1(Labels *labels, const Strings *names) {
-    if (!labels_are_numbers(labels->source) || names_match(labels, names) ||
-        !labels_read_as_indices(labels))
-        return false;
-    int highest = 0;
-    for (int t = 0; t < labels->texts.count; t++)
-        if (labels->uses[t] && (labels->classes[t] == 0 || label_index(names->items[0]) >= 0))
-            return false;
-        else if (labels->uses[t])
-            highest = max_int(highest, labels->classes[t]);
-    return highest == names->count;
+           highest);
 }
 
 /* From data.classes and the trained model, at least one of which there is. */
@@ -250,17 +278,51 @@ static Status settle_given(Data *data, Labels *labels, const DataRequest *reques
     class_names_append(names, &model->names);
     bool are_plain =
         class_names_equal(names, &config->classes) ||
-        (!labels_are_numbers(labels->source) && labels_read_as_names(labels, &config->classes));
+        (!labels->are_numbers && read_labels(labels, AS_NAMES, &config->classes, NULL));
     SCOPED(class_list_free) ClassList list = {0};
     TRY(read_list(&list, config, are_plain, error));
     data->classes = request->classes   ? request->classes
                     : list.names.count ? list.names.count
                                        : names->count;
     TRY(name_outputs(names, data->classes, &list.names, config, error));
-    classes_take_values(data, list.ids.count ? &list.ids : &model->values);
-    if (classes_may_count_from_1(data, &list, model) && labels_count_from_1(labels, names))
-        classes_count_from_1(data);
+    bool count_from_1 = labels->are_numbers && !names_match(labels, names) &&
+                        read_labels(labels, AS_INDICES, NULL, NULL);
+    int highest = 0;
+    for (int t = 0; t < labels->texts.count; t++) {
+        count_from_1 &= !labels->uses[t] || labels->classes[t] > 0;
+        highest = labels->uses[t] ? max_int(highest, labels->classes[t]) : highest;
+    }
+    classes_take_ids(data, &list, model, count_from_1 ? highest : 0);
     return STATUS_OK;
+}
+
+/* The kept classifier of model.init keeps its meaning: if the labels name its classes, they take
+ * its order. config->classes records that, since a resumed run does not read model.init. */
+static void follow_initial(Labels *labels, Strings *names, DataConfig *config,
+                           const KnownClasses *initial) {
+    const Strings *trained = &initial->names;
+    if (initial->are_guessed || trained->count != names->count ||
+        class_names_equal(names, trained) || !class_names_fit_config(trained))
+        return;
+    Labels trial = *labels;
+    trial.classes = arena_allocate(labels->texts.count, sizeof(int));
+    if (read_labels(&trial, AS_NAMES, trained, NULL) ||
+        (labels->are_numbers && read_labels(&trial, AS_RESPELT_NAMES, trained, NULL))) {
+        *labels = trial;
+        strings_free(names);
+        class_names_append(names, trained);
+        class_names_append(&config->classes, trained);
+    }
+}
+
+bool initial_classes_differ(const Data *data, const KnownClasses *initial) {
+    const Strings *names = &data->class_names;
+    if (!class_names_are_indices(&initial->names))
+        return !class_names_equal(&initial->names, names);
+    if (data->config->classes.count) /* which says what the indices stand for */
+        return false;
+    return initial->are_guessed ? class_names_sort_in_two_ways(names)
+                                : !class_names_are_indices(names);
 }
 
 static Status settle_and_match(Data *data, DataConfig *config, Labels *labels,
@@ -276,13 +338,23 @@ static Status settle_and_match(Data *data, DataConfig *config, Labels *labels,
     while (names->count > data->classes)
         free(names->items[--names->count]);
     class_names_pad(names, data->classes);
-    initial_classes_follow(labels, names, config, &request->initial);
+    follow_initial(labels, names, config, &request->initial);
     return STATUS_OK;
 }
 
 Status classes_match(Data *data, DataConfig *config, Source *source, const DataRequest *request,
                      Error *error) {
-    SCOPED(labels_free) Labels labels = labels_create(source);
+    SCOPED(strings_free) Strings texts = {0};
+    class_names_append(&texts, &source->class_names);
+    class_names_pad(&texts, count_classes(source->labels, source->count));
+    Labels labels = {source,
+                     labels_are_numbers(source),
+                     texts,
+                     arena_allocate(texts.count, sizeof(int)),
+                     arena_allocate(texts.count, sizeof(int)),
+                     -1};
+    for (int i = 0; i < source->count; i++)
+        labels.uses[source->labels[i]]++;
     TRY(settle_and_match(data, config, &labels, request, error));
     for (int i = 0; i < source->count; i++) {
         int label = source->labels[i] = labels.classes[source->labels[i]];

@@ -20,6 +20,34 @@ Status classes_name_outputs(Strings *names, int count, const DataConfig *config,
 
 /* These set data->class_values, for masks too. */
 void classes_take_values(Data *data, const Numbers *values);
-void classes_count_from_1(Data *data);
-/* Whether data.classes has bare names, whose numbers no training has settled. */
-bool classes_may_count_from_1(const Data *data, const ClassList *list, const KnownClasses *model);
+/* From the ids of data.classes, or else the model's. Bare names that no training has numbered count
+ * from 1 if the `highest` label is their count. It is 0 if any label is. */
+void classes_take_ids(Data *data, const ClassList *list, const KnownClasses *model, int highest);
+
+/* Whether as many outputs as the data has classes, trained for the `initial` ones, may now stand
+ * for others. */
+bool initial_classes_differ(const Data *data, const KnownClasses *initial);
+
+/* Whether all of a source's labels are numbers that no list of names goes with. */
+bool labels_are_numbers(const Source *source);
+/* The whole number from 0 that a text spells, or −1. */
+int label_index(const char *text);
+
+/* The different labels of a source, and the class that each is taken for. */
+typedef struct {
+    Source *source;
+    bool are_numbers;
+    Strings texts; /* which source->labels index */
+    int *uses;     /* [texts.count] */
+    int *classes;  /* [texts.count], below 0 where a reading has found none */
+    int unmatched; /* the first such text that is in use, or −1 */
+} Labels;
+
+/* Puts the first example with this text before the message, and returns STATUS_BAD_INPUT. */
+Status labels_blame(const Labels *labels, int text, Error *error);
+#define BAD_LABEL(labels, text, error, ...) \
+    (error_set(error, __VA_ARGS__), labels_blame(labels, text, error))
+
+/* label_slips.c. Before each typed label is made a class: refuses "nan", "Cat" beside "cat", a word
+ * among numbers, and several tags for one image. */
+Status labels_check_slips(const Labels *labels, Error *error);

@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "data/labels/class_names.h"
-#include "data/labels/labels.h"
+#include "data/labels/classes.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,8 +14,9 @@ static const double MOSTLY = 0.8;
 
 #define SAY_IT_IS_A_CLASS "or list the classes in data.classes"
 
-static bool set_has(const Strings *set, const char *text) {
-    return bsearch(&text, set->items, set->count, sizeof(char *), compare_texts) != NULL;
+static Status refuse(const Labels *labels, int text, const char *cause, Error *error) {
+    return BAD_LABEL(labels, text, error, "its label is \"%.80s\" in %s, %s, " SAY_IT_IS_A_CLASS,
+                     labels->texts.items[text], labels->source->path, cause);
 }
 
 /* The tags of "rust scab", "rust|scab" or "['rust', 'scab']". */
@@ -30,62 +31,48 @@ static Strings split_tags(const char *label) {
             start++;
         while (stop > start && strchr(WRAPPING, stop[-1]))
             stop--;
-        char *tag = format_text("%.*s", (int)(stop - start), start);
-        if (*tag)
-            strings_append(&tags, tag);
-        free(tag);
+        if (start < stop)
+            strings_append(&tags, arena_text("%.*s", (int)(stop - start), start));
     }
     texts_make_set(&tags);
-    return tags;
+    return arena_keep_strings(tags);
 }
 
 /* One text for a set of tags, less the one at `without`. */
 static char *combination(const Strings *tags, int without) {
-    char *text = format_text("%s", "");
+    char *text = arena_text("%s", "");
     for (int i = 0; i < tags->count; i++)
         if (i != without)
-            text_append(&text, "%s%s", *text ? "\n" : "", tags->items[i]);
+            arena_append(&text, "%s%s", *text ? "\n" : "", tags->items[i]);
     return text;
 }
 
 /* "hot dog" beside "dog" is one class. A label has several tags only if each is also a label by
- * itself, or if it extends another label and either is written as a list or there `are_many`. */
-static bool has_several_tags(const char *label, const Strings *combinations, bool are_many) {
-    SCOPED(strings_free) Strings tags = split_tags(label);
-    bool all_stand_alone = true, extends = false;
-    for (int i = 0; i < tags.count; i++) {
-        char *rest = combination(&tags, i);
-        all_stand_alone &= set_has(combinations, tags.items[i]);
-        extends |= set_has(combinations, rest);
-        free(rest);
-    }
-    bool is_list = strpbrk(label, "|;") || *label == '[';
-    return tags.count > 1 && (all_stand_alone || (extends && (is_list || are_many)));
-}
-
+ * itself, or if it extends another label and either is written as a list or the combinations
+ * outnumber the tags. */
 static Status check_tags(const Labels *labels, Error *error) {
-    const Strings *texts = &labels->texts;
-    SCOPED(strings_free) Strings combinations = {0}, all_tags = {0};
-    for (int t = 0; t < texts->count; t++) {
-        SCOPED(strings_free) Strings tags = split_tags(texts->items[t]);
-        char *text = combination(&tags, -1);
-        strings_append(&combinations, text);
-        class_names_append(&all_tags, &tags);
-        free(text);
+    json_auto_t *combinations = json_object(), *all_tags = json_object(); /* two sets */
+    Strings *tags = arena_allocate(labels->texts.count, sizeof *tags);
+    for (int t = 0; t < labels->texts.count; t++) {
+        tags[t] = split_tags(labels->texts.items[t]);
+        json_object_set_nocheck(combinations, combination(&tags[t], -1), json_true());
+        for (int i = 0; i < tags[t].count; i++)
+            json_object_set_nocheck(all_tags, tags[t].items[i], json_true());
     }
-    texts_make_set(&combinations);
-    texts_make_set(&all_tags);
-    int t = 0;
-    while (t < texts->count &&
-           !has_several_tags(texts->items[t], &combinations, combinations.count > all_tags.count))
-        t++;
-    if (t == texts->count)
-        return STATUS_OK;
-    error_set(error,
-              "its label \"%.80s\" in %s looks like several tags, but an image has one class; give "
-              "it one, " SAY_IT_IS_A_CLASS " if each combination is a class",
-              texts->items[t], labels->source->path);
-    return labels_blame(labels, t, error);
+    bool are_many = json_object_size(combinations) > json_object_size(all_tags);
+    for (int t = 0; t < labels->texts.count; t++) {
+        bool is_list = strpbrk(labels->texts.items[t], "|;") || *labels->texts.items[t] == '[';
+        bool all_stand_alone = true, extends = false;
+        for (int i = 0; i < tags[t].count; i++) {
+            all_stand_alone &= json_object_get(combinations, tags[t].items[i]) != NULL;
+            extends |= json_object_get(combinations, combination(&tags[t], i)) != NULL;
+        }
+        if (tags[t].count > 1 && (all_stand_alone || (extends && (is_list || are_many))))
+            return refuse(labels, t,
+                          "which looks like several tags, but an image has one class; give it one",
+                          error);
+    }
+    return STATUS_OK;
 }
 
 static int compare_examples(const void *a, const void *b, void *files) {
@@ -97,7 +84,8 @@ static int compare_examples(const void *a, const void *b, void *files) {
 static Status check_rows(const Labels *labels, Error *error) {
     enum { FEW = 2, ONE_IN = 20 };
     const Source *source = labels->source;
-    int count = source->files.count, *order = allocate(count, sizeof *order), clashes = 0, last = 0;
+    int count = source->files.count, *order = arena_allocate(count, sizeof *order), clashes = 0,
+        last = 0;
     for (int i = 0; i < count; i++)
         order[i] = i;
     if (count)
@@ -108,7 +96,6 @@ static Status check_rows(const Labels *labels, Error *error) {
             clashes++;
             last = order[i];
         }
-    free(order);
     if (clashes < FEW || clashes < count / ONE_IN)
         return STATUS_OK;
     error_set(error,
@@ -128,10 +115,7 @@ static Status check_words(const Labels *labels, Error *error) {
             word = t;
     if (numbers < MOSTLY * labels->source->count)
         return STATUS_OK;
-    error_set(error,
-              "its label is \"%s\" in %s, where most are numbers; mend it, " SAY_IT_IS_A_CLASS,
-              labels->texts.items[word], labels->source->path);
-    return labels_blame(labels, word, error);
+    return refuse(labels, word, "where most are numbers; mend it", error);
 }
 
 static int count_letters(const char *text) {
@@ -158,22 +142,14 @@ static Status check_missing(const Labels *labels, Error *error) {
         letters += count_letters(labels->texts.items[t]) == 1 &&
                    !label_number(labels->texts.items[t], &(double){0});
     for (int t = 0; t < labels->texts.count; t++)
-        if (marks_missing_value(labels->texts.items[t], letters > 1)) {
-            error_set(error,
-                      "its label is \"%s\" in %s, which marks a missing value; label or remove the "
-                      "%d image%s with it, " SAY_IT_IS_A_CLASS,
-                      labels->texts.items[t], labels->source->path, labels->uses[t],
-                      plural(labels->uses[t]));
-            return labels_blame(labels, t, error);
-        }
+        if (marks_missing_value(labels->texts.items[t], letters > 1))
+            return refuse(
+                labels, t,
+                arena_text("which marks a missing value; label or remove the %d image%s with it",
+                           labels->uses[t], plural(labels->uses[t])),
+                error);
     return STATUS_OK;
 }
-
-typedef struct {
-    char *plain; /* first, so that compare_texts sorts by it */
-    char *composed;
-    int text;
-} Spelling;
 
 /* Takes stray punctuation off both ends, as in "cat." or "**cat**", unless little else is left. */
 static void trim_punctuation(char *text) {
@@ -193,7 +169,7 @@ static char *plain_spelling(const char *composed) {
     char *plain = count_letters(composed) > 1
                       ? (char *)utf8proc_NFKC_Casefold((const uint8_t *)composed)
                       : NULL;
-    plain = plain ? plain : format_text("%s", composed);
+    plain = plain ? arena_keep(plain) : arena_text("%s", composed);
     trim_punctuation(plain);
     char *to = plain;
     for (const char *at = plain; *at;) {
@@ -207,40 +183,34 @@ static char *plain_spelling(const char *composed) {
 }
 
 static Status check_twins(const Labels *labels, Error *error) {
-    int count = labels->texts.count, rare = -1, usual = -1;
-    Spelling *spellings = allocate(count, sizeof *spellings);
-    for (int t = 0; t < count; t++) {
-        char *composed = unicode_normalised(labels->texts.items[t], true);
-        spellings[t] = (Spelling){plain_spelling(composed), composed, t};
+    char *const *texts = labels->texts.items;
+    json_auto_t *seen = json_object(); /* a text of each plain spelling */
+    char **composed = arena_allocate(labels->texts.count, sizeof *composed);
+    for (int t = 0; t < labels->texts.count; t++) {
+        const char *plain =
+            plain_spelling(composed[t] = arena_keep(unicode_normalised(texts[t], true)));
+        int twin = json_object_get(seen, plain)
+                       ? (int)json_integer_value(json_object_get(seen, plain))
+                       : t;
+        int rare = labels->uses[twin] <= labels->uses[t] ? twin : t;
+        if (strcmp(composed[twin], composed[t]) != 0)
+            return refuse(
+                labels, rare,
+                arena_text("where others are \"%s\"; spell them alike", texts[twin + t - rare]),
+                error);
+        json_object_set_new_nocheck(seen, plain, json_integer(t));
     }
-    qsort(spellings, count, sizeof *spellings, compare_texts);
-    for (const Spelling *b = spellings + 1, *a = spellings; b < spellings + count; a = b++)
-        if (strcmp(a->plain, b->plain) == 0 && strcmp(a->composed, b->composed) != 0) {
-            rare = labels->uses[a->text] <= labels->uses[b->text] ? a->text : b->text;
-            usual = a->text + b->text - rare;
-        }
-    for (int t = 0; t < count; t++) {
-        free(spellings[t].plain);
-        free(spellings[t].composed);
-    }
-    free(spellings);
-    if (rare < 0)
-        return STATUS_OK;
-    error_set(
-        error,
-        "its label is \"%s\" in %s, where others are \"%s\"; spell them alike, " SAY_IT_IS_A_CLASS,
-        labels->texts.items[rare], labels->source->path, labels->texts.items[usual]);
-    return labels_blame(labels, rare, error);
+    return STATUS_OK;
 }
 
 Status labels_check_slips(const Labels *labels, Error *error) {
     if (!labels->source->typed_labels || source_is_as_stored(labels->source))
         return STATUS_OK;
-    if (!labels_are_numbers(labels->source)) {
-        TRY(check_missing(labels, error));
-        TRY(check_tags(labels, error));
-        TRY(check_words(labels, error));
-        TRY(check_twins(labels, error));
-    }
-    return check_rows(labels, error);
+    size_t mark = arena_mark(); /* there may be very many labels */
+    bool is_refused =
+        (!labels->are_numbers && (check_missing(labels, error) || check_tags(labels, error) ||
+                                  check_words(labels, error) || check_twins(labels, error))) ||
+        check_rows(labels, error);
+    arena_release(mark);
+    return is_refused ? STATUS_BAD_INPUT : STATUS_OK;
 }

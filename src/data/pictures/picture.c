@@ -1,18 +1,15 @@
 #include "data/pictures/picture.h"
 
+#include "base/arena.h"
 #include "base/memory.h"
-#include "data/labels/class_names.h"
 #include "data/labels/masks/class_list.h"
-#include "data/transforms/normalise.h"
 
 #include <math.h>
 #include <png.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include <stb_easy_font.h>
-
-enum { TEXT_SCALE = 2, CAPTION_LETTERS = 64, STRIPE = 3 };
+enum { STRIPE = 3 };
 
 /* Past the list, an odd multiplier scatters the classes over the colours and repeats none. */
 static unsigned usual_colour(int class) {
@@ -25,7 +22,7 @@ static unsigned usual_colour(int class) {
 
 Palette palette_create(const DataConfig *config, const Strings *class_names) {
     Palette palette = {allocate(class_names->count, sizeof *palette.colours), class_names->count};
-    ClassList list;
+    SCOPED(class_list_free) ClassList list = {0};
     bool is_listed = class_list_read(&list, config, true, &(Error){0}) == STATUS_OK &&
                      list.colours.count == palette.count;
     for (int c = 0; c < palette.count; c++) {
@@ -37,16 +34,11 @@ Palette palette_create(const DataConfig *config, const Strings *class_names) {
         for (int i = 0; i < 3; i++)
             palette.colours[c][i] = colour >> (16 - 8 * i) & 0xff;
     }
-    class_list_free(&list);
     return palette;
 }
 
 static Image picture_create(Shape size) {
     return image_create((Shape){size.height, size.width, 3}, SAMPLE_U8);
-}
-
-static uint8_t *pixel_at(const Image *image, int y, int x) {
-    return (uint8_t *)image->samples + 3 * ((size_t)y * image->shape.width + x);
 }
 
 /* Undoes the normalisation if its values are those of pixels from 0 to 1, so that colours look
@@ -60,18 +52,12 @@ static double brightness(const DataConfig *config, int channel, double value) {
 }
 
 /* The first three channels are red, green and blue. A single one is grey. */
-static void draw_input(uint8_t *rgb, const real *input, Shape shape, const DataConfig *config) {
+void picture_draw_input(uint8_t *rgb, const real *input, Shape shape, const DataConfig *config) {
     for (size_t i = 0; i < (size_t)shape.height * shape.width * 3; i++) {
         int channel = min_int((int)(i % 3), shape.channels - 1);
         rgb[i] = (uint8_t)lround(
             UINT8_MAX * brightness(config, channel, input[i / 3 * shape.channels + channel]));
     }
-}
-
-Image picture_of_input(const real *input, Shape shape, const DataConfig *config) {
-    Image picture = picture_create(shape);
-    draw_input(picture.samples, input, shape, config);
-    return picture;
 }
 
 /* Row by row, as the image may be far too large to normalise at once. */
@@ -83,7 +69,7 @@ Image picture_of_image(const Image *image, int channels, const DataConfig *confi
         Image row = image_crop(image, (Box){y, 0, 1, line.width});
         real *input = allocate(shape_size(line), sizeof *input);
         image_normalise(input, channels, &row, config, false, false);
-        draw_input(pixel_at(&picture, y, 0), input, line, config);
+        picture_draw_input(pixel_at(&picture, y, 0), input, line, config);
         free(input);
         free(row.samples);
     }
@@ -110,44 +96,6 @@ void picture_tint(Image *picture, const Image *labels, const Palette *palette) {
         for (int c = 0; colour && (colour[0] || colour[1] || colour[2]) && c < 3; c++)
             pixel[c] = (pixel[c] + colour[c]) / 2;
     }
-}
-
-void picture_paste(Image *picture, const Image *part, Box box) {
-    for (int y = 0; y < box.height; y++)
-        for (int x = 0; x < box.width; x++)
-            memcpy(pixel_at(picture, box.top + y, box.left + x),
-                   pixel_at(part, y * part->shape.height / box.height,
-                            x * part->shape.width / box.width),
-                   3);
-}
-
-/* The font has only ASCII, so accents are left off and other letters become question marks. */
-static void spell_in_ascii(char letters[CAPTION_LETTERS + 1], const char *text) {
-    char *decomposed = unicode_normalised(text, false);
-    int count = 0;
-    for (const uint8_t *at = (uint8_t *)decomposed; *at && count < CAPTION_LETTERS; at++)
-        if (*at >= ' ' && *at <= '~')
-            letters[count++] = (char)*at;
-        else if (*at >= 0xc0 && *at != 0xcc && *at != 0xcd) /* those two start an accent */
-            letters[count++] = '?';
-    letters[count] = '\0';
-    free(decomposed);
-}
-
-/* stb_easy_font gives each stroke of a text as a rectangle's corners, clockwise from top left. */
-void picture_write_text(Image *picture, Box box, const char *text) {
-    struct {
-        float x, y, unused[2];
-    } strokes[CAPTION_LETTERS * 12][4];
-    char letters[CAPTION_LETTERS + 1];
-    spell_in_ascii(letters, text);
-    int count = stb_easy_font_print(0, 0, letters, NULL, strokes, sizeof strokes);
-    for (int i = 0; i < count; i++)
-        for (int y = (int)strokes[i][0].y * TEXT_SCALE; y < (int)strokes[i][2].y * TEXT_SCALE; y++)
-            for (int x = (int)strokes[i][0].x * TEXT_SCALE; x < (int)strokes[i][2].x * TEXT_SCALE;
-                 x++)
-                if (x < box.width && y < box.height)
-                    memset(pixel_at(picture, box.top + y, box.left + x), 0, 3);
 }
 
 void *picture_as_png(const Image *picture, size_t *size) {

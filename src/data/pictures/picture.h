@@ -13,9 +13,9 @@ typedef struct {
  * where it is the background. */
 Palette palette_create(const DataConfig *config, const Strings *class_names);
 
-/* These return a new picture. input: [height][width][channels], normalised */
-Image picture_of_input(const real *input, Shape shape, const DataConfig *config);
-/* The same for an image that is not yet normalised, which would have that many `channels` then. */
+/* input: [height][width][channels], normalised. rgb: [height][width][3] */
+void picture_draw_input(uint8_t *rgb, const real *input, Shape shape, const DataConfig *config);
+/* These return a new picture. The image is not yet normalised, and would then have `channels`. */
 Image picture_of_image(const Image *image, int channels, const DataConfig *config);
 /* `labels` has one channel of 16 bits. Ignored pixels are striped. */
 Image picture_of_labels(const Image *labels, const Palette *palette);
@@ -23,11 +23,44 @@ Image picture_of_labels(const Image *labels, const Palette *palette);
 /* Lays the labels' colours over a picture of their size. Black classes and ignored pixels leave it
  * as it is. */
 void picture_tint(Image *picture, const Image *labels, const Palette *palette);
-/* Stretches `part` over a box that lies inside the picture. */
-void picture_paste(Image *picture, const Image *part, Box box);
-/* Black letters, PICTURE_TEXT_HEIGHT high, as far as they fit the box. */
-void picture_write_text(Image *picture, Box box, const char *text);
-enum { PICTURE_TEXT_HEIGHT = 20 };
+
+static inline uint8_t *pixel_at(const Image *image, int y, int x) {
+    return (uint8_t *)image->samples + 3 * ((size_t)y * image->shape.width + x);
+}
 
 /* A PNG file's bytes, for the caller to free; NULL if memory runs out. */
 void *picture_as_png(const Image *picture, size_t *size);
+
+/* preview.c */
+enum { PREVIEW_PAPER = 235 }; /* the grey of a sheet, in every release */
+enum { PREVIEW_ROWS = 24 };
+
+/* Writes a PNG file of the first examples in the epoch that `draw` describes: a row for each class,
+ * or each beside its mask, below a legend. Of many classes it takes PREVIEW_ROWS, evenly spaced.
+ * Appends the classes that have a row, or are in the legend. */
+Status data_preview(const Data *data, const Draw *draw, const char *path, Numbers *classes,
+                    Error *error);
+
+/* One example as the net gets it, shrunk if it is large. */
+typedef struct {
+    Image picture;
+    Image labels; /* of its mask, at the picture's size; or no samples */
+} Thumbnail;
+
+/* Call thumbnail_free whatever this returns. */
+Status data_thumbnail(Thumbnail *thumbnail, const Data *data, const Dataset *set, const Draw *draw,
+                      int position, Error *error);
+void thumbnail_free(Thumbnail *thumbnail);
+
+/* prediction_file.c. The PNG files that `predict` writes. Each holds a note with the checksum of
+ * its pixels, which tells it from a user's own file, and from a prediction that the user has
+ * corrected. */
+
+/* Each class's value, or its number if `values` is empty. With a palette, or as 16-bit grey if a
+ * palette cannot hold the largest. */
+Status prediction_write_mask(const char *path, const Image *labels, const Palette *palette,
+                             const Numbers *values, Error *error);
+Status prediction_write_picture(const char *path, const Image *picture, Error *error);
+
+/* Whether one of those two wrote the file, and its pixels are still the same. */
+bool prediction_is_untouched(const char *path);

@@ -1,24 +1,19 @@
-#include "data/pictures/prediction_file.h"
+#include "data/pictures/picture.h"
 
 #include "base/arena.h"
 #include "data/decode/decode.h"
 #include "io/files.h"
 
 #include <png.h>
-#include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
 
 #define NOTE_START "Predicted by Cohort; CRC-32 "
 
-typedef struct {
-    char text[64];
-} Note;
+enum { NOTE_SIZE = 64 };
 
-static Note note_on(const Image *image) {
-    Note note;
-    snprintf(note.text, sizeof note.text, NOTE_START "%08lx",
-             crc32_z(0, image->samples, image_bytes(image)));
+static char *note_on(const Image *image, char note[NOTE_SIZE]) {
+    snprintf(note, NOTE_SIZE, NOTE_START "%08lx", crc32_z(0, image->samples, image_bytes(image)));
     return note;
 }
 
@@ -36,11 +31,10 @@ static bool encode(png_structp png, png_infop info, const Image *image, const Pa
         png_set_PLTE(png, info, (png_const_colorp)palette->colours, palette->count);
     if (image->shape.channels == 3) /* or writing a photo would take longer than segmenting it */
         png_set_compression_level(png, Z_BEST_SPEED);
-    Note note = note_on(image);
-    png_set_text(
-        png, info,
-        &(png_text){.compression = PNG_TEXT_COMPRESSION_NONE, .key = "Comment", .text = note.text},
-        1);
+    png_text note = {.compression = PNG_TEXT_COMPRESSION_NONE,
+                     .key = "Comment",
+                     .text = note_on(image, (char[NOTE_SIZE]){0})};
+    png_set_text(png, info, &note, 1);
     png_write_info(png, info);
     if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
         png_set_swap(png);
@@ -88,13 +82,8 @@ Status prediction_write_mask(const char *path, const Image *labels, const Palett
     }
     bool is_wide = by_value.count > PNG_MAX_PALETTE_LENGTH;
     SCOPED(image_free) Image mask = image_create(labels->shape, is_wide ? SAMPLE_U16 : SAMPLE_U8);
-    for (size_t i = 0; i < shape_size(labels->shape); i++) {
-        int value = value_of(((const uint16_t *)labels->samples)[i], values);
-        if (is_wide)
-            ((uint16_t *)mask.samples)[i] = (uint16_t)value;
-        else
-            ((uint8_t *)mask.samples)[i] = (uint8_t)value;
-    }
+    for (size_t i = 0; i < shape_size(labels->shape); i++)
+        image_set_value(&mask, i, value_of(((const uint16_t *)labels->samples)[i], values));
     return write_noted(path, &mask, is_wide ? NULL : &by_value, error);
 }
 
@@ -103,14 +92,11 @@ Status prediction_write_picture(const char *path, const Image *picture, Error *e
 }
 
 bool prediction_is_untouched(const char *path) {
-    FileHead file = file_head(path); /* the note follows the header and the palette */
-    const char *head = file.bytes;
-    size_t size = sizeof file.bytes;
-    Image image;
-    if (!memmem(head, size, NOTE_START, strlen(NOTE_START)) ||
+    FileHead head = file_head(path); /* the note follows the header and the palette */
+    SCOPED(image_free) Image image = {0};
+    if (!memmem(head.bytes, sizeof head.bytes, NOTE_START, strlen(NOTE_START)) ||
         image_file_read(path, &(DataConfig){.keeps_indices = true}, &image, &(Error){0}))
         return false;
-    Note note = note_on(&image);
-    free(image.samples);
-    return memmem(head, size, note.text, strlen(note.text)) != NULL;
+    const char *note = note_on(&image, (char[NOTE_SIZE]){0});
+    return memmem(head.bytes, sizeof head.bytes, note, strlen(note)) != NULL;
 }

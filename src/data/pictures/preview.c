@@ -1,15 +1,17 @@
-#include "data/pictures/preview.h"
-
+/* A sheet of training examples as the net gets them. */
 #include "base/arena.h"
 #include "base/memory.h"
-#include "data/labels/class_groups.h"
+#include "data/labels/class_names.h"
+#include "data/pictures/picture.h"
 #include "io/files.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+#include <stb_easy_font.h>
+
 enum { COLUMNS = 12, GAP = 4, SMALLEST_TILE = 64, LARGEST_TILE = 128, LARGEST_MASK_TILE = 256 };
-enum { CAPTION_HEIGHT = GAP + PICTURE_TEXT_HEIGHT, CAPTION_WIDTH = 480 };
+enum { TEXT_SCALE = 2, TEXT_HEIGHT = 20, CAPTION_HEIGHT = GAP + TEXT_HEIGHT, CAPTION_WIDTH = 480 };
 /* A masked example has three tiles: the image, its mask, and one over the other. */
 enum { MASKED_EXAMPLES = 12, MASKED_IN_A_ROW = 2, VIEWS = 3, LEGEND_WIDTH = 190 };
 
@@ -30,14 +32,14 @@ Status data_thumbnail(Thumbnail *thumbnail, const Data *data, const Dataset *set
     real *input = allocate(shape_size(shape), sizeof *input);
     Target target = {0};
     Status status = data_load(data, set, draw, &position, 1, input, &target, error);
-    Image whole = picture_of_input(input, shape, data->config);
+    SCOPED(image_free) Image whole = image_create((Shape){shape.height, shape.width, 3}, SAMPLE_U8);
+    picture_draw_input(whole.samples, input, shape, data->config);
     *thumbnail =
         (Thumbnail){.picture = image_resize(&whole, height, width, INTERPOLATION_BILINEAR)};
     if (target.mask)
         thumbnail->labels = image_resize_nearest(
             &(Image){{target.height, target.width, 1}, SAMPLE_U16, target.mask}, height, width);
     targets_release(&target, 1);
-    free(whole.samples);
     free(input);
     return status;
 }
@@ -53,106 +55,100 @@ static Image blank_sheet(int height, int width) {
     return sheet;
 }
 
+/* Stretches `part` over a box that lies inside the sheet. */
+static void paste(Image *sheet, const Image *part, Box box) {
+    for (int y = 0; y < box.height; y++)
+        for (int x = 0; x < box.width; x++)
+            memcpy(pixel_at(sheet, box.top + y, box.left + x),
+                   pixel_at(part, y * part->shape.height / box.height,
+                            x * part->shape.width / box.width),
+                   3);
+}
+
+/* Black letters, as far as they fit the width. The font has only ASCII, so accents are left off and
+ * other letters become question marks. */
+static void write_text(Image *sheet, int top, int left, int width, const char *text) {
+    enum { LETTERS = 64 };
+    char letters[LETTERS + 1] = "", *end = letters;
+    for (const uint8_t *at = arena_keep(unicode_normalised(text, false));
+         *at && end < letters + LETTERS; at++)
+        if (*at >= ' ' && *at <= '~')
+            *end++ = (char)*at;
+        else if (*at >= 0xc0 && *at != 0xcc && *at != 0xcd) /* those two start an accent */
+            *end++ = '?';
+    float strokes[LETTERS * 12][4][4]; /* rectangles: x and y of each corner, from top left on */
+    int count = stb_easy_font_print(0, 0, letters, NULL, strokes, sizeof strokes);
+    for (int i = 0; i < count; i++)
+        for (int y = (int)strokes[i][0][1] * TEXT_SCALE; y < (int)strokes[i][2][1] * TEXT_SCALE;
+             y++)
+            for (int x = (int)strokes[i][0][0] * TEXT_SCALE; x < (int)strokes[i][2][0] * TEXT_SCALE;
+                 x++)
+                if (x < width && y < TEXT_HEIGHT)
+                    memset(pixel_at(sheet, top + y, left + x), 0, 3);
+}
+
 /* A mask takes the two places to the right of the box. */
 static Status draw_example(Image *sheet, Box box, const Data *data, const Draw *draw, int position,
                            const Palette *palette, Error *error) {
     SCOPED(thumbnail_free) Thumbnail tile = {0};
     TRY(data_thumbnail(&tile, data, &data->train, draw, position, error));
-    picture_paste(sheet, &tile.picture, box);
+    paste(sheet, &tile.picture, box);
     if (palette && tile.labels.samples) {
-        Image mask = picture_of_labels(&tile.labels, palette);
+        SCOPED(image_free) Image mask = picture_of_labels(&tile.labels, palette);
         box.left += box.width + GAP;
-        picture_paste(sheet, &mask, box);
-        free(mask.samples);
+        paste(sheet, &mask, box);
         picture_tint(&tile.picture, &tile.labels, palette);
         box.left += box.width + GAP;
-        picture_paste(sheet, &tile.picture, box);
+        paste(sheet, &tile.picture, box);
     }
     return STATUS_OK;
 }
 
-static Status write_png(const Image *sheet, const char *path, Error *error) {
-    size_t size;
-    void *bytes = arena_keep(picture_as_png(sheet, &size));
-    return bytes ? file_write(path, bytes, size, error)
-                 : FAILED(error, "cannot write %s: out of memory", path);
-}
-
-/* The epoch's positions, grouped by the class of their examples. */
-static ClassGroups group_positions(const Dataset *set, const Draw *draw) {
-    int *labels = allocate(set->count, sizeof *labels);
-    for (int i = 0; i < set->count; i++)
-        labels[i] = set->labels[draw->order ? draw->order[i] : i];
-    ClassGroups groups = class_groups_create(labels, set->count);
-    free(labels);
-    return groups;
-}
-
-static void choose_classes(Numbers *chosen, const Data *data) {
-    Numbers present = {0};
-    for (int c = 0; c < data->classes; c++)
-        if (data->train.class_sizes[c] > 0)
-            numbers_append(&present, c);
-    int count = min_int(present.count, PREVIEW_ROWS);
-    for (int row = 0; row < count; row++)
-        numbers_append(chosen, present.values[share_start(present.count, row, count)]);
-    numbers_free(&present);
-}
-
 static Status draw_by_class(Image *sheet, const Data *data, const Draw *draw, const Numbers *rows,
                             Error *error) {
-    SCOPED(class_groups_free) ClassGroups groups = group_positions(&data->train, draw);
     Shape tile = tile_shape(data, data->shape);
     int row_height = CAPTION_HEIGHT + tile.height + GAP;
     int width = max_int(GAP + COLUMNS * (tile.width + GAP), CAPTION_WIDTH);
     *sheet = blank_sheet(rows->count * row_height, width);
     for (int row = 0; row < rows->count; row++) {
-        int class = (int)rows->values[row], first = groups.start[class];
-        picture_write_text(sheet,
-                           (Box){row * row_height + GAP, GAP, PICTURE_TEXT_HEIGHT, width - GAP},
-                           data->class_names.items[class]);
-        for (int i = 0; i < min_int(groups.start[class + 1] - first, COLUMNS); i++) {
-            Box box = {row * row_height + CAPTION_HEIGHT, GAP + i * (tile.width + GAP), tile.height,
+        int class = (int)rows->values[row], top = row * row_height;
+        write_text(sheet, top + GAP, GAP, width - GAP, data->class_names.items[class]);
+        for (int position = 0, drawn = 0; position < data->train.count && drawn < COLUMNS;
+             position++) {
+            if (data->train.labels[draw->order ? draw->order[position] : position] != class)
+                continue;
+            Box box = {top + CAPTION_HEIGHT, GAP + drawn++ * (tile.width + GAP), tile.height,
                        tile.width};
-            TRY(draw_example(sheet, box, data, draw, groups.examples[first + i], NULL, error));
+            TRY(draw_example(sheet, box, data, draw, position, NULL, error));
         }
     }
     return STATUS_OK;
 }
 
-static void draw_legend_entry(Image *sheet, int place, int label, const char *name,
-                              const Palette *palette) {
-    enum { SWATCH = 16 };
-    int columns = sheet->shape.width / LEGEND_WIDTH;
-    Box box = {GAP + place / columns * CAPTION_HEIGHT, GAP + place % columns * LEGEND_WIDTH, SWATCH,
-               SWATCH};
-    uint16_t labels[SWATCH * SWATCH];
-    for (int i = 0; i < COUNT_OF(labels); i++)
-        labels[i] = label;
-    Image swatch = picture_of_labels(&(Image){{SWATCH, SWATCH, 1}, SAMPLE_U16, labels}, palette);
-    picture_paste(sheet, &swatch, box);
-    free(swatch.samples);
-    picture_write_text(sheet,
-                       (Box){box.top, box.left + SWATCH + GAP, PICTURE_TEXT_HEIGHT,
-                             LEGEND_WIDTH - SWATCH - 3 * GAP},
-                       name);
-}
-
 static Status draw_with_masks(Image *sheet, const Data *data, const Draw *draw,
                               const Numbers *classes, Error *error) {
+    enum { SWATCH = 16 };
     Shape tile = tile_shape(data, data->shape);
     int count = min_int(data->train.count, MASKED_EXAMPLES);
     int across = VIEWS * (tile.width + GAP) + 2 * GAP, down = tile.height + 2 * GAP;
-    int width = max_int(MASKED_IN_A_ROW * across - GAP, CAPTION_WIDTH);
-    int top = GAP + divide_up(classes->count + 1, width / LEGEND_WIDTH) * CAPTION_HEIGHT;
+    int width = max_int(MASKED_IN_A_ROW * across - GAP, CAPTION_WIDTH),
+        columns = width / LEGEND_WIDTH;
+    int top = GAP + divide_up(classes->count + 1, columns) * CAPTION_HEIGHT;
     *sheet = blank_sheet(top + divide_up(count, MASKED_IN_A_ROW) * down, width);
     Palette palette = palette_create(data->config, &data->class_names);
-    for (int i = 0; i < classes->count; i++) {
-        int class = (int)classes->values[i];
-        draw_legend_entry(sheet, i, class, data->class_names.items[class], &palette);
-    }
-    draw_legend_entry(sheet, classes->count, IGNORED, "(ignored)", &palette);
     arena_keep(palette.colours);
+    for (int i = 0; i <= classes->count; i++) { /* the legend */
+        uint16_t label = i < classes->count ? (int)classes->values[i] : IGNORED;
+        Box box = {GAP + i / columns * CAPTION_HEIGHT, GAP + i % columns * LEGEND_WIDTH, SWATCH,
+                   SWATCH};
+        Image swatch =
+            image_resize_nearest(&(Image){{1, 1, 1}, SAMPLE_U16, &label}, SWATCH, SWATCH);
+        image_replace(&swatch, picture_of_labels(&swatch, &palette));
+        paste(sheet, &swatch, box);
+        image_free(&swatch);
+        write_text(sheet, box.top, box.left + SWATCH + GAP, LEGEND_WIDTH - SWATCH - 3 * GAP,
+                   label == IGNORED ? "(ignored)" : data->class_names.items[label]);
+    }
     for (int i = 0; i < count; i++) {
         Box box = {top + i / MASKED_IN_A_ROW * down, GAP + i % MASKED_IN_A_ROW * across,
                    tile.height, tile.width};
@@ -166,9 +162,17 @@ Status data_preview(const Data *data, const Draw *draw, const char *path, Number
     if (data->shape.height == 1 && data->shape.width == 1)
         return BAD_INPUT(error, "%s holds vectors, not images, so there is nothing to draw",
                          data->config->train);
-    choose_classes(classes, data);
+    SCOPED(numbers_free) Numbers present = {0};
+    for (int c = 0; c < data->classes; c++)
+        if (data->train.class_sizes[c] > 0)
+            numbers_append(&present, c);
+    for (int row = 0, rows = min_int(present.count, PREVIEW_ROWS); row < rows; row++)
+        numbers_append(classes, present.values[share_start(present.count, row, rows)]);
     SCOPED(image_free) Image sheet = {0};
     TRY((data->config->segments ? draw_with_masks : draw_by_class)(&sheet, data, draw, classes,
                                                                    error));
-    return write_png(&sheet, path, error);
+    size_t size;
+    void *bytes = arena_keep(picture_as_png(&sheet, &size));
+    return bytes ? file_write(path, bytes, size, error)
+                 : FAILED(error, "cannot write %s: out of memory", path);
 }

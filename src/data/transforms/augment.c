@@ -1,7 +1,5 @@
 #include "data/transforms/augment.h"
 
-#include "data/transforms/trivial.h"
-
 #include <math.h>
 
 enum { CROP_PADDING = 4, ATTEMPTS = 10 };
@@ -31,25 +29,17 @@ static int crop_offset(Random *random, int whole, int part) {
     return random_below(random, max_int(slack, -slack) + 1) + min_int(slack, 0) - CROP_PADDING;
 }
 
-static Box draw_crop(Random *random, Shape image, Shape crop) {
-    int top = crop_offset(random, image.height, crop.height);
-    return (Box){top, crop_offset(random, image.width, crop.width), crop.height, crop.width};
-}
-
-typedef struct {
-    double low, high;
-} Range;
-
 static double draw_in(Random *random, double low, double high) {
     return low + (high - low) * random_uniform(random);
 }
 
 /* A box with a uniform share of the area and a log-uniform width / height, at least `margin`
  * smaller than the image; or an empty one, if none of a few attempts fits. */
-static Box draw_box(Random *random, Shape image, Range share, Range aspect, int margin) {
+static Box draw_box(Random *random, Shape image, const double share[2], const double aspect[2],
+                    int margin) {
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        double area = draw_in(random, share.low, share.high) * image.height * image.width;
-        double ratio = exp(draw_in(random, log(aspect.low), log(aspect.high)));
+        double area = draw_in(random, share[0], share[1]) * image.height * image.width;
+        double ratio = exp(draw_in(random, log(aspect[0]), log(aspect[1])));
         int height = (int)round(sqrt(area / ratio)), width = (int)round(sqrt(area * ratio));
         if (height > 0 && width > 0 && height + margin <= image.height &&
             width + margin <= image.width) {
@@ -61,7 +51,7 @@ static Box draw_box(Random *random, Shape image, Range share, Range aspect, int 
 }
 
 Box draw_resized_crop(Random *random, Shape image) {
-    Box box = draw_box(random, image, (Range){0.08, 1}, (Range){3.0 / 4, 4.0 / 3}, 0);
+    Box box = draw_box(random, image, (double[]){0.08, 1}, (double[]){3.0 / 4, 4.0 / 3}, 0);
     if (box.height)
         return box;
     int height = min_int(image.height, (int)round(image.width * 4.0 / 3));
@@ -72,7 +62,7 @@ Box draw_resized_crop(Random *random, Shape image) {
 Box draw_erasure(Random *random, Shape image) {
     if (random_below(random, 2))
         return (Box){0};
-    return draw_box(random, image, (Range){0.02, 0.33}, (Range){1 / 3.3, 1 / 0.3}, 1);
+    return draw_box(random, image, (double[]){0.02, 0.33}, (double[]){1 / 3.3, 1 / 0.3}, 1);
 }
 
 static Shape draw_scale(Random random, Shape image) {
@@ -81,9 +71,33 @@ static Shape draw_scale(Random random, Shape image) {
                    image.channels};
 }
 
-static void draw_rotation(Recipe *recipe, Random random, Shape crop) {
-    recipe->warps[recipe->warp_count++] =
-        rotation_warp(crop, draw_in(&random, -MOST_DEGREES, MOST_DEGREES));
+/* torch.linspace(0, most, TRIVIAL_BINS)[bin], to the last bit, which can decide a pixel. */
+static double strength(float most, int bin) {
+    float step = most / (TRIVIAL_BINS - 1);
+    return bin < TRIVIAL_BINS / 2 ? step * (float)bin
+                                  : fmaf(-step, (float)(TRIVIAL_BINS - 1 - bin), most);
+}
+
+void recipe_add_trivial(Recipe *recipe, int operation, int bin, int sign) {
+    double share = sign * strength(0.99F, bin), pixels = sign * trunc(strength(32, bin));
+    Shape shape = {.height = recipe->crop.height, .width = recipe->crop.width};
+    const Warp warps[] = {{{1, share, 0}, {0, 1, 0}}, /* shears, shifts and a rotation */
+                          {{1, 0, 0}, {share, 1, 0}},
+                          {{1, 0, -pixels}, {0, 1, 0}},
+                          {{1, 0, 0}, {0, 1, -pixels}},
+                          rotation_warp(shape, sign * strength(135, bin))};
+    const ColourChange colours[] = {{COLOUR_BRIGHTNESS, 1 + share},
+                                    {COLOUR_SATURATION, 1 + share},
+                                    {COLOUR_CONTRAST, 1 + share},
+                                    {COLOUR_SHARPNESS, 1 + share},
+                                    {COLOUR_POSTERIZE, 8 - round(strength(6, bin))},
+                                    {COLOUR_SOLARIZE, 255 - strength(255, bin)},
+                                    {COLOUR_AUTOCONTRAST, 0},
+                                    {COLOUR_EQUALIZE, 0}};
+    if (operation > COUNT_OF(warps))
+        recipe->colours[recipe->colour_count++] = colours[operation - 1 - COUNT_OF(warps)];
+    else if (operation > 0) /* the first changes nothing */
+        recipe->warps[recipe->warp_count++] = warps[operation - 1];
 }
 
 static void draw_trivial(Recipe *recipe, Random random) {
@@ -116,11 +130,16 @@ Recipe draw_recipe(const Draw *draw, const DataConfig *config, int position, Sha
     } else if (augments(augment, AUGMENT_SCALE)) {
         recipe.zoomed = draw_scale(stream(draw, "scale", position), image);
     }
-    recipe.crop = augments(augment, AUGMENT_CROP)
-                      ? draw_crop(&random, recipe.zoomed, crop)
-                      : centre_box(recipe.zoomed, crop, config->crop_rounding);
-    if (augments(augment, AUGMENT_ROTATE))
-        draw_rotation(&recipe, stream(draw, "rotate", position), crop);
+    recipe.crop = centre_box(recipe.zoomed, crop, config->crop_rounding);
+    if (augments(augment, AUGMENT_CROP)) {
+        recipe.crop.top = crop_offset(&random, recipe.zoomed.height, crop.height);
+        recipe.crop.left = crop_offset(&random, recipe.zoomed.width, crop.width);
+    }
+    if (augments(augment, AUGMENT_ROTATE)) {
+        Random own = stream(draw, "rotate", position);
+        recipe.warps[recipe.warp_count++] =
+            rotation_warp(crop, draw_in(&own, -MOST_DEGREES, MOST_DEGREES));
+    }
     if (augments(augment, AUGMENT_TRIVIAL))
         draw_trivial(&recipe, stream(draw, "trivial augment", position));
     if (augments(augment, AUGMENT_COLOR_JITTER))

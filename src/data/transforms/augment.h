@@ -1,8 +1,50 @@
-/* The random choices of the augmentations, distributed as torchvision's. load.c acts on them. */
+/* The augmentations, distributed as torchvision's. What an example draws is a Recipe, kept apart
+ * from carrying it out, so that the same draw can move an image and its mask. */
 #pragma once
 
 #include "core/random.h"
-#include "data/transforms/recipe.h"
+#include "data/transforms/geometry.h"
+
+typedef enum {
+    /* The amount is a factor: 1 changes nothing. */
+    COLOUR_BRIGHTNESS,
+    COLOUR_CONTRAST,
+    COLOUR_SATURATION,
+    COLOUR_SHARPNESS,
+    COLOUR_POSTERIZE, /* keeps `amount` of 8 bits */
+    COLOUR_SOLARIZE,  /* inverts the levels from `amount` to 255 */
+    COLOUR_AUTOCONTRAST,
+    COLOUR_EQUALIZE,
+} ColourOperation;
+
+typedef struct {
+    ColourOperation operation;
+    double amount;
+} ColourChange;
+
+/* On 8-bit grey and RGB images this gives the pixels that torchvision does on Pillow's. */
+void image_change_colour(Image *image, ColourChange change);
+
+enum { MAX_WARPS = 2, MAX_COLOUR_CHANGES = 4 };
+
+/* The steps, in their order. */
+typedef struct {
+    Box part;     /* of the image */
+    Shape zoomed; /* the size that the part is scaled to */
+    Box crop;     /* from that; it may reach outside */
+    Warp warps[MAX_WARPS];
+    int warp_count;
+    ColourChange colours[MAX_COLOUR_CHANGES];
+    int colour_count;
+    /* These are left to the step that turns the result into the net's input. */
+    bool flip, vflip;
+    Box erased;
+} Recipe;
+
+/* A new image, black where it shows nothing of the old one. */
+Image recipe_apply(const Recipe *recipe, const Image *image, Interpolation interpolation);
+/* The same moves with no new values: the nearest pixel, or `padding`. */
+Image recipe_apply_to_mask(const Recipe *recipe, const Image *mask, double padding);
 
 /* How the example at `position` gets the size `crop`: without augmentations, by its centre. */
 Recipe draw_recipe(const Draw *draw, const DataConfig *config, int position, Shape image,
@@ -10,6 +52,10 @@ Recipe draw_recipe(const Draw *draw, const DataConfig *config, int position, Sha
 
 Box draw_resized_crop(Random *random, Shape image);
 Box draw_erasure(Random *random, Shape image); /* half of them are empty */
+/* TrivialAugmentWide: one of 14 operations, in torchvision's order, at one of 31 strengths. The
+ * recipe has its crop. `sign` is 1 or −1. */
+enum { TRIVIAL_COUNT = 14, TRIVIAL_BINS = 31 };
+void recipe_add_trivial(Recipe *recipe, int operation, int bin, int sign);
 
 /* How an example takes in another of its step. All of a step share the blend or the box. */
 typedef struct {

@@ -1,6 +1,6 @@
-#include "data/transforms/colour.h"
-
+/* torchvision's operations on an image's values. */
 #include "base/memory.h"
+#include "data/transforms/augment.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -11,7 +11,8 @@ enum { LEVELS = 256, TOP = LEVELS - 1 };
 /* An image's samples, in their own units. */
 typedef struct {
     double *values; /* [height][width][bands] */
-    size_t height, width, bands, size;
+    Shape shape;
+    size_t bands, size;
     SampleType type;
 } Samples;
 
@@ -35,7 +36,7 @@ static void make_mean_grey(double *flat, const Samples *image) {
         double sum = 0;
         for (size_t i = band; i < image->size; i += image->bands)
             sum += flat[i];
-        double mean = rounded(image, sum / (double)(image->height * image->width));
+        double mean = rounded(image, sum / ((double)image->shape.height * image->shape.width));
         for (size_t i = band; i < image->size; i += image->bands)
             flat[i] = mean;
     }
@@ -44,8 +45,8 @@ static void make_mean_grey(double *flat, const Samples *image) {
 /* A 3×3 mean in which the centre counts five times. The border stays as it is. */
 static void make_blurred(double *blurred, const Samples *image) {
     memcpy(blurred, image->values, image->size * sizeof *blurred);
-    size_t pixel = image->bands, row = image->width * pixel;
-    for (size_t y = 1; y + 1 < image->height; y++)
+    size_t pixel = image->bands, row = image->shape.width * pixel;
+    for (size_t y = 1; y + 1 < (size_t)image->shape.height; y++)
         for (size_t i = y * row + pixel; i < (y + 1) * row - pixel; i++) {
             double sum = 4 * image->values[i];
             for (size_t k = i - row; k <= i + row; k += row)
@@ -121,21 +122,15 @@ static void map_levels(Samples *image, size_t band, ColourChange change) {
 
 void image_change_colour(Image *image, ColourChange change) {
     Shape shape = image->shape;
-    Samples samples = {allocate(shape_size(shape), sizeof(double)),
-                       shape.height,
-                       shape.width,
-                       shape.channels,
-                       shape_size(shape),
-                       image->type};
-    size_t row = samples.width * samples.bands;
-    for (int y = 0; y < shape.height; y++)
-        image_get_row(image, y, samples.values + y * row);
+    size_t size = shape_size(shape);
+    Samples samples = {allocate(size, sizeof(double)), shape, shape.channels, size, image->type};
+    Image one_row = {{1, shape.height * shape.width, shape.channels}, image->type, image->samples};
+    image_get_row(&one_row, 0, samples.values);
     if (change.operation <= COLOUR_SHARPNESS)
         blend(&samples, change);
     else
         for (size_t band = 0; band < samples.bands; band++)
             map_levels(&samples, band, change);
-    for (int y = 0; y < shape.height; y++)
-        image_set_row(image, y, samples.values + y * row);
+    image_set_row(&one_row, 0, samples.values);
     free(samples.values);
 }

@@ -42,18 +42,14 @@ DataConfig packing_decoding(const DataConfig *config) {
     return decoding;
 }
 
-static Status check_shape(Shape shape, Error *error) {
-    return image_shape_from(&shape, shape.height, shape.width, shape.channels, error);
-}
-
 Status packing_repeat(Image *image, const DataConfig *config, Error *error) {
     const Packing *packing = &config->history.packing;
     for (int i = 0; i < packing->count && !config->segments; i++) {
         Fit fit = packing->fits[i];
         Shape whole = shape_resized(image->shape, fit.resize),
               part = shape_cropped(whole, fit.size);
-        TRY(check_shape(whole, error));
-        TRY(check_shape(part, error));
+        TRY(image_shape_from(&whole, whole.height, whole.width, whole.channels, error));
+        TRY(image_shape_from(&part, part.height, part.width, part.channels, error));
         image_replace(image, image_resize(image, whole.height, whole.width, fit.interpolation));
         image_replace(image, image_crop(image, centre_box(whole, part, fit.crop_rounding)));
     }

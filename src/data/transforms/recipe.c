@@ -1,8 +1,6 @@
-#include "data/transforms/recipe.h"
-
-#include "base/memory.h"
-
-#include <stdlib.h>
+/* Carries out what the augmentations have drawn. */
+#include "base/arena.h"
+#include "data/transforms/augment.h"
 
 static Image zoom_and_crop(const Recipe *recipe, const Image *image, Interpolation interpolation) {
     Box crop = recipe->crop;
@@ -19,29 +17,24 @@ static Image zoom_and_crop(const Recipe *recipe, const Image *image, Interpolati
     return result;
 }
 
-/* A new image of this size, all `padding`. */
-static Image blank_like(const Image *image, Box size, double padding) {
-    Image result =
-        image_create((Shape){size.height, size.width, image->shape.channels}, image->type);
-    size_t count = (size_t)size.width * image->shape.channels;
-    double *row = allocate(count, sizeof *row);
-    for (size_t i = 0; i < count; i++)
-        row[i] = padding;
-    for (int y = 0; y < size.height; y++)
-        image_set_row(&result, y, row);
-    free(row);
-    return result;
+static Image filled(Shape shape, SampleType type, double padding) {
+    Image image = image_create(shape, type);
+    for (size_t i = 0; padding && i < shape_size(shape); i++)
+        image_set_value(&image, i, padding);
+    return image;
 }
 
-/* The padding stays where the map leads outside the old image. */
-static Image warped(const Image *image, Box size, Warp map, double padding) {
-    Image result = blank_like(image, size, padding);
-    image_warp(&result, image, map);
-    return result;
+/* The padding stays where a map leads outside the old image. */
+static void apply_warps(const Recipe *recipe, Image *image, double padding) {
+    for (int i = 0; i < recipe->warp_count; i++) {
+        Image warped = filled(image->shape, image->type, padding);
+        image_warp(&warped, image, recipe->warps[i]);
+        image_replace(image, warped);
+    }
 }
 
 Image recipe_apply(const Recipe *recipe, const Image *image, Interpolation interpolation) {
-    Image part = {0};
+    SCOPED(image_free) Image part = {0};
     if (recipe->part.height < image->shape.height || recipe->part.width < image->shape.width) {
         part = image_crop(image, recipe->part);
         image = &part;
@@ -49,9 +42,7 @@ Image recipe_apply(const Recipe *recipe, const Image *image, Interpolation inter
     Image result = same_size(image->shape, recipe->zoomed)
                        ? image_crop(image, recipe->crop)
                        : zoom_and_crop(recipe, image, interpolation);
-    free(part.samples);
-    for (int i = 0; i < recipe->warp_count; i++)
-        image_replace(&result, warped(&result, recipe->crop, recipe->warps[i], 0));
+    apply_warps(recipe, &result, 0);
     for (int i = 0; i < recipe->colour_count; i++)
         image_change_colour(&result, recipe->colours[i]);
     return result;
@@ -59,10 +50,10 @@ Image recipe_apply(const Recipe *recipe, const Image *image, Interpolation inter
 
 Image recipe_apply_to_mask(const Recipe *recipe, const Image *mask, double padding) {
     Box crop = recipe->crop;
-    Image part = image_crop(mask, recipe->part), result = blank_like(mask, crop, padding);
+    SCOPED(image_free) Image part = image_crop(mask, recipe->part);
+    Image result =
+        filled((Shape){crop.height, crop.width, mask->shape.channels}, mask->type, padding);
     image_paste_nearest(&result, &part, recipe->zoomed, crop.top, crop.left);
-    free(part.samples);
-    for (int i = 0; i < recipe->warp_count; i++)
-        image_replace(&result, warped(&result, crop, recipe->warps[i], padding));
+    apply_warps(recipe, &result, padding);
     return result;
 }

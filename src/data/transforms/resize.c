@@ -2,6 +2,7 @@
  * so that 8-bit results are the same pixels as torchvision's. */
 #include "data/transforms/geometry.h"
 
+#include "base/arena.h"
 #include "base/memory.h"
 
 #include <math.h>
@@ -30,12 +31,12 @@ const char *interpolation_names(int index) {
     return index < COUNT_OF(filters) ? filters[index].names : NULL;
 }
 
-/* Along one axis, output i is Σ weights[i][k] · input[first[i] + k] over k < count[i]. */
+/* Along one axis, output i is Σ weights[i][k] · input[start + first[i] + k] over k < count[i]. */
 typedef struct {
+    double *weights; /* one allocation, which holds the next two as well */
     int *first, *count;
-    double *weights;
     size_t stride;
-    int outputs;
+    int outputs, start, span; /* the taps read `span` inputs */
 } Taps;
 
 /* For `outputs` of the `size` pixels that the inputs become, from `start` on. */
@@ -43,14 +44,18 @@ static Taps taps_create(int inputs, int size, int start, int outputs, Interpolat
                         SampleType type) {
     double scale = (double)inputs / size, stretch = fmax(scale, 1);
     double radius = filters[interpolation].radius * stretch;
-    Taps taps = {allocate(outputs, sizeof(int)), allocate(outputs, sizeof(int)), NULL,
-                 2 * (size_t)ceil(radius) + 1, outputs};
-    taps.weights = allocate(outputs * taps.stride, sizeof(double));
+    Taps taps = {.stride = 2 * (size_t)ceil(radius) + 1, .outputs = outputs};
+    taps.weights = allocate(outputs, taps.stride * sizeof(double) + 2 * sizeof(int));
+    taps.first = (int *)(taps.weights + outputs * taps.stride);
+    taps.count = taps.first + outputs;
     for (int i = 0; i < outputs; i++) {
         double centre = (start + i + 0.5) * scale, total = 0;
         double *weights = taps.weights + i * taps.stride;
-        int first = taps.first[i] = (int)fmax(centre - radius + 0.5, 0);
+        int first = (int)fmax(centre - radius + 0.5, 0);
         int count = taps.count[i] = (int)fmin(centre + radius + 0.5, inputs) - first;
+        taps.start = i ? taps.start : first;
+        taps.first[i] = first - taps.start;
+        taps.span = taps.first[i] + count;
         for (int k = 0; k < count; k++) {
             weights[k] = filters[interpolation].weight(fabs(first + k - centre + 0.5) / stretch);
             total += weights[k];
@@ -60,21 +65,6 @@ static Taps taps_create(int inputs, int size, int start, int outputs, Interpolat
                                            : weights[k] / total;
     }
     return taps;
-}
-
-/* Makes the taps count from the first input that they read, which is returned in `start`. Returns
- * how many they read. */
-static int taps_narrow(Taps *taps, int *start) {
-    *start = taps->first[0];
-    for (int i = 0; i < taps->outputs; i++)
-        taps->first[i] -= *start;
-    return taps->first[taps->outputs - 1] + taps->count[taps->outputs - 1];
-}
-
-static void taps_free(Taps *taps) {
-    free(taps->first);
-    free(taps->count);
-    free(taps->weights);
 }
 
 /* Takes four channels at a time, to give the CPU independent sums. The spare ones run into the
@@ -143,10 +133,8 @@ Image image_resize_part(const Image *image, Shape size, Box box, Interpolation i
         taps_create(shape.height, size.height, box.top, box.height, interpolation, image->type);
     Taps columns =
         taps_create(shape.width, size.width, box.left, box.width, interpolation, image->type);
-    Box read;
-    read.height = taps_narrow(&rows, &read.top);
-    read.width = taps_narrow(&columns, &read.left);
-    Image part = {0};
+    Box read = {rows.start, columns.start, rows.span, columns.span};
+    SCOPED(image_free) Image part = {0};
     if (read.height < shape.height || read.width < shape.width) {
         part = image_crop(image, read);
         image = &part;
@@ -154,12 +142,11 @@ Image image_resize_part(const Image *image, Shape size, Box box, Interpolation i
     /* The order shows in the rounding. This is the one that Pillow 13 takes. */
     int fewer_rows = shape.height - size.height, fewer_columns = shape.width - size.width;
     bool down_first = fewer_rows > 0 && fewer_rows > 2 * fewer_columns;
-    Image half = down_first ? resize_down(image, &rows) : resize_across(image, &columns);
-    Image resized = down_first ? resize_across(&half, &columns) : resize_down(&half, &rows);
-    free(half.samples);
-    free(part.samples);
-    taps_free(&rows);
-    taps_free(&columns);
+    Image resized = down_first ? resize_down(image, &rows) : resize_across(image, &columns);
+    image_replace(&resized,
+                  down_first ? resize_across(&resized, &columns) : resize_down(&resized, &rows));
+    free(rows.weights);
+    free(columns.weights);
     return resized;
 }
 

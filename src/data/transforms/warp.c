@@ -19,25 +19,19 @@ static int64_t to_fixed(double value) {
     return (int64_t)floor(value * 0x1p16 + 0.5);
 }
 
-/* One row of a Warp in that form, for the centres of the pixels. */
-typedef struct {
-    int64_t across, down, start;
-} FixedRow;
-
-static FixedRow fixed_row(const double row[3]) {
-    return (FixedRow){to_fixed(row[0]), to_fixed(row[1]),
-                      to_fixed(row[2] + row[0] / 2 + row[1] / 2)};
-}
-
 void image_warp(Image *to, const Image *from, Warp map) {
-    FixedRow xs = fixed_row(map.x), ys = fixed_row(map.y);
+    /* The map of the pixels' centres. */
+    int64_t xs[] = {to_fixed(map.x[0]), to_fixed(map.x[1]),
+                    to_fixed(map.x[2] + map.x[0] / 2 + map.x[1] / 2)};
+    int64_t ys[] = {to_fixed(map.y[0]), to_fixed(map.y[1]),
+                    to_fixed(map.y[2] + map.y[0] / 2 + map.y[1] / 2)};
     int64_t width = from->shape.width, height = from->shape.height;
     size_t pixel = from->shape.channels * sample_bytes(from->type);
     char *out = to->samples;
     for (int row = 0; row < to->shape.height; row++)
         for (int column = 0; column < to->shape.width; column++, out += pixel) {
-            int64_t x = xs.start + xs.across * column + xs.down * row;
-            int64_t y = ys.start + ys.across * column + ys.down * row;
+            int64_t x = xs[0] * column + xs[1] * row + xs[2];
+            int64_t y = ys[0] * column + ys[1] * row + ys[2];
             if (x >= 0 && y >= 0 && x >> 16 < width && y >> 16 < height)
                 memcpy(out, (char *)from->samples + ((y >> 16) * width + (x >> 16)) * pixel, pixel);
         }

@@ -2,6 +2,7 @@
 
 #include "base/arena.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "data/labels/class_names.h"
 
 #include <fnmatch.h>
@@ -20,7 +21,8 @@ typedef struct {
     const char *line;
     char *name; /* NULL: the line is no row */
     int colour;
-    double id; /* NAN: none */
+    double id;     /* NAN: none */
+    Strings cells; /* under a header */
 } Row;
 
 /* A table's header, such as "id,name,r,g,b". */
@@ -28,7 +30,7 @@ typedef struct {
     bool as_stored; /* releases before 0.3 knew only a name, R, G and B */
     char delimiter[2];
     Strings headings;
-    int name, colour, channels[3]; /* columns, or −1 */
+    int name, colour, red, green, blue; /* columns, or −1 */
 } Header;
 
 int numbers_find(const Numbers *numbers, double number) {
@@ -82,19 +84,14 @@ static char *trimmed(const char *start, const char *end) {
 }
 
 /* A delimiter within quotes or brackets belongs to the cell. */
-static const char *end_of_cell(const char *cell, const Header *header) {
-    const char *start = cell + (*header->delimiter == ' ' ? 0 : strspn(cell, " "));
-    int closer = *start == '"' ? '"' : *start == '(' ? ')' : *start == '[' ? ']' : 0;
-    const char *closed = closer && !header->as_stored ? strchr(start + 1, closer) : NULL;
-    cell = closed ? closed : cell;
-    return cell + strcspn(cell, header->delimiter);
-}
-
 static Strings split_cells(const char *line, const Header *header) {
     Strings cells = {0};
     for (const char *end; *line; line = end + (*end != '\0')) {
-        end = end_of_cell(line, header);
-        char *cell = trimmed(line, end);
+        const char *start = line + (*header->delimiter == ' ' ? 0 : strspn(line, " "));
+        int closer = *start == '"' ? '"' : *start == '(' ? ')' : *start == '[' ? ']' : 0;
+        const char *closed = closer && !header->as_stored ? strchr(start + 1, closer) : NULL;
+        end = closed ? closed : line;
+        char *cell = trimmed(line, end += strcspn(end, header->delimiter));
         if (*cell || *header->delimiter != ' ')
             strings_append(&cells, cell);
     }
@@ -112,50 +109,36 @@ static int find_heading(const Header *header, const char *pattern) {
     return -1;
 }
 
-static bool is_id_column(const Header *header, int column) {
-    return !header->as_stored && column != header->name &&
-           matches(header->headings.items[column], ID_HEADING);
-}
-
-/* Finds the columns by their headings and by the first row. Returns whether the line is a header.
- */
+/* Finds the columns by their headings and by a row. Returns whether the line is a header. */
 static bool read_header(Header *header, const char *line, const char *below, bool as_stored) {
-    static const char *const CHANNELS[] = {"@(r|red)", "@(g|green)", "@(b|blue)"};
     const char *delimiter = strpbrk(line, ",;\t|");
     delimiter = delimiter || as_stored ? delimiter : strchr(line, ':');
-    *header = (Header){as_stored, .delimiter = " ", .colour = -1};
-    if (delimiter)
-        header->delimiter[0] = *delimiter;
+    *header = (Header){as_stored, {*(delimiter ? delimiter : " ")}, .colour = -1};
     header->headings = split_cells(line, header);
     header->name = find_heading(header, "*name*");
-    bool has_channels = true;
-    for (int c = 0; c < 3; c++)
-        has_channels &= (header->channels[c] = find_heading(header, CHANNELS[c])) >= 0;
-    if (as_stored) {
-        if (header->name < 0)
-            header->name = find_heading(header, "!(|r|g|b|red|green|blue|?(*[ _])id|index)");
-        return has_channels && header->name >= 0;
-    }
+    header->green = find_heading(header, "@(g|green)");
+    header->blue = find_heading(header, "@(b|blue)");
+    header->red = header->green < 0 || header->blue < 0 ? -1 : find_heading(header, "@(r|red)");
+    if (as_stored && header->name < 0)
+        header->name = find_heading(header, "!(|r|g|b|red|green|blue|?(*[ _])id|index)");
+    if (as_stored)
+        return header->red >= 0 && header->name >= 0;
     Strings cells = split_cells(below, header);
-    bool is_table = has_channels || (delimiter && header->headings.count > 1 &&
-                                     find_heading(header, "?(class?([ _]))name") >= 0);
-    bool has_number = false;
-    int blank = -1;
+    bool is_table =
+        delimiter && header->headings.count > 1 && find_heading(header, "?(class?([ _]))name") >= 0;
     for (int i = 0; i < header->headings.count; i++) {
         const char *heading = header->headings.items[i], *cell = cell_of(&cells, i);
         bool is_number = label_number(cell, &(double){0});
-        has_number |= label_number(heading, &(double){0});
+        if (label_number(heading, &(double){0}))
+            return false;
         if (matches(heading, "*@(colo?(u)r|rgb|hex)*") && colour_of_cell(cell) != NO_COLOUR)
             header->colour = i;
-        else if (header->name < 0 && *cell && !is_number)
+        else if (header->name < 0 && !is_number &&
+                 (*cell || matches(heading, "@(class|label|category)")))
             header->name = i;
-        else if (!*cell && matches(heading, "@(class|label|category)"))
-            blank = i;
-        is_table |= header->colour == i || (is_number && is_id_column(header, i));
+        is_table |= is_number && i != header->name && matches(heading, ID_HEADING);
     }
-    header->channels[0] = has_channels ? header->channels[0] : -1;
-    header->name = header->name < 0 ? blank : header->name;
-    return is_table && !has_number && (header->name >= 0 || has_channels || header->colour >= 0);
+    return header->red >= 0 || header->colour >= 0 || (is_table && header->name >= 0);
 }
 
 bool class_list_is_header(const char *line, const char *below) {
@@ -163,35 +146,26 @@ bool class_list_is_header(const char *line, const char *below) {
 }
 
 /* A row with more cells than the header has the delimiter in its name. */
-static const char *cell_beside_name(const Strings *cells, const Header *header, int column) {
-    int surplus = max_int(cells->count - header->headings.count, 0);
-    return cell_of(cells, column + (column > header->name ? surplus : 0));
-}
-
-static int colour_of_row(const Strings *cells, const Header *header) {
-    if (header->channels[0] < 0)
-        return header->colour < 0 ? NO_COLOUR
-                                  : colour_of_cell(cell_beside_name(cells, header, header->colour));
-    int colour = 0;
-    for (int c = 0; c < 3; c++) {
-        double value = whole_number(cell_beside_name(cells, header, header->channels[c]));
-        if (!(value >= 0 && value <= UINT8_MAX))
-            return NO_COLOUR;
-        colour = colour << 8 | (int)value;
-    }
-    return colour;
+static const char *cell_in(const Row *row, const Header *header, int column) {
+    int surplus = max_int(row->cells.count - header->headings.count, 0);
+    return cell_of(&row->cells, column + (column > header->name ? surplus : 0));
 }
 
 static Status read_row(Row *row, const Header *header, Error *error) {
-    Strings cells = split_cells(row->line, header);
-    int surplus = max_int(cells.count - header->headings.count, 0), id_column = -1;
-    for (int i = 0; i <= surplus && *cell_of(&cells, header->name); i++)
+    row->cells = split_cells(row->line, header);
+    int surplus = max_int(row->cells.count - header->headings.count, 0), id_column = -1;
+    for (int i = 0; i <= surplus && *cell_of(&row->cells, header->name); i++)
         arena_append(&row->name, "%s%s", i ? header->delimiter : "",
-                     cell_of(&cells, header->name + i));
-    row->colour = colour_of_row(&cells, header);
-    for (int i = 0; i < header->headings.count; i++) {
-        double id = whole_number(cell_beside_name(&cells, header, i));
-        if (isnan(id) || !is_id_column(header, i))
+                     cell_of(&row->cells, header->name + i));
+    row->colour = colour_of_cell(
+        header->red < 0
+            ? cell_in(row, header, header->colour)
+            : arena_text("%.0f %.0f %.0f", whole_number(cell_in(row, header, header->red)),
+                         whole_number(cell_in(row, header, header->green)),
+                         whole_number(cell_in(row, header, header->blue))));
+    for (int i = 0; i < header->headings.count && !header->as_stored; i++) {
+        double id = whole_number(cell_in(row, header, i));
+        if (isnan(id) || i == header->name || !matches(header->headings.items[i], ID_HEADING))
             continue;
         if (id_column >= 0 && id != row->id)
             return BAD_INPUT(error,
@@ -207,127 +181,104 @@ static Status read_row(Row *row, const Header *header, Error *error) {
     return STATUS_OK;
 }
 
-/* Under any heading, a column of different whole numbers that start at 0 or 1 holds ids. */
+/* Numbers that no heading calls ids are such only if they differ and start at 0 or 1. */
+static bool look_like_ids(const double *ids, int count) {
+    for (int i = 0; i < count; i++)
+        if (isnan(ids[i]) || numbers_find(&(Numbers){(double *)ids, i}, ids[i]) >= 0)
+            return false;
+    Numbers all = {(double *)ids, count};
+    return numbers_find(&all, 0) >= 0 || numbers_find(&all, 1) >= 0;
+}
+
 static void find_unnamed_ids(Row *rows, int count, const Header *header) {
+    static const char NO_IDS[] = "@(r|g|b|a|red|green|blue|alpha|*count*|*weight*)";
+    double *ids = arena_allocate(count, sizeof *ids);
     for (int column = header->headings.count - 1; column >= 0 && isnan(rows->id); column--) {
-        bool are_ids =
-            column != header->name && !matches(header->headings.items[column],
-                                               "@(r|g|b|a|red|green|blue|alpha|*count*|*weight*)");
-        SCOPED(numbers_free) Numbers ids = {0};
-        for (int i = 0; i < count && are_ids; i++) {
-            Strings cells = split_cells(rows[i].line, header);
-            double id = whole_number(cell_beside_name(&cells, header, column));
-            are_ids = !isnan(id) && numbers_find(&ids, id) < 0;
-            numbers_append(&ids, id);
-        }
-        are_ids = are_ids && (numbers_find(&ids, 0) >= 0 || numbers_find(&ids, 1) >= 0);
-        for (int i = 0; i < count && are_ids; i++)
-            rows[i].id = ids.values[i];
+        for (int i = 0; i < count; i++)
+            ids[i] = whole_number(cell_in(&rows[i], header, column));
+        if (column != header->name && !matches(header->headings.items[column], NO_IDS) &&
+            look_like_ids(ids, count))
+            for (int i = 0; i < count; i++)
+                rows[i].id = ids[i];
     }
 }
 
 /* Without a header, the name stands before or after the colour. */
 static void split_off_colour(Row *row) {
-    const char *line = row->line, *rest = NULL;
+    const char *line = row->line, *rest;
     int colour;
-    for (const char *at = line + 1; *line && *at && !row->name; at++)
+    for (const char *at = line + 1; *line && *at && row->colour == NO_COLOUR; at++)
         if (strchr(SEPARATORS, *at) && (rest = read_colour(at, &colour)) && !*rest)
-            row->name = trimmed(line, at);
-    if (!row->name && (rest = read_colour(line, &colour)) && *rest)
-        row->name = trimmed(rest, rest + strlen(rest));
-    row->colour = row->name ? colour : NO_COLOUR;
-    row->name = row->name ? row->name : arena_text("%s", line);
+            *row = (Row){line, trimmed(line, at), colour, .id = NAN};
+    if (row->colour == NO_COLOUR && (rest = read_colour(line, &colour)) && *rest)
+        *row = (Row){line, trimmed(rest, rest + strlen(rest)), colour, .id = NAN};
 }
 
-/* A row's text, taken apart. */
-typedef struct {
-    char *name; /* NULL: there is no id beside a name */
-    double id;
-    bool is_certain; /* more than a space parts the two, which no name would have */
-} Numbered;
-
-/* Reads "7,road", or "road,7" if `is_last`. */
-static Numbered split_off_id(const char *text, bool is_last) {
-    const char *end = text + strlen(text), *gap, *after = end;
+/* Reads a name as "7,road", or as "road,7" if `is_last`. Returns the id, or NAN. */
+static double split_off_id(const char *text, bool is_last, char **name) {
     text += *text == '"';
-    if (is_last) {
-        while (after > text && (after == end || !strchr(ID_SEPARATORS, after[-1])))
-            after--;
-        for (gap = after; gap > text && strchr(ID_SEPARATORS, gap[-1]);)
-            gap--;
-    } else {
-        gap = text + strcspn(text, ID_SEPARATORS);
-        after = gap + strspn(gap, ID_SEPARATORS);
-        size_t arrow = strspn(after, "->"); /* "7 - road", "7 -> road" */
-        after += after[arrow] == ' ' ? arrow : 0;
-    }
-    char *left = trimmed(text, gap), *right = trimmed(after, end), *name = is_last ? left : right;
-    double id = whole_number(is_last ? right : left);
-    if (isnan(id) || !*name || label_number(name, &(double){0}))
-        return (Numbered){0};
-    return (Numbered){name, id,
-                      !is_last && gap + strspn(gap, " ") < after && !strchr("0123456789", *name)};
+    const char *end = text + strlen(text), *gap = text + strcspn(text, ID_SEPARATORS), *after = gap;
+    for (const char *at = after += strspn(after, ID_SEPARATORS); is_last && *at; at++)
+        if (strchr(ID_SEPARATORS, *at) && at[strspn(at, ID_SEPARATORS)] && at >= after)
+            after = (gap = at) + strspn(at, ID_SEPARATORS);
+    size_t arrow = is_last ? 0 : strspn(after, "->"); /* "7 - road", "7 -> road" */
+    char *left = trimmed(text, gap),
+         *right = trimmed(after + (after[arrow] == ' ' ? arrow : 0), end);
+    *name = is_last ? left : right;
+    return !**name || label_number(*name, &(double){0}) ? NAN
+                                                        : whole_number(is_last ? right : left);
 }
 
-/* A line of words above a table. */
-static bool is_title(const char *line) {
-    Row row = {.line = line};
-    split_off_colour(&row);
-    return !split_off_id(line, false).name && row.colour == NO_COLOUR;
+/* Whether more than a space parts a number from the words after it, as no name would have it. */
+static bool starts_with_id(const char *text) {
+    char *name;
+    const char *gap = text + (*text == '"') + strcspn(text + (*text == '"'), ID_SEPARATORS);
+    return !isnan(split_off_id(text, false, &name)) && !strchr("0123456789", *name) &&
+           gap + strspn(gap, " ") != strstr(gap, name);
 }
 
-/* Takes the ids out of the names if the rows have any. "1 euro" and "2 euro" have none, and nor
- * have "Boeing 747" and "Airbus 320". */
-static void split_off_ids(Row *rows, int count, bool is_last) {
-    Numbered *parts = arena_allocate(count, sizeof *parts);
-    bool are_certain = true, differ = true, start_low = false;
+/* Takes the ids out of the names if the rows have any, and says so. "1 euro" and "2 euro" have
+ * none, and nor have "Boeing 747" and "Airbus 320". */
+static bool split_off_ids(Row *rows, int count, bool is_last) {
+    double *ids = arena_allocate(count, sizeof *ids);
+    char **names = arena_allocate(count, sizeof *names);
+    bool are_certain = !is_last, names_differ = true;
     for (int i = 0; i < count; i++) {
-        parts[i] = split_off_id(rows[i].name, is_last);
-        if (!parts[i].name)
-            return;
-        are_certain &= parts[i].is_certain;
-        for (int k = 0; k < i && !are_certain && differ; k++)
-            differ = parts[k].id != parts[i].id && strcmp(parts[k].name, parts[i].name) != 0;
-        start_low |= parts[i].id == 0 || parts[i].id == 1;
+        if (isnan(ids[i] = split_off_id(rows[i].name, is_last, &names[i])))
+            return false;
+        are_certain = are_certain && starts_with_id(rows[i].name);
+        names_differ =
+            names_differ && (are_certain || strings_find(&(Strings){names, i}, names[i]) < 0);
     }
-    for (int i = 0; i < count && (are_certain || (differ && start_low)); i++) {
-        rows[i].name = parts[i].name;
-        rows[i].id = parts[i].id;
-    }
-}
-
-static bool starts_with_id(const Row *row) {
-    return split_off_id(row->name, false).is_certain;
+    bool are_ids = are_certain || (names_differ && look_like_ids(ids, count));
+    for (int i = 0; i < count && are_ids; i++)
+        rows[i] = (Row){rows[i].line, names[i], rows[i].colour, .id = ids[i]};
+    return are_ids;
 }
 
 /* Returns the first row, which a title may precede. */
 static int read_bare_rows(Row *rows, int count, bool for_masks, bool as_stored) {
     int tabular = 0, first = 0;
     for (int i = 0; i < count; i++) {
+        rows[i].name = arena_text("%s", rows[i].line);
         if (for_masks)
             split_off_colour(&rows[i]);
-        else
-            rows[i].name = arena_text("%s", rows[i].line);
-        tabular += rows[i].colour != NO_COLOUR || starts_with_id(&rows[i]);
+        tabular += rows[i].colour != NO_COLOUR || starts_with_id(rows[i].name);
     }
-    if (as_stored)
-        return 0;
-    while (2 * tabular >= count && tabular > 1 && is_title(rows[first].line))
+    while (!as_stored && 2 * tabular >= count && tabular > 1 && rows[first].colour == NO_COLOUR &&
+           isnan(split_off_id(rows[first].line, false, &(char *){0})))
         first++;
-    split_off_ids(rows + first, count - first, false);
-    if (first < count && isnan(rows[first].id))
-        split_off_ids(rows + first, count - first, true);
+    if (as_stored || split_off_ids(rows + first, count - first, false) ||
+        split_off_ids(rows + first, count - first, true))
+        return first;
     /* A header in other words, above "road,7". */
-    const char *top = count > 2 ? rows->line : "", *delimiter = strpbrk(top, ",;\t");
-    if (!first && delimiter && isnan(rows->id) && !strpbrk(top, "0123456789") &&
-        strchr(rows[1].line, *delimiter)) {
-        split_off_ids(rows + 1, count - 1, true);
-        first = !isnan(rows[1].id);
-    }
+    const char *delimiter = !first && count > 2 ? strpbrk(rows->line, ",;\t") : NULL;
+    if (delimiter && !strpbrk(rows->line, "0123456789") && strchr(rows[1].line, *delimiter) &&
+        split_off_ids(rows + 1, count - 1, true))
+        return 1;
     /* Among rows with ids, one that has none is refused. */
     for (int i = first; i < count && 2 * tabular > count; i++)
-        if (isnan(rows[i].id) && starts_with_id(&rows[i]))
-            rows[i].id = strtod(rows[i].name, NULL);
+        rows[i].id = starts_with_id(rows[i].name) ? strtod(rows[i].name, NULL) : NAN;
     return first;
 }
 
@@ -345,15 +296,12 @@ static bool is_ignored(const Row *row) {
 static Status add_row(ClassList *list, const Row *row, bool for_masks, Error *error) {
     bool has_colour = row->colour != NO_COLOUR, has_id = !isnan(row->id);
     bool ignored = for_masks && (has_colour || has_id) && is_ignored(row);
-    if (has_colour && (numbers_find(&list->colours, row->colour) >= 0 ||
-                       numbers_find(&list->ignored_colours, row->colour) >= 0))
+    bool repeats_id = list->ids.count && list->ids.values[list->ids.count - 1] == row->id;
+    if (repeats_id || numbers_find(&list->colours, row->colour) >= 0 ||
+        numbers_find(&list->ignored_colours, row->colour) >= 0)
         return BAD_INPUT(error,
-                         "data.classes has the colour of \"%.60s\" twice; give each class its own",
-                         row->line);
-    if (list->ids.count && list->ids.values[list->ids.count - 1] == row->id)
-        return BAD_INPUT(error,
-                         "data.classes has the id of \"%.60s\" twice; give each class its own",
-                         row->line);
+                         "data.classes has the %s of \"%.60s\" twice; give each class its own",
+                         repeats_id ? "id" : "colour", row->line);
     if (for_masks && (row->id < LEAST_MASK_VALUE || row->id > UINT16_MAX))
         return BAD_INPUT(error, "data.classes has \"%.60s\", but no mask can hold that id; mend it",
                          row->line);
@@ -399,12 +347,10 @@ static Status add_rows(ClassList *list, Row *rows, int count, bool for_masks, Er
 
 /* The line after the header, or 0 if there is none. The first row may be the faulty one. */
 static int find_header(Header *header, const Strings *lines, bool as_stored) {
-    for (int i = 0; i + 1 < lines->count && i <= (as_stored ? 0 : MOST_TITLE_LINES); i++) {
-        const char *rows[] = {lines->items[i + 1], lines->items[lines->count - 1]};
-        for (int r = 0; r < COUNT_OF(rows); r++)
-            if (read_header(header, lines->items[i], rows[r], as_stored))
-                return i + 1;
-    }
+    for (int i = 0; i + 1 < lines->count && i <= (as_stored ? 0 : MOST_TITLE_LINES); i++)
+        if (read_header(header, lines->items[i], lines->items[i + 1], as_stored) ||
+            read_header(header, lines->items[i], lines->items[lines->count - 1], as_stored))
+            return i + 1;
     return 0;
 }
 
@@ -417,7 +363,7 @@ Status class_list_read(ClassList *list, const DataConfig *config, bool for_masks
     int first = as_stored && !for_masks ? 0 : find_header(&header, lines, as_stored);
     Row *rows = arena_allocate(count, sizeof *rows);
     for (int i = 0; i < count; i++) {
-        rows[i] = (Row){lines->items[i], NULL, NO_COLOUR, NAN};
+        rows[i] = (Row){lines->items[i], NULL, NO_COLOUR, .id = NAN};
         if (first && i >= first)
             TRY(read_row(&rows[i], &header, error));
     }

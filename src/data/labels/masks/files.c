@@ -1,10 +1,9 @@
 /* A mask's file, as people have it: grey, with a palette or in colours. */
-#include "base/memory.h"
+#include "base/arena.h"
 #include "data/decode/decode.h"
 #include "data/labels/masks/masks.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -20,9 +19,8 @@ Status mask_value_from(uint16_t *value, double number, Error *error) {
 
 /* Lossy compression is sure to keep an image exactly only if all its pixels are alike. */
 static bool is_smeared(const Image *image) {
-    const uint8_t *samples = image->samples;
     size_t pixel = image->shape.channels;
-    return memcmp(samples, samples + pixel, image_bytes(image) - pixel) != 0;
+    return memcmp(image->samples, (char *)image->samples + pixel, image_bytes(image) - pixel) != 0;
 }
 
 int mask_value_of_colour(const ClassList *list, int colour) {
@@ -32,33 +30,25 @@ int mask_value_of_colour(const ClassList *list, int colour) {
     return numbers_find(&list->ignored_colours, colour) >= 0 ? IGNORED : UNKNOWN_COLOUR;
 }
 
-static Status refuse_colour(const ClassList *list, const double *rgb, int y, int x, Error *error) {
-    return BAD_INPUT(error, "its colour %.0f %.0f %.0f, at row %d and column %d, is no class; %s",
-                     rgb[0], rgb[1], rgb[2], y, x,
-                     list->colours.count
-                         ? "add it to data.classes, under the name `ignore` if it is to be left out"
-                         : "for colour masks, give data.classes a file with a name, R, G and B on "
-                           "each line");
-}
-
 /* Without colours in data.classes, three equal channels are grey. */
-static Status read_row(uint16_t *values, const double *row, Shape shape, int y,
-                       const ClassList *list, Error *error) {
-    bool by_colour = shape.channels == 3 && list->colours.count;
-    int colour = -1, label = UNKNOWN_COLOUR;
-    for (int x = 0; x < shape.width; x++, row += shape.channels) {
-        if (!by_colour && shape.channels == 3 && (row[0] != row[1] || row[0] != row[2]))
-            return refuse_colour(list, row, y, x, error);
-        if (!by_colour) {
-            TRY(mask_value_from(&values[x], row[0], error));
-            continue;
-        }
-        int own = (int)row[0] << 16 | (int)row[1] << 8 | (int)row[2];
-        if (own != colour)
-            label = mask_value_of_colour(list, colour = own);
-        if (label == UNKNOWN_COLOUR)
-            return refuse_colour(list, row, y, x, error);
-        values[x] = label;
+static Status read_colours(uint16_t *values, const Image *image, const ClassList *list,
+                           Error *error) {
+    const uint8_t *rgb = image->samples;
+    for (int p = 0, width = image->shape.width; p < image->shape.height * width; p++, rgb += 3) {
+        int value = p && memcmp(rgb, rgb - 3, 3) == 0 ? values[p - 1]
+                    : list->colours.count
+                        ? mask_value_of_colour(list, rgb[0] << 16 | rgb[1] << 8 | rgb[2])
+                    : rgb[0] == rgb[1] && rgb[0] == rgb[2] ? rgb[0]
+                                                           : UNKNOWN_COLOUR;
+        if (value == UNKNOWN_COLOUR)
+            return BAD_INPUT(
+                error, "its colour %d %d %d, at row %d and column %d, is no class; %s", rgb[0],
+                rgb[1], rgb[2], p / width, p % width,
+                list->colours.count
+                    ? "add it to data.classes, under the name `ignore` if it is to be left out"
+                    : "for colour masks, give data.classes a file with a name, R, G and B on each "
+                      "line");
+        values[p] = value;
     }
     return STATUS_OK;
 }
@@ -74,41 +64,31 @@ static Status make_values(Image *image, const ClassList *list, Error *error) {
     if (shape.channels == 3 && image->type != SAMPLE_U8)
         return BAD_INPUT(error, "its colours have more than 8 bits; save it with 8, or as grey");
     Image values = image_create((Shape){shape.height, shape.width, 1}, SAMPLE_U16);
-    double *row = allocate((size_t)shape.width * shape.channels, sizeof *row);
-    Status status = STATUS_OK;
-    for (int y = 0; y < shape.height && status == STATUS_OK; y++) {
-        image_get_row(image, y, row);
-        status = read_row((uint16_t *)values.samples + (size_t)y * shape.width, row, shape, y, list,
-                          error);
-    }
-    free(row);
+    Status status =
+        shape.channels == 3 ? read_colours(values.samples, image, list, error) : STATUS_OK;
+    for (size_t p = 0; shape.channels == 1 && p < shape_size(shape) && status == STATUS_OK; p++)
+        status = mask_value_from((uint16_t *)values.samples + p, image_value(image, p), error);
     image_replace(image, values);
     return status;
 }
 
 /* A program that shrinks PNG files gives a colour mask a palette in any order. So a mask goes by
- * its colours if data.classes has them all. Releases before 0.3 took the indices, if those agreed.
- */
-static Status follow_colours(Image *indices, const char *path, DataConfig config,
-                             const Source *masks, Error *error) {
+ * its colours if data.classes has them all. Before 0.3 it went by its indices, if those agreed. */
+static Status follow_colours(Image *indices, const char *path, const Source *masks, Error *error) {
     const ClassList *list = &masks->class_list;
-    Image labels;
-    config.keeps_indices = false;
-    bool has_known_colours = image_file_read(path, &config, &labels, error) == STATUS_OK &&
-                             labels.shape.channels == 3 &&
-                             make_values(&labels, list, error) == STATUS_OK;
-    if (has_known_colours && !source_is_as_stored(masks)) {
-        image_replace(indices, labels);
+    DataConfig config = {.exif_orientation = masks->config->exif_orientation};
+    SCOPED(image_free) Image labels = {0};
+    if (image_file_read(path, &config, &labels, error) || labels.shape.channels != 3 ||
+        make_values(&labels, list, error))
         return STATUS_OK;
-    }
-    Status status = STATUS_OK;
-    for (size_t i = 0; has_known_colours && i < shape_size(labels.shape) && !status; i++) {
+    if (!source_is_as_stored(masks))
+        image_replace(indices, image_convert(&labels, 1, SAMPLE_U16));
+    for (size_t i = 0; source_is_as_stored(masks) && i < shape_size(labels.shape); i++) {
         int index = mask_value_at(indices, i), label = mask_value_at(&labels, i);
         if (label != index && (label != IGNORED || index < list->names.count))
-            status = BAD_INPUT(error, "its index %d has another class's colour", index);
+            return BAD_INPUT(error, "its index %d has another class's colour", index);
     }
-    free(labels.samples);
-    return status;
+    return STATUS_OK;
 }
 
 /* A mask without an orientation of its own was drawn either on the upright photo or on its stored
@@ -153,14 +133,14 @@ static Status read_mask(Decoded *decoded, const Source *masks, int index, Error 
     DataConfig config = {.exif_orientation = masks->config->exif_orientation,
                          .keeps_indices = true};
     TRY(image_file_decode(path, &config, decoded, error));
-    if (decoded->lossy && (decoded->is_jpeg || !source_is_as_stored(masks)) &&
+    if (decoded->lossy && (strcmp(decoded->lossy, "JPEG") == 0 || !source_is_as_stored(masks)) &&
         is_smeared(&decoded->image))
         return BAD_INPUT(error,
                          "it is a %s, whose compression has smeared its values; save the "
                          "masks as PNG, from their originals",
                          decoded->lossy);
     if (decoded->holds_indices && masks->class_list.colours.count)
-        TRY(follow_colours(&decoded->image, path, config, masks, error));
+        TRY(follow_colours(&decoded->image, path, masks, error));
     TRY(make_values(&decoded->image, &masks->class_list, error));
     bool knows_image = images->turns && images->facts[index].shape.channels;
     return knows_image ? lay_on_image(decoded, images, index, error) : STATUS_OK;

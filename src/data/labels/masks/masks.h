@@ -20,15 +20,49 @@ static inline int mask_value_at(const Image *mask, size_t pixel) {
                                    : ((const uint16_t *)mask->samples)[pixel];
 }
 
-/* palettes.c. Fails unless an index has one meaning in all the masks and in those that the model
- * was trained on. Sets data->palette. Every peer calls it. */
-Status masks_check_palettes(Data *data, const ClassList *list, Peers *peers, Error *error);
-
 /* values.c. After the scan: decides data.ignore_label and the classes, as far as the request and
  * the config leave them open, and fails if a value is no class. Every peer calls it. */
 Status masks_settle(Data *data, DataConfig *config, const DataRequest *request, Error *error);
 /* An example's labels at the mask's own size, in 16 bits. The caller frees the samples. */
 Status mask_labels(Image *labels, const Data *data, const Dataset *set, int example, Error *error);
-/* mistakes.c. Puts the name of the first mask with this value before the message. Returns
- * STATUS_BAD_INPUT. */
-Status masks_blame_value(const Data *data, const Dataset *set, int value, Error *error);
+/* mistakes.c. The name of the first mask with this value, for a message. */
+const char *mask_with_value(const Data *data, const Dataset *set, int value);
+
+enum { WHITE = UINT8_MAX };
+
+/* How many masks have other values than 0 and 255, or only those; and how many of each have 255. */
+enum { LABELLED, LABELLED_WITH_WHITE, BARE, BARE_WITH_WHITE, MASK_KINDS };
+enum { TALLY_SIZE = MASK_VALUES + MASK_KINDS };
+
+/* How many pixels of a set's masks have each value. */
+typedef struct {
+    Data *data;
+    Dataset *set;
+    double *pixels; /* [MASK_VALUES], and then the [MASK_KINDS] */
+    bool is_sample; /* of a few masks only */
+} Tally;
+
+/* What the labels of a set come to. */
+typedef struct {
+    int values, highest;
+    bool is_binary;     /* only 0 and 255 */
+    double all, others; /* pixels; and those with another label than these two */
+} Summary;
+
+/* tally.c. Every peer calls the first. */
+Status tally_count(Tally *tally, const DataRequest *request, Error *error);
+bool tally_is_label(Tally tally, int value); /* it occurs, and is not ignored */
+Summary tally_summary(Tally tally);
+/* The position of a mask's value among ids, which may be negative; or −1. */
+int mask_value_find(const Numbers *ids, int value);
+
+/* mistakes.c. The first two refuse masks in which an ignored 255 looks like a class. */
+Status masks_check_white(Tally tally, Error *error);
+Status masks_check_spacing(Tally tally, Error *error);
+Status masks_refuse_value(Tally tally, int value, int classes, Error *error);
+/* Counts the classes up to the highest value, unless the values do not look like class numbers. */
+Status masks_derive_classes(int *classes, Tally tally, AuditPurpose purpose, Error *error);
+
+/* palettes.c. Fails unless an index has one meaning in all the masks and in those that the model
+ * was trained on. Sets data->palette. Every peer calls it. */
+Status masks_check_palettes(Tally tally, Peers *peers, Error *error);

@@ -1,17 +1,18 @@
-#include "data/labels/masks/tally.h"
-
+/* The count of each value in a set's masks. */
 #include "base/arena.h"
 #include "data/index/cache.h"
+#include "data/labels/masks/masks.h"
 
 enum { SKIMMED_MASKS = 32 };
 
-Status tally_count(Tally *tally, const Data *data, const DataRequest *request, Error *error) {
+Status tally_count(Tally *tally, const DataRequest *request, Error *error) {
+    const Data *data = tally->data;
     const Dataset *set = tally->set;
     Source *masks = set->source->masks;
     /* A few masks may lack a class, so they will do only if the classes are known. */
     bool few_will_do = request->skim && (request->classes || data->config->classes.count);
     int first = 0, end = set->count, stride = few_will_do ? divide_up(end, SKIMMED_MASKS) : 1;
-    double *kinds = tally->pixels + MASK_VALUES;
+    double *kinds = (tally->pixels = arena_allocate(TALLY_SIZE, sizeof(double))) + MASK_VALUES;
     tally->is_sample = stride > 1;
     if (!request->skim)
         peers_share(request->peers, set->count, &first, &end);
@@ -38,25 +39,23 @@ int mask_value_find(const Numbers *ids, int value) {
     return position >= 0 ? position : numbers_find(ids, (int16_t)value);
 }
 
-static bool is_ignored(const Source *masks, int value) {
-    OptionalLabel ignored = masks->config->ignore_label;
-    return (ignored.exists && value == (uint16_t)ignored.value) ||
-           (value == IGNORED && masks->class_list.colours.count) ||
-           mask_value_find(&masks->class_list.ignored_ids, value) >= 0;
-}
-
 bool tally_is_label(Tally tally, int value) {
-    return tally.pixels[value] && !is_ignored(tally.set->source->masks, value);
+    const ClassList *list = &tally.set->source->masks->class_list;
+    OptionalLabel ignored = tally.data->config->ignore_label;
+    return tally.pixels[value] && !(ignored.exists && value == (uint16_t)ignored.value) &&
+           !(value == IGNORED && list->colours.count) &&
+           mask_value_find(&list->ignored_ids, value) < 0;
 }
 
 Summary tally_summary(Tally tally) {
     Summary summary = {0};
     for (int value = 0; value < MASK_VALUES; value++) {
         summary.all += tally.pixels[value];
-        summary.others +=
-            value && value != WHITE && tally_is_label(tally, value) ? tally.pixels[value] : 0;
-        summary.values += tally_is_label(tally, value);
-        summary.highest = tally_is_label(tally, value) ? value : summary.highest;
+        if (tally_is_label(tally, value)) {
+            summary.others += value && value != WHITE ? tally.pixels[value] : 0;
+            summary.values++;
+            summary.highest = value;
+        }
     }
     summary.is_binary = summary.highest == WHITE && summary.values == 1 + tally_is_label(tally, 0);
     return summary;

@@ -7,14 +7,7 @@
 #include "data/index/cache.h"
 #include "data/labels/class_names.h"
 #include "data/labels/classes.h"
-#include "data/labels/labels.h"
-#include "data/labels/masks/tally.h"
-
-enum { SHADE_SPACING = 16 };
-
-static bool has_masks(const Dataset *set) {
-    return set->count && set->source->masks;
-}
+#include "data/labels/masks/masks.h"
 
 static void decide_ignored(DataConfig *config, Tally tally, int classes) {
     if (config->ignore_label.is_decided)
@@ -55,49 +48,33 @@ static Status settle_classes(Data *data, DataConfig *config, Tally tally, Tally 
                     : list->names.count ? list->names.count
                                         : names->count;
     decide_ignored(config, tally, data->classes);
-    TRY(masks_check_white(data, tally, error));
+    TRY(masks_check_white(tally, error));
     if (!data->classes)
-        TRY(masks_derive_classes(&data->classes, data, tally, request->audit, error));
+        TRY(masks_derive_classes(&data->classes, tally, request->audit, error));
     if (data->classes > MAX_MASK_CLASSES)
         return BAD_INPUT(error, "masks may have %d classes, not %d; lower model.classes",
                          MAX_MASK_CLASSES, data->classes);
     TRY(classes_name_outputs(names, data->classes, config, error));
-    classes_take_values(data, list->ids.count ? &list->ids : &request->model.values);
-    /* Values count from 1 if none is 0 and the highest is the number of names. */
-    if (classes_may_count_from_1(data, list, &request->model) && !source->class_names.count &&
-        label_index(names->items[0]) < 0 && !tally_is_label(whole, 0) &&
-        tally_summary(whole).highest == data->classes)
-        classes_count_from_1(data);
+    bool count_from_1 = !source->class_names.count && !tally_is_label(whole, 0);
+    classes_take_ids(data, list, &request->model, count_from_1 ? tally_summary(whole).highest : 0);
     return STATUS_OK;
 }
 
-/* Each reading fills in `value_class`, and returns the highest value that has no class, or −1. */
-static int read_as_names(uint16_t *value_class, const Data *data, Tally tally) {
-    const Strings *own = &tally.set->source->class_names;
-    SCOPED(name_index_free) NameIndex index = name_index_create(&data->class_names);
-    int value = MASK_VALUES - 1;
-    for (; value >= 0; value--) {
-        if (!tally_is_label(tally, value))
-            continue;
-        char number[16];
-        snprintf(number, sizeof number, "%d", value);
-        int class = name_index_find(&index, value < own->count ? own->items[value] : number);
-        if (class < 0)
-            break;
-        value_class[value] = class;
-    }
-    return value;
-}
-
-/* No `ids` at all stand for the indices. */
-static int read_as_ids(uint16_t *value_class, const Numbers *ids, int classes, Tally tally) {
+/* Gives each value its class: by its name if there is an index of `names`, else by its place among
+ * the `ids`, or else its own number. Returns the highest value that has no class, or −1. */
+static int read_values(Tally tally, const json_t *names, const Numbers *ids) {
+    const Source *source = tally.set->source;
     for (int value = MASK_VALUES - 1; value >= 0; value--) {
         if (!tally_is_label(tally, value))
             continue;
-        int class = ids->count ? mask_value_find(ids, value) : value;
-        if (class < 0 || class >= classes)
+        int class = ids && ids->count ? mask_value_find(ids, value) : value;
+        if (names)
+            class = name_index_find(names, value < source->class_names.count
+                                               ? source->class_names.items[value]
+                                               : arena_text("%d", value));
+        if (class < 0 || class >= tally.data->classes)
             return value;
-        value_class[value] = class;
+        source->masks->value_class[value] = class;
     }
     return -1;
 }
@@ -113,15 +90,6 @@ static bool may_be_indices(const Data *data, Tally tally) {
     return true;
 }
 
-static void take_values_from_names(Data *data) {
-    SCOPED(numbers_free) Numbers values = {0};
-    for (int c = 0; c < data->classes; c++) {
-        int value = label_index(data->class_names.items[c]);
-        numbers_append(&values, value < 0 ? c : value);
-    }
-    classes_take_values(data, &values);
-}
-
 /* If `decides`, the reading that fits also gives the classes their values. */
 static Status match_values(Data *data, Tally tally, bool decides, Error *error) {
     const Source *source = tally.set->source;
@@ -130,28 +98,30 @@ static Status match_values(Data *data, Tally tally, bool decides, Error *error) 
     uint16_t *value_class = source->masks->value_class = allocate(MASK_VALUES, sizeof *value_class);
     for (int value = 0; value < MASK_VALUES; value++)
         value_class[value] = IGNORED;
-    decides &= !ids->count && !list->ids.count;
-    bool has_own_names = source->class_names.count && !list->colours.count;
-    if (has_own_names && read_as_names(value_class, data, tally) < 0)
-        return STATUS_OK;
-    int stray = read_as_ids(value_class, ids, data->classes, tally);
-    if (stray < 0 && (ids->count || list->ids.count || list->colours.count))
-        return STATUS_OK;
-    if (!list->colours.count && read_as_names(value_class, data, tally) < 0) {
-        if (decides)
-            take_values_from_names(data);
-        return STATUS_OK;
+    json_auto_t *names = name_index_create(&data->class_names);
+    SCOPED(numbers_free) Numbers named = {0}; /* the values that the names spell */
+    for (int c = 0; c < data->classes; c++) {
+        int value = label_index(data->class_names.items[c]);
+        numbers_append(&named, value < 0 ? c : value);
     }
-    if (data->classes == 2 && tally_summary(tally).is_binary) {
-        read_as_ids(value_class, &binary, 2, tally);
-        if (decides)
-            classes_take_values(data, &binary);
-        return STATUS_OK;
-    }
-    if (may_be_indices(data, tally) &&
-        read_as_ids(value_class, &(Numbers){0}, data->classes, tally) < 0)
-        return STATUS_OK;
-    return masks_refuse_value(data, tally, stray, data->classes, error);
+    const struct {
+        bool applies;
+        const json_t *names;
+        const Numbers *ids, *gives;
+    } readings[] = {
+        {source->class_names.count && !list->colours.count, names, NULL, NULL},
+        {ids->count || list->ids.count || list->colours.count, NULL, ids, NULL},
+        {!list->colours.count, names, NULL, &named},
+        {data->classes == 2 && tally_summary(tally).is_binary, NULL, &binary, &binary},
+        {may_be_indices(data, tally), NULL, NULL, NULL},
+    };
+    for (int i = 0; i < COUNT_OF(readings); i++)
+        if (readings[i].applies && read_values(tally, readings[i].names, readings[i].ids) < 0) {
+            if (decides && readings[i].gives && !ids->count && !list->ids.count)
+                classes_take_values(data, readings[i].gives);
+            return STATUS_OK;
+        }
+    return masks_refuse_value(tally, read_values(tally, NULL, ids), data->classes, error);
 }
 
 static Status count_classes_of(const Data *data, Tally tally, Error *error) {
@@ -173,33 +143,30 @@ static Status count_classes_of(const Data *data, Tally tally, Error *error) {
 }
 
 Status masks_settle(Data *data, DataConfig *config, const DataRequest *request, Error *error) {
-    SCOPED(numbers_free)
-    Numbers counts = {allocate(3 * (size_t)TALLY_SIZE, sizeof(double)), 3 * TALLY_SIZE};
-    double *memory = counts.values;
-    Tally tallies[] = {{&data->train, memory, false}, {&data->val, memory + TALLY_SIZE, false}};
-    Tally *first = tallies + !has_masks(&data->train), *end = tallies + 1 + has_masks(&data->val);
+    Tally tallies[] = {{data, &data->train, .pixels = NULL}, {data, &data->val, .pixels = NULL}};
+    Tally *first = tallies + !(data->train.count && data->train.source->masks);
+    Tally *end = tallies + 1 + (data->val.count && data->val.source->masks);
     if (first >= end)
         return STATUS_OK;
-    for (Tally *tally = first; tally < end; tally++)
-        TRY(tally_count(tally, data, request, error));
+    double *both = arena_allocate(TALLY_SIZE, sizeof *both);
+    for (Tally *tally = first; tally < end; tally++) {
+        TRY(tally_count(tally, request, error));
+        for (int i = 0; i < TALLY_SIZE; i++)
+            both[i] += tally->pixels[i];
+    }
     if (!request->skim)
-        TRY(masks_check_palettes(data, &first->set->source->masks->class_list, request->peers,
-                                 error));
-    Tally both = {first->set, memory + 2 * (size_t)TALLY_SIZE, first->is_sample};
-    for (int i = 0; i < TALLY_SIZE; i++)
-        both.pixels[i] = tallies[0].pixels[i] + tallies[1].pixels[i];
+        TRY(masks_check_palettes(*first, request->peers, error));
+    Tally whole = {data, first->set, both, first->is_sample};
     /* A held-out part is read together with the rest of its source. */
     bool is_one_source = end - first == 2 && data->train.source == data->val.source;
-    Tally deciding = is_one_source ? both : *first;
+    Tally deciding = is_one_source ? whole : *first;
     bool assumes_here = !config->ignore_label.is_decided;
-    TRY(settle_classes(data, config, deciding, both, request, error));
+    TRY(settle_classes(data, config, deciding, whole, request, error));
     TRY(match_values(data, deciding, !request->model.names.count, error));
-    Summary summary = tally_summary(deciding);
-    if (assumes_here && white_is_in_doubt(deciding) && data->class_values.count &&
-        summary.highest > SHADE_SPACING * summary.values)
-        return masks_refuse_shades(data, deciding, error);
+    if (assumes_here)
+        TRY(masks_check_spacing(deciding, error));
     if (end - first == 2 && !is_one_source) {
-        TRY(masks_check_white(data, tallies[1], error));
+        TRY(masks_check_white(tallies[1], error));
         TRY(match_values(data, tallies[1], false, error));
     }
     for (Tally *tally = first; tally < end; tally++)
