@@ -74,13 +74,17 @@ static int count_in(const char *path, const char *part) {
 
 typedef struct {
     ReportData data;
-    Figure figures[MAX_FIGURES];
+    const Figure *figures;
+    int count;
 } Drawn;
 
 static Drawn draw_sweep(void) {
     Drawn drawn = {0};
     assert_int_equal(report_data_read(&drawn.data, ".", &(Error){0}), STATUS_OK);
-    sweep_figures(drawn.figures, &drawn.data, summarize_runs(&drawn.data));
+    report_data_hide_paths(&drawn.data);
+    Figures figures = figures_of(&drawn.data);
+    drawn.figures = figures.items;
+    drawn.count = figures.count;
     return drawn;
 }
 
@@ -91,10 +95,10 @@ static void assert_figure(const char *expected) {
     char *text;
     size_t size;
     FILE *stream = open_memstream(&text, &size);
-    for (int i = 0; i < figures[0].count; i++) {
-        const Series *series = &figures[0].series[i];
+    for (int i = 0; i < figures[0].lines.count; i++) {
+        const Line *series = &figures[0].lines.items[i];
         fprintf(stream, "%s%s:", i ? "; " : "", series->label);
-        for (const Point *point = series->points; point < series->points + series->count; point++)
+        EACH (point, series->points)
             if (figures[0].x_kind == AXIS_CATEGORIES)
                 fprintf(stream, " [%s]=%g", figures[0].categories.items[(int)point->x], point->y);
             else
@@ -192,7 +196,7 @@ static void labels_are_words(void **state) {
     for (int i = 0; i < COUNT_OF(paths); i++)
         add_run(runs, json_pack("{ss}", "data.val", paths[i]), 0, finished(80 + i));
     write_plan("shifts", runs, "{}");
-    assert_figure(": [scored on clean]=20 [scored on a/hazy.h5]=19 [scored on b/hazy.h5]=18");
+    assert_figure(": [scored on clean.h5]=20 [scored on hazy.h5]=19 [scored on hazy.h5 (2)]=18");
 }
 
 /* The values in these two are SciPy's: t.ppf, and ttest_rel's confidence_interval. */
@@ -242,7 +246,8 @@ static void differences_pair_the_seeds_that_both_cells_finished(void **state) {
         assert_int_equal(count_in("report.html", on_page[i]), 1);
     Drawn drawn = draw_sweep();
     assert_string_equal(drawn.figures[2].name, "difference");
-    assert_near(drawn.figures[2].series[0].points[0].spread, 12.83705759 - 9.416666667, 1e-8);
+    assert_near(drawn.figures[2].lines.items[0].points.items[0].spread, 12.83705759 - 9.416666667,
+                1e-8);
 }
 
 /* A finished run whose top-1 grows by 10 in each of 3 epochs, to `top1`. */
@@ -267,15 +272,15 @@ static void many_learning_curves_become_panels(void **state) {
         add_learning_run(runs, cell(norms[i / 6], sizes[i / 2 % 3]), i % 2, 60 + 2 * i);
     write_plan("panels", runs, "{}");
     Drawn drawn = draw_sweep();
-    const Figure *curves = &drawn.figures[FIRST_CURVES];
+    const Figure *curves = &drawn.figures[3];
     assert_int_equal(drawn.figures[0].panels.count, 1);
     assert_int_equal(curves->panels.count, 3);
-    const Series *last = &curves->series[8];
+    const Line *last = &curves->lines.items[8];
     assert_string_equal(curves->panels.items[last->panel], "2 per device");
     assert_string_equal(last->label, "GroupNorm");
-    assert_int_equal(last->count, 3);
-    assert_near(last->points[0].y, 100 - (72 + 74) / 2.0, 1e-12);
-    assert_near(last->points[0].spread, sqrt(2), 1e-12);
+    assert_int_equal(last->points.count, 3);
+    assert_near(last->points.items[0].y, 100 - (72 + 74) / 2.0, 1e-12);
+    assert_near(last->points.items[0].spread, sqrt(2), 1e-12);
     report();
     assert_int_equal(count_in("curves.svg", ">GroupNorm<"), 3);
     assert_int_equal(count_in("training_curves.svg", ">4 per device<"), 1);
@@ -292,9 +297,9 @@ static void a_norm_looks_the_same_wherever_it_stands(void **state) {
         write_plan("looks", runs,
                    first % 2 ? "{\"series\": \"norm.type\"}" : "{\"x\": \"norm.type\"}");
         Drawn drawn = draw_sweep();
-        for (int f = 0; f < MAX_FIGURES; f++)
-            for (int i = 0; i < drawn.figures[f].count; i++) {
-                const Series *series = &drawn.figures[f].series[i];
+        for (int f = 0; f < drawn.count; f++)
+            for (int i = 0; i < drawn.figures[f].lines.count; i++) {
+                const Line *series = &drawn.figures[f].lines.items[i];
                 int norm = 0;
                 while (!setting_is(series->settings, "norm.type", norms[norm]))
                     norm++;

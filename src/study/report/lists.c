@@ -1,5 +1,9 @@
 #include "study/report/lists.h"
 
+#include "config/config.h"
+
+#include <dirent.h>
+#include <stdlib.h>
 #include <string.h>
 
 void *list_with_room(void *items, int count, size_t size) {
@@ -9,78 +13,34 @@ void *list_with_room(void *items, int count, size_t size) {
     return count ? memcpy(larger, items, count * size) : larger;
 }
 
-int list_gather(void *items, int count, size_t size, bool alike(const void *a, const void *b)) {
-    char *bytes = items, *moved = arena_allocate(1, size);
-    size_t gathered = 1;
-    for (size_t i = 1; i < (size_t)count; i++) {
-        if (!alike(bytes, bytes + i * size))
-            continue;
-        memcpy(moved, bytes + i * size, size);
-        memmove(bytes + (gathered + 1) * size, bytes + gathered * size, (i - gathered) * size);
-        memcpy(bytes + gathered++ * size, moved, size);
-    }
-    return (int)gathered;
-}
-
 bool same_text(const char *a, const char *b) {
     return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
-void texts_append(Texts *texts, const char *text) {
-    texts->items = list_with_room(texts->items, texts->count, sizeof text);
-    texts->items[texts->count++] = text;
-}
-
-static int place_of(Texts texts, const char *text) {
-    int index = 0;
-    while (index < texts.count && !same_text(texts.items[index], text))
-        index++;
-    return index;
-}
-
 bool texts_have(Texts texts, const char *text) {
-    return place_of(texts, text) < texts.count;
+    EACH (own, texts)
+        if (same_text(*own, text))
+            return true;
+    return false;
 }
 
 int texts_add(Texts *texts, const char *text) {
-    int index = place_of(*texts, text);
-    if (index == texts->count)
-        texts_append(texts, text);
-    return index;
+    for (int i = 0; i < texts->count; i++)
+        if (same_text(texts->items[i], text))
+            return i;
+    APPEND(texts, text);
+    return texts->count - 1;
 }
 
-const char *setting_of(Settings settings, const char *key) {
-    for (int i = 0; i < settings.count; i++)
-        if (same_text(settings.items[i].key, key))
-            return settings.items[i].value;
-    return NULL;
-}
-
-bool setting_is(Settings settings, const char *key, const char *value) {
-    return same_text(setting_of(settings, key), value);
-}
-
-Settings settings_with(Settings settings, const char *key, const char *value) {
-    if (setting_is(settings, key, value))
-        return settings;
-    Settings changed = {arena_allocate(settings.count + 1, sizeof(KeyValue)), 0};
-    for (int i = 0; i < settings.count; i++)
-        if (!same_text(settings.items[i].key, key))
-            changed.items[changed.count++] = settings.items[i];
-    if (value)
-        changed.items[changed.count++] = (KeyValue){key, value};
-    return changed;
-}
-
-Settings settings_with_keys(Settings settings, Settings from, Texts keys) {
-    for (int i = 0; i < keys.count; i++)
-        settings = settings_with(settings, keys.items[i], setting_of(from, keys.items[i]));
-    return settings;
-}
-
-bool settings_equal(Settings a, Settings b) {
-    bool equal = a.count == b.count;
-    for (int i = 0; equal && i < a.count; i++)
-        equal = setting_is(b, a.items[i].key, a.items[i].value);
-    return equal;
+Texts folders_in(const char *dir, const char *pattern) {
+    Texts paths = {0};
+    struct dirent **entries = NULL;
+    int count = scandir(dir, &entries, NULL, versionsort);
+    for (int i = 0; i < count; i++) {
+        if (entries[i]->d_type != DT_REG && key_matches(entries[i]->d_name, pattern))
+            APPEND(&paths, arena_text("%s/%s", dir, entries[i]->d_name));
+        free(entries[i]);
+    }
+    free(entries);
+    return paths;
 }

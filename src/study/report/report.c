@@ -1,46 +1,67 @@
+/* A report from start to end, and which files in its folder it may replace. */
 #include "study/report/report.h"
 
 #include "base/log.h"
-#include "io/files.h"
+#include "base/text.h"
+#include "io/outputs.h"
 #include "io/run_state.h"
 #include "study/report/page/page.h"
-#include "study/report/report_files.h"
 
 #include <libgen.h>
+#include <string.h>
+#include <unistd.h>
 
-static Status draw_figures(Figure *figures, const char *dir, Error *error) {
-    bool undrawn = false;
-    for (int i = 0; i < MAX_FIGURES && figures[i].name; i++) {
-        TRY(figure_draw(&figures[i], dir, error));
-        undrawn |= figures[i].count && !figures[i].svg;
-    }
-    if (undrawn)
-        notice("gnuplot is not installed, so the report has no figures; install it "
-               "(gnuplot-nox on Debian), and run `cohort report`");
+static bool is_page_or_table(const char *path) {
+    FileHead head = file_head(path);
+    if (text_ends_with(path, ".html"))
+        return file_starts_with(path, PAGE_START) && strstr(head.bytes, "max-width: 1320px");
+    head.bytes[strcspn(head.bytes, "\n")] = '\0';
+    return strstr(head.bytes, "step_batch,norm_batch,seed,status,") ||
+           strstr(head.bytes, "step_batch,norm_batch,stats,count,diverged,");
+}
+
+bool folder_has_report(const char *dir) {
+    return is_page_or_table(arena_text("%s/report.html", dir)) ||
+           is_page_or_table(arena_text("%s/results.csv", dir));
+}
+
+/* A figure bears only the mark of what drew it, so it must also lie beside a report. */
+static bool is_figure(const char *path) {
+    static const char CAIRO[] = "\n%\xb5\xed\xae\xfb\n";
+    FileHead head = file_head(path);
+    bool is_plot =
+        strstr(head.bytes, "<desc>Produced by GNUPLOT") && strstr(head.bytes, "fill=\"#ffffff\"");
+    bool is_matrix = strstr(head.bytes, "font-family='Helvetica, Arial, sans-serif'");
+    bool is_marked = is_plot || is_matrix || strstr(head.bytes, CAIRO);
+    return is_marked && folder_has_report(dirname(arena_text("%s", path)));
+}
+
+static bool is_report_file(const char *path) {
+    return text_ends_with(path, ".svg") || text_ends_with(path, ".pdf") ? is_figure(path)
+                                                                        : is_page_or_table(path);
+}
+
+/* Fails if one of the files is the user's. `names` has spaces between them. */
+static Status claim(const char *dir, const char *names, const char *remedy, Error *error) {
+    static const OutputKind KIND = {"part of a report", is_report_file};
+    for (char *rest = arena_text("%s", names); rest;)
+        TRY(output_claim_own(path_in_folder(dir, strsep(&rest, " ")), &KIND, remedy, error));
     return STATUS_OK;
 }
 
-static Status claim_page_and_tables(const char *dir, const char *remedy, Error *error) {
-    TRY(report_file_claim(dir, "report", "html", remedy, error));
-    TRY(report_file_claim(dir, "results", "csv", remedy, error));
-    return report_file_claim(dir, "summary", "csv", remedy, error);
-}
-
-static Status claim_figure(const char *dir, const char *name, const char *remedy, Error *error) {
-    TRY(report_file_claim(dir, name, "svg", remedy, error));
-    return report_file_claim(dir, name, "pdf", remedy, error);
-}
+static const char ALWAYS_WRITTEN[] = "report.html results.csv summary.csv";
 
 Status report_claim_for_sweep(const char *dir, Error *error) {
-    static const char *const FIGURES[] = {"error", "training_error", "difference", "curves",
-                                          "training_curves"};
-    static const char REMEDY[] = "choose another run.dir";
-    for (int i = 0; i < COUNT_OF(FIGURES); i++)
-        TRY(claim_figure(dir, FIGURES[i], REMEDY, error));
-    return claim_page_and_tables(dir, REMEDY, error);
+    static const char FIGURES[] =
+        "error.svg error.pdf training_error.svg training_error.pdf difference.svg difference.pdf "
+        "curves.svg curves.pdf training_curves.svg training_curves.pdf";
+    return claim(dir, arena_text("%s %s", FIGURES, ALWAYS_WRITTEN), "choose another run.dir",
+                 error);
 }
 
-static Status claim_files(Page *page, const ReportRequest *request, const char *out, Error *error) {
+/* Scoring a run takes long, so the files that do not depend on it are claimed before. */
+static Status review_and_claim(Page *page, const ReportRequest *request, const char *out,
+                               Error *error) {
     static const char REMEDY[] = "name another folder with --out";
     const char *dir = request->dirs.items[0];
     ReportKind kind = page->data->kind;
@@ -49,26 +70,66 @@ static Status claim_files(Page *page, const ReportRequest *request, const char *
         return BAD_INPUT(error,
                          "%s is the folder of a run or a sweep, which has a report of its own; %s",
                          out, REMEDY);
-    TRY(claim_page_and_tables(out, REMEDY, error));
-    for (int i = 0; i < MAX_FIGURES && page->figures[i].name; i++)
-        if (page->figures[i].count)
-            TRY(claim_figure(out, page->figures[i].name, REMEDY, error));
+    TRY(claim(out, ALWAYS_WRITTEN, REMEDY, error));
+    EACH (figure, page->figures)
+        if (figure->lines.count)
+            TRY(claim(out, arena_text("%s.svg %s.pdf", figure->name, figure->name), REMEDY, error));
     if (kind == REPORT_RUN && request->world)
         TRY(review_run(&page->review, dir, request->overrides, request->world, error));
-    if (review_has_matrix(page->review))
-        TRY(report_file_claim(out, "confusion", "svg", REMEDY, error));
-    if (review_has_images(page->review))
-        TRY(report_file_claim(out, "images", "html", REMEDY, error));
+    if (review_has_matrix(&page->review))
+        TRY(claim(out, "confusion.svg", REMEDY, error));
+    if (review_has_images(&page->review))
+        TRY(claim(out, "images.html", REMEDY, error));
     return folder_create(out, error);
 }
 
-static Status write_page(Page *page, const char *out, Error *error) {
-    Status drawn = draw_figures(page->figures, out, error);
+/* Removes an earlier report's file that this one does not have, and says whether it was one. */
+static bool drop(const char *path) {
+    return is_report_file(path) && unlink(path) == 0;
+}
+
+static Status write_figures(Figures figures, const char *dir, Error *error) {
+    bool undrawn = false;
+    EACH (figure, figures) {
+        char *svg = arena_text("%s/%s.svg", dir, figure->name);
+        char *pdf = arena_text("%s/%s.pdf", dir, figure->name);
+        if (figure->lines.count) {
+            TRY(figure_draw(&figure->svg, figure, "svg", svg, error));
+            TRY(figure_draw(&(char *){NULL}, figure, "pdf", pdf, error));
+            undrawn |= !figure->svg;
+        } else if (drop(svg)) {
+            drop(pdf);
+        }
+    }
+    if (undrawn)
+        notice("gnuplot is not installed, so the report has no figures; install it "
+               "(gnuplot-nox on Debian), and run `cohort report`");
+    return STATUS_OK;
+}
+
+/* A NULL `put` drops the file. */
+static Status write_part(const Page *page, const char *dir, const char *name,
+                         void put(FILE *, const Page *), Error *error) {
+    const char *path = path_in_folder(dir, name);
+    if (!put) {
+        drop(path);
+        return STATUS_OK;
+    }
+    FILE *file;
+    TRY(file_create(path, &file, error));
+    put(file, page);
+    return file_close(path, file, error);
+}
+
+static Status write_pages(const Page *page, const char *out, Error *error) {
+    Status drawn = write_figures(page->figures, out, error);
     if (drawn != STATUS_OK && folder_has(out, "report.html")) /* that one has its figures */
         return drawn;
-    if (page->review)
-        TRY(confusion_write(page->review, out, error));
-    TRY(page_write(page, out, error));
+    TRY(write_part(page, out, "confusion.svg",
+                   review_has_matrix(&page->review) ? put_confusion : NULL, error));
+    TRY(write_part(page, out, "images.html", review_has_images(&page->review) ? put_images : NULL,
+                   error));
+    TRY(write_part(page, out, "report.html", put_report, error));
     return drawn;
 }
 
@@ -83,30 +144,24 @@ const char *report_folder(const ReportRequest *request) {
 Status report_create(const ReportRequest *request, Error *error) {
     const Strings *dirs = &request->dirs;
     ReportData data;
-    TRY(dirs->count == 1 && is_run_or_sweep(dirs->items[0])
-            ? report_data_read(&data, dirs->items[0], error)
-            : report_data_compare(&data, dirs, error));
+    bool is_one = dirs->count == 1 && (folder_has(dirs->items[0], "sweep.json") ||
+                                       folder_has(dirs->items[0], "config.yaml"));
+    TRY(is_one ? report_data_read(&data, dirs->items[0], error)
+               : report_data_compare(&data, dirs, error));
     bool scores = data.kind == REPORT_RUN && request->world;
     if (!scores && request->overrides && request->overrides->count)
         return BAD_INPUT(error, "%s applies only where a report scores one run; leave it out",
                          request->overrides->items[0]);
-    Page page = {&data, .summary = summarize_runs(&data)};
+    summarize(&data);
     /* The CSVs are for scripts, so they are made while the paths are still whole. */
-    Table results = results_table(&data), summary = summary_table(&data, page.summary);
+    Table results = table_of(&data, &RESULTS_CSV), summary = table_of(&data, &SUMMARY_CSV);
     report_data_hide_paths(&data);
-    if (data.kind == REPORT_RUN) {
-        run_figures(page.figures, &data);
-    } else if (data.kind == REPORT_SWEEP) {
-        sweep_figures(page.figures, &data, page.summary);
-    } else {
-        report_data_label_runs(&data);
-        comparison_figures(page.figures, &data);
-    }
+    Page page = {&data, figures_of(&data), {.missing = "the report was made with --no-data"}};
     const char *out = report_folder(request);
-    TRY(claim_files(&page, request, out, error));
-    TRY(table_write_csv(results, arena_text("%s/results.csv", out), error));
-    TRY(table_write_csv(summary, arena_text("%s/summary.csv", out), error));
-    return write_page(&page, out, error);
+    TRY(review_and_claim(&page, request, out, error));
+    TRY(table_write_csv(results, path_in_folder(out, "results.csv"), error));
+    TRY(table_write_csv(summary, path_in_folder(out, "summary.csv"), error));
+    return write_pages(&page, out, error);
 }
 
 Status report_write(const char *dir, Error *error) {

@@ -7,6 +7,7 @@
 #include "dist/world.h"
 
 enum { SWEEP_FORMAT_VERSION = 1 }; /* of sweep.json, which a sweep writes and a report reads */
+#define SWEEP_RUN_NAME "*+seed-+([0-9])" /* matches the folder of a sweep's run */
 
 typedef struct {
     Strings dirs;             /* runs, sweeps, or folders of them */
@@ -23,3 +24,5 @@ Status report_create(const ReportRequest *request, Error *error);
 Status report_claim_for_sweep(const char *dir, Error *error);
 /* A report of one folder, into it, and without opening any data. */
 Status report_write(const char *dir, Error *error);
+/* Whether a report has been written into the folder. */
+bool folder_has_report(const char *dir);

@@ -1,99 +1,60 @@
 #include "study/report/review.h"
 
-#include "base/arena.h"
 #include "base/log.h"
-#include "base/memory.h"
 #include "base/text.h"
-#include "core/loss.h"
-#include "data/index/history.h"
-#include "data/labels/masks/masks.h"
-#include "data/pictures/preview.h"
+#include "data/formats/source.h"
+#include "data/pictures/picture.h"
 #include "infer/evaluate.h"
 #include "infer/trained.h"
-#include "tasks/masks/logits.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-typedef struct {
-    Review *review;
-    const Job *job;
-} Watch;
-
-/* Takes over the exhibit, and keeps the `most` worst. */
-static void keep_worst(Exhibits *list, int most, Exhibit exhibit) {
-    if (list->count == most && list->items[most - 1].badness >= exhibit.badness) {
-        free(exhibit.predictions.samples);
+/* Keeps the `most` worst, each with its own copy of the predictions. */
+static void keep_worst(Exhibits *list, int most, int example, Judgement judgement) {
+    if (!most ||
+        (list->count == most && list->items[most - 1].judgement.badness >= judgement.badness))
         return;
-    }
     if (list->count == most)
-        free(list->items[--list->count].predictions.samples);
+        free(list->items[--list->count].judgement.predictions.samples);
+    if (judgement.predictions.samples)
+        judgement.predictions = image_convert(&judgement.predictions, 1, SAMPLE_U16);
     int place = list->count++;
-    for (; place && list->items[place - 1].badness < exhibit.badness; place--)
+    for (; place && list->items[place - 1].judgement.badness < judgement.badness; place--)
         list->items[place] = list->items[place - 1];
-    list->items[place] = exhibit;
+    list->items[place] = (Exhibit){example, .judgement = judgement};
 }
 
-static void note_class(void *context, int example, const real *logits) {
-    Watch *watch = context;
-    int classes = watch->job->model.classes, predicted = predicted_class(logits, classes);
-    Exhibit mistake = {example, watch->job->data.val.labels[example], predicted,
-                       .badness = logits[predicted] - logsumexp(logits, classes)};
-    if (predicted != mistake.label && !isnan(mistake.badness))
-        keep_worst(&watch->review->mistakes, MAX_EXHIBITS, mistake);
+static void note_example(void *context, int example, const real *logits) {
+    Review *review = context;
+    const Job *job = review->job;
+    const Gallery *gallery = &task_of(job->config)->gallery;
+    int examples = job->data.val.count, sampled = gallery->sample.count;
+    Judgement judgement = gallery->judge(&job->data, example, logits, job->model.classes);
+    bool is_sampled = false;
+    for (int i = 0; i < sampled; i++)
+        is_sampled |= example == share_start(examples, i, sampled);
+    if (is_sampled)
+        keep_worst(&review->sample, sampled, example, judgement);
+    if (judgement.is_wrong && examples > sampled)
+        keep_worst(&review->worst, gallery->worst.count, example, judgement);
+    free(judgement.predictions.samples);
 }
 
-/* Of the pixels that count; 0 if none does. */
-static double wrong_share(const Image *mask, const Image *predictions) {
-    const uint16_t *labels = mask->samples, *predicted = predictions->samples;
-    double counted = 0, wrong = 0;
-    for (size_t i = 0; i < shape_size(mask->shape); i++) {
-        counted += labels[i] != IGNORED;
-        wrong += labels[i] != IGNORED && labels[i] != predicted[i];
-    }
-    return wrong / fmax(counted, 1);
+static void add_view(Exhibit *exhibit, const Image *picture) {
+    Png png;
+    png.bytes = arena_keep(picture_as_png(picture, &png.size));
+    APPEND(&exhibit->views, png);
 }
 
-static bool is_in_sample(int example, int count) {
-    for (int i = 0; i < MASK_EXHIBITS; i++)
-        if (example == share_start(count, i, MASK_EXHIBITS))
-            return true;
-    return false;
-}
-
-static void note_mask(void *context, int example, const real *logits) {
-    Watch *watch = context;
-    const Data *data = &watch->job->data;
-    Image mask;
-    if (mask_labels(&mask, data, &data->val, example, &(Error){0}) != STATUS_OK)
-        return; /* scoring has just read it */
-    Shape shape = data_shape_at(data, &data->val, &(Draw){0}, example), size = mask.shape;
-    shape.channels = watch->job->model.classes;
-    LogitMap map = {logits, shape, {0, 0, shape.height, shape.width}, size.height, size.width};
-    Exhibit exhibit = {example, .predictions = image_create(size, SAMPLE_U16)};
-    logits_choose(exhibit.predictions.samples, &map, (Box){0, 0, size.height, size.width});
-    exhibit.badness = wrong_share(&mask, &exhibit.predictions);
-    free(mask.samples);
-    if (is_in_sample(example, data->val.count))
-        keep_worst(&watch->review->sample, MASK_EXHIBITS,
-                   (Exhibit){example, .badness = exhibit.badness,
-                             .predictions = image_convert(&exhibit.predictions, 1, SAMPLE_U16)});
-    if (exhibit.badness > 0 && data->val.count > MASK_EXHIBITS)
-        keep_worst(&watch->review->mistakes, MASK_EXHIBITS, exhibit);
-    else
-        free(exhibit.predictions.samples);
-}
-
-static Png png_of_labels(const Image *labels, Shape size, const Palette *palette) {
+static void add_labels(Exhibit *exhibit, const Image *labels, Shape size, const Palette *palette) {
+    if (!labels->samples)
+        return;
     Image shrunk = image_resize_nearest(labels, size.height, size.width);
     Image picture = picture_of_labels(&shrunk, palette);
-    Png png;
-    png.bytes = arena_keep(picture_as_png(&picture, &png.size));
+    add_view(exhibit, &picture);
     free(picture.samples);
     free(shrunk.samples);
-    return png;
 }
 
 /* Without the folders that all the files share, and with two at most. */
@@ -115,104 +76,78 @@ static Status illustrate(Exhibit *exhibit, const Data *data, const Palette *pale
         return STATUS_OK;
     SCOPED(thumbnail_free) Thumbnail tile = {0};
     TRY(data_thumbnail(&tile, data, &data->val, &(Draw){0}, exhibit->example, error));
-    Png *views = exhibit->views;
-    views[VIEW_IMAGE].bytes = arena_keep(picture_as_png(&tile.picture, &views[VIEW_IMAGE].size));
-    if (tile.labels.samples) {
-        views[VIEW_MASK] = png_of_labels(&tile.labels, tile.labels.shape, palette);
-        views[VIEW_PREDICTION] = png_of_labels(&exhibit->predictions, tile.labels.shape, palette);
-    }
+    add_view(exhibit, &tile.picture);
+    add_labels(exhibit, &tile.labels, tile.picture.shape, palette);
+    add_labels(exhibit, &exhibit->judgement.predictions, tile.picture.shape, palette);
     return STATUS_OK;
 }
 
-static void hand_to_arena(Review *review) {
-    arena_keep(review->scores.per_class);
-    arena_keep(review->scores.confusion);
-    for (int i = 0; i < review->mistakes.count; i++)
-        arena_keep(review->mistakes.items[i].predictions.samples);
-    for (int i = 0; i < review->sample.count; i++)
-        arena_keep(review->sample.items[i].predictions.samples);
-}
-
 static Status score(Review *review, Trained *trained, Error *error) {
-    Job *job = &trained->job;
+    Job *job = review->job = &trained->job;
     if (!job->config->data.val && job->config->data.val_fraction == 0) {
         review->missing = "the run has no validation set; give one with data.val=PATH";
         return STATUS_OK;
     }
     const Task *task = task_of(job->config);
-    if (!task->labels_pixels)
-        trained->config.data.resize = model_fit(&job->config->data, job->model.input).resize;
-    Status status = trained_open_data(trained, false, true, error);
+    Status status = trained_open_to_score(trained, false, error);
     if (status != STATUS_OK) {
         Error cause = *error;
         error_set(error, "%s. If the data has moved, add data.val=PATH or data.train=PATH",
                   cause.message);
         return status;
     }
-    Watch watch = {review, job};
+    review->sample.items = arena_allocate(task->gallery.sample.count + 1, sizeof(Exhibit));
+    review->worst.items = arena_allocate(task->gallery.worst.count + 1, sizeof(Exhibit));
     Evaluation how = {STATS_RUNNING, .confusion = true,
-                      .observer = {task->labels_pixels   ? note_mask
-                                   : task->has_one_class ? note_class
-                                                         : NULL,
-                                   &watch}};
+                      .observer = {task->gallery.judge ? note_example : NULL, review}};
     status = evaluate(&review->scores, job, &job->data.val, how, error);
-    hand_to_arena(review);
-    TRY(status);
+    arena_keep(review->scores.per_class);
+    arena_keep(review->scores.confusion);
     review->scores.stats = trained->stats;
-    for (int c = 0; c < review->scores.classes; c++)
-        strings_append(&review->class_names, job->data.class_names.items[c]);
-    arena_keep_strings(review->class_names);
-    review->palette = palette_create(job->data.config, &review->class_names);
+    for (int c = 0; c < job->data.class_names.count; c++)
+        APPEND(&review->class_names, arena_text("%s", job->data.class_names.items[c]));
+    review->palette = palette_create(job->data.config, &job->data.class_names);
     arena_keep(review->palette.colours);
-    for (int i = 0; i < review->mistakes.count; i++)
-        TRY(illustrate(&review->mistakes.items[i], &job->data, &review->palette, error));
-    for (int i = 0; i < review->sample.count; i++)
-        TRY(illustrate(&review->sample.items[i], &job->data, &review->palette, error));
+    const Exhibits lists[] = {review->sample, review->worst};
+    for (int i = 0; i < COUNT_OF(lists); i++)
+        EACH (exhibit, lists[i]) {
+            arena_keep(exhibit->judgement.predictions.samples);
+            status = status ? status : illustrate(exhibit, &job->data, &review->palette, error);
+        }
     review->seen = job->data.seen_by_model;
     review->is_training_score = job->data.is_training_score;
     review->epoch = trained->checkpoint.info.epoch;
     review->is_other_set = job->data.val.fingerprint != trained->checkpoint.info.val_fingerprint;
-    return STATUS_OK;
+    return status;
 }
 
-/* The best checkpoint, or else the newest; or NULL. */
-static char *choose_checkpoint(Review *review, const char *dir) {
-    const char *const names[] = {"best.h5", "checkpoint.h5", "checkpoint.prev.h5"};
-    for (int i = 0; i < COUNT_OF(names); i++) {
-        char *path = arena_text("%s/%s", dir, names[i]);
-        review->checkpoint = names[i];
-        if (access(path, F_OK) == 0)
-            return path;
-    }
-    return NULL;
-}
-
-static bool names_data(const Strings *overrides) {
+/* It scores the best checkpoint, or else the newest. */
+Status review_run(Review *review, const char *dir, const Strings *overrides, World *world,
+                  Error *error) {
+    static const char *const NAMES[] = {"best.h5", "checkpoint.h5", "checkpoint.prev.h5"};
+    *review = (Review){0};
+    for (int i = 0; i < COUNT_OF(NAMES) && !review->checkpoint; i++)
+        if (folder_has(dir, NAMES[i]))
+            review->checkpoint = NAMES[i];
+    const char *named_data = NULL;
     for (int i = 0; overrides && i < overrides->count; i++)
         if (key_matches(overrides->items[i], "data*"))
-            return true;
-    return false;
-}
-
-Status review_run(Review **result, const char *dir, const Strings *overrides, World *world,
-                  Error *error) {
-    Review *review = *result = arena_allocate(1, sizeof *review);
-    char *path = choose_checkpoint(review, dir);
-    if (!path) {
+            named_data = overrides->items[i];
+    if (!review->checkpoint) {
         review->missing = "the run's folder has no checkpoint";
-        return names_data(overrides)
-                   ? BAD_INPUT(error, "%s has no checkpoint to score; leave out %s", dir,
-                               overrides->items[0])
-                   : STATUS_OK;
+        return named_data ? BAD_INPUT(error, "%s has no checkpoint to score; leave out %s", dir,
+                                      named_data)
+                          : STATUS_OK;
     }
-    Trained trained;
-    Status status = trained_open(&trained, path, overrides, world, error);
+    SCOPED(trained_close) Trained trained = {0};
+    Status status = trained_open(&trained, arena_text("%s/%s", dir, review->checkpoint), overrides,
+                                 world, error);
     if (status != STATUS_OK)
         review->missing = "the run's checkpoint cannot be read";
     else if ((status = score(review, &trained, error)) != STATUS_OK)
         review->missing = "the data cannot be scored; if it has moved, add data.val=PATH";
-    trained_close(&trained);
-    if (status == STATUS_OK || names_data(overrides))
+    review->job = NULL;
+    if (status == STATUS_OK || named_data)
         return status;
     notice("the report leaves out the classes and the mistakes: %s", error->message);
     return STATUS_OK;

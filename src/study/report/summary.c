@@ -1,71 +1,131 @@
-#include "study/report/summary.h"
-
+/* A report's runs, summed up over their seeds. */
+#include "study/report/data.h"
 #include "study/student.h"
 
-static void add_row(Summary *summary, ReportRuns cell, const char *stats, bool is_first) {
-    SummaryRow row = {cell, .stats = stats, .is_first_of_cell = is_first};
-    for (int i = 0; i < cell.count; i++) {
-        ReportRun *run = cell.items[i];
-        if (run->outcome == FINISHED && (!stats || final_scores(run, stats)))
-            report_runs_append(&row.finished, run);
-        row.diverged += run->outcome == DIVERGED;
-        row.unfinished += run->outcome != FINISHED && run->outcome != DIVERGED;
-    }
-    summary->rows = list_with_room(summary->rows, summary->count, sizeof row);
-    summary->rows[summary->count++] = row;
+void spread_add(Spread *spread, double value) {
+    if (isnan(value))
+        return;
+    double before = value - spread->mean;
+    spread->mean += before / ++spread->count;
+    spread->squares += before * (value - spread->mean);
 }
 
-static bool all_have_auto_stats(ReportRuns runs) {
-    for (int i = 1; i < runs.count; i++)
-        if (runs.items[i]->config.count && !has_auto_stats(runs.items[i]))
-            return false;
-    return has_auto_stats(runs.items[0]);
+int count_outcomes(ReportRuns runs, RunOutcome outcome) {
+    int count = 0;
+    EACH (run, runs)
+        count += run->outcome == outcome;
+    return count;
 }
 
-static void add_cell(Summary *summary, ReportRuns cell) {
+static const json_t *final_scores_at(const ReportRun *run, size_t index) {
+    return json_array_get(json_object_get(run->result, "evaluations"), index);
+}
+
+const json_t *final_scores(const ReportRun *run, const char *stats) {
+    const json_t *scores;
+    for (size_t i = 0; stats && (scores = final_scores_at(run, i)); i++)
+        if (same_text(stats, "auto") || same_text(stats, text_at(scores, "stats")))
+            return scores;
+    return NULL;
+}
+
+const json_t *latest_scores(const ReportRun *run) {
+    return text_at(run->result, "stats") ? NULL : json_array_get(run->latest, 0);
+}
+
+/* Those that any of the runs was scored with, from its `first`th on. */
+static Texts kinds_of_stats(ReportRuns runs, size_t first) {
+    Texts kinds = {0};
+    EACH (run, runs)
+        for (size_t i = first; text_at(final_scores_at(run, i), "stats"); i++)
+            texts_add(&kinds, text_at(final_scores_at(run, i), "stats"));
+    return kinds;
+}
+
+static void add_cell(ReportData *data, ReportRuns cell) {
+    static const char *AUTO[] = {"auto"};
     Texts kinds = kinds_of_stats(cell, 0);
     /* With train.patience, one seed may end before its running statistics have settled. */
-    if (!kinds.count || (kinds.count > 1 && all_have_auto_stats(cell)))
-        add_row(summary, cell, kinds.count ? "auto" : NULL, true);
-    else
-        for (int i = 0; i < kinds.count; i++)
-            add_row(summary, cell, kinds.items[i], i == 0);
-}
-
-static bool have_same_settings(const void *a, const void *b) {
-    return settings_equal((*(ReportRun *const *)a)->settings, (*(ReportRun *const *)b)->settings);
-}
-
-Summary summarize_runs(const ReportData *data) {
-    Summary summary = {0};
-    ReportRuns runs = report_runs_copy(data->runs);
-    for (int at = 0, seeds; at < runs.count; at += seeds) {
-        seeds =
-            list_gather(runs.items + at, runs.count - at, sizeof(ReportRun *), have_same_settings);
-        add_cell(&summary, (ReportRuns){runs.items + at, seeds});
+    if (kinds.count > 1 && cell.items[0].has_auto_stats)
+        kinds = (Texts){AUTO, 1};
+    else if (!kinds.count)
+        APPEND(&kinds, NULL);
+    EACH (stats, kinds) {
+        SummaryRow row = {cell, .stats = *stats, .is_first_of_cell = stats == kinds.items,
+                          .name = cell.items[0].settings};
+        EACH (run, cell)
+            if (run->outcome == FINISHED && (!*stats || final_scores(run, *stats)))
+                APPEND(&row.finished, *run);
+        APPEND(&data->summary, row);
     }
-    for (int i = 0; data->has_baseline && !summary.baseline && i < summary.count; i++)
-        if (settings_equal(summary.rows[i].runs.items[0]->settings, data->baseline))
-            summary.baseline = &summary.rows[i];
-    return summary;
 }
 
-static double score_of_run(const SummaryRow *row, int index, const ScoreColumn *score) {
-    return number_at(final_scores(row->finished.items[index], row->stats), score->field);
+/* Scripts can rely on the first task's columns. Other scores get one once a run has them. */
+static bool has_column(const ReportData *data, const ScoreColumn *score) {
+    EACH (run, data->runs)
+        if (json_object_get(json_array_get(run->latest, 0), score->field) ||
+            json_object_get(run->result, score->field))
+            return true;
+    return task_score(task_at(0), score->field);
 }
 
-Spread summary_score(const SummaryRow *row, const ScoreColumn *score) {
+static void add_column(ScoreColumns *columns, const ScoreColumn *score) {
+    EACH (known, *columns)
+        if (same_text(known->field, score->field))
+            return;
+    APPEND(columns, *score);
+}
+
+static void choose_scores(ReportData *data) {
+    Texts used = {0};
+    EACH (run, data->runs)
+        if (run->task)
+            texts_add(&used, run->task->name);
+    for (int i = 0; task_at(i); i++) {
+        if (used.count ? !texts_have(used, task_at(i)->name) : i > 0)
+            continue;
+        data->task = data->task ? data->task : task_at(i);
+        for (const ScoreColumn *score = task_at(i)->scores; score->field; score++)
+            if (has_column(data, score))
+                add_column(&data->scores, score);
+        add_column(&data->training_scores, task_at(i)->training_score);
+    }
+    const Task *task = data->task ? data->task : task_at(0);
+    add_column(&data->training_scores, task_score(task, "loss"));
+    data->score = has_column(data, task->headline) ? task->headline : task->training_score;
+}
+
+void summarize(ReportData *data) {
+    choose_scores(data);
+    data->further_kinds = kinds_of_stats(data->runs, 1);
+    data->summary.count = 0;
+    data->baseline = NULL;
+    ReportRuns runs = data->runs;
+    bool *has_cell = arena_allocate(runs.count, sizeof *has_cell);
+    for (int first = 0; first < runs.count; first++) {
+        data->has_latest |= latest_scores(&runs.items[first]) != NULL;
+        if (has_cell[first])
+            continue;
+        ReportRuns cell = {0};
+        APPEND(&cell, runs.items[first]);
+        for (int i = first + 1; i < runs.count; i++)
+            if (settings_equal(runs.items[i].settings, runs.items[first].settings)) {
+                has_cell[i] = true;
+                APPEND(&cell, runs.items[i]);
+            }
+        add_cell(data, cell);
+    }
+    EACH (row, data->summary)
+        if (row->is_first_of_cell && row->runs.items[0].is_baseline)
+            data->baseline = row;
+}
+
+Spread summary_score(const SummaryRow *row, const ScoreColumn *score, bool of_training) {
+    const char *field = of_training ? arena_text("train_%s", score->field) : score->field;
     Spread spread = {0};
-    for (int i = 0; i < row->finished.count; i++)
-        spread_add(&spread, score_of_run(row, i, score));
-    return spread;
-}
-
-Spread summary_training_score(const SummaryRow *row, const ScoreColumn *score) {
-    const char *field = arena_text("train_%s", score->field);
-    Spread spread = {0};
-    for (int i = 0; i < row->finished.count; i++)
-        spread_add(&spread, number_at(row->finished.items[i]->result, field));
+    EACH (run, row->finished)
+        spread_add(&spread,
+                   number_at(of_training ? run->result : final_scores(run, row->stats), field));
     return spread;
 }
 
@@ -74,12 +134,14 @@ Spread summary_training_score(const SummaryRow *row, const ScoreColumn *score) {
 Difference summary_difference(const SummaryRow *row, const SummaryRow *baseline,
                               const ScoreColumn *score) {
     Spread pairs = {0};
-    for (int i = 0; i < row->finished.count; i++)
-        for (int j = 0; j < baseline->finished.count; j++)
-            if (row->finished.items[i]->seed == baseline->finished.items[j]->seed)
-                spread_add(&pairs, score_of_run(row, i, score) - score_of_run(baseline, j, score));
+    EACH (run, row->finished)
+        EACH (other, baseline->finished)
+            if (run->seed == other->seed)
+                spread_add(&pairs,
+                           number_at(final_scores(run, row->stats), score->field) -
+                               number_at(final_scores(other, baseline->stats), score->field));
     double margin = pairs.count > 1 && row != baseline
                         ? student_t_95((int)pairs.count - 1) * spread_std(pairs) / sqrt(pairs.count)
                         : NAN;
-    return (Difference){pairs.count, spread_mean(pairs), pairs.mean - margin, pairs.mean + margin};
+    return (Difference){pairs.count, spread_mean(pairs), margin};
 }

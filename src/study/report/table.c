@@ -2,72 +2,43 @@
 
 #include "io/csv_write.h"
 #include "io/files.h"
-#include "study/report/lists.h"
 
-void spread_add(Spread *spread, double value) {
-    if (isnan(value))
-        return;
-    double before = value - spread->mean;
-    spread->mean += before / ++spread->count;
-    spread->squares += before * (value - spread->mean);
+void add_text(Row *row, const char *name, const char *title, const char *text) {
+    APPEND(row, (Cell){name, title, UNIT_TEXT, text, NAN, NAN, false});
 }
 
-Row *table_add_row(Table *table) {
-    table->rows = list_with_room(table->rows, table->count, sizeof(Row));
-    return &table->rows[table->count++];
+void add_number(Row *row, const char *name, const char *title, Unit unit, double number) {
+    APPEND(row, (Cell){name, title, unit, NULL, number, NAN, false});
 }
 
-static void add_cell(Row *row, Cell cell) {
-    row->cells = list_with_room(row->cells, row->count, sizeof cell);
-    row->cells[row->count++] = cell;
+void add_score(Row *row, const ScoreColumn *score, double number) {
+    add_number(row, score->field, capitalised(score->title),
+               is_percentage(score) ? UNIT_PERCENT : UNIT_NONE, number);
 }
 
-void row_add_text(Row *row, const char *name, const char *title, const char *text) {
-    add_cell(row, (Cell){{name, UNIT_TEXT, .title = title}, text, NAN, NAN});
+static const char *in_digits(double number) {
+    return isfinite(number) ? arena_text("%.10g", number) : "";
 }
 
-void row_add_number(Row *row, Column column, double number) {
-    add_cell(row, (Cell){column, NULL, number, NAN});
-}
-
-void row_add_spread(Row *row, Column column, Spread spread) {
-    column.has_spread = true;
-    add_cell(row, (Cell){column, NULL, spread_mean(spread), spread_std(spread)});
-}
-
-static void write_heading(FILE *file, const Cell *cell, char end) {
-    const char *name = cell->column.name;
-    if (cell->column.has_spread)
-        fprintf(file, "%s_mean,%s_std%c", name, name, end);
-    else
-        csv_write_cell(file, name, end);
-}
-
-static void write_number(FILE *file, double number, char end) {
-    if (isfinite(number))
-        fprintf(file, "%.10g", number);
-    putc(end, file);
-}
-
-static void write_value(FILE *file, const Cell *cell, char end) {
-    if (cell->column.has_spread)
-        write_number(file, cell->number, ',');
-    if (cell->text)
-        csv_write_cell(file, cell->text, end);
-    else
-        write_number(file, cell->column.has_spread ? cell->spread : cell->number, end);
-}
-
-static void write_line(FILE *file, Row row, void write_cell(FILE *, const Cell *, char)) {
-    for (int i = 0; i < row.count; i++)
-        write_cell(file, &row.cells[i], i + 1 < row.count ? ',' : '\n');
+static void write_line(FILE *file, Row row, bool as_headings) {
+    EACH (cell, row) {
+        char end = cell == &row.items[row.count - 1] ? '\n' : ',';
+        if (cell->has_spread && as_headings)
+            fprintf(file, "%s_mean,%s_std%c", cell->name, cell->name, end);
+        else if (cell->has_spread)
+            fprintf(file, "%s,%s%c", in_digits(cell->number), in_digits(cell->spread), end);
+        else if (as_headings || cell->text)
+            csv_write_cell(file, as_headings ? cell->name : cell->text, end);
+        else
+            fprintf(file, "%s%c", in_digits(cell->number), end);
+    }
 }
 
 Status table_write_csv(Table table, const char *path, Error *error) {
     FILE *file;
     TRY(file_create(path, &file, error));
-    write_line(file, table.rows[0], write_heading);
-    for (int i = 0; i < table.count; i++)
-        write_line(file, table.rows[i], write_value);
+    write_line(file, table.items[0], true);
+    EACH (row, table)
+        write_line(file, *row, false);
     return file_close(path, file, error);
 }

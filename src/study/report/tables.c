@@ -1,156 +1,220 @@
-/* Scripts read results.csv and summary.csv. So a further column goes at the end, and only in the
- * reports that need it. */
-#include "study/report/tables.h"
+/* The groups of columns, and then each table as a list of those. */
+#include "study/report/table.h"
 
-#include "study/report/words.h"
-
-static Column column_of(const ScoreColumn *score, const char *name, const char *title) {
-    return (Column){name, is_percentage(score) ? UNIT_PERCENT : UNIT_NONE, .title = title};
+/* The score under another name and title. In them, # stands for its own. */
+static const ScoreColumn *renamed(const ScoreColumn *score, const char *field, const char *title) {
+    ScoreColumn *copy = arena_allocate(1, sizeof *copy);
+    *copy = *score;
+    copy->field = replaced(field, "#", score->field);
+    copy->title = replaced(title, "#", score->title);
+    return copy;
 }
 
-Column score_column(const ScoreColumn *score) {
-    return column_of(score, score->field, capitalised(score->title));
+static void folder(Row *row) {
+    add_text(row, "run", NULL, row->run->dir);
 }
 
-static Column training_column(const ScoreColumn *score) {
-    return column_of(score, arena_text("train_%s", score->field),
-                     arena_text("Training %s", score->title));
+static void cell_name(Row *row) {
+    const char *words = settings_in_words(row->seeds->name);
+    add_text(row, "cell", NULL, *words ? words : NULL);
 }
 
-/* Such as top1_diff. */
-static Column joined_column(const ScoreColumn *score, const char *first, const char *second) {
-    return column_of(score, arena_text("%s_%s", first, second), NULL);
+/* A key is also the title, for the reader to type. */
+static void axes(Row *row) {
+    EACH (key, row->data->axes)
+        add_text(row, *key, *key, setting_of(row->run->settings, *key));
 }
 
-void add_axes(Row *row, const ReportData *data, const ReportRun *run) {
-    for (int i = 0; i < data->axes.count; i++) {
-        const char *key = data->axes.items[i]; /* also the title, for the reader to type */
-        row_add_text(row, key, key, setting_of(run->settings, key));
+static void batch_sizes(Row *row) {
+    add_number(row, "step_batch", NULL, UNIT_COUNT, row->run->step_batch);
+    add_number(row, "norm_batch", NULL, UNIT_COUNT, row->run->norm_batch);
+}
+
+static void seed(Row *row) {
+    add_number(row, "seed", NULL, UNIT_COUNT, row->run->seed);
+}
+
+static void progress(Row *row) {
+    add_text(row, "status", NULL, OUTCOME_NAMES[row->run->outcome]);
+    add_number(row, "step", NULL, UNIT_COUNT, row->run->step);
+    add_number(row, "epoch", NULL, UNIT_EPOCHS, row->run->epoch);
+    add_number(row, "seconds", NULL, UNIT_SECONDS, number_at(row->run->result, "seconds"));
+}
+
+static void training(Row *row) {
+    EACH (score, row->data->training_scores) {
+        const ScoreColumn *own = renamed(score, "train_#", "training #");
+        add_score(row, own, number_at(row->run->result, own->field));
     }
 }
 
-void add_batch_sizes(Row *row, const ReportRun *run) {
-    row_add_number(row, (Column){"step_batch", .unit = UNIT_COUNT}, run->step_batch);
-    row_add_number(row, (Column){"norm_batch", .unit = UNIT_COUNT}, run->norm_batch);
+/* From the fields whose names start with `prefix`. */
+static void add_evaluation(Row *row, const json_t *scores, const char *prefix) {
+    add_text(row, "stats", "Statistics", text_at(scores, "stats"));
+    EACH (score, row->data->scores)
+        add_score(row, score, number_at(scores, arena_text("%s%s", prefix, score->field)));
 }
 
-void add_progress(Row *row, const ReportRun *run, bool with_step) {
-    row_add_text(row, "status", NULL, OUTCOME_NAMES[run->outcome]);
-    if (with_step)
-        row_add_number(row, (Column){"step", .unit = UNIT_COUNT}, run->step);
-    row_add_number(row, (Column){"epoch", .unit = UNIT_EPOCHS}, run->epoch);
-    row_add_number(row, (Column){"seconds", .unit = UNIT_SECONDS},
-                   number_at(run->result, "seconds"));
+/* On a page, a run without final scores has its latest ones in their place, and further kinds of
+ * statistics have only the headline score. */
+static void validation(Row *row) {
+    const ReportRun *run = row->run;
+    const json_t *scores = row->is_on_page && latest_scores(run) ? latest_scores(run) : run->result;
+    add_evaluation(row, scores, "");
+    add_number(row, "count", "Images", UNIT_COUNT, number_at(scores, "count"));
+    EACH (stats, row->data->further_kinds)
+        EACH (score, row->data->scores)
+            if (!row->is_on_page || same_text(score->field, row->data->score->field))
+                add_score(row,
+                          renamed(score, arena_text("#_%s", *stats),
+                                  arena_text("#, %s statistics", *stats)),
+                          number_at(final_scores(run, *stats), score->field));
 }
 
-void add_training_scores(Row *row, const ReportData *data, const ReportRun *run) {
-    for (int i = 0; data->training_scores[i]; i++) {
-        Column column = training_column(data->training_scores[i]);
-        row_add_number(row, column, number_at(run->result, column.name));
+static void best(Row *row) {
+    const ScoreColumn *by = row->run->best_by;
+    const json_t *scores = row->run->best;
+    if (row->data->kind != REPORT_COMPARISON)
+        return;
+    add_text(row, "best_by", NULL, !scores ? NULL : row->is_on_page ? by->title : by->field);
+    add_number(row, "best_epoch", NULL, UNIT_EPOCHS, number_at(scores, "epoch"));
+    add_score(row, renamed(by, "best_score", "best score"), number_at(scores, by->field));
+}
+
+static void latest(Row *row) {
+    const json_t *scores = latest_scores(row->run);
+    if (!row->data->has_latest)
+        return;
+    add_number(row, "latest_epoch", "Scored at epoch", UNIT_EPOCHS, number_at(scores, "epoch"));
+    EACH (score, row->data->scores)
+        if (!row->is_on_page)
+            add_score(row, renamed(score, "latest_#", "#"), number_at(scores, score->field));
+}
+
+static void add_spread(Row *row, const ScoreColumn *score, Spread spread) {
+    add_score(row, score, spread_mean(spread));
+    row->items[row->count - 1].spread = spread_std(spread);
+    row->items[row->count - 1].has_spread = true;
+}
+
+static void spreads(Row *row) {
+    const SummaryRow *seeds = row->seeds;
+    add_text(row, "stats", "Statistics", seeds->stats);
+    add_number(row, "count", "Seeds", UNIT_COUNT, seeds->finished.count);
+    add_number(row, "diverged", NULL, UNIT_COUNT, count_outcomes(seeds->runs, DIVERGED));
+    add_number(row, "unfinished", NULL, UNIT_COUNT,
+               count_outcomes(seeds->runs, UNFINISHED) + count_outcomes(seeds->runs, DAMAGED));
+    EACH (score, row->data->scores)
+        add_spread(row, score, summary_score(seeds, score, false));
+    EACH (score, row->data->training_scores)
+        add_spread(row, renamed(score, "train_#", "training #"), summary_score(seeds, score, true));
+}
+
+static void differences(Row *row) {
+    if (!row->data->baseline)
+        return;
+    EACH (score, row->data->scores) {
+        Difference own = summary_difference(row->seeds, row->data->baseline, score);
+        if (score == row->data->scores.items)
+            add_number(row, "pairs", NULL, UNIT_COUNT, own.pairs);
+        add_score(row, renamed(score, "#_diff", "#"), own.mean);
+        add_score(row, renamed(score, "#_diff_low", "#"), own.mean - own.margin);
+        add_score(row, renamed(score, "#_diff_high", "#"), own.mean + own.margin);
     }
 }
 
-void add_scores(Row *row, const ReportData *data, const json_t *scores, const char *prefix) {
-    row_add_text(row, "stats", "Statistics", text_at(scores, "stats"));
-    for (int i = 0; data->scores[i]; i++)
-        row_add_number(row, score_column(data->scores[i]),
-                       number_at(scores, arena_text("%s%s", prefix, data->scores[i]->field)));
+static const char *verdict_on(Difference difference, const ScoreColumn *score) {
+    if (difference.pairs < 2)
+        return difference.pairs == 1 ? "an interval needs 2 pairs" : "no pair has finished";
+    if (fabs(difference.mean) > difference.margin)
+        return (difference.mean < 0) == score->lower_is_better ? "better" : "worse";
+    return "no clear difference";
 }
 
-void add_image_count(Row *row, const json_t *scores) {
-    row_add_number(row, (Column){"count", UNIT_COUNT, .title = "Images"},
-                   number_at(scores, "count"));
+static void verdict(Row *row) {
+    const ScoreColumn *score = row->data->score;
+    bool is_baseline = row->seeds == row->data->baseline;
+    Difference own = is_baseline ? (Difference){NAN, NAN, NAN}
+                                 : summary_difference(row->seeds, row->data->baseline, score);
+    double diverged = count_outcomes(row->seeds->runs, DIVERGED);
+    add_spread(row, score, summary_score(row->seeds, score, false));
+    add_number(row, "difference", NULL, UNIT_POINTS, own.mean);
+    add_text(row, "95% interval", NULL,
+             isnan(own.margin)
+                 ? NULL
+                 : arena_text("%+.2f to %+.2f", own.mean - own.margin, own.mean + own.margin));
+    add_number(row, "pairs", NULL, UNIT_COUNT, own.pairs);
+    add_text(row, "verdict", NULL, is_baseline ? "the baseline" : verdict_on(own, score));
+    add_number(row, "diverged", NULL, UNIT_COUNT, diverged > 0 ? diverged : NAN);
 }
 
-void add_further_score(Row *row, const ReportRun *run, const ScoreColumn *score,
-                       const char *stats) {
-    Column column = joined_column(score, score->field, stats);
-    column.title = arena_text("%s, %s statistics", capitalised(score->title), stats);
-    row_add_number(row, column, number_at(final_scores(run, stats), score->field));
-}
+/* Scripts read these two. So a further column goes at the end, and only where it is needed. */
+const TablePlan RESULTS_CSV = {
+    .columns = {folder, axes, batch_sizes, seed, progress, training, validation, best, latest}};
+const TablePlan SUMMARY_CSV = {.rows = FOR_EACH_SUMMARY_ROW,
+                               .columns = {axes, batch_sizes, spreads, differences}};
 
-void add_best(Row *row, const ReportRun *run, const char *by) {
-    const Events *events = &run->events;
-    row_add_text(row, "best_by", NULL, events->best ? by : NULL);
-    row_add_number(row, (Column){"best_epoch", .unit = UNIT_EPOCHS},
-                   number_at(events->best, "epoch"));
-    row_add_number(row, column_of(events->best_by, "best_score", NULL),
-                   number_at(events->best, events->best_by->field));
-}
+const TablePlan TRAINING_TABLE = {"Training", "Its scores are those of the last training batches.",
+                                  .columns = {batch_sizes, seed, progress, training}};
+const TablePlan DIFFERING_KEYS = {"What differs", "A cell is empty where the key has no effect.",
+                                  .columns = {folder, axes, seed}};
+const TablePlan RUNS_TABLE = {"Runs",
+                              "Scores are those of the final evaluation, or of the latest in a run "
+                              "that has not finished. Accuracies are in percent.",
+                              .columns = {folder, progress, validation, best, latest, training}};
+/* The settings that a row's name repeats go last, where a wide table ends. */
+const TablePlan SUMMARY_TABLE = {
+    "Summary",
+    "Mean ± standard deviation over the seeds that finished. Accuracies are in percent.",
+    FOR_EACH_SUMMARY_ROW,
+    {cell_name, spreads, axes, batch_sizes}};
+const TablePlan AGAINST_BASELINE = {
+    "Against the baseline",
+    "Each seed's score minus the baseline's with the same seed, in points for a percentage: the "
+    "mean over those pairs, and its 95% interval by Student's <i>t</i>. Each interval holds for "
+    "its own row, with no correction for the number of rows.",
+    FOR_EACH_SUMMARY_ROW,
+    {cell_name, verdict}};
 
-void add_latest_epoch(Row *row, const ReportRun *run) {
-    row_add_number(row, (Column){"latest_epoch", UNIT_EPOCHS, .title = "Scored at epoch"},
-                   number_at(latest_scores(run), "epoch"));
-}
-
-void add_spreads(Row *row, const ReportData *data, const SummaryRow *seeds) {
-    row_add_text(row, "stats", "Statistics", seeds->stats);
-    row_add_number(row, (Column){"count", UNIT_COUNT, .title = "Seeds"}, seeds->finished.count);
-    row_add_number(row, (Column){"diverged", .unit = UNIT_COUNT}, seeds->diverged);
-    row_add_number(row, (Column){"unfinished", .unit = UNIT_COUNT}, seeds->unfinished);
-    for (const ScoreColumn *const *score = data->scores; *score; score++)
-        row_add_spread(row, score_column(*score), summary_score(seeds, *score));
-    for (const ScoreColumn *const *score = data->training_scores; *score; score++)
-        row_add_spread(row, training_column(*score), summary_training_score(seeds, *score));
-}
-
-static void add_latest(Row *row, const ReportData *data, const ReportRun *run) {
-    add_latest_epoch(row, run);
-    for (const ScoreColumn *const *score = data->scores; *score; score++)
-        row_add_number(row, joined_column(*score, "latest", (*score)->field),
-                       number_at(latest_scores(run), (*score)->field));
-}
-
-Table results_table(const ReportData *data) {
-    Texts further_kinds = kinds_of_stats(data->runs, 1);
-    bool has_latest = false;
-    for (int i = 0; i < data->runs.count; i++)
-        has_latest |= latest_scores(data->runs.items[i]) != NULL;
+Table table_of(const ReportData *data, const TablePlan *plan) {
     Table table = {0};
-    for (int i = 0; i < data->runs.count; i++) {
-        const ReportRun *run = data->runs.items[i];
-        Row *row = table_add_row(&table);
-        row_add_text(row, "run", NULL, run->dir);
-        add_axes(row, data, run);
-        add_batch_sizes(row, run);
-        row_add_number(row, SEED_COLUMN, run->seed);
-        add_progress(row, run, true);
-        add_training_scores(row, data, run);
-        add_scores(row, data, run->result, "");
-        add_image_count(row, run->result);
-        for (int kind = 0; kind < further_kinds.count; kind++)
-            for (const ScoreColumn *const *score = data->scores; *score; score++)
-                add_further_score(row, run, *score, further_kinds.items[kind]);
-        if (data->kind == REPORT_COMPARISON)
-            add_best(row, run, run->events.best_by->field);
-        if (has_latest)
-            add_latest(row, data, run);
+    if (plan->rows == FOR_EACH_RUN)
+        EACH (run, data->runs)
+            APPEND(&table, (Row){.run = run});
+    else
+        EACH (seeds, data->summary)
+            APPEND(&table, (Row){.run = seeds->runs.items, .seeds = seeds});
+    EACH (row, table) {
+        row->data = data;
+        row->is_on_page = plan->heading;
+        for (int i = 0; plan->columns[i]; i++)
+            plan->columns[i](row);
     }
     return table;
 }
 
-static void add_differences(Row *row, const ReportData *data, const SummaryRow *seeds,
-                            const SummaryRow *baseline) {
-    for (int i = 0; data->scores[i]; i++) {
-        const ScoreColumn *score = data->scores[i];
-        Difference difference = summary_difference(seeds, baseline, score);
-        if (i == 0)
-            row_add_number(row, (Column){"pairs", .unit = UNIT_COUNT}, difference.pairs);
-        row_add_number(row, joined_column(score, score->field, "diff"), difference.mean);
-        row_add_number(row, joined_column(score, score->field, "diff_low"), difference.low);
-        row_add_number(row, joined_column(score, score->field, "diff_high"), difference.high);
+/* A row for the weights, and one for their moving average if the evaluation has that. */
+static void add_rows(Table *table, const ReportData *data, const char *name, const json_t *scores,
+                     double epoch) {
+    for (int averaged = 0; scores && averaged <= !!json_object_get(scores, "ema_loss");
+         averaged++) {
+        Row row = {.data = data};
+        add_text(&row, "evaluation", NULL,
+                 averaged ? arena_text("%s, moving average", name) : name);
+        add_number(&row, "epoch", NULL, UNIT_EPOCHS, epoch);
+        add_evaluation(&row, scores, averaged ? "ema_" : "");
+        APPEND(table, row);
     }
 }
 
-Table summary_table(const ReportData *data, Summary summary) {
+Table table_of_evaluations(const ReportData *data) {
+    const ReportRun *run = data->runs.items;
     Table table = {0};
-    for (const SummaryRow *seeds = summary.rows; seeds < summary.rows + summary.count; seeds++) {
-        Row *row = table_add_row(&table);
-        add_axes(row, data, seeds->runs.items[0]);
-        add_batch_sizes(row, seeds->runs.items[0]);
-        add_spreads(row, data, seeds);
-        if (summary.baseline)
-            add_differences(row, data, seeds, summary.baseline);
-    }
+    add_rows(&table, data, arena_text("Best epoch by %s", run->best_by->title), run->best,
+             number_at(run->best, "epoch"));
+    const json_t *final = json_object_get(run->result, "evaluations"), *scores;
+    for (size_t i = 0; (scores = json_array_get(final ? final : run->latest, i)); i++)
+        add_rows(&table, data, final ? "Final" : "Latest", scores,
+                 final ? run->epoch : number_at(scores, "epoch"));
     return table;
 }

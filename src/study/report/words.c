@@ -8,13 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* In a phrase, # is the value, and ~ the s of a plural. A key that is not here is called by the
- * last part of its name, as "weight decay" is. */
-typedef struct {
-    const char *key, *name, *phrase;
-} KeyWords;
-
-static const KeyWords KEYS[] = {
+/* A key, its name, and its phrase, in which # is the value and ~ the s of a plural. A key that is
+ * not here is called by the last part of its name, as "weight decay" is. */
+static const char *const KEYS[][3] = {
     {"model.arch", "architecture", "#"},
     {"model.preact", "pre-activation", NULL},
     {"model.standardize_weights", "standardised weights", NULL},
@@ -22,7 +18,6 @@ static const KeyWords KEYS[] = {
     {"model.init", "pretrained weights", "from #"},
     {"model.freeze", "frozen layers", "# frozen"},
     {"model.reset", "fresh layers", "# fresh"},
-    {"model.decoder", "decoder", NULL},
     {"norm.type", "norm", NULL},
     {"norm.sync_devices", "devices that share statistics", "over # device~"},
     {"norm.groups", "groups", "# group~"},
@@ -88,6 +83,44 @@ static const char *const CHOICES[][3] = {
     {"optim.decay_norm_and_bias", "false", "no decay of norms and biases"},
 };
 
+static const char OFF[] = "@(false|none|\\[\\])", AUTOMATIC[] = "@(auto|all|native)";
+
+const char *setting_of(Settings settings, const char *key) {
+    EACH (setting, settings)
+        if (same_text(setting->key, key))
+            return setting->value;
+    return NULL;
+}
+
+bool setting_is(Settings settings, const char *key, const char *value) {
+    return same_text(setting_of(settings, key), value);
+}
+
+Settings settings_with(Settings settings, const char *key, const char *value) {
+    Settings changed = {0};
+    EACH (setting, settings)
+        if (!same_text(setting->key, key))
+            APPEND(&changed, *setting);
+    if (value)
+        APPEND(&changed, (KeyValue){key, value});
+    return changed;
+}
+
+Settings settings_among(Settings settings, Texts keys) {
+    Settings chosen = {0};
+    EACH (key, keys)
+        if (setting_of(settings, *key))
+            APPEND(&chosen, (KeyValue){*key, setting_of(settings, *key)});
+    return chosen;
+}
+
+bool settings_equal(Settings a, Settings b) {
+    bool equal = a.count == b.count;
+    for (int i = 0; equal && i < a.count; i++)
+        equal = setting_is(b, a.items[i].key, a.items[i].value);
+    return equal;
+}
+
 char *capitalised(const char *text) {
     char *copy = arena_text("%s", text);
     copy[0] = (char)toupper((unsigned char)copy[0]);
@@ -98,24 +131,20 @@ char *replaced(const char *text, const char *part, const char *replacement) {
     return arena_keep(text_replace(text, part, replacement));
 }
 
-static KeyWords words_for(const char *key) {
+static const char *const *words_for(const char *key) {
+    static const char *const NONE[3] = {0};
     for (int i = 0; i < COUNT_OF(KEYS); i++)
-        if (strcmp(KEYS[i].key, key) == 0)
+        if (same_text(KEYS[i][0], key))
             return KEYS[i];
-    return (KeyWords){key, NULL, NULL};
-}
-
-static char *name_of(const char *key) {
-    const char *name = words_for(key).name, *dot = strrchr(key, '.');
-    return replaced(name ? name : dot ? dot + 1 : key, "_", " ");
+    return NONE;
 }
 
 char *key_in_words(const char *key) {
-    return capitalised(name_of(key));
+    const char *name = words_for(key)[1], *dot = strrchr(key, '.');
+    return replaced(name ? name : dot ? dot + 1 : key, "_", " ");
 }
 
-/* A value as the config has it, without YAML's quotes and brackets: "crop + flip". */
-static char *unwrapped(const char *value, const char *joint) {
+char *unwrapped(const char *value, const char *joint) {
     Node node;
     bool parsed = (*value == '"' || *value == '[') &&
                   document_parse_argument(&node, value, "", &(Error){0}) == STATUS_OK;
@@ -125,110 +154,66 @@ static char *unwrapped(const char *value, const char *joint) {
     return text;
 }
 
-/* Without the folders and the ending. */
-static char *stem_of(const char *value) {
-    char *path = unwrapped(value, "");
-    for (size_t end = strlen(path); end > 1 && path[end - 1] == '/'; end--)
-        path[end - 1] = '\0';
-    const char *name = basename(path), *dot = strrchr(name, '.');
-    bool has_ending = dot && dot > name && isalpha((unsigned char)dot[1]);
-    return arena_text("%.*s", (int)(has_ending ? (size_t)(dot - name) : strlen(name)), name);
-}
-
-/* The stem, unless another run's path has the same one. */
-static char *path_in_words(const char *key, const char *value, ReportRuns runs) {
-    char *stem = stem_of(value);
-    Texts others = {0};
-    for (int i = 0; i < runs.count; i++)
-        texts_add(&others, setting_of(runs.items[i]->settings, key));
-    for (int i = 0; i < others.count; i++)
-        if (others.items[i] && !same_text(others.items[i], value) &&
-            same_text(stem_of(others.items[i]), stem))
-            return unwrapped(value, "");
-    return stem;
-}
-
 static const Option *option_of(const char *key) {
     return option_find(key) < 0 ? NULL : option_at(option_find(key));
 }
 
-static char *value_in_words(const char *key, const char *value, ReportRuns runs) {
-    const Option *option = option_of(key);
-    if (!option)
-        return arena_text("%s", value);
-    if (option->type == OPTION_PATH)
-        return path_in_words(key, value, runs);
+bool key_takes_path(const char *key) {
+    return option_of(key) && option_of(key)->type == OPTION_PATH;
+}
+
+static const char *value_in_words(const Option *option, const char *value) {
+    if (!option || option->type == OPTION_PATH)
+        return value;
     if (option->type == OPTION_NUMBER && isdigit((unsigned char)*value))
         return arena_text("%.10g", strtod(value, NULL));
     char *text = unwrapped(value, option->type == OPTION_SIZE ? " × " : " + ");
     return option->choices ? replaced(text, "_", " ") : text;
 }
 
-static bool is_one_of(const char *value, const char *const *words) {
-    while (*words && strcmp(*words, value) != 0)
-        words++;
-    return *words;
-}
-
-static const char *const OFF[] = {"false", "none", "[]", NULL};
-static const char *const AUTOMATIC[] = {"auto", "all", "native", NULL};
-
-static const char *choice_in_words(const char *key, const char *value) {
+static char *phrase_of(const char *key, const char *value) {
+    bool is_decoders = same_text(key, "norm.decoder") && !key_matches(value, OFF);
     for (int i = 0; i < COUNT_OF(CHOICES); i++)
-        if (strcmp(CHOICES[i][0], key) == 0 && strcmp(CHOICES[i][1], value) == 0)
-            return CHOICES[i][2];
-    return NULL;
-}
-
-static char *phrase_of(const char *key, const char *value, ReportRuns runs) {
-    bool is_decoders = strcmp(key, "norm.decoder") == 0 && !is_one_of(value, OFF);
-    const char *choice = choice_in_words(is_decoders ? "norm.type" : key, value);
-    if (choice)
-        return arena_text("%s%s", choice, is_decoders ? " decoder" : "");
-    if (option_of(key) && strcmp(value, "true") == 0)
-        return name_of(key);
-    if (option_of(key) && is_one_of(value, OFF))
-        return arena_text("no %s", name_of(key));
-    const char *form = words_for(key).phrase, *words = value_in_words(key, value, runs);
-    return form ? replaced(replaced(form, "~", strcmp(value, "1") ? "s" : ""), "#", words)
-                : arena_text("%s %s", name_of(key), words);
+        if (same_text(CHOICES[i][0], is_decoders ? "norm.type" : key) &&
+            same_text(CHOICES[i][1], value))
+            return arena_text("%s%s", CHOICES[i][2], is_decoders ? " decoder" : "");
+    if (option_of(key) && same_text(value, "true"))
+        return key_in_words(key);
+    if (option_of(key) && key_matches(value, OFF))
+        return arena_text("no %s", key_in_words(key));
+    const char *form = words_for(key)[2], *words = value_in_words(option_of(key), value);
+    return form ? replaced(replaced(form, "~", same_text(value, "1") ? "" : "s"), "#", words)
+                : arena_text("%s %s", key_in_words(key), words);
 }
 
 static bool goes_without_saying(const char *key, const char *value) {
-    const Option *option = option_of(key);
-    if (!option)
-        return strcmp(key, STATISTICS) == 0 && strcmp(value, "running") == 0;
-    return strcmp(option->preset, value) == 0 &&
-           (is_one_of(value, OFF) || is_one_of(value, AUTOMATIC));
+    if (!option_of(key))
+        return same_text(key, STATISTICS) && same_text(value, "running");
+    return same_text(option_of(key)->preset, value) &&
+           (key_matches(value, OFF) || key_matches(value, AUTOMATIC));
 }
 
-static void add_phrase(char **label, Settings settings, const char *key, ReportRuns runs,
-                       bool all) {
-    const char *value = setting_of(settings, key);
-    if (value && (all || !goes_without_saying(key, value)))
-        arena_append(label, "%s%s", **label ? ", " : "", phrase_of(key, value, runs));
-}
-
-/* Config keys come in the order of the reference. */
-static char *phrases_of(Settings settings, ReportRuns runs, bool all) {
-    char *label = arena_text("%s", "");
-    add_phrase(&label, settings, setting_of(settings, OWN_NAME) ? OWN_NAME : "norm.type", runs,
-               all);
+/* The name comes first, then the config keys in the order of the reference. */
+static char *phrases_of(Settings settings, bool all) {
+    Texts order = {0};
+    APPEND(&order, setting_of(settings, OWN_NAME) ? OWN_NAME : "norm.type");
     for (int i = 0; option_at(i); i++)
-        if (strcmp(option_at(i)->key, "norm.type") != 0)
-            add_phrase(&label, settings, option_at(i)->key, runs, all);
-    for (int i = 0; i < settings.count; i++) {
-        const char *key = settings.items[i].key;
-        if (!option_of(key) && strcmp(key, OWN_NAME) != 0 && strcmp(key, STATISTICS) != 0)
-            add_phrase(&label, settings, key, runs, all);
-    }
-    add_phrase(&label, settings, STATISTICS, runs, all);
+        if (!same_text(option_at(i)->key, "norm.type") && setting_of(settings, option_at(i)->key))
+            APPEND(&order, option_at(i)->key);
+    APPEND(&order, "step_batch");
+    APPEND(&order, "norm_batch");
+    APPEND(&order, STATISTICS);
+    Settings ordered = settings_among(settings, order);
+    char *label = arena_text("%s", "");
+    EACH (own, ordered)
+        if (all || !goes_without_saying(own->key, own->value))
+            arena_append(&label, "%s%s", *label ? ", " : "", phrase_of(own->key, own->value));
     return label;
 }
 
-char *settings_in_words(Settings settings, ReportRuns runs) {
-    char *label = phrases_of(settings, runs, false);
-    return *label ? label : phrases_of(settings, runs, true);
+char *settings_in_words(Settings settings) {
+    char *label = phrases_of(settings, false);
+    return *label ? label : phrases_of(settings, true);
 }
 
 static bool starts_character(char byte) {

@@ -1,81 +1,63 @@
 /* Finds, before anything is trained, the faults that only the data or the model shows. */
-#include "base/arena.h"
-#include "base/memory.h"
-#include "config/values.h"
+
 #include "exchange/pretrained.h"
 #include "exchange/state.h"
 #include "infer/evaluate.h"
-#include "run/experiment.h"
+#include "run/train.h"
 #include "study/bench/timing.h"
 #include "study/sweep/steps.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 static const double TIMED_SECONDS = 0.1;
 enum { TIMED_STEPS = 20 };
 
 /* A data set, opened for one run and lent to those with the same data and initial weights. */
 typedef struct {
-    const SweepRun *run;
+    SweepRun *run;
     Config config;
     Job job;
 } Input;
 
-static Status input_open(Input *input, World *world, Error *error) {
-    Config *config = &input->config;
-    *config = config_copy(&input->run->config);
-    TRY(job_start(&input->job, config, world, error));
-    return job_open_for_training(&input->job, config, NULL, NULL, false, error);
+static void input_close(Input *input) {
+    job_close(&input->job);
+    config_free(&input->config);
 }
 
 static bool input_serves(const Input *input, const SweepRun *run) {
     Shape shape = input->job.data.shape;
     bool is_image = shape.height * shape.width > 1; /* which takes any augmentation */
-    for (int i = 0; option_at(i); i++) {
-        const char *key = option_at(i)->key;
-        bool acts_later = strcmp(key, "data.order") == 0 || strcmp(key, "data.class_run") == 0 ||
-                          (is_image && strcmp(key, "data.augment") == 0);
-        bool matters = key_matches(key, "@(data.*|model.@(init|classes|decoder))");
-        if (matters && !acts_later &&
-            !value_equals(&input->run->config, &run->config, option_at(i)))
-            return false;
-    }
-    return true;
-}
-
-static Status check_same_input(const Input *input, const CheckpointInfo *info, const char *dir,
-                               Error *error) {
-    if (info->init_fingerprint && info->init_fingerprint != input->job.init_fingerprint)
-        return BAD_INPUT(error,
-                         "%s began with other weights than %s has now; restore that file, or "
-                         "choose another run.dir",
-                         dir, input->config.model.init);
-    return experiment_check_data(&input->job.data, info, dir, error);
+    const char *keys = arena_text("@(data.!(order|class_run%s)|model.@(init|classes|decoder))",
+                                  is_image ? "|augment" : "");
+    return configs_agree(&input->run->config, &run->config, keys);
 }
 
 /* New runs must see the data and weights that earlier ones saw. One of those speaks for all. */
 static Status check_input_unchanged(const Sweep *sweep, const Input *input, Error *error) {
-    bool compared = false;
-    Status status = STATUS_OK;
-    for (int i = 0; i < sweep->count && !compared; i++) {
-        const SweepRun *run = &sweep->runs[i];
+    EACH (run, *sweep) {
         if (run->state == RUN_NEW || !input_serves(input, run))
             continue;
-        RunContents contents; /* a finished run needs no valid checkpoint */
-        run_read(&contents, run->config.run.dir, READ_CHECKPOINT, &(Error){0});
-        compared = contents.source != NO_FILE;
-        if (compared)
-            status = check_same_input(input, &contents.checkpoint.info, run->config.run.dir, error);
-        run_contents_free(&contents);
+        const char *dir = run->config.run.dir;
+        SCOPED(run_contents_free) RunContents contents = {0};
+        run_read(&contents, dir, READ_CHECKPOINT, &(Error){0});
+        if (contents.source == NO_FILE) /* a finished run needs no valid checkpoint */
+            continue;
+        const CheckpointInfo *info = &contents.checkpoint.info;
+        if (info->init_fingerprint && info->init_fingerprint != input->job.init_fingerprint)
+            return BAD_INPUT(error,
+                             "%s began with other weights than %s has now; restore that file, or "
+                             "choose another run.dir",
+                             dir, input->config.model.init);
+        return experiment_check_data(&input->job.data, info, dir, error);
     }
-    return status;
+
+    return STATUS_OK;
 }
 
 static Status time_run(SweepRun *run, Trainer *trainer, Error *error) {
     const Config *config = trainer->job->config;
-    double evaluations = ceil(run->steps / fmax(1, config->eval.every * trainer->steps_per_epoch));
+    double evaluations =
+        ceil(run->cost.steps / fmax(1, config->eval.every * trainer->steps_per_epoch));
     const Data *data = &trainer->job->data;
     double scored = 0; /* in training examples, than which a whole image may be far larger */
     for (int i = 0; i < data->val.count; i++) {
@@ -86,88 +68,94 @@ static Status time_run(SweepRun *run, Trainer *trainer, Error *error) {
     Timing timing;
     TRY(time_steps(&timing, trainer, TIMED_SECONDS, TIMED_STEPS, error));
     /* Scoring an example is about a third of training on it. */
-    run->seconds = timing.median_seconds * (run->steps + scored / 3 / step_batch(&config->batch));
+    run->cost.seconds =
+        timing.median_seconds * (run->cost.steps + scored / 3 / step_batch(&config->batch));
     return STATUS_OK;
 }
 
-static Status plan_run(SweepRun *run, Job *job, Config *config, const Input *input, bool timed,
-                       Error *error) {
-    SCOPED(pretrained_free) Pretrained init = {0};
+/* On a job that has its data and its model. `config` is the job's. */
+static Status plan_run(SweepRun *run, Job *job, Config *config, bool timed, Error *error) {
+    config->optim.lr = 0; /* so that no rate diverges while it is timed */
+    TRY(config_check_length(config, error));
     SCOPED(trainer_free) Trainer trainer = {0};
-    if (config->model.init) { /* read for each run, since fitting them to its model changes them */
+    TRY(timed ? trainer_create(&trainer, job, error) : trainer_plan(&trainer, job, 0, 1, error));
+    TRY(evaluation_plan(&(size_t){0}, job, 1, error));
+    run->cost.steps = trainer.steps;
+    for (int i = 0; i < trainer.net.count; i++)
+        run->cost.work +=
+            trainer.net.layers[i]->multiply_adds * run->cost.steps * step_batch(&config->batch);
+    return timed ? time_run(run, &trainer, error) : STATUS_OK;
+}
+
+/* The run gets its own model, and its own copy of the weights, since fitting changes them. */
+static Status fit_to_input(Job *job, Config *config, const Input *input, bool timed, Error *error) {
+    SCOPED(pretrained_free) Pretrained init = {0};
+    if (config->model.init) {
         TRY(pretrained_read(&init, config->model.init, error));
         TRY(pretrained_configure(config, &init, USE_TO_TRAIN, error));
     }
     config_inherit(config, &input->config);
-    TRY(config_check_length(config, error));
     TRY(config_check(config, error));
     TRY(job_declare_model(job, job->data.shape, error));
     if (config->model.init)
-        TRY(pretrained_load(&job->model, config, &init, USE_TO_TRAIN, error));
-    else if (timed)
-        TRY(state_load(&job->model.registry, NULL, NULL, NULL, config->train.seed, error));
-    TRY(timed ? trainer_create(&trainer, job, error) : trainer_plan(&trainer, job, 0, 1, error));
-    TRY(evaluation_plan(&(size_t){0}, job, 1, error));
-    run->steps = trainer.steps;
-    for (int i = 0; i < trainer.net.count; i++)
-        run->work += trainer.net.layers[i]->multiply_adds * run->steps * step_batch(&config->batch);
-    return timed ? time_run(run, &trainer, error) : STATUS_OK;
+        return pretrained_load(&job->model, config, &init, USE_TO_TRAIN, error);
+    return timed ? state_load(&job->model.registry, NULL, NULL, NULL, config->train.seed, error)
+                 : STATUS_OK;
 }
 
-static Status check_run(SweepRun *run, Input *input, bool timed, World *alone, Error *error) {
+static Status plan_on_lent_input(SweepRun *run, const Input *input, bool timed, Error *error) {
     size_t mark = arena_mark();
     SCOPED(config_free) Config config = config_copy(&run->config);
-    config.optim.lr = 0; /* so that no rate diverges while it is timed */
     Job job;
-    Status status = job_start(&job, &config, alone, error);
+    Status status = job_start(&job, &config, input->job.world, error);
     job.data = input->job.data;
     job.data.config = &config.data;
-    if (!status)
-        status = plan_run(run, &job, &config, input, timed, error);
-    if (status)
-        error_prefix(error, "in the run %s", run->name);
-
+    status = status ? status : fit_to_input(&job, &config, input, timed, error);
+    status = status ? status : plan_run(run, &job, &config, timed, error);
     job.data = (Data){0};
     job_close(&job);
     arena_release(mark);
     return status;
 }
 
-static bool is_unchecked(const SweepRun *run) {
-    return (!run_has_ended(run->state) || run->is_respelt) && !run->steps;
+static Status in_run(Status status, const SweepRun *run, Error *error) {
+    if (status)
+        error_prefix(error, "in the run %s", run->name);
+    return status;
 }
 
-static Status check_runs_on(Sweep *sweep, Input *input, bool timed, World *alone, Error *error) {
-    for (int i = 0; i < sweep->count; i++) {
-        SweepRun *run = &sweep->runs[i];
-        if (!is_unchecked(run) || !input_serves(input, run))
+static bool is_unchecked(const SweepRun *run) {
+    return (!run_has_ended(run->state) || run->is_respelt) && !run->cost.steps;
+}
+
+/* All ranks open the first run's input together. Then each plans on its own: that run on the job
+ * that is open, and the others on its data. A cell's first seed speaks for its later ones. */
+static Status check_input_of(SweepRun *first, Sweep *sweep, bool timed, World *world, World *alone,
+                             Error *error) {
+    SCOPED(input_close) Input input = {first, .config = config_copy(&first->config)};
+    TRY(in_run(job_start(&input.job, &input.config, world, error), first, error));
+    TRY(in_run(job_open_for_training(&input.job, &input.config, NULL, NULL, false, error), first,
+               error));
+    if (world->peers.rank == 0)
+        TRY(check_input_unchanged(sweep, &input, error));
+    input.job.world = alone;
+    EACH (run, *sweep) {
+        if (!is_unchecked(run) || !input_serves(&input, run))
             continue;
-        TRY(check_run(run, input, timed, alone, error));
-        for (int later = i + sweep->cells; later < sweep->count; later += sweep->cells) {
-            sweep->runs[later].steps = run->steps;
-            sweep->runs[later].work = run->work;
-            sweep->runs[later].seconds = run->seconds;
-        }
+        TRY(in_run(run == first ? plan_run(run, &input.job, &input.config, timed, error)
+                                : plan_on_lent_input(run, &input, timed, error),
+                   run, error));
+        for (int later = (int)(run - sweep->items); later < sweep->count; later += sweep->cells)
+            sweep->items[later].cost = run->cost;
     }
     return STATUS_OK;
 }
 
 Status sweep_check(Sweep *sweep, bool timed, World *world, Error *error) {
-    World alone;
-    Status status = world_split(&alone, world, world->peers.rank, error);
-    for (int i = 0; i < sweep->count && !status; i++) {
-        if (!is_unchecked(&sweep->runs[i]))
-            continue;
-        Input input = {.run = &sweep->runs[i]};
-        if ((status = input_open(&input, world, error)))
-            error_prefix(error, "in the run %s", input.run->name);
-        if (!status && world->peers.rank == 0)
-            status = check_input_unchanged(sweep, &input, error);
-        if (!status)
-            status = check_runs_on(sweep, &input, timed, &alone, error);
-        job_close(&input.job);
-        config_free(&input.config);
-    }
-    world_free(&alone);
-    return status;
+    SCOPED(world_free) World alone = {0};
+    TRY(world_split(&alone, world, world->peers.rank, error));
+    EACH (run, *sweep)
+        if (is_unchecked(run))
+            TRY(check_input_of(run, sweep, timed, world, &alone, error));
+    return STATUS_OK;
 }

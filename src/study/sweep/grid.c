@@ -1,11 +1,10 @@
-#include "study/sweep/grid.h"
+#include "study/sweep/steps.h"
 
-#include "base/arena.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "config/migrate.h"
-#include "config/spelling.h"
+#include "config/options.h"
+#include "config/settings.h"
 #include "config/values.h"
 
 #include <stdlib.h>
@@ -16,7 +15,7 @@ enum { BASE_LAYER, CELL_LAYER, OVERRIDE_LAYER, LAYER_COUNT };
 
 typedef struct {
     const char *key; /* "" where each entry is a map of several keys */
-    const Node *entries;
+    const Node *items;
     int count;
 } Axis;
 
@@ -24,10 +23,14 @@ typedef struct {
     Sweep *sweep;
     Node root, base;
     Settings layers[LAYER_COUNT];
-    Axis *axes; /* the first varies slowest */
-    int axis_count, combinations;
-    Config reference; /* what the folders' names are relative to */
-    Strings notices;  /* given already */
+    struct {
+        Axis *items; /* the first varies slowest */
+        int count;
+    } axes;
+    int combinations;
+    bool is_part;      /* of the grid, which an override of one of its keys picks out */
+    Config *reference; /* what the folders' names are relative to */
+    Texts notices;     /* given already */
     Error *error;
 } Expansion;
 
@@ -42,26 +45,14 @@ static const Node *entry_of(const Node *map, const char *key) {
     return entry && !node_is_null(entry) ? entry : NULL;
 }
 
-static const char *sweep_keys(int index) {
-    static const char *const KEYS[] = {"base", "seeds", "grid", "report", NULL};
-    return KEYS[index];
-}
-
-static const char *report_keys(int index) {
-    static const char *const KEYS[] = {"x", "series", "baseline", NULL};
-    return KEYS[index];
-}
-
-static Status check_keys(const Node *map, const char *what, ChoiceNames *keys, Error *error) {
-    const char *list = arena_keep(choice_list(keys, ", "));
+/* `keys` are as a message lists them: "x, series". */
+static Status check_keys(const Node *map, const char *what, const char *keys, Error *error) {
     if (map->kind != NODE_MAP)
-        return BAD_NODE(map, error, "%s holds `key: value` lines; set %s", what, list);
-    for (int i = 0; i < map->count; i++) {
-        const Node *entry = &map->items[i];
-        int known = choice_find(keys, entry->key);
-        if (known < 0 || strcmp(keys(known), entry->key) != 0)
-            return BAD_NODE(entry, error, "unknown key %.80s; %s has %s", entry->key, what, list);
-    }
+        return BAD_NODE(map, error, "%s holds `key: value` lines; set %s", what, keys);
+    const char *pattern = arena_text("@(%s)", (char *)arena_keep(text_replace(keys, ", ", "|")));
+    EACH (entry, *map)
+        if (!key_matches(entry->key, pattern))
+            return BAD_NODE(entry, error, "unknown key %.80s; %s has %s", entry->key, what, keys);
     return STATUS_OK;
 }
 
@@ -87,8 +78,7 @@ static Status add_axis(Expansion *e, const char *key, const Node *values) {
         return BAD_NODE(values, e->error, "with %.80s the sweep is over the limit of %d runs",
                         values->key, SWEEP_MAX_RUNS);
     e->combinations *= axis.count;
-    e->axes = reallocate(e->axes, e->axis_count + 1, sizeof(Axis));
-    e->axes[e->axis_count++] = axis;
+    APPEND(&e->axes, axis);
     return STATUS_OK;
 }
 
@@ -98,14 +88,14 @@ static Status note_keys(Expansion *e, const char *key, const Node *entry) {
     TRY(settings_add(&settings, key, entry, e->error));
     for (int i = 0; option_at(i); i++) {
         const char *name = option_at(i)->key;
-        if (!settings.values[i] || strings_find(&e->sweep->axes, name) >= 0)
+        if (!settings.values[i] || texts_have(e->sweep->axes, name))
             continue;
         if (strcmp(name, "train.seed") == 0)
             return BAD_NODE(entry, e->error,
                             "train.seed cannot be in the grid; use `seeds: [0, 1]`");
         if (strcmp(name, "run.dir") == 0)
             return BAD_NODE(entry, e->error, "run.dir cannot be in the grid; pass run.dir=FOLDER");
-        strings_append(&e->sweep->axes, name);
+        APPEND(&e->sweep->axes, name);
     }
     return STATUS_OK;
 }
@@ -113,33 +103,30 @@ static Status note_keys(Expansion *e, const char *key, const Node *entry) {
 /* `node` is the grid, or the part of it under the nested or dotted `key`. */
 static Status read_axes(Expansion *e, const char *key, const Node *node) {
     if (node->kind == NODE_MAP) {
-        for (int i = 0; i < node->count; i++) {
-            const char *inner = arena_text("%s%s%s", key, key[0] ? "." : "", node->items[i].key);
-            TRY(read_axes(e, inner, &node->items[i]));
-        }
+        EACH (inner, *node)
+            TRY(read_axes(e, arena_text("%s%s%s", key, key[0] ? "." : "", inner->key), inner));
         return STATUS_OK;
     }
     if (!key[0])
         return BAD_NODE(node, e->error, "grid holds lines such as `norm.type: [batch, group]`");
     Axis axis = as_list(key, node);
-    bool is_group = !strchr(key, '.') && axis.count && axis.entries[0].kind == NODE_MAP;
+    bool is_group = !strchr(key, '.') && axis.count && axis.items[0].kind == NODE_MAP;
     TRY(add_axis(e, is_group ? "" : key, node));
-    for (int i = 0; i < axis.count; i++)
-        TRY(note_keys(e, is_group ? "" : key, &axis.entries[i]));
+    EACH (entry, axis)
+        TRY(note_keys(e, is_group ? "" : key, entry));
     return STATUS_OK;
 }
 
-static Status read_report_names(Expansion *e, Strings *names, const Node *node) {
+static Status read_report_names(Expansion *e, Texts *names, const Node *node) {
     Axis list = node ? as_list("", node) : (Axis){0};
-    for (int i = 0; i < list.count; i++) {
-        const char *name = list.entries[i].text;
-        if (strings_find(&e->sweep->axes, name) < 0 && strcmp(name, "norm_batch") != 0 &&
-            strcmp(name, "step_batch") != 0)
+    EACH (entry, list) {
+        const char *name = entry->text;
+        if (!texts_have(e->sweep->axes, name) && !key_matches(name, "@(norm|step)_batch"))
             return BAD_NODE(node, e->error,
                             "report.%s is '%.80s'; name a key that the grid sets, norm_batch or "
                             "step_batch",
                             node->key, name);
-        strings_append(names, name);
+        APPEND(names, arena_text("%s", name));
     }
     return STATUS_OK;
 }
@@ -147,7 +134,7 @@ static Status read_report_names(Expansion *e, Strings *names, const Node *node) 
 static Status read_report(Expansion *e) {
     const Node *report = entry_of(&e->root, "report"), *x = entry_of(report, "x");
     if (report)
-        TRY(check_keys(report, "report", report_keys, e->error));
+        TRY(check_keys(report, "report", "x, series, baseline", e->error));
     if (x && x->kind != NODE_TEXT)
         return BAD_NODE(x, e->error, "report.x takes one key");
     TRY(read_report_names(e, &e->sweep->x, x));
@@ -166,26 +153,28 @@ static Status build_config(Config *config, const Settings *layers, Strings *noti
 static Status build_reference(Expansion *e) {
     Settings layers[LAYER_COUNT] = {e->layers[BASE_LAYER], [OVERRIDE_LAYER] =
                                                                e->layers[OVERRIDE_LAYER]};
-    for (int i = 0; i < e->sweep->axes.count; i++)
-        layers[OVERRIDE_LAYER].values[option_find(e->sweep->axes.items[i])] = NULL;
+    EACH (key, e->sweep->axes) {
+        e->is_part |= layers[OVERRIDE_LAYER].values[option_find(*key)] != NULL;
+        layers[OVERRIDE_LAYER].values[option_find(*key)] = NULL;
+    }
     SCOPED(strings_free) Strings notices = {0};
-    return build_config(&e->reference, layers, &notices, e->error);
+    return build_config(e->reference, layers, &notices, e->error);
 }
 
 /* Takes over `config`, unless an earlier cell has the same experiment. */
 static Status add_run(Expansion *e, Config *config) {
     Sweep *sweep = e->sweep;
     migrate_sweep_cell(config, sweep->began_with);
-    char *name = arena_keep(sweep_run_name(config, &e->reference));
-    for (int i = 0; i < sweep->count; i++)
-        if (strcmp(sweep->runs[i].name, name) == 0)
+    char *name = sweep_run_name(config, e->reference);
+    EACH (other, *sweep)
+        if (same_text(other->name, name))
             return STATUS_OK;
     free(config->run.dir);
     config->run.dir = format_text("%s/%s", sweep->dir, name);
-    SweepRun *run = &sweep->runs[sweep->count++];
+    SweepRun *run = &sweep->items[sweep->count++];
     *run = (SweepRun){name, .config = *config};
     *config = (Config){0};
-    sweep->cells += run->config.train.seed == sweep->runs[0].config.train.seed;
+    sweep->cells += run->config.train.seed == sweep->items[0].config.train.seed;
     Status status = config_check(&run->config, e->error);
     if (status)
         error_prefix(e->error, "%s: in the run %s", e->root.origin, name);
@@ -195,10 +184,10 @@ static Status add_run(Expansion *e, Config *config) {
 static Status expand_cell(Expansion *e, int combination) {
     Settings *cell = &e->layers[CELL_LAYER];
     *cell = (Settings){0};
-    for (int i = 0, stride = e->combinations; i < e->axis_count; i++) {
-        const Axis *axis = &e->axes[i];
+    int stride = e->combinations;
+    EACH (axis, e->axes) {
         stride /= axis->count;
-        TRY(settings_add(cell, axis->key, &axis->entries[combination / stride % axis->count],
+        TRY(settings_add(cell, axis->key, &axis->items[combination / stride % axis->count],
                          e->error));
     }
     SCOPED(config_free) Config config = {0};
@@ -206,9 +195,9 @@ static Status expand_cell(Expansion *e, int combination) {
     TRY(build_config(&config, e->layers, &notices, e->error));
     TRY(add_run(e, &config));
     for (int i = 0; i < notices.count; i++)
-        if (strings_find(&e->notices, notices.items[i]) < 0) {
+        if (!texts_have(e->notices, notices.items[i])) {
             notice("%s: in some runs, %s", e->root.origin, notices.items[i]);
-            strings_append(&e->notices, notices.items[i]);
+            APPEND(&e->notices, arena_text("%s", notices.items[i]));
         }
     return STATUS_OK;
 }
@@ -229,13 +218,6 @@ static const char *key_that_differs(const Sweep *sweep, const Config *a, const C
     return sweep->axes.items[i];
 }
 
-static bool is_part_of_grid(const Expansion *e) {
-    for (int i = 0; i < e->sweep->axes.count; i++)
-        if (e->layers[OVERRIDE_LAYER].values[option_find(e->sweep->axes.items[i])])
-            return true;
-    return false;
-}
-
 static Status find_baseline(Expansion *e, const Node *node) {
     SCOPED(config_free) Config wanted = {0};
     Sweep *sweep = e->sweep;
@@ -250,7 +232,7 @@ static Status find_baseline(Expansion *e, const Node *node) {
     for (int i = 0; option_at(i); i++)
         if (keys.values[i])
             TRY(value_set(&wanted, option_at(i), keys.values[i], e->error));
-    for (const SweepRun *run = sweep->runs; run < sweep->runs + sweep->cells; run++) {
+    for (const SweepRun *run = sweep->items; run < sweep->items + sweep->cells; run++) {
         if (!has_settings(&run->config, &wanted, &keys))
             continue;
         if (sweep->baseline)
@@ -259,7 +241,7 @@ static Status find_baseline(Expansion *e, const Node *node) {
                             key_that_differs(sweep, &sweep->baseline->config, &run->config));
         sweep->baseline = run;
     }
-    if (!sweep->baseline && !is_part_of_grid(e))
+    if (!sweep->baseline && !e->is_part)
         return BAD_NODE(node, e->error,
                         "no run has all the settings of report.baseline; give values that one cell "
                         "of the grid has, for keys that have an effect in it");
@@ -268,9 +250,11 @@ static Status find_baseline(Expansion *e, const Node *node) {
     return STATUS_OK;
 }
 
-static Status expand(Expansion *e, const char *path, const Strings *overrides) {
+Status sweep_load(Sweep *sweep, const char *path, const Strings *overrides, Error *error) {
+    SCOPED(config_free) Config reference = {0};
+    Expansion *e = &(Expansion){sweep, .combinations = 1, .reference = &reference, .error = error};
     TRY(document_read(&e->root, path, e->error));
-    TRY(check_keys(&e->root, "a sweep file", sweep_keys, e->error));
+    TRY(check_keys(&e->root, "a sweep file", "base, seeds, grid, report", e->error));
     TRY(read_base(e, path));
     TRY(settings_override(&e->layers[OVERRIDE_LAYER], overrides, e->error));
     const Node *seeds = entry_of(&e->root, "seeds"), *grid = entry_of(&e->root, "grid");
@@ -281,34 +265,19 @@ static Status expand(Expansion *e, const char *path, const Strings *overrides) {
     TRY(read_report(e));
     TRY(build_reference(e));
 
-    Sweep *sweep = e->sweep;
     char *usual_dir = arena_keep(default_run_dir(path));
     sweep->name = basename(usual_dir);
-    sweep->dir = arena_text("%s", e->reference.run.dir ? e->reference.run.dir : usual_dir);
+    sweep->dir = arena_text("%s", reference.run.dir ? reference.run.dir : usual_dir);
     sweep->began_with = sweep_release(sweep->dir);
-    migrate_sweep_cell(&e->reference, sweep->began_with);
-    sweep->runs = arena_allocate(e->combinations, sizeof(SweepRun));
+    migrate_sweep_cell(e->reference, sweep->began_with);
+    sweep->items = arena_allocate(e->combinations, sizeof(SweepRun));
     for (int i = 0; i < e->combinations; i++)
         TRY(expand_cell(e, i));
     const Node *baseline = entry_of(entry_of(&e->root, "report"), "baseline");
     return baseline ? find_baseline(e, baseline) : STATUS_OK;
 }
 
-Status sweep_load(Sweep *sweep, const char *path, const Strings *overrides, Error *error) {
-    *sweep = (Sweep){0};
-    Expansion expansion = {.sweep = sweep, .combinations = 1, .error = error};
-    Status status = expand(&expansion, path, overrides);
-    free(expansion.axes);
-    config_free(&expansion.reference);
-    strings_free(&expansion.notices);
-    return status;
-}
-
 void sweep_free(Sweep *sweep) {
-    for (int i = 0; i < sweep->count; i++)
-        config_free(&sweep->runs[i].config);
-    strings_free(&sweep->axes);
-    strings_free(&sweep->x);
-    strings_free(&sweep->series);
-    *sweep = (Sweep){0};
+    EACH (run, *sweep)
+        config_free(&run->config);
 }

@@ -1,8 +1,5 @@
-#include "base/arena.h"
-#include "base/memory.h"
-#include "base/text.h"
 #include "config/values.h"
-#include "study/sweep/grid.h"
+#include "study/sweep/steps.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -35,7 +32,6 @@ static double usual_rate(const Config *config, const Config *base) {
 }
 
 char *sweep_run_name(const Config *config, const Config *base) {
-    size_t mark = arena_mark();
     char *safe = arena_text("%s", ""), *exact = arena_text("%s", "");
     Config plain = *base;
     plain.optim.lr = usual_rate(config, base);
@@ -54,10 +50,9 @@ char *sweep_run_name(const Config *config, const Config *base) {
             append_safely(&safe, value);
         }
     }
-    char *name = format_text("%.*s", LONGEST_SETTINGS, exact[0] ? safe : "base");
+    char *name = arena_text("%.*s", LONGEST_SETTINGS, exact[0] ? safe : "base");
     if (exact[0] && strcmp(name, exact) != 0) /* a checksum stands for what was lost */
-        text_append(&name, "+%08lx", crc32_z(0, (const Bytef *)exact, strlen(exact)));
-    text_append(&name, "+seed-%d", config->train.seed);
-    arena_release(mark);
+        arena_append(&name, "+%08lx", crc32_z(0, (const Bytef *)exact, strlen(exact)));
+    arena_append(&name, "+seed-%d", config->train.seed);
     return name;
 }

@@ -1,13 +1,59 @@
-/* The steps of sweep(). Every rank calls those that take a world. */
+/* A sweep file, expanded into its runs, and the steps of sweep(). Every rank calls those that take
+ * a world. See docs/sweeps.md. */
 #pragma once
 
-#include "dist/world.h"
-#include "study/sweep/grid.h"
+#include "config/config.h"
+#include "io/run_state.h"
+#include "study/report/lists.h"
+#include "study/report/report.h"
 #include "study/sweep/sweep.h"
 
-/* The state of a run's folder just now. `score`, unless NULL, gets a new text such as
- * "top-1 85.20%", or NULL if the run has no score. */
-RunState sweep_run_state(const SweepRun *run, char **score);
+enum { SWEEP_MAX_RUNS = 10000 };
+
+typedef struct {
+    char *name; /* of its folder */
+    Config config;
+    bool is_mine; /* this launch is to train it, unless it has ended */
+    /* From sweep_survey. */
+    RunState state;
+    bool is_respelt; /* its folder has another path for the data or the weights */
+
+    /* From sweep_check, for the runs that have not ended. */
+    struct {
+        int steps;
+        double work;    /* multiply-adds of its forward passes */
+        double seconds; /* on one rank, if timed */
+    } cost;
+} SweepRun;
+
+typedef struct {
+    char *name, *dir;
+    Release began_with;
+    Texts axes;       /* the config keys that the grid sets */
+    Texts x, series;  /* what `report` names; at most one x */
+    SweepRun *items;  /* each experiment once: the whole grid for one seed, then for the next */
+    int count, cells; /* run i + cells is run i with the next seed */
+    const SweepRun *baseline; /* of the cell that report.baseline names; or NULL */
+} Sweep;
+
+/* Reads the file and checks every cell's config. `sweep` starts zeroed. Call sweep_free whatever it
+ * returns. */
+Status sweep_load(Sweep *sweep, const char *path, const Strings *overrides, Error *error);
+void sweep_free(Sweep *sweep);
+
+/* Whether they agree in the keys that match a shell pattern, and have an effect in both. */
+bool configs_agree(const Config *a, const Config *b, const char *keys);
+
+/* The release that began the sweep in `dir`: this one, if there is none yet. */
+Release sweep_release(const char *dir);
+
+/* The folder of a run, named by its seed and by how it differs from `base`: so the name does not
+ * depend on the rest of the grid, and equal experiments have equal names. It is in the arena. */
+char *sweep_run_name(const Config *config, const Config *base);
+
+/* The state of a run's folder just now. `score`, unless NULL, gets a text such as ", top-1 85.20%"
+ * if the run has a score. */
+RunState sweep_run_state(const SweepRun *run, const char **score);
 
 /* Notes each run's state. Refuses a run that is damaged, in use, or a different experiment. */
 Status sweep_survey(Sweep *sweep, World *world, Error *error);
@@ -19,3 +65,5 @@ Status sweep_check(Sweep *sweep, bool timed, World *world, Error *error);
 /* Shares the launch's runs out among the ranks. run.max_minutes counts from the time `start`. */
 Status sweep_train(Sweep *sweep, const SweepRequest *request, double start, World *world,
                    Error *error);
+/* Removes what launches have left of their claims on runs, once no launch can need those. */
+void sweep_remove_claims(const char *dir);

@@ -1,30 +1,46 @@
 /* What earlier launches have left in a sweep's folder. */
-#include "base/arena.h"
 #include "base/log.h"
-#include "base/memory.h"
+#include "config/document.h"
 #include "config/values.h"
-#include "run/experiment.h"
+#include "run/train.h"
 #include "study/sweep/steps.h"
 #include "tasks/task.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
-RunState sweep_run_state(const SweepRun *run, char **score) {
-    RunContents contents;
+/* A sweep's cells are compared, so all of them train as under the release that began it. */
+Release sweep_release(const char *dir) {
+    const char *path = path_in_folder(dir, "sweep.json");
+    json_t *plan = is_sweep_plan(path) ? arena_keep_json(json_load_file(path, 0, NULL)) : NULL;
+    const char *name = json_string_value(json_object_get(plan, "began_with"));
+    if (name)
+        return release_named(name);
+    Release oldest = plan ? RELEASE_0_2 : RELEASE_CURRENT; /* before 0.3, a plan stored none */
+    Texts runs = folders_in(dir, SWEEP_RUN_NAME);
+    EACH (run, runs) {
+        char *text;
+        if (run_wrote_folder(*run) &&
+            file_read(arena_keep(run_file_path(*run, FILE_CONFIG)), DOCUMENT_MAX_BYTES, &text,
+                      &(size_t){0}, &(Error){0}) == STATUS_OK &&
+            release_of_config(arena_keep(text)) > oldest)
+            oldest = release_of_config(text);
+    }
+    return oldest;
+}
+
+RunState sweep_run_state(const SweepRun *run, const char **score) {
+    SCOPED(run_contents_free) RunContents contents = {0};
     run_read(&contents, run->config.run.dir, READ_STATE, &(Error){0});
     const ScoreColumn *headline = task_of_scores(contents.result)->headline;
     const json_t *value = json_object_get(contents.result, headline->field);
-    if (score)
-        *score = json_is_number(value)
-                     ? format_text("%s %s", headline->label,
-                                   score_text(headline, json_number_value(value)).text)
-                     : NULL;
-    run_contents_free(&contents);
+    if (score && json_is_number(value))
+        *score = arena_text(", %s %s", headline->label,
+                            score_text(headline, json_number_value(value)).text);
     return contents.state;
 }
 
-static bool same_evaluation(const Config *a, const Config *b, const char *keys) {
+bool configs_agree(const Config *a, const Config *b, const char *keys) {
     bool same = true;
     for (int i = 0; option_at(i); i++)
         if (key_matches(option_at(i)->key, keys) && option_applies(option_at(i), a) &&
@@ -57,9 +73,9 @@ static Status compare_run(SweepRun *run, RunContents *contents, int *evaluated_o
     TRY(experiment_check_config(&config, &stored, contents, error));
     if (run->state != RUN_FINISHED)
         return STATUS_OK;
-    *evaluated_otherwise += !same_evaluation(&stored, &config, "eval.*");
+    *evaluated_otherwise += !configs_agree(&stored, &config, "eval.*");
     /* The report keeps kinds of statistics apart, but it would average over these. */
-    if (!same_evaluation(&stored, &run->config, "eval.@(precise_examples|norm_batch|adapt_prior)"))
+    if (!configs_agree(&stored, &run->config, "eval.@(precise_examples|norm_batch|adapt_prior)"))
         return BAD_INPUT(error,
                          "%s was scored with another eval.precise_examples, eval.norm_batch "
                          "or eval.adapt_prior; undo that change, or choose another run.dir",
@@ -69,8 +85,7 @@ static Status compare_run(SweepRun *run, RunContents *contents, int *evaluated_o
 
 static Status survey(Sweep *sweep, Error *error) {
     int evaluated_otherwise = 0;
-    for (int i = 0; i < sweep->count; i++) {
-        SweepRun *run = &sweep->runs[i];
+    EACH (run, *sweep) {
         if (run->is_mine && sweep_run_state(run, NULL) == RUN_RUNNING)
             TRY(wait_for_run(run->config.run.dir, error));
         size_t mark = arena_mark();
@@ -92,7 +107,7 @@ static Status survey(Sweep *sweep, Error *error) {
 Status sweep_survey(Sweep *sweep, World *world, Error *error) {
     if (world->peers.rank == 0)
         TRY(survey(sweep, error));
-    for (SweepRun *run = sweep->runs; run < sweep->runs + sweep->count; run++) {
+    EACH (run, *sweep) {
         int found[] = {run->state, run->is_respelt};
         TRY(peers_broadcast(&world->peers, found, sizeof found, error));
         run->state = found[0];

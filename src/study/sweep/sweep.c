@@ -1,39 +1,38 @@
 #include "study/sweep/sweep.h"
 
-#include "base/arena.h"
 #include "base/machine.h"
-#include "base/release.h"
-#include "base/text.h"
 #include "config/values.h"
-#include "io/files.h"
 #include "io/outputs.h"
-#include "study/report/report.h"
-#include "study/sweep/claims.h"
 #include "study/sweep/steps.h"
 #include "train/progress.h"
 
 #include <fcntl.h>
-#include <jansson.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
 
 #define LOCK_NAME ".sweep.lock"
 
-static json_t *one_or_several(const Strings *strings) {
-    if (strings->count > 1)
-        return strings_as_json(strings);
-    return strings->count ? json_string(strings->items[0]) : json_null();
+static json_t *list_json(Texts texts) {
+    json_t *list = json_array();
+    EACH (text, texts)
+        json_array_append_new(list, json_string(*text));
+    return list;
 }
 
-static json_t *run_json(const SweepRun *run, const Strings *axes) {
+static json_t *one_or_several(Texts texts) {
+    return texts.count > 1 ? list_json(texts)
+           : texts.count   ? json_string(texts.items[0])
+                           : json_null();
+}
+
+static json_t *run_json(const SweepRun *run, Texts axes) {
     const Config *config = &run->config;
     json_t *settings = json_object();
-    for (int i = 0; i < axes->count; i++) {
-        const Option *option = option_at(option_find(axes->items[i]));
-
+    EACH (key, axes) {
+        const Option *option = option_at(option_find(*key));
         if (option_applies(option, config))
-            json_object_set_new(settings, option->key, json_string(value_text(config, option)));
+            json_object_set_new(settings, *key, json_string(value_text(config, option)));
     }
     return json_pack("{s:s, s:i, s:o, s:i, s:i}", "dir", run->name, "seed", config->train.seed,
                      "settings", settings, "step_batch", step_batch(&config->batch), "norm_batch",
@@ -43,17 +42,17 @@ static json_t *run_json(const SweepRun *run, const Strings *axes) {
 /* sweep.json, from which `report` knows the runs. */
 static Status write_plan(const Sweep *sweep, Error *error) {
     json_t *runs = json_array();
-    for (int i = 0; i < sweep->count; i++)
-        json_array_append_new(runs, run_json(&sweep->runs[i], &sweep->axes));
-    json_t *plan = json_pack(
-        "{s:i, s:s, s:s, s:s, s:o, s:{s:o, s:o}, s:o}", "format_version", SWEEP_FORMAT_VERSION,
-        "version", COHORT_VERSION, "began_with", release_name(sweep->began_with), "name",
-        sweep->name, "axes", strings_as_json(&sweep->axes), "report", "x",
-        one_or_several(&sweep->x), "series", one_or_several(&sweep->series), "runs", runs);
+    EACH (run, *sweep)
+        json_array_append_new(runs, run_json(run, sweep->axes));
+    json_t *plan = json_pack("{s:i, s:s, s:s, s:s, s:o, s:{s:o, s:o}, s:o}", "format_version",
+                             SWEEP_FORMAT_VERSION, "version", COHORT_VERSION, "began_with",
+                             release_name(sweep->began_with), "name", sweep->name, "axes",
+                             list_json(sweep->axes), "report", "x", one_or_several(sweep->x),
+                             "series", one_or_several(sweep->series), "runs", runs);
     if (sweep->baseline)
         json_object_set(
             json_object_get(plan, "report"), "baseline",
-            json_object_get(json_array_get(runs, sweep->baseline - sweep->runs), "settings"));
+            json_object_get(json_array_get(runs, sweep->baseline - sweep->items), "settings"));
     const char *text = arena_keep(json_dumps(arena_keep_json(plan), JSON_INDENT(1)));
     if (!text)
         return BAD_INPUT(error, "the sweep file's name is not UTF-8; rename it");
@@ -63,15 +62,15 @@ static Status write_plan(const Sweep *sweep, Error *error) {
 static Status write_report(const Sweep *sweep, Error *error) {
     TRY(report_write(sweep->dir, error));
     int finished = 0, diverged = 0;
-    for (int i = 0; i < sweep->count; i++) {
-        RunState state = sweep_run_state(&sweep->runs[i], NULL);
+    EACH (run, *sweep) {
+        RunState state = sweep_run_state(run, NULL);
         finished += state == RUN_FINISHED;
         diverged += state == RUN_DIVERGED;
     }
     printf("runs: %d finished, %d diverged, %d unfinished; see %s/report.html\n", finished,
            diverged, sweep->count - finished - diverged, sweep->dir);
     if (finished + diverged == sweep->count)
-        claims_remove_all(sweep->dir);
+        sweep_remove_claims(sweep->dir);
     return STATUS_OK;
 }
 
@@ -89,50 +88,43 @@ static Status write_in_turn(Status (*writer)(const Sweep *, Error *), const Swee
     return status;
 }
 
-static void list_runs(const Sweep *sweep, const SweepRequest *request, int ranks) {
+/* A dry run also lists the shard's runs. */
+static void announce(const Sweep *sweep, const SweepRequest *request, int ranks) {
+    char *table =
+        arena_text("%10s %10s %8s %12s  %s\n", "step batch", "norm batch", "steps", "time", "run");
     double seconds = 0;
     int waiting = 0;
-    printf("%10s %10s %8s %12s  %s\n", "step batch", "norm batch", "steps", "time", "run");
     for (int i = request->shard; i < sweep->count; i += request->shards) {
-        const SweepRun *run = &sweep->runs[i];
+        const SweepRun *run = &sweep->items[i];
         const Config *config = &run->config;
-        printf("%10d %10d ", step_batch(&config->batch), norm_batch(&config->batch, &config->norm));
+        const char *state = run->state == RUN_FINISHED ? "finished" : "diverged";
         if (!run_has_ended(run->state)) {
-            printf("%8d %12s", run->steps, duration_of(run->seconds).text);
-            seconds += run->seconds;
+            state = arena_text("%8d %12s", run->cost.steps, duration_of(run->cost.seconds).text);
+            seconds += run->cost.seconds;
             waiting++;
-        } else {
-            printf("%21s", run->state == RUN_FINISHED ? "finished" : "diverged");
         }
-        printf("  %s\n", run->name);
+        arena_append(&table, "%10d %10d %21s  %s\n", step_batch(&config->batch),
+                     norm_batch(&config->batch, &config->norm), state, run->name);
     }
-    if (waiting)
+    printf("%d of %d runs to train%s, in %s\n%s", waiting, sweep->count,
+           request->shards > 1 ? " in this shard" : "", sweep->dir, request->dry_run ? table : "");
+    if (request->dry_run && waiting)
         printf("about %s on %d rank%s\n", duration_of(seconds / min_int(ranks, waiting)).text,
                ranks, plural(ranks));
+    fflush(stdout);
 }
 
 /* Each rank will train runs on its own, by its own reading of the sweep file. */
 static Status require_same_sweep(const Sweep *sweep, Peers *peers, Error *error) {
     TRY(peers_require_same(
         peers, arena_text("the sweep: %d runs in %d cells\n", sweep->count, sweep->cells), error));
-    for (const SweepRun *run = sweep->runs; run < sweep->runs + sweep->count; run++) {
+    EACH (run, *sweep) {
         size_t mark = arena_mark();
         const char *values = arena_keep(config_shared_values(&run->config));
         TRY(peers_require_same(peers, arena_text("%sthe run: %s\n", values, run->name), error));
         arena_release(mark);
     }
     return STATUS_OK;
-}
-
-static void announce(const Sweep *sweep, const SweepRequest *request, int ranks) {
-    int waiting = 0;
-    for (int i = request->shard; i < sweep->count; i += request->shards)
-        waiting += !run_has_ended(sweep->runs[i].state);
-    printf("%d of %d runs to train%s, in %s\n", waiting, sweep->count,
-           request->shards > 1 ? " in this shard" : "", sweep->dir);
-    if (request->dry_run)
-        list_runs(sweep, request, ranks);
-    fflush(stdout);
 }
 
 /* A damaged plan is the sweep's too, if that has been here. */
@@ -148,35 +140,30 @@ static Status claim_files(const Sweep *sweep, Error *error) {
     return report_claim_for_sweep(sweep->dir, error);
 }
 
-static Status carry_out(Sweep *sweep, const SweepRequest *request, double start, World *world,
-                        Error *error) {
+Status sweep(const SweepRequest *request, World *world, Error *error) {
+    double start = machine_seconds();
+    SCOPED(sweep_free) Sweep loaded = {0};
+    TRY(sweep_load(&loaded, request->path, request->overrides, error));
     bool is_first = world->peers.rank == 0;
-    for (int i = request->shard; i < sweep->count && !request->dry_run; i += request->shards)
-        sweep->runs[i].is_mine = true;
-    TRY(require_same_sweep(sweep, &world->peers, error));
-    TRY(sweep_survey(sweep, world, error));
+    for (int i = request->shard; i < loaded.count && !request->dry_run; i += request->shards)
+        loaded.items[i].is_mine = true;
+    TRY(require_same_sweep(&loaded, &world->peers, error));
+    TRY(sweep_survey(&loaded, world, error));
     if (is_first)
-        TRY(claim_files(sweep, error));
+        TRY(claim_files(&loaded, error));
     TRY(peers_wait(&world->peers, error));
-    Status status = sweep_check(sweep, request->dry_run, world, error);
+    Status status = sweep_check(&loaded, request->dry_run, world, error);
     if (status != STATUS_OK) {
         error_prefix(error, "%s", request->path);
         return status;
     }
     TRY(peers_wait(&world->peers, error));
     if (is_first)
-        announce(sweep, request, world->peers.count);
+        announce(&loaded, request, world->peers.count);
     if (request->dry_run)
         return STATUS_OK;
     if (is_first)
-        TRY(write_in_turn(write_plan, sweep, error));
-    TRY(sweep_train(sweep, request, start, world, error));
-    return is_first ? write_in_turn(write_report, sweep, error) : STATUS_OK;
-}
-
-Status sweep(const SweepRequest *request, World *world, Error *error) {
-    double start = machine_seconds();
-    SCOPED(sweep_free) Sweep loaded = {0};
-    TRY(sweep_load(&loaded, request->path, request->overrides, error));
-    return carry_out(&loaded, request, start, world, error);
+        TRY(write_in_turn(write_plan, &loaded, error));
+    TRY(sweep_train(&loaded, request, start, world, error));
+    return is_first ? write_in_turn(write_report, &loaded, error) : STATUS_OK;
 }

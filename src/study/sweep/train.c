@@ -2,19 +2,22 @@
  * communication, so each rank takes the next run and trains it alone. Only the last few runs,
  * which would leave ranks idle, are trained by teams. */
 #include "run/train.h"
-#include "base/arena.h"
 #include "base/log.h"
 #include "base/machine.h"
 #include "base/process.h"
 #include "io/files.h"
-#include "study/sweep/claims.h"
 #include "study/sweep/steps.h"
 #include "train/progress.h"
 
+#include <errno.h>
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 typedef struct {
-    SweepRun **runs;
+    SweepRun **items;
     int count;
 } Queue;
 
@@ -26,27 +29,23 @@ typedef struct {
     int started;
 } Launch;
 
-/* Runs side by side would garble each other's progress, so each writes its own to a file. */
-static Status open_log(FILE **file, const char *dir, Error *error) {
-    TRY(folder_create(dir, error));
-    const char *path = arena_text("%s/train.log", dir);
-    *file = fopen(path, "ae");
-    return *file ? STATUS_OK : file_cannot_write(path, error);
-}
-
-/* A team's first rank speaks for its run. */
+/* A team's first rank speaks for its run. Runs side by side would garble each other's progress, so
+ * each writes its own to a file. */
 static Status train_logged(Config *config, bool side_by_side, World *team, Error *error) {
     config->data.audited = true; /* by sweep_check */
     if (team->peers.rank > 0)
         return train(config, team, error);
-    FILE *file = NULL;
+    const char *path = path_in_folder(config->run.dir, "train.log");
     if (side_by_side)
-        TRY(open_log(&file, config->run.dir, error));
-    Log before = log_redirect((Log){stderr, file ? file : stdout});
+        TRY(folder_create(config->run.dir, error));
+    FILE *progress = side_by_side ? fopen(path, "ae") : stdout;
+    if (!progress)
+        return file_cannot_write(path, error);
+    Log before = log_redirect((Log){stderr, progress});
     Status status = train(config, team, error);
     log_redirect(before);
-    if (file)
-        fclose(file);
+    if (side_by_side)
+        fclose(progress);
     return status;
 }
 
@@ -54,11 +53,11 @@ static void announce_end(const Launch *launch, const SweepRun *run, const char *
     int left = 0;
     double work = 0;
     for (int i = 0; i < launch->queue.count; i++) { /* other ranks have been finishing runs too */
-        SweepRun *other = launch->queue.runs[i];
+        SweepRun *other = launch->queue.items[i];
         if (!run_has_ended(other->state) &&
             !run_has_ended(other->state = sweep_run_state(other, NULL))) {
             left++;
-            work += other->work;
+            work += other->cost.work;
         }
     }
     printf("[%d/%d] %s %s", launch->queue.count - left, launch->queue.count, run->name, outcome);
@@ -82,12 +81,11 @@ static Status conclude(Launch *launch, const SweepRun *run, Status status, doubl
             error_prefix(error, "in the run %s", run->name);
         return status;
     }
-    launch->work += run->work;
+    launch->work += run->cost.work;
     launch->rank_seconds += rank_seconds;
-    char *score;
+    const char *score = "";
     sweep_run_state(run, &score);
-    announce_end(launch, run,
-                 score ? arena_text("finished, %s", (char *)arena_keep(score)) : "finished");
+    announce_end(launch, run, arena_text("finished%s", score));
     return STATUS_OK;
 }
 
@@ -109,48 +107,66 @@ static Status train_run(Launch *launch, const SweepRun *run, World *team, Error 
         fflush(stdout);
     }
     size_t mark = arena_mark();
-    Config config = config_copy(&run->config);
+    SCOPED(config_free) Config config = config_copy(&run->config);
     if (limit > 0)
         config.run.max_minutes = fmax(minutes_left, 1e-9);
 
     bool side_by_side = launch->ranks > 1 && launch->queue.count > 1;
     Status status = train_logged(&config, side_by_side, team, error);
     status = peers_finish(&team->peers, status, error);
-
-    config_free(&config);
     arena_release(mark);
     double rank_seconds = (machine_seconds() - start) * team->peers.count;
     return leads ? conclude(launch, run, status, rank_seconds, error) : STATUS_OK;
 }
 
-static Status train_claimed(Launch *launch, int count, const char *claims, World *alone,
-                            Error *error) {
+/* A claim is an empty folder. A link is never followed. */
+static void remove_claims(const char *dir, const char *pattern) {
+    Texts folders = folders_in(dir, pattern);
+    EACH (folder, folders) {
+        if (readlink(*folder, &(char){0}, 1) < 0)
+            remove_claims(*folder, "+([0-9])");
+        rmdir(*folder);
+    }
+}
+
+void sweep_remove_claims(const char *dir) {
+    remove_claims(dir, ".claims-*");
+}
+
+/* A rank claims run i by making the folder CLAIMS/i. That is atomic on network file systems too,
+ * and needs no answer from a rank that is busy. */
+static Status train_claimed(Launch *launch, int count, char *claims, World *world, Error *error) {
+    TRY(peers_broadcast(&world->peers, claims + strlen(claims) - strlen("XXXXXX"), strlen("XXXXXX"),
+                        error));
+    SCOPED(world_free) World alone = {0};
+    TRY(world_split(&alone, world, world->peers.rank, error));
     Status status = STATUS_OK;
     for (int i = 0; i < count; i++) { /* after a failure it goes on claiming, so that all stop */
-        bool is_mine;
-        Status taken = claims_take(&is_mine, claims, i, status ? &(Error){0} : error);
-        if (!status)
-            status = is_mine ? train_run(launch, launch->queue.runs[i], alone, error) : taken;
+        const char *claim = arena_text("%s/%d", claims, i);
+        bool is_mine = mkdir(claim, 0777) == 0;
+        if (!status && is_mine)
+            status = train_run(launch, launch->queue.items[i], &alone, error);
+        else if (!status && errno != EEXIST)
+            status = file_cannot_write(claim, error);
     }
     return status;
 }
 
-/* Trains the first `count` runs of the launch's queue, each on one rank. */
+/* Trains the first `count` runs of the launch's queue, each on one rank. It has a new folder of
+ * claims, and removes those that killed launches of its shard have left. */
 static Status train_singly(Launch *launch, int count, const char *dir, const SweepRequest *request,
                            World *world, Error *error) {
-    char *claims;
-    World alone = {0};
-    Status status =
-        claims_create(&claims, dir, request->shard, request->shards, &world->peers, error);
-    if (!status)
-        status = world_split(&alone, world, world->peers.rank, error);
-    if (!status)
-        status = train_claimed(launch, count, claims, &alone, error);
+    const char *prefix = arena_text(".claims-%d-of-%d-", request->shard, request->shards);
+    char *claims = arena_text("%s/%sXXXXXX", dir, prefix);
+    bool is_first = world->peers.rank == 0;
+    if (is_first)
+        remove_claims(dir, arena_text("%s*", request->shards > 1 ? prefix : ".claims-"));
+    Status status = is_first && !mkdtemp(claims)
+                        ? file_cannot_write(dir, error)
+                        : train_claimed(launch, count, claims, world, error);
     status = peers_finish(&world->peers, status, error);
-    world_free(&alone);
-    if (world->peers.rank == 0)
-        claims_remove(claims);
-
+    if (is_first)
+        remove_claims(dir, basename(claims));
     return status;
 }
 
@@ -159,17 +175,16 @@ static Status train_singly(Launch *launch, int count, const char *dir, const Swe
 static int team_of(int rank, Queue queue) {
     for (int round = 0, rounds = rank + 1; round < rounds; round++)
         for (int i = 0; i < queue.count; i++)
-            if (queue.runs[i]->config.batch.devices > round && rank-- == 0)
+            if (queue.items[i]->config.batch.devices > round && rank-- == 0)
                 return i;
     return -1;
 }
 
 static Status train_in_team(Launch *launch, int mine, Queue last, World *world, Error *error) {
-    World team;
+    SCOPED(world_free) World team = {0};
     TRY(world_split(&team, world, mine, error));
-    Status status = mine < 0 ? STATUS_OK : train_run(launch, last.runs[mine], &team, error);
-    world_free(&team);
-    TRY(status);
+    if (mine >= 0)
+        TRY(train_run(launch, last.items[mine], &team, error));
     return peers_wait(&world->peers, error);
 }
 
@@ -177,7 +192,7 @@ static Status train_in_team(Launch *launch, int mine, Queue last, World *world, 
 static int runs_for_teams(Queue queue, int ranks) {
     int count = queue.count % ranks;
     for (int i = queue.count - count; i < queue.count && queue.count > ranks; i++)
-        if (queue.runs[i]->config.batch.devices == 1)
+        if (queue.items[i]->config.batch.devices == 1)
             return 0;
     return count;
 }
@@ -186,22 +201,20 @@ static int runs_for_teams(Queue queue, int ranks) {
  * ended or not, and a run has the same team however often the sweep is interrupted. */
 Status sweep_train(Sweep *sweep, const SweepRequest *request, double start, World *world,
                    Error *error) {
-    Queue shard = {.runs = arena_allocate(sweep->count, sizeof(SweepRun *))};
-    Launch launch = {{.runs = arena_allocate(sweep->count, sizeof(SweepRun *))},
-                     world->peers.count,
-                     .start = start};
-    for (int i = 0; i < sweep->count; i++)
-        if (sweep->runs[i].is_mine)
-            shard.runs[shard.count++] = &sweep->runs[i];
+    Queue shard = {0};
+    Launch launch = {.ranks = world->peers.count, .start = start};
+    EACH (run, *sweep)
+        if (run->is_mine)
+            APPEND(&shard, run);
     int in_teams = runs_for_teams(shard, launch.ranks), singly = 0;
     for (int i = 0; i < shard.count; i++)
-        if (!run_has_ended(shard.runs[i]->state)) {
-            launch.queue.runs[launch.queue.count++] = shard.runs[i];
+        if (!run_has_ended(shard.items[i]->state)) {
+            APPEND(&launch.queue, shard.items[i]);
             singly += i < shard.count - in_teams;
         }
-    Queue last = {shard.runs + shard.count - in_teams, in_teams};
+    Queue last = {in_teams ? &shard.items[shard.count - in_teams] : NULL, in_teams};
     int mine = team_of(world->peers.rank, last);
-    if (mine >= 0 && run_has_ended(last.runs[mine]->state))
+    if (mine >= 0 && run_has_ended(last.items[mine]->state))
         mine = -1;
 
     world->stall_minutes = 0; /* here a rank waits for whole runs of the others */

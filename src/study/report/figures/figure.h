@@ -1,14 +1,7 @@
 /* A report's figures: what they show, and their drawing by gnuplot. They live in the arena. */
 #pragma once
 
-#include "study/report/summary.h"
-#include "study/report/words.h"
-
-#include <stdio.h>
-
-typedef struct {
-    double x, y, spread; /* x is an index where the axis has categories */
-} Point;
+#include "study/report/data.h"
 
 typedef struct {
     unsigned colour;  /* 0xRRGGBB */
@@ -18,14 +11,18 @@ typedef struct {
 
 typedef struct {
     Settings settings; /* that tell it from the others: see settings_in_words */
-    Point *points;     /* in the order of x */
-    int count;
-    bool unmarked; /* a plain line */
+    Points points;     /* x is an index where the axis has categories */
+    bool unmarked;
     /* From figure_arrange. */
     const char *label;
     int panel;
     Style style;
-} Series;
+} Line;
+
+typedef struct {
+    Line *items;
+    int count;
+} Lines;
 
 typedef enum { AXIS_EPOCHS, AXIS_SIZES, AXIS_CATEGORIES } AxisKind;
 
@@ -34,47 +31,44 @@ typedef struct {
     const char *caption, *x_label, *y_label;
     AxisKind x_kind;
     Texts categories;
-    bool rows_are_series; /* each category has one point, and names it in full */
-    bool y_may_be_log;    /* where one value would otherwise flatten the rest */
-    bool is_difference;   /* it has a line at 0 */
-    double best_epoch;    /* has a line, unless 0 */
-    Series *series;
-    int count;
-    Texts panels; /* their titles, from figure_arrange */
-    char *svg;    /* once drawn */
+    bool has_row_for_each_point; /* each category has one point, and names it in full */
+    bool y_may_be_log;           /* where one value would otherwise flatten the rest */
+    bool is_difference;          /* it has a line at 0 */
+    double best_epoch;           /* has a line, if it is above 0 */
+    Lines lines;                 /* none if it has nothing to show */
+    Texts panels;                /* their titles, from figure_arrange */
+    char *svg;                   /* once drawn */
 } Figure;
 
-enum { MAX_FIGURES = 5, FIRST_CURVES = 3 }; /* the second is a place among a sweep's figures */
-/* These fill zeroed figures. One that has nothing to show is left without series. */
-void run_figures(Figure *figures, const ReportData *data);
-void comparison_figures(Figure *figures, const ReportData *data);
-/* This one also gives each row of the summary its name. */
-void sweep_figures(Figure *figures, const ReportData *data, Summary summary);
-/* A sweep's learning curves, once the rows have their names. */
-void sweep_curves(Figure *figures, const ReportData *data, Summary summary);
+typedef struct {
+    Figure *items;
+    int count;
+} Figures;
+
+Figures figures_of(ReportData *data);
+/* Those of a sweep's final scores. This also shortens the names of the summary's rows. */
+Figures sweep_figures(ReportData *data);
 
 /* A sweep's figures show a score as an error where papers do. */
 static inline double as_plotted(const ScoreColumn *score, double value) {
     return score->error_title ? 100 - value : value;
 }
-/* " (%)", to follow a score's title on an axis; or "". */
-static inline const char *axis_unit(const ScoreColumn *score) {
-    return *score->unit ? arena_text(" (%s)", score->unit) : "";
-}
 static inline const char *plotted_title(const ScoreColumn *score) {
     return score->error_title ? score->error_title : score->title;
 }
+/* "Validation top-1 error (%)" */
+const char *axis_title(const char *set, const char *title, const ScoreColumn *score);
 
-/* The series with those settings, started if need be. One that stays without points is not drawn,
+/* The line with those settings, started if need be. One that stays without points is not drawn,
  * but keeps its style from the others. */
-Series *figure_series(Figure *figure, Settings settings);
-/* Adds the point, unless the series has it. */
-void series_add(Series *series, Point point);
-/* Once it has its points: deals the series out to panels, and gives each its label and style. */
+Line *figure_line(Figure *figure, Settings settings);
+/* Adds the point, unless the line has it. */
+void line_add(Line *line, Point point);
+/* Once it has its points: deals the lines out to panels, and gives each its label and style. */
 void figure_arrange(Figure *figure, const ReportData *data);
 
 /* The gnuplot script that prints the figure as "svg" or "pdf". */
 void figure_script(FILE *script, const Figure *figure, const char *format);
-/* Writes DIR/NAME.svg and .pdf, or removes them if the figure is empty. Without gnuplot it
- * succeeds, and `svg` stays NULL. */
-Status figure_draw(Figure *figure, const char *dir, Error *error);
+/* Writes the file, and gives its bytes too. Without gnuplot it succeeds, and they are NULL. */
+Status figure_draw(char **bytes, const Figure *figure, const char *format, const char *path,
+                   Error *error);

@@ -1,7 +1,5 @@
 /* The confusion matrix as an SVG: a row for each true class, a column for each predicted one. */
-#include "io/files.h"
 #include "study/report/page/page.h"
-#include "study/report/report_files.h"
 
 enum { USUAL_SIDE = 420, LARGEST_SIDE = 1000, LARGEST_CELL = 64 }; /* in pixels */
 enum { CELL_FOR_COUNT = 30, CELL_FOR_NAME = 14, TITLE_HEIGHT = 28 };
@@ -15,7 +13,7 @@ static double cell_size(int classes) {
 }
 
 static void put_cell(FILE *svg, double x, double y, double cell, double count, double share,
-                     bool of_pixels) {
+                     bool as_shares) {
     /* The root keeps a rare mistake visible. Below a shade of 0.1 it would not be. */
     double shade = sqrt(share);
     if (shade >= 0.1 || cell >= CELL_FOR_NAME)
@@ -23,11 +21,11 @@ static void put_cell(FILE *svg, double x, double y, double cell, double count, d
                 "<rect x='%.1f' y='%.1f' width='%.1f' height='%.1f' fill='rgb(%.0f,%.0f,%.0f)'/>\n",
                 x, y, fmax(cell, 2), fmax(cell, 2), 255 - 255 * shade, 255 - 175 * shade,
                 255 - 110 * shade);
-    if (cell < CELL_FOR_COUNT || (of_pixels && share < 0.005))
+    if (cell < CELL_FOR_COUNT || (as_shares && share < 0.005))
         return;
     fprintf(svg, "<text x='%.1f' y='%.1f' text-anchor='middle'%s>", x + cell / 2, y + cell / 2 + 4,
             shade > 0.65 ? " fill='white'" : "");
-    if (count < 1e4 && !of_pixels)
+    if (count < 1e4 && !as_shares)
         fprintf(svg, "%.0f</text>\n", count);
     else
         fprintf(svg, "%.0f%%</text>\n", 100 * share);
@@ -40,7 +38,8 @@ static void put_name(FILE *svg, const char *name, double x, double y, int angle)
     fputs("</text>\n", svg);
 }
 
-void put_confusion(FILE *svg, const Review *review) {
+void put_confusion(FILE *svg, const Page *page) {
+    const Review *review = &page->review;
     const Scores *scores = &review->scores;
     int classes = scores->classes, longest = 0;
     double cell = cell_size(classes), side = cell * classes;
@@ -58,7 +57,7 @@ void put_confusion(FILE *svg, const Review *review) {
         for (int p = 0; p < classes; p++, count++)
             if (*count > 0)
                 put_cell(svg, margin + p * cell, 1 + c * cell, cell, *count,
-                         *count / scores->per_class[c].examples, scores->task->labels_pixels);
+                         *count / scores->per_class[c].examples, !scores->task->has_one_class);
         if (!longest)
             continue;
         put_name(svg, review->class_names.items[c], margin - 6, 1 + (c + 0.5) * cell, 0);
@@ -71,16 +70,4 @@ void put_confusion(FILE *svg, const Review *review) {
             "<text transform='translate(16 %.1f) rotate(-90)'>True class</text>\n"
             "<text x='%.1f' y='%g'>Predicted class</text>\n</g>\n</svg>\n",
             margin, side, side, side / 2, margin + side / 2, whole - 8);
-}
-
-Status confusion_write(const Review *review, const char *dir, Error *error) {
-    char *path = arena_text("%s/confusion.svg", dir);
-    if (!review_has_matrix(review)) {
-        report_file_drop(path);
-        return STATUS_OK;
-    }
-    FILE *svg;
-    TRY(file_create(path, &svg, error));
-    put_confusion(svg, review);
-    return file_close(path, svg, error);
 }

@@ -31,57 +31,49 @@ void put_section(FILE *html, const char *heading, const char *note) {
         fprintf(html, "<p class=\"note\">%s</p>\n", note);
 }
 
-static int decimals_of(const Cell *cell) {
-    Unit unit = cell->column.unit;
-    if (unit == UNIT_COUNT || (unit == UNIT_EPOCHS && cell->number == round(cell->number)))
-        return 0;
-    return unit == UNIT_NONE ? 3 : 2;
-}
-
-static void put_value(FILE *html, const Cell *cell) {
-    if (cell->text)
-        put_text(html, cell->text);
-    else if (isfinite(cell->number))
-        fprintf(html,
-                cell->column.unit == UNIT_POINTS ? "%+.*f"
-                : fabs(cell->number) < 1e10      ? "%.*f"
-                                                 : "%.*e",
-                decimals_of(cell), cell->number);
+static const char *text_of(const Cell *cell) {
+    if (cell->text || !isfinite(cell->number))
+        return cell->text;
+    bool is_whole = cell->unit == UNIT_COUNT ||
+                    (cell->unit == UNIT_EPOCHS && cell->number == round(cell->number));
+    int decimals = is_whole ? 0 : cell->unit == UNIT_NONE ? 3 : 2;
+    char *text = arena_text(cell->unit == UNIT_POINTS   ? "%+.*f"
+                            : fabs(cell->number) < 1e10 ? "%.*f"
+                                                        : "%.*e",
+                            decimals, cell->number);
     if (isfinite(cell->spread))
-        fprintf(html, " ± %.*f", decimals_of(cell), cell->spread);
-}
-
-static void put_cell(FILE *html, const Cell *cell, bool as_heading) {
-    Column column = cell->column;
-    const char *tag = as_heading ? "th" : "td";
-    const char *look = !as_heading && cell->text && *cell->text == '[' ? " class=\"list\"" : "";
-    fprintf(html, "<%s%s>", tag, column.unit == UNIT_TEXT ? look : " class=\"number\"");
-    if (as_heading)
-        put_text(html, column.title ? column.title : capitalised(replaced(column.name, "_", " ")));
-    else
-        put_value(html, cell);
-    fprintf(html, "</%s>", tag);
+        arena_append(&text, " ± %.*f", decimals, cell->spread);
+    return text;
 }
 
 static void put_row(FILE *html, Row row, const bool *is_shown, bool as_headings) {
     fputs("<tr>", html);
-    for (int i = 0; i < row.count; i++)
-        if (is_shown[i])
-            put_cell(html, &row.cells[i], as_headings);
+    EACH (cell, row) {
+        if (!is_shown[cell - row.items])
+            continue;
+        const char *tag = as_headings ? "th" : "td";
+        const char *title = cell->title ? cell->title : capitalised(replaced(cell->name, "_", " "));
+        const char *text = as_headings ? title : text_of(cell);
+        const char *look = text && *text == '[' ? " class=\"list\"" : "";
+        fprintf(html, "<%s%s>", tag, cell->unit == UNIT_TEXT ? look : " class=\"number\"");
+        put_text(html, text ? text : "");
+        fprintf(html, "</%s>", tag);
+    }
     fputs("</tr>\n", html);
 }
 
 void put_table(FILE *html, Table table) {
-    Row first = table.count ? table.rows[0] : (Row){0};
-    bool *is_shown = arena_allocate(first.count, sizeof *is_shown);
-    for (int i = 0; i < table.count; i++)
-        for (int c = 0; c < first.count; c++)
-            is_shown[c] |= table.rows[i].cells[c].text || isfinite(table.rows[i].cells[c].number);
+    if (!table.count)
+        return;
+    bool *is_shown = arena_allocate(table.items[0].count, sizeof *is_shown);
+    EACH (row, table)
+        EACH (cell, *row)
+            is_shown[cell - row->items] |= cell->text || isfinite(cell->number);
     fputs("<div class=\"table\"><table><thead>\n", html);
-    put_row(html, first, is_shown, true);
+    put_row(html, table.items[0], is_shown, true);
     fputs("</thead><tbody>\n", html);
-    for (int i = 0; i < table.count; i++)
-        put_row(html, table.rows[i], is_shown, false);
+    EACH (row, table)
+        put_row(html, *row, is_shown, false);
     fputs("</tbody></table></div>\n", html);
 }
 

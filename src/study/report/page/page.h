@@ -4,29 +4,24 @@
 
 #include "study/report/figures/figure.h"
 #include "study/report/review.h"
-#include "study/report/tables.h"
+#include "study/report/table.h"
+
+#define PAGE_START "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
 
 typedef struct {
     const ReportData *data;
-    Summary summary;
-    Figure figures[MAX_FIGURES];
-    Review *review; /* of one run; NULL if it was not asked for */
+    Figures figures;
+    Review review; /* of one run */
 } Page;
 
-Status page_write(const Page *page, const char *dir, Error *error);
-
-/* Writes DIR/confusion.svg, or removes it if there is no matrix. */
-Status confusion_write(const Review *review, const char *dir, Error *error);
-
-/* Parts of the page. */
-void put_differences(FILE *html, const ReportData *data, Summary summary);
-void put_summary(FILE *html, const ReportData *data, Summary summary);
-void put_runs_by_cell(FILE *html, const ReportData *data, Summary summary);
-void put_what_differs(FILE *html, const ReportData *data, bool seeds_differ);
-void put_compared_runs(FILE *html, const ReportData *data);
-void put_review(FILE *html, const Review *review, const ReportData *data);
+/* Whole files. */
+void put_report(FILE *html, const Page *page);
 void put_images(FILE *html, const Page *page);
-void put_confusion(FILE *svg, const Review *review);
+void put_confusion(FILE *svg, const Page *page);
+
+/* Parts of them. */
+void put_head(FILE *html, const Page *page);
+void put_review(FILE *html, const Page *page);
 
 /* Users' text, made safe for HTML and SVG. */
 void put_text(FILE *html, const char *text);

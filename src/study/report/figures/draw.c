@@ -1,8 +1,8 @@
+/* Runs gnuplot. */
 #include "study/report/figures/figure.h"
 
 #include "base/process.h"
 #include "io/files.h"
-#include "study/report/report_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,26 +10,6 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-Series *figure_series(Figure *figure, Settings settings) {
-    for (int i = figure->count - 1; i >= 0; i--)
-        if (settings_equal(figure->series[i].settings, settings))
-            return &figure->series[i];
-    figure->series = list_with_room(figure->series, figure->count, sizeof *figure->series);
-    figure->series[figure->count] = (Series){.settings = settings};
-    return &figure->series[figure->count++];
-}
-
-void series_add(Series *series, Point point) {
-    for (int i = 0; i < series->count; i++)
-        if (series->points[i].x == point.x && series->points[i].y == point.y)
-            return;
-    series->points = list_with_room(series->points, series->count, sizeof point);
-    int place = series->count++;
-    for (; place > 0 && series->points[place - 1].x > point.x; place--)
-        series->points[place] = series->points[place - 1];
-    series->points[place] = point;
-}
 
 /* The picture comes back through a pipe, as gnuplot does not notice a failed write. Returns an
  * errno if gnuplot does not start, -1 if it fails, or 0. */
@@ -57,9 +37,8 @@ static int run_gnuplot(FILE *script, FILE *picture) {
     return status || size < 0 ? -1 : failure;
 }
 
-/* `picture` gets the file's bytes, or stays NULL if there is no gnuplot. */
-static Status draw_file(const Figure *figure, const char *format, const char *path, char **picture,
-                        Error *error) {
+Status figure_draw(char **bytes, const Figure *figure, const char *format, const char *path,
+                   Error *error) {
     FILE *script = tmpfile();
     if (!script)
         return file_cannot_write(path, error);
@@ -70,27 +49,15 @@ static Status draw_file(const Figure *figure, const char *format, const char *pa
         return status;
     }
     size_t size;
-    FILE *stream = open_memstream(picture, &size);
+    FILE *stream = open_memstream(bytes, &size);
     int failure = run_gnuplot(script, stream);
     fclose(script);
     if (fclose(stream) == 0 && !failure)
-        return file_write(path, arena_keep(*picture), size, error);
-    free(*picture);
-    *picture = NULL;
+        return file_write(path, arena_keep(*bytes), size, error);
+    free(*bytes);
+    *bytes = NULL;
     if (failure == ENOENT)
         return STATUS_OK;
     return FAILED(error, "gnuplot could not draw %s; it needs its svg and pdfcairo terminals",
                   path);
-}
-
-Status figure_draw(Figure *figure, const char *dir, Error *error) {
-    char *svg = arena_text("%s/%s.svg", dir, figure->name);
-    char *pdf = arena_text("%s/%s.pdf", dir, figure->name);
-    if (figure->count) {
-        TRY(draw_file(figure, "svg", svg, &figure->svg, error));
-        return draw_file(figure, "pdf", pdf, &(char *){NULL}, error);
-    }
-    if (report_file_drop(svg))
-        report_file_drop(pdf);
-    return STATUS_OK;
 }
