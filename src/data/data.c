@@ -5,29 +5,23 @@
 #include "data/labels/masks/masks.h"
 #include "data/mean_std.h"
 
-/* `pack` has no model, so it takes the labels for what they are. */
-static Status check_kind_of_labels(const Source *source, DataConfig *config,
-                                   const DataRequest *request, Error *error) {
-    config->segments |= source->masks && request->audit == AUDIT_TO_PACK;
+static Status open_set(Data *data, DataConfig *config, Dataset *set, const char *path,
+                       const DataRequest *request, Error *error) {
+    TRY(source_open(&set->source, path, set == &data->val, data->config, error));
+    Source *source = set->source;
+    config->segments |= source->masks && request->audit == AUDIT_TO_PACK; /* which has no model */
     if (source->masks && !config->segments)
         return BAD_INPUT(error,
                          "%s has a mask for each image, but the model is a classifier; to segment, "
                          "train with model.decoder=unet",
-                         source->path);
-    if (config->segments && !source->masks && source_needs_labels(source))
+                         path);
+    if (source_needs_labels(source) && config->segments && !source->masks)
         return BAD_INPUT(error,
                          "%s has no masks, which model.decoder=unet needs; give a folder with "
                          "images/ and masks/, a CSV list of both, or HDF5",
-                         source->path);
-    return STATUS_OK;
-}
-
-static Status open_set(Data *data, DataConfig *config, Dataset *set, const char *path,
-                       const DataRequest *request, Error *error) {
-    TRY(source_open(&set->source, path, set == &data->val, data->config, error));
-    TRY(check_kind_of_labels(set->source, config, request, error));
-    if (source_needs_labels(set->source) && !config->segments)
-        TRY(classes_match(data, config, set->source, request, error));
+                         path);
+    if (source_needs_labels(source) && !config->segments)
+        TRY(classes_match(data, config, source, request, error));
     set->count = set->source->count;
     set->labels = allocate(set->count, sizeof(int));
     set->members = allocate(set->count, sizeof(int));
@@ -166,23 +160,19 @@ static bool version_0_1_may_differ(const Source *source) {
                       (source->files.count && source->config->skip_unreadable));
 }
 
-static Status reopen_as_version_0_1(Data *data, DataConfig *config, const DataRequest *request,
-                                    Error *error) {
-    data_close(data);
-    config->as_version_0_1 = true;
-    TRY(open_and_scan(data, config, request, error));
-    if (fits_checkpoint(data, request))
-        notice("the run began with Cohort 0.1, which read fewer of these images or numbered their "
-               "classes otherwise; it keeps that reading, and a new run.dir gets today's");
-    return STATUS_OK;
-}
-
 Status data_open(Data *data, DataConfig *config, const DataRequest *request, Error *error) {
     TRY(open_and_scan(data, config, request, error));
     if (!request->skim && legacy(request->began_with)->may_read_as_0_1 &&
         !fits_checkpoint(data, request) &&
-        (version_0_1_may_differ(data->train.source) || version_0_1_may_differ(data->val.source)))
-        TRY(reopen_as_version_0_1(data, config, request, error));
+        (version_0_1_may_differ(data->train.source) || version_0_1_may_differ(data->val.source))) {
+        data_close(data);
+        config->as_version_0_1 = true;
+        TRY(open_and_scan(data, config, request, error));
+        if (fits_checkpoint(data, request))
+            notice(
+                "the run began with Cohort 0.1, which read fewer of these images or numbered their "
+                "classes otherwise; it keeps that reading, and a new run.dir gets today's");
+    }
     if (request->skim || data->train.count + data->val.count == 0)
         return STATUS_OK;
     if (must_measure(config, request))

@@ -1,9 +1,9 @@
 /* One example's way to the net: scale, crop, warp, recolour, flip, normalise, erase, mix. */
+#include "data/decode/decode.h"
 #include "data/index/cache.h"
 #include "data/labels/masks/masks.h"
 #include "data/transforms/augment.h"
 #include "data/transforms/fit.h"
-#include "data/transforms/normalise.h"
 
 /* Copies a box from `from`, or zeroes it if that is NULL. */
 static void fill_box(real *input, const real *from, Shape shape, Box box) {
@@ -34,17 +34,6 @@ Shape data_shape_at(const Data *data, const Dataset *set, const Draw *draw, int 
                : data->shape;
 }
 
-static void flip_labels(Image *image, const Recipe *recipe) {
-    size_t height = image->shape.height, width = image->shape.width;
-    uint16_t *labels = image->samples, *flipped = allocate(height * width, sizeof *flipped);
-    for (size_t y = 0; y < height; y++)
-        for (size_t x = 0; x < width; x++)
-            flipped[y * width + x] = labels[(recipe->vflip ? height - 1 - y : y) * width +
-                                            (recipe->flip ? width - 1 - x : x)];
-    free(labels);
-    image->samples = flipped;
-}
-
 /* `recipe` is NULL for the whole mask at its own size. */
 static Status load_mask(const Data *data, const Dataset *set, int example, const Recipe *recipe,
                         Target *target, Error *error) {
@@ -54,7 +43,8 @@ static Status load_mask(const Data *data, const Dataset *set, int example, const
         Shape shape = whole_shape(data, set, example);
         image_replace(&labels, image_resize_nearest(&labels, shape.height, shape.width));
         image_replace(&labels, recipe_apply_to_mask(recipe, &labels, IGNORED));
-        flip_labels(&labels, recipe);
+        static const int EXIF_MIRRORS[2][2] = {{1, 2}, {4, 3}};
+        image_turn_upright(&labels, EXIF_MIRRORS[recipe->vflip][recipe->flip]);
     }
     *target = (Target){.mask = labels.samples, labels.shape.height, labels.shape.width};
     return STATUS_OK;

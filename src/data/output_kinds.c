@@ -1,15 +1,11 @@
 #include "data/output_kinds.h"
 #include "data/decode/decode.h"
 #include "data/formats/hdf5.h"
-#include "data/pictures/preview.h"
+#include "data/pictures/picture.h"
 
 static bool is_packed(const char *path) {
-    hid_t file;
-    if (hdf5_open(path, &file, &(Error){0}) != STATUS_OK)
-        return false;
-    bool is_marked = H5Lexists(file, PACKED_MARK, H5P_DEFAULT) > 0;
-    H5Fclose(file);
-    return is_marked;
+    SCOPED(strings_free) Strings mark = {0};
+    return packed_texts(&mark, path, PACKED_MARK, &(Error){0}) == STATUS_OK && mark.count;
 }
 
 /* A sheet has no note in it. It is known by the chunks that libpng's simple writer gives it, which
@@ -25,10 +21,8 @@ static bool is_preview(const char *path) {
     const uint8_t *samples = sheet.samples;
     size_t row = image_bytes(&sheet) / sheet.shape.height;
     bool has_margin = true;
-    for (size_t i = 0; i < row; i++)
+    for (size_t i = 0; i < image_bytes(&sheet); i += i < row ? 1 : row) /* the top, then the left */
         has_margin &= samples[i] == PREVIEW_PAPER;
-    for (int y = 0; y < sheet.shape.height; y++)
-        has_margin &= samples[y * row] == PREVIEW_PAPER;
     return has_margin;
 }
 

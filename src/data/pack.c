@@ -3,7 +3,7 @@
 #include "data/index/history.h"
 #include "data/index/index.h"
 #include "data/labels/class_names.h"
-#include "data/labels/labels.h"
+#include "data/labels/classes.h"
 #include "data/labels/masks/masks.h"
 
 enum { BLOCK_BYTES = 1 << 21 };
@@ -27,34 +27,27 @@ static SampleType widest_type(const Dataset *set, const Source *source) {
 
 /* A mask keeps its values, so that data.ignore_label and data.classes mean what they did. In 8
  * bits, the ignored colour becomes 255, unless data.ignore_label gives another value. */
-static Status fill_mask(const Work *work, int example, char *samples, Error *error) {
+static Status fill_mask(const Work *work, int example, Image *to, Error *error) {
     const Dataset *set = &work->data->train;
     SCOPED(fetched_free) Fetched view = {0};
     TRY(cache_fetch(work->data->cache, set->source->masks, set->members[example], &view, error));
     SCOPED(image_free)
-    Image mask =
-        image_resize_nearest(&view.image, work->example.shape.height, work->example.shape.width);
+    Image mask = image_resize_nearest(&view.image, to->shape.height, to->shape.width);
     bool relabels = work->ignored.exists && set->source->masks->class_list.colours.count;
     for (size_t p = 0; p < shape_size(mask.shape); p++) {
         int value = mask_value_at(&mask, p);
         value = relabels && value == IGNORED ? work->ignored.value : value;
-        if (work->example.type == SAMPLE_U8)
-            ((uint8_t *)samples)[p] = (uint8_t)value;
-        else
-            ((uint16_t *)samples)[p] = value;
+        image_set_value(to, p, to->type == SAMPLE_U8 ? (uint8_t)value : (uint16_t)value);
     }
     return STATUS_OK;
 }
 
-static Status fill_example(const Work *work, int example, char *samples, Error *error) {
-    if (work->are_masks)
-        return fill_mask(work, example, samples, error);
+static Status fill_image(const Work *work, int example, Image *to, Error *error) {
     SCOPED(fetched_free) Fetched view = {0};
     TRY(cache_fetch_centred(work->data, &work->data->train, example, &view, error));
-    SCOPED(image_free) Image wider = {0};
-    if (view.image.type != work->example.type)
-        wider = image_convert(&view.image, view.image.shape.channels, work->example.type);
-    memcpy(samples, (wider.samples ? wider : view.image).samples, image_bytes(&work->example));
+    if (view.image.type != to->type)
+        fetched_replace(&view, image_convert(&view.image, to->shape.channels, to->type));
+    memcpy(to->samples, view.image.samples, image_bytes(to));
     return STATUS_OK;
 }
 
@@ -63,7 +56,9 @@ static Status fill_block(const Work *work, int first, int count, char *samples, 
 #pragma omp parallel for schedule(dynamic) num_threads(work->data->threads)
     for (int i = 0; i < count; i++) {
         Error own;
-        if (fill_example(work, first + i, samples + i * image_bytes(&work->example), &own)) {
+        Image to = {work->example.shape, work->example.type,
+                    samples + i * image_bytes(&work->example)};
+        if ((work->are_masks ? fill_mask : fill_image)(work, first + i, &to, &own)) {
 #pragma omp critical(data_error)
             status = FAILED(error, "%s", own.message);
         }
@@ -77,14 +72,12 @@ static hid_t create_images(const Work *work) {
     bool vectors = shape.height == 1 && shape.width == 1;
     hsize_t sizes[] = {work->data->train.count, vectors ? shape.channels : shape.height,
                        shape.width, shape.channels};
+    SCOPED(hdf5_release)
     hid_t space = H5Screate_simple(work->are_masks ? 3 : vectors ? 2 : 4, sizes, NULL);
-    hid_t creation = hdf5_timeless(H5P_DATASET_CREATE);
-    hid_t images =
-        H5Dcreate2(work->file, work->are_masks ? "/labels" : "/images",
-                   hdf5_sample_type(work->example.type), space, H5P_DEFAULT, creation, H5P_DEFAULT);
-    H5Pclose(creation);
-    H5Sclose(space);
-    return images;
+    SCOPED(hdf5_release) hid_t creation = hdf5_timeless(H5P_DATASET_CREATE);
+    return H5Dcreate2(work->file, work->are_masks ? "/labels" : "/images",
+                      hdf5_sample_type(work->example.type), space, H5P_DEFAULT, creation,
+                      H5P_DEFAULT);
 }
 
 static Status write_images(Work *work, Error *error) {

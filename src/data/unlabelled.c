@@ -2,9 +2,8 @@
 #include "data/decode/decode.h"
 #include "data/formats/image_files.h"
 #include "data/mean_std.h"
-#include "data/pictures/prediction_file.h"
+#include "data/pictures/picture.h"
 #include "data/transforms/fit.h"
-#include "data/transforms/normalise.h"
 #include "data/value_range.h"
 
 #include <sys/stat.h>

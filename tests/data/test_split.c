@@ -303,9 +303,12 @@ static void near_copies_are_found_among_200000_images(void **state) {
         }
     }
     Units units = units_find(&set, true);
-    for (int i = 0; i < COUNT; i++)
-        assert_int_equal(units.first[i], i % HALF);
-    free(units.first);
+    for (int i = 0; i < COUNT; i += 2) {
+        const Place *pair = units.queue + i;
+        assert_true(pair[0].key == pair[1].key && (!i || pair[0].key != pair[-1].key));
+        assert_int_equal(pair[0].example % HALF, pair[1].example % HALF);
+    }
+    free(units.queue);
     free(set.members);
     free(set.labels);
     free(source.identities);

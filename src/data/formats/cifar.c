@@ -1,13 +1,14 @@
 /* The binary files of CIFAR-10 and CIFAR-100, one at a time or as the folder that they come in. A
  * record is one or two label bytes, of which the last counts, then red, green and blue planes. */
 #include "data/formats/image_files.h"
+#include "data/labels/class_names.h"
 #include "io/outputs.h"
 
 #include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { SIDE = 32, PLANE = SIDE * SIDE, PIXELS = 3 * PLANE, MAX_FILES = 5, MAX_NAME_BYTES = 65536 };
+enum { SIDE = 32, PLANE = SIDE * SIDE, PIXELS = 3 * PLANE, MAX_FILES = 5 };
 
 typedef struct {
     const char *train, *test, *names; /* a ? stands for the number of a file, from 1 */
@@ -74,15 +75,6 @@ static Status read_record(const Source *source, int index, uint8_t *bytes, size_
     return BAD_EXAMPLE(source, index, error, "it cannot be read; check the file and its disk");
 }
 
-static Status read_names(Strings *names, const char *path, Error *error) {
-    TEMPORARY char *text = NULL;
-    char *rest;
-    TRY(file_read(path, MAX_NAME_BYTES, &text, &(size_t){0}, error));
-    for (char *line = strtok_r(text, "\r\n", &rest); line; line = strtok_r(NULL, "\r\n", &rest))
-        strings_append(names, line);
-    return STATUS_OK;
-}
-
 static Status open_cifar(Source *source, const Probe *probe, Error *error) {
     Reader *reader = source->state = allocate(1, sizeof *reader);
     const Edition *edition = reader->edition = find_edition(probe);
@@ -90,21 +82,23 @@ static Status open_cifar(Source *source, const Probe *probe, Error *error) {
     const char *folder =
         probe->is_folder ? path : arena_text("%.*s", (int)(basename(path) - path), path);
     if (folder_has_file(folder, edition->names))
-        TRY(read_names(&source->class_names, path_in_folder(folder, edition->names), error));
+        TRY(class_names_read(&source->class_names, path_in_folder(folder, edition->names), error));
     int files = probe->is_folder && strchr(name, '?') ? MAX_FILES : 1;
     for (int i = 0; i < files; i++)
         TRY(open_file(reader, i, probe->is_folder ? path_in_folder(path, numbered(name, i)) : path,
                       error));
     source->example = (Image){{SIDE, SIDE, 3}, SAMPLE_U8, NULL};
     TRY(source_set_count(source, reader->starts[files], error));
+    int named = source->class_names.count,
+        classes = named ? min_int(named, edition->classes) : edition->classes;
     for (int i = 0; i < source->count; i++) {
         uint8_t label;
         TRY(read_record(source, i, &label, 1, error));
-        if (label >= edition->classes)
+        if (label >= classes)
             return BAD_EXAMPLE(source, i, error,
                                "its label is %d, past the last of CIFAR-%d; is it the right file?",
-                               label, edition->classes);
-        TRY(source_set_label(source, i, label, error));
+                               label, classes);
+        source->labels[i] = label;
     }
     return STATUS_OK;
 }

@@ -17,8 +17,30 @@ static const char CONVERT_PICKLES[] =
     "[f.update(classes=m.get(\"fine_label_names\",m.get(\"label_names\"))) "
     "for m in load(d,\"*meta\")]; f.close()";
 
-static bool starts_with(const Probe *probe, const char *magic) {
-    return strncmp((const char *)probe->head, magic, strlen(magic)) == 0;
+#define ZIP "PK\3\4"
+#define SPREADSHEET "a spreadsheet; save it as \"CSV UTF-8\""
+#define ARCHIVE "an archive; unpack it, and name the folder or the list inside"
+#define USE_H5PY "with h5py, as /images (N x H x W x C) and /labels"
+
+/* Those that need no program. The first that fits a file's head names it. */
+static const struct {
+    const char *start, *inside, *advice;
+} KINDS[] = {
+    {ZIP, "[Content_Types]", SPREADSHEET},
+    {ZIP, "opendocument", SPREADSHEET},
+    {ZIP, "docProps/", SPREADSHEET},
+    {ZIP, "xl/", SPREADSHEET},
+    {"\xd0\xcf\x11\xe0", "", SPREADSHEET},
+    {ZIP, "data.pkl", "a file from torch.save; save its tensors " USE_H5PY},
+    {ZIP, "", ARCHIVE},
+    {"\x93NUMPY", "", "a single NumPy array; save images and labels in one file " USE_H5PY},
+    {"PAR1\x15", "", "a Parquet table; save its images in a folder for each class"},
+    {"MATLAB 5.0", "", "a MATLAB file; read it with scipy.io.loadmat, and save it " USE_H5PY},
+};
+
+static bool head_is(const Probe *probe, const char *start, const char *inside) {
+    return memcmp(probe->head, start, strlen(start)) == 0 &&
+           memmem(probe->head, sizeof probe->head, inside, strlen(inside));
 }
 
 static bool is_pickle(const Probe *probe) {
@@ -32,39 +54,15 @@ static bool is_folder_of_pickles(const Probe *probe) {
            !cifar_format.recognises(probe);
 }
 
-static bool is_zip_with(const Probe *probe, const char *name) {
-    return starts_with(probe, "PK\3\4") &&
-           memmem(probe->head, sizeof probe->head, name, strlen(name));
-}
-
-/* An object or a list of objects. A list of images may well start with a bracket. */
-static bool is_json(const Probe *probe) {
-    char text[64] = "", next = 0;
-    memcpy(text, probe->head, sizeof text - 1);
-    return (sscanf(text, "{ %c", &next) == 1 || sscanf(text, "[ { %c", &next) == 1) && next == '"';
-}
-
-/* What the file is and what to do with it, where that needs no program; or NULL. */
 static const char *plain_advice(const Probe *probe) {
-    if (is_zip_with(probe, "[Content_Types]") || is_zip_with(probe, "opendocument") ||
-        is_zip_with(probe, "docProps/") || is_zip_with(probe, "xl/") ||
-        starts_with(probe, "\xd0\xcf\x11\xe0"))
-        return "a spreadsheet; save it as \"CSV UTF-8\"";
-    if (is_zip_with(probe, "data.pkl"))
-        return "a file from torch.save; save its tensors with h5py, as /images and /labels";
-    if (starts_with(probe, "PK\3\4") || memcmp(probe->head + 257, "ustar", 5) == 0)
-        return "an archive; unpack it, and name the folder or the list inside";
-    if (starts_with(probe, "\x93NUMPY"))
-        return "a single NumPy array; save the images and the labels in one file with h5py, as "
-               "/images and /labels";
-    if (starts_with(probe, "PAR1") && !probe->is_text)
-        return "a Parquet table; save its images in a folder for each class";
-    if (starts_with(probe, "MATLAB 5.0"))
-        return "a MATLAB file; read it with scipy.io.loadmat, and save it with h5py as /images "
-               "(N x H x W x C) and /labels";
-    if (is_json(probe))
+    for (int i = 0; i < COUNT_OF(KINDS); i++)
+        if (head_is(probe, KINDS[i].start, KINDS[i].inside))
+            return KINDS[i].advice;
+    /* An object or a list of objects. A list of images may well start with a bracket. */
+    char *text = arena_text("%.63s", probe->head), next = 0;
+    if ((sscanf(text, "{ %c", &next) == 1 || sscanf(text, "[ { %c", &next) == 1) && next == '"')
         return "JSON; write it as a CSV list with the columns path and label";
-    return NULL;
+    return memcmp(probe->head + 257, "ustar", 5) == 0 ? ARCHIVE : NULL;
 }
 
 static bool recognises(const Probe *probe) {
@@ -78,8 +76,7 @@ static Status advise_conversion(const char *path, const char *what, const char *
     return BAD_INPUT(error,
                      "%s is %s convert it with this command, and then name %s:\n"
                      "  python3 -c '%s' %s %s%s",
-                     path, what, out, program, (char *)arena_keep(text_for_shell(path)),
-                     (char *)arena_keep(text_for_shell(out)), arguments);
+                     path, what, out, program, shell_word(path), shell_word(out), arguments);
 }
 
 static Status refuse(Source *source, const Probe *probe, Error *error) {
@@ -93,7 +90,7 @@ static Status refuse(Source *source, const Probe *probe, Error *error) {
                                  "a Python pickle, and loading one runs its code. Save its arrays "
                                  "with h5py, as /images and /labels. If it is a batch of CIFAR,",
                                  CONVERT_PICKLES, "", "", error);
-    if (is_zip_with(probe, ".npy"))
+    if (head_is(probe, ZIP, ".npy"))
         return advise_conversion(probe->path, "NumPy's .npz;", CONVERT_NPZ, "", "", error);
     return BAD_INPUT(error, "%s is %s", probe->path, plain_advice(probe));
 }

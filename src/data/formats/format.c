@@ -2,8 +2,6 @@
 #include "data/formats/source.h"
 #include "data/labels/class_names.h"
 
-#include <math.h>
-
 Status source_blame(const Source *source, int index, Error *error) {
     if (source->files.count)
         error_prefix(error, "%s", source->files.items[index]);
@@ -21,17 +19,6 @@ Status source_set_count(Source *source, uint64_t count, Error *error) {
                          source->path, (size_t)count, MAX_EXAMPLES);
     source->count = (int)count;
     source->labels = allocate(count, sizeof(int));
-    return STATUS_OK;
-}
-
-Status source_set_label(Source *source, int index, double label, Error *error) {
-    int limit = source->class_names.count ? source->class_names.count : MAX_LABELS;
-    if (!(label >= 0 && label < limit && label == floor(label)))
-        return BAD_EXAMPLE(
-            source, index, error,
-            "its label is %.15g in the file; labels must be whole numbers from 0 to %d", label,
-            limit - 1);
-    source->labels[index] = (int)label;
     return STATUS_OK;
 }
 
@@ -58,12 +45,11 @@ Status source_set_example(Source *source, int rank, const uint64_t *sizes, Sampl
 }
 
 void source_set_texts(Source *source, const Strings *texts) {
-    int count = texts->count;
     Strings *names = &source->class_names;
     class_names_append(names, texts);
     texts_make_set(names);
-    source->typed_labels = allocate(count, sizeof(int));
-    for (int i = 0; i < count; i++) {
+    source->typed_labels = allocate(texts->count, sizeof(int));
+    for (int i = 0; i < texts->count; i++) {
         char **name =
             bsearch(&texts->items[i], names->items, names->count, sizeof *name, compare_texts);
         source->labels[i] = source->typed_labels[i] = (int)(name - names->items);

@@ -25,17 +25,14 @@ hid_t hdf5_sample_type(SampleType type) {
 
 bool hdf5_move_rows(hid_t dataset, hid_t type, int first, int count, void *values, bool writes) {
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL); /* the setting is each thread's own */
-    hid_t file = H5Dget_space(dataset);
+    SCOPED(hdf5_release) hid_t file = H5Dget_space(dataset);
     hsize_t start[H5S_MAX_RANK] = {first}, sizes[H5S_MAX_RANK];
     int rank = H5Sget_simple_extent_dims(file, sizes, NULL);
     sizes[0] = count;
     H5Sselect_hyperslab(file, H5S_SELECT_SET, start, NULL, sizes, NULL);
-    hid_t memory = H5Screate_simple(rank, sizes, NULL);
-    herr_t moved = writes ? H5Dwrite(dataset, type, memory, file, H5P_DEFAULT, values)
-                          : H5Dread(dataset, type, memory, file, H5P_DEFAULT, values);
-    H5Sclose(memory);
-    H5Sclose(file);
-    return moved >= 0;
+    SCOPED(hdf5_release) hid_t memory = H5Screate_simple(rank, sizes, NULL);
+    return (writes ? H5Dwrite(dataset, type, memory, file, H5P_DEFAULT, values)
+                   : H5Dread(dataset, type, memory, file, H5P_DEFAULT, values)) >= 0;
 }
 
 static Status read_rows(const Source *source, hid_t dataset, hid_t type, int first, int count,
@@ -52,16 +49,15 @@ static bool recognises(const Probe *probe) {
 
 /* h5py's automatic chunks cut across images, and a compressed chunk is only read whole. */
 static void describe_chunks(Source *source, const Hdf5Dataset *images) {
-    hid_t creation = H5Dget_create_plist(images->id);
+    SCOPED(hdf5_release) hid_t creation = H5Dget_create_plist(images->id);
     hsize_t chunk[H5S_MAX_RANK];
-    if (H5Pget_layout(creation) == H5D_CHUNKED && H5Pget_chunk(creation, H5S_MAX_RANK, chunk) > 0) {
-        bool cuts = false;
-        for (int axis = 1; axis < images->rank; axis++)
-            cuts |= chunk[axis] < images->shape[axis];
-        source->chunk = chunk[0] < images->shape[0] ? (int)chunk[0] : source->count;
-        source->slow_to_seek = chunk[0] > 1 && (cuts || H5Pget_nfilters(creation) > 0);
-    }
-    H5Pclose(creation);
+    if (H5Pget_layout(creation) != H5D_CHUNKED || H5Pget_chunk(creation, H5S_MAX_RANK, chunk) <= 0)
+        return;
+    bool cuts = false;
+    for (int axis = 1; axis < images->rank; axis++)
+        cuts |= chunk[axis] < images->shape[axis];
+    source->chunk = chunk[0] < images->shape[0] ? (int)chunk[0] : source->count;
+    source->slow_to_seek = chunk[0] > 1 && (cuts || H5Pget_nfilters(creation) > 0);
 }
 
 /* Appends "/x_train (60000x28x28), " for each data set in or below `name`. */
@@ -101,18 +97,15 @@ static Status find_data_set(char **name, const Source *source, const char *given
                      source->keys.prefix);
 }
 
-/* Images have few channels and many rows and columns, so a shape shows swapped axes. */
-static bool side_looks_like_channels(int side, int other_side, int channels) {
-    int next = min_int(other_side, channels);
-    return channels > 4 && side < next && (side <= 4 || other_side == channels || 3 * side <= next);
-}
-
-/* A trained or resumed model has data.channels, so this only stops what is new. */
+/* Images have few channels and many rows and columns, so a shape shows swapped axes. A trained or
+ * resumed model has data.channels, so this only stops what is new. */
 static Status check_layout(const Source *source, const Reader *reader, Error *error) {
     Shape shape = source->example.shape;
-    int side = reader->channels_first ? shape.width : shape.height;
-    if (source->config->channels == shape.channels ||
-        !side_looks_like_channels(side, shape.height + shape.width - side, shape.channels))
+    int side = reader->channels_first ? shape.width : shape.height; /* that may be the channels */
+    int other = shape.height + shape.width - side, next = min_int(other, shape.channels);
+    bool looks_swapped = shape.channels > 4 && side < next &&
+                         (side <= 4 || other == shape.channels || 3 * side <= next);
+    if (!looks_swapped || source->config->channels == shape.channels)
         return STATUS_OK;
     return BAD_INPUT(error,
                      "%s would be read as images %d high and %d wide with %d channels; if it is "
@@ -168,32 +161,26 @@ static Status read_record(Source *source, hid_t file, Error *error) {
                      source->path, source->groups.count, source->count);
 }
 
-/* The place of the 1 in a one-hot row; −1 if it is none. */
-static int hot_place(const double *values, int width) {
-    int hot = -1, nonzero = 0;
-    for (int c = 0; c < width; c++) {
-        hot = values[c] == 1 ? c : hot;
-        nonzero += values[c] != 0;
-    }
-    return nonzero == 1 ? hot : -1;
-}
-
 /* Whole numbers that are no indices, such as −1 and 1, can still name classes, as in a list. */
 static Status set_number_labels(Source *source, const double *labels, Error *error) {
-    bool are_whole = true, are_indices = true;
-    for (int i = 0; i < source->count; i++) {
-        are_whole &= isfinite(labels[i]) && labels[i] == floor(labels[i]);
-        are_indices &= labels[i] >= 0 && labels[i] < MAX_LABELS;
+    int limit = source->class_names.count ? source->class_names.count : MAX_LABELS, odd = -1;
+    bool are_whole = true;
+    for (int i = source->count - 1; i >= 0; i--) {
+        bool is_whole = isfinite(labels[i]) && labels[i] == floor(labels[i]);
+        are_whole &= is_whole;
+        odd = is_whole && labels[i] >= 0 && labels[i] < limit ? odd : i;
+        source->labels[i] = odd < 0 ? (int)labels[i] : 0;
     }
-    if (are_indices || !are_whole || source->class_names.count) {
-        for (int i = 0; i < source->count; i++)
-            TRY(source_set_label(source, i, labels[i], error));
-        return STATUS_OK;
-    }
-    SCOPED(strings_free) Strings texts = {allocate(source->count, sizeof(char *)), source->count};
-    for (int i = 0; i < source->count; i++)
-        texts.items[i] = format_text("%.17g", labels[i]);
-    source_set_texts(source, &texts);
+    if (odd >= 0 && (!are_whole || source->class_names.count))
+        return BAD_EXAMPLE(
+            source, odd, error,
+            "its label is %.15g in the file; labels must be whole numbers from 0 to %d",
+            labels[odd], limit - 1);
+    SCOPED(strings_free) Strings texts = {0};
+    for (int i = 0; i < source->count && odd >= 0; i++)
+        strings_adopt(&texts, format_text("%.17g", labels[i]));
+    if (texts.count)
+        source_set_texts(source, &texts);
     return STATUS_OK;
 }
 
@@ -207,8 +194,13 @@ static Status read_number_labels(Source *source, hid_t dataset, int width, Error
             TRY(read_rows(source, dataset, H5T_NATIVE_DOUBLE, i, min_int(block, source->count - i),
                           rows, error));
         const double *row = rows + (size_t)(i % block) * width;
-        labels[i] = width == 1 ? *row : hot_place(row, width);
-        if (width > 1 && labels[i] < 0)
+        int hot = 0, nonzero = 0;
+        for (int c = 0; c < width; c++) {
+            hot = row[c] != 0 ? c : hot;
+            nonzero += row[c] != 0;
+        }
+        labels[i] = width == 1 ? *row : hot;
+        if (width > 1 && (nonzero != 1 || row[hot] != 1))
             return BAD_EXAMPLE(source, i, error,
                                "its %d labels are not one 1 among zeros; give each image one class",
                                width);
@@ -229,18 +221,12 @@ static Status read_masks(Source *masks, int first, int count, void *samples, Err
     return STATUS_OK;
 }
 
-static bool holds_numbers(const Hdf5Dataset *labels) {
-    return labels->kind == H5T_INTEGER || labels->kind == H5T_FLOAT || labels->kind == H5T_ENUM;
-}
-
 /* N × H × W, perhaps with a channel axis of length 1. */
 static bool fits_as_masks(const Hdf5Dataset *labels, Shape image) {
     bool channel_first = labels->rank == 4 && labels->shape[3] != 1;
     const hsize_t *sides = labels->shape + 1 + channel_first;
-    return (labels->rank == 3 ||
-            (labels->rank == 4 && (!channel_first || labels->shape[1] == 1))) &&
-           sides[0] == (hsize_t)image.height && sides[1] == (hsize_t)image.width &&
-           holds_numbers(labels);
+    return (labels->rank == 3 || labels->rank == 4) && (!channel_first || labels->shape[1] == 1) &&
+           sides[0] == (hsize_t)image.height && sides[1] == (hsize_t)image.width;
 }
 
 static Status read_ignore_label(Source *masks, hid_t file, Error *error) {
@@ -256,17 +242,10 @@ static Status read_ignore_label(Source *masks, hid_t file, Error *error) {
     return STATUS_OK;
 }
 
-static Status open_masks(Source *source, const Hdf5Dataset *labels, const char *name,
-                         Error *error) {
+static Status open_masks(Source *source, const Hdf5Dataset *labels, Error *error) {
     static const Format MASKS = {.read = read_masks};
     Reader *reader = source->state;
     Shape image = source->example.shape;
-    if (!fits_as_masks(labels, image))
-        return BAD_INPUT(
-            error,
-            "%s: segmentation needs %s to hold a mask of numbers for each image, of the "
-            "image's size: %d x %d x %d",
-            source->path, name, source->count, image.height, image.width);
     reader->masks = labels->id;
     Source *masks = source_add_masks(source, &MASKS);
     bool is_bytes = labels->kind == H5T_INTEGER && !labels->is_signed && labels->element_size == 1;
@@ -286,12 +265,19 @@ static Status read_labels(Source *source, hid_t file, const char *name, Error *e
                          "image one, or name others with %slabels=NAME",
                          source->path, source->count, labels.rank ? (size_t)labels.shape[0] : 1,
                          name, source->keys.prefix);
-    if (labels.kind != H5T_STRING && hdf5_has(file, "/classes") && strcmp(name, "/classes") != 0)
+    bool are_numbers =
+        labels.kind == H5T_INTEGER || labels.kind == H5T_FLOAT || labels.kind == H5T_ENUM;
+    if (are_numbers && hdf5_has(file, "/classes") && strcmp(name, "/classes") != 0)
         TRY(hdf5_read_strings(file, "/classes", &source->class_names, error));
     Shape image = source->example.shape;
-    if (source->config->segments ||
-        (image.height > 1 && image.width > 1 && fits_as_masks(&labels, image)))
-        return open_masks(source, &labels, name, error);
+    bool wants_masks = source->config->segments, is_map = image.height > 1 && image.width > 1;
+    if (are_numbers && fits_as_masks(&labels, image) && (wants_masks || is_map))
+        return open_masks(source, &labels, error);
+    if (wants_masks)
+        return BAD_INPUT(error,
+                         "%s: segmentation needs %s to hold a mask of numbers for each image, of "
+                         "the image's size: %d x %d x %d",
+                         source->path, name, source->count, image.height, image.width);
     if (labels.kind == H5T_STRING) {
         SCOPED(strings_free) Strings texts = {0};
         TRY(hdf5_read_strings(file, name, &texts, error));
@@ -304,7 +290,7 @@ static Status read_labels(Source *source, hid_t file, const char *name, Error *e
         long_axes += labels.shape[axis] != 1;
         width *= labels.shape[axis];
     }
-    if (long_axes > 1 || width == 0 || width > MAX_LABELS || !holds_numbers(&labels))
+    if (long_axes > 1 || width == 0 || width > MAX_LABELS || !are_numbers)
         return BAD_INPUT(error, "%s: %s must hold a number, a name or a one-hot row for each image",
                          source->path, name);
     return read_number_labels(source, labels.id, (int)width, error);
@@ -344,26 +330,22 @@ static Status open_hdf5(Source *source, const Probe *probe, Error *error) {
     return read_labels(source, file, name, error);
 }
 
-/* [channels][pixels] becomes [pixels][channels]. */
-static void move_channels_last(char *samples, int count, const Image *example) {
-    size_t bytes = image_bytes(example), sample = sample_bytes(example->type);
-    size_t channels = example->shape.channels, pixels = shape_size(example->shape) / channels;
-    TEMPORARY char *planes = allocate(bytes, 1);
-    for (int i = 0; i < count; i++, samples += bytes) {
-        memcpy(planes, samples, bytes);
-        for (size_t c = 0; c < channels; c++)
-            for (size_t p = 0; p < pixels; p++)
-                memcpy(samples + (p * channels + c) * sample, planes + (c * pixels + p) * sample,
-                       sample);
-    }
-}
-
 static Status read_hdf5(Source *source, int first, int count, void *samples, Error *error) {
     const Reader *reader = source->state;
     TRY(read_rows(source, reader->images, hdf5_sample_type(source->example.type), first, count,
                   samples, error));
-    if (reader->channels_first)
-        move_channels_last(samples, count, &source->example);
+    if (!reader->channels_first)
+        return STATUS_OK;
+    /* [channels][pixels] becomes [pixels][channels]. */
+    size_t bytes = image_bytes(&source->example), size = sample_bytes(source->example.type);
+    size_t channels = source->example.shape.channels, pixels = bytes / size / channels;
+    TEMPORARY char *planes = allocate(bytes, 1);
+    for (char *image = samples; count--; image += bytes) {
+        memcpy(planes, image, bytes);
+        for (size_t c = 0; c < channels; c++)
+            for (size_t p = 0; p < pixels; p++)
+                memcpy(image + (p * channels + c) * size, planes + (c * pixels + p) * size, size);
+    }
     return STATUS_OK;
 }
 

@@ -20,3 +20,5 @@
 hid_t hdf5_sample_type(SampleType type);
 /* Reads or writes `count` examples, from `first` on. */
 bool hdf5_move_rows(hid_t dataset, hid_t type, int first, int count, void *values, bool writes);
+/* Appends nothing unless `path`, which may be NULL, is a packed set that has these texts. */
+Status packed_texts(Strings *texts, const char *path, const char *name, Error *error);

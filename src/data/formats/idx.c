@@ -1,4 +1,5 @@
 /* MNIST's format, gzipped or not: two zero bytes, a type, a rank, big-endian sizes, the values. */
+#include "data/decode/decode.h"
 #include "data/formats/source.h"
 #include "io/outputs.h"
 
@@ -6,7 +7,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-enum { UNSIGNED_BYTE = 8, LAST_TYPE = 14, MAX_IDX_RANK = 4, BEST_DEFLATE_RATIO = 1032 };
+enum { UNSIGNED_BYTE = 8, LAST_TYPE = 14, MAX_IDX_RANK = 4 };
 
 typedef struct {
     gzFile file;
@@ -49,7 +50,7 @@ static Status read_header(Idx *idx, const char *path, Error *error) {
         idx->sizes[i] = (uint64_t)word[0] << 24 | word[1] << 16 | word[2] << 8 | word[3];
         promised *= (double)idx->sizes[i];
     }
-    double most = (double)about.st_size * (gzdirect(idx->file) ? 1 : BEST_DEFLATE_RATIO);
+    double most = (double)about.st_size * (gzdirect(idx->file) ? 1 : DEFLATE_BEST_RATIO);
     return promised + 4 + 4 * idx->rank <= most ? STATUS_OK : cut_short(path, error);
 }
 

@@ -27,15 +27,14 @@ static Status probe_path(Probe *probe, Error *error) {
     if (probe->is_folder)
         return STATUS_OK;
     output_note_read(probe->path);
-    FILE *file = fopen(probe->path, "rb");
+    SCOPED(stream_release) FILE *file = fopen(probe->path, "rb");
     if (!file)
         return BAD_INPUT(error, "cannot open the data %s: %s; check the path", probe->path,
                          strerror(errno));
     size_t size = fread(probe->head, 1, sizeof probe->head, file);
-    for (size_t i = 0; i < size; i++)
-        probe->controls += is_control_byte(probe->head[i]);
-    probe->is_text = starts_as_utf16(probe->head) || (size > 0 && probe->controls == 0);
-    fclose(file);
+    probe->is_text = size > 0;
+    for (size_t i = 0; i < size && !starts_as_utf16(probe->head); i++)
+        probe->is_text &= !is_control_byte(probe->head[i]);
     return STATUS_OK;
 }
 
@@ -63,7 +62,7 @@ static void notice_idle_keys(const Source *source) {
         {"images", keys->images && !keys->borrows_images, is_list || is_hdf5},
         {"labels", keys->labels.count && !keys->borrows_labels, is_list || is_hdf5},
         {"image_folder", keys->folder != NULL, is_list},
-        {"split", keys->split.count > 0, is_list},
+        {"split", names_splits(keys), is_list},
         {"split_column", is_only_set && source->config->split_column, is_list},
         {"layout", is_only_set && source->config->layout == LAYOUT_NCHW, is_hdf5},
         {"background", is_only_set && source->config->background, !source->format->read},
@@ -81,9 +80,6 @@ Status source_open(Source **opened, const char *path, bool validation, const Dat
                        .path = path,
                        .validation = validation,
                        .keys = select_keys(config, validation)};
-    source->keys.takes_every_row = splits_are_all(&source->keys.split);
-    if (source->keys.takes_every_row)
-        source->keys.split = (Strings){0};
     Probe probe = {.path = path, .wants_masks = config->segments && source_needs_labels(source)};
     if (is_synthetic(path))
         source->format = &synthetic_format;
@@ -97,7 +93,7 @@ Status source_open(Source **opened, const char *path, bool validation, const Dat
                          "%s is %s; give a folder with a folder of images for each class, a CSV "
                          "list, or an HDF5, IDX or CIFAR binary file",
                          path, probe.size ? "not a data set" : "empty");
-    if (validation && source->keys.split.count && source->format != &list_format &&
+    if (validation && names_splits(&source->keys) && source->format != &list_format &&
         !legacy(config->began_with)->accepts_doubtful_data && config->train &&
         strcmp(path, config->train) == 0)
         return BAD_INPUT(error,
@@ -118,8 +114,7 @@ void source_close(Source *source) {
         source->format->close(source->state);
     for (int i = 0; source->cached && i < source->count; i++)
         free(source->cached[i].samples);
-    if (source->spool)
-        fclose(source->spool);
+    stream_release(&source->spool);
     strings_free(&source->class_names);
     strings_free(&source->files);
     strings_free(&source->groups);
@@ -131,19 +126,6 @@ void source_close(Source *source) {
         free(arrays[i]);
 }
 
-static Status read_from_array(Source *source, int index, Image *image, Error *error) {
-    *image = image_create(source->example.shape, source->example.type);
-    ssize_t bytes = (ssize_t)image_bytes(image);
-    if (source->spool)
-        return pread(fileno(source->spool), image->samples, bytes, index * bytes) == bytes
-                   ? STATUS_OK
-                   : FAILED(error, "cannot read the temporary copy of %s", source->path);
-    Status status;
-#pragma omp critical(data_array)
-    status = source->format->read(source, index, 1, image->samples, error);
-    return status;
-}
-
 Status source_read(Source *source, int index, Image *image, Error *error) {
     if (source->files.count) {
         Status read = source->images ? mask_file_read(source, index, image, error)
@@ -151,7 +133,15 @@ Status source_read(Source *source, int index, Image *image, Error *error) {
                                                        image, error);
         return read == STATUS_OK ? STATUS_OK : source_blame(source, index, error);
     }
-    Status status = read_from_array(source, index, image, error);
+    *image = image_create(source->example.shape, source->example.type);
+    ssize_t bytes = (ssize_t)image_bytes(image);
+    Status status = STATUS_OK;
+    if (!source->spool) {
+#pragma omp critical(data_array)
+        status = source->format->read(source, index, 1, image->samples, error);
+    } else if (pread(fileno(source->spool), image->samples, bytes, index * bytes) != bytes) {
+        status = FAILED(error, "cannot read the temporary copy of %s", source->path);
+    }
     if (status == STATUS_OK && image_check_finite(image, error) != STATUS_OK)
         status = source_blame(source, index, error);
     if (status != STATUS_OK)

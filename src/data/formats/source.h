@@ -17,9 +17,7 @@ enum { MAX_EXAMPLES = 100000000, MAX_LABELS = 100000 };
 /* What a format is recognised by. */
 typedef struct {
     const char *path;
-    bool wants_masks;
-    bool is_folder, is_text;
-    int controls; /* bytes in `head` that text does not have */
+    bool is_folder, is_text, wants_masks;
     uint64_t size;
     unsigned char head[512]; /* zeros past the end of the file */
 } Probe;
@@ -41,10 +39,13 @@ typedef struct {
     const char *prefix; /* "data." or "data.val_", for messages */
     const char *images, *folder;
     Strings labels, split;
-    bool takes_every_row; /* the split was `all`, and is left empty */
     /* The validation set borrows the training set's keys, but only where they fit its file. */
     bool borrows_images, borrows_labels;
 } Selection;
+
+static inline bool names_splits(const Selection *keys) {
+    return keys->split.count && !splits_are_all(&keys->split);
+}
 
 /* What the scan learned of an example. The fingerprint is made of these bytes. */
 typedef struct {
@@ -92,7 +93,7 @@ struct Source {
 
     Facts *facts;                /* [count], after the scan */
     struct Identity *identities; /* [count], after the scan; masks have none */
-    Traits *traits;              /* [count], from the scan until the audit is done */
+    Traits *traits;              /* [count], after the scan; masks have none */
     Image *cached;               /* [count], see cache.h */
     FILE *spool; /* a plain copy of an array that is too large to cache and slow to seek in */
 };
@@ -132,7 +133,6 @@ static inline Status within(const char *context, Status status, Error *error) {
 
 /* Checks a header's count and makes room for the labels. */
 Status source_set_count(Source *source, uint64_t count, Error *error);
-Status source_set_label(Source *source, int index, double label, Error *error);
 /* Sets the labels and class names from a text for each example, once the count is set. */
 void source_set_texts(Source *source, const Strings *texts);
 /* Once the count is set. Returns the source of the masks, whose `files` or `example` are to be

@@ -13,50 +13,23 @@ typedef struct {
     int label;
 } Patch;
 
-static Patch whole_patch(const Source *source, int index) {
+/* The whole image, and the box in it. */
+static Patch patch_of(const Source *source, int index, bool is_inner) {
     Shape shape = source->example.shape;
-    return (Patch){{0, 0, shape.height, shape.width}, index % source->config->synthetic.classes};
-}
-
-static Patch inner_patch(const Source *source, int index) {
-    Shape shape = source->example.shape;
+    int classes = source->config->synthetic.classes;
+    if (!is_inner)
+        return (Patch){{0, 0, shape.height, shape.width}, index % classes};
     Random random = random_stream(0, "synthetic box", source->validation, index);
     Box box = {.height = divide_up(2 * shape.height, 3), .width = divide_up(2 * shape.width, 3)};
     box.top = random_below(&random, shape.height - box.height + 1);
     box.left = random_below(&random, shape.width - box.width + 1);
-    return (Patch){box, random_below(&random, source->config->synthetic.classes)};
+    return (Patch){box, random_below(&random, classes)};
 }
 
-static Status read_masks(Source *masks, int first, int count, void *samples, Error *error) {
-    (void)error;
-    Shape shape = masks->example.shape;
-    uint16_t *mask = samples;
-    for (int i = first; i < first + count; i++, mask += shape_size(shape)) {
-        Patch patches[] = {whole_patch(masks->images, i), inner_patch(masks->images, i)};
-        for (const Patch *patch = patches; patch < patches + COUNT_OF(patches); patch++)
-            for (int y = patch->box.top; y < patch->box.top + patch->box.height; y++)
-                for (int x = patch->box.left; x < patch->box.left + patch->box.width; x++)
-                    mask[(size_t)y * shape.width + x] = patch->label;
-    }
-    return STATUS_OK;
-}
-
-static Status open_synthetic(Source *source, const Probe *probe, Error *error) {
-    static const Format MASKS = {.read = read_masks};
-    const DataConfig *config = source->config;
-    Shape size = shape_cropped((Shape){0, 0, 1}, config->synthetic.size);
-    TRY(within("data.synthetic",
-               image_shape_from(&source->example.shape, size.height, size.width,
-                                config->synthetic.channels, error),
-               error));
-    TRY(source_set_count(source, config->synthetic.examples, error));
-    if (probe->wants_masks) {
-        source_add_masks(source, &MASKS)->example = (Image){size, SAMPLE_U16, NULL};
-        class_names_pad(&source->class_names, config->synthetic.classes);
-    }
-    for (int i = 0; i < source->count && !config->segments; i++)
-        TRY(source_set_label(source, i, whole_patch(source, i).label, error));
-    return STATUS_OK;
+static void draw_mask(const Source *masks, Patch patch, uint16_t *mask) {
+    for (int y = patch.box.top; y < patch.box.top + patch.box.height; y++)
+        for (int x = patch.box.left; x < patch.box.left + patch.box.width; x++)
+            mask[(size_t)y * masks->example.shape.width + x] = patch.label;
 }
 
 static double draw_around(Random *random, double centre, double reach) {
@@ -93,14 +66,33 @@ static void draw_patch(const Source *source, int index, Patch patch, uint8_t *sa
     }
 }
 
+/* Reads the images, and the source of their masks too. */
 static Status read_synthetic(Source *source, int first, int count, void *samples, Error *error) {
     (void)error;
     uint8_t *image = samples;
-    for (int i = first; i < first + count; i++, image += image_bytes(&source->example)) {
-        draw_patch(source, i, whole_patch(source, i), image);
-        if (source->config->segments)
-            draw_patch(source, i, inner_patch(source, i), image);
+    for (int i = first; i < first + count; i++, image += image_bytes(&source->example))
+        for (int is_inner = 0; is_inner <= source->config->segments; is_inner++)
+            if (source->images)
+                draw_mask(source, patch_of(source, i, is_inner), (void *)image);
+            else
+                draw_patch(source, i, patch_of(source, i, is_inner), image);
+    return STATUS_OK;
+}
+
+static Status open_synthetic(Source *source, const Probe *probe, Error *error) {
+    const DataConfig *config = source->config;
+    Shape size = shape_cropped((Shape){0, 0, 1}, config->synthetic.size);
+    TRY(within("data.synthetic",
+               image_shape_from(&source->example.shape, size.height, size.width,
+                                config->synthetic.channels, error),
+               error));
+    TRY(source_set_count(source, config->synthetic.examples, error));
+    if (probe->wants_masks) {
+        source_add_masks(source, &synthetic_format)->example = (Image){size, SAMPLE_U16, NULL};
+        class_names_pad(&source->class_names, config->synthetic.classes);
     }
+    for (int i = 0; i < source->count && !config->segments; i++)
+        source->labels[i] = patch_of(source, i, false).label;
     return STATUS_OK;
 }
 

@@ -69,10 +69,9 @@ void fetched_free(Fetched *fetched) {
     free(fetched->owned);
 }
 
-static void replace(Fetched *fetched, Image changed) {
+void fetched_replace(Fetched *fetched, Image changed) {
     free(fetched->owned);
-    fetched->image = changed;
-    fetched->owned = changed.samples;
+    *fetched = (Fetched){changed, changed.samples};
 }
 
 Status cache_fetch(Cache *cache, Source *source, int index, Fetched *fetched, Error *error) {
@@ -91,8 +90,8 @@ Status cache_fetch(Cache *cache, Source *source, int index, Fetched *fetched, Er
     }
     Shape shape = resized(source, image->shape);
     if (!same_size(shape, image->shape))
-        replace(fetched, image_resize(image, shape.height, shape.width,
-                                      config_fit(source->config).interpolation));
+        fetched_replace(fetched, image_resize(image, shape.height, shape.width,
+                                              config_fit(source->config).interpolation));
     return STATUS_OK;
 }
 
@@ -101,9 +100,9 @@ Status cache_fetch_centred(const Data *data, const Dataset *set, int example, Fe
     const Image *view = &fetched->image;
     TRY(cache_fetch(data->cache, set->source, set->members[example], fetched, error));
     if (!data->config->segments && !same_size(view->shape, data->shape))
-        replace(fetched, image_crop(view, centre_box(view->shape, data->shape,
-                                                     data->config->crop_rounding)));
+        fetched_replace(fetched, image_crop(view, centre_box(view->shape, data->shape,
+                                                             data->config->crop_rounding)));
     if (view->shape.channels != data->shape.channels)
-        replace(fetched, image_convert(view, data->shape.channels, view->type));
+        fetched_replace(fetched, image_convert(view, data->shape.channels, view->type));
     return STATUS_OK;
 }

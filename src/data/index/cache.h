@@ -19,6 +19,7 @@ typedef struct {
     void *owned;
 } Fetched;
 
+void fetched_replace(Fetched *fetched, Image changed); /* which it then owns */
 void fetched_free(Fetched *fetched);
 
 /* Keeps a copy if there is room, shrunk to data.resize. Any thread may call these two. */

@@ -111,28 +111,25 @@ Status groups_find(Strings *groups, const Data *data, Error *error) {
             strings_append(groups, source->groups.items[set->members[i]]);
         return STATUS_OK;
     }
-    if (!source->files.count)
-        return by ? BAD_INPUT(error,
-                              "%s has no paths or columns for data.group_by=%s to go by; train on "
-                              "the files, or pack them with that key",
-                              source->path, by)
-                  : STATUS_OK;
+    bool has_paths = source->files.count;
     source->group_column = by ? by : "folder";
-    if (by && strchr(by, '('))
+    if (has_paths && by && strchr(by, '('))
         return name_by_pattern(groups, set, by, error);
-    if (by && strcmp(by, "folder") != 0)
-        return BAD_INPUT(error,
-                         "%s has no column \"%s\"; set data.group_by to a list's column, folder, "
-                         "none, or a regular expression with the group in brackets",
-                         source->path, by);
-    name_by_folder(groups, data, set);
-    int fewest = fewest_in_a_class(groups, set);
-    if (by && !fewest)
-        return BAD_INPUT(error,
-                         "%s has no folders below its classes for data.group_by=folder to go by; "
-                         "name a column or a regular expression instead, or drop the key",
-                         source->path);
-    if (!by && fewest < LEAST_SUBFOLDERS)
+    bool by_folder = has_paths && strcmp(source->group_column, "folder") == 0;
+    if (by_folder)
+        name_by_folder(groups, data, set);
+    if (by_folder && fewest_in_a_class(groups, set) < (by ? 1 : LEAST_SUBFOLDERS))
         strings_free(groups);
-    return STATUS_OK;
+    if (!by || groups->count)
+        return STATUS_OK;
+    if (!has_paths)
+        return BAD_INPUT(error,
+                         "%s has no paths or columns for data.group_by=%s to go by; train on "
+                         "the files, or pack them with that key",
+                         source->path, by);
+    return BAD_INPUT(error,
+                     "%s has no %s; set data.group_by to a list's column, folder, "
+                     "none, or a regular expression with the group in brackets",
+                     source->path,
+                     by_folder ? "folders below its classes" : arena_text("column \"%s\"", by));
 }

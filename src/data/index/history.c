@@ -98,36 +98,31 @@ Status history_parse(History *history, const char *text, const char *path, Error
     *history = (History){0};
     ValueRange *range = &history->range;
     json_t *json = arena_keep_json(json_loads(text ? text : "{}", 0, NULL));
-    json_t *pack = json_object_get(json, "pack"), *values = json_object_get(json, "values");
-    bool valid = json_is_object(json) &&
-                 parse_palette(&history->palette, json_object_get(json, "palette")) &&
-                 (!pack || parse_packing(&history->packing, pack)) &&
-                 (!values ||
-                  json_unpack(values, "{s:i, s:F, s:F, s:F}", "depths", &range->depths, "low",
-                              &range->low, "high", &range->high, "dimmest", &range->dimmest) == 0);
-    if (!valid)
+    json_t *pack = NULL, *palette = NULL;
+    if (json_unpack(json, "{s?o, s?o, s?{s:i, s:F, s:F, s:F}}", "pack", &pack, "palette", &palette,
+                    "values", "depths", &range->depths, "low", &range->low, "high", &range->high,
+                    "dimmest", &range->dimmest) != 0 ||
+        !parse_palette(&history->palette, palette) ||
+        (pack && !parse_packing(&history->packing, pack)))
         return BAD_INPUT(error, "%s: its record of the preprocessing is damaged; use another copy",
                          path);
     return STATUS_OK;
 }
 
-/* Appends nothing unless the file is a packed set that has these texts. */
-static Status read_record(Strings *texts, const char *path, const char *name, Error *error) {
-    hid_t file;
+Status packed_texts(Strings *texts, const char *path, const char *name, Error *error) {
+    hid_t opened;
     if (!path || !folder_has_file(".", path) || !hdf5_recognise(path) ||
-        hdf5_open(path, &file, error))
+        hdf5_open(path, &opened, error))
         return STATUS_OK; /* opening it as a data set says what is wrong */
-    Status status = hdf5_has(file, PACKED_MARK) && hdf5_has(file, name)
-                        ? hdf5_read_strings(file, name, texts, error)
-                        : STATUS_OK;
-    H5Fclose(file);
-    return status;
+    SCOPED(hdf5_release) hid_t file = opened;
+    bool has = hdf5_has(file, PACKED_MARK) && hdf5_has(file, name);
+    return has ? hdf5_read_strings(file, name, texts, error) : STATUS_OK;
 }
 
 Status packing_read(Packing *packing, const char *path, Error *error) {
     SCOPED(strings_free) Strings texts = {0};
     History history;
-    TRY(read_record(&texts, path, PACKED_HISTORY, error));
+    TRY(packed_texts(&texts, path, PACKED_HISTORY, error));
     TRY(history_parse(&history, texts.count ? texts.items[0] : NULL, path, error));
     *packing = history.packing;
     return STATUS_OK;
@@ -135,7 +130,7 @@ Status packing_read(Packing *packing, const char *path, Error *error) {
 
 Status packing_hand_on(DataConfig *config, Error *error) {
     if (!config->classes.count)
-        TRY(read_record(&config->classes, config->train, PACKED_CLASSES, error));
+        TRY(packed_texts(&config->classes, config->train, PACKED_CLASSES, error));
     return packing_read(&config->history.packing, config->train, error);
 }
 

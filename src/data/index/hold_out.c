@@ -4,11 +4,19 @@
 
 #include <math.h>
 
-static Status refuse_single_examples(const Data *data, Error *error) {
+/* `together` says what stays on one side, or is NULL if examples go singly. */
+static Status refuse_empty(const Source *source, const char *together, Error *error) {
+    if (together)
+        return BAD_INPUT(
+            error,
+            "data.val_fraction has nothing to hold out of %s, as %s stay on one side and "
+            "every class needs some for training; add images, name others with "
+            "data.val=PATH, or change data.group_by",
+            source->path, together);
     return BAD_INPUT(error,
                      "data.val_fraction has nothing to hold out, as no class of %s has two "
                      "examples; add examples or drop it",
-                     data->train.source->path);
+                     source->path);
 }
 
 Status hold_out_by_position(Data *data, Error *error) {
@@ -25,31 +33,7 @@ Status hold_out_by_position(Data *data, Error *error) {
             held[examples[i]] = true;
     }
     dataset_remove(&data->train, held, &data->val);
-    return data->val.count ? STATUS_OK : refuse_single_examples(data, error);
-}
-
-/* An example in the queue, where those of one unit stand together. */
-typedef struct {
-    uint64_t unit;
-    int example;
-} Place;
-
-static int compare_places(const void *a, const void *b) {
-    uint64_t first = ((const Place *)a)->unit, second = ((const Place *)b)->unit;
-    return (first > second) - (first < second);
-}
-
-/* A unit's hash is the least of its images', mixed again so that large units do not come first. */
-static Place *queue_units(const Dataset *set, const int *first) {
-    TEMPORARY uint64_t *least = allocate(set->count, sizeof *least);
-    for (int i = 0; i < set->count; i++)
-        if (first[i] == i || identity_at(set, i)->hash < least[first[i]])
-            least[first[i]] = identity_at(set, i)->hash;
-    Place *queue = allocate(set->count, sizeof *queue);
-    for (int i = 0; i < set->count; i++)
-        queue[i] = (Place){hash_mix(least[first[i]]), i};
-    qsort(queue, set->count, sizeof *queue, compare_places);
-    return queue;
+    return data->val.count ? STATUS_OK : refuse_empty(data->train.source, NULL, error);
 }
 
 typedef struct {
@@ -96,7 +80,7 @@ static Choice choose(const Dataset *set, const Place *queue, double fraction, co
         choice.classes[set->labels[i]].size++;
     for (int first = 0, end = 0; first < set->count; first = end) {
         bool is_seen = false;
-        for (; end < set->count && queue[end].unit == queue[first].unit; end++)
+        for (; end < set->count && queue[end].key == queue[first].key; end++)
             is_seen |= hashes_contain(seen, identity_at(set, queue[end].example)->hash);
         if (!is_seen)
             offer_unit(&choice, set, queue + first, end - first, fraction);
@@ -137,15 +121,6 @@ static Status check_enough_unseen(const Data *data, const Place *queue, const Ch
     return STATUS_OK;
 }
 
-static Status refuse_single_units(const Source *source, bool has_groups, Error *error) {
-    return BAD_INPUT(error,
-                     "data.val_fraction has nothing to hold out of %s, as copies%s%s stay on one "
-                     "side and every class needs some for training; add images, name others with "
-                     "data.val=PATH, or change data.group_by",
-                     source->path, has_groups ? " and groups by " : "",
-                     has_groups ? source->group_column : "");
-}
-
 Status hold_out_units(Data *data, const DataRequest *request, Error *error) {
     Dataset *set = &data->train;
     const DataConfig *config = data->config;
@@ -158,8 +133,7 @@ Status hold_out_units(Data *data, const DataRequest *request, Error *error) {
             identity_at(set, i)->group = hash_bytes(some_group, strlen(some_group), 0);
         }
     Units units = units_find(set, !config->group_by || strcmp(config->group_by, "none") != 0);
-    TEMPORARY Place *queue = queue_units(set, units.first);
-    free(units.first);
+    TEMPORARY Place *queue = units.queue;
     SCOPED(choice_free)
     Choice choice = choose(set, queue, config->val_fraction, &request->trained_on);
     bool trains = request->audit == AUDIT_TO_TRAIN;
@@ -167,8 +141,12 @@ Status hold_out_units(Data *data, const DataRequest *request, Error *error) {
         TRY(check_enough_unseen(data, queue, &choice, error));
     /* Outside training, a model may have seen every unit. Then there is only nothing to score. */
     if (!choice.count && (trains || !dataset_count_among(set, &request->trained_on)))
-        return groups.count || units.copies ? refuse_single_units(set->source, groups.count, error)
-                                            : refuse_single_examples(data, error);
+        return refuse_empty(set->source,
+                            groups.count
+                                ? arena_text("copies and groups by %s", set->source->group_column)
+                            : units.copies ? "copies"
+                                           : NULL,
+                            error);
     bool tells = request->audit != AUDIT_TO_SCORE && !config->audited;
     if (tells && some_group)
         notice("%s: whole groups are held out, by %s, such as \"%s\"; data.group_by changes that",

@@ -8,30 +8,26 @@ enum { GRID = 32, SIDE = GRID / 2 - 1, CELLS = SIDE * SIDE, LEAST_SIDE = 8 };
 enum { LEVELS = 4096, FAINT_STEP = LEVELS / 32 }; /* from the darkest cell to the brightest */
 enum { STEPS = 512 };                             /* the power of two above 2 × CELLS */
 
-static bool is_grey(const Image *image) {
-    size_t bytes = sample_bytes(image->type), pixel = bytes * image->shape.channels;
-    const char *at = image->samples, *end = at + image_bytes(image);
-    while (at < end && memcmp(at, at + bytes, pixel - bytes) == 0)
-        at += pixel;
-    return at == end;
-}
-
-static uint64_t hash_samples(const void *samples, Shape shape, SampleType type) {
-    int32_t header[] = {shape.height, shape.width, shape.channels, type};
-    return hash_bytes(samples, shape_size(shape) * sample_bytes(type),
-                      hash_bytes(header, sizeof header, 0));
+static uint64_t hash_samples(const Image *image) {
+    int32_t header[] = {image->shape.height, image->shape.width, image->shape.channels,
+                        image->type};
+    return hash_bytes(image->samples, image_bytes(image), hash_bytes(header, sizeof header, 0));
 }
 
 /* Grey that is saved as colour reaches the net as the same image. */
 uint64_t image_hash(const Image *image) {
-    if (image->shape.channels != 3 || !is_grey(image))
-        return hash_samples(image->samples, image->shape, image->type);
+    if (image->shape.channels != 3)
+        return hash_samples(image);
     SCOPED(image_free)
     Image grey = image_create((Shape){image->shape.height, image->shape.width, 1}, image->type);
     size_t bytes = sample_bytes(image->type);
-    for (size_t i = 0; i < shape_size(grey.shape); i++)
-        memcpy((char *)grey.samples + i * bytes, (char *)image->samples + 3 * i * bytes, bytes);
-    return hash_samples(grey.samples, grey.shape, grey.type);
+    for (size_t i = 0; i < shape_size(grey.shape); i++) {
+        const char *pixel = (const char *)image->samples + 3 * i * bytes;
+        if (memcmp(pixel, pixel + bytes, 2 * bytes) != 0)
+            return hash_samples(image);
+        memcpy((char *)grey.samples + i * bytes, pixel, bytes);
+    }
+    return hash_samples(&grey);
 }
 
 /* In place. JPEG keeps its own measure of brightness far better than any other mix of colours. */

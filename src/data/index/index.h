@@ -53,7 +53,12 @@ Status groups_find(Strings *groups, const Data *data, Error *error);
 
 /* A unit stays on one side of a split: a group, with every copy and near-copy of its images. */
 typedef struct {
-    int *first;      /* [set->count] the first example of each one's unit; for the caller to free */
+    uint64_t key;
+    int example;
+} Place;
+
+typedef struct {
+    Place *queue;    /* [set->count] by their units' hashes; for the caller to free */
     int copies;      /* examples that are a copy or a near-copy of an earlier one */
     int look_alikes; /* examples in clusters that were too large to be copies */
 } Units;

@@ -184,16 +184,6 @@ static bool *members_of(const Data *data, const Source *source) {
     return marks;
 }
 
-/* The peers divide the examples by number, so they must first have found the same ones. */
-static Status require_same_listing(const Source *source, Peers *peers, Error *error) {
-    const char *key = source->validation ? "data.val" : "data.train";
-    uLong labels = crc32_z(0, (const Bytef *)source->labels, source->count * sizeof(int));
-    return peers_require_same(peers,
-                              arena_text("%s: %d examples, whose labels have the checksum %08lx\n",
-                                         key, source->count, labels),
-                              error);
-}
-
 /* Hosts may have copies of their own, so a peer also reads a sample of what the others scanned.
  * Loading compares every other example, when this peer first needs it. */
 static Status compare_other_shares(const Scan *scan, Error *error) {
@@ -235,7 +225,11 @@ static Status scan_source(const Data *data, Source *source, const DataRequest *r
         skim(source);
         return STATUS_OK;
     }
-    TRY(require_same_listing(source, request->peers, error));
+    /* The peers divide the examples by number, so they must first have found the same ones. */
+    char *listing = arena_text("data.%s: %zu examples, whose labels have the checksum %08lx\n",
+                               source->validation ? "val" : "train", count,
+                               crc32_z(0, (const Bytef *)source->labels, count * sizeof(int)));
+    TRY(peers_require_same(request->peers, listing, error));
     TEMPORARY bool *wanted = members_of(data, source->images ? source->images : source);
     Scan scan = {source, wanted, data->cache, .request = request};
     peers_share(request->peers, source->count, &scan.first, &scan.end);
@@ -266,11 +260,8 @@ Status scan_sets(Data *data, const DataRequest *request, Error *error) {
 uint32_t dataset_fingerprint(const Dataset *set) {
     uint32_t crc = 0;
     for (int i = 0; i < set->count; i++) {
-        struct {
-            Facts facts;
-            int32_t label;
-        } example = {set->source->facts[set->members[i]], set->labels[i]};
-        crc = crc32_z(crc, (const Bytef *)&example, sizeof example);
+        crc = crc32_z(crc, (const Bytef *)&set->source->facts[set->members[i]], sizeof(Facts));
+        crc = crc32_z(crc, (const Bytef *)&set->labels[i], sizeof(int32_t));
         const Source *masks = set->source->masks;
         if (masks && masks->facts)
             crc = crc32_z(crc, (const Bytef *)&masks->facts[set->members[i]], sizeof(Facts));

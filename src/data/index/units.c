@@ -1,6 +1,8 @@
 /* Joins the examples of a set that are copies, near-copies, or of one group. */
 #include "data/index/index.h"
 
+#include <math.h>
+
 enum { LARGEST_SURE_CLUSTER = 10, TABLES = 32, NEIGHBOURS = 16 };
 
 /* Bits in which the sketches of near-copies may differ. The first allows for a small movement. The
@@ -20,32 +22,22 @@ static void join(int *links, int a, int b) {
     links[max_int(a, b)] = min_int(a, b);
 }
 
-static int bits_for(int count) {
-    int bits = 0;
-    while (count >> bits)
-        bits++;
-    return bits;
-}
-
-/* Joins the examples that have the same key, unless it is 0. */
-static void join_equal(int *links, const uint64_t *keys, int count) {
-    size_t mask = ((size_t)2 << bits_for(count)) - 1;
-    TEMPORARY int *slots = allocate(mask + 1, sizeof *slots); /* examples, counted from 1 */
-    for (int i = 0; i < count; i++) {
-        size_t at = keys[i] & mask;
-        while (slots[at] && keys[slots[at] - 1] != keys[i])
-            at = (at + 1) & mask;
-        if (slots[at])
-            join(links, i, slots[at] - 1);
-        else if (keys[i])
-            slots[at] = i + 1;
-    }
-}
-
-static int compare_hashes(const void *a, const void *b, void *set) {
-    uint64_t first = identity_at(set, *(const int *)a)->hash;
-    uint64_t second = identity_at(set, *(const int *)b)->hash;
+static int compare_places(const void *a, const void *b) {
+    uint64_t first = ((const Place *)a)->key, second = ((const Place *)b)->key;
     return (first > second) - (first < second);
+}
+
+/* Joins the examples that have the same hash, or the same group, unless it is 0. Returns them in
+ * that order, for the caller to free. */
+static Place *join_equal(int *links, const Dataset *set, bool by_group) {
+    Place *places = allocate(set->count, sizeof *places);
+    for (int i = 0; i < set->count; i++)
+        places[i] = (Place){by_group ? identity_at(set, i)->group : identity_at(set, i)->hash, i};
+    qsort(places, set->count, sizeof *places, compare_places);
+    for (int i = 1; i < set->count; i++)
+        if (places[i].key && places[i].key == places[i - 1].key)
+            join(links, places[i].example, places[i - 1].example);
+    return places;
 }
 
 typedef struct {
@@ -64,7 +56,7 @@ static int bucket_of(const Sketch *sketch, const uint8_t *places, int bits) {
 /* Near-copies share a bucket in some table, and others seldom do. In a crowded bucket only close
  * neighbours are compared, which still chains the crowd together. */
 static void join_near(int *links, const Dataset *set, const int *candidates, int count, int reach) {
-    int total = count * VIEWS, bits = max_int(bits_for(total) - 2, 1);
+    int total = count * VIEWS, bits = max_int(ilogb(total) - 1, 1);
     TEMPORARY int *buckets = allocate(total, sizeof *buckets);
     /* Copies in the order of their use, which spares the processor's cache. */
     TEMPORARY View *views = allocate(total, sizeof *views), *sorted = allocate(total, sizeof(View));
@@ -111,14 +103,14 @@ static Cluster *measure_clusters(int *links, const Dataset *set, const int *cand
 
 /* A cluster of over ten different images, and over a tenth of its class, is a crowd. It is tried
  * again with a shorter reach. Returns how many images were in crowds. */
-static int join_near_copies(int *links, const Dataset *set) {
+static int join_near_copies(int *links, const Dataset *set, const Place *by_hash) {
     /* One of each exact copy, in an order that names and labels do not change. */
     TEMPORARY int *candidates = allocate(set->count, sizeof *candidates);
     int count = 0, look_alikes = 0;
-    for (int i = 0; i < set->count; i++)
-        if (first_of(links, i) == i && sketch_distance(identity_at(set, i)->views, &(Sketch){0}))
-            candidates[count++] = i;
-    qsort_r(candidates, count, sizeof *candidates, compare_hashes, (void *)set);
+    for (const Place *at = by_hash; at < by_hash + set->count; at++)
+        if (links[at->example] == at->example &&
+            sketch_distance(identity_at(set, at->example)->views, &(Sketch){0}))
+            candidates[count++] = at->example;
     for (int r = 0; r < COUNT_OF(REACHES) && count; r++) {
         TEMPORARY int *trial = allocate(set->count, sizeof *trial);
         memcpy(trial, links, set->count * sizeof *trial);
@@ -139,22 +131,22 @@ static int join_near_copies(int *links, const Dataset *set) {
     return look_alikes;
 }
 
+/* A unit's hash is the least of its images', mixed again so that large units do not come first. */
 Units units_find(const Dataset *set, bool joins_near_copies) {
-    Units units = {.first = allocate(set->count, sizeof(int))};
-    TEMPORARY uint64_t *keys = allocate(set->count, sizeof *keys);
-    for (int i = 0; i < set->count; i++) {
-        units.first[i] = i;
-        keys[i] = identity_at(set, i)->hash;
-    }
-    join_equal(units.first, keys, set->count);
+    TEMPORARY int *links = allocate(set->count, sizeof *links);
+    for (int i = 0; i < set->count; i++)
+        links[i] = i;
+    Units units = {.queue = join_equal(links, set, false)};
     if (joins_near_copies)
-        units.look_alikes = join_near_copies(units.first, set);
+        units.look_alikes = join_near_copies(links, set, units.queue);
     for (int i = 0; i < set->count; i++)
-        units.copies += units.first[i] != i;
+        units.copies += links[i] != i;
+    free(join_equal(links, set, true));
+    TEMPORARY uint64_t *least = allocate(set->count, sizeof *least);
+    for (int i = set->count - 1; i >= 0; i--)
+        least[first_of(links, units.queue[i].example)] = units.queue[i].key;
     for (int i = 0; i < set->count; i++)
-        keys[i] = identity_at(set, i)->group;
-    join_equal(units.first, keys, set->count);
-    for (int i = 0; i < set->count; i++)
-        units.first[i] = first_of(units.first, i);
+        units.queue[i] = (Place){hash_mix(least[first_of(links, i)]), i};
+    qsort(units.queue, set->count, sizeof(Place), compare_places);
     return units;
 }

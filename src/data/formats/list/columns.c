@@ -35,18 +35,19 @@ static int count_ones(const List *list, int column) {
     return ones;
 }
 
-static int count_distinct_pairs(const List *list, int a, int b) {
+int list_count_pairs(const List *list, int a, int b) {
     SCOPED(strings_free) Strings pairs = {0};
     for (int row = list->first_row; row < list->table.count; row++)
-        strings_adopt(&pairs, format_text("%s\n%s", cell(list, row, a), cell(list, row, b)));
+        if (list_takes_row(list, row))
+            strings_adopt(&pairs, format_text("%s\n%s", cell(list, row, a), cell(list, row, b)));
     texts_make_set(&pairs);
     return pairs.count;
 }
 
 /* Whether two columns group the rows alike, as a class's number and its name do. */
 static bool make_the_same_classes(const List *list, int a, int b) {
-    int pairs = count_distinct_pairs(list, a, b);
-    return count_distinct_pairs(list, a, a) == pairs && count_distinct_pairs(list, b, b) == pairs;
+    int pairs = list_count_pairs(list, a, b);
+    return list_count_pairs(list, a, a) == pairs && list_count_pairs(list, b, b) == pairs;
 }
 
 bool list_is_label(const List *list, int column) {
@@ -107,7 +108,7 @@ static Status find_split_column(List *list, Error *error) {
             column_has(list, i, HELD_OUT_WORDS))
             *split = i;
     bool is_needed =
-        source->keys.split.count || (key && !source->validation && strcasecmp(key, "none") != 0);
+        names_splits(&source->keys) || (key && !source->validation && strcasecmp(key, "none") != 0);
     /* For a list of its own, perhaps given to `eval`, splits.c only gives a notice. */
     if (*split >= 0 || !is_needed ||
         (source->validation && source->config->train && !is_training_list(source)))

@@ -6,10 +6,8 @@
 #define NOT_UTF8 "is not UTF-8; save the list as \"CSV UTF-8\""
 
 static bool recognises(const Probe *probe) {
-    bool is_nearly_text = (uint64_t)probe->controls * 20 < probe->size && probe->controls < 10;
-    return probe->is_text || is_nearly_text ||
-           (probe->size &&
-            (text_ends_with(probe->path, ".csv") || text_ends_with(probe->path, ".txt")));
+    return probe->is_text || (probe->size && (text_ends_with(probe->path, ".csv") ||
+                                              text_ends_with(probe->path, ".txt")));
 }
 
 /* Which of the label columns has the row's 1; −1 unless the others are zeros. */
@@ -53,7 +51,7 @@ static Status add_row(const List *list, int row, int *taken, Error *error) {
     char *path = list_image_path(list, name);
     taken[source->files.count] = row;
     strings_adopt(&source->files, path);
-    if (list->group_column >= 0)
+    if (source->group_column)
         strings_append(&source->groups, cell(list, row, list->group_column));
     /* A file's name may be any bytes, but then the file is there. */
     if ((refuse_control_bytes(name, error) || !text_is_utf8(name)) && access(path, F_OK) != 0) {
@@ -64,36 +62,30 @@ static Status add_row(const List *list, int row, int *taken, Error *error) {
 }
 
 /* Under a vague heading such as "group", a few values are kinds of images and no groups. */
-static void name_groups(const List *list) {
+static const char *name_groups(const List *list) {
     enum { FEWEST_GROUPS = 5 };
-    Source *source = list->source;
-    const char *heading = list_heading(list, list->group_column);
-    SCOPED(strings_free) Strings groups = {0};
-    class_names_append(&groups, &source->groups);
-    texts_make_set(&groups);
-    if (!source->config->group_by && groups.count < FEWEST_GROUPS &&
-        is_any_word(heading, VAGUE_GROUP_HEADINGS))
-        strings_free(&source->groups);
-    else if (groups.count)
-        source->group_column =
-            *heading ? arena_text("%s", heading) : arena_text("%d", list->group_column + 1);
+    int column = list->group_column;
+    const char *heading = list_heading(list, column);
+    bool is_vague = !list->source->config->group_by && is_any_word(heading, VAGUE_GROUP_HEADINGS);
+    if (column < 0 || (is_vague && list_count_pairs(list, column, column) < FEWEST_GROUPS))
+        return NULL;
+    return *heading ? arena_text("%s", heading) : arena_text("%d", column + 1);
 }
 
 static Status read_rows(List *list, int *taken, Error *error) {
-    const Source *source = list->source;
+    Source *source = list->source;
     Status found = list_find_images(list, error);
     if (found != STATUS_STOPPED)
         TRY(found);
     TRY(list_refuse_rival_ids(list, error));
     TRY(list_choose_splits(list, error));
+    source->group_column = name_groups(list);
     for (int row = list->first_row; row < list->table.count; row++)
         if (add_row(list, row, taken, error))
             return within(arena_text("line %d", list->table.lines[row]), STATUS_BAD_INPUT, error);
-    name_groups(list);
-    for (int i = 0; i < source->files.count; i++)
-        if (found == STATUS_OK || access(source->files.items[i], F_OK) == 0)
-            return STATUS_OK;
-    if (!source->files.count)
+    for (int i = 0; i < source->files.count && found != STATUS_OK; i++)
+        found = access(source->files.items[i], F_OK) == 0 ? STATUS_OK : found;
+    if (found == STATUS_OK || !source->files.count)
         return STATUS_OK;
     return BAD_INPUT(error,
                      "none of its images is there, starting with %s; name their folder with "

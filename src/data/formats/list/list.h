@@ -64,6 +64,7 @@ int list_binary_value(const char *cell);
 Status list_find_table(List *list, const char *text, Error *error);
 Status list_find_columns(List *list, Error *error);
 bool list_is_label(const List *list, int column);
+int list_count_pairs(const List *list, int a, int b); /* distinct ones, in two columns */
 
 /* Sets `splits`, from the keys or else from the splits' names. */
 Status list_choose_splits(List *list, Error *error);

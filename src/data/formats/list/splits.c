@@ -85,16 +85,13 @@ static Status take_usual(List *list, const Splits *splits, const char *all, Erro
     bool is_both = config->train && config->val && file_is_same(config->train, config->val);
     const Strings *others = source->validation ? &config->split : &config->val_split;
     SplitUse wanted = source->validation ? HELD_OUT : FOR_TRAINING;
-    int unknown = 0, last_unknown = 0, rows = 0;
+    int unknown = -1, rows = 0;
     list->splits.items = arena_allocate(splits->names.count, sizeof(char *));
     for (int i = 0; i < splits->names.count; i++) {
         const char *split = splits->names.items[i];
         if (is_both && find_split(others, split) >= 0)
             continue;
-        if (use_of(list, split) == UNKNOWN_USE) {
-            unknown++;
-            last_unknown = i;
-        }
+        unknown = use_of(list, split) == UNKNOWN_USE ? i : unknown;
         if (use_of(list, split) == wanted) {
             list->splits.items[list->splits.count++] = splits->names.items[i];
             rows += splits->sizes[i];
@@ -102,18 +99,17 @@ static Status take_usual(List *list, const Splits *splits, const char *all, Erro
     }
     if (list->splits.count == splits->names.count)
         return STATUS_OK;
-    if (unknown == 1 && list->splits.count)
-        return BAD_INPUT(
-            error,
-            "line %d: the row's split is \"%.40s\", which is not known to be for training or held "
-            "out; mend it, or choose among %s with %ssplit=NAME or [A,B]",
-            splits->first_lines[last_unknown], splits->names.items[last_unknown], all,
-            source->keys.prefix);
-    if (unknown || !list->splits.count || (source->validation && list->splits.count > 1))
+    const char *problem =
+        unknown < 0 ? ""
+                    : arena_text("line %d: the row's split is \"%.40s\", which is not known to be "
+                                 "for training or held out; ",
+                                 splits->first_lines[unknown], splits->names.items[unknown]);
+    if (*problem || !list->splits.count || (source->validation && list->splits.count > 1))
         return BAD_INPUT(error,
-                         "it divides its rows into %s; choose those to %s with %ssplit=NAME or "
+                         "%sit divides its rows into %s; choose those to %s with %ssplit=NAME or "
                          "[A,B], or set data.split_column=none if those are no splits",
-                         all, source->validation ? "score" : "train on", source->keys.prefix);
+                         problem, all, source->validation ? "score" : "train on",
+                         source->keys.prefix);
     notice("%s divides its rows into %s, so the %d in %s %s %s; %ssplit chooses others",
            source->path, all, rows, quoted_names(&list->splits, SPLITS_SHOWN),
            rows == 1 ? "is" : "are", source->validation ? "scored" : "taken", source->keys.prefix);
@@ -123,9 +119,9 @@ static Status take_usual(List *list, const Splits *splits, const char *all, Erro
 Status list_choose_splits(List *list, Error *error) {
     const Source *source = list->source;
     const Selection *keys = &source->keys;
-    if (list->split_column < 0 && keys->split.count)
+    if (list->split_column < 0 && names_splits(keys))
         notice("%s has no column of splits, so %ssplit has no effect", source->path, keys->prefix);
-    if (list->split_column < 0 || keys->takes_every_row)
+    if (list->split_column < 0 || splits_are_all(&keys->split))
         return STATUS_OK;
     Splits splits = count_splits(list);
     const char *all = quoted_names(&splits.names, SPLITS_SHOWN);
