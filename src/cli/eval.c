@@ -77,7 +77,10 @@ static void print_text(const Scores *scores, const Scores *average, const Job *j
     print_summary("", scores);
     if (average)
         print_summary("moving average: ", average);
-    int digits = scores->task->labels_pixels ? 9 : 5;
+    int digits = 5;
+    for (int c = 0; c < scores->classes; c++) /* pixels need more */
+        if (scores->per_class[c].examples > scores->count)
+            digits = 9;
     printf("\n%*s", digits + 3, scores->task->class_count);
     for (const ScoreColumn *column = scores->task->class_scores; column->field; column++)
         printf("%11s", column->label);

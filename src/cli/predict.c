@@ -1,7 +1,7 @@
 #include "base/arena.h"
 #include "cli/cli.h"
 #include "infer/trained.h"
-#include "tasks/masks/masks.h"
+#include "tasks/predictor.h"
 #include "tasks/task.h"
 
 #include <limits.h>

@@ -31,11 +31,6 @@ const char *average_over_names(int index) {
     }                                                \
     static const Condition name = {holds_##name, text}
 
-/* Whether model.init may yet fill in the key. */
-static bool is_open(const Config *config, const char *key) {
-    return config->model.init && config_origin(config, key) == ORIGIN_DEFAULT;
-}
-
 static bool is_resnet(const Config *config) {
     return strcmp(choice_name(architecture_names, config->model.arch).text, "mlp") != 0;
 }
@@ -45,13 +40,13 @@ CONDITION(WITH_NORMED_RESNET, is_resnet(config) && config->norm.type != NORM_NON
           "to a ResNet whose `norm.type` is not `none`");
 CONDITION(WITH_INIT, config->model.init != NULL, "with `model.init`");
 
-CONDITION(WITH_DECODER, config->model.decoder || is_open(config, "model.decoder"),
+CONDITION(WITH_DECODER, config->model.decoder || config_leaves_to_weights(config, "model.decoder"),
           "with `model.decoder`");
 
 /* Beside a frozen encoder, a fresh decoder gets GroupNorm. */
 static bool may_use_groups(const Config *config) {
     const NormConfig *norm = &config->norm;
-    return norm_is_used(norm, NORM_GROUP) || is_open(config, "norm.type") ||
+    return norm_is_used(norm, NORM_GROUP) || config_leaves_to_weights(config, "norm.type") ||
            (holds_WITH_DECODER(config) && !norm->decoder && norm->type == NORM_FROZEN);
 }
 
@@ -68,11 +63,11 @@ CONDITION(WITH_SYNTHETIC, is_synthetic(config->data.train) || is_synthetic(confi
           "to `synthetic` data");
 CONDITION(WITH_BY_CLASS, config->data.order == ORDER_BY_CLASS, "with `data.order=by_class`");
 CONDITION(WITH_SCALING,
-          size_is_set(config->data.resize) || is_open(config, "data.resize") ||
+          size_is_set(config->data.resize) || config_leaves_to_weights(config, "data.resize") ||
               augments(config->data.augment, AUGMENT_RESIZED_CROP) ||
               augments(config->data.augment, AUGMENT_SCALE),
           "with `data.resize`, `resized_crop` or `scale`");
-CONDITION(WITH_CUT, size_is_set(config->data.size) || is_open(config, "data.size"),
+CONDITION(WITH_CUT, size_is_set(config->data.size) || config_leaves_to_weights(config, "data.size"),
           "with `data.size`");
 CONDITION(WITH_VAL_SET, config->data.val != NULL, "with `data.val`");
 /* `pack` names its source outside the config. */
@@ -398,7 +393,7 @@ int option_find(const char *key) {
 }
 
 bool option_defines_experiment(const Option *option) {
-    return strncmp(option->key, "run.", 4) != 0 && strncmp(option->key, "eval.", 5) != 0;
+    return !key_matches(option->key, "@(run|eval).*");
 }
 
 Origin config_origin(const Config *config, const char *key) {

@@ -30,12 +30,10 @@ Status evaluation_plan(size_t *bytes, Job *job, int ranks, Error *error) {
         kinds[count++] = STATS_PRECISE;
     *bytes = 0;
     for (int i = 0; i < count; i++) {
-        bool measures = kinds[i] != STATS_RUNNING && kinds[i] != STATS_RESET;
+
         const Dataset *set = kinds[i] == STATS_PRECISE ? &job->data.train : &job->data.val;
-        Forward forward = {set, .mode = measures ? NET_MEASURE : NET_INFER,
-                           .augment = kinds[i] == STATS_PRECISE};
         size_t own;
-        TRY(forward_plan(&own, job, &forward, ranks, error));
+        TRY(forward_plan(&own, job, &(Forward){set, .how.stats = kinds[i]}, ranks, error));
         if (*bytes < own)
             *bytes = own;
     }
@@ -78,18 +76,16 @@ Status stats_replace(Job *job, EvalStats stats, const Dataset *test, Error *erro
     for (int t = 0; stats == STATS_RESET && t < registry->count; t++)
         if (registry->tensors[t]->role != ROLE_PARAMETER)
             tensor_initialize(registry->tensors[t], registry->weights, 0);
-    Forward forward;
-    if (stats == STATS_PRECISE) { /* as at the end of training, with Renorm's final limits */
-        forward = (Forward){&job->data.train, config->eval.precise_examples,
-                            NET_MEASURE,      config->data.order,
-                            .augment = true,  .chunk.progress = 1};
-    } else if (stats == STATS_ADAPT) {
-        forward = (Forward){test, .mode = NET_MEASURE, .order = ORDER_SHUFFLE};
-        forward.chunk.stored_share =
-            config->eval.adapt_prior / (config->eval.adapt_prior + test->count);
-    } else {
+    if (stats != STATS_PRECISE && stats != STATS_ADAPT)
         return STATUS_OK;
-    }
+    Forward forward = {test, .how.stats = stats};
+    double prior = config->eval.adapt_prior;
+    if (stats == STATS_ADAPT)
+        forward.chunk.stored_share = prior / (prior + test->count);
+    else /* as at the end of training, with Renorm's final limits */
+        forward = (Forward){&job->data.train,
+                            {stats, config->eval.precise_examples, .order = config->data.order},
+                            .chunk.progress = 1};
     SCOPED(numbers_free) Numbers sums = {.values = allocate(registry->buffer_size, sizeof(double))};
     forward.chunk.batch_statistics = sums.values;
     TRY(forward_run(job, &forward, error));
@@ -119,17 +115,12 @@ Status evaluate_weights(Scores *scores, Job *job, Weights weights, const Dataset
     SCOPED(weights_give_back) Borrowed borrowed = weights_borrow(job, weights);
     *scores = scores_create(task_of(job->config), how.stats, job->model.classes, how.confusion);
     scores->wants_standard_error = how.standard_error;
-    bool own_batches = how.stats == STATS_BATCH;
-    Forward forward = {set,
-                       how.limit,
-                       own_batches ? NET_MEASURE : NET_INFER,
-                       own_batches || how.limit ? how.order : ORDER_SEQUENTIAL,
-                       .scores = scores,
-                       .norm_batch = how.norm_batch,
-                       .class_run = how.class_run,
-                       .observer = how.observer};
     TRY(stats_replace(job, how.stats, set, error));
-    TRY(forward_run(job, &forward, error));
+    if (how.stats != STATS_BATCH) { /* the buffers now hold them */
+        how.stats = STATS_RUNNING;
+        how.order = how.limit ? how.order : ORDER_SEQUENTIAL;
+    }
+    TRY(forward_run(job, &(Forward){set, how, .scores = scores}, error));
     return scores->task->finish_scores(scores, &job->world->peers, error);
 }
 

@@ -53,15 +53,9 @@ Status evaluate_weights(Scores *scores, Job *job, Weights weights, const Dataset
 /* A data set's way through the model, without gradients. */
 typedef struct {
     const Dataset *set;
-    int limit; /* about this many examples, spread over the set; 0: all */
-    NetMode mode;
-    Order order;
-    bool augment;
+    Evaluation how; /* `precise` augments the images; that, `adapt` and `batch` measure them */
     Chunk chunk;    /* only its batch_statistics, stored_share and progress */
     Scores *scores; /* this rank adds its examples to them; or NULL */
-    int norm_batch; /* for NET_MEASURE; 0: evaluation_norm_batch */
-    int class_run;  /* for ORDER_BY_CLASS; 0: data.class_run */
-    Observer observer;
 } Forward;
 
 /* eval.norm_batch, or else the norm batch of training. */

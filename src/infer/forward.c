@@ -31,13 +31,19 @@ int evaluation_norm_batch(const Config *config) {
                                    : norm_batch(&config->batch, &config->norm);
 }
 
+static NetMode mode_of(const Forward *forward) {
+    return forward->how.stats == STATS_RUNNING || forward->how.stats == STATS_RESET ? NET_INFER
+                                                                                    : NET_MEASURE;
+}
+
 static void count_examples(Work *work) {
     const Forward *forward = work->forward;
-    int size = forward->norm_batch ? forward->norm_batch : evaluation_norm_batch(work->job->config);
+    int size = forward->how.norm_batch ? forward->how.norm_batch
+                                       : evaluation_norm_batch(work->job->config);
     int count = forward->set->count;
-    work->norm_batch = size = forward->mode == NET_INFER ? 1 : min_int(size, count);
-    bool limited = forward->limit && forward->limit < count;
-    work->examples = limited ? max_int(1, forward->limit / size) * size : count;
+    work->norm_batch = size = mode_of(forward) == NET_INFER ? 1 : min_int(size, count);
+    bool limited = forward->how.limit && forward->how.limit < count;
+    work->examples = limited ? max_int(1, forward->how.limit / size) * size : count;
 }
 
 /* A limited sample takes whole norm batches from all over the set, since a set in file order is
@@ -66,7 +72,7 @@ static int compare_shapes(const void *first, const void *second, void *work) {
 }
 
 static Status blame_norm_batch(const Work *work, Status status, Error *error) {
-    if (status != STATUS_OK && work->forward->mode == NET_MEASURE)
+    if (status != STATUS_OK && mode_of(work->forward) == NET_MEASURE)
         error_prefix(error, "evaluation measures batches of %d, which eval.norm_batch changes",
                      work->norm_batch);
     return status;
@@ -76,7 +82,7 @@ static Status blame_norm_batch(const Work *work, Status status, Error *error) {
 static Status plan(Work *work, Shape shape, int examples, int ranks, Error *error) {
     int size = work->norm_batch;
     assert(size > 0);
-    TRY(job_build_net_for(work->job, &work->net, shape, work->forward->mode, size, error));
+    TRY(job_build_net_for(work->job, &work->net, shape, mode_of(work->forward), size, error));
     int resident = job_max_resident(work->job, &work->net);
     int most = max_int(resident, work->job->config->batch.per_device);
     work->team_size = min_int(ranks, divide_up(size, most));
@@ -107,10 +113,10 @@ static Status run_chunk(Work *work, int first, Chunk chunk, double weight, Error
     for (int n = 0; forward->scores && n < chunk.examples; n++)
         forward->scores->task->add_scores(forward->scores, logits_of(&work->net, n),
                                           net_logits(&work->net)->shape, work->targets[n]);
-    for (int n = 0; forward->observer.see && n < chunk.examples; n++)
-        forward->observer.see(forward->observer.context,
-                              work->draw.order[work->positions[first + n]],
-                              logits_of(&work->net, n));
+    for (int n = 0; forward->how.observer.see && n < chunk.examples; n++)
+        forward->how.observer.see(forward->how.observer.context,
+                                  work->draw.order[work->positions[first + n]],
+                                  logits_of(&work->net, n));
     return STATUS_OK;
 }
 
@@ -166,7 +172,7 @@ static Status take_turns(Work *work, int first, int end, int size, Error *error)
 static Status check_small_images(Job *job, const Forward *forward, int norm_batch, Error *error) {
     enum { SMALL_SIDE = 64 };
     const Dataset *set = forward->set;
-    if (forward->augment || !task_of(job->config)->labels_pixels)
+    if (forward->how.stats == STATS_PRECISE || !task_of(job->config)->labels_pixels)
         return STATUS_OK;
     int counts[SMALL_SIDE + 1][SMALL_SIDE + 1] = {0};
     for (int i = 0; i < set->count; i++) {
@@ -181,7 +187,7 @@ static Status check_small_images(Job *job, const Forward *forward, int norm_batc
         int last = (counts[shape.height][shape.width] - 1) % norm_batch + 1;
         counts[shape.height][shape.width] = 0; /* each size is tried once */
         SCOPED(net_free) Net net = {0};
-        if (job_build_net_for(job, &net, shape, forward->mode, last, error) == STATUS_OK)
+        if (job_build_net_for(job, &net, shape, mode_of(forward), last, error) == STATUS_OK)
             continue;
         error_set(error,
                   "at %d×%d pixels it is too small for the model, as a norm would take its "
@@ -219,9 +225,10 @@ static Status run_shape(Work *all, int first, int end, Error *error) {
 Status forward_run(Job *job, const Forward *forward, Error *error) {
     const Config *config = job->config;
     int *order = allocate(forward->set->count, sizeof *order);
-    int class_run = forward->class_run ? forward->class_run : config->data.class_run;
-    data_order(order, forward->set, forward->order, class_run, config->train.seed, 0);
-    Work work = {job, forward, .draw = {order, forward->augment, .seed = config->train.seed}};
+    int class_run = forward->how.class_run ? forward->how.class_run : config->data.class_run;
+    data_order(order, forward->set, forward->how.order, class_run, config->train.seed, 0);
+    Work work = {job, forward,
+                 .draw = {order, forward->how.stats == STATS_PRECISE, .seed = config->train.seed}};
     count_examples(&work);
     int *positions = work.positions = choose_positions(&work);
     if (task_of(config)->labels_pixels)
@@ -252,8 +259,9 @@ Status forward_plan(size_t *bytes, Job *job, const Forward *forward, int ranks, 
     SCOPED(work_free) Work work = {job, .forward = forward};
     count_examples(&work);
     TRY(check_small_images(job, forward, work.norm_batch, error));
-    Status status = plan(&work, largest_shape(job, forward->set, forward->augment), work.examples,
-                         ranks, error);
+    Status status =
+        plan(&work, largest_shape(job, forward->set, forward->how.stats == STATS_PRECISE),
+             work.examples, ranks, error);
     *bytes = work.net.bytes;
     return blame_norm_batch(&work, status, error);
 }

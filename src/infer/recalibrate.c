@@ -23,19 +23,17 @@ Status instance_norm_check(const Job *job, Error *error) {
     return STATUS_OK;
 }
 
-static Status choose_stats(EvalStats *stats, const Job *job, Error *error) {
-    const Config *config = job->config;
-    const EvalStatsList *list = &config->eval.stats;
-    bool chosen = list->count && config_is_override(config, "eval.stats");
-    *stats = chosen ? list->kinds[0] : STATS_PRECISE;
+static Status choose_stats(EvalStats *stats, const Trained *trained, Error *error) {
+    const Config *config = &trained->config;
+    EvalStatsList chosen = trained_chosen_stats(trained, STATS_PRECISE);
+    *stats = chosen.kinds[0];
     bool per_example = *stats == STATS_BATCH && evaluation_norm_batch(config) == 1;
-    if (chosen &&
-        (list->count != 1 || (*stats != STATS_PRECISE && *stats != STATS_ADAPT && !per_example)))
+    if (chosen.count > 1 || (*stats != STATS_PRECISE && *stats != STATS_ADAPT && !per_example))
         return BAD_INPUT(error, "recalibrate stores statistics that it measures; set eval.stats to "
                                 "precise, for data.train, or adapt, for data.val; or to batch with "
                                 "eval.norm_batch=1, for InstanceNorm");
     TRY(stats_check(&config->norm, *stats, error));
-    return per_example ? instance_norm_check(job, error) : STATUS_OK;
+    return per_example ? instance_norm_check(&trained->job, error) : STATUS_OK;
 }
 
 /* Only the scores need labelled validation data, so without it the repair still goes ahead. */
@@ -173,7 +171,7 @@ static Status check_gain(const Recalibration *result, const char *path, Error *e
 Status recalibrate(Recalibration *result, Trained *trained, const char *out, Error *error) {
     *result = (Recalibration){0};
     Job *job = &trained->job;
-    TRY(choose_stats(&result->stats, job, error));
+    TRY(choose_stats(&result->stats, trained, error));
     const char *sets[] = {trained->config.data.train, trained->config.data.val};
     for (int i = 0; i < COUNT_OF(sets); i++)
         if (sets[i])

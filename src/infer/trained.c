@@ -13,19 +13,26 @@
 
 #include <unistd.h>
 
+EvalStatsList trained_chosen_stats(const Trained *trained, EvalStats usual) {
+    EvalStatsList list = trained->config.eval.stats;
+    return list.count && config_is_override(&trained->config, "eval.stats")
+               ? list
+               : (EvalStatsList){{usual}, 0};
+}
+
 /* Every command gets the statistics that were scored, unless it asks for the running ones. */
 static void take_statistics(Trained *trained) {
     const Config *config = &trained->config;
     const CheckpointInfo *info = &trained->checkpoint.info;
-    bool is_chosen = config->eval.stats.count && config_is_override(config, "eval.stats");
-    if (is_chosen && config->eval.stats.kinds[0] == STATS_RUNNING)
+    EvalStatsList chosen = trained_chosen_stats(trained, STATS_PRECISE);
+    if (chosen.kinds[0] == STATS_RUNNING)
         return;
     if (checkpoint_ship(&trained->checkpoint))
         trained->stats = STATS_PRECISE;
     EvalStats scored[EVAL_STATS_COUNT];
     StatsAge age = {info->fresh_statistics, info->step};
     stats_scored(scored, config, age);
-    if (is_chosen || trained->imported)
+    if (chosen.count || trained->imported)
         return;
     trained->is_unmeasured = !config->earlier.trusts_running_stats &&
                              trained->stats == STATS_RUNNING &&

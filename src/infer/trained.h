@@ -23,6 +23,8 @@ Status trained_open(Trained *trained, const char *path, const Strings *overrides
  * `will_measure` is as for import_weights. */
 Status trained_open_or_import(Trained *trained, const char *path, const Strings *overrides,
                               bool will_measure, World *world, Error *error);
+/* An override of eval.stats. Without one the count is 0, and the first kind is `usual`. */
+EvalStatsList trained_chosen_stats(const Trained *trained, EvalStats usual);
 /* For commands that use the model without scoring it. */
 Status trained_check_measured(const Trained *trained, Error *error);
 /* Opens data.train, data.val or both, as the model's classes and input need them. It refuses a

@@ -92,7 +92,7 @@ static void read_windows(Run *run, const Numbers *sums) {
     int steps = (int)(sums->count * sizeof(double) / sizeof(LossTotals)) - 1;
     if (steps < 1 || steps > LAST_STEPS)
         return;
-    run->since_logged = windows[0];
+    run->logged.totals = windows[0];
     memcpy(run->last_steps + LAST_STEPS - steps, windows + 1, steps * sizeof(LossTotals));
 }
 
@@ -171,7 +171,7 @@ static Status rewind_records(Run *run, Error *error) {
     bool goes_on = step < run->trainer.steps;
     if (goes_on)
         TRY(run_folder_restore_best(folder, error));
-    if (goes_on && run->since_logged.count)
+    if (goes_on && run->logged.totals.count)
         TRY(run_folder_drop_step_line(folder, step, error));
     return run_folder_start_metrics(
         folder, step, run->evaluation_due || (goes_on && run->best.latest_step != step), error);

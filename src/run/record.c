@@ -26,19 +26,16 @@ static Status log_event(Run *run, const char *kind, json_t *fields, Error *error
 }
 
 Status run_log_step(Run *run, Error *error) {
-    LossTotals window = run->since_logged;
-    double images = (double)run->logged_steps * step_batch(&run->job.config->batch);
+    LossTotals window = run->logged.totals;
     json_t *fields =
         json_pack("{s:o, s:o, s:f, s:o, s:o}", "loss", json_measure(window.loss / window.weight),
                   run->trainer.task->training_score->field,
                   json_measure(training_score_of(run->trainer.task, window)), "lr",
                   trainer_rate(&run->trainer, run->trainer.step - 1), "grad_norm",
                   json_measure(run->trainer.optimizer.gradient_norm), "images_per_second",
-                  json_measure(images / run->logged_seconds));
-    if (run_logs_at(run, run->trainer.step))
-        run->since_logged = (LossTotals){0};
-    run->logged_steps = 0;
-    run->logged_seconds = 0;
+                  json_measure(run->logged.images / run->logged.seconds));
+    run->logged =
+        (Window){.totals = run_logs_at(run, run->trainer.step) ? (LossTotals){0} : window};
     return log_event(run, "step", fields, error);
 }
 
@@ -59,7 +56,7 @@ static Numbers as_numbers(void *doubles, size_t bytes) {
 
 static Status save(Run *run, RunFile file, Best best, double top1, Error *error) {
     const Job *job = &run->job;
-    LossTotals windows[1 + LAST_STEPS] = {run->since_logged};
+    LossTotals windows[1 + LAST_STEPS] = {run->logged.totals};
     int steps = min_int(run->trainer.step, LAST_STEPS);
     memcpy(windows + 1, run->last_steps + LAST_STEPS - steps, steps * sizeof(LossTotals));
     CheckpointInfo info = {.began_with = run->job.config->began_with,

@@ -35,6 +35,12 @@ typedef struct {
     double *own, *average; /* in the arena; the latter are the moving average's, or NULL */
 } Precise;
 
+/* The steps since a line was last written. */
+typedef struct {
+    LossTotals totals;
+    double images, seconds; /* in this launch */
+} Window;
+
 typedef struct {
     Job job;
     Trainer trainer;
@@ -48,12 +54,12 @@ typedef struct {
     Best best;
     double best_top1; /* of best.h5 */
     /* Saved, so that resumed metrics are an unbroken run's. The newest step comes last. */
-    LossTotals since_logged, last_steps[LAST_STEPS];
+    Window logged;
+    LossTotals last_steps[LAST_STEPS];
     json_t *evaluations; /* the latest, one for each kind of statistics */
     Precise precise;     /* the latest that a checkpoint is to hand on */
     bool saved_precise;  /* the newest checkpoint holds some */
-    int logged_steps;    /* since the last metrics line, in this launch */
-    double logged_seconds;
+    Window shown;        /* since the status line */
 } Run;
 
 /* Resolves `config`, opens everything, and resumes if the folder has a checkpoint. Close the run

@@ -1,10 +1,7 @@
 /* The training loop: when to step, log, evaluate, save and stop. */
-#include "run/train.h"
-
 #include "base/arena.h"
 #include "base/log.h"
 #include "base/machine.h"
-#include "base/memory.h"
 #include "base/process.h"
 #include "run/run.h"
 
@@ -51,52 +48,42 @@ static void introduce(Run *run) {
         progress_print(&run->progress, "resuming after step %d", run->trainer.step);
 }
 
-/* What one launch keeps track of. */
-typedef struct {
-    int first_step;
-    double start, saved; /* times */
-    LossTotals shown;    /* the steps since the status line */
-    double shown_images, shown_seconds;
-} Launch;
+static void window_add(Window *window, LossTotals totals, int images, double seconds) {
+    loss_totals_add(&window->totals, totals);
+    window->images += images;
+    window->seconds += seconds;
+}
 
-static void show_progress(Run *run, Launch *launch) {
+/* `pace` is this launch's seconds a step. */
+static void show_progress(Run *run, double pace) {
     const Trainer *trainer = &run->trainer;
-    double pace = (machine_seconds() - launch->start) / (trainer->step - launch->first_step);
-    LossTotals window = launch->shown;
-    double speed = launch->shown_images / launch->shown_seconds;
+    LossTotals window = run->shown.totals;
+    double speed = run->shown.images / run->shown.seconds;
     const ScoreColumn *score = trainer->task->training_score;
-    int decimals = speed < 100 ? 1 : 0;
     progress_show(&run->progress,
                   "step %d/%d  epoch %.2f  loss %.3f  %s %.1f%s  %.*f images/s  %s left",
                   trainer->step, trainer->steps, run_epoch(run), window.loss / window.weight,
-                  score->label, training_score_of(run->trainer.task, window), score->unit, decimals,
+                  score->label, training_score_of(trainer->task, window), score->unit, speed < 100,
                   speed, duration_of(pace * (trainer->steps - trainer->step)).text);
-    launch->shown = (LossTotals){0};
-    launch->shown_images = launch->shown_seconds = 0;
+    run->shown = (Window){0};
 }
 
-static Status take_step(Run *run, Launch *launch, StepSums *sums, Error *error) {
+/* `saved` is the time of the last checkpoint. */
+static Status take_step(Run *run, StepSums *sums, double saved, Error *error) {
     const Config *config = run->job.config;
     double start = machine_seconds(), limit = 60 * config->run.max_minutes;
     sums->requests[REQUEST_STOP] =
         process.stop_requested || (limit && start - run->progress.start >= limit);
-    sums->requests[REQUEST_SAVE] =
-        !config->run.checkpoint_every && start - launch->saved >= SAVE_SECONDS;
+    sums->requests[REQUEST_SAVE] = !config->run.checkpoint_every && start - saved >= SAVE_SECONDS;
     int step = run->trainer.step + 1;
-    bool is_last = step == run->trainer.steps;
-    run->trainer.optimizer.wants_gradient_norm = is_last || run_logs_at(run, step);
+    run->trainer.optimizer.wants_gradient_norm =
+        step == run->trainer.steps || run_logs_at(run, step);
     TRY(trainer_step(&run->trainer, sums, error));
     double seconds = machine_seconds() - start;
-    loss_totals_add(&run->since_logged, sums->totals);
-    loss_totals_add(&launch->shown, sums->totals);
+    window_add(&run->logged, sums->totals, step_batch(&config->batch), seconds);
+    window_add(&run->shown, sums->totals, step_batch(&config->batch), seconds);
     memmove(run->last_steps, run->last_steps + 1, (LAST_STEPS - 1) * sizeof(LossTotals));
     run->last_steps[LAST_STEPS - 1] = sums->totals;
-    run->logged_steps++;
-    run->logged_seconds += seconds;
-    launch->shown_images += step_batch(&config->batch);
-    launch->shown_seconds += seconds;
-    if (progress_is_due(&run->progress) || is_last)
-        show_progress(run, launch);
     return STATUS_OK;
 }
 
@@ -156,17 +143,18 @@ static Status train_to_the_end(Run *run, Error *error) {
     }
     int save_every =
         config->run.checkpoint_every ? config->run.checkpoint_every : trainer->steps_per_epoch;
-    Launch launch = {trainer->step, .start = machine_seconds(), .saved = machine_seconds()};
-    while (goes_on(run)) {
+    double start = machine_seconds(), saved = start;
+    for (int taken = 1; goes_on(run); taken++) {
         StepSums sums = {0};
-        TRY(take_step(run, &launch, &sums, error));
-        bool stops = sums.requests[REQUEST_STOP] ||
-                     trainer->step - launch.first_step == config->run.stop_after_steps;
+        TRY(take_step(run, &sums, saved, error));
+        if (progress_is_due(&run->progress) || trainer->step == trainer->steps)
+            show_progress(run, (machine_seconds() - start) / taken);
+        bool stops = sums.requests[REQUEST_STOP] || taken == config->run.stop_after_steps;
         bool saves = stops || sums.requests[REQUEST_SAVE] || trainer->step == trainer->steps ||
                      ends_period(trainer->step, save_every);
         TRY(end_step(run, saves, sums.requests[REQUEST_STOP], error));
         if (saves)
-            launch.saved = machine_seconds();
+            saved = machine_seconds();
         if (stops && goes_on(run))
             return STATUS_STOPPED;
     }
@@ -197,20 +185,20 @@ static Status train_and_finish(Run *run, Error *error) {
     return STATUS_OK;
 }
 
-static Status train_run(Config *config, bool may_extend, World *world, Error *error) {
-    Run run;
-    Status status = run_open(&run, config, may_extend, world, error);
-    if (status == STATUS_OK && run.needs_training)
-        status = train_and_finish(&run, error);
-    else if (status == STATUS_OK)
+static Status train_run(Config *config, bool extends, World *world, Error *error) {
+    SCOPED(run_close) Run run = {0};
+    TRY(run_open(&run, config, extends, world, error));
+    if (!run.needs_training) {
         progress_print(&run.progress, "the run is already finished; see %s",
                        run.folder.paths[FILE_RESULT]);
-    if (status == STATUS_STOPPED && run.needs_training)
+        return STATUS_OK;
+    }
+    Status status = train_and_finish(&run, error);
+    if (status == STATUS_STOPPED)
         error_set(error, "stopped after step %d of %d, saved in %s; run the same command to go on",
                   run.trainer.step, run.trainer.steps, config->run.dir);
     if (run.trainer.diverged)
         run_write_result(&run, &(Error){0}); /* the first error stands */
-    run_close(&run);
     return status;
 }
 

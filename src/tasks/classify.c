@@ -15,19 +15,18 @@ static const ScoreColumn SCORES[] = {
     LOSS_COLUMN,
     {0}};
 
-static const ScoreColumn CLASS_SCORES[] = {
-    {CLASS_SCORE(recall), "recall", "recall", PERCENT},
-    {CLASS_SCORE(precision), "precision", "precision", PERCENT},
-    {CLASS_SCORE(f1), "F1", "F1", PERCENT},
-    {0}};
+static const ScoreColumn CLASS_SCORES[] = {CLASS_PERCENT("recall", "recall", class_recall),
+                                           CLASS_PERCENT("precision", "precision", class_precision),
+                                           CLASS_PERCENT("f1", "F1", class_f1),
+                                           {0}};
 
 static void add_scores(Scores *scores, const real *logits, Shape shape, Target target) {
-    int classes = shape.channels;
-    double loss = logsumexp(logits, classes) - logits[target.label];
-    scores->loss += loss;
-    scores->top5 += isfinite(loss) && rank_of_class(logits, classes, target.label) < 5;
+    LabelSums sums = {0};
+    scores_count_label(scores, target.label,
+                       label_score(&sums, logits, shape.channels, target.label));
+    scores->loss += sums.loss;
+    scores->top5 += sums.top5;
     scores->count++;
-    scores_count_label(scores, target.label, predicted_class(logits, classes));
 }
 
 /* The worst mistake is the most confident one. */
@@ -41,20 +40,11 @@ static Judgement judge(const Data *data, int example, const real *logits, int cl
     return own;
 }
 
-typedef struct {
-    int label;
-    double logit;
-} Guess;
-
 /* Of equal logits the lower class comes first, as with argmax. */
-static int likelier_first(const void *first, const void *second) {
-    const Guess *a = first, *b = second;
-    int order = (a->logit < b->logit) - (a->logit > b->logit);
-    return order ? order : a->label - b->label;
-}
-
-static int count_guesses(const Predictor *predictor) {
-    return min_int(predictor->request.top, predictor->model->classes);
+static int likelier_first(const void *first, const void *second, void *logits) {
+    int a = *(const int *)first, b = *(const int *)second;
+    const real *values = logits;
+    return values[a] == values[b] ? a - b : values[a] < values[b] ? 1 : -1;
 }
 
 static void print_headings(const Predictor *predictor) {
@@ -63,7 +53,7 @@ static void print_headings(const Predictor *predictor) {
         notice("--top is %d, but the model has only %d class%s", predictor->request.top, classes,
                classes == 1 ? "" : "es");
     fputs("class,probability", predictor->request.table);
-    for (int place = 2; place <= count_guesses(predictor); place++)
+    for (int place = 2; place <= min_int(predictor->request.top, classes); place++)
         fprintf(predictor->request.table, ",class_%d,probability_%d", place, place);
 }
 
@@ -71,13 +61,13 @@ static void print_guesses(const Predictor *predictor, const real *logits) {
     FILE *out = predictor->request.table;
     const Strings *names = &predictor->info->class_names;
     int classes = predictor->model->classes;
-    Guess *guesses = allocate(classes, sizeof *guesses);
+    int *guesses = allocate(classes, sizeof *guesses);
     for (int c = 0; c < classes; c++)
-        guesses[c] = (Guess){c, logits[c]};
-    qsort(guesses, classes, sizeof *guesses, likelier_first);
+        guesses[c] = c;
+    qsort_r(guesses, classes, sizeof *guesses, likelier_first, (void *)logits);
     double log_sum = logsumexp(logits, classes);
-    for (int place = 0; place < count_guesses(predictor); place++) {
-        int label = guesses[place].label;
+    for (int place = 0; place < min_int(predictor->request.top, classes); place++) {
+        int label = guesses[place];
         if (place)
             fputc(',', out);
         if (label < names->count)

@@ -7,6 +7,8 @@
 
 #include <stdio.h>
 
+enum { SMALLEST_TILE_SIDE = 128 };
+
 /* The arguments of `cohort predict`. */
 typedef struct PredictRequest {
     Strings paths; /* image files, folders to search, or data sets */
@@ -25,14 +27,16 @@ typedef struct Predictor {
     const Config *config;
     const Model *model;
     int threads;
-    /* These are job_build_net_for, for inference, and job_max_resident. */
-    void *job;
-    Status (*build_net)(void *job, Net *net, Shape input, Error *error);
-    int (*max_resident)(void *job, Net *net);
+    /* These are job_build_net_for and job_max_resident. */
+    struct Job *job;
+    Status (*build_net)(struct Job *, Net *, Shape input, NetMode, int norm_batch, Error *);
+    int (*max_resident)(const struct Job *, Net *);
 } Predictor;
 
 /* Lists the request's images. Call inputs_free whatever this returns. */
 Status predictor_inputs(Inputs *inputs, const Predictor *predictor, Error *error);
+/* Replaces `net` by one for inference on images of this height and width. */
+Status predictor_build(Net *net, const Predictor *predictor, Shape shape, Error *error);
 /* Fails unless all are finite. The caller names the image. */
 Status logits_check(const real *logits, size_t count, Error *error);
 /* An image that cannot be used gets a notice and no `result`. Call this at the end: it fails if

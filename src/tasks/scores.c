@@ -5,11 +5,17 @@
 #include <math.h>
 #include <stdlib.h>
 
-ClassScores class_scores(ClassCounts counts) {
-    return (ClassScores){
-        100 * counts.correct / counts.examples, 100 * counts.correct / counts.predicted,
-        200 * counts.correct / (counts.examples + counts.predicted),
-        100 * counts.correct / (counts.examples + counts.predicted - counts.correct)};
+double class_recall(const Scores *scores, int label) {
+    return 100 * scores->per_class[label].correct / scores->per_class[label].examples;
+}
+
+double class_precision(const Scores *scores, int label) {
+    return 100 * scores->per_class[label].correct / scores->per_class[label].predicted;
+}
+
+double class_f1(const Scores *scores, int label) {
+    ClassCounts counts = scores->per_class[label];
+    return 200 * counts.correct / (counts.examples + counts.predicted);
 }
 
 Scores scores_create(const Task *task, EvalStats stats, int classes, bool confusion) {
@@ -22,8 +28,15 @@ Scores scores_create(const Task *task, EvalStats stats, int classes, bool confus
 void scores_free(Scores *scores) {
     free(scores->per_class);
     free(scores->confusion);
-    free(scores->per_image);
+    free(scores->kept);
     *scores = (Scores){0};
+}
+
+int label_score(LabelSums *sums, const real *logits, int classes, int label) {
+    double loss = logsumexp(logits, classes) - logits[label];
+    sums->loss += loss;
+    sums->top5 += isfinite(loss) && rank_of_class(logits, classes, label) < 5;
+    return predicted_class(logits, classes);
 }
 
 void class_counts_add(ClassCounts *per_class, int label, int predicted) {

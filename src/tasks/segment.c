@@ -8,9 +8,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { MIOU, DICE }; /* the means of the classes' IoU and F1 */
+
 static const ScoreColumn SCORES[] = {
-    {SCORE(miou), "mIoU", "mean IoU", PERCENT},
-    {SCORE(dice), "Dice", "Dice", PERCENT},
+    {OWN_SCORE("miou", MIOU), "mIoU", "mean IoU", PERCENT},
+    {OWN_SCORE("dice", DICE), "Dice", "Dice", PERCENT},
     {SCORE(top1), "pixel accuracy", "pixel accuracy", "pixel error", PERCENT},
     {SCORE(top5), NULL, "top-5 accuracy", PERCENT},
     {SCORE(balanced_accuracy), NULL, "balanced accuracy", PERCENT},
@@ -20,50 +22,39 @@ static const ScoreColumn SCORES[] = {
 static const ScoreColumn TRAINING_SCORE = {SCORE(top1), "pixels right", "pixel accuracy",
                                            "pixel error", PERCENT};
 
-static const ScoreColumn CLASS_SCORES[] = {
-    {CLASS_SCORE(recall), "recall", "recall", PERCENT},
-    {CLASS_SCORE(precision), "precision", "precision", PERCENT},
-    {CLASS_SCORE(f1), "Dice", "Dice", PERCENT},
-    {CLASS_SCORE(iou), "IoU", "IoU", PERCENT},
-    {0}};
-
-typedef struct {
-    double loss, top5;
-} RowSums;
-
-/* labels, predicted: [map->width] */
-static RowSums score_row(const LogitMap *map, int y, const uint16_t *labels, int *predicted) {
-    int classes = map->whole.channels;
-    RowSums sums = {0};
-    real *spare = allocate(classes, sizeof *spare);
-    for (int x = 0; x < map->width; x++) {
-        if (labels[x] == IGNORED)
-            continue;
-        const real *logits = logits_at(map, y, x, spare);
-        predicted[x] = predicted_class(logits, classes);
-        double loss = logsumexp(logits, classes) - logits[labels[x]];
-        sums.loss += loss;
-        sums.top5 += isfinite(loss) && rank_of_class(logits, classes, labels[x]) < 5;
-    }
-    free(spare);
-    return sums;
+static double class_iou(const Scores *scores, int label) {
+    ClassCounts counts = scores->per_class[label];
+    return 100 * counts.correct / (counts.examples + counts.predicted - counts.correct);
 }
+
+static const ScoreColumn CLASS_SCORES[] = {CLASS_PERCENT("recall", "recall", class_recall),
+                                           CLASS_PERCENT("precision", "precision", class_precision),
+                                           CLASS_PERCENT("f1", "Dice", class_f1),
+                                           CLASS_PERCENT("iou", "IoU", class_iou),
+                                           {0}};
 
 /* The jackknife needs each image's own counts: [this rank's images][classes]. */
 static ClassCounts *add_image(Scores *scores) {
     size_t bytes = scores->classes * sizeof(ClassCounts);
-    scores->per_image = reallocate(scores->per_image, scores->count + 1, bytes);
-    return memset((char *)scores->per_image + scores->count * bytes, 0, bytes);
+    scores->kept = reallocate(scores->kept, scores->count + 1, bytes);
+    return memset((char *)scores->kept + scores->count * bytes, 0, bytes);
 }
 
 static void add_scores(Scores *scores, const real *logits, Shape shape, Target target) {
     LogitMap map = {logits, shape, {0, 0, shape.height, shape.width}, target.height, target.width};
     size_t width = map.width, pixels = map.height * width;
     int *predicted = allocate(pixels, sizeof *predicted);
-    RowSums *rows = allocate(map.height, sizeof *rows);
+    LabelSums *rows = allocate(map.height, sizeof *rows);
 #pragma omp parallel for
-    for (int y = 0; y < map.height; y++)
-        rows[y] = score_row(&map, y, target.mask + y * width, predicted + y * width);
+    for (int y = 0; y < map.height; y++) {
+        real *spare = allocate(shape.channels, sizeof *spare);
+        const uint16_t *labels = target.mask + y * width;
+        for (int x = 0; x < map.width; x++)
+            if (labels[x] != IGNORED)
+                predicted[y * width + x] =
+                    label_score(&rows[y], logits_at(&map, y, x, spare), shape.channels, labels[x]);
+        free(spare);
+    }
     for (int y = 0; y < map.height; y++) {
         scores->loss += rows[y].loss;
         scores->top5 += rows[y].top5;
@@ -81,51 +72,44 @@ static void add_scores(Scores *scores, const real *logits, Shape shape, Target t
     free(predicted);
 }
 
-static double miou_without(const Scores *scores, const ClassCounts *image) {
+/* Over the classes that are in the masks or in the predictions. */
+static double class_mean(const Scores *scores, ClassScore *score) {
     double sum = 0, seen = 0;
-    for (int c = 0; c < scores->classes; c++) {
-        ClassCounts all = scores->per_class[c];
-        ClassCounts rest = {all.examples - image[c].examples, all.predicted - image[c].predicted,
-                            all.correct - image[c].correct};
-        if (rest.examples + rest.predicted > 0) {
-            sum += class_scores(rest).iou;
+    for (int c = 0; c < scores->classes; c++)
+        if (!isnan(score(scores, c))) {
+            sum += score(scores, c);
             seen++;
         }
-    }
     return sum / fmax(seen, 1);
 }
 
-/* The pixels of one image are far from independent, so this is the jackknife over the n images:
- * with m the mIoU without one of them, the variance is (n − 1)/n · Σ(m − mean m)². */
-static Status find_standard_error(Scores *scores, int own_images, Peers *peers, Error *error) {
-    const ClassCounts *images = scores->per_image;
+/* The pixels of one image are far from independent, so the standard error is the jackknife's:
+ * with m the mIoU without one of the n images, the variance is (n − 1)/n · Σ(m − mean m)². */
+static Status finish_scores(Scores *scores, Peers *peers, Error *error) {
+    size_t own_images = scores->count;
+    TRY(scores_finish_labels(scores, peers, error));
+    scores->own[MIOU] = isnan(scores->top1) ? NAN : class_mean(scores, class_iou);
+    scores->own[DICE] = isnan(scores->top1) ? NAN : class_mean(scores, class_f1);
+    if (!scores->wants_standard_error)
+        return STATUS_OK;
     double sums[2] = {0}, n = scores->count;
-    for (size_t i = 0; i < (size_t)own_images; i++) {
-        double change = miou_without(scores, images + i * scores->classes) - scores->miou;
+    for (size_t i = 0; i < own_images; i++) {
+        Scores others = *scores;
+        ClassCounts *rest = others.per_class = (ClassCounts *)scores->kept + i * scores->classes;
+        for (const ClassCounts *all = scores->per_class; all < scores->per_class + scores->classes;
+             all++, rest++)
+            *rest = (ClassCounts){all->examples - rest->examples, all->predicted - rest->predicted,
+                                  all->correct - rest->correct};
+        double change = class_mean(&others, class_iou) - scores->own[MIOU];
         sums[0] += change;
         sums[1] += change * change;
     }
-    free(scores->per_image);
-    scores->per_image = NULL;
+    free(scores->kept);
+    scores->kept = NULL;
     TRY(peers_sum(peers, sums, COUNT_OF(sums), error));
     scores->has_standard_error = true;
     scores->standard_error = sqrt((n - 1) / n * fmax(sums[1] - sums[0] * sums[0] / n, 0));
     return STATUS_OK;
-}
-
-static Status finish_scores(Scores *scores, Peers *peers, Error *error) {
-    int own_images = scores->count, seen = 0;
-    TRY(scores_finish_labels(scores, peers, error));
-    for (const ClassCounts *c = scores->per_class; c < scores->per_class + scores->classes; c++)
-        if (c->examples + c->predicted > 0) {
-            seen++;
-            scores->miou += class_scores(*c).iou;
-            scores->dice += class_scores(*c).f1;
-        }
-    scores->miou /= seen;
-    scores->dice /= seen;
-    return scores->wants_standard_error ? find_standard_error(scores, own_images, peers, error)
-                                        : STATUS_OK;
 }
 
 /* An image's badness is the wrong share of the pixels that count. */
@@ -170,8 +154,13 @@ static Status predict(const Predictor *predictor, Error *error) {
     return predict_masks(predictor, error);
 }
 
+static bool is_chosen(const Config *config) {
+    return config->data.segments;
+}
+
 const Task SEGMENT = {
     .name = "segment",
+    .is_chosen = is_chosen,
     .labels_pixels = true,
     .add_loss = mask_loss_add,
     .loss_weight = mask_loss_weight,

@@ -9,7 +9,10 @@ const Task *task_at(int index) {
 }
 
 const Task *task_of(const Config *config) {
-    return config->data.segments ? &SEGMENT : &CLASSIFY;
+    int index = COUNT_OF(TASKS) - 1;
+    while (index > 0 && !TASKS[index]->is_chosen(config))
+        index--;
+    return TASKS[index];
 }
 
 const Task *task_of_scores(const json_t *fields) {
@@ -24,11 +27,6 @@ const ScoreColumn *task_score(const Task *task, const char *field) {
         if (strcmp(column->field, field) == 0)
             return column;
     return NULL;
-}
-
-double class_score_of(const Scores *scores, int label, const ScoreColumn *column) {
-    ClassScores own = class_scores(scores->per_class[label]);
-    return *(const double *)((const char *)&own + column->offset);
 }
 
 ScoreText score_text(const ScoreColumn *column, double value) {

@@ -18,38 +18,40 @@ typedef struct {
     double examples, predicted, correct;
 } ClassCounts;
 
-typedef struct {
-    double recall, precision, f1, iou; /* percent; NaN where there is nothing to divide by */
-} ClassScores;
-
-ClassScores class_scores(ClassCounts counts);
-
-/* A task fills in the scores that it has a column for. */
+/* How well a model did on a set. A task fills in the scores that it has a column for. */
 typedef struct {
     const Task *task; /* NULL if the scores were not taken */
     EvalStats stats;
     int classes, count;                   /* `count` is of images */
     double top1, top5, balanced_accuracy; /* percent */
-    double miou, dice;                    /* the means of the classes' IoU and F1, in percent */
-    double loss;                          /* plain cross-entropy, whatever training used */
+    double own[8];                        /* scores that only its task has: see OWN_SCORE */
+    double loss;                          /* without smoothing or class weights */
     ClassCounts *per_class;               /* [classes] */
     double *confusion;                    /* [true class][predicted class], or NULL */
     /* The headline's standard error, which a task need not give if its headline is a share of the
      * examples. Ask for it before the first image is added. */
     bool wants_standard_error, has_standard_error;
     double standard_error;
-    void *per_image; /* whatever the task keeps of this rank's images until it finishes */
+    void *kept; /* whatever else the task keeps, such as each image's counts; freed with the rest */
 } Scores;
 
 /* Create them, let the task add each of this rank's examples, then let it finish on all ranks. */
 Scores scores_create(const Task *task, EvalStats stats, int classes, bool confusion);
 void scores_free(Scores *scores);
 
-/* For tasks that predict class labels. The task adds to `loss`, `top5` and `count` itself. */
+/* For tasks that predict class labels. These count one label of an example, or of a pixel. */
+typedef struct {
+    double loss, top5;
+} LabelSums;
+int label_score(LabelSums *sums, const real *logits, int classes, int label); /* the prediction */
 void class_counts_add(ClassCounts *per_class, int label, int predicted);
 void scores_count_label(Scores *scores, int label, int predicted);
 /* Sums over the ranks, and gives the mean loss and the three accuracies. */
 Status scores_finish_labels(Scores *scores, Peers *peers, Error *error);
+
+/* In percent; NaN where there is nothing to divide by. */
+typedef double ClassScore(const Scores *scores, int label);
+ClassScore class_recall, class_precision, class_f1;
 
 /* The task's headline score, or 0 if the scores were not taken. */
 double scores_main(const Scores *scores);
@@ -65,18 +67,21 @@ void json_print(const json_t *json, FILE *out);
 /* A score, as files name it and as people read it. A list of them ends with a NULL field. */
 typedef struct {
     const char *field;       /* in JSON: "top1" */
-    size_t offset;           /* of its double in Scores, or in ClassScores for a class's score */
+    size_t offset;           /* of its double in Scores */
     const char *label;       /* in a line of text: "top-1"; NULL if summaries leave it out */
     const char *title;       /* in a report: "top-1 accuracy" */
     const char *error_title; /* of 100 minus the score, if figures should show that; or NULL */
     const char *unit;        /* "%" or "" */
     int decimals;
     bool lower_is_better;
+    ClassScore *of_class; /* for a class's score, in place of `offset` */
 } ScoreColumn;
 
 /* {SCORE(top1), "top-1", "top-1 accuracy", PERCENT} */
 #define SCORE(name) #name, offsetof(Scores, name)
-#define CLASS_SCORE(name) #name, offsetof(ClassScores, name)
+#define OWN_SCORE(name, index) name, offsetof(Scores, own[index])
+#define CLASS_PERCENT(name, label, function) \
+    { name, 0, label, label, PERCENT, .of_class = (function) }
 #define PERCENT .unit = "%", .decimals = 2
 #define LOSS_COLUMN \
     { SCORE(loss), "loss", "loss", .unit = "", .decimals = 4, .lower_is_better = true }
@@ -104,7 +109,8 @@ typedef struct {
 struct Predictor; /* predictor.h */
 
 struct Task {
-    const char *name; /* "classify" */
+    const char *name;                        /* "classify" */
+    bool (*is_chosen)(const Config *config); /* NULL for the first, which is the default */
 
     /* Labels. */
     bool labels_pixels; /* so an image is evaluated whole, at its own size, and costs far more */
@@ -150,8 +156,9 @@ static inline double training_score_of(const Task *task, LossTotals totals) {
     return (*task->training_score->unit == '%' ? 100 : 1) * totals.correct / totals.count;
 }
 
-/* A class's value in one of the task's class_scores. */
-double class_score_of(const Scores *scores, int label, const ScoreColumn *column);
+static inline double class_score_of(const Scores *scores, int label, const ScoreColumn *column) {
+    return column->of_class(scores, label);
+}
 
 /* "76.10%" */
 typedef struct {

@@ -8,7 +8,7 @@
 
 #include <jansson.h>
 
-typedef struct {
+typedef struct Job {
     World *world;
     const Config *config; /* borrowed */
     Kernels kernels;

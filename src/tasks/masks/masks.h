@@ -15,6 +15,7 @@ double mask_loss_weight(const Loss *loss, Target target);
  * nothing if two images would share a name, or if it would replace anything but a prediction. */
 Status predict_masks(const Predictor *predictor, Error *error);
 
+/* An image's logits, enlarged to its mask's size as by F.interpolate(mode="bilinear"). */
 typedef struct {
     const real *values; /* [window.height][window.width][whole.channels] */
     Shape whole;        /* of the image's logits */
@@ -22,8 +23,7 @@ typedef struct {
     int height, width;  /* of the mask */
 } LogitMap;
 
-/* The logits at one pixel of the mask: in the map itself, or in `spare`, which has room for them.
- */
+/* The logits at one pixel of the mask: in the map itself, or else in `spare`. */
 const real *logits_at(const LogitMap *map, int y, int x, real *spare);
 
 /* The first pixel of a mask's row or column whose centre lies at or past the logits' `index`. */
@@ -36,7 +36,7 @@ void logits_choose(uint16_t *labels, const LogitMap *map, Box box);
 
 /* A ResNet halves an image five times. Tiles start at multiples of this, so that each layer sees
  * the same grid as in the whole image. */
-enum { TILE_GRID = 32, SMALLEST_TILE_SIDE = 4 * TILE_GRID };
+enum { TILE_GRID = 32 };
 
 /* The net sees `length` pixels from `start`. Only those from `first` to `end` are kept, since the
  * ones near an inner edge lack their surroundings. */
@@ -48,27 +48,20 @@ typedef struct {
 int tiles_count(int length, int side);
 Span tiles_span(int length, int side, int index);
 
+/* A U-Net applied to images of any size, one at a time and in bounded memory. */
 typedef struct {
     const Predictor *predictor;
     double bytes;                    /* that it may use in all */
     double fixed_bytes, pixel_bytes; /* of a net: the first, and the second for each pixel */
     bool measures_each_image;        /* some norm takes its statistics from the image itself */
+    bool has_warned;                 /* of tiles */
     Net net;                         /* for the last shape */
 } Segmenter;
 
-/* Call segmenter_close whatever this returns. */
 Status segmenter_open(Segmenter *segmenter, const Predictor *predictor, Error *error);
-void segmenter_close(Segmenter *segmenter);
-
-/* Fails if the image needs tiles that were not asked for, and that would change its mask all over.
- * The caller names the file. */
-Status segmenter_check_memory(const Segmenter *segmenter, const Image *image, Error *error);
-
-typedef struct {
-    Image labels; /* one channel of 16 bits, at the image's own size */
-    int tiles;
-} Segmentation;
-
-/* As evaluation does it: data.resize, the net, bilinear enlargement, argmax. Free the labels'
- * samples whatever this returns. A message leaves it to the caller to name the file. */
-Status segment_image(Segmentation *result, Segmenter *segmenter, const Image *image, Error *error);
+void segmenter_close(Segmenter *segmenter); /* whatever that returns */
+/* As evaluation does it: data.resize, the net, bilinear enlargement, argmax. `labels` gets one
+ * channel of 16 bits at the image's size; or no samples and a notice, if the image is at fault.
+ * It fails if the image needs tiles that were not asked for, and that would change all its mask. */
+Status segment_image(Image *labels, Segmenter *segmenter, const Image *image, const char *name,
+                     Error *error);

@@ -1,6 +1,5 @@
 #include "base/arena.h"
 #include "base/log.h"
-#include "base/memory.h"
 #include "data/formats/image_files.h"
 #include "data/pictures/prediction_file.h"
 #include "io/csv_write.h"
@@ -10,34 +9,22 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
 typedef struct {
-    const Predictor *predictor;
-    Inputs images;
-    Segmenter segmenter;
-    Palette palette;
-    int written;
-    bool has_warned;
-} Work;
+    const char *image, *path; /* of an input, and of a file that it gets */
+} Output;
 
 /* An array's examples become set-0.png, set-1.png and so on. */
 static char *output_path(const PredictRequest *request, const Input *image, bool is_overlay) {
     const char *name = basename(image->name), *dot = strrchr(name, image->array ? ':' : '.');
     int stem = (int)(dot && dot > name ? (size_t)(dot - name) : strlen(name));
     const char *ending = is_overlay ? ".overlay.png" : ".png";
-    char *file = image->array ? format_text("%.*s-%d%s", min_int(stem, (int)strcspn(name, ".")),
-                                            name, image->index, ending)
-                              : format_text("%.*s%s", stem, name, ending);
-    char *path = path_join(request->out, file);
-    free(file);
-    return path;
+    char *file = image->array ? arena_text("%.*s-%d%s", min_int(stem, (int)strcspn(name, ".")),
+                                           name, image->index, ending)
+                              : arena_text("%.*s%s", stem, name, ending);
+    return arena_keep(path_join(request->out, file));
 }
-
-typedef struct {
-    char *path;
-    const char *image;
-} Output;
 
 static int compare_outputs(const void *first, const void *second) {
     const Output *a = first, *b = second;
@@ -45,127 +32,81 @@ static int compare_outputs(const void *first, const void *second) {
     return order ? order : strcmp(a->image, b->image);
 }
 
-/* `before` is the one that sorts before it, or NULL. */
-static Status check_output(const Output *output, const Output *before, Error *error) {
-    if (before && strcmp(before->path, output->path) == 0 &&
-        !file_is_same(before->image, output->image))
-        return BAD_INPUT(error,
-                         "%s and %s would both be written to %s; rename one, or predict each into "
-                         "an --out of its own",
-                         before->image, output->image, output->path);
+/* Lists each image's mask, and then its overlay if there is to be one. */
+static Status claim_outputs(Output **outputs, const PredictRequest *request, const Inputs *images,
+                            Error *error) {
     static const OutputKind PREDICTION = {"an untouched prediction", prediction_is_untouched};
-    return output_claim(output->path, &PREDICTION, error);
-}
-
-static Status check_outputs(const Work *work, Error *error) {
-    const PredictRequest *request = &work->predictor->request;
-    int each = 1 + request->overlay, count = each * work->images.count;
-    Output *outputs = arena_allocate(count, sizeof *outputs);
+    int each = 1 + request->overlay, count = each * images->count;
+    Output *sorted = arena_allocate(count, sizeof *sorted);
+    *outputs = arena_allocate(count, sizeof *sorted);
     for (int i = 0; i < count; i++) {
-        const Input *image = &work->images.items[i / each];
+        const Input *image = &images->items[i / each];
         output_protect(image->name);
-        outputs[i] = (Output){arena_keep(output_path(request, image, i % each)), image->name};
+        sorted[i] = (*outputs)[i] = (Output){image->name, output_path(request, image, i % each)};
     }
-    qsort(outputs, count, sizeof *outputs, compare_outputs);
-    for (int i = 0; i < count; i++)
-        TRY(check_output(&outputs[i], i ? &outputs[i - 1] : NULL, error));
+    qsort(sorted, count, sizeof *sorted, compare_outputs);
+    for (const Output *own = sorted; own < sorted + count; own++) {
+        if (own > sorted && strcmp(own[-1].path, own->path) == 0 &&
+            !file_is_same(own[-1].image, own->image))
+            return BAD_INPUT(
+                error,
+                "%s and %s would both be written to %s; rename one, or predict each into "
+                "an --out of its own",
+                own[-1].image, own->image, own->path);
+        TRY(output_claim(own->path, &PREDICTION, error));
+    }
     TRY(folder_create(request->out, error));
-    return file_check_folder(outputs[0].path, error);
+    return file_check_folder(sorted[0].path, error);
 }
 
-static void print_files(FILE *out, const char *image, const char *mask, const char *overlay,
-                        bool is_first) {
-    if (is_first)
-        fputs(overlay ? "image,mask,overlay\n" : "image,mask\n", out);
-    csv_write_cell(out, image, ',');
-    csv_write_cell(out, mask, overlay ? ',' : '\n');
-    if (overlay)
-        csv_write_cell(out, overlay, '\n');
-    fflush(out);
-}
-
-static Status write_files(Work *work, const Input *input, const Image *image, const Image *labels,
-                          Error *error) {
-    const Predictor *predictor = work->predictor;
-    const PredictRequest *request = &predictor->request;
-    char *mask = output_path(request, input, false);
-    char *overlay = request->overlay ? output_path(request, input, true) : NULL;
-    Status status =
-        prediction_write_mask(mask, labels, &work->palette, &predictor->info->class_values, error);
-    if (status == STATUS_OK && overlay) {
-        Image picture =
-            picture_of_image(image, predictor->model->input.channels, &predictor->config->data);
-        picture_tint(&picture, labels, &work->palette);
-        status = prediction_write_picture(overlay, &picture, error);
-        free(picture.samples);
-    }
-    if (status == STATUS_OK)
-        print_files(request->table, input->name, mask, overlay, !work->written++);
-    free(mask);
-    free(overlay);
-    return status;
-}
-
-static void warn_of_tiles(Work *work, const char *path, int tiles) {
-    if (tiles == 1 || !work->segmenter.measures_each_image || work->has_warned)
-        return;
-    work->has_warned = true;
-    warning("%s is split into %d tiles, and the model's norms take their statistics from each tile "
-            "alone, so the mask may differ from the whole image's and show seams; to take images "
-            "whole, give a larger --tile or a smaller data.resize",
-            path, tiles);
-}
-
-static Status predict_read(Work *work, const Input *input, const Image *image, Error *error) {
-    if (segmenter_check_memory(&work->segmenter, image, error) != STATUS_OK) {
-        error_prefix(error, "%s", input->name);
-        return STATUS_BAD_INPUT;
-    }
-    Segmentation result;
-    Error reason;
-    Status status = STATUS_OK;
-    if (segment_image(&result, &work->segmenter, image, &reason) == STATUS_OK) {
-        warn_of_tiles(work, input->name, result.tiles);
-        status = write_files(work, input, image, &result.labels, error);
-    } else {
-        notice("%s: %s", input->name, reason.message);
-    }
-    free(result.labels.samples);
-    return status;
-}
-
-/* A fault of the image itself is no failure here. */
-static Status predict_image(Work *work, const Input *input, Error *error) {
-    Image image;
-    Error reason;
-    if (input_read(input, &work->predictor->config->data, &image, &reason) != STATUS_OK) {
-        notice("%s: %s", input->name, reason.message);
+/* A fault of the image itself is no failure here: it is only not `written`. */
+static Status predict_image(Segmenter *segmenter, const Input *input, const Output *files,
+                            const Palette *palette, int *written, Error *error) {
+    const Predictor *predictor = segmenter->predictor;
+    const DataConfig *data = &predictor->config->data;
+    bool overlays = predictor->request.overlay;
+    Image read;
+    if (input_read(input, data, &read, error) != STATUS_OK) {
+        notice("%s: %s", input->name, error->message);
         return STATUS_OK;
     }
-    Status status = predict_read(work, input, &image, error);
-    free(image.samples);
-    return status;
-}
-
-static void work_free(Work *work) {
-    segmenter_close(&work->segmenter);
-    inputs_free(&work->images);
-    free(work->palette.colours);
+    SCOPED(image_free) Image image = read;
+    SCOPED(image_free) Image labels = {0};
+    TRY(segment_image(&labels, segmenter, &image, input->name, error));
+    if (!labels.samples)
+        return STATUS_OK;
+    TRY(prediction_write_mask(files[0].path, &labels, palette, &predictor->info->class_values,
+                              error));
+    if (overlays) {
+        SCOPED(image_free)
+        Image picture = picture_of_image(&image, predictor->model->input.channels, data);
+        picture_tint(&picture, &labels, palette);
+        TRY(prediction_write_picture(files[1].path, &picture, error));
+    }
+    FILE *out = predictor->request.table;
+    if (!(*written)++)
+        fputs(overlays ? "image,mask,overlay\n" : "image,mask\n", out);
+    csv_write_cell(out, input->name, ',');
+    for (int i = 0; i <= overlays; i++)
+        csv_write_cell(out, files[i].path, i < overlays ? ',' : '\n');
+    fflush(out);
+    return STATUS_OK;
 }
 
 Status predict_masks(const Predictor *predictor, Error *error) {
-    const char *out = predictor->request.out;
-    struct stat about;
-    if (stat(out, &about) == 0 && !S_ISDIR(about.st_mode))
-        return BAD_INPUT(error, "--out %s is not a folder; name one for the masks", out);
-    SCOPED(work_free)
-    Work work = {predictor, .palette = palette_create(&predictor->config->data,
-                                                      &predictor->info->class_names)};
-    TRY(predictor_inputs(&work.images, predictor, error));
-    TRY(segmenter_open(&work.segmenter, predictor, error));
-    TRY(check_outputs(&work, error));
-    int count = work.images.count;
-    for (int i = 0; i < count; i++)
-        TRY(predict_image(&work, &work.images.items[i], error));
-    return predictor_conclude(predictor, count - work.written, count, "mask", error);
+    const PredictRequest *request = &predictor->request;
+    if (access(request->out, F_OK) == 0 && !path_is_folder(request->out))
+        return BAD_INPUT(error, "--out %s is not a folder; name one for the masks", request->out);
+    Palette palette = palette_create(&predictor->config->data, &predictor->info->class_names);
+    arena_keep(palette.colours);
+    SCOPED(inputs_free) Inputs images = {0};
+    SCOPED(segmenter_close) Segmenter segmenter = {0};
+    Output *outputs;
+    TRY(predictor_inputs(&images, predictor, error));
+    TRY(segmenter_open(&segmenter, predictor, error));
+    TRY(claim_outputs(&outputs, request, &images, error));
+    int written = 0;
+    for (int i = 0; i < images.count; i++, outputs += 1 + request->overlay)
+        TRY(predict_image(&segmenter, &images.items[i], outputs, &palette, &written, error));
+    return predictor_conclude(predictor, images.count - written, images.count, "mask", error);
 }

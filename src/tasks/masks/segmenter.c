@@ -1,5 +1,6 @@
 #include "tasks/masks/masks.h"
 
+#include "base/log.h"
 #include "base/machine.h"
 #include "core/layers/layers.h"
 #include "data/index/history.h"
@@ -14,31 +15,20 @@ static const double MOST_BYTES = 1.8e9, LEAST_NET_BYTES = 1e8;
 /* Beside each pixel of the image: its label, and that again in a mask or in an overlay. */
 enum { RESULT_BYTES = sizeof(uint16_t) + 3 };
 
-static Status build(Segmenter *segmenter, int height, int width, Error *error) {
-    const Predictor *predictor = segmenter->predictor;
-    net_free(&segmenter->net);
-    Shape shape = {height, width, predictor->model->input.channels};
-    return predictor->build_net(predictor->job, &segmenter->net, shape, error);
-}
-
-static Status plan_square(double *bytes, Segmenter *segmenter, int side, Error *error) {
-    TRY(build(segmenter, side, side, error));
-    TRY(net_plan(&segmenter->net, 1, error));
-    *bytes = (double)segmenter->net.bytes;
-    return STATUS_OK;
-}
-
 Status segmenter_open(Segmenter *segmenter, const Predictor *predictor, Error *error) {
     enum { SIDE = 512 };
     /* A checkpoint is read whole, with the two averages that AdamW keeps, and then copied. */
     double weights = 4 * (double)(predictor->model->registry.parameter_size * sizeof(real));
     *segmenter = (Segmenter){
         predictor, .bytes = fmin(MOST_BYTES, machine_own_bytes(predictor->threads)) - weights};
-    double small, large;
-    TRY(plan_square(&small, segmenter, SIDE, error));
-    TRY(plan_square(&large, segmenter, 2 * SIDE, error));
-    segmenter->pixel_bytes = (large - small) / (3.0 * SIDE * SIDE);
-    segmenter->fixed_bytes = small - segmenter->pixel_bytes * SIDE * SIDE;
+    double bytes[2];
+    for (int i = 0; i < 2; i++) {
+        TRY(predictor_build(&segmenter->net, predictor, (Shape){SIDE << i, SIDE << i, 0}, error));
+        TRY(net_plan(&segmenter->net, 1, error));
+        bytes[i] = (double)segmenter->net.bytes;
+    }
+    segmenter->pixel_bytes = (bytes[1] - bytes[0]) / (3.0 * SIDE * SIDE);
+    segmenter->fixed_bytes = bytes[0] - segmenter->pixel_bytes * SIDE * SIDE;
     for (int i = 0; i < segmenter->net.count; i++) {
         const NormLayer *norm = as_norm(segmenter->net.layers[i]);
         segmenter->measures_each_image |= norm && !norm->uses_stored;
@@ -67,26 +57,12 @@ static int choose_side(const Segmenter *segmenter, const Image *image, Shape inp
     return max_int((int)sqrt(pixels), SMALLEST_TILE_SIDE);
 }
 
-Status segmenter_check_memory(const Segmenter *segmenter, const Image *image, Error *error) {
-    Shape input =
-        shape_resized(image->shape, config_fit(&segmenter->predictor->config->data).resize);
-    int side = choose_side(segmenter, image, input);
-    if (segmenter->predictor->request.tile_side || !segmenter->measures_each_image ||
-        side >= max_int(input.height, input.width))
-        return STATUS_OK;
-    return BAD_INPUT(
-        error,
-        "its %d×%d pixels do not fit into memory at once, and tiles would give another "
-        "mask, as the model's norms measure each image; use more memory, or accept "
-        "that with --tile %d",
-        input.height, input.width, side);
-}
-
 static Status fit_net(Segmenter *segmenter, Box window, Error *error) {
     Net *net = &segmenter->net;
-    if (net->arena && same_size(net_images(net)->shape, (Shape){window.height, window.width, 0}))
+    Shape shape = {window.height, window.width, 0};
+    if (net->arena && same_size(net_images(net)->shape, shape))
         return STATUS_OK;
-    TRY(build(segmenter, window.height, window.width, error));
+    TRY(predictor_build(net, segmenter->predictor, shape, error));
     TRY(net_plan(net, 1, error));
     if (net_allocate(net, 1, error) != STATUS_OK)
         return BAD_INPUT(
@@ -123,23 +99,41 @@ static Status segment_tile(Image *labels, Segmenter *segmenter, const Image *ima
     return STATUS_OK;
 }
 
-Status segment_image(Segmentation *result, Segmenter *segmenter, const Image *image, Error *error) {
+Status segment_image(Image *labels, Segmenter *segmenter, const Image *image, const char *name,
+                     Error *error) {
     const Predictor *predictor = segmenter->predictor;
-    *result = (Segmentation){0};
     Size resize = config_fit(&predictor->config->data).resize;
-    TRY(image_check_input(image->shape, resize, true, predictor->model->input, error));
     Shape input = shape_resized(image->shape, resize);
     int side = choose_side(segmenter, image, input);
+    bool tiles_matter = segmenter->measures_each_image && side < max_int(input.height, input.width);
+    if (tiles_matter && !predictor->request.tile_side)
+        return BAD_INPUT(
+            error,
+            "%s: its %d×%d pixels do not fit into memory at once, and tiles would give another "
+            "mask, as the model's norms measure each image; use more memory, or accept "
+            "that with --tile %d",
+            name, input.height, input.width, side);
+    Status status = image_check_input(image->shape, resize, true, predictor->model->input, error);
     int rows = tiles_count(input.height, side), columns = tiles_count(input.width, side);
-    result->labels = image_create((Shape){image->shape.height, image->shape.width, 1}, SAMPLE_U16);
-    result->tiles = rows * columns;
-    for (int row = 0; row < rows; row++)
-        for (int column = 0; column < columns; column++)
-            TRY(segment_tile(&result->labels, segmenter, image, input,
-                             tiles_span(input.height, side, row),
-                             tiles_span(input.width, side, column), error));
+    *labels = image_create((Shape){image->shape.height, image->shape.width, 1}, SAMPLE_U16);
+    for (int i = 0; status == STATUS_OK && i < rows * columns; i++)
+        status = segment_tile(labels, segmenter, image, input,
+                              tiles_span(input.height, side, i / columns),
+                              tiles_span(input.width, side, i % columns), error);
     /* The next image is decoded before its tiles are planned. */
-    if (result->tiles > 1 || (double)segmenter->net.bytes > LEAST_NET_BYTES)
+    if (rows * columns > 1 || (double)segmenter->net.bytes > LEAST_NET_BYTES)
         net_release(&segmenter->net);
+    if (status != STATUS_OK) {
+        notice("%s: %s", name, error->message);
+        free(labels->samples);
+        labels->samples = NULL;
+    } else if (tiles_matter && !segmenter->has_warned) {
+        segmenter->has_warned = true;
+        warning(
+            "%s is split into %d tiles, and the model's norms take their statistics from each tile "
+            "alone, so the mask may differ from the whole image's and show seams; to take images "
+            "whole, give a larger --tile or a smaller data.resize",
+            name, rows * columns);
+    }
     return STATUS_OK;
 }

@@ -1,6 +1,5 @@
+/* Splitting an image into overlapping tiles, one axis at a time. */
 #include "tasks/masks/masks.h"
-
-#include "base/types.h"
 
 static int round_up_to_grid(int pixels) {
     return divide_up(pixels, TILE_GRID) * TILE_GRID;
