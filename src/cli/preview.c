@@ -1,4 +1,4 @@
-#include "data/pictures/preview.h"
+#include "data/pictures/picture.h"
 #include "base/arena.h"
 #include "base/memory.h"
 #include "cli/cli.h"

@@ -32,10 +32,7 @@ Status evaluation_plan(size_t *bytes, Job *job, int ranks, Error *error) {
     for (int i = 0; i < count; i++) {
 
         const Dataset *set = kinds[i] == STATS_PRECISE ? &job->data.train : &job->data.val;
-        size_t own;
-        TRY(forward_plan(&own, job, &(Forward){set, .how.stats = kinds[i]}, ranks, error));
-        if (*bytes < own)
-            *bytes = own;
+        TRY(forward_plan(bytes, job, &(Forward){set, .how.stats = kinds[i]}, ranks, error));
     }
     return STATUS_OK;
 }
@@ -97,31 +94,33 @@ Status stats_replace(Job *job, EvalStats stats, const Dataset *test, Error *erro
     return STATUS_OK;
 }
 
-Borrowed weights_borrow(Job *job, Weights weights) {
-    Borrowed borrowed = {&job->model.registry, job->model.registry.weights};
-    borrowed.registry->weights = weights;
-    return borrowed;
-}
-
-void weights_give_back(const Borrowed *borrowed) {
-    borrowed->registry->weights = borrowed->own;
+Status stats_measure(Job *job, Weights weights, Error *error) {
+    Weights own = job->model.registry.weights;
+    job->model.registry.weights = weights;
+    Status status = stats_replace(job, STATS_PRECISE, NULL, error);
+    job->model.registry.weights = own;
+    return status;
 }
 
 Status evaluate_weights(Scores *scores, Job *job, Weights weights, const Dataset *set,
                         Evaluation how, Error *error) {
-    size_t count = job->model.registry.buffer_size;
-    SCOPED(numbers_free) Numbers buffers = {.values = allocate(count, sizeof(double))};
-    weights.buffers = memcpy(buffers.values, weights.buffers, count * sizeof(double));
-    SCOPED(weights_give_back) Borrowed borrowed = weights_borrow(job, weights);
+    Registry *registry = &job->model.registry;
+    Weights own = registry->weights;
+    registry->weights =
+        (Weights){weights.parameters, allocate(registry->buffer_size, sizeof(double))};
+    memcpy(registry->weights.buffers, weights.buffers, registry->buffer_size * sizeof(double));
     *scores = scores_create(task_of(job->config), how.stats, job->model.classes, how.confusion);
     scores->wants_standard_error = how.standard_error;
-    TRY(stats_replace(job, how.stats, set, error));
+    Status status = stats_replace(job, how.stats, set, error);
     if (how.stats != STATS_BATCH) { /* the buffers now hold them */
         how.stats = STATS_RUNNING;
         how.order = how.limit ? how.order : ORDER_SEQUENTIAL;
     }
-    TRY(forward_run(job, &(Forward){set, how, .scores = scores}, error));
-    return scores->task->finish_scores(scores, &job->world->peers, error);
+    if (status == STATUS_OK)
+        status = forward_run(job, &(Forward){set, how, .scores = scores}, error);
+    free(registry->weights.buffers);
+    registry->weights = own;
+    return status ? status : scores->task->finish_scores(scores, &job->world->peers, error);
 }
 
 Status evaluate(Scores *scores, Job *job, const Dataset *set, Evaluation how, Error *error) {

@@ -27,6 +27,8 @@ void tracked_norms_free(TrackedNorms *norms);
 /* Replaces the job's buffers by the `precise`, `adapt` or `reset` statistics; `adapt` measures
  * `test`. Frozen layers keep theirs, except under `reset`. The other kinds change nothing. */
 Status stats_replace(Job *job, EvalStats stats, const Dataset *test, Error *error);
+/* Puts the `precise` statistics of other weights into their own buffers. */
+Status stats_measure(Job *job, Weights weights, Error *error);
 
 /* Sees the logits of each example that this rank scores. `see` may be NULL. */
 typedef struct {
@@ -63,7 +65,7 @@ int evaluation_norm_batch(const Config *config);
 
 /* Returns STATUS_STOPPED if a signal asks for that. */
 Status forward_run(Job *job, const Forward *forward, Error *error);
-/* The memory that it would take on each of `ranks` ranks. It communicates nothing. */
+/* Raises `bytes` to what that would take on each of `ranks` ranks. It communicates nothing. */
 Status forward_plan(size_t *bytes, Job *job, const Forward *forward, int ranks, Error *error);
 /* Fails if a norm batch of this size is more than run.max_resident lets the ranks hold. This is for
  * work that is optional: forward_run itself takes whatever a whole norm batch needs. */
@@ -97,14 +99,3 @@ typedef struct {
 Status attempt_begin(Attempt *attempt, Job *job, Error *error) MUST_CHECK;
 /* Takes this rank's status of the work, and returns the same status and message on every rank. */
 Status attempt_end(Attempt *attempt, Status status, Error *error) MUST_CHECK;
-
-/* Lets the job compute with other weights until the end of a scope:
- *
- *     SCOPED(weights_give_back) Borrowed borrowed = weights_borrow(job, weights); */
-typedef struct {
-    Registry *registry;
-    Weights own;
-} Borrowed;
-
-Borrowed weights_borrow(Job *job, Weights weights);
-void weights_give_back(const Borrowed *borrowed);

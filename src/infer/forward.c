@@ -37,25 +37,23 @@ static NetMode mode_of(const Forward *forward) {
 }
 
 static void count_examples(Work *work) {
-    const Forward *forward = work->forward;
-    int size = forward->how.norm_batch ? forward->how.norm_batch
-                                       : evaluation_norm_batch(work->job->config);
-    int count = forward->set->count;
-    work->norm_batch = size = mode_of(forward) == NET_INFER ? 1 : min_int(size, count);
-    bool limited = forward->how.limit && forward->how.limit < count;
-    work->examples = limited ? max_int(1, forward->how.limit / size) * size : count;
+    const Evaluation *how = &work->forward->how;
+    int size = how->norm_batch ? how->norm_batch : evaluation_norm_batch(work->job->config);
+    int count = work->forward->set->count;
+    work->norm_batch = size = mode_of(work->forward) == NET_INFER ? 1 : min_int(size, count);
+    work->examples =
+        how->limit && how->limit < count ? max_int(1, how->limit / size) * size : count;
 }
 
 /* A limited sample takes whole norm batches from all over the set, since a set in file order is
  * often sorted by class. */
 static int *choose_positions(const Work *work) {
-    int count = work->forward->set->count, size = work->norm_batch;
+    int count = work->forward->set->count, size = work->norm_batch, batches = work->examples / size;
     int *positions = allocate(work->examples, sizeof *positions);
     for (int i = 0; i < work->examples; i++)
-        positions[i] =
-            work->examples == count
-                ? i
-                : share_start(count / size, i / size, work->examples / size) * size + i % size;
+        positions[i] = work->examples == count
+                           ? i
+                           : share_start(count / size, i / size, batches) * size + i % size;
     return positions;
 }
 
@@ -262,7 +260,7 @@ Status forward_plan(size_t *bytes, Job *job, const Forward *forward, int ranks, 
     Status status =
         plan(&work, largest_shape(job, forward->set, forward->how.stats == STATS_PRECISE),
              work.examples, ranks, error);
-    *bytes = work.net.bytes;
+    *bytes = *bytes > work.net.bytes ? *bytes : work.net.bytes;
     return blame_norm_batch(&work, status, error);
 }
 

@@ -3,7 +3,7 @@
 #include "base/arena.h"
 #include "base/log.h"
 #include "data/index/history.h"
-#include "data/index/overlap.h"
+#include "data/index/index.h"
 #include "data/labels/classes.h"
 #include "data/transforms/geometry.h"
 #include "exchange/import.h"

@@ -2,7 +2,7 @@
 #include "base/arena.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "data/index/stored.h"
+#include "data/index/index.h"
 #include "exchange/state.h"
 #include "io/files.h"
 #include "run/run.h"

@@ -49,38 +49,34 @@ static Strings pretrained_names(const Job *job) {
     return names;
 }
 
-/* A struct of doubles, or an array of them, as a checkpoint takes it. */
-static Numbers as_numbers(void *doubles, size_t bytes) {
-    return (Numbers){doubles, (int)(bytes / sizeof(double))};
-}
-
 static Status save(Run *run, RunFile file, Best best, double top1, Error *error) {
     const Job *job = &run->job;
     LossTotals windows[1 + LAST_STEPS] = {run->logged.totals};
     int steps = min_int(run->trainer.step, LAST_STEPS);
     memcpy(windows + 1, run->last_steps + LAST_STEPS - steps, steps * sizeof(LossTotals));
-    CheckpointInfo info = {.began_with = run->job.config->began_with,
-                           .step = run->trainer.step,
-                           .total_steps = run->trainer.steps,
-                           .epoch = run_epoch(run),
-                           .best_top1 = top1,
-                           .evaluation_due = run->evaluation_due && file != FILE_BEST,
-                           .fresh_statistics = stats_age(job, 0).are_fresh,
-                           .in_bf16 = job->config->run.precision == PRECISION_BF16,
-                           .score_sums = as_numbers(windows, (1 + steps) * sizeof(LossTotals)),
-                           .config = config_dump_for_checkpoint(job->config),
-                           .class_names = job->data.class_names,
-                           .class_values = job->data.class_values,
-                           .input = job->data.shape,
-                           .history = history_as_text(&job->config->data.history),
-                           .mean = job->config->data.mean,
-                           .std = job->config->data.std,
-                           .train_fingerprint = job->data.train.fingerprint,
-                           .val_fingerprint = job->data.val.fingerprint,
-                           .init_fingerprint = job->init_fingerprint,
-                           .trained_on = job->trained_on,
-                           .pretrained = pretrained_names(job),
-                           .best = as_numbers(&best, job->data.val.count ? sizeof best : 0)};
+    CheckpointInfo info = {
+        .began_with = run->job.config->began_with,
+        .step = run->trainer.step,
+        .total_steps = run->trainer.steps,
+        .epoch = run_epoch(run),
+        .best_top1 = top1,
+        .evaluation_due = run->evaluation_due && file != FILE_BEST,
+        .fresh_statistics = stats_age(job, 0).are_fresh,
+        .in_bf16 = job->config->run.precision == PRECISION_BF16,
+        .score_sums = {(double *)windows, (1 + steps) * sizeof *windows / sizeof(double)},
+        .config = config_dump_for_checkpoint(job->config),
+        .class_names = job->data.class_names,
+        .class_values = job->data.class_values,
+        .input = job->data.shape,
+        .history = history_as_text(&job->config->data.history),
+        .mean = job->config->data.mean,
+        .std = job->config->data.std,
+        .train_fingerprint = job->data.train.fingerprint,
+        .val_fingerprint = job->data.val.fingerprint,
+        .init_fingerprint = job->init_fingerprint,
+        .trained_on = job->trained_on,
+        .pretrained = pretrained_names(job),
+        .best = {(double *)&best, job->data.val.count ? sizeof best / sizeof(double) : 0}};
     CheckpointWriter *writer = checkpoint_create(run->folder.paths[file], &info);
     state_put(writer, &job->model.registry, &run->trainer.optimizer);
     if (run->precise.step == info.step) {
@@ -164,8 +160,7 @@ static Status measure(double **buffers, Run *run, Weights weights, Error *error)
     if (!*buffers)
         *buffers = arena_allocate(count, sizeof **buffers);
     weights.buffers = memcpy(*buffers, weights.buffers, count * sizeof **buffers);
-    SCOPED(weights_give_back) Borrowed borrowed = weights_borrow(&run->job, weights);
-    TRY(stats_replace(&run->job, STATS_PRECISE, NULL, error));
+    TRY(stats_measure(&run->job, weights, error));
     for (size_t i = 0; i < count; i++)
         if (!isfinite(weights.buffers[i]))
             return trainer_diverge(&run->trainer, "a precise statistic", run->trainer.step, error);

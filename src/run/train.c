@@ -120,7 +120,7 @@ static Status end_step(Run *run, bool saves, bool is_urgent, Error *error) {
     if (!logs && !saves && !run->evaluation_due)
         return STATUS_OK;
     if (saves || run->evaluation_due)
-        TRY(trainer_check_weights(trainer, error));
+        TRY(trainer_check_finite(trainer, true, error));
     if (logs)
         TRY(run_log_step(run, error));
     if (saves)

@@ -28,7 +28,7 @@ Scores scores_create(const Task *task, EvalStats stats, int classes, bool confus
 void scores_free(Scores *scores) {
     free(scores->per_class);
     free(scores->confusion);
-    free(scores->kept);
+    free(scores->per_image);
     *scores = (Scores){0};
 }
 

@@ -36,8 +36,8 @@ static const ScoreColumn CLASS_SCORES[] = {CLASS_PERCENT("recall", "recall", cla
 /* The jackknife needs each image's own counts: [this rank's images][classes]. */
 static ClassCounts *add_image(Scores *scores) {
     size_t bytes = scores->classes * sizeof(ClassCounts);
-    scores->kept = reallocate(scores->kept, scores->count + 1, bytes);
-    return memset((char *)scores->kept + scores->count * bytes, 0, bytes);
+    scores->per_image = reallocate(scores->per_image, scores->count + 1, bytes);
+    return memset((char *)scores->per_image + scores->count * bytes, 0, bytes);
 }
 
 static void add_scores(Scores *scores, const real *logits, Shape shape, Target target) {
@@ -95,7 +95,8 @@ static Status finish_scores(Scores *scores, Peers *peers, Error *error) {
     double sums[2] = {0}, n = scores->count;
     for (size_t i = 0; i < own_images; i++) {
         Scores others = *scores;
-        ClassCounts *rest = others.per_class = (ClassCounts *)scores->kept + i * scores->classes;
+        ClassCounts *rest = others.per_class =
+            (ClassCounts *)scores->per_image + i * scores->classes;
         for (const ClassCounts *all = scores->per_class; all < scores->per_class + scores->classes;
              all++, rest++)
             *rest = (ClassCounts){all->examples - rest->examples, all->predicted - rest->predicted,
@@ -104,8 +105,8 @@ static Status finish_scores(Scores *scores, Peers *peers, Error *error) {
         sums[0] += change;
         sums[1] += change * change;
     }
-    free(scores->kept);
-    scores->kept = NULL;
+    free(scores->per_image);
+    scores->per_image = NULL;
     TRY(peers_sum(peers, sums, COUNT_OF(sums), error));
     scores->has_standard_error = true;
     scores->standard_error = sqrt((n - 1) / n * fmax(sums[1] - sums[0] * sums[0] / n, 0));

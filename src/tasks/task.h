@@ -32,7 +32,7 @@ typedef struct {
      * examples. Ask for it before the first image is added. */
     bool wants_standard_error, has_standard_error;
     double standard_error;
-    void *kept; /* whatever else the task keeps, such as each image's counts; freed with the rest */
+    void *per_image; /* whatever the task keeps of this rank's images; freed with the rest */
 } Scores;
 
 /* Create them, let the task add each of this rank's examples, then let it finish on all ranks. */

@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "data/index/overlap.h"
+#include "data/index/index.h"
 #include "data/labels/classes.h"
 
 #include <stdlib.h>

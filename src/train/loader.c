@@ -1,5 +1,6 @@
 #include "train/loader.h"
 
+#include "base/arena.h"
 #include "base/machine.h"
 #include "base/memory.h"
 #include "data/formats/source.h"
@@ -14,8 +15,8 @@ enum { THREADS_FED_BY_A_CORE = 4 };
 
 static Examples examples_create(int capacity) {
     return (Examples){.step = -1,
-                      .positions = allocate(capacity, sizeof(int)),
-                      .targets = allocate(capacity, sizeof(Target))};
+                      .positions = arena_allocate(capacity, sizeof(int)),
+                      .targets = arena_allocate(capacity, sizeof(Target))};
 }
 
 /* Too few spare cores would load more slowly than all the computing threads do between chunks. */
@@ -35,16 +36,11 @@ void loader_create(Loader *loader, const Job *job, const Layout *layout, int ste
                        .next = examples_create(layout->capacity)};
 }
 
-static void examples_free(Examples *examples, const Layout *layout) {
-    targets_release(examples->targets, layout ? layout->capacity : 0);
-    free(examples->targets);
-    free(examples->positions);
-}
-
 void loader_free(Loader *loader) {
     loader_wait(loader);
-    examples_free(&loader->current, loader->layout);
-    examples_free(&loader->next, loader->layout);
+    int capacity = loader->layout ? loader->layout->capacity : 0;
+    targets_release(loader->current.targets, capacity);
+    targets_release(loader->next.targets, capacity);
     free(loader->order);
     free(loader->next_images);
 }

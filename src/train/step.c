@@ -96,7 +96,7 @@ Status trainer_diverge(Trainer *trainer, const char *what, int step, Error *erro
                   what, step);
 }
 
-static Status check_finite(Trainer *trainer, bool parameters_too, Error *error) {
+Status trainer_check_finite(Trainer *trainer, bool parameters_too, Error *error) {
     const Registry *registry = &trainer->job->model.registry;
     for (int i = 0; i < registry->count; i++) {
         const Tensor *tensor = registry->tensors[i];
@@ -105,10 +105,6 @@ static Status check_finite(Trainer *trainer, bool parameters_too, Error *error) 
             return trainer_diverge(trainer, tensor->name, trainer->step, error);
     }
     return STATUS_OK;
-}
-
-Status trainer_check_weights(Trainer *trainer, Error *error) {
-    return check_finite(trainer, true, error);
 }
 
 Status trainer_step(Trainer *trainer, StepSums *sums, Error *error) {
@@ -135,5 +131,5 @@ Status trainer_step(Trainer *trainer, StepSums *sums, Error *error) {
     if (!isfinite(sums->totals.loss))
         return trainer_diverge(trainer, "the loss", trainer->step + 1, error);
     update(trainer, &sums->totals);
-    return check_finite(trainer, false, error);
+    return trainer_check_finite(trainer, false, error);
 }

@@ -2,10 +2,8 @@
 #include "train/trainer.h"
 
 #include "base/arena.h"
-#include "base/memory.h"
 
 #include <limits.h>
-#include <stdlib.h>
 
 static Status count_steps(Trainer *trainer, Error *error) {
     const Config *config = trainer->job->config;
@@ -74,10 +72,10 @@ Status trainer_create(Trainer *trainer, Job *job, Error *error) {
         buckets_create(world, job->model.registry.gradients, job->model.registry.trainable_size);
     trainer->loss =
         (Loss){job->model.classes, job->config->loss.label_smoothing, class_weights(job)};
-    trainer->factors = allocate(trainer->layout.examples, sizeof(LossFactors));
+    trainer->factors = arena_allocate(trainer->layout.examples, sizeof(LossFactors));
     loader_create(&trainer->loader, job, &trainer->layout, trainer->steps_per_epoch);
     trainer->batch_statistics =
-        allocate(job->model.registry.buffer_size * sizeof(double) + sizeof(StepSums), 1);
+        arena_allocate(job->model.registry.buffer_size * sizeof(double) + sizeof(StepSums), 1);
     return STATUS_OK;
 }
 
@@ -89,8 +87,6 @@ void trainer_free(Trainer *trainer) {
     optimizer_free(&trainer->optimizer);
     for (int parity = 0; parity < PARITIES; parity++)
         world_free(&trainer->shared[parity]);
-    free(trainer->factors);
-    free(trainer->batch_statistics);
 }
 
 double trainer_rate(const Trainer *trainer, int step) {

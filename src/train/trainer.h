@@ -55,9 +55,9 @@ void trainer_wait_for_loader(Trainer *trainer);
 Status trainer_step(Trainer *trainer, StepSums *sums, Error *error);
 /* Sets `diverged`, and fails with a message that `what` is not finite. */
 Status trainer_diverge(Trainer *trainer, const char *what, int step, Error *error);
-/* Fails, and sets `diverged`, unless all the weights are finite. That takes a while, so a step
+/* Fails, and sets `diverged`, unless the weights are finite. The parameters take a while, so a step
  * checks only its loss and the running statistics. */
-Status trainer_check_weights(Trainer *trainer, Error *error);
+Status trainer_check_finite(Trainer *trainer, bool parameters_too, Error *error);
 
 /* What this rank has sent, to all the ranks and to those that share its norm batches. */
 Traffic trainer_traffic(const Trainer *trainer);

@@ -4,7 +4,6 @@
 #include "base/machine.h"
 #include "core/layers/layers.h"
 #include "data/index/history.h"
-#include "data/transforms/normalise.h"
 
 #include <math.h>
 #include <stdlib.h>
