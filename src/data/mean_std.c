@@ -1,4 +1,4 @@
-#include "data/mean_std.h"
+#include "data/scale.h"
 
 #include "base/arena.h"
 #include "base/memory.h"

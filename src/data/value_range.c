@@ -1,4 +1,4 @@
-#include "data/value_range.h"
+#include "data/scale.h"
 
 #include "base/arena.h"
 #include "data/formats/source.h"
@@ -28,50 +28,39 @@ ValueRange value_range_of(const Dataset *set) {
     return range.high > range.low ? range : (ValueRange){0};
 }
 
-typedef struct {
-    double low, high;      /* with white as 1 */
-    double most_stds;      /* the furthest from its channel's mean */
-    double negative_share; /* of the values below `floor` */
-} Values;
-
-static Values measure(const Image *image, const DataConfig *config, double floor) {
-    Values values = {INFINITY, -INFINITY, 0, 0};
-    size_t size = shape_size(image->shape);
-    double white = sample_white(image->type);
-    for (int c = 0; c < image->shape.channels; c++) {
-        double low = INFINITY, high = -INFINITY, mean = config->mean.values[c % config->mean.count];
-        for (size_t i = c; i < size; i += image->shape.channels) {
-            double value = image_value(image, i);
-            low = value < low ? value : low;
-            high = value > high ? value : high;
-            values.negative_share += value < floor;
-        }
-        double reach = fmax(mean - low / white, high / white - mean);
-        values.most_stds =
-            fmax(values.most_stds, reach / config->std.values[c % config->std.count]);
-        values.low = fmin(values.low, low / white);
-        values.high = fmax(values.high, high / white);
-    }
-    values.negative_share /= (double)size;
-    return values;
-}
-
 Status value_range_check(const Image *image, const DataConfig *config, Error *error) {
     ValueRange range = config->history.range;
     int depth = depth_of(image->type);
     if (depth == 8 && range.depths & 8)
         return STATUS_OK;
-    Values values = measure(image, config, (range.low - range.high) / 4);
-    double width = range.high - range.low, peak = fmax(-values.low, values.high);
+    double width = range.high - range.low, size = (double)shape_size(image->shape);
+    double low = INFINITY, high = -INFINITY, unit = sample_white(image->type);
+    double most_stds = 0,
+           negatives = 0; /* the furthest from its channel's mean; those well below 0 */
+    for (size_t c = 0; c < (size_t)image->shape.channels; c++) {
+        double least = INFINITY, most = -INFINITY,
+               own = config->mean.values[c % config->mean.count];
+        for (size_t i = c; i < shape_size(image->shape); i += image->shape.channels) {
+            double value = image_value(image, i) / unit;
+            least = value < least ? value : least;
+            most = value > most ? value : most;
+            negatives += value < -width / 4;
+        }
+        most_stds = fmax(most_stds,
+                         fmax(own - least, most - own) / config->std.values[c % config->std.count]);
+        low = fmin(low, least);
+        high = fmax(high, most);
+    }
+    double peak = fmax(-low, high);
     double mean = config->mean.values[0], white = range.depths ? range.high : mean;
     double too_dim = range.depths & depth ? TOO_DIM : TOO_DIM_AT_ANOTHER_DEPTH;
     /* Eight bits that are dark are just dark, unless the model's white is not 1. */
     bool is_dim = peak < (range.depths ? range.dimmest / too_dim : mean / 4) && peak > 0 &&
                   image->shape.height * image->shape.width > 1 && (depth != 8 || white > 2);
-    bool fits_range = values.low >= range.low - TOO_WIDE * width &&
-                      values.high <= range.high + TOO_WIDE * width &&
-                      (range.low < 0 || values.negative_share < 0.2);
-    if (!is_dim && (range.depths ? fits_range : values.most_stds <= MOST_STDS))
+    bool fits_range = low >= range.low - TOO_WIDE * width &&
+                      high <= range.high + TOO_WIDE * width &&
+                      (range.low < 0 || negatives / size < 0.2);
+    if (!is_dim && (range.depths ? fits_range : most_stds <= MOST_STDS))
         return STATUS_OK;
     const char *trained =
         range.depths
@@ -83,5 +72,5 @@ Status value_range_check(const Image *image, const DataConfig *config, Error *er
                      depth == 8    ? "8-bit"
                      : depth == 16 ? "16-bit"
                                    : "floating-point",
-                     values.low, values.high, trained);
+                     low, high, trained);
 }

@@ -5,31 +5,26 @@
 #include "data/audit/checks.h"
 
 /* Findings of one topic usually have one cause, so only the first of them is reported. */
-typedef enum { LABELS, MASKS, SCALE, CONTENT, CROP, TOPIC_COUNT } Topic;
+typedef enum { LABELS, SCALE, CONTENT, CROP, TOPIC_COUNT } Topic;
 
 static const struct {
     Check *run;
     Topic topic;
 } CHECKS[] = {
     {single_class, LABELS},           {splits_read_as_classes, LABELS},
-    {class_for_each_example, LABELS}, {classes_without_examples, LABELS},
-    {masks_of_one_class, MASKS},      {classes_without_pixels, MASKS},
+    {class_for_each_example, LABELS}, {empty_classes, LABELS},
     {depths_disagree, SCALE},         {floats_on_two_scales, SCALE},
     {extreme_values, SCALE},          {sets_on_two_scales, SCALE},
     {one_set_is_inverted, SCALE},     {only_one_set_is_grey, SCALE},
-    {unfit_mean_and_std, SCALE},      {content_in_alpha, CONTENT},
-    {dropped_band, CONTENT},          {blank_images, CONTENT},
-    {lost_to_the_crop, CROP},
+    {unfit_mean_and_std, SCALE},      {dropped_content, CONTENT},
+    {blank_images, CONTENT},          {lost_to_the_crop, CROP},
 };
 
 static bool applies(Topic topic, const AuditedSet *of, AuditPurpose purpose) {
     if (of->set->source->format ==
         &synthetic_format) /* which is for trying out any other setting */
         return topic == SCALE;
-    if (topic != LABELS && topic != MASKS)
-        return true;
-    return (topic == MASKS) == of->data->config->segments && of->set == &of->data->train &&
-           purpose != AUDIT_TO_SCORE;
+    return topic != LABELS || (of->set == &of->data->train && purpose != AUDIT_TO_SCORE);
 }
 
 /* A stored run goes on with the data that it began with, and its model is scored on that data. */
@@ -61,8 +56,9 @@ static void take_census(AuditedSet *of) {
 Status audit_data(const Data *data, const DataRequest *request, Error *error) {
     if (request->audit == AUDIT_NONE || data->config->audited)
         return STATUS_OK;
+    bool are_apart = data->train.count && data->train.source != data->val.source;
     AuditedSet sets[] = {{data, &data->train, .train = NULL},
-                         {data, &data->val, .train = data->train.count ? sets : NULL}};
+                         {data, &data->val, .train = are_apart ? sets : NULL}};
     AuditedSet *first = sets + !data->train.count, *end = sets + 1 + (data->val.count > 0);
     for (AuditedSet *of = first; of < end; of++) {
         of->path = of->set->source->path;

@@ -29,12 +29,13 @@ typedef struct AuditedSet {
     const char *path;
     Census kinds[KINDS];
     Sample sample;
-    const struct AuditedSet *train; /* for the validation set, if the training set is open too */
+    const struct AuditedSet *train; /* for the validation set, if training has another source */
     int classes_present;            /* in the training set */
     bool is_for_pack;               /* so it has no mean and std, and may become either set */
 } AuditedSet;
 
 Status sample_take(AuditedSet *of, Error *error);
+double sample_share_outside(const Sample *sample, double low, double high);
 
 typedef enum {
     SOUND,
@@ -55,13 +56,13 @@ typedef Finding Check(const AuditedSet *of);
 /* splits.c: classes that are no classes */
 Check single_class, splits_read_as_classes;
 /* class_sizes.c */
-Check class_for_each_example, classes_without_examples, masks_of_one_class, classes_without_pixels;
+Check class_for_each_example, empty_classes;
 /* outliers.c: values that are on another scale than the rest of their set */
 Check depths_disagree, floats_on_two_scales, extreme_values;
 /* scale.c: a whole set against the other, or against the mean and std */
 Check sets_on_two_scales, one_set_is_inverted, only_one_set_is_grey, unfit_mean_and_std;
 /* content.c: what is lost on the way to the net */
-Check content_in_alpha, dropped_band, blank_images, lost_to_the_crop;
+Check dropped_content, blank_images, lost_to_the_crop;
 
 static inline const Facts *facts_at(const AuditedSet *of, int example) {
     return &of->set->source->facts[of->set->members[example]];

@@ -8,28 +8,25 @@ static bool matters(const AuditedSet *of, Census lost) {
     return lost.has_blank || lost.count >= 0.02 * of->set->count;
 }
 
-Finding content_in_alpha(const AuditedSet *of) {
-    bool is_drawing = matters(of, of->kinds[DROPPED_SHAPE]);
-    Census lost = of->kinds[is_drawing ? DROPPED_SHAPE : DROPPED_OUTLINE];
+Finding dropped_content(const AuditedSet *of) {
+    Dropped what = matters(of, of->kinds[DROPPED_SHAPE])  ? DROPPED_SHAPE
+                   : matters(of, of->kinds[DROPPED_BAND]) ? DROPPED_BAND
+                                                          : DROPPED_OUTLINE;
+    Census lost = of->kinds[what];
     if (!matters(of, lost))
         return NOTHING_FOUND;
-    return FOUND(is_drawing ? WRONG : DOUBTFUL, /* a photo that is cut out may be meant whole */
-                 "%s: in %d of %d images, such as %s, the alpha channel draws something that the "
-                 "colours do not show, and alpha is dropped; set data.background=white for "
-                 "dark strokes, or data.background=black for light ones",
-                 of->path, lost.count, of->set->count, name_of(of, lost.first));
-}
-
-Finding dropped_band(const AuditedSet *of) {
-    Census lost = of->kinds[DROPPED_BAND];
     int band = facts_at(of, lost.first)->shape.channels + 1;
-    if (!matters(of, lost))
-        return NOTHING_FOUND;
-    return FOUND(WRONG,
-                 "%s: in %d of %d images, such as %s, band %d varies, but it is marked as alpha "
-                 "and would be dropped; keep it with data.channels=%d, or set data.background if "
-                 "it is transparency",
-                 of->path, lost.count, of->set->count, name_of(of, lost.first), band, band);
+    const char *cause =
+        "the alpha channel draws something that the colours do not show, and alpha is dropped; set "
+        "data.background=white for dark strokes, or data.background=black for light ones";
+    if (what == DROPPED_BAND)
+        cause = arena_text("band %d varies, but it is marked as alpha and would be dropped; keep "
+                           "it with data.channels=%d, or set data.background if it is transparency",
+                           band, band);
+    return FOUND(what == DROPPED_OUTLINE ? DOUBTFUL
+                                         : WRONG, /* a cut-out photo may be meant whole */
+                 "%s: in %d of %d images, such as %s, %s", of->path, lost.count, of->set->count,
+                 name_of(of, lost.first), cause);
 }
 
 /* A failed conversion, or just an empty tile. */

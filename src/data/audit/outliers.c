@@ -42,17 +42,6 @@ static bool is_usual_marker(double value) {
     return is_nines || size == INT16_MAX || value == INT16_MIN || size == UINT16_MAX || size > 1e19;
 }
 
-/* Saturated pixels have bright neighbours, but a marker stands alone. */
-static bool white_stands_alone(const Sample *sample) {
-    double edge = 2 * sample->usual_high - sample->usual_low;
-    size_t equal = 0, between = 0;
-    for (size_t i = 0; i < (size_t)sample->channels * sample->pixels; i++) {
-        equal += sample->values[i] == 1;
-        between += sample->values[i] > edge && sample->values[i] < 1;
-    }
-    return equal > 100 * between && (double)equal > 0.005 * sample->channels * sample->pixels;
-}
-
 /* A star or a hot pixel is extreme too, so only a marker of missing data is refused. */
 static Verdict judge_extreme(double value, SampleType type, const Sample *sample,
                              bool white_is_marker) {
@@ -75,7 +64,11 @@ Finding extreme_values(const AuditedSet *of) {
     double low = sample->usual_low, high = sample->usual_high;
     if (!of->kinds[DEEP].count || !(high > low))
         return NOTHING_FOUND;
-    bool white_is_marker = white_stands_alone(sample);
+    /* Saturated pixels have bright neighbours, but a marker stands alone. */
+    double whites = 1 - sample_share_outside(sample, 1, 1);
+    double bright =
+        1 - sample_share_outside(sample, nextafter(2 * high - low, INFINITY), nextafter(1, 0));
+    bool white_is_marker = whites > 100 * bright && whites > 0.005;
     Verdict worst = SOUND;
     int counts[WRONG + 1] = {0}, first = 0;
     double peak = 0;

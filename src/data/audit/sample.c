@@ -17,11 +17,6 @@ static int compare_numbers(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static double *sorted(double *values, int count) {
-    qsort(values, count, sizeof *values, compare_numbers);
-    return values;
-}
-
 /* The value that a `share` of the sorted values lie below. */
 static double quantile(const double *values, int count, double share) {
     return values[lround(share * (count - 1))];
@@ -31,7 +26,8 @@ static void summarise(Sample *sample) {
     int count = sample->pixels;
     double low = INFINITY, high = -INFINITY; /* around nine tenths of the pixels */
     for (size_t c = 0; c < (size_t)sample->channels; c++) {
-        const double *values = sorted(sample->values + c * count, count);
+        double *values = sample->values + c * count;
+        qsort(values, count, sizeof *values, compare_numbers);
         double origin = values[count / 2], sum = 0, squares = 0;
         for (int i = 0; i < count; i++) {
             sum += values[i] - origin;
@@ -85,9 +81,18 @@ Status sample_take(AuditedSet *of, Error *error) {
     }
     of->sample =
         (Sample){shape.channels, examples * each, values, .low = INFINITY, .high = -INFINITY};
+    qsort(lows, examples, sizeof *lows, compare_numbers);
+    qsort(highs, examples, sizeof *highs, compare_numbers);
     /* Three quarters of the images stay within each end. */
-    of->sample.usual_low = quantile(sorted(lows, examples), examples, 0.25);
-    of->sample.usual_high = quantile(sorted(highs, examples), examples, 0.75);
+    of->sample.usual_low = quantile(lows, examples, 0.25);
+    of->sample.usual_high = quantile(highs, examples, 0.75);
     summarise(&of->sample);
     return STATUS_OK;
+}
+
+double sample_share_outside(const Sample *sample, double low, double high) {
+    double outside = 0;
+    for (size_t i = 0; i < (size_t)sample->channels * sample->pixels; i++)
+        outside += sample->values[i] < low || sample->values[i] > high;
+    return outside / sample->channels / sample->pixels;
 }

@@ -1,5 +1,6 @@
 /* A whole set on the wrong scale. A darker or lighter set is correct input, so only what no
  * lighting explains is refused. */
+#include "data/scale.h"
 #include "data/audit/checks.h"
 
 #include <math.h>
@@ -8,35 +9,21 @@
 
 enum { OTHER_SCALE = 12 }; /* a factor just short of that between 12 and 16 bits */
 
-static double share_outside(const Sample *sample, double low, double high) {
-    double outside = 0;
-    for (size_t i = 0; i < (size_t)sample->channels * sample->pixels; i++)
-        outside += sample->values[i] < low || sample->values[i] > high;
-    return outside / sample->channels / sample->pixels;
-}
-
 /* Whether much of it lies well below 0. */
 static bool is_signed(const Sample *sample) {
-    return share_outside(sample, -sample->reach / 10, INFINITY) > 0.2;
+    return sample_share_outside(sample, -sample->reach / 10, INFINITY) > 0.2;
 }
 
 /* The largest values of a set of stars or cells are rare, so they are not left to the sample. */
 static double reach_of(const AuditedSet *of) {
     if (!of->kinds[DEEP].count) /* a fixed scale, unless it holds only 0 and 1 */
         return of->sample.high > 1.5 / UINT8_MAX || of->sample.std == 0 ? 1 : of->sample.high;
-    double reach = 0;
-    for (int i = 0; i < of->set->count; i++)
-        reach = fmax(reach, fmaxf(traits_at(of, i)->high, -traits_at(of, i)->low));
-    return reach;
-}
-
-static bool has_another_training_source(const AuditedSet *of) {
-    return of->train && of->train->set->source != of->set->source;
+    ValueRange range = value_range_of(of->set);
+    return fmax(fmax(range.high, -range.low), of->sample.reach);
 }
 
 Finding sets_on_two_scales(const AuditedSet *of) {
-    if (!has_another_training_source(of) ||
-        (!of->kinds[DEEP].count && !of->train->kinds[DEEP].count))
+    if (!of->train || (!of->kinds[DEEP].count && !of->train->kinds[DEEP].count))
         return NOTHING_FOUND;
     Sample a = of->train->sample, b = of->sample;
     if (a.std == 0 || b.std == 0)
@@ -48,7 +35,7 @@ Finding sets_on_two_scales(const AuditedSet *of) {
     bool ranges_differ =
         min_int(of->set->count, of->train->set->count) >= 8 &&
         ((is_signed(&a) && b.low >= 0) || (is_signed(&b) && a.low >= 0) ||
-         (reach_a <= 1 && a.high > 0.5 && share_outside(&of->sample, -2, 2) > 0.2));
+         (reach_a <= 1 && a.high > 0.5 && sample_share_outside(&of->sample, -2, 2) > 0.2));
     if (!sizes_differ && !ranges_differ)
         return NOTHING_FOUND;
     return FOUND(WRONG,
@@ -60,7 +47,7 @@ Finding sets_on_two_scales(const AuditedSet *of) {
 
 /* Less light lowers the std with the mean, but a negative keeps it. */
 Finding one_set_is_inverted(const AuditedSet *of) {
-    if (!has_another_training_source(of))
+    if (!of->train)
         return NOTHING_FOUND;
     Sample a = of->train->sample, b = of->sample;
     double wider = fmax(a.std, b.std), white = fmax(a.high, b.high);
@@ -77,7 +64,7 @@ Finding one_set_is_inverted(const AuditedSet *of) {
 
 /* Grey is repeated to fill the channels, so the shapes alone do not give this away. */
 Finding only_one_set_is_grey(const AuditedSet *of) {
-    if (!has_another_training_source(of))
+    if (!of->train)
         return NOTHING_FOUND;
     bool is_grey = of->kinds[GREY].count == of->set->count;
     const AuditedSet *grey = is_grey ? of : of->train, *other = is_grey ? of->train : of;
@@ -91,45 +78,35 @@ Finding only_one_set_is_grey(const AuditedSet *of) {
                  other->set->count, other->path);
 }
 
-/* data.mean and data.std over all channels, and what they make of a set. */
-typedef struct {
-    double mean, std;
-    double net_low, net_high;
-    double far_share; /* beyond ±6: at most 1/36 under the set's own mean and std (Chebyshev) */
-} Normalisation;
-
-static Normalisation normalisation_of(const Sample *sample, const DataConfig *config) {
-    Normalisation given = {.net_low = INFINITY, .net_high = -INFINITY};
-    for (int c = 0, channels = sample->channels, pixels = sample->pixels; c < channels; c++) {
-        double mean = config->mean.values[c % config->mean.count];
-        double std = config->std.values[c % config->std.count];
-        double *values = sample->values + (size_t)c * pixels;
-        given.mean += fabs(mean) / channels;
-        /* Measuring gives a constant channel a std of 1, which says nothing of the scale. */
-        given.std += std == 1 && values[0] == values[pixels - 1] ? 0 : std / channels;
-        given.net_low = fmin(given.net_low, (values[0] - mean) / std);
-        given.net_high = fmax(given.net_high, (values[pixels - 1] - mean) / std);
-        given.far_share +=
-            share_outside(&(Sample){1, pixels, .values = values}, mean - 6 * std, mean + 6 * std) /
-            channels;
-    }
-    return given;
-}
-
 Finding unfit_mean_and_std(const AuditedSet *of) {
-    if (of->is_for_pack || of->train) /* the training set speaks for both */
+    if (of->is_for_pack ||
+        (of->set == &of->data->val && of->data->train.count)) /* the training set speaks for both */
         return NOTHING_FOUND;
     Sample own = of->sample;
-    Normalisation given = normalisation_of(&own, of->data->config);
-    bool is_far = given.far_share > 0.05;
-    bool are_too_large = own.std > 0 && given.mean + 2 * given.std > OTHER_SCALE * reach_of(of);
-    bool are_too_small = is_far && own.reach > OTHER_SCALE * (given.mean + given.std);
+    const DataConfig *config = of->data->config;
+    double mean = 0, std = 0, net_low = INFINITY, net_high = -INFINITY; /* over all channels */
+    double far_share = 0; /* beyond ±6: at most 1/36 under the set's own mean and std (Chebyshev) */
+    for (int c = 0; c < own.channels; c++) {
+        double centre = config->mean.values[c % config->mean.count];
+        double unit = config->std.values[c % config->std.count];
+        Sample channel = {1, own.pixels, .values = own.values + (size_t)c * own.pixels};
+        double low = channel.values[0], high = channel.values[own.pixels - 1];
+        mean += fabs(centre) / own.channels;
+        /* Measuring gives a constant channel a std of 1, which says nothing of the scale. */
+        std += unit == 1 && low == high ? 0 : unit / own.channels;
+        net_low = fmin(net_low, (low - centre) / unit);
+        net_high = fmax(net_high, (high - centre) / unit);
+        far_share +=
+            sample_share_outside(&channel, centre - 6 * unit, centre + 6 * unit) / own.channels;
+    }
+    bool is_far = far_share > 0.05;
+    bool are_too_large = own.std > 0 && mean + 2 * std > OTHER_SCALE * reach_of(of);
+    bool are_too_small = is_far && own.reach > OTHER_SCALE * (mean + std);
     /* As values from −1 to 1 are under ImageNet's mean and std. */
-    bool expects_no_sign = is_signed(&own) && given.mean > given.std / 2 &&
-                           given.mean - fabs(own.mean) > 0.75 * given.std;
-    bool leaves_values_raw = given.mean == 0 && given.std <= 1 + 1e-9;
+    bool expects_no_sign = is_signed(&own) && mean > std / 2 && mean - fabs(own.mean) > 0.75 * std;
+    bool leaves_values_raw = mean == 0 && std <= 1 + 1e-9;
     /* Then only what the model was trained on tells its scale. */
-    ValueRange trained = of->data->config->history.range;
+    ValueRange trained = config->history.range;
     double trained_reach = fmax(trained.high, -trained.low);
     bool is_unlike_training =
         leaves_values_raw && of->set == &of->data->val && trained.depths && own.std > 0 &&
@@ -146,5 +123,5 @@ Finding unfit_mean_and_std(const AuditedSet *of) {
         is_wrong ? WRONG : DOUBTFUL,
         "%s reaches the net as values from %.3g to %.3g, where about -2 to 2 is usual. Before "
         "data.mean and data.std they lie from %.3g to %.3g, as " HOW_PIXELS_ARE_READ "; %s",
-        of->path, given.net_low, given.net_high, own.low, own.high, remedy);
+        of->path, net_low, net_high, own.low, own.high, remedy);
 }

@@ -47,10 +47,13 @@ static Subfolders subfolders_of_class(const Dataset *set, int class) {
 Finding single_class(const AuditedSet *of) {
     if (of->classes_present > 1)
         return NOTHING_FOUND;
-    int class = of->set->labels[0];
+    int class = 0;
+    while (!of->set->class_sizes[class])
+        class += 1;
     Subfolders below = subfolders_of_class(of->set, class);
     const char *remedy =
-        below.names.count > 1
+        of->data->config->segments ? "check the masks, and data.ignore_label"
+        : below.names.count > 1
             ? arena_text("its classes seem to be in %s, so name that folder", below.parent)
         : *below.parent ? "give each class a folder, or name a CSV list of the labels"
                         : "check the labels, and data.labels if they are a column";
@@ -69,20 +72,17 @@ typedef struct {
 } SplitName;
 
 static SplitName split_name(const char *name) {
-    static const struct {
-        const char *word;
-        Role role;
-    } words[] = {{"training", TRAINING},   {"train", TRAINING},   {"validation", VALIDATION},
-                 {"validate", VALIDATION}, {"valid", VALIDATION}, {"val", VALIDATION},
-                 {"dev", VALIDATION},      {"evaluation", TEST},  {"eval", TEST},
-                 {"testing", TEST},        {"test", TEST},        {"holdout", TEST},
-                 {"fold", FOLD},           {"split", FOLD}};
+    static const char *const WORDS[FOLD + 1][6] = {
+        /* a word comes before those that it starts with */
+        [TRAINING] = {"training", "train"},
+        [VALIDATION] = {"validation", "validate", "valid", "val", "dev"},
+        [TEST] = {"evaluation", "eval", "testing", "test", "holdout"},
+        [FOLD] = {"fold", "split"}};
     for (const char *at = name; *at; at++)
-        for (int w = 0; w < COUNT_OF(words); w++) {
-            size_t length = strlen(words[w].word);
-            if (strncasecmp(at, words[w].word, length) == 0)
-                return (SplitName){words[w].role, (int)(at - name), name, at + length};
-        }
+        for (Role role = TRAINING; role <= FOLD; role++)
+            for (const char *const *word = WORDS[role]; *word; word++)
+                if (strncasecmp(at, *word, strlen(*word)) == 0)
+                    return (SplitName){role, (int)(at - name), name, at + strlen(*word)};
     return (SplitName){.role = NO_SPLIT};
 }
 
@@ -187,7 +187,7 @@ static Finding judge_classes(const AuditedSet *of) {
 }
 
 Finding splits_read_as_classes(const AuditedSet *of) {
-    if (of->data->config->classes.count)
+    if (of->data->config->classes.count || of->data->config->segments)
         return NOTHING_FOUND;
     Finding finding = judge_classes(of);
     SplitName a, b;

@@ -1,7 +1,7 @@
 #include "data/decode/decode.h"
 
 #include "base/memory.h"
-#include "data/transforms/fit.h"
+#include "data/transforms/geometry.h"
 #include "io/outputs.h"
 
 #include <errno.h>
@@ -83,23 +83,21 @@ static Status decode(FILE *file, Decoded *decoded, Error *error) {
     resolve_alpha(decoded);
     TRY(image_check_finite(&decoded->image, error));
     image_turn_upright(&decoded->image, decoded->orientation);
-    return STATUS_OK;
+    return packing_repeat(&decoded->image, config, error);
 }
 
 Status image_file_decode(const char *path, const DataConfig *config, Decoded *decoded,
                          Error *error) {
     FILE *file;
     DataConfig decoding = packing_decoding(config);
-    *decoded = (Decoded){.config = config};
+    *decoded = (Decoded){0};
     TRY(open_image(path, &file, error));
     decoded->config = &decoding;
     Status status = decode(file, decoded, error);
     decoded->config = config;
     fclose(file);
-    if (status == STATUS_OK)
-        status = packing_repeat(&decoded->image, config, error);
     if (status != STATUS_OK)
-        image_free(&decoded->image);
+        decoded_free(decoded);
     return status;
 }
 

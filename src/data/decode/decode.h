@@ -26,6 +26,10 @@ typedef struct {
     bool holds_indices; /* of a palette, under config->keeps_indices */
 } Decoded;
 
+static inline void decoded_free(Decoded *decoded) {
+    image_free(&decoded->image);
+}
+
 static inline bool orientation_turns(int orientation) {
     return orientation >= 2 && orientation <= 8;
 }

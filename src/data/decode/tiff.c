@@ -116,13 +116,11 @@ static void store_tile(Image *image, int channel, const Page *page, const uint8_
                        size_t stride, Box box) {
     bool interleaved = page->planar == PLANARCONFIG_CONTIG;
     size_t samples = interleaved ? page->samples : 1, bands = interleaved ? page->bands : 1;
-    for (int y = 0; y < box.height; y++)
-        for (int x = 0; x < box.width; x++) {
-            size_t to =
-                ((size_t)(box.top + y) * page->width + box.left + x) * image->shape.channels;
+    for (size_t y = box.top; y < (size_t)box.top + box.height; y++, tile += stride)
+        for (size_t x = 0; x < (size_t)box.width; x++) {
+            size_t to = (y * page->width + box.left + x) * image->shape.channels + channel;
             for (size_t band = 0; band < bands; band++)
-                image_set_value(image, to + channel + band,
-                                read_sample(page, tile + y * stride, x * samples + band));
+                image_set_value(image, to + band, read_sample(page, tile, x * samples + band));
         }
 }
 

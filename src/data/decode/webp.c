@@ -4,15 +4,6 @@
 #include <string.h>
 #include <webp/demux.h>
 
-static int read_orientation(const WebPDemuxer *demuxer) {
-    WebPChunkIterator exif;
-    if (!WebPDemuxGetChunk(demuxer, "EXIF", 1, &exif))
-        return 0;
-    int orientation = exif_orientation(exif.chunk.bytes, exif.chunk.size);
-    WebPDemuxReleaseChunkIterator(&exif);
-    return orientation;
-}
-
 static Status read_first_frame(const uint8_t *bytes, size_t size, Decoded *decoded, Error *error) {
     error_set(error, "the WebP data is damaged or cut short");
     enum { LOSSLESS = 2 };
@@ -32,8 +23,12 @@ static Status read_first_frame(const uint8_t *bytes, size_t size, Decoded *decod
         decoded->image = image_create(shape, SAMPLE_U8);
         decoded->alpha = ALPHA_STRAIGHT;
         memcpy(decoded->image.samples, rgba, shape_size(shape));
-        if (decoded->config->exif_orientation)
-            decoded->orientation = read_orientation(WebPAnimDecoderGetDemuxer(decoder));
+        WebPChunkIterator exif;
+        if (decoded->config->exif_orientation &&
+            WebPDemuxGetChunk(WebPAnimDecoderGetDemuxer(decoder), "EXIF", 1, &exif)) {
+            decoded->orientation = exif_orientation(exif.chunk.bytes, exif.chunk.size);
+            WebPDemuxReleaseChunkIterator(&exif);
+        }
     }
     WebPAnimDecoderDelete(decoder);
     return read ? STATUS_OK : STATUS_BAD_INPUT;

@@ -94,14 +94,18 @@ static Status derive_classes(Labels *labels, Strings *names, Error *error) {
     return STATUS_OK;
 }
 
-static Status refuse_two_orders(const Labels *labels, const Strings *names, Error *error) {
-    return BAD_INPUT(
-        error,
-        "the weights do not name their classes, and those of %s may be in the order %s, or in "
-        "the order %s of a model that was trained on such folders; give the order with "
-        "data.classes=[…], or in a file with a name on each line",
-        labels->source->path, class_names_text(names, NAMES_SHOWN),
-        class_names_text(&labels->texts, NAMES_SHOWN));
+static int compare_by_number(const void *a, const void *b) {
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+static Status refuse_two_orders(Labels *labels, Error *error) {
+    const char *by_text = class_names_text(&labels->texts, NAMES_SHOWN);
+    qsort(labels->texts.items, labels->texts.count, sizeof(char *), compare_by_number);
+    return BAD_INPUT(error,
+                     "the weights do not name their classes, and those of %s may be in the order "
+                     "%s, or in the order %s of a model that was trained on such folders; give the "
+                     "order with data.classes=[…], or in a file with a name on each line",
+                     labels->source->path, class_names_text(&labels->texts, NAMES_SHOWN), by_text);
 }
 
 static bool names_match(Labels *labels, const Strings *names) {
@@ -112,19 +116,11 @@ static bool names_match(Labels *labels, const Strings *names) {
             read_labels(labels, AS_RESPELT_NAMES, names, NULL));
 }
 
-static int compare_by_number(const void *a, const void *b) {
-    return strverscmp(*(char *const *)a, *(char *const *)b);
-}
-
 /* For named labels, and a model with as many classes that have only indices for names. */
 static Status match_in_order(Labels *labels, Strings *names, Error *error) {
     const Source *source = labels->source;
-    if (class_names_sort_in_two_ways(&labels->texts) && !source_is_as_stored(source)) {
-        SCOPED(strings_free) Strings by_number = {0};
-        class_names_append(&by_number, &labels->texts);
-        qsort(by_number.items, by_number.count, sizeof(char *), compare_by_number);
-        return refuse_two_orders(labels, &by_number, error);
-    }
+    if (class_names_sort_in_two_ways(&labels->texts) && !source_is_as_stored(source))
+        return refuse_two_orders(labels, error);
     notice("the model's classes have no names, so those of %s count from 0 in order; "
            "data.classes gives another order",
            source->path);
@@ -186,7 +182,7 @@ static Status match_classes(Labels *labels, Data *data, bool guessed, Error *err
     if (names_match(labels, names)) /* from 10 on, text sorts unlike numbers */
         return guessed && !labels->are_numbers && names->count > 10 &&
                        !source_is_as_stored(labels->source)
-                   ? refuse_two_orders(labels, names, error)
+                   ? refuse_two_orders(labels, error)
                    : STATUS_OK;
     if (!values->count)
         return match_by_index(labels, names, error);
@@ -212,8 +208,7 @@ static Status name_outputs(Strings *names, int count, const Strings *given,
                          "data.classes has %d names, but the model has %d classes; give a "
                          "name for each, and nothing else",
                          given->count, count);
-    /* New names for the outputs are fine, but the same names in another order swap their meanings.
-     */
+    /* New names are fine, but the same names in another order swap the outputs' meanings. */
     bool renames =
         config->anew.classes && names->count == given->count && !class_names_are_indices(names);
     for (int c = 0; renames && c < given->count; c++) {
@@ -234,17 +229,11 @@ static Status name_outputs(Strings *names, int count, const Strings *given,
     return STATUS_OK;
 }
 
-/* Names such as "0 cat" look like a table's rows. They `are_plain` if the classes are so called. */
-static Status read_list(ClassList *list, const DataConfig *config, bool are_plain, Error *error) {
-    if (!are_plain)
-        return class_list_read(list, config, config->segments, error);
-    class_names_append(&list->names, &config->classes);
-    return STATUS_OK;
-}
-
 Status classes_name_outputs(Strings *names, int count, const DataConfig *config, Error *error) {
-    SCOPED(class_list_free) ClassList list = {0};
-    TRY(read_list(&list, config, class_names_equal(names, &config->classes), error));
+    /* Names such as "0 cat" look like a table's rows, but are none if the classes are so called. */
+    ClassList list = {.names = config->classes};
+    if (!class_names_equal(names, &config->classes))
+        TRY(class_list_read(&list, config, config->segments, error));
     return name_outputs(names, count, &list.names, config, error);
 }
 
@@ -276,11 +265,10 @@ static Status settle_given(Data *data, Labels *labels, const DataRequest *reques
     const KnownClasses *model = &request->model;
     Strings *names = &data->class_names;
     class_names_append(names, &model->names);
-    bool are_plain =
-        class_names_equal(names, &config->classes) ||
-        (!labels->are_numbers && read_labels(labels, AS_NAMES, &config->classes, NULL));
-    SCOPED(class_list_free) ClassList list = {0};
-    TRY(read_list(&list, config, are_plain, error));
+    ClassList list = {.names = config->classes}; /* as it stands, if the classes are so called */
+    if (!class_names_equal(names, &list.names) &&
+        (labels->are_numbers || !read_labels(labels, AS_NAMES, &list.names, NULL)))
+        TRY(class_list_read(&list, config, config->segments, error));
     data->classes = request->classes   ? request->classes
                     : list.names.count ? list.names.count
                                        : names->count;
@@ -347,12 +335,9 @@ Status classes_match(Data *data, DataConfig *config, Source *source, const DataR
     SCOPED(strings_free) Strings texts = {0};
     class_names_append(&texts, &source->class_names);
     class_names_pad(&texts, count_classes(source->labels, source->count));
-    Labels labels = {source,
-                     labels_are_numbers(source),
-                     texts,
-                     arena_allocate(texts.count, sizeof(int)),
-                     arena_allocate(texts.count, sizeof(int)),
-                     -1};
+    Labels labels = {source, labels_are_numbers(source), texts, .unmatched = -1};
+    labels.uses = arena_allocate(texts.count, sizeof(int));
+    labels.classes = arena_allocate(texts.count, sizeof(int));
     for (int i = 0; i < source->count; i++)
         labels.uses[source->labels[i]]++;
     TRY(settle_and_match(data, config, &labels, request, error));

@@ -2,10 +2,10 @@
  * names are left alone. */
 #include "base/arena.h"
 #include "base/memory.h"
-#include "base/text.h"
 #include "data/labels/class_names.h"
 #include "data/labels/classes.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <utf8proc.h>
@@ -126,23 +126,16 @@ static int count_letters(const char *text) {
 }
 
 /* As pandas, R, databases and spreadsheets write it. In an alphabet, "?" is a class. */
-static bool marks_missing_value(const char *label, bool is_alphabet) {
-    static const char *const MARKERS[] = {"nan",    "-nan", "n/a",  "<na>", "null",
-                                          "(null)", "\\N",  "#n/a", "#na",  "#name?"};
-    for (int i = 0; i < COUNT_OF(MARKERS); i++)
-        if (strcasecmp(label, MARKERS[i]) == 0)
-            return true;
-    return strcmp(label, "NA") == 0 || (*label == '#' && text_ends_with(label, "!")) ||
-           (!is_alphabet && (strcmp(label, "?") == 0 || strcmp(label, "-") == 0));
-}
-
 static Status check_missing(const Labels *labels, Error *error) {
+    static const char MARKERS[] =
+        "@(?(-)nan|?(#)n/a|<na>|null|[(]null[)]|[\\\\]N|#na|#name[?]|#*!)";
+    char *const *texts = labels->texts.items;
     int letters = 0;
     for (int t = 0; t < labels->texts.count; t++)
-        letters += count_letters(labels->texts.items[t]) == 1 &&
-                   !label_number(labels->texts.items[t], &(double){0});
+        letters += count_letters(texts[t]) == 1 && !label_number(texts[t], &(double){0});
     for (int t = 0; t < labels->texts.count; t++)
-        if (marks_missing_value(labels->texts.items[t], letters > 1))
+        if (fnmatch(MARKERS, texts[t], FNM_EXTMATCH | FNM_CASEFOLD) == 0 ||
+            fnmatch(letters > 1 ? "NA" : "@(NA|[?-])", texts[t], FNM_EXTMATCH) == 0)
             return refuse(
                 labels, t,
                 arena_text("which marks a missing value; label or remove the %d image%s with it",
@@ -151,26 +144,19 @@ static Status check_missing(const Labels *labels, Error *error) {
     return STATUS_OK;
 }
 
-/* Takes stray punctuation off both ends, as in "cat." or "**cat**", unless little else is left. */
-static void trim_punctuation(char *text) {
-    static const char STRAY[] = ".,;:*`\"'";
-    size_t start = strspn(text, STRAY), end = strlen(text);
-    while (end > start && strchr(STRAY, text[end - 1]))
-        end--;
-    if (end - start < 2) /* the grades A and A* are two classes */
-        return;
-    memmove(text, text + start, end - start);
-    text[end - start] = '\0';
-}
-
 /* In lower case, with one space for whatever parts two words. One letter stays as it is, since "A"
  * and "a" are two classes of an alphabet. */
 static char *plain_spelling(const char *composed) {
+    static const char STRAY[] = ".,;:*`\"'"; /* at either end, as in "cat." or "**cat**" */
     char *plain = count_letters(composed) > 1
                       ? (char *)utf8proc_NFKC_Casefold((const uint8_t *)composed)
                       : NULL;
     plain = plain ? arena_keep(plain) : arena_text("%s", composed);
-    trim_punctuation(plain);
+    size_t start = strspn(plain, STRAY), end = strlen(plain);
+    while (end > start && strchr(STRAY, plain[end - 1]))
+        end--;
+    if (end - start > 1) /* the grades A and A* are two classes */
+        plain = arena_text("%.*s", (int)(end - start), plain + start);
     char *to = plain;
     for (const char *at = plain; *at;) {
         size_t gap = at == plain ? 0 : strspn(at, " _-");

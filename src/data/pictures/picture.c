@@ -1,6 +1,5 @@
 #include "data/pictures/picture.h"
 
-#include "base/arena.h"
 #include "base/memory.h"
 #include "data/labels/masks/class_list.h"
 
@@ -22,7 +21,7 @@ static unsigned usual_colour(int class) {
 
 Palette palette_create(const DataConfig *config, const Strings *class_names) {
     Palette palette = {allocate(class_names->count, sizeof *palette.colours), class_names->count};
-    SCOPED(class_list_free) ClassList list = {0};
+    ClassList list;
     bool is_listed = class_list_read(&list, config, true, &(Error){0}) == STATUS_OK &&
                      list.colours.count == palette.count;
     for (int c = 0; c < palette.count; c++) {
@@ -37,32 +36,24 @@ Palette palette_create(const DataConfig *config, const Strings *class_names) {
     return palette;
 }
 
-static Image picture_create(Shape size) {
-    return image_create((Shape){size.height, size.width, 3}, SAMPLE_U8);
-}
-
-/* Undoes the normalisation if its values are those of pixels from 0 to 1, so that colours look
- * natural. Other data is drawn with 0 as grey and ±2.5 as white and black. Either way, what reaches
- * the net on the wrong scale comes out flat. */
-static double brightness(const DataConfig *config, int channel, double value) {
-    double mean = config->mean.values[channel % config->mean.count];
-    double std = config->std.values[channel % config->std.count];
-    bool is_natural = mean >= 0 && mean <= 1 && std >= 0.05 && std <= 1;
-    return fmin(fmax(is_natural ? value * std + mean : 0.5 + value / 5, 0), 1);
-}
-
-/* The first three channels are red, green and blue. A single one is grey. */
+/* The first three channels are red, green and blue, and a single one is grey. The normalisation is
+ * undone if its values are those of pixels from 0 to 1, so that colours look natural. Other data
+ * has 0 as grey and ±2.5 as white and black. Either way, a wrong scale comes out flat. */
 void picture_draw_input(uint8_t *rgb, const real *input, Shape shape, const DataConfig *config) {
     for (size_t i = 0; i < (size_t)shape.height * shape.width * 3; i++) {
         int channel = min_int((int)(i % 3), shape.channels - 1);
-        rgb[i] = (uint8_t)lround(
-            UINT8_MAX * brightness(config, channel, input[i / 3 * shape.channels + channel]));
+        double value = input[i / 3 * shape.channels + channel];
+        double mean = config->mean.values[channel % config->mean.count];
+        double std = config->std.values[channel % config->std.count];
+        bool is_natural = mean >= 0 && mean <= 1 && std >= 0.05 && std <= 1;
+        value = is_natural ? value * std + mean : 0.5 + value / 5;
+        rgb[i] = (uint8_t)lround(UINT8_MAX * fmin(fmax(value, 0), 1));
     }
 }
 
 /* Row by row, as the image may be far too large to normalise at once. */
 Image picture_of_image(const Image *image, int channels, const DataConfig *config) {
-    Image picture = picture_create(image->shape);
+    Image picture = image_create((Shape){image->shape.height, image->shape.width, 3}, SAMPLE_U8);
     Shape line = {1, image->shape.width, channels};
 #pragma omp parallel for
     for (int y = 0; y < image->shape.height; y++) {
@@ -77,7 +68,7 @@ Image picture_of_image(const Image *image, int channels, const DataConfig *confi
 }
 
 Image picture_of_labels(const Image *labels, const Palette *palette) {
-    Image picture = picture_create(labels->shape);
+    Image picture = image_create((Shape){labels->shape.height, labels->shape.width, 3}, SAMPLE_U8);
     const uint16_t *label = labels->samples;
     for (int y = 0; y < picture.shape.height; y++)
         for (int x = 0; x < picture.shape.width; x++, label++)

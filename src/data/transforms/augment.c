@@ -65,12 +65,6 @@ Box draw_erasure(Random *random, Shape image) {
     return draw_box(random, image, (double[]){0.02, 0.33}, (double[]){1 / 3.3, 1 / 0.3}, 1);
 }
 
-static Shape draw_scale(Random random, Shape image) {
-    double factor = draw_in(&random, LEAST_SCALE, MOST_SCALE);
-    return (Shape){(int)round(image.height * factor), (int)round(image.width * factor),
-                   image.channels};
-}
-
 /* torch.linspace(0, most, TRIVIAL_BINS)[bin], to the last bit, which can decide a pixel. */
 static double strength(float most, int bin) {
     float step = most / (TRIVIAL_BINS - 1);
@@ -128,7 +122,10 @@ Recipe draw_recipe(const Draw *draw, const DataConfig *config, int position, Sha
         recipe.part = draw_resized_crop(&random, image);
         recipe.zoomed = crop;
     } else if (augments(augment, AUGMENT_SCALE)) {
-        recipe.zoomed = draw_scale(stream(draw, "scale", position), image);
+        Random own = stream(draw, "scale", position);
+        double factor = draw_in(&own, LEAST_SCALE, MOST_SCALE);
+        recipe.zoomed.height = (int)round(image.height * factor);
+        recipe.zoomed.width = (int)round(image.width * factor);
     }
     recipe.crop = centre_box(recipe.zoomed, crop, config->crop_rounding);
     if (augments(augment, AUGMENT_CROP)) {

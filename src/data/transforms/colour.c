@@ -23,22 +23,18 @@ static double rounded(const Samples *image, double value) {
 
 /* ITU-R 601's 0.299 R + 0.587 G + 0.114 B, with 16 binary places. Only three bands are a colour:
  * with any other count, each band is its own grey. */
-static void make_grey(double *grey, const Samples *image) {
+static void make_grey(double *grey, const Samples *image, bool is_flat) {
     memcpy(grey, image->values, image->size * sizeof *grey);
     for (double *rgb = grey; image->bands == 3 && rgb < grey + image->size; rgb += 3)
         rgb[0] = rgb[1] = rgb[2] =
             rounded(image, (19595 * rgb[0] + 38470 * rgb[1] + 7471 * rgb[2]) / 65536);
-}
-
-static void make_mean_grey(double *flat, const Samples *image) {
-    make_grey(flat, image);
-    for (size_t band = 0; band < image->bands; band++) {
+    for (size_t band = 0; is_flat && band < image->bands; band++) { /* each becomes its mean */
         double sum = 0;
         for (size_t i = band; i < image->size; i += image->bands)
-            sum += flat[i];
+            sum += grey[i];
         double mean = rounded(image, sum / ((double)image->shape.height * image->shape.width));
         for (size_t i = band; i < image->size; i += image->bands)
-            flat[i] = mean;
+            grey[i] = mean;
     }
 }
 
@@ -59,12 +55,10 @@ static void make_blurred(double *blurred, const Samples *image) {
  * black, flat, grey or blurred. */
 static void blend(Samples *image, ColourChange change) {
     double *plain = allocate(image->size, sizeof *plain), *values = image->values;
-    if (change.operation == COLOUR_CONTRAST)
-        make_mean_grey(plain, image);
-    else if (change.operation == COLOUR_SATURATION)
-        make_grey(plain, image);
-    else if (change.operation == COLOUR_SHARPNESS)
+    if (change.operation == COLOUR_SHARPNESS)
         make_blurred(plain, image);
+    else if (change.operation != COLOUR_BRIGHTNESS)
+        make_grey(plain, image, change.operation == COLOUR_CONTRAST);
     float factor = (float)change.amount;
     for (size_t i = 0; i < image->size; i++)
         values[i] = image->type < SAMPLE_F32 /* Pillow computes in float, and truncates */

@@ -1,5 +1,3 @@
-#include "data/transforms/fit.h"
-
 #include "data/transforms/geometry.h"
 
 #include <math.h>

@@ -305,12 +305,14 @@ static Status add_row(ClassList *list, const Row *row, bool for_masks, Error *er
     if (for_masks && (row->id < LEAST_MASK_VALUE || row->id > UINT16_MAX))
         return BAD_INPUT(error, "data.classes has \"%.60s\", but no mask can hold that id; mend it",
                          row->line);
+    Numbers *colours = ignored ? &list->ignored_colours : &list->colours;
+    Numbers *ids = ignored ? &list->ignored_ids : &list->ids;
     if (has_colour)
-        numbers_append(ignored ? &list->ignored_colours : &list->colours, row->colour);
+        colours->values[colours->count++] = row->colour;
     if (has_id)
-        numbers_append(ignored ? &list->ignored_ids : &list->ids, row->id);
+        ids->values[ids->count++] = row->id;
     if (!ignored)
-        strings_append(&list->names, row->name);
+        list->names.items[list->names.count++] = row->name;
     return STATUS_OK;
 }
 
@@ -357,9 +359,12 @@ static int find_header(Header *header, const Strings *lines, bool as_stored) {
 Status class_list_read(ClassList *list, const DataConfig *config, bool for_masks, Error *error) {
     const Strings *lines = &config->classes;
     bool as_stored = legacy(config->began_with)->plain_class_lists && !config->anew.classes;
-    *list = (ClassList){0};
     Header header = {0};
     int count = lines->count;
+    *list = (ClassList){.names.items = arena_allocate(count, sizeof(char *))};
+    Numbers *numbers[] = {&list->ids, &list->colours, &list->ignored_ids, &list->ignored_colours};
+    for (int i = 0; i < COUNT_OF(numbers); i++)
+        numbers[i]->values = arena_allocate(count, sizeof(double));
     int first = as_stored && !for_masks ? 0 : find_header(&header, lines, as_stored);
     Row *rows = arena_allocate(count, sizeof *rows);
     for (int i = 0; i < count; i++) {
@@ -372,12 +377,4 @@ Status class_list_read(ClassList *list, const DataConfig *config, bool for_masks
     if (!first)
         first = read_bare_rows(rows, count, for_masks, as_stored);
     return add_rows(list, rows + first, count - first, for_masks, error);
-}
-
-void class_list_free(ClassList *list) {
-    strings_free(&list->names);
-    numbers_free(&list->ids);
-    numbers_free(&list->colours);
-    numbers_free(&list->ignored_ids);
-    numbers_free(&list->ignored_colours);
 }

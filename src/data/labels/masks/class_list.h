@@ -11,9 +11,9 @@ typedef struct {
     Numbers ignored_ids, ignored_colours; /* of the rows named `ignore`, which are no classes */
 } ClassList;
 
-/* Call class_list_free whatever this returns. */
+/* The list is in the arena. */
 Status class_list_read(ClassList *list, const DataConfig *config, bool for_masks, Error *error);
-void class_list_free(ClassList *list);
+#define class_list_free(list) (void)(list)
 
 /* Whether a line names the columns of the row below it. */
 bool class_list_is_header(const char *line, const char *below);

@@ -124,7 +124,8 @@ static Status lay_on_image(Decoded *mask, const Source *images, int index, Error
     return STATUS_OK;
 }
 
-static Status read_mask(Decoded *decoded, const Source *masks, int index, Error *error) {
+Status mask_file_read(const Source *masks, int index, Image *mask, Error *error) {
+    *mask = (Image){0};
     const Source *images = masks->images;
     const char *path = masks->files.items[index];
     if (access(path, F_OK) != 0)
@@ -132,25 +133,20 @@ static Status read_mask(Decoded *decoded, const Source *masks, int index, Error 
                          images->files.items[index]);
     DataConfig config = {.exif_orientation = masks->config->exif_orientation,
                          .keeps_indices = true};
-    TRY(image_file_decode(path, &config, decoded, error));
-    if (decoded->lossy && (strcmp(decoded->lossy, "JPEG") == 0 || !source_is_as_stored(masks)) &&
-        is_smeared(&decoded->image))
+    SCOPED(decoded_free) Decoded decoded = {0};
+    TRY(image_file_decode(path, &config, &decoded, error));
+    if (decoded.lossy && (strcmp(decoded.lossy, "JPEG") == 0 || !source_is_as_stored(masks)) &&
+        is_smeared(&decoded.image))
         return BAD_INPUT(error,
                          "it is a %s, whose compression has smeared its values; save the "
                          "masks as PNG, from their originals",
-                         decoded->lossy);
-    if (decoded->holds_indices && masks->class_list.colours.count)
-        TRY(follow_colours(&decoded->image, path, masks, error));
-    TRY(make_values(&decoded->image, &masks->class_list, error));
-    bool knows_image = images->turns && images->facts[index].shape.channels;
-    return knows_image ? lay_on_image(decoded, images, index, error) : STATUS_OK;
-}
-
-Status mask_file_read(const Source *masks, int index, Image *mask, Error *error) {
-    Decoded decoded = {0};
-    Status status = read_mask(&decoded, masks, index, error);
-    if (status != STATUS_OK)
-        image_free(&decoded.image);
+                         decoded.lossy);
+    if (decoded.holds_indices && masks->class_list.colours.count)
+        TRY(follow_colours(&decoded.image, path, masks, error));
+    TRY(make_values(&decoded.image, &masks->class_list, error));
+    if (images->turns && images->facts[index].shape.channels)
+        TRY(lay_on_image(&decoded, images, index, error));
     *mask = decoded.image;
-    return status;
+    decoded.image.samples = NULL;
+    return STATUS_OK;
 }

@@ -25,7 +25,7 @@ static inline int mask_value_at(const Image *mask, size_t pixel) {
 Status masks_settle(Data *data, DataConfig *config, const DataRequest *request, Error *error);
 /* An example's labels at the mask's own size, in 16 bits. The caller frees the samples. */
 Status mask_labels(Image *labels, const Data *data, const Dataset *set, int example, Error *error);
-/* mistakes.c. The name of the first mask with this value, for a message. */
+/* tally.c. The name of the first mask with this value, for a message. */
 const char *mask_with_value(const Data *data, const Dataset *set, int value);
 
 enum { WHITE = UINT8_MAX };
@@ -56,7 +56,7 @@ Summary tally_summary(Tally tally);
 /* The position of a mask's value among ids, which may be negative; or −1. */
 int mask_value_find(const Numbers *ids, int value);
 
-/* mistakes.c. The first two refuse masks in which an ignored 255 looks like a class. */
+/* These two refuse masks in which an ignored 255 looks like a class. */
 Status masks_check_white(Tally tally, Error *error);
 Status masks_check_spacing(Tally tally, Error *error);
 Status masks_refuse_value(Tally tally, int value, int classes, Error *error);

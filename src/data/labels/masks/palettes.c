@@ -31,7 +31,7 @@ static void read_palette(Use *uses, const char *path, int example) {
     FileHead head = file_head(path);
     if (memcmp(head.bytes, "\x89PNG", 4) == 0 && head.bytes[COLOUR_TYPE] != PALETTE)
         return; /* most masks are grey PNG files, which need not be decoded again */
-    Decoded indices = {0};
+    SCOPED(decoded_free) Decoded indices = {0};
     SCOPED(image_free) Image colours = {0};
     bool has_palette =
         !image_file_decode(path, &(DataConfig){.keeps_indices = true}, &indices, &(Error){0}) &&
@@ -45,7 +45,6 @@ static void read_palette(Use *uses, const char *path, int example) {
             uses[index] =
                 (Use){HAS_COLOUR | rgb[0] << 16 | rgb[step] << 8 | rgb[2 * step], index, example};
     }
-    image_free(&indices.image);
 }
 
 static void note(Use *seen, const Use *uses, int count, const ClassList *list) {

@@ -19,10 +19,9 @@ static void decide_ignored(DataConfig *config, Tally tally, int classes) {
                          ? numbers_find(&list->ids, WHITE) >= 0
                          : list->colours.count > WHITE || (strings_find(&list->names, "255") >= 0 &&
                                                            !source_is_as_stored(masks));
-    if (is_listed) {
-        config->ignore_label = (OptionalLabel){.is_decided = true};
+    config->ignore_label = (OptionalLabel){.is_decided = true};
+    if (is_listed)
         return;
-    }
     config->ignore_is_assumed = !masks->ignored.is_decided;
     OptionalLabel label = config->ignore_label =
         masks->ignored.is_decided ? masks->ignored : (OptionalLabel){true, !is_binary, WHITE};
