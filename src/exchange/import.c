@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "config/config.h"
 #include "data/labels/classes.h"
-#include "data/mean_std.h"
+#include "data/scale.h"
 #include "data/transforms/geometry.h"
 #include "exchange/pretrained.h"
 #include "exchange/recognise.h"

@@ -24,8 +24,7 @@ static const char *mask_path(const Data *data, int example) {
                                                                       : NULL;
 }
 
-/* Fills in the indices that a mask uses. The scan has read the file, so errors are of no interest.
- */
+/* Fills in the indices that a mask uses. The scan has reported any error. */
 static void read_palette(Use *uses, const char *path, int example) {
     enum { COLOUR_TYPE = 25, PALETTE = 3 };
     FileHead head = file_head(path);
