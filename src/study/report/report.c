@@ -26,7 +26,9 @@ bool folder_has_report(const char *dir) {
 }
 
 /* A figure bears only the mark of what drew it, so it must also lie beside a report. */
-static bool is_figure(const char *path) {
+static bool is_report_file(const char *path) {
+    if (!key_matches(path, "*.@(svg|pdf)"))
+        return is_page_or_table(path);
     static const char CAIRO[] = "\n%\xb5\xed\xae\xfb\n";
     FileHead head = file_head(path);
     bool is_plot =
@@ -34,11 +36,6 @@ static bool is_figure(const char *path) {
     bool is_matrix = strstr(head.bytes, "font-family='Helvetica, Arial, sans-serif'");
     bool is_marked = is_plot || is_matrix || strstr(head.bytes, CAIRO);
     return is_marked && folder_has_report(dirname(arena_text("%s", path)));
-}
-
-static bool is_report_file(const char *path) {
-    return text_ends_with(path, ".svg") || text_ends_with(path, ".pdf") ? is_figure(path)
-                                                                        : is_page_or_table(path);
 }
 
 /* Fails if one of the files is the user's. `names` has spaces between them. */
@@ -107,11 +104,10 @@ static Status write_figures(Figures figures, const char *dir, Error *error) {
     return STATUS_OK;
 }
 
-/* A NULL `put` drops the file. */
-static Status write_part(const Page *page, const char *dir, const char *name,
+/* A part that this report does not have is dropped. */
+static Status write_part(const Page *page, const char *path, bool exists,
                          void put(FILE *, const Page *), Error *error) {
-    const char *path = path_in_folder(dir, name);
-    if (!put) {
+    if (!exists) {
         drop(path);
         return STATUS_OK;
     }
@@ -125,11 +121,11 @@ static Status write_pages(const Page *page, const char *out, Error *error) {
     Status drawn = write_figures(page->figures, out, error);
     if (drawn != STATUS_OK && folder_has(out, "report.html")) /* that one has its figures */
         return drawn;
-    TRY(write_part(page, out, "confusion.svg",
-                   review_has_matrix(&page->review) ? put_confusion : NULL, error));
-    TRY(write_part(page, out, "images.html", review_has_images(&page->review) ? put_images : NULL,
-                   error));
-    TRY(write_part(page, out, "report.html", put_report, error));
+    bool has_matrix = review_has_matrix(&page->review),
+         has_images = review_has_images(&page->review);
+    TRY(write_part(page, path_in_folder(out, "confusion.svg"), has_matrix, put_confusion, error));
+    TRY(write_part(page, path_in_folder(out, "images.html"), has_images, put_images, error));
+    TRY(write_part(page, path_in_folder(out, "report.html"), true, put_report, error));
     return drawn;
 }
 

@@ -43,6 +43,7 @@ static const char *const KEYS[][3] = {
     {"optim.lr", "learning rate", "rate #"},
     {"optim.lr_reference_batch", "scaling of the rate", "rate scaled from batch #"},
     {"optim.pretrained_lr_scale", "rate factor of pretrained layers", NULL},
+    {"optim.decay_norm_and_bias", "decay of norms and biases", NULL},
     {"optim.nesterov", "Nesterov momentum", NULL},
     {"optim.clip_norm", "gradient clipping", "gradient clipped at #"},
     {"optim.ema", "moving average", NULL},
@@ -79,8 +80,6 @@ static const char *const CHOICES[][3] = {
     {"optim.type", "sgd", "SGD"},
     {"optim.type", "adamw", "AdamW"},
     {"optim.type", "lars", "LARS"},
-    {"optim.decay_norm_and_bias", "true", "decay of norms and biases"},
-    {"optim.decay_norm_and_bias", "false", "no decay of norms and biases"},
 };
 
 static const char OFF[] = "@(false|none|\\[\\])", AUTOMATIC[] = "@(auto|all|native)";

@@ -1,5 +1,4 @@
 /* Finds, before anything is trained, the faults that only the data or the model shows. */
-
 #include "exchange/pretrained.h"
 #include "exchange/state.h"
 #include "infer/evaluate.h"
@@ -14,7 +13,7 @@ enum { TIMED_STEPS = 20 };
 
 /* A data set, opened for one run and lent to those with the same data and initial weights. */
 typedef struct {
-    SweepRun *run;
+    const SweepRun *run;
     Config config;
     Job job;
 } Input;
@@ -27,9 +26,9 @@ static void input_close(Input *input) {
 static bool input_serves(const Input *input, const SweepRun *run) {
     Shape shape = input->job.data.shape;
     bool is_image = shape.height * shape.width > 1; /* which takes any augmentation */
-    const char *keys = arena_text("@(data.!(order|class_run%s)|model.@(init|classes|decoder))",
-                                  is_image ? "|augment" : "");
-    return configs_agree(&input->run->config, &run->config, keys);
+    return configs_agree(&input->run->config, &run->config,
+                         "@(data.!(order|class_run|augment)|model.@(init|classes|decoder))") &&
+           (is_image || configs_agree(&input->run->config, &run->config, "data.augment"));
 }
 
 /* New runs must see the data and weights that earlier ones saw. One of those speaks for all. */
@@ -50,7 +49,6 @@ static Status check_input_unchanged(const Sweep *sweep, const Input *input, Erro
                              dir, input->config.model.init);
         return experiment_check_data(&input->job.data, info, dir, error);
     }
-
     return STATUS_OK;
 }
 
@@ -73,9 +71,8 @@ static Status time_run(SweepRun *run, Trainer *trainer, Error *error) {
     return STATUS_OK;
 }
 
-/* On a job that has its data and its model. `config` is the job's. */
-static Status plan_run(SweepRun *run, Job *job, Config *config, bool timed, Error *error) {
-    config->optim.lr = 0; /* so that no rate diverges while it is timed */
+static Status plan_run(SweepRun *run, Job *job, bool timed, Error *error) {
+    const Config *config = job->config;
     TRY(config_check_length(config, error));
     SCOPED(trainer_free) Trainer trainer = {0};
     TRY(timed ? trainer_create(&trainer, job, error) : trainer_plan(&trainer, job, 0, 1, error));
@@ -87,8 +84,10 @@ static Status plan_run(SweepRun *run, Job *job, Config *config, bool timed, Erro
     return timed ? time_run(run, &trainer, error) : STATUS_OK;
 }
 
-/* The run gets its own model, and its own copy of the weights, since fitting changes them. */
-static Status fit_to_input(Job *job, Config *config, const Input *input, bool timed, Error *error) {
+/* For a run with another model. It reads the weights anew, since fitting them changes them. */
+static Status start_own_job(Job *job, Config *config, const Input *input, bool timed,
+                            Error *error) {
+    TRY(job_start(job, config, input->job.world, error));
     SCOPED(pretrained_free) Pretrained init = {0};
     if (config->model.init) {
         TRY(pretrained_read(&init, config->model.init, error));
@@ -96,26 +95,28 @@ static Status fit_to_input(Job *job, Config *config, const Input *input, bool ti
     }
     config_inherit(config, &input->config);
     TRY(config_check(config, error));
-    TRY(job_declare_model(job, job->data.shape, error));
+    TRY(job_declare_model(job, input->job.data.shape, error));
     if (config->model.init)
         return pretrained_load(&job->model, config, &init, USE_TO_TRAIN, error);
     return timed ? state_load(&job->model.registry, NULL, NULL, NULL, config->train.seed, error)
                  : STATUS_OK;
 }
 
-static Status plan_on_lent_input(SweepRun *run, const Input *input, bool timed, Error *error) {
-    size_t mark = arena_mark();
+/* It borrows the input's data, and its model and weights too if the run has the same. */
+static Status check_run(SweepRun *run, const Input *input, bool timed, Error *error) {
     SCOPED(config_free) Config config = config_copy(&run->config);
-    Job job;
-    Status status = job_start(&job, &config, input->job.world, error);
+    SCOPED(job_close) Job own = {0};
+    bool is_same = configs_agree(&input->run->config, &config,
+                                 "@(model.*|norm.*|run.@(isa|threads|precision))");
+    if (is_same)
+        config_inherit(&config, &input->config);
+    TRY(is_same ? config_check(&config, error) : start_own_job(&own, &config, input, timed, error));
+    config.optim.lr = 0; /* so that no rate diverges while it is timed */
+    Job job = is_same ? input->job : own;
+    job.config = &config;
     job.data = input->job.data;
     job.data.config = &config.data;
-    status = status ? status : fit_to_input(&job, &config, input, timed, error);
-    status = status ? status : plan_run(run, &job, &config, timed, error);
-    job.data = (Data){0};
-    job_close(&job);
-    arena_release(mark);
-    return status;
+    return plan_run(run, &job, timed, error);
 }
 
 static Status in_run(Status status, const SweepRun *run, Error *error) {
@@ -128,8 +129,8 @@ static bool is_unchecked(const SweepRun *run) {
     return (!run_has_ended(run->state) || run->is_respelt) && !run->cost.steps;
 }
 
-/* All ranks open the first run's input together. Then each plans on its own: that run on the job
- * that is open, and the others on its data. A cell's first seed speaks for its later ones. */
+/* All ranks open the first run's input together, and then each plans on its own. A cell's first
+ * seed speaks for its later ones. */
 static Status check_input_of(SweepRun *first, Sweep *sweep, bool timed, World *world, World *alone,
                              Error *error) {
     SCOPED(input_close) Input input = {first, .config = config_copy(&first->config)};
@@ -142,9 +143,9 @@ static Status check_input_of(SweepRun *first, Sweep *sweep, bool timed, World *w
     EACH (run, *sweep) {
         if (!is_unchecked(run) || !input_serves(&input, run))
             continue;
-        TRY(in_run(run == first ? plan_run(run, &input.job, &input.config, timed, error)
-                                : plan_on_lent_input(run, &input, timed, error),
-                   run, error));
+        size_t mark = arena_mark();
+        TRY(in_run(check_run(run, &input, timed, error), run, error));
+        arena_release(mark);
         for (int later = (int)(run - sweep->items); later < sweep->count; later += sweep->cells)
             sweep->items[later].cost = run->cost;
     }

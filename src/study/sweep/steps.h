@@ -65,5 +65,5 @@ Status sweep_check(Sweep *sweep, bool timed, World *world, Error *error);
 /* Shares the launch's runs out among the ranks. run.max_minutes counts from the time `start`. */
 Status sweep_train(Sweep *sweep, const SweepRequest *request, double start, World *world,
                    Error *error);
-/* Removes what launches have left of their claims on runs, once no launch can need those. */
-void sweep_remove_claims(const char *dir);
+/* Removes the matching folders in which launches have claimed their runs. */
+void sweep_remove_claims(const char *dir, const char *pattern);

@@ -70,7 +70,7 @@ static Status write_report(const Sweep *sweep, Error *error) {
     printf("runs: %d finished, %d diverged, %d unfinished; see %s/report.html\n", finished,
            diverged, sweep->count - finished - diverged, sweep->dir);
     if (finished + diverged == sweep->count)
-        sweep_remove_claims(sweep->dir);
+        sweep_remove_claims(sweep->dir, ".claims-*");
     return STATUS_OK;
 }
 

@@ -76,11 +76,9 @@ static Status conclude(Launch *launch, const SweepRun *run, Status status, doubl
         announce_end(launch, run, "diverged");
         return STATUS_OK;
     }
-    if (status != STATUS_OK) {
-        if (status != STATUS_STOPPED)
-            error_prefix(error, "in the run %s", run->name);
-        return status;
-    }
+    if (status != STATUS_OK && status != STATUS_STOPPED)
+        error_prefix(error, "in the run %s", run->name);
+    TRY(status);
     launch->work += run->cost.work;
     launch->rank_seconds += rank_seconds;
     const char *score = "";
@@ -120,17 +118,13 @@ static Status train_run(Launch *launch, const SweepRun *run, World *team, Error 
 }
 
 /* A claim is an empty folder. A link is never followed. */
-static void remove_claims(const char *dir, const char *pattern) {
+void sweep_remove_claims(const char *dir, const char *pattern) {
     Texts folders = folders_in(dir, pattern);
     EACH (folder, folders) {
         if (readlink(*folder, &(char){0}, 1) < 0)
-            remove_claims(*folder, "+([0-9])");
+            sweep_remove_claims(*folder, "+([0-9])");
         rmdir(*folder);
     }
-}
-
-void sweep_remove_claims(const char *dir) {
-    remove_claims(dir, ".claims-*");
 }
 
 /* A rank claims run i by making the folder CLAIMS/i. That is atomic on network file systems too,
@@ -160,13 +154,13 @@ static Status train_singly(Launch *launch, int count, const char *dir, const Swe
     char *claims = arena_text("%s/%sXXXXXX", dir, prefix);
     bool is_first = world->peers.rank == 0;
     if (is_first)
-        remove_claims(dir, arena_text("%s*", request->shards > 1 ? prefix : ".claims-"));
+        sweep_remove_claims(dir, arena_text("%s*", request->shards > 1 ? prefix : ".claims-"));
     Status status = is_first && !mkdtemp(claims)
                         ? file_cannot_write(dir, error)
                         : train_claimed(launch, count, claims, world, error);
     status = peers_finish(&world->peers, status, error);
     if (is_first)
-        remove_claims(dir, basename(claims));
+        sweep_remove_claims(dir, basename(claims));
     return status;
 }
 

@@ -8,18 +8,13 @@ enum { USUAL_LINES = 6, MOST_LINES = 8, MOST_PANELS = 24 }; /* the first two are
 /* gnuplot's markers. The number before a filled one is its outline. */
 enum { PLUS = 1, CROSS, STAR, SQUARE = 5, DOT = 7, UP = 9, DOWN = 11, DIAMOND = 13, PENTAGON = 15 };
 
-typedef struct {
-    unsigned colour;
-    int marker;
-} Look;
-
 /* Okabe and Ito's colours, and three of Tol's, which colour-blind readers tell apart. */
-static const Look NORM_LOOKS[] = {
-    [NORM_BATCH] = {0x0072B2, DOT},  [NORM_SYNC] = {0xD55E00, SQUARE},
-    [NORM_GROUP] = {0x009E73, UP},   [NORM_RENORM] = {0xCC79A7, DIAMOND},
-    [NORM_FRN] = {0xE69F00, DOWN},   [NORM_NONE] = {0x000000, PENTAGON},
-    [NORM_LAYER] = {0x56B4E9, PLUS}, [NORM_INSTANCE] = {0x882255, CROSS},
-    [NORM_RMS] = {0x999933, STAR},   [NORM_FROZEN] = {0x332288, PENTAGON - 1},
+static const Style NORM_LOOKS[] = {
+    [NORM_BATCH] = {0x0072B2, .marker = DOT},  [NORM_SYNC] = {0xD55E00, .marker = SQUARE},
+    [NORM_GROUP] = {0x009E73, .marker = UP},   [NORM_RENORM] = {0xCC79A7, .marker = DIAMOND},
+    [NORM_FRN] = {0xE69F00, .marker = DOWN},   [NORM_NONE] = {0x000000, .marker = PENTAGON},
+    [NORM_LAYER] = {0x56B4E9, .marker = PLUS}, [NORM_INSTANCE] = {0x882255, .marker = CROSS},
+    [NORM_RMS] = {0x999933, .marker = STAR},   [NORM_FROZEN] = {0x332288, .marker = PENTAGON - 1},
 };
 
 /* Lines that stand for no norm take the looks in this order. */
@@ -72,14 +67,14 @@ static unsigned blended(unsigned colour, unsigned level) {
 /* Further lines of a norm keep its hue and the shape of its marker. They differ in dash and
  * filling, and from the third on in shade. */
 static Style style_of(int norm, int variant) {
-    Look look = NORM_LOOKS[norm < 0 ? PLAIN_ORDER[variant % MOST_LINES] : norm];
+    Style look = NORM_LOOKS[norm < 0 ? PLAIN_ORDER[variant % MOST_LINES] : norm];
     if (norm < 0)
-        return (Style){look.colour, DASHES[0], look.marker};
+        return (Style){look.colour, look.marker, DASHES[0]};
     const unsigned shades[] = {look.colour, look.colour, blended(look.colour, 0),
                                blended(look.colour, 255)};
     bool is_hollow = variant % 2 && look.marker > STAR && look.marker % 2;
-    return (Style){shades[variant % COUNT_OF(shades)], DASHES[variant % COUNT_OF(DASHES)],
-                   look.marker - is_hollow};
+    return (Style){shades[variant % COUNT_OF(shades)], look.marker - is_hollow,
+                   DASHES[variant % COUNT_OF(DASHES)]};
 }
 
 /* Colour stands for the norm, except among runs that are compared and all have the same one.

@@ -11,10 +11,8 @@ static double value_at(Points curve, double epoch) {
     EACH (at, curve) {
         if (at->x == epoch)
             return at->y;
-        if (at->x > epoch)
-            return at == curve.items
-                       ? NAN
-                       : at[-1].y + (at->y - at[-1].y) * (epoch - at[-1].x) / (at->x - at[-1].x);
+        if (at->x > epoch && at > curve.items && at[-1].x < epoch)
+            return at[-1].y + (at->y - at[-1].y) * (epoch - at[-1].x) / (at->x - at[-1].x);
     }
     return NAN;
 }
@@ -73,10 +71,8 @@ static const char *label_of(const ReportRun *run) {
                          "@(eval.*|norm.eps|data.@(mean|std|channels|classes)|model.classes)"))
             APPEND(&shown, *own);
     const char *label = arena_text("%s: %s", run->dir, settings_in_words(shown));
-    return shown.count && count_characters(label) <= LONGEST_LABEL &&
-                   !key_matches(run->dir, SWEEP_RUN_NAME)
-               ? label
-               : run->dir;
+    bool helps = shown.count && !key_matches(run->dir, SWEEP_RUN_NAME);
+    return helps && count_characters(label) <= LONGEST_LABEL ? label : run->dir;
 }
 
 static void add_compared_lines(Figure *figure, ReportRuns runs, const ScoreColumn *score,

@@ -4,9 +4,9 @@
 #include "study/report/data.h"
 
 typedef struct {
-    unsigned colour;  /* 0xRRGGBB */
-    const char *dash; /* this and the marker as gnuplot spells them */
-    int marker;
+    unsigned colour; /* 0xRRGGBB */
+    int marker;      /* this and the dash as gnuplot spells them */
+    const char *dash;
 } Style;
 
 typedef struct {
