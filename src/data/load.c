@@ -1,14 +1,9 @@
 /* One example's way to the net: scale, crop, warp, recolour, flip, normalise, erase, mix. */
-#include "base/arena.h"
-#include "base/memory.h"
+#include "data/decode/decode.h"
 #include "data/index/cache.h"
 #include "data/labels/masks/masks.h"
 #include "data/transforms/augment.h"
 #include "data/transforms/fit.h"
-#include "data/transforms/normalise.h"
-
-#include <stdlib.h>
-#include <string.h>
 
 /* Copies a box from `from`, or zeroes it if that is NULL. */
 static void fill_box(real *input, const real *from, Shape shape, Box box) {
@@ -39,17 +34,6 @@ Shape data_shape_at(const Data *data, const Dataset *set, const Draw *draw, int 
                : data->shape;
 }
 
-static void flip_labels(Image *image, const Recipe *recipe) {
-    size_t height = image->shape.height, width = image->shape.width;
-    uint16_t *labels = image->samples, *flipped = allocate(height * width, sizeof *flipped);
-    for (size_t y = 0; y < height; y++)
-        for (size_t x = 0; x < width; x++)
-            flipped[y * width + x] = labels[(recipe->vflip ? height - 1 - y : y) * width +
-                                            (recipe->flip ? width - 1 - x : x)];
-    free(labels);
-    image->samples = flipped;
-}
-
 /* `recipe` is NULL for the whole mask at its own size. */
 static Status load_mask(const Data *data, const Dataset *set, int example, const Recipe *recipe,
                         Target *target, Error *error) {
@@ -59,7 +43,8 @@ static Status load_mask(const Data *data, const Dataset *set, int example, const
         Shape shape = whole_shape(data, set, example);
         image_replace(&labels, image_resize_nearest(&labels, shape.height, shape.width));
         image_replace(&labels, recipe_apply_to_mask(recipe, &labels, IGNORED));
-        flip_labels(&labels, recipe);
+        static const int EXIF_MIRRORS[2][2] = {{1, 2}, {4, 3}};
+        image_turn_upright(&labels, EXIF_MIRRORS[recipe->vflip][recipe->flip]);
     }
     *target = (Target){.mask = labels.samples, labels.shape.height, labels.shape.width};
     return STATUS_OK;
@@ -100,8 +85,8 @@ static Status load_example(const Data *data, const Dataset *set, const Draw *dra
     if (mixing.share == 0 || !input)
         return STATUS_OK;
     size_t size = shape_size(data->shape);
-    real *partner = allocate(size, sizeof *partner);
-    Status status = load_unmixed(data, set, draw, mixing.partner, partner, &(Target){0}, error);
+    TEMPORARY real *partner = allocate(size, sizeof *partner);
+    TRY(load_unmixed(data, set, draw, mixing.partner, partner, &(Target){0}, error));
     if (mixing.box.height) {
         fill_box(input, partner, data->shape, mixing.box);
     } else {
@@ -110,8 +95,7 @@ static Status load_example(const Data *data, const Dataset *set, const Draw *dra
         for (size_t i = 0; i < size; i++)
             input[i] += share * (partner[i] - input[i]);
     }
-    free(partner);
-    return status;
+    return STATUS_OK;
 }
 
 Status data_load(const Data *data, const Dataset *set, const Draw *draw, const int *positions,

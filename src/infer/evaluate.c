@@ -2,8 +2,6 @@
 
 #include "base/arena.h"
 #include "base/memory.h"
-#include "infer/forward.h"
-#include "infer/shipping.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -32,14 +30,9 @@ Status evaluation_plan(size_t *bytes, Job *job, int ranks, Error *error) {
         kinds[count++] = STATS_PRECISE;
     *bytes = 0;
     for (int i = 0; i < count; i++) {
-        bool measures = kinds[i] != STATS_RUNNING && kinds[i] != STATS_RESET;
+
         const Dataset *set = kinds[i] == STATS_PRECISE ? &job->data.train : &job->data.val;
-        Forward forward = {set, .mode = measures ? NET_MEASURE : NET_INFER,
-                           .augment = kinds[i] == STATS_PRECISE};
-        size_t own;
-        TRY(forward_plan(&own, job, &forward, ranks, error));
-        if (*bytes < own)
-            *bytes = own;
+        TRY(forward_plan(bytes, job, &(Forward){set, .how.stats = kinds[i]}, ranks, error));
     }
     return STATUS_OK;
 }
@@ -80,18 +73,16 @@ Status stats_replace(Job *job, EvalStats stats, const Dataset *test, Error *erro
     for (int t = 0; stats == STATS_RESET && t < registry->count; t++)
         if (registry->tensors[t]->role != ROLE_PARAMETER)
             tensor_initialize(registry->tensors[t], registry->weights, 0);
-    Forward forward;
-    if (stats == STATS_PRECISE) { /* as at the end of training, with Renorm's final limits */
-        forward = (Forward){&job->data.train, config->eval.precise_examples,
-                            NET_MEASURE,      config->data.order,
-                            .augment = true,  .chunk.progress = 1};
-    } else if (stats == STATS_ADAPT) {
-        forward = (Forward){test, .mode = NET_MEASURE, .order = ORDER_SHUFFLE};
-        forward.chunk.stored_share =
-            config->eval.adapt_prior / (config->eval.adapt_prior + test->count);
-    } else {
+    if (stats != STATS_PRECISE && stats != STATS_ADAPT)
         return STATUS_OK;
-    }
+    Forward forward = {test, .how.stats = stats};
+    double prior = config->eval.adapt_prior;
+    if (stats == STATS_ADAPT)
+        forward.chunk.stored_share = prior / (prior + test->count);
+    else /* as at the end of training, with Renorm's final limits */
+        forward = (Forward){&job->data.train,
+                            {stats, config->eval.precise_examples, .order = config->data.order},
+                            .chunk.progress = 1};
     SCOPED(numbers_free) Numbers sums = {.values = allocate(registry->buffer_size, sizeof(double))};
     forward.chunk.batch_statistics = sums.values;
     TRY(forward_run(job, &forward, error));
@@ -103,19 +94,12 @@ Status stats_replace(Job *job, EvalStats stats, const Dataset *test, Error *erro
     return STATUS_OK;
 }
 
-static Status score(Scores *scores, Job *job, const Dataset *set, Evaluation how, Error *error) {
-    bool own_batches = how.stats == STATS_BATCH;
-    Forward forward = {set,
-                       how.limit,
-                       own_batches ? NET_MEASURE : NET_INFER,
-                       own_batches || how.limit ? how.order : ORDER_SEQUENTIAL,
-                       .scores = scores,
-                       .norm_batch = how.norm_batch,
-                       .class_run = how.class_run,
-                       .observer = how.observer};
-    TRY(stats_replace(job, how.stats, set, error));
-    TRY(forward_run(job, &forward, error));
-    return scores->task->finish_scores(scores, &job->world->peers, error);
+Status stats_measure(Job *job, Weights weights, Error *error) {
+    Weights own = job->model.registry.weights;
+    job->model.registry.weights = weights;
+    Status status = stats_replace(job, STATS_PRECISE, NULL, error);
+    job->model.registry.weights = own;
+    return status;
 }
 
 Status evaluate_weights(Scores *scores, Job *job, Weights weights, const Dataset *set,
@@ -127,12 +111,32 @@ Status evaluate_weights(Scores *scores, Job *job, Weights weights, const Dataset
     memcpy(registry->weights.buffers, weights.buffers, registry->buffer_size * sizeof(double));
     *scores = scores_create(task_of(job->config), how.stats, job->model.classes, how.confusion);
     scores->wants_standard_error = how.standard_error;
-    Status status = score(scores, job, set, how, error);
+    Status status = stats_replace(job, how.stats, set, error);
+    if (how.stats != STATS_BATCH) { /* the buffers now hold them */
+        how.stats = STATS_RUNNING;
+        how.order = how.limit ? how.order : ORDER_SEQUENTIAL;
+    }
+    if (status == STATUS_OK)
+        status = forward_run(job, &(Forward){set, how, .scores = scores}, error);
     free(registry->weights.buffers);
     registry->weights = own;
-    return status;
+    return status ? status : scores->task->finish_scores(scores, &job->world->peers, error);
 }
 
 Status evaluate(Scores *scores, Job *job, const Dataset *set, Evaluation how, Error *error) {
     return evaluate_weights(scores, job, job->model.registry.weights, set, how, error);
+}
+
+Status attempt_begin(Attempt *attempt, Job *job, Error *error) {
+    *attempt = (Attempt){job, .outer = job->world};
+    TRY(world_split(&attempt->inner, job->world, 0, error));
+    job->world = &attempt->inner;
+    return STATUS_OK;
+}
+
+Status attempt_end(Attempt *attempt, Status status, Error *error) {
+    status = peers_finish(&attempt->inner.peers, status, error);
+    attempt->job->world = attempt->outer;
+    world_free(&attempt->inner);
+    return status;
 }

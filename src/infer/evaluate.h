@@ -27,6 +27,8 @@ void tracked_norms_free(TrackedNorms *norms);
 /* Replaces the job's buffers by the `precise`, `adapt` or `reset` statistics; `adapt` measures
  * `test`. Frozen layers keep theirs, except under `reset`. The other kinds change nothing. */
 Status stats_replace(Job *job, EvalStats stats, const Dataset *test, Error *error);
+/* Puts the `precise` statistics of other weights into their own buffers. */
+Status stats_measure(Job *job, Weights weights, Error *error);
 
 /* Sees the logits of each example that this rank scores. `see` may be NULL. */
 typedef struct {
@@ -49,3 +51,51 @@ Status evaluate(Scores *scores, Job *job, const Dataset *set, Evaluation how, Er
 /* The same with other weights, such as the moving average. */
 Status evaluate_weights(Scores *scores, Job *job, Weights weights, const Dataset *set,
                         Evaluation how, Error *error);
+
+/* A data set's way through the model, without gradients. */
+typedef struct {
+    const Dataset *set;
+    Evaluation how; /* `precise` augments the images; that, `adapt` and `batch` measure them */
+    Chunk chunk;    /* only its batch_statistics, stored_share and progress */
+    Scores *scores; /* this rank adds its examples to them; or NULL */
+} Forward;
+
+/* eval.norm_batch, or else the norm batch of training. */
+int evaluation_norm_batch(const Config *config);
+
+/* Returns STATUS_STOPPED if a signal asks for that. */
+Status forward_run(Job *job, const Forward *forward, Error *error);
+/* Raises `bytes` to what that would take on each of `ranks` ranks. It communicates nothing. */
+Status forward_plan(size_t *bytes, Job *job, const Forward *forward, int ranks, Error *error);
+/* Fails if a norm batch of this size is more than run.max_resident lets the ranks hold. This is for
+ * work that is optional: forward_run itself takes whatever a whole norm batch needs. */
+Status forward_check_resident(Job *job, int norm_batch, Error *error);
+
+/* How far a run's running statistics have come. */
+typedef struct {
+    bool are_fresh; /* some began at mean 0 and variance 1, and not from model.init */
+    int step;
+} StatsAge;
+
+/* As far as the job's weights tell. A resumed run first marks those that came from model.init. */
+StatsAge stats_age(const Job *job, int step);
+/* The share of the running statistics that is still their initial values. */
+double stats_initial_share(const Config *config, StatsAge age);
+/* Whether that is too much to evaluate with. */
+bool stats_are_unsettled(const Config *config, StatsAge age);
+
+/* The kinds of eval.stats that the norm has, or what `auto` comes to. Returns how many. */
+int stats_scored(EvalStats kinds[EVAL_STATS_COUNT], const Config *config, StatsAge age);
+/* The first of those that is `running` or `precise`, or else `running`. */
+EvalStats stats_shipped(const Config *config, StatsAge age);
+
+/* Work that may fail without ending the job, such as trying a batch that may not fit in memory.
+ * Between these two calls a failure on one rank ends only the attempt: see base/peers.h. */
+typedef struct {
+    Job *job;
+    World *outer, inner;
+} Attempt;
+
+Status attempt_begin(Attempt *attempt, Job *job, Error *error) MUST_CHECK;
+/* Takes this rank's status of the work, and returns the same status and message on every rank. */
+Status attempt_end(Attempt *attempt, Status status, Error *error) MUST_CHECK;

@@ -1,7 +1,7 @@
 /* The ranks take turns at the examples. A norm batch that is too large for one rank is shared by a
  * team of them, which sum its statistics as SyncBN does in training. Whole images to
  * segment may differ in size: each size gets a net, and norm batches, of its own. */
-#include "infer/forward.h"
+#include "infer/evaluate.h"
 
 #include "base/arena.h"
 #include "base/memory.h"
@@ -31,25 +31,29 @@ int evaluation_norm_batch(const Config *config) {
                                    : norm_batch(&config->batch, &config->norm);
 }
 
+static NetMode mode_of(const Forward *forward) {
+    return forward->how.stats == STATS_RUNNING || forward->how.stats == STATS_RESET ? NET_INFER
+                                                                                    : NET_MEASURE;
+}
+
 static void count_examples(Work *work) {
-    const Forward *forward = work->forward;
-    int size = forward->norm_batch ? forward->norm_batch : evaluation_norm_batch(work->job->config);
-    int count = forward->set->count;
-    work->norm_batch = size = forward->mode == NET_INFER ? 1 : min_int(size, count);
-    bool limited = forward->limit && forward->limit < count;
-    work->examples = limited ? max_int(1, forward->limit / size) * size : count;
+    const Evaluation *how = &work->forward->how;
+    int size = how->norm_batch ? how->norm_batch : evaluation_norm_batch(work->job->config);
+    int count = work->forward->set->count;
+    work->norm_batch = size = mode_of(work->forward) == NET_INFER ? 1 : min_int(size, count);
+    work->examples =
+        how->limit && how->limit < count ? max_int(1, how->limit / size) * size : count;
 }
 
 /* A limited sample takes whole norm batches from all over the set, since a set in file order is
  * often sorted by class. */
 static int *choose_positions(const Work *work) {
-    int count = work->forward->set->count, size = work->norm_batch;
+    int count = work->forward->set->count, size = work->norm_batch, batches = work->examples / size;
     int *positions = allocate(work->examples, sizeof *positions);
     for (int i = 0; i < work->examples; i++)
-        positions[i] =
-            work->examples == count
-                ? i
-                : share_start(count / size, i / size, work->examples / size) * size + i % size;
+        positions[i] = work->examples == count
+                           ? i
+                           : share_start(count / size, i / size, batches) * size + i % size;
     return positions;
 }
 
@@ -65,11 +69,18 @@ static int compare_shapes(const void *first, const void *second, void *work) {
                                 : i - j;
 }
 
+static Status blame_norm_batch(const Work *work, Status status, Error *error) {
+    if (status != STATUS_OK && mode_of(work->forward) == NET_MEASURE)
+        error_prefix(error, "evaluation measures batches of %d, which eval.norm_batch changes",
+                     work->norm_batch);
+    return status;
+}
+
 /* For so many examples of one shape. */
 static Status plan(Work *work, Shape shape, int examples, int ranks, Error *error) {
     int size = work->norm_batch;
     assert(size > 0);
-    TRY(job_build_net_for(work->job, &work->net, shape, work->forward->mode, size, error));
+    TRY(job_build_net_for(work->job, &work->net, shape, mode_of(work->forward), size, error));
     int resident = job_max_resident(work->job, &work->net);
     int most = max_int(resident, work->job->config->batch.per_device);
     work->team_size = min_int(ranks, divide_up(size, most));
@@ -100,10 +111,10 @@ static Status run_chunk(Work *work, int first, Chunk chunk, double weight, Error
     for (int n = 0; forward->scores && n < chunk.examples; n++)
         forward->scores->task->add_scores(forward->scores, logits_of(&work->net, n),
                                           net_logits(&work->net)->shape, work->targets[n]);
-    for (int n = 0; forward->observer.see && n < chunk.examples; n++)
-        forward->observer.see(forward->observer.context,
-                              work->draw.order[work->positions[first + n]],
-                              logits_of(&work->net, n));
+    for (int n = 0; forward->how.observer.see && n < chunk.examples; n++)
+        forward->how.observer.see(forward->how.observer.context,
+                                  work->draw.order[work->positions[first + n]],
+                                  logits_of(&work->net, n));
     return STATUS_OK;
 }
 
@@ -154,19 +165,12 @@ static Status take_turns(Work *work, int first, int end, int size, Error *error)
     return status;
 }
 
-static Status blame_norm_batch(const Work *work, Status status, Error *error) {
-    if (status != STATUS_OK && work->forward->mode == NET_MEASURE)
-        error_prefix(error, "evaluation measures batches of %d, which eval.norm_batch changes",
-                     work->norm_batch);
-    return status;
-}
-
 /* In an image that is small enough, a norm may find only a single value. That is likeliest in the
  * last norm batch of each size, which is the smallest. */
 static Status check_small_images(Job *job, const Forward *forward, int norm_batch, Error *error) {
     enum { SMALL_SIDE = 64 };
     const Dataset *set = forward->set;
-    if (forward->augment || !task_of(job->config)->labels_pixels)
+    if (forward->how.stats == STATS_PRECISE || !task_of(job->config)->labels_pixels)
         return STATUS_OK;
     int counts[SMALL_SIDE + 1][SMALL_SIDE + 1] = {0};
     for (int i = 0; i < set->count; i++) {
@@ -181,7 +185,7 @@ static Status check_small_images(Job *job, const Forward *forward, int norm_batc
         int last = (counts[shape.height][shape.width] - 1) % norm_batch + 1;
         counts[shape.height][shape.width] = 0; /* each size is tried once */
         SCOPED(net_free) Net net = {0};
-        if (job_build_net_for(job, &net, shape, forward->mode, last, error) == STATUS_OK)
+        if (job_build_net_for(job, &net, shape, mode_of(forward), last, error) == STATUS_OK)
             continue;
         error_set(error,
                   "at %d×%d pixels it is too small for the model, as a norm would take its "
@@ -192,44 +196,37 @@ static Status check_small_images(Job *job, const Forward *forward, int norm_batc
     return STATUS_OK;
 }
 
-static Status run_planned(Work *work, int first, int end, Error *error) {
-    work->targets = allocate(work->net.capacity, sizeof(Target));
-    work->running_weights = allocate(work->net.capacity, sizeof(BatchWeight));
-    int rest = (end - first) % work->norm_batch;
-    Status status = take_turns(work, first, end - rest, work->norm_batch, error);
-    if (status == STATUS_OK)
-        status = take_turns(work, end - rest, end, rest, error);
-    targets_release(work->targets, work->net.capacity);
+static void work_free(Work *work) {
+    targets_release(work->targets, work->targets ? work->net.capacity : 0);
     free(work->targets);
     free(work->running_weights);
-    return status;
+    net_free(&work->net);
 }
 
 /* The examples from `first` to `end` are of one shape. */
-static Status run_shape(Work *work, int first, int end, Error *error) {
-    int norm_batch = work->norm_batch;
-    work->norm_batch = min_int(norm_batch, end - first);
-    Status status = plan(work, shape_at(work, work->positions[first]), end - first,
-                         work->job->world->peers.count, error);
+static Status run_shape(Work *all, int first, int end, Error *error) {
+    SCOPED(work_free) Work work = *all;
+    work.norm_batch = min_int(all->norm_batch, end - first);
+    Status status = plan(&work, shape_at(&work, work.positions[first]), end - first,
+                         work.job->world->peers.count, error);
     if (status != STATUS_OK) /* which may have a better message */
-        check_small_images(work->job, work->forward, norm_batch, error);
-    else
-        status = allocate_net(work, error);
-    if (blame_norm_batch(work, status, error) == STATUS_OK) {
-        status = run_planned(work, first, end, error);
-        work->first_turn += divide_up(end - first, work->turn);
-    }
-    net_free(&work->net);
-    work->norm_batch = norm_batch;
-    return status;
+        check_small_images(work.job, work.forward, all->norm_batch, error);
+    TRY(blame_norm_batch(&work, status ? status : allocate_net(&work, error), error));
+    all->first_turn += divide_up(end - first, work.turn);
+    work.targets = allocate(work.net.capacity, sizeof(Target));
+    work.running_weights = allocate(work.net.capacity, sizeof(BatchWeight));
+    int rest = (end - first) % work.norm_batch;
+    TRY(take_turns(&work, first, end - rest, work.norm_batch, error));
+    return take_turns(&work, end - rest, end, rest, error);
 }
 
 Status forward_run(Job *job, const Forward *forward, Error *error) {
     const Config *config = job->config;
     int *order = allocate(forward->set->count, sizeof *order);
-    int class_run = forward->class_run ? forward->class_run : config->data.class_run;
-    data_order(order, forward->set, forward->order, class_run, config->train.seed, 0);
-    Work work = {job, forward, .draw = {order, forward->augment, .seed = config->train.seed}};
+    int class_run = forward->how.class_run ? forward->how.class_run : config->data.class_run;
+    data_order(order, forward->set, forward->how.order, class_run, config->train.seed, 0);
+    Work work = {job, forward,
+                 .draw = {order, forward->how.stats == STATS_PRECISE, .seed = config->train.seed}};
     count_examples(&work);
     int *positions = work.positions = choose_positions(&work);
     if (task_of(config)->labels_pixels)
@@ -257,13 +254,13 @@ static Shape largest_shape(const Job *job, const Dataset *set, bool augment) {
 }
 
 Status forward_plan(size_t *bytes, Job *job, const Forward *forward, int ranks, Error *error) {
-    Work work = {job, .forward = forward};
+    SCOPED(work_free) Work work = {job, .forward = forward};
     count_examples(&work);
     TRY(check_small_images(job, forward, work.norm_batch, error));
-    Status status = plan(&work, largest_shape(job, forward->set, forward->augment), work.examples,
-                         ranks, error);
-    *bytes = work.net.bytes;
-    net_free(&work.net);
+    Status status =
+        plan(&work, largest_shape(job, forward->set, forward->how.stats == STATS_PRECISE),
+             work.examples, ranks, error);
+    *bytes = *bytes > work.net.bytes ? *bytes : work.net.bytes;
     return blame_norm_batch(&work, status, error);
 }
 

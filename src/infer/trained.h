@@ -1,12 +1,14 @@
 /* A checkpoint put to use: its config with the overrides, and a started job with its weights. */
 #pragma once
 
+#include "tasks/task.h"
 #include "train/job.h"
 
 typedef struct {
     const char *path;
     Checkpoint checkpoint;
-    Config config;
+    Config config;  /* resolved when it is opened, and const from then on */
+    Config reading; /* the variant that the data was opened by: job.data.config points into it */
     Job job;
     EvalStats stats; /* the kind that the job's buffers are: `running` or `precise` */
     bool imported; /* from weights, now or earlier, so its config does not say how it was trained */
@@ -21,11 +23,40 @@ Status trained_open(Trained *trained, const char *path, const Strings *overrides
  * `will_measure` is as for import_weights. */
 Status trained_open_or_import(Trained *trained, const char *path, const Strings *overrides,
                               bool will_measure, World *world, Error *error);
+/* An override of eval.stats. Without one the count is 0, and the first kind is `usual`. */
+EvalStatsList trained_chosen_stats(const Trained *trained, EvalStats usual);
 /* For commands that use the model without scoring it. */
 Status trained_check_measured(const Trained *trained, Error *error);
 /* Opens data.train, data.val or both, as the model's classes and input need them. It refuses a
  * data.val_fraction that would not hold out what training held out. */
 Status trained_open_data(Trained *trained, bool train, bool val, Error *error);
+/* The same for scores on data.val, whose images are framed as `cohort predict` frames them. */
+Status trained_open_to_score(Trained *trained, bool train, Error *error);
+/* The same for work that needs only the images of data.val. */
+Status trained_open_unlabelled(Trained *trained, Error *error);
 /* Replaces the job's weights by their moving average, for --ema. */
 Status trained_take_average(Trained *trained, Error *error);
 void trained_close(Trained *trained);
+
+/* Scores data.val with the checkpoint's weights, and with their moving average if it has one.
+ * Free both scores, which start zeroed, whatever this returns. */
+Status score_trained(Scores *scores, Scores *average, Trained *trained, Error *error);
+
+struct PredictRequest; /* for `cohort predict`; see tasks/predictor.h */
+Status predict(Trained *trained, const struct PredictRequest *request, Error *error);
+
+typedef struct {
+    /* `precise` from data.train, `adapt` from data.val, or `batch`: each example's own, which makes
+     * the norms InstanceNorm. */
+    EvalStats stats;
+    const char *scored_set; /* "data.val" or "data.train"; NULL if there are no labels */
+    Scores before, after;
+} Recalibration;
+
+/* Opens the data, measures the statistics that eval.stats asks for, and writes the copy to `out`.
+ * Only with --force may the copy score worse. Call recalibration_free whatever it returns. */
+Status recalibrate(Recalibration *result, Trained *trained, const char *out, Error *error);
+void recalibration_free(Recalibration *result);
+
+/* Fails unless InstanceNorm computes what the model's BatchNorm does at a norm batch of 1. */
+Status instance_norm_check(const Job *job, Error *error);

@@ -1,17 +1,45 @@
 /* A run in progress: what train.c shares with the files that set it up and record it. */
 #pragma once
 
-#include "infer/shipping.h"
+#include "infer/evaluate.h"
 #include "io/run_folder.h"
-#include "run/best.h"
+#include "run/train.h"
 #include "train/progress.h"
-#include "train/trainer.h"
 
 #include <math.h>
 
 /* result.json's training scores cover the last tenth of the run, up to this many steps. They are
  * kept one by one, as --extend and train.patience move the end. */
 enum { LAST_STEPS = 200 };
+
+/* What a run's evaluations have found so far, which chooses best.h5 and drives train.patience.
+ * A last evaluation between two periods is left out, as a longer run would not have made it.
+ * All are doubles, in the order of a checkpoint's /best. */
+typedef struct {
+    double step;        /* of the best evaluation; 0 if there is none, or it is not known */
+    double latest_step; /* of any evaluation */
+    double misses;      /* evaluations since the best */
+    /* The best evaluation's scores, negated where lower is better. All are kept,
+     * since eval.best_by may change on resume. */
+    double merits[BEST_BY_COUNT];
+} Best;
+
+Best best_of(const CheckpointInfo *info); /* NULL for a new run */
+/* `scores` is an evaluation as scores_json gives it. A new best has no misses. */
+Best best_after(Best best, int step, const json_t *scores, BestBy by);
+double best_top1(const Best *best); /* -1 before the first evaluation */
+
+/* Precise statistics, laid out like Weights.buffers. The running ones go on as in PyTorch. */
+typedef struct {
+    int step;              /* whose weights they fit; 0: they are out of date */
+    double *own, *average; /* in the arena; the latter are the moving average's, or NULL */
+} Precise;
+
+/* The steps since a line was last written. */
+typedef struct {
+    LossTotals totals;
+    double images, seconds; /* in this launch */
+} Window;
 
 typedef struct {
     Job job;
@@ -26,16 +54,17 @@ typedef struct {
     Best best;
     double best_top1; /* of best.h5 */
     /* Saved, so that resumed metrics are an unbroken run's. The newest step comes last. */
-    LossTotals since_logged, last_steps[LAST_STEPS];
+    Window logged;
+    LossTotals last_steps[LAST_STEPS];
     json_t *evaluations; /* the latest, one for each kind of statistics */
     Precise precise;     /* the latest that a checkpoint is to hand on */
     bool saved_precise;  /* the newest checkpoint holds some */
-    int logged_steps;    /* since the last metrics line, in this launch */
-    double logged_seconds;
+    Window shown;        /* since the status line */
 } Run;
 
-/* Opens everything, and resumes if the folder has a checkpoint. Close it whatever this returns. */
-Status run_open(Run *run, Config *config, bool may_extend, World *world, Error *error);
+/* Resolves `config`, opens everything, and resumes if the folder has a checkpoint. Close the run
+ * whatever this returns. */
+Status run_open(Run *run, Config *config, bool extends, World *world, Error *error);
 void run_close(Run *run);
 
 /* Every rank calls these, and the first one writes. */

@@ -1,5 +1,6 @@
 #include "train/loader.h"
 
+#include "base/arena.h"
 #include "base/machine.h"
 #include "base/memory.h"
 #include "data/formats/source.h"
@@ -14,8 +15,8 @@ enum { THREADS_FED_BY_A_CORE = 4 };
 
 static Examples examples_create(int capacity) {
     return (Examples){.step = -1,
-                      .positions = allocate(capacity, sizeof(int)),
-                      .targets = allocate(capacity, sizeof(Target))};
+                      .positions = arena_allocate(capacity, sizeof(int)),
+                      .targets = arena_allocate(capacity, sizeof(Target))};
 }
 
 /* Too few spare cores would load more slowly than all the computing threads do between chunks. */
@@ -37,15 +38,10 @@ void loader_create(Loader *loader, const Job *job, const Layout *layout, int ste
 
 void loader_free(Loader *loader) {
     loader_wait(loader);
-    if (loader->layout) {
-        targets_release(loader->current.targets, loader->layout->capacity);
-        targets_release(loader->next.targets, loader->layout->capacity);
-    }
+    int capacity = loader->layout ? loader->layout->capacity : 0;
+    targets_release(loader->current.targets, capacity);
+    targets_release(loader->next.targets, capacity);
     free(loader->order);
-    free(loader->current.positions);
-    free(loader->current.targets);
-    free(loader->next.positions);
-    free(loader->next.targets);
     free(loader->next_images);
 }
 

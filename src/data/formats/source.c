@@ -1,15 +1,10 @@
 #include "data/formats/source.h"
-
-#include "base/log.h"
-#include "base/memory.h"
 #include "data/decode/decode.h"
 #include "data/formats/table.h"
 #include "data/labels/masks/masks.h"
 #include "io/outputs.h"
 
 #include <errno.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -24,26 +19,22 @@ bool is_synthetic(const char *path) {
 }
 
 static Status probe_path(Probe *probe, Error *error) {
-    struct stat about;
-    if (stat(probe->path, &about) == 0) {
-        probe->is_folder = S_ISDIR(about.st_mode);
-        probe->size = about.st_size;
-        if (probe->is_folder)
-            return STATUS_OK;
-        if (!S_ISREG(about.st_mode))
-            return BAD_INPUT(error, "%s is a pipe or a device; save the data to a file",
-                             probe->path);
-    }
+    struct stat about = {0};
+    if (stat(probe->path, &about) == 0 && !S_ISDIR(about.st_mode) && !S_ISREG(about.st_mode))
+        return BAD_INPUT(error, "%s is a pipe or a device; save the data to a file", probe->path);
+    probe->is_folder = S_ISDIR(about.st_mode);
+    probe->size = about.st_size;
+    if (probe->is_folder)
+        return STATUS_OK;
     output_note_read(probe->path);
-    FILE *file = fopen(probe->path, "rb");
+    SCOPED(stream_release) FILE *file = fopen(probe->path, "rb");
     if (!file)
         return BAD_INPUT(error, "cannot open the data %s: %s; check the path", probe->path,
                          strerror(errno));
     size_t size = fread(probe->head, 1, sizeof probe->head, file);
-    for (size_t i = 0; i < size; i++)
-        probe->controls += is_control_byte(probe->head[i]);
-    probe->is_text = starts_as_utf16(probe->head) || (size > 0 && probe->controls == 0);
-    fclose(file);
+    probe->is_text = size > 0;
+    for (size_t i = 0; i < size && !starts_as_utf16(probe->head); i++)
+        probe->is_text &= !is_control_byte(probe->head[i]);
     return STATUS_OK;
 }
 
@@ -71,7 +62,7 @@ static void notice_idle_keys(const Source *source) {
         {"images", keys->images && !keys->borrows_images, is_list || is_hdf5},
         {"labels", keys->labels.count && !keys->borrows_labels, is_list || is_hdf5},
         {"image_folder", keys->folder != NULL, is_list},
-        {"split", keys->split.count > 0, is_list},
+        {"split", names_splits(keys), is_list},
         {"split_column", is_only_set && source->config->split_column, is_list},
         {"layout", is_only_set && source->config->layout == LAYOUT_NCHW, is_hdf5},
         {"background", is_only_set && source->config->background, !source->format->read},
@@ -89,9 +80,6 @@ Status source_open(Source **opened, const char *path, bool validation, const Dat
                        .path = path,
                        .validation = validation,
                        .keys = select_keys(config, validation)};
-    source->keys.takes_every_row = splits_are_all(&source->keys.split);
-    if (source->keys.takes_every_row)
-        source->keys.split = (Strings){0};
     Probe probe = {.path = path, .wants_masks = config->segments && source_needs_labels(source)};
     if (is_synthetic(path))
         source->format = &synthetic_format;
@@ -105,7 +93,7 @@ Status source_open(Source **opened, const char *path, bool validation, const Dat
                          "%s is %s; give a folder with a folder of images for each class, a CSV "
                          "list, or an HDF5, IDX or CIFAR binary file",
                          path, probe.size ? "not a data set" : "empty");
-    if (validation && source->keys.split.count && source->format != &list_format &&
+    if (validation && names_splits(&source->keys) && source->format != &list_format &&
         !legacy(config->began_with)->accepts_doubtful_data && config->train &&
         strcmp(path, config->train) == 0)
         return BAD_INPUT(error,
@@ -122,39 +110,20 @@ void source_close(Source *source) {
     if (!source)
         return;
     source_close(source->masks);
-    if (source->state)
-        (source->format->close ? source->format->close : free)(source->state);
+    if (source->state && source->format->close)
+        source->format->close(source->state);
     for (int i = 0; source->cached && i < source->count; i++)
         free(source->cached[i].samples);
-    if (source->spool)
-        fclose(source->spool);
+    stream_release(&source->spool);
     strings_free(&source->class_names);
     strings_free(&source->files);
     strings_free(&source->groups);
-    free(source->group_column);
-    free(source->identities);
     class_list_free(&source->class_list);
-    free(source->value_class);
-    free(source->turns);
-    free(source->cached);
-    free(source->facts);
-    free(source->traits);
-    free(source->typed_labels);
-    free(source->labels);
-    free(source);
-}
-
-static Status read_from_array(Source *source, int index, Image *image, Error *error) {
-    *image = image_create(source->example.shape, source->example.type);
-    ssize_t bytes = (ssize_t)image_bytes(image);
-    if (source->spool)
-        return pread(fileno(source->spool), image->samples, bytes, index * bytes) == bytes
-                   ? STATUS_OK
-                   : FAILED(error, "cannot read the temporary copy of %s", source->path);
-    Status status;
-#pragma omp critical(data_array)
-    status = source->format->read(source, index, 1, image->samples, error);
-    return status;
+    void *arrays[] = {source->state,  source->labels, source->typed_labels, source->value_class,
+                      source->turns,  source->facts,  source->identities,   source->traits,
+                      source->cached, source};
+    for (int i = 0; i < COUNT_OF(arrays); i++)
+        free(arrays[i]);
 }
 
 Status source_read(Source *source, int index, Image *image, Error *error) {
@@ -164,7 +133,15 @@ Status source_read(Source *source, int index, Image *image, Error *error) {
                                                        image, error);
         return read == STATUS_OK ? STATUS_OK : source_blame(source, index, error);
     }
-    Status status = read_from_array(source, index, image, error);
+    *image = image_create(source->example.shape, source->example.type);
+    ssize_t bytes = (ssize_t)image_bytes(image);
+    Status status = STATUS_OK;
+    if (!source->spool) {
+#pragma omp critical(data_array)
+        status = source->format->read(source, index, 1, image->samples, error);
+    } else if (pread(fileno(source->spool), image->samples, bytes, index * bytes) != bytes) {
+        status = FAILED(error, "cannot read the temporary copy of %s", source->path);
+    }
     if (status == STATUS_OK && image_check_finite(image, error) != STATUS_OK)
         status = source_blame(source, index, error);
     if (status != STATUS_OK)

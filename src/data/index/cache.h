@@ -10,7 +10,6 @@ struct Cache {
 
 /* `megabytes` 0: a quarter of machine_own_bytes(threads). */
 Cache *cache_create(int megabytes, int threads);
-void cache_attach(Cache *cache, Source *source);
 /* Whether the whole of an array would fit. */
 bool cache_fits(const Cache *cache, const Source *source);
 
@@ -20,6 +19,7 @@ typedef struct {
     void *owned;
 } Fetched;
 
+void fetched_replace(Fetched *fetched, Image changed); /* which it then owns */
 void fetched_free(Fetched *fetched);
 
 /* Keeps a copy if there is room, shrunk to data.resize. Any thread may call these two. */

@@ -1,32 +1,24 @@
-#include "infer/score_trained.h"
+/* What `cohort eval` and `cohort predict` compute. */
+#include "infer/trained.h"
 
 #include "base/arena.h"
-#include "data/index/history.h"
 #include "exchange/state.h"
 #include "infer/evaluate.h"
+#include "tasks/predictor.h"
 
 #include <math.h>
-
-/* Left to the checkpoint, they are the job's buffers, as for predict and export. */
-static Status choose_stats(EvalStats *stats, const Config *config, Error *error) {
-    *stats = STATS_RUNNING;
-    if (!config->eval.stats.count || !config_is_override(config, "eval.stats"))
-        return STATUS_OK;
-    *stats = config->eval.stats.kinds[0];
-    if (config->eval.stats.count > 1)
-        return BAD_INPUT(error,
-                         "eval takes one kind of eval.stats; `cohort diagnose` compares them");
-    return stats_check(&config->norm, *stats, error);
-}
 
 Status score_trained(Scores *scores, Scores *average, Trained *trained, Error *error) {
     Job *job = &trained->job;
     const char *path = trained->path;
-    Evaluation how = {.confusion = true};
-    TRY(choose_stats(&how.stats, job->config, error));
-    if (!task_of(job->config)->labels_pixels)
-        trained->config.data.resize = model_fit(&job->config->data, job->model.input).resize;
-    TRY(trained_open_data(trained, how.stats == STATS_PRECISE, true, error));
+    /* Left to the checkpoint, the statistics are the job's buffers, as for predict and export. */
+    EvalStatsList chosen = trained_chosen_stats(trained, STATS_RUNNING);
+    Evaluation how = {chosen.kinds[0], .confusion = true};
+    if (chosen.count > 1)
+        return BAD_INPUT(error,
+                         "eval takes one kind of eval.stats; `cohort diagnose` compares them");
+    TRY(stats_check(&job->config->norm, how.stats, error));
+    TRY(trained_open_to_score(trained, how.stats == STATS_PRECISE, error));
     if (!job->data.val.count)
         return BAD_INPUT(error, "%s has no data.val to score; add data.val=PATH", path);
     TRY(evaluate(scores, job, &job->data.val, how, error));
@@ -43,4 +35,12 @@ Status score_trained(Scores *scores, Scores *average, Trained *trained, Error *e
     SCOPED(weights_free) Weights weights = weights_create(&job->model.registry);
     TRY(state_load_average(&job->model.registry, weights, &trained->checkpoint, path, error));
     return evaluate_weights(average, job, weights, &job->data.val, how, error);
+}
+
+Status predict(Trained *trained, const struct PredictRequest *request, Error *error) {
+    Job *job = &trained->job;
+    Predictor predictor = {*request,    trained->path,     &trained->checkpoint.info,
+                           job->config, &job->model,       job->threads,
+                           job,         job_build_net_for, job_max_resident};
+    return task_of(job->config)->predict(&predictor, error);
 }
