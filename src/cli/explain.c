@@ -1,6 +1,7 @@
 #include "study/explain/explain.h"
 #include "base/arena.h"
 #include "cli/cli.h"
+#include "config/net/net_file.h"
 #include "tasks/task.h"
 
 #include <math.h>
@@ -161,9 +162,15 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
     TRY(config_load(&config, arguments->words.items[0], &arguments->overrides, error));
     if (ranks > 1 && !config.run.threads)
         config.run.threads = 1; /* as under mpirun */
+    bool prints_net = flag_value(arguments, "net") != NULL;
+    if (prints_net && flag_value(arguments, "json"))
+        return BAD_INPUT(error, "--net prints a net file, which is YAML; leave out --json");
     TRY(job_start(&job, &config, world, error));
-    TRY(explain(&explanation, &job, &config, (int)ranks, error));
-    if (job_is_first_rank(&job))
+    if (!prints_net || config.model.init) /* a net needs no data */
+        TRY(explain(&explanation, &job, &config, (int)ranks, error));
+    if (job_is_first_rank(&job) && prints_net)
+        fputs(net_file_text(model_blueprint(&config.model, &config.norm), ""), stdout);
+    else if (job_is_first_rank(&job))
         (flag_value(arguments, "json") ? print_json : print_text)(&explanation);
     return STATUS_OK;
 }
@@ -172,7 +179,7 @@ const Command EXPLAIN_COMMAND = {
     "explain",
     {"CONFIG"},
     .takes_overrides = true,
-    .flags = {JSON_FLAG, {"ranks", "N", "Plan for this many ranks, not for those that run it."}},
+    .flags = {JSON_FLAG, {"ranks", "N", "Plan for this many ranks, not for those that run it."}, {"net", NULL, "Print the model as a net file, and nothing else."}},
     .summary = "Shows a job's batch sizes, memory, traffic and warnings. It trains nothing.",
     .run = run,
 };

@@ -26,7 +26,7 @@ static bool mixes(const DataConfig *data) {
 
 static Status check_task(const Config *config, Error *error) {
     const DataConfig *data = &config->data;
-    if (!config->model.decoder)
+    if (!model_segments(&config->model))
         return config->eval.best_by != BEST_BY_MIOU ||
                        config_leaves_to_weights(config, "model.decoder")
                    ? STATUS_OK
@@ -108,7 +108,7 @@ static Status check_update(const Config *config, Error *error) {
 
 Status config_check_trained(const Config *config, Error *error) {
     TRY(check_batch(config, error));
-    if (!config->model.decoder) /* a U-Net crops images only to train on them */
+    if (!model_segments(&config->model)) /* a U-Net crops images only to train on them */
         TRY(check_crop(&config->data, error));
     return check_data(&config->data, error);
 }
@@ -123,6 +123,10 @@ Status config_check(const Config *config, Error *error) {
     if (config->model.zero_init_residual && config->norm.type == NORM_FROZEN && !config->model.init)
         return BAD_INPUT(error, "with model.zero_init_residual, norm.type=frozen would hold every "
                                 "residual branch at zero for ever; change one of them");
+    const Blueprint *net = config->model.net;
+    if (net && config->model.drop_path > 0 && !blueprint_count(net, KIND_DROP_PATH))
+        return BAD_INPUT(error, "model.drop_path is set, but the net %s has no drop_path layer; add "
+                                "one to each residual branch, or leave the key out", net->name);
     TRY(check_loss(config, error));
     return check_update(config, error);
 }

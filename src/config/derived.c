@@ -5,6 +5,7 @@
 #include "config/settings.h"
 #include "config/values.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -29,13 +30,13 @@ typedef struct {
 
 static const Derivation DERIVATIONS[] = {
     {"model.classes", IF_AUTO, EXAMPLES},
-    {"norm.eps", IF_AUTO, "@(norm.type|model.init)"},
+    {"norm.eps", IF_AUTO, "@(norm.type|model.@(init|net|arch))"},
     {"norm.decoder", IF_AUTO, "@(norm.type|" WEIGHTS ")"},
     {"batch.devices", IF_AUTO, NULL},
     {"optim.lr", IF_AUTO, "@(optim.type|model.init)"},
     {"data.ignore_label", IF_AUTO, "data.@(train|labels|classes)"},
     {"data.@(classes|channels|mean|std)", IF_AUTO, "@(" EXAMPLES "|" WEIGHTS ")"},
-    {"model.@(arch|decoder|preact|standardize_weights)", FROM_WEIGHTS, WEIGHTS},
+    {"model.@(arch|net|decoder|preact|standardize_weights)", FROM_WEIGHTS, WEIGHTS},
     {"model.@(blocks|width)", FROM_WEIGHTS, "@(model.arch|" WEIGHTS ")"},
     {"norm.type", FROM_WEIGHTS, WEIGHTS},
     {"norm.groups", FROM_WEIGHTS, "@(norm.type|" WEIGHTS ")"},
@@ -123,8 +124,11 @@ Status derived_recall(Config *config, const Settings *layer, Error *error) {
         if (index < 0)
             return BAD_NODE(entry, error, "unknown key %.80s under derived; remove that line",
                             entry->key);
-        TRY(value_set(&recorded, option_at(index), entry, error));
-        if (value_equals(config, &recorded, option_at(index))) /* or it was edited by hand */
+        const Option *option = option_at(index);
+        bool is_net = option->type == OPTION_NET; /* which is listed by its checksum */
+        if (!is_net)
+            TRY(value_set(&recorded, option, entry, error));
+        if (is_net ? strcmp(value_text(config, option), entry->text) == 0 : value_equals(config, &recorded, option)) /* or it was edited by hand */
             config->origins[index] = ORIGIN_DERIVED;
     }
     return STATUS_OK;
@@ -132,10 +136,17 @@ Status derived_recall(Config *config, const Settings *layer, Error *error) {
 
 /* What follows from the model. With `new_norm`, norm.type has just come from the weights. */
 static void follow_model(Config *config, bool new_norm) {
-    if (config->norm.eps == 0 || (new_norm && config_is_derived(config, "norm.eps")))
-        config->norm.eps = norm_default_eps(config->norm.type);
-    config->data.segments = config->model.decoder != DECODER_NONE;
-    if (config->model.decoder && config_origin(config, "eval.best_by") == ORIGIN_DEFAULT &&
+    NormConfig *norm = &config->norm;
+    const Blueprint *net = config->model.net; /* whose layers have their own eps and momentum */
+    if (net && !blueprint_has_norm(net, NULL))
+        norm->type = NORM_NONE;
+    if (norm->eps == 0 || ((new_norm || net) && config_is_derived(config, "norm.eps")))
+        norm->eps = net ? 0 : norm_default_eps(norm->type);
+    if (net && config_origin(config, "norm.momentum") == ORIGIN_DEFAULT &&
+        option_applies(option_named("norm.momentum"), config))
+        norm->momentum = NAN;
+    config->data.segments = model_segments(&config->model);
+    if (config->data.segments && config_origin(config, "eval.best_by") == ORIGIN_DEFAULT &&
         option_applies(option_named("eval.best_by"), config))
         config->eval.best_by = BEST_BY_MIOU;
 }
@@ -155,6 +166,7 @@ void config_settle(Config *config) {
     for (int i = 0; option_at(i); i++)
         if (!option_applies(option_at(i), config) && config->origins[i] != ORIGIN_DERIVED &&
             !value_is_default(config, option_at(i))) {
+            if (config->origins[i] != ORIGIN_DEFAULT)
             notice("%s", option_has_no_effect(option_at(i)));
             value_set_default(config, option_at(i));
         }
@@ -169,7 +181,7 @@ static bool lacks_only_the_last(const Strings *list, const Strings *longer) {
 }
 
 static bool has_eps_of_weights(const Config *config) {
-    return config->model.init && config_is_derived(config, "norm.eps") &&
+    return config->model.init && !config->model.net && config_is_derived(config, "norm.eps") &&
            config->norm.eps != norm_default_eps(config->norm.type);
 }
 

@@ -31,17 +31,22 @@ const char *average_over_names(int index) {
     }                                                \
     static const Condition name = {holds_##name, text}
 
-static bool is_resnet(const Config *config) {
-    return strcmp(choice_name(architecture_names, config->model.arch).text, "mlp") != 0;
-}
-
-CONDITION(WITH_RESNET, is_resnet(config), "to a ResNet");
-CONDITION(WITH_NORMED_RESNET, is_resnet(config) && config->norm.type != NORM_NONE,
+CONDITION(WITH_RESNET, model_is_resnet(&config->model), "to a ResNet");
+CONDITION(WITH_NORMED_RESNET, model_is_resnet(&config->model) && config->norm.type != NORM_NONE,
           "to a ResNet whose `norm.type` is not `none`");
+CONDITION(WITH_BUILT_IN, !config->model.net, "without `model.net`");
+CONDITION(WITH_CONVOLUTIONS, config->model.net || strcmp(model_title(&config->model), "mlp") != 0,
+          "to a model with convolutions");
+CONDITION(WITH_NORM_LAYERS, !config->model.net || blueprint_has_norm(config->model.net, NULL),
+          "to a model with `norm` layers");
 CONDITION(WITH_INIT, config->model.init != NULL, "with `model.init`");
 
-CONDITION(WITH_DECODER, config->model.decoder || config_leaves_to_weights(config, "model.decoder"),
-          "with `model.decoder`");
+CONDITION(WITH_MASKS,
+          model_segments(&config->model) || config_leaves_to_weights(config, "model.decoder"),
+          "to a segmentation model");
+CONDITION(WITH_DECODER,
+          config->model.net ? blueprint_has_norm(config->model.net, "decoder") : holds_WITH_MASKS(config),
+          "with `model.decoder`, or a net with norms under the name `decoder`");
 
 /* Beside a frozen encoder, a fresh decoder gets GroupNorm. */
 static bool may_use_groups(const Config *config) {
@@ -90,10 +95,11 @@ enum { MAX_CLASSES = 1 << 20, MAX_SIDE = 16384, MAX_EPOCHS = 1000000 };
 
 static const Option OPTIONS[] = {
     {KEY(model.arch), OPTION_CHOICE, "resnet20",
-     "The CIFAR family (8 to 110), torchvision's (18 to 152, Wide and ResNeXt), timm's ResNet-D, "
-     "or "
-     "two hidden layers of 256 × width.",
-     .choices = architecture_names},
+     "The CIFAR ResNets (8 to 110), torchvision's (18 to 152, Wide and ResNeXt), timm's ResNet-D, "
+     "MobileNetV3 and EfficientNet, or two hidden layers of 256 × width.",
+     .choices = architecture_names, .applies = &WITH_BUILT_IN, .rival = "model.net"},
+    {KEY(model.net), OPTION_NET, "none", "A file that lists the model's layers.", .blank = "none",
+     .rival = "model.arch"},
     {KEY(model.decoder), OPTION_CHOICE, "none",
      "`unet` makes a segmentation model, which gives a class to each pixel.",
      .choices = decoder_names},
@@ -103,16 +109,19 @@ static const Option OPTIONS[] = {
     {KEY(model.blocks), OPTION_WHOLES, "auto",
      "Residual blocks in each stage; 0 leaves one out. `auto` is the architecture's own.",
      FROM(0, 1000), .blank = "auto", .applies = &WITH_RESNET},
-    {KEY(model.width), OPTION_NUMBER, "1", "Multiplies every layer's channels.", ABOVE(0, 64)},
+    {KEY(model.width), OPTION_NUMBER, "1", "Multiplies every layer's channels.", ABOVE(0, 64), .applies = &WITH_BUILT_IN},
     {KEY(model.preact), OPTION_FLAG, "false", "Norm and ReLU stand before each convolution.",
      .applies = &WITH_RESNET},
     {KEY(model.zero_init_residual), OPTION_FLAG, "false",
      "Each block's residual branch starts at zero.", .applies = &WITH_NORMED_RESNET},
     {KEY(model.standardize_weights), OPTION_FLAG, "false",
      "Convolutions use each filter with mean 0 and variance 1. It is meant for `norm.type=group`.",
-     .applies = &WITH_RESNET},
+     .applies = &WITH_CONVOLUTIONS},
     {KEY(model.dropout), OPTION_NUMBER, "0", "The share of the classifier's inputs to drop.",
      BELOW_ONE},
+    {KEY(model.drop_path), OPTION_NUMBER, "0",
+     "Stochastic depth: the chance to skip a residual branch rises linearly to this, as in timm.",
+     BELOW_ONE, .applies = &WITH_CONVOLUTIONS},
     {KEY(model.init), OPTION_PATH, "none",
      "Weights to start from: a model's folder from the Hugging Face hub, safetensors, or HDF5. "
      "They decide the architecture, the norm and the preprocessing, where you leave those out.",
@@ -125,8 +134,8 @@ static const Option OPTIONS[] = {
      "Prefixes, such as `[conv1, layer1]`, whose parameters and statistics stay fixed.",
      .blank = "[] none"},
 
-    {KEY(norm.type), OPTION_CHOICE, "batch", "The normalisation. `none` initialises with Fixup.",
-     .choices = norm_type_names},
+    {KEY(norm.type), OPTION_CHOICE, "batch", "The normalisation. With `none`, a ResNet starts as Fixup's.",
+     .choices = norm_type_names, .applies = &WITH_NORM_LAYERS},
     {KEY(norm.decoder), OPTION_CHOICE, "auto",
      "The decoder's norm. `auto` is `norm.type`, but `group` where that is `frozen` and the "
      "decoder "
@@ -140,10 +149,10 @@ static const Option OPTIONS[] = {
      "up to 32 that leaves two channels in a group.",
      FROM(1, 1 << 20), .blank = "auto", .applies = &WITH_GROUP, .layers_judge = true},
     {KEY(norm.eps), OPTION_NUMBER, "auto",
-     "Added to the variance. `auto` is 1e-5, or 1e-6 for `rms` and `frn`.", ABOVE(0, INFINITY),
+     "Added to the variance. `auto` is 1e-5, or 1e-6 for `rms` and `frn`, unless a net file's layer has its own.", ABOVE(0, INFINITY),
      .blank = "auto", .applies = &WITH_NORM},
     {KEY(norm.momentum), OPTION_NUMBER, "0.1",
-     "The weight of each micro-batch in the running statistics.", FROM(0, 1),
+     "The weight of each micro-batch in the running statistics. Left out, a net file's layers keep their own.", FROM(0, 1), .blank = "auto",
      .applies = &WITH_BATCH_STATISTICS},
     {KEY(norm.running_stats), OPTION_CHOICE, "mean",
      "Running statistics follow the mean over the norm batches, or the first one as in PyTorch "
@@ -188,7 +197,7 @@ static const Option OPTIONS[] = {
     {KEY(data.ignore_label), OPTION_LABEL, "auto",
      "The value in the masks that counts in no loss and no score. `auto` is 255, unless the "
      "training masks hold only 0 and 255, which are then two classes.",
-     FROM(LEAST_MASK_VALUE, UINT16_MAX), .blank = "auto", .applies = &WITH_DECODER},
+     FROM(LEAST_MASK_VALUE, UINT16_MAX), .blank = "auto", .applies = &WITH_MASKS},
     {KEY(data.images), OPTION_NAME, "auto",
      "The column of a list, by heading or by number from 1, or the HDF5 data set, that holds the "
      "images.",
@@ -277,7 +286,7 @@ static const Option OPTIONS[] = {
      "does. That differs with class weights or ignored pixels.",
      .choices = average_over_names},
     {KEY(loss.dice), OPTION_NUMBER, "0", "The weight of a Dice term beside the cross-entropy.",
-     FROM(0, INFINITY), .applies = &WITH_DECODER},
+     FROM(0, INFINITY), .applies = &WITH_MASKS},
 
     {KEY(optim.type), OPTION_CHOICE, "sgd",
      "`sgd` and `adamw` follow PyTorch. `lars` has trust 0.001, but not for norms and biases.",

@@ -13,6 +13,7 @@ typedef enum {
     OPTION_LABEL,       /* OptionalLabel */
     OPTION_PATH,        /* char * */
     OPTION_NAME,        /* char * */
+    OPTION_NET, /* const Blueprint *; a file, which is read at once, or what it holds */
     OPTION_SIZE,        /* Size */
     OPTION_WHOLES,      /* Numbers; this type and those below are lists */
     OPTION_NUMBERS,     /* Numbers */

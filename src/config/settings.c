@@ -122,7 +122,8 @@ static Status add_override(Settings *settings, const char *text, Error *error) {
     *value = (Node){.text = equals + 1, .origin = origin};
     /* The shell has taken a path's quotes off, so its `#` and `:` must not be read as YAML. */
     int index = option_find(key);
-    if (index < 0 || option_at(index)->type != OPTION_PATH || equals[1] == '"' || equals[1] == '\'')
+    bool is_path = index >= 0 && (option_at(index)->type == OPTION_PATH || option_at(index)->type == OPTION_NET);
+    if (!is_path || equals[1] == '"' || equals[1] == '\'')
         TRY(document_parse_argument(value, equals + 1, origin, error));
     if (index < 0 && node_is_null(value)) /* in a file, this would be an empty section */
         return refuse_unknown(key, value, error);
@@ -222,7 +223,7 @@ Status settings_apply(Config *config, const Settings *layers, int count, int fir
         /* A run's config.yaml lists every key, so none of them counts as typed. */
         for (int layer = first_typed; layer < count; layer++)
             typed |= layers[layer].values[i] && !layers[layer].derived;
-        if (typed)
+        if (typed && config->origins[i] != ORIGIN_DEFAULT) /* or its rival replaced it */
             strings_append(notices, option_has_no_effect(option));
         value_set_default(config, option);
         config->origins[i] = ORIGIN_DEFAULT;

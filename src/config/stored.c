@@ -75,7 +75,7 @@ Status config_take_history(Config *config, char **history, const char *path, Err
 static void take_fit(Config *config, Fit fit) {
     DataConfig *data = &config->data;
     data->resize = fit.resize;
-    if (!config->model.decoder)
+    if (!model_segments(&config->model))
         data->size = fit.size;
     if (config_is_derived(config, "data.interpolation"))
         data->interpolation = fit.interpolation;
@@ -98,7 +98,7 @@ Status config_inherit_packing(Config *config, const char *history, Shape input, 
     Fit fits[MAX_PACKINGS + 1];
     if (!packed.count && weights.history.packing.count)
         take_fit(config, fits_merge(fits, model_steps(fits, &weights, input)));
-    else if (packed.count && !weights.history.packing.count && !config->model.decoder &&
+    else if (packed.count && !weights.history.packing.count && !model_segments(&config->model) &&
              same_size(packing_shape(&packed, input), input))
         take_fit(config, (Fit){0});
     return STATUS_OK;

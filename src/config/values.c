@@ -7,12 +7,14 @@
 #include "base/memory.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "config/net/net_file.h"
 #include "data/labels/class_names.h"
 
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <zlib.h>
 
 typedef enum { ITEM_NUMBER, ITEM_WHOLE, ITEM_CHOICE, ITEM_TEXT } ItemType;
 
@@ -29,6 +31,7 @@ static const struct {
     [OPTION_LABEL] = {ITEM_WHOLE, sizeof(OptionalLabel), "`none` or a whole number", "none"},
     [OPTION_PATH] = {ITEM_TEXT, sizeof(char *), "a path"},
     [OPTION_NAME] = {ITEM_TEXT, sizeof(char *), "a name"},
+    [OPTION_NET] = {ITEM_TEXT, sizeof(Blueprint *), "a net file"},
     [OPTION_SIZE] = {ITEM_WHOLE, sizeof(Size), "`[height, width]` or a whole number"},
     [OPTION_WHOLES] = {ITEM_WHOLE, sizeof(Numbers), "a list of whole numbers"},
     [OPTION_NUMBERS] = {ITEM_NUMBER, sizeof(Numbers), "a list of numbers"},
@@ -61,8 +64,8 @@ static Items one_if(bool exists, double number) {
     return (Items){exists, .few = {number}};
 }
 
-static Items items_of(const Config *config, const Option *option) {
-    const void *field = (const char *)config + option->offset;
+static Items items_of(const void *owner, const Option *option) {
+    const void *field = (const char *)owner + option->offset;
     const Size *size = field;
     const EvalStatsList *stats = field;
     Items items = {0};
@@ -86,6 +89,8 @@ static Items items_of(const Config *config, const Option *option) {
     case OPTION_SIZE:
         return size->height ? (Items){2, .few = {size->height, size->width}}
                             : one_if(size->side, size->side);
+    case OPTION_NET:
+        return one_if(*(const Blueprint *const *)field != NULL, 0);
     case OPTION_NAME:
     case OPTION_PATH:
         return (Items){*(char *const *)field != NULL, .texts = field};
@@ -109,8 +114,8 @@ static Items items_of(const Config *config, const Option *option) {
 }
 
 /* Adds an item to a field that began zeroed. */
-static void store(Config *config, const Option *option, double number, const char *text) {
-    void *field = (char *)config + option->offset;
+static void store(void *owner, const Option *option, double number, const char *text) {
+    void *field = (char *)owner + option->offset;
     OptionType type = option->type;
     Size *size = field;
     EvalStatsList *stats = field;
@@ -136,26 +141,35 @@ static void store(Config *config, const Option *option, double number, const cha
         numbers_append(type == OPTION_WEIGHTS ? &((ClassWeights *)field)->list : field, number);
 }
 
-static const char *word_of(const Config *config, const Option *option) {
+static const char *word_of(const void *owner, const Option *option) {
     const char *word = KINDS[option->type].word;
-    return word && *(const bool *)((const char *)config + option->offset) ? word : NULL;
+    return word && *(const bool *)((const char *)owner + option->offset) ? word : NULL;
 }
 
-bool value_is_blank(const Config *config, const Option *option) {
-    return !items_of(config, option).count && !word_of(config, option);
+static const Blueprint *net_of(const void *owner, const Option *option) {
+    const void *field = (const char *)owner + option->offset;
+    return option->type == OPTION_NET ? *(const Blueprint *const *)field : NULL;
 }
 
-void value_clear(Config *config, const Option *option) {
-    Items items = items_of(config, option);
+size_t value_bytes(const Option *option) {
+    return KINDS[option->type].bytes;
+}
+
+bool value_is_blank(const void *owner, const Option *option) {
+    return !items_of(owner, option).count && !word_of(owner, option);
+}
+
+void value_clear(void *owner, const Option *option) {
+    Items items = items_of(owner, option);
     for (int i = 0; items.texts && i < items.count; i++)
         free(items.texts[i]);
     if (option_is_list(option))
         free((void *)items.texts);
     free(items.numbers);
-    memset((char *)config + option->offset, 0, KINDS[option->type].bytes);
+    memset((char *)owner + option->offset, 0, KINDS[option->type].bytes);
 }
 
-void value_copy(Config *to, const Config *from, const Option *option) {
+void value_copy(void *to, const void *from, const Option *option) {
     Items items = items_of(from, option);
     value_clear(to, option);
     if (!items.texts && !items.numbers)
@@ -235,7 +249,7 @@ static Status read_choice(const Option *option, const Node *item, double *number
                   error);
 }
 
-static Status add_item(Config *config, const Option *option, const Node *item, Error *error) {
+static Status add_item(void *owner, const Option *option, const Node *item, Error *error) {
     ItemType type = KINDS[option->type].item;
     double number = 0;
     if (item->kind != NODE_TEXT || !item->text[0])
@@ -245,24 +259,24 @@ static Status add_item(Config *config, const Option *option, const Node *item, E
     else if (!text_is_utf8(item->text)) /* config.yaml could hold nothing else */
         return BAD_NODE(item, error, "%s is not UTF-8; rename the file, or link to it",
                         option->key);
-    Items earlier = items_of(config, option);
+    Items earlier = items_of(owner, option);
     for (int i = 0; type == ITEM_CHOICE && option_is_list(option) && i < earlier.count; i++)
         if (earlier.few[i] == number)
             return BAD_NODE(item, error, "%s names %s twice; keep one", option->key, item->text);
-    store(config, option, number, item->text);
+    store(owner, option, number, item->text);
     return STATUS_OK;
 }
 
-static Status add_items(Config *config, const Option *option, const Node *node, Error *error) {
+static Status add_items(void *owner, const Option *option, const Node *node, Error *error) {
     if (node->kind != NODE_LIST || !(option_is_list(option) || option->type == OPTION_SIZE))
-        return add_item(config, option, node, error);
+        return add_item(owner, option, node, error);
     if (option->type == OPTION_SIZE && node->count != 1 && node->count != 2)
         return BAD_NODE(node, error, "%s has %d values; give one number, or [height, width]",
                         option->key, node->count);
     if (!node->count && option->type == OPTION_CHOICE_LIST)
         return BAD_NODE(node, error, "%s is an empty list; name at least one", option->key);
     for (int i = 0; i < node->count; i++)
-        TRY(add_item(config, option, &node->items[i], error));
+        TRY(add_item(owner, option, &node->items[i], error));
     return STATUS_OK;
 }
 
@@ -287,21 +301,21 @@ static Status read_class_names(Strings *names, const Option *option, const Node 
 bool value_says_blank(const Option *option, const Node *node) {
     if (!option->blank || node->kind != NODE_TEXT)
         return false;
-    bool is_free_text = option->type == OPTION_PATH || option->type == OPTION_NAME;
+    bool is_free_text = KINDS[option->type].item == ITEM_TEXT && !option_is_list(option);
     /* `auto_` and "none" may be files. */
     return node_is_null(node) ||
            (is_free_text ? !node->quoted && strcasecmp(node->text, option->blank) == 0
                          : spelt_as(node->text, option->blank));
 }
 
-Status value_set(Config *config, const Option *option, const Node *node, Error *error) {
-    void *field = (char *)config + option->offset;
+Status value_set(void *owner, const Option *option, const Node *node, Error *error) {
+    void *field = (char *)owner + option->offset;
     bool has_names = option->type == OPTION_CLASS_NAMES;
     Node given = *node;
     /* The shell leaves the tilde in `data.train=~/x` alone. */
-    if ((option->type == OPTION_PATH || has_names) && process.home && !strncmp(node->text, "~/", 2))
+    if ((option->type == OPTION_PATH || option->type == OPTION_NET || has_names) && process.home && !strncmp(node->text, "~/", 2))
         given.text = arena_text("%s%s", process.home, node->text + 1);
-    value_clear(config, option);
+    value_clear(owner, option);
     if (value_says_blank(option, node)) {
         if (option_blank_is_nan(option))
             *(double *)field = NAN;
@@ -311,12 +325,14 @@ Status value_set(Config *config, const Option *option, const Node *node, Error *
         *(bool *)field = true;
         return STATUS_OK;
     }
-    TRY(add_items(config, option, &given, error));
+    if (option->type == OPTION_NET)
+        return net_file_read(field, &given, error);
+    TRY(add_items(owner, option, &given, error));
     return has_names ? read_class_names(field, option, &given, error) : STATUS_OK;
 }
 
-void value_set_default(Config *config, const Option *option) {
-    if (value_set(config, option, &(Node){.text = option->preset, .origin = ""}, &(Error){0}))
+void value_set_default(void *owner, const Option *option) {
+    if (value_set(owner, option, &(Node){.text = option->preset, .origin = ""}, &(Error){0}))
         abort(); /* a mistake in the table */
 }
 
@@ -334,20 +350,29 @@ static void write_number(char **text, double number) {
     text_append(text, "%.*s%s%s", mantissa, digits, needs_point ? ".0" : "", digits + mantissa);
 }
 
-static void write_text(char **text, const char *item) {
+const char *text_as_yaml(const char *item) {
     bool plain = (isalpha((unsigned char)item[0]) || item[0] == '/') &&
                  !spelt_as(item, "none auto null true false yes no on off");
     for (const char *c = item; *c; c++)
         plain &= isalnum((unsigned char)*c) || strchr("/._-", *c);
-    char *quoted = plain ? NULL : document_quote(item);
-    text_append(text, "%s", plain ? item : quoted);
-    free(quoted);
+    return plain ? item : arena_keep(document_quote(item));
 }
 
-char *value_format(const Config *config, const Option *option) {
-    Items items = items_of(config, option);
+static unsigned long net_checksum(const Blueprint *net) {
+    size_t mark = arena_mark();
+    const char *text = net_file_text(net, "");
+    unsigned long checksum = crc32_z(0, (const Bytef *)text, strlen(text));
+    arena_release(mark);
+    return checksum;
+}
+
+char *value_format(const void *owner, const Option *option) {
+    const Blueprint *net = net_of(owner, option);
+    if (net)
+        return format_text("%s-%08lx", net->name, net_checksum(net));
+    Items items = items_of(owner, option);
     if (!items.count) {
-        const char *word = word_of(config, option) ? word_of(config, option) : option->blank;
+        const char *word = word_of(owner, option) ? word_of(owner, option) : option->blank;
         return word ? format_text("%.*s", (int)strcspn(word, " "), word) : format_text("[]");
     }
     bool usually_one = option->type == OPTION_CHOICE_LIST || option->type == OPTION_WEIGHTS;
@@ -356,7 +381,7 @@ char *value_format(const Config *config, const Option *option) {
     for (int i = 0; i < items.count; i++) {
         text_append(&text, "%s", i ? ", " : brackets ? "[" : "");
         if (items.texts)
-            write_text(&text, items.texts[i]);
+            text_append(&text, "%s", text_as_yaml(items.texts[i]));
         else if (choices_of(option))
             text_append(&text, "%s", choice_name(choices_of(option), (int)items.few[i]).text);
         else
@@ -366,19 +391,21 @@ char *value_format(const Config *config, const Option *option) {
     return text;
 }
 
-const char *value_text(const Config *config, const Option *option) {
-    return arena_keep(value_format(config, option));
+const char *value_text(const void *owner, const Option *option) {
+    return arena_keep(value_format(owner, option));
 }
 
-bool value_equals(const Config *a, const Config *b, const Option *option) {
+bool value_equals(const void *a, const void *b, const Option *option) {
+    if (net_of(a, option) && net_of(b, option)) /* whatever their files were called */
+        return net_checksum(net_of(a, option)) == net_checksum(net_of(b, option));
     size_t mark = arena_mark();
     bool equal = strcmp(value_text(a, option), value_text(b, option)) == 0;
     arena_release(mark);
     return equal;
 }
 
-bool value_is_default(const Config *config, const Option *option) {
-    return strcmp(value_text(config, option), option->preset) == 0;
+bool value_is_default(const void *owner, const Option *option) {
+    return strcmp(value_text(owner, option), option->preset) == 0;
 }
 
 char *value_describe(const Option *option) {

@@ -45,7 +45,7 @@ static void set_window(OnnxGraph *graph, int side, int stride, int pad) {
 static const char *add_conv(const Writer *writer, const ConvLayer *conv, const char *x) {
     const char *filters = weight(writer, conv->weight);
     x = ONNX_NODE(writer->graph, "Conv", x, filters, bias_of(writer, &conv->layer));
-    set_window(writer->graph, conv->spec.kernel, conv->spec.stride, conv->spec.kernel / 2);
+    set_window(writer->graph, conv->spec.window.down.kernel, conv->spec.window.down.stride, conv->spec.window.down.before);
     onnx_set_int(writer->graph, "group", conv->spec.groups);
     return x;
 }
@@ -115,11 +115,11 @@ static const char *add_pointwise(const Writer *writer, const PointwiseLayer *poi
     return x;
 }
 
-static const char *add_shortcut(OnnxGraph *graph, const ShortcutLayer *shortcut, const char *x) {
+static const char *add_shortcut(OnnxGraph *graph, const PadLayer *shortcut, const char *x) {
     const char *starts = onnx_integers(graph, INTS(0, 0));
     const char *ends = onnx_integers(graph, INTS(INT64_MAX, INT64_MAX));
     const char *axes = onnx_integers(graph, INTS(2, 3));
-    const char *steps = onnx_integers(graph, INTS(shortcut->stride, shortcut->stride));
+    const char *steps = onnx_integers(graph, INTS(shortcut->spec.stride, shortcut->spec.stride));
     x = ONNX_NODE(graph, "Slice", x, starts, ends, axes, steps);
     int added = shortcut->layer.shape.channels - input_of(&shortcut->layer)->shape.channels;
     return ONNX_NODE(graph, "Pad", x,
@@ -159,24 +159,23 @@ static const char *add_layer(const Writer *writer, const Layer *layer, const cha
         return add_norm(writer, as_norm(layer), x);
     case LAYER_POINTWISE:
         return add_pointwise(writer, (const PointwiseLayer *)layer, x);
-    case LAYER_SHORTCUT:
-        return add_shortcut(graph, (const ShortcutLayer *)layer, x);
+    case LAYER_PAD:
+        return add_shortcut(graph, (const PadLayer *)layer, x);
     case LAYER_UPSAMPLE:
         return add_upsample(writer, layer, x);
-    case LAYER_GLOBAL_POOL:
+    case LAYER_POOL:
+        if (((const PoolLayer *)layer)->spec.is_adaptive)
         return ONNX_NODE(graph, "GlobalAveragePool", x);
-    case LAYER_MAX_POOL:
+    if (((const PoolLayer *)layer)->spec.is_max) {
         x = ONNX_NODE(graph, "MaxPool", x);
         set_window(graph, 3, 2, 1);
         return x;
-    case LAYER_AVERAGE_POOL:
+}
         x = ONNX_NODE(graph, "AveragePool", x);
         set_window(graph, 2, 2, 0);
         onnx_set_int(graph, "ceil_mode", 1);
         return x;
-    case LAYER_IMAGES:
-    case LAYER_DROPOUT:
-    case LAYER_CAST:
+    default:
         break;
     }
     return x;
@@ -188,7 +187,7 @@ static const char *add_activation(const Writer *writer, const Layer *layer, cons
         return ONNX_NODE(writer->graph, "Relu", x);
     case ACTIVATION_TLU:
         return ONNX_NODE(writer->graph, "Max", x, per_channel(writer, layer, as_norm(layer)->tau));
-    case ACTIVATION_NONE:
+    default:
         break;
     }
     return x;

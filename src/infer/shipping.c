@@ -19,7 +19,7 @@ StatsAge stats_age(const Job *job, int step) {
 
 double stats_initial_share(const Config *config, StatsAge age) {
     double updates = (double)age.step * config->batch.accumulate;
-    return age.are_fresh ? pow(1 - config->norm.momentum, updates) : 0;
+    return age.are_fresh ? pow(1 - model_momentum(&config->model, &config->norm), updates) : 0;
 }
 
 bool stats_are_unsettled(const Config *config, StatsAge age) {

@@ -28,7 +28,7 @@ static Spec **grown(Spec **list, size_t count) {
     return count ? memcpy(longer, list, count * sizeof(Spec *)) : longer;
 }
 
-static Spec *append(Blueprint *blueprint, Kind kind, const char *name) {
+static Spec *append(Blueprint *blueprint, SpecKind kind, const char *name) {
     Spec *spec = arena_allocate(1, sizeof *spec);
     *spec = DEFAULT_SPEC;
     spec->blueprint = blueprint;
@@ -46,7 +46,7 @@ Spec *blueprint_begin(const char *name, const char *origin) {
     return append(blueprint, KIND_INPUT, "input");
 }
 
-Spec *spec_add(Spec *input, Kind kind, const char *name) {
+Spec *spec_add(Spec *input, SpecKind kind, const char *name) {
     Spec *spec = append(input->blueprint, kind, name);
     spec_add_input(spec, input);
     return spec;
@@ -58,7 +58,7 @@ void spec_add_input(Spec *spec, Spec *input) {
     input->readers++;
 }
 
-Spec *spec_join(Spec *first, Kind kind, Spec *second) {
+Spec *spec_join(Spec *first, SpecKind kind, Spec *second) {
     Spec *spec = spec_add(first, kind, NULL);
     spec_add_input(spec, second);
     return spec;
@@ -93,7 +93,7 @@ const Spec *blueprint_head(const Blueprint *blueprint) {
     return NULL;
 }
 
-int blueprint_count(const Blueprint *blueprint, Kind kind) {
+int blueprint_count(const Blueprint *blueprint, SpecKind kind) {
     int count = 0;
     for (int i = 1; i < blueprint->count; i++)
         count += blueprint->specs[i]->kind == kind;

@@ -38,7 +38,7 @@ typedef enum {
     KIND_DROP_PATH,
     KIND_INPUT,  /* the first spec, which a file does not list */
     KIND_UNUSED, /* a tensor that no layer has */
-} Kind;
+} SpecKind;
 
 typedef enum { INIT_PYTORCH, INIT_KAIMING_NORMAL, INIT_KAIMING_UNIFORM, INIT_XAVIER_UNIFORM } Init;
 typedef enum { FIXED_BY_CONFIG, FIXED_GROUP, FIXED_INSTANCE, FIXED_FROZEN } FixedNorm;
@@ -49,7 +49,7 @@ typedef struct Blueprint Blueprint;
 /* One layer. */
 typedef struct Spec {
     Blueprint *blueprint;
-    Kind kind;
+    SpecKind kind;
     const char *name;
     bool is_named; /* or else the name is made up from its kind and index */
     int index, line;
@@ -87,16 +87,16 @@ extern const Spec DEFAULT_SPEC;
 /* Returns the input of a new blueprint. */
 Spec *blueprint_begin(const char *name, const char *origin);
 /* Appends a layer with the default settings. The name may be NULL. */
-Spec *spec_add(Spec *input, Kind kind, const char *name);
+Spec *spec_add(Spec *input, SpecKind kind, const char *name);
 void spec_add_input(Spec *spec, Spec *input);
 /* The same as those two, for a layer without a name that has two inputs. */
-Spec *spec_join(Spec *first, Kind kind, Spec *second);
+Spec *spec_join(Spec *first, SpecKind kind, Spec *second);
 /* Once all layers have their settings: works out `is_vector` and `has_fixed_size`. */
 const Blueprint *blueprint_finish(Blueprint *blueprint);
 
 /* The last layer with weights, or NULL. */
 const Spec *blueprint_head(const Blueprint *blueprint);
-int blueprint_count(const Blueprint *blueprint, Kind kind);
+int blueprint_count(const Blueprint *blueprint, SpecKind kind);
 /* Whether it has a norm that follows the config, under this prefix unless that is NULL. */
 bool blueprint_has_norm(const Blueprint *blueprint, const char *prefix);
 /* Whether its tensors fit an input of any height and width. */

@@ -52,7 +52,7 @@ static const Spec *next_if_sole_reader(const Builder *builder) {
     return NULL;
 }
 
-const Spec *sole_reader(const Builder *builder, Kind kind) {
+const Spec *sole_reader(const Builder *builder, SpecKind kind) {
     const Spec *next = next_if_sole_reader(builder);
     return next && next->kind == kind ? next : NULL;
 }

@@ -64,7 +64,7 @@ static inline Spec *add_linear(Spec *x, const char *name, int features) {
 }
 
 /* KIND_DROPOUT or KIND_DROP_PATH, unless the rate is 0. */
-static inline Spec *add_dropout(Spec *x, Kind kind, const char *name, double rate) {
+static inline Spec *add_dropout(Spec *x, SpecKind kind, const char *name, double rate) {
     if (rate == 0)
         return x;
     x = spec_add(x, kind, name);

@@ -313,7 +313,7 @@ static const KindInfo KINDS[] = {
     [KIND_DROP_PATH] = {"drop_path stochasticdepth", dropout, "p", .required = "p"},
 };
 
-const KindInfo *kind_info(Kind kind) {
+const KindInfo *kind_info(SpecKind kind) {
     return &KINDS[kind];
 }
 
@@ -321,6 +321,6 @@ const char *kind_names(int index) {
     return index < COUNT_OF(KINDS) ? KINDS[index].names : NULL;
 }
 
-const char *kind_name(Kind kind) {
+const char *kind_name(SpecKind kind) {
     return arena_text("%.*s", (int)strcspn(KINDS[kind].names, " "), KINDS[kind].names);
 }

@@ -8,12 +8,12 @@ typedef struct {
     double expansion; /* 1: the block begins with its depthwise convolution */
     int channels;
     bool excites;
-    Kind activation;
+    SpecKind activation;
 } Row;
 
 struct MobileFamily {
     bool is_v3;
-    Kind activation; /* outside the blocks */
+    SpecKind activation; /* outside the blocks */
     int stem, last_conv, head; /* channels; only MobileNetV3 has a last 1×1 block */
     Row rows[9];               /* any left over are zeros */
 };

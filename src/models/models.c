@@ -83,7 +83,9 @@ const char *model_head_layer(const ModelConfig *config) {
                                                 : "fc";
 }
 
-static const Blueprint *design_blueprint(const ModelConfig *config, const NormConfig *norm) {
+const Blueprint *model_blueprint(const ModelConfig *config, const NormConfig *norm) {
+    if (config->net)
+        return config->net;
     Design design = {config, norm, &ARCHITECTURES[config->arch],
                      .prefix = config->decoder ? model_encoder_prefix(config) : ""};
     Spec *images = blueprint_begin(model_title(config), NULL);
@@ -103,6 +105,14 @@ bool model_takes_any_size(const Model *model) {
     const ModelConfig *config = model->config;
     return config->net ? blueprint_takes_any_size(config->net)
                        : ARCHITECTURES[config->arch].build != build_mlp;
+}
+
+double model_momentum(const ModelConfig *config, const NormConfig *norm) {
+    double least = norm->momentum;
+    for (int i = 0; config->net && i < config->net->count; i++)
+        if (config->net->specs[i]->kind == KIND_NORM)
+            least = fmin(least, norm_settings(norm, config->net->specs[i]).momentum);
+    return isnan(least) ? DEFAULT_MOMENTUM : least;
 }
 
 size_t model_parameter_count(const Model *model) {
@@ -174,14 +184,13 @@ static Status check_decoder(const ModelConfig *config, Error *error) {
 
 Status model_declare(Model *model, const ModelConfig *config, const NormConfig *norm, Shape input,
                      int classes, Error *error) {
-    *model = (Model){config, norm, input, classes, {.freeze = config->freeze}, config->net};
+    *model = (Model){config, norm, input, classes, .registry.freeze = config->freeze};
     TRY(check_decoder(config, error));
     const Architecture *architecture = &ARCHITECTURES[config->arch];
     if (!config->net && config->blocks.count && config->blocks.count != architecture->stages)
         return BAD_INPUT(error, "model.blocks lists %d stages, but %s has %d; give one number each",
                          config->blocks.count, architecture->names, architecture->stages);
-    if (!config->net)
-        model->blueprint = design_blueprint(config, norm);
+    model->blueprint = model_blueprint(config, norm);
     Net net;
     Status status = model_build(model, &net, &(NetSettings){.mode = NET_TRAIN}, error);
     double parameters = (double)model_parameter_count(model);

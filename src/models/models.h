@@ -33,6 +33,9 @@ const char *model_head_name(const ModelConfig *config);
 /* The layer under that prefix that has them. */
 const char *model_head_layer(const ModelConfig *config);
 
+/* model.net, or that of the built-in architecture. */
+const Blueprint *model_blueprint(const ModelConfig *config, const NormConfig *norm);
+
 /* A model's tensors, and the recipe for any net over them. The configs must outlive it. */
 typedef struct {
     const ModelConfig *config;
@@ -59,6 +62,9 @@ Status model_check_frozen_decoder(const Model *model, Error *error);
 
 /* Whether its tensors fit an input of any height and width. */
 bool model_takes_any_size(const Model *model);
+
+/* The least momentum of any norm. */
+double model_momentum(const ModelConfig *config, const NormConfig *norm);
 
 /* As PyTorch counts them, frozen ones included. */
 size_t model_parameter_count(const Model *model);

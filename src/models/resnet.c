@@ -19,7 +19,7 @@ static bool is_for_imagenet(const Design *design) {
 }
 
 /* One of Fixup's scalars. */
-static Spec *add_scalar(Spec *x, Kind kind, const char *name) {
+static Spec *add_scalar(Spec *x, SpecKind kind, const char *name) {
     x = spec_add(x, kind, name);
     x->shape = NUMBERS(1);
     x->slow = true;

@@ -35,7 +35,7 @@ Status run_log_step(Run *run, Error *error) {
                   json_measure(run->trainer.optimizer.gradient_norm), "images_per_second",
                   json_measure(run->logged.images / run->logged.seconds));
     run->logged =
-        (Window){.totals = run_logs_at(run, run->trainer.step) ? (LossTotals){0} : window};
+        (LogWindow){.totals = run_logs_at(run, run->trainer.step) ? (LossTotals){0} : window};
     return log_event(run, "step", fields, error);
 }
 

@@ -39,7 +39,7 @@ typedef struct {
 typedef struct {
     LossTotals totals;
     double images, seconds; /* in this launch */
-} Window;
+} LogWindow;
 
 typedef struct {
     Job job;
@@ -54,12 +54,12 @@ typedef struct {
     Best best;
     double best_top1; /* of best.h5 */
     /* Saved, so that resumed metrics are an unbroken run's. The newest step comes last. */
-    Window logged;
+    LogWindow logged;
     LossTotals last_steps[LAST_STEPS];
     json_t *evaluations; /* the latest, one for each kind of statistics */
     Precise precise;     /* the latest that a checkpoint is to hand on */
     bool saved_precise;  /* the newest checkpoint holds some */
-    Window shown;        /* since the status line */
+    LogWindow shown;        /* since the status line */
 } Run;
 
 /* Resolves `config`, opens everything, and resumes if the folder has a checkpoint. Close the run

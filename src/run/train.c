@@ -48,7 +48,7 @@ static void introduce(Run *run) {
         progress_print(&run->progress, "resuming after step %d", run->trainer.step);
 }
 
-static void window_add(Window *window, LossTotals totals, int images, double seconds) {
+static void window_add(LogWindow *window, LossTotals totals, int images, double seconds) {
     loss_totals_add(&window->totals, totals);
     window->images += images;
     window->seconds += seconds;
@@ -65,7 +65,7 @@ static void show_progress(Run *run, double pace) {
                   trainer->step, trainer->steps, run_epoch(run), window.loss / window.weight,
                   score->label, training_score_of(trainer->task, window), score->unit, speed < 100,
                   speed, duration_of(pace * (trainer->steps - trainer->step)).text);
-    run->shown = (Window){0};
+    run->shown = (LogWindow){0};
 }
 
 /* `saved` is the time of the last checkpoint. */

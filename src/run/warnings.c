@@ -65,7 +65,7 @@ static void check_statistics(Strings *warnings, const Job *job, int steps) {
     if (steps && shipped == STATS_RUNNING && stats_are_unsettled(config, end))
         WARN("with norm.momentum=%g, the running statistics end the run as %.0f%% their "
              "initial values; set eval.stats=auto, or raise norm.momentum",
-             config->norm.momentum, 100 * stats_initial_share(config, end));
+             model_momentum(&config->model, &config->norm), 100 * stats_initial_share(config, end));
 }
 
 /* The share of the first epoch's norm batches whose examples are all of one class. */

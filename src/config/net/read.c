@@ -100,7 +100,7 @@ static const char *find_conflict(const Spec *spec, const Node *layer) {
     return NULL;
 }
 
-static Status read_kind(Kind *kind, const Node *layer, Error *error) {
+static Status read_kind(SpecKind *kind, const Node *layer, Error *error) {
     const Option option = {"kind", 0, OPTION_CHOICE, .choices = kind_names};
     if (!node_find(layer, "kind"))
         return BAD_NODE(layer, error, "a layer needs a kind, as in {name: bn1, kind: norm}");
@@ -108,7 +108,7 @@ static Status read_kind(Kind *kind, const Node *layer, Error *error) {
 }
 
 static Status read_layer(Blueprint *blueprint, const Node *layer, Error *error) {
-    Kind kind = KIND_CONV;
+    SpecKind kind = KIND_CONV;
     TRY(read_kind(&kind, layer, error));
     const KindInfo *info = kind_info(kind);
     const Node *name = node_find(layer, "name"), *inputs = node_find(layer, "inputs");

@@ -12,6 +12,7 @@
  * not here is called by the last part of its name, as "weight decay" is. */
 static const char *const KEYS[][3] = {
     {"model.arch", "architecture", "#"},
+    {"model.net", "net", "#"},
     {"model.preact", "pre-activation", NULL},
     {"model.standardize_weights", "standardised weights", NULL},
     {"model.zero_init_residual", "zero-initialised branches", NULL},
