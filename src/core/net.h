@@ -96,6 +96,10 @@ typedef struct {
     /* Optional: computes the output again, cheaply and to the same bits, so that a large net need
      * not keep it until backward. It is torch.utils.checkpoint for one layer. */
     void (*recompute)(Layer *layer, const Chunk *chunk);
+    /* Optional, for streams.h: computes a piece of the output into the buffer; and does the first
+     * stage of backward on a piece of dy, with the buffer to spare. */
+    void (*compute)(const void *layer, void *buffer, Piece piece);
+    void (*take_gradient)(const void *layer, void *buffer, Piece piece);
 } LayerType;
 
 typedef struct {
@@ -133,6 +137,11 @@ struct Layer {
     /* A convolution that net_forward passes over. The foldable layer after it runs it, and has its
      * own scale, shift, skip and activation applied to each result before that is stored. */
     bool folded;
+    /* See layers/streams.h. A norm that streams keeps no mask, and an unstored output is computed
+     * by each of its readers. */
+    bool streams, unstored;
+    const Layer
+        *norm; /* of a streaming convolution: its only reader, if that is a norm and is next */
     void *output, *gradient; /* [examples][shape]; `gradient` is that of the output */
     MaskWord *mask; /* [examples][mask_words]: where the activation passed; NULL if not needed */
     void *state;
@@ -163,7 +172,8 @@ struct Net {
 
     int capacity; /* examples in the largest chunk */
     Workspace workspace;
-    size_t bytes;
+    double *sums; /* that streaming layers pass to each other */
+    size_t sums_bytes, bytes;
     char *arena;
     double seconds[PHASE_COUNT];
 };
@@ -206,6 +216,13 @@ static inline Layer *input_of(const Layer *layer) {
 /* The layer whose output is added to this one's result, or NULL. */
 static inline Layer *skip_of(const Layer *layer) {
     return layer->type->takes_skip && layer->input_count > 1 ? layer->inputs[1].layer : NULL;
+}
+
+/* Whether the next layer calls this one's take_gradient, as the last to write to that gradient. */
+static inline bool gradient_is_taken(const Layer *layer) {
+    const Layer *next = layer->unstored ? layer->net->layers[layer->index + 1] : NULL;
+    return next && layer->runs_backward && input_of(next) == layer &&
+           next->type->kind != LAYER_MULTIPLY;
 }
 
 static inline Layer *net_images(const Net *net) {

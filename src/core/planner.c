@@ -9,6 +9,8 @@
 /* The kernels count a chunk's pixels in an int. */
 static const double MAX_CHUNK_PIXELS = 2e9;
 
+enum { MOST_STREAMED_WEIGHTS = 1 << 19 };
+
 typedef struct {
     size_t size, offset; /* bytes; an unused buffer has no size */
     int first, last;     /* the times between which it is needed */
@@ -31,6 +33,7 @@ static void use(Buffer *buffer, size_t bytes, int time) {
         return;
     if (!buffer->size)
         *buffer = (Buffer){.size = padded(bytes), .first = time};
+    buffer->first = min_int(buffer->first, time);
     buffer->last = max_int(buffer->last, time);
 }
 
@@ -38,18 +41,72 @@ static size_t output_bytes(const Layer *layer) {
     return layer->net->capacity * shape_size(layer->shape) * precision_bytes(layer->precision);
 }
 
-static void use_output(Memory *memory, const Layer *layer, int time) {
-    if (layer->folded) /* it has no output of its own: the next layer reads its input */
-        layer = input_of(layer);
-    use(&memory[layer->index].output, output_bytes(layer), time);
-}
-
 /* What a layer keeps from forward to backward, besides activations. */
 static void use_state(Memory *memory, const Layer *layer, int time) {
     size_t mask_bytes = layer->net->capacity * mask_words(layer->shape) * sizeof(MaskWord);
-    use(&memory[layer->index].mask,
-        activation_has_mask(layer->activation) && layer->runs_backward ? mask_bytes : 0, time);
+    bool has_mask =
+        activation_has_mask(layer->activation) && layer->runs_backward && !layer->streams;
+    use(&memory[layer->index].mask, has_mask ? mask_bytes : 0, time);
     use(&memory[layer->index].state, layer->state_size, time);
+}
+
+/* A layer that has no output of its own is run by its reader, who needs its input. */
+static void use_output(Memory *memory, const Layer *layer, int time) {
+    for (; layer->folded || layer->unstored; layer = input_of(layer))
+        use_state(memory, layer, time);
+    use(&memory[layer->index].output, output_bytes(layer), time);
+}
+
+static bool is_depthwise(const Layer *layer) {
+    ConvShape shape = as_conv(layer) ? conv_shape(as_conv(layer), 1) : (ConvShape){0};
+    return conv_is_depthwise(&shape);
+}
+
+/* Each thread of a streaming convolution keeps all the filters and their gradient in its cache. */
+static bool can_stream(const Layer *layer) {
+    const ConvLayer *conv = as_conv(layer);
+    if (as_norm(layer))
+        return !skip_of(layer) && !as_norm(layer)->tau;
+    if (!conv)
+        return layer->type->compute || layer->type->kind == LAYER_GLOBAL_POOL;
+    ConvShape shape = conv_shape(conv, 1);
+    const Layer *input = input_of(layer); /* of a stem: the images, perhaps cast or normalised */
+    bool is_stem = shape.groups == 1 && input->index <= 1 && !input->trainable && !as_norm(input);
+    return !conv->spec.transposed && !conv->spec.standardized &&
+           conv->weight->size <= MOST_STREAMED_WEIGHTS && shape.out.height * shape.out.width > 1 &&
+           (conv_is_depthwise(&shape) || conv_is_pixelwise(&shape) || is_stem);
+}
+
+/* Whether all its readers can compute its output as they read it. A gate's needs a 1×1 convolution.
+ */
+static bool readers_stream(const Layer *layer) {
+    const Net *net = layer->net;
+    for (int i = layer->index + 1; i < net->count; i++)
+        for (int n = 0; n < net->layers[i]->input_count; n++) {
+            const Layer *reader = net->layers[i];
+            bool can = as_norm(layer) ? !as_norm(reader) : as_conv(reader) && !is_depthwise(reader);
+            if (reader->inputs[n].layer == layer && !(n == 0 && reader->streams && can))
+                return false;
+        }
+    return layer != net_logits(net);
+}
+
+/* See layers/streams.h. Nets without a depthwise convolution wait on arithmetic, and gain little.
+ */
+static void choose_streams(Net *net) {
+    bool streams = false;
+    for (int i = 1; i < net->count; i++)
+        streams |= is_depthwise(net->layers[i]);
+    streams &= net->settings.mode == NET_TRAIN && net->settings.kernels.conv.pass;
+    for (int i = 1; i < net->count; i++)
+        net->layers[i]->streams = streams && can_stream(net->layers[i]);
+    for (int i = 1; streams && i + 1 < net->count; i++) {
+        Layer *layer = net->layers[i], *next = net->layers[i + 1];
+        layer->unstored = layer->streams && layer->type->compute && readers_stream(layer);
+        if (layer->streams && as_conv(layer) && as_norm(next) && input_of(next) == layer &&
+            net_count_readers(layer) == 1)
+            layer->norm = next;
+    }
 }
 
 static void plan_forward(Net *net, Memory *memory) {
@@ -69,8 +126,6 @@ static void plan_forward(Net *net, Memory *memory) {
             layer->type->plan(layer);
         use_output(memory, layer, i);
         use_state(memory, layer, i);
-        if (layer->folded) /* the next layer runs it */
-            use_state(memory, layer, i + 1);
     }
 }
 
@@ -79,7 +134,8 @@ static void plan_forward(Net *net, Memory *memory) {
 static bool needs_recomputing(const Net *net) {
     size_t values = 0, examples = max_int(net->capacity, 8);
     for (int i = 1; i < net->count; i++)
-        if (net->layers[i]->runs_backward && net->layers[i]->reads_input)
+        if (net->layers[i]->runs_backward && net->layers[i]->reads_input &&
+            !input_of(net->layers[i])->unstored)
             values += examples * shape_size(input_of(net->layers[i])->shape);
     return net->settings.recompute_above && values > net->settings.recompute_above;
 }
@@ -92,7 +148,7 @@ static void provide_output(Memory *memory, Layer *layer, const Layer *reader, bo
                            int time) {
     /* A norm that keeps no input would have to keep it just for this. */
     bool saves_memory = layer->runs_backward && (layer->reads_input || !layer->type->in_place);
-    if (!recomputing || !layer->type->recompute || !saves_memory) {
+    if (!recomputing || layer->unstored || !layer->type->recompute || !saves_memory) {
         use_output(memory, layer, time);
         return;
     }
@@ -143,6 +199,12 @@ static void plan_backward(Net *net, Memory *memory) {
         for (int n = 0; layer->reads_input && n < layer->input_count - !!skip_of(layer); n++)
             provide_output(memory, layer->inputs[n].layer, layer, recomputing, time);
         use_state(memory, layer, time);
+        if (layer->norm && layer->norm->streams) { /* it computes the norm's dx */
+            use_output(memory, layer, time);
+            use_state(memory, layer->norm, time);
+        }
+        if (input_of(layer)->unstored) /* for its take_gradient */
+            use_output(memory, input_of(layer), time);
     }
 }
 
@@ -181,13 +243,16 @@ void net_reserve_scratch(Net *net, size_t size) {
 }
 
 size_t net_scratch_bytes(const Net *net) {
-    return net->workspace.threads * net->workspace.size * sizeof(real);
+    return net->workspace.threads * net->workspace.size * sizeof(real) +
+           (net->sums_bytes + 63) / 64 * 64;
 }
 
 static Memory *plan(Net *net, int capacity) {
     net->capacity = capacity;
     net->workspace = (Workspace){.threads = net->settings.threads};
     Memory *memory = allocate(net->count, sizeof *memory);
+    net->sums_bytes = 0;
+    choose_streams(net);
     plan_forward(net, memory);
     plan_backward(net, memory);
     Buffer **buffers = allocate(BUFFERS_OF_A_LAYER * (size_t)net->count, sizeof(Buffer *));
@@ -264,6 +329,7 @@ Status net_allocate(Net *net, int capacity, Error *error) {
     Memory *memory = plan(net, capacity);
     net->arena = allocate_aligned(net->bytes, 1);
     net->workspace.scratch = (real *)net->arena;
+    net->sums = (double *)(net->workspace.scratch + net->workspace.threads * net->workspace.size);
     for (int i = 0; i < net->count && net->arena; i++) {
         char *base = net->arena + net_scratch_bytes(net);
         Layer *layer = net->layers[i];

@@ -11,7 +11,7 @@
 #define ASAN_POISON_MEMORY_REGION(start, bytes) ((void)(start), (void)(bytes))
 #endif
 
-enum { GUARD = 64, MAX_BLOCKS = 96, RANDOM_SHAPES = 60 };
+enum { GUARD = 64, MAX_BLOCKS = 128, RANDOM_SHAPES = 60 };
 static const real SENTINEL = 12288; /* bf16 holds it exactly */
 
 /* Hands out seeded arrays, and keeps the worst error. */
@@ -243,6 +243,57 @@ static void check_passes(Check *check, const ConvKernels *kernels, const Convolu
     check_guards(check, "the scratch", workspace.scratch, all);
 }
 
+/* A tensor that a hook copies pieces of: from `values` to the buffer, or else to `copy`. */
+typedef struct {
+    const char *values;
+    char *copy;
+    size_t bytes;
+} Copier;
+
+static void copy_piece(const void *context, void *buffer, Piece piece) {
+    const Copier *c = context;
+    size_t at = piece.offset * c->bytes;
+    memcpy(c->copy ? c->copy + at : buffer, c->values + at, shape_size(piece.shape) * c->bytes);
+}
+
+/* The results are those that `written` saw. The two lowest bits of `form` make dx a sum, and the
+ * sources computed. */
+static void check_streamed(Check *check, const ConvKernels *kernels, const Convolution *c,
+                           int threads, int form) {
+    size_t size = (kernels->pass_scratch_size(&c->shape) + 15) / 16 * 16, all = threads * size;
+    size_t bytes = precision_bytes(check->precision);
+    Workspace workspace = {threads, guarded(check, all, SENTINEL), size};
+    double *sum = take(check, (c->x_size + c->y_size + c->w_size) * sizeof(double));
+    bool is_stem = !conv_is_depthwise(&c->shape) && !conv_is_pixelwise(&c->shape);
+    Copier x = {c->stored_x, NULL, bytes}, dy = {c->stored_dy, NULL, bytes};
+    for (int backward = 0; backward < 2; backward++) {
+        size_t count = backward ? c->x_size : c->y_size;
+        bool adds = backward && form & 1;
+        real *result = target(check, sum, backward ? c->dx : c->y, count, adds);
+        real *seen = guarded(check, count, SENTINEL);
+        void *stored = as_stored(check, result, count);
+        Copier written = {stored, as_stored(check, seen, count), bytes};
+        ConvPass pass = {.x = {x.values, NULL, {form & 2 && !is_stem ? copy_piece : NULL, &x}},
+                         .w = c->w,
+                         .result = backward && is_stem ? NULL : stored,
+                         .epilogue.skip = adds ? stored : NULL,
+                         .written = {copy_piece, &written}};
+        if (backward) {
+            pass.dy = (Source){dy.values, NULL, {form & 2 ? copy_piece : NULL, &dy}};
+            pass.dw = target(check, sum + count, c->dw, c->w_size, true);
+        }
+        poisoned(workspace.scratch, all);
+        kernels->pass(&pass, &c->shape, &workspace);
+        check_guards(check, "a streamed result", read_back(check, result, stored, count), count);
+        if (pass.result)
+            compare(check, "a streamed result", read_back(check, seen, written.copy, count), sum,
+                    count);
+        if (pass.dw)
+            compare(check, "a streamed dw", pass.dw, sum + count, c->w_size);
+    }
+    check_guards(check, "the scratch", workspace.scratch, all);
+}
+
 typedef struct {
     int examples, height, width, in, out, kernel, stride;
 } Sizes;
@@ -265,7 +316,8 @@ static const Sizes CONVOLUTIONS[] = {
     {1, 7, 5, 61, 125, 3, 2},   /* direct, in the widest tiles, with ragged rows and channels */
     {2, 12, 13, 24, 64, 1, 1},  /* whole blocks of rows, multiplied where they lie */
     {4, 12, 12, 32, 16, 1, 1},  /* and on any number of threads */
-    {2, 2, 2, 64, 64, 3, 1},    {5, 6, 6, 96, 128, 1, 1},
+    {2, 2, 2, 64, 64, 3, 1},    {5, 6, 6, 96, 128, 1, 1}, {3, 14, 14, 40, 112, 1, 1},
+    {2, 19, 17, 72, 24, 1, 1}, /* a last panel that is narrower */
 };
 
 static const struct {
@@ -276,9 +328,13 @@ static const struct {
     {{2, 8, 8, 64, 64, 3, 1}, 2},   /* and with one */
     {{1, 22, 21, 32, 32, 3, 1}, 4}, /* and in several blocks of rows */
     {{2, 7, 8, 48, 48, 3, 2}, 6},   /* direct */
-    {{1, 5, 4, 32, 32, 3, 1}, 32},  /* one channel a group */
-    {{2, 5, 6, 21, 35, 3, 1}, 7},   /* channels that fill no vector, and one bundle */
-    {{2, 6, 5, 40, 24, 3, 2}, 8},   {{3, 3, 3, 38, 34, 1, 1}, 2}, {{1, 1, 1, 96, 96, 3, 2}, 32},
+    {{1, 5, 4, 32, 32, 3, 1}, 32},  /* depthwise */
+    {{2, 15, 14, 24, 24, 3, 2}, 24}, {{2, 9, 16, 19, 19, 5, 1}, 19},
+    {{3, 14, 29, 40, 40, 5, 2}, 40}, {{2, 8, 15, 17, 17, 7, 1}, 17},
+    {{2, 9, 9, 3, 3, 7, 2}, 3},      {{1, 6, 6, 4, 4, 13, 1}, 4},
+    {{2, 5, 6, 21, 35, 3, 1}, 7}, /* channels that fill no vector, and one bundle */
+    {{2, 6, 5, 40, 24, 3, 2}, 8},    {{3, 3, 3, 38, 34, 1, 1}, 2},
+    {{1, 1, 1, 96, 96, 3, 2}, 32},
 };
 
 static Sizes random_sizes(Check *check) {
@@ -341,6 +397,9 @@ static void check_convolution(Check *check, const ConvKernels *kernels, ConvShap
                  s.examples, s.in.height, s.in.width, s.in.channels, s.out.height, s.out.width,
                  s.out.channels, s.window.down.kernel, s.window.across.kernel, s.groups, threads);
         check_passes(check, kernels, &c, threads, (form + 3 * threads) % 8);
+        if (kernels->pass && (conv_is_depthwise(&s) || conv_is_pixelwise(&s) ||
+                              (s.groups == 1 && s.in.channels < 8)))
+            check_streamed(check, kernels, &c, threads, form + threads);
     }
     /* The planner relies on this. */
     c.shape.examples = SCRATCH_SETTLES + s.in.channels + s.out.channels;
@@ -421,9 +480,10 @@ static void check_norm_loops(Check *check, const Kernels *kernels, Shape shape, 
         gradients[c] += masked[i], gradients[channels + c] += masked[i] * centred;
     }
     compare(check, "y", read_back(check, actual_y, stored_y, size), y, size);
-    kernels->sum_values((Sums){sums, sums + channels}, stored_x, shape);
+    kernels->sum_values((Sums){sums, sums + channels, false}, stored_x, shape);
     compare_sums(check, "a sum of values", sums, values, 2 * shape.channels, shape);
-    kernels->sum_gradients((Sums){sums, sums + channels}, stored_dy, relu, stored_x, affine, shape);
+    kernels->sum_gradients((Sums){sums, sums + channels, false}, stored_dy, relu, stored_x, affine,
+                           shape);
     compare_sums(check, "a sum of gradients", sums, gradients, 2 * shape.channels, shape);
     if (with_tau) {
         compare(check, "dy", read_back(check, dy, stored_dy, size), masked, size);
@@ -459,7 +519,7 @@ static void check_activation(Check *check, const Kernels *kernels, Activation ki
     Activator activator = {kind, .negative_slope = SLOPE};
     kernels->apply(stored_y, stored_x, affine, NULL, activator, shape);
     compare(check, "y", read_back(check, y, stored_y, SIZE), expected, SIZE);
-    kernels->sum_gradients((Sums){actual, actual + CHANNELS}, stored_dy, activator, stored_x,
+    kernels->sum_gradients((Sums){actual, actual + CHANNELS, false}, stored_dy, activator, stored_x,
                            affine, shape);
     compare(check, "dy", read_back(check, dy, stored_dy, SIZE), gradient, SIZE);
     compare_sums(check, "a sum of gradients", actual, sums, CHANNELS, shape);

@@ -134,4 +134,5 @@ static void backward_weights(real *dw, const void *x, const void *dy, const Conv
     }
 }
 
-const ConvKernels im2col_kernels = {scratch_size, forward, backward_data, backward_weights};
+const ConvKernels im2col_kernels = {scratch_size, forward, backward_data,
+                                    .backward_weights = backward_weights};

@@ -73,6 +73,20 @@ static inline int conv_taps(const ConvShape *shape) {
     return shape->window.down.kernel * shape->window.across.kernel;
 }
 
+/* Each output pixel depends on the same input pixel alone. */
+static inline bool conv_is_pixelwise(const ConvShape *shape) {
+    WindowAxis down = shape->window.down, across = shape->window.across;
+    return conv_taps(shape) * shape->groups * down.stride * across.stride == 1 && !down.before &&
+           !down.after && !across.before && !across.after;
+}
+
+enum { MOST_DEPTHWISE_TAPS = 128 }; /* larger filters run as any groups do */
+
+static inline bool conv_is_depthwise(const ConvShape *shape) {
+    return shape->groups > 1 && shape->in.channels == shape->groups &&
+           shape->out.channels == shape->groups && conv_taps(shape) <= MOST_DEPTHWISE_TAPS;
+}
+
 /* What every convolution kernel assumes. */
 static inline void assert_conv_shape(const ConvShape *shape) {
     assert(shape->examples > 0 && shape->groups > 0 && shape_size(shape->in) > 0);
@@ -100,6 +114,7 @@ typedef struct {
 /* Sums over pixels, each [channels]. */
 typedef struct {
     double *first, *second;
+    bool add; /* to what they hold */
 } Sums;
 
 /* One bit for each value says whether it passed the ReLU, so that backward does not need the
@@ -119,7 +134,7 @@ typedef struct {
     Activation kind;
     real negative_slope;
     const real *tau;  /* [channels], or NULL for 0 */
-    MaskWord *mask;   /* [mask_words]; may be NULL in forward */
+    MaskWord *mask;   /* [mask_words]; without one, backward treats the ReLU as any other */
     double *tau_sums; /* [channels], for backward with a τ: gets Σdy over where y = τ */
     bool clears_dy;   /* backward stores a mask's zeros in dy, for a skip that shares it */
 } Activator;
@@ -129,6 +144,55 @@ typedef struct {
 typedef struct {
     real *mean, *scale, *shift;
 } Affine;
+
+typedef struct {
+    int first, count;
+} Range;
+
+/* Some consecutive pixels of one example. */
+typedef struct {
+    int example;
+    Shape shape;   /* 1 × its pixels × channels */
+    size_t offset; /* of its first value, in the chunk's activations */
+    size_t mask_offset;
+    int thread;
+} Piece;
+
+typedef struct {
+    void (*call)(const void *context, void *buffer, Piece piece); /* or NULL */
+    const void *context;
+} Hook;
+
+/* Calls the hook on each example's part of the pixels. The buffer moves on by `pixel_bytes`. */
+static inline void call_on_pixels(Hook hook, void *buffer, size_t pixel_bytes, Shape shape,
+                                  Range pixels, int thread) {
+    int size = shape.height * shape.width, end = pixels.first + pixels.count;
+    for (int at = pixels.first, count; hook.call && at < end; at += count) {
+        count = min_int(end - at, size - at % size);
+        hook.call(hook.context, (char *)buffer + (at - pixels.first) * pixel_bytes,
+                  (Piece){at / size,
+                          {1, count, shape.channels},
+                          (size_t)at * shape.channels,
+                          .thread = thread});
+    }
+}
+
+/* An activation that is stored in `values`, or that a hook computes from those and `more`. */
+typedef struct {
+    const void *values, *more;
+    Hook compute;
+} Source;
+
+/* A convolution's forward pass or, given dy, both of its gradients, in one trip through memory. It
+ * must be depthwise or pixelwise, or else have no groups, a stored x and no dx. */
+typedef struct {
+    Source x, dy;
+    const real *w;
+    void *result;      /* y, or dx, or NULL for no dx */
+    real *dw;          /* is added to, or NULL */
+    Epilogue epilogue; /* unless it is depthwise, only a skip that is the result itself */
+    Hook written;      /* is called once on each piece of the result, with a buffer of dx's size */
+} ConvPass;
 
 /* A convolution's scratch size is the same for any number of examples beyond this plus its input
  * and output channels. */
@@ -145,6 +209,9 @@ typedef struct {
     /* Adds to dw. */
     void (*backward_weights)(real *dw, const void *x, const void *dy, const ConvShape *shape,
                              const Workspace *workspace);
+    /* These two may be NULL. */
+    size_t (*pass_scratch_size)(const ConvShape *shape);
+    void (*pass)(const ConvPass *pass, const ConvShape *shape, const Workspace *workspace);
 } ConvKernels;
 
 typedef enum { ISA_AUTO, ISA_AVX512, ISA_AVX2, ISA_PORTABLE, ISA_IM2COL } Isa;

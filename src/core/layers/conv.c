@@ -1,9 +1,9 @@
-#include "core/layers/layers.h"
 #include "core/layers/standardize.h"
+#include "core/layers/streams.h"
 
 /* A transposed convolution is the adjoint of the ordinary one from its output to its input, with
  * the same weight. So its forward pass is that one's input gradient, and the other way round. */
-static ConvShape conv_shape(const ConvLayer *conv, int examples) {
+ConvShape conv_shape(const ConvLayer *conv, int examples) {
     Shape in = input_of(&conv->layer)->shape, out = conv->layer.shape;
     ConvSpec spec = conv->spec;
     return (ConvShape){examples, spec.transposed ? out : in, spec.transposed ? in : out,
@@ -18,8 +18,17 @@ static void plan(Layer *layer) {
     int most = SCRATCH_SETTLES + input_of(layer)->shape.channels + layer->shape.channels;
     for (int examples = 1; examples <= min_int(most, layer->net->capacity); examples++) {
         ConvShape shape = conv_shape(conv, examples);
-        net_reserve_scratch(layer->net, kernels_of(layer)->conv.scratch_size(&shape));
+        const ConvKernels *kernels = &kernels_of(layer)->conv;
+        net_reserve_scratch(layer->net, (layer->streams ? kernels->pass_scratch_size
+                                                        : kernels->scratch_size)(&shape));
     }
+}
+
+static void stream(const Layer *layer, ConvPass pass, const ConvShape *shape) {
+    pass.x = source_of(input_of(layer));
+    if (pass.written.call)
+        stream_clear_sums(layer->net);
+    kernels_of(layer)->conv.pass(&pass, shape, &layer->net->workspace);
 }
 
 void conv_run(Layer *layer, const Chunk *chunk, void *y, const Epilogue *epilogue) {
@@ -28,7 +37,11 @@ void conv_run(Layer *layer, const Chunk *chunk, void *y, const Epilogue *epilogu
     const real *w =
         conv->spec.standardized ? standardize_forward(conv) : parameter_of(layer, conv->weight);
     const ConvKernels *kernels = &kernels_of(layer)->conv;
-    if (conv->spec.transposed)
+    Hook sums = {layer->norm && !as_norm(layer->norm)->uses_stored ? norm_take_values : NULL,
+                 layer->norm};
+    if (layer->streams)
+        stream(layer, (ConvPass){.w = w, .result = y, .written = sums}, &shape);
+    else if (conv->spec.transposed)
         kernels->backward_data(y, false, input_of(layer)->output, w, &shape,
                                &layer->net->workspace);
     else
@@ -39,7 +52,26 @@ static void forward(Layer *layer, const Chunk *chunk) {
     conv_run(layer, chunk, layer->output, &(Epilogue){0});
 }
 
+static void stream_backward(Layer *layer, const Chunk *chunk) {
+    const ConvLayer *conv = (ConvLayer *)layer;
+    ConvShape shape = conv_shape(conv, chunk->examples);
+    void *dx = input_of(layer)->gradient;
+    ConvPass pass = {.dy.values = layer->gradient,
+                     .w = parameter_of(layer, conv->weight),
+                     .result = dx,
+                     .dw = gradient_of(layer, conv->weight),
+                     .epilogue.skip = layer->inputs[0].adds_gradient ? dx : NULL,
+                     .written = gradient_hook(layer)};
+    if (layer->norm && layer->norm->streams)
+        pass.dy = (Source){layer->gradient, layer->output, {norm_input_gradient, layer->norm}};
+    stream(layer, pass, &shape);
+}
+
 static void backward(Layer *layer, const Chunk *chunk) {
+    if (layer->streams) {
+        stream_backward(layer, chunk);
+        return;
+    }
     const ConvLayer *conv = (ConvLayer *)layer;
     const ConvKernels *kernels = &kernels_of(layer)->conv;
     const Workspace *workspace = &layer->net->workspace;

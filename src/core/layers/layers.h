@@ -34,6 +34,8 @@ Layer *conv_layer(Layer *input, const char *name, ConvSpec spec, Initializer ini
 /* Runs a folded convolution for the layer after it, whose own work is the epilogue. */
 void conv_run(Layer *layer, const Chunk *chunk, void *y, const Epilogue *epilogue);
 
+ConvShape conv_shape(const ConvLayer *conv, int examples);
+
 /* nn.Flatten, then nn.Linear. */
 typedef struct {
     Layer layer;
@@ -60,6 +62,7 @@ typedef struct {
     Tensor *gamma, *beta, *tau, *running_mean, *running_var, *counter;
     bool uses_stored; /* it normalises with the running statistics, not with its input's */
     int set_channels; /* consecutive channels that share statistics */
+    int batch_size;   /* of the present chunk, the examples that share statistics */
 } NormLayer;
 
 /* FRN turns a ReLU into a TLU. */
@@ -86,7 +89,8 @@ Layer *normalize_layer(Layer *input, const char *name, Constants mean, Constants
 /* Gives a convolution a bias. No other layer may read `conv`. */
 Layer *bias_layer(Layer *conv, Initializer initial, Tail tail);
 
-/* x·factor. The factor has x's shape, or is 1×1 as in squeeze-and-excitation, or has one channel. */
+/* x·factor. The factor has x's shape, or is 1×1 as in squeeze-and-excitation, or has one channel.
+ */
 Layer *multiply_layer(Layer *input, const char *name, Layer *factor);
 
 /* x.to(precision). Convolutions cast their input to the net's precision, and layers that sum many

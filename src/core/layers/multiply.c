@@ -1,64 +1,60 @@
 /* y = x·factor, so dx = dy·factor, and the factor's gradient is the sum of dy·x over the values
  * that share it. A 1×1 factor is a gate: a scale for each channel, which the norms' kernels apply.
  */
-#include "core/layers/pieces.h"
+#include "core/layers/streams.h"
 
 static Layer *factor_of(const Layer *layer) {
     return layer->inputs[1].layer;
 }
 
-/* The scratch memory has two sums for each piece, then each piece's Affine. */
+/* The state has a row of zeros, then each example's gate as `real`s. */
 static void gate_plan(Layer *layer) {
-    size_t cells = (size_t)count_pieces(layer, layer->net->capacity) * layer->shape.channels;
-    net_reserve_scratch(layer->net, 2 * cells * (sizeof(double) / sizeof(real) + 1));
+    layer->state_size = ((size_t)layer->net->capacity + 1) * layer->shape.channels * sizeof(real);
+    stream_plan(layer);
 }
 
-static Sums sums_of(const Layer *layer, size_t piece) {
-    double *first = (double *)layer->net->workspace.scratch + 2 * piece * layer->shape.channels;
-    return (Sums){first, first + layer->shape.channels};
+static Affine gate_of(const Layer *layer, size_t example) {
+    real *zeros = layer->state;
+    return (Affine){zeros, zeros + (example + 1) * layer->shape.channels, zeros};
 }
 
-static Affine gate_of(const Layer *layer, int piece) {
-    size_t channels = layer->shape.channels;
-    real *zeros = (real *)sums_of(layer, count_pieces(layer, layer->net->capacity)).first;
-    zeros = memset(zeros + 2 * channels * piece, 0, channels * sizeof(real));
-    kernels_of(layer)->to_reals(zeros + channels, false,
-                                output_of(factor_of(layer), piece_of(layer, piece).example),
-                                channels);
-    return (Affine){zeros, zeros + channels, zeros};
+static void gate_compute(const void *layer, void *y, Piece piece) {
+    kernels_of(layer)->apply(y, stream_output(input_of(layer), y, piece),
+                             gate_of(layer, piece.example), NULL, (Activator){0}, piece.shape);
 }
 
 static void gate_forward(Layer *layer, const Chunk *chunk) {
-#pragma omp parallel for
-    for (int i = 0; i < count_pieces(layer, chunk->examples); i++) {
-        Piece piece = piece_of(layer, i);
-        kernels_of(layer)->apply(output_at(layer, piece), output_at(input_of(layer), piece),
-                                 gate_of(layer, i), NULL, (Activator){0}, piece.shape);
-    }
+    size_t channels = layer->shape.channels;
+    memset(layer->state, 0, channels * sizeof(real));
+    kernels_of(layer)->to_reals(gate_of(layer, 0).scale, false, factor_of(layer)->output,
+                                chunk->examples * channels);
+    compute_output(layer, chunk);
+}
+
+static void gate_take_gradient(const void *context, void *buffer, Piece piece) {
+    const Layer *layer = context, *input = input_of(layer);
+    Affine gate = gate_of(layer, piece.example);
+    void *dy = gradient_at(layer, piece);
+    kernels_of(layer)->sum_gradients(stream_sums(layer, piece), dy, (Activator){0},
+                                     stream_output(input, buffer, piece), gate, piece.shape);
+    if (input->gradient)
+        kernels_of(layer)->apply_gradient(gradient_at(input, piece), layer->inputs[0].adds_gradient,
+                                          dy, (Activator){0}, gate.scale, dy,
+                                          (Affine){gate.mean, gate.mean, gate.mean}, piece.shape);
 }
 
 static void gate_backward(Layer *layer, const Chunk *chunk) {
-    const Kernels *kernels = kernels_of(layer);
-    int parts = pieces_per_example(layer), channels = layer->shape.channels;
-#pragma omp parallel for
-    for (int i = 0; i < chunk->examples * parts; i++) {
-        Piece piece = piece_of(layer, i);
-        Affine gate = gate_of(layer, i);
-        void *dy = gradient_at(layer, piece);
-        kernels->sum_gradients(sums_of(layer, i), dy, (Activator){0},
-                               output_at(input_of(layer), piece), gate, piece.shape);
-        if (input_of(layer)->gradient)
-            kernels->apply_gradient(gradient_at(input_of(layer), piece),
-                                    layer->inputs[0].adds_gradient, dy, (Activator){0}, gate.scale,
-                                    dy, (Affine){gate.mean, gate.mean, gate.mean}, piece.shape);
+    if (!gradient_is_taken(layer)) {
+        stream_clear_sums(layer->net);
+        stream_pieces((Hook){gate_take_gradient, layer}, layer, chunk);
     }
+    real *total = layer->net->workspace.scratch;
     for (int n = 0; factor_of(layer)->gradient && n < chunk->examples; n++) {
-        real *total = gate_of(layer, 0).mean;
-        for (int i = n * parts; i < (n + 1) * parts; i++)
-            for (int c = 0; c < channels; c++)
-                total[c] += sums_of(layer, i).second[c];
-        kernels->from_reals(output_gradient_of(factor_of(layer), n), layer->inputs[1].adds_gradient,
-                            total, channels);
+        const double *sums = stream_total(layer, n).second;
+        for (int c = 0; c < layer->shape.channels; c++)
+            total[c] = sums[c];
+        kernels_of(layer)->from_reals(output_gradient_of(factor_of(layer), n),
+                                      layer->inputs[1].adds_gradient, total, layer->shape.channels);
     }
 }
 
@@ -108,7 +104,9 @@ Layer *multiply_layer(Layer *input, const char *name, Layer *factor) {
                                    gate_backward,
                                    PHASE_OTHER,
                                    .in_place = true,
-                                   .recompute = gate_forward};
+                                   .recompute = compute_output,
+                                   .compute = gate_compute,
+                                   .take_gradient = gate_take_gradient};
     bool is_gate = shapes_equal(factor->shape, (Shape){1, 1, input->shape.channels}) &&
                    !shapes_equal(factor->shape, input->shape);
     if (!is_gate)

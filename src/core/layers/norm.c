@@ -10,7 +10,7 @@
  * Each direction has three stages. A kernel sums each channel over the pixels of each piece of an
  * example (see pieces.h). Scalar code averages those sums over each set, and turns them into a few
  * factors for each channel. A second kernel applies the factors to the pixels. */
-#include "core/layers/pieces.h"
+#include "core/layers/streams.h"
 
 #include <math.h>
 #include <string.h>
@@ -30,20 +30,38 @@ typedef struct {
     /* These lie in the scratch memory, one after the other. */
     double *sums;      /* [pieces][SUMS][channels]: the two of a Sums, and the sums for dτ */
     double *set_means; /* [sets][2]: the means of a Sums; then the number of values in a set */
-    real *factors; /* [pieces][FACTORS][channels]: the three of an Affine, and backward's gain */
+
 } Work;
 
-enum { SUMS = 3, FACTORS = 4 };
+/* The state begins with each norm batch's factors, [FACTORS][channels]. */
+typedef struct {
+    Affine forward, backward; /* they share the mean, and forward's scale is backward's gain */
+} Factors;
+
+enum { SUMS = 3, FACTORS = 6 /* five, but the sets must be aligned */ };
+
+static Factors factors_of(const NormLayer *norm, int example) {
+    size_t channels = norm->layer.shape.channels;
+    real *mean = (real *)norm->layer.state + example / norm->batch_size * channels * FACTORS;
+    return (Factors){{mean, mean + channels, mean + 2 * channels},
+                     {mean, mean + 3 * channels, mean + 4 * channels}};
+}
+
+static size_t factor_count(const Layer *layer) {
+    return (size_t)layer->net->capacity * FACTORS * layer->shape.channels;
+}
 
 static void plan(Layer *layer) {
     const NormLayer *norm = (NormLayer *)layer;
     size_t channels = layer->shape.channels, examples = layer->net->capacity;
     layer->state_size = examples * channels / norm->set_channels * sizeof(SetStatistics);
-    if (input_of(layer)->folded) /* for the scale and shift, as the convolution uses the scratch */
-        layer->state_size += 2 * channels * sizeof(real);
+    layer->state_size += factor_count(layer) * sizeof(real);
+    layer->reads_input |= layer->streams;
+    if (layer->streams || input_of(layer)->norm)
+        stream_plan(layer);
     size_t cells = count_pieces(layer, layer->net->capacity) * channels;
     size_t doubles = (SUMS + 2) * cells + 1;
-    net_reserve_scratch(layer->net, doubles * (sizeof(double) / sizeof(real)) + FACTORS * cells);
+    net_reserve_scratch(layer->net, doubles * (sizeof(double) / sizeof(real)));
 }
 
 static NormBatches batches_of(const NormLayer *norm, const Chunk *chunk) {
@@ -60,35 +78,45 @@ static Work work_of(const NormLayer *norm, const Chunk *chunk) {
                  .pieces = count_pieces(layer, chunk->examples),
                  .norm_batch_size = batches_of(norm, chunk).size,
                  .sets_across = layer->shape.channels / norm->set_channels,
-                 .sets = layer->state,
+                 .sets = (SetStatistics *)((real *)layer->state + factor_count(layer)),
                  .sums = (double *)layer->net->workspace.scratch};
     size_t cells = (size_t)work.pieces * work.channels;
     /* A peer without examples still takes part in its norm batch. */
     work.norm_batches = chunk->examples ? chunk->examples / work.norm_batch_size : 1;
     work.set_means = work.sums + SUMS * cells;
-    work.factors = (real *)(work.set_means + 2 * cells + 1);
+
     return work;
 }
 
 static Sums sums_of(const Work *work, size_t piece) {
     double *first = work->sums + piece * SUMS * work->channels;
-    return (Sums){first, first + work->channels};
+    return (Sums){first, first + work->channels, false};
 }
 
 static double *tau_sums_of(const Work *work, size_t piece) {
     return sums_of(work, piece).second + work->channels;
 }
 
-static Affine affine_of(const Work *work, size_t piece) {
-    real *mean = work->factors + piece * FACTORS * work->channels, *scale = mean + work->channels;
-    return (Affine){mean, scale, scale + work->channels};
+static Activator activator_of(const NormLayer *norm, Piece piece) {
+    Activator activator = activator_at(&norm->layer, piece);
+    activator.tau = norm->tau ? parameter_of(&norm->layer, norm->tau) : NULL;
+    return activator;
 }
 
-static Activator activator_of(const NormLayer *norm, const Work *work, int piece) {
-    Activator activator = activator_at(&norm->layer, piece_of(&norm->layer, piece));
-    activator.tau = norm->tau ? parameter_of(&norm->layer, norm->tau) : NULL;
-    activator.tau_sums = tau_sums_of(work, piece);
-    return activator;
+/* Takes over the sums that a streaming neighbour made. An example's first piece gets them all. */
+static void collect_sums(const Layer *layer, const Work *work) {
+    size_t bytes = 2 * sizeof(double) * work->channels;
+    for (int i = 0, parts = pieces_per_example(layer); i < work->pieces; i++)
+        if (i % parts)
+            memset(sums_of(work, i).first, 0, bytes);
+        else
+            memcpy(sums_of(work, i).first, stream_total(layer, i / parts).first, bytes);
+}
+
+void norm_take_values(const void *norm, void *unused, Piece piece) {
+    (void)unused;
+    kernels_of(norm)->sum_values(stream_sums(norm, piece), output_at(input_of(norm), piece),
+                                 piece.shape);
 }
 
 /* The index of the first of the sets that a piece has values of. */
@@ -163,11 +191,15 @@ static double weight_of(const NormLayer *norm, const Chunk *chunk, int norm_batc
 
 static void measure_sets(const NormLayer *norm, const Work *work, const Chunk *chunk) {
     const Layer *layer = &norm->layer;
+    if (input_of(layer)->norm) {
+        collect_sums(layer, work);
+    } else {
 #pragma omp parallel for
-    for (int i = 0; i < work->pieces; i++) {
-        Piece piece = piece_of(layer, i);
-        kernels_of(layer)->sum_values(sums_of(work, i), output_at(input_of(layer), piece),
-                                      piece.shape);
+        for (int i = 0; i < work->pieces; i++) {
+            Piece piece = piece_of(layer, i);
+            kernels_of(layer)->sum_values(sums_of(work, i), output_at(input_of(layer), piece),
+                                          piece.shape);
+        }
     }
     double size = average_over_sets(norm, work, chunk);
     const double *means = work->set_means; /* of x and x² */
@@ -183,43 +215,32 @@ static void measure_sets(const NormLayer *norm, const Work *work, const Chunk *c
     }
 }
 
-/* The factors that give a piece's y from its x. */
-static Affine forward_affine(const NormLayer *norm, const Work *work, int piece) {
+/* The factors that give a norm batch's y from its x. */
+static void set_forward_factors(const NormLayer *norm, const Work *work, int norm_batch) {
     const real *gamma = norm->gamma ? parameter_of(&norm->layer, norm->gamma) : NULL;
     const real *beta = norm->beta ? parameter_of(&norm->layer, norm->beta) : NULL;
-    const SetStatistics *set = work->sets + first_set(norm, work, piece);
-    Affine affine = affine_of(work, piece);
+    const SetStatistics *set = work->sets + (size_t)norm_batch * work->sets_across;
+    Affine affine = factors_of(norm, norm_batch * norm->batch_size).forward;
     for (int c = 0; c < work->channels; set++)
         for (int end = c + norm->set_channels; c < end; c++) {
             affine.mean[c] = set->mean;
             affine.scale[c] = (gamma ? gamma[c] : 1) * set->r * set->s;
             affine.shift[c] = (gamma ? gamma[c] : 1) * set->d + (beta ? beta[c] : 0);
         }
-    return affine;
 }
 
 static void forward_folded(const NormLayer *norm, const Work *work, const Chunk *chunk) {
     const Layer *layer = &norm->layer;
-    Affine affine = forward_affine(norm, work, 0);
-    real *scale = (real *)(work->sets + work->channels), *shift = scale + work->channels;
-    for (int c = 0; c < work->channels; c++) {
-        scale[c] = affine.scale[c];
-        shift[c] = affine.shift[c] - work->sets[c].mean * affine.scale[c];
-    }
-    run_folded(layer, chunk, scale, shift);
+    Affine affine = factors_of(norm, 0).forward;
+    for (int c = 0; c < work->channels; c++)
+        affine.shift[c] = affine.shift[c] - work->sets[c].mean * affine.scale[c];
+    run_folded(layer, chunk, affine.scale, affine.shift);
 }
 
-/* The output, from the input and the sets' statistics. */
-static void normalize(Layer *layer, const Chunk *chunk) {
-    const NormLayer *norm = (NormLayer *)layer;
-    Work work = work_of(norm, chunk);
-#pragma omp parallel for
-    for (int i = 0; i < work.pieces; i++) {
-        Piece piece = piece_of(layer, i);
-        kernels_of(layer)->apply(output_at(layer, piece), output_at(input_of(layer), piece),
-                                 forward_affine(norm, &work, i), output_at(skip_of(layer), piece),
-                                 activator_of(norm, &work, i), piece.shape);
-    }
+static void compute(const void *norm, void *y, Piece piece) {
+    kernels_of(norm)->apply(
+        y, output_at(input_of(norm), piece), factors_of(norm, piece.example).forward,
+        output_at(skip_of(norm), piece), activator_of(norm, piece), piece.shape);
 }
 
 static void forward(Layer *layer, const Chunk *chunk) {
@@ -230,10 +251,16 @@ static void forward(Layer *layer, const Chunk *chunk) {
             work.sets[c] = statistics_of(norm, stored_moments(norm, c));
     else
         measure_sets(norm, &work, chunk);
+    if (!chunk->examples)
+        return;
+    ((NormLayer *)layer)->batch_size = work.norm_batch_size;
+#pragma omp parallel for if (work.norm_batches > 1)
+    for (int i = 0; i < work.norm_batches; i++)
+        set_forward_factors(norm, &work, i);
     if (input_of(layer)->folded)
         forward_folded(norm, &work, chunk);
     else
-        normalize(layer, chunk);
+        compute_output(layer, chunk);
 }
 
 /* Adds a piece to dγ, dβ and dτ. Then turns its Σdy and Σdy·(x − mean) into Σg and Σg·x̂. */
@@ -264,47 +291,77 @@ static void use_gradient_sums(const NormLayer *norm, const Work *work, int piece
  *          gain              scale                     shift
  *
  * Running statistics do not depend on x, so with them only the gain is left. */
-static void input_gradient(const NormLayer *norm, const Work *work, int index) {
-    const Layer *layer = &norm->layer;
-    const SetStatistics *set = work->sets + first_set(norm, work, index);
-    const double *means = work->set_means + 2 * first_set(norm, work, index); /* of g and g·x̂ */
-    Affine affine = forward_affine(norm, work, index);
-    real *gain = affine.shift + work->channels;
+static void set_backward_factors(const NormLayer *norm, const Work *work, int norm_batch) {
+    size_t first = (size_t)norm_batch * work->sets_across;
+    const SetStatistics *set = work->sets + first;
+    const double *means = work->set_means + 2 * first; /* of g and g·x̂ */
+    Affine affine = factors_of(norm, norm_batch * norm->batch_size).backward;
     for (int c = 0; c < work->channels; set++, means += 2)
         for (int end = c + norm->set_channels; c < end; c++) {
-            gain[c] = affine.scale[c];
+
             affine.scale[c] = norm->uses_stored ? 0 : -set->s * set->s * means[1];
             affine.shift[c] = norm->uses_stored || !norm->kind->centres ? 0 : -set->s * means[0];
         }
-    Piece piece = piece_of(layer, index);
-    kernels_of(layer)->apply_gradient(gradient_at(input_of(layer), piece),
-                                      layer->inputs[0].adds_gradient, gradient_at(layer, piece),
-                                      activator_of(norm, work, index), gain,
-                                      saved_input_at(layer, piece), affine, piece.shape);
 }
 
-/* The kernels also do the ReLU's backward pass, and the skip's gradient is dy: see activator_at. */
+static void input_gradient(const NormLayer *norm, void *dx, bool add, Piece piece) {
+    const Layer *layer = &norm->layer;
+    Factors factors = factors_of(norm, piece.example);
+    kernels_of(layer)->apply_gradient(dx, add, gradient_at(layer, piece), activator_of(norm, piece),
+                                      factors.forward.scale, saved_input_at(layer, piece),
+                                      factors.backward, piece.shape);
+}
+
+void norm_input_gradient(const void *norm, void *dx, Piece piece) {
+    input_gradient(norm, dx, false, piece);
+}
+
+static void sum_gradients(const NormLayer *norm, Sums sums, double *tau_sums, Piece piece) {
+    const Layer *layer = &norm->layer;
+    Activator activator = activator_of(norm, piece);
+    activator.tau_sums = tau_sums;
+    kernels_of(layer)->sum_gradients(sums, gradient_at(layer, piece), activator,
+                                     saved_input_at(layer, piece),
+                                     factors_of(norm, piece.example).forward, piece.shape);
+}
+
+static void take_gradient(const void *norm, void *unused, Piece piece) {
+    (void)unused;
+    sum_gradients(norm, stream_sums(norm, piece), NULL, piece);
+}
+
+/* The kernels also do the activation's backward pass, and the skip's gradient is dy: see
+ * activator_at. */
 static void backward(Layer *layer, const Chunk *chunk) {
     const NormLayer *norm = (NormLayer *)layer;
     Work work = work_of(norm, chunk);
-    if (layer->reads_input || skip_of(layer)) { /* a frozen norm needs no sums */
+    bool has_sums = layer->reads_input || skip_of(layer); /* a frozen norm needs none */
+    if (gradient_is_taken(layer)) {
+        collect_sums(layer, &work);
+    } else if (has_sums) {
 #pragma omp parallel for
-        for (int i = 0; i < work.pieces; i++) {
-            Piece piece = piece_of(layer, i);
-            kernels_of(layer)->sum_gradients(
-                sums_of(&work, i), gradient_at(layer, piece), activator_of(norm, &work, i),
-                saved_input_at(layer, piece), forward_affine(norm, &work, i), piece.shape);
-        }
         for (int i = 0; i < work.pieces; i++)
-            use_gradient_sums(norm, &work, i);
+            sum_gradients(norm, sums_of(&work, i), tau_sums_of(&work, i), piece_of(layer, i));
     }
+    for (int i = 0; has_sums && i < work.pieces; i++)
+        use_gradient_sums(norm, &work, i);
     if (!input_of(layer)->gradient)
         return;
     if (!norm->uses_stored)
         average_over_sets(norm, &work, chunk);
+    if (!chunk->examples)
+        return;
+#pragma omp parallel for if (work.norm_batches > 1)
+    for (int i = 0; i < work.norm_batches; i++)
+        set_backward_factors(norm, &work, i);
+    if (layer->streams && input_of(layer)->norm) /* the convolution computes dx as it reads */
+        return;
 #pragma omp parallel for
-    for (int i = 0; i < work.pieces; i++)
-        input_gradient(norm, &work, i);
+    for (int i = 0; i < work.pieces; i++) {
+        Piece piece = piece_of(layer, i);
+        input_gradient(norm, gradient_at(input_of(layer), piece), layer->inputs[0].adds_gradient,
+                       piece);
+    }
 }
 
 static Tensor *declare(const NormLayer *norm, char *name, Role role, double initial) {
@@ -326,7 +383,9 @@ Layer *norm_layer(Layer *input, const char *name, NormSettings settings, double 
                                    PHASE_NORMS,
                                    .in_place = true,
                                    .takes_skip = true,
-                                   .recompute = normalize};
+                                   .recompute = compute_output,
+                                   .compute = compute,
+                                   .take_gradient = take_gradient};
     Net *net = input->net;
     NormLayer *norm = net_add(input, &TYPE, sizeof *norm, name, input->shape);
     Layer *layer = &norm->layer;

@@ -5,13 +5,6 @@
 
 #include "core/layers/layers.h"
 
-typedef struct {
-    int example;
-    Shape shape;   /* 1 × its pixels × channels */
-    size_t offset; /* of its first value, in the chunk's activations */
-    size_t mask_offset;
-} Piece;
-
 static inline int pieces_per_example(const Layer *layer) {
     int threads = layer->net->settings.threads, examples = layer->net->capacity, parts = 1;
     while (examples < 4 * threads && parts < threads && examples * parts % threads)
@@ -33,7 +26,8 @@ static inline Piece piece_of(const Layer *layer, int index) {
     return (Piece){n,
                    {1, end - first, shape.channels},
                    n * shape_size(shape) + (size_t)first * shape.channels,
-                   n * mask_words(shape) + (size_t)word * shape.channels};
+                   n * mask_words(shape) + (size_t)word * shape.channels,
+                   0};
 }
 
 /* The piece's part of a layer's output, or NULL if the layer is NULL. */
@@ -74,4 +68,15 @@ static inline void set_tail(Layer *layer, Tail tail) {
     layer->negative_slope = tail.negative_slope;
     layer->reads_input = activation_reads_input(tail.activation);
     layer_add_input(layer, tail.skip);
+}
+
+/* The whole output, by the type's `compute`. */
+static inline void compute_output(Layer *layer, const Chunk *chunk) {
+    if (layer->unstored)
+        return;
+#pragma omp parallel for
+    for (int i = 0; i < count_pieces(layer, chunk->examples); i++) {
+        Piece piece = piece_of(layer, i);
+        layer->type->compute(layer, output_at(layer, piece), piece);
+    }
 }

@@ -71,7 +71,7 @@ static void backward(Layer *layer, const Chunk *chunk) {
         Piece piece = piece_of(layer, i);
         void *dy = gradient_at(layer, piece);
         Activator activator = activator_at(layer, piece);
-        kernels->sum_gradients((Sums){dy_sums + i * channels, dy_x_sums + i * channels}, dy,
+        kernels->sum_gradients((Sums){dy_sums + i * channels, dy_x_sums + i * channels, false}, dy,
                                activator, saved_input_at(layer, piece), affine_of(layer),
                                piece.shape);
         if (input_of(layer)->gradient)

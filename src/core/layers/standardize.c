@@ -30,8 +30,9 @@ static Statistics statistics_of(const ConvLayer *conv) {
     size_t filters = conv->weight->shape[0];
     double *sums = (double *)((char *)conv->layer.state + filter_bytes(conv));
     real *mean = (real *)(sums + 2 * filters);
-    return (Statistics){
-        {sums, sums + filters}, {mean, mean + filters, mean + 2 * filters}, mean + 3 * filters};
+    return (Statistics){{sums, sums + filters, false},
+                        {mean, mean + filters, mean + 2 * filters},
+                        mean + 3 * filters};
 }
 
 /* The weight is stored with the filters as its last axis, as an image has its channels. */

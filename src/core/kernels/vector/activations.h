@@ -38,17 +38,17 @@ INLINE Vector normal_cdf(Vector x) {
     return each_lane(erfc, x * -0.70710678118654752440) / 2;
 }
 #else
-/* eˣ = power·(1 + rest), where the power is of 2. The polynomial is Cephes's, good to 2e-7. */
+/* eˣ = power·(1 + rest), where the power is of 2. The minimax polynomial is good to 1e-7. */
 INLINE Vector split_exponential(Vector x, Vector *rest) {
-    x = clamp(x, -87, 87);
-    /* A float of this size has no fraction, so its last bits are x / ln 2, rounded, plus 127. */
+    x = clamp(x * 1.44269504f, -126, 126);
+    /* A float of this size has no fraction, so its last bits are x, rounded, plus 127. */
     const real rounder = 0x1.8p23f + 127;
-    Vector biased = x * 1.44269504f + rounder, n = biased - rounder;
-    Vector r = x - n * 0.693359375f + n * 2.12194440e-4f;
-    Vector sum = ((r * 1.9875691500e-4f + 1.3981999507e-3f) * r + 8.3334519073e-3f) * r;
-    sum = ((sum + 4.1665795894e-2f) * r + 1.6666665459e-1f) * r + 0.5f;
-    *rest = sum * (r * r) + r;
-    return (Vector)(((Mask)biased & 0xff) << 23);
+    Vector biased = x + rounder, f = x - (biased - rounder);
+    *rest = ((((0.00132647273f * f + 0.00967151305f) * f + 0.0555073375f) * f + 0.240222421f) * f +
+             0.693146978f) *
+            f;
+    typedef uint32_t Bits __attribute__((vector_size(VECTOR_BYTES)));
+    return (Vector)((Bits)biased << 23);
 }
 
 INLINE Vector exponential(Vector x) {
@@ -118,6 +118,8 @@ __attribute__((noinline)) static Vector activate_apart(Vector x, Activation kind
 INLINE Vector derivative(Vector x, Activation kind, real negative_slope) {
     Vector s;
     switch (kind) {
+    case ACTIVATION_RELU:
+        return keep_where(~(x <= 0), splat(1));
     case ACTIVATION_RELU6:
         return keep_where((x > 0) & (x < 6), splat(1));
     case ACTIVATION_LEAKY_RELU:

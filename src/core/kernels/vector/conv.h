@@ -92,12 +92,17 @@ typedef struct {
     bool add;
 } Operands;
 
-static void multiply_forward(const Plan *plan, Share *share, Operands in, int rows, int panels) {
+/* The last panel may need fewer vectors than the others. */
+static int used_width(const Plan *plan, int panel) {
+    return round_up(panel_channels(plan, (Range){panel, 1}).count, LANES);
+}
+
+static void multiply_forward(const Plan *plan, Share *share, Operands in, int rows, Range panels) {
     ptrdiff_t width = plan->panel_width;
     int depth = packed_depth(plan);
     for (int plane = 0; plane < plan->planes; plane++)
         for (int k = 0; k == 0 || k < depth; k += DEPTH_BLOCK) /* no taps give zeros */
-            for (int panel = 0; panel < panels; panel++)
+            for (int panel = 0; panel < panels.count; panel++)
                 multiply((Product){.c = in.m + plane * plan->m_plane + panel * width,
                                    .a = in.v + plane * plan->v_plane + k,
                                    .b = share->u + panel * plan->u_panel + plane * plan->u_plane +
@@ -111,29 +116,29 @@ static void multiply_forward(const Plan *plan, Share *share, Operands in, int ro
                                    .add = in.add || k > 0,
                                    .paired = plan->packing > 1,
                                    .ahead = share->ahead},
-                         width);
+                         used_width(plan, panels.first + panel));
 }
 
-static void multiply_for_weights(const Plan *plan, Share *share, int rows, int panels, bool add) {
+static void multiply_for_weights(const Plan *plan, Share *share, Operands in, int rows,
+                                 Range panels) {
     ptrdiff_t width = plan->panel_width;
     int depth = divide_up(rows, plan->packing);
     for (int plane = 0; plane < plan->planes; plane++)
         for (int k = 0; k < depth; k += DEPTH_BLOCK)
-            for (int panel = 0; panel < panels; panel++)
+            for (int panel = 0; panel < panels.count; panel++)
                 multiply((Product){.c = share->u + panel * plan->u_panel + plane * plan->u_plane,
-                                   .a = share->v + plane * plan->v_plane + k * plan->v_row,
-                                   .b = share->m + plane * plan->m_plane + k * plan->m_row +
-                                        panel * width,
+                                   .a = in.v + plane * plan->v_plane + k * in.v_row,
+                                   .b = in.m + plane * plan->m_plane + k * in.m_row + panel * width,
                                    .c_row = width,
                                    .a_row = 1,
-                                   .a_column = plan->v_row,
-                                   .b_row = plan->m_row,
+                                   .a_column = in.v_row,
+                                   .b_row = in.m_row,
                                    .rows = plan->depth,
                                    .depth = min_int(DEPTH_BLOCK, depth - k),
-                                   .add = add || k > 0,
+                                   .add = in.add || k > 0,
                                    .paired = plan->packing > 1,
                                    .ahead = share->ahead},
-                         width);
+                         used_width(plan, panels.first + panel));
 }
 
 /* A plain 1×1 convolution's x is its V already, and a direct convolution's y has the rows of its M.
@@ -152,12 +157,23 @@ static Operands choose_operands(stored *y, const stored *x, const Epilogue *epil
     }
     bool only_adds =
         !epilogue->scale && !epilogue->activation && (!epilogue->skip || epilogue->skip == y);
-    if (sizeof(stored) == sizeof(real) && only_adds && p->outs % plan->panel_width == 0) {
+    if (sizeof(stored) == sizeof(real) && only_adds && p->outs % LANES == 0) {
         operands.m_row = p->out.channels;
         operands.m = (real *)y + rows.first * operands.m_row;
         operands.add = epilogue->skip == y;
     }
     return operands;
+}
+
+static void convolve_block(stored *y, const stored *x, const Epilogue *epilogue, const Plan *plan,
+                           Share *share, Range rows, Range panels) {
+    Operands operands = choose_operands(y, x, epilogue, plan, share, rows);
+    /* Later panels find V as it is. */
+    if (operands.v == share->v && panels.first == share->panels.first)
+        plan->method->read_input(share->v, x, plan, rows, share->spare);
+    multiply_forward(plan, share, operands, rows.count, panels);
+    if (operands.m == share->m)
+        plan->method->write_output(y, share->m, epilogue, plan, rows, panel_channels(plan, panels));
 }
 
 static void convolve_share(stored *y, const stored *x, const real *w, const Epilogue *epilogue,
@@ -170,15 +186,8 @@ static void convolve_share(stored *y, const stored *x, const real *w, const Epil
                                  share.spare);
         for (Range rows = first_block(share.rows, plan->block_rows); rows.count;
              rows = next_block(share.rows, rows, plan->block_rows)) {
-            Operands operands = choose_operands(y, x, epilogue, plan, &share, rows);
-            /* Later panels find V as it is. */
-            if (operands.v == share.v && panels.first == share.panels.first)
-                method->read_input(share.v, x, plan, rows, share.spare);
             plan_prefetch(&share, x, y, epilogue->skip, plan, rows, rows.count, plan->depth);
-            multiply_forward(plan, &share, operands, rows.count, panels.count);
-            if (operands.m == share.m)
-                method->write_output(y, share.m, epilogue, plan, rows,
-                                     panel_channels(plan, panels));
+            convolve_block(y, x, epilogue, plan, &share, rows, panels);
         }
     }
 }
@@ -216,12 +225,23 @@ static void sum_weights_share(real *dw, const stored *x, const stored *dy, const
                 method->read_input(share.v, x, plan, rows, share.spare);
             method->read_output(share.m, dy, plan, rows, panel_channels(plan, panels));
             plan_prefetch(&share, x, dy, NULL, plan, rows, plan->depth, rows.count);
-            multiply_for_weights(plan, &share, rows.count, panels.count,
-                                 rows.first > share.rows.first);
+            Operands in = {share.v, share.m, plan->v_row, plan->m_row,
+                           rows.first > share.rows.first};
+            multiply_for_weights(plan, &share, in, rows.count, panels);
         }
         for (int i = 0; i < panels.count && !shares_rows(plan); i++)
             method->add_to_filters(dw, share.u + i * plan->u_panel, plan, panels.first + i);
     }
+}
+
+static void add_shares(real *dw, const Plan *plan, const Workspace *workspace) {
+#pragma omp parallel for if (workspace->threads > 1)
+    for (int panel = 0; panel < plan->panels; panel++)
+        for (int thread = 0; thread < workspace->threads; thread++) { /* in a fixed order */
+            Share share = share_of(plan, workspace, thread);
+            if (share.rows.count)
+                plan->method->add_to_filters(dw, share.u + panel * plan->u_panel, plan, panel);
+        }
 }
 
 static void dense_backward_weights(real *dw, const stored *x, const stored *dy, Problem problem,
@@ -231,13 +251,6 @@ static void dense_backward_weights(real *dw, const stored *x, const stored *dy, 
 #pragma omp parallel for if (workspace->threads > 1)
     for (int thread = 0; thread < workspace->threads; thread++)
         sum_weights_share(dw, x, dy, &plan, share_of(&plan, workspace, thread));
-    if (!shares_rows(&plan))
-        return;
-#pragma omp parallel for if (workspace->threads > 1)
-    for (int panel = 0; panel < plan.panels; panel++)
-        for (int thread = 0; thread < workspace->threads; thread++) { /* in a fixed order */
-            Share share = share_of(&plan, workspace, thread);
-            if (share.rows.count)
-                plan.method->add_to_filters(dw, share.u + panel * plan.u_panel, &plan, panel);
-        }
+    if (shares_rows(&plan))
+        add_shares(dw, &plan, workspace);
 }

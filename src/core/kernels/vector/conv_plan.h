@@ -40,7 +40,8 @@ static Problem forward_problem(const ConvShape *shape, Channels channels) {
                      forward_axis(shape->window.across, shape->out.width),
                      shape->window.across.kernel,
                      false,
-                     false};
+                     false,
+                     0};
 }
 
 static Problem weights_problem(const ConvShape *shape, Channels channels) {
@@ -88,7 +89,8 @@ static Problem backward_problem(const ConvShape *shape, Channels channels, int p
         backward_axis(shape->window.across, shape->in.width, phase % shape->window.across.stride),
         shape->window.across.kernel,
         true,
-        false};
+        false,
+        0};
 }
 
 static bool is_plain_3_taps(Axis axis) {
@@ -104,6 +106,12 @@ static bool fills_vectors(int channels) {
 static int panel_width(int channels) {
     int vectors = divide_up(channels, LANES);
     return LANES * (vectors % TILE_VECTORS == 0 ? TILE_VECTORS : min_int(vectors, 2));
+}
+
+/* The fewest panels, as equal as they can be. */
+static int even_panel_width(int channels) {
+    int vectors = divide_up(channels, LANES);
+    return LANES * divide_up(vectors, divide_up(vectors, TILE_VECTORS));
 }
 
 static bool winograd_wins(const Problem *p) {
@@ -136,7 +144,10 @@ static int packed_depth(const Plan *plan) {
 static void choose_blocks(Plan *plan) {
     int columns = plan->panels * plan->panel_width;
     int64_t panel_size = (int64_t)plan->planes * packed_depth(plan) * plan->panel_width;
-    if (plan->rows < columns) {
+    if (plan->problem.streamed_rows) {
+        plan->block_rows = plan->problem.streamed_rows;
+        plan->block_panels = plan->panels;
+    } else if (plan->rows < columns) {
         /* V is smaller than U: keep all of V, and make U a few panels at a time. */
         plan->block_rows = plan->rows;
         plan->block_panels =
@@ -154,7 +165,7 @@ static void choose_blocks(Plan *plan) {
 }
 
 static Plan plan_problem(Problem p) {
-    bool winograd = winograd_wins(&p);
+    bool winograd = !p.streamed_rows && winograd_wins(&p);
     Plan plan = {.problem = p,
                  .method = winograd ? &WINOGRAD : &DIRECT,
                  .rows_down = divide_up(p.down.positions, winograd ? TILE : 1),
@@ -162,7 +173,7 @@ static Plan plan_problem(Problem p) {
                  .planes = winograd ? PATCH * PATCH : 1,
                  .depth = p.ins * (winograd ? 1 : p.down.taps * p.across.taps),
                  .packing = winograd ? 1 : PACKING,
-                 .panel_width = panel_width(p.outs)};
+                 .panel_width = p.streamed_rows ? even_panel_width(p.outs) : panel_width(p.outs)};
     plan.rows = p.examples * plan.rows_down * plan.rows_across;
     plan.panels = divide_up(p.outs, plan.panel_width);
     choose_blocks(&plan);

@@ -11,7 +11,7 @@
  * Threads take whole bundles. */
 #pragma once
 
-#include "core/kernels/vector/conv.h"
+#include "core/kernels/vector/depthwise.h"
 
 /* Channels. Fewer would waste part of each cache line, and more would multiply more zeros. */
 enum { BUNDLE_CHANNELS = CACHE_LINE };
@@ -34,6 +34,8 @@ static Bundles bundles_of(const ConvShape *shape) {
 }
 
 static size_t conv_scratch_size(const ConvShape *shape) {
+    if (conv_is_depthwise(shape))
+        return pass_scratch_size(shape);
     Bundles bundles = bundles_of(shape);
     return dense_scratch_size(shape, bundles.channels) +
            (shape->groups > 1 ? bundles.filter_size : 0);
@@ -93,6 +95,11 @@ static Epilogue from_channel(const Epilogue *epilogue, int channel) {
 static void conv_forward(void *y, const void *x, const real *w, const Epilogue *epilogue,
                          const ConvShape *shape, const Workspace *workspace) {
     assert_conv_shape(shape);
+    if (conv_is_depthwise(shape)) {
+        depthwise_pass(&(ConvPass){.x.values = x, .w = w, .result = y, .epilogue = *epilogue},
+                       shape, workspace);
+        return;
+    }
     if (shape->groups == 1) {
         convolve(y, x, w, epilogue, forward_problem(shape, all_channels(shape)), workspace);
         return;
@@ -112,6 +119,12 @@ static void conv_forward(void *y, const void *x, const real *w, const Epilogue *
 static void conv_backward_data(void *dx, bool add, const void *dy, const real *w,
                                const ConvShape *shape, const Workspace *workspace) {
     assert_conv_shape(shape);
+    if (conv_is_depthwise(shape)) {
+        depthwise_pass(
+            &(ConvPass){.dy.values = dy, .w = w, .result = dx, .epilogue.skip = add ? dx : NULL},
+            shape, workspace);
+        return;
+    }
     if (shape->groups == 1) {
         dense_backward_data(dx, add, dy, w, shape, all_channels(shape), workspace);
         return;
@@ -130,6 +143,10 @@ static void conv_backward_data(void *dx, bool add, const void *dy, const real *w
 static void conv_backward_weights(real *dw, const void *x, const void *dy, const ConvShape *shape,
                                   const Workspace *workspace) {
     assert_conv_shape(shape);
+    if (conv_is_depthwise(shape)) {
+        depthwise_pass(&(ConvPass){.x.values = x, .dy.values = dy, .dw = dw}, shape, workspace);
+        return;
+    }
     if (shape->groups == 1) {
         dense_backward_weights(dw, x, dy, weights_problem(shape, all_channels(shape)), workspace);
         return;

@@ -14,7 +14,8 @@ const Kernels KERNEL_SET = {
     .bf16 = &BF16_SET,
 #endif
     .multiplies_bf16 = PACKING > 1,
-    .conv = {conv_scratch_size, conv_forward, conv_backward_data, conv_backward_weights},
+    .conv = {conv_scratch_size, conv_forward, conv_backward_data, conv_backward_weights,
+             pass_scratch_size, run_pass},
     .activate = activate_values,
     .sum_values = sum_values,
     .apply = apply,

@@ -26,8 +26,10 @@ typedef struct {
     int ins, outs; /* the channels of those that it reads and writes: all, unless it has groups */
     Axis down, across;
     int kernel_width;
-    bool transposed;  /* the filters are [taps][outs][ins] */
-    bool for_weights; /* it is the weights' gradient that is wanted */
+    bool transposed;   /* the filters are [taps][outs][ins] */
+    bool for_weights;  /* it is the weights' gradient that is wanted */
+    int streamed_rows; /* if not 0, a block has this many rows and all panels, as a ConvPass needs
+                        */
 } Problem;
 
 typedef struct Method Method;
@@ -49,10 +51,6 @@ typedef struct {
 
 /* A thread has spare memory for a panel of filters and this many rows of V. */
 enum { SPARE_ROWS = 8 };
-
-typedef struct {
-    int first, count;
-} Range;
 
 /* Each move between a tensor and a matrix; the last two are the adjoints of the two before. */
 struct Method {

@@ -19,7 +19,7 @@ typedef struct {
     ptrdiff_t next, end, portion;
 } Lookahead;
 
-enum { LOOKAHEADS = 3 };
+enum { LOOKAHEADS = 4 };
 
 INLINE void look_ahead(Lookahead *ahead) {
     ptrdiff_t next = ahead->next, end = next + ahead->portion;
@@ -96,6 +96,8 @@ INLINE void multiply_panel(Product product, int panel_width, bool paired) {
         multiply_tiles(&product, 1);
     else if (TILE_VECTORS > 2 && panel_width == 2 * LANES)
         multiply_tiles(&product, 2);
+    else if (TILE_VECTORS > 3 && panel_width == 3 * LANES)
+        multiply_tiles(&product, 3);
     else
         multiply_tiles(&product, TILE_VECTORS);
 }

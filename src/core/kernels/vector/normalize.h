@@ -73,6 +73,8 @@ INLINE Mask next_passed(Bits *bits) {
 }
 
 INLINE void clear_sums(Sums sums, int channels) {
+    if (sums.add)
+        return;
     memset(sums.first, 0, channels * sizeof(double));
     memset(sums.second, 0, channels * sizeof(double));
 }
@@ -92,6 +94,11 @@ static void sum_values(Sums sums, const void *values, Shape shape) {
     /* Summing distances from the first pixel keeps the digits of a small variance beside a large
      * mean. */
     clear_sums(sums, shape.channels);
+    for (int c = 0; sums.add && c < shape.channels; c++) { /* the end adds this again */
+        real origin;
+        read_values(&origin, x + c, 1);
+        sums.second[c] -= origin * 2 * sums.first[c];
+    }
     for (Strip s = strip_at(shape, 0, 0); s.begin < s.end; s = next_strip(shape, s)) {
         Vector origin = read_lanes(x + s.channel, s.lanes), first = {0}, second = {0};
         for (ptrdiff_t at = s.begin; at < s.end; at += shape.channels) {
@@ -119,9 +126,25 @@ static void activate_values(void *x, size_t count, Activation kind, real negativ
     }
 }
 
-static void apply(void *y, const void *x, Affine affine, const void *skip, Activator activator,
-                  Shape shape) {
-    assert(y != x && y != skip); /* backward needs x */
+/* Calls a loop with the activation as a constant, if it is one that mobile nets spend their time
+ * in. */
+#define SPECIALISED(loop, activator, ...)                                                        \
+    (activator.kind == ACTIVATION_SILU        ? loop(ACTIVATION_SILU, __VA_ARGS__)               \
+     : activator.kind == ACTIVATION_HARDSWISH ? loop(ACTIVATION_HARDSWISH, __VA_ARGS__)          \
+     : activator.kind == ACTIVATION_RELU && !activator.mask ? loop(ACTIVATION_RELU, __VA_ARGS__) \
+     : activator.kind == ACTIVATION_NONE                    ? loop(ACTIVATION_NONE, __VA_ARGS__) \
+                                                            : loop(ANY_ACTIVATION, __VA_ARGS__))
+
+enum { ANY_ACTIVATION = -1 };
+
+/* Tells the compiler what the constant implies. */
+INLINE Activator known_as(int kind, Activator activator) {
+    return kind == ANY_ACTIVATION ? activator : (Activator){.kind = kind};
+}
+
+INLINE void apply_as(int kind, void *y, const void *x, Affine affine, const void *skip,
+                     Activator activator, Shape shape) {
+    activator = known_as(kind, activator);
     bool masks = activation_has_mask(activator.kind);
     for (Strip s = strip_at(shape, 0, 0); s.begin < s.end; s = next_strip(shape, s)) {
         Vector mean = of_channels(affine.mean, s), scale = of_channels(affine.scale, s);
@@ -147,9 +170,19 @@ static void apply(void *y, const void *x, Affine affine, const void *skip, Activ
     }
 }
 
-static void sum_gradients(Sums sums, void *dy, Activator activator, const void *x, Affine affine,
-                          Shape shape) {
-    bool masks = activation_has_mask(activator.kind);
+static void apply(void *y, const void *x, Affine affine, const void *skip, Activator activator,
+                  Shape shape) {
+    assert(y != skip);
+    if (skip)
+        apply_as(ANY_ACTIVATION, y, x, affine, skip, activator, shape);
+    else
+        SPECIALISED(apply_as, activator, y, x, affine, NULL, activator, shape);
+}
+
+INLINE void sum_gradients_as(int kind, Sums sums, void *dy, Activator activator, const void *x,
+                             Affine affine, Shape shape) {
+    activator = known_as(kind, activator);
+    bool masks = activation_has_mask(activator.kind) && activator.mask;
     clear_sums(sums, shape.channels);
     if (activator.tau)
         memset(activator.tau_sums, 0, shape.channels * sizeof(double));
@@ -180,10 +213,15 @@ static void sum_gradients(Sums sums, void *dy, Activator activator, const void *
     }
 }
 
+static void sum_gradients(Sums sums, void *dy, Activator activator, const void *x, Affine affine,
+                          Shape shape) {
+    SPECIALISED(sum_gradients_as, activator, sums, dy, activator, x, affine, shape);
+}
+
 static void apply_gradient(void *dx, bool add, const void *dy, Activator activator,
                            const real *gain, const void *x, Affine affine, Shape shape) {
     assert(!(add && dx == dy));
-    bool masks = activation_has_mask(activator.kind);
+    bool masks = activation_has_mask(activator.kind) && activator.mask;
     for (Strip s = strip_at(shape, 0, 0); s.begin < s.end; s = next_strip(shape, s)) {
         Vector factor = of_channels(gain, s), mean = of_channels(affine.mean, s);
         Vector scale = of_channels(affine.scale, s), shift = of_channels(affine.shift, s);

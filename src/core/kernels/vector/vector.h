@@ -72,6 +72,14 @@ INLINE void store_lanes(real *to, Vector value, int lanes) {
         store_part(to, value, lanes);
 }
 
+/* GCC would rather load a value again for each product that uses it. */
+INLINE Vector in_register(Vector value) {
+#if defined(__AVX512F__) || (defined(__AVX2__) && VECTOR_BYTES == 32)
+    __asm__("" : "+v"(value));
+#endif
+    return value;
+}
+
 INLINE Vector keep_where(Mask mask, Vector value) {
     return (Vector)(mask & (Mask)value);
 }
