@@ -7,35 +7,22 @@
 #include <errno.h>
 #include <string.h>
 
-static const char *const SET_NAMES[SET_COUNT] = {"train", "val"};
-
-static json_t *scores_by_set(const Diagnosis *diagnosis) {
-    json_t *sets = json_object();
-    for (int set = 0; set < SET_COUNT && set < diagnosis->sets; set++) {
-        json_t *kinds = json_object();
-        for (int stats = 0; stats < EVAL_STATS_COUNT; stats++)
-            if (diagnosis->scores[set][stats].count)
-                json_object_set_new(kinds, choice_name(eval_stats_names, stats).text,
-                                    scores_json(&diagnosis->scores[set][stats], NULL));
-        json_object_set_new(sets, SET_NAMES[set], kinds);
-    }
-    return sets;
+/* These two give NULL for a set that was not scored. */
+static json_t *kinds_json(const Diagnosis *diagnosis, int set) {
+    json_t *kinds = set < diagnosis->sets ? json_object() : NULL;
+    for (int stats = 0; stats < EVAL_STATS_COUNT; stats++)
+        if (diagnosis->scores[set][stats].count)
+            json_object_set_new(kinds, choice_name(eval_stats_names, stats).text,
+                                scores_json(&diagnosis->scores[set][stats], NULL));
+    return kinds;
 }
 
-static json_t *layers_json(const Diagnosis *diagnosis) {
-    json_t *layers = json_array();
-    for (int i = 0; i < diagnosis->layer_count; i++) {
-        json_t *layer = json_pack("{s:s}", "name", diagnosis->layers[i].name);
-        for (int set = 0; set < SET_COUNT && set < diagnosis->sets; set++) {
-            Drift drift = diagnosis->layers[i].drift[set];
-            json_object_set_new(layer, SET_NAMES[set],
-                                json_pack("{s:o, s:o}", "mean_shift",
-                                          json_measure(drift.mean_shift), "variance_factor",
-                                          json_measure(drift.variance_factor)));
-        }
-        json_array_append_new(layers, layer);
-    }
-    return layers;
+static json_t *drift_json(const Diagnosis *diagnosis, int layer, int set) {
+    Drift drift = diagnosis->layers[layer].drift[set];
+    return set < diagnosis->sets
+               ? json_pack("{s:o, s:o}", "mean_shift", json_measure(drift.mean_shift),
+                           "variance_factor", json_measure(drift.variance_factor))
+               : NULL;
 }
 
 static json_t *trials_json(const Trials *trials) {
@@ -56,7 +43,8 @@ static json_t *trials_json(const Trials *trials) {
     return list;
 }
 
-static json_t *finding_json(const Finding *finding, const Advice *advice) {
+static json_t *finding_json(const Diagnosis *diagnosis, const Advice *advice) {
+    const Finding *finding = &diagnosis->findings[advice->verdict];
     json_t *remedies = json_array();
     for (const Remedy *remedy = advice->remedies; remedy < advice->remedies + advice->count;
          remedy++)
@@ -64,16 +52,16 @@ static json_t *finding_json(const Finding *finding, const Advice *advice) {
             remedies, json_pack("{s:o, s:o, s:o}", "text", text_as_json(remedy->text), "command",
                                 text_as_json(arena_text("cohort %s", remedy->arguments)), "result",
                                 text_as_json(remedy->result)));
-    return json_pack("{s:s, s:f, s:f, s:o, s:O?, s:o}", "verdict", verdict_names(advice->verdict),
+    return json_pack("{s:s, s:f, s:f, s:o, s:O?, s:o}", "verdict", VERDICT_NAMES[advice->verdict],
                      "points", finding->higher - finding->lower, "threshold", finding->threshold,
                      "text", text_as_json(advice->text), "command",
                      json_object_get(json_array_get(remedies, 0), "command"), "remedies", remedies);
 }
 
 static json_t *estimate_json(const Diagnosis *diagnosis) {
-    if (!diagnosis->trained_at && !diagnosis->needs_sorted_batches)
-        return json_null();
-    if (diagnosis->verdict == VERDICT_MISMATCH || diagnosis->verdict == VERDICT_GUESSING)
+    bool means_nothing =
+        diagnosis->verdict == VERDICT_MISMATCH || diagnosis->verdict == VERDICT_GUESSING;
+    if (means_nothing || (!diagnosis->trained_at && !diagnosis->needs_sorted_batches))
         return json_null();
     return json_pack("{s:o, s:b}", "norm_batch",
                      diagnosis->trained_at ? json_integer(diagnosis->trained_at) : json_null(),
@@ -81,18 +69,28 @@ static json_t *estimate_json(const Diagnosis *diagnosis) {
 }
 
 static void print_json(const Diagnosis *diagnosis) {
-    json_t *findings = json_array();
+    json_t *findings = json_array(), *layers = json_array();
     for (int i = 0; i < diagnosis->advice_count && diagnosis->verdict != VERDICT_HEALTHY; i++)
-        json_array_append_new(findings,
-                              finding_json(&diagnosis->findings[diagnosis->advice[i].verdict],
-                                           &diagnosis->advice[i]));
-    json_t *json = json_pack(
-        "{s:s, s:o, s:o, s:i, s:o, s:o, s:o, s:o}", "verdict", verdict_names(diagnosis->verdict),
-        "findings", findings, "scores", scores_by_set(diagnosis), "measured_at_norm_batch",
-        diagnosis->norm_batch, "by_norm_batch", trials_json(&diagnosis->ladder), "by_class_run",
-        trials_json(&diagnosis->sorted), "seems_trained_at", estimate_json(diagnosis), "layers",
-        layers_json(diagnosis));
+        json_array_append_new(findings, finding_json(diagnosis, &diagnosis->advice[i]));
+    for (int i = 0; i < diagnosis->layer_count; i++)
+        json_array_append_new(layers,
+                              json_pack("{s:s, s:o, s:o*}", "name", diagnosis->layers[i].name,
+                                        "train", drift_json(diagnosis, i, ON_TRAIN), "val",
+                                        drift_json(diagnosis, i, ON_VAL)));
+    json_t *json =
+        json_pack("{s:s, s:o, s:{s:o, s:o*}, s:i, s:o, s:o, s:o, s:o}", "verdict",
+                  VERDICT_NAMES[diagnosis->verdict], "findings", findings, "scores", "train",
+                  kinds_json(diagnosis, ON_TRAIN), "val", kinds_json(diagnosis, ON_VAL),
+                  "measured_at_norm_batch", diagnosis->norm_batch, "by_norm_batch",
+                  trials_json(&diagnosis->ladder), "by_class_run", trials_json(&diagnosis->sorted),
+                  "seems_trained_at", estimate_json(diagnosis), "layers", layers);
     json_print(arena_keep_json(json), stdout);
+}
+
+/* A label, and then a cell for each set that was scored. */
+static void print_row(const Diagnosis *diagnosis, int width, const char *label, const char *train,
+                      const char *val, const char *end) {
+    printf("%-*s%s%s%s\n", width, label, train, diagnosis->sets > ON_VAL ? val : "", end);
 }
 
 static void print_scores(const Diagnosis *diagnosis) {
@@ -102,22 +100,17 @@ static void print_scores(const Diagnosis *diagnosis) {
         [STATS_BATCH] = "each batch's own, as in model.train()",
         [STATS_ADAPT] = "measured on the scored data",
         [STATS_RESET] = "mean 0 and variance 1"};
-    printf("%-24s", "");
-    for (int set = 0; set < SET_COUNT && set < diagnosis->sets; set++)
-        printf("%14s, %7d", SET_NAMES[set], diagnosis->scores[set][STATS_RUNNING].count);
-    printf(" examples\n%-24s", "statistics");
-    for (int set = 0; set < diagnosis->sets; set++)
-        printf("%14s %8s", diagnosis->task->headline->label, "loss");
-    putchar('\n');
-    for (int stats = 0; stats < EVAL_STATS_COUNT; stats++) {
-        if (!diagnosis->scores[ON_TRAIN][stats].count)
-            continue;
-        printf("%-24s", choice_name(eval_stats_names, stats).text);
-        for (int set = 0; set < diagnosis->sets; set++)
-            printf("%13.2f%% %8.3g", scores_main(&diagnosis->scores[set][stats]),
-                   diagnosis->scores[set][stats].loss);
-        printf("   %s\n", diagnosis->layer_count ? MEANINGS[stats] : "");
-    }
+    const Scores *train = diagnosis->scores[ON_TRAIN], *val = diagnosis->scores[ON_VAL];
+    const char *heading = arena_text("%14s %8s", diagnosis->task->headline->label, "loss");
+    print_row(diagnosis, 24, "", arena_text("%14s, %7d", "train", train->count),
+              arena_text("%14s, %7d", "val", val->count), " examples");
+    print_row(diagnosis, 24, "statistics", heading, heading, "");
+    for (int i = 0; i < EVAL_STATS_COUNT; i++)
+        if (train[i].count)
+            print_row(diagnosis, 24, choice_name(eval_stats_names, i).text,
+                      arena_text("%13.2f%% %8.3g", scores_main(&train[i]), train[i].loss),
+                      arena_text("%13.2f%% %8.3g", scores_main(&val[i]), val[i].loss),
+                      arena_text("   %s", diagnosis->layer_count ? MEANINGS[i] : ""));
     if (diagnosis->layer_count)
         printf("precise, batch and adapt use a norm batch of %d.\n", diagnosis->norm_batch);
     if (diagnosis->ships_precise)
@@ -146,20 +139,15 @@ static void print_layers(const Diagnosis *diagnosis) {
     int width = 24;
     for (int i = 0; i < diagnosis->layer_count; i++)
         width = max_int(width, (int)strlen(diagnosis->layers[i].name) + 1);
-    printf("\nRunning statistics against measured ones; 0 and 1 mean that they agree:\n%*s", width,
-           "");
-    for (int set = 0; set < SET_COUNT && set < diagnosis->sets; set++)
-        printf("%32s", SET_NAMES[set]);
-    printf("\n%-*s", width, "layer");
-    for (int set = 0; set < diagnosis->sets; set++)
-        printf("  mean shift (σ)  variance ratio");
-    putchar('\n');
+    const char *heading = "  mean shift (σ)  variance ratio";
+    puts("\nRunning statistics against measured ones; 0 and 1 mean that they agree:");
+    print_row(diagnosis, width, "", arena_text("%32s", "train"), arena_text("%32s", "val"), "");
+    print_row(diagnosis, width, "layer", heading, heading, "");
     for (int i = 0; i < diagnosis->layer_count; i++) {
-        printf("%-*s", width, diagnosis->layers[i].name);
-        for (int set = 0; set < diagnosis->sets; set++)
-            printf("%16.2f%16.2f", diagnosis->layers[i].drift[set].mean_shift,
-                   diagnosis->layers[i].drift[set].variance_factor);
-        putchar('\n');
+        const Drift *train = &diagnosis->layers[i].drift[ON_TRAIN], *val = train + ON_VAL;
+        print_row(diagnosis, width, diagnosis->layers[i].name,
+                  arena_text("%16.2f%16.2f", train->mean_shift, train->variance_factor),
+                  arena_text("%16.2f%16.2f", val->mean_shift, val->variance_factor), "");
     }
 }
 
@@ -167,7 +155,7 @@ static void print_text(const Diagnosis *diagnosis) {
     const char *program = shell_word(program_invocation_name); /* `cohort` may not be on the PATH */
     for (int i = 0; i < diagnosis->advice_count; i++) {
         const Advice *advice = &diagnosis->advice[i];
-        printf("%s: %s\n%s\n", i ? "also" : "verdict", verdict_names(advice->verdict),
+        printf("%s: %s\n%s\n", i ? "also" : "verdict", VERDICT_NAMES[advice->verdict],
                advice->text);
         for (int r = 0; r < advice->count; r++)
             printf("%s%s\n    %s %s\n", r ? "Another way: " : "", advice->remedies[r].text, program,

@@ -2,7 +2,6 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "io/weights/checkpoint.h"
-#include "io/weights/tensors.h"
 #include "run/train.h"
 
 #include <math.h>
@@ -23,19 +22,17 @@ static const Task *task_of_checkpoint(const Checkpoint *checkpoint) {
     return status == STATUS_OK ? task_of(&config) : task_at(0);
 }
 
-static json_t *tensor_json(Section section, const Array *array) {
-    return json_pack("{s:s, s:o, s:s, s:o}", "group", section_name(section), "name",
-                     text_as_json(array->name), "type", element_name(array->type), "shape",
-                     array_shape_json(array));
-}
-
 static void print_json(const Checkpoint *checkpoint, const Task *task) {
     const CheckpointInfo *info = &checkpoint->info;
     json_t *tensors = json_array();
     for (Section section = 0; section < SECTION_COUNT; section++)
-        for (int i = 0; i < checkpoint->sections[section].count; i++)
-            json_array_append_new(tensors,
-                                  tensor_json(section, &checkpoint->sections[section].items[i]));
+        for (int i = 0; i < checkpoint->sections[section].count; i++) {
+            const Array *array = &checkpoint->sections[section].items[i];
+            json_t *tensor = json_pack("{s:s, s:o, s:s, s:o}", "group", section_name(section),
+                                       "name", text_as_json(array->name), "type",
+                                       element_name(array->type), "shape", array_shape_json(array));
+            json_array_append_new(tensors, tensor);
+        }
     json_t *json = json_pack(
         "{s:i, s:i, s:i, s:o, s:o?, s:I, s:o, s:o, s:{s:[iii], s:o, s:o}, s:o, s:o}",
         "format_version", checkpoint->format_version, "step", info->step, "total_steps",
@@ -69,27 +66,22 @@ static void print_best(const CheckpointInfo *info, const Task *task) {
         printf("%.2f%% of the %s\n", info->best_top1, task->training_score->label);
 }
 
-static void print_info(const CheckpointInfo *info, const Task *task) {
-    printf("%-12sstep %d of %d, epoch %.4g\n", "progress", info->step, info->total_steps,
-           info->epoch);
+static void print_text(const Checkpoint *checkpoint, const Task *task, const char *path) {
+    const CheckpointInfo *info = &checkpoint->info;
+    printf("%s is whole, in format %d\n", path, checkpoint->format_version);
+    printf("progress    step %d of %d, epoch %.4g\n", info->step, info->total_steps, info->epoch);
     print_best(info, task);
-    printf("%-12s", "input");
+    printf("input       ");
     if (info->input.height)
         printf("%d high, %d wide, ", info->input.height, info->input.width);
     printf("%d channel%s\n", info->input.channels, plural(info->input.channels));
     print_numbers("mean", &info->mean);
     print_numbers("std", &info->std);
     const Strings *names = &info->class_names;
-    printf("%-12s%d", "classes", names->count);
+    printf("classes     %d", names->count);
     for (int i = 0; i < min_int(names->count, MAX_PRINTED_CLASSES); i++)
         printf("%s%s", i ? ", " : ": ", names->items[i]);
-    puts(names->count > MAX_PRINTED_CLASSES ? ", …" : "");
-}
-
-static void print_text(const Checkpoint *checkpoint, const Task *task, const char *path) {
-    printf("%s is whole, in format %d\n", path, checkpoint->format_version);
-    print_info(&checkpoint->info, task);
-    printf("\n%s", checkpoint->info.config);
+    printf("%s\n\n%s", names->count > MAX_PRINTED_CLASSES ? ", …" : "", info->config);
     for (Section section = 0; section < SECTION_COUNT; section++) {
         const Arrays *arrays = &checkpoint->sections[section];
         if (arrays->count)

@@ -7,8 +7,7 @@
 #include "data/index/history.h"
 #include "exchange/fold.h"
 #include "exchange/onnx.h"
-#include "io/weights/safetensors.h"
-#include "io/weights/tensors.h"
+#include "io/weights/checkpoint.h"
 
 #include <string.h>
 

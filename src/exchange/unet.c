@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "exchange/names.h"
 #include "exchange/state.h"
-#include "io/weights/tensors.h"
+#include "io/weights/checkpoint.h"
 
 #include <stdlib.h>
 #include <string.h>

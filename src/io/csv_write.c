@@ -1,6 +1,6 @@
-#include "io/csv_write.h"
+/* CSV that a spreadsheet shows as it is, and never runs. */
+#include "io/files.h"
 
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -118,8 +118,7 @@ Status file_check_folder(const char *path, Error *error) {
     return access(dirname(copy.text), W_OK) == 0 ? STATUS_OK : file_cannot_write(path, error);
 }
 
-static char unfinished[PATH_MAX]; /* the temporary file being written, or "" */
-
+static char unfinished[PATH_MAX];  /* the temporary file being written, or "" */
 static char held_folder[PATH_MAX]; /* with its last slash, or "" */
 
 void files_hold_folder(const char *dir) {

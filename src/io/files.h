@@ -65,6 +65,10 @@ Status file_commit(const char *path, Status written, Error *error);
 Status file_create(const char *path, FILE **file, Error *error);
 Status file_close(const char *path, FILE *file, Error *error);
 
+/* Writes one cell of CSV, then `end`: ',' or '\n'. Text that a spreadsheet would take for a formula
+ * gets an apostrophe before it; a number such as -1.5e-3 stays as it is. */
+void csv_write_cell(FILE *file, const char *text, char end);
+
 /* Writes and commits. */
 Status file_write(const char *path, const void *bytes, size_t size, Error *error);
 

@@ -12,17 +12,15 @@
 
 /* An input, or a file that an output will replace. Names and links do not matter. */
 typedef struct {
-    /* Its device, inode and time: a later file may get the inode. */
-    uint64_t identity[4];
+    uint64_t identity[4]; /* its device, inode and time: a later file may get the inode */
     atomic_bool is_input;
 } KnownFile;
 
 static void *known_files; /* a tree of them */
 static bool is_forced;
 
-static int compare_files(const void *first, const void *second) {
-    const KnownFile *a = first, *b = second;
-    return memcmp(a->identity, b->identity, sizeof a->identity);
+static int compare_files(const void *a, const void *b) {
+    return memcmp(a, b, offsetof(KnownFile, is_input));
 }
 
 static KnownFile *find_file(const char *path, bool adds) {
@@ -40,17 +38,15 @@ static KnownFile *find_file(const char *path, bool adds) {
     return file;
 }
 
-static void mark_input(KnownFile *file) {
+void output_note_read(const char *path) {
+    KnownFile *file = find_file(path, false);
     if (file)
         file->is_input = true;
 }
 
 void output_protect(const char *input) {
-    mark_input(find_file(input, true));
-}
-
-void output_note_read(const char *path) {
-    mark_input(find_file(path, false));
+    find_file(input, true);
+    output_note_read(input);
 }
 
 void outputs_force(void) {
@@ -62,10 +58,7 @@ bool outputs_are_forced(void) {
 }
 
 static const char OTHER_OUTPUT[] = "name another output";
-
-static Status refuse_input(const char *path, const char *remedy, Error *error) {
-    return BAD_INPUT(error, "writing %s would replace the input; %s", path, remedy);
-}
+#define REPLACES_INPUT "writing %s would replace the input; %s"
 
 Status output_claim_own(const char *path, const OutputKind *kind, const char *remedy,
                         Error *error) {
@@ -77,7 +70,7 @@ Status output_claim_own(const char *path, const OutputKind *kind, const char *re
         return BAD_INPUT(error, "%s is a folder, a pipe or a device; name a file to write", path);
     KnownFile *file = find_file(path, true);
     if (file && file->is_input)
-        return refuse_input(path, remedy, error);
+        return BAD_INPUT(error, REPLACES_INPUT, path, remedy);
     bool may_replace = is_forced || (leads_somewhere && kind->recognise && kind->recognise(path));
     if (file)
         file->is_input = false; /* recognising it has read it */
@@ -99,7 +92,8 @@ Status output_claim(const char *path, const OutputKind *kind, Error *error) {
 
 Status output_check_unread(const char *path, Error *error) {
     KnownFile *file = find_file(path, false);
-    return file && file->is_input ? refuse_input(path, OTHER_OUTPUT, error) : STATUS_OK;
+    return file && file->is_input ? BAD_INPUT(error, REPLACES_INPUT, path, OTHER_OUTPUT)
+                                  : STATUS_OK;
 }
 
 /* ONNX starts with its version, and then its producer's name. A safetensors file starts with the

@@ -1,7 +1,7 @@
-#include "io/run_folder.h"
-
+/* Writing a run's folder. */
 #include "base/arena.h"
 #include "io/outputs.h"
+#include "io/run_state.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -120,32 +120,27 @@ Status run_folder_log(RunFolder *folder, json_t *event, Error *error) {
 
 Status run_folder_commit(RunFolder *folder, CheckpointWriter *writer, RunFile file, int step,
                          Error *error) {
-    if (folder->metrics >= 0 && fsync(folder->metrics) != 0) {
-        Status status = file_cannot_write(folder->paths[FILE_METRICS], error);
-        checkpoint_discard(writer);
-        return status;
-    }
-    if (file == FILE_BEST)
-        return checkpoint_commit(writer, NULL, error);
+    bool synced = folder->metrics < 0 || fsync(folder->metrics) == 0;
+    Status ready = synced ? STATUS_OK : file_cannot_write(folder->paths[FILE_METRICS], error);
     /* Only a valid checkpoint of another step is worth keeping as the previous one. */
-    bool keeps = folder->saved_step >= 0 && folder->saved_step != step;
-    TRY(checkpoint_commit(writer, keeps ? folder->paths[FILE_PREVIOUS] : NULL, error));
-    folder->saved_step = step;
+    bool keeps = file != FILE_BEST && folder->saved_step >= 0 && folder->saved_step != step;
+    TRY(checkpoint_commit(writer, ready, keeps ? folder->paths[FILE_PREVIOUS] : NULL, error));
+    if (file != FILE_BEST)
+        folder->saved_step = step;
     return STATUS_OK;
-}
-
-static Status keep_copy(const char *path, const char *stem, const char *ending, Error *error) {
-    if (file_is_same(path, arena_text("%s%s", stem, ending))) /* a killed job has already kept it */
-        return STATUS_OK;
-    const char *kept = file_unused_name(stem, ending);
-    return link(path, kept) == 0 ? STATUS_OK : copy_file(path, kept, 0, 0, error);
 }
 
 Status run_folder_keep_finished(RunFolder *folder, const char *dir, RunFile checkpoint, int step,
                                 Error *error) {
     const char *stem = arena_text("%s/" FINISHED_STEM "%d", dir, step);
-    TRY(keep_copy(folder->paths[checkpoint], stem, ".h5", error));
-    return keep_copy(folder->paths[FILE_RESULT], stem, ".json", error);
+    const char *paths[] = {folder->paths[checkpoint], folder->paths[FILE_RESULT]};
+    for (int i = 0; i < COUNT_OF(paths); i++) {
+        const char *ending = strrchr(paths[i], '.'), *kept = file_unused_name(stem, ending);
+        /* A killed job may have kept it already. */
+        if (!file_is_same(paths[i], arena_text("%s%s", stem, ending)) && link(paths[i], kept) != 0)
+            TRY(copy_file(paths[i], kept, 0, 0, error));
+    }
+    return STATUS_OK;
 }
 
 Status run_folder_keep_best(RunFolder *folder, Error *error) {

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <libgen.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -129,17 +130,13 @@ void run_contents_free(RunContents *run) {
     checkpoint_free(&run->checkpoint);
 }
 
-static FilePath folder_of(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? path_format("%.*s", (int)(slash - path), path) : path_format(".");
-}
-
 char *run_folder_of(const char *path, RunFile first, RunFile last) {
-    FilePath dir = folder_of(path);
+    FilePath copy = path_format("%s", path);
+    const char *dir = dirname(copy.text);
     for (RunFile file = first; file <= last; file++)
-        if (file_is_same(run_file(dir.text, file).text, path) &&
-            access(run_file(dir.text, FILE_METRICS).text, F_OK) == 0)
-            return format_text("%s", dir.text);
+        if (file_is_same(run_file(dir, file).text, path) &&
+            access(run_file(dir, FILE_METRICS).text, F_OK) == 0)
+            return format_text("%s", dir);
     return NULL;
 }
 
@@ -151,30 +148,28 @@ static bool is_stored_config(const char *path) {
            strstr(head.bytes, "\nnorm:\n  type: ") && strstr(head.bytes, "\n  init: ");
 }
 
-static bool is_metrics(const char *path) {
-    return file_starts_with(path, "{\"event\": \"step\", \"step\": ") ||
-           file_starts_with(path, "{\"event\": \"eval\", \"step\": ");
-}
-
 bool run_wrote_folder(const char *dir) {
     FilePath metrics = run_file(dir, FILE_METRICS);
+    bool has_events = file_starts_with(metrics.text, "{\"event\": \"step\", \"step\": ") ||
+                      file_starts_with(metrics.text, "{\"event\": \"eval\", \"step\": ");
     bool has_lock = has_file(dir, FILE_LOCK),
          has_config = is_stored_config(run_file(dir, FILE_CONFIG).text);
     bool has_saved = has_file(dir, FILE_CHECKPOINT) || has_file(dir, FILE_PREVIOUS);
     bool has_begun = has_config && (has_lock || has_file(dir, FILE_METRICS));
     return (has_saved && (has_lock || has_config)) ||
-           (is_metrics(metrics.text) ? has_saved || has_config || !has_file(dir, FILE_CONFIG)
-                                     : has_begun && !file_head(metrics.text).bytes[0]);
+           (has_events ? has_saved || has_config || !has_file(dir, FILE_CONFIG)
+                       : has_begun && !file_head(metrics.text).bytes[0]);
 }
 
 bool run_owns_path(const char *path) {
+    FilePath copy = path_format("%s", path);
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     bool has_run_name =
         fnmatch("@(train.log|events.out.tfevents.*|" FINISHED_STEM "+([0-9-]).@(h5|json))", name,
                 FNM_EXTMATCH) == 0;
     for (RunFile file = 0; file < RUN_FILE_COUNT; file++)
         has_run_name |= strcmp(name, NAMES[file]) == 0;
-    return has_run_name ? run_wrote_folder(folder_of(path).text)
+    return has_run_name ? run_wrote_folder(dirname(copy.text))
                         : strcmp(name, "sweep.json") == 0 && is_sweep_plan(path);
 }
 

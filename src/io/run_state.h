@@ -1,4 +1,4 @@
-/* The one reader of a run folder: `train`, `sweep` and `report` all learn its state here. */
+/* A run's folder. `train`, `sweep` and `report` all learn its state from one reader. */
 #pragma once
 
 #include "io/files.h"
@@ -72,3 +72,61 @@ void run_contents_free(RunContents *run);
 
 /* Waits a few seconds for the lock on a descriptor of FILE_LOCK, and fails if a job keeps it. */
 Status run_take_lock(int lock, const char *dir, Error *error);
+
+/* `end` is the offset just past the event's line, or 0 if that line has no newline yet. */
+typedef void EventVisitor(void *context, json_t *event, long end);
+
+/* Reads metrics.jsonl a line at a time. Skips what is not an event, such as the line that a killed
+ * job was writing. A missing file has no events, but one that cannot be read to its end is a
+ * failure. */
+Status metrics_visit(const char *path, EventVisitor *visit, void *context, Error *error);
+
+/* The copy in TensorBoard's format. Each launch writes a new event file with all the lines so far,
+ * and empties the old ones. So the folder holds each step once, and a TensorBoard that is running
+ * sees the run begin again and forgets the steps that a kill has undone. */
+typedef struct EventFile EventFile;
+
+/* Call event_file_close whatever this returns. */
+Status event_file_create(EventFile **created, const char *dir, const char *metrics_path,
+                         Error *error);
+/* Adds the numbers of one more line, if it is not NULL, and flushes the file. */
+Status event_file_add(EventFile *events, json_t *line, Error *error);
+void event_file_close(EventFile *events); /* it may be NULL */
+
+/* For writing the folder, which only the run's first rank does. */
+typedef struct {
+    char *paths[RUN_FILE_COUNT];
+    int lock, metrics; /* descriptors */
+    int saved_step;    /* of checkpoint.h5, or -1 if that is missing or damaged */
+    EventFile *events; /* or NULL */
+} RunFolder;
+
+/* Fails if a run in `dir` would replace a file of the user's. It writes nothing. */
+Status run_folder_claim(const char *dir, Error *error);
+
+/* Creates the folder if need be, makes sure that it is writable and that no live job has it, and
+ * reads it. Call run_folder_close and run_contents_free whatever it returns; zeroed ones may be
+ * closed too. */
+Status run_folder_open(RunFolder *folder, RunContents *contents, const char *dir, Error *error);
+void run_folder_close(RunFolder *folder);
+
+/* Before the next: drops the line of training scores at `step`, if there is one. */
+Status run_folder_drop_step_line(RunFolder *folder, int step, Error *error);
+/* Opens the metrics for a run that goes on from `step`. It drops the later lines, and also that
+ * step's evaluation if `drops_evaluation`. */
+Status run_folder_start_metrics(RunFolder *folder, int step, bool drops_evaluation, Error *error);
+/* Appends one line, also to the event file if there is one, and releases `event`. */
+Status run_folder_log(RunFolder *folder, json_t *event, Error *error);
+
+/* Commits a writer of FILE_CHECKPOINT or FILE_BEST, after the metrics up to it are on the disk. */
+Status run_folder_commit(RunFolder *folder, CheckpointWriter *writer, RunFile file, int step,
+                         Error *error);
+
+/* Before --extend: keeps a finished run's checkpoint and result, as finished-STEP.h5 and .json. */
+Status run_folder_keep_finished(RunFolder *folder, const char *dir, RunFile checkpoint, int step,
+                                Error *error);
+
+/* A run's last evaluation may fall between two periods, where a longer run has none. Before it
+ * replaces best.h5, that is kept as best.prev.h5, for a run that goes on to restore. */
+Status run_folder_keep_best(RunFolder *folder, Error *error);
+Status run_folder_restore_best(RunFolder *folder, Error *error);

@@ -1,9 +1,8 @@
 /* inspect, import and export, as a user runs them. */
-#include "io/weights/safetensors.h"
+#include "io/weights/checkpoint.h"
 #include "support/support.h"
 
 #include "base/memory.h"
-#include "io/weights/checkpoint.h"
 
 #include <stdlib.h>
 #include <string.h>

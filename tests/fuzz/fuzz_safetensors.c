@@ -4,7 +4,6 @@
 
 #include "base/memory.h"
 #include "io/weights/checkpoint.h"
-#include "io/weights/tensors.h"
 
 #include <stdlib.h>
 #include <string.h>

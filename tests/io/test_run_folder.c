@@ -1,6 +1,6 @@
 #include "sample.h"
 
-#include "io/run_folder.h"
+#include "io/run_state.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "io/weights/safetensors.h"
+#include "io/weights/checkpoint.h"
 #include "sample.h"
 
 #include "base/memory.h"

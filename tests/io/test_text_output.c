@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "base/types.h"
-#include "io/csv_write.h"
+#include "io/files.h"
 
 #include <stdlib.h>
 

@@ -154,10 +154,6 @@ struct CheckpointWriter {
     Error error;
 };
 
-static bool create_section(hid_t file, Section section) {
-    return hdf5_create_groups(file, path_format("%s/", GROUPS[section]).text);
-}
-
 CheckpointWriter *checkpoint_create(const char *path, const CheckpointInfo *info) {
     CheckpointWriter *writer = allocate(1, sizeof *writer);
     hid_t file = hdf5_create(path);
@@ -167,7 +163,7 @@ CheckpointWriter *checkpoint_create(const char *path, const CheckpointInfo *info
                    hdf5_write_attribute(file, "format_version", H5T_NATIVE_INT, &version) &&
                    info_write(file, info);
     for (Section section = 0; written && section <= SECTION_OPTIMIZER; section++)
-        written = create_section(file, section);
+        written = hdf5_create_groups(file, path_format("%s/", GROUPS[section]).text);
     if (!written)
         writer->status = file_cannot_write(path, &writer->error);
     return writer;
@@ -183,7 +179,7 @@ void checkpoint_put(CheckpointWriter *writer, Section section, const Array *arra
         writer->status =
             FAILED(&writer->error, "%s was not saved, since %s is no longer finite; lower optim.lr",
                    writer->path.text, array->name);
-    else if (!create_section(writer->file, section) ||
+    else if (!hdf5_create_groups(writer->file, path_format("%s/", GROUPS[section]).text) ||
              !hdf5_write(writer->file, path_format("%s/%s", GROUPS[section], array->name).text,
                          hdf5_type(array->type), array->rank, shape, array->data))
         writer->status = file_cannot_write(writer->path.text, &writer->error);
@@ -203,23 +199,19 @@ static Status keep_as_previous(const char *path, const char *previous, Error *er
     return STATUS_OK;
 }
 
-Status checkpoint_commit(CheckpointWriter *writer, const char *previous, Error *error) {
-    bool written =
-        writer->status == STATUS_OK &&
-        hdf5_write_attribute(writer->file, "checksum", H5T_NATIVE_UINT32, &writer->checksum);
-    Status status = hdf5_finish(writer->file, written, writer->path.text, error);
-    if (writer->status != STATUS_OK)
-        status = FAILED(error, "%s", writer->error.message);
+Status checkpoint_commit(CheckpointWriter *writer, Status ready, const char *previous,
+                         Error *error) {
+    const char *path = writer->path.text;
+    if (ready == STATUS_OK && writer->status != STATUS_OK)
+        ready = FAILED(error, "%s", writer->error.message);
+    bool written = ready == STATUS_OK && hdf5_write_attribute(writer->file, "checksum",
+                                                              H5T_NATIVE_UINT32, &writer->checksum);
+    Status status = hdf5_finish(writer->file, written, path, ready ? &writer->error : error);
     if (status == STATUS_OK && previous)
-        status = keep_as_previous(writer->path.text, previous, error);
-    status = file_commit(writer->path.text, status, error);
+        status = keep_as_previous(path, previous, error);
+    status = file_commit(path, status, error);
     free(writer);
     return status;
-}
-
-void checkpoint_discard(CheckpointWriter *writer) {
-    writer->status = STATUS_FAILED;
-    checkpoint_commit(writer, NULL, &(Error){0});
 }
 
 Status checkpoint_write(const Checkpoint *checkpoint, const char *path, Error *error) {
@@ -227,5 +219,5 @@ Status checkpoint_write(const Checkpoint *checkpoint, const char *path, Error *e
     for (Section section = 0; section < SECTION_COUNT; section++)
         for (int i = 0; i < checkpoint->sections[section].count; i++)
             checkpoint_put(writer, section, &checkpoint->sections[section].items[i]);
-    return checkpoint_commit(writer, NULL, error);
+    return checkpoint_commit(writer, STATUS_OK, NULL, error);
 }

@@ -1,5 +1,5 @@
-/* Checkpoints: plain HDF5, versioned, checksummed and replaced atomically.
- * See docs/checkpoints.md. */
+/* Files of weights: safetensors, and checkpoints, which are plain HDF5, versioned, checksummed and
+ * replaced atomically. See docs/checkpoints.md. */
 #pragma once
 
 #include "base/error.h"
@@ -80,10 +80,22 @@ struct json_t *weights_metadata(const CheckpointInfo *info);
 typedef struct CheckpointWriter CheckpointWriter;
 CheckpointWriter *checkpoint_create(const char *path, const CheckpointInfo *info);
 void checkpoint_put(CheckpointWriter *writer, Section section, const Array *array);
-/* If `previous` is not NULL, the file that is replaced lives on under that name. */
-Status checkpoint_commit(CheckpointWriter *writer, const char *previous, Error *error);
-/* Frees the writer, and leaves the files as they were. */
-void checkpoint_discard(CheckpointWriter *writer);
+/* If `previous` is not NULL, the file that is replaced lives on under that name. If `ready` is a
+ * failure, so is the result, and the files stay as they were. */
+Status checkpoint_commit(CheckpointWriter *writer, Status ready, const char *previous,
+                         Error *error);
 
 /* Creates, puts and commits, for a checkpoint that is in memory. */
 Status checkpoint_write(const Checkpoint *checkpoint, const char *path, Error *error);
+
+/* `metadata` is an object of strings. */
+Status safetensors_write(const char *path, const Arrays *arrays, struct json_t *metadata,
+                         Error *error);
+
+const char *element_name(ElementType type); /* as NumPy has it: "float32" */
+struct json_t *array_shape_json(const Array *array);
+bool array_is_finite(const Array *array);
+/* Refuses one that is not, as `name` in the file `path`. */
+Status array_check_finite(const Array *array, const char *name, const char *path, Error *error);
+/* Gives every name that starts with `prefix` the `replacement` in its place. */
+void arrays_replace_prefix(Arrays *arrays, const char *prefix, const char *replacement);

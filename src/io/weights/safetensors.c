@@ -1,5 +1,4 @@
-#include "io/weights/safetensors.h"
-
+/* The safetensors format: the length of a JSON header, the header, then the tensors' bytes. */
 #include "base/arena.h"
 #include "base/text.h"
 #include "io/outputs.h"
@@ -51,7 +50,7 @@ typedef struct {
     const char *name;
     const Dtype *dtype;
     int rank, shape[MAX_RANK];
-    int64_t begin, end; /* among the bytes after the header */
+    json_int_t begin, end; /* among the bytes after the header */
 } Entry;
 
 typedef struct {
@@ -108,7 +107,19 @@ static Status take_metadata(const Reader *reader, json_t *header, json_t **metad
     return STATUS_OK;
 }
 
-static Status parse_shape(const Reader *reader, const json_t *shape, Entry *entry) {
+static Status parse_entry(const Reader *reader, json_t *description, Entry *entry) {
+    const char *dtype;
+    json_t *shape;
+    if (json_unpack(description, "{s:s, s:o, s:[II!]}", "dtype", &dtype, "shape", &shape,
+                    "data_offsets", &entry->begin, &entry->end) != 0 ||
+        entry->begin < 0 || entry->end < entry->begin)
+        return malformed(reader, entry->name, "needs a dtype, a shape and two rising offsets");
+    for (int i = 0; i < COUNT_OF(DTYPES); i++)
+        if (strcmp(DTYPES[i].name, dtype) == 0)
+            entry->dtype = &DTYPES[i];
+    if (!entry->dtype)
+        return BAD_INPUT(reader->error, "%s: %s has the type %s, which is not read; save it as F32",
+                         reader->path, entry->name, dtype);
     if (!json_is_array(shape) || json_array_size(shape) > MAX_RANK)
         return malformed(reader, entry->name, "needs a shape of at most 4 axes");
     int64_t size = 1;
@@ -127,52 +138,11 @@ static Status parse_shape(const Reader *reader, const json_t *shape, Entry *entr
     return STATUS_OK;
 }
 
-static Status parse_entry(const Reader *reader, json_t *description, Entry *entry) {
-    const char *dtype;
-    json_t *shape;
-    json_int_t begin, end;
-    if (json_unpack(description, "{s:s, s:o, s:[II!]}", "dtype", &dtype, "shape", &shape,
-                    "data_offsets", &begin, &end) != 0 ||
-        begin < 0 || end < begin)
-        return malformed(reader, entry->name, "needs a dtype, a shape and two rising offsets");
-    entry->begin = begin;
-    entry->end = end;
-    for (int i = 0; i < COUNT_OF(DTYPES); i++)
-        if (strcmp(DTYPES[i].name, dtype) == 0)
-            entry->dtype = &DTYPES[i];
-    if (!entry->dtype)
-        return BAD_INPUT(reader->error, "%s: %s has the type %s, which is not read; save it as F32",
-                         reader->path, entry->name, dtype);
-    return parse_shape(reader, shape, entry);
-}
-
 static int compare_places(const void *first, const void *second) {
     const Entry *a = first, *b = second;
     if (a->begin != b->begin)
         return a->begin < b->begin ? -1 : 1;
     return (a->end > b->end) - (a->end < b->end); /* an empty tensor comes first */
-}
-
-/* Leaves the entries in the file's order, once they are known to fill it exactly. */
-static Status parse_entries(const Reader *reader, json_t *header, Entry *entries) {
-    const char *name;
-    json_t *description;
-    size_t count = 0;
-    json_object_foreach (header, name, description) {
-        entries[count].name = name;
-        TRY(parse_entry(reader, description, &entries[count++]));
-    }
-    qsort(entries, count, sizeof *entries, compare_places);
-    int64_t end = 0;
-    for (size_t i = 0; i < count; end = entries[i++].end) {
-        if (entries[i].begin != end)
-            return malformed(reader, entries[i].name,
-                             entries[i].begin < end ? "overlaps another tensor" : "follows a hole");
-        if (entries[i].end > reader->bytes_left)
-            return malformed(reader, entries[i].name, "is cut short");
-    }
-    return end == reader->bytes_left ? STATUS_OK
-                                     : malformed(reader, "the file", "goes on past its tensors");
 }
 
 static Status read_tensor(const Reader *reader, const Entry *entry, Arrays *arrays) {
@@ -193,6 +163,32 @@ static Status read_tensor(const Reader *reader, const Entry *entry, Arrays *arra
     return array_check_finite(&array, entry->name, reader->path, reader->error);
 }
 
+/* In the file's order, once the entries are known to fill it exactly. */
+static Status read_tensors(const Reader *reader, json_t *header, Arrays *arrays) {
+    Entry *entries = arena_allocate(json_object_size(header), sizeof *entries);
+    const char *name;
+    json_t *description;
+    size_t count = 0;
+    json_object_foreach (header, name, description) {
+        entries[count].name = name;
+        TRY(parse_entry(reader, description, &entries[count++]));
+    }
+    qsort(entries, count, sizeof *entries, compare_places);
+    int64_t end = 0;
+    for (size_t i = 0; i < count; end = entries[i++].end) {
+        if (entries[i].begin != end)
+            return malformed(reader, entries[i].name,
+                             entries[i].begin < end ? "overlaps another tensor" : "follows a hole");
+        if (entries[i].end > reader->bytes_left)
+            return malformed(reader, entries[i].name, "is cut short");
+    }
+    if (end != reader->bytes_left)
+        return malformed(reader, "the file", "goes on past its tensors");
+    for (size_t i = 0; i < count; i++)
+        TRY(read_tensor(reader, &entries[i], arrays));
+    return STATUS_OK;
+}
+
 Status safetensors_read(const char *path, Arrays *arrays, json_t **metadata, Error *error) {
     *metadata = NULL;
     struct stat facts;
@@ -204,12 +200,7 @@ Status safetensors_read(const char *path, Arrays *arrays, json_t **metadata, Err
     json_t *header = NULL;
     TRY(read_header(&reader, &header));
     TRY(take_metadata(&reader, header, metadata));
-    size_t count = json_object_size(header);
-    Entry *entries = arena_allocate(count, sizeof *entries);
-    TRY(parse_entries(&reader, header, entries));
-    for (size_t i = 0; i < count; i++)
-        TRY(read_tensor(&reader, &entries[i], arrays));
-    return STATUS_OK;
+    return read_tensors(&reader, header, arrays);
 }
 
 Status safetensors_write(const char *path, const Arrays *arrays, json_t *metadata, Error *error) {

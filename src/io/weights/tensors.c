@@ -1,6 +1,6 @@
-#include "io/weights/tensors.h"
-
+/* What holds for a tensor in a file of any format. */
 #include "base/memory.h"
+#include "io/weights/checkpoint.h"
 
 #include <jansson.h>
 #include <math.h>
@@ -8,9 +8,7 @@
 #include <string.h>
 
 const char *element_name(ElementType type) {
-    if (type == ELEMENT_I64)
-        return "int64";
-    return type == ELEMENT_F32 ? "float32" : "float64";
+    return type == ELEMENT_I64 ? "int64" : type == ELEMENT_F32 ? "float32" : "float64";
 }
 
 json_t *array_shape_json(const Array *array) {
@@ -22,17 +20,13 @@ json_t *array_shape_json(const Array *array) {
 
 bool array_is_finite(const Array *array) {
     const float *floats = array->data;
-    const double *doubles = array->data;
-    size_t size = array_size(array);
+    size_t size = array_size(array), float_count = array->type == ELEMENT_F32 ? size : 0;
     int others = 0;
-    if (array->type == ELEMENT_F32) {
 #pragma omp simd reduction(| : others)
-        for (size_t i = 0; i < size; i++)
-            others |= !isfinite(floats[i]);
-    } else if (array->type == ELEMENT_F64) {
-        for (size_t i = 0; i < size; i++)
-            others |= !isfinite(doubles[i]);
-    }
+    for (size_t i = 0; i < float_count; i++)
+        others |= !isfinite(floats[i]);
+    for (size_t i = float_count; i < size; i++)
+        others |= !isfinite(array_get(array, i));
     return !others;
 }
 

@@ -4,7 +4,6 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "io/weights/checkpoint_format.h"
-#include "io/weights/safetensors.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -82,24 +81,20 @@ static Status read_safetensors(Checkpoint *weights, const char *path, Error *err
     return STATUS_OK;
 }
 
-static Status read_folder(Checkpoint *weights, const char *folder, Error *error) {
-    const char *path = path_in_folder(folder, "model.safetensors");
-    const char *pickle = path_in_folder(folder, "pytorch_model.bin");
-    if (access(path, F_OK) == 0)
-        return read_safetensors(weights, path, error);
-    if (access(pickle, F_OK) == 0)
-        return refuse_pickle(pickle, path, error);
-    return BAD_INPUT(error,
-                     "%s is a folder with no model.safetensors; name a model's folder from "
-                     "the hub, or a file of weights",
-                     folder);
-}
-
 Status weights_read(Checkpoint *checkpoint, const char *path, Error *error) {
     *checkpoint = (Checkpoint){0};
-    TRY(path_is_folder(path)   ? read_folder(checkpoint, path, error)
-        : hdf5_recognise(path) ? read_hdf5(checkpoint, path, true, error)
-                               : read_safetensors(checkpoint, path, error));
+    const char *file = path_is_folder(path) ? path_in_folder(path, "model.safetensors") : path;
+    if (file != path && access(file, F_OK) != 0) {
+        const char *pickle = path_in_folder(path, "pytorch_model.bin");
+        if (access(pickle, F_OK) == 0)
+            return refuse_pickle(pickle, file, error);
+        return BAD_INPUT(error,
+                         "%s is a folder with no model.safetensors; name a model's folder from "
+                         "the hub, or a file of weights",
+                         path);
+    }
+    TRY(hdf5_recognise(path) ? read_hdf5(checkpoint, path, true, error)
+                             : read_safetensors(checkpoint, file, error));
     if (!checkpoint->sections[SECTION_PARAMETERS].count)
         return BAD_INPUT(error, "%s holds no parameters; is it the right file?", path);
     checkpoint_ship(checkpoint);

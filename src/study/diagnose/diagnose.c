@@ -13,9 +13,9 @@ enum { USUAL_EXAMPLES = 2000, USUAL_WHOLE_IMAGES = 100 };
 
 typedef struct {
     Trained trained;
-    Strings overrides;               /* the user's, and any that this reading needs */
-    bool assumes_norm, finds_groups; /* where neither the file nor the user has told them */
-    char *notices;                   /* of its import, which are told if the reading stands */
+    Strings overrides; /* the user's, and any that this reading needs */
+    bool assumes_norm; /* where neither the file nor the user has told it */
+    char *notices;     /* of its import, which are told if the reading stands */
 } Reading;
 
 static void reading_close(Reading *reading) {
@@ -32,8 +32,7 @@ static bool is_given(const Strings *overrides, const char *key) {
     return false;
 }
 
-/* `addition` is one more override, or NULL. Where the file leaves the norm open, it is GroupNorm.
- */
+/* `addition` is one more override, or NULL. A norm that the file leaves open is GroupNorm. */
 static Status reading_open(Reading *reading, const char *path, const Strings *given,
                            const char *addition, World *world, Error *error) {
     Strings *overrides = &reading->overrides;
@@ -53,7 +52,6 @@ static Status reading_open(Reading *reading, const char *path, const Strings *gi
             (has_groups && is_given(overrides, "norm.decoder")))
             return status;
         reading->assumes_norm = true;
-        reading->finds_groups |= !has_groups;
         addition = has_groups ? "norm.decoder=group" : "norm.groups=auto";
     }
 }
@@ -92,8 +90,7 @@ static bool may_have_lost_buffers(const Reading *reading, const Strings *given) 
                                  : norm->type == NORM_GROUP && !norm->groups;
 }
 
-/* Replaces the diagnosis, which then has its advice, if BatchNorm scores better on the same data.
- */
+/* If BatchNorm scores better on the same data, it replaces the diagnosis and gives the advice. */
 static Status try_batch_norm(Diagnosis *diagnosis, Reading *first, const Strings *given,
                              int examples, Error *error) {
     const char *path = first->trained.path;
@@ -105,7 +102,6 @@ static Status try_batch_norm(Diagnosis *diagnosis, Reading *first, const Strings
     Trained lent = second.trained;
     lent.job.data = first->trained.job.data;
     lent.job.model.input = first->trained.job.model.input;
-    lent.job.config = &lent.config;
     Diagnosis other = {0};
     if (status == STATUS_OK)
         status = diagnosis_measure(&other, &lent, lent.config.norm, examples, error);
@@ -133,7 +129,7 @@ Status diagnose(Diagnosis *diagnosis, const char *path, const Strings *overrides
                                 "training images or labelled ones like them, and data.val=PATH");
     TRY(trained_open_data(trained, true, true, error));
     NormConfig norm = trained->config.norm;
-    if (reading.finds_groups)
+    if (reading.assumes_norm && !is_given(overrides, "norm.groups"))
         TRY(find_groups(&norm, &trained->job, error));
     if (!examples)
         examples = task_of(&trained->config)->labels_pixels ? USUAL_WHOLE_IMAGES : USUAL_EXAMPLES;

@@ -17,7 +17,7 @@ typedef enum {
     VERDICT_HEALTHY,
 } Verdict;
 enum { FAULT_COUNT = VERDICT_HEALTHY };
-ChoiceNames verdict_names;
+extern const char *const VERDICT_NAMES[];
 
 typedef enum { ON_TRAIN, ON_VAL, SET_COUNT } ScoredSet;
 
@@ -25,6 +25,7 @@ typedef enum { ON_TRAIN, ON_VAL, SET_COUNT } ScoredSet;
  * channels: the means in standard deviations, and the variances as a ratio of 1 or more. */
 typedef struct {
     double mean_shift, variance_factor;
+    double size; /* both as one distance, in standard deviations */
 } Drift;
 
 typedef struct {
@@ -93,19 +94,21 @@ typedef struct {
     bool imported;     /* nothing is known of how the weights were trained */
     bool may_mismatch; /* imported, or a run that is given other input than in training */
     const Task *task;
-    bool fine_tuned;    /* a run that started from model.init */
-    int run_norm_batch; /* of a run's plain BatchNorm; 0 for other norms, and if `imported` */
-    bool val_is_seen;   /* the model was trained on all of the validation images */
-    bool ships_precise; /* so those are its stored statistics, which are scored as `running` */
-    int sets;           /* 1 without validation data */
-    int norm_batch;     /* at which `precise`, `batch` and `adapt` were measured */
+    bool can_train_again; /* a run whose initial weights, if any, are still there */
+    bool may_be_sorted;   /* imported, or a run whose norm batches were not shuffled */
+    bool fine_tuned;      /* a run that started from model.init */
+    int run_norm_batch;   /* of a run's plain BatchNorm; 0 for other norms, and if `imported` */
+    bool val_is_seen;     /* the model was trained on all of the validation images */
+    bool ships_precise;   /* so those are its stored statistics, which are scored as `running` */
+    int sets;             /* 1 without validation data */
+    int norm_batch;       /* at which `precise`, `batch` and `adapt` were measured */
     Scores scores[SET_COUNT][EVAL_STATS_COUNT]; /* the count is 0 where the norm lacks the kind */
     Trials ladder;                              /* shuffled batches of growing size */
     Trials sorted;                              /* batches sorted by class, if `imported` */
     LayerDrift *layers;                         /* the norms whose statistics are not frozen */
     int layer_count;
     double input_distance; /* between the two sets' statistics in the first of them, in σ */
-    double initial_share;  /* see drift_initial_share */
+    double initial_share;  /* of mean 0 and variance 1 in the stored statistics; 1: lost */
     OtherInput other_input;
 
     int trained_at; /* the norm batch that the weights seem to have had; 0 if they do not tell */
@@ -128,6 +131,10 @@ Status diagnose(Diagnosis *diagnosis, const char *path, const Strings *overrides
 /* The rest is for this folder. measure.c: the figures, with this norm in place of the config's. */
 Status diagnosis_measure(Diagnosis *diagnosis, const Trained *trained, NormConfig norm,
                          int examples, Error *error);
+/* The mean drift of `count` norms. `stored` and `measured` are all of the model's buffers, and the
+ * stored ones are expected to keep `initial_share` of mean 0 and variance 1. */
+Drift drift_of(const NormLayer *const *norms, int count, const double *stored,
+               const double *measured, double initial_share);
 
 /* sample.c. Up to `most` examples of a set, drawn at random. It borrows the set's source. */
 Dataset dataset_sample(const Dataset *set, int most);
@@ -138,21 +145,10 @@ Dataset dataset_probe(const Dataset *set, const Job *job);
 void sample_keep_measurable(Dataset *sample, Job *job);
 /* A job to experiment on. It has this config and a copy of the buffers, and borrows all else. */
 Job job_variant(const Job *job, const Config *config);
-/* `evaluate`, into the arena. The second leaves a count of 0 if the model or the memory refuses. */
+/* `evaluate`, into the arena. The second leaves a count of 0 if the model or the memory refuses.
+ * For `adapt` it only puts those statistics in the job, and gives no score but the count. */
 Status sample_score(Scores *scores, Job *job, const Dataset *sample, Evaluation how, Error *error);
 Status sample_try(Scores *scores, Job *job, const Dataset *sample, Evaluation how, Error *error);
-
-/* drift.c. `stored` and `measured` are all of the model's buffers. The stored ones are
- * expected to keep `initial_share` of mean 0 and variance 1. */
-Drift drift_of(const NormLayer *norm, const double *stored, const double *measured,
-               double initial_share);
-/* Both parts as one distance, in standard deviations. */
-double drift_size(Drift drift);
-/* Its mean over the norms. */
-double drift_overall(const TrackedNorms *norms, const double *stored, const double *measured,
-                     double initial_share);
-/* The share that explains most of the drift: 1 if the statistics were lost, and 0 if none does. */
-double drift_initial_share(const TrackedNorms *norms, const double *stored, const double *measured);
 
 /* other_input.c. Tries other sizes and the other order of channels on a part of `sample`, and
  * scores all of it with the one that fits, if any. */
@@ -167,20 +163,7 @@ void diagnosis_judge(Diagnosis *diagnosis);
 bool diagnosis_scores_better(const Diagnosis *diagnosis, const Diagnosis *other);
 
 /* explanation.c: a verdict in plain words. */
-#define NORM_BATCH_REMINDER "Gradient accumulation and more GPUs do not enlarge the norm batch."
 char *diagnosis_explain(const Diagnosis *d, Verdict verdict, const Trained *trained);
-/* Whether the batch dependence can be put down to batches that were sorted by class. */
-bool blames_order(const Diagnosis *diagnosis, const Config *config);
 
-/* advice.c: what helps. `overrides` are those that the model was opened with. */
+/* remedies.c. Fills in the advice. `overrides` are those that the model was opened with. */
 void diagnosis_advise(Diagnosis *diagnosis, const Trained *trained, const Strings *overrides);
-
-/* commands.c: remedies but for their text. `recalibrate` into CHECKPOINT-ENDING.h5. */
-Remedy recalibration_command(const Trained *trained, const Strings *overrides, EvalStats stats,
-                             int norm_batch, const char *ending);
-/* Whether the model comes from a run of Cohort's whose initial weights, if any, are still there. */
-bool can_train_again(const Trained *trained);
-/* The run once more with the config `changed`, into a folder beside its own. */
-Remedy retraining_command(const Trained *trained, const Config *changed, const char *ending);
-/* A short fine-tuning of the model's own weights, on shuffled norm batches of this size. */
-Remedy fine_tuning_command(const Trained *trained, int norm_batch);

@@ -1,13 +1,12 @@
 /* A verdict in plain words: the sentences that apply, with the diagnosis's figures filled in. */
 #include "base/arena.h"
 #include "base/text.h"
+#include "run/train.h"
 #include "study/diagnose/diagnose.h"
 
 #include <math.h>
 
-static const char *percent(double score) {
-    return arena_text("%.1f%%", score);
-}
+#define REMINDER "Gradient accumulation and more GPUs do not enlarge the norm batch."
 
 static const char *size_override(const char *key, Size size) {
     if (size.side)
@@ -25,20 +24,23 @@ static char *with_figures(char *text, const Diagnosis *d, Verdict verdict, const
         verdict == VERDICT_MISMATCH && d->mismatch != MISMATCH_INPUT ? d->mismatched_layer : 0;
     LayerDrift off = d->layer_count ? d->layers[layer] : (LayerDrift){.name = ""};
     const char *const FIGURES[][2] = {
-        {"{higher}", percent(finding->higher)},
-        {"{lower}", percent(finding->lower)},
+        {"{higher}", arena_text("%.1f%%", finding->higher)},
+        {"{lower}", arena_text("%.1f%%", finding->lower)},
         {"{set}", finding->set == ON_TRAIN ? "training" : "validation"},
-        {"{train}",
-         percent(fmax(scores_main(&train[STATS_RUNNING]), scores_main(&train[STATS_ADAPT])))},
-        {"{val}", percent(scores_main(&val[STATS_RUNNING]))},
-        {"{adapted}", percent(scores_main(&val[STATS_ADAPT]))},
+        {"{train}", arena_text("%.1f%%", fmax(scores_main(&train[STATS_RUNNING]),
+                                              scores_main(&train[STATS_ADAPT])))},
+        {"{val}", arena_text("%.1f%%", scores_main(&val[STATS_RUNNING]))},
+        {"{adapted}", arena_text("%.1f%%", scores_main(&val[STATS_ADAPT]))},
         {"{at two}",
          arena_text("%.1f%% even at a norm batch of %d", two->scores.top1, two->norm_batch)},
         {"{at most}", arena_text("%.1f%% at %d", last->scores.top1, last->norm_batch)},
         {"{estimate}", arena_text("%d", d->trained_at)},
         {"{norm batch}", arena_text("%d", norm_batch(&config->batch, &config->norm))},
+        {"{safe batch}", arena_text("%d", SAFE_NORM_BATCH)},
         {"{initial share}", arena_text("%.0f%%", 100 * d->initial_share)},
         {"{distance}", arena_text("%.2f σ", d->input_distance)},
+        {"{other input}",
+         d->other_input.swaps_channels ? " red and blue swapped" : "{resize}{size}"},
         {"{resize}", size_override("data.resize", d->other_input.resize)},
         {"{size}", size_override("data.size", d->other_input.size)},
         {"{drift}",
@@ -53,15 +55,9 @@ static char *with_figures(char *text, const Diagnosis *d, Verdict verdict, const
     return text;
 }
 
-bool blames_order(const Diagnosis *diagnosis, const Config *config) {
-    bool ordered = config->data.order == ORDER_BY_CLASS || config->data.order == ORDER_SEQUENTIAL;
-    return diagnosis->needs_sorted_batches &&
-           (diagnosis->imported || (ordered && norm_batch(&config->batch, &config->norm) > 1));
-}
-
 char *diagnosis_explain(const Diagnosis *d, Verdict verdict, const Trained *trained) {
     const Data *data = &trained->job.data;
-    bool imported = d->imported, sorted = blames_order(d, &trained->config);
+    bool imported = d->imported, sorted = d->needs_sorted_batches && d->may_be_sorted;
     bool other_input = d->mismatch == MISMATCH_INPUT, bgr = d->other_input.swaps_channels;
     bool has_more = d->scores[ON_TRAIN]->count < data->train.count ||
                     d->scores[ON_VAL]->count < data->val.count;
@@ -73,11 +69,8 @@ char *diagnosis_explain(const Diagnosis *d, Verdict verdict, const Trained *trai
         const char *text;
     } PIECES[] = {
         {VERDICT_MISMATCH, other_input,
-         "The images are not prepared as in the model's training. With"},
-        {VERDICT_MISMATCH, other_input, bgr ? " red and blue swapped" : "{resize}{size}"},
-        {VERDICT_MISMATCH, other_input,
-         " they fit the stored statistics, and the score on the training data rises from {lower} "
-         "to {higher}."},
+         "The images are not prepared as in the model's training. With{other input} they fit the "
+         "stored statistics, and the score on the training data rises from {lower} to {higher}."},
         {VERDICT_MISMATCH, other_input && bgr,
          " It seems to have been trained on BGR, as OpenCV reads images, and Cohort reads RGB. "
          "Reverse the input channels of its first convolution, and the order of data.mean and "
@@ -107,11 +100,11 @@ char *diagnosis_explain(const Diagnosis *d, Verdict verdict, const Trained *trai
          " trained on batches that were sorted by class, and uses the other examples in its batch "
          "to predict the label."},
         {VERDICT_BATCH_DEPENDENCE, !sorted && imported && d->trained_at,
-         " It seems to have been trained at a norm batch of {estimate}. " NORM_BATCH_REMINDER},
+         " It seems to have been trained at a norm batch of {estimate}. " REMINDER},
         {VERDICT_BATCH_DEPENDENCE, !sorted && imported && !d->trained_at,
-         " The usual cause is training on small batches. " NORM_BATCH_REMINDER},
+         " The usual cause is training on small batches. " REMINDER},
         {VERDICT_BATCH_DEPENDENCE, !sorted && !imported, " Its norm batch was {norm batch}."},
-        {VERDICT_BATCH_DEPENDENCE, !imported && !can_train_again(trained),
+        {VERDICT_BATCH_DEPENDENCE, !imported && !d->can_train_again,
          " The run cannot be repeated from here, since its model.init, {init}, is missing."},
 
         {VERDICT_STATISTICS, initial == 1,
@@ -160,8 +153,8 @@ char *diagnosis_explain(const Diagnosis *d, Verdict verdict, const Trained *trai
          "its balanced accuracy is at best {higher}, where a guess has {lower}."},
         {VERDICT_GUESSING, d->may_mismatch,
          " Check that the net, the order of the classes, data.mean, data.std, data.resize and "
-         "data.size are those of its training. If they are, the"},
-        {VERDICT_GUESSING, !d->may_mismatch, " The"},
+         "data.size are those of its training."},
+        {VERDICT_GUESSING, true, d->may_mismatch ? " If they are, the" : " The"},
         {VERDICT_GUESSING, true,
          " training failed: it was too short, its rate was wrong, the labels cannot be learnt"},
         {VERDICT_GUESSING, true,
@@ -190,6 +183,15 @@ char *diagnosis_explain(const Diagnosis *d, Verdict verdict, const Trained *trai
         {VERDICT_HEALTHY, d->layer_count > 0, " No other statistics are clearly better."},
         {VERDICT_HEALTHY, norm_is_used(&trained->config.norm, NORM_FROZEN),
          " Frozen statistics are not measured; add norm.type=batch to check them."},
+
+        /* Small batches can be behind any of the later verdicts, and leave no trace on the ladder.
+         */
+        {d->verdict,
+         verdict > VERDICT_BATCH_DEPENDENCE && imported && d->layer_count && !d->trained_at,
+         " The weights do not tell their norm batch. Small batches leave both weights and "
+         "statistics worse, often with no other trace: if yours had under {safe batch} examples a "
+         "device, train again with more, with SyncBN or with frozen "
+         "statistics. " REMINDER},
     };
     char *text = NULL;
     for (int i = 0; i < COUNT_OF(PIECES); i++)

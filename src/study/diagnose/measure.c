@@ -4,6 +4,7 @@
 #include "study/diagnose/diagnose.h"
 
 #include <math.h>
+#include <unistd.h>
 
 enum { WHOLE_IMAGE_RUNGS = 5 }; /* up to 16, which with whole images is already a large batch */
 
@@ -11,9 +12,7 @@ typedef struct {
     Diagnosis *diagnosis;
     Job job;
     Dataset samples[SET_COUNT];
-    TrackedNorms norms;
-    const double *stored;           /* the checkpoint's own buffers */
-    Moments *first_norm[SET_COUNT]; /* [channels] as measured on each set */
+    const double *measured[SET_COUNT][EVAL_STATS_COUNT]; /* the buffers of each kind */
 } Examination;
 
 /* Adds a trial, unless the model or the memory cannot take its norm batch. */
@@ -28,17 +27,6 @@ static Status add_trial(Trials *trials, Examination *exam, int norm_batch, int c
     if (trial.scores.count)
         trials->items[trials->count++] = trial;
     return STATUS_OK;
-}
-
-/* Imported weights are measured at the norm batch that they seem to have been trained at. If they
- * do not tell, the usual one will do, as long as it fits. */
-static int choose_norm_batch(const Diagnosis *diagnosis, const Config *config) {
-    const Trials *ladder = &diagnosis->ladder;
-    int configured = evaluation_norm_batch(config);
-    if (!diagnosis->imported || config->eval.norm_batch || !ladder->count)
-        return configured;
-    return diagnosis->trained_at ? diagnosis->trained_at
-                                 : min_int(configured, ladder->items[ladder->count - 1].norm_batch);
 }
 
 static Status try_batches(Examination *exam, Error *error) {
@@ -57,63 +45,86 @@ static Status try_batches(Examination *exam, Error *error) {
     return STATUS_OK;
 }
 
-/* `adapt` has just blended the sample's statistics with the stored ones. Nothing before the first
- * norm depends on statistics, so undoing the blend gives exactly those of the sample. */
-static Moments *first_norm_moments(const Examination *exam, const double *adapted, int count) {
-    const NormLayer *norm = exam->norms.items[0];
-    double share = -exam->job.config->eval.adapt_prior / count;
-    Moments *moments = arena_allocate(norm->layer.shape.channels, sizeof *moments);
-    for (int c = 0; c < norm->layer.shape.channels; c++) {
-        size_t mean = norm->running_mean->offset + c, variance = norm->running_var->offset + c;
-        moments[c] = blend((Moments){exam->stored[mean], exam->stored[variance]},
-                           (Moments){adapted[mean], adapted[variance]}, share);
-    }
-    return moments;
+static Moments moments_in(const double *buffers, const NormLayer *norm, int channel) {
+    return (Moments){buffers[norm->running_mean->offset + channel],
+                     buffers[norm->running_var->offset + channel]};
 }
 
-/* sqrt(Δmean² + Δσ²) / σ, as a root mean square over the channels. */
-static double input_distance(const Examination *exam) {
-    const NormLayer *norm = exam->norms.items[0];
-    int channels = norm->layer.shape.channels;
-    double sum = 0;
+/* Stored statistics are a record of what each norm saw in training. How they differ from measured
+ * ones tells whether they are stale, or belong to another net or other input. */
+Drift drift_of(const NormLayer *const *norms, int count, const double *stored,
+               const double *measured, double initial_share) {
+    Drift drift = {0};
+    for (int i = 0; i < count; i++) {
+        double shifts = 0, logs = 0, eps = norms[i]->settings.eps;
+        int channels = norms[i]->layer.shape.channels;
+        for (int c = 0; c < channels; c++) {
+            Moments was = moments_in(stored, norms[i], c), is = moments_in(measured, norms[i], c);
+            Moments expected = blend((Moments){0, 1}, is, initial_share);
+            shifts += pow(was.mean - expected.mean, 2) / (is.variance + eps);
+            logs += pow(log((was.variance + eps) / (expected.variance + eps)), 2);
+        }
+        double shift = sqrt(shifts / channels), spread = sqrt(logs / channels);
+        drift.mean_shift += shift / count;
+        drift.variance_factor += exp(spread) / count;
+        drift.size += hypot(shift, spread / 2) / count;
+    }
+    return drift;
+}
+
+/* It is 0 unless it explains most of the drift. */
+static double initial_share(const TrackedNorms *norms, const double *stored,
+                            const double *measured) {
+    double best = 0, least = drift_of(norms->items, norms->count, stored, measured, 0).size / 2;
+    for (int percent = 1; percent <= 100; percent++) {
+        double left = drift_of(norms->items, norms->count, stored, measured, percent / 100.0).size;
+        if (left < least) {
+            least = left;
+            best = percent / 100.0;
+        }
+    }
+    return best;
+}
+
+/* sqrt(Δmean² + Δσ²) / σ between the sets, as a root mean square over the channels. `adapt` has
+ * blended each sample's statistics with the stored ones. Nothing before the first norm depends on
+ * statistics, so there undoing the blend gives exactly those of the sample. */
+static double input_distance(const Examination *exam, const NormLayer *first,
+                             const double *stored) {
+    int channels = first->layer.shape.channels;
+    double sum = 0, means[SET_COUNT], sigmas[SET_COUNT];
     for (int c = 0; c < channels; c++) {
-        Moments a = exam->first_norm[ON_TRAIN][c], b = exam->first_norm[ON_VAL][c];
-        double sigma_a = sqrt(fmax(a.variance, 0) + norm->settings.eps);
-        double sigma_b = sqrt(fmax(b.variance, 0) + norm->settings.eps);
-        sum += (pow(a.mean - b.mean, 2) + pow(sigma_a - sigma_b, 2)) / (sigma_a * sigma_b);
+        for (int set = 0; set < SET_COUNT; set++) {
+            Moments own = blend(moments_in(stored, first, c),
+                                moments_in(exam->measured[set][STATS_ADAPT], first, c),
+                                -exam->job.config->eval.adapt_prior / exam->samples[set].count);
+            means[set] = own.mean;
+            sigmas[set] = sqrt(fmax(own.variance, 0) + first->settings.eps);
+        }
+        sum +=
+            (pow(means[0] - means[1], 2) + pow(sigmas[0] - sigmas[1], 2)) / (sigmas[0] * sigmas[1]);
     }
     return sqrt(sum / channels);
 }
 
-/* Notes how the statistics that were just measured on a set differ from the stored ones. */
-static void note_drift(Examination *exam, EvalStats stats, ScoredSet set, const double *measured) {
-    Diagnosis *diagnosis = exam->diagnosis;
-    if (stats == (set == ON_TRAIN ? STATS_PRECISE : STATS_ADAPT))
-        for (int i = 0; i < exam->norms.count; i++)
-            diagnosis->layers[i].drift[set] =
-                drift_of(exam->norms.items[i], exam->stored, measured, 0);
-    if (stats == STATS_PRECISE)
-        diagnosis->initial_share = drift_initial_share(&exam->norms, exam->stored, measured);
-    if (stats == STATS_ADAPT && exam->norms.count)
-        exam->first_norm[set] = first_norm_moments(exam, measured, exam->samples[set].count);
+static bool is_ordered(const Config *config) {
+    return config->data.order == ORDER_SEQUENTIAL || config->data.order == ORDER_BY_CLASS;
 }
 
 static Status score_kind(Examination *exam, EvalStats stats, Error *error) {
     Job job = exam->job;
-    Order order = job.config->data.order;
     for (ScoredSet set = ON_TRAIN; (int)set < exam->diagnosis->sets; set++) {
         const Dataset *sample = &exam->samples[set];
         if (set == ON_TRAIN || stats == STATS_ADAPT) { /* the other kinds serve both sets */
             job = job_variant(&exam->job, job.config);
             TRY(stats_replace(&job, stats, sample, error));
-            note_drift(exam, stats, set, job.model.registry.weights.buffers);
+            exam->measured[set][stats] = job.model.registry.weights.buffers;
         }
         Evaluation how = {.stats = stats == STATS_BATCH ? STATS_BATCH : STATS_RUNNING};
         /* A net that uses the other examples in its batch to predict the label shows it only in
          * batches that are made up as in its training. */
-        if (stats == STATS_BATCH && set == ON_TRAIN &&
-            (order == ORDER_SEQUENTIAL || order == ORDER_BY_CLASS)) {
-            how = (Evaluation){STATS_BATCH, sample->count, .order = order};
+        if (stats == STATS_BATCH && set == ON_TRAIN && is_ordered(job.config)) {
+            how = (Evaluation){STATS_BATCH, sample->count, .order = job.config->data.order};
             sample = &job.data.train;
         }
         TRY(sample_score(&exam->diagnosis->scores[set][stats], &job, sample, how, error));
@@ -137,44 +148,60 @@ Status diagnosis_measure(Diagnosis *diagnosis, const Trained *trained, NormConfi
     const Data *data = &trained->job.data;
     Config config = trained->config; /* the same, with a norm and a norm batch of its own */
     config.norm = norm;
-    Job job = job_variant(&trained->job, &config);
+    Examination exam = {diagnosis, .job = job_variant(&trained->job, &config)};
     SCOPED(tracked_norms_free) TrackedNorms norms = {0};
-    TRY(tracked_norms_find(&norms, &job, error));
-    *diagnosis = (Diagnosis){trained->imported,
-                             may_mismatch(trained),
-                             task_of(&config),
-                             .fine_tuned = config.model.init != NULL,
-                             .val_is_seen = data->is_training_score ||
-                                            data->val.fingerprint == data->train.fingerprint,
-                             .ships_precise = trained->stats == STATS_PRECISE,
-                             .sets = data->val.count ? SET_COUNT : 1,
-                             .layers = arena_allocate(norms.count, sizeof(LayerDrift)),
-                             .layer_count = norms.count};
-    for (int i = 0; i < norms.count; i++)
-        diagnosis->layers[i].name = arena_text("%s", norms.items[i]->layer.name);
+    TRY(tracked_norms_find(&norms, &exam.job, error));
+    const char *init = config.model.init;
+    int own_batch = norm_batch(&config.batch, &norm);
+    *diagnosis = (Diagnosis){
+        trained->imported,
+        may_mismatch(trained),
+        task_of(&config),
+        .can_train_again = !trained->imported && (!init || access(init, F_OK) == 0),
+        .may_be_sorted = trained->imported || (is_ordered(&config) && own_batch > 1),
+        .fine_tuned = init != NULL,
+        .val_is_seen = data->is_training_score || data->val.fingerprint == data->train.fingerprint,
+        .ships_precise = trained->stats == STATS_PRECISE,
+        .sets = data->val.count ? SET_COUNT : 1,
+        .layers = arena_allocate(norms.count, sizeof(LayerDrift)),
+        .layer_count = norms.count};
     /* With norm.type overridden, the config no longer tells how the run was trained. */
     if (norms.count && !trained->imported && norm_leading(&norm) != NORM_RENORM &&
         !config_is_override(&config, "norm.type"))
-        diagnosis->run_norm_batch = norm_batch(&config.batch, &norm);
+        diagnosis->run_norm_batch = own_batch;
 
-    Examination exam = {
-        diagnosis,
-        job,
-        {dataset_sample(&data->train, examples), dataset_sample(&data->val, examples)},
-        norms,
-        .stored = job.model.registry.weights.buffers};
-    sample_keep_measurable(&exam.samples[ON_TRAIN], &job);
+    exam.samples[ON_TRAIN] = dataset_sample(&data->train, examples);
+    exam.samples[ON_VAL] = dataset_sample(&data->val, examples);
+    sample_keep_measurable(&exam.samples[ON_TRAIN], &exam.job);
     if (norms.count)
         TRY(try_batches(&exam, error));
-    config.eval.norm_batch = diagnosis->norm_batch = choose_norm_batch(diagnosis, &config);
-    sample_keep_measurable(&exam.samples[ON_VAL], &job);
+    /* Imported weights are measured at the norm batch that they seem to have been trained at. If
+     * they do not tell, the usual one will do, as long as it fits. */
+    int size = evaluation_norm_batch(&config), rungs = diagnosis->ladder.count;
+    if (trained->imported && !config.eval.norm_batch && rungs)
+        size = diagnosis->trained_at ? diagnosis->trained_at
+                                     : min_int(size, diagnosis->ladder.items[rungs - 1].norm_batch);
+    config.eval.norm_batch = diagnosis->norm_batch = size;
+    sample_keep_measurable(&exam.samples[ON_VAL], &exam.job);
     for (int stats = 0; stats < EVAL_STATS_COUNT; stats++)
         if (stats_check(&norm, stats, &(Error){0}) == STATUS_OK)
             TRY(score_kind(&exam, stats, error));
-    if (exam.first_norm[ON_VAL])
-        diagnosis->input_distance = input_distance(&exam);
+
+    const double *stored = exam.job.model.registry.weights.buffers;
+    const double *measured[] = {exam.measured[ON_TRAIN][STATS_PRECISE],
+                                exam.measured[ON_VAL][STATS_ADAPT]};
+    for (int i = 0; i < norms.count; i++) {
+        diagnosis->layers[i].name = arena_text("%s", norms.items[i]->layer.name);
+        for (int set = 0; set < SET_COUNT && measured[set]; set++)
+            diagnosis->layers[i].drift[set] =
+                drift_of(&norms.items[i], 1, stored, measured[set], 0);
+    }
+    if (measured[ON_TRAIN])
+        diagnosis->initial_share = initial_share(&norms, stored, measured[ON_TRAIN]);
+    if (norms.count && measured[ON_VAL])
+        diagnosis->input_distance = input_distance(&exam, norms.items[0], stored);
     if (diagnosis->may_mismatch && norms.count && diagnosis->initial_share < 1)
-        TRY(other_input_find(&diagnosis->other_input, &job, &norms, &exam.samples[ON_TRAIN],
+        TRY(other_input_find(&diagnosis->other_input, &exam.job, &norms, &exam.samples[ON_TRAIN],
                              error));
     diagnosis_judge(diagnosis);
     return STATUS_OK;

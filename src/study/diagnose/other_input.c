@@ -40,21 +40,17 @@ static void swap_channels(const Registry *registry) {
         }
 }
 
-/* It stays infinite if the model or the memory cannot take the input. */
+/* It is infinite if the model or the memory cannot take the input. */
 static Status measure_drift(OtherInput *input, const Search *search, Job *job, Error *error) {
-    input->drift = INFINITY;
-    Attempt attempt;
-    TRY(attempt_begin(&attempt, job, error));
-    Status status = forward_check_resident(job, evaluation_norm_batch(job->config), error);
-    if (status == STATUS_OK)
-        status = stats_replace(job, STATS_ADAPT, &search->probe, error);
-    status = attempt_end(&attempt, status, error);
-    if (status != STATUS_OK)
-        return status == STATUS_BAD_INPUT ? STATUS_OK : status;
+    Scores taken = {0};
+    Evaluation how = {STATS_ADAPT, .norm_batch = evaluation_norm_batch(job->config)};
+    TRY(sample_try(&taken, job, &search->probe, how, error));
     const double *stored = search->job->model.registry.weights.buffers;
     const double *measured = job->model.registry.weights.buffers;
-    input->drift = drift_overall(search->norms, stored, measured, 0);
-    input->first_drift = drift_size(drift_of(search->norms->items[0], stored, measured, 0));
+    const TrackedNorms *norms = search->norms;
+    input->drift =
+        taken.count ? drift_of(norms->items, norms->count, stored, measured, 0).size : INFINITY;
+    input->first_drift = drift_of(norms->items, 1, stored, measured, 0).size;
     return STATUS_OK;
 }
 

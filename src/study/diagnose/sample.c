@@ -7,9 +7,8 @@
 
 Dataset dataset_sample(const Dataset *set, int most) {
     Dataset sample = {min_int(set->count, most), .source = set->source};
+    int *order = sample.members = arena_allocate(set->count, sizeof *order);
     sample.labels = arena_allocate(sample.count, sizeof(int));
-    sample.members = arena_allocate(sample.count, sizeof(int));
-    int *order = arena_allocate(set->count, sizeof *order);
     /* A whole set keeps its order, so that its scores are those of `eval`. No run has an epoch −1,
      * so the sample is not what a short run happened to train on. */
     data_order(order, set, sample.count < set->count ? ORDER_SHUFFLE : ORDER_SEQUENTIAL, 0, 0, -1);
@@ -38,21 +37,17 @@ static bool is_measurable(const Dataset *sample, Job *job, int example) {
 void sample_keep_measurable(Dataset *sample, Job *job) {
     if (!task_of(job->config)->labels_pixels)
         return;
-    bool *keeps = arena_allocate(sample->count, sizeof *keeps);
-    int kept = 0;
-    for (int i = 0; i < sample->count; i++) {
-        keeps[i] = is_measurable(sample, job, i);
-        kept += keeps[i];
-    }
-    if (kept && kept < sample->count) {
-        notice("the diagnosis leaves out %d of the images, too small to have statistics of their "
-               "own",
-               sample->count - kept);
-        for (int i = 0, next = 0; i < sample->count; i++)
-            if (keeps[i])
-                sample->members[next++] = sample->members[i]; /* with masks, all labels are 0 */
-        sample->count = kept;
-    }
+    Dataset kept = *sample; /* with masks, all labels are 0 */
+    kept.members = arena_allocate(sample->count, sizeof(int));
+    kept.count = 0;
+    for (int i = 0; i < sample->count; i++)
+        if (is_measurable(sample, job, i))
+            kept.members[kept.count++] = sample->members[i];
+    if (!kept.count || kept.count == sample->count)
+        return;
+    notice("the diagnosis leaves out %d of the images, too small to have statistics of their own",
+           sample->count - kept.count);
+    *sample = kept;
 }
 
 Job job_variant(const Job *job, const Config *config) {
@@ -78,9 +73,10 @@ Status sample_try(Scores *scores, Job *job, const Dataset *sample, Evaluation ho
     TRY(attempt_begin(&attempt, job, error));
     Status status = how.norm_batch ? forward_check_resident(job, how.norm_batch, error) : STATUS_OK;
     if (status == STATUS_OK)
-        status = sample_score(scores, job, sample, how, error);
+        status = how.stats == STATS_ADAPT ? stats_replace(job, STATS_ADAPT, sample, error)
+                                          : sample_score(scores, job, sample, how, error);
     status = attempt_end(&attempt, status, error);
-    if (status != STATUS_OK)
-        *scores = (Scores){0};
+    if (status != STATUS_OK || how.stats == STATS_ADAPT)
+        *scores = (Scores){.count = status == STATUS_OK ? sample->count : 0};
     return status == STATUS_BAD_INPUT ? STATUS_OK : status;
 }

@@ -28,12 +28,9 @@ static const double LEAST_PROGRESS = 1.0 / 3, MOST_NOISE = 10;
 
 enum { LARGEST_SMALL_BATCH = 4, LEAST_HARMLESS_BATCH = 8 };
 
-const char *verdict_names(int index) {
-    static const char *const NAMES[] = {
-        "mismatch",    "batch_dependence", "statistics",   "shift",   "small_batches",
-        "overfitting", "guessing",         "inconclusive", "healthy", NULL};
-    return NAMES[index];
-}
+const char *const VERDICT_NAMES[] = {"mismatch", "batch_dependence", "statistics",
+                                     "shift",    "small_batches",    "overfitting",
+                                     "guessing", "inconclusive",     "healthy"};
 
 /* Binomial, with a hit and a miss added so that 10 out of 10 is no certainty (Agresti–Caffo). */
 static double top1_variance(const Scores *scores) {
@@ -78,14 +75,21 @@ static const Scores *best_trial(const Trials *trials) {
     return best;
 }
 
-/* Of the statistics that come from the training data. */
-static const Scores *best_from_training(const Scores *kinds) {
-    return better(&kinds[STATS_RUNNING], &kinds[STATS_PRECISE]);
-}
+/* One set's scores under each kind of statistics, and the best of several kinds. */
+typedef struct {
+    const Scores *running, *precise, *batch, *adapt;
+    const Scores *trained; /* of those that come from the training data */
+    const Scores *fixed;   /* of those that are the same for every example */
+    const Scores *any;
+} Kinds;
 
-/* Of the statistics that are the same for every example. */
-static const Scores *best_fixed(const Scores *kinds) {
-    return better(best_from_training(kinds), &kinds[STATS_ADAPT]);
+static Kinds kinds_of(const Scores *scores) {
+    Kinds kinds = {&scores[STATS_RUNNING], &scores[STATS_PRECISE], &scores[STATS_BATCH],
+                   .adapt = &scores[STATS_ADAPT]};
+    kinds.trained = better(kinds.running, kinds.precise);
+    kinds.fixed = better(kinds.trained, kinds.adapt);
+    kinds.any = better(kinds.fixed, kinds.batch);
+    return kinds;
 }
 
 /* The loss of a model that knows only how common each class is. */
@@ -119,17 +123,6 @@ static Finding judge_tolerance(const Trials *ladder) {
                      .threshold = KEPT_AT_ONE};
 }
 
-/* A run's own norm batch is known. Fine-tuning on a small one damages the pretrained features long
- * before the ladder shows it. */
-static Finding judge_small_batches(const Diagnosis *diagnosis) {
-    Finding finding = judge_tolerance(&diagnosis->ladder);
-    int size = diagnosis->run_norm_batch;
-    if (!diagnosis->imported && diagnosis->task->has_one_class)
-        finding.found =
-            size > 0 && size <= LARGEST_SMALL_BATCH && (finding.found || diagnosis->fine_tuned);
-    return finding;
-}
-
 /* Weights may score best near the norm batch of their training. A ladder that only rises tells
  * nothing: pretrained weights keep that shape through fine-tuning on any batch. */
 int estimate_norm_batch(const Trials *ladder) {
@@ -154,94 +147,44 @@ static const Scores *best_with_own_batches(const Diagnosis *diagnosis) {
     return better(batch, better(best_trial(&diagnosis->ladder), best_trial(&diagnosis->sorted)));
 }
 
-static void judge_dependence(Diagnosis *diagnosis) {
-    const Scores *train = diagnosis->scores[ON_TRAIN], *val = diagnosis->scores[ON_VAL];
-    const Scores *own = best_with_own_batches(diagnosis);
-    const Scores *shuffled = best_trial(&diagnosis->ladder);
-    Finding *finding = &diagnosis->findings[VERDICT_BATCH_DEPENDENCE];
-    *finding = compare(own, best_fixed(train), ON_TRAIN, STATISTICS_FLOOR);
+static Finding judge_dependence(Diagnosis *diagnosis, Kinds train, Kinds val) {
+    const Scores *own = best_with_own_batches(diagnosis),
+                 *shuffled = best_trial(&diagnosis->ladder);
+    Finding finding = compare(own, train.fixed, ON_TRAIN, STATISTICS_FLOOR);
     /* A batch of one class is much like one example, so it suits a model trained at 1 as well. */
     diagnosis->needs_sorted_batches =
-        finding->found && diagnosis->task->has_one_class &&
-        (compare(own, shuffled, ON_TRAIN, GAP_FLOOR).found || !beats(shuffled, best_fixed(train)));
-    if (finding->found && diagnosis->imported && !diagnosis->needs_sorted_batches)
-        *finding = compare(shuffled, best_fixed(train), ON_TRAIN, STATISTICS_FLOOR);
-    if (!finding->found)
-        *finding = compare(&val[STATS_BATCH], best_fixed(val), ON_VAL, STATISTICS_FLOOR);
+        finding.found && diagnosis->task->has_one_class &&
+        (compare(own, shuffled, ON_TRAIN, GAP_FLOOR).found || !beats(shuffled, train.fixed));
+    if (finding.found && diagnosis->imported && !diagnosis->needs_sorted_batches)
+        finding = compare(shuffled, train.fixed, ON_TRAIN, STATISTICS_FLOOR);
+    return finding.found ? finding : compare(val.batch, val.fixed, ON_VAL, STATISTICS_FLOOR);
 }
 
-/* On the same examples the loss is far less noisy than the top-1. So if it falls clearly on both
- * sets, a gain in top-1 counts as soon as it is worth having. */
-static Finding judge_by_loss(const Diagnosis *diagnosis) {
-    enum { FEWEST_EXAMPLES = 1000 };
-    double gain = 0;
-    for (ScoredSet set = ON_TRAIN; set < SET_COUNT; set++) {
-        const Scores *running = &diagnosis->scores[set][STATS_RUNNING],
-                     *precise = &diagnosis->scores[set][STATS_PRECISE];
-        if (precise->count < FEWEST_EXAMPLES || !(precise->loss < (1 - LOSS_FLOOR) * running->loss))
-            return (Finding){0};
-        gain += (scores_main(precise) - scores_main(running)) / SET_COUNT;
-    }
-    const Scores *val = diagnosis->scores[ON_VAL];
-    double higher = scores_main(&val[STATS_PRECISE]), lower = scores_main(&val[STATS_RUNNING]);
-    return (Finding){gain > STATISTICS_FLOOR && higher > lower, ON_VAL, higher, lower, 0};
+static bool precise_lowers_loss(Kinds set) {
+    return set.precise->loss < (1 - LOSS_FLOOR) * set.running->loss;
 }
 
 /* Statistics that were adapted to the validation data are not stale. */
-static bool is_adapted(const Diagnosis *diagnosis) {
-    const Scores *val = diagnosis->scores[ON_VAL];
-    return beats(&val[STATS_RUNNING], &val[STATS_PRECISE]);
+static bool is_adapted(Kinds val) {
+    return beats(val.running, val.precise);
 }
 
-static Finding judge_statistics(const Diagnosis *diagnosis) {
-    const Scores *train = diagnosis->scores[ON_TRAIN], *val = diagnosis->scores[ON_VAL];
-    if (is_adapted(diagnosis))
+static Finding judge_statistics(Kinds train, Kinds val, bool is_shifted) {
+    enum { FEWEST_EXAMPLES = 1000 };
+    if (is_adapted(val))
         return (Finding){0};
-    Finding finding =
-        compare(&train[STATS_PRECISE], &train[STATS_RUNNING], ON_TRAIN, STATISTICS_FLOOR);
-    /* On shifted data, any change of statistics may help by accident. */
-    if (finding.found || diagnosis->findings[VERDICT_SHIFT].found)
-        return finding;
-    finding = compare(&val[STATS_PRECISE], &val[STATS_RUNNING], ON_VAL, STATISTICS_FLOOR);
-    return finding.found ? finding : judge_by_loss(diagnosis);
-}
-
-/* The mean of n examples has a standard error of at most σ / sqrt(n). */
-static bool sets_look_different(const Diagnosis *diagnosis) {
-    double noise =
-        sqrt(1.0 / diagnosis->scores[ON_TRAIN]->count + 1.0 / diagnosis->scores[ON_VAL]->count);
-    return diagnosis->input_distance > DISTANCE_FLOOR + STANDARD_ERRORS * noise;
-}
-
-/* `adapt` measures shuffled batches without augmentation, and `precise` those of training. To a
- * model that depends on its batch, that alone can be worth several points. */
-static Finding judge_shift(const Diagnosis *diagnosis) {
-    const Scores *val = diagnosis->scores[ON_VAL];
-    Finding finding = compare(&val[STATS_ADAPT], best_from_training(val), ON_VAL, STATISTICS_FLOOR);
-    if (finding.found && diagnosis->findings[VERDICT_BATCH_DEPENDENCE].found)
-        finding.found = sets_look_different(diagnosis);
-    return finding;
-}
-
-static double gap_floor(const Diagnosis *diagnosis) {
-    return diagnosis->task->labels_pixels ? PIXEL_GAP_FLOOR : GAP_FLOOR;
-}
-
-static const Scores *best_of_all(const Scores *kinds) {
-    return better(best_fixed(kinds), &kinds[STATS_BATCH]);
-}
-
-/* A gap that no statistics close is overfitting only if the two sets look alike. */
-static void judge_gap(Diagnosis *diagnosis) {
-    const Scores *train = diagnosis->scores[ON_TRAIN], *val = diagnosis->scores[ON_VAL];
-    Finding gap = compare(best_fixed(train), best_of_all(val), ON_VAL, gap_floor(diagnosis));
-    if (!gap.found)
-        return;
-    diagnosis->shift_remains = sets_look_different(diagnosis);
-    if (!diagnosis->shift_remains)
-        diagnosis->findings[VERDICT_OVERFITTING] = gap;
-    else if (!diagnosis->findings[VERDICT_SHIFT].found)
-        diagnosis->findings[VERDICT_SHIFT] = gap;
+    Finding on_train = compare(train.precise, train.running, ON_TRAIN, STATISTICS_FLOOR);
+    if (on_train.found || is_shifted) /* on shifted data, any change may help by accident */
+        return on_train;
+    Finding on_val = compare(val.precise, val.running, ON_VAL, STATISTICS_FLOOR);
+    if (on_val.found || min_int(train.precise->count, val.precise->count) < FEWEST_EXAMPLES)
+        return on_val;
+    /* On the same examples the loss is far less noisy than the top-1. So if it falls clearly on
+     * both sets, a gain in top-1 counts as soon as it is worth having. */
+    double gain = (on_train.higher - on_train.lower) / 2 + (on_val.higher - on_val.lower) / 2;
+    bool found = precise_lowers_loss(train) && precise_lowers_loss(val) &&
+                 gain > STATISTICS_FLOOR && on_val.higher > on_val.lower;
+    return (Finding){found, ON_VAL, on_val.higher, on_val.lower, 0};
 }
 
 /* Whatever the classes' sizes, a guess has a balanced accuracy of 1 / classes. */
@@ -261,14 +204,10 @@ static Finding judge_guessing(const Diagnosis *diagnosis) {
                      threshold};
 }
 
-static double drift_at(const Diagnosis *diagnosis, int layer) {
-    return drift_size(diagnosis->layers[layer].drift[ON_TRAIN]);
-}
-
 static double mean_drift_from(const Diagnosis *diagnosis, int first) {
     double sum = 0;
     for (int layer = first; layer < diagnosis->layer_count; layer++)
-        sum += drift_at(diagnosis, layer);
+        sum += diagnosis->layers[layer].drift[ON_TRAIN].size;
     return sum / (diagnosis->layer_count - first);
 }
 
@@ -284,31 +223,30 @@ static Mismatch locate_mismatch(const Diagnosis *diagnosis, int *layer) {
         return MISMATCH_NONE;
     double before = 0;
     for (*layer = 1; *layer < count; ++*layer) {
-        before = fmax(before, drift_at(diagnosis, *layer - 1));
-        double own = drift_at(diagnosis, *layer), onward = mean_drift_from(diagnosis, *layer);
+        before = fmax(before, diagnosis->layers[*layer - 1].drift[ON_TRAIN].size);
+        double own = diagnosis->layers[*layer].drift[ON_TRAIN].size,
+               onward = mean_drift_from(diagnosis, *layer);
         if (before < OFF_FLOOR &&
             (is_off(own, before) || (is_off(onward, before) && own > onward / 2)))
             return MISMATCH_NET;
     }
     *layer = 0;
     /* One noisy batch also moves the first norm most, so this needs a wider margin. */
-    bool only_first =
-        drift_at(diagnosis, 0) > OFF_FLOOR + OFF_FACTOR * mean_drift_from(diagnosis, 1);
+    bool only_first = diagnosis->layers[0].drift[ON_TRAIN].size >
+                      OFF_FLOOR + OFF_FACTOR * mean_drift_from(diagnosis, 1);
     return only_first ? MISMATCH_NORMALISATION : MISMATCH_NONE;
 }
 
 /* Statistics that were frozen in training, or adapted later, are off on purpose. So drift counts
  * only where the stored statistics do harm, or nothing works at all. */
-static Finding judge_mismatch(Diagnosis *diagnosis, bool is_guessing) {
-    const Scores *train = diagnosis->scores[ON_TRAIN];
-    const Scores *running = &train[STATS_RUNNING], *precise = &train[STATS_PRECISE];
+static Finding judge_mismatch(Diagnosis *diagnosis, Kinds train, Kinds val, bool is_guessing) {
     const Scores *other = &diagnosis->other_input.scores;
     if (!diagnosis->may_mismatch)
         return (Finding){0};
-    Finding finding = compare(other, running, ON_TRAIN, STATISTICS_FLOOR);
-    bool other_fits = finding.found && !beats(precise, other);
+    Finding finding = compare(other, train.running, ON_TRAIN, STATISTICS_FLOOR);
+    bool other_fits = finding.found && !beats(train.precise, other);
     bool does_harm = diagnosis->findings[VERDICT_STATISTICS].found ||
-                     (precise->loss < (1 - LOSS_FLOOR) * running->loss && !is_adapted(diagnosis));
+                     (precise_lowers_loss(train) && !is_adapted(val));
     /* The running variances of tiny or sorted batches lack the spread between batches. */
     if ((does_harm || is_guessing || other_fits) &&
         !diagnosis->findings[VERDICT_BATCH_DEPENDENCE].found)
@@ -319,7 +257,7 @@ static Finding judge_mismatch(Diagnosis *diagnosis, bool is_guessing) {
         diagnosis->mismatch = MISMATCH_INPUT;
         return finding;
     }
-    finding = compare(precise, running, ON_TRAIN, STATISTICS_FLOOR);
+    finding = compare(train.precise, train.running, ON_TRAIN, STATISTICS_FLOOR);
     finding.found = diagnosis->mismatch != MISMATCH_NONE;
     return finding;
 }
@@ -331,49 +269,71 @@ static bool is_unsettled(const Scores *higher, const Scores *lower, double floor
                             scores_main(higher) - scores_main(lower) > floor + error);
 }
 
-static bool find_doubts(Diagnosis *diagnosis, Finding guessing) {
-    const Scores *train = diagnosis->scores[ON_TRAIN], *val = diagnosis->scores[ON_VAL];
-    diagnosis->learnt_little =
-        guessing.higher - guessing.lower < LEAST_PROGRESS * (100 - guessing.lower);
+static bool find_doubts(Diagnosis *diagnosis, Kinds train, Kinds val, double gap_floor) {
+    Finding guess = diagnosis->findings[VERDICT_GUESSING];
+    int size = diagnosis->task->has_one_class ? diagnosis->run_norm_batch : 0;
+    diagnosis->learnt_little = guess.higher - guess.lower < LEAST_PROGRESS * (100 - guess.lower);
     diagnosis->lacks_validation = diagnosis->sets < SET_COUNT || diagnosis->val_is_seen;
     diagnosis->has_few_examples =
-        is_unsettled(best_fixed(train), best_of_all(val), gap_floor(diagnosis)) ||
-        (train[STATS_PRECISE].count &&
-         is_unsettled(best_of_all(train), &train[STATS_RUNNING], STATISTICS_FLOOR) &&
-         !is_adapted(diagnosis));
-    diagnosis->had_small_norm_batch = diagnosis->task->has_one_class &&
-                                      diagnosis->run_norm_batch > 0 &&
-                                      diagnosis->run_norm_batch < LEAST_HARMLESS_BATCH;
+        is_unsettled(train.fixed, val.any, gap_floor) ||
+        (train.precise->count && is_unsettled(train.any, train.running, STATISTICS_FLOOR) &&
+         !is_adapted(val));
+    diagnosis->had_small_norm_batch = size > 0 && size < LEAST_HARMLESS_BATCH;
     return diagnosis->learnt_little || diagnosis->lacks_validation || diagnosis->has_few_examples ||
            diagnosis->had_small_norm_batch;
 }
 
 bool diagnosis_scores_better(const Diagnosis *diagnosis, const Diagnosis *other) {
-    return beats(best_fixed(diagnosis->scores[ON_TRAIN]), best_fixed(other->scores[ON_TRAIN])) ||
-           beats(best_with_own_batches(diagnosis), best_fixed(other->scores[ON_TRAIN]));
+    const Scores *rival = kinds_of(other->scores[ON_TRAIN]).fixed;
+    return beats(kinds_of(diagnosis->scores[ON_TRAIN]).fixed, rival) ||
+           beats(best_with_own_batches(diagnosis), rival);
 }
 
 void diagnosis_judge(Diagnosis *diagnosis) {
-    Finding *findings = diagnosis->findings;
-    judge_dependence(diagnosis);
-    findings[VERDICT_SHIFT] = judge_shift(diagnosis);
-    findings[VERDICT_STATISTICS] = judge_statistics(diagnosis);
-    judge_gap(diagnosis);
-    if (!findings[VERDICT_BATCH_DEPENDENCE].found)
-        findings[VERDICT_SMALL_BATCHES] = judge_small_batches(diagnosis);
-    Finding guessing = judge_guessing(diagnosis),
-            mismatch = judge_mismatch(diagnosis, guessing.found);
+    Kinds train = kinds_of(diagnosis->scores[ON_TRAIN]), val = kinds_of(diagnosis->scores[ON_VAL]);
+    Finding *findings = diagnosis->findings, *shift = &findings[VERDICT_SHIFT];
+    findings[VERDICT_BATCH_DEPENDENCE] = judge_dependence(diagnosis, train, val);
+    bool depends = findings[VERDICT_BATCH_DEPENDENCE].found;
+
+    /* The mean of n examples has a standard error of at most σ / sqrt(n). */
+    double noise = sqrt(1.0 / train.running->count + 1.0 / val.running->count);
+    bool sets_differ = diagnosis->input_distance > DISTANCE_FLOOR + STANDARD_ERRORS * noise;
+    /* `adapt` measures shuffled batches without augmentation, and `precise` those of training. To a
+     * model that depends on its batch, that alone can be worth several points. */
+    *shift = compare(val.adapt, val.trained, ON_VAL, STATISTICS_FLOOR);
+    shift->found &= !depends || sets_differ;
+    findings[VERDICT_STATISTICS] = judge_statistics(train, val, shift->found);
+
+    /* A gap that no statistics close is overfitting only if the two sets look alike. */
+    double gap_floor = diagnosis->task->labels_pixels ? PIXEL_GAP_FLOOR : GAP_FLOOR;
+    Finding gap = compare(train.fixed, val.any, ON_VAL, gap_floor);
+    diagnosis->shift_remains = gap.found && sets_differ;
+    if (!sets_differ)
+        findings[VERDICT_OVERFITTING] = gap;
+    else if (!shift->found)
+        *shift = gap;
+
+    /* A run's own norm batch is known. Fine-tuning on a small one damages the pretrained features
+     * long before the ladder shows it. */
+    Finding *small = &findings[VERDICT_SMALL_BATCHES];
+    int size = diagnosis->run_norm_batch;
+    *small = judge_tolerance(&diagnosis->ladder);
+    if (!diagnosis->imported && diagnosis->task->has_one_class)
+        small->found =
+            size > 0 && size <= LARGEST_SMALL_BATCH && (small->found || diagnosis->fine_tuned);
+    small->found &= !depends;
+
+    bool guesses = (findings[VERDICT_GUESSING] = judge_guessing(diagnosis)).found;
+    findings[VERDICT_MISMATCH] = judge_mismatch(diagnosis, train, val, guesses);
     /* The scores of another model, and differences between guesses, mean nothing. */
-    for (int fault = 0; fault < FAULT_COUNT && (mismatch.found || guessing.found); fault++)
-        findings[fault].found = false;
-    findings[VERDICT_MISMATCH] = mismatch;
-    findings[VERDICT_GUESSING] = guessing;
-    findings[VERDICT_GUESSING].found &= !mismatch.found;
-    diagnosis->verdict = 0;
-    while (diagnosis->verdict < VERDICT_HEALTHY && !findings[diagnosis->verdict].found)
-        diagnosis->verdict++;
-    if (diagnosis->verdict == VERDICT_HEALTHY && find_doubts(diagnosis, guessing)) {
-        diagnosis->verdict = VERDICT_INCONCLUSIVE;
-        findings[VERDICT_INCONCLUSIVE].found = true;
+    Verdict sole = findings[VERDICT_MISMATCH].found ? VERDICT_MISMATCH : VERDICT_GUESSING;
+    diagnosis->verdict = VERDICT_HEALTHY;
+    for (int fault = VERDICT_GUESSING; fault >= 0; fault--) {
+        findings[fault].found &= fault == (int)sole || !findings[sole].found;
+        if (findings[fault].found)
+            diagnosis->verdict = fault;
     }
+    if (diagnosis->verdict == VERDICT_HEALTHY && find_doubts(diagnosis, train, val, gap_floor))
+        diagnosis->verdict = VERDICT_INCONCLUSIVE;
+    findings[VERDICT_INCONCLUSIVE].found = diagnosis->verdict == VERDICT_INCONCLUSIVE;
 }
