@@ -3,7 +3,7 @@
 #include "data/index/index.h"
 #include "data/labels/classes.h"
 #include "data/labels/masks/masks.h"
-#include "data/mean_std.h"
+#include "data/scale.h"
 
 static Status open_set(Data *data, DataConfig *config, Dataset *set, const char *path,
                        const DataRequest *request, Error *error) {
@@ -57,18 +57,16 @@ static Status scan_and_split(Data *data, const DataRequest *request, bool needs_
                              Error *error) {
     bool holds_out = data->train.count && data->config->val_fraction > 0;
     bool by_units = holds_out && !legacy(request->began_with)->holds_out_by_position;
-    if (by_units) {
-        TRY(scan_sets(data, request, error));
-        TRY(hold_out_units(data, request, error));
-    } else if (holds_out) {
-        TRY(hold_out_by_position(data, error));
-    }
-    if (!needs_train)
-        data->train.count = 0;
-    if (!request->val)
-        data->val.count = 0;
-    if (!by_units)
-        TRY(scan_sets(data, request, error));
+    TRY(scan_source(data->train.source, data->cache, request, error));
+    TRY(scan_source(data->val.source, data->cache, request, error));
+    /* From here on the peers hold the same facts, and so reach the same verdicts. */
+    if (by_units)
+        TRY(drop_unreadable(data, error));
+    if (holds_out)
+        TRY(by_units ? hold_out_units(data, request, error) : hold_out_by_position(data, error));
+    data->train.count = needs_train ? data->train.count : 0;
+    data->val.count = request->val ? data->val.count : 0;
+    TRY(drop_unreadable(data, error)); /* a split by position counts them, so they go after it */
     return request->skim ? STATUS_OK : separate_sets(data, request, error);
 }
 
@@ -111,8 +109,11 @@ static Status settle_shape(Data *data, const DataRequest *request, Error *error)
     return STATUS_OK;
 }
 
-static void count_class_sizes(Dataset *set, int classes) {
-    set->class_sizes = allocate(classes, sizeof(double));
+static void summarise(Dataset *set, const Data *data) {
+    set->fingerprint = dataset_fingerprint(set);
+    if (data->config->segments) /* masks_settle has counted their pixels */
+        return;
+    set->class_sizes = allocate(data->classes, sizeof(double));
     for (int i = 0; i < set->count && source_needs_labels(set->source); i++)
         set->class_sizes[set->labels[i]]++;
 }
@@ -124,25 +125,20 @@ static bool must_measure(const DataConfig *config, const DataRequest *request) {
 static Status open_and_scan(Data *data, DataConfig *config, const DataRequest *request,
                             Error *error) {
     config->began_with = request->began_with;
-    *data = (Data){.config = config,
-                   .threads = max_int(request->threads, 1),
-                   .cache = cache_create(request->cache_mb, max_int(request->threads, 1))};
+    *data = (Data){.config = config, .threads = max_int(request->threads, 1)};
+    data->cache = arena_keep(cache_create(request->cache_mb, data->threads));
     bool needs_train = request->train || must_measure(config, request);
     TRY(open_sets(data, config, request, needs_train, error));
     TRY(scan_and_split(data, request, needs_train, error));
     if (data->train.count + data->val.count == 0)
         return STATUS_OK;
     TRY(settle_shape(data, request, error));
-    if (config->segments) {
+    if (config->segments)
         TRY(masks_settle(data, config, request, error));
-    } else {
-        count_class_sizes(&data->train, data->classes);
-        count_class_sizes(&data->val, data->classes);
-    }
     TRY(mean_std_check(config, data->shape.channels, error));
     config->channels = data->shape.channels;
-    data->train.fingerprint = dataset_fingerprint(&data->train);
-    data->val.fingerprint = dataset_fingerprint(&data->val);
+    summarise(&data->train, data);
+    summarise(&data->val, data);
     return STATUS_OK;
 }
 
@@ -194,6 +190,5 @@ void data_close(Data *data) {
     dataset_free(&data->val);
     strings_free(&data->class_names);
     numbers_free(&data->class_values);
-    free(data->cache);
     *data = (Data){0};
 }

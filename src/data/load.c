@@ -3,7 +3,6 @@
 #include "data/index/cache.h"
 #include "data/labels/masks/masks.h"
 #include "data/transforms/augment.h"
-#include "data/transforms/fit.h"
 
 /* Copies a box from `from`, or zeroes it if that is NULL. */
 static void fill_box(real *input, const real *from, Shape shape, Box box) {
@@ -57,15 +56,12 @@ static Status load_unmixed(const Data *data, const Dataset *set, const Draw *dra
     Recipe recipe =
         draw_recipe(draw, data->config, position, whole_shape(data, set, example), shape);
     *target = (Target){set->labels[example], .partner_label = set->labels[example]};
-    /* A failure is no bad input, as the files could be read at the start. */
-    if (set->source->masks &&
-        load_mask(data, set, example, draw->augment ? &recipe : NULL, target, error))
-        return STATUS_FAILED;
+    if (set->source->masks)
+        TRY(load_mask(data, set, example, draw->augment ? &recipe : NULL, target, error));
     if (!input)
         return STATUS_OK;
     SCOPED(fetched_free) Fetched whole = {0};
-    if (cache_fetch(data->cache, set->source, set->members[example], &whole, error))
-        return STATUS_FAILED;
+    TRY(cache_fetch(data->cache, set->source, set->members[example], &whole, error));
     SCOPED(image_free)
     Image crop = recipe_apply(&recipe, &whole.image, data->config->interpolation);
     image_normalise(input, shape.channels, &crop, data->config, recipe.flip, recipe.vflip);
@@ -98,6 +94,7 @@ static Status load_example(const Data *data, const Dataset *set, const Draw *dra
     return STATUS_OK;
 }
 
+/* A failure is no bad input, as the files could be read at the start. */
 Status data_load(const Data *data, const Dataset *set, const Draw *draw, const int *positions,
                  int count, real *images, Target *targets, Error *error) {
     Status status = STATUS_OK;

@@ -34,7 +34,8 @@ static void order_balanced(int *order, int count, ClassGroups *groups, Random *r
 
 /* What is left of each class after its whole runs goes last, so that runs stay aligned. */
 static void order_by_class(int *order, int count, ClassGroups *groups, int run, Random *random) {
-    int *runs = allocate(count / run, sizeof *runs), run_count = 0, last = count;
+    TEMPORARY int *runs = allocate(count / run, sizeof *runs);
+    int run_count = 0, last = count;
     for (int c = 0; c < groups->classes; c++) {
         int at = groups->start[c], end = groups->start[c + 1];
         random_shuffle(random, groups->examples + at, end - at);
@@ -46,7 +47,6 @@ static void order_by_class(int *order, int count, ClassGroups *groups, int run, 
     random_shuffle(random, runs, run_count);
     for (int i = 0; i < run_count; i++)
         memcpy(order + (size_t)i * run, groups->examples + runs[i], run * sizeof *order);
-    free(runs);
 }
 
 void data_order(int *order, const Dataset *set, Order kind, int class_run, uint32_t seed,

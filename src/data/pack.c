@@ -141,8 +141,8 @@ static void write_labels(Work *work) {
 }
 
 /* 255 is left free, as it stands for the ignored colour. */
-static bool ids_fit_a_byte(const ClassList *list) {
-    bool fit = list->colours.count < UINT8_MAX;
+static bool colours_fit_a_byte(const ClassList *list) {
+    bool fit = list->colours.count && list->colours.count < UINT8_MAX;
     for (int i = 0; i < list->ids.count; i++)
         fit &= list->ids.values[i] >= 0 && list->ids.values[i] < UINT8_MAX;
     return fit;
@@ -150,7 +150,7 @@ static bool ids_fit_a_byte(const ClassList *list) {
 
 static Status write_masks(Work *work, const Source *masks, Error *error) {
     const Data *data = work->data;
-    bool is_bytes = masks->class_list.colours.count && ids_fit_a_byte(&masks->class_list);
+    bool is_bytes = colours_fit_a_byte(&masks->class_list);
     work->are_masks = true;
     work->example.shape.channels = 1;
     work->example.type = is_bytes ? SAMPLE_U8 : widest_type(&data->train, masks);
@@ -188,11 +188,9 @@ static Status write_file(Work *work, const History *history, Error *error) {
 
 Status data_pack(const DataConfig *config, const DataRequest *request, const char *path,
                  Packed *packed, Error *error) {
-    DataRequest own = {.train = true,
-                       .audit = AUDIT_TO_PACK,
-                       .cache_mb = request->cache_mb,
-                       .threads = request->threads,
-                       .progress = request->progress};
+    DataRequest own = *request;
+    own.train = true;
+    own.audit = AUDIT_TO_PACK;
     DataConfig plain = *config; /* with a mean and std at hand, none is measured */
     plain.mean = plain.std = (Numbers){&(double){1}, 1};
     SCOPED(data_close) Data data = {0};

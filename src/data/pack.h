@@ -10,7 +10,7 @@ typedef struct {
 } Packed;
 
 /* Writes the examples of config->train to `path`, resized and cropped as for evaluation and at the
- * source's depth. The file appears only when complete. Of the request, only the cache, the threads
- * and the progress apply. */
+ * source's depth. The file appears only when complete. The request gives the cache, the threads
+ * and the progress. */
 Status data_pack(const DataConfig *config, const DataRequest *request, const char *path,
                  Packed *packed, Error *error);

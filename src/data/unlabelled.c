@@ -1,10 +1,8 @@
 #include "data/unlabelled.h"
 #include "data/decode/decode.h"
-#include "data/formats/image_files.h"
-#include "data/mean_std.h"
+#include "data/formats/source.h"
 #include "data/pictures/picture.h"
-#include "data/transforms/fit.h"
-#include "data/value_range.h"
+#include "data/scale.h"
 
 #include <sys/stat.h>
 

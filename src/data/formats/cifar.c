@@ -1,10 +1,9 @@
 /* The binary files of CIFAR-10 and CIFAR-100, one at a time or as the folder that they come in. A
  * record is one or two label bytes, of which the last counts, then red, green and blue planes. */
-#include "data/formats/image_files.h"
+#include "data/formats/source.h"
 #include "data/labels/class_names.h"
 #include "io/outputs.h"
 
-#include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -50,8 +49,7 @@ static Status open_file(Reader *reader, int index, const char *path, Error *erro
     FILE *file = reader->files[index] = fopen(path, "rb");
     struct stat about;
     if (!file || fstat(fileno(file), &about) != 0)
-        return BAD_INPUT(error, "cannot open %s: %s; get the whole set again", path,
-                         strerror(errno));
+        return file_cannot_open(path, error);
     if (about.st_size == 0 || about.st_size % reader->edition->record_bytes != 0)
         return BAD_INPUT(error,
                          "%s is cut short or not CIFAR's: its %lld bytes are no whole number of "
@@ -89,12 +87,11 @@ static Status open_cifar(Source *source, const Probe *probe, Error *error) {
                       error));
     source->example = (Image){{SIDE, SIDE, 3}, SAMPLE_U8, NULL};
     TRY(source_set_count(source, reader->starts[files], error));
-    int named = source->class_names.count,
-        classes = named ? min_int(named, edition->classes) : edition->classes;
+    int classes = source->class_names.count ? source->class_names.count : edition->classes;
     for (int i = 0; i < source->count; i++) {
         uint8_t label;
         TRY(read_record(source, i, &label, 1, error));
-        if (label >= classes)
+        if (label >= min_int(classes, edition->classes))
             return BAD_EXAMPLE(source, i, error,
                                "its label is %d, past the last of CIFAR-%d; is it the right file?",
                                label, classes);

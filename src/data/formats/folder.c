@@ -1,5 +1,5 @@
 /* A folder with a folder of images for each class, as torchvision's ImageFolder reads it. */
-#include "data/formats/image_files.h"
+#include "data/formats/source.h"
 
 static bool recognises(const Probe *probe) {
     return probe->is_folder;

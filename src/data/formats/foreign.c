@@ -1,5 +1,5 @@
 /* Files that people often have and that Cohort does not read. Each is told what to do. */
-#include "data/formats/image_files.h"
+#include "data/formats/source.h"
 
 /* Python programs. They take the input and the output, and never overwrite a file. */
 static const char CONVERT_NPZ[] = "import sys,h5py,numpy as np; f=h5py.File(sys.argv[2],\"x\"); "

@@ -29,19 +29,17 @@ Source *source_add_masks(Source *source, const Format *format) {
                       .path = source->path,
                       .validation = source->validation,
                       .count = source->count,
-                      .labels = allocate(source->count, sizeof(int)),
                       .images = source};
     return masks;
 }
 
 Status source_set_example(Source *source, int rank, const uint64_t *sizes, SampleType type,
                           Error *error) {
-    Shape *shape = &source->example.shape;
+    uint64_t height = rank > 2 ? sizes[1] : 1, width = rank > 2 ? sizes[2] : 1;
+    uint64_t channels = rank == 3 ? 1 : sizes[rank - 1];
     source->example.type = type;
-    Status status =
-        rank == 2 ? image_shape_from(shape, 1, 1, sizes[1], error)
-                  : image_shape_from(shape, sizes[1], sizes[2], rank == 4 ? sizes[3] : 1, error);
-    return within(source->path, status, error);
+    return within(source->path,
+                  image_shape_from(&source->example.shape, height, width, channels, error), error);
 }
 
 void source_set_texts(Source *source, const Strings *texts) {

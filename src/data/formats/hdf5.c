@@ -62,21 +62,16 @@ static void describe_chunks(Source *source, const Hdf5Dataset *images) {
 
 /* Appends "/x_train (60000x28x28), " for each data set in or below `name`. */
 static void list_data_sets(char **text, hid_t file, const char *name, int depth) {
-    Hdf5Dataset dataset;
+    Hdf5Dataset set;
     SCOPED(strings_free) Strings members = {0};
-    Error unused;
-    if (hdf5_open_dataset(file, name, &dataset, &unused) == STATUS_OK) {
-        arena_append(text, "%s%s (", **text ? ", " : "", name);
-        for (int axis = 0; axis < dataset.rank; axis++)
-            arena_append(text, "%s%zu", axis ? "x" : "", (size_t)dataset.shape[axis]);
-        arena_append(text, ")");
-        H5Dclose(dataset.id);
-    } else if (depth < MAX_LISTED_DEPTH && hdf5_list(file, name, &members, &unused) != STATUS_OK) {
+    bool opens = hdf5_open_dataset(file, name, &set, &(Error){0}) == STATUS_OK;
+    if (opens || (depth < MAX_LISTED_DEPTH && hdf5_list(file, name, &members, &(Error){0})))
         arena_append(text, "%s%s", **text ? ", " : "", name);
-    }
+    for (int axis = 0; opens && axis < set.rank; axis++)
+        arena_append(text, "%s%zu%s", axis ? "x" : " (", (size_t)set.shape[axis],
+                     axis + 1 < set.rank ? "" : ")");
     for (int i = 0; i < members.count && strlen(*text) < MAX_LISTED_BYTES; i++)
-        list_data_sets(text, file, arena_text("%s/%s", depth ? name : "", members.items[i]),
-                       depth + 1);
+        list_data_sets(text, file, path_in_folder(name, members.items[i]), depth + 1);
 }
 
 /* The path of the data set that a key names, or else of the one with the `usual` name. */
@@ -84,10 +79,10 @@ static Status find_data_set(char **name, const Source *source, const char *given
                             const char *usual, Error *error) {
     hid_t file = ((Reader *)source->state)->file;
     *name = arena_text("/%s", given ? given + (*given == '/') : usual);
+    if (!hdf5_has(file, *name) && (borrowed || hdf5_has(file, PACKED_MARK)))
+        *name = arena_text("/%s", usual);
     if (hdf5_has(file, *name))
         return STATUS_OK;
-    if (given && (borrowed || hdf5_has(file, PACKED_MARK)))
-        return find_data_set(name, source, NULL, false, usual, error);
     char *present = arena_text("%s", "");
     list_data_sets(&present, file, "/", 0);
     return BAD_INPUT(error,

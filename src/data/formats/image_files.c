@@ -1,5 +1,6 @@
-#include "data/formats/image_files.h"
+/* Finding the image files in folders. */
 #include "data/decode/decode.h"
+#include "data/formats/source.h"
 
 #include <dirent.h>
 #include <errno.h>

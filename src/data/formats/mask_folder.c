@@ -1,5 +1,5 @@
 /* A folder with images/ and masks/, whose files are paired by their names without the ending. */
-#include "data/formats/image_files.h"
+#include "data/formats/source.h"
 
 /* The length of a path without its ending. */
 static int stem_length(const char *path) {
@@ -7,19 +7,16 @@ static int stem_length(const char *path) {
     return (int)(dot ? (size_t)(dot - path) : strlen(path));
 }
 
-static int compare_stems(const char *a, const char *b) {
+static int compare_stems(const void *first, const void *second) {
+    const char *a = *(char *const *)first, *b = *(char *const *)second;
     int order = memcmp(a, b, min_int(stem_length(a), stem_length(b)));
     return order ? order : stem_length(a) - stem_length(b);
-}
-
-static int compare_files(const void *a, const void *b) {
-    return compare_stems(*(char *const *)a, *(char *const *)b);
 }
 
 static Status list_by_stem(const char *path, const char *name, Listing *side, Error *error) {
     TRY(folder_list_all(path_in_folder(path, name), side, error));
     if (side->images.count)
-        qsort((void *)side->images.items, side->images.count, sizeof(char *), compare_files);
+        qsort((void *)side->images.items, side->images.count, sizeof(char *), compare_stems);
     return STATUS_OK;
 }
 
@@ -32,7 +29,7 @@ static int pair_up(Strings *paths, const char *path, const Strings *images, cons
     for (int i = 0; i < images->count && masks->count; i++) {
         const char *name = images->items[i] + start;
         TEMPORARY char *expected = format_text("%s%.*s.png", folder, stem_length(name), name);
-        char **found = bsearch(&expected, masks->items, masks->count, sizeof *found, compare_files);
+        char **found = bsearch(&expected, masks->items, masks->count, sizeof *found, compare_stems);
         strings_append(paths, found ? *found : expected);
         paired += found != NULL;
     }
@@ -53,7 +50,7 @@ static bool recognises(const Probe *probe) {
 static Status check_side(const char *folder, const Listing *side, Error *error) {
     char **files = side->images.items;
     for (int i = 1; i < side->images.count; i++)
-        if (compare_stems(files[i - 1], files[i]) == 0)
+        if (compare_stems(&files[i - 1], &files[i]) == 0)
             return BAD_INPUT(error,
                              "%s and %s differ only in their endings, so images and masks cannot "
                              "be paired by name; remove or rename one",

@@ -118,7 +118,6 @@ void source_close(Source *source) {
     strings_free(&source->class_names);
     strings_free(&source->files);
     strings_free(&source->groups);
-    class_list_free(&source->class_list);
     void *arrays[] = {source->state,  source->labels, source->typed_labels, source->value_class,
                       source->turns,  source->facts,  source->identities,   source->traits,
                       source->cached, source};

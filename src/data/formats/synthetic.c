@@ -56,8 +56,8 @@ static void draw_patch(const Source *source, int index, Patch patch, uint8_t *sa
     for (int c = 0; c < channels; c++) {
         /* The reaches and strengths add up to less than 128, so no sample is clipped. */
         double tint = draw_around(&random, draw_around(&class, 128, 36), 8);
-        double strength_across = draw_around(&class, 22, 8),
-               strength_down = draw_around(&class, 22, 8);
+        double strength_across = draw_around(&class, 22, 8);
+        double strength_down = draw_around(&class, 22, 8);
         for (int y = 0; y < box.height; y++)
             for (int x = 0; x < box.width; x++)
                 samples[((box.top + y) * width + box.left + x) * channels + c] =

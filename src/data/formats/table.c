@@ -27,13 +27,12 @@ Status refuse_control_bytes(const char *text, Error *error) {
 
 static bool convert_utf16(char **text, size_t *size) {
     size_t room = 2 * *size;
-    char *converted = allocate(room + 1, 1), *from = *text, *to = converted;
+    TEMPORARY char *original = *text;
+    char *from = original, *to = *text = allocate(room + 1, 1);
     iconv_t converter = iconv_open("UTF-8", "UTF-16");
     bool whole = iconv(converter, &from, size, &to, &room) != (size_t)-1;
     iconv_close(converter);
-    free(*text);
-    *text = converted;
-    *size = to - converted;
+    *size = to - *text;
     return whole;
 }
 

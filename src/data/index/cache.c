@@ -1,6 +1,5 @@
 #include "data/index/cache.h"
 #include "base/machine.h"
-#include "data/transforms/fit.h"
 
 #include <math.h>
 
@@ -22,10 +21,9 @@ static Shape resized(const Source *source, Shape shape) {
 
 /* An example is kept before or after its resizing, whichever is smaller. */
 static Image kept_form(const Source *source, const Image *image) {
-    Image kept = {resized(source, image->shape), image->type, NULL};
-    if (image_bytes(&kept) >= image_bytes(image))
-        kept.shape = image->shape;
-    return kept;
+    Shape shape = resized(source, image->shape);
+    return (Image){shape_size(shape) < shape_size(image->shape) ? shape : image->shape, image->type,
+                   NULL};
 }
 
 static int64_t cost(const Image *image) {
@@ -59,12 +57,6 @@ void cache_offer(Cache *cache, Source *source, int index, const Image *image) {
     *place = kept;
 }
 
-static void look_up(const Source *source, int index, Image *image) {
-#pragma omp critical(data_cache)
-    if (source->cached[index].samples)
-        *image = source->cached[index];
-}
-
 void fetched_free(Fetched *fetched) {
     free(fetched->owned);
 }
@@ -72,6 +64,12 @@ void fetched_free(Fetched *fetched) {
 void fetched_replace(Fetched *fetched, Image changed) {
     free(fetched->owned);
     *fetched = (Fetched){changed, changed.samples};
+}
+
+static void look_up(const Source *source, int index, Image *image) {
+#pragma omp critical(data_cache)
+    if (source->cached[index].samples)
+        *image = source->cached[index];
 }
 
 Status cache_fetch(Cache *cache, Source *source, int index, Fetched *fetched, Error *error) {

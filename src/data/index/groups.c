@@ -7,9 +7,8 @@ enum { LEAST_SUBFOLDERS = 5 }; /* fewer are more likely kinds, such as indoor an
 
 /* The length of the folder that holds all the files, with its slash. */
 static size_t root_length(const Source *source) {
-    size_t length = strlen(source->path);
-    return source->format == &folder_format ? length + (source->files.items[0][length] == '/')
-                                            : shared_start(&source->files);
+    bool is_folder = source->format == &folder_format;
+    return is_folder ? strlen(path_in_folder(source->path, "")) : shared_start(&source->files);
 }
 
 /* A list's paths may have a folder for the class anywhere, or none. */
@@ -55,20 +54,16 @@ static bool compile(regex_t *regex, const char *pattern) {
     char *posix = arena_allocate(5 * strlen(pattern) + 1, 1), *to = posix;
     bool in_brackets = false, is_lazy = false;
     for (const char *at = pattern; *at; at++) {
-        if (at[0] == '\\' && at[1] == 'd') {
+        bool escapes = at[0] == '\\' && at[1];
+        if (escapes && at[1] == 'd')
             to = stpcpy(to, in_brackets ? "0-9" : "[0-9]");
-            at++;
-        } else if (at[0] == '\\' && at[1] == 'w' && in_brackets) {
+        else if (escapes && at[1] == 'w' && in_brackets)
             to = stpcpy(to, "_0-9A-Za-z");
-            at++;
-        } else if (at[0] == '\\' && at[1]) {
-            *to++ = *at++;
-            *to++ = *at;
-        } else {
-            in_brackets = *at == '[' || (in_brackets && *at != ']');
-            is_lazy |= !in_brackets && strchr("*+}(", *at) && at[1] == '?';
-            *to++ = *at;
-        }
+        else
+            to = mempcpy(to, at, 1 + escapes);
+        in_brackets = *at == '[' || (in_brackets && *at != ']');
+        is_lazy |= !in_brackets && strchr("*+}(", *at) && at[1] == '?';
+        at += escapes;
     }
     return !is_lazy && regcomp(regex, posix, REG_EXTENDED) == 0 && regex->re_nsub;
 }

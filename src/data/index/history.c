@@ -1,6 +1,5 @@
 #include "data/index/history.h"
 #include "data/formats/hdf5.h"
-#include "data/formats/image_files.h"
 
 enum { MAX_SIDE = 1 << 20 };
 
@@ -41,15 +40,12 @@ char *history_as_text(const History *history) {
     return json_object_size(json) ? json_dumps(json, 0) : NULL;
 }
 
-static bool is_side(int side) {
-    return side > 0 && side <= MAX_SIDE;
-}
-
 static bool parse_size(Size *size, json_t *json) {
     if (json_unpack(json, "i", &size->side) == 0)
-        return is_side(size->side);
+        return size->side > 0 && size->side <= MAX_SIDE;
     if (json_unpack(json, "[ii!]", &size->height, &size->width) == 0)
-        return is_side(size->height) && is_side(size->width);
+        return min_int(size->height, size->width) > 0 &&
+               max_int(size->height, size->width) <= MAX_SIDE;
     return json_is_null(json);
 }
 

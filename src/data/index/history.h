@@ -3,7 +3,7 @@
  * checkpoint keeps it all. */
 #pragma once
 
-#include "data/transforms/fit.h"
+#include "data/transforms/geometry.h"
 
 /* As JSON, for the caller to free; NULL if there is nothing to say. */
 char *history_as_text(const History *history);

@@ -4,19 +4,13 @@
 
 #include <math.h>
 
-/* `together` says what stays on one side, or is NULL if examples go singly. */
-static Status refuse_empty(const Source *source, const char *together, Error *error) {
-    if (together)
-        return BAD_INPUT(
-            error,
-            "data.val_fraction has nothing to hold out of %s, as %s stay on one side and "
-            "every class needs some for training; add images, name others with "
-            "data.val=PATH, or change data.group_by",
-            source->path, together);
+/* `groups` is the value of data.group_by, or NULL if there are none. */
+static Status refuse_empty(const Source *source, const char *groups, Error *error) {
     return BAD_INPUT(error,
-                     "data.val_fraction has nothing to hold out, as no class of %s has two "
-                     "examples; add examples or drop it",
-                     source->path);
+                     "data.val_fraction has nothing to hold out of %s, as each class keeps an "
+                     "image for training, with its copies%s%s; add images, name others with "
+                     "data.val=PATH, or change data.group_by",
+                     source->path, groups ? " and its group by " : "", groups ? groups : "");
 }
 
 Status hold_out_by_position(Data *data, Error *error) {
@@ -99,21 +93,19 @@ static Status check_enough_unseen(const Data *data, const Place *queue, const Ch
     const Dataset *set = &data->train;
     SCOPED(choice_free)
     Choice wanted = choose(set, queue, data->config->val_fraction, &(Hashes){0});
-    int lacking = -1;
-    for (int c = count_classes(set->labels, set->count) - 1; c >= 0; c--)
-        if (wanted.classes[c].held && !choice->classes[c].held)
-            lacking = c;
     if (2 * choice->count < wanted.count)
         return BAD_INPUT(error,
                          "data.val_fraction asks for %d images of %s, but model.init has trained "
                          "on all but %d that could be held out; name unseen images with "
                          "data.val=PATH",
                          wanted.count, set->source->path, choice->count);
-    if (lacking >= 0)
-        return BAD_INPUT(error,
-                         "data.val_fraction can hold out no image of the class \"%s\" in %s that "
-                         "model.init has not trained on; name unseen images with data.val=PATH",
-                         data->class_names.items[lacking], set->source->path);
+    for (int c = 0, classes = count_classes(set->labels, set->count); c < classes; c++)
+        if (wanted.classes[c].held && !choice->classes[c].held)
+            return BAD_INPUT(
+                error,
+                "data.val_fraction can hold out no image of the class \"%s\" in %s that "
+                "model.init has not trained on; name unseen images with data.val=PATH",
+                data->class_names.items[c], set->source->path);
     if (choice->count < 0.9 * wanted.count)
         notice("data.val_fraction holds out %d images instead of %d, as model.init has trained on "
                "the others",
@@ -141,12 +133,7 @@ Status hold_out_units(Data *data, const DataRequest *request, Error *error) {
         TRY(check_enough_unseen(data, queue, &choice, error));
     /* Outside training, a model may have seen every unit. Then there is only nothing to score. */
     if (!choice.count && (trains || !dataset_count_among(set, &request->trained_on)))
-        return refuse_empty(set->source,
-                            groups.count
-                                ? arena_text("copies and groups by %s", set->source->group_column)
-                            : units.copies ? "copies"
-                                           : NULL,
-                            error);
+        return refuse_empty(set->source, some_group ? set->source->group_column : NULL, error);
     bool tells = request->audit != AUDIT_TO_SCORE && !config->audited;
     if (tells && some_group)
         notice("%s: whole groups are held out, by %s, such as \"%s\"; data.group_by changes that",

@@ -70,19 +70,6 @@ static void shrink(const Image *image, double grid[GRID][GRID]) {
     }
 }
 
-/* False if the image is flat. */
-static bool stretch(const double cells[CELLS], int levels[CELLS]) {
-    double low = cells[0], high = cells[0];
-    for (int i = 1; i < CELLS; i++) {
-        low = cells[i] < low ? cells[i] : low;
-        high = cells[i] > high ? cells[i] : high;
-    }
-    bool varies = high > low && isfinite(high - low);
-    for (int i = 0; i < CELLS && varies; i++)
-        levels[i] = (int)((cells[i] - low) / (high - low) * LEVELS);
-    return varies;
-}
-
 /* The steps from each cell to the next, less their mean, which is only the lighting. */
 static void find_steps(const int levels[CELLS], int along, int beside, int *steps) {
     int sum = 0;
@@ -124,9 +111,16 @@ static void rotate(int values[STEPS], int round) {
 /* The signs of random projections (SimHash): the share of bits that differ is the angle between two
  * images' steps, over π. */
 static void sketch_cells(const double cells[CELLS], Sketch *sketch) {
-    int levels[CELLS], steps[STEPS] = {0};
-    if (!stretch(cells, levels))
+    double low = cells[0], high = cells[0];
+    for (int i = 1; i < CELLS; i++) {
+        low = cells[i] < low ? cells[i] : low;
+        high = cells[i] > high ? cells[i] : high;
+    }
+    if (!(high > low && isfinite(high - low))) /* the image is flat */
         return;
+    int levels[CELLS], steps[STEPS] = {0};
+    for (int i = 0; i < CELLS; i++)
+        levels[i] = (int)((cells[i] - low) / (high - low) * LEVELS);
     find_steps(levels, 1, SIDE, steps);
     find_steps(levels, SIDE, 1, steps + CELLS);
     clip_steps(steps);

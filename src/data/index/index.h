@@ -31,9 +31,9 @@ static inline Identity *identity_at(const Dataset *set, int example) {
     return &set->source->identities[set->members[example]];
 }
 
-/* Reads every member of the two sets once, so that bad data is found before training starts. Fills
- * in the sources' facts, identities and traits, and warms the cache. Every peer calls it. */
-Status scan_sets(Data *data, const DataRequest *request, Error *error);
+/* Reads every example once, so that bad data is found before training starts. Fills in the facts,
+ * identities and traits, and warms the cache. Every peer calls it. The source may be NULL. */
+Status scan_source(Source *source, Cache *cache, const DataRequest *request, Error *error);
 /* Names every unreadable member in one report, which is an error unless data.skip_unreadable lets
  * the sets go on without them. */
 Status drop_unreadable(Data *data, Error *error);
@@ -59,7 +59,6 @@ typedef struct {
 
 typedef struct {
     Place *queue;    /* [set->count] by their units' hashes; for the caller to free */
-    int copies;      /* examples that are a copy or a near-copy of an earlier one */
     int look_alikes; /* examples in clusters that were too large to be copies */
 } Units;
 

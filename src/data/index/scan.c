@@ -14,7 +14,6 @@ enum { COMPARED_EXAMPLES = 2048, COMPARED_BYTES = 1 << 27 };
 
 typedef struct {
     Source *source;
-    bool *wanted; /* [source->count] */
     Cache *cache;
     const DataRequest *request;
     int first, end; /* this peer's share */
@@ -30,11 +29,9 @@ static void note_size_and_time(const Source *source, const char *path, int first
     struct stat about;
     if (!source->identities || stat(path, &about) != 0)
         return;
-    for (int i = first; i < end; i++) {
-        source->identities[i].size = about.st_size;
-        source->identities[i].time =
-            about.st_mtim.tv_sec * UINT64_C(1000000000) + about.st_mtim.tv_nsec;
-    }
+    uint64_t time = about.st_mtim.tv_sec * UINT64_C(1000000000) + about.st_mtim.tv_nsec;
+    for (int i = first; i < end; i++)
+        source->identities[i] = (Identity){.size = about.st_size, .time = time};
 }
 
 static Traits traits_of(const Image *image, Dropped dropped) {
@@ -92,45 +89,36 @@ static void scan_files(const Scan *scan) {
         int end = min_int(first + FILES_AT_ONCE, scan->end);
 #pragma omp parallel for schedule(dynamic) num_threads(max_int(scan->request->threads, 1))
         for (int i = first; i < end; i++)
-            if (scan->wanted[i])
-                scan_file(scan, i);
+            scan_file(scan, i);
         data_progress(&scan->request->progress, "checking", end - scan->first,
                       scan->end - scan->first);
     }
 }
 
-static Status cannot_spool(const Source *source, Error *error) {
+/* Appends to the source's temporary copy, which has no name and so goes with the process. */
+static Status spool(Source *source, const char *samples, size_t bytes, Error *error) {
+    if (!source->spool) {
+        const char *folder = process.temporary_folder;
+        char *path = arena_text("%s/cohort-XXXXXX", folder && *folder ? folder : P_tmpdir);
+        int descriptor = mkstemp(path);
+        source->spool = descriptor >= 0 && unlink(path) == 0 ? fdopen(descriptor, "w+b") : NULL;
+    }
+    if (source->spool && fwrite(samples, 1, bytes, source->spool) == bytes &&
+        !fflush(source->spool))
+        return STATUS_OK;
     return FAILED(error,
                   "cannot write a temporary copy of %s: %s; raise run.cache_mb, or set TMPDIR to a "
                   "folder with room",
                   source->path, strerror(errno));
 }
 
-static Status spool_create(Source *source, Error *error) {
-    const char *folder = process.temporary_folder;
-    char *path = arena_text("%s/cohort-XXXXXX", folder && *folder ? folder : P_tmpdir);
-    int descriptor = mkstemp(path);
-    if (descriptor >= 0) {
-        unlink(path);
-        source->spool = fdopen(descriptor, "w+b");
-    }
-    return source->spool ? STATUS_OK : cannot_spool(source, error);
-}
-
-static Status scan_block(const Scan *scan, int first, int count, char *samples, Error *error) {
-    Source *source = scan->source;
-    Image image = source->example;
-    size_t bytes = image_bytes(&image);
-    TRY(source->format->read(source, first, count, samples, error));
-    if (source->spool &&
-        (fwrite(samples, bytes, count, source->spool) != (size_t)count || fflush(source->spool)))
-        return cannot_spool(source, error);
+static Status record_block(const Scan *scan, int first, int count, char *samples, Error *error) {
+    Image image = scan->source->example;
     for (int i = 0; i < count; i++) {
-        image.samples = samples + i * bytes;
+        image.samples = samples + i * image_bytes(&image);
         if (image_check_finite(&image, error) != STATUS_OK)
-            return source_blame(source, first + i, error);
-        if (scan->wanted[first + i])
-            record(scan, first + i, &image, DROPPED_NOTHING);
+            return source_blame(scan->source, first + i, error);
+        record(scan, first + i, &image, DROPPED_NOTHING);
     }
     return STATUS_OK;
 }
@@ -147,12 +135,13 @@ static Status scan_array(const Scan *scan, Error *error) {
     /* Bulk reading is far quicker than example by example, so each peer takes all that it can. */
     bool fits = cache_fits(cache, source), spools = !fits && source->slow_to_seek;
     int first = fits || spools ? 0 : scan->first, end = fits || spools ? source->count : scan->end;
-    if (spools)
-        TRY(spool_create(source, error));
     TEMPORARY char *samples = allocate(min_int(block, source->count), (size_t)bytes);
     for (int i = first; i < end; i += block) {
         int count = min_int(block, end - i);
-        TRY(scan_block(scan, i, count, samples, error));
+        TRY(source->format->read(source, i, count, samples, error));
+        if (spools)
+            TRY(spool(source, samples, count * (size_t)bytes, error));
+        TRY(record_block(scan, i, count, samples, error));
         data_progress(&scan->request->progress, "checking", i + count - first, end - first);
     }
     cache->room += (int64_t)(block * bytes);
@@ -174,16 +163,6 @@ static void skim(Source *source) {
     }
 }
 
-/* Marks the examples of a source that either set holds. */
-static bool *members_of(const Data *data, const Source *source) {
-    bool *marks = allocate(source->count, sizeof *marks);
-    const Dataset *sets[] = {&data->train, &data->val};
-    for (int s = 0; s < COUNT_OF(sets); s++)
-        for (int i = 0; sets[s]->source == source && i < sets[s]->count; i++)
-            marks[sets[s]->members[i]] = true;
-    return marks;
-}
-
 /* Hosts may have copies of their own, so a peer also reads a sample of what the others scanned.
  * Loading compares every other example, when this peer first needs it. */
 static Status compare_other_shares(const Scan *scan, Error *error) {
@@ -201,22 +180,16 @@ static Status compare_other_shares(const Scan *scan, Error *error) {
             continue;
         const Peers *peers = scan->request->peers;
         int owner = (int)((((int64_t)i + 1) * peers->count - 1) / source->count);
-        return BAD_EXAMPLE(
-            source, i, error,
-            "rank %d and rank %d read different pixels; give every host the same data", peers->rank,
-            owner);
+        return BAD_EXAMPLE(source, i, error,
+                           "rank %d and rank %d read different pixels; give every host the "
+                           "same data",
+                           peers->rank, owner);
     }
     return STATUS_OK;
 }
 
-/* Each peer has filled its share of an array, which may be NULL. */
-static Status merge(const Scan *scan, void *array, size_t bytes, Error *error) {
-    return array ? peers_merge(scan->request->peers, array, bytes, error) : STATUS_OK;
-}
-
-static Status scan_source(const Data *data, Source *source, const DataRequest *request,
-                          Error *error) {
-    if (!source || source->facts)
+Status scan_source(Source *source, Cache *cache, const DataRequest *request, Error *error) {
+    if (!source)
         return STATUS_OK;
     size_t count = source->count, turn_bytes = (count + 3) / 4 * 4; /* peers exchange whole words */
     source->facts = allocate(count, sizeof(Facts));
@@ -226,35 +199,29 @@ static Status scan_source(const Data *data, Source *source, const DataRequest *r
         return STATUS_OK;
     }
     /* The peers divide the examples by number, so they must first have found the same ones. */
+    uLong labels = source->images ? 0 : crc32_z(0, (Bytef *)source->labels, count * sizeof(int));
     char *listing = arena_text("data.%s: %zu examples, whose labels have the checksum %08lx\n",
-                               source->validation ? "val" : "train", count,
-                               crc32_z(0, (const Bytef *)source->labels, count * sizeof(int)));
+                               source->validation ? "val" : "train", count, labels);
     TRY(peers_require_same(request->peers, listing, error));
-    TEMPORARY bool *wanted = members_of(data, source->images ? source->images : source);
-    Scan scan = {source, wanted, data->cache, .request = request};
+    Scan scan = {source, cache, .request = request};
     peers_share(request->peers, source->count, &scan.first, &scan.end);
     source->cached = allocate(count, sizeof(Image));
     source->traits = source->images ? NULL : allocate(count, sizeof(Traits));
     source->turns = source->masks && source->files.count ? allocate(turn_bytes, 1) : NULL;
     size_t noted = sizeof(Facts) + (source->images ? 0 : sizeof(Traits) + sizeof(Identity));
-    data->cache->room -= (int64_t)(count * (sizeof(Image) + noted));
+    cache->room -= (int64_t)(count * (sizeof(Image) + noted));
     if (source->files.count)
         scan_files(&scan);
     else
         TRY(scan_array(&scan, error));
-    TRY(merge(&scan, source->facts, count * sizeof(Facts), error));
-    TRY(merge(&scan, source->identities, count * sizeof(Identity), error));
-    TRY(merge(&scan, source->traits, count * sizeof(Traits), error));
-    TRY(merge(&scan, source->turns, turn_bytes, error));
+    void *arrays[] = {source->facts, source->identities, source->traits, source->turns};
+    size_t sizes[] = {count * sizeof(Facts), count * sizeof(Identity), count * sizeof(Traits),
+                      turn_bytes};
+    for (int i = 0; i < COUNT_OF(arrays); i++)
+        if (arrays[i])
+            TRY(peers_merge(request->peers, arrays[i], sizes[i], error));
     TRY(compare_other_shares(&scan, error));
-    return scan_source(data, source->masks, request, error);
-}
-
-Status scan_sets(Data *data, const DataRequest *request, Error *error) {
-    TRY(scan_source(data, data->train.source, request, error));
-    TRY(scan_source(data, data->val.source, request, error));
-    /* From here on the peers hold the same facts, and so reach the same verdicts. */
-    return drop_unreadable(data, error);
+    return scan_source(source->masks, cache, request, error);
 }
 
 uint32_t dataset_fingerprint(const Dataset *set) {

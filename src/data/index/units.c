@@ -139,8 +139,6 @@ Units units_find(const Dataset *set, bool joins_near_copies) {
     Units units = {.queue = join_equal(links, set, false)};
     if (joins_near_copies)
         units.look_alikes = join_near_copies(links, set, units.queue);
-    for (int i = 0; i < set->count; i++)
-        units.copies += links[i] != i;
     free(join_equal(links, set, true));
     TEMPORARY uint64_t *least = allocate(set->count, sizeof *least);
     for (int i = set->count - 1; i >= 0; i--)

@@ -22,40 +22,31 @@ static void drop_from(Dataset *set, Strings *lines) {
     dataset_remove(set, unreadable, NULL);
 }
 
-/* A report too long for one message goes out line by line, ahead of its summary. */
-static Status report_unreadable(const Strings *lines, int total, const DataConfig *config,
-                                Error *error) {
-    bool skip = config->skip_unreadable;
-    const char *what = config->segments ? "images with their masks" : "images";
-    enum { ROOM = sizeof error->message - 512 };
-    char *all = arena_text(":");
-    for (int i = 0; i < lines->count && strlen(all) <= ROOM; i++)
-        arena_append(&all, "\n  %s", lines->items[i]);
-    bool inside = !skip && strlen(all) <= ROOM;
-    for (int i = 0; i < lines->count && !inside; i++)
-        notice("%s", lines->items[i]);
-    if (skip) {
-        notice("skipped %d of %d %s, which cannot be read", lines->count, total, what);
-        return STATUS_OK;
-    }
-    return BAD_INPUT(
-        error,
-        "%d of %d %s cannot be read; mend or remove them, or set data.skip_unreadable=true%s",
-        lines->count, total, what, inside ? all : " (they are named above)");
-}
-
 Status drop_unreadable(Data *data, Error *error) {
     SCOPED(strings_free) Strings lines = {0};
     int train = data->train.count, val = data->val.count;
     drop_from(&data->train, &lines);
     drop_from(&data->val, &lines);
-    const Source *emptied = val && !data->val.count       ? data->val.source
-                            : train && !data->train.count ? data->train.source
-                                                          : NULL;
+    /* A report too long for one message goes out line by line, ahead of its summary. */
+    enum { ROOM = sizeof error->message - 512 };
+    char *all = arena_text(":");
+    for (int i = 0; i < lines.count && strlen(all) <= ROOM; i++)
+        arena_append(&all, "\n  %s", lines.items[i]);
+    bool skips = data->config->skip_unreadable, fits = strlen(all) <= ROOM;
+    for (int i = 0; i < lines.count && (skips || !fits); i++)
+        notice("%s", lines.items[i]);
+    const char *what = data->config->segments ? "images with their masks" : "images";
+    if (lines.count && !skips)
+        return BAD_INPUT(
+            error,
+            "%d of %d %s cannot be read; mend or remove them, or set data.skip_unreadable=true%s",
+            lines.count, train + val, what, fits ? all : " (they are named above)");
     if (lines.count)
-        TRY(report_unreadable(&lines, train + val, data->config, error));
-    if (emptied)
-        return BAD_INPUT(error, "no image of %s can be read%s; check the path", emptied->path,
-                         emptied->masks ? " with its mask" : "");
+        notice("skipped %d of %d %s, which cannot be read", lines.count, train + val, what);
+    bool lost_train = train && !data->train.count, lost_val = val && !data->val.count;
+    const Source *lost = lost_val ? data->val.source : data->train.source;
+    if (lost_train || lost_val)
+        return BAD_INPUT(error, "no image of %s can be read%s; check the path", lost->path,
+                         lost->masks ? " with its mask" : "");
     return STATUS_OK;
 }

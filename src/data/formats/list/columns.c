@@ -12,14 +12,14 @@ static int column_named(const List *list, const char *name) {
 static Status ask_for_column(const List *list, const char *problem, const char *prefix,
                              const char *key, Error *error) {
     return BAD_INPUT(error, "line %d: %s; name it with %s%s=%s%s",
-                     list->table.lines[list->first_row - list->has_header], problem, prefix, key,
+                     list->table->lines[list->first_row - list->has_header], problem, prefix, key,
                      list->has_header ? "HEADING, one of " : "NUMBER, counting from 1",
                      list->has_header ? quoted_names(list_header(list), 20) : "");
 }
 
 /* `words` NULL: any text. */
 static bool column_has(const List *list, int column, const char *const *words) {
-    for (int row = list->first_row; row < list->table.count; row++)
+    for (int row = list->first_row; row < list->table->count; row++)
         if (*cell(list, row, column) && (!words || is_any_word(cell(list, row, column), words)))
             return true;
     return false;
@@ -28,7 +28,7 @@ static bool column_has(const List *list, int column, const char *const *words) {
 /* −1 unless every cell is 0 or 1. */
 static int count_ones(const List *list, int column) {
     int ones = 0;
-    for (int row = list->first_row; row < list->table.count && ones >= 0; row++) {
+    for (int row = list->first_row; row < list->table->count && ones >= 0; row++) {
         int value = list_binary_value(cell(list, row, column));
         ones = value < 0 ? -1 : ones + value;
     }
@@ -37,7 +37,7 @@ static int count_ones(const List *list, int column) {
 
 int list_count_pairs(const List *list, int a, int b) {
     SCOPED(strings_free) Strings pairs = {0};
-    for (int row = list->first_row; row < list->table.count; row++)
+    for (int row = list->first_row; row < list->table->count; row++)
         if (list_takes_row(list, row))
             strings_adopt(&pairs, format_text("%s\n%s", cell(list, row, a), cell(list, row, b)));
     texts_make_set(&pairs);
@@ -163,7 +163,7 @@ static Status refuse_rival_labels(const List *list, Error *error) {
         }
     }
     if (binary > 1 && count_ones(list, chosen) >= 0 &&
-        ones + count_ones(list, chosen) == list->table.count - list->first_row)
+        ones + count_ones(list, chosen) == list->table->count - list->first_row)
         rival = last_binary;
     if (rival < 0)
         return STATUS_OK;

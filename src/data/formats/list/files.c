@@ -82,9 +82,8 @@ static Status search_neighbours(List *list, Error *error) {
 
 Status list_find_images(List *list, Error *error) {
     const Source *source = list->source;
-    const char *given = source->keys.folder || !is_training_list(source)
-                            ? source->keys.folder
-                            : source->config->image_folder;
+    const char *borrowed = is_training_list(source) ? source->config->image_folder : NULL;
+    const char *given = source->keys.folder ? source->keys.folder : borrowed;
     list->folder = given ? given : list->own_folder;
     bool is_settled = given || endings_in(list, list->folder).count;
     if (!is_settled && endings_in(list, "").count)
@@ -102,14 +101,14 @@ Status list_find_images(List *list, Error *error) {
 }
 
 char *list_image_path(const List *list, const char *name) {
-    TEMPORARY char *stem = respelt_path(list->folder, name);
-    TEMPORARY char *usual = format_text("%s%s", stem, list->ending);
-    SCOPED(strings_free) Strings endings = {0};
+    char *path = respelt_path(list->folder, name);
     if (has_image_ending(name))
-        return format_text("%s", stem);
-    if (!folder_has_file("", usual))
+        return path;
+    SCOPED(strings_free) Strings endings = {0};
+    if (!folder_has_file("", path_format("%s%s", path, list->ending).text))
         find_endings(&endings, list->folder, name);
-    return format_text("%s%s", stem, endings.count == 1 ? endings.items[0] : list->ending);
+    text_append(&path, "%s", endings.count == 1 ? endings.items[0] : list->ending);
+    return path;
 }
 
 /* The images may have been found in a folder of their own, where the masks are not. */
@@ -126,7 +125,7 @@ char *list_mask_path(const List *list, const char *name) {
 static bool could_be_ids(const List *list, int column) {
     SCOPED(strings_free) Strings seen = {0};
     bool differs = false;
-    for (int row = list->first_row; row < min_int(list->table.count, HEAD_LINES); row++) {
+    for (int row = list->first_row; row < min_int(list->table->count, HEAD_LINES); row++) {
         strings_adopt(&seen, list_image_path(list, cell(list, row, column)));
         const char *path = seen.items[seen.count - 1];
         if (!folder_has_file("", path) || strings_find(&seen, path) < seen.count - 1)

@@ -39,18 +39,16 @@ static bool is_spelt(const char *cell, const char *word) {
     return !*cell && (*word == '*' || *word == *plain) && fnmatch(word, plain, FNM_EXTMATCH) == 0;
 }
 
-bool is_any_word(const char *cell, const char *const *words) {
-    while (*words && !is_spelt(cell, *words))
-        words++;
-    return *words != NULL;
-}
-
 int find_word(const Strings *row, const char *const *words) {
     for (; *words; words++)
         for (int i = 0; i < row->count; i++)
             if (is_spelt(row->items[i], *words))
                 return i;
     return -1;
+}
+
+bool is_any_word(const char *cell, const char *const *words) {
+    return find_word(&(Strings){(char **)&cell, 1}, words) == 0;
 }
 
 int list_binary_value(const char *cell) {

@@ -3,8 +3,6 @@
 
 #include <unistd.h>
 
-#define NOT_UTF8 "is not UTF-8; save the list as \"CSV UTF-8\""
-
 static bool recognises(const Probe *probe) {
     return probe->is_text || (probe->size && (text_ends_with(probe->path, ".csv") ||
                                               text_ends_with(probe->path, ".txt")));
@@ -22,6 +20,13 @@ static int hot_label(const List *list, int row) {
     return hot;
 }
 
+static Status check_text(const char *text, Error *error) {
+    TRY(refuse_control_bytes(text, error));
+    return text_is_utf8(text)
+               ? STATUS_OK
+               : BAD_INPUT(error, "the row is not UTF-8; save the list as \"CSV UTF-8\"");
+}
+
 static Status check_label(const List *list, int row, Error *error) {
     const char *label = cell(list, row, list->label_columns[0]);
     if (list->label_count > 1 && hot_label(list, row) < 0)
@@ -31,18 +36,17 @@ static Status check_label(const List *list, int row, Error *error) {
                          list->label_count, list->source->keys.prefix);
     if (list->label_count == 1 && !*label)
         return BAD_INPUT(error, "the row has no label; add it, or remove the row");
-    TRY(refuse_control_bytes(label, error));
-    return text_is_utf8(label) ? STATUS_OK : BAD_INPUT(error, "the row " NOT_UTF8);
+    return check_text(label, error);
 }
 
 /* Adds the row's file and group, if its split is taken, and notes the row in `taken`. */
 static Status add_row(const List *list, int row, int *taken, Error *error) {
     Source *source = list->source;
-    if (list->table.rows[row].count > list->width)
+    if (list->table->rows[row].count > list->width)
         return BAD_INPUT(error,
                          "the row has %d cells, and the table's first has %d; put a cell "
                          "that holds the separator in quotes",
-                         list->table.rows[row].count, list->width);
+                         list->table->rows[row].count, list->width);
     if (!list_takes_row(list, row))
         return STATUS_OK;
     const char *name = cell(list, row, list->image_column);
@@ -54,10 +58,8 @@ static Status add_row(const List *list, int row, int *taken, Error *error) {
     if (source->group_column)
         strings_append(&source->groups, cell(list, row, list->group_column));
     /* A file's name may be any bytes, but then the file is there. */
-    if ((refuse_control_bytes(name, error) || !text_is_utf8(name)) && access(path, F_OK) != 0) {
-        TRY(refuse_control_bytes(name, error));
-        return BAD_INPUT(error, "the row " NOT_UTF8);
-    }
+    if (check_text(name, error) && access(path, F_OK) != 0)
+        return STATUS_BAD_INPUT;
     return source_needs_labels(source) ? check_label(list, row, error) : STATUS_OK;
 }
 
@@ -80,9 +82,9 @@ static Status read_rows(List *list, int *taken, Error *error) {
     TRY(list_refuse_rival_ids(list, error));
     TRY(list_choose_splits(list, error));
     source->group_column = name_groups(list);
-    for (int row = list->first_row; row < list->table.count; row++)
+    for (int row = list->first_row; row < list->table->count; row++)
         if (add_row(list, row, taken, error))
-            return within(arena_text("line %d", list->table.lines[row]), STATUS_BAD_INPUT, error);
+            return within(arena_text("line %d", list->table->lines[row]), STATUS_BAD_INPUT, error);
     for (int i = 0; i < source->files.count && found != STATUS_OK; i++)
         found = access(source->files.items[i], F_OK) == 0 ? STATUS_OK : found;
     if (found == STATUS_OK || !source->files.count)
@@ -113,13 +115,12 @@ static Status set_one_hot_labels(const List *list, const int *taken, Error *erro
     Source *source = list->source;
     for (int i = 0; list->has_header && i < list->label_count; i++) {
         const char *name = list_heading(list, list->label_columns[i]);
-        if (!text_is_utf8(name))
-            return BAD_INPUT(error, "%s: the header " NOT_UTF8, source->path);
+        TRY(within(arena_text("%s: the header", source->path), check_text(name, error), error));
         if (strings_find(&source->class_names, name) >= 0)
             return BAD_INPUT(error,
                              "%s: line %d: two label columns have the heading \"%.40s\"; the line "
                              "above the first image must name each class",
-                             source->path, list->table.lines[list->first_row - 1], name);
+                             source->path, list->table->lines[list->first_row - 1], name);
         strings_append(&source->class_names, name);
     }
     for (int i = 0; i < source->count; i++)
@@ -127,19 +128,16 @@ static Status set_one_hot_labels(const List *list, const int *taken, Error *erro
     return STATUS_OK;
 }
 
-static void list_free(List *list) {
-    table_free(&list->table);
-}
-
 static Status open_list(Source *source, const Probe *probe, Error *error) {
     const char *path = probe->path,
                *folder = arena_text("%.*s", (int)(basename(path) - path), path);
-    SCOPED(list_free) List list = {source, .own_folder = folder};
+    SCOPED(table_free) Table table = {0};
+    List list = {source, &table, .own_folder = folder};
     TEMPORARY char *text = NULL;
     TRY(table_read_text(path, &text, error));
     TRY(within(path, list_find_table(&list, text, error), error));
-    TEMPORARY int *taken = allocate(list.table.count, sizeof *taken); /* each example's row */
-    if (list.first_row < list.table.count)
+    TEMPORARY int *taken = allocate(table.count, sizeof *taken); /* each example's row */
+    if (list.first_row < table.count)
         TRY(within(path, read_rows(&list, taken, error), error));
     TRY(source_set_count(source, source->files.count, error));
     if (!source_needs_labels(source))

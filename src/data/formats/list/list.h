@@ -3,16 +3,16 @@
 #pragma once
 
 #include "data/decode/decode.h"
-#include "data/formats/image_files.h"
+#include "data/formats/source.h"
 #include "data/formats/table.h"
 #include "data/labels/class_names.h"
 
 enum { HEAD_LINES = 100 }; /* the table must start within these */
 
-/* All but the table is in the arena. Columns count from 0, and −1 is none. */
+/* Its texts and arrays are in the arena. Columns count from 0, and −1 is none. */
 typedef struct {
     Source *source;
-    Table table;
+    Table *table;
     bool has_header; /* just above the first example */
     int first_row;   /* of the first example; the table's count if there is none */
     int width;       /* the most cells that a row may have */
@@ -27,14 +27,14 @@ typedef struct {
 
 /* Empty outside the table. */
 static inline char *cell(const List *list, int row, int column) {
-    const Table *table = &list->table;
+    const Table *table = list->table;
     bool exists = row < table->count && column >= 0 && column < table->rows[row].count;
     return exists ? table->rows[row].items[column] : "";
 }
 
 static inline const Strings *list_header(const List *list) {
     static const Strings NONE = {0};
-    return list->has_header ? &list->table.rows[list->first_row - 1] : &NONE;
+    return list->has_header ? &list->table->rows[list->first_row - 1] : &NONE;
 }
 
 static inline const char *list_heading(const List *list, int column) {

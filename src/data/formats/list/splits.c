@@ -24,12 +24,12 @@ bool list_takes_row(const List *list, int row) {
 
 static Splits count_splits(const List *list) {
     Splits splits = {.names.items = arena_allocate(MOST_SPLITS, sizeof(char *))};
-    for (int row = list->first_row; row < list->table.count; row++) {
+    for (int row = list->first_row; row < list->table->count; row++) {
         int known = find_split(&splits.names, cell(list, row, list->split_column));
         if (known < 0 && splits.names.count < MOST_SPLITS) {
             known = splits.names.count++;
             splits.names.items[known] = cell(list, row, list->split_column);
-            splits.first_lines[known] = list->table.lines[row];
+            splits.first_lines[known] = list->table->lines[row];
         }
         if (known >= 0)
             splits.sizes[known]++;
@@ -52,8 +52,7 @@ static SplitUse use_of(const List *list, const char *split) {
 
 /* A misspelt or empty cell makes a split of its own, whose rows would be lost without a word. */
 static void notice_unused(const List *list, const Splits *splits) {
-    const Source *source = list->source;
-    const DataConfig *config = source->config;
+    const DataConfig *config = list->source->config;
     char *unused = NULL;
     for (int i = 0, shown = 0; i < splits->names.count && shown < SPLITS_SHOWN; i++) {
         const char *split = splits->names.items[i];
@@ -63,19 +62,8 @@ static void notice_unused(const List *list, const Splits *splits) {
                          split);
     }
     if (unused)
-        notice("%s: data.split leaves out the rows of other splits: %s", source->path, unused);
-}
-
-static Status take_named(List *list, const Splits *splits, const char *all, Error *error) {
-    const Selection *keys = &list->source->keys;
-    for (int i = 0; i < keys->split.count && splits->names.count < MOST_SPLITS; i++)
-        if (find_split(&splits->names, keys->split.items[i]) < 0)
-            return BAD_INPUT(error, "no row belongs to the split \"%s\"; set %ssplit to one of %s",
-                             keys->split.items[i], keys->prefix, all);
-    list->splits = keys->split;
-    if (!list->source->validation)
-        notice_unused(list, splits);
-    return STATUS_OK;
+        notice("%s: data.split leaves out the rows of other splits: %s", list->source->path,
+               unused);
 }
 
 /* Training takes the rows for training, and validation the one held-out split. */
@@ -125,9 +113,15 @@ Status list_choose_splits(List *list, Error *error) {
         return STATUS_OK;
     Splits splits = count_splits(list);
     const char *all = quoted_names(&splits.names, SPLITS_SHOWN);
-    if (keys->split.count)
-        return take_named(list, &splits, all, error);
-    bool must_choose =
-        splits.names.count > 1 && source_needs_labels(source) && !source_is_as_stored(source);
-    return must_choose ? take_usual(list, &splits, all, error) : STATUS_OK;
+    if (!keys->split.count && splits.names.count > 1 && source_needs_labels(source) &&
+        !source_is_as_stored(source))
+        return take_usual(list, &splits, all, error);
+    for (int i = 0; i < keys->split.count && splits.names.count < MOST_SPLITS; i++)
+        if (find_split(&splits.names, keys->split.items[i]) < 0)
+            return BAD_INPUT(error, "no row belongs to the split \"%s\"; set %ssplit to one of %s",
+                             keys->split.items[i], keys->prefix, all);
+    list->splits = keys->split;
+    if (keys->split.count && !source->validation)
+        notice_unused(list, &splits);
+    return STATUS_OK;
 }

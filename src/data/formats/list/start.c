@@ -6,7 +6,7 @@
 static Status start_at(List *list, int row, bool is_header, int image_column) {
     list->has_header = is_header;
     list->first_row = row + is_header;
-    list->width = list->table.rows[row].count;
+    list->width = list->table->rows[row].count;
     list->image_column = image_column;
     return STATUS_OK;
 }
@@ -21,7 +21,7 @@ static bool look_alike(const char *a, const char *b) {
 
 /* A row above the first image that is there is a header, unless it is like the rows below it. */
 static bool is_example(const List *list, int row, int image) {
-    const Strings *cells = &list->table.rows[row];
+    const Strings *cells = &list->table->rows[row];
     const char *path = cell(list, row, image), *label = cell(list, row, !image);
     if (cells->count != cells[1].count)
         return false;
@@ -30,7 +30,7 @@ static bool is_example(const List *list, int row, int image) {
     if (cells->count == 2 && !label[strspn(label, DIGITS)]) /* pandas heads a column 0 or 1 */
         return !has_image_ending(cell(list, row + 1, image)) && strlen(path) > 1 &&
                find_word(cells, PATH_HEADINGS) < 0 && find_word(cells, ID_HEADINGS) < 0;
-    for (int below = row + 1; below < list->table.count && cells->count == 2; below++)
+    for (int below = row + 1; below < list->table->count && cells->count == 2; below++)
         if (strcmp(label, cell(list, below, !image)) == 0)
             return true;
     return false;
@@ -39,7 +39,7 @@ static bool is_example(const List *list, int row, int image) {
 static Status start_at_example(List *list, int row, int image_column) {
     while (row > 0 && is_example(list, row - 1, image_column))
         row--;
-    bool has_header = row > 0 && list->table.rows[row - 1].count >= list->table.rows[row].count;
+    bool has_header = row > 0 && list->table->rows[row - 1].count >= list->table->rows[row].count;
     return start_at(list, row - has_header, has_header, image_column);
 }
 
@@ -60,8 +60,8 @@ static bool may_stand_alone(const List *list, const char *name) {
  * image. Whatever stands above it is a title. */
 static Status find_start_by_names(List *list, Error *error) {
     const char *key = list->source->keys.images;
-    for (int row = 0; row < list->table.count; row++) {
-        const Strings *cells = &list->table.rows[row];
+    for (int row = 0; row < list->table->count; row++) {
+        const Strings *cells = &list->table->rows[row];
         int column = key && cells->count > 1 ? strings_find(cells, key) : -1;
         if (column < 0 &&
             (find_word(cells, LABEL_HEADINGS) >= 0 || find_word(cells, MASK_HEADINGS) >= 0))
@@ -80,7 +80,7 @@ static Status find_start_by_names(List *list, Error *error) {
             return strchr(cells->items[column], ' ')
                        ? STATUS_STOPPED /* the space may be the separator, as in "0 a/1.png" */
                        : BAD_INPUT(error, "line %d: the image has no label beside it; add one",
-                                   list->table.lines[row]);
+                                   list->table->lines[row]);
         start_at_example(list, row, column);
         if (images > 1 && cells->count > 2)
             list->image_column = find_word(list_header(list), PATH_HEADINGS);
@@ -91,7 +91,7 @@ static Status find_start_by_names(List *list, Error *error) {
 
 /* Ids, such as 7 for 7.png, need a known heading, or else must be the first of two columns. */
 static Status find_start_by_ids(List *list, Error *error) {
-    const Table *table = &list->table;
+    const Table *table = list->table;
     int narrowest = source_needs_labels(list->source) ? 2 : 1, row;
     for (row = 0; row < table->count; row++) {
         const Strings *cells = &table->rows[row];
@@ -115,13 +115,13 @@ static Status find_start_by_ids(List *list, Error *error) {
 static Status try_delimiter(List *list, const char *text, char delimiter, bool by_ids,
                             Error *error) {
     *list = (List){list->source, list->table, .own_folder = list->own_folder};
-    Status parsed = table_parse(&list->table, text, delimiter, HEAD_LINES, error);
+    Status parsed = table_parse(list->table, text, delimiter, HEAD_LINES, error);
     Status found = by_ids ? find_start_by_ids(list, error) : find_start_by_names(list, error);
     if (found == STATUS_STOPPED && delimiter == ',')
         TRY(parsed);
     TRY(found);
-    TRY(table_parse(&list->table, text, delimiter, INT_MAX, error));
-    return list->first_row < list->table.count ? list_find_columns(list, error) : STATUS_OK;
+    TRY(table_parse(list->table, text, delimiter, INT_MAX, error));
+    return list->first_row < list->table->count ? list_find_columns(list, error) : STATUS_OK;
 }
 
 /* A wrong delimiter may fail too, so a failure counts only if no other of the same round fits. */

@@ -1,1 +1,0 @@
-#include "data/index/index.h"
