@@ -163,9 +163,9 @@ static const char *add_layer(const Writer *writer, const Layer *layer, const cha
         return add_shortcut(graph, (const PadLayer *)layer, x);
     case LAYER_UPSAMPLE:
         return add_upsample(writer, layer, x);
-    case LAYER_POOL:
-        if (((const PoolLayer *)layer)->spec.is_adaptive)
+    case LAYER_GLOBAL_POOL:
         return ONNX_NODE(graph, "GlobalAveragePool", x);
+case LAYER_POOL:
     if (((const PoolLayer *)layer)->spec.is_max) {
         x = ONNX_NODE(graph, "MaxPool", x);
         set_window(graph, 3, 2, 1);

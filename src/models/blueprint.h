@@ -3,7 +3,7 @@
  * kinds and their settings. A blueprint lives in the arena. */
 #pragma once
 
-#include "base/error.h"
+#include "base/types.h"
 
 typedef enum {
     KIND_CONV,

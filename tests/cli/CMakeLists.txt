@@ -14,6 +14,7 @@ cohort_test(unknown_function USES io)
 cohort_test(export USES io)
 cohort_test(whole_model)
 cohort_test(without_norm)
+cohort_test(net_files)
 cohort_test(predict_inputs USES data SOURCES ../data/fixtures.c ../data/commands.c
   LINKS HDF5::HDF5 PkgConfig::IMAGES)
 cohort_test(explain)

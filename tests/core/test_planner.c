@@ -15,7 +15,7 @@ static Layer *rig_begin(Rig *rig, int side) {
     assert_int_equal(kernels_select(&settings.kernels, ISA_AUTO, &rig->error), STATUS_OK);
     Layer *images =
         net_begin(&rig->net, &settings, &rig->registry, (Shape){side, side, 3}, &rig->error);
-    return conv_layer(images, "conv", (ConvSpec){4, 3, 1, .groups = 1}, 1);
+    return conv_layer(images, "conv", (ConvSpec){4, 1, .window = square_window(3, 1, 1)}, (Initializer){0});
 }
 
 static void rig_refuses(Rig *rig, int examples, Status status, const char *message) {
@@ -38,7 +38,7 @@ static void buffers_are_shared_only_between_equal_shapes(void **state) {
     (void)state;
     Rig rig;
     Layer *x = rig_begin(&rig, 4);
-    add(max_pool_layer(x), x);
+    add(pool_layer(x, "maxpool", (PoolSpec){.is_max = true, .window = square_window(3, 2, 1)}), x);
     rig_refuses(&rig, 2, STATUS_FAILED, "have the skip's shape");
     net_add(rig_begin(&rig, 4), &(LayerType){.in_place = true}, sizeof *x, "", (Shape){8, 8, 4});
     rig_refuses(&rig, 2, STATUS_FAILED, "its input has another shape");
@@ -48,7 +48,7 @@ static void every_layer_but_the_last_must_be_read(void **state) {
     (void)state;
     Rig rig;
     Layer *x = rig_begin(&rig, 4);
-    max_pool_layer(x);
+    pool_layer(x, "maxpool", (PoolSpec){.is_max = true, .window = square_window(3, 2, 1)});
     relu(x);
     rig_refuses(&rig, 2, STATUS_FAILED, "maxpool: no layer reads its output");
 }

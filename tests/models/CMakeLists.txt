@@ -1,3 +1,3 @@
-cohort_test(gradients F64 USES models)
+cohort_test(gradients F64 USES config)
 cohort_test(models USES models)
 cohort_test(recognise USES exchange)

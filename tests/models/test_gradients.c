@@ -2,6 +2,7 @@
  * finite differences, and folded inference against unfolded. */
 #include "base/machine.h"
 #include "base/memory.h"
+#include "config/net/net_file.h"
 #include "core/layers/layers.h"
 #include "core/random.h"
 #include "models/models.h"
@@ -22,6 +23,7 @@ typedef struct {
     int side; /* of the images */
     bool preact, standardized, unet;
     char *frozen[4];
+    const char *net; /* a file, in place of the architecture */
 } Form;
 
 static const Form FORMS[] = {
@@ -33,6 +35,7 @@ static const Form FORMS[] = {
     {"resnet8", 0.25, 3, {0, 0, 1}, .side = 6},
     {"resnet18", 1.0 / 32, 4, {0, 1, 0, 1}, .side = 33, .preact = true},
     {"mlp", 1.0 / 32, .side = 2},
+    {"resnet8", .side = 9, .net = SOURCE_DIR "/tests/models/every-kind.yaml"},
     {"resnext50_32x4d", 1.0 / 32, 4, {1, 1, 0, 0}, .side = 9, .standardized = true},
     {"resnet18d", 1.0 / 16, 4, {1, 1, 1, 0}, .side = 19},
     {"resnet50d", 1.0 / 16, 4, {1, 1, 0, 0}, .side = 9, .preact = true},
@@ -91,6 +94,8 @@ static void subject_create(Subject *subject, const Form *form, NormType type) {
                             .preact = form->preact,
                             .standardize_weights = form->standardized,
                             .freeze = {(char **)form->frozen, form->frozen[0] ? 4 : 0}};
+    if (form->net && net_file_read(&config->net, &(Node){.text = form->net}, &subject->error))
+        fail_msg("%s", subject->error.message);
     while (strcmp(architecture_names(config->arch), form->arch) != 0)
         config->arch++;
     if (model_declare(&subject->model, config, &subject->norm,
@@ -321,24 +326,56 @@ static void threads_that_share_an_example_give_the_same_gradients(void **state) 
     check_every_model(check_pieces);
 }
 
+static Layer *max_pool(Layer *x) {
+    return pool_layer(x, "maxpool", (PoolSpec){.is_max = true, .window = square_window(3, 2, 1)});
+}
+
+static Layer *small_max_pool(Layer *x) {
+    return pool_layer(x, "pool", (PoolSpec){.is_max = true, .window = square_window(2, 1, 0)});
+}
+
+static Layer *average_pool(Layer *x) {
+    return pool_layer(x, "pool", (PoolSpec){.window = square_window(2, 2, 0), .ceil_mode = true});
+}
+
+static Layer *bilinear(Layer *x) {
+    return bilinear_layer(x, "bilinear", (ResizeSpec){7, .width = 3});
+}
+
+static Layer *flatten(Layer *x) {
+    return flatten_layer(x, "flatten");
+}
+
+static Layer *layer_norm(Layer *x) {
+    return layer_norm_layer(x, x->net->count % 2 ? "odd" : "even", 0.1, true);
+}
+
+static Tensor *scalar(const Layer *x, const char *layer, char *name) {
+    return registry_declare(x->net->registry, layer, (Tensor){name, .rank = 1, .shape = {1}});
+}
+
+static Layer *conv(Layer *x, const char *name, int kernel) {
+    return conv_layer(x, name, (ConvSpec){3, 1, .window = square_window(kernel, 1, kernel / 2)}, (Initializer){0});
+}
+
 /* It reads x twice: as its input's input, and as what it appends. */
 static Layer *upsample(Layer *x) {
-    Layer *layer = upsample_layer(max_pool_layer(x), "upsample", x->shape.height, x->shape.width);
+    Layer *layer = upsample_layer(max_pool(x), "upsample", (ResizeSpec){x->shape.height, .width = x->shape.width});
     upsample_append(layer, x);
     return layer;
 }
 
 static Layer *bias(Layer *x) {
-    return pointwise_layer(x, x->net->count % 2 ? "odd" : "even", NULL, "bias",
+    return pointwise_layer(x, "bias", NULL, scalar(x, x->net->count % 2 ? "odd" : "even", "bias"),
                            (Tail){.activation = ACTIVATION_RELU});
 }
 
 static Layer *dropout(Layer *x) {
-    return dropout_layer(x, x->net->count % 2 ? "odd" : "even", 0.25);
+    return dropout_layer(x, x->net->count % 2 ? "odd" : "even", 0.25, DROP_VALUES);
 }
 
 static Layer *shortcut(Layer *x) {
-    return shortcut_layer(x, 5, 2);
+    return pad_layer(x, "shortcut", (PadSpec){2, .before.channels = 1, .after.channels = 1});
 }
 
 /* Two layers of one kind read one convolution, as a U-Net's encoder and decoder both would. The
@@ -346,7 +383,7 @@ static Layer *shortcut(Layer *x) {
 static void layers_that_share_an_input_add_their_gradients(void **state) {
     (void)state;
     Layer *(*const READERS[])(Layer *) = {
-        max_pool_layer, average_pool_layer, global_pool_layer, dropout, shortcut, upsample, bias};
+        max_pool, small_max_pool, average_pool, bilinear, flatten, layer_norm, global_pool_layer, dropout, shortcut, upsample, bias};
     for (int i = 0; i < COUNT_OF(READERS); i++) {
         Registry registry = {0};
         Error error;
@@ -354,10 +391,10 @@ static void layers_that_share_an_input_add_their_gradients(void **state) {
         NetSettings settings = {NET_TRAIN, .threads = 1};
         assert_int_equal(kernels_select(&settings.kernels, ISA_AUTO, &error), STATUS_OK);
         Layer *images = net_begin(&net, &settings, &registry, (Shape){5, 4, 2}, &error);
-        Layer *shared = conv_layer(images, "conv", (ConvSpec){3, 3, 1, .groups = 1}, 1);
+        Layer *shared = conv(images, "conv", 3);
         Layer *first = READERS[i](shared), *second = READERS[i](shared);
-        Layer *sum = pointwise_layer(second, "sum", "scale", NULL, (Tail){.skip = first});
-        linear_layer(sum, "fc", CLASSES, 1);
+        Layer *sum = pointwise_layer(second, "sum", scalar(first, "sum", "scale"), NULL, (Tail){.skip = first});
+        linear_layer(sum, "fc", CLASSES, true, 1);
         registry_lay_out(&registry);
         randomize(&registry, 1);
         assert_int_equal(net_allocate(&net, EXAMPLES, &error), STATUS_OK);
@@ -373,17 +410,17 @@ static Layer *random_layer(Layer **earlier, int count, Random *random) {
     char name[32];
     snprintf(name, sizeof name, "layer%d", count);
     Layer *x = earlier[count - 1], *other = earlier[random_below(random, count)];
-    Tail tail = {other, random_below(random, 2) ? ACTIVATION_RELU : ACTIVATION_NONE};
+    Tail tail = {other, .activation = random_below(random, 2) ? ACTIVATION_RELU : ACTIVATION_NONE};
     switch (random_below(random, 3)) {
     case 0:
-        return pointwise_layer(x, name, "scale", "bias", tail);
+        return pointwise_layer(x, name, scalar(x, name, "scale"), scalar(x, name, "bias"), tail);
     case 1:
         return norm_layer(x, name, (NormSettings){NORM_LAYER, .eps = 0.01 * count}, 1, tail);
     default:
-        x = upsample_layer(x, "concatenate", x->shape.height, x->shape.width);
+        x = upsample_layer(x, "concatenate", (ResizeSpec){x->shape.height, .width = x->shape.width});
         upsample_append(x, other);
         upsample_append(x, earlier[random_below(random, count)]);
-        return conv_layer(x, name, (ConvSpec){3, 1, 1, .groups = 1}, 1);
+        return conv(x, name, 1);
     }
 }
 
@@ -401,7 +438,7 @@ static void any_output_may_have_any_readers(void **state) {
         Layer *layers[7] = {net_begin(&net, &settings, &registry, (Shape){3, 2, 3}, &error)};
         for (int i = 1; i < COUNT_OF(layers); i++)
             layers[i] = random_layer(layers, i, &random);
-        linear_layer(net_logits(&net), "fc", CLASSES, 1);
+        linear_layer(net_logits(&net), "fc", CLASSES, true, 1);
         registry_lay_out(&registry);
         randomize(&registry, 1);
         assert_int_equal(net_allocate(&net, EXAMPLES, &error), STATUS_OK);

@@ -44,7 +44,7 @@ static void parameter_counts_are_the_published_ones(void **state) {
                   {"resnext101_64x4d", 1000, 83455272},
                   {"resnet18d", 1000, 11708744},
                   {"resnet34d", 1000, 21816904},
-                  {"resnet50d", 1000, 25576264}};
+                  {"resnet50d", 1000, 25576264}, {"mobilenetv3_small_100", 1000, 2542856}, {"mobilenetv3_large_100", 1000, 5483032}, {"efficientnet_b0", 1000, 5288548}};
     for (int i = 0; i < COUNT_OF(COUNTS); i++) {
         ModelConfig config = config_of(COUNTS[i].arch);
         NormConfig norm = {.type = NORM_BATCH};
@@ -131,7 +131,7 @@ static void dropout_drops_its_share_by_position_and_keeps_the_mean(void **state)
     Error error = {0};
     NetSettings settings = {NET_TRAIN, .threads = 1};
     Layer *images = net_begin(&net, &settings, NULL, (Shape){1, 1, FEATURES}, &error);
-    Layer *dropout = dropout_layer(images, "dropout", 0.2);
+    Layer *dropout = dropout_layer(images, "dropout", 0.2, DROP_VALUES);
     assert_int_equal(net_allocate(&net, 3, &error), STATUS_OK);
     for (int i = 0; i < 3 * FEATURES; i++)
         image_of(&net, 0)[i] = 1;
@@ -146,7 +146,7 @@ static void dropout_drops_its_share_by_position_and_keeps_the_mean(void **state)
     assert_memory_equal(y, same, FEATURES * sizeof(real));
     assert_memory_not_equal(y, other, FEATURES * sizeof(real));
     net.settings.mode = NET_INFER;
-    assert_ptr_equal(dropout_layer(images, "dropout", 0.2), images);
+    assert_ptr_equal(dropout_layer(images, "dropout", 0.2, DROP_VALUES), images);
     net_free(&net);
 }
 
@@ -157,7 +157,7 @@ static void each_dropout_layer_has_its_own_stream(void **state) {
     Error error;
     Layer *images = net_begin(&net, &(NetSettings){NET_TRAIN, .threads = 1}, NULL,
                               (Shape){1, 1, FEATURES}, &error);
-    Layer *last = dropout_layer(dropout_layer(images, "other", 0.5), "dropout", 0.5);
+    Layer *last = dropout_layer(dropout_layer(images, "other", 0.5, DROP_VALUES), "dropout", 0.5, DROP_VALUES);
     assert_int_equal(net_allocate(&net, 1, &error), STATUS_OK);
     for (int i = 0; i < FEATURES; i++)
         image_of(&net, 0)[i] = 1;

@@ -153,6 +153,9 @@ typedef struct {
 Shape pooled_shape(Shape in, PoolSpec spec);
 Layer *pool_layer(Layer *input, const char *name, PoolSpec spec);
 
+/* nn.AdaptiveAvgPool2d(1), which pool_layer hands on to. */
+Layer *global_pool_layer(Layer *input);
+
 /* F.pad(x[:, :, ::stride, ::stride]) with zeros. Negative padding crops. */
 typedef struct {
     int stride;

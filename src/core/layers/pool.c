@@ -162,6 +162,8 @@ Layer *pool_layer(Layer *input, const char *name, PoolSpec spec) {
                                   .phase = PHASE_OTHER},
                            RESNET = {LAYER_POOL, resnet_plan, resnet_forward, resnet_backward,
                                      .phase = PHASE_OTHER};
+    if (spec.is_adaptive && !spec.is_max && spec.height * spec.width == 1)
+        return global_pool_layer(input);
     const LayerType *type = is_resnets(spec) ? &RESNET : spec.is_max ? &MAX : &AVERAGE;
     input = type == &RESNET ? input : cast_layer(input, PRECISION_FULL);
     PoolLayer *pool = net_add(input, type, sizeof *pool, name, pooled_shape(input->shape, spec));

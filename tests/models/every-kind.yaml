@@ -1,0 +1,46 @@
+# A small net with every kind of layer, for images of 9×10.
+layers:
+  - {kind: normalize, mean: 0.1, std: 2}
+  - {name: conv1, kind: conv, out_channels: 4, kernel_size: [2, 3], padding: same, dilation: [2, 1]}
+  - {name: bn1, kind: norm, eps: 0.02, momentum: 0.3}
+  - {name: stem, kind: silu}
+  - {name: down, kind: conv, out_channels: 8, kernel_size: 3, stride: [2, 1], padding: [1, 0, 0, 2], groups: 2, bias: false}
+  - {name: bn2, kind: norm, affine: false}
+  - {name: features, kind: hardswish}
+  - {kind: adaptive_avg_pool}
+  - {name: squeeze, kind: linear, out_features: 8}
+  - {name: gate, kind: hardsigmoid}
+  - {name: excited, kind: multiply, inputs: [gate, features]}
+  - {name: depthwise, kind: conv, out_channels: 8, kernel_size: 5, padding: 2, groups: 8}
+  - {name: ln, kind: layer_norm}
+  - {name: mix, kind: linear, out_features: 8}
+  - {kind: gelu}
+  - {name: gamma, kind: scale, shape: [8, 1, 1], value: 0.5}
+  - {name: beta, kind: shift, shape: []}
+  - {name: branch, kind: drop_path, p: 0.1}
+  - {kind: add, inputs: [excited, branch, gate]}
+  - {kind: leaky_relu, negative_slope: 0.2}
+  - {name: up, kind: conv_transpose, out_channels: 3, kernel_size: 3, stride: 2, padding: 1, output_padding: 1}
+  - {name: cropped, kind: pad, like: stem}
+  - {kind: max_pool, inputs: stem, kernel_size: 2, ceil_mode: true}
+  - {name: blurred, kind: resize, mode: bilinear, like: stem}
+  - {kind: avg_pool, inputs: stem, kernel_size: 3, stride: 2, padding: 1}
+  - {kind: resize, scale_factor: 1.5}
+  - {kind: resize, mode: bilinear, align_corners: true, like: input}
+  - {name: smooth, kind: tanh}
+  - {name: joined, kind: concat, inputs: [cropped, blurred, smooth]}
+  - {name: attention, kind: conv, out_channels: 1, kernel_size: 1}
+  - {name: mask, kind: sigmoid}
+  - {kind: multiply, inputs: [joined, mask]}
+  - {kind: dropout2d, p: 0.1}
+  - {name: bn3, kind: norm, type: group, num_groups: 1}
+  - {kind: relu6}
+  - {kind: pad, padding: [1, -1, 0, 1, -1, 2]}
+  - {kind: adaptive_max_pool, output_size: [2, 3]}
+  - {kind: flatten}
+  - {kind: dropout, p: 0.1}
+  - {name: hidden, kind: linear, out_features: 12, bias: false}
+  - {kind: relu}
+  - {name: fc, kind: linear, out_features: classes}
+unused:
+  aux.weight: [2, 3]
