@@ -1,0 +1,101 @@
+"""Has Cohort diagnose a model on the batches of its own loaders."""
+
+import json
+import math
+import shlex
+from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from torch import Tensor, distributed, nn
+
+from .borrowing import keeping_random_state
+from .describing import describe
+from .errors import UnsupportedModel
+from .loaders import Batches, write_list
+from .program import find_program, run
+from .report import Report, stores_statistics
+from .saving import class_count, write_folder
+from .tensor_files import read_safetensors
+
+USUAL_EXAMPLES, USUAL_WHOLE_IMAGES = 2000, 100
+
+
+def norm_batch_of(model: nn.Module, batch_size: int) -> int:
+    """The examples that shared statistics, if the model trained as it is wrapped now."""
+    if isinstance(model, nn.DataParallel) and model.device_ids:
+        return math.ceil(batch_size / len(model.device_ids))
+    is_synced = any(isinstance(module, nn.SyncBatchNorm) for module in model.modules())
+    if is_synced and distributed.is_available() and distributed.is_initialized():
+        return batch_size * distributed.get_world_size()
+    return batch_size
+
+
+def repair(
+    program: str, folder: Path, findings: list[dict[str, Any]], model: nn.Module
+) -> dict[str, Tensor] | None:
+    """The model's state dict with the statistics that the verdict's remedy stores, if any."""
+    for remedy in filter(stores_statistics, findings[0]["remedies"] if findings else []):
+        run(program, folder, *shlex.split(remedy["command"])[1:])
+        run(program, folder, "export", remedy["result"], "repaired.safetensors")
+        measured = read_safetensors(folder / "repaired.safetensors")
+        state = model.state_dict()
+        for name, own in state.items():
+            is_statistic = name.endswith((".running_mean", ".running_var"))
+            state[name] = measured[name].to(own) if is_statistic else own.clone()
+        return state
+    return None
+
+
+def diagnose(
+    model: nn.Module,
+    train_loader: Iterable[Any],
+    val_loader: Iterable[Any] | None = None,
+    *,
+    examples: int | None = None,
+    norm_batch: int | None = None,
+    ignore_index: int | None = None,
+) -> Report:
+    """Finds out why a model trains well and evaluates badly. The model stays as it is.
+
+    The loaders give (images, labels) or (images, masks), or dicts of them, as the model takes them.
+    `examples` bounds what is taken from each: 2,000, or 100 with masks. `norm_batch` is the number
+    of examples that shared statistics in training, by default the train loader's batch size.
+    `ignore_index` is the loss's: by default -100, and in masks also 255 unless that is a class.
+    """
+    program = find_program()
+    with TemporaryDirectory(prefix="cohort-") as name, keeping_random_state():
+        folder = Path(name)
+        batches = Batches(train_loader, "train_loader")
+        described = describe(model, batches.example, training=False)
+        masks, classes = described.output.dim() == 4, class_count(described)
+        examples = examples or (USUAL_WHOLE_IMAGES if masks else USUAL_EXAMPLES)
+        ignored = [-100, 255] if masks and classes <= 255 else [-100]
+        ignored = ignored if ignore_index is None else [ignore_index]
+
+        sets = {"train": batches.sample(examples, whole_batches=True)}
+        if val_loader is not None:
+            sets["val"] = Batches(val_loader, "val_loader").sample(examples, whole_batches=False)
+        written = {
+            key: write_list(folder / f"{key}.csv", sets[key], masks, classes, ignored)
+            for key in sets
+        }
+        sizes = set.union(*(one.sizes for one in written.values()))
+        if len(sizes) > 1 and described.size_dependence:
+            raise UnsupportedModel(
+                f"the loaders give several sizes, and {described.size_dependence}"
+            )
+        norm_batch = norm_batch or norm_batch_of(model, written["train"].batch_size)
+
+        # The batches are normalised already.
+        config = {"mean": [0], "std": [1], "classes": [str(i) for i in range(classes)]}
+        write_folder(folder / "model", described, config)
+        arguments = [f"data.{key}={key}.csv" for key in sets]
+        arguments += ["data.order=sequential", *["data.ignore_label=-1"] * masks]
+        arguments += [f"batch.per_device={norm_batch}", f"eval.norm_batch={norm_batch}"]
+        printed = run(
+            program, folder, "diagnose", "model", "--json", f"--examples={examples}", *arguments
+        )
+        details = json.loads(printed)
+        return Report(details, repair(program, folder, details["findings"], model))
