@@ -6,10 +6,10 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
     SCOPED(config_free) Config config = {0};
     const char *path = arguments->words.items[0];
     TRY(config_load(&config, path, &arguments->overrides, error));
-    if (!flag_value(arguments, "extend"))
-        return train(&config, world, error);
-    TRY(experiment_check_own_folder(&config, path, error));
-    return train_extending(&config, world, error);
+    config.may_extend = flag_value(arguments, "extend");
+    if (config.may_extend)
+        TRY(experiment_check_own_folder(&config, path, error));
+    return train(&config, world, error);
 }
 
 const Command TRAIN_COMMAND = {

@@ -79,6 +79,7 @@ typedef struct {
         bool has_no_history, average_keeps_start, trusts_running_stats;
     } earlier;                /* what follows from that: see config_mark_release */
     bool is_from_file;        /* and not one cell of a sweep, whose base serves other cells too */
+    bool may_extend;          /* --extend: a stored run may grow, or change its patience */
     bool has_idle_milestones; /* they were given, and schedule.type was not */
     Origin origins[MAX_OPTIONS]; /* in the order of the table */
 } Config;
@@ -145,8 +146,7 @@ char *config_dump_for_checkpoint(const Config *config);
 /* A line for each key that all the ranks of a job must agree on. */
 char *config_shared_values(const Config *config);
 
-/* Whether the key is one that model.init decides, the user has left it out, and it is still open.
- */
+/* Whether the key is one that model.init decides, is left out, and is still open. */
 bool config_leaves_to_weights(const Config *config, const char *key);
 /* Once those keys have their values: marks them as derived, and updates what depends on them. */
 void config_settle(Config *config);

@@ -92,15 +92,3 @@ bool reference_starts_section(int index) {
     const char *key = option_at(index)->key;
     return index == 0 || strncmp(key, option_at(index - 1)->key, strcspn(key, ".") + 1) != 0;
 }
-
-void reference_print_markdown(FILE *out) {
-    for (int i = 0; option_at(i); i++) {
-        const Option *option = option_at(i);
-        if (reference_starts_section(i))
-            fprintf(out, "%s### %.*s\n\n| Key | Default | Takes | Meaning |\n|---|---|---|---|\n",
-                    i ? "\n" : "", (int)strcspn(option->key, "."), option->key);
-        fprintf(out, "| `%s` | `%s` | %s | %s |\n", option->key, option->preset,
-                (char *)arena_keep(value_describe(option)),
-                (char *)arena_keep(reference_meaning(option)));
-    }
-}

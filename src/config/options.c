@@ -7,22 +7,14 @@
 #include <math.h>
 #include <string.h>
 
-const char *eval_stats_names(int index) {
-    static const char *const NAMES[] = {
-        "running stored", "precise precisebn", "batch", "adapt adapted", "reset", NULL};
-    return NAMES[index];
-}
+#define CHOICES(name, ...)                                 \
+    const char *name(int index) {                          \
+        return (const char *[]){__VA_ARGS__, NULL}[index]; \
+    }
 
-const char *best_by_names(int index) {
-    static const char *const NAMES[] = {"top1 accuracy", "balanced_accuracy", "loss", "miou iou",
-                                        NULL};
-    return NAMES[index];
-}
-
-const char *average_over_names(int index) {
-    static const char *const NAMES[] = {"step", "device", NULL};
-    return NAMES[index];
-}
+CHOICES(eval_stats_names, "running stored", "precise precisebn", "batch", "adapt adapted", "reset")
+CHOICES(best_by_names, "top1 accuracy", "balanced_accuracy", "loss", "miou iou")
+CHOICES(average_over_names, "step", "device")
 
 /* Defines a condition from an expression in `config`. */
 #define CONDITION(name, expression, text)            \
@@ -91,8 +83,7 @@ enum { MAX_CLASSES = 1 << 20, MAX_SIDE = 16384, MAX_EPOCHS = 1000000 };
 static const Option OPTIONS[] = {
     {KEY(model.arch), OPTION_CHOICE, "resnet20",
      "The CIFAR family (8 to 110), torchvision's (18 to 152, Wide and ResNeXt), timm's ResNet-D, "
-     "or "
-     "two hidden layers of 256 × width.",
+     "or two hidden layers of 256 × width.",
      .choices = architecture_names},
     {KEY(model.decoder), OPTION_CHOICE, "none",
      "`unet` makes a segmentation model, which gives a class to each pixel.",
@@ -129,8 +120,7 @@ static const Option OPTIONS[] = {
      .choices = norm_type_names},
     {KEY(norm.decoder), OPTION_CHOICE, "auto",
      "The decoder's norm. `auto` is `norm.type`, but `group` where that is `frozen` and the "
-     "decoder "
-     "is fresh. With `none` its convolutions get a bias.",
+     "decoder is fresh. With `none` its convolutions get a bias.",
      .choices = norm_type_names, .blank = "auto", .applies = &WITH_DECODER},
     {KEY(norm.sync_devices), OPTION_WHOLE, "all",
      "Consecutive devices that share statistics. It must divide `batch.devices`.",
@@ -182,8 +172,7 @@ static const Option OPTIONS[] = {
      .blank = "auto", .applies = &WITH_HOLD_OUT},
     {KEY(data.classes), OPTION_CLASS_NAMES, "auto",
      "The names of the classes in the order of their numbers, or a table that gives each an id or "
-     "a "
-     "colour. `auto` takes them from the data.",
+     "a colour. `auto` takes them from the data.",
      .blank = "auto none"},
     {KEY(data.ignore_label), OPTION_LABEL, "auto",
      "The value in the masks that counts in no loss and no score. `auto` is 255, unless the "
@@ -223,8 +212,7 @@ static const Option OPTIONS[] = {
      .choices = background_names},
     {KEY(data.channels), OPTION_WHOLE, "auto",
      "Input channels; grey images are repeated to fill them, and a count that includes alpha keeps "
-     "it. `auto` takes them from `model.init`, "
-     "else from the data.",
+     "it. `auto` takes them from `model.init`, else from the data.",
      FROM(1, MAX_CHANNELS), .blank = "auto"},
     {KEY(data.order), OPTION_CHOICE, "shuffle",
      "An epoch's order: random, the file's, classes equally often, or runs of one class.",
@@ -390,10 +378,6 @@ int option_find(const char *key) {
         if (strcmp(OPTIONS[i].key, key) == 0)
             return i;
     return -1;
-}
-
-bool option_defines_experiment(const Option *option) {
-    return !key_matches(option->key, "@(run|eval).*");
 }
 
 Origin config_origin(const Config *config, const char *key) {

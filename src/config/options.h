@@ -3,8 +3,6 @@
 
 #include "config/config.h"
 
-#include <stdio.h>
-
 typedef enum {
     OPTION_FLAG,        /* bool */
     OPTION_WHOLE,       /* int */
@@ -61,24 +59,12 @@ static inline bool option_is_list(const Option *option) {
     return option->type >= OPTION_WHOLES;
 }
 
-/* A blank number is 0, unless 0 is one of its values. */
-static inline bool option_blank_is_nan(const Option *option) {
-    return option->type == OPTION_NUMBER && option->blank && !option->range.low_excluded &&
-           option->range.low <= 0;
-}
-
 static inline bool option_applies(const Option *option, const Config *config) {
     return !option->applies || option->applies->holds(config);
 }
 
-/* False in `run` and `eval`, which say how the work is carried out and may change on resume. */
-bool option_defines_experiment(const Option *option);
-
 /* Whether option `index` is the first of its section. */
 bool reference_starts_section(int index);
-/* Every key with its default, values and meaning, in a table for each section: docs/config.md. */
-void reference_print_markdown(FILE *out);
-
 /* A key's help, then when it applies and what it replaces, for the caller to free. */
 char *reference_meaning(const Option *option);
 

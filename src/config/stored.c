@@ -23,7 +23,7 @@ char *config_differences(const Config *stored, const Config *config) {
     for (int i = 0; option_at(i); i++) {
         const Option *option = option_at(i);
         /* Where a key applies to one alone, the key that decides this is the difference. */
-        if (!option_defines_experiment(option) || !option_applies(option, stored) ||
+        if (key_matches(option->key, "@(run|eval).*") || !option_applies(option, stored) ||
             !option_applies(option, config) || value_equals(stored, config, option) ||
             (value_is_file(stored, option) && value_is_file(config, option)))
             continue;

@@ -49,6 +49,11 @@ static ChoiceNames *choices_of(const Option *option) {
     return option->type == OPTION_FLAG ? flag_names : option->choices;
 }
 
+/* A blank number is 0, unless 0 is one of its values. */
+static bool blank_is_nan(const Option *option) {
+    return option->type == OPTION_NUMBER && option->blank && !option->range.low_excluded;
+}
+
 /* A choice is its index. The memory is the field's own, if the field has any. */
 typedef struct {
     int count;
@@ -75,7 +80,7 @@ static Items items_of(const Config *config, const Option *option) {
     }
     case OPTION_NUMBER: {
         double number = *(const double *)field;
-        return one_if(option_blank_is_nan(option) ? !isnan(number) : number != 0 || !option->blank,
+        return one_if(blank_is_nan(option) ? !isnan(number) : number != 0 || !option->blank,
                       number);
     }
     case OPTION_CHOICE:
@@ -303,7 +308,7 @@ Status value_set(Config *config, const Option *option, const Node *node, Error *
         given.text = arena_text("%s%s", process.home, node->text + 1);
     value_clear(config, option);
     if (value_says_blank(option, node)) {
-        if (option_blank_is_nan(option))
+        if (blank_is_nan(option))
             *(double *)field = NAN;
         return STATUS_OK;
     }

@@ -57,10 +57,8 @@ static Status open_data(Recalibration *result, Trained *trained, Error *error) {
 
     Error reason = *error;
     data_close(&job->data);
-
     result->scored_set = adapts ? NULL : "data.train";
-    TRY(adapts ? trained_open_unlabelled(trained, error)
-               : trained_open_data(trained, true, false, error));
+    TRY(trained_open_as(trained, train, adapts, adapts ? UNLABELLED : AS_STORED, error));
     notice(adapts ? "adapting without labels, so no scores are shown. For scores: %s"
                   : "the scores are on data.train, since data.val cannot be used: %s",
            reason.message);
@@ -71,10 +69,9 @@ static Status score(Scores *scores, const Recalibration *result, Job *job, EvalS
                     Error *error) {
     if (!result->scored_set)
         return STATUS_OK;
-    if (job->data.val.count)
-        return evaluate(scores, job, &job->data.val, (Evaluation){.stats = stats}, error);
-    return evaluate(scores, job, &job->data.train,
-                    (Evaluation){stats, .limit = job->config->eval.precise_examples}, error);
+    int limit = job->data.val.count ? 0 : job->config->eval.precise_examples;
+    return evaluate(scores, job, limit ? &job->data.train : &job->data.val,
+                    (Evaluation){stats, .limit = limit}, error);
 }
 
 /* Measures with the job's weights, and puts the result into the checkpoint's own arrays. */

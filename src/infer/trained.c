@@ -170,9 +170,7 @@ static Status open_held_out(Trained *trained, bool train, Error *error) {
     return open_sets(trained, train, true, 0, error);
 }
 
-typedef enum { AS_STORED, AS_PREDICTED, UNLABELLED } Reading;
-
-static Status open_data(Trained *trained, bool train, bool val, Reading how, Error *error) {
+Status trained_open_as(Trained *trained, bool train, bool val, Reading how, Error *error) {
     Job *job = &trained->job;
     config_free(&trained->reading);
     trained->reading = config_copy(&trained->config);
@@ -189,18 +187,6 @@ static Status open_data(Trained *trained, bool train, bool val, Reading how, Err
     if (job->data.train.count + job->data.val.count > 0)
         job->model.input = job->data.shape;
     return STATUS_OK;
-}
-
-Status trained_open_data(Trained *trained, bool train, bool val, Error *error) {
-    return open_data(trained, train, val, AS_STORED, error);
-}
-
-Status trained_open_to_score(Trained *trained, bool train, Error *error) {
-    return open_data(trained, train, true, AS_PREDICTED, error);
-}
-
-Status trained_open_unlabelled(Trained *trained, Error *error) {
-    return open_data(trained, false, true, UNLABELLED, error);
 }
 
 Status trained_take_average(Trained *trained, Error *error) {

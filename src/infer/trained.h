@@ -28,12 +28,16 @@ EvalStatsList trained_chosen_stats(const Trained *trained, EvalStats usual);
 /* For commands that use the model without scoring it. */
 Status trained_check_measured(const Trained *trained, Error *error);
 /* Opens data.train, data.val or both, as the model's classes and input need them. It refuses a
- * data.val_fraction that would not hold out what training held out. */
-Status trained_open_data(Trained *trained, bool train, bool val, Error *error);
-/* The same for scores on data.val, whose images are framed as `cohort predict` frames them. */
-Status trained_open_to_score(Trained *trained, bool train, Error *error);
-/* The same for work that needs only the images of data.val. */
-Status trained_open_unlabelled(Trained *trained, Error *error);
+ * data.val_fraction that would not hold out what training held out. AS_PREDICTED frames the images
+ * as `cohort predict` does, and UNLABELLED reads no labels of data.val. */
+typedef enum { AS_STORED, AS_PREDICTED, UNLABELLED } Reading;
+Status trained_open_as(Trained *trained, bool train, bool val, Reading how, Error *error);
+static inline Status trained_open_data(Trained *trained, bool train, bool val, Error *error) {
+    return trained_open_as(trained, train, val, AS_STORED, error);
+}
+static inline Status trained_open_to_score(Trained *trained, bool train, Error *error) {
+    return trained_open_as(trained, train, true, AS_PREDICTED, error);
+}
 /* Replaces the job's weights by their moving average, for --ema. */
 Status trained_take_average(Trained *trained, Error *error);
 void trained_close(Trained *trained);

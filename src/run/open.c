@@ -232,9 +232,10 @@ static Status prepare(Run *run, const RunContents *contents, const char *path, b
     return peers_wait(&job->world->peers, error);
 }
 
-Status run_open(Run *run, Config *config, bool extends, World *world, Error *error) {
+Status run_open(Run *run, Config *config, World *world, Error *error) {
     *run = (Run){.progress = progress_start(log_current().progress), .best_top1 = -1};
     const char *dir = config->run.dir;
+    bool extends = config->may_extend;
     TRY(config_check_length(config, error));
     world->stall_minutes = config->run.stall_minutes;
     SCOPED(run_contents_free) RunContents contents = {RUN_NEW, .source = NO_FILE};

@@ -39,21 +39,16 @@ Status run_log_step(Run *run, Error *error) {
     return log_event(run, "step", fields, error);
 }
 
-/* A resumed run needs these, and model.init may be gone by then. */
-static Strings pretrained_names(const Job *job) {
-    const Registry *registry = &job->model.registry;
-    Strings names = {0};
-    for (int i = 0; i < registry->count && job->config->optim.pretrained_lr_scale != 1; i++)
-        if (registry->tensors[i]->pretrained && tensor_is_trainable(registry->tensors[i]))
-            strings_append(&names, registry->tensors[i]->name);
-    return names;
-}
-
 static Status save(Run *run, RunFile file, Best best, double top1, Error *error) {
     const Job *job = &run->job;
+    const Registry *registry = &job->model.registry;
     LossTotals windows[1 + LAST_STEPS] = {run->logged.totals};
     int steps = min_int(run->trainer.step, LAST_STEPS);
     memcpy(windows + 1, run->last_steps + LAST_STEPS - steps, steps * sizeof(LossTotals));
+    SCOPED(strings_free) Strings pretrained = {0}; /* model.init may be gone when the run resumes */
+    for (int i = 0; i < registry->count && job->config->optim.pretrained_lr_scale != 1; i++)
+        if (registry->tensors[i]->pretrained && tensor_is_trainable(registry->tensors[i]))
+            strings_append(&pretrained, registry->tensors[i]->name);
     CheckpointInfo info = {
         .began_with = run->job.config->began_with,
         .step = run->trainer.step,
@@ -75,39 +70,39 @@ static Status save(Run *run, RunFile file, Best best, double top1, Error *error)
         .val_fingerprint = job->data.val.fingerprint,
         .init_fingerprint = job->init_fingerprint,
         .trained_on = job->trained_on,
-        .pretrained = pretrained_names(job),
+        .pretrained = pretrained,
         .best = {(double *)&best, job->data.val.count ? sizeof best / sizeof(double) : 0}};
     CheckpointWriter *writer = checkpoint_create(run->folder.paths[file], &info);
-    state_put(writer, &job->model.registry, &run->trainer.optimizer);
-    if (run->precise.step == info.step) {
-        state_put_buffers(writer, SECTION_PRECISE_BUFFERS, &job->model.registry, run->precise.own);
-        state_put_buffers(writer, SECTION_EMA_PRECISE_BUFFERS, &job->model.registry,
-                          run->precise.average);
+    state_put(writer, registry, &run->trainer.optimizer);
+    if (run->precise_step == info.step) {
+        state_put_buffers(writer, SECTION_PRECISE_BUFFERS, registry, run->precise[OWN]);
+        state_put_buffers(writer, SECTION_EMA_PRECISE_BUFFERS, registry, run->precise[AVERAGE]);
     }
     Status status = run_folder_commit(&run->folder, writer, file, info.step, error);
     free(info.config);
     free(info.history);
-    strings_free(&info.pretrained);
+
     return status;
 }
 
 Status run_save(Run *run, Error *error) {
-    run->saved_precise = run->precise.step == run->trainer.step;
+    run->saved_precise = run->precise_step == run->trainer.step;
     return job_is_first_rank(&run->job)
                ? save(run, FILE_CHECKPOINT, run->best, run->best_top1, error)
                : STATUS_OK;
 }
 
-/* `precise` are the statistics of these weights that the checkpoint will hold, or NULL. */
-static Status score(Scores *scores, Run *run, Weights weights, double *precise, EvalStats stats,
-                    Error *error) {
-    Job *job = &run->job;
-    Evaluation how = {.stats = stats};
-    if (stats == STATS_PRECISE && precise && run->precise.step == run->trainer.step) {
-        weights.buffers = precise;
-        how.stats = STATS_RUNNING;
-    }
-    TRY(evaluate_weights(scores, job, weights, &job->data.val, how, error));
+static Weights weights_of(const Run *run, int set) {
+    return set == OWN ? run->job.model.registry.weights : run->trainer.optimizer.average;
+}
+
+static Status score(Scores *scores, Run *run, int set, EvalStats stats, Error *error) {
+    Weights weights = weights_of(run, set);
+    bool is_measured = stats == STATS_PRECISE && run->precise_step == run->trainer.step;
+    if (is_measured)
+        weights.buffers = run->precise[set];
+    TRY(evaluate_weights(scores, &run->job, weights, &run->job.data.val,
+                         (Evaluation){.stats = is_measured ? STATS_RUNNING : stats}, error));
     scores->stats = stats;
     /* Statistics that only measure, such as `reset`, may overflow in a sound model. */
     if (!isfinite(scores->loss) && stats == run_shipped_stats(run))
@@ -120,10 +115,9 @@ static Status evaluate_kind(Run *run, EvalStats stats, Error *error) {
     SCOPED(scores_free) Scores scores = {0};
     SCOPED(scores_free) Scores average = {0};
     bool has_average = job->config->optim.ema;
-    TRY(score(&scores, run, job->model.registry.weights, run->precise.own, stats, error));
+    TRY(score(&scores, run, OWN, stats, error));
     if (has_average)
-        TRY(score(&average, run, run->trainer.optimizer.average, run->precise.average, stats,
-                  error));
+        TRY(score(&average, run, AVERAGE, stats, error));
     json_array_append_new(run->evaluations, scores_json(&scores, has_average ? &average : NULL));
     const ScoreColumn *headline = scores.task->headline;
     char kind[64] = "", more[96] = "";
@@ -155,29 +149,24 @@ static Status keep_best(Run *run, const json_t *scores, Error *error) {
     return STATUS_OK;
 }
 
-static Status measure(double **buffers, Run *run, Weights weights, Error *error) {
-    size_t count = run->job.model.registry.buffer_size;
-    if (!*buffers)
-        *buffers = arena_allocate(count, sizeof **buffers);
-    weights.buffers = memcpy(*buffers, weights.buffers, count * sizeof **buffers);
-    TRY(stats_measure(&run->job, weights, error));
-    for (size_t i = 0; i < count; i++)
-        if (!isfinite(weights.buffers[i]))
-            return trainer_diverge(&run->trainer, "a precise statistic", run->trainer.step, error);
-    return STATUS_OK;
-}
-
 Status run_measure(Run *run, Error *error) {
     Trainer *trainer = &run->trainer;
-    Precise *precise = &run->precise;
-    precise->step = 0;
+    size_t count = run->job.model.registry.buffer_size;
+    run->precise_step = 0;
     if (run_shipped_stats(run) != STATS_PRECISE)
         return STATUS_OK;
     net_release(&trainer->net);
-    TRY(measure(&precise->own, run, run->job.model.registry.weights, error));
-    if (trainer->optimizer.average.buffers)
-        TRY(measure(&precise->average, run, trainer->optimizer.average, error));
-    precise->step = trainer->step;
+    for (int set = OWN; set <= (run->job.config->optim.ema ? AVERAGE : OWN); set++) {
+        Weights weights = weights_of(run, set);
+        if (!run->precise[set])
+            run->precise[set] = arena_allocate(count, sizeof(double));
+        weights.buffers = memcpy(run->precise[set], weights.buffers, count * sizeof(double));
+        TRY(stats_measure(&run->job, weights, error));
+        for (size_t i = 0; i < count; i++)
+            if (!isfinite(weights.buffers[i]))
+                return trainer_diverge(trainer, "a precise statistic", trainer->step, error);
+    }
+    run->precise_step = trainer->step;
     return net_allocate(&trainer->net, trainer->net.capacity, error);
 }
 

@@ -11,6 +11,11 @@
 /* result.json's training scores cover the last tenth of the run, up to this many steps. They are
  * kept one by one, as --extend and train.patience move the end. */
 enum { LAST_STEPS = 200 };
+enum {
+    OWN,
+    AVERAGE,
+    WEIGHT_SETS
+}; /* a run has its own weights, and perhaps their moving average */
 
 /* What a run's evaluations have found so far, which chooses best.h5 and drives train.patience.
  * A last evaluation between two periods is left out, as a longer run would not have made it.
@@ -28,12 +33,6 @@ Best best_of(const CheckpointInfo *info); /* NULL for a new run */
 /* `scores` is an evaluation as scores_json gives it. A new best has no misses. */
 Best best_after(Best best, int step, const json_t *scores, BestBy by);
 double best_top1(const Best *best); /* -1 before the first evaluation */
-
-/* Precise statistics, laid out like Weights.buffers. The running ones go on as in PyTorch. */
-typedef struct {
-    int step;              /* whose weights they fit; 0: they are out of date */
-    double *own, *average; /* in the arena; the latter are the moving average's, or NULL */
-} Precise;
 
 /* The steps since a line was last written. */
 typedef struct {
@@ -57,14 +56,16 @@ typedef struct {
     Window logged;
     LossTotals last_steps[LAST_STEPS];
     json_t *evaluations; /* the latest, one for each kind of statistics */
-    Precise precise;     /* the latest that a checkpoint is to hand on */
-    bool saved_precise;  /* the newest checkpoint holds some */
-    Window shown;        /* since the status line */
+    /* The precise statistics that a checkpoint of that step hands on, laid out like the buffers. */
+    double *precise[WEIGHT_SETS];
+    int precise_step;
+    bool saved_precise; /* the newest checkpoint holds some */
+    Window shown;       /* since the status line */
 } Run;
 
 /* Resolves `config`, opens everything, and resumes if the folder has a checkpoint. Close the run
  * whatever this returns. */
-Status run_open(Run *run, Config *config, bool extends, World *world, Error *error);
+Status run_open(Run *run, Config *config, World *world, Error *error);
 void run_close(Run *run);
 
 /* Every rank calls these, and the first one writes. */

@@ -185,9 +185,9 @@ static Status train_and_finish(Run *run, Error *error) {
     return STATUS_OK;
 }
 
-static Status train_run(Config *config, bool extends, World *world, Error *error) {
+Status train(Config *config, World *world, Error *error) {
     SCOPED(run_close) Run run = {0};
-    TRY(run_open(&run, config, extends, world, error));
+    TRY(run_open(&run, config, world, error));
     if (!run.needs_training) {
         progress_print(&run.progress, "the run is already finished; see %s",
                        run.folder.paths[FILE_RESULT]);
@@ -200,12 +200,4 @@ static Status train_run(Config *config, bool extends, World *world, Error *error
     if (run.trainer.diverged)
         run_write_result(&run, &(Error){0}); /* the first error stands */
     return status;
-}
-
-Status train(Config *config, World *world, Error *error) {
-    return train_run(config, false, world, error);
-}
-
-Status train_extending(Config *config, World *world, Error *error) {
-    return train_run(config, true, world, error);
 }

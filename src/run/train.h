@@ -9,8 +9,6 @@
  * STATUS_FAILED if it diverged, which diverged.json then says. It frees all that it takes, so a
  * sweep can call it again. */
 Status train(Config *config, World *world, Error *error);
-/* The same, but the folder's run may grow or change its patience, even if it has finished. */
-Status train_extending(Config *config, World *world, Error *error);
 
 /* The config of the run in `dir`: its checkpoint's, or else config.yaml. Call config_free whatever
  * this returns. */

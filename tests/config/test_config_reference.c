@@ -1,6 +1,7 @@
 /* The reference agrees with the options table. Run with --rewrite, this updates docs/config.md. */
 #include "base/memory.h"
-#include "config/options.h"
+#include "base/arena.h"
+#include "config/values.h"
 #include "support/support.h"
 
 #include <errno.h>
@@ -8,6 +9,19 @@
 #include <string.h>
 
 #define PAGE SOURCE_DIR "/docs/config.md"
+
+/* Every key with its default, values and meaning, in a table for each section. */
+static void reference_print_markdown(FILE *out) {
+    for (int i = 0; option_at(i); i++) {
+        const Option *option = option_at(i);
+        if (reference_starts_section(i))
+            fprintf(out, "%s### %.*s\n\n| Key | Default | Takes | Meaning |\n|---|---|---|---|\n",
+                    i ? "\n" : "", (int)strcspn(option->key, "."), option->key);
+        fprintf(out, "| `%s` | `%s` | %s | %s |\n", option->key, option->preset,
+                (char *)arena_keep(value_describe(option)),
+                (char *)arena_keep(reference_meaning(option)));
+    }
+}
 
 static char *printed(void (*print)(FILE *out)) {
     char *text;

@@ -3,7 +3,6 @@
 #include "base/memory.h"
 #include "core/loss.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 /* A pixel is (1 − share)·input[first] + share·input[second]. */
