@@ -68,3 +68,8 @@ static inline int divide_up(int a, int b) {
 static inline int share_start(int total, int part, int parts) {
     return (int)((int64_t)total * part / parts);
 }
+
+/* A few words that a function returns by value: printf("%s", duration_of(seconds).text) */
+typedef struct {
+    char text[64];
+} ShortText;

@@ -170,9 +170,7 @@ char *config_differences(const Config *stored, const Config *config);
 Status config_resume(Config *config, const Config *stored, Error *error);
 
 /* The first spelling of a choice, for the caller to print with "%s". */
-typedef struct {
-    char text[32];
-} ChoiceName;
+typedef ShortText ChoiceName;
 ChoiceName choice_name(ChoiceNames *names, int index);
 
 /* For a trained model, whose file at `path` holds `*history`. An override takes the place of what

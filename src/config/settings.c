@@ -19,19 +19,16 @@ static const char *last_part_names(int index) {
     return option_at(index) ? last_part(option_at(index)->key) : NULL;
 }
 
-static bool lies_under(const char *key, const char *section) {
-    size_t length = strlen(section);
-    return !length || (strncmp(key, section, length) == 0 && key[length] == '.');
-}
-
 /* The names directly under a section, such as "type, lr, momentum"; NULL if it is no section. */
 static char *names_under(const char *section) {
     char *list = NULL;
     const char *previous = "";
     for (int i = 0; option_at(i); i++) {
-        if (!lies_under(option_at(i)->key, section))
+        size_t start = strlen(section);
+        if (start &&
+            (strncmp(option_at(i)->key, section, start) != 0 || option_at(i)->key[start++] != '.'))
             continue;
-        const char *name = option_at(i)->key + strlen(section) + (section[0] != '\0');
+        const char *name = option_at(i)->key + start;
         int length = (int)strcspn(name, ".");
         if (strncmp(name, previous, length + 1) != 0)
             arena_append(&list, "%s%.*s", list ? ", " : "", length, name);
@@ -72,16 +69,6 @@ static Status refuse_unknown(const char *key, const Node *place, Error *error) {
     return BAD_NODE(place, error, "unknown key %.80s; the sections are %s", key, names_under(""));
 }
 
-/* A section, or the top of a file, that is not a map. */
-static Status refuse_section(const char *key, const char *names, const Node *value, Error *error) {
-    if (value->line && strpbrk(value->text, ":="))
-        return BAD_NODE(value, error,
-                        "expected `key: value`, with a space after the colon, not '%.80s'",
-                        value->text);
-    return BAD_NODE(value, error, "%s holds keys, not a %s; set %s", key[0] ? key : "a config",
-                    value->kind == NODE_LIST ? "list" : "value", names);
-}
-
 Status settings_add(Settings *settings, const char *key, const Node *value, Error *error) {
     if (strcmp(key, "derived") == 0 && value->line &&
         (value->kind == NODE_MAP || node_is_null(value))) {
@@ -96,10 +83,15 @@ Status settings_add(Settings *settings, const char *key, const Node *value, Erro
         return STATUS_OK;
     }
     const char *names = names_under(key);
-    if (names) /* an empty section is fine: its keys may be commented out */
-        return value->kind == NODE_MAP || node_is_null(value)
-                   ? STATUS_OK
-                   : refuse_section(key, names, value, error);
+    if (names && (value->kind == NODE_MAP || node_is_null(value)))
+        return STATUS_OK; /* an empty section is fine: its keys may be commented out */
+    if (names && value->line && strpbrk(value->text, ":="))
+        return BAD_NODE(value, error,
+                        "expected `key: value`, with a space after the colon, not '%.80s'",
+                        value->text);
+    if (names)
+        return BAD_NODE(value, error, "%s holds keys, not a %s; set %s", key[0] ? key : "a config",
+                        value->kind == NODE_LIST ? "list" : "value", names);
     if (index < 0)
         return refuse_unknown(key, value, error);
     if (settings->values[index])

@@ -51,7 +51,8 @@ static ChoiceNames *choices_of(const Option *option) {
 
 /* A blank number is 0, unless 0 is one of its values. */
 static bool blank_is_nan(const Option *option) {
-    return option->type == OPTION_NUMBER && option->blank && !option->range.low_excluded;
+    return option->type == OPTION_NUMBER && option->blank && !option->range.low_excluded &&
+           option->range.low <= 0;
 }
 
 /* A choice is its index. The memory is the field's own, if the field has any. */

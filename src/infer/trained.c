@@ -170,7 +170,7 @@ static Status open_held_out(Trained *trained, bool train, Error *error) {
     return open_sets(trained, train, true, 0, error);
 }
 
-Status trained_open_as(Trained *trained, bool train, bool val, Reading how, Error *error) {
+Status trained_open_as(Trained *trained, bool train, bool val, DataUse how, Error *error) {
     Job *job = &trained->job;
     config_free(&trained->reading);
     trained->reading = config_copy(&trained->config);

@@ -30,8 +30,8 @@ Status trained_check_measured(const Trained *trained, Error *error);
 /* Opens data.train, data.val or both, as the model's classes and input need them. It refuses a
  * data.val_fraction that would not hold out what training held out. AS_PREDICTED frames the images
  * as `cohort predict` does, and UNLABELLED reads no labels of data.val. */
-typedef enum { AS_STORED, AS_PREDICTED, UNLABELLED } Reading;
-Status trained_open_as(Trained *trained, bool train, bool val, Reading how, Error *error);
+typedef enum { AS_STORED, AS_PREDICTED, UNLABELLED } DataUse;
+Status trained_open_as(Trained *trained, bool train, bool val, DataUse how, Error *error);
 static inline Status trained_open_data(Trained *trained, bool train, bool val, Error *error) {
     return trained_open_as(trained, train, val, AS_STORED, error);
 }

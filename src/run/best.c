@@ -21,17 +21,13 @@ Best best_of(const CheckpointInfo *info) {
     return best;
 }
 
-static double as_merit(const ScoreColumn *column, double score) {
-    return column->lower_is_better ? -score : score;
-}
-
 static double merit(const json_t *scores, BestBy by) {
     ChoiceName field = choice_name(best_by_names, by);
     const ScoreColumn *column = task_score(task_of_scores(scores), field.text);
     const json_t *score = json_object_get(scores, field.text);
     if (!column || !json_is_number(score)) /* another task's, or not finite */
         return WORST;
-    return fmax(as_merit(column, json_number_value(score)), WORST);
+    return fmax((column->lower_is_better ? -1 : 1) * json_number_value(score), WORST);
 }
 
 Best best_after(Best best, int step, const json_t *scores, BestBy by) {
@@ -56,5 +52,5 @@ double best_headline(const CheckpointInfo *info, const Task *task) {
         return info->best_top1 < 0 ? NAN : info->best_top1;
     Best best = best_of(info);
     bool is_known = best.merits[by] > WORST && best_top1(&best) == info->best_top1;
-    return is_known ? as_merit(task->headline, best.merits[by]) : NAN;
+    return is_known ? (task->headline->lower_is_better ? -1 : 1) * best.merits[by] : NAN;
 }

@@ -155,15 +155,6 @@ static Status plan_extension(Run *run, const CheckpointInfo *info, Error *error)
     return STATUS_OK;
 }
 
-/* In this order, a kill leaves either the short run without its result, which it can write again,
- * or the long run, stopped. */
-static Status store_extension(Run *run, Error *error) {
-    const char *result = run->folder.paths[FILE_RESULT];
-    if (unlink(result) != 0 && errno != ENOENT)
-        return file_cannot_write(result, error);
-    return run_save(run, error);
-}
-
 /* Drops what is later than the checkpoint, and what was recorded only because it ended the run. */
 static Status rewind_records(Run *run, Error *error) {
     RunFolder *folder = &run->folder;
@@ -223,8 +214,12 @@ static Status prepare(Run *run, const RunContents *contents, const char *path, b
     if (job_is_first_rank(job) && !run->is_finished) {
         if (extends && contents->state == RUN_FINISHED)
             TRY(run_folder_keep_finished(&run->folder, dir, contents->source, info->step, error));
+        /* In this order, a kill leaves either the short run without its result, which it can write
+         * again, or the long run, stopped. */
+        if (extends && unlink(run->folder.paths[FILE_RESULT]) != 0 && errno != ENOENT)
+            return file_cannot_write(run->folder.paths[FILE_RESULT], error);
         if (extends)
-            TRY(store_extension(run, error));
+            TRY(run_save(run, error));
         TRY(start_files(run, error));
         if (!path)
             TRY(index_write(&job->data, run->folder.paths[FILE_INDEX], error));

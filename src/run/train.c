@@ -100,16 +100,6 @@ static Status evaluate_safely(Run *run, bool is_saved, Error *error) {
     return status;
 }
 
-/* A run that scores precise statistics also has them in the checkpoints between evaluations,
- * unless a signal or the clock leaves no time to measure them. */
-static Status save_step(Run *run, bool is_urgent, Error *error) {
-    bool measures = !is_urgent && !run->evaluation_due;
-    Status status = measures ? run_measure(run, error) : STATUS_OK;
-    if (!run->trainer.diverged)
-        TRY(run_save(run, error));
-    return status;
-}
-
 /* Only the first rank writes files. The others go on to peers_wait, which returns its error. */
 static Status end_step(Run *run, bool saves, bool is_urgent, Error *error) {
     Trainer *trainer = &run->trainer;
@@ -123,8 +113,13 @@ static Status end_step(Run *run, bool saves, bool is_urgent, Error *error) {
         TRY(trainer_check_finite(trainer, true, error));
     if (logs)
         TRY(run_log_step(run, error));
-    if (saves)
-        TRY(save_step(run, is_urgent, error));
+    /* A run that scores precise statistics also has them in the checkpoints between evaluations,
+     * unless a signal or the clock leaves no time to measure them. */
+    Status measured =
+        saves && !is_urgent && !run->evaluation_due ? run_measure(run, error) : STATUS_OK;
+    if (saves && !trainer->diverged)
+        TRY(run_save(run, error));
+    TRY(measured);
     if (run->evaluation_due)
         TRY(evaluate_safely(run, saves, error));
     return peers_wait(&run->job.world->peers, error);

@@ -29,8 +29,8 @@ const ScoreColumn *task_score(const Task *task, const char *field) {
     return NULL;
 }
 
-ScoreText score_text(const ScoreColumn *column, double value) {
-    ScoreText score;
+ShortText score_text(const ScoreColumn *column, double value) {
+    ShortText score;
     snprintf(score.text, sizeof score.text, "%.*f%s", column->decimals, value, column->unit);
     return score;
 }

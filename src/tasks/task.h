@@ -160,9 +160,4 @@ static inline double class_score_of(const Scores *scores, int label, const Score
     return column->of_class(scores, label);
 }
 
-/* "76.10%" */
-typedef struct {
-    char text[64];
-} ScoreText;
-
-ScoreText score_text(const ScoreColumn *column, double value);
+ShortText score_text(const ScoreColumn *column, double value); /* "76.10%" */

@@ -5,7 +5,7 @@
 #include "data/index/history.h"
 #include "data/index/index.h"
 #include "data/labels/classes.h"
-#include "data/value_range.h"
+#include "data/scale.h"
 #include "exchange/pretrained.h"
 #include "exchange/state.h"
 #include "train/progress.h"

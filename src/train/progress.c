@@ -56,8 +56,8 @@ void progress_of_task(void *progress, const char *task, int done, int total) {
         progress_show(progress, "%s: %d of %d", task, done, total);
 }
 
-Duration duration_of(double seconds) {
-    Duration duration;
+ShortText duration_of(double seconds) {
+    ShortText duration;
     long whole = lround(seconds);
     if (whole < 60)
         snprintf(duration.text, sizeof duration.text, "%ld s", whole);

@@ -1,7 +1,8 @@
 /* A status line: redrawn in place in a terminal, and now and then a new line in a log. */
 #pragma once
 
-#include <stdbool.h>
+#include "base/types.h"
+
 #include <stdio.h>
 
 typedef struct {
@@ -23,8 +24,4 @@ void progress_clear(Progress *progress);
 /* A DataProgress callback, whose context is a Progress. */
 void progress_of_task(void *progress, const char *task, int done, int total);
 
-/* "42 s", "7 min 05 s", "3 h 20 min" */
-typedef struct {
-    char text[32];
-} Duration;
-Duration duration_of(double seconds);
+ShortText duration_of(double seconds); /* "42 s", "7 min 05 s", "3 h 20 min" */
