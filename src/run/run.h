@@ -2,7 +2,7 @@
 #pragma once
 
 #include "infer/evaluate.h"
-#include "io/run_folder.h"
+#include "io/run_state.h"
 #include "run/train.h"
 #include "train/progress.h"
 

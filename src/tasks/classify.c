@@ -1,7 +1,7 @@
 /* Classification: each image has one class. */
 #include "base/log.h"
 #include "base/memory.h"
-#include "io/csv_write.h"
+#include "io/files.h"
 #include "tasks/predictor.h"
 #include "tasks/task.h"
 

@@ -5,7 +5,6 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "core/layers/layers.h"
-#include "io/csv_write.h"
 #include "io/files.h"
 
 #include <float.h>

@@ -1,6 +1,6 @@
 /* The reference agrees with the options table. Run with --rewrite, this updates docs/config.md. */
-#include "base/memory.h"
 #include "base/arena.h"
+#include "base/memory.h"
 #include "config/values.h"
 #include "support/support.h"
 
@@ -54,6 +54,16 @@ static void the_page_is_up_to_date(void **state) {
         fail_msg("docs/config.md is out of date; run %s --rewrite", program_invocation_name);
 }
 
+/* value_is_default compares texts. */
+static void each_default_is_spelt_as_it_is_dumped(void **state) {
+    (void)state;
+    SCOPED(config_free) Config config = {0};
+    for (int i = 0; option_at(i); i++) {
+        value_set_default(&config, option_at(i));
+        assert_string_equal(value_text(&config, option_at(i)), option_at(i)->preset);
+    }
+}
+
 int main(int argc, char **argv) {
     if (argc == 2 && strcmp(argv[1], "--rewrite") == 0) {
         char *fresh = fresh_page();
@@ -63,6 +73,7 @@ int main(int argc, char **argv) {
     }
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_page_is_up_to_date),
+        cmocka_unit_test(each_default_is_spelt_as_it_is_dumped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,7 +1,6 @@
 #include "base/arena.h"
 #include "base/log.h"
 #include "data/pictures/picture.h"
-#include "io/csv_write.h"
 #include "io/files.h"
 #include "io/outputs.h"
 #include "tasks/masks/masks.h"
