@@ -13,7 +13,6 @@ typedef struct {
 
 /* The list is in the arena. */
 Status class_list_read(ClassList *list, const DataConfig *config, bool for_masks, Error *error);
-#define class_list_free(list) (void)(list)
 
 /* Whether a line names the columns of the row below it. */
 bool class_list_is_header(const char *line, const char *below);

@@ -1,1 +1,0 @@
-#include "data/scale.h"
