@@ -2,7 +2,7 @@
 
 #include "base/arena.h"
 #include "base/memory.h"
-#include "data/index/scan.h"
+#include "data/index/index.h"
 
 #include <math.h>
 #include <stdlib.h>
