@@ -52,6 +52,12 @@ static ChoiceNames *choices_of(const Option *option) {
     return option->type == OPTION_FLAG ? flag_names : option->choices;
 }
 
+/* A blank number is 0, unless 0 is one of its values. */
+static bool blank_is_nan(const Option *option) {
+    return option->type == OPTION_NUMBER && option->blank && !option->range.low_excluded &&
+           option->range.low <= 0;
+}
+
 /* A choice is its index. The memory is the field's own, if the field has any. */
 typedef struct {
     int count;
@@ -78,7 +84,7 @@ static Items items_of(const void *owner, const Option *option) {
     }
     case OPTION_NUMBER: {
         double number = *(const double *)field;
-        return one_if(option_blank_is_nan(option) ? !isnan(number) : number != 0 || !option->blank,
+        return one_if(blank_is_nan(option) ? !isnan(number) : number != 0 || !option->blank,
                       number);
     }
     case OPTION_CHOICE:
@@ -223,7 +229,7 @@ static Status read_number(const Option *option, const Node *item, double *number
                                       : "; write decimals with a point, not a comma";
     if (!parse_decimal(item->text, number))
         return refuse(option, item, strchr(item->text, ',') ? comma_hint : "", error);
-    Range range = option->range;
+    Bounds range = option->range;
     if (*number == 0 && option->layers_judge)
         *number = -1;
     else if ((range.low_excluded ? *number <= range.low : *number < range.low) ||
@@ -317,7 +323,7 @@ Status value_set(void *owner, const Option *option, const Node *node, Error *err
         given.text = arena_text("%s%s", process.home, node->text + 1);
     value_clear(owner, option);
     if (value_says_blank(option, node)) {
-        if (option_blank_is_nan(option))
+        if (blank_is_nan(option))
             *(double *)field = NAN;
         return STATUS_OK;
     }
@@ -410,7 +416,7 @@ bool value_is_default(const void *owner, const Option *option) {
 
 char *value_describe(const Option *option) {
     const char *takes = KINDS[option->type].takes, *blank = option->blank;
-    Range range = option->range;
+    Bounds range = option->range;
     char *text = NULL;
     if (blank && blank[0] != '[')
         text_append(&text, "`%.*s`%s", (int)strcspn(blank, " "), blank,

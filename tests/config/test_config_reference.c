@@ -1,6 +1,7 @@
 /* The reference agrees with the options table. Run with --rewrite, this updates docs/config.md. */
+#include "base/arena.h"
 #include "base/memory.h"
-#include "config/options.h"
+#include "config/values.h"
 #include "support/support.h"
 
 #include <errno.h>
@@ -8,6 +9,19 @@
 #include <string.h>
 
 #define PAGE SOURCE_DIR "/docs/config.md"
+
+/* Every key with its default, values and meaning, in a table for each section. */
+static void reference_print_markdown(FILE *out) {
+    for (int i = 0; option_at(i); i++) {
+        const Option *option = option_at(i);
+        if (reference_starts_section(i))
+            fprintf(out, "%s### %.*s\n\n| Key | Default | Takes | Meaning |\n|---|---|---|---|\n",
+                    i ? "\n" : "", (int)strcspn(option->key, "."), option->key);
+        fprintf(out, "| `%s` | `%s` | %s | %s |\n", option->key, option->preset,
+                (char *)arena_keep(value_describe(option)),
+                (char *)arena_keep(reference_meaning(option)));
+    }
+}
 
 static char *printed(void (*print)(FILE *out)) {
     char *text;
@@ -40,6 +54,16 @@ static void the_page_is_up_to_date(void **state) {
         fail_msg("docs/config.md is out of date; run %s --rewrite", program_invocation_name);
 }
 
+/* value_is_default compares texts. */
+static void each_default_is_spelt_as_it_is_dumped(void **state) {
+    (void)state;
+    SCOPED(config_free) Config config = {0};
+    for (int i = 0; option_at(i); i++) {
+        value_set_default(&config, option_at(i));
+        assert_string_equal(value_text(&config, option_at(i)), option_at(i)->preset);
+    }
+}
+
 int main(int argc, char **argv) {
     if (argc == 2 && strcmp(argv[1], "--rewrite") == 0) {
         char *fresh = fresh_page();
@@ -49,6 +73,7 @@ int main(int argc, char **argv) {
     }
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_page_is_up_to_date),
+        cmocka_unit_test(each_default_is_spelt_as_it_is_dumped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -279,7 +279,7 @@ static void check_streamed(Check *check, const ConvKernels *kernels, const Convo
                          .epilogue.skip = adds ? stored : NULL,
                          .written = {copy_piece, &written}};
         if (backward) {
-            pass.dy = (Source){dy.values, NULL, {form & 2 ? copy_piece : NULL, &dy}};
+            pass.dy = (Feed){dy.values, NULL, {form & 2 ? copy_piece : NULL, &dy}};
             pass.dw = target(check, sum + count, c->dw, c->w_size, true);
         }
         poisoned(workspace.scratch, all);

@@ -181,12 +181,12 @@ static inline void call_on_pixels(Hook hook, void *buffer, size_t pixel_bytes, S
 typedef struct {
     const void *values, *more;
     Hook compute;
-} Source;
+} Feed;
 
 /* A convolution's forward pass or, given dy, both of its gradients, in one trip through memory. It
  * must be depthwise or pixelwise, or else have no groups, a stored x and no dx. */
 typedef struct {
-    Source x, dy;
+    Feed x, dy;
     const real *w;
     void *result;      /* y, or dx, or NULL for no dx */
     real *dw;          /* is added to, or NULL */

@@ -63,7 +63,7 @@ static void stream_backward(Layer *layer, const Chunk *chunk) {
                      .epilogue.skip = layer->inputs[0].adds_gradient ? dx : NULL,
                      .written = gradient_hook(layer)};
     if (layer->norm && layer->norm->streams)
-        pass.dy = (Source){layer->gradient, layer->output, {norm_input_gradient, layer->norm}};
+        pass.dy = (Feed){layer->gradient, layer->output, {norm_input_gradient, layer->norm}};
     stream(layer, pass, &shape);
 }
 

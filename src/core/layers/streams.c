@@ -1,10 +1,10 @@
 #include "core/layers/streams.h"
 
-Source source_of(const Layer *layer) {
+Feed source_of(const Layer *layer) {
     const Layer *stored = layer;
     while (stored->unstored)
         stored = input_of(stored);
-    return (Source){stored->output,
+    return (Feed){stored->output,
                     .compute = {layer->unstored ? layer->type->compute : NULL, layer}};
 }
 

@@ -11,7 +11,7 @@
 #include "core/layers/pieces.h"
 
 /* The layer's output, stored or not. */
-Source source_of(const Layer *layer);
+Feed source_of(const Layer *layer);
 /* A piece of it: where it lies, or else computed into the buffer. */
 const void *stream_output(const Layer *layer, void *buffer, Piece piece);
 /* For a layer that streams: what to call on each piece of its input's gradient, once complete. */

@@ -160,7 +160,7 @@ static void run_line(const ConvPass *pass, real *dw, const stored *x, Line *line
 }
 
 /* Line `index` of all the examples' lines, which the ring fetches unless it holds it. */
-static const stored *ring_line(const Source *source, const RingPlan *plan, real *scratch, int index,
+static const stored *ring_line(const Feed *source, const RingPlan *plan, real *scratch, int index,
                                int thread) {
     int slot = index % plan->lines, width = plan->in.width,
         *held = (int *)(scratch + plan->held_at);
@@ -178,7 +178,7 @@ static const stored *ring_line(const Source *source, const RingPlan *plan, real 
 static void depthwise_share(const ConvPass *pass, const ConvShape *shape, const RingPlan *plan,
                             const Workspace *workspace, int thread) {
     bool backward = pass->dy.values;
-    const Source *source = backward ? &pass->dy : &pass->x;
+    const Feed *source = backward ? &pass->dy : &pass->x;
     Window window = shape->window;
     Shape in = plan->in, out = plan->out;
     real *scratch =

@@ -4,7 +4,7 @@
 #include "core/kernels/vector/conv.h"
 
 /* Some pixels of a source: where they lie, or else computed into the buffer. */
-static const stored *fetch(const Source *source, stored *buffer, Shape shape, Range pixels,
+static const stored *fetch(const Feed *source, stored *buffer, Shape shape, Range pixels,
                            int thread) {
     if (!source->compute.call)
         return (const stored *)source->values + (ptrdiff_t)pixels.first * shape.channels;

@@ -35,10 +35,10 @@ static void put_label(FILE *script, const char *what, const char *text) {
 
 typedef struct {
     double low, high;
-} Range;
+} Bounds;
 
-static Range range_of(const Figure *figure, bool of_y) {
-    Range range = of_y && figure->is_difference ? (Range){0, 0} : (Range){INFINITY, -INFINITY};
+static Bounds range_of(const Figure *figure, bool of_y) {
+    Bounds range = of_y && figure->is_difference ? (Bounds){0, 0} : (Bounds){INFINITY, -INFINITY};
     EACH (line, figure->lines)
         EACH (point, line->points) {
             range.low = fmin(range.low, of_y ? point->y - point->spread : point->x);
@@ -48,7 +48,7 @@ static Range range_of(const Figure *figure, bool of_y) {
 }
 
 /* With a margin, so that no marker sits on the frame and no range is empty. */
-static void put_range(FILE *script, char axis, Range range, bool is_log) {
+static void put_range(FILE *script, char axis, Bounds range, bool is_log) {
     double span = is_log ? log(range.high / range.low) : range.high - range.low;
     double margin = 0.06 * (span > 1e-9 ? span : is_log ? 10 : fmax(fabs(range.high), 1e-3));
     double low = is_log ? range.low / exp(margin) : range.low - margin;
@@ -57,7 +57,7 @@ static void put_range(FILE *script, char axis, Range range, bool is_log) {
 }
 
 static void put_score_axis(FILE *script, const Figure *figure, char axis) {
-    Range range = range_of(figure, true);
+    Bounds range = range_of(figure, true);
     bool is_log = figure->y_may_be_log && range.low > 0 && range.high > 4 * range.low;
     put_label(script, arena_text("%clabel", axis),
               arena_text("%s%s", figure->y_label, is_log ? ", log scale" : ""));
@@ -80,7 +80,7 @@ static void put_score_axis(FILE *script, const Figure *figure, char axis) {
 }
 
 static void put_size_axis(FILE *script, const Figure *figure) {
-    Range range = range_of(figure, false);
+    Bounds range = range_of(figure, false);
     if (range.low > 0)
         fputs("set logscale x 2\nunset mxtics\n", script);
     put_range(script, 'x', range, range.low > 0);
@@ -178,7 +178,7 @@ static void put_data(FILE *script, const Figure *figure, const Line *line) {
         before += other->panel == line->panel;
     double shift = (before + 1.0) / (count_lines(figure, line->panel) + 1) - 0.5;
     bool sideways = figure->x_kind == AXIS_CATEGORIES;
-    Range range = figure->is_difference && !sideways ? range_of(figure, false) : (Range){0};
+    Bounds range = figure->is_difference && !sideways ? range_of(figure, false) : (Bounds){0};
     double factor = range.low > 0 ? pow(range.high / range.low, 0.07 * shift) : 1;
     double offset = sideways && !figure->has_row_for_each_point ? shift : 0;
     fprintf(script, "$line%td << END\n", line - figure->lines.items);
