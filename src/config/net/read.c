@@ -2,7 +2,6 @@
 #include "base/arena.h"
 #include "base/text.h"
 #include "config/net/net_file.h"
-#include "config/spelling.h"
 #include "config/values.h"
 #include "models/kinds.h"
 
