@@ -179,7 +179,9 @@ const Command EXPLAIN_COMMAND = {
     "explain",
     {"CONFIG"},
     .takes_overrides = true,
-    .flags = {JSON_FLAG, {"ranks", "N", "Plan for this many ranks, not for those that run it."}, {"net", NULL, "Print the model as a net file, and nothing else."}},
+    .flags = {JSON_FLAG,
+              {"ranks", "N", "Plan for this many ranks, not for those that run it."},
+              {"net", NULL, "Print the model as a net file, and nothing else."}},
     .summary = "Shows a job's batch sizes, memory, traffic and warnings. It trains nothing.",
     .run = run,
 };

@@ -1,8 +1,8 @@
-#include "data/pictures/picture.h"
 #include "base/arena.h"
 #include "base/memory.h"
 #include "cli/cli.h"
 #include "data/output_kinds.h"
+#include "data/pictures/picture.h"
 #include "tasks/task.h"
 #include "train/job.h"
 

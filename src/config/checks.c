@@ -125,8 +125,10 @@ Status config_check(const Config *config, Error *error) {
                                 "residual branch at zero for ever; change one of them");
     const Blueprint *net = config->model.net;
     if (net && config->model.drop_path > 0 && !blueprint_count(net, KIND_DROP_PATH))
-        return BAD_INPUT(error, "model.drop_path is set, but the net %s has no drop_path layer; add "
-                                "one to each residual branch, or leave the key out", net->name);
+        return BAD_INPUT(error,
+                         "model.drop_path is set, but the net %s has no drop_path layer; add "
+                         "one to each residual branch, or leave the key out",
+                         net->name);
     TRY(check_loss(config, error));
     return check_update(config, error);
 }

@@ -128,7 +128,8 @@ Status derived_recall(Config *config, const Settings *layer, Error *error) {
         bool is_net = option->type == OPTION_NET; /* which is listed by its checksum */
         if (!is_net)
             TRY(value_set(&recorded, option, entry, error));
-        if (is_net ? strcmp(value_text(config, option), entry->text) == 0 : value_equals(config, &recorded, option)) /* or it was edited by hand */
+        if (is_net ? strcmp(value_text(config, option), entry->text) == 0
+                   : value_equals(config, &recorded, option)) /* or it was edited by hand */
             config->origins[index] = ORIGIN_DERIVED;
     }
     return STATUS_OK;
@@ -167,7 +168,7 @@ void config_settle(Config *config) {
         if (!option_applies(option_at(i), config) && config->origins[i] != ORIGIN_DERIVED &&
             !value_is_default(config, option_at(i))) {
             if (config->origins[i] != ORIGIN_DEFAULT)
-            notice("%s", option_has_no_effect(option_at(i)));
+                notice("%s", option_has_no_effect(option_at(i)));
             value_set_default(config, option_at(i));
         }
     follow_model(config, true);

@@ -32,9 +32,10 @@ static void append_values(char **text, const Config *config, bool in_checkpoint)
         bool is_left_out = in_checkpoint && key_matches(option->key, "run.*");
         const Blueprint *net = option->type == OPTION_NET ? config->model.net : NULL;
         if (net) /* in full, so that no checkpoint depends on the file */
-            text_append(text, "\n    name: %s\n%s", text_as_yaml(net->name), net_file_text(net, "    "));
+            text_append(text, "\n    name: %s\n%s", text_as_yaml(net->name),
+                        net_file_text(net, "    "));
         else
-        text_append(text, "%s\n", is_left_out ? option->preset : value_text(config, option));
+            text_append(text, "%s\n", is_left_out ? option->preset : value_text(config, option));
         previous = option->key;
     }
 }
@@ -59,7 +60,10 @@ static char *dump_to_store(const Config *config, bool in_checkpoint) {
     for (int i = 0, listed = 0; option_at(i); i++)
         if (derived_is_listed(config, i, in_checkpoint))
             text_append(&text, "%s  %s: %s\n", in_checkpoint && !listed++ ? "derived:\n" : "",
-                        option_at(i)->key, option_at(i)->type == OPTION_NET && config->model.net ? text_as_yaml(value_text(config, option_at(i))) : value_text(config, option_at(i)));
+                        option_at(i)->key,
+                        option_at(i)->type == OPTION_NET && config->model.net
+                            ? text_as_yaml(value_text(config, option_at(i)))
+                            : value_text(config, option_at(i)));
     arena_release(mark);
     return text;
 }

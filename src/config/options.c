@@ -37,7 +37,8 @@ CONDITION(WITH_MASKS,
           model_segments(&config->model) || config_leaves_to_weights(config, "model.decoder"),
           "to a segmentation model");
 CONDITION(WITH_DECODER,
-          config->model.net ? blueprint_has_norm(config->model.net, "decoder") : holds_WITH_MASKS(config),
+          config->model.net ? blueprint_has_norm(config->model.net, "decoder")
+                            : holds_WITH_MASKS(config),
           "with `model.decoder`, or a net with norms under the name `decoder`");
 
 /* Beside a frozen encoder, a fresh decoder gets GroupNorm. */
@@ -101,7 +102,8 @@ static const Option OPTIONS[] = {
     {KEY(model.blocks), OPTION_WHOLES, "auto",
      "Residual blocks in each stage; 0 leaves one out. `auto` is the architecture's own.",
      FROM(0, 1000), .blank = "auto", .applies = &WITH_RESNET},
-    {KEY(model.width), OPTION_NUMBER, "1", "Multiplies every layer's channels.", ABOVE(0, 64), .applies = &WITH_BUILT_IN},
+    {KEY(model.width), OPTION_NUMBER, "1", "Multiplies every layer's channels.", ABOVE(0, 64),
+     .applies = &WITH_BUILT_IN},
     {KEY(model.preact), OPTION_FLAG, "false", "Norm and ReLU stand before each convolution.",
      .applies = &WITH_RESNET},
     {KEY(model.zero_init_residual), OPTION_FLAG, "false",
@@ -126,8 +128,9 @@ static const Option OPTIONS[] = {
      "Prefixes, such as `[conv1, layer1]`, whose parameters and statistics stay fixed.",
      .blank = "[] none"},
 
-    {KEY(norm.type), OPTION_CHOICE, "batch", "The normalisation. With `none`, a ResNet starts as Fixup's.",
-     .choices = norm_type_names, .applies = &WITH_NORM_LAYERS},
+    {KEY(norm.type), OPTION_CHOICE, "batch",
+     "The normalisation. With `none`, a ResNet starts as Fixup's.", .choices = norm_type_names,
+     .applies = &WITH_NORM_LAYERS},
     {KEY(norm.decoder), OPTION_CHOICE, "auto",
      "The decoder's norm. `auto` is `norm.type`, but `group` where that is `frozen` and the "
      "decoder is fresh. With `none` its convolutions get a bias.",
@@ -140,11 +143,13 @@ static const Option OPTIONS[] = {
      "up to 32 that leaves two channels in a group.",
      FROM(1, 1 << 20), .blank = "auto", .applies = &WITH_GROUP, .layers_judge = true},
     {KEY(norm.eps), OPTION_NUMBER, "auto",
-     "Added to the variance. `auto` is 1e-5, or 1e-6 for `rms` and `frn`, unless a net file's layer has its own.", ABOVE(0, INFINITY),
-     .blank = "auto", .applies = &WITH_NORM},
+     "Added to the variance. `auto` is 1e-5, or 1e-6 for `rms` and `frn`, unless a net file's "
+     "layer has its own.",
+     ABOVE(0, INFINITY), .blank = "auto", .applies = &WITH_NORM},
     {KEY(norm.momentum), OPTION_NUMBER, "0.1",
-     "The weight of each micro-batch in the running statistics. Left out, a net file's layers keep their own.", FROM(0, 1), .blank = "auto",
-     .applies = &WITH_BATCH_STATISTICS},
+     "The weight of each micro-batch in the running statistics. Left out, a net file's layers keep "
+     "their own.",
+     FROM(0, 1), .blank = "auto", .applies = &WITH_BATCH_STATISTICS},
     {KEY(norm.running_stats), OPTION_CHOICE, "mean",
      "Running statistics follow the mean over the norm batches, or the first one as in PyTorch "
      "DDP.",

@@ -11,7 +11,7 @@ typedef enum {
     OPTION_LABEL,       /* OptionalLabel */
     OPTION_PATH,        /* char * */
     OPTION_NAME,        /* char * */
-    OPTION_NET, /* const Blueprint *; a file, which is read at once, or what it holds */
+    OPTION_NET,         /* const Blueprint *; a file, which is read at once, or what it holds */
     OPTION_SIZE,        /* Size */
     OPTION_WHOLES,      /* Numbers; this type and those below are lists */
     OPTION_NUMBERS,     /* Numbers */
@@ -39,7 +39,7 @@ typedef struct {
     OptionType type;
     const char *preset; /* the default, as YAML */
     const char *help;   /* `code` stands between backticks */
-    Bounds range;        /* of a number, or of each in a list */
+    Bounds range;       /* of a number, or of each in a list */
     ChoiceNames *choices;
     const char *blank;        /* spellings of the word that leaves the field zero, such as `auto` */
     const Condition *applies; /* NULL: always */

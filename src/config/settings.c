@@ -114,7 +114,8 @@ static Status add_override(Settings *settings, const char *text, Error *error) {
     *value = (Node){.text = equals + 1, .origin = origin};
     /* The shell has taken a path's quotes off, so its `#` and `:` must not be read as YAML. */
     int index = option_find(key);
-    bool is_path = index >= 0 && (option_at(index)->type == OPTION_PATH || option_at(index)->type == OPTION_NET);
+    bool is_path = index >= 0 &&
+                   (option_at(index)->type == OPTION_PATH || option_at(index)->type == OPTION_NET);
     if (!is_path || equals[1] == '"' || equals[1] == '\'')
         TRY(document_parse_argument(value, equals + 1, origin, error));
     if (index < 0 && node_is_null(value)) /* in a file, this would be an empty section */

@@ -319,7 +319,8 @@ Status value_set(void *owner, const Option *option, const Node *node, Error *err
     bool has_names = option->type == OPTION_CLASS_NAMES;
     Node given = *node;
     /* The shell leaves the tilde in `data.train=~/x` alone. */
-    if ((option->type == OPTION_PATH || option->type == OPTION_NET || has_names) && process.home && !strncmp(node->text, "~/", 2))
+    if ((option->type == OPTION_PATH || option->type == OPTION_NET || has_names) && process.home &&
+        !strncmp(node->text, "~/", 2))
         given.text = arena_text("%s%s", process.home, node->text + 1);
     value_clear(owner, option);
     if (value_says_blank(option, node)) {

@@ -27,7 +27,7 @@ char *value_format(const void *owner, const Option *option);
 const char *value_text(const void *owner, const Option *option); /* the same, in the arena */
 
 const char *text_as_yaml(const char *text); /* in quotes if it needs them; in the arena */
-size_t value_bytes(const Option *option);  /* of its field */
+size_t value_bytes(const Option *option);   /* of its field */
 
 /* What the key takes, such as "`auto` or a whole number from 1 to 1024", for the caller to free. */
 char *value_describe(const Option *option);

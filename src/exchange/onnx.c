@@ -45,7 +45,8 @@ static void set_window(OnnxGraph *graph, int side, int stride, int pad) {
 static const char *add_conv(const Writer *writer, const ConvLayer *conv, const char *x) {
     const char *filters = weight(writer, conv->weight);
     x = ONNX_NODE(writer->graph, "Conv", x, filters, bias_of(writer, &conv->layer));
-    set_window(writer->graph, conv->spec.window.down.kernel, conv->spec.window.down.stride, conv->spec.window.down.before);
+    set_window(writer->graph, conv->spec.window.down.kernel, conv->spec.window.down.stride,
+               conv->spec.window.down.before);
     onnx_set_int(writer->graph, "group", conv->spec.groups);
     return x;
 }
@@ -165,12 +166,12 @@ static const char *add_layer(const Writer *writer, const Layer *layer, const cha
         return add_upsample(writer, layer, x);
     case LAYER_GLOBAL_POOL:
         return ONNX_NODE(graph, "GlobalAveragePool", x);
-case LAYER_POOL:
-    if (((const PoolLayer *)layer)->spec.is_max) {
-        x = ONNX_NODE(graph, "MaxPool", x);
-        set_window(graph, 3, 2, 1);
-        return x;
-}
+    case LAYER_POOL:
+        if (((const PoolLayer *)layer)->spec.is_max) {
+            x = ONNX_NODE(graph, "MaxPool", x);
+            set_window(graph, 3, 2, 1);
+            return x;
+        }
         x = ONNX_NODE(graph, "AveragePool", x);
         set_window(graph, 2, 2, 0);
         onnx_set_int(graph, "ceil_mode", 1);

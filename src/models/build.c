@@ -23,9 +23,10 @@ Layer *misfit(const Builder *builder, const char *format, ...) {
     const char *cause = arena_keep(text_with(NULL, format, arguments));
     va_end(arguments);
     Net *net = builder->built[0]->net;
-    net->status = BAD_INPUT(net->error, "%s: layer %s gets %s, %s",
-                            origin ? arena_text("%s:%d", origin, spec->line) : spec->blueprint->name,
-                            spec->name, shapes, cause);
+    net->status =
+        BAD_INPUT(net->error, "%s: layer %s gets %s, %s",
+                  origin ? arena_text("%s:%d", origin, spec->line) : spec->blueprint->name,
+                  spec->name, shapes, cause);
     return NULL;
 }
 
@@ -58,7 +59,8 @@ const Spec *sole_reader(const Builder *builder, SpecKind kind) {
 }
 
 Tail activation_of(const Spec *spec) {
-    return (Tail){NULL, spec->approximate ? ACTIVATION_GELU_TANH : kind_info(spec->kind)->activation,
+    return (Tail){NULL,
+                  spec->approximate ? ACTIVATION_GELU_TANH : kind_info(spec->kind)->activation,
                   spec->negative_slope};
 }
 

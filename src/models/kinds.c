@@ -7,7 +7,10 @@
 
 /* Axis 0 goes down, and axis 1 across. */
 static int along(Size size, int axis, int if_not_set) {
-    return !size_is_set(size) ? if_not_set : size.side ? size.side : axis ? size.width : size.height;
+    return !size_is_set(size) ? if_not_set
+           : size.side        ? size.side
+           : axis             ? size.width
+                              : size.height;
 }
 
 static double item(Numbers list, int index) {
@@ -31,7 +34,8 @@ static WindowAxis window_axis(const Spec *spec, int axis, int size, bool strides
 }
 
 static Window window_of(const Spec *spec, Shape in, bool strides_by_kernel) {
-    return (Window){window_axis(spec, 0, in.height, strides_by_kernel), window_axis(spec, 1, in.width, strides_by_kernel)};
+    return (Window){window_axis(spec, 0, in.height, strides_by_kernel),
+                    window_axis(spec, 1, in.width, strides_by_kernel)};
 }
 
 static int outputs_of(const Builder *builder, const Spec *spec) {
@@ -49,9 +53,12 @@ static Initializer initializer(const Spec *spec, int taps, int fan_in, int fan_o
 /* Also a linear layer on a map, which is a 1×1 convolution. */
 static Layer *conv(Builder *builder, const Spec *spec, Layer *x) {
     const Model *model = builder->model;
-    ConvSpec conv = {outputs_of(builder, spec), spec->groups, window_of(spec, x->shape, false),
+    ConvSpec conv = {outputs_of(builder, spec),
+                     spec->groups,
+                     window_of(spec, x->shape, false),
                      .transposed = spec->kind == KIND_CONV_TRANSPOSE,
-                     .is_linear = spec->kind == KIND_LINEAR, .pads_same = !spec->padding.count};
+                     .is_linear = spec->kind == KIND_LINEAR,
+                     .pads_same = !spec->padding.count};
     Shape in = x->shape;
     if (in.channels % conv.groups || conv.channels % conv.groups)
         return misfit(builder, "but its %d groups must divide those channels and its own %d",
@@ -92,9 +99,9 @@ static Layer *norm(Builder *builder, const Spec *spec, Layer *x) {
     if (settings.type != NORM_NONE)
         return norm_layer(x, spec->name, settings, spec->gain, tail);
     Tensor bias = {"bias", .rank = 1, .shape = {x->shape.channels}};
-    return pointwise_layer(x, spec->name, NULL,
-                           spec->affine ? registry_declare(x->net->registry, spec->name, bias) : NULL,
-                           tail);
+    return pointwise_layer(
+        x, spec->name, NULL,
+        spec->affine ? registry_declare(x->net->registry, spec->name, bias) : NULL, tail);
 }
 
 static Layer *layer_norm(Builder *builder, const Spec *spec, Layer *x) {
@@ -110,7 +117,8 @@ static Layer *activation(Builder *builder, const Spec *spec, Layer *x) {
 /* NULL after `misfit`. */
 static Tensor *learned_tensor(const Builder *builder, const Spec *spec, const Layer *x) {
     double value = isnan(spec->value) ? spec->kind == KIND_SCALE : spec->value, size = 1;
-    Tensor tensor = {(char *)spec->name, .rank = spec->shape.count, .initial.constant = value, .slow = spec->slow};
+    Tensor tensor = {(char *)spec->name, .rank = spec->shape.count, .initial.constant = value,
+                     .slow = spec->slow};
     for (int axis = 0; axis < spec->shape.count; axis++) {
         int length = (int)spec->shape.values[axis];
         size *= tensor.shape[axis] = length ? length : x->shape.channels;
@@ -126,7 +134,8 @@ static Layer *scale_or_shift(Builder *builder, const Spec *spec, Layer *x) {
     const Spec *shift = spec->kind == KIND_SHIFT ? spec : sole_reader(builder, KIND_SHIFT);
     Tensor *scale = spec->kind == KIND_SCALE ? learned_tensor(builder, spec, x) : NULL;
     Tensor *bias = shift ? learned_tensor(builder, builder->last = shift, x) : NULL;
-    return x->net->status ? NULL : pointwise_layer(x, spec->name, scale, bias, take_tail(builder, x));
+    return x->net->status ? NULL
+                          : pointwise_layer(x, spec->name, scale, bias, take_tail(builder, x));
 }
 
 static Layer *normalize(Builder *builder, const Spec *spec, Layer *x) {
@@ -155,7 +164,8 @@ static ResizeSpec size_like(const Layer *like) {
 
 /* Repeats a 1×1 input over the pixels of the other, as PyTorch broadcasts it. */
 static Layer *broadcast(Layer *x, const Layer *other) {
-    bool is_smaller = x->shape.height * x->shape.width == 1 && !shapes_equal(x->shape, other->shape);
+    bool is_smaller =
+        x->shape.height * x->shape.width == 1 && !shapes_equal(x->shape, other->shape);
     return is_smaller ? upsample_layer(x, "broadcast", size_like(other)) : x;
 }
 
@@ -249,14 +259,16 @@ static Layer *pool(Builder *builder, const Spec *spec, Layer *x) {
                      along(spec->output_size, 1, 1),
                      window_of(spec, x->shape, true),
                      spec->ceil_mode,
-                     spec->count_include_pad, .pads_same = !spec->padding.count};
+                     spec->count_include_pad,
+                     .pads_same = !spec->padding.count};
     WindowAxis down = pool.window.down, across = pool.window.across;
     if (max_int(down.before, down.after) > down.kernel / 2 ||
         max_int(across.before, across.after) > across.kernel / 2)
         return misfit(builder, "but its padding is more than half its kernel_size; lower it");
     Shape out = pooled_shape(x->shape, pool);
-    return output_fits(builder, out.height, out.width, out.channels) ? pool_layer(x, spec->name, pool)
-                                                                     : NULL;
+    return output_fits(builder, out.height, out.width, out.channels)
+               ? pool_layer(x, spec->name, pool)
+               : NULL;
 }
 
 static Layer *dropout(Builder *builder, const Spec *spec, Layer *x) {

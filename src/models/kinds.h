@@ -28,12 +28,14 @@ ChoiceNames kind_names;
 const char *kind_name(SpecKind kind); /* the usual spelling, in the arena */
 
 /* Fails the net, with the file's line, the layer and its inputs' shapes before the text. */
-Layer *misfit(const Builder *builder, const char *format, ...) __attribute__((format(printf, 2, 3)));
+Layer *misfit(const Builder *builder, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 /* Whether a layer could have this output. If not, it calls misfit. */
 bool output_fits(const Builder *builder, double height, double width, double channels);
 /* The next spec, if it is of this kind and the only reader of the last one; or NULL. */
 const Spec *sole_reader(const Builder *builder, SpecKind kind);
-/* Takes over a residual addition and an activation that follow, for x's reader to do in its loop. */
+/* Takes over a residual addition and an activation that follow, for x's reader to do in its loop.
+ */
 Tail take_tail(Builder *builder, const Layer *x);
 /* The same for an activation alone, after `skip`, which may be NULL, is added. */
 Tail take_activation(Builder *builder, Layer *skip);

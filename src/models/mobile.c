@@ -13,42 +13,51 @@ typedef struct {
 
 struct MobileFamily {
     bool is_v3;
-    SpecKind activation; /* outside the blocks */
+    SpecKind activation;       /* outside the blocks */
     int stem, last_conv, head; /* channels; only MobileNetV3 has a last 1×1 block */
     Row rows[9];               /* any left over are zeros */
 };
 
-const MobileFamily MOBILENET_V3_SMALL = {
-    true, KIND_HARDSWISH, 16, 576, 1024,
-    .rows = {{0, 1, 3, 2, 1, 16, true, KIND_RELU},
-             {1, 1, 3, 2, 4.5, 24, false, KIND_RELU},
-             {1, 1, 3, 1, 3.67, 24, false, KIND_RELU},
-             {2, 1, 5, 2, 4, 40, true, KIND_HARDSWISH},
-             {2, 2, 5, 1, 6, 40, true, KIND_HARDSWISH},
-             {3, 2, 5, 1, 3, 48, true, KIND_HARDSWISH},
-             {4, 3, 5, 2, 6, 96, true, KIND_HARDSWISH}}};
+const MobileFamily MOBILENET_V3_SMALL = {true,
+                                         KIND_HARDSWISH,
+                                         16,
+                                         576,
+                                         1024,
+                                         .rows = {{0, 1, 3, 2, 1, 16, true, KIND_RELU},
+                                                  {1, 1, 3, 2, 4.5, 24, false, KIND_RELU},
+                                                  {1, 1, 3, 1, 3.67, 24, false, KIND_RELU},
+                                                  {2, 1, 5, 2, 4, 40, true, KIND_HARDSWISH},
+                                                  {2, 2, 5, 1, 6, 40, true, KIND_HARDSWISH},
+                                                  {3, 2, 5, 1, 3, 48, true, KIND_HARDSWISH},
+                                                  {4, 3, 5, 2, 6, 96, true, KIND_HARDSWISH}}};
 
-const MobileFamily MOBILENET_V3_LARGE = {
-    true, KIND_HARDSWISH, 16, 960, 1280,
-    .rows = {{0, 1, 3, 1, 1, 16, false, KIND_RELU},
-             {1, 1, 3, 2, 4, 24, false, KIND_RELU},
-             {1, 1, 3, 1, 3, 24, false, KIND_RELU},
-             {2, 3, 5, 2, 3, 40, true, KIND_RELU},
-             {3, 1, 3, 2, 6, 80, false, KIND_HARDSWISH},
-             {3, 1, 3, 1, 2.5, 80, false, KIND_HARDSWISH},
-             {3, 2, 3, 1, 2.3, 80, false, KIND_HARDSWISH},
-             {4, 2, 3, 1, 6, 112, true, KIND_HARDSWISH},
-             {5, 3, 5, 2, 6, 160, true, KIND_HARDSWISH}}};
+const MobileFamily MOBILENET_V3_LARGE = {true,
+                                         KIND_HARDSWISH,
+                                         16,
+                                         960,
+                                         1280,
+                                         .rows = {{0, 1, 3, 1, 1, 16, false, KIND_RELU},
+                                                  {1, 1, 3, 2, 4, 24, false, KIND_RELU},
+                                                  {1, 1, 3, 1, 3, 24, false, KIND_RELU},
+                                                  {2, 3, 5, 2, 3, 40, true, KIND_RELU},
+                                                  {3, 1, 3, 2, 6, 80, false, KIND_HARDSWISH},
+                                                  {3, 1, 3, 1, 2.5, 80, false, KIND_HARDSWISH},
+                                                  {3, 2, 3, 1, 2.3, 80, false, KIND_HARDSWISH},
+                                                  {4, 2, 3, 1, 6, 112, true, KIND_HARDSWISH},
+                                                  {5, 3, 5, 2, 6, 160, true, KIND_HARDSWISH}}};
 
-const MobileFamily EFFICIENTNET_B0 = {
-    false, KIND_SILU, 32, 0, 1280,
-    .rows = {{0, 1, 3, 1, 1, 16, true, KIND_SILU},
-             {1, 2, 3, 2, 6, 24, true, KIND_SILU},
-             {2, 2, 5, 2, 6, 40, true, KIND_SILU},
-             {3, 3, 3, 2, 6, 80, true, KIND_SILU},
-             {4, 3, 5, 1, 6, 112, true, KIND_SILU},
-             {5, 4, 5, 2, 6, 192, true, KIND_SILU},
-             {6, 1, 3, 1, 6, 320, true, KIND_SILU}}};
+const MobileFamily EFFICIENTNET_B0 = {false,
+                                      KIND_SILU,
+                                      32,
+                                      0,
+                                      1280,
+                                      .rows = {{0, 1, 3, 1, 1, 16, true, KIND_SILU},
+                                               {1, 2, 3, 2, 6, 24, true, KIND_SILU},
+                                               {2, 2, 5, 2, 6, 40, true, KIND_SILU},
+                                               {3, 3, 3, 2, 6, 80, true, KIND_SILU},
+                                               {4, 3, 5, 1, 6, 112, true, KIND_SILU},
+                                               {5, 4, 5, 2, 6, 192, true, KIND_SILU},
+                                               {6, 1, 3, 1, 6, 320, true, KIND_SILU}}};
 
 /* timm's make_divisible: the nearest multiple of 8, but not more than a tenth less. */
 static int rounded(double channels) {
@@ -71,7 +80,8 @@ static Spec *squeeze_and_excite(Spec *x, const char *block, bool is_v3, int in, 
     gate = conv_with_bias(gate, block, "se.conv_reduce", is_v3 ? rounded(inner / 4.0) : in / 4);
     gate = spec_add(gate, is_v3 ? KIND_RELU : KIND_SILU, NULL);
     gate = conv_with_bias(gate, block, "se.conv_expand", inner);
-    return spec_join(x, KIND_MULTIPLY, spec_add(gate, is_v3 ? KIND_HARDSIGMOID : KIND_SIGMOID, NULL));
+    return spec_join(x, KIND_MULTIPLY,
+                     spec_add(gate, is_v3 ? KIND_HARDSIGMOID : KIND_SIGMOID, NULL));
 }
 
 /* Without its residual addition. `block` is such as "blocks.1.0.". */
@@ -134,7 +144,8 @@ Spec *build_mobile(Spec *images, Design *design) {
     if (design->config->decoder)
         return x;
     if (family->is_v3) {
-        x = conv_with_bias(spec_add(x, KIND_ADAPTIVE_AVG_POOL, NULL), "", "conv_head", family->head);
+        x = conv_with_bias(spec_add(x, KIND_ADAPTIVE_AVG_POOL, NULL), "", "conv_head",
+                           family->head);
         x = spec_add(x, family->activation, NULL);
     } else {
         x = add_norm(add_conv(x, "conv_head", rounded(family->head * width), 1, 1), "", 2);

@@ -136,8 +136,10 @@ static Status check_prefixes(const Model *model, const char *key, const Strings 
                              "as %s",
                              key, prefixes->items[p],
                              model->config->decoder ? "encoder or decoder"
-                             : model_is_resnet(model->config) ? "conv1, layer3.0 or fc"
-                             : arena_text("%s or %s", registry->tensors[0]->name, model_head_name(model->config)));
+                             : model_is_resnet(model->config)
+                                 ? "conv1, layer3.0 or fc"
+                                 : arena_text("%s or %s", registry->tensors[0]->name,
+                                              model_head_name(model->config)));
     }
     return STATUS_OK;
 }
@@ -168,8 +170,9 @@ static Status check_tensor_sizes(const Registry *registry, Error *error) {
 static Status check_decoder(const ModelConfig *config, Error *error) {
     const Architecture *architecture = &ARCHITECTURES[config->arch];
     if (config->decoder && config->net)
-        return BAD_INPUT(error, "model.decoder=unet needs a built-in encoder, and model.net is set; "
-                                "write the decoder into the net file, or use model.arch");
+        return BAD_INPUT(error,
+                         "model.decoder=unet needs a built-in encoder, and model.net is set; "
+                         "write the decoder into the net file, or use model.arch");
     if (config->decoder && architecture->stages != MAX_STAGES && !architecture->mobile)
         return BAD_INPUT(error,
                          "model.decoder=unet needs an encoder with four stages, which %s is not; "

@@ -12,8 +12,8 @@ ChoiceNames decoder_names;
 typedef struct {
     int arch;
     const Blueprint *net; /* model.net, which stands in for `arch`; or NULL */
-    int classes;    /* 0 until the data or the weights have told */
-    Numbers blocks; /* in each stage; empty: the architecture's own */
+    int classes;          /* 0 until the data or the weights have told */
+    Numbers blocks;       /* in each stage; empty: the architecture's own */
     double width, dropout, drop_path;
     bool preact, zero_init_residual, standardize_weights;
     char *init;
@@ -51,7 +51,8 @@ typedef struct {
 Status model_declare(Model *model, const ModelConfig *config, const NormConfig *norm, Shape input,
                      int classes, Error *error);
 /* The same before the data is known: the tensors' names, and most faults, do not depend on it. The
- * sketch keeps no blueprint. That of a net file has no tensors, as its shapes may need the data's. */
+ * sketch keeps no blueprint. That of a net file has no tensors, as its shapes may need the data's.
+ */
 Status model_sketch(Model *model, const ModelConfig *config, const NormConfig *norm, Error *error);
 
 /* Adds the model's layers to a new net. Call net_free whatever it returns. */

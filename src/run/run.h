@@ -60,7 +60,7 @@ typedef struct {
     double *precise[WEIGHT_SETS];
     int precise_step;
     bool saved_precise; /* the newest checkpoint holds some */
-    LogWindow shown;       /* since the status line */
+    LogWindow shown;    /* since the status line */
 } Run;
 
 /* Resolves `config`, opens everything, and resumes if the folder has a checkpoint. Close the run

@@ -31,8 +31,7 @@ static void a_printed_model_trains_to_the_same_bits(void **state) {
         "model.arch=resnet8 model.dropout=0.2 model.drop_path=0.3",
         "model.arch=resnet14 model.width=0.25 norm.type=none",
         "model.arch=resnet18d model.width=0.125 model.decoder=unet",
-        "model.arch=mobilenetv3_small_100 model.width=0.25",
-        "model.arch=mlp"};
+        "model.arch=mobilenetv3_small_100 model.width=0.25", "model.arch=mlp"};
     write_config();
     for (int i = 0; i < (int)(sizeof MODELS / sizeof *MODELS); i++) {
         run_expecting(0, "rm -rf a b; cohort explain c.yaml --net %s > net.yaml", MODELS[i]);
@@ -46,7 +45,8 @@ static void a_printed_model_trains_to_the_same_bits(void **state) {
 static void a_run_keeps_its_net(void **state) {
     (void)state;
     write_config();
-    run_expecting(0, "cp " EVERY_KIND " n.yaml; cohort train c.yaml model.net=n.yaml run.dir=whole");
+    run_expecting(0,
+                  "cp " EVERY_KIND " n.yaml; cohort train c.yaml model.net=n.yaml run.dir=whole");
     run_expecting(75, "cohort train c.yaml model.net=n.yaml run.dir=parts run.stop_after_steps=1");
     run_expecting(0, "sed -i 's/eps: 0.02/eps: 0.03/' n.yaml");
     assert_contains(run_expecting(2, "cohort train c.yaml model.net=n.yaml run.dir=parts")->err,
@@ -62,9 +62,11 @@ static void a_layer_keeps_its_eps_and_momentum_unless_the_config_sets_them(void 
     write_text("own.yaml", CONV "- {name: bn, kind: norm, eps: 0.5, momentum: 0.7}\n" HEAD);
     write_text("plain.yaml", CONV "- {name: bn, kind: norm}\n" HEAD);
     run_expecting(0, "cohort train c.yaml run.dir=a model.net=own.yaml");
-    run_expecting(0, "cohort train c.yaml run.dir=b model.net=plain.yaml norm.eps=0.5 norm.momentum=0.7");
+    run_expecting(
+        0, "cohort train c.yaml run.dir=b model.net=plain.yaml norm.eps=0.5 norm.momentum=0.7");
     assert_same_tensors("a", "b");
-    run_expecting(0, "cohort train c.yaml run.dir=c model.net=own.yaml norm.eps=1e-5 norm.momentum=0.1");
+    run_expecting(
+        0, "cohort train c.yaml run.dir=c model.net=own.yaml norm.eps=1e-5 norm.momentum=0.1");
     run_expecting(0, "cohort train c.yaml run.dir=d model.net=plain.yaml");
     assert_same_tensors("c", "d");
 }
@@ -100,7 +102,8 @@ static void a_bad_file_gets_its_line_and_layer(void **state) {
         assert_contains(run_expecting(2, "cohort train c.yaml model.net=n.yaml")->err, CASES[i][1]);
     }
     run_expecting(0, "yes -- '- {kind: relu}' | head -n 4001 > n.yaml");
-    assert_contains(run_expecting(2, "cohort explain c.yaml model.net=n.yaml")->err, "limit of 4000");
+    assert_contains(run_expecting(2, "cohort explain c.yaml model.net=n.yaml")->err,
+                    "limit of 4000");
 }
 
 int main(void) {

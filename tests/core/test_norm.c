@@ -42,7 +42,12 @@ static void rig_end(Rig *rig, Layer *input, int examples) {
 /* A learned bias of zero stands before the norm, so that the net asks for dx. */
 static void rig_create(Rig *rig, NormType type, Shape shape, int examples, int norm_batch) {
     Layer *images = rig_begin(rig, type, NET_TRAIN, shape, norm_batch);
-    rig_end(rig, pointwise_layer(images, "", NULL, registry_declare(images->net->registry, "", (Tensor){"bias", .rank = 1, .shape = {1}}), (Tail){0}), examples);
+    rig_end(rig,
+            pointwise_layer(images, "", NULL,
+                            registry_declare(images->net->registry, "",
+                                             (Tensor){"bias", .rank = 1, .shape = {1}}),
+                            (Tail){0}),
+            examples);
 }
 
 static void rig_free(Rig *rig) {
@@ -174,7 +179,8 @@ static void batch_norm_works_down_columns_and_layer_norm_along_rows(void **state
 
 static double after_linear_and_relu(NetMode mode) {
     Rig rig;
-    Layer *x = linear_layer(rig_begin(&rig, NORM_BATCH, mode, (Shape){1, 1, 3}, 4), "fc", 3, true, 1);
+    Layer *x =
+        linear_layer(rig_begin(&rig, NORM_BATCH, mode, (Shape){1, 1, 3}, 4), "fc", 3, true, 1);
     rig_end(&rig, pointwise_layer(x, "", NULL, NULL, (Tail){.activation = ACTIVATION_RELU}), 4);
     set_tensor(&rig, "fc.weight", (double[]){1, 0, 1, 1, 1, 0, 0, 2, -1});
     set_tensor(&rig, "fc.bias", (double[]){0, -1, 0});

@@ -15,7 +15,8 @@ static Layer *rig_begin(Rig *rig, int side) {
     assert_int_equal(kernels_select(&settings.kernels, ISA_AUTO, &rig->error), STATUS_OK);
     Layer *images =
         net_begin(&rig->net, &settings, &rig->registry, (Shape){side, side, 3}, &rig->error);
-    return conv_layer(images, "conv", (ConvSpec){4, 1, .window = square_window(3, 1, 1)}, (Initializer){0});
+    return conv_layer(images, "conv", (ConvSpec){4, 1, .window = square_window(3, 1, 1)},
+                      (Initializer){0});
 }
 
 static void rig_refuses(Rig *rig, int examples, Status status, const char *message) {

@@ -355,12 +355,14 @@ static Tensor *scalar(const Layer *x, const char *layer, char *name) {
 }
 
 static Layer *conv(Layer *x, const char *name, int kernel) {
-    return conv_layer(x, name, (ConvSpec){3, 1, .window = square_window(kernel, 1, kernel / 2)}, (Initializer){0});
+    return conv_layer(x, name, (ConvSpec){3, 1, .window = square_window(kernel, 1, kernel / 2)},
+                      (Initializer){0});
 }
 
 /* It reads x twice: as its input's input, and as what it appends. */
 static Layer *upsample(Layer *x) {
-    Layer *layer = upsample_layer(max_pool(x), "upsample", (ResizeSpec){x->shape.height, .width = x->shape.width});
+    Layer *layer = upsample_layer(max_pool(x), "upsample",
+                                  (ResizeSpec){x->shape.height, .width = x->shape.width});
     upsample_append(layer, x);
     return layer;
 }
@@ -383,7 +385,8 @@ static Layer *shortcut(Layer *x) {
 static void layers_that_share_an_input_add_their_gradients(void **state) {
     (void)state;
     Layer *(*const READERS[])(Layer *) = {
-        max_pool, small_max_pool, average_pool, bilinear, flatten, layer_norm, global_pool_layer, dropout, shortcut, upsample, bias};
+        max_pool,          small_max_pool, average_pool, bilinear, flatten, layer_norm,
+        global_pool_layer, dropout,        shortcut,     upsample, bias};
     for (int i = 0; i < COUNT_OF(READERS); i++) {
         Registry registry = {0};
         Error error;
@@ -393,7 +396,8 @@ static void layers_that_share_an_input_add_their_gradients(void **state) {
         Layer *images = net_begin(&net, &settings, &registry, (Shape){5, 4, 2}, &error);
         Layer *shared = conv(images, "conv", 3);
         Layer *first = READERS[i](shared), *second = READERS[i](shared);
-        Layer *sum = pointwise_layer(second, "sum", scalar(first, "sum", "scale"), NULL, (Tail){.skip = first});
+        Layer *sum = pointwise_layer(second, "sum", scalar(first, "sum", "scale"), NULL,
+                                     (Tail){.skip = first});
         linear_layer(sum, "fc", CLASSES, true, 1);
         registry_lay_out(&registry);
         randomize(&registry, 1);
@@ -417,7 +421,8 @@ static Layer *random_layer(Layer **earlier, int count, Random *random) {
     case 1:
         return norm_layer(x, name, (NormSettings){NORM_LAYER, .eps = 0.01 * count}, 1, tail);
     default:
-        x = upsample_layer(x, "concatenate", (ResizeSpec){x->shape.height, .width = x->shape.width});
+        x = upsample_layer(x, "concatenate",
+                           (ResizeSpec){x->shape.height, .width = x->shape.width});
         upsample_append(x, other);
         upsample_append(x, earlier[random_below(random, count)]);
         return conv(x, name, 1);

@@ -44,7 +44,10 @@ static void parameter_counts_are_the_published_ones(void **state) {
                   {"resnext101_64x4d", 1000, 83455272},
                   {"resnet18d", 1000, 11708744},
                   {"resnet34d", 1000, 21816904},
-                  {"resnet50d", 1000, 25576264}, {"mobilenetv3_small_100", 1000, 2542856}, {"mobilenetv3_large_100", 1000, 5483032}, {"efficientnet_b0", 1000, 5288548}};
+                  {"resnet50d", 1000, 25576264},
+                  {"mobilenetv3_small_100", 1000, 2542856},
+                  {"mobilenetv3_large_100", 1000, 5483032},
+                  {"efficientnet_b0", 1000, 5288548}};
     for (int i = 0; i < COUNT_OF(COUNTS); i++) {
         ModelConfig config = config_of(COUNTS[i].arch);
         NormConfig norm = {.type = NORM_BATCH};
@@ -157,7 +160,8 @@ static void each_dropout_layer_has_its_own_stream(void **state) {
     Error error;
     Layer *images = net_begin(&net, &(NetSettings){NET_TRAIN, .threads = 1}, NULL,
                               (Shape){1, 1, FEATURES}, &error);
-    Layer *last = dropout_layer(dropout_layer(images, "other", 0.5, DROP_VALUES), "dropout", 0.5, DROP_VALUES);
+    Layer *last = dropout_layer(dropout_layer(images, "other", 0.5, DROP_VALUES), "dropout", 0.5,
+                                DROP_VALUES);
     assert_int_equal(net_allocate(&net, 1, &error), STATUS_OK);
     for (int i = 0; i < FEATURES; i++)
         image_of(&net, 0)[i] = 1;

@@ -24,14 +24,17 @@ static Status read_reference(Spec **spec, const Blueprint *blueprint, const Node
 }
 
 /* A tensor's name becomes a path in a checkpoint. */
-static Status check_name(const Blueprint *blueprint, const char *name, bool has_tensors, const Node *node,
-                         Error *error) {
-    if (!*name || strpbrk(name, has_tensors ? "/\n\r\t" : "\n\r\t") || strcmp(name, ".") == 0 || strlen(name) > MAX_NAME_BYTES)
+static Status check_name(const Blueprint *blueprint, const char *name, bool has_tensors,
+                         const Node *node, Error *error) {
+    if (!*name || strpbrk(name, has_tensors ? "/\n\r\t" : "\n\r\t") || strcmp(name, ".") == 0 ||
+        strlen(name) > MAX_NAME_BYTES)
         return BAD_NODE(node, error, "a name must be one line of up to %d bytes, without `/`",
                         MAX_NAME_BYTES);
     const Spec *same = find_layer(blueprint, name);
     if (same && same->index)
-        return BAD_NODE(node, error, "%s is already the name of the layer on line %d; choose another", name, same->line);
+        return BAD_NODE(node, error,
+                        "%s is already the name of the layer on line %d; choose another", name,
+                        same->line);
     return STATUS_OK;
 }
 
@@ -50,7 +53,8 @@ static Status read_settings(Spec *spec, const Node *layer, Error *error) {
         if (lists_word("name kind inputs", entry->key))
             continue;
         if (!lists_word(kind->settings, entry->key))
-            return BAD_NODE(entry, error, "layer %s has no setting %.80s; %s. %s takes: name inputs %s",
+            return BAD_NODE(entry, error,
+                            "layer %s has no setting %.80s; %s. %s takes: name inputs %s",
                             spec->name, entry->key,
                             key_matches(entry->key, "@(in_*|num_features|num_channels|inplace)")
                                 ? "Cohort works that out, so remove it"
@@ -89,7 +93,8 @@ static const char *find_conflict(const Spec *spec, const Node *layer) {
         return "needs 1, 2 or 4 numbers as padding";
     if (!sides && spec->kind == KIND_CONV_TRANSPOSE)
         return "cannot have padding: same; give a number";
-    if (spec->scale_factor.count > 2 || spec->output_padding.count > 2 || spec->shape.count > MAX_RANK)
+    if (spec->scale_factor.count > 2 || spec->output_padding.count > 2 ||
+        spec->shape.count > MAX_RANK)
         return "has a list with too many numbers; give one for each axis";
     if (spec->kind == KIND_RESIZE &&
         !!spec->like + !!spec->scale_factor.count + size_is_set(spec->size) != 1)
@@ -190,12 +195,13 @@ static Status check_wiring(const Blueprint *blueprint, const Node *layers, Error
 static Status read_net(const Blueprint **result, const Node *root, const char *name, Error *error) {
     const Node *layers = root->kind == NODE_LIST ? root : node_find(root, "layers");
     if (!layers || layers->kind != NODE_LIST)
-        return BAD_NODE(layers ? layers : root, error,
-                        "a net file needs `layers:`, with a line such as `- {kind: relu}` for each; "
-                        "`cohort explain CONFIG --net` prints an example");
+        return BAD_NODE(
+            layers ? layers : root, error,
+            "a net file needs `layers:`, with a line such as `- {kind: relu}` for each; "
+            "`cohort explain CONFIG --net` prints an example");
     if (layers->count > MAX_NET_LAYERS)
-        return BAD_NODE(layers, error, "%d layers are over the limit of %d; use fewer", layers->count,
-                        MAX_NET_LAYERS);
+        return BAD_NODE(layers, error, "%d layers are over the limit of %d; use fewer",
+                        layers->count, MAX_NET_LAYERS);
     for (int i = 0; root->kind == NODE_MAP && i < root->count; i++)
         if (!lists_word("name layers unused", root->items[i].key))
             return BAD_NODE(&root->items[i], error,
@@ -218,6 +224,7 @@ Status net_file_read(const Blueprint **blueprint, const Node *node, Error *error
     Node root;
     TRY(document_read(&root, node->text, error));
     const char *file = basename(node->text), *dot = strrchr(file, '.');
-    const char *stem = arena_text("%.*s", dot && dot > file ? (int)(dot - file) : MAX_NAME_BYTES, file);
+    const char *stem =
+        arena_text("%.*s", dot && dot > file ? (int)(dot - file) : MAX_NAME_BYTES, file);
     return read_net(blueprint, &root, arena_keep(text_as_utf8(stem)), error);
 }

@@ -10,7 +10,8 @@ static const char *init_names(int index) {
 }
 
 static const char *fixed_norm_names(int index) {
-    static const char *const NAMES[] = {"auto", "group groupnorm", "instance instancenorm", "frozen", NULL};
+    static const char *const NAMES[] = {"auto", "group groupnorm", "instance instancenorm",
+                                        "frozen", NULL};
     return NAMES[index];
 }
 

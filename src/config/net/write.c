@@ -29,12 +29,13 @@ static void write_layer(char **text, const Spec *spec) {
     arena_append(text, "kind: %s", kind_name(spec->kind));
     if (spec->input_count > 1 || spec->inputs[0]->index != spec->index - 1)
         for (int n = 0; n < spec->input_count; n++)
-            arena_append(text, "%s%s%s", n ? ", " : ", inputs: [", text_as_yaml(spec->inputs[n]->name),
-                         n + 1 < spec->input_count ? "" : "]");
+            arena_append(text, "%s%s%s", n ? ", " : ", inputs: [",
+                         text_as_yaml(spec->inputs[n]->name), n + 1 < spec->input_count ? "" : "]");
     for (int i = 0; net_setting_at(i); i++) {
         const Option *setting = net_setting_at(i);
         if (lists_word(kind->required, setting->key) ||
-            (lists_word(kind->settings, setting->key) && !value_equals(spec, &DEFAULT_SPEC, setting)))
+            (lists_word(kind->settings, setting->key) &&
+             !value_equals(spec, &DEFAULT_SPEC, setting)))
             arena_append(text, ", %s: %s", setting->key, setting_text(spec, setting));
     }
     if (spec->like)

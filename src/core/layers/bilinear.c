@@ -10,7 +10,8 @@ typedef struct {
 
 /* PyTorch's rule. `scale` is its scale_factor, or 0. */
 static Neighbours neighbours_of(int index, int in, int out, double scale, bool align_corners) {
-    real ratio = !align_corners ? resize_ratio(in, out, scale) : (real)(in - 1) / max_int(out - 1, 1);
+    real ratio =
+        !align_corners ? resize_ratio(in, out, scale) : (real)(in - 1) / max_int(out - 1, 1);
     real source = align_corners ? ratio * index : ratio * (index + (real)0.5) - (real)0.5;
     source = source > 0 ? source : 0;
     int low = min_int((int)source, in - 1);
@@ -22,7 +23,8 @@ static Neighbours neighbours_of(int index, int in, int out, double scale, bool a
 static void blend_row(const Layer *layer, real *x, real *y, int row, bool to_x) {
     const ResizeSpec *spec = &((const ResizeLayer *)layer)->spec;
     Shape in = input_of(layer)->shape, out = layer->shape;
-    Neighbours down = neighbours_of(row, in.height, out.height, spec->scale[0], spec->align_corners);
+    Neighbours down =
+        neighbours_of(row, in.height, out.height, spec->scale[0], spec->align_corners);
     y += (size_t)row * out.width * in.channels;
     for (int j = 0; j < out.width; j++, y += in.channels) {
         Neighbours across =

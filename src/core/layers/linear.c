@@ -46,9 +46,9 @@ Layer *linear_layer(Layer *input, const char *name, int features, bool has_bias,
                                                .taps = input->shape.height * input->shape.width,
                                                .initial = initial});
     if (has_bias)
-    linear->bias = registry_declare(
-        registry, name,
-        (Tensor){.name = "bias", .rank = 1, .shape = {features}, .initial = initial});
+        linear->bias = registry_declare(
+            registry, name,
+            (Tensor){.name = "bias", .rank = 1, .shape = {features}, .initial = initial});
     linear->layer.reads_input = tensor_is_trainable(linear->weight);
     linear->layer.trainable = linear->layer.reads_input || tensor_is_trainable(linear->bias);
     linear->layer.multiply_adds = (double)linear->inputs * features;

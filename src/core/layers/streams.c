@@ -5,7 +5,7 @@ Feed source_of(const Layer *layer) {
     while (stored->unstored)
         stored = input_of(stored);
     return (Feed){stored->output,
-                    .compute = {layer->unstored ? layer->type->compute : NULL, layer}};
+                  .compute = {layer->unstored ? layer->type->compute : NULL, layer}};
 }
 
 const void *stream_output(const Layer *layer, void *buffer, Piece piece) {

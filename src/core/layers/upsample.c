@@ -1,5 +1,5 @@
-/* Nearest resizing and concatenation, as in a U-Net's decoder block. Each output pixel is a copy of the nearest input pixel's
- * channels, followed by those of the same pixel of each further input. */
+/* Nearest resizing and concatenation, as in a U-Net's decoder block. Each output pixel is a copy of
+ * the nearest input pixel's channels, followed by those of the same pixel of each further input. */
 #include "core/layers/layers.h"
 
 /* The input's row (axis 0) or column (axis 1) for the output's, with PyTorch's rounding. */
@@ -77,8 +77,7 @@ static void backward_row(const Layer *layer, int row, real *sums) {
         size_t copy = (size_t)(row / in.height) * out.height + i;
         for (int j = 0; j < out.width; j++) {
             void *dy = pixel_of(layer, layer->gradient, copy, j);
-            kernels->to_reals(sums + nearest(layer, 1, j) * channels, true, dy,
-                              channels);
+            kernels->to_reals(sums + nearest(layer, 1, j) * channels, true, dy, channels);
             split_gradient(layer, copy, j, sums + row_size);
         }
     }
@@ -101,7 +100,7 @@ Layer *upsample_layer(Layer *input, const char *name, ResizeSpec spec) {
     static const LayerType TYPE = {LAYER_UPSAMPLE, plan,        forward,
                                    backward,       PHASE_OTHER, .recompute = forward};
     ResizeLayer *resize = net_add(input, &TYPE, sizeof *resize, name,
-                   (Shape){spec.height, spec.width, input->shape.channels});
+                                  (Shape){spec.height, spec.width, input->shape.channels});
     resize->spec = spec;
     return &resize->layer;
 }
