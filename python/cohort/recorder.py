@@ -26,6 +26,13 @@ READING_VALUES = (
     *("equal", "allclose", "is_nonzero", "contains"),
 )
 RANDOM = ("rand", "randn", "randint", "randperm", "bernoulli", "normal", "uniform", "random")
+# These read the values of some arguments, and take only a shape or a dtype from the others.
+ARGUMENTS_READ = {
+    **dict.fromkeys(["to", "type_as", "expand_as", "view_as"], slice(1)),
+    **dict.fromkeys(
+        ["new_tensor", "new_zeros", "new_ones", "zeros_like", "ones_like"], slice(1, None)
+    ),
+}
 BROADCASTING = (pointwise.add, pointwise.mul, pointwise.cat)
 
 
@@ -132,7 +139,8 @@ class Recorder(TorchFunctionMode):
     ) -> Any:
         kwargs = kwargs or {}
         name = name_of(function)
-        is_followed = any(id(tensor) in self.meanings for tensor in tensors_in((args, kwargs)))
+        read = args[ARGUMENTS_READ[name]] if name in ARGUMENTS_READ else (args, kwargs)
+        is_followed = any(id(tensor) in self.meanings for tensor in tensors_in(read))
         if not is_followed and name.removesuffix("_like") not in RANDOM:
             return function(*args, **kwargs)
         # Before the call, which may work in place.

@@ -59,6 +59,7 @@ TAKEN: dict[str, Forward] = {
     "swap_halves": swap_halves,
     "own_hard_swish": lambda n, x: x * F.relu6(x + 3) / 6,
     "constants": lambda n, x: 1 - (x - n.mean) / (n.mean + 1),
+    "converted_constants": lambda n, x: (x - n.mean.type_as(x)) * x.new_tensor(2),
     "scale_and_shift": lambda n, x: n.gamma[:, None, None] * x + n.gate.bias.view(1, -1, 1, 1),
     "channels_last": lambda n, x: n.gate(x.permute(0, 2, 3, 1)).movedim(-1, 1),
     "tokens": lambda n, x: F.gelu(n.gate(x.flatten(2).transpose(1, 2)), approximate="tanh").mean(1),
