@@ -12,8 +12,10 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -39,6 +41,12 @@ Row = TypeVar("Row")
 
 UNET_NAME = "U-Net on ResNet-18, 360×480, batch 2"  # beside segmentation_models_pytorch's
 UNET = Work("resnet18", 360, 2, unet=True)
+
+MOBILE = {  # beside timm's
+    "MobileNetV3-Small, 224×224, batch 16": Work("mobilenetv3_small_100", 224, 16),
+    "MobileNetV3-Large, 224×224, batch 16": Work("mobilenetv3_large_100", 224, 16),
+    "EfficientNet-B0, 224×224, batch 16": Work("efficientnet_b0", 224, 16),
+}
 
 AGAINST_PYTORCH = {
     "ResNet-20, batch 32": Work(),
@@ -71,7 +79,7 @@ INFERENCE = {
 }
 
 THREADS = {"ResNet-18, 224×224, batch 1": Work("resnet18", 224, 1)}
-MEMORY = {"ResNet-50, 224×224, batch 16": Work("resnet50", 224, 16), UNET_NAME: UNET}
+MEMORY = {"ResNet-50, 224×224, batch 16": Work("resnet50", 224, 16), UNET_NAME: UNET} | MOBILE
 
 RECIPE = (
     *("optim.type=adamw", "optim.clip_norm=1", "optim.ema=0.999", "loss.label_smoothing=0.1"),
@@ -153,9 +161,9 @@ def against_pytorch(args: argparse.Namespace) -> None:
         print_row(name, *cells, speed_text(im2col), f"{gflops / peak:.0%}")
 
 
-def in_each_precision(args: argparse.Namespace) -> None:
+def training(args: argparse.Namespace, table: dict[str, Work]) -> None:
     print_header("Training, images a second", "Cohort", "eager", "compiled", "Ratio")
-    rows = chosen(args, IN_EACH_PRECISION)
+    rows = chosen(args, table)
     for name, work in rows.items():
         print_row(name, *race(args, work)[0])
     print_emulation_note(rows)
@@ -222,11 +230,12 @@ def memory(args: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    tables = {
+    tables: dict[str, Callable[[argparse.Namespace], None]] = {
         "pytorch": against_pytorch,
         "itself": against_itself,
         "memory": memory,
-        "precision": in_each_precision,
+        "mobile": partial(training, table=MOBILE),
+        "precision": partial(training, table=IN_EACH_PRECISION),
         "bf16": bf16_against_fp32,
         "inference": inference,
         "threads": threads,

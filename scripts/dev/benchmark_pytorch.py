@@ -21,6 +21,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 UNET_LIBRARY = "segmentation_models_pytorch"
+TIMM_FAMILIES = ("mobilenet", "efficientnet")
 
 
 class PaddedShortcut(nn.Module):
@@ -56,6 +57,8 @@ def group_norm(channels: int) -> nn.Module:
 def make_model(arch: str, norm: Callable[[int], nn.Module] = nn.BatchNorm2d) -> nn.Module:
     if arch in ("resnet8", "resnet20"):
         model = cifar_resnet(int(arch.removeprefix("resnet")), norm)
+    elif arch.startswith(TIMM_FAMILIES):
+        model = importlib.import_module("timm").create_model(arch)
     else:
         model = torchvision.models.get_model(arch, norm_layer=norm)
     return model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -154,6 +157,8 @@ def main() -> None:
     torch.set_num_threads(args.threads)
     if args.unet:
         importlib.import_module(UNET_LIBRARY)  # as part of PyTorch's import
+    if args.arch.startswith(TIMM_FAMILIES):
+        importlib.import_module("timm")
     idle_bytes = peak_bytes()
     step = make_step(args)
     step()

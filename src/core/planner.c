@@ -65,10 +65,13 @@ static bool is_depthwise(const Layer *layer) {
 /* Each thread of a streaming convolution keeps all the filters and their gradient in its cache. */
 static bool can_stream(const Layer *layer) {
     const ConvLayer *conv = as_conv(layer);
-    if (as_norm(layer))
-        return !skip_of(layer) && !as_norm(layer)->tau;
+    if (layer->type->kind == LAYER_GLOBAL_POOL)
+        return true;
+    if (layer->net->settings.mode != NET_TRAIN) /* tools read any output, and inference folds */
+        return false;
     if (!conv)
-        return layer->type->compute || layer->type->kind == LAYER_GLOBAL_POOL;
+        return as_norm(layer) ? !skip_of(layer) && !as_norm(layer)->tau
+                              : layer->type->compute != NULL;
     ConvShape shape = conv_shape(conv, 1);
     const Layer *input = input_of(layer); /* of a stem: the images, perhaps cast or normalised */
     bool is_stem = shape.groups == 1 && input->index <= 1 && !input->trainable && !as_norm(input);
@@ -97,7 +100,7 @@ static void choose_streams(Net *net) {
     bool streams = false;
     for (int i = 1; i < net->count; i++)
         streams |= is_depthwise(net->layers[i]);
-    streams &= net->settings.mode == NET_TRAIN && net->settings.kernels.conv.pass;
+    streams &= net->settings.kernels.conv.pass != NULL;
     for (int i = 1; i < net->count; i++)
         net->layers[i]->streams = streams && can_stream(net->layers[i]);
     for (int i = 1; streams && i + 1 < net->count; i++) {

@@ -111,7 +111,7 @@ INLINE Vector activate(Vector x, Activation kind, real negative_slope) {
 }
 
 /* For loops that seldom need one, and should not grow by all of them. */
-__attribute__((noinline)) static Vector activate_apart(Vector x, Activation kind, real slope) {
+APART Vector activate_apart(Vector x, Activation kind, real slope) {
     return activate(x, kind, slope);
 }
 

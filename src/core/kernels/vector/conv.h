@@ -97,7 +97,7 @@ static int used_width(const Plan *plan, int panel) {
     return round_up(panel_channels(plan, (Range){panel, 1}).count, LANES);
 }
 
-static void multiply_forward(const Plan *plan, Share *share, Operands in, int rows, Range panels) {
+APART void multiply_forward(const Plan *plan, Share *share, Operands in, int rows, Range panels) {
     ptrdiff_t width = plan->panel_width;
     int depth = packed_depth(plan);
     for (int plane = 0; plane < plan->planes; plane++)
@@ -115,12 +115,13 @@ static void multiply_forward(const Plan *plan, Share *share, Operands in, int ro
                                    .depth = min_int(DEPTH_BLOCK, depth - k),
                                    .add = in.add || k > 0,
                                    .paired = plan->packing > 1,
-                                   .ahead = share->ahead},
+                                   .ahead = share->ahead,
+                                   .trickles = plan->problem.streamed_rows},
                          used_width(plan, panels.first + panel));
 }
 
-static void multiply_for_weights(const Plan *plan, Share *share, Operands in, int rows,
-                                 Range panels) {
+APART void multiply_for_weights(const Plan *plan, Share *share, Operands in, int rows,
+                                Range panels) {
     ptrdiff_t width = plan->panel_width;
     int depth = divide_up(rows, plan->packing);
     for (int plane = 0; plane < plan->planes; plane++)
@@ -137,7 +138,8 @@ static void multiply_for_weights(const Plan *plan, Share *share, Operands in, in
                                    .depth = min_int(DEPTH_BLOCK, depth - k),
                                    .add = in.add || k > 0,
                                    .paired = plan->packing > 1,
-                                   .ahead = share->ahead},
+                                   .ahead = share->ahead,
+                                   .trickles = plan->problem.streamed_rows},
                          used_width(plan, panels.first + panel));
 }
 

@@ -5,7 +5,11 @@
 
 #include "core/kernels/vector/streams.h"
 
-enum { RUN = 7 /* pixels in registers: it divides the widths that 224 gives */, WIDEST = 7 };
+enum {
+    RUN = 7,            /* pixels in registers: it divides the widths that 224 gives */
+    WIDEST = 7,         /* of the filters whose taps share their loads */
+    LEAST_WRITTEN = 24, /* pixels that make a hook's call worth its overhead */
+};
 
 /* Where a tap finds its first pixel, and its place among the filters. It may stand for a line of
  * neighbouring taps, which then share their loads. */
@@ -96,67 +100,85 @@ INLINE void correlate_run(real *dw, const Vector x[RUN], const Line *line, ptrdi
     }
 }
 
-__attribute__((noinline)) static void finish_run(const ConvPass *pass, const Vector *sums,
-                                                 int count, const Line *line, ptrdiff_t first,
-                                                 int c) {
-    for (int j = 0; j < count; j++)
-        finish(pass->result, sums[j], &pass->epilogue, first + j * line->out_step, c,
-               min_int(LANES, line->channels - c));
-}
-
-INLINE void run_line_as(int width, int stride, const ConvPass *pass, real *dw, const stored *x,
-                        Line *line) {
-    bool only_stores = !pass->epilogue.scale && !pass->epilogue.skip && !pass->epilogue.activation;
-    ptrdiff_t step = line->out_step;
-    for (int position = 0; position < line->positions; position += RUN)
-        for (int c = 0; c < line->channels; c += LANES) {
-            int lanes = min_int(LANES, line->channels - c),
-                count = min_int(RUN, line->positions - position);
-            ptrdiff_t at = position * line->in_step * stride + c,
-                      first = line->first + position * step;
-            for (int i = 0; i < LOOKAHEADS; i++)
-                look_ahead(&line->ahead[i]);
-            Vector run[RUN] = {0};
-            if (pass->result) {
-                convolve_run(run, line, at, c, width, stride);
-                Vector spilled[RUN];
-                UNROLLED
-                for (int j = 0; j < RUN; j++)
-                    if (only_stores && count == RUN)
-                        write_lanes((stored *)pass->result + first + j * step + c, run[j], lanes);
-                    else
-                        spilled[j] = run[j];
-                if (!only_stores || count < RUN)
-                    finish_run(pass, spilled, count, line, first, c);
-            }
-            if (stride > 1 || !x)
-                continue;
-            UNROLLED
-            for (int j = 0; j < RUN; j++)
-                run[j] = j < count ? read_lanes(x + (position + j) * step + c, lanes) : (Vector){0};
-            correlate_run(dw + c, run, line, at, width);
-        }
-}
-
+/* The windows that the switches below have a loop for. */
 static bool shares_loads(Axis across) {
     return across.dilation == 1 &&
-           (across.taps == 3 || across.taps == 5 ? across.stride <= 2
-                                                 : across.taps == WIDEST && across.stride == 1);
+           (across.taps == 3 || across.taps == 5 || across.taps == WIDEST) &&
+           across.stride <= (across.taps == WIDEST ? 1 : 2);
 }
 
-static void run_line(const ConvPass *pass, real *dw, const stored *x, Line *line) {
-    if (line->width == 3 && line->stride == 1)
-        run_line_as(3, 1, pass, dw, x, line);
-    else if (line->width == 3)
-        run_line_as(3, 2, pass, dw, x, line);
-    else if (line->width == 5 && line->stride == 1)
-        run_line_as(5, 1, pass, dw, x, line);
-    else if (line->width == 5)
-        run_line_as(5, 2, pass, dw, x, line);
-    else if (line->width == WIDEST)
-        run_line_as(WIDEST, 1, pass, dw, x, line);
-    else
-        run_line_as(1, 1, pass, dw, x, line);
+INLINE void write_run(const ConvPass *pass, const Line *line, int position, int c, int lanes) {
+    Vector sums[RUN] = {0}, spilled[RUN];
+    ptrdiff_t at = position * line->in_step * line->stride + c, step = line->out_step;
+    switch (line->width * line->stride) {
+    case 3:
+        convolve_run(sums, line, at, c, 3, 1);
+        break;
+    case 5:
+        convolve_run(sums, line, at, c, 5, 1);
+        break;
+    case 3 * 2:
+        convolve_run(sums, line, at, c, 3, 2);
+        break;
+    case 5 * 2:
+        convolve_run(sums, line, at, c, 5, 2);
+        break;
+    case WIDEST:
+        convolve_run(sums, line, at, c, WIDEST, 1);
+        break;
+    default:
+        convolve_run(sums, line, at, c, 1, 1);
+    }
+    const Epilogue *epilogue = &pass->epilogue;
+    int count = min_int(RUN, line->positions - position);
+    bool plain = count == RUN && !epilogue->scale && !epilogue->skip && !epilogue->activation;
+    at = line->first + position * step;
+    UNROLLED
+    for (int j = 0; j < RUN; j++)
+        if (plain)
+            write_lanes((stored *)pass->result + at + j * step + c, sums[j], lanes);
+        else
+            spilled[j] = sums[j];
+    ROLLED
+    for (int j = 0; !plain && j < count; j++)
+        finish(pass->result, spilled[j], epilogue, at + j * step, c, lanes);
+}
+
+INLINE void sum_run(real *dw, const stored *x, const Line *line, int position, int c, int lanes) {
+    Vector run[RUN];
+    UNROLLED
+    for (int j = 0; j < RUN; j++)
+        run[j] = position + j < line->positions
+                     ? read_lanes(x + (position + j) * line->out_step + c, lanes)
+                     : (Vector){0};
+    ptrdiff_t at = position * line->in_step + c;
+    switch (line->width) {
+    case 3:
+        correlate_run(dw + c, run, line, at, 3);
+        break;
+    case 5:
+        correlate_run(dw + c, run, line, at, 5);
+        break;
+    case WIDEST:
+        correlate_run(dw + c, run, line, at, WIDEST);
+        break;
+    default:
+        correlate_run(dw + c, run, line, at, 1);
+        break;
+    }
+}
+
+APART void run_line(const ConvPass *pass, real *dw, const stored *x, Line *line) {
+    for (int position = 0; position < line->positions; position += RUN)
+        for (int c = 0; c < line->channels; c += LANES) {
+            int lanes = min_int(LANES, line->channels - c);
+            for (int i = 0; i < LOOKAHEADS; i++)
+                look_ahead(&line->ahead[i]);
+            if (pass->result)
+                write_run(pass, line, position, c, lanes);
+            if (x)
+                sum_run(dw, x, line, position, c, lanes);
+        }
 }
 
 /* Line `index` of all the examples' lines, which the ring fetches unless it holds it. */
@@ -188,12 +210,13 @@ static void depthwise_share(const ConvPass *pass, const ConvShape *shape, const 
             store(scratch + tap * plan->padded + c,
                   rounded(load_lanes(pass->w + tap * in.channels + c,
                                      min_int(LANES, in.channels - c))));
-    Range all = thread_range(shape->examples * out.height, thread, workspace);
-    Range unreported = {all.first * out.width, 0};
+    int begin = share_start(shape->examples * out.height, thread, workspace->threads);
+    int last = share_start(shape->examples * out.height, thread + 1, workspace->threads) - 1;
+    Range unreported = {begin * out.width, 0};
     Line line = {.channels = in.channels, .filters = scratch};
     int phases = backward ? window.across.stride : 1, stride = backward ? window.down.stride : 1;
     int steps = divide_up(out.width, RUN) * (plan->padded / LANES);
-    for (int index = all.first; index < all.first + all.count; index++) {
+    for (int index = begin; index <= last; index++) {
         int i = index % out.height, top = index / out.height * in.height;
         Range pixels = {index * out.width, out.width};
         Axis down = depthwise_axis(window.down, out.height, i % stride, backward);
@@ -202,9 +225,8 @@ static void depthwise_share(const ConvPass *pass, const ConvShape *shape, const 
         const stored *x =
             pass->dw ? fetch(&pass->x, (stored *)(scratch + plan->x_at), out, pixels, thread)
                      : NULL;
-        Range next_in = {(top + min_int(in.height, first + (down.taps - 1) * down.dilation + 1)) *
-                             in.width,
-                         down.stride * in.width};
+        int below = min_int(in.height, first + (down.taps - 1) * down.dilation + 1);
+        Range next_in = {(top + below) * in.width, down.stride * in.width};
         Range next_out = {pixels.first + out.width, out.width};
         line.ahead[0] = pixels_ahead(source->values, in, next_in, steps);
         line.ahead[1] = pixels_ahead(source->more, in, next_in, steps);
@@ -214,7 +236,7 @@ static void depthwise_share(const ConvPass *pass, const ConvShape *shape, const 
             Axis across = depthwise_axis(window.across, out.width, phase, backward);
             line.tap_count = 0;
             line.width = shares_loads(across) ? across.taps : 1;
-            line.stride = across.stride;
+            line.stride = line.width > 1 ? across.stride : 1;
             for (int s = taps_before(down, -first); s < end; s++) {
                 const stored *from =
                     ring_line(source, plan, scratch, top + first + s * down.dilation, thread);
@@ -227,14 +249,14 @@ static void depthwise_share(const ConvPass *pass, const ConvShape *shape, const 
             }
             line.positions = across.positions;
             line.first = (ptrdiff_t)(pixels.first + phase) * in.channels;
-            line.in_step = (ptrdiff_t)(line.width > 1 ? 1 : across.stride) * in.channels;
+            line.in_step = (ptrdiff_t)(across.stride / line.stride) * in.channels;
             line.filter_step = (ptrdiff_t)across.tap_step * plan->padded;
             line.out_step = (ptrdiff_t)across.output_step * in.channels;
             run_line(pass, scratch + plan->sums_at, x ? x + (ptrdiff_t)phase * in.channels : NULL,
                      &line);
         }
         unreported.count += out.width;
-        if (unreported.count >= 24 || index + 1 == all.first + all.count) {
+        if (unreported.count >= LEAST_WRITTEN || index == last) {
             call_on_pixels(pass->written, NULL, 0, out, unreported, thread);
             unreported = (Range){next_out.first, 0};
         }

@@ -28,6 +28,26 @@ INLINE void look_ahead(Lookahead *ahead) {
     ahead->next = next;
 }
 
+/* A burst of prefetches stalls a short tile. This spreads as many as it can over the tile's steps.
+ */
+typedef struct {
+    const char *next;
+    ptrdiff_t step; /* bytes */
+} Trickle;
+
+INLINE Trickle trickle_of(Lookahead *ahead, int depth) {
+    if (ahead->next >= ahead->end)
+        return (Trickle){(const char *)ahead, 0};
+    int step = min_int(64, (int)(ahead->portion * sizeof(stored)) / depth + 1);
+    Trickle trickle = {(const char *)(ahead->tensor + ahead->next), step};
+    Lookahead rest = *ahead;
+    rest.next += step * depth / (int)sizeof(stored);
+    rest.portion -= rest.next - ahead->next;
+    look_ahead(&rest);
+    ahead->next = rest.next;
+    return trickle;
+}
+
 /* c (+)= a·b, where b and c are a panel: as wide as a tile. Up to SHORT_TILE_ROWS − 1 rows
  * past the end of a are read, and as many of c written. */
 typedef struct {
@@ -37,6 +57,7 @@ typedef struct {
     int rows, depth;
     bool add, paired; /* the depth counts pairs, if a and b hold them */
     Lookahead *ahead; /* [LOOKAHEADS] */
+    bool trickles;    /* it asks for the first two a line at a time, as a thin product must */
 } Product;
 
 INLINE Vector add_products(Vector sums, const real *a, Vector b, bool paired) {
@@ -48,7 +69,10 @@ INLINE Vector add_products(Vector sums, const real *a, Vector b, bool paired) {
     return sums + *a * b;
 }
 
-INLINE void multiply_tile(const Product *p, int first_row, int rows, int vectors) {
+INLINE void multiply_tile(const Product *p, int first_row, int rows, int vectors, bool trickles) {
+    Trickle ahead[2];
+    for (int i = 0; trickles && i < 2; i++)
+        ahead[i] = trickle_of(&p->ahead[i], p->depth);
     const real *a = p->a + first_row * p->a_row, *b = p->b;
     real *c = p->c + first_row * p->c_row;
     Vector sums[MOST_TILE_ROWS][TILE_VECTORS];
@@ -60,6 +84,8 @@ INLINE void multiply_tile(const Product *p, int first_row, int rows, int vectors
     }
 #pragma GCC unroll 2
     for (int k = 0; k < p->depth; k++, a += p->a_column, b += p->b_row) {
+        for (int i = 0; trickles && i < 2; ahead[i].next += ahead[i].step, i++)
+            __builtin_prefetch(ahead[i].next, 0, 2);
         UNROLLED
         for (ptrdiff_t i = 0; i < rows; i++) {
             UNROLLED
@@ -82,12 +108,16 @@ INLINE void multiply_tiles(const Product *p, int vectors) {
     for (int left = p->rows; left > SHORT_TILE_ROWS; left -= height, row += height) {
         if (left > height && left <= 2 * SHORT_TILE_ROWS)
             break;
+        if (p->trickles) {
+            multiply_tile(p, row, height, vectors, true);
+            continue;
+        }
         for (int i = 0; i < LOOKAHEADS; i++)
             look_ahead(&p->ahead[i]);
-        multiply_tile(p, row, height, vectors);
+        multiply_tile(p, row, height, vectors, false);
     }
     for (; row < p->rows; row += SHORT_TILE_ROWS)
-        multiply_tile(p, row, SHORT_TILE_ROWS, vectors);
+        multiply_tile(p, row, SHORT_TILE_ROWS, vectors, false);
 }
 
 INLINE void multiply_panel(Product product, int panel_width, bool paired) {

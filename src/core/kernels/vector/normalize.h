@@ -126,25 +126,21 @@ static void activate_values(void *x, size_t count, Activation kind, real negativ
     }
 }
 
-/* Calls a loop with the activation as a constant, if it is one that mobile nets spend their time
- * in. */
-#define SPECIALISED(loop, activator, ...)                                                        \
-    (activator.kind == ACTIVATION_SILU        ? loop(ACTIVATION_SILU, __VA_ARGS__)               \
-     : activator.kind == ACTIVATION_HARDSWISH ? loop(ACTIVATION_HARDSWISH, __VA_ARGS__)          \
-     : activator.kind == ACTIVATION_RELU && !activator.mask ? loop(ACTIVATION_RELU, __VA_ARGS__) \
-     : activator.kind == ACTIVATION_NONE                    ? loop(ACTIVATION_NONE, __VA_ARGS__) \
-                                                            : loop(ANY_ACTIVATION, __VA_ARGS__))
+/* Calls a loop with a constant activation, if it is one that mobile nets spend their time in. */
+#define WITH_CONSTANT(loop, activator, ...)                                \
+    do {                                                                   \
+        if ((activator).kind == ACTIVATION_SILU)                           \
+            loop((Activator){.kind = ACTIVATION_SILU}, __VA_ARGS__);       \
+        else if ((activator).kind == ACTIVATION_HARDSWISH)                 \
+            loop((Activator){.kind = ACTIVATION_HARDSWISH}, __VA_ARGS__);  \
+        else if ((activator).kind == ACTIVATION_RELU && !(activator).mask) \
+            loop((Activator){.kind = ACTIVATION_RELU}, __VA_ARGS__);       \
+        else                                                               \
+            loop(activator, __VA_ARGS__);                                  \
+    } while (0)
 
-enum { ANY_ACTIVATION = -1 };
-
-/* Tells the compiler what the constant implies. */
-INLINE Activator known_as(int kind, Activator activator) {
-    return kind == ANY_ACTIVATION ? activator : (Activator){.kind = kind};
-}
-
-INLINE void apply_as(int kind, void *y, const void *x, Affine affine, const void *skip,
-                     Activator activator, Shape shape) {
-    activator = known_as(kind, activator);
+INLINE void apply_as(Activator activator, void *y, const void *x, Affine affine, const void *skip,
+                     Shape shape) {
     bool masks = activation_has_mask(activator.kind);
     for (Strip s = strip_at(shape, 0, 0); s.begin < s.end; s = next_strip(shape, s)) {
         Vector mean = of_channels(affine.mean, s), scale = of_channels(affine.scale, s);
@@ -173,15 +169,11 @@ INLINE void apply_as(int kind, void *y, const void *x, Affine affine, const void
 static void apply(void *y, const void *x, Affine affine, const void *skip, Activator activator,
                   Shape shape) {
     assert(y != skip);
-    if (skip)
-        apply_as(ANY_ACTIVATION, y, x, affine, skip, activator, shape);
-    else
-        SPECIALISED(apply_as, activator, y, x, affine, NULL, activator, shape);
+    WITH_CONSTANT(apply_as, activator, y, x, affine, skip, shape);
 }
 
-INLINE void sum_gradients_as(int kind, Sums sums, void *dy, Activator activator, const void *x,
-                             Affine affine, Shape shape) {
-    activator = known_as(kind, activator);
+INLINE void sum_gradients_as(Activator activator, Sums sums, void *dy, const void *x, Affine affine,
+                             Shape shape) {
     bool masks = activation_has_mask(activator.kind) && activator.mask;
     clear_sums(sums, shape.channels);
     if (activator.tau)
@@ -215,7 +207,7 @@ INLINE void sum_gradients_as(int kind, Sums sums, void *dy, Activator activator,
 
 static void sum_gradients(Sums sums, void *dy, Activator activator, const void *x, Affine affine,
                           Shape shape) {
-    SPECIALISED(sum_gradients_as, activator, sums, dy, activator, x, affine, shape);
+    WITH_CONSTANT(sum_gradients_as, activator, sums, dy, x, affine, shape);
 }
 
 static void apply_gradient(void *dx, bool add, const void *dy, Activator activator,

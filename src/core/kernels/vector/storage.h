@@ -68,13 +68,13 @@ INLINE void write_part(stored *to, Vector value, int lanes) {
     _mm256_mask_storeu_epi16(to, (1 << lanes) - 1, (__m256i)narrowed(value));
 }
 #else
-INLINE Vector read_part(const stored *from, int lanes) {
+APART Vector read_part(const stored *from, int lanes) {
     stored values[LANES] = {0};
     memcpy(values, from, lanes * sizeof(stored));
     return read_vector(values);
 }
 
-INLINE void write_part(stored *to, Vector value, int lanes) {
+APART void write_part(stored *to, Vector value, int lanes) {
     stored values[LANES];
     write_vector(values, value);
     memcpy(to, values, lanes * sizeof(stored));

@@ -1,4 +1,5 @@
-/* What the two kernels of a ConvPass share. Both go through the pixels once, a few at a time. */
+/* A ConvPass goes through the pixels once, a few at a time. Here is the one for convolutions
+ * without groups, on the blocks of conv.h, and what it shares with depthwise.h. */
 #pragma once
 
 #include "core/kernels/vector/conv.h"
@@ -19,11 +20,6 @@ static Lookahead pixels_ahead(const void *tensor, Shape shape, Range pixels, int
     return (Lookahead){tensor, begin, begin + size, size / max_int(1, steps) + 1};
 }
 
-static Range thread_range(int count, int thread, const Workspace *workspace) {
-    int first = share_start(count, thread, workspace->threads);
-    return (Range){first, share_start(count, thread + 1, workspace->threads) - first};
-}
-
 /* A dense convolution: the plans of its products, and where their scratch memory lies. */
 typedef struct {
     Plan result, weights;
@@ -37,7 +33,7 @@ static Plan plan_streamed(Problem problem, int block_rows) {
 
 static DensePlan plan_dense(const ConvShape *shape, bool backward) {
     Channels channels = {shape->in.channels, shape->out.channels};
-    int fitting = BLOCK_SIZE / (channels.in * conv_taps(shape) + channels.out);
+    int fitting = BLOCK_SIZE / 2 / (channels.in * conv_taps(shape) + channels.out);
     int rows = min_int(max_int(2, fitting / ROW_UNIT), 10) * ROW_UNIT;
     DensePlan plan = {plan_streamed(backward ? backward_problem(shape, channels, 0)
                                              : forward_problem(shape, channels),
@@ -50,9 +46,8 @@ static DensePlan plan_dense(const ConvShape *shape, bool backward) {
     return plan;
 }
 
-static Share weights_share(const DensePlan *plan, const Workspace *workspace, int thread) {
-    Workspace part = {workspace->threads, workspace->scratch + plan->weights_at, workspace->size};
-    return share_of(&plan->weights, &part, thread);
+static Workspace weights_part(const DensePlan *plan, const Workspace *workspace) {
+    return (Workspace){workspace->threads, workspace->scratch + plan->weights_at, workspace->size};
 }
 
 /* One block's dU += xᵀ·dy. Floats are multiplied where they lie, if they fill whole tiles. */
@@ -83,7 +78,9 @@ static int count_tiles(const Plan *plan, int height, int depth) {
 static void dense_pass_share(const ConvPass *pass, const ConvShape *shape, const DensePlan *dense,
                              const Workspace *workspace, int thread) {
     const Plan *plan = &dense->result;
-    Share share = share_of(plan, workspace, thread), sums = weights_share(dense, workspace, thread);
+    Workspace part = weights_part(dense, workspace);
+    Share share = share_of(plan, workspace, thread),
+          sums = share_of(&dense->weights, &part, thread);
     Range all = sums.rows, panels = {0, plan->panels};
     Shape out = plan->problem.out;
     bool backward = pass->dy.values, is_plain = conv_is_pixelwise(shape);
@@ -125,7 +122,7 @@ static void dense_pass(const ConvPass *pass, const ConvShape *shape, const Works
 #pragma omp parallel for if (workspace->threads > 1)
     for (int thread = 0; thread < workspace->threads; thread++)
         dense_pass_share(pass, shape, &plan, workspace, thread);
-    Workspace part = {workspace->threads, workspace->scratch + plan.weights_at, workspace->size};
+    Workspace part = weights_part(&plan, workspace);
     if (pass->dw)
         add_shares(pass->dw, &plan.weights, &part);
 }

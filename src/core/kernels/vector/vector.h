@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define INLINE static inline __attribute__((always_inline))
+#define APART static __attribute__((noinline)) /* keeps the code small, and quick to compile */
 #define UNROLLED _Pragma("GCC unroll 16")
 /* For loops whose unrolled addresses would not fit the registers. */
 #define ROLLED _Pragma("GCC unroll 1")
@@ -48,13 +49,13 @@ INLINE void store_part(real *to, Vector value, int lanes) {
     _mm256_maskstore_ps(to, (__m256i)((Mask){0, 1, 2, 3, 4, 5, 6, 7} < lanes), value);
 }
 #else
-INLINE Vector load_part(const real *from, int lanes) {
+APART Vector load_part(const real *from, int lanes) {
     real values[LANES] = {0};
     memcpy(values, from, lanes * sizeof(real));
     return load(values);
 }
 
-INLINE void store_part(real *to, Vector value, int lanes) {
+APART void store_part(real *to, Vector value, int lanes) {
     real values[LANES];
     store(values, value);
     memcpy(to, values, lanes * sizeof(real));
