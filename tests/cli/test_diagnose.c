@@ -540,7 +540,7 @@ static Verdict verdict_of(double running, double precise, int count) {
 static Mismatch mismatch_of(const double drifts[4]) {
     LayerDrift layers[4] = {0};
     for (int i = 0; i < COUNT_OF(layers); i++)
-        layers[i].drift[ON_TRAIN] = (Drift){drifts[i], 1};
+        layers[i].drift[ON_TRAIN] = (Drift){drifts[i], 1, drifts[i]};
     Diagnosis diagnosis = {.task = &CLASSIFY,
                            .may_mismatch = true,
                            .sets = 1,
