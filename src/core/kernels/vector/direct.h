@@ -62,6 +62,8 @@ INLINE int plain_windows(const Plan *plan, Cursor at) {
     if (p->ins < p->in.channels || p->down.dilation * p->across.dilation > 1 || top < 0 ||
         top + p->down.taps > p->in.height || left < 0)
         return 0;
+    if (p->streamed_rows && windows_are_pixels(p) && p->ins % OPERAND_LANES)
+        return 0; /* x is one block, which may end anywhere */
     int below = (p->in.height - top - p->down.taps) * p->in.width; /* in pixels, as is the reach */
     int reach = divide_up(round_up(p->across.taps * p->ins, OPERAND_LANES), p->ins);
     reach = max_int(p->across.taps, reach - below);
