@@ -32,7 +32,7 @@ def entries(layers: list[Layer]) -> list[Settings]:
         written.append(entry | layer.spellings[0])
     mentioned = {name for e in written for name in (*e.get("inputs", []), e.get("like"))}
     for entry, layer in zip(written, layers[1:], strict=True):
-        if not layer.tensors and layer.name not in mentioned:
+        if not layer.tensors and layer.kind != "norm" and layer.name not in mentioned:
             del entry["name"]
     return written
 

@@ -21,8 +21,12 @@ def pool(
     settings = {"kernel_size": written(kernel)} | unless_default(
         stride=(written(stride or kernel), written(kernel)), padding=(written(padding), 0), **flags
     )
-    is_global = pair(kernel) == x.layer.shape.size and "padding" not in settings
-    return graph.spatial(kind, x, settings, *[{"kind": f"adaptive_{kind}"}] * is_global)
+    spare = [k - side for k, side in zip(pair(kernel), x.layer.shape.size, strict=True)]
+    if min(spare) < 0 or "padding" in settings:
+        return graph.spatial(kind, x, settings)
+    # A window may be the map's own size, or with ceil_mode one that is meant to cover any map.
+    whole = {"kind": f"adaptive_{kind}"}
+    return graph.spatial(kind, x, *([whole, settings] if any(spare) else [settings, whole]))
 
 
 def max_pool2d(

@@ -93,7 +93,8 @@ def name_layers(layers: list[Layer]) -> None:
                     f"Cohort cannot share weights: {layer.place} uses {layer.tensors[0]} again"
                 )
         else:
-            name = f"{anchor}/{layer.kind}"
+            # Another norm.type would give a norm tensors, whose names cannot have a slash.
+            name = f"{anchor}{'_' if layer.kind == 'norm' else '/'}{layer.kind}"
             counts[name] += 1
             layer.name = name + (str(counts[name]) if counts[name] > 1 else "")
 

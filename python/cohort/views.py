@@ -73,7 +73,8 @@ def sliced(graph: Graph, x: Value, ranges: dict[str, range]) -> Layer:
         layer = padded(graph, layer, crops)
     if (down.step, across.step) != (1, 1):
         shape = Shape(len(channels), len(down), len(across))
-        layer = graph.add("pad", [layer], shape, {"stride": written((down.step, across.step))})
+        settings = {"padding": [0, 0], "stride": written((down.step, across.step))}
+        layer = graph.add("pad", [layer], shape, settings)
     return layer
 
 

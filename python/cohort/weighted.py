@@ -68,7 +68,7 @@ def conv2d(
     require(input.has_axes("NCHW"), "its input is not arranged as N×C×H×W")
     paddings = [{"same": "same", "valid": 0}[padding] if type(padding) is str else written(padding)]
     before = input.layer.spellings[-1]
-    zeros = before["padding"] if before["kind"] == "pad" and "padding" in before else []
+    zeros = before["padding"] if before["kind"] == "pad" and "stride" not in before else []
     if paddings == [0] and len(zeros) == 4 and min(zeros) >= 0:
         # F.pad becomes part of the convolution. timm's Conv2dSame works it out from the size.
         input = Value(input.layer.inputs[0], "NCHW")

@@ -1,6 +1,7 @@
 """Runs cohort-f64 beside PyTorch."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -65,12 +66,14 @@ def check_evaluation(model: nn.Module, size: tuple[int, int]) -> None:
     assert abs(loss - expected) <= TOLERANCE * max(1, expected)
 
 
-def check_training(model: nn.Module, size: tuple[int, int], norm: str = "sync") -> None:
+def check_training(model: nn.Module, size: tuple[int, int]) -> None:
     """Without dropout, whose random numbers differ. The model ends with Cohort's weights."""
     images, labels = write_set("train", model, size)
+    net = Path("saved/net.yaml")
+    net.write_text(re.sub(r"\bp: [\d.e-]+", "p: 0", net.read_text()))
     run(
-        *("train", "/dev/null", "model.init=saved", f"norm.type={norm}", "run.dir=run"),
-        *("model.dropout=0", "model.drop_path=0", f"batch.per_device={BATCH // 2}"),
+        *("train", "/dev/null", "model.init=saved", "norm.type=sync", "run.dir=run"),
+        f"batch.per_device={BATCH // 2}",
         *("data.train=train.csv", "data.order=sequential", "eval.stats=running"),
         *(f"optim.lr={RATE}", "schedule.type=constant", f"train.steps={STEPS}"),
         ranks=2,

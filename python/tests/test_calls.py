@@ -68,6 +68,7 @@ TAKEN: dict[str, Forward] = {
     "difference": lambda n, x: x - F.avg_pool2d(x, 3, 1, 1, count_include_pad=False),
     "mean_by_sides": lambda n, x: x.mean(3).mean(2),
     "pool_by_shape": lambda n, x: F.avg_pool2d(x, x.shape[2:]).squeeze(),
+    "huge_window": lambda n, x: F.avg_pool2d(x, 1280, ceil_mode=True),
     "maximum": lambda n, x: x.amax(dim=(-2, -1)),
     "ceil_mode": lambda n, x: F.max_pool2d(x, 3, 2, ceil_mode=True),
     "zero_pad": lambda n, x: n.conv(F.pad(x, (0, 1, 2, 0))),
@@ -87,6 +88,7 @@ def test_takes(name: str) -> None:
     model = in_float64(Net(TAKEN[name]))
     save(model, (16, 16))
     check_evaluation(model, (13, 18))
+    check_training(model, (13, 18))
 
 
 PARTS: dict[str, Callable[[], nn.Module]] = {
