@@ -120,3 +120,31 @@ void peers_share(const Peers *peers, int total, int *first, int *end) {
     *first = peers ? share_start(total, peers->rank, peers->count) : 0;
     *end = peers ? share_start(total, peers->rank + 1, peers->count) : total;
 }
+
+int peers_host_rank(const Peers *peers) {
+    return peers && peers->host ? peers->host->rank : 0;
+}
+
+int peers_host_count(const Peers *peers) {
+    return peers && peers->host ? peers->host->count : 1;
+}
+
+Status peers_host_broadcast(Peers *peers, void *bytes, size_t size, Error *error) {
+    TRY(peers_wait(peers, error));
+    if (peers && peers->host)
+        peers->host->broadcast(peers->host, bytes, size, 0);
+    return STATUS_OK;
+}
+
+Status peers_host_map(Peers *peers, void **memory, size_t size, Error *error) {
+    *memory = NULL;
+    TRY(peers_wait(peers, error));
+    if (peers && peers->host)
+        *memory = peers->host->map(peers->host, size);
+    return STATUS_OK;
+}
+
+void peers_host_unmap(Peers *peers, void *memory) {
+    if (memory)
+        peers->host->unmap(peers->host, memory);
+}

@@ -18,6 +18,12 @@ typedef struct Peers {
     void (*sum)(struct Peers *peers, double *values, size_t count);
     Status failure; /* that a roll call has found, with its message in `reason` */
     Error reason;
+
+    struct Peers *host; /* those on this peer's host, in order; NULL if it is alone there */
+    /* What the functions below do on `host`, with no roll call. */
+    void (*broadcast)(struct Peers *host, void *bytes, size_t size, int from);
+    void *(*map)(struct Peers *host, size_t size);
+    void (*unmap)(struct Peers *host, void *memory);
 } Peers;
 
 /* Every peer ends its work here. All return the status and the message of the first that failed,
@@ -37,3 +43,16 @@ Status peers_require_same(Peers *peers, const char *facts, Error *error) MUST_CH
 
 /* This peer's part of `total` items: [*first, *end). */
 void peers_share(const Peers *peers, int total, int *first, int *end);
+
+/* This peer's place among those of its host, and their number. */
+int peers_host_rank(const Peers *peers);
+int peers_host_count(const Peers *peers);
+/* Gives each peer the bytes of its host's first. Hosts may differ in `size`. */
+Status peers_host_broadcast(Peers *peers, void *bytes, size_t size, Error *error) MUST_CHECK;
+/* Zeroed memory that a host's peers share, at an address of its own in each. They give one `size`.
+ * All its pages exist, so no later access can fail. What one peer writes before a roll call, the
+ * others see after it. It is NULL for a peer that is alone on its host, and for all of a host's
+ * peers if /dev/shm has no room: then each must use memory of its own. */
+Status peers_host_map(Peers *peers, void **memory, size_t size, Error *error) MUST_CHECK;
+/* Never waits, so a peer that has failed may call it too. `memory` may be NULL. */
+void peers_host_unmap(Peers *peers, void *memory);

@@ -24,3 +24,8 @@ void end_waiting(World *world, double start, size_t bytes);
 
 /* A blocking all-reduce of floats or doubles, which `size` tells apart. */
 void sum_values(World *world, void *values, size_t count, size_t size);
+
+/* windows.c: a host's `map` and `unmap`, and the end of what is left, which all its ranks reach. */
+void *window_map(Peers *host, size_t size);
+void window_unmap(Peers *host, void *memory);
+void windows_free(World *host);

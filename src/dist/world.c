@@ -1,10 +1,13 @@
 #include "dist/world.h"
 
 #include "base/machine.h"
+#include "base/memory.h"
 #include "base/process.h"
 #include "dist/calls.h"
 
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 pthread_mutex_t mpi_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -55,29 +58,67 @@ static void sum_for_peers(Peers *peers, double *values, size_t count) {
     sum_values((World *)peers, values, count, sizeof *values);
 }
 
-static World world_of(MPI_Comm communicator) {
-    World world = {.peers.sum = sum_for_peers, .communicator = MPI_Comm_c2f(communicator)};
-    if (communicator != MPI_COMM_NULL) {
-        MPI_Comm_rank(communicator, &world.peers.rank);
-        MPI_Comm_size(communicator, &world.peers.count);
-    }
-    return world;
-}
-
-/* The ranks on one host share its cores and its memory. */
-static void share_the_host(void) {
-    MPI_Comm host;
-    int ranks;
-    cpu_set_t cores = machine_allowed_cores();
-    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
-    MPI_Comm_size(host, &ranks);
-    MPI_Allreduce(MPI_IN_PLACE, &cores, sizeof cores, MPI_BYTE, MPI_BOR, host);
-    MPI_Comm_free(&host);
-    machine_share_with(ranks, CPU_COUNT(&cores));
+static void broadcast(Peers *peers, void *bytes, size_t size, int from) {
+    for (size_t done = 0; done < size; done += MAX_MESSAGE)
+        MPI_Bcast((char *)bytes + done, size - done < MAX_MESSAGE ? size - done : MAX_MESSAGE,
+                  MPI_BYTE, from, communicator_of((World *)peers));
 }
 
 World world_alone(void) {
-    return (World){.peers = {.count = 1, .sum = sum_for_peers}};
+    return (World){.peers = {.count = 1,
+                             .sum = sum_for_peers,
+                             .broadcast = broadcast,
+                             .map = window_map,
+                             .unmap = window_unmap},
+                   .hosts = 1,
+                   .lanes = 1};
+}
+
+static World world_of(MPI_Comm communicator) {
+    World world = world_alone();
+    world.communicator = MPI_Comm_c2f(communicator);
+    MPI_Comm_rank(communicator, &world.peers.rank);
+    MPI_Comm_size(communicator, &world.peers.count);
+    return world;
+}
+
+static World world_with_hosts(MPI_Comm communicator) {
+    World world = world_of(communicator);
+    MPI_Comm on_host, lane;
+    MPI_Comm_split_type(communicator, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &on_host);
+    World host = world_of(on_host);
+    MPI_Allreduce(&host.peers.count, &world.lanes, 1, MPI_INT, MPI_MIN, communicator);
+    MPI_Allreduce(&(int){host.peers.rank == 0}, &world.hosts, 1, MPI_INT, MPI_SUM, communicator);
+    MPI_Comm_split(communicator, host.peers.rank, 0, &lane);
+    world.lane = MPI_Comm_c2f(lane);
+    if (host.peers.count > 1)
+        world.peers.host = memcpy(allocate(1, sizeof host), &host, sizeof host);
+    else
+        MPI_Comm_free(&on_host);
+    return world;
+}
+
+static void free_communicator(int handle) {
+    MPI_Comm communicator = MPI_Comm_f2c(handle);
+    MPI_Comm_free(&communicator);
+}
+
+static void free_hosts(const World *world) {
+    World *host = (World *)world->peers.host;
+    if (host) {
+        windows_free(host);
+        free_communicator(host->communicator);
+        free(host);
+    }
+    free_communicator(world->lane);
+}
+
+/* The ranks on one host share its cores and its memory. */
+static void share_the_host(const World *host) {
+    cpu_set_t cores = machine_allowed_cores();
+    if (host)
+        MPI_Allreduce(MPI_IN_PLACE, &cores, sizeof cores, MPI_BYTE, MPI_BOR, communicator_of(host));
+    machine_share_with(host ? host->peers.count : 1, CPU_COUNT(&cores));
 }
 
 World world_start(void) {
@@ -85,14 +126,16 @@ World world_start(void) {
     /* The lock would do for MPI_THREAD_SERIALIZED. But at that level Open MPI up to 4.1.6, and
      * 5.0.0 to 5.0.3, set UCX up for a single thread (open-mpi/ompi#12577). */
     MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided);
-    share_the_host();
-    return world_of(MPI_COMM_WORLD);
+    World world = world_with_hosts(MPI_COMM_WORLD);
+    share_the_host((World *)world.peers.host);
+    return world;
 }
 
 void world_stop(const World *world) {
     if (!mpi_is_started())
         return;
     watch(world);
+    free_hosts(world);
     MPI_Finalize();
     stop_watching(world);
 }
@@ -101,24 +144,24 @@ Status world_split(World *part, World *world, int colour, Error *error) {
     *part = (World){0};
     TRY(peers_wait(&world->peers, error));
     if (!mpi_is_started()) {
-        *part = (World){.peers = {.count = colour >= 0, .sum = sum_for_peers},
-                        .stall_minutes = world->stall_minutes};
+        *part = colour < 0 ? *part : world_alone();
         return STATUS_OK;
     }
     MPI_Comm communicator;
     watch(world);
     MPI_Comm_split(communicator_of(world), colour < 0 ? MPI_UNDEFINED : colour, world->peers.rank,
                    &communicator);
+    if (colour >= 0)
+        *part = world_with_hosts(communicator);
     stop_watching(world);
-    *part = world_of(communicator);
     part->stall_minutes = world->stall_minutes;
     return STATUS_OK;
 }
 
 void world_free(World *world) {
     if (world->peers.count && mpi_is_started()) {
-        MPI_Comm communicator = communicator_of(world);
-        MPI_Comm_free(&communicator);
+        free_hosts(world);
+        free_communicator(world->communicator);
     }
     *world = (World){0};
 }

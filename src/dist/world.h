@@ -14,6 +14,12 @@ typedef struct World {
     Traffic traffic;
     double stall_minutes; /* a sum that takes this long ends the job; 0: never */
     int communicator;     /* MPI's handle, in its Fortran form */
+
+    /* Sums between hosts go in lanes. Lane n joins rank n of every host, so there are as many lanes
+     * as the smallest host has ranks. */
+    int hosts, lanes;
+    int lane;               /* the communicator of this rank's lane, if it has one */
+    struct Window *windows; /* of a host's world: the memory that its ranks share */
 } World;
 
 /* Starts MPI, and gives all of its ranks. */
@@ -25,6 +31,7 @@ void world_stop(const World *world);
 /* The ranks that give the same `colour` form a world, in their present order. Those that give a
  * negative one get a world of no ranks. */
 Status world_split(World *part, World *world, int colour, Error *error) MUST_CHECK;
+/* If its hosts have shared memory, this waits for their ranks, so peers_finish comes first. */
 void world_free(World *world);
 
 /* MPI allocates a buffer as large as the message, so a sum goes in pieces of this many values. */
