@@ -138,14 +138,16 @@ Status derived_recall(Config *config, const Settings *layer, Error *error) {
 /* What follows from the model. With `new_norm`, norm.type has just come from the weights. */
 static void follow_model(Config *config, bool new_norm) {
     NormConfig *norm = &config->norm;
-    const Blueprint *net = config->model.net; /* whose layers have their own eps and momentum */
+    const Blueprint *net =
+        config->model.net; /* whose layers have their own eps, momentum and rates */
     if (net && !blueprint_has_norm(net, NULL))
         norm->type = NORM_NONE;
     if (norm->eps == 0 || ((new_norm || net) && config_is_derived(config, "norm.eps")))
         norm->eps = net ? 0 : norm_default_eps(norm->type);
-    if (net && config_origin(config, "norm.momentum") == ORIGIN_DEFAULT &&
-        option_applies(option_named("norm.momentum"), config))
-        norm->momentum = NAN;
+    for (int i = 0; net && option_at(i); i++)
+        if (key_matches(option_at(i)->key, "@(norm.momentum|model.drop*)") &&
+            config->origins[i] == ORIGIN_DEFAULT && option_applies(option_at(i), config))
+            *(double *)((char *)config + option_at(i)->offset) = NAN;
     config->data.segments = model_segments(&config->model);
     if (config->data.segments && config_origin(config, "eval.best_by") == ORIGIN_DEFAULT &&
         option_applies(option_named("eval.best_by"), config))

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "models/kinds.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* Far above any real net, and low enough that sizes can be multiplied in an int. */
@@ -113,12 +114,10 @@ static void build_layers(Builder *builder) {
     for (int i = 1; i < blueprint->count && !net->status;) {
         const Spec *spec = builder->spec = builder->last = blueprint->specs[i];
         Layer *x = builder->built[spec->inputs[0]->index];
-        /* model.dropout replaces the dropout that a net file has before its head. */
-        bool drops = config->net && config->dropout > 0;
-        if (drops && spec == head)
-            x = dropout_layer(x, "dropout before the head", config->dropout, DROP_VALUES);
-        if (!(drops && spec == head->inputs[0] && spec->kind == KIND_DROPOUT))
-            x = kind_info(spec->kind)->build(builder, spec, x);
+        if (spec == head && config->net && !blueprint_count(blueprint, KIND_DROPOUT) &&
+            !blueprint_count(blueprint, KIND_DROPOUT2D))
+            x = dropout_layer(x, "dropout before the head", fmax(config->dropout, 0), DROP_VALUES);
+        x = kind_info(spec->kind)->build(builder, spec, x);
         for (; i <= builder->last->index; i++)
             builder->built[i] = x;
     }

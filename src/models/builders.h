@@ -63,9 +63,9 @@ static inline Spec *add_linear(Spec *x, const char *name, int features) {
     return x;
 }
 
-/* KIND_DROPOUT or KIND_DROP_PATH, unless the rate is 0. */
+/* KIND_DROPOUT or KIND_DROP_PATH, unless the rate is 0 or `auto`. */
 static inline Spec *add_dropout(Spec *x, SpecKind kind, const char *name, double rate) {
-    if (rate == 0)
+    if (!(rate > 0))
         return x;
     x = spec_add(x, kind, name);
     x->p = rate;

@@ -274,7 +274,9 @@ static Layer *pool(Builder *builder, const Spec *spec, Layer *x) {
 static Layer *dropout(Builder *builder, const Spec *spec, Layer *x) {
     const ModelConfig *config = builder->model->config;
     double rate = spec->p;
-    if (spec->kind == KIND_DROP_PATH && config->net && config->drop_path > 0) {
+    if (config->net && spec->kind != KIND_DROP_PATH && !isnan(config->dropout))
+        rate = config->dropout;
+    if (config->net && spec->kind == KIND_DROP_PATH && !isnan(config->drop_path)) {
         int paths = blueprint_count(spec->blueprint, KIND_DROP_PATH);
         rate = config->drop_path * ++builder->dropped_paths / paths;
     }

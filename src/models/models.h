@@ -14,7 +14,8 @@ typedef struct {
     const Blueprint *net; /* model.net, which stands in for `arch`; or NULL */
     int classes;          /* 0 until the data or the weights have told */
     Numbers blocks;       /* in each stage; empty: the architecture's own */
-    double width, dropout, drop_path;
+    double width;
+    double dropout, drop_path; /* NaN leaves them to a net file's layers */
     bool preact, zero_init_residual, standardize_weights;
     char *init;
     Strings reset, freeze;

@@ -71,6 +71,16 @@ static void a_layer_keeps_its_eps_and_momentum_unless_the_config_sets_them(void 
     assert_same_tensors("c", "d");
 }
 
+static void model_dropout_replaces_a_files_rate(void **state) {
+    (void)state;
+    write_config();
+    write_text("own.yaml", CONV "- {kind: dropout, p: 0.9}\n" HEAD);
+    write_text("plain.yaml", CONV HEAD);
+    run_expecting(0, "cohort train c.yaml run.dir=a model.net=own.yaml model.dropout=0");
+    run_expecting(0, "cohort train c.yaml run.dir=b model.net=plain.yaml");
+    assert_same_tensors("a", "b");
+}
+
 static void a_bad_file_gets_its_line_and_layer(void **state) {
     (void)state;
     static const char *const CASES[][2] = {
@@ -111,6 +121,7 @@ int main(void) {
         scratch_test(a_printed_model_trains_to_the_same_bits),
         scratch_test(a_run_keeps_its_net),
         scratch_test(a_layer_keeps_its_eps_and_momentum_unless_the_config_sets_them),
+        scratch_test(model_dropout_replaces_a_files_rate),
         scratch_test(a_bad_file_gets_its_line_and_layer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

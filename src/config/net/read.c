@@ -81,7 +81,7 @@ static Status read_settings(Spec *spec, const Node *layer, Error *error) {
 static const char *find_conflict(const Spec *spec, const Node *layer) {
     int sides = spec->padding.count;
     if (spec->kind == KIND_PAD)
-        return !spec->like == !node_find(layer, "padding") ? "needs either padding or like"
+        return spec->like && node_find(layer, "padding") ? "has both padding and like; keep one"
                : sides == 0 || sides > 6 || (sides > 1 && sides % 2)
                    ? "needs 1, 2, 4 or 6 numbers as padding"
                : spec->stride.height ? "needs one number as stride"
