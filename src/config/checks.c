@@ -49,6 +49,9 @@ static Status check_task(const Config *config, Error *error) {
 }
 
 static Status check_data(const DataConfig *data, Error *error) {
+    if (data->folds && data->fold >= data->folds)
+        return BAD_INPUT(error, "data.fold is %d, but %d folds are numbered from 0 to %d; lower it",
+                         data->fold, data->folds, data->folds - 1);
     if (augments(data->augment, AUGMENT_CROP) && augments(data->augment, AUGMENT_RESIZED_CROP))
         return BAD_INPUT(error, "data.augment has crop and resized_crop, and each crops the image; "
                                 "keep one");
@@ -117,6 +120,9 @@ Status config_check(const Config *config, Error *error) {
     TRY(config_check_trained(config, error));
     TRY(check_crop(&config->data, error));
     TRY(check_task(config, error));
+    if (config->data.folds && config->earlier.has_no_history)
+        return BAD_INPUT(error,
+                         "this folder began before Cohort had data.folds; choose another run.dir");
     if (step_batch(&config->batch) == 1 && mixes(&config->data))
         return BAD_INPUT(error, "data.augment mixes the examples of a step, but the step batch is "
                                 "1; raise batch.per_device, or leave out mixup and cutmix");

@@ -71,7 +71,7 @@ typedef struct {
         int threads, isa, precision, max_resident, cache_mb;
         int log_every, checkpoint_every, stop_after_steps;
         double max_minutes, stall_minutes;
-        bool tensorboard;
+        bool tensorboard, only_best;
     } run;
     Release began_with; /* of the stored run that this config resumes or scores */
     struct {

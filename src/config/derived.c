@@ -84,10 +84,10 @@ void config_choose_rate(Config *config) {
 
 static bool sets_any(const Config *config, const Settings *layer, const char *pattern) {
     for (int i = 0; pattern && option_at(i); i++) {
-        const char *rival = option_at(i)->rival;
         /* data.val replaces data.val_fraction, which makes the training set larger. */
-        bool ousts =
-            rival && key_matches(rival, pattern) && !value_is_blank(config, option_named(rival));
+        bool ousts = false;
+        EACH_RIVAL(rival, option_at(i))
+        ousts |= key_matches(rival->key, pattern) && !value_is_blank(config, rival);
         if (layer->values[i] && (ousts || key_matches(option_at(i)->key, pattern)))
             return true;
     }

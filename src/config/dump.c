@@ -92,8 +92,10 @@ char *reference_meaning(const Option *option) {
     char *text = format_text("%s", option->help);
     if (option->applies)
         text_append(&text, " Applies only %s.", option->applies->text);
-    if (option->rival)
-        text_append(&text, " As an override, it replaces `%s`.", option->rival);
+    EACH_RIVAL(rival, option)
+    text_append(&text, "%s `%s`%s",
+                rival == option_named(option->rival) ? " As an override, it replaces" : " and",
+                rival->key, option_named(rival->rival) == option ? "." : "");
     return text;
 }
 

@@ -69,10 +69,11 @@ CONDITION(WITH_CUT, size_is_set(config->data.size) || config_leaves_to_weights(c
           "with `data.size`");
 CONDITION(WITH_VAL_SET, config->data.val != NULL, "with `data.val`");
 /* `pack` names its source outside the config. */
-CONDITION(WITH_HOLD_OUT, config->data.val_fraction > 0 || !config->data.train,
-          "with `data.val_fraction`, and to `pack`");
-CONDITION(WITH_VALIDATION, config->data.val || config->data.val_fraction > 0,
-          "with `data.val` or `data.val_fraction`");
+CONDITION(WITH_HOLD_OUT, hold_out_key(&config->data) || !config->data.train,
+          "with `data.val_fraction` or `data.folds`, and to `pack`");
+CONDITION(WITH_FOLDS, config->data.folds, "with `data.folds`");
+CONDITION(WITH_VALIDATION, config->data.val || hold_out_key(&config->data),
+          "with a validation set");
 
 CONDITION(WITH_DECAY, config->optim.weight_decay > 0, "when `optim.weight_decay` is above 0");
 CONDITION(WITH_STEP_SCHEDULE, config->schedule.type == SCHEDULE_STEP, "with `schedule.type=step`");
@@ -179,7 +180,12 @@ static const Option OPTIONS[] = {
      .rival = "data.val_fraction"},
     {KEY(data.val_fraction), OPTION_NUMBER, "none",
      "The share of each training class to hold out for validation, the same for every seed.",
-     PROPER_FRACTION, .blank = "none", .rival = "data.val"},
+     PROPER_FRACTION, .blank = "none", .rival = "data.folds"},
+    {KEY(data.folds), OPTION_WHOLE, "none",
+     "Divides the training set into this many stratified folds.", FROM(2, 1000), .blank = "none",
+     .rival = "data.val"},
+    {KEY(data.fold), OPTION_WHOLE, "0", "The fold to hold out, from 0.", FROM(0, 999),
+     .applies = &WITH_FOLDS},
     {KEY(data.group_by), OPTION_NAME, "auto",
      "What stays on one side of the held-out split: `folder` (the one below the class), a list's "
      "column, a regular expression whose first group names it in the path, or `none` for exact "
@@ -374,6 +380,8 @@ static const Option OPTIONS[] = {
     {KEY(run.checkpoint_every), OPTION_WHOLE, "auto",
      "Steps between checkpoints. `auto` saves each epoch, and at least every ten minutes.",
      FROM(1, INT_MAX), .blank = "auto"},
+    {KEY(run.only_best), OPTION_FLAG, "false",
+     .help = "A finished run keeps only `best.h5`, without the optimiser's state."},
     {KEY(run.stop_after_steps), OPTION_WHOLE, "none",
      "Saves and exits 75 after this many steps of one launch.", FROM(1, INT_MAX), .blank = "none"},
     {KEY(run.max_minutes), OPTION_NUMBER, "none",

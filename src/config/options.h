@@ -43,7 +43,7 @@ typedef struct {
     ChoiceNames *choices;
     const char *blank;        /* spellings of the word that leaves the field zero, such as `auto` */
     const Condition *applies; /* NULL: always */
-    const char *rival;        /* a key that cannot be set with this one, and that it overrides */
+    const char *rival;        /* the next in a ring of keys, each of which replaces the others */
     bool layers_judge; /* 0 is kept as -1, for a layer to refuse with the values that fit it */
 } Option;
 
@@ -55,6 +55,10 @@ int option_find(const char *key);
 static inline const Option *option_named(const char *key) {
     return option_at(option_find(key));
 }
+
+#define EACH_RIVAL(other, option)                                                            \
+    for (const Option *(other) = (option)->rival ? option_named((option)->rival) : (option); \
+         (other) != (option); (other) = option_named((other)->rival))
 
 static inline bool option_is_list(const Option *option) {
     return option->type >= OPTION_WHOLES;

@@ -143,14 +143,16 @@ static Status apply_layer(Config *config, const Settings *layer, Origin origin, 
         }
     for (int i = 0; option_at(i); i++) {
         const Option *option = option_at(i);
-        if (!layer->values[i] || !option->rival || value_is_blank(config, option))
+        if (!layer->values[i] || value_is_blank(config, option))
             continue;
-        int rival = option_find(option->rival);
-        if (layer->values[rival] && !value_is_blank(config, option_at(rival)))
-            return BAD_NODE(layer->values[rival], error, "%s and %s are both given; keep one",
-                            option->key, option->rival);
-        value_clear(config, option_at(rival));
-        config->origins[rival] = ORIGIN_DEFAULT;
+        EACH_RIVAL(other, option) {
+            int rival = option_find(other->key);
+            if (layer->values[rival] && !value_is_blank(config, option_at(rival)))
+                return BAD_NODE(layer->values[rival], error, "%s and %s are both given; keep one",
+                                option->key, other->key);
+            value_clear(config, option_at(rival));
+            config->origins[rival] = ORIGIN_DEFAULT;
+        }
     }
     return derived_recall(config, layer, error);
 }
@@ -185,10 +187,10 @@ static void imply_validation_set(Config *config, const Settings *layers, int cou
         return;
     int named = last_layer_with(layers, count, names_rows ? "data.val_split" : "data.val_images");
     if (named < last_layer_with(layers, count, "data.val") ||
-        (data->val_fraction > 0 && named < last_layer_with(layers, count, "data.val_fraction")))
+        (hold_out_key(data) && named < last_layer_with(layers, count, hold_out_key(data))))
         return;
     data->val = format_text("%s", data->train);
-    data->val_fraction = 0;
+    data->val_fraction = data->folds = 0;
     config->origins[option_find("data.val")] = ORIGIN_DERIVED;
 }
 

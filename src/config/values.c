@@ -237,7 +237,9 @@ static Status read_number(const Option *option, const Node *item, double *number
         return refuse(option, item, "", error);
     if (!whole || *number == floor(*number))
         return STATUS_OK;
-    const char *rival = option->rival ? arena_text(", or set %s instead", option->rival) : "";
+    const char *rival = key_matches(option->key, "train.@(epochs|steps)")
+                            ? arena_text(", or set %s instead", option->rival)
+                            : "";
     return refuse(option, item, arena_text("; round it%s", rival), error);
 }
 

@@ -45,7 +45,7 @@ static Status open_sets(Data *data, DataConfig *config, const DataRequest *reque
                          "data.val is still synthetic, so the scores would say nothing about %s; "
                          "set data.val=PATH, data.val_fraction=0.1 or data.val=none",
                          config->train);
-    if (needs_train || (request->val && config->val_fraction > 0 && config->train))
+    if (needs_train || (request->val && hold_out_key(config) && config->train))
         TRY(open_set(data, config, &data->train, config->train, request, error));
     if (request->val && config->val)
         TRY(open_set(data, config, &data->val, config->val, request, error));
@@ -55,7 +55,7 @@ static Status open_sets(Data *data, DataConfig *config, const DataRequest *reque
 /* Decides which examples each set keeps, and empties a set that was not asked for. */
 static Status scan_and_split(Data *data, const DataRequest *request, bool needs_train,
                              Error *error) {
-    bool holds_out = data->train.count && data->config->val_fraction > 0;
+    bool holds_out = data->train.count && hold_out_key(data->config);
     bool by_units = holds_out && !legacy(request->began_with)->holds_out_by_position;
     TRY(scan_source(data->train.source, data->cache, request, error));
     TRY(scan_source(data->val.source, data->cache, request, error));

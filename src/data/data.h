@@ -106,6 +106,7 @@ typedef struct {
     } synthetic;
     int channels;        /* 0: from the data */
     double val_fraction; /* 0: none, as it always is with `val` */
+    int folds, fold;     /* 0 folds: none, as with either of those */
     char *group_by;      /* NULL: auto */
     Order order;
     int class_run;
@@ -140,6 +141,11 @@ typedef struct {
     bool ignore_is_assumed; /* the user has not said what 255 means in these masks */
     bool as_version_0_1;    /* set by data_open for a run that began when less could be read */
 } DataConfig;
+
+/* The key by which a part of data.train is held out, or NULL. */
+static inline const char *hold_out_key(const DataConfig *config) {
+    return config->folds ? "data.folds" : config->val_fraction > 0 ? "data.val_fraction" : NULL;
+}
 
 /* Hears how far a loop over the examples has come. `report` may be NULL. */
 typedef struct {

@@ -144,6 +144,12 @@ static Status open_held_out(Trained *trained, bool train, Error *error) {
     DataConfig *data = &trained->reading.data;
     SCOPED(config_free) Config stored = {0};
     TRY(config_parse_trained(&stored, trained->checkpoint.info.config, trained->path, NULL, error));
+    if (data->folds != stored.data.folds || data->fold != stored.data.fold)
+        return BAD_INPUT(
+            error,
+            "%s was trained with another part held out, so this %s may score it on its training "
+            "images; leave that out, or name the images to score with data.val=PATH",
+            trained->path, data->folds == stored.data.folds ? "data.fold" : hold_out_key(data));
     double fraction = data->val_fraction, stored_fraction = stored.data.val_fraction;
     if (fraction > stored_fraction)
         return BAD_INPUT(error,
@@ -180,7 +186,7 @@ Status trained_open_as(Trained *trained, bool train, bool val, DataUse how, Erro
         data->resize = model_fit(data, job->model.input).resize;
     if (val && data->val && how != UNLABELLED)
         TRY(lineage_recall(job, &trained->checkpoint.info, error));
-    if (val && data->val_fraction > 0 && data->train && trained->checkpoint.info.train_fingerprint)
+    if (val && hold_out_key(data) && data->train && trained->checkpoint.info.train_fingerprint)
         TRY(open_held_out(trained, train, error));
     else
         TRY(open_sets(trained, train, val, 0, error));

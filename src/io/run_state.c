@@ -1,5 +1,6 @@
 #include "io/run_state.h"
 
+#include "base/arena.h"
 #include "base/log.h"
 #include "base/memory.h"
 
@@ -122,6 +123,19 @@ Status run_read(RunContents *run, const char *dir, RunReading reading, Error *er
         run->state = RUN_RESUMABLE;
     }
     return status;
+}
+
+Status run_keep_only_best(const char *dir, Error *error) {
+    if (!has_file(dir, FILE_CHECKPOINT))
+        return STATUS_OK;
+    SCOPED(run_contents_free) RunContents run = {0};
+    TRY(read_checkpoint(&run, dir, has_file(dir, FILE_BEST) ? FILE_BEST : FILE_CHECKPOINT, error));
+    arrays_free(&run.checkpoint.sections[SECTION_OPTIMIZER]);
+    TRY(checkpoint_write(&run.checkpoint, run_file(dir, FILE_BEST).text, error));
+    unlink(run_file(dir, FILE_PREVIOUS_BEST).text);
+    unlink(run_file(dir, FILE_PREVIOUS).text);
+    unlink(run_file(dir, FILE_CHECKPOINT).text); /* last, so that a killed job does this again */
+    return STATUS_OK;
 }
 
 void run_contents_free(RunContents *run) {

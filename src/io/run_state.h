@@ -126,6 +126,10 @@ Status run_folder_commit(RunFolder *folder, CheckpointWriter *writer, RunFile fi
 Status run_folder_keep_finished(RunFolder *folder, const char *dir, RunFile checkpoint, int step,
                                 Error *error);
 
+/* Leaves a finished run only best.h5, without the optimiser's state. A run with no validation set
+ * has its last weights there. */
+Status run_keep_only_best(const char *dir, Error *error);
+
 /* A run's last evaluation may fall between two periods, where a longer run has none. Before it
  * replaces best.h5, that is kept as best.prev.h5, for a run that goes on to restore. */
 Status run_folder_keep_best(RunFolder *folder, Error *error);

@@ -223,8 +223,10 @@ static void add_scores(json_t *result, const Run *run) {
                                json_pack("{s:i, s:f}", "best_step", (int)best.step, "best_epoch",
                                          best.step / trainer->steps_per_epoch));
     json_object_update(result, scores);
-    if (scores)
+    if (scores) {
         lineage_to_json(result, &run->job, run->job.data.seen_in_train);
+        json_object_set_new(result, "val_fingerprint", json_integer(run->job.data.val.fingerprint));
+    }
     json_object_set(result, "evaluations", run->evaluations);
 }
 

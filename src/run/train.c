@@ -156,6 +156,12 @@ static Status train_to_the_end(Run *run, Error *error) {
     return STATUS_OK;
 }
 
+static Status tidy_up(const Run *run, Error *error) {
+    const Config *config = run->job.config;
+    bool prunes = config->run.only_best && job_is_first_rank(&run->job);
+    return prunes ? run_keep_only_best(config->run.dir, error) : STATUS_OK;
+}
+
 static Status train_and_finish(Run *run, Error *error) {
     introduce(run);
     TRY(train_to_the_end(run, error));
@@ -176,8 +182,8 @@ static Status train_and_finish(Run *run, Error *error) {
                        run->folder.paths[FILE_BEST]);
     progress_print(&run->progress, "finished in %s: %s",
                    duration_of(machine_seconds() - run->progress.start).text,
-                   run->folder.paths[FILE_CHECKPOINT]);
-    return STATUS_OK;
+                   run->folder.paths[run->job.config->run.only_best ? FILE_BEST : FILE_CHECKPOINT]);
+    return tidy_up(run, error);
 }
 
 Status train(Config *config, World *world, Error *error) {
@@ -186,7 +192,7 @@ Status train(Config *config, World *world, Error *error) {
     if (!run.needs_training) {
         progress_print(&run.progress, "the run is already finished; see %s",
                        run.folder.paths[FILE_RESULT]);
-        return STATUS_OK;
+        return tidy_up(&run, error);
     }
     Status status = train_and_finish(&run, error);
     if (status == STATUS_STOPPED)

@@ -61,7 +61,7 @@ Status lineage_recall(Job *job, const CheckpointInfo *weights, Error *error) {
 
 Status lineage_check_hold_out(const Job *job, const Checkpoint *init, Error *error) {
     const Config *config = job->config;
-    if (!job->lineage_is_lost || config->data.val_fraction == 0)
+    if (!job->lineage_is_lost || !hold_out_key(&config->data))
         return STATUS_OK;
     bool shares_a_class = false;
     for (int i = 0; i < job->data.class_names.count; i++)
@@ -72,9 +72,9 @@ Status lineage_check_hold_out(const Job *job, const Checkpoint *init, Error *err
         return STATUS_OK;
     return BAD_INPUT(error,
                      "%s does not list the images that it trained on, and %s is not its data as it "
-                     "was, so data.val_fraction may hold out some of them; name unseen images with "
+                     "was, so %s may hold out some of them; name unseen images with "
                      "data.val=PATH%s",
-                     config->model.init, config->data.train,
+                     config->model.init, config->data.train, hold_out_key(&config->data),
                      !legacy(init->info.began_with)->has_no_history
                          ? ", or start from the run's own checkpoint"
                          : "");

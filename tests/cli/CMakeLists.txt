@@ -1,5 +1,6 @@
 cohort_test(sweep)
 cohort_test(sweep_release)
+cohort_test(sweep_folds)
 cohort_test(usage)
 cohort_test(help USES config)
 cohort_test(pack_predict USES data SOURCES ../data/fixtures.c

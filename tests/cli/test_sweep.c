@@ -172,7 +172,7 @@ static void a_dry_run_lists_each_experiment_once_and_writes_nothing(void **state
         run_expecting(0, "mkdir up && cd up && cohort sweep ../s.yaml --dry-run");
     assert_contains(outcome->out, "8 of 8 runs to train");
     assert_contains(outcome->out, "         8          4        6 ");
-    assert_contains(outcome->out, " batch.devices-2+data.augment-crop_flip+");
+    assert_contains(outcome->out, "  data.augment-crop_flip+");
     assert_contains(outcome->out, " on 1 rank\n");
     assert_int_equal(count_occurrences(outcome->err, "norm.groups has no effect"), 1);
     assert_false(file_exists("up/runs"));

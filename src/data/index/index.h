@@ -65,7 +65,11 @@ typedef struct {
 /* The identities must have their groups. Its time grows with the set's size, not the square. */
 Units units_find(const Dataset *set, bool joins_near_copies);
 
-/* Both move data.val_fraction of data->train into data->val. The first takes whole units that the
+/* The fold of each example, for the caller to free. No fold gets all of a class. */
+enum { NO_FOLD = -1 };
+int *folds_deal(const Dataset *set, const Place *queue, int folds);
+
+/* Both move the held-out part of data->train into data->val. The first takes whole units that the
  * model has not trained on, after the scan; the second single examples, for a run before 0.3. */
 Status hold_out_units(Data *data, const DataRequest *request, Error *error);
 Status hold_out_by_position(Data *data, Error *error);

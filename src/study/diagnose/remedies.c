@@ -63,8 +63,9 @@ static void add_differences(Remedy *remedy, const Config *base, const Config *wa
                             const char *pattern) {
     for (int i = 0; option_at(i); i++) {
         const Option *option = option_at(i);
-        bool replaced =
-            option->rival && !value_is_blank(wanted, option_at(option_find(option->rival)));
+        bool replaced = false;
+        EACH_RIVAL(rival, option)
+        replaced |= !value_is_blank(wanted, rival);
         if (!key_matches(option->key, pattern) || !option_applies(option, wanted) || replaced ||
             value_equals(base, wanted, option))
             continue;

@@ -100,9 +100,10 @@ Status report_data_compare(ReportData *data, const Strings *dirs, Error *error) 
     if (!found.count)
         return BAD_INPUT(error, "none of the folders holds a run; give the run.dir of each");
     TRY(add_each_once(data, &found, error));
-    /* The seed has a column of its own, and the `run` keys say only how the work was done. */
+    /* The seed and the fold have their own columns, and the `run` keys say only how the work was
+     * done. */
     for (int i = 0; option_at(i); i++)
-        if (!key_matches(option_at(i)->key, "@(train.seed|run.!(precision))") &&
+        if (!key_matches(option_at(i)->key, "@(train.seed|data.fold|run.!(precision))") &&
             differs(data->runs, option_at(i)->key))
             APPEND(&data->axes, option_at(i)->key);
     EACH (run, data->runs)

@@ -18,7 +18,7 @@ bool folder_has(const char *dir, const char *name) {
     return access(arena_text("%s/%s", dir, name), F_OK) == 0;
 }
 
-static Status read_outcome(ReportRun *run, const char *dir, Error *error) {
+static Status read_outcome(ReportRun *run, const char *dir, bool compares, Error *error) {
     SCOPED(run_contents_free) RunContents contents = {0};
     Status status = run_read(&contents, dir, READ_STATE, error);
     bool is_damaged = contents.damaged == FILE_CHECKPOINT; /* its metrics are still worth showing */
@@ -28,6 +28,13 @@ static Status read_outcome(ReportRun *run, const char *dir, Error *error) {
         TRY(status);
     run->outcome = is_damaged ? DAMAGED : UNFINISHED;
     run->is_training = contents.state == RUN_RUNNING;
+    run->val_fingerprint = number_at(contents.result, "val_fingerprint");
+    if (compares && isnan(run->val_fingerprint) && contents.state == RUN_FINISHED) {
+        run_contents_free(&contents); /* before 0.3, only a checkpoint had it */
+        run_read(&contents, dir, READ_CHECKPOINT, &(Error){0});
+    }
+    if (contents.source != NO_FILE && contents.checkpoint.info.val_fingerprint)
+        run->val_fingerprint = contents.checkpoint.info.val_fingerprint;
     if (!run_has_ended(contents.state))
         return STATUS_OK;
     run->outcome = contents.state == RUN_FINISHED ? FINISHED : DIVERGED;
@@ -42,7 +49,7 @@ static Status read_outcome(ReportRun *run, const char *dir, Error *error) {
 }
 
 /* Through the table of keys, so that those which an older run's file lacks get their defaults. */
-static Status read_config(ReportRun *run, const char *dir, Error *error) {
+static Status read_config(ReportRun *run, const char *dir, bool compares, Error *error) {
     char *text = NULL;
     TRY(file_read(arena_keep(run_file_path(dir, FILE_CONFIG)), DOCUMENT_MAX_BYTES, &text,
                   &(size_t){0}, error));
@@ -52,9 +59,15 @@ static Status read_config(ReportRun *run, const char *dir, Error *error) {
     const Option *option;
     for (int i = 0; (option = option_at(i)); i++) {
         bool is_unknown = option->type == OPTION_CLASS_NAMES && value_is_blank(&config, option);
+        /* Each fold measures its own, which config.yaml then lists under `derived`. */
+        is_unknown |= compares && config.data.folds &&
+                      key_matches(option->key, "data.@(mean|std)") &&
+                      strstr(text, arena_text("\n  %s: ", option->key));
         if (option_applies(option, &config) && !is_unknown)
             APPEND(&run->config, (KeyValue){option->key, value_text(&config, option)});
     }
+    if (config.data.folds)
+        run->fold = config.data.fold;
     if (isnan(run->seed))
         run->seed = config.train.seed;
     return STATUS_OK;
@@ -62,7 +75,8 @@ static Status read_config(ReportRun *run, const char *dir, Error *error) {
 
 /* `run` comes with what a sweep.json says of it. */
 static Status add_run(ReportData *data, ReportRun run, const char *dir, Error *error) {
-    if (folder_has(dir, "config.yaml") && read_config(&run, dir, error) != STATUS_OK) {
+    if (folder_has(dir, "config.yaml") &&
+        read_config(&run, dir, data->kind == REPORT_COMPARISON, error) != STATUS_OK) {
         if (data->kind == REPORT_COMPARISON) { /* it might be averaged with other experiments */
             error_prefix(error, "%s cannot be compared, so name the other runs without it", dir);
             return STATUS_BAD_INPUT;
@@ -74,7 +88,7 @@ static Status add_run(ReportData *data, ReportRun run, const char *dir, Error *e
     run.best_by = best_by ? best_by : task->headline;
     run.has_auto_stats = setting_is(run.config, "eval.stats", "auto");
     TRY(events_read(&run, dir, error));
-    TRY(read_outcome(&run, dir, error));
+    TRY(read_outcome(&run, dir, data->kind == REPORT_COMPARISON, error));
     const json_t *scores = latest_scores(&run) ? latest_scores(&run) : final_scores(&run, "auto");
     if (!run.task && scores)
         run.task = task_of_scores(scores);
@@ -83,7 +97,7 @@ static Status add_run(ReportData *data, ReportRun run, const char *dir, Error *e
 }
 
 Status report_data_add(ReportData *data, const char *dir, const char *name, Error *error) {
-    ReportRun run = {arena_keep(text_as_utf8(name)), .seed = NAN, .step_batch = NAN,
+    ReportRun run = {arena_keep(text_as_utf8(name)), .seed = NAN, .fold = NAN, .step_batch = NAN,
                      .norm_batch = NAN};
     return add_run(data, run, dir, error);
 }
@@ -125,6 +139,7 @@ static Status read_sweep(ReportData *data, const char *dir, Error *error) {
     for (size_t i = 0; is_valid && i < json_array_size(runs); i++) {
         const json_t *entry = json_array_get(runs, i);
         ReportRun run = {text_at(entry, "dir"), .seed = number_at(entry, "seed"),
+                         .fold = number_at(entry, "fold"),
                          .step_batch = number_at(entry, "step_batch"),
                          .norm_batch = number_at(entry, "norm_batch")};
         is_valid = run.dir && read_settings(&run.settings, json_object_get(entry, "settings"));

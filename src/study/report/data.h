@@ -45,7 +45,8 @@ typedef struct {
     const Task *task;  /* NULL if neither a config nor a score tells */
     const ScoreColumn *best_by;
     bool has_auto_stats; /* then its evaluations are one curve, be they precise or running */
-    double seed, step_batch, norm_batch, step, epoch;
+    double val_fingerprint;
+    double seed, fold, step_batch, norm_batch, step, epoch;
     RunOutcome outcome;
     bool is_training, is_baseline;
     const json_t *result; /* its result.json, or NULL if it has not ended */
@@ -97,7 +98,9 @@ typedef struct {
     ScoreColumns scores, training_scores; /* that the tables have */
     const ScoreColumn *score;             /* that figures and differences show */
     Texts further_kinds;                  /* of statistics, after each run's first */
-    bool has_latest;                      /* some run has latest_scores */
+    bool has_folds;
+    bool val_sets_differ; /* among runs of one fold */
+    bool has_latest;      /* some run has latest_scores */
 } ReportData;
 
 bool folder_has(const char *dir, const char *name);
@@ -138,7 +141,13 @@ static inline double spread_std(Spread spread) {
     return spread.count > 1 ? sqrt(spread.squares / (spread.count - 1)) : NAN;
 }
 
-/* Over the row's finished runs: of their final evaluation, or of their last training batches. */
+/* A fold's seeds are scored on the same images, so they count once. values: [runs.count] */
+Spread spread_over(ReportRuns runs, const double *values);
+/* Half the width of the mean's 95% interval. */
+double spread_margin(Spread spread);
+
+/* Over the row's finished runs, or its folds' means over their seeds: of their final evaluation, or
+ * of their last training batches. */
 Spread summary_score(const SummaryRow *row, const ScoreColumn *score, bool of_training);
 
 /* The mean difference from the baseline, and half the width of its 95% interval. */

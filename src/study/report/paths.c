@@ -14,22 +14,27 @@ static const char *last_name(const char *value) {
 /* A sweep's run is named after its settings, and has a checksum too if one is a path. */
 static void hide_in_name(ReportRun *run, const char *key) {
     const char *name = run->dir, *part = strstr(name, key);
-    if (part && part[strlen(key)] == '-' && key_matches(name, "*+[0-9a-f]+([0-9a-f])+seed-*"))
+    if (part && part[strlen(key)] == '-' &&
+        key_matches(name, "*+[0-9a-f]+([0-9a-f])?(+fold-*)+seed-*"))
         run->dir =
             arena_text("%.*s%s", (int)(part - name + strlen(key)), name, part + strcspn(part, "+"));
 }
 
-/* A path's last name is numbered if an earlier path has it too. */
+/* A path's last name, or a net's without its checksum, is numbered if an earlier one has it too. */
 static void hide_key(ReportRuns runs, const char *key) {
+    bool is_net = !key_takes_path(key);
     Texts paths = {0}, names = {0};
     EACH (run, runs) {
-        hide_in_name(run, key);
+        if (!is_net)
+            hide_in_name(run, key);
         const char *path = setting_of(run->settings, key);
         if (!path)
             continue;
         int index = texts_add(&paths, path), number = 0;
         if (index == names.count)
-            APPEND(&names, last_name(path));
+            APPEND(&names, is_net && strrchr(path, '-')
+                               ? arena_text("%.*s", (int)(strrchr(path, '-') - path), path)
+                               : last_name(path));
         const char *name = names.items[index];
         for (int i = 0; i <= index; i++)
             number += same_text(names.items[i], name);
@@ -40,7 +45,7 @@ static void hide_key(ReportRuns runs, const char *key) {
 
 void report_data_hide_paths(ReportData *data) {
     for (int i = 0; option_at(i); i++)
-        if (option_at(i)->type == OPTION_PATH)
+        if (option_at(i)->type == OPTION_PATH || option_at(i)->type == OPTION_NET)
             hide_key(data->runs, option_at(i)->key);
     EACH (run, data->runs)
         EACH (own, run->config)

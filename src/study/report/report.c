@@ -16,7 +16,7 @@ static bool is_page_or_table(const char *path) {
     if (text_ends_with(path, ".html"))
         return file_starts_with(path, PAGE_START) && strstr(head.bytes, "max-width: 1320px");
     head.bytes[strcspn(head.bytes, "\n")] = '\0';
-    return strstr(head.bytes, "step_batch,norm_batch,seed,status,") ||
+    return key_matches(head.bytes, "*step_batch,norm_batch,seed,?(fold,)status,*") ||
            strstr(head.bytes, "step_batch,norm_batch,stats,count,diverged,");
 }
 
@@ -149,6 +149,9 @@ Status report_create(const ReportRequest *request, Error *error) {
         return BAD_INPUT(error, "%s applies only where a report scores one run; leave it out",
                          request->overrides->items[0]);
     summarize(&data);
+    if (data.val_sets_differ)
+        notice("the runs have different validation sets, so their scores cannot be compared "
+               "directly; see val_set in results.csv");
     /* The CSVs are for scripts, so they are made while the paths are still whole. */
     Table results = table_of(&data, &RESULTS_CSV), summary = table_of(&data, &SUMMARY_CSV);
     report_data_hide_paths(&data);

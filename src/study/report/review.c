@@ -84,7 +84,7 @@ static Status illustrate(Exhibit *exhibit, const Data *data, const Palette *pale
 
 static Status score(Review *review, Trained *trained, Error *error) {
     Job *job = review->job = &trained->job;
-    if (!job->config->data.val && job->config->data.val_fraction == 0) {
+    if (!job->config->data.val && !hold_out_key(&job->config->data)) {
         review->missing = "the run has no validation set; give one with data.val=PATH";
         return STATUS_OK;
     }

@@ -1,4 +1,4 @@
-/* A report's runs, summed up over their seeds. */
+/* A report's runs, summed up over their seeds and folds. */
 #include "study/report/data.h"
 #include "study/student.h"
 
@@ -95,6 +95,10 @@ static void choose_scores(ReportData *data) {
     data->score = has_column(data, task->headline) ? task->headline : task->training_score;
 }
 
+static bool folds_differ(const ReportRun *a, const ReportRun *b) {
+    return islessgreater(a->fold, b->fold);
+}
+
 void summarize(ReportData *data) {
     choose_scores(data);
     data->further_kinds = kinds_of_stats(data->runs, 1);
@@ -104,6 +108,11 @@ void summarize(ReportData *data) {
     bool *has_cell = arena_allocate(runs.count, sizeof *has_cell);
     for (int first = 0; first < runs.count; first++) {
         data->has_latest |= latest_scores(&runs.items[first]) != NULL;
+        data->has_folds |= !isnan(runs.items[first].fold);
+        EACH (other, runs)
+            data->val_sets_differ |=
+                !folds_differ(other, &runs.items[first]) &&
+                islessgreater(other->val_fingerprint, runs.items[first].val_fingerprint);
         if (has_cell[first])
             continue;
         ReportRuns cell = {0};
@@ -120,28 +129,50 @@ void summarize(ReportData *data) {
             data->baseline = row;
 }
 
+double spread_margin(Spread spread) {
+    return spread.count > 1
+               ? student_t_95((int)spread.count - 1) * spread_std(spread) / sqrt(spread.count)
+               : NAN;
+}
+
+Spread spread_over(ReportRuns runs, const double *values) {
+    Spread spread = {0};
+    for (int i = 0; i < runs.count; i++) {
+        Spread seeds = {0};
+        bool is_first = true, has_fold = !isnan(runs.items[i].fold);
+        for (int j = 0; j < runs.count && has_fold; j++)
+            if (runs.items[j].fold == runs.items[i].fold) {
+                is_first &= j >= i;
+                spread_add(&seeds, values[j]);
+            }
+        spread_add(&spread, !has_fold ? values[i] : is_first ? spread_mean(seeds) : NAN);
+    }
+    return spread;
+}
+
 Spread summary_score(const SummaryRow *row, const ScoreColumn *score, bool of_training) {
     const char *field = of_training ? arena_text("train_%s", score->field) : score->field;
-    Spread spread = {0};
+    double *values = arena_allocate(row->finished.count, sizeof *values);
     EACH (run, row->finished)
-        spread_add(&spread,
-                   number_at(of_training ? run->result : final_scores(run, row->stats), field));
-    return spread;
+        values[run - row->finished.items] =
+            number_at(of_training ? run->result : final_scores(run, row->stats), field);
+    return spread_over(row->finished, values);
 }
 
 /* Runs with one seed start from the same weights and see the same order, so the noise that they
  * share cancels in their difference. */
 Difference summary_difference(const SummaryRow *row, const SummaryRow *baseline,
                               const ScoreColumn *score) {
-    Spread pairs = {0};
-    EACH (run, row->finished)
+    double *values = arena_allocate(row->finished.count, sizeof *values);
+    EACH (run, row->finished) {
+        double base = NAN;
         EACH (other, baseline->finished)
-            if (run->seed == other->seed)
-                spread_add(&pairs,
-                           number_at(final_scores(run, row->stats), score->field) -
-                               number_at(final_scores(other, baseline->stats), score->field));
-    double margin = pairs.count > 1 && row != baseline
-                        ? student_t_95((int)pairs.count - 1) * spread_std(pairs) / sqrt(pairs.count)
-                        : NAN;
-    return (Difference){pairs.count, spread_mean(pairs), margin};
+            if (run->seed == other->seed && !folds_differ(run, other))
+                base = number_at(final_scores(other, baseline->stats), score->field);
+        values[run - row->finished.items] =
+            number_at(final_scores(run, row->stats), score->field) - base;
+    }
+    Spread pairs = spread_over(row->finished, values);
+    return (Difference){pairs.count, spread_mean(pairs),
+                        row != baseline ? spread_margin(pairs) : NAN};
 }

@@ -55,7 +55,7 @@ typedef struct {
 } TablePlan;
 
 extern const TablePlan RESULTS_CSV, SUMMARY_CSV, TRAINING_TABLE, DIFFERING_KEYS, RUNS_TABLE,
-    SUMMARY_TABLE, AGAINST_BASELINE;
+    SUMMARY_TABLE, CROSS_VALIDATION, AGAINST_BASELINE;
 
 Table table_of(const ReportData *data, const TablePlan *plan);
 /* The best, and the final or latest, of a report's one run. */

@@ -32,6 +32,15 @@ static void batch_sizes(Row *row) {
 
 static void seed(Row *row) {
     add_number(row, "seed", NULL, UNIT_COUNT, row->run->seed);
+    if (row->data->has_folds)
+        add_number(row, "fold", NULL, UNIT_COUNT, row->run->fold);
+}
+
+static void validation_set(Row *row) {
+    double own = row->run->val_fingerprint;
+    if (row->data->val_sets_differ)
+        add_text(row, "val_set", "Validation set",
+                 isnan(own) ? NULL : arena_text("#%08lx", (unsigned long)own));
 }
 
 static void progress(Row *row) {
@@ -100,7 +109,8 @@ static void add_spread(Row *row, const ScoreColumn *score, Spread spread) {
 static void spreads(Row *row) {
     const SummaryRow *seeds = row->seeds;
     add_text(row, "stats", "Statistics", seeds->stats);
-    add_number(row, "count", "Seeds", UNIT_COUNT, seeds->finished.count);
+    add_number(row, "count", row->data->has_folds ? "Runs" : "Seeds", UNIT_COUNT,
+               seeds->finished.count);
     add_number(row, "diverged", NULL, UNIT_COUNT, count_outcomes(seeds->runs, DIVERGED));
     add_number(row, "unfinished", NULL, UNIT_COUNT,
                count_outcomes(seeds->runs, UNFINISHED) + count_outcomes(seeds->runs, DAMAGED));
@@ -108,6 +118,23 @@ static void spreads(Row *row) {
         add_spread(row, score, summary_score(seeds, score, false));
     EACH (score, row->data->training_scores)
         add_spread(row, renamed(score, "train_#", "training #"), summary_score(seeds, score, true));
+}
+
+/* Of the mean over the folds. A page has only the headline score's. */
+static void intervals(Row *row) {
+    EACH (score, row->data->scores) {
+        if (!row->data->has_folds ||
+            (row->is_on_page && !same_text(score->field, row->data->score->field)))
+            continue;
+        Spread folds = summary_score(row->seeds, score, false);
+        if (row->is_on_page || score == row->data->scores.items)
+            add_number(row, "folds", NULL, UNIT_COUNT, folds.count);
+        if (row->is_on_page)
+            add_spread(row, score, folds);
+        add_score(row, renamed(score, "#_low", "95% interval from"),
+                  folds.mean - spread_margin(folds));
+        add_score(row, renamed(score, "#_high", "to"), folds.mean + spread_margin(folds));
+    }
 }
 
 static void differences(Row *row) {
@@ -149,25 +176,32 @@ static void verdict(Row *row) {
 }
 
 /* Scripts read these two. So a further column goes at the end, and only where it is needed. */
-const TablePlan RESULTS_CSV = {
-    .columns = {folder, axes, batch_sizes, seed, progress, training, validation, best, latest}};
+const TablePlan RESULTS_CSV = {.columns = {folder, axes, batch_sizes, seed, progress, training,
+                                           validation, best, latest, validation_set}};
 const TablePlan SUMMARY_CSV = {.rows = FOR_EACH_SUMMARY_ROW,
-                               .columns = {axes, batch_sizes, spreads, differences}};
+                               .columns = {axes, batch_sizes, spreads, differences, intervals}};
 
 const TablePlan TRAINING_TABLE = {"Training", "Its scores are those of the last training batches.",
                                   .columns = {batch_sizes, seed, progress, training}};
 const TablePlan DIFFERING_KEYS = {"What differs", "A cell is empty where the key has no effect.",
                                   .columns = {folder, axes, seed}};
-const TablePlan RUNS_TABLE = {"Runs",
-                              "Scores are those of the final evaluation, or of the latest in a run "
-                              "that has not finished. Accuracies are in percent.",
-                              .columns = {folder, progress, validation, best, latest, training}};
+const TablePlan RUNS_TABLE = {
+    "Runs",
+    "Scores are those of the final evaluation, or of the latest in a run "
+    "that has not finished. Accuracies are in percent.",
+    .columns = {folder, validation_set, progress, validation, best, latest, training}};
 /* The settings that a row's name repeats go last, where a wide table ends. */
 const TablePlan SUMMARY_TABLE = {
     "Summary",
     "Mean ± standard deviation over the seeds that finished. Accuracies are in percent.",
     FOR_EACH_SUMMARY_ROW,
     {cell_name, spreads, axes, batch_sizes}};
+const TablePlan CROSS_VALIDATION = {
+    "Cross-validation",
+    "Mean ± standard deviation over the folds that finished, each averaged over its runs, and the "
+    "mean's 95% interval by Student's <i>t</i>.",
+    FOR_EACH_SUMMARY_ROW,
+    {cell_name, intervals}};
 const TablePlan AGAINST_BASELINE = {
     "Against the baseline",
     "Each seed's score minus the baseline's with the same seed, in points for a percentage: the "

@@ -34,6 +34,7 @@ static const char *const KEYS[][3] = {
     {"data.train", "training set", "trained on #"},
     {"data.val", "validation set", "scored on #"},
     {"data.val_fraction", "held-out share", NULL},
+    {"data.folds", "folds", "# folds"},
     {"data.class_run", "images in a run of one class", "runs of #"},
     {"data.augment", "augmentation", "#"},
     {"data.resize", "resizing", "resized to #"},

@@ -82,6 +82,21 @@ static Status add_axis(Expansion *e, const char *key, const Node *values) {
     return STATUS_OK;
 }
 
+static Status add_folds(Expansion *e, const Node *folds) {
+    SCOPED(config_free) Config asked = {0};
+    TRY(value_set(&asked, option_named("data.folds"), folds, e->error));
+    if (!asked.data.folds)
+        return STATUS_OK;
+    Node *each = arena_allocate(1, sizeof *each);
+    char *list = arena_text("[0");
+    for (int fold = 1; fold < asked.data.folds; fold++)
+        arena_append(&list, ", %d", fold);
+    TRY(document_parse_argument(each, arena_text("%s]", list), e->root.origin, e->error));
+    each->key = folds->key;
+    TRY(add_axis(e, "data.folds", folds));
+    return add_axis(e, "data.fold", each);
+}
+
 /* Notes the config keys that an entry of an axis sets. */
 static Status note_keys(Expansion *e, const char *key, const Node *entry) {
     Settings settings = {0};
@@ -93,6 +108,8 @@ static Status note_keys(Expansion *e, const char *key, const Node *entry) {
         if (strcmp(name, "train.seed") == 0)
             return BAD_NODE(entry, e->error,
                             "train.seed cannot be in the grid; use `seeds: [0, 1]`");
+        if (key_matches(name, "data.fold?(s)"))
+            return BAD_NODE(entry, e->error, "%s cannot be in the grid; use `folds: 5`", name);
         if (strcmp(name, "run.dir") == 0)
             return BAD_NODE(entry, e->error, "run.dir cannot be in the grid; pass run.dir=FOLDER");
         APPEND(&e->sweep->axes, name);
@@ -148,24 +165,24 @@ static Status build_config(Config *config, const Settings *layers, Strings *noti
     return STATUS_OK;
 }
 
-/* The base, with the overrides of keys outside the grid. An override of a key in the grid then
- * picks runs out of the whole sweep, under their usual names. */
-static Status build_reference(Expansion *e) {
-    Settings layers[LAYER_COUNT] = {e->layers[BASE_LAYER], [OVERRIDE_LAYER] =
-                                                               e->layers[OVERRIDE_LAYER]};
+/* The present cell, or at first the base, with the overrides of keys outside the grid. An override
+ * of a key in the grid then picks runs out of the whole sweep, under their usual names. */
+static Status build_unpicked(Expansion *e, Config *config) {
+    Settings layers[LAYER_COUNT];
+    memcpy(layers, e->layers, sizeof layers);
     EACH (key, e->sweep->axes) {
         e->is_part |= layers[OVERRIDE_LAYER].values[option_find(*key)] != NULL;
         layers[OVERRIDE_LAYER].values[option_find(*key)] = NULL;
     }
     SCOPED(strings_free) Strings notices = {0};
-    return build_config(e->reference, layers, &notices, e->error);
+    return build_config(config, layers, &notices, e->error);
 }
 
 /* Takes over `config`, unless an earlier cell has the same experiment. */
 static Status add_run(Expansion *e, Config *config) {
     Sweep *sweep = e->sweep;
     migrate_sweep_cell(config, sweep->began_with);
-    char *name = sweep_run_name(config, e->reference);
+    char *name = sweep_run_name(config, e->reference, sweep->shared);
     EACH (other, *sweep)
         if (same_text(other->name, name))
             return STATUS_OK;
@@ -181,7 +198,7 @@ static Status add_run(Expansion *e, Config *config) {
     return status;
 }
 
-static Status expand_cell(Expansion *e, int combination) {
+static Status choose_cell(Expansion *e, int combination) {
     Settings *cell = &e->layers[CELL_LAYER];
     *cell = (Settings){0};
     int stride = e->combinations;
@@ -190,6 +207,29 @@ static Status expand_cell(Expansion *e, int combination) {
         TRY(settings_add(cell, axis->key, &axis->items[combination / stride % axis->count],
                          e->error));
     }
+    return STATUS_OK;
+}
+
+/* A key that only some cells set varies. The keys of a grid of one cell are yet to. */
+static Status find_shared(Expansion *e, bool has_one_cell) {
+    json_t *shared = e->sweep->shared = arena_keep_json(json_object()), *value;
+    for (int i = 0; i < e->combinations; i++) {
+        SCOPED(config_free) Config config = {0};
+        TRY(choose_cell(e, i));
+        TRY(build_unpicked(e, &config));
+        sweep_note_shared(shared, &config, e->reference);
+        EACH (key, e->sweep->axes)
+            if (has_one_cell || !e->layers[CELL_LAYER].values[option_find(*key)])
+                json_object_set_new(shared, *key, json_string(""));
+    }
+    for (int i = 0; option_at(i); i++)
+        if ((value = json_object_get(shared, option_at(i)->key)) && !json_string_length(value))
+            json_object_del(shared, option_at(i)->key);
+    return STATUS_OK;
+}
+
+static Status expand_cell(Expansion *e, int combination) {
+    TRY(choose_cell(e, combination));
     SCOPED(config_free) Config config = {0};
     SCOPED(strings_free) Strings notices = {0};
     TRY(build_config(&config, e->layers, &notices, e->error));
@@ -233,7 +273,8 @@ static Status find_baseline(Expansion *e, const Node *node) {
         if (keys.values[i])
             TRY(value_set(&wanted, option_at(i), keys.values[i], e->error));
     for (const SweepRun *run = sweep->items; run < sweep->items + sweep->cells; run++) {
-        if (!has_settings(&run->config, &wanted, &keys))
+        if (!has_settings(&run->config, &wanted, &keys) ||
+            run->config.data.fold != sweep->items[0].config.data.fold)
             continue;
         if (sweep->baseline)
             return BAD_NODE(node, e->error, "report.baseline fits both %s and %s; give %s too",
@@ -254,21 +295,25 @@ Status sweep_load(Sweep *sweep, const char *path, const Strings *overrides, Erro
     SCOPED(config_free) Config reference = {0};
     Expansion *e = &(Expansion){sweep, .combinations = 1, .reference = &reference, .error = error};
     TRY(document_read(&e->root, path, e->error));
-    TRY(check_keys(&e->root, "a sweep file", "base, seeds, grid, report", e->error));
+    TRY(check_keys(&e->root, "a sweep file", "base, seeds, folds, grid, report", e->error));
     TRY(read_base(e, path));
     TRY(settings_override(&e->layers[OVERRIDE_LAYER], overrides, e->error));
     const Node *seeds = entry_of(&e->root, "seeds"), *grid = entry_of(&e->root, "grid");
     if (seeds)
         TRY(add_axis(e, "train.seed", seeds));
+    if (entry_of(&e->root, "folds"))
+        TRY(add_folds(e, entry_of(&e->root, "folds")));
+    int repeats = e->combinations;
     if (grid)
         TRY(read_axes(e, "", grid));
     TRY(read_report(e));
-    TRY(build_reference(e));
+    TRY(build_unpicked(e, e->reference));
 
     char *usual_dir = arena_keep(default_run_dir(path));
     sweep->name = basename(usual_dir);
     sweep->dir = arena_text("%s", reference.run.dir ? reference.run.dir : usual_dir);
-    sweep->began_with = sweep_release(sweep->dir);
+    if (!sweep_recall(sweep))
+        TRY(find_shared(e, e->combinations == repeats));
     migrate_sweep_cell(e->reference, sweep->began_with);
     sweep->items = arena_allocate(e->combinations, sizeof(SweepRun));
     for (int i = 0; i < e->combinations; i++)

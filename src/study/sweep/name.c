@@ -2,10 +2,11 @@
 #include "study/sweep/steps.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <string.h>
 #include <zlib.h>
 
-enum { LONGEST_SETTINGS = 160 }; /* a file's name may have 255 bytes */
+enum { LONGEST_SETTINGS = 160, LONGEST_PATH = 32 }; /* a file's name may have 255 bytes */
 
 /* Keeps what needs no quoting anywhere, with one `_` for each stretch of the rest. */
 static void append_safely(char **name, const char *value) {
@@ -31,28 +32,54 @@ static double usual_rate(const Config *config, const Config *base) {
     return usual.optim.lr;
 }
 
-char *sweep_run_name(const Config *config, const Config *base) {
-    char *safe = arena_text("%s", ""), *exact = arena_text("%s", "");
+/* NULL if the key has no effect, and "" if the config has it as the base does. */
+static const char *changed_value(const Config *config, const Config *base, int index) {
+    const Option *option = option_at(index);
+    if (!option_applies(option, config) || key_matches(option->key, "@(train.seed|data.fold)"))
+        return NULL;
     Config plain = *base;
-    plain.optim.lr = usual_rate(config, base);
+    if (same_text(option->key, "optim.lr"))
+        plain.optim.lr = usual_rate(config, base);
+    /* A value that is left to the data or to the net's layers is no choice of the sweep's. */
+    bool is_open = config->origins[index] == ORIGIN_DERIVED && value_is_blank(config, option) &&
+                   base->origins[index] == ORIGIN_DERIVED;
+    is_open |= config->model.net && same_text(option->key, "norm.momentum") &&
+               isnan(config->norm.momentum);
+    return is_open || value_equals(config, &plain, option) ? "" : value_text(config, option);
+}
+
+void sweep_note_shared(json_t *shared, const Config *config, const Config *base) {
     for (int i = 0; option_at(i); i++) {
-        const Option *option = option_at(i);
-        /* A value that is yet to be derived from the data is no choice of the sweep's. */
-        bool is_open = config->origins[i] == ORIGIN_DERIVED && value_is_blank(config, option) &&
-                       base->origins[i] == ORIGIN_DERIVED;
-        if (!option_applies(option, config) || is_open || strcmp(option->key, "train.seed") == 0)
+        const char *key = option_at(i)->key, *value = changed_value(config, base, i);
+        const json_t *before = json_object_get(shared, key);
+        if (value)
+            json_object_set_new(
+                shared, key,
+                json_string(!before || same_text(json_string_value(before), value) ? value : ""));
+    }
+}
+
+char *sweep_run_name(const Config *config, const Config *base, const json_t *shared) {
+    char *safe = arena_text("%s", ""), *exact = arena_text("%s", "");
+    for (int i = 0; option_at(i); i++) {
+        const char *key = option_at(i)->key, *value = changed_value(config, base, i);
+        const char *usual = json_string_value(json_object_get(shared, key));
+        if (value && usual)
+            value = value_text(config, option_at(i));
+        if (!value || same_text(value, usual ? usual : ""))
             continue;
-        if (!value_equals(config, &plain, option)) {
-            const char *value = value_text(config, option);
-            const char *joint = exact[0] ? "+" : "";
-            arena_append(&exact, "%s%s-%s", joint, option->key, value);
-            arena_append(&safe, "%s%s-", joint, option->key);
-            append_safely(&safe, value);
-        }
+        const char *joint = exact[0] ? "+" : "";
+        arena_append(&exact, "%s%s-%s", joint, key, value);
+        arena_append(&safe, "%s%s-", joint, key);
+        /* A long path must not crowd out the keys after it. */
+        bool is_cut = shared && option_at(i)->type == OPTION_PATH;
+        append_safely(&safe, value + (is_cut ? max_int(0, (int)strlen(value) - LONGEST_PATH) : 0));
     }
     char *name = arena_text("%.*s", LONGEST_SETTINGS, exact[0] ? safe : "base");
     if (exact[0] && strcmp(name, exact) != 0) /* a checksum stands for what was lost */
         arena_append(&name, "+%08lx", crc32_z(0, (const Bytef *)exact, strlen(exact)));
+    if (config->data.folds)
+        arena_append(&name, "+fold-%d", config->data.fold);
     arena_append(&name, "+seed-%d", config->train.seed);
     return name;
 }

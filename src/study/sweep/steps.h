@@ -29,6 +29,7 @@ typedef struct {
 typedef struct {
     char *name, *dir;
     Release began_with;
+    json_t *shared;   /* what its first grid gave all runs, and names leave out; NULL before 0.3 */
     Texts axes;       /* the config keys that the grid sets */
     Texts x, series;  /* what `report` names; at most one x */
     SweepRun *items;  /* each experiment once: the whole grid for one seed, then for the next */
@@ -44,12 +45,15 @@ void sweep_free(Sweep *sweep);
 /* Whether they agree in the keys that match a shell pattern, and have an effect in both. */
 bool configs_agree(const Config *a, const Config *b, const char *keys);
 
-/* The release that began the sweep in `dir`: this one, if there is none yet. */
-Release sweep_release(const char *dir);
+/* Sets began_with and shared from the sweep's folder. Returns whether a sweep has begun there. */
+bool sweep_recall(Sweep *sweep);
 
-/* The folder of a run, named by its seed and by how it differs from `base`: so the name does not
- * depend on the rest of the grid, and equal experiments have equal names. It is in the arena. */
-char *sweep_run_name(const Config *config, const Config *base);
+/* The folder of a run, named by its seed and by how it differs from `base` and `shared`: so a
+ * grid can grow without renaming it, and equal experiments have equal names. It is in the arena. */
+char *sweep_run_name(const Config *config, const Config *base, const json_t *shared);
+/* After all cells, `shared` has each value that they have in common and the base lacks. Other keys
+ * have "". */
+void sweep_note_shared(json_t *shared, const Config *config, const Config *base);
 
 /* The state of a run's folder just now. `score`, unless NULL, gets a text such as ", top-1 85.20%"
  * if the run has a score. */

@@ -10,9 +10,7 @@
 #include <unistd.h>
 
 /* A sweep's cells are compared, so all of them train as under the release that began it. */
-Release sweep_release(const char *dir) {
-    const char *path = path_in_folder(dir, "sweep.json");
-    json_t *plan = is_sweep_plan(path) ? arena_keep_json(json_load_file(path, 0, NULL)) : NULL;
+static Release sweep_release(const char *dir, const json_t *plan) {
     const char *name = json_string_value(json_object_get(plan, "began_with"));
     if (name)
         return release_named(name);
@@ -27,6 +25,14 @@ Release sweep_release(const char *dir) {
             oldest = release_of_config(text);
     }
     return oldest;
+}
+
+bool sweep_recall(Sweep *sweep) {
+    const char *path = path_in_folder(sweep->dir, "sweep.json");
+    json_t *plan = is_sweep_plan(path) ? arena_keep_json(json_load_file(path, 0, NULL)) : NULL;
+    sweep->began_with = sweep_release(sweep->dir, plan);
+    sweep->shared = json_object_get(plan, "shared");
+    return plan || sweep->began_with != RELEASE_CURRENT;
 }
 
 RunState sweep_run_state(const SweepRun *run, const char **score) {

@@ -34,8 +34,10 @@ static json_t *run_json(const SweepRun *run, Texts axes) {
         if (option_applies(option, config))
             json_object_set_new(settings, *key, json_string(value_text(config, option)));
     }
-    return json_pack("{s:s, s:i, s:o, s:i, s:i}", "dir", run->name, "seed", config->train.seed,
-                     "settings", settings, "step_batch", step_batch(&config->batch), "norm_batch",
+    return json_pack("{s:s, s:i, s:o*, s:o, s:i, s:i}", "dir", run->name, "seed",
+                     config->train.seed, "fold",
+                     config->data.folds ? json_integer(config->data.fold) : NULL, "settings",
+                     settings, "step_batch", step_batch(&config->batch), "norm_batch",
                      norm_batch(&config->batch, &config->norm));
 }
 
@@ -49,6 +51,8 @@ static Status write_plan(const Sweep *sweep, Error *error) {
                              release_name(sweep->began_with), "name", sweep->name, "axes",
                              list_json(sweep->axes), "report", "x", one_or_several(sweep->x),
                              "series", one_or_several(sweep->series), "runs", runs);
+    if (sweep->shared)
+        json_object_set(plan, "shared", sweep->shared);
     if (sweep->baseline)
         json_object_set(
             json_object_get(plan, "report"), "baseline",
@@ -64,6 +68,8 @@ static Status write_report(const Sweep *sweep, Error *error) {
     int finished = 0, diverged = 0;
     EACH (run, *sweep) {
         RunState state = sweep_run_state(run, NULL);
+        if (state == RUN_FINISHED && run->is_mine && run->config.run.only_best)
+            TRY(run_keep_only_best(run->config.run.dir, error)); /* those of earlier launches */
         finished += state == RUN_FINISHED;
         diverged += state == RUN_DIVERGED;
     }

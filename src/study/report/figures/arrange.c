@@ -77,16 +77,33 @@ static Style style_of(int norm, int variant) {
                    DASHES[variant % COUNT_OF(DASHES)]};
 }
 
-/* Colour stands for the norm, except among runs that are compared and all have the same one.
+/* Colour stands for the norm, except among runs that are compared and all have the same one. But
+ * shades of one hue tell only a few lines apart: so where there are enough colours, the further
+ * lines of a norm with over two take those that no norm in the figure has.
  * A label looks the same in all the panels. */
 static void choose_styles(Lines lines, const ReportData *data) {
-    bool by_norm = data->kind == REPORT_SWEEP;
+    bool norms_differ = false;
     EACH (line, lines)
-        by_norm |= norm_of(line, data) != norm_of(lines.items, data);
+        norms_differ |= norm_of(line, data) != norm_of(lines.items, data);
+    bool by_norm = norms_differ || data->kind == REPORT_SWEEP;
     Texts labels[1 + COUNT_OF(NORM_LOOKS)] = {0}; /* of each norm, from -1 */
-    EACH (line, lines) {
-        int norm = by_norm ? norm_of(line, data) : -1;
-        line->style = style_of(norm, texts_add(&labels[1 + norm], line->label));
+    EACH (line, lines)
+        texts_add(&labels[by_norm ? 1 + norm_of(line, data) : 0], line->label);
+    int spare[MOST_LINES], spares = 0;
+    for (int i = 0; i < MOST_LINES; i++)
+        if (!labels[1 + PLAIN_ORDER[i]].count)
+            spare[spares++] = PLAIN_ORDER[i];
+    for (int norm = -1, taken = 0; norm < COUNT_OF(NORM_LOOKS); norm++) {
+        Texts own = labels[1 + norm];
+        bool borrows = norm >= 0 && own.count > 2 && taken + own.count - 1 <= spares;
+        EACH (line, lines) {
+            if ((by_norm ? norm_of(line, data) : -1) != norm)
+                continue;
+            int variant = texts_add(&own, line->label);
+            line->style = borrows && variant ? style_of(spare[taken + variant - 1], 0)
+                                             : style_of(norm, variant);
+        }
+        taken += borrows ? own.count - 1 : 0;
     }
 }
 

@@ -29,10 +29,11 @@ static Line *add_mean_line(Figure *figure, Settings name, ReportRuns seeds, cons
         if (last_epoch(curve_of(run, stats, field)) > last_epoch(longest))
             longest = curve_of(run, stats, field);
     Line *line = figure_line(figure, name);
+    double *values = arena_allocate(seeds.count, sizeof *values);
     EACH (point, longest) {
-        Spread spread = {0};
         EACH (run, seeds)
-            spread_add(&spread, value_at(curve_of(run, stats, field), point->x));
+            values[run - seeds.items] = value_at(curve_of(run, stats, field), point->x);
+        Spread spread = spread_over(seeds, values);
         if (spread.count)
             line_add(line, (Point){point->x, spread.mean, fmax(spread_std(spread), 0)});
     }

@@ -4,7 +4,7 @@
 /* Sizes are in the pixels of the SVG, of which the PDF has 120 an inch. */
 enum { WIDTH = 640, PLOT_HEIGHT = 410, PANEL_WIDTH = 430, PANEL_HEIGHT = 340, PAGE_WIDTH = 1300 };
 enum { LINE_HEIGHT = 21, CHARACTER_WIDTH = 8, SAMPLE_WIDTH = 80, DPI = 120 };
-enum { MAX_LABEL_CHARACTERS = 64, MAX_LABELLED_SIZES = 12, MAX_MARKERS = 20, FEW_MARKERS = 7 };
+enum { MAX_LABEL_CHARACTERS = 140, MAX_LABELLED_SIZES = 12, MAX_MARKERS = 20, FEW_MARKERS = 7 };
 
 static int label_width(const char *text) {
     return min_int(count_characters(text), MAX_LABEL_CHARACTERS) * CHARACTER_WIDTH;

@@ -55,6 +55,11 @@ static void put_progress(FILE *html, ReportRuns runs) {
     fprintf(html, "<p>%d run%s: %s.</p>\n", runs.count, plural(runs.count), counts ? counts : "");
 }
 
+/* In a cross-validation, means are taken and pairs are made by fold. */
+static const char *by_fold(const Page *page, const char *text) {
+    return page->data->has_folds ? replaced(text, "seed", "fold") : text;
+}
+
 /* Either the learning curves or the others. A `heading` is left out if there are none. */
 static void put_figures(FILE *html, const Page *page, bool curves, const char *heading) {
     Figures shown = {0};
@@ -67,7 +72,8 @@ static void put_figures(FILE *html, const Page *page, bool curves, const char *h
     EACH (figure, shown) {
         const char *svg = figure->svg ? strstr(figure->svg, "<svg") : NULL;
         if (svg)
-            fprintf(html, "<figure>%s<figcaption>%s</figcaption></figure>\n", svg, figure->caption);
+            fprintf(html, "<figure>%s<figcaption>%s</figcaption></figure>\n", svg,
+                    by_fold(page, figure->caption));
         else
             fprintf(html, "<p class=\"note\">%s.svg needs gnuplot.</p>\n", figure->name);
     }
@@ -75,7 +81,7 @@ static void put_figures(FILE *html, const Page *page, bool curves, const char *h
 }
 
 static void put_planned(FILE *html, const Page *page, const TablePlan *plan) {
-    put_section(html, plan->heading, plan->note);
+    put_section(html, plan->heading, by_fold(page, plan->note));
     put_table(html, table_of(page->data, plan));
 }
 
@@ -84,10 +90,17 @@ static void put_runs(FILE *html, const Page *page) {
     const ReportData *data = page->data;
     bool is_sweep = data->kind == REPORT_SWEEP, seeds_differ = false, has_repeats = false;
     EACH (run, data->runs)
-        seeds_differ |= run->seed != data->runs.items[0].seed;
+        seeds_differ |= run->seed != data->runs.items[0].seed ||
+                        islessgreater(run->fold, data->runs.items[0].fold);
     EACH (row, data->summary)
         has_repeats |= row->runs.count > 1;
     put_progress(html, data->runs);
+    if (data->val_sets_differ)
+        fputs("<p class=\"missing\">These runs have different validation sets, so their scores "
+              "cannot be compared directly. The table of runs names each one's set.</p>\n",
+              html);
+    if (data->has_folds && has_repeats)
+        put_planned(html, page, &CROSS_VALIDATION);
     put_figures(html, page, false, NULL);
     if (data->baseline)
         put_planned(html, page, &AGAINST_BASELINE);
