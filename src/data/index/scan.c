@@ -65,7 +65,7 @@ static void record(const Scan *scan, int index, const Image *image, Dropped drop
         return;
     source->traits[index] = traits_of(image, dropped);
     source->identities[index].hash = image_hash(image);
-    if (hold_out_key(source->config) && !is_synthetic(source->path) &&
+    if (source->config->val_fraction > 0 && !is_synthetic(source->path) &&
         !legacy(scan->request->began_with)->holds_out_by_position)
         image_sketch(image, source->identities[index].views);
 }

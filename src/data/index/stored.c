@@ -8,7 +8,7 @@ static bool has_index(const Source *source) {
 
 /* A row is an Identity as whole words. It ends before the sketches if none were made. */
 static bool write_source(hid_t file, const Source *source, const char *names, const char *rows) {
-    size_t bytes = hold_out_key(source->config) ? sizeof(Identity) : offsetof(Identity, views);
+    size_t bytes = source->config->val_fraction > 0 ? sizeof(Identity) : offsetof(Identity, views);
     TEMPORARY char *table = allocate(source->count, bytes);
     for (int i = 0; i < source->count; i++)
         memcpy(table + i * bytes, &source->identities[i], bytes);
