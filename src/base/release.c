@@ -21,6 +21,7 @@ const Legacy *legacy(Release release) {
         .may_read_as_0_1 = true,
         .takes_only_tensors = true,
         .has_no_history = true,
+        .bundles_depthwise = true,
         .average_keeps_start = true,
     };
     return release == RELEASE_CURRENT ? &NONE : &BEFORE_0_3;

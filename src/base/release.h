@@ -24,8 +24,9 @@ typedef struct {
     bool plain_bmp;             /* so are BMP files */
     bool may_read_as_0_1;       /* if the fingerprints differ, the data is read as 0.1 did */
     /* The model. */
-    bool takes_only_tensors;  /* model.init gives no groups, eps, preprocessing or class order */
-    bool has_no_history;      /* nothing records which images it saw, or how they were packed */
+    bool takes_only_tensors; /* model.init gives no groups, eps, preprocessing or class order */
+    bool has_no_history;     /* nothing records which images it saw, or how they were packed */
+    bool bundles_depthwise; /* a narrow ResNeXt's depthwise convolutions round as other groups do */
     bool average_keeps_start; /* the moving average includes the initial weights */
 } Legacy;
 

@@ -161,6 +161,7 @@ typedef struct {
     Precision precision; /* what convolutions cast their input to, as under torch.autocast */
     /* Layers are recomputed if backward would otherwise need more values than this. 0: never. */
     size_t recompute_above;
+    bool bundles_depthwise; /* see ConvShape */
 } NetSettings;
 
 struct Net {

@@ -157,7 +157,9 @@ Status job_build_net(Job *job, Net *net, NetMode mode, int norm_batch, Error *er
                             job->threads,
                             norm_batch,
                             job->config->run.precision,
-                            .recompute_above = (size_t)1 << 28};
+                            .recompute_above = (size_t)1 << 28,
+                            .bundles_depthwise =
+                                legacy(job->config->began_with)->bundles_depthwise};
     return model_build(&job->model, net, &settings, error);
 }
 

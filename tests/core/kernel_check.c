@@ -351,7 +351,7 @@ static Sizes random_sizes(Check *check) {
 static ConvShape shape_of(int examples, Shape in, int channels, Window window, int groups) {
     Shape out = {window_positions(window.down, in.height),
                  window_positions(window.across, in.width), channels};
-    return (ConvShape){examples, in, out, window, groups};
+    return (ConvShape){examples, in, out, window, groups, false};
 }
 
 static ConvShape square_shape(Sizes s, int groups) {

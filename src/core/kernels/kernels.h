@@ -67,6 +67,7 @@ typedef struct {
     Shape in, out;
     Window window;
     int groups;
+    bool in_bundles; /* even if it is depthwise, for the same bits as earlier releases gave */
 } ConvShape;
 
 static inline int conv_taps(const ConvShape *shape) {
@@ -83,7 +84,7 @@ static inline bool conv_is_pixelwise(const ConvShape *shape) {
 enum { MOST_DEPTHWISE_TAPS = 128 }; /* larger filters run as any groups do */
 
 static inline bool conv_is_depthwise(const ConvShape *shape) {
-    return shape->groups > 1 && shape->in.channels == shape->groups &&
+    return !shape->in_bundles && shape->groups > 1 && shape->in.channels == shape->groups &&
            shape->out.channels == shape->groups && conv_taps(shape) <= MOST_DEPTHWISE_TAPS;
 }
 

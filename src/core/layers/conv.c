@@ -6,8 +6,12 @@
 ConvShape conv_shape(const ConvLayer *conv, int examples) {
     Shape in = input_of(&conv->layer)->shape, out = conv->layer.shape;
     ConvSpec spec = conv->spec;
-    return (ConvShape){examples, spec.transposed ? out : in, spec.transposed ? in : out,
-                       spec.window, spec.groups};
+    return (ConvShape){examples,
+                       spec.transposed ? out : in,
+                       spec.transposed ? in : out,
+                       spec.window,
+                       spec.groups,
+                       conv->layer.net->settings.bundles_depthwise};
 }
 
 static void plan(Layer *layer) {

@@ -56,7 +56,7 @@ typedef struct {
     int width, stride; /* neighbours in a Tap, and the pixels between two windows */
     ptrdiff_t first, in_step, out_step, filter_step; /* in values */
     const real *filters;
-    Lookahead ahead[LOOKAHEADS];
+    Lookahead ahead[4];
 } Line;
 
 INLINE void convolve_run(Vector sums[RUN], const Line *line, ptrdiff_t at, int c, int width,
@@ -172,7 +172,7 @@ APART void run_line(const ConvPass *pass, real *dw, const stored *x, Line *line)
     for (int position = 0; position < line->positions; position += RUN)
         for (int c = 0; c < line->channels; c += LANES) {
             int lanes = min_int(LANES, line->channels - c);
-            for (int i = 0; i < LOOKAHEADS; i++)
+            for (int i = 0; i < COUNT_OF(line->ahead); i++)
                 look_ahead(&line->ahead[i]);
             if (pass->result)
                 write_run(pass, line, position, c, lanes);

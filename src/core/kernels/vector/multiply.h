@@ -19,7 +19,7 @@ typedef struct {
     ptrdiff_t next, end, portion;
 } Lookahead;
 
-enum { LOOKAHEADS = 4 };
+enum { LOOKAHEADS = 3 };
 
 INLINE void look_ahead(Lookahead *ahead) {
     ptrdiff_t next = ahead->next, end = next + ahead->portion;
