@@ -3,6 +3,7 @@
 #include "base/memory.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <tgmath.h>
 
 enum { WORTH_THREADS = 1 << 14 }; /* a tensor with fewer elements is updated by one thread */
@@ -12,9 +13,9 @@ static const double LARS_TRUST_COEFFICIENT = 0.001;       /* η in the formula b
 static const double CLIP_EPS = 1e-6;                      /* as in clip_grad_norm_ */
 static const double FIXUP_LR_DIVISOR = 10; /* Fixup's scalars learn at a tenth of the rate */
 
-/* One tensor and its settings, like a PyTorch param group of one. In the formulas below, w is a
- * weight and g its gradient times `gradient_scale`. Each update also zeroes the gradients, as
- * zero_grad() would. */
+/* A tensor's part of one slice, and its settings, like a PyTorch param group of one. In the
+ * formulas below, w is a weight and g its gradient times `gradient_scale`. Each update also zeroes
+ * the gradients, as zero_grad() would. */
 typedef struct {
     real *weights, *gradients;
     real *slots[MAX_SLOTS]; /* PyTorch's optimizer.state[tensor], in the order that TYPES gives */
@@ -22,15 +23,16 @@ typedef struct {
     bool is_matrix; /* not a norm's parameter or a bias */
     int step;       /* from 0 */
     double lr, decay;
+    double w_norm, g_norm; /* of the whole tensor, for LARS */
     double gradient_scale; /* turns the summed gradients into their mean, and clips it */
 } Update;
 
-static double l2_norm(const real *values, size_t size) {
+static double sum_of_squares(const real *values, size_t size) {
     double sum = 0;
 #pragma omp simd reduction(+ : sum)
     for (size_t i = 0; i < size; i++)
         sum += (double)values[i] * values[i];
-    return sqrt(sum);
+    return sum;
 }
 
 /* What SGD and LARS share, with v the momentum buffer:
@@ -60,8 +62,7 @@ static void sgd(const OptimizerConfig *config, Update u) {
  *     trust = η·‖w‖ / (‖g‖ + decay·‖w‖), or 1 for norms and biases
  *     v = momentum·v + lr·trust·(g + decay·w), then w −= v */
 static void lars(const OptimizerConfig *config, Update u) {
-    double w_norm = l2_norm(u.weights, u.size);
-    double g_norm = u.gradient_scale * l2_norm(u.gradients, u.size);
+    double w_norm = u.w_norm, g_norm = u.gradient_scale * u.g_norm;
     double trust = u.is_matrix && w_norm > 0 && g_norm > 0
                        ? LARS_TRUST_COEFFICIENT * w_norm / (g_norm + u.decay * w_norm)
                        : 1;
@@ -109,26 +110,116 @@ static int slot_count(const OptimizerConfig *config) {
     return TYPES[config->type].slots[1] ? 2 : 1;
 }
 
-void optimizer_create(Optimizer *optimizer, const OptimizerConfig *config, Registry *registry) {
-    *optimizer = (Optimizer){config, registry, .slot_count = slot_count(config)};
-    registry->gradients = allocate_reals(registry->trainable_size);
+size_t optimizer_shared_bytes(const OptimizerConfig *config, const Registry *registry) {
+    return sizeof(real) * (slot_count(config) * registry->trainable_size +
+                           (config->ema ? 2 : 1) * registry->parameter_size);
+}
+
+/* The next `count` values of the host's memory, if there is any, as a copy of `from` or zeros. */
+static real *take(const Optimizer *optimizer, size_t *used, size_t count, const real *from) {
+    real *values = optimizer->shared ? optimizer->shared + *used : allocate_reals(count);
+    if (from && (!optimizer->shared || peers_host_rank(optimizer->peers) == 0))
+        memcpy(values, from, count * sizeof(real));
+    *used += count;
+    return values;
+}
+
+static size_t squares_of_an_owner(const Optimizer *optimizer) {
+    return 2 * ((size_t)optimizer->registry->count + 1);
+}
+
+Status optimizer_create(Optimizer *optimizer, const OptimizerConfig *config, Registry *registry,
+                        Peers *peers, Slices slices, Error *error) {
+    size_t trainable = registry->trainable_size, all = registry->parameter_size, used = 0;
+    slices.owners = min_int(slices.owners, (int)((trainable - 1) / slices.size + 1));
+    slices.size = slices.owners > 1 ? slices.size : trainable;
+    void *shared;
+    TRY(peers_host_map(peers, &shared, optimizer_shared_bytes(config, registry), error));
+    *optimizer =
+        (Optimizer){config, registry, peers, slices, shared, .slot_count = slot_count(config)};
+    optimizer->squares = allocate(slices.owners * squares_of_an_owner(optimizer), sizeof(double));
+    Weights own = registry->weights;
+    if (config->ema) {
+        optimizer->average = (Weights){take(optimizer, &used, all, own.parameters),
+                                       allocate(registry->buffer_size, sizeof(double))};
+        memcpy(optimizer->average.buffers, own.buffers, registry->buffer_size * sizeof(double));
+    }
+    if (shared) {
+        registry->weights.parameters = take(optimizer, &used, all, own.parameters);
+        free(own.parameters);
+    }
     for (int slot = 0; slot < optimizer->slot_count; slot++) {
-        optimizer->slots[slot] = allocate_reals(registry->trainable_size);
+        optimizer->slots[slot] = take(optimizer, &used, trainable, NULL);
         optimizer->slot_names[slot] = TYPES[config->type].slots[slot];
     }
-    if (config->ema)
-        optimizer->average = weights_copy(registry, registry->weights);
+    registry->gradients = allocate_reals(trainable);
+    return peers_wait(peers, error);
 }
 
 void optimizer_free(Optimizer *optimizer) {
-    for (int slot = 0; slot < optimizer->slot_count; slot++)
+    if (optimizer->shared)
+        optimizer->registry->weights.parameters = optimizer->average.parameters = NULL;
+    for (int slot = 0; slot < optimizer->slot_count && !optimizer->shared; slot++)
         free(optimizer->slots[slot]);
     weights_free(&optimizer->average);
+    free(optimizer->squares);
+    peers_host_unmap(optimizer->peers, optimizer->shared);
 }
 
-size_t optimizer_bytes(const OptimizerConfig *config, const Registry *registry) {
-    return sizeof(real) * ((1 + slot_count(config)) * registry->trainable_size +
-                           (config->ema ? registry->parameter_size : 0));
+/* The values from `first` up to `end`, or up to the end of their slice if that comes sooner. */
+typedef struct {
+    size_t first, size;
+    bool is_own, is_updated; /* by this rank */
+} Span;
+
+static Span span_at(const Optimizer *optimizer, size_t first, size_t end) {
+    size_t count = optimizer->registry->trainable_size, size = optimizer->slices.size;
+    if (first == end)
+        return (Span){0};
+    size_t slice = (count - 1 - first) / size, slice_end = count - slice * size;
+    bool is_own = (int)(slice % optimizer->slices.owners) == peers_host_rank(optimizer->peers);
+    return (Span){first, (end < slice_end ? end : slice_end) - first, is_own,
+                  is_own || !optimizer->shared};
+}
+
+#define EACH_SPAN(span, optimizer, begin, end)                    \
+    for (Span span = span_at(optimizer, begin, end); (span).size; \
+         (span) = span_at(optimizer, (span).first + (span).size, end))
+
+static double own_squares(const Optimizer *optimizer, const real *values, size_t first,
+                          size_t end) {
+    double sum = 0;
+    EACH_SPAN (span, optimizer, first, end) {
+        sum += span.is_own ? sum_of_squares(values + span.first, span.size) : 0;
+    }
+    return sum;
+}
+
+/* Leaves the totals in the first owner's `squares`. The owners' sums are gathered and then added in
+ * order, because MPI's order would differ between hosts of different sizes. */
+static void measure_norms(Optimizer *optimizer, bool of_each, bool of_all) {
+    const Registry *registry = optimizer->registry;
+    size_t row = squares_of_an_owner(optimizer), size = row * optimizer->slices.owners;
+    double *all = memset(optimizer->squares, 0, size * sizeof(double));
+    int rank = peers_host_rank(optimizer->peers);
+    if (rank < optimizer->slices.owners) {
+        double *own = all + rank * row;
+        for (int t = 0; t < registry->count; t++, own += 2) {
+            const Tensor *tensor = registry->tensors[t];
+            if (!of_each || !tensor_is_trainable(tensor))
+                continue;
+            size_t end = tensor->offset + tensor->size;
+            own[0] = own_squares(optimizer, registry->weights.parameters, tensor->offset, end);
+            own[1] = own_squares(optimizer, registry->gradients, tensor->offset, end);
+        }
+        if (of_all)
+            own[1] = own_squares(optimizer, registry->gradients, 0, registry->trainable_size);
+    }
+    Peers *host = optimizer->peers->host;
+    if (host)
+        host->sum(host, all, size);
+    for (size_t i = row; i < size; i++)
+        all[i % row] += all[i];
 }
 
 /* For parameters and running statistics alike, with d the decay, at update t from 1:
@@ -139,9 +230,12 @@ static void update_average(Optimizer *optimizer, int step) {
     Weights now = registry->weights, average = optimizer->average;
     double decay = optimizer->config->ema;
     real rate = (1 - decay) / (optimizer->average_keeps_start ? 1 : 1 - pow(decay, step + 1));
+    EACH_SPAN (span, optimizer, 0, registry->trainable_size) {
+        size_t end = span.first + (span.is_updated ? span.size : 0);
 #pragma omp parallel for simd
-    for (size_t i = 0; i < registry->trainable_size; i++)
-        average.parameters[i] += rate * (now.parameters[i] - average.parameters[i]);
+        for (size_t i = span.first; i < end; i++)
+            average.parameters[i] += rate * (now.parameters[i] - average.parameters[i]);
+    }
     for (int t = 0; t < registry->count; t++) {
         const Tensor *tensor = registry->tensors[t];
         if (tensor->role == ROLE_PARAMETER)
@@ -154,20 +248,35 @@ static void update_average(Optimizer *optimizer, int step) {
     }
 }
 
+static void update_span(const Optimizer *optimizer, Update update, Span span) {
+    update.weights = optimizer->registry->weights.parameters + span.first;
+    update.gradients = optimizer->registry->gradients + span.first;
+    update.size = span.size;
+    for (int slot = 0; slot < optimizer->slot_count; slot++)
+        update.slots[slot] = optimizer->slots[slot] + span.first;
+    if (span.is_updated)
+        TYPES[optimizer->config->type].update(optimizer->config, update);
+    else
+        memset(update.gradients, 0, span.size * sizeof(real));
+}
+
 void optimizer_update(Optimizer *optimizer, int step, double lr, double scale) {
     const OptimizerConfig *config = optimizer->config;
     const Registry *registry = optimizer->registry;
-    if (config->clip_norm || optimizer->wants_gradient_norm)
-        optimizer->gradient_norm = scale * l2_norm(registry->gradients, registry->trainable_size);
+    bool needs_norm = config->clip_norm || optimizer->wants_gradient_norm;
+    if (needs_norm || config->type == OPTIMIZER_LARS)
+        measure_norms(optimizer, config->type == OPTIMIZER_LARS, needs_norm);
+    const double(*squares)[2] = (const double(*)[2])optimizer->squares;
+    if (needs_norm)
+        optimizer->gradient_norm = scale * sqrt(squares[registry->count][1]);
     if (config->clip_norm) /* clip_grad_norm_: g ×= min(1, clip_norm / (‖g‖ + ε)) */
         scale *= fmin(1, config->clip_norm / (optimizer->gradient_norm + CLIP_EPS));
     for (int t = 0; t < registry->count; t++) {
         const Tensor *tensor = registry->tensors[t];
         if (!tensor_is_trainable(tensor))
             continue;
-        Update update = {.weights = registry->weights.parameters + tensor->offset,
-                         .gradients = registry->gradients + tensor->offset,
-                         .size = tensor->size,
+        Update update = {.w_norm = sqrt(squares[t][0]),
+                         .g_norm = sqrt(squares[t][1]),
                          .is_matrix = tensor->rank > 1,
                          .step = step,
                          .lr = tensor->slow ? lr / FIXUP_LR_DIVISOR : lr,
@@ -176,10 +285,12 @@ void optimizer_update(Optimizer *optimizer, int step, double lr, double scale) {
             update.lr *= config->pretrained_lr_scale;
         if (update.is_matrix || config->decay_norm_and_bias)
             update.decay = config->weight_decay;
-        for (int slot = 0; slot < optimizer->slot_count; slot++)
-            update.slots[slot] = optimizer->slots[slot] + tensor->offset;
-        TYPES[config->type].update(config, update);
+        EACH_SPAN (span, optimizer, tensor->offset, tensor->offset + tensor->size) {
+            update_span(optimizer, update, span);
+        }
     }
     if (config->ema)
         update_average(optimizer, step);
+    if (optimizer->shared) /* a barrier: no rank may read the parameters until all are written */
+        optimizer->peers->host->sum(optimizer->peers->host, &(double){0}, 1);
 }

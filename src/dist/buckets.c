@@ -3,6 +3,7 @@
  * Where MPI allows no second thread, the first makes them after each layer. */
 #include "dist/buckets.h"
 
+#include "base/machine.h"
 #include "base/memory.h"
 #include "dist/calls.h"
 
@@ -13,15 +14,18 @@
 enum { WANTED_BUCKETS = 16, SMALLEST_BUCKET = 1 << 16, LARGEST_BUCKET = 1 << 20 };
 enum { POLL_NANOSECONDS = 500000, NANOSECONDS = 1000000000 };
 
+typedef enum { WITHIN_HOST, BETWEEN_HOSTS, STAGES } Stage;
+
 struct Buckets {
     World *world;
     real *gradients;
     size_t count, size; /* values in all, and in a bucket */
+    bool for_all;
 
-    /* Numbers of buckets, from the array's end: done ≤ started ≤ released. */
+    /* Numbers of buckets, from the array's end. They pass through the stages in order. */
     atomic_size_t released;
-    size_t started, done;
-    MPI_Request requests[BUCKETS_IN_FLIGHT];
+    size_t started[STAGES], done[STAGES];
+    MPI_Request requests[STAGES * BUCKETS_IN_FLIGHT];
 
     pthread_t thread;
     pthread_cond_t wake;
@@ -35,18 +39,20 @@ size_t bucket_size(size_t count) {
     return size;
 }
 
-Buckets *buckets_create(World *world, real *gradients, size_t count) {
+Buckets *buckets_create(World *world, real *gradients, size_t count, bool for_all) {
     Buckets *buckets = allocate(1, sizeof *buckets);
-    *buckets =
-        (Buckets){world, gradients, count, bucket_size(count), .wake = PTHREAD_COND_INITIALIZER};
+    *buckets = (Buckets){
+        world, gradients, count, bucket_size(count), for_all, .wake = PTHREAD_COND_INITIALIZER};
     if (world->peers.count < 2)
         return buckets;
+    for (int i = 0; i < COUNT_OF(buckets->requests); i++)
+        buckets->requests[i] = MPI_REQUEST_NULL;
     int level;
     MPI_Query_thread(&level);
     buckets->allows_thread = level == MPI_THREAD_MULTIPLE;
     /* glibc keeps freed memory up to twice the largest block that it has seen freed. Without this,
      * MPI's buffers would go back to the system, and be faulted in again, in every step. */
-    free(allocate(BUCKETS_IN_FLIGHT * buckets->size, sizeof(real)));
+    free(allocate(buckets->size * STAGES * BUCKETS_IN_FLIGHT, sizeof(real)));
     return buckets;
 }
 
@@ -54,31 +60,57 @@ void buckets_free(Buckets *buckets) {
     free(buckets);
 }
 
-static MPI_Request *request_of(Buckets *buckets, size_t bucket) {
-    return &buckets->requests[bucket % BUCKETS_IN_FLIGHT];
+typedef struct {
+    real *values;
+    int count, owner;
+} Bucket;
+
+static Bucket bucket_at(const Buckets *buckets, size_t index) {
+    size_t end = buckets->count - index * buckets->size;
+    size_t count = end < buckets->size ? end : buckets->size;
+    return (Bucket){buckets->gradients + end - count, (int)count,
+                    (int)(index % buckets->world->lanes)};
 }
 
-static void start_released(Buckets *buckets) {
-    while (buckets->started < buckets->released &&
-           buckets->started < buckets->done + BUCKETS_IN_FLIGHT) {
-        size_t bucket = buckets->started++;
-        real *values = buckets->gradients + buckets->count - (bucket + 1) * buckets->size;
-        MPI_Iallreduce(MPI_IN_PLACE, values, (int)buckets->size, type_of_size(sizeof(real)),
-                       MPI_SUM, communicator_of(buckets->world), request_of(buckets, bucket));
-    }
+static MPI_Request *request_of(Buckets *buckets, Stage stage, size_t index) {
+    return &buckets->requests[index % BUCKETS_IN_FLIGHT * STAGES + stage];
 }
 
-static bool oldest_is_done(Buckets *buckets) {
-    int is_done = 0;
-    if (buckets->done < buckets->started)
-        MPI_Test(request_of(buckets, buckets->done), &is_done, MPI_STATUS_IGNORE);
+/* Where this rank has no part in a stage, its request stays null, which counts as done. */
+static void start_stage(Buckets *buckets, Stage stage, size_t index) {
+    const World *world = buckets->world;
+    Bucket bucket = bucket_at(buckets, index);
+    MPI_Request *request = request_of(buckets, stage, index);
+    MPI_Datatype type = sizeof(real) == sizeof(float) ? MPI_FLOAT : MPI_DOUBLE;
+    bool owns = bucket.owner == peers_host_rank(&world->peers);
+    if (stage == WITHIN_HOST && host_of(world))
+        MPI_Ireduce(owns ? MPI_IN_PLACE : bucket.values, owns ? bucket.values : NULL, bucket.count,
+                    type, MPI_SUM, bucket.owner, communicator_of(host_of(world)), request);
+    if (stage == BETWEEN_HOSTS && world->hosts > 1 && owns)
+        MPI_Iallreduce(MPI_IN_PLACE, bucket.values, bucket.count, type, MPI_SUM,
+                       MPI_Comm_f2c(world->lane), request);
+}
+
+static bool oldest_is_done(Buckets *buckets, Stage stage) {
+    MPI_Request *request = request_of(buckets, stage, buckets->done[stage]);
+    int is_done = buckets->done[stage] < buckets->started[stage];
+    if (is_done && *request != MPI_REQUEST_NULL)
+        MPI_Test(request, &is_done, MPI_STATUS_IGNORE);
     return is_done;
 }
 
 static void move_on(Buckets *buckets) {
-    while (oldest_is_done(buckets))
-        buckets->done++;
-    start_released(buckets);
+    size_t ready = buckets->released;
+    for (Stage stage = 0; stage < STAGES; stage++) {
+        size_t *started = &buckets->started[stage], *done = &buckets->done[stage];
+        for (;; ++*done) {
+            while (*started < ready && *started < *done + BUCKETS_IN_FLIGHT)
+                start_stage(buckets, stage, (*started)++);
+            if (!oldest_is_done(buckets, stage))
+                break;
+        }
+        ready = *done;
+    }
 }
 
 static struct timespec time_of_next_poll(void) {
@@ -128,16 +160,22 @@ void buckets_finish(Buckets *buckets) {
     if (world->peers.count < 2)
         return;
     stop_polling(buckets);
-    buckets->released = buckets->count / buckets->size;
-    for (size_t bucket = 0; bucket < buckets->released; bucket++) {
+    size_t count = buckets->released = (buckets->count + buckets->size - 1) / buckets->size;
+    for (size_t i = 0; i < count; i++) {
         double start = begin_waiting(world);
-        if (bucket == buckets->done) {
-            start_released(buckets);
-            MPI_Wait(request_of(buckets, buckets->done++), MPI_STATUS_IGNORE);
-        }
-        end_waiting(world, start, buckets->size * sizeof(real));
+        for (move_on(buckets); buckets->done[BETWEEN_HOSTS] <= i; move_on(buckets))
+            MPI_Waitany(COUNT_OF(buckets->requests), buckets->requests, &(int){0},
+                        MPI_STATUS_IGNORE);
+        end_waiting(world, start, bucket_at(buckets, i).count * sizeof(real));
     }
-    buckets->released = buckets->started = buckets->done = 0;
-    /* The short bucket has the first layer's gradients, so nothing is left to hide it behind. */
-    sum_values(world, buckets->gradients, buckets->count % buckets->size, sizeof(real));
+    buckets->released = 0;
+    for (Stage stage = 0; stage < STAGES; stage++)
+        buckets->started[stage] = buckets->done[stage] = 0;
+    Peers *host = world->peers.host;
+    double start = machine_seconds();
+    for (size_t i = 0; host && buckets->for_all && i < count; i++) {
+        Bucket bucket = bucket_at(buckets, i);
+        host->broadcast(host, bucket.values, bucket.count * sizeof(real), bucket.owner);
+    }
+    world->traffic.seconds += machine_seconds() - start;
 }

@@ -31,7 +31,21 @@ typedef struct {
 } Share;
 
 static int rank_begin(const BatchConfig *batch, int rank, int ranks) {
-    return share_start(batch->devices, rank, ranks) * batch->per_device;
+    int devices = batch->devices;
+    if (ranks <= devices)
+        return share_start(devices, rank, ranks) * batch->per_device;
+    int device = (int)(((int64_t)(rank + 1) * devices - 1) / ranks);
+    int first = share_start(ranks, device, devices), end = share_start(ranks, device + 1, devices);
+    return device * batch->per_device + share_start(batch->per_device, rank - first, end - first);
+}
+
+int busiest_share(const BatchConfig *batch, int ranks) {
+    return ranks <= batch->devices ? divide_up(batch->devices, ranks) * batch->per_device
+                                   : divide_up(batch->per_device, ranks / batch->devices);
+}
+
+int idle_ranks(const BatchConfig *batch, int ranks) {
+    return max_int(0, ranks - batch->per_device * batch->devices);
 }
 
 /* The weight of norm batch `index` of the `count` in a micro-batch. */
@@ -40,17 +54,18 @@ static BatchWeight weight_of(const Share *share, int micro_batch, int index, int
                          share->batch->accumulate - 1 - micro_batch};
 }
 
-/* Appends this rank's examples of a micro-batch's norm batch `index`, and returns their count. */
+/* Appends this rank's examples of a micro-batch's norm batch `index`, and returns their count.
+ * A shared batch must count once, so only the rank that has its start gives it weight. */
 static int add_norm_batch(Layout *layout, const Share *share, int micro_batch, int index) {
     int all = share->batch->per_device * share->batch->devices, size = share->norm_batch_size;
     int begin = max_int(index * size, share->begin), end = min_int((index + 1) * size, share->end);
     const BatchConfig *batch = share->batch;
     for (int position = begin; position < end; position++) {
-        layout->device_weights[layout->examples / batch->per_device] =
-            weight_of(share, micro_batch, position / batch->per_device, batch->devices);
+        if (position % batch->per_device == 0)
+            layout->device_weights[layout->examples / layout->per_device] =
+                weight_of(share, micro_batch, position / batch->per_device, batch->devices);
         layout->positions[layout->examples++] = dealt_position(batch, micro_batch * all + position);
     }
-    /* A shared norm batch must count once, so only the rank that has its start gives it weight. */
     layout->running_weights[layout->norm_batches++] =
         begin == index * size ? weight_of(share, micro_batch, index, all / size) : (BatchWeight){0};
     return end - begin;
@@ -114,7 +129,13 @@ Layout layout_create(const BatchConfig *batch, const NormConfig *norm, int rank,
                      .running_weights = allocate(examples, sizeof(BatchWeight)),
                      .device_weights = allocate(examples, sizeof(BatchWeight)),
                      .chunks = allocate(examples, sizeof(ChunkLayout)),
-                     .shared = {UNSHARED, UNSHARED}};
+                     .capacity = 1,
+                     .per_device = max_int(1, min_int(batch->per_device, share.end - share.begin)),
+                     .shared = {UNSHARED, UNSHARED, UNSHARED}};
+    if (!examples)
+        return layout;
+    if (layout.per_device < batch->per_device)
+        layout.shared[DEVICE_GROUP] = share.begin / batch->per_device;
     add_shared_chunks(&layout, &share, ranks);
     add_own_chunks(&layout, &share, max_resident);
     return layout;

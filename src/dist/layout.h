@@ -27,8 +27,10 @@ int dealt_position(const BatchConfig *batch, int slot);
  *     device    0 1 2 3   4 5 6 7   8 9 10 11
  *     rank      0 0 1 1   2 2 2 3   3 4 4  4
  *     parity    0         1         0             rank 3 shares two
- */
-enum { PARITIES = 2, UNSHARED = -1 };
+ *
+ * With more ranks than devices, a device's examples are split too, and so are BatchNorm's batches.
+ * The ranks of such a device form one more process group. */
+enum { PARITIES = 2, DEVICE_GROUP = PARITIES, GROUPS_OF_A_RANK, UNSHARED = -1 };
 
 typedef struct {
     int first, examples;  /* its part of the layout's `positions` */
@@ -43,13 +45,19 @@ typedef struct {
     BatchWeight *device_weights;  /* the same for each device's micro-batch */
     ChunkLayout *chunks;
     int examples, norm_batches, chunk_count;
-    int capacity;         /* examples in the largest chunk */
-    int shared[PARITIES]; /* the number of this rank's shared norm batch, or UNSHARED */
+    int capacity;                 /* examples in the largest chunk */
+    int per_device;               /* this rank's examples in a device's micro-batch */
+    int shared[GROUPS_OF_A_RANK]; /* the number of its shared norm batch or device, or UNSHARED */
 } Layout;
 
-/* Rank r of R has devices ⌊rD/R⌋ to ⌊(r+1)D/R⌋ − 1. The weights stay fixed during a step, so a
- * chunk may mix micro-batches. It takes as many whole norm batches as fit into `max_resident`
- * examples, and at least one. */
+/* The most examples that a rank has of a micro-batch, and the ranks that have none. */
+int busiest_share(const BatchConfig *batch, int ranks);
+int idle_ranks(const BatchConfig *batch, int ranks);
+
+/* Rank r of R has devices ⌊rD/R⌋ to ⌊(r+1)D/R⌋ − 1. If R > D, the devices have the ranks in that
+ * way, and a rank may have no chunk. The weights stay fixed during a step, so a chunk may mix
+ * micro-batches. It takes as many whole norm batches as fit into `max_resident` examples, and at
+ * least one. */
 Layout layout_create(const BatchConfig *batch, const NormConfig *norm, int rank, int ranks,
                      int max_resident);
 void layout_free(Layout *layout);

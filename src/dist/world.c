@@ -21,6 +21,8 @@ static bool mpi_is_started(void) {
 static void watch(const World *world) {
     if (!world->stall_minutes || world->peers.count < 2)
         return;
+    if (world->peers.host) /* whose own waits all follow one of this world's */
+        host_of(world)->stall_minutes = world->stall_minutes;
     process_set_deadline((int)ceil(world->stall_minutes * 60) + 3 * min_int(world->peers.rank, 2));
 }
 
@@ -44,24 +46,38 @@ void end_waiting(World *world, double start, size_t bytes) {
     world->traffic.seconds += machine_seconds() - start;
 }
 
-void sum_values(World *world, void *values, size_t count, size_t size) {
-    for (size_t done = 0; done < count && world->peers.count > 1; done += MAX_MESSAGE) {
-        size_t now = count - done < MAX_MESSAGE ? count - done : MAX_MESSAGE;
-        double start = begin_waiting(world);
-        MPI_Allreduce(MPI_IN_PLACE, (char *)values + done * size, (int)now, type_of_size(size),
-                      MPI_SUM, communicator_of(world));
-        end_waiting(world, start, now * size);
-    }
+/* Between hosts, only the first rank of each takes part. */
+static void all_reduce(const World *world, double *values, int count) {
+    const World *host = world->hosts > 1 ? host_of(world) : NULL;
+    bool leads = !host || host->peers.rank == 0;
+    if (host)
+        MPI_Reduce(leads ? MPI_IN_PLACE : values, leads ? values : NULL, count, MPI_DOUBLE, MPI_SUM,
+                   0, communicator_of(host));
+    if (leads)
+        MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_SUM,
+                      world->hosts > 1 ? MPI_Comm_f2c(world->lane) : communicator_of(world));
+    if (host)
+        MPI_Bcast(values, count, MPI_DOUBLE, 0, communicator_of(host));
 }
 
 static void sum_for_peers(Peers *peers, double *values, size_t count) {
-    sum_values((World *)peers, values, count, sizeof *values);
+    World *world = (World *)peers;
+    for (size_t done = 0; done < count && peers->count > 1; done += MAX_MESSAGE) {
+        size_t now = count - done < MAX_MESSAGE ? count - done : MAX_MESSAGE;
+        double start = begin_waiting(world);
+        all_reduce(world, values + done, (int)now);
+        end_waiting(world, start, now * sizeof *values);
+    }
 }
 
 static void broadcast(Peers *peers, void *bytes, size_t size, int from) {
-    for (size_t done = 0; done < size; done += MAX_MESSAGE)
-        MPI_Bcast((char *)bytes + done, size - done < MAX_MESSAGE ? size - done : MAX_MESSAGE,
-                  MPI_BYTE, from, communicator_of((World *)peers));
+    World *world = (World *)peers;
+    for (size_t done = 0; done < size; done += MAX_MESSAGE) {
+        size_t now = size - done < MAX_MESSAGE ? size - done : MAX_MESSAGE;
+        double start = begin_waiting(world);
+        MPI_Bcast((char *)bytes + done, (int)now, MPI_BYTE, from, communicator_of(world));
+        end_waiting(world, start, now);
+    }
 }
 
 World world_alone(void) {
@@ -104,7 +120,7 @@ static void free_communicator(int handle) {
 }
 
 static void free_hosts(const World *world) {
-    World *host = (World *)world->peers.host;
+    World *host = host_of(world);
     if (host) {
         windows_free(host);
         free_communicator(host->communicator);
@@ -127,7 +143,7 @@ World world_start(void) {
      * 5.0.0 to 5.0.3, set UCX up for a single thread (open-mpi/ompi#12577). */
     MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided);
     World world = world_with_hosts(MPI_COMM_WORLD);
-    share_the_host((World *)world.peers.host);
+    share_the_host(host_of(&world));
     return world;
 }
 

@@ -35,6 +35,10 @@ static void introduce(Run *run) {
                    run->trainer.steps, plural(run->trainer.steps), run->trainer.steps_per_epoch,
                    ranks, plural(ranks), job->threads, plural(job->threads),
                    choice_name(kernel_set_names, job->kernels.isa).text, config->run.dir);
+    if (idle_ranks(batch, ranks))
+        notice("%d of the %d ranks get no examples; `cohort explain --hosts N --cores C` "
+               "recommends ranks and threads",
+               idle_ranks(batch, ranks), ranks);
     Strings warnings = arena_keep_strings(training_warnings(&run->trainer));
     for (int i = 0; i < warnings.count; i++)
         warning("%s", warnings.items[i]);

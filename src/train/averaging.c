@@ -29,7 +29,7 @@ static double *weigh_devices(Trainer *trainer, int per_device) {
 bool trainer_share_out_loss(Trainer *trainer) {
     const Config *config = trainer->job->config;
     const BatchConfig *batch = &config->batch;
-    int examples = trainer->layout.examples;
+    int examples = trainer->layout.examples, per_device = trainer->layout.per_device;
     double mean = 1.0 / step_batch(batch);
     bool by_device = config->loss.average_over == AVERAGE_OVER_DEVICE;
     if (!by_device && config->loss.dice == 0) {
@@ -37,15 +37,17 @@ bool trainer_share_out_loss(Trainer *trainer) {
             trainer->factors[i] = (LossFactors){.cross_entropy = 1, .gradient = mean};
         return false;
     }
-    double *weights = weigh_devices(trainer, batch->per_device), whole = 0;
-    for (int i = 0; i < examples / batch->per_device; i++)
+    double *weights = weigh_devices(trainer, per_device), whole = 0;
+    for (int i = 0; i < examples / per_device; i++)
         whole += weights[i];
-    Peers *peers = &trainer->job->world->peers;
+    Peers *peers = &trainer->job->world->peers, *device = trainer_group(trainer, DEVICE_GROUP);
     if (!by_device)
         peers->sum(peers, &whole, 1);
+    else if (device)
+        device->sum(device, weights, batch->accumulate);
     for (int i = 0; i < examples; i++) {
         double divisor =
-            by_device ? weights[i / batch->per_device] * batch->devices * batch->accumulate : whole;
+            by_device ? weights[i / per_device] * batch->devices * batch->accumulate : whole;
         trainer->factors[i] =
             (LossFactors){divisor ? 1 / divisor : 0, config->loss.dice * mean, mean};
     }

@@ -38,21 +38,21 @@ static void forward_and_backward(Trainer *trainer, const ChunkLayout *layout, Lo
     const Examples *examples = &trainer->loader.current;
     /* Earlier chunks only add to the gradients, as under DDP's no_sync(). */
     bool is_last = layout == &trainer->layout.chunks[trainer->layout.chunk_count - 1];
-    Chunk chunk = {
-        .examples = layout->examples,
-        .per_device = {.size = config->batch.per_device,
-                       .weights = trainer->layout.device_weights +
-                                  layout->first / config->batch.per_device},
-        .synced = {layout->norm_batch_size,
-                   trainer->layout.running_weights + layout->first_norm_batch,
-                   layout->parity == UNSHARED ? NULL : &trainer->shared[layout->parity].peers},
-        .batch_statistics = trainer->batch_statistics,
-        .progress = (double)trainer->step / trainer->steps,
-        .seed = config->train.seed,
-        .epoch = examples->epoch,
-        .positions = examples->positions,
-        .gradients_done = is_last ? start_summing : NULL,
-        .context = trainer->buckets};
+    int per_device = trainer->layout.per_device;
+    Chunk chunk = {.examples = layout->examples,
+                   .per_device = {per_device,
+                                  trainer->layout.device_weights + layout->first / per_device,
+                                  trainer_group(trainer, DEVICE_GROUP)},
+                   .synced = {layout->norm_batch_size,
+                              trainer->layout.running_weights + layout->first_norm_batch,
+                              trainer_group(trainer, layout->parity)},
+                   .batch_statistics = trainer->batch_statistics,
+                   .progress = (double)trainer->step / trainer->steps,
+                   .seed = config->train.seed,
+                   .epoch = examples->epoch,
+                   .positions = examples->positions,
+                   .gradients_done = is_last ? start_summing : NULL,
+                   .context = trainer->buckets};
     net_forward(&trainer->net, &chunk);
     /* The loss is a mean over the whole step batch, so the ranks' gradients need only be summed. */
     for (int n = 0; n < chunk.examples; n++)
@@ -73,7 +73,7 @@ static void sum_over_ranks(Trainer *trainer, StepSums *sums) {
     memcpy(sums, after_statistics, sizeof *sums);
 }
 
-/* Every rank has the same sums, so every rank makes the same update and none sends its weights. */
+/* Every host has the same sums, so every host makes the same update and none sends its weights. */
 static void update(Trainer *trainer, const LossTotals *totals) {
     const Config *config = trainer->job->config;
     double start = machine_seconds();

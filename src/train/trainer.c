@@ -27,11 +27,6 @@ static Status count_steps(Trainer *trainer, Error *error) {
 Status trainer_plan(Trainer *trainer, Job *job, int rank, int ranks, Error *error) {
     *trainer = (Trainer){job, .task = task_of(job->config)};
     const Config *config = job->config;
-    if (ranks > config->batch.devices)
-        return BAD_INPUT(error,
-                         "there are %d ranks, but batch.devices is %d; a rank needs a device, so "
-                         "start at most %d or raise batch.devices",
-                         ranks, config->batch.devices, config->batch.devices);
     if (!job->model.registry.trainable_size)
         return BAD_INPUT(error, "model.freeze leaves nothing to train; take a prefix out of it");
     TRY(count_steps(trainer, error));
@@ -64,12 +59,15 @@ Status trainer_create(Trainer *trainer, Job *job, Error *error) {
     World *world = job->world;
     TRY(trainer_plan(trainer, job, world->peers.rank, world->peers.count, error));
     TRY(net_allocate(&trainer->net, trainer->layout.capacity, error));
-    for (int parity = 0; parity < PARITIES; parity++)
-        TRY(world_split(&trainer->shared[parity], world, trainer->layout.shared[parity], error));
-    optimizer_create(&trainer->optimizer, &job->config->optim, &job->model.registry);
+    for (int group = 0; group < GROUPS_OF_A_RANK; group++)
+        TRY(world_split(&trainer->shared[group], world, trainer->layout.shared[group], error));
+    Registry *registry = &job->model.registry;
+    Slices slices = {bucket_size(registry->trainable_size), world->lanes};
+    TRY(optimizer_create(&trainer->optimizer, &job->config->optim, registry, &world->peers, slices,
+                         error));
     trainer->optimizer.average_keeps_start = job->config->earlier.average_keeps_start;
-    trainer->buckets =
-        buckets_create(world, job->model.registry.gradients, job->model.registry.trainable_size);
+    trainer->buckets = buckets_create(world, registry->gradients, registry->trainable_size,
+                                      !trainer->optimizer.shared);
     trainer->loss =
         (Loss){job->model.classes, job->config->loss.label_smoothing, class_weights(job)};
     trainer->factors = arena_allocate(trainer->layout.examples, sizeof(LossFactors));
@@ -85,8 +83,8 @@ void trainer_free(Trainer *trainer) {
     net_free(&trainer->net);
     buckets_free(trainer->buckets);
     optimizer_free(&trainer->optimizer);
-    for (int parity = 0; parity < PARITIES; parity++)
-        world_free(&trainer->shared[parity]);
+    for (int group = 0; group < GROUPS_OF_A_RANK; group++)
+        world_free(&trainer->shared[group]);
 }
 
 double trainer_rate(const Trainer *trainer, int step) {
@@ -100,10 +98,10 @@ double trainer_rate(const Trainer *trainer, int step) {
 
 Traffic trainer_traffic(const Trainer *trainer) {
     Traffic total = trainer->job->world->traffic;
-    for (int parity = 0; parity < PARITIES; parity++) {
-        total.calls += trainer->shared[parity].traffic.calls;
-        total.bytes += trainer->shared[parity].traffic.bytes;
-        total.seconds += trainer->shared[parity].traffic.seconds;
+    for (int group = 0; group < GROUPS_OF_A_RANK; group++) {
+        total.calls += trainer->shared[group].traffic.calls;
+        total.bytes += trainer->shared[group].traffic.bytes;
+        total.seconds += trainer->shared[group].traffic.seconds;
     }
     return total;
 }

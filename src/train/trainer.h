@@ -26,8 +26,8 @@ typedef struct {
     Optimizer optimizer;
     Loss loss;
     Buckets *buckets;
-    World shared[PARITIES]; /* a process group for each split norm batch; see layout.h */
-    LossFactors *factors;   /* [layout.examples], for the present step */
+    World shared[GROUPS_OF_A_RANK]; /* for split norm batches and devices; see layout.h */
+    LossFactors *factors;           /* [layout.examples], for the present step */
     /* The step's weighted means and variances, at the offsets that running_mean and running_var
      * have in Weights.buffers. A StepSums follows, so that one all-reduce carries both. */
     double *batch_statistics;
@@ -39,6 +39,12 @@ Status trainer_plan(Trainer *trainer, Job *job, int rank, int ranks, Error *erro
 /* Plans for this rank, and allocates. */
 Status trainer_create(Trainer *trainer, Job *job, Error *error);
 void trainer_free(Trainer *trainer);
+
+/* The ranks in one of `shared`, or NULL if this rank has no such group. */
+static inline Peers *trainer_group(Trainer *trainer, int group) {
+    return group != UNSHARED && trainer->shared[group].peers.count ? &trainer->shared[group].peers
+                                                                   : NULL;
+}
 
 /* The learning rate of update `step`, counted from 0. */
 double trainer_rate(const Trainer *trainer, int step);

@@ -37,6 +37,7 @@ static void traffic_equals_what_bench_counts(void **state) {
         {1, "norm.type=sync batch.devices=2"},
         {2, ""},
         {2, "norm.type=group"},
+        {2, "batch.devices=1 batch.accumulate=2 loss.average_over=device"},
         {2, "norm.type=sync batch.accumulate=3"},
         {2, "norm.type=sync batch.devices=4 norm.sync_devices=2"},
         {3, "norm.type=sync batch.devices=4 norm.sync_devices=2 batch.accumulate=2"},
@@ -97,8 +98,9 @@ static void uneven_ranks_are_told_apart(void **state) {
     json = explain(2, "batch.devices=3 batch.per_device=4");
     assert_near(number_in(json, "resident_batch"), 8, 0);
     json_decref(json);
-    assert_contains(run_expecting(2, "cohort explain c.yaml batch.devices=2 --ranks 3")->err,
-                    "batch.devices is 2");
+    json = explain(5, "batch.devices=2 batch.per_device=4");
+    assert_near(number_in(json, "resident_batch"), 2, 0);
+    json_decref(json);
     assert_contains(run_expecting(2, "cohort explain c.yaml --ranks 0")->err, "--ranks");
 }
 

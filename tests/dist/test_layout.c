@@ -10,6 +10,7 @@ typedef struct {
     BatchConfig batch;
     NormConfig norm;
     int ranks, max_resident;
+    int busiest, idle;
     /* Gathered from all the ranks. Groups count through the step's micro-batches. */
     int times_seen[MAX_BATCH];
     double running_weights[MAX_BATCH];
@@ -29,8 +30,13 @@ static void check_chunk(Job *job, const Layout *layout, const ChunkLayout *chunk
     assert_int_equal(chunk->examples % chunk->norm_batch_size, 0);
     for (int i = 0; i < chunk->examples; i++) {
         assert_in_range(positions[i], 0, step_batch(&job->batch) - 1);
-        assert_in_range(positions[i] / job->batch.per_device % devices, rank * devices / job->ranks,
-                        (rank + 1) * devices / job->ranks - 1);
+        int device = positions[i] / job->batch.per_device % devices, ranks = job->ranks;
+        if (ranks <= devices)
+            assert_in_range(device, rank * devices / ranks, (rank + 1) * devices / ranks - 1);
+        else
+            assert_in_range(rank, device * ranks / devices, (device + 1) * ranks / devices - 1);
+        assert_int_equal(layout->shared[DEVICE_GROUP],
+                         layout->per_device < job->batch.per_device ? device : UNSHARED);
         job->times_seen[positions[i]]++;
         int group = positions[i - i % chunk->norm_batch_size] / size;
         assert_int_equal(positions[i] / size, group);
@@ -55,6 +61,8 @@ static void check_chunk(Job *job, const Layout *layout, const ChunkLayout *chunk
 static void check_rank(Job *job, int rank) {
     Layout layout = layout_create(&job->batch, &job->norm, rank, job->ranks, job->max_resident);
     assert_true(layout.capacity <= max_int(job->max_resident, norm_batch(&job->batch, &job->norm)));
+    job->busiest = max_int(job->busiest, layout.examples / job->batch.accumulate);
+    job->idle += !layout.examples;
     /* Shared chunks come in one order on every rank, or two ranks would wait for each other. */
     for (int p = 0, latest = -1; p < layout.chunk_count; p++) {
         const ChunkLayout *chunk = &layout.chunks[p];
@@ -69,6 +77,8 @@ static void check_rank(Job *job, int rank) {
 static void check_job(Job job) {
     for (int rank = 0; rank < job.ranks; rank++)
         check_rank(&job, rank);
+    assert_int_equal(job.busiest, busiest_share(&job.batch, job.ranks));
+    assert_int_equal(job.idle, idle_ranks(&job.batch, job.ranks));
     for (int i = 0; i < step_batch(&job.batch); i++)
         assert_int_equal(job.times_seen[i], 1);
     /* The weights give what updating a running mean after each micro-batch would. */
@@ -87,7 +97,7 @@ static void check_job(Job job) {
 }
 
 static void check_norm(NormType type, int devices, int sync_devices) {
-    for (int ranks = 1; ranks <= devices; ranks++)
+    for (int ranks = 1; ranks <= 4 * devices + 1; ranks++)
         for (int form = 0; form < 16; form++)
             check_job((Job){{form & 1 ? 3 : 1, devices, form & 2 ? 2 : 1, .interleave = false},
                             {type, sync_devices, .momentum = 0.3,

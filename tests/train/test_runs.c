@@ -17,7 +17,7 @@ static void impossible_jobs_are_refused_once_and_leave_nothing(void **state) {
     static const struct {
         const char *launcher, *overrides, *parts[4];
     } CASES[] = {
-        {"mpirun -np 3", "batch.devices=2", {"3 ranks", "batch.devices is 2"}},
+        {"mpirun -np 3", "batch.devices=25", {"48 training", "batch of 50"}},
         {"", "norm.type=sync norm.sync_devices=3", {"norm.sync_devices is 3"}},
         {"", "data.synthetic.examples=100 batch.per_device=32", {"100 training", "batch of 128"}},
         /* Before the data is opened: these would otherwise fail on the missing file. */

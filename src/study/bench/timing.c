@@ -76,8 +76,8 @@ static void summarize(Timing *timing, const Trainer *trainer, Numbers *times, Tr
     for (Phase phase = 0; phase < PHASE_COUNT; phase++)
         timing->phases[phase] = trainer->net.seconds[phase] / steps;
     timing->phases[PHASE_COMMUNICATION] = timing->traffic.seconds;
-    for (int parity = 0; parity < PARITIES; parity++) /* SyncBN waits inside the norms */
-        timing->phases[PHASE_NORMS] -= trainer->shared[parity].traffic.seconds / steps;
+    for (int group = 0; group < GROUPS_OF_A_RANK; group++) /* SyncBN waits inside the norms */
+        timing->phases[PHASE_NORMS] -= trainer->shared[group].traffic.seconds / steps;
     timing->phases[PHASE_OTHER] = timing->seconds;
     for (Phase phase = 0; phase < PHASE_COUNT; phase++)
         if (phase != PHASE_OTHER)
@@ -93,8 +93,8 @@ Status time_steps(Timing *timing, Trainer *trainer, double seconds, int most_ste
         TRY(take_step(trainer, &(StepSums){0}, error));
     trainer->loader.displaced_seconds = 0;
     memset(trainer->net.seconds, 0, sizeof trainer->net.seconds);
-    for (int parity = 0; parity < PARITIES; parity++)
-        trainer->shared[parity].traffic = (Traffic){0};
+    for (int group = 0; group < GROUPS_OF_A_RANK; group++)
+        trainer->shared[group].traffic = (Traffic){0};
     Traffic before = trainer_traffic(trainer);
     SCOPED(numbers_free) Numbers times = {0};
     TRY(take_steps(&times, trainer, seconds, most_steps, error));

@@ -17,13 +17,13 @@ static Traffic sum_of(size_t count, size_t size) {
     return (Traffic){ceil((double)count / MAX_MESSAGE), .bytes = (double)(count * size)};
 }
 
-/* The traffic of a chunk whose norm batch spans ranks. Each SyncBN layer sends two sums for each
+/* The traffic of a chunk whose norm batch spans ranks. Each norm that does sends two sums for each
  * channel and a count in forward, and again in backward if its input needs a gradient. */
-static Traffic shared_chunk_traffic(const Net *net) {
+static Traffic shared_chunk_traffic(const Net *net, bool splits_device) {
     Traffic traffic = {0};
     for (int i = 1; i < net->count; i++) {
         const Layer *layer = net->layers[i];
-        if (layer->pools_examples && as_norm(layer)->kind->spans_devices)
+        if (layer->pools_examples && (splits_device || as_norm(layer)->kind->spans_devices))
             add_traffic(&traffic, sum_of(2 * (size_t)layer->shape.channels + 1, sizeof(double)),
                         1 + input_of(layer)->runs_backward);
     }
@@ -43,10 +43,13 @@ static StepTraffic step_traffic(const Trainer *trainer, const Layout *layout, in
         sum_of(net->registry->buffer_size + sizeof(StepSums) / sizeof(double), sizeof(double));
     if (config->loss.dice > 0 && config->loss.average_over == AVERAGE_OVER_STEP)
         add_traffic(&step.buffers, sum_of(1, sizeof(double)), 1); /* see train/averaging.c */
+    bool splits_device = layout->shared[DEVICE_GROUP] != UNSHARED;
+    if (splits_device && config->loss.average_over == AVERAGE_OVER_DEVICE)
+        add_traffic(&step.buffers, sum_of(config->batch.accumulate, sizeof(double)), 1);
     int shared_chunks = 0;
     for (int i = 0; i < layout->chunk_count; i++)
         shared_chunks += layout->chunks[i].parity != UNSHARED;
-    add_traffic(&step.norm_statistics, shared_chunk_traffic(net), shared_chunks);
+    add_traffic(&step.norm_statistics, shared_chunk_traffic(net, splits_device), shared_chunks);
     step.total = step.gradients;
     add_traffic(&step.total, step.buffers, 1);
     add_traffic(&step.total, step.norm_statistics, 1);
@@ -57,7 +60,8 @@ static StepTraffic step_traffic(const Trainer *trainer, const Layout *layout, in
 static Status compare_ranks(Explanation *explanation, Error *error) {
     Trainer *trainer = &explanation->trainer;
     const Config *config = trainer->job->config;
-    int resident = job_max_resident(trainer->job, &trainer->net), ranks = explanation->ranks;
+    int resident = job_max_resident(trainer->job, &trainer->net),
+        ranks = explanation->placement.ranks;
     explanation->first = step_traffic(trainer, &trainer->layout, 0, ranks);
     explanation->busiest = explanation->first;
     for (int rank = 1; rank < ranks; rank++) {
@@ -103,8 +107,33 @@ static void list_sets(Explanation *explanation) {
     }
 }
 
-Status explain(Explanation *explanation, Job *job, Config *config, int ranks, Error *error) {
-    *explanation = (Explanation){.ranks = ranks};
+/* A step lasts as long as its busiest rank. Threads leave a little of it serial, and an example has
+ * work for only a few, so ranks come first. Of two equal placements the smaller wins. */
+Placement placement_recommend(const BatchConfig *batch, int hosts, int cores, int threads) {
+    enum { THREADS_AN_EXAMPLE = 4 };
+    const double serial = 0.02;
+    Placement best = {1, 1, threads};
+    double least = INFINITY;
+    for (int used = 1; used <= hosts; used++)
+        for (int each = 1; each * max_int(threads, 1) <= cores && used * each <= MAX_RANKS;
+             each++) {
+            int examples = busiest_share(batch, used * each);
+            int useful = threads
+                             ? threads
+                             : min_int(cores / each, THREADS_AN_EXAMPLE * min_int(examples, cores));
+            double time = examples * (serial + (1 - serial) / useful);
+            if (time < least) {
+                least = time;
+                best = (Placement){used, used * each, useful};
+            }
+        }
+    return best;
+}
+
+Status explain(Explanation *explanation, Job *job, Config *config, Placement placement,
+               Error *error) {
+    *explanation = (Explanation){.placement = placement};
+    int ranks = placement.ranks;
     if (!config->batch.devices)
         config->batch.devices = ranks;
     Error refusal;
@@ -115,7 +144,7 @@ Status explain(Explanation *explanation, Job *job, Config *config, int ranks, Er
     TRY(compare_ranks(explanation, error));
     list_sets(explanation);
     explanation->warnings = training_warnings(&explanation->trainer);
-    return explain_memory(&explanation->memory, &explanation->trainer, ranks, error);
+    return explain_memory(&explanation->memory, &explanation->trainer, placement, error);
 }
 
 void explanation_free(Explanation *explanation) {

@@ -8,6 +8,7 @@ typedef struct {
     double program, data, weights, optimizer, activations;
     double transient; /* the largest of evaluating, saving and summing, which never overlap */
     double total;
+    double host; /* all of a host's ranks, with what they share counted once */
 } MemoryUse;
 
 /* A rank's all-reduces in one step. */
@@ -25,9 +26,20 @@ typedef struct {
     double least_noise, most_noise;
 } NormSet;
 
+enum { MAX_RANKS = 8192 };
+
+/* Where a job runs. The ranks are dealt evenly to the hosts. */
+typedef struct {
+    int hosts, ranks, threads;
+} Placement;
+
+/* The quickest use of that many hosts of that many cores, which may leave some of them out.
+ * `threads` is 0 if any number will do. */
+Placement placement_recommend(const BatchConfig *batch, int hosts, int cores, int threads);
+
 typedef struct {
     Trainer trainer; /* planned, for the rank with the largest chunk */
-    int ranks;
+    Placement placement;
     MemoryUse memory;
     StepTraffic first, busiest;
     NormSet *sets;
@@ -36,8 +48,9 @@ typedef struct {
 } Explanation;
 
 /* Skims the data of a started job. Call explanation_free whatever it returns. */
-Status explain(Explanation *explanation, Job *job, Config *config, int ranks, Error *error);
+Status explain(Explanation *explanation, Job *job, Config *config, Placement placement,
+               Error *error);
 void explanation_free(Explanation *explanation);
 
 /* For a trainer that is planned. */
-Status explain_memory(MemoryUse *memory, const Trainer *trainer, int ranks, Error *error);
+Status explain_memory(MemoryUse *memory, const Trainer *trainer, Placement placement, Error *error);

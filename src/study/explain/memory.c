@@ -86,9 +86,12 @@ static Status transient_bytes(double *most, const Trainer *trainer, int ranks, E
     return STATUS_OK;
 }
 
-Status explain_memory(MemoryUse *memory, const Trainer *trainer, int ranks, Error *error) {
+Status explain_memory(MemoryUse *memory, const Trainer *trainer, Placement placement,
+                      Error *error) {
+    int ranks = placement.ranks;
     Job *job = trainer->job;
     const Registry *registry = &job->model.registry;
+    double shared = (double)optimizer_shared_bytes(&job->config->optim, registry);
     bool is_cached;
     double data = data_bytes(&is_cached, job);
     *memory = (MemoryUse){
@@ -96,11 +99,13 @@ Status explain_memory(MemoryUse *memory, const Trainer *trainer, int ranks, Erro
         .data = data + loader_bytes(trainer, is_cached, ranks),
         .weights = (double)(registry->parameter_size * sizeof(real) +
                             registry->buffer_size * sizeof(double)),
-        .optimizer = (double)optimizer_bytes(&job->config->optim, registry),
+        .optimizer =
+            shared - (double)((registry->parameter_size - registry->trainable_size) * sizeof(real)),
         .activations = (double)trainer->net.bytes,
     };
     TRY(transient_bytes(&memory->transient, trainer, ranks, error));
     memory->total = memory->program + memory->data + memory->weights + memory->optimizer +
                     memory->activations + memory->transient;
+    memory->host = shared + divide_up(ranks, placement.hosts) * (memory->total - shared);
     return STATUS_OK;
 }
