@@ -5,6 +5,7 @@
 
 /* What describes the model, and what later commands take from the checkpoint. */
 static const char *const KEYS[] = {"model.arch",
+                                   "model.net",
                                    "model.decoder",
                                    "model.classes",
                                    "model.blocks",
@@ -26,7 +27,9 @@ static void print_summary(const char *out, const Checkpoint *checkpoint, const C
         count += array_size(&parameters->items[i]);
     warn_if_named_as_export(out);
     printf("wrote %s: %s, %d classes, %zu parameters\n", out,
-           choice_name(architecture_names, config->model.arch).text, config->model.classes, count);
+           config->model.net ? model_title(&config->model)
+                             : choice_name(architecture_names, config->model.arch).text,
+           config->model.classes, count);
 }
 
 static Status run(const Arguments *arguments, World *world, Error *error) {
@@ -48,8 +51,9 @@ const Command IMPORT_COMMAND = {
     .only_keys = KEYS,
     .flags = {FORCE_FLAG},
     .writes = &CHECKPOINT_OUTPUT,
-    .summary = "Makes a checkpoint of weights from PyTorch. It takes a model's folder from the "
-               "Hugging Face hub, safetensors or HDF5.",
+    .summary =
+        "Makes a checkpoint of weights from PyTorch. It takes a folder from cohort.save or the "
+        "Hugging Face hub, safetensors or HDF5.",
     .run = run,
     .alone = true,
 };

@@ -132,6 +132,13 @@ static Status open_and_scan(Data *data, DataConfig *config, const DataRequest *r
     TRY(scan_and_split(data, request, needs_train, error));
     if (data->train.count + data->val.count == 0)
         return STATUS_OK;
+    const Dataset *train = &data->train;
+    if (request->takes_more_bands && train->count &&
+        train->source->facts[train->members[0]].shape.channels > config->channels) {
+        config->channels = 0;
+        numbers_free(&config->mean);
+        numbers_free(&config->std);
+    }
     TRY(settle_shape(data, request, error));
     if (config->segments)
         TRY(masks_settle(data, config, request, error));

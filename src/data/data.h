@@ -181,7 +181,8 @@ typedef struct {
     AuditPurpose audit;
     uint32_t model_fingerprints[2]; /* of the training and validation sets that the model had */
     Shape shape;                    /* if not zero, the input that a trained model was made for */
-    int cache_mb;                   /* 0: auto */
+    bool takes_more_bands; /* images with more than data.channels set it, the mean and the std */
+    int cache_mb;          /* 0: auto */
     int threads;
     Peers *peers; /* share the scan; NULL alone */
     bool skim;    /* counts, shape and classes only, from a few examples: nothing can be loaded */

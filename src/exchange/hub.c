@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "config/config.h"
+#include "config/values.h"
 #include "io/files.h"
 
 #include <math.h>
@@ -16,7 +17,7 @@ enum { MAX_JSON_BYTES = 64 << 20, MAX_HUB_SIDE = 16384, TIMM_GROUPS = 32 };
 
 /* One JSON file on its way into the results. */
 typedef struct {
-    const char *path;
+    const char *folder, *path;
     CheckpointInfo *info;
     HubFacts *facts;
     Error *error;
@@ -51,20 +52,16 @@ static void note_setting(const char **note, const Reader *reader, const json_t *
         *note = setting_text(reader, object, key);
 }
 
-static Status refuse_variant(const Reader *reader, const json_t *object, const char *key) {
-    return BAD_INPUT(
-        reader->error,
-        "%s, which makes a network that Cohort does not have; choose a plain ResNet, Wide "
-        "ResNet, ResNeXt or ResNet-D, or a Unet on one with the default decoder",
-        setting_text(reader, object, key));
+/* For a network that no built-in architecture is, though it may have the tensors of one. */
+static void note_variant(const Reader *reader, const json_t *object, const char *key) {
+    note_setting(&reader->facts->other_network, reader, object, key);
 }
 
-/* Fails if the key is there, and is not a text that matches the shell pattern. */
-static Status require_text(const Reader *reader, const json_t *object, const char *key,
-                           const char *pattern) {
-    if (!get(object, key) || key_matches(text_or(object, key, ""), pattern))
-        return STATUS_OK;
-    return refuse_variant(reader, object, key);
+/* If the key is there, it must be a text that matches the shell pattern. */
+static void expect_text(const Reader *reader, const json_t *object, const char *key,
+                        const char *pattern) {
+    if (get(object, key) && !key_matches(text_or(object, key, ""), pattern))
+        note_variant(reader, object, key);
 }
 
 /* Leaves `number` as it is if the key is absent. */
@@ -162,15 +159,21 @@ static Status read_timm_sizes(const Reader *reader, const json_t *settings) {
     return set_crop(reader, "input_size", height, width, crop_pct, stretches);
 }
 
-/* The pattern refuses resnetaa50 and resnetblur50, whose extra pooling has no tensors. */
-static Status read_architecture(const Reader *reader, const json_t *config, const char *key) {
+/* The pattern refuses resnetaa50 and resnetblur50, whose extra pooling has no tensors, and the
+ * tf_ models, which pad otherwise. */
+static void read_architecture(const Reader *reader, const json_t *config, const char *key) {
     if (key_matches(text_or(config, key, ""), "*_gn?(.*)"))
         reader->facts->groups = TIMM_GROUPS;
-    return require_text(reader, config, key, "?(tu-)?(*_)resne?(x)t[0-9]*");
+    reader->facts->names_architecture = true;
+    reader->facts->is_mobile =
+        key_matches(text_or(config, key, ""),
+                    "?(tu-)@(mobilenetv3_@(small|large)_+([0-9])|efficientnet_b0)?(.*)");
+    if (!reader->facts->is_mobile)
+        expect_text(reader, config, key, "?(tu-)?(*_)resne?(x)t[0-9]*");
 }
 
 /* The arguments that a model was built with. One that is not known here may change the function. */
-static Status read_arguments(const Reader *reader, const json_t *arguments) {
+static void read_arguments(const Reader *reader, const json_t *arguments) {
     static const char *const SHOWN_BY_TENSORS_OR_IDLE[] = {
         "@(num_classes|in_chans|block|layers|channels|cardinality|base_width|stem_width|stem_type)",
         "@(avg_down|down_kernel_size|block_reduce_first|replace_stem_pool|zero_init_last|drop_*)",
@@ -184,25 +187,24 @@ static Status read_arguments(const Reader *reader, const json_t *arguments) {
         const char *text = text_or(arguments, key, "");
         bool is_usual =
             strcmp(key, "global_pool") == 0 ? key_matches(text, "@(avg|fast|fastavg)")
-            : strcmp(key, "act_layer") == 0 ? strcmp(text, "relu") == 0
+            : strcmp(key, "act_layer") == 0 ? strcmp(text, "relu") == 0 && !reader->facts->is_mobile
             : strcmp(key, "norm_layer") == 0
                 ? key_matches(text, "@(?(sync|frozen)batchnorm?(2d)|groupnorm?(1))")
             : strcmp(key, "output_stride") == 0
                 ? json_number_value(value) == 32
                 : key_matches_any(key, SHOWN_BY_TENSORS_OR_IDLE) || key_matches(key, READ_BY_SMP);
         if (!is_usual && !json_is_null(value))
-            return refuse_variant(reader, arguments, key);
+            note_variant(reader, arguments, key);
     }
     const char *norm = text_or(arguments, "norm_layer", "");
     if (key_matches(norm, "groupnorm*"))
         reader->facts->groups = text_ends_with(norm, "1") ? 1 : TIMM_GROUPS;
-    return STATUS_OK;
 }
 
 static Status read_timm(const Reader *reader, const json_t *config) {
-    TRY(read_architecture(reader, config, "architecture"));
-    TRY(require_text(reader, config, "global_pool", "@(avg|fast|fastavg)"));
-    TRY(read_arguments(reader, get(config, "model_args")));
+    read_architecture(reader, config, "architecture");
+    expect_text(reader, config, "global_pool", "@(avg|fast|fastavg)");
+    read_arguments(reader, get(config, "model_args"));
 
     /* Older versions of timm wrote these at the top. */
     const json_t *settings = get(config, "pretrained_cfg") ? get(config, "pretrained_cfg") : config;
@@ -214,22 +216,21 @@ static Status read_timm(const Reader *reader, const json_t *config) {
     return read_timm_sizes(reader, settings);
 }
 
-static Status read_transformers(const Reader *reader, const json_t *config) {
-    TRY(require_text(reader, config, "model_type", "resnet"));
-    TRY(require_text(reader, config, "hidden_act", "relu"));
+static void read_transformers(const Reader *reader, const json_t *config) {
+    expect_text(reader, config, "model_type", "resnet");
+    expect_text(reader, config, "hidden_act", "relu");
     bool has_bottlenecks = strcmp(text_or(config, "layer_type", "bottleneck"), "basic") != 0;
     if (has_bottlenecks && json_is_true(get(config, "downsample_in_bottleneck")))
-        return refuse_variant(reader, config, "downsample_in_bottleneck");
+        note_variant(reader, config, "downsample_in_bottleneck");
     if (json_is_true(get(config, "downsample_in_first_stage")))
-        return refuse_variant(reader, config, "downsample_in_first_stage");
-    return STATUS_OK;
+        note_variant(reader, config, "downsample_in_first_stage");
 }
 
 /* A flag, a name, or an object with the name under "type" and the norm's own arguments. */
-static Status read_decoder_norm(const Reader *reader, const json_t *config, const char *key) {
+static void read_decoder_norm(const Reader *reader, const json_t *config, const char *key) {
     const json_t *norm = get(config, key);
     if (!norm || json_is_boolean(norm))
-        return STATUS_OK;
+        return;
     const char *type = text_or(norm, "type", text_or(config, key, ""));
     bool is_instance = strcmp(type, "instancenorm") == 0 && json_is_true(get(norm, "affine")) &&
                        !json_is_true(get(norm, "track_running_stats"));
@@ -238,32 +239,53 @@ static Status read_decoder_norm(const Reader *reader, const json_t *config, cons
     bool is_usual = key_matches(type, "@(batchnorm|identity)") &&
                     !json_is_false(get(norm, "track_running_stats"));
     reader->facts->decoder_has_instance_norm |= is_instance;
-    return (is_instance || is_usual) && has_usual_eps ? STATUS_OK
-                                                      : refuse_variant(reader, config, key);
+    if (!(is_instance || is_usual) || !has_usual_eps)
+        note_variant(reader, config, key);
 }
 
-static Status read_smp(const Reader *reader, const json_t *config) {
-    TRY(require_text(reader, config, "_model_class", "Unet"));
-    TRY(read_architecture(reader, config, "encoder_name"));
-    TRY(require_text(reader, config, "decoder_interpolation", "nearest"));
-    TRY(read_decoder_norm(reader, config, "decoder_use_norm"));
-    TRY(read_decoder_norm(reader, config, "decoder_use_batchnorm"));
+static void read_smp(const Reader *reader, const json_t *config) {
+    expect_text(reader, config, "_model_class", "Unet");
+    read_architecture(reader, config, "encoder_name");
+    expect_text(reader, config, "decoder_interpolation", "nearest");
+    read_decoder_norm(reader, config, "decoder_use_norm");
+    read_decoder_norm(reader, config, "decoder_use_batchnorm");
     /* A sigmoid over several outputs gives a pixel several classes. */
     bool is_binary = json_number_value(get(config, "classes")) <= 1;
     if (get(config, "activation") &&
         !key_matches(text_or(config, "activation", ""),
                      is_binary ? "@(identity|sigmoid)" : "@(identity|?(log)softmax?(2d)|argmax*)"))
         note_setting(&reader->facts->other_head, reader, config, "activation");
-    return read_arguments(reader, config);
+    read_arguments(reader, config);
+}
+
+static Status read_saved(const Reader *reader, const json_t *config) {
+    static const char *const KEYS[][2] = {
+        {"norm", "norm.type"}, {"resize", "data.resize"}, {"size", "data.size"}};
+    if (json_integer_value(get(config, "cohort_format")) != 1)
+        return BAD_INPUT(reader->error, "%s, but this release reads format 1; update Cohort",
+                         setting_text(reader, config, "cohort_format"));
+    char **text = &reader->info->config;
+    text_append(text, BEGAN_WITH_LINE "model.net: %s\n", COHORT_VERSION,
+                text_as_yaml(path_in_folder(reader->folder, "net.yaml")));
+    for (int i = 0; i < COUNT_OF(KEYS); i++)
+        if (get(config, KEYS[i][0])) /* JSON is YAML */
+            text_append(text, "%s: %s\n", KEYS[i][1],
+                        (char *)arena_keep(json_dumps(get(config, KEYS[i][0]), JSON_ENCODE_ANY)));
+    reader->facts->is_saved = true;
+    TRY(read_numbers(reader, config, "mean", &reader->info->mean));
+    TRY(read_numbers(reader, config, "std", &reader->info->std));
+    return read_labels(reader, config, "classes");
 }
 
 static Status read_model_config(const Reader *reader, const json_t *config) {
+    if (get(config, "cohort_format"))
+        return read_saved(reader, config);
     if (get(config, "architecture"))
         TRY(read_timm(reader, config));
     else if (get(config, "model_type"))
-        TRY(read_transformers(reader, config));
+        read_transformers(reader, config);
     else if (get(config, "_model_class") || get(config, "encoder_name"))
-        TRY(read_smp(reader, config));
+        read_smp(reader, config);
     else
         notice("%s is in the form of no library that Cohort knows, so only the weights are read",
                reader->path);
@@ -331,7 +353,8 @@ static Status read_processor(const Reader *reader, const json_t *processor) {
     if (mean->count) /* timm's config.json has said it all */
         return STATUS_OK;
     if (json_is_true(get(processor, "do_flip_channel_order")))
-        return refuse_variant(reader, processor, "do_flip_channel_order");
+        return BAD_INPUT(reader->error, "%s, but Cohort reads images as RGB; choose another model",
+                         setting_text(reader, processor, "do_flip_channel_order"));
     if (json_is_false(get(processor, "do_normalize"))) {
         numbers_append(mean, 0);
         numbers_append(std, 1);
@@ -372,7 +395,7 @@ static Status read_file(Reader reader, const char *folder, const char *name,
 }
 
 Status hub_read(const char *folder, CheckpointInfo *info, HubFacts *facts, Error *error) {
-    Reader reader = {.info = info, .facts = facts, .error = error};
+    Reader reader = {folder, .info = info, .facts = facts, .error = error};
     TRY(read_file(reader, folder, "config.json", read_model_config));
     return read_file(reader, folder, "preprocessor_config.json", read_processor);
 }

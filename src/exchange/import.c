@@ -8,7 +8,6 @@
 #include "data/transforms/geometry.h"
 #include "exchange/pretrained.h"
 #include "exchange/recognise.h"
-#include "exchange/state.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -61,15 +60,22 @@ static Status count_classes(Import *import, Error *error) {
     Config *config = import->config;
     Pretrained *pretrained = &import->pretrained;
     bool is_given = config_is_override(config, "model.classes");
-    if (pretrained_outputs(pretrained) == 1 && (!is_given || config->model.classes == 2))
+    bool keeps_one = config->model.net && blueprint_head(config->model.net)->out_channels == 1;
+    if (pretrained_outputs(pretrained) == 1 && !keeps_one &&
+        (!is_given || config->model.classes == 2))
         pretrained_make_binary(pretrained);
+    int classes = pretrained->classes ? pretrained->classes
+                  : keeps_one         ? 2
+                                      : pretrained_outputs(pretrained);
     if (!is_given)
-        config->model.classes = pretrained_outputs(pretrained);
+        config->model.classes = classes;
+    if (keeps_one && classes == 2 && pretrained->weights.info.class_names.count == 1)
+        strings_free(&pretrained->weights.info.class_names);
     int names = pretrained->weights.info.class_names.count;
-    if (names && names != pretrained_outputs(pretrained) && !config->data.classes.count)
+    if (names && names != classes && !config->data.classes.count)
         return BAD_INPUT(error,
                          "%s has %d class names for %d outputs; give the names with data.classes",
-                         import->path, names, pretrained_outputs(pretrained));
+                         import->path, names, classes);
     if (!config->model.classes)
         return BAD_INPUT(error, "%s: %s.weight is missing or has no rows; is it the right file?",
                          import->path, pretrained->head);
@@ -83,9 +89,9 @@ static Status load(Import *import, const Strings *overrides, Error *error) {
     TRY(parse_config(import, overrides, error));
     TRY(config_take_history(config, &pretrained->weights.info.history, import->path, error));
     bool blends = config->eval.stats.kinds[0] == STATS_ADAPT; /* with the stored statistics */
-    if (import->will_measure && !blends && config_is_override(config, "norm.type") &&
-        norm_kind(config->norm.type)->has_buffers)
-        pretrained_supply_statistics(pretrained);
+    pretrained->will_be_measured = import->will_measure && !blends &&
+                                   config_is_override(config, "norm.type") &&
+                                   norm_kind(config->norm.type)->has_buffers;
     TRY(pretrained_configure(config, pretrained, USE_AS_IS, error));
     if (!pretrained->weights.info.config) {
         free(config->model.init);
@@ -96,10 +102,13 @@ static Status load(Import *import, const Strings *overrides, Error *error) {
                              &config->data, error));
     Shape input = input_shape(import);
     config->data.channels = input.channels;
+    if (config->model.net && !input.height && !blueprint_takes_any_size(config->model.net))
+        return BAD_INPUT(error, "%s does not say which image size its net flattens; set data.size",
+                         import->path);
     TRY(config_check(config, error));
     TRY(model_declare(&import->model, &config->model, &config->norm, input, config->model.classes,
                       error));
-    TRY(state_load(&import->model.registry, &pretrained->weights, import->path, NULL, 0, error));
+    TRY(pretrained_fill(&import->model, pretrained, NULL, 0, error));
     return expand_mean_std(&config->data, error);
 }
 

@@ -18,6 +18,11 @@ static const char *from_torchvision(const char *name) {
     return is_part ? name : NULL;
 }
 
+static const char *from_timm_mobile(const char *name) {
+    return key_matches(name, "@(conv_stem|bn[12]|blocks|conv_head|norm_head|classifier).*") ? name
+                                                                                            : NULL;
+}
+
 /* Moves past `start`, if the text begins with it. */
 static bool take(const char **text, const char *start) {
     bool found = strncmp(*text, start, strlen(start)) == 0;
@@ -63,6 +68,8 @@ static const char *from_sequential(const char *name) {
     return child >= 4 && child <= 7 ? arena_text("layer%d.%s", child - 3, name) : NULL;
 }
 
+#define MOBILE_STEM "conv_stem.weight"
+
 typedef struct {
     const char *landmark; /* a name that every network in this form has */
     const char *(*translate)(const char *name);
@@ -74,6 +81,7 @@ static const Naming NAMINGS[] = {
     {"layer1.0.conv1.weight", .translate = from_torchvision},
     {"embedder.embedder.convolution.weight", from_transformers, .owner = "Transformers'"},
     {"4.0.conv1.weight", from_sequential, .owner = "nn.Sequential's"},
+    {MOBILE_STEM, .translate = from_timm_mobile},
     {"fc2.weight", from_torchvision, .is_common = true},
 };
 
@@ -88,12 +96,18 @@ Strings names_find_prefixes(const Arrays *tensors, const char *landmark) {
     return arena_keep_strings(prefixes);
 }
 
-bool name_is_of_classifier(const char *name) {
+const char *names_head(const Arrays *tensors) {
+    return arrays_find(tensors, MOBILE_STEM) ? "classifier" : "fc";
+}
+
+bool name_is_of_classifier(const char *name, const Arrays *tensors) {
+    if (key_matches(name, "@(conv_head|bn2|classifier).*"))
+        return arrays_find(tensors, MOBILE_STEM) != NULL;
     return name_has_prefix(name, "fc") || strcmp(name, "bias2") == 0; /* Fixup's, before fc */
 }
 
 static bool may_be_classifier(const char *new_name) {
-    return !new_name || name_has_prefix(new_name, "fc");
+    return !new_name || key_matches(new_name, "@(fc|classifier).*");
 }
 
 /* Users call their classifier `head` or `classifier`, or put it in a Sequential after a Dropout.
@@ -113,9 +127,11 @@ static int find_classifier(const Arrays *tensors, const char *const *new_names) 
     return found;
 }
 
-static void rename_classifier(const Arrays *tensors, const char **new_names, const char *path) {
+static void rename_classifier(const Arrays *tensors, const char **new_names, const char *head,
+                              const char *path) {
     int weight = find_classifier(tensors, new_names), bias = -1;
-    if (weight < 0 || (new_names[weight] && strcmp(new_names[weight], "fc.weight") == 0))
+    const char *head_weight = arena_text("%s.weight", head);
+    if (weight < 0 || (new_names[weight] && strcmp(new_names[weight], head_weight) == 0))
         return;
     const char *name = tensors->items[weight].name;
     size_t layer_length = strlen(name) - strlen("weight"), module_length = strcspn(name, ".") + 1;
@@ -129,10 +145,10 @@ static void rename_classifier(const Arrays *tensors, const char **new_names, con
         else if (key_matches(other, "*.+([0-9]).*") || key_matches(other, "*@(norm|bn)*"))
             return; /* the head has more layers, such as a BatchNorm1d */
     }
-    notice("%s: took %.*s as the classifier, fc", path, (int)layer_length - 1, name);
-    new_names[weight] = "fc.weight";
+    notice("%s: took %.*s as the classifier, %s", path, (int)layer_length - 1, name, head);
+    new_names[weight] = head_weight;
     if (bias >= 0)
-        new_names[bias] = "fc.bias";
+        new_names[bias] = arena_text("%s.bias", head);
 }
 
 static void translate(Arrays *tensors, Strings *left_out, const Naming *naming, const char *prefix,
@@ -146,7 +162,8 @@ static void translate(Arrays *tensors, Strings *left_out, const Naming *naming, 
         const char *rest = tensors->items[i].name;
         new_names[i] = take(&rest, prefix) ? naming->translate(rest) : NULL;
     }
-    rename_classifier(tensors, new_names, path);
+    rename_classifier(tensors, new_names,
+                      naming->translate == from_timm_mobile ? "classifier" : "fc", path);
     int kept = 0;
     for (int i = 0; i < tensors->count; i++) {
         Array array = tensors->items[i];

@@ -8,13 +8,20 @@
 typedef struct {
     const char *path;     /* borrowed */
     uint32_t fingerprint; /* of the tensors as weights_read gave them */
-    Checkpoint weights;   /* under Cohort's names, all in SECTION_PARAMETERS */
+    Checkpoint weights;   /* all in SECTION_PARAMETERS; under the model's names once configured */
     Arrays decoder;       /* a U-Net's, until pretrained_configure adds them to the weights */
     const char *head;     /* the name of the model's last layer, once it is configured */
-    Strings left_out;     /* tensors of the file that are no part of the network */
+    const Blueprint *net; /* model.net, if that is the one that came with the weights */
+    int classes;          /* that they were for, if they came with a net */
+    bool head_is_transposed; /* so that its outputs are the second axis of its weight */
+    bool has_other_norm;     /* the user has replaced the norm that they had in a net */
+    Strings left_out;        /* tensors of the file that are no part of the network */
     HubFacts facts;
+    bool takes_more_bands;  /* data.channels, data.mean and data.std give way to such images */
     bool has_other_classes; /* see pretrained_compare_classes */
-    bool leaves_norm_open;  /* pretrained_configure failed for want of the norm or its groups */
+    /* Set by the caller: running statistics that the file lacks start at mean 0 and variance 1. */
+    bool will_be_measured;
+    bool leaves_norm_open; /* pretrained_configure failed for want of the norm or its groups */
 } Pretrained;
 
 typedef enum {
@@ -23,7 +30,8 @@ typedef enum {
     USE_TO_PLAN,  /* the same for `explain`, which loads nothing */
 } Use;
 
-/* A file or a hub folder. Call pretrained_free whatever this returns. */
+/* A file, a hub folder, or a folder of cohort.save, whose example it checks. Call pretrained_free
+ * whatever this returns. */
 Status pretrained_read(Pretrained *pretrained, const char *path, Error *error);
 void pretrained_free(Pretrained *pretrained);
 
@@ -31,17 +39,16 @@ static inline const Arrays *pretrained_tensors(const Pretrained *pretrained) {
     return &pretrained->weights.sections[SECTION_PARAMETERS];
 }
 
+/* Gives the tensors the names of `net`, or if that is NULL those of the built-in architectures. */
+Status pretrained_name_tensors(Pretrained *pretrained, const Blueprint *net, Error *error);
 /* Fails if the weights may compute something else here. pretrained_configure calls it. */
-Status pretrained_check_function(const Pretrained *pretrained, Use use, Error *error);
+Status pretrained_check_function(const Pretrained *pretrained, const Blueprint *net, Use use,
+                                 Error *error);
 
 /* Fills in the keys that the config leaves to the weights. Fails if the model does not fit the
  * tensors, if they may compute something else here, or if neither the file nor the config says what
  * the norm, the mean or the std is. */
 Status pretrained_configure(Config *config, Pretrained *pretrained, Use use, Error *error);
-
-/* If the file has no running statistics, as when only named_parameters() were saved, gives every
- * norm a mean of 0 and a variance of 1. */
-void pretrained_supply_statistics(Pretrained *pretrained);
 
 /* Whether model.reset names the classifier. */
 bool pretrained_head_is_reset(const Pretrained *pretrained, const Config *config);
@@ -51,9 +58,13 @@ int pretrained_outputs(const Pretrained *pretrained);
  * the second class the probability sigmoid(z). */
 void pretrained_make_binary(Pretrained *pretrained);
 
-/* Notes whether the classifier was trained for other classes than those of the data. */
+/* Notes whether the classifier was trained for other classes than those of the data. Call it before
+ * the model is declared: it lets the weights' own net have that many outputs. */
 void pretrained_compare_classes(Pretrained *pretrained, const Data *data, Release began_with);
 
+/* state_load for a declared model, whose stem the weights are adapted to. */
+Status pretrained_fill(Model *model, Pretrained *pretrained, const Strings *fresh, uint32_t seed,
+                       Error *error);
 /* For model.init, once the model is declared: adds the head to model.reset if the file's classifier
  * is for other classes, and then, unless `use` is USE_TO_PLAN, gives the model its weights. */
 Status pretrained_load(Model *model, Config *config, Pretrained *pretrained, Use use, Error *error);

@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "data/labels/classes.h"
-#include "exchange/state.h"
+#include "exchange/names.h"
 #include "exchange/unet.h"
 
 #include <string.h>
@@ -16,7 +16,7 @@ static Array *head_tensor(const Pretrained *pretrained, const char *part) {
 
 int pretrained_outputs(const Pretrained *pretrained) {
     const Array *weight = head_tensor(pretrained, "weight");
-    return weight && weight->rank >= 2 ? weight->shape[0] : 0;
+    return weight && weight->rank >= 2 ? weight->shape[pretrained->head_is_transposed] : 0;
 }
 
 static void put_zeros_before(Array *array) {
@@ -46,24 +46,31 @@ bool pretrained_head_is_reset(const Pretrained *pretrained, const Config *config
 void pretrained_compare_classes(Pretrained *pretrained, const Data *data, Release began_with) {
     const CheckpointInfo *info = &pretrained->weights.info;
     KnownClasses known = known_classes(&info->class_names, info->train_fingerprint);
+    int classes = pretrained->classes ? pretrained->classes : pretrained_outputs(pretrained);
     pretrained->has_other_classes = !legacy(began_with)->takes_only_tensors &&
-                                    pretrained_outputs(pretrained) == data->classes &&
+                                    classes == data->classes &&
                                     initial_classes_differ(data, &known);
+    const Blueprint *net = pretrained->net;
+    if (net && classes != data->classes)
+        net->specs[blueprint_head(net)->index]->out_channels = CLASSES_OUT;
 }
 
 static void fit_classifier(const Model *model, Config *config, Pretrained *pretrained) {
-    const Registry *registry = &model->registry;
-    const Tensor *needed = registry->tensors[registry->count - 2]; /* the bias comes last */
+    const Tensor *needed =
+        registry_find(&model->registry, arena_text("%s.weight", pretrained->head));
+    int outputs = needed->shape[pretrained->head_is_transposed],
+        in = !pretrained->head_is_transposed;
     const char *head = model_head_name(&config->model);
     if (pretrained_head_is_reset(pretrained, config))
         return;
     const Array *given = head_tensor(pretrained, "weight");
-    bool same_inputs = given && given->rank == needed->rank && given->shape[1] == needed->shape[1];
+    bool same_inputs =
+        given && given->rank == needed->rank && given->shape[in] == needed->shape[in];
     const char *other_head = pretrained->facts.other_head;
     bool may_keep = same_inputs && !other_head && !pretrained->has_other_classes;
-    if (may_keep && pretrained_outputs(pretrained) == 1 && model->classes == 2)
+    if (may_keep && pretrained_outputs(pretrained) == 1 && outputs == 2 && in)
         pretrained_make_binary(pretrained);
-    if (may_keep && pretrained_outputs(pretrained) == model->classes)
+    if (may_keep && pretrained_outputs(pretrained) == outputs)
         return;
     if (other_head)
         notice("%s, so %s starts fresh", other_head, head);
@@ -73,10 +80,26 @@ static void fit_classifier(const Model *model, Config *config, Pretrained *pretr
                pretrained->path, head);
     else if (same_inputs)
         notice("%s has a classifier for %d classes, and this model has %d, so %s starts fresh",
-               pretrained->path, pretrained_outputs(pretrained), model->classes, head);
+               pretrained->path,
+               pretrained->classes ? pretrained->classes : pretrained_outputs(pretrained),
+               model->classes, head);
     else
         notice("%s has no classifier that fits, so %s starts fresh", pretrained->path, head);
     config_reset_classifier(config);
+}
+
+/* What starts afresh with the head: a net's later layers, or the rest of a classifier that a
+ * U-Net's encoder lacks. */
+static void add_rest_of_head(Strings *fresh, const Model *model, const Arrays *tensors) {
+    const Blueprint *net = model->config->net;
+    for (int i = net ? blueprint_head(net)->index + 1 : 0; net && i < net->count; i++)
+        strings_append(fresh, net->specs[i]->name);
+    for (int i = 0; !net && i < model->registry.count; i++) {
+        const char *name = model->registry.tensors[i]->name;
+        if (name_is_of_classifier(name, tensors) && !arrays_find(tensors, name) &&
+            !arrays_find(tensors, arena_text("%s.weight", names_head(tensors))))
+            strings_append(fresh, name);
+    }
 }
 
 Status pretrained_load(Model *model, Config *config, Pretrained *pretrained, Use use,
@@ -88,10 +111,11 @@ Status pretrained_load(Model *model, Config *config, Pretrained *pretrained, Use
     } else {
         fit_classifier(model, config, pretrained);
     }
+    if (pretrained_head_is_reset(pretrained, config))
+        add_rest_of_head(&fresh, model, pretrained_tensors(pretrained));
     for (int i = 0; i < config->model.reset.count; i++)
         strings_append(&fresh, config->model.reset.items[i]);
     if (use == USE_TO_PLAN)
         return STATUS_OK;
-    return state_load(&model->registry, &pretrained->weights, pretrained->path, &fresh,
-                      config->train.seed, error);
+    return pretrained_fill(model, pretrained, &fresh, config->train.seed, error);
 }

@@ -7,6 +7,7 @@
 #include "config/values.h"
 #include "exchange/recognise.h"
 #include "exchange/state.h"
+#include "exchange/stem.h"
 #include "exchange/unet.h"
 #include "io/files.h"
 
@@ -31,12 +32,35 @@ static void recognise(Config *config, const Config *stored, const Evidence *evid
     if (model_fits(config, evidence))
         return;
     if (stored && config_leaves_to_weights(config, "model.arch"))
-        take_open_keys(config, stored, "model.*");
+        take_open_keys(config, stored, "model.!(net)");
     /* How BatchNorm's statistics are gathered is the choice of each run, and not of the weights. */
     if (stored && config_leaves_to_weights(config, "norm.type") &&
         !norm_kind(stored->norm.type)->has_buffers)
         take_open_keys(config, stored, "norm.*");
     model_recognise(config, evidence);
+}
+
+/* A net needs no recognising. What it leaves to the config is in `stored`, which may be NULL. */
+static void follow_net(Config *config, const Config *stored, Pretrained *pretrained, Use use) {
+    const Blueprint *net = config->model.net;
+    pretrained->head_is_transposed = blueprint_head(net)->kind == KIND_CONV_TRANSPOSE;
+    pretrained->classes = stored && stored->model.net ? stored->model.classes : 0;
+    if (!stored) {
+        pretrained->has_other_norm = use != USE_AS_IS &&
+                                     !norm_kind(config->norm.type)->has_buffers &&
+                                     weights_have_statistics(pretrained_tensors(pretrained));
+        return;
+    }
+    if (config_leaves_to_weights(config, "norm.type") && !config->norm.decoder)
+        config->norm.decoder = stored->norm.decoder;
+    bool takes_type = pretrained->facts.is_saved || !norm_kind(stored->norm.type)->has_buffers;
+    take_open_keys(config, stored, takes_type ? "norm.*" : "norm.groups");
+    take_open_keys(config, stored, "model.standardize_weights");
+    pretrained->has_other_norm = use != USE_AS_IS && (config->norm.type != stored->norm.type ||
+                                                      config->norm.decoder != stored->norm.decoder);
+    for (int i = 1; net == pretrained->net && stored->norm.eps && i < net->count; i++)
+        if (net->specs[i]->kind == KIND_NORM)
+            net->specs[i]->eps = stored->norm.eps;
 }
 
 static bool file_has_decoder(const Config *config, const Pretrained *pretrained) {
@@ -82,8 +106,12 @@ static Status take_groups(Config *config, const Config *stored, Pretrained *pret
 static void warn_of_another_norm(const Config *config, const Config *stored,
                                  const Pretrained *pretrained) {
     const NormConfig *norm = &config->norm;
-    if (weights_have_statistics(pretrained_tensors(pretrained)) &&
-        !norm_kind(norm->type)->has_buffers)
+    bool had_statistics = config->model.net && stored
+                              ? norm_kind(stored->norm.type)->has_buffers
+                              : weights_have_statistics(pretrained_tensors(pretrained));
+    if (config->model.net && !blueprint_has_norm(config->model.net, NULL))
+        return;
+    if (had_statistics && !norm_kind(norm->type)->has_buffers)
         warning(
             "%s was trained with BatchNorm, and norm.type=%s keeps no statistics, so its running "
             "means and variances are left out and the pretrained function is lost: the net has "
@@ -95,6 +123,16 @@ static void warn_of_another_norm(const Config *config, const Config *stored,
         warning("%s was trained with another norm.type or norm.groups, so the pretrained function "
                 "is lost; leave those keys out to keep it",
                 pretrained->path);
+}
+
+static void warn_of_twins(const Config *config, const Config *stored,
+                          const Pretrained *pretrained) {
+    if (!stored && !config->model.net && !pretrained->facts.names_architecture &&
+        config_leaves_to_weights(config, "model.arch") && !model_is_resnet(&config->model) &&
+        model_takes_any_size(&(Model){.config = &config->model}))
+        warning("%s is taken for timm's %s, but its tf_ variant has the same tensors and computes "
+                "something else. Set model.arch to confirm it, or use cohort.save",
+                pretrained->path, choice_name(architecture_names, config->model.arch).text);
 }
 
 /* After config_settle, which gives the norm its usual eps. */
@@ -122,12 +160,13 @@ static void take_stored_preprocessing(Config *config, const Config *stored) {
     if (legacy(config->began_with)->takes_only_tensors)
         return;
     /* A classifier's sizes frame an image, and a U-Net's take crops from it. */
-    bool takes_sizes = leaves_both_sizes(config) && config->model.decoder == stored->model.decoder;
+    bool takes_sizes = leaves_both_sizes(config) &&
+                       model_segments(&config->model) == model_segments(&stored->model);
     take_open_keys(config, stored, takes_sizes ? "data.*" : "data.!(resize|size)");
 }
 
 static Status take_hub_preprocessing(Config *config, const HubFacts *facts, Use use, Error *error) {
-    if (config->model.decoder || (use != USE_AS_IS && !leaves_both_sizes(config)))
+    if (model_segments(&config->model) || (use != USE_AS_IS && !leaves_both_sizes(config)))
         return STATUS_OK;
     if (facts->other_sizes && config_leaves_to_weights(config, "data.resize"))
         return BAD_INPUT(error,
@@ -154,23 +193,34 @@ static Status take_hub_preprocessing(Config *config, const HubFacts *facts, Use 
 }
 
 static void take_numbers(Numbers *numbers, const Numbers *stored, int channels) {
-    if (numbers->count || (channels && stored->count > 1 && stored->count != channels))
+    if (numbers->count || (channels > 1 && stored->count > 1 && stored->count != channels))
         return;
-    for (int i = 0; i < stored->count; i++)
-        numbers_append(numbers, stored->values[i]);
+    double sum = 0;
+    for (int i = 0; i < stored->count; i++) {
+        sum += stored->values[i];
+        if (channels != 1 || i + 1 == stored->count) /* a grey image gets their average */
+            numbers_append(numbers, channels == 1 ? sum / stored->count : stored->values[i]);
+    }
 }
 
 /* Returns false if the user has to give data.mean and data.std. */
-static bool take_input(Config *config, const Pretrained *pretrained, const Strings *reset) {
+static bool take_input(Config *config, Pretrained *pretrained, const Strings *reset) {
     DataConfig *data = &config->data;
     const Checkpoint *weights = &pretrained->weights;
-    const Array *stem = model_find_stem(config, pretrained_tensors(pretrained));
+    const Array *stem = config->model.net
+                            ? stem_find(config->model.net, pretrained_tensors(pretrained))
+                            : model_find_stem(config, pretrained_tensors(pretrained));
     bool is_conv = stem && stem->rank == 4;
     /* If the stem is reinitialised, the stored channels, mean and std do not apply. */
     if (is_conv && reset && name_has_any_prefix(stem->name, reset))
         return true;
+    int own = is_conv ? stem->shape[1] : weights->info.input.channels;
+    pretrained->takes_more_bands =
+        is_conv && own == 3 && !data->channels && !data->mean.count && !data->std.count && reset;
     if (!data->channels)
-        data->channels = is_conv ? stem->shape[1] : weights->info.input.channels;
+        data->channels = is_conv && data->mean.count > max_int(own, 3) ? data->mean.count : own;
+    if (is_conv && reset && data->channels > 1 && data->channels != own)
+        return true; /* other bands have other values, which training measures */
     take_numbers(&data->mean, &weights->info.mean, data->channels);
     take_numbers(&data->std, &weights->info.std, data->channels);
     /* Training from plain HDF5 weights measures them on the training set. */
@@ -182,15 +232,17 @@ static Status ask_for_preprocessing(Status earlier, const Config *config, const 
                                     Error *error) {
     const char *before =
         arena_text("%s%s", earlier ? error->message : "", earlier ? "\n  Also, " : "");
-    bool has_size =
-        size_is_set(config->data.resize) || size_is_set(config->data.size) || config->model.decoder;
+    bool has_size = size_is_set(config->data.resize) || size_is_set(config->data.size) ||
+                    model_segments(&config->model);
     return BAD_INPUT(
         error,
         "%s%s does not say how its input was normalised; set data.mean and data.std. ImageNet's "
         "are 'data.mean=[0.485,0.456,0.406]' 'data.std=[0.229,0.224,0.225]'%s%s",
         before, path,
         has_size ? "" : ". For photos of mixed sizes, also set data.resize=256 data.size=224",
-        path_is_folder(path) ? "" : ". A model's whole folder from the hub needs none of these");
+        config->model.net      ? ". cohort.save stores them if it is given mean= and std="
+        : path_is_folder(path) ? ""
+                               : ". A model's whole folder from the hub needs none of these");
 }
 
 static void choose_decoder_norm(Config *config, const Config *stored,
@@ -222,19 +274,24 @@ static void assemble(Pretrained *pretrained, const Config *config) {
         strings_free(&pretrained->weights.info.class_names);
     pretrained->head = model_head_layer(&config->model);
     if (config->model.decoder)
-        unet_join(&pretrained->weights.sections[SECTION_PARAMETERS], &pretrained->decoder);
+        unet_join(&pretrained->weights.sections[SECTION_PARAMETERS], &pretrained->decoder,
+                  &config->model);
 }
 
 static Status configure(Config *config, const Config *stored, Pretrained *pretrained,
                         const Evidence *evidence, Use use, Error *error) {
     const char *path = pretrained->path;
-    recognise(config, stored, evidence);
-    Status status = model_check_fit(config, evidence, path, error);
+    const Blueprint *net = config->model.net;
+    if (net)
+        follow_net(config, stored, pretrained, use);
+    else
+        recognise(config, stored, evidence);
+    Status status = net ? STATUS_OK : model_check_fit(config, evidence, path, error);
     choose_decoder_norm(config, stored, pretrained);
-    if (status == STATUS_OK)
+    if (status == STATUS_OK && !net)
         status = take_groups(config, stored, pretrained, error);
     if (status == STATUS_OK)
-        status = pretrained_check_function(pretrained, use, error);
+        status = pretrained_check_function(pretrained, net, use, error);
     if (stored)
         take_stored_preprocessing(config, stored);
     else if (status == STATUS_OK)
@@ -243,10 +300,11 @@ static Status configure(Config *config, const Config *stored, Pretrained *pretra
         return ask_for_preprocessing(status, config, path, error);
     TRY(status);
     /* `import` prints the architecture as its result. */
-    notice_keys(path, "recognised", config,
+    notice_keys(path, net ? "took its" : "recognised", config,
                 use == USE_AS_IS ? "@(model.!(arch)|norm.*)" : "@(model|norm).*");
     notice_keys(path, "took its", config, "data.*");
     warn_of_another_norm(config, stored, pretrained);
+    warn_of_twins(config, stored, pretrained);
     config_settle(config);
     take_eps(config, stored);
     assemble(pretrained, config);
@@ -254,6 +312,14 @@ static Status configure(Config *config, const Config *stored, Pretrained *pretra
 }
 
 Status pretrained_configure(Config *config, Pretrained *pretrained, Use use, Error *error) {
+    SCOPED(config_free) Config stored = {0};
+    const Config *known = read_stored_config(&stored, pretrained) ? &stored : NULL;
+    if (known && config_leaves_to_weights(config, "model.arch") &&
+        config_leaves_to_weights(config, "model.net"))
+        pretrained->net = config->model.net = stored.model.net;
+    if (config->model.net) /* which has no decoder to add */
+        TRY(model_sketch(&(Model){0}, &config->model, &config->norm, error));
+    TRY(pretrained_name_tensors(pretrained, config->model.net, error));
     if (pretrained->decoder.count && config_leaves_to_weights(config, "model.decoder"))
         config->model.decoder = DECODER_UNET;
     if (config->model.decoder && !pretrained->decoder.count && use == USE_AS_IS)
@@ -264,7 +330,5 @@ Status pretrained_configure(Config *config, Pretrained *pretrained, Use use, Err
     Strings reset = unet_encoder_prefixes(&config->model);
     Evidence evidence = {pretrained_tensors(pretrained), use == USE_AS_IS ? NULL : &reset,
                          .is_encoder = config->model.decoder != DECODER_NONE};
-    SCOPED(config_free) Config stored = {0};
-    const Config *known = read_stored_config(&stored, pretrained) ? &stored : NULL;
     return configure(config, known, pretrained, &evidence, use, error);
 }

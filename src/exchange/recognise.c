@@ -37,7 +37,7 @@ typedef struct {
 } Comparison;
 
 static bool is_compared(const char *name, int rank, int least_rank, const Evidence *evidence) {
-    if (name_is_of_classifier(name) && (evidence->reset || evidence->is_encoder))
+    if ((evidence->reset || evidence->is_encoder) && name_is_of_classifier(name, evidence->tensors))
         return false;
     return rank >= least_rank && !(evidence->reset && name_has_any_prefix(name, evidence->reset));
 }
@@ -58,7 +58,8 @@ static Comparison compare(const Registry *registry, const Evidence *evidence, in
         if (!is_compared(tensor->name, tensor->rank, least_rank, evidence))
             continue;
         const Array *array = arrays_find(evidence->tensors, tensor->name);
-        bool in_classifier = name_has_prefix(tensor->name, "fc"), is_stem = i == 0;
+        bool in_classifier = name_has_prefix(tensor->name, names_head(evidence->tensors)),
+             is_stem = i == 0;
         result.shared += array && !in_classifier;
         if (array ? same_shape(tensor, array,
                                is_stem         ? 1
@@ -121,7 +122,8 @@ static Numbers likely_widths(const Registry *registry, const Arrays *tensors) {
     for (int i = 0; i < registry->count; i++) {
         const Tensor *tensor = registry->tensors[i];
         const Array *array = tensor->rank >= 2 ? arrays_find(tensors, tensor->name) : NULL;
-        if (array && array->rank >= 2 && tensor->shape[0] > channels) {
+        if (array && array->rank >= 2 && tensor->shape[0] > channels &&
+            !name_is_of_classifier(tensor->name, tensors)) {
             channels = tensor->shape[0];
             ratio = array->shape[0] / channels;
             first_ratio = first_ratio > 0 ? first_ratio : ratio;
@@ -265,7 +267,7 @@ static int nearest_by_size(const Arrays *tensors) {
     for (ModelConfig config = {.width = 1}; architecture_names(config.arch); config.arch++) {
         Model model = {.config = &config, .registry = sketch(config, ANY_NORM)};
         double distance = fabs(log(values / (double)model_parameter_count(&model)));
-        if (model_takes_any_size(&model) && distance < least) {
+        if (model_is_resnet(&config) && distance < least) {
             least = distance;
             nearest = config.arch;
         }
@@ -304,7 +306,7 @@ static const char *describe_difference(Comparison comparison, const Evidence *ev
     /* The sketch has one input channel and one class, which are not what differs. */
     if (tensor->rank == array->rank && tensor->rank > 1 && shape[1] == 1)
         shape[1] = array->shape[1];
-    if (tensor->rank == array->rank && name_has_prefix(tensor->name, "fc"))
+    if (tensor->rank == array->rank && name_has_prefix(tensor->name, names_head(evidence->tensors)))
         shape[0] = array->shape[0];
     return state_shape_misfit(path, array, tensor->rank, shape);
 }
@@ -329,13 +331,14 @@ Status model_check_fit(const Config *config, const Evidence *evidence, const cha
     if (!registry.count) /* the keys contradict each other, and this says how */
         return model_sketch(&(Model){0}, &config->model, &config->norm, error);
     Comparison comparison = compare(&registry, evidence, 0);
-    if (comparison.missing && strcmp(comparison.missing->name, "fc.weight") == 0 &&
-        !arrays_find(evidence->tensors, "fc.weight"))
+    const char *head = arena_text("%s.weight", names_head(evidence->tensors));
+    if (comparison.missing && strcmp(comparison.missing->name, head) == 0 &&
+        !arrays_find(evidence->tensors, head))
         return BAD_INPUT(
             error,
-            "%s has no tensor fc.weight, nor another classifier of one linear layer, so it cannot "
-            "predict; to train one on it, name it in model.init",
-            path);
+            "%s has no tensor %s, nor another classifier of one linear layer, so it cannot "
+            "predict; to train one on it, name it in model.init. " USE_SAVE,
+            path, head);
     SCOPED(config_free) Config nearest = nearest_model(config, evidence);
     return BAD_INPUT(
         error, "%s (%d difference%s in all).\n  %s.\n  The nearest architecture is %s, %s.",
@@ -344,8 +347,7 @@ Status model_check_fit(const Config *config, const Evidence *evidence, const cha
         model_keys_text(&nearest),
         model_fits(&nearest, evidence) ? "which fits; set that, or leave these keys out"
         : evidence->reset
-            ? "which does not fit; check that the file is whole and is a ResNet under "
-              "torchvision's names, or name the layers that differ in model.reset"
-            : "which does not fit; check that the file is whole and is a ResNet under "
-              "torchvision's names, with its stem and blocks");
+            ? "which does not fit; check that the file is whole, or name the layers that differ in "
+              "model.reset. " USE_SAVE
+            : "which does not fit; check that the file is whole. " USE_SAVE);
 }

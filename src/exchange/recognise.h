@@ -4,6 +4,8 @@
 
 #include "config/config.h"
 
+#define USE_SAVE "For a model that is not built in, write a folder with cohort.save in Python"
+
 typedef struct {
     const Arrays *tensors; /* under Cohort's names */
     const Strings *reset;  /* as for state_load: NULL unless they are initial weights */

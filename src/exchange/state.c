@@ -3,7 +3,6 @@
 #include "base/arena.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "exchange/names.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -48,7 +47,6 @@ bool weights_have_statistics(const Arrays *tensors) {
 
 bool state_may_lack(const Tensor *tensor, const Arrays *tensors, const Strings *reset) {
     return tensor->role == ROLE_COUNTER ||
-           (reset && name_is_of_classifier(tensor->name) && !arrays_find(tensors, "fc.weight")) ||
            (reset && text_ends_with(tensor->name, ".tau") && weights_have_statistics(tensors));
 }
 
@@ -61,19 +59,16 @@ bool state_may_ignore(const char *name, const Registry *registry, const Strings 
     return has_the_norm || !registry->buffer_size;
 }
 
-static Status refuse_unknown(const Registry *registry, const Checkpoint *weights, const char *path,
-                             const Strings *reset, Error *error) {
+static const char *find_unknown(const Registry *registry, const Checkpoint *weights,
+                                const Strings *reset, bool are_initial) {
     for (Section section = SECTION_PARAMETERS; section <= SECTION_BUFFERS; section++)
         for (int i = 0; i < weights->sections[section].count; i++) {
             const char *name = weights->sections[section].items[i].name;
             if (!registry_find(registry, name) && !(reset && name_has_any_prefix(name, reset)) &&
-                !state_may_ignore(name, registry, reset))
-                return BAD_INPUT(error,
-                                 "%s has the tensor %s, which the model lacks; check model.arch "
-                                 "and norm.type",
-                                 path, name);
+                !state_may_ignore(name, registry, are_initial ? reset : NULL))
+                return name;
         }
-    return STATUS_OK;
+    return NULL;
 }
 
 static bool has_counters(const Registry *registry, const Checkpoint *weights) {
@@ -84,10 +79,9 @@ static bool has_counters(const Registry *registry, const Checkpoint *weights) {
     return false;
 }
 
-Status state_load(Registry *registry, const Checkpoint *weights, const char *path,
-                  const Strings *reset, uint32_t seed, Error *error) {
-    const char *remedy = reset ? "check model.arch and norm.type, or name its layer in model.reset"
-                               : "check model.arch, model.width, model.classes and norm.type";
+static Status load(Registry *registry, const Checkpoint *weights, const char *path,
+                   const Strings *reset, bool are_initial, uint32_t seed, const char *remedy,
+                   Error *error) {
     /* A file has all the counters or none. If it has some, the others were lost. */
     bool counts = weights && has_counters(registry, weights);
     registry->weights = weights_create(registry);
@@ -95,15 +89,34 @@ Status state_load(Registry *registry, const Checkpoint *weights, const char *pat
         Tensor *tensor = registry->tensors[i];
         const Array *array = weights ? find_weight(weights->sections, tensor->name) : NULL;
         if (!weights || (reset && name_has_any_prefix(tensor->name, reset)) ||
-            (!array && state_may_lack(tensor, weights->sections, reset) &&
+            (!array && state_may_lack(tensor, weights->sections, are_initial ? reset : NULL) &&
              !(tensor->role == ROLE_COUNTER && counts))) {
             tensor_initialize(tensor, registry->weights, seed);
             continue;
         }
         TRY(load_tensor(tensor, registry->weights, array, tensor->name, path, remedy, error));
-        tensor->pretrained = reset != NULL;
+        tensor->pretrained = are_initial;
     }
-    return weights ? refuse_unknown(registry, weights, path, reset, error) : STATUS_OK;
+    const char *unknown = weights ? find_unknown(registry, weights, reset, are_initial) : NULL;
+    return unknown ? BAD_INPUT(error, "%s has the tensor %s, which the model lacks; %s", path,
+                               unknown, remedy)
+                   : STATUS_OK;
+}
+
+Status state_load(Registry *registry, const Checkpoint *weights, const char *path,
+                  const Strings *reset, uint32_t seed, Error *error) {
+    return load(registry, weights, path, reset, reset != NULL, seed,
+                reset ? "check model.arch and norm.type, or name its layer in model.reset"
+                      : "check model.arch, model.width, model.classes and norm.type",
+                error);
+}
+
+Status state_load_net(Registry *registry, const Checkpoint *weights, const char *path,
+                      const Strings *reset, bool are_initial, uint32_t seed, Error *error) {
+    return load(registry, weights, path, reset, are_initial, seed,
+                arena_text("check the net's layers and its `unused`, norm.type and data.size%s",
+                           are_initial ? ", or name its layer in model.reset" : ""),
+                error);
 }
 
 Status state_load_average(const Registry *registry, Weights average, const Checkpoint *checkpoint,

@@ -9,6 +9,9 @@
  * `reset` is NULL where the file is a checkpoint of this very model. */
 Status state_load(Registry *registry, const Checkpoint *weights, const char *path,
                   const Strings *reset, uint32_t seed, Error *error);
+/* The same for a model with a net, where any load may have a `reset`. */
+Status state_load_net(Registry *registry, const Checkpoint *weights, const char *path,
+                      const Strings *reset, bool are_initial, uint32_t seed, Error *error);
 /* A checkpoint's moving averages, into weights that exist. */
 Status state_load_average(const Registry *registry, Weights average, const Checkpoint *checkpoint,
                           const char *path, Error *error);
@@ -21,7 +24,7 @@ const char *state_shape_misfit(const char *path, const Array *array, int rank, c
 /* Whether they include BatchNorm's running statistics. */
 bool weights_have_statistics(const Arrays *tensors);
 /* The exceptions of state_load. A file may lack num_batches_tracked, as those from before PyTorch
- * 0.4.1 do, and initial weights may lack a classifier. BatchNorm's weights can start another norm,
+ * 0.4.1 do. BatchNorm's weights can start another norm,
  * which gets its own extra parameters fresh, and ignores running statistics if it keeps none. */
 bool state_may_lack(const Tensor *tensor, const Arrays *tensors, const Strings *reset);
 bool state_may_ignore(const char *name, const Registry *registry, const Strings *reset);

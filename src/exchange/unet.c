@@ -25,17 +25,20 @@ void unet_split(Arrays *tensors, Arrays *decoder) {
             tensors->items[kept++] = *array;
     tensors->count = kept;
     arrays_replace_prefix(decoder, wrapper, "");
+    arrays_replace_prefix(tensors, arena_text("%sencoder.model.", wrapper), ""); /* from timm */
     arrays_replace_prefix(tensors, arena_text("%sencoder.", wrapper), "");
 }
 
-void unet_join(Arrays *tensors, Arrays *decoder) {
-    arrays_replace_prefix(tensors, "", "encoder.");
-    for (Array *array = tensors->items; array < tensors->items + tensors->count; array++)
-        if (name_is_of_classifier(array->name + strlen("encoder.")))
-            array_free(array);
-        else
-            arrays_append(decoder, *array);
-    free(tensors->items);
+void unet_join(Arrays *tensors, Arrays *decoder, const ModelConfig *config) {
+    for (const Array *array = tensors->items; array < tensors->items + tensors->count; array++) {
+        if (name_is_of_classifier(array->name, tensors))
+            continue;
+        const char *name = arena_text("%s%s", model_encoder_prefix(config), array->name);
+        Array copy = array_create(name, array->type, array->rank, array->shape);
+        memcpy(copy.data, array->data, array_bytes(array));
+        arrays_append(decoder, copy);
+    }
+    arrays_free(tensors);
     *tensors = *decoder;
     *decoder = (Arrays){0};
 }
@@ -45,7 +48,9 @@ Strings unet_encoder_prefixes(const ModelConfig *config) {
     for (int i = 0; i < config->reset.count; i++) {
         const char *prefix = config->reset.items[i];
         strings_append(&prefixes,
-                       prefix + (key_matches(prefix, "encoder.*") ? strlen("encoder.") : 0));
+                       prefix + (key_matches(prefix, "encoder.model.*") ? strlen("encoder.model.")
+                                 : key_matches(prefix, "encoder.*")     ? strlen("encoder.")
+                                                                        : 0));
     }
     return arena_keep_strings(prefixes);
 }

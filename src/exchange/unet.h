@@ -10,7 +10,7 @@
  * others a classifier's names. */
 void unet_split(Arrays *tensors, Arrays *decoder);
 /* The reverse, which drops any classifier. */
-void unet_join(Arrays *tensors, Arrays *decoder);
+void unet_join(Arrays *tensors, Arrays *decoder, const ModelConfig *config);
 
 /* The prefixes in model.reset as a classifier would name them, in the arena. */
 Strings unet_encoder_prefixes(const ModelConfig *config);

@@ -113,6 +113,7 @@ Status job_open_for_training(Job *job, Config *config, const Checkpoint *resumed
         job->init_fingerprint = init.fingerprint;
         TRY(pretrained_configure(config, &init, use, error));
         TRY(config_inherit_packing(config, info->history, info->input, error));
+        request.takes_more_bands = init.takes_more_bands;
         if (!pretrained_head_is_reset(&init, config))
             request.initial = known_classes(&info->class_names, info->train_fingerprint);
     } else if (resumed) {
@@ -141,13 +142,14 @@ Status job_open_for_training(Job *job, Config *config, const Checkpoint *resumed
         config->model.classes = job->data.classes;
     TRY(config_check(config, error));
 
+    if (has_init)
+        pretrained_compare_classes(&init, &job->data, config->began_with);
     TRY(job_declare_model(job, job->data.shape, error));
     if (!has_init)
         return skim ? STATUS_OK
                     : state_load(&job->model.registry, resumed, resumed_path, NULL,
                                  config->train.seed, error);
     TRY(lineage_check_hold_out(job, &init.weights, error));
-    pretrained_compare_classes(&init, &job->data, config->began_with);
     return pretrained_load(&job->model, config, &init, use, error);
 }
 

@@ -136,15 +136,11 @@ static void a_prefix_goes_only_if_every_name_has_it(void **state) {
     (void)state;
     write_file("{" BYTES("model.module.a", "[]", "[0,1]") "," BYTES("model.b", "[]", "[1,2]") "}",
                "12", 2);
-    int capture = start_capture();
     Checkpoint weights = read_file();
-    char *notices = end_capture(capture);
-    assert_string_equal(notices,
-                        "cohort: w.safetensors: dropped the prefix \"model.\" from every name\n");
+    assert_string_equal(weights.wrappers, "model.");
     assert_non_null(arrays_find(&weights.sections[SECTION_PARAMETERS], "module.a"));
     assert_non_null(arrays_find(&weights.sections[SECTION_PARAMETERS], "b"));
     checkpoint_free(&weights);
-    free(notices);
 }
 
 static void an_export_comes_back_with_its_preprocessing(void **state) {

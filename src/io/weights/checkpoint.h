@@ -51,6 +51,7 @@ typedef struct {
     int format_version; /* 0: a file of weights, with only what weights_metadata kept of `info` */
     bool is_safetensors;
     bool fails_checksum; /* which only weights_read lets pass */
+    char wrappers[80];   /* the prefixes that weights_read dropped, such as "module.model." */
     uint32_t checksum;   /* of a whole checkpoint */
     CheckpointInfo info;
     Arrays sections[SECTION_COUNT];
@@ -88,6 +89,9 @@ Status checkpoint_commit(CheckpointWriter *writer, Status ready, const char *pre
 /* Creates, puts and commits, for a checkpoint that is in memory. */
 Status checkpoint_write(const Checkpoint *checkpoint, const char *path, Error *error);
 
+/* Appends every tensor, as float32 (from 16 bits too), float64 or int64. `metadata` becomes an
+ * object of strings, in the arena, or NULL. Free the arrays whatever this returns. */
+Status safetensors_read(const char *path, Arrays *arrays, struct json_t **metadata, Error *error);
 /* `metadata` is an object of strings. */
 Status safetensors_write(const char *path, const Arrays *arrays, struct json_t *metadata,
                          Error *error);

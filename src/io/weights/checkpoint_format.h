@@ -18,9 +18,7 @@ uint32_t array_checksum(const char *group, const Array *array);
 
 /* checkpoint_read, which with `takes_weights` is weights_read's part for HDF5 files. */
 Status read_hdf5(Checkpoint *checkpoint, const char *path, bool takes_weights, Error *error);
-/* Appends every tensor, as float32 (from 16 bits too), float64 or int64. `metadata` becomes an
- * object of strings, in the arena, or NULL. Free the arrays whatever this returns. */
-Status safetensors_read(const char *path, Arrays *arrays, struct json_t **metadata, Error *error);
 
-/* Fails with a command that converts the file at `path`, from torch.save, to safetensors. */
+/* Fails with a command that converts the file at `path`, from torch.save, to safetensors.
+ * `out` is a word for the shell. */
 Status refuse_pickle(const char *path, const char *out, Error *error);

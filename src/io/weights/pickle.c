@@ -41,5 +41,5 @@ Status refuse_pickle(const char *path, const char *out, Error *error) {
         error,
         "%s is a pickled PyTorch file, which only Python can read; convert it with this "
         "command, which runs no code from the file:\n  python3 -c '%s' %s %s",
-        path, CONVERTER, (char *)arena_keep(text_for_shell(path)), shell_word(out));
+        path, CONVERTER, (char *)arena_keep(text_for_shell(path)), out);
 }

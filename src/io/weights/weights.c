@@ -1,6 +1,5 @@
 /* Weights on their way from and to PyTorch. */
 #include "base/arena.h"
-#include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "io/weights/checkpoint_format.h"
@@ -19,7 +18,7 @@ static bool all_start_with(const Arrays *arrays, const char *prefix) {
 }
 
 /* The fingerprints of initial weights that runs have stored are of the names without these. */
-static void strip_wrappers(Checkpoint *weights, const char *path) {
+static void strip_wrappers(Checkpoint *weights) {
     Arrays *parameters = &weights->sections[SECTION_PARAMETERS],
            *buffers = &weights->sections[SECTION_BUFFERS];
     for (int i = 0; i < COUNT_OF(WRAPPERS) * COUNT_OF(WRAPPERS); i++) { /* they nest in any order */
@@ -28,7 +27,8 @@ static void strip_wrappers(Checkpoint *weights, const char *path) {
             continue;
         arrays_replace_prefix(parameters, prefix, "");
         arrays_replace_prefix(buffers, prefix, "");
-        notice("%s: dropped the prefix \"%s\" from every name", path, prefix);
+        size_t used = strlen(weights->wrappers);
+        snprintf(weights->wrappers + used, sizeof weights->wrappers - used, "%s", prefix);
     }
 }
 
@@ -87,7 +87,7 @@ Status weights_read(Checkpoint *checkpoint, const char *path, Error *error) {
     if (file != path && access(file, F_OK) != 0) {
         const char *pickle = path_in_folder(path, "pytorch_model.bin");
         if (access(pickle, F_OK) == 0)
-            return refuse_pickle(pickle, file, error);
+            return refuse_pickle(pickle, arena_keep(text_for_shell(file)), error);
         return BAD_INPUT(error,
                          "%s is a folder with no model.safetensors; name a model's folder from "
                          "the hub, or a file of weights",
@@ -98,7 +98,7 @@ Status weights_read(Checkpoint *checkpoint, const char *path, Error *error) {
     if (!checkpoint->sections[SECTION_PARAMETERS].count)
         return BAD_INPUT(error, "%s holds no parameters; is it the right file?", path);
     checkpoint_ship(checkpoint);
-    strip_wrappers(checkpoint, path);
+    strip_wrappers(checkpoint);
     return STATUS_OK;
 }
 

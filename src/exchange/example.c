@@ -1,0 +1,79 @@
+#include "exchange/example.h"
+
+#include "base/arena.h"
+#include "core/random.h"
+#include "io/files.h"
+#include "io/weights/checkpoint.h"
+
+#include <math.h>
+#include <omp.h>
+
+/* Rounding moves a usual net's output by 1e-6 of its largest value. Some nets amplify it, so the
+ * tolerance also grows with the effect of a nudge to the input, of about ten float32 roundings. */
+static const double TOLERANCE = 1e-4, NUDGE = 1e-6, NUDGES_TOLERATED = 30;
+
+Status example_read(Arrays *example, Shape *shape, int *classes, const char *folder, Error *error) {
+    const char *path = path_in_folder(folder, "example.safetensors");
+    TRY(safetensors_read(path, example, &(json_t *){NULL}, error));
+    const Array *input = arrays_find(example, "input"), *output = arrays_find(example, "output");
+    if (!input || !output || input->rank != 4 || output->rank < 2 || !array_size(input) ||
+        output->shape[0] != input->shape[0])
+        return BAD_INPUT(error, "%s needs a batch as `input` and `output`; run cohort.save again",
+                         path);
+    *shape = (Shape){input->shape[2], input->shape[3], input->shape[1]};
+    *classes = max_int(output->shape[1], 2);
+    return STATUS_OK;
+}
+
+/* Runs example n, whose values are in PyTorch's order. */
+static void run(Net *net, const Array *input, int n, double nudge) {
+    size_t size = shape_size(net_images(net)->shape), channels = input->shape[1];
+    Random random = random_stream(0, "nudge", n, 0);
+    for (size_t i = 0; i < size; i++)
+        image_of(net, 0)[i] =
+            array_get(input, n * size + i % channels * (size / channels) + i / channels) *
+            (1 + nudge * random_normal(&random));
+    net_forward(net, &(Chunk){.examples = 1});
+}
+
+/* The largest difference from the output. A single output is the last of the net's two logits. */
+static double distance(Net *net, const Arrays *example, double nudge, real *logits) {
+    const Array *output = arrays_find(example, "output");
+    Shape out = net_logits(net)->shape;
+    size_t pixels = (size_t)out.height * out.width, size = pixels * output->shape[1];
+    if (size * output->shape[0] != array_size(output))
+        return INFINITY;
+    double largest = 0;
+    for (int n = 0; n < output->shape[0]; n++) {
+        run(net, arrays_find(example, "input"), n, nudge);
+        const real *first = logits_of(net, 0) + out.channels - output->shape[1];
+        for (size_t i = 0, at = n * size; i < size; i++, at++) {
+            double expected = nudge ? logits[at] : array_get(output, at);
+            logits[at] = first[i % pixels * out.channels + i / pixels];
+            largest = isfinite(logits[at]) ? fmax(largest, fabs(logits[at] - expected)) : INFINITY;
+        }
+    }
+    return largest;
+}
+
+Status example_check(const Arrays *example, Model *model, const char *folder, Error *error) {
+    NetSettings settings = {NET_INFER, .threads = omp_get_max_threads()};
+    SCOPED(net_free) Net net = {0};
+    TRY(kernels_select(&settings.kernels, ISA_AUTO, error));
+    TRY(model_build(model, &net, &settings, error));
+    TRY(net_allocate(&net, 1, error));
+    const Array *output = arrays_find(example, "output");
+    real *logits = arena_allocate(array_size(output), sizeof(real));
+    double difference = distance(&net, example, 0, logits), scale = 0;
+    for (size_t i = 0; i < array_size(output); i++)
+        scale = fmax(scale, fabs(array_get(output, i)));
+    double excess = difference - TOLERANCE * scale;
+    if (excess <= 0 ||
+        (isfinite(excess) && excess <= NUDGES_TOLERATED * distance(&net, example, NUDGE, logits)))
+        return STATUS_OK;
+    return BAD_INPUT(error,
+                     "%s: Cohort's output for the example differs from the model's own by %.2g, "
+                     "where the largest is %.2g, so net.yaml and the weights are not that model; "
+                     "run cohort.save again. To change the net, name an edited copy in model.net",
+                     folder, difference, scale);
+}
