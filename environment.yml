@@ -22,6 +22,7 @@ dependencies:
   - libpng
   - libtiff
   - libwebp-base
+  - libarchive
   - libexif
   - libiconv
   - libutf8proc

@@ -16,20 +16,27 @@ static const char *const KEYS[] = {
 /* clang-format on */
 
 static Status run(const Arguments *arguments, World *world, Error *error) {
-    (void)world;
+    bool encodes = flag_value(arguments, "encoded"), is_first = world->peers.rank == 0;
+    if (!encodes && !is_first)
+        return STATUS_OK;
     const char *source = arguments->words.items[0], *path = arguments->words.items[1];
     SCOPED(config_free) Config config = {0};
     TRY(config_for_packing(&config, source, &arguments->overrides, error));
     SCOPED(progress_clear) Progress progress = progress_start(log_current().notices);
     DataRequest request = {.cache_mb = config.run.cache_mb,
                            .threads = threads_start(config.run.threads),
+                           .peers = encodes ? &world->peers : NULL,
                            .progress = {progress_of_task, &progress}};
     Packed packed;
-    TRY(data_pack(&config.data, &request, path, &packed, error));
+    TRY(data_pack(&config.data, &request, path, encodes, &packed, error));
     progress_clear(&progress);
-    printf("packed %s into %s: %d examples of %dx%dx%d, %d bits, %d classes\n", source, path,
-           packed.count, packed.shape.height, packed.shape.width, packed.shape.channels,
-           packed.bits, packed.classes);
+    if (encodes && is_first)
+        printf("packed %s into %s: %d examples as they were encoded, %d classes\n", source, path,
+               packed.count, packed.classes);
+    else if (is_first)
+        printf("packed %s into %s: %d examples of %dx%dx%d, %d bits, %d classes\n", source, path,
+               packed.count, packed.shape.height, packed.shape.width, packed.shape.channels,
+               packed.bits, packed.classes);
     return STATUS_OK;
 }
 
@@ -38,9 +45,9 @@ const Command PACK_COMMAND = {
     {"SOURCE", "OUT.h5"},
     .takes_overrides = true,
     .only_keys = KEYS,
-    .flags = {FORCE_FLAG},
+    .flags = {{"encoded", NULL, "Keep each file's own bytes and size, and work on all ranks."},
+              FORCE_FLAG},
     .writes = &PACKED_OUTPUT,
     .summary = "Checks any data source and writes it as one HDF5 data set.",
     .run = run,
-    .alone = true,
 };

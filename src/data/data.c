@@ -7,7 +7,7 @@
 
 static Status open_set(Data *data, DataConfig *config, Dataset *set, const char *path,
                        const DataRequest *request, Error *error) {
-    TRY(source_open(&set->source, path, set == &data->val, data->config, error));
+    TRY(source_open(&set->source, path, set == &data->val, data->config, request, error));
     Source *source = set->source;
     config->segments |= source->masks && request->audit == AUDIT_TO_PACK; /* which has no model */
     if (source->masks && !config->segments)
@@ -178,23 +178,24 @@ Status data_open(Data *data, DataConfig *config, const DataRequest *request, Err
     }
     if (request->skim || data->train.count + data->val.count == 0)
         return STATUS_OK;
+    TRY(data_share(data, error));
     if (must_measure(config, request))
         TRY(mean_std_measure(data, config, request, error));
     return audit_data(data, request, error);
 }
 
 static void dataset_free(Dataset *set) {
-    free(set->labels);
-    free(set->members);
+    source_release(set->source, set->labels);
+    source_release(set->source, set->members);
     free(set->class_sizes);
 }
 
 void data_close(Data *data) {
+    dataset_free(&data->train);
+    dataset_free(&data->val);
     if (data->val.source != data->train.source)
         source_close(data->val.source);
     source_close(data->train.source);
-    dataset_free(&data->train);
-    dataset_free(&data->val);
     strings_free(&data->class_names);
     numbers_free(&data->class_values);
     *data = (Data){0};

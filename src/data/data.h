@@ -184,8 +184,9 @@ typedef struct {
     bool takes_more_bands; /* images with more than data.channels set it, the mean and the std */
     int cache_mb;          /* 0: auto */
     int threads;
-    Peers *peers; /* share the scan; NULL alone */
-    bool skim;    /* counts, shape and classes only, from a few examples: nothing can be loaded */
+    const char *index; /* where an earlier launch may have stored its scan; or NULL */
+    Peers *peers;      /* share the scan; NULL alone */
+    bool skim; /* counts, shape and classes only, from a few examples: nothing can be loaded */
     DataProgress progress;
 } DataRequest;
 

@@ -6,6 +6,8 @@
 #include "data/labels/classes.h"
 #include "data/labels/masks/masks.h"
 
+#include <unistd.h>
+
 enum { BLOCK_BYTES = 1 << 21 };
 
 typedef struct {
@@ -16,6 +18,7 @@ typedef struct {
     bool written;   /* no write has failed */
     Image example;  /* the shape and type that are being written */
     bool are_masks; /* and what they are */
+    bool encodes;   /* the files' own bytes are written instead, and later */
 } Work;
 
 static SampleType widest_type(const Dataset *set, const Source *source) {
@@ -154,12 +157,13 @@ static Status write_masks(Work *work, const Source *masks, Error *error) {
     work->are_masks = true;
     work->example.shape.channels = 1;
     work->example.type = is_bytes ? SAMPLE_U8 : widest_type(&data->train, masks);
-    TRY(write_images(work, error));
+    if (!work->encodes)
+        TRY(write_images(work, error));
     if (!class_names_are_indices(&data->class_names) && masks_index_classes(data))
         write_texts(work, "/classes", &data->class_names);
     /* Only where data.ignore_label=auto could not tell it from the masks. */
     OptionalLabel label = work->ignored.is_decided ? work->ignored : masks->ignored;
-    if (masks->class_list.ignored_colours.count && !label.exists)
+    if (masks->class_list.ignored_colours.count && !label.exists && !work->encodes)
         label = (OptionalLabel){true, true, work->example.type == SAMPLE_U8 ? UINT8_MAX : -1};
     if (label.is_decided)
         write_text(work, IGNORE_LABEL, label.exists ? arena_text("%d", label.value) : "none");
@@ -171,7 +175,8 @@ static Status write_file(Work *work, const History *history, Error *error) {
     const Source *source = data->train.source;
     SCOPED(strings_free) Strings groups = {0};
     TRY(groups_find(&groups, data, error));
-    TRY(write_images(work, error));
+    if (!work->encodes)
+        TRY(write_images(work, error));
     if (source->masks)
         TRY(write_masks(work, source->masks, error));
     else
@@ -186,12 +191,91 @@ static Status write_file(Work *work, const History *history, Error *error) {
     return STATUS_OK;
 }
 
+/* Writes all but the files' bytes, and says where in the file those belong. */
+static Status write_frame(Work *work, const Strings *files, const uint64_t *at, const char *path,
+                          uint64_t *start, Error *error) {
+    TEMPORARY char **names = allocate(files->count, sizeof *names);
+    for (size_t i = 0, root = shared_start(files); i < (size_t)files->count; i++)
+        names[i] = files->items[i] + root;
+    work->file = hdf5_create(path);
+    work->written = work->file >= 0 && hdf5_write(work->file, ENCODED_ENDS, H5T_NATIVE_UINT64, 1,
+                                                  &(hsize_t){files->count}, at + 1);
+    write_texts(work, ENCODED_NAMES, &(Strings){names, files->count});
+    Status filled = write_file(work, &(History){0}, error);
+    SCOPED(hdf5_release) hid_t space = H5Screate_simple(1, &(hsize_t){at[files->count]}, NULL);
+    SCOPED(hdf5_release) hid_t creation = hdf5_timeless(H5P_DATASET_CREATE);
+    H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
+    H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
+    hid_t bytes = H5Dcreate2(work->file, ENCODED_BYTES, H5T_NATIVE_UINT8, space, H5P_DEFAULT,
+                             creation, H5P_DEFAULT);
+    *start = H5Dget_offset(bytes);
+    Status finished = hdf5_finish(work->file, H5Dclose(bytes) >= 0 && work->written, path, error);
+    return finished ? finished : filled;
+}
+
+static Status copy_file(const char *path, uint64_t size, FILE *to, char *block, Error *error) {
+    FileRange range;
+    bool is_same = range_find(path, &range) && range.size == size;
+    for (uint64_t done = 0; is_same && done < size; done += BLOCK_BYTES) {
+        size_t piece = size - done < BLOCK_BYTES ? size - done : BLOCK_BYTES;
+        is_same = range_read(&range, block, piece, done) == (ssize_t)piece;
+        fwrite(block, 1, piece, to);
+    }
+    return is_same ? STATUS_OK : FAILED(error, "%s has changed, or can no longer be read", path);
+}
+
+/* The first peer makes the file, and each then writes its share of the bytes into it. */
+static Status write_encoded(Work *work, Peers *peers, const char *path, Error *error) {
+    const Dataset *set = &work->data->train;
+    int count = set->count * (set->source->masks ? 2 : 1), first, end;
+    TEMPORARY char **files = allocate(count, sizeof *files);
+    TEMPORARY uint64_t *at = allocate(count + 1, sizeof *at);
+    peers_share(peers, count, &first, &end);
+    for (int i = 0; i < count; i++) {
+        const Source *source = i < set->count ? set->source : set->source->masks;
+        files[i] = source->files.items[set->members[i % set->count]];
+        FileRange range;
+        at[i + 1] = i >= first && i < end && range_find(files[i], &range) ? range.size : 0;
+    }
+    TRY(peers_merge(peers, at, (count + 1) * sizeof *at, error));
+    for (int i = 0; i < count; i++)
+        at[i + 1] += at[i];
+    FilePath name = {""};
+    uint64_t start = 0;
+    if (!peers || peers->rank == 0) {
+        name = file_temporary_name(path);
+        TRY(write_frame(work, &(Strings){files, count}, at, path, &start, error));
+    }
+    TRY(peers_broadcast(peers, &name, sizeof name, error));
+    TRY(peers_broadcast(peers, &start, sizeof start, error));
+    SCOPED(stream_release) FILE *file = fopen(name.text, "r+b");
+    if (!file || fseeko(file, (off_t)(start + at[first]), SEEK_SET) != 0)
+        return within("every rank must see the output's folder", file_cannot_write(path, error),
+                      error);
+    TEMPORARY char *block = allocate(BLOCK_BYTES, 1);
+    for (int i = first; i < end && !ferror(file); i++) {
+        TRY(copy_file(files[i], at[i + 1] - at[i], file, block, error));
+        data_progress(work->progress, "packing", i + 1 - first, end - first);
+    }
+    if (ferror(file) || fflush(file) != 0 || fsync(fileno(file)) != 0)
+        return file_cannot_write(path, error);
+    return STATUS_OK;
+}
+
 Status data_pack(const DataConfig *config, const DataRequest *request, const char *path,
-                 Packed *packed, Error *error) {
+                 bool encodes, Packed *packed, Error *error) {
+    if (encodes && (size_is_set(config->resize) || size_is_set(config->size) ||
+                    config->background || config->interpolation || config->crop_rounding))
+        return BAD_INPUT(
+            error,
+            "--encoded keeps the files as they are; give data.resize, data.size, "
+            "data.interpolation, data.crop_rounding and data.background to the training instead");
     DataRequest own = *request;
     own.train = true;
     own.audit = AUDIT_TO_PACK;
     DataConfig plain = *config; /* with a mean and std at hand, none is measured */
+    if (encodes)                /* only for the checks, which need images of one size */
+        plain.resize = (Size){.height = 32, .width = 32};
     plain.mean = plain.std = (Numbers){&(double){1}, 1};
     SCOPED(data_close) Data data = {0};
     Status status = packing_hand_on(&plain, error);
@@ -200,6 +284,17 @@ Status data_pack(const DataConfig *config, const DataRequest *request, const cha
         arena_keep_strings(plain.classes);
     TRY(status);
     const Source *source = data.train.source;
+    if (encodes && !source->files.count)
+        return BAD_INPUT(
+            error,
+            "%s holds pixels, and no image files whose bytes could be kept; leave out --encoded",
+            source->path);
+    if (encodes) {
+        *packed = (Packed){.count = data.train.count, .classes = data.classes};
+        Work work = {&data, &request->progress, config->ignore_label, .encodes = true};
+        status = peers_finish(own.peers, write_encoded(&work, own.peers, path, error), error);
+        return own.peers && own.peers->rank ? status : file_commit(path, status, error);
+    }
     if (source->masks && size_is_set(plain.size))
         return BAD_INPUT(error, "with masks, data.size is only the crop for training; bring the "
                                 "images to one size with data.resize=[HEIGHT,WIDTH]");

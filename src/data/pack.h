@@ -11,6 +11,7 @@ typedef struct {
 
 /* Writes the examples of config->train to `path`, resized and cropped as for evaluation and at the
  * source's depth. The file appears only when complete. The request gives the cache, the threads
- * and the progress. */
+ * and the progress. With `encodes` the files' own bytes are kept, and the request's peers share
+ * the work. */
 Status data_pack(const DataConfig *config, const DataRequest *request, const char *path,
-                 Packed *packed, Error *error);
+                 bool encodes, Packed *packed, Error *error);

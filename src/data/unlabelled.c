@@ -16,7 +16,7 @@ static Status add_set(Inputs *inputs, const char *path, const DataConfig *config
     DataConfig *own = memcpy(arena_allocate(1, sizeof *own), config, sizeof *own);
     own->ignore_val_labels = true;
     inputs->sets = with_room(inputs->sets, inputs->set_count, sizeof(Source *));
-    TRY(source_open(&inputs->sets[inputs->set_count++], path, true, own, error));
+    TRY(source_open(&inputs->sets[inputs->set_count++], path, true, own, &(DataRequest){0}, error));
     Source *set = inputs->sets[inputs->set_count - 1];
     for (int i = 0; i < set->count; i++)
         append(inputs, set->files.count ? set->files.items[i] : path, set->files.count ? NULL : set,

@@ -221,8 +221,7 @@ static Status prepare(Run *run, const RunContents *contents, const char *path, b
         if (extends)
             TRY(run_save(run, error));
         TRY(start_files(run, error));
-        if (!path)
-            TRY(index_write(&job->data, run->folder.paths[FILE_INDEX], error));
+        TRY(index_write(&job->data, run->folder.paths[FILE_INDEX], error));
     }
     return peers_wait(&job->world->peers, error);
 }

@@ -8,6 +8,7 @@
 #include "data/scale.h"
 #include "exchange/pretrained.h"
 #include "exchange/state.h"
+#include "io/run_state.h"
 #include "train/progress.h"
 
 #include <stdlib.h>
@@ -133,6 +134,8 @@ Status job_open_for_training(Job *job, Config *config, const Checkpoint *resumed
         config->batch.devices = job->world->peers.count;
     TRY(config_check(config, error));
     request.classes = config->model.classes;
+    if (config->run.dir)
+        request.index = arena_keep(run_file_path(config->run.dir, FILE_INDEX));
     if (has_history)
         TRY(packing_hand_on(&config->data, error));
     TRY(job_open_data(job, &config->data, request, error));

@@ -3,7 +3,7 @@
 #include "base/arena.h"
 #include "base/machine.h"
 #include "base/memory.h"
-#include "data/formats/source.h"
+#include "data/index/cache.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -96,18 +96,31 @@ static void *load_next(void *argument) {
     return NULL;
 }
 
-/* With no core to spare, a second thread can only fill waits for the disk. Even that does not pay
- * beside several computing threads, which all stand still whenever it displaces one of them. */
+static int member_at(const Loader *loader, int i) {
+    return loader->job->data.train.members[loader->order[loader->next.positions[i]]];
+}
+
+static void *announce_next(void *argument) {
+    const Loader *loader = argument;
+    for (int i = 0; i < count_of(loader, &loader->next); i++)
+        cache_announce(loader->job->data.train.source, member_at(loader, i));
+    return NULL;
+}
+
+static bool next_is_cached(const Loader *loader) {
+    for (int i = 0; i < count_of(loader, &loader->next); i++)
+        if (!cache_holds(loader->job->data.train.source, member_at(loader, i)))
+            return false;
+    return true;
+}
+
+/* With no core to spare, a second thread can only fill waits for the disk. Several computing
+ * threads all stand still whenever it displaces one, so beside them it starts the reads and decodes
+ * nothing. */
 static bool pays_to_load_ahead(const Loader *loader) {
-    const Dataset *set = &loader->job->data.train;
     if (loader->spare_cores && values_of(loader, &loader->next) >= FEWEST_VALUES_AHEAD)
         return true;
-    if (!loader->spare_cores && loader->job->threads > 1)
-        return false;
-    for (int i = 0; i < count_of(loader, &loader->next); i++)
-        if (!set->source->cached[set->members[loader->order[loader->next.positions[i]]]].samples)
-            return true;
-    return false;
+    return (loader->spare_cores || loader->job->threads == 1) && !next_is_cached(loader);
 }
 
 bool loader_expects_to_load_ahead(const Job *job, int capacity, bool is_cached, int ranks) {
@@ -127,8 +140,11 @@ static void start_next(Loader *loader, int step, int chunk) {
         loader->is_running =
             loader->next_images && pthread_create(&loader->thread, NULL, load_next, loader) == 0;
     }
-    if (!loader->is_running)
-        loader->next.step = -1;
+    if (loader->is_running)
+        return;
+    loader->next.step = -1;
+    loader->is_running = !next_is_cached(loader) &&
+                         pthread_create(&loader->thread, NULL, announce_next, loader) == 0;
 }
 
 Status loader_take(Loader *loader, int step, int chunk, real *images, Error *error) {

@@ -15,6 +15,11 @@ endforeach()
 foreach(name rare_files correct_input)
   cohort_test(${name} USES data LINKS ${writers} SOURCES fixtures.c commands.c)
 endforeach()
+cohort_test(shards USES data LINKS ${writers} SOURCES fixtures.c commands.c)
+add_library(watched-reads MODULE watched_reads.c)
+add_dependencies(test_shards watched-reads fake-hosts)
+target_compile_definitions(test_shards PRIVATE
+  WATCHED_READS="$<TARGET_FILE:watched-reads>" FAKE_HOSTS="$<TARGET_FILE:fake-hosts>")
 cohort_test(download LINKS Threads::Threads)
 
 add_executable(audit_cost EXCLUDE_FROM_ALL audit_cost.c)

@@ -245,8 +245,8 @@ static void other_unreadable_files_say_what_they_are(void **state) {
     assert_contains(pack_refusal("set/train.csv"), "line 3: it holds the control byte 0x1A");
     write_text("set/metadata.jsonl", "{\"file_name\": \"train/0.png\", \"label\": 0}\n");
     assert_contains(pack_refusal("set/metadata.jsonl"), "is JSON; write it as a CSV list");
-    run_expecting(0, "tar -cf set.tar set");
-    assert_contains(pack_refusal("set.tar"), "an archive; unpack it");
+    run_expecting(0, "tar -czf set.tar.gz set");
+    assert_contains(pack_refusal("set.tar.gz"), "gunzip makes a plain .tar");
 
     /* Written by h5py 3.16, on HDF5 2.0, with libver="latest" and gzip. */
     const char *newer = "'" SOURCE_DIR "/tests/data/newer-layout.h5'";

@@ -49,6 +49,15 @@ static Status open_folder(Source *source, const Probe *probe, Error *error) {
     if (strays)
         notice("%s: left out %d image%s or broken link%s in no class folder, such as %s",
                source->path, strays, plural(strays), plural(strays), basename(top.images.items[0]));
+    for (int i = 0; i < top.archives.count; i++) { /* as when unpacking has stopped half way */
+        const char *tar = top.archives.items[i];
+        if (text_ends_with(tar, ".tar") &&
+            !path_is_folder(arena_text("%.*s", (int)strlen(tar) - 4, tar))) {
+            notice("%s: left out the tars beside its class folders, such as %s", source->path,
+                   basename(tar));
+            break;
+        }
+    }
     notice_other_files(source->path, has_classes ? all.others : 0);
     source->files = all.images;
     all.images = (Strings){0};

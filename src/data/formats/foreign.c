@@ -20,6 +20,9 @@ static const char CONVERT_PICKLES[] =
 #define ZIP "PK\3\4"
 #define SPREADSHEET "a spreadsheet; save it as \"CSV UTF-8\""
 #define ARCHIVE "an archive; unpack it, and name the folder or the list inside"
+#define COMPRESSED(how) \
+    "compressed, so it cannot be read in place; " how " makes a plain .tar of it"
+#define USE_SHARDS "save its images in a folder for each class, or in tars of KEY.jpg and KEY.cls"
 #define USE_H5PY "with h5py, as /images (N x H x W x C) and /labels"
 
 /* Those that need no program. The first that fits a file's head names it. */
@@ -34,7 +37,10 @@ static const struct {
     {ZIP, "data.pkl", "a file from torch.save; save its tensors " USE_H5PY},
     {ZIP, "", ARCHIVE},
     {"\x93NUMPY", "", "a single NumPy array; save images and labels in one file " USE_H5PY},
-    {"PAR1\x15", "", "a Parquet table; save its images in a folder for each class"},
+    {"PAR1\x15", "", "a Parquet table; " USE_SHARDS},
+    {"BZh", "1AY&SY", COMPRESSED("bunzip2")},
+    {"\3757zXZ", "", COMPRESSED("unxz")},
+    {"\x28\xb5\x2f\xfd", "", COMPRESSED("unzstd")},
     {"MATLAB 5.0", "", "a MATLAB file; read it with scipy.io.loadmat, and save it " USE_H5PY},
 };
 
@@ -62,7 +68,15 @@ static const char *plain_advice(const Probe *probe) {
     char *text = arena_text("%.63s", probe->head), next = 0;
     if ((sscanf(text, "{ %c", &next) == 1 || sscanf(text, "[ { %c", &next) == 1) && next == '"')
         return "JSON; write it as a CSV list with the columns path and label";
-    return memcmp(probe->head + 257, "ustar", 5) == 0 ? ARCHIVE : NULL;
+    const char *name = basename(probe->path);
+    if (head_is(probe, "\x1f\x8b", "") && (strstr(name, ".tar") || strstr(name, ".tgz")))
+        return COMPRESSED("gunzip");
+    /* It has no mark. A record begins with its length in 64 bits, and a checksum. */
+    bool has_record =
+        probe->size > 12 && !memcmp(probe->head + 4, "\0\0\0", 4) && probe->head[12] == '\n';
+    bool is_named =
+        strstr(name, "tfrec") || strstr(name, "-of-") || text_ends_with(name, ".record");
+    return has_record && is_named ? "TensorFlow's TFRecord; " USE_SHARDS : NULL;
 }
 
 static bool recognises(const Probe *probe) {

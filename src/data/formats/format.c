@@ -29,7 +29,8 @@ Source *source_add_masks(Source *source, const Format *format) {
                       .path = source->path,
                       .validation = source->validation,
                       .count = source->count,
-                      .images = source};
+                      .images = source,
+                      .peers = source->peers};
     return masks;
 }
 

@@ -225,6 +225,8 @@ static bool fits_as_masks(const Hdf5Dataset *labels, Shape image) {
 }
 
 static Status read_ignore_label(Source *masks, hid_t file, Error *error) {
+    if (!hdf5_has(file, IGNORE_LABEL) || masks->config->ignore_label.is_decided)
+        return STATUS_OK;
     SCOPED(strings_free) Strings texts = {0};
     TRY(hdf5_read_strings(file, IGNORE_LABEL, &texts, error));
     double number = 0;
@@ -247,8 +249,7 @@ static Status open_masks(Source *source, const Hdf5Dataset *labels, Error *error
     masks->example =
         (Image){{image.height, image.width, 1}, is_bytes ? SAMPLE_U8 : SAMPLE_U16, NULL};
     describe_chunks(masks, labels);
-    bool is_told = hdf5_has(reader->file, IGNORE_LABEL) && !source->config->ignore_label.is_decided;
-    return is_told ? read_ignore_label(masks, reader->file, error) : STATUS_OK;
+    return read_ignore_label(masks, reader->file, error);
 }
 
 static Status read_labels(Source *source, hid_t file, const char *name, Error *error) {
@@ -307,12 +308,18 @@ static Status open_hdf5(Source *source, const Probe *probe, Error *error) {
         return BAD_INPUT(error, "%slabels has %d names, but %s is HDF5; name one data set",
                          keys->prefix, keys->labels.count, source->path);
     char *name;
-    TRY(find_data_set(&name, source, keys->images, keys->borrows_images, "images", error));
-    TRY(open_images(source, reader, name, error));
+    if (source->archives.count) {
+        TRY(encoded_open(source, !hdf5_has(file, "/labels"), error));
+    } else {
+        TRY(find_data_set(&name, source, keys->images, keys->borrows_images, "images", error));
+        TRY(open_images(source, reader, name, error));
+    }
     if (hdf5_has(file, PACKED_MARK))
         TRY(read_record(source, file, error));
     if (!source_needs_labels(source))
         return STATUS_OK;
+    if (source->masks)
+        return read_ignore_label(source->masks, file, error);
     const DataConfig *config = source->config;
     if (source->validation && !keys->borrows_images && keys->borrows_labels && config->train &&
         file_is_same(source->path, config->train))

@@ -16,6 +16,15 @@
 #define PACKED_GROUP_BY "/group_by"
 /* Beside masks: a string that data.ignore_label=auto takes. */
 #define IGNORE_LABEL "/ignore_label"
+/* In place of /images: the files' bytes, where each ends, and their names. Without /labels, the
+ * second half of them are masks. */
+#define ENCODED_BYTES "/encoded"
+#define ENCODED_ENDS "/encoded_ends"
+#define ENCODED_NAMES "/encoded_names"
+
+bool hdf5_is_encoded(const char *path);
+/* Sets the count and the files, and those of any masks. */
+Status encoded_open(Source *source, bool has_masks, Error *error);
 
 hid_t hdf5_sample_type(SampleType type);
 /* Reads or writes `count` examples, from `first` on. */

@@ -4,23 +4,34 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <sys/stat.h>
 
 enum { MAX_DEPTH = 64 };
 
 bool folder_has_file(const char *folder, const char *name) {
     TEMPORARY char *path = path_join(*name == '/' ? "" : folder, name);
-    struct stat about;
-    return stat(path, &about) == 0 && S_ISREG(about.st_mode);
+    return range_find(path, &(FileRange){0});
 }
 
-static int is_content(const struct dirent *entry) {
+bool is_litter(const char *name) {
     static const char *const litter[] = {"Thumbs.db", "desktop.ini", "__MACOSX", "@eaDir",
                                          "__pycache__"};
     for (int i = 0; i < COUNT_OF(litter); i++)
-        if (strcasecmp(entry->d_name, litter[i]) == 0)
-            return false;
-    return entry->d_name[0] != '.';
+        if (strncasecmp(name, litter[i], strlen(litter[i])) == 0 &&
+            strchr("/", name[strlen(litter[i])]))
+            return true;
+    return *name == '.';
+}
+
+static int is_content(const struct dirent *entry) {
+    return !is_litter(entry->d_name);
+}
+
+static bool is_named_as_archive(const char *name) {
+    return fnmatch(
+               "@(*.@(tar|tgz|zip|parquet)|*.tar.@(gz|bz2|xz|zst)|*.tfrec*|*-+([0-9])-of-+([0-9]))",
+               name, FNM_EXTMATCH) == 0;
 }
 
 static int compare_entries(const struct dirent **a, const struct dirent **b) {
@@ -40,10 +51,10 @@ Status folder_list(const char *path, Listing *listing, Error *error) {
         bool plain = entries[i]->d_type == DT_REG, lost = !plain && stat(inside, &about) != 0;
         if (!plain && !lost && S_ISDIR(about.st_mode))
             strings_append(&listing->folders, inside);
-        else if (lost || is_image_file(inside))
+        else if ((lost && !text_ends_with(inside, ".tar")) || is_image_file(inside))
             strings_append(&listing->images, inside);
-        else
-            listing->others++;
+        else if (listing->others++, is_named_as_archive(entries[i]->d_name))
+            strings_append(&listing->archives, inside);
         free(entries[i]);
     }
     return STATUS_OK;
@@ -52,6 +63,7 @@ Status folder_list(const char *path, Listing *listing, Error *error) {
 void listing_free(Listing *listing) {
     strings_free(&listing->folders);
     strings_free(&listing->images);
+    strings_free(&listing->archives);
 }
 
 typedef struct Ancestor {
@@ -78,7 +90,7 @@ static Status walk(const char *path, const Ancestor *parent, Listing *listing, E
 }
 
 /* By the folder's whole path, then by name: "a-b/x" comes before "a/b/x". */
-static int compare_paths(const void *first, const void *second) {
+int compare_paths(const void *first, const void *second) {
     const char *a = *(char *const *)first, *b = *(char *const *)second;
     size_t a_folder = strrchr(a, '/') - a, b_folder = strrchr(b, '/') - b;
     int order = memcmp(a, b, a_folder < b_folder ? a_folder : b_folder);

@@ -1,5 +1,6 @@
 #include "data/formats/range.h"
 #include "base/memory.h"
+#include "data/formats/archive.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,19 +19,21 @@ bool pause_to_try_again(int *tries) {
     return true;
 }
 
-bool range_find(const char *path, Range *range) {
+bool range_find(const char *path, FileRange *range) {
+    if (archives_find(path, range))
+        return true;
     struct stat about;
     for (int tries = 0; stat(path, &about) != 0;)
         if (!pause_to_try_again(&tries))
             return false;
     uint64_t time = about.st_mtim.tv_sec * UINT64_C(1000000000) + about.st_mtim.tv_nsec;
-    *range = (Range){path, {about.st_size, time}, 0, about.st_size, -1};
+    *range = (FileRange){path, {about.st_size, time}, 0, about.st_size, -1};
     errno = EINVAL;
     return S_ISREG(about.st_mode); /* a pipe would block */
 }
 
 /* A further try opens the file anew, as the descriptor may be stale. */
-ssize_t range_read(const Range *range, void *bytes, size_t size, uint64_t at) {
+ssize_t range_read(const FileRange *range, void *bytes, size_t size, uint64_t at) {
     size_t left = at < range->size ? range->size - at : 0, done = 0;
     size = size < left ? size : left;
     for (int tries = 0; done < size;) {
@@ -49,8 +52,18 @@ ssize_t range_read(const Range *range, void *bytes, size_t size, uint64_t at) {
     return (ssize_t)done;
 }
 
+void range_announce(const char *path) {
+    FileRange range;
+    if (!range_find(path, &range))
+        return;
+    int file = range.descriptor < 0 ? open(range.file, O_RDONLY | O_CLOEXEC) : range.descriptor;
+    posix_fadvise(file, (off_t)range.offset, (off_t)range.size, POSIX_FADV_WILLNEED);
+    if (file != range.descriptor)
+        close(file);
+}
+
 typedef struct {
-    Range range;
+    FileRange range;
     off64_t at;
     int failure;   /* the errno that outlasted the tries */
     char buffer[]; /* most images take one read */
@@ -81,7 +94,7 @@ static int stream_close(void *cookie) {
 
 FILE *range_open(const char *path, uint64_t *size) {
     enum { MOST_BUFFERED = 1 << 18 };
-    Range range;
+    FileRange range;
     if (!range_find(path, &range))
         return NULL;
     *size = range.size;

@@ -15,12 +15,14 @@ typedef struct {
     Stamp stamp; /* of the whole file */
     uint64_t offset, size;
     int descriptor; /* of the file if someone keeps it open, or else -1 */
-} Range;
+} FileRange;
 
 /* Any thread may call all of these. They fail with errno set; EINVAL is no ordinary file. */
-bool range_find(const char *path, Range *range);
+bool range_find(const char *path, FileRange *range);
 /* Like pread, from the range's start. It is short only at the end of the range or the file. */
-ssize_t range_read(const Range *range, void *bytes, size_t size, uint64_t at);
+ssize_t range_read(const FileRange *range, void *bytes, size_t size, uint64_t at);
+/* Has the system start to read a file that will soon be needed. */
+void range_announce(const char *path);
 /* A stream that can seek, but has no descriptor. */
 FILE *range_open(const char *path, uint64_t *size);
 

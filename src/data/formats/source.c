@@ -1,6 +1,8 @@
 #include "data/formats/source.h"
 #include "data/decode/decode.h"
+#include "data/formats/hdf5.h"
 #include "data/formats/table.h"
+#include "data/index/cache.h"
 #include "data/labels/masks/masks.h"
 #include "io/outputs.h"
 
@@ -10,9 +12,9 @@
 #include <zlib.h>
 
 /* The first that recognises a path reads it. */
-static const Format *const formats[] = {&hdf5_format,  &foreign_format,     &idx_format,
-                                        &cifar_format, &mask_folder_format, &folder_format,
-                                        &list_format};
+static const Format *const formats[] = {&hdf5_format,   &foreign_format, &idx_format,
+                                        &cifar_format,  &tar_format,     &mask_folder_format,
+                                        &folder_format, &list_format};
 
 bool is_synthetic(const char *path) {
     return path && strcasecmp(path, "synthetic") == 0;
@@ -24,8 +26,10 @@ static Status probe_path(Probe *probe, Error *error) {
         return BAD_INPUT(error, "%s is a pipe or a device; save the data to a file", probe->path);
     probe->is_folder = S_ISDIR(about.st_mode);
     probe->size = about.st_size;
-    if (probe->is_folder)
+    if (probe->is_folder) {
+        probe->archives = archives_in_place_of_images(probe->path);
         return STATUS_OK;
+    }
     output_note_read(probe->path);
     SCOPED(stream_release) FILE *file = fopen(probe->path, "rb");
     if (!file)
@@ -65,7 +69,8 @@ static void notice_idle_keys(const Source *source) {
         {"split", names_splits(keys), is_list},
         {"split_column", is_only_set && source->config->split_column, is_list},
         {"layout", is_only_set && source->config->layout == LAYOUT_NCHW, is_hdf5},
-        {"background", is_only_set && source->config->background, !source->format->read},
+        {"background", is_only_set && source->config->background,
+         !source->format->read || source->archives.count},
     };
     for (int i = 0; i < COUNT_OF(uses); i++)
         if (uses[i].is_set && !uses[i].applies)
@@ -73,12 +78,48 @@ static void notice_idle_keys(const Source *source) {
                    source->path);
 }
 
+/* Appends a folder's tars. Its other archives are refused, unless they are spare. */
+static Status choose_tars(Strings *tars, Source *source, const Strings *archives, Error *error) {
+    for (int i = 0; i < archives->count; i++)
+        if (text_ends_with(archives->items[i], ".tar"))
+            strings_append(tars, archives->items[i]);
+    for (int i = 0; i < archives->count; i++) {
+        Probe other = {.path = archives->items[i]};
+        const char *ending = strrchr(other.path, '.');
+        const char *plain = arena_text("%.*s", (int)(ending ? ending - other.path : 0), other.path);
+        bool is_needed = !tars->count || text_ends_with(other.path, ".tgz") ||
+                         (text_ends_with(plain, ".tar") && strings_find(tars, plain) < 0);
+        if (is_needed && !probe_path(&other, error) && foreign_format.recognises(&other))
+            return foreign_format.open(source, &other, error);
+    }
+    return tars->count ? STATUS_OK
+                       : BAD_INPUT(error, "%s holds neither images nor plain tars; check the path",
+                                   source->path);
+}
+
+static Status open_archives(Source *source, const Probe *probe, Error *error) {
+    const char *images = source->keys.folder ? source->keys.folder : source->config->image_folder;
+    bool is_encoded = source->format == &hdf5_format && hdf5_is_encoded(probe->path);
+    Strings paths = {0};
+    Status status = STATUS_OK;
+    if (source->format == &tar_format && probe->is_folder)
+        status = choose_tars(&paths, source, &probe->archives, error);
+    else if (source->format == &tar_format || is_encoded)
+        strings_append(&paths, probe->path);
+    else if (source->format == &list_format && images && folder_has_file("", images))
+        strings_append(&paths, images);
+    paths = arena_keep_strings(paths);
+    return status ? status
+                  : archives_open(source, &paths, is_encoded ? list_encoded : list_tar, error);
+}
+
 Status source_open(Source **opened, const char *path, bool validation, const DataConfig *config,
-                   Error *error) {
+                   const DataRequest *request, Error *error) {
     Source *source = *opened = allocate(1, sizeof *source);
     *source = (Source){.config = config,
                        .path = path,
                        .validation = validation,
+                       .index = request->index,
                        .keys = select_keys(config, validation)};
     Probe probe = {.path = path, .wants_masks = config->segments && source_needs_labels(source)};
     if (is_synthetic(path))
@@ -91,7 +132,7 @@ Status source_open(Source **opened, const char *path, bool validation, const Dat
     if (!source->format)
         return BAD_INPUT(error,
                          "%s is %s; give a folder with a folder of images for each class, a CSV "
-                         "list, or an HDF5, IDX or CIFAR binary file",
+                         "list, a tar, or an HDF5, IDX or CIFAR binary file",
                          path, probe.size ? "not a data set" : "empty");
     if (validation && names_splits(&source->keys) && source->format != &list_format &&
         !legacy(config->began_with)->accepts_doubtful_data && config->train &&
@@ -100,6 +141,8 @@ Status source_open(Source **opened, const char *path, bool validation, const Dat
                          "%s is no list, so data.val_split has no rows to choose; set "
                          "data.val=PATH or data.val_fraction=0.1 instead",
                          path);
+    TRY(source_join_peers(source, request->skim ? NULL : request->peers, error));
+    TRY(open_archives(source, &probe, error));
     notice_idle_keys(source);
     TRY(source->format->open(source, &probe, error));
     return source->masks ? class_list_read(&source->masks->class_list, config, true, error)
@@ -112,17 +155,30 @@ void source_close(Source *source) {
     source_close(source->masks);
     if (source->state && source->format->close)
         source->format->close(source->state);
-    for (int i = 0; source->cached && i < source->count; i++)
-        free(source->cached[i].samples);
+    cache_close(source);
     stream_release(&source->spool);
     strings_free(&source->class_names);
+    if ((source->images ? source->images : source)->borrows_files)
+        source->files.count = 0;
     strings_free(&source->files);
+    archives_close(source);
     strings_free(&source->groups);
-    void *arrays[] = {source->state,  source->labels, source->typed_labels, source->value_class,
-                      source->turns,  source->facts,  source->identities,   source->traits,
-                      source->cached, source};
+    void *arrays[] = {source->state, source->labels, source->typed_labels, source->value_class,
+                      source->turns, source->facts,  source->identities,   source->traits};
     for (int i = 0; i < COUNT_OF(arrays); i++)
-        free(arrays[i]);
+        source_release(source, arrays[i]);
+    free(source->shared);
+    free(source);
+}
+
+Status source_read_array(Source *source, int first, int count, void *samples, Error *error) {
+    Status status;
+    int tries = 0;
+    do {
+        errno = 0;
+        status = source->format->read(source, first, count, samples, error);
+    } while (status != STATUS_OK && pause_to_try_again(&tries));
+    return status;
 }
 
 Status source_read(Source *source, int index, Image *image, Error *error) {
@@ -137,7 +193,7 @@ Status source_read(Source *source, int index, Image *image, Error *error) {
     Status status = STATUS_OK;
     if (!source->spool) {
 #pragma omp critical(data_array)
-        status = source->format->read(source, index, 1, image->samples, error);
+        status = source_read_array(source, index, 1, image->samples, error);
     } else if (pread(fileno(source->spool), image->samples, bytes, index * bytes) != bytes) {
         status = FAILED(error, "cannot read the temporary copy of %s", source->path);
     }

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/temporary.h"
 #include "base/text.h"
+#include "data/formats/archive.h"
 #include "data/image.h"
 #include "data/labels/masks/class_list.h"
 #include "data/transforms/geometry.h"
@@ -19,6 +20,7 @@ typedef struct {
     const char *path;
     bool is_folder, is_text, wants_masks;
     uint64_t size;
+    Strings archives;        /* all that a folder has in place of images */
     unsigned char head[512]; /* zeros past the end of the file */
 } Probe;
 
@@ -32,7 +34,7 @@ typedef struct {
 } Format;
 
 extern const Format synthetic_format, hdf5_format, foreign_format, idx_format, cifar_format,
-    mask_folder_format, folder_format, list_format;
+    tar_format, mask_folder_format, folder_format, list_format;
 
 /* The config's keys that say what to read of a list or an HDF5 file, for one of the two sets. */
 typedef struct {
@@ -83,6 +85,9 @@ struct Source {
     bool is_fitted;                 /* pack has scaled or cropped its images */
     void *state;                    /* the format's own, from allocate() */
 
+    Archives archives;  /* that hold its files */
+    bool borrows_files; /* their paths, and its masks', are the members' own */
+
     /* Where the labels are masks, those are a source of their own, of one-channel images. */
     Source *masks;
     uint8_t *turns;        /* [count] the EXIF orientation that each image was turned by */
@@ -94,17 +99,35 @@ struct Source {
     Facts *facts;                /* [count], after the scan */
     struct Identity *identities; /* [count], after the scan; masks have none */
     Traits *traits;              /* [count], after the scan; masks have none */
-    Image *cached;               /* [count], see cache.h */
+    struct Shelf *cached;        /* see cache.c; NULL: nothing is cached */
     FILE *spool; /* a plain copy of an array that is too large to cache and slow to seek in */
+
+    const char *index;    /* the request's */
+    bool is_unlike_index; /* something had to be found from the data */
+    Peers *peers;         /* with which it shares memory, or NULL */
+    void **shared;        /* what it holds of that memory */
+    int shared_count;
 };
 
-/* Call source_close whatever this returns. */
+/* The request's peers all call it. Call source_close whatever it returns. */
 Status source_open(Source **opened, const char *path, bool validation, const DataConfig *config,
-                   Error *error);
+                   const DataRequest *request, Error *error);
 void source_close(Source *source);
 /* Any thread may call this. The image is the caller's, and has finite values. */
 Status source_read(Source *source, int index, Image *image, Error *error);
+/* An array's `read`, which is tried again after a passing failure. */
+Status source_read_array(Source *source, int first, int count, void *samples, Error *error);
 Facts facts_of(const Image *image);
+
+/* One copy for each host; see index/shared.c. Every peer calls those that return a status. */
+Status source_join_peers(Source *source, Peers *peers, Error *error);
+/* Zeroed memory that the host shares, or else NULL. */
+Status source_map(Source *source, void **memory, size_t size, Error *error);
+/* `variable` is the address of a pointer. It gets the bytes that it points to in the host's first
+ * peer, or zeros if it is NULL there, in shared memory if there is any. */
+Status source_share(Source *source, void *variable, size_t size, Error *error);
+bool source_shares(const Source *source, const void *memory);
+void source_release(const Source *source, void *memory); /* frees either kind */
 
 /* If not, a reader may leave every label 0. */
 static inline bool source_needs_labels(const Source *source) {
@@ -145,7 +168,8 @@ Status source_set_example(Source *source, int rank, const uint64_t *sizes, Sampl
 /* The paths of what folders hold, without what file managers and editors leave. */
 typedef struct {
     Strings folders, images;
-    int others; /* files that are not images */
+    int others;       /* files that are not images */
+    Strings archives; /* those of them that are named like tars, or other containers of images */
 } Listing;
 
 /* Both append, and need listing_free whatever they return. The first takes one folder, in byte
@@ -153,7 +177,14 @@ typedef struct {
 Status folder_list(const char *path, Listing *listing, Error *error);
 Status folder_list_all(const char *path, Listing *listing, Error *error);
 void listing_free(Listing *listing);
+/* In the arena. Empty if the folder has images at any depth. */
+Strings archives_in_place_of_images(const char *folder);
+/* The deepest folder in a source's one tar that holds all of its images. */
+const char *archives_image_folder(const Source *source);
+bool is_litter(const char *name);                         /* which ends at a slash */
+int compare_paths(const void *first, const void *second); /* torchvision's order, for qsort */
 /* Tells the user of those others, if there are any. */
 void notice_other_files(const char *path, int others);
 
-bool folder_has_file(const char *folder, const char *name); /* an ordinary one */
+bool folder_has_file(const char *folder,
+                     const char *name); /* an ordinary one, or an open archive's */

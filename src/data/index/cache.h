@@ -1,5 +1,6 @@
 /* Decoded examples, kept while they fit run.cache_mb. Nothing is ever evicted: an epoch visits each
- * example once, so no example is a better one to keep than another. */
+ * example once, so no example is a better one to keep than another. The ranks of a host pool
+ * their room, if /dev/shm can hold it. */
 #pragma once
 
 #include "data/formats/source.h"
@@ -10,8 +11,12 @@ struct Cache {
 
 /* `megabytes` 0: a quarter of machine_own_bytes(threads). */
 Cache *cache_create(int megabytes, int threads);
-/* Whether the whole of an array would fit. */
-bool cache_fits(const Cache *cache, const Source *source);
+/* Every peer calls it, before the source is scanned. `fits`: all of an array will be kept. */
+Status cache_open(Cache *cache, Source *source, bool *fits, Error *error);
+void cache_close(Source *source);
+bool cache_holds(const Source *source, int index);
+/* Starts to read an example that will soon be fetched, and does not decode it. */
+void cache_announce(Source *source, int index);
 
 /* An example for reading. Its samples are either the cache's, or `owned`. */
 typedef struct {

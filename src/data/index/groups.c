@@ -25,8 +25,10 @@ static void name_by_folder(Strings *names, const Data *data, const Dataset *set)
     size_t root = root_length(source);
     for (int i = 0; i < set->count; i++) {
         const char *class = source->masks ? NULL : data->class_names.items[set->labels[i]];
-        const char *inside = below_class(source->files.items[set->members[i]] + root, class,
-                                         source->format == &folder_format);
+        const char *path = source->files.items[set->members[i]];
+        if (source->format == &tar_format) /* a shard is no group */
+            root = member_of(path)->inner + source->archives.members->wrapper;
+        const char *inside = below_class(path + root, class, source->format == &folder_format);
         int length = strchr(inside, '/') ? (int)strcspn(inside, "/") : 0;
         strings_adopt(names, format_text("%.*s", length, inside));
     }
@@ -101,7 +103,7 @@ Status groups_find(Strings *groups, const Data *data, Error *error) {
         return STATUS_OK;
     /* A packed set has only the groups that it was packed with. */
     if (source->groups.count &&
-        (!by || source->files.count || strcmp(by, source->group_column) == 0)) {
+        (!by || source->format == &list_format || strcmp(by, source->group_column) == 0)) {
         for (int i = 0; i < set->count; i++)
             strings_append(groups, source->groups.items[set->members[i]]);
         return STATUS_OK;

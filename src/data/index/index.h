@@ -16,7 +16,7 @@ typedef struct {
  * them can be sent to other ranks or stored. */
 typedef struct Identity {
     uint64_t hash;       /* of the decoded pixels: the same for exact copies */
-    uint64_t size, time; /* of its file just before it was read: bytes; nanoseconds since 1970 */
+    uint64_t size, time; /* the Stamp of its file, or its archive, just before it was read */
     uint64_t group;      /* a hash of its group's name, if a part is held out; or 0 */
     /* Only if a part is to be held out. Each view is moved by 1/32 of the image against the others,
      * so some pair of them still fits if a near-copy has moved a little. */
@@ -38,8 +38,15 @@ Status scan_source(Source *source, Cache *cache, const DataRequest *request, Err
  * the sets go on without them. */
 Status drop_unreadable(Data *data, Error *error);
 void data_progress(const DataProgress *progress, const char *task, int done, int total);
-/* Stores the identities in a run's folder, as docs/checkpoints.md says. Synthetic data has none. */
+/* Stores the identities in a run's folder, as docs/checkpoints.md says. Synthetic data has none.
+ * An index that already says the same is left alone. */
 Status index_write(const Data *data, const char *path, Error *error);
+/* Fills in what source->index knows of these examples, whose files may have changed since. */
+void index_read(Source *source, int first, int end);
+Members *index_read_members(const Source *source); /* for the caller to free; or NULL */
+size_t identity_bytes(const Source *source);       /* without the sketches, if none are made */
+/* Once the sets are final, leaves each host one copy of their arrays. Every peer calls it. */
+Status data_share(Data *data, Error *error);
 
 /* Takes the marked examples out of a set, and makes them the set `to` unless that is NULL. */
 void dataset_remove(Dataset *set, const bool *marks, Dataset *to);

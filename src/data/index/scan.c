@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <math.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -16,7 +15,8 @@ typedef struct {
     Source *source;
     Cache *cache;
     const DataRequest *request;
-    int first, end; /* this peer's share */
+    int first, end;   /* this peer's share */
+    bool is_one_host; /* and all peers see the same files */
 } Scan;
 
 void data_progress(const DataProgress *progress, const char *task, int done, int total) {
@@ -24,14 +24,19 @@ void data_progress(const DataProgress *progress, const char *task, int done, int
         progress->report(progress->context, task, done, total);
 }
 
-/* Before the reading, so that a file that changes meanwhile never passes for unchanged. */
-static void note_size_and_time(const Source *source, const char *path, int first, int end) {
-    struct stat about;
-    if (!source->identities || stat(path, &about) != 0)
-        return;
-    uint64_t time = about.st_mtim.tv_sec * UINT64_C(1000000000) + about.st_mtim.tv_nsec;
-    for (int i = first; i < end; i++)
-        source->identities[i] = (Identity){.size = about.st_size, .time = time};
+/* Whether the stored index has these examples as their file is now. If not, it notes the file's
+ * stamp before the reading, so that a file that changes meanwhile never passes for unchanged. */
+static bool are_known(Source *source, const char *path, int first, int end) {
+    FileRange range = {0};
+    bool known = source->identities && range_find(path, &range);
+    for (int i = first; i < end && known; i++)
+        known = source->facts[i].shape.channels && source->identities[i].size == range.stamp.size &&
+                source->identities[i].time == range.stamp.time;
+    for (int i = first; i < end && !known && source->identities; i++) {
+        source->identities[i] = (Identity){.size = range.stamp.size, .time = range.stamp.time};
+        source->facts[i] = (Facts){0};
+    }
+    return known;
 }
 
 static Traits traits_of(const Image *image, Dropped dropped) {
@@ -65,34 +70,43 @@ static void record(const Scan *scan, int index, const Image *image, Dropped drop
         return;
     source->traits[index] = traits_of(image, dropped);
     source->identities[index].hash = image_hash(image);
-    if (source->config->val_fraction > 0 && !is_synthetic(source->path) &&
+    if (hold_out_key(source->config) && !is_synthetic(source->path) &&
         !legacy(scan->request->began_with)->holds_out_by_position)
         image_sketch(image, source->identities[index].views);
 }
 
-static void scan_file(const Scan *scan, int index) {
+/* Returns whether it has found anything new. */
+static bool scan_file(const Scan *scan, int index) {
     Source *source = scan->source;
     Decoded decoded = {0};
     const char *path = source->files.items[index];
-    note_size_and_time(source, path, index, index + 1);
+    if (are_known(source, path, index, index + 1))
+        return false;
     if ((source->images
              ? source_read(source, index, &decoded.image, &(Error){0})
              : image_file_decode(path, source->config, &decoded, &(Error){0})) == STATUS_OK)
         record(scan, index, &decoded.image, decoded.dropped);
-    if (source->turns && orientation_turns(decoded.orientation))
-        source->turns[index] = decoded.orientation;
+    if (source->turns)
+        source->turns[index] = orientation_turns(decoded.orientation) ? decoded.orientation : 0;
     free(decoded.image.samples);
+    return source->facts[index].shape.channels;
 }
 
-static void scan_files(const Scan *scan) {
+static Status scan_files(const Scan *scan, Error *error) {
+    TRY(cache_open(scan->cache, scan->source, &(bool){0}, error));
+    bool is_new = false;
     for (int first = scan->first; first < scan->end; first += FILES_AT_ONCE) {
         int end = min_int(first + FILES_AT_ONCE, scan->end);
-#pragma omp parallel for schedule(dynamic) num_threads(max_int(scan->request->threads, 1))
+#pragma omp parallel for schedule(dynamic) reduction(|         \
+                                                     : is_new) \
+    num_threads(max_int(scan->request->threads, 1))
         for (int i = first; i < end; i++)
-            scan_file(scan, i);
+            is_new |= scan_file(scan, i);
         data_progress(&scan->request->progress, "checking", end - scan->first,
                       scan->end - scan->first);
     }
+    scan->source->is_unlike_index |= is_new;
+    return STATUS_OK;
 }
 
 /* Appends to the source's temporary copy, which has no name and so goes with the process. */
@@ -130,15 +144,21 @@ static Status scan_array(const Scan *scan, Error *error) {
     int chunk = max_int((int)fmin(source->chunk, (double)cache->room / 2 / bytes), 1);
     int block = chunk * (int)fmax(BLOCK_BYTES / (chunk * bytes), 1);
     cache->room -= (int64_t)(block * bytes);
-    note_size_and_time(source, source->path, scan->first, scan->end);
+    bool fits, known = are_known(source, source->path, scan->first, scan->end);
+    source->is_unlike_index |= !known;
+    TRY(cache_open(cache, source, &fits, error));
 
     /* Bulk reading is far quicker than example by example, so each peer takes all that it can. */
-    bool fits = cache_fits(cache, source), spools = !fits && source->slow_to_seek;
-    int first = fits || spools ? 0 : scan->first, end = fits || spools ? source->count : scan->end;
+    bool spools = !fits && source->slow_to_seek;
+    bool takes_all =
+        spools || (fits && !(scan->is_one_host && source_shares(source, source->cached)));
+    int first = takes_all ? 0 : scan->first, end = takes_all ? source->count : scan->end;
+    if (known && !fits && !spools && source->format == &hdf5_format) /* others have several files */
+        end = first;
     TEMPORARY char *samples = allocate(min_int(block, source->count), (size_t)bytes);
     for (int i = first; i < end; i += block) {
         int count = min_int(block, end - i);
-        TRY(source->format->read(source, i, count, samples, error));
+        TRY(source_read_array(source, i, count, samples, error));
         if (spools)
             TRY(spool(source, samples, count * (size_t)bytes, error));
         TRY(record_block(scan, i, count, samples, error));
@@ -188,39 +208,71 @@ static Status compare_other_shares(const Scan *scan, Error *error) {
     return STATUS_OK;
 }
 
+/* Gives every host all peers' rows, of which the first `used` bytes count. */
+static Status merge_rows(const Scan *scan, char *rows, size_t stride, size_t used, Error *error) {
+    enum { AT_ONCE = 1 << 14 };
+    Peers *peers = scan->request->peers;
+    bool is_shared = source_shares(scan->source, rows);
+    if (!peers || peers->count == 1 || (is_shared && scan->is_one_host))
+        return peers_wait(peers, error);
+    for (int first = 0; first < scan->source->count; first += AT_ONCE) {
+        int end = min_int(first + AT_ONCE, scan->source->count);
+        TEMPORARY char *piece = allocate(end - first, used);
+        for (int i = max_int(first, scan->first); i < min_int(end, scan->end); i++)
+            memcpy(piece + (i - first) * used, rows + i * stride, used);
+        TRY(peers_merge(peers, piece, (end - first) * used, error));
+        for (int i = first; i < end && (!is_shared || peers_host_rank(peers) == 0); i++)
+            memcpy(rows + i * stride, piece + (i - first) * used, used);
+    }
+    return peers_wait(peers, error);
+}
+
 Status scan_source(Source *source, Cache *cache, const DataRequest *request, Error *error) {
     if (!source)
         return STATUS_OK;
-    size_t count = source->count, turn_bytes = (count + 3) / 4 * 4; /* peers exchange whole words */
-    source->facts = allocate(count, sizeof(Facts));
-    source->identities = source->images ? NULL : allocate(count, sizeof(Identity));
+    size_t count = source->count;
     if (request->skim) {
+        source->facts = allocate(count, sizeof(Facts));
+        source->identities = allocate(count, sizeof(Identity));
         skim(source);
         return STATUS_OK;
     }
     /* The peers divide the examples by number, so they must first have found the same ones. */
+    Peers *peers = request->peers;
     uLong labels = source->images ? 0 : crc32_z(0, (Bytef *)source->labels, count * sizeof(int));
     char *listing = arena_text("data.%s: %zu examples, whose labels have the checksum %08lx\n",
                                source->validation ? "val" : "train", count, labels);
-    TRY(peers_require_same(request->peers, listing, error));
-    Scan scan = {source, cache, .request = request};
-    peers_share(request->peers, source->count, &scan.first, &scan.end);
-    source->cached = allocate(count, sizeof(Image));
-    source->traits = source->images ? NULL : allocate(count, sizeof(Traits));
-    source->turns = source->masks && source->files.count ? allocate(turn_bytes, 1) : NULL;
-    size_t noted = sizeof(Facts) + (source->images ? 0 : sizeof(Traits) + sizeof(Identity));
-    cache->room -= (int64_t)(count * (sizeof(Image) + noted));
-    if (source->files.count)
-        scan_files(&scan);
-    else
-        TRY(scan_array(&scan, error));
-    void *arrays[] = {source->facts, source->identities, source->traits, source->turns};
-    size_t sizes[] = {count * sizeof(Facts), count * sizeof(Identity), count * sizeof(Traits),
-                      turn_bytes};
+    TRY(peers_require_same(peers, listing, error));
+    Scan scan = {source, cache, request,
+                 .is_one_host = source->peers && peers_host_count(peers) == peers->count};
+    peers_share(peers, source->count, &scan.first, &scan.end);
+    const struct {
+        void *variable;
+        size_t stride, used;
+    } arrays[] = {
+        {&source->facts, sizeof(Facts), sizeof(Facts)},
+        {&source->identities, sizeof(Identity), source->images ? 0 : identity_bytes(source)},
+        {&source->traits, sizeof(Traits), source->images ? 0 : sizeof(Traits)},
+        {&source->turns, 1, source->masks && source->files.count},
+    };
     for (int i = 0; i < COUNT_OF(arrays); i++)
-        if (arrays[i])
-            TRY(peers_merge(request->peers, arrays[i], sizes[i], error));
-    TRY(compare_other_shares(&scan, error));
+        if (arrays[i].used) {
+            TRY(source_share(source, arrays[i].variable, count * arrays[i].stride, error));
+            bool is_shared = source_shares(source, *(void **)arrays[i].variable);
+            cache->room -=
+                (int64_t)(count * arrays[i].stride) / (is_shared ? peers_host_count(peers) : 1);
+        }
+    index_read(source, scan.first, scan.end);
+    TRY(source->files.count ? scan_files(&scan, error) : scan_array(&scan, error));
+    for (int i = 0; i < COUNT_OF(arrays); i++)
+        if (arrays[i].used)
+            TRY(merge_rows(&scan, *(void **)arrays[i].variable, arrays[i].stride, arrays[i].used,
+                           error));
+    double news = source->is_unlike_index;
+    TRY(peers_sum(peers, &news, 1, error));
+    source->is_unlike_index = news;
+    if (!scan.is_one_host)
+        TRY(compare_other_shares(&scan, error));
     return scan_source(source->masks, cache, request, error);
 }
 

@@ -1,31 +1,139 @@
-/* The index that a run keeps of its examples. */
+/* The index that a run keeps of its examples. Whatever is missing, damaged or out of date in it is
+ * found again from the data. */
+#include "data/formats/hdf5.h"
 #include "data/index/index.h"
-#include "io/hdf5_file.h"
+
+/* With an Identity, all that the scan finds. */
+typedef struct {
+    uint64_t seal; /* a hash of both, of the file's path, and of how it is decoded */
+    Facts facts;
+    Traits traits;
+    uint64_t turn;
+} Row;
+
+enum { WORD = sizeof(uint64_t), ROWS_AT_ONCE = 1024 };
+
+size_t identity_bytes(const Source *source) {
+    return hold_out_key(source->config) ? sizeof(Identity) : offsetof(Identity, views);
+}
+
+static const char *table_name(const Source *source, const char *ending) {
+    return arena_text("/%s%s", source->validation ? "val" : "train", ending);
+}
+
+static uint64_t hash_of_reading(const Source *source) {
+    const DataConfig *config = source->config;
+    const char *keys = arena_text("%s %d %d %d %d %d %s", COHORT_VERSION, config->began_with,
+                                  config->exif_orientation, config->background, config->layout,
+                                  config->channels == 2 || config->channels > 3,
+                                  source->keys.images ? source->keys.images : "");
+    return hash_bytes(&config->history.packing, sizeof(Packing), hash_bytes(keys, strlen(keys), 0));
+}
+
+static uint64_t seal_of(const Source *source, int index, const Row *row, const void *identity,
+                        uint64_t reading) {
+    const char *path = source->files.count ? source->files.items[index] : source->path;
+    uint64_t seal = hash_bytes(path, strlen(path), reading + index);
+    return hash_bytes(identity, identity_bytes(source),
+                      hash_bytes(&row->facts, sizeof *row - sizeof seal, seal));
+}
+
+/* Rows of words. They are contiguous, so that a rank can read its own. */
+static bool write_table(hid_t file, const char *name, const void *rows, size_t count,
+                        size_t bytes) {
+    SCOPED(hdf5_release) hid_t space = H5Screate_simple(2, (hsize_t[]){count, bytes / WORD}, NULL);
+    SCOPED(hdf5_release) hid_t creation = hdf5_timeless(H5P_DATASET_CREATE);
+    SCOPED(hdf5_release)
+    hid_t table =
+        H5Dcreate2(file, name, H5T_NATIVE_UINT64, space, H5P_DEFAULT, creation, H5P_DEFAULT);
+    return H5Dwrite(table, H5T_NATIVE_UINT64, H5S_ALL, H5S_ALL, H5P_DEFAULT, rows) >= 0;
+}
+
+static bool write_source(hid_t file, const Source *source) {
+    size_t bytes = identity_bytes(source);
+    uint64_t reading = hash_of_reading(source);
+    TEMPORARY char *identities = allocate(source->count, bytes);
+    TEMPORARY Row *rows = allocate(source->count, sizeof *rows);
+    for (int i = 0; i < source->count; i++) {
+        memcpy(identities + i * bytes, &source->identities[i], bytes);
+        rows[i] =
+            (Row){0, source->facts[i], source->traits[i], source->turns ? source->turns[i] : 0};
+        rows[i].seal = seal_of(source, i, &rows[i], identities + i * bytes, reading);
+    }
+    Strings array = {(char *[]){(char *)source->path}, 1};
+    const Members *members = source->archives.members;
+    return write_table(file, table_name(source, ""), identities, source->count, bytes) &&
+           write_table(file, table_name(source, "_facts"), rows, source->count, sizeof *rows) &&
+           (!members ||
+            write_table(file, table_name(source, "_members"), members, 1, members->bytes)) &&
+           hdf5_write_strings(file, table_name(source, "_names"),
+                              source->files.count ? &source->files : &array, 1);
+}
 
 static bool has_index(const Source *source) {
     return source && source->identities && source->format != &synthetic_format;
 }
 
-/* A row is an Identity as whole words. It ends before the sketches if none were made. */
-static bool write_source(hid_t file, const Source *source, const char *names, const char *rows) {
-    size_t bytes = source->config->val_fraction > 0 ? sizeof(Identity) : offsetof(Identity, views);
-    TEMPORARY char *table = allocate(source->count, bytes);
-    for (int i = 0; i < source->count; i++)
-        memcpy(table + i * bytes, &source->identities[i], bytes);
-    hsize_t shape[] = {source->count, bytes / sizeof(uint64_t)};
-    Strings array = {(char *[]){(char *)source->path}, 1};
-    return hdf5_write(file, rows, H5T_NATIVE_UINT64, 2, shape, table) &&
-           hdf5_write_strings(file, names, source->files.count ? &source->files : &array, 1);
-}
-
 Status index_write(const Data *data, const char *path, Error *error) {
     const Source *train = data->train.source, *val = data->val.source;
     bool has_train = has_index(train), has_val = val != train && has_index(val);
-    if (!has_train && !has_val)
+    if (!(has_train && train->is_unlike_index) && !(has_val && val->is_unlike_index))
         return STATUS_OK;
     hid_t file = hdf5_create(path);
-    bool written = file >= 0 &&
-                   (!has_train || write_source(file, train, "/train_names", "/train")) &&
-                   (!has_val || write_source(file, val, "/val_names", "/val"));
+    bool written = file >= 0 && (!has_train || write_source(file, train)) &&
+                   (!has_val || write_source(file, val));
     return file_commit(path, hdf5_finish(file, written, path, error), error);
+}
+
+static hid_t open_index(const Source *source) {
+    hid_t file;
+    bool exists = source->index && folder_has_file(".", source->index);
+    return exists && !hdf5_open(source->index, &file, &(Error){0}) ? file : H5I_INVALID_HID;
+}
+
+/* Returns the bytes of a row, or 0 unless it has so many. Closing the file closes the table. */
+static size_t open_table(hid_t *id, hid_t file, const char *name, hsize_t rows) {
+    Hdf5Dataset table;
+    if (file < 0 || hdf5_open_dataset(file, name, &table, &(Error){0}) || table.rank != 2)
+        return 0;
+    *id = table.id;
+    return table.shape[0] == rows ? table.shape[1] * WORD : 0;
+}
+
+Members *index_read_members(const Source *source) {
+    SCOPED(hdf5_release) hid_t file = open_index(source);
+    hid_t table;
+    size_t bytes = open_table(&table, file, table_name(source, "_members"), 1);
+    Members *members = bytes >= sizeof *members ? malloc(bytes) : NULL;
+    if (members && hdf5_move_rows(table, H5T_NATIVE_UINT64, 0, 1, members, false) &&
+        members->bytes == bytes)
+        return members;
+    free(members);
+    return NULL;
+}
+
+void index_read(Source *source, int first, int end) {
+    SCOPED(hdf5_release) hid_t file = source->images ? H5I_INVALID_HID : open_index(source);
+    hid_t known, found;
+    size_t bytes = identity_bytes(source);
+    if (open_table(&known, file, table_name(source, ""), source->count) != bytes ||
+        open_table(&found, file, table_name(source, "_facts"), source->count) != sizeof(Row))
+        return;
+    uint64_t reading = hash_of_reading(source);
+    TEMPORARY char *identities = allocate(ROWS_AT_ONCE, bytes);
+    TEMPORARY Row *rows = allocate(ROWS_AT_ONCE, sizeof *rows);
+    for (int i = first; i < end; i++) {
+        int at = (i - first) % ROWS_AT_ONCE, count = min_int(ROWS_AT_ONCE, end - i);
+        if (!at && (!hdf5_move_rows(known, H5T_NATIVE_UINT64, i, count, identities, false) ||
+                    !hdf5_move_rows(found, H5T_NATIVE_UINT64, i, count, rows, false)))
+            return;
+        if (rows[at].seal != seal_of(source, i, &rows[at], identities + at * bytes, reading))
+            continue;
+        memcpy(&source->identities[i], identities + at * bytes, bytes);
+        source->identities[i].group = 0; /* it is not the scan's */
+        source->facts[i] = rows[at].facts;
+        source->traits[i] = rows[at].traits;
+        if (source->turns)
+            source->turns[i] = (uint8_t)rows[at].turn;
+    }
 }

@@ -67,8 +67,7 @@ static Status try_input(OtherInput *input, const Search *search, const Dataset *
     job.data.shape = job.model.input = (Shape){shape.height, shape.width, job.data.shape.channels};
     /* The cache holds images that are already resized, so the search goes without it. */
     Source *source = search->probe.source, own = *source;
-    job.data.cache = &(Cache){0};
-    source->cached = allocate(source->count, sizeof(Image));
+    source->cached = NULL;
     job.data.config = source->config = &config.data;
     if (input->swaps_channels)
         swap_channels(&job.model.registry);
@@ -78,7 +77,6 @@ static Status try_input(OtherInput *input, const Search *search, const Dataset *
 
     if (input->swaps_channels)
         swap_channels(&job.model.registry);
-    free(source->cached);
     source->cached = own.cached;
     source->config = own.config;
     return status;
