@@ -1,19 +1,23 @@
 #!/bin/bash
-# Runs a job on two test hosts, which are network namespaces joined by a veth pair. It must give the
-# one-host job's files: unbroken, and after a killed rank, a stopped rank and a cut link.
+# Runs a job on two test hosts, which are network namespaces joined by a veth pair. Four ranks, placed
+# 2+2 and 3+1, must give one rank's training in float64. They must give the files of an unbroken job
+# after a killed rank, a stopped rank and a cut link.
 #   sudo scripts/dev/two-hosts.sh                 needs iproute2
-# COHORT names the program, if it is not build/cohort.
+# COHORT names the program, if it is not build/cohort-f64. PYTHON names one that has h5py.
 set -euo pipefail
+COHORT=${COHORT:-$(dirname "$0")/../../build/cohort-f64}
 # shellcheck source=scripts/dev/hosts.sh
 . "$(dirname "$0")/hosts.sh"
 # shellcheck source=tests/faults/common.sh
 . "$(dirname "$0")/../../tests/faults/common.sh"
 PATIENCE=30 # seconds for a broken job to end
-train+=(train.steps=128 run.stall_minutes=0.1)
+# Each device has two ranks, and the net is wide enough for two buckets.
+train+=(train.steps=24 model.width=1 batch.per_device=4 optim.lr=0.01 run.stall_minutes=0.1)
 
 # Without the keepalive settings, mpirun takes minutes to give up on a dead link.
 launch() {
-    ip netns exec "${made[0]}" mpirun -np 2 -H "${HOSTS[0]},${HOSTS[1]}" --mca btl tcp,self \
+    ip netns exec "${made[0]}" mpirun -np 4 -H "${HOSTS[0]}:$first,${HOSTS[1]}:$((4 - first))" \
+        --mca btl tcp,vader,self \
         --mca plm_rsh_agent "$work/agent" --mca oob_tcp_keepalive_time 3 \
         --mca oob_tcp_keepalive_intvl 1 --mca oob_tcp_keepalive_probes 3 \
         "${train[@]}" </dev/null >output 2>errors &
@@ -27,6 +31,23 @@ finish_and_compare() {
     rm -r run
 }
 
+a_rank_is_alive() {
+    local file
+    for file in rank?; do ! is_alive "$(<"$file")" || return 0; done
+    return 1
+}
+
+compare_with_one_rank() {
+    "${PYTHON:-python3}" - <<'EOF' || fail "the training is not one rank's"
+import h5py
+one, four = (h5py.File(f"{run}/checkpoint.h5") for run in ("one", "unbroken"))
+most = max(abs(one[group][name][()] - four[group][name][()]).max()
+           for group in ("parameters", "buffers", "optimizer", "ema/parameters") for name in one[group])
+print(f"the largest difference from one rank's training is {most:.1e}")
+assert most < 1e-10
+EOF
+}
+
 # Does what the arguments say to a job that has saved, then resumes it.
 survive() {
     launch
@@ -34,10 +55,10 @@ survive() {
         is_alive "$job" || fail "the job ended before it saved"
         sleep 0.01
     done
-    [[ $(ip netns identify "$(<rank1)") == "${made[1]}" ]] || fail "rank 1 is on the wrong host"
+    [[ $(ip netns identify "$(<rank3)") == "${made[1]}" ]] || fail "rank 3 is on the wrong host"
     "${@:2}"
     SECONDS=0
-    while is_alive "$job" || is_alive "$(<rank0)" || is_alive "$(<rank1)"; do
+    while is_alive "$job" || a_rank_is_alive; do
         ((SECONDS < PATIENCE)) || fail "the job has outlived $1 by $PATIENCE s"
         sleep 0.1
     done
@@ -49,17 +70,22 @@ survive() {
     echo "after $1 the job ended in $seconds s, and resumed to the same files"
 }
 
-signal_rank1() {
-    kill "$1" "$(<rank1)"
+signal_last_rank() {
+    kill "$1" "$(<rank3)"
 }
 
 trap remove_hosts EXIT
 make_hosts
-mpirun -np 2 "${train[@]}" </dev/null >output 2>errors || fail "the one-host job failed"
-mv run unbroken
-finish_and_compare
-echo "two hosts give the files of one"
-survive "a killed rank" signal_rank1 -KILL
-survive "a stopped rank" signal_rank1 -STOP
-survive "a cut link" on_host 1 link set wire down
+mpirun -np 1 "${train[@]}" run.dir=one </dev/null >output 2>errors || fail "one rank failed"
+for first in 2 3; do
+    echo "$first+$((4 - first)) ranks:"
+    launch
+    wait "$job" || fail "the job failed"
+    mv run unbroken
+    compare_with_one_rank
+    survive "a killed rank" signal_last_rank -KILL
+    survive "a stopped rank" signal_last_rank -STOP
+    survive "a cut link" on_host 1 link set wire down
+    rm -r unbroken
+done
 rm -rf "$work"

@@ -118,15 +118,31 @@ Status run_folder_log(RunFolder *folder, json_t *event, Error *error) {
     return status;
 }
 
+/* Only a valid checkpoint of another step is worth keeping as the previous one. */
+static const char *previous_for(const RunFolder *folder, int step) {
+    return folder->saved_step >= 0 && folder->saved_step != step ? folder->paths[FILE_PREVIOUS]
+                                                                 : NULL;
+}
+
+Status run_folder_link_best(RunFolder *folder, int step, bool *is_linked, Error *error) {
+    const char *path = folder->paths[FILE_CHECKPOINT];
+    *is_linked = step && folder->best_step == step &&
+                 link(folder->paths[FILE_BEST], file_temporary_name(path).text) == 0;
+    folder->best_step = 0;
+    if (!*is_linked)
+        return STATUS_OK;
+    TRY(checkpoint_commit_file(path, STATUS_OK, previous_for(folder, step), error));
+    folder->saved_step = step;
+    return STATUS_OK;
+}
+
 Status run_folder_commit(RunFolder *folder, CheckpointWriter *writer, RunFile file, int step,
                          Error *error) {
     bool synced = folder->metrics < 0 || fsync(folder->metrics) == 0;
     Status ready = synced ? STATUS_OK : file_cannot_write(folder->paths[FILE_METRICS], error);
-    /* Only a valid checkpoint of another step is worth keeping as the previous one. */
-    bool keeps = file != FILE_BEST && folder->saved_step >= 0 && folder->saved_step != step;
-    TRY(checkpoint_commit(writer, ready, keeps ? folder->paths[FILE_PREVIOUS] : NULL, error));
-    if (file != FILE_BEST)
-        folder->saved_step = step;
+    TRY(checkpoint_commit(writer, ready, file == FILE_BEST ? NULL : previous_for(folder, step),
+                          error));
+    *(file == FILE_BEST ? &folder->best_step : &folder->saved_step) = step;
     return STATUS_OK;
 }
 

@@ -98,6 +98,7 @@ typedef struct {
     char *paths[RUN_FILE_COUNT];
     int lock, metrics; /* descriptors */
     int saved_step;    /* of checkpoint.h5, or -1 if that is missing or damaged */
+    int best_step;     /* of best.h5, if that was the last to be written; else 0 */
     EventFile *events; /* or NULL */
 } RunFolder;
 
@@ -121,6 +122,10 @@ Status run_folder_log(RunFolder *folder, json_t *event, Error *error);
 /* Commits a writer of FILE_CHECKPOINT or FILE_BEST, after the metrics up to it are on the disk. */
 Status run_folder_commit(RunFolder *folder, CheckpointWriter *writer, RunFile file, int step,
                          Error *error);
+
+/* If best.h5 has just been written at this step, makes it the checkpoint too, by a hard link.
+ * `is_linked` is false if not, or if the file system has no such links. */
+Status run_folder_link_best(RunFolder *folder, int step, bool *is_linked, Error *error);
 
 /* Before --extend: keeps a finished run's checkpoint and result, as finished-STEP.h5 and .json. */
 Status run_folder_keep_finished(RunFolder *folder, const char *dir, RunFile checkpoint, int step,

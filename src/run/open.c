@@ -11,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* The first rank reads the folder and chooses the checkpoint, which the others then read too. A new
+/* The first rank reads the folder and chooses the checkpoint, which the others then get too. A new
  * run's folder is not made until its config has proved good. */
 static Status read_folder(Run *run, RunContents *contents, const char *dir, Peers *peers,
                           Error *error) {
@@ -23,10 +23,10 @@ static Status read_folder(Run *run, RunContents *contents, const char *dir, Peer
     TRY(peers_broadcast(peers, found, sizeof found, error));
     contents->state = found[0];
     contents->source = found[1];
-    if (peers->rank == 0 || contents->source == NO_FILE)
+    if (contents->source == NO_FILE)
         return STATUS_OK;
-    return checkpoint_read(&contents->checkpoint, arena_keep(run_file_path(dir, contents->source)),
-                           error);
+    return checkpoint_hand_round(&contents->checkpoint,
+                                 arena_keep(run_file_path(dir, contents->source)), peers, error);
 }
 
 /* The `run` keys that decide a run's bits and its records stay, unless the config sets them. They

@@ -87,9 +87,11 @@ static Status save(Run *run, RunFile file, Best best, double top1, Error *error)
 
 Status run_save(Run *run, Error *error) {
     run->saved_precise = run->precise_step == run->trainer.step;
-    return job_is_first_rank(&run->job)
-               ? save(run, FILE_CHECKPOINT, run->best, run->best_top1, error)
-               : STATUS_OK;
+    if (!job_is_first_rank(&run->job))
+        return STATUS_OK;
+    bool is_linked;
+    TRY(run_folder_link_best(&run->folder, run->trainer.step, &is_linked, error));
+    return is_linked ? STATUS_OK : save(run, FILE_CHECKPOINT, run->best, run->best_top1, error);
 }
 
 static Weights weights_of(const Run *run, int set) {

@@ -93,13 +93,12 @@ static Status take_step(Run *run, StepSums *sums, double saved, Error *error) {
 
 /* A checkpoint that is saved before its evaluation has ended is marked `evaluation_due`, and a run
  * that resumes from it begins with that evaluation. */
-static Status evaluate_safely(Run *run, bool is_saved, Error *error) {
+static Status evaluate_safely(Run *run, bool saves, bool is_saved, Error *error) {
     Status status = run_evaluate(run, error);
-    /* Again, to clear the mark; or because the run ends here. */
-    if (status == STATUS_OK && (is_saved || run_is_out_of_patience(run)))
+    if (status == STATUS_OK && (saves || run_is_out_of_patience(run)))
         return run_save(run, error);
     /* So that the training is not lost. */
-    if (status != STATUS_OK && !is_saved && !run->trainer.diverged)
+    if (status != STATUS_OK && !is_saved && (saves || !run->trainer.diverged))
         TRY(run_save(run, error));
     return status;
 }
@@ -121,11 +120,13 @@ static Status end_step(Run *run, bool saves, bool is_urgent, Error *error) {
      * unless a signal or the clock leaves no time to measure them. */
     Status measured =
         saves && !is_urgent && !run->evaluation_due ? run_measure(run, error) : STATUS_OK;
-    if (saves && !trainer->diverged)
+    /* A step is saved once, after its evaluation, unless the job may not live that long. */
+    bool saves_now = saves && (is_urgent || !run->evaluation_due);
+    if (saves_now && !trainer->diverged)
         TRY(run_save(run, error));
     TRY(measured);
     if (run->evaluation_due)
-        TRY(evaluate_safely(run, saves, error));
+        TRY(evaluate_safely(run, saves, saves_now, error));
     return peers_wait(&run->job.world->peers, error);
 }
 
@@ -137,7 +138,7 @@ static Status train_to_the_end(Run *run, Error *error) {
     const Config *config = run->job.config;
     Trainer *trainer = &run->trainer;
     if (run->evaluation_due) {
-        TRY(evaluate_safely(run, true, error));
+        TRY(evaluate_safely(run, true, true, error));
         TRY(peers_wait(&run->job.world->peers, error));
     }
     int save_every =
@@ -173,7 +174,8 @@ static Status train_and_finish(Run *run, Error *error) {
     if (!run->evaluations)
         TRY(run_evaluate(run, error));
     bool ships_precise = run_shipped_stats(run) == STATS_PRECISE;
-    if (!run->is_finished && ships_precise != run->saved_precise)
+    bool is_unsaved = run->folder.saved_step < 0; /* it was killed with only best.h5 written */
+    if (!run->is_finished && (ships_precise != run->saved_precise || is_unsaved))
         TRY(run_save(run, error));
     TRY(run_write_result(run, error));
     if (run->trainer.step < run->trainer.steps)

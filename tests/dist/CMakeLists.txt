@@ -1,6 +1,6 @@
 cohort_test(layout USES dist)
 add_library(fake-hosts MODULE fake_hosts.c)
-target_link_libraries(fake-hosts PRIVATE MPI::MPI_C ${CMAKE_DL_LIBS})
+target_link_libraries(fake-hosts PRIVATE MPI::MPI_C HDF5::HDF5 ${CMAKE_DL_LIBS})
 cohort_test(host_memory USES dist)
 target_compile_definitions(test_host_memory PRIVATE FAKE_HOSTS="$<TARGET_FILE:fake-hosts>")
 add_dependencies(test_host_memory fake-hosts)

@@ -2,8 +2,11 @@
  *
  *   FAKE_HOSTS=0001      the host of each rank: here three on one, and one on another
  *   FAKE_SMALL_SHM=1     the ranks that find /dev/shm full, as digits
- *   FAKE_COUNT_BYTES=1   each rank prints the bytes that it gave to sums which span hosts */
+ *   FAKE_COUNT_BYTES=1   each rank prints the bytes that it gave to sums which span hosts
+ *   FAKE_WATCH_FILES=1   each rank prints the HDF5 files that it creates and the tensors it reads
+ */
 #include <dlfcn.h>
+#include <hdf5.h>
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -37,6 +40,22 @@ int statvfs(const char *restrict path, struct statvfs *restrict disk) {
     if (started && ranks && strcmp(path, "/dev/shm") == 0 && strchr(ranks, '0' + own_rank()))
         disk->f_bavail = 0;
     return result;
+}
+
+hid_t H5Fcreate(const char *path, unsigned flags, hid_t creation, hid_t access) {
+    hid_t (*real)(const char *, unsigned, hid_t, hid_t);
+    *(void **)&real = dlsym(RTLD_NEXT, "H5Fcreate");
+    if (getenv("FAKE_WATCH_FILES"))
+        fprintf(stderr, "creates %s\n", path);
+    return real(path, flags, creation, access);
+}
+
+hid_t H5Dopen2(hid_t file, const char *name, hid_t access) {
+    hid_t (*real)(hid_t, const char *, hid_t);
+    *(void **)&real = dlsym(RTLD_NEXT, "H5Dopen2");
+    if (getenv("FAKE_WATCH_FILES"))
+        fprintf(stderr, "reads %s\n", name);
+    return real(file, name, access);
 }
 
 static void count_bytes(int count, MPI_Datatype type, MPI_Comm communicator) {

@@ -113,6 +113,32 @@ static void what_leaves_a_host_does_not_grow_with_its_ranks(void **state) {
     assert_near(bytes_between_hosts("0011", 3) - bytes_between_hosts("0011", 2), expected, 0);
 }
 
+static void an_epoch_is_written_once(void **state) {
+    (void)state;
+    write_tiny_config();
+    const char *err =
+        run_expecting(
+            0, LAUNCH "FAKE_WATCH_FILES=1 cohort train c.yaml data.val=synthetic train.steps=18", 2)
+            ->err;
+    assert_int_equal(count_occurrences(err, "creates run/checkpoint.h5") +
+                         count_occurrences(err, "creates run/best.h5"),
+                     3);
+    /* As if it were killed between giving the file its two names. */
+    run_expecting(0, "cohort train c.yaml data.val=synthetic train.steps=6 run.dir=short && "
+                     "mv short/checkpoint.h5 whole.h5 && rm short/result.json && "
+                     "cohort train c.yaml data.val=synthetic train.steps=6 run.dir=short");
+    assert_true(same_bytes("short/checkpoint.h5", "whole.h5"));
+}
+
+static void a_resume_reads_the_tensors_once_a_host(void **state) {
+    (void)state;
+    write_tiny_config();
+    run_expecting(75, "cohort train c.yaml run.stop_after_steps=1");
+    const char *err =
+        run_expecting(0, LAUNCH "FAKE_HOSTS=0101 FAKE_WATCH_FILES=1 cohort train c.yaml", 4)->err;
+    assert_int_equal(count_occurrences(err, "reads /parameters/fc.weight"), 2);
+}
+
 static void explain_recommends_without_changing_the_experiment(void **state) {
     (void)state;
     write_tiny_config();
@@ -139,6 +165,8 @@ int main(void) {
         scratch_test(shared_memory_and_resuming_change_no_bit),
         scratch_test(a_run_resumes_on_any_allocation),
         scratch_test(what_leaves_a_host_does_not_grow_with_its_ranks),
+        scratch_test(an_epoch_is_written_once),
+        scratch_test(a_resume_reads_the_tensors_once_a_host),
         scratch_test(explain_recommends_without_changing_the_experiment),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static const char *const GROUPS[SECTION_COUNT] = {
@@ -125,6 +126,43 @@ Status checkpoint_read(Checkpoint *checkpoint, const char *path, Error *error) {
     return read_hdf5(checkpoint, path, false, error);
 }
 
+static void broadcast_arrays(Arrays *arrays, Peers *host) {
+    int count = arrays->count;
+    host->broadcast(host, &count, sizeof count, 0);
+    for (int i = 0; i < count; i++) {
+        Array array = host->rank ? (Array){0} : arrays->items[i];
+        size_t length = host->rank ? 0 : strlen(array.name);
+        host->broadcast(host, &array, sizeof array, 0);
+        host->broadcast(host, &length, sizeof length, 0);
+        if (host->rank) {
+            array.name = allocate(length + 1, 1);
+            array.data = allocate(array_bytes(&array), 1);
+            arrays_append(arrays, array);
+        }
+        host->broadcast(host, array.name, length, 0);
+        host->broadcast(host, array.data, array_bytes(&array), 0);
+    }
+}
+
+Status checkpoint_hand_round(Checkpoint *checkpoint, const char *path, Peers *peers, Error *error) {
+    bool listens = peers_host_rank(peers) > 0;
+    SCOPED(hdf5_release) hid_t file = H5I_INVALID_HID;
+    if (listens) {
+        TRY(hdf5_open(path, &file, error));
+        TRY(info_read(file, &checkpoint->info, error));
+        checkpoint->checksum = info_checksum(&checkpoint->info);
+    } else if (peers->rank > 0) {
+        TRY(checkpoint_read(checkpoint, path, error));
+    }
+    TRY(peers_host_broadcast(peers, &checkpoint->format_version, sizeof(int), error));
+    for (Section section = 0; peers->host && section < SECTION_COUNT; section++) {
+        broadcast_arrays(&checkpoint->sections[section], peers->host);
+        if (listens)
+            checkpoint->checksum += section_checksum(section, &checkpoint->sections[section]);
+    }
+    return STATUS_OK;
+}
+
 static bool replace_section(Arrays *sections, Section section, Section by) {
     if (!sections[by].count)
         return false;
@@ -199,6 +237,13 @@ static Status keep_as_previous(const char *path, const char *previous, Error *er
     return STATUS_OK;
 }
 
+Status checkpoint_commit_file(const char *path, Status written, const char *previous,
+                              Error *error) {
+    if (written == STATUS_OK && previous)
+        written = keep_as_previous(path, previous, error);
+    return file_commit(path, written, error);
+}
+
 Status checkpoint_commit(CheckpointWriter *writer, Status ready, const char *previous,
                          Error *error) {
     const char *path = writer->path.text;
@@ -207,9 +252,7 @@ Status checkpoint_commit(CheckpointWriter *writer, Status ready, const char *pre
     bool written = ready == STATUS_OK && hdf5_write_attribute(writer->file, "checksum",
                                                               H5T_NATIVE_UINT32, &writer->checksum);
     Status status = hdf5_finish(writer->file, written, path, ready ? &writer->error : error);
-    if (status == STATUS_OK && previous)
-        status = keep_as_previous(path, previous, error);
-    status = file_commit(path, status, error);
+    status = checkpoint_commit_file(path, status, previous, error);
     free(writer);
     return status;
 }

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/hashes.h"
+#include "base/peers.h"
 #include "base/release.h"
 #include "core/array.h"
 
@@ -61,6 +62,8 @@ typedef struct {
 bool checkpoint_recognise(const char *path);
 /* Reads and verifies the whole file. Call checkpoint_free whatever these return. */
 Status checkpoint_read(Checkpoint *checkpoint, const char *path, Error *error);
+/* The same for all peers, after the first has read it. Each host reads the tensors once. */
+Status checkpoint_hand_round(Checkpoint *checkpoint, const char *path, Peers *peers, Error *error);
 /* The same for initial weights: a checkpoint, any HDF5 file with /parameters and /buffers,
  * safetensors, whose tensors all go into SECTION_PARAMETERS, or a folder with model.safetensors.
  * A wrapper's prefix, such as `module.`, is dropped. */
@@ -85,6 +88,9 @@ void checkpoint_put(CheckpointWriter *writer, Section section, const Array *arra
  * failure, so is the result, and the files stay as they were. */
 Status checkpoint_commit(CheckpointWriter *writer, Status ready, const char *previous,
                          Error *error);
+
+/* The same for the temporary file of `path` (see files.h), if it was made in another way. */
+Status checkpoint_commit_file(const char *path, Status written, const char *previous, Error *error);
 
 /* Creates, puts and commits, for a checkpoint that is in memory. */
 Status checkpoint_write(const Checkpoint *checkpoint, const char *path, Error *error);
