@@ -23,6 +23,18 @@ static void the_checkpoint_scores_the_data_set(void **state) {
     }
 }
 
+/* It holds the same images as PNG files, from `pack --encoded`. */
+static void the_checkpoint_scores_the_encoded_set(void **state) {
+    (void)state;
+    const char *out =
+        run_expecting(0, "cohort eval " KEPT "checkpoint.h5 data.val=" KEPT "encoded.h5 --json")
+            ->out;
+    json_t *scores = parse_json(out);
+    assert_near(number_in(scores, "count"), 48, 0);
+    assert_near(number_in(scores, "loss"), 0.9160229632, 1e-6);
+    json_decref(scores);
+}
+
 /* The losses are those of the unbroken job, so they need its momentum and its moving average. */
 static void the_checkpoint_resumes(void **state) {
     (void)state;
@@ -67,6 +79,7 @@ static void a_finished_sweep_stays_as_it_is_and_grows(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(the_checkpoint_scores_the_data_set),
+        scratch_test(the_checkpoint_scores_the_encoded_set),
         scratch_test(the_checkpoint_resumes),
         scratch_test(a_stopped_run_goes_on),
         scratch_test(a_finished_sweep_stays_as_it_is_and_grows),
