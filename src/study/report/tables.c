@@ -131,9 +131,9 @@ static void intervals(Row *row) {
             add_number(row, "folds", NULL, UNIT_COUNT, folds.count);
         if (row->is_on_page)
             add_spread(row, score, folds);
-        add_score(row, renamed(score, "#_low", "95% interval from"),
-                  folds.mean - spread_margin(folds));
-        add_score(row, renamed(score, "#_high", "to"), folds.mean + spread_margin(folds));
+        double low = folds.mean - spread_margin(folds), high = folds.mean + spread_margin(folds);
+        add_score(row, renamed(score, "#_low", "95% interval from"), is_percentage(score) && low < 0 ? 0 : low);
+        add_score(row, renamed(score, "#_high", "to"), is_percentage(score) && high > 100 ? 100 : high);
     }
 }
 

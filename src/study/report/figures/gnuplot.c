@@ -165,9 +165,7 @@ static void put_layout(FILE *script, const Figure *figure, const char *format) {
                 "set terminal pdfcairo size %g,%g font 'Helvetica,12' noenhanced linewidth 0.8 "
                 "pointscale 0.75\n",
                 (double)columns * width / DPI, (double)rows * height / DPI);
-    /* gnuplot takes text for a fifth wider than it is. */
-    fprintf(script, entry ? "set key above Left reverse samplen 4 width %g\n" : "unset key\n",
-            2 - 0.2 * entry / CHARACTER_WIDTH);
+    fputs(entry ? "set key above Left reverse samplen 4\n" : "unset key\n", script);
     fprintf(script, "set title font 'Helvetica Bold'\nset multiplot layout %d,%d\n", rows, columns);
 }
 
@@ -225,6 +223,11 @@ void figure_script(FILE *script, const Figure *figure, const char *format) {
     put_axes(script, figure);
     for (int panel = 0; panel < figure->panels.count; panel++) {
         put_label(script, "title", figure->panels.items[panel]);
+        int longest = 0;
+        EACH (line, figure->lines)
+            longest = max_int(longest, line->panel == panel ? label_width(line->label) : 0);
+        if (longest && !figure->has_row_for_each_point) /* gnuplot takes text for a fifth wider */
+            fprintf(script, "set key width %g\n", 2 - 0.2 * longest / CHARACTER_WIDTH);
         fputs("plot ", script);
         EACH (line, figure->lines)
             if (line->panel == panel)
