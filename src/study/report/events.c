@@ -1,5 +1,4 @@
 /* A run's metrics.jsonl, as curves and as its best and latest evaluations. */
-#include "io/metrics.h"
 #include "io/run_state.h"
 #include "study/report/data.h"
 

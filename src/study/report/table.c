@@ -1,6 +1,5 @@
 #include "study/report/table.h"
 
-#include "io/csv_write.h"
 #include "io/files.h"
 
 void add_text(Row *row, const char *name, const char *title, const char *text) {

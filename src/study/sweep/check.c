@@ -95,6 +95,8 @@ static Status start_own_job(Job *job, Config *config, const Input *input, bool t
     }
     config_inherit(config, &input->config);
     TRY(config_check(config, error));
+    if (config->model.init)
+        pretrained_compare_classes(&init, &input->job.data, config->began_with);
     TRY(job_declare_model(job, input->job.data.shape, error));
     if (config->model.init)
         return pretrained_load(&job->model, config, &init, USE_TO_TRAIN, error);

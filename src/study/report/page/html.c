@@ -54,7 +54,10 @@ static void put_row(FILE *html, Row row, const bool *is_shown, bool as_headings)
         const char *tag = as_headings ? "th" : "td";
         const char *title = cell->title ? cell->title : capitalised(replaced(cell->name, "_", " "));
         const char *text = as_headings ? title : text_of(cell);
-        const char *look = text && *text == '[' ? " class=\"list\"" : "";
+        const char *look = !text                         ? ""
+                           : *text == '['                ? " class=\"list\""
+                           : count_characters(text) > 64 ? " class=\"long\""
+                                                         : "";
         fprintf(html, "<%s%s>", tag, cell->unit == UNIT_TEXT ? look : " class=\"number\"");
         put_text(html, text ? text : "");
         fprintf(html, "</%s>", tag);

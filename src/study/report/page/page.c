@@ -28,6 +28,7 @@ static const char HEAD[] = PAGE_START
     "th { border-bottom: 1px solid #1a1a1a; vertical-align: bottom }\n"
     "td { white-space: nowrap }\n"
     "td.list { white-space: normal; min-width: 7em }\n"
+    "td.long { white-space: normal; overflow-wrap: anywhere; min-width: 36em }\n"
     ".figures .table { max-height: 720px }\n"
     "tbody tr:nth-child(even), pre { background: #f3f3f3 }\n"
     "pre { padding: 1em }\n"
