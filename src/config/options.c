@@ -234,7 +234,8 @@ static const Option OPTIONS[] = {
      .choices = background_names},
     {KEY(data.channels), OPTION_WHOLE, "auto",
      "Input channels; grey images are repeated to fill them, and a count that includes alpha keeps "
-     "it. `auto` takes them from `model.init`, else from the data.",
+     "it. `auto` takes them from `model.init`, unless the images have more than its three. A "
+     "pretrained stem adapts to another count, as in timm.",
      FROM(1, MAX_CHANNELS), .blank = "auto"},
     {KEY(data.order), OPTION_CHOICE, "shuffle",
      "An epoch's order: random, the file's, classes equally often, or runs of one class.",

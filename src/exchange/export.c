@@ -2,27 +2,35 @@
 
 #include "base/arena.h"
 #include "base/log.h"
+#include "base/memory.h"
 #include "config/values.h"
 #include "core/layers/layers.h"
 #include "data/index/history.h"
 #include "exchange/fold.h"
+#include "exchange/names.h"
 #include "exchange/onnx.h"
 #include "io/weights/checkpoint.h"
 
 #include <string.h>
 
-/* --fold promises a model without norms. Returns why this net cannot become one, or NULL. */
-static const char *why_not_foldable(const Net *net) {
-    int norms = 0;
+/* Why some norm of this net cannot be folded, or NULL. Lists those norms, and counts the others. */
+static const char *why_not_foldable(const Net *net, Strings *staying, int *folded) {
+    const char *reason = NULL;
     for (int i = 1; i < net->count; i++) {
         const NormLayer *norm = as_norm(net->layers[i]);
-        if (norm && !norm->uses_stored)
-            return "its norm takes new statistics from each image, which fixed weights cannot do";
-        if (norm && !layer_can_fold(&norm->layer))
-            return "with model.preact a block's first norm follows a sum, not a convolution";
-        norms += norm != NULL;
+        *folded += layer_can_fold(net->layers[i]);
+        if (!norm || layer_can_fold(&norm->layer))
+            continue;
+        strings_append(staying, norm->layer.name);
+        if (!reason)
+            reason =
+                !norm->uses_stored
+                    ? "its norm takes new statistics from each image, which fixed weights cannot do"
+                    : arena_text(
+                          "%s follows a sum or the like, and not a convolution that it alone reads",
+                          norm->layer.name);
     }
-    return norms ? NULL : "it has no norms";
+    return reason || *folded ? reason : "it has no norms";
 }
 
 static bool has_ending(const char *path, const char *ending) {
@@ -91,13 +99,8 @@ static json_t *describe(const Model *model, const Export *export) {
     return metadata;
 }
 
-static Status write_safetensors(Arrays *arrays, const Net *net, const Model *model,
-                                const Export *export, Error *error) {
-    if (export->fold) {
-        fold_standardization(arrays, net);
-        if (!why_not_foldable(net))
-            fold_norms(arrays, net);
-    }
+static Status write_safetensors(const Arrays *arrays, const Model *model, const Export *export,
+                                Error *error) {
     for (int i = 0; i < arrays->count; i++)
         TRY(array_check_finite(&arrays->items[i], arrays->items[i].name, export->path, error));
     json_t *metadata = describe(model, export);
@@ -113,20 +116,28 @@ static Status write_safetensors(Arrays *arrays, const Net *net, const Model *mod
 
 static Status write_net(Arrays *arrays, const Net *net, const Model *model, const Export *export,
                         Error *error) {
-    const char *reason = export->fold ? why_not_foldable(net) : NULL;
-    if (reason && !model->config->standardize_weights)
+    SCOPED(strings_free) Strings staying = {0};
+    int folded = 0;
+    const char *reason = export->fold ? why_not_foldable(net, &staying, &folded) : NULL;
+    /* A built-in model is folded whole or not at all, so that a plain twin can load it. */
+    bool folds = !reason || (model->config->net && folded),
+         is_onnx = has_ending(export->out, ".onnx");
+    if (!folds && !model->config->standardize_weights)
         return BAD_INPUT(error, "%s cannot be folded: %s; leave out --fold", export->path, reason);
-    if (reason)
+    if (!folds)
         notice("%s: --fold standardises the weights, but the norms stay: %s", export->path, reason);
+    else if (reason)
+        notice("%s: --fold merges %d norm%s, and keeps %s: %s", export->path, folded,
+               plural(folded), names_summary(&staying), reason);
     const Registry *registry = net->registry;
     for (int i = 0; i < registry->count; i++)
         arrays_append(arrays, tensor_to_array(registry->tensors[i], registry->weights));
-    if (!has_ending(export->out, ".onnx"))
-        return write_safetensors(arrays, net, model, export, error);
-    fold_standardization(arrays, net);
-    fold_norms(arrays, net);
-    return onnx_export(net, arrays, model_takes_any_size(model), describe(model, export),
-                       export->out, error);
+    if (is_onnx || export->fold)
+        fold_standardization(arrays, net);
+    if (is_onnx || (export->fold && folds))
+        fold_norms(arrays, net);
+    return is_onnx ? onnx_export(model, net, arrays, describe(model, export), export->out, error)
+                   : write_safetensors(arrays, model, export, error);
 }
 
 Status export_model(int *tensors, Model *model, const Export *export, Error *error) {

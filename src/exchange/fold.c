@@ -11,8 +11,20 @@ static const Tensor *weight_of(const Layer *layer) {
                               : NULL;
 }
 
+bool layer_is_conv_bias(const Layer *layer) {
+    const ConvLayer *conv = layer->type->kind == LAYER_POINTWISE ? as_conv(input_of(layer)) : NULL;
+    return conv && conv->bias && conv->bias == ((const PointwiseLayer *)layer)->bias;
+}
+
+/* The layer that the norm reads, or the convolution whose bias that is. */
+static const Layer *source_of(const Layer *norm) {
+    const Layer *before = input_of(norm);
+    bool only_adds_bias = layer_is_conv_bias(before) && !before->activation && !skip_of(before);
+    return only_adds_bias ? input_of(before) : before;
+}
+
 bool layer_can_fold(const Layer *layer) {
-    return as_norm(layer) && as_norm(layer)->uses_stored && weight_of(input_of(layer)) &&
+    return as_norm(layer) && as_norm(layer)->uses_stored && weight_of(source_of(layer)) &&
            net_count_readers(input_of(layer)) == 1;
 }
 
@@ -30,28 +42,39 @@ static void remove_tensor(Arrays *arrays, const Tensor *tensor) {
     memmove(array, array + 1, (end - array) * sizeof *array);
 }
 
+/* The output channel of a weight's value. A transposed convolution has [in][out / groups][taps]. */
+static size_t channel_of(const Layer *layer, const Array *weight, size_t index) {
+    size_t row_size = array_size(weight) / weight->shape[0], row = index / row_size;
+    if (!as_conv(layer) || !as_conv(layer)->spec.transposed)
+        return row;
+    size_t group = row / (weight->shape[0] / as_conv(layer)->spec.groups);
+    return group * weight->shape[1] + index % row_size / (row_size / weight->shape[1]);
+}
+
 /* With k = γ / sqrt(variance + eps) for each output channel: W′ = k·W and b′ = k·(b − mean) + β. */
 static void fold_norm(Arrays *arrays, const NormLayer *norm) {
-    const Layer *layer = &norm->layer, *before = input_of(layer);
+    const Layer *layer = &norm->layer, *before = source_of(layer);
     int channels = layer->shape.channels;
     if (!folded_bias(arrays, before))
         arrays_append(arrays, array_create(bias_name(before), ELEMENT_REAL, 1, &channels));
     Array *weight = arrays_find(arrays, weight_of(before)->name),
           *bias = folded_bias(arrays, before);
-    const real *gamma = parameter_of(layer, norm->gamma), *beta = parameter_of(layer, norm->beta);
     const double *mean = buffer_of(layer, norm->running_mean);
     const double *variance = buffer_of(layer, norm->running_var);
-    size_t filter_size = array_size(weight) / channels;
-    for (size_t c = 0; c < (size_t)channels; c++) {
-        double k = gamma[c] / sqrt(variance[c] + norm->settings.eps);
-        for (size_t i = c * filter_size; i < (c + 1) * filter_size; i++)
-            array_set(weight, i, k * array_get(weight, i));
-        array_set(bias, c, k * (array_get(bias, c) - mean[c]) + beta[c]);
+    double *k = arena_allocate(channels, sizeof *k);
+    for (int c = 0; c < channels; c++) {
+        double gamma = norm->gamma ? parameter_of(layer, norm->gamma)[c] : 1;
+        double beta = norm->beta ? parameter_of(layer, norm->beta)[c] : 0;
+        k[c] = gamma / sqrt(variance[c] + norm->settings.eps);
+        array_set(bias, c, k[c] * (array_get(bias, c) - mean[c]) + beta);
     }
+    for (size_t i = 0, size = array_size(weight); i < size; i++)
+        array_set(weight, i, k[channel_of(before, weight, i)] * array_get(weight, i));
     const Tensor *merged[] = {norm->gamma, norm->beta, norm->running_mean, norm->running_var,
                               norm->counter};
     for (int i = 0; i < COUNT_OF(merged); i++)
-        remove_tensor(arrays, merged[i]);
+        if (merged[i])
+            remove_tensor(arrays, merged[i]);
 }
 
 static void standardize(Array *weight) {

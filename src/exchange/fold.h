@@ -3,6 +3,8 @@
 
 #include "core/net.h"
 
+/* Whether it adds the bias of the convolution before it. */
+bool layer_is_conv_bias(const Layer *layer);
 /* Whether this is a norm with running statistics that alone reads a convolution or a linear layer.
  */
 bool layer_can_fold(const Layer *layer);

@@ -67,7 +67,7 @@ static void *add_constant(OnnxGraph *graph, char *name, Onnx__DataType type, Int
     tensor->name = name;
     tensor->data_type = type;
     tensor->n_dims = shape.count;
-    tensor->dims = copy_of(shape.values, shape.count * sizeof(int64_t));
+    tensor->dims = shape.count ? copy_of(shape.values, shape.count * sizeof(int64_t)) : NULL;
     tensor->raw_data = (ProtobufCBinaryData){bytes, arena_allocate(bytes, 1)};
     APPEND(graph->proto.initializer, graph->proto.n_initializer, tensor);
     return tensor->raw_data.data;
@@ -88,12 +88,20 @@ const char *onnx_weight(OnnxGraph *graph, const Array *array, Ints shape) {
     return name;
 }
 
-const char *onnx_filled(OnnxGraph *graph, int count, double value) {
+const char *onnx_numbers(OnnxGraph *graph, const double *values, Ints shape) {
     char *name = unique_name(graph, "Constant");
-    float *values = add_constant(graph, name, ONNX__DATA_TYPE__FLOAT, INTS(count));
-    for (int i = 0; i < count; i++)
-        values[i] = (float)value;
+    float *stored = add_constant(graph, name, ONNX__DATA_TYPE__FLOAT, shape);
+    size_t bytes = graph->proto.initializer[graph->proto.n_initializer - 1]->raw_data.len;
+    for (size_t i = 0; i < bytes / sizeof *stored; i++)
+        stored[i] = (float)values[i];
     return name;
+}
+
+const char *onnx_filled(OnnxGraph *graph, int count, double value) {
+    double *values = arena_allocate(count, sizeof *values);
+    for (int i = 0; i < count; i++)
+        values[i] = value;
+    return onnx_numbers(graph, values, INTS(count));
 }
 
 const char *onnx_integers(OnnxGraph *graph, Ints values) {

@@ -25,6 +25,7 @@ void onnx_set_scope(OnnxGraph *graph, const char *scope);
 /* Each of these adds a constant, and returns its name. The first keeps the array's name, stores
  * float32, and unless `shape` is empty reshapes the values to it. */
 const char *onnx_weight(OnnxGraph *graph, const Array *array, Ints shape);
+const char *onnx_numbers(OnnxGraph *graph, const double *values, Ints shape);
 const char *onnx_filled(OnnxGraph *graph, int count, double value);
 const char *onnx_integers(OnnxGraph *graph, Ints values);
 

@@ -11,6 +11,7 @@ cohort_test(outputs USES data SOURCES ../data/fixtures.c
   LINKS HDF5::HDF5 PkgConfig::IMAGES)
 cohort_test(weights USES io)
 cohort_test(pretrained USES io)
+cohort_test(mobile_weights USES io)
 cohort_test(unknown_function USES io)
 cohort_test(export USES io)
 cohort_test(whole_model)

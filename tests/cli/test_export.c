@@ -116,6 +116,72 @@ static void every_norm_and_architecture_runs_in_onnx_runtime(void **state) {
     json_decref(results);
 }
 
+/* What every-kind.yaml leaves out: the ways of a window, and norms that fold the hard way. */
+static const char WINDOWS[] =
+    "- {name: a, kind: conv, out_channels: 4, kernel_size: [3, 4], stride: 2, padding: same}\n"
+    "- {name: a_norm, kind: norm, affine: false}\n"
+    "- {kind: gelu, approximate: tanh}\n"
+    "- {name: b, kind: conv_transpose, out_channels: 6, kernel_size: [2, 3], stride: 3, groups: 2,"
+    " dilation: [2, 1], output_padding: [2, 0]}\n"
+    "- {name: b_norm, kind: norm}\n"
+    "- {kind: avg_pool, kernel_size: [3, 2], stride: 2, padding: 1, ceil_mode: true}\n"
+    "- {kind: max_pool, kernel_size: 2, stride: [2, 1], padding: 1, ceil_mode: true}\n"
+    "- {name: pooled_norm, kind: norm, affine: false}\n"
+    "- {kind: resize, mode: bilinear, scale_factor: [1.7, 2]}\n"
+    "- {kind: avg_pool, kernel_size: 3, stride: 2, padding: same}\n"
+    "- {kind: max_pool, kernel_size: 3, stride: [1, 2], padding: same}\n"
+    "- {kind: pad, like: input}\n"
+    "- {kind: adaptive_avg_pool, output_size: [7, 3]}\n"
+    "- {name: small, kind: resize, size: [3, 2]}\n"
+    "- {name: top, kind: adaptive_max_pool}\n"
+    "- {kind: add, inputs: [top, small]}\n"
+    "- {kind: flatten}\n"
+    "- {name: fc, kind: linear, out_features: classes}\n"
+    "- {name: fc_norm, kind: norm}\n";
+
+static void net_files_run_in_onnx_runtime(void **state) {
+    (void)state;
+#define EVERY_KIND "model.net='" SOURCE_DIR "/tests/models/every-kind.yaml' "
+    static const char *const MODELS[] = {
+        "model.net=windows.yaml",
+        EVERY_KIND,
+        EVERY_KIND "norm.type=rms",
+        EVERY_KIND "norm.type=none",
+    };
+    write_text("windows.yaml", WINDOWS);
+    json_t *results = export_and_compare(MODELS, COUNT_OF(MODELS), "[[40,40],[33,47],[18,21]]");
+    assert_string_equal(text_in(json_array_get(results, 0), "input"), "N×3×H×W");
+    assert_int_equal(count_nodes(results, 0, "BatchNormalization"), 1);
+    assert_int_equal(count_nodes(results, 1, "BatchNormalization"), 0);
+    json_decref(results);
+
+    /* The folded tensors give the same logits in the net without those norms. */
+    assert_contains(run_expecting(0, "cohort export m0.h5 folded.safetensors --fold")->err,
+                    "merges 3 norms, and keeps pooled_norm");
+    run_expecting(0, "grep -v ': [abfc]*_norm' windows.yaml >folded.yaml && "
+                     "cohort import folded.safetensors m0.h5 model.net=folded.yaml --force");
+    json_decref(compare("[[40,40]]", "m0"));
+}
+
+static void mobile_nets_run_in_onnx_runtime(void **state) {
+    (void)state;
+    /* Untrained and this deep, they explode if perturbed, and EfficientNet also under BatchNorm. */
+    const char *const MODELS[] = {
+        "model.width=0.25 model.arch=mobilenetv3_small_100 norm.momentum=0.9 "
+        "data.synthetic.size=64",
+        "model.width=0.25 model.arch=mobilenetv3_large_100 norm.momentum=0.9 "
+        "data.synthetic.size=64",
+        "model.width=0.25 model.arch=efficientnet_b0 norm.type=layer",
+    };
+    for (int i = 0; i < COUNT_OF(MODELS); i++) {
+        make_checkpoint("perturbed", MODELS[i]);
+        run_expecting(0, "cp run/checkpoint.h5 m%d.h5 && cohort export m%d.h5 m%d.onnx", i, i, i);
+    }
+    json_t *results = compare("[[64,64],[47,70]]", "m0 m1 m2");
+    assert_int_equal(count_nodes(results, 0, "BatchNormalization"), 0);
+    json_decref(results);
+}
+
 static void unets_give_the_same_masks_in_onnx_runtime(void **state) {
     (void)state;
 #define UNET NARROW "model.decoder=unet "
@@ -209,6 +275,8 @@ static void standardised_weights_are_raw_unless_folded(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(every_norm_and_architecture_runs_in_onnx_runtime),
+        scratch_test(net_files_run_in_onnx_runtime),
+        scratch_test(mobile_nets_run_in_onnx_runtime),
         scratch_test(unets_give_the_same_masks_in_onnx_runtime),
         scratch_test(the_mlp_keeps_its_image_size),
         scratch_test(the_average_and_float64_export_with_their_preprocessing),

@@ -20,6 +20,9 @@ from . import run
 MODELS = {
     "timm/resnet18.a1_in1k": "resnet18",
     "timm/resnet50.a1_in1k": "resnet50",
+    "timm/mobilenetv3_small_100.lamb_in1k": "mobilenetv3_small_100",
+    "timm/mobilenetv3_large_100.ra_in1k": "mobilenetv3_large_100",
+    "timm/efficientnet_b0.ra_in1k": "efficientnet_b0",
     "microsoft/resnet-50": "resnet50",
 }
 # Heights and widths of photos: landscape, portrait, 16:9, and one that has to be enlarged.
@@ -61,11 +64,13 @@ def predict(cohort: Path, checkpoint: Path, paths: list[Path]) -> torch.Tensor:
 
 
 def load_export(arch: str, path: Path, folded: bool) -> torch.nn.Module:
-    model: torch.nn.Module = torchvision.models.get_model(arch)
+    create = torchvision.models.get_model if arch.startswith("resnet") else timm.create_model
+    model: torch.nn.Module = create(arch)
     if folded:
         for name, module in list(model.named_modules()):
             if isinstance(module, torch.nn.BatchNorm2d):
-                model.set_submodule(name, torch.nn.Identity())
+                # timm's norms hold the activation that follows them.
+                model.set_submodule(name, getattr(module, "act", torch.nn.Identity()))
             elif isinstance(module, torch.nn.Conv2d):
                 module.bias = torch.nn.Parameter(torch.zeros(module.out_channels))
     model.load_state_dict(load_file(path), strict=True)
@@ -85,8 +90,8 @@ def agrees(cohort: Path, name: str, hub: Path, work: Path) -> bool:
     passed = True
     for label, logits in (
         ("cohort predict", predict(cohort, checkpoint, paths)),
-        ("export, in torchvision", load_export(MODELS[name], plain, folded=False)(inputs)),
-        ("export --fold, in torchvision", load_export(MODELS[name], folded, folded=True)(inputs)),
+        ("export", load_export(MODELS[name], plain, folded=False)(inputs)),
+        ("export --fold", load_export(MODELS[name], folded, folded=True)(inputs)),
     ):
         differences = (logits - expected).abs().amax(dim=1).tolist()
         listed = ", ".join(f"{difference:.1e}" for difference in differences)

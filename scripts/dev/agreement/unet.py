@@ -17,7 +17,10 @@ from torch.nn import functional
 
 from . import run
 
-ENCODERS = ("resnet18", "resnet50", "resnext50_32x4d")
+ENCODERS = (
+    *("resnet18", "resnet50", "resnext50_32x4d"),
+    *("tu-mobilenetv3_small_100", "tu-mobilenetv3_large_100", "tu-efficientnet_b0"),
+)
 CLASSES, IGNORED, HEIGHT, WIDTH = 11, 255, 67, 77
 MICRO_BATCH, ACCUMULATE, STEPS, RATE = 2, 2, 3, 0.01
 NORMALISE = ("data.mean=[0.5]", "data.std=[0.25]")
