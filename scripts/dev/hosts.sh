@@ -28,12 +28,13 @@ make_hosts() {
         on_host "$i" link set wire up
         on_host "$i" link set lo up
     done
-    # In place of ssh: the first argument is a host, and the rest a command.
+    # In place of ssh: the first argument is a host, and the rest a command. It gets a host name of
+    # its own, or the hosts' ranks would meet in the same files of shared memory.
     cat >agent <<EOF
 #!/bin/sh
 host=\$1
 shift
-exec ip netns exec "cohort-$$-\$host" sh -c "\$*"
+exec ip netns exec "cohort-$$-\$host" unshare --uts sh -c "hostname host-\${host##*.}; \$*"
 EOF
     chmod +x agent
 }

@@ -50,9 +50,9 @@ hid_t H5Fcreate(const char *path, unsigned flags, hid_t creation, hid_t access) 
     return real(path, flags, creation, access);
 }
 
-hid_t H5Dopen2(hid_t file, const char *name, hid_t access) {
+hid_t H5Oopen(hid_t file, const char *name, hid_t access) {
     hid_t (*real)(hid_t, const char *, hid_t);
-    *(void **)&real = dlsym(RTLD_NEXT, "H5Dopen2");
+    *(void **)&real = dlsym(RTLD_NEXT, "H5Oopen");
     if (getenv("FAKE_WATCH_FILES"))
         fprintf(stderr, "reads %s\n", name);
     return real(file, name, access);
