@@ -21,6 +21,7 @@ import torch.nn.functional as F
 from PIL import Image
 from segmentation_models_pytorch.base import SegmentationHead
 from segmentation_models_pytorch.decoders.unet.decoder import UnetDecoder
+from sklearn import metrics
 from torch import Tensor, nn
 from torchvision.models import resnet
 
@@ -53,6 +54,8 @@ RESNET_D = "model.blocks=[1,1,1,1] model.width=0.0625 data.train=uneven.h5 batch
 UNET = """model.arch=resnet18 model.decoder=unet model.blocks=[1,1,1,1] model.width=0.03125
     data.train=masks.h5 data.val=masks.h5 eval.every=100 batch.per_device=4 batch.devices=2"""
 VAL = "data.val=small-val.h5 eval.every=100"
+TAGS = f"{VAL} model.task=multilabel data.labels=tags"
+NUMBERS = f"{VAL} model.task=regress data.labels=numbers"
 # With the whole validation set as one batch, its shuffled order does not matter.
 STATS = f'{VAL} eval.norm_batch=16 eval.stats=["running","precise","batch","adapt","reset"]'
 
@@ -97,6 +100,12 @@ basic_d 1 model.arch=resnet18d {RESNET_D} batch.devices=2 data.val=uneven.h5 eva
 bottleneck_d 2 model.arch=resnet50d {RESNET_D} batch.devices=2 model.width=0.03125;
 by_device 3 loss.average_over=device loss.class_weights=[0,4,0.5] batch.accumulate=2
     run.max_resident=3 norm.type=layer;
+auc 3 {VAL} eval.best_by=auc run.max_resident=2;
+tags 1 {TAGS};
+tags_weighted 3 {TAGS} loss.class_weights=balanced norm.type=sync batch.accumulate=2
+    run.max_resident=2;
+numbers 1 {NUMBERS};
+numbers_by_device 4 {NUMBERS} loss.average_over=device optim.type=adamw run.max_resident=2;
 unet 1 {UNET} batch.accumulate=2 loss.class_weights=[1,4,0.5] loss.label_smoothing=0.1
     run.threads=2;
 unet_sync 3 {UNET} norm.type=sync batch.per_device=2 batch.devices=4 batch.accumulate=2
@@ -108,7 +117,8 @@ unet_frozen 2 {UNET} norm.type=frozen norm.decoder=group norm.groups=auto;
 unet_without_norm 1 {UNET} norm.type=layer norm.decoder=none loss.dice=1
 """
 # To keep the files small, these are held to their losses and scores alone.
-WITHOUT_WEIGHTS = ("unet_by_device", "unet_resized", "unet_frozen", "unet_without_norm")
+WITHOUT_WEIGHTS: tuple[str, ...] = ("unet_by_device", "unet_resized", "unet_frozen", "unet_without_norm")
+WITHOUT_WEIGHTS += ("auc", "tags_weighted", "numbers_by_device")
 
 
 class Norm(nn.Module):
@@ -422,6 +432,9 @@ def write_set(name: str, count: int, height: int, width: int) -> None:
             )
         else:
             file["labels"] = random.choice(CLASSES, count, p=[0.5, 0.3, 0.2])
+        if name.startswith("small"):
+            file["tags"] = random.uniform(size=(count, CLASSES)) < [0.5, 0.3, 0.2]
+            file["numbers"] = random.normal([0, 50, -3], [1, 20, 0.01], (count, CLASSES))
 
 
 def draw_mask(random: np.random.RandomState, image: Any, index: int) -> Any:
@@ -442,7 +455,10 @@ def read_set(config: Config, key: str) -> tuple[Tensor, Tensor]:
     with h5py.File(FOLDER / config[key]) as file:
         images = resized(file["images"][:], size, Image.Resampling.BILINEAR)
         mask_size = size if key == "data.train" else None
-        labels = resized(file["labels"][:], mask_size, Image.Resampling.NEAREST).long()
+        labels = resized(
+            file[config.get("data.labels", "labels")][:], mask_size, Image.Resampling.NEAREST
+        )
+    labels = labels.double() if "model.task" in config else labels.long()
     return ((images / 255 - torch.tensor(MEAN)) / torch.tensor(STD)).permute(0, 3, 1, 2), labels
 
 
@@ -494,7 +510,16 @@ def dice_term(logits: Tensor, masks: Tensor) -> Tensor:
     return (1 - (2 * (p * t).sum((2, 3)) + 1) / ((p + t).sum((2, 3)) + 1)).mean()
 
 
+def target_scale(config: Config) -> tuple[Tensor, Tensor]:
+    return torch.std_mean(read_set(config, "data.train")[1], 0, correction=0)
+
+
 def step_loss(logits: Tensor, labels: Tensor, weights: Tensor, config: Config) -> Tensor:
+    if config.get("model.task") == "multilabel":
+        return F.binary_cross_entropy_with_logits(logits, labels, pos_weight=weights)
+    if config.get("model.task") == "regress":
+        std, mean = target_scale(config)
+        return F.mse_loss(logits, (labels - mean) / std)
     by_device = config.get("loss.average_over") == "device"
     size = config["batch.per_device"] if by_device else len(labels)
     smoothing, parts = config.get("loss.label_smoothing", 0.0), []
@@ -519,7 +544,9 @@ def train(model: nn.Module, config: Config) -> tuple[list[float], nn.Module]:
         optimizer, lambda step: rate_factor(config, step, epoch_steps)
     )
     weights = config.get("loss.class_weights", [1] * CLASSES)
-    if weights == "balanced":
+    if weights == "balanced" and "model.task" in config:
+        weights = ((1 - labels).sum(0) / labels.sum(0)).tolist()
+    elif weights == "balanced":
         counted = labels[labels != IGNORED]
         weights = (len(counted) / (CLASSES * counted.bincount())).tolist()
     average, decay = copy.deepcopy(model), config.get("optim.ema", 0)
@@ -559,6 +586,23 @@ def mask_scores(logits: Tensor, masks: Tensor) -> dict[str, float]:
     }
 
 
+def target_scores(outputs: Tensor, labels: Tensor, config: Config) -> dict[str, float]:
+    scores = {"loss": step_loss(outputs, labels, torch.ones(CLASSES), config).item()}
+    if config["model.task"] == "multilabel":
+        return scores | {
+            "map": 100 * metrics.average_precision_score(labels, outputs),
+            "auc": 100 * metrics.roc_auc_score(labels, outputs),
+            "f1": 100 * metrics.f1_score(labels, outputs > 0, average="macro"),
+        }
+    std, mean = target_scale(config)
+    values = outputs * std + mean
+    return scores | {
+        "mae": metrics.mean_absolute_error(labels, values),
+        "rmse": metrics.root_mean_squared_error(labels, values),
+        "r2": metrics.r2_score(labels, values),
+    }
+
+
 @torch.no_grad()
 def validate(trained: nn.Module, config: Config, stats: str) -> dict[str, float]:
     model = copy.deepcopy(trained).eval()
@@ -576,9 +620,15 @@ def validate(trained: nn.Module, config: Config, stats: str) -> dict[str, float]
             if norm.seen:
                 norm.running_var, norm.running_mean = moments(torch.cat(norm.seen))
     images, labels = read_set(config, "data.val")
+    logits = model(images)
+    if "model.task" in config:
+        return target_scores(logits, labels, config)
     if labels.dim() > 1:
-        return mask_scores(model(images), labels)
-    return {"loss": F.cross_entropy(model(images), labels).item()}
+        return mask_scores(logits, labels)
+    scores = {"loss": F.cross_entropy(logits, labels).item()}
+    if config.get("eval.best_by") == "auc":
+        scores["auc"] = 100 * metrics.roc_auc_score(labels, logits.softmax(1), multi_class="ovr")
+    return scores
 
 
 def make_case(row: str, starts: dict[str, str]) -> Config:

@@ -27,6 +27,14 @@ static inline bool size_is_set(Size size) {
     return size.side || size.height;
 }
 
+/* model.task. tasks/task.c has a Task for each. */
+typedef enum { TASK_AUTO, TASK_CLASSIFY, TASK_MULTILABEL, TASK_REGRESS, TASK_SEGMENT } TaskKind;
+
+/* Whether an example's label is a value for each output. */
+static inline bool task_has_targets(TaskKind task) {
+    return task == TASK_MULTILABEL || task == TASK_REGRESS;
+}
+
 enum { IGNORED = UINT16_MAX }; /* the label of a pixel that counts in no loss and no score */
 
 /* What an example should be classified as: a map of labels, of which a class number is the 1×1
@@ -36,6 +44,9 @@ typedef struct {
     double partner_share; /* 0 for an unmixed example */
     uint16_t *mask;       /* [height][width], in place of `label`; or NULL */
     int height, width;
+    /* [outputs], in place of the labels: a uint8_t for each tag, or a double for each number. */
+    const void *values, *partner_values;
+    int example; /* its place in the set */
 } Target;
 
 /* Lists that own their memory. */

@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-enum { MAX_FLAGS = 8 };
+enum { MAX_FLAGS = 12 };
 
 typedef struct {
     const char *name;  /* "json" for --json */

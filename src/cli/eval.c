@@ -45,7 +45,7 @@ static void print_json(const Scores *scores, const Scores *average, const Job *j
 static void print_summary(const char *title, const Scores *scores) {
     const char *before = title;
     for (const ScoreColumn *column = scores->task->scores; column->field; column++)
-        if (column->label) {
+        if (column->label && scores_have(scores, column)) {
             printf("%s%s %s", before, column->label,
                    score_text(column, score_of(scores, column)).text);
             before = "  ";
@@ -75,6 +75,11 @@ static void print_text(const Scores *scores, const Scores *average, const Job *j
            choice_name(eval_stats_names, scores->stats).text,
            job->data.is_training_score ? ": a training score" : "");
     print_summary("", scores);
+    const ScoreColumn *headline = scores->task->headline;
+    if (!isnan(scores->low))
+        printf("95%% interval of the %s: %s to %s%s\n", headline->label,
+               score_text(headline, scores->low).text, score_text(headline, scores->high).text,
+               scores->units < scores->count ? arena_text(", by %d groups", scores->units) : "");
     if (average)
         print_summary("moving average: ", average);
     int digits = 5;

@@ -12,7 +12,7 @@ static const char *const KEYS[] = {
     "data.background", "data.exif_orientation", "data.skip_unreadable", "data.classes",
     "data.layout", "data.images", "data.labels", "data.image_folder", "data.split",
     "data.split_column", "data.group_by", "data.ignore_label", "data.synthetic.*",
-    "model.decoder", "run.threads", "run.cache_mb", NULL};
+    "model.decoder", "model.task", "run.threads", "run.cache_mb", NULL};
 /* clang-format on */
 
 static Status run(const Arguments *arguments, World *world, Error *error) {

@@ -43,6 +43,7 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
                               .top = (int)top,
                               .logits = flag_value(arguments, "logits"),
                               .features = flag_value(arguments, "features"),
+                              .heatmap = flag_value(arguments, "heatmap"),
                               .overlay = flag_value(arguments, "overlay"),
                               .out = flag_value(arguments, "out"),
                               .tile_side = (int)tile};
@@ -60,13 +61,15 @@ const Command PREDICT_COMMAND = {
               {"features", NULL,
                "Add a column for each of the classifier's inputs: the image's embedding."},
               {"ema", NULL, "Take the moving average that optim.ema kept."},
-              {"out", "DIR", "For a U-Net: write each image's mask as DIR/STEM.png."},
+              {"heatmap", NULL, "Write the prediction's Grad-CAM as DIR/STEM.heatmap.png."},
+              {"out", "DIR", "The folder for heat maps, or for a U-Net's masks: DIR/STEM.png."},
               {"overlay", NULL, "Also write DIR/STEM.overlay.png, the mask over the image."},
               {"tile", "N",
                "Segment N×N pixels at a time at most. By default, what fits into 2 GB."},
               FORCE_FLAG},
     .summary = "Classifies or segments new images. It takes files, folders or data sets, and "
-               "prints CSV: path,class,probability. With a U-Net, it writes their masks.",
+               "prints CSV: path,class,probability, or a column for each tag or number. With a "
+               "U-Net, it writes their masks.",
     .run = run,
     .alone = true,
 };

@@ -13,8 +13,8 @@ static void print(const Recalibration *result, const char *out) {
         return;
     const ScoreColumn *headline = result->after.task->headline;
     printf("%s on %d examples of %s: %s before, %s after\n", headline->label, result->after.count,
-           result->scored_set, score_text(headline, scores_main(&result->before)).text,
-           score_text(headline, scores_main(&result->after)).text);
+           result->scored_set, score_text(headline, score_of(&result->before, headline)).text,
+           score_text(headline, score_of(&result->after, headline)).text);
 }
 
 static Status run(const Arguments *arguments, World *world, Error *error) {

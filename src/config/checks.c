@@ -1,6 +1,8 @@
 /* Combinations of keys that make no sense, as far as that shows without the data or the model. */
-#include "config/config.h"
+#include "config/options.h"
 #include "data/transforms/geometry.h"
+
+#include <string.h>
 
 static Status check_batch(const Config *config, Error *error) {
     int per_device = config->batch.per_device, devices = config->batch.devices;
@@ -24,14 +26,52 @@ static bool mixes(const DataConfig *data) {
     return augments(data->augment, AUGMENT_MIXUP) || augments(data->augment, AUGMENT_CUTMIX);
 }
 
+static Status check_score(const Config *config, Error *error) {
+    static const char *const SCORES[] = {
+        [TASK_CLASSIFY] = "top1, balanced_accuracy, auc or loss",
+        [TASK_MULTILABEL] = "map, auc or loss",
+        [TASK_REGRESS] = "mae or loss",
+        [TASK_SEGMENT] = "miou, foreground_iou, top1, balanced_accuracy or loss"};
+    TaskKind task = model_task(&config->model);
+    BestBy by = config->eval.best_by;
+    bool is_open = !config->model.task && config_leaves_to_weights(config, "model.decoder");
+    ChoiceName score = choice_name(best_by_names, by);
+    if (by == BEST_BY_FOREGROUND_IOU && task == TASK_SEGMENT && config->model.classes > 2)
+        return BAD_INPUT(error,
+                         "eval.best_by=foreground_iou needs masks of two classes, not %d; "
+                         "choose miou",
+                         config->model.classes);
+    if (is_open || strstr(SCORES[task], score.text) ||
+        !option_applies(option_named("eval.best_by"), config))
+        return STATUS_OK;
+    if (task == TASK_CLASSIFY && strstr(score.text, "iou"))
+        return BAD_INPUT(error,
+                         "eval.best_by=%s needs masks; set model.decoder=unet, or choose "
+                         "another score",
+                         score.text);
+    return BAD_INPUT(error, "eval.best_by=%s is no score of model.task=%s; choose %s", score.text,
+                     choice_name(task_names, task - 1).text, SCORES[task]);
+}
+
 static Status check_task(const Config *config, Error *error) {
     const DataConfig *data = &config->data;
-    if (!model_segments(&config->model))
-        return config->eval.best_by != BEST_BY_MIOU ||
-                       config_leaves_to_weights(config, "model.decoder")
-                   ? STATUS_OK
-                   : BAD_INPUT(error, "eval.best_by=miou needs masks; set model.decoder=unet, or "
-                                      "choose another score");
+    TaskKind task = model_task(&config->model);
+    if (task == TASK_CLASSIFY)
+        return STATUS_OK;
+    const ClassWeights *weights = &config->loss.class_weights;
+    const char *idle =
+        task == TASK_SEGMENT                                             ? NULL
+        : config->loss.label_smoothing > 0                               ? "loss.label_smoothing"
+        : data->order == ORDER_BALANCED || data->order == ORDER_BY_CLASS ? "this data.order"
+        : task == TASK_REGRESS && (weights->balanced || weights->list.count) ? "loss.class_weights"
+                                                                             : NULL;
+    if (idle)
+        return BAD_INPUT(error,
+                         "%s needs one class for each image, and model.task is %s; leave "
+                         "the key out",
+                         idle, choice_name(task_names, task - 1).text);
+    if (task != TASK_SEGMENT)
+        return STATUS_OK;
     if (config->model.classes == 1)
         return BAD_INPUT(error,
                          "model.classes=1 would give every pixel the same class; leave it "
@@ -109,7 +149,34 @@ static Status check_update(const Config *config, Error *error) {
     return STATUS_OK;
 }
 
+static Status check_outputs(const Config *config, Error *error) {
+    const ModelConfig *model = &config->model;
+    if (model->task && (model->task == TASK_SEGMENT) != model_segments(model) &&
+        !config_leaves_to_weights(config, "model.net"))
+        return BAD_INPUT(
+            error, "model.task is %s, but the model gives outputs for each %s; change one of them",
+            choice_name(task_names, model->task - 1).text,
+            model_segments(model) ? "pixel, of which one class wins" : "whole image");
+    for (int c = 0; model->task == TASK_REGRESS && c < model->classes; c++) {
+        TargetScale scale = target_scale(&config->data, c);
+        if ((scale.mean != 0 || scale.std != 1) && !model_ends_linearly(model))
+            return BAD_INPUT(
+                error,
+                "the net %s does not end in a linear layer with a bias, so it cannot learn "
+                "standardised targets; end it so, or set data.target_mean=0 and data.target_std=1",
+                model->net->name);
+    }
+    const Numbers *lists[] = {&config->data.target_mean, &config->data.target_std};
+    for (int i = 0; i < COUNT_OF(lists); i++)
+        if (model->classes && lists[i]->count > 1 && lists[i]->count != model->classes)
+            return BAD_INPUT(error,
+                             "data.target_%s has %d values for %d targets; give one for each",
+                             i ? "std" : "mean", lists[i]->count, model->classes);
+    return STATUS_OK;
+}
+
 Status config_check_trained(const Config *config, Error *error) {
+    TRY(check_outputs(config, error));
     TRY(check_batch(config, error));
     if (!model_segments(&config->model)) /* a U-Net crops images only to train on them */
         TRY(check_crop(&config->data, error));
@@ -123,6 +190,7 @@ Status config_check(const Config *config, Error *error) {
     if (config->data.folds && config->earlier.has_no_history)
         return BAD_INPUT(error,
                          "this folder began before Cohort had data.folds; choose another run.dir");
+    TRY(check_score(config, error));
     if (step_batch(&config->batch) == 1 && mixes(&config->data))
         return BAD_INPUT(error, "data.augment mixes the examples of a step, but the step batch is "
                                 "1; raise batch.per_device, or leave out mixup and cutmix");

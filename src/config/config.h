@@ -20,9 +20,18 @@ typedef struct {
 } EvalStatsList;
 
 /* Each is named as its field of an evaluation. Checkpoints store scores in this order. */
-typedef enum { BEST_BY_TOP1, BEST_BY_BALANCED_ACCURACY, BEST_BY_LOSS, BEST_BY_MIOU } BestBy;
-enum { BEST_BY_COUNT = BEST_BY_MIOU + 1 };
-ChoiceNames best_by_names;
+typedef enum {
+    BEST_BY_TOP1,
+    BEST_BY_BALANCED_ACCURACY,
+    BEST_BY_LOSS,
+    BEST_BY_MIOU,
+    BEST_BY_AUC,
+    BEST_BY_MAP,
+    BEST_BY_MAE,
+    BEST_BY_FOREGROUND_IOU
+} BestBy;
+enum { BEST_BY_COUNT = BEST_BY_FOREGROUND_IOU + 1 };
+ChoiceNames best_by_names, task_names; /* the latter from TASK_CLASSIFY on */
 
 typedef enum { AVERAGE_OVER_STEP, AVERAGE_OVER_DEVICE } AverageOver;
 ChoiceNames average_over_names;

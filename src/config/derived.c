@@ -10,7 +10,7 @@
 #include <string.h>
 
 /* Patterns of the keys that change the training set, or what is taken from the initial weights. */
-#define EXAMPLES "data.!(order|class_run|augment|mean|std|val|val_!(fraction))"
+#define EXAMPLES "data.!(order|class_run|augment|?(target_)@(mean|std)|val|val_!(fraction))"
 #define WEIGHTS "model.@(init|reset)"
 
 typedef enum {
@@ -29,7 +29,9 @@ typedef struct {
 } Derivation;
 
 static const Derivation DERIVATIONS[] = {
-    {"model.classes", IF_AUTO, EXAMPLES},
+    {"model.classes", IF_AUTO, "@(" EXAMPLES "|model.task)"},
+    {"model.task", IF_AUTO, "model.init"},
+    {"data.target_*", IF_AUTO, "@(" EXAMPLES "|model.task)"},
     {"norm.eps", IF_AUTO, "@(norm.type|model.@(init|net|arch))"},
     {"norm.decoder", IF_AUTO, "@(norm.type|" WEIGHTS ")"},
     {"batch.devices", IF_AUTO, NULL},
@@ -149,9 +151,13 @@ static void follow_model(Config *config, bool new_norm) {
             config->origins[i] == ORIGIN_DEFAULT && option_applies(option_at(i), config))
             *(double *)((char *)config + option_at(i)->offset) = NAN;
     config->data.segments = model_segments(&config->model);
-    if (config->data.segments && config_origin(config, "eval.best_by") == ORIGIN_DEFAULT &&
+    TaskKind task = config->data.task = model_task(&config->model);
+    if (config_origin(config, "eval.best_by") == ORIGIN_DEFAULT &&
         option_applies(option_named("eval.best_by"), config))
-        config->eval.best_by = BEST_BY_MIOU;
+        config->eval.best_by = task == TASK_SEGMENT      ? BEST_BY_MIOU
+                               : task == TASK_MULTILABEL ? BEST_BY_MAP
+                               : task == TASK_REGRESS    ? BEST_BY_MAE
+                                                         : BEST_BY_TOP1;
 }
 
 void derived_complete(Config *config) {

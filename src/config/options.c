@@ -13,7 +13,10 @@
     }
 
 CHOICES(eval_stats_names, "running stored", "precise precisebn", "batch", "adapt adapted", "reset")
-CHOICES(best_by_names, "top1 accuracy", "balanced_accuracy", "loss", "miou iou")
+CHOICES(best_by_names, "top1 accuracy", "balanced_accuracy", "loss", "miou iou", "auc roc_auc",
+        "map", "mae", "foreground_iou")
+CHOICES(task_names, "classify classification", "multilabel", "regress regression",
+        "segment segmentation")
 CHOICES(average_over_names, "step", "device")
 
 /* Defines a condition from an expression in `config`. */
@@ -36,6 +39,10 @@ CONDITION(WITH_INIT, config->model.init != NULL, "with `model.init`");
 CONDITION(WITH_MASKS,
           model_segments(&config->model) || config_leaves_to_weights(config, "model.decoder"),
           "to a segmentation model");
+CONDITION(WITH_NUMBERS,
+          config->model.task == TASK_REGRESS ||
+              (!config->model.task && config_leaves_to_weights(config, "model.decoder")),
+          "with `model.task=regress`");
 CONDITION(WITH_DECODER,
           config->model.net ? blueprint_has_norm(config->model.net, "decoder")
                             : holds_WITH_MASKS(config),
@@ -69,8 +76,8 @@ CONDITION(WITH_CUT, size_is_set(config->data.size) || config_leaves_to_weights(c
           "with `data.size`");
 CONDITION(WITH_VAL_SET, config->data.val != NULL, "with `data.val`");
 /* `pack` names its source outside the config. */
-CONDITION(WITH_HOLD_OUT, hold_out_key(&config->data) || !config->data.train,
-          "with `data.val_fraction` or `data.folds`, and to `pack`");
+CONDITION(WITH_GROUPS, hold_out_key(&config->data) || config->data.val || !config->data.train,
+          "with a validation set, and to `pack`");
 CONDITION(WITH_FOLDS, config->data.folds, "with `data.folds`");
 CONDITION(WITH_VALIDATION, config->data.val || hold_out_key(&config->data),
           "with a validation set");
@@ -97,6 +104,9 @@ static const Option OPTIONS[] = {
     {KEY(model.decoder), OPTION_CHOICE, "none",
      "`unet` makes a segmentation model, which gives a class to each pixel.",
      .choices = decoder_names},
+    {KEY(model.task), OPTION_CHOICE, "auto",
+     "What an image's label is: a class, tags, numbers or a mask. `auto` follows the model.",
+     .choices = task_names, .blank = "auto"},
     {KEY(model.classes), OPTION_WHOLE, "auto",
      "Outputs of the classifier. `auto` takes them from the data, or in `import` from the weights.",
      FROM(1, MAX_CLASSES), .blank = "auto"},
@@ -187,11 +197,12 @@ static const Option OPTIONS[] = {
     {KEY(data.fold), OPTION_WHOLE, "0", "The fold to hold out, from 0.", FROM(0, 999),
      .applies = &WITH_FOLDS},
     {KEY(data.group_by), OPTION_NAME, "auto",
-     "What stays on one side of the held-out split: `folder` (the one below the class), a list's "
+     "What stays together in a held-out split and in a score's interval: `folder` (the one below "
+     "the class), a list's "
      "column, a regular expression whose first group names it in the path, or `none` for exact "
      "copies alone. `auto` takes a column such as `patient_id`, or subfolders if each class that "
      "has any has five.",
-     .blank = "auto", .applies = &WITH_HOLD_OUT},
+     .blank = "auto", .applies = &WITH_GROUPS},
     {KEY(data.classes), OPTION_CLASS_NAMES, "auto",
      "The names of the classes in the order of their numbers, or a table that gives each an id or "
      "a colour. `auto` takes them from the data.",
@@ -205,7 +216,7 @@ static const Option OPTIONS[] = {
      "images.",
      .blank = "auto"},
     {KEY(data.labels), OPTION_NAMES, "auto",
-     "The same for the labels. Several columns are read as one-hot.", .blank = "auto"},
+     "The same for the labels. Several columns are one-hot, tags or numbers.", .blank = "auto"},
     {KEY(data.image_folder), OPTION_PATH, "auto",
      "Where a list's paths start. `auto` is the list's folder, or the one beside the list that has "
      "the images.",
@@ -252,6 +263,11 @@ static const Option OPTIONS[] = {
      FROM(-INFINITY, INFINITY), .blank = "auto"},
     {KEY(data.std), OPTION_NUMBERS, "auto", "Then divides each channel. `auto` as for `data.mean`.",
      ABOVE(0, INFINITY), .blank = "auto"},
+    {KEY(data.target_mean), OPTION_NUMBERS, "auto",
+     "Subtracted from each target. `auto` is the training set's.", FROM(-INFINITY, INFINITY),
+     .blank = "auto", .applies = &WITH_NUMBERS},
+    {KEY(data.target_std), OPTION_NUMBERS, "auto", "Then divides each target.", ABOVE(0, INFINITY),
+     .blank = "auto", .applies = &WITH_NUMBERS},
     {KEY(data.resize), OPTION_SIZE, "native",
      "Scales the short side to this many pixels, or the whole image to `[height, width]`.",
      FROM(1, MAX_SIDE), .blank = "native none auto"},
@@ -281,7 +297,8 @@ static const Option OPTIONS[] = {
     {KEY(loss.label_smoothing), OPTION_NUMBER, "0",
      "The share of each target that is spread over all classes.", FROM(0, 1)},
     {KEY(loss.class_weights), OPTION_WEIGHTS, "none",
-     "A weight for each class, normalised over the step batch. `balanced` weighs by rarity.",
+     "A weight for each class, normalised over the step batch. `balanced` weighs by rarity. "
+     "For tags it is `pos_weight`.",
      FROM(0, INFINITY), .blank = "none"},
     {KEY(loss.average_over), OPTION_CHOICE, "step",
      "`device` averages each device's micro-batch by itself, as a plain DDP or accumulation loop "
@@ -343,8 +360,8 @@ static const Option OPTIONS[] = {
      "hand on the first that is `running` or `precise`.",
      .choices = eval_stats_names, .blank = "auto"},
     {KEY(eval.best_by), OPTION_CHOICE, "top1",
-     "The score that chooses `best.h5` and drives `train.patience`. With masks the default is "
-     "`miou`.",
+     "The score that chooses `best.h5` and drives `train.patience`. The default is the task's "
+     "headline: `top1`, `map`, `mae` or `miou`.",
      .choices = best_by_names, .applies = &WITH_VALIDATION},
     {KEY(eval.precise_examples), OPTION_WHOLE, "10000",
      "Training examples behind `precise` statistics.", FROM(1, INT_MAX),

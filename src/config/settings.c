@@ -210,6 +210,11 @@ Status settings_apply(Config *config, const Settings *layers, int count, int fir
     config->has_idle_milestones = config->schedule.milestones.count &&
                                   config_origin(config, "schedule.type") == ORIGIN_DEFAULT;
     imply_validation_set(config, layers, count);
+    Origin *decoder = &config->origins[option_find("model.decoder")];
+    if (config->model.task == TASK_SEGMENT && !config->model.net && *decoder == ORIGIN_DEFAULT) {
+        config->model.decoder = DECODER_UNET;
+        *decoder = ORIGIN_FILE;
+    }
     for (int i = 0; option_at(i); i++) {
         const Option *option = option_at(i);
         if (option_applies(option, config))

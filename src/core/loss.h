@@ -7,6 +7,7 @@ typedef struct {
     int classes;
     double smoothing;
     const double *class_weights; /* [classes], or NULL */
+    const void *task_data;       /* the DataConfig, for a task whose loss needs it */
 } Loss;
 
 /* An example's loss is cross_entropy·Σ w·loss + dice·Dice, with the sum over its pixels. The
@@ -18,17 +19,25 @@ typedef struct {
 /* Sums over the counted examples or pixels. The mean loss is loss / weight. */
 typedef struct {
     double loss, weight, correct, count;
+    double foreground_hits; /* of two-class masks, for the progress line; never stored */
 } LossTotals;
+enum { STORED_TOTALS = 4 };
 
 static inline void loss_totals_add(LossTotals *totals, LossTotals more) {
     totals->loss += more.loss;
     totals->weight += more.weight;
     totals->correct += more.correct;
     totals->count += more.count;
+    totals->foreground_hits += more.foreground_hits;
 }
 
 static inline double class_weight(const Loss *loss, int label) {
     return loss->class_weights ? loss->class_weights[label] : 1;
+}
+
+static inline double weigh_alike(const Loss *loss, Target target) {
+    (void)loss, (void)target;
+    return 1;
 }
 
 /* The class weight of an example's label, or the blend of its two labels' weights. */

@@ -169,7 +169,10 @@ struct Net {
     Registry *registry;
     Layer **layers; /* the first only holds the images */
     int count;
-    Layer *head;   /* the last layer with weights, which depend on the number of classes */
+    Layer *head; /* the last layer with weights, which depend on the number of classes */
+    /* For Grad-CAM, in inference: backward runs as far as this layer's gradient. Its output and the
+     * images are kept. Or NULL. */
+    Layer *probe;
     Status status; /* of adding layers: the first failure stays, with its message in `error` */
     Error *error;
 
@@ -265,5 +268,7 @@ static inline double *buffer_of(const Layer *layer, const Tensor *tensor) {
 
 /* NULL unless the tensor is trainable. */
 static inline real *gradient_of(const Layer *layer, const Tensor *tensor) {
-    return tensor_is_trainable(tensor) ? layer->net->registry->gradients + tensor->offset : NULL;
+    return layer->trainable && tensor_is_trainable(tensor)
+               ? layer->net->registry->gradients + tensor->offset
+               : NULL;
 }

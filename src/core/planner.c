@@ -112,17 +112,22 @@ static void choose_streams(Net *net) {
     }
 }
 
+static bool takes_gradient(const Layer *layer) {
+    return layer->runs_backward || layer == layer->net->probe;
+}
+
 static void plan_forward(Net *net, Memory *memory) {
     use_output(memory, net_images(net), 0);
     for (int i = 1; i < net->count; i++) {
         Layer *layer = net->layers[i], *next = i + 1 < net->count ? net->layers[i + 1] : NULL;
         layer->folded = net->settings.mode == NET_INFER && as_conv(layer) &&
                         !as_conv(layer)->spec.transposed && next && next->foldable &&
-                        input_of(next) == layer && net_count_readers(layer) == 1;
+                        input_of(next) == layer && net_count_readers(layer) == 1 &&
+                        !(net->probe && i >= net->probe->index);
         layer->runs_backward = net->settings.mode == NET_TRAIN && layer->trainable;
         layer->recomputed_before = 0;
         for (int n = 0; n < layer->input_count; n++) {
-            layer->runs_backward |= layer->inputs[n].layer->runs_backward;
+            layer->runs_backward |= takes_gradient(layer->inputs[n].layer);
             use_output(memory, layer->inputs[n].layer, i);
         }
         if (layer->type->plan)
@@ -173,7 +178,7 @@ static void use_gradient(Memory *memory, const Layer *layer, Buffer *reusable, i
 
 static void use_input_gradient(Memory *memory, LayerInput *input, Buffer *reusable, int time) {
     input->adds_gradient = memory[input->layer->index].gradient != NULL;
-    if (input->layer->runs_backward)
+    if (takes_gradient(input->layer))
         use_gradient(memory, input->layer, reusable, time);
 }
 
@@ -184,7 +189,7 @@ static void use_input_gradients(Memory *memory, Layer *layer, int time) {
     const Layer *skip = skip_of(layer);
     for (int n = layer->input_count - 1; n > 0 && !skip; n--)
         use_input_gradient(memory, &layer->inputs[n], NULL, time);
-    bool overwrites_dy = layer->type->in_place && !(skip && skip->runs_backward);
+    bool overwrites_dy = layer->type->in_place && !(skip && takes_gradient(skip));
     use_input_gradient(memory, &layer->inputs[0], overwrites_dy ? dy : NULL, time);
     if (skip)
         use_input_gradient(memory, &layer->inputs[1], dy, time);
@@ -208,6 +213,11 @@ static void plan_backward(Net *net, Memory *memory) {
         }
         if (input_of(layer)->unstored) /* for its take_gradient */
             use_output(memory, input_of(layer), time);
+    }
+    if (net->probe) {
+        use_output(memory, net_images(net), 2 * net->count);
+        use_output(memory, net->probe, 2 * net->count);
+        use_gradient(memory, net->probe, NULL, 2 * net->count);
     }
 }
 

@@ -3,6 +3,7 @@
 #include "data/index/index.h"
 #include "data/labels/classes.h"
 #include "data/labels/masks/masks.h"
+#include "data/labels/targets.h"
 #include "data/scale.h"
 
 static Status open_set(Data *data, DataConfig *config, Dataset *set, const char *path,
@@ -21,7 +22,8 @@ static Status open_set(Data *data, DataConfig *config, Dataset *set, const char 
                          "images/ and masks/, a CSV list of both, or HDF5",
                          path);
     if (source_needs_labels(source) && !config->segments)
-        TRY(classes_match(data, config, source, request, error));
+        TRY((task_has_targets(config->task) ? targets_match : classes_match)(data, config, source,
+                                                                             request, error));
     set->count = set->source->count;
     set->labels = allocate(set->count, sizeof(int));
     set->members = allocate(set->count, sizeof(int));
@@ -67,6 +69,8 @@ static Status scan_and_split(Data *data, const DataRequest *request, bool needs_
     data->train.count = needs_train ? data->train.count : 0;
     data->val.count = request->val ? data->val.count : 0;
     TRY(drop_unreadable(data, error)); /* a split by position counts them, so they go after it */
+    if (data->val.count && data->val.source != data->train.source && !request->skim)
+        groups_mark_val(data, request);
     return request->skim ? STATUS_OK : separate_sets(data, request, error);
 }
 
@@ -114,8 +118,12 @@ static void summarise(Dataset *set, const Data *data) {
     if (data->config->segments) /* masks_settle has counted their pixels */
         return;
     set->class_sizes = allocate(data->classes, sizeof(double));
-    for (int i = 0; i < set->count && source_needs_labels(set->source); i++)
-        set->class_sizes[set->labels[i]]++;
+    for (int i = 0; i < set->count && source_needs_labels(set->source); i++) {
+        bool has_targets = set->source->targets.samples;
+        for (int c = 0; has_targets && c < data->classes; c++)
+            set->class_sizes[c] += example_has_class(set, i, c);
+        set->class_sizes[set->labels[i]] += !has_targets;
+    }
 }
 
 static bool must_measure(const DataConfig *config, const DataRequest *request) {
@@ -142,6 +150,8 @@ static Status open_and_scan(Data *data, DataConfig *config, const DataRequest *r
     TRY(settle_shape(data, request, error));
     if (config->segments)
         TRY(masks_settle(data, config, request, error));
+    if (task_has_targets(config->task))
+        TRY(targets_settle(data, config, request, error));
     TRY(mean_std_check(config, data->shape.channels, error));
     config->channels = data->shape.channels;
     summarise(&data->train, data);

@@ -110,8 +110,9 @@ typedef struct {
     char *group_by;      /* NULL: auto */
     Order order;
     int class_run;
-    unsigned augment;  /* bit 1 << Augmentation */
-    Numbers mean, std; /* empty: from the training set */
+    unsigned augment;                /* bit 1 << Augmentation */
+    Numbers mean, std;               /* empty: from the training set */
+    Numbers target_mean, target_std; /* the same; a trained model without them has 0 and 1 */
     Size resize, size;
     Interpolation interpolation;
     CropRounding crop_rounding;
@@ -130,6 +131,7 @@ typedef struct {
 
     /* These are not keys. */
     History history;
+    TaskKind task;          /* model.task, and never `auto` */
     bool segments;          /* the labels are masks, as model.decoder is set */
     bool keeps_indices;     /* a file is decoded to its stored numbers, as a mask must be */
     bool ignore_val_labels; /* for work that needs only the images of `val` */
@@ -145,6 +147,17 @@ typedef struct {
 /* The key by which a part of data.train is held out, or NULL. */
 static inline const char *hold_out_key(const DataConfig *config) {
     return config->folds ? "data.folds" : config->val_fraction > 0 ? "data.val_fraction" : NULL;
+}
+
+/* A regression model's output z stands for z·std + mean. */
+typedef struct {
+    double mean, std;
+} TargetScale;
+
+static inline TargetScale target_scale(const DataConfig *config, int target) {
+    const Numbers *mean = &config->target_mean, *std = &config->target_std;
+    return (TargetScale){mean->count ? mean->values[target % mean->count] : 0,
+                         std->count ? std->values[target % std->count] : 1};
 }
 
 /* Hears how far a loop over the examples has come. `report` may be NULL. */
@@ -195,7 +208,7 @@ typedef struct Cache Cache;
 
 typedef struct {
     int count;            /* 0: there is no such set */
-    int *labels;          /* [count]; all 0 if they are masks */
+    int *labels;          /* [count]; all 0 if they are masks, tags or numbers */
     double *class_sizes;  /* [classes] examples, or pixels of the masks */
     uint32_t fingerprint; /* of pixels and labels: the same for any rank count, path and cache */
     Source *source;

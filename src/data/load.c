@@ -2,6 +2,7 @@
 #include "data/decode/decode.h"
 #include "data/index/cache.h"
 #include "data/labels/masks/masks.h"
+#include "data/labels/targets.h"
 #include "data/transforms/augment.h"
 
 /* Copies a box from `from`, or zeroes it if that is NULL. */
@@ -58,6 +59,8 @@ static Status load_unmixed(const Data *data, const Dataset *set, const Draw *dra
     *target = (Target){set->labels[example], .partner_label = set->labels[example]};
     if (set->source->masks)
         TRY(load_mask(data, set, example, draw->augment ? &recipe : NULL, target, error));
+    target->example = example;
+    target->values = target->partner_values = targets_of(set->source, set->members[example]);
     if (!input)
         return STATUS_OK;
     SCOPED(fetched_free) Fetched whole = {0};
@@ -76,8 +79,11 @@ static Status load_example(const Data *data, const Dataset *set, const Draw *dra
     Mixing mixing = draw_mixing(draw, draw->augment ? data->config->augment : 0, position,
                                 set->count, data->shape);
     target->partner_share = mixing.share;
-    if (mixing.share > 0)
-        target->partner_label = set->labels[example_at(draw, mixing.partner)];
+    if (mixing.share > 0) {
+        int partner = example_at(draw, mixing.partner);
+        target->partner_label = set->labels[partner];
+        target->partner_values = targets_of(set->source, set->members[partner]);
+    }
     if (mixing.share == 0 || !input)
         return STATUS_OK;
     size_t size = shape_size(data->shape);

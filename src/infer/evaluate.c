@@ -109,8 +109,8 @@ Status evaluate_weights(Scores *scores, Job *job, Weights weights, const Dataset
     registry->weights =
         (Weights){weights.parameters, allocate(registry->buffer_size, sizeof(double))};
     memcpy(registry->weights.buffers, weights.buffers, registry->buffer_size * sizeof(double));
-    *scores = scores_create(task_of(job->config), how.stats, job->model.classes, how.confusion);
-    scores->wants_standard_error = how.standard_error;
+    *scores = scores_create(job->config, set, job->model.classes, how.confusion);
+    scores->stats = how.stats;
     Status status = stats_replace(job, how.stats, set, error);
     if (how.stats != STATS_BATCH) { /* the buffers now hold them */
         how.stats = STATS_RUNNING;
@@ -120,7 +120,7 @@ Status evaluate_weights(Scores *scores, Job *job, Weights weights, const Dataset
         status = forward_run(job, &(Forward){set, how, .scores = scores}, error);
     free(registry->weights.buffers);
     registry->weights = own;
-    return status ? status : scores->task->finish_scores(scores, &job->world->peers, error);
+    return scores_finish(scores, status, &job->world->peers, error);
 }
 
 Status evaluate(Scores *scores, Job *job, const Dataset *set, Evaluation how, Error *error) {

@@ -43,7 +43,6 @@ typedef struct {
     bool confusion; /* keep the whole matrix */
     int norm_batch, class_run; /* for `batch` statistics; 0: the config's */
     Observer observer;
-    bool standard_error; /* of the headline; see Scores */
 } Evaluation;
 
 /* Scores each example once, and leaves the buffers as they were. Free the scores in any case. */

@@ -109,8 +109,8 @@ static Status run_chunk(Work *work, int first, Chunk chunk, double weight, Error
     if (loaded != STATUS_OK)
         return STATUS_FAILED;
     for (int n = 0; forward->scores && n < chunk.examples; n++)
-        forward->scores->task->add_scores(forward->scores, logits_of(&work->net, n),
-                                          net_logits(&work->net)->shape, work->targets[n]);
+        scores_add(forward->scores, logits_of(&work->net, n), net_logits(&work->net)->shape,
+                   work->targets[n]);
     for (int n = 0; forward->how.observer.see && n < chunk.examples; n++)
         forward->how.observer.see(forward->how.observer.context,
                                   work->draw.order[work->positions[first + n]],

@@ -153,7 +153,7 @@ static Status check_gain(const Recalibration *result, const char *path, Error *e
     if (!result->scored_set)
         return STATUS_OK;
     const ScoreColumn *headline = result->after.task->headline;
-    double before = scores_main(&result->before), after = scores_main(&result->after);
+    double before = score_of(&result->before, headline), after = score_of(&result->after, headline);
     /* Two estimates of the same statistics never score quite alike: allow a point, or else 1%. */
     double harmless = *headline->unit == '%' ? 1 : fabs(before) / 100;
     if ((headline->lower_is_better ? after - before : before - after) <= harmless)

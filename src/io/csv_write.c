@@ -24,5 +24,5 @@ void csv_write_cell(FILE *file, const char *text, char end) {
             putc('"', file);
         putc(*text, file);
     }
-    fprintf(file, "%s%c", quote, end);
+    fprintf(file, "%s%.1s", quote, &end);
 }

@@ -89,7 +89,7 @@ Tail take_tail(Builder *builder, const Layer *x) {
 static Layer *make_logits(const Builder *builder, Layer *x) {
     const Model *model = builder->model;
     Shape out = x->shape, in = builder->built[0]->shape;
-    if (out.channels == 1 && model->classes == 2)
+    if (out.channels == 1 && model->classes == 2 && !task_has_targets(model->config->task))
         x = pad_layer(x, "logits", (PadSpec){.stride = 1, .before.channels = 1});
     if (x->shape.channels != model->classes)
         return misfit(builder,

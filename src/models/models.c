@@ -83,6 +83,20 @@ const char *model_head_layer(const ModelConfig *config) {
                                                 : "fc";
 }
 
+bool model_ends_linearly(const ModelConfig *config) {
+    if (!config->net)
+        return true;
+    const Spec *head = blueprint_head(config->net);
+    bool does = head->bias && (head->kind == KIND_LINEAR ||
+                               (head->kind == KIND_CONV && !config->standardize_weights));
+    for (int i = head->index + 1; i < config->net->count; i++) {
+        SpecKind kind = config->net->specs[i]->kind;
+        does &= kind == KIND_FLATTEN || kind == KIND_ADAPTIVE_AVG_POOL ||
+                kind == KIND_ADAPTIVE_MAX_POOL;
+    }
+    return does;
+}
+
 const Blueprint *model_blueprint(const ModelConfig *config, const NormConfig *norm) {
     if (config->net)
         return config->net;

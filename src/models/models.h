@@ -20,6 +20,7 @@ typedef struct {
     char *init;
     Strings reset, freeze;
     ModelDecoder decoder;
+    TaskKind task;
 } ModelConfig;
 
 char *model_title(const ModelConfig *config); /* "a U-Net on resnet18", in the arena */
@@ -27,12 +28,19 @@ char *model_title(const ModelConfig *config); /* "a U-Net on resnet18", in the a
 bool model_is_resnet(const ModelConfig *config);
 /* Whether it gives logits for each pixel. */
 bool model_segments(const ModelConfig *config);
+/* model.task, or what `auto` comes to. */
+static inline TaskKind model_task(const ModelConfig *config) {
+    return config->task ? config->task : model_segments(config) ? TASK_SEGMENT : TASK_CLASSIFY;
+}
 /* What a U-Net puts before its encoder's names, as segmentation_models_pytorch does. */
 const char *model_encoder_prefix(const ModelConfig *config);
 /* The prefix of the tensors that depend on the number of classes. */
 const char *model_head_name(const ModelConfig *config);
 /* The layer under that prefix that has them. */
 const char *model_head_layer(const ModelConfig *config);
+
+/* Whether that layer's weight and bias can scale and shift each output. */
+bool model_ends_linearly(const ModelConfig *config);
 
 /* model.net, or that of the built-in architecture. */
 const Blueprint *model_blueprint(const ModelConfig *config, const NormConfig *norm);

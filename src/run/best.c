@@ -52,5 +52,8 @@ double best_headline(const CheckpointInfo *info, const Task *task) {
         return info->best_top1 < 0 ? NAN : info->best_top1;
     Best best = best_of(info);
     bool is_known = best.merits[by] > WORST && best_top1(&best) == info->best_top1;
+    /* The last evaluation may have been the best without being recorded. Only a top-1 tells. */
+    is_known &=
+        info->best_top1 >= 0 || info->step < info->total_steps || best.latest_step == info->step;
     return is_known ? (task->headline->lower_is_better ? -1 : 1) * best.merits[by] : NAN;
 }

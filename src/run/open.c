@@ -88,12 +88,10 @@ static Status resolve(Job *job, Config *config, const RunContents *contents, con
 
 /* Version 0.1 stored one total; load it as the last step's. */
 static void read_windows(Run *run, const Numbers *sums) {
-    const LossTotals *windows = (const LossTotals *)sums->values;
-    int steps = (int)(sums->count * sizeof(double) / sizeof(LossTotals)) - 1;
-    if (steps < 1 || steps > LAST_STEPS)
-        return;
-    run->logged.totals = windows[0];
-    memcpy(run->last_steps + LAST_STEPS - steps, windows + 1, steps * sizeof(LossTotals));
+    int steps = sums->count / STORED_TOTALS - 1;
+    for (int i = 0; i <= steps && steps >= 1 && steps <= LAST_STEPS; i++)
+        memcpy(i ? &run->last_steps[LAST_STEPS - steps + i - 1] : &run->logged.totals,
+               sums->values + (size_t)i * STORED_TOTALS, STORED_TOTALS * sizeof(double));
 }
 
 static Status resume(Run *run, const RunContents *contents, const char *path, Error *error) {

@@ -42,9 +42,11 @@ Status run_log_step(Run *run, Error *error) {
 static Status save(Run *run, RunFile file, Best best, double top1, Error *error) {
     const Job *job = &run->job;
     const Registry *registry = &job->model.registry;
-    LossTotals windows[1 + LAST_STEPS] = {run->logged.totals};
+    double windows[1 + LAST_STEPS][STORED_TOTALS];
     int steps = min_int(run->trainer.step, LAST_STEPS);
-    memcpy(windows + 1, run->last_steps + LAST_STEPS - steps, steps * sizeof(LossTotals));
+    for (int i = 0; i <= steps; i++)
+        memcpy(windows[i], i ? &run->last_steps[LAST_STEPS - steps + i - 1] : &run->logged.totals,
+               sizeof windows[i]);
     SCOPED(strings_free) Strings pretrained = {0}; /* model.init may be gone when the run resumes */
     for (int i = 0; i < registry->count && job->config->optim.pretrained_lr_scale != 1; i++)
         if (registry->tensors[i]->pretrained && tensor_is_trainable(registry->tensors[i]))
@@ -58,7 +60,7 @@ static Status save(Run *run, RunFile file, Best best, double top1, Error *error)
         .evaluation_due = run->evaluation_due && file != FILE_BEST,
         .fresh_statistics = stats_age(job, 0).are_fresh,
         .in_bf16 = job->config->run.precision == PRECISION_BF16,
-        .score_sums = {(double *)windows, (1 + steps) * sizeof *windows / sizeof(double)},
+        .score_sums = {(double *)windows, (1 + steps) * STORED_TOTALS},
         .config = config_dump_for_checkpoint(job->config),
         .class_names = job->data.class_names,
         .class_values = job->data.class_values,
@@ -121,17 +123,25 @@ static Status evaluate_kind(Run *run, EvalStats stats, Error *error) {
     if (has_average)
         TRY(score(&average, run, AVERAGE, stats, error));
     json_array_append_new(run->evaluations, scores_json(&scores, has_average ? &average : NULL));
-    const ScoreColumn *headline = scores.task->headline;
-    char kind[64] = "", more[96] = "";
+    size_t mark = arena_mark();
+    const ScoreColumn *chosen =
+        task_score(scores.task, choice_name(best_by_names, job->config->eval.best_by).text);
+    char *line = arena_text("epoch %g  validation", run_epoch(run));
     if (job->model.registry.buffer_size)
-        snprintf(kind, sizeof kind, ", %.20s statistics",
-                 choice_name(eval_stats_names, stats).text);
-    if (has_average)
-        snprintf(more, sizeof more, "  (moving average: %s)",
-                 score_text(headline, scores_main(&average)).text);
-    progress_print(&run->progress, "epoch %g  validation%s: loss %.4f  %s %s%s", run_epoch(run),
-                   kind, scores.loss, headline->label,
-                   score_text(headline, scores_main(&scores)).text, more);
+        arena_append(&line, ", %s statistics", choice_name(eval_stats_names, stats).text);
+    arena_append(&line, ": loss %.4f", scores.loss);
+    for (const ScoreColumn *column = scores.task->scores; column->field; column++) {
+        if (column != scores.task->headline && column->only_classes != scores.classes &&
+            (column != chosen || column == task_score(scores.task, "loss")))
+            continue;
+        arena_append(&line, "  %s %s", column->label ? column->label : column->title,
+                     score_text(column, score_of(&scores, column)).text);
+        if (has_average)
+            arena_append(&line, "  (moving average: %s)",
+                         score_text(column, score_of(&average, column)).text);
+    }
+    progress_print(&run->progress, "%s", line);
+    arena_release(mark);
     return STATUS_OK;
 }
 
@@ -141,7 +151,7 @@ static Status keep_best(Run *run, const json_t *scores, Error *error) {
     bool counts = step < run->trainer.steps || run_evaluates_at(run, step);
     Best after = best_after(run->best, step, scores, by), kept = counts ? after : run->best;
     if (after.misses == 0) {
-        if (writes_records(run) && !counts && best_top1(&run->best) >= 0)
+        if (writes_records(run) && !counts && (run->best.step || best_top1(&run->best) >= 0))
             TRY(run_folder_keep_best(&run->folder, error));
         if (writes_records(run))
             TRY(save(run, FILE_BEST, kept, best_top1(&after), error));

@@ -64,10 +64,17 @@ static void show_progress(Run *run, double pace) {
     LossTotals window = run->shown.totals;
     double speed = run->shown.images / run->shown.seconds;
     const ScoreColumn *score = trainer->task->training_score;
+    double value = training_score_of(trainer->task, window);
+    const ScoreColumn *foreground = task_score(trainer->task, "foreground_iou");
+    if (foreground && trainer->loss.classes == foreground->only_classes) {
+        score = foreground;
+        value = 100 * window.foreground_hits /
+                fmax(window.foreground_hits + window.count - window.correct, 1);
+    }
     progress_show(&run->progress,
-                  "step %d/%d  epoch %.2f  loss %.3f  %s %.1f%s  %.*f images/s  %s left",
+                  "step %d/%d  epoch %.2f  loss %.3f  %s %.*f%s  %.*f images/s  %s left",
                   trainer->step, trainer->steps, run_epoch(run), window.loss / window.weight,
-                  score->label, training_score_of(trainer->task, window), score->unit, speed < 100,
+                  score->label, *score->unit ? 1 : score->decimals, value, score->unit, speed < 100,
                   speed, duration_of(pace * (trainer->steps - trainer->step)).text);
     run->shown = (LogWindow){0};
 }

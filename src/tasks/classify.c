@@ -13,6 +13,7 @@ static const ScoreColumn SCORES[] = {
     {SCORE(top5), "top-5", "top-5 accuracy", PERCENT},
     {SCORE(balanced_accuracy), "balanced accuracy", "balanced accuracy", PERCENT},
     LOSS_COLUMN,
+    AUC_COLUMN,
     {0}};
 
 static const ScoreColumn CLASS_SCORES[] = {CLASS_PERCENT("recall", "recall", class_recall),
@@ -20,19 +21,39 @@ static const ScoreColumn CLASS_SCORES[] = {CLASS_PERCENT("recall", "recall", cla
                                            CLASS_PERCENT("f1", "F1", class_f1),
                                            {0}};
 
-static void add_scores(Scores *scores, const real *logits, Shape shape, Target target) {
+static void add_scores(Scores *scores, double *hits, const real *logits, Shape shape,
+                       Target target) {
     LabelSums sums = {0};
-    scores_count_label(scores, target.label,
-                       label_score(&sums, logits, shape.channels, target.label));
+    int predicted = label_score(&sums, logits, shape.channels, target.label);
+    scores_count_label(scores, target.label, predicted);
+    *hits += predicted == target.label;
     scores->loss += sums.loss;
     scores->top5 += sums.top5;
-    scores->count++;
+    real *log_probabilities = scores->ranks ? scores_keep(scores, target) : NULL;
+    double log_sum = log_probabilities ? logsumexp(logits, shape.channels) : 0;
+    for (int c = 0; log_probabilities && c < shape.channels; c++)
+        log_probabilities[c] = logits[c] - log_sum;
+}
+
+static double top1_of(const Scores *scores, const double *sums) {
+    (void)scores;
+    return 100 * sums[1] / sums[0];
+}
+
+static Status finish_scores(Scores *scores, Peers *peers, Error *error) {
+    scores_finish_labels(scores);
+    scores->ranks &= isfinite(scores->loss);
+    if (scores->ranks)
+        TRY(scores_rank(scores, false, peers, error));
+    scores->auc = class_mean(scores, class_auc);
+    return STATUS_OK;
 }
 
 /* The worst mistake is the most confident one. */
 static Judgement judge(const Data *data, int example, const real *logits, int classes) {
     int label = data->val.labels[example], predicted = predicted_class(logits, classes);
-    Judgement own = {.badness = logits[predicted] - logsumexp(logits, classes)};
+    Judgement own = {.badness = logits[predicted] - logsumexp(logits, classes),
+                     .output = predicted};
     own.is_wrong = predicted != label && !isnan(own.badness);
     snprintf(own.truth, sizeof own.truth, "%s", data->class_names.items[label]);
     snprintf(own.guess, sizeof own.guess, "%s", data->class_names.items[predicted]);
@@ -87,7 +108,8 @@ static Status predict(const Predictor *predictor, Error *error) {
                          "it is a binary classifier, make two classes of it with `cohort import "
                          "CHECKPOINT OUT.h5`",
                          predictor->checkpoint);
-    return predict_rows(predictor, (PredictedColumns){print_headings, print_guesses}, error);
+    return predict_rows(predictor,
+                        (PredictedColumns){print_headings, print_guesses, predicted_class}, error);
 }
 
 const Task CLASSIFY = {
@@ -96,19 +118,21 @@ const Task CLASSIFY = {
     .add_loss = loss_add,
     .loss_weight = loss_weight,
     .add_scores = add_scores,
-    .finish_scores = scores_finish_labels,
+    .finish_scores = finish_scores,
+    .headline_of = top1_of,
     .has_confusion = true,
     .scores = SCORES,
     .headline = &SCORES[0],
     .training_score = &SCORES[0],
     .class_scores = CLASS_SCORES,
     .class_count = "count",
-    .gallery = {"most confident mistakes", judge,
-                .worst = {24, "Most confident mistakes",
-                          "The validation images as the net gets them. Look here for wrong "
-                          "labels."}},
+    .gallery =
+        {"most confident mistakes", judge,
+         .worst = {24, "Most confident mistakes",
+                   "The validation images as the net gets them, each with the heat map of the "
+                   "class that it was taken for. Look here for wrong labels."}},
     .predict = predict,
-    .predict_flags = "@(top|logits|features)",
+    .predict_flags = "@(top|logits|features|heatmap|out)",
     .model_name = "a classifier",
     .refuses_flag = "is a classifier; leave it out, and redirect the table that is printed",
 };

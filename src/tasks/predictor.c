@@ -4,12 +4,18 @@
 #include "base/arena.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/temporary.h"
 #include "core/layers/layers.h"
+#include "data/pictures/picture.h"
 #include "io/files.h"
+#include "io/outputs.h"
+#include "tasks/heatmap.h"
 
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 /* The stored keys that choose rows, columns and folders describe only the run's own data.val. */
 static DataConfig reading_of(const Config *config, const char *path) {
@@ -36,6 +42,51 @@ Status predictor_inputs(Inputs *inputs, const Predictor *predictor, Error *error
         TRY(inputs_add(inputs, paths->items[i], &data, paths->count > 1, error));
     }
     return STATUS_OK;
+}
+
+/* An array's examples become set-0.png, set-1.png and so on. */
+static char *output_path(const PredictRequest *request, const Input *image, const char *ending) {
+    const char *name = basename(image->name), *dot = strrchr(name, image->array ? ':' : '.');
+    int stem = (int)(dot && dot > name ? (size_t)(dot - name) : strlen(name));
+    char *file = image->array ? arena_text("%.*s-%d%s", min_int(stem, (int)strcspn(name, ".")),
+                                           name, image->index, ending)
+                              : arena_text("%.*s%s", stem, name, ending);
+    return arena_keep(path_join(request->out, file));
+}
+
+static int compare_outputs(const void *first, const void *second) {
+    const OutputFile *a = first, *b = second;
+    int order = strcmp(a->path, b->path);
+    return order ? order : strcmp(a->image, b->image);
+}
+
+Status predictor_claim(OutputFile **outputs, const PredictRequest *request, const Inputs *images,
+                       const char *const *endings, int each, Error *error) {
+    static const OutputKind PREDICTION = {"an untouched prediction", prediction_is_untouched};
+    if (access(request->out, F_OK) == 0 && !path_is_folder(request->out))
+        return BAD_INPUT(error, "--out %s is not a folder; name one for the files", request->out);
+    int count = each * images->count;
+    OutputFile *sorted = arena_allocate(count, sizeof *sorted);
+    *outputs = arena_allocate(count, sizeof *sorted);
+    for (int i = 0; i < count; i++) {
+        const Input *image = &images->items[i / each];
+        output_protect(image->name);
+        sorted[i] = (*outputs)[i] =
+            (OutputFile){image->name, output_path(request, image, endings[i % each])};
+    }
+    qsort(sorted, count, sizeof *sorted, compare_outputs);
+    for (const OutputFile *own = sorted; own < sorted + count; own++) {
+        if (own > sorted && strcmp(own[-1].path, own->path) == 0 &&
+            !file_is_same(own[-1].image, own->image))
+            return BAD_INPUT(
+                error,
+                "%s and %s would both be written to %s; rename one, or predict each into "
+                "an --out of its own",
+                own[-1].image, own->image, own->path);
+        TRY(output_claim(own->path, &PREDICTION, error));
+    }
+    TRY(folder_create(request->out, error));
+    return file_check_folder(sorted[0].path, error);
 }
 
 Status logits_check(const real *logits, size_t count, Error *error) {
@@ -65,6 +116,12 @@ static void print_exactly(FILE *out, const real *values, int count) {
                 values[i]);
 }
 
+void print_output_names(const Predictor *predictor) {
+    const Strings *names = &predictor->info->class_names;
+    for (int c = 0; c < names->count; c++)
+        csv_write_cell(predictor->request.table, names->items[c], c + 1 < names->count ? ',' : 0);
+}
+
 static void print_header(const Predictor *predictor, PredictedColumns columns, const Net *net) {
     const PredictRequest *request = &predictor->request;
     fputs("path,", request->table);
@@ -76,9 +133,21 @@ static void print_header(const Predictor *predictor, PredictedColumns columns, c
     fputc('\n', request->table);
 }
 
+/* `explained` has each example's output, or −1 for one that gets no heat map. */
+static Status write_heatmaps(const Predictor *predictor, Net *net, const int *explained,
+                             const OutputFile *files, int count, Error *error) {
+    heatmap_backward(net, explained, count);
+    for (int i = 0; i < count; i++) {
+        SCOPED(image_free) Image picture = heatmap_draw(net, i, &predictor->config->data);
+        if (explained[i] >= 0)
+            TRY(prediction_write_picture(files[i].path, &picture, error));
+    }
+    return STATUS_OK;
+}
+
 /* Returns how many of the inputs got no row. */
 static int print_rows(const Predictor *predictor, PredictedColumns columns, Net *net,
-                      const Input *inputs, int count) {
+                      const Input *inputs, int count, int *explained) {
     const PredictRequest *request = &predictor->request;
     int classes = predictor->model->classes, refused = 0;
     struct {
@@ -96,8 +165,10 @@ static int print_rows(const Predictor *predictor, PredictedColumns columns, Net 
             notice("%s%s%s", loaded[i].status ? "" : inputs[i].name, loaded[i].status ? "" : ": ",
                    loaded[i].reason.message);
             refused++;
+            explained[i] = -1;
             continue;
         }
+        explained[i] = columns.explained ? columns.explained(logits_of(net, i), classes) : 0;
         csv_write_cell(request->table, inputs[i].name, ',');
         columns.print_cells(predictor, logits_of(net, i));
         print_exactly(request->table, logits_of(net, i), request->logits ? classes : 0);
@@ -112,7 +183,12 @@ static int print_rows(const Predictor *predictor, PredictedColumns columns, Net 
 Status predictor_build(Net *net, const Predictor *predictor, Shape shape, Error *error) {
     net_free(net);
     shape.channels = predictor->model->input.channels;
-    return predictor->build_net(predictor->job, net, shape, NET_INFER, 0, error);
+    TRY(predictor->build_net(predictor->job, net, shape, NET_INFER, 0, error));
+    if (predictor->request.heatmap && !heatmap_prepare(net))
+        return BAD_INPUT(
+            error, "%s takes vectors or single pixels, so it has no heat maps; leave out --heatmap",
+            predictor->checkpoint);
+    return STATUS_OK;
 }
 
 /* A model with no set size takes each image at its own. One that cannot be read gets `shape`, and
@@ -131,6 +207,12 @@ static Status fit_net(Net *net, const Predictor *predictor, const Input *input, 
 Status predict_rows(const Predictor *predictor, PredictedColumns columns, Error *error) {
     SCOPED(inputs_free) Inputs files = {0};
     SCOPED(net_free) Net net = {0};
+    const PredictRequest *request = &predictor->request;
+    if (request->heatmap && (!request->out || !*request->out))
+        return BAD_INPUT(error, "--heatmap writes pictures; add --out DIR, the folder for them");
+    if (request->out && !request->heatmap)
+        return BAD_INPUT(error, "--out is for a U-Net, or for --heatmap; leave it out, and "
+                                "redirect the table that is printed");
     TRY(predictor_inputs(&files, predictor, error));
     bool has_size = predictor->model->input.height > 0;
     Shape shape =
@@ -139,13 +221,20 @@ Status predict_rows(const Predictor *predictor, PredictedColumns columns, Error 
     if (has_size)
         TRY(net_allocate(&net, min_int(predictor->max_resident(predictor->job, &net), files.count),
                          error));
+    OutputFile *pictures = NULL;
+    if (request->heatmap)
+        TRY(predictor_claim(&pictures, request, &files, (const char *[]){".heatmap.png"}, 1,
+                            error));
     print_header(predictor, columns, &net);
+    TEMPORARY int *explained = allocate(max_int(net.capacity, 1), sizeof *explained);
     int refused = 0;
     for (int i = 0; i < files.count && !ferror(predictor->request.table); i += net.capacity) {
         if (!has_size)
             TRY(fit_net(&net, predictor, &files.items[i], shape, error));
-        refused += print_rows(predictor, columns, &net, files.items + i,
-                              min_int(net.capacity, files.count - i));
+        int count = min_int(net.capacity, files.count - i);
+        refused += print_rows(predictor, columns, &net, files.items + i, count, explained);
+        if (pictures)
+            TRY(write_heatmaps(predictor, &net, explained, pictures + i, count, error));
     }
     return predictor_conclude(predictor, refused, files.count, "row", error);
 }

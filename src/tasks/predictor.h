@@ -15,7 +15,7 @@ typedef struct PredictRequest {
     Strings keys;  /* that the overrides set */
     FILE *table;   /* gets a line of CSV for each image */
     int top;
-    bool logits, features, overlay;
+    bool logits, features, overlay, heatmap;
     const char *out;
     int tile_side; /* 0: only an image that is too large for memory is split into tiles */
 } PredictRequest;
@@ -37,6 +37,14 @@ typedef struct Predictor {
 Status predictor_inputs(Inputs *inputs, const Predictor *predictor, Error *error);
 /* Replaces `net` by one for inference on images of this height and width. */
 Status predictor_build(Net *net, const Predictor *predictor, Shape shape, Error *error);
+
+typedef struct {
+    const char *image, *path; /* of an input, and of a file that it gets */
+} OutputFile;
+
+/* Claims a file in the request's `out` for each image and ending. outputs: [images][each] */
+Status predictor_claim(OutputFile **outputs, const PredictRequest *request, const Inputs *images,
+                       const char *const *endings, int each, Error *error);
 /* Fails unless all are finite. The caller names the image. */
 Status logits_check(const real *logits, size_t count, Error *error);
 /* An image that cannot be used gets a notice and no `result`. Call this at the end: it fails if
@@ -48,7 +56,10 @@ Status predictor_conclude(const Predictor *predictor, int refused, int files, co
 typedef struct {
     void (*print_headings)(const Predictor *predictor);
     void (*print_cells)(const Predictor *predictor, const real *logits);
+    int (*explained)(const real *logits, int count); /* the heat map's output; NULL: the first */
 } PredictedColumns;
+
+void print_output_names(const Predictor *predictor);
 
 /* For a task with one vector of logits an image. It prints a row for each image, in order: the
  * path, the task's columns, and the logits and features if the request asks for them. */

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MIOU, DICE }; /* the means of the classes' IoU and F1 */
+enum { MIOU, DICE, FOREGROUND_IOU }; /* two are the means of the classes' IoU and F1 */
 
 static const ScoreColumn SCORES[] = {
     {OWN_SCORE("miou", MIOU), "mIoU", "mean IoU", PERCENT},
@@ -17,6 +17,8 @@ static const ScoreColumn SCORES[] = {
     {SCORE(top5), NULL, "top-5 accuracy", PERCENT},
     {SCORE(balanced_accuracy), NULL, "balanced accuracy", PERCENT},
     LOSS_COLUMN,
+    {OWN_SCORE("foreground_iou", FOREGROUND_IOU), "foreground IoU", "foreground IoU", PERCENT,
+     .only_classes = 2},
     {0}};
 
 static const ScoreColumn TRAINING_SCORE = {SCORE(top1), "pixels right", "pixel accuracy",
@@ -33,14 +35,16 @@ static const ScoreColumn CLASS_SCORES[] = {CLASS_PERCENT("recall", "recall", cla
                                            CLASS_PERCENT("iou", "IoU", class_iou),
                                            {0}};
 
-/* The jackknife needs each image's own counts: [this rank's images][classes]. */
-static ClassCounts *add_image(Scores *scores) {
-    size_t bytes = scores->classes * sizeof(ClassCounts);
-    scores->per_image = reallocate(scores->per_image, scores->count + 1, bytes);
-    return memset((char *)scores->per_image + scores->count * bytes, 0, bytes);
+static void add_loss(LossTotals *totals, real *gradient, LossFactors factors, const Loss *loss,
+                     const real *logits, Target target) {
+    for (size_t i = 0; loss->classes == 2 && i < (size_t)target.height * target.width; i++)
+        totals->foreground_hits += target.mask[i] == 1 && logits[2 * i + 1] > logits[2 * i];
+    mask_loss_add(totals, gradient, factors, loss, logits, target);
 }
 
-static void add_scores(Scores *scores, const real *logits, Shape shape, Target target) {
+/* The sums are each class's intersection and union. */
+static void add_scores(Scores *scores, double *sums, const real *logits, Shape shape,
+                       Target target) {
     LogitMap map = {logits, shape, {0, 0, shape.height, shape.width}, target.height, target.width};
     size_t width = map.width, pixels = map.height * width;
     int *predicted = allocate(pixels, sizeof *predicted);
@@ -59,57 +63,35 @@ static void add_scores(Scores *scores, const real *logits, Shape shape, Target t
         scores->loss += rows[y].loss;
         scores->top5 += rows[y].top5;
     }
-    ClassCounts *own = scores->wants_standard_error ? add_image(scores) : NULL;
     for (size_t i = 0; i < pixels; i++) {
-        if (target.mask[i] == IGNORED)
+        size_t label = target.mask[i], guess = predicted[i];
+        if (label == IGNORED)
             continue;
         scores_count_label(scores, target.mask[i], predicted[i]);
-        if (own)
-            class_counts_add(own, target.mask[i], predicted[i]);
+        sums[2 * label + 1]++;
+        sums[2 * guess + (guess != label)]++;
     }
-    scores->count++;
     free(rows);
     free(predicted);
 }
 
 /* Over the classes that are in the masks or in the predictions. */
-static double class_mean(const Scores *scores, ClassScore *score) {
+static double miou_of(const Scores *scores, const double *sums) {
     double sum = 0, seen = 0;
-    for (int c = 0; c < scores->classes; c++)
-        if (!isnan(score(scores, c))) {
-            sum += score(scores, c);
-            seen++;
-        }
-    return sum / fmax(seen, 1);
+    for (size_t c = 0; c < (size_t)scores->classes; c++) {
+        double both = sums[1 + 2 * c], either = sums[2 + 2 * c];
+        sum += either > 0 ? 100 * both / either : 0;
+        seen += either > 0;
+    }
+    return sum / seen;
 }
 
-/* The pixels of one image are far from independent, so the standard error is the jackknife's:
- * with m the mIoU without one of the n images, the variance is (n − 1)/n · Σ(m − mean m)². */
 static Status finish_scores(Scores *scores, Peers *peers, Error *error) {
-    size_t own_images = scores->count;
-    TRY(scores_finish_labels(scores, peers, error));
-    scores->own[MIOU] = isnan(scores->top1) ? NAN : class_mean(scores, class_iou);
-    scores->own[DICE] = isnan(scores->top1) ? NAN : class_mean(scores, class_f1);
-    if (!scores->wants_standard_error)
-        return STATUS_OK;
-    double sums[2] = {0}, n = scores->count;
-    for (size_t i = 0; i < own_images; i++) {
-        Scores others = *scores;
-        ClassCounts *rest = others.per_class =
-            (ClassCounts *)scores->per_image + i * scores->classes;
-        for (const ClassCounts *all = scores->per_class; all < scores->per_class + scores->classes;
-             all++, rest++)
-            *rest = (ClassCounts){all->examples - rest->examples, all->predicted - rest->predicted,
-                                  all->correct - rest->correct};
-        double change = class_mean(&others, class_iou) - scores->own[MIOU];
-        sums[0] += change;
-        sums[1] += change * change;
-    }
-    free(scores->per_image);
-    scores->per_image = NULL;
-    TRY(peers_sum(peers, sums, COUNT_OF(sums), error));
-    scores->has_standard_error = true;
-    scores->standard_error = sqrt((n - 1) / n * fmax(sums[1] - sums[0] * sums[0] / n, 0));
+    (void)peers, (void)error;
+    scores_finish_labels(scores);
+    scores->own[MIOU] = class_mean(scores, class_iou);
+    scores->own[DICE] = class_mean(scores, class_f1);
+    scores->own[FOREGROUND_IOU] = class_iou(scores, scores->classes - 1);
     return STATUS_OK;
 }
 
@@ -155,18 +137,15 @@ static Status predict(const Predictor *predictor, Error *error) {
     return predict_masks(predictor, error);
 }
 
-static bool is_chosen(const Config *config) {
-    return config->data.segments;
-}
-
 const Task SEGMENT = {
     .name = "segment",
-    .is_chosen = is_chosen,
     .labels_pixels = true,
-    .add_loss = mask_loss_add,
+    .add_loss = add_loss,
     .loss_weight = mask_loss_weight,
+    .sums_per_class = 2,
     .add_scores = add_scores,
     .finish_scores = finish_scores,
+    .headline_of = miou_of,
     .has_confusion = true,
     .scores = SCORES,
     .headline = &SCORES[0],

@@ -2,17 +2,14 @@
 
 #include <string.h>
 
-static const Task *const TASKS[] = {&CLASSIFY, &SEGMENT};
+static const Task *const TASKS[] = {&CLASSIFY, &MULTILABEL, &REGRESS, &SEGMENT}; /* as TaskKind */
 
 const Task *task_at(int index) {
     return index < COUNT_OF(TASKS) ? TASKS[index] : NULL;
 }
 
 const Task *task_of(const Config *config) {
-    int index = COUNT_OF(TASKS) - 1;
-    while (index > 0 && !TASKS[index]->is_chosen(config))
-        index--;
-    return TASKS[index];
+    return TASKS[model_task(&config->model) - TASK_CLASSIFY];
 }
 
 const Task *task_of_scores(const json_t *fields) {
@@ -31,6 +28,8 @@ const ScoreColumn *task_score(const Task *task, const char *field) {
 
 ShortText score_text(const ScoreColumn *column, double value) {
     ShortText score;
-    snprintf(score.text, sizeof score.text, "%.*f%s", column->decimals, value, column->unit);
+    bool is_small = column->has_any_size && value < 0.1 && value > 0;
+    snprintf(score.text, sizeof score.text, is_small ? "%.*g%s" : "%.*f%s", column->decimals, value,
+             column->unit);
     return score;
 }

@@ -16,45 +16,84 @@ enum { MAX_CONFUSION_CLASSES = 4096 };
  * summed across ranks. */
 typedef struct {
     double examples, predicted, correct;
+    double own[3]; /* scores that are no function of those */
 } ClassCounts;
+enum { CLASS_AUC, CLASS_AP };
+
+/* The parts of a set that its interval leaves out in turn. */
+typedef struct {
+    int count;
+    int *of_example;
+    size_t width;
+    double *sums; /* [count + 1][width]: a part's images, then the task's sums; last, the totals */
+} Parts;
+
+static inline double *part_sums(const Parts *parts, int part) {
+    return parts->sums + part * parts->width;
+}
+
+/* What this rank's examples are ranked by, for each class. */
+typedef struct {
+    int count, *examples;
+    real *keys; /* [count][classes] */
+} Ranking;
 
 /* How well a model did on a set. A task fills in the scores that it has a column for. */
 typedef struct {
     const Task *task; /* NULL if the scores were not taken */
     EvalStats stats;
-    int classes, count;                   /* `count` is of images */
-    double top1, top5, balanced_accuracy; /* percent */
-    double own[8];                        /* scores that only its task has: see OWN_SCORE */
-    double loss;                          /* without smoothing or class weights */
-    ClassCounts *per_class;               /* [classes] */
-    double *confusion;                    /* [true class][predicted class], or NULL */
-    /* The headline's standard error, which a task need not give if its headline is a share of the
-     * examples. Ask for it before the first image is added. */
-    bool wants_standard_error, has_standard_error;
-    double standard_error;
-    void *per_image; /* whatever the task keeps of this rank's images; freed with the rest */
+    int classes, count;                        /* `count` is of images */
+    int present, units;                        /* classes with examples; groups and lone images */
+    double top1, top5, balanced_accuracy, auc; /* percent */
+    double own[8];                             /* scores that only its task has: see OWN_SCORE */
+    double loss;                               /* without smoothing or class weights */
+    ClassCounts *per_class;                    /* [classes] */
+    double *confusion;                         /* [true class][predicted class], or NULL */
+    double low, high;                          /* the headline's 95% interval */
+    double standard_error;                     /* of scores_points */
+    bool has_standard_error;                   /* in its JSON */
+    bool ranks;                                /* the set is small enough for an AUC */
+
+    /* Only while they are taken. */
+    const DataConfig *config;
+    const Dataset *set;
+    Parts parts;
+    Ranking ranking;
 } Scores;
 
-/* Create them, let the task add each of this rank's examples, then let it finish on all ranks. */
-Scores scores_create(const Task *task, EvalStats stats, int classes, bool confusion);
+/* Create them, add each of this rank's examples, and then finish on all ranks. That passes on a
+ * `status` that is a failure. `shape` is that of the example's logits. */
+Scores scores_create(const Config *config, const Dataset *set, int classes, bool confusion);
+void scores_add(Scores *scores, const real *logits, Shape shape, Target target);
+Status scores_finish(Scores *scores, Status status, Peers *peers, Error *error);
 void scores_free(Scores *scores);
+
+/* interval.c. A statistic is a score as a function of a row of Parts.sums. */
+typedef double Statistic(const Scores *scores, const double *sums);
+void parts_create(Scores *scores);
+void scores_find_interval(Scores *scores);
+
+/* ranking.c. The first gives room for the example's keys. The second sets each class's CLASS_AUC
+ * and CLASS_AP. If it `resamples`, each part's first sum becomes what that part adds to the APs. */
+real *scores_keep(Scores *scores, Target target);
+Status scores_rank(Scores *scores, bool resamples, Peers *peers, Error *error);
 
 /* For tasks that predict class labels. These count one label of an example, or of a pixel. */
 typedef struct {
     double loss, top5;
 } LabelSums;
 int label_score(LabelSums *sums, const real *logits, int classes, int label); /* the prediction */
-void class_counts_add(ClassCounts *per_class, int label, int predicted);
 void scores_count_label(Scores *scores, int label, int predicted);
-/* Sums over the ranks, and gives the mean loss and the three accuracies. */
-Status scores_finish_labels(Scores *scores, Peers *peers, Error *error);
+/* Gives the mean loss and the three accuracies. */
+void scores_finish_labels(Scores *scores);
 
 /* In percent; NaN where there is nothing to divide by. */
 typedef double ClassScore(const Scores *scores, int label);
-ClassScore class_recall, class_precision, class_f1;
+ClassScore class_recall, class_precision, class_f1, class_auc;
+double class_mean(const Scores *scores, ClassScore *score); /* of those that are no NaN */
 
-/* The task's headline score, or 0 if the scores were not taken. */
-double scores_main(const Scores *scores);
+/* Task.points, or 0 if the scores were not taken. */
+double scores_points(const Scores *scores);
 
 /* The scalar fields, with those of the moving average as ema_top1 and so on if that is not NULL. */
 json_t *scores_json(const Scores *scores, const Scores *average);
@@ -74,6 +113,8 @@ typedef struct {
     const char *unit;        /* "%" or "" */
     int decimals;
     bool lower_is_better;
+    bool has_any_size;    /* so that a small value needs more decimals */
+    int only_classes;     /* if not 0, only a model of so many classes has this score */
     ClassScore *of_class; /* for a class's score, in place of `offset` */
 } ScoreColumn;
 
@@ -83,6 +124,8 @@ typedef struct {
 #define CLASS_PERCENT(name, label, function) \
     { name, 0, label, label, PERCENT, .of_class = (function) }
 #define PERCENT .unit = "%", .decimals = 2
+#define AUC_COLUMN \
+    { SCORE(auc), "AUC", "AUC", PERCENT }
 #define LOSS_COLUMN \
     { SCORE(loss), "loss", "loss", .unit = "", .decimals = 4, .lower_is_better = true }
 
@@ -93,6 +136,7 @@ typedef struct {
     char truth[256], guess[256]; /* its label and the prediction in words; or "" */
     char measure[64];            /* "at 93.1%" */
     Image predictions; /* the label of each pixel, for the caller to free; or no samples */
+    int output;        /* whose heat map explains the mistake */
 } Judgement;
 
 typedef struct {
@@ -109,8 +153,7 @@ typedef struct {
 struct Predictor; /* predictor.h */
 
 struct Task {
-    const char *name;                        /* "classify" */
-    bool (*is_chosen)(const Config *config); /* NULL for the first, which is the default */
+    const char *name; /* as in model.task */
 
     /* Labels. */
     bool labels_pixels; /* so an image is evaluated whole, at its own size, and costs far more */
@@ -120,14 +163,23 @@ struct Task {
     void (*add_loss)(LossTotals *totals, real *gradient, LossFactors factors, const Loss *loss,
                      const real *logits, Target target);
     double (*loss_weight)(const Loss *loss, Target target);
+    double (*balanced_weight)(const Dataset *set, int label); /* NULL: scikit-learn's */
 
-    /* Scores. `shape` is that of the example's logits. */
-    void (*add_scores)(Scores *scores, const real *logits, Shape shape, Target target);
+    /* Scores. An example also adds to the `sums` of its part, which are so many for each class, or
+     * else one. All ranks' sums have been added up before the task finishes. */
+    int sums_per_class;
+    void (*add_scores)(Scores *scores, double *sums, const real *logits, Shape shape,
+                       Target target);
     Status (*finish_scores)(Scores *scores, Peers *peers, Error *error);
-    bool has_confusion;                /* it predicts labels, which a confusion matrix can count */
-    const ScoreColumn *scores;         /* in the order of a table's columns */
-    const ScoreColumn *headline;       /* the one of those that models are compared by */
-    const ScoreColumn *training_score; /* what a step logs beside its loss */
+    Statistic *headline_of, *points_of; /* the latter only with `points` */
+    bool has_confusion;                 /* it predicts labels, which a confusion matrix can count */
+    const ScoreColumn *scores;          /* in the order of a table's columns */
+    const ScoreColumn *headline;        /* the one of those that models are compared by */
+    const ScoreColumn *training_score;  /* what a step logs beside its loss */
+    /* For `diagnose`, in percent: the headline's stand-in if that is no percentage; and what tells
+     * a model from a guess, unless that is the balanced accuracy. */
+    const ScoreColumn *points, *skill;
+    double skill_of_a_guess;
     const ScoreColumn *class_scores;
     const char *class_count; /* the heading of what is counted for each class */
     Gallery gallery;         /* in a report; all zero for none */
@@ -139,7 +191,7 @@ struct Task {
     const char *model_name, *refuses_flag;
 };
 
-extern const Task CLASSIFY, SEGMENT;
+extern const Task CLASSIFY, MULTILABEL, REGRESS, SEGMENT;
 
 const Task *task_at(int index); /* NULL past the last */
 const Task *task_of(const Config *config);
@@ -150,6 +202,18 @@ const ScoreColumn *task_score(const Task *task, const char *field); /* or NULL *
 
 static inline double score_of(const Scores *scores, const ScoreColumn *column) {
     return *(const double *)((const char *)scores + column->offset);
+}
+
+static inline const ScoreColumn *task_points(const Task *task) {
+    return task->points ? task->points : task->headline;
+}
+
+static inline const ScoreColumn *task_skill(const Task *task) {
+    return task->skill ? task->skill : task_score(task, "balanced_accuracy");
+}
+
+static inline bool scores_have(const Scores *scores, const ScoreColumn *column) {
+    return !column->only_classes || column->only_classes == scores->classes;
 }
 
 static inline double training_score_of(const Task *task, LossTotals totals) {

@@ -43,6 +43,7 @@ Status trainer_plan(Trainer *trainer, Job *job, int rank, int ranks, Error *erro
 static double *class_weights(const Job *job) {
     const ClassWeights *asked = &job->config->loss.class_weights;
     const Dataset *set = &job->data.train;
+    const Task *task = task_of(job->config);
     int classes = job->model.classes;
     if (!asked->balanced)
         return asked->list.values;
@@ -51,7 +52,9 @@ static double *class_weights(const Job *job) {
     for (int c = 0; c < classes; c++)
         all += set->class_sizes[c];
     for (int c = 0; c < classes; c++)
-        weights[c] = set->class_sizes[c] ? all / (classes * set->class_sizes[c]) : 0;
+        weights[c] = task->balanced_weight ? task->balanced_weight(set, c)
+                     : set->class_sizes[c] ? all / (classes * set->class_sizes[c])
+                                           : 0;
     return weights;
 }
 
@@ -68,8 +71,8 @@ Status trainer_create(Trainer *trainer, Job *job, Error *error) {
     trainer->optimizer.average_keeps_start = job->config->earlier.average_keeps_start;
     trainer->buckets = buckets_create(world, registry->gradients, registry->trainable_size,
                                       !trainer->optimizer.shared);
-    trainer->loss =
-        (Loss){job->model.classes, job->config->loss.label_smoothing, class_weights(job)};
+    trainer->loss = (Loss){job->model.classes, job->config->loss.label_smoothing,
+                           class_weights(job), &job->config->data};
     trainer->factors = arena_allocate(trainer->layout.examples, sizeof(LossFactors));
     loader_create(&trainer->loader, job, &trainer->layout, trainer->steps_per_epoch);
     trainer->batch_statistics =

@@ -34,7 +34,8 @@ static void every_headline_can_choose_the_best_model(void **state) {
 static void an_evaluation_has_its_tasks_fields_which_tell_the_task(void **state) {
     (void)state;
     for (int i = 0; task_at(i); i++) {
-        Scores scores = {.task = task_at(i), .loss = 2}, average = {.task = task_at(i), .loss = 3};
+        Scores scores = {.task = task_at(i), .classes = 2, .loss = 2},
+               average = {.task = task_at(i), .loss = 3};
         json_t *json = scores_json(&scores, &average);
         assert_ptr_equal(task_of_scores(json), task_at(i));
         for (const ScoreColumn *column = scores.task->scores; column->field; column++)

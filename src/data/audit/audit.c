@@ -24,7 +24,8 @@ static bool applies(Topic topic, const AuditedSet *of, AuditPurpose purpose) {
     if (of->set->source->format ==
         &synthetic_format) /* which is for trying out any other setting */
         return topic == SCALE;
-    return topic != LABELS || (of->set == &of->data->train && purpose != AUDIT_TO_SCORE);
+    return topic != LABELS || (of->set == &of->data->train && purpose != AUDIT_TO_SCORE &&
+                               !of->set->source->targets.samples);
 }
 
 /* A stored run goes on with the data that it began with, and its model is scored on that data. */

@@ -3,6 +3,7 @@
 #include "data/index/history.h"
 #include "data/labels/class_names.h"
 #include "data/labels/masks/masks.h"
+#include "data/labels/targets.h"
 
 #include <math.h>
 
@@ -144,7 +145,7 @@ static Status read_record(Source *source, hid_t file, Error *error) {
     Packing packing;
     TRY(packing_read(&packing, source->path, error));
     source->is_fitted = packing.count || !hdf5_has(file, PACKED_VERSION);
-    if (source->validation || !hdf5_has(file, PACKED_GROUP_BY))
+    if (!hdf5_has(file, PACKED_GROUP_BY))
         return STATUS_OK;
     SCOPED(strings_free) Strings basis = {0};
     TRY(hdf5_read_strings(file, PACKED_GROUP_BY, &basis, error));
@@ -167,10 +168,10 @@ static Status set_number_labels(Source *source, const double *labels, Error *err
         source->labels[i] = odd < 0 ? (int)labels[i] : 0;
     }
     if (odd >= 0 && (!are_whole || source->class_names.count))
-        return BAD_EXAMPLE(
-            source, odd, error,
-            "its label is %.15g in the file; labels must be whole numbers from 0 to %d",
-            labels[odd], limit - 1);
+        return BAD_EXAMPLE(source, odd, error,
+                           "its label is %.15g in the file; labels must be whole numbers from 0 to "
+                           "%d. To predict a number, set model.task=regress",
+                           labels[odd], limit - 1);
     SCOPED(strings_free) Strings texts = {0};
     for (int i = 0; i < source->count && odd >= 0; i++)
         strings_adopt(&texts, format_text("%.17g", labels[i]));
@@ -184,6 +185,14 @@ static Status read_number_labels(Source *source, hid_t dataset, int width, Error
     int block = max_int(LABEL_BLOCK / width, 1);
     TEMPORARY double *rows = allocate((size_t)block * width, sizeof *rows);
     TEMPORARY double *labels = allocate(source->count, sizeof *labels);
+    bool has_targets = task_has_targets(source->config->task);
+    if (has_targets && source->class_names.count && source->class_names.count != width)
+        return BAD_INPUT(error,
+                         "%s has %d names in /classes, but %d label%s for each image; give "
+                         "each its column, or set model.task=classify",
+                         source->path, source->class_names.count, width, plural(width));
+    if (has_targets)
+        source_add_targets(source, width);
     for (int i = 0; i < source->count; i++) {
         if (i % block == 0)
             TRY(read_rows(source, dataset, H5T_NATIVE_DOUBLE, i, min_int(block, source->count - i),
@@ -193,14 +202,18 @@ static Status read_number_labels(Source *source, hid_t dataset, int width, Error
         for (int c = 0; c < width; c++) {
             hot = row[c] != 0 ? c : hot;
             nonzero += row[c] != 0;
+            if (has_targets && source_set_target(source, i, c, row[c], error))
+                return source_blame(source, i, error);
         }
         labels[i] = width == 1 ? *row : hot;
-        if (width > 1 && (nonzero != 1 || row[hot] != 1))
-            return BAD_EXAMPLE(source, i, error,
-                               "its %d labels are not one 1 among zeros; give each image one class",
-                               width);
+        if (!has_targets && width > 1 && (nonzero != 1 || row[hot] != 1))
+            return BAD_EXAMPLE(
+                source, i, error,
+                "its %d labels are not one 1 among zeros; give each image one class, or set "
+                "model.task=multilabel for tags or model.task=regress for numbers",
+                width);
     }
-    return set_number_labels(source, labels, error);
+    return has_targets ? STATUS_OK : set_number_labels(source, labels, error);
 }
 
 static Status read_masks(Source *masks, int first, int count, void *samples, Error *error) {

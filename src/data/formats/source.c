@@ -156,6 +156,7 @@ void source_close(Source *source) {
     if (source->state && source->format->close)
         source->format->close(source->state);
     cache_close(source);
+    image_free(&source->targets);
     stream_release(&source->spool);
     strings_free(&source->class_names);
     if ((source->images ? source->images : source)->borrows_files)

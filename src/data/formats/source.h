@@ -75,6 +75,7 @@ struct Source {
     int *labels;         /* [count] */
     Strings class_names; /* the texts that `labels` index; empty if the labels are numbers */
     int *typed_labels;   /* [count] if each label was a text: a copy that is never renumbered */
+    Image targets;       /* count × 1 × columns, where the labels are tags or numbers */
     bool numbered_otherwise_by_0_1; /* that version would have given the labels other classes */
     Strings groups;                 /* [count] the cells of a list's column of groups, or empty */
     const char *group_column;       /* the value of data.group_by that gives the groups */

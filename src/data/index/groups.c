@@ -24,7 +24,9 @@ static void name_by_folder(Strings *names, const Data *data, const Dataset *set)
     const Source *source = set->source;
     size_t root = root_length(source);
     for (int i = 0; i < set->count; i++) {
-        const char *class = source->masks ? NULL : data->class_names.items[set->labels[i]];
+        const char *class = source->masks || source->targets.samples
+                                ? NULL
+                                : data->class_names.items[set->labels[i]];
         const char *path = source->files.items[set->members[i]];
         if (source->format == &tar_format) /* a shard is no group */
             root = member_of(path)->inner + source->archives.members->wrapper;
@@ -129,4 +131,22 @@ Status groups_find(Strings *groups, const Data *data, Error *error) {
                      "none, or a regular expression with the group in brackets",
                      source->path,
                      by_folder ? "folders below its classes" : arena_text("column \"%s\"", by));
+}
+
+void groups_mark_val(Data *data, const DataRequest *request) {
+    SCOPED(strings_free) Strings groups = {0};
+    Data as_training = *data;
+    as_training.train = data->val;
+    Error reason;
+    if (!source_needs_labels(data->val.source))
+        return;
+    if (groups_find(&groups, &as_training, &reason) != STATUS_OK) {
+        strings_free(&groups);
+        if (request->audit != AUDIT_NONE && !data->config->audited)
+            notice("the score's interval takes each image by itself: %s", reason.message);
+    }
+    for (int i = 0; i < groups.count; i++)
+        if (*groups.items[i])
+            identity_at(&data->val, i)->group =
+                hash_bytes(groups.items[i], strlen(groups.items[i]), 0);
 }

@@ -17,7 +17,7 @@ typedef struct {
 typedef struct Identity {
     uint64_t hash;       /* of the decoded pixels: the same for exact copies */
     uint64_t size, time; /* the Stamp of its file, or its archive, just before it was read */
-    uint64_t group;      /* a hash of its group's name, if a part is held out; or 0 */
+    uint64_t group;      /* a hash of its group's name, if it may be scored; or 0 */
     /* Only if a part is to be held out. Each view is moved by 1/32 of the image against the others,
      * so some pair of them still fits if a near-copy has moved a little. */
     Sketch views[VIEWS];
@@ -57,6 +57,9 @@ int dataset_count_among(const Dataset *set, const Hashes *hashes);
 /* data.group_by: appends the group of each training example, or "" for one in no group; nothing if
  * there are no groups. Sets the source's group_column. */
 Status groups_find(Strings *groups, const Data *data, Error *error);
+
+/* Gives the identities of a separate data.val their groups, if it has any, for the intervals. */
+void groups_mark_val(Data *data, const DataRequest *request);
 
 /* A unit stays on one side of a split: a group, with every copy and near-copy of its images. */
 typedef struct {

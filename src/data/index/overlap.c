@@ -54,7 +54,7 @@ static Status leave_out_of_training(Data *data, bool trains, Error *error) {
         if (!trains)
             return STATUS_OK;
         const char *class =
-            train->source->masks
+            train->source->masks || train->source->targets.samples
                 ? ""
                 : arena_text("the class \"%s\" in ", data->class_names.items[train->labels[i]]);
         return BAD_INPUT(error,

@@ -34,6 +34,10 @@ void texts_make_set(Strings *texts) {
     texts->count = kept;
 }
 
+int compare_by_number(const void *a, const void *b) {
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
 bool class_names_equal(const Strings *a, const Strings *b) {
     for (int i = 0; i < a->count && a->count == b->count; i++)
         if (strcmp(a->items[i], b->items[i]) != 0)

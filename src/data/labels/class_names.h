@@ -16,6 +16,7 @@ bool class_names_fit_config(const Strings *names);
 void class_names_append(Strings *names, const Strings *more);
 /* Sorts them, and drops repeats. */
 void texts_make_set(Strings *texts);
+int compare_by_number(const void *a, const void *b); /* for qsort: "2" comes before "10" */
 bool class_names_equal(const Strings *a, const Strings *b);
 /* Appends "0", "1" and so on, each at its own index, until there are `count` names. */
 void class_names_pad(Strings *names, int count);

@@ -14,8 +14,8 @@
 enum { NAMES_SHOWN = 12 };
 
 Status labels_blame(const Labels *labels, int text, Error *error) {
-    int example = 0;
-    while (labels->source->labels[example] != text)
+    int example = labels->examples ? labels->examples[text] : 0;
+    while (!labels->examples && labels->source->labels[example] != text)
         example++;
     return source_blame(labels->source, example, error);
 }
@@ -66,7 +66,7 @@ static bool read_labels(Labels *labels, Reading reading, const Strings *names,
 static Status refuse_number(const Labels *labels, Error *error) {
     return BAD_LABEL(labels, labels->unmatched, error,
                      "its label is %s in %s; labels must be whole numbers from 0 to %d, or names "
-                     "that data.classes lists",
+                     "that data.classes lists. To predict a number, set model.task=regress",
                      labels->texts.items[labels->unmatched], labels->source->path, MAX_LABELS - 1);
 }
 
@@ -92,10 +92,6 @@ static Status derive_classes(Labels *labels, Strings *names, Error *error) {
     if (names->count < texts->count)
         read_labels(labels, AS_NAMES, names, NULL);
     return STATUS_OK;
-}
-
-static int compare_by_number(const void *a, const void *b) {
-    return strverscmp(*(char *const *)a, *(char *const *)b);
 }
 
 static Status refuse_two_orders(Labels *labels, Error *error) {

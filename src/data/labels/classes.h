@@ -41,6 +41,7 @@ typedef struct {
     int *uses;     /* [texts.count] */
     int *classes;  /* [texts.count], below 0 where a reading has found none */
     int unmatched; /* the first such text that is in use, or −1 */
+    int *examples; /* [texts.count] if the texts are tags: an example with each */
 } Labels;
 
 /* Puts the first example with this text before the message, and returns STATUS_BAD_INPUT. */

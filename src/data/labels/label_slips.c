@@ -3,7 +3,7 @@
 #include "base/arena.h"
 #include "base/memory.h"
 #include "data/labels/class_names.h"
-#include "data/labels/classes.h"
+#include "data/labels/targets.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -17,25 +17,6 @@ static const double MOSTLY = 0.8;
 static Status refuse(const Labels *labels, int text, const char *cause, Error *error) {
     return BAD_LABEL(labels, text, error, "its label is \"%.80s\" in %s, %s, " SAY_IT_IS_A_CLASS,
                      labels->texts.items[text], labels->source->path, cause);
-}
-
-/* The tags of "rust scab", "rust|scab" or "['rust', 'scab']". */
-static Strings split_tags(const char *label) {
-    static const char WRAPPING[] = " []{}'\"";
-    const char *separators = strpbrk(label, "|;,+") ? "|;,+" : strchr("[{", *label) ? "" : " ";
-    Strings tags = {0};
-    for (const char *end; *label; label = end + (*end != '\0')) {
-        end = label + strcspn(label, separators);
-        const char *start = label, *stop = end;
-        while (start < stop && strchr(WRAPPING, *start))
-            start++;
-        while (stop > start && strchr(WRAPPING, stop[-1]))
-            stop--;
-        if (start < stop)
-            strings_append(&tags, arena_text("%.*s", (int)(stop - start), start));
-    }
-    texts_make_set(&tags);
-    return arena_keep_strings(tags);
 }
 
 /* One text for a set of tags, less the one at `without`. */
@@ -54,7 +35,8 @@ static Status check_tags(const Labels *labels, Error *error) {
     json_auto_t *combinations = json_object(), *all_tags = json_object(); /* two sets */
     Strings *tags = arena_allocate(labels->texts.count, sizeof *tags);
     for (int t = 0; t < labels->texts.count; t++) {
-        tags[t] = split_tags(labels->texts.items[t]);
+        const char *text = labels->texts.items[t];
+        tags[t] = tags_split(text, tag_separators(&(Strings){labels->texts.items + t, 1}, true));
         json_object_set_nocheck(combinations, combination(&tags[t], -1), json_true());
         for (int i = 0; i < tags[t].count; i++)
             json_object_set_nocheck(all_tags, tags[t].items[i], json_true());
@@ -69,7 +51,8 @@ static Status check_tags(const Labels *labels, Error *error) {
         }
         if (tags[t].count > 1 && (all_stand_alone || (extends && (is_list || are_many))))
             return refuse(labels, t,
-                          "which looks like several tags, but an image has one class; give it one",
+                          "which looks like several tags, but an image has one class; give it one, "
+                          "set model.task=multilabel",
                           error);
     }
     return STATUS_OK;
@@ -100,7 +83,8 @@ static Status check_rows(const Labels *labels, Error *error) {
         return STATUS_OK;
     error_set(error,
               "it is one of many images that %s lists with several labels, but an image has one "
-              "class; keep one row for each, " SAY_IT_IS_A_CLASS " to take each row as an example",
+              "class; keep one row for each, set model.task=multilabel, " SAY_IT_IS_A_CLASS
+              " to take each row as an example",
               source->path);
     return source_blame(source, last, error);
 }
@@ -193,10 +177,12 @@ Status labels_check_slips(const Labels *labels, Error *error) {
     if (!labels->source->typed_labels || source_is_as_stored(labels->source))
         return STATUS_OK;
     size_t mark = arena_mark(); /* there may be very many labels */
-    bool is_refused =
-        (!labels->are_numbers && (check_missing(labels, error) || check_tags(labels, error) ||
-                                  check_words(labels, error) || check_twins(labels, error))) ||
-        check_rows(labels, error);
+    bool is_refused = labels->examples
+                          ? check_missing(labels, error) || check_twins(labels, error)
+                          : (!labels->are_numbers &&
+                             (check_missing(labels, error) || check_tags(labels, error) ||
+                              check_words(labels, error) || check_twins(labels, error))) ||
+                                check_rows(labels, error);
     arena_release(mark);
     return is_refused ? STATUS_BAD_INPUT : STATUS_OK;
 }

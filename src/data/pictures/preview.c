@@ -2,6 +2,7 @@
 #include "base/arena.h"
 #include "base/memory.h"
 #include "data/labels/class_names.h"
+#include "data/labels/targets.h"
 #include "data/pictures/picture.h"
 #include "io/files.h"
 
@@ -115,7 +116,8 @@ static Status draw_by_class(Image *sheet, const Data *data, const Draw *draw, co
         write_text(sheet, top + GAP, GAP, width - GAP, data->class_names.items[class]);
         for (int position = 0, drawn = 0; position < data->train.count && drawn < COLUMNS;
              position++) {
-            if (data->train.labels[draw->order ? draw->order[position] : position] != class)
+            if (!example_has_class(&data->train, draw->order ? draw->order[position] : position,
+                                   class))
                 continue;
             Box box = {top + CAPTION_HEIGHT, GAP + drawn++ * (tile.width + GAP), tile.height,
                        tile.width};

@@ -6,6 +6,7 @@
 #include "data/pictures/picture.h"
 #include "infer/evaluate.h"
 #include "infer/trained.h"
+#include "tasks/heatmap.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -67,7 +68,25 @@ static const char *name_in_set(const Strings *files, int index) {
     return name;
 }
 
-static Status illustrate(Exhibit *exhibit, const Data *data, const Palette *palette, Error *error) {
+static Status add_heatmap(Exhibit *exhibit, Job *job, Shape size, Error *error) {
+    SCOPED(net_free) Net net = {0};
+    TRY(job_build_net(job, &net, NET_INFER, 0, error));
+    if (!heatmap_prepare(&net))
+        return STATUS_OK;
+    TRY(net_allocate(&net, 1, error));
+    TRY(data_load(&job->data, &job->data.val, &(Draw){0}, &exhibit->example, 1, image_of(&net, 0),
+                  &(Target){0}, error));
+    net_forward(&net, &(Chunk){.examples = 1});
+    heatmap_backward(&net, &exhibit->judgement.output, 1);
+    SCOPED(image_free) Image picture = heatmap_draw(&net, 0, job->data.config);
+    image_replace(&picture,
+                  image_resize(&picture, size.height, size.width, INTERPOLATION_BILINEAR));
+    add_view(exhibit, &picture);
+    return STATUS_OK;
+}
+
+static Status illustrate(Exhibit *exhibit, Job *job, const Palette *palette, Error *error) {
+    const Data *data = &job->data;
     const Source *source = data->val.source;
     int index = data->val.members[exhibit->example];
     exhibit->name = source->files.count ? arena_text("%s", name_in_set(&source->files, index))
@@ -79,7 +98,7 @@ static Status illustrate(Exhibit *exhibit, const Data *data, const Palette *pale
     add_view(exhibit, &tile.picture);
     add_labels(exhibit, &tile.labels, tile.picture.shape, palette);
     add_labels(exhibit, &exhibit->judgement.predictions, tile.picture.shape, palette);
-    return STATUS_OK;
+    return tile.labels.samples ? STATUS_OK : add_heatmap(exhibit, job, tile.picture.shape, error);
 }
 
 static Status score(Review *review, Trained *trained, Error *error) {
@@ -112,7 +131,7 @@ static Status score(Review *review, Trained *trained, Error *error) {
     for (int i = 0; i < COUNT_OF(lists); i++)
         EACH (exhibit, lists[i]) {
             arena_keep(exhibit->judgement.predictions.samples);
-            status = status ? status : illustrate(exhibit, &job->data, &review->palette, error);
+            status = status ? status : illustrate(exhibit, job, &review->palette, error);
         }
     review->seen = job->data.seen_by_model;
     review->is_training_score = job->data.is_training_score;

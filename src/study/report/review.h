@@ -16,7 +16,7 @@ typedef struct {
     Judgement judgement;
     char *name; /* its file, or its place in an array */
     struct {
-        Png *items; /* the image, then any maps of its labels and of the predictions */
+        Png *items; /* the image, then its heat map, or the maps of its labels and predictions */
         int count;
     } views;
 } Exhibit;

@@ -1,6 +1,6 @@
 /* A report's runs, summed up over their seeds and folds. */
+#include "base/student.h"
 #include "study/report/data.h"
-#include "study/student.h"
 
 void spread_add(Spread *spread, double value) {
     if (isnan(value))

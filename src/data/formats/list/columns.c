@@ -25,8 +25,7 @@ static bool column_has(const List *list, int column, const char *const *words) {
     return false;
 }
 
-/* −1 unless every cell is 0 or 1. */
-static int count_ones(const List *list, int column) {
+int list_count_ones(const List *list, int column) {
     int ones = 0;
     for (int row = list->first_row; row < list->table->count && ones >= 0; row++) {
         int value = list_binary_value(cell(list, row, column));
@@ -90,6 +89,8 @@ static Status take_named_columns(List *list, Error *error) {
 
 static void find_labels_by_heading(List *list) {
     int usual = find_word(list_header(list), LABEL_HEADINGS);
+    if (usual < 0 && list->source->config->task == TASK_MULTILABEL)
+        usual = find_word(list_header(list), TAG_HEADINGS);
     int mask = find_word(list_header(list), MASK_HEADINGS);
     /* In a classifier's list, "mask" may say whether a face wears one. */
     list->has_masks |= usual < 0 && has_image_ending(cell(list, list->first_row, mask));
@@ -128,21 +129,28 @@ static int find_group_column(const List *list) {
     return key ? column_named(list, key) : -1;
 }
 
-/* Without a known heading, the label is the only other column, or all others are one-hot. */
+/* Without a known heading, the label is the only other column, or all others are one-hot,
+ * tags or numbers. */
 static Status find_unnamed_labels(List *list, Error *error) {
     bool are_binary = list->has_header, has_spare = list->width > 2 + (list->split_column >= 0);
     int group = has_spare && !source_is_as_stored(list->source) ? find_group_column(list) : -1;
     bool has_row_numbers = list->width > 2 && list->has_header && !*list_heading(list, 0);
+    bool are_numbers = list->has_header, regresses = list->source->config->task == TASK_REGRESS;
     for (int i = has_row_numbers; i < list->width; i++)
-        if (may_be_label(list, i) && (i != group || count_ones(list, i) >= 0)) {
+        if (may_be_label(list, i) && (i != group || list_count_ones(list, i) >= 0) &&
+            !(regresses && is_any_word(list_heading(list, i), ID_HEADINGS))) {
+            are_numbers &= label_number(cell(list, list->first_row, i), &(double){0});
             list->label_columns[list->label_count++] = i;
-            are_binary &= count_ones(list, i) >= 0;
+            are_binary &= list_count_ones(list, i) >= 0;
         }
-    if (list->label_count == 1 || (list->label_count > 1 && are_binary))
+    if (list->label_count > 1 && regresses && are_numbers && !list->source->validation)
+        notice("%s: all its %d other columns are targets; data.labels chooses among them",
+               list->source->path, list->label_count);
+    if (list->label_count == 1 || (list->label_count > 1 && (regresses ? are_numbers : are_binary)))
         return STATUS_OK;
     return ask_for_column(list,
                           "it is unclear which column holds the label (one-hot columns must be all "
-                          "0 or 1, or be listed as [A,B,C])",
+                          "0 or 1, or be listed as [A,B,C]; numbers need model.task=regress)",
                           list->source->keys.prefix, "labels", error);
 }
 
@@ -156,14 +164,16 @@ static Status refuse_rival_labels(const List *list, Error *error) {
         if (is_any_word(list_heading(list, i), LABEL_HEADINGS) &&
             !make_the_same_classes(list, chosen, i))
             rival = i;
-        if (count_ones(list, i) >= 0) {
+        if (list_count_ones(list, i) >= 0) {
             binary++;
-            ones += count_ones(list, i);
+            ones += list_count_ones(list, i);
             last_binary = i;
         }
     }
-    if (binary > 1 && count_ones(list, chosen) >= 0 &&
-        ones + count_ones(list, chosen) == list->table->count - list->first_row)
+    bool is_one_hot =
+        binary > 1 && ones + list_count_ones(list, chosen) == list->table->count - list->first_row;
+    bool may_be_tags = binary && list->source->config->task == TASK_MULTILABEL;
+    if (list_count_ones(list, chosen) >= 0 && (is_one_hot || may_be_tags))
         rival = last_binary;
     if (rival < 0)
         return STATUS_OK;
@@ -188,6 +198,6 @@ Status list_find_columns(List *list, Error *error) {
     else if (source_needs_labels(source) && !by_key && !list->has_masks &&
              !source_is_as_stored(source))
         TRY(refuse_rival_labels(list, error));
-    list->group_column = source->validation ? -1 : find_group_column(list);
+    list->group_column = find_group_column(list);
     return STATUS_OK;
 }

@@ -9,19 +9,19 @@ enum { SOUGHT_IMAGES = 8 };
 /* A list from Windows has backslashes, and macOS spells accents in file names in its own way. */
 static char *respelt_path(const char *folder, const char *name) {
     /* Caffe's lists may start a path inside the folder with a slash. */
-    bool is_inside =
-        *name != '/' || (*folder && access(name, F_OK) != 0 && folder_has_file(folder, name + 1));
+    bool is_inside = *name != '/' ||
+                     (*folder && !folder_has_file("", name) && folder_has_file(folder, name + 1));
     name += is_inside && *name == '/';
     char *path = path_join(is_inside ? folder : "", name);
     bool is_plain = !strchr(name, '\\');
     for (const char *at = name; *at; at++)
         is_plain &= (unsigned char)*at < 128;
-    if (is_plain || access(path, F_OK) == 0)
+    if (is_plain || folder_has_file("", path))
         return path;
     size_t start = strlen(path) - strlen(name);
     for (char *at = path + start; (at = strchr(at, '\\'));)
         *at = '/';
-    for (int composed = 0; composed < 2 && access(path, F_OK) != 0; composed++) {
+    for (int composed = 0; composed < 2 && !folder_has_file("", path); composed++) {
         TEMPORARY char *form = unicode_normalised(path + start, composed);
         path[start] = '\0';
         text_append(&path, "%s", form);
@@ -85,6 +85,8 @@ Status list_find_images(List *list, Error *error) {
     const char *borrowed = is_training_list(source) ? source->config->image_folder : NULL;
     const char *given = source->keys.folder ? source->keys.folder : borrowed;
     list->folder = given ? given : list->own_folder;
+    if (given && source->archives.count && !endings_in(list, given).count)
+        list->folder = archives_image_folder(source); /* the tar has a folder around its images */
     bool is_settled = given || endings_in(list, list->folder).count;
     if (!is_settled && endings_in(list, "").count)
         list->folder = ""; /* the paths start at the working directory */

@@ -9,6 +9,7 @@ const char *const PATH_HEADINGS[] = {"path",  "filepath",  "imagepath", "file", 
 const char *const ID_HEADINGS[] = {"imageid", "imgid", "imgname", "fileid", "id", NULL};
 const char *const LABEL_HEADINGS[] = {"label",    "labels", "class", "classname",
                                       "category", "target", NULL};
+const char *const TAG_HEADINGS[] = {"tags", "tag", "labels", "classes", "findinglabels", NULL};
 const char *const MASK_HEADINGS[] = {"mask", "masks", "maskpath", "maskfile", "maskname", NULL};
 const char *const SPLIT_HEADINGS[] = {"split", "subset",   "partition", "*split",  "splitname",
                                       "isval", "isvalid*", "istrain*",  "istest*", NULL};

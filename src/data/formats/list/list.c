@@ -1,7 +1,7 @@
 /* A list of images and labels, as people, spreadsheets, Kaggle and Caffe write it. */
 #include "data/formats/list/list.h"
 
-#include <unistd.h>
+#include <math.h>
 
 static bool recognises(const Probe *probe) {
     return probe->is_text || (probe->size && (text_ends_with(probe->path, ".csv") ||
@@ -29,13 +29,17 @@ static Status check_text(const char *text, Error *error) {
 
 static Status check_label(const List *list, int row, Error *error) {
     const char *label = cell(list, row, list->label_columns[0]);
+    if (task_has_targets(list->source->config->task))
+        return check_text(label, error);
     if (list->label_count > 1 && hot_label(list, row) < 0)
         return BAD_INPUT(error,
                          "the row's %d label columns are not one 1 among zeros; give each image "
-                         "one class, or name the right columns with %slabels=[A,B]",
+                         "one class, name the right columns with %slabels=[A,B], or set "
+                         "model.task=multilabel for tags or model.task=regress for numbers",
                          list->label_count, list->source->keys.prefix);
     if (list->label_count == 1 && !*label)
-        return BAD_INPUT(error, "the row has no label; add it, or remove the row");
+        return BAD_INPUT(error, "the row has no label; add it, or remove the row, or for tags set "
+                                "model.task=multilabel");
     return check_text(label, error);
 }
 
@@ -58,7 +62,7 @@ static Status add_row(const List *list, int row, int *taken, Error *error) {
     if (source->group_column)
         strings_append(&source->groups, cell(list, row, list->group_column));
     /* A file's name may be any bytes, but then the file is there. */
-    if (check_text(name, error) && access(path, F_OK) != 0)
+    if (check_text(name, error) && !folder_has_file("", path))
         return STATUS_BAD_INPUT;
     return source_needs_labels(source) ? check_label(list, row, error) : STATUS_OK;
 }
@@ -86,7 +90,7 @@ static Status read_rows(List *list, int *taken, Error *error) {
         if (add_row(list, row, taken, error))
             return within(arena_text("line %d", list->table->lines[row]), STATUS_BAD_INPUT, error);
     for (int i = 0; i < source->files.count && found != STATUS_OK; i++)
-        found = access(source->files.items[i], F_OK) == 0 ? STATUS_OK : found;
+        found = folder_has_file("", source->files.items[i]) ? STATUS_OK : found;
     if (found == STATUS_OK || !source->files.count)
         return STATUS_OK;
     return BAD_INPUT(error,
@@ -100,7 +104,7 @@ static Status set_masks(const List *list, const Strings *names, Error *error) {
     for (int i = 0; i < names->count; i++)
         strings_adopt(&masks->files, list_mask_path(list, names->items[i]));
     for (int i = 0; i < names->count; i++)
-        if (access(masks->files.items[i], F_OK) == 0 &&
+        if (folder_has_file("", masks->files.items[i]) &&
             strcmp(masks->files.items[i], source->files.items[i]) != 0)
             return STATUS_OK;
     return BAD_INPUT(
@@ -110,8 +114,24 @@ static Status set_masks(const List *list, const Strings *names, Error *error) {
         source->path, names->items[0], source->keys.prefix);
 }
 
+static Status set_targets(const List *list, const int *taken, Error *error) {
+    Source *source = list->source;
+    source_add_targets(source, list->label_count);
+    for (int i = 0; i < source->count; i++)
+        for (int c = 0; c < list->label_count; c++) {
+            const char *text = cell(list, taken[i], list->label_columns[c]);
+            double number = list_binary_value(text);
+            if (source->config->task == TASK_REGRESS && !label_number(text, &number))
+                number = NAN;
+            if (source_set_target(source, i, c, number, error))
+                return within(arena_text("%s: line %d", source->path, list->table->lines[taken[i]]),
+                              STATUS_BAD_INPUT, error);
+        }
+    return STATUS_OK;
+}
+
 /* One-hot classes keep the order of their columns, as an argmax does. */
-static Status set_one_hot_labels(const List *list, const int *taken, Error *error) {
+static Status read_columns(const List *list, const int *taken, Error *error) {
     Source *source = list->source;
     for (int i = 0; list->has_header && i < list->label_count; i++) {
         const char *name = list_heading(list, list->label_columns[i]);
@@ -123,6 +143,8 @@ static Status set_one_hot_labels(const List *list, const int *taken, Error *erro
                              source->path, list->table->lines[list->first_row - 1], name);
         strings_append(&source->class_names, name);
     }
+    if (task_has_targets(source->config->task))
+        return set_targets(list, taken, error);
     for (int i = 0; i < source->count; i++)
         source->labels[i] = hot_label(list, taken[i]);
     return STATUS_OK;
@@ -142,8 +164,12 @@ static Status open_list(Source *source, const Probe *probe, Error *error) {
     TRY(source_set_count(source, source->files.count, error));
     if (!source_needs_labels(source))
         return STATUS_OK;
-    if (list.label_count > 1 && !list.has_masks)
-        return set_one_hot_labels(&list, taken, error);
+    TaskKind task = source->config->task;
+    bool is_one_tag = task == TASK_MULTILABEL &&
+                      list_count_ones(&list, list.label_columns[0]) >= 0 &&
+                      !is_any_word(list_heading(&list, list.label_columns[0]), TAG_HEADINGS);
+    if ((list.label_count > 1 || is_one_tag || task == TASK_REGRESS) && !list.has_masks)
+        return read_columns(&list, taken, error);
     TEMPORARY char **labels = allocate(source->count, sizeof *labels);
     for (int i = 0; i < source->count; i++)
         labels[i] = cell(&list, taken[i], list.label_columns[0]);

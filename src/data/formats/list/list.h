@@ -6,6 +6,7 @@
 #include "data/formats/source.h"
 #include "data/formats/table.h"
 #include "data/labels/class_names.h"
+#include "data/labels/targets.h"
 
 enum { HEAD_LINES = 100 }; /* the table must start within these */
 
@@ -17,7 +18,7 @@ typedef struct {
     int first_row;   /* of the first example; the table's count if there is none */
     int width;       /* the most cells that a row may have */
     int image_column, split_column, group_column;
-    int *label_columns, label_count; /* one, or the columns of a one-hot label */
+    int *label_columns, label_count; /* one, or those of tags, numbers or a one-hot label */
     bool has_masks;                  /* that one column names files */
     Strings splits;                  /* whose rows are taken; empty: all */
     const char *own_folder;          /* the list's, with its slash; or "" */
@@ -53,6 +54,7 @@ extern const char *const PATH_HEADINGS[],
                                                                *const VAGUE_GROUP_HEADINGS[],
                                                                    *const TRAINING_WORDS[],
                                                                        *const HELD_OUT_WORDS[];
+extern const char *const TAG_HEADINGS[];
 /* Ignoring case, spaces, underscores and hyphens. */
 bool is_any_word(const char *cell, const char *const *words);
 /* The column with the earliest of these words, or −1. */
@@ -64,6 +66,7 @@ int list_binary_value(const char *cell);
 Status list_find_table(List *list, const char *text, Error *error);
 Status list_find_columns(List *list, Error *error);
 bool list_is_label(const List *list, int column);
+int list_count_ones(const List *list, int column);    /* −1 unless every cell is 0 or 1 */
 int list_count_pairs(const List *list, int a, int b); /* distinct ones, in two columns */
 
 /* Sets `splits`, from the keys or else from the splits' names. */

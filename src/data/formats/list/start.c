@@ -3,10 +3,15 @@
 
 #define DIGITS "0123456789"
 
+/* Then a row may end after its image. */
+static bool may_lack_tags(const List *list) {
+    return list->source->config->task == TASK_MULTILABEL && source_needs_labels(list->source);
+}
+
 static Status start_at(List *list, int row, bool is_header, int image_column) {
     list->has_header = is_header;
     list->first_row = row + is_header;
-    list->width = list->table->rows[row].count;
+    list->width = max_int(list->table->rows[row].count, may_lack_tags(list) ? 2 : 0);
     list->image_column = image_column;
     return STATUS_OK;
 }
@@ -24,7 +29,7 @@ static bool is_example(const List *list, int row, int image) {
     const Strings *cells = &list->table->rows[row];
     const char *path = cell(list, row, image), *label = cell(list, row, !image);
     if (cells->count != cells[1].count)
-        return false;
+        return cells->count == 1 && may_lack_tags(list) && has_image_ending(path);
     if (look_alike(path, cell(list, row + 1, image)))
         return true;
     if (cells->count == 2 && !label[strspn(label, DIGITS)]) /* pandas heads a column 0 or 1 */
@@ -74,12 +79,14 @@ static Status find_start_by_names(List *list, Error *error) {
             if (names_image(list, cells->items[i]) && !images++)
                 column = i;
         }
-        if (!images)
+        if (!images || (filled < 2 && may_lack_tags(list)))
             continue;
         if (filled < 2 && !may_stand_alone(list, cells->items[column]))
             return strchr(cells->items[column], ' ')
                        ? STATUS_STOPPED /* the space may be the separator, as in "0 a/1.png" */
-                       : BAD_INPUT(error, "line %d: the image has no label beside it; add one",
+                       : BAD_INPUT(error,
+                                   "line %d: the image has no label beside it; add one, or for "
+                                   "tags set model.task=multilabel",
                                    list->table->lines[row]);
         start_at_example(list, row, column);
         if (images > 1 && cells->count > 2)

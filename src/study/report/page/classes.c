@@ -49,10 +49,15 @@ void put_review(FILE *html, const Page *page) {
     const ScoreColumn *headline = scores->task->headline;
     fprintf(html,
             "<p class=\"note\">From %s, of epoch %.4g, with %s statistics: %s %s on %d "
-            "image%s. Scores are in percent.</p>\n",
+            "image%s.%s%s</p>\n",
             review->checkpoint, review->epoch, choice_name(eval_stats_names, scores->stats).text,
             headline->title, score_text(headline, score_of(scores, headline)).text, scores->count,
-            plural(scores->count));
+            plural(scores->count),
+            isnan(scores->low) ? ""
+                               : arena_text(" Its 95%% interval is %s to %s.",
+                                            score_text(headline, scores->low).text,
+                                            score_text(headline, scores->high).text),
+            *headline->unit ? " Scores are in percent." : "");
     if (review->is_training_score)
         fputs("<p>The model trained on all of them, so these are training scores.</p>\n", html);
     else if (review->seen)
@@ -96,12 +101,11 @@ static void put_legend(FILE *html, const Review *review) {
     fputs("</p>\n", html);
 }
 
-/* An example with several views is a strip of them. The further ones are in the classes' colours.
- */
+/* An example with a mask is a strip of views. The further ones are in the classes' colours. */
 static void put_exhibits(FILE *html, const Review *review, GalleryPart part, Exhibits list) {
     if (!list.count)
         return;
-    bool has_views = list.items[0].views.count > 1;
+    bool has_views = review->scores.task->labels_pixels;
     put_section(html, part.heading, part.note);
     if (has_views)
         put_legend(html, review);
