@@ -111,6 +111,7 @@ Status evaluate_weights(Scores *scores, Job *job, Weights weights, const Dataset
     memcpy(registry->weights.buffers, weights.buffers, registry->buffer_size * sizeof(double));
     *scores = scores_create(job->config, set, job->model.classes, how.confusion);
     scores->stats = how.stats;
+    scores->has_standard_error = how.standard_error && !scores->task->has_one_class;
     Status status = stats_replace(job, how.stats, set, error);
     if (how.stats != STATS_BATCH) { /* the buffers now hold them */
         how.stats = STATS_RUNNING;

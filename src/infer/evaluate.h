@@ -43,6 +43,7 @@ typedef struct {
     bool confusion; /* keep the whole matrix */
     int norm_batch, class_run; /* for `batch` statistics; 0: the config's */
     Observer observer;
+    bool standard_error; /* show it in the JSON, unless it is that of a share of the examples */
 } Evaluation;
 
 /* Scores each example once, and leaves the buffers as they were. Free the scores in any case. */

@@ -111,7 +111,7 @@ void scores_finish_labels(Scores *scores) {
     scores->balanced_accuracy = 100 * recalls / scores->present;
 }
 
-double scores_points(const Scores *scores) {
+double scores_main(const Scores *scores) {
     return scores->task ? score_of(scores, task_points(scores->task)) : 0;
 }
 

@@ -50,7 +50,7 @@ typedef struct {
     ClassCounts *per_class;                    /* [classes] */
     double *confusion;                         /* [true class][predicted class], or NULL */
     double low, high;                          /* the headline's 95% interval */
-    double standard_error;                     /* of scores_points */
+    double standard_error;                     /* of scores_main */
     bool has_standard_error;                   /* in its JSON */
     bool ranks;                                /* the set is small enough for an AUC */
 
@@ -59,6 +59,7 @@ typedef struct {
     const Dataset *set;
     Parts parts;
     Ranking ranking;
+    void *per_image; /* always NULL */
 } Scores;
 
 /* Create them, add each of this rank's examples, and then finish on all ranks. That passes on a
@@ -93,7 +94,7 @@ ClassScore class_recall, class_precision, class_f1, class_auc;
 double class_mean(const Scores *scores, ClassScore *score); /* of those that are no NaN */
 
 /* Task.points, or 0 if the scores were not taken. */
-double scores_points(const Scores *scores);
+double scores_main(const Scores *scores);
 
 /* The scalar fields, with those of the moving average as ema_top1 and so on if that is not NULL. */
 json_t *scores_json(const Scores *scores, const Scores *average);

@@ -59,7 +59,7 @@ static void ties_count_as_in_scikit_learn(void **state) {
         Scores scores = score_as(task);
         assert_near(scores.auc, 100 * 9.0 / 16, 1e-12);
         if (task == TASK_MULTILABEL)
-            assert_near(scores_points(&scores), 100 * (0.5 + 2 * 0.6 + 0.5) / 4, 1e-12);
+            assert_near(scores_main(&scores), 100 * (0.5 + 2 * 0.6 + 0.5) / 4, 1e-12);
     }
 }
 
