@@ -3,8 +3,8 @@
 #include "data/index/history.h"
 #include "data/index/index.h"
 #include "data/labels/class_names.h"
-#include "data/labels/classes.h"
 #include "data/labels/masks/masks.h"
+#include "data/labels/targets.h"
 
 #include <unistd.h>
 
@@ -143,6 +143,17 @@ static void write_labels(Work *work) {
         write_label_texts(work, set);
 }
 
+static void write_targets(Work *work, const Dataset *set) {
+    size_t bytes = targets_row_bytes(set->source);
+    TEMPORARY char *rows = allocate(set->count, bytes);
+    for (int i = 0; i < set->count; i++)
+        memcpy(rows + i * bytes, targets_of(set->source, set->members[i]), bytes);
+    work->written = work->written &&
+                    hdf5_write(work->file, "/labels", hdf5_sample_type(set->source->targets.type),
+                               2, (hsize_t[]){set->count, work->data->classes}, rows);
+    write_texts(work, "/classes", &work->data->class_names);
+}
+
 /* 255 is left free, as it stands for the ignored colour. */
 static bool colours_fit_a_byte(const ClassList *list) {
     bool fit = list->colours.count && list->colours.count < UINT8_MAX;
@@ -179,6 +190,8 @@ static Status write_file(Work *work, const History *history, Error *error) {
         TRY(write_images(work, error));
     if (source->masks)
         TRY(write_masks(work, source->masks, error));
+    else if (source->targets.samples)
+        write_targets(work, &data->train);
     else
         write_labels(work);
     write_texts(work, PACKED_GROUPS, &groups);

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "data/index/cache.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -62,6 +63,7 @@ static void choose_examples(Loader *loader, Examples *examples, int step, int ch
         data_order(loader->order, &loader->job->data.train, config->data.order,
                    config->data.class_run, config->train.seed, examples->epoch);
         loader->order_epoch = examples->epoch;
+        malloc_trim(0); /* opening and ordering a large set leave much free memory in each rank */
     }
     int step_start = step % loader->steps_per_epoch * step_batch(&config->batch);
     const int *in_step = loader->layout->positions + loader->layout->chunks[chunk].first;

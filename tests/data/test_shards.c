@@ -242,6 +242,8 @@ static void a_hosts_ranks_share_one_cache(void **state) {
     assert_in_range(train_on_hosts(0, "", "run.dir=one"), IMAGES, listing + IMAGES * 1.1);
     assert_true(train_on_hosts(0, "FAKE_SMALL_SHM=1", "run.dir=small") > listing + 2 * IMAGES);
     assert_same_weights("one", "small");
+    train_on_hosts(0, "", "run.dir=folder data.train=set");
+    assert_same_weights("one", "folder");
     train_on_hosts(75, "FAKE_HOSTS=010", "run.dir=two run.stop_after_steps=1");
     train_on_hosts(0, "FAKE_HOSTS=010", "run.dir=two");
     assert_int_equal(run("cmp one/data-index.h5 two/data-index.h5")->status, 0);
@@ -281,6 +283,12 @@ static void a_passing_read_error_is_tried_again(void **state) {
                       sets[i]);
         assert_same_weights("calm", "run");
     }
+    count_logged("r");
+    run_expecting(0, WATCHED "WATCH=set.h5 " TRAIN "data.train=set.h5 run.dir=counted");
+    run_expecting(
+        0, WATCHED "WATCH=set.h5 FAIL_AFTER=%d FAILURES=2 " TRAIN "data.train=set.h5 run.dir=last",
+        count_logged("r") - 1);
+    assert_same_weights("calm", "last");
     count_logged("r");
     const char *said =
         run_expecting(2, WATCHED "WATCH=a/2.png FAILURES=5 " TRAIN "data.train=set run.dir=no")

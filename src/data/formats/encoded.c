@@ -36,9 +36,9 @@ Status list_encoded(MemberList *list, const FileRange *whole, Error *error) {
 Status encoded_open(Source *source, bool has_masks, Error *error) {
     const Members *members = source->archives.members;
     TRY(source_set_count(source, members->count / (1 + has_masks), error));
+    source->borrows_files = true;
     Source *masks =
         has_masks && source_needs_labels(source) ? source_add_masks(source, NULL) : NULL;
-    source->borrows_files = true;
     for (const Member *member = NULL; (member = member_after(members, member));) {
         Source *into = source->files.count < source->count ? source : masks;
         if (into && into->files.count < into->count)

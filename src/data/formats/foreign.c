@@ -67,7 +67,9 @@ static const char *plain_advice(const Probe *probe) {
     /* An object or a list of objects. A list of images may well start with a bracket. */
     char *text = arena_text("%.63s", probe->head), next = 0;
     if ((sscanf(text, "{ %c", &next) == 1 || sscanf(text, "[ { %c", &next) == 1) && next == '"')
-        return "JSON; write it as a CSV list with the columns path and label";
+        return probe->wants_masks ? "JSON, which may hold polygons or run lengths as COCO's does; "
+                                    "draw them into a PNG mask for each image"
+                                  : "JSON; write it as a CSV list with the columns path and label";
     const char *name = basename(probe->path);
     if (head_is(probe, "\x1f\x8b", "") && (strstr(name, ".tar") || strstr(name, ".tgz")))
         return COMPRESSED("gunzip");

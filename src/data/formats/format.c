@@ -30,6 +30,7 @@ Source *source_add_masks(Source *source, const Format *format) {
                       .validation = source->validation,
                       .count = source->count,
                       .images = source,
+                      .borrows_files = source->borrows_files,
                       .peers = source->peers};
     return masks;
 }

@@ -159,13 +159,14 @@ void source_close(Source *source) {
     image_free(&source->targets);
     stream_release(&source->spool);
     strings_free(&source->class_names);
-    if ((source->images ? source->images : source)->borrows_files)
+    if (source->borrows_files)
         source->files.count = 0;
     strings_free(&source->files);
     archives_close(source);
     strings_free(&source->groups);
-    void *arrays[] = {source->state, source->labels, source->typed_labels, source->value_class,
-                      source->turns, source->facts,  source->identities,   source->traits};
+    void *arrays[] = {source->state,       source->labels, source->typed_labels,
+                      source->value_class, source->turns,  source->facts,
+                      source->identities,  source->traits, source->paths};
     for (int i = 0; i < COUNT_OF(arrays); i++)
         source_release(source, arrays[i]);
     free(source->shared);

@@ -87,7 +87,8 @@ struct Source {
     void *state;                    /* the format's own, from allocate() */
 
     Archives archives;  /* that hold its files */
-    bool borrows_files; /* their paths, and its masks', are the members' own */
+    bool borrows_files; /* their paths are the members' own, or lie in `paths` */
+    char *paths;
 
     /* Where the labels are masks, those are a source of their own, of one-channel images. */
     Source *masks;

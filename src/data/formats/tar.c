@@ -74,7 +74,8 @@ static Status list_within(MemberList *list, const char *path, const FileRange *w
     archive_read_support_format_tar(tar.archive);
     archive_read_set_options(tar.archive, "read_concatenated_archives,!mac-ext");
     if (archive_read_open2(tar.archive, &tar, NULL, read_some, skip, NULL) && !tar.failure)
-        return BAD_INPUT(error, "%s is no plain tar; decompress it, or get it again", path);
+        return BAD_INPUT(error, "%s is no plain tar; decompress or unpack it, or get it again",
+                         path);
     struct archive_entry *entry;
     uint64_t end = 0;
     int result = ARCHIVE_FATAL;

@@ -70,8 +70,8 @@ Status cache_open(Cache *cache, Source *source, bool *fits, Error *error) {
 
 static void *samples_of(const Source *source, int index) {
     uintptr_t place = source->cached ? source->cached->places[index] : EMPTY;
-    return place > CLAIMED ? (void *)((uintptr_t)source->cached + place)
-                           : NULL; // NOLINT(performance-no-int-to-ptr)
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    return place > CLAIMED ? (void *)((uintptr_t)source->cached + place) : NULL;
 }
 
 bool cache_holds(const Source *source, int index) {

@@ -2,6 +2,7 @@
 #include "base/process.h"
 #include "data/decode/decode.h"
 #include "data/index/index.h"
+#include "data/labels/targets.h"
 
 #include <errno.h>
 #include <math.h>
@@ -281,6 +282,9 @@ uint32_t dataset_fingerprint(const Dataset *set) {
     for (int i = 0; i < set->count; i++) {
         crc = crc32_z(crc, (const Bytef *)&set->source->facts[set->members[i]], sizeof(Facts));
         crc = crc32_z(crc, (const Bytef *)&set->labels[i], sizeof(int32_t));
+        if (set->source->targets.samples)
+            crc = crc32_z(crc, targets_of(set->source, set->members[i]),
+                          targets_row_bytes(set->source));
         const Source *masks = set->source->masks;
         if (masks && masks->facts)
             crc = crc32_z(crc, (const Bytef *)&masks->facts[set->members[i]], sizeof(Facts));

@@ -60,6 +60,29 @@ void source_release(const Source *source, void *memory) {
         free(memory);
 }
 
+/* Moves the files' paths into one block, unless they lie in that of the archives' members. */
+static Status share_paths(Source *source, Error *error) {
+    Strings *files = &source->files;
+    size_t size = 0;
+    for (int i = 0; i < files->count && !source->borrows_files; i++)
+        size += strlen(files->items[i]) + 1;
+    char *at = source->paths = allocate(size, 1);
+    for (int i = 0; i < files->count && size; i++) {
+        at = stpcpy(at, files->items[i]) + 1;
+        free(files->items[i]);
+    }
+    source->borrows_files = true;
+    size_t first = size; /* the others' room must hold the first peer's paths */
+    TRY(peers_host_broadcast(source->peers, &first, sizeof first, error));
+    if (first != size)
+        return FAILED(error, "%s changed while it was being opened; run again", source->path);
+    TRY(source_share(source, &source->paths, size, error));
+    at = source->paths;
+    for (int i = 0; i < files->count && size; i++, at += strlen(at) + 1)
+        files->items[i] = at;
+    return source->masks ? share_paths(source->masks, error) : STATUS_OK;
+}
+
 Status data_share(Data *data, Error *error) {
     Dataset *sets[] = {&data->train, &data->val};
     for (int s = 0; s < COUNT_OF(sets); s++) {
@@ -68,8 +91,10 @@ Status data_share(Data *data, Error *error) {
             continue;
         TRY(source_share(source, &sets[s]->labels, sets[s]->count * sizeof(int), error));
         TRY(source_share(source, &sets[s]->members, sets[s]->count * sizeof(int), error));
-        if (!s || source != data->train.source)
-            TRY(source_share(source, &source->labels, source->count * sizeof(int), error));
+        if (source->paths) /* both sets have this source */
+            continue;
+        TRY(source_share(source, &source->labels, source->count * sizeof(int), error));
+        TRY(share_paths(source, error));
     }
     return STATUS_OK;
 }
