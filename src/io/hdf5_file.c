@@ -28,6 +28,7 @@ static void start_library(void) {
 static hid_t file_access(void) {
     start_library();
     hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+    H5Pset_sieve_buf_size(access, 0); /* after a failed read, that buffer answers with zeros */
     H5Pset_file_locking(access, false, true); /* files are replaced, never changed in place */
     H5Pset_fclose_degree(access, H5F_CLOSE_STRONG);
     return access;
