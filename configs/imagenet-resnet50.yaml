@@ -1,6 +1,6 @@
 # Goyal et al. 2017 (arXiv 1706.02677): ResNet-50 on ImageNet with a step batch of 8192, for which
 # they report the 23.6% error of a batch of 256 to within noise. It has not been run to its end here.
-# It takes any number of ranks up to 256, and a folder for each class. Unlike theirs, its random
+# It takes any number of ranks, and a folder or a tar for each class. Unlike theirs, its random
 # crops are cut from the images at 256 pixels, which keeps the cache small.
 model:
   arch: resnet50

@@ -38,3 +38,12 @@ exec ip netns exec "cohort-$$-\$host" unshare --uts sh -c "hostname host-\${host
 EOF
     chmod +x agent
 }
+
+# Sets `launcher` to an mpirun with that many ranks on the first host, and on the second. Without the
+# keepalive settings, it takes minutes to give up on a dead link.
+place_ranks() {
+    # shellcheck disable=SC2034
+    launcher=(ip netns exec "${made[0]}" mpirun -np $(($1 + $2)) -H "${HOSTS[0]}:$1,${HOSTS[1]}:$2"
+        --mca btl "tcp,vader,self" --mca plm_rsh_agent "$PWD/agent" --mca oob_tcp_keepalive_time 3
+        --mca oob_tcp_keepalive_intvl 1 --mca oob_tcp_keepalive_probes 3)
+}

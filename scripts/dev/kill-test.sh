@@ -2,16 +2,28 @@
 # Sends SIGKILL to a two-rank job at random instants, and runs the same command again at once, until
 # the job finishes. Each finished job must leave the same files as one that was never killed.
 #   scripts/dev/kill-test.sh [KILLS [SEED]]       by default 1000 and 1
+# With PLACEMENT=2+2 or 3+1, as root, the job has that many ranks on the two hosts of hosts.sh.
 # COHORT names the program, if it is not build/cohort.
 set -euo pipefail
 wanted=${1:-1000}
 RANDOM=${2:-1}
+# shellcheck source=scripts/dev/hosts.sh
+. "$(dirname "$0")/hosts.sh"
 # shellcheck source=tests/faults/common.sh
 . "$(dirname "$0")/../../tests/faults/common.sh"
 export OMPI_MCA_btl=self,vader OMPI_MCA_odls_base_sigkill_timeout=0 # quick to start and to end
 
-VICTIMS=(rank0 rank0 rank1 rank1 all all mpirun)
-declare -A tally=([rank0]=0 [rank1]=0 [mpirun]=0 [all]=0)
+launcher=(mpirun -np 2)
+last=rank1
+if [[ ${PLACEMENT-} ]]; then
+    trap remove_hosts EXIT
+    make_hosts
+    place_ranks "${PLACEMENT%+*}" "${PLACEMENT#*+}"
+    last=rank$((${PLACEMENT%+*} + ${PLACEMENT#*+} - 1))
+fi
+
+VICTIMS=(rank0 rank0 "$last" "$last" all all mpirun)
+declare -A tally=([rank0]=0 [$last]=0 [mpirun]=0 [all]=0)
 tally+=([starting]=0 [stepping]=0 [evaluating]=0 [saving]=0 [exiting]=0)
 kills=0 runs=0 orphans=()
 mkfifo output
@@ -25,9 +37,9 @@ sleep_up_to() {
 }
 
 launch() {
-    rm -f rank0 rank1
+    rm -f rank?
     touch launched
-    mpirun -np 2 "${train[@]}" </dev/null >output 2>errors &
+    "${launcher[@]}" "${train[@]}" </dev/null >output 2>errors &
     job=$!
     exec 3<output
 }
@@ -57,7 +69,7 @@ find_phase() {
 # Fails if there is nobody to kill.
 strike() {
     local ranks=() targets=() file pid
-    for file in rank0 rank1; do
+    for file in rank?; do
         if [[ -s $file ]] && read -r pid <"$file" && is_alive "$pid"; then
             ranks+=("$pid")
             [[ $1 != all && $1 != "$file" ]] || targets+=("$pid")
@@ -121,7 +133,7 @@ while ((kills < wanted)); do
 done
 
 echo "$kills kills in $runs runs, each of which ended as the unbroken run"
-for name in rank0 rank1 mpirun all; do echo "  of $name: ${tally[$name]}"; done
+for name in rank0 "$last" mpirun all; do echo "  of $name: ${tally[$name]}"; done
 for name in starting stepping evaluating saving exiting; do
     echo "  while $name: ${tally[$name]}"
 done

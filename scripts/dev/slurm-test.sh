@@ -101,11 +101,33 @@ run_into_time_limit() {
     (($(grep -c "stopped" errors) >= array_tasks)) || fail "job $job did not stop early"
 }
 
+# Laid out as ImageNet is: a tar of one tar for each class, and a tar of images that a list labels.
+make_tars() {
+    PYTHONPATH=$root/scripts/dev python3 -B - <<'EOF'
+import random
+from pathlib import Path
+from make_shards import member, png
+noise, end = random.Random(0), bytes(1024)
+def tar(images):
+    return b"".join(member(name, png(3 * label, noise)) for name, label in images) + end
+classes = (member(f"n0{c}.tar", tar((f"n0{c}_{i}.JPEG", c) for i in range(32))) for c in range(4))
+Path("train.tar").write_bytes(b"".join(classes) + end)
+Path("val.tar").write_bytes(tar((f"val_{i}.JPEG", i % 4) for i in range(16)))
+Path("val.csv").write_text("".join(f"val_{i}.JPEG,n0{i % 4}\n" for i in range(16)))
+EOF
+}
+
+# By the steps of docs/clusters.md, with a small net on one device.
 check_job_script() {
-    local job
-    mpirun -np 2 "$cohort" train job.yaml "${KEYS[@]}" run.dir=unbroken &>errors </dev/null ||
+    local job flags keys=("$root/configs/imagenet-resnet50.yaml" data.train=train.tar data.val=val.csv
+        data.val_image_folder=val.tar model.arch=resnet8 model.width=0.25 data.resize=8 data.size=8
+        batch.devices=1 batch.per_device=16)
+    make_tars
+    "$cohort" explain "${keys[@]}" --hosts 1 --cores 2 &>errors || fail "explain failed"
+    mapfile -t flags < <(grep -Eo -e '--[a-z-]+=[0-9]+' errors)
+    mpirun -np 2 "$cohort" train "${keys[@]}" run.dir=unbroken &>errors </dev/null ||
         fail "the unbroken job failed"
-    job=$(submit --ntasks=2 "$root/scripts/slurm-job.sh" train job.yaml "${KEYS[@]}")
+    job=$(submit "${flags[@]}" "$root/scripts/slurm-job.sh" train "${keys[@]}" run.dir=run)
     run_into_time_limit "$job" 1 run/checkpoint.h5
     grep -q "resuming after" output || fail "the job started afresh"
     cmp {unbroken,run}/checkpoint.h5 || fail "the job's checkpoint differs"

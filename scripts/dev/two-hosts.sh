@@ -14,13 +14,8 @@ PATIENCE=30 # seconds for a broken job to end
 # Each device has two ranks, and the net is wide enough for two buckets.
 train+=(train.steps=24 model.width=1 batch.per_device=4 optim.lr=0.01 run.stall_minutes=0.1)
 
-# Without the keepalive settings, mpirun takes minutes to give up on a dead link.
 launch() {
-    ip netns exec "${made[0]}" mpirun -np 4 -H "${HOSTS[0]}:$first,${HOSTS[1]}:$((4 - first))" \
-        --mca btl tcp,vader,self \
-        --mca plm_rsh_agent "$work/agent" --mca oob_tcp_keepalive_time 3 \
-        --mca oob_tcp_keepalive_intvl 1 --mca oob_tcp_keepalive_probes 3 \
-        "${train[@]}" </dev/null >output 2>errors &
+    "${launcher[@]}" "${train[@]}" </dev/null >output 2>errors &
     job=$!
 }
 
@@ -79,6 +74,7 @@ make_hosts
 mpirun -np 1 "${train[@]}" run.dir=one </dev/null >output 2>errors || fail "one rank failed"
 for first in 2 3; do
     echo "$first+$((4 - first)) ranks:"
+    place_ranks "$first" $((4 - first))
     launch
     wait "$job" || fail "the job failed"
     mv run unbroken

@@ -125,10 +125,11 @@ static void print_batches(const Explanation *explanation) {
 static void print_advice(Placement best, int hosts, int cores, const BatchConfig *batch) {
     int each = best.ranks / best.hosts, idle = hosts * cores - best.ranks * best.threads;
     printf("recommended: %d rank%s × %d thread%s on each of %d host%s\n"
-           "  sbatch --nodes=%d --ntasks-per-node=%d --cpus-per-task=%d slurm-job.sh train CONFIG "
+           "  sbatch --nodes=%d --ntasks=%d --ntasks-per-node=%d --cpus-per-task=%d slurm-job.sh "
+           "train CONFIG "
            "batch.devices=%d\n",
            each, plural(each), best.threads, plural(best.threads), best.hosts, plural(best.hosts),
-           best.hosts, each, best.threads, batch->devices);
+           best.hosts, best.ranks, each, best.threads, batch->devices);
     if (idle)
         printf("  %d of the %d cores would idle: a micro-batch of %d has no work for them\n", idle,
                hosts * cores, batch->per_device * batch->devices);

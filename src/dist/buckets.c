@@ -12,6 +12,7 @@
 #include <time.h>
 
 enum { WANTED_BUCKETS = 16, SMALLEST_BUCKET = 1 << 16, LARGEST_BUCKET = 1 << 20 };
+enum { LARGEST_KEPT_BLOCK = 31 << 20 }; /* glibc takes no notice of one over 32 MiB */
 enum { POLL_NANOSECONDS = 500000, NANOSECONDS = 1000000000 };
 
 typedef enum { WITHIN_HOST, BETWEEN_HOSTS, STAGES } Stage;
@@ -52,7 +53,8 @@ Buckets *buckets_create(World *world, real *gradients, size_t count, bool for_al
     buckets->allows_thread = level == MPI_THREAD_MULTIPLE;
     /* glibc keeps freed memory up to twice the largest block that it has seen freed. Without this,
      * MPI's buffers would go back to the system, and be faulted in again, in every step. */
-    free(allocate(buckets->size * STAGES * BUCKETS_IN_FLIGHT, sizeof(real)));
+    size_t bytes = buckets->size * sizeof(real) * STAGES * BUCKETS_IN_FLIGHT;
+    free(allocate(bytes < LARGEST_KEPT_BLOCK ? bytes : LARGEST_KEPT_BLOCK, 1));
     return buckets;
 }
 

@@ -97,6 +97,7 @@ Status launcher_join(World *world, Error *error) {
         /* Open MPI's own choice for a non-blocking sum in place is a tree, whose root moves log₂ of
          * the ranks times the data. Number 3, Rabenseifner's, moves at most twice the data. */
         setenv("OMPI_MCA_coll_libnbc_iallreduce_algorithm", "3", 0);
+        setenv("OMPI_MCA_coll_libnbc_ireduce_algorithm", "3", 0); /* not a chain of 8 KiB pieces */
         *world = world_start();
     }
     if (tasks > 1 && world->peers.count == 1)

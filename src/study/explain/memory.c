@@ -38,12 +38,13 @@ static void add_set(double *tables, double *images, const Dataset *set) {
     }
 }
 
-static double data_bytes(bool *is_cached, const Job *job) {
+/* A host's ranks pool their room. */
+static double data_bytes(bool *is_cached, const Job *job, int host_ranks) {
     double tables = 0, images = 0;
     add_set(&tables, &images, &job->data.train);
     add_set(&tables, &images, &job->data.val);
     Cache *cache = cache_create(job->config->run.cache_mb, job->threads);
-    double room = (double)cache->room;
+    double room = (double)cache->room * host_ranks;
     free(cache);
     *is_cached = tables + images <= room;
     return fmax(tables, fmin(tables + images, room));
@@ -88,12 +89,12 @@ static Status transient_bytes(double *most, const Trainer *trainer, int ranks, E
 
 Status explain_memory(MemoryUse *memory, const Trainer *trainer, Placement placement,
                       Error *error) {
-    int ranks = placement.ranks;
+    int ranks = placement.ranks, host_ranks = divide_up(ranks, placement.hosts);
     Job *job = trainer->job;
     const Registry *registry = &job->model.registry;
     double shared = (double)optimizer_shared_bytes(&job->config->optim, registry);
     bool is_cached;
-    double data = data_bytes(&is_cached, job);
+    double data = data_bytes(&is_cached, job, host_ranks);
     *memory = (MemoryUse){
         .program = PROGRAM_BYTES + (ranks > 1 ? PEERS_BYTES : 0),
         .data = data + loader_bytes(trainer, is_cached, ranks),
@@ -106,6 +107,6 @@ Status explain_memory(MemoryUse *memory, const Trainer *trainer, Placement place
     TRY(transient_bytes(&memory->transient, trainer, ranks, error));
     memory->total = memory->program + memory->data + memory->weights + memory->optimizer +
                     memory->activations + memory->transient;
-    memory->host = shared + divide_up(ranks, placement.hosts) * (memory->total - shared);
+    memory->host = shared + data + host_ranks * (memory->total - shared - data);
     return STATUS_OK;
 }
