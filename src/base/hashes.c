@@ -40,7 +40,7 @@ Hashes hashes_from(uint64_t *values, int count) {
     for (int i = 0; i < count; i++)
         if (!kept || values[i] != values[kept - 1])
             values[kept++] = values[i];
-    return (Hashes){values, kept};
+    return (Hashes){reallocate(values, kept, sizeof *values), kept};
 }
 
 Hashes hashes_union(const Hashes *these, const Hashes *those) {

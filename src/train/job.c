@@ -89,8 +89,9 @@ Status job_declare_model(Job *job, Shape input, Error *error) {
 
 /* What the run's checkpoints will say of the images that the model has seen. */
 static void add_to_history(Job *job, History *history) {
-    Hashes own = dataset_hashes(&job->data.train), earlier = job->trained_on;
-    job->trained_on = hashes_union(&own, &earlier);
+    bool writes = job_is_first_rank(job); /* the others need no such list */
+    Hashes own = writes ? dataset_hashes(&job->data.train) : (Hashes){0}, earlier = job->trained_on;
+    job->trained_on = writes ? hashes_union(&own, &earlier) : own;
     free(own.values);
     free(earlier.values);
     history->range = value_range_of(&job->data.train);

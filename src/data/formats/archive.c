@@ -110,7 +110,8 @@ static Status list_members(Archives *archives, Lister *lister, Error *error) {
         size_t size = 0;
         MemberList list = {open_memstream(&part, &size), i};
         Status listed = list.stream ? lister(&list, &archives->files[i], &own) : STATUS_OK;
-        if (!list.stream || ferror(list.stream) | fclose(list.stream))
+        bool is_whole = list.stream && !ferror(list.stream);
+        if (!list.stream || fclose(list.stream) != 0 || !is_whole)
             listed = FAILED(&own, "out of memory for the list of %s", archives->files[i].file);
 #pragma omp ordered
         if (listed == STATUS_OK) {
