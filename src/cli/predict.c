@@ -8,7 +8,8 @@
 
 /* clang-format off */
 static const char *const KEYS[] = {
-    "data.resize", "data.size", "data.interpolation", "data.crop_rounding", "data.mean", "data.std",
+    "data.resize", "data.size", "data.val_resize", "data.val_size",
+    "data.interpolation", "data.crop_rounding", "data.mean", "data.std",
     "data.exif_orientation", "data.background", "data.classes", "data.skip_unreadable",
     "data.images", "data.image_folder", "data.split", "data.split_column", "data.layout",
     "run.threads", "run.isa", "run.precision", "run.max_resident", NULL};

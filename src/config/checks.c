@@ -1,6 +1,6 @@
 /* Combinations of keys that make no sense, as far as that shows without the data or the model. */
 #include "config/options.h"
-#include "data/transforms/geometry.h"
+#include "data/transforms/augment.h"
 
 #include <string.h>
 
@@ -23,7 +23,7 @@ static Status check_batch(const Config *config, Error *error) {
 }
 
 static bool mixes(const DataConfig *data) {
-    return augments(data->augment, AUGMENT_MIXUP) || augments(data->augment, AUGMENT_CUTMIX);
+    return augments(&data->augment, AUGMENT_MIXUP) || augments(&data->augment, AUGMENT_CUTMIX);
 }
 
 static Status check_score(const Config *config, Error *error) {
@@ -55,6 +55,10 @@ static Status check_score(const Config *config, Error *error) {
 
 static Status check_task(const Config *config, Error *error) {
     const DataConfig *data = &config->data;
+    if (setting_of(&data->augment, CROP_FOREGROUND).low > 0 && !model_segments(&config->model) &&
+        !config_leaves_to_weights(config, "model.decoder"))
+        return BAD_INPUT(error, "data.augment: foreground of crop needs masks, and the model does "
+                                "not segment; leave it out");
     TaskKind task = model_task(&config->model);
     if (task == TASK_CLASSIFY)
         return STATUS_OK;
@@ -92,10 +96,10 @@ static Status check_data(const DataConfig *data, Error *error) {
     if (data->folds && data->fold >= data->folds)
         return BAD_INPUT(error, "data.fold is %d, but %d folds are numbered from 0 to %d; lower it",
                          data->fold, data->folds, data->folds - 1);
-    if (augments(data->augment, AUGMENT_CROP) && augments(data->augment, AUGMENT_RESIZED_CROP))
+    if (augments(&data->augment, AUGMENT_CROP) && augments(&data->augment, AUGMENT_RESIZED_CROP))
         return BAD_INPUT(error, "data.augment has crop and resized_crop, and each crops the image; "
                                 "keep one");
-    if (augments(data->augment, AUGMENT_SCALE) && augments(data->augment, AUGMENT_RESIZED_CROP))
+    if (augments(&data->augment, AUGMENT_SCALE) && augments(&data->augment, AUGMENT_RESIZED_CROP))
         return BAD_INPUT(error, "data.augment has scale and resized_crop, which would undo the "
                                 "scaling; keep one, and use crop after scale");
     if (data->mean.count > 1 && data->std.count > 1 && data->mean.count != data->std.count)
@@ -105,22 +109,30 @@ static Status check_data(const DataConfig *data, Error *error) {
     return STATUS_OK;
 }
 
-static Status check_crop(const DataConfig *data, Error *error) {
-    Shape crop = shape_cropped((Shape){0}, data->size);
+/* The names are those of the keys, after "data.". */
+static Status check_sizes(Size resize, const char *resize_name, Size size, const char *size_name,
+                          Error *error) {
+    Shape crop = shape_cropped((Shape){0}, size);
     int short_side = min_int(crop.height, crop.width);
-    if (data->resize.side && short_side > data->resize.side)
-        return BAD_INPUT(
-            error,
-            "data.size, %d, cannot be cropped from a short side of data.resize, %d; lower "
-            "data.size or raise data.resize",
-            short_side, data->resize.side);
-    if (data->resize.height &&
-        (crop.height > data->resize.height || crop.width > data->resize.width))
+    if (resize.side && short_side > resize.side)
         return BAD_INPUT(error,
-                         "data.size, [%d, %d], cannot be cropped from data.resize, [%d, %d]; lower "
-                         "data.size or raise data.resize",
-                         crop.height, crop.width, data->resize.height, data->resize.width);
+                         "data.%s, %d, cannot be cropped from a short side of data.%s, %d; lower "
+                         "data.%s or raise data.%s",
+                         size_name, short_side, resize_name, resize.side, size_name, resize_name);
+    if (resize.height && (crop.height > resize.height || crop.width > resize.width))
+        return BAD_INPUT(error,
+                         "data.%s, [%d, %d], cannot be cropped from data.%s, [%d, %d]; lower "
+                         "data.%s or raise data.%s",
+                         size_name, crop.height, crop.width, resize_name, resize.height,
+                         resize.width, size_name, resize_name);
     return STATUS_OK;
+}
+
+static Status check_crop(const DataConfig *data, Error *error) {
+    TRY(check_sizes(data->resize, "resize", data->size, "size", error));
+    Fit scored = own_fit(data, true);
+    return check_sizes(scored.resize, size_is_set(data->val_resize) ? "val_resize" : "resize",
+                       scored.size, size_is_set(data->val_size) ? "val_size" : "size", error);
 }
 
 static Status check_loss(const Config *config, Error *error) {
@@ -143,6 +155,11 @@ static Status check_update(const Config *config, Error *error) {
                          choice_name(optimizer_type_names, config->optim.type).text);
     if (config->optim.nesterov && config->optim.momentum == 0)
         return BAD_INPUT(error, "optim.nesterov needs optim.momentum above 0; change one of them");
+    if (config->batch.devices && config->schedule.min_lr > config_peak_rate(config))
+        return BAD_INPUT(error,
+                         "schedule.min_lr is %g, above the rate of %g that it is to fall from; "
+                         "lower it, or raise optim.lr",
+                         config->schedule.min_lr, config_peak_rate(config));
     if (config->schedule.type == SCHEDULE_STEP && !config->schedule.milestones.count)
         return BAD_INPUT(error, "schedule.type=step needs schedule.milestones, the epochs at which "
                                 "the rate drops, such as [30, 60]");

@@ -24,6 +24,18 @@ const char *const TRAINING_KEYS[] = {"optim.*",         "schedule.*",
 /* Only keys that the user has just typed get a notice if they have no effect. */
 typedef enum { TYPED, STORED, TRAINED } Kind;
 
+/* Whoever gives a trained model data.resize or data.size means them for its evaluation too. */
+static void replace_val_sizes(Settings *typed, const Settings *stored) {
+    static const Node AUTO = {.text = "auto", .origin = ""};
+    static const char *const KEYS[][2] = {{"data.resize", "data.val_resize"},
+                                          {"data.size", "data.val_size"}};
+    for (int i = 0; i < COUNT_OF(KEYS); i++) {
+        int own = option_find(KEYS[i][1]);
+        if (typed->values[option_find(KEYS[i][0])] && stored->values[own] && !typed->values[own])
+            typed->values[own] = &AUTO;
+    }
+}
+
 /* Without a `text`, it reads the file `origin`. */
 static Status load(Config *config, const char *text, const char *origin, const Strings *overrides,
                    Kind kind, Error *error) {
@@ -35,8 +47,10 @@ static Status load(Config *config, const char *text, const char *origin, const S
     if (text)
         migrate_settings(&layers[FILE_LAYER], release_of_config(text));
     TRY(settings_override(typed, overrides, error));
-    if (kind == TRAINED) /* it derives nothing again */
-        layers[FILE_LAYER].derived = NULL;
+    if (kind == TRAINED) {
+        layers[FILE_LAYER].derived = NULL; /* it derives nothing again */
+        replace_val_sizes(typed, &layers[FILE_LAYER]);
+    }
     SCOPED(config_free) Config unused = {0}; /* a value that is left out must still be valid */
     for (int i = 0; kind == TRAINED && option_at(i); i++)
         if (typed->values[i] && key_matches_any(option_at(i)->key, TRAINING_KEYS)) {

@@ -41,7 +41,7 @@ typedef struct {
     Numbers list;
 } ClassWeights;
 
-enum { MAX_STEP_BATCH = 1 << 24, MAX_OPTIONS = 128 };
+enum { MAX_STEP_BATCH = 1 << 24, MAX_OPTIONS = 160 };
 
 /* Where a key's value came from. */
 typedef enum {
@@ -163,6 +163,7 @@ void config_settle(Config *config);
 void config_reset_classifier(Config *config);
 /* Resolves optim.lr=auto. Loading does so: call it again after a change of `began_with`. */
 void config_choose_rate(Config *config);
+double config_peak_rate(const Config *config); /* optim.lr, scaled to the step batch */
 /* Resolves norm.decoder=auto for a decoder that starts from no weights. */
 void config_choose_decoder_norm(Config *config);
 

@@ -44,6 +44,7 @@ static const Derivation DERIVATIONS[] = {
     {"norm.groups", FROM_WEIGHTS, "@(norm.type|" WEIGHTS ")"},
     {"data.resize", FROM_WEIGHTS, "@(model.init|data.size)"},
     {"data.size", FROM_WEIGHTS, "@(model.init|data.resize)"},
+    {"data.val_?(re)size", FROM_WEIGHTS, "@(model.init|data.?(re)size)"},
     {"data.@(interpolation|crop_rounding|background|exif_orientation)", FROM_WEIGHTS, "model.init"},
     {"model.reset", FRESH_HEAD, "@(" EXAMPLES "|model.@(init|classes))"},
 };
@@ -82,6 +83,11 @@ void config_choose_rate(Config *config) {
                     : optim->type == OPTIMIZER_ADAMW                     ? 0.001
                     : optim->type == OPTIMIZER_SGD && config->model.init ? 0.01
                                                                          : 0.1;
+}
+
+double config_peak_rate(const Config *config) {
+    int reference = config->optim.lr_reference_batch;
+    return config->optim.lr * (reference ? (double)step_batch(&config->batch) / reference : 1);
 }
 
 static bool sets_any(const Config *config, const Settings *layer, const char *pattern) {

@@ -68,11 +68,15 @@ CONDITION(WITH_SYNTHETIC, is_synthetic(config->data.train) || is_synthetic(confi
           "to `synthetic` data");
 CONDITION(WITH_BY_CLASS, config->data.order == ORDER_BY_CLASS, "with `data.order=by_class`");
 CONDITION(WITH_SCALING,
-          size_is_set(config->data.resize) || config_leaves_to_weights(config, "data.resize") ||
-              augments(config->data.augment, AUGMENT_RESIZED_CROP) ||
-              augments(config->data.augment, AUGMENT_SCALE),
+          size_is_set(config->data.resize) || size_is_set(config->data.val_resize) ||
+              config_leaves_to_weights(config, "data.resize") ||
+              augments(&config->data.augment, AUGMENT_RESIZED_CROP) ||
+              augments(&config->data.augment, AUGMENT_SCALE),
           "with `data.resize`, `resized_crop` or `scale`");
-CONDITION(WITH_CUT, size_is_set(config->data.size) || config_leaves_to_weights(config, "data.size"),
+CONDITION(WITHOUT_MASKS, !model_segments(&config->model), "to a model that does not segment");
+CONDITION(WITH_CUT,
+          size_is_set(config->data.size) || size_is_set(config->data.val_size) ||
+              config_leaves_to_weights(config, "data.size"),
           "with `data.size`");
 CONDITION(WITH_VAL_SET, config->data.val != NULL, "with `data.val`");
 /* `pack` names its source outside the config. */
@@ -83,6 +87,8 @@ CONDITION(WITH_VALIDATION, config->data.val || hold_out_key(&config->data),
           "with a validation set");
 
 CONDITION(WITH_DECAY, config->optim.weight_decay > 0, "when `optim.weight_decay` is above 0");
+CONDITION(WITH_WARMUP, config->schedule.warmup_epochs > 0, "with `schedule.warmup_epochs`");
+CONDITION(WITH_COSINE, config->schedule.type == SCHEDULE_COSINE, "with `schedule.type=cosine`");
 CONDITION(WITH_STEP_SCHEDULE, config->schedule.type == SCHEDULE_STEP, "with `schedule.type=step`");
 
 enum { MAX_CLASSES = 1 << 20, MAX_SIDE = 16384, MAX_EPOCHS = 1000000 };
@@ -253,9 +259,8 @@ static const Option OPTIONS[] = {
      .choices = order_names},
     {KEY(data.class_run), OPTION_WHOLE, "2", "Consecutive examples of one class.",
      FROM(1, MAX_STEP_BATCH), .applies = &WITH_BY_CLASS},
-    {KEY(data.augment), OPTION_CHOICE_SET, "[]",
-     "Random changes to training images. `crop` pads by 4 pixels; `mixup` and `cutmix` draw "
-     "partners from the whole step batch.",
+    {KEY(data.augment), OPTION_AUGMENT, "[]",
+     "Random changes to training images. An entry may have parameters: `{erase: {p: 0.1}}`.",
      .choices = augmentation_names, .blank = "[] none"},
     {KEY(data.mean), OPTION_NUMBERS, "auto",
      "Subtracted from each channel, after 8-bit pixels are divided by 255 and 16-bit ones by "
@@ -275,6 +280,11 @@ static const Option OPTIONS[] = {
      "Then crops a square or rectangle of this size: the centre, unless an augmentation crops at "
      "random.",
      FROM(1, MAX_SIDE), .blank = "native none auto"},
+    {KEY(data.val_resize), OPTION_SIZE, "auto",
+     "`data.resize` for evaluation, `predict` and exports, if it differs.", FROM(1, MAX_SIDE),
+     .blank = "auto"},
+    {KEY(data.val_size), OPTION_SIZE, "auto", "The same for `data.size`.", FROM(1, MAX_SIDE),
+     .blank = "auto", .applies = &WITHOUT_MASKS},
     {KEY(data.interpolation), OPTION_CHOICE, "bilinear",
      "The scaling filter, antialiased as in torchvision.", .choices = interpolation_names,
      .applies = &WITH_SCALING},
@@ -337,6 +347,10 @@ static const Option OPTIONS[] = {
      .choices = schedule_type_names},
     {KEY(schedule.warmup_epochs), OPTION_NUMBER, "0", "The rate first rises linearly for so long.",
      FROM(0, MAX_EPOCHS)},
+    {KEY(schedule.warmup_start), OPTION_NUMBER, "0", "The rate that it rises from.",
+     FROM(0, INFINITY), .applies = &WITH_WARMUP},
+    {KEY(schedule.min_lr), OPTION_NUMBER, "0", "The rate that it falls to.", FROM(0, INFINITY),
+     .applies = &WITH_COSINE},
     {KEY(schedule.milestones), OPTION_NUMBERS, "[]", "The epochs at which the rate drops.",
      ABOVE(0, MAX_EPOCHS), .blank = "[] none", .applies = &WITH_STEP_SCHEDULE},
     {KEY(schedule.gamma), OPTION_NUMBER, "0.1", "Multiplies the rate at each milestone.",

@@ -16,7 +16,7 @@ typedef enum {
     OPTION_WHOLES,      /* Numbers; this type and those below are lists */
     OPTION_NUMBERS,     /* Numbers */
     OPTION_WEIGHTS,     /* ClassWeights */
-    OPTION_CHOICE_SET,  /* unsigned, a bit for each choice */
+    OPTION_AUGMENT,     /* Augmentations */
     OPTION_CHOICE_LIST, /* EvalStatsList */
     OPTION_NAMES,       /* Strings */
     OPTION_CLASS_NAMES, /* Strings; a single text is a file, which is read at once */

@@ -72,8 +72,15 @@ Status config_take_history(Config *config, char **history, const char *path, Err
     return STATUS_OK;
 }
 
-static void take_fit(Config *config, Fit fit) {
+/* `scored` is for evaluation. */
+static void take_fit(Config *config, Fit fit, Fit scored) {
     DataConfig *data = &config->data;
+    if (config_is_derived(config, "data.val_resize") &&
+        config_is_derived(config, "data.val_size") &&
+        (size_is_set(data->val_resize) || size_is_set(data->val_size))) {
+        data->val_resize = scored.resize;
+        data->val_size = scored.size;
+    }
     data->resize = fit.resize;
     if (!model_segments(&config->model))
         data->size = fit.size;
@@ -96,10 +103,12 @@ Status config_inherit_packing(Config *config, const char *history, Shape input, 
     if (!config_is_derived(config, "data.resize") || !config_is_derived(config, "data.size"))
         return STATUS_OK;
     Fit fits[MAX_PACKINGS + 1];
+    Fit scored = fits_merge(fits, model_steps(fits, &weights, input));
+    weights.val_resize = weights.val_size = (Size){0};
     if (!packed.count && weights.history.packing.count)
-        take_fit(config, fits_merge(fits, model_steps(fits, &weights, input)));
+        take_fit(config, fits_merge(fits, model_steps(fits, &weights, input)), scored);
     else if (packed.count && !weights.history.packing.count && !model_segments(&config->model) &&
              same_size(packing_shape(&packed, input), input))
-        take_fit(config, (Fit){0});
+        take_fit(config, (Fit){0}, (Fit){0});
     return STATUS_OK;
 }

@@ -37,7 +37,7 @@ static const struct {
     [OPTION_NUMBERS] = {ITEM_NUMBER, sizeof(Numbers), "a list of numbers"},
     [OPTION_WEIGHTS] = {ITEM_NUMBER, sizeof(ClassWeights), "`balanced` or a list of numbers",
                         "balanced"},
-    [OPTION_CHOICE_SET] = {ITEM_CHOICE, sizeof(unsigned), "a list from"},
+    [OPTION_AUGMENT] = {ITEM_CHOICE, sizeof(Augmentations), "a list from"},
     [OPTION_CHOICE_LIST] = {ITEM_CHOICE, sizeof(EvalStatsList), "one or a list of"},
     [OPTION_NAMES] = {ITEM_TEXT, sizeof(Strings), "a list of names"},
     [OPTION_CLASS_NAMES] = {ITEM_TEXT, sizeof(Strings),
@@ -103,9 +103,9 @@ static Items items_of(const void *owner, const Option *option) {
     case OPTION_CLASS_NAMES:
     case OPTION_NAMES:
         return (Items){((const Strings *)field)->count, .texts = ((const Strings *)field)->items};
-    case OPTION_CHOICE_SET:
+    case OPTION_AUGMENT:
         for (int i = 0; option->choices(i); i++)
-            if (*(const unsigned *)field & 1U << i)
+            if (augments(field, i))
                 items.few[items.count++] = i;
         return items;
     case OPTION_CHOICE_LIST:
@@ -139,8 +139,8 @@ static void store(void *owner, const Option *option, double number, const char *
         *(char **)field = format_text("%s", text);
     else if (type == OPTION_NAMES || type == OPTION_CLASS_NAMES)
         strings_append(field, text);
-    else if (type == OPTION_CHOICE_SET)
-        *(unsigned *)field |= 1U << (int)number;
+    else if (type == OPTION_AUGMENT)
+        ((Augmentations *)field)->set |= 1U << (int)number;
     else if (type == OPTION_CHOICE_LIST)
         stats->kinds[stats->count++] = (EvalStats)number;
     else
@@ -260,6 +260,18 @@ static Status read_choice(const Option *option, const Node *item, double *number
 static Status add_item(void *owner, const Option *option, const Node *item, Error *error) {
     ItemType type = KINDS[option->type].item;
     double number = 0;
+    const Node *parameters = NULL;
+    Node name;
+    if (option->type == OPTION_AUGMENT && item->kind == NODE_MAP && item->count) {
+        if (item->count > 1)
+            return BAD_NODE(
+                item, error,
+                "%s has %s and %s in one entry; write [{NAME: {PARAMETER: VALUE}}, NAME]",
+                option->key, item->items[0].key, item->items[1].key);
+        parameters = item->items;
+        name = (Node){.text = parameters->key, .origin = item->origin, .line = item->line};
+        item = &name;
+    }
     if (item->kind != NODE_TEXT || !item->text[0])
         return refuse(option, item, "", error);
     if (type != ITEM_TEXT)
@@ -272,7 +284,9 @@ static Status add_item(void *owner, const Option *option, const Node *item, Erro
         if (earlier.few[i] == number)
             return BAD_NODE(item, error, "%s names %s twice; keep one", option->key, item->text);
     store(owner, option, number, item->text);
-    return STATUS_OK;
+    void *field = (char *)owner + option->offset;
+    return parameters ? augmentation_read(field, (Augmentation)number, parameters, error)
+                      : STATUS_OK;
 }
 
 static Status add_items(void *owner, const Option *option, const Node *node, Error *error) {
@@ -391,6 +405,9 @@ char *value_format(const void *owner, const Option *option) {
         text_append(&text, "%s", i ? ", " : brackets ? "[" : "");
         if (items.texts)
             text_append(&text, "%s", text_as_yaml(items.texts[i]));
+        else if (option->type == OPTION_AUGMENT)
+            augmentation_write(&text, (const void *)((const char *)owner + option->offset),
+                               (Augmentation)items.few[i]);
         else if (choices_of(option))
             text_append(&text, "%s", choice_name(choices_of(option), (int)items.few[i]).text);
         else
@@ -428,10 +445,10 @@ char *value_describe(const Option *option) {
     if (option->choices)
         text_append(&text, " `%s`", (char *)arena_keep(choice_list(option->choices, "`, `")));
     if (range.low < range.high && isfinite(range.low))
-        text_append(&text, " %s %.0f", range.low_excluded ? "above" : "from", range.low);
+        text_append(&text, " %s %.15g", range.low_excluded ? "above" : "from", range.low);
     const char *up_to = range.high_excluded ? "and below" : range.low_excluded ? "and up to" : "to";
     if (range.low < range.high && isfinite(range.high))
-        text_append(&text, " %s %.0f", up_to, range.high);
+        text_append(&text, " %s %.15g", up_to, range.high);
     return text;
 }
 

@@ -32,5 +32,9 @@ size_t value_bytes(const Option *option);   /* of its field */
 /* What the key takes, such as "`auto` or a whole number from 1 to 1024", for the caller to free. */
 char *value_describe(const Option *option);
 
+/* augmentations.c. The parameters of one entry of data.augment, and that entry as YAML. */
+Status augmentation_read(Augmentations *augment, Augmentation kind, const Node *map, Error *error);
+void augmentation_write(char **text, const Augmentations *augment, Augmentation kind);
+
 /* A text of the options table for a terminal, in the arena. */
 char *without_backticks(const char *text);

@@ -11,7 +11,9 @@ typedef struct {
     double warmup_epochs;
     Numbers milestones; /* in epochs */
     double gamma;
+    double warmup_start, min_lr; /* rates */
 } ScheduleConfig;
 
-/* The share of the base rate that update `step` takes, counting from 0. */
-double schedule_factor(const ScheduleConfig *config, int step, int steps, int steps_per_epoch);
+/* The rate of update `step`, counting from 0. */
+double schedule_rate(const ScheduleConfig *config, double peak, int step, int steps,
+                     int steps_per_epoch);

@@ -93,10 +93,15 @@ static Status settle_shape(Data *data, const DataRequest *request, Error *error)
     TRY(within("data.resize, data.size and data.channels",
                image_shape_from(&data->shape, shape.height, shape.width, shape.channels, error),
                error));
+    Shape scored = evaluation_input(config, shape);
+    TRY(within("data.val_resize and data.val_size",
+               image_shape_from(&scored, scored.height, scored.width, scored.channels, error),
+               error));
     Shape array = first->source->example.shape;
     if (array.height == 1 && array.width == 1 &&
         (size_is_set(config->resize) || size_is_set(config->size) ||
-         config->augment & ~(1u << AUGMENT_MIXUP)))
+         size_is_set(config->val_resize) || size_is_set(config->val_size) ||
+         config->augment.set & ~(1u << AUGMENT_MIXUP)))
         return BAD_INPUT(error,
                          "%s holds vectors, not images; drop data.resize, data.size and every "
                          "augmentation but mixup",
@@ -104,10 +109,12 @@ static Status settle_shape(Data *data, const DataRequest *request, Error *error)
     for (int s = 0; s < COUNT_OF(sets); s++)
         for (int i = 0; i < sets[s]->count; i++) {
             int index = sets[s]->members[i];
-            bool takes_any_size =
-                size_is_set(config->size) || (config->segments && sets[s] == &data->val);
-            if (image_check_input(sets[s]->source->facts[index].shape, config->resize,
-                                  takes_any_size, shape, error))
+            bool evaluates = sets[s] == &data->val;
+            Fit fit = own_fit(config, evaluates);
+            bool takes_any_size = size_is_set(config->size) || size_is_set(fit.size) ||
+                                  (config->segments && evaluates);
+            if (image_check_input(sets[s]->source->facts[index].shape, fit.resize, takes_any_size,
+                                  evaluates ? scored : shape, error))
                 return source_blame(sets[s]->source, index, error);
         }
     return STATUS_OK;

@@ -29,8 +29,19 @@ typedef enum {
 } Augmentation;
 ChoiceNames augmentation_names;
 
-static inline bool augments(unsigned set, Augmentation augmentation) {
-    return set >> augmentation & 1;
+typedef struct {
+    double low, high;
+} Ends;
+
+/* data.augment. transforms/augment.h lists the parameters. */
+typedef struct {
+    unsigned set;     /* bit 1 << Augmentation */
+    unsigned changed; /* a bit for each parameter that does not have its usual value */
+    Ends parameters[32];
+} Augmentations;
+
+static inline bool augments(const Augmentations *augment, Augmentation augmentation) {
+    return augment->set >> augmentation & 1;
 }
 
 typedef enum { INTERPOLATION_BILINEAR, INTERPOLATION_BICUBIC } Interpolation;
@@ -110,10 +121,11 @@ typedef struct {
     char *group_by;      /* NULL: auto */
     Order order;
     int class_run;
-    unsigned augment;                /* bit 1 << Augmentation */
+    Augmentations augment;
     Numbers mean, std;               /* empty: from the training set */
     Numbers target_mean, target_std; /* the same; a trained model without them has 0 and 1 */
     Size resize, size;
+    Size val_resize, val_size; /* for evaluation; if one is not set, training's serves */
     Interpolation interpolation;
     CropRounding crop_rounding;
     bool exif_orientation, skip_unreadable;
@@ -218,7 +230,7 @@ typedef struct {
 typedef struct {
     const DataConfig *config;
     Dataset train, val;
-    Shape shape; /* of an example as the net sees it */
+    Shape shape; /* of an example as the net sees it in training */
     int classes;
     Strings class_names; /* [classes]; the labels' numbers where the data has no names */
     /* Validation images that are also training images. They were left out of the validation set if
@@ -249,9 +261,8 @@ typedef struct {
     int step_batch; /* mixing partners come from the same step; 0: no mixing */
 } Draw;
 
-/* The shape in which an example reaches the net. That is data->shape, except that segmentation
- * crops images only to train on them: otherwise it takes each one whole, with its mask at the
- * mask's own size. */
+/* The shape in which an example reaches the net. That is data->shape in training. Otherwise it
+ * follows data.val_size, but segmentation takes each image whole, with its mask at its own size. */
 Shape data_shape_at(const Data *data, const Dataset *set, const Draw *draw, int position);
 
 /* Loads the examples at `count` positions, which must be of one shape. Where the set has masks, the

@@ -21,27 +21,28 @@ static int example_at(const Draw *draw, int position) {
     return draw->order ? draw->order[position] : position;
 }
 
-/* After data.resize. */
-static Shape whole_shape(const Data *data, const Dataset *set, int example) {
+/* After data.resize, or data.val_resize. */
+static Shape whole_shape(const Data *data, const Dataset *set, const Draw *draw, int example) {
     Shape shape = shape_resized(set->source->facts[set->members[example]].shape,
-                                config_fit(data->config).resize);
+                                fit_for(data->config, !draw->augment).resize);
     return (Shape){shape.height, shape.width, data->shape.channels};
 }
 
 Shape data_shape_at(const Data *data, const Dataset *set, const Draw *draw, int position) {
-    return data->config->segments && !draw->augment
-               ? whole_shape(data, set, example_at(draw, position))
-               : data->shape;
+    return draw->augment            ? data->shape
+           : data->config->segments ? whole_shape(data, set, draw, example_at(draw, position))
+                                    : evaluation_input(data->config, data->shape);
 }
 
-/* `recipe` is NULL for the whole mask at its own size. */
-static Status load_mask(const Data *data, const Dataset *set, int example, const Recipe *recipe,
-                        Target *target, Error *error) {
+/* Training's mask follows the recipe, whose crop it may move. Evaluation's is whole. */
+static Status load_mask(const Data *data, const Dataset *set, const Draw *draw, int position,
+                        Recipe *recipe, Target *target, Error *error) {
     Image labels;
-    TRY(mask_labels(&labels, data, set, example, error));
-    if (recipe) {
-        Shape shape = whole_shape(data, set, example);
+    TRY(mask_labels(&labels, data, set, example_at(draw, position), error));
+    if (draw->augment) {
+        Shape shape = whole_shape(data, set, draw, example_at(draw, position));
         image_replace(&labels, image_resize_nearest(&labels, shape.height, shape.width));
+        recipe_favour_foreground(recipe, draw, &data->config->augment, position, &labels);
         image_replace(&labels, recipe_apply_to_mask(recipe, &labels, IGNORED));
         static const int EXIF_MIRRORS[2][2] = {{1, 2}, {4, 3}};
         image_turn_upright(&labels, EXIF_MIRRORS[recipe->vflip][recipe->flip]);
@@ -50,21 +51,38 @@ static Status load_mask(const Data *data, const Dataset *set, int example, const
     return STATUS_OK;
 }
 
+/* The cache serves a source at one size. For another, the image starts from its own pixels. */
+static Status fetch_resized(const Data *data, Source *source, int index, Shape size, Fetched *whole,
+                            Error *error) {
+    Shape native = source->facts[index].shape,
+          cached = shape_resized(native, source_fit(source).resize);
+    if (same_size(cached, size) || same_size(cached, native)) {
+        TRY(cache_fetch(data->cache, source, index, whole, error));
+    } else {
+        TRY(source_read(source, index, &whole->image, error));
+        whole->owned = whole->image.samples;
+    }
+    if (!same_size(whole->image.shape, size))
+        fetched_replace(whole, image_resize(&whole->image, size.height, size.width,
+                                            source_fit(source).interpolation));
+    return STATUS_OK;
+}
+
 static Status load_unmixed(const Data *data, const Dataset *set, const Draw *draw, int position,
                            real *input, Target *target, Error *error) {
     int example = example_at(draw, position);
     Shape shape = data_shape_at(data, set, draw, position);
-    Recipe recipe =
-        draw_recipe(draw, data->config, position, whole_shape(data, set, example), shape);
+    Shape resized = whole_shape(data, set, draw, example);
+    Recipe recipe = draw_recipe(draw, data->config, position, resized, shape);
     *target = (Target){set->labels[example], .partner_label = set->labels[example]};
     if (set->source->masks)
-        TRY(load_mask(data, set, example, draw->augment ? &recipe : NULL, target, error));
+        TRY(load_mask(data, set, draw, position, &recipe, target, error));
     target->example = example;
     target->values = target->partner_values = targets_of(set->source, set->members[example]);
     if (!input)
         return STATUS_OK;
     SCOPED(fetched_free) Fetched whole = {0};
-    TRY(cache_fetch(data->cache, set->source, set->members[example], &whole, error));
+    TRY(fetch_resized(data, set->source, set->members[example], resized, &whole, error));
     SCOPED(image_free)
     Image crop = recipe_apply(&recipe, &whole.image, data->config->interpolation);
     image_normalise(input, shape.channels, &crop, data->config, recipe.flip, recipe.vflip);
@@ -76,8 +94,7 @@ static Status load_unmixed(const Data *data, const Dataset *set, const Draw *dra
 static Status load_example(const Data *data, const Dataset *set, const Draw *draw, int position,
                            real *input, Target *target, Error *error) {
     TRY(load_unmixed(data, set, draw, position, input, target, error));
-    Mixing mixing = draw_mixing(draw, draw->augment ? data->config->augment : 0, position,
-                                set->count, data->shape);
+    Mixing mixing = draw_mixing(draw, &data->config->augment, position, set->count, data->shape);
     target->partner_share = mixing.share;
     if (mixing.share > 0) {
         int partner = example_at(draw, mixing.partner);

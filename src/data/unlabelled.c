@@ -111,7 +111,7 @@ Status input_read(const Input *input, const DataConfig *config, Image *image, Er
 Status input_measure(const Input *input, const DataConfig *config, Shape *shape, Error *error) {
     SCOPED(image_free) Image image = {0};
     TRY(input_read(input, config, &image, error));
-    Shape own = shape_resized(image.shape, config->resize);
+    Shape own = shape_resized(image.shape, own_fit(config, true).resize);
     return image_shape_from(shape, own.height, own.width, shape->channels, error);
 }
 

@@ -75,7 +75,7 @@ static Status resolve(Trained *trained, World *world, Error *error) {
     TRY(job_start(&trained->job, config, world, error));
     trained->job.trained_on = hashes_copy(&info->trained_on);
     trained->job.checkpoint_checksum = trained->checkpoint.checksum;
-    Shape input = shape_cropped(info->input, config->data.size);
+    Shape input = evaluation_input(data, shape_cropped(info->input, data->size));
     TRY(job_declare_model(&trained->job, input, error));
     TRY(classes_name_outputs(&trained->checkpoint.info.class_names, trained->job.model.classes,
                              &config->data, error));
@@ -182,7 +182,8 @@ Status trained_open_as(Trained *trained, bool train, bool val, DataUse how, Erro
     trained->reading = config_copy(&trained->config);
     DataConfig *data = &trained->reading.data;
     data->ignore_val_labels = how == UNLABELLED;
-    if (how == AS_PREDICTED && !task_of(job->config)->labels_pixels)
+    if (how == AS_PREDICTED && !size_is_set(data->val_resize) &&
+        !task_of(job->config)->labels_pixels)
         data->resize = model_fit(data, job->model.input).resize;
     if (val && data->val && how != UNLABELLED)
         TRY(lineage_recall(job, &trained->checkpoint.info, error));

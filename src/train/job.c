@@ -149,6 +149,11 @@ Status job_open_for_training(Job *job, Config *config, const Checkpoint *resumed
     if (has_init)
         pretrained_compare_classes(&init, &job->data, config->began_with);
     TRY(job_declare_model(job, job->data.shape, error));
+    if (!model_takes_any_size(&job->model) &&
+        !same_size(evaluation_input(&config->data, job->data.shape), job->data.shape))
+        return BAD_INPUT(
+            error, "the model takes images of one size only, and data.val_resize and data.val_size "
+                   "give it another; leave them out, or crop to the size of training");
     if (!has_init)
         return skim ? STATUS_OK
                     : state_load(&job->model.registry, resumed, resumed_path, NULL,

@@ -92,11 +92,8 @@ void trainer_free(Trainer *trainer) {
 
 double trainer_rate(const Trainer *trainer, int step) {
     const Config *config = trainer->job->config;
-    double rate = config->optim.lr;
-    if (config->optim.lr_reference_batch)
-        rate *= (double)step_batch(&config->batch) / config->optim.lr_reference_batch;
-    return rate *
-           schedule_factor(&config->schedule, step, trainer->steps, trainer->steps_per_epoch);
+    return schedule_rate(&config->schedule, config_peak_rate(config), step, trainer->steps,
+                         trainer->steps_per_epoch);
 }
 
 Traffic trainer_traffic(const Trainer *trainer) {

@@ -34,10 +34,10 @@ static void overrides_work_as_a_shell_leaves_them(void **state) {
     (void)state;
     const char *file = "data: {augment: [erase], val: v.h5}\noptim.lr: 1";
     unsigned crop = 1U << AUGMENT_CROP, flip = 1U << AUGMENT_FLIP;
-    assert_int_equal(accepted(file, "data.augment=[crop,flip]")->data.augment, crop | flip);
-    assert_int_equal(accepted(file, "data.augment=flip")->data.augment, flip);
-    assert_int_equal(accepted(file, "data.augment=[]")->data.augment, 0);
-    assert_int_equal(accepted(file, "data.augment=")->data.augment, 0);
+    assert_int_equal(accepted(file, "data.augment=[crop,flip]")->data.augment.set, crop | flip);
+    assert_int_equal(accepted(file, "data.augment=flip")->data.augment.set, flip);
+    assert_int_equal(accepted(file, "data.augment=[]")->data.augment.set, 0);
+    assert_int_equal(accepted(file, "data.augment=")->data.augment.set, 0);
     assert_true(accepted(file, "optim.lr=2|optim.lr=3")->optim.lr == 3);
     assert_true(accepted(file, "optim={lr: 4}")->optim.lr == 4);
     assert_true(accepted(file, "run.stall_minutes=none")->run.stall_minutes == 0);

@@ -40,7 +40,7 @@ static void every_type_of_value_survives(void **state) {
     assert_true(config->model.reset.count == 3 && config->model.preact);
     assert_string_equal(config->model.reset.items[1], "a, b");
     assert_true(config->norm.eps == 1e-6);
-    assert_int_equal(config->data.augment, 1U << AUGMENT_FLIP | 1U << AUGMENT_MIXUP);
+    assert_int_equal(config->data.augment.set, 1U << AUGMENT_FLIP | 1U << AUGMENT_MIXUP);
     assert_true(config->data.mean.count == 1 && config->data.mean.values[0] == -0.5);
     assert_true(config->loss.class_weights.list.values[1] == 9);
     assert_true(config->train.steps == 2147483647 && config->run.stall_minutes == 0);

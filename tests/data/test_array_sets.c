@@ -127,7 +127,7 @@ static void vectors_get_a_mean_for_each_feature(void **state) {
     for (int i = 0; i < 6; i++)
         assert_near(values[i], expected[i], 1e-7);
     free(values);
-    assert_contains(refusal((DataConfig){.train = "a.h5", .augment = 1 << AUGMENT_FLIP}),
+    assert_contains(refusal((DataConfig){.train = "a.h5", .augment.set = 1 << AUGMENT_FLIP}),
                     "holds vectors");
 }
 

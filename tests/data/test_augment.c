@@ -10,15 +10,15 @@
 #include <zlib.h>
 
 static Recipe recipe_of(unsigned augment, Shape image, Shape cut, int position) {
-    return draw_recipe(&(Draw){.augment = true}, &(DataConfig){.augment = augment}, position, image,
-                       cut);
+    return draw_recipe(&(Draw){.augment = true}, &(DataConfig){.augment.set = augment}, position,
+                       image, cut);
 }
 
 static uint32_t checksum_of_every_strength(const Image *image, int operation) {
     uLong crc = 0;
-    for (int i = 0; i < 2 * TRIVIAL_BINS; i++) {
+    for (int i = 0; i < 2 * 31; i++) {
         Recipe recipe = recipe_of(0, image->shape, image->shape, 0);
-        recipe_add_trivial(&recipe, operation, i / 2, i % 2 ? -1 : 1);
+        recipe_add_trivial(&recipe, operation, i / 2, 31, i % 2 ? -1 : 1);
         Image result = recipe_apply(&recipe, image, INTERPOLATION_BILINEAR);
         crc = crc32_z(crc, result.samples, image_bytes(&result));
         free(result.samples);
@@ -188,7 +188,8 @@ static void training_gets_each_of_them_and_evaluation_none(void **state) {
     real *plain = load_first(open_data((DataConfig){"a.h5", UNNORMALISED}), (Draw){0}, COUNT, NULL);
     for (Augmentation kind = AUGMENT_SCALE; kind <= AUGMENT_TRIVIAL; kind++)
         for (int trains = 0; trains < 2; trains++) {
-            Opened *opened = open_data((DataConfig){"a.h5", .augment = 1 << kind, UNNORMALISED});
+            Opened *opened =
+                open_data((DataConfig){"a.h5", .augment.set = 1 << kind, UNNORMALISED});
             real *input = load_first(opened, (Draw){.augment = trains}, COUNT, NULL);
             assert_int_equal(memcmp(input, plain, bytes) != 0, trains);
             free(input);

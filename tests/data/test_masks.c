@@ -300,8 +300,9 @@ static void masks_follow_cuts_turns_and_flips(void **state) {
     unsigned moves =
         1 << AUGMENT_CROP | 1 << AUGMENT_ROTATE | 1 << AUGMENT_FLIP | 1 << AUGMENT_VFLIP;
     for (int epoch = 0; epoch < 8; epoch++)
-        check_set((DataConfig){MASKS("sizes"), .size = {0, 24, 30}, .augment = epoch ? moves : 0},
-                  3, (Draw){.augment = true, .epoch = epoch});
+        check_set(
+            (DataConfig){MASKS("sizes"), .size = {0, 24, 30}, .augment.set = epoch ? moves : 0}, 3,
+            (Draw){.augment = true, .epoch = epoch});
 }
 
 /* Scaling blends an image's pixels, and trivial_augment may change their colours. So here class 1
@@ -318,7 +319,7 @@ static void masks_follow_scaling_and_trivial_augment(void **state) {
                              1 << AUGMENT_TRIVIAL};
     for (int i = 0; i < COUNT_OF(SETS); i++) {
         const Opened *opened =
-            open_data((DataConfig){MASKS("squares"), .size = {0, 32, 36}, .augment = SETS[i]});
+            open_data((DataConfig){MASKS("squares"), .size = {0, 32, 36}, .augment.set = SETS[i]});
         double wrong = 0, all = 0;
         for (int epoch = 0; epoch < 60; epoch++) {
             Example example =

@@ -93,7 +93,7 @@ static void statistics_are_those_of_the_training_set(void **state) {
 
 static Opened *open_noise(unsigned augment) {
     write_noise_hdf5("a.h5", COUNT, (Shape){SIDE, SIDE, 1}, SAMPLE_U16, COUNT, H5P_DEFAULT);
-    return open_data((DataConfig){"a.h5", .augment = augment, .mean = {(double[]){0.5}, 1},
+    return open_data((DataConfig){"a.h5", .augment.set = augment, .mean = {(double[]){0.5}, 1},
                                   .std = {(double[]){0.25}, 1}});
 }
 
@@ -140,7 +140,8 @@ static void boxes_follow_torchvisions_distributions(void **state) {
     Random random = random_stream(0, "boxes", 0, 0);
     double means[2][4] = {0};
     for (int i = 0; i < 2 * DRAWS; i++) {
-        Box box = i % 2 ? draw_erasure(&random, shape) : draw_resized_crop(&random, shape);
+        Box box = i % 2 ? draw_erasure(&random, &(Augmentations){0}, shape)
+                        : draw_resized_crop(&random, &(Augmentations){0}, shape);
         assert_true(box.top >= 0 && box.top + box.height <= 375 && box.left >= 0 &&
                     box.left + box.width <= 500);
         int values[] = {box.top, box.left, box.height, box.width};
@@ -150,7 +151,7 @@ static void boxes_follow_torchvisions_distributions(void **state) {
     static const double expected[2][4] = {{52.5, 109.2, 270.2, 281.9}, {49.4, 78.8, 88.9, 93.3}};
     for (int k = 0; k < 8; k++)
         assert_near(means[k / 4][k % 4], expected[k / 4][k % 4], 2.5);
-    Box fallback = draw_resized_crop(&random, (Shape){3, 1000, 1});
+    Box fallback = draw_resized_crop(&random, &(Augmentations){0}, (Shape){3, 1000, 1});
     assert_memory_equal(&fallback, (&(Box){0, 498, 3, 4}), sizeof fallback);
 }
 
@@ -160,7 +161,7 @@ static void resized_crop_zooms_into_the_image(void **state) {
     real *input = load_first(opened, (Draw){.augment = true, .seed = 3, .epoch = 2}, 1, NULL);
     Random random = random_stream(3, "augment", 2, 0);
     Image image = noise_image((Shape){SIDE, SIDE, 1}, SAMPLE_U16, 0);
-    Image part = image_crop(&image, draw_resized_crop(&random, image.shape));
+    Image part = image_crop(&image, draw_resized_crop(&random, &(Augmentations){0}, image.shape));
     Image zoomed = image_resize(&part, SIDE, SIDE, INTERPOLATION_BILINEAR);
     assert_true(shape_size(part.shape) < SIZE);
     for (int k = 0; k < SIZE; k++)
@@ -237,7 +238,8 @@ static void mixup_shares_follow_their_beta_distribution(void **state) {
     (void)state;
     double variance = 0;
     for (int step = 0; step < 10000; step++) {
-        Mixing mixing = draw_mixing(&(Draw){.step_batch = 2}, 1 << AUGMENT_MIXUP, 2 * step, 20000,
+        Mixing mixing = draw_mixing(&(Draw){.augment = true, .step_batch = 2},
+                                    &(Augmentations){.set = 1 << AUGMENT_MIXUP}, 2 * step, 20000,
                                     (Shape){8, 8, 1});
         variance += pow(mixing.share - 0.5, 2) / 10000;
     }

@@ -50,7 +50,7 @@ static void check_small_cache(DataConfig config, double slack) {
 static void sets_larger_than_the_cache_load_the_same(void **state) {
     (void)state;
     Shape shape = {64, 64, 3};
-    DataConfig config = {"plain.h5", .size.side = 16, .augment = 1 << AUGMENT_CROP};
+    DataConfig config = {"plain.h5", .size.side = 16, .augment.set = 1 << AUGMENT_CROP};
     write_noise_hdf5("plain.h5", 860, shape, SAMPLE_U8, 3, H5P_DEFAULT); /* 10 MB */
     check_small_cache(config, 0.2);                                      /* HDF5's own tables */
 

@@ -45,15 +45,17 @@ Finding blank_images(const AuditedSet *of) {
 Finding lost_to_the_crop(const AuditedSet *of) {
     const DataConfig *config = of->data->config;
     bool is_training_set = of->set == &of->data->train;
+    Fit fit = own_fit(config, !is_training_set);
     if (!size_is_set(config->size) ||
-        (is_training_set ? augments(config->augment, AUGMENT_RESIZED_CROP) : config->segments))
+        (is_training_set ? augments(&config->augment, AUGMENT_RESIZED_CROP) : config->segments))
         return NOTHING_FOUND;
-    Shape crop = of->data->shape, first = facts_at(of, 0)->shape;
+    Shape crop = is_training_set ? of->data->shape : evaluation_input(config, of->data->shape),
+          first = facts_at(of, 0)->shape;
     /* Shares of the area, averaged over the set: of an image that is kept, of one within a narrow
      * margin such as 224 of 256 leaves, and of the net's input that is filled. */
     double kept = 0, inside_margin = 0, filled = 0;
     for (int i = 0, count = of->set->count; i < count; i++) {
-        Shape whole = shape_resized(facts_at(of, i)->shape, config->resize);
+        Shape whole = shape_resized(facts_at(of, i)->shape, fit.resize);
         double both = (double)min_int(whole.height, crop.height) * min_int(whole.width, crop.width);
         double side = fmax((double)crop.height / whole.height, (double)crop.width / whole.width);
         kept += both / whole.height / whole.width / count;
@@ -67,8 +69,8 @@ Finding lost_to_the_crop(const AuditedSet *of) {
                      of->path, 100 - 100 * filled, crop.height, crop.width);
     /* The usual 224 of 256 keeps 57% of a 4:3 photo and 43% of a 16:9 one, and must pass. */
     bool loses_most = kept < 0.499 * inside_margin;
-    Verdict verdict = loses_most && !size_is_set(config->resize) ? WRONG : DOUBTFUL;
-    if (config->segments && kept < 0.75 && !augments(config->augment, AUGMENT_CROP))
+    Verdict verdict = loses_most && !size_is_set(fit.resize) ? WRONG : DOUBTFUL;
+    if (config->segments && kept < 0.75 && !augments(&config->augment, AUGMENT_CROP))
         return FOUND(verdict,
                      "%s: data.size crops the centre, so training never sees %.0f%% of an "
                      "image; add crop to data.augment, which crops anywhere, or scale the images "

@@ -1,14 +1,13 @@
 #include "data/decode/decode.h"
 
 #include "base/memory.h"
+#include "data/formats/range.h"
 #include "data/transforms/geometry.h"
 #include "io/outputs.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 typedef struct {
     const char *magic;
@@ -30,7 +29,10 @@ static const ImageFormat *find_format(FILE *file) {
         {"P", 1, decode_pnm, true},
     };
     char head[4];
-    if (pread(fileno(file), head, sizeof head, 0) == sizeof head)
+    size_t size = fread(head, 1, sizeof head, file);
+    for (size_t i = size; i--;) /* a seek would drop what the stream has read */
+        ungetc((unsigned char)head[i], file);
+    if (size == sizeof head)
         for (int i = 0; i < COUNT_OF(formats); i++)
             if (memcmp(head, formats[i].magic, formats[i].length) == 0 &&
                 (*head != 'P' || (head[1] >= '1' && head[1] <= '6')))
@@ -38,14 +40,12 @@ static const ImageFormat *find_format(FILE *file) {
     return NULL;
 }
 
-static Status open_image(const char *path, FILE **file, Error *error) {
-    struct stat about;
-    if (stat(path, &about) == 0 && !S_ISREG(about.st_mode)) /* a pipe would block */
-        return BAD_INPUT(error, "it is not an ordinary file; name an image");
+static Status open_image(const char *path, FILE **file, uint64_t *size, Error *error) {
     output_note_read(path);
-    if (!(*file = fopen(path, "rb")))
-        return BAD_INPUT(error, "%s; check the path", strerror(errno));
-    return STATUS_OK;
+    if ((*file = range_open(path, size)))
+        return STATUS_OK;
+    return errno == EINVAL ? BAD_INPUT(error, "it is not an ordinary file; name an image")
+                           : BAD_INPUT(error, "%s; check the path", strerror(errno));
 }
 
 const char *const IMAGE_ENDINGS[] = {".jpg", ".jpeg", ".jfif", ".png",  ".tif",  ".tiff", ".bmp",
@@ -63,7 +63,7 @@ bool is_image_file(const char *path) {
     if (has_image_ending(path))
         return true;
     FILE *file;
-    if (open_image(path, &file, &(Error){0}) != STATUS_OK)
+    if (open_image(path, &file, &(uint64_t){0}, &(Error){0}) != STATUS_OK)
         return false;
     const ImageFormat *format = find_format(file);
     fclose(file);
@@ -91,9 +91,11 @@ Status image_file_decode(const char *path, const DataConfig *config, Decoded *de
     FILE *file;
     DataConfig decoding = packing_decoding(config);
     *decoded = (Decoded){0};
-    TRY(open_image(path, &file, error));
+    TRY(open_image(path, &file, &decoded->file_bytes, error));
     decoded->config = &decoding;
     Status status = decode(file, decoded, error);
+    if (status != STATUS_OK && ferror(file))
+        error_set(error, "%s; check the file and its disk", strerror(errno));
     decoded->config = config;
     fclose(file);
     if (status != STATUS_OK)
@@ -109,18 +111,12 @@ Status image_file_read(const char *path, const DataConfig *config, Image *image,
 }
 
 Status decode_in_memory(FILE *file, MemoryDecoder *decoder, Decoded *decoded, Error *error) {
-    struct stat about;
-    if (fstat(fileno(file), &about) != 0 || about.st_size > MAX_IMAGE_SAMPLES)
+    if (decoded->file_bytes > MAX_IMAGE_SAMPLES)
         return BAD_INPUT(error, "the file is over the limit of %d bytes", MAX_IMAGE_SAMPLES);
-    uint8_t *bytes = allocate(about.st_size, 1);
-    Status status = decoder(bytes, fread(bytes, 1, about.st_size, file), decoded, error);
+    uint8_t *bytes = allocate(decoded->file_bytes, 1);
+    Status status = decoder(bytes, fread(bytes, 1, decoded->file_bytes, file), decoded, error);
     free(bytes);
     return status;
-}
-
-bool file_has_bytes(FILE *file, double least) {
-    struct stat about;
-    return fstat(fileno(file), &about) == 0 && (double)about.st_size >= least;
 }
 
 void cmyk_to_rgb(Image *image, bool inverted) {

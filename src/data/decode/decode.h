@@ -17,6 +17,7 @@ enum { DEFLATE_BEST_RATIO = 1032 };
 /* What a decoder fills in. The caller frees the samples, also after a failure. */
 typedef struct {
     const DataConfig *config; /* given */
+    uint64_t file_bytes;      /* given: a header may promise more, so look before allocating */
     Image image;
     enum { ALPHA_NONE, ALPHA_STRAIGHT, ALPHA_PREMULTIPLIED } alpha; /* in the last channel */
     bool alpha_may_be_a_band;
@@ -52,8 +53,5 @@ int exif_orientation(const unsigned char *block, size_t size);
 void cmyk_to_rgb(Image *image, bool inverted);
 typedef Status MemoryDecoder(const uint8_t *bytes, size_t size, Decoded *decoded, Error *error);
 Status decode_in_memory(FILE *file, MemoryDecoder *decoder, Decoded *decoded, Error *error);
-/* Whether the file is long enough for what its header promises. Decoders ask before they allocate.
- */
-bool file_has_bytes(FILE *file, double least);
 /* Keeps alpha as a channel, puts the image on data.background, or drops alpha. */
 void resolve_alpha(Decoded *decoded);

@@ -59,7 +59,7 @@ static Status read_image(Reader *reader, FILE *file, Decoded *decoded) {
                          reader->error));
     /* Huffman's code spends at least a bit on each block of 8×8. */
     double blocks = (double)jpeg->comp_info->width_in_blocks * jpeg->comp_info->height_in_blocks;
-    if (!jpeg->arith_code && !file_has_bytes(file, blocks / 8))
+    if (!jpeg->arith_code && (double)decoded->file_bytes < blocks / 8)
         ERREXIT(jpeg, JWRN_JPEG_EOF);
     decoded->lossy = "JPEG";
     jpeg_start_decompress(jpeg);

@@ -21,7 +21,7 @@ static Status read_image(png_structp png, png_infop info, Decoded *decoded, Erro
     TRY(image_shape_from(&shape, png_get_image_height(png, info), png_get_image_width(png, info),
                          png_get_color_type(png, info) & PNG_COLOR_MASK_COLOR ? 3 : 1, error));
     double stored_bytes = (double)png_get_rowbytes(png, info) * shape.height;
-    if (!file_has_bytes(png_get_io_ptr(png), stored_bytes / DEFLATE_BEST_RATIO))
+    if ((double)decoded->file_bytes < stored_bytes / DEFLATE_BEST_RATIO)
         png_error(png, "the file is too short for its size");
     if (decoded->config->keeps_indices) {
         decoded->holds_indices = png_get_color_type(png, info) == PNG_COLOR_TYPE_PALETTE;

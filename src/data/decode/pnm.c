@@ -50,7 +50,7 @@ Status decode_pnm(FILE *file, Decoded *decoded, Error *error) {
     TRY(image_shape_from(&shape, height, width, kind == '3' || kind == '6' ? 3 : 1, error));
     bool is_wide = largest > UINT8_MAX;
     double least_sample_bytes = kind == '4' ? 1.0 / 8 : is_wide ? 2 : 1;
-    if (!file_has_bytes(file, least_sample_bytes * (double)shape_size(shape)))
+    if ((double)decoded->file_bytes < least_sample_bytes * (double)shape_size(shape))
         return STATUS_BAD_INPUT;
     decoded->image = image_create(shape, is_wide ? SAMPLE_U16 : SAMPLE_U8);
     double white = sample_white(decoded->image.type);

@@ -196,7 +196,7 @@ static double least_file_bytes(const Page *page) {
     return 0;
 }
 
-static Status read_image(TIFF *tiff, FILE *file, Decoded *decoded, Error *error) {
+static Status read_image(TIFF *tiff, Decoded *decoded, Error *error) {
     Page page = describe_page(tiff, decoded->config->keeps_indices);
     SampleType type;
     Shape shape;
@@ -214,7 +214,7 @@ static Status read_image(TIFF *tiff, FILE *file, Decoded *decoded, Error *error)
     decoded->alpha_may_be_a_band = true;
     TRY(image_shape_from(&shape, page.height, page.width,
                          (uint64_t)page.bands * pages + reads_alpha, error));
-    if (!file_has_bytes(file, least_file_bytes(&page)))
+    if ((double)decoded->file_bytes < least_file_bytes(&page))
         return BAD_INPUT(error, "the TIFF data is damaged or cut short");
     if (page.compression == COMPRESSION_JPEG || page.compression == COMPRESSION_OJPEG)
         decoded->lossy = "TIFF with JPEG compression";
@@ -233,17 +233,37 @@ static Status read_image(TIFF *tiff, FILE *file, Decoded *decoded, Error *error)
     return has_palette && !page.keeps_indices ? apply_palette(tiff, &decoded->image) : STATUS_OK;
 }
 
+static tmsize_t read_bytes(thandle_t file, void *bytes, tmsize_t size) {
+    return (tmsize_t)fread(bytes, 1, size, file);
+}
+
+static toff_t seek(thandle_t file, toff_t to, int from) {
+    bool is_there = from == SEEK_SET && ftello(file) == (off_t)to; /* which keeps the buffer */
+    return is_there || fseeko(file, (off_t)to, from) == 0 ? ftello(file) : -1;
+}
+
+static toff_t size_of(thandle_t file) {
+    toff_t at = ftello(file), size = seek(file, 0, SEEK_END);
+    return seek(file, at, SEEK_SET) == at ? size : 0;
+}
+
+static int leave_open(thandle_t file) {
+    (void)file;
+    return 0;
+}
+
 Status decode_tiff(FILE *file, Decoded *decoded, Error *error) {
     /* libtiff replaces this where it knows more. */
     error_set(error, "the TIFF data is damaged, or over the limit of %d pages", MAX_PAGES);
     TIFFOpenOptions *options = TIFFOpenOptionsAlloc();
     TIFFOpenOptionsSetErrorHandlerExtR(options, hear_error, error);
     TIFFOpenOptionsSetWarningHandlerExtR(options, hear_error, NULL);
-    TIFF *tiff = TIFFFdOpenExt(fileno(file), "file", "rm", options);
+    TIFF *tiff = TIFFClientOpenExt("file", "rm", file, read_bytes, read_bytes, seek, leave_open,
+                                   size_of, NULL, NULL, options);
     TIFFOpenOptionsFree(options);
     if (!tiff)
         return STATUS_BAD_INPUT;
-    Status status = read_image(tiff, file, decoded, error);
+    Status status = read_image(tiff, decoded, error);
     TIFFCleanup(tiff); /* leaves the file open */
     return status;
 }

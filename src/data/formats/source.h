@@ -131,6 +131,11 @@ Status source_share(Source *source, void *variable, size_t size, Error *error);
 bool source_shares(const Source *source, const void *memory);
 void source_release(const Source *source, void *memory); /* frees either kind */
 
+/* The steps that the cache takes for a source. */
+static inline Fit source_fit(const Source *source) {
+    return fit_for(source->config, source->validation);
+}
+
 /* If not, a reader may leave every label 0. */
 static inline bool source_needs_labels(const Source *source) {
     return !(source->validation && source->config->ignore_val_labels);

@@ -25,7 +25,7 @@ Cache *cache_create(int megabytes, int threads) {
 
 /* Masks are scored at their own size. */
 static Shape resized(const Source *source, Shape shape) {
-    return source->images ? shape : shape_resized(shape, config_fit(source->config).resize);
+    return source->images ? shape : shape_resized(shape, source_fit(source).resize);
 }
 
 /* An example is kept before or after its resizing, whichever is smaller. */

@@ -5,6 +5,42 @@
 #include "core/random.h"
 #include "data/transforms/geometry.h"
 
+enum {
+    CROP_PADDING,
+    CROP_FOREGROUND,
+    FLIP_P,
+    VFLIP_P,
+    RESIZED_SCALE,
+    RESIZED_RATIO,
+    ERASE_P,
+    ERASE_SCALE,
+    ERASE_RATIO,
+    MIXUP_ALPHA,
+    CUTMIX_ALPHA,
+    SCALE_RANGE,
+    ROTATE_DEGREES,
+    JITTER_BRIGHTNESS,
+    JITTER_CONTRAST,
+    JITTER_SATURATION,
+    TRIVIAL_BINS,
+    PARAMETER_COUNT
+};
+
+typedef struct {
+    Augmentation of;
+    const char *name; /* torchvision's */
+    /* The last two take two ends, or how far those lie from 0 or from 1. */
+    enum { ONE_NUMBER, ONE_WHOLE, TWO_ENDS, AROUND_0, AROUND_1 } form;
+    Ends usual; /* one number is both ends */
+    double least, most;
+} Parameter;
+extern const Parameter PARAMETERS[PARAMETER_COUNT];
+
+static inline Ends setting_of(const Augmentations *augment, int parameter) {
+    return augment->changed >> parameter & 1 ? augment->parameters[parameter]
+                                             : PARAMETERS[parameter].usual;
+}
+
 typedef enum {
     /* The amount is a factor: 1 changes nothing. */
     COLOUR_BRIGHTNESS,
@@ -49,13 +85,16 @@ Image recipe_apply_to_mask(const Recipe *recipe, const Image *mask, double paddi
 /* How the example at `position` gets the size `crop`: without augmentations, by its centre. */
 Recipe draw_recipe(const Draw *draw, const DataConfig *config, int position, Shape image,
                    Shape crop);
+/* In the share of examples that `crop` asks for, moves the crop onto a pixel of a class but 0. */
+void recipe_favour_foreground(Recipe *recipe, const Draw *draw, const Augmentations *augment,
+                              int position, const Image *labels);
 
-Box draw_resized_crop(Random *random, Shape image);
-Box draw_erasure(Random *random, Shape image); /* half of them are empty */
-/* TrivialAugmentWide: one of 14 operations, in torchvision's order, at one of 31 strengths. The
+Box draw_resized_crop(Random *random, const Augmentations *augment, Shape image);
+Box draw_erasure(Random *random, const Augmentations *augment, Shape image); /* may be empty */
+/* TrivialAugmentWide: one of 14 operations, in torchvision's order, at one of `bins` strengths. The
  * recipe has its crop. `sign` is 1 or −1. */
-enum { TRIVIAL_COUNT = 14, TRIVIAL_BINS = 31 };
-void recipe_add_trivial(Recipe *recipe, int operation, int bin, int sign);
+enum { TRIVIAL_COUNT = 14 };
+void recipe_add_trivial(Recipe *recipe, int operation, int bin, int bins, int sign);
 
 /* How an example takes in another of its step. All of a step share the blend or the box. */
 typedef struct {
@@ -65,4 +104,5 @@ typedef struct {
 } Mixing;
 
 /* `count` is the number of positions in the epoch. */
-Mixing draw_mixing(const Draw *draw, unsigned augment, int position, int count, Shape image);
+Mixing draw_mixing(const Draw *draw, const Augmentations *augment, int position, int count,
+                   Shape image);

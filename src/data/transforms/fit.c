@@ -3,9 +3,18 @@
 #include <math.h>
 #include <string.h>
 
-static Fit own_fit(const DataConfig *config) {
-    return (Fit){config->resize, config->segments ? (Size){0} : config->size, config->interpolation,
-                 config->crop_rounding};
+Fit own_fit(const DataConfig *config, bool evaluates) {
+    Size size = evaluates && size_is_set(config->val_size) ? config->val_size : config->size;
+    return (Fit){evaluates && size_is_set(config->val_resize) ? config->val_resize : config->resize,
+                 config->segments ? (Size){0} : size, config->interpolation, config->crop_rounding};
+}
+
+Shape evaluation_input(const DataConfig *config, Shape input) {
+    return config->segments
+               ? input
+               : shape_cropped(size_is_set(config->size) ? input
+                                                         : shape_resized(input, config->val_resize),
+                               config->val_size);
 }
 
 static bool does_anything(Fit fit) {
@@ -16,13 +25,13 @@ Status packing_add(Packing *packing, const DataConfig *config, bool decodes, Err
     if (decodes)
         *packing =
             (Packing){.background = config->background, .ignores_exif = !config->exif_orientation};
-    if (!does_anything(own_fit(config)))
+    if (!does_anything(own_fit(config, false)))
         return STATUS_OK;
     if (packing->count == MAX_PACKINGS)
         return BAD_INPUT(error,
                          "%s has been scaled or cropped by pack %d times; pack the originals",
                          config->train, MAX_PACKINGS);
-    packing->fits[packing->count++] = own_fit(config);
+    packing->fits[packing->count++] = own_fit(config, false);
     return STATUS_OK;
 }
 
@@ -89,15 +98,15 @@ Fit fits_merge(const Fit *fits, int count) {
     return merged;
 }
 
-Fit config_fit(const DataConfig *config) {
+Fit fit_for(const DataConfig *config, bool evaluates) {
     const Packing *packing = &config->history.packing;
     return config->segments && packing->count
-               ? merge_two(fits_merge(packing->fits, packing->count), own_fit(config))
-               : own_fit(config);
+               ? merge_two(fits_merge(packing->fits, packing->count), own_fit(config, evaluates))
+               : own_fit(config, evaluates);
 }
 
 Fit model_fit(const DataConfig *config, Shape input) {
-    Fit fit = config_fit(config);
+    Fit fit = fit_for(config, true);
     if (!config->segments && !does_anything(fit) && input.height * input.width > 1)
         fit.resize.side = min_int(input.height, input.width);
     return fit;
@@ -106,7 +115,7 @@ Fit model_fit(const DataConfig *config, Shape input) {
 int model_steps(Fit fits[MAX_PACKINGS + 1], const DataConfig *config, Shape input) {
     int count = config->segments ? 0 : config->history.packing.count;
     memcpy(fits, config->history.packing.fits, count * sizeof *fits);
-    if (!count || does_anything(own_fit(config)))
+    if (!count || does_anything(own_fit(config, true)))
         fits[count++] = model_fit(config, input);
     return count;
 }

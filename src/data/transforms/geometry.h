@@ -50,9 +50,16 @@ DataConfig packing_decoding(const DataConfig *config);
  * stays as it is, since it must match its mask: config_fit scales it instead. */
 Status packing_repeat(Image *image, const DataConfig *config, Error *error);
 
+/* What the config's own keys say, for training or for evaluation. */
+Fit own_fit(const DataConfig *config, bool evaluates);
+/* The input of evaluation, from that of training. */
+Shape evaluation_input(const DataConfig *config, Shape input);
 /* The steps that follow packing_repeat. */
-Fit config_fit(const DataConfig *config);
-/* The same for a trained classifier, which may have been given no sizes at all. Images are then
+Fit fit_for(const DataConfig *config, bool evaluates);
+static inline Fit config_fit(const DataConfig *config) {
+    return fit_for(config, false);
+}
+/* Evaluation's for a trained classifier, which may have been given no sizes at all. Images are then
  * scaled to its input. */
 Fit model_fit(const DataConfig *config, Shape input);
 /* Every step from a file to the model's input, in order. Returns how many there are. */

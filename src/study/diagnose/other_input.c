@@ -61,6 +61,7 @@ static Status try_input(OtherInput *input, const Search *search, const Dataset *
     config.data = *search->job->data.config;
     config.data.resize = input->resize;
     config.data.size = input->size;
+    config.data.val_resize = config.data.val_size = (Size){0};
     config.eval.adapt_prior = 0;
     Job job = job_variant(search->job, &config);
     Shape shape = shape_cropped(shape_resized(search->native, input->resize), input->size);
@@ -87,7 +88,8 @@ static Status try_sides(OtherInput *best, const Search *search, OtherInput given
     enum { PATIENCE = 2 };
     bool is_whole = task_of(search->job->config)->labels_pixels,
          resizes = size_is_set(given.resize);
-    Shape scored = is_whole ? shape_resized(search->native, given.resize) : search->job->data.shape;
+    Shape scored = is_whole ? shape_resized(search->native, given.resize)
+                            : evaluation_input(search->job->data.config, search->job->data.shape);
     int given_side = min_int(scored.height, scored.width);
     double least = given.drift;
     for (int i = 0, misses = 0; i < COUNT_OF(USUAL_SIDES) && misses < PATIENCE; i++) {
@@ -115,7 +117,10 @@ Status other_input_find(OtherInput *found, const Job *job, const TrackedNorms *n
         return STATUS_OK;
     Search search = {job, norms, dataset_probe(sample, job),
                      sample->source->facts[sample->members[0]].shape};
-    OtherInput given = {job->data.config->resize, .size = job->data.config->size}, swapped = given;
+    const DataConfig *data = job->data.config;
+    Fit fit = own_fit(data, true);
+    OtherInput given = {fit.resize, .size = data->segments ? data->size : fit.size},
+               swapped = given;
     TRY(try_input(&given, &search, NULL, error));
     if (!isfinite(given.drift))
         return STATUS_OK;

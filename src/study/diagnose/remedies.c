@@ -251,8 +251,8 @@ static double least_decay(const Trained *trained) {
 }
 
 static void advise_regularising(Case *c, Config config) {
-    unsigned more = further_augmentation(c->trained, config.data.augment);
-    config.data.augment |= more;
+    unsigned more = further_augmentation(c->trained, config.data.augment.set);
+    config.data.augment.set |= more;
     if (more && !config.schedule.milestones.count) { /* harder examples take longer to learn */
         config.train.epochs *= 2;
         config.train.steps *= 2;

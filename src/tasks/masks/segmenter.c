@@ -77,7 +77,7 @@ static Status segment_tile(Image *labels, Segmenter *segmenter, const Image *ima
     Net *net = &segmenter->net;
     Box window = {down.start, across.start, down.length, across.length};
     TRY(fit_net(segmenter, window, error));
-    Image part = image_resize_part(image, input, window, config_fit(config).interpolation);
+    Image part = image_resize_part(image, input, window, fit_for(config, true).interpolation);
     image_normalise(image_of(net, 0), predictor->model->input.channels, &part, config, false,
                     false);
     free(part.samples);
@@ -101,7 +101,7 @@ static Status segment_tile(Image *labels, Segmenter *segmenter, const Image *ima
 Status segment_image(Image *labels, Segmenter *segmenter, const Image *image, const char *name,
                      Error *error) {
     const Predictor *predictor = segmenter->predictor;
-    Size resize = config_fit(&predictor->config->data).resize;
+    Size resize = fit_for(&predictor->config->data, true).resize;
     Shape input = shape_resized(image->shape, resize);
     int side = choose_side(segmenter, image, input);
     bool tiles_matter = segmenter->measures_each_image && side < max_int(input.height, input.width);

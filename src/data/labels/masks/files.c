@@ -5,7 +5,6 @@
 
 #include <math.h>
 #include <string.h>
-#include <unistd.h>
 
 Status mask_value_from(uint16_t *value, double number, Error *error) {
     if (number != floor(number) || number < LEAST_MASK_VALUE || number > UINT16_MAX)
@@ -128,7 +127,7 @@ Status mask_file_read(const Source *masks, int index, Image *mask, Error *error)
     *mask = (Image){0};
     const Source *images = masks->images;
     const char *path = masks->files.items[index];
-    if (access(path, F_OK) != 0)
+    if (!folder_has_file("", path))
         return BAD_INPUT(error, "this mask of %s is missing; add it, or remove the image",
                          images->files.items[index]);
     DataConfig config = {.exif_orientation = masks->config->exif_orientation,
