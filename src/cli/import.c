@@ -7,6 +7,7 @@
 static const char *const KEYS[] = {"model.arch",
                                    "model.net",
                                    "model.decoder",
+                                   "model.task",
                                    "model.classes",
                                    "model.blocks",
                                    "model.width",

@@ -9,6 +9,7 @@
 #include "exchange/fold.h"
 #include "exchange/names.h"
 #include "exchange/onnx.h"
+#include "exchange/units.h"
 #include "io/weights/checkpoint.h"
 
 #include <string.h>
@@ -50,6 +51,8 @@ void warn_if_named_as_export(const char *checkpoint) {
 /* The config without any of the user's paths. */
 static char *public_config(const Config *config) {
     SCOPED(config_free) Config copy = config_copy(config);
+    numbers_free(&copy.data.target_mean); /* which are in the weights now */
+    numbers_free(&copy.data.target_std);
     for (int i = 0; option_at(i); i++) {
         const Option *option = option_at(i);
         if (option->type != OPTION_PATH && option->type != OPTION_NAME)
@@ -95,6 +98,7 @@ static json_t *describe(const Model *model, const Export *export) {
     CheckpointInfo info = export->checkpoint->info;
     info.config = public_config(export->config);
     json_t *metadata = weights_metadata(&info);
+    put(metadata, "task", json_string(choice_name(task_names, model_task(model->config) - 1).text));
     put_steps(metadata, &export->config->data, model->input);
     return metadata;
 }
@@ -132,6 +136,8 @@ static Status write_net(Arrays *arrays, const Net *net, const Model *model, cons
     const Registry *registry = net->registry;
     for (int i = 0; i < registry->count; i++)
         arrays_append(arrays, tensor_to_array(registry->tensors[i], registry->weights));
+    head_change_units(arrays, model_head_layer(model->config), &export->config->data,
+                      &(DataConfig){0});
     if (is_onnx || export->fold)
         fold_standardization(arrays, net);
     if (is_onnx || (export->fold && folds))

@@ -289,12 +289,13 @@ static Status read_model_config(const Reader *reader, const json_t *config) {
     else
         notice("%s is in the form of no library that Cohort knows, so only the weights are read",
                reader->path);
-    /* With one output, multi-label classification is binary classification. */
     const char *problem = text_or(config, "problem_type", "single_label_classification");
-    if (!key_matches(problem, json_object_size(get(config, "id2label")) == 1
-                                  ? "*_label_classification"
-                                  : "single_label_classification"))
+    if (strcmp(problem, "regression") == 0)
+        reader->facts->task = TASK_REGRESS;
+    else if (!key_matches(problem, "@(single|multi)_label_classification"))
         note_setting(&reader->facts->other_head, reader, config, "problem_type");
+    else if (*problem == 'm' && json_object_size(get(config, "id2label")) != 1)
+        reader->facts->task = TASK_MULTILABEL; /* with one output, it is binary classification */
     return read_labels(reader, config, "id2label");
 }
 

@@ -13,6 +13,7 @@ typedef struct {
     int groups; /* of the GroupNorm that it names */
     bool decoder_has_instance_norm;
     bool names_architecture, is_mobile;
+    TaskKind task; /* its problem_type, if that is tags or numbers */
     bool is_saved; /* by cohort.save */
     /* Each is "FILE has KEY VALUE", for a setting that Cohort has no equal of. That matters only if
      * the part is used and the user's keys do not stand in for it. */

@@ -60,8 +60,10 @@ static Status count_classes(Import *import, Error *error) {
     Config *config = import->config;
     Pretrained *pretrained = &import->pretrained;
     bool is_given = config_is_override(config, "model.classes");
-    bool keeps_one = config->model.net && blueprint_head(config->model.net)->out_channels == 1;
-    if (pretrained_outputs(pretrained) == 1 && !keeps_one &&
+    bool is_binary = !task_has_targets(config->model.task); /* if it has one output */
+    bool keeps_one =
+        is_binary && config->model.net && blueprint_head(config->model.net)->out_channels == 1;
+    if (is_binary && pretrained_outputs(pretrained) == 1 && !keeps_one &&
         (!is_given || config->model.classes == 2))
         pretrained_make_binary(pretrained);
     int classes = pretrained->classes ? pretrained->classes

@@ -17,6 +17,7 @@ typedef struct {
     bool has_other_norm;     /* the user has replaced the norm that they had in a net */
     Strings left_out;        /* tensors of the file that are no part of the network */
     HubFacts facts;
+    Numbers target_mean, target_std; /* that its outputs are standardised by; in the arena */
     bool takes_more_bands;  /* data.channels, data.mean and data.std give way to such images */
     bool has_other_classes; /* see pretrained_compare_classes */
     /* Set by the caller: running statistics that the file lacks start at mean 0 and variance 1. */

@@ -7,6 +7,7 @@
 #include "data/labels/classes.h"
 #include "exchange/names.h"
 #include "exchange/unet.h"
+#include "exchange/units.h"
 
 #include <string.h>
 
@@ -68,7 +69,8 @@ static void fit_classifier(const Model *model, Config *config, Pretrained *pretr
         given && given->rank == needed->rank && given->shape[in] == needed->shape[in];
     const char *other_head = pretrained->facts.other_head;
     bool may_keep = same_inputs && !other_head && !pretrained->has_other_classes;
-    if (may_keep && pretrained_outputs(pretrained) == 1 && outputs == 2 && in)
+    if (may_keep && pretrained_outputs(pretrained) == 1 && outputs == 2 && in &&
+        !task_has_targets(config->model.task))
         pretrained_make_binary(pretrained);
     if (may_keep && pretrained_outputs(pretrained) == outputs)
         return;
@@ -113,6 +115,11 @@ Status pretrained_load(Model *model, Config *config, Pretrained *pretrained, Use
     }
     if (pretrained_head_is_reset(pretrained, config))
         add_rest_of_head(&fresh, model, pretrained_tensors(pretrained));
+    else if (pretrained->facts.task == TASK_REGRESS) /* so that it starts with the same values */
+        head_change_units(&pretrained->weights.sections[SECTION_PARAMETERS], pretrained->head,
+                          &(DataConfig){.target_mean = pretrained->target_mean,
+                                        .target_std = pretrained->target_std},
+                          &config->data);
     for (int i = 0; i < config->model.reset.count; i++)
         strings_append(&fresh, config->model.reset.items[i]);
     if (use == USE_TO_PLAN)

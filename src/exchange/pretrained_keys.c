@@ -44,7 +44,11 @@ static void recognise(Config *config, const Config *stored, const Evidence *evid
 static void follow_net(Config *config, const Config *stored, Pretrained *pretrained, Use use) {
     const Blueprint *net = config->model.net;
     pretrained->head_is_transposed = blueprint_head(net)->kind == KIND_CONV_TRANSPOSE;
-    pretrained->classes = stored && stored->model.net ? stored->model.classes : 0;
+    if (stored && stored->model.net) /* one output stands for two classes, but for one target */
+        pretrained->classes = task_has_targets(config->model.task) &&
+                                      blueprint_head(stored->model.net)->out_channels == 1
+                                  ? 1
+                                  : stored->model.classes;
     if (!stored) {
         pretrained->has_other_norm = use != USE_AS_IS &&
                                      !norm_kind(config->norm.type)->has_buffers &&
@@ -278,6 +282,31 @@ static void assemble(Pretrained *pretrained, const Config *config) {
                   &config->model);
 }
 
+static Numbers in_arena(Numbers numbers) {
+    return numbers.count ? numbers_in_arena(numbers.values, numbers.count) : (Numbers){0};
+}
+
+/* A head for tags or numbers hands on its task, unless the data is a folder, which has classes. */
+static void take_task(Config *config, const Config *stored, Pretrained *pretrained, Use use) {
+    HubFacts *facts = &pretrained->facts;
+    if (stored) {
+        facts->task = stored->model.task;
+        pretrained->target_mean = in_arena(stored->data.target_mean);
+        pretrained->target_std = in_arena(stored->data.target_std);
+    }
+    if (!task_has_targets(facts->task))
+        return;
+    bool has_classes = use != USE_AS_IS && config->data.train && path_is_folder(config->data.train);
+    const char *task = arena_text("model.task=%s", choice_name(task_names, facts->task - 1).text);
+    if (!config->model.task && !model_segments(&config->model) && !has_classes &&
+        !legacy(config->began_with)->takes_only_tensors) {
+        config->model.task = facts->task;
+        notice("%s: took its %s", pretrained->path, task);
+    }
+    if (config->model.task != facts->task)
+        facts->other_head = arena_text("%s was trained with %s", pretrained->path, task);
+}
+
 static Status configure(Config *config, const Config *stored, Pretrained *pretrained,
                         const Evidence *evidence, Use use, Error *error) {
     const char *path = pretrained->path;
@@ -288,6 +317,7 @@ static Status configure(Config *config, const Config *stored, Pretrained *pretra
         recognise(config, stored, evidence);
     Status status = net ? STATUS_OK : model_check_fit(config, evidence, path, error);
     choose_decoder_norm(config, stored, pretrained);
+    take_task(config, stored, pretrained, use);
     if (status == STATUS_OK && !net)
         status = take_groups(config, stored, pretrained, error);
     if (status == STATUS_OK)

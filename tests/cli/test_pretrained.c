@@ -242,7 +242,7 @@ static void a_faulty_hub_folder_is_refused_with_the_cause(void **state) {
         {"timm", "echo version https://git-lfs.github.com/spec/v1 >model.safetensors", "Git LFS"},
         {"transformers", "sed -i 's/^{/{\"downsample_in_bottleneck\": true,/' config.json",
          "downsample_in_bottleneck"},
-        {"transformers", "sed -i 's/^{/{\"problem_type\": \"regression\",/' config.json",
+        {"transformers", "sed -i 's/^{/{\"problem_type\": \"ranking\",/' config.json",
          "problem_type"},
         {"transformers", "sed -i s/relu/gelu/ config.json", "hidden_act \"gelu\""},
     };

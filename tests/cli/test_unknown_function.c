@@ -192,9 +192,7 @@ static void a_hub_setting_without_an_equal_is_asked_about(void **state) {
         {"timm", AT_THE_TOP("\"model_args\": {\"aa_layer\": \"blur\"}") "config.json", "aa_layer"},
         {"timm", AT_THE_TOP("\"model_args\": {\"norm_layer\": \"groupnorm1\"}") "config.json",
          "but the weights have them"},
-        {"transformers",
-         AT_THE_TOP("\"problem_type\": \"multi_label_classification\"") "config.json",
-         "problem_type"},
+        {"transformers", AT_THE_TOP("\"problem_type\": \"ranking\"") "config.json", "problem_type"},
     };
     for (int i = 0; i < COUNT_OF(cases); i++) {
         edit_folder(cases[i][0], cases[i][1]);
@@ -205,6 +203,26 @@ static void a_hub_setting_without_an_equal_is_asked_about(void **state) {
     assert_contains(
         run_expecting(0, "cohort explain photos.yaml model.init=hub model.classes=5")->err,
         "so fc starts fresh");
+}
+
+static void a_hub_folder_of_tags_or_numbers_gives_its_task(void **state) {
+    (void)state;
+    const char *cases[][2] = {
+        {AT_THE_TOP("\"problem_type\": \"multi_label_classification\"") "config.json",
+         "multilabel"},
+        {AT_THE_TOP("\"problem_type\": \"regression\"") "config.json", "regress"}};
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        edit_folder("transformers", cases[i][0]);
+        assert_contains(run_expecting(0, "cohort import hub a.h5")->err, cases[i][1]);
+        const char *header =
+            run_expecting(0, "cohort predict a.h5 photos >a.csv; head -n 1 a.csv")->out;
+        assert_int_equal(count_occurrences(header, ","), 5);
+        assert_contains(run_expecting(2, "cohort import hub a.h5 model.task=classify")->err,
+                        cases[i][1]);
+        assert_contains(
+            run_expecting(0, "cohort explain photos.yaml model.init=hub model.classes=5")->err,
+            "so fc starts fresh");
+    }
 }
 
 static void a_hub_setting_with_an_equal_is_honoured(void **state) {
@@ -299,6 +317,7 @@ int main(void) {
         cmocka_unit_test(an_unnamed_head_is_not_kept_for_folders_that_sort_in_two_ways),
         cmocka_unit_test(doubtful_weights_need_force),
         cmocka_unit_test(a_hub_setting_without_an_equal_is_asked_about),
+        cmocka_unit_test(a_hub_folder_of_tags_or_numbers_gives_its_task),
         cmocka_unit_test(a_hub_setting_with_an_equal_is_honoured),
         cmocka_unit_test(a_unets_config_is_honoured_or_refused),
         cmocka_unit_test(the_rate_follows_the_optimiser_and_the_start),

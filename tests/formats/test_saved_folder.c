@@ -93,6 +93,16 @@ static void it_trains_with_changes_and_resumes_without_the_folder(void **state) 
         "took its model.net");
 }
 
+static void one_output_can_be_a_number(void **state) {
+    (void)state;
+    prepare();
+    assert_contains(run_expecting(0,
+                                  "cohort import saved a.h5 model.task=regress data.classes=[age] "
+                                  "data.target_mean=0 data.target_std=1")
+                        ->out,
+                    "net, 1 ");
+}
+
 static void the_stem_adapts_as_in_timm(void **state) {
     (void)state;
     prepare();
@@ -121,6 +131,7 @@ int main(void) {
         scratch_test(the_export_is_the_models_own_state_dict),
         scratch_test(another_function_is_refused_by_every_command),
         scratch_test(it_trains_with_changes_and_resumes_without_the_folder),
+        scratch_test(one_output_can_be_a_number),
         scratch_test(the_stem_adapts_as_in_timm),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
