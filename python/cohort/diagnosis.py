@@ -32,6 +32,18 @@ def norm_batch_of(model: nn.Module, batch_size: int) -> int:
     return batch_size
 
 
+def size_keys(sizes: dict[str, set[tuple[int, ...]]], masks: bool) -> list[str]:
+    """A classifier is scored at one size for each set. With masks, whole images are scored, and
+    only the statistics are measured on crops."""
+    if masks:
+        return [f"data.size={[min(sides) for sides in zip(*sizes['train'], strict=True)]}"]
+    for key, found in sizes.items():
+        if len(found) > 1:
+            raise ValueError(f"{key}_loader gives images of several sizes; resize them to one")
+    train, val = (list(*sizes.get(key, sizes["train"])) for key in ("train", "val"))
+    return [f"data.size={train}", f"data.val_size={val}"] if train != val else []
+
+
 def repair(
     program: str, folder: Path, findings: list[dict[str, Any]], model: nn.Module
 ) -> dict[str, Tensor] | None:
@@ -81,11 +93,9 @@ def diagnose(
             key: write_list(folder / f"{key}.csv", sets[key], masks, classes, ignored)
             for key in sets
         }
-        sizes = set.union(*(one.sizes for one in written.values()))
-        if len(sizes) > 1 and described.size_dependence:
-            raise UnsupportedModel(
-                f"the loaders give several sizes, and {described.size_dependence}"
-            )
+        sizes = {key: one.sizes for key, one in written.items()}
+        if described.size_dependence and len(set.union(*sizes.values())) > 1:
+            raise UnsupportedModel(f"{described.size_dependence}, and the loaders give several")
         norm_batch = norm_batch or norm_batch_of(model, written["train"].batch_size)
 
         # The batches are normalised already.
@@ -93,6 +103,7 @@ def diagnose(
         write_folder(folder / "model", described, config)
         arguments = [f"data.{key}={key}.csv" for key in sets]
         arguments += ["data.order=sequential", *["data.ignore_label=-1"] * masks]
+        arguments += size_keys(sizes, masks)
         arguments += [f"batch.per_device={norm_batch}", f"eval.norm_batch={norm_batch}"]
         printed = run(
             program, folder, "diagnose", "model", "--json", f"--examples={examples}", *arguments

@@ -16,7 +16,7 @@ ADVICE = {
     "batch_dependence": LARGER_NORM_BATCH,
     "small_batches": LARGER_NORM_BATCH,
     "statistics": "To keep it from happening again, save the whole state_dict(), and choose a "
-    "momentum that averages over some dozens of batches. It is the weight of the newest batch.",
+    "momentum that averages over some dozens of batches.",
     "shift": "Compare the two loaders' transforms first: Normalize, the size and RGB or BGR.",
 }
 HEALTHY = "The model has learnt, and does about as well on val_loader as on train_loader."
@@ -30,6 +30,9 @@ WORDING = {
     r"data\.resize and data\.size": "the images' size",
     r"add data\.val=PATH": "give a val_loader",
     r"raise --examples": "raise `examples`",
+    # The package has checked the net, and has the model's own input.
+    r" If they are the ones that you gave, then its net .*?\.": "",
+    r" (Such statistics cannot confirm|Nothing points to another).*?on that data\.": "",
     r", and Cohort reads RGB\..*?again\.": ", while the loaders give RGB, or the reverse.",
 }
 

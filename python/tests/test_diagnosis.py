@@ -90,7 +90,15 @@ def test_finds_a_model_that_needs_its_batch() -> None:
     labels %= 2  # the stripes survive a norm over one image, and the tints do not
     report = cohort.diagnose(trained(model, train), train)
     assert report.verdict == "batch_dependence" and report.repaired is None
+    assert "Its norm batch was 1." in " ".join(str(report).split())
     assert "SyncBatchNorm" in str(report) and speaks_pytorch(report)
+
+
+def test_does_not_take_stale_later_layers_for_another_net() -> None:
+    train = DataLoader(stripes(512), 32, shuffle=True)
+    model = trained(classifier(), train)
+    model.state_dict()["4.running_mean"].add_(10 * torch.randn(8))
+    assert cohort.diagnose(model, train).verdict == "statistics"
 
 
 def test_takes_masks_of_several_sizes() -> None:
