@@ -40,7 +40,7 @@ def size_keys(sizes: dict[str, set[tuple[int, ...]]], masks: bool) -> list[str]:
     for key, found in sizes.items():
         if len(found) > 1:
             raise ValueError(f"{key}_loader gives images of several sizes; resize them to one")
-    train, val = (list(*sizes.get(key, sizes["train"])) for key in ("train", "val"))
+    train, val = (list(min(sizes.get(key, sizes["train"]))) for key in ("train", "val"))
     return [f"data.size={train}", f"data.val_size={val}"] if train != val else []
 
 
