@@ -223,7 +223,6 @@ static void imported_weights_tell_of_small_batches(void **state) {
     assert_true(number_in(json_object_get(json, "seems_trained_at"), "norm_batch") <= 4);
     assert_true(top1_after(json, 0, "batch.per_device=16") > top1(json, "val", "running"));
     json_decref(json);
-    check_verdict("healthy", "w.safetensors", BARE_MODEL " " ON_STRIPES " batch.per_device=32");
     follow_advice(expect_verdict("small_batches", "r/checkpoint.h5", "--examples 500"),
                   "norm.type=sync");
     check_verdict("healthy", "r-sync/checkpoint.h5", "--examples 500");

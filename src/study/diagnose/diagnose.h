@@ -97,8 +97,7 @@ typedef struct {
     bool can_train_again; /* a run whose initial weights, if any, are still there */
     bool may_be_sorted;   /* imported, or a run whose norm batches were not shuffled */
     bool fine_tuned;      /* a run that started from model.init */
-    bool knows_net;       /* it came with the weights, as from cohort.save */
-    int run_norm_batch;   /* of plain BatchNorm in training; 0 for other norms, or if unknown */
+    int run_norm_batch;   /* of a run's plain BatchNorm; 0 for other norms, and if `imported` */
     bool val_is_seen;     /* the model was trained on all of the validation images */
     bool ships_precise;   /* so those are its stored statistics, which are scored as `running` */
     int sets;             /* 1 without validation data */

@@ -62,7 +62,6 @@ char *diagnosis_explain(const Diagnosis *d, Verdict verdict, const Trained *trai
     bool has_more = d->scores[ON_TRAIN]->count < data->train.count ||
                     d->scores[ON_VAL]->count < data->val.count;
     double initial = d->initial_share;
-    bool guesses_batch = imported && !d->run_norm_batch;
     /* Each piece brings the space before it. */
     const struct {
         Verdict verdict;
@@ -100,11 +99,11 @@ char *diagnosis_explain(const Diagnosis *d, Verdict verdict, const Trained *trai
         {VERDICT_BATCH_DEPENDENCE, sorted,
          " trained on batches that were sorted by class, and uses the other examples in its batch "
          "to predict the label."},
-        {VERDICT_BATCH_DEPENDENCE, !sorted && guesses_batch && d->trained_at,
+        {VERDICT_BATCH_DEPENDENCE, !sorted && imported && d->trained_at,
          " It seems to have been trained at a norm batch of {estimate}. " REMINDER},
-        {VERDICT_BATCH_DEPENDENCE, !sorted && guesses_batch && !d->trained_at,
+        {VERDICT_BATCH_DEPENDENCE, !sorted && imported && !d->trained_at,
          " The usual cause is training on small batches. " REMINDER},
-        {VERDICT_BATCH_DEPENDENCE, !sorted && !guesses_batch, " Its norm batch was {norm batch}."},
+        {VERDICT_BATCH_DEPENDENCE, !sorted && !imported, " Its norm batch was {norm batch}."},
         {VERDICT_BATCH_DEPENDENCE, !imported && !d->can_train_again,
          " The run cannot be repeated from here, since its model.init, {init}, is missing."},
 
@@ -132,11 +131,11 @@ char *diagnosis_explain(const Diagnosis *d, Verdict verdict, const Trained *trai
          "it, and may in part be overfitting."},
         {VERDICT_SHIFT, true, " If it should not differ, check how it was prepared."},
 
-        {VERDICT_SMALL_BATCHES, guesses_batch,
+        {VERDICT_SMALL_BATCHES, imported,
          "The model scores {at two}, against {at most}. Large shuffled batches do not teach that: "
          "it seems to have been trained on about {estimate} examples, or as few classes, at a "
          "time."},
-        {VERDICT_SMALL_BATCHES, !guesses_batch,
+        {VERDICT_SMALL_BATCHES, !imported,
          "The model was trained at a norm batch of {norm batch}."},
         {VERDICT_SMALL_BATCHES, true,
          " It does not need such batches' statistics, but their noise tends to leave the weights "
@@ -188,7 +187,7 @@ char *diagnosis_explain(const Diagnosis *d, Verdict verdict, const Trained *trai
         /* Small batches can be behind any of the later verdicts, and leave no trace on the ladder.
          */
         {d->verdict,
-         verdict > VERDICT_BATCH_DEPENDENCE && guesses_batch && d->layer_count && !d->trained_at,
+         verdict > VERDICT_BATCH_DEPENDENCE && imported && d->layer_count && !d->trained_at,
          " The weights do not tell their norm batch. Small batches leave both weights and "
          "statistics worse, often with no other trace: if yours had under {safe batch} examples a "
          "device, train again with more, with SyncBN or with frozen "

@@ -160,15 +160,13 @@ Status diagnosis_measure(Diagnosis *diagnosis, const Trained *trained, NormConfi
         .can_train_again = !trained->imported && (!init || access(init, F_OK) == 0),
         .may_be_sorted = trained->imported || (is_ordered(&config) && own_batch > 1),
         .fine_tuned = init != NULL,
-        .knows_net = config.model.net && !config_is_override(&config, "model.net"),
         .val_is_seen = data->is_training_score || data->val.fingerprint == data->train.fingerprint,
         .ships_precise = trained->stats == STATS_PRECISE,
         .sets = data->val.count ? SET_COUNT : 1,
         .layers = arena_allocate(norms.count, sizeof(LayerDrift)),
         .layer_count = norms.count};
     /* With norm.type overridden, the config no longer tells how the run was trained. */
-    bool is_known = !trained->imported || config_is_override(&config, "batch.per_device");
-    if (norms.count && is_known && norm_leading(&norm) != NORM_RENORM &&
+    if (norms.count && !trained->imported && norm_leading(&norm) != NORM_RENORM &&
         !config_is_override(&config, "norm.type"))
         diagnosis->run_norm_batch = own_batch;
 

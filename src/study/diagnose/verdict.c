@@ -222,7 +222,7 @@ static Mismatch locate_mismatch(const Diagnosis *diagnosis, int *layer) {
     if (count < 2 || diagnosis->initial_share > 0)
         return MISMATCH_NONE;
     double before = 0;
-    for (*layer = 1; *layer < count && !diagnosis->knows_net; ++*layer) {
+    for (*layer = 1; *layer < count; ++*layer) {
         before = fmax(before, diagnosis->layers[*layer - 1].drift[ON_TRAIN].size);
         double own = diagnosis->layers[*layer].drift[ON_TRAIN].size,
                onward = mean_drift_from(diagnosis, *layer);
@@ -318,7 +318,7 @@ void diagnosis_judge(Diagnosis *diagnosis) {
     Finding *small = &findings[VERDICT_SMALL_BATCHES];
     int size = diagnosis->run_norm_batch;
     *small = judge_tolerance(&diagnosis->ladder);
-    if ((!diagnosis->imported || size) && diagnosis->task->has_one_class)
+    if (!diagnosis->imported && diagnosis->task->has_one_class)
         small->found =
             size > 0 && size <= LARGEST_SMALL_BATCH && (small->found || diagnosis->fine_tuned);
     small->found &= !depends;
