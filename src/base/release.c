@@ -22,6 +22,7 @@ const Legacy *legacy(Release release) {
         .takes_only_tensors = true,
         .has_no_history = true,
         .bundles_depthwise = true,
+        .sums_ignore_hosts = true,
         .average_keeps_start = true,
     };
     return release == RELEASE_CURRENT ? &NONE : &BEFORE_0_3;

@@ -215,7 +215,7 @@ static void measure_norms(Optimizer *optimizer, bool of_each, bool of_all) {
         if (of_all)
             own[1] = own_squares(optimizer, registry->gradients, 0, registry->trainable_size);
     }
-    Peers *host = optimizer->peers->host;
+    Peers *host = optimizer->peers ? optimizer->peers->host : NULL;
     if (host)
         host->sum(host, all, size);
     for (size_t i = row; i < size; i++)
@@ -291,6 +291,7 @@ void optimizer_update(Optimizer *optimizer, int step, double lr, double scale) {
     }
     if (config->ema)
         update_average(optimizer, step);
-    if (optimizer->shared) /* a barrier: no rank may read the parameters until all are written */
+    if (optimizer->peers &&
+        optimizer->shared) /* a barrier: no rank may read the parameters until all are written */
         optimizer->peers->host->sum(optimizer->peers->host, &(double){0}, 1);
 }

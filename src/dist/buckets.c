@@ -85,6 +85,15 @@ static void start_stage(Buckets *buckets, Stage stage, size_t index) {
     MPI_Request *request = request_of(buckets, stage, index);
     MPI_Datatype type = sizeof(real) == sizeof(float) ? MPI_FLOAT : MPI_DOUBLE;
     bool owns = bucket.owner == peers_host_rank(&world->peers);
+    if (world->ignores_hosts) { /* the calls of earlier releases, which decide their bits */
+        if (stage == BETWEEN_HOSTS && (size_t)bucket.count == buckets->size)
+            MPI_Iallreduce(MPI_IN_PLACE, bucket.values, bucket.count, type, MPI_SUM,
+                           communicator_of(world), request);
+        else if (stage == BETWEEN_HOSTS)
+            MPI_Allreduce(MPI_IN_PLACE, bucket.values, bucket.count, type, MPI_SUM,
+                          communicator_of(world));
+        return;
+    }
     if (stage == WITHIN_HOST && host_of(world))
         MPI_Ireduce(owns ? MPI_IN_PLACE : bucket.values, owns ? bucket.values : NULL, bucket.count,
                     type, MPI_SUM, bucket.owner, communicator_of(host_of(world)), request);
@@ -173,7 +182,7 @@ void buckets_finish(Buckets *buckets) {
     buckets->released = 0;
     for (Stage stage = 0; stage < STAGES; stage++)
         buckets->started[stage] = buckets->done[stage] = 0;
-    Peers *host = world->peers.host;
+    Peers *host = world->ignores_hosts ? NULL : world->peers.host;
     double start = machine_seconds();
     for (size_t i = 0; host && buckets->for_all && i < count; i++) {
         Bucket bucket = bucket_at(buckets, i);

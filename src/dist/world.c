@@ -48,14 +48,15 @@ void end_waiting(World *world, double start, size_t bytes) {
 
 /* Between hosts, only the first rank of each takes part. */
 static void all_reduce(const World *world, double *values, int count) {
-    const World *host = world->hosts > 1 ? host_of(world) : NULL;
+    bool by_host = world->hosts > 1 && !world->ignores_hosts;
+    const World *host = by_host ? host_of(world) : NULL;
     bool leads = !host || host->peers.rank == 0;
     if (host)
         MPI_Reduce(leads ? MPI_IN_PLACE : values, leads ? values : NULL, count, MPI_DOUBLE, MPI_SUM,
                    0, communicator_of(host));
     if (leads)
         MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_SUM,
-                      world->hosts > 1 ? MPI_Comm_f2c(world->lane) : communicator_of(world));
+                      by_host ? MPI_Comm_f2c(world->lane) : communicator_of(world));
     if (host)
         MPI_Bcast(values, count, MPI_DOUBLE, 0, communicator_of(host));
 }
@@ -170,6 +171,7 @@ Status world_split(World *part, World *world, int colour, Error *error) {
     if (colour >= 0)
         *part = world_with_hosts(communicator);
     stop_watching(world);
+    part->ignores_hosts = world->ignores_hosts;
     part->stall_minutes = world->stall_minutes;
     return STATUS_OK;
 }

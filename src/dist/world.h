@@ -19,6 +19,7 @@ typedef struct World {
      * as the smallest host has ranks. */
     int hosts, lanes;
     int lane;               /* the communicator of this rank's lane, if it has one */
+    bool ignores_hosts;     /* then all ranks join in every sum, and each gets all of it */
     struct Window *windows; /* of a host's world: the memory that its ranks share */
 } World;
 

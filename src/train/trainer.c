@@ -60,14 +60,16 @@ static double *class_weights(const Job *job) {
 
 Status trainer_create(Trainer *trainer, Job *job, Error *error) {
     World *world = job->world;
+    world->ignores_hosts = job->config->earlier.sums_ignore_hosts;
     TRY(trainer_plan(trainer, job, world->peers.rank, world->peers.count, error));
     TRY(net_allocate(&trainer->net, trainer->layout.capacity, error));
     for (int group = 0; group < GROUPS_OF_A_RANK; group++)
         TRY(world_split(&trainer->shared[group], world, trainer->layout.shared[group], error));
     Registry *registry = &job->model.registry;
-    Slices slices = {bucket_size(registry->trainable_size), world->lanes};
-    TRY(optimizer_create(&trainer->optimizer, &job->config->optim, registry, &world->peers, slices,
-                         error));
+    Slices slices = {bucket_size(registry->trainable_size),
+                     world->ignores_hosts ? 1 : world->lanes};
+    Peers *peers = world->ignores_hosts ? NULL : &world->peers;
+    TRY(optimizer_create(&trainer->optimizer, &job->config->optim, registry, peers, slices, error));
     trainer->optimizer.average_keeps_start = job->config->earlier.average_keeps_start;
     trainer->buckets = buckets_create(world, registry->gradients, registry->trainable_size,
                                       !trainer->optimizer.shared);

@@ -87,6 +87,14 @@ static void a_run_resumes_on_any_allocation(void **state) {
     assert_near(runs_difference("run", "one"), 0, 1e-10);
 }
 
+static void a_run_of_0_2_sums_as_it_did_on_any_placement(void **state) {
+    (void)state;
+    run_expecting(0, "cp -r " SOURCE_DIR "/tests/formats/0.2/. . && cp -r stopped-run other");
+    run_expecting(0, LAUNCH "cohort-f64 train job.yaml run.dir=stopped-run", 4);
+    run_expecting(0, LAUNCH "FAKE_HOSTS=0111 cohort-f64 train job.yaml run.dir=other", 4);
+    assert_true(same_bytes("stopped-run/checkpoint.h5", "other/checkpoint.h5"));
+}
+
 static double bytes_between_hosts(const char *hosts, int steps) {
     static const char LABEL[] = "bytes between hosts: ";
     const char *text =
@@ -164,6 +172,7 @@ int main(void) {
         scratch_test(any_placement_gives_one_ranks_update),
         scratch_test(shared_memory_and_resuming_change_no_bit),
         scratch_test(a_run_resumes_on_any_allocation),
+        scratch_test(a_run_of_0_2_sums_as_it_did_on_any_placement),
         scratch_test(what_leaves_a_host_does_not_grow_with_its_ranks),
         scratch_test(an_epoch_is_written_once),
         scratch_test(a_resume_reads_the_tensors_once_a_host),
