@@ -60,7 +60,7 @@ static double *class_weights(const Job *job) {
 
 Status trainer_create(Trainer *trainer, Job *job, Error *error) {
     World *world = job->world;
-    world->ignores_hosts = job->config->earlier.sums_ignore_hosts;
+    world->ignores_hosts = legacy(job->config->began_with)->sums_ignore_hosts;
     TRY(trainer_plan(trainer, job, world->peers.rank, world->peers.count, error));
     TRY(net_allocate(&trainer->net, trainer->layout.capacity, error));
     for (int group = 0; group < GROUPS_OF_A_RANK; group++)
