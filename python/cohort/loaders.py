@@ -16,6 +16,7 @@ from .tensor_files import as_tiff
 
 IMAGE_KEYS = ("image", "images", "img", "pixel_values", "input", "inputs", "x")
 LABEL_KEYS = ("label", "labels", "target", "targets", "mask", "masks", "y")
+OTHER_TASKS = 'for tags give task="multilabel", and for numbers task="regress"'
 
 
 def images_and_labels(batch: Any, masks: bool | None = None) -> tuple[Tensor, Tensor]:
@@ -91,7 +92,9 @@ def class_numbers(labels: Tensor, images: Tensor, masks: bool) -> Tensor:
     shape = (len(images), *images.shape[2:]) if masks else (len(images),)
     if labels.dim() == len(shape) + 1 and labels.shape[1] > 1:
         if not torch.allclose(labels.sum(1).float(), torch.ones(()), atol=0.01):
-            raise ValueError("diagnose needs one class for each image or pixel, not several tags")
+            raise ValueError(
+                f"a loader gives several labels for an image or a pixel; {OTHER_TASKS}"
+            )
         labels = labels.argmax(1)
     if labels.numel() != math.prod(shape):
         raise ValueError(
@@ -99,8 +102,45 @@ def class_numbers(labels: Tensor, images: Tensor, masks: bool) -> Tensor:
             f"{list(labels.shape)}"
         )
     if not torch.equal(labels.long().to(labels.dtype), labels):
-        raise ValueError("diagnose needs classes as labels, but a loader gives fractions")
+        raise ValueError(f"a loader gives fractions, not classes; {OTHER_TASKS}")
     return labels.long().reshape(shape)
+
+
+@dataclass
+class Labels:
+    """What a model's labels are, and how a list holds them."""
+
+    task: str  # as model.task
+    count: int  # of classes, tags or numbers
+    ignored: Sequence[int] = ()  # in masks, these all become -1
+
+    @property
+    def columns(self) -> list[str]:
+        single = {"classify": ["label"], "segment": ["mask"]}
+        return single.get(self.task) or [f"output{i}" for i in range(self.count)]
+
+    @property
+    def names(self) -> list[str]:
+        has_classes = self.task in ("classify", "segment")
+        return [str(i) for i in range(self.count)] if has_classes else self.columns
+
+    def rows(self, labels: Tensor, images: Tensor) -> Tensor:
+        """For each image its mask, or its cells."""
+        if self.task in ("multilabel", "regress"):
+            if labels.numel() != len(images) * self.count:
+                shape = list(labels.shape)
+                raise ValueError(f"the model has {self.count} outputs, but the labels are {shape}")
+            cells = labels.reshape(len(images), -1).double()
+            return cells.round().long() if self.task == "multilabel" else cells
+        labels = class_numbers(labels, images, self.task == "segment")
+        is_ignored = torch.isin(labels, torch.tensor(self.ignored, dtype=torch.long))
+        wrong = labels[((labels < 0) | (labels >= self.count)) & ~is_ignored]
+        if len(wrong):
+            raise ValueError(
+                f"a loader gives the label {int(wrong[0])}, but the model has {self.count} "
+                "classes; give ignore_index if that label is to be left out"
+            )
+        return labels.masked_fill(is_ignored, -1).unsqueeze(1)
 
 
 @dataclass
@@ -109,32 +149,24 @@ class Written:
     sizes: set[tuple[int, ...]] = field(default_factory=set)
 
 
-def write_list(
-    path: Path, batches: Iterable[Any], masks: bool, classes: int, ignored: Iterable[int]
-) -> Written:
-    """In masks, the ignored values all become -1."""
+def write_list(path: Path, batches: Iterable[Any], kind: Labels) -> Written:
     folder = path.with_suffix("")
     folder.mkdir()
-    rows, written = ["path,mask" if masks else "path,label"], Written()
+    lines, written = [["path", *kind.columns]], Written()
+
+    def write_image(ending: str, image: Tensor) -> str:
+        name = f"{len(lines)}{ending}.tif"
+        (folder / name).write_bytes(as_tiff(image))
+        return f"{folder.name}/{name}"
+
     for batch in batches:
-        images, labels = images_and_labels(batch, masks)
-        labels = class_numbers(labels, images, masks)
-        is_ignored = torch.isin(labels, torch.tensor(list(ignored), dtype=torch.long))
-        wrong = labels[((labels < 0) | (labels >= classes)) & ~is_ignored]
-        if len(wrong):
-            raise ValueError(
-                f"{folder.name}_loader gives the label {int(wrong[0])}, but the model has "
-                f"{classes} classes; give ignore_index if that label is to be left out"
-            )
+        images, labels = images_and_labels(batch, kind.task == "segment")
         written.batch_size = max(written.batch_size, len(images))
         written.sizes.add(tuple(images.shape[2:]))
-        for image, label, skips in zip(images, labels, is_ignored, strict=True):
-            stem = f"{folder.name}/{len(rows)}"
-            (path.parent / f"{stem}.tif").write_bytes(as_tiff(image))
-            if masks:
-                mask = as_tiff(label.masked_fill(skips, -1)[None])
-                (path.parent / f"{stem}-mask.tif").write_bytes(mask)
-            if masks or not skips:
-                rows.append(f"{stem}.tif,{f'{stem}-mask.tif' if masks else int(label)}")
-    path.write_text("\n".join(rows) + "\n")
+        for image, row in zip(images, kind.rows(labels, images), strict=True):
+            if kind.task == "segment":
+                lines.append([write_image("", image), write_image("-mask", row)])
+            elif kind.task != "classify" or row[0] >= 0:
+                lines.append([write_image("", image), *map(str, row.tolist())])
+    path.write_text("".join(",".join(cells) + "\n" for cells in lines))
     return written

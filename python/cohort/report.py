@@ -27,7 +27,7 @@ WORDING = {
     r"data\.mean(,| and) data\.std": "Normalize",
     r"'?data\.resize=([\w\[\],]+)'?": r"Resize(\1)",
     r"'?data\.size=([\w\[\],]+)'?": r"CenterCrop(\1)",
-    r"data\.resize and data\.size": "the images' size",
+    r", data\.resize and data\.size": " and the images' size",
     r"add data\.val=PATH": "give a val_loader",
     r"raise --examples": "raise `examples`",
     # The package has checked the net, and has the model's own input.
@@ -36,6 +36,7 @@ WORDING = {
     r", and Cohort reads RGB\..*?again\.": ", while the loaders give RGB, or the reverse.",
 }
 
+HEADLINES = {"miou": "mIoU", "map": "mAP", "mae": "MAE", "top1": "top-1"}
 MEANINGS = {
     "running": "the stored ones, as in model.eval()",
     "precise": "measured again on train_loader",
@@ -64,16 +65,20 @@ def paragraphs(finding: dict[str, Any]) -> list[str]:
     return [text, *advice]
 
 
-def percent(scores: dict[str, float]) -> str:
-    return f"{scores.get('miou', scores.get('top1')):7.1f}%"
-
-
 def tables(details: dict[str, Any]) -> list[str]:
     sets, ladder = details["scores"], details["by_norm_batch"]
-    score = "mIoU" if "miou" in sets["train"]["running"] else "top-1"
+    field = next(field for field in HEADLINES if field in sets["train"]["running"])
+    score = HEADLINES[field]
+
+    def cell(scores: dict[str, float | None]) -> str:
+        value = scores.get(field)
+        if value is None:
+            return f"{'-':>8}"
+        return f" {value:7.3g}" if field == "mae" else f"{value:7.1f}%"
+
     lines = [f"{score + ' by statistics':20}" + "".join(f"{name:>8}" for name in sets)]
     for kind in sets["train"]:
-        cells = "".join(percent(kinds[kind]) for kinds in sets.values())
+        cells = "".join(cell(kinds[kind]) for kinds in sets.values())
         lines.append(f"{kind:20}{cells}   {MEANINGS[kind] if ladder else ''}".rstrip())
     lines.append(f"{'examples':20}" + "".join(f"{s['running']['count']:8}" for s in sets.values()))
     if ladder:
@@ -81,7 +86,7 @@ def tables(details: dict[str, Any]) -> list[str]:
             "",
             "On train_loader's images, shuffled, with each batch's own statistics:",
             f"{'norm batch':20}" + "".join(f"{rung['norm_batch']:8}" for rung in ladder),
-            f"{score:20}" + "".join(map(percent, ladder)),
+            f"{score:20}" + "".join(map(cell, ladder)),
         ]
     return lines
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import cohort
 import torch
-from cohort.loaders import write_list
+from cohort.loaders import Labels, write_list
 from cohort.tracing import outputs_of
 from conftest import BUILD
 from safetensors.torch import load_file
@@ -46,7 +46,9 @@ def write_set(name: str, model: nn.Module, size: tuple[int, int]) -> tuple[Tenso
     with torch.no_grad():
         _, classes, *sides = logits_of(model.eval(), images).shape
     labels = torch.randint(classes, (BATCH, *sides)) if sides else torch.arange(BATCH) % classes
-    write_list(Path(f"{name}.csv"), [(images, labels)], bool(sides), classes, [])
+    write_list(
+        Path(f"{name}.csv"), [(images, labels)], Labels("segment" if sides else "classify", classes)
+    )
     return images, labels
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import cohort
 import pytest
 import torch
-from cohort.loaders import Batches, write_list
+from cohort.loaders import Batches, Labels, write_list
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.utils.data import DataLoader, TensorDataset
@@ -101,6 +101,30 @@ def test_does_not_take_stale_later_layers_for_another_net() -> None:
     assert cohort.diagnose(model, train).verdict == "statistics"
 
 
+@pytest.mark.parametrize(("task", "outputs"), [("multilabel", 3), ("regress", 3), ("regress", 1)])
+def test_takes_tags_and_numbers(task: Any, outputs: int) -> None:
+    model = nn.Sequential(nn.BatchNorm2d(3), nn.AdaptiveAvgPool2d(1), nn.Flatten())
+    model.append(nn.Linear(3, outputs))
+    images = torch.randn(400, 3, 1, 1) + 0.1 * torch.randn(400, 3, 4, 4)
+    with torch.no_grad():
+        numbers = model.eval()(images)
+    labels = numbers > 0 if task == "multilabel" else numbers.squeeze()
+    model[0].running_var = torch.tensor([100, 0.01, 1])
+    report = cohort.diagnose(model, DataLoader(TensorDataset(images, labels), 100), task=task)
+    assert report.verdict == "statistics" and report.repaired and speaks_pytorch(report)
+    precise = report.details["scores"]["train"]["precise"]
+    assert precise["map"] > 98 if task == "multilabel" else precise["r2"] > 0.98
+    assert ("mAP" if task == "multilabel" else "MAE") in str(report)
+
+
+def test_takes_another_size_for_validation() -> None:
+    train, (images, labels) = DataLoader(stripes(512), 32, shuffle=True), stripes(200).tensors
+    model, val = trained(classifier(), train), TensorDataset(images.repeat(1, 1, 2, 1), labels)
+    scores = cohort.diagnose(model, train, DataLoader(val, 64)).details["scores"]
+    loss = F.cross_entropy(model.eval()(val.tensors[0]), labels).item()
+    assert scores["val"]["running"]["loss"] == pytest.approx(loss, rel=1e-3)
+
+
 def test_takes_masks_of_several_sizes() -> None:
     def batches(count: int) -> Iterator[tuple[Tensor, Tensor]]:
         for i in range(count):
@@ -130,7 +154,7 @@ def test_samples_all_of_a_sorted_loader(as_list: bool, whole_batches: bool) -> N
 def test_takes_one_hot_and_float_labels() -> None:
     images = torch.randn(2, 1, 4, 4)
     batches = [(images, torch.tensor([[0.3, 0.7], [1, 0]])), (images, torch.tensor([[0.0], [1]]))]
-    write_list(Path("a.csv"), batches, False, 2, [])
+    write_list(Path("a.csv"), batches, Labels("classify", 2))
     assert re.findall(r",(\d)", Path("a.csv").read_text()) == ["1", "0", "0", "1"]
 
 
@@ -142,7 +166,7 @@ def test_takes_one_hot_and_float_labels() -> None:
         (stripes(4), "N×C×H×W"),
         ([(torch.zeros(2, 3, 8, 8), torch.tensor([0, 4]))], "the label 4, but the model has 4"),
         ([(torch.zeros(2, 3, 8, 8), torch.tensor([0, 0.5]))], "fractions"),
-        ([(torch.zeros(2, 3, 8, 8), torch.ones(2, 4))], "not several tags"),
+        ([(torch.zeros(2, 3, 8, 8), torch.ones(2, 4))], 'task="multilabel"'),
     ],
 )
 def test_refuses_a_loader(loader: Any, message: str) -> None:
