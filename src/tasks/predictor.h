@@ -15,7 +15,7 @@ typedef struct PredictRequest {
     Strings keys;  /* that the overrides set */
     FILE *table;   /* gets a line of CSV for each image */
     int top;
-    bool logits, features, overlay, heatmap;
+    bool logits, features, overlay, heatmap, probabilities;
     const char *out;
     int tile_side; /* 0: only an image that is too large for memory is split into tiles */
 } PredictRequest;

@@ -107,11 +107,15 @@ static Status set_masks(const List *list, const Strings *names, Error *error) {
         if (folder_has_file("", masks->files.items[i]) &&
             strcmp(masks->files.items[i], source->files.items[i]) != 0)
             return STATUS_OK;
+    const char *first = names->items[0];
+    if (strchr(first, ' ') && !first[strspn(first, "0123456789 ")])
+        return BAD_INPUT(error, "%s holds run lengths; draw them into a PNG mask for each image",
+                         source->path);
     return BAD_INPUT(
         error,
         "%s names no masks that are there, starting with \"%.200s\"; segmentation needs "
         "their paths in the column mask, or in the one that %slabels names",
-        source->path, names->items[0], source->keys.prefix);
+        source->path, first, source->keys.prefix);
 }
 
 static Status set_targets(const List *list, const int *taken, Error *error) {
