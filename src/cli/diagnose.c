@@ -101,7 +101,7 @@ static void print_scores(const Diagnosis *diagnosis) {
         [STATS_ADAPT] = "measured on the scored data",
         [STATS_RESET] = "mean 0 and variance 1"};
     const Scores *train = diagnosis->scores[ON_TRAIN], *val = diagnosis->scores[ON_VAL];
-    const char *heading = arena_text("%14s %8s", diagnosis->task->headline->label, "loss");
+    const char *heading = arena_text("%14s %8s", task_points(diagnosis->task)->label, "loss");
     print_row(diagnosis, 24, "", arena_text("%14s, %7d", "train", train->count),
               arena_text("%14s, %7d", "val", val->count), " examples");
     print_row(diagnosis, 24, "statistics", heading, heading, "");
@@ -127,7 +127,7 @@ static void print_trials(const Trials *trials, const char *title) {
         printf("\n%-24s", "one class, in a row");
     for (int i = 0; i < trials->count && trials->items[i].class_run; i++)
         printf("%8d", trials->items[i].class_run);
-    printf("\n%-24s", trials->items[0].scores.task->headline->label);
+    printf("\n%-24s", task_points(trials->items[0].scores.task)->label);
     for (int i = 0; i < trials->count; i++)
         printf("%7.1f%%", scores_main(&trials->items[i].scores));
     putchar('\n');

@@ -306,6 +306,50 @@ static void another_net_or_normalisation_gets_no_repair(void **state) {
     json_decref(json);
 }
 
+static void the_batches_of_an_import_can_be_stated(void **state) {
+    (void)state;
+    stripes_set_up();
+    train("");
+    export_bare("w");
+    json_t *json = expect_verdict("healthy", "w",
+                                  BARE_MODEL " batch.per_device=32 data.order=sequential " QUICKLY);
+    assert_int_equal(json_array_size(json_object_get(json, "by_class_run")), 0);
+    json_decref(json);
+    json = expect_verdict("inconclusive", "w", BARE_MODEL " batch.per_device=6 " QUICKLY);
+    assert_contains(finding_text(json), "A norm batch of 6 can harm");
+    assert_near(number_in(json, "measured_at_norm_batch"), 6, 0);
+    json_decref(json);
+}
+
+static void a_net_file_is_trusted_and_its_remedies_run(void **state) {
+    (void)state;
+    stripes_set_up();
+    run_expecting(0, "cohort explain c.yaml --net >n.yaml");
+    train("model.net=n.yaml batch.per_device=2 batch.devices=16");
+    export_bare("w");
+    run_expecting(0, "cp r/checkpoint.h5 alone.h5; mv n.yaml moved.yaml");
+    const char *cases[][3] = {
+        {"r/checkpoint.h5", "--examples 500", "norm.type=sync"},
+        {"alone.h5", "--examples 500", "model.init=alone.h5"},
+        {"full.safetensors", "batch.per_device=2 " QUICKLY, "model.init=full.safetensors"},
+        {"w", "model.net=moved.yaml data.mean=0 data.std=0.25 batch.per_device=2 " QUICKLY,
+         "model.net=moved.yaml"}};
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        json_t *json = expect_verdict("small_batches", cases[i][0], cases[i][1]);
+        assert_contains(remedy_field(json, 0, "command"), cases[i][2]);
+        run_expecting(75, "%s run.threads=1 run.stop_after_steps=1",
+                      remedy_field(json, 0, "command"));
+        json_decref(json);
+    }
+
+    run_expecting(0,
+                  "python -c \"from safetensors import safe_open; from safetensors.numpy import *; "
+                  "w = load_file('w'); w['layer2.0.conv1.weight'] *= 0.2; "
+                  "save_file(w, 'edited', safe_open('full.safetensors', 'np').metadata())\"");
+    check_verdict("statistics", "edited", QUICKLY);
+    check_mismatch("edited", "model.net=moved.yaml " QUICKLY, "not seem to be the net");
+}
+
 static void the_size_of_training_is_found(void **state) {
     (void)state;
     stripes_set_up();
@@ -601,7 +645,7 @@ static void a_ladder_that_is_best_at_two_shows_small_batches(void **state) {
     (void)state;
     for (int is_faulty = 0; is_faulty < 2; is_faulty++) {
         Diagnosis diagnosis = {
-            .task = &CLASSIFY, .imported = true, .sets = SET_COUNT, .ladder.count = 6};
+            .task = &CLASSIFY, .infers_batches = true, .sets = SET_COUNT, .ladder.count = 6};
         Scores scores = scored(80, 0.45, 1000);
         diagnosis.scores[ON_TRAIN][STATS_RUNNING] = diagnosis.scores[ON_VAL][STATS_RUNNING] =
             scores;
@@ -652,6 +696,8 @@ int main(void) {
         scratch_test(fine_tuning_on_small_batches_is_never_healthy),
         scratch_test(sound_imported_weights_are_healthy_only_on_their_own_classes),
         scratch_test(another_net_or_normalisation_gets_no_repair),
+        scratch_test(the_batches_of_an_import_can_be_stated),
+        scratch_test(a_net_file_is_trusted_and_its_remedies_run),
         scratch_test(the_size_of_training_is_found),
         scratch_test(the_order_of_channels_is_found),
         scratch_test(the_groups_of_bare_weights_are_found),

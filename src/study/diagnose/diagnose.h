@@ -91,21 +91,22 @@ typedef struct {
 } Advice;
 
 typedef struct {
-    bool imported;     /* nothing is known of how the weights were trained */
-    bool may_mismatch; /* imported, or a run that is given other input than in training */
+    bool infers_batches; /* imported weights, whose batch.per_device is not given */
+    bool may_mismatch;   /* imported, or a run that is given other input than in training */
+    bool net_is_proven;  /* it came with the weights */
     const Task *task;
-    bool can_train_again; /* a run whose initial weights, if any, are still there */
-    bool may_be_sorted;   /* imported, or a run whose norm batches were not shuffled */
+    bool can_train_again; /* a run whose initial weights and net, if any, are still there */
+    bool may_be_sorted;   /* its order is not known, or puts the examples of a class together */
     bool fine_tuned;      /* a run that started from model.init */
-    int run_norm_batch;   /* of a run's plain BatchNorm; 0 for other norms, and if `imported` */
+    int run_norm_batch;   /* of plain BatchNorm in training; 0 for other norms, and if not known */
     bool val_is_seen;     /* the model was trained on all of the validation images */
     bool ships_precise;   /* so those are its stored statistics, which are scored as `running` */
     int sets;             /* 1 without validation data */
     int norm_batch;       /* at which `precise`, `batch` and `adapt` were measured */
     Scores scores[SET_COUNT][EVAL_STATS_COUNT]; /* the count is 0 where the norm lacks the kind */
     Trials ladder;                              /* shuffled batches of growing size */
-    Trials sorted;                              /* batches sorted by class, if `imported` */
-    LayerDrift *layers;                         /* the norms whose statistics are not frozen */
+    Trials sorted;      /* batches sorted by class, if the order is not known */
+    LayerDrift *layers; /* the norms whose statistics are not frozen */
     int layer_count;
     double input_distance; /* between the two sets' statistics in the first of them, in σ */
     double initial_share;  /* of mean 0 and variance 1 in the stored statistics; 1: lost */
@@ -165,5 +166,7 @@ bool diagnosis_scores_better(const Diagnosis *diagnosis, const Diagnosis *other)
 /* explanation.c: a verdict in plain words. */
 char *diagnosis_explain(const Diagnosis *d, Verdict verdict, const Trained *trained);
 
-/* remedies.c. Fills in the advice. `overrides` are those that the model was opened with. */
+/* remedies.c. Whether a command can train the run again. */
+bool run_can_be_repeated(const Trained *trained);
+/* Fills in the advice. `overrides` are those that the model was opened with. */
 void diagnosis_advise(Diagnosis *diagnosis, const Trained *trained, const Strings *overrides);

@@ -5,6 +5,7 @@
 #include "study/diagnose/diagnose.h"
 
 #include <math.h>
+#include <unistd.h>
 
 #define REMINDER "Gradient accumulation and more GPUs do not enlarge the norm batch."
 
@@ -23,9 +24,11 @@ static char *with_figures(char *text, const Diagnosis *d, Verdict verdict, const
     int layer =
         verdict == VERDICT_MISMATCH && d->mismatch != MISMATCH_INPUT ? d->mismatched_layer : 0;
     LayerDrift off = d->layer_count ? d->layers[layer] : (LayerDrift){.name = ""};
+    const char *init = config->model.init;
     const char *const FIGURES[][2] = {
         {"{higher}", arena_text("%.1f%%", finding->higher)},
         {"{lower}", arena_text("%.1f%%", finding->lower)},
+        {"{skill}", task_skill(d->task)->title},
         {"{set}", finding->set == ON_TRAIN ? "training" : "validation"},
         {"{train}", arena_text("%.1f%%", fmax(scores_main(&train[STATS_RUNNING]),
                                               scores_main(&train[STATS_ADAPT])))},
@@ -48,7 +51,8 @@ static char *with_figures(char *text, const Diagnosis *d, Verdict verdict, const
                     off.drift[ON_TRAIN].mean_shift, off.drift[ON_TRAIN].variance_factor)},
         {"{layer}", off.name},
         {"{layer before}", layer ? d->layers[layer - 1].name : ""},
-        {"{init}", config->model.init ? config->model.init : ""},
+        {"{needed}",
+         init && access(init, F_OK) ? arena_text("model.init, %s,", init) : "config.yaml"},
     };
     for (int i = 0; i < COUNT_OF(FIGURES); i++)
         text = arena_keep(text_replace(text, FIGURES[i][0], FIGURES[i][1]));
@@ -57,7 +61,7 @@ static char *with_figures(char *text, const Diagnosis *d, Verdict verdict, const
 
 char *diagnosis_explain(const Diagnosis *d, Verdict verdict, const Trained *trained) {
     const Data *data = &trained->job.data;
-    bool imported = d->imported, sorted = d->needs_sorted_batches && d->may_be_sorted;
+    bool imported = trained->imported, infers = d->infers_batches, sorted = d->needs_sorted_batches;
     bool other_input = d->mismatch == MISMATCH_INPUT, bgr = d->other_input.swaps_channels;
     bool has_more = d->scores[ON_TRAIN]->count < data->train.count ||
                     d->scores[ON_VAL]->count < data->val.count;
@@ -76,8 +80,9 @@ char *diagnosis_explain(const Diagnosis *d, Verdict verdict, const Trained *trai
          "Reverse the input channels of its first convolution, and the order of data.mean and "
          "data.std, and diagnose it again."},
         {VERDICT_MISMATCH, other_input && !bgr,
-         " Diagnose it again with the sizes of its training. If they are the ones that you gave, "
-         "then its net has other strides or pooling."},
+         " Diagnose it again with the sizes of its training."},
+        {VERDICT_MISMATCH, other_input && !bgr && !d->net_is_proven,
+         " If they are the ones that you gave, then its net has other strides or pooling."},
         {VERDICT_MISMATCH, d->mismatch == MISMATCH_NORMALISATION,
          "The images are not normalised as in the model's training: {layer} is off by {drift}, and "
          "the later norms are far nearer to their statistics. Diagnose it again with the data.mean "
@@ -95,17 +100,17 @@ char *diagnosis_explain(const Diagnosis *d, Verdict verdict, const Trained *trai
          "The model needs each batch's own statistics, as in model.train(). With them it scores "
          "{higher} on the {set} data, and with the best fixed statistics {lower}, so measuring the "
          "running statistics again cannot close the gap."},
-        {VERDICT_BATCH_DEPENDENCE, sorted, imported ? " It seems to have been" : " It was"},
+        {VERDICT_BATCH_DEPENDENCE, sorted, d->sorted.count ? " It seems to have been" : " It was"},
         {VERDICT_BATCH_DEPENDENCE, sorted,
          " trained on batches that were sorted by class, and uses the other examples in its batch "
          "to predict the label."},
-        {VERDICT_BATCH_DEPENDENCE, !sorted && imported && d->trained_at,
+        {VERDICT_BATCH_DEPENDENCE, !sorted && infers && d->trained_at,
          " It seems to have been trained at a norm batch of {estimate}. " REMINDER},
-        {VERDICT_BATCH_DEPENDENCE, !sorted && imported && !d->trained_at,
+        {VERDICT_BATCH_DEPENDENCE, !sorted && infers && !d->trained_at,
          " The usual cause is training on small batches. " REMINDER},
-        {VERDICT_BATCH_DEPENDENCE, !sorted && !imported, " Its norm batch was {norm batch}."},
+        {VERDICT_BATCH_DEPENDENCE, !sorted && !infers, " Its norm batch was {norm batch}."},
         {VERDICT_BATCH_DEPENDENCE, !imported && !d->can_train_again,
-         " The run cannot be repeated from here, since its model.init, {init}, is missing."},
+         " The run cannot be repeated from here, since its {needed} is missing."},
 
         {VERDICT_STATISTICS, initial == 1,
          "The running statistics are lost, or were never updated."},
@@ -131,12 +136,11 @@ char *diagnosis_explain(const Diagnosis *d, Verdict verdict, const Trained *trai
          "it, and may in part be overfitting."},
         {VERDICT_SHIFT, true, " If it should not differ, check how it was prepared."},
 
-        {VERDICT_SMALL_BATCHES, imported,
+        {VERDICT_SMALL_BATCHES, infers,
          "The model scores {at two}, against {at most}. Large shuffled batches do not teach that: "
          "it seems to have been trained on about {estimate} examples, or as few classes, at a "
          "time."},
-        {VERDICT_SMALL_BATCHES, !imported,
-         "The model was trained at a norm batch of {norm batch}."},
+        {VERDICT_SMALL_BATCHES, !infers, "The model was trained at a norm batch of {norm batch}."},
         {VERDICT_SMALL_BATCHES, true,
          " It does not need such batches' statistics, but their noise tends to leave the weights "
          "worse than they could be."},
@@ -150,9 +154,11 @@ char *diagnosis_explain(const Diagnosis *d, Verdict verdict, const Trained *trai
 
         {VERDICT_GUESSING, true,
          "Under any statistics, the model does little better than guessing on the training data: "
-         "its balanced accuracy is at best {higher}, where a guess has {lower}."},
+         "its {skill} is at best {higher}, where a guess has {lower}."},
         {VERDICT_GUESSING, d->may_mismatch,
-         " Check that the net, the order of the classes, data.mean, data.std, data.resize and "
+         d->net_is_proven ? " Check that" : " Check that the net,"},
+        {VERDICT_GUESSING, d->may_mismatch,
+         " the order of the classes, data.mean, data.std, data.resize and "
          "data.size are those of its training."},
         {VERDICT_GUESSING, true, d->may_mismatch ? " If they are, the" : " The"},
         {VERDICT_GUESSING, true,
@@ -162,7 +168,7 @@ char *diagnosis_explain(const Diagnosis *d, Verdict verdict, const Trained *trai
 
         {VERDICT_INCONCLUSIVE, true, "No fault shows, but that does not make the model healthy."},
         {VERDICT_INCONCLUSIVE, d->learnt_little,
-         " It has learnt too little for a fault to show: its balanced accuracy on the training "
+         " It has learnt too little for a fault to show: its {skill} on the training "
          "data is at best {higher}, where a guess has {lower}. Train it longer"},
         {VERDICT_INCONCLUSIVE, d->learnt_little,
          d->may_mismatch ? ", if its classes and preprocessing are right." : "."},
@@ -187,7 +193,7 @@ char *diagnosis_explain(const Diagnosis *d, Verdict verdict, const Trained *trai
         /* Small batches can be behind any of the later verdicts, and leave no trace on the ladder.
          */
         {d->verdict,
-         verdict > VERDICT_BATCH_DEPENDENCE && imported && d->layer_count && !d->trained_at,
+         verdict > VERDICT_BATCH_DEPENDENCE && infers && d->layer_count && !d->trained_at,
          " The weights do not tell their norm batch. Small batches leave both weights and "
          "statistics worse, often with no other trace: if yours had under {safe batch} examples a "
          "device, train again with more, with SyncBN or with frozen "

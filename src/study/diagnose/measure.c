@@ -4,13 +4,13 @@
 #include "study/diagnose/diagnose.h"
 
 #include <math.h>
-#include <unistd.h>
 
 enum { WHOLE_IMAGE_RUNGS = 5 }; /* up to 16, which with whole images is already a large batch */
 
 typedef struct {
     Diagnosis *diagnosis;
     Job job;
+    bool infers_order; /* imported weights, whose data.order is not given */
     Dataset samples[SET_COUNT];
     const double *measured[SET_COUNT][EVAL_STATS_COUNT]; /* the buffers of each kind */
 } Examination;
@@ -38,8 +38,8 @@ static Status try_batches(Examination *exam, Error *error) {
     int rungs = diagnosis->task->labels_pixels ? WHOLE_IMAGE_RUNGS : LADDER_RUNGS;
     for (int rung = 0; rung < rungs; rung++)
         TRY(add_trial(ladder, exam, 1 << rung, 0, error));
-    diagnosis->trained_at = estimate_norm_batch(ladder);
-    for (int i = 0; diagnosis->imported && diagnosis->task->has_one_class && i < COUNT_OF(SORTED);
+    diagnosis->trained_at = diagnosis->infers_batches ? estimate_norm_batch(ladder) : 0;
+    for (int i = 0; exam->infers_order && diagnosis->task->has_one_class && i < COUNT_OF(SORTED);
          i++)
         TRY(add_trial(&diagnosis->sorted, exam, SORTED[i].norm_batch, SORTED[i].class_run, error));
     return STATUS_OK;
@@ -111,6 +111,17 @@ static bool is_ordered(const Config *config) {
     return config->data.order == ORDER_SEQUENTIAL || config->data.order == ORDER_BY_CLASS;
 }
 
+/* A list that is read in its own order may have been shuffled before. In a sorted one, neighbours
+ * differ in their class far less often than examples that lie far apart. */
+static bool is_sorted(const Config *config, const Dataset *set) {
+    int near = 0, far = 0;
+    for (int i = 1; i < set->count; i++) {
+        near += set->labels[i] != set->labels[i - 1];
+        far += set->labels[i] != set->labels[(i + set->count / 2) % set->count];
+    }
+    return config->data.order == ORDER_BY_CLASS || (is_ordered(config) && near < 0.75 * far);
+}
+
 static Status score_kind(Examination *exam, EvalStats stats, Error *error) {
     Job job = exam->job;
     for (ScoredSet set = ON_TRAIN; (int)set < exam->diagnosis->sets; set++) {
@@ -143,31 +154,40 @@ static bool may_mismatch(const Trained *trained) {
     return may;
 }
 
+/* An imported checkpoint does not tell whether its net came with the weights or was written by
+ * hand. */
+static bool net_is_proven(const Trained *trained) {
+    return trained->config.model.net && !config_is_override(&trained->config, "model.net") &&
+           !(trained->imported && checkpoint_recognise(trained->path));
+}
+
 Status diagnosis_measure(Diagnosis *diagnosis, const Trained *trained, NormConfig norm,
                          int examples, Error *error) {
     const Data *data = &trained->job.data;
     Config config = trained->config; /* the same, with a norm and a norm batch of its own */
     config.norm = norm;
-    Examination exam = {diagnosis, .job = job_variant(&trained->job, &config)};
+    Examination exam = {diagnosis, job_variant(&trained->job, &config),
+                        .infers_order =
+                            trained->imported && !config_is_override(&config, "data.order")};
     SCOPED(tracked_norms_free) TrackedNorms norms = {0};
     TRY(tracked_norms_find(&norms, &exam.job, error));
-    const char *init = config.model.init;
     int own_batch = norm_batch(&config.batch, &norm);
     *diagnosis = (Diagnosis){
-        trained->imported,
+        trained->imported && !config_is_override(&config, "batch.per_device"),
         may_mismatch(trained),
-        task_of(&config),
-        .can_train_again = !trained->imported && (!init || access(init, F_OK) == 0),
-        .may_be_sorted = trained->imported || (is_ordered(&config) && own_batch > 1),
-        .fine_tuned = init != NULL,
+        .net_is_proven = net_is_proven(trained),
+        .task = task_of(&config),
+        .can_train_again = run_can_be_repeated(trained),
+        .may_be_sorted = exam.infers_order || (is_sorted(&config, &data->train) && own_batch > 1),
+        .fine_tuned = config.model.init != NULL,
         .val_is_seen = data->is_training_score || data->val.fingerprint == data->train.fingerprint,
         .ships_precise = trained->stats == STATS_PRECISE,
         .sets = data->val.count ? SET_COUNT : 1,
         .layers = arena_allocate(norms.count, sizeof(LayerDrift)),
         .layer_count = norms.count};
     /* With norm.type overridden, the config no longer tells how the run was trained. */
-    if (norms.count && !trained->imported && norm_leading(&norm) != NORM_RENORM &&
-        !config_is_override(&config, "norm.type"))
+    if (norms.count && !diagnosis->infers_batches && norm_leading(&norm) != NORM_RENORM &&
+        (trained->imported || !config_is_override(&config, "norm.type")))
         diagnosis->run_norm_batch = own_batch;
 
     exam.samples[ON_TRAIN] = dataset_sample(&data->train, examples);
@@ -178,7 +198,7 @@ Status diagnosis_measure(Diagnosis *diagnosis, const Trained *trained, NormConfi
     /* Imported weights are measured at the norm batch that they seem to have been trained at. If
      * they do not tell, the usual one will do, as long as it fits. */
     int size = evaluation_norm_batch(&config), rungs = diagnosis->ladder.count;
-    if (trained->imported && !config.eval.norm_batch && rungs)
+    if (diagnosis->infers_batches && !config.eval.norm_batch && rungs)
         size = diagnosis->trained_at ? diagnosis->trained_at
                                      : min_int(size, diagnosis->ladder.items[rungs - 1].norm_batch);
     config.eval.norm_batch = diagnosis->norm_batch = size;

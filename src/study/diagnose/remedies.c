@@ -112,20 +112,35 @@ static void offer_recalibration(Case *c, EvalStats stats, const char *action) {
         add_word(remedy, arena_text("eval.norm_batch=%d", c->diagnosis->norm_batch));
 }
 
-/* The run once more, from its config file, or from the empty config if that cannot be read. */
-static void offer_retraining(Case *c, const Config *changed, const char *ending, const char *text) {
-    const char *folder = dirname(arena_text("%s", c->trained->path));
-    const char *file = arena_text("%s/config.yaml", folder);
-    const char *beside = access(file, F_OK) == 0 ? folder : c->trained->path;
+static const char *const EMPTY_CONFIG = "/dev/null";
+
+/* Loads the run's config file, or the empty config if that cannot be read, and returns its path. */
+static const char *load_base(Config *base, const Trained *trained) {
+    const char *file = arena_text("%s/config.yaml", dirname(arena_text("%s", trained->path)));
+    if (config_load_stored(base, file, &(Error){0}) == STATUS_OK)
+        return file;
+    config_free(base);
+    (void)config_load_stored(base, EMPTY_CONFIG, &(Error){0});
+    return EMPTY_CONFIG;
+}
+
+/* A command cannot spell out a net, so that must come from the run's config file. */
+bool run_can_be_repeated(const Trained *trained) {
+    const ModelConfig *model = &trained->config.model;
+    if (trained->imported || (model->init && access(model->init, F_OK) != 0))
+        return false;
     SCOPED(config_free) Config base = {0};
-    if (config_load_stored(&base, file, &(Error){0}) != STATUS_OK) {
-        config_free(&base);
-        file = "/dev/null";
-        (void)config_load_stored(&base, file, &(Error){0});
-    }
+    load_base(&base, trained);
+    return !model->net || value_equals(&base, &trained->config, option_named("model.net"));
+}
+
+static void offer_retraining(Case *c, const Config *changed, const char *ending, const char *text) {
+    SCOPED(config_free) Config base = {0};
+    const char *file = load_base(&base, c->trained);
     Remedy *remedy = offer(c, text, "train", file);
     add_differences(remedy, &base, changed, "@(!(run.*)|run.stop_after_steps)");
-    add_run_folder(remedy, beside, ending);
+    add_run_folder(
+        remedy, file == EMPTY_CONFIG ? c->trained->path : dirname(arena_text("%s", file)), ending);
 }
 
 static void advise_fine_tuning(Case *c) {
@@ -135,11 +150,14 @@ static void advise_fine_tuning(Case *c) {
                                   "BatchNorm; compare the scores afterwards:",
                                   size);
     SCOPED(config_free) Config empty = {0};
-    (void)config_load_stored(&empty, "/dev/null", &(Error){0});
-    Remedy *remedy = offer(c, text, "train", "/dev/null");
+    (void)config_load_stored(&empty, EMPTY_CONFIG, &(Error){0});
+    Remedy *remedy = offer(c, text, "train", EMPTY_CONFIG);
     add_path(remedy, "model.init", c->trained->path);
     add_differences(remedy, &empty, &c->trained->config,
-                    "@(model.!(init|reset|freeze)|norm.eps|data.!(order|class_run))");
+                    "@(model.!(init|reset|freeze|net)|norm.eps|data.!(order|class_run))");
+    for (int i = 0; i < c->overrides->count; i++) /* any other net comes with the weights */
+        if (key_matches(c->overrides->items[i], "model.net=*"))
+            add_word(remedy, c->overrides->items[i]);
     arena_append(&remedy->arguments, " batch.per_device=%d optim.lr=0.01 train.steps=%d", size,
                  max_int(FEWEST_STEPS, count / size));
     add_run_folder(remedy, c->trained->path, "tuned");
@@ -210,7 +228,7 @@ static void advise_from_scratch(Case *c, Config config) {
 }
 
 static void advise_on_dependence(Case *c, Config config) {
-    bool sorted = c->diagnosis->needs_sorted_batches && c->diagnosis->may_be_sorted;
+    bool sorted = c->diagnosis->needs_sorted_batches;
     bool again = c->diagnosis->can_train_again;
     if (again && sorted) {
         config.data.order = ORDER_SHUFFLE;

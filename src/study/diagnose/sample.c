@@ -64,7 +64,6 @@ Status sample_score(Scores *scores, Job *job, const Dataset *sample, Evaluation 
     how.standard_error = true;
     Status status = evaluate(scores, job, sample, how, error);
     arena_keep(scores->per_class);
-    arena_keep(scores->per_image);
     return status;
 }
 

@@ -1,7 +1,7 @@
 /* From scores to a verdict. docs/diagnosis.md gives the reasons for the thresholds. */
 #include "study/diagnose/diagnose.h"
 
-#include "study/student.h"
+#include "base/student.h"
 
 #include <math.h>
 
@@ -65,7 +65,8 @@ static bool beats(const Scores *higher, const Scores *lower) {
 }
 
 static const Scores *better(const Scores *a, const Scores *b) {
-    return scores_main(b) > scores_main(a) ? b : a;
+    return b->count && (!a->count || scores_main(b) > scores_main(a)) ? b
+                                                                      : a; /* R² may be negative */
 }
 
 static const Scores *best_trial(const Trials *trials) {
@@ -139,12 +140,11 @@ int estimate_norm_batch(const Trials *ladder) {
     return judge_tolerance(ladder).found ? max_int(trial->norm_batch, 2) : 0;
 }
 
-/* A run's own batches are known. For imported weights, any of the trials may be like training. */
+/* Where the batches of training are not known, any of the trials may be like them. */
 static const Scores *best_with_own_batches(const Diagnosis *diagnosis) {
-    const Scores *batch = &diagnosis->scores[ON_TRAIN][STATS_BATCH];
-    if (!diagnosis->imported)
-        return batch;
-    return better(batch, better(best_trial(&diagnosis->ladder), best_trial(&diagnosis->sorted)));
+    const Scores *own =
+        better(&diagnosis->scores[ON_TRAIN][STATS_BATCH], best_trial(&diagnosis->sorted));
+    return diagnosis->infers_batches ? better(own, best_trial(&diagnosis->ladder)) : own;
 }
 
 static Finding judge_dependence(Diagnosis *diagnosis, Kinds train, Kinds val) {
@@ -153,9 +153,9 @@ static Finding judge_dependence(Diagnosis *diagnosis, Kinds train, Kinds val) {
     Finding finding = compare(own, train.fixed, ON_TRAIN, STATISTICS_FLOOR);
     /* A batch of one class is much like one example, so it suits a model trained at 1 as well. */
     diagnosis->needs_sorted_batches =
-        finding.found && diagnosis->task->has_one_class &&
+        finding.found && diagnosis->task->has_one_class && diagnosis->may_be_sorted &&
         (compare(own, shuffled, ON_TRAIN, GAP_FLOOR).found || !beats(shuffled, train.fixed));
-    if (finding.found && diagnosis->imported && !diagnosis->needs_sorted_batches)
+    if (finding.found && diagnosis->infers_batches && !diagnosis->needs_sorted_batches)
         finding = compare(shuffled, train.fixed, ON_TRAIN, STATISTICS_FLOOR);
     return finding.found ? finding : compare(val.batch, val.fixed, ON_VAL, STATISTICS_FLOOR);
 }
@@ -190,13 +190,17 @@ static Finding judge_statistics(Kinds train, Kinds val, bool is_shifted) {
 /* Whatever the classes' sizes, a guess has a balanced accuracy of 1 / classes. */
 static Finding judge_guessing(const Diagnosis *diagnosis) {
     const Scores *kinds = diagnosis->scores[ON_TRAIN], *own = best_with_own_batches(diagnosis);
-    double best = own->balanced_accuracy;
+    const Task *task = diagnosis->task;
+    const ScoreColumn *skill = task_skill(task);
+    double best = own->count ? score_of(own, skill) : -INFINITY;
     for (int stats = 0; stats < EVAL_STATS_COUNT; stats++)
-        best = fmax(best, kinds[stats].balanced_accuracy);
+        best = kinds[stats].count ? fmax(best, score_of(&kinds[stats], skill)) : best;
+    best = isfinite(best) ? best : task->skill_of_a_guess;
     int classes = 0;
     for (int c = 0; c < kinds->classes; c++)
         classes += kinds->per_class[c].examples > 0;
-    Scores guess = {.count = kinds->count, .top1 = 100.0 / max_int(classes, 1)};
+    Scores guess = {.count = kinds->count,
+                    .top1 = task->skill ? task->skill_of_a_guess : 100.0 / max_int(classes, 1)};
     double threshold = GAP_FLOOR + STANDARD_ERRORS * sqrt(top1_variance(&guess));
     /* With very few examples, even a good score would not pass the threshold. */
     bool can_tell = guess.top1 + 2 * threshold < 100;
@@ -226,7 +230,7 @@ static Mismatch locate_mismatch(const Diagnosis *diagnosis, int *layer) {
         before = fmax(before, diagnosis->layers[*layer - 1].drift[ON_TRAIN].size);
         double own = diagnosis->layers[*layer].drift[ON_TRAIN].size,
                onward = mean_drift_from(diagnosis, *layer);
-        if (before < OFF_FLOOR &&
+        if (!diagnosis->net_is_proven && before < OFF_FLOOR &&
             (is_off(own, before) || (is_off(onward, before) && own > onward / 2)))
             return MISMATCH_NET;
     }
@@ -318,7 +322,7 @@ void diagnosis_judge(Diagnosis *diagnosis) {
     Finding *small = &findings[VERDICT_SMALL_BATCHES];
     int size = diagnosis->run_norm_batch;
     *small = judge_tolerance(&diagnosis->ladder);
-    if (!diagnosis->imported && diagnosis->task->has_one_class)
+    if (!diagnosis->infers_batches && diagnosis->task->has_one_class)
         small->found =
             size > 0 && size <= LARGEST_SMALL_BATCH && (small->found || diagnosis->fine_tuned);
     small->found &= !depends;
