@@ -224,6 +224,22 @@ static void a_relaunch_decodes_only_what_has_changed(void **state) {
         reads_of_a_launch(2, sets[i]);
 }
 
+static void a_relaunch_knows_an_unchanged_array(void **state) {
+    (void)state;
+    write_noise_hdf5("big.h5", IMAGES, (Shape){28, 28, 3}, SAMPLE_U8, 2, H5P_DEFAULT);
+    static const char *const before[] = {"true", "true", "touch big.h5"};
+    for (int i = 0; i < COUNT_OF(before); i++) {
+        run_expecting(
+            75,
+            "%s; " TRAIN
+            "train.steps=9 run.stop_after_steps=1 run.cache_mb=1 data.train=big.h5 run.dir=run",
+            before[i]);
+        /* The index is written anew only after a scan. */
+        assert_int_equal(run("test run/data-index.h5 -nt mark || ! test -e mark")->status, i == 1);
+        run_expecting(0, "touch mark");
+    }
+}
+
 /* Returns the reads of the shards. Each rank's own cache holds under half of the images. */
 static int train_on_hosts(int status, const char *variables, const char *keys) {
     run_expecting(status,
@@ -315,6 +331,7 @@ int main(void) {
         scratch_test(masks_pair_by_their_keys),
         scratch_test(what_cannot_be_read_in_place_is_named),
         scratch_test(a_relaunch_decodes_only_what_has_changed),
+        scratch_test(a_relaunch_knows_an_unchanged_array),
         scratch_test(a_hosts_ranks_share_one_cache),
         scratch_test(encoded_sets_keep_the_files),
         scratch_test(a_passing_read_error_is_tried_again),
