@@ -22,6 +22,7 @@ dependencies:
   - libpng
   - libtiff
   - libwebp-base
+  - giflib
   - libarchive
   - libexif
   - libiconv

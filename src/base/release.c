@@ -18,6 +18,7 @@ const Legacy *legacy(Release release) {
         .keeps_overlap = true,
         .plain_class_lists = true,
         .plain_bmp = true,
+        .skips_gif = true,
         .may_read_as_0_1 = true,
         .takes_only_tensors = true,
         .has_no_history = true,

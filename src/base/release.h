@@ -22,6 +22,7 @@ typedef struct {
     bool keeps_overlap;         /* an image that is in both sets stays in both */
     bool plain_class_lists;     /* the file of data.classes is read by the simpler rules */
     bool plain_bmp;             /* so are BMP files */
+    bool skips_gif;             /* data.skip_unreadable leaves GIF files out */
     bool may_read_as_0_1;       /* if the fingerprints differ, the data is read as 0.1 did */
     /* The model. */
     bool takes_only_tensors; /* model.init gives no groups, eps, preprocessing or class order */

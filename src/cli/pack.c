@@ -11,7 +11,7 @@ static const char *const KEYS[] = {
     "data.resize", "data.size", "data.interpolation", "data.crop_rounding", "data.channels",
     "data.background", "data.exif_orientation", "data.skip_unreadable", "data.classes",
     "data.layout", "data.images", "data.labels", "data.image_folder", "data.split",
-    "data.split_column", "data.group_by", "data.ignore_label", "data.synthetic.*",
+    "data.split_column", "data.group_by", "data.ignore_label", "data.masks", "data.synthetic.*",
     "model.decoder", "model.task", "run.threads", "run.cache_mb", NULL};
 /* clang-format on */
 

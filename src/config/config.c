@@ -105,9 +105,11 @@ Status config_for_packing(Config *config, const char *source, const Strings *ove
     Settings given = {0};
     TRY(settings_override(&given, overrides, error));
     /* These make the keys for synthetic data and for masks apply. */
-    char *text =
-        arena_text("%s%s", is_synthetic(source) ? "data.train: synthetic\n" : "",
-                   given.values[option_find("data.ignore_label")] ? "model.decoder: unet" : "");
+    char *text = arena_text("%s%s", is_synthetic(source) ? "data.train: synthetic\n" : "",
+                            given.values[option_find("data.ignore_label")] ||
+                                    given.values[option_find("data.masks")]
+                                ? "model.decoder: unet"
+                                : "");
     TRY(config_parse(config, text, "pack", overrides, error));
     free(config->data.train); /* a path need not be valid YAML */
     config->data.train = format_text("%s", source);

@@ -36,7 +36,7 @@ static const Derivation DERIVATIONS[] = {
     {"norm.decoder", IF_AUTO, "@(norm.type|" WEIGHTS ")"},
     {"batch.devices", IF_AUTO, NULL},
     {"optim.lr", IF_AUTO, "@(optim.type|model.init)"},
-    {"data.ignore_label", IF_AUTO, "data.@(train|labels|classes)"},
+    {"data.ignore_label", IF_AUTO, "data.@(train|labels|classes|masks|foreground)"},
     {"data.@(classes|channels|mean|std)", IF_AUTO, "@(" EXAMPLES "|" WEIGHTS ")"},
     {"model.@(arch|net|decoder|preact|standardize_weights)", FROM_WEIGHTS, WEIGHTS},
     {"model.@(blocks|width)", FROM_WEIGHTS, "@(model.arch|" WEIGHTS ")"},

@@ -217,10 +217,16 @@ static const Option OPTIONS[] = {
      "The value in the masks that counts in no loss and no score. `auto` is 255, unless the "
      "training masks hold only 0 and 255, which are then two classes.",
      FROM(LEAST_MASK_VALUE, UINT16_MAX), .blank = "auto", .applies = &WITH_MASKS},
+    {KEY(data.foreground), OPTION_FOREGROUND, "none",
+     "Makes two classes: these values of the masks, and the rest.",
+     FROM(LEAST_MASK_VALUE, UINT16_MAX), .blank = "none", .applies = &WITH_MASKS},
     {KEY(data.images), OPTION_NAME, "auto",
-     "The column of a list, by heading or by number from 1, or the HDF5 data set, that holds the "
-     "images.",
+     "The column of a list, by heading or by number from 1, the HDF5 data set, or with masks the "
+     "folder, that holds the images.",
      .blank = "auto"},
+    {KEY(data.masks), OPTION_NAME, "auto",
+     "The masks' folder inside the set's. Either may end in a pattern: `gtFine/*_labelIds.png`.",
+     .blank = "auto", .applies = &WITH_MASKS},
     {KEY(data.labels), OPTION_NAMES, "auto",
      "The same for the labels. Several columns are one-hot, tags or numbers.", .blank = "auto"},
     {KEY(data.image_folder), OPTION_PATH, "auto",
@@ -228,12 +234,14 @@ static const Option OPTIONS[] = {
      "the images.",
      .blank = "auto"},
     {KEY(data.split), OPTION_NAMES, "auto",
-     "Takes only the rows of a list that belong to these splits. `auto` is `train`, if the list "
+     "Takes only these splits of a list, or of a folder with masks. `auto` is `train`, if it "
      "has splits, and `all` is every row.",
      .blank = "auto"},
     {KEY(data.split_column), OPTION_NAME, "auto",
      "The column that says which split a row belongs to, or `none`.", .blank = "auto"},
     {KEY(data.val_images), OPTION_NAME, "auto", "`data.images` for `data.val`, if it differs.",
+     .blank = "auto", .applies = &WITH_VAL_SET},
+    {KEY(data.val_masks), OPTION_NAME, "auto", "`data.masks` for `data.val`, if it differs.",
      .blank = "auto", .applies = &WITH_VAL_SET},
     {KEY(data.val_labels), OPTION_NAMES, "auto", "`data.labels` for `data.val`, if it differs.",
      .blank = "auto", .applies = &WITH_VAL_SET},

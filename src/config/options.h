@@ -16,6 +16,7 @@ typedef enum {
     OPTION_WHOLES,      /* Numbers; this type and those below are lists */
     OPTION_NUMBERS,     /* Numbers */
     OPTION_WEIGHTS,     /* ClassWeights */
+    OPTION_FOREGROUND,  /* Foreground */
     OPTION_AUGMENT,     /* Augmentations */
     OPTION_CHOICE_LIST, /* EvalStatsList */
     OPTION_NAMES,       /* Strings */

@@ -37,6 +37,8 @@ static const struct {
     [OPTION_NUMBERS] = {ITEM_NUMBER, sizeof(Numbers), "a list of numbers"},
     [OPTION_WEIGHTS] = {ITEM_NUMBER, sizeof(ClassWeights), "`balanced` or a list of numbers",
                         "balanced"},
+    [OPTION_FOREGROUND] = {ITEM_WHOLE, sizeof(Foreground), "`nonzero` or a list of whole numbers",
+                           "nonzero"},
     [OPTION_AUGMENT] = {ITEM_CHOICE, sizeof(Augmentations), "a list from"},
     [OPTION_CHOICE_LIST] = {ITEM_CHOICE, sizeof(EvalStatsList), "one or a list of"},
     [OPTION_NAMES] = {ITEM_TEXT, sizeof(Strings), "a list of names"},
@@ -68,6 +70,13 @@ typedef struct {
 
 static Items one_if(bool exists, double number) {
     return (Items){exists, .few = {number}};
+}
+
+/* Where the Numbers lie in a field that has them. */
+static size_t numbers_offset(OptionType type) {
+    return type == OPTION_WEIGHTS      ? offsetof(ClassWeights, list)
+           : type == OPTION_FOREGROUND ? offsetof(Foreground, values)
+                                       : 0;
 }
 
 static Items items_of(const void *owner, const Option *option) {
@@ -113,7 +122,7 @@ static Items items_of(const void *owner, const Option *option) {
             items.few[items.count] = stats->kinds[items.count];
         return items;
     default:
-        field = option->type == OPTION_WEIGHTS ? &((const ClassWeights *)field)->list : field;
+        field = (const char *)field + numbers_offset(option->type);
         return (Items){((const Numbers *)field)->count,
                        .numbers = ((const Numbers *)field)->values};
     }
@@ -144,7 +153,7 @@ static void store(void *owner, const Option *option, double number, const char *
     else if (type == OPTION_CHOICE_LIST)
         stats->kinds[stats->count++] = (EvalStats)number;
     else
-        numbers_append(type == OPTION_WEIGHTS ? &((ClassWeights *)field)->list : field, number);
+        numbers_append((void *)((char *)field + numbers_offset(type)), number);
 }
 
 static const char *word_of(const void *owner, const Option *option) {

@@ -12,13 +12,14 @@ static Status open_set(Data *data, DataConfig *config, Dataset *set, const char 
     Source *source = set->source;
     config->segments |= source->masks && request->audit == AUDIT_TO_PACK; /* which has no model */
     if (source->masks && !config->segments)
-        return BAD_INPUT(error,
-                         "%s has a mask for each image, but the model is a classifier; to segment, "
-                         "train with model.decoder=unet",
-                         path);
+        return BAD_INPUT(
+            error,
+            "%s has a mask for each image, but the model is a classifier; to segment, "
+            "train with model.decoder=unet, or with a net file that gives a map of classes",
+            path);
     if (source_needs_labels(source) && config->segments && !source->masks)
         return BAD_INPUT(error,
-                         "%s has no masks, which model.decoder=unet needs; give a folder with "
+                         "%s has no masks, which a model that segments needs; give a folder with "
                          "images/ and masks/, a CSV list of both, or HDF5",
                          path);
     if (source_needs_labels(source) && !config->segments)

@@ -101,6 +101,12 @@ typedef struct {
 } OptionalLabel;
 enum { LEAST_MASK_VALUE = INT16_MIN };
 
+/* data.foreground: the values of the masks that make one class, against all the others. */
+typedef struct {
+    bool is_nonzero;
+    Numbers values;
+} Foreground;
+
 /* Whether data.train or data.val, which may be NULL, asks for the made-up images. */
 bool is_synthetic(const char *path);
 
@@ -133,9 +139,10 @@ typedef struct {
     ImageLayout layout;
     Strings classes; /* empty: from the data */
     OptionalLabel ignore_label;
+    Foreground foreground;
 
     /* Which columns, rows or HDF5 data sets of a file to read. NULL or empty: the usual ones. */
-    char *images, *val_images;
+    char *images, *val_images, *masks, *val_masks;
     Strings labels, val_labels;
     char *image_folder, *val_image_folder;
     char *split_column;
@@ -144,7 +151,7 @@ typedef struct {
     /* These are not keys. */
     History history;
     TaskKind task;          /* model.task, and never `auto` */
-    bool segments;          /* the labels are masks, as model.decoder is set */
+    bool segments;          /* the labels are masks, as the model segments */
     bool keeps_indices;     /* a file is decoded to its stored numbers, as a mask must be */
     bool ignore_val_labels; /* for work that needs only the images of `val` */
     bool audited;           /* by a sweep, for all of its runs */

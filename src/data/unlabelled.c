@@ -27,9 +27,8 @@ static Status add_set(Inputs *inputs, const char *path, const DataConfig *config
 /* A data set's masks, and earlier predictions among the images, are no images to segment. */
 static Status add_folder(Inputs *inputs, const char *folder, const DataConfig *config,
                          Error *error) {
-    if (config->segments && path_is_folder(path_in_folder(folder, "images")) &&
-        path_is_folder(path_in_folder(folder, "masks")))
-        folder = path_in_folder(folder, "images");
+    const char *images = config->segments ? mask_folder_images(folder, config) : NULL;
+    folder = images ? images : folder;
     SCOPED(listing_free) Listing all = {0};
     TRY(folder_list_all(folder, &all, error));
     if (!all.images.count && add_set(inputs, folder, config, error) != STATUS_OK) /* as CIFAR's */

@@ -115,7 +115,7 @@ static Status replace_statistics(Recalibration *result, Trained *trained, const 
 /* What a model computes from an image file, as against which files it is given. */
 static const char MODEL_KEYS[] =
     "@(norm.*|model.!(freeze)|data.@(mean|std|?(val_)?(re)size|interpolation|crop_rounding|"
-    "background|exif_orientation|channels|classes|ignore_label))";
+    "background|exif_orientation|channels|classes|ignore_label|foreground))";
 
 static void copy_for_each_channel(Numbers *stored, const Numbers *given, int channels) {
     numbers_free(stored);

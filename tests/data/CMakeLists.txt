@@ -21,6 +21,7 @@ add_library(watched-reads MODULE watched_reads.c)
 add_dependencies(test_shards watched-reads fake-hosts)
 target_compile_definitions(test_shards PRIVATE
   WATCHED_READS="$<TARGET_FILE:watched-reads>" FAKE_HOSTS="$<TARGET_FILE:fake-hosts>")
+cohort_test(layouts USES data LINKS ${writers} SOURCES fixtures.c commands.c)
 cohort_test(download LINKS Threads::Threads)
 
 add_executable(audit_cost EXCLUDE_FROM_ALL audit_cost.c)

@@ -373,7 +373,6 @@ static void a_faulty_mask_is_named(void **state) {
         {{MASKS("stray"), .classes = LINES("a", "b", "c")}, "stray/masks/2.png", "holds 7"},
         {{MASKS("fraction")}, "fraction/masks/2.tif", ".5, which is no class"},
         {{MASKS("twice")}, "twice/masks/2.tif", "differ only in their endings"},
-        {{MASKS("suffix")}, "suffix/masks/0_mask.png", "pair them in a CSV list"},
         {{MASKS("blurred")}, "blurred/masks/0.png", "scaled with a filter"},
         {{MASKS("all-ignored"), .classes = LINES("a", "b", "c")}, "all-ignored", "is ignored"},
         {{MASKS("colour")}, "colour/masks/0.png", "a name, R, G and B"},

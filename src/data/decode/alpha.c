@@ -83,7 +83,7 @@ void resolve_alpha(Decoded *decoded) {
         return;
     if (config->background != BACKGROUND_NONE)
         put_on_background(image, decoded->alpha == ALPHA_PREMULTIPLIED, config->background);
-    else if (alpha_varies(image))
+    else if ((decoded->dropped_alpha_varies = alpha_varies(image)))
         decoded->dropped =
             decoded->alpha_may_be_a_band ? DROPPED_BAND : what_only_alpha_shows(image);
     remove_last_channel(image);

@@ -25,6 +25,7 @@ static const ImageFormat *find_format(FILE *file) {
         {"II+\0", 4, decode_tiff, false},
         {"MM\0+", 4, decode_tiff, false},
         {"RIFF", 4, decode_webp, true},
+        {"GIF8", 4, decode_gif, true},
         {"BM", 2, decode_bmp, true},
         {"P", 1, decode_pnm, true},
     };
@@ -75,10 +76,14 @@ static Status decode(FILE *file, Decoded *decoded, Error *error) {
     const ImageFormat *format = find_format(file);
     if (!format && getc(file) == EOF)
         return BAD_INPUT(error, "the file is empty");
-    /* Version 0.1 had no decoder for the formats that need an ending. */
-    if (!format || (format->needs_ending && config->as_version_0_1 && config->skip_unreadable))
-        return BAD_INPUT(error, "it is not a JPEG, PNG, TIFF, BMP, WebP, PGM or PPM file; convert "
-                                "it to one");
+    /* Version 0.1 had no decoder for the formats that need an ending, and 0.2 none for GIF. */
+    bool is_too_new =
+        format && (format->decode == decode_gif ? legacy(config->began_with)->skips_gif
+                                                : format->needs_ending && config->as_version_0_1);
+    if (!format || (is_too_new && config->skip_unreadable))
+        return BAD_INPUT(error,
+                         "it is not a JPEG, PNG, TIFF, BMP, WebP, GIF, PGM or PPM file; convert "
+                         "it to one");
     TRY(format->decode(file, decoded, error));
     resolve_alpha(decoded);
     TRY(image_check_finite(&decoded->image, error));

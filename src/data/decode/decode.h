@@ -20,7 +20,7 @@ typedef struct {
     uint64_t file_bytes;      /* given: a header may promise more, so look before allocating */
     Image image;
     enum { ALPHA_NONE, ALPHA_STRAIGHT, ALPHA_PREMULTIPLIED } alpha; /* in the last channel */
-    bool alpha_may_be_a_band;
+    bool alpha_may_be_a_band, dropped_alpha_varies;
     int orientation; /* EXIF's 1 to 8; anything else means upright */
     Dropped dropped;
     const char *lossy;  /* the kind of file, if its compression changes values; or NULL */
@@ -45,7 +45,7 @@ Status image_file_decode(const char *path, const DataConfig *config, Decoded *de
 Status image_file_read(const char *path, const DataConfig *config, Image *image, Error *error);
 
 typedef Status Decoder(FILE *file, Decoded *decoded, Error *error);
-Decoder decode_jpeg, decode_png, decode_tiff, decode_webp, decode_bmp, decode_pnm;
+Decoder decode_jpeg, decode_png, decode_tiff, decode_webp, decode_gif, decode_bmp, decode_pnm;
 
 /* For the decoders. `block` is an EXIF block, with or without its header. */
 int exif_orientation(const unsigned char *block, size_t size);

@@ -1,5 +1,30 @@
-/* A folder with images/ and masks/, whose files are paired by their names without the ending. */
+/* A folder of images and one of masks, whose files are paired by their names. */
 #include "data/formats/source.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+
+/* The images' folder and the masks'. A last part with * chooses among the files. */
+static const char *const LAYOUTS[][2] = {{"images", "masks"},
+                                         {"JPEGImages", "SegmentationClass"},
+                                         {"images", "annotations"},
+                                         {".", "./*_mask.*"}};
+/* The usual splits, and for validation the likelier one first. */
+static const char *const SPLITS[] = {"train?(ing)", "val?(id?(ation))", "test?(ing)"};
+
+typedef struct {
+    const char *folder; /* ends with a slash */
+    Listing files;
+    size_t suffix; /* the length of what all its stems end with, such as _mask */
+} Side;
+
+static void side_free(Side *side) {
+    listing_free(&side->files);
+}
+
+static bool matches(const char *path, const char *pattern) {
+    return fnmatch(pattern, basename(path), FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+}
 
 /* The length of a path without its ending. */
 static int stem_length(const char *path) {
@@ -13,79 +38,270 @@ static int compare_stems(const void *first, const void *second) {
     return order ? order : stem_length(a) - stem_length(b);
 }
 
-static Status list_by_stem(const char *path, const char *name, Listing *side, Error *error) {
-    TRY(folder_list_all(path_in_folder(path, name), side, error));
-    if (side->images.count)
-        qsort((void *)side->images.items, side->images.count, sizeof(char *), compare_stems);
+static char **find_stem(const Strings *files, const char *path) {
+    return files->count ? bsearch(&path, files->items, files->count, sizeof path, compare_stems)
+                        : NULL;
+}
+
+/* It starts at a separator and has a letter, so that no number is taken for one. */
+static size_t common_suffix(const Strings *files) {
+    size_t suffix = 0;
+    bool has_letter = false;
+    for (int length = 1; files->count; length++) {
+        const char *first = files->items[0] + stem_length(files->items[0]) - length;
+        for (int i = 0; i < files->count; i++) {
+            const char *at = files->items[i] + stem_length(files->items[i]) - length;
+            if (at <= basename(files->items[i]) || *at != *first)
+                return suffix;
+        }
+        has_letter |= isalpha((unsigned char)*first) != 0;
+        suffix = has_letter && strchr("_-. ", *first) ? (size_t)length : suffix;
+    }
+    return suffix;
+}
+
+/* Keeps the files that `is_kept` marks. */
+static void keep_files(Strings *files, const bool *is_kept) {
+    int kept = 0;
+    for (int i = 0; i < files->count; i++)
+        if (is_kept[i])
+            files->items[kept++] = files->items[i];
+        else
+            free(files->items[i]);
+    files->count = kept;
+}
+
+/* Without the files of `other`, which may lie in the same folder. */
+static Status list_side(Side *side, const char *path, const char *name, const Strings *other,
+                        Error *error) {
+    const char *pattern = strchr(basename(name), '*') ? basename(name) : "";
+    int length = (int)(strlen(name) - strlen(pattern));
+    while (length > 1 && name[length - 1] == '/')
+        length--;
+    const char *inside = arena_text("%.*s/", length, name);
+    side->folder = *name == '/'
+                       ? inside
+                       : path_in_folder(path, !length || strcmp(inside, "./") == 0 ? "" : inside);
+    TRY(folder_list_all(side->folder, &side->files, error));
+    Strings *files = &side->files.images;
+    TEMPORARY bool *is_kept = allocate(files->count, sizeof *is_kept);
+    for (int i = 0; i < files->count; i++) {
+        char **twin = find_stem(other, files->items[i]);
+        is_kept[i] = (!*pattern || matches(files->items[i], pattern)) &&
+                     !(twin && strcmp(*twin, files->items[i]) == 0);
+    }
+    keep_files(files, is_kept);
+    if (files->count)
+        qsort((void *)files->items, files->count, sizeof(char *), compare_stems);
+    side->suffix = common_suffix(files);
     return STATUS_OK;
 }
 
 /* Appends each image's mask: for a missing one, the path that it should have. Returns how many are
- * there. */
-static int pair_up(Strings *paths, const char *path, const Strings *images, const Strings *masks) {
-    const char *folder = path_in_folder(path, "masks/");
-    size_t start = strlen(path_in_folder(path, "images/"));
-    int paired = 0;
-    for (int i = 0; i < images->count && masks->count; i++) {
-        const char *name = images->items[i] + start;
-        TEMPORARY char *expected = format_text("%s%.*s.png", folder, stem_length(name), name);
-        char **found = bsearch(&expected, masks->items, masks->count, sizeof *found, compare_stems);
-        strings_append(paths, found ? *found : expected);
+ * there. Bit 0 of `suffixes` takes the masks' suffix into account, and bit 1 the images'. */
+static int pair_up(Strings *paths, const Side *images, const Side *masks, int suffixes) {
+    const Strings *all = &masks->files.images;
+    int paired = 0, added = suffixes & 1 ? (int)masks->suffix : 0;
+    for (int i = 0; i < images->files.images.count && all->count; i++) {
+        const char *name = images->files.images.items[i] + strlen(images->folder);
+        TEMPORARY char *expected =
+            format_text("%s%.*s%.*s.png", masks->folder,
+                        stem_length(name) - (suffixes & 2 ? (int)images->suffix : 0), name, added,
+                        all->items[0] + stem_length(all->items[0]) - added);
+        char **found = find_stem(all, expected);
+        if (paths)
+            strings_append(paths, found ? *found : expected);
         paired += found != NULL;
     }
     return paired;
+}
+
+/* Lists both sides, and gives the use of suffixes that pairs the most files. */
+static Status list_both(Side *images, Side *masks, int *suffixes, const char *path,
+                        const char *const names[2], Error *error) {
+    TRY(list_side(masks, path, names[1], &(Strings){0}, error));
+    TRY(list_side(images, path, names[0], &masks->files.images, error));
+    for (int tried = 0, most = -1; tried < 4 && most < images->files.images.count; tried++) {
+        int paired = pair_up(NULL, images, masks, tried);
+        *suffixes = paired > most ? tried : *suffixes;
+        most = max_int(most, paired);
+    }
+    return STATUS_OK;
+}
+
+/* The share of the images that have a mask. */
+static double paired_share(const char *path, const char *const names[2]) {
+    SCOPED(side_free) Side images = {0}, masks = {0};
+    int suffixes = 0;
+    if (list_both(&images, &masks, &suffixes, path, names, &(Error){0}))
+        return 0;
+    return (double)pair_up(NULL, &images, &masks, suffixes) / max_int(images.files.images.count, 1);
 }
 
 /* For a classifier, two such folders are classes unless their files pair up. */
 static bool recognises(const Probe *probe) {
     if (!probe->is_folder || probe->wants_masks)
         return probe->is_folder;
-    SCOPED(listing_free) Listing images = {0}, masks = {0};
-    SCOPED(strings_free) Strings paths = {0};
-    return list_by_stem(probe->path, "masks", &masks, &(Error){0}) == STATUS_OK &&
-           list_by_stem(probe->path, "images", &images, &(Error){0}) == STATUS_OK &&
-           2 * pair_up(&paths, probe->path, &images.images, &masks.images) > images.images.count;
+    return paired_share(probe->path, LAYOUTS[0]) > 0.5 || paired_share(probe->path, LAYOUTS[1]) > 0;
 }
 
-static Status check_side(const char *folder, const Listing *side, Error *error) {
-    char **files = side->images.items;
-    for (int i = 1; i < side->images.count; i++)
+const char *mask_folder_images(const char *path, const DataConfig *config) {
+    for (int i = 0; i < 2 * COUNT_OF(LAYOUTS); i++) {
+        const char *const *names = LAYOUTS[i % COUNT_OF(LAYOUTS)];
+        bool has_keys = i < COUNT_OF(LAYOUTS);
+        const char *images =
+            path_in_folder(path, has_keys && config->images ? config->images : names[0]);
+        char *masks = arena_text("%s", has_keys && config->masks ? config->masks : names[1]);
+        masks[strcspn(masks, "*")] = '\0';
+        const char *folder = path_in_folder(path, masks);
+        if (path_is_folder(images) && path_is_folder(folder) && !file_is_same(images, folder) &&
+            !file_is_same(path, folder))
+            return images;
+    }
+    return NULL;
+}
+
+static Status refuse_layout(const Source *source, Error *error) {
+    SCOPED(listing_free) Listing top = {0};
+    TRY(folder_list(source->path, &top, error));
+    char *folders = NULL;
+    for (int i = 0; i < min_int(top.folders.count, 20); i++)
+        arena_append(&folders, "%s%s/", i ? ", " : "", basename(top.folders.items[i]));
+    return BAD_INPUT(
+        error,
+        "%s has %s%s, and no layout of images and masks that Cohort knows; name their "
+        "folders with %simages=FOLDER %smasks=FOLDER, or give a CSV list of both (a "
+        "classifier needs a model that does not segment). Polygons or run lengths in "
+        "JSON, XML or CSV, and a mask in the alpha channel, must first be saved as mask images",
+        source->path, folders ? folders : "no folders", top.folders.count > 20 ? " and more" : "",
+        source->keys.prefix, source->keys.prefix);
+}
+
+/* The keys name the two folders, and the first layout that fits names any that they leave open. */
+static Status choose_layout(const char *names[2], const Source *source, Error *error) {
+    const Selection *keys = &source->keys;
+    bool has_keys = !source_is_as_stored(source);
+    for (int i = 0; i < COUNT_OF(LAYOUTS); i++) {
+        names[0] = has_keys && keys->images ? keys->images : LAYOUTS[i][0];
+        names[1] = has_keys && keys->masks ? keys->masks : LAYOUTS[i][1];
+        bool is_usual = i == 0 && path_is_folder(path_in_folder(source->path, names[0])) &&
+                        path_is_folder(path_in_folder(source->path, names[1]));
+        if (!has_keys || (keys->images && keys->masks) || is_usual ||
+            paired_share(source->path, names) > 0)
+            return STATUS_OK;
+    }
+    return refuse_layout(source, error);
+}
+
+/* Marks the images that a file of Pascal VOC's ImageSets names. */
+static Status mark_listed(bool *is_kept, const Side *images, const char *list, Error *error) {
+    TEMPORARY char *text = NULL;
+    TRY(file_read(list, 1 << 30, &text, &(size_t){0}, error));
+    char *rest = NULL;
+    for (char *name = strtok_r(text, " \t\r\n", &rest); name;
+         name = strtok_r(NULL, " \t\r\n", &rest)) {
+        TEMPORARY char *path = format_text("%s%s.jpg", images->folder, name);
+        char **found = find_stem(&images->files.images, path);
+        if (!found)
+            return BAD_INPUT(error,
+                             "%s names %.80s, which is no image in %s; add it, or remove the line",
+                             list, name, images->folder);
+        is_kept[found - images->files.images.items] = true;
+    }
+    return STATUS_OK;
+}
+
+static const char *split_list(const Source *source, const char *split) {
+    return path_in_folder(source->path, arena_text("ImageSets/Segmentation/%s.txt", split));
+}
+
+/* A split is a list in ImageSets, or a folder among the images. */
+static Status take_split(Source *source, Side *images, Error *error) {
+    const char *prefix = source->keys.prefix, *found[COUNT_OF(SPLITS)] = {0};
+    SCOPED(listing_free) Listing top = {0};
+    TRY(folder_list(images->folder, &top, error));
+    static const char *const LISTS[] = {"train", "val", "test"};
+    for (int s = 0; s < COUNT_OF(SPLITS); s++) {
+        found[s] = folder_has_file("", split_list(source, LISTS[s])) ? LISTS[s] : NULL;
+        for (int i = 0; i < top.folders.count; i++)
+            if (matches(top.folders.items[i], SPLITS[s]))
+                found[s] = basename(top.folders.items[i]);
+    }
+    const char *usual = !source->validation ? found[0] : found[1] ? found[1] : found[2];
+    Strings splits = source->keys.split;
+    if (splits_are_all(&splits) || !(splits.count || found[0] || found[1] || found[2]))
+        return STATUS_OK;
+    if (!splits.count && !usual)
+        return BAD_INPUT(
+            error, "%s has splits, but none for %s; name one with %ssplit=NAME, or set it to all",
+            source->path, source->validation ? "validation" : "training", prefix);
+    if (!splits.count)
+        notice("%s: took the split %s; %ssplit chooses others", source->path, usual, prefix);
+    Strings *files = &images->files.images;
+    TEMPORARY bool *is_kept = allocate(files->count, sizeof *is_kept);
+    for (int s = 0; s < max_int(splits.count, 1); s++) {
+        const char *split = splits.count ? splits.items[s] : usual,
+                   *list = split_list(source, split);
+        const char *folder = arena_text("%s%s/", images->folder, split);
+        if (folder_has_file("", list))
+            TRY(mark_listed(is_kept, images, list, error));
+        else if (!path_is_folder(folder))
+            return BAD_INPUT(
+                error,
+                "%ssplit is %s, but there is neither %s nor %s; name a split that the set has",
+                prefix, split, folder, list);
+        for (int i = 0; i < files->count; i++)
+            is_kept[i] |= strncmp(files->items[i], folder, strlen(folder)) == 0;
+    }
+    keep_files(files, is_kept);
+    return STATUS_OK;
+}
+
+static Status check_side(const Side *side, const char *other_files, Error *error) {
+    char **files = side->files.images.items;
+    for (int i = 1; i < side->files.images.count; i++)
         if (compare_stems(&files[i - 1], &files[i]) == 0)
             return BAD_INPUT(error,
                              "%s and %s differ only in their endings, so images and masks cannot "
                              "be paired by name; remove or rename one",
                              files[i - 1], files[i]);
-    if (!side->images.count)
-        return BAD_INPUT(error, "%s holds no images; check the path", folder);
-    notice_other_files(folder, side->others);
+    if (!side->files.images.count)
+        return BAD_INPUT(error, "%s holds no images; check the path%s", side->folder,
+                         side->files.others ? other_files : "");
+    notice_other_files(side->folder, side->files.others);
     return STATUS_OK;
 }
 
 static Status open_folder(Source *source, const Probe *probe, Error *error) {
-    const char *path = probe->path, *mask_folder = path_in_folder(path, "masks");
-    SCOPED(listing_free) Listing images = {0}, masks = {0};
-    if (list_by_stem(path, "images", &images, error) || list_by_stem(path, "masks", &masks, error))
-        return within("segmentation needs a folder with images/ and masks/, or a CSV list with "
-                      "the columns image and mask (a classifier needs model.decoder=none)",
-                      STATUS_BAD_INPUT, error);
-    TRY(check_side(path_in_folder(path, "images"), &images, error));
-    TRY(check_side(mask_folder, &masks, error));
-    source->files = images.images;
-    images.images = (Strings){0};
-    TRY(source_set_count(source, source->files.count, error));
-    if (!source_needs_labels(source))
-        return STATUS_OK;
-    int paired =
-        pair_up(&source_add_masks(source, NULL)->files, path, &source->files, &masks.images);
-    int spare = masks.images.count - paired;
-    if (!paired)
-        return BAD_INPUT(error,
-                         "no image has a mask of its own name, such as %s beside %s; rename the "
-                         "masks, or pair them in a CSV list with the columns image and mask",
-                         source->files.items[0], masks.images.items[0]);
-    if (spare)
-        notice("%s: left out %d mask%s with no image of that name", mask_folder, spare,
+    SCOPED(side_free) Side images = {0}, masks = {0};
+    const char *names[2], *prefix = source->keys.prefix;
+    int suffixes = 0;
+    TRY(choose_layout(names, source, error));
+    TRY(within(arena_text("%simages=%s %smasks=%s", prefix, names[0], prefix, names[1]),
+               list_both(&images, &masks, &suffixes, probe->path, names, error), error));
+    suffixes = source_is_as_stored(source) ? 0 : suffixes;
+    TRY(check_side(&masks, ". Polygons or run lengths must first be drawn into mask images",
+                   error));
+    int paired = pair_up(NULL, &images, &masks, suffixes),
+        spare = masks.files.images.count - paired;
+    if (!source_is_as_stored(source))
+        TRY(take_split(source, &images, error));
+    TRY(check_side(&images, "", error));
+    if (source_needs_labels(source) && !paired)
+        return BAD_INPUT(
+            error,
+            "no image has a mask of its own name, such as %s beside %s; name other folders "
+            "with %simages and %smasks, which may end in a pattern such as "
+            "/*_labelIds.png, or pair them in a CSV list with the columns image and mask",
+            images.files.images.items[0], masks.files.images.items[0], prefix, prefix);
+    TRY(source_set_count(source, images.files.images.count, error));
+    if (source_needs_labels(source))
+        pair_up(&source_add_masks(source, NULL)->files, &images, &masks, suffixes);
+    if (source_needs_labels(source) && spare > 0)
+        notice("%s: left out %d mask%s with no image of that name", masks.folder, spare,
                plural(spare));
+    source->files = images.files.images;
+    images.files.images = (Strings){0};
     return STATUS_OK;
 }
 

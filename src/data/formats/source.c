@@ -44,10 +44,15 @@ static Status probe_path(Probe *probe, Error *error) {
 
 static Selection select_keys(const DataConfig *config, bool validation) {
     if (!validation)
-        return (Selection){"data.", .images = config->images, .folder = config->image_folder,
-                           .labels = config->labels, .split = config->split};
+        return (Selection){"data.",
+                           .images = config->images,
+                           .masks = config->masks,
+                           .folder = config->image_folder,
+                           .labels = config->labels,
+                           .split = config->split};
     return (Selection){"data.val_",
                        .images = config->val_images ? config->val_images : config->images,
+                       .masks = config->val_masks ? config->val_masks : config->masks,
                        .folder = config->val_image_folder,
                        .labels = config->val_labels.count ? config->val_labels : config->labels,
                        .split = config->val_split,
@@ -58,15 +63,18 @@ static Selection select_keys(const DataConfig *config, bool validation) {
 static void notice_idle_keys(const Source *source) {
     const Selection *keys = &source->keys;
     bool is_list = source->format == &list_format, is_hdf5 = source->format == &hdf5_format;
+    bool has_folders = source->format == &mask_folder_format && !source_is_as_stored(source);
     bool is_only_set = !source->validation && !source->config->val;
     const struct {
         const char *name;
         bool is_set, applies;
     } uses[] = {
-        {"images", keys->images && !keys->borrows_images, is_list || is_hdf5},
+        {"images", keys->images && !keys->borrows_images, is_list || is_hdf5 || has_folders},
+        {"masks", (source->validation ? source->config->val_masks : keys->masks) != NULL,
+         has_folders},
         {"labels", keys->labels.count && !keys->borrows_labels, is_list || is_hdf5},
         {"image_folder", keys->folder != NULL, is_list},
-        {"split", names_splits(keys), is_list},
+        {"split", names_splits(keys), is_list || has_folders},
         {"split_column", is_only_set && source->config->split_column, is_list},
         {"layout", is_only_set && source->config->layout == LAYOUT_NCHW, is_hdf5},
         {"background", is_only_set && source->config->background,
@@ -135,6 +143,7 @@ Status source_open(Source **opened, const char *path, bool validation, const Dat
                          "list, a tar, or an HDF5, IDX or CIFAR binary file",
                          path, probe.size ? "not a data set" : "empty");
     if (validation && names_splits(&source->keys) && source->format != &list_format &&
+        source->format != &mask_folder_format &&
         !legacy(config->began_with)->accepts_doubtful_data && config->train &&
         strcmp(path, config->train) == 0)
         return BAD_INPUT(error,

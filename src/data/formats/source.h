@@ -36,10 +36,13 @@ typedef struct {
 extern const Format synthetic_format, hdf5_format, foreign_format, idx_format, cifar_format,
     tar_format, mask_folder_format, folder_format, list_format;
 
+/* If `path` is a set with masks in a folder of their own: the images' folder. Otherwise NULL. */
+const char *mask_folder_images(const char *path, const DataConfig *config);
+
 /* The config's keys that say what to read of a list or an HDF5 file, for one of the two sets. */
 typedef struct {
     const char *prefix; /* "data." or "data.val_", for messages */
-    const char *images, *folder;
+    const char *images, *masks, *folder;
     Strings labels, split;
     /* The validation set borrows the training set's keys, but only where they fit its file. */
     bool borrows_images, borrows_labels;

@@ -22,6 +22,18 @@ static bool is_smeared(const Image *image) {
     return memcmp(image->samples, (char *)image->samples + pixel, image_bytes(image) - pixel) != 0;
 }
 
+/* A lossy mask in black and white still shows which of the two each pixel was. */
+static bool restore_black_and_white(Image *image) {
+    enum { QUARTER = 64 };
+    uint8_t *samples = image->samples;
+    size_t quarters[4] = {0};
+    for (size_t i = 0; i < image_bytes(image); i++) {
+        quarters[samples[i] / QUARTER]++;
+        samples[i] = samples[i] < 2 * QUARTER ? 0 : WHITE;
+    }
+    return quarters[3] > 4 * (quarters[1] + quarters[2]);
+}
+
 int mask_value_of_colour(const ClassList *list, int colour) {
     int class = numbers_find(&list->colours, colour);
     if (class >= 0)
@@ -30,14 +42,16 @@ int mask_value_of_colour(const ClassList *list, int colour) {
 }
 
 /* Without colours in data.classes, three equal channels are grey. */
-static Status read_colours(uint16_t *values, const Image *image, const ClassList *list,
+static Status read_colours(uint16_t *values, const Image *image, const Source *masks,
                            Error *error) {
+    const ClassList *list = &masks->class_list;
     const uint8_t *rgb = image->samples;
     for (int p = 0, width = image->shape.width; p < image->shape.height * width; p++, rgb += 3) {
         int value = p && memcmp(rgb, rgb - 3, 3) == 0 ? values[p - 1]
                     : list->colours.count
                         ? mask_value_of_colour(list, rgb[0] << 16 | rgb[1] << 8 | rgb[2])
                     : rgb[0] == rgb[1] && rgb[0] == rgb[2] ? rgb[0]
+                    : masks->config->foreground.is_nonzero ? 1
                                                            : UNKNOWN_COLOUR;
         if (value == UNKNOWN_COLOUR)
             return BAD_INPUT(
@@ -53,7 +67,7 @@ static Status read_colours(uint16_t *values, const Image *image, const ClassList
 }
 
 /* Replaces the image by one channel of whole values. */
-static Status make_values(Image *image, const ClassList *list, Error *error) {
+static Status make_values(Image *image, const Source *masks, Error *error) {
     Shape shape = image->shape;
     if (shape.channels == 1 && image->type <= SAMPLE_U16)
         return STATUS_OK;
@@ -64,7 +78,7 @@ static Status make_values(Image *image, const ClassList *list, Error *error) {
         return BAD_INPUT(error, "its colours have more than 8 bits; save it with 8, or as grey");
     Image values = image_create((Shape){shape.height, shape.width, 1}, SAMPLE_U16);
     Status status =
-        shape.channels == 3 ? read_colours(values.samples, image, list, error) : STATUS_OK;
+        shape.channels == 3 ? read_colours(values.samples, image, masks, error) : STATUS_OK;
     for (size_t p = 0; shape.channels == 1 && p < shape_size(shape) && status == STATUS_OK; p++)
         status = mask_value_from((uint16_t *)values.samples + p, image_value(image, p), error);
     image_replace(image, values);
@@ -78,7 +92,7 @@ static Status follow_colours(Image *indices, const char *path, const Source *mas
     DataConfig config = {.exif_orientation = masks->config->exif_orientation};
     SCOPED(image_free) Image labels = {0};
     if (image_file_read(path, &config, &labels, error) || labels.shape.channels != 3 ||
-        make_values(&labels, list, error))
+        make_values(&labels, masks, error))
         return STATUS_OK;
     if (!source_is_as_stored(masks))
         image_replace(indices, image_convert(&labels, 1, SAMPLE_U16));
@@ -127,22 +141,37 @@ Status mask_file_read(const Source *masks, int index, Image *mask, Error *error)
     *mask = (Image){0};
     const Source *images = masks->images;
     const char *path = masks->files.items[index];
+    const char *name = basename(path);
+    if (strchr(name, ' ') && !name[strspn(name, "0123456789 ")])
+        return BAD_INPUT(error, "these are run lengths; draw them into a PNG mask for each image");
+    if (text_ends_with(name, ".json") || text_ends_with(name, ".xml") ||
+        text_ends_with(name, ".txt"))
+        return BAD_INPUT(error, "it may hold polygons or run lengths; draw them into a PNG mask");
     if (!folder_has_file("", path))
         return BAD_INPUT(error, "this mask of %s is missing; add it, or remove the image",
                          images->files.items[index]);
     DataConfig config = {.exif_orientation = masks->config->exif_orientation,
                          .keeps_indices = true};
+    if (text_ends_with(name, ".gif") && source_is_as_stored(masks) &&
+        masks->config->skip_unreadable)
+        return BAD_INPUT(error, "the run began with a release that read no GIF");
     SCOPED(decoded_free) Decoded decoded = {0};
     TRY(image_file_decode(path, &config, &decoded, error));
     if (decoded.lossy && (strcmp(decoded.lossy, "JPEG") == 0 || !source_is_as_stored(masks)) &&
-        is_smeared(&decoded.image))
+        is_smeared(&decoded.image) &&
+        !(masks->config->foreground.is_nonzero && restore_black_and_white(&decoded.image)))
         return BAD_INPUT(error,
                          "it is a %s, whose compression has smeared its values; save the "
-                         "masks as PNG, from their originals",
+                         "masks as PNG, from their originals. If they are black and white, "
+                         "data.foreground=nonzero reads them",
                          decoded.lossy);
+    if (decoded.dropped_alpha_varies && !source_is_as_stored(masks) &&
+        decoded.image.type == SAMPLE_U8 && !is_smeared(&decoded.image))
+        return BAD_INPUT(error, "its mask is in the alpha channel, and its colours are all alike; "
+                                "save that channel as a grey PNG");
     if (decoded.holds_indices && masks->class_list.colours.count)
         TRY(follow_colours(&decoded.image, path, masks, error));
-    TRY(make_values(&decoded.image, &masks->class_list, error));
+    TRY(make_values(&decoded.image, masks, error));
     if (images->turns && images->facts[index].shape.channels)
         TRY(lay_on_image(&decoded, images, index, error));
     *mask = decoded.image;

@@ -122,6 +122,8 @@ Status masks_check_palettes(Tally tally, Peers *peers, Error *error) {
         Use uses[PALETTE_INDICES] = {0};
         if (mask_path(data, example))
             read_palette(uses, mask_path(data, example), example);
+        if (data->config->foreground.is_nonzero) /* instances may have any colours */
+            memset(uses + 1, 0, sizeof uses - sizeof *uses);
 #pragma omp ordered
         note(all[peers ? peers->rank : 0], uses, PALETTE_INDICES, list);
     }

@@ -176,7 +176,7 @@ static Status refuse_shades(Tally tally, Error *error) {
     return BAD_MASK(
         tally, tally_summary(tally).highest, error,
         "it holds %d, and the masks' values do not count from 0 on; set 'data.classes=[%s]' "
-        "if each is a class%s, or else mend the masks",
+        "if each is a class%s, or data.foreground=nonzero for two classes, or else mend the masks",
         tally_summary(tally).highest, values_text(tally, with_white),
         with_white ? ", or leave 255 out of that and set data.ignore_label=255 if it marks "
                      "pixels without a label"

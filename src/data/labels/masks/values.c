@@ -141,6 +141,64 @@ static Status count_classes_of(const Data *data, Tally tally, Error *error) {
     return STATUS_OK;
 }
 
+/* Whether 255 is a value like any other, or marks pixels without a label. */
+static Status decide_white(DataConfig *config, Tally tally, Error *error) {
+    const Foreground *foreground = &config->foreground;
+    if (config->ignore_label.is_decided || tally.set->source->masks->ignored.is_decided ||
+        !(foreground->is_nonzero || numbers_find(&foreground->values, WHITE) >= 0)) {
+        decide_ignored(config, tally, 2);
+        return STATUS_OK;
+    }
+    if (foreground->is_nonzero && tally.pixels[WHITE] && !tally_summary(tally).is_binary)
+        return BAD_INPUT(error,
+                         "%s: it holds 255, and the masks have other values above 0 too; set "
+                         "data.ignore_label=none if 255 is foreground, or data.ignore_label=255 if "
+                         "it marks pixels without a label",
+                         mask_with_value(tally.data, tally.set, WHITE));
+    config->ignore_label = (OptionalLabel){.is_decided = true};
+    return STATUS_OK;
+}
+
+/* With data.foreground, the keys alone say what each value means. `whole` covers the tallies. */
+static Status settle_foreground(DataConfig *config, Tally *first, const Tally *end, Tally whole,
+                                const DataRequest *request, Error *error) {
+    Data *data = whole.data;
+    const Foreground *foreground = &config->foreground;
+    if ((request->classes && request->classes != 2) ||
+        (config->classes.count && config->classes.count != 2))
+        return BAD_INPUT(error, "data.foreground makes two classes, but the model or data.classes "
+                                "has another number; leave one of them out");
+    data->classes = 2;
+    class_names_append(&data->class_names, request->model.names.count
+                                               ? &request->model.names
+                                               : &(Strings){(char *[]){"background", "foreground"},
+                                                            config->classes.count ? 0 : 2});
+    TRY(classes_name_outputs(&data->class_names, 2, config, error));
+    TRY(decide_white(config, whole, error));
+    uint16_t *classes = arena_allocate(MASK_VALUES, sizeof *classes);
+    bool is_found = whole.is_sample || !data->train.count;
+    for (int value = 0; value < MASK_VALUES; value++) {
+        classes[value] = !tally_is_label(whole, value) ? IGNORED
+                         : foreground->is_nonzero
+                             ? value != 0
+                             : mask_value_find(&foreground->values, value) >= 0;
+        is_found |= classes[value] == 1 && first->pixels[value];
+    }
+    if (!is_found)
+        return BAD_INPUT(error,
+                         "no training mask of %s holds a value of data.foreground that is not "
+                         "ignored; check that key, and data.ignore_label",
+                         first->set->source->path);
+    for (Tally *tally = first; tally < end; tally++) {
+        Source *masks = tally->set->source->masks;
+        if (!masks->value_class)
+            masks->value_class = memcpy(allocate(MASK_VALUES, sizeof *classes), classes,
+                                        MASK_VALUES * sizeof *classes);
+        TRY(count_classes_of(data, *tally, error));
+    }
+    return STATUS_OK;
+}
+
 Status masks_settle(Data *data, DataConfig *config, const DataRequest *request, Error *error) {
     Tally tallies[] = {{data, &data->train, .pixels = NULL}, {data, &data->val, .pixels = NULL}};
     Tally *first = tallies + !(data->train.count && data->train.source->masks);
@@ -156,6 +214,8 @@ Status masks_settle(Data *data, DataConfig *config, const DataRequest *request, 
     if (!request->skim)
         TRY(masks_check_palettes(*first, request->peers, error));
     Tally whole = {data, first->set, both, first->is_sample};
+    if (config->foreground.is_nonzero || config->foreground.values.count)
+        return settle_foreground(config, first, end, whole, request, error);
     /* A held-out part is read together with the rest of its source. */
     bool is_one_source = end - first == 2 && data->train.source == data->val.source;
     Tally deciding = is_one_source ? whole : *first;
