@@ -46,6 +46,7 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
                               .features = flag_value(arguments, "features"),
                               .heatmap = flag_value(arguments, "heatmap"),
                               .overlay = flag_value(arguments, "overlay"),
+                              .probabilities = flag_value(arguments, "probabilities"),
                               .out = flag_value(arguments, "out"),
                               .tile_side = (int)tile};
     return predict(&trained, &request, error);
@@ -65,6 +66,8 @@ const Command PREDICT_COMMAND = {
               {"heatmap", NULL, "Write the prediction's Grad-CAM as DIR/STEM.heatmap.png."},
               {"out", "DIR", "The folder for heat maps, or for a U-Net's masks: DIR/STEM.png."},
               {"overlay", NULL, "Also write DIR/STEM.overlay.png, the mask over the image."},
+              {"probabilities", NULL,
+               "Also write DIR/STEM.pK.png for each class K, with 65535 as 1."},
               {"tile", "N",
                "Segment N×N pixels at a time at most. By default, what fits into 2 GB."},
               FORCE_FLAG},

@@ -160,6 +160,7 @@ static const char *shortcut_for(const char *name) {
         {"cifar10-resnet20.yaml", SMALL_CIFAR},
         {"fashion-mnist.yaml", SMALL_CIFAR},
         {"buffers.yaml", "train.steps=50 model.width=0.25"}, /* until the statistics settle */
+        {"camvid-people.yaml", "data.size=32"},
         {"imagenet-resnet50.yaml", "batch.devices=1 model.width=0.125 model.blocks=[1,1,1,1]"},
     };
     for (int i = 0; i < COUNT_OF(shortcuts); i++)

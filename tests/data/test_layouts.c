@@ -73,6 +73,21 @@ static void other_layouts_are_named(void **state) {
             cases[i][1]);
 }
 
+static void predict_writes_probabilities(void **state) {
+    (void)state;
+    run_expecting(0, MAKE_LAYOUTS
+                  "; cohort train " UNET
+                  "train.steps=2 run.dir=r data.train=voc data.size=16 data.val_resize=24 "
+                  "'data.augment=[{crop: {foreground: 0.5}}]' && for again in 1 2; do "
+                  "cohort predict r/checkpoint.h5 voc/JPEGImages/2007_0.jpg --out o --overlay "
+                  "--probabilities || exit; done");
+    python("from PIL import Image\n"
+           "p = np.array([Image.open(f'o/2007_0.p{c}.png') for c in range(3)]) / 65535\n"
+           "mask = np.array(Image.open('o/2007_0.png'))\n"
+           "assert p.shape == (3, 32, 40) and abs(p.sum(0) - 1).max() < 1e-4 and p.std() > 0\n"
+           "assert (np.take_along_axis(p, mask[None], 0) == p.max(0)).all()");
+}
+
 static void gif_gives_pillows_pixels(void **state) {
     (void)state;
     python("from PIL import Image\n"
@@ -105,6 +120,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(published_layouts_load),
         scratch_test(other_layouts_are_named),
+        scratch_test(predict_writes_probabilities),
         scratch_test(gif_gives_pillows_pixels),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

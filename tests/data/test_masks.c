@@ -388,6 +388,7 @@ static void a_faulty_mask_is_named(void **state) {
         assert_contains(message, CASES[i].file);
         assert_contains(message, CASES[i].cause);
     }
+    assert_int_equal(open_data((DataConfig){MASKS("suffix")})->data.train.count, 4);
     DataConfig skipping = {MASKS("missing"), .skip_unreadable = true};
     assert_int_equal(check_set(skipping, 3, (Draw){0})->data.train.count, 3);
 }

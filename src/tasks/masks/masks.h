@@ -11,8 +11,9 @@ void mask_loss_add(LossTotals *totals, real *gradient, LossFactors factors, cons
                    const real *logits, Target target);
 double mask_loss_weight(const Loss *loss, Target target);
 
-/* Writes OUT/STEM.png and, if asked, OUT/STEM.overlay.png, and prints their names. It writes
- * nothing if two images would share a name, or if it would replace anything but a prediction. */
+/* Writes OUT/STEM.png and the overlays and probabilities that are asked for, and prints their
+ * names. It writes nothing if two images would share a name, or if it would replace anything but a
+ * prediction. */
 Status predict_masks(const Predictor *predictor, Error *error);
 
 /* An image's logits, enlarged to its mask's size as by F.interpolate(mode="bilinear"). */
@@ -33,6 +34,9 @@ static inline int first_enlarged(int index, int logits_side, int mask_side) {
 
 /* Writes the likeliest class of each pixel in the box. labels: [map->height][map->width] */
 void logits_choose(uint16_t *labels, const LogitMap *map, Box box);
+
+/* Writes the softmax there, with 65535 as 1. planes: [classes][map->height][map->width] */
+void logits_soften(uint16_t *planes, const LogitMap *map, Box box);
 
 /* A ResNet halves an image five times. Tiles start at multiples of this, so that each layer sees
  * the same grid as in the whole image. */
@@ -62,6 +66,7 @@ Status segmenter_open(Segmenter *segmenter, const Predictor *predictor, Error *e
 void segmenter_close(Segmenter *segmenter); /* whatever that returns */
 /* As evaluation does it: data.resize, the net, bilinear enlargement, argmax. `labels` gets one
  * channel of 16 bits at the image's size; or no samples and a notice, if the image is at fault.
+ * If the request asks for probabilities, a plane for each class follows the labels in memory.
  * It fails if the image needs tiles that were not asked for, and that would change all its mask. */
 Status segment_image(Image *labels, Segmenter *segmenter, const Image *image, const char *name,
                      Error *error);

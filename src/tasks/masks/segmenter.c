@@ -41,12 +41,17 @@ void segmenter_close(Segmenter *segmenter) {
     net_free(&segmenter->net);
 }
 
+static int probability_planes(const Predictor *predictor) {
+    return predictor->request.probabilities ? predictor->model->classes : 0;
+}
+
 /* `input` is the image's shape after data.resize. */
 static int choose_side(const Segmenter *segmenter, const Image *image, Shape input) {
     if (segmenter->predictor->request.tile_side)
         return segmenter->predictor->request.tile_side;
     double own = (double)image_bytes(image) +
-                 (double)image->shape.height * image->shape.width * RESULT_BYTES;
+                 (double)image->shape.height * image->shape.width *
+                     (RESULT_BYTES + 2.0 * probability_planes(segmenter->predictor));
     double room = fmax(segmenter->bytes - own - segmenter->fixed_bytes, LEAST_NET_BYTES);
     /* A tile is cropped from the image before it is normalised. */
     double pixels = room / (segmenter->pixel_bytes +
@@ -95,6 +100,8 @@ static Status segment_tile(Image *labels, Segmenter *segmenter, const Image *ima
     kept.height = first_enlarged(down.end, input.height, height) - kept.top;
     kept.width = first_enlarged(across.end, input.width, width) - kept.left;
     logits_choose(labels->samples, &map, kept);
+    if (probability_planes(predictor))
+        logits_soften((uint16_t *)labels->samples + shape_size(labels->shape), &map, kept);
     return STATUS_OK;
 }
 
@@ -114,7 +121,10 @@ Status segment_image(Image *labels, Segmenter *segmenter, const Image *image, co
             name, input.height, input.width, side);
     Status status = image_check_input(image->shape, resize, true, predictor->model->input, error);
     int rows = tiles_count(input.height, side), columns = tiles_count(input.width, side);
-    *labels = image_create((Shape){image->shape.height, image->shape.width, 1}, SAMPLE_U16);
+    *labels = image_create(
+        (Shape){image->shape.height, image->shape.width, 1 + probability_planes(predictor)},
+        SAMPLE_U16);
+    labels->shape.channels = 1;
     for (int i = 0; status == STATUS_OK && i < rows * columns; i++)
         status = segment_tile(labels, segmenter, image, input,
                               tiles_span(input.height, side, i / columns),

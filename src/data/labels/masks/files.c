@@ -142,8 +142,6 @@ Status mask_file_read(const Source *masks, int index, Image *mask, Error *error)
     const Source *images = masks->images;
     const char *path = masks->files.items[index];
     const char *name = basename(path);
-    if (strchr(name, ' ') && !name[strspn(name, "0123456789 ")])
-        return BAD_INPUT(error, "these are run lengths; draw them into a PNG mask for each image");
     if (text_ends_with(name, ".json") || text_ends_with(name, ".xml") ||
         text_ends_with(name, ".txt"))
         return BAD_INPUT(error, "it may hold polygons or run lengths; draw them into a PNG mask");
