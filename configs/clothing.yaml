@@ -12,14 +12,14 @@ batch:
 data:
   train: data/clothing/train
   val: data/clothing/val
-  resize: [192, 192]  # the whole image, as a sleeve or a hem may decide
+  resize: [224, 224]  # the whole image, as a sleeve or a hem may decide
   augment: [flip]
 loss:
   label_smoothing: 0.1
 optim:
   type: adamw
   lr: 3e-3                  # for the new classifier
-  pretrained_lr_scale: 0.3
+  pretrained_lr_scale: 0.1  # so 3e-4 for the rest
 schedule:
   warmup_epochs: 0.5
 train:

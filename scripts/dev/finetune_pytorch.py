@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
-"""The recipe of configs/photos.yaml in plain PyTorch, to set beside Cohort's score and time.
+"""A fine-tuning recipe in plain PyTorch, to set beside Cohort's score and time.
 
-    scripts/dev/finetune_pytorch.py data/timm/resnet50.a1_in1k data/photos/train cifar10/test
+    scripts/dev/finetune_pytorch.py configs/clothing.yaml data/clothing/test
 
-Like Cohort it holds out a tenth of each class, evaluates after each epoch and keeps the weights
-with the lowest loss. It draws other random numbers, and saves no checkpoints.
+It follows the keys that photos.yaml and clothing.yaml use. Like Cohort it evaluates after each
+epoch and keeps the best weights. It draws other random numbers, and saves no checkpoints.
 """
 
 import argparse
@@ -13,101 +13,118 @@ import json
 import math
 import time
 from pathlib import Path
+from typing import Any
 
+import timm
 import torch
-import torchvision
+import yaml
 from safetensors.torch import load_file
 from schedules import warmup_cosine
 from torch import nn
 from torch.nn import functional
-from torch.utils.data import DataLoader, Subset
-from torchvision import transforms
+from torch.utils.data import DataLoader, TensorDataset
 from torchvision.datasets import ImageFolder
+from torchvision.transforms import v2
 
-SIZE, BATCH, EPOCHS, WARMUP_EPOCHS = 128, 16, 3, 0.5
-LR, PRETRAINED_LR_SCALE, WEIGHT_DECAY, CLIP_NORM = 5e-3, 0.04, 1e-4, 5
-HOLD_OUT_EVERY = 10
+Recipe = dict[str, dict[str, Any]]
+WEIGHT_DECAY = 1e-4  # Cohort's default
 
 
-def pretrained_model(folder: Path, architecture: str, classes: int) -> nn.Module:
-    model = torchvision.models.get_model(architecture)
-    model.load_state_dict(load_file(folder / "model.safetensors"))
-    model.fc = nn.Linear(model.fc.in_features, classes)
-    # norm.type=frozen: the model stays in eval mode, and the norms' parameters do not learn.
-    for module in model.modules():
-        if isinstance(module, nn.BatchNorm2d):
-            module.requires_grad_(False)
-    return model.eval().to(memory_format=torch.channels_last)
+class Network(nn.Module):
+    """A hub model with a fresh head, which takes bytes and normalises them."""
+
+    def __init__(self, recipe: Recipe, classes: int) -> None:
+        super().__init__()
+        folder = Path(recipe["model"]["init"])
+        hub = json.loads((folder / "config.json").read_text())
+        dropout = recipe["model"].get("dropout", 0)
+        self.model: Any = timm.create_model(hub["architecture"], drop_rate=dropout)
+        self.model.load_state_dict(load_file(folder / "model.safetensors"))
+        self.model.reset_classifier(classes)
+        self.normalize = v2.Normalize(hub["pretrained_cfg"]["mean"], hub["pretrained_cfg"]["std"])
+        self.norms = [one for one in self.modules() if isinstance(one, nn.BatchNorm2d)]
+
+    def forward(self, images: torch.Tensor) -> Any:
+        images = images.contiguous(memory_format=torch.channels_last)
+        return self.model(self.normalize(images / 255))
+
+
+def read(folder: str, size: list[int]) -> TensorDataset:
+    """Decodes each image once, as Cohort's cache does."""
+    images = ImageFolder(folder, v2.Compose([v2.Resize(size), v2.PILToTensor()]))
+    return TensorDataset(torch.stack([image for image, _ in images]), torch.tensor(images.targets))
 
 
 @torch.no_grad()
-def evaluate(model: nn.Module, data: torch.utils.data.Dataset) -> tuple[float, float]:
+def evaluate(model: nn.Module, data: TensorDataset) -> tuple[float, float]:
     """Returns the loss and the top-1 accuracy in percent."""
+    model.eval()
     loss, correct, count = 0.0, 0, 0
-    for images, labels in DataLoader(data, BATCH):
-        logits = model(images.to(memory_format=torch.channels_last))
+    for images, labels in DataLoader(data, 32):
+        logits = model(images)
         loss += functional.cross_entropy(logits, labels, reduction="sum").item()
         correct += int((logits.argmax(1) == labels).sum())
         count += len(labels)
     return loss / count, 100 * correct / count
 
 
-def train(model: nn.Module, data: Subset, held_out: Subset) -> None:
+def train(model: Network, recipe: Recipe, data: TensorDataset, val: TensorDataset) -> None:
     """Leaves the model with the best epoch's weights."""
-    loader = DataLoader(data, BATCH, shuffle=True, drop_last=True)
-    steps, warmup = EPOCHS * len(loader), round(WARMUP_EPOCHS * len(loader))
-
-    trained = {name: p for name, p in model.named_parameters() if p.requires_grad}
-    head = [trained.pop("fc.weight"), trained.pop("fc.bias")]
-    groups = [{"params": head}, {"params": list(trained.values()), "lr": LR * PRETRAINED_LR_SCALE}]
-    optimizer = torch.optim.AdamW(groups, LR, weight_decay=WEIGHT_DECAY, fused=True)
-    schedule = warmup_cosine(optimizer, warmup, steps)
-    best_loss, best_weights = math.inf, model.state_dict()
-    for epoch in range(1, EPOCHS + 1):
+    batch, optim, epochs = recipe["batch"], recipe["optim"], recipe["train"]["epochs"]
+    loader = DataLoader(data, batch["per_device"] * batch["devices"], shuffle=True, drop_last=True)
+    frozen = nn.ModuleList(model.norms if recipe["norm"]["type"] == "frozen" else [])
+    frozen.requires_grad_(False)
+    head = list(model.model.get_classifier().parameters())
+    rest = [p for p in model.parameters() if p.requires_grad and all(p is not h for h in head)]
+    rate = float(optim["lr"])
+    groups = [{"params": head}, {"params": rest, "lr": rate * optim["pretrained_lr_scale"]}]
+    optimizer = torch.optim.AdamW(groups, rate, weight_decay=WEIGHT_DECAY, fused=True)
+    warmup = round(recipe["schedule"]["warmup_epochs"] * len(loader))
+    schedule = warmup_cosine(optimizer, warmup, epochs * len(loader))
+    smoothing = recipe.get("loss", {}).get("label_smoothing", 0)
+    best_merit, best_weights = -math.inf, model.state_dict()
+    for epoch in range(1, epochs + 1):
+        model.train()
+        frozen.eval()
         for images, labels in loader:
+            flipped = torch.rand(len(images)) < 0.5
+            images[flipped] = images[flipped].flip(3)
             optimizer.zero_grad()
-            logits = model(images.to(memory_format=torch.channels_last))
-            functional.cross_entropy(logits, labels).backward()
-            nn.utils.clip_grad_norm_(model.parameters(), CLIP_NORM)
+            functional.cross_entropy(model(images), labels, label_smoothing=smoothing).backward()
+            if "clip_norm" in optim:
+                nn.utils.clip_grad_norm_(model.parameters(), optim["clip_norm"])
             optimizer.step()
             schedule.step()
-        loss, top1 = evaluate(model, held_out)
-        print(f"epoch {epoch}: held-out loss {loss:.3f}, top-1 {top1:.1f}%", flush=True)
-        if loss < best_loss:
-            best_loss, best_weights = loss, copy.deepcopy(model.state_dict())
+        loss, top1 = evaluate(model, val)
+        print(f"epoch {epoch}: validation loss {loss:.3f}, top-1 {top1:.1f}%", flush=True)
+        merit = -loss if recipe.get("eval", {}).get("best_by") == "loss" else top1
+        if merit > best_merit:
+            best_merit, best_weights = merit, copy.deepcopy(model.state_dict())
     model.load_state_dict(best_weights)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    for name in ("weights", "train", "test"):
-        parser.add_argument(name, type=Path)
+    parser.add_argument("config", type=Path)
+    parser.add_argument("test")
     args = parser.parse_args()
     start, cpu_start = time.perf_counter(), time.process_time()
     torch.manual_seed(0)
     torch.set_flush_denormal(True)
 
-    hub = json.loads((args.weights / "config.json").read_text())
-    given = hub["pretrained_cfg"]
-    plain = transforms.Compose(
-        [
-            transforms.Resize((SIZE, SIZE)),
-            transforms.ToTensor(),
-            transforms.Normalize(given["mean"], given["std"]),
-        ]
-    )
-    photos = ImageFolder(args.train, plain)
-    flipped = ImageFolder(
-        args.train, transforms.Compose([plain, transforms.RandomHorizontalFlip()])
-    )
-    held_out = range(0, len(photos), HOLD_OUT_EVERY)
-    kept = [i for i in range(len(photos)) if i not in held_out]
-
-    model = pretrained_model(args.weights, hub["architecture"], len(photos.classes))
-    train(model, Subset(flipped, kept), Subset(photos, held_out))
+    recipe = yaml.safe_load(args.config.read_text())
+    keys = recipe["data"]
+    data = read(keys["train"], keys["resize"])
+    if "val" in keys:
+        val = read(keys["val"], keys["resize"])
+    else:
+        held_out = torch.arange(len(data)) % round(1 / keys["val_fraction"]) == 0
+        data, val = TensorDataset(*data[~held_out]), TensorDataset(*data[held_out])
+    model = Network(recipe, int(data.tensors[1].max()) + 1).to(memory_format=torch.channels_last)
+    train(model, recipe, data, val)
     seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu_start
     print(f"trained in {seconds:.0f} s, with {cpu_seconds:.0f} s of processor time", flush=True)
-    loss, top1 = evaluate(model, ImageFolder(args.test, plain))
+    loss, top1 = evaluate(model, read(args.test, keys["resize"]))
     print(f"test loss {loss:.3f}, top-1 {top1:.2f}%")
 
 

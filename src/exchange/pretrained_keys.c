@@ -129,14 +129,21 @@ static void warn_of_another_norm(const Config *config, const Config *stored,
                 pretrained->path);
 }
 
-static void warn_of_twins(const Config *config, const Config *stored,
-                          const Pretrained *pretrained) {
-    if (!stored && !config->model.net && !pretrained->facts.names_architecture &&
-        config_leaves_to_weights(config, "model.arch") && !model_is_resnet(&config->model) &&
-        model_takes_any_size(&(Model){.config = &config->model}))
-        warning("%s is taken for timm's %s, but its tf_ variant has the same tensors and computes "
-                "something else. Set model.arch to confirm it, or use cohort.save",
-                pretrained->path, choice_name(architecture_names, config->model.arch).text);
+/* Training makes up for another padding and eps, but a model that is used as it is cannot. */
+static Status check_twins(const Config *config, const Config *stored, const Pretrained *pretrained,
+                          Use use, Error *error) {
+    if (stored || config->model.net || pretrained->facts.names_architecture ||
+        !config_leaves_to_weights(config, "model.arch") || model_is_resnet(&config->model) ||
+        !model_takes_any_size(&(Model){.config = &config->model}))
+        return STATUS_OK;
+    ChoiceName name = choice_name(architecture_names, config->model.arch);
+    error_set(error,
+              "%s looks like timm's %s, but its tf_ variant has the same tensors and computes "
+              "something else; confirm it with model.arch=%s, or use cohort.save",
+              pretrained->path, name.text, name.text);
+    if (use != USE_AS_IS)
+        warning("%s", error->message);
+    return use == USE_AS_IS ? STATUS_BAD_INPUT : STATUS_OK;
 }
 
 /* After config_settle, which gives the norm its usual eps. */
@@ -329,12 +336,12 @@ static Status configure(Config *config, const Config *stored, Pretrained *pretra
     if (!take_input(config, pretrained, evidence->reset))
         return ask_for_preprocessing(status, config, path, error);
     TRY(status);
+    TRY(check_twins(config, stored, pretrained, use, error));
     /* `import` prints the architecture as its result. */
     notice_keys(path, net ? "took its" : "recognised", config,
                 use == USE_AS_IS ? "@(model.!(arch)|norm.*)" : "@(model|norm).*");
     notice_keys(path, "took its", config, "data.*");
     warn_of_another_norm(config, stored, pretrained);
-    warn_of_twins(config, stored, pretrained);
     config_settle(config);
     take_eps(config, stored);
     assemble(pretrained, config);

@@ -27,9 +27,11 @@ static void write_bare(const char *keys) {
 static void a_folder_says_which_variant_it_is(void **state) {
     (void)state;
     write_bare("model.arch=mobilenetv3_small_100");
-    const Outcome *bare = run_expecting(0, "cohort import hub/model.safetensors b.h5" NORMALISED);
+    assert_contains(run_expecting(2, "cohort import hub/model.safetensors b.h5" NORMALISED)->err,
+                    "its tf_ variant has the same tensors");
+    const Outcome *bare = run_expecting(
+        0, "cohort import hub/model.safetensors b.h5 model.arch=mobilenetv3_small_100" NORMALISED);
     assert_contains(bare->out, "mobilenetv3_small_100, 3 classes");
-    assert_contains(bare->err, "its tf_ variant has the same tensors");
     write_text("hub/config.json", "{\"architecture\": \"mobilenetv3_small_050\"}");
     assert_string_equal(run_expecting(0, "cohort import hub b.h5" NORMALISED)->err,
                         "cohort: hub: recognised model.width=0.5\n");
