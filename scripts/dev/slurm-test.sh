@@ -120,7 +120,7 @@ EOF
 # By the steps of docs/clusters.md, with a small net on one device.
 check_job_script() {
     local job flags keys=("$root/configs/imagenet-resnet50.yaml" data.train=train.tar data.val=val.csv
-        data.val_image_folder=val.tar model.arch=resnet8 model.width=0.25 data.resize=8 data.size=8
+        data.val_image_folder=val.tar model.arch=resnet8 model.width=0.25 data.val_resize=8 data.size=8
         batch.devices=1 batch.per_device=16)
     make_tars
     "$cohort" explain "${keys[@]}" --hosts 1 --cores 2 &>errors || fail "explain failed"

@@ -60,9 +60,11 @@ static double *class_weights(const Job *job) {
 
 Status trainer_create(Trainer *trainer, Job *job, Error *error) {
     World *world = job->world;
-    world->ignores_hosts = legacy(job->config->began_with)->sums_ignore_hosts;
     TRY(trainer_plan(trainer, job, world->peers.rank, world->peers.count, error));
     TRY(net_allocate(&trainer->net, trainer->layout.capacity, error));
+    TRY(peers_wait(&world->peers,
+                   error)); /* so that all ranks change their way of summing at once */
+    world->ignores_hosts = legacy(job->config->began_with)->sums_ignore_hosts;
     for (int group = 0; group < GROUPS_OF_A_RANK; group++)
         TRY(world_split(&trainer->shared[group], world, trainer->layout.shared[group], error));
     Registry *registry = &job->model.registry;
