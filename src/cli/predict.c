@@ -60,20 +60,16 @@ const Command PREDICT_COMMAND = {
     .only_keys = KEYS,
     .flags = {{"top", "K", "Give the K likeliest classes, each with its probability."},
               {"logits", NULL, "Add a column for each class's logit."},
-              {"features", NULL,
-               "Add a column for each of the classifier's inputs: the image's embedding."},
+              {"features", NULL, "Add the classifier's inputs: the image's embedding."},
               {"ema", NULL, "Take the moving average that optim.ema kept."},
               {"heatmap", NULL, "Write the prediction's Grad-CAM as DIR/STEM.heatmap.png."},
-              {"out", "DIR", "The folder for heat maps, or for a U-Net's masks: DIR/STEM.png."},
+              {"out", "DIR", "For heat maps, or for a U-Net's masks: DIR/STEM.png."},
               {"overlay", NULL, "Also write DIR/STEM.overlay.png, the mask over the image."},
-              {"probabilities", NULL,
-               "Also write DIR/STEM.pK.png for each class K, with 65535 as 1."},
-              {"tile", "N",
-               "Segment N×N pixels at a time at most. By default, what fits into 2 GB."},
+              {"probabilities", NULL, "Also write DIR/STEM.pK.png for each class K; 65535 is 1."},
+              {"tile", "N", "Segment N×N pixels at a time; by default, what fits in 2 GB."},
               FORCE_FLAG},
-    .summary = "Classifies or segments new images. It takes files, folders or data sets, and "
-               "prints CSV: path,class,probability, or a column for each tag or number. With a "
-               "U-Net, it writes their masks.",
+    .summary = "Prints CSV with the class, tags or numbers of each image in the files, folders or "
+               "data sets. With a U-Net, it writes their masks.",
     .run = run,
     .alone = true,
 };

@@ -138,6 +138,7 @@ Status attempt_begin(Attempt *attempt, Job *job, Error *error) {
 Status attempt_end(Attempt *attempt, Status status, Error *error) {
     status = peers_finish(&attempt->inner.peers, status, error);
     attempt->job->world = attempt->outer;
-    world_free(&attempt->inner);
+    if (attempt->job->data_world != &attempt->inner)
+        world_free(&attempt->inner);
     return status;
 }

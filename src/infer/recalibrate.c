@@ -46,9 +46,10 @@ static Status open_data(Recalibration *result, Trained *trained, Error *error) {
         return BAD_INPUT(error,
                          "data.train is not set; add data.train=PATH to measure the training "
                          "images, or eval.stats=adapt data.val=PATH for any others");
-    Attempt attempt;
-    TRY(attempt_begin(&attempt, job, error));
-    Status status = attempt_end(&attempt, trained_open_data(trained, train, true, error), error);
+    Attempt *attempt = arena_allocate(1, sizeof *attempt);
+    TRY(attempt_begin(attempt, job, error));
+    job->data_world = &attempt->inner;
+    Status status = attempt_end(attempt, trained_open_data(trained, train, true, error), error);
     if (status == STATUS_OK && adapts && !job->data.val.count)
         return BAD_INPUT(error, "%s has no data.val to adapt to; add data.val=PATH", trained->path);
     result->scored_set = job->data.val.count ? "data.val" : "data.train";

@@ -160,7 +160,7 @@ const Task SEGMENT = {
                 {6, "Worst images",
                  "Those with the largest share of wrong pixels. Look here for wrong masks."}},
     .predict = predict,
-    .predict_flags = "@(out|overlay|probabilities|tile|force)",
+    .predict_flags = "@(out|overlay|probabilities|tile)",
     .model_name = "a U-Net",
     .refuses_flag = "segments images; leave it out",
 };

@@ -59,7 +59,6 @@ typedef struct {
     const Dataset *set;
     Parts parts;
     Ranking ranking;
-    void *per_image; /* always NULL */
 } Scores;
 
 /* Create them, add each of this rank's examples, and then finish on all ranks. That passes on a

@@ -46,6 +46,8 @@ Status job_start(Job *job, const Config *config, World *world, Error *error) {
 void job_close(Job *job) {
     registry_free(&job->model.registry);
     data_close(&job->data);
+    if (job->data_world)
+        world_free(job->data_world);
     free(job->trained_on.values);
     job->trained_on = (Hashes){0};
 }

@@ -10,6 +10,8 @@
 
 typedef struct Job {
     World *world;
+    World
+        *data_world; /* of an attempt that opened the data, whose shared memory it owns; or NULL */
     const Config *config; /* borrowed */
     Kernels kernels;
     int threads;

@@ -160,6 +160,15 @@ static void exports_and_heat_maps_agree_with_pytorch(void **state) {
                     "--out");
 }
 
+static void heat_maps_replace_only_their_own_files(void **state) {
+    (void)state;
+    const char *predict = "cohort predict run/checkpoint.h5 img/1.png --heatmap --out heat";
+    run_expecting(0, TRAIN TAGS "data.train=bars.csv && %s && %s", predict, predict);
+    run_expecting(2, "cp img/2.png heat/1.heatmap.png; %s", predict);
+    run_expecting(0, "%s --force", predict);
+    assert_false(same_bytes("img/2.png", "heat/1.heatmap.png"));
+}
+
 static void numbers_keep_their_units_from_model_to_model(void **state) {
     (void)state;
     run_expecting(0, TRAIN NUMBERS "data.train=numbers.csv && head -n 14 numbers.csv >few.csv && "
@@ -190,6 +199,7 @@ int main(void) {
         list_test(a_run_resumes_and_every_command_takes_it),
         list_test(a_sweep_reports_the_tasks_scores),
         list_test(exports_and_heat_maps_agree_with_pytorch),
+        list_test(heat_maps_replace_only_their_own_files),
         list_test(numbers_keep_their_units_from_model_to_model),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

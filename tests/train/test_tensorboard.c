@@ -21,8 +21,8 @@ static void each_step_shows_once_after_a_kill_and_an_extension(void **state) {
                       "'mpirun -np 2 " TRAIN " train.steps=20' '" TRAIN " train.steps=25 --extend'")
             ->out;
     assert_contains(tags, "train/grad_norm train/images_per_second train/loss train/lr train/top1 "
-                          "val/balanced_accuracy val/ema_balanced_accuracy");
-    assert_contains(tags, " val/loss val/top1 val/top5 val_batch/");
+                          "val/auc val/balanced_accuracy val/ema_auc val/ema_balanced_accuracy");
+    assert_contains(tags, " val/loss val/top1 val/top1_high val/top1_low val/top5 val_batch/");
 }
 
 static void it_can_be_off_and_then_catches_up(void **state) {

@@ -60,13 +60,13 @@ static void add_cell(ReportData *data, ReportRuns cell) {
     }
 }
 
-/* Scripts can rely on the first task's columns. Other scores get one once a run has them. */
+/* Scripts can rely on the first release's columns. Other scores get one once a run has them. */
 static bool has_column(const ReportData *data, const ScoreColumn *score) {
     EACH (run, data->runs)
         if (json_object_get(json_array_get(run->latest, 0), score->field) ||
             json_object_get(run->result, score->field))
             return true;
-    return task_score(task_at(0), score->field);
+    return task_score(task_at(0), score->field) && !same_text(score->field, "auc");
 }
 
 static void add_column(ScoreColumns *columns, const ScoreColumn *score) {
