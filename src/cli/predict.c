@@ -63,13 +63,13 @@ const Command PREDICT_COMMAND = {
               {"features", NULL, "Add the classifier's inputs: the image's embedding."},
               {"ema", NULL, "Take the moving average that optim.ema kept."},
               {"heatmap", NULL, "Write the prediction's Grad-CAM as DIR/STEM.heatmap.png."},
-              {"out", "DIR", "For heat maps, or for a U-Net's masks: DIR/STEM.png."},
+              {"out", "DIR", "For heat maps, or for masks: DIR/STEM.png."},
               {"overlay", NULL, "Also write DIR/STEM.overlay.png, the mask over the image."},
               {"probabilities", NULL, "Also write DIR/STEM.pK.png for each class K; 65535 is 1."},
               {"tile", "N", "Segment N×N pixels at a time; by default, what fits in 2 GB."},
               FORCE_FLAG},
     .summary = "Prints CSV with the class, tags or numbers of each image in the files, folders or "
-               "data sets. With a U-Net, it writes their masks.",
+               "data sets. A segmentation model writes their masks.",
     .run = run,
     .alone = true,
 };

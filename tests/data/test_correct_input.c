@@ -147,6 +147,8 @@ static void write_stand_ins(void) {
                      "data.train=data/cifar10-train.h5 train.steps=1 run.threads=1 run.dir=first;"
                      "mkdir data/timm; cp first/checkpoint.h5 data/timm/resnet18.a1_in1k;"
                      "cp first/checkpoint.h5 data/timm/resnet50.a1_in1k;"
+                     "cp first/checkpoint.h5 data/timm/mobilenetv3_small_100.lamb_in1k;"
+                     "ln -s photos data/clothing;"
                      "cohort export first/checkpoint.h5 data/resnet18.safetensors;"
                      "ln -s train data/camvid/thinned; ln -s photos data/imagenet");
 }
