@@ -22,7 +22,7 @@ static void print_wrapped(const char *label, int indent, const char *text) {
 }
 
 static void print_program(void) {
-    puts("Cohort trains ResNets and U-Nets on CPUs, across MPI ranks.\n"
+    puts("Cohort trains convnets on CPUs, across MPI ranks.\n"
          "usage: [mpirun -np N] cohort COMMAND …\n");
     for (int i = 0; command_at(i); i++) {
         const char *summary = command_at(i)->summary, *stop = strstr(summary, ". ");

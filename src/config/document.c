@@ -87,7 +87,7 @@ static void start_parser(yaml_parser_t *parser, const Reader *reader) {
 static Status check_events(const Reader *reader) {
     yaml_parser_t parser;
     yaml_event_t last = {0};
-    int depth = 0, nodes = 0, documents = 0;
+    int depth = 0, nodes = 0, documents = 0, anchors = 0;
     Status status = STATUS_OK;
     start_parser(&parser, reader);
     while (!status && last.type != YAML_STREAM_END_EVENT) {
@@ -102,10 +102,14 @@ static Status check_events(const Reader *reader) {
         bool has_content = opens || (event.type == YAML_SCALAR_EVENT && event.data.scalar.length);
         depth += opens - closes;
         documents += event.type == YAML_DOCUMENT_START_EVENT;
+        anchors += (opens || event.type == YAML_SCALAR_EVENT || event.type == YAML_ALIAS_EVENT) &&
+                   event.data.alias.anchor; /* with which each of these begins */
         if (depth > DOCUMENT_MAX_DEPTH)
             status = past_limit(reader, event.start_mark, DOCUMENT_MAX_DEPTH, "levels of nesting");
         else if (!closes && ++nodes > DOCUMENT_MAX_NODES)
             status = past_limit(reader, event.start_mark, DOCUMENT_MAX_NODES, "keys and values");
+        else if (anchors > DOCUMENT_MAX_SEARCHED)
+            status = past_limit(reader, event.start_mark, DOCUMENT_MAX_SEARCHED, "uses of & and *");
         else if (documents > 1 && has_content)
             status = refuse(reader, event.start_mark,
                             "this is in a second YAML document; remove the `---` above it");
@@ -151,6 +155,9 @@ static Status merge(Reader *reader, Node *map, Node sources) {
             return BAD_NODE(&sources, reader->error, "`<<` merges maps, as in `<<: *name`");
         room += maps[i].count;
     }
+    if (room > DOCUMENT_MAX_SEARCHED)
+        return BAD_NODE(&sources, reader->error, "`<<` merges over %d keys; is it the right file?",
+                        DOCUMENT_MAX_SEARCHED);
     Node merged = *map;
     merged.items = arena_allocate(room, sizeof(Node));
     merged.count = 0;
@@ -168,6 +175,8 @@ static Status merge(Reader *reader, Node *map, Node sources) {
 static Status convert_map(Reader *reader, Node *map, const yaml_node_t *source, int depth) {
     const yaml_node_pair_t *pairs = source->data.mapping.pairs.start;
     int count = (int)(source->data.mapping.pairs.top - pairs);
+    if (count > DOCUMENT_MAX_SEARCHED)
+        return past_limit(reader, source->start_mark, DOCUMENT_MAX_SEARCHED, "keys in one map");
     map->kind = NODE_MAP;
     map->items = arena_allocate(count, sizeof(Node));
     for (int i = 0; i < count; i++) {

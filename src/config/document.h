@@ -4,7 +4,9 @@
 #include "base/error.h"
 #include "base/types.h"
 
-enum { DOCUMENT_MAX_BYTES = 1 << 20, DOCUMENT_MAX_DEPTH = 16, DOCUMENT_MAX_NODES = 50000 };
+enum { DOCUMENT_MAX_BYTES = 1 << 20, DOCUMENT_MAX_DEPTH = 16, DOCUMENT_MAX_NODES = 150000 };
+/* A map's keys, and a document's anchors, are searched one by one. */
+enum { DOCUMENT_MAX_SEARCHED = 25000 };
 
 typedef enum { NODE_TEXT, NODE_LIST, NODE_MAP } NodeKind;
 

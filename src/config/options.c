@@ -406,7 +406,7 @@ static const Option OPTIONS[] = {
      .choices = kernel_set_names},
     {KEY(run.precision), OPTION_CHOICE, "fp32",
      "`bf16` is mixed precision: activations and their gradients take half the memory.",
-     .choices = precision_names, .applies = &WITH_RESNET},
+     .choices = precision_names, .applies = &WITH_CONVOLUTIONS},
     {KEY(run.max_resident), OPTION_WHOLE, "auto",
      "Examples in a rank's memory at once. `auto` depends on shapes alone.", FROM(1, INT_MAX),
      .blank = "auto"},

@@ -72,6 +72,9 @@ static Layer *conv(Builder *builder, const Spec *spec, Layer *x) {
                         !spec->inputs[0]->is_vector && spec != blueprint_head(model->blueprint);
     int taps = conv.window.down.kernel * conv.window.across.kernel;
     int fan_in = (conv.transposed ? conv.channels : in.channels) / conv.groups;
+    if ((double)taps * in.channels * conv.channels / conv.groups > MAX_TENSOR_SIZE && spec->line)
+        return misfit(builder, "and its weight is over the limit of %d numbers; make it smaller",
+                      MAX_TENSOR_SIZE);
     Initializer initial =
         initializer(spec, taps, fan_in, conv.transposed ? in.channels : conv.channels);
     x = conv_layer(x, spec->name, conv, initial);

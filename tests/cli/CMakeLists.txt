@@ -17,6 +17,7 @@ cohort_test(export USES io)
 cohort_test(whole_model)
 cohort_test(without_norm)
 cohort_test(net_files)
+cohort_test(odd_nets)
 cohort_test(predict_inputs USES data SOURCES ../data/fixtures.c ../data/commands.c
   LINKS HDF5::HDF5 PkgConfig::IMAGES)
 cohort_test(explain)

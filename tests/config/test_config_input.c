@@ -116,10 +116,13 @@ static void input_past_the_limits_is_refused_under_a_cap(void **state) {
     text_append(&long_aliases, "]");
     char *large = repeated("", "#", DOCUMENT_MAX_BYTES + 1), *deep = repeated("", "[", 1000000);
     char *wide = repeated("data.mean: [", "1,", 400000);
+    char *keys = repeated("", "a: 1\n", 30000), *aliases = repeated("[&a x", ",*a", 30000);
     const Refusal refusals[] = {
         {large, NULL, "c.yaml", "limit of 1048576 bytes"},
         {deep, NULL, "c.yaml:1:", "limit of 16 levels"},
-        {wide, NULL, "c.yaml:1:", "limit of 50000 keys and values"},
+        {wide, NULL, "c.yaml:1:", "limit of 150000 keys and values"},
+        {keys, NULL, "c.yaml:1:", "limit of 25000 keys in one map"},
+        {aliases, NULL, "c.yaml:1:", "limit of 25000 uses of & and *"},
         {bomb, NULL, "c.yaml", "aliases expanded"},
         {long_aliases, NULL, "c.yaml", "bytes of text"},
         {"a: &a [*a]", NULL, "c.yaml:1:", "aliases expanded"},
@@ -135,6 +138,8 @@ static void input_past_the_limits_is_refused_under_a_cap(void **state) {
     free(large);
     free(deep);
     free(wide);
+    free(keys);
+    free(aliases);
 }
 
 int main(void) {

@@ -5,7 +5,7 @@
 #include "config/values.h"
 #include "models/kinds.h"
 
-enum { MAX_NAME_BYTES = 200 };
+enum { MAX_NAME_BYTES = 200, MAX_NET_BYTES = 900000, MAX_NET_NODES = 130000 };
 
 static Spec *find_layer(const Blueprint *blueprint, const char *name) {
     for (int i = blueprint->count - 1; i >= 0; i--) /* a layer named `input` hides the image */
@@ -192,6 +192,20 @@ static Status check_wiring(const Blueprint *blueprint, const Node *layers, Error
     return STATUS_OK;
 }
 
+/* Runs and checkpoints store the net inside their config, which must stay readable. */
+static Status check_stored_size(const Blueprint *blueprint, const Node *layers, Error *error) {
+    const char *text = net_file_text(blueprint, "    ");
+    int bytes = 0, nodes = 0;
+    for (; text[bytes]; bytes++)
+        nodes += strchr(",:[{", text[bytes]) ? 1 + (text[bytes] == '{') : 0;
+    if (bytes > MAX_NET_BYTES || nodes > MAX_NET_NODES)
+        return BAD_NODE(layers, error,
+                        "written out, the net is over the limit of %d bytes or %d keys and values; "
+                        "use shorter names or fewer layers",
+                        MAX_NET_BYTES, MAX_NET_NODES);
+    return STATUS_OK;
+}
+
 static Status read_net(const Blueprint **result, const Node *root, const char *name, Error *error) {
     const Node *layers = root->kind == NODE_LIST ? root : node_find(root, "layers");
     if (!layers || layers->kind != NODE_LIST)
@@ -214,6 +228,7 @@ static Status read_net(const Blueprint **result, const Node *root, const char *n
     if (unused)
         TRY(read_unused(blueprint, unused, error));
     TRY(check_wiring(blueprint, layers, error));
+    TRY(check_stored_size(blueprint, layers, error));
     *result = blueprint_finish(blueprint);
     return STATUS_OK;
 }
