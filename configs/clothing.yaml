@@ -23,4 +23,4 @@ optim:
 schedule:
   warmup_epochs: 0.5
 train:
-  epochs: 12
+  epochs: 8
