@@ -148,6 +148,14 @@ static Status find_unnamed_labels(List *list, Error *error) {
                list->source->path, list->label_count);
     if (list->label_count == 1 || (list->label_count > 1 && (regresses ? are_numbers : are_binary)))
         return STATUS_OK;
+    /* Runs of earlier releases took the only one that the first row fills. */
+    int filled = 0;
+    for (int i = 0; i < list->label_count && source_is_as_stored(list->source); i++)
+        if (*cell(list, list->first_row, list->label_columns[i]))
+            list->label_columns[filled++] = list->label_columns[i];
+    list->label_count = filled;
+    if (filled == 1)
+        return STATUS_OK;
     return ask_for_column(list,
                           "it is unclear which column holds the label (one-hot columns must be all "
                           "0 or 1, or be listed as [A,B,C]; numbers need model.task=regress)",

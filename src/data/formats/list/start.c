@@ -16,12 +16,25 @@ static Status start_at(List *list, int row, bool is_header, int image_column) {
     return STATUS_OK;
 }
 
-/* Whether two paths both have folders, have one ending, or are both ids with digits. */
+/* The next byte of a name, with a run of digits counting as one 0. */
+static char next_in_pattern(const char **at) {
+    size_t digits = strspn(*at, DIGITS);
+    *at += digits ? digits : 1;
+    return (char)(digits ? '0' : (*at)[-1]);
+}
+
+/* Whether two paths both have folders, have one ending, are hashes of one length, or differ only in
+ * their numbers. */
 static bool look_alike(const char *a, const char *b) {
     const char *a_ending = strrchr(a, '.'), *b_ending = strrchr(b, '.');
-    return (strchr(a, '/') && strchr(b, '/')) ||
-           (a_ending && b_ending && strcmp(a_ending, b_ending) == 0) ||
-           (!has_image_ending(b) && strpbrk(a, DIGITS) && strpbrk(b, DIGITS));
+    bool is_hash = strlen(a) >= 8 && !a[strspn(a, DIGITS "abcdefABCDEF-")];
+    if ((strchr(a, '/') && strchr(b, '/')) || (is_hash && strlen(a) == strlen(b)) ||
+        (a_ending && b_ending && strcmp(a_ending, b_ending) == 0))
+        return true;
+    while (*a && *b)
+        if (next_in_pattern(&a) != next_in_pattern(&b))
+            return false;
+    return !*a && !*b;
 }
 
 /* A row above the first image that is there is a header, unless it is like the rows below it. */
@@ -30,7 +43,7 @@ static bool is_example(const List *list, int row, int image) {
     const char *path = cell(list, row, image), *label = cell(list, row, !image);
     if (cells->count != cells[1].count)
         return cells->count == 1 && may_lack_tags(list) && has_image_ending(path);
-    if (look_alike(path, cell(list, row + 1, image)))
+    if (*path && look_alike(path, cell(list, row + 1, image)))
         return true;
     if (cells->count == 2 && !label[strspn(label, DIGITS)]) /* pandas heads a column 0 or 1 */
         return !has_image_ending(cell(list, row + 1, image)) && strlen(path) > 1 &&
