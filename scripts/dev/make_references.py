@@ -117,7 +117,12 @@ unet_frozen 2 {UNET} norm.type=frozen norm.decoder=group norm.groups=auto;
 unet_without_norm 1 {UNET} norm.type=layer norm.decoder=none loss.dice=1
 """
 # To keep the files small, these are held to their losses and scores alone.
-WITHOUT_WEIGHTS: tuple[str, ...] = ("unet_by_device", "unet_resized", "unet_frozen", "unet_without_norm")
+WITHOUT_WEIGHTS: tuple[str, ...] = (
+    "unet_by_device",
+    "unet_resized",
+    "unet_frozen",
+    "unet_without_norm",
+)
 WITHOUT_WEIGHTS += ("auc", "tags_weighted", "numbers_by_device")
 
 

@@ -26,7 +26,10 @@ assert all(link.startswith(("data:", "#", "images.html")) for link in links)
 
 rows = [re.findall("<td.*?>(.*?)</td>", row) for row in re.findall("<tr>.*", page)]
 rows = {unescape(row[0]): row[1:] for row in rows if row}
-assert rows["Best epoch by top-1 accuracy"][-1] == f"{scores['loss']:.3f}"
+assert rows["Best epoch by top-1 accuracy"][-2:] == [
+    f"{scores['loss']:.3f}",
+    f"{scores['auc']:.2f}",
+]
 for own in scores["per_class"]:
     expected = [own[key] for key in ("recall", "precision", "f1")]
     expected = [str(own["count"])] + ["" if v is None else f"{v:.2f}" for v in expected]

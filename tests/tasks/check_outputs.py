@@ -39,7 +39,9 @@ maps = norm(F.conv2d(torch.tensor(x), w["conv.weight"], None, 2, 1), "bn").relu(
 hidden = F.silu(norm(F.conv2d(maps.mean((2, 3), keepdim=True), w["mix.weight"]), "bn2"))
 outputs = F.linear(hidden.flatten(1), w["fc.weight"], w["fc.bias"])
 has_tags = metadata["cohort.task"] == "multilabel"
-(gradient,) = torch.autograd.grad((outputs.max(1).values if has_tags else outputs[:, 0]).sum(), maps)
+(gradient,) = torch.autograd.grad(
+    (outputs.max(1).values if has_tags else outputs[:, 0]).sum(), maps
+)
 heat = (gradient.mean((2, 3), keepdim=True) * maps).sum(1, keepdim=True).relu().detach()
 heat = F.interpolate(heat, (8, 8), mode="bilinear")[:, 0, :, :, None].numpy()
 assert heat.any()

@@ -50,6 +50,9 @@ static void every_form_of_tags_trains_the_same_model(void **state) {
     assert_near(score("run/checkpoint.h5 data.val=reversed.csv", "loss"), loss, 0);
     assert_contains(run_expecting(0, "cohort predict run/checkpoint.h5 img")->out,
                     "path,blue,dark green,red\nimg/0.png,0.");
+    assert_int_equal(
+        count_occurrences(run_expecting(0, "cohort predict run/checkpoint.h5 rows.csv")->out, "\n"),
+        1 + 24);
     /* A kept head keeps its order, and its task. */
     run_expecting(0, TRAIN "model.init=run/checkpoint.h5 data.train=reversed.csv run.dir=tuned");
     assert_contains(run_expecting(0, "cohort predict tuned/checkpoint.h5 img")->out,

@@ -79,14 +79,24 @@ static int number_images(int *images, const Source *source) {
     return (int)json_object_size(seen);
 }
 
-static void keep_first_rows(Strings *texts, const int *images) {
-    int kept = 0;
-    for (int i = 0; i < texts->count; i++)
-        if (images[i] == kept)
-            texts->items[kept++] = texts->items[i];
-        else
-            free(texts->items[i]);
-    texts->count = kept;
+static void keep_first_rows(Source *source, const int *images) {
+    Strings *columns[] = {&source->files, &source->groups};
+    for (int c = 0; c < COUNT_OF(columns); c++) {
+        int kept = 0;
+        for (int i = 0; i < columns[c]->count; i++)
+            if (images[i] == kept)
+                columns[c]->items[kept++] = columns[c]->items[i];
+            else
+                free(columns[c]->items[i]);
+        columns[c]->count = kept;
+    }
+    source->count = source->files.count;
+}
+
+void source_drop_repeats(Source *source) {
+    TEMPORARY int *images = allocate(source->count, sizeof *images);
+    number_images(images, source);
+    keep_first_rows(source, images);
 }
 
 /* An image that a list has in several rows gets the tags of them all. */
@@ -97,9 +107,7 @@ static void merge_rows(Source *source, const int *images, int count) {
     for (size_t i = 0; i < source->count * width; i++)
         ((uint8_t *)merged.samples)[images[i / width] * width + i % width] |= rows[i];
     image_replace(&source->targets, merged);
-    keep_first_rows(&source->files, images);
-    keep_first_rows(&source->groups, images);
-    source->count = count;
+    keep_first_rows(source, images);
 }
 
 /* Makes a column of each tag in the texts. A text that is one of the `known` names stays whole. */

@@ -9,6 +9,9 @@ void source_add_targets(Source *source, int columns);
 /* Fails unless the value fits the task. The caller names the example. */
 Status source_set_target(Source *source, int index, int column, double value, Error *error);
 
+/* For a list whose tags are not read: keeps each image once. */
+void source_drop_repeats(Source *source);
+
 /* As classes_match. A source with one text for each example gets its targets from those. */
 Status targets_match(Data *data, DataConfig *config, Source *source, const DataRequest *request,
                      Error *error);

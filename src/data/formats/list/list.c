@@ -166,9 +166,11 @@ static Status open_list(Source *source, const Probe *probe, Error *error) {
     if (list.first_row < table.count)
         TRY(within(path, read_rows(&list, taken, error), error));
     TRY(source_set_count(source, source->files.count, error));
+    TaskKind task = source->config->task;
+    if (!source_needs_labels(source) && task == TASK_MULTILABEL)
+        source_drop_repeats(source);
     if (!source_needs_labels(source))
         return STATUS_OK;
-    TaskKind task = source->config->task;
     bool is_one_tag = task == TASK_MULTILABEL &&
                       list_count_ones(&list, list.label_columns[0]) >= 0 &&
                       !is_any_word(list_heading(&list, list.label_columns[0]), TAG_HEADINGS);
