@@ -68,8 +68,8 @@ const Command PREDICT_COMMAND = {
               {"probabilities", NULL, "Also write DIR/STEM.pK.png for each class K; 65535 is 1."},
               {"tile", "N", "Segment N×N pixels at a time; by default, what fits in 2 GB."},
               FORCE_FLAG},
-    .summary = "Prints CSV with the class, tags or numbers of each image in the files, folders or "
-               "data sets. A segmentation model writes their masks.",
+    .summary = "Applies a model to new images. It prints CSV with each one's class, tags or "
+               "numbers, or writes their masks. PATH is a file, folder or data set.",
     .run = run,
     .alone = true,
 };
