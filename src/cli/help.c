@@ -41,7 +41,7 @@ static void print_command(const Command *command) {
     print_wrapped("", 0, command->summary);
     putchar('\n');
     for (int i = 0; i < MAX_FLAGS && command->flags[i].name; i++)
-        print_wrapped(arena_text("  %s", flag_usage(&command->flags[i])), LABEL_WIDTH,
+        print_wrapped(arena_text("  %s ", flag_usage(&command->flags[i])), LABEL_WIDTH,
                       command->flags[i].help);
     if (!command->takes_overrides)
         return;

@@ -55,13 +55,25 @@ static bool may_use_groups(const Config *config) {
            (holds_WITH_DECODER(config) && !norm->decoder && norm->type == NORM_FROZEN);
 }
 
-CONDITION(WITH_NORM, norm_leading(&config->norm) != NORM_NONE, "when `norm.type` is not `none`");
+static NormType leading_norm(const Config *config) {
+    return holds_WITH_NORM_LAYERS(config) ? norm_leading(&config->norm) : NORM_NONE;
+}
+
+static bool has_fixed_norm(const Blueprint *net) {
+    bool has = false;
+    for (int i = 1; net && i < net->count; i++)
+        has |= net->specs[i]->type != FIXED_BY_CONFIG;
+    return has;
+}
+
+CONDITION(WITH_NORM, leading_norm(config) != NORM_NONE || has_fixed_norm(config->model.net),
+          "when `norm.type` is not `none`");
 CONDITION(WITH_SYNC, norm_is_used(&config->norm, NORM_SYNC), "to the `sync` norm");
 CONDITION(WITH_GROUP, may_use_groups(config), "to the `group` norm");
 CONDITION(WITH_RENORM, norm_is_used(&config->norm, NORM_RENORM), "to the `renorm` norm");
-CONDITION(WITH_BATCH_STATISTICS, norm_kind(norm_leading(&config->norm))->pools_examples,
+CONDITION(WITH_BATCH_STATISTICS, norm_kind(leading_norm(config))->pools_examples,
           "to the `batch`, `sync` and `renorm` norms");
-CONDITION(WITH_STORED_STATISTICS, norm_kind(norm_leading(&config->norm))->has_buffers,
+CONDITION(WITH_STORED_STATISTICS, norm_kind(leading_norm(config))->has_buffers,
           "to the `batch`, `sync`, `renorm` and `frozen` norms");
 
 CONDITION(WITH_SYNTHETIC, is_synthetic(config->data.train) || is_synthetic(config->data.val),

@@ -197,6 +197,8 @@ static void use_input_gradients(Memory *memory, Layer *layer, int time) {
 
 static void plan_backward(Net *net, Memory *memory) {
     use_output(memory, net_logits(net), 2 * net->count);
+    if (net->settings.mode == NET_INFER && net->head && net_logits(net)->shape.height == 1)
+        use_output(memory, input_of(net->head), 2 * net->count); /* the features, for `predict` */
     bool recomputing = needs_recomputing(net);
     for (int i = net->count - 1, time = net->count; i > 0; i--, time++) {
         Layer *layer = net->layers[i];

@@ -118,6 +118,12 @@ static Status write_safetensors(const Arrays *arrays, const Model *model, const 
     return STATUS_OK;
 }
 
+/* A FrozenBatchNorm2d may have none, and nn.BatchNorm2d loads without it, even with strict=True. */
+static bool is_idle_counter(const Tensor *tensor, const Registry *registry) {
+    return tensor->role == ROLE_COUNTER && tensor->frozen &&
+           registry->weights.buffers[tensor->offset] == 0;
+}
+
 static Status write_net(Arrays *arrays, const Net *net, const Model *model, const Export *export,
                         Error *error) {
     SCOPED(strings_free) Strings staying = {0};
@@ -135,7 +141,8 @@ static Status write_net(Arrays *arrays, const Net *net, const Model *model, cons
                plural(folded), names_summary(&staying), reason);
     const Registry *registry = net->registry;
     for (int i = 0; i < registry->count; i++)
-        arrays_append(arrays, tensor_to_array(registry->tensors[i], registry->weights));
+        if (!model->config->net || !is_idle_counter(registry->tensors[i], registry))
+            arrays_append(arrays, tensor_to_array(registry->tensors[i], registry->weights));
     head_change_units(arrays, model_head_layer(model->config), &export->config->data,
                       &(DataConfig){0});
     if (is_onnx || export->fold)

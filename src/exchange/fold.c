@@ -73,7 +73,7 @@ static void fold_norm(Arrays *arrays, const NormLayer *norm) {
     const Tensor *merged[] = {norm->gamma, norm->beta, norm->running_mean, norm->running_var,
                               norm->counter};
     for (int i = 0; i < COUNT_OF(merged); i++)
-        if (merged[i])
+        if (merged[i] && arrays_find(arrays, merged[i]->name))
             remove_tensor(arrays, merged[i]);
 }
 

@@ -77,7 +77,8 @@ const char *onnx_weight(OnnxGraph *graph, const Array *array, Ints shape) {
     int64_t own_shape[MAX_RANK] = {0};
     for (int axis = 0; axis < array->rank; axis++)
         own_shape[axis] = array->shape[axis];
-    char *name = arena_text("%s", array->name);
+    bool is_taken = strcmp(array->name, "input") == 0 || strcmp(array->name, "logits") == 0;
+    char *name = is_taken ? unique_name(graph, "Constant") : arena_text("%s", array->name);
     float *values = add_constant(graph, name, ONNX__DATA_TYPE__FLOAT,
                                  shape.count ? shape : (Ints){array->rank, own_shape});
     for (size_t i = 0, size = array_size(array); i < size; i++) {

@@ -80,10 +80,8 @@ static bool has_counters(const Registry *registry, const Checkpoint *weights) {
 }
 
 static Status load(Registry *registry, const Checkpoint *weights, const char *path,
-                   const Strings *reset, bool are_initial, uint32_t seed, const char *remedy,
-                   Error *error) {
-    /* A file has all the counters or none. If it has some, the others were lost. */
-    bool counts = weights && has_counters(registry, weights);
+                   const Strings *reset, bool are_initial, uint32_t seed, bool counts,
+                   const char *remedy, Error *error) {
     registry->weights = weights_create(registry);
     for (int i = 0; i < registry->count; i++) {
         Tensor *tensor = registry->tensors[i];
@@ -105,7 +103,9 @@ static Status load(Registry *registry, const Checkpoint *weights, const char *pa
 
 Status state_load(Registry *registry, const Checkpoint *weights, const char *path,
                   const Strings *reset, uint32_t seed, Error *error) {
+    /* A built-in model has all the counters or none. If it has some, the others were lost. */
     return load(registry, weights, path, reset, reset != NULL, seed,
+                weights && has_counters(registry, weights),
                 reset ? "check model.arch and norm.type, or name its layer in model.reset"
                       : "check model.arch, model.width, model.classes and norm.type",
                 error);
@@ -113,7 +113,7 @@ Status state_load(Registry *registry, const Checkpoint *weights, const char *pat
 
 Status state_load_net(Registry *registry, const Checkpoint *weights, const char *path,
                       const Strings *reset, bool are_initial, uint32_t seed, Error *error) {
-    return load(registry, weights, path, reset, are_initial, seed,
+    return load(registry, weights, path, reset, are_initial, seed, false,
                 arena_text("check the net's layers and its `unused`, norm.type and data.size%s",
                            are_initial ? ", or name its layer in model.reset" : ""),
                 error);

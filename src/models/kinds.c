@@ -84,7 +84,8 @@ static Layer *conv(Builder *builder, const Spec *spec, Layer *x) {
 }
 
 static Layer *linear(Builder *builder, const Spec *spec, Layer *x) {
-    if (!spec->inputs[0]->is_vector)
+    bool is_padded = x->shape.height * x->shape.width > 1 && spec->inputs[0]->kind != KIND_FLATTEN;
+    if (!spec->inputs[0]->is_vector || is_padded)
         return conv(builder, spec, x);
     return linear_layer(x, spec->name, outputs_of(builder, spec), spec->bias, spec->gain);
 }
@@ -98,6 +99,10 @@ static Layer *flatten(Builder *builder, const Spec *spec, Layer *x) {
 
 static Layer *norm(Builder *builder, const Spec *spec, Layer *x) {
     NormSettings settings = norm_settings(builder->model->norm, spec);
+    if (settings.type == NORM_GROUP && spec->num_groups && settings.groups == spec->num_groups &&
+        x->shape.channels % settings.groups)
+        return misfit(builder, "but its num_groups, %d, must divide those channels",
+                      settings.groups);
     Tail tail = take_tail(builder, x);
     if (settings.type != NORM_NONE)
         return norm_layer(x, spec->name, settings, spec->gain, tail);

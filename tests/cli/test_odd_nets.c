@@ -58,11 +58,74 @@ static void a_weight_too_large_to_count_is_refused(void **state) {
                     "n.yaml:4: layer b gets 268435456×1×1 from flatten_3, and its weight is over");
 }
 
+static void norm_eps_stays_with_a_run_whose_norms_are_all_fixed(void **state) {
+    (void)state;
+    write_config();
+    write_text("n.yaml", CONV "- {name: gn, kind: norm, type: group}\n" HEAD);
+    const Outcome *outcome = run_expecting(
+        0, "cohort train c.yaml model.net=n.yaml norm.eps=0.5 norm.momentum=0.5 run.dir=run");
+    assert_contains(outcome->err, "norm.momentum has no effect");
+    run_expecting(0, "grep 'eps: 0.5' run/config.yaml");
+}
+
+static void a_frozen_norm_needs_no_counter_beside_one_that_counts(void **state) {
+    (void)state;
+    write_config();
+    write_text("n.yaml", CONV "- {name: frozen, kind: norm, type: frozen}\n"
+                              "- {name: bn, kind: norm}\n" HEAD);
+    run_expecting(0, "cohort train c.yaml model.net=n.yaml run.dir=run && "
+                     "cohort export run/checkpoint.h5 w.safetensors && "
+                     "cohort export run/checkpoint.h5 folded.safetensors --fold && "
+                     "grep -a bn.num_batches_tracked w.safetensors >/dev/null && "
+                     "! grep -a frozen.num_batches_tracked w.safetensors >/dev/null && "
+                     "cohort import w.safetensors back.h5");
+}
+
+static void a_tensor_cannot_take_a_name_that_its_file_needs(void **state) {
+    (void)state;
+    write_config();
+    write_text("n.yaml", CONV "- {name: input, kind: shift}\n- {name: logits, kind: scale}\n" HEAD);
+    run_expecting(0, "cohort train c.yaml model.net=n.yaml run.dir=run && "
+                     "cohort export run/checkpoint.h5 n.onnx && python -c "
+                     "\"import onnx; onnx.checker.check_model('n.onnx', full_check=True)\"");
+    write_text("n.yaml", CONV "- {name: __metadata__, kind: shift}\n" HEAD);
+    assert_contains(run_expecting(2, "cohort explain c.yaml model.net=n.yaml")->err, "reserves");
+}
+
+static void a_long_flag_does_not_run_into_its_help(void **state) {
+    (void)state;
+    run_expecting(0, "cohort predict --help | grep -e '--probabilities '");
+}
+
+static void groups_that_do_not_fit_get_their_line(void **state) {
+    (void)state;
+    write_config();
+    write_text("n.yaml", CONV "- {name: gn, kind: norm, type: group, num_groups: 3}\n" HEAD);
+    assert_contains(run_expecting(2, "cohort explain c.yaml model.net=n.yaml")->err,
+                    "n.yaml:2: layer gn gets 4×6×6 from a, but its num_groups");
+}
+
+static void padding_makes_a_vector_a_map_again(void **state) {
+    (void)state;
+    write_config();
+    write_text("n.yaml", "- {kind: adaptive_avg_pool}\n- {kind: pad, padding: 1}\n"
+                         "- {name: fc, kind: linear, out_features: classes}\n"
+                         "- {kind: adaptive_max_pool}\n");
+    assert_contains(run_expecting(0, "cohort explain c.yaml model.net=n.yaml")->out,
+                    " 12 parameters");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(every_convnet_trains_in_bf16),
         scratch_test(the_longest_net_fits_its_run_and_checkpoint),
         scratch_test(a_weight_too_large_to_count_is_refused),
+        scratch_test(norm_eps_stays_with_a_run_whose_norms_are_all_fixed),
+        scratch_test(a_frozen_norm_needs_no_counter_beside_one_that_counts),
+        scratch_test(a_tensor_cannot_take_a_name_that_its_file_needs),
+        scratch_test(a_long_flag_does_not_run_into_its_help),
+        scratch_test(groups_that_do_not_fit_get_their_line),
+        scratch_test(padding_makes_a_vector_a_map_again),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

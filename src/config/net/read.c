@@ -146,6 +146,8 @@ static Status read_layer(Blueprint *blueprint, const Node *layer, Error *error) 
 /* A tensor with a name of its own must not take the place of a layer's, such as fc.weight. */
 static Status check_tensor_name(const Blueprint *blueprint, const char *name, const Node *node,
                                 Error *error) {
+    if (strcmp(name, "__metadata__") == 0)
+        return BAD_NODE(node, error, "safetensors reserves the name %s; choose another", name);
     if (!key_matches(name, "*.@(weight|bias|tau|running_mean|running_var|num_batches_tracked)"))
         return STATUS_OK;
     const Spec *owner =
