@@ -3,15 +3,19 @@
 The wire time is what the link needs to carry the gradients once each way. What a step takes longer
 than with no link at all is exposed, and the rest of the wire time is hidden. Time that TCP takes
 from the rank's own core counts as exposed, so on a fast link less than nothing may be hidden.
+
+With --predict it sets Cohort's steps beside the simulation's, and fails if they are far apart.
 """
 
 import argparse
 import json
 import statistics
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 
 from contenders import (
     CORES,
@@ -28,6 +32,9 @@ from contenders import (
     print_row,
     pytorch,
 )
+from simulation import Cluster, record, replay
+
+TOLERANCE = 0.15
 
 
 def limit(hosts: Hosts, gbits: float) -> None:
@@ -98,6 +105,34 @@ def measure(args: argparse.Namespace, work: Work, hosts: Hosts, stack: ExitStack
         print_row(link, milliseconds([wire]), *(c for s, own in pairs for c in cells(s, own, wire)))
 
 
+def predict(args: argparse.Namespace, work: Work, hosts: Hosts) -> None:
+    """Each round records lone ranks afresh, as a machine's speed drifts."""
+    clusters = {"One host": Cluster(1, 2)}
+    clusters |= {f"{rate:g} Gbit/s": Cluster(2, 1, rate) for rate in args.gbits}
+    results: dict[str, list[tuple[float, float]]] = {name: [] for name in clusters}
+    lone = []
+    for _ in range(args.rounds):
+        recording = record(Path(args.cohort).resolve().parent, work, steps=5)
+        lone.append(sum(recording.parts))
+        for name, cluster in clusters.items():
+            limit(hosts, cluster.gbits)
+            pair = replace(work, ranks=2, hosts=hosts if cluster.hosts > 1 else None)
+            measured = cohort(args, pair, 5 * lone[-1])()["seconds"]
+            predicted = replay(recording, cluster, work.norm, steps=9)["median_step_seconds"]
+            results[name].append((measured, predicted))
+    print_header("Milliseconds", "Measured", "Predicted", "Ratio")
+    print_row("Recorded, alone", milliseconds(lone), "", "")
+    worst = 0.0
+    for name, pairs in results.items():
+        ratios = sorted(predicted / measured for measured, predicted in pairs)
+        ratio = statistics.median(ratios)
+        steps = (milliseconds(list(own)) for own in zip(*pairs, strict=True))
+        print_row(name, *steps, f"{ratio:.2f} ({ratios[0]:.2f}–{ratios[-1]:.2f})")
+        worst = max(worst, abs(ratio - 1))
+    if worst > TOLERANCE:
+        sys.exit(f"The simulation is off by {worst:.0%}, more than the {TOLERANCE:.0%} allowed.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("agent")
@@ -107,11 +142,16 @@ def main() -> None:
     parser.add_argument("--batch", type=int, default=8, help="on each rank")
     parser.add_argument("--norm", choices=("batch", "sync"), default="batch")
     parser.add_argument("--gbits", type=float, nargs="*", default=[1, 10], help="further speeds")
+    parser.add_argument("--predict", action="store_true", help="check the simulation; no PyTorch")
     add_common_flags(parser, rounds=3)
     args = parser.parse_args()
+    work = Work(args.arch, args.size, args.batch, args.norm)
+    hosts = Hosts(args.agent, tuple(args.addresses))
+    if args.predict:
+        predict(args, work, hosts)
+        return
     with ExitStack() as stack:
-        work = Work(args.arch, args.size, args.batch, args.norm)
-        measure(args, work, Hosts(args.agent, tuple(args.addresses)), stack)
+        measure(args, work, hosts, stack)
 
 
 if __name__ == "__main__":

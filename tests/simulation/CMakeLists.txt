@@ -1,0 +1,33 @@
+# cohort-simulated is the program as a shared object, which SimGrid loads once for each rank. Only
+# the files that call MPI are compiled again. SimGrid cannot load a sanitized build.
+pkg_check_modules(SIMGRID QUIET IMPORTED_TARGET simgrid)
+find_program(SMPIRUN smpirun)
+if(NOT SIMGRID_FOUND OR NOT SMPIRUN OR COHORT_SANITIZE)
+  return()
+endif()
+
+find_package(Threads REQUIRED)
+set(stand_ins collectives.c process.c steps.c)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${stand_ins})
+foreach(file ${stand_ins})
+  file(STRINGS ${file} lines REGEX "^WRAP")
+  list(TRANSFORM lines REPLACE "^WRAP\\((.*)\\).*" "LINKER:--wrap=\\1")
+  list(APPEND wraps ${lines})
+endforeach()
+file(GLOB dist CONFIGURE_DEPENDS ${CMAKE_SOURCE_DIR}/src/dist/*.c)
+foreach(suffix "" -f64)
+  set(target cohort-simulated${suffix})
+  add_library(${target} MODULE ${CMAKE_SOURCE_DIR}/src/cli/main.c ${dist} ${stand_ins})
+  target_include_directories(${target} SYSTEM PRIVATE ${SIMGRID_INCLUDEDIR}/smpi)
+  target_link_libraries(${target} PRIVATE PkgConfig::SIMGRID cli${suffix})
+  target_link_options(${target} PRIVATE LINKER:--no-undefined,--as-needed,-Bsymbolic ${wraps})
+  set_target_properties(${target} PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+endforeach()
+
+add_executable(measure-costs measure_costs.c)
+target_compile_options(measure-costs PRIVATE -O3)
+target_link_libraries(measure-costs Threads::Threads)
+set_target_properties(measure-costs PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+
+cohort_test(simulation USES io SOURCES ../train/runs.c)
+add_dependencies(test_simulation cohort-f64 cohort-simulated cohort-simulated-f64 measure-costs)
