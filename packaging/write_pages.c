@@ -46,7 +46,7 @@ static void print_option(const Option *option) {
 
 static void print_manual(void) {
     puts(".TH COHORT 1 \"\" \"Cohort " COHORT_VERSION "\"\n.nh\n.ad l\n"
-         ".SH NAME\ncohort \\- train ResNets and U-Nets across MPI ranks, with switchable norms\n"
+         ".SH NAME\ncohort \\- train convnets across MPI ranks, with switchable norms\n"
          ".SH SYNOPSIS\n[mpirun \\-np \\fIN\\fR] \\fBcohort\\fR \\fICOMMAND\\fR ...\n"
          ".br\n\\fBcohort\\fR [\\fICOMMAND\\fR] \\fB\\-\\-help\\fR\n"
          ".br\n\\fBcohort help keys\\fR [\\fISECTION\\fR]\n"

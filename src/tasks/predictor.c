@@ -116,6 +116,18 @@ static void print_exactly(FILE *out, const real *values, int count) {
                 values[i]);
 }
 
+/* A map is flattened in PyTorch's order. */
+static void print_features(FILE *out, const Layer *layer, int example) {
+    size_t size = shape_size(layer->shape), channels = layer->shape.channels;
+    for (size_t c = 0; c < channels; c++)
+        for (size_t i = c; i < size; i += channels) {
+            real value;
+            kernels_of(layer)->to_reals(&value, false,
+                                        value_at(layer, output_of(layer, example), i), 1);
+            print_exactly(out, &value, 1);
+        }
+}
+
 void print_output_names(const Predictor *predictor) {
     const Strings *names = &predictor->info->class_names;
     for (int c = 0; c < names->count; c++)
@@ -159,7 +171,6 @@ static int print_rows(const Predictor *predictor, PredictedColumns columns, Net 
         loaded[i].status = input_load(&inputs[i], &predictor->config->data, net_images(net)->shape,
                                       image_of(net, i), &loaded[i].reason);
     net_forward(net, &(Chunk){.examples = count});
-    const Layer *features = input_of(net->head); /* the head runs last, so they are still there */
     for (int i = 0; i < count && !ferror(request->table); i++) {
         if (loaded[i].status || logits_check(logits_of(net, i), classes, &loaded[i].reason)) {
             notice("%s%s%s", loaded[i].status ? "" : inputs[i].name, loaded[i].status ? "" : ": ",
@@ -172,8 +183,8 @@ static int print_rows(const Predictor *predictor, PredictedColumns columns, Net 
         csv_write_cell(request->table, inputs[i].name, ',');
         columns.print_cells(predictor, logits_of(net, i));
         print_exactly(request->table, logits_of(net, i), request->logits ? classes : 0);
-        print_exactly(request->table, output_of(features, i),
-                      request->features ? (int)shape_size(features->shape) : 0);
+        if (request->features)
+            print_features(request->table, input_of(net->head), i);
         fputc('\n', request->table);
     }
     free(loaded);

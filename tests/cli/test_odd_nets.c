@@ -68,6 +68,28 @@ static void norm_eps_stays_with_a_run_whose_norms_are_all_fixed(void **state) {
     run_expecting(0, "grep 'eps: 0.5' run/config.yaml");
 }
 
+/* Each net's features are its input, and other layers run after its head. */
+static void features_are_the_heads_inputs_in_pytorchs_order(void **state) {
+    (void)state;
+    static const char *const NETS[] = {
+        "- {kind: flatten}\n- {name: fc, kind: linear, out_features: 1}\n",
+        "- {name: fc, kind: conv, out_channels: 2, kernel_size: 1}\n"
+        "- {kind: resize, scale_factor: 2}\n- {kind: relu}\n- {kind: adaptive_avg_pool}\n"};
+    write_config();
+    write_text("i.ppm", "P3 2 1 255 255 0 0 255 255 0\n");
+    for (int i = 0; i < COUNT_OF(NETS); i++) {
+        write_text("n.yaml", NETS[i]);
+        run_expecting(0,
+                      "cohort train c.yaml model.net=n.yaml data.synthetic.classes=2 run.dir=%d "
+                      "data.synthetic.size=[1,2] data.mean=0 data.std=1",
+                      i);
+        run_expecting(0,
+                      "for p in fp32 bf16; do cohort predict %d/checkpoint.h5 i.ppm --features "
+                      "run.precision=$p | grep ',1,1,0,1,0,0$' || exit 1; done",
+                      i);
+    }
+}
+
 static void a_frozen_norm_needs_no_counter_beside_one_that_counts(void **state) {
     (void)state;
     write_config();
@@ -115,6 +137,17 @@ static void padding_makes_a_vector_a_map_again(void **state) {
                     " 12 parameters");
 }
 
+static void a_net_that_fits_only_its_own_size_predicts_masks(void **state) {
+    (void)state;
+    write_config();
+    write_text("n.yaml", "- {name: a, kind: conv, out_channels: classes, kernel_size: 1}\n"
+                         "- {kind: resize, size: [1, 2]}\n");
+    write_text("i.ppm", "P3 2 1 255 255 0 0 255 255 0\n");
+    run_expecting(0,
+                  "cohort train c.yaml model.net=n.yaml data.synthetic.size=[1,2] run.dir=run && "
+                  "cohort predict run/checkpoint.h5 i.ppm --out masks");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(every_convnet_trains_in_bf16),
@@ -126,6 +159,8 @@ int main(void) {
         scratch_test(a_long_flag_does_not_run_into_its_help),
         scratch_test(groups_that_do_not_fit_get_their_line),
         scratch_test(padding_makes_a_vector_a_map_again),
+        scratch_test(features_are_the_heads_inputs_in_pytorchs_order),
+        scratch_test(a_net_that_fits_only_its_own_size_predicts_masks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

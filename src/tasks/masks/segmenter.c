@@ -14,20 +14,30 @@ static const double MOST_BYTES = 1.8e9, LEAST_NET_BYTES = 1e8;
 /* Beside each pixel of the image: its label, and that again in a mask or in an overlay. */
 enum { RESULT_BYTES = sizeof(uint16_t) + 3 };
 
+static Status plan_bytes(double *bytes, Segmenter *segmenter, Shape shape, Error *error) {
+    TRY(predictor_build(&segmenter->net, segmenter->predictor, shape, error));
+    TRY(net_plan(&segmenter->net, 1, error));
+    *bytes = (double)segmenter->net.bytes;
+    return STATUS_OK;
+}
+
 Status segmenter_open(Segmenter *segmenter, const Predictor *predictor, Error *error) {
     enum { SIDE = 512 };
     /* A checkpoint is read whole, with the two averages that AdamW keeps, and then copied. */
     double weights = 4 * (double)(predictor->model->registry.parameter_size * sizeof(real));
     *segmenter = (Segmenter){
         predictor, .bytes = fmin(MOST_BYTES, machine_own_bytes(predictor->threads)) - weights};
-    double bytes[2];
-    for (int i = 0; i < 2; i++) {
-        TRY(predictor_build(&segmenter->net, predictor, (Shape){SIDE << i, SIDE << i, 0}, error));
-        TRY(net_plan(&segmenter->net, 1, error));
-        bytes[i] = (double)segmenter->net.bytes;
+    double bytes[2] = {0};
+    if (plan_bytes(&bytes[1], segmenter, (Shape){2 * SIDE, 2 * SIDE, 0}, error) == STATUS_OK &&
+        plan_bytes(&bytes[0], segmenter, (Shape){SIDE, SIDE, 0}, error) == STATUS_OK) {
+        segmenter->pixel_bytes = (bytes[1] - bytes[0]) / (3.0 * SIDE * SIDE);
+        segmenter->fixed_bytes = bytes[0] - segmenter->pixel_bytes * SIDE * SIDE;
+    } else { /* a net file's layers may fit only some sizes */
+        TRY(plan_bytes(bytes, segmenter, predictor->model->input, error));
+        Shape own = net_images(&segmenter->net)->shape;
+        segmenter->fixed_bytes = (double)net_scratch_bytes(&segmenter->net);
+        segmenter->pixel_bytes = (bytes[0] - segmenter->fixed_bytes) / own.height / own.width;
     }
-    segmenter->pixel_bytes = (bytes[1] - bytes[0]) / (3.0 * SIDE * SIDE);
-    segmenter->fixed_bytes = bytes[0] - segmenter->pixel_bytes * SIDE * SIDE;
     for (int i = 0; i < segmenter->net.count; i++) {
         const NormLayer *norm = as_norm(segmenter->net.layers[i]);
         segmenter->measures_each_image |= norm && !norm->uses_stored;
