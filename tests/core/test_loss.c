@@ -15,7 +15,7 @@ static double loss_of(const Loss *loss, const real *logits, Target target) {
 static void a_mixed_target_blends_two_losses_and_has_their_gradient(void **state) {
     (void)state;
     for (int form = 0; form < 4; form++) {
-        Loss loss = {3, form & 1 ? 0.1 : 0, form & 2 ? CLASS_WEIGHTS : NULL};
+        Loss loss = {3, form & 1 ? 0.1 : 0, .class_weights = form & 2 ? CLASS_WEIGHTS : NULL};
         Target mixed = {2, 1, .partner_share = 0.3};
         real logits[] = {0.5, -1, 2}, gradient[3];
         LossTotals totals = {0};
@@ -55,7 +55,7 @@ static void a_mask_has_the_loss_of_its_counted_pixels_and_its_gradient(void **st
     }
     Target target = {.mask = mask, 7, 10};
     for (int form = 0; form < 8; form++) {
-        Loss loss = {3, form & 1 ? 0.1 : 0, form & 2 ? CLASS_WEIGHTS : NULL};
+        Loss loss = {3, form & 1 ? 0.1 : 0, .class_weights = form & 2 ? CLASS_WEIGHTS : NULL};
         double sum = 0;
         for (size_t i = 0; i < PIXELS; i++)
             sum +=
@@ -100,7 +100,7 @@ static void mixed_targets_match_pytorch(void **state) {
     json_array_foreach (cases, i, json) {
         double weights[] = {item(json, "weights", 0), item(json, "weights", 1),
                             item(json, "weights", 2)};
-        Loss loss = {3, number_in(json, "smoothing"), weights};
+        Loss loss = {3, number_in(json, "smoothing"), .class_weights = weights};
         LossTotals totals = {0};
         for (int n = 0; n < 4; n++) {
             real logits[3], gradient[3];
