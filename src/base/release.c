@@ -23,6 +23,7 @@ const Legacy *legacy(Release release) {
         .takes_only_tensors = true,
         .has_no_history = true,
         .bundles_depthwise = true,
+        .splits_one_way = true,
         .sums_ignore_hosts = true,
         .average_keeps_start = true,
     };

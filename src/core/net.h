@@ -162,6 +162,7 @@ typedef struct {
     /* Layers are recomputed if backward would otherwise need more values than this. 0: never. */
     size_t recompute_above;
     bool bundles_depthwise; /* see ConvShape */
+    bool splits_one_way;    /* see Workspace */
 } NetSettings;
 
 struct Net {

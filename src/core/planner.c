@@ -264,7 +264,8 @@ size_t net_scratch_bytes(const Net *net) {
 
 static Memory *plan(Net *net, int capacity) {
     net->capacity = capacity;
-    net->workspace = (Workspace){.threads = net->settings.threads};
+    net->workspace = (Workspace){.threads = net->settings.threads,
+                                 .splits_one_way = net->settings.splits_one_way};
     Memory *memory = allocate(net->count, sizeof *memory);
     net->sums_bytes = 0;
     choose_streams(net);

@@ -165,14 +165,15 @@ Status job_open_for_training(Job *job, Config *config, const Checkpoint *resumed
 }
 
 Status job_build_net(Job *job, Net *net, NetMode mode, int norm_batch, Error *error) {
+    const Legacy *past = legacy(job->config->began_with);
     NetSettings settings = {mode,
                             job->kernels,
                             job->threads,
                             norm_batch,
                             job->config->run.precision,
                             .recompute_above = (size_t)1 << 28,
-                            .bundles_depthwise =
-                                legacy(job->config->began_with)->bundles_depthwise};
+                            .bundles_depthwise = past->bundles_depthwise,
+                            .splits_one_way = past->splits_one_way};
     return model_build(&job->model, net, &settings, error);
 }
 

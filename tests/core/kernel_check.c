@@ -208,9 +208,12 @@ static Activation draw_activation(Check *check) {
 /* Each bit of `form` turns on one part of the epilogue; the lowest also makes dx a sum. */
 static void check_passes(Check *check, const ConvKernels *kernels, const Convolution *c,
                          int threads, int form) {
-    size_t size = (kernels->scratch_size(&c->shape) + 15) / 16 * 16, all = threads * size;
+    Workspace workspace = {threads, .splits_one_way = threads == 3 && form & 1};
+    size_t size = (kernels->scratch_size(&c->shape, &workspace) + 15) / 16 * 16,
+           all = threads * size;
     size_t channels = c->shape.out.channels;
-    Workspace workspace = {threads, poisoned(guarded(check, all, SENTINEL), all), size};
+    workspace.scratch = poisoned(guarded(check, all, SENTINEL), all);
+    workspace.size = size;
     double *sum = take(check, (c->x_size + c->y_size + c->w_size) * sizeof(double));
     real *skip = form & 1 ? guarded(check, c->y_size, NAN) : NULL;
     Epilogue epilogue = {.skip = as_stored(check, skip, c->y_size),
@@ -262,7 +265,7 @@ static void check_streamed(Check *check, const ConvKernels *kernels, const Convo
                            int threads, int form) {
     size_t size = (kernels->pass_scratch_size(&c->shape) + 15) / 16 * 16, all = threads * size;
     size_t bytes = precision_bytes(check->precision);
-    Workspace workspace = {threads, guarded(check, all, SENTINEL), size};
+    Workspace workspace = {threads, guarded(check, all, SENTINEL), .size = size};
     double *sum = take(check, (c->x_size + c->y_size + c->w_size) * sizeof(double));
     bool is_stem = !conv_is_depthwise(&c->shape) && !conv_is_pixelwise(&c->shape);
     Copier x = {c->stored_x, NULL, bytes}, dy = {c->stored_dy, NULL, bytes};
@@ -391,7 +394,8 @@ static void check_convolution(Check *check, const ConvKernels *kernels, ConvShap
     if (work == 0 || work > max_multiply_adds)
         return;
     Convolution c = convolve_plainly(check, s);
-    for (int threads = 1; threads <= 3; threads++) {
+    for (int round = 1; round <= 4; round++) {
+        int threads = round < 4 ? round : 4 + form % 6; /* enough to split rows and panels */
         snprintf(check->name, sizeof check->name,
                  "case %d, %d×%d×%d×%d to %d×%d×%d by %d×%d in %d groups on %d threads", form,
                  s.examples, s.in.height, s.in.width, s.in.channels, s.out.height, s.out.width,
@@ -402,10 +406,11 @@ static void check_convolution(Check *check, const ConvKernels *kernels, ConvShap
             check_streamed(check, kernels, &c, threads, form + threads);
     }
     /* The planner relies on this. */
-    c.shape.examples = SCRATCH_SETTLES + s.in.channels + s.out.channels;
-    size_t settled = kernels->scratch_size(&c.shape);
-    c.shape.examples *= 50;
-    record(check, "the scratch size", kernels->scratch_size(&c.shape) != settled);
+    Workspace team = {.threads = 1 + form % 8};
+    c.shape.examples = (int)scratch_settles(&s, team.threads);
+    size_t settled = kernels->scratch_size(&c.shape, &team);
+    c.shape.examples *= 3;
+    record(check, "the scratch size", kernels->scratch_size(&c.shape, &team) != settled);
     release(check);
 }
 

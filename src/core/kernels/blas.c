@@ -37,7 +37,8 @@ static int window_size(const ConvShape *shape) {
     return conv_taps(shape) * (shape->in.channels / shape->groups);
 }
 
-static size_t scratch_size(const ConvShape *shape) {
+static size_t scratch_size(const ConvShape *shape, const Workspace *workspace) {
+    (void)workspace;
     return (size_t)pixel_count(shape) * window_size(shape);
 }
 
@@ -82,14 +83,15 @@ static Offsets offsets_of(const ConvShape *shape, size_t part) {
 static void forward(void *output, const void *input, const real *w, const Epilogue *epilogue,
                     const ConvShape *shape, const Workspace *workspace) {
     real *y = output;
-    const real *x = input, *skip = epilogue->skip;
+    bool adds = epilogue->skip == y; /* the product would overwrite that skip */
+    const real *x = input, *skip = adds ? NULL : epilogue->skip;
     assert_conv_shape(shape);
-    assert_workspace(workspace, scratch_size(shape));
+    assert_workspace(workspace, scratch_size(shape, workspace));
     int channels = shape->out.channels, window = window_size(shape);
     for (size_t part = 0; part < (size_t)shape->examples * shape->groups; part++) {
         Offsets at = offsets_of(shape, part);
         move_windows(workspace->scratch, x + at.x, NULL, shape);
-        multiply_columns(y + at.y, false, workspace->scratch, AS_IS, w + at.w, AS_IS,
+        multiply_columns(y + at.y, adds, workspace->scratch, AS_IS, w + at.w, AS_IS,
                          pixel_count(shape), channels / shape->groups, window,
                          (int[]){channels, window, channels});
     }
@@ -107,7 +109,7 @@ static void forward(void *output, const void *input, const real *w, const Epilog
 static void backward_data(void *dx, bool add, const void *dy, const real *w, const ConvShape *shape,
                           const Workspace *workspace) {
     assert_conv_shape(shape);
-    assert_workspace(workspace, scratch_size(shape));
+    assert_workspace(workspace, scratch_size(shape, workspace));
     if (!add)
         memset(dx, 0, shape->examples * shape_size(shape->in) * sizeof(real));
     int channels = shape->out.channels, window = window_size(shape);
@@ -123,7 +125,7 @@ static void backward_data(void *dx, bool add, const void *dy, const real *w, con
 static void backward_weights(real *dw, const void *x, const void *dy, const ConvShape *shape,
                              const Workspace *workspace) {
     assert_conv_shape(shape);
-    assert_workspace(workspace, scratch_size(shape));
+    assert_workspace(workspace, scratch_size(shape, workspace));
     int channels = shape->out.channels, window = window_size(shape);
     for (size_t part = 0; part < (size_t)shape->examples * shape->groups; part++) {
         Offsets at = offsets_of(shape, part);

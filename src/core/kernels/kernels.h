@@ -110,6 +110,7 @@ typedef struct {
     int threads;
     real *scratch; /* [threads][size] */
     size_t size;
+    bool splits_one_way; /* by rows or by panels, for the same bits as earlier releases gave */
 } Workspace;
 
 /* Sums over pixels, each [channels]. */
@@ -149,6 +150,12 @@ typedef struct {
 typedef struct {
     int first, count;
 } Range;
+
+/* One of so many nearly equal parts of 0 to `total`. */
+static inline Range share_range(int total, int part, int parts) {
+    int first = share_start(total, part, parts);
+    return (Range){first, share_start(total, part + 1, parts) - first};
+}
 
 /* Some consecutive pixels of one example. */
 typedef struct {
@@ -195,14 +202,17 @@ typedef struct {
     Hook written;      /* is called once on each piece of the result, with a buffer of dx's size */
 } ConvPass;
 
-/* A convolution's scratch size is the same for any number of examples beyond this plus its input
- * and output channels. */
-enum { SCRATCH_SETTLES = 256 };
+enum { PLENTY_OF_ROWS = 4 }; /* for each column: a thread with as many need not share columns */
+
+/* A convolution's scratch size is the same for any number of examples beyond this. */
+static inline int64_t scratch_settles(const ConvShape *shape, int threads) {
+    return (int64_t)PLENTY_OF_ROWS * threads * (64 + shape->in.channels + shape->out.channels);
+}
 
 /* The same thread count gives the same bits. No output may overlap an input. */
 typedef struct {
-    /* Reals for each thread, enough for any of the three functions below. */
-    size_t (*scratch_size)(const ConvShape *shape);
+    /* Reals for each of the workspace's threads, enough for any of the three functions below. */
+    size_t (*scratch_size)(const ConvShape *shape, const Workspace *workspace);
     void (*forward)(void *y, const void *x, const real *w, const Epilogue *epilogue,
                     const ConvShape *shape, const Workspace *workspace);
     void (*backward_data)(void *dx, bool add, const void *dy, const real *w, const ConvShape *shape,

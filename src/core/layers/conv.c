@@ -16,16 +16,8 @@ ConvShape conv_shape(const ConvLayer *conv, int examples) {
 
 static void plan(Layer *layer) {
     const ConvLayer *conv = (ConvLayer *)layer;
-    layer->state_size = conv->spec.standardized ? standardize_state_size(conv) : 0;
-    /* The kernels choose their method by the number of examples, so a short chunk may need more
-     * scratch memory than a full one. Take the most that any number needs. */
-    int most = SCRATCH_SETTLES + input_of(layer)->shape.channels + layer->shape.channels;
-    for (int examples = 1; examples <= min_int(most, layer->net->capacity); examples++) {
-        ConvShape shape = conv_shape(conv, examples);
-        const ConvKernels *kernels = &kernels_of(layer)->conv;
-        net_reserve_scratch(layer->net, (layer->streams ? kernels->pass_scratch_size
-                                                        : kernels->scratch_size)(&shape));
-    }
+    layer->state_size = conv->spec.standardized ? standardize_plan(conv) : 0;
+    reserve_conv_scratch(layer, &kernels_of(layer)->conv, conv_shape(conv, 1));
 }
 
 static void stream(const Layer *layer, ConvPass pass, const ConvShape *shape) {
@@ -90,9 +82,7 @@ static void backward(Layer *layer, const Chunk *chunk) {
         kernels->backward_data(dx, adds, dy, w, &shape, workspace);
     if (!layer->trainable)
         return;
-    /* The standardised filters are needed no more, so their gradient takes their place. */
-    real *dw = standardized ? memset(w, 0, conv->weight->size * sizeof(real))
-                            : gradient_of(layer, conv->weight);
+    real *dw = standardized ? standardize_begin_gradient(conv) : gradient_of(layer, conv->weight);
     kernels->backward_weights(dw, transposed ? dy : x, transposed ? x : dy, &shape, workspace);
     if (standardized)
         standardize_backward(conv);

@@ -1,37 +1,71 @@
 #include "core/kernels/blas.h"
-#include "core/layers/layers.h"
+#include "core/layers/pieces.h"
 
 #include <math.h>
 #include <string.h>
 
+/* OpenBLAS runs on one thread. Where there are many, they share the layer as a 1×1 convolution. */
+static const ConvKernels *shared_kernels(const Layer *layer) {
+    const NetSettings *settings = &layer->net->settings;
+    return settings->threads > 2 && !settings->splits_one_way ? &settings->kernels.conv : NULL;
+}
+
+static ConvShape as_convolution(const LinearLayer *linear, int examples) {
+    return (ConvShape){examples,
+                       {1, 1, linear->inputs},
+                       {1, 1, linear->outputs},
+                       square_window(1, 1, 0),
+                       .groups = 1};
+}
+
+static void plan(Layer *layer) {
+    if (shared_kernels(layer))
+        reserve_conv_scratch(layer, shared_kernels(layer), as_convolution((LinearLayer *)layer, 1));
+}
+
 static void forward(Layer *layer, const Chunk *chunk) {
     const LinearLayer *linear = (LinearLayer *)layer;
+    const ConvKernels *shared = chunk->examples ? shared_kernels(layer) : NULL;
+    ConvShape shape = as_convolution(linear, chunk->examples);
+    const real *x = input_of(layer)->output, *w = parameter_of(layer, linear->weight);
+    real *y = layer->output;
     for (int n = 0; linear->bias && n < chunk->examples; n++)
         memcpy(output_of(layer, n), parameter_of(layer, linear->bias),
                linear->outputs * sizeof(real));
-    matrix_multiply(layer->output, linear->bias != NULL, input_of(layer)->output, AS_IS,
-                    parameter_of(layer, linear->weight), AS_IS, chunk->examples, linear->outputs,
-                    linear->inputs);
+    if (shared)
+        shared->forward(y, x, w, &(Epilogue){.skip = linear->bias ? y : NULL}, &shape,
+                        &layer->net->workspace);
+    else
+        matrix_multiply(y, linear->bias != NULL, x, AS_IS, w, AS_IS, chunk->examples,
+                        linear->outputs, linear->inputs);
 }
 
 static void backward(Layer *layer, const Chunk *chunk) {
     const LinearLayer *linear = (LinearLayer *)layer;
-    const real *dy = layer->gradient;
+    const ConvKernels *shared = chunk->examples ? shared_kernels(layer) : NULL;
+    ConvShape shape = as_convolution(linear, chunk->examples);
+    const real *x = input_of(layer)->output, *w = parameter_of(layer, linear->weight),
+               *dy = layer->gradient;
     real *dw = gradient_of(layer, linear->weight), *db = gradient_of(layer, linear->bias);
-    if (dw)
-        matrix_multiply(dw, true, input_of(layer)->output, TRANSPOSED, dy, AS_IS, linear->inputs,
-                        linear->outputs, chunk->examples);
+    real *dx = input_of(layer)->gradient;
+    bool adds = layer->inputs[0].adds_gradient;
+    if (dw && shared)
+        shared->backward_weights(dw, x, dy, &shape, &layer->net->workspace);
+    else if (dw)
+        matrix_multiply(dw, true, x, TRANSPOSED, dy, AS_IS, linear->inputs, linear->outputs,
+                        chunk->examples);
     for (int n = 0; db && n < chunk->examples; n++)
         for (int j = 0; j < linear->outputs; j++)
             db[j] += dy[(size_t)n * linear->outputs + j];
-    if (input_of(layer)->gradient)
-        matrix_multiply(input_of(layer)->gradient, layer->inputs[0].adds_gradient, dy, AS_IS,
-                        parameter_of(layer, linear->weight), TRANSPOSED, chunk->examples,
-                        linear->inputs, linear->outputs);
+    if (dx && shared)
+        shared->backward_data(dx, adds, dy, w, &shape, &layer->net->workspace);
+    else if (dx)
+        matrix_multiply(dx, adds, dy, AS_IS, w, TRANSPOSED, chunk->examples, linear->inputs,
+                        linear->outputs);
 }
 
 Layer *linear_layer(Layer *input, const char *name, int features, bool has_bias, double gain) {
-    static const LayerType TYPE = {LAYER_LINEAR, NULL, forward, backward, .phase = PHASE_OTHER};
+    static const LayerType TYPE = {LAYER_LINEAR, plan, forward, backward, .phase = PHASE_OTHER};
     input = cast_layer(input, PRECISION_FULL);
     LinearLayer *linear = net_add(input, &TYPE, sizeof *linear, name, (Shape){1, 1, features});
     Registry *registry = input->net->registry;

@@ -30,7 +30,6 @@ typedef struct {
     /* These lie in the scratch memory, one after the other. */
     double *sums;      /* [pieces][SUMS][channels]: the two of a Sums, and the sums for dτ */
     double *set_means; /* [sets][2]: the means of a Sums; then the number of values in a set */
-
 } Work;
 
 /* The state begins with each norm batch's factors, [FACTORS][channels]. */
@@ -39,6 +38,7 @@ typedef struct {
 } Factors;
 
 enum { SUMS = 3, FACTORS = 6 /* five, but the sets must be aligned */ };
+enum { LEAST_CELLS = 4096 }; /* pieces × channels that are worth another thread */
 
 static Factors factors_of(const NormLayer *norm, int example) {
     size_t channels = norm->layer.shape.channels;
@@ -84,7 +84,6 @@ static Work work_of(const NormLayer *norm, const Chunk *chunk) {
     /* A peer without examples still takes part in its norm batch. */
     work.norm_batches = chunk->examples ? chunk->examples / work.norm_batch_size : 1;
     work.set_means = work.sums + SUMS * cells;
-
     return work;
 }
 
@@ -125,20 +124,34 @@ static size_t first_set(const NormLayer *norm, const Work *work, int piece) {
     return (size_t)(example / work->norm_batch_size) * work->sets_across;
 }
 
+typedef void PieceStage(const NormLayer *norm, const Work *work, int piece, Range sets);
+
+/* Threads share a scalar stage by sets across, so each channel meets its pieces in order. */
+static void for_each_piece(PieceStage *stage, const NormLayer *norm, const Work *work) {
+    int parts = min_int(norm->layer.net->settings.threads,
+                        1 + (int)((int64_t)work->pieces * work->channels / LEAST_CELLS));
+#pragma omp parallel for if (parts > 1)
+    for (int part = 0; part < parts; part++)
+        for (int i = 0; i < work->pieces; i++)
+            stage(norm, work, i, share_range(work->sets_across, part, parts));
+}
+
+static void add_to_sets(const NormLayer *norm, const Work *work, int piece, Range sets) {
+    Sums sums = sums_of(work, piece);
+    double *totals = work->set_means + 2 * (first_set(norm, work, piece) + sets.first);
+    for (int c = sets.first * norm->set_channels; sets.count--; totals += 2)
+        for (int end = c + norm->set_channels; c < end; c++) {
+            totals[0] += sums.first[c];
+            totals[1] += sums.second[c];
+        }
+}
+
 /* Turns the pieces' sums into `set_means`, with an all-reduce if a set spans ranks (SyncBN).
  * Returns the number of values in a set. */
 static double average_over_sets(const NormLayer *norm, const Work *work, const Chunk *chunk) {
     size_t count = (size_t)2 * work->norm_batches * work->sets_across;
     memset(work->set_means, 0, count * sizeof(double));
-    for (int i = 0; i < work->pieces; i++) {
-        Sums sums = sums_of(work, i);
-        double *totals = work->set_means + 2 * first_set(norm, work, i);
-        for (int c = 0; c < work->channels; totals += 2)
-            for (int end = c + norm->set_channels; c < end; c++) {
-                totals[0] += sums.first[c];
-                totals[1] += sums.second[c];
-            }
-    }
+    for_each_piece(add_to_sets, norm, work);
     Shape shape = norm->layer.shape;
     work->set_means[count] =
         (double)work->norm_batch_size * norm->set_channels * shape.height * shape.width;
@@ -264,14 +277,14 @@ static void forward(Layer *layer, const Chunk *chunk) {
 }
 
 /* Adds a piece to dγ, dβ and dτ. Then turns its Σdy and Σdy·(x − mean) into Σg and Σg·x̂. */
-static void use_gradient_sums(const NormLayer *norm, const Work *work, int piece) {
+static void use_gradient_sums(const NormLayer *norm, const Work *work, int piece, Range sets) {
     const real *gamma = norm->gamma ? parameter_of(&norm->layer, norm->gamma) : NULL;
     real *dgamma = gradient_of(&norm->layer, norm->gamma);
     real *dbeta = gradient_of(&norm->layer, norm->beta);
     real *dtau = gradient_of(&norm->layer, norm->tau);
-    const SetStatistics *set = work->sets + first_set(norm, work, piece);
+    const SetStatistics *set = work->sets + first_set(norm, work, piece) + sets.first;
     Sums sums = sums_of(work, piece);
-    for (int c = 0; c < work->channels; set++)
+    for (int c = sets.first * norm->set_channels; sets.count--; set++)
         for (int end = c + norm->set_channels; c < end; c++) {
             double dy = sums.first[c], dy_normalized = sums.second[c] * set->s;
             if (dgamma)
@@ -298,7 +311,6 @@ static void set_backward_factors(const NormLayer *norm, const Work *work, int no
     Affine affine = factors_of(norm, norm_batch * norm->batch_size).backward;
     for (int c = 0; c < work->channels; set++, means += 2)
         for (int end = c + norm->set_channels; c < end; c++) {
-
             affine.scale[c] = norm->uses_stored ? 0 : -set->s * set->s * means[1];
             affine.shift[c] = norm->uses_stored || !norm->kind->centres ? 0 : -set->s * means[0];
         }
@@ -343,8 +355,8 @@ static void backward(Layer *layer, const Chunk *chunk) {
         for (int i = 0; i < work.pieces; i++)
             sum_gradients(norm, sums_of(&work, i), tau_sums_of(&work, i), piece_of(layer, i));
     }
-    for (int i = 0; has_sums && i < work.pieces; i++)
-        use_gradient_sums(norm, &work, i);
+    if (has_sums)
+        for_each_piece(use_gradient_sums, norm, &work);
     if (!input_of(layer)->gradient)
         return;
     if (!norm->uses_stored)

@@ -4,11 +4,13 @@
 
 #include "core/layers/layers.h"
 
-/* The bytes of state that the convolution needs for it. */
-size_t standardize_state_size(const ConvLayer *conv);
+/* Reserves scratch memory, and returns the bytes of state that the convolution needs for it. */
+size_t standardize_plan(const ConvLayer *conv);
 /* Where the standardised filters Ŵ lie in that state. */
 real *standardized_filters(const ConvLayer *conv);
 /* Computes Ŵ from the weight W, and returns it. */
 const real *standardize_forward(const ConvLayer *conv);
-/* Adds to W's gradient. The caller has overwritten Ŵ with Ŵ's gradient. */
+/* Once Ŵ is needed no more, its gradient takes its place. Returns that place, zeroed. */
+real *standardize_begin_gradient(const ConvLayer *conv);
+/* Adds to W's gradient, from Ŵ's. */
 void standardize_backward(const ConvLayer *conv);

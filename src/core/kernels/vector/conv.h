@@ -6,7 +6,7 @@
 
 enum { DEPTH_BLOCK = 256 }; /* a panel of this depth stays in or near the L1 cache */
 
-/* A thread's part of a problem: some rows of all panels, or all rows of some panels. */
+/* A thread's part of a problem: some rows of some panels. */
 typedef struct {
     Range rows, panels;
     real *v, *m, *u, *spare;
@@ -23,24 +23,19 @@ static size_t larger(size_t a, size_t b) {
     return a > b ? a : b;
 }
 
-static size_t dense_scratch_size(const ConvShape *shape, Channels channels) {
-    size_t size = larger(plan_scratch_size(plan_problem(forward_problem(shape, channels))),
-                         plan_scratch_size(plan_problem(weights_problem(shape, channels))));
+static size_t dense_scratch_size(const ConvShape *shape, Channels channels, const Workspace *team) {
+    size_t size = larger(plan_scratch_size(plan_problem(forward_problem(shape, channels), team)),
+                         plan_scratch_size(plan_problem(weights_problem(shape, channels), team)));
     for (int phase = 0; phase < count_phases(shape); phase++)
-        size =
-            larger(size, plan_scratch_size(plan_problem(backward_problem(shape, channels, phase))));
+        size = larger(
+            size, plan_scratch_size(plan_problem(backward_problem(shape, channels, phase), team)));
     return size;
 }
 
-static bool shares_rows(const Plan *plan) {
-    return plan->block_panels == plan->panels;
-}
-
 static Share share_of(const Plan *plan, const Workspace *workspace, int thread) {
-    Share share = {.rows = {0, plan->rows}, .panels = {0, plan->panels}};
-    Range *split = shares_rows(plan) ? &share.rows : &share.panels;
-    split->first = share_start(split->count, thread, workspace->threads);
-    split->count = share_start(split->count, thread + 1, workspace->threads) - split->first;
+    Share share = {.rows = share_range(plan->rows, thread / plan->panel_parts, plan->row_parts),
+                   .panels =
+                       share_range(plan->panels, thread % plan->panel_parts, plan->panel_parts)};
     share.v = workspace->scratch + thread * workspace->size;
     share.m = share.v + plan->planes * plan->v_plane;
     share.u = share.m + plan->planes * plan->m_plane;
@@ -79,6 +74,10 @@ static void plan_prefetch(Share *share, const stored *x, const stored *y, const 
                           const Plan *plan, Range rows, int height, int depth) {
     int tiles = plan->planes * plan->block_panels * divide_up(depth, plan->packing * DEPTH_BLOCK) *
                 (height / tile_rows(plan->panel_width / LANES));
+    if (!next_block(share->rows, rows, 1).count) /* the next rows are another thread's */
+        x = y = skip = NULL;
+    if (plan->panel_parts > 1) /* and so is most of each pixel */
+        y = skip = NULL;
     share->ahead[0] = lookahead(x, plan->problem.in, plan, rows, tiles);
     share->ahead[1] = lookahead(y, plan->problem.out, plan, rows, tiles);
     share->ahead[2] = lookahead(skip == y ? NULL : skip, plan->problem.out, plan, rows, tiles);
@@ -150,7 +149,7 @@ static Operands choose_operands(stored *y, const stored *x, const Epilogue *epil
                                 const Plan *plan, const Share *share, Range rows) {
     const Problem *p = &plan->problem;
     Operands operands = {share->v, share->m, plan->v_row, plan->m_row, false};
-    if (plan->method != &DIRECT || !shares_rows(plan) || rows.count % ROW_UNIT ||
+    if (plan->method != &DIRECT || !plan->keeps_filters || rows.count % ROW_UNIT ||
         p->down.output_step * p->across.output_step > 1)
         return operands;
     if (sizeof(stored) == sizeof(operand) && windows_are_pixels(p) && p->ins % PACKING == 0) {
@@ -161,7 +160,8 @@ static Operands choose_operands(stored *y, const stored *x, const Epilogue *epil
         !epilogue->scale && !epilogue->activation && (!epilogue->skip || epilogue->skip == y);
     if (sizeof(stored) == sizeof(real) && only_adds && p->outs % LANES == 0) {
         operands.m_row = p->out.channels;
-        operands.m = (real *)y + rows.first * operands.m_row;
+        operands.m =
+            (real *)y + rows.first * operands.m_row + panel_channels(plan, share->panels).first;
         operands.add = epilogue->skip == y;
     }
     return operands;
@@ -196,11 +196,11 @@ static void convolve_share(stored *y, const stored *x, const real *w, const Epil
 
 static void convolve(stored *y, const stored *x, const real *w, const Epilogue *epilogue,
                      Problem problem, const Workspace *workspace) {
-    Plan plan = plan_problem(problem);
+    Plan plan = plan_problem(problem, workspace);
     assert_workspace(workspace, plan_scratch_size(plan));
     assert(y != x && !epilogue->scale == !epilogue->shift);
 #pragma omp parallel for if (workspace->threads > 1)
-    for (int thread = 0; thread < workspace->threads; thread++)
+    for (int thread = 0; thread < plan.row_parts * plan.panel_parts; thread++)
         convolve_share(y, x, w, epilogue, &plan, share_of(&plan, workspace, thread));
 }
 
@@ -214,8 +214,8 @@ static void dense_backward_data(stored *dx, bool add, const stored *dy, const re
     }
 }
 
-/* One thread's part of dw. If threads split the panels, it is added to dw here. If they split the
- * rows, all have sums for the same filters, so it stays in U for the caller to add up. */
+/* One thread's part of dw. If it has all the rows, that is added to dw here. Otherwise several
+ * have sums for the same filters, so it stays in U for the caller to add up. */
 static void sum_weights_share(real *dw, const stored *x, const stored *dy, const Plan *plan,
                               Share share) {
     const Method *method = plan->method;
@@ -231,28 +231,32 @@ static void sum_weights_share(real *dw, const stored *x, const stored *dy, const
                            rows.first > share.rows.first};
             multiply_for_weights(plan, &share, in, rows.count, panels);
         }
-        for (int i = 0; i < panels.count && !shares_rows(plan); i++)
-            method->add_to_filters(dw, share.u + i * plan->u_panel, plan, panels.first + i);
+        for (int i = 0; i < panels.count && plan->row_parts == 1; i++)
+            method->add_to_filters(dw, share.u + i * plan->u_panel, plan, panels.first + i,
+                                   (Range){0, plan->depth});
     }
 }
 
+/* Each thread adds up some of the depth of every share, in a fixed order. */
 static void add_shares(real *dw, const Plan *plan, const Workspace *workspace) {
 #pragma omp parallel for if (workspace->threads > 1)
-    for (int panel = 0; panel < plan->panels; panel++)
-        for (int thread = 0; thread < workspace->threads; thread++) { /* in a fixed order */
-            Share share = share_of(plan, workspace, thread);
-            if (share.rows.count)
-                plan->method->add_to_filters(dw, share.u + panel * plan->u_panel, plan, panel);
+    for (int thread = 0; thread < workspace->threads; thread++)
+        for (int owner = 0; owner < plan->row_parts * plan->panel_parts; owner++) {
+            Share share = share_of(plan, workspace, owner);
+            for (int i = 0; share.rows.count && i < share.panels.count; i++)
+                plan->method->add_to_filters(dw, share.u + i * plan->u_panel, plan,
+                                             share.panels.first + i,
+                                             share_range(plan->depth, thread, workspace->threads));
         }
 }
 
 static void dense_backward_weights(real *dw, const stored *x, const stored *dy, Problem problem,
                                    const Workspace *workspace) {
-    Plan plan = plan_problem(problem);
+    Plan plan = plan_problem(problem, workspace);
     assert_workspace(workspace, plan_scratch_size(plan));
 #pragma omp parallel for if (workspace->threads > 1)
-    for (int thread = 0; thread < workspace->threads; thread++)
+    for (int thread = 0; thread < plan.row_parts * plan.panel_parts; thread++)
         sum_weights_share(dw, x, dy, &plan, share_of(&plan, workspace, thread));
-    if (shares_rows(&plan))
+    if (plan.row_parts > 1)
         add_shares(dw, &plan, workspace);
 }

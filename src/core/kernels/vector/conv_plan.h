@@ -1,4 +1,4 @@
-/* Chooses a convolution's method and block sizes, from its shape alone. */
+/* Chooses a convolution's method and block sizes, from its shape and the number of threads. */
 #pragma once
 
 #include "core/kernels/vector/direct.h"
@@ -12,7 +12,8 @@ enum {
     CACHED_SIZE = 2 * BLOCK_SIZE,            /* stays there beside a block */
     HUGE_PANEL = 32 * BLOCK_SIZE,            /* overflows any L2 cache */
     ROW_UNIT = 24,                           /* whole tiles of the product, in every set */
-    LEAST_COLUMNS = 32, /* in a block, so that it reads whole cache lines of the filters */
+    MOVE_COST = 2 * LANES, /* multiply-adds that take as long as moving one value */
+    LEAST_COLUMNS = 32,    /* in a block, so that it reads whole cache lines of the filters */
 };
 
 /* How many consecutive channels of x and of y a convolution covers. */
@@ -141,30 +142,59 @@ static int packed_depth(const Plan *plan) {
     return plan->problem.for_weights ? plan->depth : divide_up(plan->depth, plan->packing);
 }
 
-static void choose_blocks(Plan *plan) {
-    int columns = plan->panels * plan->panel_width;
+/* The blocks of a thread that has up to so many rows and panels. */
+static void choose_blocks(Plan *plan, int rows, int panels) {
+    int columns = panels * plan->panel_width;
     int64_t panel_size = (int64_t)plan->planes * packed_depth(plan) * plan->panel_width;
+    bool is_partial = plan->problem.for_weights && plan->row_parts > 1; /* U is added up later */
     if (plan->problem.streamed_rows) {
         plan->block_rows = plan->problem.streamed_rows;
-        plan->block_panels = plan->panels;
-    } else if (plan->rows < columns) {
+        plan->block_panels = panels;
+    } else if (rows < columns && !is_partial) {
         /* V is smaller than U: keep all of V, and make U a few panels at a time. */
-        plan->block_rows = plan->rows;
+        plan->block_rows = rows;
         plan->block_panels =
             max_int(divide_up(LEAST_COLUMNS, plan->panel_width), BLOCK_SIZE / (panel_size + 1));
     } else {
         /* Keep all of U. If it is too large for the cache, more rows share each trip to it. */
         int fitting = BLOCK_SIZE * plan->packing / (plan->planes * (plan->depth + columns));
-        int least = panel_size * plan->panels <= CACHED_SIZE ? ROW_UNIT
-                                                             : max_int(2 * ROW_UNIT, columns / 2);
+        int least =
+            panel_size * panels <= CACHED_SIZE ? ROW_UNIT : max_int(2 * ROW_UNIT, columns / 2);
         plan->block_rows = min_int(max_int(least, fitting) / ROW_UNIT, 10) * ROW_UNIT;
-        plan->block_panels = plan->panels;
+        plan->block_panels = panels;
     }
-    plan->block_rows = min_int(plan->block_rows, plan->rows);
-    plan->block_panels = min_int(plan->block_panels, plan->panels);
+    plan->block_rows = min_int(plan->block_rows, rows);
+    plan->block_panels = min_int(plan->block_panels, panels);
+    plan->keeps_filters = plan->block_panels == panels;
 }
 
-static Plan plan_problem(Problem p) {
+/* A thread's time for each unit of depth, in multiply-adds. It fills its rows of V and its columns
+ * of U. The weights' gradient moves U once more if there are several to add up. */
+static int64_t share_cost(const Plan *plan, int row_parts, int panel_parts) {
+    int64_t rows = divide_up(plan->rows, row_parts);
+    int64_t columns = (int64_t)divide_up(plan->panels, panel_parts) * plan->panel_width;
+    int trips = plan->problem.for_weights && row_parts > 1 ? 2 : 1;
+    return rows * columns + MOVE_COST * (rows + trips * columns);
+}
+
+static void share_out(Plan *plan, const Workspace *workspace) {
+    int threads = workspace->threads, best = 1;
+    if (plan->problem.streamed_rows || workspace->splits_one_way) {
+        choose_blocks(plan, plan->rows, plan->panels);
+        plan->row_parts = plan->keeps_filters ? threads : 1;
+        plan->panel_parts = threads / plan->row_parts;
+        return;
+    }
+    bool has_plenty = plan->rows / threads >= PLENTY_OF_ROWS * plan->panels * plan->panel_width;
+    for (int parts = 2; !has_plenty && parts <= min_int(threads, plan->panels); parts++)
+        if (share_cost(plan, threads / parts, parts) < share_cost(plan, threads / best, best))
+            best = parts;
+    plan->row_parts = threads / best;
+    plan->panel_parts = best;
+    choose_blocks(plan, divide_up(plan->rows, plan->row_parts), divide_up(plan->panels, best));
+}
+
+static Plan plan_problem(Problem p, const Workspace *workspace) {
     bool winograd = !p.streamed_rows && winograd_wins(&p);
     Plan plan = {.problem = p,
                  .method = winograd ? &WINOGRAD : &DIRECT,
@@ -176,7 +206,7 @@ static Plan plan_problem(Problem p) {
                  .panel_width = p.streamed_rows ? even_panel_width(p.outs) : panel_width(p.outs)};
     plan.rows = p.examples * plan.rows_down * plan.rows_across;
     plan.panels = divide_up(p.outs, plan.panel_width);
-    choose_blocks(&plan);
+    share_out(&plan, workspace);
     /* A product runs past its last row: in V and M going forward, in U for the weights. */
     ptrdiff_t rows = plan.block_rows + SHORT_TILE_ROWS,
               depth = packed_depth(&plan) + SHORT_TILE_ROWS;

@@ -281,7 +281,7 @@ static void depthwise_pass(const ConvPass *pass, const ConvShape *shape,
 static size_t pass_scratch_size(const ConvShape *shape) {
     if (conv_is_depthwise(shape))
         return larger(plan_ring(shape, false).size, plan_ring(shape, true).size);
-    return larger(plan_dense(shape, false).size, plan_dense(shape, true).size);
+    return larger(plan_dense(shape, false, 1).size, plan_dense(shape, true, 1).size);
 }
 
 static void run_pass(const ConvPass *pass, const ConvShape *shape, const Workspace *workspace) {

@@ -130,10 +130,12 @@ static void direct_write_output(stored *y, const real *m, const Epilogue *epilog
     }
 }
 
-static void direct_add_to_filters(real *dw, const real *u, const Plan *plan, int panel) {
+static void direct_add_to_filters(real *dw, const real *u, const Plan *plan, int panel,
+                                  Range depth) {
     Range channels = panel_channels(plan, (Range){panel, 1});
-    dw += channels.first;
-    for (int k = 0; k < plan->depth; k++, u += plan->panel_width, dw += plan->problem.outs)
+    dw += (ptrdiff_t)depth.first * plan->problem.outs + channels.first;
+    u += (ptrdiff_t)depth.first * plan->panel_width;
+    for (int k = 0; k < depth.count; k++, u += plan->panel_width, dw += plan->problem.outs)
         for (int c = 0; c < channels.count; c += LANES) {
             int lanes = min_int(LANES, channels.count - c);
             __builtin_prefetch(dw + c + (ptrdiff_t)ROWS_AHEAD * plan->problem.outs, 0, 2);

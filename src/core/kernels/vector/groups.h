@@ -33,12 +33,14 @@ static Bundles bundles_of(const ConvShape *shape) {
     return (Bundles){shape->groups / joined, channels, group, odd_lines(size)};
 }
 
-static size_t conv_scratch_size(const ConvShape *shape) {
+static size_t conv_scratch_size(const ConvShape *shape, const Workspace *workspace) {
     if (conv_is_depthwise(shape))
         return pass_scratch_size(shape);
     Bundles bundles = bundles_of(shape);
-    return dense_scratch_size(shape, bundles.channels) +
-           (shape->groups > 1 ? bundles.filter_size : 0);
+    if (shape->groups == 1)
+        return dense_scratch_size(shape, bundles.channels, workspace);
+    return dense_scratch_size(shape, bundles.channels, &(Workspace){.threads = 1}) +
+           bundles.filter_size;
 }
 
 static int first_bundle(const ConvShape *shape, const Workspace *workspace, int thread) {
@@ -62,7 +64,7 @@ static Bundle bundle_at(const ConvShape *shape, int index, const Workspace *work
     return (Bundle){all,
                     {index * all.channels.in, index * all.channels.out},
                     filters,
-                    {1, filters + all.filter_size, workspace->size - all.filter_size}};
+                    {1, filters + all.filter_size, .size = workspace->size - all.filter_size}};
 }
 
 /* Copies the bundle's groups from w to its filters; or, given dw, adds its filters to that. */

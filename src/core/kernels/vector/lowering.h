@@ -44,8 +44,10 @@ typedef struct {
     int rows_down, rows_across, rows;
     int planes, depth;
     int packing; /* 2 where operands come in pairs, which halves the summed axis; or 1 */
-    int panel_width, panels; /* output channels come in panels */
+    int panel_width, panels;    /* output channels come in panels */
+    int row_parts, panel_parts; /* the threads form a grid */
     int block_rows, block_panels;
+    bool keeps_filters; /* a block has all of a thread's panels; or else all of its rows */
     ptrdiff_t v_row, v_plane, m_row, m_plane, u_plane, u_panel; /* strides */
 } Plan;
 
@@ -58,7 +60,7 @@ struct Method {
     void (*read_filters)(real *u, const real *w, const Plan *plan, int panel, real *spare);
     void (*write_output)(stored *y, const real *m, const Epilogue *epilogue, const Plan *plan,
                          Range rows, Range channels);
-    void (*add_to_filters)(real *dw, const real *u, const Plan *plan, int panel);
+    void (*add_to_filters)(real *dw, const real *u, const Plan *plan, int panel, Range depth);
     void (*read_output)(real *m, const stored *dy, const Plan *plan, Range rows, Range channels);
 };
 

@@ -26,19 +26,19 @@ typedef struct {
     size_t weights_at, x_at, dy_at, size;
 } DensePlan;
 
-static Plan plan_streamed(Problem problem, int block_rows) {
+static Plan plan_streamed(Problem problem, int block_rows, int threads) {
     problem.streamed_rows = block_rows;
-    return plan_problem(problem);
+    return plan_problem(problem, &(Workspace){.threads = threads});
 }
 
-static DensePlan plan_dense(const ConvShape *shape, bool backward) {
+static DensePlan plan_dense(const ConvShape *shape, bool backward, int threads) {
     Channels channels = {shape->in.channels, shape->out.channels};
     int fitting = BLOCK_SIZE / 2 / (channels.in * conv_taps(shape) + channels.out);
     int rows = min_int(max_int(2, fitting / ROW_UNIT), 10) * ROW_UNIT;
     DensePlan plan = {plan_streamed(backward ? backward_problem(shape, channels, 0)
                                              : forward_problem(shape, channels),
-                                    rows),
-                      .weights = plan_streamed(weights_problem(shape, channels), rows)};
+                                    rows, threads),
+                      .weights = plan_streamed(weights_problem(shape, channels), rows, threads)};
     plan.weights_at = odd_lines(plan_scratch_size(plan.result));
     plan.x_at = plan.weights_at + odd_lines(plan_scratch_size(plan.weights));
     plan.dy_at = plan.x_at + odd_lines((ptrdiff_t)rows * channels.in + OPERAND_LANES);
@@ -47,7 +47,8 @@ static DensePlan plan_dense(const ConvShape *shape, bool backward) {
 }
 
 static Workspace weights_part(const DensePlan *plan, const Workspace *workspace) {
-    return (Workspace){workspace->threads, workspace->scratch + plan->weights_at, workspace->size};
+    return (Workspace){workspace->threads, workspace->scratch + plan->weights_at,
+                       .size = workspace->size};
 }
 
 /* One block's dU += xᵀ·dy. Floats are multiplied where they lie, if they fill whole tiles. */
@@ -117,7 +118,7 @@ static void dense_pass_share(const ConvPass *pass, const ConvShape *shape, const
 static void dense_pass(const ConvPass *pass, const ConvShape *shape, const Workspace *workspace) {
     assert(conv_is_pixelwise(shape) ||
            !(pass->x.compute.call || (pass->dy.values && pass->result)));
-    DensePlan plan = plan_dense(shape, pass->dy.values && pass->result);
+    DensePlan plan = plan_dense(shape, pass->dy.values && pass->result, workspace->threads);
     assert_workspace(workspace, plan.size);
 #pragma omp parallel for if (workspace->threads > 1)
     for (int thread = 0; thread < workspace->threads; thread++)

@@ -201,12 +201,14 @@ static void winograd_write_output(stored *y, const real *m, const Epilogue *epil
     }
 }
 
-static void winograd_add_to_filters(real *dw, const real *u, const Plan *plan, int panel) {
+static void winograd_add_to_filters(real *dw, const real *u, const Plan *plan, int panel,
+                                    Range depth) {
     Range channels = panel_channels(plan, (Range){panel, 1});
     Square planes = whole_square(PATCH, plan->u_plane);
     ptrdiff_t out = plan->problem.outs, tap_size = plan->depth * out;
-    dw += channels.first;
-    for (int k = 0; k < plan->depth; k++, u += plan->panel_width, dw += out)
+    dw += depth.first * out + channels.first;
+    u += (ptrdiff_t)depth.first * plan->panel_width;
+    for (int k = 0; k < depth.count; k++, u += plan->panel_width, dw += out)
         for (int c = 0; c < channels.count; c += LANES) {
             Vector half[PATCH][PATCH], taps[TAPS * TAPS];
             transform_lines(half, times_gt, u + c, planes, PATCH);
