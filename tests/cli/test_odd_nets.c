@@ -148,6 +148,17 @@ static void a_net_that_fits_only_its_own_size_predicts_masks(void **state) {
                   "cohort predict run/checkpoint.h5 i.ppm --out masks");
 }
 
+static void im2col_adds_a_transposed_convolutions_gradient(void **state) {
+    (void)state;
+    write_config();
+    write_text("n.yaml", CONV "- {name: b, kind: conv_transpose, out_channels: 4, kernel_size: 1}\n"
+                              "- {kind: concat, inputs: [a, b]}\n" HEAD);
+    run_expecting(0, "for isa in im2col portable; do cohort train c.yaml model.net=n.yaml "
+                     "run.isa=$isa run.dir=$isa || exit 1; done; python -c \"import h5py; "
+                     "a, b = (h5py.File(f + '/checkpoint.h5')['parameters/a.weight'][()] "
+                     "for f in ('im2col', 'portable')); assert abs(a - b).max() < 1e-5\"");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(every_convnet_trains_in_bf16),
@@ -161,6 +172,7 @@ int main(void) {
         scratch_test(padding_makes_a_vector_a_map_again),
         scratch_test(features_are_the_heads_inputs_in_pytorchs_order),
         scratch_test(a_net_that_fits_only_its_own_size_predicts_masks),
+        scratch_test(im2col_adds_a_transposed_convolutions_gradient),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
