@@ -57,7 +57,7 @@ CNN_2 = replace(CNN, batch=2, batches=1500, rate=1e-3)
 CASES = [
     Case("batch 32", MOBILE),
     Case("batch 8", MOBILE_8),
-    Case("frozen statistics, batch 4", replace(MOBILE, batch=4, batches=600, rate=3e-4, frozen="statistics")),
+    Case("frozen statistics, batch 4", replace(MOBILE, batch=4, batches=400, rate=2e-3, frozen="statistics")),
     Case("head only", replace(MOBILE, rate=3e-3, frozen="body")),
     Case("batch 1", replace(MOBILE_2, batch=1), "batches"),
     Case("batch 2", MOBILE_2, "batches"),
@@ -73,7 +73,7 @@ CASES = [
     Case("300 photos", replace(MOBILE, batches=80, photos=300), "overfitting"),
     Case("rate 1", replace(MOBILE, batches=30, rate=1), "guessing"),
     Case("batch 32", CNN),
-    Case("batch 128", replace(CNN, batch=128, batches=120, rate=1e-2)),
+    Case("batch 128", replace(CNN, batch=128, batches=140, rate=2e-3)),
     Case("batch 1 × 8 accumulated", replace(CNN_2, batch=1, accumulate=8, rate=3e-3), "batches"),
     Case("batch 2", CNN_2, "batches"),
     Case("BatchNorm1d, batch 32", replace(CNN, net="CNN1d")),
@@ -188,8 +188,11 @@ def train(training: Training, model: Any, photos: Photos) -> dict[float, State]:
         norm.momentum = 1.0
     latest = {name: one for name, one in model.named_buffers() if "running_" in name}
     averages = {m: {name: one.clone() for name, one in latest.items()} for m in MOMENTA}
-    trained = [one for one in model.parameters() if one.requires_grad]
-    optimizer = torch.optim.AdamW(trained, training.rate, fused=True)
+    groups: list[dict[str, Any]] = [{"params": list(model.parameters())}]
+    if training.frozen:  # without norms to rescale it, the body bears only small steps
+        groups.append({"params": groups[0]["params"][-2:]})
+        groups[0] = {"params": groups[0]["params"][:-2], "lr": training.rate / 100}
+    optimizer = torch.optim.AdamW(groups, training.rate, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(
         optimizer, training.batches // training.accumulate
     )

@@ -319,6 +319,7 @@ static void the_batches_of_an_import_can_be_stated(void **state) {
     assert_contains(finding_text(json), "A norm batch of 6 can harm");
     assert_near(number_in(json, "measured_at_norm_batch"), 6, 0);
     json_decref(json);
+    check_verdict("small_batches", "w", BARE_MODEL " batch.per_device=4 " QUICKLY);
 }
 
 static void a_net_file_is_trusted_and_its_remedies_run(void **state) {
@@ -496,6 +497,23 @@ static void brighter_images_are_a_shift(void **state) {
     json_decref(json);
 }
 
+static void prepared_sets_on_two_scales_are_a_shift(void **state) {
+    (void)state;
+    stripes_set_up();
+    write_text("floats.py",
+               "import h5py, numpy as np\n"
+               "labels = np.arange(600) % 3\n"
+               "for name, offset in ('signed.h5', 0), ('raised.h5', 9):\n"
+               "    noise = np.random.default_rng(offset).normal(offset, 1, (600, 8, 8, 3))\n"
+               "    with h5py.File(name, 'w') as file:\n"
+               "        file['images'] = (noise + np.eye(3)[labels, None, None]).astype('f4')\n"
+               "        file['labels'] = labels\n");
+    run_expecting(0, "python floats.py");
+    train("data.train=signed.h5 data.val=none data.mean=0 data.std=1 train.steps=40");
+    follow_advice(expect_verdict("shift", "r/checkpoint.h5", "data.val=raised.h5 --examples 300"),
+                  "eval.stats=adapt");
+}
+
 static void few_examples_are_overfitted(void **state) {
     (void)state;
     stripes_set_up();
@@ -623,6 +641,30 @@ static void a_gap_between_unlike_sets_is_a_shift(void **state) {
     assert_false(unlike.findings[VERDICT_OVERFITTING].found);
 }
 
+/* An import that was given its loader's batches, with 1,000 and 700 examples. */
+static Verdict verdict_on_loaders(int norm_batch, double precise, double val, double distance) {
+    Diagnosis diagnosis = {.task = &CLASSIFY,
+                           .imported = true,
+                           .may_be_augmented = true,
+                           .run_norm_batch = norm_batch,
+                           .sets = SET_COUNT,
+                           .input_distance = distance};
+    diagnosis.scores[ON_TRAIN][STATS_RUNNING] = scored(80, 0.5, 1000);
+    diagnosis.scores[ON_TRAIN][STATS_PRECISE] = scored(precise, 0.5, 1000);
+    diagnosis.scores[ON_VAL][STATS_RUNNING] = scored(val, 0.5, 700);
+    diagnosis_judge(&diagnosis);
+    return diagnosis.verdict;
+}
+
+static void frozen_statistics_and_augmentation_are_no_faults(void **state) {
+    (void)state;
+    assert_int_equal(verdict_on_loaders(2, 78, 78, 0), VERDICT_SMALL_BATCHES);
+    assert_int_equal(verdict_on_loaders(2, 60, 78, 0), VERDICT_HEALTHY);
+    assert_int_equal(verdict_on_loaders(32, 80, 74, 0.2), VERDICT_HEALTHY);
+    assert_int_equal(verdict_on_loaders(32, 80, 72, 0.2), VERDICT_OVERFITTING);
+    assert_int_equal(verdict_on_loaders(32, 80, 72, 0.5), VERDICT_SHIFT);
+}
+
 static bool finds_shift(double top1_with_own_batches, double input_distance) {
     Diagnosis diagnosis = {.task = &CLASSIFY, .sets = SET_COUNT, .input_distance = input_distance};
     for (int set = 0; set < SET_COUNT; set++)
@@ -707,11 +749,13 @@ int main(void) {
         scratch_test(pretrained_weights_keep_their_batch_norm),
         scratch_test(batches_of_one_class_are_depended_on),
         scratch_test(brighter_images_are_a_shift),
+        scratch_test(prepared_sets_on_two_scales_are_a_shift),
         scratch_test(few_examples_are_overfitted),
         scratch_test(scores_are_those_of_eval_on_any_ranks),
         scratch_test(every_norm_gets_the_kinds_that_it_has),
         cmocka_unit_test(the_pattern_of_drift_tells_the_cause),
         cmocka_unit_test(a_gap_between_unlike_sets_is_a_shift),
+        cmocka_unit_test(frozen_statistics_and_augmentation_are_no_faults),
         cmocka_unit_test(beside_batch_dependence_a_shift_needs_unlike_sets),
         cmocka_unit_test(a_ladder_that_is_best_at_two_shows_small_batches),
         cmocka_unit_test(a_small_gain_counts_if_the_loss_falls_too),

@@ -36,6 +36,14 @@ static bool was_accepted_before(const AuditedSet *of, const DataRequest *request
     return of->set->fingerprint == request->model_fingerprints[of->set == &of->data->val];
 }
 
+/* Values that go into the net as they are were prepared by the user's own code. That the two sets
+ * then disagree is what `diagnose` is there to find. */
+static bool is_for_diagnosis(Check *check, const DataConfig *config, AuditPurpose purpose) {
+    bool are_prepared = config->mean.count && config->std.count && config->mean.values[0] == 0 &&
+                        config->std.values[0] == 1;
+    return check == sets_on_two_scales && purpose == AUDIT_TO_SCORE && are_prepared;
+}
+
 static void take_census(AuditedSet *of) {
     for (int c = 0; c < of->data->classes && of->set == &of->data->train; c++)
         of->classes_present += of->set->class_sizes[c] > 0;
@@ -73,7 +81,8 @@ Status audit_data(const Data *data, const DataRequest *request, Error *error) {
             Topic topic = CHECKS[check].topic;
             Finding finding =
                 applies(topic, of, request->audit) ? CHECKS[check].run(of) : NOTHING_FOUND;
-            if (finding.verdict == WRONG && !was_accepted_before(of, request))
+            if (finding.verdict == WRONG && !was_accepted_before(of, request) &&
+                !is_for_diagnosis(CHECKS[check].run, data->config, request->audit))
                 return BAD_INPUT(error, "%s", finding.message);
             doubts[topic] = doubts[topic] ? doubts[topic] : finding.message;
         }

@@ -95,14 +95,16 @@ typedef struct {
     bool may_mismatch;   /* imported, or a run that is given other input than in training */
     bool net_is_proven;  /* it came with the weights */
     const Task *task;
-    bool can_train_again; /* a run whose initial weights and net, if any, are still there */
-    bool may_be_sorted;   /* its order is not known, or puts the examples of a class together */
-    bool fine_tuned;      /* a run that started from model.init */
-    int run_norm_batch;   /* of plain BatchNorm in training; 0 for other norms, and if not known */
-    bool val_is_seen;     /* the model was trained on all of the validation images */
-    bool ships_precise;   /* so those are its stored statistics, which are scored as `running` */
-    int sets;             /* 1 without validation data */
-    int norm_batch;       /* at which `precise`, `batch` and `adapt` were measured */
+    bool can_train_again;  /* a run whose initial weights and net, if any, are still there */
+    bool may_be_sorted;    /* its order is not known, or puts the examples of a class together */
+    bool may_be_augmented; /* imported, with the batches of its own loader as training data */
+    bool imported;         /* so it may have been fine-tuned, or trained with frozen statistics */
+    bool fine_tuned;       /* a run that started from model.init*/
+    int run_norm_batch;    /* of plain BatchNorm in training; 0 for other norms, and if not known */
+    bool val_is_seen;      /* the model was trained on all of the validation images */
+    bool ships_precise;    /* so those are its stored statistics, which are scored as `running` */
+    int sets;              /* 1 without validation data */
+    int norm_batch;        /* at which `precise`, `batch` and `adapt` were measured */
     Scores scores[SET_COUNT][EVAL_STATS_COUNT]; /* the count is 0 where the norm lacks the kind */
     Trials ladder;                              /* shuffled batches of growing size */
     Trials sorted;      /* batches sorted by class, if the order is not known */

@@ -61,7 +61,7 @@ static char *with_figures(char *text, const Diagnosis *d, Verdict verdict, const
 
 char *diagnosis_explain(const Diagnosis *d, Verdict verdict, const Trained *trained) {
     const Data *data = &trained->job.data;
-    bool imported = trained->imported, infers = d->infers_batches, sorted = d->needs_sorted_batches;
+    bool imported = d->imported, infers = d->infers_batches, sorted = d->needs_sorted_batches;
     bool other_input = d->mismatch == MISMATCH_INPUT, bgr = d->other_input.swaps_channels;
     bool has_more = d->scores[ON_TRAIN]->count < data->train.count ||
                     d->scores[ON_VAL]->count < data->val.count;
@@ -144,6 +144,8 @@ char *diagnosis_explain(const Diagnosis *d, Verdict verdict, const Trained *trai
         {VERDICT_SMALL_BATCHES, true,
          " It does not need such batches' statistics, but their noise tends to leave the weights "
          "worse than they could be."},
+        {VERDICT_SMALL_BATCHES, imported && !infers,
+         " That does not hold if its statistics were frozen."},
 
         {VERDICT_OVERFITTING, true,
          "The model scores {higher} on the training data and at best {lower} on the validation "
@@ -165,6 +167,11 @@ char *diagnosis_explain(const Diagnosis *d, Verdict verdict, const Trained *trai
          " training failed: it was too short, its rate was wrong, the labels cannot be learnt"},
         {VERDICT_GUESSING, true,
          d->task->has_one_class ? ", or the data was sorted by class and never shuffled." : "."},
+        {VERDICT_GUESSING,
+         d->may_be_sorted && !d->sorted.count && d->task->has_one_class && !infers,
+         " Its batches are sorted by class, so shuffle them first."},
+        {VERDICT_GUESSING, d->run_norm_batch && d->run_norm_batch <= 2 && d->task->has_one_class,
+         " Its norm batch of {norm batch} can be enough to cause this."},
 
         {VERDICT_INCONCLUSIVE, true, "No fault shows, but that does not make the model healthy."},
         {VERDICT_INCONCLUSIVE, d->learnt_little,

@@ -179,6 +179,9 @@ Status diagnosis_measure(Diagnosis *diagnosis, const Trained *trained, NormConfi
         .task = task_of(&config),
         .can_train_again = run_can_be_repeated(trained),
         .may_be_sorted = exam.infers_order || (is_sorted(&config, &data->train) && own_batch > 1),
+        .may_be_augmented =
+            trained->imported && !exam.infers_order && config.data.order == ORDER_SEQUENTIAL,
+        .imported = trained->imported,
         .fine_tuned = config.model.init != NULL,
         .val_is_seen = data->is_training_score || data->val.fingerprint == data->train.fingerprint,
         .ships_precise = trained->stats == STATS_PRECISE,

@@ -10,8 +10,9 @@ static const double STANDARD_ERRORS = 2, STATISTICS_FLOOR = 1, GAP_FLOOR = 5;
 /* A wrong pixel counts against two classes, so IoU falls about twice as fast as accuracy. */
 static const double PIXEL_GAP_FLOOR = 10;
 
-static const double LOSS_FLOOR = 0.04;     /* a share of the loss */
-static const double DISTANCE_FLOOR = 0.01; /* in σ */
+static const double LOSS_FLOOR = 0.04; /* a share of the loss */
+/* In σ. Augmentation alone moves the training data by a good part of the second. */
+static const double DISTANCE_FLOOR = 0.01, AUGMENTED_FLOOR = 0.25;
 
 /* Percent of what a model has learnt. Only one that was trained on small batches keeps this much at
  * the norm batches 1 and 2. */
@@ -160,8 +161,8 @@ static Finding judge_dependence(Diagnosis *diagnosis, Kinds train, Kinds val) {
     return finding.found ? finding : compare(val.batch, val.fixed, ON_VAL, STATISTICS_FLOOR);
 }
 
-static bool precise_lowers_loss(Kinds set) {
-    return set.precise->loss < (1 - LOSS_FLOOR) * set.running->loss;
+static bool precise_lowers_loss(Kinds set, double share) {
+    return set.precise->loss < (1 - share) * set.running->loss;
 }
 
 /* Statistics that were adapted to the validation data are not stale. */
@@ -170,19 +171,21 @@ static bool is_adapted(Kinds val) {
 }
 
 static Finding judge_statistics(Kinds train, Kinds val, bool is_shifted) {
-    enum { FEWEST_EXAMPLES = 1000 };
+    enum { FEWEST_EXAMPLES = 250 };
     if (is_adapted(val))
         return (Finding){0};
     Finding on_train = compare(train.precise, train.running, ON_TRAIN, STATISTICS_FLOOR);
     if (on_train.found || is_shifted) /* on shifted data, any change may help by accident */
         return on_train;
     Finding on_val = compare(val.precise, val.running, ON_VAL, STATISTICS_FLOOR);
-    if (on_val.found || min_int(train.precise->count, val.precise->count) < FEWEST_EXAMPLES)
+    int count = min_int(train.precise->count, val.precise->count);
+    if (on_val.found || count < FEWEST_EXAMPLES)
         return on_val;
     /* On the same examples the loss is far less noisy than the top-1. So if it falls clearly on
      * both sets, a gain in top-1 counts as soon as it is worth having. */
     double gain = (on_train.higher - on_train.lower) / 2 + (on_val.higher - on_val.lower) / 2;
-    bool found = precise_lowers_loss(train) && precise_lowers_loss(val) &&
+    double share = LOSS_FLOOR * sqrt(fmax(1000.0 / count, 1)); /* it grows as the noise does */
+    bool found = precise_lowers_loss(train, share) && precise_lowers_loss(val, share) &&
                  gain > STATISTICS_FLOOR && on_val.higher > on_val.lower;
     return (Finding){found, ON_VAL, on_val.higher, on_val.lower, 0};
 }
@@ -250,7 +253,7 @@ static Finding judge_mismatch(Diagnosis *diagnosis, Kinds train, Kinds val, bool
     Finding finding = compare(other, train.running, ON_TRAIN, STATISTICS_FLOOR);
     bool other_fits = finding.found && !beats(train.precise, other);
     bool does_harm = diagnosis->findings[VERDICT_STATISTICS].found ||
-                     (precise_lowers_loss(train) && !is_adapted(val));
+                     (precise_lowers_loss(train, LOSS_FLOOR) && !is_adapted(val));
     /* The running variances of tiny or sorted batches lack the spread between batches. */
     if ((does_harm || is_guessing || other_fits) &&
         !diagnosis->findings[VERDICT_BATCH_DEPENDENCE].found)
@@ -301,7 +304,8 @@ void diagnosis_judge(Diagnosis *diagnosis) {
 
     /* The mean of n examples has a standard error of at most σ / sqrt(n). */
     double noise = sqrt(1.0 / train.running->count + 1.0 / val.running->count);
-    bool sets_differ = diagnosis->input_distance > DISTANCE_FLOOR + STANDARD_ERRORS * noise;
+    double floor = diagnosis->may_be_augmented ? AUGMENTED_FLOOR : DISTANCE_FLOOR;
+    bool sets_differ = diagnosis->input_distance > floor + STANDARD_ERRORS * noise;
     /* `adapt` measures shuffled batches without augmentation, and `precise` those of training. To a
      * model that depends on its batch, that alone can be worth several points. */
     *shift = compare(val.adapt, val.trained, ON_VAL, STATISTICS_FLOOR);
@@ -310,21 +314,29 @@ void diagnosis_judge(Diagnosis *diagnosis) {
 
     /* A gap that no statistics close is overfitting only if the two sets look alike. */
     double gap_floor = diagnosis->task->labels_pixels ? PIXEL_GAP_FLOOR : GAP_FLOOR;
-    Finding gap = compare(train.fixed, val.any, ON_VAL, gap_floor);
+    double error = error_of_difference(train.fixed, val.any);
+    /* The floor is only a convention. A gap that passes it by one error is no noise, if the
+     * samples are fair, and most validation sets are too small for two. */
+    bool is_fair = STANDARD_ERRORS * error <= MOST_NOISE;
+    Finding gap = compare(train.fixed, val.any, ON_VAL, gap_floor - (is_fair ? error : 0));
     diagnosis->shift_remains = gap.found && sets_differ;
     if (!sets_differ)
         findings[VERDICT_OVERFITTING] = gap;
     else if (!shift->found)
         *shift = gap;
 
-    /* A run's own norm batch is known. Fine-tuning on a small one damages the pretrained features
-     * long before the ladder shows it. */
+    /* Training leaves statistics like those measured on its batches. If the stored ones do far
+     * better, they were frozen, and then the size of the batches did no harm. */
+    if (diagnosis->imported && compare(train.running, train.precise, ON_TRAIN, GAP_FLOOR).found)
+        diagnosis->run_norm_batch = 0;
+    /* Fine-tuning on a small norm batch damages the pretrained features long before the ladder
+     * shows it. */
     Finding *small = &findings[VERDICT_SMALL_BATCHES];
     int size = diagnosis->run_norm_batch;
     *small = judge_tolerance(&diagnosis->ladder);
     if (!diagnosis->infers_batches && diagnosis->task->has_one_class)
-        small->found =
-            size > 0 && size <= LARGEST_SMALL_BATCH && (small->found || diagnosis->fine_tuned);
+        small->found = size > 0 && size <= LARGEST_SMALL_BATCH &&
+                       (small->found || diagnosis->fine_tuned || diagnosis->imported);
     small->found &= !depends;
 
     bool guesses = (findings[VERDICT_GUESSING] = judge_guessing(diagnosis)).found;
