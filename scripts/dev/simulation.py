@@ -114,7 +114,13 @@ def replay(
     recording: Recording, cluster: Cluster, norm: str, steps: int, jitter: float = JITTER
 ) -> dict[str, Any]:
     """What `cohort bench --json` says there. No layer computes, so small images will do."""
-    work = replace(recording.work, ranks=cluster.ranks, norm=norm, size=8)
+    work = replace(recording.work, ranks=cluster.ranks, norm=norm)
+    keys = (
+        "data.train=synthetic",
+        "data.synthetic.size=8",
+        f"data.synthetic.examples={work.images}",
+    )
+    work = replace(work, keys=keys)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "replay")
         path.write_text(" ".join(map(str, [recording.costs, jitter, *recording.parts])))

@@ -18,6 +18,7 @@
 #include <string.h>
 #include <time.h>
 
+enum { WARM_UP_STEPS = 2 };                /* as in study/bench/timing.c */
 static const double POLL_SECONDS = 500e-6; /* as in dist/buckets.c */
 
 Costs costs;
@@ -157,6 +158,15 @@ Status wrapped_trainer_create(Trainer *trainer, Job *job, Error *error) {
     return STATUS_OK;
 }
 
+/* A replay has nothing to warm up, and a step of many ranks takes long to simulate. */
+WRAP(trainer_step);
+Status wrapped_trainer_step(Trainer *trainer, StepSums *sums, Error *error) {
+    static int steps;
+    if (is_replaying && steps++ < WARM_UP_STEPS)
+        return STATUS_OK;
+    return real_trainer_step(trainer, sums, error);
+}
+
 /* A rank updates the slices that it owns, and zeroes the rest of its gradients. */
 static void replay_update(const Optimizer *optimizer) {
     compute(seconds_of_next_part());
@@ -207,6 +217,7 @@ WRAP(peers_host_map);
 Status wrapped_peers_host_map(Peers *peers, void **memory, size_t size, Error *error) {
     if (!is_replaying || !has_data || peers_host_count(peers) == 1)
         return real_peers_host_map(peers, memory, size, error);
-    *memory = SMPI_SHARED_MALLOC(size);
+    /* The first rank copies the weights in. SimGrid's memory folds that onto a few pages. */
+    *memory = peers_host_rank(peers) == 0 ? SMPI_SHARED_MALLOC(size) : arena_allocate(size, 1);
     return STATUS_OK;
 }
