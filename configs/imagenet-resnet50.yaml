@@ -11,7 +11,7 @@ batch:
 data:
   train: data/imagenet/train
   val: data/imagenet/val
-  size: 224                 # cut from the original image
+  size: 224                 # cropped from the original image
   augment: [resized_crop, flip]
   val_resize: 256
   mean: [0.485, 0.456, 0.406]

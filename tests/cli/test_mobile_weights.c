@@ -56,8 +56,9 @@ static void a_classifier_and_a_unet_start_each_other(void **state) {
                         ->err,
                     "fills the encoder");
     write_bare("model.arch=efficientnet_b0 model.decoder=unet");
-    assert_contains(run_expecting(0, "cohort import hub b.h5" NORMALISED)->err,
-                    "model.decoder=unet");
+    assert_contains(
+        run_expecting(0, "cohort import hub b.h5 model.arch=efficientnet_b0" NORMALISED)->err,
+        "model.decoder=unet");
     assert_contains(run_expecting(0, TRAIN "model.init=b.h5 model.decoder=none run.dir=back")->err,
                     "classifier starts fresh");
 }

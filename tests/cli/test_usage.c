@@ -21,6 +21,8 @@ static void every_shipped_config_is_accepted(void **state) {
     for (char **path = files.gl_pathv; *path; path++) {
         char *text = read_bytes(*path, NULL);
         const char *more = "";
+        if (strstr(basename(*path), "wu-he")) /* a dry run times a step of each of its runs */
+            more = "data.size=40 data.val_resize=40";
         if (strstr(basename(*path), "camvid"))
             more = "model.arch=resnet18 data.synthetic.classes=11 data.synthetic.examples=64";
         else if (strstr(text, "norm.groups"))
