@@ -55,7 +55,7 @@ def simulate(args: argparse.Namespace) -> list[dict[str, Any]]:
         on_host = min(ranks, RANKS_A_HOST)
         cluster = Cluster(ranks // on_host, on_host, args.gbits, args.latency_us)
         # The slowest of many ranks varies little, and SimGrid 3.32 slows with each message.
-        steps = 200 if ranks == 1 else 12 if ranks <= RANKS_A_HOST else 4
+        steps = 200 if ranks == 1 else 8 if ranks <= RANKS_A_HOST else 3
         return float(replay(recording, cluster, norm, steps, args.jitter)["step_seconds"])
 
     cases = [(norm, ranks) for norm in NORMS for ranks in counts]
