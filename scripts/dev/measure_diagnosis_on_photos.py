@@ -78,7 +78,9 @@ class Trial:
 
         every = max(len(self.train) * training.batch // EXAMPLES[training.net], 1)
         batches = list(islice(self.train, 0, None, every))
-        whole = zip(*(torch.cat(part).split(64) for part in zip(*batches, strict=True)), strict=True)
+        whole = zip(
+            *(torch.cat(part).split(64) for part in zip(*batches, strict=True)), strict=True
+        )
         fixed = scores(self.model, whole)
         own = scores(self.model, batches, own_statistics=True) if case.fault else fixed
         if max(own["balanced"], fixed["balanced"]) < 17:
@@ -111,7 +113,9 @@ def main() -> None:
     sets = [cases.read_photos(photos / "train"), cases.read_photos(photos / "val", photos / "test")]
 
     results = []
-    print("| Seed | Model | Case | Right | Given | Top-1 | Repaired |\n|---|---|---|---|---|--:|--:|")
+    print(
+        "| Seed | Model | Case | Right | Given | Top-1 | Repaired |\n|---|---|---|---|---|--:|--:|"
+    )
     for seed in options.seeds:
         for case in CASES:
             trial = Trial(case, seed, sets, options)
@@ -124,10 +128,11 @@ def main() -> None:
             cells += [one["verdict"], f"{one['val']:.1f}"]
             cells += ["" if one["after"] is None else f"{one['after']:.1f}"]
             print(f"| {' | '.join(cells)} |", flush=True)
+    missed = sum(one["faulty"] and one["verdict"] == "healthy" for one in results)
     gains = [one["after"] - one["val"] for one in results if one["after"] is not None]
     print(
         f"\n{sum(one['verdict'] in one['right'] for one in results)} of {len(results)} right. "
-        f"Faulty, but called healthy: {sum(o['faulty'] and o['verdict'] == 'healthy' for o in results)}. "
+        f"Faulty, but called healthy: {missed}. "
         f"Repairs that lowered the score: {sum(gain < 0 for gain in gains)} of {len(gains)}."
     )
 

@@ -51,13 +51,14 @@ class Case:
 MOBILE = Training("MobileNet", 32, 120, 1e-3, size=64)
 MOBILE_8 = replace(MOBILE, batch=8, batches=300, rate=4e-4)
 MOBILE_2 = replace(MOBILE, batch=2, batches=480, rate=2e-4)
+FROZEN = replace(MOBILE, batch=4, batches=400, rate=2e-3, frozen="statistics")
 RESNET = Training("ResNet", 16, 80, 1e-3)
 CNN = Training("CNN", 32, 400, 5e-3, size=32)
 CNN_2 = replace(CNN, batch=2, batches=1500, rate=1e-3)
 CASES = [
     Case("batch 32", MOBILE),
     Case("batch 8", MOBILE_8),
-    Case("frozen statistics, batch 4", replace(MOBILE, batch=4, batches=400, rate=2e-3, frozen="statistics")),
+    Case("frozen statistics, batch 4", FROZEN),
     Case("head only", replace(MOBILE, rate=3e-3, frozen="body")),
     Case("batch 1", replace(MOBILE_2, batch=1), "batches"),
     Case("batch 2", MOBILE_2, "batches"),
