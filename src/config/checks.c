@@ -46,7 +46,8 @@ static Status check_score(const Config *config, Error *error) {
         return STATUS_OK;
     if (task == TASK_CLASSIFY && strstr(score.text, "iou"))
         return BAD_INPUT(error,
-                         "eval.best_by=%s needs masks; take a model that segments, as with model.decoder=unet, or choose "
+                         "eval.best_by=%s needs masks; take a model that segments, as with "
+                         "model.decoder=unet, or choose "
                          "another score",
                          score.text);
     return BAD_INPUT(error, "eval.best_by=%s is no score of model.task=%s; choose %s", score.text,

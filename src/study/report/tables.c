@@ -132,8 +132,10 @@ static void intervals(Row *row) {
         if (row->is_on_page)
             add_spread(row, score, folds);
         double low = folds.mean - spread_margin(folds), high = folds.mean + spread_margin(folds);
-        add_score(row, renamed(score, "#_low", "95% interval from"), is_percentage(score) && low < 0 ? 0 : low);
-        add_score(row, renamed(score, "#_high", "to"), is_percentage(score) && high > 100 ? 100 : high);
+        add_score(row, renamed(score, "#_low", "95% interval from"),
+                  is_percentage(score) && low < 0 ? 0 : low);
+        add_score(row, renamed(score, "#_high", "to"),
+                  is_percentage(score) && high > 100 ? 100 : high);
     }
 }
 
