@@ -90,7 +90,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(len(works)) as pool:
         timer = str(Path(folder) / "time_regions.so")
         source = str(HERE / "time_regions.c")
-        subprocess.check_call(["gcc", "-O2", "-shared", "-fPIC", "-fopenmp", source, "-o", timer])
+        options = ["-O2", "-D_GNU_SOURCE", "-shared", "-fPIC", "-fopenmp"]
+        subprocess.check_call(["gcc", *options, source, "-o", timer])
         runs = pool.map(lambda work: record_steps(flags.cohort, timer, work, flags.steps), works)
         alone, *others = (seconds_by_name(least_disturbed(steps)) for steps in runs)
     print(f"1 thread: {1e3 * sum(alone.values()):.0f} ms")

@@ -1,7 +1,6 @@
 /* Preloaded by estimate_threads.py, in front of GCC's OpenMP library. For each parallel region of
  * the main thread it prints a line: the address of the region's function, the CPU seconds since the
  * region before, and each thread's CPU seconds inside. A step has no barrier within a region. */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <link.h>
 #include <omp.h>
@@ -13,6 +12,13 @@
 enum { MOST_THREADS = 1024 };
 
 typedef void Body(void *data);
+
+/* What the compiler calls, and no header declares. */
+void GOMP_parallel(Body *body, void *data, unsigned threads, unsigned flags);
+bool GOMP_loop_nonmonotonic_dynamic_next(long *first, long *end);
+bool GOMP_loop_nonmonotonic_dynamic_start(long start, long stop, long step, long chunk, long *first,
+                                          long *end);
+void GOMP_loop_end_nowait(void);
 
 static struct {
     Body *body;

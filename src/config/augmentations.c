@@ -10,7 +10,8 @@
 static Status read_parameter(Ends *range, const Parameter *parameter, const char *key,
                              const Node *node, Error *error) {
     SCOPED(numbers_free) Numbers given = {0};
-    Option option = {key, 0, OPTION_NUMBERS, .range = {parameter->least, parameter->most}};
+    Option option = {key, 0, OPTION_NUMBERS,
+                     .range = {.low = parameter->least, .high = parameter->most}};
     if (parameter->form <= ONE_WHOLE) {
         union {
             double number;

@@ -171,7 +171,8 @@ void buckets_finish(Buckets *buckets) {
     if (world->peers.count < 2)
         return;
     stop_polling(buckets);
-    size_t count = buckets->released = (buckets->count + buckets->size - 1) / buckets->size;
+    size_t count = (buckets->count + buckets->size - 1) / buckets->size;
+    buckets->released = count;
     for (size_t i = 0; i < count; i++) {
         double start = begin_waiting(world);
         for (move_on(buckets); buckets->done[BETWEEN_HOSTS] <= i; move_on(buckets))

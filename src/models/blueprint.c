@@ -7,8 +7,8 @@
 
 const Spec DEFAULT_SPEC = {.out_channels = 1,
                            .groups = 1,
-                           .dilation = {1},
-                           .output_size = {1},
+                           .dilation.side = 1,
+                           .output_size.side = 1,
                            .padding = {(double[]){0}, 1},
                            .shape = {(double[]){0}, 1},
                            .bias = true,
