@@ -383,12 +383,12 @@ static void write_number(char **text, double number) {
     text_append(text, "%.*s%s%s", mantissa, digits, needs_point ? ".0" : "", digits + mantissa);
 }
 
-const char *text_as_yaml(const char *item) {
-    bool plain = (isalpha((unsigned char)item[0]) || item[0] == '/') &&
-                 !spelt_as(item, "none auto null true false yes no on off");
-    for (const char *c = item; *c; c++)
+const char *text_as_yaml(const char *text) {
+    bool plain = (isalpha((unsigned char)text[0]) || text[0] == '/') &&
+                 !spelt_as(text, "none auto null true false yes no on off");
+    for (const char *c = text; *c; c++)
         plain &= isalnum((unsigned char)*c) || strchr("/._-", *c);
-    return plain ? item : arena_keep(document_quote(item));
+    return plain ? text : arena_keep(document_quote(text));
 }
 
 static unsigned long net_checksum(const Blueprint *net) {

@@ -6,7 +6,6 @@
 #include "io/weights/checkpoint.h"
 
 #include <math.h>
-#include <omp.h>
 
 /* Rounding moves a usual net's output by 1e-6 of its largest value. Some nets amplify it, so the
  * tolerance also grows with the effect of a nudge to the input, of about ten float32 roundings. */
@@ -57,7 +56,7 @@ static double distance(Net *net, const Arrays *example, double nudge, real *logi
 }
 
 Status example_check(const Arrays *example, Model *model, const char *folder, Error *error) {
-    NetSettings settings = {NET_INFER, .threads = omp_get_max_threads()};
+    NetSettings settings = {NET_INFER, .threads = 1};
     SCOPED(net_free) Net net = {0};
     TRY(kernels_select(&settings.kernels, ISA_AUTO, error));
     TRY(model_build(model, &net, &settings, error));

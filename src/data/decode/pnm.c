@@ -55,7 +55,7 @@ Status decode_pnm(FILE *file, Decoded *decoded, Error *error) {
     decoded->image = image_create(shape, is_wide ? SAMPLE_U16 : SAMPLE_U8);
     double white = sample_white(decoded->image.type);
     for (size_t i = 0; i < shape_size(shape); i++) {
-        long value = read_sample(file, kind, is_wide, (int)(i % width), &byte);
+        long value = read_sample(file, kind, is_wide, (int)(i % shape.width), &byte);
         if (value < 0 || value > largest)
             return STATUS_BAD_INPUT;
         if (is_bitmap || ((double)largest != white && !decoded->config->keeps_indices))
