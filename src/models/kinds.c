@@ -236,7 +236,7 @@ static Layer *resize(Builder *builder, const Spec *spec, Layer *x) {
     if (spec->mode)
         return bilinear_layer(x, spec->name, size);
     const Spec *next = sole_reader(builder, KIND_CONCAT);
-    if (!next || next->input_count != 2 || next->inputs[1] != spec->like)
+    if (!spec->like || !next || next->input_count != 2 || next->inputs[1] != spec->like)
         return upsample_layer(x, spec->name, size);
     return resize_and_append(builder, builder->last = next, x, size);
 }

@@ -234,7 +234,10 @@ static Status try_opening(DataConfig config, DataRequest request) {
         numbers_append(&last.config.mean, config.mean.values[i]);
     for (int i = 0; i < config.std.count; i++)
         numbers_append(&last.config.std, config.std.values[i]);
-    return data_open(&last.data, &last.config, &request, &last.error);
+    Status status = data_open(&last.data, &last.config, &request, &last.error);
+    static bool closes_at_exit; /* the cache keeps offsets, which LeakSanitizer cannot follow */
+    closes_at_exit = closes_at_exit || atexit(close_opened) == 0;
+    return status;
 }
 
 Opened *open_with(DataConfig config, DataRequest request) {

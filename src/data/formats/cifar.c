@@ -4,6 +4,7 @@
 #include "data/labels/class_names.h"
 #include "io/outputs.h"
 
+#include <assert.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -76,6 +77,7 @@ static Status read_record(const Source *source, int index, uint8_t *bytes, size_
 static Status open_cifar(Source *source, const Probe *probe, Error *error) {
     Reader *reader = source->state = allocate(1, sizeof *reader);
     const Edition *edition = reader->edition = find_edition(probe);
+    assert(edition); /* as it was recognised */
     const char *path = probe->path, *name = source->validation ? edition->test : edition->train;
     const char *folder =
         probe->is_folder ? path : arena_text("%.*s", (int)(basename(path) - path), path);

@@ -43,7 +43,7 @@ static bool is_content(const char *name) {
     return true;
 }
 
-static Status list_within(MemberList *list, const char *path, const FileRange *range, Error *error);
+static Status list_within(MemberList *list, const char *path, const FileRange *whole, Error *error);
 
 static Status add_entry(MemberList *list, const char *path, Tar *tar, struct archive_entry *entry,
                         const FileRange *range, Error *error) {

@@ -135,7 +135,8 @@ void fetched_free(Fetched *fetched) {
 
 void fetched_replace(Fetched *fetched, Image changed) {
     free(fetched->owned);
-    *fetched = (Fetched){changed, changed.samples};
+    fetched->image = changed;
+    fetched->owned = changed.samples;
 }
 
 static void look_up(const Source *source, int index, Image *image) {

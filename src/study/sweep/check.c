@@ -108,8 +108,9 @@ static Status start_own_job(Job *job, Config *config, const Input *input, bool t
 static Status check_run(SweepRun *run, const Input *input, bool timed, Error *error) {
     SCOPED(config_free) Config config = config_copy(&run->config);
     SCOPED(job_close) Job own = {0};
-    bool is_same = configs_agree(&input->run->config, &config,
-                                 "@(model.*|norm.*|run.@(isa|threads|precision))");
+    /* Timing trains, which may move the weights. */
+    bool is_same = !timed && configs_agree(&input->run->config, &config,
+                                           "@(model.*|norm.*|run.@(isa|threads|precision))");
     if (is_same)
         config_inherit(&config, &input->config);
     TRY(is_same ? config_check(&config, error) : start_own_job(&own, &config, input, timed, error));
