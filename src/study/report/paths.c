@@ -31,7 +31,7 @@ static void hide_key(ReportRuns runs, const char *key) {
         if (!path)
             continue;
         int index = texts_add(&paths, path), number = 0;
-        if (index == names.count)
+        if (!names.items || index == names.count)
             APPEND(&names, is_net && strrchr(path, '-')
                                ? arena_text("%.*s", (int)(strrchr(path, '-') - path), path)
                                : last_name(path));
