@@ -86,8 +86,7 @@ int MPI_Iallreduce(const void *from, void *to, int count, MPI_Datatype type, MPI
     return PMPI_Iallreduce(from, to, count, type, operation, communicator, request);
 }
 
-int MPI_Finalize(void) {
+__attribute__((destructor)) static void print_bytes(void) {
     if (getenv("FAKE_COUNT_BYTES"))
         fprintf(stderr, "bytes between hosts: %ld\n", bytes_between_hosts);
-    return PMPI_Finalize();
 }
