@@ -1,4 +1,4 @@
-# Does a small norm batch harm fine-tuning? The step batch stays 32. 18 runs of two core-minutes.
+# Does a small norm batch harm fine-tuning? The step batch stays 32. 18 runs.
 base: clothing.yaml
 seeds: [0, 1, 2]
 grid:
