@@ -34,8 +34,8 @@ set border 3
 set grid ytics linetype 1 linecolor "#dddddd"
 set key bottom left reverse Left
 set arrow from 16, graph 0 to 16, graph 1 nohead dashtype 2 linecolor "#888888"
-set label "one host " at 16, 30 right textcolor "#555555"
-set label " several hosts" at 16, 30 textcolor "#555555"
+set label "one host" at 16, 30 right offset -1 textcolor "#555555"
+set label "several hosts" at 16, 30 offset 1 textcolor "#555555"
 of(norm) = strcol("norm") eq norm ? 100 * column("against_one_rank") : NaN
 plot "{table}" using "ranks":(of("batch")) title "BatchNorm" \\
         with linespoints linewidth 2 pointtype 7 pointsize 0.7 linecolor "#0072b2", \\
