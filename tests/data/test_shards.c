@@ -132,6 +132,18 @@ static void masks_pair_by_their_keys(void **state) {
     assert_contains(refusal((DataConfig){.train = "web.tar"}), "model.decoder=unet");
 }
 
+static void no_class_is_lost_or_made_up_silently(void **state) {
+    (void)state;
+    write_noise_folders("set/a set/b", 2, (Shape){32, 32, 3});
+    run_expecting(
+        0, "mkdir part; for c in a b; do (cd set/$c && tar -cf ../../part/$c.tar *); done;"
+           "cp -r part empty; cp part/a.tar part/c.tar.part; tar -cf empty/c.tar -T /dev/null;"
+           "cd set/a; for f in *; do echo 1 > ${f%%.*}.label; done; tar -cf ../../labels.tar *");
+    assert_contains(refusal((DataConfig){.train = "part"}), "c.tar.part is an unfinished download");
+    assert_contains(refusal((DataConfig){.train = "empty"}), "c.tar holds no files");
+    assert_contains(refusal((DataConfig){.train = "labels.tar"}), ".label may hold a label");
+}
+
 static void what_cannot_be_read_in_place_is_named(void **state) {
     (void)state;
     write_noise_folders("set/a set/b", 2, (Shape){32, 32, 3});
@@ -329,6 +341,7 @@ int main(void) {
         scratch_test(every_layout_gives_the_folders_examples),
         scratch_test(shards_train_and_predict_as_the_folder_does),
         scratch_test(masks_pair_by_their_keys),
+        scratch_test(no_class_is_lost_or_made_up_silently),
         scratch_test(what_cannot_be_read_in_place_is_named),
         scratch_test(a_relaunch_decodes_only_what_has_changed),
         scratch_test(a_relaunch_knows_an_unchanged_array),

@@ -29,9 +29,9 @@ static int is_content(const struct dirent *entry) {
 }
 
 static bool is_named_as_archive(const char *name) {
-    return fnmatch(
-               "@(*.@(tar|tgz|zip|parquet)|*.tar.@(gz|bz2|xz|zst)|*.tfrec*|*-+([0-9])-of-+([0-9]))",
-               name, FNM_EXTMATCH) == 0;
+    return fnmatch("@(*.@(tar|tgz|zip|parquet)|*.tar.@(gz|bz2|xz|zst|part|crdownload)|*.tfrec*|*-+("
+                   "[0-9])-of-+([0-9]))",
+                   name, FNM_EXTMATCH) == 0;
 }
 
 static int compare_entries(const struct dirent **a, const struct dirent **b) {

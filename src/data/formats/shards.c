@@ -13,6 +13,9 @@ Strings archives_in_place_of_images(const char *folder) {
         SCOPED(listing_free) Listing below = {0};
         if (folder_list_all(top.folders.items[i], &below, &(Error){0}) || below.images.count)
             return (Strings){0};
+        if (below.archives.count)
+            notice("%s: left out the archives in its folders, such as %s", folder,
+                   below.archives.items[0]);
     }
     Strings archives = top.images.count ? (Strings){0} : top.archives;
     top.archives = top.images.count ? top.archives : (Strings){0};
@@ -98,8 +101,12 @@ static Status place_tar(const Source *source, char **paths, int count, Placed **
     const char *tar = arena_text("%.*s", inner - 1, *paths), *name = basename(tar);
     bool has_classes = source_needs_labels(source), is_class = 2 * loose >= count || !has_classes;
     FilePath label;
-    if (is_class && has_classes && !source->config->classes.count &&
-        (beside(source, *paths, ".json", &label) || beside(source, *paths, ".txt", &label)))
+    static const char *const ENDINGS[] = {".json",    ".txt", ".label", ".labels", ".class",
+                                          ".cls.txt", ".id",  ".npy",   ".xml",    ".yaml"};
+    bool has_label = false;
+    for (int i = 0; i < COUNT_OF(ENDINGS) && !has_label; i++)
+        has_label = beside(source, *paths, ENDINGS[i], &label) != NULL;
+    if (is_class && has_classes && !source->config->classes.count && has_label)
         return BAD_INPUT(error,
                          "%s may hold a label, but only KEY.cls is read; add those files, or if "
                          "each tar is one class, list the classes in data.classes",

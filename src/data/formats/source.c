@@ -97,6 +97,10 @@ static Status choose_tars(Strings *tars, Source *source, const Strings *archives
         const char *plain = arena_text("%.*s", (int)(ending ? ending - other.path : 0), other.path);
         bool is_needed = !tars->count || text_ends_with(other.path, ".tgz") ||
                          (text_ends_with(plain, ".tar") && strings_find(tars, plain) < 0);
+        if (is_needed &&
+            (text_ends_with(other.path, ".part") || text_ends_with(other.path, ".crdownload")))
+            return BAD_INPUT(error, "%s is an unfinished download; finish or remove it",
+                             other.path);
         if (is_needed && !probe_path(&other, error) && foreign_format.recognises(&other))
             return foreign_format.open(source, &other, error);
     }

@@ -101,5 +101,8 @@ static Status list_within(MemberList *list, const char *path, const FileRange *w
 }
 
 Status list_tar(MemberList *list, const FileRange *file, Error *error) {
-    return list_within(list, file->file, file, error);
+    TRY(list_within(list, file->file, file, error));
+    return ftell(list->stream)
+               ? STATUS_OK
+               : BAD_INPUT(error, "%s holds no files; get it again, or remove it", file->file);
 }

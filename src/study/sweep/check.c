@@ -119,7 +119,10 @@ static Status check_run(SweepRun *run, const Input *input, bool timed, Error *er
     job.config = &config;
     job.data = input->job.data;
     job.data.config = &config.data;
-    return plan_run(run, &job, timed, error);
+    Status status = plan_run(run, &job, timed, error);
+    if (!is_same) /* with the gradients that timing gave it, for closing to free */
+        own.model = job.model;
+    return status;
 }
 
 static Status in_run(Status status, const SweepRun *run, Error *error) {
