@@ -28,6 +28,7 @@ static long number(const char *name) {
     return text ? strtol(text, NULL, 10) : 0;
 }
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 ssize_t pread(int file, void *bytes, size_t size, off_t at) {
     static atomic_long reads;
     long late = note(file, 'r') ? reads++ - number("FAIL_AFTER") : -1;
@@ -37,10 +38,12 @@ ssize_t pread(int file, void *bytes, size_t size, off_t at) {
     return -1;
 }
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 ssize_t pread64(int file, void *bytes, size_t size, off64_t at) {
     return pread(file, bytes, size, at);
 }
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 int posix_fadvise(int file, off_t at, off_t size, int advice) {
     (void)at, (void)size, (void)advice;
     note(file, 'a');

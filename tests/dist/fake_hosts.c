@@ -31,6 +31,7 @@ int MPI_Comm_split_type(MPI_Comm communicator, int type, int key, MPI_Info info,
     return PMPI_Comm_split(communicator, host_of(own_rank()), key, part);
 }
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 int statvfs(const char *restrict path, struct statvfs *restrict disk) {
     int (*real)(const char *, struct statvfs *), started;
     *(void **)&real = dlsym(RTLD_NEXT, "statvfs");
@@ -42,20 +43,20 @@ int statvfs(const char *restrict path, struct statvfs *restrict disk) {
     return result;
 }
 
-hid_t H5Fcreate(const char *path, unsigned flags, hid_t creation, hid_t access) {
+hid_t H5Fcreate(const char *filename, unsigned flags, hid_t fcpl_id, hid_t fapl_id) {
     hid_t (*real)(const char *, unsigned, hid_t, hid_t);
     *(void **)&real = dlsym(RTLD_NEXT, "H5Fcreate");
     if (getenv("FAKE_WATCH_FILES"))
-        fprintf(stderr, "creates %s\n", path);
-    return real(path, flags, creation, access);
+        fprintf(stderr, "creates %s\n", filename);
+    return real(filename, flags, fcpl_id, fapl_id);
 }
 
-hid_t H5Oopen(hid_t file, const char *name, hid_t access) {
+hid_t H5Oopen(hid_t loc_id, const char *name, hid_t lapl_id) {
     hid_t (*real)(hid_t, const char *, hid_t);
     *(void **)&real = dlsym(RTLD_NEXT, "H5Oopen");
     if (getenv("FAKE_WATCH_FILES"))
         fprintf(stderr, "reads %s\n", name);
-    return real(file, name, access);
+    return real(loc_id, name, lapl_id);
 }
 
 static void count_bytes(int count, MPI_Datatype type, MPI_Comm communicator) {
