@@ -58,7 +58,8 @@ def exported_difference(cohort: Path, checkpoint: str, encoder: str, expected: n
 @torch.no_grad()
 def exchange(cohort: Path, encoder: str, images: Tensor, masks: Tensor) -> dict[str, float]:
     model = write_model(encoder).eval()
-    run(cohort, "import", "theirs.safetensors", f"{encoder}.h5", *NORMALISE)
+    architecture = f"model.arch={encoder.removeprefix('tu-')}"
+    run(cohort, "import", "theirs.safetensors", f"{encoder}.h5", architecture, *NORMALISE)
     loss = json.loads(run(cohort, "eval", f"{encoder}.h5", "data.val=set.h5", "--json"))["loss"]
     expected = functional.cross_entropy(model(images), masks, ignore_index=IGNORED).item()
     return {
