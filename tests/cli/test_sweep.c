@@ -178,6 +178,27 @@ static void a_dry_run_lists_each_experiment_once_and_writes_nothing(void **state
     assert_false(file_exists("up/runs"));
 }
 
+static void each_task_is_checked_on_its_own_labels(void **state) {
+    (void)state;
+    write_sweep("grid: {model.task: [classify, regress]}");
+    assert_contains(run_expecting(0, "cohort sweep s.yaml --dry-run")->out, "2 of 2 runs");
+
+    /* These images have no masks, and only its net says that the second run needs them. */
+    unsigned char images[16 + 8 * 64] = {0, 0, 8, 3, 0, 0, 0, 8, 0, 0, 0, 8, 0, 0, 0, 8, 200};
+    const unsigned char labels[] = {0, 0, 8, 1, 0, 0, 0, 8, 0, 1, 0, 1, 0, 1, 0, 1};
+    write_bytes("train-images-idx3-ubyte", images, sizeof images);
+    write_bytes("train-labels-idx1-ubyte", labels, sizeof labels);
+    write_sweep("grid: {model.net: [plain.yaml, unet.yaml]}");
+    run_expecting(
+        0, "cohort explain base.yaml --net >plain.yaml && "
+           "cohort explain base.yaml --net model.arch=resnet18 model.decoder=unet >unet.yaml");
+    assert_contains(
+        run_expecting(2, "cohort sweep s.yaml data.train=train-images-idx3-ubyte data.val=none")
+            ->err,
+        "mask");
+    assert_false(file_exists("runs"));
+}
+
 static void ranks_take_whole_runs_and_share_the_last(void **state) {
     (void)state;
     write_sweep("grid:\n  batch.devices: [1, 2]\n  norm.type: [batch, sync]\nseeds: [0]");
@@ -277,6 +298,7 @@ int main(void) {
         scratch_test(a_diverged_cell_is_recorded_and_the_rest_go_on),
         scratch_test(a_fault_in_the_last_cell_stops_the_sweep_before_it_starts),
         scratch_test(a_dry_run_lists_each_experiment_once_and_writes_nothing),
+        scratch_test(each_task_is_checked_on_its_own_labels),
         scratch_test(ranks_take_whole_runs_and_share_the_last),
         scratch_test(shards_divide_the_runs),
         scratch_test(the_slurm_scripts_requeue_a_stopped_job),

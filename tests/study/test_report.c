@@ -59,6 +59,10 @@ static void write_plan(const char *name, json_t *runs, const char *wishes) {
     json_decref(plan);
 }
 
+static Status report_write(char *dir, Error *error) {
+    return report_create(&(ReportRequest){.dirs = {&dir, 1}}, error);
+}
+
 static void report(void) {
     Error error = {0};
     if (report_write(".", &error) != STATUS_OK)
@@ -408,6 +412,22 @@ static void users_text_stays_text(void **state) {
     assert_int_equal(count_in("results.csv", "\"'=1+1"), 6);
 }
 
+static void a_long_label_is_shown_whole(void **state) {
+    (void)state;
+    for (int length = 200; length <= 2000; length *= 10) {
+        char *name = arena_text("%0*d.h5", length, 1);
+        json_t *runs = json_array();
+        for (int i = 0; i < 4; i++)
+            add_run(runs,
+                    json_pack("{ssss}", "data.val", i % 2 ? name : "a", "data.train",
+                              i / 2 ? name : "b"),
+                    0, finished(80 + i));
+        write_plan("long", runs, "{}");
+        report();
+        assert_int_equal(count_in("error.svg", name), 2); /* a category and a series */
+    }
+}
+
 static Status report_with_path(const char *path, Error *error) {
     char *usual = format_text("%s", getenv("PATH"));
     setenv("PATH", path, true);
@@ -466,6 +486,7 @@ int main(void) {
         scratch_test(a_run_that_has_only_begun_has_tables),
         scratch_test(a_figure_that_has_become_empty_loses_its_files),
         scratch_test(users_text_stays_text),
+        scratch_test(a_long_label_is_shown_whole),
         scratch_test(tables_do_not_need_gnuplot),
         scratch_test(other_folders_are_refused),
     };

@@ -95,7 +95,6 @@ typedef struct {
     bool may_mismatch;   /* imported, or a run that is given other input than in training */
     bool net_is_proven;  /* it came with the weights */
     const Task *task;
-    bool can_train_again;  /* a run whose initial weights and net, if any, are still there */
     bool may_be_sorted;    /* its order is not known, or puts the examples of a class together */
     bool may_be_augmented; /* imported, with the batches of its own loader as training data */
     bool imported;         /* so it may have been fine-tuned, or trained with frozen statistics */
@@ -168,7 +167,5 @@ bool diagnosis_scores_better(const Diagnosis *diagnosis, const Diagnosis *other)
 /* explanation.c: a verdict in plain words. */
 char *diagnosis_explain(const Diagnosis *d, Verdict verdict, const Trained *trained);
 
-/* remedies.c. Whether a command can train the run again. */
-bool run_can_be_repeated(const Trained *trained);
-/* Fills in the advice. `overrides` are those that the model was opened with. */
+/* remedies.c. Fills in the advice. `overrides` are those that the model was opened with. */
 void diagnosis_advise(Diagnosis *diagnosis, const Trained *trained, const Strings *overrides);

@@ -5,7 +5,6 @@
 #include "study/diagnose/diagnose.h"
 
 #include <math.h>
-#include <unistd.h>
 
 #define REMINDER "Gradient accumulation and more GPUs do not enlarge the norm batch."
 
@@ -24,7 +23,6 @@ static char *with_figures(char *text, const Diagnosis *d, Verdict verdict, const
     int layer =
         verdict == VERDICT_MISMATCH && d->mismatch != MISMATCH_INPUT ? d->mismatched_layer : 0;
     LayerDrift off = d->layer_count ? d->layers[layer] : (LayerDrift){.name = ""};
-    const char *init = config->model.init;
     const char *const FIGURES[][2] = {
         {"{higher}", arena_text("%.1f%%", finding->higher)},
         {"{lower}", arena_text("%.1f%%", finding->lower)},
@@ -51,8 +49,6 @@ static char *with_figures(char *text, const Diagnosis *d, Verdict verdict, const
                     off.drift[ON_TRAIN].mean_shift, off.drift[ON_TRAIN].variance_factor)},
         {"{layer}", off.name},
         {"{layer before}", layer ? d->layers[layer - 1].name : ""},
-        {"{needed}",
-         init && access(init, F_OK) ? arena_text("model.init, %s,", init) : "config.yaml"},
     };
     for (int i = 0; i < COUNT_OF(FIGURES); i++)
         text = arena_keep(text_replace(text, FIGURES[i][0], FIGURES[i][1]));
@@ -109,8 +105,6 @@ char *diagnosis_explain(const Diagnosis *d, Verdict verdict, const Trained *trai
         {VERDICT_BATCH_DEPENDENCE, !sorted && infers && !d->trained_at,
          " The usual cause is training on small batches. " REMINDER},
         {VERDICT_BATCH_DEPENDENCE, !sorted && !infers, " Its norm batch was {norm batch}."},
-        {VERDICT_BATCH_DEPENDENCE, !imported && !d->can_train_again,
-         " The run cannot be repeated from here, since its {needed} is missing."},
 
         {VERDICT_STATISTICS, initial == 1,
          "The running statistics are lost, or were never updated."},

@@ -177,7 +177,6 @@ Status diagnosis_measure(Diagnosis *diagnosis, const Trained *trained, NormConfi
         may_mismatch(trained),
         .net_is_proven = net_is_proven(trained),
         .task = task_of(&config),
-        .can_train_again = run_can_be_repeated(trained),
         .may_be_sorted = exam.infers_order || (is_sorted(&config, &data->train) && own_batch > 1),
         .may_be_augmented =
             trained->imported && !exam.infers_order && config.data.order == ORDER_SEQUENTIAL,

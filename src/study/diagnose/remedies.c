@@ -19,6 +19,9 @@ typedef struct {
     const Diagnosis *diagnosis;
     const Trained *trained;
     const Strings *overrides;
+    const char *file;   /* the run's config file, or the empty config if that cannot be read */
+    const Config *base; /* what `file` holds */
+    bool can_train_again;
     Advice *advice;
 } Case;
 
@@ -114,33 +117,12 @@ static void offer_recalibration(Case *c, EvalStats stats, const char *action) {
 
 static const char *const EMPTY_CONFIG = "/dev/null";
 
-/* Loads the run's config file, or the empty config if that cannot be read, and returns its path. */
-static const char *load_base(Config *base, const Trained *trained) {
-    const char *file = arena_text("%s/config.yaml", dirname(arena_text("%s", trained->path)));
-    if (config_load_stored(base, file, &(Error){0}) == STATUS_OK)
-        return file;
-    config_free(base);
-    (void)config_load_stored(base, EMPTY_CONFIG, &(Error){0});
-    return EMPTY_CONFIG;
-}
-
-/* A command cannot spell out a net, so that must come from the run's config file. */
-bool run_can_be_repeated(const Trained *trained) {
-    const ModelConfig *model = &trained->config.model;
-    if (trained->imported || (model->init && access(model->init, F_OK) != 0))
-        return false;
-    SCOPED(config_free) Config base = {0};
-    load_base(&base, trained);
-    return !model->net || value_equals(&base, &trained->config, option_named("model.net"));
-}
-
 static void offer_retraining(Case *c, const Config *changed, const char *ending, const char *text) {
-    SCOPED(config_free) Config base = {0};
-    const char *file = load_base(&base, c->trained);
-    Remedy *remedy = offer(c, text, "train", file);
-    add_differences(remedy, &base, changed, "@(!(run.*)|run.stop_after_steps)");
-    add_run_folder(
-        remedy, file == EMPTY_CONFIG ? c->trained->path : dirname(arena_text("%s", file)), ending);
+    Remedy *remedy = offer(c, text, "train", c->file);
+    add_differences(remedy, c->base, changed, "@(!(run.*)|run.stop_after_steps)");
+    add_run_folder(remedy,
+                   c->file == EMPTY_CONFIG ? c->trained->path : dirname(arena_text("%s", c->file)),
+                   ending);
 }
 
 static void advise_fine_tuning(Case *c) {
@@ -228,13 +210,17 @@ static void advise_from_scratch(Case *c, Config config) {
 }
 
 static void advise_on_dependence(Case *c, Config config) {
-    bool sorted = c->diagnosis->needs_sorted_batches;
-    bool again = c->diagnosis->can_train_again;
+    bool sorted = c->diagnosis->needs_sorted_batches, again = c->can_train_again;
+    const char *init = config.model.init;
+    if (!again && !c->trained->imported)
+        arena_append(
+            &c->advice->text, " The run cannot be repeated from here, since its %s is missing.",
+            init && access(init, F_OK) ? arena_text("model.init, %s,", init) : "config.yaml");
     if (again && sorted) {
         config.data.order = ORDER_SHUFFLE;
         offer_retraining(c, &config, "shuffle", "Train again on shuffled batches:");
     } else if (again) {
-        (config.model.init ? advise_pretrained : advise_from_scratch)(c, config);
+        (init ? advise_pretrained : advise_from_scratch)(c, config);
     }
     if (!sorted && c->diagnosis->norm_batch == 1 &&
         instance_norm_check(&c->trained->job, &(Error){0}) == STATUS_OK)
@@ -285,7 +271,7 @@ static void advise_regularising(Case *c, Config config) {
 }
 
 static void offer_remedies(Case *c, Verdict verdict, Config config) {
-    bool again = c->diagnosis->can_train_again;
+    bool again = c->can_train_again;
     if (verdict == VERDICT_BATCH_DEPENDENCE)
         advise_on_dependence(c, config);
     else if (verdict == VERDICT_STATISTICS)
@@ -301,12 +287,24 @@ static void offer_remedies(Case *c, Verdict verdict, Config config) {
 }
 
 void diagnosis_advise(Diagnosis *diagnosis, const Trained *trained, const Strings *overrides) {
+    const ModelConfig *model = &trained->config.model;
+    SCOPED(config_free) Config base = {0};
+    Case c = {diagnosis, trained, overrides, .base = &base,
+              .file = arena_text("%s/config.yaml", dirname(arena_text("%s", trained->path)))};
+    if (trained->imported || config_load_stored(&base, c.file, &(Error){0}) != STATUS_OK) {
+        config_free(&base);
+        (void)config_load_stored(&base, c.file = EMPTY_CONFIG, &(Error){0});
+    }
+    /* A command cannot spell out a net, so that must come from the run's config file. */
+    c.can_train_again =
+        !trained->imported && (!model->init || access(model->init, F_OK) == 0) &&
+        (!model->net || value_equals(&base, &trained->config, option_named("model.net")));
     Verdict first = diagnosis->verdict;
     for (Verdict verdict = first; verdict == first || verdict < VERDICT_HEALTHY; verdict++) {
         if (verdict != first && !diagnosis->findings[verdict].found)
             continue;
-        Advice *advice = &diagnosis->advice[diagnosis->advice_count++];
-        *advice = (Advice){verdict, .text = diagnosis_explain(diagnosis, verdict, trained)};
-        offer_remedies(&(Case){diagnosis, trained, overrides, advice}, verdict, trained->config);
+        c.advice = &diagnosis->advice[diagnosis->advice_count++];
+        *c.advice = (Advice){verdict, .text = diagnosis_explain(diagnosis, verdict, trained)};
+        offer_remedies(&c, verdict, trained->config);
     }
 }

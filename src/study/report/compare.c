@@ -49,8 +49,8 @@ static Status find_runs_in(Strings *found, const char *typed, bool is_one_of_sev
 }
 
 static bool is_ending_of_another(const Strings *found, const char *dir, const char *ending) {
-    for (int i = 0; i < found->count; i++)
-        if (text_ends_with(found->items[i], ending) && !file_is_same(found->items[i], dir))
+    EACH (other, *found)
+        if (text_ends_with(*other, ending) && !file_is_same(*other, dir))
             return true;
     return false;
 }

@@ -21,10 +21,7 @@ typedef struct {
     double x, y, spread;
 } Point;
 
-typedef struct {
-    Point *items; /* in the order of x */
-    int count;
-} Points;
+typedef LIST(Point) Points; /* in the order of x */
 
 #define TRAINING "" /* in place of a kind of statistics */
 
@@ -51,18 +48,12 @@ typedef struct {
     bool is_training, is_baseline;
     const json_t *result; /* its result.json, or NULL if it has not ended */
     /* From its metrics. */
-    struct {
-        Curve *items;
-        int count;
-    } curves;
+    LIST(Curve) curves;
     json_t *latest; /* an array of the last evaluation's events, one for each kind of statistics */
     json_t *best;   /* of the evaluations' first kind; the earliest of equals; or NULL */
 } ReportRun;
 
-typedef struct {
-    ReportRun *items;
-    int count;
-} ReportRuns;
+typedef LIST(ReportRun) ReportRuns;
 
 /* The runs that have the same settings are a cell. This is one, with one kind of statistics. */
 typedef struct {
@@ -73,10 +64,7 @@ typedef struct {
     Settings name; /* its settings, or those that a sweep's figures tell it apart by */
 } SummaryRow;
 
-typedef struct {
-    ScoreColumn *items;
-    int count;
-} ScoreColumns;
+typedef LIST(ScoreColumn) ScoreColumns;
 
 typedef enum { REPORT_RUN, REPORT_SWEEP, REPORT_COMPARISON } ReportKind;
 
@@ -89,10 +77,7 @@ typedef struct {
     Texts series;
 
     /* From summarize. */
-    struct {
-        SummaryRow *items;
-        int count;
-    } summary;
+    LIST(SummaryRow) summary;
     const SummaryRow *baseline; /* the first row of the cell that report.baseline names, or NULL */
     const Task *task; /* of its runs, or the earliest in the table of tasks if they have several */
     ScoreColumns scores, training_scores; /* that the tables have */
@@ -128,35 +113,21 @@ const json_t *latest_scores(const ReportRun *run);
 void summarize(ReportData *data);
 int count_outcomes(ReportRuns runs, RunOutcome outcome);
 
-/* The mean and the sample standard deviation of the numbers added. It starts zeroed. */
+/* Of some numbers. `margin` is half the width of the mean's 95% interval. */
 typedef struct {
-    double count, mean, squares;
+    double count, mean, std, margin;
 } Spread;
 
-void spread_add(Spread *spread, double value); /* it ignores NaN */
-static inline double spread_mean(Spread spread) {
-    return spread.count ? spread.mean : NAN;
-}
-static inline double spread_std(Spread spread) {
-    return spread.count > 1 ? sqrt(spread.squares / (spread.count - 1)) : NAN;
-}
-
-/* A fold's seeds are scored on the same images, so they count once. values: [runs.count] */
+/* It ignores NaN. A fold's seeds are scored on the same images, so their mean counts once.
+ * values: [runs.count] */
 Spread spread_over(ReportRuns runs, const double *values);
-/* Half the width of the mean's 95% interval. */
-double spread_margin(Spread spread);
 
-/* Over the row's finished runs, or its folds' means over their seeds: of their final evaluation, or
- * of their last training batches. */
-Spread summary_score(const SummaryRow *row, const ScoreColumn *score, bool of_training);
+/* Of a run's final evaluation, of its last training batches, or the first minus the baseline's. */
+typedef enum { VALIDATION_SCORE, TRAINING_SCORE, DIFFERENCE } Measure;
 
-/* The mean difference from the baseline, and half the width of its 95% interval. */
-typedef struct {
-    double pairs, mean, margin;
-} Difference;
-
-Difference summary_difference(const SummaryRow *row, const SummaryRow *baseline,
-                              const ScoreColumn *score);
+/* Over the row's finished runs. */
+Spread summary_score(const ReportData *data, const SummaryRow *row, const ScoreColumn *score,
+                     Measure measure);
 
 static inline bool is_percentage(const ScoreColumn *score) {
     return same_text(score->unit, "%");

@@ -38,8 +38,7 @@ static Point mean_with(Point mean, Point last, long count) {
 static void extend(Curve *curve, Point point) {
     Points *points = &curve->points;
     if (curve->filled < curve->span) {
-        Point *last = &points->items[points->count - 1];
-        *last = mean_with(*last, point, ++curve->filled);
+        LAST(*points) = mean_with(LAST(*points), point, ++curve->filled);
         return;
     }
     bool is_noisy = same_text(curve->stats, TRAINING) && !same_text(curve->field, "lr");

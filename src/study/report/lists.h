@@ -4,6 +4,14 @@
 
 #include "base/arena.h"
 
+/* typedef LIST(Point) Points; */
+#define LIST(Item)               \
+    struct {                     \
+        __typeof__(Item) *items; \
+        int count;               \
+    }
+#define LAST(list) ((list).items[(list).count - 1])
+
 /* The items, with room for one more. Only this function may have grown the list. */
 void *list_with_room(void *items, int count, size_t size) __attribute__((returns_nonnull));
 
@@ -20,10 +28,7 @@ void *list_with_room(void *items, int count, size_t size) __attribute__((returns
 
 bool same_text(const char *a, const char *b); /* NULL is the same only as NULL */
 
-typedef struct {
-    const char **items;
-    int count;
-} Texts;
+typedef LIST(const char *) Texts;
 
 bool texts_have(Texts texts, const char *text);
 /* Appends the text unless the list has it, and returns its index. */

@@ -56,28 +56,20 @@ Status report_claim_for_sweep(const char *dir, Error *error) {
                  error);
 }
 
+static const char OTHER_FOLDER[] = "name another folder with --out";
+
 /* Scoring a run takes long, so the files that do not depend on it are claimed before. */
-static Status review_and_claim(Page *page, const ReportRequest *request, const char *out,
-                               Error *error) {
-    static const char REMEDY[] = "name another folder with --out";
-    const char *dir = request->dirs.items[0];
-    ReportKind kind = page->data->kind;
-    if ((kind == REPORT_COMPARISON || !file_is_same(dir, out)) &&
+static Status claim_early(const Page *page, const char *dir, const char *out, Error *error) {
+    if ((page->data->kind == REPORT_COMPARISON || !file_is_same(dir, out)) &&
         (run_wrote_folder(out) || folder_has(out, "sweep.json")))
         return BAD_INPUT(error,
                          "%s is the folder of a run or a sweep, which has a report of its own; %s",
-                         out, REMEDY);
-    TRY(claim(out, ALWAYS_WRITTEN, REMEDY, error));
+                         out, OTHER_FOLDER);
+    TRY(claim(out, ALWAYS_WRITTEN, OTHER_FOLDER, error));
     EACH (figure, page->figures)
         if (figure->lines.count)
-            TRY(claim(out, arena_text("%s.svg %s.pdf", figure->name, figure->name), REMEDY, error));
-    if (kind == REPORT_RUN && request->world)
-        TRY(review_run(&page->review, dir, request->overrides, request->world, error));
-    if (review_has_matrix(&page->review))
-        TRY(claim(out, "confusion.svg", REMEDY, error));
-    if (review_has_images(&page->review))
-        TRY(claim(out, "images.html", REMEDY, error));
-    return folder_create(out, error);
+            TRY(claim(out, replaced("#.svg #.pdf", "#", figure->name), OTHER_FOLDER, error));
+    return STATUS_OK;
 }
 
 /* Removes an earlier report's file that this one does not have, and says whether it was one. */
@@ -105,8 +97,9 @@ static Status write_figures(Figures figures, const char *dir, Error *error) {
 }
 
 /* A part that this report does not have is dropped. */
-static Status write_part(const Page *page, const char *path, bool exists,
+static Status write_part(const Page *page, const char *dir, const char *name, bool exists,
                          void put(FILE *, const Page *), Error *error) {
+    const char *path = path_in_folder(dir, name);
     if (!exists) {
         drop(path);
         return STATUS_OK;
@@ -121,11 +114,9 @@ static Status write_pages(const Page *page, const char *out, Error *error) {
     Status drawn = write_figures(page->figures, out, error);
     if (drawn != STATUS_OK && folder_has(out, "report.html")) /* that one has its figures */
         return drawn;
-    bool has_matrix = review_has_matrix(&page->review),
-         has_images = review_has_images(&page->review);
-    TRY(write_part(page, path_in_folder(out, "confusion.svg"), has_matrix, put_confusion, error));
-    TRY(write_part(page, path_in_folder(out, "images.html"), has_images, put_images, error));
-    TRY(write_part(page, path_in_folder(out, "report.html"), true, put_report, error));
+    TRY(write_part(page, out, "confusion.svg", page->scores.confusion, put_confusion, error));
+    TRY(write_part(page, out, "images.html", page->gallery, put_images, error));
+    TRY(write_part(page, out, "report.html", true, put_report, error));
     return drawn;
 }
 
@@ -155,15 +146,19 @@ Status report_create(const ReportRequest *request, Error *error) {
     /* The CSVs are for scripts, so they are made while the paths are still whole. */
     Table results = table_of(&data, &RESULTS_CSV), summary = table_of(&data, &SUMMARY_CSV);
     report_data_hide_paths(&data);
-    Page page = {&data, figures_of(&data), {.missing = "the report was made with --no-data"}};
+    SCOPED(trained_close) Trained trained = {0};
+    Page page = {&data, figures_of(&data), "the report was made with --no-data",
+                 .trained = &trained};
     const char *out = report_folder(request);
-    TRY(review_and_claim(&page, request, out, error));
+    TRY(claim_early(&page, dirs->items[0], out, error));
+    if (scores)
+        TRY(review_run(&page, dirs->items[0], request->overrides, request->world, error));
+    if (page.scores.confusion)
+        TRY(claim(out, "confusion.svg", OTHER_FOLDER, error));
+    if (page.gallery)
+        TRY(claim(out, "images.html", OTHER_FOLDER, error));
+    TRY(folder_create(out, error));
     TRY(table_write_csv(results, path_in_folder(out, "results.csv"), error));
     TRY(table_write_csv(summary, path_in_folder(out, "summary.csv"), error));
     return write_pages(&page, out, error);
-}
-
-Status report_write(const char *dir, Error *error) {
-    char *dirs[] = {(char *)dir};
-    return report_create(&(ReportRequest){.dirs = {dirs, 1}}, error);
 }

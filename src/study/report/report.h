@@ -22,7 +22,5 @@ const char *report_folder(const ReportRequest *request);
 Status report_create(const ReportRequest *request, Error *error);
 /* Fails now, before any training, if a sweep's report would replace a file of the user's. */
 Status report_claim_for_sweep(const char *dir, Error *error);
-/* A report of one folder, into it, and without opening any data. */
-Status report_write(const char *dir, Error *error);
 /* Whether a report has been written into the folder. */
 bool folder_has_report(const char *dir);

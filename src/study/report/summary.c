@@ -2,14 +2,6 @@
 #include "base/student.h"
 #include "study/report/data.h"
 
-void spread_add(Spread *spread, double value) {
-    if (isnan(value))
-        return;
-    double before = value - spread->mean;
-    spread->mean += before / ++spread->count;
-    spread->squares += before * (value - spread->mean);
-}
-
 int count_outcomes(ReportRuns runs, RunOutcome outcome) {
     int count = 0;
     EACH (run, runs)
@@ -100,79 +92,83 @@ static bool folds_differ(const ReportRun *a, const ReportRun *b) {
 }
 
 void summarize(ReportData *data) {
+    LIST(ReportRuns) cells = {0};
+    EACH (run, data->runs) {
+        data->has_latest |= latest_scores(run) != NULL;
+        data->has_folds |= !isnan(run->fold);
+        EACH (other, data->runs)
+            data->val_sets_differ |= !folds_differ(other, run) &&
+                                     islessgreater(other->val_fingerprint, run->val_fingerprint);
+        int i = 0;
+        while (i < cells.count && !settings_equal(cells.items[i].items->settings, run->settings))
+            i++;
+        if (i == cells.count)
+            APPEND(&cells, (ReportRuns){0});
+        APPEND(&cells.items[i], *run);
+    }
     choose_scores(data);
     data->further_kinds = kinds_of_stats(data->runs, 1);
     data->summary.count = 0;
-    data->baseline = NULL;
-    ReportRuns runs = data->runs;
-    bool *has_cell = arena_allocate(runs.count, sizeof *has_cell);
-    for (int first = 0; first < runs.count; first++) {
-        data->has_latest |= latest_scores(&runs.items[first]) != NULL;
-        data->has_folds |= !isnan(runs.items[first].fold);
-        EACH (other, runs)
-            data->val_sets_differ |=
-                !folds_differ(other, &runs.items[first]) &&
-                islessgreater(other->val_fingerprint, runs.items[first].val_fingerprint);
-        if (has_cell[first])
-            continue;
-        ReportRuns cell = {0};
-        APPEND(&cell, runs.items[first]);
-        for (int i = first + 1; i < runs.count; i++)
-            if (settings_equal(runs.items[i].settings, runs.items[first].settings)) {
-                has_cell[i] = true;
-                APPEND(&cell, runs.items[i]);
-            }
-        add_cell(data, cell);
-    }
+    EACH (cell, cells)
+        add_cell(data, *cell);
     EACH (row, data->summary)
         if (row->is_first_of_cell && row->runs.items[0].is_baseline)
             data->baseline = row;
 }
 
-double spread_margin(Spread spread) {
-    return spread.count > 1
-               ? student_t_95((int)spread.count - 1) * spread_std(spread) / sqrt(spread.count)
-               : NAN;
+/* The mean of a fold's seeds for the first of them, and NaN for the others. */
+static double mean_of_fold(ReportRuns runs, const double *values, int first) {
+    double sum = 0, count = 0;
+    for (int i = 0; i < runs.count; i++) {
+        bool is_of_fold = runs.items[i].fold == runs.items[first].fold;
+        if (is_of_fold && i < first)
+            return NAN;
+        if (is_of_fold && !isnan(values[i])) {
+            sum += values[i];
+            count++;
+        }
+    }
+    return count ? sum / count : NAN;
 }
 
 Spread spread_over(ReportRuns runs, const double *values) {
-    Spread spread = {0};
+    double count = 0, mean = 0, squares = 0; /* by Welford's method */
     for (int i = 0; i < runs.count; i++) {
-        Spread seeds = {0};
-        bool is_first = true, has_fold = !isnan(runs.items[i].fold);
-        for (int j = 0; j < runs.count && has_fold; j++)
-            if (runs.items[j].fold == runs.items[i].fold) {
-                is_first &= j >= i;
-                spread_add(&seeds, values[j]);
-            }
-        spread_add(&spread, !has_fold ? values[i] : is_first ? spread_mean(seeds) : NAN);
+        double value = isnan(runs.items[i].fold) ? values[i] : mean_of_fold(runs, values, i);
+        if (isnan(value))
+            continue;
+        double apart = value - mean;
+        mean += apart / ++count;
+        squares += apart * (value - mean);
     }
-    return spread;
-}
-
-Spread summary_score(const SummaryRow *row, const ScoreColumn *score, bool of_training) {
-    const char *field = of_training ? arena_text("train_%s", score->field) : score->field;
-    double *values = arena_allocate(row->finished.count, sizeof *values);
-    EACH (run, row->finished)
-        values[run - row->finished.items] =
-            number_at(of_training ? run->result : final_scores(run, row->stats), field);
-    return spread_over(row->finished, values);
+    if (count < 2)
+        return (Spread){count, count ? mean : NAN, NAN, NAN};
+    double std = sqrt(squares / (count - 1));
+    return (Spread){count, mean, std, student_t_95((int)count - 1) * std / sqrt(count)};
 }
 
 /* Runs with one seed start from the same weights and see the same order, so the noise that they
  * share cancels in their difference. */
-Difference summary_difference(const SummaryRow *row, const SummaryRow *baseline,
-                              const ScoreColumn *score) {
-    double *values = arena_allocate(row->finished.count, sizeof *values);
+static double score_of_twin(const ReportRun *run, const SummaryRow *baseline, const char *field) {
+    EACH (twin, baseline->finished)
+        if (run->seed == twin->seed && !folds_differ(run, twin))
+            return number_at(final_scores(twin, baseline->stats), field);
+    return NAN;
+}
+
+Spread summary_score(const ReportData *data, const SummaryRow *row, const ScoreColumn *score,
+                     Measure measure) {
+    double *values = arena_allocate(row->finished.count, sizeof *values), *value = values;
     EACH (run, row->finished) {
-        double base = NAN;
-        EACH (other, baseline->finished)
-            if (run->seed == other->seed && !folds_differ(run, other))
-                base = number_at(final_scores(other, baseline->stats), score->field);
-        values[run - row->finished.items] =
-            number_at(final_scores(run, row->stats), score->field) - base;
+        *value = measure == TRAINING_SCORE
+                     ? number_at(run->result, arena_text("train_%s", score->field))
+                     : number_at(final_scores(run, row->stats), score->field);
+        if (measure == DIFFERENCE)
+            *value -= data->baseline ? score_of_twin(run, data->baseline, score->field) : NAN;
+        value++;
     }
-    Spread pairs = spread_over(row->finished, values);
-    return (Difference){pairs.count, spread_mean(pairs),
-                        row != baseline ? spread_margin(pairs) : NAN};
+    Spread spread = spread_over(row->finished, values);
+    if (measure == DIFFERENCE && row == data->baseline)
+        spread.margin = NAN;
+    return spread;
 }

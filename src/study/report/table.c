@@ -3,41 +3,75 @@
 #include "io/files.h"
 
 void add_text(Row *row, const char *name, const char *title, const char *text) {
-    APPEND(row, (Cell){name, title, UNIT_TEXT, text, NAN, NAN, false});
+    const char *heading =
+        row->is_csv ? name : capitalised(title ? title : replaced(name, "_", " "));
+    APPEND(row, (Cell){heading, .text = text});
 }
 
-void add_number(Row *row, const char *name, const char *title, Unit unit, double number) {
-    APPEND(row, (Cell){name, title, unit, NULL, number, NAN, false});
+void add_number(Row *row, const char *name, const char *title, int decimals, double number) {
+    const char *text = row->is_csv
+                           ? arena_text("%.10g", number)
+                           : arena_text(fabs(number) < 1e10 ? "%.*f" : "%.*e", decimals, number);
+    add_text(row, name, title, isfinite(number) ? text : NULL);
+    LAST(*row).is_number = true;
 }
 
-void add_score(Row *row, const ScoreColumn *score, double number) {
-    add_number(row, score->field, capitalised(score->title),
-               is_percentage(score) ? UNIT_PERCENT : UNIT_NONE, number);
+static int decimals_of(const ScoreColumn *score) {
+    return is_percentage(score) ? 2 : 3;
 }
 
-static const char *in_digits(double number) {
-    return isfinite(number) ? arena_text("%.10g", number) : "";
+void add_score(Row *row, const ScoreColumn *score, const char *name, const char *title,
+               double number) {
+    add_number(row, replaced(name, "#", score->field), replaced(title, "#", score->title),
+               decimals_of(score), number);
 }
 
-static void write_line(FILE *file, Row row, bool as_headings) {
-    EACH (cell, row) {
-        char end = cell == &row.items[row.count - 1] ? '\n' : ',';
-        if (cell->has_spread && as_headings)
-            fprintf(file, "%s_mean,%s_std%c", cell->name, cell->name, end);
-        else if (cell->has_spread)
-            fprintf(file, "%s,%s%c", in_digits(cell->number), in_digits(cell->spread), end);
-        else if (as_headings || cell->text)
-            csv_write_cell(file, as_headings ? cell->name : cell->text, end);
-        else
-            fprintf(file, "%s%c", in_digits(cell->number), end);
-    }
+void add_spread(Row *row, const ScoreColumn *score, const char *name, const char *title,
+                Spread spread) {
+    add_score(row, score, arena_text("%s_mean", name), title, spread.mean);
+    if (row->is_csv)
+        add_score(row, score, arena_text("%s_std", name), title, spread.std);
+    else if (isfinite(spread.std))
+        LAST(*row).text = arena_text("%s ± %.*f", LAST(*row).text, decimals_of(score), spread.std);
 }
 
 Status table_write_csv(Table table, const char *path, Error *error) {
     FILE *file;
     TRY(file_create(path, &file, error));
-    write_line(file, table.items[0], true);
+    EACH (cell, table.items[0])
+        csv_write_cell(file, cell->heading, cell == &LAST(table.items[0]) ? '\n' : ',');
     EACH (row, table)
-        write_line(file, *row, false);
+        EACH (cell, *row)
+            csv_write_cell(file, cell->text ? cell->text : "", cell == &LAST(*row) ? '\n' : ',');
     return file_close(path, file, error);
+}
+
+static void put_cell(FILE *html, const char *tag, const char *text, bool is_number) {
+    const char *look = is_number                     ? " class=\"number\""
+                       : *text == '['                ? " class=\"list\""
+                       : count_characters(text) > 64 ? " class=\"long\""
+                                                     : "";
+    fprintf(html, "<%s%s>%s</%s>", tag, look, as_html(text), tag);
+}
+
+void put_table(FILE *html, Table table) {
+    if (!table.count)
+        return;
+    bool *is_shown = arena_allocate(table.items[0].count, sizeof *is_shown);
+    EACH (row, table)
+        EACH (cell, *row)
+            is_shown[cell - row->items] |= cell->text != NULL;
+    fputs("<div class=\"table\"><table><thead>\n<tr>", html);
+    EACH (cell, table.items[0])
+        if (is_shown[cell - table.items[0].items])
+            put_cell(html, "th", cell->heading, cell->is_number);
+    fputs("</tr>\n</thead><tbody>\n", html);
+    EACH (row, table) {
+        fputs("<tr>", html);
+        EACH (cell, *row)
+            if (is_shown[cell - row->items])
+                put_cell(html, "td", cell->text ? cell->text : "", cell->is_number);
+        fputs("</tr>\n", html);
+    }
+    fputs("</tbody></table></div>\n", html);
 }

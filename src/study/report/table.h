@@ -1,51 +1,39 @@
-/* A table with typed columns, which can be written as CSV or as HTML. It lives in the arena. */
+/* A report's tables, for a CSV or for a page. They live in the arena. */
 #pragma once
 
 #include "study/report/data.h"
 
-/* It decides how a page shows a number. A CSV always has ten digits. */
-typedef enum {
-    UNIT_TEXT,
-    UNIT_COUNT,
-    UNIT_EPOCHS,
-    UNIT_SECONDS,
-    UNIT_PERCENT,
-    UNIT_POINTS, /* a difference of percentages, with its sign */
-    UNIT_NONE,   /* such as a loss */
-} Unit;
-
-/* An empty cell has a NULL text and a number that is not finite. */
 typedef struct {
-    const char *name;  /* of its column in a CSV */
-    const char *title; /* on a page; if NULL, the name in words */
-    Unit unit;
-    const char *text;
-    double number, spread;
-    bool has_spread; /* "mean ± std" on a page, and NAME_mean and NAME_std in a CSV */
+    const char *heading, *text; /* NULL if the cell is empty */
+    bool is_number;
 } Cell;
 
 typedef struct {
     Cell *items;
     int count;
+    bool is_csv;
     /* What its cells are about. */
     const ReportData *data;
     const ReportRun *run; /* or the first of the seeds */
     const SummaryRow *seeds;
-    bool is_on_page;
 } Row;
 
-/* Every row has the same columns, in the same order. */
-typedef struct {
-    Row *items;
-    int count;
-} Table;
+typedef LIST(Row) Table; /* every row has the same columns, in the same order */
 
+/* A column has its `name` in a CSV. On a page it has its `title`, or for NULL the name in words. */
 void add_text(Row *row, const char *name, const char *title, const char *text);
-void add_number(Row *row, const char *name, const char *title, Unit unit, double number);
-/* Under the score's own name and title. */
-void add_score(Row *row, const ScoreColumn *score, double number);
+/* `decimals` are for a page. A CSV has ten digits. */
+void add_number(Row *row, const char *name, const char *title, int decimals, double number);
+/* In the name and the title, # stands for the score's own. */
+void add_score(Row *row, const ScoreColumn *score, const char *name, const char *title,
+               double number);
+/* "mean ± std" on a page, and NAME_mean and NAME_std in a CSV. */
+void add_spread(Row *row, const ScoreColumn *score, const char *name, const char *title,
+                Spread spread);
 
 Status table_write_csv(Table table, const char *path, Error *error);
+/* Leaves out the columns that have no values. */
+void put_table(FILE *html, Table table);
 
 /* One of a report's tables. */
 typedef struct {

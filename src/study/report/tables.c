@@ -1,13 +1,8 @@
 /* The groups of columns, and then each table as a list of those. */
 #include "study/report/table.h"
 
-/* The score under another name and title. In them, # stands for its own. */
-static const ScoreColumn *renamed(const ScoreColumn *score, const char *field, const char *title) {
-    ScoreColumn *copy = arena_allocate(1, sizeof *copy);
-    *copy = *score;
-    copy->field = replaced(field, "#", score->field);
-    copy->title = replaced(title, "#", score->title);
-    return copy;
+static void add_epoch(Row *row, const char *name, const char *title, double epoch) {
+    add_number(row, name, title, epoch == round(epoch) ? 0 : 2, epoch);
 }
 
 static void folder(Row *row) {
@@ -22,18 +17,18 @@ static void cell_name(Row *row) {
 /* A key is also the title, for the reader to type. */
 static void axes(Row *row) {
     EACH (key, row->data->axes)
-        add_text(row, *key, *key, setting_of(row->run->settings, *key));
+        APPEND(row, (Cell){*key, .text = setting_of(row->run->settings, *key)});
 }
 
 static void batch_sizes(Row *row) {
-    add_number(row, "step_batch", NULL, UNIT_COUNT, row->run->step_batch);
-    add_number(row, "norm_batch", NULL, UNIT_COUNT, row->run->norm_batch);
+    add_number(row, "step_batch", NULL, 0, row->run->step_batch);
+    add_number(row, "norm_batch", NULL, 0, row->run->norm_batch);
 }
 
 static void seed(Row *row) {
-    add_number(row, "seed", NULL, UNIT_COUNT, row->run->seed);
+    add_number(row, "seed", NULL, 0, row->run->seed);
     if (row->data->has_folds)
-        add_number(row, "fold", NULL, UNIT_COUNT, row->run->fold);
+        add_number(row, "fold", NULL, 0, row->run->fold);
 }
 
 static void validation_set(Row *row) {
@@ -45,38 +40,41 @@ static void validation_set(Row *row) {
 
 static void progress(Row *row) {
     add_text(row, "status", NULL, OUTCOME_NAMES[row->run->outcome]);
-    add_number(row, "step", NULL, UNIT_COUNT, row->run->step);
-    add_number(row, "epoch", NULL, UNIT_EPOCHS, row->run->epoch);
-    add_number(row, "seconds", NULL, UNIT_SECONDS, number_at(row->run->result, "seconds"));
+    add_number(row, "step", NULL, 0, row->run->step);
+    add_epoch(row, "epoch", NULL, row->run->epoch);
+    add_number(row, "seconds", NULL, 2, number_at(row->run->result, "seconds"));
 }
 
 static void training(Row *row) {
-    EACH (score, row->data->training_scores) {
-        const ScoreColumn *own = renamed(score, "train_#", "training #");
-        add_score(row, own, number_at(row->run->result, own->field));
-    }
+    EACH (score, row->data->training_scores)
+        add_score(row, score, "train_#", "training #",
+                  number_at(row->run->result, arena_text("train_%s", score->field)));
 }
 
 /* From the fields whose names start with `prefix`. */
 static void add_evaluation(Row *row, const json_t *scores, const char *prefix) {
     add_text(row, "stats", "Statistics", text_at(scores, "stats"));
     EACH (score, row->data->scores)
-        add_score(row, score, number_at(scores, arena_text("%s%s", prefix, score->field)));
+        add_score(row, score, "#", "#",
+                  number_at(scores, arena_text("%s%s", prefix, score->field)));
 }
 
-/* On a page, a run without final scores has its latest ones in their place, and further kinds of
- * statistics have only the headline score. */
+/* A page has room only for the headline score, where a CSV repeats each. */
+static bool has_room_for(const Row *row, const ScoreColumn *score) {
+    return row->is_csv || same_text(score->field, row->data->score->field);
+}
+
+/* On a page, a run without final scores has its latest ones in their place. */
 static void validation(Row *row) {
     const ReportRun *run = row->run;
-    const json_t *scores = row->is_on_page && latest_scores(run) ? latest_scores(run) : run->result;
+    const json_t *scores = !row->is_csv && latest_scores(run) ? latest_scores(run) : run->result;
     add_evaluation(row, scores, "");
-    add_number(row, "count", "Images", UNIT_COUNT, number_at(scores, "count"));
+    add_number(row, "count", "Images", 0, number_at(scores, "count"));
     EACH (stats, row->data->further_kinds)
         EACH (score, row->data->scores)
-            if (!row->is_on_page || same_text(score->field, row->data->score->field))
-                add_score(row,
-                          renamed(score, arena_text("#_%s", *stats),
-                                  arena_text("#, %s statistics", *stats)),
+            if (has_room_for(row, score))
+                add_score(row, score, arena_text("#_%s", *stats),
+                          arena_text("#, %s statistics", *stats),
                           number_at(final_scores(run, *stats), score->field));
 }
 
@@ -85,57 +83,52 @@ static void best(Row *row) {
     const json_t *scores = row->run->best;
     if (row->data->kind != REPORT_COMPARISON)
         return;
-    add_text(row, "best_by", NULL, !scores ? NULL : row->is_on_page ? by->title : by->field);
-    add_number(row, "best_epoch", NULL, UNIT_EPOCHS, number_at(scores, "epoch"));
-    add_score(row, renamed(by, "best_score", "best score"), number_at(scores, by->field));
+    add_text(row, "best_by", NULL, !scores ? NULL : row->is_csv ? by->field : by->title);
+    add_epoch(row, "best_epoch", NULL, number_at(scores, "epoch"));
+    add_score(row, by, "best_score", "best score", number_at(scores, by->field));
 }
 
 static void latest(Row *row) {
     const json_t *scores = latest_scores(row->run);
     if (!row->data->has_latest)
         return;
-    add_number(row, "latest_epoch", "Scored at epoch", UNIT_EPOCHS, number_at(scores, "epoch"));
+    add_epoch(row, "latest_epoch", "Scored at epoch", number_at(scores, "epoch"));
     EACH (score, row->data->scores)
-        if (!row->is_on_page)
-            add_score(row, renamed(score, "latest_#", "#"), number_at(scores, score->field));
+        if (row->is_csv)
+            add_score(row, score, "latest_#", "#", number_at(scores, score->field));
 }
 
-static void add_spread(Row *row, const ScoreColumn *score, Spread spread) {
-    add_score(row, score, spread_mean(spread));
-    row->items[row->count - 1].spread = spread_std(spread);
-    row->items[row->count - 1].has_spread = true;
+static Spread measured(const Row *row, const ScoreColumn *score, Measure measure) {
+    return summary_score(row->data, row->seeds, score, measure);
 }
 
 static void spreads(Row *row) {
     const SummaryRow *seeds = row->seeds;
     add_text(row, "stats", "Statistics", seeds->stats);
-    add_number(row, "count", row->data->has_folds ? "Runs" : "Seeds", UNIT_COUNT,
-               seeds->finished.count);
-    add_number(row, "diverged", NULL, UNIT_COUNT, count_outcomes(seeds->runs, DIVERGED));
-    add_number(row, "unfinished", NULL, UNIT_COUNT,
+    add_number(row, "count", row->data->has_folds ? "Runs" : "Seeds", 0, seeds->finished.count);
+    add_number(row, "diverged", NULL, 0, count_outcomes(seeds->runs, DIVERGED));
+    add_number(row, "unfinished", NULL, 0,
                count_outcomes(seeds->runs, UNFINISHED) + count_outcomes(seeds->runs, DAMAGED));
     EACH (score, row->data->scores)
-        add_spread(row, score, summary_score(seeds, score, false));
+        add_spread(row, score, "#", "#", measured(row, score, VALIDATION_SCORE));
     EACH (score, row->data->training_scores)
-        add_spread(row, renamed(score, "train_#", "training #"), summary_score(seeds, score, true));
+        add_spread(row, score, "train_#", "training #", measured(row, score, TRAINING_SCORE));
 }
 
-/* Of the mean over the folds. A page has only the headline score's. */
+/* Of the mean over the folds. */
 static void intervals(Row *row) {
     EACH (score, row->data->scores) {
-        if (!row->data->has_folds ||
-            (row->is_on_page && !same_text(score->field, row->data->score->field)))
+        if (!row->data->has_folds || !has_room_for(row, score))
             continue;
-        Spread folds = summary_score(row->seeds, score, false);
-        if (row->is_on_page || score == row->data->scores.items)
-            add_number(row, "folds", NULL, UNIT_COUNT, folds.count);
-        if (row->is_on_page)
-            add_spread(row, score, folds);
-        double low = folds.mean - spread_margin(folds), high = folds.mean + spread_margin(folds);
-        add_score(row, renamed(score, "#_low", "95% interval from"),
+        Spread folds = measured(row, score, VALIDATION_SCORE);
+        if (!row->is_csv || score == row->data->scores.items)
+            add_number(row, "folds", NULL, 0, folds.count);
+        if (!row->is_csv)
+            add_spread(row, score, "#", "#", folds);
+        double low = folds.mean - folds.margin, high = folds.mean + folds.margin;
+        add_score(row, score, "#_low", "95% interval from",
                   is_percentage(score) && low < 0 ? 0 : low);
-        add_score(row, renamed(score, "#_high", "to"),
-                  is_percentage(score) && high > 100 ? 100 : high);
+        add_score(row, score, "#_high", "to", is_percentage(score) && high > 100 ? 100 : high);
     }
 }
 
@@ -143,38 +136,37 @@ static void differences(Row *row) {
     if (!row->data->baseline)
         return;
     EACH (score, row->data->scores) {
-        Difference own = summary_difference(row->seeds, row->data->baseline, score);
+        Spread pairs = measured(row, score, DIFFERENCE);
         if (score == row->data->scores.items)
-            add_number(row, "pairs", NULL, UNIT_COUNT, own.pairs);
-        add_score(row, renamed(score, "#_diff", "#"), own.mean);
-        add_score(row, renamed(score, "#_diff_low", "#"), own.mean - own.margin);
-        add_score(row, renamed(score, "#_diff_high", "#"), own.mean + own.margin);
+            add_number(row, "pairs", NULL, 0, pairs.count);
+        add_score(row, score, "#_diff", "#", pairs.mean);
+        add_score(row, score, "#_diff_low", "#", pairs.mean - pairs.margin);
+        add_score(row, score, "#_diff_high", "#", pairs.mean + pairs.margin);
     }
 }
 
-static const char *verdict_on(Difference difference, const ScoreColumn *score) {
-    if (difference.pairs < 2)
-        return difference.pairs == 1 ? "an interval needs 2 pairs" : "no pair has finished";
-    if (fabs(difference.mean) > difference.margin)
-        return (difference.mean < 0) == score->lower_is_better ? "better" : "worse";
+static const char *verdict_on(Spread pairs, const ScoreColumn *score) {
+    if (pairs.count < 2)
+        return pairs.count == 1 ? "an interval needs 2 pairs" : "no pair has finished";
+    if (fabs(pairs.mean) > pairs.margin)
+        return (pairs.mean < 0) == score->lower_is_better ? "better" : "worse";
     return "no clear difference";
 }
 
 static void verdict(Row *row) {
     const ScoreColumn *score = row->data->score;
     bool is_baseline = row->seeds == row->data->baseline;
-    Difference own = is_baseline ? (Difference){NAN, NAN, NAN}
-                                 : summary_difference(row->seeds, row->data->baseline, score);
+    Spread pairs = is_baseline ? (Spread){NAN, NAN, NAN, NAN} : measured(row, score, DIFFERENCE);
     double diverged = count_outcomes(row->seeds->runs, DIVERGED);
-    add_spread(row, score, summary_score(row->seeds, score, false));
-    add_number(row, "difference", NULL, UNIT_POINTS, own.mean);
+    double low = pairs.mean - pairs.margin, high = pairs.mean + pairs.margin;
+    add_spread(row, score, "#", "#", measured(row, score, VALIDATION_SCORE));
+    APPEND(row,
+           (Cell){"Difference", isnan(pairs.mean) ? NULL : arena_text("%+.2f", pairs.mean), true});
     add_text(row, "95% interval", NULL,
-             isnan(own.margin)
-                 ? NULL
-                 : arena_text("%+.2f to %+.2f", own.mean - own.margin, own.mean + own.margin));
-    add_number(row, "pairs", NULL, UNIT_COUNT, own.pairs);
-    add_text(row, "verdict", NULL, is_baseline ? "the baseline" : verdict_on(own, score));
-    add_number(row, "diverged", NULL, UNIT_COUNT, diverged > 0 ? diverged : NAN);
+             isnan(low) ? NULL : arena_text("%+.2f to %+.2f", low, high));
+    add_number(row, "pairs", NULL, 0, pairs.count);
+    add_text(row, "verdict", NULL, is_baseline ? "the baseline" : verdict_on(pairs, score));
+    add_number(row, "diverged", NULL, 0, diverged > 0 ? diverged : NAN);
 }
 
 /* Scripts read these two. So a further column goes at the end, and only where it is needed. */
@@ -214,17 +206,16 @@ const TablePlan AGAINST_BASELINE = {
 
 Table table_of(const ReportData *data, const TablePlan *plan) {
     Table table = {0};
-    if (plan->rows == FOR_EACH_RUN)
-        EACH (run, data->runs)
-            APPEND(&table, (Row){.run = run});
-    else
-        EACH (seeds, data->summary)
-            APPEND(&table, (Row){.run = seeds->runs.items, .seeds = seeds});
-    EACH (row, table) {
-        row->data = data;
-        row->is_on_page = plan->heading;
-        for (int i = 0; plan->columns[i]; i++)
-            plan->columns[i](row);
+    int rows = plan->rows == FOR_EACH_RUN ? data->runs.count : data->summary.count;
+    for (int i = 0; i < rows; i++) {
+        const SummaryRow *seeds = plan->rows == FOR_EACH_RUN ? NULL : &data->summary.items[i];
+        Row row = {.is_csv = !plan->heading,
+                   data,
+                   seeds ? seeds->runs.items : &data->runs.items[i],
+                   seeds};
+        for (int c = 0; plan->columns[c]; c++)
+            plan->columns[c](&row);
+        APPEND(&table, row);
     }
     return table;
 }
@@ -237,7 +228,7 @@ static void add_rows(Table *table, const ReportData *data, const char *name, con
         Row row = {.data = data};
         add_text(&row, "evaluation", NULL,
                  averaged ? arena_text("%s, moving average", name) : name);
-        add_number(&row, "epoch", NULL, UNIT_EPOCHS, epoch);
+        add_epoch(&row, "epoch", NULL, epoch);
         add_evaluation(&row, scores, averaged ? "ema_" : "");
         APPEND(table, row);
     }

@@ -116,10 +116,10 @@ Settings settings_among(Settings settings, Texts keys) {
 }
 
 bool settings_equal(Settings a, Settings b) {
-    bool equal = a.count == b.count;
-    for (int i = 0; equal && i < a.count; i++)
-        equal = setting_is(b, a.items[i].key, a.items[i].value);
-    return equal;
+    EACH (setting, a)
+        if (!setting_is(b, setting->key, setting->value))
+            return false;
+    return a.count == b.count;
 }
 
 char *capitalised(const char *text) {
@@ -217,27 +217,25 @@ char *settings_in_words(Settings settings) {
     return *label ? label : phrases_of(settings, true);
 }
 
-static bool starts_character(char byte) {
-    return (byte & 0xc0) != 0x80;
-}
-
 int count_characters(const char *text) {
     int characters = 0;
     for (; *text; text++)
-        characters += starts_character(*text);
+        characters += (*text & 0xc0) != 0x80;
     return characters;
 }
 
-static const char *skip_characters(const char *text, int count) {
-    while (*text && (count -= starts_character(*text)) >= 0)
-        text++;
-    return text;
+char *printable(const char *text) {
+    char *valid = arena_keep(text_as_utf8(text));
+    for (char *at = valid; *at; at++)
+        if ((unsigned char)*at < ' ' && *at != '\n')
+            *at = ' ';
+    return replaced(replaced(valid, "\xef\xbf\xbe", " "), "\xef\xbf\xbf", " ");
 }
 
-char *shortened(const char *text, int characters) {
-    int excess = count_characters(text) - characters;
-    if (excess <= 0)
-        return arena_text("%s", text);
-    const char *gap = skip_characters(text, characters / 3);
-    return arena_text("%.*s…%s", (int)(gap - text), text, skip_characters(gap, excess + 1));
+char *as_html(const char *text) {
+    char *safe = printable(text);
+    for (const char *special = "&<>\"'"; *special; special++)
+        if (strchr(safe, *special))
+            safe = replaced(safe, arena_text("%c", *special), arena_text("&#%d;", *special));
+    return safe;
 }

@@ -8,10 +8,7 @@ typedef struct {
 } KeyValue;
 
 /* Keys with values, as a config spells them. Copies share their items, so changes make new ones. */
-typedef struct {
-    KeyValue *items;
-    int count;
-} Settings;
+typedef LIST(KeyValue) Settings;
 
 /* Besides config keys, the settings that a label is made from may have these. */
 #define OWN_NAME "name"    /* stands first, in place of the norm's */
@@ -36,5 +33,7 @@ char *unwrapped(const char *value, const char *joint);
 char *capitalised(const char *text);
 char *replaced(const char *text, const char *part, const char *replacement);
 int count_characters(const char *text);
-/* Without its middle if it is longer than that: paths differ at their ends. */
-char *shortened(const char *text, int characters);
+/* Users' text as valid UTF-8, without the characters that XML forbids. */
+char *printable(const char *text);
+/* The same, escaped for HTML and SVG. */
+char *as_html(const char *text);

@@ -4,7 +4,7 @@
 #include "infer/evaluate.h"
 #include "run/train.h"
 #include "study/bench/timing.h"
-#include "study/sweep/steps.h"
+#include "study/sweep/sweep.h"
 
 #include <math.h>
 
@@ -24,11 +24,13 @@ static void input_close(Input *input) {
 }
 
 static bool input_serves(const Input *input, const SweepRun *run) {
+    const Config *own = &input->run->config, *other = &run->config;
     Shape shape = input->job.data.shape;
     bool is_image = shape.height * shape.width > 1; /* which takes any augmentation */
-    return configs_agree(&input->run->config, &run->config,
-                         "@(data.!(order|class_run|augment)|model.@(init|classes|decoder))") &&
-           (is_image || configs_agree(&input->run->config, &run->config, "data.augment"));
+    return own->data.task == other->data.task &&    /* which also follows from a net's output */
+           configs_agree(own, other,
+                         "@(data.!(order|class_run|augment)|model.@(init|classes|decoder|task))") &&
+           (is_image || configs_agree(own, other, "data.augment"));
 }
 
 /* New runs must see the data and weights that earlier ones saw. One of those speaks for all. */
@@ -71,23 +73,8 @@ static Status time_run(SweepRun *run, Trainer *trainer, Error *error) {
     return STATUS_OK;
 }
 
-static Status plan_run(SweepRun *run, Job *job, bool timed, Error *error) {
-    const Config *config = job->config;
-    TRY(config_check_length(config, error));
-    SCOPED(trainer_free) Trainer trainer = {0};
-    TRY(timed ? trainer_create(&trainer, job, error) : trainer_plan(&trainer, job, 0, 1, error));
-    TRY(evaluation_plan(&(size_t){0}, job, 1, error));
-    run->cost.steps = trainer.steps;
-    for (int i = 0; i < trainer.net.count; i++)
-        run->cost.work +=
-            trainer.net.layers[i]->multiply_adds * run->cost.steps * step_batch(&config->batch);
-    return timed ? time_run(run, &trainer, error) : STATUS_OK;
-}
-
-/* For a run with another model. It reads the weights anew, since fitting them changes them. */
-static Status start_own_job(Job *job, Config *config, const Input *input, bool timed,
-                            Error *error) {
-    TRY(job_start(job, config, input->job.world, error));
+/* It reads the weights anew, since fitting them to a model changes them, and so does timing. */
+static Status load_model(Job *job, Config *config, const Input *input, bool timed, Error *error) {
     SCOPED(pretrained_free) Pretrained init = {0};
     if (config->model.init) {
         TRY(pretrained_read(&init, config->model.init, error));
@@ -104,31 +91,29 @@ static Status start_own_job(Job *job, Config *config, const Input *input, bool t
                  : STATUS_OK;
 }
 
-/* It borrows the input's data, and its model and weights too if the run has the same. */
-static Status check_run(SweepRun *run, const Input *input, bool timed, Error *error) {
-    SCOPED(config_free) Config config = config_copy(&run->config);
-    SCOPED(job_close) Job own = {0};
-    /* Timing trains, which may move the weights. */
-    bool is_same = !timed && configs_agree(&input->run->config, &config,
-                                           "@(model.*|norm.*|run.@(isa|threads|precision))");
-    if (is_same)
-        config_inherit(&config, &input->config);
-    TRY(is_same ? config_check(&config, error) : start_own_job(&own, &config, input, timed, error));
-    config.optim.lr = 0; /* so that no rate diverges while it is timed */
-    Job job = is_same ? input->job : own;
-    job.config = &config;
-    job.data = input->job.data;
-    job.data.config = &config.data;
-    Status status = plan_run(run, &job, timed, error);
-    if (!is_same) /* with the gradients that timing gave it, for closing to free */
-        own.model = job.model;
-    return status;
+static void close_borrower(Job *job) {
+    job->data = (Data){0};
+    job_close(job);
 }
 
-static Status in_run(Status status, const SweepRun *run, Error *error) {
-    if (status)
-        error_prefix(error, "in the run %s", run->name);
-    return status;
+/* Plans the run on the input's data. */
+static Status check_run(SweepRun *run, const Input *input, bool timed, Error *error) {
+    SCOPED(config_free) Config config = config_copy(&run->config);
+    SCOPED(close_borrower) Job job = {0};
+    TRY(job_start(&job, &config, input->job.world, error));
+    TRY(load_model(&job, &config, input, timed, error));
+    TRY(config_check_length(&config, error));
+    config.optim.lr = 0; /* so that no rate diverges while it is timed */
+    job.data = input->job.data;
+    job.data.config = &config.data;
+    SCOPED(trainer_free) Trainer trainer = {0};
+    TRY(timed ? trainer_create(&trainer, &job, error) : trainer_plan(&trainer, &job, 0, 1, error));
+    TRY(evaluation_plan(&(size_t){0}, &job, 1, error));
+    run->cost.steps = trainer.steps;
+    for (int i = 0; i < trainer.net.count; i++)
+        run->cost.work +=
+            trainer.net.layers[i]->multiply_adds * trainer.steps * step_batch(&config.batch);
+    return timed ? time_run(run, &trainer, error) : STATUS_OK;
 }
 
 static bool is_unchecked(const SweepRun *run) {

@@ -1,4 +1,4 @@
-#include "study/sweep/steps.h"
+#include "study/sweep/sweep.h"
 
 #include "base/log.h"
 #include "base/memory.h"
@@ -23,10 +23,7 @@ typedef struct {
     Sweep *sweep;
     Node root, base;
     Settings layers[LAYER_COUNT];
-    struct {
-        Axis *items; /* the first varies slowest */
-        int count;
-    } axes;
+    LIST(Axis) axes; /* the first varies slowest */
     int combinations;
     bool is_part;      /* of the grid, which an override of one of its keys picks out */
     Config *reference; /* what the folders' names are relative to */
@@ -87,14 +84,13 @@ static Status add_folds(Expansion *e, const Node *folds) {
     TRY(value_set(&asked, option_named("data.folds"), folds, e->error));
     if (!asked.data.folds)
         return STATUS_OK;
-    Node *each = arena_allocate(1, sizeof *each);
-    char *list = arena_text("[0");
-    for (int fold = 1; fold < asked.data.folds; fold++)
-        arena_append(&list, ", %d", fold);
-    TRY(document_parse_argument(each, arena_text("%s]", list), e->root.origin, e->error));
-    each->key = folds->key;
+    Node *each = arena_allocate(asked.data.folds, sizeof *each);
+    for (int fold = 0; fold < asked.data.folds; fold++)
+        each[fold] = (Node){NODE_TEXT, .text = arena_text("%d", fold), .origin = e->root.origin};
     TRY(add_axis(e, "data.folds", folds));
-    return add_axis(e, "data.fold", each);
+    return add_axis(e, "data.fold",
+                    &(Node){NODE_LIST, folds->key, .items = each, .count = asked.data.folds,
+                            .origin = e->root.origin});
 }
 
 /* Notes the config keys that an entry of an axis sets. */
@@ -210,21 +206,27 @@ static Status choose_cell(Expansion *e, int combination) {
     return STATUS_OK;
 }
 
-/* A key that only some cells set varies. The keys of a grid of one cell are yet to. */
+/* Finds the values that all cells have, and the base lacks. A key that only some cells set varies,
+ * and the keys of a grid of one cell are yet to. */
 static Status find_shared(Expansion *e, bool has_one_cell) {
-    json_t *shared = e->sweep->shared = arena_keep_json(json_object()), *value;
-    for (int i = 0; i < e->combinations; i++) {
+    const char *common[MAX_OPTIONS] = {0}; /* "" once two cells differ */
+    for (int combination = 0; combination < e->combinations; combination++) {
         SCOPED(config_free) Config config = {0};
-        TRY(choose_cell(e, i));
+        TRY(choose_cell(e, combination));
         TRY(build_unpicked(e, &config));
-        sweep_note_shared(shared, &config, e->reference);
-        EACH (key, e->sweep->axes)
-            if (has_one_cell || !e->layers[CELL_LAYER].values[option_find(*key)])
-                json_object_set_new(shared, *key, json_string(""));
+        for (int i = 0; option_at(i); i++) {
+            const char *value = changed_value(&config, e->reference, i);
+            if (texts_have(e->sweep->axes, option_at(i)->key) &&
+                (has_one_cell || !e->layers[CELL_LAYER].values[i]))
+                value = "";
+            if (value)
+                common[i] = !common[i] || same_text(common[i], value) ? value : "";
+        }
     }
+    e->sweep->shared = arena_keep_json(json_object());
     for (int i = 0; option_at(i); i++)
-        if ((value = json_object_get(shared, option_at(i)->key)) && !json_string_length(value))
-            json_object_del(shared, option_at(i)->key);
+        if (common[i] && *common[i])
+            json_object_set_new(e->sweep->shared, option_at(i)->key, json_string(common[i]));
     return STATUS_OK;
 }
 
@@ -252,8 +254,7 @@ static bool has_settings(const Config *config, const Config *wanted, const Setti
 
 static const char *key_that_differs(const Sweep *sweep, const Config *a, const Config *b) {
     int i = 0;
-    while (i < sweep->axes.count - 1 &&
-           value_equals(a, b, option_at(option_find(sweep->axes.items[i]))))
+    while (i < sweep->axes.count - 1 && value_equals(a, b, option_named(sweep->axes.items[i])))
         i++;
     return sweep->axes.items[i];
 }

@@ -1,5 +1,5 @@
 #include "config/values.h"
-#include "study/sweep/steps.h"
+#include "study/sweep/sweep.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -32,8 +32,7 @@ static double usual_rate(const Config *config, const Config *base) {
     return usual.optim.lr;
 }
 
-/* NULL if the key has no effect, and "" if the config has it as the base does. */
-static const char *changed_value(const Config *config, const Config *base, int index) {
+const char *changed_value(const Config *config, const Config *base, int index) {
     const Option *option = option_at(index);
     if (!option_applies(option, config) || key_matches(option->key, "@(train.seed|data.fold)"))
         return NULL;
@@ -46,17 +45,6 @@ static const char *changed_value(const Config *config, const Config *base, int i
     is_open |= config->model.net && same_text(option->key, "norm.momentum") &&
                isnan(config->norm.momentum);
     return is_open || value_equals(config, &plain, option) ? "" : value_text(config, option);
-}
-
-void sweep_note_shared(json_t *shared, const Config *config, const Config *base) {
-    for (int i = 0; option_at(i); i++) {
-        const char *key = option_at(i)->key, *value = changed_value(config, base, i);
-        const json_t *before = json_object_get(shared, key);
-        if (value)
-            json_object_set_new(
-                shared, key,
-                json_string(!before || same_text(json_string_value(before), value) ? value : ""));
-    }
 }
 
 char *sweep_run_name(const Config *config, const Config *base, const json_t *shared) {

@@ -3,7 +3,7 @@
 #include "config/document.h"
 #include "config/values.h"
 #include "run/train.h"
-#include "study/sweep/steps.h"
+#include "study/sweep/sweep.h"
 #include "tasks/task.h"
 
 #include <fcntl.h>

@@ -1,9 +1,9 @@
 #include "study/sweep/sweep.h"
 
 #include "base/machine.h"
+#include "base/text.h"
 #include "config/values.h"
 #include "io/outputs.h"
-#include "study/sweep/steps.h"
 #include "train/progress.h"
 
 #include <fcntl.h>
@@ -14,10 +14,7 @@
 #define LOCK_NAME ".sweep.lock"
 
 static json_t *list_json(Texts texts) {
-    json_t *list = json_array();
-    EACH (text, texts)
-        json_array_append_new(list, json_string(*text));
-    return list;
+    return strings_as_json(&(Strings){(char **)texts.items, texts.count});
 }
 
 static json_t *one_or_several(Texts texts) {
@@ -29,11 +26,10 @@ static json_t *one_or_several(Texts texts) {
 static json_t *run_json(const SweepRun *run, Texts axes) {
     const Config *config = &run->config;
     json_t *settings = json_object();
-    EACH (key, axes) {
-        const Option *option = option_at(option_find(*key));
-        if (option_applies(option, config))
-            json_object_set_new(settings, *key, json_string(value_text(config, option)));
-    }
+    EACH (key, axes)
+        if (option_applies(option_named(*key), config))
+            json_object_set_new(settings, *key,
+                                json_string(value_text(config, option_named(*key))));
     return json_pack("{s:s, s:i, s:o*, s:o, s:i, s:i}", "dir", run->name, "seed",
                      config->train.seed, "fold",
                      config->data.folds ? json_integer(config->data.fold) : NULL, "settings",
@@ -46,17 +42,16 @@ static Status write_plan(const Sweep *sweep, Error *error) {
     json_t *runs = json_array();
     EACH (run, *sweep)
         json_array_append_new(runs, run_json(run, sweep->axes));
-    json_t *plan = json_pack("{s:i, s:s, s:s, s:s, s:o, s:{s:o, s:o}, s:o}", "format_version",
-                             SWEEP_FORMAT_VERSION, "version", COHORT_VERSION, "began_with",
-                             release_name(sweep->began_with), "name", sweep->name, "axes",
-                             list_json(sweep->axes), "report", "x", one_or_several(sweep->x),
-                             "series", one_or_several(sweep->series), "runs", runs);
-    if (sweep->shared)
-        json_object_set(plan, "shared", sweep->shared);
-    if (sweep->baseline)
-        json_object_set(
-            json_object_get(plan, "report"), "baseline",
-            json_object_get(json_array_get(runs, sweep->baseline - sweep->items), "settings"));
+    json_t *baseline =
+        sweep->baseline ? json_array_get(runs, sweep->baseline - sweep->items) : NULL;
+    json_t *report =
+        json_pack("{s:o, s:o, s:O*}", "x", one_or_several(sweep->x), "series",
+                  one_or_several(sweep->series), "baseline", json_object_get(baseline, "settings"));
+    json_t *plan =
+        json_pack("{s:i, s:s, s:s, s:s, s:o, s:o, s:o, s:O*}", "format_version",
+                  SWEEP_FORMAT_VERSION, "version", COHORT_VERSION, "began_with",
+                  release_name(sweep->began_with), "name", sweep->name, "axes",
+                  list_json(sweep->axes), "report", report, "runs", runs, "shared", sweep->shared);
     const char *text = arena_keep(json_dumps(arena_keep_json(plan), JSON_INDENT(1)));
     if (!text)
         return BAD_INPUT(error, "the sweep file's name is not UTF-8; rename it");
@@ -64,7 +59,7 @@ static Status write_plan(const Sweep *sweep, Error *error) {
 }
 
 static Status write_report(const Sweep *sweep, Error *error) {
-    TRY(report_write(sweep->dir, error));
+    TRY(report_create(&(ReportRequest){.dirs = {(char *[]){sweep->dir}, 1}}, error));
     int finished = 0, diverged = 0;
     EACH (run, *sweep) {
         RunState state = sweep_run_state(run, NULL);

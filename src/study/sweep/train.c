@@ -6,7 +6,7 @@
 #include "base/machine.h"
 #include "base/process.h"
 #include "io/files.h"
-#include "study/sweep/steps.h"
+#include "study/sweep/sweep.h"
 #include "train/progress.h"
 
 #include <errno.h>
@@ -16,10 +16,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-typedef struct {
-    SweepRun **items;
-    int count;
-} Queue;
+typedef LIST(SweepRun *) Queue;
 
 typedef struct {
     Queue queue; /* the runs that had not ended when it began */
@@ -76,9 +73,7 @@ static Status conclude(Launch *launch, const SweepRun *run, Status status, doubl
         announce_end(launch, run, "diverged");
         return STATUS_OK;
     }
-    if (status != STATUS_OK && status != STATUS_STOPPED)
-        error_prefix(error, "in the run %s", run->name);
-    TRY(status);
+    TRY(in_run(status, run, error));
     launch->work += run->cost.work;
     launch->rank_seconds += rank_seconds;
     const char *score = "";
@@ -174,14 +169,6 @@ static int team_of(int rank, Queue queue) {
     return -1;
 }
 
-static Status train_in_team(Launch *launch, int mine, Queue last, World *world, Error *error) {
-    SCOPED(world_free) World team = {0};
-    TRY(world_split(&team, world, mine, error));
-    if (mine >= 0)
-        TRY(train_run(launch, last.items[mine], &team, error));
-    return peers_wait(&world->peers, error);
-}
-
 /* Teams start when all ranks are free, which does not pay if a run has one device. */
 static int runs_for_teams(Queue queue, int ranks) {
     int count = queue.count % ranks;
@@ -207,11 +194,15 @@ Status sweep_train(Sweep *sweep, const SweepRequest *request, double start, Worl
             singly += i < shard.count - in_teams;
         }
     Queue last = {in_teams ? &shard.items[shard.count - in_teams] : NULL, in_teams};
-    int mine = in_teams ? team_of(world->peers.rank, last) : -1;
+    int mine = team_of(world->peers.rank, last);
     if (mine >= 0 && run_has_ended(last.items[mine]->state))
         mine = -1;
 
     world->stall_minutes = 0; /* here a rank waits for whole runs of the others */
     TRY(train_singly(&launch, singly, sweep->dir, request, world, error));
-    return train_in_team(&launch, mine, last, world, error);
+    SCOPED(world_free) World team = {0};
+    TRY(world_split(&team, world, mine, error));
+    if (mine >= 0)
+        TRY(train_run(&launch, last.items[mine], &team, error));
+    return peers_wait(&world->peers, error);
 }

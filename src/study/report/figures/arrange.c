@@ -32,7 +32,7 @@ Line *figure_line(Figure *figure, Settings settings) {
         if (settings_equal(line->settings, settings))
             return line;
     APPEND(&figure->lines, (Line){.settings = settings});
-    return &figure->lines.items[figure->lines.count - 1];
+    return &LAST(figure->lines);
 }
 
 void line_add(Line *line, Point point) {
@@ -40,8 +40,7 @@ void line_add(Line *line, Point point) {
         if (known->x == point.x && known->y == point.y)
             return;
     APPEND(&line->points, point);
-    for (Point *at = &line->points.items[line->points.count - 1];
-         at > line->points.items && at[-1].x > point.x; at--) {
+    for (Point *at = &LAST(line->points); at > line->points.items && at[-1].x > point.x; at--) {
         *at = at[-1];
         at[-1] = point;
     }

@@ -18,7 +18,7 @@ static double value_at(Points curve, double epoch) {
 }
 
 static double last_epoch(Points curve) {
-    return curve.count ? curve.items[curve.count - 1].x : -1;
+    return curve.count ? LAST(curve).x : -1;
 }
 
 /* The mean over the seeds, wherever the longest of their curves has a point. */
@@ -35,7 +35,7 @@ static Line *add_mean_line(Figure *figure, Settings name, ReportRuns seeds, cons
             values[run - seeds.items] = value_at(curve_of(run, stats, field), point->x);
         Spread spread = spread_over(seeds, values);
         if (spread.count)
-            line_add(line, (Point){point->x, spread.mean, fmax(spread_std(spread), 0)});
+            line_add(line, (Point){point->x, spread.mean, fmax(spread.std, 0)});
     }
     return line;
 }

@@ -19,10 +19,7 @@ typedef struct {
     Style style;
 } Line;
 
-typedef struct {
-    Line *items;
-    int count;
-} Lines;
+typedef LIST(Line) Lines;
 
 typedef enum { AXIS_EPOCHS, AXIS_SIZES, AXIS_CATEGORIES } AxisKind;
 
@@ -40,10 +37,7 @@ typedef struct {
     char *svg;                   /* once drawn */
 } Figure;
 
-typedef struct {
-    Figure *items;
-    int count;
-} Figures;
+typedef LIST(Figure) Figures;
 
 Figures figures_of(ReportData *data);
 /* Those of a sweep's final scores. This also shortens the names of the summary's rows. */
@@ -67,8 +61,6 @@ void line_add(Line *line, Point point);
 /* Once it has its points: deals the lines out to panels, and gives each its label and style. */
 void figure_arrange(Figure *figure, const ReportData *data);
 
-/* The gnuplot script that prints the figure as "svg" or "pdf". */
-void figure_script(FILE *script, const Figure *figure, const char *format);
-/* Writes the file, and gives its bytes too. Without gnuplot it succeeds, and they are NULL. */
+/* Writes an "svg" or a "pdf", and gives its bytes too. Without gnuplot, they are NULL. */
 Status figure_draw(char **bytes, const Figure *figure, const char *format, const char *path,
                    Error *error);

@@ -1,44 +1,38 @@
-/* A figure as a gnuplot script. */
+/* Has gnuplot draw a figure. */
+#include "base/process.h"
+#include "config/options.h"
+#include "io/files.h"
 #include "study/report/figures/figure.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 /* Sizes are in the pixels of the SVG, of which the PDF has 120 an inch. */
 enum { WIDTH = 640, PLOT_HEIGHT = 410, PANEL_WIDTH = 430, PANEL_HEIGHT = 340, PAGE_WIDTH = 1300 };
 enum { LINE_HEIGHT = 21, CHARACTER_WIDTH = 8, SAMPLE_WIDTH = 80, DPI = 120 };
-enum { MAX_LABEL_CHARACTERS = 140, MAX_LABELLED_SIZES = 12, MAX_MARKERS = 20, FEW_MARKERS = 7 };
+enum { MAX_LABELLED_SIZES = 12, MAX_MARKERS = 20, FEW_MARKERS = 7 };
 
 static int label_width(const char *text) {
-    return min_int(count_characters(text), MAX_LABEL_CHARACTERS) * CHARACTER_WIDTH;
+    return count_characters(text) * CHARACTER_WIDTH;
 }
 
-/* gnuplot runs backticks inside quotes, so every byte goes in octal. It also copies into the SVG
- * some things that XML forbids, which an invisible U+2060 or a space disarms. */
-static void put_text(FILE *script, const char *text, bool is_tic) {
-    const char *changes[][2] = {{"&#", "&\u2060#"},
-                                {"]]>", "]]\u2060>"},
-                                {"\xef\xbf\xbe", " "},
-                                {"\xef\xbf\xbf", " "},
-                                {"%", is_tic ? "%%" : "%"}};
-    char *safe = shortened(text, MAX_LABEL_CHARACTERS);
-    for (int i = 0; i < COUNT_OF(changes); i++)
-        safe = replaced(safe, changes[i][0], changes[i][1]);
-    putc('"', script);
-    for (const unsigned char *byte = (const unsigned char *)safe; *byte; byte++)
-        fprintf(script, "\\%03o", *byte < ' ' ? ' ' : *byte);
-    putc('"', script);
+/* For use between double quotes. gnuplot runs backticks there, so every byte goes in octal. It also
+ * copies into the SVG two sequences that XML forbids, which an invisible U+2060 disarms. */
+static const char *escaped(const char *text) {
+    text = replaced(replaced(printable(text), "&#", "&\u2060#"), "]]>", "]]\u2060>");
+    char *octal = arena_allocate(strlen(text) + 1, 4);
+    for (size_t i = 0; text[i]; i++)
+        sprintf(octal + 4 * i, "\\%03o", text[i] == '\n' ? ' ' : (unsigned char)text[i]);
+    return octal;
 }
-
-static void put_label(FILE *script, const char *what, const char *text) {
-    fprintf(script, "set %s ", what);
-    put_text(script, text, false);
-    putc('\n', script);
-}
-
-typedef struct {
-    double low, high;
-} Bounds;
 
 static Bounds range_of(const Figure *figure, bool of_y) {
-    Bounds range = of_y && figure->is_difference ? (Bounds){0, 0} : (Bounds){INFINITY, -INFINITY};
+    Bounds range =
+        of_y && figure->is_difference ? (Bounds){0} : (Bounds){INFINITY, .high = -INFINITY};
     EACH (line, figure->lines)
         EACH (point, line->points) {
             range.low = fmin(range.low, of_y ? point->y - point->spread : point->x);
@@ -59,8 +53,8 @@ static void put_range(FILE *script, char axis, Bounds range, bool is_log) {
 static void put_score_axis(FILE *script, const Figure *figure, char axis) {
     Bounds range = range_of(figure, true);
     bool is_log = figure->y_may_be_log && range.low > 0 && range.high > 4 * range.low;
-    put_label(script, arena_text("%clabel", axis),
-              arena_text("%s%s", figure->y_label, is_log ? ", log scale" : ""));
+    fprintf(script, "set %clabel \"%s%s\"\n", axis, escaped(figure->y_label),
+            is_log ? ", log scale" : "");
     put_range(script, axis, range, is_log);
     fprintf(script, "set grid %ctics lc rgb '#dddddd' lt 1 lw 0.7\n", axis);
     if (figure->is_difference)
@@ -96,9 +90,8 @@ static void put_size_axis(FILE *script, const Figure *figure) {
 static void put_category_axis(FILE *script, const Figure *figure) {
     fprintf(script, "set yrange [%d-0.5:-0.5]\nset ytics scale 0\n", figure->categories.count);
     for (int i = 0; i < figure->categories.count; i++) {
-        fprintf(script, "set ytics %s(", i ? "add " : "");
-        put_text(script, figure->categories.items[i], true);
-        fprintf(script, " %d)\n", i);
+        fprintf(script, "set ytics %s(\"%s\" %d)\n", i ? "add " : "",
+                escaped(replaced(figure->categories.items[i], "%", "%%")), i);
         if (i % 2)
             fprintf(script,
                     "set object rectangle from graph 0, first %d-0.5 to graph 1, first %d+0.5 "
@@ -112,7 +105,7 @@ static void put_axes(FILE *script, const Figure *figure) {
     fputs("set border 3 lw 1\nset tics nomirror out scale 0.7\nset format '%g'\n", script);
     put_score_axis(script, figure, sideways ? 'x' : 'y');
     if (!sideways)
-        put_label(script, "xlabel", figure->x_label);
+        fprintf(script, "set xlabel \"%s\"\n", escaped(figure->x_label));
     if (sideways)
         put_category_axis(script, figure);
     else if (figure->x_kind == AXIS_SIZES)
@@ -144,13 +137,15 @@ static void put_layout(FILE *script, const Figure *figure, const char *format) {
     }
     EACH (category, figure->categories)
         side = max_int(side, label_width(*category));
+    side = max_int(side, side * 3 / 2 - WIDTH / 2); /* gnuplot overestimates long names */
     int width = max_int(panels > 1 ? PANEL_WIDTH : WIDTH,
-                        max_int(side + PANEL_WIDTH, entry + 2 * SAMPLE_WIDTH));
+                        side + max_int(PANEL_WIDTH, entry + 2 * SAMPLE_WIDTH));
     EACH (title, figure->panels)
         width = max_int(width, label_width(*title));
     int rows = divide_up(panels, max_int(1, PAGE_WIDTH / width)), columns = divide_up(panels, rows);
     width = max_int(width, min_int(WIDTH, PAGE_WIDTH / columns));
-    int legend = entry ? divide_up(lines, (width - SAMPLE_WIDTH) / (entry + SAMPLE_WIDTH)) : 0;
+    int abreast = (width - side - SAMPLE_WIDTH) / (entry + SAMPLE_WIDTH); /* in the legend */
+    int legend = entry ? divide_up(lines, abreast) : 0;
     int category = figure->has_row_for_each_point ? 28 : 22 + 10 * lines;
     int height = figure->categories.count ? 130 + figure->categories.count * category
                  : panels > 1             ? PANEL_HEIGHT
@@ -166,6 +161,8 @@ static void put_layout(FILE *script, const Figure *figure, const char *format) {
                 "pointscale 0.75\n",
                 (double)columns * width / DPI, (double)rows * height / DPI);
     fputs(entry ? "set key above Left reverse samplen 4\n" : "unset key\n", script);
+    if (entry && side) /* gnuplot would fill the whole width, but centre on the plot */
+        fprintf(script, "set key maxcols %d\n", abreast);
     fprintf(script, "set title font 'Helvetica Bold'\nset multiplot layout %d,%d\n", rows, columns);
 }
 
@@ -209,12 +206,10 @@ static void put_line(FILE *script, const Figure *figure, const Line *line) {
         fprintf(script, "pt %d ps 0.8 ", style.marker);
     if (!line->unmarked && figure->x_kind == AXIS_EPOCHS && line->points.count > MAX_MARKERS)
         fprintf(script, "pointnumber %d ", FEW_MARKERS);
-    fputs("title ", script);
-    put_text(script, line->label, false);
-    fputs(", ", script);
+    fprintf(script, "title \"%s\", ", escaped(line->label));
 }
 
-void figure_script(FILE *script, const Figure *figure, const char *format) {
+static void put_script(FILE *script, const Figure *figure, const char *format) {
     fputs("set encoding utf8\n", script);
     fputs("set pointintervalbox 0\n", script); /* or a marker blanks out the bars near it */
     EACH (line, figure->lines)
@@ -222,7 +217,7 @@ void figure_script(FILE *script, const Figure *figure, const char *format) {
     put_layout(script, figure, format);
     put_axes(script, figure);
     for (int panel = 0; panel < figure->panels.count; panel++) {
-        put_label(script, "title", figure->panels.items[panel]);
+        fprintf(script, "set title \"%s\"\n", escaped(figure->panels.items[panel]));
         int longest = 0;
         EACH (line, figure->lines)
             longest = max_int(longest, line->panel == panel ? label_width(line->label) : 0);
@@ -235,4 +230,49 @@ void figure_script(FILE *script, const Figure *figure, const char *format) {
         putc('\n', script);
     }
     fputs("unset multiplot\n", script);
+}
+
+/* The picture comes back through a pipe, as gnuplot does not notice a failed write. Returns an
+ * errno if gnuplot does not start, -1 if it fails, or 0. */
+static int run_gnuplot(FILE *script, FILE *picture) {
+    int ends[2], status = 0;
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return errno;
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, fileno(script), STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+    char *words[] = {"gnuplot", "--default-settings", NULL}, bytes[BUFSIZ];
+    pid_t child;
+    int failure = posix_spawnp(&child, words[0], &actions, NULL, words, process.child_environment);
+    posix_spawn_file_actions_destroy(&actions);
+    close(ends[1]);
+    ssize_t size;
+    while ((size = TEMP_FAILURE_RETRY(read(ends[0], bytes, sizeof bytes))) > 0)
+        fwrite(bytes, 1, size, picture);
+    close(ends[0]);
+    if (!failure)
+        TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+    return status || size < 0 ? -1 : failure;
+}
+
+Status figure_draw(char **bytes, const Figure *figure, const char *format, const char *path,
+                   Error *error) {
+    SCOPED(stream_release) FILE *script = tmpfile();
+    if (script)
+        put_script(script, figure, format);
+    if (!script || fseek(script, 0, SEEK_SET) != 0 || ferror(script))
+        return file_cannot_write(path, error);
+    char *picture = NULL;
+    size_t size;
+    FILE *stream = open_memstream(&picture, &size);
+    int failure = run_gnuplot(script, stream);
+    bool is_drawn = fclose(stream) == 0 && !failure;
+    arena_keep(picture);
+    if (is_drawn)
+        return file_write(path, *bytes = picture, size, error);
+    if (failure == ENOENT)
+        return STATUS_OK;
+    return FAILED(error, "gnuplot could not draw %s; it needs its svg and pdfcairo terminals",
+                  path);
 }

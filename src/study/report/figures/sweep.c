@@ -12,10 +12,7 @@ typedef struct {
     Settings place;  /* those that give its place on the axis */
 } Mark;
 
-typedef struct {
-    Mark *items;
-    int count;
-} Marks;
+typedef LIST(Mark) Marks;
 
 typedef struct {
     const ReportData *data;
@@ -173,23 +170,9 @@ static Chart plan_chart(ReportData *data) {
     return chart;
 }
 
-typedef enum { VALIDATION_ERROR, TRAINING_ERROR, DIFFERENCE } Measure;
-
-/* Its y is NaN if the row has no such score. */
-static Point measure_row(const ReportData *data, const SummaryRow *row, const ScoreColumn *score,
-                         Measure measure) {
-    if (measure == DIFFERENCE) {
-        Difference own = data->baseline ? summary_difference(row, data->baseline, score)
-                                        : (Difference){.mean = NAN};
-        return (Point){0, own.mean, fmax(own.margin, 0)};
-    }
-    Spread spread = summary_score(row, score, measure == TRAINING_ERROR);
-    return (Point){0, as_plotted(score, spread_mean(spread)), fmax(spread_std(spread), 0)};
-}
-
 /* Training has one point for each cell, and no kinds of statistics. */
 static Settings as_measured(Settings name, Measure measure) {
-    return measure == TRAINING_ERROR ? settings_with(name, STATISTICS, NULL) : name;
+    return measure == TRAINING_SCORE ? settings_with(name, STATISTICS, NULL) : name;
 }
 
 static Figure filled(Figure figure, const Chart *chart, const ScoreColumn *score, Measure measure) {
@@ -203,8 +186,11 @@ static Figure filled(Figure figure, const Chart *chart, const ScoreColumn *score
         if (!has_rows && mark->row->is_first_of_cell)
             figure_line(&figure, as_measured(mark->line, measure));
     EACH (mark, chart->marks) {
-        Point point = measure_row(chart->data, mark->row, score, measure);
-        if (isnan(point.y) || (measure == TRAINING_ERROR && !mark->row->is_first_of_cell))
+        Spread own = summary_score(chart->data, mark->row, score, measure);
+        Point point = figure.is_difference
+                          ? (Point){0, own.mean, fmax(own.margin, 0)}
+                          : (Point){0, as_plotted(score, own.mean), fmax(own.std, 0)};
+        if (isnan(point.y) || (measure == TRAINING_SCORE && !mark->row->is_first_of_cell))
             continue;
         const char *category =
             settings_in_words(has_rows ? as_measured(mark->row->name, measure) : mark->place);
@@ -238,8 +224,8 @@ Figures sweep_figures(ReportData *data) {
         capitalised(score->title), score->lower_is_better ? "Negative" : "Positive");
     Chart chart = plan_chart(data);
     Figures figures = {0};
-    APPEND(&figures, filled(error, &chart, score, VALIDATION_ERROR));
-    APPEND(&figures, filled(training, &chart, trained, TRAINING_ERROR));
+    APPEND(&figures, filled(error, &chart, score, VALIDATION_SCORE));
+    APPEND(&figures, filled(training, &chart, trained, TRAINING_SCORE));
     APPEND(&figures, filled(difference, &chart, score, DIFFERENCE));
     return figures;
 }

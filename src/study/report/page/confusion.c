@@ -2,8 +2,7 @@
 #include "study/report/page/page.h"
 
 enum { USUAL_SIDE = 420, LARGEST_SIDE = 1000, LARGEST_CELL = 64 }; /* in pixels */
-enum { CELL_FOR_COUNT = 30, CELL_FOR_NAME = 14, TITLE_HEIGHT = 28 };
-enum { LONGEST_NAME = 24, CHARACTER_WIDTH = 7 };
+enum { CELL_FOR_COUNT = 30, CELL_FOR_NAME = 14, TITLE_HEIGHT = 28, CHARACTER_WIDTH = 7 };
 
 /* As large as the counts need, or else the names, if that fits. */
 static double cell_size(int classes) {
@@ -23,29 +22,27 @@ static void put_cell(FILE *svg, double x, double y, double cell, double count, d
                 255 - 110 * shade);
     if (cell < CELL_FOR_COUNT || (as_shares && share < 0.005))
         return;
-    fprintf(svg, "<text x='%.1f' y='%.1f' text-anchor='middle'%s>", x + cell / 2, y + cell / 2 + 4,
-            shade > 0.65 ? " fill='white'" : "");
-    if (count < 1e4 && !as_shares)
-        fprintf(svg, "%.0f</text>\n", count);
-    else
-        fprintf(svg, "%.0f%%</text>\n", 100 * share);
+    bool in_percent = as_shares || count >= 1e4;
+    fprintf(svg, "<text x='%.1f' y='%.1f' text-anchor='middle'%s>%.0f%s</text>\n", x + cell / 2,
+            y + cell / 2 + 4, shade > 0.65 ? " fill='white'" : "", in_percent ? 100 * share : count,
+            in_percent ? "%" : "");
 }
 
 static void put_name(FILE *svg, const char *name, double x, double y, int angle) {
-    fprintf(svg, "<text transform='translate(%.1f %.1f) rotate(%d)' dy='4' text-anchor='end'>", x,
-            y, angle);
-    put_text(svg, shortened(name, LONGEST_NAME));
-    fputs("</text>\n", svg);
+    fprintf(
+        svg,
+        "<text transform='translate(%.1f %.1f) rotate(%d)' dy='4' text-anchor='end'>%s</text>\n", x,
+        y, angle, as_html(name));
 }
 
 void put_confusion(FILE *svg, const Page *page) {
-    const Review *review = &page->review;
-    const Scores *scores = &review->scores;
+    const Scores *scores = &page->scores;
+    char *const *names = page->trained->job.data.class_names.items;
     int classes = scores->classes, longest = 0;
     double cell = cell_size(classes), side = cell * classes;
     for (int c = 0; cell >= CELL_FOR_NAME && c < classes; c++)
-        longest = max_int(longest, count_characters(review->class_names.items[c]));
-    double margin = TITLE_HEIGHT + 8 + CHARACTER_WIDTH * min_int(longest, LONGEST_NAME);
+        longest = max_int(longest, count_characters(names[c]));
+    double margin = TITLE_HEIGHT + 8 + CHARACTER_WIDTH * longest;
     double whole = ceil(margin + side) + 2;
     fprintf(svg,
             "<svg xmlns='http://www.w3.org/2000/svg' width='%g' height='%g' viewBox='0 0 %g %g' "
@@ -60,8 +57,8 @@ void put_confusion(FILE *svg, const Page *page) {
                          *count / scores->per_class[c].examples, !scores->task->has_one_class);
         if (!longest)
             continue;
-        put_name(svg, review->class_names.items[c], margin - 6, 1 + (c + 0.5) * cell, 0);
-        put_name(svg, review->class_names.items[c], margin + (c + 0.5) * cell, side + 8,
+        put_name(svg, names[c], margin - 6, 1 + (c + 0.5) * cell, 0);
+        put_name(svg, names[c], margin + (c + 0.5) * cell, side + 8,
                  longest * CHARACTER_WIDTH > 20 && cell >= CELL_FOR_COUNT ? -45 : -90);
     }
     fprintf(svg,

@@ -40,11 +40,14 @@ static const char HEAD[] = PAGE_START
     ".legend span { border-left: 1.2em solid; padding: 0 1em 0 .3em; white-space: nowrap }\n"
     "</style>\n";
 
-void put_head(FILE *html, const Page *page) {
-    const char *name = page->data->name ? page->data->name : "Sweep";
-    fputs(HEAD, html);
-    put_element(html, "title", name);
-    put_element(html, "h1", name);
+static void put_head(FILE *html, const Page *page) {
+    const char *name = as_html(page->data->name ? page->data->name : "Sweep");
+    fprintf(html, "%s<title>%s</title>\n<h1>%s</h1>\n", HEAD, name, name);
+}
+
+const char *section(const char *heading, const char *note) {
+    return *note ? arena_text("<h2>%s</h2>\n<p class=\"note\">%s</p>\n", heading, note)
+                 : arena_text("<h2>%s</h2>\n", heading);
 }
 
 static void put_progress(FILE *html, ReportRuns runs) {
@@ -68,7 +71,7 @@ static void put_figures(FILE *html, const Page *page, bool curves, const char *h
         if (figure->lines.count && (figure->x_kind == AXIS_EPOCHS) == curves)
             APPEND(&shown, *figure);
     if (heading && shown.count)
-        put_section(html, heading, "");
+        fputs(section(heading, ""), html);
     fputs("<div class=\"figures\">\n", html);
     EACH (figure, shown) {
         const char *svg = figure->svg ? strstr(figure->svg, "<svg") : NULL;
@@ -82,7 +85,7 @@ static void put_figures(FILE *html, const Page *page, bool curves, const char *h
 }
 
 static void put_planned(FILE *html, const Page *page, const TablePlan *plan) {
-    put_section(html, plan->heading, by_fold(page, plan->note));
+    fputs(section(plan->heading, by_fold(page, plan->note)), html);
     put_table(html, table_of(page->data, plan));
 }
 
@@ -108,7 +111,7 @@ static void put_runs(FILE *html, const Page *page) {
     if (!is_sweep && (data->axes.count || seeds_differ))
         put_planned(html, page, &DIFFERING_KEYS);
     else if (!is_sweep && data->runs.count > 1)
-        put_section(html, "What differs", "Nothing: the runs have the same settings and seed.");
+        fputs(section("What differs", "Nothing: the runs have the same settings and seed."), html);
     put_figures(html, page, true, "Learning curves");
     if (is_sweep || (seeds_differ && has_repeats))
         put_planned(html, page, &SUMMARY_TABLE);
@@ -129,17 +132,21 @@ static void put_run(FILE *html, const Page *page) {
             fmax(run->step, 0));
     Table evaluations = table_of_evaluations(page->data);
     if (evaluations.count) {
-        put_section(html, "Validation scores", "Accuracies are in percent.");
+        fputs(section("Validation scores", "Accuracies are in percent."), html);
         put_table(html, evaluations);
     }
     put_figures(html, page, true, NULL);
     put_review(html, page);
     put_planned(html, page, &TRAINING_TABLE);
-    char *config = arena_text("%s", "");
+    fprintf(html, "%s<pre>", section("Config", "Each key that has an effect."));
     EACH (own, run->config)
-        arena_append(&config, "%s: %s\n", own->key, own->value);
-    put_section(html, "Config", "Each key that has an effect.");
-    put_element(html, "pre", config);
+        fprintf(html, "%s: %s\n", own->key, as_html(own->value));
+    fputs("</pre>\n", html);
+}
+
+void put_images(FILE *html, const Page *page) {
+    put_head(html, page);
+    fprintf(html, "%s</html>\n", page->gallery);
 }
 
 void put_report(FILE *html, const Page *page) {
