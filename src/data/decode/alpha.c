@@ -1,9 +1,8 @@
 /* What becomes of an image's alpha channel. */
-#include "base/memory.h"
+#include "base/temporary.h"
 #include "data/decode/decode.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 enum { MOST_ROWS_COMPARED = 32 };
 
@@ -41,7 +40,7 @@ static bool alpha_varies(const Image *image) {
 static Dropped what_only_alpha_shows(const Image *image) {
     int channels = image->shape.channels, colours = channels - 1;
     size_t size = (size_t)image->shape.width * channels;
-    double *row = allocate(size + 2 * (size_t)channels, sizeof *row);
+    TEMPORARY double *row = allocate(size + 2 * (size_t)channels, sizeof *row);
     double *opaque = row + size, *clear = opaque + channels; /* sums; the last is the weights' */
     double white = sample_white(image->type), least = 1, most = 0, contrast = 0, detail = 0;
     int step = divide_up(image->shape.height, MOST_ROWS_COMPARED);
@@ -62,7 +61,6 @@ static Dropped what_only_alpha_shows(const Image *image) {
     for (int c = 0; c < colours && most > least; c++)
         contrast = fmax(contrast, fabs(opaque[c] / opaque[colours] - clear[c] / clear[colours]));
     detail /= opaque[colours] + clear[colours]; /* between neighbours, with white as 1 */
-    free(row);
     if (most - least <= 0.25 || contrast >= 0.05)
         return DROPPED_NOTHING;
     return detail < 0.01 ? DROPPED_SHAPE : DROPPED_OUTLINE;

@@ -15,8 +15,9 @@ typedef struct {
     Shape shape;
     bool is_top_down;
     uint32_t bits, compression;
-    uint32_t masks[4];       /* red, green, blue and alpha, where a pixel has over 8 bits */
-    uint8_t palette[256][3]; /* black past the file's own colours */
+    uint32_t masks[4]; /* red, green, blue and alpha, where a pixel has over 8 bits */
+    Colours palette;   /* black past the file's own colours */
+    bool is_ramp;      /* colour i is the grey i, also past the file's own, as in Pillow */
 } Bmp;
 
 /* Past the end of the file it is 0. */
@@ -27,21 +28,19 @@ static uint32_t number_at(const Bmp *bmp, size_t at, size_t length) {
     return number;
 }
 
-static void read_palette(Bmp *bmp, bool keeps_indices) {
+static void read_palette(Bmp *bmp) {
     size_t at = HEADER_AT + bmp->header_size, step = bmp->header_size == OS2_HEADER ? 3 : 4;
     size_t colours = bmp->header_size == OS2_HEADER ? 0 : number_at(bmp, 46, 4);
     if (!colours || colours > (size_t)1 << bmp->bits)
         colours = (size_t)1 << bmp->bits;
     if (bmp->pixels_at == at) /* some writers forget to count the palette */
         bmp->pixels_at += colours * step;
-    bool is_ramp = colours > 2;
+    bmp->is_ramp = colours > 2;
     for (size_t i = 0; i < colours; i++, at += step)
         for (int c = 0; c < 3; c++) {
             bmp->palette[i][c] = at < bmp->pixels_at ? number_at(bmp, at + 2 - c, 1) : 0;
-            is_ramp &= bmp->palette[i][c] == i;
+            bmp->is_ramp &= bmp->palette[i][c] == i;
         }
-    for (int i = 0; i < COUNT_OF(bmp->palette) && (is_ramp || keeps_indices); i++)
-        memset(bmp->palette[i], i, 3);
 }
 
 /* Returns whether each is one run of at most 8 bits. */
@@ -64,7 +63,7 @@ static bool has_runs(const Bmp *bmp) {
     return bmp->compression == RUN_LENGTH_8 || bmp->compression == RUN_LENGTH_4;
 }
 
-static Status read_header(Bmp *bmp, bool keeps_indices, Error *error) {
+static Status read_header(Bmp *bmp, Error *error) {
     size_t size = bmp->header_size = number_at(bmp, HEADER_AT, 4);
     bool is_os2 = size == OS2_HEADER;
     size_t field = is_os2 ? 2 : 4;
@@ -80,13 +79,11 @@ static Status read_header(Bmp *bmp, bool keeps_indices, Error *error) {
          !(has_palette ? has_runs(bmp) : bmp->compression == BIT_FIELDS)))
         return STATUS_BAD_INPUT;
     if (has_palette)
-        read_palette(bmp, keeps_indices);
-    else if (!read_masks(bmp))
-        return STATUS_BAD_INPUT;
-    if (bmp->pixels_at > bmp->size)
+        read_palette(bmp);
+    if ((!has_palette && !read_masks(bmp)) || bmp->pixels_at > bmp->size)
         return STATUS_BAD_INPUT;
     return image_shape_from(&bmp->shape, llabs(height), number_at(bmp, WIDTH_AT, field),
-                            bmp->masks[3] ? 4 : 3, error);
+                            has_palette ? 1 : 3 + (bmp->masks[3] != 0), error);
 }
 
 static uint8_t *pixel_at(const Bmp *bmp, uint8_t *pixels, size_t stored_row, size_t x) {
@@ -101,8 +98,6 @@ static bool unpack_runs(const Bmp *bmp, uint8_t *pixels) {
     const uint8_t *at = bmp->bytes + bmp->pixels_at, *end = bmp->bytes + bmp->size;
     bool in_nibbles = bmp->compression == RUN_LENGTH_4;
     size_t x = 0, y = 0, height = bmp->shape.height, width = bmp->shape.width;
-    for (size_t i = 0; pixels && i < height * width; i++) /* for those that are skipped */
-        memcpy(pixels + 3 * i, bmp->palette[0], 3);
     while (end - at >= 2 && (at[0] || at[1] != END_OF_IMAGE)) {
         bool repeats = at[0];
         int count = repeats ? at[0] : at[1] > MOVE ? at[1] : 0;
@@ -113,7 +108,7 @@ static bool unpack_runs(const Bmp *bmp, uint8_t *pixels) {
             int byte = repeats ? at[1] : at[2 + (in_nibbles ? i / 2 : i)];
             int index = !in_nibbles ? byte : i % 2 ? byte & 15 : byte >> 4;
             if (pixels && x < width && y < height)
-                memcpy(pixel_at(bmp, pixels, y, x), bmp->palette[index], 3);
+                *pixel_at(bmp, pixels, y, x) = index;
         }
         if (!count) {
             x = at[1] == MOVE ? x + at[2] : 0;
@@ -140,24 +135,17 @@ static void unpack_rows(const Bmp *bmp, uint8_t *pixels, bool repeats_bits) {
             size_t at = bmp->pixels_at + y * bmp->stride + x * bits / 8;
             uint32_t stored = number_at(bmp, at, (bits + 7) / 8);
             uint8_t *pixel = pixel_at(bmp, pixels, y, x);
-            if (bits <= 8)
-                memcpy(pixel, bmp->palette[stored >> (8 - bits - x * bits % 8) & ((1 << bits) - 1)],
-                       3);
-            else
-                for (int c = 0; c < bmp->shape.channels; c++)
-                    pixel[c] = widen(stored, bmp->masks[c], repeats_bits);
+            for (int c = 0; c < bmp->shape.channels; c++)
+                pixel[c] = bits <= 8 ? stored >> (8 - bits - x * bits % 8) & ((1 << bits) - 1)
+                                     : widen(stored, bmp->masks[c], repeats_bits);
         }
 }
 
-static void drop_colour_if_grey(Image *image) {
-    uint8_t *samples = image->samples;
-    size_t size = shape_size(image->shape);
-    for (size_t i = 0; i < size; i += 3)
-        if (samples[i] != samples[i + 1] || samples[i] != samples[i + 2])
-            return;
-    for (size_t i = 0; i < size / 3; i++)
-        samples[i] = samples[3 * i];
-    image->shape.channels = 1;
+static bool uses_only_greys(const Bmp *bmp, const uint8_t *indices) {
+    for (size_t i = 0; i < shape_size(bmp->shape); i++)
+        if (memcmp(bmp->palette[indices[i]], bmp->palette[indices[i]] + 1, 2) != 0)
+            return false;
+    return true;
 }
 
 /* A run that skipped such a file must go on without it. */
@@ -177,7 +165,7 @@ static Status read_image(const uint8_t *bytes, size_t size, Decoded *decoded, Er
     const DataConfig *config = decoded->config;
     bool is_earlier_run = legacy(config->began_with)->plain_bmp;
     error_set(error, "the BMP data is damaged, cut short or of a rare kind");
-    TRY(read_header(bmp, config->keeps_indices, error));
+    TRY(read_header(bmp, error));
     size_t row_bits = (size_t)bmp->shape.width * bmp->bits;
     bmp->stride = (row_bits + 31) / 32 * 4;
     size_t end = bmp->pixels_at + bmp->stride * (bmp->shape.height - 1) + (row_bits + 7) / 8;
@@ -191,8 +179,9 @@ static Status read_image(const uint8_t *bytes, size_t size, Decoded *decoded, Er
         unpack_runs(bmp, decoded->image.samples);
     else
         unpack_rows(bmp, decoded->image.samples, is_earlier_run);
-    if (bmp->bits <= 8)
-        drop_colour_if_grey(&decoded->image);
+    if (bmp->bits <= 8 && !bmp->is_ramp && !config->keeps_indices)
+        look_up_colours(&decoded->image, bmp->palette,
+                        uses_only_greys(bmp, decoded->image.samples) ? 1 : 3);
     return STATUS_OK;
 }
 

@@ -51,6 +51,9 @@ Decoder decode_jpeg, decode_png, decode_tiff, decode_webp, decode_gif, decode_bm
 int exif_orientation(const unsigned char *block, size_t size);
 /* Turns 8-bit CMYK into RGB in place. JPEG files store it `inverted`. */
 void cmyk_to_rgb(Image *image, bool inverted);
+typedef uint8_t Colours[PALETTE_INDICES][4];
+/* Replaces each index of a palette by the first `channels` values of its colour. */
+void look_up_colours(Image *image, Colours colours, int channels);
 typedef Status MemoryDecoder(const uint8_t *bytes, size_t size, Decoded *decoded, Error *error);
 Status decode_in_memory(FILE *file, MemoryDecoder *decoder, Decoded *decoded, Error *error);
 /* Keeps alpha as a channel, puts the image on data.background, or drops alpha. */

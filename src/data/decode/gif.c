@@ -28,7 +28,7 @@ static bool find_frame(GifFileType *gif, GraphicsControlBlock *control) {
 
 /* GIF has no grey but a palette of greys, whose indices then mean nothing. */
 static void look_up(Decoded *decoded, const ColorMapObject *map, int clear) {
-    uint8_t colours[PALETTE_INDICES][4] = {0}, *indices = decoded->image.samples;
+    Colours colours = {0};
     bool is_grey = true;
     for (int i = 0; i < map->ColorCount; i++) {
         memcpy(colours[i], &map->Colors[i], 3);
@@ -37,16 +37,11 @@ static void look_up(Decoded *decoded, const ColorMapObject *map, int clear) {
     decoded->holds_indices = decoded->config->keeps_indices && !is_grey;
     if (decoded->holds_indices)
         return;
-    Shape shape = decoded->image.shape;
-    size_t pixels = shape_size(shape);
     decoded->alpha = clear == NO_TRANSPARENT_COLOR ? ALPHA_NONE : ALPHA_STRAIGHT;
-    shape.channels = (is_grey ? 1 : 3) + (decoded->alpha != ALPHA_NONE);
+    int channels = is_grey ? 1 : 3;
     for (int i = 0; i < PALETTE_INDICES; i++)
-        colours[i][is_grey ? 1 : 3] = i == clear ? 0 : UINT8_MAX;
-    Image image = image_create(shape, SAMPLE_U8);
-    for (size_t p = 0; p < pixels; p++)
-        memcpy((uint8_t *)image.samples + p * shape.channels, colours[indices[p]], shape.channels);
-    image_replace(&decoded->image, image);
+        colours[i][channels] = i == clear ? 0 : UINT8_MAX;
+    look_up_colours(&decoded->image, colours, channels + (decoded->alpha != ALPHA_NONE));
 }
 
 static Status read_frame(GifFileType *gif, Decoded *decoded, Error *error) {

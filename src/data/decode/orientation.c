@@ -1,26 +1,23 @@
 /* EXIF's orientation: reading it, and turning an image by it. */
-#include "base/memory.h"
+#include "base/temporary.h"
 #include "data/decode/decode.h"
 
 #include <libexif/exif-data.h>
-#include <stdlib.h>
 #include <string.h>
 
 int exif_orientation(const unsigned char *block, size_t size) {
-    static const unsigned char header[] = {'E', 'x', 'i', 'f', 0, 0};
-    if (size > sizeof header && memcmp(block, header, 4) == 0) /* only some writers put it first */
-        block += sizeof header, size -= sizeof header;
-    unsigned char *whole = allocate(sizeof header + size, 1);
-    memcpy(whole, header, sizeof header);
-    memcpy(whole + sizeof header, block, size);
-    ExifData *exif = exif_data_new_from_data(whole, sizeof header + size);
+    static const char HEADER[6] = "Exif";
+    size_t own = size > sizeof HEADER && memcmp(block, HEADER, 4) == 0 ? sizeof HEADER : 0;
+    size_t bytes = sizeof HEADER + size - own; /* only some writers put it first */
+    TEMPORARY unsigned char *whole = allocate(bytes, 1);
+    memcpy(mempcpy(whole, HEADER, sizeof HEADER), block + own, size - own);
+    ExifData *exif = exif_data_new_from_data(whole, bytes);
     ExifEntry *entry =
         exif ? exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : NULL;
     int orientation = entry && entry->format == EXIF_FORMAT_SHORT && entry->size >= 2
                           ? exif_get_short(entry->data, exif_data_get_byte_order(exif))
                           : 0;
     exif_data_unref(exif);
-    free(whole);
     return orientation;
 }
 

@@ -1,10 +1,9 @@
 /* Reads the strips or tiles themselves: libtiff's RGBA reader loses depth and bands. */
 #include "data/decode/decode.h"
 
-#include "base/memory.h"
+#include "base/temporary.h"
 #include "data/transforms/geometry.h"
 
-#include <stdlib.h>
 #include <tiffio.h>
 
 enum { MAX_PAGES = 1024, SPARE_TILE_BYTES = 64 << 20 };
@@ -125,26 +124,26 @@ static void store_tile(Image *image, int channel, const Page *page, const uint8_
 }
 
 static Status read_page(TIFF *tiff, const Page *page, Image *image, int channel, Error *error) {
-    bool tiled = TIFFIsTiled(tiff), read = true;
+    bool tiled = TIFFIsTiled(tiff);
     size_t stride = tiled ? TIFFTileRowSize64(tiff) : TIFFScanlineSize64(tiff);
     double size = (double)stride * page->tile_height;
     if (size == 0 || size > 4.0 * (double)image_bytes(image) + SPARE_TILE_BYTES)
         return BAD_INPUT(error, "its TIFF tiles are empty or far larger than the image");
-    uint8_t *tile = allocate(page->tile_height, stride);
+    TEMPORARY uint8_t *tile = allocate(page->tile_height, stride);
     for (int plane = 0; plane < (page->planar == PLANARCONFIG_CONTIG ? 1 : page->bands); plane++)
-        for (size_t top = 0; top < page->height && read; top += page->tile_height)
-            for (size_t left = 0; left < page->width && read; left += page->tile_width) {
+        for (size_t top = 0; top < page->height; top += page->tile_height)
+            for (size_t left = 0; left < page->width; left += page->tile_width) {
                 Box box = {(int)top, (int)left, min_int(page->tile_height, page->height - top),
                            min_int(page->tile_width, page->width - left)};
                 tmsize_t length =
                     tiled ? TIFFReadTile(tiff, tile, left, top, 0, plane)
                           : TIFFReadEncodedStrip(tiff, TIFFComputeStrip(tiff, top, plane), tile,
                                                  (tmsize_t)size);
-                read = length >= (tmsize_t)(box.height * stride);
+                if (length < (tmsize_t)(box.height * stride))
+                    return STATUS_BAD_INPUT;
                 store_tile(image, channel + plane, page, tile, stride, box);
             }
-    free(tile);
-    return read ? STATUS_OK : STATUS_BAD_INPUT;
+    return STATUS_OK;
 }
 
 static Status apply_palette(TIFF *tiff, Image *image) {

@@ -15,10 +15,13 @@ Status member_add(MemberList *list, const char *archive, const char *name, const
     size_t inner = strlen(archive) + 1, used = inner + strlen(name) + strlen(text) + 2;
     if (used > PATH_MAX)
         return BAD_INPUT(error, "%s: the path %.80s… is too long; shorten it", archive, name);
-    size_t room = (used + 7) / 8 * 8;
-    Member member = {range->offset, range->size, list->file, inner, sizeof member + room};
-    fwrite(&member, sizeof member, 1, list->stream);
-    fprintf(list->stream, "%s/%s%c%s%c%*s", archive, name, 0, text, 0, (int)(room - used), "");
+    size_t bytes = sizeof(Member) + (used + 7) / 8 * 8;
+    list->members = reallocate(list->members, list->bytes + bytes, 1);
+    Member *member = memset(list->members + list->bytes, 0, bytes);
+    *member = (Member){range->offset, range->size, list->file, inner, bytes};
+    sprintf(member->path, "%s/%s%c%s", archive, name, 0, text);
+    list->bytes += bytes;
+    list->count++;
     return STATUS_OK;
 }
 
@@ -73,25 +76,20 @@ static uint64_t seal_of(const Archives *archives) {
     return seal;
 }
 
-/* Adds the sorted places and the header to the members, which end at `bytes`. */
-static Status finish_members(Archives *archives, size_t bytes, bool may_repeat, Error *error) {
-    size_t count = 0;
-    for (size_t at = sizeof(Members); at < bytes; count++)
-        at += member_at(archives->members, at)->bytes;
-    bytes += count * sizeof(uint64_t);
-    Members *members = archives->members = reallocate(archives->members, bytes, 1);
-    Strings images = {0}; /* borrowed */
-    *members = (Members){.bytes = bytes, .count = count, .files = archives->count};
-    for (const Member *member = NULL; (member = member_after(members, member));)
+/* Fills in what follows from the members: their sorted places, the wrapper and the seal. */
+static Status finish_members(Archives *archives, bool may_repeat, Error *error) {
+    Members *members = archives->members;
+    uint64_t *places = sorted_places(members), *place = places;
+    TEMPORARY char **names = allocate(members->count, sizeof *names);
+    Strings images = {names, 0};
+    for (const Member *member = NULL; (member = member_after(members, member));) {
+        *place++ = (const char *)member - (char *)members;
         if (has_image_ending(member->path))
-            strings_adopt(&images, (char *)member->path + member->inner);
+            names[images.count++] = (char *)member->path + member->inner;
+    }
     members->wrapper = images.count ? shared_start(&images) : 0;
-    free(images.items);
-    uint64_t *places = sorted_places(members);
-    for (size_t i = 0, at = sizeof(Members); i < count; at += member_at(members, at)->bytes)
-        places[i++] = at;
-    qsort_r(places, count, sizeof *places, compare_places, members);
-    for (size_t i = 1; i < count && !may_repeat; i++)
+    qsort_r(places, members->count, sizeof *places, compare_places, members);
+    for (size_t i = 1; i < members->count && !may_repeat; i++)
         if (compare_places(&places[i - 1], &places[i], members) == 0)
             return BAD_INPUT(error, "%s is in its tar twice; make the tar anew",
                              member_at(members, places[i])->path);
@@ -101,30 +99,27 @@ static Status finish_members(Archives *archives, size_t bytes, bool may_repeat, 
 
 static Status list_members(Archives *archives, Lister *lister, Error *error) {
     Status status = STATUS_OK;
-    size_t bytes = sizeof(Members);
+    Members all = {.bytes = sizeof all, .files = archives->count};
 #pragma omp parallel for ordered schedule(dynamic) \
     num_threads(LISTING_THREADS) if (archives->count > 1)
     for (int i = 0; i < archives->count; i++) {
         Error own;
-        char *part = NULL;
-        size_t size = 0;
-        MemberList list = {open_memstream(&part, &size), i};
-        Status listed = list.stream ? lister(&list, &archives->files[i], &own) : STATUS_OK;
-        bool is_whole = list.stream && !ferror(list.stream);
-        if (!list.stream || fclose(list.stream) != 0 || !is_whole)
-            listed = FAILED(&own, "out of memory for the list of %s", archives->files[i].file);
+        MemberList list = {.file = i, .members = allocate(1, 1)};
+        Status listed = lister(&list, &archives->files[i], &own);
 #pragma omp ordered
         if (listed == STATUS_OK) {
-            archives->members = reallocate(archives->members, bytes + size, 1);
-            memcpy((char *)archives->members + bytes, part, size);
-            bytes += size;
+            size_t end = all.bytes - all.count * sizeof(uint64_t); /* before the places */
+            all.count += list.count;
+            all.bytes += list.bytes + list.count * sizeof(uint64_t);
+            *(archives->members = reallocate(archives->members, all.bytes, 1)) = all;
+            memcpy((char *)archives->members + end, list.members, list.bytes);
         } else if (status == STATUS_OK) {
             status = listed;
             *error = own;
         }
-        free(part);
+        free(list.members);
     }
-    return status ? status : finish_members(archives, bytes, lister != list_tar, error);
+    return status ? status : finish_members(archives, lister != list_tar, error);
 }
 
 /* Opening costs much on a cluster's file system, so some stay open. The rest open for each read. */

@@ -31,8 +31,9 @@ typedef struct Archives {
 
 /* Where a lister writes the members of one file. Several threads list at once. */
 typedef struct {
-    FILE *stream;
-    int file;
+    int file, count;
+    char *members;
+    size_t bytes;
 } MemberList;
 typedef Status Lister(MemberList *list, const FileRange *file, Error *error);
 Lister list_tar, list_encoded;

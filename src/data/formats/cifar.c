@@ -79,8 +79,7 @@ static Status open_cifar(Source *source, const Probe *probe, Error *error) {
     const Edition *edition = reader->edition = find_edition(probe);
     assert(edition); /* as it was recognised */
     const char *path = probe->path, *name = source->validation ? edition->test : edition->train;
-    const char *folder =
-        probe->is_folder ? path : arena_text("%.*s", (int)(basename(path) - path), path);
+    const char *folder = probe->is_folder ? path : folder_above(path);
     if (folder_has_file(folder, edition->names))
         TRY(class_names_read(&source->class_names, path_in_folder(folder, edition->names), error));
     int files = probe->is_folder && strchr(name, '?') ? MAX_FILES : 1;

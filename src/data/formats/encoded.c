@@ -2,18 +2,14 @@
 #include "data/formats/hdf5.h"
 
 bool hdf5_is_encoded(const char *path) {
-    hid_t opened;
-    if (hdf5_open(path, &opened, &(Error){0}))
-        return false;
-    SCOPED(hdf5_release) hid_t file = opened;
-    return hdf5_has(file, PACKED_MARK) && !hdf5_has(file, "/images") &&
-           hdf5_has(file, ENCODED_BYTES);
+    SCOPED(hdf5_release) hid_t file = H5I_INVALID_HID;
+    return hdf5_open(path, &file, &(Error){0}) == STATUS_OK && hdf5_has(file, PACKED_MARK) &&
+           !hdf5_has(file, "/images") && hdf5_has(file, ENCODED_BYTES);
 }
 
 Status list_encoded(MemberList *list, const FileRange *whole, Error *error) {
-    hid_t opened;
-    TRY(hdf5_open(whole->file, &opened, error));
-    SCOPED(hdf5_release) hid_t file = opened;
+    SCOPED(hdf5_release) hid_t file = H5I_INVALID_HID;
+    TRY(hdf5_open(whole->file, &file, error));
     SCOPED(strings_free) Strings names = {0};
     Hdf5Dataset bytes, ends;
     TRY(hdf5_read_strings(file, ENCODED_NAMES, &names, error));

@@ -49,17 +49,6 @@ static bool head_is(const Probe *probe, const char *start, const char *inside) {
            memmem(probe->head, sizeof probe->head, inside, strlen(inside));
 }
 
-static bool is_pickle(const Probe *probe) {
-    return probe->head[0] == 0x80 && probe->head[1] >= 2 && probe->head[1] <= 5;
-}
-
-static bool is_folder_of_pickles(const Probe *probe) {
-    return probe->is_folder &&
-           (folder_has_file(probe->path, "data_batch_1") ||
-            (folder_has_file(probe->path, "train") && folder_has_file(probe->path, "meta"))) &&
-           !cifar_format.recognises(probe);
-}
-
 static const char *plain_advice(const Probe *probe) {
     for (int i = 0; i < COUNT_OF(KINDS); i++)
         if (head_is(probe, KINDS[i].start, KINDS[i].inside))
@@ -81,10 +70,6 @@ static const char *plain_advice(const Probe *probe) {
     return has_record && is_named ? "TensorFlow's TFRecord; " USE_SHARDS : NULL;
 }
 
-static bool recognises(const Probe *probe) {
-    return is_pickle(probe) || is_folder_of_pickles(probe) || plain_advice(probe);
-}
-
 static Status advise_conversion(const char *path, const char *what, const char *program,
                                 const char *ending, const char *arguments, Error *error) {
     size_t length = strlen(path) - (text_ends_with(path, ".npz") ? 4 : text_ends_with(path, "/"));
@@ -95,20 +80,20 @@ static Status advise_conversion(const char *path, const char *what, const char *
                      path, what, out, program, shell_word(path), shell_word(out), arguments);
 }
 
-static Status refuse(Source *source, const Probe *probe, Error *error) {
-    if (is_folder_of_pickles(probe))
-        return advise_conversion(probe->path, "CIFAR's Python version, which is made of pickles;",
-                                 CONVERT_PICKLES, source->validation ? "-test" : "-train",
-                                 source->validation ? " test_batch test" : " 'data_batch_?' train",
-                                 error);
-    if (is_pickle(probe))
-        return advise_conversion(probe->path,
+Status refuse_foreign(const Probe *probe, bool validation, Error *error) {
+    const char *path = probe->path, *advice = plain_advice(probe);
+    bool has_batches = folder_has_file(path, "data_batch_1") ||
+                       (folder_has_file(path, "train") && folder_has_file(path, "meta"));
+    if (has_batches && !cifar_format.recognises(probe))
+        return advise_conversion(path, "CIFAR's Python version, which is made of pickles;",
+                                 CONVERT_PICKLES, validation ? "-test" : "-train",
+                                 validation ? " test_batch test" : " 'data_batch_?' train", error);
+    if (probe->head[0] == 0x80 && probe->head[1] >= 2 && probe->head[1] <= 5)
+        return advise_conversion(path,
                                  "a Python pickle, and loading one runs its code. Save its arrays "
                                  "with h5py, as /images and /labels. If it is a batch of CIFAR,",
                                  CONVERT_PICKLES, "", "", error);
     if (head_is(probe, ZIP, ".npy"))
-        return advise_conversion(probe->path, "NumPy's .npz;", CONVERT_NPZ, "", "", error);
-    return BAD_INPUT(error, "%s is %s", probe->path, plain_advice(probe));
+        return advise_conversion(path, "NumPy's .npz;", CONVERT_NPZ, "", "", error);
+    return advice ? BAD_INPUT(error, "%s is %s", path, advice) : STATUS_OK;
 }
-
-const Format foreign_format = {recognises, refuse, NULL, NULL};

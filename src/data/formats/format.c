@@ -1,6 +1,7 @@
 /* What the readers of all formats use to fill in a source. */
 #include "data/formats/source.h"
 #include "data/labels/class_names.h"
+#include "data/labels/targets.h"
 
 Status source_blame(const Source *source, int index, Error *error) {
     if (source->files.count)
@@ -54,4 +55,23 @@ void source_set_texts(Source *source, const Strings *texts) {
             bsearch(&texts->items[i], names->items, names->count, sizeof *name, compare_texts);
         source->labels[i] = source->typed_labels[i] = (int)(name - names->items);
     }
+}
+
+Status source_set_values(Source *source, int index, const double *values, int count, Error *error) {
+    bool has_targets = task_has_targets(source->config->task);
+    if (has_targets && !source->targets.samples)
+        source_add_targets(source, count);
+    int nonzero = 0;
+    for (int c = 0; c < count; c++)
+        if (has_targets)
+            TRY(source_set_target(source, index, c, values[c], error));
+        else if (values[c] != 0 && !nonzero++)
+            source->labels[index] = c;
+    if (has_targets || (nonzero == 1 && values[source->labels[index]] == 1))
+        return STATUS_OK;
+    return BAD_INPUT(error,
+                     "the row's %d label columns are not one 1 among zeros; give each image one "
+                     "class, name the right ones with %slabels=%s, or set model.task=multilabel "
+                     "for tags or model.task=regress for numbers",
+                     count, source->keys.prefix, source->format == &list_format ? "[A,B]" : "NAME");
 }

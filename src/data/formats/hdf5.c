@@ -159,21 +159,22 @@ static Status read_record(Source *source, hid_t file, Error *error) {
 
 /* Whole numbers that are no indices, such as −1 and 1, can still name classes, as in a list. */
 static Status set_number_labels(Source *source, const double *labels, Error *error) {
-    int limit = source->class_names.count ? source->class_names.count : MAX_LABELS, odd = -1;
-    bool are_whole = true;
-    for (int i = source->count - 1; i >= 0; i--) {
-        bool is_whole = isfinite(labels[i]) && labels[i] == floor(labels[i]);
-        are_whole &= is_whole;
-        odd = is_whole && labels[i] >= 0 && labels[i] < limit ? odd : i;
-        source->labels[i] = odd < 0 ? (int)labels[i] : 0;
+    int limit = source->class_names.count ? source->class_names.count : MAX_LABELS;
+    bool are_indices = true;
+    for (int i = 0; i < source->count; i++) {
+        bool is_index = labels[i] >= 0 && labels[i] < limit;
+        if (!isfinite(labels[i]) || labels[i] != floor(labels[i]) ||
+            (!is_index && source->class_names.count))
+            return BAD_EXAMPLE(
+                source, i, error,
+                "its label is %.15g in the file; labels must be whole numbers from 0 "
+                "to %d. To predict a number, set model.task=regress",
+                labels[i], limit - 1);
+        are_indices &= is_index;
+        source->labels[i] = is_index ? (int)labels[i] : 0;
     }
-    if (odd >= 0 && (!are_whole || source->class_names.count))
-        return BAD_EXAMPLE(source, odd, error,
-                           "its label is %.15g in the file; labels must be whole numbers from 0 to "
-                           "%d. To predict a number, set model.task=regress",
-                           labels[odd], limit - 1);
     SCOPED(strings_free) Strings texts = {0};
-    for (int i = 0; i < source->count && odd >= 0; i++)
+    for (int i = 0; i < source->count && !are_indices; i++)
         strings_adopt(&texts, format_text("%.17g", labels[i]));
     if (texts.count)
         source_set_texts(source, &texts);
@@ -191,27 +192,14 @@ static Status read_number_labels(Source *source, hid_t dataset, int width, Error
                          "%s has %d names in /classes, but %d label%s for each image; give "
                          "each its column, or set model.task=classify",
                          source->path, source->class_names.count, width, plural(width));
-    if (has_targets)
-        source_add_targets(source, width);
     for (int i = 0; i < source->count; i++) {
         if (i % block == 0)
             TRY(read_rows(source, dataset, H5T_NATIVE_DOUBLE, i, min_int(block, source->count - i),
                           rows, error));
         const double *row = rows + (size_t)(i % block) * width;
-        int hot = 0, nonzero = 0;
-        for (int c = 0; c < width; c++) {
-            hot = row[c] != 0 ? c : hot;
-            nonzero += row[c] != 0;
-            if (has_targets && source_set_target(source, i, c, row[c], error))
-                return source_blame(source, i, error);
-        }
-        labels[i] = width == 1 ? *row : hot;
-        if (!has_targets && width > 1 && (nonzero != 1 || row[hot] != 1))
-            return BAD_EXAMPLE(
-                source, i, error,
-                "its %d labels are not one 1 among zeros; give each image one class, or set "
-                "model.task=multilabel for tags or model.task=regress for numbers",
-                width);
+        if ((has_targets || width > 1) && source_set_values(source, i, row, width, error))
+            return source_blame(source, i, error);
+        labels[i] = width == 1 ? *row : source->labels[i];
     }
     return has_targets ? STATUS_OK : set_number_labels(source, labels, error);
 }
@@ -313,10 +301,9 @@ static const char *usual_labels(hid_t file, bool segments) {
 
 static Status open_hdf5(Source *source, const Probe *probe, Error *error) {
     const Selection *keys = &source->keys;
-    hid_t file;
-    TRY(hdf5_open(probe->path, &file, error));
     Reader *reader = source->state = allocate(1, sizeof *reader);
-    reader->file = file;
+    TRY(hdf5_open(probe->path, &reader->file, error));
+    hid_t file = reader->file;
     if (keys->labels.count > 1 && !keys->borrows_labels && !hdf5_has(file, PACKED_MARK))
         return BAD_INPUT(error, "%slabels has %d names, but %s is HDF5; name one data set",
                          keys->prefix, keys->labels.count, source->path);
@@ -365,7 +352,7 @@ static Status read_hdf5(Source *source, int first, int count, void *samples, Err
 }
 
 static void close_hdf5(void *state) {
-    H5Fclose(((Reader *)state)->file);
+    hdf5_release(&((Reader *)state)->file);
 }
 
 const Format hdf5_format = {recognises, open_hdf5, read_hdf5, close_hdf5};

@@ -8,30 +8,36 @@
 #include <sys/stat.h>
 
 enum { MAX_DEPTH = 64 };
+static const char ARCHIVE_NAMES[] =
+    "@(*.@(tar|tgz|zip|parquet)|*.tar.@(gz|bz2|xz|zst|part|crdownload)|"
+    "*.tfrec*|*-+([0-9])-of-+([0-9]))";
 
-bool folder_has_file(const char *folder, const char *name) {
-    TEMPORARY char *path = path_join(*name == '/' ? "" : folder, name);
+bool is_file(const char *path) {
     return range_find(path, &(FileRange){0});
 }
 
-bool is_litter(const char *name) {
+bool folder_has_file(const char *folder, const char *name) {
+    TEMPORARY char *path = path_join(*name == '/' ? "" : folder, name);
+    return is_file(path);
+}
+
+const char *folder_above(const char *path) {
+    return arena_text("%.*s", (int)(basename(path) - path), path);
+}
+
+int stem_length(const char *path) {
+    const char *dot = strrchr(basename(path), '.');
+    return (int)(dot ? (size_t)(dot - path) : strlen(path));
+}
+
+bool is_litter(const char *path) {
     static const char *const litter[] = {"Thumbs.db", "desktop.ini", "__MACOSX", "@eaDir",
                                          "__pycache__"};
+    size_t length = strcspn(path, "/");
     for (int i = 0; i < COUNT_OF(litter); i++)
-        if (strncasecmp(name, litter[i], strlen(litter[i])) == 0 &&
-            strchr("/", name[strlen(litter[i])]))
+        if (length == strlen(litter[i]) && strncasecmp(path, litter[i], length) == 0)
             return true;
-    return *name == '.';
-}
-
-static int is_content(const struct dirent *entry) {
-    return !is_litter(entry->d_name);
-}
-
-static bool is_named_as_archive(const char *name) {
-    return fnmatch("@(*.@(tar|tgz|zip|parquet)|*.tar.@(gz|bz2|xz|zst|part|crdownload)|*.tfrec*|*-+("
-                   "[0-9])-of-+([0-9]))",
-                   name, FNM_EXTMATCH) == 0;
+    return *path == '.' || (path[length] && is_litter(path + length + 1));
 }
 
 static int compare_entries(const struct dirent **a, const struct dirent **b) {
@@ -40,22 +46,24 @@ static int compare_entries(const struct dirent **a, const struct dirent **b) {
 
 Status folder_list(const char *path, Listing *listing, Error *error) {
     TEMPORARY struct dirent **entries = NULL;
-    int count = scandir(*path ? path : ".", &entries, is_content, compare_entries);
+    int count = scandir(*path ? path : ".", &entries, NULL, compare_entries);
     if (count < 0)
         return BAD_INPUT(error, "cannot list the folder %s: %s; check its path and permissions",
                          path, strerror(errno));
     for (int i = 0; i < count; i++) {
-        TEMPORARY char *inside = path_join(path, entries[i]->d_name);
+        TEMPORARY struct dirent *entry = entries[i];
+        TEMPORARY char *inside = path_join(path, entry->d_name);
+        if (is_litter(entry->d_name))
+            continue;
         struct stat about;
         /* A link that leads nowhere may have been an image or a whole class: have it reported. */
-        bool plain = entries[i]->d_type == DT_REG, lost = !plain && stat(inside, &about) != 0;
+        bool plain = entry->d_type == DT_REG, lost = !plain && stat(inside, &about) != 0;
         if (!plain && !lost && S_ISDIR(about.st_mode))
             strings_append(&listing->folders, inside);
         else if ((lost && !text_ends_with(inside, ".tar")) || is_image_file(inside))
             strings_append(&listing->images, inside);
-        else if (listing->others++, is_named_as_archive(entries[i]->d_name))
+        else if (listing->others++, fnmatch(ARCHIVE_NAMES, entry->d_name, FNM_EXTMATCH) == 0)
             strings_append(&listing->archives, inside);
-        free(entries[i]);
     }
     return STATUS_OK;
 }

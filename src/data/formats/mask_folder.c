@@ -14,22 +14,24 @@ static const char *const SPLITS[] = {"train?(ing)", "val?(id?(ation))", "test?(i
 
 typedef struct {
     const char *folder; /* ends with a slash */
-    Listing files;
-    size_t suffix; /* the length of what all its stems end with, such as _mask */
+    Strings files;      /* by their stems */
+    int others;         /* files that are not images */
+    const char *suffix; /* that all its stems end with, such as _mask, if that helps to pair them */
 } Side;
 
-static void side_free(Side *side) {
-    listing_free(&side->files);
+typedef struct {
+    Side images, masks;
+    int paired; /* images that have a mask */
+} Pairs;
+
+static void pairs_free(Pairs *pairs) {
+    strings_free(&pairs->images.files);
+    strings_free(&pairs->masks.files);
+    pairs->paired = 0;
 }
 
 static bool matches(const char *path, const char *pattern) {
     return fnmatch(pattern, basename(path), FNM_EXTMATCH | FNM_CASEFOLD) == 0;
-}
-
-/* The length of a path without its ending. */
-static int stem_length(const char *path) {
-    const char *dot = strrchr(basename(path), '.');
-    return (int)(dot ? (size_t)(dot - path) : strlen(path));
 }
 
 static int compare_stems(const void *first, const void *second) {
@@ -44,8 +46,8 @@ static char **find_stem(const Strings *files, const char *path) {
 }
 
 /* It starts at a separator and has a letter, so that no number is taken for one. */
-static size_t common_suffix(const Strings *files) {
-    size_t suffix = 0;
+static const char *common_suffix(const Strings *files) {
+    const char *suffix = "";
     bool has_letter = false;
     for (int length = 1; files->count; length++) {
         const char *first = files->items[0] + stem_length(files->items[0]) - length;
@@ -55,20 +57,9 @@ static size_t common_suffix(const Strings *files) {
                 return suffix;
         }
         has_letter |= isalpha((unsigned char)*first) != 0;
-        suffix = has_letter && strchr("_-. ", *first) ? (size_t)length : suffix;
+        suffix = has_letter && strchr("_-. ", *first) ? arena_text("%.*s", length, first) : suffix;
     }
     return suffix;
-}
-
-/* Keeps the files that `is_kept` marks. */
-static void keep_files(Strings *files, const bool *is_kept) {
-    int kept = 0;
-    for (int i = 0; i < files->count; i++)
-        if (is_kept[i])
-            files->items[kept++] = files->items[i];
-        else
-            free(files->items[i]);
-    files->count = kept;
 }
 
 /* Without the files of `other`, which may lie in the same folder. */
@@ -78,37 +69,32 @@ static Status list_side(Side *side, const char *path, const char *name, const St
     int length = (int)(strlen(name) - strlen(pattern));
     while (length > 1 && name[length - 1] == '/')
         length--;
-    const char *inside = arena_text("%.*s/", length, name);
-    side->folder = *name == '/'
-                       ? inside
-                       : path_in_folder(path, !length || strcmp(inside, "./") == 0 ? "" : inside);
-    TRY(folder_list_all(side->folder, &side->files, error));
-    Strings *files = &side->files.images;
-    TEMPORARY bool *is_kept = allocate(files->count, sizeof *is_kept);
-    for (int i = 0; i < files->count; i++) {
-        char **twin = find_stem(other, files->items[i]);
-        is_kept[i] = (!*pattern || matches(files->items[i], pattern)) &&
-                     !(twin && strcmp(*twin, files->items[i]) == 0);
+    const char *inside = length ? arena_text("%.*s/", length, name) : "./";
+    side->folder = *name == '/' ? inside : path_in_folder(path, strcmp(inside, "./") ? inside : "");
+    SCOPED(listing_free) Listing all = {0};
+    TRY(folder_list_all(side->folder, &all, error));
+    for (int i = 0; i < all.images.count; i++) {
+        char *file = all.images.items[i], **twin = find_stem(other, file);
+        if ((!*pattern || matches(file, pattern)) && !(twin && strcmp(*twin, file) == 0))
+            strings_append(&side->files, file);
     }
-    keep_files(files, is_kept);
-    if (files->count)
-        qsort((void *)files->items, files->count, sizeof(char *), compare_stems);
-    side->suffix = common_suffix(files);
+    if (side->files.count)
+        qsort((void *)side->files.items, side->files.count, sizeof(char *), compare_stems);
+    side->others = all.others;
+    side->suffix = "";
     return STATUS_OK;
 }
 
 /* Appends each image's mask: for a missing one, the path that it should have. Returns how many are
- * there. Bit 0 of `suffixes` takes the masks' suffix into account, and bit 1 the images'. */
-static int pair_up(Strings *paths, const Side *images, const Side *masks, int suffixes) {
-    const Strings *all = &masks->files.images;
-    int paired = 0, added = suffixes & 1 ? (int)masks->suffix : 0;
-    for (int i = 0; i < images->files.images.count && all->count; i++) {
-        const char *name = images->files.images.items[i] + strlen(images->folder);
+ * there. */
+static int pair_up(Strings *paths, const Side *images, const Side *masks) {
+    int paired = 0;
+    for (int i = 0; i < images->files.count; i++) {
+        const char *name = images->files.items[i] + strlen(images->folder);
+        int length = stem_length(name) - (int)strlen(images->suffix);
         TEMPORARY char *expected =
-            format_text("%s%.*s%.*s.png", masks->folder,
-                        stem_length(name) - (suffixes & 2 ? (int)images->suffix : 0), name, added,
-                        all->items[0] + stem_length(all->items[0]) - added);
-        char **found = find_stem(all, expected);
+            format_text("%s%.*s%s.png", masks->folder, length, name, masks->suffix);
+        char **found = find_stem(&masks->files, expected);
         if (paths)
             strings_append(paths, found ? *found : expected);
         paired += found != NULL;
@@ -116,33 +102,31 @@ static int pair_up(Strings *paths, const Side *images, const Side *masks, int su
     return paired;
 }
 
-/* Lists both sides, and gives the use of suffixes that pairs the most files. */
-static Status list_both(Side *images, Side *masks, int *suffixes, const char *path,
-                        const char *const names[2], Error *error) {
-    TRY(list_side(masks, path, names[1], &(Strings){0}, error));
-    TRY(list_side(images, path, names[0], &masks->files.images, error));
-    for (int tried = 0, most = -1; tried < 4 && most < images->files.images.count; tried++) {
-        int paired = pair_up(NULL, images, masks, tried);
-        *suffixes = paired > most ? tried : *suffixes;
-        most = max_int(most, paired);
+/* Lists both sides anew, and takes those suffixes that pair the most files. */
+static Status list_pairs(Pairs *pairs, const char *path, const char *const names[2],
+                         bool may_have_suffixes, Error *error) {
+    pairs_free(pairs);
+    TRY(list_side(&pairs->masks, path, names[1], &(Strings){0}, error));
+    TRY(list_side(&pairs->images, path, names[0], &pairs->masks.files, error));
+    Pairs tried = *pairs;
+    for (int i = 0; i < (may_have_suffixes ? 4 : 1) && pairs->paired < tried.images.files.count;
+         i++) {
+        tried.masks.suffix = i % 2 ? common_suffix(&tried.masks.files) : "";
+        tried.images.suffix = i / 2 ? common_suffix(&tried.images.files) : "";
+        tried.paired = pair_up(NULL, &tried.images, &tried.masks);
+        *pairs = tried.paired > pairs->paired ? tried : *pairs;
     }
     return STATUS_OK;
-}
-
-/* The share of the images that have a mask. */
-static double paired_share(const char *path, const char *const names[2]) {
-    SCOPED(side_free) Side images = {0}, masks = {0};
-    int suffixes = 0;
-    if (list_both(&images, &masks, &suffixes, path, names, &(Error){0}))
-        return 0;
-    return (double)pair_up(NULL, &images, &masks, suffixes) / max_int(images.files.images.count, 1);
 }
 
 /* For a classifier, two such folders are classes unless their files pair up. */
 static bool recognises(const Probe *probe) {
     if (!probe->is_folder || probe->wants_masks)
         return probe->is_folder;
-    return paired_share(probe->path, LAYOUTS[0]) > 0.5 || paired_share(probe->path, LAYOUTS[1]) > 0;
+    SCOPED(pairs_free) Pairs usual = {0}, voc = {0};
+    list_pairs(&usual, probe->path, LAYOUTS[0], true, &(Error){0});
+    list_pairs(&voc, probe->path, LAYOUTS[1], true, &(Error){0});
+    return 2 * usual.paired > usual.images.files.count || voc.paired;
 }
 
 const char *mask_folder_images(const char *path, const DataConfig *config) {
@@ -178,17 +162,19 @@ static Status refuse_layout(const Source *source, Error *error) {
 }
 
 /* The keys name the two folders, and the first layout that fits names any that they leave open. */
-static Status choose_layout(const char *names[2], const Source *source, Error *error) {
+static Status find_pairs(Pairs *pairs, const Source *source, Error *error) {
     const Selection *keys = &source->keys;
-    bool has_keys = !source_is_as_stored(source);
+    bool is_new = !source_is_as_stored(source);
     for (int i = 0; i < COUNT_OF(LAYOUTS); i++) {
-        names[0] = has_keys && keys->images ? keys->images : LAYOUTS[i][0];
-        names[1] = has_keys && keys->masks ? keys->masks : LAYOUTS[i][1];
+        const char *names[] = {is_new && keys->images ? keys->images : LAYOUTS[i][0],
+                               is_new && keys->masks ? keys->masks : LAYOUTS[i][1]};
         bool is_usual = i == 0 && path_is_folder(path_in_folder(source->path, names[0])) &&
                         path_is_folder(path_in_folder(source->path, names[1]));
-        if (!has_keys || (keys->images && keys->masks) || is_usual ||
-            paired_share(source->path, names) > 0)
-            return STATUS_OK;
+        Status listed = list_pairs(pairs, source->path, names, is_new, error);
+        if (!is_new || (keys->images && keys->masks) || is_usual || pairs->paired)
+            return within(arena_text("%simages=%s %smasks=%s", keys->prefix, names[0], keys->prefix,
+                                     names[1]),
+                          listed, error);
     }
     return refuse_layout(source, error);
 }
@@ -201,12 +187,12 @@ static Status mark_listed(bool *is_kept, const Side *images, const char *list, E
     for (char *name = strtok_r(text, " \t\r\n", &rest); name;
          name = strtok_r(NULL, " \t\r\n", &rest)) {
         TEMPORARY char *path = format_text("%s%s.jpg", images->folder, name);
-        char **found = find_stem(&images->files.images, path);
+        char **found = find_stem(&images->files, path);
         if (!found)
             return BAD_INPUT(error,
                              "%s names %.80s, which is no image in %s; add it, or remove the line",
                              list, name, images->folder);
-        is_kept[found - images->files.images.items] = true;
+        is_kept[found - images->files.items] = true;
     }
     return STATUS_OK;
 }
@@ -222,7 +208,7 @@ static Status take_split(Source *source, Side *images, Error *error) {
     TRY(folder_list(images->folder, &top, error));
     static const char *const LISTS[] = {"train", "val", "test"};
     for (int s = 0; s < COUNT_OF(SPLITS); s++) {
-        found[s] = folder_has_file("", split_list(source, LISTS[s])) ? LISTS[s] : NULL;
+        found[s] = is_file(split_list(source, LISTS[s])) ? LISTS[s] : NULL;
         for (int i = 0; i < top.folders.count; i++)
             if (matches(top.folders.items[i], SPLITS[s]))
                 found[s] = basename(top.folders.items[i]);
@@ -237,13 +223,13 @@ static Status take_split(Source *source, Side *images, Error *error) {
             source->path, source->validation ? "validation" : "training", prefix);
     if (!splits.count)
         notice("%s: took the split %s; %ssplit chooses others", source->path, usual, prefix);
-    Strings *files = &images->files.images;
+    Strings *files = &images->files;
     TEMPORARY bool *is_kept = allocate(files->count, sizeof *is_kept);
     for (int s = 0; s < max_int(splits.count, 1); s++) {
         const char *split = splits.count ? splits.items[s] : usual,
                    *list = split_list(source, split);
         const char *folder = arena_text("%s%s/", images->folder, split);
-        if (folder_has_file("", list))
+        if (is_file(list))
             TRY(mark_listed(is_kept, images, list, error));
         else if (!path_is_folder(folder))
             return BAD_INPUT(
@@ -253,55 +239,55 @@ static Status take_split(Source *source, Side *images, Error *error) {
         for (int i = 0; i < files->count; i++)
             is_kept[i] |= strncmp(files->items[i], folder, strlen(folder)) == 0;
     }
-    keep_files(files, is_kept);
+    SCOPED(strings_free) Strings all = *files;
+    *files = (Strings){0};
+    for (int i = 0; i < all.count; i++)
+        if (is_kept[i])
+            strings_append(files, all.items[i]);
     return STATUS_OK;
 }
 
 static Status check_side(const Side *side, const char *other_files, Error *error) {
-    char **files = side->files.images.items;
-    for (int i = 1; i < side->files.images.count; i++)
+    char **files = side->files.items;
+    for (int i = 1; i < side->files.count; i++)
         if (compare_stems(&files[i - 1], &files[i]) == 0)
             return BAD_INPUT(error,
                              "%s and %s differ only in their endings, so images and masks cannot "
                              "be paired by name; remove or rename one",
                              files[i - 1], files[i]);
-    if (!side->files.images.count)
+    if (!side->files.count)
         return BAD_INPUT(error, "%s holds no images; check the path%s", side->folder,
-                         side->files.others ? other_files : "");
-    notice_other_files(side->folder, side->files.others);
+                         side->others ? other_files : "");
+    notice_other_files(side->folder, side->others);
     return STATUS_OK;
 }
 
 static Status open_folder(Source *source, const Probe *probe, Error *error) {
-    SCOPED(side_free) Side images = {0}, masks = {0};
-    const char *names[2], *prefix = source->keys.prefix;
-    int suffixes = 0;
-    TRY(choose_layout(names, source, error));
-    TRY(within(arena_text("%simages=%s %smasks=%s", prefix, names[0], prefix, names[1]),
-               list_both(&images, &masks, &suffixes, probe->path, names, error), error));
-    suffixes = source_is_as_stored(source) ? 0 : suffixes;
-    TRY(check_side(&masks, ". Polygons or run lengths must first be drawn into mask images",
-                   error));
-    int paired = pair_up(NULL, &images, &masks, suffixes),
-        spare = masks.files.images.count - paired;
+    (void)probe;
+    SCOPED(pairs_free) Pairs pairs = {0};
+    Side *images = &pairs.images, *masks = &pairs.masks;
+    TRY(find_pairs(&pairs, source, error));
+    TRY(check_side(masks, ". Polygons or run lengths must first be drawn into mask images", error));
     if (!source_is_as_stored(source))
-        TRY(take_split(source, &images, error));
-    TRY(check_side(&images, "", error));
-    if (source_needs_labels(source) && !paired)
+        TRY(take_split(source, images, error));
+    TRY(check_side(images, "", error));
+    TRY(source_set_count(source, images->files.count, error));
+    if (source_needs_labels(source) && !pairs.paired)
         return BAD_INPUT(
             error,
             "no image has a mask of its own name, such as %s beside %s; name other folders "
             "with %simages and %smasks, which may end in a pattern such as "
             "/*_labelIds.png, or pair them in a CSV list with the columns image and mask",
-            images.files.images.items[0], masks.files.images.items[0], prefix, prefix);
-    TRY(source_set_count(source, images.files.images.count, error));
+            images->files.items[0], masks->files.items[0], source->keys.prefix,
+            source->keys.prefix);
+    int spare = masks->files.count - pairs.paired;
     if (source_needs_labels(source))
-        pair_up(&source_add_masks(source, NULL)->files, &images, &masks, suffixes);
+        pair_up(&source_add_masks(source, NULL)->files, images, masks);
     if (source_needs_labels(source) && spare > 0)
-        notice("%s: left out %d mask%s with no image of that name", masks.folder, spare,
+        notice("%s: left out %d mask%s with no image of that name", masks->folder, spare,
                plural(spare));
-    source->files = images.files.images;
-    images.files.images = (Strings){0};
+    source->files = images->files;
+    images->files = (Strings){0};
     return STATUS_OK;
 }
 

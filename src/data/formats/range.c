@@ -1,10 +1,8 @@
 #include "data/formats/range.h"
-#include "base/memory.h"
 #include "data/formats/archive.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -60,52 +58,4 @@ void range_announce(const char *path) {
     posix_fadvise(file, (off_t)range.offset, (off_t)range.size, POSIX_FADV_WILLNEED);
     if (file != range.descriptor)
         close(file);
-}
-
-typedef struct {
-    FileRange range;
-    off64_t at;
-    int failure;   /* the errno that outlasted the tries */
-    char buffer[]; /* most images take one read */
-} Stream;
-
-static ssize_t stream_read(void *cookie, char *bytes, size_t size) {
-    Stream *stream = cookie;
-    ssize_t got = stream->failure ? -1 : range_read(&stream->range, bytes, size, stream->at);
-    if (got < 0)
-        errno = stream->failure = stream->failure ? stream->failure : errno;
-    stream->at += got < 0 ? 0 : got;
-    return got;
-}
-
-static int stream_seek(void *cookie, off64_t *to, int from) {
-    Stream *stream = cookie;
-    off64_t start = from == SEEK_END ? (off64_t)stream->range.size : stream->at;
-    if (__builtin_add_overflow(*to, from == SEEK_SET ? 0 : start, to) || *to < 0)
-        return -1;
-    stream->at = *to;
-    return 0;
-}
-
-static int stream_close(void *cookie) {
-    free(cookie);
-    return 0;
-}
-
-FILE *range_open(const char *path, uint64_t *size) {
-    enum { MOST_BUFFERED = 1 << 18 };
-    FileRange range;
-    if (!range_find(path, &range))
-        return NULL;
-    *size = range.size;
-    size_t buffered = range.size < MOST_BUFFERED ? range.size + 1 : MOST_BUFFERED;
-    Stream *stream = reallocate(NULL, sizeof *stream + buffered, 1);
-    *stream = (Stream){.range = range};
-    FILE *file = fopencookie(stream, "r",
-                             (cookie_io_functions_t){stream_read, NULL, stream_seek, stream_close});
-    if (file)
-        setvbuf(file, stream->buffer, _IOFBF, buffered);
-    else
-        free(stream);
-    return file;
 }

@@ -3,7 +3,6 @@
 
 #include "base/types.h"
 
-#include <stdio.h>
 #include <sys/types.h>
 
 typedef struct {
@@ -23,8 +22,6 @@ bool range_find(const char *path, FileRange *range);
 ssize_t range_read(const FileRange *range, void *bytes, size_t size, uint64_t at);
 /* Has the system start to read a file that will soon be needed. */
 void range_announce(const char *path);
-/* A stream that can seek, but has no descriptor. */
-FILE *range_open(const char *path, uint64_t *size);
 
 /* After a failure that a network's file system may get over, waits and returns true, a few times.
  * `tries` starts at 0. */

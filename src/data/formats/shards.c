@@ -6,20 +6,19 @@
 #define MASK_ENDING ".mask.png"
 
 Strings archives_in_place_of_images(const char *folder) {
-    SCOPED(listing_free) Listing top = {0};
+    SCOPED(listing_free) Listing top = {0}, below = {0};
     folder_list(folder, &top, &(Error){0}); /* whoever reads the folder reports a failure */
-    for (int i = 0, end = top.folders.count; i < end && top.archives.count && !top.images.count;
-         i++) {
-        SCOPED(listing_free) Listing below = {0};
+    if (top.images.count || !top.archives.count)
+        return (Strings){0};
+    for (int i = 0; i < top.folders.count; i++)
         if (folder_list_all(top.folders.items[i], &below, &(Error){0}) || below.images.count)
             return (Strings){0};
-        if (below.archives.count)
-            notice("%s: left out the archives in its folders, such as %s", folder,
-                   below.archives.items[0]);
-    }
-    Strings archives = top.images.count ? (Strings){0} : top.archives;
-    top.archives = top.images.count ? top.archives : (Strings){0};
-    return arena_keep_strings(archives);
+    if (below.archives.count)
+        notice("%s: left out the archives in its folders, such as %s", folder,
+               below.archives.items[0]);
+    Strings archives = arena_keep_strings(top.archives);
+    top.archives = (Strings){0};
+    return archives;
 }
 
 const char *archives_image_folder(const Source *source) {
@@ -39,8 +38,7 @@ static bool recognises(const Probe *probe) {
 /* KEY.cls for KEY.jpg. The text lasts until the next call with `name`. */
 static const Member *beside(const Source *source, const char *image, const char *ending,
                             FilePath *name) {
-    size_t key = strrchr(image, '.') - image;
-    snprintf(mempcpy(name->text, image, key), sizeof name->text - key, "%s", ending);
+    snprintf(name->text, sizeof name->text, "%.*s%s", stem_length(image), image, ending);
     return member_find(source->archives.members, name->text);
 }
 
@@ -100,17 +98,15 @@ static Status place_tar(const Source *source, char **paths, int count, Placed **
         loose += !strchr(paths[i] + top, '/');
     const char *tar = arena_text("%.*s", inner - 1, *paths), *name = basename(tar);
     bool has_classes = source_needs_labels(source), is_class = 2 * loose >= count || !has_classes;
-    FilePath label;
     static const char *const ENDINGS[] = {".json",    ".txt", ".label", ".labels", ".class",
                                           ".cls.txt", ".id",  ".npy",   ".xml",    ".yaml"};
-    bool has_label = false;
-    for (int i = 0; i < COUNT_OF(ENDINGS) && !has_label; i++)
-        has_label = beside(source, *paths, ENDINGS[i], &label) != NULL;
-    if (is_class && has_classes && !source->config->classes.count && has_label)
-        return BAD_INPUT(error,
-                         "%s may hold a label, but only KEY.cls is read; add those files, or if "
-                         "each tar is one class, list the classes in data.classes",
-                         label.text);
+    FilePath label;
+    for (int i = 0; i < COUNT_OF(ENDINGS) && is_class && has_classes; i++)
+        if (!source->config->classes.count && beside(source, *paths, ENDINGS[i], &label))
+            return BAD_INPUT(error,
+                             "%s may hold a label, but only KEY.cls is read; add those files, or "
+                             "if each tar is one class, list the classes in data.classes",
+                             label.text);
     int stem = (int)strlen(name) - 4 * text_ends_with(name, ".tar");
     for (int i = 0; i < count; i++) {
         int length = (int)strcspn(paths[i] + top, "/");

@@ -12,9 +12,9 @@
 #include <zlib.h>
 
 /* The first that recognises a path reads it. */
-static const Format *const formats[] = {&hdf5_format,   &foreign_format, &idx_format,
-                                        &cifar_format,  &tar_format,     &mask_folder_format,
-                                        &folder_format, &list_format};
+static const Format *const formats[] = {&hdf5_format, &idx_format,         &cifar_format,
+                                        &tar_format,  &mask_folder_format, &folder_format,
+                                        &list_format};
 
 bool is_synthetic(const char *path) {
     return path && strcasecmp(path, "synthetic") == 0;
@@ -86,23 +86,23 @@ static void notice_idle_keys(const Source *source) {
                    source->path);
 }
 
-/* Appends a folder's tars. Its other archives are refused, unless they are spare. */
-static Status choose_tars(Strings *tars, Source *source, const Strings *archives, Error *error) {
-    for (int i = 0; i < archives->count; i++)
-        if (text_ends_with(archives->items[i], ".tar"))
-            strings_append(tars, archives->items[i]);
-    for (int i = 0; i < archives->count; i++) {
-        Probe other = {.path = archives->items[i]};
-        const char *ending = strrchr(other.path, '.');
-        const char *plain = arena_text("%.*s", (int)(ending ? ending - other.path : 0), other.path);
-        bool is_needed = !tars->count || text_ends_with(other.path, ".tgz") ||
-                         (text_ends_with(plain, ".tar") && strings_find(tars, plain) < 0);
-        if (is_needed &&
-            (text_ends_with(other.path, ".part") || text_ends_with(other.path, ".crdownload")))
+/* A folder's other archives are refused, unless they are spare. */
+static Status choose_tars(Strings *tars, const Source *source, Strings archives, Error *error) {
+    *tars = (Strings){arena_allocate(archives.count, sizeof(char *)), 0};
+    for (int i = 0; i < archives.count; i++)
+        if (text_ends_with(archives.items[i], ".tar"))
+            tars->items[tars->count++] = archives.items[i];
+    for (int i = 0; i < archives.count; i++) {
+        Probe other = {.path = archives.items[i]};
+        const char *plain = arena_text("%.*s", stem_length(other.path), other.path);
+        if (tars->count && !text_ends_with(other.path, ".tgz") &&
+            !(text_ends_with(plain, ".tar") && strings_find(tars, plain) < 0))
+            continue;
+        if (text_ends_with(other.path, ".part") || text_ends_with(other.path, ".crdownload"))
             return BAD_INPUT(error, "%s is an unfinished download; finish or remove it",
                              other.path);
-        if (is_needed && !probe_path(&other, error) && foreign_format.recognises(&other))
-            return foreign_format.open(source, &other, error);
+        if (probe_path(&other, error) == STATUS_OK)
+            TRY(refuse_foreign(&other, source->validation, error));
     }
     return tars->count ? STATUS_OK
                        : BAD_INPUT(error, "%s holds neither images nor plain tars; check the path",
@@ -112,17 +112,12 @@ static Status choose_tars(Strings *tars, Source *source, const Strings *archives
 static Status open_archives(Source *source, const Probe *probe, Error *error) {
     const char *images = source->keys.folder ? source->keys.folder : source->config->image_folder;
     bool is_encoded = source->format == &hdf5_format && hdf5_is_encoded(probe->path);
-    Strings paths = {0};
-    Status status = STATUS_OK;
+    bool labels_a_tar = source->format == &list_format && images && is_file(images);
+    char *only = arena_text("%s", labels_a_tar ? images : probe->path);
+    Strings paths = {&only, source->format == &tar_format || is_encoded || labels_a_tar};
     if (source->format == &tar_format && probe->is_folder)
-        status = choose_tars(&paths, source, &probe->archives, error);
-    else if (source->format == &tar_format || is_encoded)
-        strings_append(&paths, probe->path);
-    else if (source->format == &list_format && images && folder_has_file("", images))
-        strings_append(&paths, images);
-    paths = arena_keep_strings(paths);
-    return status ? status
-                  : archives_open(source, &paths, is_encoded ? list_encoded : list_tar, error);
+        TRY(choose_tars(&paths, source, probe->archives, error));
+    return archives_open(source, &paths, is_encoded ? list_encoded : list_tar, error);
 }
 
 Status source_open(Source **opened, const char *path, bool validation, const DataConfig *config,
@@ -141,6 +136,8 @@ Status source_open(Source **opened, const char *path, bool validation, const Dat
     for (int i = 0; i < COUNT_OF(formats) && !source->format; i++)
         if (formats[i]->recognises(&probe))
             source->format = formats[i];
+    if (source->format != &hdf5_format && source->format != &synthetic_format)
+        TRY(refuse_foreign(&probe, validation, error));
     if (!source->format)
         return BAD_INPUT(error,
                          "%s is %s; give a folder with a folder of images for each class, a CSV "

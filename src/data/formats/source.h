@@ -33,8 +33,10 @@ typedef struct {
     void (*close)(void *state); /* closes the files that it has open; may be NULL */
 } Format;
 
-extern const Format synthetic_format, hdf5_format, foreign_format, idx_format, cifar_format,
-    tar_format, mask_folder_format, folder_format, list_format;
+extern const Format synthetic_format, hdf5_format, idx_format, cifar_format, tar_format,
+    mask_folder_format, folder_format, list_format;
+/* Fails, and says what to do, for a kind of file that Cohort knows but does not read. */
+Status refuse_foreign(const Probe *probe, bool validation, Error *error);
 
 /* If `path` is a set with masks in a folder of their own: the images' folder. Otherwise NULL. */
 const char *mask_folder_images(const char *path, const DataConfig *config);
@@ -168,6 +170,8 @@ static inline Status within(const char *context, Status status, Error *error) {
 Status source_set_count(Source *source, uint64_t count, Error *error);
 /* Sets the labels and class names from a text for each example, once the count is set. */
 void source_set_texts(Source *source, const Strings *texts);
+/* Sets an example's tags, numbers or one-hot label. The caller names the example in a failure. */
+Status source_set_values(Source *source, int index, const double *values, int count, Error *error);
 /* Once the count is set. Returns the source of the masks, whose `files` or `example` are to be
  * filled in. `format` reads an array, and is NULL for files. */
 Source *source_add_masks(Source *source, const Format *format);
@@ -191,10 +195,13 @@ void listing_free(Listing *listing);
 Strings archives_in_place_of_images(const char *folder);
 /* The deepest folder in a source's one tar that holds all of its images. */
 const char *archives_image_folder(const Source *source);
-bool is_litter(const char *name);                         /* which ends at a slash */
+bool is_litter(const char *path); /* whether any part of it is hidden, or left by such a tool */
 int compare_paths(const void *first, const void *second); /* torchvision's order, for qsort */
 /* Tells the user of those others, if there are any. */
 void notice_other_files(const char *path, int others);
 
-bool folder_has_file(const char *folder,
-                     const char *name); /* an ordinary one, or an open archive's */
+/* An ordinary one, or a member of an open archive. */
+bool is_file(const char *path);
+bool folder_has_file(const char *folder, const char *name);
+int stem_length(const char *path);          /* without its ending */
+const char *folder_above(const char *path); /* with its slash, or ""; in the arena */

@@ -35,14 +35,6 @@ static void tar_close(const Tar *tar) {
     archive_read_free(tar->archive);
 }
 
-/* Whether no part of the path is hidden or litter. */
-static bool is_content(const char *name) {
-    for (const char *at = name; at; at = strchr(at, '/') ? strchr(at, '/') + 1 : NULL)
-        if (is_litter(at))
-            return false;
-    return true;
-}
-
 static Status list_within(MemberList *list, const char *path, const FileRange *whole, Error *error);
 
 static Status add_entry(MemberList *list, const char *path, Tar *tar, struct archive_entry *entry,
@@ -50,7 +42,7 @@ static Status add_entry(MemberList *list, const char *path, Tar *tar, struct arc
     const char *name = archive_entry_pathname(entry);
     while (name && (*name == '/' || !strncmp(name, "./", 2) || !strncmp(name, "../", 3)))
         name = strchr(name, '/') + 1;
-    if (!name || archive_entry_filetype(entry) == AE_IFDIR || !is_content(name))
+    if (!name || archive_entry_filetype(entry) == AE_IFDIR || is_litter(name))
         return STATUS_OK;
     if (archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry) ||
         archive_entry_sparse_count(entry))
@@ -102,7 +94,7 @@ static Status list_within(MemberList *list, const char *path, const FileRange *w
 
 Status list_tar(MemberList *list, const FileRange *file, Error *error) {
     TRY(list_within(list, file->file, file, error));
-    return ftell(list->stream)
+    return list->bytes
                ? STATUS_OK
                : BAD_INPUT(error, "%s holds no files; get it again, or remove it", file->file);
 }

@@ -18,35 +18,31 @@ static Status ask_for_column(const List *list, const char *problem, const char *
 }
 
 /* `words` NULL: any text. */
-static bool column_has(const List *list, int column, const char *const *words) {
+static bool column_has(const List *list, int column, const char *words) {
     for (int row = list->first_row; row < list->table->count; row++)
-        if (*cell(list, row, column) && (!words || is_any_word(cell(list, row, column), words)))
+        if (*cell(list, row, column) && (!words || word_in(cell(list, row, column), words)))
             return true;
     return false;
 }
 
-int list_count_ones(const List *list, int column) {
+/* −1 unless every cell is 0 or 1. */
+static int count_ones(const List *list, int column) {
     int ones = 0;
     for (int row = list->first_row; row < list->table->count && ones >= 0; row++) {
-        int value = list_binary_value(cell(list, row, column));
+        int value = binary_value(cell(list, row, column));
         ones = value < 0 ? -1 : ones + value;
     }
     return ones;
 }
 
-int list_count_pairs(const List *list, int a, int b) {
+/* The distinct pairs of cells in two columns. */
+static int count_pairs(const List *list, int a, int b) {
     SCOPED(strings_free) Strings pairs = {0};
     for (int row = list->first_row; row < list->table->count; row++)
         if (list_takes_row(list, row))
             strings_adopt(&pairs, format_text("%s\n%s", cell(list, row, a), cell(list, row, b)));
     texts_make_set(&pairs);
     return pairs.count;
-}
-
-/* Whether two columns group the rows alike, as a class's number and its name do. */
-static bool make_the_same_classes(const List *list, int a, int b) {
-    int pairs = list_count_pairs(list, a, b);
-    return list_count_pairs(list, a, a) == pairs && list_count_pairs(list, b, b) == pairs;
 }
 
 bool list_is_label(const List *list, int column) {
@@ -121,12 +117,23 @@ static Status find_split_column(List *list, Error *error) {
 /* The column of the groups that a held-out part must keep together, or −1. */
 static int find_group_column(const List *list) {
     const char *key = list->source->config->group_by;
-    for (const char *const *word = GROUP_HEADINGS; *word && !key; word++)
-        for (int i = 0; i < list->width; i++)
-            if (i != list->image_column && i != list->split_column && !list_is_label(list, i) &&
-                is_any_word(list_heading(list, i), (const char *[]){*word, NULL}))
-                return i;
-    return key ? column_named(list, key) : -1;
+    Strings spare = {arena_allocate(list->width, sizeof(char *)), list->width};
+    for (int i = 0; i < list->width; i++) {
+        bool is_used = i == list->image_column || i == list->split_column || list_is_label(list, i);
+        spare.items[i] = is_used ? "" : list_heading(list, i);
+    }
+    return key ? column_named(list, key) : find_word(&spare, GROUP_HEADINGS);
+}
+
+/* Under a vague heading such as "group", a few values are kinds of images and no groups. */
+const char *list_name_groups(const List *list) {
+    enum { FEWEST_GROUPS = 5 };
+    int column = list->group_column;
+    const char *heading = list_heading(list, column);
+    bool is_vague = !list->source->config->group_by && word_in(heading, VAGUE_GROUP_HEADINGS);
+    if (column < 0 || (is_vague && count_pairs(list, column, column) < FEWEST_GROUPS))
+        return NULL;
+    return *heading ? arena_text("%s", heading) : arena_text("%d", column + 1);
 }
 
 /* Without a known heading, the label is the only other column, or all others are one-hot,
@@ -137,11 +144,11 @@ static Status find_unnamed_labels(List *list, Error *error) {
     bool has_row_numbers = list->width > 2 && list->has_header && !*list_heading(list, 0);
     bool are_numbers = list->has_header, regresses = list->source->config->task == TASK_REGRESS;
     for (int i = has_row_numbers; i < list->width; i++)
-        if (may_be_label(list, i) && (i != group || list_count_ones(list, i) >= 0) &&
-            !(regresses && is_any_word(list_heading(list, i), ID_HEADINGS))) {
+        if (may_be_label(list, i) && (i != group || count_ones(list, i) >= 0) &&
+            !(regresses && word_in(list_heading(list, i), ID_HEADINGS))) {
             are_numbers &= label_number(cell(list, list->first_row, i), &(double){0});
             list->label_columns[list->label_count++] = i;
-            are_binary &= list_count_ones(list, i) >= 0;
+            are_binary &= count_ones(list, i) >= 0;
         }
     if (list->label_count > 1 && regresses && are_numbers && !list->source->validation)
         notice("%s: all its %d other columns are targets; data.labels chooses among them",
@@ -169,19 +176,21 @@ static Status refuse_rival_labels(const List *list, Error *error) {
     for (int i = 0; i < list->width; i++) {
         if (i == chosen || !may_be_label(list, i))
             continue;
-        if (is_any_word(list_heading(list, i), LABEL_HEADINGS) &&
-            !make_the_same_classes(list, chosen, i))
+        /* A class's number and its name group the rows alike, and so are no rivals. */
+        if (word_in(list_heading(list, i), LABEL_HEADINGS) &&
+            count_pairs(list, chosen, i) >
+                min_int(count_pairs(list, chosen, chosen), count_pairs(list, i, i)))
             rival = i;
-        if (list_count_ones(list, i) >= 0) {
+        if (count_ones(list, i) >= 0) {
             binary++;
-            ones += list_count_ones(list, i);
+            ones += count_ones(list, i);
             last_binary = i;
         }
     }
     bool is_one_hot =
-        binary > 1 && ones + list_count_ones(list, chosen) == list->table->count - list->first_row;
+        binary > 1 && ones + count_ones(list, chosen) == list->table->count - list->first_row;
     bool may_be_tags = binary && list->source->config->task == TASK_MULTILABEL;
-    if (list_count_ones(list, chosen) >= 0 && (is_one_hot || may_be_tags))
+    if (count_ones(list, chosen) >= 0 && (is_one_hot || may_be_tags))
         rival = last_binary;
     if (rival < 0)
         return STATUS_OK;
@@ -193,6 +202,19 @@ static Status refuse_rival_labels(const List *list, Error *error) {
         list->source->keys.prefix);
 }
 
+static Status settle_labels(List *list, bool by_key, Error *error) {
+    if (!list->label_count)
+        TRY(find_unnamed_labels(list, error));
+    else if (!by_key && !list->has_masks && !source_is_as_stored(list->source))
+        TRY(refuse_rival_labels(list, error));
+    TaskKind task = list->source->config->task;
+    bool is_one_tag = task == TASK_MULTILABEL && count_ones(list, *list->label_columns) >= 0 &&
+                      !word_in(list_heading(list, *list->label_columns), TAG_HEADINGS);
+    list->has_values =
+        list->label_count > 1 || (!list->has_masks && (is_one_tag || task == TASK_REGRESS));
+    return STATUS_OK;
+}
+
 Status list_find_columns(List *list, Error *error) {
     const Source *source = list->source;
     list->has_masks = source->config->segments;
@@ -201,11 +223,8 @@ Status list_find_columns(List *list, Error *error) {
     if (!by_key)
         find_labels_by_heading(list);
     TRY(find_split_column(list, error));
-    if (source_needs_labels(source) && !list->label_count)
-        TRY(find_unnamed_labels(list, error));
-    else if (source_needs_labels(source) && !by_key && !list->has_masks &&
-             !source_is_as_stored(source))
-        TRY(refuse_rival_labels(list, error));
+    if (source_needs_labels(source))
+        TRY(settle_labels(list, by_key, error));
     list->group_column = find_group_column(list);
     return STATUS_OK;
 }

@@ -2,26 +2,25 @@
 #include "data/formats/list/list.h"
 
 #include <ctype.h>
-#include <unistd.h>
 
 enum { SOUGHT_IMAGES = 8 };
 
 /* A list from Windows has backslashes, and macOS spells accents in file names in its own way. */
 static char *respelt_path(const char *folder, const char *name) {
     /* Caffe's lists may start a path inside the folder with a slash. */
-    bool is_inside = *name != '/' ||
-                     (*folder && !folder_has_file("", name) && folder_has_file(folder, name + 1));
+    bool is_inside =
+        *name != '/' || (*folder && !is_file(name) && folder_has_file(folder, name + 1));
     name += is_inside && *name == '/';
     char *path = path_join(is_inside ? folder : "", name);
     bool is_plain = !strchr(name, '\\');
     for (const char *at = name; *at; at++)
         is_plain &= (unsigned char)*at < 128;
-    if (is_plain || folder_has_file("", path))
+    if (is_plain || is_file(path))
         return path;
     size_t start = strlen(path) - strlen(name);
     for (char *at = path + start; (at = strchr(at, '\\'));)
         *at = '/';
-    for (int composed = 0; composed < 2 && !folder_has_file("", path); composed++) {
+    for (int composed = 0; composed < 2 && !is_file(path); composed++) {
         TEMPORARY char *form = unicode_normalised(path + start, composed);
         path[start] = '\0';
         text_append(&path, "%s", form);
@@ -32,15 +31,15 @@ static char *respelt_path(const char *folder, const char *name) {
 /* Appends the endings that make `name` a file in `folder`: "" if it is one as it stands. */
 static void find_endings(Strings *endings, const char *folder, const char *name) {
     TEMPORARY char *path = respelt_path(folder, name);
-    bool is_whole = folder_has_file("", path);
+    bool is_whole = is_file(path);
     if (is_whole)
         strings_append(endings, "");
     for (int i = 0; IMAGE_ENDINGS[i] && !is_whole && !has_image_ending(name); i++) {
         TEMPORARY char *file = format_text("%s%s", path, IMAGE_ENDINGS[i]);
-        bool found = folder_has_file("", file);
+        bool found = is_file(file);
         for (char *at = file + strlen(path); *at && !found; at++)
             *at = (char)toupper(*at);
-        if (found || folder_has_file("", file))
+        if (found || is_file(file))
             strings_append(endings, file + strlen(path));
     }
 }
@@ -99,7 +98,8 @@ Status list_find_images(List *list, Error *error) {
                          "in the list",
                          endings.items[0], endings.items[1]);
     list->ending = endings.count ? endings.items[0] : "";
-    return endings.count ? STATUS_OK : STATUS_STOPPED;
+    list->has_images = endings.count;
+    return STATUS_OK;
 }
 
 char *list_image_path(const List *list, const char *name) {
@@ -107,7 +107,7 @@ char *list_image_path(const List *list, const char *name) {
     if (has_image_ending(name))
         return path;
     SCOPED(strings_free) Strings endings = {0};
-    if (!folder_has_file("", path_format("%s%s", path, list->ending).text))
+    if (!is_file(path_format("%s%s", path, list->ending).text))
         find_endings(&endings, list->folder, name);
     text_append(&path, "%s", endings.count == 1 ? endings.items[0] : list->ending);
     return path;
@@ -117,8 +117,8 @@ char *list_image_path(const List *list, const char *name) {
 char *list_mask_path(const List *list, const char *name) {
     char *beside_images = list_image_path(list, name),
          *beside_list = respelt_path(list->own_folder, name);
-    bool is_beside_list = folder_has_file("", beside_list) &&
-                          (!folder_has_file("", beside_images) || !list->source->keys.folder);
+    bool is_beside_list =
+        is_file(beside_list) && (!is_file(beside_images) || !list->source->keys.folder);
     free(is_beside_list ? beside_images : beside_list);
     return is_beside_list ? beside_list : beside_images;
 }
@@ -130,7 +130,7 @@ static bool could_be_ids(const List *list, int column) {
     for (int row = list->first_row; row < min_int(list->table->count, HEAD_LINES); row++) {
         strings_adopt(&seen, list_image_path(list, cell(list, row, column)));
         const char *path = seen.items[seen.count - 1];
-        if (!folder_has_file("", path) || strings_find(&seen, path) < seen.count - 1)
+        if (!is_file(path) || strings_find(&seen, path) < seen.count - 1)
             return false;
         differs |= strcmp(cell(list, row, column), cell(list, row, list->image_column)) != 0;
     }

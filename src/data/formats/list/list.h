@@ -3,9 +3,8 @@
 #pragma once
 
 #include "data/decode/decode.h"
-#include "data/formats/source.h"
+#include "data/formats/list/words.h"
 #include "data/formats/table.h"
-#include "data/labels/class_names.h"
 #include "data/labels/targets.h"
 
 enum { HEAD_LINES = 100 }; /* the table must start within these */
@@ -19,11 +18,13 @@ typedef struct {
     int width;       /* the most cells that a row may have */
     int image_column, split_column, group_column;
     int *label_columns, label_count; /* one, or those of tags, numbers or a one-hot label */
-    bool has_masks;                  /* that one column names files */
-    Strings splits;                  /* whose rows are taken; empty: all */
-    const char *own_folder;          /* the list's, with its slash; or "" */
-    const char *folder;              /* where relative paths start */
-    const char *ending;              /* of the first image, if the list leaves endings out; or "" */
+    bool has_values;        /* they hold tags, numbers or a one-hot label, and not a text */
+    bool has_masks;         /* the one column names files */
+    Strings splits;         /* whose rows are taken; empty: all */
+    const char *own_folder; /* the list's, with its slash; or "" */
+    const char *folder;     /* where relative paths start */
+    bool has_images;        /* one of the first few is there */
+    const char *ending;     /* of the first image, if the list leaves endings out; or "" */
 } List;
 
 /* Empty outside the table. */
@@ -38,7 +39,7 @@ static inline const Strings *list_header(const List *list) {
     return list->has_header ? &list->table->rows[list->first_row - 1] : &NONE;
 }
 
-static inline const char *list_heading(const List *list, int column) {
+static inline char *list_heading(const List *list, int column) {
     return list->has_header ? cell(list, list->first_row - 1, column) : "";
 }
 
@@ -46,34 +47,18 @@ static inline bool is_training_list(const Source *source) {
     return source->config->train && strcmp(source->path, source->config->train) == 0;
 }
 
-/* Each ends with NULL. A word is a pattern, as in the shell. */
-extern const char *const PATH_HEADINGS[],
-    *const ID_HEADINGS[], *const LABEL_HEADINGS[], *const MASK_HEADINGS[],
-                                                       *const SPLIT_HEADINGS[],
-                                                           *const GROUP_HEADINGS[],
-                                                               *const VAGUE_GROUP_HEADINGS[],
-                                                                   *const TRAINING_WORDS[],
-                                                                       *const HELD_OUT_WORDS[];
-extern const char *const TAG_HEADINGS[];
-/* Ignoring case, spaces, underscores and hyphens. */
-bool is_any_word(const char *cell, const char *const *words);
-/* The column with the earliest of these words, or −1. */
-int find_word(const Strings *row, const char *const *words);
-/* A one-hot cell as spreadsheets and pandas write it: 1 or 0, or −1 if it is something else. */
-int list_binary_value(const char *cell);
-
 /* Fills in the table, its start and its columns. */
 Status list_find_table(List *list, const char *text, Error *error);
 Status list_find_columns(List *list, Error *error);
 bool list_is_label(const List *list, int column);
-int list_count_ones(const List *list, int column);    /* −1 unless every cell is 0 or 1 */
-int list_count_pairs(const List *list, int a, int b); /* distinct ones, in two columns */
+/* What names the groups, once the splits are chosen; or NULL. */
+const char *list_name_groups(const List *list);
 
 /* Sets `splits`, from the keys or else from the splits' names. */
 Status list_choose_splits(List *list, Error *error);
 bool list_takes_row(const List *list, int row);
 
-/* Sets `folder` and `ending`, from the first examples. STATUS_STOPPED: none of them is there. */
+/* Sets `folder`, `has_images` and `ending`, from the first examples. */
 Status list_find_images(List *list, Error *error);
 /* In a list of ids, the row numbers may name images too, and would pair them with wrong labels. */
 Status list_refuse_rival_ids(const List *list, Error *error);

@@ -40,14 +40,14 @@ static Splits count_splits(const List *list) {
 /* By its name, or by yes and no under a heading such as is_valid. */
 static SplitUse use_of(const List *list, const char *split) {
     const char *heading = list_heading(list, list->split_column);
-    int yes = *split ? list_binary_value(split) : -1;
-    if (yes >= 0 && is_any_word(heading, (const char *[]){"istrain*", NULL}))
+    int yes = *split ? binary_value(split) : -1;
+    if (yes >= 0 && word_in(heading, "istrain*"))
         return yes ? FOR_TRAINING : HELD_OUT;
-    if (yes >= 0 && is_any_word(heading, (const char *[]){"isval*", "istest*", NULL}))
+    if (yes >= 0 && word_in(heading, "isval* istest*"))
         return yes ? HELD_OUT : FOR_TRAINING;
-    return is_any_word(split, TRAINING_WORDS)   ? FOR_TRAINING
-           : is_any_word(split, HELD_OUT_WORDS) ? HELD_OUT
-                                                : UNKNOWN_USE;
+    return word_in(split, TRAINING_WORDS)   ? FOR_TRAINING
+           : word_in(split, HELD_OUT_WORDS) ? HELD_OUT
+                                            : UNKNOWN_USE;
 }
 
 /* A misspelt or empty cell makes a split of its own, whose rows would be lost without a word. */

@@ -70,8 +70,7 @@ static bool names_image(const List *list, const char *name) {
 /* `predict` needs no labels. But "cat;1.png" is a path only if there is such a file. */
 static bool may_stand_alone(const List *list, const char *name) {
     return !source_needs_labels(list->source) &&
-           (!strpbrk(name, ",;\t| ") || folder_has_file(list->own_folder, name) ||
-            folder_has_file("", name));
+           (!strpbrk(name, ",;\t| ") || folder_has_file(list->own_folder, name) || is_file(name));
 }
 
 /* The table starts after a header with known headings, or else at the first row that names an
@@ -125,8 +124,8 @@ static Status find_start_by_ids(List *list, Error *error) {
             break;
     list->first_row = row;
     TRY(list_find_images(list, error));
-    for (; row < table->count; row++)
-        if (folder_has_file("", arena_keep(list_image_path(list, cell(list, row, 0)))))
+    for (; list->has_images && row < table->count; row++)
+        if (is_file(arena_keep(list_image_path(list, cell(list, row, 0)))))
             return start_at_example(list, row, 0);
     return STATUS_STOPPED;
 }
