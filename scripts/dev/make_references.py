@@ -11,6 +11,7 @@ import math
 import zlib
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import h5py
 import numpy as np
@@ -114,7 +115,10 @@ unet_by_device 2 {UNET} norm.type=sync norm.decoder=batch batch.per_device=1 bat
     batch.accumulate=2 loss.average_over=device loss.dice=0.5 norm.running_stats=first;
 unet_resized 2 {UNET} norm.type=batch norm.decoder=sync data.resize=[33,35];
 unet_frozen 2 {UNET} norm.type=frozen norm.decoder=group norm.groups=auto;
-unet_without_norm 1 {UNET} norm.type=layer norm.decoder=none loss.dice=1
+unet_without_norm 1 {UNET} norm.type=layer norm.decoder=none loss.dice=1;
+muon 1 optim.type=muon optim.weight_decay=0.1 optim.clip_norm=0.5 run.threads=2;
+muon_nesterov 3 model.arch=resnet50 {LARGE} model.blocks=[1,1,0,0] batch.devices=3 optim.type=muon
+    optim.nesterov=true optim.weight_decay=0.1 optim.decay_norm_and_bias=false optim.ema=0.8
 """
 # To keep the files small, these are held to their losses and scores alone.
 WITHOUT_WEIGHTS: tuple[str, ...] = (
@@ -480,6 +484,29 @@ class Lars(torch.optim.SGD):
                 w.data -= self.state[w]["v"]
 
 
+class Muon(torch.optim.AdamW):
+    """torch.optim.Muon, without its cast to bf16, for every weight but the head's."""
+
+    def __init__(self, groups: list[Config], nesterov: bool):
+        super().__init__(groups)
+        self.hidden = [group for group in self.param_groups if group["params"][0].dim() > 1][:-1]
+        self.muon = torch.optim.Muon(
+            [{"params": [group["params"][0].data.flatten(1)]} for group in self.hidden],
+            momentum=0.9,
+            nesterov=nesterov,
+            adjust_lr_fn="match_rms_adamw",
+        )
+
+    def step(self, closure: Any = None) -> None:  # type: ignore[override]
+        for group, flat in zip(self.hidden, self.muon.param_groups, strict=True):
+            flat.update(lr=group["lr"], weight_decay=group["weight_decay"])
+            (weight,) = group["params"]
+            flat["params"][0].grad, weight.grad = weight.grad.flatten(1), None
+        with mock.patch.object(Tensor, "bfloat16", Tensor.clone):
+            self.muon.step()
+        super().step()
+
+
 def make_optimizer(model: nn.Module, config: Config, rate: float) -> torch.optim.Optimizer:
     groups = []
     for name, parameter in model.named_parameters():
@@ -496,6 +523,8 @@ def make_optimizer(model: nn.Module, config: Config, rate: float) -> torch.optim
         )
     if config.get("optim.type") == "adamw":
         return torch.optim.AdamW(groups)
+    if config.get("optim.type") == "muon":
+        return Muon(groups, config.get("optim.nesterov", False))
     kind = Lars if config.get("optim.type") == "lars" else torch.optim.SGD
     return kind(groups, momentum=0.9, nesterov=config.get("optim.nesterov", False))
 

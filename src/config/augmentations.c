@@ -16,10 +16,15 @@ static Status read_parameter(Ends *range, const Parameter *parameter, const char
         union {
             double number;
             int whole;
+            bool flag;
         } one = {0};
-        option.type = parameter->form == ONE_WHOLE ? OPTION_WHOLE : OPTION_NUMBER;
+        option.type = parameter->form == ONE_WHOLE  ? OPTION_WHOLE
+                      : parameter->form == ONE_FLAG ? OPTION_FLAG
+                                                    : OPTION_NUMBER;
         TRY(value_set(&one, &option, node, error));
-        range->low = range->high = parameter->form == ONE_WHOLE ? one.whole : one.number;
+        range->low = range->high = option.type == OPTION_WHOLE  ? one.whole
+                                   : option.type == OPTION_FLAG ? one.flag
+                                                                : one.number;
         return STATUS_OK;
     }
     TRY(value_set(&given, &option, node, error));
@@ -75,7 +80,9 @@ void augmentation_write(char **text, const Augmentations *augment, Augmentation 
         text_append(text, written++ ? ", " : "{%s: {", name.text);
         text_append(text, "%s: %s", PARAMETERS[i].name,
                     is_pair ? value_text(&ends, &(Option){.type = OPTION_NUMBERS})
-                            : value_text(&range.low, &(Option){.type = OPTION_NUMBER}));
+                    : PARAMETERS[i].form == ONE_FLAG
+                        ? "true" /* it is false unless changed */
+                        : value_text(&range.low, &(Option){.type = OPTION_NUMBER}));
     }
     text_append(text, "%s", written ? "}}" : name.text);
 }

@@ -151,8 +151,10 @@ static Status check_loss(const Config *config, Error *error) {
 }
 
 static Status check_update(const Config *config, Error *error) {
-    if (config->optim.nesterov && config->optim.type != OPTIMIZER_SGD)
-        return BAD_INPUT(error, "optim.nesterov needs optim.type=sgd, not %s; change one of them",
+    if (config->optim.nesterov && config->optim.type != OPTIMIZER_SGD &&
+        config->optim.type != OPTIMIZER_MUON)
+        return BAD_INPUT(error,
+                         "optim.nesterov needs optim.type=sgd or muon, not %s; change one of them",
                          choice_name(optimizer_type_names, config->optim.type).text);
     if (config->optim.nesterov && config->optim.momentum == 0)
         return BAD_INPUT(error, "optim.nesterov needs optim.momentum above 0; change one of them");

@@ -80,7 +80,7 @@ void config_choose_rate(Config *config) {
     OptimizerConfig *optim = &config->optim;
     if (config_is_derived(config, "optim.lr"))
         optim->lr = config->earlier.rate > 0                             ? config->earlier.rate
-                    : optim->type == OPTIMIZER_ADAMW                     ? 0.001
+                    : optimizer_is_like_adamw(optim->type)               ? 0.001
                     : optim->type == OPTIMIZER_SGD && config->model.init ? 0.01
                                                                          : 0.1;
 }

@@ -338,10 +338,12 @@ static const Option OPTIONS[] = {
      FROM(0, INFINITY), .applies = &WITH_MASKS},
 
     {KEY(optim.type), OPTION_CHOICE, "sgd",
-     "`sgd` and `adamw` follow PyTorch. `lars` has trust 0.001, but not for norms and biases.",
+     "`sgd`, `adamw` and `muon` follow PyTorch. `lars` has trust 0.001, but not for norms and "
+     "biases.",
      .choices = optimizer_type_names},
     {KEY(optim.lr), OPTION_NUMBER, "auto",
-     "The base learning rate. `auto` is 0.1, or 0.001 for `adamw`, or 0.01 for `sgd` with "
+     "The base learning rate. `auto` is 0.1, or 0.001 for `adamw` and `muon`, or 0.01 for `sgd` "
+     "with "
      "`model.init`.",
      FROM(0, INFINITY), .blank = "auto"},
     {KEY(optim.lr_reference_batch), OPTION_WHOLE, "none",
@@ -351,9 +353,11 @@ static const Option OPTIONS[] = {
      "Multiplies the rate of the tensors that came from `model.init`.", FROM(0, INFINITY),
      .applies = &WITH_INIT},
     {KEY(optim.momentum), OPTION_NUMBER, "0.9", "For `adamw`, this is β₁.", BELOW_ONE},
-    {KEY(optim.nesterov), OPTION_FLAG, "false", .help = "Nesterov's form of momentum, for `sgd`."},
+    {KEY(optim.nesterov), OPTION_FLAG, "false",
+     .help = "Nesterov's form of momentum, for `sgd` and `muon`."},
     {KEY(optim.weight_decay), OPTION_NUMBER, "0.0001",
-     "Added to the gradient times the weight; decoupled for `adamw`.", FROM(0, INFINITY)},
+     "Added to the gradient times the weight; decoupled for `adamw` and `muon`.",
+     FROM(0, INFINITY)},
     {KEY(optim.decay_norm_and_bias), OPTION_FLAG, "true",
      "Whether norms' parameters and biases decay too.", .applies = &WITH_DECAY},
     {KEY(optim.clip_norm), OPTION_NUMBER, "none", "The limit on the whole gradient's L2 norm.",

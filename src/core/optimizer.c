@@ -1,6 +1,7 @@
 #include "core/optimizer.h"
 
-#include "base/memory.h"
+#include "base/temporary.h"
+#include "core/muon.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,7 +11,8 @@ enum { WORTH_THREADS = 1 << 14 }; /* a tensor with fewer elements is updated by 
 
 static const double ADAM_BETA_2 = 0.999, ADAM_EPS = 1e-8; /* torch.optim.AdamW's defaults */
 static const double LARS_TRUST_COEFFICIENT = 0.001;       /* η in the formula below */
-static const double CLIP_EPS = 1e-6;                      /* as in clip_grad_norm_ */
+static const double MUON_RMS = 0.2;        /* as adjust_lr_fn="match_rms_adamw" has it */
+static const double CLIP_EPS = 1e-6;       /* as in clip_grad_norm_ */
 static const double FIXUP_LR_DIVISOR = 10; /* Fixup's scalars learn at a tenth of the rate */
 
 /* A tensor's part of one slice, and its settings, like a PyTorch param group of one. In the
@@ -21,6 +23,7 @@ typedef struct {
     real *slots[MAX_SLOTS]; /* PyTorch's optimizer.state[tensor], in the order that TYPES gives */
     size_t size;
     bool is_matrix; /* not a norm's parameter or a bias */
+    bool is_hidden; /* a matrix, but not the head's */
     int step;       /* from 0 */
     double lr, decay;
     double w_norm, g_norm; /* of the whole tensor, for LARS */
@@ -92,6 +95,25 @@ static void adamw(const OptimizerConfig *config, Update u) {
     }
 }
 
+/* torch.optim.Muon for hidden layers, and AdamW for the rest. Muon needs a whole matrix, so each
+ * slice only leaves its part of the direction d in the second slot, for finish_muon.
+ *     exp_avg = momentum·exp_avg + (1 − momentum)·g
+ *     d = exp_avg, or with Nesterov momentum·exp_avg + (1 − momentum)·g */
+static void muon(const OptimizerConfig *config, Update u) {
+    if (!u.is_hidden) {
+        adamw(config, u);
+        return;
+    }
+    real *restrict g = u.gradients, *restrict exp_avg = u.slots[0], *restrict d = u.slots[1];
+    real scale = u.gradient_scale, rate = 1 - config->momentum, ahead = config->nesterov ? rate : 0;
+#pragma omp parallel for simd if (parallel : u.size > WORTH_THREADS)
+    for (size_t i = 0; i < u.size; i++) {
+        exp_avg[i] += rate * (scale * g[i] - exp_avg[i]);
+        d[i] = exp_avg[i] + ahead * (scale * g[i] - exp_avg[i]);
+        g[i] = 0;
+    }
+}
+
 static const struct {
     const char *names;
     void (*update)(const OptimizerConfig *config, Update update);
@@ -100,6 +122,7 @@ static const struct {
     [OPTIMIZER_SGD] = {"sgd", sgd, {"momentum_buffer"}},
     [OPTIMIZER_ADAMW] = {"adamw", adamw, {"exp_avg", "exp_avg_sq"}},
     [OPTIMIZER_LARS] = {"lars", lars, {"momentum_buffer"}},
+    [OPTIMIZER_MUON] = {"muon", muon, {"exp_avg", "exp_avg_sq"}},
 };
 
 const char *optimizer_type_names(int index) {
@@ -260,6 +283,54 @@ static void update_span(const Optimizer *optimizer, Update update, Span span) {
         memset(update.gradients, 0, span.size * sizeof(real));
 }
 
+/* No rank may read shared values until all are written. */
+static void wait_for_host(const Optimizer *optimizer) {
+    if (optimizer->peers && optimizer->shared)
+        optimizer->peers->host->sum(optimizer->peers->host, &(double){0}, 1);
+}
+
+/* The weight of a convolution or a linear layer, other than the last. */
+static bool is_hidden(const Registry *registry, int t) {
+    int head = registry->count - 1;
+    while (head > t && !registry->tensors[head]->taps)
+        head--;
+    return registry->tensors[t]->taps && t < head;
+}
+
+static double rate_of(const OptimizerConfig *config, const Tensor *tensor, double lr) {
+    return (tensor->slow ? lr / FIXUP_LR_DIVISOR : lr) *
+           (tensor->pretrained ? config->pretrained_lr_scale : 1);
+}
+
+/* A host's ranks take the weights in turn, each as a matrix of its outputs by all the rest:
+ *     w = (1 − lr·decay)·w − lr·0.2·√max(rows, columns)·orthogonalize(d) */
+static void finish_muon(const Optimizer *optimizer, double lr) {
+    const Registry *registry = optimizer->registry;
+    int ranks = optimizer->shared ? peers_host_count(optimizer->peers) : 1;
+    int rank = optimizer->shared ? peers_host_rank(optimizer->peers) : 0, count = 0, turn = 0;
+    TEMPORARY const Tensor **own = allocate(registry->count, sizeof(Tensor *));
+    for (int t = registry->count - 1; t >= 0; t--) /* the largest are usually the last */
+        if (tensor_is_trainable(registry->tensors[t]) && is_hidden(registry, t) &&
+            turn++ % ranks == rank)
+            own[count++] = registry->tensors[t];
+    wait_for_host(optimizer);
+#pragma omp parallel for schedule(dynamic)
+    for (int t = 0; t < count; t++) {
+        real *w = registry->weights.parameters + own[t]->offset;
+        real *d = optimizer->slots[1] + own[t]->offset;
+        int columns = own[t]->shape[0], rows = (int)(own[t]->size / columns);
+        orthogonalize(d, rows, columns, optimizer->kernels);
+        double rate = rate_of(optimizer->config, own[t], lr);
+        real after_decay = 1 - rate * optimizer->config->weight_decay;
+        real step_size = rate * MUON_RMS * sqrt((double)max_int(rows, columns));
+        for (size_t i = 0; i < own[t]->size; i++) {
+            w[i] = after_decay * w[i] - step_size * d[i];
+            d[i] = 0;
+        }
+    }
+    wait_for_host(optimizer);
+}
+
 void optimizer_update(Optimizer *optimizer, int step, double lr, double scale) {
     const OptimizerConfig *config = optimizer->config;
     const Registry *registry = optimizer->registry;
@@ -278,20 +349,19 @@ void optimizer_update(Optimizer *optimizer, int step, double lr, double scale) {
         Update update = {.w_norm = sqrt(squares[t][0]),
                          .g_norm = sqrt(squares[t][1]),
                          .is_matrix = tensor->rank > 1,
+                         .is_hidden = is_hidden(registry, t),
                          .step = step,
-                         .lr = tensor->slow ? lr / FIXUP_LR_DIVISOR : lr,
+                         .lr = rate_of(config, tensor, lr),
                          .gradient_scale = scale};
-        if (tensor->pretrained)
-            update.lr *= config->pretrained_lr_scale;
         if (update.is_matrix || config->decay_norm_and_bias)
             update.decay = config->weight_decay;
         EACH_SPAN (span, optimizer, tensor->offset, tensor->offset + tensor->size) {
             update_span(optimizer, update, span);
         }
     }
+    if (config->type == OPTIMIZER_MUON)
+        finish_muon(optimizer, lr);
     if (config->ema)
         update_average(optimizer, step);
-    if (optimizer->peers &&
-        optimizer->shared) /* a barrier: no rank may read the parameters until all are written */
-        optimizer->peers->host->sum(optimizer->peers->host, &(double){0}, 1);
+    wait_for_host(optimizer);
 }

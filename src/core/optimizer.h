@@ -5,9 +5,10 @@
 #pragma once
 
 #include "base/peers.h"
+#include "core/kernels/kernels.h"
 #include "core/registry.h"
 
-typedef enum { OPTIMIZER_SGD, OPTIMIZER_ADAMW, OPTIMIZER_LARS } OptimizerType;
+typedef enum { OPTIMIZER_SGD, OPTIMIZER_ADAMW, OPTIMIZER_LARS, OPTIMIZER_MUON } OptimizerType;
 ChoiceNames optimizer_type_names;
 
 typedef struct {
@@ -18,6 +19,11 @@ typedef struct {
     int lr_reference_batch; /* 0: none */
     double clip_norm, ema;  /* 0: none */
 } OptimizerConfig;
+
+/* Muon's updates are scaled to AdamW's, so the same rates and decays suit both. */
+static inline bool optimizer_is_like_adamw(OptimizerType type) {
+    return type == OPTIMIZER_ADAMW || type == OPTIMIZER_MUON;
+}
 
 enum { MAX_SLOTS = 2 };
 
@@ -39,8 +45,9 @@ typedef struct {
     real *slots[MAX_SLOTS];
     const char *slot_names[MAX_SLOTS];
     int slot_count;
-    Weights average;          /* with optim.ema */
-    bool average_keeps_start; /* as it did before release 0.3 */
+    Weights average;            /* with optim.ema */
+    bool average_keeps_start;   /* as it did before release 0.3 */
+    const ConvKernels *kernels; /* for Muon's matrix products; set after optimizer_create */
     /* The last update's gradient before clipping. Measuring takes time, so it must be asked for. */
     bool wants_gradient_norm;
     double gradient_norm;

@@ -114,6 +114,22 @@ static size_t stored_index(const Tensor *tensor, size_t index) {
     return (index % taps * ins + index / taps % ins) * outs + index / taps / ins;
 }
 
+/* Filter 2k is the kth orthonormal DCT-II basis function over channels, rows and columns, and
+ * filter 2k + 1 is its negative, so that a ReLU loses nothing. Photos' patches are nearly
+ * uncorrelated in this basis, so with a norm after it the convolution whitens them. */
+static double dct_value(const Tensor *tensor, size_t index) {
+    size_t filter_size = tensor->size / tensor->shape[0], filter = index / filter_size;
+    double value = filter % 2 ? -1 : 1;
+    for (size_t axis = 3, basis = filter / 2; axis > 0; axis--) {
+        int length = tensor->shape[axis], at = index % length, frequency = basis % length;
+        value *=
+            sqrt((frequency ? 2.0 : 1.0) / length) * cos(M_PI * (at + 0.5) * frequency / length);
+        index /= length;
+        basis /= length;
+    }
+    return value;
+}
+
 void tensor_initialize(const Tensor *tensor, Weights weights, uint32_t seed) {
     Initializer initial = tensor->initial;
     Random random = random_stream(seed, tensor->name, 0, 0);
@@ -125,6 +141,8 @@ void tensor_initialize(const Tensor *tensor, Weights weights, uint32_t seed) {
             value += initial.uniform * (2 * random_uniform(&random) - 1);
         set(tensor, weights, i, value);
     }
+    for (size_t i = 0; initial.dct && i < tensor->size; i++)
+        set(tensor, weights, stored_index(tensor, i), initial.dct * dct_value(tensor, i));
 }
 
 bool tensor_is_finite(const Tensor *tensor, Weights weights) {

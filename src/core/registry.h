@@ -8,6 +8,7 @@ typedef enum { ROLE_PARAMETER, ROLE_MEAN, ROLE_VARIANCE, ROLE_COUNTER } Role;
 
 typedef struct {
     double constant, normal, uniform; /* constant + N(0, normal²) + U(±uniform) */
+    double dct;                       /* or, for a convolution, this multiple of the cosine basis */
 } Initializer;
 
 typedef struct {

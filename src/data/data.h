@@ -268,6 +268,10 @@ typedef struct {
     int step_batch; /* mixing partners come from the same step; 0: no mixing */
 } Draw;
 
+static inline int example_at(const Draw *draw, int position) {
+    return draw->order ? draw->order[position] : position;
+}
+
 /* The shape in which an example reaches the net. That is data->shape in training. Otherwise it
  * follows data.val_size, but segmentation takes each image whole, with its mask at its own size. */
 Shape data_shape_at(const Data *data, const Dataset *set, const Draw *draw, int position);

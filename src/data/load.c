@@ -17,10 +17,6 @@ static void fill_box(real *input, const real *from, Shape shape, Box box) {
     }
 }
 
-static int example_at(const Draw *draw, int position) {
-    return draw->order ? draw->order[position] : position;
-}
-
 /* After data.resize, or data.val_resize. */
 static Shape whole_shape(const Data *data, const Dataset *set, const Draw *draw, int example) {
     Shape shape = shape_resized(set->source->facts[set->members[example]].shape,

@@ -40,7 +40,13 @@ typedef enum {
     KIND_UNUSED, /* a tensor that no layer has */
 } SpecKind;
 
-typedef enum { INIT_PYTORCH, INIT_KAIMING_NORMAL, INIT_KAIMING_UNIFORM, INIT_XAVIER_UNIFORM } Init;
+typedef enum {
+    INIT_PYTORCH,
+    INIT_KAIMING_NORMAL,
+    INIT_KAIMING_UNIFORM,
+    INIT_XAVIER_UNIFORM,
+    INIT_DCT
+} Init;
 typedef enum { FIXED_BY_CONFIG, FIXED_GROUP, FIXED_INSTANCE, FIXED_FROZEN } FixedNorm;
 enum { CLASSES_OUT = 0 }; /* as out_channels: one for each class */
 

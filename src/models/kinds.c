@@ -44,6 +44,8 @@ static int outputs_of(const Builder *builder, const Spec *spec) {
 
 /* As torch.nn.init's functions of these names. */
 static Initializer initializer(const Spec *spec, int taps, int fan_in, int fan_out) {
+    if (spec->init == INIT_DCT)
+        return (Initializer){.dct = spec->gain};
     if (spec->init == INIT_KAIMING_NORMAL)
         return (Initializer){.normal = spec->gain * sqrt(2.0 / taps / fan_out)};
     double fan = spec->init == INIT_XAVIER_UNIFORM ? fan_in + fan_out : fan_in;

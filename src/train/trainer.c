@@ -72,6 +72,7 @@ Status trainer_create(Trainer *trainer, Job *job, Error *error) {
                      world->ignores_hosts ? 1 : world->lanes};
     Peers *peers = world->ignores_hosts ? NULL : &world->peers;
     TRY(optimizer_create(&trainer->optimizer, &job->config->optim, registry, peers, slices, error));
+    trainer->optimizer.kernels = &job->kernels.conv;
     trainer->optimizer.average_keeps_start = job->config->earlier.average_keeps_start;
     trainer->buckets = buckets_create(world, registry->gradients, registry->trainable_size,
                                       !trainer->optimizer.shared);

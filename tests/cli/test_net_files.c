@@ -81,6 +81,34 @@ static void model_dropout_replaces_a_files_rate(void **state) {
     assert_same_tensors("a", "b");
 }
 
+static void a_config_finds_the_net_beside_it(void **state) {
+    (void)state;
+    write_config();
+    run_expecting(0, "mkdir far; (cat c.yaml; echo 'model.net: n.yaml') > far/c.yaml");
+    write_text("far/n.yaml", CONV HEAD);
+    assert_contains(run_expecting(0, "cohort explain far/c.yaml --net")->out, "name: a,");
+    assert_contains(run_expecting(2, "cohort explain far/c.yaml model.net=n.yaml")->err, "n.yaml");
+    write_text("n.yaml", "- {name: near, kind: conv, out_channels: 4, kernel_size: 3}\n" HEAD);
+    assert_contains(run_expecting(0, "cohort explain far/c.yaml --net")->out, "name: near,");
+}
+
+static void dct_filters_are_the_cosine_basis_and_its_negative(void **state) {
+    (void)state;
+    write_config();
+    write_text("n.yaml",
+               "- {name: a, kind: conv, out_channels: 48, kernel_size: [2, 4], init: dct, "
+               "gain: 2}\n" HEAD);
+    run_expecting(0, "cohort train c.yaml model.net=n.yaml model.freeze=a run.dir=run");
+    run_expecting(0,
+                  "python3 -c \"import h5py, numpy as n\n"
+                  "def basis(size):\n"
+                  "  b = n.cos(n.pi * n.outer(range(size), n.arange(size) + 0.5) / size)\n"
+                  "  return b / n.linalg.norm(b, axis=1, keepdims=True)\n"
+                  "b = 2 * n.kron(basis(3), n.kron(basis(2), basis(4)))\n"
+                  "w = h5py.File('run/checkpoint.h5')['parameters/a.weight'][()].reshape(48, 24)\n"
+                  "assert abs(w[::2] - b).max() < 1e-6 and (w[1::2] == -w[::2]).all()\"");
+}
+
 static void a_bad_file_gets_its_line_and_layer(void **state) {
     (void)state;
     static const char *const CASES[][2] = {
@@ -122,6 +150,8 @@ int main(void) {
         scratch_test(a_run_keeps_its_net),
         scratch_test(a_layer_keeps_its_eps_and_momentum_unless_the_config_sets_them),
         scratch_test(model_dropout_replaces_a_files_rate),
+        scratch_test(a_config_finds_the_net_beside_it),
+        scratch_test(dct_filters_are_the_cosine_basis_and_its_negative),
         scratch_test(a_bad_file_gets_its_line_and_layer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

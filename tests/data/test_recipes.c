@@ -52,6 +52,24 @@ static void each_parameter_changes_its_draw(void **state) {
     assert_in_range(erased, 70, 130);
 }
 
+static void an_alternating_flip_follows_the_image_and_the_epoch(void **state) {
+    (void)state;
+    DataConfig config = with("[{flip: {alternate: true}}]");
+    Shape shape = {8, 8, 3};
+    int flipped = 0;
+    for (int image = 0; image < 400; image++) {
+        bool first = drawn(&config, image).flip;
+        flipped += first;
+        for (int epoch = 1; epoch < 4; epoch++) {
+            Draw draw = {.order = &image, .augment = true, .epoch = epoch};
+            assert_int_equal(draw_recipe(&draw, &config, 0, shape, shape).flip,
+                             first ^ (epoch % 2));
+        }
+        assert_false(draw_recipe(&(Draw){.epoch = 1}, &config, image, shape, shape).flip);
+    }
+    assert_in_range(flipped, 170, 230);
+}
+
 static void mixing_follows_beta_for_any_alpha(void **state) {
     (void)state;
     const char *texts[] = {"[{mixup: {alpha: 0.01}}]", "[{mixup: {alpha: 1.5}}]",
@@ -159,6 +177,7 @@ static void usual_parameters_are_the_same_experiment(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_parameter_changes_its_draw),
+        cmocka_unit_test(an_alternating_flip_follows_the_image_and_the_epoch),
         cmocka_unit_test(mixing_follows_beta_for_any_alpha),
         cmocka_unit_test(a_crop_can_favour_the_foreground),
         scratch_test(wrong_settings_are_refused),

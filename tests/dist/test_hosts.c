@@ -63,18 +63,22 @@ static void any_placement_gives_one_ranks_update(void **state) {
     compare_with_one_rank("0011", WIDE "optim.type=lars optim.clip_norm=0.1 optim.ema=0.9");
     compare_with_one_rank("0001", WIDE "optim.type=adamw optim.lr=1e-5 optim.clip_norm=0.1");
     compare_with_one_rank("01010", WIDE "optim.type=lars 'model.freeze=[layer1]' optim.ema=0.9");
+    compare_with_one_rank("00011", WIDE "optim.type=muon optim.lr=1e-5 optim.ema=0.9");
 }
 
 static void shared_memory_and_resuming_change_no_bit(void **state) {
     (void)state;
     static const char JOB[] = "FAKE_HOSTS=00011 cohort train c.yaml " WIDE
-                              "optim.type=lars optim.clip_norm=0.1 optim.ema=0.9 train.steps=3";
+                              "optim.clip_norm=0.1 optim.ema=0.9 train.steps=3";
+    static const char *const TYPES[] = {"optim.type=lars", "optim.type=muon"};
     write_tiny_config();
-    run_expecting(0, LAUNCH "%s run.dir=whole", 5, JOB);
-    run_expecting(75, LAUNCH "FAKE_SMALL_SHM=1 %s run.stop_after_steps=1", 5, JOB);
-    run_expecting(75, LAUNCH "%s run.stop_after_steps=1", 5, JOB);
-    run_expecting(0, LAUNCH "FAKE_SMALL_SHM=04 %s", 5, JOB);
-    assert_true(same_bytes("run/checkpoint.h5", "whole/checkpoint.h5"));
+    for (int i = 0; i < COUNT_OF(TYPES); i++) {
+        run_expecting(0, "rm -rf run whole; " LAUNCH "%s %s run.dir=whole", 5, JOB, TYPES[i]);
+        run_expecting(75, LAUNCH "FAKE_SMALL_SHM=1 %s %s run.stop_after_steps=1", 5, JOB, TYPES[i]);
+        run_expecting(75, LAUNCH "%s %s run.stop_after_steps=1", 5, JOB, TYPES[i]);
+        run_expecting(0, LAUNCH "FAKE_SMALL_SHM=04 %s %s", 5, JOB, TYPES[i]);
+        assert_true(same_bytes("run/checkpoint.h5", "whole/checkpoint.h5"));
+    }
 }
 
 static void a_run_resumes_on_any_allocation(void **state) {

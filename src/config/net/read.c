@@ -5,6 +5,8 @@
 #include "config/values.h"
 #include "models/kinds.h"
 
+#include <unistd.h>
+
 enum { MAX_NAME_BYTES = 200, MAX_NET_BYTES = 900000, MAX_NET_NODES = 130000 };
 
 static Spec *find_layer(const Blueprint *blueprint, const char *name) {
@@ -238,8 +240,12 @@ static Status read_net(const Blueprint **result, const Node *root, const char *n
 Status net_file_read(const Blueprint **blueprint, const Node *node, Error *error) {
     if (node->kind != NODE_TEXT)
         return read_net(blueprint, node, "net", error);
+    /* A config that comes with its net works from any folder. */
+    const char *beside = arena_text("%.*s%s", (int)(basename(node->origin) - node->origin),
+                                    node->origin, node->text);
+    bool is_beside = node->line && access(node->text, F_OK) != 0 && access(beside, F_OK) == 0;
     Node root;
-    TRY(document_read(&root, node->text, error));
+    TRY(document_read(&root, is_beside ? beside : node->text, error));
     const char *file = basename(node->text), *dot = strrchr(file, '.');
     const char *stem =
         arena_text("%.*s", dot && dot > file ? (int)(dot - file) : MAX_NAME_BYTES, file);

@@ -4,8 +4,8 @@
 #include <string.h>
 
 static const char *init_names(int index) {
-    static const char *const NAMES[] = {"pytorch", "kaiming_normal", "kaiming_uniform",
-                                        "xavier_uniform", NULL};
+    static const char *const NAMES[] = {
+        "pytorch", "kaiming_normal", "kaiming_uniform", "xavier_uniform", "dct", NULL};
     return NAMES[index];
 }
 

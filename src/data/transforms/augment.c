@@ -11,6 +11,7 @@ const Parameter PARAMETERS[] = {
     [CROP_PADDING] = {AUGMENT_CROP, "padding", ONE_WHOLE, {4, 4}, 0, 16384},
     [CROP_FOREGROUND] = {AUGMENT_CROP, "foreground", ONE_NUMBER, {0, 0}, 0, 1},
     [FLIP_P] = {AUGMENT_FLIP, "p", ONE_NUMBER, {0.5, 0.5}, 0, 1},
+    [FLIP_ALTERNATE] = {AUGMENT_FLIP, "alternate", ONE_FLAG, {0, 0}, 0, 1},
     [VFLIP_P] = {AUGMENT_VFLIP, "p", ONE_NUMBER, {0.5, 0.5}, 0, 1},
     [RESIZED_SCALE] = {AUGMENT_RESIZED_CROP, "scale", TWO_ENDS, {0.08, 1}, 0, 1},
     [RESIZED_RATIO] = {AUGMENT_RESIZED_CROP, "ratio", TWO_ENDS, {3.0 / 4, 4.0 / 3}, 0.01, 100},
@@ -174,6 +175,10 @@ Recipe draw_recipe(const Draw *draw, const DataConfig *config, int position, Sha
         draw_jitter(&recipe, stream(draw, "color jitter", position), augment);
     recipe.flip =
         augments(augment, AUGMENT_FLIP) && happens(&random, setting_of(augment, FLIP_P).low);
+    if (setting_of(augment, FLIP_ALTERNATE).low) { /* two epochs in a row show both sides */
+        Random own = random_stream(draw->seed, "flip", 0, example_at(draw, position));
+        recipe.flip = happens(&own, setting_of(augment, FLIP_P).low) != draw->epoch % 2;
+    }
     recipe.vflip =
         augments(augment, AUGMENT_VFLIP) && happens(&random, setting_of(augment, VFLIP_P).low);
     if (augments(augment, AUGMENT_ERASE))

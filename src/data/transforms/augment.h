@@ -9,6 +9,7 @@ enum {
     CROP_PADDING,
     CROP_FOREGROUND,
     FLIP_P,
+    FLIP_ALTERNATE,
     VFLIP_P,
     RESIZED_SCALE,
     RESIZED_RATIO,
@@ -30,7 +31,7 @@ typedef struct {
     Augmentation of;
     const char *name; /* torchvision's */
     /* The last two take two ends, or how far those lie from 0 or from 1. */
-    enum { ONE_NUMBER, ONE_WHOLE, TWO_ENDS, AROUND_0, AROUND_1 } form;
+    enum { ONE_NUMBER, ONE_FLAG, ONE_WHOLE, TWO_ENDS, AROUND_0, AROUND_1 } form;
     Ends usual; /* one number is both ends */
     double least, most;
 } Parameter;

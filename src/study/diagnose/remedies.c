@@ -154,7 +154,7 @@ static double two_digits(double value) {
 static void limit_updates(OptimizerConfig *optim, double step) {
     if (!optim->clip_norm)
         optim->clip_norm = 1;
-    double most = (optim->type == OPTIMIZER_ADAMW ? 0.001 : 0.01) * sqrt(step / 32);
+    double most = (optimizer_is_like_adamw(optim->type) ? 0.001 : 0.01) * sqrt(step / 32);
     double scale = optim->lr_reference_batch ? step / optim->lr_reference_batch : 1;
     if (optim->type != OPTIMIZER_LARS && optim->lr * scale > most)
         optim->lr = two_digits(most / scale);
@@ -248,7 +248,7 @@ static unsigned further_augmentation(const Trained *trained, unsigned present) {
  * gets one that comes to a factor of about e over the run. */
 static double least_decay(const Trained *trained) {
     const OptimizerConfig *optim = &trained->config.optim;
-    if (optim->type != OPTIMIZER_ADAMW)
+    if (!optimizer_is_like_adamw(optim->type))
         return 5e-4;
     double summed_rate = optim->lr * (double)trained->checkpoint.info.total_steps / 2;
     return two_digits(fmin(fmax(1 / summed_rate, 0.05), 5));
