@@ -1,11 +1,9 @@
 /* From a blueprint to a net's layers. A norm, a scale or a bias also does the residual addition and
  * the activation that follow it, so several specs may become one layer. */
-#include "base/arena.h"
-#include "base/memory.h"
+#include "base/temporary.h"
 #include "models/kinds.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 /* Far above any real net, and low enough that sizes can be multiplied in an int. */
 static const double MAX_SIDE = 1 << 20, MAX_CHANNELS = 1 << 28, MAX_VALUES = 2e9;
@@ -125,18 +123,19 @@ static void build_layers(Builder *builder) {
         make_logits(builder, builder->built[blueprint->count - 1]);
 }
 
-Status blueprint_build(const Model *model, Layer *images) {
+Status model_build(Model *model, Net *net, const NetSettings *settings, Error *error) {
     const Blueprint *blueprint = model->blueprint;
-    Builder builder = {model, .built = allocate(blueprint->count, sizeof(Layer *))};
-    builder.built[0] = images;
-    build_layers(&builder);
-    free(builder.built);
+    /* Imported weights may not tell the size of their images, and then any size serves. */
+    Shape input = model->input.height ? model->input : (Shape){256, 256, model->input.channels};
+    TEMPORARY Layer **built = allocate(blueprint->count, sizeof(Layer *));
+    built[0] = net_begin(net, settings, &model->registry, input, error);
+    build_layers(&(Builder){model, .built = built});
     for (const Spec *spec = blueprint->unused; spec < blueprint->unused + blueprint->unused_count;
          spec++) {
         Tensor tensor = {(char *)spec->name, .rank = spec->shape.count, .frozen = true};
         for (int axis = 0; axis < tensor.rank; axis++)
             tensor.shape[axis] = (int)spec->shape.values[axis];
-        registry_declare(images->net->registry, "", tensor);
+        registry_declare(net->registry, "", tensor);
     }
-    return images->net->status;
+    return net->status;
 }

@@ -22,16 +22,19 @@ typedef struct {
 } Design;
 
 struct Architecture {
-    const char *names;
+    const char *name;
     /* Under a decoder, it stops after the last features. */
     Spec *(*build)(Spec *images, Design *design);
-    int stages; /* of a ResNet: 3 in the CIFAR family, 4 in torchvision's */
-    int blocks[MAX_STAGES];
-    bool bottleneck;
+    int blocks[MAX_STAGES]; /* in a ResNet's stages: three for CIFAR, and four in torchvision's */
+    enum { BASIC, BOTTLENECK } block;
     int groups, group_width; /* torchvision's groups and width_per_group; 0 is 1 and 64 */
     bool variant_d; /* ResNet-D: a stem of three 3×3 convolutions, and shortcuts that average */
     const MobileFamily *mobile;
 };
+
+static inline int stage_count(const Architecture *architecture) {
+    return architecture->blocks[3] ? 4 : architecture->blocks[0] ? 3 : 0;
+}
 
 extern const MobileFamily MOBILENET_V3_SMALL, MOBILENET_V3_LARGE, EFFICIENTNET_B0;
 

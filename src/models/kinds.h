@@ -40,6 +40,3 @@ Tail take_tail(Builder *builder, const Layer *x);
 /* The same for an activation alone, after `skip`, which may be NULL, is added. */
 Tail take_activation(Builder *builder, Layer *skip);
 Tail activation_of(const Spec *spec);
-
-/* Adds the blueprint's layers to a net that has only its images. */
-Status blueprint_build(const Model *model, Layer *images);

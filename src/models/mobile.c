@@ -12,17 +12,11 @@ typedef struct {
 } Row;
 
 struct MobileFamily {
-    bool is_v3;
-    SpecKind activation;       /* outside the blocks */
-    int stem, last_conv, head; /* channels; only MobileNetV3 has a last 1×1 block */
-    Row rows[9];               /* any left over are zeros */
+    int last_conv, head; /* channels; only MobileNetV3 has a last 1×1 block */
+    Row rows[9];         /* any left over are zeros */
 };
 
-const MobileFamily MOBILENET_V3_SMALL = {true,
-                                         KIND_HARDSWISH,
-                                         16,
-                                         576,
-                                         1024,
+const MobileFamily MOBILENET_V3_SMALL = {576, 1024,
                                          .rows = {{0, 1, 3, 2, 1, 16, true, KIND_RELU},
                                                   {1, 1, 3, 2, 4.5, 24, false, KIND_RELU},
                                                   {1, 1, 3, 1, 3.67, 24, false, KIND_RELU},
@@ -31,11 +25,7 @@ const MobileFamily MOBILENET_V3_SMALL = {true,
                                                   {3, 2, 5, 1, 3, 48, true, KIND_HARDSWISH},
                                                   {4, 3, 5, 2, 6, 96, true, KIND_HARDSWISH}}};
 
-const MobileFamily MOBILENET_V3_LARGE = {true,
-                                         KIND_HARDSWISH,
-                                         16,
-                                         960,
-                                         1280,
+const MobileFamily MOBILENET_V3_LARGE = {960, 1280,
                                          .rows = {{0, 1, 3, 1, 1, 16, false, KIND_RELU},
                                                   {1, 1, 3, 2, 4, 24, false, KIND_RELU},
                                                   {1, 1, 3, 1, 3, 24, false, KIND_RELU},
@@ -46,11 +36,7 @@ const MobileFamily MOBILENET_V3_LARGE = {true,
                                                   {4, 2, 3, 1, 6, 112, true, KIND_HARDSWISH},
                                                   {5, 3, 5, 2, 6, 160, true, KIND_HARDSWISH}}};
 
-const MobileFamily EFFICIENTNET_B0 = {false,
-                                      KIND_SILU,
-                                      32,
-                                      0,
-                                      1280,
+const MobileFamily EFFICIENTNET_B0 = {0, 1280,
                                       .rows = {{0, 1, 3, 1, 1, 16, true, KIND_SILU},
                                                {1, 2, 3, 2, 6, 24, true, KIND_SILU},
                                                {2, 2, 5, 2, 6, 40, true, KIND_SILU},
@@ -104,7 +90,8 @@ static Spec *branch(Spec *x, const char *block, Row row, bool is_v3, int in) {
 static Spec *add_blocks(Spec *x, Design *design, int channels) {
     const MobileFamily *family = design->architecture->mobile;
     const Row *end = family->rows + COUNT_OF(family->rows);
-    int total = family->is_v3, done = 0, halvings = 0, stage = 0, index = 0;
+    bool is_v3 = family->last_conv;
+    int total = is_v3, done = 0, halvings = 0, stage = 0, index = 0;
     for (const Row *row = family->rows; row < end; row++)
         total += row->repeats;
     for (const Row *rows = family->rows; rows < end; rows++)
@@ -117,7 +104,7 @@ static Spec *add_blocks(Spec *x, Design *design, int channels) {
             if (row.stride == 2)
                 design->features[halvings++] = x;
             const char *block = arena_text("%sblocks.%d.%d.", design->prefix, stage, index);
-            Spec *y = branch(x, block, row, family->is_v3, channels);
+            Spec *y = branch(x, block, row, is_v3, channels);
             if (row.stride == 1 && row.channels == channels) {
                 y = add_dropout(y, KIND_DROP_PATH, arena_text("%sdrop_path", block),
                                 design->config->drop_path * done / total);
@@ -126,30 +113,32 @@ static Spec *add_blocks(Spec *x, Design *design, int channels) {
             x = y;
             channels = row.channels;
         }
-    if (!family->is_v3)
+    if (!is_v3)
         return x;
     const char *block = arena_text("%sblocks.%d.0.", design->prefix, stage + 1);
     x = add_conv(x, arena_text("%sconv", block), rounded(family->last_conv * design->config->width),
                  1, 1);
-    return spec_add(add_norm(x, block, 1), family->activation, NULL);
+    return spec_add(add_norm(x, block, 1), KIND_HARDSWISH, NULL);
 }
 
 Spec *build_mobile(Spec *images, Design *design) {
     const MobileFamily *family = design->architecture->mobile;
     double width = design->config->width;
-    int stem = family->is_v3 && width < 0.75 ? family->stem : rounded(family->stem * width);
+    bool is_v3 = family->last_conv;
+    SpecKind activation = is_v3 ? KIND_HARDSWISH : KIND_SILU;
+    int stem = is_v3 && width < 0.75 ? 16 : rounded((is_v3 ? 16 : 32) * width);
     Spec *x = add_conv(images, arena_text("%sconv_stem", design->prefix), stem, 3, 2);
-    x = spec_add(add_norm(x, design->prefix, 1), family->activation, NULL);
+    x = spec_add(add_norm(x, design->prefix, 1), activation, NULL);
     x = design->features[FEATURES - 1] = add_blocks(x, design, stem);
     if (design->config->decoder)
         return x;
-    if (family->is_v3) {
+    if (is_v3) {
         x = conv_with_bias(spec_add(x, KIND_ADAPTIVE_AVG_POOL, NULL), "", "conv_head",
                            family->head);
-        x = spec_add(x, family->activation, NULL);
+        x = spec_add(x, activation, NULL);
     } else {
         x = add_norm(add_conv(x, "conv_head", rounded(family->head * width), 1, 1), "", 2);
-        x = spec_add(spec_add(x, family->activation, NULL), KIND_ADAPTIVE_AVG_POOL, NULL);
+        x = spec_add(spec_add(x, activation, NULL), KIND_ADAPTIVE_AVG_POOL, NULL);
     }
     x = add_dropout(x, KIND_DROPOUT, "dropout", design->config->dropout);
     return add_linear(x, "classifier", CLASSES_OUT);

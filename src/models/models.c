@@ -1,50 +1,29 @@
 #include "models/builders.h"
-#include "models/kinds.h"
-
-#include <string.h>
 
 /* Far above any real net, and low enough for a wrong size to be refused before it is allocated. */
 static const double MAX_ELEMENTS = 2e9;
 
 static const Architecture ARCHITECTURES[] = {
-    {"resnet8", build_resnet, 3, .blocks = {1, 1, 1}},
-    {"resnet14", build_resnet, 3, .blocks = {2, 2, 2}},
-    {"resnet20", build_resnet, 3, .blocks = {3, 3, 3}},
-    {"resnet32", build_resnet, 3, .blocks = {5, 5, 5}},
-    {"resnet44", build_resnet, 3, .blocks = {7, 7, 7}},
-    {"resnet56", build_resnet, 3, .blocks = {9, 9, 9}},
-    {"resnet110", build_resnet, 3, .blocks = {18, 18, 18}},
-    {"resnet18", build_resnet, 4, .blocks = {2, 2, 2, 2}},
-    {"resnet34", build_resnet, 4, .blocks = {3, 4, 6, 3}},
-    {"resnet50", build_resnet, 4, .blocks = {3, 4, 6, 3}, .bottleneck = true},
-    {"resnet101", build_resnet, 4, .blocks = {3, 4, 23, 3}, .bottleneck = true},
-    {"resnet152", build_resnet, 4, .blocks = {3, 8, 36, 3}, .bottleneck = true},
-    {"wide_resnet50_2", build_resnet, 4, {3, 4, 6, 3}, .bottleneck = true, .group_width = 128},
-    {"wide_resnet101_2", build_resnet, 4, {3, 4, 23, 3}, .bottleneck = true, .group_width = 128},
-    {"resnext50_32x4d",
-     build_resnet,
-     4,
-     {3, 4, 6, 3},
-     .bottleneck = true,
-     .groups = 32,
-     .group_width = 4},
-    {"resnext101_32x8d",
-     build_resnet,
-     4,
-     {3, 4, 23, 3},
-     .bottleneck = true,
-     .groups = 32,
-     .group_width = 8},
-    {"resnext101_64x4d",
-     build_resnet,
-     4,
-     {3, 4, 23, 3},
-     .bottleneck = true,
-     .groups = 64,
-     .group_width = 4},
-    {"resnet18d", build_resnet, 4, {2, 2, 2, 2}, .variant_d = true},
-    {"resnet34d", build_resnet, 4, {3, 4, 6, 3}, .variant_d = true},
-    {"resnet50d", build_resnet, 4, {3, 4, 6, 3}, .bottleneck = true, .variant_d = true},
+    {"resnet8", build_resnet, .blocks = {1, 1, 1}},
+    {"resnet14", build_resnet, .blocks = {2, 2, 2}},
+    {"resnet20", build_resnet, .blocks = {3, 3, 3}},
+    {"resnet32", build_resnet, .blocks = {5, 5, 5}},
+    {"resnet44", build_resnet, .blocks = {7, 7, 7}},
+    {"resnet56", build_resnet, .blocks = {9, 9, 9}},
+    {"resnet110", build_resnet, .blocks = {18, 18, 18}},
+    {"resnet18", build_resnet, .blocks = {2, 2, 2, 2}},
+    {"resnet34", build_resnet, .blocks = {3, 4, 6, 3}},
+    {"resnet50", build_resnet, .blocks = {3, 4, 6, 3}, .block = BOTTLENECK},
+    {"resnet101", build_resnet, .blocks = {3, 4, 23, 3}, .block = BOTTLENECK},
+    {"resnet152", build_resnet, .blocks = {3, 8, 36, 3}, .block = BOTTLENECK},
+    {"wide_resnet50_2", build_resnet, {3, 4, 6, 3}, BOTTLENECK, .group_width = 128},
+    {"wide_resnet101_2", build_resnet, {3, 4, 23, 3}, BOTTLENECK, .group_width = 128},
+    {"resnext50_32x4d", build_resnet, {3, 4, 6, 3}, BOTTLENECK, .groups = 32, .group_width = 4},
+    {"resnext101_32x8d", build_resnet, {3, 4, 23, 3}, BOTTLENECK, .groups = 32, .group_width = 8},
+    {"resnext101_64x4d", build_resnet, {3, 4, 23, 3}, BOTTLENECK, .groups = 64, .group_width = 4},
+    {"resnet18d", build_resnet, {2, 2, 2, 2}, .variant_d = true},
+    {"resnet34d", build_resnet, {3, 4, 6, 3}, .variant_d = true},
+    {"resnet50d", build_resnet, {3, 4, 6, 3}, BOTTLENECK, .variant_d = true},
     {"mobilenetv3_small_100", build_mobile, .mobile = &MOBILENET_V3_SMALL},
     {"mobilenetv3_large_100", build_mobile, .mobile = &MOBILENET_V3_LARGE},
     {"efficientnet_b0", build_mobile, .mobile = &EFFICIENTNET_B0},
@@ -52,7 +31,7 @@ static const Architecture ARCHITECTURES[] = {
 };
 
 const char *architecture_names(int index) {
-    return index < COUNT_OF(ARCHITECTURES) ? ARCHITECTURES[index].names : NULL;
+    return index < COUNT_OF(ARCHITECTURES) ? ARCHITECTURES[index].name : NULL;
 }
 
 const char *decoder_names(int index) {
@@ -109,12 +88,6 @@ const Blueprint *model_blueprint(const ModelConfig *config, const NormConfig *no
     return blueprint_finish(images->blueprint);
 }
 
-Status model_build(Model *model, Net *net, const NetSettings *settings, Error *error) {
-    /* Imported weights may not tell the size of their images, and then any size serves. */
-    Shape input = model->input.height ? model->input : (Shape){256, 256, model->input.channels};
-    return blueprint_build(model, net_begin(net, settings, &model->registry, input, error));
-}
-
 bool model_takes_any_size(const Model *model) {
     const ModelConfig *config = model->config;
     return config->net ? blueprint_takes_any_size(config->net)
@@ -158,26 +131,25 @@ static Status check_prefixes(const Model *model, const char *key, const Strings 
     return STATUS_OK;
 }
 
-/* A norm uses its stored statistics or updates them: it cannot do that for one of them alone. */
-static Status check_frozen_buffers(const Registry *registry, Error *error) {
-    for (int i = 1; i < registry->count; i++) {
-        const Tensor *before = registry->tensors[i - 1], *tensor = registry->tensors[i];
-        if (tensor->role == ROLE_VARIANCE && tensor->frozen != before->frozen)
-            return BAD_INPUT(error, "model.freeze names one of %s and %s; name both, or the layer",
-                             before->name, tensor->name);
-    }
-    return STATUS_OK;
-}
-
-/* A checkpoint with a larger tensor could not be read. */
-static Status check_tensor_sizes(const Registry *registry, Error *error) {
-    for (int i = 0; i < registry->count; i++)
-        if (registry->tensors[i]->size > MAX_TENSOR_SIZE)
+static Status check_tensors(const Model *model, Error *error) {
+    double parameters = (double)model_parameter_count(model);
+    if (parameters > MAX_ELEMENTS)
+        return BAD_INPUT(error,
+                         "the model's parameters would hold %.3g numbers, "
+                         "over the limit of %.0g; lower model.width, model.classes or data.size",
+                         parameters, MAX_ELEMENTS);
+    Tensor **tensors = model->registry.tensors;
+    for (int i = 0; i < model->registry.count; i++) {
+        if (tensors[i]->size > MAX_TENSOR_SIZE) /* its checkpoint could not be read */
             return BAD_INPUT(error,
                              "%s would hold %zu numbers, over the limit of %d; lower model.width "
                              "or model.classes",
-                             registry->tensors[i]->name, registry->tensors[i]->size,
-                             MAX_TENSOR_SIZE);
+                             tensors[i]->name, tensors[i]->size, MAX_TENSOR_SIZE);
+        /* A norm uses its stored statistics or updates them: it cannot do that for one alone. */
+        if (tensors[i]->role == ROLE_VARIANCE && tensors[i]->frozen != tensors[i - 1]->frozen)
+            return BAD_INPUT(error, "model.freeze names one of %s and %s; name both, or the layer",
+                             tensors[i - 1]->name, tensors[i]->name);
+    }
     return STATUS_OK;
 }
 
@@ -187,11 +159,11 @@ static Status check_decoder(const ModelConfig *config, Error *error) {
         return BAD_INPUT(error,
                          "model.decoder=unet needs a built-in encoder, and model.net is set; "
                          "write the decoder into the net file, or use model.arch");
-    if (config->decoder && architecture->stages != MAX_STAGES && !architecture->mobile)
+    if (config->decoder && stage_count(architecture) != MAX_STAGES && !architecture->mobile)
         return BAD_INPUT(error,
                          "model.decoder=unet needs an encoder with four stages, which %s is not; "
                          "set model.arch=resnet18, or another of ImageNet's nets",
-                         architecture->names);
+                         architecture->name);
     for (int stage = 0; config->decoder && stage < config->blocks.count; stage++)
         if (config->blocks.values[stage] == 0)
             return BAD_INPUT(error, "model.decoder=unet reads every stage of the encoder; give "
@@ -204,24 +176,15 @@ Status model_declare(Model *model, const ModelConfig *config, const NormConfig *
     *model = (Model){config, norm, input, classes, .registry.freeze = config->freeze};
     TRY(check_decoder(config, error));
     const Architecture *architecture = &ARCHITECTURES[config->arch];
-    if (!config->net && config->blocks.count && config->blocks.count != architecture->stages)
+    if (!config->net && config->blocks.count && config->blocks.count != stage_count(architecture))
         return BAD_INPUT(error, "model.blocks lists %d stages, but %s has %d; give one number each",
-                         config->blocks.count, architecture->names, architecture->stages);
+                         config->blocks.count, architecture->name, stage_count(architecture));
     model->blueprint = model_blueprint(config, norm);
-    Net net;
-    Status status = model_build(model, &net, &(NetSettings){.mode = NET_TRAIN}, error);
-    double parameters = (double)model_parameter_count(model);
-    net_free(&net);
-    TRY(status);
-    if (parameters > MAX_ELEMENTS)
-        return BAD_INPUT(error,
-                         "the model's parameters would hold %.3g numbers, "
-                         "over the limit of %.0g; lower model.width, model.classes or data.size",
-                         parameters, MAX_ELEMENTS);
-    TRY(check_tensor_sizes(&model->registry, error));
+    SCOPED(net_free) Net net = {0};
+    TRY(model_build(model, &net, &(NetSettings){.mode = NET_TRAIN}, error));
+    TRY(check_tensors(model, error));
     registry_lay_out(&model->registry);
     TRY(check_prefixes(model, "model.freeze", &config->freeze, error));
-    TRY(check_frozen_buffers(&model->registry, error));
     return check_prefixes(model, "model.reset", &config->reset, error);
 }
 
@@ -251,9 +214,6 @@ Status model_check_frozen_decoder(const Model *model, Error *error) {
 }
 
 char *model_title(const ModelConfig *config) {
-    if (config->net)
-        return arena_text("%s", config->net->name);
-    const char *spellings = architecture_names(config->arch);
-    return arena_text("%s%.*s", config->decoder ? "a U-Net on " : "", (int)strcspn(spellings, " "),
-                      spellings);
+    const char *name = config->net ? config->net->name : ARCHITECTURES[config->arch].name;
+    return arena_text("%s%s", config->decoder && !config->net ? "a U-Net on " : "", name);
 }

@@ -15,7 +15,7 @@ typedef struct {
 
 /* As opposed to the CIFAR family, which has a small stem and no projections. */
 static bool is_for_imagenet(const Design *design) {
-    return design->architecture->stages == 4;
+    return stage_count(design->architecture) == 4;
 }
 
 /* One of Fixup's scalars. */
@@ -52,7 +52,8 @@ static Spec *block_conv(Spec *x, const Block *block, int i) {
     int inner = groups * max_int(1, block->planes * group_width / 64);
     bool is_last = i == block->convs, strides = i == block->convs - 1;
     x = add_conv(x, part_name(block, "conv", i), is_last ? block->out : inner,
-                 architecture->bottleneck && !strides ? 1 : 3, strides ? block->stride : 1);
+                 architecture->block == BOTTLENECK && !strides ? 1 : 3,
+                 strides ? block->stride : 1);
     x->groups = strides ? groups : 1;
     /* With pre-activation a ReLU follows the last norm, and with γ = 0 it would never pass a
      * gradient. So zero_init_residual zeroes the last convolution there, not the γ. */
@@ -145,30 +146,31 @@ Spec *build_resnet(Spec *images, Design *design) {
     const Architecture *architecture = design->architecture;
     bool large = is_for_imagenet(design), fixup = design->norm->type == NORM_NONE;
     int base = large ? 64 : 16, blocks[MAX_STAGES] = {0}, total = 0, done = 0;
-    for (int stage = 0; stage < architecture->stages; stage++) {
+    for (int stage = 0; stage < stage_count(architecture); stage++) {
         blocks[stage] =
             config->blocks.count ? (int)config->blocks.values[stage] : architecture->blocks[stage];
         total += blocks[stage];
     }
-    Block block = {design, fixup, .convs = architecture->bottleneck ? 3 : 2,
+    Block block = {design, fixup, .convs = architecture->block == BOTTLENECK ? 3 : 2,
                    .out = widened(design, base)};
     block.inner_gain = fixup ? pow(total, -1.0 / (2 * block.convs - 2)) : 1;
 
     Spec *x = stem(images, design);
     x = design->features[0] = config->preact ? x : outer_norm(x, design, "bn1", "bias1");
     x = large ? stem_pool(x) : x;
-    for (int stage = 0; stage < architecture->stages; stage++)
+    for (int stage = 0; stage < stage_count(architecture); stage++)
         for (int i = 0; i < blocks[stage]; i++) {
             block.name = arena_text("%slayer%d.%d", design->prefix, stage + 1, i);
             block.stride = stage > 0 && i == 0 ? 2 : 1;
             block.in = block.out;
             block.planes = widened(design, base << stage);
-            block.out = architecture->bottleneck ? 4 * block.planes : block.planes;
+            block.out = architecture->block == BOTTLENECK ? 4 * block.planes : block.planes;
             block.drop_path = config->drop_path * done++ / max_int(total - 1, 1);
             x = design->features[1 + stage] = residual_block(x, &block);
         }
     if (config->preact)
-        x = design->features[architecture->stages] = outer_norm(x, design, "bn_final", "bias1");
+        x = design->features[stage_count(architecture)] =
+            outer_norm(x, design, "bn_final", "bias1");
     if (config->decoder)
         return x;
     x = spec_add(x, KIND_ADAPTIVE_AVG_POOL, "avgpool");
