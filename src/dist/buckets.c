@@ -3,6 +3,7 @@
  * Where MPI allows no second thread, the first makes them after each layer. */
 #include "dist/buckets.h"
 
+#include "base/arena.h"
 #include "base/machine.h"
 #include "base/memory.h"
 #include "dist/calls.h"
@@ -41,7 +42,7 @@ size_t bucket_size(size_t count) {
 }
 
 Buckets *buckets_create(World *world, real *gradients, size_t count, bool for_all) {
-    Buckets *buckets = allocate(1, sizeof *buckets);
+    Buckets *buckets = arena_allocate(1, sizeof *buckets);
     *buckets = (Buckets){
         world, gradients, count, bucket_size(count), for_all, .wake = PTHREAD_COND_INITIALIZER};
     if (world->peers.count < 2)
@@ -56,10 +57,6 @@ Buckets *buckets_create(World *world, real *gradients, size_t count, bool for_al
     size_t bytes = buckets->size * sizeof(real) * STAGES * BUCKETS_IN_FLIGHT;
     free(allocate(bytes < LARGEST_KEPT_BLOCK ? bytes : LARGEST_KEPT_BLOCK, 1));
     return buckets;
-}
-
-void buckets_free(Buckets *buckets) {
-    free(buckets);
 }
 
 typedef struct {

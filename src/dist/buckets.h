@@ -19,9 +19,8 @@ size_t bucket_size(size_t count);
 
 typedef struct Buckets Buckets;
 
-/* With `for_all`, each owner hands its sums on to the rest of its host. */
+/* In the arena. With `for_all`, each owner hands its sums on to the rest of its host. */
 Buckets *buckets_create(World *world, real *gradients, size_t count, bool for_all);
-void buckets_free(Buckets *buckets);
 
 /* Says that the gradients from index `first` on are final. It never waits. Until buckets_finish,
  * leave those gradients alone, and make no other sum over this world; its parts may make theirs. */

@@ -34,7 +34,8 @@ Status score_trained(Scores *scores, Scores *average, Trained *trained, Error *e
         return STATUS_OK;
     SCOPED(weights_free) Weights weights = weights_create(&job->model.registry);
     TRY(state_load_average(&job->model.registry, weights, &trained->checkpoint, path, error));
-    return evaluate_weights(average, job, weights, &job->data.val, how, error);
+    Job averaged = job_with_weights(*job, weights);
+    return evaluate(average, &averaged, &job->data.val, how, error);
 }
 
 Status predict(Trained *trained, const struct PredictRequest *request, Error *error) {

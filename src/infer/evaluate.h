@@ -12,8 +12,12 @@ Status stats_check(const NormConfig *norm, EvalStats stats, Error *error);
  * largest of their nets. It communicates nothing. */
 Status evaluation_plan(size_t *bytes, Job *job, int ranks, Error *error);
 
-/* The norms whose running statistics can be measured again: those that have some and are not
- * frozen. */
+/* Whether it is a running mean or variance that training moves, and that can be measured again. */
+static inline bool is_tracked(const Tensor *tensor) {
+    return (tensor->role == ROLE_MEAN || tensor->role == ROLE_VARIANCE) && !tensor->frozen;
+}
+
+/* The norms that have such statistics. */
 typedef struct {
     Net net; /* owns the layers, and is never run */
     const NormLayer **items;
@@ -27,8 +31,6 @@ void tracked_norms_free(TrackedNorms *norms);
 /* Replaces the job's buffers by the `precise`, `adapt` or `reset` statistics; `adapt` measures
  * `test`. Frozen layers keep theirs, except under `reset`. The other kinds change nothing. */
 Status stats_replace(Job *job, EvalStats stats, const Dataset *test, Error *error);
-/* Puts the `precise` statistics of other weights into their own buffers. */
-Status stats_measure(Job *job, Weights weights, Error *error);
 
 /* Sees the logits of each example that this rank scores. `see` may be NULL. */
 typedef struct {
@@ -48,9 +50,6 @@ typedef struct {
 
 /* Scores each example once, and leaves the buffers as they were. Free the scores in any case. */
 Status evaluate(Scores *scores, Job *job, const Dataset *set, Evaluation how, Error *error);
-/* The same with other weights, such as the moving average. */
-Status evaluate_weights(Scores *scores, Job *job, Weights weights, const Dataset *set,
-                        Evaluation how, Error *error);
 
 /* A data set's way through the model, without gradients. */
 typedef struct {
@@ -65,8 +64,6 @@ int evaluation_norm_batch(const Config *config);
 
 /* Returns STATUS_STOPPED if a signal asks for that. */
 Status forward_run(Job *job, const Forward *forward, Error *error);
-/* Raises `bytes` to what that would take on each of `ranks` ranks. It communicates nothing. */
-Status forward_plan(size_t *bytes, Job *job, const Forward *forward, int ranks, Error *error);
 /* Fails if a norm batch of this size is more than run.max_resident lets the ranks hold. This is for
  * work that is optional: forward_run itself takes whatever a whole norm batch needs. */
 Status forward_check_resident(Job *job, int norm_batch, Error *error);
@@ -84,8 +81,8 @@ double stats_initial_share(const Config *config, StatsAge age);
 /* Whether that is too much to evaluate with. */
 bool stats_are_unsettled(const Config *config, StatsAge age);
 
-/* The kinds of eval.stats that the norm has, or what `auto` comes to. Returns how many. */
-int stats_scored(EvalStats kinds[EVAL_STATS_COUNT], const Config *config, StatsAge age);
+/* The kinds of eval.stats that the norm has, or what `auto` comes to. There is at least one. */
+EvalStatsList stats_scored(const Config *config, StatsAge age);
 /* The first of those that is `running` or `precise`, or else `running`. */
 EvalStats stats_shipped(const Config *config, StatsAge age);
 
@@ -93,7 +90,7 @@ EvalStats stats_shipped(const Config *config, StatsAge age);
  * Between these two calls a failure on one rank ends only the attempt: see base/peers.h. */
 typedef struct {
     Job *job;
-    World *outer, inner;
+    World *outer, inner; /* a copy, with the same ranks and a failure of its own */
 } Attempt;
 
 Status attempt_begin(Attempt *attempt, Job *job, Error *error) MUST_CHECK;

@@ -3,13 +3,11 @@
  * segment may differ in size: each size gets a net, and norm batches, of its own. */
 #include "infer/evaluate.h"
 
-#include "base/arena.h"
-#include "base/memory.h"
 #include "base/process.h"
+#include "base/temporary.h"
 #include "data/formats/source.h"
 
 #include <assert.h>
-#include <stdlib.h>
 
 typedef struct {
     Job *job;
@@ -147,7 +145,8 @@ static Status take_turns(Work *work, int first, int end, int size, Error *error)
     if (first == end)
         return STATUS_OK;
     assert(size > 0 && work->team_size > 0);
-    World *world = work->job->world, team = {.peers.count = 1};
+    World *world = work->job->world;
+    SCOPED(world_free) World team = {0};
     int team_size = min_int(work->team_size, size), teams = world->peers.count / team_size;
     int own = world->peers.rank / team_size; /* ranks past the last whole team stay idle */
     if (team_size > 1)
@@ -158,11 +157,7 @@ static Status take_turns(Work *work, int first, int end, int size, Error *error)
         if (turn % teams == own)
             status =
                 take_turn(work, &team.peers, first, min_int(first + work->turn, end), size, error);
-    if (team_size == 1)
-        return status;
-    status = peers_finish(&team.peers, status, error);
-    world_free(&team);
-    return status;
+    return peers_finish(&team.peers, status, error);
 }
 
 /* In an image that is small enough, a norm may find only a single value. That is likeliest in the
@@ -197,7 +192,7 @@ static Status check_small_images(Job *job, const Forward *forward, int norm_batc
 }
 
 static void work_free(Work *work) {
-    targets_release(work->targets, work->targets ? work->net.capacity : 0);
+    targets_release(work->targets, work->net.capacity);
     free(work->targets);
     free(work->running_weights);
     net_free(&work->net);
@@ -222,25 +217,22 @@ static Status run_shape(Work *all, int first, int end, Error *error) {
 
 Status forward_run(Job *job, const Forward *forward, Error *error) {
     const Config *config = job->config;
-    int *order = allocate(forward->set->count, sizeof *order);
+    TEMPORARY int *order = allocate(forward->set->count, sizeof *order);
     int class_run = forward->how.class_run ? forward->how.class_run : config->data.class_run;
     data_order(order, forward->set, forward->how.order, class_run, config->train.seed, 0);
     Work work = {job, forward,
                  .draw = {order, forward->how.stats == STATS_PRECISE, .seed = config->train.seed}};
     count_examples(&work);
-    int *positions = work.positions = choose_positions(&work);
+    TEMPORARY int *positions = work.positions = choose_positions(&work);
     if (task_of(config)->labels_pixels)
         qsort_r(positions, work.examples, sizeof *positions, compare_shapes, &work);
-    Status status = STATUS_OK;
-    for (int first = 0, end = 0; first < work.examples && status == STATUS_OK; first = end) {
+    for (int first = 0, end = 0; first < work.examples; first = end) {
         while (end < work.examples &&
                shapes_equal(shape_at(&work, positions[end]), shape_at(&work, positions[first])))
             end++;
-        status = run_shape(&work, first, end, error);
+        TRY(run_shape(&work, first, end, error));
     }
-    free(order);
-    free(positions);
-    return status;
+    return STATUS_OK;
 }
 
 /* Of the set's examples as the net gets them. */
@@ -253,15 +245,26 @@ static Shape largest_shape(const Job *job, const Dataset *set, bool augment) {
     return largest;
 }
 
-Status forward_plan(size_t *bytes, Job *job, const Forward *forward, int ranks, Error *error) {
-    SCOPED(work_free) Work work = {job, .forward = forward};
-    count_examples(&work);
-    TRY(check_small_images(job, forward, work.norm_batch, error));
-    Status status =
-        plan(&work, largest_shape(job, forward->set, forward->how.stats == STATS_PRECISE),
-             work.examples, ranks, error);
-    *bytes = *bytes > work.net.bytes ? *bytes : work.net.bytes;
-    return blame_norm_batch(&work, status, error);
+Status evaluation_plan(size_t *bytes, Job *job, int ranks, Error *error) {
+    StatsAge first = stats_age(job, 1);
+    EvalStatsList list = stats_scored(job->config, first);
+    if (!job->data.val.count)
+        list = (EvalStatsList){{STATS_PRECISE}, stats_shipped(job->config, first) == STATS_PRECISE};
+    else if (!job->config->eval.stats.count)
+        list.kinds[list.count++] = STATS_RUNNING; /* which `auto` comes to later */
+    *bytes = 0;
+    for (int i = 0; i < list.count; i++) {
+        bool is_precise = list.kinds[i] == STATS_PRECISE;
+        Forward forward = {is_precise ? &job->data.train : &job->data.val,
+                           .how.stats = list.kinds[i]};
+        SCOPED(work_free) Work work = {job, .forward = &forward};
+        count_examples(&work);
+        TRY(check_small_images(job, &forward, work.norm_batch, error));
+        Shape shape = largest_shape(job, forward.set, is_precise);
+        TRY(blame_norm_batch(&work, plan(&work, shape, work.examples, ranks, error), error));
+        *bytes = *bytes > work.net.bytes ? *bytes : work.net.bytes;
+    }
+    return STATUS_OK;
 }
 
 Status forward_check_resident(Job *job, int norm_batch, Error *error) {

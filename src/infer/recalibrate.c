@@ -46,9 +46,8 @@ static Status open_data(Recalibration *result, Trained *trained, Error *error) {
         return BAD_INPUT(error,
                          "data.train is not set; add data.train=PATH to measure the training "
                          "images, or eval.stats=adapt data.val=PATH for any others");
-    Attempt *attempt = arena_allocate(1, sizeof *attempt);
+    Attempt *attempt = arena_allocate(1, sizeof *attempt); /* the data keeps its peers */
     TRY(attempt_begin(attempt, job, error));
-    job->data_world = &attempt->inner;
     Status status = attempt_end(attempt, trained_open_data(trained, train, true, error), error);
     if (status == STATUS_OK && adapts && !job->data.val.count)
         return BAD_INPUT(error, "%s has no data.val to adapt to; add data.val=PATH", trained->path);
@@ -76,25 +75,22 @@ static Status score(Scores *scores, const Recalibration *result, Job *job, EvalS
 }
 
 /* Measures with the job's weights, and puts the result into the checkpoint's own arrays. */
-static Status measure(Job *job, EvalStats stats, const TrackedNorms *norms, const Arrays *buffers,
-                      Error *error) {
+static Status measure(Job *job, EvalStats stats, const Arrays *buffers, Error *error) {
     TRY(stats_replace(job, stats, &job->data.val, error));
-    Weights weights = job->model.registry.weights;
-    for (int i = 0; i < 2 * norms->count; i++) {
-        const NormLayer *norm = norms->items[i / 2];
-        const Tensor *tensor = i % 2 ? norm->running_var : norm->running_mean;
-        if (!tensor_is_finite(tensor, weights))
+    const Registry *registry = &job->model.registry;
+    for (int i = 0; i < registry->count; i++) {
+        const Tensor *tensor = registry->tensors[i];
+        Array *array = is_tracked(tensor) ? arrays_find(buffers, tensor->name) : NULL;
+        if (is_tracked(tensor) && !tensor_is_finite(tensor, registry->weights))
             return FAILED(error, "the measured %s is not finite; use an earlier checkpoint",
                           tensor->name);
-        Array *array = arrays_find(buffers, tensor->name);
         for (size_t c = 0; array && c < tensor->size; c++)
-            array_set(array, c, weights.buffers[tensor->offset + c]);
+            array_set(array, c, registry->weights.buffers[tensor->offset + c]);
     }
     return STATUS_OK;
 }
 
-static Status replace_statistics(Recalibration *result, Trained *trained, const TrackedNorms *norms,
-                                 Error *error) {
+static Status replace_statistics(Recalibration *result, Trained *trained, Error *error) {
     Job *job = &trained->job;
     Registry *registry = &job->model.registry;
     Arrays *sections = trained->checkpoint.sections;
@@ -104,13 +100,13 @@ static Status replace_statistics(Recalibration *result, Trained *trained, const 
         arrays_free(&sections[SECTION_EMA_BUFFERS]);
         return score(&result->after, result, job, STATS_BATCH, error);
     }
-    TRY(measure(job, result->stats, norms, &sections[SECTION_BUFFERS], error));
+    TRY(measure(job, result->stats, &sections[SECTION_BUFFERS], error));
     TRY(score(&result->after, result, job, STATS_RUNNING, error));
     if (!sections[SECTION_EMA_PARAMETERS].count)
         return STATUS_OK;
     TRY(state_load_average(registry, registry->weights, &trained->checkpoint, trained->path,
                            error));
-    return measure(job, result->stats, norms, &sections[SECTION_EMA_BUFFERS], error);
+    return measure(job, result->stats, &sections[SECTION_EMA_BUFFERS], error);
 }
 
 /* What a model computes from an image file, as against which files it is given. */
@@ -181,7 +177,7 @@ Status recalibrate(Recalibration *result, Trained *trained, const char *out, Err
         return BAD_INPUT(error, "model.freeze fixes the statistics of every layer, so there is "
                                 "nothing to measure; add 'model.freeze=[]' to measure them all "
                                 "the same");
-    TRY(replace_statistics(result, trained, &norms, error));
+    TRY(replace_statistics(result, trained, error));
     if (!outputs_are_forced())
         TRY(check_gain(result, trained->path, error));
     if (!job_is_first_rank(job))

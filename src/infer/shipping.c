@@ -26,21 +26,19 @@ bool stats_are_unsettled(const Config *config, StatsAge age) {
     return stats_initial_share(config, age) > MOST_INITIAL_SHARE;
 }
 
-int stats_scored(EvalStats kinds[EVAL_STATS_COUNT], const Config *config, StatsAge age) {
-    const EvalStatsList *asked = &config->eval.stats;
-    int count = 0;
-    kinds[0] = !asked->count && stats_are_unsettled(config, age) ? STATS_PRECISE : STATS_RUNNING;
-    for (int i = 0; i < asked->count; i++)
-        if (stats_check(&config->norm, asked->kinds[i], &(Error){0}) == STATUS_OK)
-            kinds[count++] = asked->kinds[i];
-    return max_int(count, 1);
+EvalStatsList stats_scored(const Config *config, StatsAge age) {
+    EvalStatsList asked = config->eval.stats, scored = {0};
+    for (int i = 0; i < asked.count; i++)
+        if (stats_check(&config->norm, asked.kinds[i], &(Error){0}) == STATUS_OK)
+            scored.kinds[scored.count++] = asked.kinds[i];
+    bool measures = !asked.count && stats_are_unsettled(config, age);
+    return scored.count ? scored : (EvalStatsList){{measures ? STATS_PRECISE : STATS_RUNNING}, 1};
 }
 
 EvalStats stats_shipped(const Config *config, StatsAge age) {
-    EvalStats kinds[EVAL_STATS_COUNT];
-    int count = stats_scored(kinds, config, age);
-    for (int i = 0; i < count; i++)
-        if (kinds[i] == STATS_RUNNING || kinds[i] == STATS_PRECISE)
-            return kinds[i];
+    EvalStatsList scored = stats_scored(config, age);
+    for (int i = 0; i < scored.count; i++)
+        if (scored.kinds[i] == STATS_RUNNING || scored.kinds[i] == STATS_PRECISE)
+            return scored.kinds[i];
     return STATS_RUNNING;
 }

@@ -29,19 +29,18 @@ static void take_statistics(Trained *trained) {
         return;
     if (checkpoint_ship(&trained->checkpoint))
         trained->stats = STATS_PRECISE;
-    EvalStats scored[EVAL_STATS_COUNT];
-    StatsAge age = {info->fresh_statistics, info->step};
-    stats_scored(scored, config, age);
     if (chosen.count || trained->imported)
         return;
+    StatsAge age = {info->fresh_statistics, info->step};
+    EvalStats scored = stats_scored(config, age).kinds[0];
     trained->is_unmeasured = !config->earlier.trusts_running_stats &&
                              trained->stats == STATS_RUNNING &&
                              stats_shipped(config, age) == STATS_PRECISE;
-    if (!trained->is_unmeasured && scored[0] != trained->stats)
+    if (!trained->is_unmeasured && scored != trained->stats)
         notice("%s holds %s statistics, and not the %s ones that its run scores with; "
                "`cohort recalibrate` stores measured ones",
                trained->path, choice_name(eval_stats_names, trained->stats).text,
-               choice_name(eval_stats_names, scored[0]).text);
+               choice_name(eval_stats_names, scored).text);
 }
 
 Status trained_check_measured(const Trained *trained, Error *error) {
@@ -73,7 +72,7 @@ static Status resolve(Trained *trained, World *world, Error *error) {
     trained->imported = checkpoint_is_imported(&trained->checkpoint);
     take_statistics(trained);
     TRY(job_start(&trained->job, config, world, error));
-    trained->job.trained_on = hashes_copy(&info->trained_on);
+    trained->job.trained_on = info->trained_on;
     trained->job.checkpoint_checksum = trained->checkpoint.checksum;
     Shape input = evaluation_input(data, shape_cropped(info->input, data->size));
     TRY(job_declare_model(&trained->job, input, error));

@@ -241,7 +241,6 @@ Status run_open(Run *run, Config *config, World *world, Error *error) {
 void run_close(Run *run) {
     progress_clear(&run->progress);
     json_decref(run->evaluations);
-
     trainer_free(&run->trainer);
     job_close(&run->job);
     run_folder_close(&run->folder);

@@ -83,7 +83,6 @@ static Status save(Run *run, RunFile file, Best best, double top1, Error *error)
     Status status = run_folder_commit(&run->folder, writer, file, info.step, error);
     free(info.config);
     free(info.history);
-
     return status;
 }
 
@@ -101,12 +100,12 @@ static Weights weights_of(const Run *run, int set) {
 }
 
 static Status score(Scores *scores, Run *run, int set, EvalStats stats, Error *error) {
-    Weights weights = weights_of(run, set);
     bool is_measured = stats == STATS_PRECISE && run->precise_step == run->trainer.step;
-    if (is_measured)
-        weights.buffers = run->precise[set];
-    TRY(evaluate_weights(scores, &run->job, weights, &run->job.data.val,
-                         (Evaluation){.stats = is_measured ? STATS_RUNNING : stats}, error));
+    Weights weights = weights_of(run, set);
+    weights.buffers = is_measured ? run->precise[set] : weights.buffers;
+    Job job = job_with_weights(run->job, weights);
+    Evaluation how = {.stats = is_measured ? STATS_RUNNING : stats};
+    TRY(evaluate(scores, &job, &job.data.val, how, error));
     scores->stats = stats;
     /* Statistics that only measure, such as `reset`, may overflow in a sound model. */
     if (!isfinite(scores->loss) && stats == run_shipped_stats(run))
@@ -169,11 +168,12 @@ Status run_measure(Run *run, Error *error) {
         return STATUS_OK;
     net_release(&trainer->net);
     for (int set = OWN; set <= (run->job.config->optim.ema ? AVERAGE : OWN); set++) {
-        Weights weights = weights_of(run, set);
         if (!run->precise[set])
             run->precise[set] = arena_allocate(count, sizeof(double));
+        Weights weights = weights_of(run, set);
         weights.buffers = memcpy(run->precise[set], weights.buffers, count * sizeof(double));
-        TRY(stats_measure(&run->job, weights, error));
+        Job job = job_with_weights(run->job, weights);
+        TRY(stats_replace(&job, STATS_PRECISE, NULL, error));
         for (size_t i = 0; i < count; i++)
             if (!isfinite(weights.buffers[i]))
                 return trainer_diverge(trainer, "a precise statistic", trainer->step, error);
@@ -187,13 +187,11 @@ Status run_evaluate(Run *run, Error *error) {
     json_decref(run->evaluations);
     run->evaluations = json_array();
     TRY(run_measure(run, error));
-    EvalStats kinds[EVAL_STATS_COUNT];
-    int count = job->data.val.count
-                    ? stats_scored(kinds, job->config, stats_age(job, run->trainer.step))
-                    : 0;
+    EvalStatsList scored = stats_scored(job->config, stats_age(job, run->trainer.step));
+    int count = job->data.val.count ? scored.count : 0;
     net_release(&run->trainer.net); /* so that evaluation fits wherever training does */
     for (int i = 0; i < count; i++) {
-        TRY(evaluate_kind(run, kinds[i], error));
+        TRY(evaluate_kind(run, scored.kinds[i], error));
         if (run->evaluation_due)
             TRY(log_event(run, "eval", json_incref(json_array_get(run->evaluations, i)), error));
     }

@@ -11,11 +11,8 @@
 /* result.json's training scores cover the last tenth of the run, up to this many steps. They are
  * kept one by one, as --extend and train.patience move the end. */
 enum { LAST_STEPS = 200 };
-enum {
-    OWN,
-    AVERAGE,
-    WEIGHT_SETS
-}; /* a run has its own weights, and perhaps their moving average */
+/* A run has its own weights, and perhaps their moving average. */
+enum { OWN, AVERAGE, WEIGHT_SETS };
 
 /* What a run's evaluations have found so far, which chooses best.h5 and drives train.patience.
  * A last evaluation between two periods is left out, as a longer run would not have made it.

@@ -42,10 +42,9 @@ static void introduce(Run *run) {
     Strings warnings = arena_keep_strings(training_warnings(&run->trainer));
     for (int i = 0; i < warnings.count; i++)
         warning("%s", warnings.items[i]);
-    EvalStats kinds[EVAL_STATS_COUNT];
-    int count = stats_scored(kinds, config, stats_age(job, run->trainer.step));
-    if (config->eval.stats.count &&
-        (count < config->eval.stats.count || kinds[0] != config->eval.stats.kinds[0]))
+    EvalStatsList asked = config->eval.stats;
+    EvalStatsList scored = stats_scored(config, stats_age(job, run->trainer.step));
+    if (asked.count && (scored.count < asked.count || scored.kinds[0] != asked.kinds[0]))
         notice("skipping the kinds of eval.stats that norm.type=%s lacks",
                choice_name(norm_type_names, config->norm.type).text);
     if (run->trainer.step)

@@ -55,12 +55,11 @@ static void check_size(Strings *warnings, const Job *job, int size) {
 static void check_statistics(Strings *warnings, const Job *job, int steps) {
     const Config *config = job->config;
     StatsAge end = stats_age(job, steps);
-    EvalStats kinds[EVAL_STATS_COUNT], shipped = stats_shipped(config, end);
-    stats_scored(kinds, config, end);
-    if (kinds[0] != shipped)
+    EvalStats scored = stats_scored(config, end).kinds[0], shipped = stats_shipped(config, end);
+    if (scored != shipped)
         WARN("eval.stats=%s only measures: predict and export use the %s "
              "statistics, which may score otherwise; name those first",
-             choice_name(eval_stats_names, kinds[0]).text,
+             choice_name(eval_stats_names, scored).text,
              choice_name(eval_stats_names, shipped).text);
     if (steps && shipped == STATS_RUNNING && stats_are_unsettled(config, end))
         WARN("with norm.momentum=%g, the running statistics end the run as %.0f%% their "

@@ -7,9 +7,7 @@
  * which is averaged over images. Those look at the step's labels beforehand. */
 #include "train/trainer.h"
 
-#include "base/memory.h"
-
-#include <stdlib.h>
+#include "base/temporary.h"
 
 /* Σw of each of this rank's micro-batches. */
 static double *weigh_devices(Trainer *trainer, int per_device) {
@@ -37,7 +35,8 @@ bool trainer_share_out_loss(Trainer *trainer) {
             trainer->factors[i] = (LossFactors){.cross_entropy = 1, .gradient = mean};
         return false;
     }
-    double *weights = weigh_devices(trainer, per_device), whole = 0;
+    TEMPORARY double *weights = weigh_devices(trainer, per_device);
+    double whole = 0;
     for (int i = 0; i < examples / per_device; i++)
         whole += weights[i];
     Peers *peers = &trainer->job->world->peers, *device = trainer_group(trainer, DEVICE_GROUP);
@@ -51,6 +50,5 @@ bool trainer_share_out_loss(Trainer *trainer) {
         trainer->factors[i] =
             (LossFactors){divisor ? 1 / divisor : 0, config->loss.dice * mean, mean};
     }
-    free(weights);
     return true;
 }

@@ -46,10 +46,6 @@ Status job_start(Job *job, const Config *config, World *world, Error *error) {
 void job_close(Job *job) {
     registry_free(&job->model.registry);
     data_close(&job->data);
-    if (job->data_world)
-        world_free(job->data_world);
-    free(job->trained_on.values);
-    job->trained_on = (Hashes){0};
 }
 
 /* Ranks may have their own working folders and disks, and so read other files by the same name. */
@@ -90,14 +86,14 @@ Status job_declare_model(Job *job, Shape input, Error *error) {
 }
 
 /* What the run's checkpoints will say of the images that the model has seen. */
-static void add_to_history(Job *job, History *history) {
-    bool writes = job_is_first_rank(job); /* the others need no such list */
-    Hashes own = writes ? dataset_hashes(&job->data.train) : (Hashes){0}, earlier = job->trained_on;
-    job->trained_on = writes ? hashes_union(&own, &earlier) : own;
-    free(own.values);
-    free(earlier.values);
+static Hashes add_to_history(const Job *job, History *history) {
     history->range = value_range_of(&job->data.train);
     history->palette = job->data.palette;
+    if (!job_is_first_rank(job)) /* which alone writes the list */
+        return (Hashes){0};
+    Hashes own = dataset_hashes(&job->data.train), all = hashes_union(&own, &job->trained_on);
+    free(own.values);
+    return (Hashes){arena_keep(all.values), all.count};
 }
 
 Status job_open_for_training(Job *job, Config *config, const Checkpoint *resumed,
@@ -123,7 +119,7 @@ Status job_open_for_training(Job *job, Config *config, const Checkpoint *resumed
     } else if (resumed) {
         request.train_fingerprint = info->train_fingerprint;
         request.val_fingerprint = info->val_fingerprint;
-        job->trained_on = hashes_copy(&info->trained_on);
+        job->trained_on = info->trained_on;
         job->checkpoint_checksum = resumed->checksum;
         job->init_fingerprint = info->init_fingerprint;
     }
@@ -142,8 +138,8 @@ Status job_open_for_training(Job *job, Config *config, const Checkpoint *resumed
     if (has_history)
         TRY(packing_hand_on(&config->data, error));
     TRY(job_open_data(job, &config->data, request, error));
-    if (has_history && !skim)
-        add_to_history(job, &config->data.history);
+    job->trained_on =
+        has_history && !skim ? add_to_history(job, &config->data.history) : (Hashes){0};
     if (!config->model.classes)
         config->model.classes = job->data.classes;
     TRY(config_check(config, error));

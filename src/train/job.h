@@ -10,15 +10,13 @@
 
 typedef struct Job {
     World *world;
-    World
-        *data_world; /* of an attempt that opened the data, whose shared memory it owns; or NULL */
     const Config *config; /* borrowed */
     Kernels kernels;
     int threads;
     Data data;
     Model model;
     uint32_t init_fingerprint, checkpoint_checksum; /* of the files that it has read, or 0 */
-    Hashes trained_on;                              /* see lineage_recall */
+    Hashes trained_on;                              /* borrowed; see lineage_recall */
     bool lineage_is_lost;
     size_t training_bytes; /* of its training net, within which evaluations stay; or 0 */
 } Job;
@@ -52,6 +50,12 @@ Status job_build_net_for(Job *job, Net *net, Shape input, NetMode mode, int norm
 /* run.max_resident, or what `auto` comes to for this net. A run's evaluations get fewer, if they
  * would need more memory than its training. */
 int job_max_resident(const Job *job, Net *net);
+
+/* The job with other weights, such as the moving average. It borrows all else. */
+static inline Job job_with_weights(Job job, Weights weights) {
+    job.model.registry.weights = weights;
+    return job;
+}
 
 static inline bool job_is_first_rank(const Job *job) {
     return job->world->peers.rank == 0;

@@ -40,23 +40,21 @@ static Hashes find_again(const CheckpointInfo *weights, const char *path, int th
 
 Status lineage_recall(Job *job, const CheckpointInfo *weights, Error *error) {
     Hashes *known = &job->trained_on;
-    free(known->values);
-    *known = hashes_copy(&weights->trained_on);
+    *known = weights->trained_on;
     if (known->count || !weights->train_fingerprint || !weights->config)
         return STATUS_OK;
     /* On one rank, since data that cannot be opened must not end the job. */
     const char *paths[] = {NULL, job->config->data.train, job->config->data.val};
-    for (int i = 0; i < COUNT_OF(paths) && job_is_first_rank(job) && !known->count; i++) {
-        free(known->values);
-        *known = !i || paths[i] ? find_again(weights, paths[i], job->threads) : (Hashes){0};
-    }
-    TRY(peers_broadcast(&job->world->peers, &known->count, sizeof known->count, error));
+    Hashes found = {0};
+    for (int i = 0; i < COUNT_OF(paths) && job_is_first_rank(job) && !found.values; i++)
+        if (!i || paths[i])
+            found = find_again(weights, paths[i], job->threads);
+    arena_keep(found.values);
+    TRY(peers_broadcast(&job->world->peers, &found.count, sizeof found.count, error));
+    size_t size = found.count * sizeof *found.values;
+    *known = (Hashes){found.values ? found.values : arena_allocate(size, 1), found.count};
     job->lineage_is_lost = !known->count;
-    if (job->lineage_is_lost)
-        return STATUS_OK;
-    known->values = reallocate(known->values, known->count, sizeof *known->values);
-    return peers_broadcast(&job->world->peers, known->values, known->count * sizeof *known->values,
-                           error);
+    return peers_broadcast(&job->world->peers, known->values, size, error);
 }
 
 Status lineage_check_hold_out(const Job *job, const Checkpoint *init, Error *error) {

@@ -31,7 +31,7 @@ void loader_create(Loader *loader, const Job *job, const Layout *layout, int ste
                        .layout = layout,
                        .steps_per_epoch = steps_per_epoch,
                        .spare_cores = count_spare_cores(job),
-                       .order = allocate(job->data.train.count, sizeof(int)),
+                       .order = arena_allocate(job->data.train.count, sizeof(int)),
                        .order_epoch = -1,
                        .current = examples_create(layout->capacity),
                        .next = examples_create(layout->capacity)};
@@ -42,16 +42,11 @@ void loader_free(Loader *loader) {
     int capacity = loader->layout ? loader->layout->capacity : 0;
     targets_release(loader->current.targets, capacity);
     targets_release(loader->next.targets, capacity);
-    free(loader->order);
     free(loader->next_images);
 }
 
 static int count_of(const Loader *loader, const Examples *examples) {
     return loader->layout->chunks[examples->chunk].examples;
-}
-
-static size_t values_of(const Loader *loader, const Examples *examples) {
-    return count_of(loader, examples) * shape_size(loader->job->data.shape);
 }
 
 static void choose_examples(Loader *loader, Examples *examples, int step, int chunk) {
@@ -90,7 +85,8 @@ static void *load_next(void *argument) {
     cpu_set_t cores = machine_allowed_cores(); /* OpenMP may have pinned the thread's parent */
     sched_setaffinity(0, sizeof cores, &cores);
     int threads = max_int(1, loader->spare_cores);
-    loader->status = load(loader, &loader->next, threads, loader->next_images, &loader->error);
+    if (load(loader, &loader->next, threads, loader->next_images, &(Error){0}) != STATUS_OK)
+        loader->next.step = -1; /* so loader_take tries it again, and gets the error */
     struct timespec used;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
     if (!loader->spare_cores)
@@ -119,34 +115,33 @@ static bool next_is_cached(const Loader *loader) {
 /* With no core to spare, a second thread can only fill waits for the disk. Several computing
  * threads all stand still whenever it displaces one, so beside them it starts the reads and decodes
  * nothing. */
-static bool pays_to_load_ahead(const Loader *loader) {
-    if (loader->spare_cores && values_of(loader, &loader->next) >= FEWEST_VALUES_AHEAD)
-        return true;
-    return (loader->spare_cores || loader->job->threads == 1) && !next_is_cached(loader);
+static bool pays_to_load_ahead(const Job *job, bool has_spare_core, int examples, bool is_cached) {
+    if (is_cached)
+        return has_spare_core && examples * shape_size(job->data.shape) >= FEWEST_VALUES_AHEAD;
+    return has_spare_core || job->threads == 1;
 }
 
 bool loader_expects_to_load_ahead(const Job *job, int capacity, bool is_cached, int ranks) {
-    bool has_spare_core = ranks == 1 && count_spare_cores(job);
-    if (has_spare_core && capacity * shape_size(job->data.shape) >= FEWEST_VALUES_AHEAD)
-        return true;
-    return !is_cached && (has_spare_core || job->threads == 1);
+    return pays_to_load_ahead(job, ranks == 1 && count_spare_cores(job), capacity, is_cached);
 }
 
 static void start_next(Loader *loader, int step, int chunk) {
+    const Job *job = loader->job;
     bool ends_step = chunk + 1 == loader->layout->chunk_count;
     choose_examples(loader, &loader->next, step + ends_step, ends_step ? 0 : chunk + 1);
-    if (pays_to_load_ahead(loader)) {
+    bool is_cached = next_is_cached(loader);
+    if (pays_to_load_ahead(job, loader->spare_cores, count_of(loader, &loader->next), is_cached)) {
         if (!loader->next_images)
             loader->next_images = allocate_aligned(
-                loader->layout->capacity * shape_size(loader->job->data.shape), sizeof(real));
+                loader->layout->capacity * shape_size(job->data.shape), sizeof(real));
         loader->is_running =
             loader->next_images && pthread_create(&loader->thread, NULL, load_next, loader) == 0;
     }
     if (loader->is_running)
         return;
     loader->next.step = -1;
-    loader->is_running = !next_is_cached(loader) &&
-                         pthread_create(&loader->thread, NULL, announce_next, loader) == 0;
+    loader->is_running =
+        !is_cached && pthread_create(&loader->thread, NULL, announce_next, loader) == 0;
 }
 
 Status loader_take(Loader *loader, int step, int chunk, real *images, Error *error) {
@@ -155,10 +150,8 @@ Status loader_take(Loader *loader, int step, int chunk, real *images, Error *err
         Examples ready = loader->next;
         loader->next = loader->current;
         loader->current = ready;
-        loader->next.step = -1;
-        if (loader->status != STATUS_OK)
-            return FAILED(error, "%s", loader->error.message);
-        memcpy(images, loader->next_images, values_of(loader, &ready) * sizeof(real));
+        memcpy(images, loader->next_images,
+               count_of(loader, &ready) * shape_size(loader->job->data.shape) * sizeof(real));
     } else {
         choose_examples(loader, &loader->current, step, chunk);
         TRY(load(loader, &loader->current, loader->job->threads, images, error));

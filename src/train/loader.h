@@ -22,11 +22,9 @@ typedef struct {
     int *order, order_epoch; /* the training set's order in that epoch */
     Examples current;
 
-    /* The chunk that is loaded ahead, with the outcome. Its step is -1 if there is none. */
+    /* The chunk that is loaded ahead. Its step is -1 if there is none. */
     Examples next;
     real *next_images;
-    Status status;
-    Error error;
     pthread_t thread;
     bool is_running;
     double displaced_seconds; /* that the thread has run, if it has no core of its own */
@@ -35,8 +33,7 @@ typedef struct {
 void loader_create(Loader *loader, const Job *job, const Layout *layout, int steps_per_epoch);
 void loader_free(Loader *loader);
 
-/* Whether a rank of so many will hold a second chunk. With peers it is taken to have no spare core.
- */
+/* Whether a rank of so many will hold a second chunk. With peers, it counts on no spare core. */
 bool loader_expects_to_load_ahead(const Job *job, int capacity, bool is_cached, int ranks);
 
 /* Fills `images` and loader->current, and may start on the chunk that follows. */

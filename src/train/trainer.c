@@ -62,8 +62,7 @@ Status trainer_create(Trainer *trainer, Job *job, Error *error) {
     World *world = job->world;
     TRY(trainer_plan(trainer, job, world->peers.rank, world->peers.count, error));
     TRY(net_allocate(&trainer->net, trainer->layout.capacity, error));
-    TRY(peers_wait(&world->peers,
-                   error)); /* so that all ranks change their way of summing at once */
+    TRY(peers_wait(&world->peers, error)); /* all ranks must change their way of summing at once */
     world->ignores_hosts = legacy(job->config->began_with)->sums_ignore_hosts;
     for (int group = 0; group < GROUPS_OF_A_RANK; group++)
         TRY(world_split(&trainer->shared[group], world, trainer->layout.shared[group], error));
@@ -89,7 +88,6 @@ void trainer_free(Trainer *trainer) {
     loader_free(&trainer->loader);
     layout_free(&trainer->layout);
     net_free(&trainer->net);
-    buckets_free(trainer->buckets);
     optimizer_free(&trainer->optimizer);
     for (int group = 0; group < GROUPS_OF_A_RANK; group++)
         world_free(&trainer->shared[group]);
