@@ -1,25 +1,24 @@
 /* Classification: each image has one class. */
 #include "base/log.h"
-#include "base/memory.h"
+#include "base/temporary.h"
 #include "io/files.h"
 #include "tasks/predictor.h"
-#include "tasks/task.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 static const ScoreColumn SCORES[] = {
     {SCORE(top1), "top-1", "top-1 accuracy", "top-1 error", PERCENT},
     {SCORE(top5), "top-5", "top-5 accuracy", PERCENT},
     {SCORE(balanced_accuracy), "balanced accuracy", "balanced accuracy", PERCENT},
     LOSS_COLUMN,
-    AUC_COLUMN,
+    {SCORE(auc), "AUC", "AUC", PERCENT},
     {0}};
 
-static const ScoreColumn CLASS_SCORES[] = {CLASS_PERCENT("recall", "recall", class_recall),
-                                           CLASS_PERCENT("precision", "precision", class_precision),
-                                           CLASS_PERCENT("f1", "F1", class_f1),
-                                           {0}};
+static const ScoreColumn CLASS_SCORES[] = {
+    {CLASS_SCORE(recall), "recall", "recall", PERCENT},
+    {CLASS_SCORE(precision), "precision", "precision", PERCENT},
+    {CLASS_SCORE(f1), "F1", "F1", PERCENT},
+    {0}};
 
 static void add_scores(Scores *scores, double *hits, const real *logits, Shape shape,
                        Target target) {
@@ -38,15 +37,6 @@ static void add_scores(Scores *scores, double *hits, const real *logits, Shape s
 static double top1_of(const Scores *scores, const double *sums) {
     (void)scores;
     return 100 * sums[1] / sums[0];
-}
-
-static Status finish_scores(Scores *scores, Peers *peers, Error *error) {
-    scores_finish_labels(scores);
-    scores->ranks &= isfinite(scores->loss);
-    if (scores->ranks)
-        TRY(scores_rank(scores, false, peers, error));
-    scores->auc = class_mean(scores, class_auc);
-    return STATUS_OK;
 }
 
 /* The worst mistake is the most confident one. */
@@ -78,26 +68,20 @@ static void print_headings(const Predictor *predictor) {
         fprintf(predictor->request.table, ",class_%d,probability_%d", place, place);
 }
 
-static void print_guesses(const Predictor *predictor, const real *logits) {
+static int print_guesses(const Predictor *predictor, const real *logits) {
     FILE *out = predictor->request.table;
-    const Strings *names = &predictor->info->class_names;
     int classes = predictor->model->classes;
-    int *guesses = allocate(classes, sizeof *guesses);
+    TEMPORARY int *guesses = allocate(classes, sizeof *guesses);
     for (int c = 0; c < classes; c++)
         guesses[c] = c;
     qsort_r(guesses, classes, sizeof *guesses, likelier_first, (void *)logits);
     double log_sum = logsumexp(logits, classes);
     for (int place = 0; place < min_int(predictor->request.top, classes); place++) {
-        int label = guesses[place];
-        if (place)
-            fputc(',', out);
-        if (label < names->count)
-            csv_write_cell(out, names->items[label], ',');
-        else
-            fprintf(out, "%d,", label);
-        fprintf(out, "%.6g", exp(logits[label] - log_sum));
+        fputs(place ? "," : "", out);
+        csv_write_cell(out, predictor->info->class_names.items[guesses[place]], ',');
+        fprintf(out, "%.6g", exp(logits[guesses[place]] - log_sum));
     }
-    free(guesses);
+    return guesses[0];
 }
 
 static Status predict(const Predictor *predictor, Error *error) {
@@ -108,8 +92,7 @@ static Status predict(const Predictor *predictor, Error *error) {
                          "it is a binary classifier, make two classes of it with `cohort import "
                          "CHECKPOINT OUT.h5`",
                          predictor->checkpoint);
-    return predict_rows(predictor,
-                        (PredictedColumns){print_headings, print_guesses, predicted_class}, error);
+    return predict_rows(predictor, error);
 }
 
 const Task CLASSIFY = {
@@ -118,7 +101,8 @@ const Task CLASSIFY = {
     .add_loss = loss_add,
     .loss_weight = loss_weight,
     .add_scores = add_scores,
-    .finish_scores = finish_scores,
+    .finish_scores = scores_finish_labels,
+    .ranks = RANKS_IF_SMALL,
     .headline_of = top1_of,
     .has_confusion = true,
     .scores = SCORES,
@@ -132,6 +116,8 @@ const Task CLASSIFY = {
                    "The validation images as the net gets them, each with the heat map of the "
                    "class that it was taken for. Look here for wrong labels."}},
     .predict = predict,
+    .print_headings = print_headings,
+    .print_cells = print_guesses,
     .predict_flags = "@(top|logits|features|heatmap|out)",
     .model_name = "a classifier",
     .refuses_flag = "is a classifier; leave it out, and redirect the table that is printed",

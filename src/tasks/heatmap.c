@@ -1,12 +1,10 @@
 #include "tasks/heatmap.h"
 
-#include "base/memory.h"
 #include "base/temporary.h"
 #include "core/layers/layers.h"
 #include "data/pictures/picture.h"
 
 #include <math.h>
-#include <string.h>
 
 bool heatmap_prepare(Net *net) {
     for (int i = 0; i < net->count; i++) {

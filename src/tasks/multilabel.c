@@ -1,31 +1,25 @@
 /* Multi-label classification: each image has any number of tags, each with a sigmoid of its own. */
 #include "data/labels/targets.h"
 #include "tasks/predictor.h"
-#include "tasks/task.h"
 
 #include <math.h>
-#include <string.h>
 
 enum { MAP, MEAN_F1, TAG_ACCURACY };
 
 static const ScoreColumn SCORES[] = {
     {OWN_SCORE("map", MAP), "mAP", "mean average precision", PERCENT},
-    AUC_COLUMN,
+    {SCORE(auc), "AUC", "AUC", PERCENT},
     {OWN_SCORE("f1", MEAN_F1), "F1", "F1", PERCENT},
     {OWN_SCORE("tag_accuracy", TAG_ACCURACY), "tags right", "tag accuracy", "tag error", PERCENT},
     LOSS_COLUMN,
     {0}};
 
-static double class_ap(const Scores *scores, int label) {
-    return scores->per_class[label].own[CLASS_AP];
-}
-
 static const ScoreColumn CLASS_SCORES[] = {
-    {"map", 0, "AP", "average precision", PERCENT, .of_class = class_ap},
-    CLASS_PERCENT("auc", "AUC", class_auc),
-    CLASS_PERCENT("f1", "F1", class_f1),
-    CLASS_PERCENT("recall", "recall", class_recall),
-    CLASS_PERCENT("precision", "precision", class_precision),
+    {CLASS_SCORE(map), "AP", "average precision", PERCENT},
+    {CLASS_SCORE(auc), "AUC", "AUC", PERCENT},
+    {CLASS_SCORE(f1), "F1", "F1", PERCENT},
+    {CLASS_SCORE(recall), "recall", "recall", PERCENT},
+    {CLASS_SCORE(precision), "precision", "precision", PERCENT},
     {0}};
 
 /* −log sigmoid(z), without overflow. */
@@ -71,21 +65,19 @@ static void add_scores(Scores *scores, double *sums, const real *logits, Shape s
 
 /* Only as far as the parts change it, which is all that the jackknife needs. */
 static double map_of(const Scores *scores, const double *sums) {
-    return sums[1] / scores->present;
+    return sums[1] / scores->classes;
 }
 
-static Status finish_scores(Scores *scores, Peers *peers, Error *error) {
-    scores->ranks = true;
-    TRY(scores_rank(scores, true, peers, error));
+static void finish_scores(Scores *scores) {
     double wrong = 0;
-    for (const ClassCounts *c = scores->per_class; c < scores->per_class + scores->classes; c++)
+    for (ClassScores *c = scores->per_class; c < scores->per_class + scores->classes; c++) {
         wrong += c->examples + c->predicted - 2 * c->correct;
+        c->f1 = isnan(c->f1) ? 0 : c->f1; /* as in scikit-learn */
+    }
     scores->loss /= scores->count;
-    scores->own[MAP] = class_mean(scores, class_ap);
-    scores->own[MEAN_F1] = class_mean(scores, class_f1);
+    scores->own[MAP] = class_mean(scores, offsetof(ClassScores, map));
+    scores->own[MEAN_F1] = class_mean(scores, offsetof(ClassScores, f1));
     scores->own[TAG_ACCURACY] = 100 - 100 * wrong / scores->count / scores->classes;
-    scores->auc = class_mean(scores, class_auc);
-    return STATUS_OK;
 }
 
 /* An image is judged by the tag that it is most surely wrong about. */
@@ -104,15 +96,10 @@ static Judgement judge(const Data *data, int example, const real *logits, int cl
     return own;
 }
 
-static void print_probabilities(const Predictor *predictor, const real *logits) {
+static int print_probabilities(const Predictor *predictor, const real *logits) {
     for (int c = 0; c < predictor->model->classes; c++)
         fprintf(predictor->request.table, "%s%.6g", c ? "," : "", exp(-surprise(logits[c])));
-}
-
-static Status predict(const Predictor *predictor, Error *error) {
-    return predict_rows(
-        predictor, (PredictedColumns){print_output_names, print_probabilities, predicted_class},
-        error);
+    return predicted_class(logits, predictor->model->classes);
 }
 
 const Task MULTILABEL = {
@@ -122,6 +109,7 @@ const Task MULTILABEL = {
     .balanced_weight = balanced_weight,
     .add_scores = add_scores,
     .finish_scores = finish_scores,
+    .ranks = RANKS_FOR_HEADLINE,
     .headline_of = map_of,
     .scores = SCORES,
     .headline = &SCORES[0],
@@ -134,7 +122,8 @@ const Task MULTILABEL = {
                 .worst = {24, "Most confident mistakes",
                           "Each image with its worst tag, and that tag's heat map. Look here for "
                           "wrong labels."}},
-    .predict = predict,
+    .predict = predict_rows,
+    .print_cells = print_probabilities,
     .predict_flags = "@(logits|features|heatmap|out)",
     .model_name = "a model of tags",
     .refuses_flag = "gives a probability for each tag; leave it out",

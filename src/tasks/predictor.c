@@ -1,11 +1,10 @@
 /* What every task's `predict` shares: its inputs, its ending, and a row of CSV for each image. */
 #include "tasks/predictor.h"
 
-#include "base/arena.h"
 #include "base/log.h"
-#include "base/memory.h"
 #include "base/temporary.h"
 #include "core/layers/layers.h"
+#include "data/labels/class_names.h"
 #include "data/pictures/picture.h"
 #include "io/files.h"
 #include "io/outputs.h"
@@ -13,7 +12,6 @@
 
 #include <float.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -54,39 +52,30 @@ static char *output_path(const PredictRequest *request, const Input *image, cons
     return arena_keep(path_join(request->out, file));
 }
 
-static int compare_outputs(const void *first, const void *second) {
-    const OutputFile *a = first, *b = second;
-    int order = strcmp(a->path, b->path);
-    return order ? order : strcmp(a->image, b->image);
-}
-
-Status predictor_claim(OutputFile **outputs, const PredictRequest *request, const Inputs *images,
-                       const char *const *endings, int each, Error *error) {
+Status predictor_claim(char ***outputs, const PredictRequest *request, const Inputs *images,
+                       Strings endings, Error *error) {
     static const OutputKind PREDICTION = {"an untouched prediction", prediction_is_untouched};
     if (access(request->out, F_OK) == 0 && !path_is_folder(request->out))
         return BAD_INPUT(error, "--out %s is not a folder; name one for the files", request->out);
-    int count = each * images->count;
-    OutputFile *sorted = arena_allocate(count, sizeof *sorted);
-    *outputs = arena_allocate(count, sizeof *sorted);
+    int each = endings.count, count = each * images->count;
+    char **files = *outputs = arena_allocate(count, sizeof *files);
+    for (int i = 0; i < images->count; i++)
+        output_protect(images->items[i].name);
+    json_auto_t *paths = json_object();
     for (int i = 0; i < count; i++) {
         const Input *image = &images->items[i / each];
-        output_protect(image->name);
-        sorted[i] = (*outputs)[i] =
-            (OutputFile){image->name, output_path(request, image, endings[i % each])};
-    }
-    qsort(sorted, count, sizeof *sorted, compare_outputs);
-    for (const OutputFile *own = sorted; own < sorted + count; own++) {
-        if (own > sorted && strcmp(own[-1].path, own->path) == 0 &&
-            !file_is_same(own[-1].image, own->image))
+        files[i] = output_path(request, image, endings.items[i % each]);
+        const Input *first = &images->items[name_index_add(paths, files[i], i / each)];
+        if (first != image && !file_is_same(first->name, image->name))
             return BAD_INPUT(
                 error,
                 "%s and %s would both be written to %s; rename one, or predict each into "
                 "an --out of its own",
-                own[-1].image, own->image, own->path);
-        TRY(output_claim(own->path, &PREDICTION, error));
+                first->name, image->name, files[i]);
+        TRY(output_claim(files[i], &PREDICTION, error));
     }
     TRY(folder_create(request->out, error));
-    return file_check_folder(sorted[0].path, error);
+    return file_check_folder(files[0], error);
 }
 
 Status logits_check(const real *logits, size_t count, Error *error) {
@@ -128,16 +117,15 @@ static void print_features(FILE *out, const Layer *layer, int example) {
         }
 }
 
-void print_output_names(const Predictor *predictor) {
-    const Strings *names = &predictor->info->class_names;
-    for (int c = 0; c < names->count; c++)
-        csv_write_cell(predictor->request.table, names->items[c], c + 1 < names->count ? ',' : 0);
-}
-
-static void print_header(const Predictor *predictor, PredictedColumns columns, const Net *net) {
+static void print_header(const Predictor *predictor, const Net *net) {
     const PredictRequest *request = &predictor->request;
+    const Task *task = task_of(predictor->config);
+    const Strings *names = &predictor->info->class_names;
     fputs("path,", request->table);
-    columns.print_headings(predictor);
+    if (task->print_headings)
+        task->print_headings(predictor);
+    for (int c = 0; !task->print_headings && c < names->count; c++)
+        csv_write_cell(request->table, names->items[c], c + 1 < names->count ? ',' : 0);
     for (int i = 0; request->logits && i < predictor->model->classes; i++)
         fprintf(request->table, ",logit_%d", i);
     for (size_t i = 0; request->features && i < shape_size(input_of(net->head)->shape); i++)
@@ -145,49 +133,36 @@ static void print_header(const Predictor *predictor, PredictedColumns columns, c
     fputc('\n', request->table);
 }
 
-/* `explained` has each example's output, or −1 for one that gets no heat map. */
-static Status write_heatmaps(const Predictor *predictor, Net *net, const int *explained,
-                             const OutputFile *files, int count, Error *error) {
-    heatmap_backward(net, explained, count);
-    for (int i = 0; i < count; i++) {
-        SCOPED(image_free) Image picture = heatmap_draw(net, i, &predictor->config->data);
-        if (explained[i] >= 0)
-            TRY(prediction_write_picture(files[i].path, &picture, error));
-    }
-    return STATUS_OK;
-}
-
-/* Returns how many of the inputs got no row. */
-static int print_rows(const Predictor *predictor, PredictedColumns columns, Net *net,
-                      const Input *inputs, int count, int *explained) {
+/* Returns how many of the inputs got no row. `explained` gets the output for each one's heat map,
+ * or −1. */
+static int print_rows(const Predictor *predictor, Net *net, const Input *inputs, int count,
+                      int *explained) {
     const PredictRequest *request = &predictor->request;
     int classes = predictor->model->classes, refused = 0;
-    struct {
-        Status status;
-        Error reason;
-    } *loaded = allocate(count, sizeof *loaded);
+    TEMPORARY Error *faults = allocate(count, sizeof *faults);
 #pragma omp parallel for schedule(dynamic) num_threads(predictor->threads)
     for (int i = 0; i < count; i++)
-        loaded[i].status = input_load(&inputs[i], &predictor->config->data, net_images(net)->shape,
-                                      image_of(net, i), &loaded[i].reason);
+        explained[i] = input_load(&inputs[i], &predictor->config->data, net_images(net)->shape,
+                                  image_of(net, i), &faults[i])
+                           ? -1
+                           : 0;
     net_forward(net, &(Chunk){.examples = count});
     for (int i = 0; i < count && !ferror(request->table); i++) {
-        if (loaded[i].status || logits_check(logits_of(net, i), classes, &loaded[i].reason)) {
-            notice("%s%s%s", loaded[i].status ? "" : inputs[i].name, loaded[i].status ? "" : ": ",
-                   loaded[i].reason.message);
+        bool is_loaded = explained[i] == 0;
+        if (!is_loaded || logits_check(logits_of(net, i), classes, &faults[i])) {
+            notice("%s%s%s", is_loaded ? inputs[i].name : "", is_loaded ? ": " : "",
+                   faults[i].message);
             refused++;
             explained[i] = -1;
             continue;
         }
-        explained[i] = columns.explained ? columns.explained(logits_of(net, i), classes) : 0;
         csv_write_cell(request->table, inputs[i].name, ',');
-        columns.print_cells(predictor, logits_of(net, i));
+        explained[i] = task_of(predictor->config)->print_cells(predictor, logits_of(net, i));
         print_exactly(request->table, logits_of(net, i), request->logits ? classes : 0);
         if (request->features)
             print_features(request->table, input_of(net->head), i);
         fputc('\n', request->table);
     }
-    free(loaded);
     return refused;
 }
 
@@ -215,7 +190,7 @@ static Status fit_net(Net *net, const Predictor *predictor, const Input *input, 
     return status;
 }
 
-Status predict_rows(const Predictor *predictor, PredictedColumns columns, Error *error) {
+Status predict_rows(const Predictor *predictor, Error *error) {
     SCOPED(inputs_free) Inputs files = {0};
     SCOPED(net_free) Net net = {0};
     const PredictRequest *request = &predictor->request;
@@ -232,20 +207,25 @@ Status predict_rows(const Predictor *predictor, PredictedColumns columns, Error 
     if (has_size)
         TRY(net_allocate(&net, min_int(predictor->max_resident(predictor->job, &net), files.count),
                          error));
-    OutputFile *pictures = NULL;
+    char **pictures = NULL;
     if (request->heatmap)
-        TRY(predictor_claim(&pictures, request, &files, (const char *[]){".heatmap.png"}, 1,
+        TRY(predictor_claim(&pictures, request, &files, (Strings){(char *[]){".heatmap.png"}, 1},
                             error));
-    print_header(predictor, columns, &net);
+    print_header(predictor, &net);
     TEMPORARY int *explained = allocate(max_int(net.capacity, 1), sizeof *explained);
     int refused = 0;
     for (int i = 0; i < files.count && !ferror(predictor->request.table); i += net.capacity) {
         if (!has_size)
             TRY(fit_net(&net, predictor, &files.items[i], shape, error));
         int count = min_int(net.capacity, files.count - i);
-        refused += print_rows(predictor, columns, &net, files.items + i, count, explained);
+        refused += print_rows(predictor, &net, files.items + i, count, explained);
         if (pictures)
-            TRY(write_heatmaps(predictor, &net, explained, pictures + i, count, error));
+            heatmap_backward(&net, explained, count);
+        for (int n = 0; pictures && n < count; n++) {
+            SCOPED(image_free) Image picture = heatmap_draw(&net, n, &predictor->config->data);
+            if (explained[n] >= 0)
+                TRY(prediction_write_picture(pictures[i + n], &picture, error));
+        }
     }
     return predictor_conclude(predictor, refused, files.count, "row", error);
 }

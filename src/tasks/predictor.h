@@ -1,11 +1,9 @@
 /* A trained model applied to images that have no labels: what a task's `predict` works with. */
 #pragma once
 
-#include "config/config.h"
 #include "data/unlabelled.h"
 #include "io/weights/checkpoint.h"
-
-#include <stdio.h>
+#include "tasks/task.h"
 
 enum { SMALLEST_TILE_SIDE = 128 };
 
@@ -38,13 +36,10 @@ Status predictor_inputs(Inputs *inputs, const Predictor *predictor, Error *error
 /* Replaces `net` by one for inference on images of this height and width. */
 Status predictor_build(Net *net, const Predictor *predictor, Shape shape, Error *error);
 
-typedef struct {
-    const char *image, *path; /* of an input, and of a file that it gets */
-} OutputFile;
-
-/* Claims a file in the request's `out` for each image and ending. outputs: [images][each] */
-Status predictor_claim(OutputFile **outputs, const PredictRequest *request, const Inputs *images,
-                       const char *const *endings, int each, Error *error);
+/* Claims a file in the request's `out` for each image and ending. outputs: the paths,
+ * [images][endings] */
+Status predictor_claim(char ***outputs, const PredictRequest *request, const Inputs *images,
+                       Strings endings, Error *error);
 /* Fails unless all are finite. The caller names the image. */
 Status logits_check(const real *logits, size_t count, Error *error);
 /* An image that cannot be used gets a notice and no `result`. Call this at the end: it fails if
@@ -52,15 +47,6 @@ Status logits_check(const real *logits, size_t count, Error *error);
 Status predictor_conclude(const Predictor *predictor, int refused, int files, const char *result,
                           Error *error);
 
-/* A task's own columns. Both functions print commas only between them. */
-typedef struct {
-    void (*print_headings)(const Predictor *predictor);
-    void (*print_cells)(const Predictor *predictor, const real *logits);
-    int (*explained)(const real *logits, int count); /* the heat map's output; NULL: the first */
-} PredictedColumns;
-
-void print_output_names(const Predictor *predictor);
-
 /* For a task with one vector of logits an image. It prints a row for each image, in order: the
  * path, the task's columns, and the logits and features if the request asks for them. */
-Status predict_rows(const Predictor *predictor, PredictedColumns columns, Error *error);
+Status predict_rows(const Predictor *predictor, Error *error);

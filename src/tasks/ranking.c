@@ -23,7 +23,7 @@ static int higher_first(const void *a, const void *b) {
 }
 
 static int count_higher(const real *sorted, int count, real key) {
-    int low = key < sorted[count - 1] ? count : 0; /* as most are */
+    int low = count && key < sorted[count - 1] ? count : 0; /* as most are */
     for (int high = count; low < high;)
         if (sorted[(low + high) / 2] > key)
             low = (low + high) / 2 + 1;
@@ -37,6 +37,7 @@ typedef struct {
     int all, positives;
 } Level;
 
+/* 0 without positives, as in scikit-learn. */
 static double average_precision(const Level *levels, int count) {
     double sum = 0, all = 0, positives = 0;
     for (const Level *level = levels; level < levels + count; level++) {
@@ -44,23 +45,21 @@ static double average_precision(const Level *levels, int count) {
         positives += level->positives;
         sum += level->positives ? level->positives * positives / all : 0;
     }
-    return 100 * sum / positives;
+    return 100 * sum / fmax(positives, 1);
 }
 
 /* Unless `changes` is NULL, it gets what leaving out each part does to the average precision. */
 static void rank_class(const Scores *scores, int label, const real *keys, const int *examples,
                        const ClassGroups *parts, double *changes) {
     int count = scores->count, positives = 0;
-    double *own = scores->per_class[label].own, pairs = 0;
+    ClassScores *own = &scores->per_class[label];
+    double pairs = 0;
     TEMPORARY real *sorted = allocate(count, sizeof *sorted);
     TEMPORARY bool *is_positive = allocate(count, sizeof *is_positive);
     TEMPORARY int *level_of = allocate(count, sizeof *level_of);
     for (int i = 0; i < count; i++)
         if ((is_positive[i] = example_has_class(scores->set, examples[i], label)))
             sorted[positives++] = keys[i];
-    own[CLASS_AUC] = own[CLASS_AP] = NAN;
-    if (!positives)
-        return;
     qsort(sorted, positives, sizeof *sorted, higher_first);
     TEMPORARY Level *levels = allocate(positives + 1, sizeof *levels);
     for (int i = 0; i < count; i++) {
@@ -72,8 +71,8 @@ static void rank_class(const Scores *scores, int label, const real *keys, const 
         bool ties = level_of[i] < positives && sorted[level_of[i]] == keys[i];
         pairs += is_positive[i] ? 0 : level_of[i] + ties * levels[level_of[i]].positives / 2.0;
     }
-    own[CLASS_AUC] = 100 * pairs / positives / (count - positives);
-    own[CLASS_AP] = average_precision(levels, positives);
+    own->auc = 100 * pairs / positives / (count - positives);
+    own->map = average_precision(levels, positives);
     for (int part = 0; changes && part < parts->classes; part++)
         for (int step = -1; step <= 1; step += 2) { /* takes the part out, and puts it back */
             for (int at = parts->start[part]; at < parts->start[part + 1]; at++) {
@@ -82,13 +81,14 @@ static void rank_class(const Scores *scores, int label, const real *keys, const 
                 levels[level_of[i]].positives += step * is_positive[i];
             }
             if (step < 0)
-                changes[part] = average_precision(levels, positives) - own[CLASS_AP];
+                changes[part] = average_precision(levels, positives) - own->map;
         }
 }
 
-Status scores_rank(Scores *scores, bool resamples, Peers *peers, Error *error) {
+Status scores_rank(Scores *scores, Peers *peers, Error *error) {
     const Ranking *own = &scores->ranking;
     size_t count = scores->count, first = 0;
+    bool resamples = scores->task->ranks == RANKS_FOR_HEADLINE;
     TEMPORARY int *counts = allocate(peers->count, sizeof *counts);
     counts[peers->rank] = own->count;
     TRY(peers_merge(peers, counts, peers->count * sizeof *counts, error));
@@ -115,12 +115,7 @@ Status scores_rank(Scores *scores, bool resamples, Peers *peers, Error *error) {
             rank_class(scores, start + (int)c, keys + c * count, examples, &parts,
                        resamples ? changes + c * parts.classes : NULL);
         for (size_t i = 0; resamples && i < block * parts.classes; i++)
-            part_sums(&scores->parts, (int)(i % parts.classes))[1] -=
-                isnan(changes[i]) ? 0 : changes[i];
+            part_sums(&scores->parts, (int)(i % parts.classes))[1] -= changes[i];
     }
     return STATUS_OK;
-}
-
-double class_auc(const Scores *scores, int label) {
-    return scores->ranks ? scores->per_class[label].own[CLASS_AUC] : NAN;
 }

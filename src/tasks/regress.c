@@ -2,7 +2,6 @@
  * but the loss is in their own units. */
 #include "data/labels/targets.h"
 #include "tasks/predictor.h"
-#include "tasks/task.h"
 
 #include <math.h>
 
@@ -21,22 +20,10 @@ static const ScoreColumn SCORES[] = {
 
 static const ScoreColumn POINTS = {OWN_SCORE("r2_percent", R2_PERCENT), "R2", "R²", PERCENT};
 
-static double class_mae(const Scores *scores, int target) {
-    return scores->per_class[target].own[MAE];
-}
-
-static double class_rmse(const Scores *scores, int target) {
-    return scores->per_class[target].own[RMSE];
-}
-
-static double class_r2(const Scores *scores, int target) {
-    return scores->per_class[target].own[R2];
-}
-
 static const ScoreColumn CLASS_SCORES[] = {
-    {"mae", 0, "MAE", "MAE", IN_UNITS, .of_class = class_mae},
-    {"rmse", 0, "RMSE", "RMSE", IN_UNITS, .of_class = class_rmse},
-    {"r2", 0, "R2", "R²", SHARE, .of_class = class_r2},
+    {OWN_CLASS_SCORE("mae", MAE), "MAE", "MAE", IN_UNITS},
+    {OWN_CLASS_SCORE("rmse", RMSE), "RMSE", "RMSE", IN_UNITS},
+    {OWN_CLASS_SCORE("r2", R2), "R2", "R²", SHARE},
     {0}};
 
 static double standardised(const DataConfig *config, Target target, int c) {
@@ -76,7 +63,7 @@ static void add_scores(Scores *scores, double *sums, const real *outputs, Shape 
     }
 }
 
-/* A target that never varies has no R². */
+/* As in scikit-learn, a target that never varies has an R² of 0, or of 1 if it is always hit. */
 static double score_target(const Scores *scores, const double *sums, int c, int score) {
     const double count = sums[0], *own = sums + 1 + (size_t)c * SUMS;
     double std = target_scale(scores->config, c).std;
@@ -84,17 +71,15 @@ static double score_target(const Scores *scores, const double *sums, int c, int 
     return score == MAE                           ? std * own[ERRORS] / count
            : score == RMSE                        ? std * sqrt(own[SQUARED_ERRORS] / count)
            : spread > 1e-12 * own[SQUARED_VALUES] ? 1 - own[SQUARED_ERRORS] / spread
+           : count > 1                            ? (double)(own[SQUARED_ERRORS] == 0)
                                                   : NAN;
 }
 
 static double mean_score(const Scores *scores, const double *sums, int score) {
-    double sum = 0, count = 0;
-    for (int c = 0; c < scores->classes; c++) {
-        double value = score_target(scores, sums, c, score);
-        sum += isnan(value) ? 0 : value;
-        count += !isnan(value);
-    }
-    return sum / count;
+    double sum = 0;
+    for (int c = 0; c < scores->classes; c++)
+        sum += score_target(scores, sums, c, score);
+    return sum / scores->classes;
 }
 
 static double mae_of(const Scores *scores, const double *sums) {
@@ -106,8 +91,7 @@ static double points_of(const Scores *scores, const double *sums) {
     return isnan(r2) ? 0 : 100 * r2;
 }
 
-static Status finish_scores(Scores *scores, Peers *peers, Error *error) {
-    (void)peers, (void)error;
+static void finish_scores(Scores *scores) {
     const double *sums = part_sums(&scores->parts, scores->parts.count);
     for (int score = MAE; score <= R2; score++) {
         scores->own[score] = mean_score(scores, sums, score);
@@ -116,7 +100,6 @@ static Status finish_scores(Scores *scores, Peers *peers, Error *error) {
     }
     scores->own[R2_PERCENT] = points_of(scores, sums);
     scores->loss /= scores->count;
-    return STATUS_OK;
 }
 
 /* An image is judged by the target that is furthest off, in standard deviations. */
@@ -135,15 +118,11 @@ static Judgement judge(const Data *data, int example, const real *outputs, int t
     return own;
 }
 
-static void print_values(const Predictor *predictor, const real *outputs) {
+static int print_values(const Predictor *predictor, const real *outputs) {
     for (int c = 0; c < predictor->model->classes; c++)
         fprintf(predictor->request.table, "%s%.9g", c ? "," : "",
                 in_units(&predictor->config->data, outputs, c));
-}
-
-static Status predict(const Predictor *predictor, Error *error) {
-    return predict_rows(predictor, (PredictedColumns){print_output_names, print_values, NULL},
-                        error);
+    return 0;
 }
 
 const Task REGRESS = {
@@ -166,7 +145,8 @@ const Task REGRESS = {
                 .worst = {24, "Largest errors",
                           "Each image with its worst target, and a heat map of what raises that. "
                           "Look here for wrong labels."}},
-    .predict = predict,
+    .predict = predict_rows,
+    .print_cells = print_values,
     .predict_flags = "@(features|heatmap|out)",
     .model_name = "a model of numbers",
     .refuses_flag = "predicts numbers; leave it out",

@@ -1,39 +1,24 @@
-#include "base/arena.h"
-#include "base/memory.h"
+#include "base/temporary.h"
 #include "tasks/task.h"
 
 #include <math.h>
-#include <stdlib.h>
 
-double class_recall(const Scores *scores, int label) {
-    return 100 * scores->per_class[label].correct / scores->per_class[label].examples;
-}
-
-double class_precision(const Scores *scores, int label) {
-    return 100 * scores->per_class[label].correct / scores->per_class[label].predicted;
-}
-
-double class_f1(const Scores *scores, int label) {
-    ClassCounts counts = scores->per_class[label];
-    return 200 * counts.correct / (counts.examples + counts.predicted);
-}
-
-double class_mean(const Scores *scores, ClassScore *score) {
+double class_mean(const Scores *scores, size_t offset) {
     double sum = 0, seen = 0;
-    for (int c = 0; c < scores->classes; c++)
-        if (!isnan(score(scores, c))) {
-            sum += score(scores, c);
-            seen++;
-        }
+    for (int c = 0; c < scores->classes; c++) {
+        double score = class_score_of(scores, c, &(ScoreColumn){.offset = offset});
+        sum += isnan(score) ? 0 : score;
+        seen += !isnan(score);
+    }
     return sum / seen;
 }
 
 Scores scores_create(const Config *config, const Dataset *set, int classes, bool confusion) {
     const double most_ranked = 1 << 28; /* outputs, which take 1 GB over all the ranks */
     Scores scores = {task_of(config), .classes = classes, .config = &config->data, .set = set,
-                     .per_class = allocate(classes, sizeof(ClassCounts))};
-    scores.ranks =
-        (double)set->count * classes <= most_ranked || config->eval.best_by == BEST_BY_AUC;
+                     .per_class = allocate(classes, sizeof(ClassScores))};
+    bool fits = (double)set->count * classes <= most_ranked || config->eval.best_by == BEST_BY_AUC;
+    scores.ranks = scores.task->ranks == RANKS_FOR_HEADLINE || (scores.task->ranks && fits);
     if (confusion && scores.task->has_confusion && classes <= MAX_CONFUSION_CLASSES)
         scores.confusion = allocate((size_t)classes * classes, sizeof(double));
     parts_create(&scores);
@@ -53,17 +38,24 @@ static Status sum_and_finish(Scores *scores, Peers *peers, Error *error) {
     TRY(peers_sum(peers, totals, COUNT_OF(totals), error));
     TRY(peers_sum(peers, parts->sums, parts->count * parts->width, error));
     TRY(peers_sum(peers, (double *)scores->per_class,
-                  classes * (sizeof(ClassCounts) / sizeof(double)), error));
+                  classes * (sizeof(ClassScores) / sizeof(double)), error));
     if (scores->confusion)
         TRY(peers_sum(peers, scores->confusion, classes * classes, error));
     for (size_t i = 0; i < parts->count * parts->width; i++)
         all[i % parts->width] += parts->sums[i];
-    for (size_t c = 0; c < classes; c++)
-        scores->present += scores->per_class[c].examples > 0;
+    for (ClassScores *c = scores->per_class; c < scores->per_class + classes; c++) {
+        c->recall = 100 * c->correct / c->examples;
+        c->precision = 100 * c->correct / c->predicted;
+        c->f1 = 200 * c->correct / (c->examples + c->predicted);
+        c->auc = c->map = NAN;
+    }
     scores->count = (int)all[0];
     scores->loss = totals[0];
     scores->top5 = totals[1];
-    TRY(scores->task->finish_scores(scores, peers, error));
+    if (scores->ranks && isfinite(scores->loss))
+        TRY(scores_rank(scores, peers, error));
+    scores->auc = class_mean(scores, offsetof(ClassScores, auc));
+    scores->task->finish_scores(scores);
     scores_find_interval(scores);
     return STATUS_OK;
 }
@@ -99,16 +91,17 @@ void scores_count_label(Scores *scores, int label, int predicted) {
 }
 
 void scores_finish_labels(Scores *scores) {
-    double counted = 0, correct = 0, recalls = 0;
-    for (const ClassCounts *c = scores->per_class; c < scores->per_class + scores->classes; c++) {
+    double counted = 0, correct = 0, recalls = 0, present = 0;
+    for (const ClassScores *c = scores->per_class; c < scores->per_class + scores->classes; c++) {
         counted += c->examples;
         correct += c->correct;
         recalls += c->examples > 0 ? c->correct / c->examples : 0;
+        present += c->examples > 0;
     }
     scores->loss /= counted;
     scores->top5 = 100 * scores->top5 / counted;
     scores->top1 = 100 * correct / counted;
-    scores->balanced_accuracy = 100 * recalls / scores->present;
+    scores->balanced_accuracy = 100 * recalls / present;
 }
 
 double scores_main(const Scores *scores) {

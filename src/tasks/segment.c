@@ -1,12 +1,8 @@
 /* Segmentation: each pixel has one class, or is ignored. */
-#include "base/log.h"
-#include "base/memory.h"
 #include "data/labels/masks/masks.h"
 #include "tasks/masks/masks.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum { MIOU, DICE, FOREGROUND_IOU }; /* two are the means of the classes' IoU and F1 */
 
@@ -24,40 +20,28 @@ static const ScoreColumn SCORES[] = {
 static const ScoreColumn TRAINING_SCORE = {SCORE(top1), "pixels right", "pixel accuracy",
                                            "pixel error", PERCENT};
 
-static double class_iou(const Scores *scores, int label) {
-    ClassCounts counts = scores->per_class[label];
-    return 100 * counts.correct / (counts.examples + counts.predicted - counts.correct);
-}
-
-static const ScoreColumn CLASS_SCORES[] = {CLASS_PERCENT("recall", "recall", class_recall),
-                                           CLASS_PERCENT("precision", "precision", class_precision),
-                                           CLASS_PERCENT("f1", "Dice", class_f1),
-                                           CLASS_PERCENT("iou", "IoU", class_iou),
-                                           {0}};
-
-static void add_loss(LossTotals *totals, real *gradient, LossFactors factors, const Loss *loss,
-                     const real *logits, Target target) {
-    for (size_t i = 0; loss->classes == 2 && i < (size_t)target.height * target.width; i++)
-        totals->foreground_hits += target.mask[i] == 1 && logits[2 * i + 1] > logits[2 * i];
-    mask_loss_add(totals, gradient, factors, loss, logits, target);
-}
+static const ScoreColumn CLASS_SCORES[] = {
+    {CLASS_SCORE(recall), "recall", "recall", PERCENT},
+    {CLASS_SCORE(precision), "precision", "precision", PERCENT},
+    {CLASS_SCORE(f1), "Dice", "Dice", PERCENT},
+    {OWN_CLASS_SCORE("iou", MIOU), "IoU", "IoU", PERCENT},
+    {0}};
 
 /* The sums are each class's intersection and union. */
 static void add_scores(Scores *scores, double *sums, const real *logits, Shape shape,
                        Target target) {
     LogitMap map = {logits, shape, {0, 0, shape.height, shape.width}, target.height, target.width};
     size_t width = map.width, pixels = map.height * width;
-    int *predicted = allocate(pixels, sizeof *predicted);
-    LabelSums *rows = allocate(map.height, sizeof *rows);
+    TEMPORARY int *predicted = allocate(pixels, sizeof *predicted);
+    TEMPORARY LabelSums *rows = allocate(map.height, sizeof *rows);
 #pragma omp parallel for
     for (int y = 0; y < map.height; y++) {
-        real *spare = allocate(shape.channels, sizeof *spare);
+        TEMPORARY real *spare = allocate(shape.channels, sizeof *spare);
         const uint16_t *labels = target.mask + y * width;
         for (int x = 0; x < map.width; x++)
             if (labels[x] != IGNORED)
                 predicted[y * width + x] =
                     label_score(&rows[y], logits_at(&map, y, x, spare), shape.channels, labels[x]);
-        free(spare);
     }
     for (int y = 0; y < map.height; y++) {
         scores->loss += rows[y].loss;
@@ -71,8 +55,6 @@ static void add_scores(Scores *scores, double *sums, const real *logits, Shape s
         sums[2 * label + 1]++;
         sums[2 * guess + (guess != label)]++;
     }
-    free(rows);
-    free(predicted);
 }
 
 /* Over the classes that are in the masks or in the predictions. */
@@ -86,18 +68,18 @@ static double miou_of(const Scores *scores, const double *sums) {
     return sum / seen;
 }
 
-static Status finish_scores(Scores *scores, Peers *peers, Error *error) {
-    (void)peers, (void)error;
+static void finish_scores(Scores *scores) {
     scores_finish_labels(scores);
-    scores->own[MIOU] = class_mean(scores, class_iou);
-    scores->own[DICE] = class_mean(scores, class_f1);
-    scores->own[FOREGROUND_IOU] = class_iou(scores, scores->classes - 1);
-    return STATUS_OK;
+    for (ClassScores *c = scores->per_class; c < scores->per_class + scores->classes; c++)
+        c->own[MIOU] = 100 * c->correct / (c->examples + c->predicted - c->correct);
+    scores->own[MIOU] = class_mean(scores, offsetof(ClassScores, own[MIOU]));
+    scores->own[DICE] = class_mean(scores, offsetof(ClassScores, f1));
+    scores->own[FOREGROUND_IOU] = scores->per_class[scores->classes - 1].own[MIOU];
 }
 
 /* An image's badness is the wrong share of the pixels that count. */
 static Judgement judge(const Data *data, int example, const real *logits, int classes) {
-    Image mask;
+    SCOPED(image_free) Image mask = {0};
     if (mask_labels(&mask, data, &data->val, example, &(Error){0}) != STATUS_OK)
         return (Judgement){0}; /* scoring has just read it */
     Shape shape = data_shape_at(data, &data->val, &(Draw){0}, example), size = mask.shape;
@@ -105,42 +87,22 @@ static Judgement judge(const Data *data, int example, const real *logits, int cl
     LogitMap map = {logits, shape, {0, 0, shape.height, shape.width}, size.height, size.width};
     Judgement own = {.predictions = image_create(size, SAMPLE_U16)};
     uint16_t *labels = mask.samples, *predicted = own.predictions.samples;
-    logits_choose(predicted, &map, (Box){0, 0, size.height, size.width});
+    logits_choose(predicted, false, &map, (Box){0, 0, size.height, size.width});
     double counted = 0, wrong = 0;
     for (size_t i = 0; i < shape_size(size); i++) {
         counted += labels[i] != IGNORED;
         wrong += labels[i] != IGNORED && labels[i] != predicted[i];
     }
-    free(labels);
     own.is_wrong = wrong > 0;
     own.badness = wrong / fmax(counted, 1);
     snprintf(own.measure, sizeof own.measure, "%.1f%% of the pixels wrong", 100 * own.badness);
     return own;
 }
 
-static Status predict(const Predictor *predictor, Error *error) {
-    const PredictRequest *request = &predictor->request;
-    if (!request->out || !*request->out)
-        return BAD_INPUT(error, "%s segments images; add --out DIR, the folder for their masks",
-                         predictor->checkpoint);
-    for (int i = 0; i < request->keys.count; i++) {
-        const char *key = request->keys.items[i];
-        if (key_matches(key, "data.@(size|crop_rounding)"))
-            return BAD_INPUT(error,
-                             "%s has no effect, as a U-Net takes each image whole; scale the "
-                             "images with data.resize, or split them into tiles with --tile",
-                             key);
-        if (strcmp(key, "run.max_resident") == 0)
-            notice("run.max_resident has no effect, as a U-Net takes one image at a time; --tile "
-                   "bounds the memory");
-    }
-    return predict_masks(predictor, error);
-}
-
 const Task SEGMENT = {
     .name = "segment",
     .labels_pixels = true,
-    .add_loss = add_loss,
+    .add_loss = mask_loss_add,
     .loss_weight = mask_loss_weight,
     .sums_per_class = 2,
     .add_scores = add_scores,
@@ -159,7 +121,7 @@ const Task SEGMENT = {
                  "of it. Striped pixels are ignored."},
                 {6, "Worst images",
                  "Those with the largest share of wrong pixels. Look here for wrong masks."}},
-    .predict = predict,
+    .predict = predict_masks,
     .predict_flags = "@(out|overlay|probabilities|tile)",
     .model_name = "a U-Net",
     .refuses_flag = "segments images; leave it out",

@@ -12,13 +12,11 @@ typedef struct Task Task;
 
 enum { MAX_CONFUSION_CLASSES = 4096 };
 
-/* Of examples, or of the counted pixels of masks. They are doubles, since that is how they are
- * summed across ranks. */
 typedef struct {
-    double examples, predicted, correct;
-    double own[3]; /* scores that are no function of those */
-} ClassCounts;
-enum { CLASS_AUC, CLASS_AP };
+    double examples, predicted, correct;    /* or counted pixels; ranks sum doubles */
+    double recall, precision, f1, auc, map; /* percent; NaN where there is nothing to divide by */
+    double own[3];                          /* scores that only its task has */
+} ClassScores;
 
 /* The parts of a set that its interval leaves out in turn. */
 typedef struct {
@@ -43,16 +41,16 @@ typedef struct {
     const Task *task; /* NULL if the scores were not taken */
     EvalStats stats;
     int classes, count;                        /* `count` is of images */
-    int present, units;                        /* classes with examples; groups and lone images */
+    int units;                                 /* groups and lone images */
     double top1, top5, balanced_accuracy, auc; /* percent */
     double own[8];                             /* scores that only its task has: see OWN_SCORE */
     double loss;                               /* without smoothing or class weights */
-    ClassCounts *per_class;                    /* [classes] */
+    ClassScores *per_class;                    /* [classes] */
     double *confusion;                         /* [true class][predicted class], or NULL */
     double low, high;                          /* the headline's 95% interval */
     double standard_error;                     /* of scores_main */
     bool has_standard_error;                   /* in its JSON */
-    bool ranks;                                /* the set is small enough for an AUC */
+    bool ranks;                                /* its examples are ranked, for an AUC */
 
     /* Only while they are taken. */
     const DataConfig *config;
@@ -73,10 +71,10 @@ typedef double Statistic(const Scores *scores, const double *sums);
 void parts_create(Scores *scores);
 void scores_find_interval(Scores *scores);
 
-/* ranking.c. The first gives room for the example's keys. The second sets each class's CLASS_AUC
- * and CLASS_AP. If it `resamples`, each part's first sum becomes what that part adds to the APs. */
+/* ranking.c. The first gives room for the example's keys. The second sets each class's `auc` and
+ * `map`. With RANKS_FOR_HEADLINE, each part's first sum becomes what that part adds to the APs. */
 real *scores_keep(Scores *scores, Target target);
-Status scores_rank(Scores *scores, bool resamples, Peers *peers, Error *error);
+Status scores_rank(Scores *scores, Peers *peers, Error *error);
 
 /* For tasks that predict class labels. These count one label of an example, or of a pixel. */
 typedef struct {
@@ -86,11 +84,6 @@ int label_score(LabelSums *sums, const real *logits, int classes, int label); /*
 void scores_count_label(Scores *scores, int label, int predicted);
 /* Gives the mean loss and the three accuracies. */
 void scores_finish_labels(Scores *scores);
-
-/* In percent; NaN where there is nothing to divide by. */
-typedef double ClassScore(const Scores *scores, int label);
-ClassScore class_recall, class_precision, class_f1, class_auc;
-double class_mean(const Scores *scores, ClassScore *score); /* of those that are no NaN */
 
 /* Task.points, or 0 if the scores were not taken. */
 double scores_main(const Scores *scores);
@@ -106,28 +99,28 @@ void json_print(const json_t *json, FILE *out);
 /* A score, as files name it and as people read it. A list of them ends with a NULL field. */
 typedef struct {
     const char *field;       /* in JSON: "top1" */
-    size_t offset;           /* of its double in Scores */
+    size_t offset;           /* of its double in Scores, or for a class's score in ClassScores */
     const char *label;       /* in a line of text: "top-1"; NULL if summaries leave it out */
     const char *title;       /* in a report: "top-1 accuracy" */
     const char *error_title; /* of 100 minus the score, if figures should show that; or NULL */
     const char *unit;        /* "%" or "" */
     int decimals;
     bool lower_is_better;
-    bool has_any_size;    /* so that a small value needs more decimals */
-    int only_classes;     /* if not 0, only a model of so many classes has this score */
-    ClassScore *of_class; /* for a class's score, in place of `offset` */
+    bool has_any_size; /* so that a small value needs more decimals */
+    int only_classes;  /* if not 0, only a model of so many classes has this score */
 } ScoreColumn;
 
 /* {SCORE(top1), "top-1", "top-1 accuracy", PERCENT} */
 #define SCORE(name) #name, offsetof(Scores, name)
 #define OWN_SCORE(name, index) name, offsetof(Scores, own[index])
-#define CLASS_PERCENT(name, label, function) \
-    { name, 0, label, label, PERCENT, .of_class = (function) }
+#define CLASS_SCORE(name) #name, offsetof(ClassScores, name)
+#define OWN_CLASS_SCORE(name, index) name, offsetof(ClassScores, own[index])
 #define PERCENT .unit = "%", .decimals = 2
-#define AUC_COLUMN \
-    { SCORE(auc), "AUC", "AUC", PERCENT }
 #define LOSS_COLUMN \
     { SCORE(loss), "loss", "loss", .unit = "", .decimals = 4, .lower_is_better = true }
+
+/* Of a class's score, over the classes for which that is no NaN. */
+double class_mean(const Scores *scores, size_t offset);
 
 /* What a model made of one example, for a report's gallery. */
 typedef struct {
@@ -170,7 +163,8 @@ struct Task {
     int sums_per_class;
     void (*add_scores)(Scores *scores, double *sums, const real *logits, Shape shape,
                        Target target);
-    Status (*finish_scores)(Scores *scores, Peers *peers, Error *error);
+    void (*finish_scores)(Scores *scores);
+    enum { RANKS_NOTHING, RANKS_IF_SMALL, RANKS_FOR_HEADLINE } ranks; /* see scores_keep */
     Statistic *headline_of, *points_of; /* the latter only with `points` */
     bool has_confusion;                 /* it predicts labels, which a confusion matrix can count */
     const ScoreColumn *scores;          /* in the order of a table's columns */
@@ -186,6 +180,10 @@ struct Task {
 
     /* `cohort predict`. */
     Status (*predict)(const struct Predictor *predictor, Error *error);
+    /* For predict_rows: the task's own columns, with commas only between them. By default they are
+     * headed by the outputs' names. print_cells returns the output that a heat map explains. */
+    void (*print_headings)(const struct Predictor *predictor);
+    int (*print_cells)(const struct Predictor *predictor, const real *logits);
     const char *predict_flags; /* a shell pattern */
     /* A flag of another task "is for" that task's model_name, "and this model" refuses_flag. */
     const char *model_name, *refuses_flag;
@@ -221,7 +219,7 @@ static inline double training_score_of(const Task *task, LossTotals totals) {
 }
 
 static inline double class_score_of(const Scores *scores, int label, const ScoreColumn *column) {
-    return column->of_class(scores, label);
+    return *(const double *)((const char *)&scores->per_class[label] + column->offset);
 }
 
 ShortText score_text(const ScoreColumn *column, double value); /* "76.10%" */

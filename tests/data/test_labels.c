@@ -124,6 +124,7 @@ static void data_classes_names_the_indices(void **state) {
         {"id,class\nNaN,wren\n1,tit\n2,owl\n", "\"NaN,wren\" has no whole number"},
         {"id,class\n0,\n1,\n2,\n", "has no name"},
         {"0,wren\n1,tit\n3,owl\n", "its label \"2\""},
+        {"wren,7\ntit,8\nowl,11\n", "those go from 7 to 11"},
         {"name,id,trainId\nwren,0,0\ntit,1,2\nowl,2,1\n", "two columns of ids"},
     };
     for (int i = 0; i < COUNT_OF(faulty); i++) {

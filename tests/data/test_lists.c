@@ -180,6 +180,9 @@ static void numbers_keep_one_meaning(void **state) {
     write_list("label", "1/2/0/2");
     assert_contains(refusal((DataConfig){LIST, .classes = NAMES("1", "2", "3")}),
                     "x/2.png: its label 0");
+    write_list("label", "1.0/2.0/0.0/2.0");
+    assert_contains(refusal((DataConfig){LIST, .classes = NAMES("1", "2", "3")}),
+                    "x/2.png: its label 0");
     write_list("label", "1/2/3/2");
     run_expecting(0, "head -n 3 list.csv >few.csv");
     const Data *data = &open_data((DataConfig){LIST, .classes = NAMES("a", "b", "c")})->data;

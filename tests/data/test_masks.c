@@ -81,6 +81,9 @@ static void masks_of_0_and_255_are_two_classes(void **state) {
     assert_false(
         check_set((DataConfig){MASKS("binary")}, 2, (Draw){0})->config.ignore_label.exists);
     check_plain((DataConfig){MASKS("binary"), .classes = LINES("skin", "mole")}, 2);
+    check_plain((DataConfig){MASKS("binary"), .foreground.is_nonzero = true,
+                             .classes = LINES("id,name", "0,skin", "1,mole")},
+                2);
     check_plain((DataConfig){MASKS("one-bit")}, 2);
     check_plain((DataConfig){MASKS("one-bit-tiff")}, 2);
     assert_contains(train_one_step(0, UNET "data.train=binary"), "data.ignore_label=none");

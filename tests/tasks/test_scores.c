@@ -63,6 +63,30 @@ static void ties_count_as_in_scikit_learn(void **state) {
     }
 }
 
+/* average_precision_score and f1_score give such a tag 0, and r2_score such a target. */
+static void a_tag_that_no_image_has_counts_as_in_scikit_learn(void **state) {
+    (void)state;
+    Config config = {.model.task = TASK_MULTILABEL, .data.task = TASK_MULTILABEL};
+    uint8_t tags[4][2] = {{1, 0}, {0, 0}, {1, 0}, {0, 0}};
+    const real logits[4][2] = {{2, -1}, {1, -2}, {-1, -3}, {-2, -1}};
+    Source source = {.config = &config.data, .targets = {{4, 1, 2}, SAMPLE_U8, tags}};
+    Dataset set = {4, .source = &source, .members = (int[]){0, 1, 2, 3}};
+    Scores scores = scores_create(&config, &set, 2, false);
+    for (int i = 0; i < 4; i++)
+        scores_add(&scores, logits[i], (Shape){1, 1, 2}, (Target){.values = tags[i], .example = i});
+    assert_int_equal(scores_finish(&scores, STATUS_OK, &(Peers){.count = 1}, &(Error){0}),
+                     STATUS_OK);
+    assert_near(score_of(&scores, task_score(&MULTILABEL, "map")), 100 * 5.0 / 12, 1e-12);
+    assert_near(score_of(&scores, task_score(&MULTILABEL, "f1")), 25, 1e-12);
+    assert_near(scores.auc, 75, 1e-12); /* where scikit-learn gives no number */
+    scores_free(&scores);
+
+    add(3, 2, 0);
+    add(3, 5, 0);
+    scores = score_as(TASK_REGRESS);
+    assert_near(score_of(&scores, task_score(&REGRESS, "r2")), 0, 0);
+}
+
 static Scores accuracy(int right, int count, int copies) {
     for (int i = 0; i < count * copies; i++)
         add(1, i % count < right ? 1 : -1, copies > 1 ? 1 + i % count : 0);
@@ -155,6 +179,7 @@ static void progress_lines_show_the_chosen_score_and_the_foreground(void **state
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ties_count_as_in_scikit_learn),
+        cmocka_unit_test(a_tag_that_no_image_has_counts_as_in_scikit_learn),
         cmocka_unit_test(an_accuracy_gets_wilsons_interval_over_its_groups),
         cmocka_unit_test(intervals_cover_the_true_score_19_times_in_20),
         cmocka_unit_test(a_mixed_example_has_the_blend_of_its_gradients),

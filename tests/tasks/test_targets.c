@@ -53,6 +53,11 @@ static void every_form_of_tags_trains_the_same_model(void **state) {
     assert_int_equal(
         count_occurrences(run_expecting(0, "cohort predict run/checkpoint.h5 rows.csv")->out, "\n"),
         1 + 24);
+    /* A class file gives tags their ids. */
+    write_text("tags.txt", "id,name\n7,red\n0,blue\n1,dark green\n");
+    run_expecting(0, "sed 's/2$/7/' indices.csv >ids.csv && " TRAIN TAGS
+                     "data.train=ids.csv data.classes=tags.txt run.dir=ids");
+    assert_near(score("ids/checkpoint.h5 data.val=bars.csv", "loss"), loss, 0);
     /* A kept head keeps its order, and its task. */
     run_expecting(0, TRAIN "model.init=run/checkpoint.h5 data.train=reversed.csv run.dir=tuned");
     assert_contains(run_expecting(0, "cohort predict tuned/checkpoint.h5 img")->out,

@@ -1,13 +1,7 @@
 /* From a text file to the lines of data.classes. class_list.c says what those mean. */
-#include "base/arena.h"
-#include "base/memory.h"
-#include "base/text.h"
+#include "data/formats/source.h"
 #include "data/formats/table.h"
 #include "data/labels/class_names.h"
-#include "data/labels/masks/class_list.h"
-
-#include <fnmatch.h>
-#include <string.h>
 
 /* A spreadsheet pads a row with separators, and quotes a name that holds one. */
 static const char *tidied(char *line) {
@@ -48,7 +42,7 @@ static void keep_classes(Strings *names, const Strings *lines) {
                 strings_append(names, header);
             continue;
         }
-        if (!is_first || fnmatch(HEADING, line, FNM_EXTMATCH | FNM_CASEFOLD) != 0)
+        if (!is_first || !label_matches(line, HEADING))
             strings_append(names, line);
         is_first = false;
     }
@@ -65,13 +59,11 @@ Status class_names_read(Strings *names, const char *path, Error *error) {
         size_t returns = strspn(end, "\r");
         text = end + (end[returns] == '\n' ? returns + 1 : *end != '\0');
         *end = '\0';
-        if (!text_is_utf8(line))
-            return BAD_INPUT(error, "%s: line %d: it is not UTF-8; save the file in UTF-8", path,
-                             number);
-        if (refuse_control_bytes(line, error) != STATUS_OK) {
-            error_prefix(error, "%s: line %d", path, number);
-            return STATUS_BAD_INPUT;
-        }
+        Status fault = text_is_utf8(line)
+                           ? refuse_control_bytes(line, error)
+                           : BAD_INPUT(error, "it is not UTF-8; save the file in UTF-8");
+        if (fault != STATUS_OK)
+            return within(arena_text("%s: line %d", path, number), fault, error);
         const char *tidy = tidied(line);
         if (*tidy && strncmp(tidy, "sep=", 4) != 0)
             strings_append(&lines, tidy);

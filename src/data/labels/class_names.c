@@ -1,11 +1,10 @@
 #include "data/labels/class_names.h"
 
-#include "base/arena.h"
-#include "base/memory.h"
+#include "base/temporary.h"
 #include "base/text.h"
 
-#include <stdio.h>
-#include <stdlib.h>
+#include <fnmatch.h>
+#include <math.h>
 #include <string.h>
 #include <utf8proc.h>
 
@@ -19,6 +18,11 @@ bool class_names_fit_config(const Strings *names) {
 void class_names_append(Strings *names, const Strings *more) {
     for (int i = 0; i < more->count; i++)
         strings_append(names, more->items[i]);
+}
+
+void class_names_set(Strings *names, const Strings *others) {
+    strings_free(names);
+    class_names_append(names, others);
 }
 
 void texts_make_set(Strings *texts) {
@@ -46,17 +50,13 @@ bool class_names_equal(const Strings *a, const Strings *b) {
 }
 
 static bool is_index(const char *name, int index) {
-    char number[16];
-    snprintf(number, sizeof number, "%d", index);
+    TEMPORARY char *number = format_text("%d", index);
     return strcmp(name, number) == 0;
 }
 
 void class_names_pad(Strings *names, int count) {
-    while (names->count < count) {
-        char number[16];
-        snprintf(number, sizeof number, "%d", names->count);
-        strings_append(names, number);
-    }
+    while (names->count < count)
+        strings_adopt(names, format_text("%d", names->count));
 }
 
 bool class_names_are_indices(const Strings *names) {
@@ -94,32 +94,41 @@ bool label_number(const char *text, double *number) {
     return !*end;
 }
 
+double label_whole_number(const char *text) {
+    double number;
+    return label_number(text, &number) && number == floor(number) ? number : NAN;
+}
+
+bool label_matches(const char *text, const char *pattern) {
+    return fnmatch(pattern, text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+}
+
 char *unicode_normalised(const char *text, bool composed) {
     char *normal = (char *)(composed ? utf8proc_NFC : utf8proc_NFD)((const uint8_t *)text);
     return normal ? normal : format_text("%s", text);
 }
 
+int name_index_add(json_t *index, const char *name, int position) {
+    if (!json_object_get(index, name))
+        json_object_set_new_nocheck(index, name, json_integer(position));
+    return (int)json_integer_value(json_object_get(index, name));
+}
+
 json_t *name_index_create(const Strings *names) {
     json_t *index = json_object();
+    for (int i = 0; i < names->count; i++) /* a spare output is named by its index */
+        if (name_index_add(index, names->items[i], i) != i && !is_index(names->items[i], i))
+            json_integer_set(json_object_get(index, names->items[i]), NAME_TWICE);
     for (int i = 0; i < names->count; i++) {
-        bool is_taken = json_object_get(index, names->items[i]);
-        if (!is_taken || !is_index(names->items[i], i)) /* a spare output is named by its index */
-            json_object_set_new_nocheck(index, names->items[i],
-                                        json_integer(is_taken ? NAME_TWICE : i));
-    }
-    for (int i = 0; i < names->count; i++) {
-        char *composed = unicode_normalised(names->items[i], true);
-        if (!json_object_get(index, composed))
-            json_object_set_nocheck(index, composed, json_object_get(index, names->items[i]));
-        free(composed);
+        TEMPORARY char *composed = unicode_normalised(names->items[i], true);
+        name_index_add(index, composed, name_index_add(index, names->items[i], i));
     }
     return index;
 }
 
 int name_index_find(const json_t *index, const char *name) {
-    char *composed = unicode_normalised(name, true);
+    TEMPORARY char *composed = unicode_normalised(name, true);
     json_t *found = json_object_get(index, json_object_get(index, name) ? name : composed);
-    free(composed);
     return found ? (int)json_integer_value(found) : NAME_UNKNOWN;
 }
 

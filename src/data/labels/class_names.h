@@ -14,6 +14,7 @@ enum { MAX_CONFIG_NAMES = 24000, MAX_CONFIG_NAME_BYTES = 400000 };
 bool class_names_fit_config(const Strings *names);
 
 void class_names_append(Strings *names, const Strings *more);
+void class_names_set(Strings *names, const Strings *others); /* in place of the old ones */
 /* Sorts them, and drops repeats. */
 void texts_make_set(Strings *texts);
 int compare_by_number(const void *a, const void *b); /* for qsort: "2" comes before "10" */
@@ -29,6 +30,9 @@ const char *quoted_names(const Strings *names, int most);
 
 /* Takes "3", "3.0", "3,0" and "3e+00" alike. */
 bool label_number(const char *text, double *number);
+double label_whole_number(const char *text); /* NAN if it is anything else */
+/* Whether it fits a shell pattern such as "@(name|class)?(es)", in either case. */
+bool label_matches(const char *text, const char *pattern);
 
 /* In Unicode's form NFC if `composed`, else NFD; a plain copy if it is not UTF-8. The caller frees
  * it. macOS writes "é" as two code points, and other systems as one. */
@@ -36,6 +40,8 @@ char *unicode_normalised(const char *text, bool composed);
 
 /* For finding a name among many. A new reference. */
 json_t *name_index_create(const Strings *names);
+/* Gives a new name this position. Returns the position that the name then has. */
+int name_index_add(json_t *index, const char *name, int position);
 /* The position of the name with these bytes, or else of the same name in another Unicode form. */
 int name_index_find(const json_t *index, const char *name);
 enum { NAME_UNKNOWN = -1, NAME_TWICE = -2 };

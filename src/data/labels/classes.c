@@ -1,64 +1,56 @@
 #include "data/labels/classes.h"
 
-#include "base/arena.h"
-#include "base/log.h"
-#include "base/memory.h"
-#include "base/text.h"
 #include "data/labels/class_groups.h"
 #include "data/labels/class_names.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum { NAMES_SHOWN = 12 };
 
-Status labels_blame(const Labels *labels, int text, Error *error) {
-    int example = labels->examples ? labels->examples[text] : 0;
-    while (!labels->examples && labels->source->labels[example] != text)
-        example++;
-    return source_blame(labels->source, example, error);
+Labels labels_create(Source *source, Strings texts) {
+    return (Labels){source,
+                    texts,
+                    labels_are_numbers(source),
+                    .unmatched = -1,
+                    .uses = arena_allocate(texts.count, sizeof(int)),
+                    .examples = arena_allocate(texts.count, sizeof(int)),
+                    .classes = arena_allocate(texts.count, sizeof(int))};
 }
 
 int label_index(const char *text) {
-    double number;
-    bool is_index = label_number(text, &number) && number >= 0 && number < MAX_LABELS &&
-                    number == floor(number);
-    return is_index ? (int)number : -1;
+    double number = label_whole_number(text);
+    return number >= 0 && number < MAX_LABELS ? (int)number : -1;
 }
 
 bool labels_are_numbers(const Source *source) {
-    double number;
     for (int t = 0; t < source->class_names.count; t++)
-        if (!source->typed_labels || !label_number(source->class_names.items[t], &number))
+        if (!source->typed_labels || !label_number(source->class_names.items[t], &(double){0}))
             return false;
     return true;
 }
 
-typedef enum {
-    IN_ORDER,
-    AS_INDICES,
-    AS_VALUES,
-    AS_NAMES,
-    AS_RESPELT_NAMES, /* pandas writes the label 3 as "3.0", which still means the class "3" */
-} Reading;
+typedef enum { IN_ORDER, AS_INDICES, AS_VALUES, AS_NAMES } Reading;
 
 /* Fills in the labels' classes, and says whether every label in use has found one. */
 static bool read_labels(Labels *labels, Reading reading, const Strings *names,
                         const Numbers *values) {
     json_auto_t *index = names ? name_index_create(names) : NULL;
+    /* Version 0.1 took an array's numbers for indices, and "01" in a list for 1. */
+    bool are_texts = !labels->are_numbers || !labels->source->config->as_version_0_1;
     labels->unmatched = -1;
     for (int t = labels->texts.count - 1; t >= 0; t--) {
         char *text = labels->texts.items[t], respelt[32];
         double parsed, number = label_number(text, &parsed) ? parsed : NAN;
-        snprintf(respelt, sizeof respelt, "%.15g", number);
-        labels->classes[t] = reading == IN_ORDER     ? t
-                             : reading == AS_INDICES ? label_index(text)
-                             : reading == AS_VALUES
-                                 ? numbers_find(values, number)
-                                 : name_index_find(index, reading == AS_NAMES ? text : respelt);
-        if (labels->uses[t] && labels->classes[t] < 0)
-            labels->unmatched = t;
+        int class = reading == IN_ORDER     ? t
+                    : reading == AS_INDICES ? label_index(text)
+                    : reading == AS_VALUES  ? numbers_find(values, number)
+                    : are_texts             ? name_index_find(index, text)
+                                            : NAME_UNKNOWN;
+        snprintf(respelt, sizeof respelt, "%.15g", number); /* pandas writes "3" as "3.0" */
+        if (names && class == NAME_UNKNOWN && labels->are_numbers && labels->source->typed_labels)
+            class = name_index_find(index, respelt);
+        labels->classes[t] = class;
+        labels->unmatched = labels->uses[t] && class < 0 ? t : labels->unmatched;
     }
     return labels->unmatched < 0;
 }
@@ -104,14 +96,6 @@ static Status refuse_two_orders(Labels *labels, Error *error) {
                      labels->source->path, class_names_text(&labels->texts, NAMES_SHOWN), by_text);
 }
 
-static bool names_match(Labels *labels, const Strings *names) {
-    /* Version 0.1 took an array's numbers for indices, and "01" in a list for 1. */
-    bool is_text = !labels->are_numbers || !labels->source->config->as_version_0_1;
-    return (is_text && read_labels(labels, AS_NAMES, names, NULL)) ||
-           (labels->are_numbers && labels->source->typed_labels &&
-            read_labels(labels, AS_RESPELT_NAMES, names, NULL));
-}
-
 /* For named labels, and a model with as many classes that have only indices for names. */
 static Status match_in_order(Labels *labels, Strings *names, Error *error) {
     const Source *source = labels->source;
@@ -121,18 +105,15 @@ static Status match_in_order(Labels *labels, Strings *names, Error *error) {
            "data.classes gives another order",
            source->path);
     read_labels(labels, IN_ORDER, NULL, NULL);
-    if (!source->validation) { /* so that the validation set is matched by name */
-        strings_free(names);
-        class_names_append(names, &labels->texts);
-    }
+    if (!source->validation) /* so that the validation set is matched by name */
+        class_names_set(names, &labels->texts);
     return STATUS_OK;
 }
 
-/* For labels of which at least one names no class. */
+/* For labels that were read as names, of which at least one has found no class. */
 static Status match_by_index(Labels *labels, Strings *names, Error *error) {
     const Source *source = labels->source;
     char *const *texts = labels->texts.items;
-    read_labels(labels, AS_NAMES, names, NULL);
     int count = labels->texts.count, unmatched = labels->unmatched, matches = 0;
     int moved = -1; /* a text that names one class and is the index of another */
     for (int t = 0; t < count; t++) {
@@ -175,7 +156,7 @@ static Status match_classes(Labels *labels, Data *data, bool guessed, Error *err
     if (!labels->are_numbers && class_names_equal(&labels->texts, names) &&
         read_labels(labels, IN_ORDER, NULL, NULL))
         return STATUS_OK;
-    if (names_match(labels, names)) /* from 10 on, text sorts unlike numbers */
+    if (read_labels(labels, AS_NAMES, names, NULL)) /* from 10 on, text sorts unlike numbers */
         return guessed && !labels->are_numbers && names->count > 10 &&
                        !source_is_as_stored(labels->source)
                    ? refuse_two_orders(labels, error)
@@ -219,8 +200,7 @@ static Status name_outputs(Strings *names, int count, const Strings *given,
                 was, given->items[c], c, names->items[c]);
     }
     if (given->count || names->count != count)
-        strings_free(names);
-    class_names_append(names, given);
+        class_names_set(names, given);
     class_names_pad(names, count);
     return STATUS_OK;
 }
@@ -269,7 +249,7 @@ static Status settle_given(Data *data, Labels *labels, const DataRequest *reques
                     : list.names.count ? list.names.count
                                        : names->count;
     TRY(name_outputs(names, data->classes, &list.names, config, error));
-    bool count_from_1 = labels->are_numbers && !names_match(labels, names) &&
+    bool count_from_1 = labels->are_numbers && !read_labels(labels, AS_NAMES, names, NULL) &&
                         read_labels(labels, AS_INDICES, NULL, NULL);
     int highest = 0;
     for (int t = 0; t < labels->texts.count; t++) {
@@ -285,17 +265,14 @@ static Status settle_given(Data *data, Labels *labels, const DataRequest *reques
 static void follow_initial(Labels *labels, Strings *names, DataConfig *config,
                            const KnownClasses *initial) {
     const Strings *trained = &initial->names;
-    if (initial->are_guessed || trained->count != names->count ||
-        class_names_equal(names, trained) || !class_names_fit_config(trained))
-        return;
     Labels trial = *labels;
     trial.classes = arena_allocate(labels->texts.count, sizeof(int));
-    if (read_labels(&trial, AS_NAMES, trained, NULL) ||
-        (labels->are_numbers && read_labels(&trial, AS_RESPELT_NAMES, trained, NULL))) {
+    if (!initial->are_guessed && trained->count == names->count &&
+        !class_names_equal(names, trained) && class_names_fit_config(trained) &&
+        read_labels(&trial, AS_NAMES, trained, NULL)) {
         *labels = trial;
-        strings_free(names);
-        class_names_append(names, trained);
-        class_names_append(&config->classes, trained);
+        class_names_set(names, trained);
+        class_names_set(&config->classes, trained);
     }
 }
 
@@ -331,21 +308,20 @@ Status classes_match(Data *data, DataConfig *config, Source *source, const DataR
     SCOPED(strings_free) Strings texts = {0};
     class_names_append(&texts, &source->class_names);
     class_names_pad(&texts, count_classes(source->labels, source->count));
-    Labels labels = {source, labels_are_numbers(source), texts, .unmatched = -1};
-    labels.uses = arena_allocate(texts.count, sizeof(int));
-    labels.classes = arena_allocate(texts.count, sizeof(int));
-    for (int i = 0; i < source->count; i++)
+    Labels labels = labels_create(source, texts);
+    for (int i = source->count - 1; i >= 0; i--) {
         labels.uses[source->labels[i]]++;
+        labels.examples[source->labels[i]] = i;
+    }
     TRY(settle_and_match(data, config, &labels, request, error));
     for (int i = 0; i < source->count; i++) {
         int label = source->labels[i] = labels.classes[source->labels[i]];
-        if (label >= 0 && label < data->classes)
-            continue;
-        error_set(error,
-                  "its label is %d, but the model's %d classes count from 0; mend the label, "
-                  "raise model.classes, or list the classes in data.classes",
-                  label, data->classes);
-        return source_blame(source, i, error);
+        if (label < 0 || label >= data->classes)
+            return BAD_EXAMPLE(
+                source, i, error,
+                "its label is %d, but the model's %d classes count from 0; mend the label, "
+                "raise model.classes, or list the classes in data.classes",
+                label, data->classes);
     }
     return STATUS_OK;
 }

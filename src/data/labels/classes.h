@@ -33,21 +33,21 @@ bool labels_are_numbers(const Source *source);
 /* The whole number from 0 that a text spells, or −1. */
 int label_index(const char *text);
 
-/* The different labels of a source, and the class that each is taken for. */
+/* The different labels or tags of a source, and the class that each is taken for. */
 typedef struct {
     Source *source;
+    Strings texts;
     bool are_numbers;
-    Strings texts; /* which source->labels index */
-    int *uses;     /* [texts.count] */
-    int *classes;  /* [texts.count], below 0 where a reading has found none */
-    int unmatched; /* the first such text that is in use, or −1 */
-    int *examples; /* [texts.count] if the texts are tags: an example with each */
+    int *uses, *examples; /* [texts.count] how many examples have each, and one of them */
+    int *classes;         /* [texts.count], below 0 where a reading has found none */
+    int unmatched;        /* the first such text that is in use, or −1 */
 } Labels;
 
-/* Puts the first example with this text before the message, and returns STATUS_BAD_INPUT. */
-Status labels_blame(const Labels *labels, int text, Error *error);
-#define BAD_LABEL(labels, text, error, ...) \
-    (error_set(error, __VA_ARGS__), labels_blame(labels, text, error))
+Labels labels_create(Source *source, Strings texts); /* in the arena, with no uses yet */
+
+/* Puts an example with this text before the message. */
+#define BAD_LABEL(labels, text, ...) \
+    BAD_EXAMPLE((labels)->source, (labels)->examples[text], __VA_ARGS__)
 
 /* label_slips.c. Before each typed label is made a class: refuses "nan", "Cat" beside "cat", a word
  * among numbers, and several tags for one image. */

@@ -1,13 +1,9 @@
 /* Typed labels that would make a class which nobody meant. Folders are made on purpose, so their
  * names are left alone. */
-#include "base/arena.h"
-#include "base/memory.h"
 #include "data/labels/class_names.h"
 #include "data/labels/targets.h"
 
 #include <fnmatch.h>
-#include <stdlib.h>
-#include <string.h>
 #include <utf8proc.h>
 
 static const double MOSTLY = 0.8;
@@ -67,12 +63,11 @@ static int compare_examples(const void *a, const void *b, void *files) {
 static Status check_rows(const Labels *labels, Error *error) {
     enum { FEW = 2, ONE_IN = 20 };
     const Source *source = labels->source;
-    int count = source->files.count, *order = arena_allocate(count, sizeof *order), clashes = 0,
-        last = 0;
+    int count = source->files.count, clashes = 0, last = 0;
+    int *order = arena_allocate(count, sizeof *order);
     for (int i = 0; i < count; i++)
         order[i] = i;
-    if (count)
-        qsort_r(order, count, sizeof *order, compare_examples, source->files.items);
+    qsort_r(order, count, sizeof *order, compare_examples, source->files.items);
     for (int i = 1; i < count; i++)
         if (compare_examples(&order[i - 1], &order[i], source->files.items) == 0 &&
             source->labels[order[i - 1]] != source->labels[order[i]]) {
@@ -81,12 +76,12 @@ static Status check_rows(const Labels *labels, Error *error) {
         }
     if (clashes < FEW || clashes < count / ONE_IN)
         return STATUS_OK;
-    error_set(error,
-              "it is one of many images that %s lists with several labels, but an image has one "
-              "class; keep one row for each, set model.task=multilabel, " SAY_IT_IS_A_CLASS
-              " to take each row as an example",
-              source->path);
-    return source_blame(source, last, error);
+    return BAD_EXAMPLE(
+        source, last, error,
+        "it is one of many images that %s lists with several labels, but an image has one "
+        "class; keep one row for each, set model.task=multilabel, " SAY_IT_IS_A_CLASS
+        " to take each row as an example",
+        source->path);
 }
 
 /* A word among numbers is more likely a slip than a class. */
@@ -118,7 +113,7 @@ static Status check_missing(const Labels *labels, Error *error) {
     for (int t = 0; t < labels->texts.count; t++)
         letters += count_letters(texts[t]) == 1 && !label_number(texts[t], &(double){0});
     for (int t = 0; t < labels->texts.count; t++)
-        if (fnmatch(MARKERS, texts[t], FNM_EXTMATCH | FNM_CASEFOLD) == 0 ||
+        if (label_matches(texts[t], MARKERS) ||
             fnmatch(letters > 1 ? "NA" : "@(NA|[?-])", texts[t], FNM_EXTMATCH) == 0)
             return refuse(
                 labels, t,
@@ -155,20 +150,15 @@ static char *plain_spelling(const char *composed) {
 static Status check_twins(const Labels *labels, Error *error) {
     char *const *texts = labels->texts.items;
     json_auto_t *seen = json_object(); /* a text of each plain spelling */
-    char **composed = arena_allocate(labels->texts.count, sizeof *composed);
     for (int t = 0; t < labels->texts.count; t++) {
-        const char *plain =
-            plain_spelling(composed[t] = arena_keep(unicode_normalised(texts[t], true)));
-        int twin = json_object_get(seen, plain)
-                       ? (int)json_integer_value(json_object_get(seen, plain))
-                       : t;
+        const char *composed = arena_keep(unicode_normalised(texts[t], true));
+        int twin = name_index_add(seen, plain_spelling(composed), t);
         int rare = labels->uses[twin] <= labels->uses[t] ? twin : t;
-        if (strcmp(composed[twin], composed[t]) != 0)
+        if (strcmp(arena_keep(unicode_normalised(texts[twin], true)), composed) != 0)
             return refuse(
                 labels, rare,
                 arena_text("where others are \"%s\"; spell them alike", texts[twin + t - rare]),
                 error);
-        json_object_set_new_nocheck(seen, plain, json_integer(t));
     }
     return STATUS_OK;
 }
@@ -177,7 +167,7 @@ Status labels_check_slips(const Labels *labels, Error *error) {
     if (!labels->source->typed_labels || source_is_as_stored(labels->source))
         return STATUS_OK;
     size_t mark = arena_mark(); /* there may be very many labels */
-    bool is_refused = labels->examples
+    bool is_refused = labels->source->config->task == TASK_MULTILABEL
                           ? check_missing(labels, error) || check_twins(labels, error)
                           : (!labels->are_numbers &&
                              (check_missing(labels, error) || check_tags(labels, error) ||

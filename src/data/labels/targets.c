@@ -70,12 +70,8 @@ Strings tags_split(const char *text, const char *separators) {
 /* Gives each row of a list the number of its file among the different ones. Returns their count. */
 static int number_images(int *images, const Source *source) {
     json_auto_t *seen = json_object();
-    for (int i = 0; i < source->files.count; i++) {
-        const char *path = source->files.items[i];
-        if (!json_object_get(seen, path))
-            json_object_set_new_nocheck(seen, path, json_integer((int)json_object_size(seen)));
-        images[i] = (int)json_integer_value(json_object_get(seen, path));
-    }
+    for (int i = 0; i < source->files.count; i++)
+        images[i] = name_index_add(seen, source->files.items[i], (int)json_object_size(seen));
     return (int)json_object_size(seen);
 }
 
@@ -99,17 +95,6 @@ void source_drop_repeats(Source *source) {
     keep_first_rows(source, images);
 }
 
-/* An image that a list has in several rows gets the tags of them all. */
-static void merge_rows(Source *source, const int *images, int count) {
-    const uint8_t *rows = source->targets.samples;
-    size_t width = targets_row_bytes(source);
-    Image merged = image_create((Shape){count, 1, (int)width}, SAMPLE_U8);
-    for (size_t i = 0; i < source->count * width; i++)
-        ((uint8_t *)merged.samples)[images[i / width] * width + i % width] |= rows[i];
-    image_replace(&source->targets, merged);
-    keep_first_rows(source, images);
-}
-
 /* Makes a column of each tag in the texts. A text that is one of the `known` names stays whole. */
 static Status read_tags(Source *source, const Strings *texts, const Strings *known,
                         bool has_repeats, Error *error) {
@@ -129,8 +114,7 @@ static Status read_tags(Source *source, const Strings *texts, const Strings *kno
                          source->path, names->count, source->count, source->keys.prefix);
     qsort(names->items, names->count, sizeof(char *), compare_by_number);
     json_auto_t *index = name_index_create(names);
-    Labels labels = {source, .texts = *names, .uses = arena_allocate(names->count, sizeof(int)),
-                     .examples = arena_allocate(names->count, sizeof(int))};
+    Labels labels = labels_create(source, *names);
     source_add_targets(source, names->count);
     for (int i = 0; i < source->count; i++)
         for (int t = 0; t < tags[source->labels[i]].count; t++) {
@@ -160,8 +144,8 @@ static Status read_texts(Source *source, const Strings *known, bool has_repeats,
 
 /* Finds the model's output for each of the source's columns, or −1 for one that it does not need.
  * Tags from texts may lack some of the model's, but a missing column says nothing. */
-static Status find_outputs(int *outputs, const Source *source, const Strings *names, bool are_texts,
-                           Error *error) {
+static Status find_outputs(int *outputs, const Source *source, const Strings *names,
+                           const Numbers *ids, bool are_texts, Error *error) {
     const Strings *own = &source->class_names;
     int width = source->targets.shape.channels, found = 0;
     json_auto_t *index = name_index_create(names);
@@ -174,7 +158,10 @@ static Status find_outputs(int *outputs, const Source *source, const Strings *na
                    (source->keys.labels.count && !source->keys.borrows_labels);
     bool by_place = !are_texts && !found && width == names->count && (!own->count || is_told);
     for (int c = 0; c < width; c++) {
-        outputs[c] = by_place ? c : are_texts && !found ? label_index(own->items[c]) : outputs[c];
+        outputs[c] = by_place ? c : outputs[c];
+        if (are_texts && !found)
+            outputs[c] = ids->count ? numbers_find(ids, label_whole_number(own->items[c]))
+                                    : label_index(own->items[c]);
         if (are_texts && (outputs[c] < 0 || outputs[c] >= names->count))
             return BAD_INPUT(error,
                              "%s has the tag \"%.80s\", which is not one of the model's: %s; "
@@ -191,19 +178,19 @@ static Status find_outputs(int *outputs, const Source *source, const Strings *na
                      class_names_text(names, 12), source->keys.prefix);
 }
 
-/* A kept head of model.init keeps its order, which config->classes records for a resume. */
+/* The outputs are the `given` ones, or else the source's own columns. A kept head of model.init
+ * keeps its order, which config->classes records for a resume. */
 static Status name_outputs(Data *data, DataConfig *config, const Source *source,
-                           const DataRequest *request, Error *error) {
+                           const Strings *given, const DataRequest *request, Error *error) {
     const Strings *own = &source->class_names, *initial = &request->initial.names;
-    bool is_reordered = initial->count == own->count && !class_names_equal(initial, own);
+    bool is_reordered =
+        !given->count && initial->count == own->count && !class_names_equal(initial, own);
     for (int c = 0; c < own->count && is_reordered; c++)
         is_reordered = strings_find(initial, own->items[c]) >= 0;
-    if (is_reordered && !config->classes.count && class_names_fit_config(initial))
-        class_names_append(&config->classes, initial);
+    if (is_reordered && class_names_fit_config(initial))
+        class_names_set(&config->classes, given = initial);
     Strings *names = &data->class_names;
-    class_names_append(names, request->model.names.count ? &request->model.names
-                              : config->classes.count    ? &config->classes
-                                                         : own);
+    class_names_set(names, given->count ? given : own);
     class_names_pad(names, names->count ? 0 : source->targets.shape.channels);
     data->classes = names->count;
     if (!request->classes || request->classes == data->classes)
@@ -216,28 +203,37 @@ static Status name_outputs(Data *data, DataConfig *config, const Source *source,
 Status targets_match(Data *data, DataConfig *config, Source *source, const DataRequest *request,
                      Error *error) {
     TEMPORARY int *images = allocate(source->count, sizeof *images);
-    int count = has_tags(source) && source->format == &list_format ? number_images(images, source)
-                                                                   : source->count;
+    int rows = source->count;
+    bool has_repeats =
+        has_tags(source) && source->format == &list_format && number_images(images, source) < rows;
     bool are_texts = !source->targets.samples;
-    const Strings *known = data->classes                ? &data->class_names
-                           : request->model.names.count ? &request->model.names
-                                                        : &config->classes;
+    ClassList list;
+    TRY(class_list_read(&list, config, false, error));
+    const Strings *own = &source->class_names, *known = data->classes ? &data->class_names
+                                                        : request->model.names.count
+                                                            ? &request->model.names
+                                                            : &list.names;
     if (are_texts)
-        TRY(read_texts(source, known, count < source->count, error));
-    memset(source->labels, 0, source->count * sizeof(int));
-    if (count < source->count)
-        merge_rows(source, images, count);
+        TRY(read_texts(source, known, has_repeats, error));
+    if (own->count && strings_find(&config->classes, own->items[0]) >= 0)
+        list = (ClassList){.names =
+                               config->classes}; /* "0 cat" is then a name, and no row of a table */
+    memset(source->labels, 0, rows * sizeof(int));
+    if (has_repeats)
+        keep_first_rows(source, images);
     if (!data->classes)
-        TRY(name_outputs(data, config, source, request, error));
+        TRY(name_outputs(data, config, source, known, request, error));
     TEMPORARY int *outputs = allocate(source->targets.shape.channels, sizeof *outputs);
-    TRY(find_outputs(outputs, source, &data->class_names, are_texts && has_tags(source), error));
+    TRY(find_outputs(outputs, source, &data->class_names, &list.ids, are_texts && has_tags(source),
+                     error));
     SCOPED(image_free) Image read = source->targets;
     source_add_targets(source, data->classes);
-    for (int i = 0; i < source->count; i++)
-        for (int c = 0; c < read.shape.channels; c++) {
-            double value = image_value(&read, cell_of(&read, i, c));
+    for (int row = 0; row < rows; row++) /* an image in several rows gets the tags of them all */
+        for (int c = 0, image = has_repeats ? images[row] : row; c < read.shape.channels; c++) {
+            double value = image_value(&read, cell_of(&read, row, c));
             if (outputs[c] >= 0 && value != 0)
-                image_set_value(&source->targets, cell_of(&source->targets, i, outputs[c]), value);
+                image_set_value(&source->targets, cell_of(&source->targets, image, outputs[c]),
+                                value);
         }
     return STATUS_OK;
 }

@@ -1,9 +1,8 @@
 /* torchvision's operations on an image's values. */
-#include "base/memory.h"
+#include "base/temporary.h"
 #include "data/transforms/augment.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { LEVELS = 256, TOP = LEVELS - 1 };
@@ -54,7 +53,8 @@ static void make_blurred(double *blurred, const Samples *image) {
 /* value = plain + factor·(value − plain), where `plain` is the image with none of the quality:
  * black, flat, grey or blurred. */
 static void blend(Samples *image, ColourChange change) {
-    double *plain = allocate(image->size, sizeof *plain), *values = image->values;
+    TEMPORARY double *plain = allocate(image->size, sizeof *plain);
+    double *values = image->values;
     if (change.operation == COLOUR_SHARPNESS)
         make_blurred(plain, image);
     else if (change.operation != COLOUR_BRIGHTNESS)
@@ -64,7 +64,6 @@ static void blend(Samples *image, ColourChange change) {
         values[i] = image->type < SAMPLE_F32 /* Pillow computes in float, and truncates */
                         ? (double)(int)((float)plain[i] + factor * (float)(values[i] - plain[i]))
                         : plain[i] + change.amount * (values[i] - plain[i]);
-    free(plain);
 }
 
 /* The level that each of a band's levels becomes, given how many pixels have each. */

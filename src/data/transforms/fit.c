@@ -57,8 +57,8 @@ Status packing_repeat(Image *image, const DataConfig *config, Error *error) {
               part = shape_cropped(whole, fit.size);
         TRY(image_shape_from(&whole, whole.height, whole.width, whole.channels, error));
         TRY(image_shape_from(&part, part.height, part.width, part.channels, error));
-        image_replace(image, image_resize(image, whole.height, whole.width, fit.interpolation));
-        image_replace(image, image_crop(image, centre_box(whole, part, fit.crop_rounding)));
+        Box crop = centre_box(whole, part, fit.crop_rounding);
+        image_replace(image, image_resize_part(image, whole, crop, fit.interpolation));
     }
     return STATUS_OK;
 }

@@ -1,10 +1,9 @@
 /* Crops, and maps that pick the same pixels as Pillow's NEAREST, torchvision's default. */
 #include "data/transforms/geometry.h"
 
-#include "base/memory.h"
+#include "base/temporary.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 Image image_crop(const Image *image, Box box) {
@@ -115,8 +114,8 @@ static int *nearest_inputs(int inputs, int outputs) {
 }
 
 void image_paste_nearest(Image *to, const Image *from, Shape size, int top, int left) {
-    int *rows = nearest_inputs(from->shape.height, size.height);
-    int *columns = nearest_inputs(from->shape.width, size.width);
+    TEMPORARY int *rows = nearest_inputs(from->shape.height, size.height);
+    TEMPORARY int *columns = nearest_inputs(from->shape.width, size.width);
     size_t pixel = from->shape.channels * sample_bytes(from->type);
     for (int y = max_int(top, 0); y < min_int(top + to->shape.height, size.height); y++) {
         char *out = (char *)to->samples + (size_t)(y - top) * to->shape.width * pixel;
@@ -124,8 +123,6 @@ void image_paste_nearest(Image *to, const Image *from, Shape size, int top, int 
         for (int x = max_int(left, 0); x < min_int(left + to->shape.width, size.width); x++)
             memcpy(out + (x - left) * pixel, in + columns[x] * pixel, pixel);
     }
-    free(rows);
-    free(columns);
 }
 
 Image image_resize_nearest(const Image *image, int height, int width) {

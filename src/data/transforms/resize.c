@@ -2,11 +2,9 @@
  * so that 8-bit results are the same pixels as torchvision's. */
 #include "data/transforms/geometry.h"
 
-#include "base/arena.h"
-#include "base/memory.h"
+#include "base/temporary.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 static double triangle(double x) {
@@ -91,15 +89,13 @@ static Image resize_across(const Image *image, const Taps *taps) {
     int width = taps->outputs;
     Shape shape = image->shape;
     Image resized = image_create((Shape){shape.height, width, shape.channels}, image->type);
-    double *in = allocate((size_t)shape.width * shape.channels + LANES, sizeof *in);
-    double *out = allocate((size_t)width * shape.channels + LANES, sizeof *out);
+    TEMPORARY double *in = allocate((size_t)shape.width * shape.channels + LANES, sizeof *in);
+    TEMPORARY double *out = allocate((size_t)width * shape.channels + LANES, sizeof *out);
     for (int y = 0; y < shape.height; y++) {
         image_get_row(image, y, in);
         resize_row(out, in, taps, width, shape.channels);
         image_set_row(&resized, y, out);
     }
-    free(in);
-    free(out);
     return resized;
 }
 
@@ -108,7 +104,7 @@ static Image resize_down(const Image *image, const Taps *taps) {
     Shape shape = image->shape;
     Image resized = image_create((Shape){height, shape.width, shape.channels}, image->type);
     size_t size = (size_t)shape.width * shape.channels;
-    double *in = allocate(size, sizeof *in), *out = allocate(size, sizeof *out);
+    TEMPORARY double *in = allocate(size, sizeof *in), *out = allocate(size, sizeof *out);
     for (int y = 0; y < height; y++) {
         memset(out, 0, size * sizeof *out);
         for (int k = 0; k < taps->count[y]; k++) {
@@ -120,15 +116,18 @@ static Image resize_down(const Image *image, const Taps *taps) {
         }
         image_set_row(&resized, y, out);
     }
-    free(in);
-    free(out);
     return resized;
 }
 
-Image image_resize_part(const Image *image, Shape size, Box box, Interpolation interpolation) {
+Image image_resize_part(const Image *image, Shape size, Box crop, Interpolation interpolation) {
     Shape shape = image->shape;
     if (same_size(shape, size))
-        return image_crop(image, box);
+        return image_crop(image, crop);
+    Box box = {.top = max_int(crop.top, 0), .left = max_int(crop.left, 0)}; /* the part inside */
+    box.height = min_int(crop.top + crop.height, size.height) - box.top;
+    box.width = min_int(crop.left + crop.width, size.width) - box.left;
+    if (box.height <= 0 || box.width <= 0)
+        return image_create((Shape){crop.height, crop.width, shape.channels}, image->type);
     Taps rows =
         taps_create(shape.height, size.height, box.top, box.height, interpolation, image->type);
     Taps columns =
@@ -147,6 +146,9 @@ Image image_resize_part(const Image *image, Shape size, Box box, Interpolation i
                   down_first ? resize_across(&resized, &columns) : resize_down(&resized, &rows));
     free(rows.weights);
     free(columns.weights);
+    Box padded = {crop.top - box.top, crop.left - box.left, crop.height, crop.width};
+    if (box.height < crop.height || box.width < crop.width)
+        image_replace(&resized, image_crop(&resized, padded));
     return resized;
 }
 

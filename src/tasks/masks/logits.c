@@ -1,10 +1,8 @@
 #include "tasks/masks/masks.h"
 
-#include "base/memory.h"
-#include "core/loss.h"
+#include "base/temporary.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 /* A pixel is (1 − share)·input[first] + share·input[second]. */
 typedef struct {
@@ -37,32 +35,19 @@ const real *logits_at(const LogitMap *map, int y, int x, real *spare) {
     return spare;
 }
 
-void logits_choose(uint16_t *labels, const LogitMap *map, Box box) {
+void logits_choose(uint16_t *labels, bool with_probabilities, const LogitMap *map, Box box) {
     int classes = map->whole.channels;
+    size_t plane = (size_t)map->height * map->width;
 #pragma omp parallel for
     for (int y = box.top; y < box.top + box.height; y++) {
-        real *spare = allocate(classes, sizeof *spare);
-        for (int x = box.left; x < box.left + box.width; x++)
-            labels[(size_t)y * map->width + x] =
-                predicted_class(logits_at(map, y, x, spare), classes);
-        free(spare);
-    }
-}
-
-void logits_soften(uint16_t *planes, const LogitMap *map, Box box) {
-    int classes = map->whole.channels;
-#pragma omp parallel for
-    for (int y = box.top; y < box.top + box.height; y++) {
-        real *spare = allocate(classes, sizeof *spare);
+        TEMPORARY real *spare = allocate(classes, sizeof *spare);
         for (int x = box.left; x < box.left + box.width; x++) {
             const real *logits = logits_at(map, y, x, spare);
-            double most = logits[predicted_class(logits, classes)], sum = 0;
-            for (int c = 0; c < classes; c++)
-                sum += spare[c] = (real)exp(logits[c] - most);
-            for (int c = 0; c < classes; c++)
-                planes[((size_t)c * map->height + y) * map->width + x] =
-                    (uint16_t)lround(UINT16_MAX * (spare[c] / sum));
+            uint16_t *label = labels + (size_t)y * map->width + x;
+            *label = predicted_class(logits, classes);
+            double log_sum = with_probabilities ? logsumexp(logits, classes) : 0;
+            for (int c = 0; with_probabilities && c < classes; c++)
+                label[(1 + c) * plane] = (uint16_t)lround(UINT16_MAX * exp(logits[c] - log_sum));
         }
-        free(spare);
     }
 }

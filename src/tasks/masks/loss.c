@@ -3,10 +3,9 @@
  * A mask has millions of logits, so this takes one exp for each, in the logits' own precision, and
  * keeps p = softmax(logits) where the gradient will go. The threads share bands of pixels. The
  * number of bands is fixed, so that the sums do not depend on the number of threads. */
-#include "base/memory.h"
+#include "base/temporary.h"
 #include "tasks/masks/masks.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <tgmath.h>
 
@@ -31,9 +30,8 @@ static LossTotals softmax_band(const Map *map, int band, Overlap *overlaps) {
     const Loss *loss = map->loss;
     size_t classes = loss->classes;
     LossTotals totals = {0};
-    for (int i = share_start(map->pixels, band, BANDS),
-             end = share_start(map->pixels, band + 1, BANDS);
-         i < end; i++) {
+    int end = share_start(map->pixels, band + 1, BANDS);
+    for (int i = share_start(map->pixels, band, BANDS); i < end; i++) {
         int label = map->labels[i];
         if (label == IGNORED)
             continue;
@@ -55,6 +53,7 @@ static LossTotals softmax_band(const Map *map, int band, Overlap *overlaps) {
                        map->smooth_sum * log_sum;
         totals.weight += weight;
         totals.correct += predicted == label;
+        totals.foreground_hits += classes == 2 && predicted == 1 && label == 1;
         totals.count++;
     }
     return totals;
@@ -101,33 +100,25 @@ static void pixel_gradient(const Map *map, int pixel, real scale, const real *sl
 void mask_loss_add(LossTotals *totals, real *gradient, LossFactors factors, const Loss *loss,
                    const real *logits, Target target) {
     size_t classes = loss->classes;
-    Map map = {loss,
-               target.mask,
-               logits,
-               gradient,
-               target.height * target.width,
-               .smooth = allocate(3 * classes, sizeof(real))};
+    TEMPORARY real *smooth = allocate(classes, sizeof *smooth);
+    Map map = {loss, target.mask, logits, gradient, target.height * target.width, .smooth = smooth};
     for (int c = 0; c < loss->classes; c++)
         map.smooth_sum += map.smooth[c] = class_weight(loss, c) * loss->smoothing / loss->classes;
     LossTotals bands[BANDS];
-    Overlap *overlaps = allocate(BANDS * classes, sizeof *overlaps);
+    TEMPORARY Overlap *overlaps = allocate(BANDS * classes, sizeof *overlaps);
 #pragma omp parallel for
     for (int band = 0; band < BANDS; band++)
         bands[band] = softmax_band(&map, band, overlaps + band * classes);
     for (int band = 0; band < BANDS; band++) {
-        totals->loss += factors.cross_entropy * bands[band].loss;
-        totals->weight += bands[band].weight;
-        totals->correct += bands[band].correct;
-        totals->count += bands[band].count;
+        bands[band].loss *= factors.cross_entropy;
+        loss_totals_add(totals, bands[band]);
     }
-    real *slopes = map.smooth + classes;
+    TEMPORARY real *slopes = allocate(2 * classes, sizeof *slopes);
     totals->loss +=
         factors.dice * dice_term(slopes, factors.dice * factors.gradient, overlaps, loss->classes);
 #pragma omp parallel for
     for (int i = 0; i < map.pixels; i++)
         pixel_gradient(&map, i, factors.cross_entropy * factors.gradient, slopes);
-    free(overlaps);
-    free(map.smooth);
 }
 
 double mask_loss_weight(const Loss *loss, Target target) {

@@ -1,11 +1,9 @@
 #include "data/labels/masks/class_list.h"
 
 #include "base/arena.h"
-#include "base/memory.h"
-#include "base/text.h"
 #include "data/labels/class_names.h"
 
-#include <fnmatch.h>
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,8 +19,9 @@ typedef struct {
     const char *line;
     char *name; /* NULL: the line is no row */
     int colour;
-    double id;     /* NAN: none */
-    Strings cells; /* under a header */
+    double id;      /* NAN: none */
+    bool is_marked; /* more than a space parts the id from the name, as no name would have it */
+    Strings cells;  /* under a header */
 } Row;
 
 /* A table's header, such as "id,name,r,g,b". */
@@ -38,16 +37,6 @@ int numbers_find(const Numbers *numbers, double number) {
         if (numbers->values[i] == number)
             return i;
     return -1;
-}
-
-static bool matches(const char *text, const char *pattern) {
-    return fnmatch(pattern, text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
-}
-
-/* NAN if the text is anything else. */
-static double whole_number(const char *text) {
-    double number;
-    return label_number(text, &number) && number == floor(number) ? number : NAN;
 }
 
 /* Reads exactly three numbers up to 255, and returns where they end; or NULL. */
@@ -85,7 +74,7 @@ static char *trimmed(const char *start, const char *end) {
 
 /* A delimiter within quotes or brackets belongs to the cell. */
 static Strings split_cells(const char *line, const Header *header) {
-    Strings cells = {0};
+    Strings cells = {arena_allocate(strlen(line), sizeof(char *)), 0};
     for (const char *end; *line; line = end + (*end != '\0')) {
         const char *start = line + (*header->delimiter == ' ' ? 0 : strspn(line, " "));
         int closer = *start == '"' ? '"' : *start == '(' ? ')' : *start == '[' ? ']' : 0;
@@ -93,9 +82,9 @@ static Strings split_cells(const char *line, const Header *header) {
         end = closed ? closed : line;
         char *cell = trimmed(line, end += strcspn(end, header->delimiter));
         if (*cell || *header->delimiter != ' ')
-            strings_append(&cells, cell);
+            cells.items[cells.count++] = cell;
     }
-    return arena_keep_strings(cells);
+    return cells;
 }
 
 static const char *cell_of(const Strings *cells, int column) {
@@ -104,7 +93,7 @@ static const char *cell_of(const Strings *cells, int column) {
 
 static int find_heading(const Header *header, const char *pattern) {
     for (int i = 0; i < header->headings.count; i++)
-        if (matches(header->headings.items[i], pattern))
+        if (label_matches(header->headings.items[i], pattern))
             return i;
     return -1;
 }
@@ -131,12 +120,12 @@ static bool read_header(Header *header, const char *line, const char *below, boo
         bool is_number = label_number(cell, &(double){0});
         if (label_number(heading, &(double){0}))
             return false;
-        if (matches(heading, "*@(colo?(u)r|rgb|hex)*") && colour_of_cell(cell) != NO_COLOUR)
+        if (label_matches(heading, "*@(colo?(u)r|rgb|hex)*") && colour_of_cell(cell) != NO_COLOUR)
             header->colour = i;
         else if (header->name < 0 && !is_number &&
-                 (*cell || matches(heading, "@(class|label|category)")))
+                 (*cell || label_matches(heading, "@(class|label|category)")))
             header->name = i;
-        is_table |= is_number && i != header->name && matches(heading, ID_HEADING);
+        is_table |= is_number && i != header->name && label_matches(heading, ID_HEADING);
     }
     return header->red >= 0 || header->colour >= 0 || (is_table && header->name >= 0);
 }
@@ -157,15 +146,14 @@ static Status read_row(Row *row, const Header *header, Error *error) {
     for (int i = 0; i <= surplus && *cell_of(&row->cells, header->name); i++)
         arena_append(&row->name, "%s%s", i ? header->delimiter : "",
                      cell_of(&row->cells, header->name + i));
-    row->colour = colour_of_cell(
-        header->red < 0
-            ? cell_in(row, header, header->colour)
-            : arena_text("%.0f %.0f %.0f", whole_number(cell_in(row, header, header->red)),
-                         whole_number(cell_in(row, header, header->green)),
-                         whole_number(cell_in(row, header, header->blue))));
+    const char *rgb =
+        arena_text("%.0f %.0f %.0f", label_whole_number(cell_in(row, header, header->red)),
+                   label_whole_number(cell_in(row, header, header->green)),
+                   label_whole_number(cell_in(row, header, header->blue)));
+    row->colour = colour_of_cell(header->red < 0 ? cell_in(row, header, header->colour) : rgb);
     for (int i = 0; i < header->headings.count && !header->as_stored; i++) {
-        double id = whole_number(cell_in(row, header, i));
-        if (isnan(id) || i == header->name || !matches(header->headings.items[i], ID_HEADING))
+        double id = label_whole_number(cell_in(row, header, i));
+        if (isnan(id) || i == header->name || !label_matches(header->headings.items[i], ID_HEADING))
             continue;
         if (id_column >= 0 && id != row->id)
             return BAD_INPUT(error,
@@ -181,25 +169,27 @@ static Status read_row(Row *row, const Header *header, Error *error) {
     return STATUS_OK;
 }
 
-/* Numbers that no heading calls ids are such only if they differ and start at 0 or 1. */
-static bool look_like_ids(const double *ids, int count) {
-    for (int i = 0; i < count; i++)
-        if (isnan(ids[i]) || numbers_find(&(Numbers){(double *)ids, i}, ids[i]) >= 0)
-            return false;
-    Numbers all = {(double *)ids, count};
-    return numbers_find(&all, 0) >= 0 || numbers_find(&all, 1) >= 0;
+/* Numbers that nothing marks as ids are such only if they differ and start at 0 or 1. */
+static bool look_like_ids(const Row *rows, int count) {
+    bool has_start = false;
+    for (int i = 0; i < count; i++) {
+        for (int j = 0; j <= i; j++)
+            if ((rows[i].id == rows[j].id) != (i == j)) /* NAN does not equal itself */
+                return false;
+        has_start |= rows[i].id == 0 || rows[i].id == 1;
+    }
+    return has_start;
 }
 
 static void find_unnamed_ids(Row *rows, int count, const Header *header) {
     static const char NO_IDS[] = "@(r|g|b|a|red|green|blue|alpha|*count*|*weight*)";
-    double *ids = arena_allocate(count, sizeof *ids);
+    Row *trial = memcpy(arena_allocate(count, sizeof *rows), rows, count * sizeof *rows);
     for (int column = header->headings.count - 1; column >= 0 && isnan(rows->id); column--) {
         for (int i = 0; i < count; i++)
-            ids[i] = whole_number(cell_in(&rows[i], header, column));
-        if (column != header->name && !matches(header->headings.items[column], NO_IDS) &&
-            look_like_ids(ids, count))
-            for (int i = 0; i < count; i++)
-                rows[i].id = ids[i];
+            trial[i].id = label_whole_number(cell_in(&rows[i], header, column));
+        if (column != header->name && !label_matches(header->headings.items[column], NO_IDS) &&
+            look_like_ids(trial, count))
+            memcpy(rows, trial, count * sizeof *rows);
     }
 }
 
@@ -214,72 +204,68 @@ static void split_off_colour(Row *row) {
         *row = (Row){line, trimmed(rest, rest + strlen(rest)), colour, .id = NAN};
 }
 
-/* Reads a name as "7,road", or as "road,7" if `is_last`. Returns the id, or NAN. */
-static double split_off_id(const char *text, bool is_last, char **name) {
-    text += *text == '"';
-    const char *end = text + strlen(text), *gap = text + strcspn(text, ID_SEPARATORS), *after = gap;
-    for (const char *at = after += strspn(after, ID_SEPARATORS); is_last && *at; at++)
-        if (strchr(ID_SEPARATORS, *at) && at[strspn(at, ID_SEPARATORS)] && at >= after)
+/* Reads a name as "7,road", or as "road,7" if `is_last`. A row with no such id stays as it is. */
+static Row split_off_id(Row row, bool is_last) {
+    const char *text = row.name + (*row.name == '"'), *gap = text + strcspn(text, ID_SEPARATORS);
+    const char *after = gap + strspn(gap, ID_SEPARATORS);
+    for (const char *at = after; is_last && *at; at++)
+        if (at >= after && strchr(ID_SEPARATORS, *at) && at[strspn(at, ID_SEPARATORS)])
             after = (gap = at) + strspn(at, ID_SEPARATORS);
-    size_t arrow = is_last ? 0 : strspn(after, "->"); /* "7 - road", "7 -> road" */
-    char *left = trimmed(text, gap),
-         *right = trimmed(after + (after[arrow] == ' ' ? arrow : 0), end);
-    *name = is_last ? left : right;
-    return !**name || label_number(*name, &(double){0}) ? NAN
-                                                        : whole_number(is_last ? right : left);
-}
-
-/* Whether more than a space parts a number from the words after it, as no name would have it. */
-static bool starts_with_id(const char *text) {
-    char *name;
-    const char *gap = text + (*text == '"') + strcspn(text + (*text == '"'), ID_SEPARATORS);
-    return !isnan(split_off_id(text, false, &name)) && !strchr("0123456789", *name) &&
-           gap + strspn(gap, " ") != strstr(gap, name);
+    size_t arrow = strspn(after, "->"); /* "7 - road", "7 -> road" */
+    after += after[arrow] == ' ' ? arrow : 0;
+    char *left = trimmed(text, gap), *right = trimmed(after, after + strlen(after));
+    Row split = {row.line, is_last ? left : right, row.colour,
+                 .id = label_whole_number(is_last ? right : left)};
+    if (isnan(split.id) || !*split.name || label_number(split.name, &(double){0}))
+        return row;
+    bool is_in_number = isdigit((uint8_t)gap[-1]) && isdigit((uint8_t)*after); /* "1,000 yen" */
+    split.is_marked = gap + strspn(gap, " ") < after && !is_in_number;
+    return split;
 }
 
 /* Takes the ids out of the names if the rows have any, and says so. "1 euro" and "2 euro" have
- * none, and nor have "Boeing 747" and "Airbus 320". */
+ * none, and nor have "Boeing 747" and "Airbus 320", or "grade: 1" and "grade: 2". */
 static bool split_off_ids(Row *rows, int count, bool is_last) {
-    double *ids = arena_allocate(count, sizeof *ids);
-    char **names = arena_allocate(count, sizeof *names);
-    bool are_certain = !is_last, names_differ = true;
+    Row *split = arena_allocate(count, sizeof *split);
+    json_auto_t *names = json_object(); /* a set */
+    int marked = 0;
     for (int i = 0; i < count; i++) {
-        if (isnan(ids[i] = split_off_id(rows[i].name, is_last, &names[i])))
-            return false;
-        are_certain = are_certain && starts_with_id(rows[i].name);
-        names_differ =
-            names_differ && (are_certain || strings_find(&(Strings){names, i}, names[i]) < 0);
+        split[i] = split_off_id(rows[i], is_last);
+        marked += split[i].is_marked;
+        json_object_set_nocheck(names, split[i].name, json_true());
     }
-    bool are_ids = are_certain || (names_differ && look_like_ids(ids, count));
-    for (int i = 0; i < count && are_ids; i++)
-        rows[i] = (Row){rows[i].line, names[i], rows[i].colour, .id = ids[i]};
+    bool names_differ = (int)json_object_size(names) == count;
+    bool are_ids = marked > 1 && 2 * marked >= count ? names_differ || !is_last
+                                                     : names_differ && look_like_ids(split, count);
+    if (are_ids)
+        memcpy(rows, split, count * sizeof *rows);
     return are_ids;
+}
+
+/* The lines above the first colour or id, where at least half of the lines have one. */
+static int count_title_lines(const Row *rows, int count) {
+    int tabular = 0, first = 0;
+    for (int i = count - 1; i >= 0; i--) {
+        bool is_row = rows[i].colour != NO_COLOUR || !isnan(rows[i].id);
+        tabular += is_row;
+        first = is_row || !isnan(split_off_id(rows[i], false).id) ? i : first;
+    }
+    return tabular > 1 && 2 * tabular >= count ? first : 0;
 }
 
 /* Returns the first row, which a title may precede. */
 static int read_bare_rows(Row *rows, int count, bool for_masks, bool as_stored) {
-    int tabular = 0, first = 0;
     for (int i = 0; i < count; i++) {
         rows[i].name = arena_text("%s", rows[i].line);
         if (for_masks)
             split_off_colour(&rows[i]);
-        tabular += rows[i].colour != NO_COLOUR || starts_with_id(rows[i].name);
     }
-    while (!as_stored && 2 * tabular >= count && tabular > 1 && rows[first].colour == NO_COLOUR &&
-           isnan(split_off_id(rows[first].line, false, &(char *){0})))
-        first++;
-    if (as_stored || split_off_ids(rows + first, count - first, false) ||
-        split_off_ids(rows + first, count - first, true))
-        return first;
-    /* A header in other words, above "road,7". */
-    const char *delimiter = !first && count > 2 ? strpbrk(rows->line, ",;\t") : NULL;
-    if (delimiter && !strpbrk(rows->line, "0123456789") && strchr(rows[1].line, *delimiter) &&
-        split_off_ids(rows + 1, count - 1, true))
-        return 1;
-    /* Among rows with ids, one that has none is refused. */
-    for (int i = first; i < count && 2 * tabular > count; i++)
-        rows[i].id = starts_with_id(rows[i].name) ? strtod(rows[i].name, NULL) : NAN;
-    return first;
+    if (as_stored)
+        return 0;
+    int first = count_title_lines(rows, count);
+    if (!split_off_ids(rows + first, count - first, false))
+        split_off_ids(rows + first, count - first, true);
+    return count_title_lines(rows, count);
 }
 
 static int compare_ids(const void *first, const void *second) {
@@ -290,7 +276,7 @@ static int compare_ids(const void *first, const void *second) {
 static bool is_ignored(const Row *row) {
     return strcasecmp(row->name, "ignore") == 0 ||
            ((row->id == UINT8_MAX || row->id == -1) &&
-            matches(row->name, "@(void|ignore*|unlabel?(l)ed|undefined|no?([ _])data)"));
+            label_matches(row->name, "@(void|ignore*|unlabel?(l)ed|undefined|no?([ _])data)"));
 }
 
 static Status add_row(ClassList *list, const Row *row, bool for_masks, Error *error) {

@@ -1,10 +1,9 @@
 /* A mask's file, as people have it: grey, with a palette or in colours. */
-#include "base/arena.h"
 #include "data/decode/decode.h"
+#include "data/labels/class_names.h"
 #include "data/labels/masks/masks.h"
 
 #include <math.h>
-#include <string.h>
 
 Status mask_value_from(uint16_t *value, double number, Error *error) {
     if (number != floor(number) || number < LEAST_MASK_VALUE || number > UINT16_MAX)
@@ -141,16 +140,14 @@ Status mask_file_read(const Source *masks, int index, Image *mask, Error *error)
     *mask = (Image){0};
     const Source *images = masks->images;
     const char *path = masks->files.items[index];
-    const char *name = basename(path);
-    if (text_ends_with(name, ".json") || text_ends_with(name, ".xml") ||
-        text_ends_with(name, ".txt"))
+    if (label_matches(path, "*.@(json|xml|txt)"))
         return BAD_INPUT(error, "it may hold polygons or run lengths; draw them into a PNG mask");
     if (!folder_has_file("", path))
         return BAD_INPUT(error, "this mask of %s is missing; add it, or remove the image",
                          images->files.items[index]);
     DataConfig config = {.exif_orientation = masks->config->exif_orientation,
                          .keeps_indices = true};
-    if (text_ends_with(name, ".gif") && source_is_as_stored(masks) &&
+    if (text_ends_with(path, ".gif") && source_is_as_stored(masks) &&
         masks->config->skip_unreadable)
         return BAD_INPUT(error, "the run began with a release that read no GIF");
     SCOPED(decoded_free) Decoded decoded = {0};

@@ -38,6 +38,7 @@ enum { TALLY_SIZE = MASK_VALUES + MASK_KINDS };
 typedef struct {
     Data *data;
     Dataset *set;
+    Source *masks;  /* the set's */
     double *pixels; /* [MASK_VALUES], and then the [MASK_KINDS] */
     bool is_sample; /* of a few masks only */
 } Tally;

@@ -1,11 +1,7 @@
 /* A palette mask means its indices only if they mean the same in every file. A program that
  * quantises or shrinks images gives each file a palette of its own. */
-#include "base/arena.h"
 #include "data/decode/decode.h"
 #include "data/labels/masks/masks.h"
-#include "io/files.h"
-
-#include <string.h>
 
 typedef struct {
     int32_t colour, index; /* the colour is or'ed with HAS_COLOUR, or 0 if there is no such use */
@@ -113,7 +109,7 @@ static Status compare_with_training(const Data *data, const Use *seen, Error *er
 
 Status masks_check_palettes(Tally tally, Peers *peers, Error *error) {
     Data *data = tally.data;
-    const ClassList *list = &tally.set->source->masks->class_list;
+    const ClassList *list = &tally.masks->class_list;
     int ranks = peers ? peers->count : 1, first, end;
     Use(*all)[USES] = arena_allocate(ranks, sizeof *all), *seen = all[0];
     peers_share(peers, data->train.count + data->val.count, &first, &end);

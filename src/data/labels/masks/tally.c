@@ -1,6 +1,5 @@
 /* The count of each value in a set's masks, and the mistakes that show in it: shades, smeared
  * edges, strays and two spellings. */
-#include "base/arena.h"
 #include "data/index/cache.h"
 #include "data/labels/masks/masks.h"
 
@@ -9,11 +8,9 @@
 enum { SKIMMED_MASKS = 32, MANY_VALUES = 32, SHADE_SPACING = 16 };
 
 Status tally_count(Tally *tally, const DataRequest *request, Error *error) {
-    const Data *data = tally->data;
     const Dataset *set = tally->set;
-    Source *masks = set->source->masks;
     /* A few masks may lack a class, so they will do only if the classes are known. */
-    bool few_will_do = request->skim && (request->classes || data->config->classes.count);
+    bool few_will_do = request->skim && (request->classes || tally->data->config->classes.count);
     int first = 0, end = set->count, stride = few_will_do ? divide_up(end, SKIMMED_MASKS) : 1;
     double *kinds = (tally->pixels = arena_allocate(TALLY_SIZE, sizeof(double))) + MASK_VALUES;
     tally->is_sample = stride > 1;
@@ -22,14 +19,14 @@ Status tally_count(Tally *tally, const DataRequest *request, Error *error) {
     for (int i = first; i < end; i += stride) {
         SCOPED(fetched_free) Fetched mask = {0};
         if (!request->skim)
-            TRY(cache_fetch(data->cache, masks, set->members[i], &mask, error));
-        else if (source_read(masks, set->members[i], &mask.image, error) == STATUS_OK)
+            TRY(cache_fetch(tally->data->cache, tally->masks, set->members[i], &mask, error));
+        else if (source_read(tally->masks, set->members[i], &mask.image, error) == STATUS_OK)
             mask.owned = mask.image.samples;
-        double blacks = -tally->pixels[0], whites = -tally->pixels[WHITE];
+        double blacks = tally->pixels[0], whites = tally->pixels[WHITE];
         for (size_t p = 0; p < shape_size(mask.image.shape); p++)
             tally->pixels[mask_value_at(&mask.image, p)]++;
-        blacks += tally->pixels[0];
-        whites += tally->pixels[WHITE];
+        blacks = tally->pixels[0] - blacks;
+        whites = tally->pixels[WHITE] - whites;
         int kind = blacks + whites < (double)shape_size(mask.image.shape) ? LABELLED : BARE;
         kinds[kind]++;
         kinds[kind + 1] += whites && (blacks || kind == LABELLED);
@@ -43,7 +40,7 @@ int mask_value_find(const Numbers *ids, int value) {
 }
 
 bool tally_is_label(Tally tally, int value) {
-    const ClassList *list = &tally.set->source->masks->class_list;
+    const ClassList *list = &tally.masks->class_list;
     OptionalLabel ignored = tally.data->config->ignore_label;
     return tally.pixels[value] && !(ignored.exists && value == (uint16_t)ignored.value) &&
            !(value == IGNORED && list->colours.count) &&
@@ -80,10 +77,8 @@ const char *mask_with_value(const Data *data, const Dataset *set, int value) {
 }
 
 /* Blames the first mask with the value. */
-#define BAD_MASK(tally, value, error, ...)                                         \
-    (error_set(error, __VA_ARGS__),                                                \
-     error_prefix(error, "%s", mask_with_value((tally).data, (tally).set, value)), \
-     STATUS_BAD_INPUT)
+#define BAD_MASK(tally, value, error, ...) \
+    within(mask_with_value((tally).data, (tally).set, value), BAD_INPUT(error, __VA_ARGS__), error)
 
 /* Such as "0,128,255". */
 static const char *values_text(Tally tally, bool with_white) {
@@ -134,11 +129,9 @@ Status masks_refuse_value(Tally tally, int value, int classes, Error *error) {
 
 /* Whether 255 is ignored only by custom, though people also draw in white. */
 static bool white_is_in_doubt(Tally tally) {
-    const Source *masks = tally.set->source->masks;
-    return tally.pixels[WHITE] && !tally_is_label(tally, WHITE) &&
-           masks->config->ignore_is_assumed &&
-           numbers_find(&masks->class_list.ignored_ids, WHITE) < 0 && !tally.is_sample &&
-           !source_is_as_stored(masks);
+    return tally.pixels[WHITE] && !tally_is_label(tally, WHITE) && !tally.is_sample &&
+           tally.masks->config->ignore_is_assumed && !source_is_as_stored(tally.masks) &&
+           numbers_find(&tally.masks->class_list.ignored_ids, WHITE) < 0;
 }
 
 #define OR_WHITE_IS_VOID "or data.ignore_label=255 if 255 marks pixels without a label"

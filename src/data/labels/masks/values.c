@@ -1,9 +1,5 @@
 /* What the values in the masks mean. As with any label, they match the model's classes by name if
  * they all name one, and are otherwise the classes' ids. */
-#include "base/arena.h"
-#include "base/log.h"
-#include "base/memory.h"
-#include "base/text.h"
 #include "data/index/cache.h"
 #include "data/labels/class_names.h"
 #include "data/labels/classes.h"
@@ -12,7 +8,7 @@
 static void decide_ignored(DataConfig *config, Tally tally, int classes) {
     if (config->ignore_label.is_decided)
         return;
-    const Source *masks = tally.set->source->masks;
+    const Source *masks = tally.masks;
     bool is_binary = tally_summary(tally).is_binary && (!classes || classes == 2);
     const ClassList *list = &masks->class_list;
     bool is_listed = list->ids.count
@@ -33,30 +29,6 @@ static void decide_ignored(DataConfig *config, Tally tally, int classes) {
         notice("the masks of %s %s: data.ignore_label=none", masks->path,
                is_binary ? "hold only 0 and 255, so those are two classes"
                          : "were packed with every value as a class");
-}
-
-/* The first set decides, but may be refused for what the `whole` of both shows. */
-static Status settle_classes(Data *data, DataConfig *config, Tally tally, Tally whole,
-                             const DataRequest *request, Error *error) {
-    const Source *source = tally.set->source;
-    const ClassList *list = &source->masks->class_list;
-    Strings *names = &data->class_names;
-    class_names_append(names,
-                       request->model.names.count ? &request->model.names : &source->class_names);
-    data->classes = request->classes    ? request->classes
-                    : list->names.count ? list->names.count
-                                        : names->count;
-    decide_ignored(config, tally, data->classes);
-    TRY(masks_check_white(tally, error));
-    if (!data->classes)
-        TRY(masks_derive_classes(&data->classes, tally, request->audit, error));
-    if (data->classes > MAX_MASK_CLASSES)
-        return BAD_INPUT(error, "masks may have %d classes, not %d; lower model.classes",
-                         MAX_MASK_CLASSES, data->classes);
-    TRY(classes_name_outputs(names, data->classes, config, error));
-    bool count_from_1 = !source->class_names.count && !tally_is_label(whole, 0);
-    classes_take_ids(data, list, &request->model, count_from_1 ? tally_summary(whole).highest : 0);
-    return STATUS_OK;
 }
 
 /* Gives each value its class: by its name if there is an index of `names`, else by its place among
@@ -80,10 +52,9 @@ static int read_values(Tally tally, const json_t *names, const Numbers *ids) {
 
 /* Masks of indices suit a model with other ids, unless a value could be read both ways. */
 static bool may_be_indices(const Data *data, Tally tally) {
-    const Source *masks = tally.set->source->masks;
-    for (int c = 0; c < data->class_values.count && !source_is_as_stored(masks); c++) {
+    for (int c = 0; c < data->class_values.count && !source_is_as_stored(tally.masks); c++) {
         int value = (uint16_t)(int)data->class_values.values[c];
-        if (masks->class_list.ids.count || (value != c && tally_is_label(tally, value)))
+        if (tally.masks->class_list.ids.count || (value != c && tally_is_label(tally, value)))
             return false;
     }
     return true;
@@ -94,9 +65,6 @@ static Status match_values(Data *data, Tally tally, bool decides, Error *error) 
     const Source *source = tally.set->source;
     const ClassList *list = &source->masks->class_list;
     const Numbers *ids = &data->class_values, binary = {(double[]){0, WHITE}, 2};
-    uint16_t *value_class = source->masks->value_class = allocate(MASK_VALUES, sizeof *value_class);
-    for (int value = 0; value < MASK_VALUES; value++)
-        value_class[value] = IGNORED;
     json_auto_t *names = name_index_create(&data->class_names);
     SCOPED(numbers_free) Numbers named = {0}; /* the values that the names spell */
     for (int c = 0; c < data->classes; c++) {
@@ -123,113 +91,129 @@ static Status match_values(Data *data, Tally tally, bool decides, Error *error) 
     return masks_refuse_value(tally, read_values(tally, NULL, ids), data->classes, error);
 }
 
-static Status count_classes_of(const Data *data, Tally tally, Error *error) {
-    Dataset *set = tally.set;
-    const uint16_t *value_class = set->source->masks->value_class;
-    double counted = 0;
-    set->class_sizes = allocate(data->classes, sizeof(double));
-    for (int value = 0; value < MASK_VALUES; value++)
-        if (value_class[value] != IGNORED) {
-            set->class_sizes[value_class[value]] += tally.pixels[value];
-            counted += tally.pixels[value];
-        }
-    if (!counted && set->source->masks->cached)
-        return BAD_INPUT(
-            error,
-            "every pixel in the %s masks of %s is ignored; check them, and data.ignore_label",
-            set == &data->train ? "training" : "validation", set->source->path);
-    return STATUS_OK;
+/* The first set decides, but may be refused for what the `whole` of both shows. */
+static Status settle_classes(Data *data, DataConfig *config, Tally tally, Tally whole,
+                             const DataRequest *request, Error *error) {
+    const Source *source = tally.set->source;
+    const ClassList *list = &source->masks->class_list;
+    Strings *names = &data->class_names;
+    class_names_append(names,
+                       request->model.names.count ? &request->model.names : &source->class_names);
+    data->classes = request->classes    ? request->classes
+                    : list->names.count ? list->names.count
+                                        : names->count;
+    bool assumes_here = !config->ignore_label.is_decided;
+    decide_ignored(config, tally, data->classes);
+    TRY(masks_check_white(tally, error));
+    if (!data->classes)
+        TRY(masks_derive_classes(&data->classes, tally, request->audit, error));
+    if (data->classes > MAX_MASK_CLASSES)
+        return BAD_INPUT(error, "masks may have %d classes, not %d; lower model.classes",
+                         MAX_MASK_CLASSES, data->classes);
+    TRY(classes_name_outputs(names, data->classes, config, error));
+    bool count_from_1 = !source->class_names.count && !tally_is_label(whole, 0);
+    classes_take_ids(data, list, &request->model, count_from_1 ? tally_summary(whole).highest : 0);
+    TRY(match_values(data, tally, !request->model.names.count, error));
+    return assumes_here ? masks_check_spacing(tally, error) : STATUS_OK;
 }
 
-/* Whether 255 is a value like any other, or marks pixels without a label. */
-static Status decide_white(DataConfig *config, Tally tally, Error *error) {
+/* With data.foreground, the keys alone say what each value means. Only 255 may be in doubt. */
+static Status settle_foreground(DataConfig *config, Tally whole, const DataRequest *request,
+                                Error *error) {
+    Data *data = whole.data;
     const Foreground *foreground = &config->foreground;
-    if (config->ignore_label.is_decided || tally.set->source->masks->ignored.is_decided ||
-        !(foreground->is_nonzero || numbers_find(&foreground->values, WHITE) >= 0)) {
-        decide_ignored(config, tally, 2);
-        return STATUS_OK;
-    }
-    if (foreground->is_nonzero && tally.pixels[WHITE] && !tally_summary(tally).is_binary)
+    int named = whole.masks->class_list.names.count;
+    if ((request->classes && request->classes != 2) || (named && named != 2))
+        return BAD_INPUT(error, "data.foreground makes two classes, but the model or data.classes "
+                                "has another number; leave one of them out");
+    Strings usual = {(char *[]){"background", "foreground"}, named ? 0 : 2};
+    class_names_set(&data->class_names,
+                    request->model.names.count ? &request->model.names : &usual);
+    TRY(classes_name_outputs(&data->class_names, data->classes = 2, config, error));
+    bool white_is_foreground =
+        !config->ignore_label.is_decided && !whole.masks->ignored.is_decided &&
+        (foreground->is_nonzero || numbers_find(&foreground->values, WHITE) >= 0);
+    if (white_is_foreground && foreground->is_nonzero && whole.pixels[WHITE] &&
+        !tally_summary(whole).is_binary)
         return BAD_INPUT(error,
                          "%s: it holds 255, and the masks have other values above 0 too; set "
                          "data.ignore_label=none if 255 is foreground, or data.ignore_label=255 if "
                          "it marks pixels without a label",
-                         mask_with_value(tally.data, tally.set, WHITE));
-    config->ignore_label = (OptionalLabel){.is_decided = true};
+                         mask_with_value(data, whole.set, WHITE));
+    if (white_is_foreground)
+        config->ignore_label = (OptionalLabel){.is_decided = true};
+    decide_ignored(config, whole, 2);
     return STATUS_OK;
 }
 
-/* With data.foreground, the keys alone say what each value means. `whole` covers the tallies. */
-static Status settle_foreground(DataConfig *config, Tally *first, const Tally *end, Tally whole,
-                                const DataRequest *request, Error *error) {
-    Data *data = whole.data;
-    const Foreground *foreground = &config->foreground;
-    if ((request->classes && request->classes != 2) ||
-        (config->classes.count && config->classes.count != 2))
-        return BAD_INPUT(error, "data.foreground makes two classes, but the model or data.classes "
-                                "has another number; leave one of them out");
-    data->classes = 2;
-    class_names_append(&data->class_names, request->model.names.count
-                                               ? &request->model.names
-                                               : &(Strings){(char *[]){"background", "foreground"},
-                                                            config->classes.count ? 0 : 2});
-    TRY(classes_name_outputs(&data->class_names, 2, config, error));
-    TRY(decide_white(config, whole, error));
-    uint16_t *classes = arena_allocate(MASK_VALUES, sizeof *classes);
-    bool is_found = whole.is_sample || !data->train.count;
+static bool has_foreground(const DataConfig *config) {
+    return config->foreground.is_nonzero || config->foreground.values.count;
+}
+
+/* Counts each class's pixels. Here the values get their classes if data.foreground gives them. */
+static Status count_classes_of(Tally tally, Error *error) {
+    const DataConfig *config = tally.data->config;
+    Dataset *set = tally.set;
+    bool trains = set == &tally.data->train;
+    uint16_t *classes = tally.masks->value_class;
+    double counted = 0;
+    set->class_sizes = allocate(tally.data->classes, sizeof(double));
     for (int value = 0; value < MASK_VALUES; value++) {
-        classes[value] = !tally_is_label(whole, value) ? IGNORED
-                         : foreground->is_nonzero
-                             ? value != 0
-                             : mask_value_find(&foreground->values, value) >= 0;
-        is_found |= classes[value] == 1 && first->pixels[value];
+        if (!tally_is_label(tally, value))
+            continue;
+        if (has_foreground(config))
+            classes[value] = config->foreground.is_nonzero
+                                 ? value != 0
+                                 : mask_value_find(&config->foreground.values, value) >= 0;
+        set->class_sizes[classes[value]] += tally.pixels[value];
+        counted += tally.pixels[value];
     }
-    if (!is_found)
+    if (has_foreground(config) && trains && !tally.is_sample && !set->class_sizes[1])
         return BAD_INPUT(error,
                          "no training mask of %s holds a value of data.foreground that is not "
                          "ignored; check that key, and data.ignore_label",
-                         first->set->source->path);
-    for (Tally *tally = first; tally < end; tally++) {
-        Source *masks = tally->set->source->masks;
-        if (!masks->value_class)
-            masks->value_class = memcpy(allocate(MASK_VALUES, sizeof *classes), classes,
-                                        MASK_VALUES * sizeof *classes);
-        TRY(count_classes_of(data, *tally, error));
-    }
+                         set->source->path);
+    if (!counted && tally.masks->cached)
+        return BAD_INPUT(
+            error,
+            "every pixel in the %s masks of %s is ignored; check them, and data.ignore_label",
+            trains ? "training" : "validation", set->source->path);
     return STATUS_OK;
 }
 
 Status masks_settle(Data *data, DataConfig *config, const DataRequest *request, Error *error) {
-    Tally tallies[] = {{data, &data->train, .pixels = NULL}, {data, &data->val, .pixels = NULL}};
-    Tally *first = tallies + !(data->train.count && data->train.source->masks);
-    Tally *end = tallies + 1 + (data->val.count && data->val.source->masks);
-    if (first >= end)
+    Dataset *sets[] = {&data->train, &data->val};
+    Tally tallies[2], *end = tallies;
+    for (int s = 0; s < 2; s++)
+        if (sets[s]->count && sets[s]->source->masks)
+            *end++ = (Tally){data, sets[s], sets[s]->source->masks, .pixels = NULL};
+    if (end == tallies)
         return STATUS_OK;
     double *both = arena_allocate(TALLY_SIZE, sizeof *both);
-    for (Tally *tally = first; tally < end; tally++) {
+    for (Tally *tally = tallies; tally < end; tally++) {
         TRY(tally_count(tally, request, error));
         for (int i = 0; i < TALLY_SIZE; i++)
             both[i] += tally->pixels[i];
+        tally->masks->value_class =
+            reallocate(tally->masks->value_class, MASK_VALUES, sizeof(uint16_t));
+        for (int value = 0; value < MASK_VALUES; value++)
+            tally->masks->value_class[value] = IGNORED;
     }
+    Tally whole = {data, tallies->set, tallies->masks, both, tallies->is_sample};
     if (!request->skim)
-        TRY(masks_check_palettes(*first, request->peers, error));
-    Tally whole = {data, first->set, both, first->is_sample};
-    if (config->foreground.is_nonzero || config->foreground.values.count)
-        return settle_foreground(config, first, end, whole, request, error);
-    /* A held-out part is read together with the rest of its source. */
-    bool is_one_source = end - first == 2 && data->train.source == data->val.source;
-    Tally deciding = is_one_source ? whole : *first;
-    bool assumes_here = !config->ignore_label.is_decided;
-    TRY(settle_classes(data, config, deciding, whole, request, error));
-    TRY(match_values(data, deciding, !request->model.names.count, error));
-    if (assumes_here)
-        TRY(masks_check_spacing(deciding, error));
-    if (end - first == 2 && !is_one_source) {
-        TRY(masks_check_white(tallies[1], error));
-        TRY(match_values(data, tallies[1], false, error));
+        TRY(masks_check_palettes(whole, request->peers, error));
+    if (has_foreground(config)) {
+        TRY(settle_foreground(config, whole, request, error));
+    } else { /* a held-out part is read together with the rest of its source */
+        bool has_other = end[-1].masks != whole.masks;
+        TRY(settle_classes(data, config, has_other ? *tallies : whole, whole, request, error));
+        if (has_other) {
+            TRY(masks_check_white(end[-1], error));
+            TRY(match_values(data, end[-1], false, error));
+        }
     }
-    for (Tally *tally = first; tally < end; tally++)
-        TRY(count_classes_of(data, *tally, error));
+    for (Tally *tally = tallies; tally < end; tally++)
+        TRY(count_classes_of(*tally, error));
     return STATUS_OK;
 }
 
