@@ -1,28 +1,15 @@
-#include "exchange/example.h"
-
+/* The proof that comes with a folder of cohort.save: an input, and the model's output for it. */
 #include "base/arena.h"
+#include "base/text.h"
 #include "core/random.h"
+#include "exchange/pretrained.h"
 #include "io/files.h"
-#include "io/weights/checkpoint.h"
 
 #include <math.h>
 
 /* Rounding moves a usual net's output by 1e-6 of its largest value. Some nets amplify it, so the
  * tolerance also grows with the effect of a nudge to the input, of about ten float32 roundings. */
 static const double TOLERANCE = 1e-4, NUDGE = 1e-6, NUDGES_TOLERATED = 30;
-
-Status example_read(Arrays *example, Shape *shape, int *classes, const char *folder, Error *error) {
-    const char *path = path_in_folder(folder, "example.safetensors");
-    TRY(safetensors_read(path, example, &(json_t *){NULL}, error));
-    const Array *input = arrays_find(example, "input"), *output = arrays_find(example, "output");
-    if (!input || !output || input->rank != 4 || output->rank < 2 || !array_size(input) ||
-        output->shape[0] != input->shape[0])
-        return BAD_INPUT(error, "%s needs a batch as `input` and `output`; run cohort.save again",
-                         path);
-    *shape = (Shape){input->shape[2], input->shape[3], input->shape[1]};
-    *classes = max_int(output->shape[1], 2);
-    return STATUS_OK;
-}
 
 /* Runs example n, whose values are in PyTorch's order. */
 static void run(Net *net, const Array *input, int n, double nudge) {
@@ -55,7 +42,7 @@ static double distance(Net *net, const Arrays *example, double nudge, real *logi
     return largest;
 }
 
-Status example_check(const Arrays *example, Model *model, const char *folder, Error *error) {
+static Status compare(const Arrays *example, Model *model, const char *folder, Error *error) {
     NetSettings settings = {NET_INFER, .threads = 1};
     SCOPED(net_free) Net net = {0};
     TRY(kernels_select(&settings.kernels, ISA_AUTO, error));
@@ -75,4 +62,27 @@ Status example_check(const Arrays *example, Model *model, const char *folder, Er
                      "where the largest is %.2g, so net.yaml and the weights are not that model; "
                      "run cohort.save again. To change the net, name an edited copy in model.net",
                      folder, difference, scale);
+}
+
+/* With the folder's own net and norm, whatever the user changes afterwards. */
+Status pretrained_check_example(Pretrained *pretrained, Error *error) {
+    const char *folder = pretrained->path, *path = path_in_folder(folder, "example.safetensors");
+    SCOPED(arrays_free) Arrays example = {0};
+    TRY(safetensors_read(path, &example, &(json_t *){NULL}, error));
+    const Array *input = arrays_find(&example, "input"), *output = arrays_find(&example, "output");
+    if (!input || !output || input->rank != 4 || output->rank < 2 || !array_size(input) ||
+        output->shape[0] != input->shape[0])
+        return BAD_INPUT(error, "%s needs a batch as `input` and `output`; run cohort.save again",
+                         path);
+    Shape shape = {input->shape[2], input->shape[3], input->shape[1]};
+    CheckpointInfo *info = &pretrained->weights.info;
+    text_append(&info->config, "model.classes: %d\n", max_int(output->shape[1], 2));
+    Config *config = pretrained->stored = arena_allocate(1, sizeof *config);
+    TRY(config_parse_trained(config, info->config, folder, NULL, error));
+    TRY(pretrained_name_tensors(pretrained, config->model.net, error));
+    SCOPED(model_free) Model model = {0};
+    TRY(model_declare(&model, &config->model, &config->norm, shape, config->model.classes, error));
+    info->input = model_takes_any_size(&model) ? (Shape){.channels = shape.channels} : shape;
+    TRY(pretrained_fill(&model, pretrained, error));
+    return compare(&example, &model, folder, error);
 }

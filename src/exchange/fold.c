@@ -2,6 +2,7 @@
 
 #include "base/arena.h"
 #include "core/layers/layers.h"
+#include "io/weights/checkpoint.h"
 
 #include <math.h>
 
@@ -28,18 +29,8 @@ bool layer_can_fold(const Layer *layer) {
            net_count_readers(input_of(layer)) == 1;
 }
 
-static const char *bias_name(const Layer *layer) {
-    return arena_text("%s.bias", layer->name);
-}
-
 Array *folded_bias(const Arrays *arrays, const Layer *layer) {
-    return arrays_find(arrays, bias_name(layer));
-}
-
-static void remove_tensor(Arrays *arrays, const Tensor *tensor) {
-    Array *array = arrays_find(arrays, tensor->name), *end = arrays->items + --arrays->count;
-    array_free(array);
-    memmove(array, array + 1, (end - array) * sizeof *array);
+    return arrays_find(arrays, arena_text("%s.bias", layer->name));
 }
 
 /* The output channel of a weight's value. A transposed convolution has [in][out / groups][taps]. */
@@ -56,7 +47,8 @@ static void fold_norm(Arrays *arrays, const NormLayer *norm) {
     const Layer *layer = &norm->layer, *before = source_of(layer);
     int channels = layer->shape.channels;
     if (!folded_bias(arrays, before))
-        arrays_append(arrays, array_create(bias_name(before), ELEMENT_REAL, 1, &channels));
+        arrays_append(
+            arrays, array_create(arena_text("%s.bias", before->name), ELEMENT_REAL, 1, &channels));
     Array *weight = arrays_find(arrays, weight_of(before)->name),
           *bias = folded_bias(arrays, before);
     const double *mean = buffer_of(layer, norm->running_mean);
@@ -72,9 +64,11 @@ static void fold_norm(Arrays *arrays, const NormLayer *norm) {
         array_set(weight, i, k[channel_of(before, weight, i)] * array_get(weight, i));
     const Tensor *merged[] = {norm->gamma, norm->beta, norm->running_mean, norm->running_var,
                               norm->counter};
-    for (int i = 0; i < COUNT_OF(merged); i++)
-        if (merged[i] && arrays_find(arrays, merged[i]->name))
-            remove_tensor(arrays, merged[i]);
+    for (int i = 0; i < COUNT_OF(merged); i++) {
+        Array *array = merged[i] ? arrays_find(arrays, merged[i]->name) : NULL;
+        if (array)
+            arrays_remove(arrays, array);
+    }
 }
 
 static void standardize(Array *weight) {
@@ -90,16 +84,25 @@ static void standardize(Array *weight) {
     }
 }
 
-void fold_standardization(Arrays *arrays, const Net *net) {
+void fold_net(Arrays *arrays, const Net *net, bool merges_norms) {
     for (int i = 1; i < net->count; i++) {
         const ConvLayer *conv = as_conv(net->layers[i]);
         if (conv && conv->spec.standardized)
             standardize(arrays_find(arrays, conv->weight->name));
+        if (merges_norms && layer_can_fold(net->layers[i]))
+            fold_norm(arrays, as_norm(net->layers[i]));
     }
 }
 
-void fold_norms(Arrays *arrays, const Net *net) {
-    for (int i = 1; i < net->count; i++)
-        if (layer_can_fold(net->layers[i]))
-            fold_norm(arrays, as_norm(net->layers[i]));
+void fold_units(Arrays *arrays, const char *head, const DataConfig *from, const DataConfig *to) {
+    for (int is_bias = 0; is_bias < 2; is_bias++) {
+        Array *array = arrays_find(arrays, arena_text("%s.%s", head, is_bias ? "bias" : "weight"));
+        for (size_t i = 0; array && array->rank && i < array_size(array); i++) {
+            int output = (int)(i / (array_size(array) / array->shape[0]));
+            TargetScale old = target_scale(from, output), new = target_scale(to, output);
+            double shift = is_bias * (old.mean - new.mean);
+            if (old.std != new.std || old.mean != new.mean)
+                array_set(array, i, (array_get(array, i) * old.std + shift) / new.std);
+        }
+    }
 }

@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "config/config.h"
+#include "io/weights/checkpoint.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -23,49 +23,30 @@ static const char *from_timm_mobile(const char *name) {
                                                                                             : NULL;
 }
 
-/* Moves past `start`, if the text begins with it. */
-static bool take(const char **text, const char *start) {
-    bool found = strncmp(*text, start, strlen(start)) == 0;
-    *text += found ? strlen(start) : 0;
-    return found;
-}
-
-/* Moves past `start`, a small number and a dot. Returns the number, or -1. */
-static int take_number(const char **text, const char *start) {
-    const char *rest = *text;
-    size_t digits = take(&rest, start) ? strspn(rest, "0123456789") : 0;
-    if (digits == 0 || digits > 4 || rest[digits] != '.')
-        return -1;
-    *text = rest + digits + 1;
-    return (int)strtol(rest, NULL, 10);
-}
-
 /* encoder.stages.0.layers.2.layer.1.convolution.weight is layer1.2.conv2.weight. */
 static const char *from_transformers(const char *name) {
-    const char *rest = name;
-    bool in_stem = take(&rest, "embedder.embedder.");
-    int stage = take_number(&rest, "encoder.stages."), block = take_number(&rest, "layers.");
-    int layer = take_number(&rest, "layer.");
-    bool in_shortcut = take(&rest, "shortcut.");
-    bool is_conv = take(&rest, "convolution."), is_norm = take(&rest, "normalization.");
-    const char *kind = is_conv ? "conv" : "bn";
-    if (!in_stem && stage < 0)
+    if (!key_matches(name, "@(embedder.embedder|encoder.stages).*"))
         return NULL;
-    if (is_conv != is_norm && in_stem)
-        return arena_text("%s1.%s", kind, rest);
-    if (is_conv != is_norm && in_shortcut)
-        return arena_text("layer%d.%d.downsample.%d.%s", stage + 1, block, is_norm, rest);
-    if (is_conv != is_norm && layer >= 0)
-        return arena_text("layer%d.%d.%s%d.%s", stage + 1, block, kind, layer + 1, rest);
-    return name;
+    if (!key_matches(name,
+                     "*@(embedder|shortcut|layer.[0-9]).@(convolution|normalization).+([a-z_])"))
+        return name;
+    bool is_norm = strstr(name, ".normalization.");
+    const char *kind = is_norm ? "bn" : "conv", *tensor = strrchr(name, '.');
+    int stage, block, layer;
+    int numbers = sscanf(name, "encoder.stages.%4d.layers.%4d.layer.%1d", &stage, &block, &layer);
+    if (numbers == 3)
+        return arena_text("layer%d.%d.%s%d%s", stage + 1, block, kind, layer + 1, tensor);
+    if (numbers == 2)
+        return arena_text("layer%d.%d.downsample.%d%s", stage + 1, block, is_norm, tensor);
+    return arena_text("%s1%s", kind, tensor);
 }
 
-/* nn.Sequential(*resnet.children()) numbers the parts: conv1, bn1, relu, maxpool, layer1… */
+/* nn.Sequential(*resnet.children()) numbers the parts. */
 static const char *from_sequential(const char *name) {
-    int child = take_number(&name, "");
-    if (child == 0 || child == 1)
-        return arena_text("%s.%s", child ? "bn1" : "conv1", name);
-    return child >= 4 && child <= 7 ? arena_text("layer%d.%s", child - 3, name) : NULL;
+    static const char *const PARTS[] = {"conv1",  "bn1",    [4] = "layer1",
+                                        "layer2", "layer3", "layer4"};
+    return key_matches(name, "[014567].*") ? arena_text("%s%s", PARTS[*name - '0'], name + 1)
+                                           : NULL;
 }
 
 #define MOBILE_STEM "conv_stem.weight"
@@ -85,7 +66,8 @@ static const Naming NAMINGS[] = {
     {"fc2.weight", from_torchvision, .is_common = true},
 };
 
-Strings names_find_prefixes(const Arrays *tensors, const char *landmark) {
+/* The prefixes under which a tensor of this name stands. */
+static Strings find_prefixes(const Arrays *tensors, const char *landmark) {
     Strings prefixes = {0};
     for (int i = 0; i < tensors->count; i++) {
         const char *name = tensors->items[i].name;
@@ -111,27 +93,18 @@ static bool may_be_classifier(const char *new_name) {
 }
 
 /* Users call their classifier `head` or `classifier`, or put it in a Sequential after a Dropout.
- * Returns the index of its weight, or -1 unless there is exactly one linear layer to choose. */
-static int find_classifier(const Arrays *tensors, const char *const *new_names) {
-    int found = -1;
-    for (int i = 0; i < tensors->count; i++) {
-        const Array *array = &tensors->items[i];
-        if (!may_be_classifier(new_names[i]) || array->rank != 2 ||
-            !text_ends_with(array->name, ".weight") ||
-            key_matches(array->name, "*@(criteri|loss)*"))
-            continue;
-        if (found >= 0)
-            return -1;
-        found = i;
-    }
-    return found;
-}
-
+ * It is renamed only if there is exactly one linear layer to choose. */
 static void rename_classifier(const Arrays *tensors, const char **new_names, const char *head,
                               const char *path) {
-    int weight = find_classifier(tensors, new_names), bias = -1;
+    int weight = 0, bias = -1, linear_layers = 0;
+    for (int i = 0; i < tensors->count; i++)
+        if (may_be_classifier(new_names[i]) && tensors->items[i].rank == 2 &&
+            key_matches(tensors->items[i].name, "!(*@(criteri|loss)*).weight")) {
+            weight = i;
+            linear_layers++;
+        }
     const char *head_weight = arena_text("%s.weight", head);
-    if (weight < 0 || (new_names[weight] && strcmp(new_names[weight], head_weight) == 0))
+    if (linear_layers != 1 || (new_names[weight] && strcmp(new_names[weight], head_weight) == 0))
         return;
     const char *name = tensors->items[weight].name;
     size_t layer_length = strlen(name) - strlen("weight"), module_length = strcspn(name, ".") + 1;
@@ -142,7 +115,7 @@ static void rename_classifier(const Arrays *tensors, const char **new_names, con
             continue;
         if (strncmp(other, name, layer_length) == 0 && strcmp(other + layer_length, "bias") == 0)
             bias = i;
-        else if (key_matches(other, "*.+([0-9]).*") || key_matches(other, "*@(norm|bn)*"))
+        else if (key_matches(other, "*@(.+([0-9]).|norm|bn)*"))
             return; /* the head has more layers, such as a BatchNorm1d */
     }
     notice("%s: took %.*s as the classifier, %s", path, (int)layer_length - 1, name, head);
@@ -159,29 +132,39 @@ static void translate(Arrays *tensors, Strings *left_out, const Naming *naming, 
         notice("%s: changed %s names to torchvision's", path, naming->owner);
     const char **new_names = (const char **)arena_allocate(tensors->count, sizeof *new_names);
     for (int i = 0; i < tensors->count; i++) {
-        const char *rest = tensors->items[i].name;
-        new_names[i] = take(&rest, prefix) ? naming->translate(rest) : NULL;
+        const char *name =
+            arena_text("%s", tensors->items[i].name); /* which outlasts the old one */
+        if (strncmp(name, prefix, strlen(prefix)) == 0)
+            new_names[i] = naming->translate(name + strlen(prefix));
     }
     rename_classifier(tensors, new_names,
                       naming->translate == from_timm_mobile ? "classifier" : "fc", path);
-    int kept = 0;
-    for (int i = 0; i < tensors->count; i++) {
-        Array array = tensors->items[i];
-        if (!new_names[i]) {
-            strings_append(left_out, array.name);
-            array_free(&array);
-            continue;
+    Array *array = tensors->items;
+    for (int i = 0, count = tensors->count; i < count; i++)
+        if (new_names[i]) {
+            free(array->name);
+            array++->name = format_text("%s", new_names[i]);
+        } else {
+            strings_append(left_out, array->name);
+            arrays_remove(tensors, array);
         }
-        array.name = format_text("%s", new_names[i]);
-        free(tensors->items[i].name); /* only now, since the new name may be a part of it */
-        tensors->items[kept++] = array;
-    }
-    tensors->count = kept;
 }
 
-Status names_translate(Arrays *tensors, Strings *left_out, const char *path, Error *error) {
+static void split_unet(Arrays *tensors, Arrays *decoder, const char *wrapper) {
+    arrays_move(tensors, arena_text("%sdecoder.", wrapper), decoder, "decoder.");
+    arrays_move(tensors, arena_text("%ssegmentation_head.", wrapper), decoder,
+                "segmentation_head.");
+    arrays_move(tensors, arena_text("%sencoder.model.", wrapper), tensors, ""); /* from timm */
+    arrays_move(tensors, arena_text("%sencoder.", wrapper), tensors, "");
+}
+
+Status names_translate(Arrays *tensors, Arrays *decoder, Strings *left_out, const char *path,
+                       Error *error) {
+    Strings wrappers = find_prefixes(tensors, UNET_LANDMARK);
+    if (wrappers.count)
+        split_unet(tensors, decoder, wrappers.items[0]);
     for (const Naming *naming = NAMINGS; naming < NAMINGS + COUNT_OF(NAMINGS); naming++) {
-        Strings prefixes = names_find_prefixes(tensors, naming->landmark);
+        Strings prefixes = find_prefixes(tensors, naming->landmark);
         bool at_top = strings_find(&prefixes, "") >= 0;
         if (at_top || prefixes.count == 1) {
             translate(tensors, left_out, naming, at_top ? "" : prefixes.items[0], path);
@@ -194,6 +177,24 @@ Status names_translate(Arrays *tensors, Strings *left_out, const char *path, Err
                              path, prefixes.count, prefixes.items[0], prefixes.items[1]);
     }
     return STATUS_OK;
+}
+
+void names_join_unet(Arrays *tensors, Arrays *decoder, const ModelConfig *config) {
+    for (int i = tensors->count; i-- > 0;)
+        if (name_is_of_classifier(tensors->items[i].name, tensors))
+            arrays_remove(tensors, &tensors->items[i]);
+    arrays_move(tensors, "", tensors, model_encoder_prefix(config));
+    arrays_move(decoder, "", tensors, "");
+}
+
+Strings names_of_encoder(const Strings *prefixes) {
+    Strings names = {0};
+    for (int i = 0; i < prefixes->count; i++) {
+        const char *name = prefixes->items[i];
+        const char *start = key_matches(name, "encoder.model.*") ? "encoder.model." : "encoder.";
+        strings_append(&names, name + (key_matches(name, "encoder.*") ? strlen(start) : 0));
+    }
+    return arena_keep_strings(names);
 }
 
 const char *names_summary(const Strings *names) {

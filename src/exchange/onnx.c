@@ -1,267 +1,216 @@
 /* Turns each layer into a few ONNX nodes. Every value is N×C×H×W, and a vector is N×C×1×1. Sizes
  * are read off other values, and are not stored, so that the input may have any size. */
-#include "exchange/onnx.h"
-
 #include "base/arena.h"
 #include "base/log.h"
 #include "core/layers/layers.h"
+#include "exchange/export.h"
 #include "exchange/fold.h"
 #include "exchange/onnx_graph.h"
 
 #include <math.h>
 
-typedef struct {
-    OnnxGraph *graph;
-    const Arrays *arrays;
-    const char **outputs;    /* each layer's, by name */
-    const Layer *fixes_size; /* one whose nodes are right only at the net's own size, or NULL */
-} Writer;
+static const Ints OWN_SHAPE = {0}, SCALAR = {0};
 
-static const char *output_name(const Writer *writer, const Layer *layer) {
-    return writer->outputs[layer->index];
-}
-
-static const char *shaped_weight(const Writer *writer, const Tensor *tensor, Ints shape) {
-    return onnx_weight(writer->graph, arrays_find(writer->arrays, tensor->name), shape);
-}
-
-static const char *weight(const Writer *writer, const Tensor *tensor) {
-    return tensor ? shaped_weight(writer, tensor, (Ints){0}) : NULL;
+/* NULL if there is no tensor. */
+static const char *weight(Graph *graph, const Tensor *tensor, Ints shape) {
+    return tensor ? onnx_weight(graph, arrays_find(graph->weights, tensor->name), shape) : NULL;
 }
 
 /* NULL for a layer that has none, and that no norm was folded into. */
-static const char *bias_of(const Writer *writer, const Layer *layer) {
-    const Array *bias = folded_bias(writer->arrays, layer);
-    return bias ? onnx_weight(writer->graph, bias, (Ints){0}) : NULL;
+static const char *bias_of(Graph *graph, const Layer *layer) {
+    return onnx_weight(graph, folded_bias(graph->weights, layer), OWN_SHAPE);
 }
 
-/* The operation on x and a tensor of one value, or one for each channel. x if there is no tensor.
- */
-static const char *per_channel(const Writer *writer, const char *operation, const char *x,
-                               const Tensor *tensor) {
-    return tensor ? ONNX_NODE(writer->graph, operation, x,
-                              shaped_weight(writer, tensor, INTS((int64_t)tensor->size, 1, 1)))
-                  : x;
+static const char *filled(Graph *graph, int count, double value) {
+    double *values = arena_allocate(count, sizeof *values);
+    for (int i = 0; i < count; i++)
+        values[i] = value;
+    return onnx_numbers(graph, values, INTS(count));
 }
 
-static const char *with_number(OnnxGraph *graph, const char *operation, const char *x, double y) {
-    return ONNX_NODE(graph, operation, x, onnx_numbers(graph, &y, (Ints){0}));
+/* The operation on x and a tensor of one value, or one for each channel. Without a tensor, x. */
+static const char *per_channel(Graph *graph, char *operation, const char *x, const Tensor *y) {
+    return y ? NODE(graph, operation, {x, weight(graph, y, INTS((int64_t)y->size, 1, 1))}) : x;
 }
 
-static const char *with_integer(OnnxGraph *graph, const char *operation, const char *x, int y) {
-    return ONNX_NODE(graph, operation, x, onnx_integers(graph, INTS(y)));
+static const char *with_number(Graph *graph, char *operation, const char *x, double y) {
+    return NODE(graph, operation, {x, onnx_numbers(graph, &y, SCALAR)});
+}
+
+static const char *with_integers(Graph *graph, char *operation, const char *x, Ints y) {
+    return NODE(graph, operation, {x, onnx_integers(graph, y)});
 }
 
 /* x.shape[start:end] */
-static const char *shape_of(OnnxGraph *graph, const char *x, int start, int end) {
-    x = ONNX_NODE(graph, "Shape", x);
-    onnx_set_int(graph, "start", start);
-    onnx_set_int(graph, "end", end);
-    return x;
+static const char *shape_of(Graph *graph, const char *x, int start, int end) {
+    return NODE(graph, "Shape", {x}, {int_attribute("start", start), int_attribute("end", end)});
 }
 
-static const char *concat(OnnxGraph *graph, int axis, const char *const *inputs) {
-    const char *x = onnx_node(graph, "Concat", inputs);
-    onnx_set_int(graph, "axis", axis);
-    return x;
+static const char *concat(Graph *graph, int axis, const char *const *inputs) {
+    return NODE(graph, "Concat", .many_inputs = inputs,
+                .attributes = {int_attribute("axis", axis)});
 }
 
-static const char *as_vector(OnnxGraph *graph, const char *x) {
-    return ONNX_NODE(graph, "Reshape", x, onnx_integers(graph, INTS(0, -1, 1, 1)));
-}
-
-static void set_window(Writer *writer, const Layer *layer, Window window, bool pads_same) {
+/* Adds a convolution or a pooling, whose own attributes start at the fourth. */
+static const char *add_window(Graph *graph, const Layer *layer, Window window, bool pads_same,
+                              OnnxNode node) {
     WindowAxis down = window.down, across = window.across;
-    onnx_set_ints(writer->graph, "kernel_shape", INTS(down.kernel, across.kernel));
-    onnx_set_ints(writer->graph, "strides", INTS(down.stride, across.stride));
     bool follows_size =
         pads_same && down.stride * across.stride > 1 && down.kernel * across.kernel > 1;
     /* ONNX Runtime pads so by itself, but not with dilation, nor with gaps between the windows. */
-    if (follows_size && down.dilation * across.dilation == 1 && down.kernel >= down.stride &&
-        across.kernel >= across.stride) {
-        onnx_set_text(writer->graph, "auto_pad", "SAME_UPPER");
-        return;
-    }
-    writer->fixes_size = follows_size ? layer : writer->fixes_size;
-    onnx_set_ints(
-        writer->graph, "pads",
-        INTS(down.before, across.before, max_int(down.after, 0), max_int(across.after, 0)));
+    bool pads_itself = follows_size && down.dilation * across.dilation == 1 &&
+                       down.kernel >= down.stride && across.kernel >= across.stride;
+    if (follows_size && !pads_itself)
+        graph->fixes_size = layer;
+    Ints pads = INTS(down.before, across.before, max_int(down.after, 0), max_int(across.after, 0));
+    node.attributes[0] = ints_attribute("kernel_shape", INTS(down.kernel, across.kernel));
+    node.attributes[1] = ints_attribute("strides", INTS(down.stride, across.stride));
+    node.attributes[2] =
+        pads_itself ? text_attribute("auto_pad", "SAME_UPPER") : ints_attribute("pads", pads);
+    return onnx_node(graph, node);
 }
 
-static const char *add_conv(Writer *writer, const ConvLayer *conv, const char *x) {
+static const char *add_conv(Graph *graph, const ConvLayer *conv, const char *x) {
     const ConvSpec *spec = &conv->spec;
     WindowAxis down = spec->window.down, across = spec->window.across;
-    const int *shape = conv->weight->shape;
-    const char *filters =
-        shaped_weight(writer, conv->weight, INTS(shape[0], shape[1], down.kernel, across.kernel));
-    x = ONNX_NODE(writer->graph, spec->transposed ? "ConvTranspose" : "Conv", x, filters,
-                  bias_of(writer, &conv->layer));
-    set_window(writer, &conv->layer, spec->window, spec->pads_same);
-    onnx_set_ints(writer->graph, "dilations", INTS(down.dilation, across.dilation));
-    onnx_set_int(writer->graph, "group", spec->groups);
+    Ints shape = INTS(conv->weight->shape[0], conv->weight->shape[1], down.kernel, across.kernel);
+    OnnxNode node = {
+        spec->transposed ? "ConvTranspose" : "Conv",
+        .inputs = {x, weight(graph, conv->weight, shape), bias_of(graph, &conv->layer)}};
+    node.attributes[3] = ints_attribute("dilations", INTS(down.dilation, across.dilation));
+    node.attributes[4] = int_attribute("group", spec->groups);
     if (spec->transposed)
-        onnx_set_ints(writer->graph, "output_padding",
-                      INTS(max_int(-down.after, 0), max_int(-across.after, 0)));
-    return x;
+        node.attributes[5] = ints_attribute(
+            "output_padding", INTS(max_int(-down.after, 0), max_int(-across.after, 0)));
+    return add_window(graph, &conv->layer, spec->window, spec->pads_same, node);
 }
 
-static const char *add_linear(const Writer *writer, const LinearLayer *linear, const char *x) {
-    x = ONNX_NODE(writer->graph, "Flatten", x);
-    const char *matrix = weight(writer, linear->weight);
-    x = ONNX_NODE(writer->graph, "Gemm", x, matrix, bias_of(writer, &linear->layer));
-    onnx_set_int(writer->graph, "transB", 1);
-    return as_vector(writer->graph, x);
+static const char *add_linear(Graph *graph, const LinearLayer *linear, const char *x) {
+    x = NODE(graph, "Flatten", {x});
+    x = NODE(graph, "Gemm",
+             {x, weight(graph, linear->weight, OWN_SHAPE), bias_of(graph, &linear->layer)},
+             {int_attribute("transB", 1)});
+    return with_integers(graph, "Reshape", x, INTS(0, -1, 1, 1));
 }
 
-static const char *add_batch_norm(const Writer *writer, const NormLayer *norm, const char *x) {
-    const char *inputs[6] = {x};
+static const char *add_batch_norm(Graph *graph, const NormLayer *norm, const char *x) {
+    OnnxNode node = {
+        "BatchNormalization", {x}, .attributes = {float_attribute("epsilon", norm->settings.eps)}};
     const Tensor *tensors[] = {norm->gamma, norm->beta, norm->running_mean, norm->running_var};
     for (int i = 0; i < COUNT_OF(tensors); i++)
-        inputs[1 + i] = tensors[i] ? weight(writer, tensors[i])
-                                   : onnx_filled(writer->graph, norm->layer.shape.channels, i == 0);
-    x = onnx_node(writer->graph, "BatchNormalization", inputs);
-    onnx_set_float(writer->graph, "epsilon", norm->settings.eps);
-    return x;
+        node.inputs[1 + i] = tensors[i] ? weight(graph, tensors[i], OWN_SHAPE)
+                                        : filled(graph, norm->layer.shape.channels, i == 0);
+    return onnx_node(graph, node);
 }
 
-/* Normalises each set of x: [N][sets][values], with no γ or β. */
-static const char *normalize_sets(OnnxGraph *graph, const NormLayer *norm, int sets,
-                                  const char *x) {
-    if (norm->kind->centres) {
-        const char *ones = onnx_filled(graph, sets, 1), *zeros = onnx_filled(graph, sets, 0);
-        x = ONNX_NODE(graph, "InstanceNormalization", x, ones, zeros);
-        onnx_set_float(graph, "epsilon", norm->settings.eps);
-        return x;
-    }
-    const char *mean_square = ONNX_NODE(graph, "ReduceMean", ONNX_NODE(graph, "Mul", x, x));
-    onnx_set_ints(graph, "axes", INTS(2));
-    mean_square = with_number(graph, "Add", mean_square, norm->settings.eps);
-    return ONNX_NODE(graph, "Div", x, ONNX_NODE(graph, "Sqrt", mean_square));
-}
-
-/* ONNX's own GroupNormalization changed its meaning between opsets, so this reshapes instead. */
-static const char *add_example_norm(const Writer *writer, const NormLayer *norm, const char *x) {
-    OnnxGraph *graph = writer->graph;
+/* ONNX's own GroupNormalization changed its meaning between opsets, so this reshapes x to
+ * [N][sets][values] and normalises each set. */
+static const char *add_example_norm(Graph *graph, const NormLayer *norm, const char *x) {
     int sets = norm->layer.shape.channels / norm->set_channels;
-    const char *shape = ONNX_NODE(graph, "Shape", x);
-    x = ONNX_NODE(graph, "Reshape", x, onnx_integers(graph, INTS(0, sets, -1)));
-    x = ONNX_NODE(graph, "Reshape", normalize_sets(graph, norm, sets, x), shape);
-    return per_channel(writer, "Add", per_channel(writer, "Mul", x, norm->gamma), norm->beta);
-}
-
-static const char *add_norm(const Writer *writer, const NormLayer *norm, const char *x) {
-    if (layer_can_fold(&norm->layer))
-        return x;
-    return norm->uses_stored ? add_batch_norm(writer, norm, x) : add_example_norm(writer, norm, x);
-}
-
-static const char *add_layer_norm(const Writer *writer, const LayerNormLayer *norm, const char *x) {
-    OnnxGraph *graph = writer->graph;
-    x = ONNX_NODE(graph, "Transpose", x);
-    onnx_set_ints(graph, "perm", INTS(0, 2, 3, 1));
-    const char *gamma = weight(writer, norm->gamma);
-    x = ONNX_NODE(graph, "LayerNormalization", x, gamma, weight(writer, norm->beta));
-    onnx_set_float(graph, "epsilon", norm->eps);
-    x = ONNX_NODE(graph, "Transpose", x);
-    onnx_set_ints(graph, "perm", INTS(0, 3, 1, 2));
-    return x;
-}
-
-static const char *add_pointwise(const Writer *writer, const PointwiseLayer *pointwise,
-                                 const char *x) {
-    OnnxGraph *graph = writer->graph;
-    if (layer_is_conv_bias(&pointwise->layer)) /* which the convolution's node has added */
-        return x;
-    if (!pointwise->mean.count)
-        return per_channel(writer, "Add", per_channel(writer, "Mul", x, pointwise->scale),
-                           pointwise->bias);
-    Ints shape = INTS(pointwise->mean.count, 1, 1);
-    x = ONNX_NODE(graph, "Sub", x, onnx_numbers(graph, pointwise->mean.values, shape));
-    return ONNX_NODE(graph, "Div", x, onnx_numbers(graph, pointwise->std.values, shape));
-}
-
-static const char *padded(OnnxGraph *graph, const char *x, Shape before, Shape after) {
-    return ONNX_NODE(graph, "Pad", x,
-                     onnx_integers(graph, INTS(0, before.channels, before.height, before.width, 0,
-                                               after.channels, after.height, after.width)));
-}
-
-static const char *add_pad(const Writer *writer, const PadSpec *spec, const char *x) {
-    OnnxGraph *graph = writer->graph;
-    if (spec->stride > 1) {
-        const char *starts = onnx_integers(graph, INTS(0, 0));
-        const char *ends = onnx_integers(graph, INTS(INT64_MAX, INT64_MAX));
-        const char *axes = onnx_integers(graph, INTS(2, 3));
-        x = ONNX_NODE(graph, "Slice", x, starts, ends, axes,
-                      onnx_integers(graph, INTS(spec->stride, spec->stride)));
+    const char *shape = NODE(graph, "Shape", {x});
+    x = with_integers(graph, "Reshape", x, INTS(0, sets, -1));
+    if (norm->kind->centres) {
+        x = NODE(graph, "InstanceNormalization",
+                 {x, filled(graph, sets, 1), filled(graph, sets, 0)},
+                 {float_attribute("epsilon", norm->settings.eps)});
+    } else {
+        const char *square = NODE(graph, "Mul", {x, x});
+        square = NODE(graph, "ReduceMean", {square}, {ints_attribute("axes", INTS(2))});
+        square = with_number(graph, "Add", square, norm->settings.eps);
+        x = NODE(graph, "Div", {x, NODE(graph, "Sqrt", {square})});
     }
+    x = NODE(graph, "Reshape", {x, shape});
+    return per_channel(graph, "Add", per_channel(graph, "Mul", x, norm->gamma), norm->beta);
+}
+
+static const char *add_layer_norm(Graph *graph, const LayerNormLayer *norm, const char *x) {
+    x = NODE(graph, "Transpose", {x}, {ints_attribute("perm", INTS(0, 2, 3, 1))});
+    x = NODE(graph, "LayerNormalization",
+             {x, weight(graph, norm->gamma, OWN_SHAPE), weight(graph, norm->beta, OWN_SHAPE)},
+             {float_attribute("epsilon", norm->eps)});
+    return NODE(graph, "Transpose", {x}, {ints_attribute("perm", INTS(0, 3, 1, 2))});
+}
+
+static const char *add_pointwise(Graph *graph, const PointwiseLayer *layer, const char *x) {
+    if (!layer->mean.count)
+        return per_channel(graph, "Add", per_channel(graph, "Mul", x, layer->scale), layer->bias);
+    Ints shape = INTS(layer->mean.count, 1, 1);
+    x = NODE(graph, "Sub", {x, onnx_numbers(graph, layer->mean.values, shape)});
+    return NODE(graph, "Div", {x, onnx_numbers(graph, layer->std.values, shape)});
+}
+
+static const char *padded(Graph *graph, const char *x, Shape before, Shape after) {
+    return with_integers(graph, "Pad", x,
+                         INTS(0, before.channels, before.height, before.width, 0, after.channels,
+                              after.height, after.width));
+}
+
+static const char *add_pad(Graph *graph, const PadSpec *spec, const char *x) {
+    const char *none = spec->stride > 1 || spec->like ? onnx_integers(graph, INTS(0, 0)) : NULL;
+    if (spec->stride > 1) /* x[:, :, ::stride, ::stride] */
+        x = NODE(graph, "Slice",
+                 {x, none, onnx_integers(graph, INTS(INT64_MAX, INT64_MAX)),
+                  onnx_integers(graph, INTS(2, 3)),
+                  onnx_integers(graph, INTS(spec->stride, spec->stride))});
     if (!spec->like)
         return padded(graph, x, spec->before, spec->after);
-    const char *size = shape_of(graph, output_name(writer, spec->like), 2, 4);
-    const char *total = ONNX_NODE(graph, "Sub", size, shape_of(graph, x, 2, 4));
-    const char *before = with_integer(graph, "Div", total, 2);
-    const char *after = ONNX_NODE(graph, "Sub", total, before);
-    const char *none = onnx_integers(graph, INTS(0, 0));
-    return ONNX_NODE(graph, "Pad", x,
-                     concat(graph, 0, (const char *[]){none, before, none, after, NULL}));
+    const char *size = shape_of(graph, graph->outputs[spec->like->index], 2, 4);
+    const char *total = NODE(graph, "Sub", {size, shape_of(graph, x, 2, 4)});
+    const char *before = with_integers(graph, "Div", total, INTS(2));
+    const char *pads[] = {none, before, none, NODE(graph, "Sub", {total, before}), NULL};
+    return NODE(graph, "Pad", {x, concat(graph, 0, pads)});
 }
 
-static const char *resized(const Writer *writer, const ResizeLayer *resize, const char *x) {
-    OnnxGraph *graph = writer->graph;
-    const ResizeSpec *spec = &resize->spec;
+static const char *resized(Graph *graph, const ResizeSpec *spec, bool is_nearest, const char *x) {
+    const char *scales = "", *sizes = NULL;
     if (spec->scale[0]) {
-        const double scales[] = {1, 1, spec->scale[0], spec->scale[1]};
-        x = ONNX_NODE(graph, "Resize", x, "", onnx_numbers(graph, scales, INTS(4)));
+        scales = onnx_numbers(graph, (double[]){1, 1, spec->scale[0], spec->scale[1]}, INTS(4));
     } else {
-        const char *kept = shape_of(graph, x, 0, 2);
-        const char *size = spec->like ? shape_of(graph, output_name(writer, spec->like), 2, 4)
+        const char *size = spec->like ? shape_of(graph, graph->outputs[spec->like->index], 2, 4)
                                       : onnx_integers(graph, INTS(spec->height, spec->width));
-        x = ONNX_NODE(graph, "Resize", x, "", "",
-                      concat(graph, 0, (const char *[]){kept, size, NULL}));
+        sizes = concat(graph, 0, (const char *[]){shape_of(graph, x, 0, 2), size, NULL});
     }
-    bool is_nearest = resize->layer.type->kind == LAYER_UPSAMPLE;
-    onnx_set_text(graph, "mode", is_nearest ? "nearest" : "linear");
-    onnx_set_text(graph, "nearest_mode", "floor");
-    onnx_set_text(graph, "coordinate_transformation_mode",
-                  is_nearest            ? "asymmetric"
-                  : spec->align_corners ? "align_corners"
-                                        : "half_pixel");
-    return x;
+    char *grid = is_nearest ? "asymmetric" : spec->align_corners ? "align_corners" : "half_pixel";
+    return NODE(graph, "Resize", {x, "", scales, sizes},
+                {text_attribute("mode", is_nearest ? "nearest" : "linear"),
+                 text_attribute("nearest_mode", "floor"),
+                 text_attribute("coordinate_transformation_mode", grid)});
 }
 
-static const char *add_resize(const Writer *writer, const ResizeLayer *resize, const char *x) {
-    const Layer *layer = &resize->layer;
+static const char *add_resize(Graph *graph, const Layer *layer, const char *x) {
+    const ResizeSpec *spec = &((const ResizeLayer *)layer)->spec;
     const char **parts = arena_allocate(layer->input_count + 1, sizeof *parts);
-    parts[0] = resize->spec.like == input_of(layer) ? x : resized(writer, resize, x);
+    bool is_nearest = layer->type->kind == LAYER_UPSAMPLE;
+    parts[0] = spec->like == input_of(layer) ? x : resized(graph, spec, is_nearest, x);
     for (int n = 1; n < layer->input_count; n++)
-        parts[n] = output_name(writer, layer->inputs[n].layer);
-    return layer->input_count > 1 ? concat(writer->graph, 1, parts) : parts[0];
+        parts[n] = graph->outputs[layer->inputs[n].layer->index];
+    return layer->input_count > 1 ? concat(graph, 1, parts) : parts[0];
 }
 
 /* ONNX has no adaptive pooling. Of n pixels, bin i holds ⌊n·i / bins⌋ up to ⌈n·(i + 1) / bins⌉. */
-static const char *pool_axis(OnnxGraph *graph, const char *x, int axis, int bins, bool is_max) {
+static const char *pool_axis(Graph *graph, const char *x, int axis, int bins, char *reduction) {
     const char *n = shape_of(graph, x, axis, axis + 1), *axes = onnx_integers(graph, INTS(axis));
     const char **parts = arena_allocate(bins + 1, sizeof *parts);
     for (int i = 0; i < bins; i++) {
-        const char *start = with_integer(graph, "Div", with_integer(graph, "Mul", n, i), bins);
-        const char *end =
-            with_integer(graph, "Add", with_integer(graph, "Mul", n, i + 1), bins - 1);
-        const char *bin =
-            ONNX_NODE(graph, "Slice", x, start, with_integer(graph, "Div", end, bins), axes);
-        parts[i] = ONNX_NODE(graph, is_max ? "ReduceMax" : "ReduceMean", bin);
-        onnx_set_ints(graph, "axes", INTS(axis));
+        const char *start = with_integers(graph, "Mul", n, INTS(i));
+        const char *end = with_integers(graph, "Mul", n, INTS(i + 1));
+        start = with_integers(graph, "Div", start, INTS(bins));
+        end = with_integers(graph, "Div", with_integers(graph, "Add", end, INTS(bins - 1)),
+                            INTS(bins));
+        const char *bin = NODE(graph, "Slice", {x, start, end, axes});
+        parts[i] = NODE(graph, reduction, {bin}, {ints_attribute("axes", INTS(axis))});
     }
     return concat(graph, axis, parts);
 }
 
-static const char *add_pool(Writer *writer, const PoolLayer *pool, const char *x) {
-    OnnxGraph *graph = writer->graph;
+static const char *add_pool(Graph *graph, const PoolLayer *pool, const char *x) {
     PoolSpec spec = pool->spec;
+    char *reduction = spec.is_max ? "ReduceMax" : "ReduceMean";
     if (spec.is_adaptive && spec.is_max && spec.height == 1 && spec.width == 1)
-        return ONNX_NODE(graph, "GlobalMaxPool", x);
+        return NODE(graph, "GlobalMaxPool", {x});
     if (spec.is_adaptive)
-        return pool_axis(graph, pool_axis(graph, x, 2, spec.height, spec.is_max), 3, spec.width,
-                         spec.is_max);
+        return pool_axis(graph, pool_axis(graph, x, 2, spec.height, reduction), 3, spec.width,
+                         reduction);
     /* Runtimes disagree on ceil_mode, so it becomes padding at the end, which no average counts. */
     WindowAxis *down = &spec.window.down, *across = &spec.window.across;
     bool pads_first = spec.ceil_mode && !spec.is_max && spec.count_include_pad;
@@ -275,40 +224,43 @@ static const char *add_pool(Writer *writer, const PoolLayer *pool, const char *x
         axis->before *= !pads_first;
     }
     if (spec.ceil_mode && spec.pads_same)
-        writer->fixes_size = &pool->layer;
-    x = ONNX_NODE(graph, spec.is_max ? "MaxPool" : "AveragePool", x);
-    set_window(writer, &pool->layer, spec.window, spec.pads_same && !spec.ceil_mode);
+        graph->fixes_size = &pool->layer;
+    OnnxNode node = {spec.is_max ? "MaxPool" : "AveragePool", .inputs = {x}};
     if (!spec.is_max)
-        onnx_set_int(graph, "count_include_pad", spec.count_include_pad && !pads_first);
-    return x;
+        node.attributes[3] =
+            int_attribute("count_include_pad", spec.count_include_pad && !pads_first);
+    return add_window(graph, &pool->layer, spec.window, spec.pads_same && !spec.ceil_mode, node);
 }
 
 /* The layer's own work on x, without its skip and its activation. */
-static const char *add_layer(Writer *writer, const Layer *layer, const char *x) {
+static const char *add_layer(Graph *graph, const Layer *layer, const char *x) {
+    if (layer_can_fold(layer) || layer_is_conv_bias(layer)) /* the node before has done it */
+        return x;
     switch (layer->type->kind) {
     case LAYER_CONV:
-        return add_conv(writer, as_conv(layer), x);
+        return add_conv(graph, as_conv(layer), x);
     case LAYER_LINEAR:
-        return add_linear(writer, as_linear(layer), x);
+        return add_linear(graph, as_linear(layer), x);
     case LAYER_NORM:
-        return add_norm(writer, as_norm(layer), x);
+        return as_norm(layer)->uses_stored ? add_batch_norm(graph, as_norm(layer), x)
+                                           : add_example_norm(graph, as_norm(layer), x);
     case LAYER_LAYER_NORM:
-        return add_layer_norm(writer, (const LayerNormLayer *)layer, x);
+        return add_layer_norm(graph, (const LayerNormLayer *)layer, x);
     case LAYER_POINTWISE:
-        return add_pointwise(writer, (const PointwiseLayer *)layer, x);
+        return add_pointwise(graph, (const PointwiseLayer *)layer, x);
     case LAYER_MULTIPLY:
-        return ONNX_NODE(writer->graph, "Mul", x, output_name(writer, layer->inputs[1].layer));
+        return NODE(graph, "Mul", {x, graph->outputs[layer->inputs[1].layer->index]});
     case LAYER_PAD:
-        return add_pad(writer, &((const PadLayer *)layer)->spec, x);
+        return add_pad(graph, &((const PadLayer *)layer)->spec, x);
     case LAYER_UPSAMPLE:
     case LAYER_BILINEAR:
-        return add_resize(writer, (const ResizeLayer *)layer, x);
+        return add_resize(graph, layer, x);
     case LAYER_GLOBAL_POOL:
-        return ONNX_NODE(writer->graph, "GlobalAveragePool", x);
+        return NODE(graph, "GlobalAveragePool", {x});
     case LAYER_POOL:
-        return add_pool(writer, (const PoolLayer *)layer, x);
+        return add_pool(graph, (const PoolLayer *)layer, x);
     case LAYER_FLATTEN:
-        return as_vector(writer->graph, x);
+        return with_integers(graph, "Reshape", x, INTS(0, -1, 1, 1));
     case LAYER_IMAGES:
     case LAYER_DROPOUT:
     case LAYER_CAST:
@@ -318,48 +270,43 @@ static const char *add_layer(Writer *writer, const Layer *layer, const char *x) 
 }
 
 /* x·(1 + erf(x / √2)) / 2, or with tanh(√(2/π)·(x + 0.044715·x³)) for the erf. */
-static const char *add_gelu(OnnxGraph *graph, const char *x, bool approximates) {
+static const char *add_gelu(Graph *graph, const char *x, bool approximates) {
     const char *y;
     if (approximates) {
         y = with_number(graph, "Mul", with_number(graph, "Pow", x, 3), 0.044715);
-        y = with_number(graph, "Mul", ONNX_NODE(graph, "Add", x, y), sqrt(2 / M_PI));
+        y = with_number(graph, "Mul", NODE(graph, "Add", {x, y}), sqrt(2 / M_PI));
     } else {
         y = with_number(graph, "Div", x, M_SQRT2);
     }
-    y = with_number(graph, "Add", ONNX_NODE(graph, approximates ? "Tanh" : "Erf", y), 1);
-    return with_number(graph, "Mul", ONNX_NODE(graph, "Mul", x, y), 0.5);
+    y = with_number(graph, "Add", NODE(graph, approximates ? "Tanh" : "Erf", {y}), 1);
+    return with_number(graph, "Mul", NODE(graph, "Mul", {x, y}), 0.5);
 }
 
-static const char *add_activation(const Writer *writer, const Layer *layer, const char *x) {
-    OnnxGraph *graph = writer->graph;
+static const char *add_activation(Graph *graph, const Layer *layer, const char *x) {
     switch (layer->activation) {
     case ACTIVATION_NONE:
         break;
     case ACTIVATION_RELU:
-        return ONNX_NODE(graph, "Relu", x);
+        return NODE(graph, "Relu", {x});
     case ACTIVATION_TLU:
-        return per_channel(writer, "Max", x, as_norm(layer)->tau);
+        return per_channel(graph, "Max", x, as_norm(layer)->tau);
     case ACTIVATION_RELU6:
-        return with_number(graph, "Min", ONNX_NODE(graph, "Relu", x), 6);
+        return with_number(graph, "Min", NODE(graph, "Relu", {x}), 6);
     case ACTIVATION_LEAKY_RELU:
-        x = ONNX_NODE(graph, "LeakyRelu", x);
-        onnx_set_float(graph, "alpha", layer->negative_slope);
-        break;
+        return NODE(graph, "LeakyRelu", {x}, {float_attribute("alpha", layer->negative_slope)});
     case ACTIVATION_SILU:
-        return ONNX_NODE(graph, "Mul", x, ONNX_NODE(graph, "Sigmoid", x));
+        return NODE(graph, "Mul", {x, NODE(graph, "Sigmoid", {x})});
     case ACTIVATION_GELU:
     case ACTIVATION_GELU_TANH:
         return add_gelu(graph, x, layer->activation == ACTIVATION_GELU_TANH);
     case ACTIVATION_HARDSWISH:
-        return ONNX_NODE(graph, "HardSwish", x);
+        return NODE(graph, "HardSwish", {x});
     case ACTIVATION_SIGMOID:
-        return ONNX_NODE(graph, "Sigmoid", x);
+        return NODE(graph, "Sigmoid", {x});
     case ACTIVATION_HARDSIGMOID:
-        x = ONNX_NODE(graph, "HardSigmoid", x);
-        onnx_set_float(graph, "alpha", 1.0 / 6);
-        break;
+        return NODE(graph, "HardSigmoid", {x}, {float_attribute("alpha", 1.0 / 6)});
     case ACTIVATION_TANH:
-        return ONNX_NODE(graph, "Tanh", x);
+        return NODE(graph, "Tanh", {x});
     }
     return x;
 }
@@ -367,30 +314,24 @@ static const char *add_activation(const Writer *writer, const Layer *layer, cons
 Status onnx_export(const Model *model, const Net *net, const Arrays *arrays, json_t *metadata,
                    const char *path, Error *error) {
     const char **outputs = arena_allocate(net->count, sizeof *outputs);
-    Writer writer = {onnx_create(), arrays, .outputs = outputs};
+    Graph graph = {ONNX__GRAPH__INIT, arrays, .outputs = outputs};
     outputs[0] = "input";
     for (int i = 1; i < net->count; i++) {
         const Layer *layer = net->layers[i];
-        onnx_set_scope(writer.graph, layer->name);
-        const char *x = add_layer(&writer, layer, output_name(&writer, input_of(layer)));
+        graph.scope = layer->name;
+        const char *x = add_layer(&graph, layer, outputs[input_of(layer)->index]);
         if (skip_of(layer))
-            x = ONNX_NODE(writer.graph, "Add", x, output_name(&writer, skip_of(layer)));
-        outputs[i] = add_activation(&writer, layer, x);
+            x = NODE(&graph, "Add", {x, outputs[skip_of(layer)->index]});
+        outputs[i] = add_activation(&graph, layer, x);
     }
-    bool segments = model_segments(model->config), any_size = model_takes_any_size(model);
-    ONNX_NODE(writer.graph, segments ? "Identity" : "Flatten", outputs[net->count - 1]);
+    bool segments = model_segments(model->config);
+    NODE(&graph, segments ? "Identity" : "Flatten", {outputs[net->count - 1]});
     Shape in = net_images(net)->shape;
-    if (any_size && writer.fixes_size)
+    if (model_takes_any_size(model) && graph.fixes_size)
         notice("%s takes only images of %d×%d, as ONNX has no `same` padding for the layer %s",
-               path, in.height, in.width, writer.fixes_size->name);
-    any_size &= !writer.fixes_size;
-    OnnxDimension input[] = {{.name = "N"},
-                             {.size = in.channels},
-                             {in.height, any_size ? "H" : NULL},
-                             {in.width, any_size ? "W" : NULL}};
-    OnnxDimension logits[] = {
-        {.name = "N"}, {.size = net_logits(net)->shape.channels}, input[2], input[3]};
-    onnx_set_input(writer.graph, outputs[0], COUNT_OF(input), input);
-    onnx_set_output(writer.graph, "logits", segments ? 4 : 2, logits);
-    return onnx_write(writer.graph, metadata, path, error);
+               path, in.height, in.width, graph.fixes_size->name);
+    else if (model_takes_any_size(model))
+        in.height = in.width = 0;
+    return onnx_write(&graph, in, net_logits(net)->shape.channels, segments ? 4 : 2, metadata, path,
+                      error);
 }

@@ -2,12 +2,19 @@
  * A value in the graph is known by its name, and the graph and its names are in the arena. */
 #pragma once
 
-#include "base/error.h"
-#include "core/array.h"
+#include "core/net.h"
+#include "onnx.pb-c.h"
 
 #include <jansson.h>
 
-typedef struct OnnxGraph OnnxGraph;
+typedef struct {
+    Onnx__Graph proto;
+    const Arrays *weights;
+    const char **outputs;    /* each layer's, by name */
+    const char *scope;       /* begins the names of new nodes, for people who view them */
+    const char *too_large;   /* a weight that float32 cannot hold, or NULL */
+    const Layer *fixes_size; /* one whose nodes are right only at the net's own size, or NULL */
+} Graph;
 
 /* A few whole numbers, such as INTS(1, 1). */
 typedef struct {
@@ -17,39 +24,30 @@ typedef struct {
 
 #define INTS(...) ((Ints){COUNT_OF(((int64_t[]){__VA_ARGS__})), (int64_t[]){__VA_ARGS__}})
 
-OnnxGraph *onnx_create(void);
+/* Each of these adds a constant, and returns its name. A weight keeps its own name, and its shape
+ * if `shape` is empty; it is NULL if the array is. */
+const char *onnx_weight(Graph *graph, const Array *array, Ints shape);
+const char *onnx_numbers(Graph *graph, const double *values, Ints shape);
+const char *onnx_integers(Graph *graph, Ints values);
 
-/* The nodes and constants that follow get names that begin with this, for people who view them. */
-void onnx_set_scope(OnnxGraph *graph, const char *scope);
+Onnx__Attribute *int_attribute(char *name, int64_t value);
+Onnx__Attribute *ints_attribute(char *name, Ints values);
+Onnx__Attribute *text_attribute(char *name, char *text);
+Onnx__Attribute *float_attribute(char *name, double value);
 
-/* Each of these adds a constant, and returns its name. The first keeps the array's name, stores
- * float32, and unless `shape` is empty reshapes the values to it. */
-const char *onnx_weight(OnnxGraph *graph, const Array *array, Ints shape);
-const char *onnx_numbers(OnnxGraph *graph, const double *values, Ints shape);
-const char *onnx_filled(OnnxGraph *graph, int count, double value);
-const char *onnx_integers(OnnxGraph *graph, Ints values);
-
-/* Adds a node, and returns the name of its output. `inputs` ends at the first NULL. */
-const char *onnx_node(OnnxGraph *graph, const char *operation, const char *const *inputs);
-#define ONNX_NODE(graph, operation, ...) \
-    onnx_node(graph, operation, (const char *[]){__VA_ARGS__, NULL})
-
-/* Each of these gives the latest node an attribute. */
-void onnx_set_int(OnnxGraph *graph, const char *name, int64_t value);
-void onnx_set_ints(OnnxGraph *graph, const char *name, Ints values);
-void onnx_set_text(OnnxGraph *graph, const char *name, const char *text);
-void onnx_set_float(OnnxGraph *graph, const char *name, double value);
-
-/* Each dimension is a number, or else has a name and may take any size. */
+/* Each list ends at its first NULL. */
 typedef struct {
-    int size;
-    const char *name;
-} OnnxDimension;
+    char *operation;
+    const char *inputs[6];
+    Onnx__Attribute *attributes[7];
+    const char *const *many_inputs; /* in place of `inputs` */
+} OnnxNode;
 
-/* The graph's one input, and its one output: that of the latest node, which is renamed. */
-void onnx_set_input(OnnxGraph *graph, const char *name, int rank, const OnnxDimension *shape);
-void onnx_set_output(OnnxGraph *graph, const char *name, int rank, const OnnxDimension *shape);
+/* Adds a node, and returns its output: NODE(graph, "Concat", {x, y}, {int_attribute("axis", 1)}) */
+const char *onnx_node(Graph *graph, OnnxNode node);
+#define NODE(graph, ...) onnx_node(graph, (OnnxNode){.operation = __VA_ARGS__})
 
-/* `metadata` is an object of strings. Fails if a weight is beyond float32, or the file would be
- * beyond protobuf's 2 GB. */
-Status onnx_write(OnnxGraph *graph, json_t *metadata, const char *path, Error *error);
+/* The graph reads "input", whose height and width are free if they are 0. Its latest node gives
+ * "logits", of rank 2 or 4. Fails if a weight is beyond float32, or the file beyond 2 GB. */
+Status onnx_write(Graph *graph, Shape input, int classes, int rank, json_t *metadata,
+                  const char *path, Error *error);

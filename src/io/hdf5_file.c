@@ -1,11 +1,10 @@
 #include "io/hdf5_file.h"
 
-#include "base/arena.h"
-#include "base/memory.h"
+#include "base/temporary.h"
 #include "base/text.h"
 #include "io/outputs.h"
 
-#include <stdlib.h>
+#include <math.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -210,10 +209,8 @@ static bool is_written(hid_t id, const Hdf5Dataset *dataset, hid_t creation, hid
         H5Dget_num_chunks(id, space, &stored) < 0)
         return false;
     double needed = 1;
-    for (int axis = 0; axis < dataset->rank; axis++) {
-        hsize_t along = (dataset->shape[axis] - 1) / chunk[axis] + 1;
-        needed *= (double)along;
-    }
+    for (int axis = 0; axis < dataset->rank; axis++)
+        needed *= ceil((double)dataset->shape[axis] / (double)chunk[axis]);
     return (double)stored >= needed;
 }
 
@@ -254,7 +251,7 @@ Status hdf5_read_strings(hid_t file, const char *name, Strings *strings, Error *
         H5Tset_size(type, width);
         H5Tset_strpad(type, H5T_STR_NULLTERM);
     }
-    void *texts = allocate(count, width);
+    TEMPORARY void *texts = allocate(count, width);
     bool read = H5Dread(id, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, texts) >= 0;
     for (size_t i = 0; read && i < count; i++) {
         char *text = is_variable ? ((char **)texts)[i] : (char *)texts + i * width;
@@ -262,7 +259,6 @@ Status hdf5_read_strings(hid_t file, const char *name, Strings *strings, Error *
         if (is_variable)
             H5free_memory(text);
     }
-    free(texts);
     return read ? STATUS_OK : hdf5_damaged(file, name, error);
 }
 
@@ -288,16 +284,14 @@ bool hdf5_write_strings(hid_t file, const char *name, const Strings *strings, in
     for (size_t i = 0; i < count; i++)
         if (strlen(strings->items[i]) > width)
             width = strlen(strings->items[i]);
-    char *texts = allocate(count, width);
+    TEMPORARY char *texts = allocate(count, width);
     for (size_t i = 0; i < count; i++)
         strncpy(texts + i * width, strings->items[i], width);
     SCOPED(hdf5_release) hid_t type = H5Tcopy(H5T_C_S1);
     H5Tset_size(type, width);
     H5Tset_strpad(type, H5T_STR_NULLPAD);
     H5Tset_cset(type, H5T_CSET_UTF8);
-    bool written = hdf5_write(file, name, type, rank, &count, texts);
-    free(texts);
-    return written;
+    return hdf5_write(file, name, type, rank, &count, texts);
 }
 
 Status hdf5_read_attribute(hid_t file, const char *name, hid_t type, void *value, Error *error) {

@@ -74,22 +74,20 @@ static bool read_checked(FILE *file, void *bytes, size_t size) {
 
 /* metrics.jsonl has no times, so a copied line keeps that of its old record, if there is one. */
 static double next_wall_time(FILE *old) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    double seconds = (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
     uint64_t size;
     uint8_t bytes[MAX_EVENT_BYTES];
-    if (!old || !read_checked(old, &size, sizeof size) || size > sizeof bytes ||
-        !read_checked(old, bytes, size))
-        return seconds;
-    Board__Event *event = board__event__unpack(NULL, size, bytes);
-    if (event)
-        seconds = event->wall_time;
+    bool is_there = old && read_checked(old, &size, sizeof size) && size <= sizeof bytes &&
+                    read_checked(old, bytes, size);
+    Board__Event *event = is_there ? board__event__unpack(NULL, size, bytes) : NULL;
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    double seconds = event ? event->wall_time : (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
     board__event__free_unpacked(event, NULL);
     return seconds;
 }
 
 static void write_event(EventFile *events, Board__Event event) {
+    event.base.descriptor = &board__event__descriptor;
     event.wall_time = next_wall_time(events->old);
     uint8_t bytes[MAX_EVENT_BYTES]; /* room for MAX_VALUES tags */
     uint64_t size = board__event__pack(&event, bytes);
@@ -97,8 +95,7 @@ static void write_event(EventFile *events, Board__Event event) {
     write_checked(events->file, bytes, size);
 }
 
-/* Tags start with train, val, or val_precise and so on for further kinds of statistics at a step.
- */
+/* Tags start with train or val; a step's further evaluations have val_precise and so on. */
 static void write_line(void *context, json_t *line, long end) {
     (void)end;
     EventFile *events = context;
@@ -110,8 +107,7 @@ static void write_line(void *context, json_t *line, long end) {
         events->evaluated_step = step;
     }
     Board__Value values[MAX_VALUES], *listed[MAX_VALUES];
-    Board__Summary summary = BOARD__SUMMARY__INIT;
-    summary.value = listed;
+    Board__Summary summary = {.base.descriptor = &board__summary__descriptor, .value = listed};
     const char *key;
     json_t *number;
     json_object_foreach (line, key, number) {
@@ -120,15 +116,12 @@ static void write_line(void *context, json_t *line, long end) {
         if (!json_is_real(number) || strcmp(key, "epoch") == 0 || i == MAX_VALUES)
             continue;
         snprintf(tags[i], MAX_TAG, "%s/%s", group, key);
-        values[i] = (Board__Value)BOARD__VALUE__INIT;
-        values[i].tag = tags[i];
-        values[i].simple_value = (float)json_real_value(number);
+        values[i] = (Board__Value){.base.descriptor = &board__value__descriptor,
+                                   .tag = tags[i],
+                                   .simple_value = (float)json_real_value(number)};
         listed[summary.n_value++] = &values[i];
     }
-    Board__Event event = BOARD__EVENT__INIT;
-    event.step = step;
-    event.summary = &summary;
-    write_event(events, event);
+    write_event(events, (Board__Event){.step = step, .summary = &summary});
 }
 
 static int is_event_file(const struct dirent *entry) {
@@ -156,13 +149,10 @@ Status event_file_create(EventFile **created, const char *dir, const char *metri
     if (!events->file)
         return file_cannot_write(events->path, error);
     events->old = last ? fopen(path_in_folder(dir, last), "re") : NULL;
-    Board__Event version = BOARD__EVENT__INIT, start = BOARD__EVENT__INIT;
-    Board__SessionLog log = BOARD__SESSION_LOG__INIT;
-    version.file_version = "brain.Event:2";
-    log.status = BOARD__SESSION_LOG__STATUS__START;
-    start.session_log = &log;
-    write_event(events, version);
-    write_event(events, start);
+    Board__SessionLog start = {.base.descriptor = &board__session_log__descriptor,
+                               .status = BOARD__SESSION_LOG__STATUS__START};
+    write_event(events, (Board__Event){.file_version = "brain.Event:2"});
+    write_event(events, (Board__Event){.session_log = &start});
     Status copied = metrics_visit(metrics_path, write_line, events, error);
     stream_release(&events->old);
     events->old = NULL;

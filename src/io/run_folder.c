@@ -1,5 +1,5 @@
 /* Writing a run's folder. */
-#include "base/arena.h"
+#include "base/temporary.h"
 #include "io/outputs.h"
 #include "io/run_state.h"
 
@@ -76,13 +76,11 @@ static void find_step_lines(void *context, json_t *event, long end) {
 
 /* Writes `to` with all of `from` but the bytes [start, end). */
 static Status copy_file(const char *from, const char *to, long start, long end, Error *error) {
-    char *bytes;
+    TEMPORARY char *bytes = NULL;
     size_t size;
     TRY(file_read(from, end ? MAX_METRICS_BYTES : SIZE_MAX, &bytes, &size, error));
     memmove(bytes + start, bytes + end, size - end);
-    Status status = file_write(to, bytes, size - (end - start), error);
-    free(bytes);
-    return status;
+    return file_write(to, bytes, size - (end - start), error);
 }
 
 /* The step's evaluation may follow the line, so cutting the file short would not do. */
@@ -105,45 +103,53 @@ Status run_folder_start_metrics(RunFolder *folder, int step, bool drops_evaluati
 
 Status run_folder_log(RunFolder *folder, json_t *event, Error *error) {
     const char *path = folder->paths[FILE_METRICS];
-    char *line = json_dumps(event, JSON_REAL_PRECISION(METRIC_DIGITS));
-    Status status = STATUS_OK;
+    SCOPED(json_decrefp) json_t *owned = event;
+    TEMPORARY char *line = json_dumps(owned, JSON_REAL_PRECISION(METRIC_DIGITS));
     if (!line)
-        status = FAILED(error, "%s: a metric is not finite; lower optim.lr", path);
-    else if (dprintf(folder->metrics, "%s\n", line) <= 0)
-        status = file_cannot_write(path, error);
-    else if (folder->events)
-        status = event_file_add(folder->events, event, error);
-    free(line);
-    json_decref(event);
-    return status;
+        return FAILED(error, "%s: a metric is not finite; lower optim.lr", path);
+    if (dprintf(folder->metrics, "%s\n", line) <= 0)
+        return file_cannot_write(path, error);
+    return folder->events ? event_file_add(folder->events, event, error) : STATUS_OK;
 }
 
-/* Only a valid checkpoint of another step is worth keeping as the previous one. */
-static const char *previous_for(const RunFolder *folder, int step) {
-    return folder->saved_step >= 0 && folder->saved_step != step ? folder->paths[FILE_PREVIOUS]
-                                                                 : NULL;
+/* Gives the checkpoint a second name, so that it is never missing. Where there are no hard links it
+ * is missing for an instant, and the previous one stands in. */
+static Status keep_as_previous(const RunFolder *folder, Error *error) {
+    const char *path = folder->paths[FILE_CHECKPOINT], *previous = folder->paths[FILE_PREVIOUS];
+    if (access(path, F_OK) != 0)
+        return STATUS_OK;
+    if (!file_sync(file_temporary_name(path).text)) /* a full disk may show only now */
+        return file_cannot_write(path, error);
+    if ((unlink(previous) != 0 && errno != ENOENT) ||
+        (link(path, previous) != 0 && rename(path, previous) != 0))
+        return file_cannot_write(previous, error);
+    return STATUS_OK;
+}
+
+static Status commit(RunFolder *folder, RunFile file, int step, Status written, Error *error) {
+    /* Only a valid checkpoint of another step is worth keeping. */
+    if (written == STATUS_OK && file != FILE_BEST && folder->saved_step >= 0 &&
+        folder->saved_step != step)
+        written = keep_as_previous(folder, error);
+    TRY(file_commit(folder->paths[file], written, error));
+    *(file == FILE_BEST ? &folder->best_step : &folder->saved_step) = step;
+    return STATUS_OK;
 }
 
 Status run_folder_link_best(RunFolder *folder, int step, bool *is_linked, Error *error) {
-    const char *path = folder->paths[FILE_CHECKPOINT];
     *is_linked = step && folder->best_step == step &&
-                 link(folder->paths[FILE_BEST], file_temporary_name(path).text) == 0;
+                 link(folder->paths[FILE_BEST],
+                      file_temporary_name(folder->paths[FILE_CHECKPOINT]).text) == 0;
     folder->best_step = 0;
-    if (!*is_linked)
-        return STATUS_OK;
-    TRY(checkpoint_commit_file(path, STATUS_OK, previous_for(folder, step), error));
-    folder->saved_step = step;
-    return STATUS_OK;
+    return *is_linked ? commit(folder, FILE_CHECKPOINT, step, STATUS_OK, error) : STATUS_OK;
 }
 
 Status run_folder_commit(RunFolder *folder, CheckpointWriter *writer, RunFile file, int step,
                          Error *error) {
-    bool synced = folder->metrics < 0 || fsync(folder->metrics) == 0;
-    Status ready = synced ? STATUS_OK : file_cannot_write(folder->paths[FILE_METRICS], error);
-    TRY(checkpoint_commit(writer, ready, file == FILE_BEST ? NULL : previous_for(folder, step),
-                          error));
-    *(file == FILE_BEST ? &folder->best_step : &folder->saved_step) = step;
-    return STATUS_OK;
+    Status written = checkpoint_finish(writer, error);
+    if (folder->metrics >= 0 && fsync(folder->metrics) != 0)
+        written = file_cannot_write(folder->paths[FILE_METRICS], error);
+    return commit(folder, file, step, written, error);
 }
 
 Status run_folder_keep_finished(RunFolder *folder, const char *dir, RunFile checkpoint, int step,

@@ -188,9 +188,8 @@ bool run_owns_path(const char *path) {
 }
 
 bool is_sweep_plan(const char *path) {
+    SCOPED(json_decrefp)
     json_t *plan = *file_head(path).bytes ? json_load_file(path, 0, NULL) : NULL;
-    bool is_plan = json_object_get(plan, "format_version") && json_object_get(plan, "runs") &&
-                   json_object_get(plan, "axes");
-    json_decref(plan);
-    return is_plan;
+    return json_object_get(plan, "format_version") && json_object_get(plan, "runs") &&
+           json_object_get(plan, "axes");
 }

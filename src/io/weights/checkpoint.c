@@ -2,10 +2,8 @@
 #include "base/memory.h"
 #include "io/weights/checkpoint_format.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 static const char *const GROUPS[SECTION_COUNT] = {
     "/parameters",  "/buffers",         "/optimizer",          "/ema/parameters",
@@ -163,18 +161,17 @@ Status checkpoint_hand_round(Checkpoint *checkpoint, const char *path, Peers *pe
     return STATUS_OK;
 }
 
-static bool replace_section(Arrays *sections, Section section, Section by) {
-    if (!sections[by].count)
-        return false;
-    arrays_free(&sections[section]);
-    sections[section] = sections[by];
-    sections[by] = (Arrays){0};
-    return true;
-}
-
 bool checkpoint_ship(Checkpoint *checkpoint) {
-    replace_section(checkpoint->sections, SECTION_EMA_BUFFERS, SECTION_EMA_PRECISE_BUFFERS);
-    return replace_section(checkpoint->sections, SECTION_BUFFERS, SECTION_PRECISE_BUFFERS);
+    Arrays *sections = checkpoint->sections;
+    bool is_precise = sections[SECTION_PRECISE_BUFFERS].count;
+    for (int is_average = 0; is_average < 2; is_average++) {
+        Arrays *buffers = &sections[is_average ? SECTION_EMA_BUFFERS : SECTION_BUFFERS];
+        Arrays *precise = &sections[SECTION_PRECISE_BUFFERS + is_average];
+        if (precise->count)
+            arrays_free(buffers);
+        arrays_move(precise, "", buffers, "");
+    }
+    return is_precise;
 }
 
 void checkpoint_free(Checkpoint *checkpoint) {
@@ -224,35 +221,13 @@ void checkpoint_put(CheckpointWriter *writer, Section section, const Array *arra
     writer->checksum += array_checksum(GROUPS[section], array);
 }
 
-/* Gives the file a second name, so that `path` is never missing. Where there are no hard links it
- * is missing for an instant, and `previous` stands in. */
-static Status keep_as_previous(const char *path, const char *previous, Error *error) {
-    if (access(path, F_OK) != 0)
-        return STATUS_OK;
-    if (!file_sync(file_temporary_name(path).text)) /* a full disk may show only now */
-        return file_cannot_write(path, error);
-    if ((unlink(previous) != 0 && errno != ENOENT) ||
-        (link(path, previous) != 0 && rename(path, previous) != 0))
-        return file_cannot_write(previous, error);
-    return STATUS_OK;
-}
-
-Status checkpoint_commit_file(const char *path, Status written, const char *previous,
-                              Error *error) {
-    if (written == STATUS_OK && previous)
-        written = keep_as_previous(path, previous, error);
-    return file_commit(path, written, error);
-}
-
-Status checkpoint_commit(CheckpointWriter *writer, Status ready, const char *previous,
-                         Error *error) {
-    const char *path = writer->path.text;
-    if (ready == STATUS_OK && writer->status != STATUS_OK)
-        ready = FAILED(error, "%s", writer->error.message);
-    bool written = ready == STATUS_OK && hdf5_write_attribute(writer->file, "checksum",
-                                                              H5T_NATIVE_UINT32, &writer->checksum);
-    Status status = hdf5_finish(writer->file, written, path, ready ? &writer->error : error);
-    status = checkpoint_commit_file(path, status, previous, error);
+Status checkpoint_finish(CheckpointWriter *writer, Error *error) {
+    bool written =
+        writer->status == STATUS_OK &&
+        hdf5_write_attribute(writer->file, "checksum", H5T_NATIVE_UINT32, &writer->checksum);
+    Status status = hdf5_finish(writer->file, written, writer->path.text, error);
+    if (writer->status != STATUS_OK)
+        *error = writer->error;
     free(writer);
     return status;
 }
@@ -262,5 +237,5 @@ Status checkpoint_write(const Checkpoint *checkpoint, const char *path, Error *e
     for (Section section = 0; section < SECTION_COUNT; section++)
         for (int i = 0; i < checkpoint->sections[section].count; i++)
             checkpoint_put(writer, section, &checkpoint->sections[section].items[i]);
-    return checkpoint_commit(writer, STATUS_OK, NULL, error);
+    return file_commit(path, checkpoint_finish(writer, error), error);
 }

@@ -78,20 +78,17 @@ uint32_t weights_fingerprint(const Checkpoint *weights);
 /* The config, class names, input shape, mean, std, history and data fingerprints, as a JSON
  * object of strings in the arena. */
 struct json_t *weights_metadata(const CheckpointInfo *info);
+/* Adds cohort.NAME, unless the value is NULL, and takes it over. All but a text is written as JSON.
+ */
+void metadata_put(struct json_t *metadata, const char *name, struct json_t *value);
 
-/* Writes one tensor at a time, so that saving needs no second copy of the model. A failure, or a
- * value that is not finite, is reported by checkpoint_commit, which also frees the writer. */
+/* Writes the temporary file of `path` (see files.h) one tensor at a time, so that saving needs no
+ * second copy of the model. A failure, or a value that is not finite, is reported by
+ * checkpoint_finish, which frees the writer. Pass its result to file_commit. */
 typedef struct CheckpointWriter CheckpointWriter;
 CheckpointWriter *checkpoint_create(const char *path, const CheckpointInfo *info);
 void checkpoint_put(CheckpointWriter *writer, Section section, const Array *array);
-/* If `previous` is not NULL, the file that is replaced lives on under that name. If `ready` is a
- * failure, so is the result, and the files stay as they were. */
-Status checkpoint_commit(CheckpointWriter *writer, Status ready, const char *previous,
-                         Error *error);
-
-/* The same for the temporary file of `path` (see files.h), if it was made in another way. */
-Status checkpoint_commit_file(const char *path, Status written, const char *previous, Error *error);
-
+Status checkpoint_finish(CheckpointWriter *writer, Error *error);
 /* Creates, puts and commits, for a checkpoint that is in memory. */
 Status checkpoint_write(const Checkpoint *checkpoint, const char *path, Error *error);
 
@@ -107,5 +104,7 @@ struct json_t *array_shape_json(const Array *array);
 bool array_is_finite(const Array *array);
 /* Refuses one that is not, as `name` in the file `path`. */
 Status array_check_finite(const Array *array, const char *name, const char *path, Error *error);
-/* Gives every name that starts with `prefix` the `replacement` in its place. */
-void arrays_replace_prefix(Arrays *arrays, const char *prefix, const char *replacement);
+/* Moves the arrays whose names start with `prefix`, and puts `replacement` in its place. `to` may
+ * be `from`, which only renames them. */
+void arrays_move(Arrays *from, const char *prefix, Arrays *to, const char *replacement);
+void arrays_remove(Arrays *arrays, Array *array); /* and frees it */

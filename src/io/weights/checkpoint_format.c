@@ -93,20 +93,17 @@ static bool write_list(hid_t file, const Field *field, hid_t type, const void *i
     return (field->is_optional && !count) || hdf5_write(file, field->name, type, 1, &count, items);
 }
 
-static bool write_text(hid_t file, const Field *field, char *text) {
-    return (field->is_optional && !text) ||
-           hdf5_write_strings(file, field->name, &(Strings){(char *[]){text ? text : ""}, 1}, 0);
-}
-
 static bool write_field(hid_t file, const Field *field, const void *value) {
     const Strings *strings = value;
     const Numbers *numbers = value;
     const Hashes *hashes = value;
+    char *text = field->type == TEXT ? *(char *const *)value : COHORT_VERSION;
     switch (field->type) {
     case TEXT:
-        return write_text(file, field, *(char *const *)value);
     case RELEASE:
-        return write_text(file, field, COHORT_VERSION);
+        return (field->is_optional && !text) ||
+               hdf5_write_strings(file, field->name, &(Strings){(char *[]){text ? text : ""}, 1},
+                                  0);
     case STRINGS:
         return (field->is_optional && !strings->count) ||
                hdf5_write_strings(file, field->name, strings, 1);

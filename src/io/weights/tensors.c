@@ -38,14 +38,22 @@ Status array_check_finite(const Array *array, const char *name, const char *path
                      path, name);
 }
 
-void arrays_replace_prefix(Arrays *arrays, const char *prefix, const char *replacement) {
-    size_t length = strlen(prefix);
-    for (int i = 0; i < arrays->count; i++) {
-        Array *array = &arrays->items[i];
-        if (strncmp(array->name, prefix, length) == 0) {
-            char *name = format_text("%s%s", replacement, array->name + length);
-            free(array->name);
-            array->name = name;
+void arrays_move(Arrays *from, const char *prefix, Arrays *to, const char *replacement) {
+    Arrays all = *from;
+    *from = (Arrays){0};
+    for (int i = 0; i < all.count; i++) {
+        Array array = all.items[i];
+        bool moves = strncmp(array.name, prefix, strlen(prefix)) == 0;
+        if (moves) {
+            array.name = format_text("%s%s", replacement, array.name + strlen(prefix));
+            free(all.items[i].name);
         }
+        arrays_append(moves ? to : from, array);
     }
+    free(all.items);
+}
+
+void arrays_remove(Arrays *arrays, Array *array) {
+    array_free(array);
+    memmove(array, array + 1, (arrays->items + --arrays->count - array) * sizeof *array);
 }

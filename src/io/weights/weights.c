@@ -25,8 +25,8 @@ static void strip_wrappers(Checkpoint *weights) {
         const char *prefix = WRAPPERS[i % COUNT_OF(WRAPPERS)];
         if (!all_start_with(parameters, prefix) || !all_start_with(buffers, prefix))
             continue;
-        arrays_replace_prefix(parameters, prefix, "");
-        arrays_replace_prefix(buffers, prefix, "");
+        arrays_move(parameters, prefix, parameters, "");
+        arrays_move(buffers, prefix, buffers, "");
         size_t used = strlen(weights->wrappers);
         snprintf(weights->wrappers + used, sizeof weights->wrappers - used, "%s", prefix);
     }
@@ -102,27 +102,24 @@ Status weights_read(Checkpoint *checkpoint, const char *path, Error *error) {
     return STATUS_OK;
 }
 
-static void put_list(json_t *metadata, const char *key, json_t *list) {
-    json_object_set_new(metadata, key,
-                        json_string(arena_keep(json_dumps(arena_keep_json(list), 0))));
+void metadata_put(json_t *metadata, const char *name, json_t *value) {
+    if (value && !json_is_string(value))
+        value = json_string(arena_keep(json_dumps(arena_keep_json(value), JSON_ENCODE_ANY)));
+    json_object_set_new(metadata, arena_text("cohort.%s", name), value);
 }
 
 json_t *weights_metadata(const CheckpointInfo *info) {
     json_t *metadata = arena_keep_json(json_pack("{s:s}", "cohort.version", COHORT_VERSION));
-    if (info->config)
-        json_object_set_new(metadata, "cohort.config", text_as_json(info->config));
-    put_list(metadata, "cohort.classes", strings_as_json(&info->class_names));
+    Shape in = info->input;
+    json_int_t train = info->train_fingerprint, val = info->val_fingerprint;
+    metadata_put(metadata, "config", info->config ? text_as_json(info->config) : NULL);
+    metadata_put(metadata, "classes", strings_as_json(&info->class_names));
     if (info->class_values.count)
-        put_list(metadata, "cohort.class_values", numbers_as_json(&info->class_values));
-    if (info->history)
-        json_object_set_new(metadata, "cohort.history", text_as_json(info->history));
-    put_list(metadata, "cohort.shape",
-             json_pack("[iii]", info->input.height, info->input.width, info->input.channels));
-    put_list(metadata, "cohort.mean", numbers_as_json(&info->mean));
-    put_list(metadata, "cohort.std", numbers_as_json(&info->std));
-    if (info->train_fingerprint)
-        put_list(metadata, "cohort.data_fingerprints",
-                 json_pack("[II]", (json_int_t)info->train_fingerprint,
-                           (json_int_t)info->val_fingerprint));
+        metadata_put(metadata, "class_values", numbers_as_json(&info->class_values));
+    metadata_put(metadata, "history", info->history ? text_as_json(info->history) : NULL);
+    metadata_put(metadata, "shape", json_pack("[iii]", in.height, in.width, in.channels));
+    metadata_put(metadata, "mean", numbers_as_json(&info->mean));
+    metadata_put(metadata, "std", numbers_as_json(&info->std));
+    metadata_put(metadata, "data_fingerprints", train ? json_pack("[II]", train, val) : NULL);
     return metadata;
 }
