@@ -1,10 +1,11 @@
 /* Opening the data: sources, classes, the held-out part, the scan, and the net's input. */
 #include "data/audit/audit.h"
-#include "data/index/index.h"
 #include "data/labels/classes.h"
 #include "data/labels/masks/masks.h"
 #include "data/labels/targets.h"
 #include "data/scale.h"
+
+#include <zlib.h>
 
 static Status open_set(Data *data, DataConfig *config, Dataset *set, const char *path,
                        const DataRequest *request, Error *error) {
@@ -70,26 +71,41 @@ static Status scan_and_split(Data *data, const DataRequest *request, bool needs_
     data->train.count = needs_train ? data->train.count : 0;
     data->val.count = request->val ? data->val.count : 0;
     TRY(drop_unreadable(data, error)); /* a split by position counts them, so they go after it */
-    if (data->val.count && data->val.source != data->train.source && !request->skim)
-        groups_mark_val(data, request);
-    return request->skim ? STATUS_OK : separate_sets(data, request, error);
+    if (request->skim || !data->val.count || data->config->ignore_val_labels)
+        return STATUS_OK;
+    Error reason;
+    if (data->val.source != data->train.source &&
+        groups_mark(data, &data->val, &(const char *){NULL}, &reason) != STATUS_OK &&
+        request->audit != AUDIT_NONE && !data->config->audited)
+        notice("the score's interval takes each image by itself: %s", reason.message);
+    return separate_sets(data, request, error);
 }
 
 static Shape input_shape(const Dataset *set, const DataConfig *config, Shape trained) {
-    const Facts *facts = set->source->facts;
-    Shape shape =
-        trained.height ? trained : shape_resized(facts[set->members[0]].shape, config->resize);
+    Shape shape = trained.height ? trained : shape_resized(facts_at(set, 0)->shape, config->resize);
     shape = shape_cropped(shape, config->size);
     for (int i = 0; i < set->count && shape.channels == 1; i++)
-        shape.channels = facts[set->members[i]].shape.channels;
+        shape.channels = facts_at(set, i)->shape.channels;
     if (config->channels || trained.channels)
         shape.channels = config->channels ? config->channels : trained.channels;
     return shape;
 }
 
+static Status check_sizes(const Dataset *set, bool evaluates, Shape input, Error *error) {
+    for (int i = 0; i < set->count; i++) {
+        const DataConfig *config = set->source->config;
+        Fit fit = own_fit(config, evaluates);
+        bool takes_any_size =
+            size_is_set(config->size) || size_is_set(fit.size) || (config->segments && evaluates);
+        if (image_check_input(facts_at(set, i)->shape, fit.resize, takes_any_size, input, error))
+            return source_blame(set->source, set->members[i], error);
+    }
+    return STATUS_OK;
+}
+
 static Status settle_shape(Data *data, const DataRequest *request, Error *error) {
     const DataConfig *config = data->config;
-    const Dataset *sets[] = {&data->train, &data->val}, *first = sets[!data->train.count];
+    const Dataset *first = data->train.count ? &data->train : &data->val;
     Shape shape = input_shape(first, config, request->shape);
     TRY(within("data.resize, data.size and data.channels",
                image_shape_from(&data->shape, shape.height, shape.width, shape.channels, error),
@@ -107,22 +123,26 @@ static Status settle_shape(Data *data, const DataRequest *request, Error *error)
                          "%s holds vectors, not images; drop data.resize, data.size and every "
                          "augmentation but mixup",
                          first->source->path);
-    for (int s = 0; s < COUNT_OF(sets); s++)
-        for (int i = 0; i < sets[s]->count; i++) {
-            int index = sets[s]->members[i];
-            bool evaluates = sets[s] == &data->val;
-            Fit fit = own_fit(config, evaluates);
-            bool takes_any_size = size_is_set(config->size) || size_is_set(fit.size) ||
-                                  (config->segments && evaluates);
-            if (image_check_input(sets[s]->source->facts[index].shape, fit.resize, takes_any_size,
-                                  evaluates ? scored : shape, error))
-                return source_blame(sets[s]->source, index, error);
-        }
-    return STATUS_OK;
+    TRY(check_sizes(&data->train, false, shape, error));
+    return check_sizes(&data->val, true, scored, error);
+}
+
+static uint32_t fingerprint_of(const Dataset *set) {
+    uint32_t crc = 0;
+    for (int i = 0; i < set->count; i++) {
+        const Source *source = set->source, *masks = source->masks;
+        crc = crc32_z(crc, (const Bytef *)facts_at(set, i), sizeof(Facts));
+        crc = crc32_z(crc, (const Bytef *)&set->labels[i], sizeof(int32_t));
+        if (source->targets.samples)
+            crc = crc32_z(crc, targets_of(source, set->members[i]), targets_row_bytes(source));
+        if (masks && masks->facts)
+            crc = crc32_z(crc, (const Bytef *)&masks->facts[set->members[i]], sizeof(Facts));
+    }
+    return crc;
 }
 
 static void summarise(Dataset *set, const Data *data) {
-    set->fingerprint = dataset_fingerprint(set);
+    set->fingerprint = fingerprint_of(set);
     if (data->config->segments) /* masks_settle has counted their pixels */
         return;
     set->class_sizes = allocate(data->classes, sizeof(double));
@@ -148,9 +168,8 @@ static Status open_and_scan(Data *data, DataConfig *config, const DataRequest *r
     TRY(scan_and_split(data, request, needs_train, error));
     if (data->train.count + data->val.count == 0)
         return STATUS_OK;
-    const Dataset *train = &data->train;
-    if (request->takes_more_bands && train->count &&
-        train->source->facts[train->members[0]].shape.channels > config->channels) {
+    if (request->takes_more_bands && data->train.count &&
+        facts_at(&data->train, 0)->shape.channels > config->channels) {
         config->channels = 0;
         numbers_free(&config->mean);
         numbers_free(&config->std);
@@ -202,15 +221,13 @@ Status data_open(Data *data, DataConfig *config, const DataRequest *request, Err
     return audit_data(data, request, error);
 }
 
-static void dataset_free(Dataset *set) {
-    source_release(set->source, set->labels);
-    source_release(set->source, set->members);
-    free(set->class_sizes);
-}
-
 void data_close(Data *data) {
-    dataset_free(&data->train);
-    dataset_free(&data->val);
+    Dataset *sets[] = {&data->train, &data->val};
+    for (int s = 0; s < COUNT_OF(sets); s++) {
+        source_release(sets[s]->source, sets[s]->labels);
+        source_release(sets[s]->source, sets[s]->members);
+        free(sets[s]->class_sizes);
+    }
     if (data->val.source != data->train.source)
         source_close(data->val.source);
     source_close(data->train.source);

@@ -1,11 +1,10 @@
 #include "data/image.h"
 
-#include "base/memory.h"
+#include "base/temporary.h"
 
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
 size_t sample_bytes(SampleType type) {
     return (size_t)1 << type;
@@ -13,6 +12,10 @@ size_t sample_bytes(SampleType type) {
 
 double sample_white(SampleType type) {
     return type == SAMPLE_U8 ? UINT8_MAX : type == SAMPLE_U16 ? UINT16_MAX : 1;
+}
+
+const char *depth_name(SampleType type) {
+    return type == SAMPLE_U8 ? "8-bit" : type == SAMPLE_U16 ? "16-bit" : "floating-point";
 }
 
 size_t image_bytes(const Image *image) {
@@ -106,27 +109,31 @@ void image_set_row(Image *image, int y, const double *restrict row) {
             image_set_value(image, y * size + i, row[i]);
 }
 
-Image image_convert(const Image *image, int channels, SampleType type) {
-    Shape shape = image->shape;
-    Image converted = image_create((Shape){shape.height, shape.width, channels}, type);
-    double *row = allocate((size_t)shape.width * channels, sizeof *row);
-    double white = sample_white(image->type), new_white = sample_white(type);
-    int repeats = channels / shape.channels;
-    for (int y = 0; y < shape.height; y++) {
-        image_get_row(image, y, row);
-        if (repeats > 1 || white != new_white)
-            for (int i = shape.width * channels - 1; i >= 0; i--) /* backwards, so in place */
-                row[i] = row[i / repeats] * new_white / white;
-        image_set_row(&converted, y, row);
+Ends image_ends(const Image *image, size_t first, size_t step) {
+    double low = INFINITY, high = -INFINITY, white = sample_white(image->type);
+    for (size_t i = first; i < shape_size(image->shape); i += step) {
+        double value = image_value(image, i);
+        low = value < low ? value : low;
+        high = value > high ? value : high;
     }
-    free(row);
+    return (Ends){low / white, high / white};
+}
+
+Image image_convert(const Image *image, int channels, SampleType type) {
+    Image converted =
+        image_create((Shape){image->shape.height, image->shape.width, channels}, type);
+    double white = sample_white(image->type), new_white = sample_white(type);
+    size_t repeats = channels / image->shape.channels;
+    for (size_t i = 0; i < shape_size(image->shape); i++)
+        for (size_t k = 0; k < repeats; k++)
+            image_set_value(&converted, i * repeats + k, image_value(image, i) * new_white / white);
     return converted;
 }
 
 void image_normalise(real *input, int channels, const Image *image, const DataConfig *config,
                      bool flip, bool vflip) {
     int height = image->shape.height, width = image->shape.width, bands = image->shape.channels;
-    double *row = allocate((size_t)width * bands + 2 * (size_t)channels, sizeof *row);
+    TEMPORARY double *row = allocate((size_t)width * bands + 2 * (size_t)channels, sizeof *row);
     double *offsets = row + (size_t)width * bands, *scales = offsets + channels;
     double white = sample_white(image->type);
     for (int c = 0; c < channels; c++) { /* a single value serves all channels */
@@ -143,5 +150,4 @@ void image_normalise(real *input, int channels, const Image *image, const DataCo
                 input[x * channels + c] = (real)((band[x * step] - offset) * scale);
         }
     }
-    free(row);
 }

@@ -24,6 +24,7 @@ typedef enum {
 size_t sample_bytes(SampleType type);
 double sample_white(SampleType type); /* 255, 65535, or 1 for floating point */
 size_t image_bytes(const Image *image);
+const char *depth_name(SampleType type); /* "8-bit" */
 
 /* Makes a shape of the sizes in a file's header, unless it is empty or past the limits. */
 Status image_shape_from(Shape *shape, uint64_t height, uint64_t width, uint64_t channels,
@@ -40,6 +41,8 @@ void image_set_value(Image *image, size_t index, double value);
 /* The same for a row: [width][channels] */
 void image_get_row(const Image *image, int y, double *row);
 void image_set_row(Image *image, int y, const double *row);
+/* The least and the greatest of every `step`th sample from `first` on, with white as 1. */
+Ends image_ends(const Image *image, size_t first, size_t step);
 
 /* A new image. `channels` is the image's own count, or any if it is grey. */
 Image image_convert(const Image *image, int channels, SampleType type);

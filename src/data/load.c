@@ -1,6 +1,6 @@
 /* One example's way to the net: scale, crop, warp, recolour, flip, normalise, erase, mix. */
 #include "data/decode/decode.h"
-#include "data/index/cache.h"
+#include "data/index/index.h"
 #include "data/labels/masks/masks.h"
 #include "data/labels/targets.h"
 #include "data/transforms/augment.h"
@@ -19,8 +19,8 @@ static void fill_box(real *input, const real *from, Shape shape, Box box) {
 
 /* After data.resize, or data.val_resize. */
 static Shape whole_shape(const Data *data, const Dataset *set, const Draw *draw, int example) {
-    Shape shape = shape_resized(set->source->facts[set->members[example]].shape,
-                                fit_for(data->config, !draw->augment).resize);
+    Shape shape =
+        shape_resized(facts_at(set, example)->shape, fit_for(data->config, !draw->augment).resize);
     return (Shape){shape.height, shape.width, data->shape.channels};
 }
 
@@ -47,23 +47,6 @@ static Status load_mask(const Data *data, const Dataset *set, const Draw *draw, 
     return STATUS_OK;
 }
 
-/* The cache serves a source at one size. For another, the image starts from its own pixels. */
-static Status fetch_resized(const Data *data, Source *source, int index, Shape size, Fetched *whole,
-                            Error *error) {
-    Shape native = source->facts[index].shape,
-          cached = shape_resized(native, source_fit(source).resize);
-    if (same_size(cached, size) || same_size(cached, native)) {
-        TRY(cache_fetch(data->cache, source, index, whole, error));
-    } else {
-        TRY(source_read(source, index, &whole->image, error));
-        whole->owned = whole->image.samples;
-    }
-    if (!same_size(whole->image.shape, size))
-        fetched_replace(whole, image_resize(&whole->image, size.height, size.width,
-                                            source_fit(source).interpolation));
-    return STATUS_OK;
-}
-
 static Status load_unmixed(const Data *data, const Dataset *set, const Draw *draw, int position,
                            real *input, Target *target, Error *error) {
     int example = example_at(draw, position);
@@ -78,7 +61,7 @@ static Status load_unmixed(const Data *data, const Dataset *set, const Draw *dra
     if (!input)
         return STATUS_OK;
     SCOPED(fetched_free) Fetched whole = {0};
-    TRY(fetch_resized(data, set->source, set->members[example], resized, &whole, error));
+    TRY(cache_fetch_sized(data->cache, set->source, set->members[example], resized, &whole, error));
     SCOPED(image_free)
     Image crop = recipe_apply(&recipe, &whole.image, data->config->interpolation);
     image_normalise(input, shape.channels, &crop, data->config, recipe.flip, recipe.vflip);

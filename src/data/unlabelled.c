@@ -82,29 +82,20 @@ Status unlabelled_check(const DataConfig *config, Shape shape, Error *error) {
     return mean_std_check(config, shape.channels, error);
 }
 
-static Status read_pixels(const Input *input, const DataConfig *config, Image *image,
-                          Error *error) {
-    if (input->array) {
-        TRY(source_read(input->array, input->index, image, error));
-        return input->array->is_fitted ? STATUS_OK : packing_repeat(image, config, error);
-    }
-    Decoded decoded;
-    Status status = image_file_decode(input->name, config, &decoded, error);
-    *image = decoded.image;
-    if (status == STATUS_OK && decoded.dropped == DROPPED_SHAPE)
+Status input_read(const Input *input, const DataConfig *config, Image *image, Error *error) {
+    SCOPED(decoded_free) Decoded decoded = {0};
+    TRY(input->array ? source_read(input->array, input->index, &decoded.image, error)
+                     : image_file_decode(input->name, config, &decoded, error));
+    if (input->array && !input->array->is_fitted)
+        TRY(packing_repeat(&decoded.image, config, error));
+    if (decoded.dropped == DROPPED_SHAPE)
         return BAD_INPUT(error, "its alpha channel draws something that the colours do not show, "
                                 "and the model takes no alpha; set data.background=white or "
                                 "data.background=black");
-    return status;
-}
-
-Status input_read(const Input *input, const DataConfig *config, Image *image, Error *error) {
-    Status status = read_pixels(input, config, image, error);
-    if (status == STATUS_OK)
-        status = value_range_check(image, config, error);
-    if (status != STATUS_OK)
-        image_free(image);
-    return status;
+    TRY(value_range_check(&decoded.image, config, error));
+    *image = decoded.image;
+    decoded.image.samples = NULL;
+    return STATUS_OK;
 }
 
 Status input_measure(const Input *input, const DataConfig *config, Shape *shape, Error *error) {

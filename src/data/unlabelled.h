@@ -28,7 +28,7 @@ void inputs_free(Inputs *inputs);
 Status unlabelled_check(const DataConfig *config, Shape shape, Error *error);
 
 /* The image as training would have read it. It fails if the model cannot have seen its like, and
- * then there are no samples. The caller names the input. Any thread may call these three. */
+ * then `image` is left as it was. The caller names the input. Any thread may call these three. */
 Status input_read(const Input *input, const DataConfig *config, Image *image, Error *error);
 /* For a model of no set size: the height and width that an input has after data.resize. */
 Status input_measure(const Input *input, const DataConfig *config, Shape *shape, Error *error);

@@ -1,7 +1,5 @@
+#include "data/index/index.h"
 #include "data/scale.h"
-
-#include "base/arena.h"
-#include "data/formats/source.h"
 
 #include <math.h>
 
@@ -14,11 +12,10 @@ static int depth_of(SampleType type) {
 }
 
 ValueRange value_range_of(const Dataset *set) {
-    const Source *source = set->source;
     ValueRange range = {0, INFINITY, -INFINITY, INFINITY};
-    for (int i = 0; i < set->count && source->traits; i++) {
-        SampleType type = source->facts[set->members[i]].type;
-        Traits traits = type == SAMPLE_U8 ? (Traits){.high = 1} : source->traits[set->members[i]];
+    for (int i = 0; i < set->count && set->source->traits; i++) {
+        SampleType type = facts_at(set, i)->type;
+        Traits traits = type == SAMPLE_U8 ? (Traits){.high = 1} : *traits_at(set, i);
         double peak = fmaxf(-traits.low, traits.high);
         range.depths |= depth_of(type);
         range.low = fmin(range.low, traits.low);
@@ -35,21 +32,17 @@ Status value_range_check(const Image *image, const DataConfig *config, Error *er
         return STATUS_OK;
     double width = range.high - range.low, size = (double)shape_size(image->shape);
     double low = INFINITY, high = -INFINITY, unit = sample_white(image->type);
-    double most_stds = 0,
-           negatives = 0; /* the furthest from its channel's mean; those well below 0 */
-    for (size_t c = 0; c < (size_t)image->shape.channels; c++) {
-        double least = INFINITY, most = -INFINITY,
-               own = config->mean.values[c % config->mean.count];
-        for (size_t i = c; i < shape_size(image->shape); i += image->shape.channels) {
-            double value = image_value(image, i) / unit;
-            least = value < least ? value : least;
-            most = value > most ? value : most;
-            negatives += value < -width / 4;
-        }
-        most_stds = fmax(most_stds,
-                         fmax(own - least, most - own) / config->std.values[c % config->std.count]);
-        low = fmin(low, least);
-        high = fmax(high, most);
+    double negatives = 0; /* the values well below 0 */
+    for (size_t i = 0; i < shape_size(image->shape); i++)
+        negatives += image_value(image, i) / unit < -width / 4;
+    double most_stds = 0; /* of any value from its channel's mean */
+    for (int c = 0; c < image->shape.channels; c++) {
+        Ends own = image_ends(image, c, image->shape.channels);
+        double centre = config->mean.values[c % config->mean.count];
+        double std = config->std.values[c % config->std.count];
+        most_stds = fmax(most_stds, fmax(centre - own.low, own.high - centre) / std);
+        low = fmin(low, own.low);
+        high = fmax(high, own.high);
     }
     double peak = fmax(-low, high);
     double mean = config->mean.values[0], white = range.depths ? range.high : mean;
@@ -69,8 +62,5 @@ Status value_range_check(const Image *image, const DataConfig *config, Error *er
     return BAD_INPUT(error,
                      "its %s values lie from %.3g to %.3g, with white as 1, but the model %s; save "
                      "it as the training images were, or give data.mean and data.std on its scale",
-                     depth == 8    ? "8-bit"
-                     : depth == 16 ? "16-bit"
-                                   : "floating-point",
-                     low, high, trained);
+                     depth_name(image->type), low, high, trained);
 }

@@ -283,6 +283,45 @@ static void a_new_run_never_passes_for_an_old_one(void **state) {
     assert_contains(run_expecting(2, TRAIN "data.skip_unreadable=true")->err, "different data");
 }
 
+/* Each set has 24 images. In patients.csv, an image's patient is its number modulo 8. */
+static void folds_divide_masks_tags_and_numbers(void **state) {
+    (void)state;
+    run_expecting(0,
+                  "python '" SOURCE_DIR "/tests/tasks/make_lists.py' && mkdir -p m/masks && "
+                  "cp -r img m/images && python -c \"from PIL import Image\n"
+                  "for i in range(24): Image.new('L', (8, 8), i %% 2).save(f'm/masks/{i}.png')\"");
+    static const struct {
+        char *path;
+        TaskKind task;
+        const char *keys;
+        int units;
+    } SETS[] = {{"m", TASK_SEGMENT, "model.decoder=unet", 24},
+                {"columns.csv", TASK_MULTILABEL, "model.task=multilabel", 24},
+                {"patients.csv", TASK_REGRESS, "model.task=regress", 8}};
+    write_text("c.yaml", "model: {arch: resnet18, width: 0.125}\nnorm.type: group\n"
+                         "batch.per_device: 4\ntrain.steps: 1\nrun: {dir: run, threads: 1}\n");
+    for (int s = 0; s < COUNT_OF(SETS); s++) {
+        DataConfig config = {SETS[s].path, .folds = 4, .task = SETS[s].task,
+                             .segments = SETS[s].task == TASK_SEGMENT, UNNORMALISED};
+        int held[24] = {0};
+        for (config.fold = 0; config.fold < config.folds; config.fold++) {
+            const Data *data = &open_data(config)->data;
+            assert_int_equal(data->val.count, 6);
+            assert_int_equal(data->train.count, 18);
+            assert_int_equal(count_leaks(data, SETS[s].units), 0);
+            for (int i = 0; i < data->val.count; i++)
+                held[scene_at(&data->val, i)]++;
+        }
+        for (int i = 0; i < COUNT_OF(held); i++)
+            assert_int_equal(held[i], 1);
+        const Outcome *outcome =
+            run_expecting(0, "rm -rf run; " TRAIN "data.train=%s %s data.folds=4 data.fold=3",
+                          SETS[s].path, SETS[s].keys);
+        assert_contains(outcome->out, "18 training and 6 validation examples");
+        assert_seen("cohort eval run/checkpoint.h5 --json", 0, 6, false);
+    }
+}
+
 /* Comparing all pairs would take minutes. */
 static void near_copies_are_found_among_200000_images(void **state) {
     (void)state;
@@ -331,6 +370,7 @@ int main(void) {
         scratch_test(the_search_for_an_exports_data_says_nothing_of_it),
         scratch_test(the_split_of_an_earlier_release_is_drawn_again),
         scratch_test(a_new_run_never_passes_for_an_old_one),
+        scratch_test(folds_divide_masks_tags_and_numbers),
         cmocka_unit_test(near_copies_are_found_among_200000_images),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,9 +1,7 @@
 /* A sample of a set's pixels, and what it shows of their scale. */
-#include "data/audit/checks.h"
-#include "data/index/cache.h"
+#include "data/audit/audit.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 enum { SAMPLED_EXAMPLES = 128, VALUES_PER_EXAMPLE = 192 };
 
@@ -65,18 +63,18 @@ Status sample_take(AuditedSet *of, Error *error) {
     for (int e = 0; e < examples; e++) {
         choice = next_spread(choice);
         int example = examples == count ? e : (int)(choice * count);
-        lows[e] = traits_at(of, example)->low;
-        highs[e] = traits_at(of, example)->high;
+        lows[e] = traits_at(of->set, example)->low;
+        highs[e] = traits_at(of->set, example)->high;
         SCOPED(fetched_free) Fetched view = {0};
         TRY(cache_fetch_centred(of->data, of->set, example, &view, error));
         int area = view.image.shape.height * view.image.shape.width;
+        double unit = 1 / sample_white(view.image.type);
         for (int p = 0; p < each; p++) {
             place = next_spread(place);
             size_t at = each == area ? (size_t)p : (size_t)(place * area);
             for (size_t c = 0; c < channels; c++)
                 values[c * pixels + (size_t)e * each + p] =
-                    image_value(&view.image, at * channels + c) *
-                    (1 / sample_white(view.image.type));
+                    image_value(&view.image, at * channels + c) * unit;
         }
     }
     of->sample =

@@ -1,14 +1,10 @@
 /* Classes that are really the splits of a data set, as when the user names a folder too high. There
  * are two signs: a class is named like a split, or its subfolders are classes themselves. Listing
  * the classes in data.classes says that they are meant. */
-#include "base/memory.h"
-#include "base/text.h"
-#include "data/audit/checks.h"
+#include "data/audit/audit.h"
 #include "data/labels/class_names.h"
 
 #include <ctype.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum { MOST_SPLITS = 12, MOST_SUBFOLDERS = 1024 };
 
@@ -22,10 +18,11 @@ typedef struct {
 } Subfolders;
 
 static Subfolders subfolders_of_class(const Dataset *set, int class) {
-    Strings paths = {allocate(set->count, sizeof(char *)), 0}; /* borrowed */
+    TEMPORARY char **borrowed = allocate(set->count, sizeof *borrowed);
+    Strings paths = {borrowed, 0};
     for (int i = 0; i < set->count && set->source->format == &folder_format; i++)
         if (set->labels[i] == class)
-            paths.items[paths.count++] = set->source->files.items[set->members[i]];
+            paths.items[paths.count++] = path_at(set, i);
     size_t shared = paths.count ? shared_start(&paths) : 0;
     bool has_parent = shared > strlen(set->source->path) + 1; /* two spellings are two folders */
     Subfolders found = {.parent =
@@ -38,15 +35,14 @@ static Subfolders subfolders_of_class(const Dataset *set, int class) {
         if (inside[length] && (!i || strncmp(inside, paths.items[i - 1] + shared, length + 1) != 0))
             strings_append(&found.names, arena_text("%.*s", (int)length, inside));
     }
-    free(paths.items);
     texts_make_set(&found.names);
     arena_keep_strings(found.names);
     return found;
 }
 
-Finding single_class(const AuditedSet *of) {
+void single_class(AuditedSet *of) {
     if (of->classes_present > 1)
-        return NOTHING_FOUND;
+        return;
     int class = 0;
     while (!of->set->class_sizes[class])
         class += 1;
@@ -57,7 +53,7 @@ Finding single_class(const AuditedSet *of) {
             ? arena_text("its classes seem to be in %s, so name that folder", below.parent)
         : *below.parent ? "give each class a folder, or name a CSV list of the labels"
                         : "check the labels, and data.labels if they are a column";
-    return FOUND(of->is_for_pack ? DOUBTFUL : WRONG,
+    audit_report(of, of->purpose == AUDIT_TO_PACK ? DOUBTFUL : WRONG,
                  "%s has a single class, \"%s\", so every prediction would be right; %s", of->path,
                  of->data->class_names.items[class], remedy);
 }
@@ -133,8 +129,8 @@ static int count_shared(const Strings *these, const Strings *those) {
 
 /* `below` has the subfolders of each class. `train` is the class that may be the training split,
  * and `divided` counts the classes with subfolders, unless there are too many for splits. */
-static Finding judge_class(const AuditedSet *of, int class, const Subfolders *below, int train,
-                           int divided) {
+static void judge_class(AuditedSet *of, int class, const Subfolders *below, int train,
+                        int divided) {
     const Strings *names = &of->data->class_names, *own = &below[class].names;
     const char *parent = below[class].parent;
     SplitName name = split_name(names->items[class]);
@@ -143,27 +139,27 @@ static Finding judge_class(const AuditedSet *of, int class, const Subfolders *be
     /* Only a name makes this certain, as cat/indoor and dog/indoor are correct. */
     bool is_certain = is_held_out || are_two_splits(split_name(names->items[train]), name);
     if (shared >= 2 && 2 * shared > own->count)
-        return FOUND(is_certain ? WRONG : DOUBTFUL,
+        audit_report(of, is_certain ? WRONG : DOUBTFUL,
                      "%s and %s are read as classes, but both hold the same %d folders, such "
                      "as \"%s\", as the splits of a data set do; for splits, set "
                      "data.train=%s data.val=%s" IF_THEY_ARE_CLASSES,
                      below[train].parent, parent, shared, below[train].names.items[0],
                      below[train].parent, parent);
-    if (is_held_out)
-        return FOUND(holds_classes ? WRONG : DOUBTFUL,
+    else if (is_held_out)
+        audit_report(of, holds_classes ? WRONG : DOUBTFUL,
                      "\"%s\" in %s is read as a class, with %.0f images; if it is a split, move it "
                      "out and name it in data.val" IF_THEY_ARE_CLASSES,
                      name.name, of->path, of->set->class_sizes[class]);
-    if (holds_classes && divided == 1 && !below[class].has_own_images)
-        return FOUND(WRONG,
+    else if (holds_classes && divided == 1 && !below[class].has_own_images)
+        audit_report(of, WRONG,
                      "%s is read as one class, but it holds the classes again, such as \"%s\"; "
                      "set data.train=%s, or move it out" IF_THEY_ARE_CLASSES,
                      parent, own->items[0], parent);
-    return NOTHING_FOUND;
 }
 
-/* The worst finding on any class. Among equals, a validation split's suggests the best keys. */
-static Finding judge_classes(const AuditedSet *of) {
+void splits_read_as_classes(AuditedSet *of) {
+    if (of->data->config->classes.count || of->data->config->segments)
+        return;
     char *const *names = of->data->class_names.items;
     const double *sizes = of->set->class_sizes;
     Subfolders *below = arena_allocate(of->data->classes, sizeof *below);
@@ -177,23 +173,15 @@ static Finding judge_classes(const AuditedSet *of) {
             ((is_named = sizes[c] && strcasestr(names[c], "train")) || sizes[c] > sizes[train]))
             train = c;
     }
-    Finding worst = NOTHING_FOUND;
-    for (int c = 0; c < of->data->classes; c++) {
-        Finding own = sizes[c] ? judge_class(of, c, below, train, divided) : NOTHING_FOUND;
-        if (own.verdict + (split_name(names[c]).role == VALIDATION) > worst.verdict)
-            worst = own;
-    }
-    return worst;
-}
-
-Finding splits_read_as_classes(const AuditedSet *of) {
-    if (of->data->config->classes.count || of->data->config->segments)
-        return NOTHING_FOUND;
-    Finding finding = judge_classes(of);
+    for (int pass = 0; pass < 2;
+         pass++) /* a validation split first, as it suggests the best keys */
+        for (int c = 0; c < of->data->classes; c++)
+            if (sizes[c] && pass == (split_name(names[c]).role != VALIDATION))
+                judge_class(of, c, below, train, divided);
     SplitName a, b;
-    if (finding.verdict != WRONG && find_two_splits(&of->data->class_names, &a, &b))
-        return FOUND(
-            WRONG,
+    if (find_two_splits(&of->data->class_names, &a, &b))
+        audit_report(
+            of, WRONG,
             "\"%s\" and \"%s\" in %s are read as classes, but are named like splits; "
             "%s" IF_THEY_ARE_CLASSES,
             a.name, b.name, of->path,
@@ -201,12 +189,11 @@ Finding splits_read_as_classes(const AuditedSet *of) {
                 ? "name the training images alone in data.train, and the others in data.val"
                 : "name the labels with data.labels");
     /* With cat/train beside cat/test, the test images would be trained on. */
-    Subfolders below = subfolders_of_class(of->set, of->set->labels[0]);
-    if (finding.verdict != WRONG && find_two_splits(&below.names, &a, &b) && a.role == TRAINING)
-        return FOUND(WRONG,
+    Subfolders first = subfolders_of_class(of->set, of->set->labels[0]);
+    if (find_two_splits(&first.names, &a, &b) && a.role == TRAINING)
+        audit_report(of, WRONG,
                      "%s holds \"%s\" and \"%s\", and both would be trained on; give each split "
                      "a folder of classes, for data.train and data.val. To train on both, list "
                      "the classes in data.classes",
-                     below.parent, a.name, b.name);
-    return finding;
+                     first.parent, a.name, b.name);
 }

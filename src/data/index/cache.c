@@ -112,7 +112,7 @@ void cache_offer(Cache *cache, Source *source, int index, const Image *image) {
     SCOPED(image_free) Image smaller = {0};
     if (image_bytes(&kept) < image_bytes(image))
         smaller = image_resize(image, kept.shape.height, kept.shape.width,
-                               config_fit(source->config).interpolation);
+                               source_fit(source).interpolation);
     memcpy(room, smaller.samples ? smaller.samples : image->samples, image_bytes(&kept));
     shelf->places[index] = (uintptr_t)room - (uintptr_t)shelf;
 }
@@ -135,23 +135,23 @@ void fetched_free(Fetched *fetched) {
 
 void fetched_replace(Fetched *fetched, Image changed) {
     free(fetched->owned);
-    fetched->image = changed;
-    fetched->owned = changed.samples;
+    *fetched = (Fetched){changed, changed.samples};
 }
 
-static void look_up(const Source *source, int index, Image *image) {
-    void *samples = samples_of(source, index);
-    if (!samples)
-        return;
-    *image =
-        kept_form(source, &(Image){source->facts[index].shape, source->facts[index].type, NULL});
-    image->samples = samples;
+/* An example that was shrunk serves only that size. For another, it starts from its own pixels. */
+static bool look_up(const Source *source, int index, Shape size, Image *image) {
+    const Facts *facts = &source->facts[index];
+    Image kept = kept_form(source, &(Image){facts->shape, facts->type, NULL});
+    if (same_size(kept.shape, size) || same_size(kept.shape, facts->shape))
+        kept.samples = samples_of(source, index);
+    *image = kept.samples ? kept : *image;
+    return kept.samples;
 }
 
-Status cache_fetch(Cache *cache, Source *source, int index, Fetched *fetched, Error *error) {
+Status cache_fetch_sized(Cache *cache, Source *source, int index, Shape size, Fetched *fetched,
+                         Error *error) {
     Image *image = &fetched->image;
-    look_up(source, index, image);
-    if (!image->samples) {
+    if (!look_up(source, index, size, image)) {
         TRY(source_read(source, index, image, error));
         fetched->owned = image->samples;
         Facts facts = facts_of(image); /* HDF5 reads a truncated file as zeros */
@@ -160,13 +160,17 @@ Status cache_fetch(Cache *cache, Source *source, int index, Fetched *fetched, Er
                                "it has changed since the start, or differs between the hosts; "
                                "restore it and run again");
         cache_offer(cache, source, index, image);
-        look_up(source, index, image);
+        look_up(source, index, size, image);
     }
-    Shape shape = resized(source, image->shape);
-    if (!same_size(shape, image->shape))
-        fetched_replace(fetched, image_resize(image, shape.height, shape.width,
-                                              config_fit(source->config).interpolation));
+    if (!same_size(size, image->shape))
+        fetched_replace(fetched, image_resize(image, size.height, size.width,
+                                              source_fit(source).interpolation));
     return STATUS_OK;
+}
+
+Status cache_fetch(Cache *cache, Source *source, int index, Fetched *fetched, Error *error) {
+    Shape size = resized(source, source->facts[index].shape);
+    return cache_fetch_sized(cache, source, index, size, fetched, error);
 }
 
 Status cache_fetch_centred(const Data *data, const Dataset *set, int example, Fetched *fetched,

@@ -27,10 +27,12 @@ typedef struct {
 void fetched_replace(Fetched *fetched, Image changed); /* which it then owns */
 void fetched_free(Fetched *fetched);
 
-/* Keeps a copy if there is room, shrunk to data.resize. Any thread may call these two. */
+/* Keeps a copy if there is room, shrunk to data.resize. Any thread may call these. */
 void cache_offer(Cache *cache, Source *source, int index, const Image *image);
-/* The example, brought to data.resize. `fetched` starts zeroed. */
+/* The example, brought to data.resize or to another size. `fetched` starts zeroed. */
 Status cache_fetch(Cache *cache, Source *source, int index, Fetched *fetched, Error *error);
+Status cache_fetch_sized(Cache *cache, Source *source, int index, Shape size, Fetched *fetched,
+                         Error *error);
 /* The same for an example of a set, as evaluation takes it: with the channels of data->shape, and
  * for classification cropped at its centre to that size. */
 Status cache_fetch_centred(const Data *data, const Dataset *set, int example, Fetched *fetched,

@@ -27,7 +27,7 @@ static void name_by_folder(Strings *names, const Data *data, const Dataset *set)
         const char *class = source->masks || source->targets.samples
                                 ? NULL
                                 : data->class_names.items[set->labels[i]];
-        const char *path = source->files.items[set->members[i]];
+        const char *path = path_at(set, i);
         if (source->format == &tar_format) /* a shard is no group */
             root = member_of(path)->inner + source->archives.members->wrapper;
         const char *inside = below_class(path + root, class, source->format == &folder_format);
@@ -84,7 +84,7 @@ static Status name_by_pattern(Strings *names, const Dataset *set, const char *pa
             pattern);
     size_t root = root_length(set->source);
     for (int i = 0; i < set->count; i++) {
-        const char *whole = set->source->files.items[set->members[i]];
+        const char *whole = path_at(set, i);
         const char *path = regexec(&regex, whole + root, 0, NULL, 0) == 0 ? whole + root : whole;
         regmatch_t match[2];
         if (regexec(&regex, path, 2, match, 0) != 0 || match[1].rm_eo <= match[1].rm_so)
@@ -97,8 +97,7 @@ static Status name_by_pattern(Strings *names, const Dataset *set, const char *pa
     return STATUS_OK;
 }
 
-Status groups_find(Strings *groups, const Data *data, Error *error) {
-    const Dataset *set = &data->train;
+Status groups_find(Strings *groups, const Data *data, const Dataset *set, Error *error) {
     Source *source = set->source;
     const char *by = data->config->group_by;
     if (by && strcmp(by, "none") == 0)
@@ -133,20 +132,13 @@ Status groups_find(Strings *groups, const Data *data, Error *error) {
                      by_folder ? "folders below its classes" : arena_text("column \"%s\"", by));
 }
 
-void groups_mark_val(Data *data, const DataRequest *request) {
+Status groups_mark(const Data *data, const Dataset *set, const char **first, Error *error) {
     SCOPED(strings_free) Strings groups = {0};
-    Data as_training = *data;
-    as_training.train = data->val;
-    Error reason;
-    if (!source_needs_labels(data->val.source))
-        return;
-    if (groups_find(&groups, &as_training, &reason) != STATUS_OK) {
-        strings_free(&groups);
-        if (request->audit != AUDIT_NONE && !data->config->audited)
-            notice("the score's interval takes each image by itself: %s", reason.message);
-    }
+    TRY(groups_find(&groups, data, set, error));
     for (int i = 0; i < groups.count; i++)
-        if (*groups.items[i])
-            identity_at(&data->val, i)->group =
-                hash_bytes(groups.items[i], strlen(groups.items[i]), 0);
+        if (*groups.items[i]) {
+            identity_at(set, i)->group = hash_bytes(groups.items[i], strlen(groups.items[i]), 0);
+            *first = *first ? *first : arena_text("%s", groups.items[i]);
+        }
+    return STATUS_OK;
 }

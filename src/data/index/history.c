@@ -58,25 +58,24 @@ static int find_choice(ChoiceNames *names, json_t *json, const char *key) {
     return -1;
 }
 
-static bool parse_fit(Fit *fit, json_t *json) {
-    int filter = find_choice(interpolation_names, json, "interpolation");
-    int rounding = find_choice(crop_rounding_names, json, "crop_rounding");
-    *fit = (Fit){.interpolation = filter, .crop_rounding = rounding};
-    return filter >= 0 && rounding >= 0 &&
-           parse_size(&fit->resize, json_object_get(json, "resize")) &&
-           parse_size(&fit->size, json_object_get(json, "size"));
-}
-
 static bool parse_packing(Packing *packing, json_t *json) {
-    json_t *steps = json_object_get(json, "steps"),
-           *turns = json_object_get(json, "exif_orientation");
-    int background = find_choice(background_names, json, "background");
-    *packing = (Packing){.background = background, .ignores_exif = json_is_false(turns)};
-    for (size_t i = 0; i < json_array_size(steps); i++)
-        if (i == MAX_PACKINGS ||
-            !parse_fit(&packing->fits[packing->count++], json_array_get(steps, i)))
+    json_t *steps, *step;
+    int turns, background = find_choice(background_names, json, "background");
+    if (json_unpack(json, "{s:o, s:b}", "steps", &steps, "exif_orientation", &turns) != 0 ||
+        background < 0 || json_array_size(steps) > MAX_PACKINGS)
+        return false;
+    *packing = (Packing){.background = background, .ignores_exif = !turns};
+    while ((step = json_array_get(steps, packing->count))) {
+        int filter = find_choice(interpolation_names, step, "interpolation");
+        int rounding = find_choice(crop_rounding_names, step, "crop_rounding");
+        Fit *fit = &packing->fits[packing->count++];
+        *fit = (Fit){.interpolation = filter, .crop_rounding = rounding};
+        if (filter < 0 || rounding < 0 ||
+            !parse_size(&fit->resize, json_object_get(step, "resize")) ||
+            !parse_size(&fit->size, json_object_get(step, "size")))
             return false;
-    return steps && background >= 0 && json_is_boolean(turns);
+    }
+    return true;
 }
 
 static bool parse_palette(MaskPalette *palette, json_t *pairs) {

@@ -143,10 +143,3 @@ void image_sketch(const Image *image, Sketch views[VIEWS]) {
         sketch_cells(cells, &views[view]);
     }
 }
-
-int sketch_distance(const Sketch *a, const Sketch *b) {
-    int distance = 0;
-    for (int i = 0; i < SKETCH_WORDS; i++)
-        distance += __builtin_popcountll(a->words[i] ^ b->words[i]);
-    return distance;
-}

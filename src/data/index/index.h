@@ -25,10 +25,21 @@ typedef struct Identity {
 
 uint64_t image_hash(const Image *image);
 void image_sketch(const Image *image, Sketch views[VIEWS]); /* which start zeroed */
-int sketch_distance(const Sketch *a, const Sketch *b);
 
 static inline Identity *identity_at(const Dataset *set, int example) {
     return &set->source->identities[set->members[example]];
+}
+
+static inline const Facts *facts_at(const Dataset *set, int example) {
+    return &set->source->facts[set->members[example]];
+}
+
+static inline const Traits *traits_at(const Dataset *set, int example) {
+    return &set->source->traits[set->members[example]];
+}
+
+static inline char *path_at(const Dataset *set, int example) {
+    return set->source->files.items[set->members[example]];
 }
 
 /* Reads every example once, so that bad data is found before training starts. Fills in the facts,
@@ -50,16 +61,15 @@ Status data_share(Data *data, Error *error);
 
 /* Takes the marked examples out of a set, and makes them the set `to` unless that is NULL. */
 void dataset_remove(Dataset *set, const bool *marks, Dataset *to);
-uint32_t dataset_fingerprint(const Dataset *set);
+int *class_counts(const Dataset *set); /* up to its highest label, in the arena */
 Hashes dataset_hashes(const Dataset *set);
 int dataset_count_among(const Dataset *set, const Hashes *hashes);
 
-/* data.group_by: appends the group of each training example, or "" for one in no group; nothing if
- * there are no groups. Sets the source's group_column. */
-Status groups_find(Strings *groups, const Data *data, Error *error);
-
-/* Gives the identities of a separate data.val their groups, if it has any, for the intervals. */
-void groups_mark_val(Data *data, const DataRequest *request);
+/* data.group_by: appends the group of each example, or "" for one in no group; nothing if there are
+ * no groups. Sets the source's group_column. */
+Status groups_find(Strings *groups, const Data *data, const Dataset *set, Error *error);
+/* Gives the identities their groups, and `first` the name of the first, if there is any. */
+Status groups_mark(const Data *data, const Dataset *set, const char **first, Error *error);
 
 /* A unit stays on one side of a split: a group, with every copy and near-copy of its images. */
 typedef struct {
@@ -74,10 +84,6 @@ typedef struct {
 
 /* The identities must have their groups. Its time grows with the set's size, not the square. */
 Units units_find(const Dataset *set, bool joins_near_copies);
-
-/* The fold of each example, for the caller to free. No fold gets all of a class. */
-enum { NO_FOLD = -1 };
-int *folds_deal(const Dataset *set, const Place *queue, int folds);
 
 /* Both move the held-out part of data->train into data->val. The first takes whole units that the
  * model has not trained on, after the scan; the second single examples, for a run before 0.3. */

@@ -17,6 +17,13 @@ void dataset_remove(Dataset *set, const bool *marks, Dataset *to) {
     }
 }
 
+int *class_counts(const Dataset *set) {
+    int *counts = arena_allocate(count_classes(set->labels, set->count), sizeof *counts);
+    for (int i = 0; i < set->count; i++)
+        counts[set->labels[i]]++;
+    return counts;
+}
+
 Hashes dataset_hashes(const Dataset *set) {
     uint64_t *values = allocate(set->count, sizeof *values);
     for (int i = 0; i < set->count; i++)
@@ -31,25 +38,23 @@ int dataset_count_among(const Dataset *set, const Hashes *hashes) {
     return count;
 }
 
-/* For the caller to free. */
-static bool *mark_among(const Dataset *set, const Hashes *hashes) {
-    bool *marks = allocate(set->count, sizeof *marks);
+static void release_hashes(Hashes *hashes) {
+    free(hashes->values);
+}
+
+static void remove_among(Dataset *set, const Hashes *hashes) {
+    TEMPORARY bool *marks = allocate(set->count, sizeof *marks);
     for (int i = 0; i < set->count; i++)
         marks[i] = hashes_contain(hashes, identity_at(set, i)->hash);
-    return marks;
+    dataset_remove(set, marks, NULL);
 }
 
 static Status leave_out_of_training(Data *data, bool trains, Error *error) {
     Dataset *train = &data->train;
-    int count = train->count;
-    Hashes val = dataset_hashes(&data->val);
-    TEMPORARY bool *is_in_val = mark_among(train, &val);
-    free(val.values);
-    TEMPORARY bool *remains = allocate(count_classes(train->labels, count), sizeof *remains);
-    for (int i = 0; i < count; i++)
-        remains[train->labels[i]] |= !is_in_val[i];
+    int count = train->count, *left = class_counts(train);
+    SCOPED(release_hashes) Hashes val = dataset_hashes(&data->val);
     for (int i = 0; i < count; i++) {
-        if (remains[train->labels[i]])
+        if (!hashes_contain(&val, identity_at(train, i)->hash) || --left[train->labels[i]])
             continue;
         if (!trains)
             return STATUS_OK;
@@ -62,7 +67,7 @@ static Status leave_out_of_training(Data *data, bool trains, Error *error) {
                          "name other images in data.val, or hold some out with data.val_fraction",
                          class, train->source->path, data->val.source->path);
     }
-    dataset_remove(train, is_in_val, NULL);
+    remove_among(train, &val);
     if (trains && !data->config->audited)
         notice("%d of the %d validation images %s also in %s, so training leaves out %d of its %d",
                data->seen_in_train, data->val.count, data->seen_in_train == 1 ? "is" : "are",
@@ -73,8 +78,7 @@ static Status leave_out_of_training(Data *data, bool trains, Error *error) {
 Status separate_sets(Data *data, const DataRequest *request, Error *error) {
     bool trains = request->audit != AUDIT_TO_SCORE, audited = data->config->audited;
     int count = data->val.count;
-    if (!count || data->config->ignore_val_labels)
-        return STATUS_OK;
+    SCOPED(release_hashes)
     Hashes train = dataset_hashes(&data->train), val = dataset_hashes(&data->val);
     bool are_same_set =
         train.count == val.count && dataset_count_among(&data->val, &train) == count;
@@ -84,16 +88,13 @@ Status separate_sets(Data *data, const DataRequest *request, Error *error) {
         notice("all %d validation images are training images, so their score is a training score",
                count);
     if (!data->is_training_score && data->seen_by_model) {
-        TEMPORARY bool *is_seen = mark_among(&data->val, &request->trained_on);
-        dataset_remove(&data->val, is_seen, NULL);
+        remove_among(&data->val, &request->trained_on);
         if (!(trains && audited))
             notice("the model has trained on %d of the %d images of %s, so the scores leave %s out",
                    data->seen_by_model, count, data->val.source->path,
                    data->seen_by_model == 1 ? "it" : "them");
     }
     data->seen_in_train = dataset_count_among(&data->val, &train);
-    free(val.values);
-    free(train.values);
     if (!data->seen_in_train || data->is_training_score ||
         legacy(request->began_with)->keeps_overlap)
         return STATUS_OK;

@@ -2,7 +2,6 @@
 #include "base/process.h"
 #include "data/decode/decode.h"
 #include "data/index/index.h"
-#include "data/labels/targets.h"
 
 #include <errno.h>
 #include <math.h>
@@ -44,21 +43,8 @@ static Traits traits_of(const Image *image, Dropped dropped) {
     const uint8_t *bytes = image->samples;
     size_t length = image_bytes(image), pixel = image->shape.channels * sample_bytes(image->type);
     bool is_blank = length > pixel && memcmp(bytes, bytes + pixel, length - pixel) == 0;
-    if (image->type == SAMPLE_U8)
-        return (Traits){0, 1, .is_blank = is_blank, .dropped = dropped};
-    size_t size = (size_t)image->shape.width * image->shape.channels;
-    TEMPORARY double *row = allocate(size, sizeof *row);
-    double low = INFINITY, high = -INFINITY, white = sample_white(image->type);
-    for (int y = 0; y < image->shape.height; y++) {
-        image_get_row(image, y, row);
-#pragma omp simd reduction(min : low) reduction(max : high)
-        for (size_t i = 0; i < size; i++) {
-            low = row[i] < low ? row[i] : low;
-            high = row[i] > high ? row[i] : high;
-        }
-    }
-    return (Traits){(float)(low / white), (float)(high / white), .is_blank = is_blank,
-                    .dropped = dropped};
+    Ends ends = image->type == SAMPLE_U8 ? (Ends){0, 1} : image_ends(image, 0, 1);
+    return (Traits){(float)ends.low, (float)ends.high, .is_blank = is_blank, .dropped = dropped};
 }
 
 static void record(const Scan *scan, int index, const Image *image, Dropped dropped) {
@@ -76,37 +62,33 @@ static void record(const Scan *scan, int index, const Image *image, Dropped drop
         image_sketch(image, source->identities[index].views);
 }
 
-/* Returns whether it has found anything new. */
-static bool scan_file(const Scan *scan, int index) {
+static void scan_file(const Scan *scan, int index) {
     Source *source = scan->source;
-    Decoded decoded = {0};
+    SCOPED(decoded_free) Decoded decoded = {0};
     const char *path = source->files.items[index];
     if (are_known(source, path, index, index + 1))
-        return false;
+        return;
     if ((source->images
              ? source_read(source, index, &decoded.image, &(Error){0})
-             : image_file_decode(path, source->config, &decoded, &(Error){0})) == STATUS_OK)
+             : image_file_decode(path, source->config, &decoded, &(Error){0})) == STATUS_OK) {
         record(scan, index, &decoded.image, decoded.dropped);
+#pragma omp atomic write
+        source->is_unlike_index = true;
+    }
     if (source->turns)
         source->turns[index] = orientation_turns(decoded.orientation) ? decoded.orientation : 0;
-    free(decoded.image.samples);
-    return source->facts[index].shape.channels;
 }
 
 static Status scan_files(const Scan *scan, Error *error) {
     TRY(cache_open(scan->cache, scan->source, &(bool){0}, error));
-    bool is_new = false;
     for (int first = scan->first; first < scan->end; first += FILES_AT_ONCE) {
         int end = min_int(first + FILES_AT_ONCE, scan->end);
-#pragma omp parallel for schedule(dynamic) reduction(|         \
-                                                     : is_new) \
-    num_threads(max_int(scan->request->threads, 1))
+#pragma omp parallel for schedule(dynamic) num_threads(max_int(scan->request->threads, 1))
         for (int i = first; i < end; i++)
-            is_new |= scan_file(scan, i);
+            scan_file(scan, i);
         data_progress(&scan->request->progress, "checking", end - scan->first,
                       scan->end - scan->first);
     }
-    scan->source->is_unlike_index |= is_new;
     return STATUS_OK;
 }
 
@@ -125,17 +107,6 @@ static Status spool(Source *source, const char *samples, size_t bytes, Error *er
                   "cannot write a temporary copy of %s: %s; raise run.cache_mb, or set TMPDIR to a "
                   "folder with room",
                   source->path, strerror(errno));
-}
-
-static Status record_block(const Scan *scan, int first, int count, char *samples, Error *error) {
-    Image image = scan->source->example;
-    for (int i = 0; i < count; i++) {
-        image.samples = samples + i * image_bytes(&image);
-        if (image_check_finite(&image, error) != STATUS_OK)
-            return source_blame(scan->source, first + i, error);
-        record(scan, first + i, &image, DROPPED_NOTHING);
-    }
-    return STATUS_OK;
 }
 
 static Status scan_array(const Scan *scan, Error *error) {
@@ -162,7 +133,13 @@ static Status scan_array(const Scan *scan, Error *error) {
         TRY(source_read_array(source, i, count, samples, error));
         if (spools)
             TRY(spool(source, samples, count * (size_t)bytes, error));
-        TRY(record_block(scan, i, count, samples, error));
+        for (int k = 0; k < count; k++) {
+            Image image = {source->example.shape, source->example.type,
+                           samples + k * (size_t)bytes};
+            if (image_check_finite(&image, error) != STATUS_OK)
+                return source_blame(source, i + k, error);
+            record(scan, i + k, &image, DROPPED_NOTHING);
+        }
         data_progress(&scan->request->progress, "checking", i + count - first, end - first);
     }
     cache->room += (int64_t)(block * bytes);
@@ -275,19 +252,4 @@ Status scan_source(Source *source, Cache *cache, const DataRequest *request, Err
     if (!scan.is_one_host)
         TRY(compare_other_shares(&scan, error));
     return scan_source(source->masks, cache, request, error);
-}
-
-uint32_t dataset_fingerprint(const Dataset *set) {
-    uint32_t crc = 0;
-    for (int i = 0; i < set->count; i++) {
-        crc = crc32_z(crc, (const Bytef *)&set->source->facts[set->members[i]], sizeof(Facts));
-        crc = crc32_z(crc, (const Bytef *)&set->labels[i], sizeof(int32_t));
-        if (set->source->targets.samples)
-            crc = crc32_z(crc, targets_of(set->source, set->members[i]),
-                          targets_row_bytes(set->source));
-        const Source *masks = set->source->masks;
-        if (masks && masks->facts)
-            crc = crc32_z(crc, (const Bytef *)&masks->facts[set->members[i]], sizeof(Facts));
-    }
-    return crc;
 }

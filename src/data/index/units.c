@@ -45,6 +45,13 @@ typedef struct {
     int example;
 } View;
 
+static int sketch_distance(const Sketch *a, const Sketch *b) {
+    int distance = 0;
+    for (int i = 0; i < SKETCH_WORDS; i++)
+        distance += __builtin_popcountll(a->words[i] ^ b->words[i]);
+    return distance;
+}
+
 /* Some bits of a sketch, other ones for each table. */
 static int bucket_of(const Sketch *sketch, const uint8_t *places, int bits) {
     int bucket = 0;
@@ -85,28 +92,12 @@ typedef struct {
     int room;           /* the size of the largest class that it touches */
 } Cluster;
 
-/* By each cluster's first example, for the caller to free. */
-static Cluster *measure_clusters(int *links, const Dataset *set, const int *candidates, int count) {
-    Cluster *clusters = allocate(set->count, sizeof *clusters);
-    TEMPORARY int *sizes = allocate(count_classes(set->labels, set->count), sizeof *sizes);
-    for (int i = 0; i < set->count; i++)
-        sizes[set->labels[i]]++;
-    for (int i = 0; i < count; i++)
-        clusters[first_of(links, candidates[i])].distinct++;
-    for (int i = 0; i < set->count; i++) {
-        Cluster *cluster = &clusters[first_of(links, i)];
-        cluster->size++;
-        cluster->room = max_int(cluster->room, sizes[set->labels[i]]);
-    }
-    return clusters;
-}
-
 /* A cluster of over ten different images, and over a tenth of its class, is a crowd. It is tried
  * again with a shorter reach. Returns how many images were in crowds. */
 static int join_near_copies(int *links, const Dataset *set, const Place *by_hash) {
     /* One of each exact copy, in an order that names and labels do not change. */
     TEMPORARY int *candidates = allocate(set->count, sizeof *candidates);
-    int count = 0, look_alikes = 0;
+    int count = 0, look_alikes = 0, *class_sizes = class_counts(set);
     for (const Place *at = by_hash; at < by_hash + set->count; at++)
         if (links[at->example] == at->example &&
             sketch_distance(identity_at(set, at->example)->views, &(Sketch){0}))
@@ -115,7 +106,14 @@ static int join_near_copies(int *links, const Dataset *set, const Place *by_hash
         TEMPORARY int *trial = allocate(set->count, sizeof *trial);
         memcpy(trial, links, set->count * sizeof *trial);
         join_near(trial, set, candidates, count, REACHES[r]);
-        TEMPORARY Cluster *clusters = measure_clusters(trial, set, candidates, count);
+        TEMPORARY Cluster *clusters = allocate(set->count, sizeof *clusters); /* at their firsts */
+        for (int i = 0; i < count; i++)
+            clusters[first_of(trial, candidates[i])].distinct++;
+        for (int i = 0; i < set->count; i++) {
+            Cluster *cluster = &clusters[first_of(trial, i)];
+            cluster->size++;
+            cluster->room = max_int(cluster->room, class_sizes[set->labels[i]]);
+        }
         int left = 0;
         for (int i = 0; i < count; i++) {
             int first = first_of(trial, candidates[i]);

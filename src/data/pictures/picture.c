@@ -1,11 +1,9 @@
 #include "data/pictures/picture.h"
 
-#include "base/memory.h"
+#include "base/temporary.h"
 #include "data/labels/masks/class_list.h"
 
 #include <math.h>
-#include <png.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { STRIPE = 3 };
@@ -57,12 +55,10 @@ Image picture_of_image(const Image *image, int channels, const DataConfig *confi
     Shape line = {1, image->shape.width, channels};
 #pragma omp parallel for
     for (int y = 0; y < image->shape.height; y++) {
-        Image row = image_crop(image, (Box){y, 0, 1, line.width});
-        real *input = allocate(shape_size(line), sizeof *input);
+        SCOPED(image_free) Image row = image_crop(image, (Box){y, 0, 1, line.width});
+        TEMPORARY real *input = allocate(shape_size(line), sizeof *input);
         image_normalise(input, channels, &row, config, false, false);
         picture_draw_input(pixel_at(&picture, y, 0), input, line, config);
-        free(input);
-        free(row.samples);
     }
     return picture;
 }
@@ -87,17 +83,4 @@ void picture_tint(Image *picture, const Image *labels, const Palette *palette) {
         for (int c = 0; colour && (colour[0] || colour[1] || colour[2]) && c < 3; c++)
             pixel[c] = (pixel[c] + colour[c]) / 2;
     }
-}
-
-void *picture_as_png(const Image *picture, size_t *size) {
-    png_image png = {.version = PNG_IMAGE_VERSION,
-                     .format = PNG_FORMAT_RGB,
-                     .height = picture->shape.height,
-                     .width = picture->shape.width};
-    *size = PNG_IMAGE_PNG_SIZE_MAX(png);
-    void *bytes = allocate(*size, 1);
-    if (png_image_write_to_memory(&png, bytes, size, false, picture->samples, 0, NULL))
-        return bytes;
-    free(bytes);
-    return NULL;
 }

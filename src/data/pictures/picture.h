@@ -28,15 +28,8 @@ static inline uint8_t *pixel_at(const Image *image, int y, int x) {
     return (uint8_t *)image->samples + 3 * ((size_t)y * image->shape.width + x);
 }
 
-/* A PNG file's bytes, for the caller to free; NULL if memory runs out. */
-void *picture_as_png(const Image *picture, size_t *size);
-
-/* preview.c */
-enum { PREVIEW_PAPER = 235 }; /* the grey of a sheet, in every release */
-enum { PREVIEW_ROWS = 24 };
-
-/* Writes a PNG file of the first examples in the epoch that `draw` describes: a row for each class,
- * or each beside its mask, below a legend. Of many classes it takes PREVIEW_ROWS, evenly spaced.
+/* preview.c. Writes a PNG file of the first examples in the epoch that `draw` describes: a row for
+ * each class, or each beside its mask, below a legend. Of many classes it takes 24, evenly spaced.
  * Appends the classes that have a row, or are in the legend. */
 Status data_preview(const Data *data, const Draw *draw, const char *path, Numbers *classes,
                     Error *error);
@@ -52,12 +45,13 @@ Status data_thumbnail(Thumbnail *thumbnail, const Data *data, const Dataset *set
                       int position, Error *error);
 void thumbnail_free(Thumbnail *thumbnail);
 
-/* prediction_file.c. The PNG files that `predict` writes. Each holds a note with the checksum of
- * its pixels, which tells it from a user's own file, and from a prediction that the user has
- * corrected. */
+/* png_file.c. A PNG file's bytes, for the caller to free; NULL if memory runs out. */
+void *picture_as_png(const Image *picture, size_t *size);
 
-/* Each class's value, or its number if `values` is empty. With a palette, or as 16-bit grey if a
- * palette cannot hold the largest. */
+/* The files that `predict` writes. Each holds a note with the checksum of its pixels, which tells
+ * it from a user's own file, and from a prediction that the user has corrected.
+ * A mask has each class's value, or its number if `values` is empty. With a palette, or as 16-bit
+ * grey if a palette cannot hold the largest. */
 Status prediction_write_mask(const char *path, const Image *labels, const Palette *palette,
                              const Numbers *values, Error *error);
 Status prediction_write_picture(const char *path, const Image *picture, Error *error);

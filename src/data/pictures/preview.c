@@ -1,20 +1,37 @@
 /* A sheet of training examples as the net gets them. */
-#include "base/arena.h"
-#include "base/memory.h"
+#include "data/decode/decode.h"
 #include "data/labels/class_names.h"
 #include "data/labels/targets.h"
+#include "data/output_kinds.h"
 #include "data/pictures/picture.h"
-#include "io/files.h"
-
-#include <stdlib.h>
-#include <string.h>
 
 #include <stb_easy_font.h>
 
-enum { COLUMNS = 12, GAP = 4, SMALLEST_TILE = 64, LARGEST_TILE = 128, LARGEST_MASK_TILE = 256 };
+enum { PAPER = 235 }; /* the grey of a sheet, in every release */
+enum { MOST_ROWS = 24, COLUMNS = 12 };
+enum { GAP = 4, SMALLEST_TILE = 64, LARGEST_TILE = 128, LARGEST_MASK_TILE = 256 };
 enum { TEXT_SCALE = 2, TEXT_HEIGHT = 20, CAPTION_HEIGHT = GAP + TEXT_HEIGHT, CAPTION_WIDTH = 480 };
 /* A masked example has three tiles: the image, its mask, and one over the other. */
 enum { MASKED_EXAMPLES = 12, MASKED_IN_A_ROW = 2, VIEWS = 3, LEGEND_WIDTH = 190 };
+
+/* A sheet has no note in it. It is known by the chunks that libpng's simple writer gives it, which
+ * an editor would not keep, and by its margin of blank paper. */
+static bool is_preview(const char *path) {
+    enum { SECOND_CHUNK = 37, THIRD_CHUNK = 50 };
+    FileHead head = file_head(path);
+    SCOPED(image_free) Image sheet = {0};
+    if (memcmp(head.bytes + SECOND_CHUNK, "sRGB", 4) != 0 ||
+        memcmp(head.bytes + THIRD_CHUNK, "IDAT", 4) != 0 ||
+        image_file_read(path, &(DataConfig){0}, &sheet, &(Error){0}) != STATUS_OK)
+        return false;
+    size_t row = image_bytes(&sheet) / sheet.shape.height;
+    for (size_t i = 0; i < image_bytes(&sheet); i += i < row ? 1 : row) /* the top, then the left */
+        if (((const uint8_t *)sheet.samples)[i] != PAPER)
+            return false;
+    return true;
+}
+
+const OutputKind PREVIEW_OUTPUT = {"a preview", is_preview};
 
 /* A small image is enlarged by a whole factor, and a large one shrunk. */
 static Shape tile_shape(const Data *data, Shape image) {
@@ -30,7 +47,7 @@ Status data_thumbnail(Thumbnail *thumbnail, const Data *data, const Dataset *set
                       int position, Error *error) {
     Shape shape = data_shape_at(data, set, draw, position), tile = tile_shape(data, shape);
     int height = min_int(tile.height, shape.height), width = min_int(tile.width, shape.width);
-    real *input = allocate(shape_size(shape), sizeof *input);
+    TEMPORARY real *input = allocate(shape_size(shape), sizeof *input);
     Target target = {0};
     Status status = data_load(data, set, draw, &position, 1, input, &target, error);
     SCOPED(image_free) Image whole = image_create((Shape){shape.height, shape.width, 3}, SAMPLE_U8);
@@ -41,7 +58,6 @@ Status data_thumbnail(Thumbnail *thumbnail, const Data *data, const Dataset *set
         thumbnail->labels = image_resize_nearest(
             &(Image){{target.height, target.width, 1}, SAMPLE_U16, target.mask}, height, width);
     targets_release(&target, 1);
-    free(input);
     return status;
 }
 
@@ -52,7 +68,7 @@ void thumbnail_free(Thumbnail *thumbnail) {
 
 static Image blank_sheet(int height, int width) {
     Image sheet = image_create((Shape){height, width, 3}, SAMPLE_U8);
-    memset(sheet.samples, PREVIEW_PAPER, image_bytes(&sheet));
+    memset(sheet.samples, PAPER, image_bytes(&sheet));
     return sheet;
 }
 
@@ -168,7 +184,7 @@ Status data_preview(const Data *data, const Draw *draw, const char *path, Number
     for (int c = 0; c < data->classes; c++)
         if (data->train.class_sizes[c] > 0)
             numbers_append(&present, c);
-    for (int row = 0, rows = min_int(present.count, PREVIEW_ROWS); row < rows; row++)
+    for (int row = 0, rows = min_int(present.count, MOST_ROWS); row < rows; row++)
         numbers_append(classes, present.values[share_start(present.count, row, rows)]);
     SCOPED(image_free) Image sheet = {0};
     TRY((data->config->segments ? draw_with_masks : draw_by_class)(&sheet, data, draw, classes,

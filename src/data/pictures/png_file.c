@@ -1,7 +1,6 @@
-#include "data/pictures/picture.h"
-
-#include "base/arena.h"
+#include "base/temporary.h"
 #include "data/decode/decode.h"
+#include "data/pictures/picture.h"
 #include "io/files.h"
 
 #include <png.h>
@@ -10,14 +9,15 @@
 
 #define NOTE_START "Predicted by Cohort; CRC-32 "
 
-enum { NOTE_SIZE = 64 };
-
-static char *note_on(const Image *image, char note[NOTE_SIZE]) {
-    snprintf(note, NOTE_SIZE, NOTE_START "%08lx", crc32_z(0, image->samples, image_bytes(image)));
+static ShortText note_on(const Image *image) {
+    ShortText note;
+    snprintf(note.text, sizeof note.text, NOTE_START "%08lx",
+             crc32_z(0, image->samples, image_bytes(image)));
     return note;
 }
 
-static bool encode(png_structp png, png_infop info, const Image *image, const Palette *palette) {
+static bool encode(png_structp png, png_infop info, const Image *image, const Palette *palette,
+                   char *note) {
     if (setjmp(png_jmpbuf(png)))
         return false;
     png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
@@ -29,12 +29,13 @@ static bool encode(png_structp png, png_infop info, const Image *image, const Pa
                  PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
     if (palette)
         png_set_PLTE(png, info, (png_const_colorp)palette->colours, palette->count);
-    if (image->shape.channels == 3) /* or writing a photo would take longer than segmenting it */
+    if (note &&
+        image->shape.channels == 3) /* or writing a photo would take longer than segmenting it */
         png_set_compression_level(png, Z_BEST_SPEED);
-    png_text note = {.compression = PNG_TEXT_COMPRESSION_NONE,
-                     .key = "Comment",
-                     .text = note_on(image, (char[NOTE_SIZE]){0})};
-    png_set_text(png, info, &note, 1);
+    if (note)
+        png_set_text(png, info, &(png_text){PNG_TEXT_COMPRESSION_NONE, "Comment", .text = note}, 1);
+    else /* which is how `preview` knows its own */
+        png_set_sRGB(png, info, PNG_sRGB_INTENT_PERCEPTUAL);
     png_write_info(png, info);
     if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
         png_set_swap(png);
@@ -45,26 +46,29 @@ static bool encode(png_structp png, png_infop info, const Image *image, const Pa
     return true;
 }
 
-/* errno has the cause. */
-static void give_up(png_structp png, png_const_charp cause) {
-    (void)cause;
-    png_longjmp(png, 1);
+static void *as_png(const Image *image, const Palette *palette, char *note, size_t *size) {
+    char *bytes = NULL;
+    FILE *file = open_memstream(&bytes, size);
+    png_structp png = png_create_write_struct(PNG_LIBPNG_VER_STRING, NULL, NULL, NULL);
+    png_infop info = png_create_info_struct(png);
+    png_init_io(png, file);
+    bool is_whole = file && info && encode(png, info, image, palette, note);
+    png_destroy_write_struct(&png, &info);
+    if (file && fclose(file) == 0 && is_whole)
+        return bytes;
+    free(bytes);
+    return NULL;
+}
+
+void *picture_as_png(const Image *picture, size_t *size) {
+    return as_png(picture, NULL, NULL, size);
 }
 
 static Status write_noted(const char *path, const Image *image, const Palette *palette,
                           Error *error) {
-    FILE *file;
-    TRY(file_create(path, &file, error));
-    png_structp png = png_create_write_struct(PNG_LIBPNG_VER_STRING, NULL, give_up, NULL);
-    png_infop info = png_create_info_struct(png);
-    png_init_io(png, file);
-    Status status =
-        info && encode(png, info, image, palette) ? STATUS_OK : file_cannot_write(path, error);
-    png_destroy_write_struct(&png, &info);
-    if (status == STATUS_OK)
-        return file_close(path, file, error);
-    fclose(file);
-    return file_commit(path, status, error);
+    size_t size;
+    TEMPORARY void *bytes = as_png(image, palette, note_on(image).text, &size);
+    return bytes ? file_write(path, bytes, size, error) : file_cannot_write(path, error);
 }
 
 static int value_of(int class, const Numbers *values) {
@@ -97,6 +101,6 @@ bool prediction_is_untouched(const char *path) {
     if (!memmem(head.bytes, sizeof head.bytes, NOTE_START, strlen(NOTE_START)) ||
         image_file_read(path, &(DataConfig){.keeps_indices = true}, &image, &(Error){0}))
         return false;
-    const char *note = note_on(&image, (char[NOTE_SIZE]){0});
-    return memmem(head.bytes, sizeof head.bytes, note, strlen(note)) != NULL;
+    ShortText note = note_on(&image);
+    return memmem(head.bytes, sizeof head.bytes, note.text, strlen(note.text)) != NULL;
 }
