@@ -28,7 +28,7 @@ from contenders import (  # noqa: E402
     Work,
     add_common_flags,
     cohort,
-    onnx_runtime,
+    onnx_runners,
     print_header,
     print_row,
     pytorch,
@@ -72,10 +72,15 @@ IN_EACH_PRECISION = {
 }
 
 INFERENCE = {
-    f"{precision}: ResNet-50, 224×224, inference on 8": Work(
-        "resnet50", 224, 8, precision=precision, inference=True
+    f"{precision}: {name}, inference on {batch}": Work(
+        arch, 224, batch, precision=precision, inference=True
     )
-    for precision in ("bf16", "fp32")
+    for name, arch, batches in (
+        ("ResNet-50", "resnet50", (8, 1)),
+        ("MobileNetV3-Large", "mobilenetv3_large_100", (1,)),
+    )
+    for batch in batches
+    for precision in ("fp32", "bf16")
 }
 
 THREADS = {"ResNet-18, 224×224, batch 1": Work("resnet18", 224, 1)}
@@ -170,13 +175,15 @@ def training(args: argparse.Namespace, table: dict[str, Work]) -> None:
 
 
 def inference(args: argparse.Namespace) -> None:
-    peers = ("eager", "compiled", "Ratio", "ONNX Runtime, fp32", "Ratio")
-    print_header("Inference, images a second", "Cohort", *peers)
+    peers = ("eager", "compiled", "Ratio", "ONNX Runtime, fp32", "Ratio", "OpenVINO", "Ratio")
+    print_header("Images a second", "Cohort", *peers)
     rows = chosen(args, INFERENCE)
     for name, work in rows.items():
-        with onnx_runtime(args, work) as turn:
-            cells, ours, (onnx,) = race(args, work, turn)
-        print_row(name, *cells, speed_text(onnx), ratio_text(ours, onnx))
+        with onnx_runners(args, work, "onnxruntime", "openvino") as turns:
+            cells, ours, others = race(args, work, *turns)
+        for theirs in others:
+            cells += [speed_text(theirs), ratio_text(ours, theirs)]
+        print_row(name, *cells)
     print_emulation_note(rows)
 
 
@@ -248,7 +255,7 @@ def main() -> None:
     parser.add_argument(
         "--eager-only", action="store_true", help="skip torch.compile, which is slow to start"
     )
-    add_common_flags(parser, rounds=5)
+    add_common_flags(parser, rounds=6)
     args = parser.parse_args()
     cpu = subprocess.check_output(["lscpu"], text=True).splitlines()
     facts = [" ".join(line.split()) for line in cpu if line.startswith(("Model", "CPU family"))]

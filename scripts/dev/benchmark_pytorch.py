@@ -81,6 +81,24 @@ def onnx_step(args: argparse.Namespace, images: Tensor) -> Callable[[], object]:
     return lambda: session.run(None, inputs)
 
 
+def openvino_step(args: argparse.Namespace, images: Tensor) -> Callable[[], object]:
+    # Importing its model converter, which is not needed here, would send usage statistics.
+    sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
+    import openvino
+
+    core = openvino.Core()
+    model = core.read_model(args.onnx)
+    model.reshape(list(images.shape))  # fixed shapes are its fastest
+    settings = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_NUM_THREADS": args.threads,
+        "INFERENCE_PRECISION_HINT": {"fp32": "f32", "bf16": "bf16"}[args.precision],
+    }
+    request = core.compile_model(model, "CPU", settings).create_infer_request()
+    request.set_input_tensor(openvino.Tensor(images.contiguous().numpy()))
+    return lambda: request.infer(share_outputs=True)
+
+
 def autocast(args: argparse.Namespace) -> torch.autocast:
     return torch.autocast("cpu", torch.bfloat16, enabled=args.precision == "bf16")
 
@@ -102,7 +120,7 @@ def inference_step(
 def make_step(args: argparse.Namespace) -> Callable[[], object]:
     images = torch.randn(args.batch, 3, args.size, args.width).to(memory_format=torch.channels_last)
     if args.onnx:
-        return onnx_step(args, images)
+        return (openvino_step if args.mode == "openvino" else onnx_step)(args, images)
     norm = group_norm if args.norm == "group" else nn.BatchNorm2d
     model = make_unet(args) if args.unet else make_model(args.arch, norm)
     if args.inference:
@@ -151,7 +169,7 @@ def main() -> None:
     parser.add_argument("--precision", choices=("fp32", "bf16"), default="fp32")
     parser.add_argument("--inference", action="store_true")
     parser.add_argument("--unet", action="store_true")
-    parser.add_argument("--onnx", help="a model for ONNX Runtime to run in PyTorch's place")
+    parser.add_argument("--onnx", help="a model for the modes onnxruntime and openvino")
     args = parser.parse_args()
     torch.set_flush_denormal(True)
     torch.set_num_threads(args.threads)

@@ -9,7 +9,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -68,7 +68,7 @@ class Work:
 def add_common_flags(parser: argparse.ArgumentParser, rounds: int) -> None:
     parser.add_argument("--cohort", default=str(HERE.parents[1] / "build/cohort"))
     parser.add_argument("--rounds", type=int, default=rounds)
-    parser.add_argument("--seconds", type=float, default=1, help="of a turn")
+    parser.add_argument("--seconds", type=float, default=0.5, help="of a turn")
 
 
 def config_of(work: Work) -> list[str]:
@@ -168,19 +168,34 @@ def pytorch(
 
 
 @contextmanager
-def onnx_runtime(args: argparse.Namespace, work: Work) -> Iterator[Turn]:
-    """It runs Cohort's own export, which is float32."""
-    with tempfile.TemporaryDirectory() as folder:
-        keys = ("train.steps=1", "optim.lr=0", "batch.per_device=2", f"run.dir={folder}/run")
-        output_of([args.cohort, "train", *config_of(work), *keys])
+def onnx_runners(args: argparse.Namespace, work: Work, *modes: str) -> Iterator[list[Turn]]:
+    """They run Cohort's own export, which is float32. OpenVINO converts it for bf16."""
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        keys = ("train.steps=1", "optim.lr=0", f"run.dir={folder}/run")
+        output_of([args.cohort, "train", *config_of(replace(work, batch=2)), *keys])
         output_of([args.cohort, "export", f"{folder}/run/checkpoint.h5", f"{folder}/model.onnx"])
-        with pytorch(args, work, "eager", KEEP_MEMORY, f"--onnx={folder}/model.onnx") as turn:
-            yield turn
+        model = f"--onnx={folder}/model.onnx"
+        yield [stack.enter_context(pytorch(args, work, mode, KEEP_MEMORY, model)) for mode in modes]
+
+
+def repeats(speeds: list[list[float]]) -> bool:
+    """Whether the earlier and the later half of the rounds give the same ratios, within 5%."""
+    half = len(speeds) // 2
+    for other in range(1, len(speeds[0])):
+        ratios = [own[other] / own[0] for own in speeds]
+        if abs(statistics.median(ratios[:half]) / statistics.median(ratios[half:]) - 1) > 0.05:
+            return False
+    return True
 
 
 def take_turns(rounds: int, contenders: list[tuple[Work, Turn]]) -> list[list[float]]:
-    """Each contender's images a second, in each round."""
-    speeds = [[work.images / turn()["seconds"] for work, turn in contenders] for _ in range(rounds)]
+    """Each contender's images a second, in each round. If the result does not repeat, there are
+    up to four times as many rounds."""
+    speeds: list[list[float]] = []
+    while len(speeds) < rounds or (1 < len(speeds) < 4 * rounds and not repeats(speeds)):
+        speeds.append([work.images / turn()["seconds"] for work, turn in contenders])
+    if len(speeds) > 1 and not repeats(speeds):
+        print("The next row did not repeat within 5%: is the machine busy?", file=sys.stderr)
     return [list(own) for own in zip(*speeds, strict=True)]
 
 
