@@ -22,8 +22,7 @@ const Legacy *legacy(Release release) {
         .may_read_as_0_1 = true,
         .takes_only_tensors = true,
         .has_no_history = true,
-        .bundles_depthwise = true,
-        .splits_one_way = true,
+        .rounds_as_before = true,
         .sums_ignore_hosts = true,
         .average_keeps_start = true,
     };

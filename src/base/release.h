@@ -27,8 +27,7 @@ typedef struct {
     /* The model. */
     bool takes_only_tensors; /* model.init gives no groups, eps, preprocessing or class order */
     bool has_no_history;     /* nothing records which images it saw, or how they were packed */
-    bool bundles_depthwise; /* a narrow ResNeXt's depthwise convolutions round as other groups do */
-    bool splits_one_way;    /* threads share a convolution by rows or by panels, never by both */
+    bool rounds_as_before; /* the later kernels, and ways of sharing among threads, are not used */
     bool average_keeps_start; /* the moving average includes the initial weights */
     bool sums_ignore_hosts;   /* ranks add up their values in MPI's order, not host by host */
 } Legacy;

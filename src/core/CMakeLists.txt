@@ -3,6 +3,7 @@ cohort_folder(core USES base LINKS PkgConfig::OPENBLAS)
 # Strict C11 would not fuse a multiply and an add, nor would a sqrt that sets errno be vectorised.
 set(CORE_OPTIONS -ffp-contract=fast -fno-math-errno $<$<NOT:$<BOOL:${COHORT_SANITIZE}>>:-O3>
   CACHE INTERNAL "")
+set(NEON_PAIRED -march=armv8.2-a+bf16 -DNEON -DBF16 -DPAIRS CACHE INTERNAL "")
 
 # Compiles kernels/vector once more, as the table NAME_kernels, with vectors of BYTES bytes.
 function(cohort_kernel_set target real name bytes)
@@ -22,7 +23,7 @@ function(cohort_kernel_sets target suffix name bytes)
   endif()
 endfunction()
 
-# Adds the AVX2 and AVX-512 sets to TARGET. Further arguments are compiler options.
+# Adds the AVX2, AVX-512 and AMX sets to TARGET. Further arguments are compiler options.
 function(cohort_x86_kernel_sets target suffix)
   if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     return()
@@ -32,6 +33,7 @@ function(cohort_x86_kernel_sets target suffix)
   cohort_kernel_sets(${target} "${suffix}" avx512 64 ${avx512})
   if(NOT suffix)
     cohort_kernel_set(${target} real avx512_paired 64 ${avx512} -mavx512bf16 -DBF16 -DPAIRS)
+    cohort_kernel_set(${target} real amx 64 ${avx512} -mavx512bf16 -DBF16 -DPAIRS -DAMX)
   endif()
 endfunction()
 
@@ -40,4 +42,10 @@ foreach(suffix "" -f64)
   cohort_kernel_sets(core${suffix} "${suffix}" portable 16)
   # Sanitizers would make the long tests far too slow. tests/sanitizers checks copies of these sets.
   cohort_x86_kernel_sets(core${suffix} "${suffix}" -fno-sanitize=all $<$<BOOL:${COHORT_SANITIZE}>:-O3>)
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+    cohort_kernel_sets(core${suffix} "${suffix}" neon 16 -DNEON)
+    if(NOT suffix)
+      cohort_kernel_set(core real neon_paired 16 ${NEON_PAIRED})
+    endif()
+  endif()
 endforeach()

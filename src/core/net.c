@@ -49,10 +49,10 @@ void net_free(Net *net) {
     *net = (Net){0};
 }
 
-int net_count_readers(const Layer *layer) {
+int net_count_readers_after(const Layer *layer, const Layer *after) {
     const Net *net = layer->net;
     int readers = 0;
-    for (int i = layer->index + 1; i < net->count; i++)
+    for (int i = after->index + 1; i < net->count; i++)
         for (int n = 0; n < net->layers[i]->input_count; n++)
             readers += net->layers[i]->inputs[n].layer == layer;
     return readers;

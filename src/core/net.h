@@ -132,6 +132,7 @@ struct Layer {
     double multiply_adds; /* of the forward pass, for one example */
     bool pools_examples;  /* it takes statistics over a norm batch */
     size_t state_size;    /* bytes that it keeps from forward to backward */
+    size_t packed_size;   /* reals of packed filters, which inference keeps from pass to pass */
 
     /* Set by the planner. */
     int index;
@@ -147,6 +148,8 @@ struct Layer {
     void *output, *gradient; /* [examples][shape]; `gradient` is that of the output */
     MaskWord *mask; /* [examples][mask_words]: where the activation passed; NULL if not needed */
     void *state;
+    real *packed;
+    int full_passes; /* since net_allocate, up to the one that fills `packed` */
     /* If not 0, the output is dropped after forward, and computed again into `second_output` just
      * before the backward pass of the layer with this index. */
     int recomputed_before;
@@ -161,8 +164,7 @@ typedef struct {
     Precision precision; /* what convolutions cast their input to, as under torch.autocast */
     /* Layers are recomputed if backward would otherwise need more values than this. 0: never. */
     size_t recompute_above;
-    bool bundles_depthwise; /* see ConvShape */
-    bool splits_one_way;    /* see Workspace */
+    bool rounds_as_before; /* see ConvShape */
 } NetSettings;
 
 struct Net {
@@ -180,7 +182,7 @@ struct Net {
     int capacity; /* examples in the largest chunk */
     Workspace workspace;
     double *sums; /* that streaming layers pass to each other */
-    size_t sums_bytes, bytes;
+    size_t sums_bytes, packed_bytes, bytes;
     char *arena;
     double seconds[PHASE_COUNT];
 };
@@ -194,19 +196,22 @@ void *net_add(Layer *input, const LayerType *type, size_t size, const char *name
 void layer_add_input(Layer *layer, Layer *input);
 void net_free(Net *net);
 
-/* How often this layer is another's input. */
-int net_count_readers(const Layer *layer);
+/* How often this layer is the input of one that comes after `after`, and of any. */
+int net_count_readers_after(const Layer *layer, const Layer *after);
+static inline int net_count_readers(const Layer *layer) {
+    return net_count_readers_after(layer, layer);
+}
 
 /* Plans the memory for chunks of up to `capacity` examples, and sets `bytes`. Fails if the chunk is
  * too large for the kernels, or if the layers are wired in a way that backward cannot handle. */
 Status net_plan(Net *net, int capacity, Error *error);
 /* The memory for one example's activations and gradients. It replaces the plan. */
 size_t net_example_bytes(Net *net);
-/* Plans, and takes the memory. */
+/* Plans, and takes the memory. An inference net needs this again once its weights have changed. */
 Status net_allocate(Net *net, int capacity, Error *error);
 /* Gives the memory back, until the next net_allocate. */
 void net_release(Net *net);
-/* The part of `bytes` that is the kernels' scratch memory. */
+/* The part of `bytes` that is not for examples: scratch memory and packed filters. */
 size_t net_scratch_bytes(const Net *net);
 /* For a layer's `plan`: asks for this many reals of scratch memory for each thread. */
 void net_reserve_scratch(Net *net, size_t size);

@@ -18,6 +18,7 @@ typedef struct {
 
 typedef struct {
     Buffer output, second_output, own_gradient, mask, state;
+    Buffer *result;   /* `output`, or that of the skip which it overwrites */
     Buffer *gradient; /* own_gradient, or a later layer's buffer; NULL until first written */
 } Memory;
 
@@ -54,7 +55,7 @@ static void use_state(Memory *memory, const Layer *layer, int time) {
 static void use_output(Memory *memory, const Layer *layer, int time) {
     for (; layer->folded || layer->unstored; layer = input_of(layer))
         use_state(memory, layer, time);
-    use(&memory[layer->index].output, output_bytes(layer), time);
+    use(memory[layer->index].result, output_bytes(layer), time);
 }
 
 static bool is_depthwise(const Layer *layer) {
@@ -116,7 +117,16 @@ static bool takes_gradient(const Layer *layer) {
     return layer->runs_backward || layer == layer->net->probe;
 }
 
+/* In inference a residual block is `skip += …`, if nothing reads the skip later. That spares a
+ * third of its last convolution's trips to memory. */
+static bool overwrites_skip(const Layer *layer) {
+    const Layer *skip = skip_of(layer), *conv = input_of(layer);
+    return skip && conv->folded && skip->index && input_of(conv) != skip && !layer->net->probe &&
+           !net_count_readers_after(skip, layer);
+}
+
 static void plan_forward(Net *net, Memory *memory) {
+    memory[0].result = &memory[0].output;
     use_output(memory, net_images(net), 0);
     for (int i = 1; i < net->count; i++) {
         Layer *layer = net->layers[i], *next = i + 1 < net->count ? net->layers[i + 1] : NULL;
@@ -126,12 +136,15 @@ static void plan_forward(Net *net, Memory *memory) {
                         !(net->probe && i >= net->probe->index);
         layer->runs_backward = net->settings.mode == NET_TRAIN && layer->trainable;
         layer->recomputed_before = 0;
+        memory[i].result =
+            overwrites_skip(layer) ? memory[skip_of(layer)->index].result : &memory[i].output;
         for (int n = 0; n < layer->input_count; n++) {
             layer->runs_backward |= takes_gradient(layer->inputs[n].layer);
             use_output(memory, layer->inputs[n].layer, i);
         }
         if (layer->type->plan)
             layer->type->plan(layer);
+        net->packed_bytes += layer->packed_size * sizeof(real);
         use_output(memory, layer, i);
         use_state(memory, layer, i);
     }
@@ -148,6 +161,14 @@ static bool needs_recomputing(const Net *net) {
     return net->settings.recompute_above && values > net->settings.recompute_above;
 }
 
+/* A bottleneck's last convolution has the block's largest output. In the first stage, bf16 computes
+ * it again for about 1% of a step. */
+static bool is_cheap_conv(const Layer *layer) {
+    ConvShape shape = conv_shape(as_conv(layer), 1);
+    return layer->precision == PRECISION_BF16 && !layer->streams && conv_is_pixelwise(&shape) &&
+           shape.in.channels <= 64 && shape.out.channels >= 4 * shape.in.channels;
+}
+
 /* Makes a layer's output available to the backward pass of `reader`, by keeping or by recomputing
  * it. A residual block's output needs the one before, so a whole stage may be recomputed at once.
  */
@@ -156,6 +177,7 @@ static void provide_output(Memory *memory, Layer *layer, const Layer *reader, bo
                            int time) {
     /* A norm that keeps no input would have to keep it just for this. */
     bool saves_memory = layer->runs_backward && (layer->reads_input || !layer->type->in_place);
+    saves_memory &= !as_conv(layer) || is_cheap_conv(layer);
     if (!recomputing || layer->unstored || !layer->type->recompute || !saves_memory) {
         use_output(memory, layer, time);
         return;
@@ -258,16 +280,15 @@ void net_reserve_scratch(Net *net, size_t size) {
 }
 
 size_t net_scratch_bytes(const Net *net) {
-    return net->workspace.threads * net->workspace.size * sizeof(real) +
+    return net->workspace.threads * net->workspace.size * sizeof(real) + net->packed_bytes +
            (net->sums_bytes + 63) / 64 * 64;
 }
 
 static Memory *plan(Net *net, int capacity) {
     net->capacity = capacity;
-    net->workspace = (Workspace){.threads = net->settings.threads,
-                                 .splits_one_way = net->settings.splits_one_way};
+    net->workspace = (Workspace){.threads = net->settings.threads};
     Memory *memory = allocate(net->count, sizeof *memory);
-    net->sums_bytes = 0;
+    net->sums_bytes = net->packed_bytes = 0;
     choose_streams(net);
     plan_forward(net, memory);
     plan_backward(net, memory);
@@ -345,15 +366,19 @@ Status net_allocate(Net *net, int capacity, Error *error) {
     Memory *memory = plan(net, capacity);
     net->arena = allocate_aligned(net->bytes, 1);
     net->workspace.scratch = (real *)net->arena;
-    net->sums = (double *)(net->workspace.scratch + net->workspace.threads * net->workspace.size);
+    real *packed = net->workspace.scratch + net->workspace.threads * net->workspace.size;
+    net->sums = (double *)((char *)packed + net->packed_bytes);
     for (int i = 0; i < net->count && net->arena; i++) {
         char *base = net->arena + net_scratch_bytes(net);
         Layer *layer = net->layers[i];
-        layer->output = layer->first_output = base + memory[i].output.offset;
+        layer->output = layer->first_output = base + memory[i].result->offset;
         layer->second_output = base + memory[i].second_output.offset;
         layer->gradient = memory[i].gradient ? base + memory[i].gradient->offset : NULL;
         layer->mask = memory[i].mask.size ? (MaskWord *)(base + memory[i].mask.offset) : NULL;
         layer->state = base + memory[i].state.offset;
+        layer->packed = packed;
+        layer->full_passes = 0;
+        packed += layer->packed_size;
     }
     free(memory);
     if (!net->arena)

@@ -66,9 +66,9 @@ static Status resolve(Job *job, Config *config, const RunContents *contents, con
     bool is_stored = path || contents->state == RUN_FINISHED;
     if (path)
         keep_launch(config, &contents->checkpoint.info);
-    TRY(job_start(job, config, world, error));
-    if (is_stored)
+    if (is_stored) /* first, since the run's release has a say in its kernels */
         TRY(check_same_experiment(config, contents, extends, error));
+    TRY(job_start(job, config, world, error));
     if (!path && *extends)
         return BAD_INPUT(
             error,

@@ -29,7 +29,13 @@ Status job_start(Job *job, const Config *config, World *world, Error *error) {
     job->threads = threads_start(config->run.threads);
     if (!config->model.init) /* which may yet change the model */
         TRY(check_model(config, error));
-    TRY(kernels_select(&job->kernels, config->run.isa, error));
+    Isa isa = config->run.isa;
+    if (isa == ISA_AMX && config->run.precision == PRECISION_FULL)
+        return BAD_INPUT(error, "run.isa is amx, which multiplies only bf16; set "
+                                "run.precision=bf16, or use run.isa=auto");
+    if (isa == ISA_AUTO)
+        isa = kernels_best(config->run.precision, legacy(config->began_with)->rounds_as_before);
+    TRY(kernels_select(&job->kernels, isa, error));
     if (config->run.precision == PRECISION_FULL)
         return STATUS_OK;
     if (!job->kernels.bf16)
@@ -37,9 +43,10 @@ Status job_start(Job *job, const Config *config, World *world, Error *error) {
                          sizeof(real) == sizeof(float) ? "run.isa=im2col has no bf16 kernels"
                                                        : "this build computes in float64");
     if (!job->kernels.bf16->multiplies_bf16)
-        notice("run.precision=bf16 stores activations in half the memory, but here it widens them "
-               "to float32 to multiply, so expect about the speed of fp32. Only the avx512 kernels "
-               "on an AMD CPU with AVX512-BF16 multiply in bf16");
+        notice(
+            "run.precision=bf16 stores activations in half the memory, but here it widens them "
+            "to float32 to multiply, so expect about the speed of fp32. Multiplying in bf16 needs "
+            "Intel's AMX, AMD's AVX512-BF16 or Arm's BF16, and run.isa=auto");
     return STATUS_OK;
 }
 
@@ -168,8 +175,7 @@ Status job_build_net(Job *job, Net *net, NetMode mode, int norm_batch, Error *er
                             norm_batch,
                             job->config->run.precision,
                             .recompute_above = (size_t)1 << 28,
-                            .bundles_depthwise = past->bundles_depthwise,
-                            .splits_one_way = past->splits_one_way};
+                            .rounds_as_before = past->rounds_as_before};
     return model_build(&job->model, net, &settings, error);
 }
 

@@ -1,19 +1,22 @@
-/* Checks a kernel set that this CPU would not choose: NEON under an emulator, or AVX-512's tile
- * sizes and bf16 pairs on AVX2. The argument limits a convolution's multiply-adds. */
+/* Checks a kernel set that this CPU would not choose: AVX-512's tile sizes, bf16 pairs or
+ * AMX, with AVX2 for the vectors. The argument limits a convolution's multiply-adds. */
 #include "kernel_check.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum { SKIPPED = 77 };
 
 extern const Kernels foreign_kernels;
 
 int main(int argc, char **argv) {
-#ifdef __x86_64__
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
         return SKIPPED;
+#ifdef AMX
+    syscall(SYS_arch_prctl, 0x1023, 18); /* asks for the tiles, or starts their emulator */
 #endif
     double limit = argc > 1 ? strtod(argv[1], NULL) : INFINITY;
     Precision precision = foreign_kernels.multiplies_bf16 ? PRECISION_BF16 : PRECISION_FULL;

@@ -53,6 +53,14 @@ static real *poisoned(real *values, size_t size) {
     return values;
 }
 
+/* Its size depends on the set. It draws nothing, so that all sets meet the same cases. */
+static real *scratch(Check *check, size_t size) {
+    uint64_t seed = check->seed;
+    real *values = poisoned(guarded(check, size, SENTINEL), size);
+    check->seed = seed;
+    return values;
+}
+
 /* An activation as the kernels take it. For bf16 that is a copy, guards and all, and `values` lose
  * the digits that the copy cannot hold. */
 static void *as_stored(Check *check, real *values, size_t size) {
@@ -208,11 +216,11 @@ static Activation draw_activation(Check *check) {
 /* Each bit of `form` turns on one part of the epilogue; the lowest also makes dx a sum. */
 static void check_passes(Check *check, const ConvKernels *kernels, const Convolution *c,
                          int threads, int form) {
-    Workspace workspace = {threads, .splits_one_way = threads == 3 && form & 1};
+    Workspace workspace = {.threads = threads};
     size_t size = (kernels->scratch_size(&c->shape, &workspace) + 15) / 16 * 16,
            all = threads * size;
     size_t channels = c->shape.out.channels;
-    workspace.scratch = poisoned(guarded(check, all, SENTINEL), all);
+    workspace.scratch = scratch(check, all);
     workspace.size = size;
     double *sum = take(check, (c->x_size + c->y_size + c->w_size) * sizeof(double));
     real *skip = form & 1 ? guarded(check, c->y_size, NAN) : NULL;
@@ -230,9 +238,17 @@ static void check_passes(Check *check, const ConvKernels *kernels, const Convolu
         sum[i] = activated(sum[i] + (skip ? skip[i] : 0), epilogue.activation);
     }
     void *written = as_stored(check, y, c->y_size);
+    size_t packed =
+        kernels->pack && threads % 2 == 0 ? kernels->pack(NULL, NULL, &c->shape, &workspace) : 0;
+    if (packed) {
+        workspace.packed_filters = scratch(check, packed);
+        kernels->pack(workspace.packed_filters, c->w, &c->shape, &workspace);
+        check_guards(check, "the packed filters", workspace.packed_filters, packed);
+    }
     kernels->forward(written, c->stored_x, c->w, &epilogue, &c->shape, &workspace);
     compare(check, "y", read_back(check, y, written, c->y_size), sum, c->y_size);
 
+    workspace.packed_filters = NULL;
     real *dx = target(check, sum, c->dx, c->x_size, form & 1);
     poisoned(workspace.scratch, all);
     written = as_stored(check, dx, c->x_size);
@@ -265,7 +281,7 @@ static void check_streamed(Check *check, const ConvKernels *kernels, const Convo
                            int threads, int form) {
     size_t size = (kernels->pass_scratch_size(&c->shape) + 15) / 16 * 16, all = threads * size;
     size_t bytes = precision_bytes(check->precision);
-    Workspace workspace = {threads, guarded(check, all, SENTINEL), .size = size};
+    Workspace workspace = {threads, scratch(check, all), .size = size};
     double *sum = take(check, (c->x_size + c->y_size + c->w_size) * sizeof(double));
     bool is_stem = !conv_is_depthwise(&c->shape) && !conv_is_pixelwise(&c->shape);
     Copier x = {c->stored_x, NULL, bytes}, dy = {c->stored_dy, NULL, bytes};
@@ -321,6 +337,9 @@ static const Sizes CONVOLUTIONS[] = {
     {4, 12, 12, 32, 16, 1, 1},  /* and on any number of threads */
     {2, 2, 2, 64, 64, 3, 1},    {5, 6, 6, 96, 128, 1, 1}, {3, 14, 14, 40, 112, 1, 1},
     {2, 19, 17, 72, 24, 1, 1}, /* a last panel that is narrower */
+    {3, 7, 9, 32, 48, 3, 1},   /* F(2×2) on pairs, with ragged tiles */
+    {1, 13, 13, 32, 32, 3, 1}, /* and an odd number of them */
+    {2, 5, 5, 70, 48, 1, 1},   /* whole registers of AMX, with rows and depth to spare */
 };
 
 static const struct {
@@ -400,7 +419,9 @@ static void check_convolution(Check *check, const ConvKernels *kernels, ConvShap
                  "case %d, %d×%d×%d×%d to %d×%d×%d by %d×%d in %d groups on %d threads", form,
                  s.examples, s.in.height, s.in.width, s.in.channels, s.out.height, s.out.width,
                  s.out.channels, s.window.down.kernel, s.window.across.kernel, s.groups, threads);
+        c.shape.rounds_as_before = threads == 3 && form % 2 == 0;
         check_passes(check, kernels, &c, threads, (form + 3 * threads) % 8);
+        c.shape.rounds_as_before = false;
         if (kernels->pass && (conv_is_depthwise(&s) || conv_is_pixelwise(&s) ||
                               (s.groups == 1 && s.in.channels < 8)))
             check_streamed(check, kernels, &c, threads, form + threads);

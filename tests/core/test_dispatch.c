@@ -12,7 +12,9 @@ static void auto_takes_the_best_set_that_runs(void **state) {
                 kernel_tolerance(PRECISION_FULL));
     for (Isa isa = ISA_AVX512; isa <= ISA_IM2COL; isa++) {
         Status status = kernels_select(&kernels, isa, &error);
-        assert_int_equal(status, isa < best.isa ? STATUS_BAD_INPUT : STATUS_OK);
+        assert_int_equal(status, isa < best.isa || (isa == ISA_NEON && best.isa != ISA_NEON)
+                                     ? STATUS_BAD_INPUT
+                                     : STATUS_OK);
         if (status == STATUS_OK)
             assert_int_equal(kernels.isa, isa);
         else

@@ -31,7 +31,9 @@ static void matches_plain_loops(void **state) {
     Kernels kernels;
     if (kernels_select(&kernels, *(const Isa *)*state, &(Error){0}) != STATUS_OK)
         skip();
-    check_set(&kernels, PRECISION_FULL);
+    assert_int_equal(kernels.isa, *(const Isa *)*state);
+    if (kernels.isa != ISA_AMX) /* which leaves floats to AVX-512 */
+        check_set(&kernels, PRECISION_FULL);
     if (sizeof(real) == sizeof(float) && kernels.isa != ISA_IM2COL) {
         check_set(kernels.bf16, PRECISION_BF16);
         check_rounding(kernels.bf16);
@@ -66,6 +68,8 @@ int main(void) {
          .initial_state = &(Isa){ISA_PORTABLE}},
         {"avx2 matches plain loops", matches_plain_loops, .initial_state = &(Isa){ISA_AVX2}},
         {"avx512 matches plain loops", matches_plain_loops, .initial_state = &(Isa){ISA_AVX512}},
+        {"amx matches plain loops", matches_plain_loops, .initial_state = &(Isa){ISA_AMX}},
+        {"neon matches plain loops", matches_plain_loops, .initial_state = &(Isa){ISA_NEON}},
         {"im2col matches plain loops", matches_plain_loops, .initial_state = &(Isa){ISA_IM2COL}},
         cmocka_unit_test(bf16_instructions_are_used_where_they_gain),
     };

@@ -73,7 +73,7 @@ static void threads_change_only_the_rounding(void **state) {
     compare(NORM_BATCH, (NetSettings){NET_TRAIN, .threads = 7});
     compare(NORM_GROUP, (NetSettings){NET_TRAIN, .threads = 16});
     compare(NORM_LAYER, (NetSettings){NET_TRAIN, .threads = 64});
-    compare(NORM_BATCH, (NetSettings){NET_TRAIN, .threads = 6, .splits_one_way = true});
+    compare(NORM_BATCH, (NetSettings){NET_TRAIN, .threads = 6, .rounds_as_before = true});
 }
 
 int main(void) {

@@ -67,7 +67,8 @@ typedef struct {
     Shape in, out;
     Window window;
     int groups;
-    bool in_bundles; /* even if it is depthwise, for the same bits as earlier releases gave */
+    /* For a stored run: only the methods that releases before 0.3 had, which gives their bits. */
+    bool rounds_as_before;
 } ConvShape;
 
 static inline int conv_taps(const ConvShape *shape) {
@@ -84,7 +85,7 @@ static inline bool conv_is_pixelwise(const ConvShape *shape) {
 enum { MOST_DEPTHWISE_TAPS = 128 }; /* larger filters run as any groups do */
 
 static inline bool conv_is_depthwise(const ConvShape *shape) {
-    return !shape->in_bundles && shape->groups > 1 && shape->in.channels == shape->groups &&
+    return !shape->rounds_as_before && shape->groups > 1 && shape->in.channels == shape->groups &&
            shape->out.channels == shape->groups && conv_taps(shape) <= MOST_DEPTHWISE_TAPS;
 }
 
@@ -110,7 +111,7 @@ typedef struct {
     int threads;
     real *scratch; /* [threads][size] */
     size_t size;
-    bool splits_one_way; /* by rows or by panels, for the same bits as earlier releases gave */
+    real *packed_filters; /* from ConvKernels.pack, for `forward` to use in place of w; or NULL */
 } Workspace;
 
 /* Sums over pixels, each [channels]. */
@@ -220,12 +221,15 @@ typedef struct {
     /* Adds to dw. */
     void (*backward_weights)(real *dw, const void *x, const void *dy, const ConvShape *shape,
                              const Workspace *workspace);
-    /* These two may be NULL. */
+    /* The rest may be NULL. */
     size_t (*pass_scratch_size)(const ConvShape *shape);
     void (*pass)(const ConvPass *pass, const ConvShape *shape, const Workspace *workspace);
+    /* Lays w out as `forward` would for this very shape, unless `to` is NULL. Returns the size,
+     * which is 0 if `forward` has no use for that. */
+    size_t (*pack)(real *to, const real *w, const ConvShape *shape, const Workspace *workspace);
 } ConvKernels;
 
-typedef enum { ISA_AUTO, ISA_AVX512, ISA_AVX2, ISA_PORTABLE, ISA_IM2COL } Isa;
+typedef enum { ISA_AUTO, ISA_AMX, ISA_AVX512, ISA_AVX2, ISA_NEON, ISA_PORTABLE, ISA_IM2COL } Isa;
 ChoiceNames kernel_set_names;
 
 /* How activations are stored. PRECISION_FULL is `real`. */
@@ -275,5 +279,8 @@ static inline void assert_workspace(const Workspace *workspace, size_t needed) {
     assert(workspace->threads > 0 && workspace->scratch && workspace->size >= needed);
 }
 
-/* Fails if this CPU cannot run the set. */
+/* What run.isa=auto means. AMX serves only bf16, and releases before 0.3 had no AMX or NEON set. */
+Isa kernels_best(Precision precision, bool rounds_as_before);
+/* Fails if this CPU cannot run the set. If its AMX cannot be used, this says so and takes AVX-512.
+ */
 Status kernels_select(Kernels *kernels, Isa isa, Error *error);

@@ -11,13 +11,44 @@ ConvShape conv_shape(const ConvLayer *conv, int examples) {
                        spec.transposed ? in : out,
                        spec.window,
                        spec.groups,
-                       conv->layer.net->settings.bundles_depthwise};
+                       conv->layer.net->settings.rounds_as_before};
+}
+
+enum { FEW_PIXELS = 2048 }; /* in a chunk: with more, packing the filters takes under 2% */
+
+/* The kernels choose their method by the number of examples, so a short chunk may need more
+ * scratch memory than a full one. This takes the most that any number needs. */
+void conv_reserve(Layer *layer, ConvShape shape, bool can_pack) {
+    Net *net = layer->net;
+    const ConvKernels *kernels = &kernels_of(layer)->conv;
+    int64_t most = scratch_settles(&shape, net->workspace.threads);
+    for (shape.examples = 1; shape.examples <= most && shape.examples <= net->capacity;
+         shape.examples++)
+        net_reserve_scratch(net, layer->streams ? kernels->pass_scratch_size(&shape)
+                                                : kernels->scratch_size(&shape, &net->workspace));
+    shape.examples = net->capacity;
+    bool packs = can_pack && kernels->pack && net->settings.mode == NET_INFER &&
+                 (int64_t)net->capacity * shape.out.height * shape.out.width <= FEW_PIXELS;
+    layer->packed_size = packs ? kernels->pack(NULL, NULL, &shape, &net->workspace) : 0;
+}
+
+/* The filters are packed at the second pass, so that a net that runs once never touches that
+ * memory. */
+void conv_apply(Layer *layer, void *y, const real *w, const Epilogue *epilogue, ConvShape shape) {
+    const ConvKernels *kernels = &kernels_of(layer)->conv;
+    Workspace workspace = layer->net->workspace;
+    if (layer->packed_size && shape.examples == layer->net->capacity) {
+        if (layer->full_passes < 2 && ++layer->full_passes == 2)
+            kernels->pack(layer->packed, w, &shape, &workspace);
+        workspace.packed_filters = layer->full_passes == 2 ? layer->packed : NULL;
+    }
+    kernels->forward(y, input_of(layer)->output, w, epilogue, &shape, &workspace);
 }
 
 static void plan(Layer *layer) {
     const ConvLayer *conv = (ConvLayer *)layer;
     layer->state_size = conv->spec.standardized ? standardize_plan(conv) : 0;
-    reserve_conv_scratch(layer, &kernels_of(layer)->conv, conv_shape(conv, 1));
+    conv_reserve(layer, conv_shape(conv, 1), !conv->spec.transposed);
 }
 
 static void stream(const Layer *layer, ConvPass pass, const ConvShape *shape) {
@@ -41,7 +72,7 @@ void conv_run(Layer *layer, const Chunk *chunk, void *y, const Epilogue *epilogu
         kernels->backward_data(y, false, input_of(layer)->output, w, &shape,
                                &layer->net->workspace);
     else
-        kernels->forward(y, input_of(layer)->output, w, epilogue, &shape, &layer->net->workspace);
+        conv_apply(layer, y, w, epilogue, shape);
 }
 
 static void forward(Layer *layer, const Chunk *chunk) {
@@ -89,8 +120,8 @@ static void backward(Layer *layer, const Chunk *chunk) {
 }
 
 Layer *conv_layer(Layer *input, const char *name, ConvSpec spec, Initializer initial) {
-    static const LayerType TYPE = {LAYER_CONV, plan, forward, backward,
-                                   .phase = PHASE_CONVOLUTIONS};
+    static const LayerType TYPE = {LAYER_CONV,          plan, forward, backward, PHASE_CONVOLUTIONS,
+                                   .recompute = forward};
     input = cast_layer(input, input->net->settings.precision);
     int (*side)(WindowAxis, int) = spec.transposed ? window_reach : window_positions;
     Shape out = {side(spec.window.down, input->shape.height),

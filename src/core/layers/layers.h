@@ -41,6 +41,9 @@ Layer *conv_layer(Layer *input, const char *name, ConvSpec spec, Initializer ini
 void conv_run(Layer *layer, const Chunk *chunk, void *y, const Epilogue *epilogue);
 
 ConvShape conv_shape(const ConvLayer *conv, int examples);
+/* For any layer that runs on the convolution kernels: its part of `plan`, and its forward pass. */
+void conv_reserve(Layer *layer, ConvShape shape, bool can_pack);
+void conv_apply(Layer *layer, void *y, const real *w, const Epilogue *epilogue, ConvShape shape);
 
 /* nn.Flatten, then nn.Linear. */
 typedef struct {

@@ -4,10 +4,12 @@
 #include <math.h>
 #include <string.h>
 
-/* OpenBLAS runs on one thread. Where there are many, they share the layer as a 1×1 convolution. */
+/* OpenBLAS runs on one thread. Where there are many, they share the layer as a 1×1 convolution.
+ * Inference takes that way too, since it keeps the packed weights. */
 static const ConvKernels *shared_kernels(const Layer *layer) {
     const NetSettings *settings = &layer->net->settings;
-    return settings->threads > 2 && !settings->splits_one_way ? &settings->kernels.conv : NULL;
+    bool gains = settings->threads > 2 || settings->mode == NET_INFER;
+    return gains && !settings->rounds_as_before ? &settings->kernels.conv : NULL;
 }
 
 static ConvShape as_convolution(const LinearLayer *linear, int examples) {
@@ -20,7 +22,7 @@ static ConvShape as_convolution(const LinearLayer *linear, int examples) {
 
 static void plan(Layer *layer) {
     if (shared_kernels(layer))
-        reserve_conv_scratch(layer, shared_kernels(layer), as_convolution((LinearLayer *)layer, 1));
+        conv_reserve(layer, as_convolution((LinearLayer *)layer, 1), true);
 }
 
 static void forward(Layer *layer, const Chunk *chunk) {
@@ -33,8 +35,7 @@ static void forward(Layer *layer, const Chunk *chunk) {
         memcpy(output_of(layer, n), parameter_of(layer, linear->bias),
                linear->outputs * sizeof(real));
     if (shared)
-        shared->forward(y, x, w, &(Epilogue){.skip = linear->bias ? y : NULL}, &shape,
-                        &layer->net->workspace);
+        conv_apply(layer, y, w, &(Epilogue){.skip = linear->bias ? y : NULL}, shape);
     else
         matrix_multiply(y, linear->bias != NULL, x, AS_IS, w, AS_IS, chunk->examples,
                         linear->outputs, linear->inputs);

@@ -54,18 +54,6 @@ static inline Activator activator_at(const Layer *layer, Piece piece) {
                        .clears_dy = layer->activation && skip_of(layer)};
 }
 
-/* The kernels choose their method by the number of examples, so a short chunk may need more
- * scratch memory than a full one. This takes the most that any number needs. */
-static inline void reserve_conv_scratch(const Layer *layer, const ConvKernels *kernels,
-                                        ConvShape shape) {
-    Net *net = layer->net;
-    int64_t most = scratch_settles(&shape, net->workspace.threads);
-    for (shape.examples = 1; shape.examples <= most && shape.examples <= net->capacity;
-         shape.examples++)
-        net_reserve_scratch(net, layer->streams ? kernels->pass_scratch_size(&shape)
-                                                : kernels->scratch_size(&shape, &net->workspace));
-}
-
 /* Runs the convolution before this layer, with this layer's work as its epilogue. */
 static inline void run_folded(const Layer *layer, const Chunk *chunk, const real *scale,
                               const real *shift) {

@@ -35,7 +35,7 @@ static Work work_of(const ConvLayer *conv) {
     size_t size = conv->weight->size, filters = conv->weight->shape[0];
     int rows = (int)(size / filters), threads = min_int(rows, net->workspace.threads);
     int pieces =
-        net->workspace.splits_one_way ? 1 : min_int(threads, (int)(size / LEAST_WEIGHTS) + 1);
+        net->settings.rounds_as_before ? 1 : min_int(threads, (int)(size / LEAST_WEIGHTS) + 1);
     real *mean = standardized_filters(conv) + size;
     return (Work){&net->settings.kernels,
                   &net->workspace,

@@ -10,12 +10,14 @@ enum { DEPTH_BLOCK = 256 }; /* a panel of this depth stays in or near the L1 cac
 typedef struct {
     Range rows, panels;
     real *v, *m, *u, *spare;
+    const real *next_u; /* what the next block begins with, if packed filters come from memory */
     Lookahead ahead[LOOKAHEADS];
+    bool trickles; /* see Product */
 } Share;
 
 static size_t plan_scratch_size(Plan plan) {
     /* The last of the spare rows may be written past its end, into one more. */
-    ptrdiff_t spare = plan.u_panel + (SPARE_ROWS + 1) * plan.v_row;
+    ptrdiff_t spare = plan.packing * plan.u_panel + (SPARE_ROWS + 1) * plan.v_row;
     return plan.planes * (plan.v_plane + plan.m_plane) + plan.block_panels * plan.u_panel + spare;
 }
 
@@ -23,12 +25,13 @@ static size_t larger(size_t a, size_t b) {
     return a > b ? a : b;
 }
 
-static size_t dense_scratch_size(const ConvShape *shape, Channels channels, const Workspace *team) {
-    size_t size = larger(plan_scratch_size(plan_problem(forward_problem(shape, channels), team)),
-                         plan_scratch_size(plan_problem(weights_problem(shape, channels), team)));
+static size_t dense_scratch_size(const ConvShape *shape, Channels channels, int threads) {
+    size_t size =
+        larger(plan_scratch_size(plan_problem(forward_problem(shape, channels), threads)),
+               plan_scratch_size(plan_problem(weights_problem(shape, channels), threads)));
     for (int phase = 0; phase < count_phases(shape); phase++)
-        size = larger(
-            size, plan_scratch_size(plan_problem(backward_problem(shape, channels, phase), team)));
+        size = larger(size, plan_scratch_size(
+                                plan_problem(backward_problem(shape, channels, phase), threads)));
     return size;
 }
 
@@ -78,9 +81,11 @@ static void plan_prefetch(Share *share, const stored *x, const stored *y, const 
         x = y = skip = NULL;
     if (plan->panel_parts > 1) /* and so is most of each pixel */
         y = skip = NULL;
-    share->ahead[0] = lookahead(x, plan->problem.in, plan, rows, tiles);
+    share->ahead[share->next_u ? 3 : 0] = lookahead(x, plan->problem.in, plan, rows, tiles);
     share->ahead[1] = lookahead(y, plan->problem.out, plan, rows, tiles);
     share->ahead[2] = lookahead(skip == y ? NULL : skip, plan->problem.out, plan, rows, tiles);
+    bool reads_memory = plan->planes == 1 && (share->ahead[0].tensor || share->ahead[1].tensor);
+    share->trickles = share->next_u || (TILE_VECTORS > 2 && reads_memory);
 }
 
 /* Where a block's product finds V and leaves M: in the scratch memory, or in the tensors. */
@@ -96,12 +101,31 @@ static int used_width(const Plan *plan, int panel) {
     return round_up(panel_channels(plan, (Range){panel, 1}).count, LANES);
 }
 
+/* The part of U that multiply_forward takes after this one. */
+static Lookahead next_filters(const Plan *plan, const Share *share, Range panels, int plane, int k,
+                              int panel, int rows) {
+    ptrdiff_t width = plan->panel_width, depth = packed_depth(plan);
+    if (++panel == panels.count) {
+        panel = 0;
+        k = k + DEPTH_BLOCK < depth ? k + DEPTH_BLOCK : 0;
+        plane += k == 0;
+    }
+    const real *b = plane == plan->planes
+                        ? share->next_u
+                        : share->u + panel * plan->u_panel + plane * plan->u_plane + k * width;
+    ptrdiff_t size = min_int(DEPTH_BLOCK, depth - k) * width * (sizeof(real) / sizeof(stored));
+    return (Lookahead){(const stored *)b, 0, size,
+                       size / max_int(1, rows / tile_rows(width / LANES)) + 1};
+}
+
 APART void multiply_forward(const Plan *plan, Share *share, Operands in, int rows, Range panels) {
     ptrdiff_t width = plan->panel_width;
     int depth = packed_depth(plan);
     for (int plane = 0; plane < plan->planes; plane++)
         for (int k = 0; k == 0 || k < depth; k += DEPTH_BLOCK) /* no taps give zeros */
-            for (int panel = 0; panel < panels.count; panel++)
+            for (int panel = 0; panel < panels.count; panel++) {
+                if (share->next_u)
+                    share->ahead[0] = next_filters(plan, share, panels, plane, k, panel, rows);
                 multiply((Product){.c = in.m + plane * plan->m_plane + panel * width,
                                    .a = in.v + plane * plan->v_plane + k,
                                    .b = share->u + panel * plan->u_panel + plane * plan->u_plane +
@@ -115,23 +139,25 @@ APART void multiply_forward(const Plan *plan, Share *share, Operands in, int row
                                    .add = in.add || k > 0,
                                    .paired = plan->packing > 1,
                                    .ahead = share->ahead,
-                                   .trickles = plan->problem.streamed_rows},
+                                   .trickles = plan->problem.streamed_rows || share->trickles},
                          used_width(plan, panels.first + panel));
+            }
 }
 
 APART void multiply_for_weights(const Plan *plan, Share *share, Operands in, int rows,
                                 Range panels) {
     ptrdiff_t width = plan->panel_width;
+    ptrdiff_t a_row = ON_AMX ? plan->v_transposed_row : 1, a_column = ON_AMX ? 1 : in.v_row;
     int depth = divide_up(rows, plan->packing);
     for (int plane = 0; plane < plan->planes; plane++)
         for (int k = 0; k < depth; k += DEPTH_BLOCK)
             for (int panel = 0; panel < panels.count; panel++)
                 multiply((Product){.c = share->u + panel * plan->u_panel + plane * plan->u_plane,
-                                   .a = in.v + plane * plan->v_plane + k * in.v_row,
+                                   .a = in.v + plane * plan->v_plane + k * a_column,
                                    .b = in.m + plane * plan->m_plane + k * in.m_row + panel * width,
                                    .c_row = width,
-                                   .a_row = 1,
-                                   .a_column = in.v_row,
+                                   .a_row = a_row,
+                                   .a_column = a_column,
                                    .b_row = in.m_row,
                                    .rows = plan->depth,
                                    .depth = min_int(DEPTH_BLOCK, depth - k),
@@ -179,13 +205,18 @@ static void convolve_block(stored *y, const stored *x, const Epilogue *epilogue,
 }
 
 static void convolve_share(stored *y, const stored *x, const real *w, const Epilogue *epilogue,
-                           const Plan *plan, Share share) {
-    const Method *method = plan->method;
+                           const Plan *plan, Share share, real *packed) {
     for (Range panels = first_block(share.panels, plan->block_panels); panels.count;
          panels = next_block(share.panels, panels, plan->block_panels)) {
-        for (int i = 0; i < panels.count; i++)
-            method->read_filters(share.u + i * plan->u_panel, w, plan, panels.first + i,
-                                 share.spare);
+        for (int i = 0; !packed && i < panels.count; i++)
+            plan->method->read_filters(share.u + i * plan->u_panel, w, plan, panels.first + i,
+                                       share.spare);
+        if (packed)
+            share.u = packed + panels.first * plan->u_panel;
+        if (packed && next_block(share.panels, panels, 1).count)
+            share.next_u = share.u + panels.count * plan->u_panel;
+        else if (packed && panels.count * plan->u_panel > CACHED_SIZE)
+            share.next_u = share.u;
         for (Range rows = first_block(share.rows, plan->block_rows); rows.count;
              rows = next_block(share.rows, rows, plan->block_rows)) {
             plan_prefetch(&share, x, y, epilogue->skip, plan, rows, rows.count, plan->depth);
@@ -196,12 +227,23 @@ static void convolve_share(stored *y, const stored *x, const real *w, const Epil
 
 static void convolve(stored *y, const stored *x, const real *w, const Epilogue *epilogue,
                      Problem problem, const Workspace *workspace) {
-    Plan plan = plan_problem(problem, workspace);
+    Plan plan = plan_problem(problem, workspace->threads);
     assert_workspace(workspace, plan_scratch_size(plan));
     assert(y != x && !epilogue->scale == !epilogue->shift);
 #pragma omp parallel for if (workspace->threads > 1)
     for (int thread = 0; thread < plan.row_parts * plan.panel_parts; thread++)
-        convolve_share(y, x, w, epilogue, &plan, share_of(&plan, workspace, thread));
+        convolve_share(y, x, w, epilogue, &plan, share_of(&plan, workspace, thread),
+                       workspace->packed_filters);
+}
+
+static size_t dense_pack(real *to, const real *w, Problem problem, const Workspace *workspace) {
+    Plan plan = plan_problem(problem, workspace->threads);
+#pragma omp parallel for if (to && workspace->threads > 1)
+    for (int thread = 0; thread < workspace->threads; thread++)
+        for (int panel = thread; to && panel < plan.panels; panel += workspace->threads)
+            plan.method->read_filters(to + panel * plan.u_panel, w, &plan, panel,
+                                      share_of(&plan, workspace, thread).spare);
+    return plan.panels * plan.u_panel;
 }
 
 static void dense_backward_data(stored *dx, bool add, const stored *dy, const real *w,
@@ -252,7 +294,7 @@ static void add_shares(real *dw, const Plan *plan, const Workspace *workspace) {
 
 static void dense_backward_weights(real *dw, const stored *x, const stored *dy, Problem problem,
                                    const Workspace *workspace) {
-    Plan plan = plan_problem(problem, workspace);
+    Plan plan = plan_problem(problem, workspace->threads);
     assert_workspace(workspace, plan_scratch_size(plan));
 #pragma omp parallel for if (workspace->threads > 1)
     for (int thread = 0; thread < plan.row_parts * plan.panel_parts; thread++)

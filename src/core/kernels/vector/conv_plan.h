@@ -5,15 +5,18 @@
 #include "core/kernels/vector/winograd.h"
 #ifdef PAIRS
 #include "core/kernels/vector/paired.h"
+#include "core/kernels/vector/winograd_paired.h"
 #endif
 
 enum {
     BLOCK_SIZE = (128 << 10) / sizeof(real), /* a fraction of any L2 cache */
     CACHED_SIZE = 2 * BLOCK_SIZE,            /* stays there beside a block */
     HUGE_PANEL = 32 * BLOCK_SIZE,            /* overflows any L2 cache */
-    ROW_UNIT = 24,                           /* whole tiles of the product, in every set */
-    MOVE_COST = 2 * LANES, /* multiply-adds that take as long as moving one value */
-    LEAST_COLUMNS = 32,    /* in a block, so that it reads whole cache lines of the filters */
+    ROW_UNIT = ON_AMX ? 32 : 24,             /* whole tiles of the product */
+    MOST_BLOCK_ROWS = 240 / ROW_UNIT * ROW_UNIT,
+    LEAST_SMALL_CHANNELS = 32, /* with fewer, F(2×2)'s transforms cost more than its pairs gain */
+    MOVE_COST = 2 * LANES,     /* multiply-adds that take as long as moving one value */
+    LEAST_COLUMNS = 32,        /* in a block, so that it reads whole cache lines of the filters */
 };
 
 /* How many consecutive channels of x and of y a convolution covers. */
@@ -40,9 +43,7 @@ static Problem forward_problem(const ConvShape *shape, Channels channels) {
                      forward_axis(shape->window.down, shape->out.height),
                      forward_axis(shape->window.across, shape->out.width),
                      shape->window.across.kernel,
-                     false,
-                     false,
-                     0};
+                     .rounds_as_before = shape->rounds_as_before};
 }
 
 static Problem weights_problem(const ConvShape *shape, Channels channels) {
@@ -89,9 +90,8 @@ static Problem backward_problem(const ConvShape *shape, Channels channels, int p
         backward_axis(shape->window.down, shape->in.height, phase / shape->window.across.stride),
         backward_axis(shape->window.across, shape->in.width, phase % shape->window.across.stride),
         shape->window.across.kernel,
-        true,
-        false,
-        0};
+        .transposed = true,
+        .rounds_as_before = shape->rounds_as_before};
 }
 
 static bool is_plain_3_taps(Axis axis) {
@@ -115,17 +115,34 @@ static int even_panel_width(int channels) {
     return LANES * divide_up(vectors, divide_up(vectors, TILE_VECTORS));
 }
 
-static bool winograd_wins(const Problem *p) {
-    if (!is_plain_3_taps(p->down) || !is_plain_3_taps(p->across) || !fills_vectors(p->ins) ||
-        !fills_vectors(p->outs))
-        return false;
-    /* In multiply-adds for each pair of channels. Transforms add about a quarter to a tile's 36.
-     * A filter's transform is worth about 120, or more if its panel is far too large for the cache.
-     * Winograd is too inexact for bf16 operands, so only the direct way gains from pairs. */
-    int64_t tiles = (int64_t)divide_up(p->out.height, TILE) * divide_up(p->out.width, TILE);
-    int64_t pixels = (int64_t)p->out.height * p->out.width;
+static int64_t count_squares(const Problem *p, int side) {
+    return (int64_t)p->examples * divide_up(p->out.height, side) * divide_up(p->out.width, side);
+}
+
+/* The side of the tiles that Winograd's method should take, or 1 for the direct way. */
+static int choose_tile(const Problem *p) {
+    if (p->streamed_rows || !is_plain_3_taps(p->down) || !is_plain_3_taps(p->across) ||
+        !fills_vectors(p->ins) || !fills_vectors(p->outs))
+        return 1;
+    /* In multiply-adds for each pair of channels. Transforms add about a quarter to a tile's 36 or
+     * 16. A filter's transform is worth about 120, or more if its panel is far too large for the
+     * cache. The large tile's products stay in float, so they do not gain from pairs. */
     int filter = (int64_t)PATCH * PATCH * p->ins * panel_width(p->outs) > HUGE_PANEL ? 360 : 120;
-    return PACKING * (45 * tiles * p->examples + filter) < 9 * pixels * p->examples;
+    int64_t direct = 9 * count_squares(p, 1), small = 20 * count_squares(p, SMALL_TILE) + 120;
+    int64_t large = PAIR_SPEEDUP * (45 * count_squares(p, TILE) + filter);
+    bool takes_small = PAIR_SPEEDUP == 2 && !p->rounds_as_before && p->ins % LANES == 0 &&
+                       p->outs % LANES == 0 && min_int(p->ins, p->outs) >= LEAST_SMALL_CHANNELS;
+    if (takes_small && small < direct && small < large)
+        return SMALL_TILE;
+    return large < direct ? TILE : 1;
+}
+
+static const Method *method_for(int tile) {
+#ifdef PAIRS
+    if (tile == SMALL_TILE)
+        return &SMALL_WINOGRAD;
+#endif
+    return tile == TILE ? &WINOGRAD : &DIRECT;
 }
 
 /* An odd number of cache lines: rows or planes this far apart spread over all the cache's sets. */
@@ -160,7 +177,7 @@ static void choose_blocks(Plan *plan, int rows, int panels) {
         int fitting = BLOCK_SIZE * plan->packing / (plan->planes * (plan->depth + columns));
         int least =
             panel_size * panels <= CACHED_SIZE ? ROW_UNIT : max_int(2 * ROW_UNIT, columns / 2);
-        plan->block_rows = min_int(max_int(least, fitting) / ROW_UNIT, 10) * ROW_UNIT;
+        plan->block_rows = min_int(max_int(least, fitting) / ROW_UNIT * ROW_UNIT, MOST_BLOCK_ROWS);
         plan->block_panels = panels;
     }
     plan->block_rows = min_int(plan->block_rows, rows);
@@ -177,9 +194,9 @@ static int64_t share_cost(const Plan *plan, int row_parts, int panel_parts) {
     return rows * columns + MOVE_COST * (rows + trips * columns);
 }
 
-static void share_out(Plan *plan, const Workspace *workspace) {
-    int threads = workspace->threads, best = 1;
-    if (plan->problem.streamed_rows || workspace->splits_one_way) {
+static void share_out(Plan *plan, int threads) {
+    int best = 1;
+    if (plan->problem.streamed_rows || plan->problem.rounds_as_before) { /* by rows or by panels */
         choose_blocks(plan, plan->rows, plan->panels);
         plan->row_parts = plan->keeps_filters ? threads : 1;
         plan->panel_parts = threads / plan->row_parts;
@@ -194,24 +211,28 @@ static void share_out(Plan *plan, const Workspace *workspace) {
     choose_blocks(plan, divide_up(plan->rows, plan->row_parts), divide_up(plan->panels, best));
 }
 
-static Plan plan_problem(Problem p, const Workspace *workspace) {
-    bool winograd = !p.streamed_rows && winograd_wins(&p);
+static Plan plan_problem(Problem p, int threads) {
+    int tile = choose_tile(&p);
     Plan plan = {.problem = p,
-                 .method = winograd ? &WINOGRAD : &DIRECT,
-                 .rows_down = divide_up(p.down.positions, winograd ? TILE : 1),
-                 .rows_across = divide_up(p.across.positions, winograd ? TILE : 1),
-                 .planes = winograd ? PATCH * PATCH : 1,
-                 .depth = p.ins * (winograd ? 1 : p.down.taps * p.across.taps),
-                 .packing = winograd ? 1 : PACKING,
+                 .method = method_for(tile),
+                 .rows_down = divide_up(p.down.positions, tile),
+                 .rows_across = divide_up(p.across.positions, tile),
+                 .planes = tile > 1 ? (tile + 2) * (tile + 2) : 1,
+                 .depth = p.ins * (tile > 1 ? 1 : p.down.taps * p.across.taps),
+                 .packing = tile == TILE ? 1 : PACKING,
                  .panel_width = p.streamed_rows ? even_panel_width(p.outs) : panel_width(p.outs)};
     plan.rows = p.examples * plan.rows_down * plan.rows_across;
     plan.panels = divide_up(p.outs, plan.panel_width);
-    share_out(&plan, workspace);
+    share_out(&plan, threads);
     /* A product runs past its last row: in V and M going forward, in U for the weights. */
     ptrdiff_t rows = plan.block_rows + SHORT_TILE_ROWS,
               depth = packed_depth(&plan) + SHORT_TILE_ROWS;
     plan.v_row = row_stride(packed_depth(&plan));
     plan.v_plane = odd_lines(rows * plan.v_row);
+    if (ON_AMX && p.for_weights) {
+        plan.v_transposed_row = odd_lines(divide_up(plan.block_rows, 2));
+        plan.v_plane = round_up((int)depth, LANES) * plan.v_transposed_row;
+    }
     plan.m_row = row_stride(plan.block_panels * plan.panel_width);
     plan.m_plane = odd_lines(rows * plan.m_row);
     plan.u_plane = odd_lines(depth * plan.panel_width);

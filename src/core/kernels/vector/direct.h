@@ -116,9 +116,8 @@ INLINE ptrdiff_t output_pixel(const Problem *p, Cursor at) {
                         at.across * p->across.output_step + p->across.first_output);
 }
 
-static void direct_write_output(stored *y, const real *m, const Epilogue *epilogue,
-                                const Plan *plan, Range rows, Range channels) {
-    Epilogue last = *epilogue;
+INLINE void write_rows(stored *y, const real *m, Epilogue last, const Plan *plan, Range rows,
+                       Range channels) {
     Cursor at = cursor_at(plan, rows.first);
     for (int row = 0; row < rows.count; row++, m += plan->m_row, cursor_advance(&at, plan)) {
         ptrdiff_t pixel = output_pixel(&plan->problem, at);
@@ -128,6 +127,18 @@ static void direct_write_output(stored *y, const real *m, const Epilogue *epilog
         if (c < channels.count)
             finish(y, load(m + c), &last, pixel, channels.first + c, channels.count - c);
     }
+}
+
+/* The commonest epilogues get loops of their own, which test nothing and call nothing. */
+static void direct_write_output(stored *y, const real *m, const Epilogue *e, const Plan *plan,
+                                Range rows, Range channels) {
+    if (e->scale && e->activation == ACTIVATION_RELU)
+        write_rows(y, m, (Epilogue){e->scale, e->shift, e->skip, .activation = ACTIVATION_RELU},
+                   plan, rows, channels);
+    else if (!e->activation)
+        write_rows(y, m, (Epilogue){e->scale, e->shift, .skip = e->skip}, plan, rows, channels);
+    else
+        write_rows(y, m, *e, plan, rows, channels);
 }
 
 static void direct_add_to_filters(real *dw, const real *u, const Plan *plan, int panel,

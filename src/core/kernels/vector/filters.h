@@ -7,7 +7,6 @@ enum { ROWS_AHEAD = 16 }; /* a panel's rows lie too far apart in w for the CPU's
 
 /* One vector of row k. Put a pair's first row first, as that clears the second's half. */
 INLINE void put_in_row(real *panel, ptrdiff_t width, ptrdiff_t k, Vector value, int packing) {
-    value = rounded(value);
 #ifdef PAIRS
     if (packing > 1) {
         real *place = panel + (k >> 1) * width;
@@ -17,7 +16,7 @@ INLINE void put_in_row(real *panel, ptrdiff_t width, ptrdiff_t k, Vector value, 
     }
 #endif
     (void)packing;
-    store(panel + k * width, value);
+    store(panel + k * width, rounded(value));
 }
 
 /* One tap's matrix [in][out], into the panel's rows from `first` on. */

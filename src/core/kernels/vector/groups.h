@@ -38,9 +38,8 @@ static size_t conv_scratch_size(const ConvShape *shape, const Workspace *workspa
         return pass_scratch_size(shape);
     Bundles bundles = bundles_of(shape);
     if (shape->groups == 1)
-        return dense_scratch_size(shape, bundles.channels, workspace);
-    return dense_scratch_size(shape, bundles.channels, &(Workspace){.threads = 1}) +
-           bundles.filter_size;
+        return dense_scratch_size(shape, bundles.channels, workspace->threads);
+    return dense_scratch_size(shape, bundles.channels, 1) + bundles.filter_size;
 }
 
 static int first_bundle(const ConvShape *shape, const Workspace *workspace, int thread) {
@@ -116,6 +115,12 @@ static void conv_forward(void *y, const void *x, const real *w, const Epilogue *
             convolve((stored *)y + b.first.out, (const stored *)x + b.first.in, b.filters, &part,
                      forward_problem(shape, b.all.channels), &b.workspace);
         }
+}
+
+static size_t conv_pack(real *to, const real *w, const ConvShape *shape,
+                        const Workspace *workspace) {
+    Problem problem = forward_problem(shape, all_channels(shape));
+    return shape->groups == 1 ? dense_pack(to, w, problem, workspace) : 0;
 }
 
 static void conv_backward_data(void *dx, bool add, const void *dy, const real *w,

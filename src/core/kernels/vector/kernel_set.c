@@ -1,6 +1,7 @@
 /* One instruction set's kernels, for one way to store activations. The build compiles this file
  * once for each: KERNEL_SET names the table, VECTOR_BYTES is the width, BF16 chooses the
- * storage, and PAIRS the CPU's bf16 products. The headers beside it hold the functions. */
+ * storage, PAIRS the CPU's bf16 products, and AMX its tiles for those. NEON gives 16-byte
+ * vectors the tile for 32 registers. The headers beside it hold the functions. */
 #include "core/kernels/vector/groups.h"
 #include "core/kernels/vector/max_pool.h"
 #include "core/kernels/vector/normalize.h"
@@ -15,7 +16,7 @@ const Kernels KERNEL_SET = {
 #endif
     .multiplies_bf16 = PACKING > 1,
     .conv = {conv_scratch_size, conv_forward, conv_backward_data, conv_backward_weights,
-             pass_scratch_size, run_pass},
+             pass_scratch_size, run_pass, conv_pack},
     .activate = activate_values,
     .sum_values = sum_values,
     .apply = apply,

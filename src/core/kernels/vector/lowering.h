@@ -3,12 +3,16 @@
  *               a row is    planes   V holds                 U holds
  *   direct      a pixel     1        its window              the filters
  *   Winograd    a 4×4 tile  36       its transformed patch   the transformed filters
+ *   on pairs    a 2×2 tile  16       the same                the same
  *
- * This file has what the two methods share; conv.h drives them. */
+ * This file has what the methods share; conv.h drives them. */
 #pragma once
 
 #include "core/kernels/vector/activations.h"
 #include "core/kernels/vector/multiply.h"
+#ifdef AMX
+#include "core/kernels/vector/amx.h"
+#endif
 
 /* Along one axis, position i reads the pixels i·stride + first_input + t·dilation, weighs them by
  * the filter's taps first_tap + t·tap_step, and gives output pixel i·output_step + first_output. */
@@ -26,10 +30,11 @@ typedef struct {
     int ins, outs; /* the channels of those that it reads and writes: all, unless it has groups */
     Axis down, across;
     int kernel_width;
-    bool transposed;   /* the filters are [taps][outs][ins] */
-    bool for_weights;  /* it is the weights' gradient that is wanted */
-    int streamed_rows; /* if not 0, a block has this many rows and all panels, as a ConvPass needs
-                        */
+    bool transposed;       /* the filters are [taps][outs][ins] */
+    bool for_weights;      /* it is the weights' gradient that is wanted */
+    bool rounds_as_before; /* see ConvShape */
+    /* If not 0, a block has this many rows and all panels, as a ConvPass needs. */
+    int streamed_rows;
 } Problem;
 
 typedef struct Method Method;
@@ -49,10 +54,11 @@ typedef struct {
     int block_rows, block_panels;
     bool keeps_filters; /* a block has all of a thread's panels; or else all of its rows */
     ptrdiff_t v_row, v_plane, m_row, m_plane, u_plane, u_panel; /* strides */
+    ptrdiff_t v_transposed_row; /* AMX needs the weights' V as [depth][block_rows] */
 } Plan;
 
 /* A thread has spare memory for a panel of filters and this many rows of V. */
-enum { SPARE_ROWS = 8 };
+enum { SPARE_ROWS = ON_AMX ? 2 * LANES : 8 };
 
 /* Each move between a tensor and a matrix; the last two are the adjoints of the two before. */
 struct Method {

@@ -6,7 +6,12 @@
 
 /* At least 8 accumulators hide the FMA's latency. 16 registers hold 6 rows × 2 vectors, and 32 hold
  * 6 × 4, which needs the fewest loads for its arithmetic. A narrower tile has more rows. */
-enum { TILE_VECTORS = VECTOR_BYTES == 64 ? 4 : 2, MOST_TILE_ROWS = 8, SHORT_TILE_ROWS = 4 };
+#if VECTOR_BYTES == 64 || defined(NEON)
+enum { TILE_VECTORS = 4 };
+#else
+enum { TILE_VECTORS = 2 };
+#endif
+enum { MOST_TILE_ROWS = 8, SHORT_TILE_ROWS = 4 };
 
 INLINE int tile_rows(int vectors) {
     return vectors == TILE_VECTORS ? 6 : MOST_TILE_ROWS;
@@ -19,7 +24,7 @@ typedef struct {
     ptrdiff_t next, end, portion;
 } Lookahead;
 
-enum { LOOKAHEADS = 3 };
+enum { LOOKAHEADS = 4, TRICKLES = 2 };
 
 INLINE void look_ahead(Lookahead *ahead) {
     ptrdiff_t next = ahead->next, end = next + ahead->portion;
@@ -70,8 +75,8 @@ INLINE Vector add_products(Vector sums, const real *a, Vector b, bool paired) {
 }
 
 INLINE void multiply_tile(const Product *p, int first_row, int rows, int vectors, bool trickles) {
-    Trickle ahead[2];
-    for (int i = 0; trickles && i < 2; i++)
+    Trickle ahead[TRICKLES];
+    for (int i = 0; trickles && i < TRICKLES; i++)
         ahead[i] = trickle_of(&p->ahead[i], p->depth);
     const real *a = p->a + first_row * p->a_row, *b = p->b;
     real *c = p->c + first_row * p->c_row;
@@ -84,7 +89,7 @@ INLINE void multiply_tile(const Product *p, int first_row, int rows, int vectors
     }
 #pragma GCC unroll 2
     for (int k = 0; k < p->depth; k++, a += p->a_column, b += p->b_row) {
-        for (int i = 0; trickles && i < 2; ahead[i].next += ahead[i].step, i++)
+        for (int i = 0; trickles && i < TRICKLES; ahead[i].next += ahead[i].step, i++)
             __builtin_prefetch(ahead[i].next, 0, 2);
         UNROLLED
         for (ptrdiff_t i = 0; i < rows; i++) {
@@ -108,13 +113,12 @@ INLINE void multiply_tiles(const Product *p, int vectors) {
     for (int left = p->rows; left > SHORT_TILE_ROWS; left -= height, row += height) {
         if (left > height && left <= 2 * SHORT_TILE_ROWS)
             break;
-        if (p->trickles) {
-            multiply_tile(p, row, height, vectors, true);
-            continue;
-        }
-        for (int i = 0; i < LOOKAHEADS; i++)
+        for (int i = p->trickles ? TRICKLES : 0; i < LOOKAHEADS; i++)
             look_ahead(&p->ahead[i]);
-        multiply_tile(p, row, height, vectors, false);
+        if (p->trickles)
+            multiply_tile(p, row, height, vectors, true);
+        else
+            multiply_tile(p, row, height, vectors, false);
     }
     for (; row < p->rows; row += SHORT_TILE_ROWS)
         multiply_tile(p, row, SHORT_TILE_ROWS, vectors, false);
@@ -132,6 +136,7 @@ INLINE void multiply_panel(Product product, int panel_width, bool paired) {
         multiply_tiles(&product, TILE_VECTORS);
 }
 
+#ifndef AMX /* which amx.h has its own for */
 /* Each call site fixes one of a's strides at 1, which frees registers. */
 INLINE void multiply(Product product, int panel_width) {
     if (PACKING > 1 && product.paired)
@@ -139,3 +144,4 @@ INLINE void multiply(Product product, int panel_width) {
     else
         multiply_panel(product, panel_width, false);
 }
+#endif

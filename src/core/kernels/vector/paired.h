@@ -5,15 +5,34 @@
 
 #include "core/kernels/vector/direct.h"
 
-/* to[r / 2][c] = the pair from[r][c], from[r + 1][c]. An odd last row is paired with zeros. */
+/* The pair from[r][c], from[r + 1][c]. Rows past the last are zeros. */
+INLINE Vector read_pair(const stored *from, ptrdiff_t from_row, int row, int rows, int lanes) {
+    from += row * from_row;
+    return pair_up(row < rows ? read_lanes(from, lanes) : (Vector){0},
+                   row + 1 < rows ? read_lanes(from + from_row, lanes) : (Vector){0});
+}
+
+/* Into to[r / 2][c]. */
 INLINE void pair_rows(real *to, ptrdiff_t to_row, const stored *from, ptrdiff_t from_row, int rows,
                       int columns) {
-    for (int row = 0; row < rows; row += 2, to += to_row, from += 2 * from_row)
-        for (int c = 0; c < columns; c += LANES) {
-            int lanes = min_int(LANES, columns - c);
-            Vector second = row + 1 < rows ? read_lanes(from + from_row + c, lanes) : (Vector){0};
-            store(to + c, pair_up(read_lanes(from + c, lanes), second));
-        }
+    for (int row = 0; row < rows; row += 2, to += to_row)
+        for (int c = 0; c < columns; c += LANES)
+            store(to + c, read_pair(from + c, from_row, row, rows, min_int(LANES, columns - c)));
+}
+
+/* Up to 2·LANES rows, into to[c][r / 2]. */
+INLINE void pair_transposed(real *to, ptrdiff_t to_row, const stored *from, ptrdiff_t from_row,
+                            int rows, int columns) {
+    for (int c = 0; c < columns; c += LANES) {
+        Vector square[LANES];
+        UNROLLED
+        for (int i = 0; i < LANES; i++)
+            square[i] = read_pair(from + c, from_row, 2 * i, rows, min_int(LANES, columns - c));
+        transpose(square);
+        UNROLLED
+        for (int i = 0; i < LANES; i++)
+            store(to + (c + i) * to_row, square[i]);
+    }
 }
 
 static void paired_read_input(real *v, const stored *x, const Plan *plan, Range rows, real *spare) {
@@ -21,16 +40,19 @@ static void paired_read_input(real *v, const stored *x, const Plan *plan, Range 
         direct_read_input(v, x, plan, rows, spare);
         return;
     }
-    if (windows_are_pixels(&plan->problem)) {
-        ptrdiff_t pixel_size = plan->problem.in.channels;
-        pair_rows(v, plan->v_row, x + rows.first * pixel_size, pixel_size, rows.count, plan->depth);
-        return;
-    }
+    bool in_place = windows_are_pixels(&plan->problem);
+    ptrdiff_t from_row = in_place ? plan->problem.in.channels : PACKING * plan->v_row;
     for (int row = 0; row < rows.count; row += SPARE_ROWS) {
         Range few = {rows.first + row, min_int(SPARE_ROWS, rows.count - row)};
-        direct_read_input(spare, x, plan, few, NULL);
-        pair_rows(v + row / 2 * plan->v_row, plan->v_row, (const stored *)spare,
-                  PACKING * plan->v_row, few.count, plan->depth);
+        const stored *from = in_place ? x + few.first * from_row : (const stored *)spare;
+        if (!in_place)
+            direct_read_input(spare, x, plan, few, NULL);
+        if (ON_AMX)
+            pair_transposed(v + row / 2, plan->v_transposed_row, from, from_row, few.count,
+                            plan->depth);
+        else
+            pair_rows(v + row / 2 * plan->v_row, plan->v_row, from, from_row, few.count,
+                      plan->depth);
     }
 }
 

@@ -1,4 +1,4 @@
-/* AVX512-BF16 multiplies bf16 values two at a time, on AMD at twice the rate of floats:
+/* AVX512-BF16, AMX and Arm's BFDOT multiply bf16 values two at a time:
  *
  *   sum += a[k]·b[k] + a[k + 1]·b[k + 1]
  *
@@ -8,13 +8,26 @@
 
 #include "core/kernels/vector/storage.h"
 
-#ifdef PAIRS
-enum { PACKING = 2 };
-typedef stored operand; /* what a direct convolution multiplies */
+#ifdef AMX
+enum { ON_AMX = 1 };
+#else
+enum { ON_AMX = 0 };
+#endif
 
-/* Both must have been rounded. */
+#ifdef PAIRS
+enum { PACKING = 2, PAIR_SPEEDUP = ON_AMX ? 16 : 2 }; /* of its arithmetic, over that of floats */
+typedef stored operand;                               /* what a direct convolution multiplies */
+
+/* Rounds both. */
 INLINE Vector pair_up(Vector first, Vector second) {
-    return (Vector)((Words)first >> 16 | (Words)second);
+#ifdef __AVX512BF16__
+    Words order =
+        (Words){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} * 0x10001 + 0x100000;
+    return (Vector)_mm512_permutexvar_epi16((__m512i)order,
+                                            (__m512i)_mm512_cvtne2ps_pbh(second, first));
+#else
+    return (Vector)((Words)rounded(first) >> 16 | (Words)rounded(second));
+#endif
 }
 
 INLINE Vector add_pair_products(Vector sums, const real *a, Vector b) {
@@ -23,6 +36,8 @@ INLINE Vector add_pair_products(Vector sums, const real *a, Vector b) {
     Words pair = (Words){0} + bits;
 #ifdef __AVX512BF16__
     return _mm512_dpbf16_ps(sums, (__m512bh)pair, (__m512bh)b);
+#elif defined(__ARM_FEATURE_BF16_VECTOR_ARITHMETIC)
+    return vbfdotq_f32(sums, (bfloat16x8_t)pair, (bfloat16x8_t)b);
 #else /* for tests on other CPUs */
     return sums + (Vector)(pair << 16) * (Vector)((Words)b << 16) +
            (Vector)(pair & 0xffff0000) * (Vector)((Words)b & 0xffff0000);
@@ -33,7 +48,7 @@ INLINE void read_operands(operand *to, const stored *from, int count) {
     memcpy(to, from, count * sizeof(operand));
 }
 #else
-enum { PACKING = 1 };
+enum { PACKING = 1, PAIR_SPEEDUP = 1 };
 typedef real operand;
 
 INLINE void read_operands(operand *to, const stored *from, int count) {

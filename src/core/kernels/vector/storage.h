@@ -20,9 +20,16 @@ typedef uint16_t Halves __attribute__((vector_size(VECTOR_BYTES / 2), aligned(2)
 #endif
 
 /* To the nearest bf16 value, and to the even one in a tie. */
-#ifdef __AVX512BF16__
+#ifdef __ARM_FEATURE_BF16_VECTOR_ARITHMETIC
+#include <arm_neon.h>
+#define ROUND(value) vcvt_bf16_f32(value)
+#elif defined(__AVX512BF16__)
+#define ROUND(value) _mm512_cvtneps_pbh(value)
+#endif
+
+#ifdef ROUND
 INLINE Halves narrowed(Vector value) {
-    return (Halves)_mm512_cvtneps_pbh(value);
+    return (Halves)ROUND(value);
 }
 
 INLINE Vector rounded(Vector value) {

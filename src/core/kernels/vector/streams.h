@@ -28,13 +28,13 @@ typedef struct {
 
 static Plan plan_streamed(Problem problem, int block_rows, int threads) {
     problem.streamed_rows = block_rows;
-    return plan_problem(problem, &(Workspace){.threads = threads});
+    return plan_problem(problem, threads);
 }
 
 static DensePlan plan_dense(const ConvShape *shape, bool backward, int threads) {
     Channels channels = {shape->in.channels, shape->out.channels};
     int fitting = BLOCK_SIZE / 2 / (channels.in * conv_taps(shape) + channels.out);
-    int rows = min_int(max_int(2, fitting / ROW_UNIT), 10) * ROW_UNIT;
+    int rows = min_int(max_int(2, fitting / ROW_UNIT) * ROW_UNIT, MOST_BLOCK_ROWS);
     DensePlan plan = {plan_streamed(backward ? backward_problem(shape, channels, 0)
                                              : forward_problem(shape, channels),
                                     rows, threads),

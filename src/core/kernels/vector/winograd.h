@@ -1,74 +1,14 @@
-/* Winograd's F(4×4, 3×3), for stride-1 3×3 convolutions:
+/* Winograd's method for stride-1 3×3 convolutions, on square tiles of the output:
  *
- *   Y = Aᵀ[(Bᵀ·X·B) ∘ (G·W·Gᵀ)]A         36 products a tile where the direct way has 144
+ *   Y = Aᵀ[(Bᵀ·X·B) ∘ (G·W·Gᵀ)]A
  *   dW = Gᵀ[Σ_tiles (Bᵀ·X·B) ∘ (A·dY·Aᵀ)]G
  *
- * It interpolates at 0, ±√2, ±1/√2 and ∞, which halves the rounding error of the usual points. */
+ * F(4×4, 3×3) has 36 products a tile where the direct way has 144. It is too inexact for bf16
+ * operands, so pairs use F(2×2, 3×3), which has 16 in place of 36. */
 #pragma once
 
 #include "core/kernels/vector/filters.h"
-
-enum { TILE = 4, PATCH = 6, TAPS = 3 };
-
-#define ROOT_2 ((real)1.41421356237309504880)
-#define HALF ((real)0.5)
-/* The products of the differences between ±√2, or ±1/√2, and the other points, inverted. */
-#define OUTER_WEIGHT ((real)(1 / 6.0))
-#define INNER_WEIGHT ((real)(-1 / 1.5))
-
-/* Each transform along one axis: `to` has a stride, so that two of them make up a square's. */
-
-INLINE void times_bt(Vector *to, ptrdiff_t stride, const Vector x[PATCH]) {
-    Vector outer_even = x[4] - HALF * x[2], outer_odd = x[3] - HALF * x[1];
-    Vector inner_even = x[4] - x[2] - x[2], inner_odd = x[3] - x[1] - x[1];
-    to[0] = x[0] + inner_even - HALF * x[2];
-    to[1 * stride] = outer_even + ROOT_2 * outer_odd;
-    to[2 * stride] = outer_even - ROOT_2 * outer_odd;
-    to[3 * stride] = inner_even + ROOT_2 / 2 * inner_odd;
-    to[4 * stride] = inner_even - ROOT_2 / 2 * inner_odd;
-    to[5 * stride] = x[5] - (outer_odd + outer_odd) - HALF * x[3];
-}
-
-INLINE void times_g(Vector *to, ptrdiff_t stride, const Vector w[TAPS]) {
-    Vector outer_even = OUTER_WEIGHT * (w[0] + w[2] + w[2]);
-    Vector inner_even = INNER_WEIGHT * (w[0] + HALF * w[2]);
-    to[0] = w[0];
-    to[1 * stride] = outer_even + OUTER_WEIGHT * ROOT_2 * w[1];
-    to[2 * stride] = outer_even - OUTER_WEIGHT * ROOT_2 * w[1];
-    to[3 * stride] = inner_even + INNER_WEIGHT * ROOT_2 / 2 * w[1];
-    to[4 * stride] = inner_even - INNER_WEIGHT * ROOT_2 / 2 * w[1];
-    to[5 * stride] = w[2];
-}
-
-INLINE void times_gt(Vector *to, ptrdiff_t stride, const Vector u[PATCH]) {
-    Vector outer = OUTER_WEIGHT * (u[1] + u[2]), inner = INNER_WEIGHT * (u[3] + u[4]);
-    to[0] = u[0] + outer + inner;
-    to[1 * stride] =
-        OUTER_WEIGHT * ROOT_2 * (u[1] - u[2]) + INNER_WEIGHT * ROOT_2 / 2 * (u[3] - u[4]);
-    to[2 * stride] = u[5] + outer + outer + HALF * inner;
-}
-
-INLINE void times_at(Vector *to, ptrdiff_t stride, const Vector m[PATCH]) {
-    Vector outer_even = m[1] + m[2], outer_odd = m[1] - m[2];
-    Vector inner_even = m[3] + m[4], inner_odd = m[3] - m[4];
-    to[0] = m[0] + outer_even + inner_even;
-    to[1 * stride] = ROOT_2 * outer_odd + ROOT_2 / 2 * inner_odd;
-    to[2 * stride] = outer_even + outer_even + HALF * inner_even;
-    to[3 * stride] = m[5] + 2 * ROOT_2 * outer_odd + ROOT_2 / 4 * inner_odd;
-}
-
-INLINE void times_a(Vector *to, ptrdiff_t stride, const Vector y[TILE]) {
-    Vector outer_even = y[0] + y[2] + y[2], outer_odd = y[1] + y[3] + y[3];
-    Vector inner_even = y[0] + HALF * y[2], inner_odd = y[1] + HALF * y[3];
-    to[0] = y[0];
-    to[1 * stride] = outer_even + ROOT_2 * outer_odd;
-    to[2 * stride] = outer_even - ROOT_2 * outer_odd;
-    to[3 * stride] = inner_even + ROOT_2 / 2 * inner_odd;
-    to[4 * stride] = inner_even - ROOT_2 / 2 * inner_odd;
-    to[5 * stride] = y[3];
-}
-
-typedef void Transform(Vector *to, ptrdiff_t stride, const Vector *from);
+#include "core/kernels/vector/winograd_forms.h"
 
 /* A square of vectors in memory. Those outside `lines` and `columns` read as zero. */
 typedef struct {
@@ -101,21 +41,25 @@ INLINE Vector read_square(const void *from, Square square, ptrdiff_t at) {
                            : load((const real *)from + at);
 }
 
+INLINE void transform_line(Vector *to, Transform *transform, const void *from, Square square,
+                           int side, int i, ptrdiff_t at) {
+    Vector line[PATCH] = {0};
+    if (in_range(i, square.lines)) {
+        UNROLLED
+        for (int j = 0; j < side; j++)
+            if (in_range(j, square.columns))
+                line[j] = read_square(from, square, at + j * square.column);
+    }
+    transform(to, PATCH, line);
+}
+
 /* Transforms each line of a square, and leaves the result transposed for the second axis. */
 INLINE void transform_lines(Vector half[PATCH][PATCH], Transform *transform, const void *from,
                             Square square, int side) {
     ptrdiff_t at = square.corner;
     ROLLED
-    for (int i = 0; i < side; i++, at += square.line) {
-        Vector line[PATCH] = {0};
-        if (in_range(i, square.lines)) {
-            UNROLLED
-            for (int j = 0; j < side; j++)
-                if (in_range(j, square.columns))
-                    line[j] = read_square(from, square, at + j * square.column);
-        }
-        transform(&half[0][i], PATCH, line);
-    }
+    for (int i = 0; i < side; i++, at += square.line)
+        transform_line(&half[0][i], transform, from, square, side, i, at);
 }
 
 /* Transforms a square along both axes, into the 36 planes. */
@@ -201,19 +145,19 @@ static void winograd_write_output(stored *y, const real *m, const Epilogue *epil
     }
 }
 
-static void winograd_add_to_filters(real *dw, const real *u, const Plan *plan, int panel,
-                                    Range depth) {
+INLINE void add_transformed(real *dw, const real *u, const Plan *plan, int panel, Range depth,
+                            Transform *gt, int patch) {
     Range channels = panel_channels(plan, (Range){panel, 1});
-    Square planes = whole_square(PATCH, plan->u_plane);
+    Square planes = whole_square(patch, plan->u_plane);
     ptrdiff_t out = plan->problem.outs, tap_size = plan->depth * out;
     dw += depth.first * out + channels.first;
     u += (ptrdiff_t)depth.first * plan->panel_width;
     for (int k = 0; k < depth.count; k++, u += plan->panel_width, dw += out)
         for (int c = 0; c < channels.count; c += LANES) {
             Vector half[PATCH][PATCH], taps[TAPS * TAPS];
-            transform_lines(half, times_gt, u + c, planes, PATCH);
+            transform_lines(half, gt, u + c, planes, patch);
             for (int j = 0; j < TAPS; j++)
-                times_gt(taps + j, TAPS, half[j]);
+                gt(taps + j, TAPS, half[j]);
             int lanes = min_int(LANES, channels.count - c);
             for (int tap = 0; tap < TAPS * TAPS; tap++) {
                 real *sum = dw + tap * tap_size + c;
@@ -221,6 +165,11 @@ static void winograd_add_to_filters(real *dw, const real *u, const Plan *plan, i
                 store_lanes(sum, load_lanes(sum, lanes) + taps[tap], lanes);
             }
         }
+}
+
+static void winograd_add_to_filters(real *dw, const real *u, const Plan *plan, int panel,
+                                    Range depth) {
+    add_transformed(dw, u, plan, panel, depth, times_gt, PATCH);
 }
 
 static const Method WINOGRAD = {winograd_read_input, winograd_read_filters, winograd_write_output,
