@@ -7,10 +7,14 @@
 
 #define COPY_KEPT "cp -r " SOURCE_DIR "/tests/formats/0.2/. .; "
 
-static void check_number(const char *path, const char *key, double expected) {
+/* AdamW divides the rounding errors of tiny gradients by its ε, so that release's own figures
+ * differ by 2e-10 between the kernels that OpenBLAS has for two CPUs. */
+static const double EXACT = 1e-11, AFTER_ADAMW = 1e-9;
+
+static void check_number(const char *path, const char *key, double expected, double tolerance) {
     char *text = read_bytes(path, NULL);
     json_t *result = parse_json(text);
-    assert_near(number_in(result, key), expected, 1e-11);
+    assert_near(number_in(result, key), expected, tolerance);
     json_decref(result);
     free(text);
 }
@@ -23,9 +27,9 @@ static void a_stopped_run_keeps_its_split_and_settings(void **state) {
     assert_contains(run_expecting(75, COPY_KEPT "%s run.stop_after_steps=3", train)->out,
                     "resuming after step 4");
     assert_contains(run_expecting(0, "%s", train)->out, "12 training and 4 validation examples");
-    check_number("stopped-run/result.json", "train_loss", 0.284174375892351);
-    check_number("stopped-run/result.json", "loss", 0.315338557534751);
-    check_number("stopped-run/result.json", "ema_loss", 0.509404093223118);
+    check_number("stopped-run/result.json", "train_loss", 0.284174375892351, AFTER_ADAMW);
+    check_number("stopped-run/result.json", "loss", 0.315338557534751, AFTER_ADAMW);
+    check_number("stopped-run/result.json", "ema_loss", 0.509404093223118, AFTER_ADAMW);
 }
 
 static void a_sweeps_new_run_takes_its_settings(void **state) {
@@ -34,26 +38,27 @@ static void a_sweeps_new_run_takes_its_settings(void **state) {
                                                "cohort-f64 sweep sweep.yaml run.dir=finished-sweep")
                         ->out,
                     "1 of 2 runs");
-    check_number("finished-sweep/base+seed-1/result.json", "loss", 0.705992376036275);
-    check_number("finished-sweep/base+seed-1/result.json", "ema_loss", 0.699254299151172);
+    check_number("finished-sweep/base+seed-1/result.json", "loss", 0.705992376036275, AFTER_ADAMW);
+    check_number("finished-sweep/base+seed-1/result.json", "ema_loss", 0.699254299151172,
+                 AFTER_ADAMW);
 }
 
 static void a_unet_and_its_export_score_the_packed_masks(void **state) {
     (void)state;
     run_expecting(0, COPY_KEPT "cohort-f64 eval unet/checkpoint.h5 --json >checkpoint.json");
-    check_number("checkpoint.json", "loss", 1.06720818785896);
-    check_number("checkpoint.json", "miou", 24.4713800018867);
+    check_number("checkpoint.json", "loss", 1.06720818785896, EXACT);
+    check_number("checkpoint.json", "miou", 24.4713800018867, EXACT);
     run_expecting(0, "cohort-f64 import unet.safetensors imported.h5 && "
                      "cohort-f64 eval imported.h5 data.val=scenes.h5 --json >export.json");
-    check_number("export.json", "miou", 24.4713800018867);
+    check_number("export.json", "miou", 24.4713800018867, EXACT);
 }
 
 static void a_stopped_unet_goes_on(void **state) {
     (void)state;
     assert_contains(run_expecting(0, COPY_KEPT "cohort-f64 train unet.yaml")->out,
                     "resuming after step 2");
-    check_number("unet/result.json", "loss", 1.05556401988347);
-    check_number("unet/result.json", "miou", 25.0486475449052);
+    check_number("unet/result.json", "loss", 1.05556401988347, EXACT);
+    check_number("unet/result.json", "miou", 25.0486475449052, EXACT);
 }
 
 static void files_say_which_release_wrote_them_and_which_began_the_run(void **state) {
