@@ -8,8 +8,8 @@
 #define COPY_KEPT "cp -r " SOURCE_DIR "/tests/formats/0.2/. .; "
 
 /* AdamW divides the rounding errors of tiny gradients by its ε, so that release's own figures
- * differ by 2e-10 between the kernels that OpenBLAS has for two CPUs. */
-static const double EXACT = 1e-11, AFTER_ADAMW = 1e-9;
+ * differ by 1e-9 between the kernels that OpenBLAS has for two CPUs. */
+static const double EXACT = 1e-11, AFTER_ADAMW = 1e-8;
 
 static void check_number(const char *path, const char *key, double expected, double tolerance) {
     char *text = read_bytes(path, NULL);
