@@ -3,7 +3,11 @@ cohort_folder(core USES base LINKS PkgConfig::OPENBLAS)
 # Strict C11 would not fuse a multiply and an add, nor would a sqrt that sets errno be vectorised.
 set(CORE_OPTIONS -ffp-contract=fast -fno-math-errno $<$<NOT:$<BOOL:${COHORT_SANITIZE}>>:-O3>
   CACHE INTERNAL "")
-set(NEON_PAIRED -march=armv8.2-a+bf16 -DNEON -DBF16 -DPAIRS CACHE INTERNAL "")
+set(NEON -DNEON CACHE INTERNAL "")
+if(CMAKE_C_COMPILER_ID STREQUAL GNU) # its first scheduling pass would spill the tile's sums
+  set(NEON -DNEON -fno-schedule-insns CACHE INTERNAL "")
+endif()
+set(NEON_PAIRED ${NEON} -march=armv8.2-a+bf16 -DBF16 -DPAIRS CACHE INTERNAL "")
 
 # Compiles kernels/vector once more, as the table NAME_kernels, with vectors of BYTES bytes.
 function(cohort_kernel_set target real name bytes)
@@ -43,7 +47,7 @@ foreach(suffix "" -f64)
   # Sanitizers would make the long tests far too slow. tests/sanitizers checks copies of these sets.
   cohort_x86_kernel_sets(core${suffix} "${suffix}" -fno-sanitize=all $<$<BOOL:${COHORT_SANITIZE}>:-O3>)
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-    cohort_kernel_sets(core${suffix} "${suffix}" neon 16 -DNEON)
+    cohort_kernel_sets(core${suffix} "${suffix}" neon 16 ${NEON})
     if(NOT suffix)
       cohort_kernel_set(core real neon_paired 16 ${NEON_PAIRED})
     endif()

@@ -64,8 +64,8 @@ function(arm_kernel_set name)
       -c ${src}/core/kernels/vector/kernel_set.c -o ${name}.o
     DEPENDS ${src}/core/kernels/vector/kernel_set.c ${headers} VERBATIM COMMAND_EXPAND_LISTS)
 endfunction()
-arm_kernel_set(neon -DNEON -DBF16_SET=neon_bf16_kernels)
-arm_kernel_set(neon_bf16 -DNEON -DBF16)
+arm_kernel_set(neon ${NEON} -DBF16_SET=neon_bf16_kernels)
+arm_kernel_set(neon_bf16 ${NEON} -DBF16)
 arm_kernel_set(neon_paired ${NEON_PAIRED})
 file(GLOB sources CONFIGURE_DEPENDS ${src}/core/layers/*.c)
 foreach(name core/array core/loss core/net core/norm core/planner core/random core/registry

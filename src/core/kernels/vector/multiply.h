@@ -71,7 +71,12 @@ INLINE Vector add_products(Vector sums, const real *a, Vector b, bool paired) {
         return add_pair_products(sums, a, b);
 #endif
     (void)paired;
+#if defined(NEON) && !defined(COHORT_F64) /* GCC would broadcast some, in a vector unit */
+    __asm__("fmla %0.4s, %1.4s, %2.s[0]" : "+w"(sums) : "w"(b), "w"(*a));
+    return sums;
+#else
     return sums + *a * b;
+#endif
 }
 
 INLINE void multiply_tile(const Product *p, int first_row, int rows, int vectors, bool trickles) {

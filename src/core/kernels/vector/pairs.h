@@ -31,16 +31,21 @@ INLINE Vector pair_up(Vector first, Vector second) {
 }
 
 INLINE Vector add_pair_products(Vector sums, const real *a, Vector b) {
+#ifdef __ARM_FEATURE_BF16_VECTOR_ARITHMETIC
+    real pair; /* with the intrinsic, GCC 12 spends a vector instruction on each broadcast */
+    memcpy(&pair, a, sizeof pair);
+    __asm__("bfdot %0.4s, %1.8h, %2.2h[0]" : "+w"(sums) : "w"(b), "w"(pair));
+    return sums;
+#else
     uint32_t bits;
     memcpy(&bits, a, sizeof bits);
     Words pair = (Words){0} + bits;
 #ifdef __AVX512BF16__
     return _mm512_dpbf16_ps(sums, (__m512bh)pair, (__m512bh)b);
-#elif defined(__ARM_FEATURE_BF16_VECTOR_ARITHMETIC)
-    return vbfdotq_f32(sums, (bfloat16x8_t)pair, (bfloat16x8_t)b);
 #else /* for tests on other CPUs */
     return sums + (Vector)(pair << 16) * (Vector)((Words)b << 16) +
            (Vector)(pair & 0xffff0000) * (Vector)((Words)b & 0xffff0000);
+#endif
 #endif
 }
 
