@@ -115,6 +115,21 @@ APART Vector activate_apart(Vector x, Activation kind, real slope) {
     return activate(x, kind, slope);
 }
 
+/* Calls loop(activation, …) with a constant, if it is one that nets spend their time in. */
+#define WITH_ACTIVATION(loop, kind, ...)               \
+    do {                                             \
+        if ((kind) == ACTIVATION_NONE)               \
+            loop(ACTIVATION_NONE, __VA_ARGS__);      \
+        else if ((kind) == ACTIVATION_RELU)          \
+            loop(ACTIVATION_RELU, __VA_ARGS__);      \
+        else if ((kind) == ACTIVATION_SILU)          \
+            loop(ACTIVATION_SILU, __VA_ARGS__);      \
+        else if ((kind) == ACTIVATION_HARDSWISH)     \
+            loop(ACTIVATION_HARDSWISH, __VA_ARGS__); \
+        else                                         \
+            loop(kind, __VA_ARGS__);                 \
+    } while (0)
+
 INLINE Vector derivative(Vector x, Activation kind, real negative_slope) {
     Vector s;
     switch (kind) {

@@ -107,6 +107,14 @@ static bool shares_loads(Axis across) {
            across.stride <= (across.taps == WIDEST ? 1 : 2);
 }
 
+INLINE void finish_run(Activation kind, stored *y, const Vector *sums, int count, Epilogue last,
+                       ptrdiff_t at, ptrdiff_t step, int c, int lanes) {
+    last.activation = kind;
+    ROLLED
+    for (int j = 0; j < count; j++)
+        finish(y, sums[j], &last, at + j * step, c, lanes);
+}
+
 INLINE void write_run(const ConvPass *pass, const Line *line, int position, int c, int lanes) {
     Vector sums[RUN] = {0}, spilled[RUN];
     ptrdiff_t at = position * line->in_step * line->stride + c, step = line->out_step;
@@ -139,9 +147,9 @@ INLINE void write_run(const ConvPass *pass, const Line *line, int position, int 
             write_lanes((stored *)pass->result + at + j * step + c, sums[j], lanes);
         else
             spilled[j] = sums[j];
-    ROLLED
-    for (int j = 0; !plain && j < count; j++)
-        finish(pass->result, spilled[j], epilogue, at + j * step, c, lanes);
+    if (!plain)
+        WITH_ACTIVATION(finish_run, epilogue->activation, pass->result, spilled, count, *epilogue,
+                        at, step, c, lanes);
 }
 
 INLINE void sum_run(real *dw, const stored *x, const Line *line, int position, int c, int lanes) {

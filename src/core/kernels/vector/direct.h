@@ -116,8 +116,9 @@ INLINE ptrdiff_t output_pixel(const Problem *p, Cursor at) {
                         at.across * p->across.output_step + p->across.first_output);
 }
 
-INLINE void write_rows(stored *y, const real *m, Epilogue last, const Plan *plan, Range rows,
+INLINE void write_rows(Activation kind, stored *y, const real *m, Epilogue last, const Plan *plan, Range rows,
                        Range channels) {
+    last.activation = kind;
     Cursor at = cursor_at(plan, rows.first);
     for (int row = 0; row < rows.count; row++, m += plan->m_row, cursor_advance(&at, plan)) {
         ptrdiff_t pixel = output_pixel(&plan->problem, at);
@@ -129,16 +130,9 @@ INLINE void write_rows(stored *y, const real *m, Epilogue last, const Plan *plan
     }
 }
 
-/* The commonest epilogues get loops of their own, which test nothing and call nothing. */
-static void direct_write_output(stored *y, const real *m, const Epilogue *e, const Plan *plan,
-                                Range rows, Range channels) {
-    if (e->scale && e->activation == ACTIVATION_RELU)
-        write_rows(y, m, (Epilogue){e->scale, e->shift, e->skip, .activation = ACTIVATION_RELU},
-                   plan, rows, channels);
-    else if (!e->activation)
-        write_rows(y, m, (Epilogue){e->scale, e->shift, .skip = e->skip}, plan, rows, channels);
-    else
-        write_rows(y, m, *e, plan, rows, channels);
+static void direct_write_output(stored *y, const real *m, const Epilogue *epilogue,
+                                const Plan *plan, Range rows, Range channels) {
+    WITH_ACTIVATION(write_rows, epilogue->activation, y, m, *epilogue, plan, rows, channels);
 }
 
 static void direct_add_to_filters(real *dw, const real *u, const Plan *plan, int panel,

@@ -123,6 +123,8 @@ INLINE void finish(stored *y, Vector value, const Epilogue *epilogue, ptrdiff_t 
         value += read_lanes((const stored *)epilogue->skip + pixel + channel, lanes);
     if (epilogue->activation == ACTIVATION_RELU)
         value = rectify(value);
+    else if (__builtin_constant_p(epilogue->activation))
+        value = activate(value, epilogue->activation, epilogue->negative_slope);
     else if (__builtin_expect(epilogue->activation, ACTIVATION_NONE))
         value = activate_apart(value, epilogue->activation, epilogue->negative_slope);
     write_lanes(y + pixel + channel, value, lanes);
