@@ -164,6 +164,7 @@ typedef struct {
     Precision precision; /* what convolutions cast their input to, as under torch.autocast */
     /* Layers are recomputed if backward would otherwise need more values than this. 0: never. */
     size_t recompute_above;
+    bool keeps_filters; /* inference packs them once, which takes more memory than the weights do */
     bool rounds_as_before; /* see ConvShape */
 } NetSettings;
 

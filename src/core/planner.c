@@ -121,6 +121,9 @@ static bool takes_gradient(const Layer *layer) {
  * third of its last convolution's trips to memory. */
 static bool overwrites_skip(const Layer *layer) {
     const Layer *skip = skip_of(layer), *conv = input_of(layer);
+    const NetSettings *settings = &layer->net->settings;
+    if (settings->kernels.isa == ISA_IM2COL || settings->rounds_as_before)
+        return false;
     return skip && conv->folded && skip->index && input_of(conv) != skip && !layer->net->probe &&
            !net_count_readers_after(skip, layer);
 }
@@ -165,8 +168,9 @@ static bool needs_recomputing(const Net *net) {
  * it again for about 1% of a step. */
 static bool is_cheap_conv(const Layer *layer) {
     ConvShape shape = conv_shape(as_conv(layer), 1);
-    return layer->precision == PRECISION_BF16 && !layer->streams && conv_is_pixelwise(&shape) &&
-           shape.in.channels <= 64 && shape.out.channels >= 4 * shape.in.channels;
+    return layer->precision == PRECISION_BF16 && !layer->streams && !shape.rounds_as_before &&
+           conv_is_pixelwise(&shape) && shape.in.channels <= 64 &&
+           shape.out.channels >= 4 * shape.in.channels;
 }
 
 /* Makes a layer's output available to the backward pass of `reader`, by keeping or by recomputing

@@ -90,6 +90,10 @@ static Status plan(Work *work, Shape shape, int examples, int ranks, Error *erro
 static Status allocate_net(Work *work, Error *error) {
     Net *net = &work->net;
     Status status = net_allocate(net, net->capacity, error);
+    if (status != STATUS_OK && net->packed_bytes) {
+        net->settings.keeps_filters = false;
+        status = net_allocate(net, net->capacity, error);
+    }
     while (status != STATUS_OK && net->capacity >= 2 * work->norm_batch)
         status = net_allocate(net, net->capacity / work->norm_batch / 2 * work->norm_batch, error);
     return status;

@@ -43,10 +43,11 @@ Status job_start(Job *job, const Config *config, World *world, Error *error) {
                          sizeof(real) == sizeof(float) ? "run.isa=im2col has no bf16 kernels"
                                                        : "this build computes in float64");
     if (!job->kernels.bf16->multiplies_bf16)
-        notice(
-            "run.precision=bf16 stores activations in half the memory, but here it widens them "
-            "to float32 to multiply, so expect about the speed of fp32. Multiplying in bf16 needs "
-            "Intel's AMX, AMD's AVX512-BF16 or Arm's BF16, and run.isa=auto");
+        notice("run.precision=bf16 stores activations in half the memory, but here run.isa=%s "
+               "widens them to float32 to multiply, so expect about the speed of fp32. Multiplying "
+               "in bf16 "
+               "needs Intel's AMX, AMD's AVX512-BF16 or Arm's BF16",
+               choice_name(kernel_set_names, job->kernels.isa).text);
     return STATUS_OK;
 }
 
@@ -175,6 +176,7 @@ Status job_build_net(Job *job, Net *net, NetMode mode, int norm_batch, Error *er
                             norm_batch,
                             job->config->run.precision,
                             .recompute_above = (size_t)1 << 28,
+                            .keeps_filters = !job->training_bytes,
                             .rounds_as_before = past->rounds_as_before};
     return model_build(&job->model, net, &settings, error);
 }

@@ -4,12 +4,13 @@ cohort_test(loss F64 USES tasks)
 cohort_test(planner USES core)
 cohort_test(streams BOTH USES core)
 cohort_test(threads BOTH USES core)
+cohort_test(inference BOTH USES core)
 cohort_test(schedule USES core)
 cohort_test(kernels BOTH USES core SOURCES kernel_check.c)
 cohort_test(dispatch USES core SOURCES kernel_check.c)
 # Threads that spin while they wait are very slow when tests share the cores.
 set(passive PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
-set_tests_properties(norm norm-f64 kernels kernels-f64 streams streams-f64 threads threads-f64
+set_tests_properties(norm norm-f64 kernels kernels-f64 streams streams-f64 threads threads-f64 inference inference-f64
   dispatch ${passive})
 if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   return()

@@ -238,6 +238,10 @@ static void check_passes(Check *check, const ConvKernels *kernels, const Convolu
         sum[i] = activated(sum[i] + (skip ? skip[i] : 0), epilogue.activation);
     }
     void *written = as_stored(check, y, c->y_size);
+    if (skip && kernels->pack && threads != 3) { /* in place, as in inference */
+        memcpy(written, epilogue.skip, c->y_size * precision_bytes(check->precision));
+        epilogue.skip = written;
+    }
     size_t packed =
         kernels->pack && threads % 2 == 0 ? kernels->pack(NULL, NULL, &c->shape, &workspace) : 0;
     if (packed) {
@@ -340,6 +344,7 @@ static const Sizes CONVOLUTIONS[] = {
     {3, 7, 9, 32, 48, 3, 1},   /* F(2×2) on pairs, with ragged tiles */
     {1, 13, 13, 32, 32, 3, 1}, /* and an odd number of them */
     {2, 5, 5, 70, 48, 1, 1},   /* whole registers of AMX, with rows and depth to spare */
+    {2, 48, 48, 32, 32, 1, 2}, /* too large for the cache, and some phases of dx have no taps */
 };
 
 static const struct {

@@ -87,7 +87,8 @@ static void widening_is_announced_and_recorded(void **state) {
     (void)state;
     write_tiny_config();
     Kernels best;
-    assert_int_equal(kernels_select(&best, ISA_AUTO, &(Error){0}), STATUS_OK);
+    assert_int_equal(kernels_select(&best, kernels_best(PRECISION_BF16, false), &(Error){0}),
+                     STATUS_OK);
     const char *said = run_expecting(0, TRAIN BF16 "train.steps=1")->err;
     assert_int_equal(count_occurrences(said, "widens"), !best.bf16->multiplies_bf16);
     run_expecting(!best.bf16->multiplies_bf16, "grep '\"multiplies_bf16\": true' run/result.json");

@@ -18,6 +18,7 @@ static bool amx_is_granted(void) {
     return syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0;
 }
 
+/* A kernel that grants the tiles has them, whatever CPUID says. So an emulator can offer them. */
 static bool amx_is_present(void) {
     enum { AMX_BF16 = 1 << 22 };
     unsigned unused, features = 0;
@@ -55,8 +56,8 @@ static bool multiplies_rightly(const Kernels *set) {
 /* If it returns false, it has said why. */
 static bool amx_start(const Kernels *set) {
     if (!amx_is_granted())
-        notice("this CPU has AMX, but the kernel refused it (%s), so Cohort uses run.isa=avx512. "
-               "AMX needs Linux 5.16 or later",
+        notice("this CPU has AMX, but the kernel refused it (%s), as Linux does before 5.16 and in "
+               "some sandboxes, so Cohort uses run.isa=avx512",
                strerror(errno));
     else if (!multiplies_rightly(set))
         notice("this CPU's AMX gave a wrong product in a test, so Cohort uses run.isa=avx512");

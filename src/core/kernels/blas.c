@@ -85,6 +85,7 @@ static void forward(void *output, const void *input, const real *w, const Epilog
     real *y = output;
     bool adds = epilogue->skip == y; /* the product would overwrite that skip */
     const real *x = input, *skip = adds ? NULL : epilogue->skip;
+    assert(!adds || !epilogue->scale);
     assert_conv_shape(shape);
     assert_workspace(workspace, scratch_size(shape, workspace));
     int channels = shape->out.channels, window = window_size(shape);

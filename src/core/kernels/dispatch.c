@@ -28,7 +28,7 @@ const char *precision_names(int index) {
 static const Kernels *vector_kernels(Isa isa) {
 #ifdef HAS_AMX_SET
     if (isa == ISA_AMX && __builtin_cpu_supports("avx512bf16") && amx_is_present())
-        isa = ISA_AVX512; /* for floats */
+        return &avx512_kernels; /* for floats; use_pairs adds the set for bf16 */
 #endif
 #ifdef __x86_64__
     if (isa == ISA_AVX512 && __builtin_cpu_supports("avx512f") &&

@@ -102,7 +102,7 @@ static inline void assert_conv_shape(const ConvShape *shape) {
  */
 typedef struct {
     const real *scale, *shift; /* [channels], or both NULL */
-    const void *skip;          /* shaped as y, or NULL */
+    const void *skip; /* shaped as y, or NULL. It may be y, but not with im2col and a scale */
     Activation activation;
     real negative_slope;
 } Epilogue;

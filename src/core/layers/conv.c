@@ -28,6 +28,7 @@ void conv_reserve(Layer *layer, ConvShape shape, bool can_pack) {
                                                 : kernels->scratch_size(&shape, &net->workspace));
     shape.examples = net->capacity;
     bool packs = can_pack && kernels->pack && net->settings.mode == NET_INFER &&
+                 net->settings.keeps_filters &&
                  (int64_t)net->capacity * shape.out.height * shape.out.width <= FEW_PIXELS;
     layer->packed_size = packs ? kernels->pack(NULL, NULL, &shape, &net->workspace) : 0;
 }

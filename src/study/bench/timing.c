@@ -107,6 +107,7 @@ Status time_inference(Timing *timing, Trainer *trainer, double seconds, int most
                       Error *error) {
     net_free(&trainer->net);
     TRY(job_build_net(trainer->job, &trainer->net, NET_INFER, 0, error));
+    trainer->net.settings.keeps_filters = true; /* as `predict` does */
     TRY(net_allocate(&trainer->net, trainer->layout.capacity, error));
     return time_steps(timing, trainer, seconds, most_steps, error);
 }

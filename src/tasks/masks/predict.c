@@ -30,6 +30,8 @@ typedef struct {
 
 static Status plan_bytes(double *bytes, Segmenter *segmenter, Shape shape, Error *error) {
     TRY(predictor_build(segmenter->net, segmenter->predictor, shape, error));
+    segmenter->net->settings.keeps_filters =
+        false; /* so that the bytes grow in line with the pixels */
     TRY(net_plan(segmenter->net, 1, error));
     *bytes = (double)segmenter->net->bytes;
     return STATUS_OK;
@@ -79,12 +81,12 @@ static Status fit_net(Segmenter *segmenter, Shape shape, Error *error) {
     Net *net = segmenter->net;
     if (net->arena && same_size(net_images(net)->shape, shape))
         return STATUS_OK;
-    TRY(predictor_build(net, segmenter->predictor, shape, error));
-    TRY(net_plan(net, 1, error));
+    double bytes;
+    TRY(plan_bytes(&bytes, segmenter, shape, error));
     if (net_allocate(net, 1, error) != STATUS_OK)
         return BAD_INPUT(
             error, "%d×%d pixels at once need %.1f GB, more than there is; give a smaller --tile",
-            shape.height, shape.width, (double)net->bytes / 1e9);
+            shape.height, shape.width, bytes / 1e9);
     return STATUS_OK;
 }
 

@@ -17,20 +17,25 @@ enum { SIDE = 16 };
 #define LOAD_TILE(n, from, row) MOVE_TILE("tileloadd (%0,%1,1), %%tmm" #n, from, row)
 #define STORE_TILE(n, to, row) MOVE_TILE("tilestored %%tmm" #n ", (%0,%1,1)", to, row)
 #define ADD_PRODUCT(c, a, b) __asm__ volatile("tdpbf16ps %%tmm" #b ", %%tmm" #a ", %%tmm" #c ::)
-#define BEGIN_TILE(n, from, row) \
-    if (p->add)                  \
-        LOAD_TILE(n, from, row); \
-    else                         \
-        __asm__ volatile("tilezero %%tmm" #n ::)
+#define BEGIN_TILE(n, from)                           \
+    do {                                              \
+        if (p->add)                                   \
+            LOAD_TILE(n, from, p->c_row);             \
+        else                                          \
+            __asm__ volatile("tilezero %%tmm" #n ::); \
+    } while (0)
 
 /* One register of c, or two down, two across, or both. */
 INLINE void multiply_registers(const Product *p, int row, int column, bool tall, bool wide) {
     real *c = p->c + row * p->c_row + column, *lower = c + SIDE * p->c_row;
     const real *a = p->a + row * p->a_row, *b = p->b + column;
-    BEGIN_TILE(0, c, p->c_row);
-    BEGIN_TILE(1, wide ? c + SIDE : c, p->c_row);
-    BEGIN_TILE(2, tall ? lower : c, p->c_row);
-    BEGIN_TILE(3, tall && wide ? lower + SIDE : c, p->c_row);
+    BEGIN_TILE(0, c);
+    if (wide)
+        BEGIN_TILE(1, c + SIDE);
+    if (tall)
+        BEGIN_TILE(2, lower);
+    if (tall && wide)
+        BEGIN_TILE(3, lower + SIDE);
     for (int k = 0; k < p->depth; k += SIDE, a += SIDE, b += SIDE * p->b_row) {
         LOAD_TILE(4, a, p->a_row);
         LOAD_TILE(6, b, p->b_row);

@@ -81,10 +81,13 @@ static void plan_prefetch(Share *share, const stored *x, const stored *y, const 
         x = y = skip = NULL;
     if (plan->panel_parts > 1) /* and so is most of each pixel */
         y = skip = NULL;
-    share->ahead[share->next_u ? 3 : 0] = lookahead(x, plan->problem.in, plan, rows, tiles);
-    share->ahead[1] = lookahead(y, plan->problem.out, plan, rows, tiles);
-    share->ahead[2] = lookahead(skip == y ? NULL : skip, plan->problem.out, plan, rows, tiles);
-    bool reads_memory = plan->planes == 1 && (share->ahead[0].tensor || share->ahead[1].tensor);
+    share->ahead[share->next_u ? AHEAD_LAST : AHEAD_FIRST] =
+        lookahead(x, plan->problem.in, plan, rows, tiles);
+    share->ahead[AHEAD_OUTPUT] = lookahead(y, plan->problem.out, plan, rows, tiles);
+    share->ahead[AHEAD_SKIP] =
+        lookahead(skip == y ? NULL : skip, plan->problem.out, plan, rows, tiles);
+    bool reads_memory = plan->planes == 1 &&
+                        (share->ahead[AHEAD_FIRST].tensor || share->ahead[AHEAD_OUTPUT].tensor);
     share->trickles = share->next_u || (TILE_VECTORS > 2 && reads_memory);
 }
 
@@ -125,7 +128,8 @@ APART void multiply_forward(const Plan *plan, Share *share, Operands in, int row
         for (int k = 0; k == 0 || k < depth; k += DEPTH_BLOCK) /* no taps give zeros */
             for (int panel = 0; panel < panels.count; panel++) {
                 if (share->next_u)
-                    share->ahead[0] = next_filters(plan, share, panels, plane, k, panel, rows);
+                    share->ahead[AHEAD_FIRST] =
+                        next_filters(plan, share, panels, plane, k, panel, rows);
                 multiply((Product){.c = in.m + plane * plan->m_plane + panel * width,
                                    .a = in.v + plane * plan->v_plane + k,
                                    .b = share->u + panel * plan->u_panel + plane * plan->u_plane +
@@ -213,6 +217,7 @@ static void convolve_share(stored *y, const stored *x, const real *w, const Epil
                                        share.spare);
         if (packed)
             share.u = packed + panels.first * plan->u_panel;
+        /* Packed filters come from memory: the next panels, or these again if they overflow L2. */
         if (packed && next_block(share.panels, panels, 1).count)
             share.next_u = share.u + panels.count * plan->u_panel;
         else if (packed && panels.count * plan->u_panel > CACHED_SIZE)

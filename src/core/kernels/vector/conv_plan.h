@@ -130,7 +130,7 @@ static int choose_tile(const Problem *p) {
     int filter = (int64_t)PATCH * PATCH * p->ins * panel_width(p->outs) > HUGE_PANEL ? 360 : 120;
     int64_t direct = 9 * count_squares(p, 1), small = 20 * count_squares(p, SMALL_TILE) + 120;
     int64_t large = PAIR_SPEEDUP * (45 * count_squares(p, TILE) + filter);
-    bool takes_small = PAIR_SPEEDUP == 2 && !p->rounds_as_before && p->ins % LANES == 0 &&
+    bool takes_small = PACKING > 1 && !ON_AMX && !p->rounds_as_before && p->ins % LANES == 0 &&
                        p->outs % LANES == 0 && min_int(p->ins, p->outs) >= LEAST_SMALL_CHANNELS;
     if (takes_small && small < direct && small < large)
         return SMALL_TILE;

@@ -24,7 +24,8 @@ typedef struct {
     ptrdiff_t next, end, portion;
 } Lookahead;
 
-enum { LOOKAHEADS = 4, TRICKLES = 2 };
+/* A product can trickle the first two. Where packed filters take the first, x takes the last. */
+enum { AHEAD_FIRST, AHEAD_OUTPUT, AHEAD_SKIP, AHEAD_LAST, LOOKAHEADS, TRICKLES = 2 };
 
 INLINE void look_ahead(Lookahead *ahead) {
     ptrdiff_t next = ahead->next, end = next + ahead->portion;
@@ -41,7 +42,7 @@ typedef struct {
 } Trickle;
 
 INLINE Trickle trickle_of(Lookahead *ahead, int depth) {
-    if (ahead->next >= ahead->end)
+    if (!depth || ahead->next >= ahead->end)
         return (Trickle){(const char *)ahead, 0};
     int step = min_int(64, (int)(ahead->portion * sizeof(stored)) / depth + 1);
     Trickle trickle = {(const char *)(ahead->tensor + ahead->next), step};
@@ -141,7 +142,7 @@ INLINE void multiply_panel(Product product, int panel_width, bool paired) {
         multiply_tiles(&product, TILE_VECTORS);
 }
 
-#ifndef AMX /* which amx.h has its own for */
+#ifndef AMX /* amx.h defines it for that set */
 /* Each call site fixes one of a's strides at 1, which frees registers. */
 INLINE void multiply(Product product, int panel_width) {
     if (PACKING > 1 && product.paired)
