@@ -1,6 +1,7 @@
 /* Run by the build: prints the manual page, or the tables of the bash completion. */
 #include "base/arena.h"
 #include "base/release.h"
+#include "base/text.h"
 #include "cli/cli.h"
 #include "config/options.h"
 #include "config/values.h"
@@ -30,18 +31,16 @@ static void print_item(const char *term, const char *text) {
 }
 
 static void print_command(const Command *command) {
-    print_item(command_usage(command), command->summary);
+    print_item(command_usage(command, true), command->summary);
     puts(".RS");
-    for (int i = 0; i < MAX_FLAGS && command->flags[i].name; i++)
+    for (int i = 0; command->flags[i].name; i++)
         print_item(flag_usage(&command->flags[i]), command->flags[i].help);
     puts(".RE");
 }
 
 static void print_option(const Option *option) {
-    char *meaning = arena_keep(reference_meaning(option)),
-         *values = arena_keep(value_describe(option));
     print_item(arena_text("%s=%s", option->key, option->preset),
-               arena_text("%s Takes %s.", meaning, values));
+               arena_text("%s Takes %s.", reference_meaning(option), value_describe(option)));
 }
 
 static void print_manual(void) {
@@ -55,8 +54,8 @@ static void print_manual(void) {
          "logical devices there are, and mpirun only how many processes share their work.\n"
          "\\fBcohort\\-f64\\fR is the same program in double precision.\n"
          ".SH COMMANDS");
-    for (int i = 0; command_at(i); i++)
-        print_command(command_at(i));
+    for (int i = 0; COMMANDS[i]; i++)
+        print_command(COMMANDS[i]);
     puts(".SH KEYS\nFor a YAML config, or as KEY=VALUE. Each is shown with its default.");
     for (int i = 0; option_at(i); i++)
         print_option(option_at(i));
@@ -74,11 +73,12 @@ static void print_completion(void) {
     fputs("\n_cohort_keys='", stdout);
     for (int i = 0; option_at(i); i++)
         printf(" %s=", option_at(i)->key);
-    printf("'\n_cohort_sections='%s'\n", key_sections(" "));
-    for (int i = 0; command_at(i); i++) {
-        const Command *command = command_at(i);
+    printf("'\n_cohort_sections='%s'\n",
+           (char *)arena_keep(text_replace(names_under(""), ",", "")));
+    for (int i = 0; COMMANDS[i]; i++) {
+        const Command *command = COMMANDS[i];
         printf("_cohort_flags[%s]='--help", command->name);
-        for (int flag = 0; flag < MAX_FLAGS && command->flags[flag].name; flag++)
+        for (int flag = 0; command->flags[flag].name; flag++)
             printf(" --%s", command->flags[flag].name);
         puts("'");
         if (command->takes_overrides)
@@ -86,7 +86,7 @@ static void print_completion(void) {
     }
     for (int i = 0; option_at(i); i++) {
         const Option *option = option_at(i);
-        char *choices = option->choices ? arena_keep(choice_list(option->choices, " ")) : NULL;
+        char *choices = option->choices ? choice_list(option->choices, " ") : NULL;
         if (choices || option->type == OPTION_FLAG)
             printf("_cohort_values[%s]='%s'\n", option->key, choices ? choices : "true false");
     }

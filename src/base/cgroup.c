@@ -1,17 +1,16 @@
 #include "base/cgroup.h"
 
-#include "base/memory.h"
+#include "base/temporary.h"
 
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* Word number `index` of a file's first line. "max", -1 and a missing file all mean no limit. */
 static double read_limit(const char *folder, const char *name, int index) {
-    char *path = format_text("%s/%s", folder, name), line[64] = "", *rest = line;
+    TEMPORARY char *path = format_text("%s/%s", folder, name);
+    char line[64] = "", *rest = line;
     FILE *file = fopen(path, "r");
-    free(path);
     if (!file)
         return INFINITY;
     (void)!fgets(line, sizeof line, file);
@@ -41,13 +40,12 @@ static void apply_folder(CgroupLimits *limits, const char *folder) {
  * The folders on that path are then missing, and the walk finds the limits at its end. */
 static void apply_with_parents(CgroupLimits *limits, const char *mount, const char *controller,
                                const char *cgroup) {
-    char *folder = format_text("%s/%s%s/", mount, controller, cgroup);
+    TEMPORARY char *folder = format_text("%s/%s%s/", mount, controller, cgroup);
     char *below_root = folder + strlen(mount) + 1 + strlen(controller);
     for (char *slash; (slash = strrchr(below_root, '/'));) {
         *slash = '\0';
         apply_folder(limits, folder);
     }
-    free(folder);
 }
 
 CgroupLimits cgroup_limits(const char *membership, const char *mount) {
@@ -55,7 +53,7 @@ CgroupLimits cgroup_limits(const char *membership, const char *mount) {
     FILE *file = fopen(membership, "r");
     if (!file)
         return limits;
-    char *line = NULL;
+    TEMPORARY char *line = NULL;
     for (size_t size = 0; getline(&line, &size, file) > 0;) {
         /* "4:cpu,cpuacct:/PATH" in version 1, and "0::/PATH" in version 2. */
         line[strcspn(line, "\n")] = '\0';
@@ -66,7 +64,6 @@ CgroupLimits cgroup_limits(const char *membership, const char *mount) {
             if (!*name || strcmp(name, "cpu") == 0 || strcmp(name, "memory") == 0)
                 apply_with_parents(&limits, mount, name, cgroup);
     }
-    free(line);
     fclose(file);
     return limits;
 }

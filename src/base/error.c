@@ -1,10 +1,7 @@
 #include "base/error.h"
 
-#include "base/memory.h"
-
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 void error_set(Error *error, const char *format, ...) {
     va_list arguments;
@@ -14,12 +11,10 @@ void error_set(Error *error, const char *format, ...) {
 }
 
 void error_prefix(Error *error, const char *format, ...) {
-    char context[sizeof error->message];
+    Error context, cause = *error;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(context, sizeof context, format, arguments);
+    vsnprintf(context.message, sizeof context.message, format, arguments);
     va_end(arguments);
-    char *message = format_text("%s", error->message);
-    error_set(error, "%s: %s", context, message);
-    free(message);
+    error_set(error, "%s: %s", context.message, cause.message);
 }

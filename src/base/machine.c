@@ -1,12 +1,11 @@
 #include "base/machine.h"
 
 #include "base/cgroup.h"
-#include "base/memory.h"
-#include "base/openblas.h"
+#include "base/temporary.h"
 
+#include <cblas.h>
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
@@ -31,11 +30,11 @@ cpu_set_t machine_allowed_cores(void) {
 #ifdef _OPENMP
     int places = omp_get_proc_bind() == omp_proc_bind_false ? 0 : omp_get_num_places();
     for (int place = 0; place < places; place++) {
-        int count = omp_get_place_num_procs(place), *ids = allocate(count, sizeof *ids);
+        int count = omp_get_place_num_procs(place);
+        TEMPORARY int *ids = allocate(count, sizeof *ids);
         omp_get_place_proc_ids(place, ids);
         for (int i = 0; i < count; i++)
             CPU_SET(ids[i], &allowed);
-        free(ids);
     }
 #endif
     if (CPU_COUNT(&allowed) == 0)
@@ -95,7 +94,8 @@ static void flush_denormals(void) {
 }
 
 int machine_use_threads(int threads) {
-    openblas_use_one_thread(); /* first, since its OpenMP build resets our count too */
+    /* Cohort's own threads do the work. This is first, as OpenBLAS may reset OpenMP's count too. */
+    openblas_set_num_threads(1);
 #ifdef _OPENMP
     omp_set_dynamic(0); /* the bits of a result depend on the count, so it must not vary */
     omp_set_num_threads(threads);

@@ -1,8 +1,7 @@
 #include "base/peers.h"
 
-#include "base/memory.h"
+#include "base/temporary.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static bool is_alone(const Peers *peers) {
@@ -11,8 +10,8 @@ static bool is_alone(const Peers *peers) {
 
 static void merge(Peers *peers, void *bytes, size_t size) {
     enum { PIECE = 1 << 13 }; /* words of 4 bytes, each exact in a double */
-    uint32_t *words = allocate(PIECE, sizeof *words);
-    double *values = allocate(PIECE, sizeof *values);
+    TEMPORARY uint32_t *words = allocate(PIECE, sizeof *words);
+    TEMPORARY double *values = allocate(PIECE, sizeof *values);
     for (size_t at = 0, piece = PIECE * sizeof *words; at < size; at += piece) {
         size_t length = size - at < piece ? size - at : piece, count = (length + 3) / 4;
         words[count - 1] = 0;
@@ -24,13 +23,11 @@ static void merge(Peers *peers, void *bytes, size_t size) {
             words[i] = (uint32_t)values[i];
         memcpy((char *)bytes + at, words, length);
     }
-    free(words);
-    free(values);
 }
 
 /* Sets peers->failure and peers->reason, alike on all peers. */
 static void call_roll(Peers *peers, Status own, const Error *error) {
-    double *statuses = allocate(peers->count, sizeof *statuses);
+    TEMPORARY double *statuses = allocate(peers->count, sizeof *statuses);
     statuses[peers->rank] = own;
     peers->sum(peers, statuses, peers->count);
     int first = 0;
@@ -42,7 +39,6 @@ static void call_roll(Peers *peers, Status own, const Error *error) {
             first = rank;
         }
     }
-    free(statuses);
     if (peers->failure == STATUS_OK)
         return;
     peers->reason = peers->rank == first ? *error : (Error){0};
@@ -106,13 +102,10 @@ static Status compare_lines(const char *own, const char *first, Error *error) {
 Status peers_require_same(Peers *peers, const char *facts, Error *error) {
     size_t size = strlen(facts) + 1;
     TRY(peers_broadcast(peers, &size, sizeof size, error));
-    char *first = allocate(size, 1);
+    TEMPORARY char *first = allocate(size, 1);
     strncpy(first, facts, size - 1);
-    Status status = peers_broadcast(peers, first, size, error);
-    if (status == STATUS_OK)
-        status = compare_lines(facts, first, error);
-    free(first);
-    TRY(status);
+    TRY(peers_broadcast(peers, first, size, error));
+    TRY(compare_lines(facts, first, error));
     return peers_wait(peers, error);
 }
 

@@ -12,7 +12,7 @@ const Legacy *legacy(Release release) {
         .rate = 0.1,
         .split_all_is_auto = true,
         .val_split_needs_val = true,
-        .scores_running_stats = true,
+        .trusts_running_stats = true,
         .accepts_doubtful_data = true,
         .holds_out_by_position = true,
         .keeps_overlap = true,

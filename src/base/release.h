@@ -15,7 +15,7 @@ typedef struct {
     double rate;               /* what optim.lr=auto is, for any optimiser */
     bool split_all_is_auto;    /* data.split and data.val_split spelt their default `all` */
     bool val_split_needs_val;  /* without data.val, data.val_split had no effect */
-    bool scores_running_stats; /* eval.stats=auto did not exist */
+    bool trusts_running_stats; /* eval.stats=auto did not exist */
     /* The data. */
     bool accepts_doubtful_data; /* the later refusals of data do not apply */
     bool holds_out_by_position; /* data.val_fraction ignores groups and copies of an image */

@@ -1,10 +1,7 @@
 #include "base/text.h"
 
-#include "base/memory.h"
+#include "base/temporary.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 void text_append(char **text, const char *format, ...) {
@@ -62,10 +59,8 @@ char *text_as_utf8(const char *text) {
 }
 
 json_t *text_as_json(const char *text) {
-    char *valid = text_as_utf8(text);
-    json_t *string = json_string(valid);
-    free(valid);
-    return string;
+    TEMPORARY char *valid = text_as_utf8(text);
+    return json_string(valid);
 }
 
 json_t *strings_as_json(const Strings *strings) {
@@ -91,9 +86,8 @@ char *text_replace(const char *text, const char *part, const char *replacement) 
 }
 
 char *text_for_shell(const char *text) {
-    char *inside = text_replace(text, "'", "'\\''"), *word = format_text("'%s'", inside);
-    free(inside);
-    return word;
+    TEMPORARY char *inside = text_replace(text, "'", "'\\''");
+    return format_text("'%s'", inside);
 }
 
 size_t shared_start(const Strings *paths) {

@@ -1,7 +1,6 @@
 #include "cli/cli.h"
 
-#include "base/arena.h"
-#include "base/memory.h"
+#include "base/log.h"
 
 #include <getopt.h>
 #include <math.h>
@@ -13,36 +12,31 @@ static int word_count(const Command *command) {
     return (command->words[0] != NULL) + (command->words[1] != NULL);
 }
 
-char *command_synopsis(const Command *command) {
+char *flag_usage(const Flag *flag) {
+    return flag->value ? arena_text("--%s %s", flag->name, flag->value)
+                       : arena_text("--%s", flag->name);
+}
+
+char *command_usage(const Command *command, bool with_flags) {
     char *text = arena_text("%s", command->name);
     for (int i = 0; i < word_count(command); i++)
         arena_append(&text, " %s", command->words[i]);
     arena_append(&text, "%s%s", command->repeats_last ? "…" : "",
                  command->takes_overrides ? " [KEY=VALUE…]" : "");
+    for (const Flag *flag = command->flags; with_flags && flag->name; flag++)
+        arena_append(&text, " [%s]", flag_usage(flag));
     return text;
-}
-
-char *flag_usage(const Flag *flag) {
-    return arena_text("--%s%s%s", flag->name, flag->value ? " " : "",
-                      flag->value ? flag->value : "");
-}
-
-char *command_usage(const Command *command) {
-    char *usage = command_synopsis(command);
-    for (int i = 0; i < MAX_FLAGS && command->flags[i].name; i++)
-        arena_append(&usage, " [%s]", flag_usage(&command->flags[i]));
-    return usage;
 }
 
 static Status misused(const Command *command, const char *problem, const char *word, Error *error) {
     return BAD_INPUT(error, "%s %s; the usage is: cohort %s", problem, word,
-                     command_usage(command));
+                     command_usage(command, true));
 }
 
 static Status parse_flags(Arguments *arguments, int argc, char **argv, Error *error) {
     const Command *command = arguments->command;
     struct option options[MAX_FLAGS + 1] = {0};
-    for (int i = 0; i < MAX_FLAGS && command->flags[i].name; i++)
+    for (int i = 0; command->flags[i].name; i++)
         options[i] =
             (struct option){command->flags[i].name, command->flags[i].value != NULL, NULL, 0};
     opterr = 0;
@@ -69,23 +63,34 @@ Status arguments_parse(Arguments *arguments, int argc, char **argv, Error *error
                          argc > 1 ? "there is no command " : "no command is given",
                          argc > 1 ? argv[1] : "");
     TRY(parse_flags(arguments, argc - 1, argv + 1, error));
+    Strings *words = &arguments->words, *overrides = &arguments->overrides;
+    words->items = arena_allocate(argc, sizeof *argv);
+    overrides->items = arena_allocate(argc, sizeof *argv);
     for (char **word = argv + 1 + optind; *word; word++) {
         if (command->takes_overrides && is_override(*word))
-            strings_append(&arguments->overrides, *word);
-        else if (arguments->words.count < word_count(command) || command->repeats_last)
-            strings_append(&arguments->words, *word);
+            overrides->items[overrides->count++] = *word;
+        else if (words->count < word_count(command) || command->repeats_last)
+            words->items[words->count++] = *word;
         else
             return misused(command, "there is no place for", *word, error);
     }
-    if (arguments->words.count < word_count(command))
-        return misused(command, "missing", command->words[arguments->words.count], error);
-    return config_override_keys(&arguments->keys, &arguments->overrides, error);
+    if (words->count < word_count(command))
+        return misused(command, "missing", command->words[words->count], error);
+    return config_override_keys(&arguments->keys, overrides, error);
 }
 
-void arguments_free(Arguments *arguments) {
-    strings_free(&arguments->words);
-    strings_free(&arguments->overrides);
-    strings_free(&arguments->keys);
+Status overrides_check(const Arguments *arguments, Error *error) {
+    const Command *command = arguments->command;
+    for (int i = 0; i < arguments->keys.count; i++) {
+        const char *key = arguments->keys.items[i];
+        bool unlisted = command->only_keys && !key_is_listed(key, command->only_keys);
+        if (unlisted && !key_matches(key, "run.*")) /* those do not define the experiment */
+            return BAD_INPUT(error, "%s has no effect on %s, which takes only %s", key,
+                             command->name, command->only_keys);
+        if (unlisted || (command->idle_keys && key_is_listed(key, command->idle_keys)))
+            notice("%s has no effect on %s", key, command->name);
+    }
+    return STATUS_OK;
 }
 
 const char *flag_value(const Arguments *arguments, const char *name) {

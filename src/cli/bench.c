@@ -1,4 +1,3 @@
-#include "base/arena.h"
 #include "base/machine.h"
 #include "cli/cli.h"
 #include "study/bench/timing.h"

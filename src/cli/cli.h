@@ -1,6 +1,7 @@
 /* The commands. Each is a file that defines one Command, and a row in the table in commands.c. */
 #pragma once
 
+#include "base/arena.h"
 #include "config/config.h"
 #include "dist/world.h"
 #include "io/outputs.h"
@@ -29,12 +30,12 @@ struct Command {
     const char *words[2]; /* what it needs, in order: "CHECKPOINT", "OUT.h5" */
     bool repeats_last;    /* PATH… */
     bool takes_overrides;
-    /* Optional shell patterns, ending with NULL. A key outside `only_keys` is refused. An idle one,
-     * or any `run` key, gets a notice instead, so that a script can give every command the same. */
-    const char *const *only_keys, *const *idle_keys;
-    Flag flags[MAX_FLAGS];
-    const char *summary;      /* its first sentence stands in the list of commands, on one line */
-    const OutputKind *writes; /* if its last word is a file to write; the others are inputs */
+    /* Optional lists, as "data.size, norm.*". A key outside `only_keys` is refused. An idle one, or
+     * any `run` key, gets a notice instead, so that a script can give every command the same. */
+    const char *only_keys, *idle_keys;
+    Flag flags[MAX_FLAGS + 1]; /* the first without a name ends them */
+    const char *summary;       /* its first sentence stands in the list of commands, on one line */
+    const OutputKind *writes;  /* if its last word is a file to write; the others are inputs */
     /* Runs on every rank, which then agree on the status; or, if `alone`, on the first rank only,
      * in a world of its own. */
     Status (*run)(const Arguments *arguments, World *world, Error *error);
@@ -48,13 +49,13 @@ struct Command {
 #define FORCE_FLAG \
     { "force", NULL, "Also replace a file that Cohort did not write, but no input or run's file." }
 
-/* The table, or NULL past its end. */
-const Command *command_at(int index);
-
-/* argv[1] is the command. Call arguments_free whatever it returns. */
-Status arguments_parse(Arguments *arguments, int argc, char **argv, Error *error);
-void arguments_free(Arguments *arguments);
+extern const Command *const COMMANDS[]; /* ending with NULL */
 const Command *command_find(const char *name);
+
+/* argv[1] is the command. The lists are in the arena. */
+Status arguments_parse(Arguments *arguments, int argc, char **argv, Error *error);
+/* Holds the overrides to the command's `only_keys` and `idle_keys`. */
+Status overrides_check(const Arguments *arguments, Error *error);
 
 /* A flag's value, "" if it takes none, or NULL if it was not given. */
 const char *flag_value(const Arguments *arguments, const char *name);
@@ -62,17 +63,9 @@ const char *flag_value(const Arguments *arguments, const char *name);
 Status flag_number(const Arguments *arguments, const char *name, double least, double most,
                    bool whole, double *number, Error *error);
 
-/* Holds the overrides to the command's `only_keys` and `idle_keys`. */
-Status overrides_check(const Arguments *arguments, Error *error);
-
 /* Texts for the help, the manual page and messages, all in the arena. */
-char *command_synopsis(const Command *command); /* "train CONFIG [KEY=VALUE…]" */
-char *command_usage(const Command *command);    /* the same with each flag */
-char *flag_usage(const Flag *flag);             /* "--ranks N" */
-char *key_list(const char *const *keys);        /* "data.size, run.threads" */
-char *key_sections(const char *separator);      /* "model, norm, …" */
+char *command_usage(const Command *command, bool with_flags); /* "train CONFIG [KEY=VALUE…]" */
+char *flag_usage(const Flag *flag);                           /* "--ranks N" */
 
-/* Of one command, or of the program if that is NULL. */
-void help_print(const Command *command);
-/* `cohort help WORDS`, which end with NULL. */
-Status help_answer(char **words, Error *error);
+/* Answers --version, --help, -h or `help`, and returns false if the arguments have none of them. */
+bool help_answer(char **argv, Status *status, Error *error);

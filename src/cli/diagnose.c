@@ -1,5 +1,4 @@
 #include "study/diagnose/diagnose.h"
-#include "base/arena.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "io/files.h"

@@ -1,4 +1,3 @@
-#include "base/arena.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/cli.h"

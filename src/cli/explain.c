@@ -1,5 +1,5 @@
 #include "study/explain/explain.h"
-#include "base/arena.h"
+#include "base/text.h"
 #include "cli/cli.h"
 #include "config/net/net_file.h"
 #include "tasks/task.h"
@@ -49,7 +49,7 @@ static double idle_share(const Explanation *explanation) {
 static void print_json(const Explanation *explanation) {
     const Trainer *trainer = &explanation->trainer;
     const BatchConfig *batch = &trainer->job->config->batch;
-    json_t *layers = json_array(), *warnings = json_array();
+    json_t *layers = json_array();
     for (int i = 0; i < explanation->set_count; i++) {
         NormSet set = explanation->sets[i];
         json_array_append_new(layers,
@@ -57,8 +57,6 @@ static void print_json(const Explanation *explanation) {
                                         (json_int_t)set.values, "least_noise", set.least_noise,
                                         "most_noise", json_measure(set.most_noise)));
     }
-    for (int i = 0; i < explanation->warnings.count; i++)
-        json_array_append_new(warnings, json_string(explanation->warnings.items[i]));
     json_t *json =
         json_pack("{s:i, s:i, s:i, s:i, s:i, s:i, s:I, s:i, s:i}", "step_batch", step_batch(batch),
                   "norm_batch", trainer->net.settings.norm_batch, "resident_batch",
@@ -66,14 +64,15 @@ static void print_json(const Explanation *explanation) {
                   sharing_devices(explanation), "ranks", explanation->placement.ranks, "parameters",
                   (json_int_t)model_parameter_count(&trainer->job->model), "steps", trainer->steps,
                   "steps_per_epoch", trainer->steps_per_epoch);
-    json_object_update_new(
-        json, json_pack("{s:I, s:o, s:I, s:I, s:o, s:o, s:o, s:o}", "peak_memory_bytes",
-                        (json_int_t)explanation->memory.total, "memory",
-                        memory_json(&explanation->memory), "allreduce_calls",
-                        (json_int_t)explanation->first.total.calls, "allreduce_bytes",
-                        (json_int_t)explanation->first.total.bytes, "traffic",
-                        step_json(&explanation->first), "busiest_traffic",
-                        step_json(&explanation->busiest), "layers", layers, "warnings", warnings));
+    json_object_update_new(json,
+                           json_pack("{s:I, s:o, s:I, s:I, s:o, s:o, s:o, s:o}",
+                                     "peak_memory_bytes", (json_int_t)explanation->memory.total,
+                                     "memory", memory_json(&explanation->memory), "allreduce_calls",
+                                     (json_int_t)explanation->first.total.calls, "allreduce_bytes",
+                                     (json_int_t)explanation->first.total.bytes, "traffic",
+                                     step_json(&explanation->first), "busiest_traffic",
+                                     step_json(&explanation->busiest), "layers", layers, "warnings",
+                                     strings_as_json(&explanation->warnings)));
     Placement placement = explanation->placement;
     json_object_update_new(
         json, json_pack("{s:i, s:i, s:i, s:f, s:I, s:I}", "hosts", placement.hosts, "threads",

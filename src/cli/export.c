@@ -1,5 +1,4 @@
 #include "exchange/export.h"
-#include "base/arena.h"
 #include "cli/cli.h"
 #include "infer/trained.h"
 

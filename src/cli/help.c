@@ -1,8 +1,6 @@
 /* The program's help and each command's, which fit one screen, and the longer list of keys. */
-#include "base/arena.h"
-#include "base/text.h"
+#include "base/release.h"
 #include "cli/cli.h"
-#include "config/options.h"
 #include "config/values.h"
 
 #include <string.h>
@@ -24,9 +22,9 @@ static void print_wrapped(const char *label, int indent, const char *text) {
 static void print_program(void) {
     puts("Cohort trains convnets on CPUs, across MPI ranks.\n"
          "usage: [mpirun -np N] cohort COMMAND …\n");
-    for (int i = 0; command_at(i); i++) {
-        const char *summary = command_at(i)->summary, *stop = strstr(summary, ". ");
-        printf("  %-*s%.*s\n", LABEL_WIDTH - 2, command_at(i)->name,
+    for (int i = 0; COMMANDS[i]; i++) {
+        const char *summary = COMMANDS[i]->summary, *stop = strstr(summary, ". ");
+        printf("  %-*s%.*s\n", LABEL_WIDTH - 2, COMMANDS[i]->name,
                stop ? (int)(stop + 1 - summary) : (int)strlen(summary), summary);
     }
     puts("\n  cohort COMMAND --help       A command's arguments and flags.\n"
@@ -36,26 +34,18 @@ static void print_program(void) {
 }
 
 static void print_command(const Command *command) {
-    printf("usage: cohort %s%s\n\n", command_synopsis(command),
+    printf("usage: cohort %s%s\n\n", command_usage(command, false),
            command->flags[0].name ? " [FLAG…]" : "");
     print_wrapped("", 0, command->summary);
     putchar('\n');
-    for (int i = 0; i < MAX_FLAGS && command->flags[i].name; i++)
-        print_wrapped(arena_text("  %s ", flag_usage(&command->flags[i])), LABEL_WIDTH,
-                      command->flags[i].help);
+    for (const Flag *flag = command->flags; flag->name; flag++)
+        print_wrapped(arena_text("  %s ", flag_usage(flag)), LABEL_WIDTH, flag->help);
     if (!command->takes_overrides)
         return;
     putchar('\n');
     if (command->only_keys)
-        print_wrapped("Keys:", KEY_INDENT, key_list(command->only_keys));
+        print_wrapped("Keys:", KEY_INDENT, command->only_keys);
     puts("`cohort help keys [SECTION]` describes the keys.");
-}
-
-static void print_key(const Option *option) {
-    char *text = arena_text("%s Takes %s.", (char *)arena_keep(reference_meaning(option)),
-                            (char *)arena_keep(value_describe(option)));
-    printf("  %s=%s\n", option->key, option->preset);
-    print_wrapped("", KEY_INDENT, without_backticks(text));
 }
 
 /* `wanted` is a section, a whole key, or NULL for all of them. */
@@ -68,36 +58,45 @@ static Status print_keys(const char *wanted, Error *error) {
             continue;
         if (printed++ && reference_starts_section(i))
             putchar('\n');
-        print_key(option);
+        printf("  %s=%s\n", option->key, option->preset);
+        print_wrapped("", KEY_INDENT,
+                      without_backticks(arena_text("%s Takes %s.", reference_meaning(option),
+                                                   value_describe(option))));
     }
     return printed || !wanted ? STATUS_OK
                               : BAD_INPUT(error, "there is no section %s; the sections are %s",
-                                          wanted, key_sections(", "));
+                                          wanted, names_under(""));
 }
 
-char *key_sections(const char *separator) {
-    char *list = NULL;
-    for (int i = 0; option_at(i); i++)
-        if (reference_starts_section(i))
-            arena_append(&list, "%s%.*s", list ? separator : "",
-                         (int)strcspn(option_at(i)->key, "."), option_at(i)->key);
-    return list;
+static bool has_word(char **argv, const char *pattern) {
+    for (argv++; *argv && strcmp(*argv, "--") != 0; argv++)
+        if (key_matches(*argv, pattern))
+            return true;
+    return false;
 }
 
-void help_print(const Command *command) {
-    if (command)
-        print_command(command);
-    else
+/* `words` follow `cohort help`, and end with NULL. */
+static Status print_topic(char **words, Error *error) {
+    if (!words[0])
         print_program();
-}
-
-Status help_answer(char **words, Error *error) {
-    if (words[0] && strcmp(words[0], "keys") == 0 && !(words[1] && words[2]))
+    else if (strcmp(words[0], "keys") == 0 && !(words[1] && words[2]))
         return print_keys(words[1], error);
-    const Command *command = words[0] ? command_find(words[0]) : NULL;
-    if (words[0] && (!command || words[1]))
+    else if (command_find(words[0]) && !words[1])
+        print_command(command_find(words[0]));
+    else
         return BAD_INPUT(error,
                          "the usage is: cohort help [COMMAND], or cohort help keys [SECTION]");
-    help_print(command);
     return STATUS_OK;
+}
+
+bool help_answer(char **argv, Status *status, Error *error) {
+    if (has_word(argv, "--version"))
+        printf("cohort %s (float%zu)\n", COHORT_VERSION, 8 * sizeof(real));
+    else if (has_word(argv, "@(--help|-h)"))
+        *status = print_topic((char *[]){command_find(argv[1]) ? argv[1] : NULL, NULL}, error);
+    else if (strcmp(argv[1], "help") == 0)
+        *status = print_topic(argv + 2, error);
+    else
+        return false;
+    return true;
 }

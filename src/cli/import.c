@@ -1,25 +1,12 @@
 #include "exchange/import.h"
-#include "base/arena.h"
 #include "cli/cli.h"
 #include "exchange/export.h"
 
 /* What describes the model, and what later commands take from the checkpoint. */
-static const char *const KEYS[] = {"model.arch",
-                                   "model.net",
-                                   "model.decoder",
-                                   "model.task",
-                                   "model.classes",
-                                   "model.blocks",
-                                   "model.width",
-                                   "model.preact",
-                                   "model.standardize_weights",
-                                   "model.dropout",
-                                   "model.zero_init_residual",
-                                   "norm.*",
-                                   "batch.*",
-                                   "data.*",
-                                   "eval.*",
-                                   NULL};
+static const char KEYS[] =
+    "model.arch, model.net, model.decoder, model.task, model.classes, model.blocks, model.width, "
+    "model.preact, model.standardize_weights, model.dropout, model.zero_init_residual, norm.*, "
+    "batch.*, data.*, eval.*";
 
 static void print_summary(const char *out, const Checkpoint *checkpoint, const Config *config) {
     const Arrays *parameters = &checkpoint->sections[SECTION_PARAMETERS];

@@ -1,4 +1,3 @@
-#include "base/arena.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/release.h"
@@ -10,33 +9,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-
-static bool has_word(char **argv, const char *word) {
-    for (argv++; *argv && strcmp(*argv, "--") != 0; argv++)
-        if (strcmp(*argv, word) == 0)
-            return true;
-    return false;
-}
-
-static bool asks_for_help(char **argv) {
-    return has_word(argv, "--help") || has_word(argv, "-h");
-}
-
-/* The help and the version need no MPI, so they work where it does not. */
-static Status answer_question(char **argv) {
-    Error error = {0};
-    Status status = STATUS_OK;
-    if (has_word(argv, "--version"))
-        printf("cohort %s (float%zu)\n", COHORT_VERSION, 8 * sizeof(real));
-    else if (asks_for_help(argv))
-        help_print(command_find(argv[1]));
-    else
-        status = help_answer(argv + 2, &error);
-    if (status != STATUS_OK)
-        notice("%s", error.message);
-    arena_release(0);
-    return status;
-}
 
 static Status require_same_command(const Arguments *arguments, World *world, Error *error) {
     char *line = arena_text("the command: cohort %s (float%zu) %s", COHORT_VERSION,
@@ -79,17 +51,25 @@ static void *allocate_for_json(size_t size) {
     return reallocate(NULL, size, 1);
 }
 
+/* Prints the error, once, and gives the exit status. */
+static int conclude(Status status, const Error *error) {
+    if (status != STATUS_OK)
+        notice("%s", error->message);
+    arena_release(0);
+    return status;
+}
+
 int main(int argc, char **argv) {
-    if (argc > 1 &&
-        (has_word(argv, "--version") || asks_for_help(argv) || strcmp(argv[1], "help") == 0))
-        return answer_question(argv);
+    Error error = {0};
+    Status status = STATUS_OK;
+    if (argc > 1 && help_answer(argv, &status, &error)) /* without MPI, which may not work here */
+        return conclude(status, &error);
     terminal_guard_stdout();
     /* Jansson would report running out of memory as a file that cannot be parsed. */
     json_set_alloc_funcs(allocate_for_json, free);
     environment_read();
-    Error error = {0};
     Arguments arguments;
-    Status status = arguments_parse(&arguments, argc, argv, &error);
+    status = arguments_parse(&arguments, argc, argv, &error);
     signals_catch(status == STATUS_OK && arguments.command->catches_signals);
 
     World world;
@@ -103,11 +83,7 @@ int main(int argc, char **argv) {
         status = run_command(&arguments, &world, &error);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == STATUS_OK)
         status = FAILED(&error, "cannot write to standard output: %s", strerror(errno));
-    status = peers_finish(&world.peers, status, &error);
-    if (status != STATUS_OK)
-        notice("%s", error.message);
-    arguments_free(&arguments);
-    arena_release(0);
+    status = conclude(peers_finish(&world.peers, status, &error), &error);
     world_stop(&world);
     return status;
 }

@@ -1,19 +1,16 @@
 #include "data/pack.h"
-#include "base/arena.h"
 #include "base/log.h"
 #include "cli/cli.h"
 #include "data/output_kinds.h"
 #include "train/job.h"
 #include "train/progress.h"
 
-/* clang-format off */
-static const char *const KEYS[] = {
-    "data.resize", "data.size", "data.interpolation", "data.crop_rounding", "data.channels",
-    "data.background", "data.exif_orientation", "data.skip_unreadable", "data.classes",
-    "data.layout", "data.images", "data.labels", "data.image_folder", "data.split",
-    "data.split_column", "data.group_by", "data.ignore_label", "data.masks", "data.synthetic.*",
-    "model.decoder", "model.task", "run.threads", "run.cache_mb", NULL};
-/* clang-format on */
+static const char KEYS[] =
+    "data.resize, data.size, data.interpolation, data.crop_rounding, data.channels, "
+    "data.background, data.exif_orientation, data.skip_unreadable, data.classes, data.layout, "
+    "data.images, data.labels, data.image_folder, data.split, data.split_column, data.group_by, "
+    "data.ignore_label, data.masks, data.synthetic.*, model.decoder, model.task, run.threads, "
+    "run.cache_mb";
 
 static Status run(const Arguments *arguments, World *world, Error *error) {
     bool encodes = flag_value(arguments, "encoded"), is_first = world->peers.rank == 0;

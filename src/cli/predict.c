@@ -1,4 +1,3 @@
-#include "base/arena.h"
 #include "cli/cli.h"
 #include "infer/trained.h"
 #include "tasks/predictor.h"
@@ -6,14 +5,11 @@
 
 #include <limits.h>
 
-/* clang-format off */
-static const char *const KEYS[] = {
-    "data.resize", "data.size", "data.val_resize", "data.val_size",
-    "data.interpolation", "data.crop_rounding", "data.mean", "data.std",
-    "data.exif_orientation", "data.background", "data.classes", "data.skip_unreadable",
-    "data.images", "data.image_folder", "data.split", "data.split_column", "data.layout",
-    "run.threads", "run.isa", "run.precision", "run.max_resident", NULL};
-/* clang-format on */
+static const char KEYS[] =
+    "data.resize, data.size, data.val_resize, data.val_size, data.interpolation, "
+    "data.crop_rounding, data.mean, data.std, data.exif_orientation, data.background, "
+    "data.classes, data.skip_unreadable, data.images, data.image_folder, data.split, "
+    "data.split_column, data.layout, run.threads, run.isa, run.precision, run.max_resident";
 
 static Status check_flags(const Task *task, const Arguments *arguments, Error *error) {
     for (int i = 0; i < MAX_FLAGS; i++) {

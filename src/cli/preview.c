@@ -1,4 +1,3 @@
-#include "base/arena.h"
 #include "base/memory.h"
 #include "cli/cli.h"
 #include "data/output_kinds.h"
@@ -41,17 +40,6 @@ static void print_pixel_shares(const Data *data, const char *path) {
     }
 }
 
-static void print_counts(const Job *job, const Numbers *rows, const char *path) {
-    const Data *data = &job->data;
-    printf("%d training and %d validation examples of %dx%dx%d, in %d classes\n", data->train.count,
-           data->val.count, data->shape.height, data->shape.width, data->shape.channels,
-           data->classes);
-    if (task_of(job->config)->labels_pixels)
-        print_pixel_shares(data, path);
-    else
-        print_rows(data, rows, path);
-}
-
 /* The examples are the first epoch's, with the augmentations that they get in it. */
 static Status run(const Arguments *arguments, World *world, Error *error) {
     const char *path = arguments->words.items[1], *ending = strrchr(path, '.');
@@ -69,7 +57,14 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
                  .step_batch = step_batch(&config.batch)};
     SCOPED(numbers_free) Numbers rows = {0};
     TRY(data_preview(&job.data, &draw, path, &rows, error));
-    print_counts(&job, &rows, path);
+    const Data *data = &job.data;
+    printf("%d training and %d validation examples of %dx%dx%d, in %d classes\n", data->train.count,
+           data->val.count, data->shape.height, data->shape.width, data->shape.channels,
+           data->classes);
+    if (task_of(&config)->labels_pixels)
+        print_pixel_shares(data, path);
+    else
+        print_rows(data, &rows, path);
     return STATUS_OK;
 }
 

@@ -1,4 +1,3 @@
-#include "base/arena.h"
 #include "cli/cli.h"
 #include "exchange/export.h"
 #include "infer/trained.h"

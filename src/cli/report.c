@@ -12,14 +12,12 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
     return STATUS_OK;
 }
 
-static const char *const KEYS[] = {"data.train", "data.val", "run.threads", NULL};
-
 const Command REPORT_COMMAND = {
     "report",
     {"DIR"},
     .repeats_last = true,
     .takes_overrides = true,
-    .only_keys = KEYS,
+    .only_keys = "data.train, data.val, run.threads",
     .flags =
         {{"out", "DIR",
           "Write there. By default into DIR, or for several into `comparison` beside the first."},

@@ -1,5 +1,4 @@
 #include "run/train.h"
-#include "base/arena.h"
 #include "cli/cli.h"
 
 static Status run(const Arguments *arguments, World *world, Error *error) {

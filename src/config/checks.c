@@ -1,5 +1,6 @@
 /* Combinations of keys that make no sense, as far as that shows without the data or the model. */
-#include "config/options.h"
+#include "base/arena.h"
+#include "config/settings.h"
 #include "data/transforms/augment.h"
 
 #include <string.h>
@@ -26,12 +27,18 @@ static bool mixes(const DataConfig *data) {
     return augments(&data->augment, AUGMENT_MIXUP) || augments(&data->augment, AUGMENT_CUTMIX);
 }
 
+static const char *const TASK_SCORES[] = {
+    [TASK_CLASSIFY] = "top1, balanced_accuracy, auc or loss",
+    [TASK_MULTILABEL] = "map, auc or loss",
+    [TASK_REGRESS] = "mae or loss",
+    [TASK_SEGMENT] = "miou, foreground_iou, top1, balanced_accuracy or loss"};
+
+BestBy task_headline(TaskKind task) { /* the first of its list */
+    const char *scores = TASK_SCORES[task];
+    return choice_find(best_by_names, arena_text("%.*s", (int)strcspn(scores, ", "), scores));
+}
+
 static Status check_score(const Config *config, Error *error) {
-    static const char *const SCORES[] = {
-        [TASK_CLASSIFY] = "top1, balanced_accuracy, auc or loss",
-        [TASK_MULTILABEL] = "map, auc or loss",
-        [TASK_REGRESS] = "mae or loss",
-        [TASK_SEGMENT] = "miou, foreground_iou, top1, balanced_accuracy or loss"};
     TaskKind task = model_task(&config->model);
     BestBy by = config->eval.best_by;
     bool is_open = !config->model.task && config_leaves_to_weights(config, "model.decoder");
@@ -41,17 +48,16 @@ static Status check_score(const Config *config, Error *error) {
                          "eval.best_by=foreground_iou needs masks of two classes, not %d; "
                          "choose miou",
                          config->model.classes);
-    if (is_open || strstr(SCORES[task], score.text) ||
+    if (is_open || strstr(TASK_SCORES[task], score.text) ||
         !option_applies(option_named("eval.best_by"), config))
         return STATUS_OK;
     if (task == TASK_CLASSIFY && strstr(score.text, "iou"))
         return BAD_INPUT(error,
                          "eval.best_by=%s needs masks; take a model that segments, as with "
-                         "model.decoder=unet, or choose "
-                         "another score",
+                         "model.decoder=unet, or choose another score",
                          score.text);
     return BAD_INPUT(error, "eval.best_by=%s is no score of model.task=%s; choose %s", score.text,
-                     choice_name(task_names, task - 1).text, SCORES[task]);
+                     choice_name(task_names, task - 1).text, TASK_SCORES[task]);
 }
 
 static Status check_task(const Config *config, Error *error) {
@@ -61,20 +67,17 @@ static Status check_task(const Config *config, Error *error) {
         return BAD_INPUT(error, "data.augment: foreground of crop needs masks, and the model does "
                                 "not segment; leave it out");
     TaskKind task = model_task(&config->model);
-    if (task == TASK_CLASSIFY)
-        return STATUS_OK;
+    bool orders_by_class = data->order == ORDER_BALANCED || data->order == ORDER_BY_CLASS;
     const ClassWeights *weights = &config->loss.class_weights;
-    const char *idle =
-        task == TASK_SEGMENT                                             ? NULL
-        : config->loss.label_smoothing > 0                               ? "loss.label_smoothing"
-        : data->order == ORDER_BALANCED || data->order == ORDER_BY_CLASS ? "this data.order"
-        : task == TASK_REGRESS && (weights->balanced || weights->list.count) ? "loss.class_weights"
-                                                                             : NULL;
-    if (idle)
-        return BAD_INPUT(error,
-                         "%s needs one class for each image, and model.task is %s; leave "
-                         "the key out",
-                         idle, choice_name(task_names, task - 1).text);
+    bool weighs = weights->balanced || weights->list.count;
+    const char *idle = config->loss.label_smoothing > 0 ? "loss.label_smoothing"
+                       : orders_by_class                ? "this data.order"
+                       : task == TASK_REGRESS && weighs ? "loss.class_weights"
+                                                        : NULL;
+    if (idle && task_has_targets(task))
+        return BAD_INPUT(
+            error, "%s needs one class for each image, and model.task is %s; leave the key out",
+            idle, choice_name(task_names, task - 1).text);
     if (task != TASK_SEGMENT)
         return STATUS_OK;
     if (config->model.classes == 1)
@@ -82,10 +85,9 @@ static Status check_task(const Config *config, Error *error) {
                          "model.classes=1 would give every pixel the same class; leave it "
                          "out, as the background counts, and one output becomes two classes");
     if (mixes(data))
-        return BAD_INPUT(error,
-                         "mixup and cutmix blend the labels of two whole images, which makes "
-                         "no sense with masks; take them out of data.augment");
-    if (data->order == ORDER_BALANCED || data->order == ORDER_BY_CLASS)
+        return BAD_INPUT(error, "mixup and cutmix blend the labels of two whole images, which "
+                                "makes no sense with masks; take them out of data.augment");
+    if (orders_by_class)
         return BAD_INPUT(error,
                          "data.order=%s needs one class for each image, but a mask has many; use "
                          "shuffle, and loss.class_weights for the rare classes",
@@ -230,9 +232,8 @@ Status config_check(const Config *config, Error *error) {
 Status config_check_new_run(const Config *config, Error *error) {
     if (!config->is_from_file)
         return STATUS_OK;
-    if (config->has_idle_milestones)
-        return BAD_INPUT(error, "schedule.milestones is given, but the default schedule is cosine, "
-                                "which has none; add schedule.type=step, or leave them out");
+    if (config->refusal)
+        return BAD_INPUT(error, "%s", config->refusal);
     if (norm_is_used(&config->norm, NORM_FROZEN) && !config->model.init)
         return BAD_INPUT(error,
                          "%s=frozen keeps pretrained statistics, but there is no model.init, so "

@@ -10,16 +10,11 @@
 
 enum { FILE_LAYER, OVERRIDE_LAYER, LAYER_COUNT };
 
-const char *const TRAINING_KEYS[] = {"optim.*",         "schedule.*",
-                                     "loss.*",          "train.epochs",
-                                     "train.steps",     "train.patience",
-                                     "model.init",      "model.reset",
-                                     "model.drop*",     "model.zero_init_residual",
-                                     "norm.momentum",   "norm.running_stats",
-                                     "eval.every",      "eval.best_by",
-                                     "run.dir",         "run.*_every",
-                                     "run.tensorboard", "run.stop_after_steps",
-                                     "run.max_minutes", NULL};
+const char TRAINING_KEYS[] =
+    "optim.*, schedule.*, loss.*, train.epochs, train.steps, train.patience, model.init, "
+    "model.reset, model.drop*, model.zero_init_residual, norm.momentum, norm.running_stats, "
+    "eval.every, eval.best_by, run.dir, run.*_every, run.tensorboard, run.stop_after_steps, "
+    "run.max_minutes";
 
 /* Only keys that the user has just typed get a notice if they have no effect. */
 typedef enum { TYPED, STORED, TRAINED } Kind;
@@ -53,7 +48,7 @@ static Status load(Config *config, const char *text, const char *origin, const S
     }
     SCOPED(config_free) Config unused = {0}; /* a value that is left out must still be valid */
     for (int i = 0; kind == TRAINED && option_at(i); i++)
-        if (typed->values[i] && key_matches_any(option_at(i)->key, TRAINING_KEYS)) {
+        if (typed->values[i] && key_is_listed(option_at(i)->key, TRAINING_KEYS)) {
             TRY(value_set(&unused, option_at(i), typed->values[i], error));
             typed->values[i] = NULL;
         }
@@ -64,8 +59,7 @@ static Status load(Config *config, const char *text, const char *origin, const S
         error_prefix(error, "%s", origin);
         return STATUS_BAD_INPUT;
     }
-    /* config_check_new_run refuses those, and one message is enough. */
-    bool is_refused = kind == TYPED && config->has_idle_milestones;
+    bool is_refused = kind == TYPED && config->refusal; /* and then one message is enough */
     for (int i = 0; !is_refused && i < notices.count; i++)
         notice("%s", notices.items[i]);
     config->is_from_file = !text;
@@ -118,9 +112,10 @@ Status config_for_packing(Config *config, const char *source, const Strings *ove
 
 Status config_override_keys(Strings *keys, const Strings *overrides, Error *error) {
     Settings settings = {0};
-    Status status = settings_override(&settings, overrides, error);
+    TRY(settings_override(&settings, overrides, error));
+    *keys = (Strings){arena_allocate(MAX_OPTIONS, sizeof(char *)), 0};
     for (int i = 0; option_at(i); i++)
         if (settings.values[i])
-            strings_append(keys, option_at(i)->key);
-    return status;
+            keys->items[keys->count++] = (char *)option_at(i)->key;
+    return STATUS_OK;
 }

@@ -82,14 +82,11 @@ typedef struct {
         double max_minutes, stall_minutes;
         bool tensorboard, only_best;
     } run;
-    Release began_with; /* of the stored run that this config resumes or scores */
-    struct {
-        double rate; /* of optim.lr=auto, or 0 */
-        bool has_no_history, average_keeps_start, trusts_running_stats;
-    } earlier;                /* what follows from that: see config_mark_release */
-    bool is_from_file;        /* and not one cell of a sweep, whose base serves other cells too */
-    bool may_extend;          /* --extend: a stored run may grow, or change its patience */
-    bool has_idle_milestones; /* they were given, and schedule.type was not */
+    Release began_with;  /* of the stored run that this config resumes or scores */
+    Legacy earlier;      /* how that release differs: see config_mark_release */
+    bool is_from_file;   /* and not one cell of a sweep, whose base serves other cells too */
+    bool may_extend;     /* --extend: a stored run may grow, or change its patience */
+    const char *refusal; /* of a new run: a key lacks the one that gives it an effect; or NULL */
     Origin origins[MAX_OPTIONS]; /* in the order of the table */
 } Config;
 
@@ -105,7 +102,7 @@ Status config_parse(Config *config, const char *text, const char *origin, const 
  * out, and so are the checks that only training needs. */
 Status config_parse_trained(Config *config, const char *text, const char *origin,
                             const Strings *overrides, Error *error);
-extern const char *const TRAINING_KEYS[]; /* patterns, ending with NULL */
+extern const char TRAINING_KEYS[]; /* for key_is_listed */
 /* For `cohort pack`, whose data.train is `source`. */
 Status config_for_packing(Config *config, const char *source, const Strings *overrides,
                           Error *error);
@@ -125,12 +122,13 @@ static inline bool config_is_derived(const Config *config, const char *key) {
     return config_origin(config, key) == ORIGIN_DERIVED;
 }
 
-/* Appends the keys that the overrides set, in full: eval.stats for `eval={stats: adapt}`. */
+/* The keys that the overrides set, in the arena: eval.stats for `eval={stats: adapt}`. */
 Status config_override_keys(Strings *keys, const Strings *overrides, Error *error);
 
 /* Shell patterns, such as "run.*" or "model.@(init|reset)". The list ends with NULL, or is NULL. */
 bool key_matches(const char *key, const char *pattern);
 bool key_matches_any(const char *key, const char *const *patterns);
+bool key_is_listed(const char *key, const char *list); /* such as "data.size, norm.*" */
 
 /* runs/NAME for the file at `path`, for the caller to free. */
 char *default_run_dir(const char *path);

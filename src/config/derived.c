@@ -146,8 +146,7 @@ Status derived_recall(Config *config, const Settings *layer, Error *error) {
 /* What follows from the model. With `new_norm`, norm.type has just come from the weights. */
 static void follow_model(Config *config, bool new_norm) {
     NormConfig *norm = &config->norm;
-    const Blueprint *net =
-        config->model.net; /* whose layers have their own eps, momentum and rates */
+    const Blueprint *net = config->model.net; /* its layers have their own eps, momentum, rates */
     if (net && !blueprint_has_norm(net, NULL))
         norm->type = NORM_NONE;
     if (norm->eps == 0 || ((new_norm || net) && config_is_derived(config, "norm.eps")))
@@ -160,10 +159,7 @@ static void follow_model(Config *config, bool new_norm) {
     TaskKind task = config->data.task = model_task(&config->model);
     if (config_origin(config, "eval.best_by") == ORIGIN_DEFAULT &&
         option_applies(option_named("eval.best_by"), config))
-        config->eval.best_by = task == TASK_SEGMENT      ? BEST_BY_MIOU
-                               : task == TASK_MULTILABEL ? BEST_BY_MAP
-                               : task == TASK_REGRESS    ? BEST_BY_MAE
-                                                         : BEST_BY_TOP1;
+        config->eval.best_by = task_headline(task);
 }
 
 void derived_complete(Config *config) {

@@ -9,7 +9,6 @@
 #include <yaml.h>
 
 typedef struct {
-
     const char *bytes, *origin;
     size_t size;
     bool has_lines;
@@ -85,17 +84,16 @@ static void start_parser(yaml_parser_t *parser, const Reader *reader) {
 
 /* Loading takes time quadratic in depth and in anchors, so the limits are checked before it. */
 static Status check_events(const Reader *reader) {
-    yaml_parser_t parser;
-    yaml_event_t last = {0};
+    SCOPED(yaml_parser_delete) yaml_parser_t parser;
+    SCOPED(yaml_event_delete) yaml_event_t last = {0};
     int depth = 0, nodes = 0, documents = 0, anchors = 0;
-    Status status = STATUS_OK;
     start_parser(&parser, reader);
-    while (!status && last.type != YAML_STREAM_END_EVENT) {
+    while (last.type != YAML_STREAM_END_EVENT) {
         yaml_event_t event;
-        if (!yaml_parser_parse(&parser, &event)) {
-            status = syntax_error(reader, &parser, &last);
-            break;
-        }
+        if (!yaml_parser_parse(&parser, &event))
+            return syntax_error(reader, &parser, &last);
+        yaml_event_delete(&last);
+        last = event;
         bool opens =
             event.type == YAML_MAPPING_START_EVENT || event.type == YAML_SEQUENCE_START_EVENT;
         bool closes = event.type == YAML_MAPPING_END_EVENT || event.type == YAML_SEQUENCE_END_EVENT;
@@ -105,45 +103,19 @@ static Status check_events(const Reader *reader) {
         anchors += (opens || event.type == YAML_SCALAR_EVENT || event.type == YAML_ALIAS_EVENT) &&
                    event.data.alias.anchor; /* with which each of these begins */
         if (depth > DOCUMENT_MAX_DEPTH)
-            status = past_limit(reader, event.start_mark, DOCUMENT_MAX_DEPTH, "levels of nesting");
-        else if (!closes && ++nodes > DOCUMENT_MAX_NODES)
-            status = past_limit(reader, event.start_mark, DOCUMENT_MAX_NODES, "keys and values");
-        else if (anchors > DOCUMENT_MAX_SEARCHED)
-            status = past_limit(reader, event.start_mark, DOCUMENT_MAX_SEARCHED, "uses of & and *");
-        else if (documents > 1 && has_content)
-            status = refuse(reader, event.start_mark,
-                            "this is in a second YAML document; remove the `---` above it");
-        yaml_event_delete(&last);
-        last = event;
+            return past_limit(reader, event.start_mark, DOCUMENT_MAX_DEPTH, "levels of nesting");
+        if (!closes && ++nodes > DOCUMENT_MAX_NODES)
+            return past_limit(reader, event.start_mark, DOCUMENT_MAX_NODES, "keys and values");
+        if (anchors > DOCUMENT_MAX_SEARCHED)
+            return past_limit(reader, event.start_mark, DOCUMENT_MAX_SEARCHED, "uses of & and *");
+        if (documents > 1 && has_content)
+            return refuse(reader, event.start_mark,
+                          "this is in a second YAML document; remove the `---` above it");
     }
-    yaml_event_delete(&last);
-    yaml_parser_delete(&parser);
-    return status;
+    return STATUS_OK;
 }
 
 static Status convert(Reader *reader, Node *node, int index, int depth);
-
-static Status convert_text(Reader *reader, Node *node, const yaml_node_t *source) {
-    const char *text = (const char *)source->data.scalar.value;
-    reader->text_bytes += source->data.scalar.length;
-    if (reader->text_bytes > DOCUMENT_MAX_BYTES)
-        return past_limit(reader, source->start_mark, DOCUMENT_MAX_BYTES, "bytes of text");
-    if (strlen(text) != source->data.scalar.length)
-        return BAD_NODE(node, reader->error, "the text holds a NUL character; remove it");
-    node->text = arena_text("%s", text);
-    node->quoted = source->data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
-    return STATUS_OK;
-}
-
-static Status convert_list(Reader *reader, Node *list, const yaml_node_t *source, int depth) {
-    const yaml_node_item_t *items = source->data.sequence.items.start;
-    list->kind = NODE_LIST;
-    list->count = (int)(source->data.sequence.items.top - items);
-    list->items = arena_allocate(list->count, sizeof(Node));
-    for (int i = 0; i < list->count; i++)
-        TRY(convert(reader, &list->items[i], items[i], depth + 1));
-    return STATUS_OK;
-}
 
 /* `<<: *a` or `<<: [*a, *b]`. The map's own keys win, then those of the earlier source. */
 static Status merge(Reader *reader, Node *map, Node sources) {
@@ -209,9 +181,23 @@ static Status convert(Reader *reader, Node *node, int index, int depth) {
                           "keys and values, with aliases expanded");
     if (source->type == YAML_MAPPING_NODE)
         return convert_map(reader, node, source, depth);
-    if (source->type == YAML_SEQUENCE_NODE)
-        return convert_list(reader, node, source, depth);
-    return convert_text(reader, node, source);
+    if (source->type == YAML_SEQUENCE_NODE) {
+        const yaml_node_item_t *items = source->data.sequence.items.start;
+        node->kind = NODE_LIST;
+        node->count = (int)(source->data.sequence.items.top - items);
+        node->items = arena_allocate(node->count, sizeof(Node));
+        for (int i = 0; i < node->count; i++)
+            TRY(convert(reader, &node->items[i], items[i], depth + 1));
+        return STATUS_OK;
+    }
+    reader->text_bytes += source->data.scalar.length;
+    if (reader->text_bytes > DOCUMENT_MAX_BYTES)
+        return past_limit(reader, source->start_mark, DOCUMENT_MAX_BYTES, "bytes of text");
+    node->text = arena_text("%s", (const char *)source->data.scalar.value);
+    node->quoted = source->data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
+    if (strlen(node->text) != source->data.scalar.length)
+        return BAD_NODE(node, reader->error, "the text holds a NUL character; remove it");
+    return STATUS_OK;
 }
 
 static Status parse(Reader *reader, Node *root) {
@@ -220,20 +206,15 @@ static Status parse(Reader *reader, Node *root) {
     if (reader->size > DOCUMENT_MAX_BYTES)
         return past_limit(reader, (yaml_mark_t){0}, DOCUMENT_MAX_BYTES, "bytes");
     TRY(check_events(reader));
-    yaml_parser_t parser;
-    Status status = STATUS_OK;
+    SCOPED(yaml_parser_delete) yaml_parser_t parser;
     start_parser(&parser, reader);
-    if (!yaml_parser_load(&parser, &reader->document)) {
-        Node place = node_at(reader, parser.problem_mark);
-        status =
-            BAD_NODE(&place, reader->error, "%s; each `*name` needs exactly one `&name` above it",
-                     parser.context ? parser.context : parser.problem);
-    } else {
-        if (yaml_document_get_root_node(&reader->document))
-            status = convert(reader, root, 1, 0);
-        yaml_document_delete(&reader->document);
-    }
-    yaml_parser_delete(&parser);
+    if (!yaml_parser_load(&parser, &reader->document))
+        return refuse(reader, parser.problem_mark,
+                      arena_text("%s; each `*name` needs exactly one `&name` above it",
+                                 parser.context ? parser.context : parser.problem));
+    bool is_empty = !yaml_document_get_root_node(&reader->document);
+    Status status = is_empty ? STATUS_OK : convert(reader, root, 1, 0);
+    yaml_document_delete(&reader->document);
     return status;
 }
 

@@ -89,13 +89,13 @@ char *config_shared_values(const Config *config) {
 }
 
 char *reference_meaning(const Option *option) {
-    char *text = format_text("%s", option->help);
+    char *text = arena_text("%s", option->help);
     if (option->applies)
-        text_append(&text, " Applies only %s.", option->applies->text);
+        arena_append(&text, " Applies only %s.", option->applies->text);
     EACH_RIVAL(rival, option)
-    text_append(&text, "%s `%s`%s",
-                rival == option_named(option->rival) ? " As an override, it replaces" : " and",
-                rival->key, option_named(rival->rival) == option ? "." : "");
+    arena_append(&text, "%s `%s`%s",
+                 rival == option_named(option->rival) ? " As an override, it replaces" : " and",
+                 rival->key, option_named(rival->rival) == option ? "." : "");
     return text;
 }
 

@@ -15,19 +15,15 @@ void migrate_settings(Settings *stored, Release release) {
 }
 
 void config_mark_release(Config *config, Release release) {
-    const Legacy *then = legacy(release);
     config->began_with = config->data.began_with = release;
-    config->earlier.rate = then->rate;
-    config->earlier.has_no_history = then->has_no_history;
-    config->earlier.average_keeps_start = then->average_keeps_start;
-    config->earlier.trusts_running_stats = then->scores_running_stats;
+    config->earlier = *legacy(release);
 }
 
 static void begin_with(Config *config, Release release) {
     config_mark_release(config, release);
     config_choose_rate(config);
     Strings *splits[] = {&config->data.split, &config->data.val_split};
-    for (int i = 0; i < COUNT_OF(splits) && legacy(release)->split_all_is_auto; i++)
+    for (int i = 0; i < COUNT_OF(splits) && config->earlier.split_all_is_auto; i++)
         if (splits_are_all(splits[i]))
             strings_free(splits[i]);
 }
@@ -45,7 +41,7 @@ void migrate_to_resume(Config *config, const Config *stored) {
 
 void migrate_sweep_cell(Config *config, Release release) {
     begin_with(config, release);
-    if (legacy(release)->scores_running_stats &&
+    if (config->earlier.trusts_running_stats &&
         config_origin(config, "eval.stats") == ORIGIN_DEFAULT)
         config->eval.stats = (EvalStatsList){{STATS_RUNNING}, 1};
 }

@@ -1,16 +1,13 @@
 #include "config/options.h"
 
+#include "base/arena.h"
+#include "base/text.h"
 #include "core/kernels/kernels.h"
 
 #include <fnmatch.h>
 #include <limits.h>
 #include <math.h>
 #include <string.h>
-
-#define CHOICES(name, ...)                                 \
-    const char *name(int index) {                          \
-        return (const char *[]){__VA_ARGS__, NULL}[index]; \
-    }
 
 CHOICES(eval_stats_names, "running stored", "precise precisebn", "batch", "adapt adapted", "reset")
 CHOICES(best_by_names, "top1 accuracy", "balanced_accuracy", "loss", "miou iou", "auc roc_auc",
@@ -30,7 +27,9 @@ CONDITION(WITH_RESNET, model_is_resnet(&config->model), "to a ResNet");
 CONDITION(WITH_NORMED_RESNET, model_is_resnet(&config->model) && config->norm.type != NORM_NONE,
           "to a ResNet whose `norm.type` is not `none`");
 CONDITION(WITH_BUILT_IN, !config->model.net, "without `model.net`");
-CONDITION(WITH_CONVOLUTIONS, config->model.net || strcmp(model_title(&config->model), "mlp") != 0,
+/* A built-in net takes images of any size just if it has convolutions. */
+CONDITION(WITH_CONVOLUTIONS,
+          config->model.net || model_takes_any_size(&(Model){.config = &config->model}),
           "to a model with convolutions");
 CONDITION(WITH_NORM_LAYERS, !config->model.net || blueprint_has_norm(config->model.net, NULL),
           "to a model with `norm` layers");
@@ -107,9 +106,6 @@ enum { MAX_CLASSES = 1 << 20, MAX_SIDE = 16384, MAX_EPOCHS = 1000000 };
 
 /* A key is the name of its field, so the two cannot drift apart. */
 #define KEY(field) #field, offsetof(Config, field)
-#define FROM(least, most) .range = {.low = (least), .high = (most)}
-#define ABOVE(bound, most) .range = {bound, most, .low_excluded = true}
-#define BELOW_ONE .range = {0, 1, .high_excluded = true}
 #define PROPER_FRACTION .range = {0, 1, .low_excluded = true, .high_excluded = true}
 
 static const Option OPTIONS[] = {
@@ -466,6 +462,10 @@ Origin config_origin(const Config *config, const char *key) {
 
 bool key_matches(const char *key, const char *pattern) {
     return fnmatch(pattern, key, FNM_EXTMATCH) == 0;
+}
+
+bool key_is_listed(const char *key, const char *list) {
+    return key_matches(key, arena_text("@(%s)", (char *)arena_keep(text_replace(list, ", ", "|"))));
 }
 
 bool key_matches_any(const char *key, const char *const *patterns) {

@@ -48,6 +48,15 @@ typedef struct {
     bool layers_judge; /* 0 is kept as -1, for a layer to refuse with the values that fit it */
 } Option;
 
+/* For a row of a table: its range, and a function that names its choices. */
+#define FROM(least, most) .range = {.low = (least), .high = (most)}
+#define ABOVE(bound, most) .range = {bound, most, .low_excluded = true}
+#define BELOW_ONE .range = {0, 1, .high_excluded = true}
+#define CHOICES(name, ...)                                 \
+    const char *name(int index) {                          \
+        return (const char *[]){__VA_ARGS__, NULL}[index]; \
+    }
+
 /* Option `index`, in the reference's order, or NULL past the last. */
 const Option *option_at(int index);
 /* The index of a key, or -1. */
@@ -71,8 +80,10 @@ static inline bool option_applies(const Option *option, const Config *config) {
 
 /* Whether option `index` is the first of its section. */
 bool reference_starts_section(int index);
-/* A key's help, then when it applies and what it replaces, for the caller to free. */
+/* A key's help, then when it applies and what it replaces, in the arena. */
 char *reference_meaning(const Option *option);
+/* The names directly under a section, such as "type, lr, momentum"; NULL if it is no section. */
+char *names_under(const char *section);
 
 /* Names match in any letter case, with or without `-` and `_`. Here `spellings` has spaces between
  * them, or is NULL. */
@@ -82,5 +93,5 @@ bool spelt_as(const char *text, const char *spellings);
 int choice_find(ChoiceNames *names, const char *text);
 /* The index of the choice that `text` is a likely slip for, or -1. */
 int choice_nearest(ChoiceNames *names, const char *text);
-/* Every choice's first spelling with `separator` between, for the caller to free. */
+/* Every choice's first spelling with `separator` between, in the arena. */
 char *choice_list(ChoiceNames *names, const char *separator);

@@ -19,8 +19,7 @@ static const char *last_part_names(int index) {
     return option_at(index) ? last_part(option_at(index)->key) : NULL;
 }
 
-/* The names directly under a section, such as "type, lr, momentum"; NULL if it is no section. */
-static char *names_under(const char *section) {
+char *names_under(const char *section) {
     char *list = NULL;
     const char *previous = "";
     for (int i = 0; option_at(i); i++) {
@@ -204,11 +203,20 @@ Status settings_apply(Config *config, const Settings *layers, int count, int fir
     *config = (Config){0};
     for (int i = 0; option_at(i); i++)
         value_set_default(config, option_at(i));
-    for (int layer = 0; layer < count; layer++)
+    bool has_lone_fold = false; /* and not one whose data.folds a later layer has replaced */
+    for (int layer = 0; layer < count; layer++) {
         TRY(apply_layer(config, &layers[layer], layer == count - 1 ? ORIGIN_OVERRIDE : ORIGIN_FILE,
                         error));
-    config->has_idle_milestones = config->schedule.milestones.count &&
-                                  config_origin(config, "schedule.type") == ORIGIN_DEFAULT;
+        if (layers[layer].values[option_find("data.fold")] || config->data.folds)
+            has_lone_fold = !config->data.folds;
+    }
+    if (has_lone_fold)
+        config->refusal = "data.fold is given, but there are no folds to hold one out of; add "
+                          "data.folds, or leave it out";
+    if (config->schedule.milestones.count &&
+        config_origin(config, "schedule.type") == ORIGIN_DEFAULT)
+        config->refusal = "schedule.milestones is given, but the default schedule is cosine, which "
+                          "has none; add schedule.type=step, or leave them out";
     imply_validation_set(config, layers, count);
     Origin *decoder = &config->origins[option_find("model.decoder")];
     if (config->model.task == TASK_SEGMENT && !config->model.net && *decoder == ORIGIN_DEFAULT) {

@@ -34,6 +34,7 @@ void derived_complete(Config *config);
 /* Whether a stored config lists this key in its `derived` section. A checkpoint's lists only what
  * a resume cannot tell otherwise: the values from model.init that are not the defaults. */
 bool derived_is_listed(const Config *config, int index, bool in_checkpoint);
+BestBy task_headline(TaskKind task);                    /* the default of eval.best_by */
 const char *option_has_no_effect(const Option *option); /* the notice that says so */
 
 /* Rewrites the keys that a stored config of `release` sets, before they are applied. */

@@ -1,7 +1,7 @@
 /* Names as people type them: in any letter case, with or without `-` and `_`, or misspelt. */
 #include "config/options.h"
 
-#include "base/text.h"
+#include "base/arena.h"
 
 #include <ctype.h>
 #include <limits.h>
@@ -86,6 +86,6 @@ ChoiceName choice_name(ChoiceNames *names, int index) {
 char *choice_list(ChoiceNames *names, const char *separator) {
     char *list = NULL;
     for (int i = 0; names(i); i++)
-        text_append(&list, "%s%s", i ? separator : "", choice_name(names, i).text);
+        arena_append(&list, "%s%s", i ? separator : "", choice_name(names, i).text);
     return list;
 }

@@ -3,16 +3,14 @@
  */
 #include "config/values.h"
 
-#include "base/arena.h"
-#include "base/memory.h"
 #include "base/process.h"
+#include "base/temporary.h"
 #include "base/text.h"
 #include "config/net/net_file.h"
 #include "data/labels/class_names.h"
 
 #include <ctype.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
 
@@ -47,9 +45,8 @@ static const struct {
                             .takes = "a list of names, or a text file with one on each line"},
 };
 
-static const char *flag_names(int index) {
-    return index == 0 ? "false no off" : index == 1 ? "true yes on" : NULL;
-}
+static ChoiceNames flag_names;
+CHOICES(flag_names, "false no off", "true yes on")
 
 static ChoiceNames *choices_of(const Option *option) {
     return option->type == OPTION_FLAG ? flag_names : option->choices;
@@ -211,7 +208,7 @@ void config_free(Config *config) {
 
 /* Says what was wrong with an item, and what would be right. */
 static Status refuse(const Option *option, const Node *item, const char *hint, Error *error) {
-    const char *key = option->key, *takes = without_backticks(arena_keep(value_describe(option)));
+    const char *key = option->key, *takes = without_backticks(value_describe(option));
     if (item->kind != NODE_TEXT)
         return BAD_NODE(item, error, "%s takes %s, not a %s", key, takes,
                         item->kind == NODE_LIST ? "list" : "map");
@@ -222,11 +219,10 @@ static Status refuse(const Option *option, const Node *item, const char *hint, E
 
 /* Decimal notation alone, and 10_000: strtod would also take nan, inf and hexadecimal. */
 static bool parse_decimal(const char *text, double *number) {
-    char *digits = text_replace(text, "_", ""), *end;
+    TEMPORARY char *digits = text_replace(text, "_", "");
+    char *end;
     *number = strtod(digits, &end) + 0.0; /* -0 becomes 0 */
-    bool is_whole_text = end > digits && !*end;
-    free(digits);
-    return is_whole_text && !text[strspn(text, "0123456789+-.eE_")] && isfinite(*number);
+    return end > digits && !*end && !text[strspn(text, "0123456789+-.eE_")] && isfinite(*number);
 }
 
 static Status read_number(const Option *option, const Node *item, double *number, Error *error) {
@@ -449,16 +445,16 @@ char *value_describe(const Option *option) {
     Bounds range = option->range;
     char *text = NULL;
     if (blank && blank[0] != '[')
-        text_append(&text, "`%.*s`%s", (int)strcspn(blank, " "), blank,
-                    takes[0] == '`' ? ", " : " or ");
-    text_append(&text, "%s", takes);
+        arena_append(&text, "`%.*s`%s", (int)strcspn(blank, " "), blank,
+                     takes[0] == '`' ? ", " : " or ");
+    arena_append(&text, "%s", takes);
     if (option->choices)
-        text_append(&text, " `%s`", (char *)arena_keep(choice_list(option->choices, "`, `")));
+        arena_append(&text, " `%s`", choice_list(option->choices, "`, `"));
     if (range.low < range.high && isfinite(range.low))
-        text_append(&text, " %s %.15g", range.low_excluded ? "above" : "from", range.low);
+        arena_append(&text, " %s %.15g", range.low_excluded ? "above" : "from", range.low);
     const char *up_to = range.high_excluded ? "and below" : range.low_excluded ? "and up to" : "to";
     if (range.low < range.high && isfinite(range.high))
-        text_append(&text, " %s %.15g", up_to, range.high);
+        arena_append(&text, " %s %.15g", up_to, range.high);
     return text;
 }
 

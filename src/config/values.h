@@ -29,7 +29,7 @@ const char *value_text(const void *owner, const Option *option); /* the same, in
 const char *text_as_yaml(const char *text); /* in quotes if it needs them; in the arena */
 size_t value_bytes(const Option *option);   /* of its field */
 
-/* What the key takes, such as "`auto` or a whole number from 1 to 1024", for the caller to free. */
+/* What the key takes, such as "`auto` or a whole number from 1 to 1024", in the arena. */
 char *value_describe(const Option *option);
 
 /* augmentations.c. The parameters of one entry of data.augment, and that entry as YAML. */

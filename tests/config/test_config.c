@@ -156,6 +156,21 @@ static void a_key_without_effect_gets_one_notice(void **state) {
     assert_contains(load_stored("", "norm.groups=2")->notices, "norm.groups has no effect");
 }
 
+static void a_fold_needs_folds_unless_an_override_replaced_them(void **state) {
+    (void)state;
+    const char *const FOLDS = "data: {folds: 3, fold: 1}";
+    Error error = {0};
+    assert_int_equal(config_check_new_run(accepted("data.fold: 0", "data.val=v"), &error),
+                     STATUS_BAD_INPUT);
+    assert_contains(error.message, "add data.folds");
+    assert_int_equal(config_check_new_run(accepted(FOLDS, "data.val=v|data.fold=2"), &error),
+                     STATUS_BAD_INPUT);
+    assert_int_equal(config_check_new_run(accepted("data.fold: 1", "data.folds=3"), &error),
+                     STATUS_OK);
+    assert_int_equal(config_check_new_run(accepted(FOLDS, "data.val=v"), &error), STATUS_OK);
+    assert_contains(load(FOLDS, "data.val=v")->notices, "data.fold has no effect");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(an_empty_file_gives_the_defaults),
@@ -166,6 +181,7 @@ int main(void) {
         scratch_test(senseless_combinations_are_refused),
         scratch_test(sync_groups_are_checked_once_devices_are_known),
         scratch_test(a_key_without_effect_gets_one_notice),
+        scratch_test(a_fold_needs_folds_unless_an_override_replaced_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -18,8 +18,7 @@ static void reference_print_markdown(FILE *out) {
             fprintf(out, "%s### %.*s\n\n| Key | Default | Takes | Meaning |\n|---|---|---|---|\n",
                     i ? "\n" : "", (int)strcspn(option->key, "."), option->key);
         fprintf(out, "| `%s` | `%s` | %s | %s |\n", option->key, option->preset,
-                (char *)arena_keep(value_describe(option)),
-                (char *)arena_keep(reference_meaning(option)));
+                value_describe(option), reference_meaning(option));
     }
 }
 

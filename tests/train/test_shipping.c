@@ -229,6 +229,7 @@ static void keys_that_were_meant_to_act_are_refused_outside_a_sweep(void **state
     write_tiny_config();
     static const char *const CASES[][2] = {
         {"schedule.milestones=[1]", "schedule.type=step"},
+        {"data.fold=1", "add data.folds"},
         {"norm.type=frozen", "model.init"},
         {"model.arch=resnet18 model.decoder=unet norm.decoder=frozen", "norm.decoder=frozen"},
     };

@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "base/process.h"
 #include "cli/process/process.h"
+#include "config/config.h"
 
 #include <alloca.h>
 #include <math.h>
@@ -47,20 +48,11 @@ static int launched_tasks(void) {
     return 0;
 }
 
-static bool has_variable_starting(const char *prefix) {
-    for (char **entry = environ; *entry; entry++)
-        if (strncmp(*entry, prefix, strlen(prefix)) == 0)
-            return true;
-    return false;
-}
-
 /* Launchers tell MPI how to reach the other ranks in these variables; the last two are Cray's.
  * srun sets none of them unless it has a default for --mpi or is given one. */
 static bool launcher_offers_mpi(void) {
-    static const char *const PREFIXES[] = {"OMPI_COMM_WORLD_", "PMIX_RANK", "PMI_", "ALPS_APP_PE",
-                                           "PALS_RANKID"};
-    for (int i = 0; i < COUNT_OF(PREFIXES); i++)
-        if (has_variable_starting(PREFIXES[i]))
+    for (char **entry = environ; *entry; entry++)
+        if (key_matches(*entry, "@(OMPI_COMM_WORLD_|PMIX_RANK|PMI_|ALPS_APP_PE|PALS_RANKID)*"))
             return true;
     return false;
 }

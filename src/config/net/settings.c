@@ -3,33 +3,15 @@
 #include <math.h>
 #include <string.h>
 
-static const char *init_names(int index) {
-    static const char *const NAMES[] = {
-        "pytorch", "kaiming_normal", "kaiming_uniform", "xavier_uniform", "dct", NULL};
-    return NAMES[index];
-}
-
-static const char *fixed_norm_names(int index) {
-    static const char *const NAMES[] = {"auto", "group groupnorm", "instance instancenorm",
-                                        "frozen", NULL};
-    return NAMES[index];
-}
-
-static const char *approximate_names(int index) {
-    static const char *const NAMES[] = {"none", "tanh", NULL};
-    return NAMES[index];
-}
-
-static const char *mode_names(int index) {
-    static const char *const NAMES[] = {"nearest", "bilinear", NULL};
-    return NAMES[index];
-}
+static ChoiceNames init_names, fixed_norm_names, approximate_names, mode_names;
+CHOICES(init_names, "pytorch", "kaiming_normal", "kaiming_uniform", "xavier_uniform", "dct")
+CHOICES(fixed_norm_names, "auto", "group groupnorm", "instance instancenorm", "frozen")
+CHOICES(approximate_names, "none", "tanh")
+CHOICES(mode_names, "nearest", "bilinear")
 
 enum { MAX_WIDTH = 1 << 20, MAX_KERNEL = 512, MAX_SIDE = 16384 };
 
 #define SETTING(field) #field, offsetof(Spec, field)
-#define FROM(least, most) .range = {.low = (least), .high = (most)}
-#define POSITIVE(most) .range = {0, most, .low_excluded = true}
 
 static const Option SETTINGS[] = {
     {SETTING(out_channels), OPTION_WHOLE, FROM(1, MAX_WIDTH), .blank = "classes"},
@@ -44,7 +26,7 @@ static const Option SETTINGS[] = {
     {SETTING(bias), .type = OPTION_FLAG},
     {SETTING(type), OPTION_CHOICE, .choices = fixed_norm_names},
     {SETTING(num_groups), OPTION_WHOLE, FROM(1, MAX_WIDTH), .blank = "auto"},
-    {SETTING(eps), OPTION_NUMBER, POSITIVE(INFINITY), .blank = "auto"},
+    {SETTING(eps), OPTION_NUMBER, ABOVE(0, INFINITY), .blank = "auto"},
     {SETTING(momentum), OPTION_NUMBER, FROM(0, 1), .blank = "auto"},
     {SETTING(affine), .type = OPTION_FLAG},
     {SETTING(init), OPTION_CHOICE, .choices = init_names},
@@ -61,9 +43,9 @@ static const Option SETTINGS[] = {
     {SETTING(output_size), OPTION_SIZE, FROM(1, MAX_SIDE)},
     {SETTING(mode), OPTION_CHOICE, .choices = mode_names},
     {SETTING(align_corners), .type = OPTION_FLAG},
-    {SETTING(scale_factor), OPTION_NUMBERS, POSITIVE(MAX_KERNEL)},
+    {SETTING(scale_factor), OPTION_NUMBERS, ABOVE(0, MAX_KERNEL)},
     {SETTING(size), OPTION_SIZE, FROM(1, MAX_SIDE)},
-    {SETTING(p), OPTION_NUMBER, .range = {0, 1, .high_excluded = true}},
+    {SETTING(p), OPTION_NUMBER, BELOW_ONE},
 };
 
 const Option *net_setting_at(int index) {
