@@ -19,7 +19,9 @@ def assembly(flags: list[str]) -> str:
     command = ["aarch64-linux-gnu-gcc", "-std=c11", "-O3", "-ffp-contract=fast", f"-I{SOURCE}"]
     command += ["-DKERNEL_SET=set", "-DVECTOR_BYTES=16", "-DNEON", "-fno-schedule-insns"]
     command += [*flags, "-S", "-o", "-"]
-    text = subprocess.check_output([*command, f"{SOURCE}/core/kernels/vector/kernel_set.c"], text=True)
+    text = subprocess.check_output(
+        [*command, f"{SOURCE}/core/kernels/vector/kernel_set.c"], text=True
+    )
     return re.sub(r"^(#|//|\s*\.p2align).*\n", "", text, flags=re.M)
 
 

@@ -132,7 +132,7 @@ struct Layer {
     double multiply_adds; /* of the forward pass, for one example */
     bool pools_examples;  /* it takes statistics over a norm batch */
     size_t state_size;    /* bytes that it keeps from forward to backward */
-    size_t packed_size;   /* reals of packed filters, which inference keeps from pass to pass */
+    size_t packed_size;   /* reals that inference keeps from pass to pass: filters, or factors */
 
     /* Set by the planner. */
     int index;
@@ -149,7 +149,7 @@ struct Layer {
     MaskWord *mask; /* [examples][mask_words]: where the activation passed; NULL if not needed */
     void *state;
     real *packed;
-    int full_passes; /* since net_allocate, up to the one that fills `packed` */
+    int full_passes; /* since net_allocate; the count stops once `packed` is filled */
     /* If not 0, the output is dropped after forward, and computed again into `second_output` just
      * before the backward pass of the layer with this index. */
     int recomputed_before;

@@ -57,6 +57,8 @@ static void plan(Layer *layer) {
     layer->state_size = examples * channels / norm->set_channels * sizeof(SetStatistics);
     layer->state_size += factor_count(layer) * sizeof(real);
     layer->reads_input |= layer->streams;
+    bool keeps_factors = input_of(layer)->folded && layer->net->settings.keeps_filters;
+    layer->packed_size = keeps_factors ? (2 * channels + 15) / 16 * 16 : 0;
     if (layer->streams || input_of(layer)->norm)
         stream_plan(layer);
     size_t cells = count_pieces(layer, layer->net->capacity) * channels;
@@ -242,11 +244,14 @@ static void set_forward_factors(const NormLayer *norm, const Work *work, int nor
         }
 }
 
-static void forward_folded(const NormLayer *norm, const Work *work, const Chunk *chunk) {
-    const Layer *layer = &norm->layer;
-    Affine affine = factors_of(norm, 0).forward;
+static void forward_folded(Layer *layer, const Work *work, const Chunk *chunk) {
+    Affine affine = factors_of((NormLayer *)layer, 0).forward;
     for (int c = 0; c < work->channels; c++)
         affine.shift[c] = affine.shift[c] - work->sets[c].mean * affine.scale[c];
+    if (layer->packed_size) { /* the shift lies right after the scale */
+        memcpy(layer->packed, affine.scale, 2 * sizeof(real) * work->channels);
+        layer->full_passes = 1;
+    }
     run_folded(layer, chunk, affine.scale, affine.shift);
 }
 
@@ -257,6 +262,10 @@ static void compute(const void *norm, void *y, Piece piece) {
 }
 
 static void forward(Layer *layer, const Chunk *chunk) {
+    if (layer->full_passes && chunk->examples) {
+        run_folded(layer, chunk, layer->packed, layer->packed + layer->shape.channels);
+        return;
+    }
     const NormLayer *norm = (NormLayer *)layer;
     Work work = work_of(norm, chunk);
     if (norm->uses_stored)
@@ -271,7 +280,7 @@ static void forward(Layer *layer, const Chunk *chunk) {
     for (int i = 0; i < work.norm_batches; i++)
         set_forward_factors(norm, &work, i);
     if (input_of(layer)->folded)
-        forward_folded(norm, &work, chunk);
+        forward_folded(layer, &work, chunk);
     else
         compute_output(layer, chunk);
 }

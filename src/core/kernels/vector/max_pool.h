@@ -19,8 +19,7 @@ INLINE void assert_halved(Shape in, Shape out) {
         shapes_equal(out, (Shape){divide_up(in.height, 2), divide_up(in.width, 2), in.channels}));
 }
 
-static void max_pool(void *y, void *choices, const void *x, Shape in, Shape out, int row) {
-    assert_halved(in, out);
+INLINE void pool_row(void *y, void *choices, const void *x, Shape in, Shape out, int row) {
     for (int column = 0; column < out.width; column++) {
         Link window[9] = {0};
         int count = 0;
@@ -44,6 +43,14 @@ static void max_pool(void *y, void *choices, const void *x, Shape in, Shape out,
                 write_lanes((stored *)choices + pixel + c, choice, lanes);
         }
     }
+}
+
+static void max_pool(void *y, void *choices, const void *x, Shape in, Shape out, int row) {
+    assert_halved(in, out);
+    if (choices)
+        pool_row(y, choices, x, in, out, row);
+    else /* a loop of its own, which does not track them */
+        pool_row(y, NULL, x, in, out, row);
 }
 
 static void max_pool_backward(void *dx, bool add, const void *dy, const void *choices, Shape in,
