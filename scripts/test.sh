@@ -12,6 +12,11 @@ if [[ -e /etc/debian_version ]]; then
 fi
 [[ -d .venv-test ]] || "$python" -m venv --system-site-packages .venv-test
 .venv-test/bin/pip install --quiet -r tests/requirements.txt
+if command -v micromamba >/dev/null; then
+    scripts/install-onnxruntime.sh
+else
+    echo "without micromamba, the test of examples/predict.c is disabled" >&2
+fi
 
 build_and_test() {
     cmake -S . -B "$@"

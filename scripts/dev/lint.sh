@@ -4,6 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 scripts/install-packages.sh lint
+scripts/install-onnxruntime.sh # for examples/predict.c
 [[ -x .venv/bin/mypy ]] || {
     python3 -m venv .venv
     .venv/bin/pip install --quiet ruff==0.17.8 mypy==2.5.0
@@ -14,6 +15,7 @@ git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
 .venv/bin/ruff check .
 .venv/bin/ruff format --check .
 .venv/bin/mypy
+.venv/bin/mypy examples
 
 cmake -S . -B build-clang -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=None -DCOHORT_OPENMP=OFF \
     -DCOHORT_WERROR=ON
