@@ -264,11 +264,14 @@ Status model_check_fit(const Config *config, const Evidence *evidence, const cha
                          comparison.complaint);
     SCOPED(config_free) Config nearest = nearest_model(config, evidence);
     const char *or_reset = evidence->reset ? ", or name the layers that differ in model.reset" : "";
-    return BAD_INPUT(
-        error, "%s (%d difference%s in all).\n  %s.\n  The nearest architecture is %s, which %s.",
-        comparison.complaint, comparison.differences, plural(comparison.differences),
-        list_own_names(&registry, evidence->tensors), model_keys_text(&nearest),
-        model_fits(&nearest, evidence)
-            ? "fits; set that, or leave these keys out"
-            : arena_text("does not fit; check that the file is whole%s. " USE_SAVE, or_reset));
+    int left = measured((Candidate){nearest.model, .norm = nearest.norm}, evidence, 0).differences;
+    const char *fit =
+        left ? arena_text("does not fit; check that the file is whole%s. " USE_SAVE, or_reset)
+             : "fits; set that, or leave these keys out";
+    return BAD_INPUT(error, "%s (%d difference%s in all).\n  %s.\n  %s.", comparison.complaint,
+                     comparison.differences, plural(comparison.differences),
+                     list_own_names(&registry, evidence->tensors),
+                     left == INT_MAX ? "No built-in architecture has these names. " USE_SAVE
+                                     : arena_text("The nearest architecture is %s, which %s",
+                                                  model_keys_text(&nearest), fit));
 }

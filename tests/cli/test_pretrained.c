@@ -99,7 +99,7 @@ static void a_real_mismatch_shows_the_names_and_the_nearest_model(void **state) 
         {"small_stem", "",
          "conv1.weight has the shape [16, 3, 3, 3], but the model needs [16, 3, 7, 7]",
          "model.arch=resnet18 " SHAPE},
-        {"unlike", "", "The file has c1.weight", "The nearest architecture is model.arch=resnet"},
+        {"unlike", "", "The file has c1.weight", "No built-in architecture has these names"},
         {"plain", "model.arch=resnet50", "has no tensor layer1.0.downsample.0",
          SHAPE ", which fits"},
         {"group", "norm.type=batch", "has no tensor bn1.running_mean",
