@@ -22,7 +22,7 @@ Log log_redirect(Log to) {
     Log before = log_current();
     redirected = to;
     is_redirected = true;
-    line_count = 0;
+    line_count = to.notices == before.notices ? line_count : 0;
     return before;
 }
 

@@ -14,7 +14,7 @@ Log log_current(void);
 Log log_redirect(Log to);
 
 /* From now on, leaves out a notice that repeats a recent one word for word, as when the cells of a
- * sweep share their weights. A redirected log starts afresh. */
+ * sweep share their weights. Another stream starts afresh. */
 void log_skip_repeats(void);
 
 /* "cohort: TEXT", for what the user should know. */

@@ -1,9 +1,9 @@
 #include "base/machine.h"
 
 #include "base/cgroup.h"
+#include "base/openblas.h"
 #include "base/temporary.h"
 
-#include <cblas.h>
 #include <math.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -95,7 +95,7 @@ static void flush_denormals(void) {
 
 int machine_use_threads(int threads) {
     /* Cohort's own threads do the work. This is first, as OpenBLAS may reset OpenMP's count too. */
-    openblas_set_num_threads(1);
+    openblas_use_one_thread();
 #ifdef _OPENMP
     omp_set_dynamic(0); /* the bits of a result depend on the count, so it must not vary */
     omp_set_num_threads(threads);

@@ -31,3 +31,7 @@ void openblas_require_buffer(void) {
     cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, SIDE, SIDE, SIDE, 1, matrices, SIDE,
                 matrices, SIDE, 0, matrices + size, SIDE);
 }
+
+void openblas_use_one_thread(void) {
+    openblas_set_num_threads(1);
+}

@@ -4,3 +4,5 @@
 
 /* Call before a matrix product. Exits with a message if the buffer does not fit. */
 void openblas_require_buffer(void);
+
+void openblas_use_one_thread(void);

@@ -58,9 +58,9 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
     SCOPED(numbers_free) Numbers rows = {0};
     TRY(data_preview(&job.data, &draw, path, &rows, error));
     const Data *data = &job.data;
-    printf("%d training and %d validation examples of %dx%dx%d, in %d classes\n", data->train.count,
+    printf("%d training and %d validation examples of %dx%dx%d, in %s\n", data->train.count,
            data->val.count, data->shape.height, data->shape.width, data->shape.channels,
-           data->classes);
+           outputs_text(&config, data->classes));
     if (task_of(&config)->labels_pixels)
         print_pixel_shares(data, path);
     else

@@ -246,6 +246,7 @@ typedef struct {
     bool is_training_score; /* all are, so none was left out */
     Numbers class_values;   /* [classes] the number for each in masks and lists; empty: its index */
     MaskPalette palette;    /* of masks that are read by their indices */
+    struct MaskCensus *census; /* in the arena; NULL without masks */
     int threads;
     Cache *cache;
 } Data;

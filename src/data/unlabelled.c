@@ -27,10 +27,9 @@ static Status add_set(Inputs *inputs, const char *path, const DataConfig *config
 /* A data set's masks, and earlier predictions among the images, are no images to segment. */
 static Status add_folder(Inputs *inputs, const char *folder, const DataConfig *config,
                          Error *error) {
-    const char *images = config->segments ? mask_folder_images(folder, config) : NULL;
-    folder = images ? images : folder;
     SCOPED(listing_free) Listing all = {0};
-    TRY(folder_list_all(folder, &all, error));
+    TRY(config->segments ? mask_folder_images(&all, folder, *config, error)
+                         : folder_list_all(folder, &all, error));
     if (!all.images.count && add_set(inputs, folder, config, error) != STATUS_OK) /* as CIFAR's */
         return BAD_INPUT(error, "%s holds no images; check the path", folder);
     int predictions = 0;

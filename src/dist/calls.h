@@ -22,6 +22,7 @@ static inline World *host_of(const World *world) {
 double begin_waiting(const World *world);
 void end_waiting(World *world, double start, size_t bytes);
 
-/* host_memory.c: a host's `map` and `unmap`. */
-void *host_map(Peers *host, size_t size);
-void host_unmap(Peers *host, void *memory);
+/* windows.c: a host's `map` and `unmap`, and the end of what is left, which all its ranks reach. */
+void *window_map(Peers *peers, size_t size);
+void window_unmap(Peers *host, void *memory);
+void windows_free(World *host);

@@ -82,12 +82,13 @@ static void broadcast(Peers *peers, void *bytes, size_t size, int from) {
 }
 
 World world_alone(void) {
-    Peers peers = {.count = 1,
-                   .sum = sum_for_peers,
-                   .broadcast = broadcast,
-                   .map = host_map,
-                   .unmap = host_unmap};
-    return (World){peers, .hosts = 1, .lanes = 1};
+    return (World){.peers = {.count = 1,
+                             .sum = sum_for_peers,
+                             .broadcast = broadcast,
+                             .map = window_map,
+                             .unmap = window_unmap},
+                   .hosts = 1,
+                   .lanes = 1};
 }
 
 static World world_of(MPI_Comm communicator) {
@@ -114,18 +115,36 @@ static World world_with_hosts(MPI_Comm communicator) {
     return world;
 }
 
+static void free_communicator(int handle) {
+    MPI_Comm communicator = MPI_Comm_f2c(handle);
+    MPI_Comm_free(&communicator);
+}
+
+static void free_hosts(const World *world) {
+    World *host = host_of(world);
+    if (host) {
+        windows_free(host);
+        free_communicator(host->communicator);
+        free(host);
+    }
+    free_communicator(world->lane);
+}
+
+/* The ranks on one host share its cores and its memory. */
+static void share_the_host(const World *host) {
+    cpu_set_t cores = machine_allowed_cores();
+    if (host)
+        MPI_Allreduce(MPI_IN_PLACE, &cores, sizeof cores, MPI_BYTE, MPI_BOR, communicator_of(host));
+    machine_share_with(host ? host->peers.count : 1, CPU_COUNT(&cores));
+}
+
 World world_start(void) {
     int provided; /* buckets.c asks for it */
     /* The lock would do for MPI_THREAD_SERIALIZED. But at that level Open MPI up to 4.1.6, and
      * 5.0.0 to 5.0.3, set UCX up for a single thread (open-mpi/ompi#12577). */
     MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided);
     World world = world_with_hosts(MPI_COMM_WORLD);
-    /* The ranks on one host share its cores and its memory. */
-    cpu_set_t cores = machine_allowed_cores();
-    if (host_of(&world))
-        MPI_Allreduce(MPI_IN_PLACE, &cores, sizeof cores, MPI_BYTE, MPI_BOR,
-                      communicator_of(host_of(&world)));
-    machine_share_with(peers_host_count(&world.peers), CPU_COUNT(&cores));
+    share_the_host(host_of(&world));
     return world;
 }
 
@@ -133,8 +152,8 @@ void world_stop(const World *world) {
     if (!mpi_is_started())
         return;
     watch(world);
-    free(host_of(world));
-    MPI_Finalize(); /* which frees the communicators */
+    free_hosts(world);
+    MPI_Finalize();
     stop_watching(world);
 }
 
@@ -159,11 +178,8 @@ Status world_split(World *part, World *world, int colour, Error *error) {
 
 void world_free(World *world) {
     if (world->peers.count && mpi_is_started()) {
-        if (host_of(world))
-            MPI_Comm_free(&(MPI_Comm){communicator_of(host_of(world))});
-        MPI_Comm_free(&(MPI_Comm){MPI_Comm_f2c(world->lane)});
-        MPI_Comm_free(&(MPI_Comm){communicator_of(world)});
+        free_hosts(world);
+        free_communicator(world->communicator);
     }
-    free(host_of(world));
     *world = (World){0};
 }

@@ -18,8 +18,9 @@ typedef struct World {
     /* Sums between hosts go in lanes. Lane n joins rank n of every host, so there are as many lanes
      * as the smallest host has ranks. */
     int hosts, lanes;
-    int lane;           /* the communicator of this rank's lane, if it has one */
-    bool ignores_hosts; /* then all ranks join in every sum, and each gets all of it */
+    int lane;               /* the communicator of this rank's lane, if it has one */
+    bool ignores_hosts;     /* then all ranks join in every sum, and each gets all of it */
+    struct Window *windows; /* of a host's world: the memory that its ranks share */
 } World;
 
 /* Starts MPI, and gives all of its ranks. */
@@ -31,6 +32,7 @@ void world_stop(const World *world);
 /* The ranks that give the same `colour` form a world, in their present order. Those that give a
  * negative one get a world of no ranks. */
 Status world_split(World *part, World *world, int colour, Error *error) MUST_CHECK;
+/* If its hosts have shared memory, this waits for their ranks, so peers_finish comes first. */
 void world_free(World *world);
 
 /* MPI allocates a buffer as large as the message, so a sum goes in pieces of this many values. */

@@ -124,7 +124,9 @@ Status state_load_optimizer(Optimizer *optimizer, const Checkpoint *checkpoint, 
             state.name = arena_text("%s.%s", state.name, optimizer->slot_names[slot]);
             TRY(load_tensor(&state, slot_weights(optimizer, slot),
                             arrays_find(&checkpoint->sections[SECTION_OPTIMIZER], state.name), path,
-                            "to start from its weights, use model.init and a new run.dir", error));
+                            "run.only_best drops the optimiser's state; to start from its weights, "
+                            "use model.init and a new run.dir",
+                            error));
         }
     if (!optimizer->config->ema)
         return STATUS_OK;

@@ -26,10 +26,10 @@ static void introduce(Run *run) {
                    decoder == config->norm.type ? "" : choice_name(norm_type_names, decoder).text);
     progress_print(&run->progress,
                    "%s with %zu parameters; %d training and %d validation examples of %d×%d×%d in "
-                   "%d classes",
+                   "%s",
                    model_title(&config->model), model_parameter_count(&job->model),
                    job->data.train.count, job->data.val.count, shape.height, shape.width,
-                   shape.channels, job->model.classes);
+                   shape.channels, outputs_text(config, job->model.classes));
     progress_print(&run->progress,
                    "%d step%s, %d an epoch, on %d rank%s × %d thread%s with %s kernels, into %s",
                    run->trainer.steps, plural(run->trainer.steps), run->trainer.steps_per_epoch,

@@ -97,6 +97,7 @@ static Status predict(const Predictor *predictor, Error *error) {
 
 const Task CLASSIFY = {
     .name = "classify",
+    .noun = "class",
     .has_one_class = true,
     .add_loss = loss_add,
     .loss_weight = loss_weight,

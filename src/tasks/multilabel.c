@@ -104,6 +104,7 @@ static int print_probabilities(const Predictor *predictor, const real *logits) {
 
 const Task MULTILABEL = {
     .name = "multilabel",
+    .noun = "tag",
     .add_loss = add_loss,
     .loss_weight = weigh_alike,
     .balanced_weight = balanced_weight,

@@ -127,6 +127,7 @@ static int print_values(const Predictor *predictor, const real *outputs) {
 
 const Task REGRESS = {
     .name = "regress",
+    .noun = "target",
     .add_loss = add_loss,
     .loss_weight = weigh_alike,
     .sums_per_class = SUMS,

@@ -101,6 +101,7 @@ static Judgement judge(const Data *data, int example, const real *logits, int cl
 
 const Task SEGMENT = {
     .name = "segment",
+    .noun = "class",
     .labels_pixels = true,
     .add_loss = mask_loss_add,
     .loss_weight = mask_loss_weight,

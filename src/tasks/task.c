@@ -1,5 +1,8 @@
 #include "tasks/task.h"
 
+#include "base/arena.h"
+#include "base/text.h"
+
 #include <string.h>
 
 static const Task *const TASKS[] = {&CLASSIFY, &MULTILABEL, &REGRESS, &SEGMENT}; /* as TaskKind */
@@ -32,4 +35,10 @@ ShortText score_text(const ScoreColumn *column, double value) {
     snprintf(score.text, sizeof score.text, is_small ? "%.*g%s" : "%.*f%s", column->decimals, value,
              column->unit);
     return score;
+}
+
+const char *outputs_text(const Config *config, int count) {
+    const char *noun = task_of(config)->noun;
+    return arena_text("%d %s%s", count, noun,
+                      count != 1 && text_ends_with(noun, "s") ? "es" : plural(count));
 }

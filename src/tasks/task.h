@@ -187,9 +187,13 @@ struct Task {
     const char *predict_flags; /* a shell pattern */
     /* A flag of another task "is for" that task's model_name, "and this model" refuses_flag. */
     const char *model_name, *refuses_flag;
+    const char *noun; /* what an output is called */
 };
 
 extern const Task CLASSIFY, MULTILABEL, REGRESS, SEGMENT;
+
+/* Such as "10 classes" or "1 target", in the arena. */
+const char *outputs_text(const Config *config, int count);
 
 const Task *task_at(int index); /* NULL past the last */
 const Task *task_of(const Config *config);

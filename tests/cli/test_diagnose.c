@@ -579,7 +579,7 @@ static void every_norm_gets_the_kinds_that_it_has(void **state) {
 
 /* Of two classes of one size. A guess has the loss log(2) = 0.69. */
 static Scores scored(double top1, double loss, int count) {
-    static ClassCounts halves[2] = {{.examples = 500}, {.examples = 500}};
+    static ClassScores halves[2] = {{.examples = 500}, {.examples = 500}};
     return (Scores){.task = &CLASSIFY,
                     .count = count,
                     .classes = 2,

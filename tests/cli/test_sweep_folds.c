@@ -152,6 +152,10 @@ static void a_run_can_keep_only_its_best_weights(void **state) {
     assert_contains(
         run_expecting(2, "cohort train base.yaml run.dir=r train.steps=8 --extend")->err,
         "use model.init");
+    const Outcome *tuned =
+        run_expecting(0, "cohort export whole.h5 w.safetensors && cohort sweep s.yaml run.dir=t "
+                         "model.init=w.safetensors data.synthetic.classes=7");
+    assert_int_equal(count_occurrences(tuned->err, "starts fresh"), 1);
     run_expecting(0, "cohort train base.yaml run.dir=n data.val=none run.only_best=true && "
                      "test -f n/best.h5 -a ! -f n/checkpoint.h5");
 }

@@ -57,12 +57,15 @@ for i in range(6):
     mask(f"pets/annotations/trimaps/pug_{i}.png", 2, 2, 3, 1)
     photo(f"lgg/TCGA_{i // 2}/TCGA_{i // 2}_{i}.tif")
     mask(f"lgg/TCGA_{i // 2}/TCGA_{i // 2}_{i}_mask.tif", 0, 255)
-    for kind in "alpha", "polygons", "runs":
+    for kind in "alpha", "cutouts", "polygons", "runs":
         photo(f"{kind}/images/{i}.png")
     clear = Image.new("RGBA", (40, 32))
     clear.putpixel((3, 3), (0, 0, 0, 255))
     save(f"alpha/masks/{i}.png", clear)
+    save(f"cutouts/masks/{i}.png", Image.fromarray(random.integers(0, 256, (32, 40, 4), np.uint8)))
     write(f"polygons/masks/{i}.json", '{"shapes": []}')
 write("voc/ImageSets/Segmentation/train.txt", "2007_0\n2007_1\n2007_2\n2007_3\n")
 write("voc/ImageSets/Segmentation/val.txt", "2007_4\r\n2007_5\r\n")
 write("runs/list.csv", "img,rle_mask\n" + "".join(f"images/{i}.png,{i} 3 50 4\n" for i in range(6)))
+write("runs/ships.csv", "ImageId,EncodedPixels\nimages/0.png,\nimages/1.png,1 3 50 4\n")
+write("runs/steel.csv", "ImageId,ClassId,EncodedPixels\nimages/0.png,2,1 3 50 4\n")

@@ -65,12 +65,50 @@ static void other_layouts_are_named(void **state) {
         {"kvasir", "data.foreground=nonzero"},
         {"alpha", "in the alpha channel"},
         {"polygons", "Polygons"},
+        {"cutouts", "in the alpha channel"},
         {"runs/list.csv", "run lengths"},
+        {"runs/ships.csv", "run lengths"},
+        {"runs/steel.csv", "run lengths"},
     };
     for (int i = 0; i < COUNT_OF(cases); i++)
         assert_contains(
             run_expecting(2, "cohort preview " UNET "p.png data.train=%s", cases[i][0])->err,
             cases[i][1]);
+}
+
+static void masks_beside_images_are_no_examples_of_a_class(void **state) {
+    (void)state;
+    run_expecting(0, MAKE_LAYOUTS);
+    assert_contains(run_expecting(2, "cohort pack lgg p.h5")->err, "masks beside their images");
+    assert_contains(run_expecting(0, "cohort pack lgg p.h5 model.decoder=unet")->out, "6 examples");
+    assert_contains(run_expecting(0, "rm lgg/*/*_?.tif; cohort pack lgg p.h5")->out, "6 examples");
+}
+
+static void predict_takes_the_images_of_every_layout(void **state) {
+    (void)state;
+    run_expecting(0, MAKE_LAYOUTS "; cohort train " UNET "train.steps=1 run.dir=r data.train=voc");
+    const struct {
+        const char *source, *first;
+        int count;
+    } cases[] = {
+        {"voc", "voc/JPEGImages/2007_0.jpg", 12},
+        {"voc data.split=val", "voc/JPEGImages/2007_4.jpg", 2},
+        {"ade data.split=validation", "ade/images/validation/ADE_val_4.jpg", 2},
+        {"cityscapes data.images=leftImg8bit data.split=test", "cityscapes/leftImg8bit/test/", 6},
+        {"carvana data.images=train", "carvana/train/0cdf_00.jpg", 6},
+        {"pets", "pets/images/pug_0.jpg", 6},
+        {"lgg", "lgg/TCGA_0/TCGA_0_0.tif", 6},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        const char *out =
+            run_expecting(0, "cohort predict r/checkpoint.h5 %s --out o%d", cases[i].source, i)
+                ->out;
+        assert_contains(out, cases[i].first);
+        assert_int_equal(count_occurrences(out, "\n"), 1 + cases[i].count);
+    }
+    assert_contains(
+        run_expecting(2, "cohort predict r/checkpoint.h5 lgg data.split=val --out o")->err,
+        "name a split that the set has");
 }
 
 static void predict_writes_probabilities(void **state) {
@@ -120,6 +158,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(published_layouts_load),
         scratch_test(other_layouts_are_named),
+        scratch_test(masks_beside_images_are_no_examples_of_a_class),
+        scratch_test(predict_takes_the_images_of_every_layout),
         scratch_test(predict_writes_probabilities),
         scratch_test(gif_gives_pillows_pixels),
     };

@@ -142,6 +142,12 @@ static void no_class_is_lost_or_made_up_silently(void **state) {
     assert_contains(refusal((DataConfig){.train = "part"}), "c.tar.part is an unfinished download");
     assert_contains(refusal((DataConfig){.train = "empty"}), "c.tar holds no files");
     assert_contains(refusal((DataConfig){.train = "labels.tar"}), ".label may hold a label");
+    run_expecting(0,
+                  "cd set/b; for f in *; do echo 1 > ${f%%.*}.target.pyd; done;"
+                  "tar -cf ../../pickled.tar *; rm *.pyd; touch notes.txt; tar -cf ../../b.tar *");
+    assert_contains(refusal((DataConfig){.train = "pickled.tar"}), ".target.pyd may hold a label");
+    run_expecting(0, "mv b.tar part; rm part/*.part");
+    assert_int_equal(open_data((DataConfig){.train = "part"})->data.classes, 2);
 }
 
 static void what_cannot_be_read_in_place_is_named(void **state) {

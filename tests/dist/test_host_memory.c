@@ -3,21 +3,11 @@
 #include "support/support.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #define ON_FAKE_HOSTS \
     "env ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 LD_PRELOAD=" FAKE_HOSTS " "
 
 static const char *self;
-
-static int count_mappings(const char *path, const char *state) {
-    FILE *maps = fopen("/proc/self/maps", "r");
-    int count = 0;
-    for (char line[4096]; fgets(line, sizeof line, maps);)
-        count += strstr(line, path) && strstr(line, state);
-    fclose(maps);
-    return count;
-}
 
 static Status report(Peers *peers, bool one_fails, Error *error) {
     int first = peers->rank, sum = 0;
@@ -32,12 +22,9 @@ static Status report(Peers *peers, bool one_fails, Error *error) {
     Status status = one_fails && peers->rank == 1 ? FAILED(error, "no") : peers_wait(peers, error);
     for (int i = 0; numbers && i < peers_host_count(peers); i++)
         sum += numbers[i];
-    int nameless = count_mappings("/dev/shm/cohort-", "(deleted)");
     peers_host_unmap(peers, memory);
     printf("rank %d: %d of %d, first %d, sum %d\n", peers->rank, peers_host_rank(peers),
            peers_host_count(peers), first, sum);
-    printf("rank %d maps %d, then %d\n", peers->rank, nameless,
-           count_mappings("/dev/shm/cohort-", ""));
     return status;
 }
 
@@ -52,8 +39,6 @@ static void a_hosts_ranks_share_memory(void **state) {
     assert_contains(out, "rank 0: 0 of 3, first 0, sum 13\n");
     assert_contains(out, "rank 1: 0 of 1, first 1, sum 0\n");
     assert_contains(out, "rank 3: 2 of 3, first 0, sum 13\n");
-    /* The file has no name that a killed job could leave, and a rank frees its mapping at once. */
-    assert_contains(out, "rank 3 maps 1, then 0\n");
 }
 
 static void if_one_rank_finds_no_room_its_whole_host_does_without(void **state) {

@@ -221,10 +221,3 @@ Status wrapped_peers_host_map(Peers *peers, void **memory, size_t size, Error *e
     *memory = peers_host_rank(peers) == 0 ? SMPI_SHARED_MALLOC(size) : arena_allocate(size, 1);
     return STATUS_OK;
 }
-
-/* That memory is no mapping. A replay's real ones last until its process ends. */
-WRAP(peers_host_unmap);
-void wrapped_peers_host_unmap(Peers *peers, void *memory) {
-    if (!is_replaying)
-        real_peers_host_unmap(peers, memory);
-}

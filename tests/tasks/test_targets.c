@@ -36,8 +36,11 @@ static void every_form_of_tags_trains_the_same_model(void **state) {
     (void)state;
     run_expecting(0, TRAIN TAGS "data.train=columns.csv && cohort pack rows.csv p.h5 " TAGS);
     double loss = score("run/checkpoint.h5 data.val=columns.csv", "loss");
-    const char *forms[] = {"bars.csv", "python.csv", "rows.csv", "indices.csv", "all.h5", "p.h5"};
-    for (int i = 0; i < 6; i++) {
+    run_expecting(0,
+                  "awk '{print (NR > 1 ? 100 + NR : \"id\") \",\" $0}' columns.csv >numbered.csv");
+    const char *forms[] = {"bars.csv", "python.csv", "rows.csv",    "indices.csv",
+                           "all.h5",   "p.h5",       "numbered.csv"};
+    for (size_t i = 0; i < sizeof forms / sizeof *forms; i++) {
         const char *out =
             run_expecting(0, "rm -rf other; " TRAIN TAGS "data.train=%s run.dir=other", forms[i])
                 ->out;
@@ -53,6 +56,8 @@ static void every_form_of_tags_trains_the_same_model(void **state) {
     assert_int_equal(
         count_occurrences(run_expecting(0, "cohort predict run/checkpoint.h5 rows.csv")->out, "\n"),
         1 + 24);
+    run_expecting(0, "sed 's/,1/,Yes/g;s/,0/,no/g;s/$/,a note/' columns.csv >typed.csv");
+    assert_near(score("run/checkpoint.h5 data.val=typed.csv", "loss"), loss, 0);
     /* A class file gives tags their ids. */
     write_text("tags.txt", "id,name\n7,red\n0,blue\n1,dark green\n");
     run_expecting(0, "sed 's/2$/7/' indices.csv >ids.csv && " TRAIN TAGS
@@ -73,6 +78,9 @@ static void every_form_of_numbers_trains_the_same_model(void **state) {
                                    "data.train=all.h5 data.labels=numbers run.dir=b");
     assert_near(score("a/checkpoint.h5 data.val=numbers.csv", "mae"), mae, 0);
     assert_near(score("b/checkpoint.h5 data.val=p.h5", "mae"), mae, 0);
+    run_expecting(0, "sed 's/$/,a note/' numbers.csv | tr ',.' ';,' | sed s/,png/.png/ >de.csv");
+    assert_near(score("run/checkpoint.h5 data.val=de.csv", "mae"), mae, 0);
+    assert_contains(run_expecting(0, "cohort preview run/config.yaml p.png")->out, "in 2 targets");
     run_expecting(0, TRAIN NUMBERS "data.train=all.h5 data.labels=red run.dir=c && " TRAIN NUMBERS
                                    "data.train=patients.csv run.dir=d");
     assert_near(score("c/checkpoint.h5 data.val=all.h5", "mae"),
@@ -88,6 +96,9 @@ static void labels_and_keys_that_do_not_fit_are_refused(void **state) {
            "sed '3s/blue/Blue/' bars.csv >case.csv; sed '2s/$/nan/' bars.csv >nan.csv;"
            "sed '2s/$/pink/' bars.csv >pink.csv; sed 1s/red/pink/ columns.csv >other.csv;"
            "sed '2,$s/,.*/,7/;1s/,blue//' numbers.csv >same.csv;"
+           "sed '2s/,[^,]*$/,NA/' numbers.csv >first.csv;"
+           "sed '4s/,[^,]*$/,\"1,250\"/' numbers.csv >comma.csv;"
+           "sed '2s/,.*/,\"0,5\",1.250/' numbers.csv >point.csv;"
            "(cat net.yaml; echo '- {kind: sigmoid}') >sigmoid.yaml");
     const char *cases[][2] = {
         {"data.train=columns.csv", "model.task=multilabel"},
@@ -97,6 +108,7 @@ static void labels_and_keys_that_do_not_fit_are_refused(void **state) {
         {"data.train=patients.csv", "model.task=regress"},
         {"data.train=all.h5 data.labels=red", "model.task=regress"},
         {TAGS "data.train=two.csv 'data.labels=[2,3,4]'", "line 3: its label 1 is not 0 or 1"},
+        {TAGS "data.train=two.csv", "line 3: its label 1 is not 0 or 1"},
         {TAGS "data.train=case.csv", "spell them alike"},
         {TAGS "data.train=nan.csv", "missing value"},
         {TAGS "data.train=bars.csv data.val=pink.csv", "the tag \"pink\""},
@@ -108,6 +120,9 @@ static void labels_and_keys_that_do_not_fit_are_refused(void **state) {
         {TAGS "data.train=bars.csv model.arch=resnet18 model.decoder=unet",
          "model.task is multilabel"},
         {NUMBERS "data.train=gap.csv", "line 3: its label 2 is not a finite number"},
+        {NUMBERS "data.train=first.csv", "line 2: its label 2 is not a finite number"},
+        {NUMBERS "data.train=comma.csv", "line 4: 1,250 may be in the thousands"},
+        {NUMBERS "data.train=point.csv", "line 2: 1.250 may be in the thousands"},
         {NUMBERS "data.train=same.csv", "the same red"},
         {NUMBERS "data.train=numbers.csv loss.class_weights=balanced", "loss.class_weights"},
         {NUMBERS "data.train=numbers.csv model.net=sigmoid.yaml", "data.target_mean=0"},

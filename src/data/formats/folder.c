@@ -30,6 +30,21 @@ static Status add_class(Source *source, const char *folder, Listing *all, Error 
     return STATUS_OK;
 }
 
+/* In torchvision's order, 7_mask.png mostly comes right after 7.png. */
+static Status refuse_masks(const Strings *files, Error *error) {
+    for (int i = 1, masks = 0; i < files->count; i++) {
+        const char *image = files->items[i - 1], *mask = files->items[i];
+        int stem = stem_length(image);
+        masks += strncmp(image, mask, stem) == 0 && strncasecmp(mask + stem, "_mask.", 6) == 0;
+        if (masks > files->count / 4)
+            return BAD_INPUT(error,
+                             "%s is one of many masks beside their images; to segment, set "
+                             "model.decoder=unet, and to classify, move them away or give a list",
+                             mask);
+    }
+    return STATUS_OK;
+}
+
 static Status open_folder(Source *source, const Probe *probe, Error *error) {
     SCOPED(listing_free) Listing top = {0}, all = {0};
     bool has_classes = source_needs_labels(source);
@@ -45,6 +60,8 @@ static Status open_folder(Source *source, const Probe *probe, Error *error) {
         TRY(add_class(source, top.folders.items[c], &all, error));
         ends[source->class_names.count] = all.images.count;
     }
+    if (has_classes && !source_is_as_stored(source))
+        TRY(refuse_masks(&all.images, error));
     int strays = top.images.count;
     if (strays)
         notice("%s: left out %d image%s or broken link%s in no class folder, such as %s",

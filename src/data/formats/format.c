@@ -31,6 +31,8 @@ Source *source_add_masks(Source *source, const Format *format) {
                       .validation = source->validation,
                       .count = source->count,
                       .images = source,
+                      .keys = source->keys,
+                      .index = source->index,
                       .borrows_files = source->borrows_files,
                       .peers = source->peers};
     return masks;

@@ -129,22 +129,6 @@ static bool recognises(const Probe *probe) {
     return 2 * usual.paired > usual.images.files.count || voc.paired;
 }
 
-const char *mask_folder_images(const char *path, const DataConfig *config) {
-    for (int i = 0; i < 2 * COUNT_OF(LAYOUTS); i++) {
-        const char *const *names = LAYOUTS[i % COUNT_OF(LAYOUTS)];
-        bool has_keys = i < COUNT_OF(LAYOUTS);
-        const char *images =
-            path_in_folder(path, has_keys && config->images ? config->images : names[0]);
-        char *masks = arena_text("%s", has_keys && config->masks ? config->masks : names[1]);
-        masks[strcspn(masks, "*")] = '\0';
-        const char *folder = path_in_folder(path, masks);
-        if (path_is_folder(images) && path_is_folder(folder) && !file_is_same(images, folder) &&
-            !file_is_same(path, folder))
-            return images;
-    }
-    return NULL;
-}
-
 static Status refuse_layout(const Source *source, Error *error) {
     SCOPED(listing_free) Listing top = {0};
     TRY(folder_list(source->path, &top, error));
@@ -244,6 +228,29 @@ static Status take_split(Source *source, Side *images, Error *error) {
     for (int i = 0; i < all.count; i++)
         if (is_kept[i])
             strings_append(files, all.items[i]);
+    return STATUS_OK;
+}
+
+Status mask_folder_images(Listing *all, const char *path, DataConfig config, Error *error) {
+    config.anew.val = true;
+    Source source = {.config = &config, .path = path, .keys = select_keys(&config, true)};
+    source.keys.prefix = "data.";
+    SCOPED(pairs_free) Pairs pairs = {0};
+    if (find_pairs(&pairs, &source, error) != STATUS_OK) { /* it needs no masks */
+        const char *name = source.keys.images;
+        for (int i = 0; i < COUNT_OF(LAYOUTS) && !name; i++)
+            if (path_is_folder(path_in_folder(path, LAYOUTS[i][0])) &&
+                path_is_folder(path_in_folder(path, LAYOUTS[i][1])))
+                name = LAYOUTS[i][0];
+        pairs_free(&pairs);
+        TRY(list_side(&pairs.images, path, name ? name : ".", &(Strings){0}, error));
+    } else if (strcmp(pairs.images.folder, pairs.masks.folder) == 0) {
+        notice("%s: left out the masks among its images", path);
+    }
+    if (source.keys.split.count)
+        TRY(take_split(&source, &pairs.images, error));
+    *all = (Listing){.images = pairs.images.files, .others = pairs.images.others};
+    pairs.images.files = (Strings){0};
     return STATUS_OK;
 }
 

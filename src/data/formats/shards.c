@@ -89,24 +89,23 @@ static int compare_placed(const void *first, const void *second) {
     return order ? order : strcmp(a->path, b->path);
 }
 
-/* Places the images of one tar. It is one class if most of them are in no folder. */
-static Status place_tar(const Source *source, char **paths, int count, Placed **placed,
-                        Error *error) {
+/* Places the images of one tar. It is one class if most of them are in no folder, unless one of the
+ * `others` has an image's key, which in WebDataset ends at the first dot. */
+static Status place_tar(const Source *source, char **paths, int count, Strings others,
+                        Placed **placed, Error *error) {
     int inner = member_of(*paths)->inner, top = inner + (int)source->archives.members->wrapper,
         loose = 0;
     for (int i = 0; i < count; i++)
         loose += !strchr(paths[i] + top, '/');
     const char *tar = arena_text("%.*s", inner - 1, *paths), *name = basename(tar);
     bool has_classes = source_needs_labels(source), is_class = 2 * loose >= count || !has_classes;
-    static const char *const ENDINGS[] = {".json",    ".txt", ".label", ".labels", ".class",
-                                          ".cls.txt", ".id",  ".npy",   ".xml",    ".yaml"};
-    FilePath label;
-    for (int i = 0; i < COUNT_OF(ENDINGS) && is_class && has_classes; i++)
-        if (!source->config->classes.count && beside(source, *paths, ENDINGS[i], &label))
+    size_t key = strchrnul(basename(*paths), '.') + 1 - *paths;
+    for (int i = 0; i < others.count && is_class && has_classes; i++)
+        if (!source->config->classes.count && strncmp(others.items[i], *paths, key) == 0)
             return BAD_INPUT(error,
                              "%s may hold a label, but only KEY.cls is read; add those files, or "
                              "if each tar is one class, list the classes in data.classes",
-                             label.text);
+                             others.items[i]);
     int stem = (int)strlen(name) - 4 * text_ends_with(name, ".tar");
     for (int i = 0; i < count; i++) {
         int length = (int)strcspn(paths[i] + top, "/");
@@ -121,7 +120,7 @@ static Status place_tar(const Source *source, char **paths, int count, Placed **
 }
 
 /* The order is that of the folders that the tars would unpack to. */
-static Status sort_into_classes(Source *source, Error *error) {
+static Status sort_into_classes(Source *source, Strings others, Error *error) {
     char **paths = source->files.items;
     TEMPORARY Placed *all = allocate(source->count, sizeof *all);
     Placed *end = all;
@@ -130,7 +129,7 @@ static Status sort_into_classes(Source *source, Error *error) {
         while (next < source->count && strncmp(paths[first], paths[next], inner) == 0 &&
                member_of(paths[next])->inner == inner)
             next++;
-        TRY(place_tar(source, paths + first, next - first, &end, error));
+        TRY(place_tar(source, paths + first, next - first, others, &end, error));
     }
     source->count = source->files.count = (int)(end - all);
     qsort(all, source->count, sizeof *all, compare_placed);
@@ -153,7 +152,7 @@ static Status sort_into_classes(Source *source, Error *error) {
 static Status open_shards(Source *source, const Probe *probe, Error *error) {
     const Members *members = source->archives.members;
     bool has_labels = false, has_masks = false;
-    int others = 0;
+    SCOPED(strings_free) Strings others = {0};
     source->borrows_files = true;
     for (const Member *member = NULL; (member = member_after(members, member));)
         if (text_ends_with(member->path, ".cls"))
@@ -163,18 +162,18 @@ static Status open_shards(Source *source, const Probe *probe, Error *error) {
         else if (has_image_ending(member->path))
             strings_adopt(&source->files, (char *)member->path);
         else
-            others++;
+            strings_append(&others, member->path);
     if (!source->files.count)
         return BAD_INPUT(error, "%s holds no image files; unpack it, and name what is inside",
                          source->path);
     TRY(source_set_count(source, source->files.count, error));
     if (!has_labels && !has_masks)
-        TRY(sort_into_classes(source, error));
+        TRY(sort_into_classes(source, others, error));
     else if (has_masks && source_needs_labels(source) && (probe->wants_masks || !has_labels))
         find_masks(source);
     else if (source_needs_labels(source))
         TRY(read_labels(source, error));
-    notice_other_files(source->path, others);
+    notice_other_files(source->path, others.count);
     return STATUS_OK;
 }
 

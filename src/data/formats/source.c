@@ -42,7 +42,7 @@ static Status probe_path(Probe *probe, Error *error) {
     return STATUS_OK;
 }
 
-static Selection select_keys(const DataConfig *config, bool validation) {
+Selection select_keys(const DataConfig *config, bool validation) {
     if (!validation)
         return (Selection){"data.",
                            .images = config->images,

@@ -38,9 +38,6 @@ extern const Format synthetic_format, hdf5_format, idx_format, cifar_format, tar
 /* Fails, and says what to do, for a kind of file that Cohort knows but does not read. */
 Status refuse_foreign(const Probe *probe, bool validation, Error *error);
 
-/* If `path` is a set with masks in a folder of their own: the images' folder. Otherwise NULL. */
-const char *mask_folder_images(const char *path, const DataConfig *config);
-
 /* The config's keys that say what to read of a list or an HDF5 file, for one of the two sets. */
 typedef struct {
     const char *prefix; /* "data." or "data.val_", for messages */
@@ -49,6 +46,8 @@ typedef struct {
     /* The validation set borrows the training set's keys, but only where they fit its file. */
     bool borrows_images, borrows_labels;
 } Selection;
+
+Selection select_keys(const DataConfig *config, bool validation);
 
 static inline bool names_splits(const Selection *keys) {
     return keys->split.count && !splits_are_all(&keys->split);
@@ -191,6 +190,8 @@ typedef struct {
 Status folder_list(const char *path, Listing *listing, Error *error);
 Status folder_list_all(const char *path, Listing *listing, Error *error);
 void listing_free(Listing *listing);
+/* A folder's images, without any masks. The keys for data.val choose their folder and splits. */
+Status mask_folder_images(Listing *all, const char *path, DataConfig config, Error *error);
 /* In the arena. Empty if the folder has images at any depth. */
 Strings archives_in_place_of_images(const char *folder);
 /* The deepest folder in a source's one tar that holds all of its images. */

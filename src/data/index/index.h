@@ -54,6 +54,9 @@ void data_progress(const DataProgress *progress, const char *task, int done, int
 Status index_write(const Data *data, const char *path, Error *error);
 /* Fills in what source->index knows of these examples, whose files may have changed since. */
 void index_read(Source *source, int first, int end);
+/* Sets data->census, which is empty unless the index has it for these masks. Every peer calls it.
+ */
+Status index_read_census(Data *data, const DataRequest *request, Error *error);
 Members *index_read_members(const Source *source); /* for the caller to free; or NULL */
 size_t identity_bytes(const Source *source);       /* without the sketches, if none are made */
 /* Once the sets are final, leaves each host one copy of their arrays. Every peer calls it. */

@@ -28,11 +28,11 @@ void data_progress(const DataProgress *progress, const char *task, int done, int
  * stamp before the reading, so that a file that changes meanwhile never passes for unchanged. */
 static bool are_known(Source *source, const char *path, int first, int end) {
     FileRange range = {0};
-    bool known = source->identities && range_find(path, &range);
+    bool known = range_find(path, &range);
     for (int i = first; i < end && known; i++)
         known = source->facts[i].shape.channels && source->identities[i].size == range.stamp.size &&
                 source->identities[i].time == range.stamp.time;
-    for (int i = first; i < end && !known && source->identities; i++) {
+    for (int i = first; i < end && !known; i++) {
         source->identities[i] = (Identity){.size = range.stamp.size, .time = range.stamp.time};
         source->facts[i] = (Facts){0};
     }
@@ -53,11 +53,9 @@ static void record(const Scan *scan, int index, const Image *image, Dropped drop
     if (index < scan->first || index >= scan->end)
         return;
     source->facts[index] = facts_of(image);
-    if (source->images) /* it is a mask */
-        return;
     source->traits[index] = traits_of(image, dropped);
     source->identities[index].hash = image_hash(image);
-    if (hold_out_key(source->config) && !is_synthetic(source->path) &&
+    if (identity_bytes(source) == sizeof(Identity) && !is_synthetic(source->path) &&
         !legacy(scan->request->began_with)->holds_out_by_position)
         image_sketch(image, source->identities[index].views);
 }
@@ -229,8 +227,8 @@ Status scan_source(Source *source, Cache *cache, const DataRequest *request, Err
         size_t stride, used;
     } arrays[] = {
         {&source->facts, sizeof(Facts), sizeof(Facts)},
-        {&source->identities, sizeof(Identity), source->images ? 0 : identity_bytes(source)},
-        {&source->traits, sizeof(Traits), source->images ? 0 : sizeof(Traits)},
+        {&source->identities, sizeof(Identity), identity_bytes(source)},
+        {&source->traits, sizeof(Traits), sizeof(Traits)},
         {&source->turns, 1, source->masks && source->files.count},
     };
     for (int i = 0; i < COUNT_OF(arrays); i++)

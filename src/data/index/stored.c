@@ -2,6 +2,7 @@
  * found again from the data. */
 #include "data/formats/hdf5.h"
 #include "data/index/index.h"
+#include "data/labels/masks/masks.h"
 
 /* With an Identity, all that the scan finds. */
 typedef struct {
@@ -14,11 +15,17 @@ typedef struct {
 enum { WORD = sizeof(uint64_t), ROWS_AT_ONCE = 1024 };
 
 size_t identity_bytes(const Source *source) {
-    return hold_out_key(source->config) ? sizeof(Identity) : offsetof(Identity, views);
+    bool has_views = hold_out_key(source->config) && !source->images;
+    return has_views ? sizeof(Identity) : offsetof(Identity, views);
 }
 
 static const char *table_name(const Source *source, const char *ending) {
-    return arena_text("/%s%s", source->validation ? "val" : "train", ending);
+    return arena_text("/%s%s%s", source->validation ? "val" : "train",
+                      source->images ? "_masks" : "", ending);
+}
+
+static uint64_t hash_text(const char *text, uint64_t seed) {
+    return hash_bytes(text, strlen(text), seed);
 }
 
 static uint64_t hash_of_reading(const Source *source) {
@@ -27,13 +34,27 @@ static uint64_t hash_of_reading(const Source *source) {
                                   config->exif_orientation, config->background, config->layout,
                                   config->channels == 2 || config->channels > 3,
                                   source->keys.images ? source->keys.images : "");
-    return hash_bytes(&config->history.packing, sizeof(Packing), hash_bytes(keys, strlen(keys), 0));
+    uint64_t hash = hash_bytes(&config->history.packing, sizeof(Packing), hash_text(keys, 0));
+    if (!source->images)
+        return hash;
+    hash = hash_text(source->keys.masks ? source->keys.masks : "",
+                     hash + config->foreground.is_nonzero);
+    const ClassList *list = &source->class_list;
+    const Numbers lists[] = {list->ids, list->colours, list->ignored_colours};
+    for (int i = 0; i < COUNT_OF(lists) && list->colours.count; i++)
+        hash = hash_bytes(lists[i].values, lists[i].count * sizeof(double), hash + 1);
+    for (int i = 0; i < source->keys.labels.count; i++)
+        hash = hash_text(source->keys.labels.items[i], hash);
+    return hash;
 }
 
 static uint64_t seal_of(const Source *source, int index, const Row *row, const void *identity,
                         uint64_t reading) {
     const char *path = source->files.count ? source->files.items[index] : source->path;
-    uint64_t seal = hash_bytes(path, strlen(path), reading + index);
+    uint64_t seal = hash_text(path, reading + index);
+    if (source->images) /* a mask is laid on its image */
+        seal += hash_mix(source->images->identities[index].time) +
+                source->images->identities[index].hash;
     return hash_bytes(identity, identity_bytes(source),
                       hash_bytes(&row->facts, sizeof *row - sizeof seal, seal));
 }
@@ -67,7 +88,21 @@ static bool write_source(hid_t file, const Source *source) {
            (!members ||
             write_table(file, table_name(source, "_members"), members, 1, members->bytes)) &&
            hdf5_write_strings(file, table_name(source, "_names"),
-                              source->files.count ? &source->files : &array, 1);
+                              source->files.count ? &source->files : &array, 1) &&
+           (!source->masks || write_source(file, source->masks));
+}
+
+/* A hash of the census, and of the masks that the sets have now. */
+static uint64_t seal_of_census(const Data *data) {
+    uint64_t seal = hash_bytes(&data->census->found, sizeof data->census->found, 0);
+    const Dataset *sets[] = {&data->train, &data->val};
+    for (int s = 0; s < COUNT_OF(sets); s++)
+        for (int i = 0; i < sets[s]->count && sets[s]->source->masks; i++) {
+            const Source *masks = sets[s]->source->masks;
+            seal = hash_bytes(&masks->identities[sets[s]->members[i]], identity_bytes(masks),
+                              i ? seal : seal + hash_of_reading(masks) + s);
+        }
+    return seal;
 }
 
 static bool has_index(const Source *source) {
@@ -77,18 +112,23 @@ static bool has_index(const Source *source) {
 Status index_write(const Data *data, const char *path, Error *error) {
     const Source *train = data->train.source, *val = data->val.source;
     bool has_train = has_index(train), has_val = val != train && has_index(val);
-    if (!(has_train && train->is_unlike_index) && !(has_val && val->is_unlike_index))
+    MaskCensus *census = has_train || has_val ? data->census : NULL;
+    if (!(has_train && train->is_unlike_index) && !(has_val && val->is_unlike_index) &&
+        !(census && !census->is_recalled))
         return STATUS_OK;
+    if (census)
+        census->seal = seal_of_census(data);
     hid_t file = hdf5_create(path);
     bool written = file >= 0 && (!has_train || write_source(file, train)) &&
-                   (!has_val || write_source(file, val));
+                   (!has_val || write_source(file, val)) &&
+                   (!census || write_table(file, "/mask_census", census, 1, sizeof *census));
     return file_commit(path, hdf5_finish(file, written, path, error), error);
 }
 
-static hid_t open_index(const Source *source) {
+static hid_t open_index(const char *path) {
     hid_t file;
-    bool exists = source->index && folder_has_file(".", source->index);
-    return exists && !hdf5_open(source->index, &file, &(Error){0}) ? file : H5I_INVALID_HID;
+    bool exists = path && folder_has_file(".", path);
+    return exists && !hdf5_open(path, &file, &(Error){0}) ? file : H5I_INVALID_HID;
 }
 
 /* Returns the bytes of a row, or 0 unless it has so many. Closing the file closes the table. */
@@ -101,7 +141,7 @@ static size_t open_table(hid_t *id, hid_t file, const char *name, hsize_t rows) 
 }
 
 Members *index_read_members(const Source *source) {
-    SCOPED(hdf5_release) hid_t file = open_index(source);
+    SCOPED(hdf5_release) hid_t file = open_index(source->index);
     hid_t table;
     size_t bytes = open_table(&table, file, table_name(source, "_members"), 1);
     Members *members = bytes >= sizeof *members ? malloc(bytes) : NULL;
@@ -112,8 +152,24 @@ Members *index_read_members(const Source *source) {
     return NULL;
 }
 
+Status index_read_census(Data *data, const DataRequest *request, Error *error) {
+    MaskCensus *census = data->census = arena_allocate(1, sizeof *census);
+    if (request->skim)
+        return STATUS_OK;
+    SCOPED(hdf5_release) hid_t file = open_index(request->index);
+    hid_t table;
+    double doubts = open_table(&table, file, "/mask_census", 1) != sizeof *census ||
+                    !hdf5_move_rows(table, H5T_NATIVE_UINT64, 0, 1, census, false) ||
+                    census->seal != seal_of_census(data);
+    TRY(peers_sum(request->peers, &doubts, 1, error)); /* they count together, or not at all */
+    if (doubts)
+        memset(census, 0, sizeof *census);
+    census->is_recalled = !doubts;
+    return STATUS_OK;
+}
+
 void index_read(Source *source, int first, int end) {
-    SCOPED(hdf5_release) hid_t file = source->images ? H5I_INVALID_HID : open_index(source);
+    SCOPED(hdf5_release) hid_t file = open_index(source->index);
     hid_t known, found;
     size_t bytes = identity_bytes(source);
     if (open_table(&known, file, table_name(source, ""), source->count) != bytes ||

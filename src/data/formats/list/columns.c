@@ -35,6 +35,20 @@ static int count_ones(const List *list, int column) {
     return ones;
 }
 
+/* Whether most of its filled cells are numbers, or for tags 0 or 1. Any other is then a slip, and
+ * is refused with its line. A one-hot column must have none. */
+static bool holds_values(const List *list, int column) {
+    TaskKind task = list->source->config->task;
+    int lead = 0;
+    for (int row = list->first_row; row < list->table->count; row++) {
+        const char *text = cell(list, row, column);
+        bool fits =
+            task == TASK_REGRESS ? label_number(text, &(double){0}) : binary_value(text) >= 0;
+        lead += *text ? 2 * fits - 1 : 0;
+    }
+    return list->has_header && (task_has_targets(task) ? lead > 0 : count_ones(list, column) >= 0);
+}
+
 /* The distinct pairs of cells in two columns. */
 static int count_pairs(const List *list, int a, int b) {
     SCOPED(strings_free) Strings pairs = {0};
@@ -139,21 +153,27 @@ const char *list_name_groups(const List *list) {
 /* Without a known heading, the label is the only other column, or all others are one-hot,
  * tags or numbers. */
 static Status find_unnamed_labels(List *list, Error *error) {
-    bool are_binary = list->has_header, has_spare = list->width > 2 + (list->split_column >= 0);
+    bool are_values = true, has_spare = list->width > 2 + (list->split_column >= 0);
     int group = has_spare && !source_is_as_stored(list->source) ? find_group_column(list) : -1;
     bool has_row_numbers = list->width > 2 && list->has_header && !*list_heading(list, 0);
-    bool are_numbers = list->has_header, regresses = list->source->config->task == TASK_REGRESS;
+    TaskKind task = list->source->config->task;
+    int values = 0;
     for (int i = has_row_numbers; i < list->width; i++)
         if (may_be_label(list, i) && (i != group || count_ones(list, i) >= 0) &&
-            !(regresses && word_in(list_heading(list, i), ID_HEADINGS))) {
-            are_numbers &= label_number(cell(list, list->first_row, i), &(double){0});
+            !(task_has_targets(task) && word_in(list_heading(list, i), ID_HEADINGS)))
             list->label_columns[list->label_count++] = i;
-            are_binary &= count_ones(list, i) >= 0;
-        }
-    if (list->label_count > 1 && regresses && are_numbers && !list->source->validation)
+    /* A model finds its own columns by their headings, so other columns do no harm. */
+    for (int i = 0; i < list->label_count && task_has_targets(task) && list->source->validation;
+         i++)
+        if (holds_values(list, list->label_columns[i]))
+            list->label_columns[values++] = list->label_columns[i];
+    list->label_count = values ? values : list->label_count;
+    for (int i = 0; i < list->label_count; i++)
+        are_values &= holds_values(list, list->label_columns[i]);
+    if (list->label_count > 1 && task == TASK_REGRESS && are_values && !list->source->validation)
         notice("%s: all its %d other columns are targets; data.labels chooses among them",
                list->source->path, list->label_count);
-    if (list->label_count == 1 || (list->label_count > 1 && (regresses ? are_numbers : are_binary)))
+    if (list->label_count == 1 || (list->label_count > 1 && are_values))
         return STATUS_OK;
     /* Runs of earlier releases took the only one that the first row fills. */
     int filled = 0;
@@ -163,10 +183,13 @@ static Status find_unnamed_labels(List *list, Error *error) {
     list->label_count = filled;
     if (filled == 1)
         return STATUS_OK;
-    return ask_for_column(list,
-                          "it is unclear which column holds the label (one-hot columns must be all "
-                          "0 or 1, or be listed as [A,B,C]; numbers need model.task=regress)",
-                          list->source->keys.prefix, "labels", error);
+    return ask_for_column(
+        list,
+        task_has_targets(task)
+            ? "it is unclear which column holds the label (list several as [A,B,C])"
+            : "it is unclear which column holds the label (one-hot columns must be all "
+              "0 or 1, or be listed as [A,B,C]; numbers need model.task=regress)",
+        list->source->keys.prefix, "labels", error);
 }
 
 /* The labels were chosen by their heading. Another column may be meant: one with such a heading

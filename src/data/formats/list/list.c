@@ -2,6 +2,7 @@
 #include "data/formats/list/list.h"
 
 #include <math.h>
+#include <regex.h>
 
 static bool recognises(const Probe *probe) {
     return probe->is_text || (probe->size && (text_ends_with(probe->path, ".csv") ||
@@ -28,6 +29,30 @@ static Status read_headings(const List *list, Error *error) {
                              list->table->lines[list->first_row - 1], name);
         strings_append(names, name);
     }
+    return STATUS_OK;
+}
+
+/* As 1,250 is. */
+static bool may_have_thousands(const char *text, char mark) {
+    return strchr(text, mark) &&
+           label_matches(text, "?([-+])[1-9]?([0-9])?([0-9])[,.][0-9][0-9][0-9]");
+}
+
+/* A comma is decimal only if some number shows that, and a point only if none does. */
+static Status refuse_thousands(const List *list, Error *error) {
+    char mark = ',';
+    for (int round = 0; round < 2; round++)
+        for (int row = list->first_row; row < list->table->count; row++)
+            for (int c = 0; c < list->label_count; c++) {
+                const char *text = cell(list, row, list->label_columns[c]);
+                if (strchr(text, ',') && !may_have_thousands(text, ','))
+                    mark = '.';
+                if (round && may_have_thousands(text, mark))
+                    return BAD_INPUT(error,
+                                     "line %d: %s may be in the thousands; save all numbers with a "
+                                     "decimal point, and with no mark for thousands",
+                                     list->table->lines[row], text);
+            }
     return STATUS_OK;
 }
 
@@ -81,6 +106,8 @@ static Status read_rows(const List *list, char **labels, Error *error) {
     for (int row = list->first_row; row < list->table->count; row++)
         if (add_row(list, row, labels, error))
             return within(arena_text("line %d", list->table->lines[row]), STATUS_BAD_INPUT, error);
+    if (source->config->task == TASK_REGRESS && source_needs_labels(source))
+        TRY(refuse_thousands(list, error));
     for (int i = 0; i < source->count; i++)
         if (list->has_images || is_file(source->files.items[i]))
             return STATUS_OK;
@@ -101,14 +128,10 @@ static Status set_masks(const List *list, char **names, Error *error) {
     }
     if (has_any)
         return STATUS_OK;
-    const char *first = names[0] ? names[0] : "";
-    if (strchr(first, ' ') && !first[strspn(first, "0123456789 ")])
-        return BAD_INPUT(error, "%s holds run lengths; draw them into a PNG mask for each image",
-                         source->path);
     return BAD_INPUT(error,
                      "%s names no masks that are there, starting with \"%.200s\"; segmentation "
                      "needs their paths in the column mask, or in the one that %slabels names",
-                     source->path, first, source->keys.prefix);
+                     source->path, names[0] ? names[0] : "", source->keys.prefix);
 }
 
 /* Works out how to read the table, and counts the examples in it. */
@@ -125,12 +148,10 @@ static Status understand(List *list, const char *text, int *examples, Error *err
     return STATUS_OK;
 }
 
-static Status open_list(Source *source, const Probe *probe, Error *error) {
+static Status read_list(Source *source, const Probe *probe, const char *text, Error *error) {
     SCOPED(table_free) Table table = {0};
     List list = {source, &table, .own_folder = folder_above(probe->path)};
-    TEMPORARY char *text = NULL;
     int examples = 0;
-    TRY(table_read_text(probe->path, &text, error));
     TRY(within(probe->path, understand(&list, text, &examples, error), error));
     TRY(source_set_count(source, examples, error));
     TEMPORARY char **labels = allocate(examples, sizeof *labels);
@@ -142,6 +163,21 @@ static Status open_list(Source *source, const Probe *probe, Error *error) {
     if (!source_needs_labels(source) && source->config->task == TASK_MULTILABEL)
         source_drop_repeats(source);
     return STATUS_OK;
+}
+
+/* A list with run lengths in place of masks may fail at any step. */
+static Status open_list(Source *source, const Probe *probe, Error *error) {
+    TEMPORARY char *text = NULL;
+    TRY(table_read_text(probe->path, &text, error));
+    Status status = read_list(source, probe, text, error);
+    if (status == STATUS_OK || !probe->wants_masks)
+        return status;
+    SCOPED(regfree) regex_t runs = {0};
+    if (regcomp(&runs, "[,;\t\"][0-9]+( [0-9]+){3}", REG_EXTENDED | REG_NOSUB) ||
+        regexec(&runs, text, 0, NULL, 0))
+        return status;
+    return BAD_INPUT(error, "%s holds run lengths; draw them into a PNG mask for each image",
+                     source->path);
 }
 
 const Format list_format = {recognises, open_list, NULL, NULL};

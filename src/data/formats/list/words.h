@@ -54,8 +54,8 @@ static inline int find_word(const Strings *row, const char *words) {
 
 /* A one-hot cell as spreadsheets and pandas write it: 1 or 0, or −1 if it is something else. */
 static inline int binary_value(const char *cell) {
-    double number = strcasecmp(cell, "true") == 0;
-    bool is_known =
-        number || !*cell || strcasecmp(cell, "false") == 0 || label_number(cell, &number);
-    return is_known && (number == 0 || number == 1) ? (int)number : -1;
+    double number = 0;
+    if (!*cell || label_number(cell, &number))
+        return number == 0 || number == 1 ? (int)number : -1;
+    return word_in(cell, "true yes") ? 1 : word_in(cell, "false no") ? 0 : -1;
 }

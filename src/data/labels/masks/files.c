@@ -166,7 +166,10 @@ Status mask_file_read(const Source *masks, int index, Image *mask, Error *error)
                                 "save that channel as a grey PNG");
     if (decoded.holds_indices && masks->class_list.colours.count)
         TRY(follow_colours(&decoded.image, path, masks, error));
-    TRY(make_values(&decoded.image, masks, error));
+    Status status = make_values(&decoded.image, masks, error);
+    TRY(decoded.dropped_alpha_varies
+            ? within("a mask in the alpha channel is not read", status, error)
+            : status);
     if (images->turns && images->facts[index].shape.channels)
         TRY(lay_on_image(&decoded, images, index, error));
     *mask = decoded.image;

@@ -34,6 +34,23 @@ enum { WHITE = UINT8_MAX };
 enum { LABELLED, LABELLED_WITH_WHITE, BARE, BARE_WITH_WHITE, MASK_KINDS };
 enum { TALLY_SIZE = MASK_VALUES + MASK_KINDS };
 
+typedef struct {
+    int32_t colour, index; /* the colour is or'ed with HAS_COLOUR, or 0 if there is no such use */
+    int32_t example;       /* the validation set's come after the training set's */
+} PaletteUse;
+
+/* Two colours of each index, one that data.classes lacks, and one that it gives another index. */
+enum { PALETTE_USES = 2 * PALETTE_INDICES + 2 };
+
+/* All that takes a pass over the masks, which is why a run's index keeps it. */
+typedef struct MaskCensus {
+    uint64_t seal, is_recalled;
+    struct {
+        double pixels[2][TALLY_SIZE]; /* of the training and the validation set */
+        PaletteUse uses[PALETTE_USES];
+    } found;
+} MaskCensus;
+
 /* How many pixels of a set's masks have each value. */
 typedef struct {
     Data *data;

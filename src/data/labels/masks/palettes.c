@@ -3,14 +3,7 @@
 #include "data/decode/decode.h"
 #include "data/labels/masks/masks.h"
 
-typedef struct {
-    int32_t colour, index; /* the colour is or'ed with HAS_COLOUR, or 0 if there is no such use */
-    int32_t example;       /* the validation set's come after the training set's */
-} Use;
-
-/* What one peer has seen: two colours of each index, a colour that data.classes lacks, and one to
- * which it gives another index. */
-enum { FIRST = 0, OTHER = PALETTE_INDICES, UNLISTED = 2 * PALETTE_INDICES, MISPLACED, USES };
+enum { FIRST = 0, OTHER = PALETTE_INDICES, UNLISTED = 2 * PALETTE_INDICES, MISPLACED };
 
 static const char *mask_path(const Data *data, int example) {
     const Dataset *set = example < data->train.count ? &data->train : &data->val;
@@ -21,7 +14,7 @@ static const char *mask_path(const Data *data, int example) {
 }
 
 /* Fills in the indices that a mask uses. The scan has reported any error. */
-static void read_palette(Use *uses, const char *path, int example) {
+static void read_palette(PaletteUse *uses, const char *path, int example) {
     enum { COLOUR_TYPE = 25, PALETTE = 3 };
     FileHead head = file_head(path);
     if (memcmp(head.bytes, "\x89PNG", 4) == 0 && head.bytes[COLOUR_TYPE] != PALETTE)
@@ -37,16 +30,16 @@ static void read_palette(Use *uses, const char *path, int example) {
         int index = mask_value_at(&indices.image, p);
         const uint8_t *rgb = (const uint8_t *)colours.samples + p * channels;
         if (index < PALETTE_INDICES && !uses[index].colour)
-            uses[index] =
-                (Use){HAS_COLOUR | rgb[0] << 16 | rgb[step] << 8 | rgb[2 * step], index, example};
+            uses[index] = (PaletteUse){HAS_COLOUR | rgb[0] << 16 | rgb[step] << 8 | rgb[2 * step],
+                                       index, example};
     }
 }
 
-static void note(Use *seen, const Use *uses, int count, const ClassList *list) {
-    for (const Use *use = uses; use < uses + count; use++) {
+static void note(PaletteUse *seen, const PaletteUse *uses, int count, const ClassList *list) {
+    for (const PaletteUse *use = uses; use < uses + count; use++) {
         if (!use->colour)
             continue;
-        Use *first = &seen[FIRST + use->index], *other = &seen[OTHER + use->index];
+        PaletteUse *first = &seen[FIRST + use->index], *other = &seen[OTHER + use->index];
         *first = first->colour ? *first : *use;
         *other = other->colour || use->colour == first->colour ? *other : *use;
         int value = mask_value_of_colour(list, use->colour - HAS_COLOUR);
@@ -62,11 +55,11 @@ static void note(Use *seen, const Use *uses, int count, const ClassList *list) {
 #define OR_BY_INDICES ", or with an id and a name to go by the indices"
 #define RGB(use) (use).colour >> 16 & 0xff, (use).colour >> 8 & 0xff, (use).colour & 0xff
 
-static Status judge(const Data *data, const Use *seen, const ClassList *list, Error *error) {
-    const Use *other = NULL;
+static Status judge(const Data *data, const PaletteUse *seen, const ClassList *list, Error *error) {
+    const PaletteUse *other = NULL;
     /* Two palettes that share no colour under different indices may be two ways to show them. */
     bool colour_moves = false;
-    for (const Use *use = seen + UNLISTED - 1; use >= seen + OTHER; use--)
+    for (const PaletteUse *use = seen + UNLISTED - 1; use >= seen + OTHER; use--)
         for (int k = 0; k < PALETTE_INDICES && use->colour; k++) {
             other = use;
             colour_moves |=
@@ -82,7 +75,7 @@ static Status judge(const Data *data, const Use *seen, const ClassList *list, Er
             mask_path(data, seen[UNLISTED].example), RGB(seen[UNLISTED]));
     if (list->colours.count || !palettes_differ)
         return STATUS_OK;
-    Use first = seen[FIRST + other->index];
+    PaletteUse first = seen[FIRST + other->index];
     return BAD_INPUT(error,
                      "%s: its palette shows index %d as the colour %d %d %d, but that of %s as %d "
                      "%d %d, so an index may not be one class; " GO_BY_COLOURS "%s",
@@ -92,7 +85,7 @@ static Status judge(const Data *data, const Use *seen, const ClassList *list, Er
 
 /* Other colours may only be another way to show the indices. But a colour that has moved from one
  * of the model's indices to another shows that the indices mean other classes. */
-static Status compare_with_training(const Data *data, const Use *seen, Error *error) {
+static Status compare_with_training(const Data *data, const PaletteUse *seen, Error *error) {
     const int *trained = data->config->history.palette.colours;
     int ignored = data->config->ignore_label.exists ? data->config->ignore_label.value : -1;
     for (int i = 0; i < PALETTE_INDICES; i++) {
@@ -111,11 +104,13 @@ Status masks_check_palettes(Tally tally, Peers *peers, Error *error) {
     Data *data = tally.data;
     const ClassList *list = &tally.masks->class_list;
     int ranks = peers ? peers->count : 1, first, end;
-    Use(*all)[USES] = arena_allocate(ranks, sizeof *all), *seen = all[0];
-    peers_share(peers, data->train.count + data->val.count, &first, &end);
+    PaletteUse(*all)[PALETTE_USES] = arena_allocate(ranks, sizeof *all);
+    PaletteUse *seen = data->census->found.uses;
+    int unseen = data->census->is_recalled ? 0 : data->train.count + data->val.count;
+    peers_share(peers, unseen, &first, &end);
 #pragma omp parallel for ordered schedule(dynamic) num_threads(data->threads)
     for (int example = first; example < end; example++) {
-        Use uses[PALETTE_INDICES] = {0};
+        PaletteUse uses[PALETTE_INDICES] = {0};
         if (mask_path(data, example))
             read_palette(uses, mask_path(data, example), example);
         if (data->config->foreground.is_nonzero) /* instances may have any colours */
@@ -124,8 +119,8 @@ Status masks_check_palettes(Tally tally, Peers *peers, Error *error) {
         note(all[peers ? peers->rank : 0], uses, PALETTE_INDICES, list);
     }
     TRY(peers_merge(peers, all, ranks * sizeof *all, error));
-    for (int rank = 1; rank < ranks; rank++)
-        note(seen, all[rank], USES, list);
+    for (int rank = 0; rank < ranks; rank++)
+        note(seen, all[rank], PALETTE_USES, list);
     TRY(judge(data, seen, list, error));
     if (list->colours.count)
         return STATUS_OK;

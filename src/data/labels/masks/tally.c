@@ -8,11 +8,13 @@
 enum { SKIMMED_MASKS = 32, MANY_VALUES = 32, SHADE_SPACING = 16 };
 
 Status tally_count(Tally *tally, const DataRequest *request, Error *error) {
+    if (tally->data->census->is_recalled)
+        return STATUS_OK;
     const Dataset *set = tally->set;
     /* A few masks may lack a class, so they will do only if the classes are known. */
     bool few_will_do = request->skim && (request->classes || tally->data->config->classes.count);
     int first = 0, end = set->count, stride = few_will_do ? divide_up(end, SKIMMED_MASKS) : 1;
-    double *kinds = (tally->pixels = arena_allocate(TALLY_SIZE, sizeof(double))) + MASK_VALUES;
+    double *kinds = tally->pixels + MASK_VALUES;
     tally->is_sample = stride > 1;
     if (!request->skim)
         peers_share(request->peers, set->count, &first, &end);

@@ -1,6 +1,6 @@
 /* What the values in the masks mean. As with any label, they match the model's classes by name if
  * they all name one, and are otherwise the classes' ids. */
-#include "data/index/cache.h"
+#include "data/index/index.h"
 #include "data/labels/class_names.h"
 #include "data/labels/classes.h"
 #include "data/labels/masks/masks.h"
@@ -184,9 +184,11 @@ static Status count_classes_of(Tally tally, Error *error) {
 Status masks_settle(Data *data, DataConfig *config, const DataRequest *request, Error *error) {
     Dataset *sets[] = {&data->train, &data->val};
     Tally tallies[2], *end = tallies;
+    TRY(index_read_census(data, request, error));
     for (int s = 0; s < 2; s++)
         if (sets[s]->count && sets[s]->source->masks)
-            *end++ = (Tally){data, sets[s], sets[s]->source->masks, .pixels = NULL};
+            *end++ = (Tally){data, sets[s], sets[s]->source->masks,
+                             .pixels = data->census->found.pixels[s]};
     if (end == tallies)
         return STATUS_OK;
     double *both = arena_allocate(TALLY_SIZE, sizeof *both);

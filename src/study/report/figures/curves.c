@@ -48,9 +48,9 @@ static Settings named(const char *name, const char *stats) {
 /* Training and validation share a figure. Returns whether it has the first. */
 static bool add_own_lines(Figure *figure, const ReportRun *run, const ScoreColumn *score) {
     Points points = curve_of(run, TRAINING, score->field);
-    if (points.count)
-        APPEND(&figure->lines, (Line){named(score == &RATE ? NULL : "Training", NULL), points,
-                                      .unmarked = points.count > 1});
+    /* Even without points, so that validation has one colour in all figures. */
+    APPEND(&figure->lines, (Line){named(score == &RATE ? NULL : "Training", NULL), points,
+                                  .unmarked = points.count > 1});
     const char *averaged = arena_text("ema_%s", score->field);
     EACH (curve, run->curves) {
         bool is_average = same_text(curve->field, averaged);

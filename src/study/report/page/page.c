@@ -132,7 +132,9 @@ static void put_run(FILE *html, const Page *page) {
             fmax(run->step, 0));
     Table evaluations = table_of_evaluations(page->data);
     if (evaluations.count) {
-        fputs(section("Validation scores", "Accuracies are in percent."), html);
+        fputs(section("Validation scores",
+                      *page->data->score->unit ? "Accuracies are in percent." : ""),
+              html);
         put_table(html, evaluations);
     }
     put_figures(html, page, true, NULL);

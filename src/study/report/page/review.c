@@ -64,7 +64,7 @@ static const char *usual_mistake(const Scores *scores, const Strings *names, int
 static Row class_row(const Scores *scores, const Strings *names, int label) {
     const Task *task = scores->task;
     Row row = {0};
-    add_text(&row, "class", NULL, names->items[label]);
+    add_text(&row, task->noun, NULL, names->items[label]);
     add_number(&row, same_text(task->class_count, "count") ? "images" : task->class_count, NULL, 0,
                scores->per_class[label].examples);
     /* The score whose mean is the headline comes first, as IoU does for the mean IoU. */
@@ -86,8 +86,9 @@ static void put_headline(FILE *html, const Scores *scores, const Trained *traine
             score_text(headline, score_of(scores, headline)).text, scores->count,
             plural(scores->count));
     if (!isnan(scores->low))
-        fprintf(html, " Its 95%% interval is %s to %s.", score_text(headline, scores->low).text,
-                score_text(headline, scores->high).text);
+        fprintf(html, " Its 95%% interval is %s to %s%s.", score_text(headline, scores->low).text,
+                score_text(headline, scores->high).text,
+                scores->units < scores->count ? arena_text(", by %d groups", scores->units) : "");
     fputs(*headline->unit ? " Scores are in percent.</p>\n" : "</p>\n", html);
     if (data->is_training_score)
         fputs("<p>The model trained on all of them, so these are training scores.</p>\n", html);
