@@ -22,7 +22,8 @@ Log log_redirect(Log to) {
     Log before = log_current();
     redirected = to;
     is_redirected = true;
-    line_count = to.notices == before.notices ? line_count : 0;
+    if (to.notices && before.notices && to.notices != before.notices)
+        line_count = 0;
     return before;
 }
 

@@ -131,8 +131,7 @@ static struct timespec time_of_next_poll(void) {
 static void *poll_mpi(void *argument) {
     Buckets *buckets = argument;
     pthread_mutex_lock(&mpi_lock);
-    while (buckets->is_polling) {
-        move_on(buckets);
+    for (move_on(buckets); buckets->is_polling; move_on(buckets)) {
         struct timespec next = time_of_next_poll();
         pthread_cond_timedwait(&buckets->wake, &mpi_lock, &next); /* gives up the lock meanwhile */
     }

@@ -29,8 +29,9 @@ static void masks_are_those_that_eval_scores(void **state) {
     (void)state;
     train("data.size=[33,40]");
     patches_write("val", (Patches){3, .seed = 3, .height = 61, .width = 40}); /* of the 12 */
+    /* bf16 rounds alike only in batches of one size, which chooses a convolution's method. */
     static const char *const KEYS[] = {"", "data.resize=[45,51]",
-                                       "data.resize=32 run.precision=bf16"};
+                                       "data.resize=32 run.precision=bf16 run.max_resident=1"};
     for (int i = 0; i < COUNT_OF(KEYS); i++) {
         const Outcome *outcome = run_expecting(0, PREDICT "val --out out %s", KEYS[i]);
         assert_contains(outcome->out, "image,mask\nval/images/0.png,out/0.png\n");

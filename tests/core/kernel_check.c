@@ -147,6 +147,9 @@ static Convolution convolve_plainly(Check *check, ConvShape s) {
     c.w = guarded(check, c.w_size, NAN), c.dw = take(check, c.w_size * sizeof(double));
     c.dy = guarded(check, c.y_size, NAN), c.y = take(check, c.y_size * sizeof(double));
     c.stored_x = as_stored(check, c.x, c.x_size), c.stored_dy = as_stored(check, c.dy, c.y_size);
+    /* A handful of results may all cancel, which would magnify the filters' rounding to bf16. */
+    if (c.x_size < 8 || c.y_size < 8)
+        as_stored(check, c.w, c.w_size);
     /* The NaN does not show a read past the end whose values go unused, but the sanitizer does. */
     size_t bytes = precision_bytes(check->precision);
     ASAN_POISON_MEMORY_REGION((const char *)c.stored_x + c.x_size * bytes, GUARD * bytes);

@@ -158,7 +158,7 @@ static void write_stand_ins(void) {
 /* What fits a config to the stand-ins, or keeps it short. */
 static const char *shortcut_for(const char *name) {
     static const char *const shortcuts[][2] = {
-        {"cifar10-fast.yaml", SMALL_CIFAR},
+        {"cifar10-fast.yaml", SMALL_CIFAR " batch.devices=2"},
         {"cifar10-resnet20.yaml", SMALL_CIFAR},
         {"fashion-mnist.yaml", SMALL_CIFAR},
         {"buffers.yaml", "train.steps=50 model.width=0.25"}, /* until the statistics settle */

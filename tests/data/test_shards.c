@@ -242,6 +242,39 @@ static void a_relaunch_decodes_only_what_has_changed(void **state) {
         reads_of_a_launch(2, sets[i]);
 }
 
+static int mask_reads_of_a_launch(int status, const char *ranks) {
+    run_expecting(status,
+                  "%s " WATCHED "WATCH=/masks cohort train /dev/null model.arch=resnet18 "
+                  "model.width=0.125 model.decoder=unet run.threads=1 batch.per_device=2 "
+                  "batch.devices=2 loss.class_weights=balanced data.train=set train.steps=3 "
+                  "eval.stats=running run.stop_after_steps=1 run.dir=run",
+                  ranks);
+    return count_logged("r");
+}
+
+static void a_relaunch_knows_unchanged_masks(void **state) {
+    (void)state;
+    enum { MASKS = 600 };
+    python("import os, numpy as np; from PIL import Image\n"
+           "for kind, top in ('images', 256), ('masks', 3):\n"
+           "    os.makedirs(f'set/{kind}')\n"
+           "    for i in range(600):\n"
+           "        values = np.random.default_rng(i).integers(0, top, (32, 32), np.uint8)\n"
+           "        Image.fromarray(values).save(f'set/{kind}/{i}.png')\n");
+    assert_true(mask_reads_of_a_launch(75, "") >= MASKS);
+    assert_in_range(mask_reads_of_a_launch(75, ""), 1, MASKS / 4);
+    run_expecting(0, "cp -r run whole; mv run same; cp -r same run; rm whole/data-index.h5");
+    assert_in_range(mask_reads_of_a_launch(0, ""), 1, MASKS / 4);
+    /* The stored counts give the class weights of a whole scan. */
+    run_expecting(0, "mv run recalled; mv whole run");
+    assert_true(mask_reads_of_a_launch(0, "") >= MASKS);
+    assert_same_weights("run", "recalled");
+    run_expecting(0, "rm -r run; cp -r same run");
+    assert_in_range(mask_reads_of_a_launch(0, "mpirun -np 2"), 1, MASKS / 4);
+    run_expecting(0, "rm -r run; mv same run; cp set/masks/1.png set/masks/0.png");
+    mask_reads_of_a_launch(2, "");
+}
+
 static void a_relaunch_knows_an_unchanged_array(void **state) {
     (void)state;
     write_noise_hdf5("big.h5", IMAGES, (Shape){28, 28, 3}, SAMPLE_U8, 2, H5P_DEFAULT);
@@ -350,6 +383,7 @@ int main(void) {
         scratch_test(no_class_is_lost_or_made_up_silently),
         scratch_test(what_cannot_be_read_in_place_is_named),
         scratch_test(a_relaunch_decodes_only_what_has_changed),
+        scratch_test(a_relaunch_knows_unchanged_masks),
         scratch_test(a_relaunch_knows_an_unchanged_array),
         scratch_test(a_hosts_ranks_share_one_cache),
         scratch_test(encoded_sets_keep_the_files),

@@ -241,9 +241,9 @@ Status net_file_read(const Blueprint **blueprint, const Node *node, Error *error
     if (node->kind != NODE_TEXT)
         return read_net(blueprint, node, "net", error);
     /* A config that comes with its net works from any folder. */
-    const char *beside = arena_text("%.*s%s", (int)(basename(node->origin) - node->origin),
-                                    node->origin, node->text);
-    bool is_beside = node->line && access(node->text, F_OK) != 0 && access(beside, F_OK) == 0;
+    const char *origin = node->line ? node->origin : "";
+    const char *beside = arena_text("%.*s%s", (int)(basename(origin) - origin), origin, node->text);
+    bool is_beside = access(node->text, F_OK) != 0 && access(beside, F_OK) == 0;
     Node root;
     TRY(document_read(&root, is_beside ? beside : node->text, error));
     const char *file = basename(node->text), *dot = strrchr(file, '.');
