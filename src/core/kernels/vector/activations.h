@@ -116,7 +116,7 @@ APART Vector activate_apart(Vector x, Activation kind, real slope) {
 }
 
 /* Calls loop(activation, …) with a constant, if it is one that nets spend their time in. */
-#define WITH_ACTIVATION(loop, kind, ...)               \
+#define WITH_ACTIVATION(loop, kind, ...)             \
     do {                                             \
         if ((kind) == ACTIVATION_NONE)               \
             loop(ACTIVATION_NONE, __VA_ARGS__);      \

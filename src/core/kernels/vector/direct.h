@@ -116,8 +116,8 @@ INLINE ptrdiff_t output_pixel(const Problem *p, Cursor at) {
                         at.across * p->across.output_step + p->across.first_output);
 }
 
-INLINE void write_rows(Activation kind, stored *y, const real *m, Epilogue last, const Plan *plan, Range rows,
-                       Range channels) {
+INLINE void write_rows(Activation kind, stored *y, const real *m, Epilogue last, const Plan *plan,
+                       Range rows, Range channels) {
     last.activation = kind;
     Cursor at = cursor_at(plan, rows.first);
     for (int row = 0; row < rows.count; row++, m += plan->m_row, cursor_advance(&at, plan)) {
