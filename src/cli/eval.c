@@ -88,7 +88,7 @@ static void print_text(const Scores *scores, const Scores *average, const Job *j
     printf("\n%*s", digits + 3, scores->task->class_count);
     for (const ScoreColumn *column = scores->task->class_scores; column->field; column++)
         printf("%11s", column->label);
-    puts("  class");
+    printf("  %s\n", scores->task->noun);
     for (int c = 0; c < scores->classes; c++)
         print_class(scores, c, digits, names->items[c]);
     if (!scores->confusion || scores->classes > MAX_PRINTED_CONFUSION)

@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "cli/cli.h"
 #include "data/output_kinds.h"
+#include "tasks/task.h"
 #include "train/job.h"
 #include "train/progress.h"
 
@@ -27,13 +28,14 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
     Packed packed;
     TRY(data_pack(&config.data, &request, path, encodes, &packed, error));
     progress_clear(&progress);
+    const char *outputs = outputs_text(&config, packed.classes);
     if (encodes && is_first)
-        printf("packed %s into %s: %d examples as they were encoded, %d classes\n", source, path,
-               packed.count, packed.classes);
+        printf("packed %s into %s: %d examples as they were encoded, %s\n", source, path,
+               packed.count, outputs);
     else if (is_first)
-        printf("packed %s into %s: %d examples of %dx%dx%d, %d bits, %d classes\n", source, path,
+        printf("packed %s into %s: %d examples of %dx%dx%d, %d bits, %s\n", source, path,
                packed.count, packed.shape.height, packed.shape.width, packed.shape.channels,
-               packed.bits, packed.classes);
+               packed.bits, outputs);
     return STATUS_OK;
 }
 

@@ -12,9 +12,10 @@ static double class_size(const Dataset *set, int class) {
     return set->count ? set->class_sizes[class] : 0;
 }
 
-static void print_rows(const Data *data, const Numbers *rows, const char *path) {
-    printf("wrote %s, with a row for each of these %d classes:\n%8s%8s  class\n", path, rows->count,
-           "train", "val");
+static void print_rows(const Data *data, const Config *config, const Numbers *rows,
+                       const char *path) {
+    printf("wrote %s, with a row for each of these %s:\n%8s%8s  %s\n", path,
+           outputs_text(config, rows->count), "train", "val", task_of(config)->noun);
     for (int row = 0; row < rows->count; row++) {
         int class = (int)rows->values[row];
         printf("%8.0f%8.0f  %s\n", class_size(&data->train, class), class_size(&data->val, class),
@@ -64,7 +65,7 @@ static Status run(const Arguments *arguments, World *world, Error *error) {
     if (task_of(&config)->labels_pixels)
         print_pixel_shares(data, path);
     else
-        print_rows(data, &rows, path);
+        print_rows(data, &config, &rows, path);
     return STATUS_OK;
 }
 

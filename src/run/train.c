@@ -70,11 +70,13 @@ static void show_progress(Run *run, double pace) {
         value = 100 * window.foreground_hits /
                 fmax(window.foreground_hits + window.count - window.correct, 1);
     }
+    ScoreColumn brief = *score;
+    brief.decimals = *score->unit ? 1 : score->decimals;
     progress_show(&run->progress,
-                  "step %d/%d  epoch %.2f  loss %.3f  %s %.*f%s  %.*f images/s  %s left",
-                  trainer->step, trainer->steps, run_epoch(run), window.loss / window.weight,
-                  score->label, *score->unit ? 1 : score->decimals, value, score->unit, speed < 100,
-                  speed, duration_of(pace * (trainer->steps - trainer->step)).text);
+                  "step %d/%d  epoch %.2f  loss %.3f  %s %s  %.*f images/s  %s left", trainer->step,
+                  trainer->steps, run_epoch(run), window.loss / window.weight, score->label,
+                  score_text(&brief, value).text, speed < 100, speed,
+                  duration_of(pace * (trainer->steps - trainer->step)).text);
     run->shown = (LogWindow){0};
 }
 

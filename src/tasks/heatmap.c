@@ -16,10 +16,10 @@ bool heatmap_prepare(Net *net) {
     return net->probe && net->probe != net_logits(net);
 }
 
-void heatmap_backward(Net *net, const int *outputs, int examples) {
+void heatmap_backward(Net *net, const int *outputs, int examples, bool lowers) {
     for (int n = 0; n < examples; n++)
         for (int c = 0; c < net_logits(net)->shape.channels; c++)
-            logits_gradient_of(net, n)[c] = c == outputs[n];
+            logits_gradient_of(net, n)[c] = c != outputs[n] ? 0 : lowers ? -1 : 1;
     net_backward(net, &(Chunk){.examples = examples});
 }
 

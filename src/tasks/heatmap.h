@@ -11,7 +11,7 @@
 
 /* Readies a net for inference, before it is allocated. Returns false if it has no such map. */
 bool heatmap_prepare(Net *net);
-/* After net_forward. outputs: [examples] the one to explain for each. */
-void heatmap_backward(Net *net, const int *outputs, int examples);
+/* After net_forward. outputs: [examples] the one to explain for each; `lowers` negates it. */
+void heatmap_backward(Net *net, const int *outputs, int examples, bool lowers);
 /* Then this gives a new picture: the heat over the image as the net got it. */
 Image heatmap_draw(const Net *net, int example, const DataConfig *config);

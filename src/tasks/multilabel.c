@@ -88,7 +88,7 @@ static Judgement judge(const Data *data, int example, const real *logits, int cl
         double error = has ? -logits[c] : logits[c];
         if (!(error > own.badness))
             continue;
-        own = (Judgement){has != (logits[c] > 0), error, .output = c};
+        own = (Judgement){has != (logits[c] > 0), error, .output = c, .is_low = has};
         snprintf(own.truth, sizeof own.truth, "%s%s", has ? "" : "no ", data->class_names.items[c]);
         snprintf(own.guess, sizeof own.guess, "%s%s", has ? "no " : "", data->class_names.items[c]);
         snprintf(own.measure, sizeof own.measure, "at %.1f%%", 100 * exp(-surprise(error)));
@@ -119,10 +119,11 @@ const Task MULTILABEL = {
     .skill_of_a_guess = 50,
     .class_scores = CLASS_SCORES,
     .class_count = "count",
-    .gallery = {"most confident mistakes", judge,
-                .worst = {24, "Most confident mistakes",
-                          "Each image with its worst tag, and that tag's heat map. Look here for "
-                          "wrong labels."}},
+    .gallery =
+        {"most confident mistakes", judge,
+         .worst = {24, "Most confident mistakes",
+                   "Each image with its worst tag, and the heat map of what it was taken for. "
+                   "Look here for wrong labels."}},
     .predict = predict_rows,
     .print_cells = print_probabilities,
     .predict_flags = "@(logits|features|heatmap|out)",

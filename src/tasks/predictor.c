@@ -220,7 +220,7 @@ Status predict_rows(const Predictor *predictor, Error *error) {
         int count = min_int(net.capacity, files.count - i);
         refused += print_rows(predictor, &net, files.items + i, count, explained);
         if (pictures)
-            heatmap_backward(&net, explained, count);
+            heatmap_backward(&net, explained, count, false);
         for (int n = 0; pictures && n < count; n++) {
             SCOPED(image_free) Image picture = heatmap_draw(&net, n, &predictor->config->data);
             if (explained[n] >= 0)

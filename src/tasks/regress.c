@@ -111,7 +111,7 @@ static Judgement judge(const Data *data, int example, const real *outputs, int t
         double error = fabs(guess - values[c]) / target_scale(data->config, c).std;
         if (!(error > own.badness))
             continue;
-        own = (Judgement){true, error, .output = c};
+        own = (Judgement){true, error, .output = c, .is_low = outputs[c] < 0};
         snprintf(own.truth, sizeof own.truth, "%.200s %.4g", data->class_names.items[c], values[c]);
         snprintf(own.guess, sizeof own.guess, "%.4g", guess);
     }
@@ -144,8 +144,8 @@ const Task REGRESS = {
     .class_count = "count",
     .gallery = {"largest errors", judge,
                 .worst = {24, "Largest errors",
-                          "Each image with its worst target, and a heat map of what raises that. "
-                          "Look here for wrong labels."}},
+                          "Each image with its worst target, and a heat map of what moves that "
+                          "away from its training mean. Look here for wrong labels."}},
     .predict = predict_rows,
     .print_cells = print_values,
     .predict_flags = "@(features|heatmap|out)",

@@ -130,6 +130,7 @@ typedef struct {
     char measure[64];            /* "at 93.1%" */
     Image predictions; /* the label of each pixel, for the caller to free; or no samples */
     int output;        /* whose heat map explains the mistake */
+    bool is_low;       /* so that the map is of what lowers that output */
 } Judgement;
 
 typedef struct {

@@ -161,11 +161,36 @@ static void a_run_resumes_and_every_command_takes_it(void **state) {
 
 static void a_sweep_reports_the_tasks_scores(void **state) {
     (void)state;
-    write_text("s.yaml", "base: c.yaml\ngrid:\n  optim.lr: [0.01, 0.1]\n");
+    write_text("s.yaml", "base: c.yaml\ngrid:\n  data.augment: [[], [flip, {erase: {p: 0.1}}]]\n");
     run_expecting(0, "printf 'model.task: regress\\ndata.train: numbers.csv\\n"
                      "data.val_fraction: 0.25\\n' >>c.yaml");
     assert_contains(run_expecting(0, "cohort sweep s.yaml")->out, "MAE");
     assert_contains(run_expecting(0, "cat $(find . -name results.csv)")->out, "mae,rmse,r2,loss");
+    assert_contains(run_expecting(0, "cat $(find . -name report.html)")->out,
+                    ">flip + erase (p 0.1)<");
+}
+
+static void small_numbers_keep_their_digits(void **state) {
+    (void)state;
+    write_text("s.yaml", "base: c.yaml\nfolds: 2\ngrid:\n  optim.lr: [0.01, 0.1]\n"
+                         "report: {baseline: {optim.lr: 0.01}}\n");
+    run_expecting(0, "cut -d, -f1,2 numbers.csv | sed '2,$s/$/e-7/' >small.csv");
+    const char *out = run_expecting(0, "cohort sweep s.yaml " NUMBERS "data.train=small.csv")->out;
+    assert_int_equal(count_occurrences(out, "MAE 0.0000"), 0);
+    const char *page = run_expecting(0, "cat $(find . -name report.html)")->out;
+    assert_int_equal(count_occurrences(page, ">0.000 ") + count_occurrences(page, "0.00 to "), 0);
+    assert_contains(page, ">0.00000");
+}
+
+static void a_preview_shows_the_numbers(void **state) {
+    (void)state;
+    const char *preview = "cohort preview c.yaml " NUMBERS "data.labels=red";
+    run_expecting(0, "sed '2,$s/,/,-/' numbers.csv >other.csv && %s a.png data.train=other.csv",
+                  preview);
+    assert_contains(run_expecting(0, "%s b.png data.train=numbers.csv", preview)->out,
+                    "val  target\n");
+    assert_false(same_bytes("a.png", "b.png"));
+    assert_contains(run_expecting(0, "cohort pack numbers.csv n.h5 " NUMBERS)->out, "2 targets");
 }
 
 static void exports_and_heat_maps_agree_with_pytorch(void **state) {
@@ -173,7 +198,9 @@ static void exports_and_heat_maps_agree_with_pytorch(void **state) {
     for (int i = 0; i < 2; i++) {
         run_expecting(0, "rm -rf run; " TRAIN "%s", JOBS[i]);
         json_t *json = parse_json(
-            run_expecting(0, "python '" SOURCE_DIR "/tests/tasks/check_outputs.py' run")->out);
+            run_expecting(0, "python '" SOURCE_DIR "/tests/tasks/check_outputs.py' run %s",
+                          i ? "numbers.csv" : "rows.csv")
+                ->out);
         assert_near(number_in(json, "torch"), 0, 1e-5);
         assert_near(number_in(json, "onnx"), 0, 1e-5);
         assert_near(number_in(json, "heat"), 0, 0.6);
@@ -221,6 +248,8 @@ int main(void) {
         list_test(labels_and_keys_that_do_not_fit_are_refused),
         list_test(a_run_resumes_and_every_command_takes_it),
         list_test(a_sweep_reports_the_tasks_scores),
+        list_test(small_numbers_keep_their_digits),
+        list_test(a_preview_shows_the_numbers),
         list_test(exports_and_heat_maps_agree_with_pytorch),
         list_test(heat_maps_replace_only_their_own_files),
         list_test(numbers_keep_their_units_from_model_to_model),

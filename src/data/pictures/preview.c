@@ -124,20 +124,25 @@ static Status draw_example(Image *sheet, Box box, const Data *data, const Draw *
 static Status draw_by_class(Image *sheet, const Data *data, const Draw *draw, const Numbers *rows,
                             Error *error) {
     Shape tile = tile_shape(data, data->shape);
-    int row_height = CAPTION_HEIGHT + tile.height + GAP;
-    int width = max_int(GAP + COLUMNS * (tile.width + GAP), CAPTION_WIDTH);
+    bool has_numbers = data->config->task == TASK_REGRESS; /* each under its image */
+    int row_height = CAPTION_HEIGHT + tile.height + GAP + has_numbers * CAPTION_HEIGHT;
+    int across = (has_numbers ? LARGEST_TILE : tile.width) + GAP;
+    int width = max_int(GAP + COLUMNS * across, CAPTION_WIDTH);
     *sheet = blank_sheet(rows->count * row_height, width);
     for (int row = 0; row < rows->count; row++) {
         int class = (int)rows->values[row], top = row * row_height;
         write_text(sheet, top + GAP, GAP, width - GAP, data->class_names.items[class]);
         for (int position = 0, drawn = 0; position < data->train.count && drawn < COLUMNS;
              position++) {
-            if (!example_has_class(&data->train, draw->order ? draw->order[position] : position,
-                                   class))
+            int example = example_at(draw, position);
+            if (!example_has_class(&data->train, example, class))
                 continue;
-            Box box = {top + CAPTION_HEIGHT, GAP + drawn++ * (tile.width + GAP), tile.height,
-                       tile.width};
+            Box box = {top + CAPTION_HEIGHT, GAP + drawn++ * across, tile.height, tile.width};
             TRY(draw_example(sheet, box, data, draw, position, NULL, error));
+            const double *numbers = targets_of(data->train.source, data->train.members[example]);
+            if (has_numbers)
+                write_text(sheet, box.top + box.height + GAP, box.left, LARGEST_TILE,
+                           arena_text("%.4g", numbers[class]));
         }
     }
     return STATUS_OK;

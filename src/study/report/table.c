@@ -16,14 +16,10 @@ void add_number(Row *row, const char *name, const char *title, int decimals, dou
     LAST(*row).is_number = true;
 }
 
-static int decimals_of(const ScoreColumn *score) {
-    return is_percentage(score) ? 2 : 3;
-}
-
 void add_score(Row *row, const ScoreColumn *score, const char *name, const char *title,
                double number) {
     add_number(row, replaced(name, "#", score->field), replaced(title, "#", score->title),
-               decimals_of(score), number);
+               decimals_of(score, number), number);
 }
 
 void add_spread(Row *row, const ScoreColumn *score, const char *name, const char *title,
@@ -32,7 +28,8 @@ void add_spread(Row *row, const ScoreColumn *score, const char *name, const char
     if (row->is_csv)
         add_score(row, score, arena_text("%s_std", name), title, spread.std);
     else if (isfinite(spread.std))
-        LAST(*row).text = arena_text("%s ± %.*f", LAST(*row).text, decimals_of(score), spread.std);
+        LAST(*row).text =
+            arena_text("%s ± %.*f", LAST(*row).text, decimals_of(score, spread.mean), spread.std);
 }
 
 Status table_write_csv(Table table, const char *path, Error *error) {

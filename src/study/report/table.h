@@ -20,6 +20,11 @@ typedef struct {
 
 typedef LIST(Row) Table; /* every row has the same columns, in the same order */
 
+static inline int decimals_of(const ScoreColumn *score, double number) { /* on a page */
+    bool is_small = score->has_any_size && number > 0 && number < 0.1;
+    return is_percentage(score) ? 2 : 3 + (is_small ? (int)-log10(number) : 0);
+}
+
 /* A column has its `name` in a CSV. On a page it has its `title`, or for NULL the name in words. */
 void add_text(Row *row, const char *name, const char *title, const char *text);
 /* `decimals` are for a page. A CSV has ten digits. */

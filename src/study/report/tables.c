@@ -159,11 +159,13 @@ static void verdict(Row *row) {
     Spread pairs = is_baseline ? (Spread){NAN, NAN, NAN, NAN} : measured(row, score, DIFFERENCE);
     double diverged = count_outcomes(row->seeds->runs, DIVERGED);
     double low = pairs.mean - pairs.margin, high = pairs.mean + pairs.margin;
-    add_spread(row, score, "#", "#", measured(row, score, VALIDATION_SCORE));
-    APPEND(row,
-           (Cell){"Difference", isnan(pairs.mean) ? NULL : arena_text("%+.2f", pairs.mean), true});
+    Spread own = measured(row, score, VALIDATION_SCORE);
+    int places = decimals_of(score, own.mean);
+    add_spread(row, score, "#", "#", own);
+    APPEND(row, (Cell){"Difference",
+                       isnan(pairs.mean) ? NULL : arena_text("%+.*f", places, pairs.mean), true});
     add_text(row, "95% interval", NULL,
-             isnan(low) ? NULL : arena_text("%+.2f to %+.2f", low, high));
+             isnan(low) ? NULL : arena_text("%+.*f to %+.*f", places, low, places, high));
     add_number(row, "pairs", NULL, 0, pairs.count);
     add_text(row, "verdict", NULL, is_baseline ? "the baseline" : verdict_on(pairs, score));
     add_number(row, "diverged", NULL, 0, diverged > 0 ? diverged : NAN);

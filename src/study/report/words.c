@@ -145,14 +145,19 @@ char *key_in_words(const char *key) {
     return replaced(name ? name : dot ? dot + 1 : key, "_", " ");
 }
 
+/* An entry with parameters reads "erase (p 0.1)". */
+static char *node_in_words(const Node *node, const char *joint) {
+    char *text = arena_text("%s", node->text);
+    for (int i = 0; i < node->count; i++)
+        arena_append(&text, "%s%s", i ? joint : "", node_in_words(&node->items[i], ", "));
+    return node->key ? arena_text(node->count ? "%s (%s)" : "%s %s", node->key, text) : text;
+}
+
 char *unwrapped(const char *value, const char *joint) {
     Node node;
     bool parsed = (*value == '"' || *value == '[') &&
                   document_parse_argument(&node, value, "", &(Error){0}) == STATUS_OK;
-    char *text = arena_text("%s", parsed ? node.text : value);
-    for (int i = 0; parsed && i < node.count; i++)
-        arena_append(&text, "%s%s", i ? joint : "", node.items[i].text);
-    return text;
+    return parsed ? node_in_words(&node, joint) : arena_text("%s", value);
 }
 
 static const Option *option_of(const char *key) {

@@ -91,7 +91,7 @@ static Status add_heatmap(char **html, Exhibit *exhibit, Job *job, Shape size, E
     TRY(data_load(&job->data, &job->data.val, &(Draw){0}, &exhibit->example, 1, image_of(&net, 0),
                   &(Target){0}, error));
     net_forward(&net, &(Chunk){.examples = 1});
-    heatmap_backward(&net, &exhibit->judgement.output, 1);
+    heatmap_backward(&net, &exhibit->judgement.output, 1, exhibit->judgement.is_low);
     SCOPED(image_free) Image picture = heatmap_draw(&net, 0, job->data.config);
     image_replace(&picture,
                   image_resize(&picture, size.height, size.width, INTERPOLATION_BILINEAR));
