@@ -4,6 +4,8 @@
 model:
   init: data/timm/resnet18.a1_in1k
   decoder: unet
+  # Muon would spend most of its time on these four, the largest weights.
+  freeze: [encoder.layer4.0.conv1, encoder.layer4.0.conv2, encoder.layer4.1.conv1, encoder.layer4.1.conv2]
 batch:
   per_device: 8
 data:
@@ -16,7 +18,8 @@ data:
 loss:
   dice: 1
 optim:
-  type: adamw
+  type: muon
+  nesterov: true
   lr: 3e-3                  # for the decoder
   pretrained_lr_scale: 0.3
 schedule:

@@ -4,6 +4,8 @@
 model:
   init: data/timm/resnet18.a1_in1k
   decoder: unet
+  # Muon would spend most of its time on these four, the largest weights.
+  freeze: [encoder.layer4.0.conv1, encoder.layer4.0.conv2, encoder.layer4.1.conv1, encoder.layer4.1.conv2]
 norm:
   type: sync
 batch:
@@ -21,12 +23,13 @@ loss:
   dice: 1
   class_weights: [1.2, 1.1, 2.4, 1, 1.6, 1.3, 2.3, 2.3, 1.5, 2.6, 3.2]  # share of the pixels ^ -0.25
 optim:
-  type: adamw
-  lr: 5e-3                  # for the decoder
-  pretrained_lr_scale: 0.5
+  type: muon
+  nesterov: true
+  lr: 4e-3                  # for the decoder
+  pretrained_lr_scale: 0.35
 schedule:
   warmup_epochs: 1
 train:
-  epochs: 50
+  epochs: 44
 eval:
-  every: 17
+  every: 22

@@ -1,26 +1,29 @@
 # A good CIFAR-10 network on two cores: see "Recipes" in docs/training.md.
 # Get the data with scripts/download-cifar.sh.
 model:
-  arch: resnet20
-  width: 2
-  blocks: [0, 1, 3]
+  net: nets/cifar10-fast.yaml
+  freeze: [whiten]
 batch:
-  per_device: 32
-  devices: 2
+  per_device: 64
+  devices: 4
 data:
   train: data/cifar-10-batches-bin
   val: data/cifar-10-batches-bin
-  augment: [crop, flip]
+  augment: [{crop: {padding: 3}}, {flip: {alternate: true}}, {erase: {scale: [0.03, 0.2]}}]
 loss:
-  label_smoothing: 0.1
+  label_smoothing: 0.2
 optim:
-  lr: 0.1
+  type: muon
+  lr: 5e-3
+  momentum: 0.7
   nesterov: true
-  weight_decay: 5e-4
+  weight_decay: 0.4
   decay_norm_and_bias: false
 schedule:
-  warmup_epochs: 3
+  warmup_epochs: 0.3
 train:
   epochs: 20
 eval:
-  every: 5
+  every: 10
+run:
+  precision: bf16
