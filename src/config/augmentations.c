@@ -21,6 +21,7 @@ static Status read_parameter(Ends *range, const Parameter *parameter, const char
         option.type = parameter->form == ONE_WHOLE  ? OPTION_WHOLE
                       : parameter->form == ONE_FLAG ? OPTION_FLAG
                                                     : OPTION_NUMBER;
+        option.range = option.type == OPTION_FLAG ? (Option){0}.range : option.range;
         TRY(value_set(&one, &option, node, error));
         range->low = range->high = option.type == OPTION_WHOLE  ? one.whole
                                    : option.type == OPTION_FLAG ? one.flag

@@ -234,6 +234,10 @@ Status config_check_new_run(const Config *config, Error *error) {
         return STATUS_OK;
     if (config->refusal)
         return BAD_INPUT(error, "%s", config->refusal);
+    const Blueprint *net = config->model.net;
+    if (net && config->model.standardize_weights && !blueprint_can_standardize(net))
+        return BAD_INPUT(error, "model.standardize_weights is true, but the net has no convolution "
+                                "before its head; set it to false");
     if (norm_is_used(&config->norm, NORM_FROZEN) && !config->model.init)
         return BAD_INPUT(error,
                          "%s=frozen keeps pretrained statistics, but there is no model.init, so "

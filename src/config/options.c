@@ -339,8 +339,7 @@ static const Option OPTIONS[] = {
      .choices = optimizer_type_names},
     {KEY(optim.lr), OPTION_NUMBER, "auto",
      "The base learning rate. `auto` is 0.1, or 0.001 for `adamw` and `muon`, or 0.01 for `sgd` "
-     "with "
-     "`model.init`.",
+     "with `model.init`.",
      FROM(0, INFINITY), .blank = "auto"},
     {KEY(optim.lr_reference_batch), OPTION_WHOLE, "none",
      "If set, the rate is `optim.lr` × step batch / this.", FROM(1, MAX_STEP_BATCH),
@@ -348,7 +347,7 @@ static const Option OPTIONS[] = {
     {KEY(optim.pretrained_lr_scale), OPTION_NUMBER, "1",
      "Multiplies the rate of the tensors that came from `model.init`.", FROM(0, INFINITY),
      .applies = &WITH_INIT},
-    {KEY(optim.momentum), OPTION_NUMBER, "0.9", "For `adamw`, this is β₁.", BELOW_ONE},
+    {KEY(optim.momentum), OPTION_NUMBER, "0.9", "Also AdamW's β₁.", BELOW_ONE},
     {KEY(optim.nesterov), OPTION_FLAG, "false",
      .help = "Nesterov's form of momentum, for `sgd` and `muon`."},
     {KEY(optim.weight_decay), OPTION_NUMBER, "0.0001",

@@ -31,7 +31,10 @@ static Status add_folder(Inputs *inputs, const char *folder, const DataConfig *c
     TRY(config->segments ? mask_folder_images(&all, folder, *config, error)
                          : folder_list_all(folder, &all, error));
     if (!all.images.count && add_set(inputs, folder, config, error) != STATUS_OK) /* as CIFAR's */
-        return BAD_INPUT(error, "%s holds no images; check the path", folder);
+        return all.archives.count ? STATUS_BAD_INPUT
+                                  : BAD_INPUT(error, "%s holds no images; check the path", folder);
+    if (all.images.count)
+        warn_of_tars(&all);
     int predictions = 0;
     for (int i = 0; i < all.images.count; i++)
         if (config->segments && prediction_is_untouched(all.images.items[i]))

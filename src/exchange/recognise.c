@@ -265,6 +265,12 @@ Status model_check_fit(const Config *config, const Evidence *evidence, const cha
     SCOPED(config_free) Config nearest = nearest_model(config, evidence);
     const char *or_reset = evidence->reset ? ", or name the layers that differ in model.reset" : "";
     int left = measured((Candidate){nearest.model, .norm = nearest.norm}, evidence, 0).differences;
+    if (!left && weights_have_statistics(evidence->tensors) &&
+        measured((Candidate){nearest.model, .norm = config->norm}, evidence, 0).differences)
+        return BAD_INPUT(error,
+                         "%s has BatchNorm's tensors, which do not fit norm.type=%s; set "
+                         "norm.type=batch or frozen",
+                         path, choice_name(norm_type_names, config->norm.type).text);
     const char *fit =
         left ? arena_text("does not fit; check that the file is whole%s. " USE_SAVE, or_reset)
              : "fits; set that, or leave these keys out";

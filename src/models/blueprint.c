@@ -100,6 +100,18 @@ int blueprint_count(const Blueprint *blueprint, SpecKind kind) {
     return count;
 }
 
+bool spec_can_standardize(const Spec *spec) {
+    return spec->kind == KIND_CONV && !spec->inputs[0]->is_vector &&
+           spec != blueprint_head(spec->blueprint);
+}
+
+bool blueprint_can_standardize(const Blueprint *blueprint) {
+    for (int i = 1; i < blueprint->count; i++)
+        if (spec_can_standardize(blueprint->specs[i]))
+            return true;
+    return false;
+}
+
 bool blueprint_has_norm(const Blueprint *blueprint, const char *prefix) {
     for (int i = 1; i < blueprint->count; i++) {
         const Spec *spec = blueprint->specs[i];

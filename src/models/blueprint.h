@@ -103,6 +103,9 @@ const Blueprint *blueprint_finish(Blueprint *blueprint);
 /* The last layer with weights, or NULL. */
 const Spec *blueprint_head(const Blueprint *blueprint);
 int blueprint_count(const Blueprint *blueprint, SpecKind kind);
+/* model.standardize_weights is for convolutions over a map, other than the head. */
+bool spec_can_standardize(const Spec *spec);
+bool blueprint_can_standardize(const Blueprint *blueprint);
 /* Whether it has a norm that follows the config, under this prefix unless that is NULL. */
 bool blueprint_has_norm(const Blueprint *blueprint, const char *prefix);
 /* Whether its tensors fit an input of any height and width. */

@@ -69,9 +69,7 @@ static Layer *conv(Builder *builder, const Spec *spec, Layer *x) {
     if (!output_fits(builder, size_of(conv.window.down, in.height),
                      size_of(conv.window.across, in.width), conv.channels))
         return NULL;
-    /* Standardising is for the filters that a norm follows. */
-    conv.standardized = model->config->standardize_weights && spec->kind == KIND_CONV &&
-                        !spec->inputs[0]->is_vector && spec != blueprint_head(model->blueprint);
+    conv.standardized = model->config->standardize_weights && spec_can_standardize(spec);
     int taps = conv.window.down.kernel * conv.window.across.kernel;
     int fan_in = (conv.transposed ? conv.channels : in.channels) / conv.groups;
     if ((double)taps * in.channels * conv.channels / conv.groups > MAX_TENSOR_SIZE && spec->line)
@@ -105,6 +103,8 @@ static Layer *norm(Builder *builder, const Spec *spec, Layer *x) {
         x->shape.channels % settings.groups)
         return misfit(builder, "but its num_groups, %d, must divide those channels",
                       settings.groups);
+    if (!spec->affine && spec->gain != 1)
+        return misfit(builder, "but with affine: false it has no weight for its gain");
     Tail tail = take_tail(builder, x);
     if (settings.type != NORM_NONE)
         return norm_layer(x, spec->name, settings, spec->gain, tail);

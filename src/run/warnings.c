@@ -15,8 +15,8 @@ PerExampleNorm per_example_norm(const Job *job) {
     if (!model_takes_any_size(&job->model))
         return (PerExampleNorm){.type = NORM_LAYER};
     /* Standardising gains a classifier two points (docs/experiments.md); a U-Net is unmeasured. */
-    return (PerExampleNorm){.type = NORM_GROUP,
-                            .standardize_weights = task_of(job->config)->has_one_class};
+    return (PerExampleNorm){NORM_GROUP, task_of(job->config)->has_one_class &&
+                                            blueprint_can_standardize(job->model.blueprint)};
 }
 
 static void check_size(Strings *warnings, const Job *job, int size) {

@@ -109,6 +109,23 @@ static void dct_filters_are_the_cosine_basis_and_its_negative(void **state) {
                   "assert abs(w[::2] - b).max() < 1e-6 and (w[1::2] == -w[::2]).all()\"");
 }
 
+static void standardising_needs_a_convolution(void **state) {
+    (void)state;
+    static const char TRAIN[] = "cohort train c.yaml model.net=n.yaml batch.per_device=2";
+    write_config();
+    write_text("n.yaml", "- {name: bn, kind: norm}\n" HEAD);
+    assert_contains(run_expecting(2, "%s model.standardize_weights=true", TRAIN)->err,
+                    "model.standardize_weights is true, but the net has no convolution");
+    assert_contains(run_expecting(0, "%s", TRAIN)->err, "norm.type=group\n");
+}
+
+static void a_bad_flag_of_an_augmentation_gets_no_range(void **state) {
+    (void)state;
+    write_config();
+    const char *command = "cohort explain c.yaml 'data.augment=[{flip: {alternate: 2}}]'";
+    assert_contains(run_expecting(2, "%s", command)->err, "takes true or false, not '2'");
+}
+
 static void a_bad_file_gets_its_line_and_layer(void **state) {
     (void)state;
     static const char *const CASES[][2] = {
@@ -121,6 +138,7 @@ static void a_bad_file_gets_its_line_and_layer(void **state) {
         {CONV "- {kind: concat, inputs: [a, input]}\n" HEAD, "equal heights and widths"},
         {CONV "- {kind: relu, inputs: input}\n" HEAD, "n.yaml:1: no layer reads a"},
         {CONV "- {kind: norm}\n" HEAD, "n.yaml:2: a norm layer has tensors, so give it a name"},
+        {CONV "- {name: b, kind: norm, affine: false, gain: 2}\n" HEAD, "no weight for its gain"},
         {CONV "- {kind: max_pool}\n" HEAD, "lacks kernel_size"},
         {CONV "- {kind: max_pool, kernel_size: 40}\n" HEAD, "leaves it no output"},
         {CONV "- {kind: resize, scale_factor: 500}\n- {kind: resize, scale_factor: 500}\n" HEAD,
@@ -148,6 +166,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(a_printed_model_trains_to_the_same_bits),
         scratch_test(a_run_keeps_its_net),
+        scratch_test(standardising_needs_a_convolution),
+        scratch_test(a_bad_flag_of_an_augmentation_gets_no_range),
         scratch_test(a_layer_keeps_its_eps_and_momentum_unless_the_config_sets_them),
         scratch_test(model_dropout_replaces_a_files_rate),
         scratch_test(a_config_finds_the_net_beside_it),

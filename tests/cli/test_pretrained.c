@@ -342,6 +342,8 @@ static void another_norm_loses_the_pretrained_function(void **state) {
     (void)state;
     assert_contains(run_expecting(0, TRAIN "norm.type=group run.dir=swapped")->err,
                     "the pretrained function is lost");
+    assert_contains(run_expecting(2, TRAIN "norm.type=rms")->err, "do not fit norm.type=rms");
+    assert_contains(run_expecting(2, TRAIN "norm.type=none")->err, "do not fit norm.type=none");
     assert_null(strstr(run_expecting(0, TRAIN "norm.type=frozen run.dir=kept")->err, "warning"));
 }
 

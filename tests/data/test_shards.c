@@ -150,6 +150,18 @@ static void no_class_is_lost_or_made_up_silently(void **state) {
     assert_int_equal(open_data((DataConfig){.train = "part"})->data.classes, 2);
 }
 
+static void tars_in_subfolders_are_refused_or_named(void **state) {
+    (void)state;
+    write_noise_folders("set/a set/b", 2, (Shape){32, 32, 3});
+    run_expecting(0, "mkdir -p tars/more; tar -cf tars/a.tar -C set/a .;"
+                     "tar -cf tars/more/b.tar -C set/b .; cp -r set packed; cp -r tars/more packed;"
+                     "cp tars/a.tar set/b; cohort pack set set.h5 2> log");
+    assert_contains(refusal((DataConfig){.train = "tars"}), "tars/more/b.tar is in a subfolder");
+    assert_contains(refusal((DataConfig){.train = "set", .val = "packed"}),
+                    "packed/more/b.tar is in a class folder");
+    run_expecting(0, "grep 'warning: left out the tars .* set/b/a.tar' log");
+}
+
 static void what_cannot_be_read_in_place_is_named(void **state) {
     (void)state;
     write_noise_folders("set/a set/b", 2, (Shape){32, 32, 3});
@@ -381,6 +393,7 @@ int main(void) {
         scratch_test(shards_train_and_predict_as_the_folder_does),
         scratch_test(masks_pair_by_their_keys),
         scratch_test(no_class_is_lost_or_made_up_silently),
+        scratch_test(tars_in_subfolders_are_refused_or_named),
         scratch_test(what_cannot_be_read_in_place_is_named),
         scratch_test(a_relaunch_decodes_only_what_has_changed),
         scratch_test(a_relaunch_knows_unchanged_masks),

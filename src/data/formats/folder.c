@@ -18,6 +18,9 @@ static Status add_class(Source *source, const char *folder, Listing *all, Error 
     bool holds_runs = is_empty && is_run_or_sweep(folder);
     for (int i = before.folders.count; i < all->folders.count && is_empty; i++)
         holds_runs |= is_run_or_sweep(all->folders.items[i]);
+    if (is_empty && !holds_runs && all->archives.count > before.archives.count)
+        return BAD_INPUT(error, "%s is in a class folder; unpack it, or name a folder of tars",
+                         all->archives.items[before.archives.count]);
     if (is_empty && !holds_runs && !source->validation)
         return BAD_INPUT(error,
                          "the class folder %s has no images; add some or remove it, or, if it is "
@@ -66,15 +69,8 @@ static Status open_folder(Source *source, const Probe *probe, Error *error) {
     if (strays)
         notice("%s: left out %d image%s or broken link%s in no class folder, such as %s",
                source->path, strays, plural(strays), plural(strays), basename(top.images.items[0]));
-    for (int i = 0; i < top.archives.count; i++) { /* as when unpacking has stopped half way */
-        const char *tar = top.archives.items[i];
-        if (text_ends_with(tar, ".tar") &&
-            !path_is_folder(arena_text("%.*s", (int)strlen(tar) - 4, tar))) {
-            notice("%s: left out the tars beside its class folders, such as %s", source->path,
-                   basename(tar));
-            break;
-        }
-    }
+    warn_of_tars(&top);
+    warn_of_tars(&all);
     notice_other_files(source->path, has_classes ? all.others : 0);
     source->files = all.images;
     all.images = (Strings){0};

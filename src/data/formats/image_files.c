@@ -114,6 +114,17 @@ Status folder_list_all(const char *path, Listing *listing, Error *error) {
     return STATUS_OK;
 }
 
+void warn_of_tars(const Listing *listing) {
+    for (int i = 0; i < listing->archives.count; i++) {
+        const char *tar = listing->archives.items[i];
+        if (text_ends_with(tar, ".tar") &&
+            !path_is_folder(arena_text("%.*s", stem_length(tar), tar))) {
+            warning("left out the tars among the images, such as %s; unpack or remove them", tar);
+            return;
+        }
+    }
+}
+
 void notice_other_files(const char *path, int others) {
     if (others)
         notice("%s: left out %d %s", path, others,

@@ -81,6 +81,7 @@ static Status list_side(Side *side, const char *path, const char *name, const St
     if (side->files.count)
         qsort((void *)side->files.items, side->files.count, sizeof(char *), compare_stems);
     side->others = all.others;
+    warn_of_tars(&all);
     side->suffix = "";
     return STATUS_OK;
 }

@@ -13,9 +13,8 @@ Strings archives_in_place_of_images(const char *folder) {
     for (int i = 0; i < top.folders.count; i++)
         if (folder_list_all(top.folders.items[i], &below, &(Error){0}) || below.images.count)
             return (Strings){0};
-    if (below.archives.count)
-        notice("%s: left out the archives in its folders, such as %s", folder,
-               below.archives.items[0]);
+    if (below.archives.count) /* for choose_tars to refuse */
+        strings_append(&top.archives, below.archives.items[0]);
     Strings archives = arena_keep_strings(top.archives);
     top.archives = (Strings){0};
     return archives;

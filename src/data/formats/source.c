@@ -89,6 +89,10 @@ static void notice_idle_keys(const Source *source) {
 /* A folder's other archives are refused, unless they are spare. */
 static Status choose_tars(Strings *tars, const Source *source, Strings archives, Error *error) {
     *tars = (Strings){arena_allocate(archives.count, sizeof(char *)), 0};
+    const char *last = archives.items[archives.count - 1];
+    if (strcmp(folder_above(last), folder_above(*archives.items)) != 0)
+        return BAD_INPUT(error, "%s is in a subfolder; move it beside the other tars, or out of %s",
+                         last, source->path);
     for (int i = 0; i < archives.count; i++)
         if (text_ends_with(archives.items[i], ".tar"))
             tars->items[tars->count++] = archives.items[i];

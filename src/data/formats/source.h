@@ -198,6 +198,7 @@ Strings archives_in_place_of_images(const char *folder);
 const char *archives_image_folder(const Source *source);
 bool is_litter(const char *path); /* whether any part of it is hidden, or left by such a tool */
 int compare_paths(const void *first, const void *second); /* torchvision's order, for qsort */
+void warn_of_tars(const Listing *listing); /* that have no unpacked folder beside them */
 /* Tells the user of those others, if there are any. */
 void notice_other_files(const char *path, int others);
 
