@@ -61,7 +61,9 @@ differences = {"heat": abs(drawn - expected).max()}
 # The page of mistakes explains an output on the side to which it leans.
 subprocess.check_output(["cohort", "report", sys.argv[1], f"data.val={sys.argv[2]}"])
 names = json.loads(metadata["cohort.classes"])
-middle = 0 if has_tags else np.loadtxt(sys.argv[2], delimiter=",", skiprows=1, usecols=(1, 2)).mean(0)
+middle = (
+    0 if has_tags else np.loadtxt(sys.argv[2], delimiter=",", skiprows=1, usecols=(1, 2)).mean(0)
+)
 leanings, signs = outputs - torch.tensor(middle), set()
 figure = r'base64,([^"]*)"><figcaption><b>(?:no )?([a-z ]*[a-z]).*?<small>(\d+)'
 for png, name, stem in re.findall(figure, Path(sys.argv[1], "images.html").read_text(), re.S):
