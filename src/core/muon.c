@@ -16,7 +16,8 @@ static void multiply(real *result, const real *x, const real *y, int rows, int n
     ConvShape shape = {rows, {1, 1, n}, {1, 1, n}, square_window(1, 1, 0), .groups = 1};
     Workspace workspace = {.threads = 1};
     workspace.size = kernels->scratch_size(&shape, &workspace);
-    TEMPORARY real *scratch = workspace.scratch = allocate_reals(workspace.size);
+    TEMPORARY real *scratch = allocate_reals(workspace.size);
+    workspace.scratch = scratch;
     if (y)
         kernels->forward(result, x, y, &(Epilogue){0}, &shape, &workspace);
     else
