@@ -20,10 +20,11 @@ optim:
   weight_decay: 0.4
   decay_norm_and_bias: false
 schedule:
+  type: linear
   warmup_epochs: 0.3
 train:
-  epochs: 20
+  epochs: 23
 eval:
-  every: 10
+  every: 12
 run:
   precision: bf16

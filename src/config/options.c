@@ -99,7 +99,8 @@ CONDITION(WITH_VALIDATION, config->data.val || hold_out_key(&config->data),
 
 CONDITION(WITH_DECAY, config->optim.weight_decay > 0, "when `optim.weight_decay` is above 0");
 CONDITION(WITH_WARMUP, config->schedule.warmup_epochs > 0, "with `schedule.warmup_epochs`");
-CONDITION(WITH_COSINE, config->schedule.type == SCHEDULE_COSINE, "with `schedule.type=cosine`");
+CONDITION(WITH_SMOOTH_SCHEDULE, schedule_spans_run(&config->schedule),
+          "with `schedule.type=cosine` or `linear`");
 CONDITION(WITH_STEP_SCHEDULE, config->schedule.type == SCHEDULE_STEP, "with `schedule.type=step`");
 
 enum { MAX_CLASSES = 1 << 20, MAX_SIDE = 16384, MAX_EPOCHS = 1000000 };
@@ -369,7 +370,7 @@ static const Option OPTIONS[] = {
     {KEY(schedule.warmup_start), OPTION_NUMBER, "0", "The rate that it rises from.",
      FROM(0, INFINITY), .applies = &WITH_WARMUP},
     {KEY(schedule.min_lr), OPTION_NUMBER, "0", "The rate that it falls to.", FROM(0, INFINITY),
-     .applies = &WITH_COSINE},
+     .applies = &WITH_SMOOTH_SCHEDULE},
     {KEY(schedule.milestones), OPTION_NUMBERS, "[]", "The epochs at which the rate drops.",
      ABOVE(0, MAX_EPOCHS), .blank = "[] none", .applies = &WITH_STEP_SCHEDULE},
     {KEY(schedule.gamma), OPTION_NUMBER, "0.1", "Multiplies the rate at each milestone.",

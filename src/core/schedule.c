@@ -3,7 +3,7 @@
 #include <math.h>
 
 const char *schedule_type_names(int index) {
-    static const char *const NAMES[] = {"constant", "cosine cos", "step multistep", NULL};
+    static const char *const NAMES[] = {"constant", "cosine cos", "step multistep", "linear", NULL};
     return NAMES[index];
 }
 
@@ -14,6 +14,8 @@ double schedule_rate(const ScheduleConfig *config, double peak, int step, int st
         factor = (step + (config->warmup_start == 0)) / warmup;
     else if (config->type == SCHEDULE_COSINE)
         factor = (1 + cos(M_PI * (step - warmup) / (steps - warmup))) / 2;
+    else if (config->type == SCHEDULE_LINEAR)
+        factor = (steps - step) / (steps - warmup);
     double rest = (1 - factor) * (step < warmup ? config->warmup_start : config->min_lr);
     if (config->type == SCHEDULE_STEP)
         for (int i = 0; i < config->milestones.count; i++)

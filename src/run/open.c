@@ -117,8 +117,8 @@ static void say_what_extending_changes(const Run *run, int old_steps) {
     const Config *config = run->job.config;
     Trainer before = run->trainer;
     before.steps = old_steps;
-    if (config->schedule.type == SCHEDULE_COSINE)
-        notice("the cosine schedule now spans %d steps instead of %d, so the rate jumps from %.3g "
+    if (schedule_spans_run(&config->schedule))
+        notice("the schedule now spans %d steps instead of %d, so the rate jumps from %.3g "
                "to %.3g",
                run->trainer.steps, old_steps, trainer_rate(&before, before.step - 1),
                trainer_rate(&run->trainer, before.step));

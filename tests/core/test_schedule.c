@@ -22,6 +22,9 @@ static void each_schedule_gives_its_rates(void **state) {
         /* LinearLR(0.2, total_iters=4), and then CosineAnnealingLR(4, eta_min=0.1). */
         {{SCHEDULE_COSINE, 2, .warmup_start = 0.2, .min_lr = 0.1},
          {0.2, 0.4, 0.6, 0.8, 1, 0.86820, 0.55, 0.23180}},
+        {{.type = SCHEDULE_LINEAR}, {1, 0.875, 0.75, 0.625, 0.5, 0.375, 0.25, 0.125}},
+        /* After the warm-up, LinearLR(1, 0.2, total_iters=4). */
+        {{SCHEDULE_LINEAR, 2, .min_lr = 0.2}, {0.25, 0.5, 0.75, 1, 1, 0.8, 0.6, 0.4}},
     };
     for (int i = 0; i < COUNT_OF(cases); i++)
         for (int step = 0; step < STEPS; step++)

@@ -100,6 +100,8 @@ static Status finish_members(Archives *archives, bool may_repeat, Error *error) 
 static Status list_members(Archives *archives, Lister *lister, Error *error) {
     Status status = STATUS_OK;
     Members all = {.bytes = sizeof all, .files = archives->count};
+    archives->members = reallocate(archives->members, all.bytes, 1);
+    *archives->members = all;
 #pragma omp parallel for ordered schedule(dynamic) \
     num_threads(LISTING_THREADS) if (archives->count > 1)
     for (int i = 0; i < archives->count; i++) {

@@ -135,7 +135,8 @@ void fetched_free(Fetched *fetched) {
 
 void fetched_replace(Fetched *fetched, Image changed) {
     free(fetched->owned);
-    *fetched = (Fetched){changed, changed.samples};
+    fetched->image = changed;
+    fetched->owned = changed.samples;
 }
 
 /* An example that was shrunk serves only that size. For another, it starts from its own pixels. */

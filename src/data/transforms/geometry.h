@@ -11,8 +11,8 @@ typedef struct {
 /* These two return a new image. Where a crop reaches outside the old one, it is black. */
 Image image_crop(const Image *image, Box box);
 Image image_resize(const Image *image, int height, int width, Interpolation interpolation);
-/* The same as resizing to `size` and then cropping, for the cost of the box. */
-Image image_resize_part(const Image *image, Shape size, Box box, Interpolation interpolation);
+/* The same as resizing to `size` and then cropping, for the cost of the crop. */
+Image image_resize_part(const Image *image, Shape size, Box crop, Interpolation interpolation);
 
 /* With no new values, as a mask needs it. */
 Image image_resize_nearest(const Image *image, int height, int width);

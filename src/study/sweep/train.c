@@ -194,7 +194,7 @@ Status sweep_train(Sweep *sweep, const SweepRequest *request, double start, Worl
             singly += i < shard.count - in_teams;
         }
     Queue last = {in_teams ? &shard.items[shard.count - in_teams] : NULL, in_teams};
-    int mine = team_of(world->peers.rank, last);
+    int mine = in_teams ? team_of(world->peers.rank, last) : -1;
     if (mine >= 0 && run_has_ended(last.items[mine]->state))
         mine = -1;
 

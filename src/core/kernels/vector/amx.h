@@ -12,8 +12,10 @@
 
 enum { SIDE = 16 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): assembly takes only a bare string */
 #define MOVE_TILE(text, place, row) \
     __asm__ volatile(text ::"r"(place), "r"((row) * sizeof(real)) : "memory")
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define LOAD_TILE(n, from, row) MOVE_TILE("tileloadd (%0,%1,1), %%tmm" #n, from, row)
 #define STORE_TILE(n, to, row) MOVE_TILE("tilestored %%tmm" #n ", (%0,%1,1)", to, row)
 #define ADD_PRODUCT(c, a, b) __asm__ volatile("tdpbf16ps %%tmm" #b ", %%tmm" #a ", %%tmm" #c ::)

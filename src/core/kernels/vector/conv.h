@@ -116,7 +116,7 @@ static Lookahead next_filters(const Plan *plan, const Share *share, Range panels
     const real *b = plane == plan->planes
                         ? share->next_u
                         : share->u + panel * plan->u_panel + plane * plan->u_plane + k * width;
-    ptrdiff_t size = min_int(DEPTH_BLOCK, depth - k) * width * (sizeof(real) / sizeof(stored));
+    ptrdiff_t size = min_int(DEPTH_BLOCK, depth - k) * width * sizeof(real) / sizeof(stored);
     return (Lookahead){(const stored *)b, 0, size,
                        size / max_int(1, rows / tile_rows(width / LANES)) + 1};
 }
